@@ -1,0 +1,157 @@
+"""What the run engine asks of the way to the home's things, and what it hears back. No I/O.
+
+The engine owns policy: order, evidence windows, extra reads, toggles and jams. The route owns what
+is true: it never reports an echo, a cached field or a replay, and never repeats a write.
+
+A thing is keyed by its `address`: `<ieee>`, or `<ieee>/<gang>`. States are flat maps keyed
+`capability.field`. `now` is monotonic seconds. Each call returns the events that it caused.
+
+A lock that says `locked` or `unlocked` is `{"lock.locked": bool}`. One that says `not_fully_locked`
+is `{LOCK_BETWEEN: True}`, with no `lock.locked`. A bolt in motion says that too, so the route never
+reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, takes any later
+`lock.locked` as the end of it, and passes `lock.jammed` on in place of `LOCK_BETWEEN`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_model.thing_messages import ThingInfo
+
+LOCK_BETWEEN = "lock.between"
+# A read always finishes within this, which leaves room inside the platform's 5 s wait.
+READ_SECONDS = 4.0
+
+
+@dataclass(frozen=True, slots=True)
+class InventoryChanged:
+    """Every thing that the route now has. One that is not listed has left."""
+
+    things: tuple[ThingInfo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reported:
+    """The fields that the device itself has just vouched for, and no others."""
+
+    address: str
+    state: State
+
+
+@dataclass(frozen=True, slots=True)
+class Pressed:
+    """A live press. It follows the `Reported` or `Heard` of the same message."""
+
+    address: str
+    action: str
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """The device is alive, but its message held no field that counts as evidence."""
+
+    address: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReadFinished:
+    """The one end of a read.
+
+    With the outcome `state`, a `Reported` of the same fields comes just before it. Otherwise `state`
+    is empty and `reason` says why; only `no_answer` says anything about the thing.
+    """
+
+    token: str
+    address: str
+    outcome: ReadOutcome
+    state: State
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WriteFailed:
+    """A write did not go well. One that does is silent: only `Reported` confirms it.
+
+    With `sent` false, `write` itself returns this and nothing left the hub: `reason` is `route_down`,
+    `unknown_thing`, `unsupported_field` or `invalid_value`. With `sent` true it comes later, about
+    the oldest open write to that thing, and the device may still have acted: `no_answer` or `refused`.
+    """
+
+    address: str
+    fields: tuple[str, ...]
+    reason: str
+    sent: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RouteChanged:
+    """The route came up, or went down for `reason`. It starts down."""
+
+    up: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspected:
+    """The route itself thinks that the thing is unreachable. A reason to read it, not a miss."""
+
+    address: str
+
+
+@dataclass(frozen=True, slots=True)
+class OwnerMark:
+    """Which hub runs this home, as kept on the home's broker. The higher `epoch` is the newer."""
+
+    hub_id: str
+    epoch: int
+
+
+RouteEvent = (
+    InventoryChanged
+    | Reported
+    | Pressed
+    | Heard
+    | ReadFinished
+    | WriteFailed
+    | RouteChanged
+    | Suspected
+    | OwnerMark
+)
+
+
+class Route(Protocol):
+    """The Zigbee2MQTT driver, or a simulation's stand-in."""
+
+    @property
+    def up(self) -> bool:
+        """Whether a write would be sent now."""
+
+    def write(self, address: str, set: State, now: float) -> list[RouteEvent]:
+        """Send definite values (no "toggle") at once, all or none. It starts no read."""
+
+    def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:
+        """Ask the device for `fields`, or for its main state when there are none.
+
+        Most bulbs never report by themselves, so call this after a write. It may be called at once:
+        the route holds it until the write is through. Exactly one `ReadFinished` follows, perhaps
+        from this call. A sleepy thing is never asked: that is `refused`.
+        """
+
+    def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
+        """Whether `reported` is what writing `wanted` gives, at the device's range and resolution."""
+
+    def trusts_already_so(self, address: str) -> bool:
+        """Whether a recent report from this thing may stand in for a write."""
+
+    def device_of(self, address: str) -> str:
+        """The physical device, which the gangs of one switch share."""
+
+    def mark_owner(self, mark: OwnerMark) -> None:
+        """Leave the mark on the home's broker, now or once it connects, unless a newer one is there."""
+
+    def tick(self, now: float) -> list[RouteEvent]:
+        """Do whatever is due."""
+
+    def next_due(self) -> float | None:
+        """When `tick` next has work. Any other call may change it."""
