@@ -1,0 +1,3 @@
+protos:
+	.venv/bin/python protos/generate.py
+.PHONY: protos

@@ -1,0 +1,1 @@
+"""The gRPC clients and events, generated from the protos beside them."""

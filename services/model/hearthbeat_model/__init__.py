@@ -1,0 +1,1 @@
+"""The documents that users, connectors and hubs write. Imports only Pydantic."""

@@ -1,0 +1,100 @@
+"""What a connector and the platform say to each other."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, StringConstraints
+
+from hearthbeat_model.document import Document, Message, Name, Text
+from hearthbeat_model.routine import MusicAction, SecurityMode
+from hearthbeat_model.state import Capability, FieldName, ReadOutcome, State
+
+MAX_ENDPOINTS = 2000
+
+Address = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=255)]
+
+
+class ReadOperation(Message):
+    kind: Literal["read"]
+
+
+class SetOperation(Message):
+    kind: Literal["set"]
+    set: State
+
+
+class SayOperation(Message):
+    kind: Literal["say"]
+    text: str
+
+
+class MusicOperation(Message):
+    kind: Literal["music"]
+    action: MusicAction
+    media: str | None = None
+    volume: int | None = None
+
+
+class SecurityOperation(Message):
+    kind: Literal["security"]
+    mode: SecurityMode
+
+
+class ReadyOperation(Message):
+    """Wait for a coffee machine to report `ready`. The platform watches; it is never a job."""
+
+    kind: Literal["ready"]
+
+
+_Write = SetOperation | SayOperation | MusicOperation | SecurityOperation
+Operation = Annotated[_Write | ReadyOperation, Field(discriminator="kind")]
+JobOperation = Annotated[_Write | ReadOperation, Field(discriminator="kind")]
+
+
+class DeclaredEndpoint(Document):
+    address: Address = Field(description="The connector's own lasting id for it.")
+    name: Name
+    capabilities: tuple[Capability, ...] = Field(min_length=1)
+    fields: tuple[FieldName, ...] | None = Field(
+        None, description="What can be set; by default every field of its capabilities."
+    )
+    room: Name | None = Field(None, description="Where to put it when it is first seen.")
+    assumed_state: bool = Field(False, description="Its state is a guess and confirms nothing.")
+
+
+class Declaration(Document):
+    """All of a connector's endpoints in one property."""
+
+    endpoints: tuple[DeclaredEndpoint, ...] = Field(max_length=MAX_ENDPOINTS)
+
+
+class PushedState(Document):
+    address: Address
+    state: State
+
+
+class Push(Document):
+    states: tuple[PushedState, ...] = Field((), max_length=MAX_ENDPOINTS)
+    suspects: tuple[Address, ...] = Field(
+        (), max_length=MAX_ENDPOINTS, description="Endpoints that seem gone, to be refreshed."
+    )
+
+
+class Job(Message):
+    id: str
+    address: str
+    operation: JobOperation
+    deadline: AwareDatetime
+    seconds_left: float = Field(description="Until the deadline, for a clock that may be wrong.")
+
+
+class Answer(Document):
+    """`state` is what the thing reported, never what it was asked for.
+
+    The platform compares it with the request: `speaker.playing` and `speaker.volume` for music,
+    `security.mode` for security.
+    """
+
+    outcome: ReadOutcome
+    state: State = Field(default_factory=dict)
+    reason: Text | None = None
+    played: bool = Field(False, description="Speech was seen to play to its end.")

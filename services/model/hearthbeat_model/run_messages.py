@@ -1,0 +1,152 @@
+"""What a hub and the routines service say to each other, on the `runs` channel."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from hearthbeat_model.chunks import MAX_CHUNK_BYTES, MAX_CHUNKS, MAX_SET_BYTES
+from hearthbeat_model.clock_messages import Echo, EchoReply
+from hearthbeat_model.connectors import Operation
+from hearthbeat_model.document import Id, Message, Word
+from hearthbeat_model.installed import PROTOCOL
+from hearthbeat_model.run import ActionResult, Cause, Run
+
+
+class Limits(Message):
+    set_bytes: int = Field(MAX_SET_BYTES, ge=256)
+    chunks: int = Field(MAX_CHUNKS, ge=1)
+    chunk_bytes: int = Field(MAX_CHUNK_BYTES, ge=16)
+
+
+class Chunk(Message):
+    """A piece of an installed set. `crc` and `size` are those of the whole set."""
+
+    type: Literal["chunk"] = "chunk"
+    version: int
+    crc: int
+    size: int
+    index: int
+    count: int
+    text: str
+
+
+class Receipt(Message):
+    """What the hub holds; version 0 is nothing.
+
+    Sent on each connection and after each install, until `receipt_stored`.
+    """
+
+    type: Literal["receipt"] = "receipt"
+    protocol: int = PROTOCOL
+    limits: Limits = Field(default_factory=Limits)
+    version: int
+    crc: int
+    size: int
+    executable: tuple[str, ...] = ()
+
+
+class ReceiptStored(Message):
+    type: Literal["receipt_stored"] = "receipt_stored"
+    version: int
+    crc: int
+
+
+class Offer(Message):
+    """A start by hand. The hub runs an id at most once, and never after the offer expires."""
+
+    type: Literal["offer"] = "offer"
+    run_id: str
+    attempt: int
+    routine_id: str
+    routine_version: int
+    cause: Cause
+    force: bool = False
+    expires_at: AwareDatetime
+
+
+class Decision(Word):
+    ACCEPTED = "accepted"
+    BUSY = "busy"
+    REFUSED = "refused"
+
+
+class OfferAnswer(Message):
+    """`busy` and `refused` are promises: a repeat of that attempt will not run either."""
+
+    type: Literal["offer_answer"] = "offer_answer"
+    run_id: Id
+    attempt: int
+    decision: Decision
+    reason: str | None = None
+
+
+class Free(Message):
+    """The hub answered `busy` and no longer is. Only a hint: held runs are retried anyway."""
+
+    type: Literal["free"] = "free"
+
+
+class Cancel(Message):
+    type: Literal["cancel"] = "cancel"
+    run_id: str
+
+
+class RunReport(Message):
+    """A run so far, or its result. The highest `sequence` wins; repeats until `run_stored`."""
+
+    type: Literal["run"] = "run"
+    sequence: int
+    run: Run
+    condition: int | None = None
+    """The position of the condition that failed."""
+
+
+class RunStored(Message):
+    type: Literal["run_stored"] = "run_stored"
+    run_id: str
+    sequence: int
+
+
+class Notice(Message):
+    """A `notify` step. Repeats until `notice_stored`."""
+
+    type: Literal["notice"] = "notice"
+    id: Id
+    routine_id: str
+    text: str
+    cause: Cause
+    thing_id: str | None = None
+    """What triggered the run."""
+
+
+class NoticeStored(Message):
+    type: Literal["notice_stored"] = "notice_stored"
+    id: str
+
+
+class EffectRequest(Message):
+    """Safe to repeat until `effect_answer`: the platform carries out an id once."""
+
+    type: Literal["effect"] = "effect"
+    id: Id
+    run_id: Id
+    routine_id: str
+    thing_id: str
+    operation: Operation
+    expires_at: AwareDatetime
+    """On the platform's clock."""
+
+
+class EffectAnswer(Message):
+    type: Literal["effect_answer"] = "effect_answer"
+    id: str
+    result: ActionResult
+    reason: str | None = None
+
+
+RunsUp = Echo | Receipt | OfferAnswer | Free | RunReport | Notice | EffectRequest
+RunsDown = (
+    EchoReply | Chunk | ReceiptStored | Offer | Cancel | RunStored | NoticeStored | EffectAnswer
+)
+RUNS_UP: TypeAdapter[RunsUp] = TypeAdapter(Annotated[RunsUp, Field(discriminator="type")])
+RUNS_DOWN: TypeAdapter[RunsDown] = TypeAdapter(Annotated[RunsDown, Field(discriminator="type")])

@@ -1,0 +1,118 @@
+"""What a hub and the liveness service say to each other, on the `things` channel."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from hearthbeat_model.clock_messages import Echo, EchoReply
+from hearthbeat_model.connectors import Address
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.state import Capability, ReadOutcome, State
+
+
+class ThingInfo(Message):
+    address: Address
+    """The hardware address, followed by `/gang` on a device that has several."""
+    name: str
+    capabilities: tuple[Capability, ...]
+    fields: tuple[str, ...] = ()
+    """Those that can be set."""
+    actions: tuple[str, ...] = ()
+    sleepy: bool = False
+    vendor: str = ""
+    model: str = ""
+
+
+class Inventory(Message):
+    """One part of everything that the hub reaches. All parts repeat until `inventory_stored`."""
+
+    type: Literal["inventory"] = "inventory"
+    id: str
+    part: int = Field(ge=0)
+    parts: int = Field(ge=1, le=1000)
+    things: tuple[ThingInfo, ...]
+
+
+class InventoryStored(Message):
+    type: Literal["inventory_stored"] = "inventory_stored"
+    id: str
+
+
+class Report(Message):
+    address: Address
+    state: State
+    """Only what the thing itself has reported. Empty when it was heard with nothing to say."""
+    age_ms: int = Field(0, ge=0, le=10**12)
+
+
+class States(Message):
+    """News of things. The hub sends what it holds again until `states_stored`."""
+
+    type: Literal["states"] = "states"
+    id: str
+    reports: tuple[Report, ...] = ()
+    suspects: tuple[Address, ...] = ()
+    """Things that the route thinks are gone."""
+    silent: tuple[Address, ...] = ()
+    """Sleepy things not heard in 24 hours of listening."""
+
+
+class StatesStored(Message):
+    type: Literal["states_stored"] = "states_stored"
+    id: str
+
+
+class Resync(Message):
+    """Asks for the inventory and every known state again."""
+
+    type: Literal["resync"] = "resync"
+
+
+class Read(Message):
+    type: Literal["read"] = "read"
+    id: str
+    addresses: tuple[str, ...]
+    expires_at: AwareDatetime
+
+
+class ReadResult(Message):
+    address: Address
+    outcome: ReadOutcome
+    state: State = Field(default_factory=dict)
+    reason: str | None = None
+
+
+class ReadAnswer(Message):
+    """One read may be answered in several of these. Silence from the hub is never a miss."""
+
+    type: Literal["read_answer"] = "read_answer"
+    id: str
+    results: tuple[ReadResult, ...]
+
+
+class Command(Message):
+    """The hub carries out an id at most once, and never after it expires."""
+
+    type: Literal["command"] = "command"
+    id: str
+    address: str
+    set: State
+    expires_at: AwareDatetime
+
+
+class CommandAnswer(Message):
+    type: Literal["command_answer"] = "command_answer"
+    id: str
+    address: Address
+    result: ActionResult
+    reason: str | None = None
+    state: State = Field(default_factory=dict)
+
+
+ThingsUp = Echo | Inventory | States | ReadAnswer | CommandAnswer
+ThingsDown = EchoReply | InventoryStored | StatesStored | Resync | Read | Command
+THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
+THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(
+    Annotated[ThingsDown, Field(discriminator="type")]
+)
