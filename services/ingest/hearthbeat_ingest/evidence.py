@@ -1,0 +1,62 @@
+"""What is known about one device, and how new facts merge into it.
+
+Every time is in seconds since 1970 on the broker's clock. The latest of each kind wins, so
+repeating or reordering facts cannot change the result.
+"""
+
+from dataclasses import astuple, dataclass, fields
+
+NEVER = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    # The latest message from a living device, and the latest availability payloads.
+    last_seen: float = NEVER
+    said_online: float = NEVER
+    said_offline: float = NEVER
+    # When the newest session began.
+    session_start: float = NEVER
+    # The newest session that ended in a goodbye: when it began, and when it ended.
+    closed_start: float = NEVER
+    closed_at: float = NEVER
+    # The latest roll call that listed the device, and the latest that looked for it after a goodbye.
+    listed_at: float = NEVER
+    asked_at: float = NEVER
+
+    def merge(self, other: "Evidence") -> "Evidence":
+        closed = max((self.closed_start, self.closed_at), (other.closed_start, other.closed_at))
+        return Evidence(
+            last_seen=max(self.last_seen, other.last_seen),
+            said_online=max(self.said_online, other.said_online),
+            said_offline=max(self.said_offline, other.said_offline),
+            session_start=max(self.session_start, other.session_start),
+            closed_start=closed[0],
+            closed_at=closed[1],
+            listed_at=max(self.listed_at, other.listed_at),
+            asked_at=max(self.asked_at, other.asked_at),
+        )
+
+    def shifted(self, seconds: float) -> "Evidence":
+        return Evidence(*(time + seconds if time else NEVER for time in astuple(self)))
+
+    def no_later_than(self, limit: float) -> "Evidence":
+        return Evidence(*(min(time, limit) for time in astuple(self)))
+
+
+FIELDS = tuple(field.name for field in fields(Evidence))
+
+
+def message(at: float) -> Evidence:
+    return Evidence(last_seen=at)
+
+
+def availability(at: float, *, online: bool) -> Evidence:
+    return Evidence(last_seen=at, said_online=at) if online else Evidence(said_offline=at)
+
+
+def session(start: float, goodbye_at: float = NEVER) -> Evidence:
+    """A session began. Any end that is not a goodbye says no more than that."""
+    if goodbye_at:
+        return Evidence(session_start=start, closed_start=start, closed_at=goodbye_at)
+    return Evidence(session_start=start)

@@ -1,0 +1,50 @@
+"""A status in one sentence, with times as the household reads them."""
+
+from datetime import datetime, tzinfo
+from typing import assert_never
+
+from hearthbeat_ingest.status import Reason, Subject, Verdict
+
+
+def explain(verdict: Verdict, subject: Subject, zone: tzinfo, now: float) -> str:
+    def when(time: float) -> str:
+        return _local(time, zone, now)
+
+    if verdict.reason is Reason.NEVER_HEARD:
+        if subject.evidence.session_start:
+            return "It has connected, but has published nothing: check its topic prefix."
+        return "It has never connected."
+
+    last_seen = f"Last seen {when(subject.evidence.last_seen)}."
+    match verdict.reason:
+        case Reason.HEARD_RECENTLY:
+            return f"Online. {last_seen}"
+        case Reason.SESSION_OPEN:
+            return f"Online: its connection was open at {when(verdict.since)}. {last_seen}"
+        case Reason.DISCONNECTED:
+            return f"Offline since {when(verdict.since)}: its connection ended. {last_seen}"
+        case Reason.SILENT:
+            silence = f"it was silent for {_duration(subject.grace)}"
+            return f"Offline since {when(verdict.since)}: {silence}. {last_seen}"
+        case Reason.PLATFORM_NOT_LISTENING:
+            return f"No news, but it may be fine: the platform was not listening. {last_seen}"
+        case Reason.RELAY_DOWN:
+            return f"No news, but it may be fine: its relay was away. {last_seen}"
+        case _:
+            assert_never(verdict.reason)
+
+
+def _local(time: float, zone: tzinfo, now: float) -> str:
+    moment, today = datetime.fromtimestamp(time, zone), datetime.fromtimestamp(now, zone)
+    clock = f"{moment.hour:02}:{moment.minute:02}"
+    if moment.date() == today.date():
+        return clock
+    year = "" if moment.year == today.year else f" {moment.year}"
+    return f"{moment.day} {moment:%b}{year}, {clock}"
+
+
+def _duration(seconds: float) -> str:
+    for size, unit in ((3600, "hours"), (60, "minutes")):
+        if seconds > size and seconds % size == 0:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.0f} seconds"

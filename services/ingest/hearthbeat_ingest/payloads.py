@@ -1,0 +1,65 @@
+"""Reading what devices publish and what the broker reports about their sessions."""
+
+import json
+from datetime import datetime
+
+from pydantic import JsonValue, TypeAdapter, ValidationError
+
+from hearthbeat_ingest import evidence
+from hearthbeat_ingest.evidence import Evidence
+
+MAX_TELEMETRY_BYTES = 8 * 1024
+MAX_TELEMETRY_DEPTH = 24
+_LONGEST_AVAILABILITY_BYTES = 1024
+_MEANS_ONLINE = {"online": True, "true": True, "offline": False, "false": False}
+# A close, or a keepalive that ran out; not a takeover, a protocol error or a shutdown.
+_GOODBYES = {"Client Closed", "Read Error", "Write Error", "Stale Connection", "Kicked"}
+_OBJECT = TypeAdapter(dict[str, JsonValue])
+
+
+def says_online(payload: bytes) -> bool | None:
+    """Read an availability payload. None when it says neither."""
+    if len(payload) > _LONGEST_AVAILABILITY_BYTES:
+        return None
+    text = payload.decode("utf-8-sig", errors="replace").strip().lower()
+    if text.startswith("{"):
+        try:
+            text = str(_OBJECT.validate_json(text).get("state")).lower()
+        except ValidationError:
+            return None
+    return _MEANS_ONLINE.get(text.strip('"'))
+
+
+def telemetry(payload: bytes) -> str | None:
+    """Give a heartbeat as strict JSON, or None when it is not an object fit to show."""
+    if len(payload) > MAX_TELEMETRY_BYTES:
+        return None
+    try:
+        document = _OBJECT.validate_json(payload.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError:
+        return None
+    may_be_deep = payload.count(b"{") + payload.count(b"[") > MAX_TELEMETRY_DEPTH
+    if may_be_deep and _depth(document) > MAX_TELEMETRY_DEPTH:
+        return None
+    # Firmware prints NaN for a sensor that failed; writing it out again makes that a null.
+    return _OBJECT.dump_json(document).decode()
+
+
+def _depth(value: JsonValue) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+
+
+def session_event(payload: bytes, at: float) -> tuple[str, Evidence] | None:
+    """Read a connect or disconnect event. None when it is not about an MQTT client."""
+    event = json.loads(payload)
+    client = event["client"]
+    if "client_id" not in client:
+        return None
+    goodbye_at = at if event.get("reason") in _GOODBYES else evidence.NEVER
+    return client["client_id"], evidence.session(broker_time(client["start"]), goodbye_at)
+
+
+def broker_time(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()

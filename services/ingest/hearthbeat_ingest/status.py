@@ -1,0 +1,144 @@
+"""A device's status, worked out from its evidence whenever someone asks.
+
+A device is offline for one of two reasons. It said goodbye, and nothing has contradicted that for
+ten seconds. Or it has been silent for a whole grace, counting only the time in which it could have
+been heard. When neither holds and its evidence is old, the fault may be ours, and the answer is
+`not_heard_from`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from hearthbeat_ingest.evidence import NEVER, Evidence
+from hearthbeat_ingest.kinds import Rule
+from hearthbeat_ingest.listening import Listening, Span, ending_after, joined, when_elapsed
+
+GOODBYE_HOLD = timedelta(seconds=10).total_seconds()
+# A device's last message can be stamped just after its own disconnect.
+LAST_WORDS = timedelta(seconds=1).total_seconds()
+NEAR_A_GAP = timedelta(seconds=10).total_seconds()
+
+
+class Status(StrEnum):
+    ONLINE = "online"
+    OFFLINE = "offline"
+    NOT_HEARD_FROM = "not_heard_from"
+
+
+class Reason(StrEnum):
+    NEVER_HEARD = "never_heard"
+    DISCONNECTED = "disconnected"
+    HEARD_RECENTLY = "heard_recently"
+    SESSION_OPEN = "session_open"
+    SILENT = "silent"
+    PLATFORM_NOT_LISTENING = "platform_not_listening"
+    RELAY_DOWN = "relay_down"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """One device, as the rules see it."""
+
+    evidence: Evidence
+    rule: Rule
+    grace: float
+    # When its relay was away. The last span may end at infinity.
+    relay_away: Sequence[Span] = ()
+
+    @property
+    def last_evidence(self) -> float:
+        if self.rule is Rule.SESSION:
+            return max(self.evidence.last_seen, self.evidence.listed_at)
+        return self.evidence.last_seen
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    status: Status
+    reason: Reason
+    # The goodbye, the end of the grace or the last evidence, whichever decided.
+    since: float
+    # The soonest that time alone could change it.
+    holds_until: float = math.inf
+
+
+def judge(subject: Subject, listening: Listening, clock: float) -> Verdict:
+    evidence, last = subject.evidence, subject.last_evidence
+    if not evidence.last_seen:
+        return Verdict(Status.NOT_HEARD_FROM, Reason.NEVER_HEARD, NEVER)
+
+    held_until = math.inf
+    if subject.rule is not Rule.SLEEPY:
+        for goodbye in goodbyes(evidence):
+            if _may_be_our_doing(goodbye, evidence, listening.gaps):
+                continue
+            if listening.heard_to >= goodbye + GOODBYE_HOLD and was_checked(goodbye, evidence):
+                return Verdict(Status.OFFLINE, Reason.DISCONNECTED, goodbye)
+            held_until = min(held_until, goodbye + GOODBYE_HOLD)
+
+    if listening.present(clock) < last + subject.grace:
+        reason = Reason.SESSION_OPEN if subject.rule is Rule.SESSION else Reason.HEARD_RECENTLY
+        return Verdict(Status.ONLINE, reason, last, min(held_until, last + subject.grace))
+
+    relay_away = [span for span in subject.relay_away if span.end > last]
+    deaf = joined([*listening.gaps, *relay_away]) if relay_away else listening.gaps
+    deadline = when_elapsed(deaf, last, subject.grace)
+    if listening.heard_to >= deadline:
+        return Verdict(Status.OFFLINE, Reason.SILENT, deadline)
+
+    reason = Reason.RELAY_DOWN if relay_away else Reason.PLATFORM_NOT_LISTENING
+    return Verdict(Status.NOT_HEARD_FROM, reason, last, min(held_until, deadline))
+
+
+def goodbyes(evidence: Evidence) -> list[float]:
+    """List, oldest first, the goodbyes that nothing from the device has since contradicted."""
+    closed = evidence.closed_at if evidence.closed_start == evidence.session_start else NEVER
+    returned = max(evidence.session_start, evidence.said_online)
+    heard = max(evidence.last_seen, evidence.listed_at)
+    return sorted(
+        goodbye
+        for goodbye in (closed, evidence.said_offline)
+        if returned < goodbye and heard <= goodbye + LAST_WORDS
+    )
+
+
+def was_checked(goodbye: float, evidence: Evidence) -> bool:
+    """A goodbye may be a stray, so it waits for the broker's present word however late that is."""
+    return evidence.asked_at > goodbye + LAST_WORDS
+
+
+def _may_be_our_doing(goodbye: float, evidence: Evidence, gaps: Sequence[Span]) -> bool:
+    for gap in ending_after(gaps, goodbye - NEAR_A_GAP):
+        if gap.start >= goodbye + NEAR_A_GAP:
+            return False
+        if evidence.session_start < gap.end:
+            return True
+    return False
+
+
+def away_since(relay: Subject, now: float) -> float | None:
+    """Say since when a relay could not have spoken for its hubs, if it cannot now.
+
+    This gives the hubs the benefit of the doubt: it does not wait out the hold or the grace.
+    """
+    if said := goodbyes(relay.evidence):
+        return said[0]
+    return relay.last_evidence if now >= relay.last_evidence + relay.grace else None
+
+
+def after_setback(
+    subject: Subject, listening: Listening, seconds: float, *, was_offline: bool
+) -> Evidence:
+    """Carry evidence over to a clock that was put back. Doing so again changes nothing.
+
+    A dead device keeps its age. Any other gets one new grace.
+    """
+    now = listening.heard_to
+    if not was_offline:
+        return subject.evidence.no_later_than(now)
+    still_dead = judge(subject, listening, now).status is Status.OFFLINE
+    evidence = subject.evidence if still_dead else subject.evidence.shifted(-seconds)
+    return evidence.no_later_than(now)

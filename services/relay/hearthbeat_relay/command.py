@@ -1,0 +1,55 @@
+"""`hearthbeat relay`."""
+
+from typing import Annotated
+
+import typer
+
+
+def relay(
+    platform: Annotated[
+        str,
+        typer.Option(
+            envvar="HEARTHBEAT_PLATFORM",
+            metavar="URL",
+            help="mqtt(s)://ID:PASSWORD@HOST:PORT, from a device of kind relay.",
+        ),
+    ],
+    mapping: Annotated[
+        str,
+        typer.Option(
+            envvar="HEARTHBEAT_MAPPING",
+            metavar="FILE|URL",
+            help="A JSON list of {address, platform_device_id, voice_enabled}.",
+        ),
+    ],
+) -> None:
+    """Speak for old hub boards that answer HTTP and cannot keep an MQTT session."""
+    import asyncio
+    import logging
+    import signal
+
+    from hearthbeat_hub.mqtt import Broker
+    from hearthbeat_relay import fetching
+    from hearthbeat_relay.mapping import MappingError
+    from hearthbeat_relay.relay import Relay
+
+    try:
+        broker = Broker.parse(platform)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--platform") from None
+    if not (relay_id := broker.username) or not broker.password:
+        raise typer.BadParameter("it needs the relay's ID:PASSWORD@", param_hint="--platform")
+
+    async def run() -> None:
+        async with fetching.client() as http:
+            await Relay(broker, relay_id, mapping.strip(), http).run()
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        asyncio.run(run())
+    except MappingError as error:
+        raise typer.BadParameter(str(error), param_hint="--mapping") from None
+    except KeyboardInterrupt:
+        raise typer.Exit from None
