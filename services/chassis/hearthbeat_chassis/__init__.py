@@ -1,0 +1,1 @@
+"""What every service needs: settings, gRPC, database, bus, errors and telemetry."""

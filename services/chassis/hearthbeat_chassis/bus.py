@@ -1,0 +1,103 @@
+"""The connection to NATS, and the streams that the services share."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
+
+import nats
+from google.protobuf.message import Message as Event
+from nats.aio.client import Client
+from nats.js.api import StreamConfig
+
+from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_model.document import Message
+from hearthbeat_model.topics import Channel
+
+EVENTS = "EVENTS"
+SET_ASIDE = "SET_ASIDE"
+MESSAGE_ID = "Nats-Msg-Id"
+KEEP_MESSAGES = timedelta(days=2)
+REQUEST_TIMEOUT = timedelta(seconds=3)
+# A frozen broker node is left for another after three of these.
+PING_INTERVAL = timedelta(seconds=2)
+
+log = logging.getLogger(__name__)
+
+
+def event_subject(event: type[Event]) -> str:
+    return f"events.{event.DESCRIPTOR.full_name}"
+
+
+class Bus:
+    def __init__(self, client: Client, settings: ServiceSettings) -> None:
+        self.client = client
+        self.jetstream = client.jetstream(timeout=REQUEST_TIMEOUT.seconds)
+        self._settings = settings
+
+    async def ensure_stream(self, name: str, *subjects: str) -> None:
+        config = StreamConfig(
+            name=name,
+            subjects=list(subjects),
+            max_age=KEEP_MESSAGES.total_seconds(),
+            max_bytes=self._settings.stream_megabytes * 2**20,
+            num_replicas=self._settings.stream_replicas,
+        )
+        with outages_as_problems():
+            try:
+                await self.jetstream.update_stream(config)
+            except nats.js.errors.NotFoundError:
+                await self.jetstream.add_stream(config)
+
+    async def ensure_shared_streams(self) -> None:
+        await self.ensure_stream(EVENTS, "events.>")
+        await self.ensure_stream(SET_ASIDE, "set_aside.>")
+        for channel in Channel:
+            await self.ensure_stream(channel.name, f"{channel}.*")
+
+    async def store(self, subject: str, payload: bytes, headers: dict[str, str]) -> None:
+        """Publish, and wait until a stream has it."""
+        self._require_connection()
+        with outages_as_problems():
+            await self.jetstream.publish(subject, payload, headers=headers)
+
+    async def send(self, hub_id: str, channel: Channel, *messages: Message) -> None:
+        """Publish to a hub, once. Raises `unavailable` only when nothing was sent."""
+        self._require_connection()
+        subject = channel.to_hub(hub_id).replace("/", ".")
+        for message in messages:
+            await self.client.publish(subject, message.encode())
+
+    def _require_connection(self) -> None:
+        if not self.client.is_connected:
+            raise UNAVAILABLE(what="broker")
+
+
+@contextmanager
+def outages_as_problems() -> Iterator[None]:
+    try:
+        yield
+    except (nats.errors.Error, TimeoutError) as error:
+        raise UNAVAILABLE(what="broker") from error
+
+
+@asynccontextmanager
+async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
+    async def report(error: Exception) -> None:
+        log.warning("broker connection: %r", error)
+
+    client = await nats.connect(
+        [url.strip() for url in settings.nats_url.get_secret_value().split(",")],
+        name=name,
+        error_cb=report,
+        max_reconnect_attempts=-1,
+        reconnect_time_wait=1,
+        ping_interval=PING_INTERVAL.seconds,
+        tls=ssl.create_default_context(cafile=settings.nats_ca) if settings.nats_ca else None,
+    )
+    try:
+        yield Bus(client, settings)
+    finally:
+        await client.close()

@@ -1,0 +1,147 @@
+"""Reading the shared streams: acknowledge after the commit, outlast outages, set poison aside."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from google.protobuf.message import Message as Event
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+from nats.js.api import ConsumerConfig
+from opentelemetry import metrics, propagate
+from opentelemetry.trace import SpanKind
+from pydantic import TypeAdapter, ValidationError
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.telemetry import tracer
+from hearthbeat_model.clock_messages import Echo, EchoReply
+from hearthbeat_model.topics import Channel
+
+# After this, what a dead or frozen replica held goes to another.
+ACK_WAIT = timedelta(seconds=10)
+MAX_UNACKNOWLEDGED = 500
+LANES = 8
+ATTEMPTS = 3
+RETRY_PAUSE = timedelta(milliseconds=100)
+
+log = logging.getLogger(__name__)
+_set_aside = metrics.get_meter(__name__).create_counter("hearthbeat.messages.set_aside")
+
+_Up = TypeVar("_Up")
+EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
+
+
+@dataclass(frozen=True)
+class FromHub(Generic[_Up]):
+    hub_id: str
+    """Proven by the broker, which lets a hub publish only on its own topics."""
+    at: datetime
+    """The broker's time."""
+    message: _Up
+
+
+async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> None:
+    """Hand each event to one replica of `service`. Handlers see repeats and any order."""
+    events = {event_subject(event): event for event in handlers}
+
+    async def handle(delivery: Msg) -> None:
+        event = events[delivery.subject]
+        parent = propagate.extract(delivery.headers or {})
+        with tracer.start_as_current_span(event.__name__, parent, SpanKind.CONSUMER):
+            await handlers[event](event.FromString(delivery.data))
+
+    await _consume(bus, EVENTS, service, handle, subjects=sorted(events), lanes=1)
+
+
+async def consume_hubs(
+    bus: Bus,
+    service: str,
+    channel: Channel,
+    messages: TypeAdapter[_Up],
+    handler: Callable[[FromHub[_Up]], Awaitable[None]],
+) -> None:
+    """Hand each hub message to one replica of `service`, having answered the echoes."""
+
+    async def handle(delivery: Msg) -> None:
+        hub_id = delivery.subject.partition(".")[2]
+        if hub_id == "tick":
+            return
+        try:
+            message = messages.validate_json(delivery.data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            log.warning("unreadable message from hub %s: %r", hub_id, (first["loc"], first["type"]))
+            return
+        if isinstance(message, Echo):
+            await bus.send(hub_id, channel, EchoReply(nonce=message.nonce, time=times.now()))
+        else:
+            await handler(FromHub(hub_id, delivery.metadata.timestamp, message))
+
+    await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
+
+
+async def _consume(
+    bus: Bus,
+    stream: str,
+    service: str,
+    handle: Callable[[Msg], Awaitable[None]],
+    subjects: list[str] | None,
+    lanes: int,
+) -> None:
+    config = ConsumerConfig(
+        durable_name=service,
+        deliver_subject=f"deliver.{stream}.{service}",
+        deliver_group=service,
+        filter_subjects=subjects,
+        ack_wait=ACK_WAIT.seconds,
+        max_ack_pending=MAX_UNACKNOWLEDGED,
+    )
+    # One subject keeps to one lane, so a hub's messages stay in order beside other hubs'.
+    queues: list[asyncio.Queue[Msg]] = [asyncio.Queue() for _ in range(lanes)]
+    held: set[int] = set()
+
+    async def create() -> None:
+        with outages_as_problems():
+            await bus.jetstream.add_consumer(stream, config)
+
+    async def receive(delivery: Msg) -> None:
+        if delivery.reply and (sequence := delivery.metadata.sequence.stream) not in held:
+            held.add(sequence)
+            queues[hash(delivery.subject) % lanes].put_nowait(delivery)
+
+    async def work(queue: asyncio.Queue[Msg]) -> None:
+        while True:
+            delivery = await queue.get()
+            await _settle(bus, service, delivery, handle)
+            held.discard(delivery.metadata.sequence.stream)
+
+    await bus.client.subscribe(str(config.deliver_subject), queue=service, cb=receive)
+    await until_available(create)
+    async with asyncio.TaskGroup() as tasks:
+        for queue in queues:
+            tasks.create_task(work(queue))
+
+
+async def _settle(
+    bus: Bus, service: str, delivery: Msg, handle: Callable[[Msg], Awaitable[None]]
+) -> None:
+    aside = f"set_aside.{service}.{delivery.subject}"
+    for _ in range(ATTEMPTS):
+        try:
+            await until_available(lambda: handle(delivery))
+            break
+        except Exception:
+            log.exception("could not handle a message on %s", delivery.subject)
+            await asyncio.sleep(RETRY_PAUSE.total_seconds())
+    else:
+        await until_available(partial(bus.store, aside, delivery.data, {}))
+        _set_aside.add(1)
+    with suppress(NatsError):  # A lost acknowledgement only means a repeat.
+        await delivery.ack()

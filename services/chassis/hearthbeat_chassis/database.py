@@ -1,0 +1,129 @@
+"""One service's own database, on SQLite or PostgreSQL."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, event, exc, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from hearthbeat_chassis.errors import UNAVAILABLE
+
+CONNECT_TIMEOUT = timedelta(seconds=2)
+STATEMENT_TIMEOUT = timedelta(seconds=10)
+# A replica that freezes inside a transaction must not keep its locks from the others.
+ABANDONED_TRANSACTION = timedelta(seconds=5)
+ANNOUNCED = "announced"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+# PostgreSQL's classes for a lost connection, a deadlock, a lack of resources and a shutdown.
+_PASSING_FAULTS = ("08", "25P03", "40", "53", "57")
+
+
+class Instant(TypeDecorator[datetime]):
+    """A time stored as microseconds since 1970, which both databases order and compare alike."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = make_url(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.announced = asyncio.Event()
+        """Set when a transaction that added to the outbox has committed."""
+        self._one_writer: AbstractAsyncContextManager[None]
+        if self.is_sqlite:
+            self._one_writer = asyncio.Lock()
+            self.engine = create_async_engine(
+                parsed.set(drivername="sqlite+aiosqlite"),
+                hide_parameters=True,
+                connect_args={"timeout": STATEMENT_TIMEOUT.seconds, "isolation_level": None},
+            )
+            event.listen(self.engine.sync_engine, "connect", _tune_sqlite)
+        else:
+            self._one_writer = nullcontext()
+            abandoned = f"{ABANDONED_TRANSACTION.seconds}s"
+            self.engine = create_async_engine(
+                parsed.set(drivername="postgresql+asyncpg"),
+                hide_parameters=True,
+                pool_timeout=CONNECT_TIMEOUT.seconds,
+                connect_args={
+                    "timeout": CONNECT_TIMEOUT.seconds,
+                    "command_timeout": STATEMENT_TIMEOUT.seconds,
+                    "server_settings": {"idle_in_transaction_session_timeout": abandoned},
+                },
+            )
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncConnection]:
+        """Each statement sees what was committed before it."""
+        async with self._connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction. SQLite runs one at a time: never nest two, or wait on a peer in one."""
+        async with self._one_writer, self._connect() as connection:
+            notes = connection.info
+            async with connection.begin():
+                if self.is_sqlite:
+                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+            if notes.pop(ANNOUNCED, False):
+                self.announced.set()
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator[AsyncConnection]:
+        with _outages_as_problems():
+            async with self.engine.connect() as connection:
+                yield connection
+
+
+def insert(connection: AsyncConnection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+async def lock(connection: AsyncConnection, key: str) -> None:
+    """Keep other transactions that lock `key` waiting until this one ends."""
+    if connection.dialect.name == "postgresql":
+        await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(key, 0))))
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.cursor().execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def _outages_as_problems() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = getattr(error, "orig", error)
+        if (
+            isinstance(error, OSError | exc.TimeoutError)
+            or getattr(error, "connection_invalidated", False)
+            or (getattr(cause, "sqlstate", None) or "").startswith(_PASSING_FAULTS)
+            or getattr(cause, "sqlite_errorname", "").startswith(
+                ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+            )
+        ):
+            raise UNAVAILABLE(what="database") from error
+        raise

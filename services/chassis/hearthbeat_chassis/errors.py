@@ -1,0 +1,59 @@
+"""Errors that callers may see. Each is declared once and keeps its reason across gRPC and HTTP."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+
+class Kind(IntEnum):
+    """The value is the HTTP status."""
+
+    UNAUTHENTICATED = 401
+    FORBIDDEN = 403
+    NOT_FOUND = 404
+    CONFLICT = 409
+    TOO_LARGE = 413
+    INVALID = 422
+    TOO_MANY = 429
+    INTERNAL = 500
+    UNAVAILABLE = 503
+
+
+class Problem(Exception):
+    def __init__(self, kind: Kind, reason: str, detail: str, field: str = "") -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.reason = reason
+        self.detail = detail
+        self.field = field
+        """The path of the field at fault, such as `do[2].thingId`."""
+
+
+@dataclass(frozen=True)
+class ProblemType:
+    kind: Kind
+    reason: str
+    template: str
+
+    def __call__(self, field: str = "", **attributes: object) -> Problem:
+        return Problem(self.kind, self.reason, self.template.format(**attributes), field)
+
+
+NOT_FOUND = ProblemType(Kind.NOT_FOUND, "not_found", "There is no such {what}.")
+FORBIDDEN = ProblemType(Kind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
+INVALID = ProblemType(Kind.INVALID, "invalid_field", "{why}")
+UNAVAILABLE = ProblemType(Kind.UNAVAILABLE, "unavailable", "The {what} is not answering.")
+INTERNAL = ProblemType(Kind.INTERNAL, "internal", "The service failed; its log has the cause.")
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def parse(model: type[_Model], json: str) -> _Model:
+    """Read a document that came over gRPC, where the gateway may not have checked it."""
+    try:
+        return model.model_validate_json(json)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise INVALID(".".join(map(str, first["loc"])), why=first["msg"]) from None

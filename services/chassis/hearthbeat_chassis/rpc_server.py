@@ -1,0 +1,93 @@
+"""Builds every gRPC server: a service token, a span and one error mapping around each call."""
+
+import hmac
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from opentelemetry import propagate
+from opentelemetry.trace import SpanKind
+
+from hearthbeat_chassis.errors import INTERNAL, Kind, Problem, ProblemType
+from hearthbeat_chassis.rpc_status import to_status
+from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_chassis.telemetry import tracer
+
+BAD_TOKEN = ProblemType(
+    Kind.UNAUTHENTICATED, "bad_service_token", "Send `authorization: Bearer SERVICE_TOKEN`."
+)
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    # Clients look the replicas up again only when a connection ends.
+    ("grpc.max_connection_age_ms", 60_000),
+]
+
+log = logging.getLogger(__name__)
+
+
+class _Chain(grpc.aio.ServerInterceptor):
+    def __init__(self, token: str) -> None:
+        self._expected = f"Bearer {token}".encode()
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        handler = await continuation(handler_call_details)
+        method = handler_call_details.method
+        if handler is None or not method.startswith("/hearthbeat."):
+            return handler  # Health and reflection are open, for probes and grpcurl.
+        metadata = dict(handler_call_details.invocation_metadata)
+
+        async def call(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+            parent = propagate.extract(metadata)
+            with tracer.start_as_current_span(method[1:], parent, SpanKind.SERVER):
+                try:
+                    given = str(metadata.get("authorization", "")).encode()
+                    if not hmac.compare_digest(given, self._expected):
+                        raise BAD_TOKEN()
+                    return await handler.unary_unary(request, context)
+                except Problem as raised:
+                    problem = raised
+                except Exception:
+                    log.exception("%s failed", method)
+                    problem = INTERNAL()
+            return await context.abort(*to_status(problem))
+
+        return grpc.unary_unary_rpc_method_handler(
+            call, handler.request_deserializer, handler.response_serializer
+        )
+
+
+@asynccontextmanager
+async def serve(
+    settings: ServiceSettings, name: str, register: Callable[[grpc.aio.Server], None]
+) -> AsyncIterator[str]:
+    """Serve the service of that full name, and yield its address. Leaving drains it."""
+    chain = _Chain(settings.service_token.get_secret_value())
+    server = grpc.aio.server(interceptors=[chain], options=_OPTIONS)
+    register(server)
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    reflection.enable_server_reflection(
+        [name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    if settings.grpc_cert and settings.grpc_key:
+        pair = (settings.grpc_key.read_bytes(), settings.grpc_cert.read_bytes())
+        port = server.add_secure_port(settings.grpc_bind, grpc.ssl_server_credentials([pair]))
+    else:
+        port = server.add_insecure_port(settings.grpc_bind)
+    await server.start()
+    try:
+        yield f"{settings.grpc_bind.rpartition(':')[0]}:{port}"
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(settings.drain_seconds)

@@ -1,0 +1,53 @@
+"""The life of a service: open its database and the bus, own its tasks, and stop in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from hearthbeat_chassis import bus, outbox, schema
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.settings import ServiceSettings
+
+
+@dataclass(frozen=True)
+class Runtime:
+    database: Database
+    bus: bus.Bus
+    _group: asyncio.TaskGroup
+    _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
+        """Run `work` until it ends or the service stops. If it fails, so does the service."""
+        task = self._group.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def cancel_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+
+@asynccontextmanager
+async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runtime]:
+    async with AsyncExitStack() as stack:
+        database = Database(settings.database_url.get_secret_value())
+        stack.push_async_callback(database.close)
+        if settings.migrate:
+            await until_available(lambda: schema.migrate(database, service))
+        connection = await stack.enter_async_context(bus.connect(service, settings))
+        await until_available(connection.ensure_shared_streams)
+        runtime = Runtime(
+            database, connection, await stack.enter_async_context(asyncio.TaskGroup())
+        )
+        stack.callback(runtime.cancel_tasks)
+        runtime.spawn(
+            every(
+                outbox.SWEEP_INTERVAL,
+                lambda: outbox.relay(database, connection),
+                database.announced,
+            )
+        )
+        yield runtime

@@ -1,0 +1,45 @@
+"""Alembic migrations. A service keeps its own in `migrations/`, beside its `tables.py`."""
+
+from importlib import resources
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, MetaData
+
+from hearthbeat_chassis.database import Database, lock
+from hearthbeat_chassis.outbox import OUTBOX
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+
+def new_metadata() -> MetaData:
+    """Metadata that holds the outbox, and names constraints so that SQLite can alter them."""
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    OUTBOX.to_metadata(metadata)
+    return metadata
+
+
+def alembic_config(service: str, connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("path_separator", "newline")
+    for option, package in (("script_location", "chassis"), ("version_locations", service)):
+        folder = resources.files(f"hearthbeat_{package}") / "migrations"
+        config.set_main_option(option, str(folder).replace("%", "%%"))
+    return config
+
+
+async def migrate(database: Database, service: str) -> None:
+    from alembic import command
+
+    async with database.write() as connection:
+        await lock(connection, "migrate")
+        await connection.run_sync(lambda c: command.upgrade(alembic_config(service, c), "head"))

@@ -1,0 +1,14 @@
+"""Applying the gateway's permission decision to a resource that a service has looked up."""
+
+from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat_chassis.errors import FORBIDDEN, NOT_FOUND
+
+
+def permits(scope: Scope, property_id: str) -> bool:
+    return scope.everything or property_id in scope.permitted_property_ids
+
+
+def require(scope: Scope, property_id: str, what: str) -> None:
+    """Refuse another home's resource in the same words as one that does not exist."""
+    if not permits(scope, property_id):
+        raise FORBIDDEN() if property_id in scope.forbidden_property_ids else NOT_FOUND(what=what)

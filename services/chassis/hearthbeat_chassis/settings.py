@@ -1,0 +1,38 @@
+"""The `HEARTHBEAT_*` variables that every service reads."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class DatabaseSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="HEARTHBEAT_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    database_url: SecretStr
+    """`postgresql://USER:PASSWORD@HOST/NAME` or `sqlite:///PATH`."""
+
+
+class ServiceSettings(DatabaseSettings):
+    migrate: bool = True
+    """Bring the schema up to date at start. Off where a job runs `hearthbeat migrate`."""
+    retention_days: int = Field(90, ge=1)
+
+    nats_url: SecretStr
+    """`nats://USER:PASSWORD@HOST:PORT`, or several with commas between."""
+    nats_ca: Path | None = None
+    stream_replicas: int = Field(1, ge=1, le=5)
+    stream_megabytes: int = Field(256, ge=1)
+    """The most that one stream keeps."""
+
+    service_token: SecretStr = Field(min_length=16)
+    grpc_bind: str = "127.0.0.1:0"
+    grpc_cert: Path | None = None
+    grpc_key: Path | None = None
+    grpc_ca: Path | None = None
+    """With it, calls to other services use TLS."""
+    grpc_server_name: str | None = None
+    """The name to expect in their certificates, where it is not the one dialled."""
+    drain_seconds: float = Field(5, ge=0)

@@ -1,0 +1,1 @@
+"""The `hearthbeat` command, the embedded stack and the demo home."""

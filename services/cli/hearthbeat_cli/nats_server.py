@@ -1,0 +1,77 @@
+"""Finds a nats-server that is new enough, or gets one through the machine's package manager."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from hearthbeat_cli.failure import Failure
+
+OLDEST = (2, 10)
+"""The first with auth callout."""
+# Debian 12 has only 2.9, and Debian 13's binary runs on it.
+NEWER_DEBIAN = "trixie"
+DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+ADVICE = "Install nats-server 2.10 or later on the PATH, then try again"
+
+
+def find_or_install() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    kept = cache / "hearthbeat" / "nats-server"
+    for candidate in (shutil.which("nats-server"), kept):
+        if candidate and _is_new_enough(Path(candidate)):
+            return Path(candidate)
+    try:
+        if shutil.which("apt-get"):
+            return _unpack_with_apt(kept)
+        if shutil.which("brew"):
+            print("Installing nats-server with Homebrew.", file=sys.stderr)
+            _run("brew", "install", "nats-server")
+            return Path(_run("brew", "--prefix").strip(), "bin", "nats-server")
+    except subprocess.CalledProcessError as error:
+        cause = (error.stderr.strip().splitlines() or ["no message"])[-1]
+        raise Failure(f"{ADVICE}: {error.cmd[0]} could not get it ({cause}).") from error
+    raise Failure(f"{ADVICE}: there is no apt or Homebrew here to get it with.")
+
+
+def _is_new_enough(binary: Path) -> bool:
+    version = binary.exists() and re.search(r"(\d+)\.(\d+)", _run(binary, "--version"))
+    return bool(version and (int(version[1]), int(version[2])) >= OLDEST)
+
+
+def _unpack_with_apt(kept: Path) -> Path:
+    """Needs no root: apt works in private folders, and the package is only unpacked."""
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=kept.parent) as name:
+        work = Path(name)
+        (work / "lists" / "partial").mkdir(parents=True)
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={work}/lists", f"-oDir::Cache={work}"]
+        if mirror := _debian_12_mirror():
+            sources = work / "sources.list"
+            sources.write_text(f"deb [signed-by={DEBIAN_KEYRING}] {mirror} {NEWER_DEBIAN} main\n")
+            apt += [f"-oDir::Etc::SourceList={sources}", "-oDir::Etc::SourceParts=-"]
+        print("No nats-server 2.10 or later on the PATH; getting one with apt.", file=sys.stderr)
+        _run(*apt, "update")
+        _run(*apt, "download", "nats-server", cwd=work)
+        _run("dpkg", "-x", next(work.glob("*.deb")), work / "files")
+        binary = next(work.glob("files/usr/*bin/nats-server"))
+        if not _is_new_enough(binary):
+            raise Failure(f"{ADVICE}: the one that apt offers is older.")
+        binary.replace(kept)
+    print(f"Unpacked {_run(kept, '--version').strip()} to {kept}.", file=sys.stderr)
+    return kept
+
+
+def _debian_12_mirror() -> str | None:
+    listing = _run(
+        "apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"
+    )
+    mirrors = re.findall(r"^bookworm (\S+)$", listing, re.MULTILINE)
+    return next((uri for uri in mirrors if re.search(r"/debian(\.list)?/$", uri)), None)
+
+
+def _run(*command: str | Path, cwd: Path | None = None) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
