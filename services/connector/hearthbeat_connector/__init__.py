@@ -1,0 +1,1 @@
+"""A client of the Developer gateway, and the Home Assistant connector that is built on it."""

@@ -1,0 +1,192 @@
+"""What every connector does: declare endpoints, push their state and carry out jobs."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from urllib.parse import quote
+
+from hearthbeat_connector.gateway import Gateway, Refused
+from hearthbeat_model.connectors import (
+    Answer,
+    Declaration,
+    DeclaredEndpoint,
+    Job,
+    Push,
+    PushedState,
+    ReadOperation,
+)
+from hearthbeat_model.document import Message
+from hearthbeat_model.state import ReadOutcome, State
+
+__all__ = ["Connector", "Handler", "Refused"]
+
+log = logging.getLogger(__name__)
+
+POLL = timedelta(seconds=20)
+# Changes that come closer together than this share a request.
+PUSH_INTERVAL = timedelta(seconds=0.1)
+PUSH_SIZE = 500
+ANSWERS_AT_ONCE = 8
+# How long past its deadline a job's id is remembered and its answer is offered.
+AFTERMATH = timedelta(seconds=30)
+
+Handler = Callable[[Job], Awaitable[Answer]]
+
+
+class _Property(Message):
+    id: str
+    name: str
+
+
+class _Properties(Message):
+    items: tuple[_Property, ...]
+
+
+class _Take(Message):
+    wait_seconds: float
+
+
+class _Jobs(Message):
+    items: tuple[Job, ...]
+
+
+class Connector:
+    """One app's connection to one property, which may be left out if the app has only one.
+
+    `declare`, `push` and `suspect` return at once. `run` delivers their latest word.
+    """
+
+    def __init__(self, url: str, app_id: str, secret: str, property_id: str | None = None) -> None:
+        self._gateway = Gateway(url, app_id, secret)
+        self._property_id = property_id
+        self._declaration: Declaration | None = None
+        self._declared: Declaration | None = None
+        self._states: dict[str, State] = {}
+        self._unsent: set[str] = set()
+        self._suspects: set[str] = set()
+        self._news = asyncio.Event()
+        self._taken: set[str] = set()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._answering = asyncio.Semaphore(ANSWERS_AT_ONCE)
+
+    def declare(self, endpoints: Iterable[DeclaredEndpoint]) -> None:
+        """Name all of this connector's endpoints."""
+        self._declaration = Declaration(endpoints=tuple(endpoints))
+        self._news.set()
+
+    def push(self, address: str, state: State) -> None:
+        """Pass on what a thing has just reported."""
+        checked = PushedState(address=address, state=state)
+        self._states[address] = self._states.get(address, {}) | checked.state
+        self._suspects.discard(address)
+        self._unsent.add(address)
+        self._news.set()
+
+    def suspect(self, address: str) -> None:
+        """Have the platform check a thing that seems gone."""
+        self.retract(address)
+        self._suspects.add(address)
+        self._news.set()
+
+    def retract(self, address: str) -> None:
+        """Drop state that is not delivered yet, which would pass for a sign of life later."""
+        self._states.pop(address, None)
+        self._unsent.discard(address)
+
+    async def run(self, handle: Handler) -> None:
+        """Serve until cancelled or `Refused`.
+
+        `handle` gets a job once and never late, with `seconds_left` brought up to date, and is
+        cancelled at the deadline. Writes to one address take turns; all else overlaps.
+        """
+        async with self._gateway.http:
+            # Also the first reading of the platform's clock, so it must come before any job.
+            offered = await self._gateway.ask("GET", "/properties", None, _Properties)
+            home = f"/properties/{quote(self._property_id or _only(offered.items), safe='')}"
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._deliver_news(home))
+                    take = _Take(wait_seconds=POLL.total_seconds())
+                    while True:
+                        jobs = await self._gateway.ask("POST", f"{home}/jobs/take", take, _Jobs)
+                        received = datetime.now(UTC)
+                        for job in jobs.items:
+                            if job.id not in self._taken:
+                                self._taken.add(job.id)
+                                tasks.create_task(self._serve(home, job, received, handle))
+            except* Refused as refusals:
+                raise refusals.exceptions[0] from None
+
+    async def _deliver_news(self, home: str) -> None:
+        while await self._news.wait():
+            self._news.clear()
+            while await self._deliver_next(home):
+                await asyncio.sleep(PUSH_INTERVAL.total_seconds())
+
+    async def _deliver_next(self, home: str) -> bool:
+        if (declaration := self._declaration) != self._declared:
+            await self._gateway.send("PUT", f"{home}/endpoints", declaration)
+            self._declared = declaration
+        elif self._unsent or self._suspects:
+            await self._gateway.send("POST", f"{home}/states", self._next_push())
+        else:
+            return False
+        return True
+
+    def _next_push(self) -> Push:
+        changed = tuple(islice(self._unsent, PUSH_SIZE))
+        suspects = tuple(islice(self._suspects, PUSH_SIZE))
+        self._unsent.difference_update(changed)
+        self._suspects.difference_update(suspects)
+        states = (PushedState(address=address, state=self._states[address]) for address in changed)
+        return Push(states=tuple(states), suspects=suspects)
+
+    async def _serve(self, home: str, job: Job, received: datetime, handle: Handler) -> None:
+        loop = asyncio.get_running_loop()
+        forgotten = loop.time() + job.seconds_left + AFTERMATH.total_seconds()
+        loop.call_at(forgotten, self._taken.discard, job.id)
+        if (answer := await self._carry_out(job, received, handle)) is None:
+            return
+        if answer.state:
+            self._states[job.address] = self._states.get(job.address, {}) | answer.state
+        elif answer.outcome is ReadOutcome.NO_ANSWER:
+            self.retract(job.address)
+        try:
+            async with asyncio.timeout_at(forgotten), self._answering:
+                await self._gateway.send("POST", f"{home}/jobs/{job.id}/answer", answer)
+        except (Refused, TimeoutError) as error:
+            log.warning("The answer to job %s was not taken: %r", job.id, error)
+        if answer.state and job.address in self._states:
+            # The answer and a push may have crossed, so the newest state gets the last word.
+            self.push(job.address, {})
+
+    async def _carry_out(self, job: Job, received: datetime, handle: Handler) -> Answer | None:
+        """None when nothing can be said: the thing may or may not have acted."""
+        latest_start = self._gateway.clock.latest_start(job, received)
+        reading = isinstance(job.operation, ReadOperation)
+        async with nullcontext() if reading else self._turns[job.address]:
+            now = datetime.now(UTC)
+            if now >= latest_start:
+                return Answer(outcome=ReadOutcome.BUSY, reason="too_late")
+            left = job.seconds_left - max(0, (now - received).total_seconds())
+            try:
+                async with asyncio.timeout(left):
+                    return await handle(job.model_copy(update={"seconds_left": left}))
+            except TimeoutError:
+                log.warning("Job %s for %r was not done by its deadline", job.id, job.address)
+            except Exception:
+                log.exception("Job %s for %r failed", job.id, job.address)
+            return None
+
+
+def _only(properties: tuple[_Property, ...]) -> str:
+    if not properties:
+        raise Refused("No property has installed this connector yet. Its owner can do that.")
+    if len(properties) > 1:
+        choices = ", ".join(f"{home.id} ({home.name})" for home in properties)
+        raise Refused(f"Say which property this connector serves: {choices}.")
+    return properties[0].id
