@@ -14,7 +14,7 @@ from nats.js.api import StreamConfig
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.settings import ServiceSettings
 from hearthbeat_model.document import Message
-from hearthbeat_model.topics import Channel
+from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 EVENTS = "EVENTS"
 SET_ASIDE = "SET_ASIDE"
@@ -43,6 +43,8 @@ class Bus:
             subjects=list(subjects),
             max_age=KEEP_MESSAGES.total_seconds(),
             max_bytes=self._settings.stream_megabytes * 2**20,
+            # The broker does not hold MQTT clients to its own limit. The 64 are for headers.
+            max_msg_size=MAX_PAYLOAD_BYTES + 64,
             num_replicas=self._settings.stream_replicas,
         )
         with outages_as_problems():

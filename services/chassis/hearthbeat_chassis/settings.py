@@ -8,7 +8,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 class DatabaseSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="HEARTHBEAT_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="HEARTHBEAT_",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
     )
 
     database_url: SecretStr

@@ -1,13 +1,18 @@
-"""Finds a nats-server that is new enough, or gets one through the machine's package manager."""
+"""Runs a nats-server that is new enough, having got one through a package manager if need be."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from hearthbeat_cli import children
+from hearthbeat_cli.data_folder import DataFolder
 from hearthbeat_cli.failure import Failure
 
 OLDEST = (2, 10)
@@ -16,6 +21,21 @@ OLDEST = (2, 10)
 NEWER_DEBIAN = "trixie"
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 ADVICE = "Install nats-server 2.10 or later on the PATH, then try again"
+
+
+@asynccontextmanager
+async def running(
+    name: str, folder: DataFolder, config: Mapping[str, object], port: int
+) -> AsyncIterator[None]:
+    """Yields once `port` answers. The configuration holds secrets, so its file is then gone."""
+    async with AsyncExitStack() as stack:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file:
+            json.dump(config, file, ensure_ascii=False)
+            file.flush()
+            server = children.child(name, folder, find_or_install(), "--config", file.name)
+            await stack.enter_async_context(server)
+            await children.until_listening(port)
+        yield
 
 
 def find_or_install() -> Path:

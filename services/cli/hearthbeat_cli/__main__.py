@@ -1,0 +1,3 @@
+from hearthbeat_cli.main import main
+
+main()

@@ -1,0 +1,53 @@
+"""Backups of the embedded data folder: its databases and the staff token.
+
+The broker's files are left out. They hold only messages in transit, which hubs send again.
+"""
+
+import sqlite3
+import tempfile
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+from hearthbeat_cli.data_folder import ADMIN_TOKEN
+from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operator import Service
+
+# Those that refer to others go first, so that a live copy holds everything they refer to.
+_DATABASES = [
+    f"{service}.db"
+    for service in (Service.GATEWAY, Service.ROUTINES, Service.LIVENESS, Service.INGEST)
+]
+_MEMBERS = [*_DATABASES, ADMIN_TOKEN]
+
+
+def write(folder: Path, archive: Path) -> None:
+    if missing := [name for name in _MEMBERS if not (folder / name).exists()]:
+        raise Failure(f"{folder} has no {missing[0]}; give the platform's folder with --data.")
+    try:
+        archive.touch(0o600, exist_ok=False)
+    except OSError as error:
+        raise Failure(f"Cannot write {archive} ({error.strerror}); choose another name.") from error
+    with (
+        tempfile.TemporaryDirectory(dir=archive.parent) as copies,
+        zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as output,
+    ):
+        for name in _DATABASES:
+            with closing(sqlite3.connect(folder / name)) as database:
+                database.execute("VACUUM INTO ?", [str(Path(copies, name))])
+            output.write(Path(copies, name), name)
+        output.write(folder / ADMIN_TOKEN, ADMIN_TOKEN)
+
+
+def restore(archive: Path, folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise Failure(f"{folder} is not empty; move it away, or choose another --data.")
+    try:
+        with zipfile.ZipFile(archive) as source:
+            if not set(_MEMBERS) <= set(source.namelist()) or source.testzip():
+                raise zipfile.BadZipFile("a file is missing or damaged")
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            for name in _MEMBERS:
+                Path(source.extract(name, folder)).chmod(0o600)
+    except zipfile.BadZipFile as error:
+        raise Failure(f"{archive} is not a whole Hearthbeat backup ({error}).") from error

@@ -1,0 +1,39 @@
+"""Keeps something running until Ctrl-C or SIGTERM."""
+
+import asyncio
+import signal
+from contextlib import AbstractAsyncContextManager, suppress
+
+import uvloop
+
+from hearthbeat_cli.failure import Failure
+
+
+def run(running: AbstractAsyncContextManager[object]) -> None:
+    try:
+        uvloop.run(_until_stopped(running))
+    except* Failure as group:
+        first: BaseException = group
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+
+
+async def _until_stopped(running: AbstractAsyncContextManager[object]) -> None:
+    task = asyncio.current_task()
+    assert task
+    stop = asyncio.Event()
+    started = False
+
+    def on_signal() -> None:
+        # Once started, leave by the front door, so that calls in progress can finish.
+        if not started and not stop.is_set():
+            task.cancel()
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    with suppress(asyncio.CancelledError):
+        async with running:
+            started = True
+            await stop.wait()

@@ -1,0 +1,33 @@
+"""The `hearthbeat` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from hearthbeat_cli import operator
+from hearthbeat_cli.failure import Failure
+from hearthbeat_connector.command import home_assistant
+from hearthbeat_hub.command import hub
+from hearthbeat_relay.command import relay
+
+app = typer.Typer(
+    help="A smart-home back end that tells the truth about what is alive.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (operator.up, operator.serve, operator.migrate, operator.backup, operator.restore):
+    app.command(rich_help_panel="Run the platform")(command)
+
+connector = typer.Typer(help="Bring another system's things into a home.", no_args_is_help=True)
+connector.command()(home_assistant)
+app.command(rich_help_panel="Run in the home")(hub)
+app.command(rich_help_panel="Run in the home")(relay)
+app.add_typer(connector, name="connector", rich_help_panel="Run in the home")
+
+
+def main() -> None:
+    try:
+        app(prog_name="hearthbeat")
+    except Failure as failure:
+        sys.exit(f"hearthbeat: {failure}")

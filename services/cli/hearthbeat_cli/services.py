@@ -1,0 +1,58 @@
+"""Starts or migrates a service by its name."""
+
+import gc
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib import import_module
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from hearthbeat_chassis import schema, telemetry
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.settings import DatabaseSettings
+from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operator import Service
+
+log = logging.getLogger(__name__)
+
+_Settings = TypeVar("_Settings", bound=DatabaseSettings)
+
+
+def start(service: Service, **given: Any) -> AbstractAsyncContextManager[str]:
+    """Yields the service's address. Settings that are not given come from the environment."""
+    settings = _read(import_module(f"hearthbeat_{service}.settings").Settings, given)
+    started: AbstractAsyncContextManager[str]
+    started = import_module(f"hearthbeat_{service}.service").start(settings)
+    return started
+
+
+@asynccontextmanager
+async def alone(service: Service) -> AsyncIterator[None]:
+    telemetry.configure(f"hearthbeat-{service}", json_logs=True)
+    async with start(service) as address:
+        gc.freeze()
+        log.info("%s is serving on %s", service, address)
+        yield
+
+
+async def migrate(service: Service) -> None:
+    database = Database(_read(DatabaseSettings, {}).database_url.get_secret_value())
+    try:
+        await schema.migrate(database, service)
+    except Problem as problem:
+        raise Failure(f"{problem.detail} ({problem.__cause__})") from problem
+    finally:
+        await database.close()
+
+
+def _read(settings: type[_Settings], given: dict[str, Any]) -> _Settings:
+    try:
+        return settings(**given)
+    except ValidationError as error:
+        faults = (
+            f"HEARTHBEAT_{'_'.join(map(str, e['loc'])).upper()}: {e['msg']}" for e in error.errors()
+        )
+        raise Failure("; ".join(faults)) from None
