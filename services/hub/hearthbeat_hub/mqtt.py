@@ -122,7 +122,7 @@ class Client:
         return sent
 
     async def run(self) -> None:
-        """Connect, and reconnect for ever. Cancelling disconnects cleanly, so no will is sent."""
+        """Connect, and reconnect for ever. Cancelling publishes the will and disconnects."""
         while True:
             logged = self._trouble if self._failures else ""
             self._trouble = ""
@@ -180,6 +180,8 @@ class Client:
                     session.loop_misc()
                     self._finish_writing(session)
         finally:
+            if self._will:
+                self.publish(self._will.topic, self._will.payload, self._will.retain)
             was_connected, self._session = self._session is not None, None
             session.disconnect()
             if not self._ended.is_set():
@@ -210,7 +212,8 @@ class Client:
                 log.error("%s does not let us subscribe to %r", self._broker, topic)
 
     def _received(self, _: object, __: object, message: paho.MQTTMessage) -> None:
-        self._calls.append(lambda: self._on_message(message.topic, message.payload, message.retain))
+        payload = bytes(message.payload)
+        self._calls.append(lambda: self._on_message(message.topic, payload, message.retain))
 
     def _read(self, session: paho.Client, link: socket.socket) -> None:
         while True:
@@ -219,7 +222,7 @@ class Client:
                 try:
                     self._calls.popleft()()
                 except Exception:
-                    # A retained message would come again at every start, so it must not end the hub.
+                    # A retained message would come again at every start, so the hub goes on.
                     log.exception("Could not handle a message from %s", self._broker)
             if self._ended.is_set():
                 return

@@ -22,6 +22,8 @@ from hearthbeat_model.thing_messages import ThingInfo
 LOCK_BETWEEN = "lock.between"
 # A read always finishes within this, which leaves room inside the platform's 5 s wait.
 READ_SECONDS = 4.0
+# A lock wakes only every few seconds. Two misses of this length still fit a refresh's 17 s.
+LOCK_READ_SECONDS = 7.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +60,8 @@ class Heard:
 class ReadFinished:
     """The one end of a read.
 
-    With the outcome `state`, a `Reported` of the same fields comes just before it. Otherwise `state`
-    is empty and `reason` says why; only `no_answer` says anything about the thing.
+    With the outcome `state`, a `Reported` of the same fields comes just before it. Otherwise
+    `state` is empty and `reason` says why; only `no_answer` says anything about the thing.
     """
 
     token: str
@@ -73,9 +75,10 @@ class ReadFinished:
 class WriteFailed:
     """A write did not go well. One that does is silent: only `Reported` confirms it.
 
-    With `sent` false, `write` itself returns this and nothing left the hub: `reason` is `route_down`,
-    `unknown_thing`, `unsupported_field` or `invalid_value`. With `sent` true it comes later, about
-    the oldest open write to that thing, and the device may still have acted: `no_answer` or `refused`.
+    With `sent` false, `write` itself returns this and nothing left the hub: `reason` is
+    `route_down`, `unknown_thing`, `unsupported_field` or `invalid_value`. With `sent` true it comes
+    later, about the oldest open write to that thing, and the device may still have acted:
+    `no_answer` or `refused`.
     """
 
     address: str
@@ -135,11 +138,12 @@ class Route(Protocol):
 
         Most bulbs never report by themselves, so call this after a write. It may be called at once:
         the route holds it until the write is through. Exactly one `ReadFinished` follows, perhaps
-        from this call. A sleepy thing is never asked: that is `refused`.
+        from this call. A sleepy thing is asked only for settable fields that are named (a battery
+        blind after a write), and never gives `no_answer`; any other read of it is `refused`.
         """
 
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
-        """Whether `reported` is what writing `wanted` gives, at the device's range and resolution."""
+        """Whether `reported` is what writing `wanted` gives, at the device's resolution."""
 
     def trusts_already_so(self, address: str) -> bool:
         """Whether a recent report from this thing may stand in for a write."""
@@ -148,7 +152,7 @@ class Route(Protocol):
         """The physical device, which the gangs of one switch share."""
 
     def mark_owner(self, mark: OwnerMark) -> None:
-        """Leave the mark on the home's broker, now or once it connects, unless a newer one is there."""
+        """Keep the mark on the home's broker from now on, unless a newer one is there."""
 
     def tick(self, now: float) -> list[RouteEvent]:
         """Do whatever is due."""

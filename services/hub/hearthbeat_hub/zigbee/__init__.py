@@ -1,0 +1,1 @@
+"""The Zigbee2MQTT driver: messages in, publishes and events out, with no I/O and no clock."""

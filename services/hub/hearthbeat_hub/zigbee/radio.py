@@ -1,0 +1,72 @@
+"""Whether a request has had its chance, which decides if silence says anything about a device.
+
+Zigbee2MQTT sends through a first-come queue with a few slots, and a dead device holds its slot for
+ten seconds or more. So a request is known to be on the air only when a later one was answered, or
+when it found a free slot and Zigbee2MQTT has since answered a health check.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from datetime import timedelta
+
+# The fewest slots that any adapter has, unless `adapter_concurrent` says otherwise.
+FEWEST_SLOTS = 2
+# Reads not known to be on the air. More would only stand in front of the household's commands.
+WINDOW = 16
+# By now Zigbee2MQTT has given up on a request, retries included.
+GIVEN_UP = timedelta(seconds=30).total_seconds()
+
+
+@dataclass(eq=False, slots=True)
+class Request:
+    sent: float
+    found_slot: bool
+    on_air_since: float = math.inf
+
+
+class Radio:
+    def __init__(self) -> None:
+        self.slots = FEWEST_SLOTS
+        # Zigbee2MQTT has dealt with everything that was sent up to this time.
+        self.caught_up_to = -math.inf
+        self.last_answer = -math.inf
+        self._unproven: deque[Request] = deque()
+        self._occupants: dict[str, float] = {}
+
+    def has_room(self, now: float) -> bool:
+        while self._unproven and self._unproven[0].sent + GIVEN_UP < now:
+            self._unproven.popleft()
+        return len(self._unproven) < WINDOW
+
+    def occupy(self, ieee: str, now: float) -> None:
+        self._occupants.pop(ieee, None)
+        self._occupants[ieee] = now
+
+    def vacate(self, ieee: str) -> None:
+        self._occupants.pop(ieee, None)
+
+    def ask(self, ieee: str, now: float) -> Request:
+        self.occupy(ieee, now)
+        while self._occupants[oldest := next(iter(self._occupants))] + GIVEN_UP < now:
+            del self._occupants[oldest]
+        request = Request(now, found_slot=len(self._occupants) <= self.slots)
+        self._unproven.append(request)
+        return request
+
+    def answered(self, request: Request, now: float) -> None:
+        self.last_answer = now
+        self.caught_up_to = max(self.caught_up_to, request.sent)
+        if request in self._unproven:
+            while (earlier := self._unproven.popleft()) is not request:
+                earlier.on_air_since = min(earlier.on_air_since, now)
+
+    def healthy(self, asked_at: float, now: float) -> None:
+        self.caught_up_to = max(self.caught_up_to, asked_at)
+        for request in self._unproven:
+            if request.found_slot and request.sent <= asked_at:
+                request.on_air_since = min(request.on_air_since, now)
+
+    def reset(self) -> None:
+        self._unproven.clear()
+        self._occupants.clear()

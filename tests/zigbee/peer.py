@@ -1,0 +1,65 @@
+"""Real Zigbee2MQTT over a stand-in radio, with the simulated house's `radio/` topics.
+
+Its devices are `hall/lamp`, `Küche Lampe`, `porch`, `plug`, `door`, `remote` and `motion`.
+"""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from paho.mqtt import client as paho
+
+from tests.support.processes import child
+from tests.support.shared import shared
+from tests.support.waiting import wait_for
+
+
+@contextmanager
+def zigbee2mqtt(folder, port, *, strict):
+    """Runs it against the broker on `port`, and yields its process. The first use installs it."""
+    command = [shared("peers/zigbee2mqtt/run"), f"mqtt://127.0.0.1:{port}"]
+    log = Path(folder, "zigbee2mqtt.log")
+    with (
+        log.open("w") as output,
+        child(
+            [*command, "strict" if strict else "default"],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"TMPDIR": str(folder)},
+        ) as process,
+    ):
+        wait_for(lambda: process.poll() is not None or "ready" in log.read_text().split(), 280)
+        assert process.poll() is None, log.read_text()
+        yield process
+
+
+class Radio:
+    """Acts on the real peer or the simulated house through the broker, and records its frames."""
+
+    def __init__(self, port):
+        self.frames = []
+        self._port = port
+        self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+
+    def __enter__(self):
+        subscribed = []
+        self._client.on_connect = lambda client, *_: client.subscribe("radio/frames")
+        self._client.on_subscribe = lambda *_: subscribed.append(True)
+        self._client.on_message = lambda _, __, m: self.frames.append(json.loads(m.payload))
+        self._client.connect("127.0.0.1", self._port)
+        self._client.loop_start()
+        wait_for(lambda: subscribed, interval=0.01)
+        return self
+
+    def __exit__(self, *_):
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def control(self, **order):
+        """For example `control(device="porch", mode="dead")`. Returns once the broker has it."""
+        self._client.publish("radio/control", json.dumps(order), qos=1).wait_for_publish(30)
+
+    def commands(self, device):
+        return [frame["command"] for frame in self.frames if frame["device"] == device]
