@@ -62,6 +62,8 @@ class Offer(Message):
     cause: Cause
     force: bool = False
     expires_at: AwareDatetime
+    requested_at: AwareDatetime | None = None
+    """When the person asked. An unlock that is held more than 30 s past it is not sent."""
 
 
 class Decision(Word):
@@ -92,7 +94,10 @@ class Cancel(Message):
 
 
 class RunReport(Message):
-    """A run so far, or its result. The highest `sequence` wins; repeats until `run_stored`."""
+    """A run so far, or its result. The highest `sequence` wins.
+
+    A result repeats until `run_stored`.
+    """
 
     type: Literal["run"] = "run"
     sequence: int
