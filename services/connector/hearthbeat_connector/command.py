@@ -1,0 +1,94 @@
+"""`hearthbeat connector home-assistant`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import typer
+
+_Filters = list[str] | None
+
+
+def _address(given: str) -> str:
+    try:
+        url = urlsplit(given.strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
+            return f"{url.scheme}://{url.netloc}{url.path}"
+    except ValueError:
+        pass
+    raise typer.BadParameter("it must look like http://HOST:PORT or https://HOST")
+
+
+def _trimmed(given: str | None) -> str | None:
+    return given and given.strip()
+
+
+def _option(name: str, text: str, metavar: str = "TEXT", **more: Any) -> Any:
+    variable = f"HEARTHBEAT_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=text, metavar=metavar, **more)
+
+
+def _text(name: str, text: str) -> Any:
+    return _option(name, text, callback=_trimmed)
+
+
+def home_assistant(
+    url: Annotated[str, _option("url", "Hearthbeat's address.", "URL", callback=_address)],
+    app_id: Annotated[str, _text("app-id", "The developer app's App ID.")],
+    app_secret: Annotated[str, _text("app-secret", "Its secret.")],
+    home_assistant_url: Annotated[
+        str, _option("home-assistant-url", "Home Assistant's address.", "URL", callback=_address)
+    ],
+    home_assistant_token: Annotated[
+        str, _text("home-assistant-token", "A long-lived access token.")
+    ],
+    property_id: Annotated[
+        str | None, _text("property-id", "Needed if several properties installed the app.")
+    ] = None,
+    include: Annotated[
+        _Filters, _option("include", "Bring only these: light,sensor.hall_*,area:attic", "FILTERS")
+    ] = None,
+    exclude: Annotated[_Filters, _option("exclude", "Leave these out.", "FILTERS")] = None,
+    mapping: Annotated[
+        Path | None,
+        _option(
+            "mapping", "YAML that describes coffee machines.", "FILE", exists=True, dir_okay=False
+        ),
+    ] = None,
+    tts: Annotated[str | None, _text("tts", "The tts entity that speaks; else the first.")] = None,
+    alarm_code: Annotated[str | None, _text("alarm-code", "For panels that need one.")] = None,
+) -> None:
+    """Bring Home Assistant's entities into a home."""
+    import asyncio
+    import logging
+    import signal
+
+    from hearthbeat_connector.client import Connector, Refused
+    from hearthbeat_connector.home_assistant import mapping_file
+    from hearthbeat_connector.home_assistant.bridge import Bridge
+    from hearthbeat_connector.home_assistant.things import Choices, patterns
+
+    try:
+        machines = mapping_file.parse(mapping.read_bytes()) if mapping else ()
+    except mapping_file.MappingError as error:
+        typer.echo(f"{mapping}: {error}", err=True)
+        raise typer.Exit(2) from None
+    choices = Choices(
+        patterns(include or ()),
+        patterns(exclude or ()),
+        machines,
+        tts.lower() if tts else None,
+        alarm_code,
+    )
+    connector = Connector(url, app_id, app_secret, property_id)
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        asyncio.run(Bridge(connector, home_assistant_url, home_assistant_token, choices).run())
+    except Refused as refusal:
+        typer.echo(refusal, err=True)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        raise typer.Exit from None

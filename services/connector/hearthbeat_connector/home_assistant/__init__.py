@@ -1,0 +1,1 @@
+"""The connector for Home Assistant. Only `bridge` and `websocket` do I/O."""

@@ -1,0 +1,111 @@
+"""The parts of Home Assistant's documents that the connector reads."""
+
+from datetime import datetime
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+
+class _Read(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Attributes(_Read):
+    friendly_name: str | None = None
+    device_class: str | None = None
+    unit_of_measurement: str | None = None
+    assumed_state: bool | None = None
+    supported_features: int | None = None
+    supported_color_modes: frozenset[str] | None = None
+    brightness: float | None = None
+    color_temp_kelvin: float | None = None
+    rgb_color: tuple[float, float, float] | None = None
+    current_position: float | None = None
+    temperature: float | None = None
+    current_temperature: float | None = None
+    volume_level: float | None = None
+    media_content_id: str | None = None
+    media_duration: float | None = None
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _absent_if_odd(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """Integrations put anything in attributes, and one odd value should cost only itself."""
+        try:
+            return validate(value)
+        except ValidationError:
+            return None
+
+
+class Entity(_Read):
+    entity_id: str
+    state: str
+    attributes: Attributes
+    last_updated: datetime
+
+    @property
+    def domain(self) -> str:
+        return self.entity_id.partition(".")[0]
+
+    @property
+    def unavailable(self) -> bool:
+        return self.state == "unavailable"
+
+    @property
+    def known(self) -> bool:
+        return self.state not in ("unavailable", "unknown")
+
+    @property
+    def outline(self) -> tuple[object, ...]:
+        """All that a declaration depends on."""
+        it = self.attributes
+        return it.friendly_name, it.assumed_state, it.supported_features, it.supported_color_modes
+
+    def supports(self, feature: int) -> bool:
+        return bool((self.attributes.supported_features or 0) & feature)
+
+
+class StateChange(_Read):
+    entity_id: str
+    new_state: Entity | None
+
+
+class Registration(_Read):
+    id: str
+    entity_id: str
+    area_id: str | None = None
+    device_id: str | None = None
+    hidden_by: str | None = None
+    entity_category: str | None = None
+
+
+class Device(_Read):
+    id: str
+    area_id: str | None = None
+    parent_device_id: str | None = None
+
+
+class Area(_Read):
+    area_id: str
+    name: str
+
+
+class Units(_Read):
+    temperature: str
+
+
+class Config(_Read):
+    state: str
+    units: Units = Field(alias="unit_system")
+
+
+class Registries(_Read):
+    entities: tuple[Registration, ...] = ()
+    devices: tuple[Device, ...] = ()
+    areas: tuple[Area, ...] = ()

@@ -1,0 +1,115 @@
+"""What an entity's reports prove. A service call that returns proves nothing."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import assert_never
+
+from hearthbeat_connector.home_assistant.calls import Change
+from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOperation
+from hearthbeat_model.routine import MusicAction
+from hearthbeat_model.state import State, Value
+
+_UNDER_WAY = frozenset(
+    {"opening", "closing", "locking", "unlocking", "arming", "disarming", "pending", "buffering"}
+)
+# Values come back rounded through mireds, whole degrees Fahrenheit and a device's own steps.
+_TOLERANCES = {
+    "light.brightness": 1,
+    "light.colorTemp": 50,
+    "thermostat.target": 0.3,
+    "speaker.volume": 1,
+    "cover.position": 1,
+}
+_COLOR_TOLERANCE = 4
+_SPEECH_MARKS = ("/api/tts_proxy/", "media-source://tts/")
+# A player reports its start a little late, so a whole message can look this much short.
+REPORTING_LAG = timedelta(seconds=1.5)
+
+
+def goal(change: Change) -> State:
+    match change:
+        case SetOperation():
+            return change.set
+        case SecurityOperation():
+            return {"security.mode": change.mode.value}
+        case MusicOperation():
+            playing: State = {"speaker.playing": change.action is MusicAction.PLAY}
+            return playing if change.volume is None else playing | {"speaker.volume": change.volume}
+        case _:
+            assert_never(change)
+
+
+def shown(change: Change, before: Entity, was: State, after: Entity, now: State) -> State:
+    """The state to answer with.
+
+    A field that has not moved, or is still moving, is left out: it is no evidence either way.
+    """
+    wanted = goal(change)
+    unproven = {
+        field
+        for field, value in wanted.items()
+        if after.state in _UNDER_WAY
+        or (now.get(field) == was.get(field) and not _near(field, value, now.get(field)))
+    }
+    if isinstance(change, MusicOperation) and change.action is MusicAction.PLAY and change.media:
+        content = after.attributes.media_content_id
+        if (
+            before.state == "playing"
+            and change.media != content == before.attributes.media_content_id
+        ):
+            unproven.add("speaker.playing")
+    return {field: value for field, value in now.items() if field not in unproven}
+
+
+def settled(change: Change, state: State) -> bool:
+    """Whether there is nothing more to wait for."""
+    return state.get("lock.jammed") is True or all(
+        _near(field, value, state.get(field)) for field, value in goal(change).items()
+    )
+
+
+def _near(field: str, wanted: Value, reported: Value | None) -> bool:
+    if reported is None:
+        return False
+    if field in _TOLERANCES:
+        return abs(float(wanted) - float(reported)) <= _TOLERANCES[field]
+    if field == "light.color":
+        pairs = zip(*(bytes.fromhex(str(color)[1:]) for color in (wanted, reported)), strict=True)
+        return all(abs(one - other) <= _COLOR_TOLERANCE for one, other in pairs)
+    return wanted == reported
+
+
+@dataclass(frozen=True)
+class Playback:
+    """One spoken message, followed through its player's reports."""
+
+    before: Entity
+    started: datetime | None = None
+    content: str | None = None
+    length: float | None = None
+    ended: bool = False
+    played: bool = False
+
+    def after(self, player: Entity) -> "Playback":
+        content = player.attributes.media_content_id
+        playing = player.state == "playing"
+        length = player.attributes.media_duration
+        if self.started is None:
+            if playing and self._is_the_message(content):
+                return replace(self, started=player.last_updated, content=content, length=length)
+            return replace(self, ended=not player.known)
+        if player.state in ("playing", "buffering") and self.content in (None, content):
+            return replace(self, content=content, length=length or self.length)
+        if self.length and player.known:
+            heard = player.last_updated - self.started + REPORTING_LAG
+            return replace(self, ended=True, played=heard.total_seconds() >= self.length)
+        # With no length to go by, anything but falling idle may have cut it short.
+        return replace(self, ended=True, played=player.state == "idle")
+
+    def _is_the_message(self, content: str | None) -> bool:
+        was_playing = self.before.state == "playing"
+        if content is None:
+            return not was_playing
+        is_new = not was_playing or content != self.before.attributes.media_content_id
+        return is_new and any(mark in content for mark in _SPEECH_MARKS)

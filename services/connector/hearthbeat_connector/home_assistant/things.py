@@ -1,0 +1,129 @@
+"""Which entities become endpoints, under what name and in which room."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from hearthbeat_connector.home_assistant import readings
+from hearthbeat_connector.home_assistant.entities import Area, Entity, Registration, Registries
+from hearthbeat_connector.home_assistant.mapping_file import CoffeeMachine
+from hearthbeat_model.connectors import DeclaredEndpoint
+from hearthbeat_model.document import MAX_NAME_LENGTH
+from hearthbeat_model.state import Capability, State
+
+Entities = Mapping[str, Entity | None]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    coffee_machines: tuple[CoffeeMachine, ...] = ()
+    tts: str | None = None
+    alarm_code: str | None = None
+
+
+@dataclass(frozen=True)
+class Thing:
+    endpoint: DeclaredEndpoint
+    entity_id: str
+    coffee: CoffeeMachine | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.entity_id, self.coffee.status) if self.coffee else (self.entity_id,)
+
+    def state(self, entities: Entities, degrees: str) -> State:
+        entity = entities.get(self.entity_id)
+        if entity is None or not entity.known:
+            return {}
+        if self.coffee is None:
+            return readings.state(entity, degrees)
+        power = entity.state == "on"
+        status = _status(self.coffee, entities.get(self.coffee.status)) if power else "off"
+        return {"coffee_machine.power": power, "coffee_machine.status": status}
+
+
+def _status(machine: CoffeeMachine, sensor: Entity | None) -> str:
+    """Of a machine that has power. Behind a plug, its sensor is often away at first."""
+    if sensor is None or not sensor.known:
+        return "unknown"
+    word = sensor.state.strip().lower()
+    if word in machine.ready:
+        return "ready"
+    return "heating" if word in ("on", "off", "ready") else word
+
+
+def patterns(given: Iterable[str]) -> tuple[str, ...]:
+    """Filters as typed, several to a value. A bare domain stands for all of its entities."""
+    words = (word.strip().lower() for value in given for word in value.split(","))
+    return tuple(
+        f"{word}.*" if re.fullmatch(r"\w+", word) else re.sub(r"\s*:\s*", ":", word)
+        for word in words
+        if word
+    )
+
+
+def choose(entities: Entities, registries: Registries, choices: Choices) -> list[Thing]:
+    registrations = {entry.entity_id: entry for entry in registries.entities}
+    areas = _areas(registries)
+    machines = {machine.switch: machine for machine in choices.coffee_machines}
+    things = []
+    for entity_id, entity in sorted(entities.items()):
+        if entity is None or entity.domain not in readings.CAPABILITIES:
+            continue
+        entry, area = registrations.get(entity_id), areas.get(entity_id)
+        coffee = machines.get(entity_id)
+        if not coffee and not _wanted(entity_id, entry, area, choices):
+            continue
+        name = _name(entity.attributes.friendly_name) or _name(entity_id)
+        guessed = [entity, entities.get(coffee.status)] if coffee else [entity]
+        endpoint = DeclaredEndpoint(
+            # The registry's id outlasts a change of entity id.
+            address=entry.id if entry else entity_id,
+            name=(coffee and coffee.name) or name,
+            capabilities=(
+                Capability.COFFEE_MACHINE if coffee else readings.CAPABILITIES[entity.domain],
+            ),
+            fields=("coffee_machine.power",) if coffee else readings.fields(entity),
+            room=(_name(area.name) or None) if area else None,
+            assumed_state=any(it and it.attributes.assumed_state for it in guessed),
+        )
+        things.append(Thing(endpoint, entity_id, coffee))
+    return things
+
+
+def _wanted(
+    entity_id: str, entry: Registration | None, area: Area | None, choices: Choices
+) -> bool:
+    names = [entity_id, *((f"area:{area.area_id}", f"area:{area.name.lower()}") if area else ())]
+
+    def matches(filters: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in filters for name in names)
+
+    if matches(choices.exclude):
+        return False
+    if entry and (entry.hidden_by or entry.entity_category):
+        return entity_id in choices.include
+    return not choices.include or matches(choices.include)
+
+
+def _areas(registries: Registries) -> dict[str, Area | None]:
+    """An entity's own area, or else its device's, or else that device's parent's."""
+    areas: dict[str | None, Area] = {area.area_id: area for area in registries.areas}
+    own: dict[str | None, str | None] = {it.id: it.area_id for it in registries.devices}
+    inherited: dict[str | None, str | None] = {
+        it.id: it.area_id or own.get(it.parent_device_id) for it in registries.devices
+    }
+    return {
+        entry.entity_id: areas.get(entry.area_id or inherited.get(entry.device_id))
+        for entry in registries.entities
+    }
+
+
+def _name(text: str | None) -> str:
+    one_line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text or "").split())
+    return one_line[:MAX_NAME_LENGTH].strip()
