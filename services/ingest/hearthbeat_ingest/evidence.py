@@ -20,7 +20,7 @@ class Evidence:
     # The newest session that ended in a goodbye: when it began, and when it ended.
     closed_start: float = NEVER
     closed_at: float = NEVER
-    # The latest roll call that listed the device, and the latest that looked for it after a goodbye.
+    # The latest roll call that listed the device, and the latest that followed its goodbye.
     listed_at: float = NEVER
     asked_at: float = NEVER
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, StrEnum
 
+LONGEST_GRACE = timedelta(days=366)
+
 
 @dataclass(frozen=True)
 class Grace:

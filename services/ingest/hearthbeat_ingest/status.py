@@ -13,12 +13,13 @@ from datetime import timedelta
 from enum import StrEnum
 
 from hearthbeat_ingest.evidence import NEVER, Evidence
-from hearthbeat_ingest.kinds import Rule
+from hearthbeat_ingest.kinds import HABITS, Rule
 from hearthbeat_ingest.listening import Listening, Span, ending_after, joined, when_elapsed
 
 GOODBYE_HOLD = timedelta(seconds=10).total_seconds()
 # A device's last message can be stamped just after its own disconnect.
 LAST_WORDS = timedelta(seconds=1).total_seconds()
+ASK_AFTER = timedelta(seconds=2).total_seconds()
 NEAR_A_GAP = timedelta(seconds=10).total_seconds()
 
 
@@ -65,6 +66,13 @@ class Verdict:
     holds_until: float = math.inf
 
 
+def subject_of(
+    evidence: Evidence, kind: str, grace: int | None, relay_away: Sequence[Span] = ()
+) -> Subject:
+    rule = HABITS[kind].rule
+    return Subject(evidence, rule, grace or rule.value.default.total_seconds(), relay_away)
+
+
 def judge(subject: Subject, listening: Listening, clock: float) -> Verdict:
     evidence, last = subject.evidence, subject.last_evidence
     if not evidence.last_seen:
@@ -75,7 +83,7 @@ def judge(subject: Subject, listening: Listening, clock: float) -> Verdict:
         for goodbye in goodbyes(evidence):
             if _may_be_our_doing(goodbye, evidence, listening.gaps):
                 continue
-            if listening.heard_to >= goodbye + GOODBYE_HOLD and was_checked(goodbye, evidence):
+            if listening.heard_to >= goodbye + GOODBYE_HOLD and _was_checked(goodbye, evidence):
                 return Verdict(Status.OFFLINE, Reason.DISCONNECTED, goodbye)
             held_until = min(held_until, goodbye + GOODBYE_HOLD)
 
@@ -83,13 +91,13 @@ def judge(subject: Subject, listening: Listening, clock: float) -> Verdict:
         reason = Reason.SESSION_OPEN if subject.rule is Rule.SESSION else Reason.HEARD_RECENTLY
         return Verdict(Status.ONLINE, reason, last, min(held_until, last + subject.grace))
 
-    relay_away = [span for span in subject.relay_away if span.end > last]
-    deaf = joined([*listening.gaps, *relay_away]) if relay_away else listening.gaps
-    deadline = when_elapsed(deaf, last, subject.grace)
+    deadline = when_elapsed(listening.gaps, last, subject.grace)
+    reason = Reason.RELAY_DOWN if listening.heard_to >= deadline else Reason.PLATFORM_NOT_LISTENING
+    if subject.relay_away:
+        deaf = joined([*listening.gaps, *subject.relay_away])
+        deadline = when_elapsed(deaf, last, subject.grace)
     if listening.heard_to >= deadline:
         return Verdict(Status.OFFLINE, Reason.SILENT, deadline)
-
-    reason = Reason.RELAY_DOWN if relay_away else Reason.PLATFORM_NOT_LISTENING
     return Verdict(Status.NOT_HEARD_FROM, reason, last, min(held_until, deadline))
 
 
@@ -105,7 +113,14 @@ def goodbyes(evidence: Evidence) -> list[float]:
     )
 
 
-def was_checked(goodbye: float, evidence: Evidence) -> bool:
+def when_to_ask(subject: Subject) -> float | None:
+    """Say when to ask the broker about a goodbye, if one is waiting for that."""
+    evidence = subject.evidence
+    waiting = [goodbye for goodbye in goodbyes(evidence) if not _was_checked(goodbye, evidence)]
+    return waiting[0] + ASK_AFTER if waiting and subject.rule is not Rule.SLEEPY else None
+
+
+def _was_checked(goodbye: float, evidence: Evidence) -> bool:
     """A goodbye may be a stray, so it waits for the broker's present word however late that is."""
     return evidence.asked_at > goodbye + LAST_WORDS
 

@@ -1,0 +1,89 @@
+"""Who may connect to the broker, and which topics are theirs."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from hearthbeat_ingest.kinds import HABITS, Kind
+from hearthbeat_model.topics import Channel, topic_prefix
+
+_BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
+
+
+class Refusal(StrEnum):
+    WRONG_PASSWORD = "wrong_password"
+    WRONG_CLIENT_ID = "wrong_client_id"
+    WRONG_USERNAME = "wrong_username"
+    NOT_MQTT = "not_mqtt"
+    UNKNOWN_DEVICE = "unknown_device"
+
+
+ADVICE: dict[str, str] = {
+    Refusal.WRONG_PASSWORD: "The password was wrong. If it is lost, make a new one.",
+    Refusal.WRONG_CLIENT_ID: "The client id was wrong: it must be {id}, like the user name.",
+    Refusal.WRONG_USERNAME: "The user name was wrong: it must be {id}, like the client id.",
+    Refusal.NOT_MQTT: "It came to the services' port. A device must use the MQTT port.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    username: str
+    client_id: str
+    is_mqtt: bool
+    password: str = field(repr=False)
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(r"[a-z0-9_]{1,64}", text) is not None
+
+
+def new_password() -> str:
+    # 128 bits in 32 characters, which is the most that some firmware stores.
+    return secrets.token_hex(16)
+
+
+def hashed(password: str) -> str:
+    """A fast hash is enough: the password is random, so there is nothing to guess from."""
+    return hashlib.sha256(password.encode()).hexdigest()
+
+
+def refusal_of(attempt: Attempt, device_id: str, password_hash: str) -> Refusal | None:
+    """Judge an attempt that names this device as its user or as its client id."""
+    if attempt.username != device_id:
+        return Refusal.WRONG_USERNAME
+    if not hmac.compare_digest(hashed(attempt.password.strip()), password_hash):
+        return Refusal.WRONG_PASSWORD
+    if not attempt.is_mqtt:
+        return Refusal.NOT_MQTT
+    return Refusal.WRONG_CLIENT_ID if attempt.client_id != device_id else None
+
+
+def session_label(device_id: str, access_revision: int) -> str:
+    """Name a session by the rights it was given, so that no clock decides which are out of date."""
+    return f"{device_id}#{access_revision}"
+
+
+def may_publish(device_id: str, kind: str, relayed_hub_ids: Sequence[str]) -> list[str]:
+    topics = [topic_prefix(device_id), f"{topic_prefix(device_id)}/>"]
+    if kind == Kind.HUB:
+        topics += [channel.from_hub(device_id) for channel in Channel]
+    availability = HABITS[Kind.HUB].availability
+    topics += [f"{topic_prefix(hub_id)}/{availability}" for hub_id in relayed_hub_ids]
+    return [topic.replace("/", ".") for topic in topics]
+
+
+def may_subscribe(device_id: str) -> list[str]:
+    # MQTT's `a/#` also matches `a`, and the broker wants permission for both.
+    roots = [topic_prefix(device_id).replace("/", "."), f"to.{device_id}"]
+    # Above QoS 0 it delivers through two subjects of its own. It lets no client name the first,
+    # and ends the second with this hash of the client id.
+    digest = hashlib.sha256(device_id.encode()).digest()
+    session = "".join(_BASE_62[byte % len(_BASE_62)] for byte in digest[:8])
+    internal = ["$MQTT.sub.>", f"$MQTT.deliver.pubrel.{session}"]
+    return [*roots, *(f"{root}.>" for root in roots), *internal]

@@ -1,0 +1,83 @@
+"""Follows what happens to properties, and forgets what is past keeping."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged, PropertyDeleted
+from hearthbeat.routines.v1.routines_pb2 import HubEmptied
+from hearthbeat_chassis import history
+from hearthbeat_chassis.database import Database
+from hearthbeat_ingest.kinds import LONGEST_GRACE
+from hearthbeat_ingest.store import agenda, registry
+from hearthbeat_ingest.store.agenda import Chore
+from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
+
+# How long a deleted property's hub may stay connected to be told to forget its routines.
+WAIT_FOR_RECEIPT = timedelta(seconds=60).total_seconds()
+RETENTION_INTERVAL = timedelta(hours=1).total_seconds()
+
+
+async def property_changed(database: Database, event: PropertyChanged) -> None:
+    async with database.write() as connection:
+        home = await registry.lock_property(connection, event.property_id)
+        if not home.deleted and event.revision > home.revision:
+            await connection.execute(
+                properties.update().where(properties.c.id == home.id),
+                {
+                    "revision": event.revision,
+                    "time_zone": str(ZoneInfo(event.time_zone)),
+                    "self_hosted": event.hosting == HOSTING_SELF_HOSTED,
+                },
+            )
+
+
+async def property_deleted(database: Database, event: PropertyDeleted) -> None:
+    async with database.write() as connection:
+        home = await registry.lock_property(connection, event.property_id)
+        if not home.deleted:
+            await _bury(connection, home.id, spared_hub=home.hub_id)
+
+
+async def hub_emptied(database: Database, event: HubEmptied) -> None:
+    """Only a deleted property's hub is emptied, so this may stand in for a late PropertyDeleted."""
+    async with database.write() as connection:
+        await registry.lock_property(connection, event.property_id)
+        await _bury(connection, event.property_id)
+
+
+async def revoke_overdue_hubs(database: Database) -> None:
+    async with database.read() as connection:
+        overdue = select(properties.c.id).where(properties.c.revoke_at <= time.time())
+        property_ids = (await connection.scalars(overdue)).all()
+    for property_id in property_ids:
+        await hub_emptied(database, HubEmptied(property_id=property_id))
+
+
+async def forget_the_past(database: Database, keep: timedelta) -> None:
+    now = time.time()
+    async with database.write() as connection:
+        if await agenda.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
+            await history.prune(connection, status_changes, datetime.fromtimestamp(now, UTC) - keep)
+            # These excuse silence, so they matter for as long as any grace can run.
+            before = now - (keep + LONGEST_GRACE).total_seconds()
+            for table in (gaps, relay_absences):
+                await connection.execute(table.delete().where(table.c.ends_at < before))
+
+
+async def _bury(
+    connection: AsyncConnection, property_id: str, spared_hub: str | None = None
+) -> None:
+    now = time.time()
+    theirs = (devices.c.property_id == property_id) & (devices.c.id != (spared_hub or ""))
+    await registry.erase(connection, theirs, now)
+    tombstone = {
+        "deleted": True,
+        "time_zone": None,
+        "hub_id": spared_hub,
+        "revoke_at": now + WAIT_FOR_RECEIPT if spared_hub else None,
+    }
+    await connection.execute(properties.update().where(properties.c.id == property_id), tombstone)

@@ -1,0 +1,116 @@
+"""The main loop: pull a batch from each of this replica's streams, and commit them as one."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from nats.errors import Error as NatsError
+from nats.js.errors import NotFoundError
+
+from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_ingest import metrics
+from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
+from hearthbeat_ingest.store import agenda, batches, hearing
+from hearthbeat_ingest.streams import Stream
+from hearthbeat_ingest.ticks import Ticker
+
+# Messages wait this long for others to share their commit. With none about, they wait for a tick.
+BUSY_PAUSE = timedelta(milliseconds=200)
+EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self,
+        database: Database,
+        bus: Bus,
+        streams: Sequence[Stream],
+        ticker: Ticker,
+        on_due: Callable[[agenda.Due], None],
+    ) -> None:
+        self._database = database
+        self._bus = bus
+        self._ticker = ticker
+        self._on_due = on_due
+        self._feeds = {stream: Feed(bus.client, stream) for stream in streams}
+        self._troubled: set[Stream] = set()
+        self._busy_until = 0.0
+        self.wake = asyncio.Event()
+
+    def expect_news(self) -> None:
+        """A device has just connected, and someone may be watching for it."""
+        if self._busy_until < time.monotonic():
+            self.wake.set()
+        self._busy_until = time.monotonic() + EXPECT_NEWS_FOR
+
+    async def take_in(self) -> timedelta | None:
+        try:
+            pulled = await self._pull_all()
+            if pulled:
+                async with self._database.write() as connection:
+                    count = await batches.commit(connection, pulled)
+                if count:
+                    metrics.MESSAGES.add(count)
+                    self._busy_until = time.monotonic() + 2 * BUSY_PAUSE.total_seconds()
+            async with self._database.read() as connection:
+                due = await agenda.due(connection, time.time())
+        except Problem:
+            self._ticker.report(fit=False)
+            for feed in self._feeds.values():
+                await feed.close()
+            raise
+        self._ticker.report(fit=True)
+        self._on_due(due)
+        if due.heard_to:
+            metrics.LAG.set(max(0.0, time.time() - due.heard_to))
+        if any(batch.backlog for batch in pulled):
+            return timedelta()
+        return BUSY_PAUSE if time.monotonic() < self._busy_until else None
+
+    async def _pull_all(self) -> list[Batch]:
+        own = self._ticker.own_streams() if self._bus.client.is_connected else ()
+        for stream, feed in self._feeds.items():
+            if stream not in own:
+                await feed.close()
+        pulled = []
+        for result in await asyncio.gather(*map(self._pull, own), return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+            if result and result.deliveries:
+                pulled.append(result)
+        return pulled
+
+    async def _pull(self, stream: Stream) -> Batch | None:
+        feed = self._feeds[stream]
+        try:
+            if not feed.is_open:
+                await self._open(stream, feed)
+            batch = await feed.pull()
+        except (NatsError, TimeoutError, BrokenFeed) as error:
+            if stream not in self._troubled:
+                log.warning("Cannot read %s for now: %r", stream.name, error)
+            self._troubled.add(stream)
+            await feed.close()
+            if isinstance(error, NotFoundError) and stream.subjects:
+                with suppress(Problem):
+                    await self._bus.ensure_stream(stream.name, *stream.subjects)
+            return None
+        self._troubled.discard(stream)
+        return batch
+
+    async def _open(self, stream: Stream, feed: Feed) -> None:
+        async with self._database.read() as connection:
+            sequence, heard_to = await hearing.position(connection, stream.name)
+        if sequence > (await self._bus.jetstream.stream_info(stream.name)).state.last_seq:
+            log.warning("%s has lost messages, and is read again by time", stream.name)
+            sequence = 0
+            async with self._database.write() as connection:
+                await hearing.move(connection, [(stream.name, sequence, heard_to)])
+        await feed.open(sequence, heard_to)

@@ -1,0 +1,72 @@
+"""Turns one device's deliveries into what they say about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from hearthbeat_ingest import evidence, payloads
+from hearthbeat_ingest.evidence import NEVER, Evidence
+from hearthbeat_ingest.kinds import HABITS, Kind
+from hearthbeat_model.voice import VOICE, VoiceReport
+
+# The subject under the device's prefix, the payload and the broker's stamp.
+Published = tuple[str, bytes, float]
+_AVAILABILITY_TOPICS = {habits.availability for habits in HABITS.values()}
+
+
+@dataclass(slots=True)
+class Report:
+    # The latest message from a living device.
+    last_seen: float = NEVER
+    # Whatever is more than a plain sign of life.
+    facts: list[Evidence] = field(default_factory=list)
+    telemetry: str | None = None
+    voice: str | None = None
+    # From a relay, by hub id.
+    relayed_voices: dict[str, str] = field(default_factory=dict)
+    unreadable: int = 0
+
+
+def read(kind: str, published: Sequence[Published]) -> Report:
+    """Read from the newest, so that a heartbeat which is already replaced is never parsed."""
+    report = Report()
+    availability = HABITS[kind].availability
+    for topic, payload, at in reversed(published):
+        if not payload:
+            continue
+        if topic == "telemetry":
+            if report.telemetry is None:
+                report.telemetry = payloads.telemetry(payload)
+                report.unreadable += report.telemetry is None
+        elif topic == availability:
+            online = payloads.says_online(payload)
+            if online is None:
+                report.unreadable += 1
+            else:
+                report.facts.append(evidence.availability(at, online=online))
+                continue
+        elif _is_stray_will(topic, payload):
+            continue
+        elif topic == VOICE and kind == Kind.HUB:
+            report.voice = report.voice or _voice(payload)
+        elif topic.startswith(f"{VOICE}.") and kind == Kind.RELAY and (voice := _voice(payload)):
+            report.relayed_voices.setdefault(topic.removeprefix(f"{VOICE}."), voice)
+        report.last_seen = max(report.last_seen, at)
+    return report
+
+
+def _is_stray_will(topic: str, payload: bytes) -> bool:
+    """A device whose will is on the wrong topic must not be revived by it."""
+    suspect = topic in _AVAILABILITY_TOPICS or b"offline" in payload[:32].lower()
+    return suspect and payloads.says_online(payload) is False
+
+
+def _voice(payload: bytes) -> str | None:
+    try:
+        voice = VoiceReport.model_validate_json(payload)
+    except ValidationError:
+        return None
+    if not voice.room_enabled:
+        return "off_for_room"
+    return "listening" if voice.listening else "muted"

@@ -1,0 +1,69 @@
+"""Asks the broker which sessions are open: all of them each minute, and one after its goodbye."""
+
+import logging
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from hearthbeat_chassis.database import Database
+from hearthbeat_ingest.evidence import Evidence
+from hearthbeat_ingest.listening import Span
+from hearthbeat_ingest.nodes import NoAnswer, Nodes
+from hearthbeat_ingest.store import agenda, hearing
+from hearthbeat_ingest.store.agenda import Chore
+from hearthbeat_ingest.store.recording import News, in_chunks, record
+from hearthbeat_ingest.tables import devices
+
+INTERVAL = timedelta(seconds=60).total_seconds()
+# After this a roll call that failed, or whose replica died, is tried again.
+RETRY = timedelta(seconds=4).total_seconds()
+
+log = logging.getLogger(__name__)
+
+
+async def call_everyone(database: Database, nodes: Nodes) -> None:
+    now = time.time()
+    async with database.write() as connection:
+        claimed = await agenda.claim(connection, Chore.ROLL_CALL, now, now + RETRY)
+    if claimed and await _call(database, nodes):
+        async with database.write() as connection:
+            await agenda.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
+
+
+async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
+    due = select(devices.c.id).where(devices.c.ask_at <= hearing.HEARD_TO)
+    claim = (
+        devices.update()
+        .where(devices.c.id.in_(due.correlate(None).with_for_update(skip_locked=True)))
+        .values(ask_at=hearing.HEARD_TO + RETRY)
+        .returning(devices.c.id)
+    )
+    async with database.write() as connection:
+        device_ids = (await connection.scalars(claim)).all()
+    if device_ids:
+        await _call(database, nodes, device_ids)
+
+
+async def _call(database: Database, nodes: Nodes, device_ids: Sequence[str] = ()) -> bool:
+    started = time.time()
+    try:
+        answer = await nodes.roll_call(device_ids)
+    except NoAnswer as error:
+        log.warning("A roll call could not be had: %s", error)
+        # It reaches to the next try, so that a run of failures is one gap.
+        gap = Span(started, max(time.time(), started + RETRY) + 1)
+        async with database.write() as connection:
+            await hearing.add_gaps(connection, [gap], "no_roll_call")
+        return False
+
+    present = {session.device_id for session in answer.sessions}
+    listed, asked = Evidence(listed_at=answer.at), Evidence(asked_at=answer.at)
+    for chunk in in_chunks(sorted(device_ids or present)):
+        facts = {each: [listed] if each in present else [] for each in chunk}
+        if device_ids:
+            facts = {each: [*found, asked] for each, found in facts.items()}
+        async with database.write() as connection:
+            await record(connection, News(facts=facts))
+    return True

@@ -1,0 +1,238 @@
+"""IngestService. The gateway has decided who may call; this checks what they sent."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import Row, or_, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Scope, Span
+from hearthbeat.ingest.v1 import ingest_pb2 as pb
+from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
+from hearthbeat_chassis import history, paging, scope, times
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import INVALID, NOT_FOUND
+from hearthbeat_ingest import access, views
+from hearthbeat_ingest.evidence import NEVER
+from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.listening import gaps_between, joined
+from hearthbeat_ingest.status import Status
+from hearthbeat_ingest.store import hearing, reading, registry
+from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.tables import devices, properties, status_changes
+from hearthbeat_model.document import MAX_NAME_LENGTH, Name
+from hearthbeat_model.topics import topic_prefix
+
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_BY_ID = TypeAdapter(str)
+_BY_AGE = TypeAdapter(tuple[float, str])
+_KINDS = {number: Kind(kind) for kind, number in views.KINDS.items()}
+_STATUSES = {number: status for status, number in views.STATUSES.items()}
+
+
+class Ingest(IngestServiceServicer):
+    def __init__(self, database: Database, mqtt_url: str, on_change: Callable[[], None]) -> None:
+        self._database = database
+        self._mqtt_url = mqtt_url
+        self._on_change = on_change
+
+    async def CreateDevice(
+        self, request: pb.CreateDeviceRequest, context: object
+    ) -> pb.CreateDeviceResponse:
+        name, password, now = _name(request.name), access.new_password(), time.time()
+        if (kind := _KINDS.get(request.kind)) is None:
+            raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
+        grace = request.grace_seconds if request.HasField("grace_seconds") else None
+        registry.check_grace(kind, grace)
+        async with self._database.write() as connection:
+            await registry.lock_living_property(connection, request.property_id)
+            device_id = await registry.add(
+                connection, request.property_id, name, kind, grace, password, now
+            )
+            if request.relay_id:
+                hub = await _find(connection, device_id)
+                await registry.set_relay(connection, hub.row, request.relay_id, now)
+            device = views.device(await _find(connection, device_id), now)
+        if request.relay_id:
+            self._on_change()
+        return pb.CreateDeviceResponse(device=device, mqtt=self._credentials(device_id, password))
+
+    async def GetDevice(
+        self, request: pb.GetDeviceRequest, context: object
+    ) -> pb.GetDeviceResponse:
+        async with self._database.read() as connection:
+            judged = await _find(connection, request.id, request.scope)
+        return pb.GetDeviceResponse(device=views.device(judged, time.time()))
+
+    async def ListDevices(
+        self, request: pb.ListDevicesRequest, context: object
+    ) -> pb.ListDevicesResponse:
+        if not access.is_id(request.property_id):
+            raise NOT_FOUND(what="property")
+        order = (devices.c.created_at, devices.c.id)
+        query = reading.DEVICES.where(devices.c.property_id == request.property_id)
+        if last := paging.after(request.page, _BY_AGE):
+            query = query.where(tuple_(*order) > last)
+        query = query.order_by(*order).limit(paging.size(request.page) + 1)
+        now = time.time()
+        async with self._database.read() as connection:
+            found = await reading.many(connection, query, now)
+        page, token = paging.cut(
+            request.page, found, lambda each: (each.row.created_at, each.row.id), _weight
+        )
+        items = [views.device(each, now) for each in page]
+        return pb.ListDevicesResponse(items=items, next_page_token=token)
+
+    async def UpdateDevice(
+        self, request: pb.UpdateDeviceRequest, context: object
+    ) -> pb.UpdateDeviceResponse:
+        now = time.time()
+        async with self._changing(request.id, request.scope) as (connection, _, row):
+            change: Changes = {}
+            if request.HasField("name"):
+                change |= registry.naming(_name(request.name))
+            if request.HasField("grace_seconds"):
+                grace = request.grace_seconds or None
+                registry.check_grace(row.kind, grace)
+                change |= {"grace_seconds": grace, "sweep_at": NEVER}
+            await update_each(connection, {row.id: change})
+            if request.HasField("relay_id"):
+                await registry.set_relay(connection, row, request.relay_id or None, now)
+            device = views.device(await _find(connection, row.id), now)
+        return pb.UpdateDeviceResponse(device=device)
+
+    async def DeleteDevice(
+        self, request: pb.DeleteDeviceRequest, context: object
+    ) -> pb.DeleteDeviceResponse:
+        async with self._changing(request.id, request.scope) as (connection, home, row):
+            await registry.remove(connection, home, row, time.time())
+        return pb.DeleteDeviceResponse()
+
+    async def RotateCredentials(
+        self, request: pb.RotateCredentialsRequest, context: object
+    ) -> pb.RotateCredentialsResponse:
+        password, now = access.new_password(), time.time()
+        async with self._changing(request.id, request.scope) as (connection, _, row):
+            await registry.set_password(connection, row.id, password, now)
+            device = views.device(await _find(connection, row.id), now)
+        return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
+
+    async def GetDeviceHistory(
+        self, request: pb.GetDeviceHistoryRequest, context: object
+    ) -> pb.GetDeviceHistoryResponse:
+        now = times.now()
+        since = history.window_start(request.since, now)
+        async with self._database.read() as connection:
+            await _find(connection, request.id, request.scope)
+            gaps = await _gaps(connection, since.timestamp())
+            found = await history.read(
+                connection, status_changes, request.id, request.page, since, now, gaps
+            )
+        return pb.GetDeviceHistoryResponse(history=found)
+
+    async def GetFleet(self, request: pb.GetFleetRequest, context: object) -> pb.GetFleetResponse:
+        """Counts and the status filter go by the sweep, so that neither judges every device."""
+        matching = select(devices.c.id).order_by(devices.c.id)
+        if text := registry.folded(request.search):
+            if "\0" in text or len(request.search) > MAX_NAME_LENGTH:
+                raise INVALID("search", why=f"must be text of at most {MAX_NAME_LENGTH} characters")
+            in_name = devices.c.folded_name.contains(text, autoescape=True)
+            matching = matching.where(
+                or_(devices.c.id == text, devices.c.property_id == text, in_name)
+            )
+        if request.HasField("status"):
+            if request.status not in _STATUSES:
+                raise INVALID("status", why=f"must be one of {', '.join(Status)}")
+            matching = matching.where(devices.c.swept_status == _STATUSES[request.status])
+        if last := paging.after(request.page, _BY_ID):
+            matching = matching.where(devices.c.id > last)
+        now = time.time()
+        async with self._database.read() as connection:
+            counts, as_of = await reading.count_by_status(connection)
+            ids = (await connection.scalars(matching.limit(paging.size(request.page) + 1))).all()
+            query = reading.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id)
+            found = await reading.many(connection, query, now)
+        page, token = paging.cut(request.page, found, lambda each: each.row.id, _weight)
+        return pb.GetFleetResponse(
+            counts=counts,
+            as_of=views.timestamp(as_of or now),
+            items=[views.device(each, now) for each in page],
+            next_page_token=token,
+        )
+
+    async def GetHub(self, request: pb.GetHubRequest, context: object) -> pb.GetHubResponse:
+        if not access.is_id(request.property_id):
+            raise NOT_FOUND(what="property")
+        own = select(properties).where(properties.c.id == request.property_id)
+        now = time.time()
+        async with self._database.read() as connection:
+            home = (await connection.execute(own)).first()
+            hub = await reading.one(connection, home.hub_id, now) if home and home.hub_id else None
+        return pb.GetHubResponse(
+            device=views.device(hub, now) if hub else None,
+            revision=home.hub_revision if home else 0,
+        )
+
+    async def AssignHub(
+        self, request: pb.AssignHubRequest, context: object
+    ) -> pb.AssignHubResponse:
+        async with self._database.write() as connection:
+            home = await registry.lock_living_property(connection, request.property_id)
+            await registry.assign_hub(connection, home, request.device_id)
+        return pb.AssignHubResponse()
+
+    async def ListGaps(self, request: pb.ListGapsRequest, context: object) -> pb.ListGapsResponse:
+        async with self._database.read() as connection:
+            return pb.ListGapsResponse(gaps=await _gaps(connection, request.since.seconds))
+
+    @asynccontextmanager
+    async def _changing(
+        self, device_id: str, allowed: Scope
+    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], Row[Any]]]:
+        """Yield a transaction that has the device's property to itself, that, and the device."""
+        async with self._database.write() as connection:
+            property_id = (await _find(connection, device_id, allowed)).row.property_id
+            home = await registry.lock_living_property(connection, property_id)
+            yield connection, home, (await _find(connection, device_id)).row
+        self._on_change()
+
+    def _credentials(self, device_id: str, password: str) -> pb.MqttCredentials:
+        return pb.MqttCredentials(
+            url=self._mqtt_url,
+            client_id=device_id,
+            username=device_id,
+            password=password,
+            topic_prefix=topic_prefix(device_id),
+        )
+
+
+async def _find(
+    connection: AsyncConnection, device_id: str, allowed: Scope | None = None
+) -> reading.Judged:
+    if access.is_id(device_id) and (found := await reading.one(connection, device_id, time.time())):
+        if allowed is not None:
+            scope.require(allowed, found.row.property_id, "device")
+        return found
+    raise NOT_FOUND(what="device")
+
+
+async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:
+    """The recorded gaps and, while the platform is not listening, the present one."""
+    now = time.time()
+    heard_to = await connection.scalar(select(hearing.HEARD_TO)) or now
+    gaps = await hearing.gaps_since(connection, since)
+    return [views.span(gap) for gap in joined([*gaps, *gaps_between([heard_to, now])])]
+
+
+def _name(text: str) -> str:
+    try:
+        return _NAME.validate_python(text)
+    except ValidationError as error:
+        raise INVALID("name", why=error.errors()[0]["msg"]) from None
+
+
+def _weight(judged: reading.Judged) -> int:
+    return len(judged.row.telemetry or "") + 4 * len(judged.row.name) + 500

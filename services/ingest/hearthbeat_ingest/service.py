@@ -1,0 +1,102 @@
+"""Wires ingest together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from functools import partial
+
+from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR
+from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
+from hearthbeat.routines.v1.routines_pb2 import HubEmptied
+from hearthbeat_chassis import bus, rpc_server
+from hearthbeat_chassis.consumers import EventHandlers, consume_events
+from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.runtime import Runtime, running
+from hearthbeat_ingest import eviction, housekeeping, roll_call, streams
+from hearthbeat_ingest.callout import Callout
+from hearthbeat_ingest.intake import Intake
+from hearthbeat_ingest.nodes import Nodes
+from hearthbeat_ingest.rpc import Ingest
+from hearthbeat_ingest.settings import Settings
+from hearthbeat_ingest.store import agenda, hearing
+from hearthbeat_ingest.sweep import sweep
+from hearthbeat_ingest.ticks import Ticker
+from hearthbeat_ingest.tokens import Signer
+
+FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
+# Workers are woken when something is due, and the intake by each tick. This is only a backstop.
+UNPROMPTED = timedelta(minutes=10)
+
+
+@asynccontextmanager
+async def start(settings: Settings) -> AsyncIterator[str]:
+    """Yield the gRPC address once devices can connect."""
+    async with AsyncExitStack() as stack:
+        as_system = settings.model_copy(update={"nats_url": settings.nats_system_url})
+        system = (await stack.enter_async_context(bus.connect("ingest-system", as_system))).client
+        runtime = await stack.enter_async_context(running("ingest", settings))
+        database, layout = runtime.database, streams.layout(settings.partitions)
+        await until_available(lambda: _prepare(runtime, layout))
+
+        ticker = Ticker(runtime.bus.client, system, layout)
+        on_due = _start_workers(runtime, Nodes(system), timedelta(days=settings.retention_days))
+        intake = Intake(database, runtime.bus, layout, ticker, on_due)
+        callout = Callout(
+            database, Signer(settings.signing_seed.get_secret_value()), intake.expect_news
+        )
+        await callout.subscribe(system)
+        ticker.report(fit=True)
+        handlers: EventHandlers = {
+            PropertyChanged: partial(housekeeping.property_changed, database),
+            PropertyDeleted: partial(housekeeping.property_deleted, database),
+            HubEmptied: partial(housekeeping.hub_emptied, database),
+        }
+        runtime.spawn(callout.run())
+        runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
+        runtime.spawn(ticker.run(intake.wake.set))
+        runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
+        runtime.spawn(consume_events(runtime.bus, "ingest", handlers))
+
+        servicer = Ingest(database, settings.mqtt_url, on_change=intake.wake.set)
+        register = partial(add_IngestServiceServicer_to_server, servicer)
+        yield await stack.enter_async_context(rpc_server.serve(settings, FULL_NAME, register))
+
+
+async def _prepare(runtime: Runtime, layout: list[streams.Stream]) -> None:
+    await streams.declare(runtime.bus, layout)
+    async with runtime.database.write() as connection:
+        await hearing.adopt(connection, [stream.name for stream in layout])
+        await agenda.add_chores(connection)
+
+
+def _start_workers(runtime: Runtime, nodes: Nodes, keep: timedelta) -> Callable[[agenda.Due], None]:
+    """Give each kind of work a task, and return the function that wakes those that are due."""
+    database = runtime.database
+
+    def worker(work: Callable[[], Awaitable[timedelta | None]]) -> asyncio.Event:
+        wake = asyncio.Event()
+        runtime.spawn(every(UNPROMPTED, work, wake))
+        return wake
+
+    sweeper = worker(partial(sweep, database))
+    asker = worker(partial(roll_call.ask_about_goodbyes, database, nodes))
+    caller = worker(partial(roll_call.call_everyone, database, nodes))
+    evictor = worker(partial(eviction.evict, database, nodes))
+    revoker = worker(partial(housekeeping.revoke_overdue_hubs, database))
+    pruner = worker(partial(housekeeping.forget_the_past, database, keep))
+
+    def wake_those(due: agenda.Due) -> None:
+        for is_due, wake in (
+            (due.sweep, sweeper),
+            (due.questions, asker),
+            (due.chores, caller),
+            (due.chores, pruner),
+            (due.evictions, evictor),
+            (due.revocations, revoker),
+        ):
+            if is_due:
+                wake.set()
+
+    return wake_those

@@ -1,0 +1,109 @@
+"""Loads devices with whatever their status depends on, and judges them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, Select, bindparam, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_ingest.evidence import NEVER
+from hearthbeat_ingest.listening import Listening, Span
+from hearthbeat_ingest.status import (
+    NEAR_A_GAP,
+    Reason,
+    Status,
+    Subject,
+    Verdict,
+    away_since,
+    judge,
+    subject_of,
+)
+from hearthbeat_ingest.store import hearing
+from hearthbeat_ingest.store.recording import evidence_of
+from hearthbeat_ingest.tables import EVIDENCE, devices, properties, relay_absences
+
+# One statement, so that the evidence is as complete as `heard_to` says.
+DEVICES = select(
+    *(column for column in devices.c if column not in set(EVIDENCE)),
+    properties.c.time_zone,
+    properties.c.self_hosted,
+    hearing.HEARD_TO,
+    *EVIDENCE,
+).select_from(devices.outerjoin(properties, properties.c.id == devices.c.property_id))
+_ONE = DEVICES.where(devices.c.id == bindparam("device"))
+
+
+class Judged(NamedTuple):
+    row: Row[Any]
+    subject: Subject
+    verdict: Verdict
+
+
+async def one(connection: AsyncConnection, device_id: str, clock: float) -> Judged | None:
+    rows = (await connection.execute(_ONE, {"device": device_id})).all()
+    return next(iter(await _judged(connection, rows, clock)), None)
+
+
+async def many(connection: AsyncConnection, query: Select[Any], clock: float) -> list[Judged]:
+    """Run a refinement of `DEVICES`."""
+    return await _judged(connection, (await connection.execute(query)).all(), clock)
+
+
+async def count_by_status(connection: AsyncConnection) -> tuple[dict[str, int], float]:
+    """Give the sweep's counts, and the time up to which it has kept them right."""
+    overdue = select(func.min(devices.c.sweep_at)).where(devices.c.sweep_at > NEVER)
+    times = (await connection.execute(select(hearing.HEARD_TO, overdue.scalar_subquery()))).one()
+    counting = select(devices.c.swept_status, func.count()).group_by(devices.c.swept_status)
+    counts = {row[0]: row[1] for row in await connection.execute(counting)}
+    as_of = min(time for time in times if time is not None)
+    return {status.value: counts.get(status, 0) for status in Status}, as_of
+
+
+async def _judged(
+    connection: AsyncConnection, rows: Sequence[Row[Any]], clock: float
+) -> list[Judged]:
+    if not rows:
+        return []
+    listening = Listening(rows[0].heard_to)
+    judged = [_judge(row, listening, clock) for row in rows]
+    # Gaps and relays only ever excuse a device, so one that needs no excuse needs no more queries.
+    doubted = {
+        index: each
+        for index, each in enumerate(judged)
+        if each.verdict.status is not Status.ONLINE and each.verdict.reason != Reason.NEVER_HEARD
+    }
+    if doubted:
+        oldest = min(each.subject.evidence.last_seen for each in doubted.values()) - 2 * NEAR_A_GAP
+        listening = Listening(listening.heard_to, await hearing.gaps_since(connection, oldest))
+        relay_ids = {each.row.relay_id for each in doubted.values()} - {None}
+        away = await _absences(connection, relay_ids, oldest, listening.heard_to)
+        for index, each in doubted.items():
+            judged[index] = _judge(each.row, listening, clock, away.get(each.row.relay_id, ()))
+    return judged
+
+
+def _judge(row: Row[Any], listening: Listening, clock: float, away: Sequence[Span] = ()) -> Judged:
+    subject = subject_of(evidence_of(row), row.kind, row.grace_seconds, away)
+    return Judged(row, subject, judge(subject, listening, clock))
+
+
+async def _absences(
+    connection: AsyncConnection, relay_ids: set[str], since: float, now: float
+) -> dict[str, list[Span]]:
+    away: dict[str, list[Span]] = defaultdict(list)
+    if not relay_ids:
+        return away
+    # The present absence first: if it ends meanwhile, the second query finds it among the past.
+    relays = select(*devices.c["id", "kind", "grace_seconds"], *EVIDENCE)
+    for relay in await connection.execute(relays.where(devices.c.id.in_(relay_ids))):
+        left = away_since(subject_of(evidence_of(relay), relay.kind, relay.grace_seconds), now)
+        if left is not None:
+            away[relay.id].append(Span(left, math.inf))
+    past = select(relay_absences).where(
+        relay_absences.c.relay_id.in_(relay_ids), relay_absences.c.ends_at > since
+    )
+    for absence in await connection.execute(past):
+        away[absence.relay_id].append(Span(absence.starts_at, absence.ends_at))
+    return away

@@ -1,0 +1,117 @@
+"""The one place that writes evidence, `lastSeen` included, for every kind of message."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+from sqlalchemy import Row, bindparam, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis.database import insert
+from hearthbeat_ingest import metrics, reports
+from hearthbeat_ingest.evidence import FIELDS, NEVER, Evidence, message
+from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.status import Status, away_since, goodbyes, subject_of, when_to_ask
+from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
+
+# Both databases take at most 32,766 parameters in a statement.
+IDS_PER_QUERY = 5000
+
+Changes = dict[str, object]
+
+# Every writer of many devices locks them in this order, so none can deadlock another.
+_LOCK = (
+    select(devices.c.id, devices.c.kind, devices.c.swept_status, devices.c.grace_seconds, *EVIDENCE)
+    .where(devices.c.id.in_(bindparam("ids", expanding=True)))
+    .order_by(devices.c.id)
+    .with_for_update()
+)
+_UPDATE = devices.update().where(devices.c.id == bindparam("device"))
+
+
+@dataclass
+class News:
+    """By device id: what was published under its prefix, and what else was learnt about it."""
+
+    published: dict[str, list[reports.Published]] = field(default_factory=lambda: defaultdict(list))
+    facts: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
+
+
+def evidence_of(row: Row[Any]) -> Evidence:
+    """From a row whose last columns are `EVIDENCE`."""
+    return Evidence(*row[-len(FIELDS) :])
+
+
+def in_chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY))
+
+
+async def record(connection: AsyncConnection, news: News) -> None:
+    unregistered = {*news.published, *news.facts}
+    changes: dict[str, Changes] = {}
+    relayed_voices: list[Changes] = []
+    unreadable = 0
+    for ids in in_chunks(sorted(unregistered)):
+        for row in (await connection.execute(_LOCK, {"ids": ids})).all():
+            device_id, kind, swept_status, _, last_seen = row[:5]
+            unregistered.remove(device_id)
+            report = reports.read(kind, news.published.get(device_id, ()))
+            unreadable += report.unreadable
+            report.facts += news.facts.get(device_id, ())
+            if report.facts or kind == Kind.RELAY:
+                change = await _merge(connection, row, [*report.facts, message(report.last_seen)])
+            else:
+                change = {"last_seen": max(last_seen, report.last_seen)}
+            # An online device needs no sweep for being heard again: its due time will find that.
+            if swept_status != Status.ONLINE:
+                change["sweep_at"] = NEVER
+            if report.telemetry:
+                change["telemetry"] = report.telemetry
+            if report.voice:
+                change["hub_voice"] = report.voice
+            for hub_id, voice in report.relayed_voices.items():
+                relayed_voices.append({"device": hub_id, "relay": device_id, "relay_voice": voice})
+            changes[device_id] = change
+
+    await update_each(connection, changes)
+    if relayed_voices:
+        its_own_hub = _UPDATE.where(devices.c.relay_id == bindparam("relay"))
+        await connection.execute(its_own_hub, relayed_voices)
+    if strays := sum(len(news.published.get(device_id, ())) for device_id in unregistered):
+        metrics.DROPPED.add(strays, {"cause": "unregistered"})
+    if unreadable:
+        metrics.DROPPED.add(unreadable, {"cause": "unreadable"})
+
+
+async def update_each(connection: AsyncConnection, changes: Mapping[str, Changes]) -> None:
+    """Write locked rows, with one statement for each set of columns, to spare unchanged indexes."""
+    by_columns: dict[tuple[str, ...], list[Changes]] = defaultdict(list)
+    for device_id, change in changes.items():
+        if change:
+            by_columns[tuple(change)].append({**change, "device": device_id})
+    for rows in by_columns.values():
+        await connection.execute(_UPDATE, rows)
+
+
+async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidence]) -> Changes:
+    before = evidence_of(row)
+    after = reduce(Evidence.merge, facts, before)
+    subject = subject_of(after, row.kind, row.grace_seconds)
+    change: Changes = {
+        name: value for name in FIELDS if (value := getattr(after, name)) != getattr(before, name)
+    }
+    if goodbyes(after):
+        change["sweep_at"] = NEVER
+    if goodbyes(after) or goodbyes(before) or "asked_at" in change:
+        change["ask_at"] = when_to_ask(subject)
+
+    if row.kind == Kind.RELAY:
+        now = max(getattr(after, name) for name in FIELDS)
+        left = away_since(subject_of(before, row.kind, row.grace_seconds), now)
+        if left is not None and left != away_since(subject, now):
+            absence = {"relay_id": row.id, "starts_at": left, "ends_at": now}
+            add = insert(connection, relay_absences).on_conflict_do_nothing()
+            await connection.execute(add, absence)
+    return change

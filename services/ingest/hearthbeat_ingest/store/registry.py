@@ -1,0 +1,167 @@
+"""Adding, changing and removing devices, and choosing a property's hub."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
+from hearthbeat_chassis import outbox
+from hearthbeat_chassis.database import insert, lock
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_ingest import access, errors
+from hearthbeat_ingest.evidence import NEVER
+from hearthbeat_ingest.kinds import HABITS, LONGEST_GRACE, Kind
+from hearthbeat_ingest.status import Status
+from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
+from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
+
+# A relay's permissions name each hub, and must fit in one message to the broker.
+MAX_HUBS_PER_RELAY = 1000
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+async def lock_property(connection: AsyncConnection, property_id: str) -> Row[Any]:
+    """A request can outrun the event that announces its property, so this makes the row."""
+    await lock(connection, property_id)
+    own = select(properties).where(properties.c.id == property_id)
+    if row := (await connection.execute(own)).first():
+        return row
+    made = properties.insert().values(id=property_id).returning(properties)
+    return (await connection.execute(made)).one()
+
+
+async def lock_living_property(connection: AsyncConnection, property_id: str) -> Row[Any]:
+    if (
+        access.is_id(property_id)
+        and not (row := await lock_property(connection, property_id)).deleted
+    ):
+        return row
+    raise NOT_FOUND(what="property")
+
+
+async def add(
+    connection: AsyncConnection,
+    property_id: str,
+    name: str,
+    kind: Kind,
+    grace: int | None,
+    password: str,
+    now: float,
+) -> str:
+    device_id = new_id("dev")
+    device = {
+        "id": device_id,
+        "property_id": property_id,
+        "kind": kind,
+        "grace_seconds": grace,
+        "password_hash": access.hashed(password),
+        "created_at": now,
+        "swept_status": Status.NOT_HEARD_FROM,
+        "swept_since": NEVER,
+        **naming(name),
+    }
+    await connection.execute(devices.insert(), device)
+    return device_id
+
+
+def naming(name: str) -> Changes:
+    return {"name": name, "folded_name": folded(name)}
+
+
+def check_grace(kind: str, seconds: int | None) -> None:
+    shortest = int(HABITS[kind].rule.value.shortest.total_seconds())
+    longest = int(LONGEST_GRACE.total_seconds())
+    if seconds is not None and not shortest <= seconds <= longest:
+        raise errors.GRACE_OUT_OF_RANGE(
+            "graceSeconds", shortest=shortest, longest=longest, kind=kind
+        )
+
+
+async def set_relay(
+    connection: AsyncConnection, hub: Row[Any], relay_id: str | None, now: float
+) -> None:
+    if relay_id == hub.relay_id:
+        return
+    if relay_id:
+        if hub.kind != Kind.HUB:
+            raise errors.ONLY_HUBS_ARE_RELAYED("relayId")
+        await _require_kind(connection, hub.property_id, relay_id, Kind.RELAY, "relayId")
+        count = await connection.scalar(select(func.count()).where(devices.c.relay_id == relay_id))
+        if (count or 0) >= MAX_HUBS_PER_RELAY:
+            raise errors.RELAY_FULL("relayId", limit=MAX_HUBS_PER_RELAY)
+    change: Changes = {"relay_id": relay_id, "relay_voice": None, "sweep_at": NEVER}
+    await update_each(connection, {hub.id: change})
+    await _renew_access(connection, [each for each in (hub.relay_id, relay_id) if each], now)
+
+
+async def set_password(
+    connection: AsyncConnection, device_id: str, password: str, now: float
+) -> None:
+    await update_each(connection, {device_id: {"password_hash": access.hashed(password)}})
+    await _renew_access(connection, [device_id], now)
+
+
+async def remove(connection: AsyncConnection, home: Row[Any], device: Row[Any], now: float) -> None:
+    await set_relay(connection, device, None, now)
+    its_hubs = devices.update().where(devices.c.relay_id == device.id)
+    await connection.execute(its_hubs.values(relay_id=None, relay_voice=None, sweep_at=NEVER))
+    await erase(connection, devices.c.id == device.id, now)
+    await outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
+    if home.hub_id == device.id:
+        await _set_hub(connection, home, None)
+
+
+async def erase(connection: AsyncConnection, which: ColumnElement[bool], now: float) -> None:
+    # The devices first: the sweep writes history only for a device that it has locked.
+    ids = (await connection.scalars(devices.delete().where(which).returning(devices.c.id))).all()
+    for chunk in in_chunks(ids):
+        for owner in (status_changes.c.subject_id, relay_absences.c.relay_id):
+            await connection.execute(owner.table.delete().where(owner.in_(chunk)))
+    await _evict(connection, ids, now)
+
+
+async def assign_hub(connection: AsyncConnection, home: Row[Any], device_id: str) -> None:
+    await _require_kind(connection, home.id, device_id, Kind.HUB, "deviceId")
+    if home.hub_id != device_id:
+        await _set_hub(connection, home, device_id)
+
+
+async def _set_hub(connection: AsyncConnection, home: Row[Any], device_id: str | None) -> None:
+    revision = home.hub_revision + 1
+    own = properties.update().where(properties.c.id == home.id)
+    await connection.execute(own.values(hub_id=device_id, hub_revision=revision))
+    event = HubAssigned(property_id=home.id, device_id=device_id, revision=revision)
+    await outbox.announce(connection, event)
+
+
+async def _require_kind(
+    connection: AsyncConnection, property_id: str, device_id: str, kind: Kind, field: str
+) -> None:
+    own = select(devices.c.kind).where(
+        devices.c.id == device_id, devices.c.property_id == property_id
+    )
+    if not access.is_id(device_id) or await connection.scalar(own) != kind:
+        raise errors.WRONG_DEVICE(field, kind=kind)
+
+
+async def _renew_access(connection: AsyncConnection, ids: Sequence[str], now: float) -> None:
+    """The broker fixes a session's rights when it connects, so the session has to end."""
+    renewed = devices.update().values(access_revision=devices.c.access_revision + 1)
+    await connection.execute(renewed.where(devices.c.id.in_(ids)))
+    await _evict(connection, ids, now)
+
+
+async def _evict(connection: AsyncConnection, ids: Sequence[str], now: float) -> None:
+    if ids:
+        times = {"ordered_at": now, "due_at": NEVER}
+        order = insert(connection, evictions).on_conflict_do_update(
+            index_elements=["device_id"], set_=times
+        )
+        await connection.execute(order, [{"device_id": each, **times} for each in ids])

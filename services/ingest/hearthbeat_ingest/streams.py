@@ -1,0 +1,50 @@
+"""The streams that ingest listens to."""
+
+from dataclasses import dataclass
+
+from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_ingest.broker_config import SESSION_SUBJECTS
+from hearthbeat_model.topics import SHARDS, Channel
+
+_PARTITION = "DEVICES_"
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    tick_subject: str
+    # Empty for a stream that another service reads too, and that is not ingest's to declare.
+    subjects: tuple[str, ...] = ()
+
+    @property
+    def needs_payloads(self) -> bool:
+        return bool(self.subjects)
+
+
+SESSIONS = Stream("SESSIONS", "sessions.tick", (*SESSION_SUBJECTS, "sessions.tick"))
+
+
+def layout(partitions: int) -> list[Stream]:
+    """Give each partition a stream: a consumer with a filter costs the broker a hundredfold."""
+    devices = [
+        Stream(
+            f"{_PARTITION}{index + 1}_OF_{partitions}",
+            f"devices.{SHARDS[index]}.tick",
+            tuple(f"devices.{shard}.>" for shard in SHARDS[index::partitions]),
+        )
+        for index in range(partitions)
+    ]
+    return [*devices, SESSIONS, *(Stream(channel.name, f"{channel}.tick") for channel in Channel)]
+
+
+async def declare(bus: Bus, streams: list[Stream]) -> None:
+    """Make ingest's own streams, in place of those for any other number of partitions."""
+    wanted = {stream.name for stream in streams}
+    with outages_as_problems():
+        for info in await bus.jetstream.streams_info():
+            name = info.config.name or ""
+            if name.startswith(_PARTITION) and name not in wanted:
+                await bus.jetstream.delete_stream(name)
+    for stream in streams:
+        if stream.subjects:
+            await bus.ensure_stream(stream.name, *stream.subjects)

@@ -1,0 +1,77 @@
+"""Records status changes for history and for other services. Reads never depend on it."""
+
+import math
+from datetime import UTC, timedelta
+
+from sqlalchemy import select
+
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
+from hearthbeat_chassis import outbox
+from hearthbeat_chassis.database import Database
+from hearthbeat_ingest import metrics, views
+from hearthbeat_ingest.status import Status
+from hearthbeat_ingest.store import reading
+from hearthbeat_ingest.store.hearing import HEARD_TO
+from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.tables import devices, status_changes
+
+BATCH = 500
+# A gap that is noticed late, or news of its relay, can change a status with no news of the device.
+SECOND_LOOK = timedelta(seconds=15).total_seconds()
+SOONEST_LOOK = timedelta(milliseconds=500).total_seconds()
+APART = timedelta(milliseconds=1).total_seconds()
+
+
+async def sweep(database: Database) -> timedelta | None:
+    """Judge as of the time heard to, so that falling behind delays history and never bends it."""
+    async with database.write() as connection:
+        now = await connection.scalar(select(HEARD_TO)) or 0.0
+        due = reading.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
+        claim = due.limit(BATCH).with_for_update(of=devices, skip_locked=True)
+        batch = await reading.many(connection, claim, now)
+        changes: dict[str, Changes] = {}
+        events = []
+        for judged in batch:
+            row, verdict = judged.row, judged.verdict
+            changes[row.id] = {"sweep_at": _next_look(judged, now)}
+            if verdict.status != row.swept_status:
+                at = max(_began(judged, now), row.swept_since + APART)
+                changes[row.id] |= {"swept_status": verdict.status, "swept_since": at}
+                events.append(
+                    DeviceStatusChanged(
+                        device=views.device(judged, now),
+                        previous=views.STATUSES[row.swept_status],
+                        at=views.timestamp(at),
+                    )
+                )
+                metrics.STATUS_CHANGES.add(1, {"status": verdict.status.value})
+        await update_each(connection, changes)
+        if events:
+            await connection.execute(status_changes.insert(), [_entry(event) for event in events])
+            await outbox.announce(connection, *events)
+    return timedelta() if len(batch) == BATCH else None
+
+
+def _began(judged: reading.Judged, now: float) -> float:
+    verdict = judged.verdict
+    if verdict.status is Status.ONLINE:
+        return max(verdict.since, judged.subject.evidence.session_start)
+    return verdict.since if verdict.status is Status.OFFLINE else now
+
+
+def _next_look(judged: reading.Judged, now: float) -> float | None:
+    row, _, verdict = judged
+    at = verdict.holds_until
+    if verdict.status is not Status.ONLINE and (row.relay_id or verdict.status != row.swept_status):
+        at = min(at, now + SECOND_LOOK)
+    return None if at == math.inf else max(at, now + SOONEST_LOOK)
+
+
+def _entry(event: DeviceStatusChanged) -> Changes:
+    return {
+        "subject_id": event.device.id,
+        "at": event.at.ToDatetime(UTC),
+        "status": event.device.status,
+        "reason": event.device.reason,
+        "explanation": event.device.explanation,
+    }

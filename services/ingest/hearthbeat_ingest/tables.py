@@ -1,0 +1,105 @@
+"""Ingest's tables.
+
+Times are seconds since 1970 as doubles, which is how the rules take them: turning each heartbeat's
+times into datetimes and back would cost more than storing it.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+
+from hearthbeat_chassis import history, schema
+from hearthbeat_ingest import evidence
+
+metadata = schema.new_metadata()
+
+devices = Table(
+    "devices",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("grace_seconds", Integer),
+    Column("relay_id", Text, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("password_hash", Text, nullable=False),
+    # Goes up whenever an open session's rights are out of date.
+    Column("access_revision", Integer, nullable=False, default=1),
+    Column("refused_at", Double),
+    Column("refusal", Text),
+    *(Column(name, Double, nullable=False, default=evidence.NEVER) for name in evidence.FIELDS),
+    # When to ask the broker about a goodbye.
+    Column("ask_at", Double, index=True),
+    # What the sweep last saw and when it looks again. No read of one device depends on these.
+    Column("swept_status", Text, nullable=False),
+    Column("swept_since", Double, nullable=False),
+    Column("sweep_at", Double, index=True),
+    Column("hub_voice", Text),
+    Column("relay_voice", Text),
+    Column("telemetry", Text),
+    Index(None, "property_id", "created_at", "id"),
+    Index(None, "swept_status", "id"),
+    # A search reads this index alone.
+    Index(None, "id", "property_id", "folded_name"),
+    Index(None, "closed_at"),
+)
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False, default=-1),
+    Column("time_zone", Text),
+    Column("self_hosted", Boolean, nullable=False, default=False),
+    Column("hub_id", Text),
+    Column("hub_revision", BigInteger, nullable=False, default=0),
+    Column("deleted", Boolean, nullable=False, default=False),
+    # When a deleted property's hub is revoked, even without its receipt.
+    Column("revoke_at", Double, index=True),
+)
+
+# How far each stream has been read, and the newest tick in what was read.
+positions = Table(
+    "positions",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
+    Column("heard_to", Double, nullable=False),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("ends_at", Double, primary_key=True),
+    Column("starts_at", Double, nullable=False),
+)
+
+# Past spans in which a relay was away. A present one follows from its evidence.
+relay_absences = Table(
+    "relay_absences",
+    metadata,
+    Column("relay_id", Text, primary_key=True),
+    Column("ends_at", Double, primary_key=True, index=True),
+    Column("starts_at", Double, primary_key=True),
+)
+
+# Devices whose sessions must be checked against their present rights.
+evictions = Table(
+    "evictions",
+    metadata,
+    Column("device_id", Text, primary_key=True),
+    Column("ordered_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False, index=True),
+)
+
+# Work that one replica does for all.
+chores = Table(
+    "chores",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("due_at", Double, nullable=False),
+)
+
+status_changes = history.status_changes(metadata)
+
+EVIDENCE = [devices.c[name] for name in evidence.FIELDS]

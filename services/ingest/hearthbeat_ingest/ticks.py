@@ -1,0 +1,61 @@
+"""Sends a tick through every stream each second, and shares the streams among the replicas."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_ingest.streams import Stream
+
+INTERVAL = timedelta(seconds=1).total_seconds()
+# Long enough for the broker to have stored a tick, so that the next pull brings it.
+STORING = timedelta(milliseconds=15).total_seconds()
+# A replica that has not reached its database for this long admits no devices either.
+UNFIT_AFTER = timedelta(seconds=5).total_seconds()
+GONE_AFTER = timedelta(seconds=3.5).total_seconds()
+REPLICAS_SUBJECT = "ingest.replicas"
+
+
+class Ticker:
+    """A tick claims that the platform is listening, so only a replica that is fit sends them."""
+
+    def __init__(self, nats: Client, system: Client, streams: Sequence[Stream]) -> None:
+        self._nats = nats
+        self._system = system
+        self._streams = streams
+        self._name = new_id("ingest")
+        self._others: dict[str, float] = {}
+        self._fit_at = -math.inf
+
+    def report(self, *, fit: bool) -> None:
+        self._fit_at = time.monotonic() if fit else -math.inf
+
+    def own_streams(self) -> Sequence[Stream]:
+        """Replicas may briefly disagree. That delays a stream or reads it twice, and no worse."""
+        recently = time.monotonic() - GONE_AFTER
+        self._others = {name: at for name, at in self._others.items() if at > recently}
+        replicas = sorted({self._name, *self._others})
+        return self._streams[replicas.index(self._name) :: len(replicas)]
+
+    async def run(self, on_tick: Callable[[], None]) -> None:
+        await self._nats.subscribe(REPLICAS_SUBJECT, cb=self._meet)
+        while True:
+            fit = time.monotonic() - self._fit_at < UNFIT_AFTER
+            if fit and self._nats.is_connected and self._system.is_connected:
+                with suppress(NatsError):  # A tick that is lost is what a gap is made of.
+                    await self._nats.publish(REPLICAS_SUBJECT, self._name.encode())
+                    for stream in self._streams:
+                        await self._nats.publish(stream.tick_subject)
+            await asyncio.sleep(STORING)
+            on_tick()
+            await asyncio.sleep(INTERVAL - STORING)
+
+    async def _meet(self, message: Msg) -> None:
+        self._others[message.data.decode()] = time.monotonic()

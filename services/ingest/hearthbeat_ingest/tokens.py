@@ -1,0 +1,71 @@
+"""The signed tokens of nats-server's auth callout: its question, and ingest's answer."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import nkeys
+
+from hearthbeat_ingest.access import Attempt
+from hearthbeat_ingest.broker_config import ACCOUNT, issuer_of
+
+_UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    attempt: Attempt
+    node: str
+    # Made by the node for this one connection, so that an answer cannot be used again.
+    user_key: str
+
+
+def read_question(token: bytes) -> Question:
+    """The signature is not checked: only the broker may publish where questions arrive."""
+    claims = json.loads(base64.urlsafe_b64decode(token.split(b".")[1] + b"=="))["nats"]
+    client, options = claims["client_info"], claims["connect_opts"]
+    attempt = Attempt(
+        username=options.get("user", ""),
+        client_id=client.get("mqtt_id", ""),
+        is_mqtt=client.get("type") == "mqtt",
+        password=options.get("pass", ""),
+    )
+    return Question(attempt, claims["server_id"]["id"], claims["user_nkey"])
+
+
+class Signer:
+    def __init__(self, signing_seed: str) -> None:
+        self._keys = nkeys.from_seed(signing_seed.encode())
+        self._issuer = issuer_of(signing_seed)
+
+    def admit(
+        self, question: Question, label: str, publish: list[str], subscribe: list[str]
+    ) -> bytes:
+        rights = {"pub": {"allow": publish}, "sub": {"allow": subscribe}, **_UNLIMITED}
+        user = self._sign(question, {"aud": ACCOUNT, "name": label}, {"type": "user", **rights})
+        return self._answer(question, {"jwt": user.decode()})
+
+    def refuse(self, question: Question, cause: str) -> bytes:
+        return self._answer(question, {"error": cause})
+
+    def _answer(self, question: Question, verdict: dict[str, str]) -> bytes:
+        content = {"type": "authorization_response", **verdict}
+        return self._sign(question, {"aud": question.node}, content)
+
+    def _sign(
+        self, question: Question, about: Mapping[str, str], content: Mapping[str, object]
+    ) -> bytes:
+        claims = {
+            "iss": self._issuer,
+            "sub": question.user_key,
+            **about,
+            "nats": {"version": 2, **content},
+        }
+        header = b'{"typ":"JWT","alg":"ed25519-nkey"}'
+        signed = b".".join(map(_encoded, (header, json.dumps(claims).encode())))
+        return signed + b"." + _encoded(self._keys.sign(signed))
+
+
+def _encoded(content: bytes) -> bytes:
+    return base64.urlsafe_b64encode(content).rstrip(b"=")
