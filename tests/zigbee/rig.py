@@ -15,13 +15,11 @@ class Rig:
         self.now = 100.0
         self.events = []
         self.sent = []
-        self.retained = {}
         self.frozen = False
         self._backlog = deque()
         self._tokens = count()
-        self.driver = Driver()
         self.house.start()
-        self.run(0)
+        self.retained = {m.topic: m.payload.encode() for m in self.house.drain() if m.retain}
         self.restart_hub()
 
     def restart_hub(self):

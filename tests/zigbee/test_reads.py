@@ -207,3 +207,14 @@ def test_availability_raises_a_suspicion_and_no_more():
     rig.publish("porch/availability", {"state": "online"})
     rig.publish("motion/availability", b"offline")
     assert rig.events == [Suspected(rig.address("hall/lamp"))]
+
+
+def test_nothing_is_sent_to_a_zigbee2mqtt_that_is_online_but_not_yet_listening():
+    rig = Rig()
+    rig.control(running=False)
+    rig.publish("bridge/state", {"state": "online"})
+    rig.write("porch", {"light.on": True})
+    token = rig.ask("porch", "light.on")
+    rig.run(0.5)
+    rig.control(running=True)
+    assert rig.answer(token).state == {"light.on": True}

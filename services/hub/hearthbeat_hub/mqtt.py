@@ -58,6 +58,7 @@ class Broker:
         try:
             parts = urlsplit(url.strip())
             port = parts.port
+            (parts.hostname or "").encode("idna")
         except ValueError:
             raise ValueError(f"the broker's URL has a bad host or port; {advice}") from None
         if parts.scheme not in DEFAULT_PORTS:

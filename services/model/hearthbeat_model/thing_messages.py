@@ -18,6 +18,8 @@ class ThingInfo(Message):
     capabilities: tuple[Capability, ...]
     fields: tuple[str, ...] = ()
     """Those that can be set."""
+    readings: tuple[str, ...] = ()
+    """The `sensor` fields that it can report."""
     actions: tuple[str, ...] = ()
     sleepy: bool = False
     vendor: str = ""

@@ -55,6 +55,7 @@ class Thing:
             name=(listing.name[: LONGEST_NAME - len(suffix)] + suffix)[:LONGEST_NAME],
             capabilities=(*capabilities, *(() if actions is None else (Capability.BUTTON,))),
             fields=tuple(key for key, field in self.fields.items() if field.settable),
+            readings=tuple(key for key, field in self.fields.items() if field.sensed),
             actions=actions or (),
             sleepy=listing.sleepy,
             vendor=listing.vendor[:LONGEST_NAME],

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 # With no device list by now, the base topic is probably wrong.
 INVENTORY_WAIT = timedelta(seconds=10).total_seconds()
+# Zigbee2MQTT says "online" before it listens. It logs when it does, unless its log is turned down.
+START_WAIT = timedelta(seconds=2).total_seconds()
 MOST_EARLY_MESSAGES = 4000
 SET_TOPIC = re.compile("(.+?)/set(?:/.+)?")
 HEALTH_CHECK = re.compile(rb'"hearthbeat:([-+.e0-9]+)"')
@@ -59,13 +61,15 @@ class Driver:
         # Retained messages come in any order, so some come before the names that they are about.
         self._early: dict[str, bytes] = {}
         self._connected = self._online = self._up = self._advised = False
-        self._inventory_due = math.inf
+        self._inventory_due = self._held_until = math.inf
 
     @property
     def up(self) -> bool:
         return self._up
 
     def drain(self) -> list[Message]:
+        if self._held_until < math.inf:
+            return []
         messages = self._outbox.copy()
         self._outbox.clear()
         return messages
@@ -79,7 +83,7 @@ class Driver:
 
     def disconnected(self, now: float) -> list[RouteEvent]:
         self._connected = self._online = False
-        self._inventory_due = math.inf
+        self._inventory_due = self._held_until = math.inf
         self._ownership.disconnected()
         self._outbox.clear()
         return self._update_route()
@@ -168,6 +172,8 @@ class Driver:
 
     def tick(self, now: float) -> list[RouteEvent]:
         self._ownership.tick(now)
+        if self._held_until <= now:
+            self._held_until = math.inf
         if self._inventory_due <= now:
             self._inventory_due = math.inf
             log.warning(
@@ -177,7 +183,9 @@ class Driver:
         return self._reads.tick(now)
 
     def next_due(self) -> float | None:
-        due = min(self._reads.next_due(), self._ownership.due, self._inventory_due)
+        due = min(
+            self._reads.next_due(), self._ownership.due, self._inventory_due, self._held_until
+        )
         return None if due == math.inf else due
 
     def _from_bridge(
@@ -190,9 +198,10 @@ class Driver:
                 if found := HEALTH_CHECK.search(payload):
                     self._reads.healthy(float(found[1]), now)
             case "state":
-                self._online = bridge.says_online(payload)
+                was_online, self._online = self._online, bridge.says_online(payload)
                 if self._online and not retained:
                     self._evidence.starting(now)
+                    self._held_until = self._held_until if was_online else now + START_WAIT
                 return self._update_route()
             case "devices" if payload:
                 return self._take_inventory(bridge.parse_devices(payload), now)
@@ -213,6 +222,7 @@ class Driver:
         line = bridge.LogLine.model_validate_json(payload)
         if line.message.removeprefix("z2m: ") == "Zigbee2MQTT started!":
             self._evidence.started()
+            self._held_until = math.inf
         failure = bridge.parse_failure(line)
         if not failure or not (device := self._named(failure.name)):
             return []
@@ -340,6 +350,7 @@ class Driver:
         self._up = not reason
         events: list[RouteEvent] = [RouteChanged(self._up, reason)]
         self._reads.radio.reset()
+        self._outbox[:] = [m for m in self._outbox if m.topic == self._ownership.topic]
         for device in self._devices.values():
             device.writes.clear()
             device.own_sets_on_the_way = 0

@@ -5,14 +5,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StringConstraints
 
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_hub.zigbee import codecs
 
 SENSOR_NAMES = {"contact": "open", "water_leak": "leak", "presence": "occupancy"}
 SETPOINTS = ("occupied_heating_setpoint", "current_heating_setpoint", "occupied_cooling_setpoint")
+
+# Short and plain enough for an address or a field's name.
+Key = Annotated[str, StringConstraints(max_length=80, pattern=r"^[^\x00]*$")]
 
 
 class Access(IntFlag):
@@ -23,9 +27,9 @@ class Access(IntFlag):
 
 class Expose(BaseModel):
     type: str
-    name: str | None = None
-    property: str | None = None
-    endpoint: str | None = None
+    name: Key | None = None
+    property: Key | None = None
+    endpoint: Key | None = None
     access: int | None = None
     category: str | None = None
     value_on: bool | int | str | None = None
@@ -93,7 +97,7 @@ def lay_out(exposes: Sequence[Expose]) -> Layout:
             key = _sensor_key(name) if key in fields else key
             fields.setdefault(key, _field(key, expose, _reading_codec(expose)))
 
-    action = next((expose for expose in exposes if expose.property == "action"), None)
+    action = next((e for e in exposes if "action" in (e.name, e.property)), None)
     if action:
         gangs.setdefault("", {})
     by_property: dict[str, list[tuple[str, Field]]] = {}
