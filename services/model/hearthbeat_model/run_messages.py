@@ -55,7 +55,7 @@ class Offer(Message):
     """A start by hand. The hub runs an id at most once, and never after the offer expires."""
 
     type: Literal["offer"] = "offer"
-    run_id: str
+    run_id: Id
     attempt: int
     routine_id: str
     routine_version: int
@@ -90,7 +90,7 @@ class Free(Message):
 
 class Cancel(Message):
     type: Literal["cancel"] = "cancel"
-    run_id: str
+    run_id: Id
 
 
 class RunReport(Message):

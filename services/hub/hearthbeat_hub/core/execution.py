@@ -1,0 +1,346 @@
+"""One run, from its first step to its result.
+
+The steps between two barriers are released together, and the lanes keep each device's writes in
+order. A barrier begins only when every earlier write has left and every earlier effect has ended.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from hearthbeat_hub.core.cloud import Cloud, Effect
+from hearthbeat_hub.core.evidence import Verdict
+from hearthbeat_hub.core.lanes import LATEST_UNLOCK, Job, Lanes
+from hearthbeat_hub.core.merge import is_for_a_light, merge
+from hearthbeat_hub.core.outbox import Outbox
+from hearthbeat_hub.core.plan import Condition, Kind, Plan, Step
+from hearthbeat_hub.core.run_record import SUCCESSES, Outcome, RunRecord, report, verdict
+from hearthbeat_hub.core.turn import LATEST, Turn
+from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
+from hearthbeat_model.run import ActionResult, RunStatus
+from hearthbeat_model.run_messages import Notice
+from hearthbeat_model.state import State
+from hearthbeat_model.topics import Channel
+
+# Most runs are over by then, and send their result alone.
+PROGRESS_DELAY = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Means:
+    """What a run acts through."""
+
+    turn: Turn
+    lanes: Lanes
+    cloud: Cloud
+    outbox: Outbox
+    first_failing: Callable[[Sequence[Condition]], int | None]
+    on_free: Callable[["Execution"], None]
+    """It has nothing more to send."""
+    on_end: Callable[["Execution"], None]
+
+
+class Execution:
+    def __init__(self, means: Means, plan: Plan, run: RunRecord) -> None:
+        self.plan = plan
+        self.run = run
+        self._means = means
+        self._turn = means.turn
+        self._unsent: set[int] = set()
+        self._effects: set[int] = set()
+        self._barrier: Step | None = None
+        self._freed = False
+
+    @property
+    def has_steps_left(self) -> bool:
+        return not self._freed
+
+    def follow(self, plan: Plan) -> None:
+        self.plan, self.run.outcomes = plan, [Outcome() for _ in plan.actions]
+        self._turn.save(f"plan/{self.run.id}", plan.encoded)
+
+    def start(self) -> None:
+        run = self.run
+        run.status, run.started_at = RunStatus.RUNNING, self._turn.now
+        run.late += self._turn.now - run.occasion.due
+        self.changed()
+
+    def resume(self) -> None:
+        """Carry on after a restart, which only a wait survives."""
+        run, turn = self.run, self._turn
+        if run.status.finished:
+            self._end(run.status, run.reason)
+        elif run.wait_until is None or turn.now - run.wait_until >= LATEST:
+            self.stop(RunStatus.FAILED, "interrupted")
+        else:
+            self._doubt_what_was_sent("interrupted")
+            if turn.downtime_unknown:
+                run.late += LATEST_UNLOCK + 1
+            turn.timers.set((self, "wait"), run.wait_until, self._wake)
+            self.changed()
+
+    def stop(self, status: RunStatus, reason: str) -> None:
+        """End it now. What was sent stays sent."""
+        if self.run.status is RunStatus.RUNNING:
+            self._means.lanes.withdraw(self.run.id)
+            self._means.cloud.withdraw(self.run.id)
+            self._doubt_what_was_sent(reason)
+            self._abandon(range(len(self.plan.actions)), reason)
+        self._end(status, reason)
+
+    def changed(self) -> None:
+        turn = self._turn
+        turn.save(f"run/{self.run.id}", self.run)
+        turn.soon(self._advance)
+        if turn.connected and (self, "progress") not in turn.timers:
+            turn.timers.set((self, "progress"), turn.now + PROGRESS_DELAY, self._send_progress)
+
+    def _advance(self) -> None:
+        run, steps = self.run, self.plan.steps
+        while run.status is RunStatus.RUNNING and not self._is_held():
+            if run.next_step == len(steps):
+                self._free()
+                if all(outcome.result or outcome.skipped for outcome in run.outcomes):
+                    self._end(*verdict(self.plan, run))
+                return
+            if self._effects:
+                return
+            if steps[run.next_step].kind in (Kind.ENTER, Kind.SEND):
+                self._release(self._gather())
+            else:
+                self._begin_barrier(self._take_step())
+            self._turn.save(f"run/{run.id}", run)
+
+    def _is_held(self) -> bool:
+        run, barrier = self.run, self._barrier
+        if self._unsent or run.wait_until is not None:
+            return True
+        if barrier:
+            results = [o.result for o in run.outcomes[slice(*barrier.actions)]]
+            if None in results:
+                return True
+            self._barrier = None
+            if barrier.kind is not Kind.AWAIT and any(r not in SUCCESSES for r in results):
+                self._abandon(range(barrier.actions[1], len(run.outcomes)), "barrier_failed")
+                run.next_step = len(self.plan.steps)
+                self._turn.save(f"run/{run.id}", run)
+        return False
+
+    def _take_step(self) -> Step:
+        step = self.plan.steps[self.run.next_step]
+        self.run.next_step += 1
+        if step.index == len(self.run.steps_started):
+            self.run.steps_started.append(self._turn.now)
+        return step
+
+    def _gather(self) -> list[tuple[int, Step]]:
+        """The actions up to the next barrier, with each light's writes merged into its last."""
+        run, plan = self.run, self.plan
+        gathered: dict[int, Step] = {}
+        last_write: dict[str | None, int] = {}
+        while run.next_step < len(plan.steps):
+            if plan.steps[run.next_step].kind not in (Kind.ENTER, Kind.SEND):
+                break
+            step = self._take_step()
+            if step.kind is Kind.ENTER:
+                self._enter(step)
+                continue
+            for n in range(*step.actions):
+                gathered[n] = step
+                action = plan.actions[n]
+                if not action.set or not is_for_a_light(action.set):
+                    continue
+                if (earlier := last_write.get(action.thing_id)) is not None:
+                    run.outcomes[n].set = merge(self._set_of(earlier), action.set)
+                    run.outcomes[earlier].set = None
+                    run.outcomes[earlier].result = ActionResult.SUPERSEDED
+                    if not run.outcomes[n].set:
+                        run.outcomes[n].result = ActionResult.SUPERSEDED
+                last_write[action.thing_id] = n
+        return [(n, step) for n, step in gathered.items() if run.outcomes[n].result is None]
+
+    def _enter(self, step: Step) -> None:
+        if self._means.first_failing(step.only) is not None:
+            self.run.next_step = step.end
+            self.run.steps_skipped.append(step.index)
+            for outcome in self.run.outcomes[slice(*step.actions)]:
+                outcome.skipped = True
+
+    def _begin_barrier(self, step: Step) -> None:
+        run, turn = self.run, self._turn
+        if step.kind is Kind.WAIT:
+            run.wait_until = turn.now + step.seconds
+            turn.timers.set((self, "wait"), run.wait_until, self._wake)
+            turn.durable = True
+        elif step.kind is Kind.NOTIFY:
+            notice = Notice(
+                id=turn.new_id(),
+                routine_id=self.plan.routine_id,
+                text=step.text,
+                cause=run.occasion.cause,
+                thing_id=run.thing_id,
+            )
+            self._means.outbox.post(notice)
+        elif step.kind is Kind.BREW:
+            self._barrier = step
+            self._send(step.actions[0], partial(self._powered, step))
+        else:
+            self._barrier = step
+            self._release([(n, step) for n in range(*step.actions)])
+
+    def _wake(self) -> None:
+        assert self.run.wait_until is not None
+        self.run.late += self._turn.now - self.run.wait_until
+        self.run.wait_until = None
+        self._turn.durable = True
+        self.changed()
+
+    def _release(self, actions: Sequence[tuple[int, Step]]) -> None:
+        for n, step in actions:
+            if step.speakers:
+                self._send(n, partial(self._announce_later, n, step))
+            else:
+                self._send(n, partial(self._decide, n))
+
+    def _set_of(self, n: int) -> State:
+        merged = self.run.outcomes[n].set
+        return (self.plan.actions[n].set or {}) if merged is None else merged
+
+    def _send(self, n: int, on_verdict: Verdict) -> None:
+        action, run = self.plan.actions[n], self.run
+        if action.address is None:
+            operation = action.operation or SetOperation(kind="set", set=self._set_of(n))
+            self._ask(n, operation, on_verdict)
+            return
+        due = self._turn.now - run.late
+
+        def before_sending(wanted: State) -> None:
+            run.outcomes[n].sent = True
+            if wanted != action.set:
+                run.outcomes[n].set = wanted
+            self._turn.save(f"run/{run.id}", run)
+
+        def left_its_lane() -> None:
+            if n in self._unsent:
+                self._unsent.remove(n)
+                run.late = max(run.late, self._turn.now - due)
+                self._turn.soon(self._advance)
+
+        def ended(result: ActionResult, reason: str | None) -> None:
+            left_its_lane()
+            on_verdict(result, reason)
+
+        self._unsent.add(n)
+        self._means.lanes.submit(
+            Job(
+                owner=run.id,
+                address=action.address,
+                set=self._set_of(n),
+                due=due,
+                chain=run.occasion.chain + 1,
+                before_sending=before_sending,
+                after_sending=left_its_lane,
+                on_verdict=ended,
+            )
+        )
+
+    def _ask(self, n: int, operation: Operation, on_verdict: Verdict) -> None:
+        def sending() -> None:
+            self._unsent.discard(n)
+            self.run.outcomes[n].sent = True
+            self.changed()
+
+        def ended(result: ActionResult, reason: str | None) -> None:
+            self._unsent.discard(n)
+            self._effects.discard(n)
+            on_verdict(result, reason)
+
+        if (thing_id := self.plan.actions[n].thing_id) is None:
+            on_verdict(ActionResult.FAILED, "no_speaker")
+            return
+        self._unsent.add(n)
+        self._effects.add(n)
+        effect = Effect(self.run.id, self.plan.routine_id, thing_id, operation, ended, sending)
+        self._means.cloud.submit(effect, urgent=self.plan.urgent)
+
+    def _powered(self, step: Step, result: ActionResult, reason: str | None) -> None:
+        machine, *speakers = range(*step.actions)
+
+        def fail(result: ActionResult, reason: str | None) -> None:
+            self._abandon(speakers, "barrier_failed")
+            self._decide(machine, result, reason)
+
+        def ready(result: ActionResult, reason: str | None) -> None:
+            if result not in SUCCESSES:
+                fail(ActionResult.FAILED, reason or "not_ready")
+                return
+            self._decide(machine, ActionResult.CONFIRMED, None)
+            for n in speakers:
+                self._ask(n, SayOperation(kind="say", text=step.text), partial(self._decide, n))
+
+        if result in SUCCESSES:
+            self._ask(machine, ReadyOperation(kind="ready"), ready)
+        else:
+            fail(result, reason)
+
+    def _announce_later(self, n: int, step: Step, result: ActionResult, reason: str | None) -> None:
+        """The run moves on, and may be over long before the machine is ready."""
+        cloud, effect = self._means.cloud, partial(Effect, self.run.id, self.plan.routine_id)
+
+        def ready(result: ActionResult, _: str | None) -> None:
+            if result in SUCCESSES:
+                for speaker in step.speakers or ():
+                    speech = SayOperation(kind="say", text=step.text)
+                    cloud.submit(effect(speaker, speech, lambda result, reason: None))
+
+        if result is not ActionResult.FAILED and (machine := self.plan.actions[n].thing_id):
+            cloud.submit(effect(machine, ReadyOperation(kind="ready"), ready))
+        self._decide(n, result, reason)
+
+    def _decide(self, n: int, result: ActionResult, reason: str | None) -> None:
+        outcome = self.run.outcomes[n]
+        if outcome.result is None:
+            outcome.result, outcome.reason = result, reason
+            self.changed()
+
+    def _doubt_what_was_sent(self, reason: str) -> None:
+        for outcome in self.run.outcomes:
+            if outcome.sent and outcome.result is None:
+                outcome.result, outcome.reason = ActionResult.UNCONFIRMED, reason
+
+    def _abandon(self, actions: Sequence[int], reason: str) -> None:
+        for n in actions:
+            outcome = self.run.outcomes[n]
+            if outcome.result is None:
+                outcome.result, outcome.reason = ActionResult.NOT_STARTED, reason
+
+    def _free(self) -> None:
+        if not self._freed:
+            self._freed = True
+            self._means.on_free(self)
+
+    def _end(self, status: RunStatus, reason: str | None) -> None:
+        run, turn = self.run, self._turn
+        run.status, run.reason = status, reason
+        if run.started_at is None:
+            run.started_at = run.occasion.due
+        if run.finished_at is None:
+            run.finished_at = turn.now
+        turn.save(f"run/{run.id}", run)
+        turn.timers.cancel((self, "wait"))
+        turn.timers.cancel((self, "progress"))
+        turn.afterwards(self, self._post_result)
+        self._free()
+        self._means.on_end(self)
+
+    def _post_result(self) -> None:
+        self._means.outbox.post(report(self.plan, self.run, self._turn.date_of))
+        self._turn.save(f"run/{self.run.id}", None)
+        self._turn.save(f"plan/{self.run.id}", None)
+
+    def _send_progress(self) -> None:
+        def send() -> None:
+            if not self.run.status.finished:
+                self._turn.send(Channel.RUNS, report(self.plan, self.run, self._turn.date_of))
+
+        self._turn.afterwards((self, "progress"), send)

@@ -1,0 +1,257 @@
+"""The whole hub as one deterministic machine: events and the time go in, work comes out.
+
+Give `handle` each event, then carry out `work` and hand back what its calls gave, until there is
+none. `pump.py` does exactly that. Work comes in two phases, so that a command never waits for a
+report: first the route's calls, then, once there are none left, the messages to the platform.
+Its records must be saved before the rest of it is done. A hub built from the saved records carries
+on from there, wherever the last one was killed.
+
+A press travels `triggers` -> `runner` -> `execution` -> `lanes` -> the route, and its result
+`evidence` -> `execution` -> `outbox`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import assert_never
+
+from hearthbeat_hub import route as routes
+from hearthbeat_hub.core import conditions
+from hearthbeat_hub.core.cloud import Cloud
+from hearthbeat_hub.core.direct import Direct
+from hearthbeat_hub.core.evidence import Evidence
+from hearthbeat_hub.core.installer import Installer
+from hearthbeat_hub.core.lanes import Lanes
+from hearthbeat_hub.core.listening import Listening
+from hearthbeat_hub.core.locks import Locks
+from hearthbeat_hub.core.news import News
+from hearthbeat_hub.core.offers import Offers
+from hearthbeat_hub.core.outbox import Outbox
+from hearthbeat_hub.core.plan import Condition
+from hearthbeat_hub.core.platform_clock import PlatformClock
+from hearthbeat_hub.core.run_record import FINAL_SEQUENCE
+from hearthbeat_hub.core.runner import Runner
+from hearthbeat_hub.core.things import JAMMED, Things
+from hearthbeat_hub.core.triggers import Triggers
+from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
+from hearthbeat_model import run_messages as runs
+from hearthbeat_model import thing_messages as things
+from hearthbeat_model.clock_messages import EchoReply
+from hearthbeat_model.document import Message
+from hearthbeat_model.state import State
+from hearthbeat_model.topics import Channel
+
+
+class Signal(Enum):
+    CONNECTED = auto()
+    DISCONNECTED = auto()
+    TICK = auto()
+    """Nothing but time has passed. Send one at `next_due`, and now and then for clock steps."""
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """The answer to a write call. They come back in the order of the calls."""
+
+    refusal: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """The answer to a load call."""
+
+    records: Mapping[str, bytes]
+
+
+Event = Signal | Written | Loaded | routes.RouteEvent | runs.RunsDown | things.ThingsDown
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    records: Mapping[str, bytes | None]
+    """To be saved as one; None deletes."""
+    durable: bool
+    """The records must outlast a power cut, and not only the process."""
+    calls: Sequence[Call]
+    messages: Sequence[tuple[Channel, Message]]
+
+
+class Hub:
+    def __init__(
+        self, hub_id: str, route: routes.Route, stored: Stored, now: Now, *, boot: str, seed: int
+    ) -> None:
+        """Start from the saved records, of which those under `outbox.PREFIX` may be left out.
+
+        The hub only asks questions of `route`. `boot` names the origin of monotonic time, or is
+        empty if that is unknown. `seed` gives the ids, so it must differ at every start.
+        """
+        self._route = route
+        self._turn = turn = Turn(stored, now, boot, seed)
+        self._clock = PlatformClock(turn)
+        self._things = Things(turn, route, stored)
+        self._news = News(turn, self._things)
+        self._listening = Listening(turn, self._things, stored, self._news.silent)
+        self._locks = Locks(turn, self._things, self._jammed)
+        self._evidence = Evidence(turn, route, self._things, self._locks)
+        self._lanes = Lanes(turn, route, self._things, self._locks, self._evidence)
+        self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
+        self._cloud = Cloud(turn, self._clock)
+        self._outbox = Outbox(turn)
+        self._installer = Installer(turn, hub_id, stored, self._set_changed)
+        self._runner = Runner(
+            turn, self._installer, self._lanes, self._cloud, self._outbox, self._first_failing
+        )
+        self._offers = Offers(turn, self._clock, self._installer, self._runner, stored)
+        self._triggers = Triggers(turn, self._things, stored, self._runner.trigger)
+        self._introduced: set[str] = set()
+        self._runner.resume(stored)
+        self._set_changed()
+        turn.settle()
+
+    def handle(self, event: Event, now: Now) -> None:
+        if self._turn.set_time(now):
+            self._triggers.schedule.rearm()
+        self._turn.settle()
+        if isinstance(event, Message):
+            self._from_platform(event)
+        elif isinstance(event, Signal | Written | Loaded):
+            self._from_shell(event)
+        else:
+            self._from_route(event)
+        self._turn.settle()
+
+    def work(self) -> Work | None:
+        turn = self._turn
+        messages: list[tuple[Channel, Message]] = []
+        if not turn.calls:
+            turn.finish()
+        calls, turn.calls = turn.calls, []
+        if calls and all(isinstance(call, ReadCall) for call in calls):
+            return Work({}, False, calls, messages)
+        if not calls:
+            messages, turn.messages = turn.messages, []
+        records, durable, turn.durable = turn.take_records(), turn.durable, False
+        return Work(records, durable, calls, messages) if records or calls or messages else None
+
+    def next_due(self) -> float | None:
+        """The monotonic time at which the hub next needs a tick."""
+        return self._turn.next_due()
+
+    def _from_shell(self, event: Signal | Written | Loaded) -> None:
+        match event:
+            case Written():
+                self._lanes.written(event.refusal)
+            case Loaded():
+                self._outbox.loaded(event.records)
+            case Signal.TICK:
+                if self._runner.runs:
+                    self._turn.save_time()
+            case Signal.CONNECTED:
+                self._turn.connected = True
+                self._clock.connected()
+                self._installer.send_receipt()
+                self._news.connected()
+                self._outbox.connected()
+                self._runner.connected()
+                self._cloud.connected()
+            case Signal.DISCONNECTED:
+                self._turn.connected = False
+            case _:
+                assert_never(event)
+
+    def _from_route(self, event: routes.RouteEvent) -> None:
+        match event:
+            case routes.Reported():
+                self._reported(event.address, self._locks.follow(event.address, event.state))
+            case routes.Pressed():
+                self._triggers.pressed(event.address, event.action)
+            case routes.Heard():
+                self._reported(event.address, {})
+            case routes.ReadFinished():
+                self._things.read_finished(event)
+            case routes.WriteFailed():
+                self._evidence.troubled(event)
+            case routes.InventoryChanged():
+                self._things.take_inventory(event.things, self._listening.seconds)
+                self._news.inventory_changed()
+                self._listening.review()
+                self._read_newcomers()
+            case routes.RouteChanged():
+                self._listening.set(listening=event.up)
+                if event.up:
+                    self._lanes.route_started()
+                    self._read_newcomers()
+            case routes.Suspected():
+                self._news.suspect(event.address)
+            case routes.OwnerMark():
+                self._installer.marked(event)
+            case _:
+                assert_never(event)
+
+    def _from_platform(self, message: runs.RunsDown | things.ThingsDown) -> None:
+        match message:
+            case runs.Offer():
+                self._offers.offered(message)
+            case runs.Cancel():
+                self._offers.cancel(message.run_id)
+            case runs.RunStored():
+                if message.sequence >= FINAL_SEQUENCE:
+                    self._outbox.stored(message.run_id)
+                    self._offers.result_stored(message.run_id)
+            case runs.NoticeStored():
+                self._outbox.stored(message.id)
+            case runs.EffectAnswer():
+                self._cloud.answered(message)
+            case runs.Chunk():
+                self._installer.take(message)
+            case runs.ReceiptStored():
+                self._installer.receipt_stored(message)
+            case things.Command():
+                self._direct.command(message)
+            case things.Read():
+                self._direct.read(message)
+            case things.StatesStored():
+                self._news.states_stored(message.id)
+            case things.InventoryStored():
+                self._news.inventory_stored(message.id)
+            case things.Resync():
+                self._news.resync()
+                self._listening.retell()
+            case EchoReply():
+                self._clock.replied(message)
+            case _:
+                assert_never(message)
+
+    def _reported(self, address: str, state: State) -> None:
+        self._things.record(address, state, self._listening.seconds)
+        self._news.heard(address, state)
+        self._evidence.reported(address, state)
+        self._triggers.watches.reported(address, state)
+        if JAMMED in state:
+            self._lanes.lock_changed(address)
+
+    def _jammed(self, address: str) -> None:
+        self._turn.durable = True
+        self._reported(address, {JAMMED: True})
+        self._evidence.jammed(address)
+
+    def _read_newcomers(self) -> None:
+        """Most things say nothing until asked, and a new one should show its state at once."""
+        if not self._route.up:
+            return
+        for address, info in self._things.info.items():
+            if not (
+                info.sleepy or address in self._introduced or self._things.known[address].state
+            ):
+                self._things.read(address, (), lambda _: None)
+        self._introduced = set(self._things.info)
+
+    def _set_changed(self) -> None:
+        self._triggers.install(self._installer.home, self._installer.plans)
+        if self._installer.deposed:
+            self._runner.stop_all("not_owner")
+
+    def _first_failing(self, only: Sequence[Condition]) -> int | None:
+        home = self._installer.home
+        assert home is not None
+        return conditions.first_failing(only, home, self._triggers.watches, self._turn.wall)

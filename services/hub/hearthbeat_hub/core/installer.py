@@ -1,0 +1,139 @@
+"""The installed set: taking a new one whole or not at all, its receipt, and who owns the home."""
+
+import logging
+from collections.abc import Callable
+from zoneinfo import ZoneInfo
+
+from hearthbeat_hub.core.plan import Plan, Planner, address_of, state_test
+from hearthbeat_hub.core.turn import Stored, Turn
+from hearthbeat_hub.route import OwnerMark
+from hearthbeat_model import installed
+from hearthbeat_model.chunks import checksum
+from hearthbeat_model.document import Message
+from hearthbeat_model.installed import InstalledSet
+from hearthbeat_model.run_messages import Chunk, Limits, Receipt, ReceiptStored
+from hearthbeat_model.topics import Channel
+
+log = logging.getLogger(__name__)
+
+SET = "set"
+RIVAL = "rival"
+
+
+class _Rival(Message):
+    """The newest mark seen from another hub."""
+
+    epoch: int
+
+
+def _parse(data: bytes) -> InstalledSet:
+    home = InstalledSet.model_validate_json(data)
+    try:
+        ZoneInfo(home.zone)
+    except (KeyError, OSError) as error:
+        raise ValueError(f"unknown time zone {home.zone!r}") from error
+    return home
+
+
+def _plans(home: InstalledSet) -> dict[str, Plan]:
+    planner, plans = Planner(home), {}
+    for routine in home.routines:
+        try:
+            for trigger in routine.when:
+                if isinstance(trigger, installed.Press):
+                    address_of(home, trigger.t)
+                elif isinstance(trigger, installed.Reading | installed.Presence):
+                    state_test(home, trigger)
+            plans[routine.id] = planner.plan(routine)
+        except ValueError as error:
+            log.warning("The routine %r cannot run: %s", routine.id, error)
+    return plans
+
+
+class Installer:
+    def __init__(
+        self, turn: Turn, hub_id: str, stored: Stored, on_change: Callable[[], None]
+    ) -> None:
+        self._turn = turn
+        self._hub_id = hub_id
+        self._on_change = on_change
+        self.home: InstalledSet | None = None
+        self.plans: dict[str, Plan] = {}
+        self.thing_ids: dict[str | None, str] = {}
+        self._receipt = Receipt(version=0, crc=0, size=0)
+        self._rival = _Rival.model_validate_json(stored[RIVAL]).epoch if RIVAL in stored else 0
+        self._arriving: tuple[int, int, int, int] | None = None
+        self._pieces: dict[int, bytes] = {}
+        if SET in stored:
+            self._adopt(_parse(stored[SET]), stored[SET])
+
+    @property
+    def deposed(self) -> bool:
+        return self.home is not None and self._rival > self.home.epoch
+
+    def send_receipt(self) -> None:
+        self._turn.repeat("receipt", lambda: self._turn.send(Channel.RUNS, self._receipt))
+
+    def receipt_stored(self, stored: ReceiptStored) -> None:
+        if (stored.version, stored.crc) == (self._receipt.version, self._receipt.crc):
+            self._turn.timers.cancel("receipt")
+
+    def marked(self, mark: OwnerMark) -> None:
+        if mark.hub_id != self._hub_id and mark.epoch > self._rival:
+            self._rival = mark.epoch
+            self._turn.save(RIVAL, _Rival(epoch=mark.epoch))
+            self._turn.durable = True
+            if self.deposed:
+                log.warning("The hub %r has taken over this home's routines.", mark.hub_id)
+                self._on_change()
+
+    def take(self, chunk: Chunk) -> None:
+        held, limits = self._receipt, Limits()
+        if chunk.version < held.version or (chunk.version, chunk.crc) == (held.version, held.crc):
+            if "receipt" not in self._turn.timers:
+                self.send_receipt()
+            return
+        piece = chunk.text.encode()
+        if not (
+            0 <= chunk.index < chunk.count <= limits.chunks
+            and chunk.size <= limits.set_bytes
+            and len(piece) <= limits.chunk_bytes
+        ):
+            log.warning("Version %d of the routines is beyond this hub's limits.", chunk.version)
+            return
+        identity = (chunk.version, chunk.crc, chunk.size, chunk.count)
+        if identity != self._arriving:
+            if self._arriving and chunk.version < self._arriving[0]:
+                return
+            self._arriving, self._pieces = identity, {}
+        self._pieces[chunk.index] = piece
+        if len(self._pieces) == chunk.count:
+            data = b"".join(self._pieces[index] for index in range(chunk.count))
+            self._arriving, self._pieces = None, {}
+            self._install(chunk, data)
+
+    def _install(self, last: Chunk, data: bytes) -> None:
+        try:
+            if len(data) != last.size or checksum(data) != last.crc:
+                raise ValueError("its checksum is wrong")
+            home = _parse(data)
+            if home.version != last.version:
+                raise ValueError(f"it calls itself version {home.version}")
+        except ValueError as error:
+            log.warning("Version %d of the routines was not installed: %s", last.version, error)
+            return
+        self._turn.save(SET, data)
+        self._turn.durable = True
+        self._adopt(home, data)
+        log.info("Installed version %d, with %d routines.", home.version, len(self.plans))
+        self.send_receipt()
+        self._on_change()
+
+    def _adopt(self, home: InstalledSet, data: bytes) -> None:
+        self.home, self.plans = home, _plans(home)
+        self.thing_ids = {thing.address: thing.id for thing in home.things if thing.address}
+        self._receipt = Receipt(
+            version=home.version, crc=checksum(data), size=len(data), executable=tuple(self.plans)
+        )
+        if home.epoch and not self.deposed:
+            self._turn.calls.append(OwnerMark(self._hub_id, home.epoch))

@@ -1,0 +1,212 @@
+"""The only way to a device: one queue each, shared by routines and direct commands.
+
+A write leaves when it is at the head of its queue and the device is ready for it. A lock is ready
+when its last job has a verdict. Any other device is ready for the same run's next write when it has
+answered the last, and for anyone else's at once: a person's second thought overtakes their first.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import inf
+
+from hearthbeat_hub.core.evidence import Evidence, Verdict
+from hearthbeat_hub.core.locks import Locks
+from hearthbeat_hub.core.merge import without_levels_if_off
+from hearthbeat_hub.core.things import LIGHT_ON, LOCKED, Things
+from hearthbeat_hub.core.turn import Turn, WriteCall
+from hearthbeat_hub.route import ReadFinished, Route
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.state import TOGGLE, State, Value
+
+LATEST_UNLOCK = 30.0
+LONGEST_HOLD = 2.0
+# After a power cut the hub is up before Zigbee2MQTT, with routines already due.
+ROUTE_START = 60.0
+
+
+class _Stage(Enum):
+    NEW = auto()
+    READING = auto()
+    READ = auto()
+    WRITING = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    owner: str
+    address: str
+    set: State
+    due: float
+    """When it would have left had nothing held it up."""
+    on_verdict: Verdict
+    before_sending: Callable[[State], None]
+    after_sending: Callable[[], None] = lambda: None
+    chain: int = 0
+    deadline: float = inf
+    """Only a direct command has one."""
+    stage: _Stage = _Stage.NEW
+    read_failure: str = ""
+
+    @property
+    def direct(self) -> bool:
+        return self.deadline < inf
+
+
+class Lanes:
+    def __init__(
+        self, turn: Turn, route: Route, things: Things, locks: Locks, evidence: Evidence
+    ) -> None:
+        self._turn = turn
+        self._route = route
+        self._things = things
+        self._locks = locks
+        self._evidence = evidence
+        self._queues: dict[str, deque[Job]] = {}
+        self._busy_with: dict[str, Job] = {}
+        self._leaving: deque[tuple[str, Job, State]] = deque()
+        turn.timers.set("route_start", turn.now + ROUTE_START, self.route_started)
+
+    def submit(self, job: Job) -> None:
+        device = self._route.device_of(job.address)
+        self._queues.setdefault(device, deque()).append(job)
+        if job.direct:
+            self._turn.timers.set(job, job.deadline, lambda: self._expire(device, job))
+        self._wake(device)
+
+    def withdraw(self, owner: str) -> None:
+        for device, queue in self._queues.items():
+            for job in [j for j in queue if j.owner == owner and j.stage is not _Stage.WRITING]:
+                queue.remove(job)
+                self._wake(device)
+
+    def route_started(self) -> None:
+        self._turn.timers.cancel("route_start")
+        for device in self._queues:
+            self._wake(device)
+
+    def lock_changed(self, address: str) -> None:
+        self._wake(self._route.device_of(address))
+
+    def written(self, refusal: str | None) -> None:
+        """The oldest write call has been made, and has left unless the route refused it."""
+        device, job, sent = self._leaving.popleft()
+        if refusal:
+            self._end(device, job, ActionResult.FAILED, refusal)
+            return
+        self._remove(device, job)
+        self._busy_with[device] = job
+        if LOCKED in sent:
+            self._turn.timers.cancel(("hold", device))
+        else:
+            due = self._turn.now + LONGEST_HOLD
+            self._turn.timers.set(("hold", device), due, lambda: self._release(device, job))
+        self._things.wrote(job.address, sent, job.chain)
+        job.after_sending()
+        self._evidence.gather(
+            job.address, sent, job.deadline, lambda: self._release(device, job), job.on_verdict
+        )
+
+    def _wake(self, device: str) -> None:
+        self._turn.soon(lambda: self._serve(device))
+
+    def _serve(self, device: str) -> None:
+        if not (queue := self._queues.get(device)):
+            self._queues.pop(device, None)
+            return
+        job, ahead = queue[0], self._busy_with.get(device)
+        if job.stage in (_Stage.READING, _Stage.WRITING):
+            return
+        if ahead and (LOCKED in ahead.set or ahead.owner == job.owner):
+            return
+        if self._turn.now >= job.deadline:
+            self._expire(device, job)
+        elif not self._route.up:
+            if job.direct or "route_start" not in self._turn.timers:
+                self._end(device, job, ActionResult.FAILED, "route_down")
+        elif LOCKED not in job.set or self._motor_may_run(device, job):
+            self._resolve(device, job)
+
+    def _motor_may_run(self, device: str, job: Job) -> bool:
+        if job.set[LOCKED] is False and self._turn.now - job.due > LATEST_UNLOCK:
+            self._end(device, job, ActionResult.FAILED, "too_late")
+        elif self._locks.is_at_rest(job.address):
+            return True
+        elif self._locks.is_moving(job.address):
+            pass
+        elif job.stage is _Stage.NEW:
+            self._read_first(device, job, [LOCKED])
+        elif self._locks.is_jammed(job.address):
+            self._end(device, job, ActionResult.JAMMED, "jammed")
+        else:
+            self._end(device, job, ActionResult.FAILED, job.read_failure or "lock_state_unknown")
+        return False
+
+    def _resolve(self, device: str, job: Job) -> None:
+        """Turn toggles into definite values, leave out what is already so, and send the rest."""
+        awaited = self._evidence.awaited(job.address)
+        wanted = dict(job.set)
+        for name in [name for name, value in wanted.items() if value == TOGGLE]:
+            present = awaited.get(name, self._things.fresh_reading(job.address, name))
+            if present is None and job.stage is _Stage.NEW:
+                self._read_first(device, job, [name])
+                return
+            if present is None:
+                present = self._things.reading(job.address, name)
+            if not isinstance(present, bool):
+                self._end(device, job, ActionResult.FAILED, job.read_failure or "state_unknown")
+                return
+            wanted[name] = not present
+            wanted = without_levels_if_off(wanted)
+        needed = wanted if job.direct else self._needed(job.address, wanted, awaited)
+        if not needed:
+            self._end(device, job, ActionResult.ALREADY_SATISFIED, None)
+            return
+        job.stage = _Stage.WRITING
+        job.before_sending(wanted)
+        self._turn.timers.cancel(job)
+        self._leaving.append((device, job, needed))
+        self._turn.calls.append(WriteCall(job.address, needed))
+
+    def _needed(self, address: str, wanted: State, awaited: State) -> State:
+        def already_so(name: str, value: Value) -> bool:
+            if name == LOCKED or name in awaited:
+                return False
+            reading = self._things.fresh_reading(address, name)
+            return reading is not None and self._route.matches(address, name, value, reading)
+
+        if not self._route.trusts_already_so(address):
+            return wanted
+        needed = {name: value for name, value in wanted.items() if not already_so(name, value)}
+        # A brightness sent alone would switch the light on.
+        return wanted if needed and wanted.get(LIGHT_ON) is False else needed
+
+    def _read_first(self, device: str, job: Job, fields: list[str]) -> None:
+        def finished(end: ReadFinished) -> None:
+            job.stage = _Stage.READ
+            # These say more than "unknown": there is no such thing, or no way to it.
+            if end.reason in ("unknown_thing", "route_down"):
+                job.read_failure = end.reason
+            self._wake(device)
+
+        job.stage = _Stage.READING
+        self._things.read(job.address, fields, finished)
+
+    def _expire(self, device: str, job: Job) -> None:
+        self._end(device, job, ActionResult.FAILED, "expired")
+
+    def _release(self, device: str, job: Job) -> None:
+        if self._busy_with.get(device) is job:
+            del self._busy_with[device]
+            self._turn.timers.cancel(("hold", device))
+            self._wake(device)
+
+    def _remove(self, device: str, job: Job) -> None:
+        self._queues[device].remove(job)
+        self._turn.timers.cancel(job)
+        self._wake(device)
+
+    def _end(self, device: str, job: Job, result: ActionResult, reason: str | None) -> None:
+        self._remove(device, job)
+        job.on_verdict(result, reason)

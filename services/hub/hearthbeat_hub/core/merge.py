@@ -1,0 +1,32 @@
+"""Folding two writes to one light into the state that they would end in."""
+
+from hearthbeat_hub.core.things import LIGHT_LEVELS, LIGHT_ON
+from hearthbeat_model.state import TOGGLE, State
+
+_RIVALS = {"light.color": "light.colorTemp", "light.colorTemp": "light.color"}
+
+
+def is_for_a_light(wanted: State) -> bool:
+    return all(field.startswith("light.") for field in wanted)
+
+
+def without_levels_if_off(wanted: State) -> State:
+    if wanted.get(LIGHT_ON) is not False:
+        return wanted
+    return {field: value for field, value in wanted.items() if field not in LIGHT_LEVELS}
+
+
+def merge(earlier: State, later: State) -> State:
+    """The result is empty when two toggles cancel out."""
+    later = dict(later)
+    # A bulb shows a colour or a white, never both.
+    replaced = [_RIVALS[field] for field in later if field in _RIVALS]
+    if later.get(LIGHT_ON) == TOGGLE and LIGHT_ON in earlier:
+        if earlier[LIGHT_ON] == TOGGLE:
+            del later[LIGHT_ON]
+            replaced.append(LIGHT_ON)
+        else:
+            later[LIGHT_ON] = not earlier[LIGHT_ON]
+    if later.get(LIGHT_ON) is False:
+        replaced += LIGHT_LEVELS
+    return {field: value for field, value in earlier.items() if field not in replaced} | later

@@ -1,0 +1,138 @@
+"""Telling the liveness service what things there are and what they said, until it has stored it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from hearthbeat_hub.core.things import Things
+from hearthbeat_hub.core.turn import Turn
+from hearthbeat_model.state import State
+from hearthbeat_model.thing_messages import Inventory, Report, States
+from hearthbeat_model.topics import Channel
+
+# Keeps a message well inside the broker's limit, even for things with a hundred fields.
+THINGS_PER_MESSAGE = 40
+
+
+@dataclass(frozen=True, slots=True)
+class _Batch:
+    id: str
+    reports: dict[str, tuple[State, float]]
+    suspects: tuple[str, ...]
+    silent: tuple[str, ...]
+
+
+class News:
+    """One batch is in flight at a time, so the busier the home, the fuller the batches."""
+
+    def __init__(self, turn: Turn, things: Things) -> None:
+        self._turn = turn
+        self._things = things
+        self._inventory_id: str | None = None
+        self._has_inventory = False
+        self._batch: _Batch | None = None
+        self._waiting = {a: None for a, known in things.known.items() if known.news is not None}
+        self._suspects: dict[str, None] = {}
+        self._silent: dict[str, None] = {}
+
+    def connected(self) -> None:
+        if self._inventory_id:
+            self._turn.repeat("inventory", self._send_inventory)
+        if self._batch:
+            self._turn.repeat("states", self._send_batch)
+        self._flush_later()
+
+    def inventory_changed(self) -> None:
+        self._has_inventory, self._inventory_id = True, self._turn.new_id()
+        self._turn.repeat("inventory", self._send_inventory)
+
+    def resync(self) -> None:
+        if self._has_inventory and not self._inventory_id:
+            self.inventory_changed()
+        for address, known in self._things.known.items():
+            if known.heard_at is not None:
+                self._note(address, known.state)
+
+    def heard(self, address: str, fields: Iterable[str]) -> None:
+        self._silent.pop(address, None)
+        self._suspects.pop(address, None)
+        self._note(address, fields)
+
+    def suspect(self, address: str) -> None:
+        self._suspects[address] = None
+        self._flush_later()
+
+    def silent(self, address: str) -> None:
+        self._silent[address] = None
+        self._flush_later()
+
+    def inventory_stored(self, id: str) -> None:
+        if id == self._inventory_id:
+            self._inventory_id = None
+            self._turn.timers.cancel("inventory")
+            self._flush_later()
+
+    def states_stored(self, id: str) -> None:
+        if self._batch is None or id != self._batch.id:
+            return
+        for address in self._batch.reports:
+            if address not in self._waiting and (known := self._things.known.get(address)):
+                known.news = None
+                self._things.save(address)
+        self._batch = None
+        self._turn.timers.cancel("states")
+        self._flush_later()
+
+    def _note(self, address: str, fields: Iterable[str]) -> None:
+        known = self._things.known[address]
+        known.news = list(dict.fromkeys([*(known.news or ()), *fields]))
+        self._things.save(address)
+        self._waiting[address] = None
+        self._flush_later()
+
+    def _flush_later(self) -> None:
+        self._turn.afterwards("states", self._flush)
+
+    def _flush(self) -> None:
+        # The platform cannot store the state of a thing that it has not been told of.
+        if self._batch or self._inventory_id or not self._turn.connected:
+            return
+        reports: dict[str, tuple[State, float]] = {}
+        while self._waiting and len(reports) < THINGS_PER_MESSAGE:
+            [address] = _take(self._waiting, 1)
+            if (known := self._things.known.get(address)) and known.heard_at is not None:
+                state = {f: known.state[f] for f in known.news or () if f in known.state}
+                reports[address] = state, known.heard_at
+        suspects = _take(self._suspects, THINGS_PER_MESSAGE)
+        silent = _take(self._silent, THINGS_PER_MESSAGE)
+        if reports or suspects or silent:
+            self._batch = _Batch(self._turn.new_id(), reports, suspects, silent)
+            self._turn.repeat("states", self._send_batch)
+
+    def _send_batch(self) -> None:
+        assert self._batch is not None
+        batch, now = self._batch, self._turn.now
+        reports = tuple(
+            Report(address=address, state=state, age_ms=min(int((now - at) * 1000), 10**12))
+            for address, (state, at) in batch.reports.items()
+        )
+        # A thing that has spoken since the batch was made is no longer silent.
+        silent = tuple(address for address in batch.silent if address not in self._waiting)
+        message = States(id=batch.id, reports=reports, suspects=batch.suspects, silent=silent)
+        self._turn.send(Channel.THINGS, message)
+
+    def _send_inventory(self) -> None:
+        assert self._inventory_id is not None
+        things = tuple(self._things.info.values())
+        starts = range(0, max(len(things), 1), THINGS_PER_MESSAGE)
+        for part, start in enumerate(starts):
+            some = things[start : start + THINGS_PER_MESSAGE]
+            message = Inventory(id=self._inventory_id, part=part, parts=len(starts), things=some)
+            self._turn.send(Channel.THINGS, message)
+
+
+def _take(addresses: dict[str, None], most: int) -> tuple[str, ...]:
+    taken = tuple(islice(addresses, most))
+    for address in taken:
+        del addresses[address]
+    return taken

@@ -1,0 +1,80 @@
+"""The platform's time, learned by an echo and carried on steady time. Deadlines are judged by it.
+
+A reply is dated as if it were made the moment the echo left. That can only make the platform's
+clock seem ahead, so a request is never carried out after its deadline.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from hearthbeat_hub.core.turn import Turn
+from hearthbeat_model.clock_messages import Echo, EchoReply
+from hearthbeat_model.topics import Channel
+
+GOOD_ROUND_TRIP = 1.0
+LONGEST_ROUND_TRIP = 10.0
+REFRESH = 900.0
+MOST_WAITING = 4096
+
+
+class PlatformClock:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._ahead: float | None = None
+        self._echoes: dict[str, float] = {}
+        self._waiting: deque[Callable[[], None]] = deque(maxlen=MOST_WAITING)
+        self.uncertainty = 0.0
+
+    @property
+    def known(self) -> bool:
+        return self._ahead is not None
+
+    def connected(self) -> None:
+        # The machine may have slept, which steady time does not count.
+        self._ahead = None
+        self._ask()
+
+    def once_known(self, action: Callable[[], None]) -> None:
+        if self.known:
+            action()
+        else:
+            self._waiting.append(action)
+            self.check()
+
+    def check(self) -> None:
+        """Ask again now, unless an echo has only just left."""
+        if all(self._turn.now - sent >= GOOD_ROUND_TRIP for sent in self._echoes.values()):
+            self._ask()
+
+    def steady(self, moment: datetime) -> float:
+        assert self._ahead is not None
+        return moment.timestamp() - self._ahead
+
+    def date_of(self, steady: float) -> datetime:
+        assert self._ahead is not None
+        return datetime.fromtimestamp(steady + self._ahead, UTC)
+
+    def replied(self, reply: EchoReply) -> None:
+        sent = self._echoes.get(reply.nonce)
+        if sent is None or (trip := self._turn.now - sent) > LONGEST_ROUND_TRIP:
+            # A service has come back and is working through old echoes.
+            if not self.known:
+                self.check()
+            return
+        if not self.known or trip <= max(GOOD_ROUND_TRIP, self.uncertainty):
+            self._ahead, self.uncertainty = reply.time.timestamp() - sent, trip
+        if trip <= GOOD_ROUND_TRIP:
+            self._turn.timers.set("echo", self._turn.now + REFRESH, self._ask)
+        while self._waiting:
+            self._turn.soon(self._waiting.popleft())
+
+    def _ask(self) -> None:
+        self._turn.repeat("echo", self._echo)
+
+    def _echo(self) -> None:
+        now, echo = self._turn.now, Echo(nonce=self._turn.new_id())
+        self._echoes = {n: at for n, at in self._echoes.items() if now - at <= LONGEST_ROUND_TRIP}
+        self._echoes[echo.nonce] = now
+        for channel in Channel:
+            self._turn.send(channel, echo)

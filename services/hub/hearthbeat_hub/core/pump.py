@@ -1,0 +1,57 @@
+"""Carrying out the hub's work in the order that keeps its promises. The I/O is the caller's."""
+
+from collections.abc import Iterable, Mapping
+from typing import Protocol, assert_never
+
+from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
+from hearthbeat_hub.core.turn import Call, LoadCall, Now, ReadCall, WriteCall
+from hearthbeat_hub.route import OwnerMark, Route, WriteFailed
+from hearthbeat_model.document import Message
+from hearthbeat_model.topics import Channel
+
+
+class Outside(Protocol):
+    """The disk and the network, or a simulation of them that may raise to play a kill."""
+
+    def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None: ...
+
+    def load(self, prefix: str, limit: int) -> Mapping[str, bytes]: ...
+
+    def send(self, channel: Channel, message: Message) -> None: ...
+
+    def flush_route(self) -> None:
+        """Put on the wire whatever the route has to say."""
+
+
+def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now: Now) -> None:
+    for event in events:
+        hub.handle(event, now)
+    while work := hub.work():
+        if work.records:
+            outside.save(work.records, durable=work.durable)
+        answers = [answer for call in work.calls for answer in _make(call, route, outside, now)]
+        if work.calls:
+            outside.flush_route()
+        for channel, message in work.messages:
+            outside.send(channel, message)
+        for answer in answers:
+            hub.handle(answer, now)
+    outside.flush_route()
+
+
+def _make(call: Call, route: Route, outside: Outside, now: Now) -> Iterable[Event]:
+    match call:
+        case WriteCall():
+            events = route.write(call.address, call.set, now.monotonic)
+            refusal = next((e for e in events if isinstance(e, WriteFailed) and not e.sent), None)
+            rest = [event for event in events if event is not refusal]
+            return [Written(refusal.reason if refusal else None), *rest]
+        case ReadCall():
+            return route.read(call.token, call.address, call.fields, now.monotonic)
+        case LoadCall():
+            return [Loaded(outside.load(call.prefix, call.limit))]
+        case OwnerMark():
+            route.mark_owner(call)
+            return []
+        case _:
+            assert_never(call)

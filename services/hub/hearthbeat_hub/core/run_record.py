@@ -1,0 +1,121 @@
+"""How far a run has got, as it is kept on disk, and the report that follows from that."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from hearthbeat_hub.core.plan import Kind, Plan
+from hearthbeat_hub.core.turn import Record
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
+from hearthbeat_model.run_messages import RunReport
+from hearthbeat_model.state import State
+
+FINAL_SEQUENCE = 1_000_000
+SUCCESSES = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED, ActionResult.SUPERSEDED)
+
+
+class Occasion(Message):
+    """Why a routine is to run."""
+
+    cause: Cause
+    due: float
+    address: str | None = None
+    chain: int = 0
+    """How many runs in a row, each by its writes, led to it."""
+    force: bool = False
+
+
+class Outcome(Record):
+    set: State | None = None
+    """What was sent, where a merge or a toggle made it differ from the plan."""
+    sent: bool = False
+    result: ActionResult | None = None
+    reason: str | None = None
+    skipped: bool = False
+    """It belongs to a nested routine whose conditions failed."""
+
+
+class RunRecord(Record):
+    id: str
+    occasion: Occasion
+    thing_id: str | None
+    status: RunStatus = RunStatus.QUEUED
+    reason: str | None = None
+    condition: int | None = None
+    started_at: float | None = None
+    finished_at: float | None = None
+    late: float = 0
+    """Seconds lost to queues and restarts."""
+    next_step: int = 0
+    wait_until: float | None = None
+    outcomes: list[Outcome]
+    steps_started: list[float]
+    steps_skipped: list[int]
+
+
+def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
+    """The status of a run that nobody stopped, and the reason of the action behind it."""
+    watched = run.occasion.cause in (Cause.SCREEN, Cause.AI)
+    doubt = None
+    for step in plan.steps:
+        if step.kind is Kind.ENTER:
+            continue
+        for outcome in run.outcomes[slice(*step.actions)]:
+            if outcome.skipped or outcome.result in (*SUCCESSES, ActionResult.NOT_STARTED):
+                continue
+            loud_jam = outcome.result is ActionResult.JAMMED and (watched or not step.quiet_jam)
+            if outcome.result is ActionResult.FAILED or loud_jam or step.kind is Kind.BREW:
+                return RunStatus.FAILED, outcome.reason
+            doubt = doubt or outcome
+    return (RunStatus.UNCONFIRMED, doubt.reason) if doubt else (RunStatus.SUCCEEDED, None)
+
+
+def _steps(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> list[RunStep]:
+    steps: list[RunStep] = []
+    for step in plan.steps:
+        # The first of each index spans the actions of any that are nested in it.
+        if step.index < len(steps):
+            continue
+        span = slice(*step.actions)
+        started = step.index < len(run.steps_started)
+        reason = "condition_failed" if step.index in run.steps_skipped else None
+        actions = [
+            Action(
+                thing_id=planned.thing_id,
+                set=outcome.set or planned.set,
+                result=outcome.result,
+                reason=outcome.reason,
+            )
+            for planned, outcome in zip(plan.actions[span], run.outcomes[span], strict=True)
+            if not outcome.skipped
+        ]
+        steps.append(
+            RunStep(
+                index=step.index,
+                kind=plan.kinds[step.index],
+                actions=tuple(actions),
+                reason="not_started" if run.status.finished and not started else reason,
+                started_at=date_of(run.steps_started[step.index]) if started else None,
+            )
+        )
+    return steps
+
+
+def report(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> RunReport:
+    began = run.status is not RunStatus.QUEUED
+    progress = began + run.next_step + sum(outcome.result is not None for outcome in run.outcomes)
+    return RunReport(
+        sequence=FINAL_SEQUENCE if run.status.finished else 1 + progress,
+        condition=run.condition,
+        run=Run(
+            id=run.id,
+            routine_id=plan.routine_id,
+            routine_version=plan.version,
+            cause=run.occasion.cause,
+            status=run.status,
+            reason=run.reason,
+            started_at=None if run.started_at is None else date_of(run.started_at),
+            finished_at=None if run.finished_at is None else date_of(run.finished_at),
+            steps=tuple(_steps(plan, run, date_of)) if run.steps_started else (),
+        ),
+    )

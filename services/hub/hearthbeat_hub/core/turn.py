@@ -1,0 +1,177 @@
+"""What the parts of the core share: the time, the timers, and the work that they have asked for.
+
+The core keeps *steady time*: seconds that follow the monotonic clock, so no clock step moves them,
+and that carry on across a restart. Only the calendar and the times shown in history use the wall.
+"""
+
+import random
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+
+from hearthbeat_hub.core.timers import Timers
+from hearthbeat_hub.route import OwnerMark
+from hearthbeat_model.document import Message
+from hearthbeat_model.state import State
+from hearthbeat_model.topics import Channel
+
+SMALLEST_CLOCK_STEP = 1.0
+# How far what was due may be overdue and still happen.
+LATEST = 600.0
+FIRST_RETRY = 2.0
+SLOWEST_RETRY = 30.0
+_ROUNDING = 1e-6
+
+Stored = Mapping[str, bytes]
+_M = TypeVar("_M", bound=Message)
+
+
+class Now(NamedTuple):
+    wall: float
+    monotonic: float
+
+
+class Record(Message):
+    """State that the core changes in place and that survives a restart."""
+
+    model_config = {"frozen": False}  # noqa: RUF012
+
+
+class _Clock(Record):
+    boot: str
+    offset: float
+    """Steady time less monotonic time."""
+    skew: float
+    """Wall time less steady time."""
+    latest: float
+
+
+@dataclass(frozen=True, slots=True)
+class WriteCall:
+    address: str
+    set: State
+
+
+@dataclass(frozen=True, slots=True)
+class ReadCall:
+    token: str
+    address: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class LoadCall:
+    """Fetch the first records, in key order, of a kind that is too many to keep in memory."""
+
+    prefix: str
+    limit: int
+
+
+Call = WriteCall | ReadCall | LoadCall | OwnerMark
+
+
+def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, _M]]:
+    for key in sorted(stored):
+        if key.startswith(prefix):
+            yield key.removeprefix(prefix), kind.model_validate_json(stored[key])
+
+
+class Turn:
+    def __init__(self, stored: Stored, now: Now, boot: str, seed: int) -> None:
+        self.timers = Timers()
+        self.calls: list[Call] = []
+        self.messages: list[tuple[Channel, Message]] = []
+        self.connected = False
+        self.durable = False
+        """Losing the unsaved records to a power cut could repeat a write or break a promise."""
+        self.downtime_unknown = False
+        """The machine was off, and its clock evidently did not count for how long."""
+        self._unsaved: dict[str, Message | bytes | None] = {}
+        self._soon: deque[Callable[[], None]] = deque()
+        self._afterwards: dict[Hashable, Callable[[], None]] = {}
+        self._random = random.Random(seed)
+        self._clock = self._resume(stored.get("clock"), now, boot)
+        self.wall, self.now = now.wall, now.monotonic + self._clock.offset
+        self._clock.skew = self.wall - self.now
+        self.started = self.now
+
+    def _resume(self, saved: bytes | None, now: Now, boot: str) -> _Clock:
+        if saved is None:
+            return _Clock(boot=boot, offset=0, skew=0, latest=0)
+        clock = _Clock.model_validate_json(saved)
+        if not boot or boot != clock.boot:
+            by_the_wall = now.wall - clock.skew
+            earliest = clock.latest + (now.monotonic if boot else 0)
+            self.downtime_unknown = by_the_wall < earliest - SMALLEST_CLOCK_STEP
+            clock.boot, clock.offset = boot, max(by_the_wall, clock.latest) - now.monotonic
+        self._unsaved["clock"] = clock
+        return clock
+
+    def set_time(self, now: Now) -> bool:
+        """Move to `now`, and say whether the wall clock has stepped."""
+        self.wall, self.now = now.wall, now.monotonic + self._clock.offset
+        if abs(self.wall - self.now - self._clock.skew) < SMALLEST_CLOCK_STEP:
+            return False
+        self._clock.skew = self.wall - self.now
+        self.save_time()
+        return True
+
+    def save_time(self) -> None:
+        self.save("clock", self._clock)
+
+    def next_due(self) -> float | None:
+        due = self.timers.next_due()
+        return None if due is None else due - self._clock.offset
+
+    def date_of(self, steady: float) -> datetime:
+        return datetime.fromtimestamp(steady + self._clock.skew, UTC)
+
+    def new_id(self) -> str:
+        return f"{self._random.getrandbits(128):032x}"
+
+    def save(self, key: str, record: Message | bytes | None) -> None:
+        """Keep the record as it stands when the next write or message leaves. None deletes it."""
+        self._unsaved[key] = record
+
+    def send(self, channel: Channel, message: Message) -> None:
+        if self.connected:
+            self.messages.append((channel, message))
+
+    def repeat(
+        self, name: Hashable, action: Callable[[], None], pause: float = FIRST_RETRY
+    ) -> None:
+        """Act now, and ever more slowly until the timer is cancelled or the platform is lost."""
+        if self.connected:
+            slower = min(2 * pause, SLOWEST_RETRY)
+            self.timers.set(name, self.now + pause, lambda: self.repeat(name, action, slower))
+            action()
+
+    def soon(self, action: Callable[[], None]) -> None:
+        """Act once the present change is complete, so that no part is entered twice."""
+        self._soon.append(action)
+
+    def afterwards(self, name: Hashable, action: Callable[[], None]) -> None:
+        """Act once, after this turn's writes have left: for work that they need not wait for."""
+        self._afterwards[name] = action
+
+    def settle(self) -> None:
+        while self._soon or self.timers.fire_next(self.now + _ROUNDING):
+            if self._soon:
+                self._soon.popleft()()
+
+    def finish(self) -> None:
+        while self._afterwards:
+            self._afterwards.pop(next(iter(self._afterwards)))()
+            self.settle()
+
+    def take_records(self) -> dict[str, bytes | None]:
+        if self._unsaved:
+            self._clock.latest = self.now
+            self.save_time()
+        unsaved, self._unsaved = self._unsaved, {}
+        return {
+            key: record.encode() if isinstance(record, Message) else record
+            for key, record in unsaved.items()
+        }

@@ -1,0 +1,161 @@
+"""The hub's process: two MQTT connections, a store and one timer around the core."""
+
+import asyncio
+import gc
+import json
+import logging
+import secrets
+import signal
+import time
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+
+from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub.core import outbox
+from hearthbeat_hub.core.hub import Event, Hub, Signal
+from hearthbeat_hub.core.pump import pump
+from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.store import Store
+from hearthbeat_hub.zigbee.driver import Driver
+from hearthbeat_model.document import Message
+from hearthbeat_model.run_messages import RUNS_DOWN
+from hearthbeat_model.thing_messages import THINGS_DOWN
+from hearthbeat_model.topics import Channel, topic_prefix
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT = timedelta(seconds=90)
+SYNC_DELAY = timedelta(seconds=5)
+
+
+def _now() -> Now:
+    return Now(time.time(), time.monotonic())
+
+
+class Shell:
+    def __init__(self, hub_id: str, store: Store, platform: mqtt.Broker, home: mqtt.Broker) -> None:
+        self._id = hub_id
+        self._store = store
+        self._loop = asyncio.get_running_loop()
+        self._ended: asyncio.Future[None] = self._loop.create_future()
+        self._started = self._linked = time.monotonic()
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_due = 0.0
+        self._availability = f"{topic_prefix(hub_id)}/availability"
+        self._driver = driver = Driver(base=home.path or "zigbee2mqtt")
+        self._hub = Hub(
+            hub_id,
+            driver,
+            store.load_all_but(outbox.PREFIX),
+            _now(),
+            boot=vitals.boot_id(),
+            seed=secrets.randbits(128),
+        )
+        self._platform = mqtt.Client(
+            platform,
+            client_id=hub_id,
+            subscriptions=[channel.to_hub(hub_id) for channel in Channel],
+            on_message=self._from_platform,
+            on_connect=self._platform_connected,
+            on_disconnect=lambda: self._step([Signal.DISCONNECTED]),
+            will=mqtt.Message(self._availability, "offline", retain=True),
+        )
+        self._home = mqtt.Client(
+            home,
+            client_id=f"hearthbeat-{hub_id}",
+            subscriptions=driver.subscriptions,
+            on_message=self._from_home,
+            on_connect=lambda: self._step(driver.connected(time.monotonic())),
+            on_disconnect=lambda: self._step(driver.disconnected(time.monotonic())),
+        )
+
+    async def run(self) -> None:
+        """Run until a signal, or raise what broke the core."""
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            self._loop.add_signal_handler(stop, self._stop)
+        self._tick()
+        # What exists now lasts for good, and walking it would stall a command now and then.
+        gc.freeze()
+        async with asyncio.TaskGroup() as group:
+            jobs = (self._platform.run(), self._home.run(), self._keep_beating())
+            tasks = [group.create_task(job) for job in jobs]
+            await asyncio.wait([self._ended])
+            for task in tasks:
+                task.cancel()
+        self._ended.result()
+
+    def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None:
+        if not self._store.unsynced:
+            self._loop.call_later(SYNC_DELAY.total_seconds(), self._store.sync)
+        self._store.save(records, durable=durable)
+
+    def load(self, prefix: str, limit: int) -> Mapping[str, bytes]:
+        return self._store.load(prefix, limit)
+
+    def send(self, channel: Channel, message: Message) -> None:
+        self._platform.publish(channel.from_hub(self._id), message.encode())
+
+    def flush_route(self) -> None:
+        for message in self._driver.drain():
+            self._home.publish(message.topic, message.payload, message.retain)
+
+    def _stop(self) -> None:
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+    def _step(self, events: Iterable[Event]) -> None:
+        if self._ended.done():
+            return
+        try:
+            pump(self._hub, self._driver, self, events, _now())
+        except Exception as error:
+            # Memory may now be ahead of the disk. Only a restart from the disk is safe.
+            self._ended.set_exception(error)
+            return
+        dues = [due for due in (self._hub.next_due(), self._driver.next_due()) if due is not None]
+        # An alarm that is too early is left to ring: that costs less than moving it at every step.
+        if dues and (self._alarm is None or min(dues) < self._alarm_due):
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm_due = min(dues)
+            self._alarm = self._loop.call_later(self._alarm_due - time.monotonic(), self._ring)
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self._tick()
+
+    def _tick(self) -> None:
+        self._step([*self._driver.tick(time.monotonic()), Signal.TICK])
+
+    def _from_home(self, topic: str, payload: bytes, retained: bool) -> None:
+        self._step(self._driver.receive(topic, payload, retained, time.monotonic()))
+
+    def _from_platform(self, topic: str, payload: bytes, retained: bool) -> None:
+        messages = RUNS_DOWN if topic == Channel.RUNS.to_hub(self._id) else THINGS_DOWN
+        try:
+            message = messages.validate_json(payload)
+        except ValueError:
+            log.warning("Ignored a message on %s that this hub does not understand.", topic)
+        else:
+            self._step([message])
+
+    def _platform_connected(self) -> None:
+        self._linked = time.monotonic()
+        self._platform.publish(self._availability, "online", retain=True)
+        self._beat()
+        self._step([Signal.CONNECTED])
+
+    async def _keep_beating(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT.total_seconds())
+            self._beat()
+            self._tick()
+
+    def _beat(self) -> None:
+        heartbeat = {
+            "rssi": vitals.signal_strength(),
+            "uptime_s": int(time.monotonic() - self._started),
+            "heap_free": vitals.free_memory(),
+            "link_s": int(time.monotonic() - self._linked),
+        }
+        self._platform.publish(f"{topic_prefix(self._id)}/telemetry", json.dumps(heartbeat))

@@ -1,0 +1,25 @@
+"""What the hub tells of its machine. Linux has all of it; elsewhere it is unknown."""
+
+from pathlib import Path
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        return Path(path).read_text().splitlines()
+    except OSError:
+        return []
+
+
+def boot_id() -> str:
+    return "".join(_lines("/proc/sys/kernel/random/boot_id"))
+
+
+def free_memory() -> int | None:
+    lines = [line for line in _lines("/proc/meminfo") if line.startswith("MemAvailable:")]
+    return int(lines[0].split()[1]) * 1024 if lines else None
+
+
+def signal_strength() -> int | None:
+    """In dBm, or None on a cable."""
+    interfaces = _lines("/proc/net/wireless")[2:]
+    return int(float(interfaces[0].split()[3])) if interfaces else None
