@@ -23,6 +23,12 @@ def _trimmed(given: str | None) -> str | None:
     return given and given.strip()
 
 
+def _filters(context: typer.Context, option: typer.CallbackParam, given: _Filters) -> _Filters:
+    """Typer splits a variable at spaces, which the names of areas hold."""
+    source = context.get_parameter_source(option.name or "")
+    return [" ".join(given)] if given and source and source.name == "ENVIRONMENT" else given
+
+
 def _option(name: str, text: str, metavar: str = "TEXT", **more: Any) -> Any:
     variable = f"HEARTHBEAT_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=text, metavar=metavar, **more)
@@ -46,9 +52,12 @@ def home_assistant(
         str | None, _text("property-id", "Needed if several properties installed the app.")
     ] = None,
     include: Annotated[
-        _Filters, _option("include", "Bring only these: light,sensor.hall_*,area:attic", "FILTERS")
+        _Filters,
+        _option("include", "Only these: light,*.hall,area:den", "FILTERS", callback=_filters),
     ] = None,
-    exclude: Annotated[_Filters, _option("exclude", "Leave these out.", "FILTERS")] = None,
+    exclude: Annotated[
+        _Filters, _option("exclude", "Leave these out.", "FILTERS", callback=_filters)
+    ] = None,
     mapping: Annotated[
         Path | None,
         _option(

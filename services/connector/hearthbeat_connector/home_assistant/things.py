@@ -59,11 +59,10 @@ def _status(machine: CoffeeMachine, sensor: Entity | None) -> str:
 
 def patterns(given: Iterable[str]) -> tuple[str, ...]:
     """Filters as typed, several to a value. A bare domain stands for all of its entities."""
-    words = (word.strip().lower() for value in given for word in value.split(","))
+    found = re.findall(r"area\s*:([^,]+)|([^,\s]+)", ",".join(given).lower())
     return tuple(
-        f"{word}.*" if re.fullmatch(r"\w+", word) else re.sub(r"\s*:\s*", ":", word)
-        for word in words
-        if word
+        f"area:{area.strip()}" if area else re.sub(r"^\w+$", r"\g<0>.*", word)
+        for area, word in found
     )
 
 

@@ -1,0 +1,17 @@
+# Real Home Assistant, from PyPI, on the Python that it needs. Takes micromamba and about 1 GB.
+HOME_ASSISTANT ?= $(HOME)/.cache/hearthbeat/home-assistant
+
+.PHONY: home-assistant
+home-assistant: dev $(HOME_ASSISTANT)/installed  ## Run the connector against real Home Assistant
+	HOME_ASSISTANT_PYTHON=$(HOME_ASSISTANT)/bin/python \
+		$(BIN)/pytest --verbose tests/connector/real_home_assistant.py $(ARGS)
+
+$(HOME_ASSISTANT)/bin/python:
+	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14
+
+# After Home Assistant itself come the requirements of its demo, tts and ffmpeg integrations.
+$(HOME_ASSISTANT)/installed: | dev $(HOME_ASSISTANT)/bin/python
+	$(BIN)/uv pip install -q --python $(HOME_ASSISTANT)/bin/python homeassistant==2026.12.2 \
+		gazetteer-matcher==1.1.0 ha-ffmpeg==3.2.2 hassil==3.13.1 \
+		home-assistant-intents==2026.12.1 mutagen==1.48.1
+	touch $@
