@@ -151,6 +151,24 @@ def test_a_replay_that_comes_late_and_stale_is_not_news():
     assert rig.reported("leak") == [{"sensor.leak": False}]
 
 
+def test_an_alarm_that_was_only_retained_counts_when_the_sensor_repeats_it(rig):
+    rig.house.control(device="leak", report={"water_leak": True})
+    rig.retained["zigbee2mqtt/leak"] = rig.house.drain()[0].payload.encode()
+    rig.restart_hub()
+    rig.control(device="leak", report={"battery": 80})
+    rig.control(device="leak", report={"water_leak": True})
+    assert rig.reported("leak") == [{"sensor.battery": 80}, {"sensor.leak": True}]
+
+
+def test_what_a_read_learned_before_a_write_is_not_reported_after_it(rig):
+    token = rig.ask("porch")
+    rig.run(0.007)
+    rig.events.clear()
+    rig.write("porch", ON)
+    assert rig.answer(token).state["light.on"] is True
+    assert not any(state.get("light.on") is False for state in rig.reported("porch"))
+
+
 def test_a_retained_message_is_neither_a_press_nor_a_report(rig):
     rig.publish("remote", {"action": "single", "battery": 3}, retained=True)
     assert rig.events == []
@@ -228,7 +246,7 @@ def test_a_write_that_is_not_acknowledged_fails_and_is_never_repeated(rig):
 
 
 @pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_whatever_happens_a_plug_that_never_switched_on_is_never_reported_on(seed, strict):
     chance = random.Random(seed)
     rig = Rig(

@@ -218,3 +218,14 @@ def test_nothing_is_sent_to_a_zigbee2mqtt_that_is_online_but_not_yet_listening()
     rig.run(0.5)
     rig.control(running=True)
     assert rig.answer(token).state == {"light.on": True}
+
+
+def test_a_burst_of_writes_is_checked_with_one_read(strict):
+    rig = Rig(strict=strict)
+    tokens = []
+    for number in range(50):
+        rig.write("plug", {"switch.on": number % 2 == 1})
+        tokens.append(rig.ask("plug", "switch.on"))
+        rig.run(0.001)
+    assert all(rig.answer(token).state == {"switch.on": True} for token in tokens)
+    assert rig.house.commands("plug").count("read") == 1

@@ -74,7 +74,7 @@ class Resync(Message):
 class Read(Message):
     type: Literal["read"] = "read"
     id: str
-    addresses: tuple[str, ...]
+    addresses: tuple[Address, ...]
     expires_at: AwareDatetime
 
 
@@ -98,7 +98,7 @@ class Command(Message):
 
     type: Literal["command"] = "command"
     id: str
-    address: str
+    address: Address
     set: State
     expires_at: AwareDatetime
 

@@ -17,7 +17,7 @@ from hearthbeat_model.thing_messages import ThingInfo
 # A read waits this long for a write's echo, and this long after a write that has none.
 ECHO_WAIT = timedelta(seconds=1).total_seconds()
 WRITE_WAIT = timedelta(milliseconds=100).total_seconds()
-MOST_OPEN_WRITES = 16
+MOST_OPEN_WRITES = 256
 LONGEST_NAME = 200
 # Zigbee2MQTT would take such a name apart wrongly in a `/set` or `/get` topic.
 AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
@@ -35,6 +35,8 @@ class Thing:
     published: dict[str, Value] = field(default_factory=dict)
     # Fields that may have changed without the device saying so. The next read asks for them.
     doubted: tuple[str, ...] = ()
+    # Readings that changed in a replay. The sensor's own report of them would look like no change.
+    replayed: tuple[str, ...] = ()
 
     def same(self, key: str, wanted: Value, reported: Value) -> bool:
         try:

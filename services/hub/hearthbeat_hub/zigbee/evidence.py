@@ -40,6 +40,9 @@ class Evidence:
         readings = device.decode(message)
         news = device.absorb(readings, now)
         if replayed:
+            for thing, state in news.items() if device.cached else ():
+                sensed = (key for key in state if thing.fields[key].sensed)
+                thing.replayed = tuple({*thing.replayed, *sensed})
             return []
 
         echo = device.take_echo(readings, now) if device.writes and not pressed else None
@@ -50,6 +53,8 @@ class Evidence:
             return [Reported(thing.address, state) for thing, state in own.items()]
 
         read = self._reads.hear(device, message, readings, {} if blind else news, now)
+        if not news and not read and not pressed:
+            news = _repeats_of_replayed(readings)
         own = self._own_word(device, news, blind, now, may_check=read is None)
         if read and read.answered == len(read.keys) and not device.cached:
             # The read ends here, and reports its own fields.
@@ -97,8 +102,18 @@ class Evidence:
                 elif may_check and not blind and not device.writes:
                     # It cannot be asked, and no write is known that this could be the echo of.
                     sure[key] = value
+            if thing.replayed:
+                thing.replayed = tuple(key for key in thing.replayed if key not in sure)
             if sure:
                 own[thing] = sure
             if unsure and may_check:
                 self._reads.check(thing, unsure, now)
         return own
+
+
+def _repeats_of_replayed(readings: Readings) -> Readings:
+    """Nothing else explains this live message, so the sensor has said what was only replayed."""
+    return {
+        thing: {key: state[key] for key in thing.replayed if key in state}
+        for thing, state in readings.items()
+    }

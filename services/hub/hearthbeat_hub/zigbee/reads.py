@@ -96,11 +96,10 @@ class Reads:
 
     def written(self, device: Device, now: float) -> None:
         self.radio.occupy(device.listing.ieee, now)
-        if device.echoes:
-            self.start_over(device, now)
+        self.start_over(device, now)
 
     def start_over(self, device: Device, now: float) -> None:
-        """An echo is among the messages, so only what is asked after it can count."""
+        """Only what is asked after a write, and after its echo, can count."""
         if queue := self._queues.get(device):
             read = queue[0]
             read.answered, read.shown, read.request, read.settles_at = 0, {}, None, math.inf
@@ -301,8 +300,16 @@ class Reads:
 
     def _finish(self, read: Read, outcome: ReadOutcome, reason: str = "") -> list[RouteEvent]:
         thing, device = read.thing, read.thing.device
-        read.finished = True
-        self._queues[device].remove(read)
+        answered = set(read.keys[: read.answered]) if outcome is ReadOutcome.STATE else set()
+        # An answer also serves the reads that were waiting to ask the same.
+        ended = [
+            each
+            for each in self._queues[device]
+            if each is read or (each.thing is thing and answered.issuperset(each.keys))
+        ]
+        for each in ended:
+            each.finished = True
+        self._queues[device] = [each for each in self._queues[device] if not each.finished]
         if self._queues[device]:
             self._line_up(device)
         else:
@@ -316,13 +323,14 @@ class Reads:
         events: list[RouteEvent] = []
         state: dict[str, Value] = {}
         if outcome is ReadOutcome.STATE:
-            answered = read.keys[: read.answered]
             state = {key: value for key, value in read.shown.items() if asked_key(key) in answered}
             thing.doubted = tuple(key for key in thing.doubted if key not in answered)
             events.append(Reported(thing.address, state) if state else Heard(thing.address))
-        if read.token is not None:
-            events.append(ReadFinished(read.token, thing.address, outcome, state, reason))
-        return events
+        return events + [
+            ReadFinished(each.token, thing.address, outcome, state, reason)
+            for each in ended
+            if each.token is not None
+        ]
 
 
 def main_keys(thing: Thing) -> list[str]:
