@@ -1,0 +1,167 @@
+// The open home: read once, then kept current by its event stream.
+
+import { get, getAll } from "./api.js";
+import { redraw } from "./dom.js";
+import { session } from "./session.js";
+import { follow } from "./stream.js";
+
+export const LAST_HOME_KEY = "hearthbeat.home";
+const RIGHTS = ["view", "control", "manage", "own"];
+const ROLES = ["viewer", "member", "installer", "owner"];
+// A heartbeat or a new member's role raises no event.
+const REREAD_MS = 60_000;
+const KEPT_NOTIFICATIONS = 100;
+
+const collator = new Intl.Collator(undefined, { numeric: true });
+export const byName = (items) => [...items].sort((a, b) => collator.compare(a.name, b.name));
+
+const index = (list) => new Map(list.items.map((item) => [item.id, item]));
+
+class Home extends EventTarget {
+  /** "connecting", "live" or "lost". */
+  link = "connecting";
+  lostAt = null;
+  problem = null;
+  ready = false;
+  #following = null;
+  #reads = new Map();
+  #arrivals = new Map();
+
+  constructor(id) {
+    super();
+    this.id = id;
+    this.path = `/properties/${id}`;
+  }
+
+  can(right) {
+    return session.user.staff || ROLES.indexOf(this.property?.role) >= RIGHTS.indexOf(right);
+  }
+
+  href(...parts) {
+    return ["#/homes", this.id, ...parts].join("/");
+  }
+
+  /** Call `listener` with the data of each such event, until `signal` aborts. */
+  on(name, signal, listener) {
+    this.addEventListener(name, (event) => listener(event.detail), { signal });
+  }
+
+  #readers = {
+    property: () => get(this.path),
+    hub: () => get(`${this.path}/hub`),
+    rooms: () => getAll(`${this.path}/rooms`).then(index),
+    things: () => getAll(`${this.path}/endpoints`).then(index),
+    devices: () => getAll(`${this.path}/devices`).then(index),
+    routines: () => getAll(`${this.path}/routines`).then(index),
+    notifications: () => get(`${this.path}/notifications?pageSize=${KEPT_NOTIFICATIONS}`).then(index),
+  };
+
+  /** Read these parts again, or all of them. */
+  async reread(...parts) {
+    await Promise.all((parts.length ? parts : Object.keys(this.#readers)).map((p) => this.#read(p)));
+  }
+
+  /** One read of a part runs at a time, and those asked for meanwhile share the next. */
+  #read(part) {
+    const last = this.#reads.get(part);
+    if (last && !last.started) return last.done;
+    const read = {};
+    read.done = Promise.allSettled([last?.done]).then(async () => {
+      read.started = true;
+      // What the stream brings while the answer is on its way may be newer than the answer.
+      this.#arrivals.set(part, []);
+      try {
+        this[part] = await this.#readers[part]();
+        for (const item of this.#arrivals.get(part)) this[part].set(item.id, item);
+      } finally {
+        this.#arrivals.delete(part);
+      }
+    });
+    this.#reads.set(part, read);
+    return read.done;
+  }
+
+  keep(part, item) {
+    this[part]?.set(item.id, item);
+    this.#arrivals.get(part)?.push(item);
+  }
+
+  /** A part that cannot be read is stale, so the stream starts over until it can be. */
+  #catchUp(...parts) {
+    this.reread(...parts).catch((problem) => {
+      if (!this.#following) return;
+      this.#lose(problem);
+      this.connect();
+    });
+  }
+
+  #hear(name, data) {
+    if (name === "endpoint") this.keep("things", data);
+    if (name === "notification") this.keep("notifications", data);
+    if (name === "device") this.keep("devices", data);
+    if (name === "home") this.#catchUp("rooms", "things", "devices", "hub");
+    if (name === "routines") this.#catchUp("routines", "hub");
+    this.dispatchEvent(new CustomEvent(name, { detail: data }));
+    redraw();
+  }
+
+  #lose(problem) {
+    if (this.link !== "lost") this.lostAt = new Date();
+    this.link = "lost";
+    this.problem = problem;
+    if (problem?.status === 404) {
+      this.ready = false;
+      this.disconnect();
+      localStorage.removeItem(LAST_HOME_KEY);
+    }
+    redraw();
+  }
+
+  connect() {
+    this.disconnect();
+    const { signal } = (this.#following = new AbortController());
+    const timer = setInterval(() => this.#catchUp("property", "devices"), REREAD_MS);
+    signal.addEventListener("abort", () => clearInterval(timer));
+    follow(`${this.path}/events`, signal, {
+      onOpen: async (connection) => {
+        await this.reread();
+        if (this.ready) this.dispatchEvent(new CustomEvent("resumed"));
+        this.ready = true;
+        if (!connection.aborted) this.link = "live";
+      },
+      onEvent: (name, data) => this.#hear(name, data),
+      onLost: (problem) => this.#lose(problem),
+    });
+  }
+
+  disconnect() {
+    this.#following?.abort();
+    this.#following = null;
+  }
+}
+
+/** The open home, or null. */
+export let home = null;
+
+export function openHome(id) {
+  if (home?.id === id && home.problem?.status !== 404) return;
+  closeHome();
+  localStorage.setItem(LAST_HOME_KEY, id);
+  home = new Home(id);
+  home.connect();
+}
+
+export function closeHome() {
+  home?.disconnect();
+  home = null;
+  localStorage.removeItem(LAST_HOME_KEY);
+}
+
+// A browser allows six connections to a host, so hidden tabs must not each hold one.
+document.addEventListener("visibilitychange", () => {
+  if (!home) return;
+  if (home.link === "live") home.link = "connecting";
+  if (document.hidden) home.disconnect();
+  else home.connect();
+  redraw();
+});

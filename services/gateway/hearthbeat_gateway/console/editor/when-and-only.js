@@ -1,0 +1,111 @@
+// The forms of triggers and conditions, by kind. `blank` is what a new one starts as.
+
+import { home } from "../core/home.js";
+import { FIELDS, capabilityOf, describeField, plain } from "../core/words.js";
+import { roomChoices, thingChoices } from "./fields.js";
+
+const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+const EQUALITY = [["eq", "is"], ["ne", "is not"]];
+const ORDER = [["lt", "is below"], ["le", "is at most"], ["gt", "is above"], ["ge", "is at least"]];
+
+/** A sensor that has not reported yet may turn out to be of any sort. */
+function readings(thing) {
+  if (!thing) return [];
+  const reported = Object.keys(thing.state);
+  const possible = (field) => thing.capabilities.includes(capabilityOf(field)) && !thing.fields.length && !reported.length;
+  return [...new Set([...thing.fields, ...reported, ...Object.keys(FIELDS).filter(possible)])];
+}
+
+const held = (fields) =>
+  fields.number("forSeconds", "For at least (seconds)", { required: false, min: 0, placeholder: "At once" });
+
+function stateForm(fields, test) {
+  const thing = home.things.get(test.thingId);
+  const known = [...new Set([...readings(thing), ...(test.field ? [test.field] : [])])];
+  const { type, yes, no, unit, words } = describeField(test.field ?? "", thing?.state[test.field] ?? test.value);
+  const startOver = (field) => {
+    const sample = home.things.get(test.thingId)?.state[field];
+    const value = field && describeField(field, sample).type === "boolean" ? true : undefined;
+    Object.assign(test, { field, op: "eq", value });
+  };
+  const value = {
+    boolean: () => fields.choose("value", "Value", [[true, yes], [false, no]]),
+    number: () => fields.number("value", unit ? `Value (${unit.trim()})` : "Value", { step: "any" }),
+  }[type] ?? (() => fields.word("value", "Value", words));
+
+  return [
+    fields.choose("thingId", "Thing", thingChoices((each) => readings(each).length), {
+      then: () => startOver(readings(home.things.get(test.thingId))[0]),
+    }),
+    test.thingId && [
+      fields.choose("field", "Reading", known.map((field) => [field, describeField(field).label]), { then: () => startOver(test.field) }),
+      fields.choose("op", "Test", type === "number" ? [...EQUALITY, ...ORDER] : EQUALITY),
+      value(),
+      held(fields),
+    ],
+  ];
+}
+
+const state = { label: "A thing's state", shape: "sensor", blank: { op: "eq" }, form: stateForm };
+
+const presence = {
+  label: "Presence",
+  shape: "person",
+  blank: { source: "sensors", is: "occupied" },
+  form: (fields) => [
+    fields.choose("roomId", "Where", roomChoices(), { none: "The whole home" }),
+    fields.choose("is", "Is", [["occupied", "Occupied"], ["vacant", "Vacant"]]),
+    fields.choose("source", "Going by", [["sensors", "Occupancy sensors"], ["phone", "Phones (a hub cannot run this)"]]),
+    held(fields),
+  ],
+};
+
+export const TRIGGERS = {
+  time: { label: "Time of day", shape: "clock", blank: { at: "07:00" }, form: (fields) => fields.time("at", "At") },
+  sun: {
+    label: "Sunrise or sunset",
+    shape: "sun",
+    blank: { event: "sunset", offsetMinutes: 0 },
+    form: (fields) => [
+      fields.choose("event", "At", [["sunrise", "Sunrise"], ["sunset", "Sunset"]]),
+      fields.number("offsetMinutes", "Minutes after", { required: false, hint: "Negative for before." }),
+    ],
+  },
+  button: {
+    label: "A button",
+    shape: "button",
+    blank: {},
+    form: (fields, trigger) => [
+      fields.choose("thingId", "Button", thingChoices((thing) => thing.capabilities.includes("button")), {
+        then: () => (trigger.action = home.things.get(trigger.thingId)?.actions[0]),
+      }),
+      fields.word("action", "Action", home.things.get(trigger.thingId)?.actions),
+    ],
+  },
+  state,
+  presence,
+  phrase: { label: "A phrase", shape: "speech", blank: {}, form: (fields) => fields.text("text", "Someone says", { placeholder: "good night" }) },
+};
+
+export const CONDITIONS = {
+  time: {
+    label: "Between two times",
+    shape: "clock",
+    blank: { after: "18:00", before: "23:00" },
+    form: (fields) => [fields.time("after", "From"), fields.time("before", "Until")],
+  },
+  days: {
+    label: "Days of the week",
+    shape: "calendar",
+    blank: { days: DAYS.slice(0, 5) },
+    form: (fields) => fields.several("days", "On", DAYS.map((day) => [day, plain(day)])),
+  },
+  sun: {
+    label: "Day or night",
+    shape: "sun",
+    blank: { is: "down" },
+    form: (fields) => fields.choose("is", "The sun is", [["up", "Up"], ["down", "Down"]]),
+  },
+  state,
+  presence,
+};

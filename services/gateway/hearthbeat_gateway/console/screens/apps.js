@@ -1,0 +1,55 @@
+// Developer apps, for staff: each holds one connector's credentials.
+
+import { post } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { ask } from "../ui/dialog.js";
+import { Form } from "../ui/form.js";
+import { button, card, copyableFacts, linkButton, page, row, rows } from "../ui/parts.js";
+import { Pages } from "../ui/remote.js";
+
+const ENVIRONMENTS = {
+  live: "LIVE, for homes that installed it",
+  dev: "DEV, for its sandbox home only",
+};
+
+function secretsCard({ name, credentials }) {
+  return card({ title: `Credentials of ${name}`, lead: "The secrets are shown only now." },
+    h("div.stack", Object.entries(credentials).map(([environment, { appId, secret }]) =>
+      h("div.stack.close", h("h3", ENVIRONMENTS[environment]), copyableFacts([["App ID", appId], ["Secret", secret]])))));
+}
+
+export function appsScreen() {
+  const apps = new Pages("/developer-apps");
+  let issued = null;
+
+  const form = new Form(async (values, element) => {
+    const { live, dev } = await post("/developer-apps", values);
+    issued = { name: values.name, credentials: { live, dev } };
+    element.reset();
+    await apps.reload();
+  });
+
+  function appRow({ id, name, sandboxPropertyId }) {
+    const rotate = () => ask({
+      title: `New secret for ${name}`,
+      text: "The old secret stops working at once.",
+      fields: (dialog) => dialog.select("environment", "Credentials", Object.entries(ENVIRONMENTS)),
+      submit: "Make a new secret",
+      action: async ({ environment }) => {
+        issued = { name, credentials: { [environment]: await post(`/developer-apps/${id}/credentials`, { environment }) } };
+        scrollTo(0, 0);
+      },
+    });
+    return row({ key: id, shape: "code", title: name, detail: h("code", id) },
+      sandboxPropertyId && linkButton("Sandbox", `#/homes/${sandboxPropertyId}`, { kind: "small" }),
+      button("New secret", rotate, { kind: "small", name: `New secret for ${name}` }));
+  }
+
+  return {
+    view: () => page({ title: "Developer apps", lead: "Each app is a connector that owners can install.", narrow: true },
+      issued && secretsCard(issued),
+      card({},
+        apps.view((items) => rows(items.map(appRow), "No apps yet.")),
+        h("div.inline", form.view({ submit: "Create app" }, form.input("name", "New app"))))),
+  };
+}

@@ -1,0 +1,43 @@
+// The connectors that a home has installed, and those that it could.
+
+import { getAll, put, remove } from "../core/api.js";
+import { byName, home } from "../core/home.js";
+import { count } from "../core/words.js";
+import { ask } from "../ui/dialog.js";
+import { button, card, row, rows } from "../ui/parts.js";
+import { Remote } from "../ui/remote.js";
+import { settingsPage } from "./settings.js";
+
+export function connectorsScreen() {
+  const path = `${home.path}/connectors`;
+  const installed = new Remote(() => getAll(path));
+  const apps = home.can("own") && new Remote(() => getAll("/developer-apps"));
+
+  function installedRow({ developerAppId, name }) {
+    const things = [...home.things.values()].filter((thing) => thing.connectorId === developerAppId);
+    const uninstall = () => ask({
+      title: `Remove ${name}?`,
+      text: "Its things leave this home, and routines that name them stop.",
+      submit: "Remove",
+      kind: "danger solid",
+      action: () => remove(`${path}/${developerAppId}`).then(() => installed.reload()),
+    });
+    return row({ key: developerAppId, shape: "switch", tone: "lit", title: name, detail: count(things.length, "thing") },
+      home.can("own") && button("Remove", uninstall, { kind: "small", name: `Remove ${name}` }));
+  }
+
+  function availableRow({ id, name }) {
+    const install = () => put(`${path}/${id}`).then(() => installed.reload());
+    return row({ key: id, shape: "switch", title: name }, button("Install", install, { kind: "small", name: `Install ${name}` }));
+  }
+
+  const available = ({ id }) => !installed.value?.items.some(({ developerAppId }) => developerAppId === id);
+
+  return {
+    view: () => settingsPage("Connectors",
+      card({ title: "Installed", lead: "A connector brings things that are not on the hub, and sees only its own." },
+        installed.view(({ items }) => rows(byName(items).map(installedRow), "None yet."))),
+      apps && card({ title: "Available" }, apps.view(({ items }) =>
+        rows(byName(items).filter(available).map(availableRow), "No others. Staff add them as developer apps.")))),
+  };
+}

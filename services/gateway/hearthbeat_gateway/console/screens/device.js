@@ -1,0 +1,118 @@
+// One device: why it has its status, its history, its last heartbeat and its settings.
+
+import { get, patch, post, put, remove } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { byName, home } from "../core/home.js";
+import { go } from "../core/router.js";
+import { ago, duration, every, moment } from "../core/time.js";
+import { plain } from "../core/words.js";
+import { KINDS } from "../ui/device-kinds.js";
+import { deviceSetup, refusalNote } from "../ui/device-setup.js";
+import { ask, askToDelete } from "../ui/dialog.js";
+import { Form, changed } from "../ui/form.js";
+import { button, card, facts, missing, page } from "../ui/parts.js";
+import { Remote } from "../ui/remote.js";
+import { verdict } from "../ui/status.js";
+import { statusHistory } from "../ui/timeline.js";
+import { toast } from "../ui/toast.js";
+
+// Heartbeats raise no events.
+const POLL_MS = 15_000;
+
+const TELEMETRY = {
+  rssi: ["Wi-Fi signal", (dbm) => `${dbm} dBm`],
+  uptime_s: ["Running for", duration],
+  link_s: ["Connected for", duration],
+  heap_free: ["Free memory", (bytes) => `${Math.round(bytes / 1024).toLocaleString("en")} KiB`],
+};
+
+function telemetryLine([name, value]) {
+  if (Object.hasOwn(TELEMETRY, name) && typeof value === "number") return [TELEMETRY[name][0], TELEMETRY[name][1](value)];
+  return [name, value === null || typeof value === "string" ? value : JSON.stringify(value)];
+}
+
+function aboutCard(device) {
+  return card({ title: "About" }, facts([
+    ["Last seen", device.lastSeen && `${moment(device.lastSeen)} (${ago(device.lastSeen)})`],
+    ["Voice", device.voice && plain(device.voice)],
+    ...Object.entries(device.telemetry ?? {}).map(telemetryLine),
+    ["Topic prefix", h("code", device.topicPrefix)],
+    ["Id", h("code", device.id)],
+  ]));
+}
+
+function hubCard(device) {
+  const { deviceId, inSync, installedVersion } = home.hub;
+  if (deviceId === device.id) {
+    const behind = installedVersion === null
+      ? "It has not confirmed this home's routines yet."
+      : "It has not confirmed the latest routines, and goes on running those it has.";
+    return card({ title: "This home's hub" }, h("p", inSync ? "It has the latest routines." : behind));
+  }
+  const assign = () => ask({
+    title: `Hand the routines to ${device.name}?`,
+    text: "It takes over once the present hub has let go of them, or has been deleted.",
+    submit: "Hand over",
+    action: async () => (home.hub = await put(`${home.path}/hub`, { deviceId: device.id })),
+  });
+  return card({ title: "A spare hub", lead: "It runs none of this home's routines." },
+    home.can("own") && h("div.actions", button("Make it this home's hub", assign)));
+}
+
+export function deviceScreen({ id, signal }) {
+  const path = `/devices/${id}`;
+  const back = ["Devices", home.href("devices")];
+  const current = () => home.devices.get(id);
+  const history = statusHistory(path, signal, current);
+  const latest = new Remote(async () => {
+    const device = await get(path);
+    if (home.devices.has(id) && !signal.aborted) home.keep("devices", device);
+  });
+  every(POLL_MS, signal, () => latest.reload());
+  let setup = null;
+
+  const form = new Form(async ({ name, graceSeconds, relayId }) => {
+    const values = { name, graceSeconds: graceSeconds ? Number(graceSeconds) : null, relayId: relayId || null };
+    home.keep("devices", await patch(path, changed(current(), values)));
+    toast("Saved.");
+  });
+
+  const renew = () => ask({
+    title: "Make a new password?",
+    text: "The device is disconnected, and stays out until you give it the new one.",
+    submit: "Make a new password",
+    action: async () => {
+      setup = deviceSetup(await post(`${path}/credentials`), signal);
+      scrollTo(0, 0);
+    },
+  });
+
+  const forget = (device) => askToDelete(device.name, "It is disconnected, and its history goes with it.", async () => {
+    await remove(path);
+    home.devices.delete(id);
+    go(back[1]);
+  });
+
+  function settingsCard(device) {
+    const relays = byName(home.devices.values()).filter(({ kind }) => kind === "relay").map((relay) => [relay.id, relay.name]);
+    const beside = [button("New password", renew), button("Delete", () => forget(device), { kind: "danger" })];
+    const grace = { type: "number", required: false, defaultValue: device.graceSeconds, placeholder: "The usual for its kind" };
+    return card({ title: "Settings" }, form.view({ submit: "Save", beside },
+      form.input("name", "Name", { defaultValue: device.name }),
+      form.input("graceSeconds", "Grace in seconds", { ...grace, hint: "How long it may be silent before it reads offline." }),
+      device.kind === "hub" && (relays.length > 0 || device.relayId) &&
+        form.select("relayId", "Relay", [["", "None: it connects by itself"], ...relays], { initial: device.relayId ?? "" })));
+  }
+
+  function view() {
+    const device = current();
+    if (!device) return missing("device", back);
+    return page({ title: device.name, lead: KINDS[device.kind].label, back },
+      verdict(device),
+      setup ? setup() : refusalNote(device),
+      h("div.columns",
+        h("div.stack", history(), device.kind === "hub" && hubCard(device)),
+        h("div.stack", aboutCard(device), home.can("manage") && settingsCard(device))));
+  }
+  return { view };
+}

@@ -1,0 +1,60 @@
+// A home at a glance: trouble first, then each room with its things.
+
+import { h } from "../core/dom.js";
+import { byName, home } from "../core/home.js";
+import { count } from "../core/words.js";
+import { commandGroup, refreshHome } from "../ui/commands.js";
+import { button, card, empty, linkButton, page, rows } from "../ui/parts.js";
+import { controllable, thingRow } from "../ui/things.js";
+import { deviceRow } from "./devices.js";
+import { troubleCard } from "./trouble.js";
+
+const DEVICES_SHOWN = 8;
+
+const lights = (things) => things.filter((thing) => controllable(thing) && thing.fields.includes("light.on"));
+
+function roomCard(room, things) {
+  const switchAll = (label, on) =>
+    button(label, () => commandGroup(`/rooms/${room.id}`, { "light.on": on }), { kind: "small", name: `${label} in ${room.name}` });
+  const actions = room.id && lights(things).length > 1 && [switchAll("Lights on", true), switchAll("Lights off", false)];
+  return card({ key: room.id, title: room.name, actions }, rows(things.map(thingRow)));
+}
+
+function roomCards(things) {
+  const members = Map.groupBy(things, (thing) => (home.rooms.has(thing.roomId) ? thing.roomId : ""));
+  return [...byName(home.rooms.values()), { id: "", name: "Not in a room" }]
+    .filter((room) => members.has(room.id))
+    .map((room) => roomCard(room, members.get(room.id)));
+}
+
+function devicesCard() {
+  const devices = byName(home.devices.values());
+  const actions = devices.length > DEVICES_SHOWN && linkButton("See all", home.href("devices"), { kind: "small" });
+  return devices.length > 0 && card({ title: "Devices", actions }, rows(devices.slice(0, DEVICES_SHOWN).map(deviceRow)));
+}
+
+function welcome() {
+  return empty("home", "Nothing here yet",
+    "A hub brings in your Zigbee2MQTT things and runs your routines. Wi-Fi devices connect by themselves.",
+    home.can("manage") && [
+      linkButton("Add a hub", home.href("devices", "new", "hub"), { kind: "primary" }),
+      linkButton("Add a Wi-Fi device", home.href("devices", "new", "tasmota")),
+    ]);
+}
+
+export function overviewScreen() {
+  const trouble = troubleCard();
+
+  function view() {
+    const title = home.property.name;
+    if (!home.things.size && !home.devices.size) return page({ title }, welcome());
+    const things = byName(home.things.values());
+    const lead = [count(things.length, "thing"), count(home.rooms.size, "room"), count(home.devices.size, "device")];
+    const actions = things.length > 0 && home.can("control") && [
+      lights(things).length > 0 && button("All lights off", () => commandGroup(home.path, { "light.on": false }), { shape: "light" }),
+      button("Check everything", refreshHome, { shape: "refresh" }),
+    ];
+    return page({ title, lead: lead.join(" · "), actions }, trouble(), h("div.rooms", roomCards(things), devicesCard()));
+  }
+  return { view };
+}

@@ -1,0 +1,55 @@
+// Making rooms, and putting things in them.
+
+import { patch, post, remove } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { byName, home } from "../core/home.js";
+import { count } from "../core/words.js";
+import { askName, askToDelete } from "../ui/dialog.js";
+import { Form, options } from "../ui/form.js";
+import { card, iconButton, row, rows } from "../ui/parts.js";
+import { thingShape } from "../ui/things.js";
+import { attempt } from "../ui/toast.js";
+import { settingsPage } from "./settings.js";
+
+function roomRow({ id, name }, members = []) {
+  const rename = () => askName("Rename room", name, async (values) => home.keep("rooms", await patch(`/rooms/${id}`, values)));
+  const forget = () => askToDelete(name, "Its things stay, without a room. Routines that name it stop.", async () => {
+    await remove(`/rooms/${id}`);
+    await home.reread("rooms", "things");
+  });
+  return row({ key: id, title: name, detail: count(members.length, "thing") },
+    home.can("manage") && [iconButton("edit", `Rename ${name}`, rename), iconButton("close", `Delete ${name}`, forget)]);
+}
+
+export function roomsScreen() {
+  const moving = new Map();
+  const form = new Form(async (values, element) => {
+    home.keep("rooms", await post(`${home.path}/rooms`, values));
+    element.reset();
+  });
+
+  function placeRow(thing, choices) {
+    const onchange = async ({ target }) => {
+      moving.set(thing.id, target.value);
+      await attempt(async () => home.keep("things", await patch(`/endpoints/${thing.id}`, { roomId: target.value || null })));
+      moving.delete(thing.id);
+    };
+    const value = moving.get(thing.id) ?? thing.roomId;
+    return row({ key: thing.id, shape: thingShape(thing), title: thing.name },
+      h("select", { "aria-label": `Room of ${thing.name}`, value, onchange }, options(choices)));
+  }
+
+  function view() {
+    const rooms = byName(home.rooms.values());
+    const things = byName(home.things.values());
+    const members = Map.groupBy(things, (thing) => thing.roomId);
+    const choices = [["", "No room"], ...rooms.map((room) => [room.id, room.name])];
+    return settingsPage("Rooms",
+      card({ title: "Rooms" },
+        rows(rooms.map((room) => roomRow(room, members.get(room.id))), "No rooms yet."),
+        home.can("manage") && h("div.inline", form.view({ submit: "Add room" }, form.input("name", "New room")))),
+      home.can("manage") && rooms.length > 0 && things.length > 0 &&
+        card({ title: "Where things are" }, rows(things.map((thing) => placeRow(thing, choices)))));
+  }
+  return { view };
+}

@@ -1,0 +1,41 @@
+import { patch } from "../core/api.js";
+import { byName, home } from "../core/home.js";
+import { count } from "../core/words.js";
+import { button, card, empty, linkButton, note, page, row, rows, toggle } from "../ui/parts.js";
+import { installBadge, startRun } from "../ui/routines.js";
+import { badge } from "../ui/status.js";
+import { attempt } from "../ui/toast.js";
+
+function routineRow(routine) {
+  const { id, name, enabled, version, description, warnings } = routine;
+  const flip = () => attempt(async () => home.keep("routines", await patch(`/routines/${id}`, { enabled: !enabled, version })));
+  const starts = description.when.map((sentence) => sentence.replace(/\.$/, "")).join(" · ") || "Started by hand";
+  const detail = `${enabled ? starts : "Disabled"} · ${count(routine.do.length, "step")}`;
+  return row({ key: id, shape: "routine", tone: enabled && "lit", title: name, href: home.href("routines", id), detail },
+    warnings.length > 0 && badge({ label: count(warnings.length, "warning"), tone: "warn", shape: "alert" }),
+    installBadge(routine),
+    home.can("control") && button("Run", () => startRun(routine), { shape: "play", kind: "small", name: `Run ${name}` }),
+    home.can("manage") && toggle(`${name} is enabled`, enabled, flip));
+}
+
+function hubNote({ deviceId, inSync }) {
+  if (!deviceId) {
+    return note("info", "Routines run on a hub, and this home has none yet. ",
+      home.can("manage") && linkButton("Add a hub", home.href("devices", "new", "hub"), { kind: "small" }));
+  }
+  return !inSync && !home.devices.get(deviceId)?.connected &&
+    note("warn", "The hub is away and does not have the latest changes. It goes on running what it has, even routines that were deleted.");
+}
+
+export function routinesScreen() {
+  function view() {
+    const routines = byName(home.routines.values());
+    const actions = home.can("manage") && linkButton("New routine", home.href("routines", "new"), { shape: "plus", kind: "primary" });
+    return page({ title: "Routines", lead: "Your hub runs these, and reports what really happened.", actions },
+      hubNote(home.hub),
+      routines.length
+        ? card({}, rows(routines.map(routineRow)))
+        : empty("routine", "No routines yet", "A routine says when to start, what must hold, and what to do."));
+  }
+  return { view };
+}

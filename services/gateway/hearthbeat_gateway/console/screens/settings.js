@@ -1,0 +1,63 @@
+// A home's own settings, and the frame that the other settings screens share.
+
+import { get, patch, put, remove } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { closeHome, home } from "../core/home.js";
+import { go } from "../core/router.js";
+import { session } from "../core/session.js";
+import { askToDelete } from "../ui/dialog.js";
+import { Form, changed } from "../ui/form.js";
+import { homeFields, homeFrom } from "../ui/home-fields.js";
+import { button, card, facts, page } from "../ui/parts.js";
+import { Remote } from "../ui/remote.js";
+import { toast } from "../ui/toast.js";
+
+const SECTIONS = { General: [], Rooms: ["rooms"], Members: ["members"], Connectors: ["connectors"] };
+
+export function settingsPage(section, ...content) {
+  const tab = ([label, path]) =>
+    h("a", { href: home.href("settings", ...path), "aria-current": label === section ? "page" : null }, label);
+  return page({ title: "Settings", narrow: true },
+    h("nav.sections", { "aria-label": "Settings" }, Object.entries(SECTIONS).map(tab)), content);
+}
+
+function targetsCard() {
+  const path = `${home.path}/notification-targets`;
+  const targets = new Remote(() => get(path));
+  const form = new Form(async ({ urls }) => {
+    targets.set(await put(path, { urls: urls.split("\n").map((url) => url.trim()).filter(Boolean) }));
+    toast("Saved.");
+  });
+  const hint = "One on each line, such as ntfys://my-topic or tgram://TOKEN/CHAT. Only staff see these.";
+  return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls }) =>
+    form.view({ submit: "Save targets" },
+      form.field("urls", "Apprise URLs", h("textarea", { rows: 3, spellcheck: "false" }, urls.join("\n")), hint))));
+}
+
+function deletionCard() {
+  const forget = () => askToDelete(home.property.name, "Its devices, rooms, routines and history go for good, for every member.", async () => {
+    await remove(home.path);
+    closeHome();
+    go("#/homes");
+  });
+  return card({ title: "Delete this home", lead: "This cannot be undone.", actions: button("Delete home", forget, { kind: "danger" }) });
+}
+
+export function settingsScreen() {
+  const targets = session.user.staff && targetsCard();
+  const form = new Form(async (values) => {
+    home.property = await patch(home.path, changed(home.property, homeFrom(values)));
+    toast("Saved.");
+  });
+
+  function view() {
+    const { name, timeZone, address, latitude, longitude } = home.property;
+    return settingsPage("General",
+      card({ title: "Home" }, home.can("manage")
+        ? form.view({ submit: "Save" }, homeFields(form, home.property))
+        : facts([["Name", name], ["Time zone", timeZone], ["Address", address], ["Location", `${latitude}, ${longitude}`]])),
+      targets && targets(),
+      home.can("own") && deletionCard());
+  }
+  return { view };
+}

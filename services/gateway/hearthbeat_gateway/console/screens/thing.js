@@ -1,0 +1,83 @@
+// One thing: why it has its status, its controls, its history and its settings.
+
+import { patch, remove } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { byName, home } from "../core/home.js";
+import { go } from "../core/router.js";
+import { ago } from "../core/time.js";
+import { FIELDS, describeField, valueText } from "../core/words.js";
+import { refreshThing } from "../ui/commands.js";
+import { askToDelete } from "../ui/dialog.js";
+import { Form, changed, checkbox } from "../ui/form.js";
+import { button, card, facts, missing, page } from "../ui/parts.js";
+import { verdict } from "../ui/status.js";
+import { control, controllable, doubtView } from "../ui/things.js";
+import { statusHistory } from "../ui/timeline.js";
+import { toast } from "../ui/toast.js";
+
+function stateCard(thing) {
+  const settable = controllable(thing) ? thing.fields.filter((field) => field in FIELDS) : [];
+  const line = (field) => {
+    const value = thing.state[field];
+    const { label, type } = describeField(field, value);
+    const text = h("span", value === undefined ? "Unknown" : valueText(field, value));
+    if (!settable.includes(field)) return [label, text];
+    return [label, h("div.setting", type === "boolean" && text, control(thing, field, label))];
+  };
+  const lead = thing.stateUpdatedAt ? `Reported ${ago(thing.stateUpdatedAt)}` : "It has not reported yet.";
+  return card({ title: thing.status === "offline" ? "Last known state" : "State", lead },
+    facts([...new Set([...settable, ...Object.keys(thing.state)])].map(line)), doubtView(thing));
+}
+
+function aboutCard(thing) {
+  return card({ title: "About" }, facts([
+    ["Reached through", thing.connectorId ? "A connector" : "The hub"],
+    ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
+    ["Power", thing.sleepy && "Battery: it sleeps between reports"],
+    ["Actions", thing.actions.join(", ")],
+    ["Address", h("code", thing.address)],
+    ["Id", h("code", thing.id)],
+  ]));
+}
+
+export function thingScreen({ id, signal }) {
+  const path = `/endpoints/${id}`;
+  const back = [home.property.name, home.href()];
+  const current = () => home.things.get(id);
+  const history = statusHistory(path, signal, current);
+
+  const form = new Form(async ({ name, roomId, enabled }) => {
+    const edit = changed(current(), { name, roomId: roomId || null, enabled: Boolean(enabled) });
+    home.keep("things", await patch(path, edit));
+    toast("Saved.");
+  });
+
+  const forget = (thing) =>
+    askToDelete(thing.name, "Its history goes, and routines that name it stop. If it is still paired it will come back as new: disable it instead.", async () => {
+      await remove(path);
+      home.things.delete(id);
+      go(home.href());
+    });
+
+  function settingsCard(thing) {
+    const rooms = [["", "No room"], ...byName(home.rooms.values()).map((room) => [room.id, room.name])];
+    return card({ title: "Settings" },
+      form.view({ submit: "Save", beside: button("Delete", () => forget(thing), { kind: "danger" }) },
+        form.input("name", "Name", { defaultValue: thing.name }),
+        form.select("roomId", "Room", rooms, { initial: thing.roomId ?? "" }),
+        checkbox("Enabled", { name: "enabled", defaultChecked: thing.enabled },
+          "A disabled thing raises no notices, and is left out of room actions.")));
+  }
+
+  function view() {
+    const thing = current();
+    if (!thing) return missing("thing", back);
+    const actions = controllable(thing) && !thing.sleepy && button("Check now", () => refreshThing(thing), { shape: "refresh" });
+    return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
+      verdict(thing),
+      h("div.columns",
+        h("div.stack", stateCard(thing), history()),
+        h("div.stack", home.can("manage") && settingsCard(thing), aboutCard(thing))));
+  }
+  return { view };
+}

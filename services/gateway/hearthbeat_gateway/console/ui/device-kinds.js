@@ -1,0 +1,89 @@
+// Each kind of device, and how to give it its credentials.
+//
+// `steps` gets the credentials with the broker's `host`, `port` and `tls`. Each step is a sentence,
+// with either text to paste or the fields of a form.
+
+const signedUrl = ({ url, username, password }) => url.replace("://", `://${username}:${password}@`);
+
+const connection = (m) => [
+  ["Broker", m.host], ["Port", m.port], ["Username", m.username], ["Password", m.password], ["Client ID", m.clientId],
+];
+
+const ownFirmware = (label, about, habit) => ({
+  label,
+  about,
+  steps: (m) => [
+    { say: `Connect with MQTT 3.1.1${m.tls ? " over TLS" : ""}:`, fields: connection(m) },
+    { say: habit, fields: [["Availability topic", `${m.topicPrefix}/availability`], ["Telemetry topic", `${m.topicPrefix}/telemetry`]] },
+  ],
+});
+
+export const KINDS = {
+  hub: {
+    label: "Hub",
+    about: "Brings in Zigbee2MQTT and runs routines",
+    steps: (m) => [{
+      say: "Run this on a machine in the home. Change the last address if Zigbee2MQTT's broker is elsewhere or needs a password.",
+      paste: `hearthbeat hub --data ~/hearthbeat-hub \\\n  --platform ${signedUrl(m)} \\\n  --zigbee2mqtt mqtt://localhost:1883`,
+    }],
+  },
+  tasmota: {
+    label: "Tasmota",
+    about: "Plugs, switches and bulbs",
+    steps: (m) => [{
+      say: "Paste this into the Console of the device's web page. It restarts and connects.",
+      paste: [
+        `Backlog MqttHost ${m.host}`, `MqttPort ${m.port}`, `MqttClient ${m.clientId}`, `MqttUser ${m.username}`,
+        `MqttPassword ${m.password}`, `FullTopic ${m.topicPrefix}/%prefix%/`, ...(m.tls ? ["SetOption103 1"] : []),
+      ].join("; "),
+    }],
+  },
+  esphome: {
+    label: "ESPHome",
+    about: "Any node with the MQTT component",
+    steps: (m) => [
+      {
+        say: "Add this to the node's YAML, and install it.",
+        paste: [
+          "mqtt:", `broker: "${m.host}"`, `port: ${m.port}`, `client_id: "${m.clientId}"`, `username: "${m.username}"`,
+          `password: "${m.password}"`, `topic_prefix: "${m.topicPrefix}"`, "discovery: false", "discover_ip: false",
+          ...(m.tls ? ["certificate_authority: !secret mqtt_ca"] : []),
+        ].join("\n  "),
+      },
+      { say: "If nothing uses its native API, remove the api: section, or it restarts every 15 minutes." },
+    ],
+  },
+  shelly: {
+    label: "Shelly",
+    about: "Gen2 and later",
+    steps: (m) => [{
+      say: `On the device's web page open Settings, then MQTT. Enable it${m.tls ? " with TLS" : ""}, fill these in, save and reboot.`,
+      fields: [["MQTT prefix", m.topicPrefix], ["Server", `${m.host}:${m.port}`], ["Client ID", m.clientId], ["Username", m.username], ["Password", m.password]],
+    }],
+  },
+  wled: {
+    label: "WLED",
+    about: "LED strips",
+    steps: (m) => [
+      {
+        say: "Open Config, then Sync Interfaces. Enable MQTT, fill these in, empty the Group Topic, save and reboot.",
+        fields: [...connection(m), ["Device Topic", m.topicPrefix]],
+      },
+      ...(m.tls ? [{ say: "WLED cannot use TLS, so it needs a port of the broker that is not encrypted." }] : []),
+    ],
+  },
+  generic: ownFirmware("Heartbeat device", "Your own firmware, reporting regularly",
+    "Publish “online” when it connects, with “offline” as its will, and a JSON object as telemetry every 90 seconds."),
+  node: ownFirmware("Connected node", "Your own firmware, staying connected",
+    "Publish “online” when it connects, with “offline” as its will. Then it only has to stay connected."),
+  battery: ownFirmware("Battery device", "Sleeps, and reports at least daily",
+    "Publish a JSON object as telemetry whenever it wakes. It may disconnect in between."),
+  relay: {
+    label: "Relay",
+    about: "Speaks for older hub boards",
+    steps: (m) => [{
+      say: "Run this on the boards' network. The mapping is a JSON list of {address, platform_device_id, voice_enabled}.",
+      paste: `hearthbeat relay --mapping boards.json \\\n  --platform ${signedUrl(m)}`,
+    }],
+  },
+};

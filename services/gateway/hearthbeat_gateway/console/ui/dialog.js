@@ -1,0 +1,44 @@
+// One modal question at a time.
+
+import { h, redraw } from "../core/dom.js";
+import { Form } from "./form.js";
+
+let asked = null;
+
+const close = () => document.querySelector("dialog")?.close();
+
+/** Ask before `action`. `fields` draws the form's fields, if it has any. */
+export function ask({ title, text, fields, submit, kind, action }) {
+  const form = new Form(async (values) => {
+    await action(values);
+    close();
+  });
+  asked = { title, text, fields, submit, kind, form };
+  redraw();
+}
+
+export function askName(title, name, action) {
+  const fields = (form) => form.input("name", "Name", { defaultValue: name });
+  ask({ title, fields, submit: "Save", action });
+}
+
+export function askToDelete(name, text, action) {
+  ask({ title: `Delete ${name}?`, text, submit: "Delete", kind: "danger solid", action });
+}
+
+export function dialogView() {
+  if (!asked) return null;
+  const { title, text, fields, submit, kind, form } = asked;
+  // Without fields the first stop is the button that acts, which Enter must not press by accident.
+  const cancel = h("button.button", { type: "button", autofocus: !fields, onclick: close }, "Cancel");
+  const props = {
+    "aria-labelledby": "dialog-title",
+    created: (dialog) => dialog.showModal(),
+    onclose: () => (asked = null),
+  };
+  return h("dialog", props,
+    h("h2", { id: "dialog-title" }, title),
+    form.view({ submit, kind, beside: cancel }, text && h("p", text), fields?.(form)));
+}
+
+addEventListener("hashchange", close);

@@ -1,0 +1,42 @@
+// Every status and result has its own words and shape, so colour is never the only sign.
+
+import { h } from "../core/dom.js";
+import { icon } from "./icons.js";
+
+const look = (label, tone, shape, meaning) => ({ label, tone, shape, meaning });
+
+export const LOOKS = {
+  online: look("Online", "good", "good"),
+  offline: look("Offline", "bad", "bad"),
+  not_heard_from: look("Not heard from", "warn", "unknown"),
+  not_checked: look("Not checked", "info", "clock"),
+  disabled: look("Disabled", "quiet", "paused"),
+
+  queued: look("Queued", "info", "clock"),
+  running: look("Running", "info", "play"),
+  succeeded: look("Succeeded", "good", "good"),
+  cancelled: look("Cancelled", "quiet", "paused"),
+  skipped: look("Skipped", "quiet", "skipped"),
+
+  under_way: look("Under way", "info", "clock", "No evidence yet."),
+  confirmed: look("Confirmed", "good", "good", "The device reported it."),
+  already_satisfied: look("Already so", "good", "tick", "It had just reported this, so nothing was sent."),
+  superseded: look("Superseded", "quiet", "skipped", "A later command took its place."),
+  unconfirmed: look("Unconfirmed", "warn", "unknown", "There is no evidence either way."),
+  jammed: look("Jammed", "bad", "alert", "The lock is jammed."),
+  failed: look("Failed", "bad", "bad", "It did not happen."),
+  not_started: look("Not started", "quiet", "paused", "The run ended before this."),
+};
+
+export function badge({ label, tone, shape }) {
+  return h(`span.badge.${tone}`, icon(shape), label);
+}
+
+export const status = (name) => badge(LOOKS[name]);
+
+/** A status with the reason for it, at the top of its own screen. */
+export function verdict({ status: name, explanation }) {
+  const { label, tone, shape } = LOOKS[name];
+  const why = explanation?.replace(`${label}. `, "");
+  return h(`div.verdict.${tone}`, { role: "status" }, icon(shape), h("div", h("strong", label), why && h("p", why)));
+}

@@ -1,0 +1,96 @@
+// A device's or a thing's status over the last day and week.
+
+import { getAll } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { home } from "../core/home.js";
+import { DAY_MS, clock, duration, every, moment, weekday } from "../core/time.js";
+import { button, card } from "./parts.js";
+import { Remote } from "./remote.js";
+import { LOOKS, status } from "./status.js";
+
+const WIDTH = 1000;
+// A minute offline in a week must still be seen.
+const NARROWEST = 3;
+const FIRST_CHANGES = 6;
+const GAP = { label: "Platform not listening", tone: "gap" };
+
+const WINDOWS = [
+  { label: "Last 24 hours", length: DAY_MS, marks: 4, mark: clock },
+  { label: "Last 7 days", length: 7 * DAY_MS, marks: 7, mark: weekday },
+];
+
+/** Stretches of one status, then the gaps, which are drawn over them. */
+function stretches(history, from, now) {
+  const changes = history.items.map((change, index, newestFirst) => ({
+    look: LOOKS[change.status],
+    start: Date.parse(change.at),
+    end: index ? Date.parse(newestFirst[index - 1].at) : now,
+  }));
+  const gaps = history.gaps.map((gap) => ({
+    look: GAP,
+    start: Date.parse(gap.start),
+    end: gap.end ? Date.parse(gap.end) : now,
+  }));
+  const offlineLast = (a, b) => (a.look === LOOKS.offline) - (b.look === LOOKS.offline);
+  return [...changes.reverse().sort(offlineLast), ...gaps]
+    .filter(({ end }) => end > from)
+    .map((stretch) => ({ ...stretch, start: Math.max(stretch.start, from) }));
+}
+
+function uptimeText({ uptime, offlineSeconds }) {
+  if (uptime === null) return "No uptime to count yet";
+  // Rounded down, so that 100% means no time offline at all.
+  const share = `${Math.floor(uptime * 1000) / 10}% online`;
+  return offlineSeconds ? `${share}, ${duration(offlineSeconds)} offline` : share;
+}
+
+function bar({ label, length, marks, mark }, history, now) {
+  const from = now - length;
+  const rectangle = ({ look, start, end }) => {
+    const width = Math.max(((end - start) / length) * WIDTH, NARROWEST);
+    const x = Math.min(((start - from) / length) * WIDTH, WIDTH - width);
+    // Offline stands taller than the rest, so it shows without colour too.
+    const [y, height] = look === LOOKS.offline ? [0, 12] : [2, 8];
+    return h(`rect.${look.tone}`, { x, y, width, height },
+      h("title", `${look.label}: ${moment(start)}, for ${duration(Math.max(end - start, 0) / 1000)}`));
+  };
+  const picture = { viewBox: `0 0 ${WIDTH} 12`, preserveAspectRatio: "none", "aria-hidden": true };
+  return h("div.timeline",
+    h("div.timeline-head", h("h3", label), h("span.muted", uptimeText(history))),
+    h("svg", picture,
+      h("rect.unknown", { y: 2, width: WIDTH, height: 8 }), stretches(history, from, now).map(rectangle)),
+    h("div.marks", { "aria-hidden": true },
+      Array.from({ length: marks }, (_, index) => h("span", mark(from + (length * index) / marks))),
+      h("span", "Now")));
+}
+
+function legend(week) {
+  const looks = new Set(week.items.map((change) => LOOKS[change.status]));
+  if (week.gaps.length) looks.add(GAP);
+  looks.add({ label: "No record", tone: "unknown" });
+  return h("ul.legend", [...looks].map(({ label, tone }) => h(`li.${tone}`, label)));
+}
+
+/** The history card of `/devices/ID` or `/endpoints/ID`. `subject` gives its present form. */
+export function statusHistory(path, signal, subject) {
+  const since = ({ length }) => new Date(Date.now() - length).toISOString();
+  const histories = new Remote(() =>
+    Promise.all(WINDOWS.map((window) => getAll(`${path}/history`, { since: since(window) }))));
+  let shown = FIRST_CHANGES;
+
+  // The record follows the status by a moment, so ask until the two agree.
+  const behind = () => subject() && histories.value?.[0].items[0]?.status !== subject().status;
+  every(2000, signal, () => behind() && histories.reload());
+  every(60_000, signal, () => histories.reload());
+  home.on("resumed", signal, () => histories.reload());
+
+  const change = ({ at, status: name, explanation }) =>
+    h("li", { key: at }, h("time.muted", { datetime: at }, moment(at)), status(name), h("span", explanation));
+
+  return () => card({ title: "History" }, histories.view(([day, week]) => [
+    [day, week].map((history, index) => bar(WINDOWS[index], history, Date.now())),
+    legend(week),
+    week.items.length > 0 && h("ol.changes", week.items.slice(0, shown).map(change)),
+    week.items.length > shown && h("div.more", button("Show earlier changes", () => (shown += 50))),
+  ]));
+}
