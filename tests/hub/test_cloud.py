@@ -8,8 +8,8 @@ SPEAKERS = [T["speaker"], T["speaker2"]]
 SAY = {"k": "say", "t": SPEAKERS, "op": {"kind": "say", "text": "Good morning"}}
 
 
-def coffee(wait):
-    ready = {"t": SPEAKERS[:1], "text": "The coffee is ready", "wait": wait}
+def coffee(wait, speakers=SPEAKERS[:1]):
+    ready = {"t": speakers, "text": "The coffee is ready", "wait": wait}
     return write("coffee", {"coffee_machine.power": True}, ready=ready)
 
 
@@ -55,6 +55,9 @@ def test_speech_with_no_answer_is_unconfirmed_and_the_routine_goes_on():
 
 def test_speech_with_no_speaker_fails():
     assert Rig(routine(SAY | {"t": []})).result().reason == "no_speaker"
+    rig = Rig(routine(coffee(wait=True, speakers=[]), write("porch", ON)))
+    rig.effects = lambda _: CONFIRMED
+    assert reasons(rig.result()) == [None, "no_speaker", "barrier_failed"]
 
 
 def test_with_no_internet_local_steps_run_at_once_and_no_effect_is_asked_for_later():

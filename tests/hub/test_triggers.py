@@ -1,5 +1,6 @@
-from datetime import UTC, datetime, time
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import UTC, date, datetime, time, timedelta
+from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -21,9 +22,14 @@ def flap(rig):
 
 def test_a_daily_trigger_fires_once_per_local_date_all_year_in_every_zone():
     start, end = (datetime(*day, tzinfo=UTC).timestamp() for day in [(2026, 12, 30), (2028, 1, 3)])
-    # Between them, these fall into a skipped or a repeated hour of nearly every zone that has one.
-    times = [time(0, 0), time(1, 30), time(2, 15), time(23, 30)]
-    for zone in sorted(available_timezones()):
+    times = [time(0, 0), time(1, 30), time(2, 15), time(3, 15), time(23, 30)]
+    year = [date(2027, 1, 1) + timedelta(days=n) for n in range(365)]
+    # Names that share a file are the same zone.
+    data = files("tzdata")
+    names = data.joinpath("zones").read_text().split()
+    zones = {data.joinpath("zoneinfo", name).read_bytes(): name for name in names}
+    assert len(zones) > 300
+    for zone in zones.values():
         info, dates = ZoneInfo(zone), {}
         offsets = {datetime(2027, month, 20, tzinfo=info).utcoffset() for month in range(1, 13)}
         turn = Turn({}, Now(start, 0), "", 0)
@@ -37,7 +43,15 @@ def test_a_daily_trigger_fires_once_per_local_date_all_year_in_every_zone():
         home = InstalledSet(
             protocol=2, version=1, property_id="p", epoch=1, zone=zone, latitude=0, longitude=0
         )
-        tried = times if len(offsets) > 1 else times[:1]
+        # A time is in a skipped or repeated hour when its two readings differ.
+        tried = [
+            at
+            for at in (times if len(offsets) > 1 else [])
+            for day in year
+            if info.utcoffset(moment := datetime.combine(day, at))
+            != info.utcoffset(moment.replace(fold=1))
+        ]
+        tried = set(tried or times[:1])
         Schedule(turn, {}, fired).install((home, at, At(k="time", at=at)) for at in tried)
         while start + (due := turn.next_due()) < end:
             turn.set_time(Now(start + due, due))

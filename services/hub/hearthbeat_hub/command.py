@@ -43,6 +43,7 @@ def hub(
     from hearthbeat_hub.mqtt import Broker
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store
+    from hearthbeat_hub.zigbee.driver import Driver
 
     def parse(url: str, option: str) -> Broker:
         try:
@@ -56,8 +57,13 @@ def hub(
         advice = "it needs the hub's id and password, as in mqtt://ID:PASSWORD@HOST:PORT"
         raise typer.BadParameter(advice, param_hint="--platform")
 
+    try:
+        driver = Driver(base=home.path or "zigbee2mqtt")
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--zigbee2mqtt") from None
+
     async def serve(store: Store) -> None:
-        await Shell(hub_id, store, up, home).run()
+        await Shell(hub_id, store, driver, up, home).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:

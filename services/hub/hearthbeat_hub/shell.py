@@ -33,7 +33,9 @@ def _now() -> Now:
 
 
 class Shell:
-    def __init__(self, hub_id: str, store: Store, platform: mqtt.Broker, home: mqtt.Broker) -> None:
+    def __init__(
+        self, hub_id: str, store: Store, driver: Driver, platform: mqtt.Broker, home: mqtt.Broker
+    ) -> None:
         self._id = hub_id
         self._store = store
         self._loop = asyncio.get_running_loop()
@@ -42,7 +44,7 @@ class Shell:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
         self._availability = f"{topic_prefix(hub_id)}/availability"
-        self._driver = driver = Driver(base=home.path or "zigbee2mqtt")
+        self._driver = driver
         self._hub = Hub(
             hub_id,
             driver,

@@ -3,7 +3,7 @@
 from datetime import time
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Message
@@ -11,6 +11,8 @@ from hearthbeat_model.routine import Day, Operator, Origin, SunEvent
 from hearthbeat_model.state import State, Value
 
 PROTOCOL = 2
+
+LocalTime = Annotated[time, AfterValidator(lambda at: at.replace(tzinfo=None))]
 
 
 class Thing(NamedTuple):
@@ -21,13 +23,13 @@ class Thing(NamedTuple):
 
 class At(Message):
     k: Literal["time"]
-    at: time
+    at: LocalTime
 
 
 class Sun(Message):
     k: Literal["sun"]
     event: SunEvent
-    offset: int = 0
+    offset: int = Field(0, ge=-1440, le=1440)
     """Minutes."""
 
 
@@ -58,8 +60,8 @@ class Presence(Message):
 
 class Window(Message):
     k: Literal["time"]
-    after: time
-    before: time
+    after: LocalTime
+    before: LocalTime
 
 
 class Days(Message):

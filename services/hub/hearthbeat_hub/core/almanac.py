@@ -50,8 +50,9 @@ def daily_instant(zone: str, day: date, at: time) -> int:
 
 
 def next_daily(zone: str, at: time, after: float) -> Occurrence:
-    # Start with yesterday, whose last hour daylight saving may have pushed into today.
-    day = local_time(zone, after).toordinal() - 1
+    # Daylight saving may have pushed yesterday's last hour to the first instant of today, which
+    # is then no longer ahead, so today is early enough to start from.
+    day = local_time(zone, after).toordinal()
     while (instant := daily_instant(zone, date.fromordinal(day), at)) <= after:
         day += 1
     return Occurrence(day, instant)

@@ -200,7 +200,7 @@ class Planner:
             details["text"] = step.ready.text
             if step.ready.wait:
                 details["kind"] = Kind.BREW
-                self._actions += [PlannedAction(thing_id=speaker) for speaker in speakers]
+                self._actions += [PlannedAction(thing_id=speaker) for speaker in speakers or [None]]
             else:
                 details["speakers"] = speakers
         return details

@@ -38,6 +38,10 @@ class Record(Message):
 
     model_config = {"frozen": False}  # noqa: RUF012
 
+    def encode(self) -> bytes:
+        """Unlike a message, with its nulls: a field with no default must read back."""
+        return self.__pydantic_serializer__.to_json(self)
+
 
 class _Clock(Record):
     boot: str
