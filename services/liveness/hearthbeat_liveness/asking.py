@@ -1,0 +1,193 @@
+"""Refreshes and direct commands: queue the jobs, send the hub's share, and wait for their ends."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
+from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest
+from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_liveness import render, signals, tables
+from hearthbeat_liveness.core import jobs as rules
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.jobs import Job
+from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
+from hearthbeat_liveness.errors import KEY_REUSED
+from hearthbeat_liveness.store import endpoints, jobs
+from hearthbeat_liveness.store.home import Store, zone_of
+from hearthbeat_model.connectors import ReadOperation, SetOperation
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.state import State
+from hearthbeat_model.thing_messages import Command, Read
+from hearthbeat_model.topics import Channel
+
+# With the longest addresses, this many still fit the broker's limit on a payload.
+READS_PER_MESSAGE = 150
+
+
+class Asking:
+    """One refresh or command, in one home."""
+
+    def __init__(self, store: Store, ingest: IngestServiceStub, property_id: str) -> None:
+        self._store = store
+        self._ingest = ingest
+        self._property_id = property_id
+        self._waiter = new_id("ask")
+        self._hub_id = ""
+        self._hub_refusal: str | None = "no_hub"
+
+    async def refresh(self, targets: Sequence[Endpoint]) -> list[pb.Endpoint]:
+        store, by_id = self._store, {endpoint.id: endpoint for endpoint in targets}
+        refresh = Refresh(targets, store.now())
+        await self._find_hub([endpoint for endpoint in targets if endpoint.can_be_read])
+        asked: dict[str, Job] = {}
+        async with signals.listening(store.bus.client, self._waiter) as pause:
+            while not refresh.is_over(store.now()):
+                if due := [by_id[id] for id in refresh.take_due(store.now())]:
+                    asked |= {job.endpoint_id: job for job in await self._read(due, refresh.ends)}
+                await pause(min([refresh.next_due(), *(job.deadline for job in asked.values())]))
+                for job in await self._ended(list(asked.values())):
+                    del asked[job.endpoint_id]
+                    refresh.ended(job.endpoint_id, job.result or "", job.reason, store.now())
+        if unreachable := refresh.unreachable():
+            async with store.home(self._property_id) as home:
+                await endpoints.mark_unreachable(home, unreachable, refresh.began)
+        return await self._verdicts(refresh)
+
+    async def command(
+        self, target_id: str, targets: Sequence[Endpoint], wanted: State, idempotency_key: str
+    ) -> list[pb.CommandOutcome]:
+        """Set on each endpoint what it can take of `wanted`. A repeated key sends nothing."""
+        fingerprint = _digest(target_id, wanted)
+        if idempotency_key:
+            self._waiter = _digest(self._property_id, idempotency_key)
+        await self._find_hub(targets)
+        async with signals.listening(self._store.bus.client, self._waiter) as pause:
+            async with self._store.home(self._property_id) as home:
+                earlier = await jobs.find(home.connection, tables.jobs.c.waiter == self._waiter)
+                if earlier and earlier[0].fingerprint != fingerprint:
+                    raise KEY_REUSED()
+                new = [] if earlier else [self._write(e, wanted, fingerprint) for e in targets]
+                await jobs.add(home, new)
+            await self._send(new)
+            asked, ended = earlier or new, {}
+            while pending := [job for job in asked if job.endpoint_id not in ended]:
+                if not any(job.result for job in pending):
+                    await pause(min(job.deadline for job in pending))
+                ended |= {job.endpoint_id: job for job in await self._ended(pending)}
+        return [render.outcome(ended[endpoint_id]) for endpoint_id in sorted(ended)]
+
+    async def _find_hub(self, targets: Sequence[Endpoint]) -> None:
+        if any(endpoint.route == HUB for endpoint in targets):
+            answer = await self._ingest.GetHub(GetHubRequest(property_id=self._property_id))
+            if answer.HasField("device"):
+                hub = answer.device
+                seen = from_timestamp(hub.last_seen) if hub.HasField("last_seen") else None
+                offline = hub.status == STATUS_OFFLINE
+                self._hub_id = hub.id
+                self._hub_refusal = rules.hub_refusal(offline, seen, self._store.now())
+
+    def _job(
+        self, endpoint: Endpoint, operation: ReadOperation | SetOperation, now: datetime
+    ) -> Job:
+        job = Job(
+            property_id=self._property_id,
+            id=new_id("job"),
+            address=endpoint.address,
+            endpoint_id=endpoint.id,
+            route=endpoint.route,
+            operation=operation,
+            created_at=now,
+            deadline=now + rules.wait_for(endpoint),
+            waiter=self._waiter,
+        )
+        job = rules.admitted(job, endpoint, now)
+        if endpoint.route == HUB and self._hub_refusal and not job.result:
+            return job.ending(ActionResult.FAILED, self._hub_refusal)
+        return job
+
+    def _write(self, endpoint: Endpoint, wanted: State, fingerprint: str) -> Job:
+        own = {field: value for field, value in wanted.items() if field in endpoint.traits.fields}
+        job = self._job(endpoint, SetOperation(kind="set", set=own), self._store.now())
+        return replace(job, fingerprint=fingerprint)
+
+    async def _read(self, targets: Sequence[Endpoint], latest: datetime) -> list[Job]:
+        operation, round_id = ReadOperation(kind="read"), new_id("read")
+        async with self._store.home(self._property_id) as home:
+            reads = []
+            for index, endpoint in enumerate(targets):
+                job = self._job(endpoint, operation, home.now)
+                if endpoint.route == HUB:
+                    window = rules.wait_for(endpoint).seconds
+                    job = replace(job, id=f"{round_id}_{window}_{index // READS_PER_MESSAGE}")
+                reads.append(replace(job, deadline=min(job.deadline, latest)))
+            await jobs.add(home, reads)
+        await self._send(reads)
+        return reads
+
+    async def _send(self, queued: Sequence[Job]) -> None:
+        """Publish the hub's jobs, once. A connector comes for its own."""
+        for_hub = [job for job in queued if job.route == HUB and not job.result]
+        if not for_hub:
+            return
+        try:
+            await self._store.bus.send(self._hub_id, Channel.THINGS, *_messages(for_hub))
+        except Problem:
+            async with self._store.home(self._property_id) as home:
+                await jobs.finish(
+                    home, [j.ending(ActionResult.FAILED, "queue_failed") for j in for_hub]
+                )
+
+    async def _ended(self, pending: Sequence[Job]) -> list[Job]:
+        """Those of `pending` that have ended, by an answer or by their deadline."""
+        column, now = tables.jobs.c, self._store.now()
+        if any(job.deadline <= now for job in pending):
+            async with self._store.home(self._property_id) as home:
+                await jobs.expire(home)
+        keys = {(job.id, job.address) for job in pending}
+        named = column.id.in_({job.id for job in pending})
+        async with self._store.read() as connection:
+            found = await jobs.find(connection, column.waiter == self._waiter, named, ~jobs.OPEN)
+        return [job for job in found if (job.id, job.address) in keys]
+
+    async def _verdicts(self, refresh: Refresh) -> list[pb.Endpoint]:
+        checks: Mapping[str, Check] = refresh.checks
+        named = tables.endpoints.c.id.in_(list(checks))
+        async with self._store.read() as connection:
+            zone = await zone_of(connection, self._property_id)
+            found = await endpoints.of_home(connection, self._property_id, endpoints.PRESENT, named)
+        verdicts, now = [], self._store.now()
+        for endpoint in found:
+            check, reported = checks[endpoint.id], endpoint.state_updated_at
+            if check.result is CheckResult.NO_ANSWER and reported and reported >= refresh.began:
+                check = Check(CheckResult.ANSWERED)
+            verdicts.append(render.checked(render.endpoint(endpoint, zone, now), check))
+        return verdicts
+
+
+def _messages(for_hub: Sequence[Job]) -> list[Message]:
+    messages: list[Message] = []
+    reads: defaultdict[tuple[str, datetime], list[str]] = defaultdict(list)
+    for job in for_hub:
+        if isinstance(job.operation, SetOperation):
+            wanted = job.operation.set
+            messages.append(
+                Command(id=job.id, address=job.address, set=wanted, expires_at=job.deadline)
+            )
+        else:
+            reads[job.id, job.deadline].append(job.address)
+    for (read_id, deadline), addresses in reads.items():
+        messages.append(Read(id=read_id, addresses=tuple(addresses), expires_at=deadline))
+    return messages
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""The rules: facts and `now` go in, new facts come out. No I/O and no clock."""

@@ -1,0 +1,70 @@
+"""When a household is told that a device or an endpoint has failed, returned or turned unstable.
+
+A watch holds what is true of one subject and what the household believes. Changes only make it due.
+When one falls due, every watch of that home is told at once, so one cause gives one notification.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum, auto
+
+GATHER = timedelta(seconds=2)
+FLAP_WINDOW = timedelta(minutes=10)
+MAX_FLIPS = 4
+
+
+class News(StrEnum):
+    OFFLINE = auto()
+    RECOVERED = auto()
+    UNSTABLE = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    subject_id: str
+    name: str
+    down: bool
+    explanation: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Watch:
+    subject_id: str
+    name: str = ""
+    explanation: str = ""
+    down: bool = False
+    told_down: bool = False
+    unstable: bool = False
+    told_unstable: bool = False
+    changed_at: datetime | None = None
+    flips: tuple[float, ...] = ()
+    """The latest changes between up and down, in seconds since 1970."""
+    due_at: datetime | None = None
+
+
+def observed(watch: Watch, change: Change, now: datetime) -> Watch:
+    if watch.changed_at and change.at <= watch.changed_at:
+        return watch
+    watch = replace(watch, name=change.name, explanation=change.explanation, changed_at=change.at)
+    if change.down == watch.down:
+        return watch
+    since = (change.at - FLAP_WINDOW).timestamp()
+    flips = (*(flip for flip in watch.flips[-MAX_FLIPS:] if flip > since), change.at.timestamp())
+    return replace(
+        watch,
+        down=change.down,
+        flips=flips,
+        unstable=watch.unstable or len(flips) > MAX_FLIPS,
+        due_at=now + FLAP_WINDOW if watch.told_unstable else watch.due_at or now + GATHER,
+    )
+
+
+def told(watch: Watch, now: datetime) -> tuple[Watch, News | None]:
+    if watch.unstable and not watch.told_unstable:
+        return replace(watch, told_unstable=True, due_at=now + FLAP_WINDOW), News.UNSTABLE
+    if watch.unstable and watch.due_at and now < watch.due_at:
+        return watch, None
+    news = News.OFFLINE if watch.down else News.RECOVERED
+    settled = replace(watch, told_down=watch.down, unstable=False, told_unstable=False, due_at=None)
+    return settled, news if watch.down != watch.told_down else None

@@ -1,0 +1,184 @@
+"""A job is one thing asked of one endpoint. These rules say whether it is sent, and how it ends."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TypeAlias
+
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.status import Status, judge
+from hearthbeat_model.connectors import (
+    Answer,
+    MusicOperation,
+    ReadOperation,
+    ReadyOperation,
+    SayOperation,
+    SecurityOperation,
+    SetOperation,
+)
+from hearthbeat_model.routine import MusicAction
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value
+
+WAIT = timedelta(seconds=5)
+LOCK_WAIT = timedelta(seconds=15)
+HUB_HEARD_WITHIN = timedelta(seconds=200)
+
+# How far a provider's own scale may round a value that it was given.
+_TOLERANCE = {
+    "light.brightness": 1.0,
+    "light.colorTemp": 100.0,
+    "cover.position": 2.0,
+    "thermostat.target": 0.3,
+    "speaker.volume": 2.0,
+}
+_COLOR_TOLERANCE = 12
+_NEEDS = {
+    "say": Capability.SPEAKER,
+    "music": Capability.SPEAKER,
+    "security": Capability.SECURITY,
+    "ready": Capability.COFFEE_MACHINE,
+}
+
+AnyOperation: TypeAlias = (
+    ReadOperation
+    | SetOperation
+    | SayOperation
+    | MusicOperation
+    | SecurityOperation
+    | ReadyOperation
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    property_id: str
+    id: str
+    """Reads that go to a hub in one message share theirs."""
+    address: str
+    endpoint_id: str
+    route: str
+    operation: AnyOperation
+    created_at: datetime
+    deadline: datetime
+    waiter: str | None
+    """The refresh or command that it is part of. An effect has none, and ends in an event."""
+    fingerprint: str = ""
+    """Of the command, so that a reused idempotency key is noticed."""
+    taken_at: datetime | None = None
+    result: str | None = None
+    """A `ReadOutcome` from a read that was answered, and otherwise an `ActionResult`."""
+    reason: str | None = None
+
+    def ending(self, result: str, reason: str | None = None) -> "Job":
+        if isinstance(self.operation, SayOperation) and result == ActionResult.UNCONFIRMED:
+            reason = "playback_unconfirmed"
+        return replace(self, result=result, reason=reason)
+
+
+def wait_for(endpoint: Endpoint) -> timedelta:
+    return LOCK_WAIT if Capability.LOCK in endpoint.traits.capabilities else WAIT
+
+
+def hub_refusal(offline: bool, last_seen: datetime | None, now: datetime) -> str | None:
+    if offline:
+        return "hub_offline"
+    return "hub_not_heard" if last_seen is None or now - last_seen > HUB_HEARD_WITHIN else None
+
+
+def admitted(job: Job, endpoint: Endpoint, now: datetime) -> Job:
+    """The job as its route should get it, or already ended if it is not to be sent."""
+    operation = job.operation
+    needed = _NEEDS.get(operation.kind)
+    if not endpoint.enabled:
+        return job.ending(ActionResult.FAILED, "disabled")
+    if job.deadline <= now:
+        return job.ending(ActionResult.UNCONFIRMED, "expired")
+    if needed and needed not in endpoint.traits.capabilities:
+        return job.ending(ActionResult.FAILED, "unsupported_operation")
+    if isinstance(operation, ReadyOperation):
+        watched = replace(job, taken_at=now)  # So that no connector is handed it.
+        return watched.ending(ActionResult.CONFIRMED) if is_ready(endpoint, now) else watched
+    if isinstance(operation, SetOperation):
+        if not operation.set or not operation.set.keys() <= set(endpoint.traits.fields):
+            return job.ending(ActionResult.FAILED, "unsupported_field")
+        if endpoint.route != HUB:  # A hub knows its things' state better, and does this itself.
+            return _made_definite(job, operation.set, endpoint)
+    return job
+
+
+def _made_definite(job: Job, wanted: State, endpoint: Endpoint) -> Job:
+    if "lock.locked" in wanted and endpoint.state.get("lock.jammed") is True:
+        return job.ending(ActionResult.JAMMED, "jammed")
+    toggled = [field for field, value in wanted.items() if value == TOGGLE and ".on" in field]
+    if any(field not in endpoint.state for field in toggled):
+        return job.ending(ActionResult.FAILED, "state_unknown")
+    definite = wanted | {field: not endpoint.state[field] for field in toggled}
+    return replace(job, operation=SetOperation(kind="set", set=definite))
+
+
+def is_ready(endpoint: Endpoint, now: datetime) -> bool:
+    return (
+        endpoint.state.get("coffee_machine.status") == "ready"
+        and not endpoint.traits.assumed_state
+        and judge(endpoint, now).status is Status.ONLINE
+    )
+
+
+def expired(job: Job) -> Job:
+    if isinstance(job.operation, ReadyOperation):
+        return job.ending(ActionResult.FAILED, "not_ready")
+    if job.route == HUB:
+        return job.ending(ActionResult.UNCONFIRMED, "hub_no_reply")
+    reason = "connector_no_reply" if job.taken_at else "connector_not_polling"
+    return job.ending(ActionResult.UNCONFIRMED, reason)
+
+
+def answered(job: Job, answer: Answer, assumed_state: bool) -> Job:
+    """Judge a connector's answer by what the thing reported, never by the call having returned."""
+    if isinstance(job.operation, ReadOperation):
+        return job.ending(answer.outcome, answer.reason)
+    if answer.outcome is not ReadOutcome.STATE:
+        nothing_sent = answer.outcome in (ReadOutcome.BUSY, ReadOutcome.REFUSED)
+        result = ActionResult.FAILED if nothing_sent else ActionResult.UNCONFIRMED
+        return job.ending(result, answer.reason or answer.outcome)
+    if assumed_state:
+        return job.ending(ActionResult.UNCONFIRMED, "assumed_state")
+    if isinstance(job.operation, SayOperation):
+        return job.ending(ActionResult.CONFIRMED if answer.played else ActionResult.UNCONFIRMED)
+
+    wanted, state = _wanted(job.operation), answer.state
+    if "lock.locked" in wanted and state.get("lock.jammed") is True:
+        return job.ending(ActionResult.JAMMED, "jammed")
+    if any(f in state and not _matches(f, value, state[f]) for f, value in wanted.items()):
+        return job.ending(ActionResult.FAILED, "reported_other_value")
+    if not wanted.keys() <= state.keys():
+        return job.ending(ActionResult.UNCONFIRMED, answer.reason or "not_reported")
+    return job.ending(ActionResult.CONFIRMED)
+
+
+def _wanted(operation: SetOperation | MusicOperation | SecurityOperation | ReadyOperation) -> State:
+    match operation:
+        case SetOperation(set=wanted) if wanted.get("light.on") is False:
+            return {"light.on": False} | {f: v for f, v in wanted.items() if "light." not in f}
+        case SetOperation():
+            return operation.set
+        case MusicOperation(action=action, volume=volume):
+            playing: State = {"speaker.playing": action is MusicAction.PLAY}
+            return playing if volume is None else playing | {"speaker.volume": volume}
+        case SecurityOperation():
+            return {"security.mode": operation.mode.value}
+        case ReadyOperation():
+            return {"coffee_machine.status": "ready"}
+
+
+def _matches(field: str, wanted: Value, reported: Value) -> bool:
+    if isinstance(wanted, bool) or isinstance(reported, bool):
+        return wanted is reported
+    if field == "light.color" and re.fullmatch("#[0-9a-fA-F]{6}", str(reported)):
+        channels = zip(*(bytes.fromhex(str(c)[1:]) for c in (wanted, reported)), strict=True)
+        return all(abs(one - other) <= _COLOR_TOLERANCE for one, other in channels)
+    if isinstance(wanted, str) or isinstance(reported, str):
+        return str(wanted).lower() == str(reported).lower()
+    slack = _TOLERANCE.get(field, 0)
+    return wanted - slack <= reported <= wanted + slack

@@ -1,0 +1,93 @@
+"""One refresh: ask, after a miss ask once more, and finish within the budget."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum, auto
+
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_model.state import ReadOutcome
+
+SECOND_ASK_AFTER = timedelta(seconds=2)
+# Of the 17 s that a refresh may take, the rest is for storing the verdicts and answering.
+BUDGET = timedelta(seconds=16)
+
+
+class CheckResult(StrEnum):
+    ANSWERED = auto()
+    NO_ANSWER = auto()
+    INCONCLUSIVE = auto()
+    SKIPPED = auto()
+
+
+@dataclass(frozen=True)
+class Check:
+    result: CheckResult
+    reason: str | None = None
+
+
+_WHY_NOT_CHECKED = {
+    "no_hub": "this home has no hub",
+    "hub_offline": "the hub is offline",
+    "hub_not_heard": "the hub has not been heard from lately",
+    "hub_no_reply": "the hub did not reply",
+    "route_down": "the hub cannot reach Zigbee2MQTT",
+    "connector_not_polling": "its connector is not running",
+    "connector_no_reply": "its connector did not reply",
+    "queue_failed": "the platform could not send the question",
+    "budget_exhausted": "time ran out",
+    "busy": "its route was busy",
+    "provider_down": "its provider is down",
+}
+
+
+def explain_inconclusive(check: Check) -> str:
+    why = _WHY_NOT_CHECKED.get(check.reason or "", f"its route said “{check.reason}”")
+    return f"It could not be checked: {why}."
+
+
+class Refresh:
+    def __init__(self, endpoints: Iterable[Endpoint], now: datetime) -> None:
+        self.began = now
+        self.ends = now + BUDGET
+        self.checks: dict[str, Check] = {}
+        """By endpoint id. Whatever is unfinished already holds its verdict for running out."""
+        self._to_ask: dict[str, datetime] = {}
+        self._asked: set[str] = set()
+        self._missed: set[str] = set()
+        for endpoint in endpoints:
+            if endpoint.can_be_read:
+                self.checks[endpoint.id] = Check(CheckResult.INCONCLUSIVE, "budget_exhausted")
+                self._to_ask[endpoint.id] = now
+            else:
+                why = "sleepy" if endpoint.enabled else "disabled"
+                self.checks[endpoint.id] = Check(CheckResult.SKIPPED, why)
+
+    def take_due(self, now: datetime) -> list[str]:
+        due = [endpoint_id for endpoint_id, at in self._to_ask.items() if at <= now]
+        for endpoint_id in due:
+            del self._to_ask[endpoint_id]
+        self._asked.update(due)
+        return due
+
+    def ended(self, endpoint_id: str, outcome: str, reason: str | None, now: datetime) -> None:
+        """A read has ended. Any `outcome` but a state or a miss says nothing of the thing."""
+        self._asked.discard(endpoint_id)
+        if outcome == ReadOutcome.STATE:
+            self.checks[endpoint_id] = Check(CheckResult.ANSWERED)
+        elif outcome != ReadOutcome.NO_ANSWER:
+            self.checks[endpoint_id] = Check(CheckResult.INCONCLUSIVE, reason or outcome)
+        elif endpoint_id in self._missed:
+            self.checks[endpoint_id] = Check(CheckResult.NO_ANSWER, "no_answer")
+        else:
+            self._missed.add(endpoint_id)
+            self._to_ask[endpoint_id] = now + SECOND_ASK_AFTER
+
+    def next_due(self) -> datetime:
+        return min([self.ends, *self._to_ask.values()])
+
+    def is_over(self, now: datetime) -> bool:
+        return now >= self.ends or not (self._to_ask or self._asked)
+
+    def unreachable(self) -> list[str]:
+        return [id for id, check in self.checks.items() if check.result is CheckResult.NO_ANSWER]

@@ -1,0 +1,103 @@
+"""An endpoint's status, worked out from its evidence, and the words for it."""
+
+from datetime import datetime, timedelta, tzinfo
+from enum import StrEnum, auto
+from typing import assert_never
+
+from hearthbeat_liveness.core.endpoint import Endpoint
+
+FRESH_FOR = timedelta(minutes=15)
+
+
+class Status(StrEnum):
+    ONLINE = auto()
+    OFFLINE = auto()
+    NOT_CHECKED = auto()
+    DISABLED = auto()
+
+
+class Reason(StrEnum):
+    DISABLED = auto()
+    LEFT = auto()
+    NO_ANSWER = auto()
+    SILENT_FOR_A_DAY = auto()
+    REPORTED_RECENTLY = auto()
+    OLD_STATE = auto()
+    NO_STATE_YET = auto()
+
+    @property
+    def status(self) -> Status:
+        return _STATUSES[self]
+
+
+_STATUSES = {
+    Reason.DISABLED: Status.DISABLED,
+    Reason.LEFT: Status.NOT_CHECKED,
+    Reason.NO_ANSWER: Status.OFFLINE,
+    Reason.SILENT_FOR_A_DAY: Status.OFFLINE,
+    Reason.REPORTED_RECENTLY: Status.ONLINE,
+    Reason.OLD_STATE: Status.NOT_CHECKED,
+    Reason.NO_STATE_YET: Status.NOT_CHECKED,
+}
+
+
+def judge(endpoint: Endpoint, now: datetime) -> Reason:
+    reported = endpoint.state_updated_at
+
+    def stands(failure: datetime | None) -> bool:
+        return failure is not None and (reported is None or failure > reported)
+
+    if not endpoint.enabled:
+        return Reason.DISABLED
+    if endpoint.left_at:
+        return Reason.LEFT
+    if stands(endpoint.unreachable_since):
+        return Reason.NO_ANSWER
+    if endpoint.traits.sleepy and stands(endpoint.silent_since):
+        return Reason.SILENT_FOR_A_DAY
+    if reported is None:
+        return Reason.NO_STATE_YET
+    return Reason.REPORTED_RECENTLY if now - reported < FRESH_FOR else Reason.OLD_STATE
+
+
+def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
+    working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
+    return working and endpoint.state_updated_at is not None
+
+
+def stale_at(endpoint: Endpoint) -> datetime | None:
+    """When the recorded status stops being true by the passing of time alone."""
+    if endpoint.recorded_status == Status.ONLINE and endpoint.state_updated_at:
+        return endpoint.state_updated_at + FRESH_FOR
+    return None
+
+
+def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> str:
+    def when(moment: datetime | None) -> str:
+        local, today = (moment or now).astimezone(zone), now.astimezone(zone)
+        if local.date() == today.date():
+            return f"{local:%H:%M}"
+        return local.strftime(f"{local.day} %b{'' if local.year == today.year else ' %Y'}, %H:%M")
+
+    reported = endpoint.state_updated_at
+    last = f"Last reported {when(reported)}." if reported else "It has never reported."
+    match reason:
+        case Reason.DISABLED:
+            return "Disabled by the household: it is not checked and takes no commands."
+        case Reason.LEFT:
+            return f"Its hub or connector no longer lists it. {last}"
+        case Reason.NO_ANSWER:
+            since = when(endpoint.unreachable_since)
+            return f"Offline since {since}: it was asked twice and did not answer. {last}"
+        case Reason.SILENT_FOR_A_DAY:
+            return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"
+        case Reason.REPORTED_RECENTLY:
+            return f"Online. {last}"
+        case Reason.OLD_STATE | Reason.NO_STATE_YET if endpoint.traits.sleepy:
+            return f"It sleeps to save its battery, and speaks only when it has news. {last}"
+        case Reason.OLD_STATE:
+            return f"Not checked lately, and nothing says that it has failed. {last}"
+        case Reason.NO_STATE_YET:
+            return "Not checked yet: refresh it to ask for its state."
+        case _:
+            assert_never(reason)

@@ -1,0 +1,18 @@
+"""The problems that are particular to this service."""
+
+from hearthbeat_chassis.errors import Kind, ProblemType
+
+TOO_MANY_ENDPOINTS = ProblemType(
+    Kind.INVALID,
+    "too_many_endpoints",
+    "A home can have {limit:,} endpoints, and this would be {over:,} too many.",
+)
+TOO_MANY_ROOMS = ProblemType(Kind.INVALID, "too_many_rooms", "A home can have {limit:,} rooms.")
+UNSUPPORTED_FIELD = ProblemType(
+    Kind.INVALID, "unsupported_field", "This endpoint cannot set {name}; it can set {offered}."
+)
+KEY_REUSED = ProblemType(
+    Kind.CONFLICT,
+    "idempotency_key_reused",
+    "This Idempotency-Key came with a different command. Use a new key for each command.",
+)

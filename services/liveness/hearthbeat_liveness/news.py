@@ -1,0 +1,83 @@
+"""Taking in what a route says of its things, the same way for the hub and for a connector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import evidence, inventory, recheck
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.inventory import Listing, Reconciled
+from hearthbeat_liveness.core.jobs import is_ready
+from hearthbeat_liveness.store import endpoints, jobs, rooms
+from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.run import ActionResult
+
+
+async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> Reconciled:
+    def mint(listing: Listing) -> Endpoint:
+        identity = (new_id("thing"), home.id, route, listing.address)
+        return Endpoint(*identity, listing.name, listing.traits)
+
+    known = await endpoints.of_home(home.connection, home.id)
+    result = inventory.reconcile(known, route, listings, mint, home.now)
+
+    wanted = {listing.address: listing.room for listing in listings if listing.room}
+    placed = {e.id: wanted[e.address] for e in result.joined if e.address in wanted}
+    room_ids = await rooms.ids_for(home, list(placed.values())) if placed else {}
+    joined = [
+        replace(e, room_id=room_ids[placed[e.id]]) if e.id in placed else e for e in result.joined
+    ]
+    await endpoints.add(home, joined)
+    await endpoints.save(home, result.changed, [endpoint.id for endpoint in result.changed])
+    home.rearranged |= bool(result.changed)
+
+    # A route that keeps inventing addresses must not grow the home without end.
+    gone = {e.id: e.left_at for e in [*known, *result.changed]}
+    by_age = sorted((left_at, id) for id, left_at in gone.items() if left_at)
+    if surplus := by_age[:-MAX_ENDPOINTS]:
+        await endpoints.erase(home, [id for _, id in surplus])
+    return result
+
+
+async def take_reports(
+    home: Home,
+    route: str,
+    reports: Sequence[Report],
+    suspects: Sequence[str] = (),
+    silent: Sequence[str] = (),
+    silent_at: datetime | None = None,
+) -> dict[str, Endpoint]:
+    """Returns the endpoints that were named and are known, by address."""
+    addresses = {*(report.address for report in reports), *suspects, *silent}
+    if not addresses:
+        return {}
+    before = await endpoints.at_addresses(home, route, addresses)
+    after = dict(before)
+    for report in reports:
+        if report.address in after:
+            after[report.address] = evidence.reported(after[report.address], report)
+    for address in after.keys() & suspects:
+        after[address] = recheck.suspected(after[address], home.now)
+        home.chores.add(Chore.RECHECK)
+    for address in after.keys() & silent:
+        after[address] = evidence.found_silent(after[address], silent_at or home.now)
+
+    changed = [endpoint for endpoint in after.values() if endpoint != before[endpoint.address]]
+    new_state = [e.id for e in changed if e.state != before[e.address].state]
+    await endpoints.save(home, changed, new_state, endpoints.EVIDENCE)
+    if ready := [endpoint.id for endpoint in changed if is_ready(endpoint, home.now)]:
+        await _end_waits_for_ready(home, ready)
+    return after
+
+
+async def _end_waits_for_ready(home: Home, endpoint_ids: Sequence[str]) -> None:
+    column = tables.jobs.c
+    open_jobs = await jobs.of_home(
+        home, jobs.OPEN, column.endpoint_id.in_(endpoint_ids), column.deadline > home.now
+    )
+    waits = [job for job in open_jobs if job.operation.kind == "ready"]
+    await jobs.finish(home, [job.ending(ActionResult.CONFIRMED) for job in waits])

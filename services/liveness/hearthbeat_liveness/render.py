@@ -1,0 +1,75 @@
+"""The core's values as the protos carry them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+
+from hearthbeat.common.v1 import common_pb2
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
+from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.jobs import Job
+from hearthbeat_liveness.core.refresh import Check, CheckResult, explain_inconclusive
+from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
+from hearthbeat_model.run import ActionResult
+
+_EVENT_BYTES = MAX_EVENT_BYTES // 2
+
+
+def status(value: Status) -> common_pb2.Status.ValueType:
+    return common_pb2.Status.Value(f"STATUS_{value.name}")
+
+
+def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
+    reason = judge(thing, now)
+    return pb.Endpoint(
+        id=thing.id,
+        property_id=thing.property_id,
+        name=thing.name,
+        room_id=thing.room_id,
+        enabled=thing.enabled,
+        capabilities=thing.traits.capabilities,
+        state_json=json.dumps(thing.state, ensure_ascii=False),
+        status=status(reason.status),
+        reason=reason,
+        explanation=explain(thing, reason, zone, now),
+        connected=is_connected(thing, reason),
+        state_updated_at=to_timestamp(thing.state_updated_at),
+        unreachable_since=to_timestamp(thing.unreachable_since),
+        fields=thing.traits.fields,
+        readings=thing.traits.readings,
+        actions=thing.traits.actions,
+        sleepy=thing.traits.sleepy,
+        address=thing.address,
+        connector_id=thing.route or None,
+        vendor=thing.traits.vendor,
+        model=thing.traits.model,
+    )
+
+
+def checked(rendered: pb.Endpoint, check: Check) -> pb.Endpoint:
+    result = pb.CheckResult.Value(f"CHECK_RESULT_{check.result.name}")
+    rendered.check.CopyFrom(pb.Check(result=result, reason=check.reason))
+    if check.result is CheckResult.INCONCLUSIVE:
+        rendered.explanation += f" {explain_inconclusive(check)}"
+    return rendered
+
+
+def changes(property_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.EndpointsChanged]:
+    """As few events as the bus's limit on a payload allows."""
+    start = size = 0
+    for index, item in enumerate(changed):
+        size += item.ByteSize()
+        if size > _EVENT_BYTES and index > start:
+            yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:index])
+            start, size = index, item.ByteSize()
+    if changed:
+        yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:])
+
+
+def outcome(job: Job) -> pb.CommandOutcome:
+    result = ActionResult(job.result or ActionResult.UNCONFIRMED)
+    return pb.CommandOutcome(
+        endpoint_id=job.endpoint_id, result=result, reason=job.reason, advice=result.advice
+    )

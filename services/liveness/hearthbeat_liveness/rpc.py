@@ -1,0 +1,285 @@
+"""The gRPC surface: check each request, find what it names, and hand the work on."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import timedelta
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
+from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
+from hearthbeat_chassis import history, scope
+from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
+from hearthbeat_chassis.times import from_timestamp, to_timestamp
+from hearthbeat_liveness import connector_route, render, tables
+from hearthbeat_liveness.asking import Asking
+from hearthbeat_liveness.core import evidence, inventory
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.errors import UNSUPPORTED_FIELD
+from hearthbeat_liveness.store import endpoints, rooms
+from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
+from hearthbeat_model.connectors import Answer, Declaration, Operation, Push
+from hearthbeat_model.document import Name
+from hearthbeat_model.state import Set, State, capability_of
+
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_SET: TypeAdapter[State] = TypeAdapter(Set)
+_OPERATION: TypeAdapter[Operation] = TypeAdapter(Operation)
+
+_Value = TypeVar("_Value")
+_Found = TypeVar("_Found", Endpoint, pb.Room)
+
+
+def _valid(field: str, validate: Callable[[str], _Value], given: str) -> _Value:
+    try:
+        return validate(given)
+    except ValidationError as error:
+        raise INVALID(field, why=error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _id(given: str, what: str = "property") -> str:
+    if not re.fullmatch("[a-z0-9_]{1,64}", given):
+        raise NOT_FOUND(what=what)
+    return given
+
+
+def _route(connector_id: str) -> str:
+    return _id(connector_id, "connector")
+
+
+async def _still_there(home: Home, endpoint_id: str) -> Endpoint:
+    if found := await endpoints.get(home.connection, endpoint_id):
+        return found
+    raise NOT_FOUND(what="endpoint")
+
+
+class Liveness(LivenessServiceServicer):
+    def __init__(self, store: Store, ingest: IngestServiceStub) -> None:
+        self._store = store
+        self._ingest = ingest
+
+    async def CreateRoom(self, request: pb.CreateRoomRequest, _: object) -> pb.CreateRoomResponse:
+        name = _valid("name", _NAME.validate_python, request.name)
+        async with self._store.home(_id(request.property_id)) as home:
+            [room] = await rooms.add(home, [name])
+        return pb.CreateRoomResponse(room=room)
+
+    async def ListRooms(self, request: pb.ListRoomsRequest, _: object) -> pb.ListRoomsResponse:
+        async with self._store.read() as connection:
+            items, token = await rooms.page_of(connection, _id(request.property_id), request.page)
+        return pb.ListRoomsResponse(items=items, next_page_token=token)
+
+    async def UpdateRoom(self, request: pb.UpdateRoomRequest, _: object) -> pb.UpdateRoomResponse:
+        room = await self._find(rooms.get, "room", request.scope, request.id)
+        room.name = _valid("name", _NAME.validate_python, request.name)
+        async with self._store.home(room.property_id) as home:
+            await rooms.rename(home, room.id, room.name)
+        return pb.UpdateRoomResponse(room=room)
+
+    async def DeleteRoom(self, request: pb.DeleteRoomRequest, _: object) -> pb.DeleteRoomResponse:
+        room = await self._find(rooms.get, "room", request.scope, request.id)
+        async with self._store.home(room.property_id) as home:
+            await rooms.remove(home, room.id)
+        return pb.DeleteRoomResponse()
+
+    async def GetEndpoint(
+        self, request: pb.GetEndpointRequest, _: object
+    ) -> pb.GetEndpointResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        async with self._store.read() as connection:
+            zone = await zone_of(connection, endpoint.property_id)
+        return pb.GetEndpointResponse(endpoint=render.endpoint(endpoint, zone, self._store.now()))
+
+    async def ListEndpoints(
+        self, request: pb.ListEndpointsRequest, _: object
+    ) -> pb.ListEndpointsResponse:
+        property_id, now = _id(request.property_id), self._store.now()
+        route = _route(request.connector_id) if request.HasField("connector_id") else None
+        async with self._store.read() as connection:
+            zone = await zone_of(connection, property_id)
+            found, token = await endpoints.page_of(connection, property_id, route, request.page)
+        items = [render.endpoint(endpoint, zone, now) for endpoint in found]
+        return pb.ListEndpointsResponse(items=items, next_page_token=token)
+
+    async def UpdateEndpoint(
+        self, request: pb.UpdateEndpointRequest, _: object
+    ) -> pb.UpdateEndpointResponse:
+        found = await self._endpoint(request.scope, request.id)
+        async with self._store.home(found.property_id) as home:
+            before = after = await _still_there(home, found.id)
+            if request.HasField("name"):
+                name = _valid("name", _NAME.validate_python, request.name)
+                after = replace(after, name=name, named_by_household=True)
+            if request.HasField("room_id"):
+                own = {room.id for room in await rooms.of_home(home.connection, home.id)}
+                if request.room_id and request.room_id not in own:
+                    raise INVALID("roomId", why="must be the id of a room in this home, or null")
+                after = replace(after, room_id=request.room_id or None)
+            if request.HasField("enabled"):
+                after = evidence.switched(after, request.enabled)
+            if after != before:
+                await endpoints.save(home, [after], [after.id])
+                home.rearranged = True
+        return pb.UpdateEndpointResponse(endpoint=render.endpoint(after, home.zone, home.now))
+
+    async def DeleteEndpoint(
+        self, request: pb.DeleteEndpointRequest, _: object
+    ) -> pb.DeleteEndpointResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        async with self._store.home(endpoint.property_id) as home:
+            await endpoints.erase_history(home, [endpoint.id])
+            await endpoints.save(home, [inventory.forgotten(endpoint, home.now)])
+            home.rearranged = True
+        return pb.DeleteEndpointResponse()
+
+    async def GetEndpointHistory(
+        self, request: pb.GetEndpointHistoryRequest, _: object
+    ) -> pb.GetEndpointHistoryResponse:
+        endpoint, now = await self._endpoint(request.scope, request.id), self._store.now()
+        since = history.window_start(request.since, now)
+        gaps = (await self._ingest.ListGaps(ListGapsRequest(since=to_timestamp(since)))).gaps
+        async with self._store.read() as connection:
+            found = await history.read(
+                connection, tables.status_changes, endpoint.id, request.page, since, now, gaps
+            )
+        return pb.GetEndpointHistoryResponse(history=found)
+
+    async def RefreshEndpoint(
+        self, request: pb.RefreshEndpointRequest, _: object
+    ) -> pb.RefreshEndpointResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        if not (verdicts := await self._asking(endpoint.property_id).refresh([endpoint])):
+            raise NOT_FOUND(what="endpoint")
+        return pb.RefreshEndpointResponse(endpoint=verdicts[0])
+
+    async def RefreshProperty(
+        self, request: pb.RefreshPropertyRequest, _: object
+    ) -> pb.RefreshPropertyResponse:
+        property_id = _id(request.property_id)
+        async with self._store.read() as connection:
+            targets = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
+        return pb.RefreshPropertyResponse(items=await self._asking(property_id).refresh(targets))
+
+    async def CommandEndpoint(
+        self, request: pb.CommandEndpointRequest, _: object
+    ) -> pb.CommandEndpointResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        wanted = _valid("set", _SET.validate_json, request.set_json)
+        for name in wanted:
+            if name not in endpoint.traits.fields:
+                offered = ", ".join(endpoint.traits.fields) or "nothing"
+                raise UNSUPPORTED_FIELD(f"set.{name}", name=name, offered=offered)
+        asking = self._asking(endpoint.property_id)
+        [outcome] = await asking.command(endpoint.id, [endpoint], wanted, request.idempotency_key)
+        return pb.CommandEndpointResponse(outcome=outcome)
+
+    async def CommandGroup(
+        self, request: pb.CommandGroupRequest, _: object
+    ) -> pb.CommandGroupResponse:
+        where = [endpoints.PRESENT, tables.endpoints.c.enabled.is_(True)]
+        if request.HasField("room_id"):
+            room = await self._find(rooms.get, "room", request.scope, request.room_id)
+            property_id, group_id = room.property_id, room.id
+            where.append(tables.endpoints.c.room_id == room.id)
+        else:
+            property_id = group_id = _id(request.property_id)
+            scope.require(request.scope, property_id, "property")
+        wanted = _valid("set", _SET.validate_json, request.set_json)
+        async with self._store.read() as connection:
+            members = await endpoints.of_home(connection, property_id, *where)
+        named = set(map(capability_of, wanted))
+        targets = [member for member in members if named.intersection(member.traits.capabilities)]
+        asking = self._asking(property_id)
+        items = await asking.command(group_id, targets, wanted, request.idempotency_key)
+        return pb.CommandGroupResponse(items=items)
+
+    async def GetHome(self, request: pb.GetHomeRequest, _: object) -> pb.GetHomeResponse:
+        property_id, now = _id(request.property_id), self._store.now()
+        async with self._store.read() as connection:
+            zone = await zone_of(connection, property_id)
+            while True:
+                revision = await revision_of(connection, property_id)
+                its_rooms = await rooms.of_home(connection, property_id)
+                things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
+                if revision == await revision_of(connection, property_id):
+                    break
+        rendered = [render.endpoint(thing, zone, now) for thing in things]
+        return pb.GetHomeResponse(revision=revision, rooms=its_rooms, endpoints=rendered)
+
+    async def StartEffect(
+        self, request: pb.StartEffectRequest, _: object
+    ) -> pb.StartEffectResponse:
+        operation = _valid("operation", _OPERATION.validate_json, request.operation_json)
+        effect_id, endpoint_id = _id(request.id, "effect"), _id(request.endpoint_id, "endpoint")
+        deadline = from_timestamp(request.deadline)
+        async with self._store.home(_id(request.property_id)) as home:
+            await connector_route.start_effect(home, effect_id, endpoint_id, operation, deadline)
+        return pb.StartEffectResponse()
+
+    async def DeclareEndpoints(
+        self, request: pb.DeclareEndpointsRequest, _: object
+    ) -> pb.DeclareEndpointsResponse:
+        declaration, route = (
+            parse(Declaration, request.declaration_json),
+            _route(request.connector_id),
+        )
+        own = (endpoints.PRESENT, tables.endpoints.c.route == route)
+        async with self._store.home(_id(request.property_id)) as home:
+            await connector_route.declare(home, route, declaration)
+            declared = await endpoints.of_home(home.connection, home.id, *own)
+        items = [render.endpoint(endpoint, home.zone, home.now) for endpoint in declared]
+        return pb.DeclareEndpointsResponse(items=items)
+
+    async def PushStates(self, request: pb.PushStatesRequest, _: object) -> pb.PushStatesResponse:
+        pushed, route = parse(Push, request.push_json), _route(request.connector_id)
+        async with self._store.home(_id(request.property_id)) as home:
+            unknown = await connector_route.push(home, route, pushed)
+        return pb.PushStatesResponse(unknown_addresses=unknown)
+
+    async def TakeJobs(self, request: pb.TakeJobsRequest, _: object) -> pb.TakeJobsResponse:
+        longest = connector_route.LONGEST_POLL.seconds
+        if not 0 <= request.wait_seconds <= longest:
+            raise INVALID("waitSeconds", why=f"must be from 0 to {longest}")
+        property_id, route = _id(request.property_id), _route(request.connector_id)
+        wait = timedelta(seconds=request.wait_seconds)
+        taken = await connector_route.take(self._store, property_id, route, wait)
+        return pb.TakeJobsResponse(items_json=[job.model_dump_json() for job in taken])
+
+    async def AnswerJob(self, request: pb.AnswerJobRequest, _: object) -> pb.AnswerJobResponse:
+        answer, route = parse(Answer, request.answer_json), _route(request.connector_id)
+        async with self._store.home(_id(request.property_id)) as home:
+            await connector_route.answer(home, route, _id(request.job_id, "job"), answer)
+        return pb.AnswerJobResponse()
+
+    async def RemoveConnector(
+        self, request: pb.RemoveConnectorRequest, _: object
+    ) -> pb.RemoveConnectorResponse:
+        async with self._store.home(_id(request.property_id)) as home:
+            await connector_route.remove(home, _route(request.connector_id))
+        return pb.RemoveConnectorResponse()
+
+    def _asking(self, property_id: str) -> Asking:
+        return Asking(self._store, self._ingest, property_id)
+
+    async def _endpoint(self, allowed: Scope, endpoint_id: str) -> Endpoint:
+        return await self._find(endpoints.get, "endpoint", allowed, endpoint_id)
+
+    async def _find(
+        self,
+        get: Callable[[AsyncConnection, str], Awaitable[_Found | None]],
+        what: str,
+        allowed: Scope,
+        given_id: str,
+    ) -> _Found:
+        async with self._store.read() as connection:
+            found = await get(connection, _id(given_id, what))
+        if found is None:
+            raise NOT_FOUND(what=what)
+        scope.require(allowed, found.property_id, what)
+        return found

@@ -1,0 +1,7 @@
+"""The liveness service's `HEARTHBEAT_*` variables."""
+
+from hearthbeat_chassis.settings import ServiceSettings
+
+
+class Settings(ServiceSettings):
+    ingest_address: str

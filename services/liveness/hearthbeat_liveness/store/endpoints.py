@@ -1,0 +1,188 @@
+"""Loading and saving endpoints. Whatever follows from a new status happens in `save`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Row, bindparam, func, or_, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat_chassis import paging
+from hearthbeat_chassis.database import insert
+from hearthbeat_liveness import render
+from hearthbeat_liveness.core import status
+from hearthbeat_liveness.core.endpoint import Endpoint, Traits
+from hearthbeat_liveness.core.incidents import Change
+from hearthbeat_liveness.core.recheck import next_recheck
+from hearthbeat_liveness.core.status import Status
+from hearthbeat_liveness.store import watches
+from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_liveness.tables import endpoints, status_changes
+
+PRESENT = endpoints.c.left_at.is_(None)
+NAME_AND_ID: TypeAdapter[tuple[str, str]] = TypeAdapter(tuple[str, str])
+
+_TRAITS = TypeAdapter(Traits)
+_COLUMNS = [endpoints.c[field.name] for field in fields(Endpoint)]
+_UPDATE = endpoints.update().where(endpoints.c.id == bindparam("key"))
+# What a report can change. Writing no more than these spares the other columns' indexes.
+EVIDENCE = (
+    *("state", "field_times", "state_updated_at", "unreachable_since", "silent_since"),
+    *("recheck_at", "recorded_status", "stale_at"),
+)
+_EVERYTHING = tuple(endpoints.c.keys())
+_AT_ADDRESSES = select(*_COLUMNS).where(
+    endpoints.c.property_id == bindparam("home"),
+    endpoints.c.route == bindparam("route"),
+    endpoints.c.address.in_(bindparam("addresses", expanding=True)),
+)
+
+
+def _endpoint(row: Row[Any]) -> Endpoint:
+    return Endpoint(**{**row._asdict(), "traits": _TRAITS.validate_python(row.traits)})
+
+
+def _values(endpoint: Endpoint, columns: Sequence[str]) -> dict[str, object]:
+    values = vars(endpoint) | {
+        "traits": vars(endpoint.traits),
+        "stale_at": status.stale_at(endpoint),
+    }
+    return {column: values[column] for column in columns}
+
+
+async def get(connection: AsyncConnection, endpoint_id: str) -> Endpoint | None:
+    found = await connection.execute(
+        select(*_COLUMNS).where(endpoints.c.id == endpoint_id, PRESENT)
+    )
+    return next(map(_endpoint, found), None)
+
+
+async def of_home(
+    connection: AsyncConnection, property_id: str, *where: ColumnElement[bool]
+) -> list[Endpoint]:
+    query = select(*_COLUMNS).where(endpoints.c.property_id == property_id, *where)
+    found = await connection.execute(query.order_by(endpoints.c.name, endpoints.c.id))
+    return [_endpoint(row) for row in found]
+
+
+async def at_addresses(home: Home, route: str, addresses: Iterable[str]) -> dict[str, Endpoint]:
+    key = {"home": home.id, "route": route, "addresses": list(addresses)}
+    found = await home.connection.execute(_AT_ADDRESSES, key)
+    return {row.address: _endpoint(row) for row in found if row.left_at is None}
+
+
+async def page_of(
+    connection: AsyncConnection, property_id: str, route: str | None, page: Page
+) -> tuple[Sequence[Endpoint], str]:
+    order = (endpoints.c.name, endpoints.c.id)
+    query = select(*_COLUMNS).where(endpoints.c.property_id == property_id, PRESENT)
+    if route is not None:
+        query = query.where(endpoints.c.route == route)
+    if after := paging.after(page, NAME_AND_ID):
+        query = query.where(tuple_(*order) > after)
+    found = await connection.execute(query.order_by(*order).limit(paging.size(page) + 1))
+    return paging.cut(
+        page,
+        [_endpoint(row) for row in found],
+        key=lambda endpoint: (endpoint.name, endpoint.id),
+        weigh=lambda endpoint: len(repr((endpoint.state, endpoint.traits))) + 1000,
+    )
+
+
+async def count(home: Home, *where: ColumnElement[bool]) -> int:
+    own = select(func.count()).where(endpoints.c.property_id == home.id, PRESENT, *where)
+    return await home.connection.scalar(own) or 0
+
+
+async def add(home: Home, new: Sequence[Endpoint]) -> None:
+    if new:
+        rows = [_values(endpoint, _EVERYTHING) for endpoint in await _record(home, new, ())]
+        await home.connection.execute(endpoints.insert(), rows)
+        home.rearranged = True
+
+
+async def save(
+    home: Home,
+    changed: Sequence[Endpoint],
+    newsworthy: Iterable[str] = (),
+    columns: Sequence[str] = _EVERYTHING,
+) -> None:
+    """Store them. An event goes out for those with a new status, and for the `newsworthy` ids."""
+    if changed:
+        recorded = await _record(home, changed, newsworthy)
+        rows = [_values(endpoint, columns) | {"key": endpoint.id} for endpoint in recorded]
+        await home.connection.execute(_UPDATE, rows)
+
+
+async def mark_unreachable(home: Home, ids: Sequence[str], began: datetime) -> None:
+    """Write a failure whose first attempt `began` then, unless something newer is known."""
+    failure = (
+        endpoints.update()
+        .where(
+            endpoints.c.property_id == home.id,
+            endpoints.c.id.in_(ids),
+            endpoints.c.enabled,
+            PRESENT,
+            ~endpoints.c.traits["sleepy"].as_boolean(),
+            endpoints.c.unreachable_since.is_(None),
+            or_(endpoints.c.state_updated_at.is_(None), endpoints.c.state_updated_at < began),
+        )
+        .values(unreachable_since=began, recheck_at=next_recheck(began, home.now))
+        .returning(*_COLUMNS)
+    )
+    marked = [_endpoint(row) for row in await home.connection.execute(failure)]
+    await save(home, marked, columns=EVIDENCE)
+    home.chores.add(Chore.RECHECK)
+
+
+async def erase_history(home: Home, ids: Sequence[str]) -> None:
+    own = status_changes.c.subject_id.in_(ids)
+    await home.connection.execute(status_changes.delete().where(own))
+
+
+async def erase(home: Home, ids: Sequence[str]) -> None:
+    await erase_history(home, ids)
+    await home.connection.execute(endpoints.delete().where(endpoints.c.id.in_(ids)))
+
+
+async def _record(
+    home: Home, changed: Sequence[Endpoint], newsworthy: Iterable[str]
+) -> list[Endpoint]:
+    """Put each new status in history, before the watches and in an event."""
+    announce, zone, now = set(newsworthy), home.zone, home.now
+    recorded, history, watched, unwatched = [], [], [], []
+    for endpoint in changed:
+        reason = status.judge(endpoint, now)
+        if reason in (status.Reason.DISABLED, status.Reason.LEFT):
+            unwatched.append(endpoint.id)
+        if reason.status != endpoint.recorded_status:
+            explanation = status.explain(endpoint, reason, zone, now)
+            # The sweep may come late, but when a state went stale is known exactly.
+            went_stale = reason is status.Reason.OLD_STATE and status.stale_at(endpoint)
+            history.append(
+                {
+                    "subject_id": endpoint.id,
+                    "at": went_stale or now,
+                    "status": render.status(reason.status),
+                    "reason": reason,
+                    "explanation": explanation,
+                }
+            )
+            if reason.status in (Status.ONLINE, Status.OFFLINE):
+                down = reason.status is Status.OFFLINE
+                watched.append(Change(endpoint.id, endpoint.name, down, explanation, now))
+            announce.add(endpoint.id)
+            endpoint = replace(endpoint, recorded_status=reason.status)
+        recorded.append(endpoint)
+
+    if history:
+        rows = insert(home.connection, status_changes).on_conflict_do_nothing()
+        await home.connection.execute(rows, history)
+    await watches.observe(home, watched)
+    await watches.drop(home, unwatched)
+    news = [render.endpoint(e, zone, now) for e in recorded if e.id in announce and not e.left_at]
+    home.events.extend(render.changes(home.id, news))
+    return recorded

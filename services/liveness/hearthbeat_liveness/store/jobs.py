@@ -1,0 +1,116 @@
+"""Jobs. They are rows so that any replica can hand one out, take its answer or wait for it."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Row, bindparam, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
+from hearthbeat_liveness import render
+from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.jobs import AnyOperation, Job, expired
+from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_liveness.tables import jobs
+
+# For this long an idempotency key, or an effect's id, is known again.
+KEEP_WRITES = timedelta(days=1)
+KEEP_READS = timedelta(minutes=5)
+MAX_TAKEN = 500
+
+OPEN = jobs.c.result.is_(None)
+
+_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+_operation = lru_cache(16)(TypeAdapter[AnyOperation](AnyOperation).validate_json)
+_FINISH = jobs.update().where(
+    jobs.c.property_id == bindparam("home"),
+    jobs.c.id == bindparam("job"),
+    jobs.c.address == bindparam("thing"),
+)
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(**{**row._asdict(), "operation": _operation(row.operation)})
+
+
+def queue_key(property_id: str, route: str) -> str:
+    """What is signalled when a connector has new jobs."""
+    return f"{property_id}/{route}"
+
+
+async def find(connection: AsyncConnection, *where: ColumnElement[bool]) -> list[Job]:
+    return [_job(row) for row in await connection.execute(select(*_COLUMNS).where(*where))]
+
+
+async def of_home(home: Home, *where: ColumnElement[bool]) -> list[Job]:
+    return await find(home.connection, jobs.c.property_id == home.id, *where)
+
+
+async def add(home: Home, new: Sequence[Job]) -> None:
+    rows = []
+    for job in new:
+        keep = KEEP_READS if job.operation.kind == "read" else KEEP_WRITES
+        operation = job.operation.model_dump_json()
+        rows.append(vars(job) | {"operation": operation, "forget_at": job.deadline + keep})
+        if job.result:
+            _tell(home, job)
+        elif job.route != HUB:
+            home.signals.add(queue_key(home.id, job.route))
+        if job.waiter is None:
+            home.chores.add(Chore.EXPIRE)
+    if rows:
+        await home.connection.execute(jobs.insert(), rows)
+
+
+async def finish(home: Home, ended: Sequence[Job]) -> None:
+    """Store the ends of jobs that were found open in this transaction."""
+    if ended:
+        rows = [
+            {
+                "home": home.id,
+                "job": j.id,
+                "thing": j.address,
+                "result": j.result,
+                "reason": j.reason,
+            }
+            for j in ended
+        ]
+        await home.connection.execute(_FINISH, rows)
+    for job in ended:
+        _tell(home, job)
+
+
+async def expire(home: Home) -> None:
+    await finish(home, [expired(j) for j in await of_home(home, OPEN, jobs.c.deadline <= home.now)])
+
+
+async def any_waiting(
+    connection: AsyncConnection, property_id: str, route: str, now: datetime
+) -> bool:
+    first = select(jobs.c.id).where(*_waiting(property_id, route, now)).limit(1)
+    return await connection.scalar(first) is not None
+
+
+async def take(home: Home, route: str) -> list[Job]:
+    waiting = _waiting(home.id, route, home.now)
+    oldest = select(jobs.c.id).where(*waiting).order_by(jobs.c.created_at).limit(MAX_TAKEN)
+    claim = jobs.update().where(*waiting, jobs.c.id.in_(oldest)).values(taken_at=home.now)
+    taken = await home.connection.execute(claim.returning(*_COLUMNS))
+    return sorted(map(_job, taken), key=lambda job: job.created_at)
+
+
+def _waiting(property_id: str, route: str, now: datetime) -> list[ColumnElement[bool]]:
+    own = [jobs.c.property_id == property_id, jobs.c.route == route]
+    return [*own, OPEN, jobs.c.taken_at.is_(None), jobs.c.deadline > now]
+
+
+def _tell(home: Home, job: Job) -> None:
+    if job.waiter:
+        home.signals.add(job.waiter)
+    else:
+        outcome = render.outcome(job)
+        home.events.append(EffectFinished(id=job.id, property_id=home.id, outcome=outcome))

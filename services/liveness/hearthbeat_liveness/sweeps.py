@@ -1,0 +1,130 @@
+"""Periodic work. Each kind is found by an indexed due time and claimed under its home's lock."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, func, select
+
+from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
+from hearthbeat_chassis import history
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import incidents, notices, recheck
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.incidents import News, Watch
+from hearthbeat_liveness.events import unless_gone
+from hearthbeat_liveness.store import endpoints, jobs, rooms, watches
+from hearthbeat_liveness.store.home import Home, Store
+
+# A replica wakes for what it scheduled itself. This is for what another left behind.
+INTERVAL = timedelta(seconds=5)
+STALE_INTERVAL = timedelta(minutes=1)
+PRUNE_INTERVAL = timedelta(minutes=10)
+BATCH = 500
+
+
+async def record_stale(store: Store) -> timedelta | None:
+    """Put in history the endpoints whose last state has grown old."""
+    due = tables.endpoints.c.stale_at
+
+    async def work(home: Home) -> None:
+        stale = await endpoints.of_home(home.connection, home.id, due <= home.now)
+        await endpoints.save(home, stale, columns=endpoints.EVIDENCE)
+
+    return await _sweep(store, due, work)
+
+
+async def start_rechecks(store: Store, start: Callable[[list[Endpoint]], None]) -> timedelta | None:
+    due = tables.endpoints.c.recheck_at
+
+    async def work(home: Home) -> None:
+        soon = home.now + recheck.GATHER_SUSPECTS
+        if found := await endpoints.of_home(home.connection, home.id, due <= soon):
+            claimed = [recheck.claimed(endpoint, soon) for endpoint in found]
+            await endpoints.save(home, claimed, columns=endpoints.EVIDENCE)
+            start(claimed)
+
+    return await _sweep(store, due, work)
+
+
+async def expire_jobs(store: Store) -> timedelta | None:
+    return await _sweep(store, tables.jobs.c.deadline, jobs.expire, jobs.OPEN)
+
+
+async def tell_households(store: Store) -> timedelta | None:
+    return await _sweep(store, tables.watches.c.due_at, _tell)
+
+
+async def prune(store: Store, retention: timedelta) -> None:
+    now, changes, things = store.now(), tables.status_changes, tables.endpoints
+    long_gone = things.c.left_at < now - retention
+    async with store.write() as connection:
+        await connection.execute(tables.jobs.delete().where(tables.jobs.c.forget_at < now))
+        await history.prune(connection, changes, now - retention)
+        theirs = changes.c.subject_id.in_(select(things.c.id).where(long_gone))
+        await connection.execute(changes.delete().where(theirs))
+        await connection.execute(things.delete().where(long_gone))
+
+
+async def _sweep(
+    store: Store,
+    due: Column[Any],
+    work: Callable[[Home], Awaitable[None]],
+    *where: ColumnElement[bool],
+) -> timedelta | None:
+    """Do `work` in each home that has a row due, and return the time until the next is."""
+
+    async def in_home(store: Store, property_id: str) -> None:
+        async with store.home(property_id) as home:
+            await work(home)
+
+    now = store.now()
+    async with store.read() as connection:
+        first = await connection.scalar(select(func.min(due)).where(due.is_not(None), *where))
+        if first is None or first > now:
+            return first and first - now
+        overdue = select(due.table.c.property_id).where(due <= now, *where)
+        property_ids = set(await connection.scalars(overdue.order_by(due).limit(BATCH)))
+    for property_id in property_ids:
+        await unless_gone(in_home, store, property_id)
+    return timedelta()
+
+
+async def _tell(home: Home) -> None:
+    pending = await watches.load(home, tables.watches.c.due_at.is_not(None))
+    if not any(watch.due_at and watch.due_at <= home.now for watch in pending.values()):
+        return  # Another replica came first.
+    told = [incidents.told(watch, home.now) for watch in pending.values()]
+    await watches.save(home, [watch for watch, _ in told])
+    subjects = await _subjects(home, [watch for watch, news in told if news])
+    by_news: defaultdict[News, list[notices.Subject]] = defaultdict(list)
+    for watch, news in told:
+        if news:
+            by_news[news].append(subjects[watch.subject_id])
+    home.events.extend(
+        NotificationRaised(
+            id=new_id("note"),
+            property_id=home.id,
+            kind=NotificationKind.Value(f"NOTIFICATION_KIND_{news.name}"),
+            text=notices.word(news, named),
+            created_at=to_timestamp(home.now),
+        )
+        for news, named in by_news.items()
+    )
+
+
+async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:
+    column, ids = tables.endpoints.c, [watch.subject_id for watch in named]
+    room_names = {room.id: room.name for room in await rooms.of_home(home.connection, home.id)}
+    things = await endpoints.of_home(home.connection, home.id, column.id.in_(ids))
+    places = {thing.id: room_names.get(thing.room_id or "", "") for thing in things}
+    reach = {}
+    if home.row.hub_id in ids:
+        reach[home.row.hub_id] = await endpoints.count(home, column.route == HUB, column.enabled)
+    return {
+        id: notices.Subject(watch.name, places.get(id, ""), watch.explanation, reach.get(id, 0))
+        for id, watch in zip(ids, named, strict=True)
+    }

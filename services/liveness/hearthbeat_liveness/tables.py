@@ -1,0 +1,103 @@
+"""The tables. Columns are named after the fields of the core's dataclasses."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text, text
+
+from hearthbeat_chassis import history, schema
+from hearthbeat_chassis.database import Instant
+
+metadata = schema.new_metadata()
+
+homes = Table(
+    "homes",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False, default=0),
+    Column("time_zone", Text, nullable=False, default="UTC"),
+    Column("property_revision", BigInteger, nullable=False, default=-1),
+    Column("hub_id", Text, index=True),
+    Column("hub_revision", BigInteger, nullable=False, default=-1),
+    Column("inventory_at", Instant),
+    Column("deleted", Boolean, nullable=False, default=False),
+)
+
+rooms = Table(
+    "rooms",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+)
+
+endpoints = Table(
+    "endpoints",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False),
+    Column("route", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("traits", JSON, nullable=False),
+    Column("named_by_household", Boolean, nullable=False),
+    Column("room_id", Text),
+    Column("enabled", Boolean, nullable=False),
+    Column("left_at", Instant, index=True),
+    Column("state", JSON, nullable=False),
+    Column("field_times", JSON, nullable=False),
+    Column("state_updated_at", Instant),
+    Column("unreachable_since", Instant),
+    Column("silent_since", Instant),
+    Column("recheck_at", Instant, index=True),
+    Column("recorded_status", Text),
+    Column("stale_at", Instant, index=True),
+    Index(None, "property_id", "route", "address", unique=True),
+)
+
+inventory_parts = Table(
+    "inventory_parts",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("inventory_id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("message", Text, nullable=False),
+)
+
+_OPEN = text("result IS NULL")
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("address", Text, primary_key=True),
+    Column("endpoint_id", Text, nullable=False),
+    Column("route", Text, nullable=False),
+    Column("operation", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("deadline", Instant, nullable=False),
+    Column("waiter", Text, index=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("taken_at", Instant),
+    Column("result", Text),
+    Column("reason", Text),
+    Column("forget_at", Instant, nullable=False, index=True),
+    Index(None, "property_id", "route", sqlite_where=_OPEN, postgresql_where=_OPEN),
+    Index(None, "deadline", sqlite_where=_OPEN, postgresql_where=_OPEN),
+)
+
+watches = Table(
+    "watches",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("subject_id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("explanation", Text, nullable=False),
+    Column("down", Boolean, nullable=False),
+    Column("told_down", Boolean, nullable=False),
+    Column("unstable", Boolean, nullable=False),
+    Column("told_unstable", Boolean, nullable=False),
+    Column("changed_at", Instant),
+    Column("flips", JSON, nullable=False),
+    Column("due_at", Instant, index=True),
+)
+
+status_changes = history.status_changes(metadata)
