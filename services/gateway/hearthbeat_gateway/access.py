@@ -1,0 +1,144 @@
+"""Who is calling and whether they may, from one query."""
+
+import base64
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import bindparam, or_, select
+
+from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import FORBIDDEN, NOT_FOUND
+from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.documents import Environment, User
+from hearthbeat_gateway.errors import BAD_APP_CREDENTIALS, NOT_SIGNED_IN, SANDBOX_ONLY, STAFF_ONLY
+from hearthbeat_gateway.permissions import GRANTS, Need, Role
+from hearthbeat_gateway.tables import (
+    app_credentials,
+    connectors,
+    deleted_properties,
+    developer_apps,
+    memberships,
+    properties,
+    sessions,
+    users,
+)
+
+_SIGNED_IN = (
+    select(users.c.id, users.c.email, users.c.staff)
+    .join_from(sessions, users)
+    .where(
+        sessions.c.token_hash == bindparam("token_hash"),
+        or_(sessions.c.expires_at.is_(None), sessions.c.expires_at > bindparam("now")),
+    )
+)
+_THEIRS = memberships.c.user_id == users.c.id
+_IN_ONE_PROPERTY = (
+    _SIGNED_IN.add_columns(properties.c.id.label("property_id"), memberships.c.role)
+    .outerjoin(properties, properties.c.id == bindparam("property_id"))
+    .outerjoin(memberships, _THEIRS & (memberships.c.property_id == properties.c.id))
+)
+_EVERYWHERE = (
+    _SIGNED_IN.add_columns(
+        memberships.c.property_id, memberships.c.role, deleted_properties.c.id.label("deleted")
+    )
+    .outerjoin(memberships, _THEIRS & ~users.c.staff)
+    .outerjoin(deleted_properties, users.c.staff)
+)
+_APP = (
+    select(app_credentials, developer_apps.c.sandbox_property_id, connectors.c.property_id)
+    .join_from(app_credentials, developer_apps)
+    .outerjoin(
+        connectors,
+        (connectors.c.developer_app_id == developer_apps.c.id)
+        & (connectors.c.property_id == bindparam("property_id")),
+    )
+    .where(app_credentials.c.app_id == bindparam("app_id"))
+)
+
+
+@dataclass(frozen=True)
+class Person:
+    user: User
+    token_hash: str
+    roles: Mapping[str, Role]
+    """In the property that the request names or, where it names none, in all of theirs."""
+    deleted_property_ids: list[str]
+
+    def scope(self, need: Need) -> Scope:
+        if self.user.staff:
+            return Scope(everything=True)
+        return Scope(
+            permitted_property_ids=[id for id, role in self.roles.items() if need in GRANTS[role]],
+            forbidden_property_ids=[
+                id for id, role in self.roles.items() if need not in GRANTS[role]
+            ],
+        )
+
+    def require(self, need: Need, property_id: str | None) -> None:
+        if property_id is not None and property_id not in self.roles:
+            raise NOT_FOUND(what="property")
+        if self.user.staff:
+            return
+        if need is Need.STAFF:
+            raise STAFF_ONLY()
+        if property_id is not None and need not in GRANTS[self.roles[property_id]]:
+            raise FORBIDDEN()
+
+
+@dataclass(frozen=True)
+class App:
+    app_id: str
+    developer_app_id: str
+    environment: Environment
+    reaches: str | None
+    """Its sandbox or, for LIVE, the property that the request names if that installed it."""
+
+    def require(self, need: Need, property_id: str | None) -> None:
+        if property_id not in (None, self.reaches):
+            raise NOT_FOUND(what="property")
+        if need is Need.SANDBOX and self.environment is not Environment.DEV:
+            raise SANDBOX_ONLY()
+
+
+async def person(
+    database: Database, authorization: str, property_id: str | None, now: datetime
+) -> Person:
+    scheme, _, token = authorization.partition(" ")
+    if scheme.lower() != "bearer":
+        raise NOT_SIGNED_IN()
+    token_hash = digest(token)
+    query = _EVERYWHERE if property_id is None else _IN_ONE_PROPERTY
+    values = {"token_hash": token_hash, "now": now, "property_id": property_id}
+    async with database.read() as connection:
+        rows = (await connection.execute(query, values)).all()
+    if not rows:
+        raise NOT_SIGNED_IN()
+    user = User(id=rows[0].id, email=rows[0].email, staff=rows[0].staff)
+    roles = {
+        row.property_id: Role.OWNER if user.staff else Role(row.role)
+        for row in rows
+        if row.property_id and (user.staff or row.role)
+    }
+    deleted = [row.deleted for row in rows if row.deleted] if property_id is None else []
+    return Person(user, token_hash, roles, deleted)
+
+
+async def app(database: Database, authorization: str, property_id: str | None) -> App:
+    scheme, _, encoded = authorization.partition(" ")
+    try:
+        app_id, _, secret = base64.b64decode(encoded).decode().partition(":")
+    except ValueError:
+        raise BAD_APP_CREDENTIALS() from None
+    if scheme.lower() != "basic" or "\x00" in app_id:
+        raise BAD_APP_CREDENTIALS()
+    async with database.read() as connection:
+        values = {"app_id": app_id.strip(), "property_id": property_id}
+        row = (await connection.execute(_APP, values)).first()
+    if row is None or not hmac.compare_digest(row.secret_hash, digest(secret)):
+        raise BAD_APP_CREDENTIALS()
+    environment = Environment(row.environment)
+    reaches = row.sandbox_property_id if environment is Environment.DEV else row.property_id
+    return App(row.app_id, row.developer_app_id, environment, reaches)

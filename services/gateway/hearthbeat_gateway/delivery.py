@@ -1,0 +1,108 @@
+"""Sends notifications out of the house through Apprise, at least once.
+
+Each send has a thread, and each target one send at a time, so a slow target delays only itself.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from opentelemetry import metrics
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_gateway.store import targets
+from hearthbeat_gateway.store.targets import Delivery
+
+# Only for what a replica left behind when it died.
+SWEEP_INTERVAL = timedelta(seconds=30)
+CLAIM = timedelta(minutes=2)
+FIRST_RETRY = timedelta(seconds=2)
+LONGEST_RETRY = timedelta(hours=1)
+MAX_ATTEMPTS = 30
+MAX_SENDING = 64
+
+log = logging.getLogger(__name__)
+_attempts = metrics.get_meter(__name__).create_counter("hearthbeat.notifications.attempts")
+
+
+def retry_after(attempts: int) -> timedelta | None:
+    """The pause after that many failures, or None to give up."""
+    if attempts >= MAX_ATTEMPTS:
+        return None
+    return min(FIRST_RETRY * (1 << (attempts - 1)), LONGEST_RETRY)
+
+
+@cache
+def _apprise() -> ModuleType:
+    """Imported on first use, since it loads every one of its plug-ins."""
+    for name in ("apprise", "urllib3"):  # Their warnings quote URLs.
+        logging.getLogger(name).propagate = False
+    import apprise
+
+    return apprise
+
+
+def is_usable(url: str) -> bool:
+    try:
+        return _apprise().Apprise.instantiate(url) is not None
+    except Exception:  # Each plug-in parses its own URLs, and fails in its own way.
+        return False
+
+
+def _send(delivery: Delivery) -> bool:
+    apprise = _apprise()
+    asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
+    sender = apprise.Apprise(apprise.Apprise.instantiate(delivery.url, asset), asset)
+    return bool(sender.notify(delivery.text, delivery.title, body_format="text"))
+
+
+class Courier:
+    def __init__(
+        self, database: Database, spawn: Callable[[Coroutine[Any, Any, None]], None]
+    ) -> None:
+        self.wake = asyncio.Event()
+        self._database = database
+        self._spawn = spawn
+        self._busy_target_ids: set[str] = set()
+        self._threads = ThreadPoolExecutor(MAX_SENDING, "apprise")
+
+    async def run(self) -> None:
+        await every(SWEEP_INTERVAL, self._start_due, self.wake)
+
+    async def _start_due(self) -> timedelta | None:
+        while len(self._busy_target_ids) < MAX_SENDING:
+            delivery = await targets.next_delivery(self._database, list(self._busy_target_ids))
+            if delivery is None:
+                break
+            now = times.now()
+            if delivery.due_at > now:
+                return delivery.due_at - now
+            if await targets.claim(self._database, delivery, now + CLAIM):
+                self._busy_target_ids.add(delivery.target_id)
+                self._spawn(self._deliver(delivery))
+        return None
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        try:
+            sent = await asyncio.wrap_future(self._threads.submit(_send, delivery))
+        except Exception as error:  # Its text may quote the URL.
+            log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
+            sent = False
+        pause = None if sent else retry_after(delivery.attempts + 1)
+        if not sent:
+            plan = f"trying again in {pause}" if pause else "giving up"
+            log.warning("target %s did not take a notification; %s", delivery.target_id, plan)
+        _attempts.add(1, {"outcome": "sent" if sent else "failed"})
+        retry_at = times.now() + pause if pause else None
+        await until_available(
+            lambda: targets.settle(self._database, delivery, sent=sent, retry_at=retry_at)
+        )
+        self._busy_target_ids.remove(delivery.target_id)
+        self.wake.set()

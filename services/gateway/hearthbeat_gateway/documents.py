@@ -1,0 +1,114 @@
+"""The gateway's own resources, as the API shows them."""
+
+import difflib
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_model.document import Document, Name, Text, Word
+
+_Item = TypeVar("_Item")
+
+
+class Listing(Document, Generic[_Item]):
+    items: Sequence[_Item]
+    next_page_token: str
+
+
+class User(Document):
+    id: str
+    email: str
+    staff: bool
+
+
+class Member(Document):
+    user_id: str
+    email: str
+    role: Role
+
+
+@cache
+def _zones() -> dict[str, str]:
+    names = resources.files("tzdata").joinpath("zones").read_text().split()
+    return {name.lower(): name for name in names}
+
+
+def _zone(text: str) -> str:
+    key = text.lower().replace(" ", "_")
+    if key not in _zones():
+        near = difflib.get_close_matches(key, _zones(), 1) or ["europe/london"]
+        raise ValueError(f"must be an IANA time zone, such as {_zones()[near[0]]}")
+    return _zones()[key]
+
+
+TimeZone = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=64),
+    AfterValidator(_zone),
+    Field(examples=["Europe/London"]),
+]
+Latitude = Annotated[float, Field(ge=-90, le=90, strict=True)]
+Longitude = Annotated[float, Field(ge=-180, le=180, strict=True)]
+
+
+class Hosting(Word):
+    HOSTED = "hosted"
+    SELF_HOSTED = "self_hosted"
+
+
+class NewProperty(Document):
+    name: Name
+    time_zone: TimeZone
+    latitude: Latitude
+    longitude: Longitude
+    address: Text | None = None
+    hosting: Hosting = Hosting.HOSTED
+
+
+class PropertyPatch(Document):
+    name: Name | None = None
+    time_zone: TimeZone | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+    address: Text | None = Field(None, description="Null removes it.")
+    hosting: Hosting | None = None
+
+
+class Property(NewProperty):
+    id: str
+    role: Role = Field(description="The caller's. Staff act as owners.")
+
+
+class Environment(Word):
+    DEV = "dev"
+    LIVE = "live"
+
+
+class AppCredentials(Document):
+    app_id: str
+    secret: str = Field(description="Shown once, and stored only as a hash.")
+
+
+class DeveloperApp(Document):
+    id: str
+    name: str
+    sandbox_property_id: str
+
+
+class CreatedApp(DeveloperApp):
+    dev: AppCredentials
+    live: AppCredentials
+
+
+class Connector(Document):
+    developer_app_id: str
+    name: str
+
+
+class ConnectedProperty(Document):
+    id: str
+    name: str

@@ -1,0 +1,57 @@
+"""The gateway's own problems."""
+
+import math
+from datetime import timedelta
+
+from hearthbeat_chassis.errors import Kind, Problem, ProblemType
+
+NOT_SIGNED_IN = ProblemType(
+    Kind.UNAUTHENTICATED,
+    "not_signed_in",
+    "Send `Authorization: Bearer TOKEN` with a current token from POST /sessions.",
+)
+BAD_APP_CREDENTIALS = ProblemType(
+    Kind.UNAUTHENTICATED,
+    "bad_app_credentials",
+    "Send an App ID and its current secret as HTTP Basic credentials.",
+)
+WRONG_PASSWORD = ProblemType(
+    Kind.UNAUTHENTICATED, "wrong_credentials", "The e-mail address or the password is wrong."
+)
+BAD_CODE = ProblemType(
+    Kind.UNAUTHENTICATED, "bad_code", "This sign-in link is wrong, used or too old."
+)
+STAFF_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only staff may do this.")
+SANDBOX_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only DEV credentials may do this.")
+
+EMAIL_TAKEN = ProblemType(Kind.CONFLICT, "email_taken", "An account has this address already.")
+FIRST_ACCOUNT = ProblemType(
+    Kind.CONFLICT, "first_account", "The first staff account cannot be deleted."
+)
+LASTING_TOKEN = ProblemType(
+    Kind.CONFLICT,
+    "lasting_token",
+    "This token comes from the platform's settings, and ends when it is changed there.",
+)
+LAST_OWNER = ProblemType(
+    Kind.CONFLICT,
+    "last_owner",
+    "Property {property_id} would have no owner. Give it another, or delete it.",
+)
+SANDBOX_PROPERTY = ProblemType(
+    Kind.CONFLICT, "sandbox_property", "This is a developer app's sandbox. Delete the app instead."
+)
+APP_IN_USE = ProblemType(
+    Kind.CONFLICT, "app_in_use", "Property {property_id} still has this app's connector."
+)
+
+BODY_TOO_LARGE = ProblemType(Kind.TOO_LARGE, "body_too_large", "A body may be 1 MiB at most.")
+INVALID_JSON = ProblemType(Kind.INVALID, "invalid_json", "The body must be a JSON object: {why}.")
+TOO_DEEP = ProblemType(Kind.INVALID, "too_deep", "JSON may be nested {limit} deep at most.")
+
+
+class RateLimited(Problem):
+    def __init__(self, what: str, wait: timedelta) -> None:
+        self.seconds = math.ceil(wait.total_seconds())
+        detail = f"Too many {what}. Try again in {self.seconds} s."
+        super().__init__(Kind.TOO_MANY, "rate_limited", detail)

@@ -1,0 +1,120 @@
+"""Who may call each route. A route that is in neither table is not served.
+
+A route with `{propertyId}` in its path, or `propertyId` in its body, is decided in the gateway. For
+the others the caller's scope goes with the call, for the service that finds the resource to apply.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from hearthbeat_model.document import Word
+
+DEVELOPER_PREFIX = "/developer/v1"
+
+
+class Role(Word):
+    VIEWER = "viewer"
+    MEMBER = "member"
+    INSTALLER = "installer"
+    OWNER = "owner"
+
+
+class Need(StrEnum):
+    NOTHING = "nothing"
+    SIGNED_IN = "signed_in"
+    VIEW = "view"
+    CONTROL = "control"
+    MANAGE = "manage"
+    OWNER = "owner"
+    STAFF = "staff"
+    APP = "app"
+    """DEV credentials in their sandbox, or LIVE ones where the connector is installed."""
+    SANDBOX = "sandbox"
+    """DEV credentials in their sandbox."""
+
+
+GRANTS: Mapping[Role, frozenset[Need]] = {
+    Role.VIEWER: frozenset({Need.VIEW}),
+    Role.MEMBER: frozenset({Need.VIEW, Need.CONTROL}),
+    Role.INSTALLER: frozenset({Need.VIEW, Need.CONTROL, Need.MANAGE}),
+    Role.OWNER: frozenset({Need.VIEW, Need.CONTROL, Need.MANAGE, Need.OWNER}),
+}
+
+APPLICATION: Mapping[str, Need] = {
+    "GET /healthz": Need.NOTHING,
+    "GET /readyz": Need.NOTHING,
+    "POST /sessions": Need.NOTHING,
+    "POST /sessions/link": Need.NOTHING,
+    "DELETE /sessions/current": Need.SIGNED_IN,
+    "POST /users": Need.STAFF,
+    "GET /users/me": Need.SIGNED_IN,
+    "PATCH /users/me": Need.SIGNED_IN,
+    "DELETE /users/me": Need.SIGNED_IN,
+    "GET /fleet": Need.STAFF,
+    "GET /properties": Need.SIGNED_IN,
+    "POST /properties": Need.SIGNED_IN,
+    "GET /properties/{propertyId}": Need.VIEW,
+    "PATCH /properties/{propertyId}": Need.MANAGE,
+    "DELETE /properties/{propertyId}": Need.OWNER,
+    "GET /properties/{propertyId}/members": Need.VIEW,
+    "POST /properties/{propertyId}/members": Need.OWNER,
+    "PUT /properties/{propertyId}/members/{userId}": Need.OWNER,
+    "DELETE /properties/{propertyId}/members/{userId}": Need.OWNER,
+    "GET /properties/{propertyId}/rooms": Need.VIEW,
+    "POST /properties/{propertyId}/rooms": Need.MANAGE,
+    "PATCH /rooms/{roomId}": Need.MANAGE,
+    "DELETE /rooms/{roomId}": Need.MANAGE,
+    "GET /properties/{propertyId}/devices": Need.VIEW,
+    "POST /properties/{propertyId}/devices": Need.MANAGE,
+    "GET /devices/{deviceId}": Need.VIEW,
+    "PATCH /devices/{deviceId}": Need.MANAGE,
+    "DELETE /devices/{deviceId}": Need.MANAGE,
+    "POST /devices/{deviceId}/credentials": Need.MANAGE,
+    "GET /devices/{deviceId}/history": Need.VIEW,
+    "GET /properties/{propertyId}/hub": Need.VIEW,
+    "PUT /properties/{propertyId}/hub": Need.OWNER,
+    "GET /properties/{propertyId}/endpoints": Need.VIEW,
+    "GET /endpoints/{endpointId}": Need.VIEW,
+    "PATCH /endpoints/{endpointId}": Need.MANAGE,
+    "DELETE /endpoints/{endpointId}": Need.MANAGE,
+    "GET /endpoints/{endpointId}/history": Need.VIEW,
+    "POST /endpoints/{endpointId}/refresh": Need.CONTROL,
+    "POST /properties/{propertyId}/refresh": Need.CONTROL,
+    "POST /endpoints/{endpointId}/commands": Need.CONTROL,
+    "POST /rooms/{roomId}/commands": Need.CONTROL,
+    "POST /properties/{propertyId}/commands": Need.CONTROL,
+    "GET /properties/{propertyId}/routines": Need.VIEW,
+    "POST /properties/{propertyId}/routines": Need.MANAGE,
+    "POST /routines/match": Need.VIEW,
+    "GET /routines/{routineId}": Need.VIEW,
+    "PATCH /routines/{routineId}": Need.MANAGE,
+    "DELETE /routines/{routineId}": Need.MANAGE,
+    "POST /routines/{routineId}/run": Need.CONTROL,
+    "GET /routines/{routineId}/runs": Need.VIEW,
+    "GET /runs/{runId}": Need.VIEW,
+    "POST /runs/{runId}/cancel": Need.CONTROL,
+    "GET /properties/{propertyId}/notifications": Need.VIEW,
+    "GET /properties/{propertyId}/events": Need.VIEW,
+    "GET /properties/{propertyId}/notification-targets": Need.STAFF,
+    "PUT /properties/{propertyId}/notification-targets": Need.STAFF,
+    "GET /properties/{propertyId}/connectors": Need.VIEW,
+    "PUT /properties/{propertyId}/connectors/{developerAppId}": Need.OWNER,
+    "DELETE /properties/{propertyId}/connectors/{developerAppId}": Need.OWNER,
+    "GET /developer-apps": Need.STAFF,
+    "POST /developer-apps": Need.STAFF,
+    "DELETE /developer-apps/{developerAppId}": Need.STAFF,
+    "POST /developer-apps/{developerAppId}/credentials": Need.STAFF,
+}
+
+# All that the Developer gateway offers.
+DEVELOPER: Mapping[str, Need] = {
+    "GET /developer/v1/properties": Need.APP,
+    "GET /developer/v1/properties/{propertyId}/endpoints": Need.APP,
+    "PUT /developer/v1/properties/{propertyId}/endpoints": Need.APP,
+    "POST /developer/v1/properties/{propertyId}/states": Need.APP,
+    "POST /developer/v1/properties/{propertyId}/jobs/take": Need.APP,
+    "POST /developer/v1/properties/{propertyId}/jobs/{jobId}/answer": Need.APP,
+    "GET /developer/v1/properties/{propertyId}/routines": Need.SANDBOX,
+    "POST /developer/v1/properties/{propertyId}/routines": Need.SANDBOX,
+    "POST /developer/v1/routines/match": Need.SANDBOX,
+}

@@ -1,0 +1,1 @@
+"""What each route does. Its docstring is its summary in the OpenAPI document."""

@@ -1,0 +1,115 @@
+"""Users and sign-ins."""
+
+from http import HTTPStatus
+
+from pydantic import Field
+from starlette.requests import Request
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.errors import INVALID
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.credentials import Email, NewPassword, Password
+from hearthbeat_gateway.documents import User
+from hearthbeat_gateway.errors import WRONG_PASSWORD
+from hearthbeat_gateway.rate_limits import guessing
+from hearthbeat_gateway.store import accounts
+from hearthbeat_gateway.web.route import Call, Routes
+from hearthbeat_model.document import Document
+
+routes = Routes()
+
+
+class NewUser(Document):
+    email: Email
+    password: NewPassword
+    staff: bool = False
+
+
+class UserPatch(Document):
+    email: Email | None = None
+    password: NewPassword | None = None
+    current_password: Password | None = Field(
+        None, description="If it is given and wrong, nothing changes."
+    )
+
+
+class SignIn(Document):
+    email: Email
+    password: Password
+
+
+class SignInLink(Document):
+    code: Password
+
+
+class Session(Document):
+    token: str
+
+
+@routes.add("POST /users", HTTPStatus.CREATED)
+async def create_user(call: Call[Person], body: NewUser) -> User:
+    """Create an account."""
+    hashed = await call.parts.passwords.hash(body.password)
+    return await accounts.create(call.database, body.email, hashed, staff=body.staff)
+
+
+@routes.add("GET /users/me")
+async def get_me(call: Call[Person]) -> User:
+    """Read your account."""
+    return call.caller.user
+
+
+@routes.add("PATCH /users/me")
+async def update_me(call: Call[Person], body: UserPatch) -> User:
+    """Change your address or password.
+
+    A new password ends your other sign-ins.
+    """
+    user, passwords = call.caller.user, call.parts.passwords
+    if body.current_password is not None:
+        account = await accounts.find(call.database, user.email)
+        if account and account["password_hash"]:
+            async with guessing(call.database, user.email, _client(call.request), times.now()):
+                if not await passwords.matches(account["password_hash"], body.current_password):
+                    raise INVALID("currentPassword", why="must be the password that you have now")
+    email = body.email or user.email
+    hashed = await passwords.hash(body.password) if body.password else None
+    await accounts.update(call.database, user.id, call.caller.token_hash, email, hashed)
+    return user.model_copy(update={"email": email})
+
+
+@routes.add("DELETE /users/me")
+async def delete_me(call: Call[Person]) -> None:
+    """Delete your account.
+
+    Refused while you are the only owner of a property.
+    """
+    await accounts.delete(call.database, call.caller.user.id)
+
+
+@routes.add("POST /sessions", HTTPStatus.CREATED)
+async def sign_in(call: Call[None], body: SignIn) -> Session:
+    """Sign in, for 30 days."""
+    async with guessing(call.database, body.email, _client(call.request), times.now()):
+        account = await accounts.find(call.database, body.email)
+        hashed = account["password_hash"] if account else None
+        if not (await call.parts.passwords.matches(hashed, body.password) and account and hashed):
+            raise WRONG_PASSWORD()
+    return Session(token=await accounts.sign_in(call.database, account["id"], hashed, times.now()))
+
+
+@routes.add("POST /sessions/link", HTTPStatus.CREATED)
+async def sign_in_by_link(call: Call[None], body: SignInLink) -> Session:
+    """Sign in as the first staff account, with the single-use code from the platform's start."""
+    async with guessing(call.database, "link", _client(call.request), times.now()):
+        return Session(token=await accounts.redeem(call.database, body.code, times.now()))
+
+
+@routes.add("DELETE /sessions/current")
+async def sign_out(call: Call[Person]) -> None:
+    """End this sign-in."""
+    await accounts.sign_out(call.database, call.caller.token_hash)
+
+
+def _client(request: Request) -> str:
+    return request.client.host if request.client else ""

@@ -1,0 +1,76 @@
+"""Developer apps, and installing their connectors."""
+
+from http import HTTPStatus
+
+from hearthbeat.liveness.v1.liveness_pb2 import RemoveConnectorRequest
+from hearthbeat_chassis import times
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.documents import (
+    AppCredentials,
+    Connector,
+    CreatedApp,
+    DeveloperApp,
+    Environment,
+    Listing,
+)
+from hearthbeat_gateway.store import apps
+from hearthbeat_gateway.web.route import Call, Paged, Routes
+from hearthbeat_model.document import Document, Name
+
+routes = Routes()
+
+
+class NewApp(Document):
+    name: Name
+
+
+class Rotation(Document):
+    environment: Environment
+
+
+@routes.add("GET /developer-apps")
+async def list_apps(call: Call[Person], query: Paged) -> Listing[DeveloperApp]:
+    """List the developer apps."""
+    return await apps.page(call.database, query.page)
+
+
+@routes.add("POST /developer-apps", HTTPStatus.CREATED)
+async def create_app(call: Call[Person], body: NewApp) -> CreatedApp:
+    """Create a developer app, with a sandbox property and DEV and LIVE credentials."""
+    return await apps.create(call.database, body.name, times.now())
+
+
+@routes.add("DELETE /developer-apps/{developerAppId}")
+async def delete_app(call: Call[Person]) -> None:
+    """Delete an app that no home has installed, and its sandbox."""
+    await apps.delete(call.database, call.id("developerAppId"), times.now())
+
+
+@routes.add("POST /developer-apps/{developerAppId}/credentials")
+async def rotate_app_credentials(call: Call[Person], body: Rotation) -> AppCredentials:
+    """Replace the DEV or the LIVE secret. The old one stops working at once."""
+    return await apps.rotate(call.database, call.id("developerAppId"), body.environment)
+
+
+@routes.add("GET /properties/{propertyId}/connectors")
+async def list_connectors(call: Call[Person], query: Paged) -> Listing[Connector]:
+    """List the connectors installed here."""
+    return await apps.installed_in(call.database, call.property_id, query.page)
+
+
+@routes.add("PUT /properties/{propertyId}/connectors/{developerAppId}")
+async def install_connector(call: Call[Person]) -> Connector:
+    """Let an app's LIVE credentials bring endpoints into this property."""
+    return await apps.install(call.database, call.property_id, call.id("developerAppId"))
+
+
+@routes.add("DELETE /properties/{propertyId}/connectors/{developerAppId}")
+async def remove_connector(call: Call[Person]) -> None:
+    """Remove a connector and its endpoints.
+
+    After a 503 its access has ended, and a repeat removes the endpoints.
+    """
+    app_id = call.id("developerAppId")
+    await apps.uninstall(call.database, call.property_id, app_id)
+    request = RemoveConnectorRequest(property_id=call.property_id, connector_id=app_id)
+    await call.peers.liveness.RemoveConnector(request)

@@ -1,0 +1,84 @@
+"""What a connector does through the Developer gateway. It only ever names its own endpoints."""
+
+import asyncio
+
+from pydantic import Field
+
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_gateway.access import App
+from hearthbeat_gateway.documents import ConnectedProperty, Listing
+from hearthbeat_gateway.store import apps
+from hearthbeat_gateway.web.route import Call, Paged, Routes
+from hearthbeat_model.connectors import Answer, Declaration, Push
+from hearthbeat_model.document import Document
+
+MAX_WAIT_SECONDS = 25
+# Enough to write a whole home's endpoints.
+WORK_SECONDS = 15
+
+routes = Routes()
+
+
+class Poll(Document):
+    wait_seconds: float = Field(
+        0, ge=0, le=MAX_WAIT_SECONDS, description="How long to wait for the first job."
+    )
+
+
+@routes.add("GET /developer/v1/properties")
+async def list_properties(call: Call[App], query: Paged) -> Listing[ConnectedProperty]:
+    """List the properties that installed the connector or, for DEV credentials, the sandbox."""
+    app = call.caller
+    return await apps.reached_by(call.database, app.developer_app_id, app.environment, query.page)
+
+
+@routes.add("GET /developer/v1/properties/{propertyId}/endpoints")
+async def list_endpoints(call: Call[App], query: Paged) -> pb.ListEndpointsResponse:
+    """List the connector's endpoints."""
+    request = pb.ListEndpointsRequest(page=query.page, **_own(call))
+    return await call.peers.liveness.ListEndpoints(request)
+
+
+@routes.add("PUT /developer/v1/properties/{propertyId}/endpoints")
+async def declare_endpoints(call: Call[App], body: Declaration) -> pb.DeclareEndpointsResponse:
+    """Declare all of the connector's endpoints."""
+    request = pb.DeclareEndpointsRequest(declaration_json=body.model_dump_json(), **_own(call))
+    return await call.peers.liveness.DeclareEndpoints(request, timeout=WORK_SECONDS)
+
+
+@routes.add("POST /developer/v1/properties/{propertyId}/states")
+async def push_states(call: Call[App], body: Push) -> pb.PushStatesResponse:
+    """Pass on what endpoints have reported."""
+    request = pb.PushStatesRequest(push_json=body.model_dump_json(), **_own(call))
+    return await call.peers.liveness.PushStates(request, timeout=WORK_SECONDS)
+
+
+@routes.add("POST /developer/v1/properties/{propertyId}/jobs/take")
+async def take_jobs(call: Call[App], body: Poll) -> pb.TakeJobsResponse:
+    """Take the waiting jobs, by long poll. Each is handed out once."""
+    request = pb.TakeJobsRequest(wait_seconds=body.wait_seconds, **_own(call))
+    taking = asyncio.ensure_future(
+        call.peers.liveness.TakeJobs(request, timeout=body.wait_seconds + WORK_SECONDS)
+    )
+    # A poll that nobody is waiting on would swallow the next job.
+    hung_up = asyncio.ensure_future(call.request.receive())
+    waits = (taking, hung_up, asyncio.ensure_future(call.parts.stopping.wait()))
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        return taking.result() if taking.done() else pb.TakeJobsResponse()
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+@routes.add("POST /developer/v1/properties/{propertyId}/jobs/{jobId}/answer")
+async def answer_job(call: Call[App], body: Answer) -> None:
+    """Say how a job ended."""
+    request = pb.AnswerJobRequest(
+        job_id=call.id("jobId"), answer_json=body.model_dump_json(), **_own(call)
+    )
+    await call.peers.liveness.AnswerJob(request)
+
+
+def _own(call: Call[App]) -> dict[str, str]:
+    return {"property_id": call.property_id, "connector_id": call.caller.developer_app_id}

@@ -1,0 +1,142 @@
+"""Devices, the fleet and a home's hub."""
+
+import asyncio
+from http import HTTPStatus
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from hearthbeat.common.v1.common_pb2 import Status
+from hearthbeat.ingest.v1 import ingest_pb2 as pb
+from hearthbeat.routines.v1.routines_pb2 import GetInstallRequest, GetInstallResponse
+from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.web.rendering import words_of
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
+from hearthbeat_model.document import MAX_NAME_LENGTH, Document, Id, Name, Word
+
+routes = Routes()
+
+DeviceKind = Annotated[Word, words_of(pb.DeviceKind.DESCRIPTOR)]
+DeviceStatus = Annotated[Word, words_of(Status.DESCRIPTOR)]
+GraceSeconds = Annotated[int, Field(ge=5, lt=2**31)]
+
+
+class NewDevice(Document):
+    name: Name
+    kind: DeviceKind
+    grace_seconds: GraceSeconds | None = None
+    relay_id: Id | None = None
+
+
+class DevicePatch(Document):
+    name: Name | None = None
+    grace_seconds: GraceSeconds | None = Field(None, description="Null for the kind's default.")
+    relay_id: Id | None = Field(None, description="Null for no relay.")
+
+
+class FleetSearch(Paged):
+    search: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$"),
+    ] = Field("", description="A device's id, a property's id, or part of a name.")
+    status: DeviceStatus | None = None
+
+
+class HubChoice(Document):
+    device_id: Id
+
+
+@routes.add("GET /fleet")
+async def get_fleet(call: Call[Person], query: FleetSearch) -> pb.GetFleetResponse:
+    """Count all devices by status, and search them."""
+    status = query.status.name if query.status else None
+    request = pb.GetFleetRequest(search=query.search, status=status, page=query.page)
+    return await call.peers.ingest.GetFleet(request)
+
+
+@routes.add("GET /properties/{propertyId}/devices")
+async def list_devices(call: Call[Person], query: Paged) -> pb.ListDevicesResponse:
+    """List a property's devices."""
+    request = pb.ListDevicesRequest(property_id=call.property_id, page=query.page)
+    return await call.peers.ingest.ListDevices(request)
+
+
+@routes.add("POST /properties/{propertyId}/devices", HTTPStatus.CREATED)
+async def create_device(call: Call[Person], body: NewDevice) -> pb.CreateDeviceResponse:
+    """Register a device.
+
+    Only this answer has its password.
+    """
+    request = pb.CreateDeviceRequest(
+        property_id=call.property_id,
+        name=body.name,
+        kind=body.kind.name,
+        grace_seconds=body.grace_seconds,
+        relay_id=body.relay_id,
+    )
+    return await call.peers.ingest.CreateDevice(request)
+
+
+@routes.add("GET /devices/{deviceId}")
+async def get_device(call: Call[Person]) -> pb.GetDeviceResponse:
+    """Read a device, with its status and the reason for it."""
+    request = pb.GetDeviceRequest(scope=call.scope, id=call.id("deviceId"))
+    return await call.peers.ingest.GetDevice(request)
+
+
+@routes.add("PATCH /devices/{deviceId}")
+async def update_device(call: Call[Person], body: DevicePatch) -> pb.UpdateDeviceResponse:
+    """Edit a device."""
+    request = pb.UpdateDeviceRequest(scope=call.scope, id=call.id("deviceId"), name=body.name)
+    if "grace_seconds" in body.model_fields_set:
+        request.grace_seconds = body.grace_seconds or 0
+    if "relay_id" in body.model_fields_set:
+        request.relay_id = body.relay_id or ""
+    return await call.peers.ingest.UpdateDevice(request)
+
+
+@routes.add("DELETE /devices/{deviceId}")
+async def delete_device(call: Call[Person]) -> None:
+    """Delete a device, and close its connection."""
+    request = pb.DeleteDeviceRequest(scope=call.scope, id=call.id("deviceId"))
+    await call.peers.ingest.DeleteDevice(request)
+
+
+@routes.add("POST /devices/{deviceId}/credentials")
+async def rotate_device_credentials(call: Call[Person]) -> pb.RotateCredentialsResponse:
+    """Give a device a new password, and close its connection."""
+    request = pb.RotateCredentialsRequest(scope=call.scope, id=call.id("deviceId"))
+    return await call.peers.ingest.RotateCredentials(request)
+
+
+@routes.add("GET /devices/{deviceId}/history")
+async def get_device_history(call: Call[Person], query: Since) -> pb.GetDeviceHistoryResponse:
+    """List a device's status changes, newest first, with its uptime."""
+    request = pb.GetDeviceHistoryRequest(
+        scope=call.scope, id=call.id("deviceId"), page=query.page, since=to_timestamp(query.since)
+    )
+    return await call.peers.ingest.GetDeviceHistory(request)
+
+
+@routes.add("GET /properties/{propertyId}/hub")
+async def get_hub(call: Call[Person]) -> GetInstallResponse:
+    """Read which hub runs the home's routines, and whether it has their latest version."""
+    hub, install = await asyncio.gather(
+        call.peers.ingest.GetHub(pb.GetHubRequest(property_id=call.property_id)),
+        call.peers.routines.GetInstall(GetInstallRequest(property_id=call.property_id)),
+    )
+    if install.device_id == hub.device.id:
+        return install
+    # The routines service has yet to hear of this assignment, or is still emptying the old hub.
+    return GetInstallResponse(
+        device_id=hub.device.id or None, desired_version=install.desired_version
+    )
+
+
+@routes.add("PUT /properties/{propertyId}/hub")
+async def assign_hub(call: Call[Person], body: HubChoice) -> GetInstallResponse:
+    """Hand the home's routines to another hub."""
+    request = pb.AssignHubRequest(property_id=call.property_id, device_id=body.device_id)
+    await call.peers.ingest.AssignHub(request)
+    return await get_hub(call)

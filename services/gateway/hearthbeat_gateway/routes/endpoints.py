@@ -1,0 +1,154 @@
+"""Rooms and endpoints, and asking or telling them something."""
+
+import json
+from http import HTTPStatus
+
+from pydantic import Field
+
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
+from hearthbeat_model.document import Document, Id, Name
+from hearthbeat_model.state import Set
+
+# Liveness gives its verdict within 17 s.
+VERDICT_SECONDS = 25
+
+routes = Routes()
+
+
+class RoomName(Document):
+    name: Name
+
+
+class EndpointPatch(Document):
+    name: Name | None = None
+    room_id: Id | None = Field(None, description="Null for no room.")
+    enabled: bool | None = None
+
+
+class Command(Document):
+    set: Set
+
+
+@routes.add("GET /properties/{propertyId}/rooms")
+async def list_rooms(call: Call[Person], query: Paged) -> pb.ListRoomsResponse:
+    """List a property's rooms."""
+    request = pb.ListRoomsRequest(property_id=call.property_id, page=query.page)
+    return await call.peers.liveness.ListRooms(request)
+
+
+@routes.add("POST /properties/{propertyId}/rooms", HTTPStatus.CREATED)
+async def create_room(call: Call[Person], body: RoomName) -> pb.CreateRoomResponse:
+    """Add a room."""
+    request = pb.CreateRoomRequest(property_id=call.property_id, name=body.name)
+    return await call.peers.liveness.CreateRoom(request)
+
+
+@routes.add("PATCH /rooms/{roomId}")
+async def rename_room(call: Call[Person], body: RoomName) -> pb.UpdateRoomResponse:
+    """Rename a room."""
+    request = pb.UpdateRoomRequest(scope=call.scope, id=call.id("roomId"), name=body.name)
+    return await call.peers.liveness.UpdateRoom(request)
+
+
+@routes.add("DELETE /rooms/{roomId}")
+async def delete_room(call: Call[Person]) -> None:
+    """Delete a room. Its endpoints stay."""
+    request = pb.DeleteRoomRequest(scope=call.scope, id=call.id("roomId"))
+    await call.peers.liveness.DeleteRoom(request)
+
+
+@routes.add("GET /properties/{propertyId}/endpoints")
+async def list_endpoints(call: Call[Person], query: Paged) -> pb.ListEndpointsResponse:
+    """List a property's endpoints."""
+    request = pb.ListEndpointsRequest(property_id=call.property_id, page=query.page)
+    return await call.peers.liveness.ListEndpoints(request)
+
+
+@routes.add("GET /endpoints/{endpointId}")
+async def get_endpoint(call: Call[Person]) -> pb.GetEndpointResponse:
+    """Read an endpoint, with its last state, its status and the reason for it."""
+    request = pb.GetEndpointRequest(scope=call.scope, id=call.id("endpointId"))
+    return await call.peers.liveness.GetEndpoint(request)
+
+
+@routes.add("PATCH /endpoints/{endpointId}")
+async def update_endpoint(call: Call[Person], body: EndpointPatch) -> pb.UpdateEndpointResponse:
+    """Rename, move, enable or disable an endpoint."""
+    request = pb.UpdateEndpointRequest(
+        scope=call.scope, id=call.id("endpointId"), name=body.name, enabled=body.enabled
+    )
+    if "room_id" in body.model_fields_set:
+        request.room_id = body.room_id or ""
+    return await call.peers.liveness.UpdateEndpoint(request)
+
+
+@routes.add("DELETE /endpoints/{endpointId}")
+async def delete_endpoint(call: Call[Person]) -> None:
+    """Delete an endpoint."""
+    request = pb.DeleteEndpointRequest(scope=call.scope, id=call.id("endpointId"))
+    await call.peers.liveness.DeleteEndpoint(request)
+
+
+@routes.add("GET /endpoints/{endpointId}/history")
+async def get_endpoint_history(call: Call[Person], query: Since) -> pb.GetEndpointHistoryResponse:
+    """List an endpoint's status changes, newest first, with its uptime."""
+    request = pb.GetEndpointHistoryRequest(
+        scope=call.scope, id=call.id("endpointId"), page=query.page, since=to_timestamp(query.since)
+    )
+    return await call.peers.liveness.GetEndpointHistory(request)
+
+
+@routes.add("POST /endpoints/{endpointId}/refresh")
+async def refresh_endpoint(call: Call[Person]) -> pb.RefreshEndpointResponse:
+    """Ask an endpoint for its state, and wait for the verdict in `check`."""
+    request = pb.RefreshEndpointRequest(scope=call.scope, id=call.id("endpointId"))
+    return await call.peers.liveness.RefreshEndpoint(request, timeout=VERDICT_SECONDS)
+
+
+@routes.add("POST /properties/{propertyId}/refresh")
+async def refresh_property(call: Call[Person]) -> pb.RefreshPropertyResponse:
+    """Refresh every endpoint of a property."""
+    request = pb.RefreshPropertyRequest(property_id=call.property_id)
+    return await call.peers.liveness.RefreshProperty(request, timeout=VERDICT_SECONDS)
+
+
+@routes.add("POST /endpoints/{endpointId}/commands")
+async def command_endpoint(
+    call: Call[Person], body: Command, idempotency_key: str
+) -> pb.CommandEndpointResponse:
+    """Set an endpoint's fields, and wait for what it reports."""
+    request = pb.CommandEndpointRequest(
+        scope=call.scope,
+        id=call.id("endpointId"),
+        set_json=json.dumps(body.set),
+        idempotency_key=idempotency_key,
+    )
+    return await call.peers.liveness.CommandEndpoint(request, timeout=VERDICT_SECONDS)
+
+
+@routes.add("POST /rooms/{roomId}/commands")
+async def command_room(
+    call: Call[Person], body: Command, idempotency_key: str
+) -> pb.CommandGroupResponse:
+    """Command every enabled endpoint in a room that has a capability named in `set`."""
+    return await _command_group(call, body, idempotency_key, room_id=call.id("roomId"))
+
+
+@routes.add("POST /properties/{propertyId}/commands")
+async def command_property(
+    call: Call[Person], body: Command, idempotency_key: str
+) -> pb.CommandGroupResponse:
+    """Command every enabled endpoint in the home that has a capability named in `set`."""
+    return await _command_group(call, body, idempotency_key, property_id=call.property_id)
+
+
+async def _command_group(
+    call: Call[Person], body: Command, idempotency_key: str, **group: str
+) -> pb.CommandGroupResponse:
+    request = pb.CommandGroupRequest(
+        scope=call.scope, set_json=json.dumps(body.set), idempotency_key=idempotency_key, **group
+    )
+    return await call.peers.liveness.CommandGroup(request, timeout=VERDICT_SECONDS)

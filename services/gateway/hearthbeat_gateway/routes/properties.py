@@ -1,0 +1,82 @@
+"""Properties and their members."""
+
+from http import HTTPStatus
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.errors import INVALID
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.credentials import Email
+from hearthbeat_gateway.documents import Listing, Member, NewProperty, Property, PropertyPatch
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.store import accounts, members, properties
+from hearthbeat_gateway.web.route import Call, Paged, Routes
+from hearthbeat_model.document import Document
+
+routes = Routes()
+
+
+class Membership(Document):
+    role: Role
+
+
+class NewMember(Membership):
+    email: Email
+
+
+@routes.add("GET /properties")
+async def list_properties(call: Call[Person], query: Paged) -> Listing[Property]:
+    """List your properties, oldest first. Staff see them all."""
+    return await properties.page(call.database, call.caller.user, query.page)
+
+
+@routes.add("POST /properties", HTTPStatus.CREATED)
+async def create_property(call: Call[Person], body: NewProperty) -> Property:
+    """Create a property, as its owner."""
+    return await properties.create(call.database, body, call.caller.user.id, times.now())
+
+
+@routes.add("GET /properties/{propertyId}")
+async def get_property(call: Call[Person]) -> Property:
+    """Read a property."""
+    role = call.caller.roles[call.property_id]
+    return await properties.get(call.database, call.property_id, role)
+
+
+@routes.add("PATCH /properties/{propertyId}")
+async def update_property(call: Call[Person], body: PropertyPatch) -> Property:
+    """Edit a property."""
+    role = call.caller.roles[call.property_id]
+    return await properties.update(call.database, call.property_id, body, role)
+
+
+@routes.add("DELETE /properties/{propertyId}")
+async def delete_property(call: Call[Person]) -> None:
+    """Delete a property and everything in it."""
+    await properties.delete(call.database, call.property_id, times.now())
+
+
+@routes.add("GET /properties/{propertyId}/members")
+async def list_members(call: Call[Person], query: Paged) -> Listing[Member]:
+    """List who has a role here."""
+    return await members.page(call.database, call.property_id, query.page)
+
+
+@routes.add("POST /properties/{propertyId}/members", HTTPStatus.CREATED)
+async def add_member(call: Call[Person], body: NewMember) -> Member:
+    """Give a role to the account with this address."""
+    account = await accounts.find(call.database, body.email)
+    if account is None:
+        raise INVALID("email", why="must be the address of an account; staff can create one")
+    return await members.put(call.database, call.property_id, account["id"], body.role)
+
+
+@routes.add("PUT /properties/{propertyId}/members/{userId}")
+async def put_member(call: Call[Person], body: Membership) -> Member:
+    """Give a user a role, or change it."""
+    return await members.put(call.database, call.property_id, call.id("userId"), body.role)
+
+
+@routes.add("DELETE /properties/{propertyId}/members/{userId}")
+async def remove_member(call: Call[Person]) -> None:
+    """Take a user's role away."""
+    await members.remove(call.database, call.property_id, call.id("userId"))

@@ -1,0 +1,109 @@
+"""Routines and their runs."""
+
+from http import HTTPStatus
+
+from hearthbeat.routines.v1 import routines_pb2 as pb
+from hearthbeat_gateway.access import App, Person
+from hearthbeat_gateway.permissions import Need
+from hearthbeat_gateway.web.route import Call, InProperty, Paged, Routes
+from hearthbeat_model.document import Text
+from hearthbeat_model.routine import Routine, RoutinePatch
+from hearthbeat_model.run import Start
+
+# A save compiles the home's whole set, and the first match loads the grammar.
+COMPILE_SECONDS = 15
+
+routes = Routes()
+
+
+class Utterance(InProperty):
+    text: Text
+
+
+@routes.add("GET /properties/{propertyId}/routines")
+@routes.add("GET /developer/v1/properties/{propertyId}/routines")
+async def list_routines(call: Call[Person | App], query: Paged) -> pb.ListRoutinesResponse:
+    """List a property's routines."""
+    request = pb.ListRoutinesRequest(property_id=call.property_id, page=query.page)
+    return await call.peers.routines.ListRoutines(request)
+
+
+@routes.add("POST /properties/{propertyId}/routines", HTTPStatus.CREATED)
+@routes.add("POST /developer/v1/properties/{propertyId}/routines", HTTPStatus.CREATED)
+async def create_routine(call: Call[Person | App], body: Routine) -> pb.CreateRoutineResponse:
+    """Save a routine, and install it on the home's hub."""
+    request = pb.CreateRoutineRequest(
+        property_id=call.property_id,
+        routine_json=body.model_dump_json(exclude_unset=True),
+        owner_scope=call.caller.scope(Need.OWNER) if isinstance(call.caller, Person) else None,
+    )
+    return await call.peers.routines.CreateRoutine(request, timeout=COMPILE_SECONDS)
+
+
+@routes.add("POST /routines/match")
+@routes.add("POST /developer/v1/routines/match")
+async def match_text(call: Call[Person | App], body: Utterance) -> pb.MatchTextResponse:
+    """Find the routine or the command that a sentence asks for. Nothing is run."""
+    request = pb.MatchTextRequest(property_id=body.property_id, text=body.text)
+    return await call.peers.routines.MatchText(request, timeout=COMPILE_SECONDS)
+
+
+@routes.add("GET /routines/{routineId}")
+async def get_routine(call: Call[Person]) -> pb.GetRoutineResponse:
+    """Read a routine."""
+    request = pb.GetRoutineRequest(scope=call.scope, id=call.id("routineId"))
+    return await call.peers.routines.GetRoutine(request)
+
+
+@routes.add("PATCH /routines/{routineId}")
+async def update_routine(call: Call[Person], body: RoutinePatch) -> pb.UpdateRoutineResponse:
+    """Edit a routine."""
+    request = pb.UpdateRoutineRequest(
+        scope=call.scope,
+        id=call.id("routineId"),
+        patch_json=body.model_dump_json(exclude_unset=True),
+        owner_scope=call.caller.scope(Need.OWNER),
+    )
+    return await call.peers.routines.UpdateRoutine(request, timeout=COMPILE_SECONDS)
+
+
+@routes.add("DELETE /routines/{routineId}")
+async def delete_routine(call: Call[Person]) -> None:
+    """Delete a routine."""
+    request = pb.DeleteRoutineRequest(scope=call.scope, id=call.id("routineId"))
+    await call.peers.routines.DeleteRoutine(request, timeout=COMPILE_SECONDS)
+
+
+@routes.add("POST /routines/{routineId}/run", HTTPStatus.ACCEPTED)
+async def start_run(call: Call[Person], body: Start, idempotency_key: str) -> pb.StartRunResponse:
+    """Run a routine.
+
+    The answer is a receipt. Read the run to learn what happened.
+    """
+    request = pb.StartRunRequest(
+        scope=call.scope,
+        routine_id=call.id("routineId"),
+        start_json=body.model_dump_json(),
+        idempotency_key=idempotency_key,
+    )
+    return await call.peers.routines.StartRun(request)
+
+
+@routes.add("GET /routines/{routineId}/runs")
+async def list_runs(call: Call[Person], query: Paged) -> pb.ListRunsResponse:
+    """List a routine's runs, newest first."""
+    request = pb.ListRunsRequest(scope=call.scope, routine_id=call.id("routineId"), page=query.page)
+    return await call.peers.routines.ListRuns(request)
+
+
+@routes.add("GET /runs/{runId}")
+async def get_run(call: Call[Person]) -> pb.GetRunResponse:
+    """Read a run, with the result of each action."""
+    return await call.peers.routines.GetRun(pb.GetRunRequest(scope=call.scope, id=call.id("runId")))
+
+
+@routes.add("POST /runs/{runId}/cancel")
+async def cancel_run(call: Call[Person]) -> pb.CancelRunResponse:
+    """End a run that is queued or waiting. Nothing is undone."""
+    request = pb.CancelRunRequest(scope=call.scope, id=call.id("runId"))
+    return await call.peers.routines.CancelRun(request)

@@ -1,0 +1,78 @@
+"""Wires the gateway together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from grpc_health.v1 import health
+
+from hearthbeat.common.v1.common_pb2 import NotificationRaised
+from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
+from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
+from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceStub
+from hearthbeat_chassis import rpc_server, times
+from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.rpc_client import dial
+from hearthbeat_chassis.runtime import Runtime, running
+from hearthbeat_gateway.credentials import Passwords
+from hearthbeat_gateway.delivery import Courier
+from hearthbeat_gateway.feed import Feed
+from hearthbeat_gateway.rate_limits import AppLimits
+from hearthbeat_gateway.settings import Settings
+from hearthbeat_gateway.store import accounts, inbox, retention
+from hearthbeat_gateway.web import app, server
+from hearthbeat_gateway.web.route import Parts, Peers
+
+
+@asynccontextmanager
+async def start(settings: Settings) -> AsyncIterator[str]:
+    """Yields the HTTP address."""
+    async with (
+        running("gateway", settings) as runtime,
+        dial(settings.ingest_address, settings) as ingest,
+        dial(settings.liveness_address, settings) as liveness,
+        dial(settings.routines_address, settings) as routines,
+    ):
+        database = runtime.database
+        parts = Parts(
+            database=database,
+            bus=runtime.bus,
+            peers=Peers(
+                IngestServiceStub(ingest),
+                LivenessServiceStub(liveness),
+                RoutinesServiceStub(routines),
+            ),
+            passwords=Passwords(),
+            app_limits=AppLimits(database, settings.app_requests_per_minute),
+            feed=Feed(runtime.bus),
+            stopping=asyncio.Event(),
+        )
+        await until_available(
+            lambda: accounts.ensure_first_staff(database, parts.passwords, settings, times.now())
+        )
+        await parts.feed.listen()
+        _start_background_work(runtime, timedelta(days=settings.retention_days))
+        async with (
+            server.serve(app.build(parts), settings, runtime) as address,
+            rpc_server.serve(settings, health.SERVICE_NAME, lambda _: None),
+        ):
+            try:
+                yield address
+            finally:
+                parts.stopping.set()
+                parts.feed.end_streams()
+
+
+def _start_background_work(runtime: Runtime, keep: timedelta) -> None:
+    database = runtime.database
+    courier = Courier(database, runtime.spawn)
+
+    async def file(raised: NotificationRaised) -> None:
+        await inbox.file(database, raised, times.now())
+        courier.wake.set()
+
+    runtime.spawn(courier.run())
+    runtime.spawn(consume_events(runtime.bus, "gateway", {NotificationRaised: file}))
+    runtime.spawn(every(retention.INTERVAL, lambda: retention.prune(database, keep, times.now())))

@@ -1,0 +1,26 @@
+"""The gateway's `HEARTHBEAT_*` variables."""
+
+from pydantic import Field, SecretStr
+
+from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_gateway.credentials import MIN_PASSWORD_LENGTH, Email
+
+
+class Settings(ServiceSettings):
+    http_host: str = "127.0.0.1"
+    http_port: int = Field(8080, ge=0, le=65535)
+    ingest_address: str
+    liveness_address: str
+    routines_address: str
+
+    staff_email: Email = "admin@hearthbeat.local"
+    """Of the first staff account, when it is created."""
+    staff_password: SecretStr | None = Field(None, min_length=MIN_PASSWORD_LENGTH)
+    """Given to that account if it has none."""
+    staff_token: SecretStr | None = Field(None, min_length=16)
+    """A token of that account which lasts until this setting changes."""
+    sign_in_code: SecretStr | None = Field(None, min_length=16)
+    """Signs that account in once, through `POST /sessions/link`."""
+
+    app_requests_per_minute: int = Field(6000, ge=1)
+    """For each set of developer app credentials, over all replicas."""

@@ -1,0 +1,133 @@
+"""Developer apps, their credentials, and where their connectors are installed."""
+
+from datetime import datetime
+
+from sqlalchemy import RowMapping, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat_chassis.database import Database, insert, lock
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.documents import (
+    AppCredentials,
+    ConnectedProperty,
+    Connector,
+    CreatedApp,
+    DeveloperApp,
+    Environment,
+    Listing,
+    NewProperty,
+)
+from hearthbeat_gateway.errors import APP_IN_USE
+from hearthbeat_gateway.store import pages
+from hearthbeat_gateway.store import properties as homes
+from hearthbeat_gateway.tables import app_credentials, connectors, developer_apps, properties
+from hearthbeat_model.document import MAX_NAME_LENGTH
+
+
+async def create(database: Database, name: str, now: datetime) -> CreatedApp:
+    title = f"Sandbox: {name}"[:MAX_NAME_LENGTH]
+    new = NewProperty(name=title, time_zone="UTC", latitude=0, longitude=0)
+    async with database.write() as connection:
+        sandbox = await homes.add(connection, new, now)
+        app = DeveloperApp(id=new_id("app"), name=name, sandbox_property_id=sandbox["id"])
+        await connection.execute(developer_apps.insert().values(**dict(app)))
+        dev = await _issue(connection, app.id, Environment.DEV)
+        live = await _issue(connection, app.id, Environment.LIVE)
+    return CreatedApp(**dict(app), dev=dev, live=live)
+
+
+async def page(database: Database, wanted: Page) -> Listing[DeveloperApp]:
+    rows, token = await pages.fetch(database, select(developer_apps), wanted, developer_apps.c.id)
+    return Listing(items=[DeveloperApp(**row) for row in rows], next_page_token=token)
+
+
+async def rotate(
+    database: Database, developer_app_id: str, environment: Environment
+) -> AppCredentials:
+    async with database.write() as connection:
+        await _hold(connection, developer_app_id)
+        return await _issue(connection, developer_app_id, environment)
+
+
+async def delete(database: Database, developer_app_id: str, now: datetime) -> None:
+    async with database.write() as connection:
+        sandbox_id = (await _hold(connection, developer_app_id))["sandbox_property_id"]
+        installed = select(connectors.c.property_id).where(
+            connectors.c.developer_app_id == developer_app_id,
+            connectors.c.property_id != sandbox_id,
+        )
+        if property_id := await connection.scalar(installed.limit(1)):
+            raise APP_IN_USE(property_id=property_id)
+        await homes.remove(connection, sandbox_id, now)  # The app's rows go with its sandbox.
+
+
+async def install(database: Database, property_id: str, developer_app_id: str) -> Connector:
+    async with database.write() as connection:
+        app = await _hold(connection, developer_app_id)
+        await homes.hold(connection, property_id)
+        row = insert(connection, connectors).values(
+            developer_app_id=developer_app_id, property_id=property_id
+        )
+        await connection.execute(row.on_conflict_do_nothing())
+    return Connector(developer_app_id=developer_app_id, name=app["name"])
+
+
+async def uninstall(database: Database, property_id: str, developer_app_id: str) -> None:
+    async with database.write() as connection:
+        await _hold(connection, developer_app_id)
+        await connection.execute(
+            connectors.delete().where(
+                connectors.c.developer_app_id == developer_app_id,
+                connectors.c.property_id == property_id,
+            )
+        )
+
+
+async def installed_in(database: Database, property_id: str, wanted: Page) -> Listing[Connector]:
+    query = (
+        select(connectors.c.developer_app_id, developer_apps.c.name)
+        .join(developer_apps)
+        .where(connectors.c.property_id == property_id)
+    )
+    rows, token = await pages.fetch(database, query, wanted, connectors.c.developer_app_id)
+    return Listing(items=[Connector(**row) for row in rows], next_page_token=token)
+
+
+async def reached_by(
+    database: Database, developer_app_id: str, environment: Environment, wanted: Page
+) -> Listing[ConnectedProperty]:
+    query = select(properties.c.id, properties.c.name)
+    if environment is Environment.DEV:
+        query = query.join(developer_apps).where(developer_apps.c.id == developer_app_id)
+    else:
+        query = query.join(connectors).where(connectors.c.developer_app_id == developer_app_id)
+    rows, token = await pages.fetch(database, query, wanted, properties.c.id)
+    return Listing(items=[ConnectedProperty(**row) for row in rows], next_page_token=token)
+
+
+async def _hold(connection: AsyncConnection, developer_app_id: str) -> RowMapping:
+    await lock(connection, developer_app_id)
+    query = select(developer_apps).where(developer_apps.c.id == developer_app_id)
+    if (app := (await connection.execute(query)).mappings().first()) is None:
+        raise NOT_FOUND(what="developer app")
+    return app
+
+
+async def _issue(
+    connection: AsyncConnection, developer_app_id: str, environment: Environment
+) -> AppCredentials:
+    """A new secret, under the App ID that the environment already has, if any."""
+    secret = new_token()
+    hashed = {"secret_hash": digest(secret)}
+    row = insert(connection, app_credentials).values(
+        developer_app_id=developer_app_id,
+        environment=environment,
+        app_id=new_id(environment),
+        **hashed,
+    )
+    stored = row.on_conflict_do_update(list(app_credentials.primary_key), set_=hashed)
+    app_id = (await connection.execute(stored.returning(app_credentials.c.app_id))).scalar_one()
+    return AppCredentials(app_id=app_id, secret=secret)

@@ -1,0 +1,78 @@
+"""Who holds which role. A property that has an owner never loses its last one."""
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat_chassis.database import Database, insert, lock
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_gateway.documents import Listing, Member
+from hearthbeat_gateway.errors import LAST_OWNER
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.store import pages, properties
+from hearthbeat_gateway.tables import memberships, users
+
+
+async def page(database: Database, property_id: str, wanted: Page) -> Listing[Member]:
+    query = (
+        select(memberships.c.user_id, users.c.email, memberships.c.role)
+        .join(users)
+        .where(memberships.c.property_id == property_id)
+    )
+    rows, token = await pages.fetch(database, query, wanted, memberships.c.user_id)
+    return Listing(items=[Member(**row) for row in rows], next_page_token=token)
+
+
+async def put(database: Database, property_id: str, user_id: str, role: Role) -> Member:
+    async with database.write() as connection:
+        await lock(connection, user_id)
+        await properties.hold(connection, property_id)
+        email = await connection.scalar(select(users.c.email).where(users.c.id == user_id))
+        if email is None:
+            raise NOT_FOUND(what="user")
+        if role is not Role.OWNER:
+            await _keep_an_owner(connection, _membership(property_id, user_id))
+        row = insert(connection, memberships).values(
+            property_id=property_id, user_id=user_id, role=role
+        )
+        await connection.execute(
+            row.on_conflict_do_update(list(memberships.primary_key), set_={"role": role})
+        )
+    return Member(user_id=user_id, email=email, role=role)
+
+
+async def remove(database: Database, property_id: str, user_id: str) -> None:
+    this = _membership(property_id, user_id)
+    async with database.write() as connection:
+        await properties.hold(connection, property_id)
+        await _keep_an_owner(connection, this)
+        if not (await connection.execute(memberships.delete().where(this))).rowcount:
+            raise NOT_FOUND(what="member")
+
+
+async def release(connection: AsyncConnection, user_id: str) -> None:
+    """Make sure that every property can do without this user, until the transaction ends."""
+    await lock(connection, user_id)
+    theirs = memberships.c.user_id == user_id
+    homes = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
+    for property_id in await connection.scalars(homes):
+        await lock(connection, property_id)
+    await _keep_an_owner(connection, theirs)
+
+
+def _membership(property_id: str, user_id: str) -> ColumnElement[bool]:
+    return (memberships.c.property_id == property_id) & (memberships.c.user_id == user_id)
+
+
+async def _keep_an_owner(connection: AsyncConnection, leaving: ColumnElement[bool]) -> None:
+    others = memberships.alias()
+    another = select(others).where(
+        others.c.property_id == memberships.c.property_id,
+        others.c.user_id != memberships.c.user_id,
+        others.c.role == Role.OWNER,
+    )
+    orphans = select(memberships.c.property_id).where(
+        leaving, memberships.c.role == Role.OWNER, ~another.exists()
+    )
+    if orphan := await connection.scalar(orphans.limit(1)):
+        raise LAST_OWNER(property_id=orphan)

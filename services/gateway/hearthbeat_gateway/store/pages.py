@@ -1,0 +1,40 @@
+"""One page of a query, by key."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from pydantic import AwareDatetime, TypeAdapter
+from sqlalchemy import Column, RowMapping, Select, literal, tuple_
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat_chassis import paging
+from hearthbeat_chassis.database import Database, Instant
+
+
+async def fetch(
+    database: Database,
+    query: Select[*tuple[Any, ...]],
+    page: Page,
+    *key: Column[Any],
+    newest_first: bool = False,
+) -> tuple[Sequence[RowMapping], str]:
+    """The rows and the next page's token. `query` must select the `key` columns."""
+    if last := paging.after(page, _reader(key)):
+        values = tuple_(*(literal(v, column.type) for v, column in zip(last, key, strict=True)))
+        query = query.where(tuple_(*key) < values if newest_first else tuple_(*key) > values)
+    order = [column.desc() if newest_first else column for column in key]
+    async with database.read() as connection:
+        result = await connection.execute(query.order_by(*order).limit(paging.size(page) + 1))
+    return paging.cut(
+        page,
+        result.mappings().all(),
+        key=lambda row: [row[column] for column in key],
+        weigh=lambda row: sum(len(v.encode()) for v in row.values() if isinstance(v, str)),
+    )
+
+
+@cache
+def _reader(key: tuple[Column[Any], ...]) -> TypeAdapter[tuple[Any, ...]]:
+    kinds = tuple(AwareDatetime if isinstance(column.type, Instant) else str for column in key)
+    return TypeAdapter(tuple[kinds])  # type: ignore[valid-type]

@@ -1,0 +1,117 @@
+"""Properties. Every change commits with the event that tells the other services."""
+
+from datetime import datetime
+
+from sqlalchemy import RowMapping, literal, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat_chassis import outbox
+from hearthbeat_chassis.database import Database, lock
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_gateway.documents import Listing, NewProperty, Property, PropertyPatch, User
+from hearthbeat_gateway.errors import SANDBOX_PROPERTY
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.store import pages
+from hearthbeat_gateway.tables import deleted_properties, developer_apps, memberships, properties
+
+
+async def create(database: Database, new: NewProperty, owner_id: str, now: datetime) -> Property:
+    async with database.write() as connection:
+        row = await add(connection, new, now)
+        await connection.execute(
+            memberships.insert().values(property_id=row["id"], user_id=owner_id, role=Role.OWNER)
+        )
+    return _shown(row, Role.OWNER)
+
+
+async def add(connection: AsyncConnection, new: NewProperty, now: datetime) -> RowMapping:
+    values = properties.insert().values(id=new_id("prp"), revision=1, created_at=now, **dict(new))
+    row = (await connection.execute(values.returning(properties))).mappings().one()
+    await outbox.announce(connection, _changed(row))
+    return row
+
+
+async def get(database: Database, property_id: str, role: Role) -> Property:
+    async with database.read() as connection:
+        return _shown(await _row(connection, property_id), role)
+
+
+async def page(database: Database, user: User, wanted: Page) -> Listing[Property]:
+    """Oldest first: the user's own, or every one for staff."""
+    query = (
+        select(properties, literal(Role.OWNER.value).label("role"))
+        if user.staff
+        else select(properties, memberships.c.role)
+        .join(memberships)
+        .where(memberships.c.user_id == user.id)
+    )
+    rows, token = await pages.fetch(
+        database, query, wanted, properties.c.created_at, properties.c.id
+    )
+    return Listing(items=[_shown(row, row["role"]) for row in rows], next_page_token=token)
+
+
+async def update(
+    database: Database, property_id: str, patch: PropertyPatch, role: Role
+) -> Property:
+    changes = {
+        field: value
+        for field, value in patch
+        if field in patch.model_fields_set and (value is not None or field == "address")
+    }
+    async with database.write() as connection:
+        await hold(connection, property_id)
+        edit = properties.update().where(properties.c.id == property_id).returning(properties)
+        edited = await connection.execute(
+            edit.values(revision=properties.c.revision + 1, **changes)
+        )
+        row = edited.mappings().one()
+        await outbox.announce(connection, _changed(row))
+    return _shown(row, role)
+
+
+async def delete(database: Database, property_id: str, now: datetime) -> None:
+    async with database.write() as connection:
+        app = select(developer_apps.c.id).where(developer_apps.c.sandbox_property_id == property_id)
+        if await connection.scalar(app):
+            raise SANDBOX_PROPERTY()
+        await remove(connection, property_id, now)
+
+
+async def remove(connection: AsyncConnection, property_id: str, now: datetime) -> None:
+    await hold(connection, property_id)
+    await connection.execute(properties.delete().where(properties.c.id == property_id))
+    await connection.execute(deleted_properties.insert().values(id=property_id, deleted_at=now))
+    await outbox.announce(connection, PropertyDeleted(property_id=property_id))
+
+
+async def hold(connection: AsyncConnection, property_id: str) -> None:
+    """Keep other transactions from changing or deleting the property until this one ends."""
+    await lock(connection, property_id)
+    await _row(connection, property_id)
+
+
+async def _row(connection: AsyncConnection, property_id: str) -> RowMapping:
+    found = await connection.execute(select(properties).where(properties.c.id == property_id))
+    if (row := found.mappings().first()) is None:
+        raise NOT_FOUND(what="property")
+    return row
+
+
+def _shown(row: RowMapping, role: Role) -> Property:
+    return Property.model_validate({**row, "role": role}, extra="ignore")
+
+
+def _changed(row: RowMapping) -> PropertyChanged:
+    return PropertyChanged(
+        property_id=row["id"],
+        revision=row["revision"],
+        name=row["name"],
+        time_zone=row["time_zone"],
+        latitude=row["latitude"],
+        longitude=row["longitude"],
+        hosting=f"HOSTING_{row['hosting'].upper()}",
+    )

@@ -1,0 +1,132 @@
+"""The gateway's tables."""
+
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+
+from hearthbeat_chassis import schema
+from hearthbeat_chassis.database import Instant
+
+metadata = schema.new_metadata()
+
+
+def _part_of(name: str, table: str, *, key: bool = False, index: bool = False) -> Column[str]:
+    parent = ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return Column(name, Text, parent, nullable=False, primary_key=key, index=index)
+
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("email", Text, nullable=False, unique=True),
+    Column("password_hash", Text),
+    Column("staff", Boolean, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_hash", Text, primary_key=True),
+    _part_of("user_id", "users", index=True),
+    # Null for the lasting token from the settings.
+    Column("expires_at", Instant, index=True),
+)
+
+# A used code stays, expired, so that a restart with the same settings does not revive it.
+sign_in_codes = Table(
+    "sign_in_codes",
+    metadata,
+    Column("code_hash", Text, primary_key=True),
+    Column("expires_at", Instant, nullable=False),
+)
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("used", Integer, nullable=False),
+    Column("ends_at", Instant, nullable=False, index=True),
+)
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("time_zone", Text, nullable=False),
+    Column("latitude", Double, nullable=False),
+    Column("longitude", Double, nullable=False),
+    Column("address", Text),
+    Column("hosting", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Index(None, "created_at", "id"),
+)
+
+deleted_properties = Table(
+    "deleted_properties",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("deleted_at", Instant, nullable=False),
+)
+
+memberships = Table(
+    "memberships",
+    metadata,
+    _part_of("property_id", "properties", key=True),
+    _part_of("user_id", "users", key=True, index=True),
+    Column("role", Text, nullable=False),
+)
+
+developer_apps = Table(
+    "developer_apps",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    _part_of("sandbox_property_id", "properties", index=True),
+)
+
+app_credentials = Table(
+    "app_credentials",
+    metadata,
+    _part_of("developer_app_id", "developer_apps", key=True),
+    Column("environment", Text, primary_key=True),
+    Column("app_id", Text, nullable=False, unique=True),
+    Column("secret_hash", Text, nullable=False),
+)
+
+connectors = Table(
+    "connectors",
+    metadata,
+    _part_of("developer_app_id", "developer_apps", key=True),
+    _part_of("property_id", "properties", key=True, index=True),
+)
+
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _part_of("property_id", "properties"),
+    Column("kind", Integer, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("created_at", Instant, nullable=False, index=True),
+    Index(None, "property_id", "created_at", "id"),
+)
+
+targets = Table(
+    "targets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _part_of("property_id", "properties", index=True),
+    Column("position", Integer, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("failing", Boolean, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _part_of("target_id", "targets", key=True),
+    _part_of("notification_id", "notifications", key=True, index=True),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Instant, nullable=False, index=True),
+)

@@ -1,0 +1,1 @@
+"""How a declared route becomes HTTP and OpenAPI."""

@@ -1,0 +1,106 @@
+"""The way of every request: who is it, may they, what did they send, and the answer."""
+
+import logging
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf.message import Message
+from opentelemetry import metrics, propagate
+from opentelemetry.trace import SpanKind, StatusCode
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.telemetry import tracer
+from hearthbeat_gateway import access
+from hearthbeat_gateway.permissions import Need
+from hearthbeat_gateway.web import problems, reading
+from hearthbeat_gateway.web.rendering import render
+from hearthbeat_gateway.web.route import Call, InProperty, Nothing, Parts, Route
+
+_ID = re.compile(r"[a-z0-9_]{1,64}")
+_NO_STORE = {"Cache-Control": "no-store"}
+_CLIENT_LEFT = 499
+
+log = logging.getLogger(__name__)
+_durations = metrics.get_meter(__name__).create_histogram(
+    "http.server.request.duration",
+    "s",
+    explicit_bucket_boundaries_advisory=[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
+)
+
+
+async def dispatch(
+    parts: Parts, path: str, methods: Mapping[str, tuple[Route, Need]], request: Request
+) -> Response:
+    route, need = methods["GET" if request.method == "HEAD" else request.method]
+    name, began = f"{request.method} {path}", time.perf_counter()
+    with tracer.start_as_current_span(
+        name, propagate.extract(request.headers), SpanKind.SERVER
+    ) as span:
+        try:
+            response = await _answer(parts, route, need, request)
+        except Problem as problem:
+            response = problems.response(request, problem)
+        except ClientDisconnect:
+            response = Response(status_code=_CLIENT_LEFT)
+        except Exception:
+            log.exception("%s failed", name)
+            response = problems.response(request, INTERNAL())
+        labels: dict[str, str | int] = {
+            "http.request.method": request.method,
+            "http.route": path,
+            "http.response.status_code": response.status_code,
+        }
+        span.set_attributes(labels)
+        if response.status_code >= Kind.INTERNAL:
+            span.set_status(StatusCode.ERROR)
+    _durations.record(time.perf_counter() - began, labels)
+    return response
+
+
+async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> Response:
+    ids = {name: id if _ID.fullmatch(id) else "" for name, id in request.path_params.items()}
+    caller = await _admit(parts, need, request, ids.get("propertyId"))
+    if isinstance(caller, access.App):
+        await parts.app_limits.admit(caller.app_id, times.now())
+    if "" in ids.values():
+        raise NOT_FOUND(what="id: ids have only lower-case letters, digits and underscores")
+
+    sent: dict[str, Any] = {
+        "query": reading.document(route.types.get("query", Nothing), dict(request.query_params)),
+        "body": reading.document(route.types.get("body", Nothing), await reading.body(request)),
+        "idempotency_key": reading.idempotency_key(request),
+    }
+    if isinstance(sent["body"], InProperty):
+        caller = await _admit(parts, need, request, sent["body"].property_id)
+
+    arguments = {name: value for name, value in sent.items() if name in route.types}
+    match await route.handler(Call(parts, request, need, caller), **arguments):
+        case Message() as message:
+            return Response(render(message), route.status, _NO_STORE, "application/json")
+        case BaseModel() as document:
+            return Response(document.model_dump_json(), route.status, _NO_STORE, "application/json")
+        case Response() as response:
+            return response
+        case _:
+            return Response(status_code=route.status)
+
+
+async def _admit(
+    parts: Parts, need: Need, request: Request, property_id: str | None
+) -> access.Person | access.App | None:
+    if need is Need.NOTHING:
+        return None
+    authorization = request.headers.get("authorization", "")
+    caller = (
+        await access.app(parts.database, authorization, property_id)
+        if need in (Need.APP, Need.SANDBOX)
+        else await access.person(parts.database, authorization, property_id, times.now())
+    )
+    caller.require(need, property_id)
+    return caller

@@ -1,0 +1,133 @@
+"""How a route is declared, and what its handler is given.
+
+A handler's signature is the whole declaration: `body` and `query` are read as their annotated
+documents, `idempotency_key` is that header, and the return type is the response's schema.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import AwareDatetime, Field
+from starlette.requests import Request
+
+from hearthbeat.common.v1.common_pb2 import Page, Scope
+from hearthbeat_chassis import paging
+from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis.database import Database
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.credentials import Passwords
+from hearthbeat_gateway.feed import Feed
+from hearthbeat_gateway.permissions import Need
+from hearthbeat_gateway.rate_limits import AppLimits
+from hearthbeat_model.document import Document, Id
+
+if TYPE_CHECKING:
+    from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+    from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceAsyncStub
+
+_Caller = TypeVar("_Caller")
+_Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
+
+
+@dataclass(frozen=True)
+class Peers:
+    ingest: "IngestServiceAsyncStub"
+    liveness: "LivenessServiceAsyncStub"
+    routines: "RoutinesServiceAsyncStub"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What the handlers work with."""
+
+    database: Database
+    bus: Bus
+    peers: Peers
+    passwords: Passwords
+    app_limits: AppLimits
+    feed: Feed
+    stopping: asyncio.Event
+
+
+@dataclass(frozen=True)
+class Call(Generic[_Caller]):
+    """A request that the table of permissions has let through."""
+
+    parts: Parts
+    request: Request
+    need: Need
+    caller: _Caller
+
+    @property
+    def database(self) -> Database:
+        return self.parts.database
+
+    @property
+    def peers(self) -> Peers:
+        return self.parts.peers
+
+    @property
+    def property_id(self) -> str:
+        return self.id("propertyId")
+
+    @property
+    def scope(self: "Call[Person]") -> Scope:
+        return self.caller.scope(self.need)
+
+    def id(self, name: str) -> str:
+        return str(self.request.path_params[name])
+
+
+@dataclass(frozen=True)
+class Route:
+    handler: Callable[..., Awaitable[Any]]
+    status: HTTPStatus
+
+    @property
+    def types(self) -> dict[str, Any]:
+        return self.handler.__annotations__
+
+
+class Routes(dict[str, Route]):
+    """By method and path, as in the table of permissions."""
+
+    def add(self, key: str, status: HTTPStatus = HTTPStatus.OK) -> Callable[[_Handler], _Handler]:
+        def register(handler: _Handler) -> _Handler:
+            is_empty = handler.__annotations__["return"] is None
+            self[key] = Route(handler, HTTPStatus.NO_CONTENT if is_empty else status)
+            return handler
+
+        return register
+
+
+class Nothing(Document):
+    """The query or body of a route that takes none."""
+
+
+class InProperty(Document):
+    """A body that names the property, which is then checked as one in the path would be."""
+
+    property_id: Id
+
+
+class Paged(Document):
+    page_size: int = Field(paging.DEFAULT_SIZE, ge=1, le=paging.MAX_SIZE)
+    page_token: str = Field("", max_length=2000, description="The last page's `nextPageToken`.")
+
+    @property
+    def page(self) -> Page:
+        return Page(size=self.page_size, token=self.page_token)
+
+
+class Since(Paged):
+    since: AwareDatetime | None = Field(
+        None,
+        ge=datetime(1970, 1, 1, tzinfo=UTC),
+        lt=datetime(3000, 1, 1, tzinfo=UTC),
+        description="A week ago by default.",
+    )

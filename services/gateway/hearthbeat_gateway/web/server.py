@@ -1,0 +1,53 @@
+"""Uvicorn, inside a process that it does not own."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_gateway.settings import Settings
+
+_HEADERS = [
+    (
+        "Content-Security-Policy",
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; "
+        "object-src 'none'",
+    ),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Referrer-Policy", "no-referrer"),
+]
+# Longer than a load balancer keeps an idle connection, so that it is never the one surprised.
+KEEP_ALIVE_SECONDS = 75
+
+
+@asynccontextmanager
+async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIterator[str]:
+    """Yields the address. Leaving drains it. `Server.serve` would take over the signals."""
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        headers=_HEADERS,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=round(settings.drain_seconds),
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    host = settings.http_host
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, settings.http_port), family=family) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        runtime.spawn(server.main_loop())  # Keeps the Date header and those above in place.
+        await server.startup([listener])
+        try:
+            yield f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            await server.shutdown()

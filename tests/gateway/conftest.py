@@ -1,0 +1,71 @@
+"""Real gateways in the test's own loop, with no other service behind them."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import httpx
+import nats
+import pytest
+
+from hearthbeat_chassis import schema
+from hearthbeat_chassis.bus import event_subject
+from hearthbeat_chassis.database import Database
+from hearthbeat_gateway.service import start
+from hearthbeat_gateway.settings import Settings
+from tests.gateway.calls import STAFF_TOKEN, bearer
+from tests.support.processes import free_port
+
+
+@pytest.fixture
+def replica(database_url, nats_url):
+    """Starts a gateway on the test's database and broker, and gives a client that is staff."""
+
+    @asynccontextmanager
+    async def running(**changes):
+        nobody = f"127.0.0.1:{free_port()}"
+        settings = {
+            "database_url": database_url,
+            "nats_url": nats_url,
+            "service_token": "service-token-for-tests",
+            "staff_token": STAFF_TOKEN,
+            "http_port": 0,
+            "ingest_address": nobody,
+            "liveness_address": nobody,
+            "routines_address": nobody,
+        }
+        async with AsyncExitStack() as stack:
+            address = await stack.enter_async_context(start(Settings(**settings | changes)))
+            client = httpx.AsyncClient(
+                base_url=f"http://{address}",
+                headers=bearer(STAFF_TOKEN),
+                timeout=60,
+                trust_env=False,
+            )
+            yield await stack.enter_async_context(client)
+
+    return running
+
+
+@pytest.fixture
+async def api(replica):
+    async with replica() as client:
+        yield client
+
+
+@pytest.fixture
+async def database(database_url):
+    opened = Database(database_url)
+    await schema.migrate(opened, "gateway")
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+async def publish(nats_url):
+    """Puts an event on the bus, as another service's outbox does."""
+    client = await nats.connect(nats_url)
+
+    async def send(event):
+        await client.jetstream().publish(event_subject(type(event)), event.SerializeToString())
+
+    yield send
+    await client.close()
