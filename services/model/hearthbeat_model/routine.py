@@ -1,15 +1,31 @@
 """A routine as people write it: when, only, do."""
 
-from datetime import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from hearthbeat_model.document import Document, Id, Name, Text, Word
-from hearthbeat_model.state import FieldName, Set, Value
+from hearthbeat_model.spelling import (
+    ANY_CASE_KIND,
+    NOT_A_BOOLEAN,
+    ClockTime,
+    TestedField,
+    is_not_a_number,
+    kind_of,
+    tested_value,
+)
+from hearthbeat_model.state import Set, Value
 
 MAX_STEPS = 255
 MAX_NESTING = 3
+_DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 class Operator(Word):
@@ -19,6 +35,10 @@ class Operator(Word):
     LE = "le"
     GT = "gt"
     GE = "ge"
+
+    @property
+    def ordered(self) -> bool:
+        return self not in (Operator.EQ, Operator.NE)
 
 
 class Day(Word):
@@ -31,6 +51,17 @@ class Day(Word):
     FRI = "fri"
     SAT = "sat"
     SUN = "sun"
+
+    @property
+    def full_name(self) -> str:
+        return _DAY_NAMES[list(Day).index(self)]
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        typed = str(value).strip().removesuffix(".").capitalize()
+        return next(
+            (day for day in cls if len(typed) > 2 and day.full_name.startswith(typed)), None
+        )
 
 
 class SunEvent(Word):
@@ -85,18 +116,18 @@ class NotExecutable(Word):
     AWAITING_RECEIPT = "awaiting_receipt"
 
 
-ForSeconds = Annotated[int, Field(ge=0, le=7 * 86400)]
+ForSeconds = Annotated[int, Field(ge=0, le=7 * 86400), NOT_A_BOOLEAN]
 
 
 class TimeTrigger(Document):
     kind: Literal["time"]
-    at: time
+    at: ClockTime
 
 
 class SunTrigger(Document):
     kind: Literal["sun"]
     event: SunEvent
-    offset_minutes: int = Field(0, ge=-720, le=720)
+    offset_minutes: Annotated[int, Field(ge=-720, le=720), NOT_A_BOOLEAN] = 0
 
 
 class StateTest(Document):
@@ -104,10 +135,23 @@ class StateTest(Document):
 
     kind: Literal["state"]
     thing_id: Id
-    field: FieldName
+    field: TestedField
     op: Operator = Operator.EQ
     value: Value
     for_seconds: ForSeconds | None = None
+
+    @field_validator("op")
+    @classmethod
+    def _orders_only_numbers(cls, op: Operator, info: ValidationInfo) -> Operator:
+        if op.ordered and is_not_a_number(field := info.data.get("field", "")):
+            raise ValueError(f"must be eq or ne, since {field} is not a number")
+        return op
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _suits_the_field(cls, value: object, info: ValidationInfo) -> Value:
+        ordered = info.data.get("op", Operator.EQ).ordered
+        return tested_value(info.data.get("field", ""), value, ordered=ordered)
 
 
 class PresenceTest(Document):
@@ -133,8 +177,8 @@ class PhraseTrigger(Document):
 
 class TimeCondition(Document):
     kind: Literal["time"]
-    after: time
-    before: time
+    after: ClockTime
+    before: ClockTime
 
 
 class DaysCondition(Document):
@@ -147,25 +191,36 @@ class SunCondition(Document):
     is_: SunPosition = Field(alias="is")
 
 
+def starts_coffee(wanted: dict[str, Value]) -> bool:
+    return wanted.get("coffee_machine.power") is True
+
+
 class ThingStep(Document):
     kind: Literal["thing"]
     thing_id: Id
     set: Set
-    wait_for_result: bool = False
-    wait_for_ready: bool = False
-    ready_room_ids: tuple[Id, ...] | None = None
+    wait_for_result: StrictBool = False
+    wait_for_ready: StrictBool = False
+    ready_room_ids: Annotated[tuple[Id, ...], Field(max_length=MAX_STEPS)] | None = None
+
+    @field_validator("wait_for_ready", "ready_room_ids")
+    @classmethod
+    def _only_for_coffee(cls, given: object, info: ValidationInfo) -> object:
+        if given and "set" in info.data and not starts_coffee(info.data["set"]):
+            raise ValueError("is only for a step that sets coffee_machine.power to true")
+        return given
 
 
 class RoomStep(Document):
     kind: Literal["room"]
     room_id: Id | None = None
     set: Set
-    exclude_thing_ids: tuple[Id, ...] | None = None
+    exclude_thing_ids: Annotated[tuple[Id, ...], Field(max_length=2000)] | None = None
 
 
 class WaitStep(Document):
     kind: Literal["wait"]
-    seconds: int = Field(ge=1, le=3600)
+    seconds: Annotated[int, Field(ge=1, le=3600), NOT_A_BOOLEAN]
 
 
 class NotifyStep(Document):
@@ -176,7 +231,7 @@ class NotifyStep(Document):
 class SayStep(Document):
     kind: Literal["say"]
     text: Text
-    room_ids: tuple[Id, ...] = Field(min_length=1)
+    room_ids: tuple[Id, ...] = Field(min_length=1, max_length=MAX_STEPS)
 
 
 class MusicStep(Document):
@@ -185,7 +240,13 @@ class MusicStep(Document):
     room_id: Id | None = None
     action: MusicAction
     media: Text | None = None
-    volume: int | None = Field(None, ge=0, le=100)
+    volume: Annotated[int, Field(ge=0, le=100), NOT_A_BOOLEAN] | None = None
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if (self.thing_id is None) == (self.room_id is None):
+            raise ValueError("needs either thingId or roomId, and not both")
+        return self
 
 
 class SecurityStep(Document):
@@ -202,45 +263,69 @@ class RoutineStep(Document):
 Trigger = Annotated[
     TimeTrigger | SunTrigger | StateTest | ButtonTrigger | PhraseTrigger | PresenceTest,
     Field(discriminator="kind"),
+    ANY_CASE_KIND,
 ]
 Condition = Annotated[
     TimeCondition | DaysCondition | SunCondition | StateTest | PresenceTest,
     Field(discriminator="kind"),
+    ANY_CASE_KIND,
 ]
 Step = Annotated[
     ThingStep | RoomStep | WaitStep | NotifyStep | SayStep | MusicStep | SecurityStep | RoutineStep,
     Field(discriminator="kind"),
+    ANY_CASE_KIND,
 ]
-Triggers = Annotated[tuple[Trigger, ...], Field(max_length=10)]
+
+
+def _without_manual(triggers: object) -> object:
+    """Older definitions list `manual`, which every routine allows anyway."""
+    if isinstance(triggers, list):
+        return [trigger for trigger in triggers if kind_of(trigger) != "manual"]
+    return triggers
+
+
+def is_wait(step: Step) -> bool:
+    return isinstance(step, WaitStep) or (isinstance(step, ThingStep) and step.wait_for_ready)
+
+
+Triggers = Annotated[tuple[Trigger, ...], Field(max_length=10), BeforeValidator(_without_manual)]
 Conditions = Annotated[tuple[Condition, ...], Field(max_length=10)]
 Steps = Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
 
 
 class Routine(Document):
     name: Name
-    enabled: bool = True
+    enabled: StrictBool = True
     when: Triggers = ()
     only: Conditions = ()
     do: Steps
     origin: Origin = Origin.APP
-    urgent: bool = False
-    notify_if_unconfirmed: bool = False
-    security_consent: bool = False
+    urgent: StrictBool = False
+    notify_if_unconfirmed: StrictBool = False
+    security_consent: StrictBool = False
+
+    @field_validator("urgent")
+    @classmethod
+    def _holds_no_waits(cls, urgent: bool, info: ValidationInfo) -> bool:
+        waits = [index for index, step in enumerate(info.data.get("do", ())) if is_wait(step)]
+        if urgent and waits:
+            raise ValueError(f"an urgent routine may hold no waits, and do[{waits[0]}] is one")
+        return urgent
 
 
 class RoutinePatch(Document):
     """The fields to replace. With `version`, the edit is refused if another came first."""
 
-    version: int | None = None
+    version: Annotated[int, NOT_A_BOOLEAN] | None = None
     name: Name | None = None
-    enabled: bool | None = None
+    enabled: StrictBool | None = None
     when: Triggers | None = None
     only: Conditions | None = None
     do: Steps | None = None
     origin: Origin | None = None
-    urgent: bool | None = None
-    notify_if_unconfirmed: bool | None = None
-    security_consent: bool | None = None
+    urgent: StrictBool | None = None
+    notify_if_unconfirmed: StrictBool | None = None
+    security_consent: StrictBool | None = None
 
 
 class Description(Document):

@@ -1,8 +1,8 @@
 """One run of a routine, and what each of its actions came to."""
 
-from pydantic import AwareDatetime, field_validator
+from pydantic import AwareDatetime, StrictBool, field_validator
 
-from hearthbeat_model.document import Document, Message, Word
+from hearthbeat_model.document import Document, Id, Message, Word
 from hearthbeat_model.state import State
 
 
@@ -56,7 +56,7 @@ class RunStatus(Word):
 class Start(Document):
     """A request to run a routine by hand."""
 
-    force: bool = False
+    force: StrictBool = False
     cause: Cause = Cause.MANUAL
 
     @field_validator("cause")
@@ -88,8 +88,8 @@ class RunStep(Message):
 
 
 class Run(Message):
-    id: str
-    routine_id: str
+    id: Id
+    routine_id: Id
     routine_version: int
     cause: Cause
     status: RunStatus

@@ -1,0 +1,108 @@
+"""The parts of a routine that people type in more than one way."""
+
+import math
+import re
+import unicodedata
+from datetime import time
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+from hearthbeat_model.document import MAX_NAME_LENGTH
+from hearthbeat_model.state import FieldName, Value
+
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
+# A sensor may report other fields too, of any type.
+_FIELD_TYPES: dict[str, type] = {
+    "light.on": bool,
+    "light.brightness": float,
+    "light.colorTemp": float,
+    "light.color": str,
+    "switch.on": bool,
+    "fan.on": bool,
+    "lock.locked": bool,
+    "lock.jammed": bool,
+    "cover.position": float,
+    "thermostat.target": float,
+    "thermostat.mode": str,
+    "sensor.occupancy": bool,
+    "sensor.open": bool,
+    "sensor.leak": bool,
+    "sensor.smoke": bool,
+    "sensor.temperature": float,
+    "sensor.humidity": float,
+    "sensor.battery": float,
+    "coffee_machine.power": bool,
+    "coffee_machine.status": str,
+}
+_FIELD_SPELLINGS = {field.lower(): field for field in _FIELD_TYPES}
+_TYPE_NAMES: dict[type, str] = {bool: "true or false", float: "a number", str: "text"}
+
+
+def _clock_time(typed: object) -> time:
+    text = unicodedata.normalize("NFKC", str(typed)).strip()
+    if (parts := _CLOCK.fullmatch(text)) is None:
+        raise ValueError("must be the home's own time as HH:MM or HH:MM:SS, with no zone offset")
+    return time(int(parts[1]), int(parts[2]), int(parts[3] or 0))
+
+
+def clock_text(at: time) -> str:
+    return at.isoformat("seconds" if at.second else "minutes")
+
+
+def _not_a_boolean(typed: object) -> object:
+    if isinstance(typed, bool):
+        raise ValueError("must be a number, not true or false")
+    return typed
+
+
+def kind_of(entry: object) -> str | None:
+    kind = entry.get("kind") if isinstance(entry, dict) else None
+    return kind.strip().lower() if isinstance(kind, str) else None
+
+
+def _any_case_kind(entry: object) -> object:
+    kind = kind_of(entry)
+    return entry | {"kind": kind} if kind and isinstance(entry, dict) else entry
+
+
+def _field(typed: object) -> object:
+    if not isinstance(typed, str):
+        return typed
+    capability, dot, name = typed.strip().partition(".")
+    return _FIELD_SPELLINGS.get(typed.strip().lower(), capability.lower() + dot + name)
+
+
+def is_known_field(field: str) -> bool:
+    return field in _FIELD_TYPES
+
+
+def is_not_a_number(field: str) -> bool:
+    return _FIELD_TYPES.get(field, float) is not float
+
+
+def tested_value(field: str, value: object, *, ordered: bool) -> Value:
+    """The value of a state test, which could never hold if it had another type than its field."""
+    if not isinstance(value, Value):
+        raise ValueError("must be true, false, a number or text")
+    expected = float if ordered else _FIELD_TYPES.get(field)
+    if expected and expected is not (float if type(value) is int else type(value)):
+        raise ValueError(f"must be {_TYPE_NAMES[expected]} to be compared with {field}")
+    if not isinstance(value, str):
+        if abs(value) > 2**53 or math.isnan(value):
+            raise ValueError(f"must be a number from {-(2**53)} to {2**53}")
+        return value
+    if len(value) > MAX_NAME_LENGTH or not value.strip().isprintable():
+        raise ValueError(f"must be one line of at most {MAX_NAME_LENGTH} characters")
+    return value.strip().lower() if expected else value.strip()
+
+
+NOT_A_BOOLEAN = BeforeValidator(_not_a_boolean)
+ANY_CASE_KIND = BeforeValidator(_any_case_kind)
+TestedField = Annotated[FieldName, BeforeValidator(_field)]
+ClockTime = Annotated[
+    time,
+    BeforeValidator(_clock_time),
+    PlainSerializer(clock_text, when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": f"^{_CLOCK.pattern}$", "examples": ["22:30"]}),
+]

@@ -1,0 +1,1 @@
+"""The decisions of the routines service: no I/O and no clock."""

@@ -1,0 +1,210 @@
+"""A plain sentence for each trigger, condition and step."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import assert_never
+
+from hearthbeat_model import routine as written
+from hearthbeat_model.routine import Day, Description, Operator, Routine
+from hearthbeat_model.spelling import clock_text
+from hearthbeat_model.state import TOGGLE, State, Value, capability_of
+from hearthbeat_routines.core.layout import Layout
+
+MAX_NAMED = 10
+
+_COMPARISONS = {
+    Operator.EQ: "is",
+    Operator.NE: "is not",
+    Operator.LT: "is below",
+    Operator.LE: "is at most",
+    Operator.GT: "is above",
+    Operator.GE: "is at least",
+}
+_UNITS = {
+    "brightness": "%",
+    "position": "%",
+    "humidity": "%",
+    "battery": "%",
+    "colorTemp": " K",
+    "target": " °C",
+    "temperature": " °C",
+}
+_FIELD_WORDS = {
+    "colorTemp": "colour temperature",
+    "color": "colour",
+    "target": "target temperature",
+}
+# What is said of a thing when the field is false, and when it is true.
+_STATES = {
+    "on": ("is off", "is on"),
+    "power": ("is off", "is on"),
+    "locked": ("is unlocked", "is locked"),
+    "jammed": ("is not jammed", "is jammed"),
+    "open": ("is closed", "is open"),
+    "occupancy": ("detects nobody", "detects someone"),
+    "leak": ("is dry", "detects a leak"),
+    "smoke": ("detects no smoke", "detects smoke"),
+}
+_VERBS = {
+    "on": ("turn off", "turn on"),
+    "power": ("turn off", "turn on"),
+    "locked": ("unlock", "lock"),
+}
+_GROUPS = {"switch": "switches", "coffee_machine": "coffee machines"}
+
+
+def describe(routine: Routine, layout: Layout, routine_names: Mapping[str, str]) -> Description:
+    words = _Words(layout, routine_names)
+    return Description(
+        when=tuple(_sentence(words.trigger(trigger)) for trigger in routine.when),
+        only=tuple(_sentence(f"only {words.condition(condition)}") for condition in routine.only),
+        do=tuple(_sentence(words.step(step)) for step in routine.do),
+    )
+
+
+def duration(seconds: int) -> str:
+    counts = {"hour": seconds // 3600, "minute": seconds // 60 % 60, "second": seconds % 60}
+    return listed(f"{n} {unit}{'s' if n > 1 else ''}" for unit, n in counts.items() if n)
+
+
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
+    words = list(items)
+    if len(words) > MAX_NAMED:
+        words[MAX_NAMED - 1 :] = [f"{len(words) - MAX_NAMED + 1} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _held(seconds: int | None) -> str:
+    return f" for {duration(seconds)}" if seconds else ""
+
+
+def _quantity(name: str, value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else f"{value}{_UNITS.get(name, '')}"
+
+
+def _field_words(name: str) -> str:
+    return _FIELD_WORDS.get(name, name.replace("_", " "))
+
+
+def _change(subject: str, wanted: State) -> str:
+    verbs, settings = [], []
+    for field, value in wanted.items():
+        name = field.partition(".")[2]
+        if name in _VERBS:
+            verbs.append("toggle" if value == TOGGLE else _VERBS[name][bool(value)])
+        else:
+            settings.append(f"{_field_words(name)} {_quantity(name, value)}")
+    if not verbs:
+        return f"set {subject} to {listed(settings)}"
+    extras = f" with {listed(settings)}" if settings else ""
+    return f"{listed(dict.fromkeys(verbs))} {subject}{extras}"
+
+
+@dataclass(frozen=True)
+class _Words:
+    layout: Layout
+    routine_names: Mapping[str, str]
+
+    def trigger(self, trigger: written.Trigger) -> str:
+        match trigger:
+            case written.TimeTrigger():
+                return f"at {clock_text(trigger.at)}"
+            case written.SunTrigger(offset_minutes=0):
+                return f"at {trigger.event}"
+            case written.SunTrigger(offset_minutes=offset):
+                side = "after" if offset > 0 else "before"
+                return f"{duration(abs(offset) * 60)} {side} {trigger.event}"
+            case written.StateTest() | written.PresenceTest():
+                return f"when {self._test(trigger)}"
+            case written.ButtonTrigger():
+                return f"when {self._thing(trigger.thing_id)} is pressed ({trigger.action})"
+            case written.PhraseTrigger():
+                return f"when someone says “{trigger.text}”"
+            case _:
+                assert_never(trigger)
+
+    def condition(self, condition: written.Condition) -> str:
+        match condition:
+            case written.TimeCondition():
+                return f"from {clock_text(condition.after)} until {clock_text(condition.before)}"
+            case written.DaysCondition():
+                return f"on {listed((d.full_name for d in Day if d in condition.days), 'or')}"
+            case written.SunCondition():
+                return f"while the sun is {condition.is_}"
+            case written.StateTest() | written.PresenceTest():
+                return f"if {self._test(condition)}"
+            case _:
+                assert_never(condition)
+
+    def step(self, step: written.Step) -> str:
+        match step:
+            case written.ThingStep():
+                return _change(self._thing(step.thing_id), step.set) + self._follow_up(step)
+            case written.RoomStep():
+                return self._room_step(step)
+            case written.WaitStep():
+                return f"wait {duration(step.seconds)}"
+            case written.NotifyStep():
+                return f"notify the household: “{step.text}”"
+            case written.SayStep():
+                return f"say “{step.text}” in {listed(map(self._room, step.room_ids))}"
+            case written.MusicStep():
+                what = f"“{step.media}”" if step.media else "music"
+                where = (
+                    f"on {self._thing(step.thing_id)}"
+                    if step.thing_id
+                    else f"in {self._room(step.room_id)}"
+                )
+                volume = "" if step.volume is None else f" at volume {step.volume}"
+                return f"{step.action} {what} {where}{volume}"
+            case written.SecurityStep(mode=written.SecurityMode.OFF):
+                return f"disarm {self._thing(step.thing_id)}"
+            case written.SecurityStep():
+                return f"arm {self._thing(step.thing_id)} in {step.mode} mode"
+            case written.RoutineStep():
+                return f"run “{self.routine_names[step.routine_id]}”"
+            case _:
+                assert_never(step)
+
+    def _test(self, test: written.StateTest | written.PresenceTest) -> str:
+        if isinstance(test, written.PresenceTest):
+            source = ", going by phones" if test.source is written.PresenceSource.PHONE else ""
+            return f"{self._room(test.room_id)} is {test.is_}{_held(test.for_seconds)}{source}"
+        thing, name = self._thing(test.thing_id), test.field.partition(".")[2]
+        if name in _STATES and isinstance(test.value, bool):
+            claim = f"{thing} {_STATES[name][test.value == (test.op is Operator.EQ)]}"
+        else:
+            comparison = f"{_COMPARISONS[test.op]} {_quantity(name, test.value)}"
+            claim = f"the {_field_words(name)} of {thing} {comparison}"
+        return claim + _held(test.for_seconds)
+
+    def _follow_up(self, step: written.ThingStep) -> str:
+        rooms = f" in {listed(map(self._room, step.ready_room_ids))}" if step.ready_room_ids else ""
+        if step.wait_for_ready:
+            return f", and wait until it is ready and has been announced{rooms}"
+        announce = f", and announce it{rooms} when it is ready" if rooms else ""
+        return announce + (
+            ", and go on only once that is confirmed" if step.wait_for_result else ""
+        )
+
+    def _room_step(self, step: written.RoomStep) -> str:
+        groups: dict[str, State] = {}
+        for field, value in step.set.items():
+            groups.setdefault(capability_of(field), {})[field] = value
+        changes = listed(
+            _change(f"the {_GROUPS.get(capability, capability + 's')}", wanted)
+            for capability, wanted in groups.items()
+        )
+        spared = [id for id in step.exclude_thing_ids or () if id in self.layout.things]
+        leaving = f", leaving {listed(map(self._thing, spared))} unchanged" if spared else ""
+        return f"in {self._room(step.room_id)}, {changes}{leaving}"
+
+    def _thing(self, id: str) -> str:
+        return self.layout.things[id].name if id in self.layout.things else "a missing thing"
+
+    def _room(self, id: str | None) -> str:
+        return "the whole home" if id is None else self.layout.rooms.get(id, "a missing room")

@@ -1,0 +1,259 @@
+"""Getting a home's set onto its hub: versions, retries, receipts and handover.
+
+Only one hub, the *holder*, is ever sent routines. While another is assigned, or the property is
+deleted, the holder is sent an empty set; its receipt for that, or its deletion, passes the role on.
+"""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import assert_never
+
+from hearthbeat_model import chunks
+from hearthbeat_model.installed import InstalledSet
+from hearthbeat_model.routine import NotExecutable
+from hearthbeat_model.run_messages import Chunk, Limits, Receipt, ReceiptStored, RunsDown
+from hearthbeat_routines.core.compiler import Contents
+
+FIRST_RETRY = timedelta(seconds=2)
+# A hub that was away asks by its receipt when it connects, so these can be rare.
+SLOWEST_RETRY = timedelta(minutes=5)
+MAX_VERSION = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Place:
+    revision: int
+    zone: str
+    latitude: float
+    longitude: float
+
+
+@dataclass(frozen=True)
+class Assignment:
+    revision: int = 0
+    hub_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a receipt must repeat."""
+
+    version: int = 0
+    crc: int = 0
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Installation:
+    property_id: str
+    place: Place | None = None
+    assignment: Assignment = field(default_factory=Assignment)
+    deleted: bool = False
+    holder: str | None = None
+    epoch: int = 0
+    """When the holder took over. A time, since its mark in the home outlives this database."""
+    limits: Limits = field(default_factory=Limits)
+    """The holder's, and the protocol's until it has reported."""
+    desired: Mark = field(default_factory=Mark)
+    installed: Mark | None = None
+    executable: tuple[str, ...] = ()
+    sent_at: datetime | None = None
+    attempts: int = 0
+    due_at: datetime | None = None
+    """When to give it a `Tick`."""
+
+    @property
+    def owner(self) -> str | None:
+        """The hub that may run routines now."""
+        return self.holder if self.holder == self.assignment.hub_id and not self.deleted else None
+
+    @property
+    def in_sync(self) -> bool:
+        return self.owner is not None and self.place is not None and self.installed == self.desired
+
+    def obstacle(self, routine_id: str) -> NotExecutable | None:
+        if self.assignment.hub_id is None:
+            return NotExecutable.NO_HUB
+        if self.in_sync and routine_id in self.executable:
+            return None
+        return NotExecutable.AWAITING_RECEIPT
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed, or the contents have changed."""
+
+
+@dataclass(frozen=True)
+class Received:
+    hub_id: str
+    receipt: Receipt
+
+
+@dataclass(frozen=True)
+class HubDeleted:
+    hub_id: str
+
+
+@dataclass(frozen=True)
+class HomeDeleted:
+    pass
+
+
+News = Tick | Place | Assignment | Received | HubDeleted | HomeDeleted
+
+
+@dataclass(frozen=True)
+class Outcome:
+    facts: Installation
+    messages: tuple[tuple[str, RunsDown], ...] = ()
+    """Each with the hub that it is for. Send them once the facts are stored."""
+    emptied: str | None = None
+    """The hub of a deleted property that has just shown that it holds nothing."""
+
+
+def advance(facts: Installation, contents: Contents, news: News, now: datetime) -> Outcome:
+    """When `limits` come out changed, compile again and follow with a `Tick`."""
+    replies: list[tuple[str, RunsDown]] = []
+    # Until it is assigned, a waiting hub keeps repeating its receipt, which has its limits.
+    if isinstance(news, Received) and (
+        news.hub_id == facts.holder or news.hub_id != facts.assignment.hub_id
+    ):
+        stored = ReceiptStored(version=news.receipt.version, crc=news.receipt.crc)
+        replies.append((news.hub_id, stored))
+    facts, data = _aim(_learn(facts, news, now), contents, now)
+
+    emptied = None
+    released = facts.installed == facts.desired and facts.owner is None and data is not None
+    if released or (facts.holder is None and facts.assignment.hub_id and not facts.deleted):
+        emptied = facts.holder if facts.deleted else None
+        facts, data = _aim(
+            _pass_to(facts, None if facts.deleted else facts.assignment.hub_id, now), contents, now
+        )
+
+    if data is None or facts.holder is None or facts.installed == facts.desired:
+        return Outcome(replace(facts, due_at=None, attempts=0), tuple(replies), emptied)
+    if facts.due_at and now < facts.due_at:
+        return Outcome(facts, tuple(replies), emptied)
+    sends = [(facts.holder, chunk) for chunk in _cut(data, facts)]
+    pause = min(FIRST_RETRY * 2 ** min(facts.attempts, 10), SLOWEST_RETRY)
+    facts = replace(facts, sent_at=now, attempts=facts.attempts + 1, due_at=now + pause)
+    return Outcome(facts, (*replies, *sends), emptied)
+
+
+def was_reset(before: Installation, after: Installation) -> bool:
+    """The holder has forgotten its set, and with it the runs that it owed results for."""
+    return (
+        before.holder == after.holder
+        and before.installed is not None
+        and after.installed is not None
+        and before.installed.version > after.installed.version == 0
+    )
+
+
+def _learn(facts: Installation, news: News, now: datetime) -> Installation:
+    match news:
+        case Tick():
+            return facts
+        case Place():
+            newer = facts.place is None or news.revision > facts.place.revision
+            return replace(facts, place=news) if newer and not facts.deleted else facts
+        case Assignment():
+            newer = news.revision > facts.assignment.revision
+            return replace(facts, assignment=news) if newer else facts
+        case Received():
+            return _take_receipt(facts, news.receipt, now) if news.hub_id == facts.holder else facts
+        case HubDeleted():
+            if news.hub_id == facts.assignment.hub_id:
+                facts = replace(facts, assignment=Assignment(facts.assignment.revision))
+            return _pass_to(facts, None, now) if news.hub_id == facts.holder else facts
+        case HomeDeleted():
+            return replace(facts, deleted=True, place=None)
+        case _:
+            assert_never(news)
+
+
+def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Installation:
+    if not 0 <= receipt.version < MAX_VERSION // 2:
+        return facts
+    mark = Mark(receipt.version, receipt.crc, receipt.size)
+    limits = Limits(
+        set_bytes=min(receipt.limits.set_bytes, chunks.MAX_SET_BYTES),
+        chunks=min(receipt.limits.chunks, chunks.MAX_SET_BYTES),
+        chunk_bytes=min(receipt.limits.chunk_bytes, chunks.MAX_CHUNK_BYTES),
+    )
+    # The same receipt again is a reconnection, or a hub that cannot take the set: do not hammer it.
+    repeated = mark == facts.installed and limits == facts.limits
+    due_at = facts.sent_at + FIRST_RETRY if repeated and facts.sent_at else now
+    desired = facts.desired
+    if mark != desired and mark.version >= desired.version:
+        # The hub is ahead, as after a restore from backup: the next version must pass its own.
+        desired = Mark(mark.version)
+    return replace(
+        facts,
+        desired=desired,
+        installed=mark,
+        executable=receipt.executable,
+        limits=limits,
+        due_at=due_at,
+    )
+
+
+def _pass_to(facts: Installation, hub_id: str | None, now: datetime) -> Installation:
+    return replace(
+        facts,
+        holder=hub_id,
+        epoch=max(facts.epoch + 1, int(now.timestamp())),
+        limits=Limits(),
+        installed=None,
+        executable=(),
+        attempts=0,
+        due_at=now,
+    )
+
+
+def _aim(
+    facts: Installation, contents: Contents, now: datetime
+) -> tuple[Installation, bytes | None]:
+    """What the holder should have, under a new version if it differs from the last."""
+    version = facts.desired.version
+    data = _encode(facts, contents, version)
+    if data is None or Mark(version, chunks.checksum(data), len(data)) == facts.desired:
+        return facts, data
+    data = _encode(facts, contents, version + 1)
+    assert data is not None
+    desired = Mark(version + 1, chunks.checksum(data), len(data))
+    return replace(facts, desired=desired, attempts=0, due_at=now), data
+
+
+def _encode(facts: Installation, contents: Contents, version: int) -> bytes | None:
+    empty = InstalledSet(
+        protocol=2,
+        version=version,
+        property_id=facts.property_id,
+        epoch=0,
+        zone="UTC",
+        latitude=0,
+        longitude=0,
+    )
+    if facts.holder is None:
+        return None
+    if facts.owner is None:
+        return empty.encode()
+    if facts.place is None:
+        return None
+    heading = {
+        "epoch": facts.epoch,
+        "zone": facts.place.zone,
+        "latitude": round(facts.place.latitude, 6),
+        "longitude": round(facts.place.longitude, 6),
+    }
+    return contents.under(empty.model_copy(update=heading))
+
+
+def _cut(data: bytes, facts: Installation) -> list[Chunk]:
+    pieces = chunks.split(data, facts.limits.chunk_bytes)
+    return [
+        Chunk(**vars(facts.desired), index=index, count=len(pieces), text=text)
+        for index, text in enumerate(pieces)
+    ]

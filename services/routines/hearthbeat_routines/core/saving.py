@@ -1,0 +1,238 @@
+"""The checks that an edit must pass before anything is stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from hearthbeat_model import routine as written
+from hearthbeat_model.routine import MAX_NESTING, Routine
+from hearthbeat_model.run_messages import Limits
+from hearthbeat_model.spelling import is_known_field
+from hearthbeat_model.state import Capability, capability_of
+from hearthbeat_routines.core.compiler import (
+    ACTION_BUDGETS,
+    STEP_BUDGETS,
+    Compiled,
+    children,
+    compile_home,
+)
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.lowering import Definition
+from hearthbeat_routines.core.refusals import Reason, Refused
+
+MAX_ROUTINES = 500
+
+
+@dataclass(frozen=True)
+class _Reference:
+    path: str
+    what: Literal["thing", "room", "routine"]
+    id: str
+    one_of: frozenset[str] = frozenset()
+    """The thing must have one of these capabilities."""
+
+
+def save(
+    edited: Definition, definitions: Sequence[Definition], layout: Layout, limits: Limits
+) -> Compiled:
+    """The home with `edited` added or replaced. Raises `Refused`.
+
+    What the home's own changes have already broken never blocks an edit that leaves it as it is.
+    """
+    before = {definition.id: definition for definition in definitions}
+    previous = before[edited.id].routine if edited.id in before else None
+    after = before | {edited.id: edited}
+    if len(after) > MAX_ROUTINES:
+        raise Refused(
+            Reason.TOO_MANY_ROUTINES, "", f"A home holds {MAX_ROUTINES} routines at most."
+        )
+    _check_step_budget(edited.routine)
+    _check_references(edited.routine, previous, layout, after)
+    _check_tests(edited.routine, layout)
+    if previous and previous.model_dump()["do"] != edited.routine.model_dump()["do"]:
+        _check_exclusions_kept(previous, edited.routine)
+    _check_nesting(edited, after)
+
+    compiled = compile_home(list(after.values()), layout, limits)
+    oversized = [id for id in after if _excess(after[id], compiled) > 0]
+    if oversized or not compiled.fits:
+        standing = compile_home(definitions, layout, limits)
+        for id in sorted(oversized, key=lambda id: id != edited.id):
+            if id not in before or _excess(after[id], compiled) > _excess(before[id], standing):
+                raise _too_many_actions(after[id], compiled, nests=id != edited.id)
+        # Switching a routine off, or a longer version number, costs a few bytes.
+        slack = 0 if standing.fits or previous is None else len('"enabled":false,0')
+        if not compiled.fits and compiled.wanted_bytes > standing.wanted_bytes + slack:
+            raise Refused(
+                Reason.HUB_CAPACITY,
+                "do",
+                f"This home's routines would take {compiled.wanted_bytes} bytes, and its hub holds "
+                f"{limits.set_bytes}, in {limits.chunks} chunks of {limits.chunk_bytes}. "
+                "Shorten or delete some.",
+            )
+    return compiled
+
+
+def delete(id: str, definitions: Sequence[Definition], layout: Layout, limits: Limits) -> Compiled:
+    for other in definitions:
+        if id in children(other.routine):
+            detail = f"“{other.routine.name}” runs this routine. Remove that step first."
+            raise Refused(Reason.ROUTINE_IN_USE, "", detail)
+    return compile_home([other for other in definitions if other.id != id], layout, limits)
+
+
+def _check_step_budget(routine: Routine) -> None:
+    if len(routine.do) > (budget := STEP_BUDGETS[routine.origin]):
+        detail = f"A routine of origin {routine.origin} may have {budget} steps at most."
+        raise Refused(Reason.TOO_MANY_STEPS, "do", detail)
+
+
+def _excess(definition: Definition, compiled: Compiled) -> int:
+    return compiled.expansions[definition.id].size - ACTION_BUDGETS[definition.routine.origin]
+
+
+def _too_many_actions(definition: Definition, compiled: Compiled, *, nests: bool) -> Refused:
+    routine = definition.routine
+    subject = f"“{routine.name}”, which runs this routine," if nests else "This routine"
+    return Refused(
+        Reason.TOO_MANY_ACTIONS,
+        "do",
+        f"{subject} comes to {compiled.expansions[definition.id].size} actions with its rooms and "
+        f"nested routines spelled out. The limit is {ACTION_BUDGETS[routine.origin]}.",
+    )
+
+
+def _check_references(
+    routine: Routine, previous: Routine | None, layout: Layout, routines: Mapping[str, Definition]
+) -> None:
+    inherited = (
+        {(old.what, old.id, old.one_of) for old in _references(previous)} if previous else ()
+    )
+    known = {"thing": layout.things, "room": layout.rooms, "routine": routines}
+    for reference in _references(routine):
+        what, id = reference.what, reference.id
+        if (what, id, reference.one_of) in inherited:
+            continue
+        if id not in known[what]:
+            detail = f"This home has no {what} with the id {id}."
+            raise Refused(Reason(f"unknown_{what}"), reference.path, detail)
+        if reference.one_of and reference.one_of.isdisjoint(layout.things[id].capabilities):
+            raise Refused(
+                Reason.WRONG_CAPABILITY,
+                reference.path,
+                f"“{layout.things[id].name}” has no {' or '.join(sorted(reference.one_of))} "
+                f"capability. It has: {', '.join(layout.things[id].capabilities)}.",
+            )
+
+
+def _entries(
+    routine: Routine,
+) -> Iterator[tuple[str, written.Trigger | written.Condition | written.Step]]:
+    for name, entries in (("when", routine.when), ("only", routine.only), ("do", routine.do)):
+        for index, entry in enumerate(entries):
+            yield f"{name}[{index}]", entry
+
+
+def _references(routine: Routine) -> Iterator[_Reference]:
+    for path, entry in _entries(routine):
+        needs: list[str] = []
+        rooms: dict[str, Sequence[str]] = {}
+        match entry:
+            case written.StateTest():
+                needs = [capability_of(entry.field)]
+            case written.ButtonTrigger():
+                needs = [Capability.BUTTON]
+            case written.ThingStep():
+                needs = sorted(_capabilities(entry))
+                rooms = {"readyRoomIds": entry.ready_room_ids or ()}
+            case written.MusicStep():
+                needs = [Capability.SPEAKER]
+            case written.SecurityStep():
+                needs = [Capability.SECURITY]
+            case written.SayStep():
+                rooms = {"roomIds": entry.room_ids}
+            case written.RoomStep():
+                for index, id in enumerate(entry.exclude_thing_ids or ()):
+                    where = f"{path}.excludeThingIds[{index}]"
+                    yield _Reference(where, "thing", id, _capabilities(entry))
+            case written.RoutineStep():
+                yield _Reference(f"{path}.routineId", "routine", entry.routine_id)
+        if thing_id := getattr(entry, "thing_id", None):
+            for need in needs:
+                yield _Reference(f"{path}.thingId", "thing", thing_id, frozenset([need]))
+        if room_id := getattr(entry, "room_id", None):
+            yield _Reference(f"{path}.roomId", "room", room_id)
+        for key, ids in rooms.items():
+            for index, id in enumerate(ids):
+                yield _Reference(f"{path}.{key}[{index}]", "room", id)
+
+
+def _check_tests(routine: Routine, layout: Layout) -> None:
+    for path, test in _entries(routine):
+        if not isinstance(test, written.StateTest) or test.thing_id not in layout.things:
+            continue
+        if capability_of(test.field) != Capability.SENSOR and not is_known_field(test.field):
+            detail = (
+                f"{test.field} is not a field that things report, as light.on or sensor.leak is."
+            )
+            raise Refused(Reason.INVALID_FIELD, f"{path}.field", detail)
+        if test.op.ordered and test.field in layout.things[test.thing_id].not_numbers:
+            detail = f"must be eq or ne, since {test.field} is not a number"
+            raise Refused(Reason.INVALID_FIELD, f"{path}.op", detail)
+
+
+def _capabilities(step: written.ThingStep | written.RoomStep) -> frozenset[str]:
+    return frozenset(map(capability_of, step.set))
+
+
+def _check_exclusions_kept(previous: Routine, routine: Routine) -> None:
+    guarded = {
+        (step.room_id, capability)
+        for step in previous.do
+        if isinstance(step, written.RoomStep) and step.exclude_thing_ids
+        for capability in _capabilities(step)
+    }
+    for index, step in enumerate(routine.do):
+        if (
+            isinstance(step, written.RoomStep)
+            and step.exclude_thing_ids is None
+            and any((step.room_id, capability) in guarded for capability in _capabilities(step))
+        ):
+            raise Refused(
+                Reason.EXCLUSIONS_WOULD_BE_DROPPED,
+                f"do[{index}].excludeThingIds",
+                "The saved routine leaves some things in this room unchanged. "
+                "Send excludeThingIds again to keep that, or [] to clear it.",
+            )
+
+
+def _check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> None:
+    graph = {id: children(definition.routine) for id, definition in routines.items()}
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        ring: list[str] = error.args[1][::-1]
+        names = " → ".join(f"“{routines[id].routine.name}”" for id in ring)
+        path = _path_to(ring[ring.index(edited.id) + 1], edited.routine)
+        raise Refused(
+            Reason.ROUTINE_CYCLE, path, f"A routine may not run itself: {names}."
+        ) from None
+    depths: dict[str, int] = {}
+    waits: dict[str, bool] = {}
+    for id in order:
+        routine = routines[id].routine
+        depths[id] = max((depths[child] + 1 for child in graph[id]), default=0)
+        waits[id] = any(map(written.is_wait, routine.do)) or any(waits[c] for c in graph[id])
+        if depths[id] > MAX_NESTING:
+            deepest = max(graph[edited.id], key=depths.__getitem__, default="")
+            detail = f"Routines would nest more than {MAX_NESTING} levels below “{routine.name}”."
+            raise Refused(Reason.NESTING_TOO_DEEP, _path_to(deepest, edited.routine), detail)
+        if routine.urgent and waits[id]:
+            detail = f"“{routine.name}” is urgent, so the routines that it runs may hold no waits."
+            raise Refused(Reason.INVALID_FIELD, "urgent" if id == edited.id else "do", detail)
+
+
+def _path_to(child: str, routine: Routine) -> str:
+    paths = (found.path for found in _references(routine) if found.id == child)
+    return next(paths, "do")

@@ -1,0 +1,160 @@
+"""What is allowed in a routine and is probably not what its author meant."""
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import time, timedelta
+from typing import Any
+
+from hearthbeat_model import installed
+from hearthbeat_model import routine as written
+from hearthbeat_model.routine import Day, Operator, Routine, RoutineWarning
+from hearthbeat_model.state import TOGGLE, Value
+from hearthbeat_routines.core.description import duration, listed
+from hearthbeat_routines.core.layout import Layout
+
+LONG_WAIT = timedelta(minutes=5)
+
+_ORDERINGS: Mapping[Operator, Callable[[Any, Any], bool]] = {
+    Operator.LT: operator.lt,
+    Operator.LE: operator.le,
+    Operator.GT: operator.gt,
+    Operator.GE: operator.ge,
+}
+
+_Written = tuple[int, str, Value]
+"""A thing, a field and the value that it is given."""
+
+
+def own_warnings(
+    routine: Routine, lowered: installed.InstalledRoutine, wait_seconds: int, layout: Layout
+) -> Iterator[RoutineWarning]:
+    if not _can_all_hold(routine.only):
+        yield RoutineWarning(
+            reason="conditions_never_hold",
+            text="These conditions can never all hold, so the routine runs only when forced.",
+        )
+    if wait_seconds >= LONG_WAIT.total_seconds():
+        yield RoutineWarning(
+            reason="long_wait",
+            text=f"This routine waits for {duration(wait_seconds)}. The hub is busy meanwhile: "
+            "other routines queue for up to 10 minutes, unless they are urgent.",
+        )
+    disabled, unsupported = {}, {}
+    for entry in (*routine.when, *routine.do):
+        if thing := layout.things.get(getattr(entry, "thing_id", "")):
+            if not thing.enabled:
+                disabled[thing.id] = f"“{thing.name}”"
+            elif isinstance(entry, written.ThingStep):
+                for field in sorted(entry.set.keys() - thing.fields):
+                    unsupported[thing.id, field] = f"{field} on “{thing.name}”"
+    if disabled:
+        text = f"Left out while disabled: {listed(disabled.values())}."
+        yield RoutineWarning(reason="disabled_thing", text=text)
+    if unsupported:
+        text = f"Not known to be settable, so likely to fail: {listed(unsupported.values())}."
+        yield RoutineWarning(reason="unsupported_field", text=text)
+    if any(isinstance(s, installed.Writes) and s.ready and not s.ready.t for s in lowered.do):
+        text = "No speaker can announce the coffee, so the step that waits for it will fail."
+        yield RoutineWarning(reason="no_speaker", text=text)
+
+
+def loop_warnings(
+    routines: Mapping[str, installed.InstalledRoutine],
+    runnable: Collection[str],
+    names: Mapping[str, str],
+) -> dict[str, list[RoutineWarning]]:
+    """For each routine whose writes can come round to trigger it again."""
+    watchers: dict[tuple[int, str], list[tuple[str, installed.Reading]]] = defaultdict(list)
+    for id, routine in routines.items():
+        for trigger in routine.when:
+            if id in runnable and routine.enabled and isinstance(trigger, installed.Reading):
+                watchers[trigger.t, trigger.field].append((id, trigger))
+    reach: dict[str, set[str]] = {id: set() for found in watchers.values() for id, _ in found}
+    for id, started in reach.items():
+        writes = set(_writes(routines[id], routines))
+        for thing, field, value in writes:
+            for other, test in watchers.get((thing, field), ()):
+                # A routine that only ever makes its own trigger true gives it no second edge.
+                if _holds(test, value) and (other != id or _undoes(test, writes)):
+                    started.add(other)
+    for between in reach:
+        for started in reach.values():
+            if between in started:
+                started |= reach[between]
+    warnings = {}
+    for id in (id for id in reach if id in reach[id]):
+        ring = [f"“{names[o]}”" for o in reach if o != id and o in reach[id] and id in reach[o]]
+        what = f"and {listed(ring)} can trigger each other" if ring else "can trigger itself"
+        text = f"This routine {what} in a loop. The hub cuts such a chain after five runs."
+        warnings[id] = [RoutineWarning(reason="loop", text=text)]
+    return warnings
+
+
+def _writes(
+    routine: installed.InstalledRoutine, routines: Mapping[str, installed.InstalledRoutine]
+) -> Iterator[_Written]:
+    for step in routine.do:
+        if isinstance(step, installed.Call):
+            yield from _writes(routines[step.id], routines)
+        elif isinstance(step, installed.Writes):
+            for things, wanted in step.w:
+                for field, value in wanted.items():
+                    values = (True, False) if value == TOGGLE else (value,)
+                    yield from ((thing, field, each) for thing in things for each in values)
+
+
+def _undoes(test: installed.Reading, writes: Collection[_Written]) -> bool:
+    return any((t, f) == (test.t, test.field) and not _holds(test, value) for t, f, value in writes)
+
+
+def _holds(test: installed.Reading | written.StateTest, value: Value) -> bool:
+    if not test.op.ordered:
+        return (value == test.value) == (test.op is Operator.EQ)
+    return not isinstance(value, bool | str) and _ORDERINGS[test.op](value, test.value)
+
+
+def _can_all_hold(conditions: Sequence[written.Condition]) -> bool:
+    days = set(Day)
+    windows: list[written.TimeCondition] = []
+    claims: dict[object, set[str]] = defaultdict(set)
+    tests: dict[tuple[str, str], list[written.StateTest]] = defaultdict(list)
+    for condition in conditions:
+        match condition:
+            case written.DaysCondition():
+                days &= set(condition.days)
+            case written.TimeCondition():
+                windows.append(condition)
+            case written.SunCondition():
+                claims["sun"].add(condition.is_)
+            case written.PresenceTest():
+                claims[condition.source, condition.room_id].add(condition.is_)
+            case written.StateTest():
+                tests[condition.thing_id, condition.field].append(condition)
+    # Windows that overlap at all do so at the start of one of them.
+    overlap = not windows or any(all(_within(a.after, b) for b in windows) for a in windows)
+    return (
+        bool(days)
+        and overlap
+        and all(len(claimed) == 1 for claimed in claims.values())
+        and all(map(_satisfiable, tests.values()))
+    )
+
+
+def _within(at: time, window: written.TimeCondition) -> bool:
+    if window.after <= window.before:
+        return window.after <= at < window.before
+    return at >= window.after or at < window.before
+
+
+def _satisfiable(tests: Sequence[written.StateTest]) -> bool:
+    candidates: list[Value] = []
+    for value in (test.value for test in tests):
+        if isinstance(value, bool):
+            candidates += [True, False]
+        elif isinstance(value, str):
+            candidates += [value, value + "\n"]
+        else:
+            candidates += [value, math.nextafter(value, -math.inf), math.nextafter(value, math.inf)]
+    return any(all(_holds(test, value) for test in tests) for value in candidates)

@@ -1,0 +1,26 @@
+"""The errors that callers of the routines service may see."""
+
+from hearthbeat_chassis.errors import Kind, Problem, ProblemType
+from hearthbeat_routines.core.refusals import Reason, Refused
+
+HUB_OFFLINE = ProblemType(Kind.CONFLICT, "hub_offline", "{why}, so nothing was started or queued.")
+NOT_EXECUTABLE = ProblemType(
+    Kind.CONFLICT, "not_executable", "This routine cannot run now ({obstacle}): {why}."
+)
+RUN_FINISHED = ProblemType(Kind.CONFLICT, "run_finished", "This run has already ended: {status}.")
+KEY_REUSED = ProblemType(
+    Kind.CONFLICT,
+    "idempotency_key_reused",
+    "This Idempotency-Key was used for a start with another force or cause.",
+)
+QUEUE_FULL = ProblemType(
+    Kind.TOO_MANY, "queue_full", "{limit} runs are already waiting for this home's hub."
+)
+OWNERS_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only an owner may give security consent.")
+
+_CONFLICTS = (Reason.EXCLUSIONS_WOULD_BE_DROPPED, Reason.EDIT_CONFLICT, Reason.ROUTINE_IN_USE)
+
+
+def to_problem(refused: Refused) -> Problem:
+    kind = Kind.CONFLICT if refused.reason in _CONFLICTS else Kind.INVALID
+    return Problem(kind, refused.reason, refused.detail, refused.field)

@@ -1,0 +1,117 @@
+"""The shell around the installation core, which also compiles again when the home changes."""
+
+import asyncio
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
+from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
+from hearthbeat_chassis import outbox
+from hearthbeat_model.run_messages import Limits
+from hearthbeat_routines import recording
+from hearthbeat_routines.core import admission, grants, installation
+from hearthbeat_routines.core.compiler import Contents, compile_home
+from hearthbeat_routines.core.installation import Assignment, Installation
+from hearthbeat_routines.core.layout import OCCUPANCY, Layout, Thing
+from hearthbeat_routines.store import homes, routines
+from hearthbeat_routines.visit import Visit
+
+if TYPE_CHECKING:
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+
+
+async def fetch_layout(liveness: "LivenessServiceAsyncStub", property_id: str) -> Layout:
+    home = await liveness.GetHome(GetHomeRequest(property_id=property_id))
+    rooms = {room.id: room.name for room in home.rooms}
+    return Layout(home.revision, rooms, {found.id: _thing(found) for found in home.endpoints})
+
+
+async def advance(
+    visit: Visit,
+    news: installation.News,
+    contents: Contents | None = None,
+    layout: Layout | None = None,
+) -> Installation:
+    """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
+    home = await homes.load(visit.connection, visit.property_id)
+    before = home.installation
+    if contents is None:
+        contents = home.contents
+    outcome = installation.advance(before, contents, news, visit.now)
+    if outcome.facts.limits != before.limits and not outcome.facts.deleted:
+        known = layout or await homes.layout(visit.connection, visit.property_id)
+        fitted = await _recompile(visit, known, outcome.facts.limits)
+        if fitted != contents:
+            contents, outcome = fitted, installation.advance(before, fitted, news, visit.now)
+
+    after = outcome.facts
+    granted = grants.revise(home.grants, contents, in_sync=after.in_sync, now=visit.now)
+    updated = homes.Home(after) if after.deleted else homes.Home(after, contents, granted)
+    await homes.save(visit.connection, updated, layout)
+    visit.messages.extend(outcome.messages)
+    if outcome.emptied:
+        emptied = HubEmptied(property_id=visit.property_id, device_id=outcome.emptied)
+        await outbox.announce(visit.connection, emptied)
+    if after.deleted:
+        return after
+    if (
+        replace(after, sent_at=before.sent_at, attempts=before.attempts, due_at=before.due_at)
+        != before
+    ):
+        await announce_change(visit)
+    if before.holder and installation.was_reset(before, after):
+        await recording.advance(visit, after, admission.HubLost(before.holder, deleted=False))
+    return after
+
+
+async def assign(visit: Visit, assignment: Assignment) -> Installation:
+    if assignment.hub_id:
+        hub = await homes.note_hub(
+            visit.connection, assignment.hub_id, property_id=visit.property_id
+        )
+        if hub.deleted_at:
+            assignment = Assignment(assignment.revision)
+    before = await homes.installation(visit.connection, visit.property_id)
+    home = await advance(visit, assignment)
+    # A deleted hub's runs end as lost, by its own event, which may come second.
+    if before.owner and assignment.hub_id:
+        await recording.advance(visit, home, admission.Tick())
+    return home
+
+
+async def rearrange(visit: Visit, layout: Layout) -> None:
+    home = await homes.installation(visit.connection, visit.property_id)
+    known = await homes.layout(visit.connection, visit.property_id)
+    if layout.revision >= known.revision and layout != known and not home.deleted:
+        contents = await _recompile(visit, layout, home.limits)
+        await advance(visit, installation.Tick(), contents, layout)
+
+
+async def announce_change(visit: Visit) -> None:
+    await outbox.announce(visit.connection, RoutinesChanged(property_id=visit.property_id))
+
+
+async def _recompile(visit: Visit, layout: Layout, limits: Limits) -> Contents:
+    rows = await routines.of_home(visit.connection, visit.property_id)
+    compiled = await asyncio.to_thread(
+        lambda: compile_home([routines.definition(row) for row in rows], layout, limits)
+    )
+    if await routines.reassess(visit.connection, rows, compiled):
+        await announce_change(visit)
+    return compiled.contents
+
+
+def _thing(endpoint: Endpoint) -> Thing:
+    state = json.loads(endpoint.state_json or "{}")
+    return Thing(
+        id=endpoint.id,
+        name=endpoint.name,
+        capabilities=tuple(endpoint.capabilities),
+        address=None if endpoint.HasField("connector_id") else endpoint.address,
+        fields=tuple(endpoint.fields),
+        room_id=endpoint.room_id or None,
+        enabled=endpoint.enabled,
+        senses_occupancy=OCCUPANCY in state or OCCUPANCY in endpoint.readings,
+        not_numbers=tuple(sorted(k for k, value in state.items() if isinstance(value, bool | str))),
+    )

@@ -1,0 +1,52 @@
+"""Wires the routines service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import partial
+
+from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
+from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
+from hearthbeat.routines.v1.routines_pb2_grpc import add_RoutinesServiceServicer_to_server
+from hearthbeat_chassis import rpc_server, times
+from hearthbeat_chassis.consumers import consume_events, consume_hubs
+from hearthbeat_chassis.periodic import every
+from hearthbeat_chassis.rpc_client import dial
+from hearthbeat_chassis.runtime import running
+from hearthbeat_model.run_messages import RUNS_UP
+from hearthbeat_model.topics import Channel
+from hearthbeat_routines.editing import Editor
+from hearthbeat_routines.effects import Relay
+from hearthbeat_routines.listening import SWEEP_INTERVAL, Listener
+from hearthbeat_routines.rpc import RoutinesService
+from hearthbeat_routines.settings import Settings
+from hearthbeat_routines.starting import Starter
+from hearthbeat_routines.store.retention import prune
+
+NAME = "routines"
+FULL_NAME = "hearthbeat.routines.v1.RoutinesService"
+PRUNE_INTERVAL = timedelta(hours=1)
+
+
+@asynccontextmanager
+async def start(settings: Settings) -> AsyncIterator[str]:
+    async with (
+        dial(settings.ingest_address, settings) as to_ingest,
+        dial(settings.liveness_address, settings) as to_liveness,
+        running(NAME, settings) as runtime,
+    ):
+        liveness = LivenessServiceStub(to_liveness)
+        listener = Listener(runtime, Relay(runtime, liveness))
+        retention = timedelta(days=settings.retention_days)
+        runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
+        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, RUNS_UP, listener.hear))
+        runtime.spawn(every(SWEEP_INTERVAL, listener.sweep))
+        runtime.spawn(
+            every(PRUNE_INTERVAL, lambda: prune(runtime.database, retention, times.now()))
+        )
+
+        editor, starter = Editor(runtime, liveness), Starter(runtime, IngestServiceStub(to_ingest))
+        service = RoutinesService(runtime.database, editor, starter)
+        register = partial(add_RoutinesServiceServicer_to_server, service)
+        async with rpc_server.serve(settings, FULL_NAME, register) as address:
+            yield address

@@ -1,0 +1,8 @@
+"""The routines service's `HEARTHBEAT_*` variables."""
+
+from hearthbeat_chassis.settings import ServiceSettings
+
+
+class Settings(ServiceSettings):
+    ingest_address: str
+    liveness_address: str

@@ -1,0 +1,137 @@
+"""Starting a run by hand, and cancelling one."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Row
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import STATUS_ONLINE
+from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest, GetHubResponse
+from hearthbeat_chassis import times
+from hearthbeat_chassis.errors import NOT_FOUND, Problem
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_model.routine import NotExecutable
+from hearthbeat_model.run import Run, RunStatus, Start
+from hearthbeat_routines import installing, recording
+from hearthbeat_routines.core import admission
+from hearthbeat_routines.core.installation import Assignment
+from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
+from hearthbeat_routines.store import homes, routines, runs
+from hearthbeat_routines.visit import Visit, derived_id, visiting
+
+if TYPE_CHECKING:
+    from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+
+HEARD_WITHIN = timedelta(seconds=200)
+# A connected hub gives a receipt, or ends a run, within moments. So "save, then run" just works.
+HUB_PATIENCE = timedelta(seconds=2)
+LOOK_AGAIN = timedelta(milliseconds=40)
+
+_OBSTACLES = {
+    NotExecutable.PHONE_PRESENCE: "a hub cannot tell presence from phones",
+    NotExecutable.CLOUD_STATE: "a hub cannot watch the state of a connector's endpoint",
+    NotExecutable.SECURITY_CONSENT: "an owner must save it with securityConsent",
+    NotExecutable.MISSING_THING: "a thing or a room that it needs is not in the home",
+    NotExecutable.TOO_LARGE: "it has too many actions, or the hub has no room for it",
+    NotExecutable.NO_HUB: "the home has no hub",
+    NotExecutable.AWAITING_RECEIPT: "the hub has not confirmed the latest routines yet",
+}
+
+
+@dataclass(frozen=True)
+class Starter:
+    runtime: Runtime
+    ingest: "IngestServiceAsyncStub"
+
+    async def start(self, routine: Row[Any], start: Start, idempotency_key: str) -> Run:
+        key = derived_id("key", routine.id, idempotency_key) if idempotency_key else None
+        if key:
+            async with self.runtime.database.read() as connection:
+                if earlier := await _replayed(connection, key, start):
+                    return earlier
+        if obstacle := routines.BRIEF.validate_json(routine.brief).obstacle:
+            raise _not_executable(obstacle)
+        hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.property_id))
+        _require_online(hub)
+        assignment = Assignment(hub.revision, hub.device.id)
+        request = admission.Requested(secrets.token_hex(16), routine.id, start)
+        async for _ in _patiently():
+            async with visiting(self.runtime, routine.property_id) as visit:
+                run = await _admit(visit, assignment, request, key)
+            if run:
+                return run
+        raise _not_executable(NotExecutable.AWAITING_RECEIPT)
+
+    async def cancel(self, row: Row[Any]) -> Run:
+        run = runs.ENTRY.validate_json(row.entry).run
+        if run.status.finished and run.status is not RunStatus.CANCELLED:
+            raise RUN_FINISHED(status=run.status)
+        async with visiting(self.runtime, row.property_id) as visit:
+            home = await homes.installation(visit.connection, row.property_id)
+            if home.deleted:
+                raise NOT_FOUND(what="run")
+            await recording.advance(visit, home, admission.CancelRequested(run.id))
+        async for _ in _patiently():
+            async with self.runtime.database.read() as connection:
+                run = runs.ENTRY.validate_json(
+                    (await runs.find(connection, run.id) or row).entry
+                ).run
+            if run.status.finished:
+                break
+        return run
+
+
+async def _admit(
+    visit: Visit, assignment: Assignment, request: admission.Requested, key: str | None
+) -> Run | None:
+    """None while the hub's receipt is awaited."""
+    if key and (earlier := await _replayed(visit.connection, key, request.start)):
+        return earlier
+    home = await homes.installation(visit.connection, visit.property_id)
+    if assignment.revision > home.assignment.revision:
+        home = await installing.assign(visit, assignment)
+    if home.obstacle(request.routine_id):
+        return None
+    outcome = await recording.advance(
+        visit,
+        home,
+        request,
+        idempotency_key=key,
+        start=request.start.model_dump_json(),
+        trace=recording.current_trace(),
+    )
+    return next(entry.run for entry in outcome.entries if entry.run.id == request.run_id)
+
+
+async def _replayed(connection: AsyncConnection, key: str, start: Start) -> Run | None:
+    if (row := await runs.find_by_key(connection, key)) is None:
+        return None
+    if row.start != start.model_dump_json():
+        raise KEY_REUSED()
+    return runs.ENTRY.validate_json(row.entry).run
+
+
+def _require_online(hub: GetHubResponse) -> None:
+    if not hub.HasField("device"):
+        raise HUB_OFFLINE(why="This home has no hub")
+    if hub.device.status != STATUS_ONLINE:
+        raise HUB_OFFLINE(why="The hub is not online")
+    if times.now() - times.from_timestamp(hub.device.last_seen) > HEARD_WITHIN:
+        raise HUB_OFFLINE(why=f"The hub has not been heard for over {HEARD_WITHIN.seconds} s")
+
+
+def _not_executable(obstacle: NotExecutable) -> Problem:
+    return NOT_EXECUTABLE(obstacle=obstacle, why=_OBSTACLES[obstacle])
+
+
+async def _patiently() -> AsyncIterator[None]:
+    deadline = times.now() + HUB_PATIENCE
+    yield
+    while times.now() < deadline:
+        await asyncio.sleep(LOOK_AGAIN.total_seconds())
+        yield

@@ -1,0 +1,1 @@
+"""Loading and storing the facts of the cores."""

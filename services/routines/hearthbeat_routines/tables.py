@@ -1,0 +1,74 @@
+"""The routines service's tables. Facts of the cores are JSON; what is searched is a column."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
+
+from hearthbeat_chassis import schema
+from hearthbeat_chassis.database import Instant
+
+metadata = schema.new_metadata()
+
+homes = Table(
+    "homes",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("due_at", Instant, index=True),
+    Column("deleted_at", Instant, index=True),
+    Column("installation", Text, nullable=False),
+    Column("grants", Text, nullable=False),
+    Column("contents", Text, nullable=False),
+    Column("layout", Text, nullable=False),
+)
+
+# Every hub that was ever assigned, and a tombstone for each deleted device.
+hubs = Table(
+    "hubs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text),
+    Column("deleted_at", Instant, index=True),
+)
+
+# A deleted routine keeps its name for the runs that a cut-off hub may yet report.
+routines = Table(
+    "routines",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("deleted_at", Instant, index=True),
+    Column("brief", Text, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("assessment", Text, nullable=False),
+    Index(None, "property_id", "position"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False),
+    Column("routine_id", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("stored_at", Instant, nullable=False, index=True),
+    Column("due_at", Instant, index=True),
+    Column("queued", Boolean, nullable=False),
+    Column("owed_by", Text, index=True),  # The hub, until the run has ended.
+    Column("idempotency_key", Text, unique=True),
+    Column("start", Text),
+    Column("trace", Text),
+    Column("entry", Text, nullable=False),
+    Index(None, "property_id", "due_at"),
+    Index(None, "routine_id", "created_at", "id"),
+)
+
+effects = Table(
+    "effects",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False, index=True),
+    Column("hub_id", Text, nullable=False),
+    Column("request_id", Text, nullable=False),
+    Column("created_at", Instant, nullable=False, index=True),
+    Column("answer", Text),
+)
