@@ -66,3 +66,12 @@ def test_other_music_that_goes_on_playing_does_not_confirm_the_music_asked_for()
     change = MusicOperation(kind="music", action="play", media="radio")
     assert shown(change, MUSIC, MUSIC) == {}
     assert shown(change, MUSIC, player("playing", "radio")) == {"speaker.playing": True}
+
+
+@pytest.mark.parametrize(
+    ("reported", "same"),
+    [("#55AAFF", True), ("#336698", True), ("#5588ff", False), ("blue", False)],
+)
+def test_a_colour_may_come_back_at_another_strength(reported, same):
+    change = SetOperation(kind="set", set={"light.color": "#336699"})
+    assert evidence.settled(change, {"light.color": reported}) is same

@@ -89,7 +89,7 @@ async def test_an_assumed_state_confirms_nothing(gateway, assistant):
 
 @pytest.mark.parametrize(
     ("code", "outcome"),
-    [("service_validation_error", "refused"), ("home_assistant_error", "state")],
+    [("service_validation_error", "refused"), ("home_assistant_error", "provider_down")],
 )
 async def test_an_error_is_a_refusal_only_if_nothing_can_have_happened(
     gateway, assistant, code, outcome
@@ -162,8 +162,7 @@ async def test_home_assistant_stopping_and_starting_is_no_miss(gateway, house):
             await eventually(lambda: gateway.states)
             cut_short = gateway.offer("light.hall", ON)
             await eventually(lambda: house.calls)
-        answer = await gateway.answer(cut_short)
-        assert (answer.outcome, answer.state) == ("state", {})
+        assert (await gateway.answer(cut_short)).outcome == "provider_down"
         assert await read() == "provider_down"
 
         house.phase = "STARTING"

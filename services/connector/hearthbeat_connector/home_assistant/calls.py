@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from hearthbeat_connector.home_assistant.entities import Entity
 from hearthbeat_connector.home_assistant.readings import CoverFeature
 from hearthbeat_connector.home_assistant.things import Choices, Entities
+from hearthbeat_model.agreement import Change
 from hearthbeat_model.connectors import (
     MusicOperation,
     SayOperation,
@@ -16,8 +17,6 @@ from hearthbeat_model.connectors import (
 )
 from hearthbeat_model.routine import MusicAction, SecurityMode
 from hearthbeat_model.state import State
-
-Change = SetOperation | MusicOperation | SecurityOperation
 
 _ALARM_SERVICES = {
     SecurityMode.HOME: "alarm_arm_home",

@@ -2,42 +2,19 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import assert_never
 
-from hearthbeat_connector.home_assistant.calls import Change
 from hearthbeat_connector.home_assistant.entities import Entity
-from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOperation
+from hearthbeat_model.agreement import Change, agrees, expected
+from hearthbeat_model.connectors import MusicOperation
 from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import State, Value
 
 _UNDER_WAY = frozenset(
     {"opening", "closing", "locking", "unlocking", "arming", "disarming", "pending", "buffering"}
 )
-# Values come back rounded through mireds, whole degrees Fahrenheit and a device's own steps.
-_TOLERANCES = {
-    "light.brightness": 1,
-    "light.colorTemp": 50,
-    "thermostat.target": 0.3,
-    "speaker.volume": 1,
-    "cover.position": 1,
-}
-_COLOR_TOLERANCE = 4
 _SPEECH_MARKS = ("/api/tts_proxy/", "media-source://tts/")
 # A player reports its start a little late, so a whole message can look this much short.
 REPORTING_LAG = timedelta(seconds=1.5)
-
-
-def goal(change: Change) -> State:
-    match change:
-        case SetOperation():
-            return change.set
-        case SecurityOperation():
-            return {"security.mode": change.mode.value}
-        case MusicOperation():
-            playing: State = {"speaker.playing": change.action is MusicAction.PLAY}
-            return playing if change.volume is None else playing | {"speaker.volume": change.volume}
-        case _:
-            assert_never(change)
 
 
 def shown(change: Change, before: Entity, was: State, after: Entity, now: State) -> State:
@@ -45,12 +22,12 @@ def shown(change: Change, before: Entity, was: State, after: Entity, now: State)
 
     A field that has not moved, or is still moving, is left out: it is no evidence either way.
     """
-    wanted = goal(change)
+    wanted = expected(change)
     unproven = {
         field
         for field, value in wanted.items()
         if after.state in _UNDER_WAY
-        or (now.get(field) == was.get(field) and not _near(field, value, now.get(field)))
+        or (now.get(field) == was.get(field) and not _has(now, field, value))
     }
     if isinstance(change, MusicOperation) and change.action is MusicAction.PLAY and change.media:
         content = after.attributes.media_content_id
@@ -65,19 +42,12 @@ def shown(change: Change, before: Entity, was: State, after: Entity, now: State)
 def settled(change: Change, state: State) -> bool:
     """Whether there is nothing more to wait for."""
     return state.get("lock.jammed") is True or all(
-        _near(field, value, state.get(field)) for field, value in goal(change).items()
+        _has(state, field, value) for field, value in expected(change).items()
     )
 
 
-def _near(field: str, wanted: Value, reported: Value | None) -> bool:
-    if reported is None:
-        return False
-    if field in _TOLERANCES:
-        return abs(float(wanted) - float(reported)) <= _TOLERANCES[field]
-    if field == "light.color":
-        pairs = zip(*(bytes.fromhex(str(color)[1:]) for color in (wanted, reported)), strict=True)
-        return all(abs(one - other) <= _COLOR_TOLERANCE for one, other in pairs)
-    return wanted == reported
+def _has(state: State, field: str, wanted: Value) -> bool:
+    return field in state and agrees(field, wanted, state[field])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from hearthbeat_connector.home_assistant.entities import Entity
 from hearthbeat_connector.home_assistant.mirror import Mirror
 from hearthbeat_connector.home_assistant.things import Thing
 from hearthbeat_connector.home_assistant.websocket import CommandError, Gone
+from hearthbeat_model.agreement import Change
 from hearthbeat_model.connectors import Answer, Job, ReadOperation, SayOperation
 from hearthbeat_model.state import ReadOutcome
 
@@ -25,7 +26,6 @@ _REFUSALS = frozenset({"not_found", "invalid_format", "service_validation_error"
 
 DOWN = Answer(outcome=ReadOutcome.PROVIDER_DOWN, reason="home_assistant_down")
 _MISS = Answer(outcome=ReadOutcome.NO_ANSWER, reason="unavailable")
-_UNSEEN = Answer(outcome=ReadOutcome.STATE)
 
 
 async def carry_out(job: Job, mirror: Mirror) -> Answer:
@@ -57,14 +57,14 @@ async def carry_out(job: Job, mirror: Mirror) -> Answer:
         return Answer(outcome=ReadOutcome.REFUSED, reason=str(impossible))
     except CommandError as error:
         log.warning("Home Assistant answered %s for %s: %s", error.code, entity.entity_id, error)
-        refusal = Answer(outcome=ReadOutcome.REFUSED, reason=error.code)
-        return refusal if error.code in _REFUSALS else _UNSEEN
+        outcome = ReadOutcome.REFUSED if error.code in _REFUSALS else ReadOutcome.PROVIDER_DOWN
+        return Answer(outcome=outcome, reason=error.code)
     except Gone:
-        return _UNSEEN
+        return DOWN
 
 
 async def _change(
-    change: calls.Change, thing: Thing, before: Entity, mirror: Mirror, until: float
+    change: Change, thing: Thing, before: Entity, mirror: Mirror, until: float
 ) -> Answer:
     was = mirror.state(thing)
     if was.get("lock.jammed"):
@@ -72,8 +72,12 @@ async def _change(
 
     def judged() -> Answer:
         after = mirror.entities.get(thing.entity_id)
-        if after is None or not mirror.current:
-            return _UNSEEN
+        if not mirror.current:
+            return DOWN
+        if after is None or after.unavailable:
+            return _MISS
+        if thing.endpoint.assumed_state:
+            return Answer(outcome=ReadOutcome.STATE)
         state = evidence.shown(change, before, was, after, mirror.state(thing))
         return Answer(outcome=ReadOutcome.STATE, state=state)
 
@@ -84,7 +88,7 @@ async def _change(
             while not thing.endpoint.assumed_state and not evidence.settled(change, judged().state):
                 if await reports.get() is None:
                     break
-    return _UNSEEN if thing.endpoint.assumed_state else judged()
+    return judged()
 
 
 async def _say(
@@ -101,4 +105,8 @@ async def _say(
                 if (report := await reports.get()) is None:
                     break
                 playback = playback.after(report)
+    if not playback.played and not mirror.current:
+        return DOWN
+    if not playback.played and not mirror.state(thing):
+        return _MISS
     return Answer(outcome=ReadOutcome.STATE, played=playback.played)

@@ -20,7 +20,7 @@ def _word(value: object) -> object:
     """A state as Home Assistant spells it, whatever YAML made of it."""
     if isinstance(value, bool):
         return "on" if value else "off"
-    return str(value).strip().lower() if isinstance(value, str | int | float) else value
+    return " ".join(str(value).lower().split()) if isinstance(value, str | int | float) else value
 
 
 def _listed(value: object) -> object:

@@ -51,7 +51,7 @@ def _status(machine: CoffeeMachine, sensor: Entity | None) -> str:
     """Of a machine that has power. Behind a plug, its sensor is often away at first."""
     if sensor is None or not sensor.known:
         return "unknown"
-    word = sensor.state.strip().lower()
+    word = " ".join(sensor.state.lower().split())
     if word in machine.ready:
         return "ready"
     return "heating" if word in ("on", "off", "ready") else word
