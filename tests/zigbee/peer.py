@@ -3,6 +3,7 @@
 Its devices are `hall/lamp`, `Küche Lampe`, `porch`, `plug`, `door`, `remote` and `motion`.
 """
 
+import fcntl
 import json
 import os
 import subprocess
@@ -22,6 +23,7 @@ def zigbee2mqtt(folder, port, *, strict):
     command = [shared("peers/zigbee2mqtt/run"), f"mqtt://127.0.0.1:{port}"]
     log = Path(folder, "zigbee2mqtt.log")
     with (
+        _one_at_a_time(command[0]) as started,
         log.open("w") as output,
         child(
             [*command, "strict" if strict else "default"],
@@ -32,7 +34,16 @@ def zigbee2mqtt(folder, port, *, strict):
     ):
         wait_for(lambda: process.poll() is not None or "ready" in log.read_text().split(), 280)
         assert process.poll() is None, log.read_text()
+        started()
         yield process
+
+
+@contextmanager
+def _one_at_a_time(script):
+    """Two first uses at once would install into the same folder."""
+    with script.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield lambda: fcntl.flock(file, fcntl.LOCK_UN)
 
 
 class Radio:
