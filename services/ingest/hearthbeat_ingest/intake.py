@@ -13,7 +13,7 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import metrics
+from hearthbeat_ingest import metrics, streams
 from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
 from hearthbeat_ingest.store import agenda, batches, hearing
 from hearthbeat_ingest.streams import Stream
@@ -31,7 +31,7 @@ class Intake:
         self,
         database: Database,
         bus: Bus,
-        streams: Sequence[Stream],
+        layout: Sequence[Stream],
         ticker: Ticker,
         on_due: Callable[[agenda.Due], None],
     ) -> None:
@@ -39,7 +39,7 @@ class Intake:
         self._bus = bus
         self._ticker = ticker
         self._on_due = on_due
-        self._feeds = {stream: Feed(bus.client, stream) for stream in streams}
+        self._feeds = {stream: Feed(bus.client, stream) for stream in layout}
         self._troubled: set[Stream] = set()
         self._busy_until = 0.0
         self.wake = asyncio.Event()
@@ -98,9 +98,9 @@ class Intake:
                 log.warning("Cannot read %s for now: %r", stream.name, error)
             self._troubled.add(stream)
             await feed.close()
-            if isinstance(error, NotFoundError) and stream.subjects:
+            if isinstance(error, NotFoundError):
                 with suppress(Problem):
-                    await self._bus.ensure_stream(stream.name, *stream.subjects)
+                    await streams.ensure(self._bus, stream)
             return None
         self._troubled.discard(stream)
         return batch

@@ -65,7 +65,9 @@ class Nodes:
 
     async def close(self, session: OpenSession) -> None:
         order = json.dumps({"cid": session.connection}).encode()
-        await self._system.publish(f"$SYS.REQ.SERVER.{session.node}.KICK", order)
+        await self._system.request(
+            f"$SYS.REQ.SERVER.{session.node}.KICK", order, TIMEOUT.total_seconds()
+        )
 
     async def _find_all(self) -> list[str]:
         """Collect answers until every node that any of them has a route to has answered."""

@@ -47,4 +47,11 @@ async def declare(bus: Bus, streams: list[Stream]) -> None:
                 await bus.jetstream.delete_stream(name)
     for stream in streams:
         if stream.subjects:
-            await bus.ensure_stream(stream.name, *stream.subjects)
+            await ensure(bus, stream)
+
+
+async def ensure(bus: Bus, stream: Stream) -> None:
+    if stream.subjects:
+        await bus.ensure_stream(stream.name, *stream.subjects)
+    else:
+        await bus.ensure_shared_streams()

@@ -41,12 +41,14 @@ def relay(
         raise typer.BadParameter("it needs the relay's ID:PASSWORD@", param_hint="--platform")
 
     async def run() -> None:
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGTERM, signal.raise_signal, signal.SIGINT
+        )
         async with fetching.client() as http:
             await Relay(broker, relay_id, mapping.strip(), http).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         asyncio.run(run())
     except MappingError as error:

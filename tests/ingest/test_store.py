@@ -1,0 +1,215 @@
+"""Batches go in with made-up stamps, and statuses come out, on both databases."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import pytest
+from sqlalchemy import select
+
+from hearthbeat_chassis import schema
+from hearthbeat_chassis.database import Database
+from hearthbeat_ingest import housekeeping, roll_call
+from hearthbeat_ingest.feed import Batch, Delivery
+from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.nodes import NoAnswer, OpenSession, RollCall
+from hearthbeat_ingest.store import agenda, batches, hearing, reading, registry
+from hearthbeat_ingest.streams import SESSIONS, layout
+from hearthbeat_ingest.sweep import sweep
+from hearthbeat_ingest.tables import status_changes
+from hearthbeat_model.topics import topic_prefix
+from tests.ingest.rig import word
+
+T0 = 1_700_000_000
+STREAMS = layout(1)
+
+
+class World:
+    """A broker whose clock the test moves."""
+
+    def __init__(self, database):
+        self.database, self.now, self.present, self.answering = database, T0, set(), True
+        self._waiting = {stream: [] for stream in STREAMS}
+        self._sequence = count(1)
+
+    async def add(self, kind="generic", relay_id=None, number=1):
+        async with self.database.write() as connection:
+            for _ in range(number):
+                device = await registry.add(connection, "prop_a", "A", Kind(kind), None, "pw", T0)
+                self.say(device, "availability", b"online")
+                self.session(device)
+            row = (await reading.one(connection, device, T0)).row
+            await registry.set_relay(connection, row, relay_id, T0)
+        return device
+
+    def say(self, device, topic="telemetry", payload=b"{}"):
+        self._store(STREAMS[0], f"{topic_prefix(device).replace('/', '.')}.{topic}", payload)
+
+    def session(self, device, started=None, **more):
+        (self.present.discard if more else self.present.add)(device)
+        start = datetime.fromtimestamp(started or self.now, UTC).isoformat()
+        event = {"client": {"client_id": device, "start": start}, **more}
+        self._store(SESSIONS, "$SYS.ACCOUNT.HEARTHBEAT.CONNECT", json.dumps(event).encode())
+
+    def close(self, device, started=T0):
+        self.session(device, started, reason="Client Closed")
+
+    async def roll_call(self, device_ids=()):
+        if not self.answering:
+            raise NoAnswer
+        return RollCall(self.now, [OpenSession(each, "node", 1, "") for each in self.present])
+
+    async def run(self, seconds, stalled=None):
+        for _ in range(seconds + 1):
+            for stream in STREAMS:
+                self._store(stream, stream.tick_subject, b"")
+            self.now += 1
+        self.now -= 1
+        self.last = [Batch(s, self._waiting[s], 0) for s in STREAMS if s != stalled]
+        self._waiting |= {batch.stream: [] for batch in self.last}
+        await self.commit(self.last)
+        await roll_call.ask_about_goodbyes(self.database, self)
+        await sweep(self.database)
+
+    async def commit(self, offered):
+        async with self.database.write() as connection:
+            await batches.commit(connection, offered)
+
+    async def reason(self, device):
+        async with self.database.read() as connection:
+            return (await reading.one(connection, device, self.now)).verdict.reason
+
+    async def history(self, device):
+        own = select(status_changes).where(status_changes.c.subject_id == device)
+        async with self.database.read() as connection:
+            rows = await connection.execute(own.order_by(status_changes.c.at))
+        return [(round(row.at.timestamp() - T0), word(row.status)) for row in rows]
+
+    async def gaps(self):
+        async with self.database.read() as connection:
+            return [(a - T0, b - T0) for a, b in await hearing.gaps_since(connection, 0)]
+
+    def _store(self, stream, subject, payload):
+        self._waiting[stream].append(Delivery(subject, payload, next(self._sequence), self.now))
+
+
+@pytest.fixture
+async def world(database_url, monkeypatch):
+    database = Database(database_url)
+    await schema.migrate(database, "ingest")
+    async with database.write() as connection:
+        await hearing.adopt(connection, [stream.name for stream in STREAMS])
+        await agenda.add_chores(connection)
+    made = World(database)
+    clock = type("Clock", (), {"time": staticmethod(lambda: made.now)})
+    for module in (roll_call, housekeeping):
+        monkeypatch.setattr(module, "time", clock)
+    yield made
+    await database.close()
+
+
+async def test_the_slowest_stream_sets_how_far_the_platform_has_heard(world):
+    device = await world.add()
+    world.say("dev_unregistered")
+    await world.run(10)
+    await world.run(300, stalled=STREAMS[-1])
+    assert await world.reason(device) == "platform_not_listening"
+    await world.run(1)
+    assert await world.reason(device) == "silent"
+    assert await world.history(device) == [(0, "online"), (270, "offline")]
+    assert await world.gaps() == []
+
+
+async def test_a_batch_offered_again_changes_nothing(world):
+    device = await world.add()
+    await world.run(20)
+    first = world.last
+    await world.run(300)
+    await world.commit(first)
+    assert (await world.reason(device), await world.gaps()) == ("silent", [])
+
+
+async def test_an_outage_is_one_gap_and_only_delays_a_dead_device(world):
+    device = await world.add()
+    await world.run(10)
+    world.now += 990
+    await world.run(259)
+    assert await world.gaps() == [(10, 1000)]
+    assert await world.reason(device) == "platform_not_listening"
+    await world.run(1)
+    assert await world.history(device) == [
+        (0, "online"),
+        (1259, "not_heard_from"),
+        (1260, "offline"),
+    ]
+
+
+@pytest.mark.parametrize(("dropped", "reason"), [(100, "disconnected"), (101, "heard_recently")])
+async def test_a_mass_disconnect_is_the_platforms_fault(world, dropped, reason):
+    await world.add(number=120)
+    await world.run(5)
+    victims = sorted(world.present)[:dropped]
+    for half in (victims[:50], victims[50:]):
+        for device in half:
+            world.close(device)
+        await world.run(3)
+    await world.run(10)
+    assert {await world.reason(device) for device in (victims[0], victims[-1])} == {reason}
+
+
+async def test_roll_calls_keep_a_mute_node_online_and_a_failed_one_is_a_gap(world):
+    node, generic = await world.add("node"), await world.add()
+    await world.run(200)
+    await roll_call.call_everyone(world.database, world)
+    await world.run(200)
+    assert (await world.reason(node), await world.reason(generic)) == ("session_open", "silent")
+
+    world.answering = False
+    for _ in range(3):
+        await roll_call.call_everyone(world.database, world)
+        await world.run(4)
+    await world.run(60)
+    assert await world.gaps() == [(400, 413)]
+    assert await world.reason(node) == "platform_not_listening"
+
+
+async def test_a_relayed_hubs_silence_counts_only_while_its_relay_is_there(world):
+    relay = await world.add("relay")
+    hub = await world.add("hub", relay)
+    await world.run(100)
+    world.close(relay)
+    await world.run(400)
+    assert (await world.reason(relay), await world.reason(hub)) == ("disconnected", "relay_down")
+    world.session(relay)
+    world.say(relay)
+    await world.run(169)
+    assert await world.reason(hub) == "relay_down"
+    await world.run(1)
+    assert (await world.history(hub))[-1] == (670, "offline")
+
+
+@pytest.mark.parametrize("jump", [86400, -86400, 100, -100])
+async def test_a_clock_that_jumps_and_returns_revives_nobody_and_kills_nobody(world, jump):
+    dead, living, dying = [await world.add() for _ in range(3)]
+    await world.run(200)
+    for step, talking in ((0, [living, dying]), (jump, [living, dying]), (-jump, [living])):
+        world.now += step
+        await world.run(0)
+        for _ in range(3):
+            for device in talking:
+                world.say(device)
+            await world.run(90)
+            assert await world.reason(dead) == "silent"
+            assert await world.reason(living) == "heard_recently"
+    assert await world.reason(dying) == "silent"
+    assert (await world.history(dying))[-1][1] == "offline"
+    assert [status for _, status in await world.history(living)] == ["online"]
+
+
+async def test_old_history_is_forgotten_except_the_status_that_still_held(world):
+    device = await world.add()
+    await world.run(1)
+    await world.run(300)
+    world.now += 2 * 86400
+    await housekeeping.forget_the_past(world.database, timedelta(days=1))
+    assert await world.history(device) == [(270, "offline")]
