@@ -5,7 +5,9 @@ from hearthbeat_chassis.errors import FORBIDDEN, NOT_FOUND
 
 
 def permits(scope: Scope, property_id: str) -> bool:
-    return scope.everything or property_id in scope.permitted_property_ids
+    if scope.everything:
+        return property_id not in scope.deleted_property_ids
+    return property_id in scope.permitted_property_ids
 
 
 def require(scope: Scope, property_id: str, what: str) -> None:

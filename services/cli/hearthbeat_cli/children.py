@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -30,9 +31,13 @@ async def until_listening(port: int) -> None:
 
 @asynccontextmanager
 async def child(
-    name: str, folder: DataFolder, *command: str | Path, env: Mapping[str, str] | None = None
+    name: str,
+    folder: DataFolder,
+    *command: str | Path,
+    env: Mapping[str, str] | None = None,
+    vital: bool = True,
 ) -> AsyncIterator[None]:
-    """Run `command` with its output in the data folder. If it ends early, so do we."""
+    """Run `command` with its output in the data folder. If a vital one ends early, so do we."""
     log = folder.path / f"{name}.log"
     theirs, ours = os.pipe()
     with log.open("wb") as output:
@@ -50,7 +55,10 @@ async def child(
     async def watch() -> None:
         await process.wait()
         last = (log.read_text(errors="replace").splitlines() or ["no message"])[-1]
-        raise Failure(f"{name} stopped ({last}). See {log}, then start again.")
+        news = f"{name} stopped ({last}). See {log}, then start again."
+        if vital:
+            raise Failure(news)
+        print(news, file=sys.stderr)
 
     try:
         async with asyncio.TaskGroup() as tasks:

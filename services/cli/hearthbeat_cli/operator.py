@@ -45,6 +45,8 @@ def up(
     demo: Annotated[bool, typer.Option("--demo", help="Add a hub and a simulated house.")] = False,
 ) -> None:
     """Run the whole platform on this machine."""
+    # Children are started with exec, so gRPC need not prepare for a fork, or log that it cannot.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     from hearthbeat_cli import lifetime, stack
 
     addresses = stack.Addresses(host.strip(), port, mqtt_port, advertise and advertise.strip())

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -21,11 +22,15 @@ log = logging.getLogger(__name__)
 _Settings = TypeVar("_Settings", bound=DatabaseSettings)
 
 
+def load(service: Service) -> ModuleType:
+    return import_module(f"hearthbeat_{service}.service")
+
+
 def start(service: Service, **given: Any) -> AbstractAsyncContextManager[str]:
     """Yields the service's address. Settings that are not given come from the environment."""
     settings = _read(import_module(f"hearthbeat_{service}.settings").Settings, given)
     started: AbstractAsyncContextManager[str]
-    started = import_module(f"hearthbeat_{service}.service").start(settings)
+    started = load(service).start(settings)
     return started
 
 

@@ -43,6 +43,8 @@ async def running(data: Path, addresses: Addresses, *, demo: bool) -> AsyncItera
         folder = stack.enter_context(data_folder.hold(data))
         _require_free(addresses)
         broker = await stack.enter_async_context(_broker(folder, addresses))
+        for service in Service:
+            services.load(service)  # Now, since an import would stall the services already running.
         code = secrets.token_urlsafe(16)
         settings: dict[str, object] = {
             **broker,
@@ -99,7 +101,7 @@ async def _broker(folder: DataFolder, addresses: Addresses) -> AsyncIterator[dic
         yield {
             "nats_url": f"nats://{broker_config.SERVICE_USER}:{service_password}@127.0.0.1:{port}",
             "nats_system_url": f"nats://{broker_config.SYSTEM_USER}:{system_password}@127.0.0.1:{port}",
-            "broker_signing_seed": seed,
+            "signing_seed": seed,
         }
 
 

@@ -1,0 +1,1 @@
+"""The home that `hearthbeat up --demo` adds: a real hub, and simulated things."""

@@ -1,0 +1,88 @@
+"""Runs the demo home: its own broker, the simulated house, the real hub and a connector."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+
+from hearthbeat_cli import children, nats_server
+from hearthbeat_cli.data_folder import DataFolder
+from hearthbeat_cli.demo import appliances, house, house_devices
+from hearthbeat_cli.demo.furnishing import BLOWN, Api, furnish
+from hearthbeat_cli.failure import Failure
+
+PATIENCE = timedelta(seconds=90)
+HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
+HINTS = """Two things to try in the demo home:
+  1. Run the routine "Good night", and open the run to see what each device really did.
+  2. The garden light has just blown. Refresh it, and read why it is offline.
+"""
+
+
+@asynccontextmanager
+async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str]:
+    """Yields what to try. The hub and connector get new secrets at each start."""
+    url = f"http://{http}"
+    headers = {"Authorization": f"Bearer {folder.admin_token()}"}
+    simulated = house.House([*house_devices.furnished(), house_devices.lamp(BLOWN)], strict=True)
+    async with AsyncExitStack() as stack:
+        api = Api(base_url=url, headers=headers, timeout=30, trust_env=False)
+        await stack.enter_async_context(api)
+        home_id = (await api.ensure("/properties", HOME))["id"]
+        home = f"/properties/{home_id}"
+        hub = await api.ensure(f"{home}/devices", {"name": "Hub", "kind": "hub"})
+        login = (await api.call("POST", f"/devices/{hub['id']}/credentials"))["mqtt"]
+        app = await api.ensure("/developer-apps", {"name": "Demo appliances"})
+        live = await api.call(
+            "POST", f"/developer-apps/{app['id']}/credentials", {"environment": "live"}
+        )
+        await api.call("PUT", f"{home}/connectors/{app['id']}")
+
+        zigbee2mqtt = await stack.enter_async_context(_home_broker(folder))
+        group = await stack.enter_async_context(asyncio.TaskGroup())
+        for work in (
+            house.serve(simulated, zigbee2mqtt),
+            appliances.run(url, live["appId"], live["secret"], home_id),
+        ):
+            stack.callback(group.create_task(work).cancel)
+        settings = {
+            "HEARTHBEAT_DATA": str(folder.path / f"hub-{hub['id']}"),
+            "HEARTHBEAT_PLATFORM": f"mqtt://{login['username']}:{login['password']}@{mqtt}",
+            "HEARTHBEAT_ZIGBEE2MQTT": zigbee2mqtt,
+        }
+        command = (sys.executable, "-m", "hearthbeat_cli", "hub")
+        await stack.enter_async_context(
+            children.child("hub", folder, *command, env=settings, vital=False)
+        )
+        try:
+            async with asyncio.timeout(PATIENCE.seconds):
+                await furnish(api, home)
+                await _wake(api, home, simulated)
+        except TimeoutError:
+            raise Failure(f"The demo's hub did not answer; see {folder.path}/hub.log.") from None
+        yield HINTS
+
+
+async def _wake(api: Api, home: str, simulated: house.House) -> None:
+    """Have every thing report once, and then blow a bulb."""
+    simulated.control(device="motion", report={"occupancy": False, "battery": 87})
+    simulated.control(device="leak", report={"water_leak": False, "battery": 94})
+    simulated.control(device="window", report={"contact": True, "battery": 71})
+    simulated.control(device="remote", report={"battery": 100})
+    await api.call("POST", f"{home}/refresh")
+    simulated.control(device=BLOWN, mode="dead")
+
+
+@asynccontextmanager
+async def _home_broker(folder: DataFolder) -> AsyncIterator[str]:
+    """Stands where a home has Mosquitto, so that the demo needs nothing more installed."""
+    port = children.free_port()
+    config = {
+        "server_name": "home",
+        "listen": "127.0.0.1:-1",
+        "jetstream": {"store_dir": str(folder.path / "home-broker")},
+        "mqtt": {"listen": f"127.0.0.1:{port}"},
+    }
+    async with nats_server.running("home-broker", folder, config, port):
+        yield f"mqtt://127.0.0.1:{port}"
