@@ -1,4 +1,4 @@
-"""Real gateways in the test's own loop, with no other service behind them."""
+"""Real gateways: alone in the test's own loop, or in front of the whole platform."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -12,7 +12,19 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.service import start
 from hearthbeat_gateway.settings import Settings
 from tests.gateway.calls import STAFF_TOKEN, bearer
+from tests.gateway.world import World
+from tests.support.platform import Platform, hub
 from tests.support.processes import free_port
+from tests.support.servers import mosquitto
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("world")
+    with Platform(folder) as platform, mosquitto(folder) as home_broker:
+        world = World(platform)
+        with hub(folder / "hub", world.hub, home_broker):
+            yield world
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ class Person:
 
     def scope(self, need: Need) -> Scope:
         if self.user.staff:
-            return Scope(everything=True)
+            return Scope(everything=True, deleted_property_ids=self.deleted_property_ids)
         return Scope(
             permitted_property_ids=[id for id, role in self.roles.items() if need in GRANTS[role]],
             forbidden_property_ids=[

@@ -51,7 +51,7 @@ def _apprise() -> ModuleType:
 
 def is_usable(url: str) -> bool:
     try:
-        return _apprise().Apprise.instantiate(url) is not None
+        return url.isprintable() and _apprise().Apprise.instantiate(url) is not None
     except Exception:  # Each plug-in parses its own URLs, and fails in its own way.
         return False
 

@@ -46,6 +46,7 @@ APPLICATION: Mapping[str, Need] = {
     "POST /sessions": Need.NOTHING,
     "POST /sessions/link": Need.NOTHING,
     "DELETE /sessions/current": Need.SIGNED_IN,
+    "GET /users": Need.STAFF,
     "POST /users": Need.STAFF,
     "GET /users/me": Need.SIGNED_IN,
     "PATCH /users/me": Need.SIGNED_IN,

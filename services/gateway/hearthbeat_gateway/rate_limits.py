@@ -85,7 +85,7 @@ async def _count(
     over = counters.c.ends_at <= now
     added = insert(connection, counters).values(key=key, used=amount, ends_at=now + window)
     counted = added.on_conflict_do_update(
-        [counters.c.key],
+        index_elements=[counters.c.key],
         set_={
             "used": case((over, amount), else_=counters.c.used + amount),
             "ends_at": case((over, literal(now + window, Instant)), else_=counters.c.ends_at),

@@ -9,11 +9,11 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.credentials import Email, NewPassword, Password
-from hearthbeat_gateway.documents import User
+from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import WRONG_PASSWORD
 from hearthbeat_gateway.rate_limits import guessing
 from hearthbeat_gateway.store import accounts
-from hearthbeat_gateway.web.route import Call, Routes
+from hearthbeat_gateway.web.route import Call, Paged, Routes
 from hearthbeat_model.document import Document
 
 routes = Routes()
@@ -44,6 +44,12 @@ class SignInLink(Document):
 
 class Session(Document):
     token: str
+
+
+@routes.add("GET /users")
+async def list_users(call: Call[Person], query: Paged) -> Listing[User]:
+    """List the accounts, by address."""
+    return await accounts.page(call.database, query.page)
 
 
 @routes.add("POST /users", HTTPStatus.CREATED)

@@ -50,7 +50,7 @@ class HubChoice(Document):
 @routes.add("GET /fleet")
 async def get_fleet(call: Call[Person], query: FleetSearch) -> pb.GetFleetResponse:
     """Count all devices by status, and search them."""
-    status = query.status.name if query.status else None
+    status = Status.Value(query.status.name) if query.status else None
     request = pb.GetFleetRequest(search=query.search, status=status, page=query.page)
     return await call.peers.ingest.GetFleet(request)
 
@@ -71,7 +71,7 @@ async def create_device(call: Call[Person], body: NewDevice) -> pb.CreateDeviceR
     request = pb.CreateDeviceRequest(
         property_id=call.property_id,
         name=body.name,
-        kind=body.kind.name,
+        kind=pb.DeviceKind.Value(body.kind.name),
         grace_seconds=body.grace_seconds,
         relay_id=body.relay_id,
     )

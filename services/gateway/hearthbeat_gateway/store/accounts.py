@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import RowMapping, exc, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.credentials import Passwords, digest, new_token
-from hearthbeat_gateway.documents import User
+from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import (
     BAD_CODE,
     EMAIL_TAKEN,
@@ -17,7 +18,7 @@ from hearthbeat_gateway.errors import (
     WRONG_PASSWORD,
 )
 from hearthbeat_gateway.settings import Settings
-from hearthbeat_gateway.store import members
+from hearthbeat_gateway.store import members, pages
 from hearthbeat_gateway.tables import sessions, sign_in_codes, users
 
 FIRST_STAFF_ID = "usr_admin"
@@ -37,7 +38,9 @@ async def ensure_first_staff(
         )
         await connection.execute(
             account.on_conflict_do_update(
-                [users.c.id], set_={"password_hash": hashed}, where=users.c.password_hash.is_(None)
+                index_elements=[users.c.id],
+                set_={"password_hash": hashed},
+                where=users.c.password_hash.is_(None),
             )
         )
         await connection.execute(sessions.delete().where(sessions.c.expires_at.is_(None)))
@@ -65,6 +68,12 @@ async def create(database: Database, email: str, password_hash: str, *, staff: b
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
     return user
+
+
+async def page(database: Database, wanted: Page) -> Listing[User]:
+    query = select(users.c.id, users.c.email, users.c.staff)
+    rows, token = await pages.fetch(database, query, wanted, users.c.email)
+    return Listing(items=[User(**row) for row in rows], next_page_token=token)
 
 
 async def find(database: Database, email: str) -> RowMapping | None:

@@ -128,6 +128,6 @@ async def _issue(
         app_id=new_id(environment),
         **hashed,
     )
-    stored = row.on_conflict_do_update(list(app_credentials.primary_key), set_=hashed)
+    stored = row.on_conflict_do_update(index_elements=app_credentials.primary_key, set_=hashed)
     app_id = (await connection.execute(stored.returning(app_credentials.c.app_id))).scalar_one()
     return AppCredentials(app_id=app_id, secret=secret)

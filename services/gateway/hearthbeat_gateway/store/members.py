@@ -36,7 +36,7 @@ async def put(database: Database, property_id: str, user_id: str, role: Role) ->
             property_id=property_id, user_id=user_id, role=role
         )
         await connection.execute(
-            row.on_conflict_do_update(list(memberships.primary_key), set_={"role": role})
+            row.on_conflict_do_update(index_elements=memberships.primary_key, set_={"role": role})
         )
     return Member(user_id=user_id, email=email, role=role)
 

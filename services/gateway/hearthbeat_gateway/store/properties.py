@@ -6,7 +6,7 @@ from sqlalchemy import RowMapping, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
-from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.gateway.v1.events_pb2 import Hosting, PropertyChanged, PropertyDeleted
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.errors import NOT_FOUND
@@ -113,5 +113,5 @@ def _changed(row: RowMapping) -> PropertyChanged:
         time_zone=row["time_zone"],
         latitude=row["latitude"],
         longitude=row["longitude"],
-        hosting=f"HOSTING_{row['hosting'].upper()}",
+        hosting=Hosting.Value(f"HOSTING_{row['hosting'].upper()}"),
     )

@@ -118,7 +118,7 @@ def _reader(field: FieldDescriptor) -> Callable[[Any], Any]:
     convert = _value_converter(field)
     if field.is_repeated:
         return lambda message: list(map(convert, get(message)) if convert else get(message))
-    read = (lambda message: convert(get(message))) if convert else get
+    read: Callable[[Any], Any] = (lambda message: convert(get(message))) if convert else get
     if field.has_presence:
         return lambda message: read(message) if message.HasField(name) else None
     return read

@@ -1,0 +1,124 @@
+"""Apprise, against web hooks that the tests serve."""
+
+import json
+import logging
+import threading
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from hearthbeat_gateway import delivery
+from tests.gateway.calls import answer, new_home, raised
+from tests.support.waiting import eventually
+
+SECRET = "s3cret-topic"
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status = self.server.status
+        self.server.received.append((status, sent["title"], sent["message"]))
+        self.server.may_answer.wait()
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def database_kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def new_hook():
+    servers = []
+
+    def serve():
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
+        server.received, server.status, server.may_answer = [], 200, threading.Event()
+        server.may_answer.set()
+        server.url = f"json://127.0.0.1:{server.server_port}/{SECRET}?rto=100"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        servers.append(server)
+        return server
+
+    yield serve
+    for server in servers:
+        server.may_answer.set()
+        server.shutdown()
+        server.server_close()
+
+
+async def forward(api, home, *urls):
+    return answer(await api.put(f"/properties/{home}/notification-targets", json={"urls": urls}))
+
+
+async def test_a_slow_target_holds_up_no_other_and_two_replicas_send_each_once(
+    api, replica, publish, new_hook
+):
+    home, slow, quick = await new_home(api), [new_hook() for _ in range(8)], new_hook()
+    for hook in slow:
+        hook.may_answer.clear()
+    await forward(api, home, *(hook.url for hook in slow), quick.url)
+    expected = [(200, "Home", f"<b>台所</b> {number}") for number in range(5)]
+    async with replica():
+        for number, (_, _, text) in enumerate(expected):
+            await publish(raised(home, f"n{number}", text))
+        await eventually(lambda: len(quick.received) >= 5)
+        assert all(len(hook.received) <= 2 for hook in slow)
+        for hook in slow:
+            hook.may_answer.set()
+        await eventually(lambda: all(len(hook.received) >= 5 for hook in slow))
+    assert all(sorted(hook.received) == expected for hook in [*slow, quick])
+
+
+async def test_a_refused_delivery_is_retried_after_a_restart_and_its_url_never_logged(
+    replica, publish, new_hook, caplog
+):
+    caplog.set_level(logging.DEBUG, "apprise")
+    caplog.set_level(logging.DEBUG, "hearthbeat_gateway")
+    hook = new_hook()
+    hook.status = 500
+
+    async def failing():
+        return answer(await api.get(f"/properties/{home}/notification-targets"))["failing"]
+
+    async def mended():
+        return not await failing()
+
+    async with replica() as api:
+        home = await new_home(api)
+        shown = await forward(api, home, hook.url)
+        await publish(raised(home))
+        assert await eventually(failing) == shown["urls"]
+    hook.status = 200
+    async with replica() as api:
+        await eventually(mended)
+    assert hook.received[-1] == (200, "Home", "The hub is offline.")
+    assert "did not take a notification" in caplog.text
+    assert SECRET not in caplog.text
+
+
+async def test_a_url_is_shown_masked_and_the_mask_keeps_its_target(api, publish, new_hook):
+    home, hook = await new_home(api), new_hook()
+    (mask,) = (await forward(api, home, f" {hook.url}\n"))["urls"]
+    assert mask.startswith("json://****/tgt_")
+    assert (await forward(api, home, mask))["urls"] == [mask]
+    path = f"/properties/{home}/notification-targets"
+    for bad in (f"pigeon://{SECRET}", SECRET, "json://****/tgt_gone", f"{hook.url}\0"):
+        refused = await api.put(path, json={"urls": [mask, bad]})
+        assert answer(refused, 422)["field"] == "urls[1]"
+        assert SECRET not in refused.text
+    await publish(raised(home))
+    assert await eventually(lambda: hook.received) == [(200, "Home", "The hub is offline.")]
+
+
+def test_retries_begin_within_seconds_slow_to_hourly_and_end_within_a_day():
+    *pauses, last = map(delivery.retry_after, range(1, delivery.MAX_ATTEMPTS + 1))
+    assert (pauses[0], pauses[-1], last) == (timedelta(seconds=2), timedelta(hours=1), None)
+    assert pauses == sorted(pauses)
+    assert timedelta(hours=18) < sum(pauses, timedelta()) < timedelta(days=1)

@@ -1,0 +1,164 @@
+"""Every route, with every kind of caller, on the real platform."""
+
+import re
+
+import pytest
+
+from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER
+from hearthbeat_gateway.web.app import ROUTES
+from tests.gateway.calls import HOME, PASSWORD, refusal
+from tests.gateway.world import LAMP, ROLES, ROUTINE
+
+NEEDS = {**APPLICATION, **DEVELOPER}
+APPS = ("dev", "live", "other_live")
+LEAST_ROLE = {"view": "viewer", "control": "member", "manage": "installer", "owner": "owner"}
+
+
+def expected_refusal(key, caller, in_sandbox):
+    """The status that this caller must get, or None where they are let through."""
+    need, names_a_home = NEEDS[key], "{propertyId}" in key or key.endswith("/match")
+    if need == "nothing":
+        return None
+    if caller == "nobody" or (caller in APPS) != (key in DEVELOPER):
+        return 401
+    if caller in APPS:
+        if names_a_home and caller != ("dev" if in_sandbox else "live"):
+            return 404
+        return 403 if need == "sandbox" and caller != "dev" else None
+    if caller == "staff" or need == "signed_in":
+        return None
+    if caller == "neighbour":
+        return 403 if need == "staff" and not names_a_home else 404
+    return 403 if need == "staff" or ROLES.index(caller) < ROLES.index(LEAST_ROLE[need]) else None
+
+
+def body(world, key, home, caller):
+    """One that the route accepts."""
+    viewer = world.users["viewer"]["email"]
+    return {
+        "NewUser": {"email": "new@example.org", "password": PASSWORD},
+        "SignIn": {"email": viewer, "password": PASSWORD},
+        "SignInLink": {"code": world.platform.sign_in_link.partition("=")[2]},
+        "NewProperty": HOME,
+        "NewMember": {"email": viewer, "role": "viewer"},
+        "Membership": {"role": "member"},
+        "RoomName": {"name": f"{key} by {caller}"},
+        "NewDevice": {"name": "Plug", "kind": "tasmota"},
+        "HubChoice": {"deviceId": world.hub["id"]},
+        "Command": {"set": {"light.on": True}},
+        "Routine": ROUTINE | {"name": f"Made by {caller}"},
+        "Utterance": {"propertyId": home, "text": "good night"},
+        "TargetUrls": {"urls": []},
+        "NewApp": {"name": "Toaster"},
+        "Rotation": {"environment": "live"},
+        "Declaration": {"endpoints": [LAMP]},
+        "Answer": {"outcome": "busy"},
+    }.get(getattr(ROUTES[key].types.get("body"), "__name__", None))
+
+
+def test_the_tables_of_permissions_name_every_route_and_no_other():
+    assert set(ROUTES) == set(NEEDS)
+
+
+def test_each_openapi_document_offers_exactly_its_table(world):
+    for url, table in (("/openapi.json", APPLICATION), ("/developer/v1/openapi.json", DEVELOPER)):
+        paths = world.api.read(url)["paths"]
+        assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == set(
+            table
+        )
+
+
+def test_viewers_change_nothing_and_members_only_operate_things():
+    def last_words(need, reads):
+        return {
+            key.rpartition("/")[2]
+            for key, needed in NEEDS.items()
+            if needed == need and key.startswith("GET") == reads
+        }
+
+    assert last_words("view", reads=False) == {"match"}
+    assert last_words("control", reads=False) == {"commands", "refresh", "run", "cancel"}
+    assert last_words("nothing", reads=False) == {"sessions", "link"}
+    assert last_words("nothing", reads=True) == {"healthz", "readyz"}
+    assert last_words("signed_in", reads=True) == {"me", "properties"}
+    assert not [key for key in DEVELOPER if re.search("routineId|runId|runs", key)]
+
+
+def walk(world, key, in_sandbox):
+    method, template = key.split()
+    path = None
+    for caller, headers in world.callers.items():
+        if path is None:
+            home = world.app["sandboxPropertyId"] if in_sandbox else world.home
+            if key == "DELETE /properties/{propertyId}":
+                home = world.new_home()
+            ids = {name: world.new_id(name, home) for name in re.findall(r"{(\w+)}", template)}
+            path = template.format(**ids)
+        refused = expected_refusal(key, caller, in_sandbox)
+        if refused is None and key in ("DELETE /users/me", "DELETE /sessions/current"):
+            user = world.users[caller] if caller in world.users and "sessions" in key else None
+            headers = world.sign_in(user or world.new_user())
+
+        sent = body(world, key, home, caller)
+        with world.api.stream(method, path, headers=headers, json=sent) as response:
+            if response.is_success:
+                assert refused is None, caller
+                path = None if method == "DELETE" else path
+                continue
+            response.read()
+        status, reason = refusal(response)
+        if refused is None:
+            # Past the permission, a conflict or something used up is the resource's own business.
+            gone = reason == "bad_code" or response.json()["detail"] == "There is no such job."
+            assert status == 409 or gone, (caller, response.text)
+        else:
+            assert status == refused, (caller, response.text)
+
+
+@pytest.mark.parametrize("key", sorted(ROUTES))
+def test_a_route_lets_through_exactly_whom_its_entry_names(world, key):
+    walk(world, key, in_sandbox=False)
+    if key in DEVELOPER:
+        walk(world, key, in_sandbox=True)
+
+
+def test_another_homes_resource_reads_exactly_as_one_that_does_not_exist(world):
+    for kind, parameter in [
+        ("properties", "propertyId"),
+        ("devices", "deviceId"),
+        ("endpoints", "endpointId"),
+        ("routines", "routineId"),
+    ]:
+        hidden, missing = (
+            world.api.get(f"/{kind}/{id}", headers=world.callers["neighbour"])
+            for id in (world.new_id(parameter, world.home), "no_such_id")
+        )
+        assert (hidden.status_code, hidden.text) == (404, missing.text)
+
+
+def test_a_deleted_homes_resources_are_gone_at_once_even_for_staff(world):
+    home = world.new_home()
+    paths = [
+        f"/devices/{world.api.new_device(home, 'hub')['id']}",
+        f"/endpoints/{world.new_id('endpointId', home)}",
+        f"/routines/{world.new_id('routineId', home)}",
+        f"/properties/{home}/devices",
+    ]
+    world.api.call("DELETE", f"/properties/{home}")
+    for caller in ("staff", "owner"):
+        statuses = [
+            world.api.get(path, headers=world.callers[caller]).status_code for path in paths
+        ]
+        assert statuses == [404] * 4
+
+
+def test_a_connector_sees_only_its_own_endpoints(world):
+    home, second = world.new_home(), world.new_app()
+    world.new_endpoint(home)
+    world.api.call("PUT", f"/properties/{home}/connectors/{second['id']}")
+    path = f"/developer/v1/properties/{home}/endpoints"
+    auth = (second["live"]["appId"], second["live"]["secret"])
+    assert world.api.call("GET", path, auth=auth)["items"] == []
+    world.api.call("DELETE", f"/properties/{home}/connectors/{world.app['id']}")
+    assert refusal(world.api.get(path, headers=world.callers["live"])) == (404, "not_found")
+    assert world.api.items(f"/properties/{home}/endpoints") == []
