@@ -27,10 +27,11 @@ _RULES = {
 _ON_AND_OFF = ["<turn> {on:value} TARGET", "[<turn>] TARGET {on:value}", "{toggle:value} TARGET"]
 _DIM = [
     "(dim|brighten|set|change|turn) [[the] brightness (of|in)] TARGET [brightness] "
-    "[up|down] [to] {level:value} [percent] [brightness]"
+    "[up|down] [to] {level:value} [percent|per cent] [brightness]"
 ]
-_LOCK = ["{lock:value} TARGET"]
-_MOVE = ["{open:value} TARGET", "(set|open|move) TARGET to {level:value} [percent]"]
+# Doors are unlocked only one at a time, by name.
+_LOCK = ["{lock:value} (TARGET|<doors>)", "{unlock:value} TARGET"]
+_MOVE = ["{open:value} TARGET", "(set|open|move) TARGET to {level:value} [percent|per cent]"]
 _HEAT = ["(set|change|turn) TARGET to {degrees:value} [degrees]"]
 # For each field, how it is asked for and what it can be asked of.
 _COMMANDS = {
@@ -39,16 +40,19 @@ _COMMANDS = {
     "fan.on": (_ON_AND_OFF, "(<it>|<fans>)"),
     "coffee_machine.power": (_ON_AND_OFF[:2], "<it>"),
     "light.brightness": (_DIM, "(<it>|<lights>)"),
-    "lock.locked": (_LOCK, "(<it>|<doors>)"),
+    "lock.locked": (_LOCK, "<it>"),
     "cover.position": (_MOVE, "(<it>|<covers>)"),
     "thermostat.target": (_HEAT, "<it>"),
 }
 _WORDS: dict[str, dict[str, Value]] = {
     "on": {"on": True, "off": False, "out": False},
     "toggle": {"toggle": TOGGLE},
-    "lock": {"lock": True, "unlock": False},
+    "lock": {"lock": True},
+    "unlock": {"unlock": False},
     "open": {"open": 100, "raise": 100, "close": 0, "shut": 0, "lower": 0},
 }
+# Punctuation, spaces, controls and signs; not pictures, which may be all of a name.
+_SILENT = ("P", "Z", "C", "Sm", "Sk")
 _COURTESY = re.compile(r"^((please|(can|could|would|will) you) )+|( (please|thanks|thank you))+$")
 _RUN = re.compile(r"(?:run|start|activate) (?:the |my )?(?:routine )?(.+?)(?: routine)?")
 
@@ -83,7 +87,9 @@ def _plain(text: str) -> str:
     text = re.sub(r"['’]", "", re.sub(r"° ?c?", " degrees ", text))
     numeric = {found.start() for found in re.finditer(r"(?<=\d)\.(?=\d)|(?<= )-(?=\d)", text)}
     kept = (
-        " " if unicodedata.category(character)[0] in "PSCZ" and at not in numeric else character
+        " "
+        if unicodedata.category(character).startswith(_SILENT) and at not in numeric
+        else character
         for at, character in enumerate(text)
     )
     return " ".join("".join(kept).split())

@@ -1,0 +1,228 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from hearthbeat_model.run import Run, Start
+from hearthbeat_model.run_messages import Cancel, Offer, OfferAnswer, RunReport, RunStored
+from hearthbeat_routines.core.admission import (
+    Answered,
+    CancelRequested,
+    Home,
+    HubLost,
+    HubReady,
+    Reported,
+    Requested,
+    Tick,
+    advance,
+)
+from hearthbeat_routines.core.results import Brief
+
+NIGHT = Brief("Night", 1, conditions=("Only on Monday.", "Only while the sun is down."))
+
+
+class Rig:
+    def __init__(self, **brief):
+        self.home = Home(
+            "hub", {"r": replace(NIGHT, **brief), "leak": Brief("Leak", 1, urgent=True)}
+        )
+        self.now = datetime(2027, 1, 4, tzinfo=UTC)
+        self.entries, self.sent, self.told = {}, [], []
+        self.busy = False
+        """Whether the hub answers every offer with `busy`."""
+
+    def tell(self, news):
+        outcome = advance(self.entries.values(), self.home, news, self.now)
+        self.entries |= {entry.run.id: entry for entry in outcome.entries}
+        self.sent += [message for _, message in outcome.messages]
+        self.told += outcome.notifications
+        for _, message in outcome.messages:
+            if self.busy and isinstance(message, Offer):
+                self.answer(message.run_id, "busy")
+
+    def start(self, *ids, routine="r", **start):
+        for id in ids:
+            self.tell(Requested(id, routine, Start(**start)))
+
+    def offers(self, id=None):
+        return [m for m in self.sent if isinstance(m, Offer) and id in (None, m.run_id)]
+
+    def answer(self, id, decision, reason=None, attempt=None):
+        attempt = attempt or self.offers(id)[-1].attempt
+        self.tell(
+            Answered(
+                "hub", OfferAnswer(run_id=id, attempt=attempt, decision=decision, reason=reason)
+            )
+        )
+
+    def report(self, id, status, sequence=9, hub="hub", condition=None, **fields):
+        usual = {"routine_id": "r", "routine_version": 1, "cause": "manual"}
+        run = Run(id=id, status=status, **usual | fields)
+        self.tell(Reported(hub, RunReport(sequence=sequence, run=run, condition=condition)))
+
+    def wait(self, seconds):
+        end = self.now + timedelta(seconds=seconds)
+        while dues := [e.due_at for e in self.entries.values() if e.due_at and e.due_at <= end]:
+            assert min(dues) > self.now
+            self.now = min(dues)
+            self.tell(Tick())
+        self.now = end
+
+    def ends(self):
+        return [(entry.run.status, entry.run.reason) for entry in self.entries.values()]
+
+
+@pytest.fixture
+def rig():
+    return Rig()
+
+
+def test_held_runs_keep_their_ids_and_go_in_order_each_with_a_new_30_seconds(rig):
+    rig.busy = True
+    rig.start("c", "a", "b", force=True)
+    rig.wait(62)
+    assert {offer.run_id for offer in rig.offers()} == {"c"}
+    rig.busy = False
+    rig.tell(HubReady("hub"))
+    for id in "cab":
+        offer = rig.offers()[-1]
+        assert (offer.run_id, offer.force) == (id, True)
+        assert (offer.expires_at - rig.now, rig.now - offer.requested_at) == (
+            timedelta(seconds=30),
+            timedelta(seconds=62),
+        )
+        rig.answer(id, "accepted")
+    assert rig.ends() == [("running", None)] * 3
+
+
+def test_a_held_run_gives_up_after_ten_minutes_with_one_notification(rig):
+    rig.busy = True
+    rig.start("a", "b")
+    rig.wait(599)
+    assert rig.ends() == [("queued", None)] * 2
+    rig.wait(1)
+    assert rig.ends() == [("failed", "queue_expired")] * 2
+    assert [(n.source_id, n.kind) for n in rig.told] == [(id, "routine_failed") for id in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("home", "reason"),
+    [
+        (Home("hub", {"r": replace(NIGHT, version=2)}), "routine_changed"),
+        (Home("hub", {"r": replace(NIGHT, version=None)}), "routine_changed"),
+        (Home("other", {"r": NIGHT}), "hub_changed"),
+    ],
+)
+def test_a_held_run_fails_when_its_routine_or_hub_changes(rig, home, reason):
+    rig.busy = True
+    rig.start("a", "b")
+    rig.home = home
+    rig.tell(Tick())
+    assert (rig.ends(), len(rig.offers())) == ([("failed", reason)] * 2, 1)
+
+
+@pytest.mark.parametrize("cause", ["screen", "ai"])
+def test_a_screen_or_ai_run_is_never_queued(rig, cause):
+    rig.busy = True
+    rig.start("a", cause="voice")
+    rig.start("b", cause=cause)
+    assert rig.ends() == [("queued", None), ("failed", "hub_busy")]
+
+
+def test_an_urgent_run_does_not_stand_in_line(rig):
+    rig.start("a", "b")
+    rig.start("c", routine="leak")
+    assert [offer.run_id for offer in rig.offers()] == ["a", "c"]
+
+
+def test_silence_is_unconfirmed_until_the_hubs_own_report(rig):
+    rig.start("a")
+    rig.wait(3600)
+    assert len({(offer.attempt, offer.expires_at) for offer in rig.offers()}) == 1
+    assert (rig.ends(), rig.told) == ([("unconfirmed", "no_answer")], [])
+    rig.report("a", "succeeded")
+    assert rig.ends() == [("succeeded", None)]
+
+
+def test_a_held_run_outlasts_a_silence_but_is_never_called_failed_after_one(rig):
+    rig.start("a", "b")
+    rig.answer("a", "busy")
+    rig.wait(120)
+    rig.answer("a", "busy", attempt=1)
+    assert rig.ends() == [("queued", None)] * 2
+    rig.wait(600)
+    assert rig.ends() == [("unconfirmed", "no_answer"), ("failed", "queue_expired")]
+
+
+def test_a_held_run_is_cancelled_at_once_and_the_next_takes_its_place(rig):
+    rig.start("a", "b")
+    rig.answer("a", "busy")
+    rig.tell(CancelRequested("a"))
+    assert (rig.ends()[0], rig.offers()[-1].run_id, rig.told) == (("cancelled", None), "b", [])
+
+
+def test_a_run_on_offer_is_cancelled_only_by_the_hubs_word_and_no_live_offer_follows(rig):
+    rig.start("a")
+    rig.tell(CancelRequested("a"))
+    rig.wait(10)
+    assert rig.ends() == [("queued", None)]
+    assert {offer.expires_at < offer.requested_at for offer in rig.offers()[1:]} == {True}
+    rig.answer("a", "refused", "offer_expired")
+    assert rig.ends() == [("cancelled", None)]
+
+
+def test_a_cancel_is_repeated_until_the_result(rig):
+    rig.report("a", "running", sequence=1)
+    rig.tell(CancelRequested("a"))
+    rig.wait(7)
+    rig.report("a", "cancelled")
+    rig.wait(60)
+    assert rig.sent.count(Cancel(run_id="a")) == 3
+
+
+def test_reports_may_repeat_and_come_in_any_order_and_a_failure_is_told_once(rig):
+    steps = [{"index": 1, "kind": "thing", "actions": [{"result": "jammed", "reason": "jammed"}]}]
+    for status, sequence in (("failed", 9), ("running", 1), ("failed", 9), ("failed", 10)):
+        rig.report("a", status, sequence, steps=steps)
+        assert rig.sent[-1] == RunStored(run_id="a", sequence=sequence)
+        assert rig.ends() == [("failed", None)]
+    assert [n.text for n in rig.told] == [
+        "“Night” failed. 1 action in step 2 met a jammed lock. "
+        "Go and look at the lock before trying again: something may be in its way."
+    ]
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_unconfirmed_and_missed_runs_are_told_only_when_the_routine_asks(asked):
+    rig = Rig(notify_if_unconfirmed=asked)
+    rig.report("a", "unconfirmed")
+    rig.report("b", "skipped", reason="missed")
+    rig.report("c", "skipped", reason="loop")
+    assert [(n.source_id, n.kind) for n in rig.told] == [
+        (id, "routine_unconfirmed") for id in "ab" * asked
+    ]
+
+
+def test_the_failed_condition_is_named_from_the_version_that_ran(rig):
+    for id, version in (("a", 1), ("b", 7)):
+        rig.report(id, "skipped", reason="condition_failed", condition=1, routine_version=version)
+    assert [entry.run.explanation for entry in rig.entries.values()] == [
+        "Condition 2 did not hold: Only while the sun is down.",
+        "Condition 2 of version 7 did not hold.",
+    ]
+
+
+def test_the_runs_of_a_deleted_hub_end_as_lost_and_only_a_result_changes_that(rig):
+    rig.report("a", "running", sequence=1)
+    rig.report("b", "succeeded")
+    rig.tell(HubLost("hub"))
+    rig.report("a", "running", sequence=2)
+    assert rig.ends() == [("unconfirmed", "hub_lost"), ("succeeded", None)]
+    rig.report("a", "succeeded")
+    assert rig.ends() == [("succeeded", None)] * 2
+
+
+def test_one_hub_cannot_report_on_anothers_run(rig):
+    rig.start("a")
+    rig.report("a", "succeeded", hub="other")
+    assert rig.ends() == [("queued", None)]

@@ -1,0 +1,182 @@
+from datetime import UTC, datetime, timedelta
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hearthbeat_model import chunks
+from hearthbeat_model.installed import InstalledSet
+from hearthbeat_model.run_messages import Chunk, Limits, Receipt
+from hearthbeat_routines.core.installation import (
+    Assignment,
+    HomeDeleted,
+    HubDeleted,
+    Installation,
+    Place,
+    Received,
+    Tick,
+    advance,
+)
+from tests.routines.house import compiled, define
+
+LONDON = Place(1, "Europe/London", 51.5, -0.1)
+NOTHING = Receipt(version=0, crc=0, size=0)
+
+
+class Rig:
+    def __init__(self, *news):
+        self.facts, self.now = Installation("home"), datetime(2027, 1, 4, tzinfo=UTC)
+        self.contents = compiled(define({"kind": "notify", "text": "灯" * 900})).contents
+        self.sets, self.emptied = [], None
+        """Each set sent, as (hub, set, receipt for it)."""
+        for each in news:
+            self.tell(each)
+
+    def tell(self, news):
+        outcome = advance(self.facts, self.contents, news, self.now)
+        self.facts, self.emptied = outcome.facts, self.emptied or outcome.emptied
+        if sent := [(hub, m) for hub, m in outcome.messages if isinstance(m, Chunk)]:
+            hub, first = sent[0]
+            data = "".join(chunk.text for _, chunk in sent).encode()
+            assert (first.crc, first.size, first.count) == (
+                chunks.checksum(data),
+                len(data),
+                len(sent),
+            )
+            home = InstalledSet.model_validate_json(data)
+            ids = [routine.id for routine in home.routines]
+            receipt = Receipt(version=home.version, crc=first.crc, size=first.size, executable=ids)
+            self.sets.append((hub, home, receipt))
+        return outcome
+
+    def confirm(self, which=-1, **changes):
+        hub, _, receipt = self.sets[which]
+        self.tell(Received(hub, receipt.model_copy(update=changes)))
+
+    def wait(self, seconds):
+        end = self.now + timedelta(seconds=seconds)
+        while self.facts.due_at and self.facts.due_at <= end:
+            self.now = self.facts.due_at
+            self.tell(Tick())
+        self.now = end
+
+    def last(self):
+        hub, home, _ = self.sets[-1]
+        return hub, len(home.routines)
+
+
+def installed():
+    rig = Rig(LONDON, Assignment(1, "a"))
+    rig.confirm()
+    return rig
+
+
+def test_nothing_is_installed_before_the_zone_is_known():
+    rig = Rig(Assignment(1, "a"), Received("a", NOTHING))
+    rig.wait(600)
+    assert (rig.sets, rig.facts.in_sync) == ([], False)
+    rig.tell(LONDON)
+    assert rig.sets[0][1].zone == "Europe/London"
+
+
+def test_a_routine_is_executable_only_while_the_receipt_matches_and_names_it():
+    rig = Rig(LONDON)
+    assert rig.facts.obstacle("r") == "no_hub"
+    rig.tell(Assignment(1, "a"))
+    for wrong in ({"crc": 1}, {"size": 1}, {"version": 0}, {"executable": ()}):
+        rig.confirm(**wrong)
+        assert rig.facts.obstacle("r") == "awaiting_receipt"
+    rig.confirm()
+    assert rig.facts.obstacle("r") is None
+    rig.tell(Place(2, "Asia/Tokyo", 35.7, 139.7))
+    assert rig.facts.obstacle("r") == "awaiting_receipt"
+
+
+def test_a_set_is_sent_ever_more_rarely_until_its_receipt_and_then_no_more():
+    rig = Rig(LONDON, Assignment(1, "a"))
+    rig.wait(15)
+    assert len(rig.sets) == 4
+    rig.wait(3600)
+    assert len(rig.sets) == 19
+    rig.confirm()
+    rig.tell(LONDON)
+    rig.wait(3600)
+    assert (len(rig.sets), {home.version for _, home, _ in rig.sets}) == (19, {1})
+
+
+def test_a_hub_that_comes_back_out_of_date_gets_the_set_at_once_but_is_not_hammered():
+    rig = installed()
+    rig.wait(60)
+    for _ in range(5):
+        rig.tell(Received("a", NOTHING))
+    assert len(rig.sets) == 2
+
+
+def test_the_version_passes_that_of_a_hub_that_is_ahead():
+    rig = installed()
+    rig.tell(Received("a", Receipt(version=40, crc=1, size=1)))
+    assert rig.sets[-1][1].version == 41
+
+
+def test_chunks_keep_to_the_size_that_the_hub_reported():
+    receipt = NOTHING.model_copy(update={"limits": Limits(chunk_bytes=100)})
+    sent = installed().tell(Received("a", receipt)).messages
+    assert 98 <= max(len(m.text.encode()) for _, m in sent if isinstance(m, Chunk)) <= 100
+
+
+def test_a_new_hub_waits_for_the_old_ones_receipt_for_an_empty_set():
+    rig = installed()
+    rig.tell(Assignment(2, "b"))
+    rig.confirm(0)
+    assert rig.tell(Received("b", NOTHING)).messages == ()
+    rig.wait(3600)
+    assert {hub for hub, _, _ in rig.sets} == {"a"}
+    assert (rig.last(), rig.facts.owner) == (("a", 0), None)
+    rig.confirm()
+    assert rig.last() == ("b", 1)
+    assert rig.sets[-1][1].epoch > rig.sets[0][1].epoch > rig.sets[1][1].epoch == 0
+
+
+def test_deleting_the_old_hub_ends_the_wait():
+    rig = installed()
+    rig.tell(Assignment(2, "b"))
+    rig.tell(HubDeleted("a"))
+    assert rig.last() == ("b", 1)
+
+
+def test_a_deleted_propertys_hub_is_emptied_and_late_news_revives_nothing():
+    rig = installed()
+    rig.tell(HomeDeleted())
+    assert (rig.last(), rig.emptied) == (("a", 0), None)
+    rig.confirm()
+    rig.tell(Place(2, "Asia/Tokyo", 35.7, 139.7))
+    rig.tell(Assignment(2, "b"))
+    assert (rig.last(), rig.emptied, rig.facts.due_at) == (("a", 0), "a", None)
+
+
+@given(st.data())
+def test_two_hubs_never_hold_routines_at_once_whatever_is_lost_or_late(data):
+    rig, held = Rig(LONDON, Assignment(1, "a")), {}
+
+    def deliver(hub, home, receipt):
+        if hub not in held or home.version >= held[hub][0].version:
+            held[hub] = home, receipt
+        receipts.append(Received(hub, held[hub][1]))
+        assert sum(bool(home.routines) for home, _ in held.values()) <= 1
+
+    receipts = []
+    for revision in range(2, 30):
+        move = data.draw(st.sampled_from(["assign", "set", "set", "receipt", "receipt", "wait"]))
+        if move == "assign":
+            rig.tell(Assignment(revision, data.draw(st.sampled_from("abc"))))
+        elif move == "set":
+            deliver(*rig.sets[data.draw(st.integers(0, len(rig.sets) - 1)) * -1 - 1])
+        elif move == "receipt" and receipts:
+            rig.tell(receipts[data.draw(st.integers(0, len(receipts) - 1)) * -1 - 1])
+        else:
+            rig.wait(2)
+    for _ in range(3):
+        rig.wait(300)
+        deliver(*rig.sets[-1])
+        rig.tell(receipts[-1])
+    assert rig.facts.in_sync
+    assert held[rig.facts.assignment.hub_id][0].routines
