@@ -276,8 +276,7 @@ class Rig:
             self._burn()
             if message.topic.endswith("/set"):
                 target = message.topic.removeprefix("zigbee2mqtt/").removesuffix("/set")
-                named = (d.name for d in self.house.devices.values() if d.ieee == target)
-                self.sets.append((self.time, next(named, target), json.loads(message.payload)))
+                self.sets.append((self.time, target, json.loads(message.payload)))
             self._put(message.topic, message.payload, message.retain)
 
     def step(self, *events):

@@ -35,6 +35,7 @@ class _Check:
     overtaken: bool = False
     reason: str | None = None
     reads: int = 0
+    wants_read: bool = False
 
 
 class Evidence:
@@ -45,6 +46,7 @@ class Evidence:
         self._locks = locks
         self._oldest_first: dict[_Check, None] = {}
         self._by_address: dict[str, list[_Check]] = {}
+        self._being_read: set[str] = set()
 
     def awaited(self, address: str) -> State:
         """The values that the thing has been sent and has not yet reported."""
@@ -127,11 +129,20 @@ class Evidence:
         self._turn.timers.set((check, "read"), due, lambda: self._read(check))
 
     def _read(self, check: _Check) -> None:
-        check.reads += 1
+        # One read of a thing at a time, or quick presses would fill the radio with stale ones.
+        if check.address in self._being_read:
+            check.wants_read = True
+            return
+        self._being_read.add(check.address)
+        check.reads, check.wants_read = check.reads + 1, False
         fields = [name for name in check.wanted if name not in check.matched]
         self._things.read(check.address, fields, lambda end: self._read_finished(check, end))
 
     def _read_finished(self, check: _Check, end: ReadFinished) -> None:
+        self._being_read.remove(check.address)
+        for other in self._checks(check.address):
+            if other.wants_read:
+                self._read(other)
         if check not in self._oldest_first:
             return
         if end.outcome is not ReadOutcome.STATE and end.outcome is not ReadOutcome.REFUSED:

@@ -112,12 +112,12 @@ class Hub:
         if self._turn.set_time(now):
             self._triggers.schedule.rearm()
         self._turn.settle()
-        if isinstance(event, Message):
-            self._from_platform(event)
+        if isinstance(event, routes.RouteEvent):
+            self._from_route(event)
         elif isinstance(event, Signal | Written | Loaded):
             self._from_shell(event)
         else:
-            self._from_route(event)
+            self._from_platform(event)
         self._turn.settle()
 
     def work(self) -> Work | None:

@@ -37,6 +37,8 @@ class Record(Message):
     """State that the core changes in place and that survives a restart."""
 
     model_config = {"frozen": False}  # noqa: RUF012
+    # Pydantic's own costs ten times as much, a dozen times between a press and its command.
+    __setattr__ = object.__setattr__
 
     def encode(self) -> bytes:
         """Unlike a message, with its nulls: a field with no default must read back."""
