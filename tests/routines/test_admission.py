@@ -24,7 +24,9 @@ NIGHT = Brief("Night", 1, conditions=("Only on Monday.", "Only while the sun is 
 class Rig:
     def __init__(self, **brief):
         self.home = Home(
-            "hub", {"r": replace(NIGHT, **brief), "leak": Brief("Leak", 1, urgent=True)}
+            "hub",
+            {"r": replace(NIGHT, **brief), "leak": Brief("Leak", 1, urgent=True)},
+            {"d": "Front door"},
         )
         self.now = datetime(2027, 1, 4, tzinfo=UTC)
         self.entries, self.sent, self.told = {}, [], []
@@ -181,13 +183,13 @@ def test_a_cancel_is_repeated_until_the_result(rig):
 
 
 def test_reports_may_repeat_and_come_in_any_order_and_a_failure_is_told_once(rig):
-    steps = [{"index": 1, "kind": "thing", "actions": [{"result": "jammed", "reason": "jammed"}]}]
+    steps = [{"index": 1, "kind": "thing", "actions": [{"thingId": "d", "result": "jammed"}]}]
     for status, sequence in (("failed", 9), ("running", 1), ("failed", 9), ("failed", 10)):
         rig.report("a", status, sequence, steps=steps)
         assert rig.sent[-1] == RunStored(run_id="a", sequence=sequence)
         assert rig.ends() == [("failed", None)]
     assert [n.text for n in rig.told] == [
-        "“Night” failed. 1 action in step 2 met a jammed lock. "
+        "“Night” failed. Jammed: Front door. "
         "Go and look at the lock before trying again: something may be in its way."
     ]
 

@@ -8,12 +8,14 @@ from opentelemetry import metrics, propagate
 from hearthbeat.routines.v1.routines_pb2 import RunChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
-from hearthbeat_model.run import Run
+from hearthbeat_model.run import Run, RunStatus
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.errors import QUEUE_FULL
-from hearthbeat_routines.store import routines, runs
+from hearthbeat_routines.store import homes, routines, runs
 from hearthbeat_routines.visit import Visit
+
+_TROUBLED = (RunStatus.FAILED, RunStatus.UNCONFIRMED)
 
 _outcomes = metrics.get_meter(__name__).create_counter(
     "hearthbeat.runs.finished", description="Runs that have ended, by status and cause."
@@ -42,9 +44,13 @@ async def advance(
     named = {entry.run.routine_id for entry in entries.values()} | set(filter(None, [routine_id]))
     briefs = await routines.briefs(visit.connection, visit.property_id, named) if named else {}
 
-    outcome = admission.advance(
-        entries.values(), admission.Home(home.owner, briefs), news, visit.now
-    )
+    names = {}
+    if isinstance(news, admission.Reported) and news.report.run.status in _TROUBLED:
+        layout = await homes.layout(visit.connection, visit.property_id)
+        names = {id: thing.name for id, thing in layout.things.items()}
+
+    context = admission.Home(home.owner, briefs, names)
+    outcome = admission.advance(entries.values(), context, news, visit.now)
     for entry in outcome.entries:
         run, before = entry.run, entries.get(entry.run.id)
         await runs.save(

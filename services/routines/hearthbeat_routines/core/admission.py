@@ -6,7 +6,7 @@ a hub runs an id once. Whatever the platform concludes, the hub's own result rep
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import assert_never
@@ -73,6 +73,8 @@ class Home:
     """The hub that may run routines now."""
     routines: Mapping[str, Brief]
     """At least those of the entries and the news."""
+    thing_names: Mapping[str, str] = field(default_factory=dict)
+    """For explaining what went wrong. A thing without one goes by its step."""
 
 
 @dataclass(frozen=True)
@@ -300,7 +302,7 @@ class _Turn:
 
     def _record(self, entry: Entry, run: Run, condition: int | None = None) -> None:
         brief = self._brief(run)
-        entry = replace(entry, run=explained(run, brief, condition))
+        entry = replace(entry, run=explained(run, brief, condition, self._home.thing_names))
         if run.status.finished:
             entry = replace(entry, ticket=None, cancel_until=None, due_at=None)
             told = notification(entry.run, brief)

@@ -1,6 +1,6 @@
 """A run in words: its explanation, advice for its actions, and what the household is told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -31,10 +31,10 @@ _STATUSES = {
     RunStatus.CANCELLED: "Someone cancelled it. What had been sent stays sent.",
 }
 _TROUBLES = {
-    ActionResult.FAILED: "failed",
-    ActionResult.JAMMED: "met a jammed lock",
-    ActionResult.UNCONFIRMED: "went unconfirmed",
-    ActionResult.NOT_STARTED: "never started",
+    ActionResult.FAILED: "Failed",
+    ActionResult.JAMMED: "Jammed",
+    ActionResult.UNCONFIRMED: "Not confirmed",
+    ActionResult.NOT_STARTED: "Not started",
 }
 _CAUSES = {
     Cause.MANUAL: "started by hand",
@@ -77,13 +77,13 @@ class Notification:
     text: str
 
 
-def explained(run: Run, brief: Brief, condition: int | None) -> Run:
+def explained(run: Run, brief: Brief, condition: int | None, names: Mapping[str, str]) -> Run:
     steps = tuple(
         step.model_copy(update={"actions": tuple(_advised(a, run) for a in step.actions)})
         for step in run.steps
     )
     run = run.model_copy(update={"steps": steps})
-    return run.model_copy(update={"explanation": _explanation(run, brief, condition)})
+    return run.model_copy(update={"explanation": _explanation(run, brief, condition, names)})
 
 
 def notification(run: Run, brief: Brief) -> Notification | None:
@@ -112,7 +112,7 @@ def _advised(action: Action, run: Run) -> Action:
     return action.model_copy(update={"result": result, "advice": result and result.advice})
 
 
-def _explanation(run: Run, brief: Brief, condition: int | None) -> str:
+def _explanation(run: Run, brief: Brief, condition: int | None, names: Mapping[str, str]) -> str:
     if run.reason == "condition_failed":
         if condition is None:
             return "A condition did not hold."
@@ -121,22 +121,18 @@ def _explanation(run: Run, brief: Brief, condition: int | None) -> str:
         return f"Condition {condition + 1} of version {run.routine_version} did not hold."
     if run.status in _STATUSES:
         return _STATUSES[run.status]
-    if run.reason in _REASONS:
-        return _REASONS[run.reason]
-    return _troubles(run) or f"The hub gave the reason: {_words([run.reason or 'none'])}."
+    said = " ".join([_REASONS.get(run.reason or "", ""), _troubles(run, names)]).strip()
+    return said or f"The hub gave the reason: {_words([run.reason or 'none'])}."
 
 
-def _troubles(run: Run) -> str:
+def _troubles(run: Run, names: Mapping[str, str]) -> str:
     sentences = []
-    for result, verb in _TROUBLES.items():
-        found = [(s.index, a.reason) for s in run.steps for a in s.actions if a.result is result]
+    for result, verdict in _TROUBLES.items():
+        found = [(s.index, a) for s in run.steps for a in s.actions if a.result is result]
         if found:
-            steps = list(dict.fromkeys(str(index + 1) for index, _ in found))
-            reasons = _words([reason for _, reason in found if reason and reason != result])
-            sentences.append(
-                f"{len(found)} action{'s' * (len(found) > 1)} in step{'s' * (len(steps) > 1)} "
-                f"{listed(steps)} {verb}{f' ({reasons})' if reasons else ''}."
-            )
+            which = dict.fromkeys(names.get(a.thing_id or "", f"step {i + 1}") for i, a in found)
+            reasons = _words([a.reason for _, a in found if a.reason and a.reason != result])
+            sentences.append(f"{verdict}: {listed(which)}{f' ({reasons})' if reasons else ''}.")
     return " ".join(sentences)
 
 

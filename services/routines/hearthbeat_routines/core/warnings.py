@@ -5,6 +5,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import time, timedelta
+from itertools import product
 from typing import Any
 
 from hearthbeat_model import installed
@@ -71,21 +72,25 @@ def loop_warnings(
         for trigger in routine.when:
             if id in runnable and routine.enabled and isinstance(trigger, installed.Reading):
                 watchers[trigger.t, trigger.field].append((id, trigger))
-    reach: dict[str, set[str]] = {id: set() for found in watchers.values() for id, _ in found}
-    for id, started in reach.items():
+    # Sets of routines are bit masks, which keeps the closure quick where all trigger all.
+    ids = sorted({id for found in watchers.values() for id, _ in found})
+    bit = {id: 1 << n for n, id in enumerate(ids)}
+    reach = dict.fromkeys(ids, 0)
+    for id in ids:
         writes = set(_writes(routines[id], routines))
         for thing, field, value in writes:
             for other, test in watchers.get((thing, field), ()):
                 # A routine that only ever makes its own trigger true gives it no second edge.
                 if _holds(test, value) and (other != id or _undoes(test, writes)):
-                    started.add(other)
-    for between in reach:
-        for started in reach.values():
-            if between in started:
-                started |= reach[between]
+                    reach[id] |= bit[other]
+    for between, id in product(ids, ids):
+        if reach[id] & bit[between]:
+            reach[id] |= reach[between]
     warnings = {}
-    for id in (id for id in reach if id in reach[id]):
-        ring = [f"“{names[o]}”" for o in reach if o != id and o in reach[id] and id in reach[o]]
+    for id in (id for id in ids if reach[id] & bit[id]):
+        ring = [
+            f"“{names[o]}”" for o in ids if o != id and reach[id] & bit[o] and reach[o] & bit[id]
+        ]
         what = f"and {listed(ring)} can trigger each other" if ring else "can trigger itself"
         text = f"This routine {what} in a loop. The hub cuts such a chain after five runs."
         warnings[id] = [RoutineWarning(reason="loop", text=text)]

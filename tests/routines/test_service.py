@@ -1,0 +1,374 @@
+"""The service on both databases and a real broker. The test plays its peers and the hub."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from sqlalchemy import func, select
+
+from hearthbeat.common.v1.common_pb2 import (
+    STATUS_OFFLINE,
+    STATUS_ONLINE,
+    NotificationRaised,
+    Page,
+    Scope,
+)
+from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.ingest.v1 import ingest_pb2, ingest_pb2_grpc
+from hearthbeat.liveness.v1 import liveness_pb2, liveness_pb2_grpc
+from hearthbeat.routines.v1 import routines_pb2 as pb
+from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceStub
+from hearthbeat_chassis import bus, rpc_client, rpc_server, times
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_model import run_messages as wire
+from hearthbeat_model.installed import InstalledSet
+from hearthbeat_model.run import Run
+from hearthbeat_routines import recording, service, tables
+from hearthbeat_routines.settings import Settings
+from hearthbeat_routines.store.retention import prune
+from tests.routines.house import WAIT, room, write
+from tests.support.waiting import eventually
+
+ALL = Scope(everything=True)
+ARM = {"kind": "security", "thingId": "alarm", "mode": "away"}
+
+
+class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessServiceServicer):
+    def __init__(self):
+        self.hub = ingest_pb2.GetHubResponse(
+            revision=1, device={"id": "hub", "status": STATUS_ONLINE}
+        )
+        self.hub.device.last_seen.GetCurrentTime()
+        self.home = liveness_pb2.GetHomeResponse(revision=1, rooms=[{"id": "hall", "name": "Hall"}])
+        self.add_lamp("lamp")
+        self.home.endpoints.add(
+            id="alarm", name="Alarm", enabled=True, capabilities=["security"], connector_id="app"
+        )
+        self.effects = []
+
+    def add_lamp(self, id):
+        light = {"capabilities": ["light"], "fields": ["light.on"], "enabled": True}
+        self.home.endpoints.add(id=id, name=id.title(), address=id, room_id="hall", **light)
+        self.home.revision += 1
+
+    async def GetHub(self, request, context):
+        return self.hub
+
+    async def GetHome(self, request, context):
+        return self.home
+
+    async def StartEffect(self, request, context):
+        self.effects.append(request)
+        return liveness_pb2.StartEffectResponse()
+
+
+class Rig:
+    """Its hubs install what they are sent and give receipts. The rest is up to each test."""
+
+    def __init__(self, settings, peers, connection):
+        self.settings, self.peers, self.bus = settings, peers, connection
+        self.stack = AsyncExitStack()
+        self.heard, self.events, self.sets, self.pieces = [], [], {}, {}
+        self.limits = wire.Limits()
+
+    async def start(self):
+        address = await self.stack.enter_async_context(service.start(self.settings))
+        channel = await self.stack.enter_async_context(rpc_client.dial(address, self.settings))
+        self.rpc = RoutinesServiceStub(channel)
+
+    async def receive(self, delivery):
+        hub, message = delivery.subject.split(".")[1], wire.RUNS_DOWN.validate_json(delivery.data)
+        self.heard.append(message)
+        if isinstance(message, wire.Chunk):
+            self.pieces[message.index] = message.text
+            if message.index == message.count - 1:
+                text = "".join(self.pieces[n] for n in range(message.count))
+                self.sets[hub] = InstalledSet.model_validate_json(text)
+                whole = message.model_dump(include={"version", "crc", "size"})
+                ids = [routine.id for routine in self.sets[hub].routines]
+                await self.say(wire.Receipt(**whole, executable=ids, limits=self.limits), hub)
+
+    async def overhear(self, delivery):
+        self.events.append(delivery)
+
+    async def say(self, message, hub="hub"):
+        await self.bus.store(f"runs.{hub}", message.encode(), {})
+
+    async def emit(self, event):
+        await self.bus.store(bus.event_subject(type(event)), event.SerializeToString(), {})
+
+    async def settle(self, id="home", hub="hub"):
+        await self.emit(PropertyChanged(property_id=id, revision=1, time_zone="Asia/Tokyo"))
+        await self.emit(ingest_pb2.HubAssigned(property_id=id, device_id=hub, revision=1))
+        await eventually(lambda: hub in self.sets)
+
+    def announced(self, kind):
+        return [
+            kind.FromString(e.data) for e in self.events if e.subject == bus.event_subject(kind)
+        ]
+
+    def of(self, kind):
+        return [message for message in self.heard if isinstance(message, kind)]
+
+    async def create(self, *do, home="home", owners=ALL, **fields):
+        routine = json.dumps({"name": "Night", "do": do or [WAIT], **fields})
+        request = pb.CreateRoutineRequest(
+            property_id=home, routine_json=routine, owner_scope=owners
+        )
+        return json.loads((await self.rpc.CreateRoutine(request)).routine_json)
+
+    async def patch(self, id, owners=ALL, **fields):
+        request = pb.UpdateRoutineRequest(
+            scope=ALL, id=id, patch_json=json.dumps(fields), owner_scope=owners
+        )
+        return json.loads((await self.rpc.UpdateRoutine(request)).routine_json)
+
+    async def obstacle_becomes(self, id, obstacle):
+        async def reached():
+            saved = await self.rpc.GetRoutine(pb.GetRoutineRequest(scope=ALL, id=id))
+            return json.loads(saved.routine_json)["notExecutableReason"] == obstacle
+
+        await eventually(reached)
+
+    async def ready(self, *do, **fields):
+        id = (await self.create(*do, **fields))["id"]
+        await self.obstacle_becomes(id, None)
+        return id
+
+    async def run(self, id, key="", **start):
+        request = pb.StartRunRequest(
+            scope=ALL, routine_id=id, start_json=json.dumps(start), idempotency_key=key
+        )
+        return (await self.rpc.StartRun(request)).id
+
+    async def read_run(self, id, scope=ALL):
+        return json.loads((await self.rpc.GetRun(pb.GetRunRequest(scope=scope, id=id))).run_json)
+
+    async def report(self, id, routine, status, hub="hub", **fields):
+        run = Run(
+            id=id, routine_id=routine, routine_version=1, cause="time", status=status, **fields
+        )
+        stored = len(self.of(wire.RunStored))
+        await self.say(wire.RunReport(sequence=9, run=run), hub)
+        await eventually(lambda: len(self.of(wire.RunStored)) > stored)
+
+
+@pytest.fixture
+async def rig(database_url, nats_url):
+    common = {
+        "database_url": database_url,
+        "nats_url": nats_url,
+        "service_token": "t" * 16,
+        "drain_seconds": 0,
+    }
+    settings, peers = Settings(**common, ingest_address="", liveness_address=""), Peers()
+
+    def register(server):
+        ingest_pb2_grpc.add_IngestServiceServicer_to_server(peers, server)
+        liveness_pb2_grpc.add_LivenessServiceServicer_to_server(peers, server)
+
+    async with (
+        rpc_server.serve(settings, "peers", register) as address,
+        bus.connect("test", settings) as connection,
+    ):
+        rig = Rig(
+            Settings(**common, ingest_address=address, liveness_address=address), peers, connection
+        )
+        await connection.client.subscribe("to.*.runs", cb=rig.receive)
+        await connection.client.subscribe("events.>", cb=rig.overhear)
+        async with rig.stack:
+            await rig.start()
+            yield rig
+
+
+async def refusal(call):
+    with pytest.raises(Problem) as raised:
+        await call
+    return raised.value.kind, raised.value.reason
+
+
+async def test_a_routine_saved_before_any_event_is_installed_and_follows_the_home(rig):
+    saved = await rig.create(room("hall"), when=[{"kind": "time", "at": "7:05"}])
+    assert (saved["do"], saved["when"][0]["at"]) == ([room("hall")], "07:05")
+    assert (saved["enabled"], saved["notExecutableReason"]) == (True, "no_hub")
+    await rig.settle()
+    await rig.obstacle_becomes(saved["id"], None)
+    assert (await rig.rpc.GetInstall(pb.GetInstallRequest(property_id="home"))).in_sync
+
+    rig.peers.add_lamp("spot")
+    await rig.emit(liveness_pb2.HomeChanged(property_id="home", revision=rig.peers.home.revision))
+    await eventually(lambda: [thing.id for thing in rig.sets["hub"].things] == ["lamp", "spot"])
+
+    rig.limits = wire.Limits(set_bytes=256)
+    await rig.emit(PropertyChanged(property_id="home", revision=2, time_zone="UTC"))
+    await rig.obstacle_becomes(saved["id"], "too_large")
+    assert await refusal(rig.create()) == (422, "hub_capacity")
+    listed = await rig.rpc.ListRoutines(pb.ListRoutinesRequest(property_id="home"))
+    assert len(listed.items_json) == 1
+
+
+async def test_edits_never_overwrite_each_other_and_consent_is_an_owners_for_one_version(rig):
+    assert await refusal(rig.create(ARM, securityConsent=True, owners=Scope())) == (
+        403,
+        "forbidden",
+    )
+    id = (await rig.create(ARM, securityConsent=True))["id"]
+    same = await rig.patch(id, name="Night", owners=Scope())
+    assert (same["version"], same["securityConsent"]) == (1, True)
+
+    edits = [rig.patch(id, version=1, name=name, owners=Scope()) for name in "abc"]
+    results = await asyncio.gather(*edits, return_exceptions=True)
+    [won] = [result for result in results if isinstance(result, dict)]
+    assert [result.reason for result in results if result is not won] == ["edit_conflict"] * 2
+    assert (won["version"], won["notExecutableReason"]) == (2, "security_consent")
+    assert (await rig.patch(id, securityConsent=True))["notExecutableReason"] == "no_hub"
+    assert await refusal(rig.patch(id, do=None)) == (422, "invalid_field")
+    assert await refusal(rig.patch("a\0b", name="x")) == (404, "not_found")
+
+
+async def test_a_start_needs_a_hub_heard_lately_and_happens_once_for_a_key(rig):
+    await rig.settle()
+    id, hub = await rig.ready(), rig.peers.hub.device
+    first, *others = await asyncio.gather(*(rig.run(id, key="k") for _ in range(3)))
+    assert (others, len(bytes.fromhex(first))) == ([first] * 2, 16)
+    assert await refusal(rig.run(id, key="k", force=True)) == (409, "idempotency_key_reused")
+    assert await refusal(rig.run((await rig.create(ARM))["id"])) == (409, "not_executable")
+
+    hub.status = STATUS_OFFLINE
+    assert await refusal(rig.run(id)) == (409, "hub_offline")
+    assert await rig.run(id, key="k") == first
+    hub.status, hub.last_seen.seconds = STATUS_ONLINE, hub.last_seen.seconds - 201
+    assert await refusal(rig.run(id)) == (409, "hub_offline")
+    assert {offer.run_id for offer in rig.of(wire.Offer)} == {first}
+
+    await rig.emit(ingest_pb2.DeviceDeleted(property_id="home", device_id="hub"))
+    await rig.obstacle_becomes(id, "no_hub")
+    assert (await rig.read_run(first))["reason"] == "hub_lost"
+
+
+async def test_held_runs_go_in_order_across_a_restart_and_their_results_join_the_trace(
+    rig, monkeypatch
+):
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    for module in (rpc_server, recording):
+        monkeypatch.setattr(module, "tracer", provider.get_tracer("test"))
+    await rig.settle()
+    id = await rig.ready()
+    with provider.get_tracer("test").start_as_current_span("request"):
+        trace_id = trace.get_current_span().get_span_context().trace_id
+        runs = [await rig.run(id) for _ in range(3)]
+    await rig.say(wire.OfferAnswer(run_id=runs[0], attempt=1, decision="busy"))
+    cancelled = await rig.rpc.CancelRun(pb.CancelRunRequest(scope=ALL, id=runs.pop(1)))
+    assert json.loads(cancelled.run_json)["status"] == "cancelled"
+
+    await rig.stack.aclose()
+    await rig.start()
+    await eventually(lambda: rig.of(wire.Offer)[-1].attempt == 2)
+    for run in runs:
+        await eventually(lambda run=run: rig.of(wire.Offer)[-1].run_id == run)
+        await rig.report(run, id, "succeeded")
+    ended = [span for span in spans.get_finished_spans() if span.name == "run result"]
+    assert [span.context.trace_id for span in ended] == [trace_id] * 3
+    assert await refusal(rig.rpc.CancelRun(pb.CancelRunRequest(scope=ALL, id=run))) == (
+        409,
+        "run_finished",
+    )
+
+
+async def test_history_is_newest_first_private_told_once_and_pruned(rig):
+    await rig.settle()
+    await rig.settle("next_door", "their_hub")
+    id, now = await rig.ready(write("lamp")), times.now()
+    steps = [{"index": 0, "kind": "thing", "actions": [{"thingId": "lamp", "result": "failed"}]}]
+    for run, age in (("b", 2), ("c", 1), ("a", 3), ("c", 1)):
+        await rig.report(run, id, "failed", started_at=now - timedelta(hours=age), steps=steps)
+    for run in "cd":
+        await rig.report(run, id, "succeeded", hub="their_hub")
+    await rig.say(wire.Notice(id="n", routine_id=id, text="Wet\0!", cause="state", thing_id="lamp"))
+
+    listed, page = [], Page(size=2)
+    for _ in range(2):
+        answer = await rig.rpc.ListRuns(pb.ListRunsRequest(scope=ALL, routine_id=id, page=page))
+        listed, page.token = (
+            listed + [json.loads(run) for run in answer.items_json],
+            answer.next_page_token,
+        )
+    assert ([(run["id"], run["status"]) for run in listed], page.token) == (
+        [(run, "failed") for run in "cba"],
+        "",
+    )
+    assert await refusal(rig.read_run("a", Scope(permitted_property_ids=["next_door"]))) == (
+        404,
+        "not_found",
+    )
+    told = partial(rig.announced, NotificationRaised)
+    await eventually(lambda: "Wet! (“Night”, triggered by Lamp)" in [each.text for each in told()])
+    assert (
+        sorted({each.id: each.text for each in told()}.values())[1:]
+        == ["“Night” failed. Failed: Lamp."] * 3
+    )
+
+    database = Database(rig.settings.database_url.get_secret_value())
+    await prune(database, timedelta(days=90), now + timedelta(days=89))
+    assert (await rig.read_run("a"))["status"] == "failed"
+    await prune(database, timedelta(days=90), now + timedelta(days=91))
+    await database.close()
+    assert await refusal(rig.read_run("a")) == (404, "not_found")
+
+
+async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kept(rig):
+    await rig.settle()
+    id = await rig.ready(ARM, securityConsent=True)
+
+    async def ask(effect, mode="away", seconds=60):
+        operation, expiry = (
+            {"kind": "security", "mode": mode},
+            times.now() + timedelta(seconds=seconds),
+        )
+        names = {"id": effect, "run_id": "a", "routine_id": id, "thing_id": "alarm"}
+        await rig.say(wire.EffectRequest(**names, operation=operation, expires_at=expiry))
+
+    async def answers(count):
+        await eventually(lambda: len(rig.of(wire.EffectAnswer)) == count)
+        return [(answer.id, answer.reason or answer.result) for answer in rig.of(wire.EffectAnswer)]
+
+    await ask("held")
+    await ask("other", mode="off")
+    await ask("late", seconds=-1)
+    assert await answers(2) == [("other", "not_permitted"), ("late", "expired")]
+    [started] = rig.peers.effects
+    await rig.emit(liveness_pb2.EffectFinished(id=started.id, outcome={"result": "confirmed"}))
+    await answers(3)
+    await ask("held")
+    assert (await answers(4))[2:] == [("held", "confirmed")] * 2
+    assert len(rig.peers.effects) == 1
+
+
+async def test_a_handover_and_then_a_deletion_each_empty_the_hub(rig):
+    await rig.settle()
+    id = await rig.ready()
+    await rig.emit(ingest_pb2.HubAssigned(property_id="home", device_id="new", revision=2))
+    await eventually(lambda: "new" in rig.sets)
+    assert (len(rig.sets["hub"].routines), len(rig.sets["new"].routines)) == (0, 1)
+    await rig.report("from_the_old_hub", id, "succeeded")
+    assert (await rig.read_run("from_the_old_hub"))["routineId"] == id
+
+    await rig.emit(PropertyDeleted(property_id="home"))
+    [emptied] = await eventually(lambda: rig.announced(pb.HubEmptied))
+    assert (emptied.device_id, rig.sets["new"].routines) == ("new", ())
+    await rig.report("late", id, "failed", hub="new")
+    assert await refusal(rig.create()) == (404, "not_found")
+    database = Database(rig.settings.database_url.get_secret_value())
+    async with database.read() as connection:
+        for table in (tables.routines, tables.runs):
+            assert await connection.scalar(select(func.count()).select_from(table)) == 0
+    await database.close()
