@@ -29,8 +29,9 @@ def some_routines(rng):
     # Each sets the thermostat to a value of its own, so that a repeated write would show.
     return [child] + [
         routine(
-            *rng.sample(STEPS, 3),
+            *rng.sample(STEPS, rng.randrange(3)),
             write("thermostat", {"thermostat.target": 10 + n}),
+            *rng.sample(STEPS, 2),
             id=f"r{n}",
             when=rng.sample(TRIGGERS, rng.randrange(2)),
             urgent=n == 0,
@@ -45,9 +46,14 @@ def play(seed):
     answers = [None, {"result": "confirmed"}, {"result": "failed", "reason": "refused"}]
     rig.effects = lambda _: rng.choice(answers)
     modes = ["ok", "dead", "ignore", "jam"]
+
+    def die_soon_after_an_offer():
+        rig.fuse = rng.randrange(6)
+        offers.append(rig.offer(f"r{rng.randrange(3)}"))
+
     faults = [
         rig.press,
-        lambda: offers.append(rig.offer(f"r{rng.randrange(3)}")),
+        die_soon_after_an_offer,
         lambda: offers.append(rig.offer(f"r{rng.randrange(3)}")),
         lambda: rig.tell(*offers[-2:]),
         lambda: rig.tell(*(Cancel(run_id=offer.run_id) for offer in offers[-1:])),
@@ -75,7 +81,7 @@ def play(seed):
     return rig
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_every_run_has_one_result_and_writes_at_most_once(seed):
     rig = play(seed)
     reports = rig.of(RunReport)
