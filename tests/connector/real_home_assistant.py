@@ -1,4 +1,4 @@
-"""The connector between real Home Assistant and a real platform. `make home-assistant` runs this."""
+"""The connector between real Home Assistant and a real platform: `make home-assistant`."""
 
 import json
 import os
@@ -62,8 +62,7 @@ def assistant(tmp_path_factory):
         running.start()
         running.state("sensor.coffee", state="Heating")
         area = running.command("config/area_registry/create", name="Den")["area_id"]
-        for entity_id in ("media_player.bedroom", "switch.ac"):
-            running.command("config/entity_registry/update", entity_id=entity_id, area_id=area)
+        running.command("config/entity_registry/update", entity_id="switch.ac", area_id=area)
         yield running
 
 
@@ -78,6 +77,9 @@ def home(assistant, tmp_path_factory):
         home = Home(platform)
         with home.with_hub(folder), child(command, env=home.environment):
             home.thing("Bed Light", status="online")
+            # The demo's players are in no registry, so they cannot have an area.
+            den = {"roomId": home.thing("Coffee")["roomId"]}
+            home.api.call("PATCH", f"/endpoints/{home.thing('Bedroom')['id']}", den)
             yield home
 
 
@@ -159,14 +161,15 @@ def test_a_switch_and_a_sensor_make_a_coffee_machine(home, assistant):
     assert home.command("Coffee", {"coffee_machine.power": True}) == ("confirmed", None)
     assistant.state("sensor.coffee", state="Ready")
     ready = {"coffee_machine.power": True, "coffee_machine.status": "ready"}
-    assert home.thing("Coffee", state=ready)["roomId"] == home.thing("Bedroom")["roomId"]
+    rooms = {room["id"]: room["name"] for room in home.api.items(f"/properties/{home.id}/rooms")}
+    assert rooms[home.thing("Coffee", state=ready)["roomId"]] == "Den"
 
 
 def test_a_new_name_and_entity_id_keep_the_endpoint(home, assistant):
     before = home.thing("Ceiling Lights")["id"]
     change = {"new_entity_id": "light.roof", "name": "Roof"}
     assistant.command("config/entity_registry/update", entity_id="light.ceiling_lights", **change)
-    wait_for(lambda: "Roof" in (name := home.api.read(f"/endpoints/{before}")["name"]) and name)
+    wait_for(lambda: "Roof" in home.api.read(f"/endpoints/{before}")["name"])
     outcome = home.api.call("POST", f"/endpoints/{before}/commands", {"set": {"light.on": False}})
     assert (outcome["result"], assistant.state("light.roof")["state"]) == ("confirmed", "off")
 
