@@ -81,31 +81,28 @@ async def test_devices_are_paged_searched_and_counted(rig):
     assert len({device.id for device in [*fleet.items, *rest.items]}) == 6
 
 
-async def test_each_change_of_hub_is_announced_with_a_higher_revision(rig):
+async def test_the_first_hub_is_assigned_and_each_change_is_announced_with_a_higher_revision(rig):
     events = await rig.watch(pb.HubAssigned)
     first, second = [(await rig.add("hub")).client_id for _ in range(2)]
+    assert (await rig.stub.GetHub(pb.GetHubRequest(property_id="prop_a"))).device.id == first
 
     def assign(device_id):
         return rig.stub.AssignHub(pb.AssignHubRequest(property_id="prop_a", device_id=device_id))
 
     for unfit in (await rig.add(), await rig.add("hub", home="prop_b")):
         assert await refusal(assign(unfit.client_id)) == (422, "deviceId")
-    for device_id in (first, first, second):
+    for device_id in (first, second, second):
         await assign(device_id)
     assert (await rig.stub.GetHub(pb.GetHubRequest(property_id="prop_a"))).device.id == second
     await rig.stub.DeleteDevice(pb.DeleteDeviceRequest(scope=EVERYTHING, id=second))
-    await eventually(lambda: len(events) == 3)
-    assert [(e.device_id, e.revision) for e in events] == [(first, 1), (second, 2), ("", 3)]
+    await eventually(lambda: len(events) == 4)
+    changes = [(e.device_id, e.revision) for e in events if e.property_id == "prop_a"]
+    assert changes == [(first, 1), (second, 2), ("", 3)]
 
 
 async def test_a_deleted_property_keeps_only_its_hub_and_only_until_the_receipt(rig, monkeypatch):
-    async def home_with_hub(home):
-        hub, firmware = await rig.online("hub", home=home)
-        await rig.stub.AssignHub(pb.AssignHubRequest(property_id=home, device_id=hub.client_id))
-        return hub, firmware
-
-    (hub, hubs_client), (lamp, lamps_client) = await home_with_hub("prop_a"), await rig.online()
-    _, mute_hubs_client = await home_with_hub("prop_b")
+    (hub, hubs_client), (lamp, lamps_client) = await rig.online("hub"), await rig.online()
+    _, mute_hubs_client = await rig.online("hub", home="prop_b")
     await rig.announce(PropertyDeleted(property_id="prop_a"))
     await rig.announce(PropertyChanged(property_id="prop_a", revision=9, time_zone="UTC"))
     await eventually(lambda: lamps_client.ended)

@@ -3,11 +3,14 @@
 import asyncio
 import shutil
 import time
+from contextlib import suppress
 
 import pytest
 
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
+from hearthbeat_chassis.errors import Problem
 from tests.ingest.rig import Broker, ingest, status_and_reason, together
+from tests.support.servers import LocalPostgres
 from tests.support.waiting import eventually
 
 
@@ -67,6 +70,7 @@ async def silent_for_its_grace_reads_offline(rig):
     assert status_and_reason(device) == ("offline", "silent")
 
 
+@pytest.mark.parametrize("database_kind", ["postgresql"])
 async def test_goodbyes_and_silence_with_two_replicas_over_four_partitions(broker, database_url):
     async with (
         ingest(broker, database_url, partitions=4) as rig,
@@ -101,3 +105,26 @@ async def test_an_outage_longer_than_the_grace_shows_nobody_offline(tmp_path, br
             assert "offline" not in await rig.changes(mqtt)
             assert [gap.end.seconds - gap.start.seconds >= 6 for gap in history.gaps] == [True]
             assert history.offline_seconds == 0
+
+
+async def test_a_device_locked_out_by_a_database_outage_is_not_blamed(broker):
+    with LocalPostgres() as postgres:
+        async with ingest(broker, f"{postgres.url}/postgres") as rig:
+            mqtt, firmware = await rig.online()
+            await asyncio.to_thread(postgres.stop)
+            firmware.kill()
+            with pytest.raises(Problem, match="database"):
+                await rig.get(mqtt)
+            assert not (await rig.connect(mqtt)).admitted
+            await asyncio.sleep(11)
+            await asyncio.to_thread(postgres.start)
+
+            # A newcomer that has been swept proves that ingest has caught up.
+            async def added():
+                with suppress(Problem):
+                    return await rig.online()
+
+            newcomer, _ = await eventually(added)
+            await eventually(lambda: rig.changes(newcomer))
+            assert len((await rig.history(mqtt)).gaps) == 1
+            assert await rig.status(mqtt) == "online"

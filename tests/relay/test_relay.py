@@ -59,7 +59,7 @@ class Board(Server):
 
 
 class Cable(Server):
-    """A TCP link to the broker that can refuse connections, or hold every byte as a cut one does."""
+    """A link to the broker that can refuse connections, or hold every byte as a cut one does."""
 
     def __init__(self, target):
         self.target, self.plugged_in, self.flowing, self.held = target, True, asyncio.Event(), b""
@@ -76,10 +76,11 @@ class Cable(Server):
             writer.write(data)
 
         async with asyncio.TaskGroup() as tasks:
-            while data := await reader.read(65536):
-                if not self.flowing.is_set():
-                    self.held += data
-                tasks.create_task(deliver_later(data))
+            with suppress(OSError):
+                while data := await reader.read(65536):
+                    if not self.flowing.is_set():
+                        self.held += data
+                    tasks.create_task(deliver_later(data))
         writer.close()
 
 

@@ -20,7 +20,8 @@ from hearthbeat_ingest.streams import Stream
 from hearthbeat_ingest.ticks import Ticker
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
-BUSY_PAUSE = timedelta(milliseconds=200)
+BUSY_PAUSE = timedelta(milliseconds=500)
+EXPECTANT_PAUSE = timedelta(milliseconds=100)
 EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
 
 log = logging.getLogger(__name__)
@@ -41,24 +42,22 @@ class Intake:
         self._on_due = on_due
         self._feeds = {stream: Feed(bus.client, stream) for stream in layout}
         self._troubled: set[Stream] = set()
-        self._busy_until = 0.0
+        self._expecting_until = 0.0
         self.wake = asyncio.Event()
 
     def expect_news(self) -> None:
         """A device has just connected, and someone may be watching for it."""
-        if self._busy_until < time.monotonic():
+        if self._expecting_until < time.monotonic():
             self.wake.set()
-        self._busy_until = time.monotonic() + EXPECT_NEWS_FOR
+        self._expecting_until = time.monotonic() + EXPECT_NEWS_FOR
 
     async def take_in(self) -> timedelta | None:
+        count = 0
         try:
             pulled = await self._pull_all()
             if pulled:
                 async with self._database.write() as connection:
                     count = await batches.commit(connection, pulled)
-                if count:
-                    metrics.MESSAGES.add(count)
-                    self._busy_until = time.monotonic() + 2 * BUSY_PAUSE.total_seconds()
             async with self._database.read() as connection:
                 due = await agenda.due(connection, time.time())
         except Problem:
@@ -68,11 +67,14 @@ class Intake:
             raise
         self._ticker.report(fit=True)
         self._on_due(due)
+        metrics.MESSAGES.add(count)
         if due.heard_to:
             metrics.LAG.set(max(0.0, time.time() - due.heard_to))
         if any(batch.backlog for batch in pulled):
             return timedelta()
-        return BUSY_PAUSE if time.monotonic() < self._busy_until else None
+        if time.monotonic() < self._expecting_until:
+            return EXPECTANT_PAUSE
+        return BUSY_PAUSE if count else None
 
     async def _pull_all(self) -> list[Batch]:
         own = self._ticker.own_streams() if self._bus.client.is_connected else ()

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 
-from pydantic import JsonValue, TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
 
 from hearthbeat_ingest import evidence
 from hearthbeat_ingest.evidence import Evidence
@@ -14,7 +14,6 @@ _LONGEST_AVAILABILITY_BYTES = 1024
 _MEANS_ONLINE = {"online": True, "true": True, "offline": False, "false": False}
 # A close, or a keepalive that ran out; not a takeover, a protocol error or a shutdown.
 _GOODBYES = {"Client Closed", "Read Error", "Write Error", "Stale Connection", "Kicked"}
-_OBJECT = TypeAdapter(dict[str, JsonValue])
 
 
 def says_online(payload: bytes) -> bool | None:
@@ -24,8 +23,8 @@ def says_online(payload: bytes) -> bool | None:
     text = payload.decode("utf-8-sig", errors="replace").strip().lower()
     if text.startswith("{"):
         try:
-            text = str(_OBJECT.validate_json(text).get("state")).lower()
-        except ValidationError:
+            text = str(from_json(text).get("state")).lower()
+        except ValueError:
             return None
     return _MEANS_ONLINE.get(text.strip('"'))
 
@@ -35,17 +34,17 @@ def telemetry(payload: bytes) -> str | None:
     if len(payload) > MAX_TELEMETRY_BYTES:
         return None
     try:
-        document = _OBJECT.validate_json(payload.removeprefix(b"\xef\xbb\xbf"))
-    except ValidationError:
+        document = from_json(payload.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError:
         return None
     may_be_deep = payload.count(b"{") + payload.count(b"[") > MAX_TELEMETRY_DEPTH
-    if may_be_deep and _depth(document) > MAX_TELEMETRY_DEPTH:
+    if not isinstance(document, dict) or (may_be_deep and _depth(document) > MAX_TELEMETRY_DEPTH):
         return None
     # Firmware prints NaN for a sensor that failed; writing it out again makes that a null.
-    return _OBJECT.dump_json(document).decode()
+    return to_json(document, inf_nan_mode="null").decode()
 
 
-def _depth(value: JsonValue) -> int:
+def _depth(value: object) -> int:
     if isinstance(value, dict):
         value = list(value.values())
     return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0

@@ -48,10 +48,12 @@ class Ingest(IngestServiceServicer):
         grace = request.grace_seconds if request.HasField("grace_seconds") else None
         registry.check_grace(kind, grace)
         async with self._database.write() as connection:
-            await registry.lock_living_property(connection, request.property_id)
+            home = await registry.lock_living_property(connection, request.property_id)
             device_id = await registry.add(
                 connection, request.property_id, name, kind, grace, password, now
             )
+            if kind is Kind.HUB and home.hub_id is None:
+                await registry.assign_hub(connection, home, device_id)
             if request.relay_id:
                 hub = await _find(connection, device_id)
                 await registry.set_relay(connection, hub.row, request.relay_id, now)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import Column, ColumnElement, bindparam, func, select
+from sqlalchemy import Column, ColumnElement, Double, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
@@ -31,7 +31,7 @@ def _passed(column: Column[float], time: ColumnElement[float]) -> ColumnElement[
     return select(func.min(column)).scalar_subquery() <= time
 
 
-_CLOCK = bindparam("clock", 0.0)
+_CLOCK = bindparam("clock", type_=Double[float]())
 # What judges a device goes by how far the platform has heard; the rest goes by the clock.
 _DUE = select(
     HEARD_TO,

@@ -32,7 +32,7 @@ DEVICES = select(
     hearing.HEARD_TO,
     *EVIDENCE,
 ).select_from(devices.outerjoin(properties, properties.c.id == devices.c.property_id))
-_ONE = DEVICES.where(devices.c.id == bindparam("device"))
+_ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
 
 
 class Judged(NamedTuple):

@@ -1,0 +1,68 @@
+"""A roll call over a real three-node cluster."""
+
+import signal
+from contextlib import ExitStack, suppress
+
+import nats
+import pytest
+
+from hearthbeat_ingest import broker_config, nodes
+from hearthbeat_ingest.nodes import NoAnswer, Nodes
+from tests.ingest.rig import Broker, ingest
+from tests.support.processes import free_port
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    seed, ports = broker_config.new_signing_seed(), [free_port() for _ in range(3)]
+    routes = [f"nats://127.0.0.1:{port}" for port in ports]
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(
+                Broker(
+                    tmp_path,
+                    seed,
+                    f"node{port}",
+                    cluster={"name": "test", "listen": f"127.0.0.1:{port}", "routes": routes},
+                )
+            )
+            for port in ports
+        ]
+
+
+async def test_a_roll_call_covers_every_node_and_fails_while_one_is_frozen(
+    cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(nodes, "PAGE", 2)
+    async with (
+        ingest(cluster[0], f"sqlite:///{tmp_path}/db", stream_replicas=3) as rig,
+        await nats.connect(cluster[0].system_url) as system,
+    ):
+        connected = []
+        for rig.broker in (*cluster, *cluster[2:] * 3):
+            mqtt = await rig.add()
+
+            async def admitted(mqtt=mqtt):
+                firmware = await rig.connect(mqtt)
+                return firmware.admitted and firmware
+
+            (await eventually(admitted, interval=1.1)).say("availability", "online")
+            connected.append(mqtt)
+        for mqtt in connected:
+            await rig.until(mqtt, "online")
+        ids = [mqtt.client_id for mqtt in connected]
+
+        async def present(*device_ids):
+            with suppress(NoAnswer):
+                answer = await Nodes(system).roll_call(device_ids)
+                return {session.device_id for session in answer.sessions}
+
+        assert await eventually(present) == set(ids)
+        assert await eventually(lambda: present(ids[1], "dev_absent")) == {ids[1]}
+        cluster[2].process.send_signal(signal.SIGSTOP)
+        try:
+            assert await present() is None
+        finally:
+            cluster[2].process.kill()
+        assert await eventually(present) == set(ids[:2])
