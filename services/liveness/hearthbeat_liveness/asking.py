@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
 from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest
-from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.ids import new_id
@@ -29,6 +29,9 @@ from hearthbeat_model.state import State
 from hearthbeat_model.thing_messages import Command, Read
 from hearthbeat_model.topics import Channel
 
+if TYPE_CHECKING:
+    from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+
 # With the longest addresses, this many still fit the broker's limit on a payload.
 READS_PER_MESSAGE = 150
 
@@ -36,7 +39,7 @@ READS_PER_MESSAGE = 150
 class Asking:
     """One refresh or command, in one home."""
 
-    def __init__(self, store: Store, ingest: IngestServiceStub, property_id: str) -> None:
+    def __init__(self, store: Store, ingest: "IngestServiceAsyncStub", property_id: str) -> None:
         self._store = store
         self._ingest = ingest
         self._property_id = property_id
@@ -78,10 +81,10 @@ class Asking:
                 new = [] if earlier else [self._write(e, wanted, fingerprint) for e in targets]
                 await jobs.add(home, new)
             await self._send(new)
-            asked, ended = earlier or new, {}
+            asked = earlier or new
+            ended = {job.endpoint_id: job for job in asked if job.result}
             while pending := [job for job in asked if job.endpoint_id not in ended]:
-                if not any(job.result for job in pending):
-                    await pause(min(job.deadline for job in pending))
+                await pause(min(job.deadline for job in pending))
                 ended |= {job.endpoint_id: job for job in await self._ended(pending)}
         return [render.outcome(ended[endpoint_id]) for endpoint_id in sorted(ended)]
 
@@ -159,7 +162,7 @@ class Asking:
         return [job for job in found if (job.id, job.address) in keys]
 
     async def _verdicts(self, refresh: Refresh) -> list[pb.Endpoint]:
-        checks: Mapping[str, Check] = refresh.checks
+        checks = refresh.checks
         named = tables.endpoints.c.id.in_(list(checks))
         async with self._store.read() as connection:
             zone = await zone_of(connection, self._property_id)

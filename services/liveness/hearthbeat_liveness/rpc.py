@@ -4,14 +4,13 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
-from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
@@ -27,6 +26,9 @@ from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name
 from hearthbeat_model.state import Set, State, capability_of
+
+if TYPE_CHECKING:
+    from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _SET: TypeAdapter[State] = TypeAdapter(Set)
@@ -60,7 +62,7 @@ async def _still_there(home: Home, endpoint_id: str) -> Endpoint:
 
 
 class Liveness(LivenessServiceServicer):
-    def __init__(self, store: Store, ingest: IngestServiceStub) -> None:
+    def __init__(self, store: Store, ingest: "IngestServiceAsyncStub") -> None:
         self._store = store
         self._ingest = ingest
 
@@ -182,7 +184,7 @@ class Liveness(LivenessServiceServicer):
     async def CommandGroup(
         self, request: pb.CommandGroupRequest, _: object
     ) -> pb.CommandGroupResponse:
-        where = [endpoints.PRESENT, tables.endpoints.c.enabled.is_(True)]
+        where = [endpoints.PRESENT, tables.endpoints.c.enabled]
         if request.HasField("room_id"):
             room = await self._find(rooms.get, "room", request.scope, request.room_id)
             property_id, group_id = room.property_id, room.id

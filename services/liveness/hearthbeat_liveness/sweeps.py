@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
 from sqlalchemy import Column, ColumnElement, func, select
 
@@ -71,7 +70,7 @@ async def prune(store: Store, retention: timedelta) -> None:
 
 async def _sweep(
     store: Store,
-    due: Column[Any],
+    due: Column[datetime],
     work: Callable[[Home], Awaitable[None]],
     *where: ColumnElement[bool],
 ) -> timedelta | None:
@@ -85,7 +84,7 @@ async def _sweep(
     async with store.read() as connection:
         first = await connection.scalar(select(func.min(due)).where(due.is_not(None), *where))
         if first is None or first > now:
-            return first and first - now
+            return None if first is None else first - now
         overdue = select(due.table.c.property_id).where(due <= now, *where)
         property_ids = set(await connection.scalars(overdue.order_by(due).limit(BATCH)))
     for property_id in property_ids:

@@ -45,7 +45,7 @@ def word(news: News, subjects: Sequence[Subject]) -> str:
 
 def _by_room(subjects: Sequence[Subject]) -> list[str]:
     ordered = sorted(subjects, key=lambda s: (not s.reaches, not s.room, s.room, s.name))
-    sentences = []
+    sentences: list[str] = []
     for room, members in groupby(ordered[:MAX_NAMED], key=lambda subject: subject.room):
         label = room or ("Elsewhere" if sentences else "")
         names = ", ".join(member.name for member in members)

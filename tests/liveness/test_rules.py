@@ -1,0 +1,222 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
+from hearthbeat_liveness import render
+from hearthbeat_liveness.core import evidence, incidents, inventory, jobs, notices
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
+from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.recheck import next_recheck
+from hearthbeat_liveness.core.refresh import Check, Refresh
+from hearthbeat_liveness.core.status import explain, is_connected, judge
+from hearthbeat_model.connectors import Answer, Job
+from tests.liveness.peers import lamp
+
+T0 = datetime(2026, 7, 1, 12, tzinfo=UTC)
+LAMP = Endpoint("thing_1", "prop_1", HUB, "0x1", "Lamp", Traits(("light",), ("light.on",)))
+SLEEPY = Traits(("sensor",), sleepy=True)
+
+
+def at(seconds):
+    return T0 + timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize(
+    ("facts", "status", "reason", "connected"),
+    [
+        ({}, "not_checked", "no_state_yet", False),
+        ({"state_updated_at": at(-899)}, "online", "reported_recently", True),
+        ({"state_updated_at": at(-900)}, "not_checked", "old_state", True),
+        ({"unreachable_since": at(-5)}, "offline", "no_answer", False),
+        ({"unreachable_since": at(-5), "state_updated_at": at(-6)}, "offline", "no_answer", False),
+        (
+            {"unreachable_since": at(-5), "state_updated_at": at(-5)},
+            "online",
+            "reported_recently",
+            True,
+        ),
+        ({"enabled": False, "unreachable_since": at(-5)}, "disabled", "disabled", False),
+        ({"enabled": False, "state_updated_at": at(0)}, "disabled", "disabled", False),
+        ({"traits": SLEEPY, "state_updated_at": at(-1e6)}, "not_checked", "old_state", True),
+        ({"traits": SLEEPY, "silent_since": at(-9)}, "offline", "silent_for_a_day", False),
+    ],
+)
+def test_status_follows_from_the_evidence(facts, status, reason, connected):
+    endpoint = replace(LAMP, **facts)
+    found = judge(endpoint, T0)
+    assert (found.status, found, is_connected(endpoint, found)) == (status, reason, connected)
+
+
+def test_an_explanation_tells_the_time_as_the_household_does():
+    endpoint = replace(LAMP, unreachable_since=at(-60), state_updated_at=at(-86400))
+    assert explain(endpoint, judge(endpoint, T0), ZoneInfo("Asia/Tokyo"), T0) == (
+        "Offline since 20:59: it was asked twice and did not answer. Last reported 30 Jun, 21:00."
+    )
+
+
+def test_rechecks_slow_from_one_minute_to_five_to_thirty():
+    minutes, now = [], T0
+    while now < at(7200):
+        now = next_recheck(T0, now)
+        minutes.append((now - T0) // timedelta(minutes=1))
+    assert minutes == [*range(1, 11), *range(15, 61, 5), 90, 120]
+
+
+@given(st.permutations(range(6)), st.lists(st.sampled_from(range(6))))
+def test_reports_give_the_same_state_in_any_order_and_however_often(order, repeats):
+    reports = [Report("0x1", {f"sensor.f{n % 2}": n}, at(n)) for n in range(6)]
+    endpoint = LAMP
+    for index in [*order, *repeats]:
+        endpoint = evidence.reported(endpoint, reports[index])
+    assert (endpoint.state, endpoint.state_updated_at) == ({"sensor.f0": 4, "sensor.f1": 5}, at(5))
+
+
+@pytest.mark.parametrize(("age", "on"), [(3, False), (3600, True)])
+def test_a_report_held_behind_a_stalled_one_wins_but_an_old_one_does_not(age, on):
+    stalled = evidence.reported(LAMP, Report("0x1", {"light.on": True}, at(0)))
+    held = Report("0x1", {"light.on": False}, at(0.1), timedelta(seconds=age))
+    assert evidence.reported(stalled, held).state == {"light.on": on}
+
+
+def test_the_largest_endpoints_still_fit_their_events():
+    words = ["😀" * 300] * 300
+    listing = inventory.from_hub(lamp("😀" * 255, words[0], actions=words, readings=words))
+    state = {f"a.{n}".ljust(100, "\x01"): "\x01" * 999 for n in range(300)}
+    large = replace(LAMP, name=listing.name, traits=listing.traits)
+    rendered = render.endpoint(evidence.reported(large, Report("", state, T0)), UTC, T0)
+    events = list(render.changes("prop_1", [rendered] * 3))
+    assert sum(len(event.endpoints) for event in events) == 3
+    assert max(event.ByteSize() for event in events) <= MAX_EVENT_BYTES
+
+
+def test_the_second_ask_comes_two_seconds_after_the_first_miss():
+    refresh = Refresh([LAMP], T0)
+    assert refresh.take_due(T0) == [LAMP.id]
+    refresh.ended(LAMP.id, "no_answer", None, at(4))
+    assert (refresh.take_due(at(5.9)), refresh.next_due()) == ([], at(6))
+    assert refresh.take_due(at(6)) == [LAMP.id]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["state", "no_answer", "busy"]), st.floats(0, 20)), min_size=2
+    )
+)
+def test_only_two_misses_inside_the_budget_make_a_thing_unreachable(reads):
+    refresh, now, heard = Refresh([LAMP], T0), T0, []
+    for outcome, seconds in reads:
+        now = max(now, refresh.next_due())
+        if refresh.is_over(now):
+            break
+        assert refresh.take_due(now) == [LAMP.id]
+        if not refresh.is_over(now := min(now + timedelta(seconds=seconds), refresh.ends)):
+            refresh.ended(LAMP.id, outcome, None, now)
+            heard.append(outcome)
+    assert refresh.is_over(now) and now < at(17)
+    assert bool(refresh.unreachable()) == (heard == ["no_answer", "no_answer"])
+    if heard in ([], ["no_answer"]):
+        assert refresh.checks[LAMP.id] == Check("inconclusive", "budget_exhausted")
+
+
+def notifications(changes, until):
+    """Play `(second, down)` changes through a watch, and return `(second, news)`."""
+    watch, heard, changes = incidents.Watch("dev_1"), [], dict(changes)
+    for second in range(until):
+        if second in changes:
+            change = incidents.Change("dev_1", "Plug", changes[second], "", at(second))
+            watch = incidents.observed(watch, change, at(second))
+        if watch.due_at and watch.due_at <= at(second):
+            watch, news = incidents.told(watch, at(second))
+            heard += [(second, news)] if news else []
+    return heard
+
+
+def flapping(count, every):
+    return [(n * every, n % 2 == 0) for n in range(count)]
+
+
+def test_a_fifth_change_in_ten_minutes_is_one_unstable_and_then_quiet_until_it_settles():
+    assert notifications(flapping(21, every=60), until=3000) == [
+        *[(2, "offline"), (62, "recovered"), (122, "offline"), (182, "recovered")],
+        (242, "unstable"),
+        (1800, "offline"),
+    ]
+
+
+def test_changes_spread_over_more_than_ten_minutes_are_not_unstable():
+    heard = notifications(flapping(8, every=151), until=1300)
+    assert [news for _, news in heard] == ["offline", "recovered"] * 4
+
+
+def test_a_long_list_of_things_is_cut_short():
+    text = notices.word("offline", [notices.Subject(f"{n:04}", "Hall") for n in range(2000)])
+    assert text.startswith("2000 things are offline. Hall: 0000, 0001,")
+    assert text.endswith("0049. And 1950 more.")
+
+
+def test_at_the_limit_of_2000_those_already_there_stay():
+    def listings(numbers):
+        return [inventory.from_hub(lamp(f"0x{n}")) for n in numbers]
+
+    def mint(listing):
+        return replace(LAMP, address=listing.address, name=listing.name, traits=listing.traits)
+
+    home = inventory.reconcile([], HUB, listings(range(10, 2010)), mint, T0).joined
+    result = inventory.reconcile(home, HUB, listings(range(2009)), mint, T0)
+    assert ([e.address for e in result.joined], result.turned_away) == (["0x0"], 9)
+    assert [(e.address, e.left_at) for e in result.changed] == [("0x2009", T0)]
+
+
+def on(**fields):
+    return {"kind": "set", "set": {name.replace("_", "."): v for name, v in fields.items()}}
+
+
+SAY = {"kind": "say", "text": "Hello"}
+PLAY = {"kind": "music", "action": "play", "volume": 30}
+
+
+@pytest.mark.parametrize(
+    ("operation", "answer", "result", "reason"),
+    [
+        (on(light_on=True), {"state": {"light.on": True}}, "confirmed", None),
+        (on(light_on=True), {"state": {"light.on": 1}}, "failed", "reported_other_value"),
+        (on(light_on=True), {}, "unconfirmed", "not_reported"),
+        (on(light_on=False, light_brightness=9), {"state": {"light.on": False}}, "confirmed", None),
+        (on(light_colorTemp=2700), {"state": {"light.colorTemp": 2702}}, "confirmed", None),
+        (on(light_color="#ff8800"), {"state": {"light.color": "#FF8701"}}, "confirmed", None),
+        (
+            on(light_color="#ff8800"),
+            {"state": {"light.color": "#0000ff"}},
+            "failed",
+            "reported_other_value",
+        ),
+        (on(lock_locked=True), {"state": {"lock.jammed": True}}, "jammed", "jammed"),
+        (on(light_on=True), {"outcome": "no_answer"}, "unconfirmed", "no_answer"),
+        (on(light_on=True), {"outcome": "provider_down"}, "unconfirmed", "provider_down"),
+        (on(light_on=True), {"outcome": "refused", "reason": "bad_token"}, "failed", "bad_token"),
+        (SAY, {"played": True}, "confirmed", None),
+        (SAY, {}, "unconfirmed", "playback_unconfirmed"),
+        (PLAY, {"state": {"speaker.playing": True, "speaker.volume": 31}}, "confirmed", None),
+        (PLAY, {"state": {"speaker.playing": False}}, "failed", "reported_other_value"),
+        (
+            {"kind": "security", "mode": "away"},
+            {"state": {"security.mode": "away"}},
+            "confirmed",
+            None,
+        ),
+    ],
+)
+def test_a_connectors_answer_is_judged_by_what_the_thing_reported(
+    operation, answer, result, reason
+):
+    parsed = Job(id="", address="", operation=operation, deadline=T0, seconds_left=0).operation
+    job = jobs.Job("prop_1", "job_1", "0x1", LAMP.id, "app_1", parsed, T0, at(5), None)
+    answer = Answer(**{"outcome": "state"} | answer)
+    ended = jobs.answered(job, answer, assumed_state=False)
+    assert (ended.result, ended.reason) == (result, reason)
+    assert jobs.answered(job, answer, assumed_state=True).result != "confirmed"

@@ -1,0 +1,188 @@
+"""The real store on both databases, under a clock that the tests move."""
+
+import asyncio
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import func, select
+
+from hearthbeat_chassis.runtime import running
+from hearthbeat_liveness import news, sweeps, tables
+from hearthbeat_liveness.core import evidence
+from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.inventory import from_hub
+from hearthbeat_liveness.core.status import judge
+from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store.home import Store
+from tests.liveness.peers import HOME, lamp
+
+T0 = datetime(2026, 7, 1, tzinfo=UTC)
+
+
+class Clock:
+    now = T0
+
+    def advance(self, **by):
+        self.now += timedelta(**by)
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def store(settings, clock):
+    async with running("liveness", settings) as runtime:
+        yield Store(runtime.database, runtime.bus, lambda: clock.now)
+
+
+async def lamps(store, count):
+    async with store.home(HOME) as home:
+        listings = [from_hub(lamp(f"{n:03}")) for n in range(count)]
+        return (await news.take_listings(home, HUB, listings)).joined
+
+
+async def push(store, things, age=timedelta()):
+    async with store.home(HOME) as home:
+        reports = [Report(thing.address, {"light.on": True}, home.now, age) for thing in things]
+        await news.take_reports(home, HUB, reports)
+
+
+async def fail(store, things, began):
+    async with store.home(HOME) as home:
+        await endpoints.mark_unreachable(home, [thing.id for thing in things], began)
+
+
+async def stored(store):
+    async with store.read() as connection:
+        return await endpoints.of_home(connection, HOME)
+
+
+async def timeline(store):
+    async with store.read() as connection:
+        rows = await connection.execute(tables.status_changes.select().order_by("at"))
+        return [((row.at - T0).total_seconds(), row.reason) for row in rows]
+
+
+async def test_no_older_failure_hides_a_newer_report_in_any_order(store, clock):
+    """Each step touches a random half of 40 lamps, so each lamp lives through its own order."""
+    things, chance = await lamps(store, 40), random.Random(3)
+    heard, failed, disabled, under_way, seen = {}, {}, set(), [], set()
+    for _ in range(150):
+        now, some = clock.advance(seconds=chance.randint(1, 4)), chance.sample(things, 20)
+        match chance.choice(["begin", "begin", "miss", "miss", "push", "held", "switch"]):
+            case "begin":
+                under_way.append(now)
+            case "miss" if under_way:
+                began = under_way.pop(chance.randrange(len(under_way)))
+                await fail(store, some, began)
+                for id in {thing.id for thing in some} - disabled:
+                    if heard.get(id, T0) < began:
+                        failed.setdefault(id, began)
+            case "push" | "held" as kind:
+                age = timedelta(seconds=chance.randint(1, 30) * (kind == "held"))
+                await push(store, some, age)
+                for thing in some:
+                    heard[thing.id] = max(now - age, heard.get(thing.id, now - age))
+                    if failed.get(thing.id, now) <= heard[thing.id]:
+                        failed.pop(thing.id, None)
+            case "switch":
+                ids = {
+                    *chance.sample(sorted(disabled), len(disabled) // 2),
+                    *(t.id for t in some[:5]),
+                }
+                flipped = [
+                    evidence.switched(e, not e.enabled) for e in await stored(store) if e.id in ids
+                ]
+                async with store.home(HOME) as home:
+                    await endpoints.save(home, flipped)
+                failed = {id: since for id, since in failed.items() if id not in ids & disabled}
+                disabled ^= ids
+        for thing in await stored(store):
+            status = judge(thing, now).status
+            seen.add(status)
+            assert thing.state_updated_at == heard.get(thing.id)
+            assert thing.unreachable_since == failed.get(thing.id)
+            assert (status == "offline") == (thing.id in failed.keys() - disabled)
+            assert (thing.recheck_at is not None) == (status == "offline")
+    assert seen == {"online", "offline", "not_checked", "disabled"}
+
+
+async def test_a_report_that_races_an_older_failure_always_wins(store, clock):
+    things = await lamps(store, 10)
+    for turn in range(10):
+        began, _ = clock.advance(seconds=1), clock.advance(seconds=1)
+        race = [push(store, things), fail(store, things, began)]
+        await asyncio.gather(*(race if turn % 2 else reversed(race)))
+        assert {thing.unreachable_since for thing in await stored(store)} == {None}
+
+
+async def test_each_recheck_is_claimed_by_one_sweep_and_a_report_ends_them(store, clock):
+    [dead, _], started = await lamps(store, 2), []
+
+    async def sweep_twice():
+        await asyncio.gather(*(sweeps.start_rechecks(store, started.extend) for _ in "ab"))
+        return [thing.id for thing in started]
+
+    await fail(store, [dead], clock.now)
+    clock.advance(seconds=50)
+    assert await sweeps.start_rechecks(store, started.extend) == timedelta(seconds=10)
+    clock.advance(seconds=10)
+    assert await sweep_twice() == [dead.id]
+    clock.advance(seconds=60)
+    assert await sweep_twice() == [dead.id] * 2
+    await push(store, [dead])
+    clock.advance(days=1)
+    assert await sweep_twice() == [dead.id] * 2
+
+
+async def test_history_dates_an_old_state_exactly_and_is_pruned_to_its_last_word(store, clock):
+    things = await lamps(store, 1)
+    clock.advance(seconds=10)
+    await push(store, things)
+    clock.advance(hours=1)
+    await sweeps.record_stale(store)
+    assert await timeline(store) == [
+        (0, "no_state_yet"),
+        (10, "reported_recently"),
+        (910, "old_state"),
+    ]
+    clock.advance(days=91)
+    await sweeps.prune(store, timedelta(days=90))
+    assert await timeline(store) == [(910, "old_state")]
+
+
+async def test_a_thing_that_left_is_forgotten_after_the_retention(store, clock):
+    await lamps(store, 2)
+    await lamps(store, 1)
+    for days, kept in ((89, 2), (2, 1)):
+        clock.advance(days=days)
+        await sweeps.prune(store, timedelta(days=90))
+        assert len(await stored(store)) == kept
+
+
+async def test_erasing_a_home_leaves_only_its_tombstone(store, clock):
+    await fail(store, await lamps(store, 2), clock.advance(seconds=1))
+    async with store.home(HOME) as home:
+        await home.erase()
+    async with store.read() as connection:
+        filled = {
+            name
+            for name, table in tables.metadata.tables.items()
+            if await connection.scalar(select(func.count()).select_from(table))
+        }
+    assert filled - {"outbox"} == {"homes"}
+
+
+async def test_the_migrations_build_the_declared_tables(store):
+    async with store.read() as connection:
+        differences = await connection.run_sync(
+            lambda sync: compare_metadata(MigrationContext.configure(sync), tables.metadata)
+        )
+    assert differences == []
