@@ -22,9 +22,10 @@ def expected_refusal(key, caller, in_sandbox):
     if caller == "nobody" or (caller in APPS) != (key in DEVELOPER):
         return 401
     if caller in APPS:
-        if names_a_home and caller != ("dev" if in_sandbox else "live"):
-            return 404
-        return 403 if need == "sandbox" and caller != "dev" else None
+        elsewhere = names_a_home and caller != ("dev" if in_sandbox else "live")
+        if need == "sandbox" and caller != "dev" and not (elsewhere and "{propertyId}" in key):
+            return 403
+        return 404 if elsewhere else None
     if caller == "staff" or need == "signed_in":
         return None
     if caller == "neighbour":

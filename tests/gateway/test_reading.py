@@ -35,7 +35,7 @@ def routine(**fields):
         (routine(do=[{"kind": "room", "set": {"light.on": 3}}]), "do[0].set", "true, false or"),
         (routine(do=[{"kind": "room", "set": {"light.on": []}}]), "do[0].set.light.on", "text"),
         (routine(only=[{"kind": "days", "days": ["mon", "x"]}]), "only[0].days[1]", "mon, tue"),
-        (routine(when=[TEST | {"value": None}]), "when[0].value", "true or false"),
+        (routine(when=[TEST | {"value": None}]), "when[0].value", "a number"),
         (routine(when=[{"kind": "time", "at": "25:00"}]), "when[0].at", "time"),
         (routine(name="x" * 201), "name", "at most 200 characters"),
         ((RoutinePatch, {"do": [{"kind": "notify"}]}), "do[0].text", "must be text"),
