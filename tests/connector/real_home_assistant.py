@@ -62,7 +62,8 @@ def assistant(tmp_path_factory):
         running.start()
         running.state("sensor.coffee", state="Heating")
         area = running.command("config/area_registry/create", name="Den")["area_id"]
-        running.command("config/entity_registry/update", entity_id="switch.ac", area_id=area)
+        device = running.command("config/entity_registry/get", entity_id="switch.ac")["device_id"]
+        running.command("config/device_registry/update", device_id=device, area_id=area)
         yield running
 
 

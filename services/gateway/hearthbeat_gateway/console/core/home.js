@@ -99,7 +99,7 @@ class Home extends EventTarget {
     if (name === "endpoint") this.keep("things", data);
     if (name === "notification") this.keep("notifications", data);
     if (name === "device") this.keep("devices", data);
-    if (name === "home") this.#catchUp("rooms", "things", "devices", "hub");
+    if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
     this.dispatchEvent(new CustomEvent(name, { detail: data }));
     redraw();

@@ -57,9 +57,9 @@ export function editorScreen({ id }) {
       securityConsent: draft.securityConsent && armsAlarm(draft) && home.can("own"),
     };
     const routine = await (id ? patch(`/routines/${id}`, { ...body, version }) : post(`${home.path}/routines`, body));
-    // The stream may already have brought this version, with the hub's receipt.
-    if (home.routines.get(routine.id)?.version !== routine.version) home.keep("routines", routine);
     begin(routine);
+    // The hub's receipt may have come already, so the answer itself is not kept.
+    await home.reread("routines").catch(() => home.keep("routines", routine));
     go(home.href("routines", routine.id));
   });
 

@@ -50,9 +50,12 @@ export class Fields {
     return [this.text(key, label, { list, ...props }), h("datalist", { id: list }, options(words.map((word) => [word])))];
   }
 
-  /** `choices` are `[value, label]`, of any type. `none` labels the choice of no value, and makes it optional. */
-  choose(key, label, choices, { none, then } = {}) {
-    const value = this.item[key] ?? "";
+  /**
+   * `choices` are `[value, label]`, of any type. `none` labels the choice of no value, and makes it
+   * optional. `unsaid` is what the platform takes when the key is absent.
+   */
+  choose(key, label, choices, { none, then, unsaid = "" } = {}) {
+    const value = this.item[key] ?? unsaid;
     const listed = value === "" || choices.some(([choice]) => choice === value);
     const prompt = choices.length ? "Choose…" : "None in this home";
     const blank = none || value === "" ? [["", none ?? prompt]] : [];

@@ -78,7 +78,7 @@ const FORMS = {
     blank: { set: {} },
     form: thingForm,
     tidy: ({ waitForReady, readyRoomIds, ...step }) =>
-      (brews(step) ? { ...step, waitForReady, readyRoomIds: readyRoomIds?.length ? readyRoomIds : null } : step),
+      (brews(step) ? { ...step, waitForReady, ...(readyRoomIds?.length && { readyRoomIds }) } : step),
   },
   room: {
     shape: "home",
@@ -101,7 +101,7 @@ const FORMS = {
     shape: "speaker",
     blank: { action: "play" },
     form: musicForm,
-    tidy: (step) => (step.action === "play" ? step : { ...step, media: null }),
+    tidy: ({ media, ...step }) => (step.action === "play" ? { ...step, media } : step),
   },
   security: {
     shape: "security",

@@ -1,19 +1,18 @@
 // The forms of triggers and conditions, by kind. `blank` is what a new one starts as.
 
 import { home } from "../core/home.js";
-import { FIELDS, capabilityOf, describeField, plain } from "../core/words.js";
+import { FIELDS, describeField, plain } from "../core/words.js";
 import { roomChoices, thingChoices } from "./fields.js";
 
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const EQUALITY = [["eq", "is"], ["ne", "is not"]];
 const ORDER = [["lt", "is below"], ["le", "is at most"], ["gt", "is above"], ["ge", "is at least"]];
 
-/** A sensor that has not reported yet may turn out to be of any sort. */
+/** What a thing reports or is known to be able to, with the best known first. */
 function readings(thing) {
   if (!thing) return [];
-  const reported = Object.keys(thing.state);
-  const possible = (field) => thing.capabilities.includes(capabilityOf(field)) && !thing.fields.length && !reported.length;
-  return [...new Set([...thing.fields, ...reported, ...Object.keys(FIELDS).filter(possible)])];
+  const own = new Set([...thing.fields, ...thing.readings, ...Object.keys(thing.state)]);
+  return [...new Set([...Object.keys(FIELDS).filter((field) => own.has(field)), ...own])];
 }
 
 const held = (fields) =>
@@ -39,7 +38,7 @@ function stateForm(fields, test) {
     }),
     test.thingId && [
       fields.choose("field", "Reading", known.map((field) => [field, describeField(field).label]), { then: () => startOver(test.field) }),
-      fields.choose("op", "Test", type === "number" ? [...EQUALITY, ...ORDER] : EQUALITY),
+      fields.choose("op", "Test", type === "number" ? [...EQUALITY, ...ORDER] : EQUALITY, { unsaid: "eq" }),
       value(),
       held(fields),
     ],
@@ -55,7 +54,7 @@ const presence = {
   form: (fields) => [
     fields.choose("roomId", "Where", roomChoices(), { none: "The whole home" }),
     fields.choose("is", "Is", [["occupied", "Occupied"], ["vacant", "Vacant"]]),
-    fields.choose("source", "Going by", [["sensors", "Occupancy sensors"], ["phone", "Phones (a hub cannot run this)"]]),
+    fields.choose("source", "Going by", [["sensors", "Occupancy sensors"], ["phone", "Phones (a hub cannot run this)"]], { unsaid: "sensors" }),
     held(fields),
   ],
 };

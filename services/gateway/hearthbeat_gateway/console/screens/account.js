@@ -11,7 +11,10 @@ import { toast } from "../ui/toast.js";
 const THEMES = [["system", "As the system"], ["light", "Light"], ["dark", "Dark"]];
 
 async function leave(path) {
-  await remove(path);
+  await remove(path).catch((problem) => {
+    // The platform's own token cannot be ended, only forgotten.
+    if (problem.reason !== "lasting_token") throw problem;
+  });
   closeHome();
   history.replaceState(null, "", "#/");
   forgetToken();
@@ -33,6 +36,7 @@ export function accountScreen() {
     view: () => page({ title: "Account", lead: session.user.email, narrow: true, actions: button("Sign out", () => leave("/sessions/current")) },
       card({ title: "Signing in" }, form.view({ submit: "Save" },
         form.input("email", "E-mail", { inputmode: "email", autocomplete: "username", defaultValue: session.user.email }),
+        secret("currentPassword", "Current password", "current-password", "Leave it empty if you have only signed in by link."),
         secret("password", "New password", "new-password", "Changing it signs you out everywhere else."))),
       card({ title: "Appearance", lead: "For this browser.", actions: theme() }),
       card({ title: "Delete your account", lead: "This cannot be undone.", actions: button("Delete account", forget, { kind: "danger" }) })),

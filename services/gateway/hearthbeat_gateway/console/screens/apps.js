@@ -1,10 +1,10 @@
 // Developer apps, for staff: each holds one connector's credentials.
 
-import { post } from "../core/api.js";
+import { post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { ask } from "../ui/dialog.js";
+import { ask, askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
-import { button, card, copyableFacts, linkButton, page, row, rows } from "../ui/parts.js";
+import { button, card, copyableFacts, iconButton, linkButton, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
 
 const ENVIRONMENTS = {
@@ -40,9 +40,12 @@ export function appsScreen() {
         scrollTo(0, 0);
       },
     });
+    const forget = () => askToDelete(name, "Its credentials stop working, and its sandbox goes too.", () =>
+      remove(`/developer-apps/${id}`).then(() => apps.reload()));
     return row({ key: id, shape: "code", title: name, detail: h("code", id) },
-      sandboxPropertyId && linkButton("Sandbox", `#/homes/${sandboxPropertyId}`, { kind: "small" }),
-      button("New secret", rotate, { kind: "small", name: `New secret for ${name}` }));
+      linkButton("Sandbox", `#/homes/${sandboxPropertyId}`, { kind: "small" }),
+      button("New secret", rotate, { kind: "small", name: `New secret for ${name}` }),
+      iconButton("close", `Delete ${name}`, forget));
   }
 
   return {

@@ -1,9 +1,12 @@
 // The connectors that a home has installed, and those that it could.
 
 import { getAll, put, remove } from "../core/api.js";
+import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
+import { session } from "../core/session.js";
 import { count } from "../core/words.js";
 import { ask } from "../ui/dialog.js";
+import { Form } from "../ui/form.js";
 import { button, card, row, rows } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
 import { settingsPage } from "./settings.js";
@@ -11,7 +14,9 @@ import { settingsPage } from "./settings.js";
 export function connectorsScreen() {
   const path = `${home.path}/connectors`;
   const installed = new Remote(() => getAll(path));
-  const apps = home.can("own") && new Remote(() => getAll("/developer-apps"));
+  const apps = session.user.staff && new Remote(() => getAll("/developer-apps"));
+  const install = (id) => put(`${path}/${encodeURIComponent(id)}`).then(() => installed.reload());
+  const form = new Form(({ id }, element) => install(id.trim().toLowerCase()).then(() => element.reset()));
 
   function installedRow({ developerAppId, name }) {
     const things = [...home.things.values()].filter((thing) => thing.connectorId === developerAppId);
@@ -27,8 +32,7 @@ export function connectorsScreen() {
   }
 
   function availableRow({ id, name }) {
-    const install = () => put(`${path}/${id}`).then(() => installed.reload());
-    return row({ key: id, shape: "switch", title: name }, button("Install", install, { kind: "small", name: `Install ${name}` }));
+    return row({ key: id, shape: "switch", title: name }, button("Install", () => install(id), { kind: "small", name: `Install ${name}` }));
   }
 
   const available = ({ id }) => !installed.value?.items.some(({ developerAppId }) => developerAppId === id);
@@ -36,7 +40,9 @@ export function connectorsScreen() {
   return {
     view: () => settingsPage("Connectors",
       card({ title: "Installed", lead: "A connector brings things that are not on the hub, and sees only its own." },
-        installed.view(({ items }) => rows(byName(items).map(installedRow), "None yet."))),
+        installed.view(({ items }) => rows(byName(items).map(installedRow), "None yet.")),
+        home.can("own") && !apps && h("div.inline", form.view({ submit: "Install" },
+          form.input("id", "Connector id", { hint: "Its developer, or staff, can give you this." })))),
       apps && card({ title: "Available" }, apps.view(({ items }) =>
         rows(byName(items).filter(available).map(availableRow), "No others. Staff add them as developer apps.")))),
   };

@@ -8,7 +8,9 @@ import { attempt } from "../ui/toast.js";
 
 function routineRow(routine) {
   const { id, name, enabled, version, description, warnings } = routine;
-  const flip = () => attempt(async () => home.keep("routines", await patch(`/routines/${id}`, { enabled: !enabled, version })));
+  // An edit that does not repeat the consent withdraws it, and only an owner may give it.
+  const edit = { enabled: !enabled, version, securityConsent: routine.securityConsent && home.can("own") };
+  const flip = () => attempt(() => patch(`/routines/${id}`, edit).then(() => home.reread("routines")));
   const starts = description.when.map((sentence) => sentence.replace(/\.$/, "")).join(" · ") || "Started by hand";
   const detail = `${enabled ? starts : "Disabled"} · ${count(routine.do.length, "step")}`;
   return row({ key: id, shape: "routine", tone: enabled && "lit", title: name, href: home.href("routines", id), detail },

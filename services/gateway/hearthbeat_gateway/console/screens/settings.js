@@ -8,7 +8,7 @@ import { session } from "../core/session.js";
 import { askToDelete } from "../ui/dialog.js";
 import { Form, changed } from "../ui/form.js";
 import { homeFields, homeFrom } from "../ui/home-fields.js";
-import { button, card, facts, page } from "../ui/parts.js";
+import { button, card, facts, note, page } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
 import { toast } from "../ui/toast.js";
 
@@ -24,14 +24,16 @@ export function settingsPage(section, ...content) {
 function targetsCard() {
   const path = `${home.path}/notification-targets`;
   const targets = new Remote(() => get(path));
-  const form = new Form(async ({ urls }) => {
+  const form = new Form(async ({ urls }, element) => {
     targets.set(await put(path, { urls: urls.split("\n").map((url) => url.trim()).filter(Boolean) }));
+    element.reset();
     toast("Saved.");
   });
-  const hint = "One on each line, such as ntfys://my-topic or tgram://TOKEN/CHAT. Only staff see these.";
-  return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls }) =>
+  const hint = "One on each line, such as ntfys://my-topic or tgram://TOKEN/CHAT. Saved ones are masked: leave a line to keep it.";
+  return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls, failing }) =>
     form.view({ submit: "Save targets" },
-      form.field("urls", "Apprise URLs", h("textarea", { rows: 3, spellcheck: "false" }, urls.join("\n")), hint))));
+      form.field("urls", "Apprise URLs", h("textarea", { rows: 3, spellcheck: "false" }, urls.join("\n")), hint),
+      failing.map((url) => note("warn", `The last delivery to ${url} failed.`)))));
 }
 
 function deletionCard() {

@@ -1,7 +1,7 @@
 // Accounts, for staff.
 
 import { post } from "../core/api.js";
-import { Form } from "../ui/form.js";
+import { Form, checkbox } from "../ui/form.js";
 import { card, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
 import { toast } from "../ui/toast.js";
@@ -9,7 +9,7 @@ import { toast } from "../ui/toast.js";
 export function usersScreen() {
   const users = new Pages("/users");
   const form = new Form(async (values, element) => {
-    await post("/users", values);
+    await post("/users", { ...values, staff: Boolean(values.staff) });
     element.reset();
     toast(`${values.email} can now sign in.`);
     await users.reload();
@@ -21,7 +21,8 @@ export function usersScreen() {
       card({ title: "New user", lead: "They can make a home of their own, or be added to one by its owner." },
         form.view({ submit: "Create user" },
           form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off" }),
-          form.input("password", "First password", { type: "password", autocomplete: "new-password" }))),
+          form.input("password", "First password", { type: "password", autocomplete: "new-password" }),
+          checkbox("Staff", { name: "staff" }, "Staff may do everything in every home."))),
       card({ title: "Everyone" }, users.view((items) => rows(items.map(userRow))))),
   };
 }

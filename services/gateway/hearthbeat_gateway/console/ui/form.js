@@ -79,7 +79,7 @@ export class Form {
     this.#shown.clear();
     return h("form.form", { key: this.#id, novalidate: true, onsubmit: (event) => this.#submit(event) },
       content,
-      rest && h("div", { role: "alert" }, note("bad", rest.message)),
+      rest && h("div", { role: "alert" }, note("bad", rest.field && /^[a-z]/.test(rest.message) && `${rest.field} `, rest.message)),
       h("div.actions", h("button.button", { class: kind, "aria-busy": this.busy }, submit), beside));
   }
 }

@@ -1,0 +1,106 @@
+"""The console in real Chromium."""
+
+import shutil
+from contextlib import contextmanager
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 45_000
+DESKTOP = {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"}
+PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark", "has_touch": True}
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium")
+    assert path, "the console's tests need chromium on the PATH"
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield browser
+        browser.close()
+
+
+class Console:
+    """One user's tab. `faults` holds what must never happen in it."""
+
+    def __init__(self, browser, url, token=None, **options):
+        self.url, self.faults = url, []
+        stored = [{"name": "hearthbeat.token", "value": token}] if token else []
+        self.context = browser.new_context(
+            storage_state={"origins": [{"origin": url, "localStorage": stored}]},
+            reduced_motion="reduce",
+            **(DESKTOP | options),
+        )
+        self.context.set_default_timeout(PATIENCE_MS)
+        self.page = self.context.new_page()
+        self.main = self.page.get_by_role("main")
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
+        self.page.on("console", self._logged)
+        self.page.on("request", self._requested)
+        self.page.on("dialog", self._asked)
+
+    def _logged(self, message):
+        if "Content Security Policy" in message.text:
+            self.faults.append(message.text)
+
+    def _requested(self, request):
+        if not request.url.startswith((f"{self.url}/", "data:")):
+            self.faults.append(f"loaded {request.url}")
+
+    def _asked(self, dialog):
+        if dialog.type == "alert":
+            self.faults.append(f"a script ran and said {dialog.message}")
+        dialog.dismiss()
+
+    def open(self, path, title):
+        """Go to a screen, and wait until all of it is there."""
+        self.page.goto(f"{self.url}/#{path}")
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        self.shows(title)
+        expect(self.page.locator(".loading")).to_have_count(0)
+
+    def shows(self, title):
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
+
+    def press(self, name, within=None):
+        (within or self.page).get_by_role("button", name=name, exact=True).click()
+
+    def follow(self, name, within=None):
+        (within or self.page).get_by_role("link", name=name, exact=True).first.click()
+
+    def field(self, label, within=None):
+        return (within or self.page).get_by_label(label, exact=True)
+
+    def fill(self, values, within=None):
+        for label, value in values.items():
+            field = self.field(label, within)
+            if field.evaluate("field => field.tagName") == "SELECT":
+                field.select_option(label=value)
+            else:
+                field.fill(value)
+
+    def row(self, text):
+        return self.main.get_by_role("listitem").filter(has_text=text).last
+
+    def add(self, noun, kind, values=None):
+        """Add a trigger, condition or step in the editor, and return it."""
+        items = self.page.locator(f"[role=group][aria-label^='{noun} ']")
+        place = items.count()
+        self.press(kind, self.page.get_by_role("group", name=f"Add a {noun}"))
+        self.fill(values or {}, items.nth(place))
+        return items.nth(place)
+
+    def violations(self, rules=None):
+        """What axe holds to be serious or critical on the screen as it is."""
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(Axe().axe_script)
+        options = {"resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
+        found = self.page.evaluate("async (o) => (await axe.run(o)).violations", options)
+        return [
+            f"{violation['id']}: {node['html']} {node['failureSummary']}"
+            for violation in found
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]

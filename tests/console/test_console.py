@@ -1,0 +1,307 @@
+"""The console as people use it: real Chromium, over a real platform with the demo home."""
+
+import re
+from contextlib import contextmanager
+
+import paho.mqtt.client as mqtt
+from playwright.sync_api import expect
+
+from tests.console.browser import PHONE
+from tests.console.screens import every_screen
+from tests.support.platform import Api
+from tests.support.waiting import wait_for
+
+MARKUP = "<img src=x onerror=alert(1)>"
+PASSWORD = "a long enough password"
+WAIT = {"kind": "wait", "seconds": 1}
+
+
+@contextmanager
+def tasmota(backlog):
+    """A device that knows only the line that was pasted into its console."""
+    settings = dict(each.split() for each in backlog.removeprefix("Backlog ").split(";"))
+    will = settings["FullTopic"].replace("%prefix%", "tele") + "LWT"
+    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id=settings["MqttClient"])
+    client.username_pw_set(settings["MqttUser"], settings["MqttPassword"])
+    client.will_set(will, "Offline", retain=True)
+    client.on_connect = lambda *_: client.publish(will, "Online", retain=True)
+    client.connect(settings["MqttHost"], int(settings["MqttPort"]), keepalive=30)
+    client.loop_start()
+    try:
+        yield
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def test_a_newcomer_gets_from_the_link_to_a_status_and_a_routines_result(visit, platform, demo):
+    console = visit()
+    page, main = console.page, console.main
+    page.goto(platform.sign_in_link)
+    console.shows("Demo home")
+    assert "code" not in page.url
+
+    console.follow("Devices")
+    console.follow("Add a device")
+    main.get_by_role("radio", name="Tasmota").check()
+    console.fill({"Name": "Garage plug"})
+    console.press("Add device")
+    expect(main).to_contain_text("Waiting for it to connect")
+    with tasmota(main.locator("pre").inner_text()):
+        expect(main).to_contain_text("It has connected")
+        console.follow("Done")
+        expect(main.locator(".verdict")).to_contain_text("Online")
+
+    console.follow("Routines")
+    console.follow("New routine")
+    console.fill({"Name": "Reading time"})
+    console.add("trigger", "Time of day", {"At": "20:15"})
+    lamp = {"Thing": "Hall lamp (Hall)", "Light": "On", "Brightness (%)": "37"}
+    console.add("step", "Set a thing", lamp)
+    console.press("Save routine")
+    expect(main).to_contain_text("The hub has this version")
+    console.press("Run")
+    expect(main.locator(".verdict")).to_contain_text("Succeeded")
+    expect(console.row("Hall lamp")).to_contain_text(re.compile("On, brightness 37%.*Confirmed"))
+
+    console.follow("Home")
+    expect(console.row("Hall lamp")).to_contain_text("On · 37%")
+    gone = main.locator(".trouble").get_by_role("listitem").filter(has_text="Garage plug")
+    expect(gone).to_contain_text(re.compile("its connection ended.*Offline"))
+    console.follow("Garage plug")
+    expect(main.locator(".changes .badge").first).to_have_text("Offline")
+    expect(main.locator(".timeline rect.bad")).to_have_count(2)
+    console.follow(re.compile("^Notifications"))
+    expect(console.row("Garage plug")).to_contain_text("Offline")
+
+
+def test_a_wrong_link_or_password_says_so_and_signs_nobody_in(visit):
+    console = visit()
+    console.open("code=not-the-code", "Sign in")
+    expect(console.main).to_contain_text("This sign-in link is wrong")
+    console.fill({"E-mail": "nobody@example.com", "Password": PASSWORD})
+    console.press("Sign in")
+    expect(console.page.get_by_role("alert")).to_contain_text("the password is wrong")
+    assert console.violations() == []
+
+
+def test_markup_in_a_name_stays_text(console, platform, demo):
+    api, thing = platform.api, demo.ids["Reading light plug"]
+    console.open(f"{demo.path}/things/{thing}", "Reading light plug")
+    console.fill({"Name": MARKUP})
+    console.press("Save")
+    console.shows(MARKUP)
+    api.call("POST", f"/properties/{demo.id}/rooms", {"name": MARKUP})
+    device = api.new_device(demo.id, "generic", MARKUP)["id"]
+    switch = {"kind": "thing", "thingId": thing, "set": {"switch.on": True}}
+    routine = api.new_routine(demo.id, name=MARKUP, do=[switch, {"kind": "notify", "text": MARKUP}])
+    run = api.finished(api.call("POST", f"/routines/{routine}/run", {})["id"])["id"]
+
+    for path, title in [
+        ("", "Demo home"),
+        (f"/devices/{device}", MARKUP),
+        (f"/routines/{routine}/edit", "Edit routine"),
+        (f"/routines/{routine}", MARKUP),
+        (f"/runs/{run}", f"Run of {MARKUP}"),
+        ("/notifications", "Notifications"),
+        ("/settings/rooms", "Settings"),
+    ]:
+        console.open(demo.path + path, title)
+        expect(console.main).to_contain_text(MARKUP)
+        assert console.main.locator("img").count() == 0
+
+
+def test_a_control_works_by_keyboard_and_shows_only_what_was_reported(console, platform, demo):
+    console.open(demo.path, "Demo home")
+    porch = console.main.get_by_role("switch", name="Porch light")
+    was_on = porch.is_checked()
+    porch.press("Space")
+    expect(porch).to_be_checked(checked=not was_on)
+    expect(porch).to_be_focused()
+    state = platform.api.read(f"/endpoints/{demo.ids['Porch light']}")["state"]
+    assert state["light.on"] is not was_on
+
+    blown = console.main.get_by_role("switch", name="Garden light")
+    was_on = blown.is_checked()
+    blown.press("Space")
+    expect(console.row("Garden light").get_by_role("status")).to_contain_text("Unconfirmed")
+    expect(blown).to_be_checked(checked=was_on)
+
+
+def test_the_editor_writes_every_kind_and_saves_it_again_unchanged(console, platform, demo):
+    ids = demo.ids
+    console.open(f"{demo.path}/routines/new", "New routine")
+    console.fill({"Name": "Everything"})
+    console.add("trigger", "Time of day", {"At": "06:45"})
+    console.add("trigger", "Sunrise or sunset", {"At": "Sunrise", "Minutes after": "-20"})
+    console.add("trigger", "A button", {"Button": "Remote (Living room)", "Action": "double"})
+    window = {"Thing": "Window (Living room)", "Value": "Closed", "For at least (seconds)": "30"}
+    console.add("trigger", "A thing's state", window)
+    console.add("trigger", "Presence", {"Where": "Hall", "Is": "Vacant"})
+    console.add("trigger", "A phrase", {"Someone says": "do everything"})
+    console.add("condition", "Between two times", {"From": "22:00", "Until": "07:00"})
+    console.field("Sun", console.add("condition", "Days of the week")).check()
+    console.add("condition", "Day or night")
+    blind = {"Thing": "Blind (Living room)", "Test": "is below", "Value (% open)": "50"}
+    console.add("condition", "A thing's state", blind)
+    room = console.add("step", "Set a room", {"Room": "Outside", "Light": "Off"})
+    room.get_by_role("group", name="Leave unchanged").get_by_label("Porch light").check()
+    coffee = console.add("step", "Set a thing", {"Thing": "Coffee machine (Kitchen)"})
+    console.field("Wait until it is ready and announced", coffee).check()
+    console.add("step", "Notify the household", {"Message": "Hello"})
+    console.field("Kitchen", console.add("step", "Say something", {"Words": "Good day"})).check()
+    console.add("step", "Music", {"Room": "Kitchen", "Volume (%)": "0"})
+    console.add("step", "Run another routine", {"Routine": "Porch at dusk"})
+    console.add("step", "Wait", {"Seconds": "5"})
+    console.press("Move step 7 up")
+    console.press("Save routine")
+    console.shows("Everything")
+
+    path = f"/routines/{console.page.url.split('/')[-1]}"
+    saved = platform.api.read(path)
+    closed = {"thingId": ids["Window"], "field": "sensor.open", "op": "eq", "value": False}
+    assert saved["when"] == [
+        {"kind": "time", "at": "06:45"},
+        {"kind": "sun", "event": "sunrise", "offsetMinutes": -20},
+        {"kind": "button", "thingId": ids["Remote"], "action": "double"},
+        {"kind": "state", **closed, "forSeconds": 30},
+        {"kind": "presence", "source": "sensors", "roomId": ids["Hall"], "is": "vacant"},
+        {"kind": "phrase", "text": "do everything"},
+    ]
+    lowered = {"thingId": ids["Blind"], "field": "cover.position", "op": "lt", "value": 50}
+    assert saved["only"] == [
+        {"kind": "time", "after": "22:00", "before": "07:00"},
+        {"kind": "days", "days": ["mon", "tue", "wed", "thu", "fri", "sun"]},
+        {"kind": "sun", "is": "down"},
+        {"kind": "state", **lowered},
+    ]
+    outside = {"roomId": ids["Outside"], "excludeThingIds": [ids["Porch light"]]}
+    brew = {"thingId": ids["Coffee machine"], "set": {"coffee_machine.power": True}}
+    assert saved["do"] == [
+        {"kind": "room", "set": {"light.on": False}, **outside},
+        {"kind": "thing", **brew, "waitForReady": True},
+        {"kind": "notify", "text": "Hello"},
+        {"kind": "say", "text": "Good day", "roomIds": [ids["Kitchen"]]},
+        {"kind": "music", "roomId": ids["Kitchen"], "action": "play", "volume": 0},
+        {"kind": "wait", "seconds": 5},
+        {"kind": "routine", "routineId": ids["Porch at dusk"]},
+    ]
+
+    console.follow("Edit")
+    console.fill({"Name": "All of it"})
+    console.press("Save routine")
+    console.shows("All of it")
+    again = platform.api.read(path)
+    assert all(again[part] == saved[part] for part in ("when", "only", "do"))
+    platform.api.call("DELETE", path)
+
+
+def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(console, demo):
+    console.open(f"{demo.path}/routines/new", "New routine")
+    console.add("step", "Wait")
+    seconds = console.field("Seconds", console.add("step", "Wait", {"Seconds": "9999"}))
+    console.press("Save routine")
+    expect(console.field("Name")).to_have_attribute("aria-invalid", "true")
+    console.fill({"Name": "Too patient"})
+    console.press("Save routine")
+    expect(seconds).to_have_accessible_description(re.compile("3,?600"))
+    expect(seconds).to_be_focused()
+    expect(console.page.locator(".error")).to_have_count(1)
+
+    console.follow("Devices")  # It asks first, and the answer is no.
+    expect(console.page).to_have_url(re.compile("routines/new$"))
+    expect(console.field("Name")).to_have_value("Too patient")
+
+
+def test_a_live_update_keeps_the_focus_and_the_draft(console, platform, demo):
+    api = platform.api
+    routine = api.new_routine(demo.id, name="Shared", do=[WAIT])
+    console.open(f"{demo.path}/routines/{routine}/edit", "Edit routine")
+    console.fill({"Name": "Mi"})
+    api.call("PATCH", f"/routines/{routine}", {"name": "Theirs"})
+    expect(console.main).to_contain_text("Someone has saved another version")
+    console.page.keyboard.type("ne")
+    expect(console.field("Name")).to_have_value("Mine")
+
+    console.press("Keep mine")
+    console.press("Save routine")
+    console.shows("Mine")
+
+
+def test_a_new_user_makes_a_home_and_a_viewer_is_offered_no_controls(visit, platform, demo):
+    account = {"email": "viewer@example.com", "password": PASSWORD}
+    staff = visit(platform.token)
+    staff.open("/users", "Users")
+    staff.fill({"E-mail": account["email"], "First password": PASSWORD})
+    staff.press("Create user")
+    expect(staff.row(account["email"])).to_be_visible()
+
+    user = visit()
+    user.open("/", "Sign in")
+    user.fill({"E-mail": " Viewer@Example.com", "Password": PASSWORD})
+    user.press("Sign in")
+    user.shows("New home")
+    user.fill({"Name": "Cabin", "Time zone": "europe/oslo", "Latitude": "60.4", "Longitude": "5.3"})
+    user.press("Create home")
+    user.shows("Cabin")
+    expect(user.page.get_by_role("link", name="Fleet")).to_have_count(0)
+    user.open(demo.path, "Not found")
+
+    staff.open(f"{demo.path}/settings/members", "Settings")
+    staff.fill({"E-mail": account["email"], "Role": "Viewer"})
+    staff.press("Add member")
+    expect(staff.row(account["email"])).to_contain_text("Viewer")
+    user.page.get_by_title("Switch home").click()
+    user.follow("Demo home", user.main)
+    expect(user.row("Hall lamp")).to_contain_text("Online")
+    assert user.main.locator("[role=switch], input").count() == 0
+
+    token = user.page.evaluate("localStorage['hearthbeat.token']")
+    user.follow("Account")
+    user.press("Sign out")
+    user.shows("Sign in")
+    with Api(platform.url, token) as signed_out:
+        assert signed_out.get("/users/me").status_code == 401
+
+
+def test_the_fleet_is_searched_and_filtered(console, platform):
+    home = platform.api.new_home("Warehouse")
+    for name in ("Dock door", "Dock light", "Freezer"):
+        platform.api.new_device(home, "generic", name)
+    console.open("/fleet", "Fleet")
+    console.fill({"Search devices": "DOCK"})
+    expect(console.main.get_by_role("listitem")).to_have_count(2)
+    console.main.get_by_role("button", name="Online").click()
+    expect(console.main).to_contain_text("No device matches")
+
+
+def test_no_screen_has_a_serious_violation_or_overflows_a_phone(console, platform, demo):
+    page, found = console.page, {}
+    desktop = page.viewport_size
+    for name in every_screen(console, platform.api, demo):
+        found[name] = console.violations()
+        page.set_viewport_size(PHONE["viewport"])
+        page.emulate_media(color_scheme="dark")
+        found[name] += console.violations(["color-contrast", "link-name", "button-name"])
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            found[name].append("wider than the phone")
+        page.set_viewport_size(desktop)
+        page.emulate_media(color_scheme="light")
+    assert {name: faults for name, faults in found.items() if faults} == {}
+
+
+def test_it_says_when_it_is_not_live_and_catches_up_by_itself(console, platform):
+    home = platform.api.new_home("Cottage")
+    console.open(f"/homes/{home}/settings/rooms", "Settings")
+    console.fill({"New room": "Half typed"})
+    # Chromium keeps a stream that is open, so only the reconnection is held back this way.
+    console.context.set_offline(True)
+    platform.stop()
+    expect(console.main).to_contain_text("Not live since")
+    platform.start()
+    wait_for(lambda: platform.api.post(f"/properties/{home}/rooms", json={"name": "Loft"}).is_success)
+
+    console.context.set_offline(False)
+    expect(console.row("Loft")).to_be_visible()
+    expect(console.main).not_to_contain_text("Not live since")
+    expect(console.field("New room")).to_have_value("Half typed")
