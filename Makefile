@@ -25,7 +25,7 @@ lint: dev  ## Check style, types, imports and protos
 protos:  ## Generate the gRPC client again
 	$(BIN)/python protos/generate.py
 
-migration:  ## SERVICE=ingest NAME="Add a column": write a migration from the tables
+migration: dev  ## SERVICE=ingest NAME="Add a column": write a migration from the tables
 	mkdir -p services/$(SERVICE)/hearthbeat_$(SERVICE)/migrations
 	$(BIN)/python -m hearthbeat_chassis.migrations.new $(SERVICE) "$(NAME)"
 	$(BIN)/ruff format -q services/$(SERVICE)/hearthbeat_$(SERVICE)/migrations

@@ -299,7 +299,9 @@ def test_it_says_when_it_is_not_live_and_catches_up_by_itself(console, platform)
     platform.stop()
     expect(console.main).to_contain_text("Not live since")
     platform.start()
-    wait_for(lambda: platform.api.post(f"/properties/{home}/rooms", json={"name": "Loft"}).is_success)
+    wait_for(
+        lambda: platform.api.post(f"/properties/{home}/rooms", json={"name": "Loft"}).is_success
+    )
 
     console.context.set_offline(False)
     expect(console.row("Loft")).to_be_visible()

@@ -199,7 +199,7 @@ class Connector:
         await self.call("AnswerJob", job_id=job["id"], answer_json={"outcome": outcome, **fields})
 
     async def serve(self, work, *answers):
-        """Answer one job with each of `answers` while `work` runs. Returns its result and the jobs."""
+        """Answer a job with each of `answers` while `work` runs. Returns its result and them."""
         task, jobs = asyncio.ensure_future(work), []
         for answer in answers:
             [job] = await self.take()

@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from hearthbeat_hub.mqtt import Broker, Client, Message
+from hearthbeat_hub.message import Message
+from hearthbeat_hub.mqtt import Broker, Client
 from tests.support import servers
 from tests.support.processes import child, free_port
 from tests.support.waiting import eventually

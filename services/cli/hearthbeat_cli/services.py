@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -29,9 +29,7 @@ def load(service: Service) -> ModuleType:
 def start(service: Service, **given: Any) -> AbstractAsyncContextManager[str]:
     """Yields the service's address. Settings that are not given come from the environment."""
     settings = _read(import_module(f"hearthbeat_{service}.settings").Settings, given)
-    started: AbstractAsyncContextManager[str]
-    started = load(service).start(settings)
-    return started
+    return cast("AbstractAsyncContextManager[str]", load(service).start(settings))
 
 
 @asynccontextmanager

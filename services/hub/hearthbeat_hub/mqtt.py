@@ -21,6 +21,8 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from hearthbeat_hub.message import Message
+
 log = logging.getLogger(__name__)
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -28,13 +30,6 @@ DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 SHORTEST_RETRY = timedelta(seconds=1.1)
 LONGEST_RETRY = timedelta(seconds=10)
 KEEPALIVE_CHECK = timedelta(seconds=1)
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    topic: str
-    payload: bytes | str
-    retain: bool = False
 
 
 @dataclass(frozen=True, slots=True)

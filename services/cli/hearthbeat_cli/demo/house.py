@@ -24,7 +24,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from hearthbeat_cli.demo.house_devices import Device, Json, Mode, furnished
-from hearthbeat_hub.mqtt import Broker, Client, Message
+from hearthbeat_hub.message import Message
+from hearthbeat_hub.mqtt import Broker, Client
 
 log = logging.getLogger(__name__)
 

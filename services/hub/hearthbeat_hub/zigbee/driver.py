@@ -9,7 +9,7 @@ from datetime import timedelta
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from hearthbeat_hub.mqtt import Message
+from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import (
     InventoryChanged,
     OwnerMark,

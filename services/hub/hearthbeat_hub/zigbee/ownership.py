@@ -3,7 +3,7 @@
 import math
 from datetime import timedelta
 
-from hearthbeat_hub.mqtt import Message
+from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import OwnerMark, RouteEvent
 from hearthbeat_model import document
 

@@ -15,7 +15,7 @@ from datetime import timedelta
 
 from pydantic_core import to_json
 
-from hearthbeat_hub.mqtt import Message
+from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import (
     LOCK_READ_SECONDS,
     READ_SECONDS,
