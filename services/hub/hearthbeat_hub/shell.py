@@ -15,6 +15,7 @@ from hearthbeat_hub.core import outbox
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.message import Message as MqttMessage
 from hearthbeat_hub.store import Store
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model.document import Message
@@ -60,7 +61,7 @@ class Shell:
             on_message=self._from_platform,
             on_connect=self._platform_connected,
             on_disconnect=lambda: self._step([Signal.DISCONNECTED]),
-            will=mqtt.Message(self._availability, "offline", retain=True),
+            will=MqttMessage(self._availability, "offline", retain=True),
         )
         self._home = mqtt.Client(
             home,
