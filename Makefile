@@ -61,4 +61,4 @@ programs:
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
 	touch $@ .venv/.run
 
-include $(wildcard tests/*/*.mk bench/*.mk deploy/*.mk)
+include $(wildcard tests/*/*.mk deploy/*.mk bench/*.mk)

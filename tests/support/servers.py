@@ -47,16 +47,20 @@ def nats_server(folder):
         yield f"nats://127.0.0.1:{port}"
 
 
-@contextmanager
-def mosquitto(folder, port=None):
-    """An open broker, as a home has; yields its port."""
-    port = port or free_port()
+def mosquitto_process(folder, port):
     config = Path(folder, f"mosquitto-{port}.conf")
     config.write_text(
         f"listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n"
         "max_queued_messages 0\nlog_dest none\n"
     )
-    with child([program("mosquitto"), "-c", config], port, **QUIET):
+    return child([program("mosquitto"), "-c", config], port, **QUIET)
+
+
+@contextmanager
+def mosquitto(folder, port=None):
+    """An open broker, as a home has; yields its port."""
+    port = port or free_port()
+    with mosquitto_process(folder, port):
         yield port
 
 

@@ -67,6 +67,11 @@ class Device(asyncio.Protocol):
         self.alive = False
         self.drop()
 
+    def cut_power(self) -> None:
+        """Fall silent for good, and leave the socket open."""
+        self.alive = self.connected = False
+        self._transport = None
+
     async def live(self, ports: Sequence[int]) -> None:
         while self.alive:
             with suppress(OSError):  # A timeout is one too.

@@ -1,0 +1,1 @@
+"""The benchmark. docs/performance.md says what each figure means."""

@@ -1,0 +1,84 @@
+"""The home that the hub and its peer are measured in, and a stopwatch on its broker.
+
+Run as a program, it is the simulated Zigbee2MQTT of that home, with its default settings.
+"""
+
+import asyncio
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from bench.figures import Figures, milliseconds_since, percentile
+from hearthbeat_cli.demo import house, house_devices
+from hearthbeat_hub.mqtt import Broker, Client
+from tests.support.waiting import eventually
+
+ROUTINES = 100
+LAMPS = 300
+THINGS = 2 * ROUTINES + LAMPS
+REACTIONS = 1000
+# A state trigger starts its routine once in 10 s, so a round of all the routines takes longer.
+HALF_PAUSE = 0.055
+
+
+class Stopwatch:
+    def __init__(self, port: int) -> None:
+        self.commands = 0
+        self._heard = asyncio.Event()
+        self._heard_at = 0.0
+        self.client = Client(
+            Broker("127.0.0.1", port),
+            client_id="stopwatch",
+            subscriptions=["zigbee2mqtt/+/set"],
+            on_message=self._hear,
+        )
+
+    def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        self._heard_at = time.perf_counter()
+        self.commands += 1
+        self._heard.set()
+
+    def start(self) -> float:
+        self._heard.clear()
+        return time.perf_counter()
+
+    async def until_a_command(self, start: float) -> float:
+        async with asyncio.timeout(30):
+            await self._heard.wait()
+        return milliseconds_since(start) - milliseconds_since(self._heard_at)
+
+
+@asynccontextmanager
+async def stopwatch(port: int) -> AsyncIterator[Stopwatch]:
+    watch = Stopwatch(port)
+    async with asyncio.TaskGroup() as group:
+        connection = group.create_task(watch.client.run())
+        await eventually(lambda: watch.client.connected)
+        yield watch
+        connection.cancel()
+
+
+async def reaction(port: int) -> Figures:
+    """From a motion sensor's report to the command for its lamp."""
+    waits = []
+    async with stopwatch(port) as watch:
+        for turn in range(REACTIONS):
+            topic = f"zigbee2mqtt/motion_{turn % ROUTINES}"
+            watch.client.publish(topic, '{"occupancy":false}')
+            await asyncio.sleep(HALF_PAUSE)
+            start = watch.start()
+            watch.client.publish(topic, '{"occupancy":true}')
+            waits.append(await watch.until_a_command(start))
+            await asyncio.sleep(HALF_PAUSE)
+        assert watch.commands == REACTIONS, f"{watch.commands} commands for {REACTIONS} reports"
+    return {"reaction_median": percentile(waits, 50), "reaction_p99": percentile(waits, 99)}
+
+
+if __name__ == "__main__":
+    devices = [
+        *house_devices.lamps(LAMPS),
+        *(house_devices.sensor(f"motion_{n}", "occupancy") for n in range(ROUTINES)),
+        *(house_devices.remote(f"remote_{n}") for n in range(ROUTINES)),
+    ]
+    asyncio.run(house.serve(house.House(devices), f"mqtt://127.0.0.1:{sys.argv[1]}"))

@@ -1,0 +1,74 @@
+"""The table of figures, each beside its target."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from bench.figures import Figures
+
+PEER = "Home Assistant"
+MOST_GROWTH = 1.5
+
+
+class Line(NamedTuple):
+    label: str
+    most: float | None = None
+    least: float | None = None
+    most_of_peer: float | None = None
+
+
+LINES = {
+    "start_seconds": Line("Second start, until ready (s)", most=3),
+    "idle_percent": Line("Idle (% of a core)", most=3),
+    "idle_memory": Line("Idle memory (MB)", most=300),
+    "heartbeat_cpu": Line("CPU per stored heartbeat (µs)", most_of_peer=0.25),
+    "device_median": Line("Read a device, median (ms)"),
+    "device_p99": Line("Read a device, p99 (ms)", most=20),
+    "page_median": Line("Read a page of 1,000, median (ms)"),
+    "page_p99": Line("Read a page of 1,000, p99 (ms)", most=150),
+    # The sender is paced at 11,111, and stops between two of its bursts.
+    "sustained_rate": Line("Sustained heartbeats (a second)", least=11_100),
+    "sustained_lag": Line("Their longest lag (s)", most=2),
+    "sustained_cores": Line("Cores that they take"),
+    "reconnect_seconds": Line("10,000 reconnect (s)", most=20),
+    "reconnect_offline": Line("Of those, ever offline", most=0),
+    "reaction_median": Line("Report to command, median (ms)", most_of_peer=0.7),
+    "reaction_p99": Line("Report to command, p99 (ms)", most_of_peer=1),
+    "home_memory": Line("Memory in the home (MB)", most=70),
+    "manual_median": Line("Request to command, median (ms)", most=30),
+    "manual_p99": Line("Request to command, p99 (ms)"),
+    "hub_memory_early": Line("Hub after 5,000 runs (MB)", most=70),
+    "hub_memory_late": Line("Hub after 100,000 runs (MB)", most=70),
+}
+
+
+def show(by_size: Mapping[int, Figures], peer: Figures) -> None:
+    sizes = [f"{size:,}" for size in by_size]
+    table = Table("Measure", *sizes, PEER, "Target", "Met", box=box.MARKDOWN)
+    for key, line in LINES.items():
+        if ours := [figures[key] for figures in by_size.values() if key in figures]:
+            cells = [_number(figures.get(key)) for figures in (*by_size.values(), peer)]
+            table.add_row(line.label, *cells, *_verdict(line, ours, peer.get(key)))
+    Console(width=140).print(table)
+
+
+def _verdict(line: Line, ours: list[float], peer: float | None) -> tuple[str, str]:
+    most = peer * line.most_of_peer if peer and line.most_of_peer else line.most
+    if line.least is not None:
+        target, met = f"≥ {_number(line.least)}", min(ours) >= line.least
+    elif most is not None:
+        target, met = f"≤ {_number(most)}", max(ours) <= most
+    else:
+        return "", ""
+    if met and ours[-1] > MOST_GROWTH * ours[0]:
+        return target, f"yes, but {ours[-1] / ours[0]:.1f} times the first"
+    return target, "yes" if met else "no"
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
