@@ -12,11 +12,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.postgres import Postgres
 
-CONNECT_TIMEOUT = timedelta(seconds=2)
-STATEMENT_TIMEOUT = timedelta(seconds=10)
-# A replica that freezes inside a transaction must not keep its locks from the others.
-ABANDONED_TRANSACTION = timedelta(seconds=5)
+SQLITE_BUSY_TIMEOUT = timedelta(seconds=10)
 ANNOUNCED = "announced"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,32 +38,22 @@ class Instant(TypeDecorator[datetime]):
 
 class Database:
     def __init__(self, url: str) -> None:
-        parsed = make_url(url)
-        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.is_sqlite = url.startswith("sqlite")
         self.announced = asyncio.Event()
         """Set when a transaction that added to the outbox has committed."""
         self._one_writer: AbstractAsyncContextManager[None]
-        if self.is_sqlite:
+        self._postgres = None if self.is_sqlite else Postgres(url)
+        if self._postgres:
+            self._one_writer = nullcontext()
+            self.engine = self._postgres.engine
+        else:
             self._one_writer = asyncio.Lock()
             self.engine = create_async_engine(
-                parsed.set(drivername="sqlite+aiosqlite"),
+                make_url(url).set(drivername="sqlite+aiosqlite"),
                 hide_parameters=True,
-                connect_args={"timeout": STATEMENT_TIMEOUT.seconds, "isolation_level": None},
+                connect_args={"timeout": SQLITE_BUSY_TIMEOUT.seconds, "isolation_level": None},
             )
             event.listen(self.engine.sync_engine, "connect", _tune_sqlite)
-        else:
-            self._one_writer = nullcontext()
-            abandoned = f"{ABANDONED_TRANSACTION.seconds}s"
-            self.engine = create_async_engine(
-                parsed.set(drivername="postgresql+asyncpg"),
-                hide_parameters=True,
-                pool_timeout=CONNECT_TIMEOUT.seconds,
-                connect_args={
-                    "timeout": CONNECT_TIMEOUT.seconds,
-                    "command_timeout": STATEMENT_TIMEOUT.seconds,
-                    "server_settings": {"idle_in_transaction_session_timeout": abandoned},
-                },
-            )
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
@@ -85,12 +73,17 @@ class Database:
             if notes.pop(ANNOUNCED, False):
                 self.announced.set()
 
+    async def watch(self) -> None:
+        """While this runs, a server that has frozen fails its callers instead of holding them."""
+        if self._postgres:
+            await self._postgres.watch()
+
     async def close(self) -> None:
         await self.engine.dispose()
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[AsyncConnection]:
-        with _outages_as_problems():
+        with _outages_as_problems(), self._postgres.in_use() if self._postgres else nullcontext():
             async with self.engine.connect() as connection:
                 yield connection
 

@@ -3,14 +3,14 @@
 import hmac
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from opentelemetry import propagate
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, StatusCode
 
 from hearthbeat_chassis.errors import INTERNAL, Kind, Problem, ProblemType
 from hearthbeat_chassis.rpc_status import to_status
@@ -48,7 +48,7 @@ class _Chain(grpc.aio.ServerInterceptor):
 
         async def call(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
             parent = propagate.extract(metadata)
-            with tracer.start_as_current_span(method[1:], parent, SpanKind.SERVER):
+            with tracer.start_as_current_span(method[1:], parent, SpanKind.SERVER) as span:
                 try:
                     given = str(metadata.get("authorization", "")).encode()
                     if not hmac.compare_digest(given, self._expected):
@@ -59,6 +59,9 @@ class _Chain(grpc.aio.ServerInterceptor):
                 except Exception:
                     log.exception("%s failed", method)
                     problem = INTERNAL()
+                span.set_attribute("error.type", problem.reason)
+                if problem.kind >= Kind.INTERNAL:
+                    span.set_status(StatusCode.ERROR)
             return await context.abort(*to_status(problem))
 
         return grpc.unary_unary_rpc_method_handler(
@@ -85,9 +88,14 @@ async def serve(
         port = server.add_secure_port(settings.grpc_bind, grpc.ssl_server_credentials([pair]))
     else:
         port = server.add_insecure_port(settings.grpc_bind)
-    await server.start()
-    try:
+    async with AsyncExitStack() as stack:
+        if settings.health_bind:
+            probes = grpc.aio.server(options=_OPTIONS)
+            health_pb2_grpc.add_HealthServicer_to_server(checks, probes)
+            probes.add_insecure_port(settings.health_bind)
+            await probes.start()
+            stack.push_async_callback(probes.stop, 0)
+        await server.start()
+        stack.push_async_callback(server.stop, settings.drain_seconds)
+        stack.push_async_callback(checks.enter_graceful_shutdown)
         yield f"{settings.grpc_bind.rpartition(':')[0]}:{port}"
-    finally:
-        await checks.enter_graceful_shutdown()
-        await server.stop(settings.drain_seconds)

@@ -43,6 +43,7 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
             database, connection, await stack.enter_async_context(asyncio.TaskGroup())
         )
         stack.callback(runtime.cancel_tasks)
+        runtime.spawn(database.watch())
         runtime.spawn(
             every(
                 outbox.SWEEP_INTERVAL,

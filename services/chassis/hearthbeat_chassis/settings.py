@@ -33,6 +33,8 @@ class ServiceSettings(DatabaseSettings):
 
     service_token: SecretStr = Field(min_length=16)
     grpc_bind: str = "127.0.0.1:0"
+    health_bind: str | None = None
+    """A second address, for the health service alone and without TLS, which probes cannot speak."""
     grpc_cert: Path | None = None
     grpc_key: Path | None = None
     grpc_ca: Path | None = None
