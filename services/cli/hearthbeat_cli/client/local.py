@@ -1,0 +1,30 @@
+"""How commands find a `hearthbeat up` on the same machine: by a locked file in its data folder."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_URL_FILE = "url"
+
+
+@contextmanager
+def announce(folder: Path, url: str) -> Iterator[None]:
+    """The lock ends with the process, so a token is never sent to a port that has changed hands."""
+    with (folder / _URL_FILE).open("w") as file:
+        print(url, file=file, flush=True)
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def announced(folder: Path) -> str | None:
+    """The address of the platform that is running in `folder` now."""
+    try:
+        with (folder / _URL_FILE).open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return file.read().strip()
+    except OSError:
+        pass
+    return None
