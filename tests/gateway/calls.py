@@ -1,11 +1,14 @@
 """Requests that many tests need."""
 
+import pytest
+
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
 from hearthbeat_chassis import times
 
 STAFF_TOKEN = "staff-token-for-tests"
 PASSWORD = "correct horse"
 HOME = {"name": "Home", "timeZone": "Europe/London", "latitude": 51.5, "longitude": -0.1}
+on_postgresql = pytest.mark.parametrize("database_kind", ["postgresql"])
 
 
 def bearer(token):

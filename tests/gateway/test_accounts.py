@@ -7,6 +7,7 @@ from tests.gateway.calls import (
     bearer,
     new_home,
     new_user,
+    on_postgresql,
     refusal,
     sign_in,
 )
@@ -59,6 +60,7 @@ async def test_an_account_goes_only_once_its_homes_can_do_without_it(api):
     assert refusal(await api.delete("/users/me")) == (409, "first_account")
 
 
+@on_postgresql
 async def test_failed_sign_ins_are_limited_over_all_replicas(api, replica):
     await new_user(api, ADA)
     await new_user(api, "bo@example.org")

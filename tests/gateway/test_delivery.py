@@ -1,16 +1,19 @@
 """Apprise, against web hooks that the tests serve."""
 
+import io
 import json
 import logging
 import threading
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import paho.mqtt.publish
 import pytest
 
 from hearthbeat_gateway import delivery
-from tests.gateway.calls import answer, new_home, raised
-from tests.support.waiting import eventually
+from tests.gateway.calls import answer, new_home, on_postgresql, raised
+from tests.support.platform import Platform
+from tests.support.waiting import eventually, wait_for
 
 SECRET = "s3cret-topic"
 
@@ -41,7 +44,7 @@ def new_hook():
         server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
         server.received, server.status, server.may_answer = [], 200, threading.Event()
         server.may_answer.set()
-        server.url = f"json://127.0.0.1:{server.server_port}/{SECRET}?rto=100"
+        server.url = f"json://127.0.0.1:{server.server_port}/{SECRET}?rto=600"
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         servers.append(server)
         return server
@@ -53,10 +56,22 @@ def new_hook():
         server.server_close()
 
 
+@pytest.fixture
+def whole_log(caplog):
+    """What reaches the root logger, as a service's log does. `caplog` itself hears more."""
+    for name in ("apprise", "urllib3", "hearthbeat_gateway"):
+        caplog.set_level(logging.DEBUG, name)
+    handler = logging.StreamHandler(io.StringIO())
+    logging.root.addHandler(handler)
+    yield handler.stream
+    logging.root.removeHandler(handler)
+
+
 async def forward(api, home, *urls):
     return answer(await api.put(f"/properties/{home}/notification-targets", json={"urls": urls}))
 
 
+@on_postgresql
 async def test_a_slow_target_holds_up_no_other_and_two_replicas_send_each_once(
     api, replica, publish, new_hook
 ):
@@ -77,10 +92,9 @@ async def test_a_slow_target_holds_up_no_other_and_two_replicas_send_each_once(
 
 
 async def test_a_refused_delivery_is_retried_after_a_restart_and_its_url_never_logged(
-    replica, publish, new_hook, caplog
+    replica, publish, new_hook, whole_log, monkeypatch
 ):
-    caplog.set_level(logging.DEBUG, "apprise")
-    caplog.set_level(logging.DEBUG, "hearthbeat_gateway")
+    monkeypatch.setattr(delivery, "CLAIM", timedelta(seconds=10))  # The stop may cut a send.
     hook = new_hook()
     hook.status = 500
 
@@ -99,8 +113,8 @@ async def test_a_refused_delivery_is_retried_after_a_restart_and_its_url_never_l
     async with replica() as api:
         await eventually(mended)
     assert hook.received[-1] == (200, "Home", "The hub is offline.")
-    assert "did not take a notification" in caplog.text
-    assert SECRET not in caplog.text
+    assert "did not take a notification" in whole_log.getvalue()
+    assert SECRET not in whole_log.getvalue()
 
 
 async def test_a_url_is_shown_masked_and_the_mask_keeps_its_target(api, publish, new_hook):
@@ -115,6 +129,28 @@ async def test_a_url_is_shown_masked_and_the_mask_keeps_its_target(api, publish,
         assert SECRET not in refused.text
     await publish(raised(home))
     assert await eventually(lambda: hook.received) == [(200, "Home", "The hub is offline.")]
+
+
+def test_a_target_that_never_answers_does_not_keep_the_platform_from_stopping(tmp_path, new_hook):
+    hook = new_hook()
+    hook.may_answer.clear()
+    with Platform(tmp_path) as platform:
+        home = platform.api.new_home()
+        platform.api.call("PUT", f"/properties/{home}/notification-targets", {"urls": [hook.url]})
+        mqtt = platform.api.new_device(home, "generic", graceSeconds=5)["mqtt"]
+        paho.mqtt.publish.single(
+            f"{mqtt['topicPrefix']}/telemetry",
+            "{}",
+            qos=1,
+            hostname="127.0.0.1",
+            port=platform.mqtt_port,
+            client_id=mqtt["clientId"],
+            auth={"username": mqtt["username"], "password": mqtt["password"]},
+        )
+        ((_, title, text),) = wait_for(lambda: hook.received)
+        assert title == "Home" and "offline" in text
+        platform.process.terminate()
+        assert platform.process.wait(60) == 0
 
 
 def test_retries_begin_within_seconds_slow_to_hourly_and_end_within_a_day():

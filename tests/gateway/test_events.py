@@ -1,12 +1,13 @@
 import json
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import RoutinesChanged, RunChanged
-from tests.gateway.calls import answer, new_home, new_user, raised
+from tests.gateway.calls import answer, new_home, new_user, on_postgresql, raised, refusal
+from tests.support.servers import nats_server
 
 
 @pytest.fixture
@@ -53,6 +54,7 @@ async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, publish
     assert (seen["run"], seen["routines"], seen["home"]) == ({"id": f"run_{home}"}, {}, {})
 
 
+@on_postgresql
 async def test_a_notification_reaches_the_inbox_and_each_replicas_streams_once(
     api, replica, publish
 ):
@@ -83,6 +85,18 @@ async def test_a_stream_ends_with_its_access_and_carries_nothing_later(api, publ
         await publish(RoutinesChanged(property_id=home))
         assert "routines" not in [name async for name, _ in removed]
         assert {name async for name, _ in signed_out} <= {"home"}
+
+
+async def test_a_stream_ends_with_the_broker_and_none_opens_without_it(replica, tmp_path):
+    with ExitStack() as broker:
+        url = broker.enter_context(nats_server(tmp_path / "lost"))
+        async with replica(nats_url=url) as api:
+            home = await new_home(api)
+            async with following(api, home) as events:
+                broker.close()
+                assert {name async for name, _ in events} <= {"home"}
+            for path in (f"/properties/{home}/events", "/readyz"):
+                assert refusal(await api.get(path)) == (503, "unavailable")
 
 
 async def test_a_replica_that_stops_ends_its_streams_cleanly(api, replica):

@@ -6,7 +6,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from hearthbeat_gateway.web import dispatch
-from tests.gateway.calls import answer, basic, new_home, refusal
+from tests.gateway.calls import answer, basic, new_home, on_postgresql, refusal
 from tests.support.processes import free_port
 
 
@@ -52,6 +52,7 @@ async def test_the_console_may_load_only_from_its_own_host(api):
     assert page.text == (await api.get("/console/index.html")).text
 
 
+@on_postgresql
 async def test_an_app_over_its_limit_is_refused_on_every_replica(replica):
     async with replica(app_requests_per_minute=3) as a, replica(app_requests_per_minute=3) as b:
         app = answer(await a.post("/developer-apps", json={"name": "Kettle"}), 201)

@@ -8,6 +8,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_gateway.documents import NewProperty
 from hearthbeat_gateway.routes.devices import DevicePatch, NewDevice
 from hearthbeat_gateway.web.reading import decode, document
+from hearthbeat_gateway.web.route import Nothing, Since
 from hearthbeat_model.connectors import Push
 from hearthbeat_model.routine import Routine, RoutinePatch
 from tests.gateway.calls import HOME
@@ -32,7 +33,7 @@ def routine(**fields):
         (routine(do=[5]), "do[0]", "must be an object"),
         (routine(do="wait"), "do", "must be a list"),
         (routine(do=[WAIT] * 256), "do", "at most 255"),
-        (routine(do=[{"kind": "room", "set": {"light.on": 3}}]), "do[0].set", "true, false or"),
+        (routine(do=[{"kind": "room", "set": {}}]), "do[0].set", "at least 1"),
         (routine(do=[{"kind": "room", "set": {"light.on": []}}]), "do[0].set.light.on", "text"),
         (routine(only=[{"kind": "days", "days": ["mon", "x"]}]), "only[0].days[1]", "mon, tue"),
         (routine(when=[TEST | {"value": None}]), "when[0].value", "a number"),
@@ -45,6 +46,9 @@ def routine(**fields):
         ((NewProperty, HOME | {"latitude": True}), "latitude", "must be a number"),
         ((NewDevice, {"name": "Plug", "kind": "plug"}), "kind", "hub, generic, relay"),
         ((DevicePatch, {"status": "online"}), "status", "use name, graceSeconds, relayId"),
+        ((Nothing, {"force": True}), "force", "takes none"),
+        ((Since, {"since": "2026-01-01"}), "since", "such as 2030-01-31T18:00:00Z"),
+        ((Since, {"since": "yesterday"}), "since", "such as 2030-01-31T18:00:00Z"),
     ],
 )
 def test_a_problem_names_the_field_as_it_was_written_and_what_would_be_right(given, field, advice):

@@ -35,6 +35,20 @@ def test_a_hub_reads_as_assigned_as_soon_as_it_is_registered(world):
     assert (assigned["deviceId"], assigned["inSync"]) == (second, False)
 
 
+def test_a_page_may_hold_a_thousand_and_a_home_two_thousand_endpoints(world):
+    api, home, live = world.api, world.new_home(), world.callers["live"]
+    lamps = [LAMP | {"address": f"lamp{number}"} for number in range(2001)]
+    path = f"/developer/v1/properties/{home}/endpoints"
+    refused = api.put(path, json={"endpoints": lamps}, headers=live)
+    assert refused.status_code == 422
+    assert "2000" in refused.json()["detail"].replace(",", "")
+
+    api.call("PUT", path, {"endpoints": lamps[:2000]}, headers=live)
+    assert len(api.read(f"/properties/{home}/endpoints?pageSize=1000")["items"]) == 1000
+    listed = [each["address"] for each in api.items(f"/properties/{home}/endpoints")]
+    assert sorted(listed) == sorted(lamp["address"] for lamp in lamps[:2000])
+
+
 def test_only_an_owner_gives_security_consent(world):
     api, home = world.api, world.new_home()
     panel = {"address": "panel", "name": "Panel", "capabilities": ["security"]}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import bindparam, case, or_, select
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat_chassis.database import Database
@@ -34,7 +34,8 @@ _SIGNED_IN = (
         or_(sessions.c.expires_at.is_(None), sessions.c.expires_at > bindparam("now")),
     )
 )
-_THEIRS = memberships.c.user_id == users.c.id
+# Staff need no roles, and may have created thousands of homes: the null spares reading those rows.
+_THEIRS = memberships.c.user_id == case((~users.c.staff, users.c.id))
 _IN_ONE_PROPERTY = (
     _SIGNED_IN.add_columns(properties.c.id.label("property_id"), memberships.c.role)
     .outerjoin(properties, properties.c.id == bindparam("property_id"))
@@ -44,7 +45,7 @@ _EVERYWHERE = (
     _SIGNED_IN.add_columns(
         memberships.c.property_id, memberships.c.role, deleted_properties.c.id.label("deleted")
     )
-    .outerjoin(memberships, _THEIRS & ~users.c.staff)
+    .outerjoin(memberships, _THEIRS)
     .outerjoin(deleted_properties, users.c.staff)
 )
 _APP = (

@@ -6,9 +6,10 @@ Each send has a thread, and each target one send at a time, so a slow target del
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from datetime import timedelta
 from functools import cache
+from threading import Thread
 from types import ModuleType
 from typing import Any
 
@@ -58,9 +59,13 @@ def is_usable(url: str) -> bool:
 
 def _send(delivery: Delivery) -> bool:
     apprise = _apprise()
-    asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
-    sender = apprise.Apprise(apprise.Apprise.instantiate(delivery.url, asset), asset)
-    return bool(sender.notify(delivery.text, delivery.title, body_format="text"))
+    try:
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
+        sender = apprise.Apprise(apprise.Apprise.instantiate(delivery.url, asset), asset)
+        return bool(sender.notify(delivery.text, delivery.title, body_format="text"))
+    except Exception as error:  # Its text may quote the URL.
+        log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
+        return False
 
 
 class Courier:
@@ -71,7 +76,6 @@ class Courier:
         self._database = database
         self._spawn = spawn
         self._busy_target_ids: set[str] = set()
-        self._threads = ThreadPoolExecutor(MAX_SENDING, "apprise")
 
     async def run(self) -> None:
         await every(SWEEP_INTERVAL, self._start_due, self.wake)
@@ -90,11 +94,11 @@ class Courier:
         return None
 
     async def _deliver(self, delivery: Delivery) -> None:
-        try:
-            sent = await asyncio.wrap_future(self._threads.submit(_send, delivery))
-        except Exception as error:  # Its text may quote the URL.
-            log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
-            sent = False
+        outcome: Future[bool] = Future()
+        outcome.set_running_or_notify_cancel()
+        # Not a pool's thread, which a target that never answers would make the process wait for.
+        Thread(target=lambda: outcome.set_result(_send(delivery)), daemon=True).start()
+        sent = await asyncio.wrap_future(outcome)
         pause = None if sent else retry_after(delivery.attempts + 1)
         if not sent:
             plan = f"trying again in {pause}" if pause else "giving up"

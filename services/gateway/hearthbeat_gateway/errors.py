@@ -19,7 +19,9 @@ WRONG_PASSWORD = ProblemType(
     Kind.UNAUTHENTICATED, "wrong_credentials", "The e-mail address or the password is wrong."
 )
 BAD_CODE = ProblemType(
-    Kind.UNAUTHENTICATED, "bad_code", "This sign-in link is wrong, used or too old."
+    Kind.UNAUTHENTICATED,
+    "bad_code",
+    "This sign-in link is wrong, used or too old. Restart Hearthbeat for a new one.",
 )
 STAFF_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only staff may do this.")
 SANDBOX_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only DEV credentials may do this.")

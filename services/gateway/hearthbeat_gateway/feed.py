@@ -16,6 +16,7 @@ from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, 
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged, RunChanged
 from hearthbeat_chassis.bus import Bus, event_subject
+from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_gateway.web.rendering import render
 
 # How soon a quiet stream notices that its access has ended. A busy one checks before each write.
@@ -66,6 +67,10 @@ class Feed:
         for event in _EVENTS:
             await self._client.subscribe(event_subject(event), cb=partial(self._pass_on, event))
 
+    def require_broker(self) -> None:
+        if not self._client.is_connected:
+            raise UNAVAILABLE(what="broker")
+
     def end_streams(self) -> None:
         for readers in self._readers.values():
             for reader in readers:
@@ -76,7 +81,7 @@ class Feed:
         self, property_id: str, may_view: Callable[[], Awaitable[bool]]
     ) -> AsyncIterator[bytes]:
         """Ends rather than miss an event, as it would have across a break with the broker."""
-        reader, reconnects = _Reader(), self._client.stats["reconnects"]
+        reader, joined = _Reader(), self._client.stats["reconnects"]
         readers = self._readers.setdefault(property_id, set())
         readers.add(reader)
         try:
@@ -87,8 +92,8 @@ class Feed:
                         await reader.woken.wait()
                 reader.woken.clear()
                 frames, reader.backlog = bytes(reader.backlog), bytearray()
-                missed = reader.dropped or self._client.stats["reconnects"] != reconnects
-                if missed or not await may_view():
+                unbroken = self._client.is_connected and self._client.stats["reconnects"] == joined
+                if reader.dropped or not unbroken or not await may_view():
                     return
                 if frames:
                     yield frames

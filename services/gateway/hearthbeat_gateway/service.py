@@ -38,7 +38,6 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         database = runtime.database
         parts = Parts(
             database=database,
-            bus=runtime.bus,
             peers=Peers(
                 IngestServiceStub(ingest),
                 LivenessServiceStub(liveness),

@@ -4,7 +4,6 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_gateway.web.route import Call, Routes
 from hearthbeat_model.document import Document
 
@@ -24,8 +23,7 @@ async def check_health(call: Call[None]) -> Health:
 @routes.add("GET /readyz")
 async def check_readiness(call: Call[None]) -> Health:
     """Whether the gateway has its database and the broker."""
-    if not call.parts.bus.client.is_connected:
-        raise UNAVAILABLE(what="broker")
+    call.parts.feed.require_broker()
     async with call.database.read() as connection:
         await connection.execute(select(1))
     return Health(status="ok")

@@ -67,6 +67,7 @@ async def stream_events(call: Call[Person]) -> EventSourceResponse:
     `device`, `endpoint`, `run` and `notification` carry that resource. `home` and `routines` say
     that those lists have changed. Nothing is replayed, so read the lists once the stream is open.
     """
+    call.parts.feed.require_broker()
     authorization = call.request.headers["authorization"]
 
     async def may_view() -> bool:

@@ -30,7 +30,7 @@ def response(request: Request, problem: errors.Problem) -> Response:
     if isinstance(problem, RateLimited):
         headers["Retry-After"] = str(problem.seconds)
     if problem.kind is errors.Kind.UNAUTHENTICATED:
-        scheme = "Basic" if request.scope["path"].startswith(DEVELOPER_PREFIX) else "Bearer"
+        scheme = "Basic" if _is_for_apps(request) else "Bearer"
         headers["WWW-Authenticate"] = f'{scheme} realm="Hearthbeat"'
     return _response(
         HTTPStatus(problem.kind), problem.reason, problem.detail, headers, problem.field
@@ -41,8 +41,13 @@ async def no_route(request: Request, error: Exception) -> Response:
     """The router's own refusals: no such path, or not with this method."""
     assert isinstance(error, HTTPException)
     status = HTTPStatus(error.status_code)
-    detail = "No route has this method and path. /openapi.json lists them."
+    prefix = DEVELOPER_PREFIX if _is_for_apps(request) else ""
+    detail = f"No route has this method and path. {prefix}/openapi.json lists them."
     return _response(status, status.name.lower(), detail, error.headers)
+
+
+def _is_for_apps(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(DEVELOPER_PREFIX)
 
 
 def _response(

@@ -105,13 +105,16 @@ def _problem(root: Schema, fault: ErrorDetails) -> Problem:
         case "extra_forbidden":
             fields = list(parent["properties"])
             near = difflib.get_close_matches(str(fault["loc"][-1])[:MAX_QUOTED], fields, 1)
-            hint = f"did you mean {near[0]}?" if near else f"use {', '.join(fields) or 'none'}"
+            offered = f"use {', '.join(fields)}" if fields else "this route takes none"
+            hint = f"did you mean {near[0]}?" if near else offered
             return INVALID(path, why=f"is not a field that can be given here; {hint}")
         case "union_tag_invalid" | "union_tag_not_found":
             tag, kinds = node["discriminator"]["propertyName"], node["discriminator"]["mapping"]
             return INVALID(f"{path}.{tag}", why=f"must be one of {', '.join(kinds)}")
         case "missing":
             return INVALID(path, why=f"is required, and must be {_expected(node)}")
+        case "timezone_aware" | "datetime_parsing" | "datetime_from_date_parsing":
+            return INVALID(path, why="must be a time with its zone, such as 2030-01-31T18:00:00Z")
         case kind if kind == "enum" or kind.endswith("_type"):
             return INVALID(path, why=f"must be {_expected(node)}")
         case _:

@@ -16,7 +16,6 @@ from starlette.requests import Request
 
 from hearthbeat.common.v1.common_pb2 import Page, Scope
 from hearthbeat_chassis import paging
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.credentials import Passwords
@@ -46,7 +45,6 @@ class Parts:
     """What the handlers work with."""
 
     database: Database
-    bus: Bus
     peers: Peers
     passwords: Passwords
     app_limits: AppLimits

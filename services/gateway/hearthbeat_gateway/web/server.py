@@ -3,10 +3,12 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_gateway.settings import Settings
 
@@ -41,11 +43,17 @@ async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIter
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
+
+    async def stamp() -> None:
+        """Renews the headers of every response. Uvicorn's own loop wakes ten times as often."""
+        await server.on_tick(0)
+
     host = settings.http_host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, settings.http_port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        runtime.spawn(server.main_loop())  # Keeps the Date header and those above in place.
+        await stamp()
+        runtime.spawn(every(timedelta(seconds=1), stamp))
         await server.startup([listener])
         try:
             yield f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
