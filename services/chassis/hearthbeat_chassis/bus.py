@@ -87,13 +87,22 @@ def outages_as_problems() -> Iterator[None]:
 
 @asynccontextmanager
 async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
+    told: set[str] = set()
+
     async def report(error: Exception) -> None:
-        log.warning("broker connection: %r", error)
+        if repr(error) not in told:
+            told.add(repr(error))
+            log.warning("%s has trouble with the broker: %r", name, error)
+
+    async def report_return() -> None:
+        told.clear()
+        log.info("%s is connected to the broker again", name)
 
     client = await nats.connect(
         [url.strip() for url in settings.nats_url.get_secret_value().split(",")],
         name=name,
         error_cb=report,
+        reconnected_cb=report_return,
         max_reconnect_attempts=-1,
         reconnect_time_wait=1,
         ping_interval=PING_INTERVAL.seconds,

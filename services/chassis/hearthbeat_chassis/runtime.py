@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from hearthbeat_chassis import bus, outbox, schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.settings import ServiceSettings
+
+CANCEL_AGAIN = timedelta(milliseconds=500)
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,12 @@ class Runtime:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def cancel_tasks(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+    async def stop_tasks(self) -> None:
+        # asyncio.wait_for, which libraries use, swallows a cancel that comes just as its work ends.
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks, timeout=CANCEL_AGAIN.total_seconds())
 
 
 @asynccontextmanager
@@ -42,7 +48,7 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
         runtime = Runtime(
             database, connection, await stack.enter_async_context(asyncio.TaskGroup())
         )
-        stack.callback(runtime.cancel_tasks)
+        stack.push_async_callback(runtime.stop_tasks)
         runtime.spawn(database.watch())
         runtime.spawn(
             every(
