@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hearthbeat_cli import operator
+from hearthbeat_cli.client import commands
 from hearthbeat_cli.failure import Failure
 from hearthbeat_connector.command import home_assistant
 from hearthbeat_hub.command import hub
@@ -18,6 +19,12 @@ app = typer.Typer(
 )
 for command in (operator.up, operator.serve, operator.migrate, operator.backup, operator.restore):
     app.command(rich_help_panel="Run the platform")(command)
+
+for use in (commands.status, commands.why, commands.login, commands.logout):
+    app.command(rich_help_panel="Use a home")(use)
+app.add_typer(commands.routine_commands, name="routine", rich_help_panel="Use a home")
+app.add_typer(commands.device_commands, name="device", rich_help_panel="Use a home")
+app.add_typer(commands.home_commands, name="home", rich_help_panel="Use a home")
 
 connector = typer.Typer(help="Bring another system's things into a home.", no_args_is_help=True)
 connector.command()(home_assistant)

@@ -29,7 +29,7 @@ DataOption = Annotated[
 ]
 
 
-def _folder(data: Path | None, *, demo: bool = False) -> Path:
+def folder(data: Path | None, *, demo: bool = False) -> Path:
     shared = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
     return (data or shared / "hearthbeat" / ("demo" if demo else "platform")).expanduser().resolve()
 
@@ -50,7 +50,7 @@ def up(
     from hearthbeat_cli import lifetime, stack
 
     addresses = stack.Addresses(host.strip(), port, mqtt_port, advertise and advertise.strip())
-    lifetime.run(stack.running(_folder(data, demo=demo), addresses, demo=demo))
+    lifetime.run(stack.running(folder(data, demo=demo), addresses, demo=demo))
 
 
 def serve(service: ServiceName) -> None:
@@ -77,7 +77,7 @@ def backup(
     """Copy the data folder into an archive. The platform may keep running."""
     from hearthbeat_cli import archives
 
-    archives.write(_folder(data), archive)
+    archives.write(folder(data), archive)
     print(f"Wrote {archive}. It holds the staff token, so keep it private.")
 
 
@@ -88,5 +88,5 @@ def restore(
     """Unpack a backup into a new data folder."""
     from hearthbeat_cli import archives
 
-    archives.restore(archive, _folder(data))
-    print(f"Restored. Start it with: hearthbeat up --data {_folder(data)}")
+    archives.restore(archive, folder(data))
+    print(f"Restored. Start it with: hearthbeat up --data {folder(data)}")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hearthbeat_chassis import telemetry
 from hearthbeat_cli import children, data_folder, nats_server, services
+from hearthbeat_cli.client import local
 from hearthbeat_cli.data_folder import ADMIN_TOKEN, DataFolder
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operator import Service
@@ -70,6 +71,9 @@ async def running(data: Path, addresses: Addresses, *, demo: bool) -> AsyncItera
                     folder, addresses.local(addresses.port), addresses.local(addresses.mqtt_port)
                 )
             )
+        stack.enter_context(
+            local.announce(folder.path, f"http://{addresses.local(addresses.port)}")
+        )
         gc.freeze()
         url = f"http://{addresses.public(addresses.port)}"
         print(

@@ -1,0 +1,236 @@
+"""The commands' arguments. `hearthbeat hub` loads this too, so all else is imported on use."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from hearthbeat_cli.client.exits import Exit, Stop
+
+if TYPE_CHECKING:
+    from hearthbeat_cli.client.homes import Home
+    from hearthbeat_cli.client.terminal import Terminal
+
+home_commands = typer.Typer(help="List homes, or make one.", no_args_is_help=True)
+device_commands = typer.Typer(help="Add a hub or a Wi-Fi device.", no_args_is_help=True)
+routine_commands = typer.Typer(help="Run routines, and keep them in a file.", no_args_is_help=True)
+
+
+class DeviceKind(StrEnum):
+    HUB = "hub"
+    TASMOTA = "tasmota"
+    ESPHOME = "esphome"
+    SHELLY = "shelly"
+    WLED = "wled"
+    GENERIC = "generic"
+    NODE = "node"
+    BATTERY = "battery"
+    RELAY = "relay"
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+HomeName = Annotated[
+    str | None,
+    typer.Option("--home", envvar="HEARTHBEAT_HOME", help="Its name, if you have several."),
+]
+# Lists of words, so that a name with spaces needs no quotes.
+Name = Annotated[list[str], typer.Argument(metavar="NAME", help="In any letter case; or an id.")]
+NewName = Annotated[list[str], typer.Argument(metavar="NAME", help="What to call it.")]
+
+
+def _run(as_json: bool, work: Callable[["Terminal"], Exit]) -> NoReturn:
+    from hearthbeat_cli.client.terminal import Terminal
+
+    out = Terminal(as_json=as_json)
+    try:
+        code = work(out)
+    except Stop as stop:
+        out.complain(*stop.lines)
+        out.data({"error": {"reason": stop.reason, "detail": str(stop), **stop.facts}})
+        code = stop.exit
+    raise typer.Exit(code)
+
+
+def _text(words: list[str] | None) -> str:
+    return " ".join(words or ())
+
+
+def _home(name: str | None) -> "Home":
+    from hearthbeat_cli.client import homes, sign_in
+
+    login = sign_in.current()
+    api = login.api()
+    return homes.Home(api, homes.choose(api, name or login.home))
+
+
+def login(
+    url: Annotated[
+        str | None,
+        typer.Argument(help="The platform's address, or a sign-in link. None for this machine's."),
+    ] = None,
+    email: Annotated[str | None, typer.Option(help="The password is asked for.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="The data folder of a `hearthbeat up` on this machine.")
+    ] = None,
+    home: Annotated[str | None, typer.Option(help="The home for later commands to use.")] = None,
+    json: Json = False,
+) -> None:
+    """Sign in. Not needed where `hearthbeat up` runs in its usual folder."""
+    from hearthbeat_cli.client import sign_in
+
+    _run(json, lambda out: sign_in.login(out, url, email, data, home))
+
+
+def logout(json: Json = False) -> None:
+    """End the saved sign-in."""
+    from hearthbeat_cli.client import sign_in
+
+    _run(json, sign_in.logout)
+
+
+def status(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to show changes.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Show what is alive, trouble first. Exits with 1 if there is any."""
+    from hearthbeat_cli.client import status
+
+    _run(json, lambda out: (status.watch if watch else status.show)(out, _home(home)))
+
+
+def why(
+    name: Name,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Ask the thing first.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Explain the status of a thing, a device or a routine."""
+    from hearthbeat_cli.client import why
+
+    _run(json, lambda out: why.explain(out, _home(home), _text(name), refresh=refresh))
+
+
+@home_commands.command("list")
+def list_homes(json: Json = False) -> None:
+    """List the homes that you can see."""
+    from hearthbeat_cli.client import homes, sign_in
+
+    _run(json, lambda out: homes.show_all(out, sign_in.current().api()))
+
+
+@home_commands.command("add")
+def add_home(
+    name: NewName,
+    time_zone: Annotated[str, typer.Option(help="Such as Europe/London.")],
+    latitude: Annotated[float, typer.Option(help="For sunrise and sunset. South is negative.")],
+    longitude: Annotated[float, typer.Option(help="West is negative.")],
+    json: Json = False,
+) -> None:
+    """Make a home, as its owner."""
+    from hearthbeat_cli.client import homes, sign_in
+
+    place = time_zone, latitude, longitude
+    _run(json, lambda out: homes.add(out, sign_in.current().api(), _text(name), *place))
+
+
+@device_commands.command("add")
+def add_device(
+    name: NewName,
+    kind: Annotated[DeviceKind, typer.Option(case_sensitive=False)],
+    grace_seconds: Annotated[
+        int | None, typer.Option(help="How long it may be silent, if not as its kind.")
+    ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Stay until it is online.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Register a device, and show the settings to give it."""
+    from hearthbeat_cli.client import devices
+
+    _run(
+        json, lambda out: devices.add(out, _home(home), _text(name), kind, grace_seconds, wait=wait)
+    )
+
+
+@device_commands.command("password")
+def renew_password(name: Name, home: HomeName = None, json: Json = False) -> None:
+    """Replace a device's password, and show its settings again."""
+    from hearthbeat_cli.client import devices
+
+    _run(json, lambda out: devices.new_password(out, _home(home), _text(name)))
+
+
+@routine_commands.command("list")
+def list_routines(home: HomeName = None, json: Json = False) -> None:
+    """List the routines, with what starts each and whether it can run."""
+    from hearthbeat_cli.client import routines
+
+    _run(json, lambda out: routines.show_all(out, _home(home)))
+
+
+@routine_commands.command("run")
+def run_routine(
+    name: Name,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it is disabled or its conditions fail.")
+    ] = False,
+    wait: Annotated[bool, typer.Option(help="Stay for the result.")] = True,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Run a routine, and show what each device did."""
+    from hearthbeat_cli.client import runs
+
+    _run(json, lambda out: runs.start(out, _home(home), _text(name), force=force, wait=wait))
+
+
+@routine_commands.command("history")
+def show_history(
+    name: Annotated[list[str] | None, typer.Argument(help="A routine. None for all.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many.")] = 20,
+    steps: Annotated[bool, typer.Option("--steps", help="Show each action's result.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from hearthbeat_cli.client import runs
+
+    _run(json, lambda out: runs.history(out, _home(home), _text(name), limit, steps=steps))
+
+
+@routine_commands.command("export")
+def export_routines(
+    names: Annotated[list[str] | None, typer.Argument(help="Routines. None for all.")] = None,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Print routines as a file for `apply`."""
+    from hearthbeat_cli.client.routine_file import writing
+
+    _run(json, lambda out: writing.export(out, _home(home), names or ()))
+
+
+@routine_commands.command("apply")
+def apply_routines(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="YAML, or - for standard input.")],
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Only show the changes. Exits with 1 if there are any."),
+    ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the routines that the file does not have.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Show how the home's routines differ from a file, and make them match it."""
+    from hearthbeat_cli.client import applying
+
+    _run(
+        json,
+        lambda out: applying.apply(out, _home(home), file, dry_run=dry_run, prune=prune, yes=yes),
+    )

@@ -1,0 +1,117 @@
+"""`device add` and `device password`: credentials, as the settings that each kind takes."""
+
+import time
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from hearthbeat_cli.client import words
+from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import quoted
+from hearthbeat_cli.client.resources import Credentials, Device, Mqtt, NewDevice, Status
+from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
+
+POLL = timedelta(seconds=0.5)
+
+
+def add(
+    out: Terminal, home: Home, name: str, kind: str, grace_seconds: int | None, *, wait: bool
+) -> Exit:
+    if home.device_names.matches(name):
+        raise Stop(
+            Exit.REFUSED,
+            "name_taken",
+            f"There is already a device called {quoted(name)}.",
+            "To see its settings again, with a new password, use: hearthbeat device password",
+        )
+    body = {"name": name, "kind": kind, "graceSeconds": grace_seconds}
+    device = home.api.send(NewDevice, "POST", f"{home.path}/devices", body)
+    out.data(device)
+    out.line("Added ", bold(device.name), " to ", home.property.name, ".")
+    _show_settings(out, device.kind, device.mqtt)
+    if wait:
+        _until_online(out, home, device)
+    return Exit.FINE
+
+
+def new_password(out: Terminal, home: Home, name: str) -> Exit:
+    device = home.devices[home.device_names.find(name)]
+    credentials = home.api.send(Credentials, "POST", f"/devices/{device.id}/credentials")
+    out.data(credentials)
+    out.line(bold(device.name), " has a new password, and the old one no longer works.")
+    _show_settings(out, device.kind, credentials.mqtt)
+    return Exit.FINE
+
+
+def _until_online(out: Terminal, home: Home, device: Device) -> None:
+    out.line()
+    out.line(dim("Waiting for it to connect. Ctrl-C stops."))
+    while device.status is not Status.ONLINE:
+        time.sleep(POLL.total_seconds())
+        told, device = device.explanation, home.api.get(Device, f"/devices/{device.id}")
+        if device.explanation != told:
+            out.line(words.verdict(device.status), "  ", device.explanation)
+
+
+def _show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
+    instruction, settings = _settings(kind, mqtt)
+    out.line(instruction)
+    out.line()
+    for line in settings:
+        out.line(styled(f"  {line}", "cyan"))
+    out.line()
+    out.line(dim("The password is shown only now."))
+    if kind not in ("hub", "relay") and urlsplit(mqtt.url).hostname in ("127.0.0.1", "::1"):
+        advice = "hearthbeat up --host 0.0.0.0 --advertise ADDRESS"
+        out.line(styled(f"Only this machine can reach that broker. For others: {advice}", "yellow"))
+
+
+def _settings(kind: str, mqtt: Mqtt) -> tuple[str, list[str]]:
+    broker = urlsplit(mqtt.url)
+    tls = broker.scheme == "mqtts"
+    host, port, prefix = broker.hostname, broker.port or (8883 if tls else 1883), mqtt.topic_prefix
+    platform = f"--platform {broker.scheme}://{mqtt.username}:{mqtt.password}@{broker.netloc}"
+
+    def form(**topics: str) -> list[str]:
+        fields = {"Broker": host, "Port": f"{port}{' with TLS' * tls}", "Client ID": mqtt.client_id}
+        fields |= {"Username": mqtt.username, "Password": mqtt.password, **topics}
+        return [f"{label:14}{value}" for label, value in fields.items()]
+
+    match kind:
+        case "hub":
+            return "Run this in the home, with the address of Zigbee2MQTT's broker at the end:", [
+                "hearthbeat hub --data ~/hearthbeat-hub \\",
+                f"  {platform} \\",
+                "  --zigbee2mqtt mqtt://localhost:1883",
+            ]
+        case "relay":
+            return "Run this on the boards' network, with your own mapping file:", [
+                f"hearthbeat relay --mapping boards.json {platform}"
+            ]
+        case "tasmota":
+            return "Paste this into the Console on its web page:", [
+                f"Backlog MqttHost {host}; MqttPort {port}; MqttClient {mqtt.client_id}; "
+                f"MqttUser {mqtt.username}; MqttPassword {mqtt.password}; "
+                f"FullTopic {prefix}/%prefix%/{'; SetOption103 1' * tls}"
+            ]
+        case "esphome":
+            return "Add this to its YAML, and install it:", [
+                "mqtt:",
+                f'  broker: "{host}"',
+                f"  port: {port}",
+                f"  client_id: {mqtt.client_id}",
+                f"  username: {mqtt.username}",
+                f'  password: "{mqtt.password}"',
+                f"  topic_prefix: {prefix}",
+                "  discovery: false",
+                "  discover_ip: false",
+                *["  certificate_authority: !secret mqtt_ca"] * tls,
+            ]
+        case "shelly":
+            return "On its web page, enable MQTT with these, and reboot it:", form(Prefix=prefix)
+        case "wled":
+            where = "Under Config, Sync Interfaces, enable MQTT with these and no group topic:"
+            return where, form(Topic=prefix)
+        case _:
+            topics = {"Availability": f"{prefix}/availability", "Telemetry": f"{prefix}/telemetry"}
+            return "Connect its firmware with MQTT 3.1.1:", form(**topics)

@@ -1,0 +1,117 @@
+"""Choosing a home, reading what is in it, and the `home` commands."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from hearthbeat_cli.client.api import Api, Refused
+from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_cli.client.names import Directory, Entry, listed, quoted
+from hearthbeat_cli.client.resources import DeveloperApp, Device, Hub, Property, Room, Thing, User
+from hearthbeat_cli.client.terminal import Terminal, bold, dim
+from hearthbeat_model.routine import SavedRoutine
+
+
+class Home:
+    """Each list is read once, when it is first needed, and is keyed by id."""
+
+    def __init__(self, api: Api, property: Property) -> None:
+        self.api, self.property = api, property
+        self.path = f"/properties/{property.id}"
+        self.zone = ZoneInfo(property.time_zone)
+
+    def reread(self) -> "Home":
+        return Home(self.api, self.api.get(Property, self.path))
+
+    @cached_property
+    def rooms(self) -> dict[str, Room]:
+        return {it.id: it for it in self.api.items(Room, f"{self.path}/rooms")}
+
+    @cached_property
+    def things(self) -> dict[str, Thing]:
+        return {it.id: it for it in self.api.items(Thing, f"{self.path}/endpoints")}
+
+    @cached_property
+    def devices(self) -> dict[str, Device]:
+        return {it.id: it for it in self.api.items(Device, f"{self.path}/devices")}
+
+    @cached_property
+    def routines(self) -> dict[str, SavedRoutine]:
+        return {it.id: it for it in self.api.items(SavedRoutine, f"{self.path}/routines")}
+
+    @cached_property
+    def hub(self) -> Hub:
+        return self.api.get(Hub, f"{self.path}/hub")
+
+    @cached_property
+    def thing_names(self) -> Directory:
+        entries = (Entry(it.id, it.name, self.room_of(it)) for it in self.things.values())
+        return Directory("thing", entries)
+
+    @cached_property
+    def device_names(self) -> Directory:
+        return Directory("device", (Entry(it.id, it.name, it.kind) for it in self.devices.values()))
+
+    @cached_property
+    def routine_names(self) -> Directory:
+        return directory("routine", self.routines.values())
+
+    def room_of(self, thing: Thing) -> str | None:
+        room = self.rooms.get(thing.room_id or "")
+        return room.name if room else None
+
+
+def directory(what: str, items: Iterable[Property | Room | SavedRoutine]) -> Directory:
+    return Directory(what, (Entry(it.id, it.name) for it in items))
+
+
+def choose(api: Api, name: str | None) -> Property:
+    """Without a name, the only home."""
+    if name and re.fullmatch("prp_[a-z0-9]+", name):
+        with suppress(Refused):  # Quicker than the list, which for staff is the whole fleet.
+            return api.get(Property, f"/properties/{name}")
+    homes = {it.id: it for it in api.items(Property, "/properties")}
+    names = directory("home", homes.values())
+    if name:
+        return homes[names.find(name)]
+    match _without_sandboxes(api, homes):
+        case [only]:
+            return only
+        case []:
+            text = "You have no home yet. Make one with: hearthbeat home add"
+            raise Stop(Exit.BAD_INPUT, "no_home", text)
+        case several:
+            choices = listed(quoted(names.label(it.id)) for it in several)
+            raise Stop(Exit.BAD_INPUT, "several_homes", f"Say which home with --home: {choices}.")
+
+
+def _without_sandboxes(api: Api, homes: dict[str, Property]) -> list[Property]:
+    """Staff see each developer app's sandbox as a property."""
+    apps = api.items(DeveloperApp, "/developer-apps") if api.get(User, "/users/me").staff else ()
+    sandboxes = {app.sandbox_property_id for app in apps}
+    return [home for id, home in homes.items() if id not in sandboxes]
+
+
+def show_all(out: Terminal, api: Api) -> Exit:
+    homes = list(api.items(Property, "/properties"))
+    out.data({"items": homes})
+    out.table(((bold(it.name), it.time_zone, it.role, dim(it.id)) for it in homes), indent=0)
+    if not homes:
+        out.line("You have no home yet. Make one with: hearthbeat home add")
+    return Exit.FINE
+
+
+def add(out: Terminal, api: Api, name: str, zone: str, latitude: float, longitude: float) -> Exit:
+    if directory("home", api.items(Property, "/properties")).matches(name):
+        raise Stop(Exit.REFUSED, "name_taken", f"There is already a home called {quoted(name)}.")
+    # Written so that NaN, which JSON cannot carry, fails too.
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        raise Stop(Exit.BAD_INPUT, "usage", "A latitude is within ±90, and a longitude ±180.")
+    body = {"name": name, "timeZone": zone, "latitude": latitude, "longitude": longitude}
+    home = api.send(Property, "POST", "/properties", body)
+    out.data(home)
+    out.line("Added ", bold(home.name), ", on the clock of ", home.time_zone, ".")
+    out.line(dim("Next: hearthbeat device add Hub --kind hub"))
+    return Exit.FINE

@@ -1,0 +1,96 @@
+"""Finding things, rooms, routines, devices and homes by what people call them."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_model.document import MAX_NAME_LENGTH
+
+MAX_LISTED = 12
+_APOSTROPHES = str.maketrans("‘’", "''")
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    name: str
+    qualifier: str | None = None
+    """What tells it from others of its name, such as its room."""
+
+    @property
+    def spellings(self) -> list[str]:
+        """Plainest first."""
+        qualified = (f"{self.name} ({it})" for it in (self.qualifier, self.id) if it)
+        return [self.name, *qualified, self.id]
+
+
+def fold(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).translate(_APOSTROPHES)
+    return " ".join(plain.casefold().split())
+
+
+def listed(choices: Iterable[str], joint: str = "or") -> str:
+    *most, last = choices
+    if len(most) >= MAX_LISTED:
+        most, last = most[:MAX_LISTED], f"{len(most) + 1 - MAX_LISTED} more"
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def quoted(text: str) -> str:
+    return f"“{text[:MAX_NAME_LENGTH]}{'…' * (len(text) > MAX_NAME_LENGTH)}”"
+
+
+def advice(typed: str, choices: Iterable[str]) -> str:
+    """The nearest choice, or else all of them."""
+    known = {fold(choice): choice for choice in choices}
+    wanted = fold(typed[:MAX_NAME_LENGTH])
+    holders = [key for key in known if len(wanted) > 2 and wanted in key]
+    near = (
+        difflib.get_close_matches(wanted, known, 1, 0.8)
+        or holders
+        or difflib.get_close_matches(wanted, known, 1)
+    )
+    if near:
+        return f"Did you mean {listed(quoted(known[key]) for key in near)}?"
+    return f"Use {listed(map(quoted, known.values()))}." if known else "There are none yet."
+
+
+class Directory:
+    """Letter case and spacing matter only between names that differ in nothing else."""
+
+    def __init__(self, what: str, entries: Iterable[Entry]) -> None:
+        self._what = what
+        self.entries = {entry.id: entry for entry in entries}
+        self._exact: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        self._folded: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        for entry in self.entries.values():
+            for spelling in entry.spellings:
+                self._exact[spelling][entry.id] = self._folded[fold(spelling)][entry.id] = entry
+
+    def matches(self, typed: str) -> list[str]:
+        typed = typed.strip()
+        if typed in self.entries:
+            return [typed]
+        return list(self._exact.get(typed) or self._folded.get(fold(typed), {}))
+
+    def find(self, typed: str) -> str:
+        """Its id."""
+        match self.matches(typed):
+            case [id]:
+                return id
+            case []:
+                hint = advice(typed, (entry.name for entry in self.entries.values()))
+                text = f"No {self._what} is called {quoted(typed)}. {hint}"
+                raise Stop(Exit.BAD_INPUT, "unknown_name", text)
+            case several:
+                choices = listed(quoted(self.label(id)) for id in several)
+                text = f"More than one {self._what} is called {quoted(typed)}. Use {choices}."
+                raise Stop(Exit.BAD_INPUT, "ambiguous_name", text)
+
+    def label(self, id: str) -> str:
+        """The plainest text that finds it and nothing else. What has gone keeps its id."""
+        spellings = self.entries[id].spellings if id in self.entries else []
+        return next((it for it in spellings if self.matches(it) == [id]), id)

@@ -1,0 +1,123 @@
+"""The parts of the API's answers that the commands read. `--json` passes the rest on untouched."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import ConfigDict
+
+from hearthbeat_model.document import Document
+from hearthbeat_model.state import State
+
+
+class Resource(Document):
+    model_config = ConfigDict(extra="allow")
+
+
+class Status(StrEnum):
+    ONLINE = "online"
+    OFFLINE = "offline"
+    NOT_HEARD_FROM = "not_heard_from"
+    NOT_CHECKED = "not_checked"
+    DISABLED = "disabled"
+
+
+class User(Resource):
+    email: str
+    staff: bool
+
+
+class Session(Resource):
+    token: str
+
+
+class DeveloperApp(Resource):
+    sandbox_property_id: str
+
+
+class Room(Resource):
+    id: str
+    name: str
+
+
+class Property(Resource):
+    id: str
+    name: str
+    time_zone: str
+    role: str
+
+
+class Watched(Resource):
+    """A device or a thing."""
+
+    id: str
+    name: str
+    status: Status
+    explanation: str
+
+
+class Refusal(Resource):
+    at: datetime
+    explanation: str
+
+
+class Device(Watched):
+    kind: str
+    last_seen: datetime | None
+    last_refusal: Refusal | None
+
+
+class Mqtt(Resource):
+    url: str
+    client_id: str
+    username: str
+    password: str
+    topic_prefix: str
+
+
+class Credentials(Resource):
+    mqtt: Mqtt
+
+
+class NewDevice(Device, Credentials):
+    pass
+
+
+class Check(Resource):
+    result: str
+    reason: str | None
+
+
+class Thing(Watched):
+    room_id: str | None
+    capabilities: tuple[str, ...]
+    readings: tuple[str, ...]
+    actions: tuple[str, ...]
+    state: State
+    state_updated_at: datetime | None
+    connector_id: str | None
+    check: Check | None
+
+
+class Hub(Resource):
+    device_id: str | None
+    in_sync: bool
+
+
+class StatusChange(Resource):
+    at: datetime
+    status: Status
+    explanation: str
+
+
+class History(Resource):
+    items: tuple[StatusChange, ...]
+    uptime: float | None
+
+
+class Receipt(Resource):
+    id: str
+    status: str
+
+
+class Notification(Resource):
+    text: str

@@ -1,0 +1,138 @@
+"""YAML as text, lists and maps that know their lines.
+
+YAML's own types are never applied: `22:30`, `off` or `007` is text until its field says otherwise.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.nodes import Node as Composed
+from ruamel.yaml.reader import ReaderError
+
+from hearthbeat_cli.client.names import advice, quoted
+
+MAX_BYTES = 2 * 2**20
+MAX_DEPTH = 32
+# With aliases spelt out. A full hub's routines come to about 20,000.
+MAX_VALUES = 100_000
+
+_QUOTE = "Text that starts with # or holds “: ” needs quotes."
+
+
+class Fault(Exception):
+    def __init__(self, line: int, text: str) -> None:
+        super().__init__(text)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Node:
+    line: int
+    content: "str | list[Node] | tuple[tuple[Node, Node], ...] | None"
+    has_quotes: bool = False
+
+    @property
+    def is_map(self) -> bool:
+        return isinstance(self.content, tuple)
+
+    def fault(self, text: str) -> Fault:
+        return Fault(self.line, text)
+
+    def text(self, key: str) -> str:
+        if self.content is None:
+            raise self.fault(f"{key} has no value. {_QUOTE}")
+        if not isinstance(self.content, str):
+            raise self.fault(f"{key} takes one value. {_QUOTE}")
+        return self.content.strip()
+
+    def items(self) -> "list[Node]":
+        """A lone item needs no dash."""
+        if self.content is None:
+            return []
+        return self.content if isinstance(self.content, list) else [self]
+
+    def pairs(self, example: str) -> "tuple[tuple[Node, Node], ...]":
+        if not isinstance(self.content, tuple):
+            raise self.fault(f"Expected something like “{example}”, with a space after the colon.")
+        return self.content
+
+
+def squeezed(key: str) -> str:
+    """The same for `forSeconds`, `for_seconds` and `For seconds`."""
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def by_key(pairs: Iterable[tuple[Node, Node]], keys: dict[str, str], of: str) -> dict[str, Node]:
+    """`keys` gives each field's key. The field's own name will do as well."""
+    fields = {squeezed(it): field for field, key in keys.items() for it in (field, key)}
+    found: dict[str, Node] = {}
+    for key, value in pairs:
+        typed = key.text("A key")
+        if (field := fields.get(squeezed(typed))) is None:
+            raise key.fault(f"{quoted(typed)} is not a key of {of}. {advice(typed, keys.values())}")
+        if field in found:
+            raise key.fault(f"{keys[field]} is given twice. Is a dash missing?")
+        found[field] = value
+    return found
+
+
+def parse(content: bytes) -> list[Node]:
+    """The documents that are not empty."""
+    if len(content) > MAX_BYTES:
+        raise Fault(1, f"The file is over the limit of {MAX_BYTES // 2**20} MiB.")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    try:
+        documents = list(yaml.compose_all(content))
+    except MarkedYAMLError as error:
+        raise _syntax_fault(error) from None
+    except ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise Fault(line, f"This is not plain text ({error.reason}). Save it as UTF-8.") from None
+    values = count()
+
+    def convert(node: Composed, line: int, depth: int) -> Node:
+        if next(values) > MAX_VALUES or depth > MAX_DEPTH:
+            raise Fault(line, f"The file is over the limit of {MAX_VALUES:,} values, or loops.")
+        if node.tag == "tag:yaml.org,2002:null":
+            return Node(line, None)  # Its own mark is where the next thing starts.
+        if not str(node.tag).startswith("tag:yaml.org"):
+            raise Fault(line, "Text that starts with ! needs quotes.")
+        line = node.start_mark.line + 1
+        if isinstance(node, ScalarNode):
+            return Node(line, node.value, bool(node.style))
+        if not isinstance(node, MappingNode):
+            return Node(line, [convert(item, line, depth + 1) for item in node.value])
+        pairs = (
+            (name := convert(key, line, depth + 1), convert(value, name.line, depth + 1))
+            for key, value in node.value
+        )
+        return Node(line, _merged(list(pairs)))
+
+    roots = (convert(document, 1, 0) for document in documents)
+    return [root for root in roots if root.content is not None]
+
+
+def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:
+    """With what `<<: *anchor` brings in."""
+    own = [(key, value) for key, value in pairs if key.content != "<<"]
+    for source in (it for key, value in pairs if key.content == "<<" for it in value.items()):
+        taken = {key.text("A key") for key, _ in own}
+        own += [pair for pair in source.pairs("<<: *name") if pair[0].text("A key") not in taken]
+    return tuple(own)
+
+
+def _syntax_fault(error: MarkedYAMLError) -> Fault:
+    problem = str(error.problem or error.context).partition("\n")[0]
+    mark = error.problem_mark
+    # An unclosed quote or bracket is noticed only where the text goes wrong.
+    unclosed = any(word in str(error.context) for word in ("quoted", "flow", "simple key"))
+    if unclosed and error.context_mark:
+        mark = error.context_mark
+    hint = "Indent with spaces." if "\\t" in problem else f"Check the indentation. {_QUOTE}"
+    return Fault(mark.line + 1 if mark else 1, f"This is not YAML: {problem}. {hint}")
