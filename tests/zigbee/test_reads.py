@@ -5,12 +5,13 @@ import pytest
 
 from hearthbeat_cli.demo import house_devices
 from hearthbeat_hub.route import (
-    LOCK_READ_SECONDS,
     READ_SECONDS,
     ReadFinished,
     RouteChanged,
     Suspected,
 )
+from hearthbeat_hub.zigbee.reads import LOCK_READ_SECONDS
+from hearthbeat_liveness.core.refresh import BUDGET, SECOND_ASK_AFTER
 from tests.zigbee.rig import Rig
 
 # A real radio takes this long to give up on a dead device, which is longer than a read may.
@@ -229,3 +230,7 @@ def test_a_burst_of_writes_is_checked_with_one_read(strict):
         rig.run(0.001)
     assert all(rig.answer(token).state == {"switch.on": True} for token in tokens)
     assert rig.house.commands("plug").count("read") == 1
+
+
+def test_two_misses_of_a_lock_leave_a_second_of_the_refresh_budget_for_the_network():
+    assert 2 * LOCK_READ_SECONDS + SECOND_ASK_AFTER.seconds + 1 <= BUDGET.seconds

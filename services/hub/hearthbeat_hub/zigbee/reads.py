@@ -16,20 +16,15 @@ from datetime import timedelta
 from pydantic_core import to_json
 
 from hearthbeat_hub.message import Message
-from hearthbeat_hub.route import (
-    LOCK_READ_SECONDS,
-    READ_SECONDS,
-    Heard,
-    ReadFinished,
-    Reported,
-    RouteEvent,
-)
+from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent
 from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
 from hearthbeat_model.state import ReadOutcome, Value
 
+# A lock wakes only every few seconds. Two misses of this length still fit a refresh's budget.
+LOCK_READ_SECONDS = timedelta(seconds=6.5).total_seconds()
 # The quiet after an answer that shows it was the last message.
 SETTLE = timedelta(milliseconds=150).total_seconds()
 # With no answer for this long, find out whether Zigbee2MQTT and its radio are working.
