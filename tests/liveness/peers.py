@@ -10,7 +10,7 @@ from hearthbeat.common.v1 import common_pb2 as common
 from hearthbeat.ingest.v1 import ingest_pb2, ingest_pb2_grpc
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
 from hearthbeat_model import thing_messages as things
 from tests.support.waiting import eventually
 
@@ -106,17 +106,19 @@ class Household:
 
     def __init__(self, stub, client):
         self.stub, self.client = stub, client
-        self._events = defaultdict(list)
+        self._events = defaultdict(dict)
 
     async def connect(self):
         async def keep(delivery):
-            self._events[delivery.subject].append(delivery.data)
+            # Two replicas may both publish an event. The stream keeps one for each id.
+            id = (delivery.headers or {}).get(MESSAGE_ID) or next(_ids)
+            self._events[delivery.subject][id] = delivery.data
 
         await self.client.subscribe("events.>", cb=keep)
         return self
 
     def events(self, kind):
-        return [kind.FromString(data) for data in self._events[event_subject(kind)]]
+        return [kind.FromString(data) for data in self._events[event_subject(kind)].values()]
 
     def notifications(self):
         names = {

@@ -153,6 +153,11 @@ def test_changes_spread_over_more_than_ten_minutes_are_not_unstable():
     assert [news for _, news in heard] == ["offline", "recovered"] * 4
 
 
+def test_things_in_no_room_are_listed_after_a_colon():
+    subjects = [notices.Subject("plug"), notices.Subject("lamp")]
+    assert notices.word("recovered", subjects) == "2 things are back online: lamp, plug."
+
+
 def test_a_long_list_of_things_is_cut_short():
     text = notices.word("offline", [notices.Subject(f"{n:04}", "Hall") for n in range(2000)])
     assert text.startswith("2000 things are offline. Hall: 0000, 0001,")
@@ -189,6 +194,7 @@ PLAY = {"kind": "music", "action": "play", "volume": 30}
         (on(light_on=False, light_brightness=9), {"state": {"light.on": False}}, "confirmed", None),
         (on(light_colorTemp=2700), {"state": {"light.colorTemp": 2702}}, "confirmed", None),
         (on(light_color="#ff8800"), {"state": {"light.color": "#FF8701"}}, "confirmed", None),
+        (on(light_color="#336699"), {"state": {"light.color": "#55aaff"}}, "confirmed", None),
         (
             on(light_color="#ff8800"),
             {"state": {"light.color": "#0000ff"}},

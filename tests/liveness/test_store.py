@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from hearthbeat_chassis.runtime import running
-from hearthbeat_liveness import news, sweeps, tables
+from hearthbeat_liveness import news, rechecks, sweeps, tables
 from hearthbeat_liveness.core import evidence
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report
@@ -42,20 +42,20 @@ async def store(settings, clock):
         yield Store(runtime.database, runtime.bus, lambda: clock.now)
 
 
-async def lamps(store, count):
-    async with store.home(HOME) as home:
+async def lamps(store, count, property_id=HOME):
+    async with store.home(property_id) as home:
         listings = [from_hub(lamp(f"{n:03}")) for n in range(count)]
         return (await news.take_listings(home, HUB, listings)).joined
 
 
-async def push(store, things, age=timedelta()):
+async def push(store, things, age=timedelta(), on=True):
     async with store.home(HOME) as home:
-        reports = [Report(thing.address, {"light.on": True}, home.now, age) for thing in things]
+        reports = [Report(thing.address, {"light.on": on}, home.now, age) for thing in things]
         await news.take_reports(home, HUB, reports)
 
 
 async def fail(store, things, began):
-    async with store.home(HOME) as home:
+    async with store.home(things[0].property_id) as home:
         await endpoints.mark_unreachable(home, [thing.id for thing in things], began)
 
 
@@ -123,23 +123,98 @@ async def test_a_report_that_races_an_older_failure_always_wins(store, clock):
         assert {thing.unreachable_since for thing in await stored(store)} == {None}
 
 
-async def test_each_recheck_is_claimed_by_one_sweep_and_a_report_ends_them(store, clock):
+async def test_each_recheck_is_claimed_by_one_replica_and_a_report_ends_them(store, clock):
     [dead, _], started = await lamps(store, 2), []
 
+    async def refresh(due):
+        started.extend(thing.id for thing in due)
+
     async def sweep_twice():
-        await asyncio.gather(*(sweeps.start_rechecks(store, started.extend) for _ in "ab"))
-        return [thing.id for thing in started]
+        async with asyncio.TaskGroup() as tasks:
+            replicas = [rechecks.Rechecks(store, refresh, tasks.create_task) for _ in "ab"]
+            return await asyncio.gather(*(replica.start_due() for replica in replicas))
 
     await fail(store, [dead], clock.now)
     clock.advance(seconds=50)
-    assert await sweeps.start_rechecks(store, started.extend) == timedelta(seconds=10)
-    clock.advance(seconds=10)
-    assert await sweep_twice() == [dead.id]
-    clock.advance(seconds=60)
-    assert await sweep_twice() == [dead.id] * 2
+    assert await sweep_twice() == [timedelta(seconds=10)] * 2
+    for seconds, count in ((10, 1), (60, 2)):
+        clock.advance(seconds=seconds)
+        await sweep_twice()
+        assert started == [dead.id] * count
     await push(store, [dead])
     clock.advance(days=1)
-    assert await sweep_twice() == [dead.id] * 2
+    await sweep_twice()
+    assert started == [dead.id] * 2
+
+
+async def test_homes_past_the_limit_of_rechecks_wait_their_turn_oldest_first(
+    store, clock, monkeypatch
+):
+    monkeypatch.setattr(rechecks, "HOMES_AT_ONCE", 2)
+    for id in ("prop_c", "prop_a", "prop_b"):
+        await fail(store, await lamps(store, 3, id), clock.advance(seconds=1))
+    waiting, asked = [], []
+
+    async def refresh(due):
+        asked.append((due[0].property_id, len(due)))
+
+    replica = rechecks.Rechecks(store, refresh, waiting.append)
+    clock.advance(minutes=1)
+    await replica.start_due()
+    assert (await replica.start_due(), len(waiting)) == (None, 2)
+    await waiting.pop(0)
+    await replica.start_due()
+    await asyncio.gather(*waiting)
+    assert asked == [("prop_c", 3), ("prop_a", 3), ("prop_b", 3)]
+
+
+async def test_news_counts_again_once_a_clock_that_ran_ahead_is_put_back(store, clock):
+    dying, reviving = await lamps(store, 2)
+    clock.advance(days=365)
+    await push(store, [dying, reviving])
+    await fail(store, [reviving], clock.advance(seconds=1))
+    clock.now = T0 + timedelta(hours=1)
+    await fail(store, [dying], clock.now)
+    await push(store, [reviving], on=False)
+    assert [(judge(e, clock.now).status, e.state) for e in await stored(store)] == [
+        ("offline", {"light.on": True}),
+        ("online", {"light.on": False}),
+    ]
+    async with store.read() as connection:
+        assert list(await connection.scalars(select(tables.watches.c.down).order_by("name"))) == [
+            True,
+            False,
+        ]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_no_periodic_work_reads_a_whole_table(store, clock):
+    things, statements = await lamps(store, 2), {}
+    await push(store, things)
+    await fail(store, things[:1], clock.advance(seconds=1))
+    clock.advance(days=100)
+
+    def note(connection, cursor, statement, parameters, context, many):
+        statements[statement] = parameters[0] if many else parameters
+
+    async with store.read() as connection:
+        event.listen(connection.sync_engine, "before_cursor_execute", note)
+    await rechecks.Rechecks(store, None, lambda work: work.close()).start_due()
+    for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
+        await sweep(store)
+    await sweeps.prune(store, timedelta(days=90))
+
+    async with store.read() as connection:
+        steps = [
+            (step.detail, statement)
+            for statement, parameters in list(statements.items())
+            if "outbox" not in statement
+            for step in await connection.exec_driver_sql(
+                f"EXPLAIN QUERY PLAN {statement}", parameters
+            )
+        ]
+    assert len(steps) > 15
+    assert [step for step in steps if step[0].startswith("SCAN")] == []
 
 
 async def test_history_dates_an_old_state_exactly_and_is_pruned_to_its_last_word(store, clock):

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from hearthbeat_chassis.consumers import FromHub
 from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import news, tables
+from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_hub, one_line
@@ -54,7 +55,7 @@ async def receive(store: Store, delivery: FromHub[ThingsUp]) -> None:
 
 async def _take_inventory(home: Home, message: Inventory, at: datetime) -> list[Message]:
     stored: list[Message] = [InventoryStored(id=message.id)]
-    if home.row.inventory_at and at <= home.row.inventory_at:
+    if outranks(home.row.inventory_at, at, home.now):
         return []  # Delivered late or again. If the hub still means it, it sends it anew.
     whole = await _assemble(home, message, at)
     if not whole:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.core import evidence, inventory, recheck
+from hearthbeat_liveness.core import clock, evidence, inventory, recheck
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
@@ -56,7 +56,7 @@ async def take_reports(
     if not addresses:
         return {}
     before = await endpoints.at_addresses(home, route, addresses)
-    after = dict(before)
+    after = {address: clock.redated(endpoint, home.now) for address, endpoint in before.items()}
     for report in reports:
         if report.address in after:
             after[report.address] = evidence.reported(after[report.address], report)

@@ -1,6 +1,5 @@
 """Wires the liveness service together."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -10,13 +9,12 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import add_LivenessServiceServicer_to_server
 from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.consumers import consume_events, consume_hubs
-from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
 from hearthbeat_liveness import events, hub_route, sweeps
 from hearthbeat_liveness.asking import Asking
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.settings import Settings
 from hearthbeat_liveness.store.home import Chore, Store
@@ -25,8 +23,6 @@ from hearthbeat_model.topics import Channel
 
 NAME = "liveness"
 FULL_NAME = "hearthbeat.liveness.v1.LivenessService"
-
-log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -37,19 +33,15 @@ async def start(settings: Settings) -> AsyncIterator[str]:
     ):
         ingest, store = IngestServiceStub(channel), Store(runtime.database, runtime.bus)
 
-        async def recheck(due: list[Endpoint]) -> None:
-            try:
-                await Asking(store, ingest, due[0].property_id).refresh(due)
-            except Problem as problem:
-                log.warning("a recheck in %s was given up: %s", due[0].property_id, problem.detail)
-
+        rechecks = Rechecks(
+            store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
+        )
         from_hub = partial(events.unless_gone, hub_route.receive, store)
         runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.THINGS, THINGS_UP, from_hub))
         runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(store)))
 
-        rechecks = partial(sweeps.start_rechecks, store, lambda due: runtime.spawn(recheck(due)))
         for chore, sweep in (
-            (Chore.RECHECK, rechecks),
+            (Chore.RECHECK, rechecks.start_due),
             (Chore.TELL, partial(sweeps.tell_households, store)),
             (Chore.EXPIRE, partial(sweeps.expire_jobs, store)),
         ):

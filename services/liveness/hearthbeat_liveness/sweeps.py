@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
+from itertools import islice
 
 from sqlalchemy import Column, ColumnElement, func, select
 
@@ -11,8 +12,8 @@ from hearthbeat_chassis import history
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.core import incidents, notices, recheck
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core import incidents, notices
+from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
 from hearthbeat_liveness.events import unless_gone
 from hearthbeat_liveness.store import endpoints, jobs, rooms, watches
@@ -33,28 +34,15 @@ async def record_stale(store: Store) -> timedelta | None:
         stale = await endpoints.of_home(home.connection, home.id, due <= home.now)
         await endpoints.save(home, stale, columns=endpoints.EVIDENCE)
 
-    return await _sweep(store, due, work)
-
-
-async def start_rechecks(store: Store, start: Callable[[list[Endpoint]], None]) -> timedelta | None:
-    due = tables.endpoints.c.recheck_at
-
-    async def work(home: Home) -> None:
-        soon = home.now + recheck.GATHER_SUSPECTS
-        if found := await endpoints.of_home(home.connection, home.id, due <= soon):
-            claimed = [recheck.claimed(endpoint, soon) for endpoint in found]
-            await endpoints.save(home, claimed, columns=endpoints.EVIDENCE)
-            start(claimed)
-
-    return await _sweep(store, due, work)
+    return await sweep(store, due, work)
 
 
 async def expire_jobs(store: Store) -> timedelta | None:
-    return await _sweep(store, tables.jobs.c.deadline, jobs.expire, jobs.OPEN)
+    return await sweep(store, tables.jobs.c.deadline, jobs.expire, jobs.OPEN)
 
 
 async def tell_households(store: Store) -> timedelta | None:
-    return await _sweep(store, tables.watches.c.due_at, _tell)
+    return await sweep(store, tables.watches.c.due_at, _tell)
 
 
 async def prune(store: Store, retention: timedelta) -> None:
@@ -68,11 +56,12 @@ async def prune(store: Store, retention: timedelta) -> None:
         await connection.execute(things.delete().where(long_gone))
 
 
-async def _sweep(
+async def sweep(
     store: Store,
     due: Column[datetime],
     work: Callable[[Home], Awaitable[None]],
     *where: ColumnElement[bool],
+    most_homes: int = BATCH,
 ) -> timedelta | None:
     """Do `work` in each home that has a row due, and return the time until the next is."""
 
@@ -86,8 +75,8 @@ async def _sweep(
         if first is None or first > now:
             return None if first is None else first - now
         overdue = select(due.table.c.property_id).where(due <= now, *where)
-        property_ids = set(await connection.scalars(overdue.order_by(due).limit(BATCH)))
-    for property_id in property_ids:
+        property_ids = (await connection.scalars(overdue.order_by(due).limit(BATCH))).unique()
+    for property_id in islice(property_ids, most_homes):
         await unless_gone(in_home, store, property_id)
     return timedelta()
 

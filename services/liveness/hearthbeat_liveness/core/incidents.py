@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
+from hearthbeat_liveness.core.clock import outranks
+
 GATHER = timedelta(seconds=2)
 FLAP_WINDOW = timedelta(minutes=10)
 MAX_FLIPS = 4
@@ -44,7 +46,7 @@ class Watch:
 
 
 def observed(watch: Watch, change: Change, now: datetime) -> Watch:
-    if watch.changed_at and change.at <= watch.changed_at:
+    if outranks(watch.changed_at, change.at, now):
         return watch
     watch = replace(watch, name=change.name, explanation=change.explanation, changed_at=change.at)
     if change.down == watch.down:

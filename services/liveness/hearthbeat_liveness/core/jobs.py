@@ -1,12 +1,12 @@
 """A job is one thing asked of one endpoint. These rules say whether it is sent, and how it ends."""
 
-import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint
 from hearthbeat_liveness.core.status import Status, judge
+from hearthbeat_model.agreement import agrees, expected
 from hearthbeat_model.connectors import (
     Answer,
     MusicOperation,
@@ -16,23 +16,13 @@ from hearthbeat_model.connectors import (
     SecurityOperation,
     SetOperation,
 )
-from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value
+from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
 HUB_HEARD_WITHIN = timedelta(seconds=200)
 
-# How far a provider's own scale may round a value that it was given.
-_TOLERANCE = {
-    "light.brightness": 1.0,
-    "light.colorTemp": 100.0,
-    "cover.position": 2.0,
-    "thermostat.target": 0.3,
-    "speaker.volume": 2.0,
-}
-_COLOR_TOLERANCE = 12
 _NEEDS = {
     "say": Capability.SPEAKER,
     "music": Capability.SPEAKER,
@@ -147,38 +137,12 @@ def answered(job: Job, answer: Answer, assumed_state: bool) -> Job:
     if isinstance(job.operation, SayOperation):
         return job.ending(ActionResult.CONFIRMED if answer.played else ActionResult.UNCONFIRMED)
 
-    wanted, state = _wanted(job.operation), answer.state
+    assert not isinstance(job.operation, ReadyOperation), "no connector is handed one"
+    wanted, state = expected(job.operation), answer.state
     if "lock.locked" in wanted and state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
-    if any(f in state and not _matches(f, value, state[f]) for f, value in wanted.items()):
+    if any(f in state and not agrees(f, value, state[f]) for f, value in wanted.items()):
         return job.ending(ActionResult.FAILED, "reported_other_value")
     if not wanted.keys() <= state.keys():
         return job.ending(ActionResult.UNCONFIRMED, answer.reason or "not_reported")
     return job.ending(ActionResult.CONFIRMED)
-
-
-def _wanted(operation: SetOperation | MusicOperation | SecurityOperation | ReadyOperation) -> State:
-    match operation:
-        case SetOperation(set=wanted) if wanted.get("light.on") is False:
-            return {"light.on": False} | {f: v for f, v in wanted.items() if "light." not in f}
-        case SetOperation():
-            return operation.set
-        case MusicOperation(action=action, volume=volume):
-            playing: State = {"speaker.playing": action is MusicAction.PLAY}
-            return playing if volume is None else playing | {"speaker.volume": volume}
-        case SecurityOperation():
-            return {"security.mode": operation.mode.value}
-        case ReadyOperation():
-            return {"coffee_machine.status": "ready"}
-
-
-def _matches(field: str, wanted: Value, reported: Value) -> bool:
-    if isinstance(wanted, bool) or isinstance(reported, bool):
-        return wanted is reported
-    if field == "light.color" and re.fullmatch("#[0-9a-fA-F]{6}", str(reported)):
-        channels = zip(*(bytes.fromhex(str(c)[1:]) for c in (wanted, reported)), strict=True)
-        return all(abs(one - other) <= _COLOR_TOLERANCE for one, other in channels)
-    if isinstance(wanted, str) or isinstance(reported, str):
-        return str(wanted).lower() == str(reported).lower()
-    slack = _TOLERANCE.get(field, 0)
-    return wanted - slack <= reported <= wanted + slack

@@ -31,7 +31,8 @@ def word(news: News, subjects: Sequence[Subject]) -> str:
         room = f" ({subject.room})" if subject.room else ""
         sentences = [f"{subject.name}{room} {one}."]
     else:
-        sentences = [f"{len(subjects)} things {many}.", *_by_room(subjects)]
+        stop = "." if any(subject.room for subject in subjects) else ":"
+        sentences = [f"{len(subjects)} things {many}{stop}", *_by_room(subjects)]
     if news is News.OFFLINE:
         if reaches := sum(subject.reaches for subject in subjects):
             things = "thing" if reaches == 1 else f"{reaches} things"

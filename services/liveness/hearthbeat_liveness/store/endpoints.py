@@ -13,7 +13,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import render
-from hearthbeat_liveness.core import status
+from hearthbeat_liveness.core import clock, status
 from hearthbeat_liveness.core.endpoint import Endpoint, Traits
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.recheck import next_recheck
@@ -119,6 +119,12 @@ async def save(
 
 async def mark_unreachable(home: Home, ids: Sequence[str], began: datetime) -> None:
     """Write a failure whose first attempt `began` then, unless something newer is known."""
+    column = endpoints.c
+    future = (
+        func.coalesce(column.unreachable_since, column.state_updated_at) > home.now + clock.SKEW
+    )
+    misdated = await of_home(home.connection, home.id, column.id.in_(ids), future)
+    await save(home, [clock.redated(e, home.now) for e in misdated], columns=EVIDENCE)
     failure = (
         endpoints.update()
         .where(

@@ -1,0 +1,56 @@
+"""The refreshes that nobody asked for: claimed when due, and run a bounded number at a time."""
+
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from datetime import timedelta
+from typing import Any
+
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import recheck
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store.home import Chore, Home, Store
+from hearthbeat_liveness.sweeps import sweep
+
+# After an outage thousands of homes can be due, and each refresh uses the database every second.
+HOMES_AT_ONCE = 100
+
+log = logging.getLogger(__name__)
+
+
+class Rechecks:
+    def __init__(
+        self,
+        store: Store,
+        refresh: Callable[[list[Endpoint]], Awaitable[object]],
+        spawn: Callable[[Coroutine[Any, Any, None]], object],
+    ) -> None:
+        self._store = store
+        self._refresh = refresh
+        self._spawn = spawn
+        self._places = HOMES_AT_ONCE
+
+    async def start_due(self) -> timedelta | None:
+        """What there is no place for stays unclaimed, so another replica may take it."""
+        if not self._places:
+            return None
+        due = tables.endpoints.c.recheck_at
+        return await sweep(self._store, due, self._claim, most_homes=self._places)
+
+    async def _claim(self, home: Home) -> None:
+        soon = home.now + recheck.GATHER_SUSPECTS
+        due = tables.endpoints.c.recheck_at <= soon
+        if found := await endpoints.of_home(home.connection, home.id, due):
+            claimed = [recheck.claimed(endpoint, soon) for endpoint in found]
+            await endpoints.save(home, claimed, columns=endpoints.EVIDENCE)
+            self._places -= 1
+            self._spawn(self._run(claimed))
+
+    async def _run(self, due: list[Endpoint]) -> None:
+        try:
+            await self._refresh(due)
+        except Problem as problem:
+            log.warning("a recheck in %s was given up: %s", due[0].property_id, problem.detail)
+        self._places += 1
+        self._store.wake[Chore.RECHECK].set()
