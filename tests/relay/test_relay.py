@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import time
 from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
@@ -15,6 +16,8 @@ from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_hub.mqtt import Broker as Uplink
 from hearthbeat_relay import command, fetching, relay
 from tests.ingest.rig import Broker, ingest, status_and_reason, together
+from tests.support.platform import HEARTHBEAT
+from tests.support.processes import child, free_port
 from tests.support.waiting import eventually
 
 
@@ -123,7 +126,7 @@ async def test_boards_that_hang_or_vanish_go_offline_and_hold_up_no_other(buildi
     voices = {
         pb.VOICE_LISTENING: await building.add(Board()),
         pb.VOICE_MUTED: await building.add(Board('{"listening": false, "mac": "x"}')),
-        pb.VOICE_OFF_FOR_ROOM: await building.add(Board(), voice_enabled=False),
+        pb.VOICE_OFF_FOR_ROOM: await building.add(Board("OK"), voice_enabled=False),
         pb.VOICE_UNSPECIFIED: await building.add(Board("<html>OK</html>")),
     }
     unlinked = await building.stack.enter_async_context(Board())
@@ -176,6 +179,17 @@ async def test_with_its_uplink_cut_no_hub_reads_offline_and_nothing_is_sent_late
     await eventually(lambda: cable.held.count(b"/telemetry") >= 4)
     assert cable.held.count(b"/availability") <= 1
     cable.flowing.set()
+
+
+def test_sigterm_ends_a_relay_started_in_the_background(tmp_path):
+    """A shell starts a background job with SIGINT ignored."""
+    (links := tmp_path / "links.json").write_text("[]")
+    options = ["--platform", f"mqtt://dev_a:secret@127.0.0.1:{free_port()}", "--mapping", links]
+    ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    with child([*ignoring, *HEARTHBEAT, "relay", *options], stderr=subprocess.PIPE) as process:
+        assert b"No connection" in process.stderr.readline()
+    process.stderr.close()
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+OPEN_FILES = 4096
+
 
 def relay(
     platform: Annotated[
@@ -26,6 +28,7 @@ def relay(
     """Speak for old hub boards that answer HTTP and cannot keep an MQTT session."""
     import asyncio
     import logging
+    import resource
     import signal
 
     from hearthbeat_hub.mqtt import Broker
@@ -41,17 +44,21 @@ def relay(
         raise typer.BadParameter("it needs the relay's ID:PASSWORD@", param_hint="--platform")
 
     async def run() -> None:
-        asyncio.get_running_loop().add_signal_handler(
-            signal.SIGTERM, signal.raise_signal, signal.SIGINT
-        )
+        task = asyncio.current_task()
+        assert task is not None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         async with fetching.client() as http:
             await Relay(broker, relay_id, mapping.strip(), http).run()
 
+    # Each probe is a socket, and a board that gets none would read as dead.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
         asyncio.run(run())
     except MappingError as error:
         raise typer.BadParameter(str(error), param_hint="--mapping") from None
-    except KeyboardInterrupt:
+    except asyncio.CancelledError:
         raise typer.Exit from None

@@ -1,25 +1,17 @@
 """The link mapping: which board, at which address, is which hub."""
 
 import asyncio
+import json
 from pathlib import Path
 from typing import Annotated
 
 import httpx
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    JsonValue,
-    TypeAdapter,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from hearthbeat_model.document import Id
 from hearthbeat_relay.fetching import fetch
 
 MAX_MAPPING_BYTES = 1024 * 1024
-_ENTRIES = TypeAdapter(list[JsonValue])
 
 
 class MappingError(Exception):
@@ -68,13 +60,14 @@ def parse(content: bytes) -> tuple[dict[str, Link], list[str]]:
     """Give the links by hub id, and a sentence for each entry that was skipped."""
     if len(content) > MAX_MAPPING_BYTES:
         raise MappingError("it is larger than 1 MiB")
-    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     try:
-        entries = _ENTRIES.validate_json(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        entries = json.loads(content)
     except UnicodeDecodeError:
         raise MappingError("it must be saved as UTF-8") from None
-    except ValidationError as error:
-        raise MappingError(f"it must be a JSON list ({error.errors()[0]['msg']})") from None
+    except (ValueError, RecursionError) as error:
+        raise MappingError(f"it must be a JSON list ({error})") from None
+    if not isinstance(entries, list):
+        raise MappingError("it must be a JSON list, with one object for each board")
 
     links: dict[str, Link] = {}
     skipped = []

@@ -87,7 +87,8 @@ class Relay:
         beat = {"uptime_s": int(time.monotonic() - self._started), "boards": len(self._links)}
         if self._uplink.publish(self._telemetry, json.dumps(beat)):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._echoed.wait(), fetching.TIMEOUT.total_seconds())
+                async with asyncio.timeout(fetching.TIMEOUT.total_seconds()):
+                    await self._echoed.wait()
         return self._echoed.is_set()
 
     async def _probe(self, hub_id: str, link: mapping.Link) -> None:
@@ -98,6 +99,8 @@ class Relay:
         try:
             listening = VoiceReport.model_validate_json(answer.body).listening
         except ValidationError:
-            return
+            if link.voice_enabled:
+                return
+            listening = False  # It is off for the room, whatever the board does.
         report = VoiceReport(listening=listening, room_enabled=link.voice_enabled)
         self._uplink.publish(relayed_voice_topic(self._id, hub_id), report.encode())
