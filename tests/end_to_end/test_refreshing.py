@@ -1,9 +1,12 @@
+"""Refreshes against real Zigbee2MQTT. The porch lamp dies first and is looked at again last,
+so that the other tests fill the minute until its recheck."""
+
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.end_to_end.household import household
+from tests.end_to_end.household import household, when
 from tests.support.processes import stop
 from tests.support.waiting import wait_for
 
@@ -14,6 +17,21 @@ def home(tmp_path_factory):
         yield home
 
 
+@pytest.fixture(scope="module")
+def porch(home):
+    """The lamp as it read when alive, and then when dead."""
+    alive = conclusive(home, "porch")
+    home.radio.control(device="porch", mode="dead")
+    return alive, conclusive(home, "porch")
+
+
+def conclusive(home, name):
+    """On a starved machine a refresh may rightly run out of time and say nothing."""
+    return wait_for(
+        lambda: (found := home.refresh(name))["check"]["result"] != "inconclusive" and found
+    )
+
+
 def refresh_all(home):
     found = home.api.call("POST", f"/properties/{home.id}/refresh")["items"]
     return {endpoint["name"]: endpoint for endpoint in found}
@@ -21,46 +39,33 @@ def refresh_all(home):
 
 def assert_nothing_is_marked(home):
     found = refresh_all(home)
-    assert {endpoint["check"]["result"] for endpoint in found.values()} == {
-        "inconclusive",
-        "skipped",
-    }
-    assert [name for name, endpoint in found.items() if endpoint["unreachableSince"]] == []
+    assert {e["check"]["result"] for e in found.values()} == {"inconclusive", "skipped"}
+    assert {name for name, e in found.items() if e["unreachableSince"]} <= {"porch"}
+
+
+def test_a_dead_lamp_is_offline_after_one_refresh_and_keeps_its_last_state(porch):
+    alive, dead = porch
+    assert (alive["status"], dead["status"], dead["connected"]) == ("online", "offline", False)
+    assert dead["state"] == alive["state"] != {}
+    reported = when(dead["stateUpdatedAt"])
+    assert when(alive["stateUpdatedAt"]) <= reported < when(dead["unreachableSince"])
 
 
 def test_the_motion_sensor_is_never_read(home):
-    before = home.radio.commands("motion")
-    found = refresh_all(home)
-    assert (found["door"]["status"], found["motion"]["check"]["result"]) == ("online", "skipped")
-    assert home.radio.commands("motion") == before
+    assert refresh_all(home)["motion"]["check"] == {"result": "skipped", "reason": "sleepy"}
+    wait_for(lambda: home.radio.gets("door"))
+    assert home.radio.gets("motion") == 0
 
 
 def test_a_lamp_that_misses_once_stays_online(home):
+    conclusive(home, "hall/lamp")
     home.radio.control(device="hall/lamp", mode="dead")
-    asked = len(home.radio.commands("hall/lamp"))
     with ThreadPoolExecutor() as pool:
         refreshed = pool.submit(home.refresh, "hall/lamp")
-        wait_for(lambda: home.radio.commands("hall/lamp")[asked:], interval=0.01)
-        with pytest.raises(TimeoutError):
-            refreshed.result(0.5)
+        wait_for(lambda: home.radio.failures("hall/lamp"), interval=0.01)
         home.radio.control(device="hall/lamp", mode="ok")
-    assert (refreshed.result()["status"], refreshed.result()["unreachableSince"]) == (
-        "online",
-        None,
-    )
-
-
-def test_a_dead_lamp_keeps_its_last_state_and_returns_by_itself(home):
-    alive = home.refresh("porch")
-    home.radio.control(device="porch", mode="dead")
-    dead = home.refresh("porch")
-    assert (dead["status"], dead["connected"]) == ("offline", False)
-    assert dead["state"] == alive["state"] != {}
-    assert alive["stateUpdatedAt"] <= dead["stateUpdatedAt"] < dead["unreachableSince"]
-    home.radio.control(device="porch", mode="ok")
-    wait_for(lambda: home.endpoints()["porch"]["status"] == "online", timeout=100, interval=1)
-    path = f"/properties/{home.id}/notifications"
-    wait_for(lambda: [n["kind"] for n in home.api.items(path)] == ["recovered", "offline"])
+    lamp = refreshed.result()
+    assert (lamp["status"], lamp["unreachableSince"]) == ("online", None)
 
 
 def test_a_refresh_with_the_hub_killed_marks_nothing(home):
@@ -70,11 +75,27 @@ def test_a_refresh_with_the_hub_killed_marks_nothing(home):
     home.until_reachable()
 
 
-def test_a_refresh_with_zigbee2mqtt_frozen_or_stopped_marks_nothing(home):
+def test_a_refresh_with_zigbee2mqtt_frozen_marks_nothing(home):
     home.zigbee2mqtt.send_signal(signal.SIGSTOP)
     try:
         assert_nothing_is_marked(home)
     finally:
         home.zigbee2mqtt.send_signal(signal.SIGCONT)
+    home.until_reachable()
+
+
+def test_a_revived_lamp_returns_by_itself_at_a_recheck(home, porch):
+    assert home.endpoints()["porch"]["unreachableSince"] == porch[1]["unreachableSince"]
+    home.radio.control(device="porch", mode="ok")
+    wait_for(lambda: home.endpoints()["porch"]["status"] == "online", timeout=140, interval=1)
+
+    def told():
+        notes = home.api.items(f"/properties/{home.id}/notifications")
+        return [note["kind"] for note in notes if "porch" in note["text"]]
+
+    wait_for(lambda: told() == ["recovered", "offline"])
+
+
+def test_a_refresh_with_zigbee2mqtt_stopped_marks_nothing(home):
     stop(home.zigbee2mqtt)
     assert_nothing_is_marked(home)

@@ -51,14 +51,17 @@ class Radio:
 
     def __init__(self, port):
         self.frames = []
+        self._heard = []
         self._port = port
         self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
 
     def __enter__(self):
         subscribed = []
-        self._client.on_connect = lambda client, *_: client.subscribe("radio/frames")
+        self._client.on_connect = lambda client, *_: client.subscribe(
+            [("radio/frames", 0), ("zigbee2mqtt/#", 0)]
+        )
         self._client.on_subscribe = lambda *_: subscribed.append(True)
-        self._client.on_message = lambda _, __, m: self.frames.append(json.loads(m.payload))
+        self._client.on_message = self._receive
         self._client.connect("127.0.0.1", self._port)
         self._client.loop_start()
         wait_for(lambda: subscribed, interval=0.01)
@@ -68,9 +71,23 @@ class Radio:
         self._client.disconnect()
         self._client.loop_stop()
 
+    def _receive(self, _, __, message):
+        if message.topic == "radio/frames":
+            self.frames.append(json.loads(message.payload))
+        else:
+            self._heard.append((message.topic.partition("/")[2], message.payload))
+
     def control(self, **order):
         """For example `control(device="porch", mode="dead")`. Returns once the broker has it."""
         self._client.publish("radio/control", json.dumps(order), qos=1).wait_for_publish(30)
 
     def commands(self, device):
         return [frame["command"] for frame in self.frames if frame["device"] == device]
+
+    def gets(self, device):
+        """How often a client asked for its state. Frames also show Zigbee2MQTT's own reads."""
+        return sum(topic == f"{device}/get" for topic, _ in self._heard)
+
+    def failures(self, device):
+        logged = (line for topic, line in self._heard if topic == "bridge/logging")
+        return sum(f"to '{device}' failed".encode() in line for line in logged)
