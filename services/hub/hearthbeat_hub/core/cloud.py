@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from hearthbeat_hub.core.evidence import Verdict
 from hearthbeat_hub.core.platform_clock import PlatformClock
@@ -29,6 +30,7 @@ class Effect:
     operation: Operation
     on_verdict: Verdict
     on_sending: Callable[[], None] = lambda: None
+    deadline: float = inf
 
 
 @dataclass(eq=False, slots=True)
@@ -87,7 +89,8 @@ class Cloud:
 
     def _ask(self, effect: Effect) -> None:
         turn = self._turn
-        asked = _Asked(turn.new_id(), effect, turn.now + _time_allowed(effect.operation))
+        deadline = min(effect.deadline, turn.now + _time_allowed(effect.operation))
+        asked = _Asked(turn.new_id(), effect, deadline)
         self._asked[asked.id] = asked
         if not turn.connected:
             self._give_up_at(asked, turn.now, "platform_unreachable")

@@ -110,6 +110,7 @@ class Direct:
     def _write_ahead(self, command: Command, _: State) -> None:
         """Keep what a repeat of the command is told, should the hub die before the verdict."""
         self._keep(command, ActionResult.UNCONFIRMED, "interrupted", {})
+        self._turn.durable = True
 
     def _answer(self, command: Command, result: ActionResult, reason: str | None) -> None:
         state = {

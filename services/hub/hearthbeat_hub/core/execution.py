@@ -8,13 +8,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from hearthbeat_hub.core.announcements import Announcement, Announcements
 from hearthbeat_hub.core.cloud import Cloud, Effect
 from hearthbeat_hub.core.evidence import Verdict
 from hearthbeat_hub.core.lanes import LATEST_UNLOCK, Job, Lanes
 from hearthbeat_hub.core.merge import is_for_a_light, merge
 from hearthbeat_hub.core.outbox import Outbox
 from hearthbeat_hub.core.plan import Condition, Kind, Plan, Step
-from hearthbeat_hub.core.run_record import SUCCESSES, Outcome, RunRecord, report, verdict
+from hearthbeat_hub.core.run_record import (
+    CONFIRMATIONS,
+    SUCCESSES,
+    Outcome,
+    RunRecord,
+    report,
+    verdict,
+)
 from hearthbeat_hub.core.turn import LATEST, Turn
 from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
 from hearthbeat_model.run import ActionResult, RunStatus
@@ -33,6 +41,7 @@ class Means:
     turn: Turn
     lanes: Lanes
     cloud: Cloud
+    announcements: Announcements
     outbox: Outbox
     first_failing: Callable[[Sequence[Condition]], int | None]
     on_free: Callable[["Execution"], None]
@@ -49,7 +58,7 @@ class Execution:
         self._unsent: set[int] = set()
         self._effects: set[int] = set()
         self._barrier: Step | None = None
-        self._freed = False
+        self._freed = self._made_known = False
 
     @property
     def has_steps_left(self) -> bool:
@@ -81,9 +90,12 @@ class Execution:
 
     def stop(self, status: RunStatus, reason: str) -> None:
         """End it now. What was sent stays sent."""
+        self._outdate_the_disk()
         if self.run.status is RunStatus.RUNNING:
             self._means.lanes.withdraw(self.run.id)
             self._means.cloud.withdraw(self.run.id)
+            if reason != "interrupted":
+                self._means.announcements.withdraw(self.run.id)
             self._doubt_what_was_sent(reason)
             self._abandon(range(len(self.plan.actions)), reason)
         self._end(status, reason)
@@ -94,6 +106,13 @@ class Execution:
         turn.soon(self._advance)
         if turn.connected and (self, "progress") not in turn.timers:
             turn.timers.set((self, "progress"), turn.now + PROGRESS_DELAY, self._send_progress)
+
+    def _outdate_the_disk(self) -> None:
+        """A power cut must not bring back an earlier record, from which the run would go on or lie.
+
+        A new run has none, which spares a press the flush before its first writes.
+        """
+        self._turn.durable |= not self._turn.is_unsaved(f"plan/{self.run.id}")
 
     def _advance(self) -> None:
         run, steps = self.run, self.plan.steps
@@ -120,7 +139,7 @@ class Execution:
             if None in results:
                 return True
             self._barrier = None
-            if barrier.kind is not Kind.AWAIT and any(r not in SUCCESSES for r in results):
+            if barrier.kind is not Kind.AWAIT and any(r not in CONFIRMATIONS for r in results):
                 self._abandon(range(barrier.actions[1], len(run.outcomes)), "barrier_failed")
                 run.next_step = len(self.plan.steps)
                 self._turn.save(f"run/{run.id}", run)
@@ -218,6 +237,7 @@ class Execution:
             run.outcomes[n].sent = True
             if wanted != action.set:
                 run.outcomes[n].set = wanted
+            self._outdate_the_disk()
             self._turn.save(f"run/{run.id}", run)
 
         def left_its_lane() -> None:
@@ -247,7 +267,7 @@ class Execution:
     def _ask(self, n: int, operation: Operation, on_verdict: Verdict) -> None:
         def sending() -> None:
             self._unsent.discard(n)
-            self.run.outcomes[n].sent = True
+            self.run.outcomes[n].sent = self._turn.durable = True
             self.changed()
 
         def ended(result: ActionResult, reason: str | None) -> None:
@@ -285,16 +305,16 @@ class Execution:
 
     def _announce_later(self, n: int, step: Step, result: ActionResult, reason: str | None) -> None:
         """The run moves on, and may be over long before the machine is ready."""
-        cloud, effect = self._means.cloud, partial(Effect, self.run.id, self.plan.routine_id)
-
-        def ready(result: ActionResult, _: str | None) -> None:
-            if result in SUCCESSES:
-                for speaker in step.speakers or ():
-                    speech = SayOperation(kind="say", text=step.text)
-                    cloud.submit(effect(speaker, speech, lambda result, reason: None))
-
         if result is not ActionResult.FAILED and (machine := self.plan.actions[n].thing_id):
-            cloud.submit(effect(machine, ReadyOperation(kind="ready"), ready))
+            announcement = Announcement(
+                run_id=self.run.id,
+                routine_id=self.plan.routine_id,
+                machine=machine,
+                speakers=step.speakers or (),
+                text=step.text,
+                since=self._turn.now,
+            )
+            self._means.announcements.expect(announcement)
         self._decide(n, result, reason)
 
     def _decide(self, n: int, result: ActionResult, reason: str | None) -> None:
@@ -340,7 +360,12 @@ class Execution:
 
     def _send_progress(self) -> None:
         def send() -> None:
-            if not self.run.status.finished:
-                self._turn.send(Channel.RUNS, report(self.plan, self.run, self._turn.date_of))
+            if self.run.status.finished:
+                return
+            if not self._made_known:
+                # From now on the platform waits for a result, so no power cut may lose the run.
+                self._made_known = self._turn.durable = True
+                self._turn.save(f"run/{self.run.id}", self.run)
+            self._turn.send(Channel.RUNS, report(self.plan, self.run, self._turn.date_of))
 
         self._turn.afterwards((self, "progress"), send)

@@ -17,6 +17,7 @@ from typing import assert_never
 
 from hearthbeat_hub import route as routes
 from hearthbeat_hub.core import conditions
+from hearthbeat_hub.core.announcements import Announcements
 from hearthbeat_hub.core.cloud import Cloud
 from hearthbeat_hub.core.direct import Direct
 from hearthbeat_hub.core.evidence import Evidence
@@ -96,10 +97,17 @@ class Hub:
         self._lanes = Lanes(turn, route, self._things, self._locks, self._evidence)
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._cloud = Cloud(turn, self._clock)
+        self._announcements = Announcements(turn, self._cloud, stored)
         self._outbox = Outbox(turn)
         self._installer = Installer(turn, hub_id, stored, self._set_changed)
         self._runner = Runner(
-            turn, self._installer, self._lanes, self._cloud, self._outbox, self._first_failing
+            turn,
+            self._installer,
+            self._lanes,
+            self._cloud,
+            self._announcements,
+            self._outbox,
+            self._first_failing,
         )
         self._offers = Offers(turn, self._clock, self._installer, self._runner, stored)
         self._triggers = Triggers(turn, self._things, stored, self._runner.trigger)
@@ -154,6 +162,7 @@ class Hub:
                 self._outbox.connected()
                 self._runner.connected()
                 self._cloud.connected()
+                self._announcements.watch()
             case Signal.DISCONNECTED:
                 self._turn.connected = False
             case _:
@@ -181,6 +190,8 @@ class Hub:
                 if event.up:
                     self._lanes.route_started()
                     self._read_newcomers()
+                else:
+                    self._locks.lost_touch()
             case routes.Suspected():
                 self._news.suspect(event.address)
             case routes.OwnerMark():

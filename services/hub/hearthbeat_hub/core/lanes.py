@@ -98,6 +98,7 @@ class Lanes:
         self._remove(device, job)
         self._busy_with[device] = job
         if LOCKED in sent:
+            self._locks.driven(job.address)
             self._turn.timers.cancel(("hold", device))
         else:
             due = self._turn.now + LONGEST_HOLD

@@ -15,7 +15,7 @@ class Locks:
         self._turn = turn
         self._things = things
         self._on_jam = on_jam
-        self._settled_since_boot: set[str] = set()
+        self._at_rest: set[str] = set()
 
     def is_jammed(self, address: str) -> bool:
         return self._things.reading(address, JAMMED) is True
@@ -24,16 +24,22 @@ class Locks:
         return ("jam", address) in self._turn.timers
 
     def is_at_rest(self, address: str) -> bool:
-        """Whether its latest word, since the hub started, was locked or unlocked."""
-        return address in self._settled_since_boot
+        """Whether its latest word was locked or unlocked, and no later one can have been missed."""
+        return address in self._at_rest
+
+    def driven(self, address: str) -> None:
+        self._at_rest.discard(address)
+
+    def lost_touch(self) -> None:
+        self._at_rest.clear()
 
     def follow(self, address: str, state: State) -> State:
         """Take note of a report, and give it back as `public` does."""
         if LOCKED in state:
-            self._settled_since_boot.add(address)
+            self._at_rest.add(address)
             self._turn.timers.cancel(("jam", address))
         elif LOCK_BETWEEN in state:
-            self._settled_since_boot.discard(address)
+            self._at_rest.discard(address)
             self._things.forget(address, LOCKED)
             if not self.is_jammed(address) and not self.is_moving(address):
                 due = self._turn.now + MOVEMENT

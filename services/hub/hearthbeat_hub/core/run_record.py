@@ -11,7 +11,8 @@ from hearthbeat_model.run_messages import RunReport
 from hearthbeat_model.state import State
 
 FINAL_SEQUENCE = 1_000_000
-SUCCESSES = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED, ActionResult.SUPERSEDED)
+CONFIRMATIONS = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED)
+SUCCESSES = (*CONFIRMATIONS, ActionResult.SUPERSEDED)
 
 
 class Occasion(Message):
@@ -61,10 +62,11 @@ def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
         if step.kind is Kind.ENTER:
             continue
         for outcome in run.outcomes[slice(*step.actions)]:
-            if outcome.skipped or outcome.result in (*SUCCESSES, ActionResult.NOT_STARTED):
+            if outcome.skipped or outcome.result in SUCCESSES:
                 continue
             loud_jam = outcome.result is ActionResult.JAMMED and (watched or not step.quiet_jam)
-            if outcome.result is ActionResult.FAILED or loud_jam or step.kind is Kind.BREW:
+            no_coffee = step.kind is Kind.BREW and outcome.result is not ActionResult.NOT_STARTED
+            if outcome.result is ActionResult.FAILED or loud_jam or no_coffee:
                 return RunStatus.FAILED, outcome.reason
             doubt = doubt or outcome
     return (RunStatus.UNCONFIRMED, doubt.reason) if doubt else (RunStatus.SUCCEEDED, None)

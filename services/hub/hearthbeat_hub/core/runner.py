@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from hearthbeat_hub.core.announcements import Announcements
 from hearthbeat_hub.core.cloud import Cloud
 from hearthbeat_hub.core.execution import Execution, Means
 from hearthbeat_hub.core.installer import Installer
@@ -25,12 +26,15 @@ class Runner:
         installer: Installer,
         lanes: Lanes,
         cloud: Cloud,
+        announcements: Announcements,
         outbox: Outbox,
         first_failing: Callable[[Sequence[Condition]], int | None],
     ) -> None:
         self._turn = turn
         self._installer = installer
-        self._means = Means(turn, lanes, cloud, outbox, first_failing, self._freed, self._ended)
+        self._means = Means(
+            turn, lanes, cloud, announcements, outbox, first_failing, self._freed, self._ended
+        )
         self.runs: dict[str, Execution] = {}
         self._sending: list[Execution] = []
         self._queue: dict[str, Execution] = {}
@@ -79,7 +83,6 @@ class Runner:
     def cancel(self, run_id: str) -> None:
         if (execution := self.runs.get(run_id)) and execution.has_steps_left:
             execution.stop(RunStatus.CANCELLED, "cancelled")
-            self._turn.durable = True
 
     def stop_all(self, reason: str) -> None:
         for execution in list(self._queue.values()):

@@ -112,7 +112,7 @@ class Turn:
             earliest = clock.latest + (now.monotonic if boot else 0)
             self.downtime_unknown = by_the_wall < earliest - SMALLEST_CLOCK_STEP
             clock.boot, clock.offset = boot, max(by_the_wall, clock.latest) - now.monotonic
-        self._unsaved["clock"] = clock
+        self._unsaved["clock"], self.durable = clock, True
         return clock
 
     def set_time(self, now: Now) -> bool:
@@ -122,6 +122,7 @@ class Turn:
             return False
         self._clock.skew = self.wall - self.now
         self.save_time()
+        self.durable = True  # Or the next boot would take the step for time that had passed.
         return True
 
     def save_time(self) -> None:
@@ -140,6 +141,9 @@ class Turn:
     def save(self, key: str, record: Message | bytes | None) -> None:
         """Keep the record as it stands when the next write or message leaves. None deletes it."""
         self._unsaved[key] = record
+
+    def is_unsaved(self, key: str) -> bool:
+        return key in self._unsaved
 
     def send(self, channel: Channel, message: Message) -> None:
         if self.connected:

@@ -111,10 +111,11 @@ class Watches:
         turn, memory = self._turn, self._memories[key]
         occasion, memory.pending = memory.pending, None
         turn.save(f"watch/{key}", memory)
-        turn.durable |= watch.test.hold > 0
         if occasion is None or not judge(watch.test, self._things):
             return
         if turn.now - self._started_at.get(watch.routine_id, -inf) < COOLDOWN:
             return
         if self._start(watch.routine_id, occasion):
             self._started_at[watch.routine_id] = memory.started_at = turn.now
+            # Were the edge lost to a power cut, the sensor's next report would be one again.
+            turn.durable = True
