@@ -10,7 +10,6 @@ from itertools import count
 
 from hearthbeat_cli.demo import house_devices
 from hearthbeat_cli.demo.house import House
-from hearthbeat_hub.core import outbox
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
@@ -18,8 +17,9 @@ from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model import chunks
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
-from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.topics import Channel
+from tests.simulation.crashes import Disk, Fuse, Killed
+from tests.simulation.replies import acknowledgement
 
 LONDON = {"zone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
 # The set's table: the house's things in its own order, then a connector's.
@@ -29,10 +29,6 @@ T = {name: index for index, name in enumerate(NAMES + CLOUD)}
 ON, OFF = {"light.on": True}, {"light.on": False}
 LOCK, UNLOCK = {"lock.locked": True}, {"lock.locked": False}
 PRESS = {"k": "button", "t": T["remote"], "action": "single"}
-
-
-class Killed(Exception):
-    pass
 
 
 def write(name, set, **options):
@@ -74,37 +70,20 @@ def chunks_of(house, routines, version=1, **fields):
     return [runs.Chunk(**whole, index=n, count=len(pieces), text=t) for n, t in enumerate(pieces)]
 
 
-def acknowledgement(message, now):
-    match message:
-        case Echo():
-            return EchoReply(nonce=message.nonce, time=now)
-        case runs.Receipt():
-            return runs.ReceiptStored(version=message.version, crc=message.crc)
-        case runs.RunReport():
-            return runs.RunStored(run_id=message.run.id, sequence=message.sequence)
-        case runs.Notice():
-            return runs.NoticeStored(id=message.id)
-        case things.Inventory() if message.part == message.parts - 1:
-            return things.InventoryStored(id=message.id)
-        case things.States():
-            return things.StatesStored(id=message.id)
-    return None
-
-
 class Rig:
     def __init__(self, *routines, at="2027-01-04T12:00Z", strict=True, house=None, **home):
         self.house = house or House(strict=strict)
         self.time = self.booted = 0.0
         self.epoch = datetime.fromisoformat(at).timestamp()
         self.clock_error = 0.0
-        self.disk, self.retained = {}, {}
+        self.fuse, self.retained = Fuse(), {}
+        self.disk = Disk(self.fuse)
+        self.save, self.load = self.disk.save, self.disk.load
         self.heard = []
         self.sets = []
         """(time, name, payload) of every write to the house."""
         self.online = self.acknowledging = True
         self.effects = lambda request: None
-        self.fuse = None
-        """The hub is killed at this many more saves and sends."""
         self.hub = None
         self._numbers = count(1)
         self._boot, self._version = "first", 0
@@ -132,7 +111,7 @@ class Rig:
         if reboot:
             self._boot, self.booted = f"boot{next(self._numbers)}", self.time
         self.driver, now = Driver(), self.now()
-        stored = {k: v for k, v in self.disk.items() if not k.startswith(outbox.PREFIX)}
+        stored = self.disk.for_a_start()
         self.hub = Hub("hub", self.driver, stored, now, boot=self._boot, seed=next(self._numbers))
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)
         for topic, payload in list(self.retained.items()):
@@ -143,6 +122,10 @@ class Rig:
         self.kill()
         self.run(after)
         self.start(reboot)
+
+    def cut_power(self):
+        self.disk.cut_power(self.disk.unflushed)
+        self.restart(reboot=True)
 
     def connect(self, online):
         self.online = online
@@ -247,22 +230,8 @@ class Rig:
 
     # What the pump calls
 
-    def save(self, records, *, durable):
-        self._burn()
-        for key, value in records.items():
-            if value is None:
-                self.disk.pop(key, None)
-            else:
-                self.disk[key] = value
-        self._burn()
-
-    def load(self, prefix, limit):
-        return {
-            k: self.disk[k] for k in sorted(k for k in self.disk if k.startswith(prefix))[:limit]
-        }
-
     def send(self, channel, message):
-        self._burn()
+        self.fuse.burn()
         kinds = runs.RUNS_UP if channel is Channel.RUNS else things.THINGS_UP
         self.heard.append(message := kinds.validate_json(message.encode()))
         if isinstance(message, runs.EffectRequest):
@@ -273,7 +242,7 @@ class Rig:
 
     def flush_route(self):
         for message in self.driver.drain():
-            self._burn()
+            self.fuse.burn()
             if message.topic.endswith("/set"):
                 target = message.topic.removeprefix("zigbee2mqtt/").removesuffix("/set")
                 self.sets.append((self.time, target, json.loads(message.payload)))
@@ -285,13 +254,6 @@ class Rig:
                 pump(self.hub, self.driver, self, events, self.now())
             except Killed:
                 self.kill()
-
-    def _burn(self):
-        if self.fuse is not None:
-            self.fuse -= 1
-            if self.fuse < 0:
-                self.fuse = None
-                raise Killed
 
     def _put(self, topic, payload, retain):
         payload = payload.encode() if isinstance(payload, str) else payload

@@ -48,7 +48,7 @@ def play(seed):
     modes = ["ok", "dead", "ignore", "jam"]
 
     def die_soon_after_an_offer():
-        rig.fuse = rng.randrange(6)
+        rig.fuse.steps = rng.randrange(6)
         offers.append(rig.offer(f"r{rng.randrange(3)}"))
 
     faults = [
@@ -64,7 +64,7 @@ def play(seed):
         lambda: rig.step_clock(rng.uniform(-900, 900)),
         lambda: rig.install(*some_routines(rng)),
         lambda: rig.restart(after=rng.choice([0, 20, 700]), reboot=rng.random() < 0.5),
-        lambda: setattr(rig, "fuse", rng.randrange(20)),
+        lambda: setattr(rig.fuse, "steps", rng.randrange(20)),
         lambda: setattr(rig, "acknowledging", rng.random() < 0.7),
     ]
     for _ in range(40):
@@ -72,7 +72,7 @@ def play(seed):
         rig.run(rng.choice([0, 0.1, 3, 40]))
         if not rig.hub:
             rig.start()
-    rig.fuse, rig.acknowledging = None, True
+    rig.fuse.steps, rig.acknowledging = None, True
     if not rig.hub:
         rig.start()
     rig.connect(True)
@@ -97,4 +97,4 @@ def test_every_run_has_one_result_and_writes_at_most_once(seed):
         if "thermostat.target" in (action.set or {}) and action.result != "not_started"
     )
     assert Counter(set["occupied_heating_setpoint"] for set in rig.sent("thermostat")) <= owned_up
-    assert {key.split("/")[0] for key in rig.disk} <= {"clock", "set", "thing", "listening"}
+    assert {key.split("/")[0] for key in rig.disk.records} <= {"clock", "set", "thing", "listening"}

@@ -83,7 +83,7 @@ def test_an_offer_runs_once_however_often_and_whenever_it_comes():
     rig.run(3600)
     rig.tell(offer)
     assert (len(rig.sets), len(rig.runs())) == (1, 1)
-    assert len([key for key in rig.disk if key.startswith("offer/")]) == 1
+    assert len([key for key in rig.disk.records if key.startswith("offer/")]) == 1
 
 
 @pytest.mark.parametrize("clock_error", [-86400, 0, 86400])
@@ -166,7 +166,7 @@ def test_results_wait_on_disk_in_order_until_they_are_stored():
     rig.run(60)
     starts = [run.started_at for run in rig.runs()]
     assert (len(starts), starts) == (100, sorted(starts))
-    assert not [key for key in rig.disk if key.startswith(outbox.PREFIX)]
+    assert not [key for key in rig.disk.records if key.startswith(outbox.PREFIX)]
 
 
 def test_an_idle_hub_wakes_only_every_few_minutes():

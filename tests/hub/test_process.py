@@ -19,7 +19,8 @@ from hearthbeat_hub.store import FORMAT, Store
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.topics import Channel, topic_prefix
-from tests.hub.rig import OFF, ON, PRESS, acknowledgement, chunks_of, results, routine, wait, write
+from tests.hub.rig import OFF, ON, PRESS, chunks_of, results, routine, wait, write
+from tests.simulation.replies import acknowledgement
 from tests.support.platform import HEARTHBEAT
 from tests.support.processes import child, free_port
 from tests.support.waiting import eventually

@@ -289,7 +289,7 @@ def test_a_kill_at_any_point_repeats_no_write_and_gives_one_result(by_hand):
     seen = set()
     for fuse in range(200):
         rig = Rig(routine(*steps, when=[PRESS]))
-        rig.fuse = fuse
+        rig.fuse.steps = fuse
         offer = rig.offer() if by_hand else rig.press()
         rig.run(10)
         if rig.hub:
@@ -302,7 +302,7 @@ def test_a_kill_at_any_point_repeats_no_write_and_gives_one_result(by_hand):
         assert len(writes) == len(set(writes)), fuse
         finals = {r.encode() for r in rig.of(RunReport) if r.run.status.finished}
         assert len(finals) == 1 or not (by_hand or finals or writes), fuse
-        assert not [key for key in rig.disk if key.startswith(("run/", "plan/", "outbox/"))]
+        assert not [key for key in rig.disk.records if key.startswith(("run/", "plan/", "outbox/"))]
         seen.update(rig.ends())
     assert rig.ends() == ["succeeded"]
     assert seen == {"succeeded", "interrupted"} | (seen & {"unconfirmed"})

@@ -1,0 +1,104 @@
+"""Writes random routines. No two steps of one do the same, so an act shows which step it was."""
+
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any
+
+from hearthbeat_hub.core.things import LOCKED
+from hearthbeat_model.routine import Routine
+from hearthbeat_model.state import Value
+from hearthbeat_routines.core.lowering import Definition
+from tests.simulation.house import DOOR, LEVELS, OPEN, REMOTE, SPEAKER, WINDOW
+from tests.simulation.world import World
+
+CHILD = "child"
+WAITS = (1, 1, 1, 2, 2, 2, 3, 3, 5, 5, 8, 8, 40)
+LONG_WAIT = 700
+# Long enough to spread a set over several chunks.
+NOTICE = "Someone should know. " * 20
+
+Json = dict[str, Any]
+Act = tuple[str, Value]
+"""A thing, and the value that it is given or the words that it says."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """What a step promises, worked out without the compiler."""
+
+    act: Act | None = None
+    barrier: bool = False
+    seconds: int = 0
+    nested: bool = False
+
+
+class Author:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._numbers = cycle(range(10, 100))
+        self._settings: dict[str, Json] = {}
+        self.scripts: dict[tuple[str, int], list[Line]] = {}
+        """The lines of each routine and version, with a nested routine's laid flat."""
+
+    def child(self) -> Definition:
+        only = [{"kind": "state", "thingId": WINDOW, "field": OPEN, "op": "eq", "value": False}]
+        self._settings[CHILD] = {"only": only * self._world.chance(0.5)}
+        return self.routine(CHILD, 1)
+
+    def routine(self, id: str, version: int) -> Definition:
+        """A later version has other steps, and the same triggers."""
+        dice = self._world.dice
+        if id not in self._settings:
+            self._settings[id] = self._new_settings()
+        kinds = ["level", "level", "level", "room", "notify", "say"]
+        if not self._settings[id].get("urgent"):
+            kinds += ["wait"] * 4 + ([] if id == CHILD else ["routine"] * 2)
+        if id != CHILD:
+            kinds += ["lock"] * 2
+        chosen = ["level"]
+        for kind in dice.choices(kinds, k=dice.randrange(2 if id == CHILD else 4)):
+            chosen += [kind] if kind not in ("routine", "lock") or kind not in chosen else []
+        steps = [self._step(kind) for kind in [*chosen, "level"]]
+        self.scripts[id, version] = [line for _, lines in steps for line in lines]
+        document = {"name": id, "do": [step for step, _ in steps], **self._settings[id]}
+        return Definition(id, version, Routine.model_validate(document))
+
+    def level(self) -> Act:
+        return self._world.dice.choice(list(LEVELS)), next(self._numbers)
+
+    def _new_settings(self) -> Json:
+        world = self._world
+        opened = {"kind": "state", "thingId": WINDOW, "field": OPEN, "value": True}
+        triggers = [
+            {"kind": "button", "thingId": REMOTE, "action": "single"},
+            {"kind": "time", "at": f"12:00:{world.dice.randrange(5, 60):02}"},
+            opened | {"forSeconds": world.dice.choice((0, 0, 0, 3))},
+        ]
+        return {
+            "when": [trigger for trigger in triggers if world.chance(0.35)],
+            "urgent": world.chance(0.15),
+            "enabled": world.chance(0.95),
+        }
+
+    def _step(self, kind: str) -> tuple[Json, list[Line]]:
+        world = self._world
+        match kind:
+            case "wait":
+                seconds = LONG_WAIT if world.chance(0.003) else world.dice.choice(WAITS)
+                return {"kind": kind, "seconds": seconds}, [Line(barrier=True, seconds=seconds)]
+            case "notify":
+                return {"kind": kind, "text": NOTICE}, [Line(barrier=True)]
+            case "say":
+                text = f"Number {next(self._numbers)}"
+                step = {"kind": kind, "text": text, "roomIds": ["hall"]}
+                return step, [Line((SPEAKER, text), barrier=True)]
+            case "routine":
+                lines = [replace(line, nested=True) for line in self.scripts[CHILD, 1]]
+                return {"kind": kind, "routineId": CHILD}, lines
+            case "room":
+                thing, value = act = self.level()
+                return {"kind": kind, "roomId": thing, "set": {LEVELS[thing]: value}}, [Line(act)]
+        thing, value = act = (DOOR, world.chance(0.6)) if kind == "lock" else self.level()
+        wanted, confirm = {LEVELS.get(thing, LOCKED): value}, world.chance(0.25)
+        write = {"kind": "thing", "thingId": thing, "set": wanted, "waitForResult": confirm}
+        return write, [Line(act, barrier=confirm)]

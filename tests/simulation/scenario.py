@@ -1,0 +1,215 @@
+"""One seed's story: a home is set up, lived in while everything fails, and left to come to rest."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from itertools import count
+
+from hearthbeat_hub.core.things import LOCKED
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import Cause, Start
+from hearthbeat_model.thing_messages import Command, CommandAnswer, States, StatesStored
+from hearthbeat_model.topics import Channel
+from hearthbeat_routines.core.admission import Requested
+from hearthbeat_routines.core.installation import Assignment
+from tests.simulation.auditor import Auditor, Check, Violation
+from tests.simulation.author import CHILD, Act, Author
+from tests.simulation.house import DOOR, LEVELS, House, Mood
+from tests.simulation.machine import Machine
+from tests.simulation.network import Network
+from tests.simulation.service import Service, Visit
+from tests.simulation.world import World
+
+EVENTS = 10
+PAUSES = (0, 0.03, 0.3, 0.3, 0.3, 1, 1, 1, 3, 3, 3, 12)
+OUTAGES = (1, 4, 4, 15, 45)
+CAUSES = (Cause.MANUAL, Cause.MANUAL, Cause.MANUAL, Cause.VOICE, Cause.SCREEN, Cause.AI)
+# Liveness is no part of this, and only keeps the hub's news moving.
+LIVENESS_DELAY = 1.9
+TIME_TO_REST = 4 * 3600
+# A hub's clock keeps to one date, so that a daily trigger has one occasion.
+HUB_CLOCK_ERRORS = (0, 5, 120, 120, 3 * 3600)
+PLATFORM_CLOCK_ERROR = 10
+
+
+def play(seed: int, log: Callable[[str], object] | None = None) -> Counter[str]:
+    """Gives a tally of what happened, or raises `Violation`."""
+    world = World(seed, log)
+    Scenario(world).play()
+    return world.tally
+
+
+class Scenario:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._dice = world.dice
+        self._house = House(world)
+        self._author = author = Author(world)
+        self._auditor = Auditor(world, self._house, author.scripts)
+        self._network = Network(world)
+        routines = [author.child(), *(author.routine(id, 1) for id in ("first", "second"))]
+        self._service = Service(world, self._auditor, routines, self._to_hub)
+        self._machines: dict[str, Machine] = {}
+        self._deleted: set[str] = set()
+        self._commands: dict[str, Act] = {}
+        self._numbers = count(1)
+        self._assign("hub_a")
+
+    def play(self) -> None:
+        world, dice = self._world, self._dice
+        events = {
+            self._start_by_hand: 16,
+            self._house.press: 5,
+            self._house.move_the_window: 6,
+            self._command: 3,
+            self._cancel: 3,
+            self._edit: 3,
+            self._hand_over: 0.6,
+            self._upset_a_device: 4,
+            self._turn_the_key: 1,
+            self._light_the_hubs_fuse: 9,
+            self._light_the_platforms_fuse: 4,
+            self._kill_the_hub: 3,
+            self._service.die: 1,
+            self._step_a_clock: 4,
+            self._cut_a_link: 3,
+        }
+        world.run(dice.choice((0.03, 2.5, 2.5, 2.5)))
+        if world.chance(0.25):
+            self._house.devices[DOOR].mood = Mood.STUBBORN
+        self._network.trouble = dice.choice((0, 0.04, 0.08, 0.2))
+        for event in dice.choices(list(events), list(events.values()), k=EVENTS):
+            event()
+            world.run(dice.choice(PAUSES))
+        self._come_to_rest()
+        self._auditor.close(self._deleted)
+
+    def _come_to_rest(self) -> None:
+        machines = [m for id, m in self._machines.items() if id not in self._deleted]
+        self._network.trouble, self._service.fuse.steps = 0, None
+        for machine in self._machines.values():
+            machine.fuse.steps = None
+        self._world.note("faults stop")
+        deadline, pause = self._world.now + TIME_TO_REST, 1.0
+        while not (
+            self._service.at_rest
+            and not self._network.in_flight
+            and all(machine.owes_nothing for machine in machines)
+        ):
+            if self._world.now > deadline:
+                raise Violation(Check.RESULT, "the hubs and the platform never came to rest")
+            self._world.run(pause)
+            pause *= 1.3
+
+    # The wires
+
+    def _to_hub(self, hub_id: str, message: Message, channel: Channel = Channel.RUNS) -> None:
+        self._network.carry("to hubs", message, partial(self._machines[hub_id].receive, channel))
+
+    def _from_hub(self, hub_id: str, channel: Channel, message: Message) -> None:
+        if isinstance(message, CommandAnswer):
+            self._auditor.command_answered(message, self._commands[message.id])
+        elif channel is Channel.RUNS:
+            self._network.carry("from hubs", message, partial(self._service.receive, hub_id))
+        elif isinstance(message, States):
+            stored = StatesStored(id=message.id)
+            self._world.after(LIVENESS_DELAY, lambda: self._machines[hub_id].step(stored))
+
+    # The household
+
+    def _start_by_hand(self) -> None:
+        start = Start(force=self._world.chance(0.2), cause=self._dice.choice(CAUSES))
+        routine_id = self._dice.choice(list(self._service.tables.definitions))
+        request = Requested(f"run{next(self._numbers)}", routine_id, start)
+        self._service.request(lambda visit: visit.start(request))
+
+    def _cancel(self) -> None:
+        runs = self._service.tables.runs
+        if open_runs := [id for id, entry in runs.items() if not entry.run.status.finished]:
+            self._world.note("household: cancels", id := self._dice.choice(open_runs))
+            self._service.request(lambda visit: visit.cancel(id))
+
+    def _command(self) -> None:
+        id = f"command{next(self._numbers)}"
+        act = (DOOR, self._world.chance(0.5)) if self._world.chance(0.4) else self._author.level()
+        thing, value = self._commands[id] = act
+        command = Command(
+            id=id,
+            address=thing,
+            set={LEVELS.get(thing, LOCKED): value},
+            expires_at=self._service.now() + timedelta(seconds=15),
+        )
+        self._to_hub(self._assigned.id, command, Channel.THINGS)
+
+    def _edit(self) -> None:
+        if ids := [id for id in self._service.tables.definitions if id != CHILD]:
+            self._world.note("household: edits", id := self._dice.choice(ids))
+            if self._world.chance(0.15):
+                self._service.request(lambda visit: visit.delete(id))
+            else:
+                edited = self._author.routine(id, next(self._numbers) + 1)
+                self._service.request(lambda visit: visit.save(edited))
+
+    def _hand_over(self) -> None:
+        old = self._assigned
+        if (new := "hub_b" if old.id == "hub_a" else "hub_a") in self._deleted:
+            return
+        self._world.note("household: handovers", new)
+        self._assign(new)
+        if self._world.chance(0.3):
+            self._world.note("household: hubs deleted", old.id)
+            self._deleted.add(old.id)
+            old.set_online(False)
+            self._service.deliver(lambda visit: visit.delete_hub(old.id))
+
+    def _assign(self, hub_id: str) -> None:
+        if hub_id not in self._machines:
+            self._machines[hub_id] = Machine(
+                hub_id, self._world, self._house, self._auditor, self._from_hub
+            )
+        self._assigned = self._machines[hub_id]
+        self._auditor.assignments[hub_id] += 1
+        assignment = Assignment(next(self._numbers), hub_id)
+        self._service.deliver(partial(Visit.assign, assignment=assignment))
+
+    def _turn_the_key(self) -> None:
+        self._house.turn_the_key(locked=self._world.chance(0.5))
+
+    # The faults
+
+    def _some_machine(self) -> Machine:
+        return self._dice.choice(list(self._machines.values()))
+
+    def _upset_a_device(self) -> None:
+        thing, mood = self._dice.choice([*LEVELS, DOOR, DOOR]), self._dice.choice(list(Mood))
+        self._world.note(f"faults: devices made {mood}", thing)
+        self._house.devices[thing].mood = mood
+
+    def _light_the_hubs_fuse(self) -> None:
+        self._some_machine().fuse.steps = self._dice.randrange(self._dice.choice((6, 30)))
+
+    def _light_the_platforms_fuse(self) -> None:
+        self._service.fuse.steps = self._dice.randrange(12)
+
+    def _kill_the_hub(self) -> None:
+        self._some_machine().die()
+
+    def _step_a_clock(self) -> None:
+        size = self._dice.choice((-1, 1)) * self._dice.uniform(0.5, 1)
+        if self._world.chance(0.75):
+            self._some_machine().set_clock(round(size * self._dice.choice(HUB_CLOCK_ERRORS)) * 2)
+        else:
+            self._service.clock_error = size * PLATFORM_CLOCK_ERROR
+            self._world.note("faults: platform clock steps", self._service.clock_error)
+
+    def _cut_a_link(self) -> None:
+        machine, seconds = self._some_machine(), self._dice.choice(OUTAGES)
+        if self._world.chance(0.6):
+            self._world.note("faults: internet outages", machine.id, seconds)
+            machine.set_online(False)
+            self._world.after(seconds, lambda: machine.set_online(machine.id not in self._deleted))
+        else:
+            self._world.note("faults: Zigbee2MQTT outages", machine.id, seconds)
+            machine.set_in_range(False)
+            self._world.after(seconds, lambda: machine.set_in_range(True))

@@ -1,0 +1,207 @@
+"""The routines service's real cores, in a shell that keeps its tables in memory and can be killed.
+
+Like the real one it commits and then sends, and a message that it was handling comes again.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+
+from hearthbeat_model import run_messages as wire
+from hearthbeat_model.connectors import SayOperation
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import ActionResult
+from hearthbeat_routines.core import admission, grants, installation, saving
+from hearthbeat_routines.core.compiler import Contents, compile_home
+from hearthbeat_routines.core.installation import Installation
+from hearthbeat_routines.core.lowering import Definition
+from hearthbeat_routines.core.results import Brief, Notification
+from tests.simulation.auditor import Auditor
+from tests.simulation.crashes import Fuse, Killed
+from tests.simulation.house import LAYOUT
+from tests.simulation.replies import acknowledgement
+from tests.simulation.world import NOON, Alarm, World
+
+DOWNTIMES = (*(0.2, 1, 4) * 7, 15, 15, 45, 700)
+
+
+@dataclass
+class Visit:
+    """The tables as one transaction sees them, and what it will send."""
+
+    now: datetime
+    home: Installation
+    definitions: Mapping[str, Definition]
+    contents: Contents
+    granted: grants.Grants = field(default_factory=dict)
+    runs: Mapping[str, admission.Entry] = field(default_factory=dict)
+    changed: Sequence[admission.Entry] = ()
+    notifications: Sequence[Notification] = ()
+    messages: Sequence[tuple[str, Message]] = ()
+
+    def install(self, news: installation.News) -> None:
+        before, outcome = self.home, installation.advance(self.home, self.contents, news, self.now)
+        self.home, self.messages = outcome.facts, [*self.messages, *outcome.messages]
+        self.granted = grants.revise(
+            self.granted, self.contents, in_sync=self.home.in_sync, now=self.now
+        )
+        if before.holder and installation.was_reset(before, self.home):
+            self.admit(admission.HubLost(before.holder, deleted=False))
+
+    def admit(self, news: admission.News, run_id: str = "") -> None:
+        everything = isinstance(news, admission.HubLost)
+        in_play = [e for id, e in self.runs.items() if e.due_at or id == run_id or everything]
+        briefs = {id: Brief(id, d.version, d.routine.urgent) for id, d in self.definitions.items()}
+        home = admission.Home(self.home.owner, briefs)
+        outcome = admission.advance(in_play, home, news, self.now)
+        self.runs = {**self.runs, **{entry.run.id: entry for entry in outcome.entries}}
+        self.changed = [*self.changed, *outcome.entries]
+        self.notifications = [*self.notifications, *outcome.notifications]
+        self.messages = [*self.messages, *outcome.messages]
+
+    def start(self, request: admission.Requested) -> None:
+        if self.home.obstacle(request.routine_id) is None:
+            self.admit(request)
+
+    def cancel(self, run_id: str) -> None:
+        self.admit(admission.CancelRequested(run_id), run_id)
+
+    def save(self, edited: Definition) -> None:
+        compiled = saving.save(edited, list(self.definitions.values()), LAYOUT, self.home.limits)
+        self._edit({**self.definitions, edited.id: edited}, compiled.contents)
+
+    def delete(self, id: str) -> None:
+        compiled = saving.delete(id, list(self.definitions.values()), LAYOUT, self.home.limits)
+        self._edit({k: d for k, d in self.definitions.items() if k != id}, compiled.contents)
+
+    def assign(self, assignment: installation.Assignment) -> None:
+        self.install(assignment)
+        self.admit(admission.Tick())
+
+    def delete_hub(self, hub_id: str) -> None:
+        self.install(installation.HubDeleted(hub_id))
+        self.admit(admission.HubLost(hub_id))
+
+    def sweep(self) -> None:
+        if self.home.due_at and self.home.due_at <= self.now:
+            self.install(installation.Tick())
+        self.admit(admission.Tick())
+
+    def _edit(self, definitions: Mapping[str, Definition], contents: Contents) -> None:
+        self.definitions, self.contents = definitions, contents
+        self.install(installation.Tick())
+        self.admit(admission.Tick())
+
+
+Work = Callable[[Visit], object]
+
+
+class Service:
+    def __init__(
+        self,
+        world: World,
+        auditor: Auditor,
+        definitions: Sequence[Definition],
+        downlink: Callable[[str, Message], None],
+    ) -> None:
+        self.fuse = Fuse()
+        self.clock_error = 0.0
+        self.up = True
+        self._world = world
+        self._auditor = auditor
+        self._downlink = downlink
+        self._stream: deque[Work] = deque()
+        self._alarm = Alarm(world, lambda: self.request(Visit.sweep))
+        self.tables = Visit(
+            self.now(),
+            Installation("home", installation.Place(1, "UTC", 51.5, 0)),
+            {definition.id: definition for definition in definitions},
+            compile_home(definitions, LAYOUT, wire.Limits()).contents,
+        )
+
+    @property
+    def at_rest(self) -> bool:
+        return self.up and self.tables.home.in_sync and self._next_due() is None
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(NOON + self._world.now + self.clock_error, UTC)
+
+    def request(self, work: Work) -> bool:
+        """Do it now or never, and say whether the service lived to the end of it."""
+        if self.up:
+            try:
+                self._visit(work)
+            except Killed:
+                self.die()
+        return self.up
+
+    def deliver(self, work: Work) -> None:
+        """Do it at least once."""
+        self._stream.append(work)
+        self._consume()
+
+    def receive(self, hub_id: str, data: bytes) -> None:
+        self.deliver(partial(self._hear, hub_id, wire.RUNS_UP.validate_json(data)))
+
+    def die(self) -> None:
+        if self.up:
+            self.up = False
+            self._world.note("faults: platforms killed")
+            self._world.after(self._world.dice.choice(DOWNTIMES), self._restart)
+
+    def _restart(self) -> None:
+        self.up = True
+        self.request(Visit.sweep)
+        self._consume()
+
+    def _consume(self) -> None:
+        while self._stream and self.request(self._stream[0]):
+            self._stream.popleft()
+
+    def _visit(self, work: Work) -> None:
+        visit = replace(self.tables, now=self.now(), changed=(), notifications=(), messages=())
+        work(visit)
+        self.fuse.burn()
+        self.tables = visit
+        for entry in visit.changed:
+            self._auditor.recorded(entry.run)
+        for notification in visit.notifications:
+            self._auditor.told(notification)
+        for hub_id, message in visit.messages:
+            self.fuse.burn()
+            if isinstance(message, wire.Chunk):
+                self._auditor.issued(hub_id, message)
+            self._downlink(hub_id, message)
+        self.fuse.burn()
+        if due := self._next_due():
+            self._alarm.set((due - visit.now).total_seconds())
+
+    def _next_due(self) -> datetime | None:
+        dues = [self.tables.home.due_at, *(entry.due_at for entry in self.tables.runs.values())]
+        return min(filter(None, dues), default=None)
+
+    def _hear(self, hub_id: str, message: wire.RunsUp, visit: Visit) -> None:
+        match message:
+            case wire.Receipt():
+                visit.install(installation.Received(hub_id, message))
+                visit.admit(admission.HubReady(hub_id))
+            case wire.Free():
+                visit.admit(admission.HubReady(hub_id))
+            case wire.OfferAnswer():
+                visit.admit(admission.Answered(hub_id, message))
+            case wire.RunReport():
+                visit.admit(admission.Reported(hub_id, message), message.run.id)
+            case wire.EffectRequest(operation=SayOperation(text=text)):
+                allowed = grants.allows(
+                    visit.granted, message, visit.runs.get(message.run_id), visit.now
+                )
+                result = ActionResult.CONFIRMED if allowed else ActionResult.FAILED
+                reason = None if allowed else "not_permitted"
+                answer = wire.EffectAnswer(id=message.id, result=result, reason=reason)
+                visit.messages = [(hub_id, answer)]
+                self._auditor.speech_answered(message.run_id, text)
+            case _:
+                reply = acknowledgement(message, visit.now)
+                visit.messages = [(hub_id, reply)] if reply else []
