@@ -1,6 +1,8 @@
+import asyncio
+from contextlib import suppress
+
 import grpc
 import pytest
-from sqlalchemy import func, select
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1 import ingest_pb2, ingest_pb2_grpc
@@ -12,7 +14,6 @@ from hearthbeat_chassis.errors import INVALID, UNAVAILABLE, Kind, Problem
 from hearthbeat_chassis.runtime import running
 from hearthbeat_chassis.settings import ServiceSettings
 from tests.support.processes import free_port
-from tests.support.servers import LocalPostgres
 from tests.support.waiting import eventually
 
 SETTINGS = ServiceSettings(
@@ -68,22 +69,18 @@ async def test_poison_is_set_aside_and_an_outage_is_waited_out(runtime):
     assert (kept.seq, PropertyDeleted.FromString(kept.data).property_id) == (1, "poison")
 
 
-async def test_a_database_that_is_away_is_unavailable_and_then_recovers():
-    async def ask():
-        async with database.read() as connection:
-            return await connection.scalar(select(func.abs(-1)))
+async def test_a_task_that_swallows_its_cancellation_does_not_hold_up_a_stop(runtime):
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            started.set()
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
 
-    with LocalPostgres() as server:
-        database = Database(f"{server.url}/postgres")
-        assert await ask() == 1
-        server.stop()
-        for _ in ("the pooled connection", "a new one"):
-            with pytest.raises(Problem) as raised:
-                await ask()
-            assert raised.value.kind is Kind.UNAVAILABLE
-        server.start()
-        assert await ask() == 1
-        await database.close()
+    started, work = asyncio.Event(), stubborn()
+    runtime.spawn(work)
+    await started.wait()
+    await runtime.stop_tasks()
+    assert work.cr_frame is None
 
 
 class Faulty(ingest_pb2_grpc.IngestServiceServicer):

@@ -10,9 +10,11 @@ import nats
 from google.protobuf.message import Message as Event
 from nats.aio.client import Client
 from nats.js.api import StreamConfig
+from opentelemetry.trace import SpanKind
 
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_chassis.telemetry import hop
 from hearthbeat_model.document import Message
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
@@ -70,7 +72,8 @@ class Bus:
         self._require_connection()
         subject = channel.to_hub(hub_id).replace("/", ".")
         for message in messages:
-            await self.client.publish(subject, message.encode())
+            with hop(f"send {type(message).__name__}", SpanKind.PRODUCER):
+                await self.client.publish(subject, message.encode())
 
     def _require_connection(self) -> None:
         if not self.client.is_connected:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 from google.protobuf.message import Message as Event
 from nats.aio.msg import Msg
@@ -19,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
+from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.clock_messages import Echo, EchoReply
@@ -29,10 +31,13 @@ ACK_WAIT = timedelta(seconds=10)
 MAX_UNACKNOWLEDGED = 500
 LANES = 8
 ATTEMPTS = 3
+LONGEST_SUBJECT = 1024
 RETRY_PAUSE = timedelta(milliseconds=100)
 
 log = logging.getLogger(__name__)
-_set_aside = metrics.get_meter(__name__).create_counter("hearthbeat.messages.set_aside")
+_set_aside = metrics.get_meter(__name__).create_counter(
+    "hearthbeat.messages.set_aside", description="Messages that could not be handled"
+)
 
 _Up = TypeVar("_Up")
 EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
@@ -87,6 +92,14 @@ async def consume_hubs(
     await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
 
 
+async def set_aside(bus: Bus, service: str, subject: str, payload: bytes) -> None:
+    """Keep a message that always fails where an operator can read it."""
+    # Cut to size, since a message that the broker refused would block the stream after all.
+    headers = {"Original-Subject": quote(subject)[:LONGEST_SUBJECT]}
+    await bus.store(f"set_aside.{service}", payload[:MAX_EVENT_BYTES], headers)
+    _set_aside.add(1)
+
+
 async def _consume(
     bus: Bus,
     stream: str,
@@ -132,7 +145,6 @@ async def _consume(
 async def _settle(
     bus: Bus, service: str, delivery: Msg, handle: Callable[[Msg], Awaitable[None]]
 ) -> None:
-    aside = f"set_aside.{service}.{delivery.subject}"
     for _ in range(ATTEMPTS):
         try:
             await until_available(lambda: handle(delivery))
@@ -141,7 +153,6 @@ async def _settle(
             log.exception("could not handle a message on %s", delivery.subject)
             await asyncio.sleep(RETRY_PAUSE.total_seconds())
     else:
-        await until_available(partial(bus.store, aside, delivery.data, {}))
-        _set_aside.add(1)
+        await until_available(partial(set_aside, bus, service, delivery.subject, delivery.data))
     with suppress(NatsError):  # A lost acknowledgement only means a repeat.
         await delivery.ack()

@@ -19,8 +19,9 @@ ANNOUNCED = "announced"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-# PostgreSQL's classes for a lost connection, a deadlock, a lack of resources and a shutdown.
-_PASSING_FAULTS = ("08", "25P03", "40", "53", "57")
+# PostgreSQL's codes for what is no fault of the work in hand: a lost connection, a refused login,
+# a missing or closed database, a deadlock, a lack of resources, a shutdown and a failing disk.
+_PASSING_FAULTS = ("08", "25P03", "28", "3D", "40", "53", "55000", "57", "58")
 
 
 class Instant(TypeDecorator[datetime]):

@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 import asyncpg
 from sqlalchemy import event, exc
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import create_async_engine
 
 POOL_SIZE = 15
@@ -41,6 +42,7 @@ class Postgres:
             pool_timeout=CONNECT_TIMEOUT.seconds,
         )
         event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
+        event.listen(self.engine.sync_engine, "handle_error", _leave_a_standby)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -90,3 +92,10 @@ def _replace_if_closed(connection: Any, *_: object) -> None:
     """Spares the first request after a restart, and costs no round trip."""
     if connection.driver_connection.is_closed():
         raise exc.DisconnectionError
+
+
+def _leave_a_standby(context: ExceptionContext) -> None:
+    """After a failover, a connection may lead to a server that only reads."""
+    sqlstate = getattr(context.original_exception, "sqlstate", None)
+    if sqlstate == asyncpg.ReadOnlySQLTransactionError.sqlstate:
+        context.is_disconnect = True

@@ -4,6 +4,7 @@ import json
 from contextlib import AbstractContextManager, nullcontext
 
 from opentelemetry import metrics, propagate
+from opentelemetry.trace import SpanKind
 
 from hearthbeat.routines.v1.routines_pb2 import RunChanged
 from hearthbeat_chassis import outbox
@@ -57,7 +58,7 @@ async def advance(
             visit.connection, visit.property_id, entry, visit.now, **({} if before else request)
         )
         if before is None or before.run != run:
-            with _in_trace_of_request(traces.get(run.id), run):
+            with _in_trace_of_request(traces.get(run.id), run, news):
                 await outbox.announce(visit.connection, _changed(visit.property_id, run))
             if run.status.finished and not (before and before.run.status.finished):
                 _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
@@ -73,12 +74,17 @@ def current_trace() -> str | None:
     return json.dumps(carrier) if carrier else None
 
 
-def _in_trace_of_request(trace: str | None, run: Run) -> AbstractContextManager[object]:
+def _in_trace_of_request(
+    trace: str | None, run: Run, news: admission.News
+) -> AbstractContextManager[object]:
+    """MQTT 3.1.1 has no headers, so a hub's messages rejoin the trace by the run's id."""
     if trace is None:
         return nullcontext()
+    from_hub = isinstance(news, admission.Answered | admission.Reported)
     return tracer.start_as_current_span(
         "run result" if run.status.finished else "run progress",
         propagate.extract(json.loads(trace)),
+        SpanKind.CONSUMER if from_hub else SpanKind.INTERNAL,
         attributes={"run.id": run.id, "run.status": run.status.value},
     )
 
