@@ -1,4 +1,4 @@
-"""A roll call over a real three-node cluster."""
+"""Faults of the broker and of replicas that shut only some devices out."""
 
 import signal
 from contextlib import ExitStack, suppress
@@ -6,9 +6,10 @@ from contextlib import ExitStack, suppress
 import nats
 import pytest
 
-from hearthbeat_ingest import broker_config, nodes
+from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
+from hearthbeat_ingest import broker_config, nodes, ticks
 from hearthbeat_ingest.nodes import NoAnswer, Nodes
-from tests.ingest.rig import Broker, ingest
+from tests.ingest.rig import Broker, Firmware, ingest
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
 
@@ -66,3 +67,33 @@ async def test_a_roll_call_covers_every_node_and_fails_while_one_is_frozen(
         finally:
             cluster[2].process.kill()
         assert await eventually(present) == set(ids[:2])
+
+
+async def test_a_connection_that_came_before_ingest_is_not_left_waiting(tmp_path, monkeypatch):
+    monkeypatch.setattr(broker_config, "AUTH_TIMEOUT_SECONDS", 3600)
+    database_url = f"sqlite:///{tmp_path}/db"
+    with Broker(tmp_path) as broker:
+        async with ingest(broker, database_url) as rig:
+            mqtt = await rig.add()
+        async with await nats.connect(broker.system_url) as system:
+            questions = await system.subscribe("$SYS.REQ.USER.AUTH")
+            await system.flush()
+            early = Firmware(broker.mqtt_port, mqtt)
+            await questions.next_msg(60)
+        async with ingest(broker, database_url):
+            await eventually(lambda: early.ended)
+
+
+async def test_the_time_of_a_frozen_replica_is_a_gap(broker, tmp_path):
+    async def gaps():
+        return (await rig.stub.ListGaps(ListGapsRequest())).gaps
+
+    async with ingest(broker, f"sqlite:///{tmp_path}/db") as rig:
+        await rig.online()
+        async with await nats.connect(broker.system_url) as frozen:
+            unanswered = await frozen.subscribe(f"{ticks.REPLICAS_SUBJECT}.frozen")
+            await frozen.flush()
+            await rig.bus.publish(ticks.REPLICAS_SUBJECT, b"frozen")
+            for _ in range(5):  # These take longer than ticks may be apart.
+                await unanswered.next_msg(60)
+        await eventually(gaps, interval=0.3)

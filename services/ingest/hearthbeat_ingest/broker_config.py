@@ -45,6 +45,9 @@ def broker_config(
         "server_name": server_name,
         "listen": listen,
         "max_payload": MAX_PAYLOAD_BYTES,
+        # A frozen replica or node keeps its share of the work until it has missed two of these.
+        # MQTT clients are not pinged.
+        "ping_interval": "5s",
         # The default of two minutes loses acknowledged writes in a power cut, and "always" would
         # wait for the disk on every heartbeat.
         "jetstream": {"store_dir": store_dir, "sync_interval": "1s"},

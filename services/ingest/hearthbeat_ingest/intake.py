@@ -13,9 +13,9 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import metrics, streams
+from hearthbeat_ingest import metrics, poison, streams
 from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
-from hearthbeat_ingest.store import agenda, batches, hearing
+from hearthbeat_ingest.store import agenda, hearing
 from hearthbeat_ingest.streams import Stream
 from hearthbeat_ingest.ticks import Ticker
 
@@ -56,8 +56,7 @@ class Intake:
         try:
             pulled = await self._pull_all()
             if pulled:
-                async with self._database.write() as connection:
-                    count = await batches.commit(connection, pulled)
+                count = await poison.commit(self._database, self._bus, pulled)
             async with self._database.read() as connection:
                 due = await agenda.due(connection, time.time())
         except Problem:
@@ -68,8 +67,7 @@ class Intake:
         self._ticker.report(fit=True)
         self._on_due(due)
         metrics.MESSAGES.add(count)
-        if due.heard_to:
-            metrics.LAG.set(max(0.0, time.time() - due.heard_to))
+        metrics.LAG.heard_to = due.heard_to
         if any(batch.backlog for batch in pulled):
             return timedelta()
         if time.monotonic() < self._expecting_until:

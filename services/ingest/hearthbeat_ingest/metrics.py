@@ -1,11 +1,29 @@
 """What ingest measures. Nothing here has a label per device."""
 
+import time
+from collections.abc import Iterator
+
 from opentelemetry import metrics
 
 _meter = metrics.get_meter("hearthbeat_ingest")
 
-LAG = _meter.create_gauge(
-    "hearthbeat.ingest.lag", "s", "How far the platform's hearing is behind the present"
+
+class _Lag:
+    """Worked out at each export, so that it goes on growing while the intake is stuck."""
+
+    heard_to = 0.0
+
+    def observe(self, _: metrics.CallbackOptions) -> Iterator[metrics.Observation]:
+        if self.heard_to:
+            yield metrics.Observation(max(0.0, time.time() - self.heard_to))
+
+
+LAG = _Lag()
+_meter.create_observable_gauge(
+    "hearthbeat.ingest.lag",
+    [LAG.observe],
+    "s",
+    "How far the platform's hearing is behind the present",
 )
 MESSAGES = _meter.create_counter("hearthbeat.ingest.messages", description="Messages read")
 DROPPED = _meter.create_counter(

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -18,6 +19,8 @@ TIMEOUT = timedelta(seconds=3)
 PAGE = 16384
 # For the same reason, one whole roll call is cheaper than many questions.
 MOST_ASKED_SINGLY = 8
+# The account that holds a connection until the callout has answered.
+NOT_ADMITTED = "$G"
 
 
 class NoAnswer(Exception):
@@ -40,20 +43,31 @@ class RollCall:
     sessions: list[OpenSession]
 
 
+@dataclass(frozen=True)
+class Census:
+    # On the broker's clock.
+    at: float
+    nodes: frozenset[str]
+    # Of our own connection, until then.
+    reconnects: int
+
+
 class Nodes:
     def __init__(self, system: Client) -> None:
         self._system = system
 
+    @property
+    def reconnects(self) -> int:
+        return self._system.stats["reconnects"]
+
     async def roll_call(self, device_ids: Sequence[str] = ()) -> RollCall:
         """Ask every node for the open sessions of these devices, or of all."""
         singly = device_ids if 0 < len(device_ids) <= MOST_ASKED_SINGLY else [""]
-        try:
-            nodes = await self._find_all()
+        nodes = (await self.census()).nodes
+        with _silence_as_no_answer():
             answers = await asyncio.gather(
                 *(self._list(node, device_id) for node in nodes for device_id in singly)
             )
-        except (TimeoutError, NatsError) as error:
-            raise NoAnswer(repr(error)) from error
         wanted = set(device_ids)
         sessions = [
             session
@@ -64,43 +78,71 @@ class Nodes:
         return RollCall(min(answer.at for answer in answers), sessions)
 
     async def close(self, session: OpenSession) -> None:
-        order = json.dumps({"cid": session.connection}).encode()
-        await self._system.request(
-            f"$SYS.REQ.SERVER.{session.node}.KICK", order, TIMEOUT.total_seconds()
-        )
+        await self._system.request(*_kick(session.node, session.connection), TIMEOUT.seconds)
 
-    async def _find_all(self) -> list[str]:
+    async def turn_away_waiting(self, census: Census) -> int:
+        """Close the connections that have waited to be admitted since before the census."""
+        count = 0
+        with _silence_as_no_answer():
+            for node in census.nodes:
+                for entry in (await self._connections(node, acc=NOT_ADMITTED))[1]:
+                    if broker_time(entry["start"]) < census.at:
+                        await self._system.publish(*_kick(node, entry["cid"]), "ingest.unheard")
+                        count += 1
+        return count
+
+    async def census(self) -> Census:
         """Collect answers until every node that any of them has a route to has answered."""
-        inbox = await self._system.subscribe(self._system.new_inbox())
+        if not self._system.is_connected:
+            raise NoAnswer("there is no connection")
+        reconnects = self.reconnects
         answered: dict[str, str] = {}
         expected: set[str] = set()
-        try:
-            await self._system.publish("$SYS.REQ.SERVER.PING.STATSZ", reply=inbox.subject)
-            while not answered or not expected <= answered.keys():
-                answer = json.loads((await inbox.next_msg(TIMEOUT.total_seconds())).data)
-                answered[answer["server"]["name"]] = answer["server"]["id"]
-                routes = answer["statsz"].get("routes", [])
-                expected.update(route["name"] for route in routes if "name" in route)
-        finally:
-            await inbox.unsubscribe()
-        return list(answered.values())
+        with _silence_as_no_answer():
+            inbox = await self._system.subscribe(self._system.new_inbox())
+            try:
+                await self._system.publish("$SYS.REQ.SERVER.PING.STATSZ", reply=inbox.subject)
+                while not answered or not expected <= answered.keys():
+                    answer = json.loads((await inbox.next_msg(TIMEOUT.total_seconds())).data)
+                    answered[answer["server"]["name"]] = answer["server"]["id"]
+                    routes = answer["statsz"].get("routes", [])
+                    expected.update(route["name"] for route in routes if "name" in route)
+            finally:
+                await inbox.unsubscribe()
+        at = broker_time(answer["server"]["time"])
+        return Census(at, frozenset(answered.values()), reconnects)
 
     async def _list(self, node: str, device_id: str) -> RollCall:
+        at, entries = await self._connections(node, acc=ACCOUNT, mqtt_client=device_id, auth=True)
+        sessions = [
+            OpenSession(entry["mqtt_client"], node, entry["cid"], entry.get("authorized_user", ""))
+            for entry in entries
+        ]
+        return RollCall(at, sessions)
+
+    async def _connections(self, node: str, **question: object) -> tuple[float, list[Any]]:
+        """Give the node's time, and its MQTT connections."""
         pages: list[Any] = []
         while not pages or len(pages[-1]["connections"]) == PAGE:
             # Pages overlap, since each session that ends meanwhile moves the later ones forward.
             offset = len(pages) * (PAGE - PAGE // 16)
-            question = {"acc": ACCOUNT, "mqtt_client": device_id, "auth": True}
             answer = await self._system.request(
                 f"$SYS.REQ.SERVER.{node}.CONNZ",
                 json.dumps({**question, "offset": offset, "limit": PAGE}).encode(),
                 TIMEOUT.total_seconds(),
             )
             pages.append(json.loads(answer.data)["data"])
-        sessions = [
-            OpenSession(entry["mqtt_client"], node, entry["cid"], entry.get("authorized_user", ""))
-            for page in pages
-            for entry in page["connections"]
-            if "mqtt_client" in entry
-        ]
-        return RollCall(broker_time(pages[0]["now"]), sessions)
+        entries = [each for page in pages for each in page["connections"] if "mqtt_client" in each]
+        return broker_time(pages[0]["now"]), entries
+
+
+def _kick(node: str, connection: int) -> tuple[str, bytes]:
+    return f"$SYS.REQ.SERVER.{node}.KICK", json.dumps({"cid": connection}).encode()
+
+
+@contextmanager
+def _silence_as_no_answer() -> Iterator[None]:
+    try:
+        yield
+    except (TimeoutError, NatsError) as error:
+        raise NoAnswer(repr(error)) from error

@@ -24,6 +24,7 @@ from hearthbeat_ingest.store import agenda, hearing
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.ticks import Ticker
 from hearthbeat_ingest.tokens import Signer
+from hearthbeat_ingest.watch import Watch
 
 FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
 # Workers are woken when something is due, and the intake by each tick. This is only a backstop.
@@ -55,6 +56,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         }
         runtime.spawn(callout.run())
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
+        runtime.spawn(Watch(Nodes(system), ticker).run())
         runtime.spawn(ticker.run(intake.wake.set))
         runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
         runtime.spawn(consume_events(runtime.bus, "ingest", handlers))

@@ -10,6 +10,7 @@ from datetime import timedelta
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
 
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_ingest.streams import Stream
@@ -33,6 +34,11 @@ class Ticker:
         self._name = new_id("ingest")
         self._others: dict[str, float] = {}
         self._fit_at = -math.inf
+        self._vouched_until = -math.inf
+
+    def vouch(self, seconds: float) -> None:
+        """Devices can reach every node and every replica."""
+        self._vouched_until = time.monotonic() + seconds
 
     def report(self, *, fit: bool) -> None:
         self._fit_at = time.monotonic() if fit else -math.inf
@@ -40,18 +46,32 @@ class Ticker:
     def own_streams(self) -> Sequence[Stream]:
         """Replicas may briefly disagree. That delays a stream or reads it twice, and no worse."""
         recently = time.monotonic() - GONE_AFTER
-        self._others = {name: at for name, at in self._others.items() if at > recently}
-        replicas = sorted({self._name, *self._others})
+        replicas = sorted(
+            {self._name, *(name for name, at in self._others.items() if at > recently)}
+        )
         return self._streams[replicas.index(self._name) :: len(replicas)]
 
+    async def any_is_frozen(self) -> bool:
+        """Whether a replica has gone quiet while the broker still holds its connection."""
+        recently = time.monotonic() - GONE_AFTER
+        for name in [name for name, at in self._others.items() if at <= recently]:
+            try:
+                await self._system.request(f"{REPLICAS_SUBJECT}.{name}", timeout=INTERVAL)
+            except NoRespondersError:
+                del self._others[name]
+            except NatsError:
+                return True
+        return False
+
     async def run(self, on_tick: Callable[[], None]) -> None:
+        await self._system.subscribe(f"{REPLICAS_SUBJECT}.{self._name}", cb=_answer)
         await self._nats.subscribe(REPLICAS_SUBJECT, cb=self._meet)
         while True:
             fit = time.monotonic() - self._fit_at < UNFIT_AFTER
             if fit and self._nats.is_connected and self._system.is_connected:
                 with suppress(NatsError):  # A tick that is lost is what a gap is made of.
                     await self._nats.publish(REPLICAS_SUBJECT, self._name.encode())
-                    for stream in self._streams:
+                    for stream in self._streams if time.monotonic() < self._vouched_until else ():
                         await self._nats.publish(stream.tick_subject)
             await asyncio.sleep(STORING)
             on_tick()
@@ -59,3 +79,7 @@ class Ticker:
 
     async def _meet(self, message: Msg) -> None:
         self._others[message.data.decode()] = time.monotonic()
+
+
+async def _answer(message: Msg) -> None:
+    await message.respond(b"")

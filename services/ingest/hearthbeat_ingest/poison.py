@@ -1,0 +1,46 @@
+"""Commits batches around a message that cannot be stored, so that it never blocks its stream."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis.consumers import set_aside
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_ingest.feed import Batch
+from hearthbeat_ingest.store import batches
+
+UNREADABLE = b"?"
+
+log = logging.getLogger(__name__)
+
+
+async def commit(database: Database, bus: Bus, pulled: Sequence[Batch]) -> int:
+    """Halve whatever fails, until one message is left to blame. An outage is passed on."""
+    try:
+        async with database.write() as connection:
+            return await batches.commit(connection, pulled)
+    except Problem:
+        raise
+    except Exception:
+        batch, *others = pulled
+        first, *rest = batch.deliveries
+        if not others and not rest:
+            if first.subject == batch.stream.tick_subject:
+                raise  # A tick holds nothing, so the fault is in no message.
+            log.exception("Could not store a message on %.200r", first.subject)
+
+    if others:
+        parts = list(pulled)
+    elif rest:
+        middle = len(batch.deliveries) // 2
+        halves = batch.deliveries[:middle], batch.deliveries[middle:]
+        parts = [replace(batch, deliveries=half) for half in halves]
+    elif first.payload != UNREADABLE:
+        await set_aside(bus, "ingest", first.subject, first.payload)
+        # Without its content, it still shows that the device is alive.
+        parts = [replace(batch, deliveries=[first._replace(payload=UNREADABLE)])]
+    else:
+        return 1  # The next tick takes the position past it.
+    return sum([await commit(database, bus, [part]) for part in parts])

@@ -1,0 +1,57 @@
+"""Watches for faults that shut some devices out while the streams still flow.
+
+A broker node that freezes or dies takes its devices with it, and a replica that freezes sits on its
+share of the questions about who may connect. Ticks are withheld meanwhile, which makes a gap.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from hearthbeat_ingest.nodes import Census, NoAnswer, Nodes
+from hearthbeat_ingest.ticks import Ticker
+
+INTERVAL = timedelta(seconds=1).total_seconds()
+# A look that finds all well vouches for this long.
+GOOD_FOR = timedelta(seconds=2.5).total_seconds()
+# For the other nodes to elect leaders, without which they admit nobody.
+TAKEOVER = timedelta(seconds=10).total_seconds()
+
+log = logging.getLogger(__name__)
+
+
+class Watch:
+    def __init__(self, nodes: Nodes, ticker: Ticker) -> None:
+        self._nodes = nodes
+        self._ticker = ticker
+        self._last: Census | None = None
+        self._settled_at = -math.inf
+        self._changed = False
+        ticker.vouch(GOOD_FOR)
+
+    async def run(self) -> None:
+        while True:
+            with suppress(NoAnswer):
+                await self._look_at_nodes()
+                if time.monotonic() > self._settled_at and not await self._ticker.any_is_frozen():
+                    self._ticker.vouch(GOOD_FOR)
+            await asyncio.sleep(INTERVAL)
+
+    async def _look_at_nodes(self) -> None:
+        last, changed, self._changed = self._last, self._changed, False
+        # The broker never repeats a question that no replica was there to hear.
+        if last and changed and (count := await self._nodes.turn_away_waiting(last)):
+            log.info("%d connections that came too early were told to try again", count)
+        if last and len(last.nodes) == 1 and last.reconnects == self._nodes.reconnects:
+            return  # The ticks speak for a lone node.
+        self._last = census = await self._nodes.census()
+        self._changed = not last or (last.nodes, last.reconnects) != (
+            census.nodes,
+            census.reconnects,
+        )
+        if last and len(last.nodes) > 1 and last.nodes - census.nodes:
+            log.warning("A broker node has gone; %d are left", len(census.nodes))
+            self._settled_at = time.monotonic() + TAKEOVER
