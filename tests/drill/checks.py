@@ -18,9 +18,12 @@ def live_devices_offline(record: Record) -> Iterator[str]:
 
 
 def dead_devices_not_offline(record: Record) -> Iterator[str]:
+    told = {notification.home for notification in record.notifications}
     for id in record.killed:
         if (status := record.last_status.get(id)) != "offline":
             yield f"{id} was killed at {_clock(record.deaths[id][-1].start)}, and reads {status}"
+        elif record.homes[id] not in told:
+            yield f"{id} reads offline, and its household was not told"
 
 
 def repeated_writes(record: Record) -> Iterator[str]:

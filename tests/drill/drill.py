@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -107,7 +107,8 @@ class Drill:
                 waiting.remove(id)
             return True
 
-        await eventually(all_told, PATIENCE_SECONDS, 1)
+        with suppress(AssertionError):  # The checks will name them.
+            await eventually(all_told, PATIENCE_SECONDS, 1)
 
 
 @asynccontextmanager

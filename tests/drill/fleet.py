@@ -11,10 +11,9 @@ from tests.drill.record import Death, Record
 from tests.support import swarm
 from tests.support.platform import LONDON
 
-# The defaults are 270 s, 90 s and 60 s. A shorter grace is the harder test, and a quicker one.
+# The defaults are 270 s and 90 s. A shorter grace is the harder test, and a quicker one.
 GRACE_SECONDS = 30
 BEAT_SECONDS = 8
-KEEPALIVE_SECONDS = 8
 DEVICES_PER_HOME = 100
 # Firmware that only pings, and lives by the roll call.
 ONE_SILENT_IN = 5
@@ -55,7 +54,7 @@ async def connected(
     homes = await asyncio.gather(*map(home_of, [*sizes, *[1] * doomed]))
     registered = [device for home in homes for device in home]
     async with (
-        swarm.swarm((each["mqtt"] for each in registered), ports, KEEPALIVE_SECONDS) as devices,
+        swarm.swarm((each["mqtt"] for each in registered), ports) as devices,
         asyncio.TaskGroup() as tasks,
     ):
         beating = [d for d, each in zip(devices, registered, strict=True) if each["kind"] != "node"]

@@ -11,6 +11,7 @@ import httpx
 
 from tests.drill.installation import Installation
 from tests.drill.parts import PATIENCE_SECONDS
+from tests.support.waiting import eventually
 
 Json = dict[str, Any]
 
@@ -48,6 +49,19 @@ class Gateways(httpx.AsyncClient):
     async def create(self, path: str, body: Json) -> Any:
         async with self._turns:
             return await self.call("POST", path, body)
+
+    async def create_once(self, path: str, body: Json) -> str:
+        """Gives its id. A 503 may have been carried out, so this looks before each attempt."""
+
+        async def made() -> list[str]:
+            found = [each["id"] for each in await self.items(path) if each["name"] == body["name"]]
+            if not found:
+                answer = await self.post(random.choice(self._urls) + path, json=body)
+                assert answer.status_code in (201, 409, 503), answer.text
+                return [answer.json()["id"]] if answer.is_success else []
+            return found
+
+        return str((await eventually(made, PATIENCE_SECONDS, 3))[0])
 
     async def items(self, path: str) -> list[Json]:
         found: list[Json] = []

@@ -71,7 +71,8 @@ async def household(
     api: Gateways, record: Record, folder: Path, number: int, mqtt_port: int
 ) -> AsyncIterator[Household]:
     home = (await api.create("/properties", {"name": f"Home {number}", **LONDON}))["id"]
-    hub = await api.create(f"/properties/{home}/devices", {"name": "Hub", "kind": "hub"})
+    hub = await api.create_once(f"/properties/{home}/devices", {"name": "Hub", "kind": "hub"})
+    password = (await api.call("POST", f"/devices/{hub}/credentials"))["mqtt"]["password"]
     devices = [*map(house_devices.plug, PLUGS), house_devices.remote("remote")]
     simulated = house.House(devices, strict=number % 2 == 0)
 
@@ -81,7 +82,7 @@ async def household(
 
     async def routine(name: str, do: list[Json], when: list[Json]) -> str:
         body = {"name": name, "do": do, "when": when}
-        return str((await api.create(f"/properties/{home}/routines", body))["id"])
+        return await api.create_once(f"/properties/{home}/routines", body)
 
     def toggle(plug: str) -> Json:
         return {"kind": "thing", "thingId": things[plug], "set": TOGGLE}
@@ -92,7 +93,7 @@ async def household(
     with servers.mosquitto(folder) as port:
         env = {
             "HEARTHBEAT_DATA": str(folder / f"hub-{number}"),
-            "HEARTHBEAT_PLATFORM": f"mqtt://{hub['id']}:{hub['mqtt']['password']}@127.0.0.1:{mqtt_port}",
+            "HEARTHBEAT_PLATFORM": f"mqtt://{hub}:{password}@127.0.0.1:{mqtt_port}",
             "HEARTHBEAT_ZIGBEE2MQTT": f"mqtt://127.0.0.1:{port}",
         }
         with Process(f"hub-{number}", folder, [*HEARTHBEAT, "hub"], env) as process:
@@ -100,14 +101,12 @@ async def household(
                 serving = tasks.create_task(house.serve(simulated, env["HEARTHBEAT_ZIGBEE2MQTT"]))
                 await process.start()
                 things = await eventually(endpoints, PATIENCE_SECONDS, 0.5)
-                record.homes |= dict.fromkeys([hub["id"], *things.values()], home)
+                record.homes |= dict.fromkeys([hub, *things.values()], home)
                 await api.call("POST", f"/properties/{home}/refresh")
                 steps = [toggle(BY_HAND), {"kind": "wait", "seconds": 1}, toggle(AFTER_WAIT)]
                 press = {"kind": "button", "thingId": things["remote"], "action": "single"}
                 manual = await routine("By hand", steps, [])
                 button = await routine("By button", [toggle(BY_BUTTON)], [press])
                 await eventually(is_installed, PATIENCE_SECONDS, 0.5)
-                yield Household(
-                    api, record, home, hub["id"], process, simulated, things, manual, button
-                )
+                yield Household(api, record, home, hub, process, simulated, things, manual, button)
                 serving.cancel()

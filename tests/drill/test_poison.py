@@ -1,0 +1,28 @@
+"""A message that ingest's database always refuses."""
+
+import asyncpg
+import pytest
+
+from hearthbeat_chassis.bus import SET_ASIDE
+from tests.ingest.rig import Broker, ingest
+
+
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+async def test_it_is_set_aside_and_the_rest_of_its_batch_is_stored(tmp_path, database_url):
+    with Broker(tmp_path) as broker:
+        async with ingest(broker, database_url) as rig:
+            connection = await asyncpg.connect(database_url)
+            await connection.execute("ALTER TABLE devices ADD CHECK (telemetry NOT LIKE '%bane%')")
+            await connection.close()
+            before, poisoner, after = [await rig.add() for _ in range(3)]
+            firmware = [await rig.connect(mqtt) for mqtt in (before, poisoner, after)]
+            for each, payload in zip(firmware, ("{}", '{"bane":1}', "{}"), strict=True):
+                each.say("telemetry", payload)
+            for mqtt in (before, poisoner, after):
+                await rig.until(mqtt, "online")
+
+            kept = await rig.bus.jetstream().get_last_msg(SET_ASIDE, "set_aside.ingest")
+            assert kept.data == b'{"bane":1}'
+            assert kept.headers["Original-Subject"].endswith(f".{poisoner.client_id}.telemetry")
+            firmware[1].say("telemetry", '{"well":1}')
+            await rig.until(poisoner, lambda device: "well" in str(device))
