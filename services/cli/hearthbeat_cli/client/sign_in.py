@@ -32,7 +32,7 @@ class Login(Message):
         url, token = self.url, self.token
         if self.data:
             if not (url := local.announced(self.data) or ""):
-                text = f"Hearthbeat is not running in {self.data}. Start it with: hearthbeat up"
+                text = f"Hearthbeat is not running in {self.data}. Start it, or sign in elsewhere."
                 raise Stop(Exit.UNREACHABLE, "unreachable", text)
             try:
                 token = (self.data / ADMIN_TOKEN).read_text("utf-8-sig").strip()
@@ -63,6 +63,8 @@ def login(
         raise Stop(Exit.BAD_INPUT, "usage", "Give an address or --data, and not both.")
     if url:
         new = _new_session(*_address(url), email)
+    elif home and not (data or email) and (saved := _saved()):
+        new = saved
     else:
         new = Login(data=data.expanduser().resolve()) if data else _on_this_machine()
         if email:

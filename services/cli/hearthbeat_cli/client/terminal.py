@@ -1,5 +1,6 @@
 """All that the commands print. Text is never read as markup, and cannot steer the terminal."""
 
+import io
 import json
 import re
 import sys
@@ -43,6 +44,8 @@ class Terminal:
 
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # For a locale that lacks a mark or a name.
         self._console = Console(width=None if sys.stdout.isatty() else _NO_WRAPPING)
 
     def data(self, value: object) -> None:

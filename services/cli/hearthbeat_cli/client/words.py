@@ -15,6 +15,7 @@ _MARKS = {
         ("✓", "green", "succeeded confirmed already_satisfied"),
         ("✗", "bold red", "offline failed jammed cannot_run"),
         ("?", "yellow", "not_heard_from not_checked unconfirmed"),
+        ("~", "", "changed"),
         ("…", "cyan", "queued running under_way"),
     )
     for word in words.split()

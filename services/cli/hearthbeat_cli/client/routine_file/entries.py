@@ -1,5 +1,6 @@
 """Reading one trigger, condition or step."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -52,7 +53,11 @@ def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
 
 
 def validated(
-    shape: type[_Model], values: Mapping[str, object], whole: Node, parts: Mapping[str, Node]
+    shape: type[_Model],
+    values: Mapping[str, object],
+    whole: Node,
+    parts: Mapping[str, Node],
+    keys: Mapping[str, str],
 ) -> _Model:
     try:
         return shape.model_validate(values)
@@ -65,7 +70,7 @@ def validated(
     if fault["type"] == "missing":
         why = "is missing"
     why = why.replace("thingId or roomId", "thing or room")
-    raise parts.get(field, whole).fault(f"{key_of(field) or 'This'} {why}.")
+    raise parts.get(field, whole).fault(f"{keys.get(field, 'This')} {why}.")
 
 
 @dataclass(frozen=True)
@@ -82,8 +87,9 @@ class EntryReader:
         name, parts = _split(section, node)
         kind = KINDS[section][name]
         values: dict[str, Any] = {"kind": name}
-        for field in (it for it in keys_of(kind.model) if it in parts):
-            part, key = parts[field], name if field == kind.main else key_of(field)
+        keys = {it: name if it == kind.main else key for it, key in keys_of(kind.model).items()}
+        for field in (it for it in keys if it in parts):
+            part, key = parts[field], keys[field]
             thing = self.things.get(values.get("thingId") or "")
             if field.endswith("Ids"):
                 values[field] = [self._id(field, it, key) for it in part.items()]
@@ -97,7 +103,7 @@ class EntryReader:
                 values[field] = fields.tested(part, values.get("field", ""), thing)
             else:
                 values[field] = simple(kind.model, field, part, key)
-        entry = validated(kind.model, values, node, parts)
+        entry = validated(kind.model, values, node, parts, keys)
         if entry not in self.saved:
             self._check_things(entry, parts)
         return entry
@@ -162,9 +168,18 @@ def _split(section: str, node: Node) -> tuple[str, dict[str, Node]]:
         name = typed.word(value, "kind", kinds).lower()
     elif (main := kinds[name].main) and not (value.is_map and name not in ("notify", "say")):
         pairs.insert(0, (Node(key.line, main), value))
+    elif span := re.fullmatch(
+        r"([^-–]+?)(?:[-–]| to )([^-–]+)", value.content if isinstance(value.content, str) else ""
+    ):
+        ends = zip(("after", "before"), span.groups(), strict=True)
+        pairs += ((Node(key.line, end), Node(value.line, text)) for end, text in ends)
     elif value.content is not None:
         pairs += value.pairs("time: {after: 22:00, before: 6:00}" if main is None else name)
-    return name, by_key(pairs, keys_of(kinds[name].model), f"a {name} {noun}")
+    own = keys_of(kinds[name].model)
+    for key, _ in pairs:
+        if (other := squeezed(key.text("A key"))) in kinds and other not in (*own, *own.values()):
+            raise key.fault(f"{other} starts another {noun}. Is a dash missing?")
+    return name, by_key(pairs, own, f"a {name} {noun}")
 
 
 def _ids(entry: Document) -> list[str]:
@@ -175,4 +190,4 @@ def _ids(entry: Document) -> list[str]:
 def _require(thing: Thing | None, one_of: Collection[str], node: Node) -> None:
     if thing and set(one_of).isdisjoint(thing.capabilities):
         has = listed(thing.capabilities, "and")
-        raise node.fault(f"{quoted(thing.name)} is no {listed(one_of)}. It is a {has}.")
+        raise node.fault(f"{quoted(thing.name)} is a {has}, not a {listed(one_of)}.")

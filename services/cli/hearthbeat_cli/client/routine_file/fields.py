@@ -1,13 +1,18 @@
 """A step's `set` and a test's `field` and `value`, read in the light of what the thing can do."""
 
 from collections.abc import Collection
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
 
 from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import typed
 from hearthbeat_cli.client.routine_file.tree import Node, squeezed
-from hearthbeat_model.spelling import is_known_field, is_not_a_number, tested_value
+from hearthbeat_model.spelling import TestedField, is_known_field, tested_value
 from hearthbeat_model.state import SETTABLE, Value, capability_of
+
+_TESTED_FIELD = TypeAdapter(TestedField)
 
 
 def wanted(node: Node, thing: Thing | None) -> dict[str, Value]:
@@ -38,16 +43,17 @@ def tested_field(node: Node, thing: Thing | None) -> str:
     """A sensor may report any field, so a whole name is taken as it is."""
     text = node.text("field")
     if "." in text:
-        return text
+        with suppress(ValidationError):
+            return _TESTED_FIELD.validate_python(text)
     return _among(node, (), reported(thing) if thing else ())
 
 
 def tested(node: Node, field: str, thing: Thing | None) -> Value:
     text = node.text("value")
     guessed = typed.guess(text)
-    if known := next((it for it in (field, field.lower()) if is_known_field(it)), None):
+    if is_known_field(field):
         try:
-            return tested_value(known, guessed, ordered=not is_not_a_number(known))
+            return tested_value(field, guessed, ordered=False)
         except ValueError:
             return text
     # A sensor whose reading is a word may well say `off`.

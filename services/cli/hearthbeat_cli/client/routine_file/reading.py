@@ -168,7 +168,7 @@ def _routine(id: str, head: _Head, reader: EntryReader, findings: _Findings) -> 
                 values[key] = simple(Routine, key, node, key)
     if len(findings.faults) == earlier:
         with findings.noting():
-            return Wanted(id, validated(Routine, values, head.node, head.parts), lines)
+            return Wanted(id, validated(Routine, values, head.node, head.parts, _KEYS), lines)
     return None
 
 

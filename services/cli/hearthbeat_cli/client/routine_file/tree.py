@@ -90,7 +90,7 @@ def parse(content: bytes) -> list[Node]:
     try:
         documents = list(yaml.compose_all(content))
     except MarkedYAMLError as error:
-        raise _syntax_fault(error) from None
+        raise _syntax_fault(error, content) from None
     except ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise Fault(line, f"This is not plain text ({error.reason}). Save it as UTF-8.") from None
@@ -105,7 +105,9 @@ def parse(content: bytes) -> list[Node]:
             raise Fault(line, "Text that starts with ! needs quotes.")
         line = node.start_mark.line + 1
         if isinstance(node, ScalarNode):
-            return Node(line, node.value, bool(node.style))
+            # Pasting from a web page brings no-break spaces. Quotes keep one that is meant.
+            text = node.value if node.style else node.value.replace("\xa0", " ")
+            return Node(line, text, bool(node.style))
         if not isinstance(node, MappingNode):
             return Node(line, [convert(item, line, depth + 1) for item in node.value])
         pairs = (
@@ -127,12 +129,14 @@ def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:
     return tuple(own)
 
 
-def _syntax_fault(error: MarkedYAMLError) -> Fault:
+def _syntax_fault(error: MarkedYAMLError, content: bytes) -> Fault:
     problem = str(error.problem or error.context).partition("\n")[0]
     mark = error.problem_mark
     # An unclosed quote or bracket is noticed only where the text goes wrong.
     unclosed = any(word in str(error.context) for word in ("quoted", "flow", "simple key"))
     if unclosed and error.context_mark:
         mark = error.context_mark
-    hint = "Indent with spaces." if "\\t" in problem else f"Check the indentation. {_QUOTE}"
+    hint = f"Check the indentation. {_QUOTE}"
+    if "\\t" in problem or "\xa0".encode() in content:
+        hint = "Use plain spaces, and no tabs or no-break spaces."
     return Fault(mark.line + 1 if mark else 1, f"This is not YAML: {problem}. {hint}")

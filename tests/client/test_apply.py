@@ -1,0 +1,203 @@
+"""`routine export` and `routine apply`, against `hearthbeat up --demo`."""
+
+import json
+import os
+import pty
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from hearthbeat_model import routine as model
+from tests.support.waiting import wait_for
+
+ROOT = Path(__file__).parents[2]
+NOTHING = "Nothing to change.\n"
+
+
+@pytest.fixture(autouse=True)
+def no_routines(user):
+    user.apply("routines: []", "--prune")
+
+
+def saved(platform):
+    return {it["name"]: it for it in platform.api.items(f"/properties/{platform.home}/routines")}
+
+
+def versions(platform):
+    routines = platform.api.items(f"/properties/{platform.home}/routines")
+    return {it["id"]: it["version"] for it in routines}
+
+
+def create(platform, name, *do, **rest):
+    body = {"name": name, "do": do or [{"kind": "wait", "seconds": 1}], **rest}
+    return platform.api.call("POST", f"/properties/{platform.home}/routines", body)["id"]
+
+
+@pytest.fixture(scope="module")
+def ids(platform):
+    api, home = platform.api, f"/properties/{platform.home}"
+    app = api.call("POST", "/developer-apps", {"name": "Alarm"})
+    api.call("PUT", f"{home}/connectors/{app['id']}")
+    alarm = {"endpoints": [{"address": "a", "name": "Alarm", "capabilities": ["security"]}]}
+    api.call("PUT", f"/developer/v1{home}/endpoints", alarm, auth=tuple(app["live"].values()))
+    return {
+        it["name"]: it["id"]
+        for path in ("rooms", "endpoints")
+        for it in api.items(f"{home}/{path}")
+    }
+
+
+def of_every_kind(ids, child):
+    def state(name, field, value, **rest):
+        return {"kind": "state", "thingId": ids[name], "field": field, "value": value, **rest}
+
+    presence = {"kind": "presence", "is": "vacant", "roomId": ids["Hall"], "forSeconds": 300}
+    coffee = {"set": {"coffee_machine.power": True}, "waitForReady": True}
+    return {
+        "enabled": False,
+        "origin": "remote_cell",
+        "notifyIfUnconfirmed": True,
+        "securityConsent": True,
+        "when": [
+            {"kind": "time", "at": "07:05:09"},
+            {"kind": "sun", "event": "sunrise", "offsetMinutes": -20},
+            {"kind": "button", "thingId": ids["Remote"], "action": "on"},
+            {"kind": "phrase", "text": "007"},
+            state("Window", "sensor.battery", 9.5, op="lt", forSeconds=0),
+            state("Window", "sensor.mode", "off"),
+            presence,
+            {"kind": "presence", "is": "occupied", "source": "phone"},
+        ],
+        "only": [
+            {"kind": "time", "after": "22:00", "before": "06:00"},
+            {"kind": "days", "days": ["sun", "mon"]},
+            {"kind": "sun", "is": "down"},
+            state("Thermostat", "thermostat.mode", "off", op="ne"),
+            presence,
+        ],
+        "do": [
+            {"kind": "thing", "thingId": ids["Coffee machine"], "readyRoomIds": [ids["Kitchen"]]}
+            | coffee,
+            {
+                "kind": "thing",
+                "thingId": ids["Thermostat"],
+                "set": {"thermostat.mode": "off", "thermostat.target": 21.0},
+                "waitForResult": True,
+            },
+            {"kind": "room", "set": {"light.on": "toggle"}, "excludeThingIds": [ids["Hall lamp"]]},
+            {"kind": "room", "roomId": ids["Kitchen"], "set": {"light.color": "#001100"}},
+            {"kind": "wait", "seconds": 90},
+            {"kind": "notify", "text": "Line one: #1\n\n  - name: two"},
+            {"kind": "say", "text": "null", "roomIds": [ids["Kitchen"]]},
+            {"kind": "music", "roomId": ids["Kitchen"], "action": "play", "media": "a://b?c"},
+            {"kind": "music", "thingId": ids["Kitchen speaker"], "action": "pause", "volume": 0},
+            {"kind": "security", "thingId": ids["Alarm"], "mode": "off"},
+            {"kind": "routine", "routineId": child},
+        ],
+    }
+
+
+def test_an_export_changes_nothing_and_rebuilds_every_kind(user, platform, ids):
+    every = of_every_kind(ids, child := create(platform, "on", {"kind": "notify", "text": "~"}))
+    for section, union in (("when", model.Trigger), ("only", model.Condition), ("do", model.Step)):
+        kinds = {get_args(it.__annotations__["kind"])[0] for it in get_args(get_args(union)[0])}
+        assert {entry["kind"] for entry in every[section]} == kinds
+    create(platform, "Every kind", *every.pop("do"), **every)
+    original, before = saved(platform)["Every kind"], versions(platform)
+    text = user("routine", "export")
+    assert not re.search("(thing|room|rtn)_", text)
+    assert user.apply(text).endswith(NOTHING)
+    assert user.apply(json.dumps(user("routine", "export", "--json"))).endswith(NOTHING)
+    assert versions(platform) == before
+
+    user.apply("[]", "--prune")
+    assert "2 to create." in user.apply(text)
+    rebuilt = json.dumps(saved(platform)["Every kind"]).replace(saved(platform)["on"]["id"], child)
+    rebuilt = rebuilt.replace(', "excludeThingIds": []', "")
+    one, other = (model.SavedRoutine.model_validate(it) for it in (original, json.loads(rebuilt)))
+    fields = set(model.Routine.model_fields)
+    assert one.model_dump(include=fields) == other.model_dump(include=fields)
+
+
+def test_apply_shows_the_change_and_a_second_time_changes_nothing(user, platform):
+    text = (ROOT / "examples/routines.yaml").read_text()
+    assert '  +   - time: "22:30"' in user.apply(text, "--dry-run", exits=1)
+    assert saved(platform) == {}
+    assert "installed on the hub" in user.apply(text)
+    assert saved(platform)["Bedtime"]["executable"]
+    before = versions(platform)
+    assert user.apply(text) == user.apply(text, "--dry-run") == NOTHING
+    assert versions(platform) == before
+
+    [change] = user.apply(re.sub(" +except.*\n", "", text), "--json")["changes"]
+    assert (change["action"], change["name"], change["done"]) == ("update", "Bedtime", True)
+    assert [it for it in change["diff"] if it[0] != " "] == ["-     except: [Porch light]"]
+    assert saved(platform)["Bedtime"]["do"][0]["excludeThingIds"] == []
+
+
+def test_one_fault_stops_the_whole_file(user, platform):
+    text = "- {name: Good, do: {wait: 1}}\n- name: Bad\n  do: {thing: Hal lamp, set: on}"
+    [fault] = user.apply(text, "--json", exits=2)["error"]["faults"]
+    assert (fault["line"], fault["text"].endswith("Did you mean “Hall lamp”?")) == (3, True)
+    assert saved(platform) == {}
+    assert "No such file" in user("routine", "apply", user.folder / "absent.yaml", exits=2)
+
+
+def test_what_only_the_platform_can_refuse_gets_its_line_and_a_count(user, platform):
+    text = "- {name: Slow, do: {wait: 1}}\n- name: Fast\n  urgent: on\n  do: {routine: Slow}"
+    output = user.apply(text, exits=2)
+    assert re.search("routines.yaml:3: Cannot create “Fast”.*no waits", output)
+    assert ("Made 1 of 2 changes." in output, list(saved(platform))) == (True, ["Slow"])
+
+
+def test_changes_are_made_in_an_order_that_works(user, platform):
+    user.apply(
+        "[{name: A, do: {routine: B}}, {name: B, do: {routine: C}}, {name: C, do: {wait: 1}}]"
+    )
+    swapped = "[{name: B, do: {routine: A}}, {name: A, do: {wait: 1}}]"
+    assert "Leaving 1 other routine alone" in user.apply(swapped, "--dry-run", exits=1)
+    assert "2 to update, 1 to delete." in user.apply(swapped, "--prune")
+    routines = saved(platform)
+    assert (set(routines), routines["B"]["do"][0]["routineId"]) == ({"A", "B"}, routines["A"]["id"])
+
+
+def test_routines_that_share_a_name_go_by_id_and_can_be_renamed(user, platform):
+    first, second = create(platform, "Twin"), create(platform, "Twin")
+    create(platform, "Parent", {"kind": "routine", "routineId": second})
+    text = user("routine", "export")
+    assert user.apply(text) == NOTHING
+    assert f"Add “id: {first}” or" in user.apply("{name: twin, do: {wait: 2}}", exits=2)
+    assert "1 to update, 2 unchanged." in user.apply(text.replace("Twin", "First", 1))
+    assert saved(platform)["First"]["id"] == first
+
+
+def test_a_routine_whose_room_has_gone_can_still_be_exported_and_edited(user, platform):
+    room = platform.api.call("POST", f"/properties/{platform.home}/rooms", {"name": "Loft"})["id"]
+    create(platform, "Loft", {"kind": "room", "roomId": room, "set": {"light.on": True}})
+    platform.api.call("DELETE", f"/rooms/{room}")
+    text = user("routine", "export")
+    assert (f"room: {room}" in text, user.apply(text)) == (True, NOTHING)
+    assert "missing from the home" in user.apply(text + "      - wait: 1\n")
+
+
+@pytest.mark.parametrize(("answer", "code", "names"), [(b"n\n", 7, []), (b"y\n", 0, ["Asked"])])
+def test_at_a_terminal_it_asks_first(user, platform, answer, code, names):
+    file = user.folder / "file.yaml"
+    file.write_text("{name: Asked, do: {wait: 1}}")
+    keyboard, terminal = pty.openpty()
+    with user.started("routine", "apply", file, stdin=terminal) as (process, output):
+        wait_for(lambda: "Apply?" in output())
+        os.write(keyboard, answer)
+        assert (process.wait(), list(saved(platform))) == (code, names)
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_the_manuals_examples_apply_to_the_demo_home(user, ids):
+    page = (ROOT / "docs/command-line.md").read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    assert examples
+    for example in examples:
+        user.apply(example)
