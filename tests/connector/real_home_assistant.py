@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from collections import Counter
 from contextlib import ExitStack
@@ -76,7 +77,7 @@ def home(assistant, tmp_path_factory):
     command += ["--home-assistant-token", (assistant.folder / "token").read_text()]
     with Platform(folder) as platform:
         home = Home(platform)
-        with home.with_hub(folder), child(command, env=home.environment):
+        with home.with_hub(folder), child(command, env=home.environment) as home.connector:
             home.thing("Bed Light", status="online")
             # The demo's players are in no registry, so they cannot have an area.
             den = {"roomId": home.thing("Coffee")["roomId"]}
@@ -148,7 +149,8 @@ def test_music_and_security_are_confirmed_and_unseen_speech_is_not(home, assista
 def test_speech_is_confirmed_once_the_player_has_played_it_and_fallen_idle(home, assistant):
     """The demo's players never finish anything, so the test reports the end."""
     speaker = home.thing("Bedroom")
-    home.run({"kind": "music", "thingId": speaker["id"], "action": "play", "media": "radio"})
+    play = {"kind": "music", "thingId": speaker["id"], "action": "play"}
+    assert results(home.run(play, play | {"media": "radio"})) == [["confirmed"], ["confirmed"]]
     say = {"kind": "say", "text": "Hello", "roomIds": [speaker["roomId"]]}
     run_id = home.start(home.api.new_routine(home.id, do=[say]))
     player = "media_player.bedroom"
@@ -164,6 +166,20 @@ def test_a_switch_and_a_sensor_make_a_coffee_machine(home, assistant):
     ready = {"coffee_machine.power": True, "coffee_machine.status": "ready"}
     rooms = {room["id"]: room["name"] for room in home.api.items(f"/properties/{home.id}/rooms")}
     assert rooms[home.thing("Coffee", state=ready)["roomId"]] == "Den"
+
+
+def test_a_frozen_connector_holds_up_no_local_step_and_does_nothing_late(home, assistant):
+    """Frozen with its poll open, it is handed the job and reads it only after the deadline."""
+    steps = home.step("Ceiling Fan", {"fan.on": True}), home.step("plug", {"switch.on": True})
+    home.connector.send_signal(signal.SIGSTOP)
+    try:
+        run = home.run(*steps)
+    finally:
+        home.connector.send_signal(signal.SIGCONT)
+    assert results(run) == [["unconfirmed"], ["confirmed"]]
+    assert run["steps"][0]["actions"][0]["reason"] == "connector_no_reply"
+    wait_for(lambda: home.refresh("Ceiling Fan") == ("online", "answered"))
+    assert assistant.state("fan.ceiling_fan")["state"] == "off"
 
 
 def test_a_new_name_and_entity_id_keep_the_endpoint(home, assistant):

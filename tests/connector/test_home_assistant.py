@@ -215,7 +215,7 @@ async def test_too_many_entities_are_refused_with_the_way_out(gateway, house):
             await connect(gateway, house)
 
 
-async def test_the_command_takes_variables_as_they_are_pasted(gateway, house):
+async def test_the_command_takes_variables_as_pasted_and_stops_on_sigterm(gateway, house):
     variables = {
         "HEARTHBEAT_URL": f"{gateway.url}/#code=abc",
         "HEARTHBEAT_APP_ID": "app",
@@ -227,7 +227,16 @@ async def test_the_command_takes_variables_as_they_are_pasted(gateway, house):
     }
     house.registries["entity"] = [{"id": "abc", "entity_id": "sensor.espresso", "area_id": "den"}]
     house.registries["area"] = [{"area_id": "den", "name": "Living room"}]
-    command = [*HEARTHBEAT, "connector", "home-assistant"]
+    # A script's `&` starts it with Ctrl-C ignored.
+    command = [
+        "sh",
+        "-c",
+        'trap "" INT; exec "$@"',
+        "sh",
+        *HEARTHBEAT,
+        "connector",
+        "home-assistant",
+    ]
     async with house.serving():
         with child(command, env=os.environ | variables, stderr=subprocess.DEVNULL) as process:
             await eventually(lambda: gateway.states)

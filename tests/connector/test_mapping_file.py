@@ -24,6 +24,12 @@ def test_states_need_no_quotes(typed, ready):
     assert (machine.status, machine.ready) == ("sensor.a", ready)
 
 
+@pytest.mark.parametrize(("typed", "name"), [("Big\xa0one", "Big one"), ("2000", "2000")])
+def test_a_name_is_text_with_plain_spaces(typed, name):
+    [machine] = parse(f"{START}    status: a.b\n    name: {typed}".encode())
+    assert machine.name == name
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -32,8 +38,9 @@ def test_states_need_no_quotes(typed, ready):
         (START, "line 2: status is missing"),
         (START + "    staus: sensor.a", "line 3: staus is not a known key; use switch, status"),
         (START + "    status: my sensor", "line 3: status must be an entity id"),
-        (START + "    status: sensor.a\n    ready:", "line 4: ready is wrong"),
+        (START + "    status: sensor.a\n    ready:", "line 4: ready has no value"),
         (START + "    switch: switch.b", "line 3: found duplicate key"),
+        (START + "    status:\xa0a.b\n    name: c", "no-break spaces"),
         (START + "\tstatus: sensor.a", "line 3: "),
         (
             START.replace("switch.a", "light.a") + "    status: a.b",

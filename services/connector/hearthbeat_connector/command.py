@@ -71,6 +71,7 @@ def home_assistant(
     import asyncio
     import logging
     import signal
+    from contextlib import suppress
 
     from hearthbeat_connector.client import Connector, Refused
     from hearthbeat_connector.home_assistant import mapping_file
@@ -93,11 +94,17 @@ def home_assistant(
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+
+    async def serve() -> None:
+        bridge = Bridge(connector, home_assistant_url, home_assistant_token, choices)
+        running = asyncio.create_task(bridge.run())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+        with suppress(asyncio.CancelledError):
+            await running
+
     try:
-        asyncio.run(Bridge(connector, home_assistant_url, home_assistant_token, choices).run())
+        asyncio.run(serve())
     except Refused as refusal:
         typer.echo(refusal, err=True)
         raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        raise typer.Exit from None

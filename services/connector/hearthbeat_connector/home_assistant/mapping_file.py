@@ -23,6 +23,10 @@ def _word(value: object) -> object:
     return " ".join(str(value).lower().split()) if isinstance(value, str | int | float) else value
 
 
+def _name(value: object) -> object:
+    return " ".join(str(value).split()) if isinstance(value, str | int | float) else value
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
@@ -43,7 +47,7 @@ class CoffeeMachine(Document):
         "ready",
         "on",
     )
-    name: Name | None = None
+    name: Annotated[Name | None, BeforeValidator(_name)] = None
 
 
 class _File(Document):
@@ -56,7 +60,8 @@ def parse(content: bytes) -> tuple[CoffeeMachine, ...]:
     try:
         tree = YAML().load(content)
     except MarkedYAMLError as error:
-        raise MappingError(f"line {error.problem_mark.line + 1}: {error.problem}") from None
+        hint = " (the file has no-break spaces)" if "\xa0".encode() in content else ""
+        raise MappingError(f"line {error.problem_mark.line + 1}: {error.problem}{hint}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         raise MappingError(f"it is not YAML in UTF-8: {error}") from None
     try:
@@ -72,6 +77,8 @@ def parse(content: bytes) -> tuple[CoffeeMachine, ...]:
                 why = f"is not a known key; use {', '.join(keys)}"
             case "missing":
                 why = "is missing"
+            case "string_type" if fault["input"] is None:
+                why = "has no value"
             case "string_pattern_mismatch":
                 why = _EXPECTED[key]
             case "model_type" | "tuple_type":
