@@ -1,0 +1,4 @@
+CREATE DATABASE ingest;
+CREATE DATABASE liveness;
+CREATE DATABASE routines;
+CREATE DATABASE gateway;

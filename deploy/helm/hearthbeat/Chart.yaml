@@ -1,0 +1,8 @@
+apiVersion: v2
+name: hearthbeat
+description: A smart-home back end that tells the truth about what is alive
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# The first with the sleep action of lifecycle hooks on by default.
+kubeVersion: ">=1.30.0-0"

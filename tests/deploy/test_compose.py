@@ -1,0 +1,61 @@
+import json
+import os
+import re
+
+import pytest
+
+from deploy.new_secrets import new_secrets
+from hearthbeat_cli.nats_server import find_or_install
+from hearthbeat_ingest.broker_config import SERVICE_USER, SYSTEM_USER, issuer_of
+from tests.deploy.chart import SERVICES, settings_of
+from tests.deploy.tools import ROOT, output, run
+
+DEPLOY = ROOT / "deploy"
+
+
+def resolve(env):
+    options = ["--file", DEPLOY / "compose.yaml", "--env-file", os.devnull]
+    text = run("docker-compose", *options, "config", "--format", "json", env=env)
+    return json.loads(text)["services"]
+
+
+@pytest.fixture(scope="module")
+def services():
+    return resolve(new_secrets())
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_service_has_valid_settings_that_match_the_broker(services, name, monkeypatch):
+    for variable, value in services[name]["environment"].items():
+        monkeypatch.setenv(variable, value)
+    settings, broker = settings_of(name)(), services["nats"]["environment"]
+    assert services[name]["command"] == ["serve", name]
+    assert settings.database_url.get_secret_value().endswith(f"@postgres/{name}")
+    assert f"CREATE DATABASE {name};" in (DEPLOY / "databases.sql").read_text()
+    assert (
+        f"/{SERVICE_USER}:{broker['NATS_SERVICE_PASSWORD']}@"
+        in settings.nats_url.get_secret_value()
+    )
+    if name == "ingest":
+        system = settings.nats_system_url.get_secret_value()
+        assert f"/{SYSTEM_USER}:{broker['NATS_SYSTEM_PASSWORD']}@" in system
+        assert issuer_of(settings.signing_seed.get_secret_value()) == broker["NATS_ISSUER"]
+
+
+def test_nats_server_accepts_its_file_and_variables(services):
+    broker = services["nats"]
+    [file] = (v["source"] for v in broker["volumes"] if v["target"] == broker["command"][-1])
+    output(find_or_install(), "-t", "--config", file, env=broker["environment"])
+
+
+def test_only_http_and_mqtt_are_published_and_only_on_loopback(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {(p["host_ip"], p["target"]) for p in ports} == {
+        ("127.0.0.1", 8080),
+        ("127.0.0.1", 1883),
+    }
+
+
+def test_without_secrets_it_says_how_to_make_them():
+    with pytest.raises(AssertionError, match=re.escape("run make deploy/.env")):
+        resolve({})
