@@ -87,8 +87,11 @@ class Console:
     def add(self, noun, kind, values=None):
         """Add a trigger, condition or step in the editor, and return it."""
         items = self.page.locator(f"[role=group][aria-label^='{noun} ']")
+        adders = self.page.get_by_role("group", name=f"Add a {noun}")
+        adders.wait_for()
         place = items.count()
-        self.press(kind, self.page.get_by_role("group", name=f"Add a {noun}"))
+        self.press(kind, adders)
+        expect(items).to_have_count(place + 1)
         self.fill(values or {}, items.nth(place))
         return items.nth(place)
 

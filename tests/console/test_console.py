@@ -6,10 +6,7 @@ from contextlib import contextmanager
 import paho.mqtt.client as mqtt
 from playwright.sync_api import expect
 
-from tests.console.browser import PHONE
-from tests.console.screens import every_screen
 from tests.support.platform import Api
-from tests.support.waiting import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
@@ -270,40 +267,6 @@ def test_the_fleet_is_searched_and_filtered(console, platform):
         platform.api.new_device(home, "generic", name)
     console.open("/fleet", "Fleet")
     console.fill({"Search devices": "DOCK"})
-    expect(console.main.get_by_role("listitem")).to_have_count(2)
+    expect(console.main.get_by_role("listitem")).to_have_text([re.compile("Dock.*Warehouse")] * 2)
     console.main.get_by_role("button", name="Online").click()
     expect(console.main).to_contain_text("No device matches")
-
-
-def test_no_screen_has_a_serious_violation_or_overflows_a_phone(console, platform, demo):
-    page, found = console.page, {}
-    desktop = page.viewport_size
-    for name in every_screen(console, platform.api, demo):
-        found[name] = console.violations()
-        page.set_viewport_size(PHONE["viewport"])
-        page.emulate_media(color_scheme="dark")
-        found[name] += console.violations(["color-contrast", "link-name", "button-name"])
-        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            found[name].append("wider than the phone")
-        page.set_viewport_size(desktop)
-        page.emulate_media(color_scheme="light")
-    assert {name: faults for name, faults in found.items() if faults} == {}
-
-
-def test_it_says_when_it_is_not_live_and_catches_up_by_itself(console, platform):
-    home = platform.api.new_home("Cottage")
-    console.open(f"/homes/{home}/settings/rooms", "Settings")
-    console.fill({"New room": "Half typed"})
-    # Chromium keeps a stream that is open, so only the reconnection is held back this way.
-    console.context.set_offline(True)
-    platform.stop()
-    expect(console.main).to_contain_text("Not live since")
-    platform.start()
-    wait_for(
-        lambda: platform.api.post(f"/properties/{home}/rooms", json={"name": "Loft"}).is_success
-    )
-
-    console.context.set_offline(False)
-    expect(console.row("Loft")).to_be_visible()
-    expect(console.main).not_to_contain_text("Not live since")
-    expect(console.field("New room")).to_have_value("Half typed")

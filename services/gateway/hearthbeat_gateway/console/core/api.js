@@ -62,14 +62,14 @@ export function withQuery(path, parameters) {
   return `${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`;
 }
 
-/** A whole list: the first page's answer, holding the items of every page. */
-export async function getAll(path, parameters = {}) {
+/** A whole list as one page. It has a `nextPageToken` only if reading stopped at `most` items. */
+export async function getAll(path, parameters = {}, most = Infinity) {
   const page = (pageToken) => get(withQuery(path, { ...parameters, pageSize: 1000, pageToken }));
   const whole = await page();
-  for (let token = whole.nextPageToken; token; ) {
-    const next = await page(token);
+  while (whole.nextPageToken && whole.items.length < most) {
+    const next = await page(whole.nextPageToken);
     whole.items.push(...next.items);
-    token = next.nextPageToken;
+    whole.nextPageToken = next.nextPageToken;
   }
   return whole;
 }

@@ -11,6 +11,8 @@ const ROLES = ["viewer", "member", "installer", "owner"];
 // A heartbeat or a new member's role raises no event.
 const REREAD_MS = 60_000;
 const KEPT_NOTIFICATIONS = 100;
+// Things and routines have limits of their own, but one home can hold a whole fleet of devices.
+const KEPT_DEVICES = 2000;
 
 const collator = new Intl.Collator(undefined, { numeric: true });
 export const byName = (items) => [...items].sort((a, b) => collator.compare(a.name, b.name));
@@ -23,6 +25,7 @@ class Home extends EventTarget {
   lostAt = null;
   problem = null;
   ready = false;
+  hasMoreDevices = false;
   #following = null;
   #reads = new Map();
   #arrivals = new Map();
@@ -51,7 +54,11 @@ class Home extends EventTarget {
     hub: () => get(`${this.path}/hub`),
     rooms: () => getAll(`${this.path}/rooms`).then(index),
     things: () => getAll(`${this.path}/endpoints`).then(index),
-    devices: () => getAll(`${this.path}/devices`).then(index),
+    devices: async () => {
+      const list = await getAll(`${this.path}/devices`, {}, KEPT_DEVICES);
+      this.hasMoreDevices = list.nextPageToken !== "";
+      return index(list);
+    },
     routines: () => getAll(`${this.path}/routines`).then(index),
     notifications: () => get(`${this.path}/notifications?pageSize=${KEPT_NOTIFICATIONS}`).then(index),
   };

@@ -27,9 +27,15 @@ function setField(fields, field) {
 
 /** A field for everything that these things can set, and for whatever the step sets already. */
 function setForm(fields, things) {
-  const offered = new Set([...things.flatMap((thing) => thing.fields), ...Object.keys(fields.item.set)]);
   const inner = fields.inner("set");
-  return fields.group("set", h("div.fields", Object.keys(FIELDS).filter((field) => offered.has(field)).map((field) => setField(inner, field))));
+  const settable = new Set(things.flatMap((thing) => thing.fields));
+  const offered = Object.keys(FIELDS).filter((field) => settable.has(field) || field in inner.item);
+  const grid = (some) => h("div.fields", some.map((field) => setField(inner, field)));
+  // A room's step is mostly about its lights, so the rest starts folded unless it is in use.
+  const { true: lights, false: others } = Object.groupBy(offered, (field) => capabilityOf(field) === "light");
+  if (!lights || !others) return fields.group("set", grid(offered));
+  const created = (details) => (details.open = others.some((field) => field in inner.item));
+  return fields.group("set", [grid(lights), h("details", { created }, h("summary", "Other kinds of thing"), grid(others))]);
 }
 
 function thingForm(fields, step) {

@@ -11,7 +11,7 @@ import { deviceSetup, refusalNote } from "../ui/device-setup.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form, changed } from "../ui/form.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
-import { Remote } from "../ui/remote.js";
+import { Remote, loading } from "../ui/remote.js";
 import { verdict } from "../ui/status.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
@@ -19,11 +19,16 @@ import { toast } from "../ui/toast.js";
 // Heartbeats raise no events.
 const POLL_MS = 15_000;
 
+function size(bytes) {
+  const [unit, each] = [["GiB", 2 ** 30], ["MiB", 2 ** 20]].find(([, least]) => bytes >= least) ?? ["KiB", 2 ** 10];
+  return `${Number((bytes / each).toFixed(1))} ${unit}`;
+}
+
 const TELEMETRY = {
   rssi: ["Wi-Fi signal", (dbm) => `${dbm} dBm`],
   uptime_s: ["Running for", duration],
   link_s: ["Connected for", duration],
-  heap_free: ["Free memory", (bytes) => `${Math.round(bytes / 1024).toLocaleString("en")} KiB`],
+  heap_free: ["Free memory", size],
 };
 
 function telemetryLine([name, value]) {
@@ -62,12 +67,14 @@ function hubCard(device) {
 export function deviceScreen({ id, signal }) {
   const path = `/devices/${id}`;
   const back = ["Devices", home.href("devices")];
-  const current = () => home.devices.get(id);
-  const history = statusHistory(path, signal, current);
   const latest = new Remote(async () => {
     const device = await get(path);
     if (home.devices.has(id) && !signal.aborted) home.keep("devices", device);
+    return device;
   });
+  // It may be one of those that a very large home leaves unread.
+  const current = () => home.devices.get(id) ?? (home.hasMoreDevices && !latest.problem ? latest.value : null);
+  const history = statusHistory(path, signal, current);
   every(POLL_MS, signal, () => latest.reload());
   let setup = null;
 
@@ -106,7 +113,7 @@ export function deviceScreen({ id, signal }) {
 
   function view() {
     const device = current();
-    if (!device) return missing("device", back);
+    if (!device) return latest.value || latest.problem ? missing("device", back) : loading();
     return page({ title: device.name, lead: KINDS[device.kind].label, back },
       verdict(device),
       setup ? setup() : refusalNote(device),

@@ -1,10 +1,11 @@
 // Every device on the platform, for staff. The server counts and searches; only a page is read.
 
+import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ago, every } from "../core/time.js";
 import { icon } from "../ui/icons.js";
 import { card, page, rows } from "../ui/parts.js";
-import { Pages } from "../ui/remote.js";
+import { Pages, Remote } from "../ui/remote.js";
 import { LOOKS } from "../ui/status.js";
 import { deviceRow } from "./devices.js";
 
@@ -16,7 +17,14 @@ export function fleetScreen({ signal }) {
   const filter = { search: "", status: "" };
   const fleet = new Pages("/fleet", () => filter);
   every(POLL_MS, signal, () => fleet.reload());
+  const homes = new Map();
   let typing;
+
+  function fleetRow(device) {
+    const id = device.propertyId;
+    if (!homes.has(id)) homes.set(id, new Remote(() => get(`/properties/${id}`)));
+    return deviceRow(device, homes.get(id).value?.name);
+  }
 
   function oninput({ target }) {
     filter.search = target.value.trim();
@@ -44,7 +52,7 @@ export function fleetScreen({ signal }) {
     view: () => page({ title: "Fleet", lead: fleet.value?.asOf && `Every home's devices, counted ${ago(fleet.value.asOf)}.` },
       fleet.value && tiles(fleet.value),
       card({},
-        h("input.search", { type: "search", "aria-label": "Search devices", placeholder: "Search by name, device id or home id", oninput }),
-        fleet.view((items) => rows(items.map(deviceRow), "No device matches.")))),
+        h("input.search", { type: "search", "aria-label": "Search devices", placeholder: "Name, device id or home id", oninput }),
+        fleet.view((items) => rows(items.map(fleetRow), "No device matches.")))),
   };
 }

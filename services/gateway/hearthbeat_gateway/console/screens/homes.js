@@ -25,7 +25,7 @@ export function homesScreen() {
   const add = () => linkButton("New home", "#/new-home", { shape: "plus", kind: "primary" });
   const homeRow = ({ id, name, role, address, timeZone }) =>
     row({ key: id, shape: "home", title: name, href: `#/homes/${id}`, detail: address || timeZone },
-      id === home?.id && badge({ label: "Open", tone: "good", shape: "tick" }),
+      id === home?.id && badge({ label: "Current", tone: "good", shape: "tick" }),
       role && h("span.muted", plain(role)));
 
   return {

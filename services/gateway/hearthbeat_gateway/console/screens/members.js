@@ -44,7 +44,7 @@ export function membersScreen() {
       action: () => remove(`${path}/${userId}`).then(reload),
     });
     const detail = `${plain(role)}${userId === session.user.id ? " · you" : ""}`;
-    return row({ key: userId, shape: "person", title: email, detail },
+    return row({ key: userId, shape: "person", title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail },
       home.can("own") && [iconButton("edit", `Change the role of ${email}`, change), iconButton("close", `Remove ${email}`, dismiss)]);
   }
 

@@ -4,9 +4,10 @@ import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { commandGroup, refreshHome } from "../ui/commands.js";
+import { longList } from "../ui/long-list.js";
 import { button, card, empty, linkButton, page, rows } from "../ui/parts.js";
 import { controllable, thingRow } from "../ui/things.js";
-import { deviceRow } from "./devices.js";
+import { deviceRows, moreDevicesNote } from "./devices.js";
 import { troubleCard } from "./trouble.js";
 
 const DEVICES_SHOWN = 8;
@@ -16,21 +17,38 @@ const lights = (things) => things.filter((thing) => controllable(thing) && thing
 function roomCard(room, things) {
   const switchAll = (label, on) =>
     button(label, () => commandGroup(`/rooms/${room.id}`, { "light.on": on }), { kind: "small", name: `${label} in ${room.name}` });
-  const actions = room.id && lights(things).length > 1 && [switchAll("Lights on", true), switchAll("Lights off", false)];
+  const actions = lights(things).length > 1 && [switchAll("Lights on", true), switchAll("Lights off", false)];
   return card({ key: room.id, title: room.name, actions }, rows(things.map(thingRow)));
 }
 
-function roomCards(things) {
-  const members = Map.groupBy(things, (thing) => (home.rooms.has(thing.roomId) ? thing.roomId : ""));
-  return [...byName(home.rooms.values()), { id: "", name: "Not in a room" }]
-    .filter((room) => members.has(room.id))
-    .map((room) => roomCard(room, members.get(room.id)));
+const roomOf = (thing) => home.rooms.get(thing.roomId);
+
+/** Room by room, and last those that have none. */
+function inRoomOrder(things) {
+  const members = Map.groupBy(byName(things), roomOf);
+  return [...byName(home.rooms.values()), undefined].flatMap((room) => members.get(room) ?? []);
+}
+
+/** In a new home this is every thing, so it has the page's whole width. */
+function unplacedCard(things) {
+  const actions = home.can("manage") && linkButton("Put them in rooms", home.href("settings", "rooms"), { kind: "small" });
+  return h("div.spread", card({ title: "Not in a room", actions }, rows(things.map(thingRow))));
+}
+
+function cards(things) {
+  const rooms = [...Map.groupBy(things.filter(roomOf), roomOf)].map(([room, members]) => roomCard(room, members));
+  const unplaced = things.filter((thing) => !roomOf(thing));
+  return [
+    rooms.length > 0 && h("div.rooms", rooms, devicesCard()),
+    unplaced.length > 0 && unplacedCard(unplaced),
+    !rooms.length && h("div.spread", devicesCard()),
+  ];
 }
 
 function devicesCard() {
   const devices = byName(home.devices.values());
   const actions = devices.length > DEVICES_SHOWN && linkButton("See all", home.href("devices"), { kind: "small" });
-  return devices.length > 0 && card({ title: "Devices", actions }, rows(devices.slice(0, DEVICES_SHOWN).map(deviceRow)));
+  return devices.length > 0 && card({ title: "Devices", actions }, deviceRows(devices.slice(0, DEVICES_SHOWN)));
 }
 
 function welcome() {
@@ -44,17 +62,18 @@ function welcome() {
 
 export function overviewScreen() {
   const trouble = troubleCard();
+  const list = longList("Find a thing or a room", (thing) => `${thing.name} ${roomOf(thing)?.name ?? ""}`);
 
   function view() {
     const title = home.property.name;
     if (!home.things.size && !home.devices.size) return page({ title }, welcome());
-    const things = byName(home.things.values());
+    const things = inRoomOrder(home.things.values());
     const lead = [count(things.length, "thing"), count(home.rooms.size, "room"), count(home.devices.size, "device")];
     const actions = things.length > 0 && home.can("control") && [
       lights(things).length > 0 && button("All lights off", () => commandGroup(home.path, { "light.on": false }), { shape: "light" }),
       button("Check everything", refreshHome, { shape: "refresh" }),
     ];
-    return page({ title, lead: lead.join(" · "), actions }, trouble(), h("div.rooms", roomCards(things), devicesCard()));
+    return page({ title, lead: lead.join(" · "), actions }, moreDevicesNote(), trouble(), list(things, cards));
   }
   return { view };
 }

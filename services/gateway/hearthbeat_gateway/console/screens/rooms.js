@@ -6,6 +6,7 @@ import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { askName, askToDelete } from "../ui/dialog.js";
 import { Form, options } from "../ui/form.js";
+import { longList } from "../ui/long-list.js";
 import { card, iconButton, row, rows } from "../ui/parts.js";
 import { thingShape } from "../ui/things.js";
 import { attempt } from "../ui/toast.js";
@@ -23,6 +24,7 @@ function roomRow({ id, name }, members = []) {
 
 export function roomsScreen() {
   const moving = new Map();
+  const list = longList("Find a thing");
   const form = new Form(async (values, element) => {
     home.keep("rooms", await post(`${home.path}/rooms`, values));
     element.reset();
@@ -49,7 +51,7 @@ export function roomsScreen() {
         rows(rooms.map((room) => roomRow(room, members.get(room.id))), "No rooms yet."),
         home.can("manage") && h("div.inline", form.view({ submit: "Add room" }, form.input("name", "New room")))),
       home.can("manage") && rooms.length > 0 && things.length > 0 &&
-        card({ title: "Where things are" }, rows(things.map((thing) => placeRow(thing, choices)))));
+        card({ title: "Where things are" }, list(things, (some) => rows(some.map((thing) => placeRow(thing, choices))))));
   }
   return { view };
 }

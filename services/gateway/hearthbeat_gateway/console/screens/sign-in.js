@@ -19,5 +19,5 @@ export function signInScreen(enter) {
       form.view({ submit: "Sign in" },
         form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off", autocomplete: "username" }),
         form.input("password", "Password", { type: "password", autocomplete: "current-password" }))),
-    h("p.muted", "First time here? Open the link that ", h("code", "hearthbeat up"), " printed."));
+    h("p.muted", "First time here? Open the link that ", h("code", "hearthbeat up"), " printed, then set a password under Account."));
 }

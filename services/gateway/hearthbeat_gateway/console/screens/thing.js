@@ -22,7 +22,7 @@ function stateCard(thing) {
     const { label, type } = describeField(field, value);
     const text = h("span", value === undefined ? "Unknown" : valueText(field, value));
     if (!settable.includes(field)) return [label, text];
-    return [label, h("div.setting", type === "boolean" && text, control(thing, field, label))];
+    return [label, h("div.setting", ["boolean", "color"].includes(type) && text, control(thing, field, label))];
   };
   const lead = thing.stateUpdatedAt ? `Reported ${ago(thing.stateUpdatedAt)}` : "It has not reported yet.";
   return card({ title: thing.status === "offline" ? "Last known state" : "State", lead },
@@ -31,7 +31,7 @@ function stateCard(thing) {
 
 function aboutCard(thing) {
   return card({ title: "About" }, facts([
-    ["Reached through", thing.connectorId ? "A connector" : "The hub"],
+    ["Route", thing.connectorId ? "A connector" : "The hub"],
     ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
     ["Power", thing.sleepy && "Battery: it sleeps between reports"],
     ["Actions", thing.actions.join(", ")],

@@ -72,8 +72,8 @@ export function troubleCard() {
   let shown = FIRST_SHOWN;
   return () => {
     const found = troubles();
-    // A page that is not live cannot vouch for the home.
-    if (!found.length) return home.link !== "lost" && allWell();
+    // A page that is not live, or has not read every device, cannot vouch for the home.
+    if (!found.length) return home.link !== "lost" && !home.hasMoreDevices && allWell();
     return h("div.trouble", card({ title: "Needs attention" },
       rows(found.slice(0, shown)),
       found.length > shown && h("div.more", button(`Show all ${found.length}`, () => (shown = Infinity)))));

@@ -34,9 +34,11 @@ export function badge({ label, tone, shape }) {
 
 export const status = (name) => badge(LOOKS[name]);
 
+/** The explanation, for beside a badge that has said its first word already. */
+export const why = ({ status: name, explanation }) => explanation?.replace(`${LOOKS[name].label}. `, "");
+
 /** A status with the reason for it, at the top of its own screen. */
-export function verdict({ status: name, explanation }) {
-  const { label, tone, shape } = LOOKS[name];
-  const why = explanation?.replace(`${label}. `, "");
-  return h(`div.verdict.${tone}`, { role: "status" }, icon(shape), h("div", h("strong", label), why && h("p", why)));
+export function verdict(subject) {
+  const { label, tone, shape } = LOOKS[subject.status];
+  return h(`div.verdict.${tone}`, { role: "status" }, icon(shape), h("div", h("strong", label), h("p", why(subject))));
 }

@@ -83,7 +83,7 @@ function tone(thing) {
 export function thingRow(thing) {
   const first = (fields) => controllable(thing) && fields.find((field) => thing.fields.includes(field));
   const main = first([...POWER_FIELDS, "lock.locked"]);
-  const slider = thing.state["light.on"] !== false && first(MAIN_SLIDERS);
+  const slider = (main !== "light.on" || thing.state[main] === true) && first(MAIN_SLIDERS);
   return h("li.row.thing", { key: thing.id },
     h("span.avatar", { class: tone(thing) }, icon(thingShape(thing))),
     h("div.row-text",

@@ -6,7 +6,7 @@ import { home } from "../core/home.js";
 import { DAY_MS, clock, duration, every, moment, weekday } from "../core/time.js";
 import { button, card } from "./parts.js";
 import { Remote } from "./remote.js";
-import { LOOKS, status } from "./status.js";
+import { LOOKS, status, why } from "./status.js";
 
 const WIDTH = 1000;
 // A minute offline in a week must still be seen.
@@ -60,7 +60,7 @@ function bar({ label, length, marks, mark }, history, now) {
     h("svg", picture,
       h("rect.unknown", { y: 2, width: WIDTH, height: 8 }), stretches(history, from, now).map(rectangle)),
     h("div.marks", { "aria-hidden": true },
-      Array.from({ length: marks }, (_, index) => h("span", mark(from + (length * index) / marks))),
+      Array.from({ length: marks - 1 }, (_, index) => h("span", mark(from + (length * (index + 1)) / marks))),
       h("span", "Now")));
 }
 
@@ -79,13 +79,14 @@ export function statusHistory(path, signal, subject) {
   let shown = FIRST_CHANGES;
 
   // The record follows the status by a moment, so ask until the two agree.
-  const behind = () => subject() && histories.value?.[0].items[0]?.status !== subject().status;
+  // A device that has never been heard has no record to wait for.
+  const behind = () => subject() && subject().reason !== "never_heard" && histories.value?.[0].items[0]?.status !== subject().status;
   every(2000, signal, () => behind() && histories.reload());
   every(60_000, signal, () => histories.reload());
   home.on("resumed", signal, () => histories.reload());
 
-  const change = ({ at, status: name, explanation }) =>
-    h("li", { key: at }, h("time.muted", { datetime: at }, moment(at)), status(name), h("span", explanation));
+  const change = (each) =>
+    h("li", { key: each.at }, h("time.muted", { datetime: each.at }, moment(each.at)), status(each.status), h("span", why(each)));
 
   return () => card({ title: "History" }, histories.view(([day, week]) => [
     [day, week].map((history, index) => bar(WINDOWS[index], history, Date.now())),
