@@ -148,7 +148,9 @@ class Ingest(IngestServiceServicer):
         if request.HasField("status"):
             if request.status not in _STATUSES:
                 raise INVALID("status", why=f"must be one of {', '.join(Status)}")
-            matching = matching.where(devices.c.swept_status == _STATUSES[request.status])
+            # An expression has no index, so a search keeps to its own and reads few rows.
+            swept = devices.c.swept_status.concat("") if text else devices.c.swept_status
+            matching = matching.where(swept == _STATUSES[request.status])
         if last := paging.after(request.page, _BY_ID):
             matching = matching.where(devices.c.id > last)
         now = time.time()
