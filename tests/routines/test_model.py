@@ -48,6 +48,7 @@ def test_a_manual_entry_does_not_count_towards_the_ten_triggers():
         ({"do": [{"kind": "wait", "seconds": True}]}, "seconds", "not true or false"),
         ({"do": [{"kind": "wait", "seconds": 3601}]}, "seconds", "3600"),
         ({"do": [WAIT] * 256}, "do", "255"),
+        ({"do": [write("a", {"Light.Brightness": 0})]}, "light.brightness", "from 1 to 100"),
         ({"enabled": 1}, "enabled", "boolean"),
         (
             {"when": [{"kind": "sun", "event": "sunset", "offsetMinutes": True}]},

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from hearthbeat_model.document import Word
 
@@ -93,7 +93,10 @@ def _settable(wanted: dict[str, Value]) -> dict[str, Value]:
             raise ValueError(f"{field} is given twice")
         checked[field] = given.strip().lower() if isinstance(given, str) else given
         if not SETTABLE[field].accepts(checked[field]):
-            raise ValueError(f"{field} must be {SETTABLE[field].expected}")
+            why = {"error": ValueError(f"{field} must be {SETTABLE[field].expected}")}
+            raise ValidationError.from_exception_data(
+                "Set", [{"type": "value_error", "loc": (field,), "input": given, "ctx": why}]
+            )
     return checked
 
 
