@@ -111,6 +111,17 @@ def test_a_hub_that_comes_back_out_of_date_gets_the_set_at_once_but_is_not_hamme
     assert len(rig.sets) == 2
 
 
+def test_a_burst_of_edits_sends_each_set_once():
+    rig = installed()
+    for seconds in (1, 2, 3):
+        rig.contents = compiled(define({"kind": "wait", "seconds": seconds})).contents
+        rig.tell(Tick())
+    for which in (1, 2, 3):
+        rig.confirm(which)
+    assert [home.version for _, home, _ in rig.sets] == [1, 2, 3, 4]
+    assert rig.facts.in_sync
+
+
 def test_the_version_passes_that_of_a_hub_that_is_ahead():
     rig = installed()
     rig.tell(Received("a", Receipt(version=40, crc=1, size=1)))

@@ -184,8 +184,10 @@ def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Insta
     )
     # The same receipt again is a reconnection, or a hub that cannot take the set: do not hammer it.
     repeated = mark == facts.installed and limits == facts.limits
-    due_at = facts.sent_at + FIRST_RETRY if repeated and facts.sent_at else now
     desired = facts.desired
+    # In a burst of edits each receipt is for an earlier set, and the latest is already on its way.
+    catching_up = facts.installed and facts.installed.version < mark.version < desired.version
+    due_at = facts.sent_at + FIRST_RETRY if (repeated or catching_up) and facts.sent_at else now
     if mark != desired and mark.version >= desired.version:
         # The hub is ahead, as after a restore from backup: the next version must pass its own.
         desired = Mark(mark.version)
