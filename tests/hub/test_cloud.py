@@ -1,7 +1,7 @@
 import pytest
 
 from hearthbeat_model.run_messages import Cancel, EffectAnswer, EffectRequest
-from tests.hub.rig import ON, PRESS, Rig, T, daily, reasons, results, routine, write
+from tests.hub.rig import ON, PRESS, Rig, T, daily, reasons, results, routine, wait, write
 
 CONFIRMED = {"result": "confirmed"}
 SPEAKERS = [T["speaker"], T["speaker2"]]
@@ -61,7 +61,7 @@ def test_speech_with_no_speaker_fails():
 
 
 def test_with_no_internet_local_steps_run_at_once_and_no_effect_is_asked_for_later():
-    rig = Rig(routine(SAY, write("porch", ON), when=[PRESS]))
+    rig = Rig(routine(SAY, coffee(wait=False), write("porch", ON), when=[PRESS]))
     rig.connect(False)
     rig.press()
     assert len(rig.sets) == 1
@@ -117,3 +117,30 @@ def test_a_run_that_ends_while_brewing_asks_for_nothing_more(end):
     confirm_last(rig)
     rig.run(700)
     assert (rig.ends(), len(asked(rig)), rig.sets) == ([end], 2, [])
+
+
+def ready_in_the_background():
+    rig = Rig(routine(coffee(wait=False), wait(5)))
+    rig.effects = lambda request: None if request.operation.kind == "ready" else CONFIRMED
+    return rig, rig.offer()
+
+
+def test_an_announcement_outlasts_a_restart_and_is_made_once():
+    rig, _ = ready_in_the_background()
+    rig.run(100)
+    rig.restart(after=20, reboot=True)
+    first, second = requests(rig)[1:]
+    assert abs(first.expires_at - second.expires_at).total_seconds() < 0.01
+    confirm_last(rig)
+    rig.cut_power()
+    assert [kind for _, kind in asked(rig)] == ["set", "ready", "ready", "say"]
+
+
+@pytest.mark.parametrize("end", ["cancelled", "stale"])
+def test_a_restart_revives_no_announcement_that_is_cancelled_or_stale(end):
+    rig, offer = ready_in_the_background()
+    if end == "cancelled":
+        rig.tell(Cancel(run_id=offer.run_id))
+    rig.restart(after=601 if end == "stale" else 0)
+    assert asked(rig) == [("coffee", "set"), ("coffee", "ready")]
+    assert not [key for key in rig.disk.records if key.startswith("announcement/")]

@@ -101,6 +101,17 @@ def test_waiting_for_a_result_opens_only_on_confirmation(mode, status, expected)
     assert len(rig.sent("plug")) == (mode == "ok")
 
 
+def test_a_write_that_was_overtaken_opens_no_barrier():
+    rig = Rig(routine(write("porch", ON, confirm=True), plug(True)))
+    rig.control("porch", mode="ignore")
+    rig.offer()
+    rig.command("porch", OFF)
+    rig.run(60)
+    [run] = rig.runs()
+    assert (run.status, run.reason) == ("unconfirmed", "barrier_failed")
+    assert (results(run), rig.sent("plug")) == (["superseded", "not_started"], [])
+
+
 def test_a_failure_stops_nothing_at_an_ordinary_barrier():
     rig = Rig(routine(write("porch", RED), wait(1), plug(True)))
     run = rig.result()
@@ -204,6 +215,24 @@ def test_a_lock_that_is_asked_again_while_it_jams_gets_one_motor_write():
     rig.run(60)
     assert [results(run) for run in rig.runs()] == [["jammed"]] * 2
     assert len(rig.sets) == 1
+
+
+def test_a_lock_that_has_not_answered_since_its_last_write_gets_no_other():
+    rig = Rig(routine(write("door", LOCK)))
+    rig.report("door", lock_state="unlocked")
+    rig.control("door", mode="dead")
+    assert [rig.result().reason for _ in range(2)] == ["no_answer", "lock_state_unknown"]
+    assert len(rig.sent("door")) == 1
+
+
+def test_a_lock_that_jammed_while_zigbee2mqtt_was_away_is_not_driven():
+    rig = Rig(routine(write("door", LOCK)))
+    rig.report("door", lock_state="unlocked")
+    rig.control(running=False)
+    rig.control("door", mode="jam", report={"lock_state": "not_fully_locked"})
+    rig.control(running=True)
+    rig.run(10)
+    assert (results(rig.result()), rig.sent("door")) == (["jammed"], [])
 
 
 def test_a_bolt_in_motion_is_not_a_jam():

@@ -22,8 +22,6 @@ from hearthbeat_model.thing_messages import ThingInfo
 LOCK_BETWEEN = "lock.between"
 # A read always finishes within this, which leaves room inside the platform's 5 s wait.
 READ_SECONDS = 4.0
-# A lock wakes only every few seconds. Two misses of this length still fit a refresh's 17 s.
-LOCK_READ_SECONDS = 7.0
 
 
 @dataclass(frozen=True, slots=True)

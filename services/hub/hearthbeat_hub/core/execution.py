@@ -305,7 +305,8 @@ class Execution:
 
     def _announce_later(self, n: int, step: Step, result: ActionResult, reason: str | None) -> None:
         """The run moves on, and may be over long before the machine is ready."""
-        if result is not ActionResult.FAILED and (machine := self.plan.actions[n].thing_id):
+        may_be_on = self.run.outcomes[n].sent and result is not ActionResult.FAILED
+        if may_be_on and (machine := self.plan.actions[n].thing_id):
             announcement = Announcement(
                 run_id=self.run.id,
                 routine_id=self.plan.routine_id,
