@@ -39,6 +39,9 @@ class Household:
         self.hub.kill()
         self.hub.wait()
 
+    def hub_status(self):
+        return self.api.read(f"/devices/{self.device['id']}")["status"]
+
     def until_reachable(self):
         wait_for(lambda: self.refresh("plug")["check"]["result"] == "answered", interval=0.5)
 
@@ -65,7 +68,8 @@ class Household:
         return [self.api.finished(run["id"]) for run in reversed(runs)]
 
     def writes(self, name):
-        return [command for command in self.radio.commands(name) if command != "read"]
+        """Less what Zigbee2MQTT sends of its own accord, to set a device up."""
+        return [c for c in self.radio.commands(name) if c not in ("read", "configReport")]
 
 
 @contextmanager

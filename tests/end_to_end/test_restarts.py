@@ -28,16 +28,19 @@ def test_a_scheduled_routine_fires_after_a_hub_restart_with_no_platform(home):
 def test_a_kill_inside_a_wait_repeats_nothing_and_the_wait_keeps_its_end(home):
     home.until_reachable()
     on, off = (home.step("porch", {"light.on": on}) for on in (True, False))
-    run = home.run(home.routine(on, {"kind": "wait", "seconds": 20}, off))
-    wait_for(lambda: home.endpoints()["porch"]["state"].get("light.on"))
+    id = home.run(home.routine(on, {"kind": "wait", "seconds": 16}, off))
+    wait_for(lambda: "confirmed" in results(home.api.read(f"/runs/{id}")))
     home.kill_hub()
-    wait_for(lambda: not home.api.read(f"/devices/{home.device['id']}")["connected"])
+    wait_for(lambda: home.hub_status() == "offline")
     home.start_hub()
-    run = home.api.finished(run)
-    waited = when(run["steps"][2]["startedAt"]) - when(run["steps"][1]["startedAt"])
+    wait_for(lambda: home.hub_status() == "online")
+    back = datetime.now(UTC)
+    run = home.api.finished(id)
     assert (run["status"], home.writes("porch")) == ("succeeded", ["on", "off"])
-    # A wait that began again at the restart would take 30 s.
-    assert timedelta(seconds=19.9) < waited < timedelta(seconds=28)
+    began, ended = (when(step["startedAt"]) for step in run["steps"][1:])
+    due = began + timedelta(seconds=16)
+    # A wait that began again at the restart would end about 10 s later.
+    assert due - timedelta(seconds=0.1) < ended < max(due, back) + timedelta(seconds=6)
 
 
 def test_a_jammed_lock_gets_one_motor_write_however_often_it_is_asked(home):
@@ -58,12 +61,15 @@ def test_a_jammed_lock_gets_one_motor_write_however_often_it_is_asked(home):
 
 def test_five_manual_runs_on_a_busy_hub_finish_in_order_across_a_platform_restart(home):
     home.until_reachable()
+    blocker = home.run(home.routine({"kind": "wait", "seconds": 3600}))
     routine = home.routine(
-        home.step("plug", {"switch.on": "toggle"}), {"kind": "wait", "seconds": 3}
+        home.step("plug", {"switch.on": "toggle"}), {"kind": "wait", "seconds": 1}
     )
     ids = [home.run(routine) for _ in range(5)]
     home.platform.kill()
     home.platform.start()
+    assert [home.api.read(f"/runs/{id}")["status"] for id in ids] == ["queued"] * 5
+    home.api.call("POST", f"/runs/{blocker}/cancel")
     runs = [home.api.finished(id) for id in ids]
     assert [run["status"] for run in runs] == ["succeeded"] * 5
     assert sorted(runs, key=lambda run: when(run["startedAt"])) == runs
