@@ -284,6 +284,41 @@ async def test_held_runs_go_in_order_across_a_restart_and_their_results_join_the
     )
 
 
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+async def test_two_replicas_keep_one_set_one_queue_and_one_notification(rig):
+    other = Rig(rig.settings, rig.peers, rig.bus)
+    other.stack = rig.stack
+    await other.start()
+    await rig.settle()
+    both = (rig, other) * 3
+
+    ids = [saved["id"] for saved in await asyncio.gather(*(each.create() for each in both))]
+    edits = (each.patch(ids[0], version=1, name=f"Edit {n}") for n, each in enumerate(both))
+    edited = await asyncio.gather(*edits, return_exceptions=True)
+    assert (
+        sorted(getattr(result, "reason", "") for result in edited) == [""] + ["edit_conflict"] * 5
+    )
+    await other.obstacle_becomes(ids[0], None)
+    assert {routine.id for routine in rig.sets["hub"].routines} == set(ids)
+
+    [first] = set(await asyncio.gather(*(each.run(ids[1], key="k") for each in both)))
+    runs = {first, *await asyncio.gather(*(each.run(ids[1]) for each in both))}
+    ended = set()
+
+    def on_offer():
+        return {offer.run_id for offer in rig.of(wire.Offer)} - ended
+
+    while ended != runs:
+        offered = await eventually(on_offer)
+        assert len(offered) == 1
+        ended |= offered
+        await asyncio.gather(*(rig.report(*offered, ids[1], "failed") for _ in range(4)))
+    await eventually(lambda: len({told.id for told in rig.announced(NotificationRaised)}) == 7)
+    # The broker drops an event that both replicas relay, by this header.
+    subject = bus.event_subject(NotificationRaised)
+    assert len({e.headers[bus.MESSAGE_ID] for e in rig.events if e.subject == subject}) == 7
+
+
 async def test_history_is_newest_first_private_told_once_and_pruned(rig):
     await rig.settle()
     await rig.settle("next_door", "their_hub")
