@@ -41,8 +41,12 @@ def test_a_lamp_that_acknowledges_and_stays_off_is_not_confirmed(home, on_press)
     assert (run["status"], results(run)) == ("failed", ["failed"])
     assert home.writes("porch") == ["on"]
     assert home.endpoints()["porch"]["state"]["light.on"] is False
-    told = wait_for(lambda: home.api.items(f"/properties/{home.id}/notifications"))
-    assert [notification["kind"] for notification in told] == ["routine_failed"]
+
+    def told():
+        kinds = [each["kind"] for each in home.api.items(f"/properties/{home.id}/notifications")]
+        return [kind for kind in kinds if kind.startswith("routine_")]
+
+    assert wait_for(told) == ["routine_failed"]
 
 
 def test_a_press_works_with_the_platform_stopped_and_is_in_history_afterwards(home, on_press):

@@ -83,11 +83,11 @@ def test_the_largest_routines_install_and_run(home):
     def steps(count):
         return [home.step(lamps[n % 3], {"light.brightness": n % 100 + 1}) for n in range(count)]
 
-    longest = home.routine(*steps(255))
     path = f"/properties/{home.id}/routines"
     for number in range(99):
         home.api.call("POST", path, {"name": f"おやすみなさい、照明その{number}", "do": steps(5)})
     last = home.api.new_routine(home.id, name="おはようございます", do=steps(5))
+    longest = home.routine(*steps(255))
     assert all(routine["executable"] for routine in home.api.items(path))
     for routine, count in ((longest, 255), (last, 5)):
         run = home.api.finished(home.run(routine))
