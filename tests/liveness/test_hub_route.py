@@ -169,6 +169,22 @@ async def test_a_refresh_of_500_finds_the_50_dead_and_names_them_once(home, hub)
     assert (listed, token) == (sorted(found), "")
 
 
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+async def test_two_replicas_refreshing_at_once_record_and_tell_a_failure_once(home, hub, replica):
+    async with replica() as other:
+        await hub.list_things(*(lamp(f"{n:02}") for n in range(12)), per_part=1)
+        hub.dead = {"03", "07"}
+        for found in await asyncio.gather(home.refresh(), other.refresh()):
+            assert {a for a, thing in found.items() if thing.status != STATUS_ONLINE} == hub.dead
+        await eventually(home.notifications)
+        await hub.report({"03": ON, "07": ON})
+        await eventually(lambda: len(home.notifications()) > 1)
+        assert [kind for kind, _ in home.notifications()] == ["offline", "recovered"]
+        history = (await other.call("GetEndpointHistory", id=found["03"].id)).history
+    reasons = [item.reason for item in history.items]
+    assert reasons == ["reported_recently", "no_answer", "no_state_yet"]
+
+
 @only_sqlite
 async def test_a_sleepy_thing_is_offline_only_after_a_silent_day(home, hub):
     await hub.list_things(sensor("quiet"), sensor("chatty"))

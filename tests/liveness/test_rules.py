@@ -102,6 +102,11 @@ def test_the_second_ask_comes_two_seconds_after_the_first_miss():
     assert refresh.take_due(at(6)) == [LAMP.id]
 
 
+@pytest.mark.parametrize(("together", "seconds"), [(1, 5), (501, 8), (2000, 16)])
+def test_many_reads_at_once_wait_longer_but_never_past_the_budget(together, seconds):
+    assert Refresh([LAMP], T0).give_up_at(at(5), together) == at(seconds)
+
+
 @given(
     st.lists(
         st.tuples(st.sampled_from(["state", "no_answer", "busy"]), st.floats(0, 20)), min_size=2

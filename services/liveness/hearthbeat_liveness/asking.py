@@ -55,7 +55,7 @@ class Asking:
         async with signals.listening(store.bus.client, self._waiter) as pause:
             while not refresh.is_over(store.now()):
                 if due := [by_id[id] for id in refresh.take_due(store.now())]:
-                    asked |= {job.endpoint_id: job for job in await self._read(due, refresh.ends)}
+                    asked |= {job.endpoint_id: job for job in await self._read(due, refresh)}
                 await pause(min([refresh.next_due(), *(job.deadline for job in asked.values())]))
                 for job in await self._ended(list(asked.values())):
                     del asked[job.endpoint_id]
@@ -122,7 +122,7 @@ class Asking:
         job = self._job(endpoint, SetOperation(kind="set", set=own), self._store.now())
         return replace(job, fingerprint=fingerprint)
 
-    async def _read(self, targets: Sequence[Endpoint], latest: datetime) -> list[Job]:
+    async def _read(self, targets: Sequence[Endpoint], refresh: Refresh) -> list[Job]:
         operation, round_id = ReadOperation(kind="read"), new_id("read")
         async with self._store.home(self._property_id) as home:
             reads = []
@@ -131,7 +131,7 @@ class Asking:
                 if endpoint.route == HUB:
                     window = rules.wait_for(endpoint).seconds
                     job = replace(job, id=f"{round_id}_{window}_{index // READS_PER_MESSAGE}")
-                reads.append(replace(job, deadline=min(job.deadline, latest)))
+                reads.append(replace(job, deadline=refresh.give_up_at(job.deadline, len(targets))))
             await jobs.add(home, reads)
         await self._send(reads)
         return reads
@@ -156,9 +156,9 @@ class Asking:
             async with self._store.home(self._property_id) as home:
                 await jobs.expire(home)
         keys = {(job.id, job.address) for job in pending}
-        named = column.id.in_({job.id for job in pending})
+        named = (column.id.in_({id for id, _ in keys}), column.address.in_({a for _, a in keys}))
         async with self._store.read() as connection:
-            found = await jobs.find(connection, column.waiter == self._waiter, named, ~jobs.OPEN)
+            found = await jobs.find(connection, column.waiter == self._waiter, *named, ~jobs.OPEN)
         return [job for job in found if (job.id, job.address) in keys]
 
     async def _verdicts(self, refresh: Refresh) -> list[pb.Endpoint]:
