@@ -63,7 +63,7 @@ class Installation(Node):
         self.home = self.api.new_home()
 
     def ready(self, service):
-        return [pod for pod in self.pods if pod.in_dns and pod.container["name"] == service]
+        return [pod for pod in self.pods if pod.ready and pod.container["name"] == service]
 
     @contextmanager
     def device_online(self):

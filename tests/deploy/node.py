@@ -41,7 +41,7 @@ class Pod:
     address: str
     process: Popen
     log: Path
-    in_dns: bool = False
+    ready: bool = False
 
     def port(self, name):
         [port] = (p["containerPort"] for p in self.container["ports"] if p["name"] == name)
@@ -61,11 +61,11 @@ class Pod:
     def until_ready(self):
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             wait_for(lambda probe=probe: self.passes(probe), timeout=120, interval=0.3)
-        self.in_dns = True
+        self.ready = True
         return self
 
     def delete(self):
-        self.in_dns = False
+        self.ready = False
         self.process.terminate()
 
 
@@ -142,7 +142,9 @@ class Node(ExitStack):
             if name == f"{service['metadata']['name']}.{NAMESPACE}.svc.cluster.local"
             and service["spec"].get("clusterIP") == "None"
             for pod in self.pods
-            if pod.in_dns and selects(service["spec"]["selector"], pod.template)
+            if pod.process.poll() is None
+            and (pod.ready or service["spec"].get("publishNotReadyAddresses"))
+            and selects(service["spec"]["selector"], pod.template)
         ]
 
     def _answer(self, request, client, _server):

@@ -47,7 +47,10 @@ def installed(tmp_path_factory, request):
     tool("helm")
     folder, postgres = tmp_path_factory.mktemp("node"), request.getfixturevalue("postgres_url")
     with Installation(folder, postgres, official_chart=False) as installed:
-        broker = {"spec": {"containers": [OWN_NATS], "volumes": OWN_VOLUMES}}
+        broker = {
+            "metadata": {"labels": {}},
+            "spec": {"containers": [OWN_NATS], "volumes": OWN_VOLUMES},
+        }
         installed.start(broker, address=installed.broker_address)
         installed.start_services("routines")
         yield installed
@@ -88,7 +91,8 @@ def test_a_device_reads_online_over_tls(installed, device):
 def test_the_manuals_grpcurl_lists_and_calls_each_service(installed, device, variables):
     installed.api.call("POST", f"/properties/{installed.home}/rooms", {"name": "Cellar"})
     routine = {"name": "Greet", "do": [{"kind": "notify", "text": "Hello"}]}
-    installed.api.call("POST", f"/properties/{installed.home}/routines", routine)
+    routines = f"/properties/{installed.home}/routines"
+    wait_for(lambda: installed.api.post(routines, json=routine).is_success)
     printed = output("bash", "-euc", examples("sh"), env=variables)
     for name in CALLED:
         assert f"hearthbeat.{name}.v1.{name.title()}Service" in printed.splitlines()

@@ -10,3 +10,4 @@ breaking-baseline: dev  ## Make today's protos the baseline
 
 upgrade-fixtures: dev programs  ## Keep this version's databases and hub folder, for later versions to open
 	$(BIN)/python -m tests.upgrades.new_fixtures
+	$(BIN)/pytest --quiet tests/upgrades/test_fixtures.py

@@ -76,7 +76,7 @@ http:
     annotations: {}
 
 drain:
-  # A pod that is told to stop serves on for this long, while its address is withdrawn.
+  # A pod that is told to stop serves on for this long, while load balancers drop it.
   delaySeconds: 5
   # Then calls in progress have this long to finish.
   seconds: 20

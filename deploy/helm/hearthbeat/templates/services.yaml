@@ -6,6 +6,8 @@ metadata: {{- include "hearthbeat.metadata" (list $ $service) | nindent 2 }}
 spec:
   {{- /* Callers get every pod's address and take turns. A cluster IP would tie each to one pod. */}}
   clusterIP: None
+  {{- /* gRPC skips a pod that is not listening, but asks DNS ever more rarely after an empty answer. */}}
+  publishNotReadyAddresses: true
   selector: {{- include "hearthbeat.selector" (list $ $service) | nindent 4 }}
   ports:
     - {name: grpc, port: {{ $.Values.ports.grpc }}, targetPort: grpc}
