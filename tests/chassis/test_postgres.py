@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import asyncpg
+import psutil
 import pytest
 from sqlalchemy import text
 
@@ -13,7 +14,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from tests.drill.parts import frozen
 from tests.support.servers import LocalPostgres
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +93,15 @@ async def test_a_server_that_takes_no_connections_or_no_writes(server, database,
     await refused(database, "CREATE TEMPORARY TABLE t ()")
     await administer(server, f"ALTER DATABASE postgres {opened}")
     await recovered(database, "CREATE TEMPORARY TABLE t ()")
+
+
+async def test_a_session_that_the_server_ends_inside_a_transaction(database):
+    """As a replica finds on waking: the server's last words are waiting, and have not been read."""
+    with pytest.raises(Problem, match="The database is not answering"):
+        async with database.write() as connection:
+            backend = psutil.Process(await connection.scalar(text("SELECT pg_backend_pid()")))
+            backend.terminate()
+            wait_for(lambda: not backend.is_running())
+            await asyncio.sleep(0)
+            await connection.execute(text("SELECT 1"))
+    await recovered(database)

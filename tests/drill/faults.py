@@ -1,6 +1,7 @@
 """What a drill does to an installation. Each fault lasts for the length of its `async with`."""
 
 import asyncio
+import socket
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
@@ -12,7 +13,6 @@ from tests.drill.households import BY_HAND, Household
 from tests.drill.installation import Installation
 from tests.drill.parts import Process
 from tests.drill.record import Death
-from tests.support.processes import free_port
 from tests.support.servers import LocalPostgres
 from tests.support.waiting import eventually
 
@@ -96,10 +96,12 @@ async def postgres_frozen(postgres: LocalPostgres) -> AsyncIterator[None]:
 async def dropped(fleet: Fleet) -> AsyncIterator[None]:
     """As when a load balancer fails: every connection closes, and none can be made."""
     ports = list(fleet.ports)
-    fleet.ports[:] = [free_port()]
-    for device in (*fleet.living, *fleet.doomed):
-        device.drop()
-    yield
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        fleet.ports[:] = [closed.getsockname()[1]]
+        for device in (*fleet.living, *fleet.doomed):
+            device.drop()
+        yield
     fleet.ports[:] = ports
 
 

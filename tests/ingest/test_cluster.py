@@ -2,13 +2,14 @@
 
 import signal
 from contextlib import ExitStack, suppress
+from unittest.mock import create_autospec
 
 import nats
 import pytest
 
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
-from hearthbeat_ingest import broker_config, nodes, ticks
-from hearthbeat_ingest.nodes import NoAnswer, Nodes
+from hearthbeat_ingest import broker_config, nodes, ticks, watch
+from hearthbeat_ingest.nodes import Census, NoAnswer, Nodes
 from tests.ingest.rig import Broker, Firmware, ingest
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
@@ -97,3 +98,19 @@ async def test_the_time_of_a_frozen_replica_is_a_gap(broker, tmp_path):
             for _ in range(5):  # These take longer than ticks may be apart.
                 await unanswered.next_msg(60)
         await eventually(gaps, interval=0.3)
+
+
+async def test_no_tick_is_vouched_for_while_a_node_is_silent_or_just_gone(monkeypatch):
+    """Apart from the cluster, where a stream that the node led would stall the ticks anyway."""
+    monkeypatch.setattr(watch, "INTERVAL", 0)
+    monkeypatch.setattr(watch, "TAKEOVER", 3600)
+    three, two = (Census(0, frozenset(names), 0) for names in ("abc", "ab"))
+    answers = [three, NoAnswer(), three, two, two, EOFError()]
+    broker, ticker = create_autospec(Nodes), create_autospec(ticks.Ticker)
+    broker.census.side_effect = answers
+    ticker.any_is_frozen.return_value = False
+    vouched = []
+    ticker.vouch.side_effect = lambda _: vouched.append(broker.census.call_count)
+    with pytest.raises(EOFError):
+        await watch.Watch(broker, ticker).run()
+    assert vouched == [0, 1, 3]

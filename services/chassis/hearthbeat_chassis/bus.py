@@ -1,9 +1,10 @@
 """The connection to NATS, and the streams that the services share."""
 
+import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 
 import nats
@@ -37,6 +38,7 @@ class Bus:
     def __init__(self, client: Client, settings: ServiceSettings) -> None:
         self.client = client
         self.jetstream = client.jetstream(timeout=REQUEST_TIMEOUT.seconds)
+        self.set_on_return: list[asyncio.Event] = []
         self._settings = settings
 
     async def ensure_stream(self, name: str, *subjects: str) -> None:
@@ -91,27 +93,46 @@ def outages_as_problems() -> Iterator[None]:
 @asynccontextmanager
 async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
     told: set[str] = set()
+    closed = asyncio.Event()
+    bus = Bus(Client(), settings)
 
-    async def report(error: Exception) -> None:
+    async def on_error(error: Exception) -> None:
         if repr(error) not in told:
             told.add(repr(error))
             log.warning("%s has trouble with the broker: %r", name, error)
 
-    async def report_return() -> None:
+    async def on_return() -> None:
         told.clear()
         log.info("%s is connected to the broker again", name)
+        for event in bus.set_on_return:
+            event.set()
 
-    client = await nats.connect(
+    async def on_close() -> None:
+        closed.set()
+
+    async def fail_if_closed() -> None:
+        """After some errors the client gives up for good. The service must not go on deaf."""
+        await closed.wait()
+        raise ConnectionError(f"the broker has turned {name} away: {bus.client.last_error}")
+
+    await bus.client.connect(
         [url.strip() for url in settings.nats_url.get_secret_value().split(",")],
         name=name,
-        error_cb=report,
-        reconnected_cb=report_return,
+        error_cb=on_error,
+        reconnected_cb=on_return,
+        closed_cb=on_close,
         max_reconnect_attempts=-1,
         reconnect_time_wait=1,
         ping_interval=PING_INTERVAL.seconds,
         tls=ssl.create_default_context(cafile=settings.nats_ca) if settings.nats_ca else None,
     )
     try:
-        yield Bus(client, settings)
+        async with asyncio.TaskGroup() as tasks:
+            guard = tasks.create_task(fail_if_closed())
+            yield bus
+            guard.cancel()
     finally:
-        await client.close()
+        with suppress(
+            OSError, RuntimeError
+        ):  # It writes out what is left, even to a closed socket.
+            await bus.client.close()

@@ -14,6 +14,7 @@ from google.protobuf.message import Message as Event
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.api import ConsumerConfig
+from nats.js.errors import NotFoundError
 from opentelemetry import metrics, propagate
 from opentelemetry.trace import SpanKind
 from pydantic import TypeAdapter, ValidationError
@@ -21,7 +22,7 @@ from pydantic import TypeAdapter, ValidationError
 from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
-from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.topics import Channel
@@ -30,6 +31,7 @@ from hearthbeat_model.topics import Channel
 ACK_WAIT = timedelta(seconds=10)
 MAX_UNACKNOWLEDGED = 500
 LANES = 8
+RECREATE_INTERVAL = timedelta(minutes=5)
 ATTEMPTS = 3
 LONGEST_SUBJECT = 1024
 RETRY_PAUSE = timedelta(milliseconds=100)
@@ -121,8 +123,13 @@ async def _consume(
     held: set[int] = set()
 
     async def create() -> None:
+        """Again after each reconnection, since the broker may have come back empty."""
         with outages_as_problems():
-            await bus.jetstream.add_consumer(stream, config)
+            try:
+                await bus.jetstream.add_consumer(stream, config)
+            except NotFoundError:
+                await bus.ensure_shared_streams()
+                raise
 
     async def receive(delivery: Msg) -> None:
         if delivery.reply and (sequence := delivery.metadata.sequence.stream) not in held:
@@ -136,8 +143,9 @@ async def _consume(
             held.discard(delivery.metadata.sequence.stream)
 
     await bus.client.subscribe(str(config.deliver_subject), queue=service, cb=receive)
-    await until_available(create)
+    bus.set_on_return.append(returned := asyncio.Event())
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(every(RECREATE_INTERVAL, create, returned))
         for queue in queues:
             tasks.create_task(work(queue))
 

@@ -42,7 +42,7 @@ class Postgres:
             pool_timeout=CONNECT_TIMEOUT.seconds,
         )
         event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
-        event.listen(self.engine.sync_engine, "handle_error", _leave_a_standby)
+        event.listen(self.engine.sync_engine, "handle_error", _give_up_if_useless)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -94,8 +94,9 @@ def _replace_if_closed(connection: Any, *_: object) -> None:
         raise exc.DisconnectionError
 
 
-def _leave_a_standby(context: ExceptionContext) -> None:
-    """After a failover, a connection may lead to a server that only reads."""
-    sqlstate = getattr(context.original_exception, "sqlstate", None)
-    if sqlstate == asyncpg.ReadOnlySQLTransactionError.sqlstate:
+def _give_up_if_useless(context: ExceptionContext) -> None:
+    # After a failover, a connection may lead to a server that only reads. The other error is
+    # asyncpg's, for a session that the server has ended between two statements.
+    useless = asyncpg.ReadOnlySQLTransactionError, asyncpg.InternalClientError
+    if isinstance(context.original_exception.__cause__, useless):
         context.is_disconnect = True
