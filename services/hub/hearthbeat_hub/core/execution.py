@@ -200,6 +200,7 @@ class Execution:
                 thing_id=run.thing_id,
             )
             self._means.outbox.post(notice)
+            turn.durable = True
         elif step.kind is Kind.BREW:
             self._barrier = step
             self._send(step.actions[0], partial(self._powered, step))
