@@ -57,10 +57,12 @@ class Rig:
             )
         )
 
-    def report(self, id, status, sequence=9, hub="hub", condition=None, **fields):
+    def report(self, id, status, sequence=9, hub="hub", condition=None, deleted=False, **fields):
         usual = {"routine_id": "r", "routine_version": 1, "cause": "manual"}
         run = Run(id=id, status=status, **usual | fields)
-        self.tell(Reported(hub, RunReport(sequence=sequence, run=run, condition=condition)))
+        self.tell(
+            Reported(hub, RunReport(sequence=sequence, run=run, condition=condition), deleted)
+        )
 
     def wait(self, seconds):
         end = self.now + timedelta(seconds=seconds)
@@ -222,6 +224,23 @@ def test_the_runs_of_a_deleted_hub_end_as_lost_and_only_a_result_changes_that(ri
     assert rig.ends() == [("unconfirmed", "hub_lost"), ("succeeded", None)]
     rig.report("a", "succeeded")
     assert rig.ends() == [("succeeded", None)] * 2
+
+
+def test_a_run_first_heard_of_after_its_hub_was_deleted_ends_too(rig):
+    rig.report("a", "running", deleted=True)
+    rig.report("b", "succeeded", deleted=True)
+    assert rig.ends() == [("unconfirmed", "hub_lost"), ("succeeded", None)]
+
+
+def test_a_silent_device_is_not_explained_as_a_silent_hub(rig):
+    silent = {"thingId": "d", "result": "unconfirmed", "reason": "no_answer"}
+    held = {"result": "not_started", "reason": "barrier_failed"}
+    steps = [{"index": n, "kind": "thing", "actions": [a]} for n, a in enumerate((silent, held))]
+    rig.report("a", "unconfirmed", reason="no_answer", steps=steps)
+    assert rig.entries["a"].run.explanation == (
+        "Not confirmed: Front door (no answer). "
+        "Not started: step 2 (an earlier step was not confirmed)."
+    )
 
 
 def test_one_hub_cannot_report_on_anothers_run(rig):

@@ -252,6 +252,8 @@ async def test_a_start_needs_a_hub_heard_lately_and_happens_once_for_a_key(rig):
     await rig.emit(ingest_pb2.DeviceDeleted(property_id="home", device_id="hub"))
     await rig.obstacle_becomes(id, "no_hub")
     assert (await rig.read_run(first))["reason"] == "hub_lost"
+    await rig.report("on_its_way", id, "running")
+    assert (await rig.read_run("on_its_way"))["reason"] == "hub_lost"
 
 
 async def test_held_runs_go_in_order_across_a_restart_and_their_results_join_the_trace(

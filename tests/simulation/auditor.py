@@ -15,8 +15,6 @@ from tests.simulation.author import Act, Line
 from tests.simulation.house import DOOR, SPEAKER, House
 from tests.simulation.world import World
 
-# What the platform says when it does not know, and which the hub's own result may replace.
-DOUBTS = ("no_answer", "hub_lost")
 # A hub counts from its first try, which an outage may have kept from leaving.
 SPEECH_PATIENCE = 3.0
 ROUNDING = 0.01
@@ -220,4 +218,5 @@ class Auditor:
 
 
 def _is_doubt(run: Run) -> bool:
-    return run.status is RunStatus.UNCONFIRMED and run.reason in DOUBTS
+    """What the platform says when it does not know, and which the hub's own word may replace."""
+    return run.reason == "hub_lost" or (run.reason == "no_answer" and not run.steps)

@@ -37,6 +37,7 @@ class Visit:
     contents: Contents
     granted: grants.Grants = field(default_factory=dict)
     runs: Mapping[str, admission.Entry] = field(default_factory=dict)
+    deleted_hubs: frozenset[str] = frozenset()
     changed: Sequence[admission.Entry] = ()
     notifications: Sequence[Notification] = ()
     messages: Sequence[tuple[str, Message]] = ()
@@ -81,6 +82,7 @@ class Visit:
         self.admit(admission.Tick())
 
     def delete_hub(self, hub_id: str) -> None:
+        self.deleted_hubs |= {hub_id}
         self.install(installation.HubDeleted(hub_id))
         self.admit(admission.HubLost(hub_id))
 
@@ -192,7 +194,8 @@ class Service:
             case wire.OfferAnswer():
                 visit.admit(admission.Answered(hub_id, message))
             case wire.RunReport():
-                visit.admit(admission.Reported(hub_id, message), message.run.id)
+                reported = admission.Reported(hub_id, message, hub_id in visit.deleted_hubs)
+                visit.admit(reported, message.run.id)
             case wire.EffectRequest(operation=SayOperation(text=text)):
                 allowed = grants.allows(
                     visit.granted, message, visit.runs.get(message.run_id), visit.now

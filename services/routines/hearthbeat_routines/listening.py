@@ -122,7 +122,10 @@ async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
             stored = wire.RunStored(run_id=message.run.id, sequence=message.sequence)
             visit.messages.append((hub_id, stored))
         case wire.RunReport():
-            await recording.advance(visit, home, admission.Reported(hub_id, message))
+            # Read again under the home's lock, since another replica may be deleting it.
+            former = None if hub_id == home.holder else await homes.hub(visit.connection, hub_id)
+            deleted = bool(former and former.deleted_at)
+            await recording.advance(visit, home, admission.Reported(hub_id, message, deleted))
         case wire.Notice():
             if not home.deleted:
                 await visit.notify(await _message(visit, message))

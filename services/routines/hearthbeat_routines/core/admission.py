@@ -106,6 +106,8 @@ class Answered:
 class Reported:
     hub_id: str
     report: RunReport
+    hub_deleted: bool = False
+    """The report was already on its way, and no other will follow it."""
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,8 @@ class _Turn:
                     self._hear_answer(entry, entry.ticket, news.answer)
             case Reported():
                 self._hear_report(news.hub_id, news.report)
+                if news.hub_deleted:
+                    self._lose(HubLost(news.hub_id))
             case HubReady():
                 for entry, ticket in self._line():
                     if entry.hub_id == news.hub_id and ticket.phase is Phase.TURNED_AWAY:

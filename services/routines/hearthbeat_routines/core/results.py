@@ -24,6 +24,7 @@ _REASONS = {
     "not_executable": "The hub does not hold this routine.",
     "offer_expired": "The request reached the hub too late.",
 }
+_ACTION_REASONS = {"barrier_failed": "an earlier step was not confirmed"}
 _STATUSES = {
     RunStatus.QUEUED: "Waiting for the hub.",
     RunStatus.RUNNING: "The hub is running it.",
@@ -121,7 +122,10 @@ def _explanation(run: Run, brief: Brief, condition: int | None, names: Mapping[s
         return f"Condition {condition + 1} of version {run.routine_version} did not hold."
     if run.status in _STATUSES:
         return _STATUSES[run.status]
-    said = " ".join([_REASONS.get(run.reason or "", ""), _troubles(run, names)]).strip()
+    # Once the hub has reported steps, it was a device that did not answer.
+    about_a_device = run.reason == "no_answer" and run.steps
+    opening = "" if about_a_device else _REASONS.get(run.reason or "", "")
+    said = f"{opening} {_troubles(run, names)}".strip()
     return said or f"The hub gave the reason: {_words([run.reason or 'none'])}."
 
 
@@ -137,4 +141,5 @@ def _troubles(run: Run, names: Mapping[str, str]) -> str:
 
 
 def _words(reasons: Sequence[str]) -> str:
-    return listed(dict.fromkeys(reason[:100].replace("_", " ") for reason in reasons))
+    plain = (_ACTION_REASONS.get(reason) or reason[:100].replace("_", " ") for reason in reasons)
+    return listed(dict.fromkeys(plain))
