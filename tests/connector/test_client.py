@@ -86,7 +86,7 @@ async def test_a_write_whose_turn_comes_too_late_is_not_carried_out(gateway, plu
     second = gateway.offer("a", ON, seconds=2.3)
     read = gateway.offer("a", {"kind": "read"})
     await eventually(lambda: plug.jobs == [first, read])
-    too_late = time.monotonic() + 0.4
+    too_late = time.monotonic() + 2.3
     await eventually(lambda: time.monotonic() > too_late)
     plug.released.set()
     assert (await gateway.answer(second)).reason == "too_late"
@@ -124,7 +124,7 @@ async def test_the_newest_state_follows_an_answer_that_was_held_up(gateway, plug
     plug.connector.push("a", {"switch.on": False})
     await gateway.answer(job)
     await eventually(lambda: gateway.requests[-1] == "states")
-    assert gateway.states == {"a": {"switch.on": False}}
+    assert await eventually(lambda: gateway.states) == {"a": {"switch.on": False}}
 
 
 async def test_it_waits_as_long_as_a_429_asks(gateway):

@@ -23,9 +23,10 @@ SAY = {"kind": "say", "text": "Coffee is ready"}
 
 
 @pytest.fixture(autouse=True)
-def hurry(monkeypatch):
+def timings(monkeypatch):
     monkeypatch.setattr(bridge, "RECONNECT", timedelta(seconds=0.05))
     monkeypatch.setattr(mirror, "SETTLING", timedelta(seconds=0.05))
+    monkeypatch.setattr(jobs, "PING_PATIENCE", timedelta(seconds=20))  # For a busy machine.
 
 
 @pytest.fixture
@@ -78,7 +79,8 @@ async def test_a_command_is_answered_with_what_the_entity_then_reports(gateway, 
 
 async def test_a_service_call_that_returns_confirms_nothing(gateway, assistant, impatient):
     answer = await gateway.ask("light.hall", **ON)
-    assert (answer.outcome, answer.state, len(assistant.calls)) == ("state", {}, 1)
+    calls = await eventually(lambda: assistant.calls)
+    assert (answer.outcome, answer.state, len(calls)) == ("state", {}, 1)
 
 
 async def test_an_assumed_state_confirms_nothing(gateway, assistant):

@@ -41,6 +41,7 @@ def test_a_name_is_text_with_plain_spaces(typed, name):
         (START + "    status: sensor.a\n    ready:", "line 4: ready has no value"),
         (START + "    switch: switch.b", "line 3: found duplicate key"),
         (START + "    status:\xa0a.b\n    name: c", "no-break spaces"),
+        ("%YAML 1.3\n---\n[]", "it is not YAML"),
         (START + "\tstatus: sensor.a", "line 3: "),
         (
             START.replace("switch.a", "light.a") + "    status: a.b",

@@ -101,6 +101,19 @@ def test_coffee_that_is_not_ready_holds_the_barrier_and_is_not_announced(home, h
     assert (habits.count("say"), home.house.commands("porch").count("on")) == (0, 0)
 
 
+def test_coffee_is_announced_in_the_chosen_rooms_even_without_the_flag(home, habits):
+    speaker = home.thing(SPEAKER)
+    study = home.api.call("POST", f"/properties/{home.id}/rooms", {"name": "Study"})["id"]
+    home.api.call("PATCH", f"/endpoints/{speaker['id']}", {"roomId": study})
+    try:
+        coffee = home.step(COFFEE, {"coffee_machine.power": True}, readyRoomIds=[study])
+        run = home.run(coffee, home.step("porch", {"light.on": True}))
+        assert (run["status"], results(run)[1]) == ("succeeded", ["confirmed"])
+        wait_for(lambda: habits.count("say") == 1)
+    finally:
+        home.api.call("PATCH", f"/endpoints/{speaker['id']}", {"roomId": speaker["roomId"]})
+
+
 def test_with_the_connector_stopped_local_steps_run_and_nothing_is_done_later(home):
     habits = appliances.Habits()
     with kitchen(home, habits):

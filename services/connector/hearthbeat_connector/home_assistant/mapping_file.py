@@ -62,7 +62,7 @@ def parse(content: bytes) -> tuple[CoffeeMachine, ...]:
     except MarkedYAMLError as error:
         hint = " (the file has no-break spaces)" if "\xa0".encode() in content else ""
         raise MappingError(f"line {error.problem_mark.line + 1}: {error.problem}{hint}") from None
-    except (YAMLError, ValueError, RecursionError) as error:
+    except (YAMLError, ValueError, OverflowError, AssertionError, RecursionError) as error:
         raise MappingError(f"it is not YAML in UTF-8: {error}") from None
     try:
         machines = _File.model_validate(tree).coffee_machines
