@@ -138,6 +138,8 @@ LAUGHS = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in ran
         ("- {name: A, do: {wait: 1}}\n- {name: a, do: {wait: 2}}", "on line 1 already"),
         ("name: A\ndo:\n\t- wait: 1", "no tabs"),
         ("name: Küche".encode("latin-1"), "Save it as UTF-8"),
+        ('name: "\\U99999999"', "an escape"),
+        ("%YAML 1.3\n---\n[]", "a directive"),
         ("&loop [*loop]", "loops"),
         pytest.param("[" * 1000, "not YAML", id="deep"),
         pytest.param(LAUGHS, "limit of 100,000 values", id="aliases"),

@@ -94,6 +94,9 @@ def parse(content: bytes) -> list[Node]:
     except ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise Fault(line, f"This is not plain text ({error.reason}). Save it as UTF-8.") from None
+    except (ValueError, OverflowError, AssertionError):
+        # How the library refuses a `\U` escape that is no character, or an unknown `%YAML`.
+        raise Fault(1, "The file has an escape or a directive that YAML does not know.") from None
     values = count()
 
     def convert(node: Composed, line: int, depth: int) -> Node:
