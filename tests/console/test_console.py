@@ -59,7 +59,7 @@ def test_a_newcomer_gets_from_the_link_to_a_status_and_a_routines_result(visit, 
     expect(main).to_contain_text("The hub has this version")
     console.press("Run")
     expect(main.locator(".verdict")).to_contain_text("Succeeded")
-    expect(console.row("Hall lamp")).to_contain_text(re.compile("On, brightness 37%.*Confirmed"))
+    expect(console.row("Hall lamp")).to_contain_text(re.compile("on, brightness 37%.*Confirmed"))
 
     console.follow("Home")
     expect(console.row("Hall lamp")).to_contain_text("On · 37%")
@@ -70,6 +70,17 @@ def test_a_newcomer_gets_from_the_link_to_a_status_and_a_routines_result(visit, 
     expect(main.locator(".timeline rect.bad")).to_have_count(2)
     console.follow(re.compile("^Notifications"))
     expect(console.row("Garage plug")).to_contain_text("Offline")
+
+
+def test_a_run_shows_what_it_has_not_reached_and_can_be_cancelled(console, platform, demo):
+    lamp = {"kind": "thing", "thingId": demo.ids["Kitchen lamp"], "set": {"light.on": True}}
+    routine = platform.api.new_routine(demo.id, name="Later", do=[WAIT | {"seconds": 200}, lamp])
+    console.open(f"{demo.path}/routines/{routine}", "Later")
+    console.press("Run")
+    expect(console.row("Kitchen lamp")).to_contain_text("Not reached")
+    console.press("Cancel run")
+    expect(console.main.locator(".verdict")).to_contain_text("Cancelled")
+    expect(console.row("Kitchen lamp")).to_contain_text("Not started")
 
 
 def test_a_wrong_link_or_password_says_so_and_signs_nobody_in(visit):
@@ -204,6 +215,13 @@ def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(console, dem
     expect(seconds).to_have_accessible_description(re.compile("3,?600"))
     expect(seconds).to_be_focused()
     expect(console.page.locator(".error")).to_have_count(1)
+    seconds.fill("5")
+    lamp = console.add(
+        "step", "Set a thing", {"Thing": "Hall lamp (Hall)", "Brightness (%)": "150"}
+    )
+    console.press("Save routine")
+    brightness = console.field("Brightness (%)", lamp)
+    expect(brightness).to_have_accessible_description("Must be a whole number from 1 to 100")
 
     console.follow("Devices")  # It asks first, and the answer is no.
     expect(console.page).to_have_url(re.compile("routines/new$"))

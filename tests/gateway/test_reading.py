@@ -33,6 +33,7 @@ def routine(**fields):
         (routine(do=[5]), "do[0]", "must be an object"),
         (routine(do="wait"), "do", "must be a list"),
         (routine(do=[WAIT] * 256), "do", "at most 255"),
+        (routine(do=[{"kind": "room", "set": {"light.on": 3}}]), "do[0].set.light.on", "false or"),
         (routine(do=[{"kind": "room", "set": {}}]), "do[0].set", "at least 1"),
         (routine(do=[{"kind": "room", "set": {"light.on": []}}]), "do[0].set.light.on", "text"),
         (routine(only=[{"kind": "days", "days": ["mon", "x"]}]), "only[0].days[1]", "mon, tue"),

@@ -56,14 +56,14 @@ export function valueText(field, value) {
   return typeof value === "number" ? `${Number(value.toFixed(2))}${unit}` : plain(value);
 }
 
-/** A `set` as a phrase: "On, brightness 80%". */
+/** A `set` as a phrase: "on, brightness 80%". */
 export function setText(set) {
   const parts = Object.entries(set).map(([field, value]) => {
     const { type, label } = describeField(field, value);
     const text = valueText(field, value);
     return type === "boolean" ? text.toLowerCase() : `${label.toLowerCase()} ${text}`;
   });
-  return capitalised(parts.join(", "));
+  return parts.join(", ");
 }
 
 export const NOT_EXECUTABLE = {

@@ -12,14 +12,13 @@ const WORST_FIRST = ["offline", "not_heard_from", "online"];
 export const moreDevicesNote = () => home.hasMoreDevices &&
   note("info", `This home has more devices than the ${home.devices.size.toLocaleString("en")} read here. Staff can search them all in Fleet.`);
 
+export const seen = ({ lastSeen }) => (lastSeen ? `seen ${ago(lastSeen)}` : "never seen");
+
 export function deviceRow(device, place) {
-  const seen = device.lastSeen ? `seen ${ago(device.lastSeen)}` : "never seen";
   const href = `#/homes/${device.propertyId}/devices/${device.id}`;
-  const detail = [place, KINDS[device.kind].label, seen].filter(Boolean).join(" · ");
+  const detail = [place, KINDS[device.kind].label, seen(device)].filter(Boolean).join(" · ");
   return row({ key: device.id, shape: "device", title: device.name, href, detail }, status(device.status));
 }
-
-export const deviceRows = (devices) => rows(devices.map((device) => deviceRow(device)));
 
 export function devicesScreen() {
   const list = longList("Find a device");
@@ -31,7 +30,7 @@ export function devicesScreen() {
     return page({ title: "Devices", lead: "Hubs and Wi-Fi devices, each with a connection of its own.", actions, narrow: true },
       moreDevicesNote(),
       devices.length
-        ? card({}, list(devices, deviceRows))
+        ? card({}, list(devices, (some) => rows(some.map((device) => deviceRow(device)))))
         : empty("device", "No devices yet", "Add one, and you will get the settings to paste into it."));
   }
   return { view };

@@ -5,9 +5,10 @@ import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { commandGroup, refreshHome } from "../ui/commands.js";
 import { longList } from "../ui/long-list.js";
-import { button, card, empty, linkButton, page, rows } from "../ui/parts.js";
+import { button, card, empty, linkButton, page, row, rows } from "../ui/parts.js";
+import { status } from "../ui/status.js";
 import { controllable, thingRow } from "../ui/things.js";
-import { deviceRows, moreDevicesNote } from "./devices.js";
+import { moreDevicesNote, seen } from "./devices.js";
 import { troubleCard } from "./trouble.js";
 
 const DEVICES_SHOWN = 8;
@@ -45,10 +46,15 @@ function cards(things) {
   ];
 }
 
+function deviceRow(device) {
+  const detail = h("div.thing-state", status(device.status), seen(device));
+  return row({ key: device.id, shape: "device", title: device.name, href: home.href("devices", device.id), detail });
+}
+
 function devicesCard() {
   const devices = byName(home.devices.values());
   const actions = devices.length > DEVICES_SHOWN && linkButton("See all", home.href("devices"), { kind: "small" });
-  return devices.length > 0 && card({ title: "Devices", actions }, deviceRows(devices.slice(0, DEVICES_SHOWN)));
+  return devices.length > 0 && card({ title: "Devices", actions }, rows(devices.slice(0, DEVICES_SHOWN).map(deviceRow)));
 }
 
 function welcome() {

@@ -12,7 +12,7 @@ import { Remote } from "../ui/remote.js";
 import { startRun } from "../ui/routines.js";
 import { LOOKS, status, verdict } from "../ui/status.js";
 
-const WORST_FIRST = ["failed", "jammed", "under_way", "unconfirmed", "not_started", "confirmed", "already_satisfied", "superseded"];
+const WORST_FIRST = ["failed", "jammed", "under_way", "unconfirmed", "not_reached", "not_started", "confirmed", "already_satisfied", "superseded"];
 const FORCEABLE = ["condition_failed", "routine_disabled"];
 
 const UNEXPLAINED = {
@@ -22,26 +22,26 @@ const UNEXPLAINED = {
 };
 
 const unfinished = (run) => ["queued", "running"].includes(run.status);
-const resultOf = (action) => action.result ?? "under_way";
+const resultOf = (action, step) => action.result ?? (step.startedAt ? "under_way" : "not_reached");
 
 function actionRow(action, step) {
   const thing = home.things.get(action.thingId);
   const title = thing?.name ?? (action.thingId ? "A thing that is gone" : STEP_KINDS[step.kind]);
-  const result = resultOf(action);
+  const result = resultOf(action, step);
   const evidence = action.thingId || result !== "confirmed" ? outcomeText({ ...action, result }) : null;
-  const detail = [action.set && h("span.asked", `${setText(action.set)}. `), evidence];
+  const detail = [action.set && h("span.asked", `Asked for: ${setText(action.set)}. `), evidence];
   return row({ title, href: thing && home.href("things", thing.id), detail }, status(result));
 }
 
 function stepView(step, sentence) {
-  const worst = WORST_FIRST.find((result) => step.actions.some((action) => resultOf(action) === result));
+  const worst = WORST_FIRST.find((result) => step.actions.some((action) => resultOf(action, step) === result));
   const { tone, shape } = LOOKS[worst] ?? { tone: "quiet", shape: step.kind === "wait" ? "clock" : "skipped" };
   return h("li.step", { key: step.index },
     h(`span.step-mark.${tone}`, icon(shape)),
     h("div.step-head",
       h("h2", sentence ?? STEP_KINDS[step.kind]),
       step.startedAt && h("time.muted", { datetime: step.startedAt }, exactClock(step.startedAt))),
-    step.reason && h("p.muted", plain(step.reason)),
+    step.reason && !step.actions.some(({ result }) => result === step.reason) && h("p.muted", plain(step.reason)),
     step.actions.length > 0 && h("ul.rows", step.actions.map((action) => actionRow(action, step))));
 }
 

@@ -22,7 +22,8 @@ export const wish = (thing, field) => wishes.get(`${thing.id} ${field}`);
 export const doubt = (thing) => doubts.get(thing.id);
 
 export function outcomeText({ result, reason, advice }) {
-  const why = reason && reason !== result ? `${plain(reason).replace(/\.$/, "")}.` : LOOKS[result].meaning;
+  const telling = reason && reason !== result && reason !== "barrier_failed";
+  const why = telling ? `${plain(reason).replace(/\.$/, "")}.` : LOOKS[result].meaning;
   return [why, advice].filter(Boolean).join(" ");
 }
 

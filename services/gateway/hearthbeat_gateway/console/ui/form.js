@@ -51,7 +51,9 @@ export class Form {
     const error = this.#errors.find((each) => !this.#shown.has(each) && within(each.field, name));
     if (!error) return null;
     this.#shown.add(error);
-    return h("p.error", { id: `${this.#id}-${name}-error`, tabindex: -1 }, capitalised(error.message));
+    // Beside its label, a field needs no `light.brightness` to name it.
+    const message = error.message.replace(/^\w+\.\w+ (?=must )/, "");
+    return h("p.error", { id: `${this.#id}-${name}-error`, tabindex: -1 }, capitalised(message));
   }
 
   field(name, label, control, hint) {

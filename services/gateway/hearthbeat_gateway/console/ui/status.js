@@ -18,6 +18,7 @@ export const LOOKS = {
   cancelled: look("Cancelled", "quiet", "paused"),
   skipped: look("Skipped", "quiet", "skipped"),
 
+  not_reached: look("Not reached", "quiet", "clock", "An earlier step has yet to end."),
   under_way: look("Under way", "info", "clock", "No evidence yet."),
   confirmed: look("Confirmed", "good", "good", "The device reported it."),
   already_satisfied: look("Already so", "good", "tick", "It had just reported this, so nothing was sent."),
