@@ -104,7 +104,9 @@ def test_the_second_ask_comes_two_seconds_after_the_first_miss():
 
 @pytest.mark.parametrize(("together", "seconds"), [(1, 5), (501, 8), (2000, 16)])
 def test_many_reads_at_once_wait_longer_but_never_past_the_budget(together, seconds):
-    assert Refresh([LAMP], T0).give_up_at(at(5), together) == at(seconds)
+    refresh = Refresh([replace(LAMP, id=str(n)) for n in range(together)], T0)
+    refresh.take_due(T0)
+    assert refresh.give_up_at(at(5)) == at(seconds)
 
 
 @given(

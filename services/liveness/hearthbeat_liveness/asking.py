@@ -131,7 +131,7 @@ class Asking:
                 if endpoint.route == HUB:
                     window = rules.wait_for(endpoint).seconds
                     job = replace(job, id=f"{round_id}_{window}_{index // READS_PER_MESSAGE}")
-                reads.append(replace(job, deadline=refresh.give_up_at(job.deadline, len(targets))))
+                reads.append(replace(job, deadline=refresh.give_up_at(job.deadline)))
             await jobs.add(home, reads)
         await self._send(reads)
         return reads

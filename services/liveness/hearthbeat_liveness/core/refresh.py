@@ -11,7 +11,7 @@ from hearthbeat_model.state import ReadOutcome
 SECOND_ASK_AFTER = timedelta(seconds=2)
 # Of the 17 s that a refresh may take, the rest is for storing the verdicts and answering.
 BUDGET = timedelta(seconds=16)
-# Answers that come together are stored in turn, so each read waits this much more for each other.
+# Answers are stored in turn, so a read waits this much longer for each other one still open.
 ALLOWANCE = timedelta(milliseconds=6)
 
 
@@ -85,8 +85,8 @@ class Refresh:
             self._missed.add(endpoint_id)
             self._to_ask[endpoint_id] = now + SECOND_ASK_AFTER
 
-    def give_up_at(self, window_ends: datetime, asked_together: int) -> datetime:
-        return min(window_ends + ALLOWANCE * (asked_together - 1), self.ends)
+    def give_up_at(self, window_ends: datetime) -> datetime:
+        return min(window_ends + ALLOWANCE * (len(self._asked) - 1), self.ends)
 
     def next_due(self) -> datetime:
         return min([self.ends, *self._to_ask.values()])
