@@ -25,7 +25,7 @@ async def test_a_consumer_outlives_a_broker_that_comes_back_empty(tmp_path):
 
     seen = set()
     with Broker(tmp_path) as broker:
-        async with bus.connect("test", broker.settings("unused")) as connection:
+        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await until_available(connection.ensure_shared_streams)
             reader = asyncio.create_task(consume_events(connection, "t", {PropertyDeleted: handle}))
             await eventually(lambda: arrives("before"))
@@ -38,6 +38,6 @@ async def test_a_consumer_outlives_a_broker_that_comes_back_empty(tmp_path):
 
 async def test_a_connection_that_the_client_gives_up_ends_the_service(tmp_path):
     with Broker(tmp_path) as broker, pytest.RaisesGroup(ConnectionError):
-        async with bus.connect("test", broker.settings("unused")) as connection:
+        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await connection.client.publish("too_long" * 1000)
             await asyncio.sleep(60)

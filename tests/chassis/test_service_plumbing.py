@@ -17,7 +17,7 @@ from tests.support.processes import free_port
 from tests.support.waiting import eventually
 
 SETTINGS = ServiceSettings(
-    database_url="unused", nats_url="unused", service_token="t" * 16, migrate=False
+    database_url="sqlite:///unused", nats_url="unused", service_token="t" * 16, migrate=False
 )
 
 

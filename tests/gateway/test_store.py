@@ -67,9 +67,9 @@ async def test_a_password_that_changed_while_it_was_checked_opens_no_session(dat
 
 async def test_a_code_expires_and_only_one_of_two_users_of_it_gets_in(database):
     code = "a-code-that-works-once"
-    required = ["database_url", "nats_url", "service_token", "sign_in_code", "staff_token"]
+    required = ["nats_url", "service_token", "sign_in_code", "staff_token"]
     required += ["ingest_address", "liveness_address", "routines_address"]
-    settings = Settings(**dict.fromkeys(required, code))
+    settings = Settings(database_url="sqlite:///unused", **dict.fromkeys(required, code))
     starts = (accounts.ensure_first_staff(database, Passwords(), settings, NOW) for _ in "ab")
     assert await at_once(starts) == ["None", "None"]
     assert await reason(accounts.redeem(database, code, NOW + accounts.CODE_LIFE)) == "bad_code"

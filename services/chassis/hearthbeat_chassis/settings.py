@@ -1,9 +1,15 @@
 """The `HEARTHBEAT_*` variables that every service reads."""
 
+import re
 from pathlib import Path
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+# An unescaped password would be taken for a host or a port, and be quoted in the error.
+_DATABASE_URL = re.compile(
+    r"sqlite:///.+|postgres(ql)?://([^/?#@]*@)?[^/?#@]*(/[^?#@]*)?(\?[^@]*)?"
+)
 
 
 class DatabaseSettings(BaseSettings):
@@ -17,6 +23,17 @@ class DatabaseSettings(BaseSettings):
 
     database_url: SecretStr
     """`postgresql://USER:PASSWORD@HOST/NAME` or `sqlite:///PATH`."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_a_known_database(cls, url: SecretStr) -> SecretStr:
+        text = url.get_secret_value().strip()
+        if not _DATABASE_URL.fullmatch(text):
+            raise ValueError(
+                "must be sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME, "
+                "with any / ? # @ in the password percent-encoded"
+            )
+        return SecretStr(text)
 
 
 class ServiceSettings(DatabaseSettings):
@@ -36,9 +53,16 @@ class ServiceSettings(DatabaseSettings):
     health_bind: str | None = None
     """A second address, for the health service alone and without TLS, which probes cannot speak."""
     grpc_cert: Path | None = None
-    grpc_key: Path | None = None
+    grpc_key: Path | None = Field(None, validate_default=True)
     grpc_ca: Path | None = None
     """With it, calls to other services use TLS."""
     grpc_server_name: str | None = None
     """The name to expect in their certificates, where it is not the one dialled."""
     drain_seconds: float = Field(5, ge=0)
+
+    @field_validator("grpc_key")
+    @classmethod
+    def _goes_with_a_certificate(cls, key: Path | None, others: ValidationInfo) -> Path | None:
+        if bool(key) != bool(others.data.get("grpc_cert")):
+            raise ValueError("must be set together with HEARTHBEAT_GRPC_CERT")
+        return key
