@@ -57,6 +57,10 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
         )
         try:
             async with asyncio.timeout(PATIENCE.seconds):
+                # After a restart it still reads online, and a read sent before it is back is lost.
+                path = f"/devices/{hub['id']}"
+                while (await api.call("GET", path))["lastSeen"] == hub["lastSeen"]:
+                    await asyncio.sleep(0.1)
                 await furnish(api, home)
                 await _wake(api, home, simulated)
         except TimeoutError:
