@@ -61,8 +61,8 @@ class Drill:
             say("wait for the last runs, and for the killed devices")
             ending.set()
             await asyncio.gather(*lives, self._until_the_dead_are_mourned())
-            # Results leave a hub in order, so this one shows that those before it are in.
-            await asyncio.gather(*(home.run() for home in self.households))
+            last = await asyncio.gather(*(home.run() for home in self.households))
+            assert all(run["status"] == "succeeded" for run in last), f"not recovered: {last}"
             looking.cancel()
 
     async def read_back(self) -> None:

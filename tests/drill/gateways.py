@@ -19,6 +19,10 @@ RETRY_SECONDS = 0.5
 AT_ONCE = 8
 
 
+def is_finished(run: Json) -> bool:
+    return run["status"] not in ("queued", "running")
+
+
 class Gateways(httpx.AsyncClient):
     def __init__(self, installation: Installation) -> None:
         authorization = f"Bearer {installation.settings['staff_token']}"
@@ -78,5 +82,5 @@ class Gateways(httpx.AsyncClient):
         while True:
             await asyncio.sleep(1)
             run: Json = await self.call("GET", f"/runs/{run_id}")
-            if run["status"] not in ("queued", "running") or time.monotonic() > deadline:
+            if is_finished(run) or time.monotonic() > deadline:
                 return run

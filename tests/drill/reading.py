@@ -3,14 +3,16 @@
 import asyncio
 import itertools
 import time
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from tests.drill.gateways import Gateways
+from tests.drill.gateways import Gateways, is_finished
 from tests.drill.households import PLUGS, Household
 from tests.drill.record import Notification, Record, Result
 
 PAGES_PER_SECOND = 4
+LATE_REPORT_SECONDS = 60
 UNSENT = ("not_started", "already_satisfied", "failed")
 
 
@@ -38,17 +40,27 @@ async def history(api: Gateways, record: Record, id: str, kind: str = "devices")
 
 
 async def runs_and_writes(home: Household) -> None:
+    """A hub's report can be late, so a write that no run accounts for is given time."""
     record = home.record
-    record.writes.update({home.things[plug]: home.writes(plug) for plug in PLUGS})
-    for routine in (home.manual_routine, home.button_routine):
-        for run in await home.api.items(f"/routines/{routine}/runs"):
-            record.results[run["id"]].add(Result(run["status"], run.get("reason")))
-            if routine == home.manual_routine:
-                record.listed_runs.append(run["id"])
-            actions = (action for step in run["steps"] for action in step["actions"])
-            record.admitted_writes.update(
-                a["thingId"] for a in actions if a["result"] not in UNSENT
-            )
+    deadline = time.monotonic() + LATE_REPORT_SECONDS
+    while True:
+        runs = [
+            *await home.api.items(f"/routines/{home.manual_routine}/runs"),
+            *await home.api.items(f"/routines/{home.button_routine}/runs"),
+        ]
+        actions = (action for run in runs for step in run["steps"] for action in step["actions"])
+        sent = Counter(each["thingId"] for each in actions if each.get("result") not in UNSENT)
+        writes = Counter({home.things[plug]: home.writes(plug) for plug in PLUGS})
+        accounted_for = writes <= sent + record.admitted_writes
+        if (accounted_for and all(map(is_finished, runs))) or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(1)
+    record.writes += writes
+    record.admitted_writes += sent
+    for run in runs:
+        record.results[run["id"]].add(Result(run["status"], run.get("reason")))
+        if run["routineId"] == home.manual_routine:
+            record.listed_runs.append(run["id"])
 
 
 async def notifications(api: Gateways, record: Record, home: str) -> None:
