@@ -19,7 +19,8 @@ LAMPS = 300
 THINGS = 2 * ROUTINES + LAMPS
 REACTIONS = 1000
 # A state trigger starts its routine once in 10 s, so a round of all the routines takes longer.
-HALF_PAUSE = 0.055
+PAUSE = 0.035
+REPORTS = {"motion": '{"occupancy":true}', "remote": '{"action":"single"}'}
 
 
 class Stopwatch:
@@ -60,19 +61,23 @@ async def stopwatch(port: int) -> AsyncIterator[Stopwatch]:
 
 
 async def reaction(port: int) -> Figures:
-    """From a motion sensor's report to the command for its lamp."""
-    waits = []
+    """From a motion sensor's report, and from a press, to the command for their lamp."""
+    waits: dict[str, list[float]] = {name: [] for name in REPORTS}
     async with stopwatch(port) as watch:
         for turn in range(REACTIONS):
-            topic = f"zigbee2mqtt/motion_{turn % ROUTINES}"
-            watch.client.publish(topic, '{"occupancy":false}')
-            await asyncio.sleep(HALF_PAUSE)
-            start = watch.start()
-            watch.client.publish(topic, '{"occupancy":true}')
-            waits.append(await watch.until_a_command(start))
-            await asyncio.sleep(HALF_PAUSE)
-        assert watch.commands == REACTIONS, f"{watch.commands} commands for {REACTIONS} reports"
-    return {"reaction_median": percentile(waits, 50), "reaction_p99": percentile(waits, 99)}
+            watch.client.publish(f"zigbee2mqtt/motion_{turn % ROUTINES}", '{"occupancy":false}')
+            await asyncio.sleep(PAUSE)
+            for name, report in REPORTS.items():
+                start = watch.start()
+                watch.client.publish(f"zigbee2mqtt/{name}_{turn % ROUTINES}", report)
+                waits[name].append(await watch.until_a_command(start))
+                await asyncio.sleep(PAUSE)
+        assert watch.commands == REACTIONS * len(REPORTS), f"{watch.commands} commands"
+    return {
+        f"{name}_{word}": percentile(samples, rank)
+        for name, samples in waits.items()
+        for word, rank in (("median", 50), ("p99", 99))
+    }
 
 
 if __name__ == "__main__":

@@ -81,7 +81,8 @@ async def reaction(python: Path, folder: Path) -> Figures:
     automations = [
         {
             "triggers": [
-                {"trigger": "state", "entity_id": f"binary_sensor.motion_{n}", "to": "on"}
+                {"trigger": "state", "entity_id": f"binary_sensor.motion_{n}", "to": "on"},
+                {"trigger": "mqtt", "topic": f"zigbee2mqtt/remote_{n}"},
             ],
             "actions": [{"action": "switch.turn_on", "target": {"entity_id": f"switch.lamp_{n}"}}],
         }

@@ -38,7 +38,7 @@ async def endurance(installation: Installation) -> Figures:
     async with home.stopwatch(installation.home_broker) as watch:
         for runs in range(home.ROUTINES, ENDURANCE_RUNS + 1, home.ROUTINES):
             for n in range(home.ROUTINES):
-                watch.client.publish(f"zigbee2mqtt/remote_{n}", '{"action":"single"}')
+                watch.client.publish(f"zigbee2mqtt/remote_{n}", home.REPORTS["remote"])
             await eventually(lambda runs=runs: watch.commands == runs, interval=0.01)
             await asyncio.sleep(0.1)
             if runs == WARM_UP_RUNS:
