@@ -173,6 +173,15 @@ def test_routines_that_share_a_name_go_by_id_and_can_be_renamed(user, platform):
     assert saved(platform)["First"]["id"] == first
 
 
+def test_a_step_follows_a_name_that_passes_to_another_routine(user, platform):
+    old = create(platform, "Child")
+    create(platform, "Parent", {"kind": "routine", "routineId": old})
+    text = user("routine", "export") + f"  - {{name: Old, id: {old}, do: {{wait: 1}}}}\n"
+    assert "1 to create, 2 to update." in user.apply(text)
+    after = saved(platform)
+    assert after["Parent"]["do"][0]["routineId"] == after["Child"]["id"] != old
+
+
 def test_a_routine_whose_room_has_gone_can_still_be_exported_and_edited(user, platform):
     room = platform.api.call("POST", f"/properties/{platform.home}/rooms", {"name": "Loft"})["id"]
     create(platform, "Loft", {"kind": "room", "roomId": room, "set": {"light.on": True}})

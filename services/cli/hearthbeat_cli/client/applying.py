@@ -120,7 +120,8 @@ def _lines(routine: Routine | None, names: Mapping[str, Directory]) -> list[str]
 
 
 def _diff(before: list[str], after: list[str]) -> list[str]:
-    _, _, _, *lines = difflib.unified_diff(before, after, lineterm="", n=2)
+    """Empty when only an id has changed, behind a name that stays."""
+    lines = list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
     return ["  …" if it.startswith("@@") else f"{it[0]} {it[1:]}" for it in lines]
 
 
