@@ -1,1 +1,1 @@
-"""The `hearthbeat` command, the embedded stack and the demo home."""
+"""The command line, including `hearthbeat up` and its demo home."""

@@ -1,23 +1,18 @@
 """What other services announce. Each handler tolerates repeats and any order."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
 from hearthbeat_chassis.consumers import EventHandlers
-from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness.core.incidents import Change, Watch
 from hearthbeat_liveness.store import watches
-from hearthbeat_liveness.store.home import Store
+from hearthbeat_liveness.store.home import Store, unless_gone
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
-
-_Input = TypeVar("_Input")
 
 
 def handlers(store: Store) -> EventHandlers:
@@ -28,17 +23,6 @@ def handlers(store: Store) -> EventHandlers:
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
         DeviceDeleted: partial(unless_gone, _device_deleted, store),
     }
-
-
-async def unless_gone(
-    work: Callable[[Store, _Input], Awaitable[None]], store: Store, subject: _Input
-) -> None:
-    """Do `work`, and let it drop if its home was deleted or its hub is not assigned."""
-    try:
-        await work(store, subject)
-    except Problem as problem:
-        if problem.kind is not Kind.NOT_FOUND:
-            raise
 
 
 async def _property_changed(store: Store, event: PropertyChanged) -> None:

@@ -227,10 +227,8 @@ class Liveness(LivenessServiceServicer):
     async def DeclareEndpoints(
         self, request: pb.DeclareEndpointsRequest, _: object
     ) -> pb.DeclareEndpointsResponse:
-        declaration, route = (
-            parse(Declaration, request.declaration_json),
-            _route(request.connector_id),
-        )
+        declaration = parse(Declaration, request.declaration_json)
+        route = _route(request.connector_id)
         own = (endpoints.PRESENT, tables.endpoints.c.route == route)
         async with self._store.home(_id(request.property_id)) as home:
             await connector_route.declare(home, route, declaration)

@@ -17,7 +17,7 @@ from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.settings import Settings
-from hearthbeat_liveness.store.home import Chore, Store
+from hearthbeat_liveness.store.home import Chore, Store, unless_gone
 from hearthbeat_model.thing_messages import THINGS_UP
 from hearthbeat_model.topics import Channel
 
@@ -36,7 +36,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         rechecks = Rechecks(
             store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
         )
-        from_hub = partial(events.unless_gone, hub_route.receive, store)
+        from_hub = partial(unless_gone, hub_route.receive, store)
         runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.THINGS, THINGS_UP, from_hub))
         runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(store)))
 

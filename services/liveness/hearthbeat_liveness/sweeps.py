@@ -15,9 +15,8 @@ from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
-from hearthbeat_liveness.events import unless_gone
 from hearthbeat_liveness.store import endpoints, jobs, rooms, watches
-from hearthbeat_liveness.store.home import Home, Store
+from hearthbeat_liveness.store.home import Home, Store, unless_gone
 
 # A replica wakes for what it scheduled itself. This is for what another left behind.
 INTERVAL = timedelta(seconds=5)

@@ -1,0 +1,1 @@
+"""Speaks to the platform for old hub boards that only answer HTTP."""

@@ -13,6 +13,8 @@ from hearthbeat_cli.client.resources import DeveloperApp, Device, Hub, Property,
 from hearthbeat_cli.client.terminal import Terminal, bold, dim
 from hearthbeat_model.routine import SavedRoutine
 
+_NO_HOME = "You have no home yet. Make one with: hearthbeat home add"
+
 
 class Home:
     """Each list is read once, when it is first needed, and is keyed by id."""
@@ -80,8 +82,7 @@ def choose(api: Api, name: str | None) -> Property:
         case [only]:
             return only
         case []:
-            text = "You have no home yet. Make one with: hearthbeat home add"
-            raise Stop(Exit.BAD_INPUT, "no_home", text)
+            raise Stop(Exit.BAD_INPUT, "no_home", _NO_HOME)
         case several:
             choices = listed(quoted(names.label(it.id)) for it in several)
             raise Stop(Exit.BAD_INPUT, "several_homes", f"Say which home with --home: {choices}.")
@@ -99,7 +100,7 @@ def show_all(out: Terminal, api: Api) -> Exit:
     out.data({"items": homes})
     out.table(((bold(it.name), it.time_zone, it.role, dim(it.id)) for it in homes), indent=0)
     if not homes:
-        out.line("You have no home yet. Make one with: hearthbeat home add")
+        out.line(_NO_HOME)
     return Exit.FINE
 
 

@@ -1,4 +1,4 @@
-"""The file that makes a coffee machine of a switch and a status sensor."""
+"""The `--mapping` file, which says what entities stand for each coffee machine."""
 
 from typing import Annotated, Any
 

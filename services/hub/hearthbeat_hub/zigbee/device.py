@@ -11,6 +11,7 @@ from hearthbeat_hub.zigbee.bridge import Listing
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.exposes import Field
 from hearthbeat_hub.zigbee.radio import GIVEN_UP
+from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.state import Capability, Value, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
 
@@ -18,7 +19,6 @@ from hearthbeat_model.thing_messages import ThingInfo
 ECHO_WAIT = timedelta(seconds=1).total_seconds()
 WRITE_WAIT = timedelta(milliseconds=100).total_seconds()
 MOST_OPEN_WRITES = 256
-LONGEST_NAME = 200
 # Zigbee2MQTT would take such a name apart wrongly in a `/set` or `/get` topic.
 AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
 
@@ -54,14 +54,14 @@ class Thing:
         suffix = f" {self.gang}" if self.gang else ""
         return ThingInfo(
             address=self.address,
-            name=(listing.name[: LONGEST_NAME - len(suffix)] + suffix)[:LONGEST_NAME],
+            name=(listing.name[: MAX_NAME_LENGTH - len(suffix)] + suffix)[:MAX_NAME_LENGTH],
             capabilities=(*capabilities, *(() if actions is None else (Capability.BUTTON,))),
             fields=tuple(key for key, field in self.fields.items() if field.settable),
             readings=tuple(key for key, field in self.fields.items() if field.sensed),
             actions=actions or (),
             sleepy=listing.sleepy,
-            vendor=listing.vendor[:LONGEST_NAME],
-            model=listing.model[:LONGEST_NAME],
+            vendor=listing.vendor[:MAX_NAME_LENGTH],
+            model=listing.model[:MAX_NAME_LENGTH],
         )
 
 

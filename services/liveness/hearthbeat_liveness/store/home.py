@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from google.protobuf.message import Message
@@ -18,12 +18,14 @@ from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import outbox, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database, insert
-from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
 from hearthbeat_liveness import signals, tables
 from hearthbeat_liveness.tables import homes
 
 _BY_PROPERTY = select(homes).where(homes.c.property_id == bindparam("id")).with_for_update()
 _BY_HUB = select(homes).where(homes.c.hub_id == bindparam("id")).with_for_update()
+
+_Input = TypeVar("_Input")
 
 
 class Chore(Enum):
@@ -110,6 +112,17 @@ class Store:
             self.wake[chore].set()
         for key in home.signals:
             await signals.signal(self.bus.client, key)
+
+
+async def unless_gone(
+    work: Callable[[Store, _Input], Awaitable[None]], store: Store, subject: _Input
+) -> None:
+    """Do `work`, and let it drop if its home was deleted or its hub is not assigned."""
+    try:
+        await work(store, subject)
+    except Problem as problem:
+        if problem.kind is not Kind.NOT_FOUND:
+            raise
 
 
 async def _announce(home: Home) -> None:
