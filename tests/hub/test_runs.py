@@ -47,6 +47,13 @@ def test_two_writes_to_a_light_merge_into_their_final_state(earlier, later, merg
     assert merge(earlier, later) == merged
 
 
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_light_that_is_switched_off_is_sent_no_level(strict):
+    rig = Rig(routine(write("porch", OFF | DIM)), strict=strict)
+    rig.report("porch", state="ON")
+    assert (results(rig.result()), rig.sent("porch")) == (["confirmed"], [{"state": "OFF"}])
+
+
 def test_a_light_gets_one_write_between_barriers_and_a_switch_gets_each():
     lights = [write("porch", ON), write("porch", DIM)]
     rig = Rig(routine(*lights, plug(True), plug(False), wait(1), write("porch", OFF)))

@@ -14,7 +14,7 @@ from math import inf
 from hearthbeat_hub.core.evidence import Evidence, Verdict
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.merge import without_levels_if_off
-from hearthbeat_hub.core.things import LIGHT_ON, LOCKED, Things
+from hearthbeat_hub.core.things import LOCKED, Things
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import ReadFinished, Route
 from hearthbeat_model.run import ActionResult
@@ -159,7 +159,7 @@ class Lanes:
                 self._end(device, job, ActionResult.FAILED, job.read_failure or "state_unknown")
                 return
             wanted[name] = not present
-            wanted = without_levels_if_off(wanted)
+        wanted = without_levels_if_off(wanted)
         needed = wanted if job.direct else self._needed(job.address, wanted, awaited)
         if not needed:
             self._end(device, job, ActionResult.ALREADY_SATISFIED, None)
@@ -179,9 +179,7 @@ class Lanes:
 
         if not self._route.trusts_already_so(address):
             return wanted
-        needed = {name: value for name, value in wanted.items() if not already_so(name, value)}
-        # A brightness sent alone would switch the light on.
-        return wanted if needed and wanted.get(LIGHT_ON) is False else needed
+        return {name: value for name, value in wanted.items() if not already_so(name, value)}
 
     def _read_first(self, device: str, job: Job, fields: list[str]) -> None:
         def finished(end: ReadFinished) -> None:
