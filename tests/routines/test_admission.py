@@ -162,7 +162,11 @@ def test_a_held_run_is_cancelled_at_once_and_the_next_takes_its_place(rig):
     rig.start("a", "b")
     rig.answer("a", "busy")
     rig.tell(CancelRequested("a"))
-    assert (rig.ends()[0], rig.offers()[-1].run_id, rig.told) == (("cancelled", None), "b", [])
+    assert (rig.ends()[0], rig.offers()[-1].run_id, rig.told) == (
+        ("cancelled", "cancelled"),
+        "b",
+        [],
+    )
 
 
 def test_a_run_on_offer_is_cancelled_only_by_the_hubs_word_and_no_live_offer_follows(rig):
@@ -172,7 +176,7 @@ def test_a_run_on_offer_is_cancelled_only_by_the_hubs_word_and_no_live_offer_fol
     assert rig.ends() == [("queued", None)]
     assert {offer.expires_at < offer.requested_at for offer in rig.offers()[1:]} == {True}
     rig.answer("a", "refused", "offer_expired")
-    assert rig.ends() == [("cancelled", None)]
+    assert rig.ends() == [("cancelled", "cancelled")]
 
 
 def test_a_cancel_is_repeated_until_the_result(rig):
@@ -241,6 +245,12 @@ def test_a_silent_device_is_not_explained_as_a_silent_hub(rig):
         "Not confirmed: Front door (no answer). "
         "Not started: step 2 (an earlier step was not confirmed)."
     )
+
+
+def test_a_run_whose_write_was_overtaken_does_not_claim_to_have_done_it(rig):
+    steps = [{"index": 0, "kind": "thing", "actions": [{"result": "superseded"}]}]
+    rig.report("a", "succeeded", steps=steps)
+    assert "later write" in rig.entries["a"].run.explanation
 
 
 def test_one_hub_cannot_report_on_anothers_run(rig):

@@ -230,7 +230,8 @@ async def test_edits_never_overwrite_each_other_and_consent_is_an_owners_for_one
     assert [result.reason for result in results if result is not won] == ["edit_conflict"] * 2
     assert (won["version"], won["notExecutableReason"]) == (2, "security_consent")
     assert (await rig.patch(id, securityConsent=True))["notExecutableReason"] == "no_hub"
-    assert await refusal(rig.patch(id, do=None)) == (422, "invalid_field")
+    assert (await rig.patch(id, name=None, do=None))["version"] == 3
+    assert await refusal(rig.patch(id, do=[])) == (422, "invalid_field")
     assert await refusal(rig.patch("a\0b", name="x")) == (404, "not_found")
 
 

@@ -44,7 +44,8 @@ class Editor:
     async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> str:
         if patch.version not in (None, row.version):
             raise to_problem(_conflict(row.version))
-        changes = patch.model_dump(mode="json", exclude_unset=True, exclude={"version"})
+        given = patch.model_dump(mode="json", exclude_unset=True, exclude={"version"})
+        changes = {name: value for name, value in given.items() if value is not None}
         saved = routines.definition(row).routine
         routine = parse(Routine, json.dumps(json.loads(row.definition) | changes))
         if routine.model_dump_json() == saved.model_dump_json():

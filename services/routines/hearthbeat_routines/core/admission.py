@@ -257,7 +257,7 @@ class _Turn:
 
     def _cancel(self, entry: Entry) -> None:
         if entry.ticket and entry.ticket.phase is not Phase.OFFERED:
-            self._end(entry, RunStatus.CANCELLED, None)
+            self._end(entry, RunStatus.CANCELLED, "cancelled")
         elif not entry.run.status.finished:
             self._put(replace(entry, cancel_until=self._now + QUEUE_LIFE, due_at=self._now))
 
@@ -268,7 +268,7 @@ class _Turn:
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
             return
         elif entry.cancel_until or answer.reason == "cancelled":
-            self._end(entry, RunStatus.CANCELLED, None)
+            self._end(entry, RunStatus.CANCELLED, "cancelled")
         elif entry.run.cause in QUEUED_CAUSES and (
             answer.decision is Decision.BUSY or answer.reason == "offer_expired"
         ):

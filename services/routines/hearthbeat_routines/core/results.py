@@ -120,6 +120,9 @@ def _explanation(run: Run, brief: Brief, condition: int | None, names: Mapping[s
         if brief.version == run.routine_version and 0 <= condition < len(brief.conditions):
             return f"Condition {condition + 1} did not hold: {brief.conditions[condition]}"
         return f"Condition {condition + 1} of version {run.routine_version} did not hold."
+    results = {action.result for step in run.steps for action in step.actions}
+    if run.status is RunStatus.SUCCEEDED and ActionResult.SUPERSEDED in results:
+        return "Everything was done, or a later write took its place."
     if run.status in _STATUSES:
         return _STATUSES[run.status]
     # Once the hub has reported steps, it was a device that did not answer.
