@@ -12,7 +12,7 @@ from hearthbeat_liveness.core import evidence, incidents, inventory, jobs, notic
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.recheck import next_recheck
-from hearthbeat_liveness.core.refresh import Check, Refresh
+from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh, explain_inconclusive
 from hearthbeat_liveness.core.status import explain, is_connected, judge
 from hearthbeat_model.connectors import Answer, Job
 from tests.liveness.peers import lamp
@@ -50,6 +50,19 @@ def test_status_follows_from_the_evidence(facts, status, reason, connected):
     endpoint = replace(LAMP, **facts)
     found = judge(endpoint, T0)
     assert (found.status, found, is_connected(endpoint, found)) == (status, reason, connected)
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("zigbee2mqtt_offline", "Zigbee2MQTT is offline"),
+        ("radio_busy", "the Zigbee radio was busy"),
+        ("Token expired", "its route said “Token expired”"),
+    ],
+)
+def test_a_hubs_reason_is_put_in_words_and_a_connectors_own_is_quoted(reason, words):
+    said = explain_inconclusive(Check(CheckResult.INCONCLUSIVE, reason))
+    assert said == f"It could not be checked: {words}."
 
 
 def test_an_explanation_tells_the_time_as_the_household_does():

@@ -40,6 +40,20 @@ _WHY_NOT_CHECKED = {
     "budget_exhausted": "time ran out",
     "busy": "its route was busy",
     "provider_down": "its provider is down",
+    "refused": "its route refused to ask",
+    "expired": "the question reached the hub too late",
+    "broker_unreachable": "the hub cannot reach the home's MQTT broker",
+    "zigbee2mqtt_offline": "Zigbee2MQTT is offline",
+    "zigbee2mqtt_not_answering": "Zigbee2MQTT is not answering",
+    "zigbee2mqtt_output_not_json": "Zigbee2MQTT's advanced.output must be set to json",
+    "radio_busy": "the Zigbee radio was busy",
+    "heard_but_not_answered": "it was heard from, but did not answer the question",
+    "device_refused": "it refused the question",
+    "cannot_be_read": "it only reports by itself, and cannot be asked",
+    "unknown_thing": "Zigbee2MQTT no longer lists it",
+    "renamed": "it was renamed in Zigbee2MQTT just then",
+    "asleep": "it is asleep",
+    "sleepy": "it is asleep",
 }
 
 
