@@ -29,6 +29,13 @@ _TYPES = {
     "array": "a list",
     "object": "an object",
 }
+_NO_NUL = "text without a NUL character"
+_PATTERNS = {
+    "^[a-z0-9_]+$": "an id as the API gave it, of lower-case letters, digits and underscores",
+    r"^[a-z_]+\.[^\s\x00]+$": "a capability and a field, such as light.on",
+    r"^[^\x00]*$": _NO_NUL,
+    r"^[^\x00]+$": f"{_NO_NUL}, and not empty",
+}
 
 
 async def body(request: Request) -> dict[str, Any]:
@@ -77,7 +84,7 @@ def document(model: type[_Model], value: Mapping[str, Any]) -> _Model:
     try:
         return model.model_validate(value, by_alias=True, by_name=False)
     except ValidationError as error:
-        faults = error.errors(include_url=False, include_input=False, include_context=False)
+        faults = error.errors(include_url=False, include_input=False)
         # A misspelt field is also a missing one, and the spelling is what needs mending.
         first = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
         raise _problem(_schema(model), first) from None
@@ -115,6 +122,8 @@ def _problem(root: Schema, fault: ErrorDetails) -> Problem:
             return INVALID(path, why=f"is required, and must be {_expected(node)}")
         case "timezone_aware" | "datetime_parsing" | "datetime_from_date_parsing":
             return INVALID(path, why="must be a time with its zone, such as 2030-01-31T18:00:00Z")
+        case "string_pattern_mismatch" if shape := _PATTERNS.get(fault["ctx"]["pattern"]):
+            return INVALID(path, why=f"must be {shape}")
         case kind if kind == "enum" or kind.endswith("_type"):
             return INVALID(path, why=f"must be {_expected(node)}")
         case _:
