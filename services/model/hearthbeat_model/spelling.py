@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from hearthbeat_model.document import MAX_NAME_LENGTH
-from hearthbeat_model.state import FieldName, Value
+from hearthbeat_model.state import Capability, FieldName, State, Value, capability_of
 
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
 # A sensor may report other fields too, of any type.
@@ -81,12 +81,25 @@ def is_not_a_number(field: str) -> bool:
     return _FIELD_TYPES.get(field, float) is not float
 
 
+def of_the_right_types(state: State) -> State:
+    """A connector's `"light.on": "on"` would read as a lamp that never does what it is told."""
+    for field, value in state.items():
+        expected = None if capability_of(field) == Capability.SENSOR else _FIELD_TYPES.get(field)
+        if expected and expected is not _type_of(value):
+            raise ValueError(f"{field} must be {_TYPE_NAMES[expected]}")
+    return state
+
+
+def _type_of(value: Value) -> type:
+    return float if type(value) is int else type(value)
+
+
 def tested_value(field: str, value: object, *, ordered: bool) -> Value:
     """The value of a state test, which could never hold if it had another type than its field."""
     if not isinstance(value, Value):
         raise ValueError("must be true, false, a number or text")
     expected = float if ordered else _FIELD_TYPES.get(field)
-    if expected and expected is not (float if type(value) is int else type(value)):
+    if expected and expected is not _type_of(value):
         raise ValueError(f"must be {_TYPE_NAMES[expected]} to be compared with {field}")
     if not isinstance(value, str):
         if abs(value) > 2**53 or math.isnan(value):
