@@ -25,6 +25,7 @@ _RULES = {
     "it": "[the|my] {thing}",
 }
 _ON_AND_OFF = ["<turn> {on:value} TARGET", "[<turn>] TARGET {on:value}", "{toggle:value} TARGET"]
+_LIGHTS_ON_IN = "[<turn>] <all> (light[s]|lamps) {on:value} (<in>|<home>)"
 _DIM = [
     "(dim|brighten|set|change|turn) [[the] brightness (of|in)] TARGET [brightness] "
     "[up|down] [to] {level:value} [percent|per cent] [brightness]"
@@ -35,7 +36,7 @@ _MOVE = ["{open:value} TARGET", "(set|open|move) TARGET to {level:value} [percen
 _HEAT = ["(set|change|turn) TARGET to {degrees:value} [degrees]"]
 # For each field, how it is asked for and what it can be asked of.
 _COMMANDS = {
-    "light.on": (_ON_AND_OFF, "(<it>|<lights>)"),
+    "light.on": ([*_ON_AND_OFF, _LIGHTS_ON_IN], "(<it>|<lights>)"),
     "switch.on": (_ON_AND_OFF, "<it>"),
     "fan.on": (_ON_AND_OFF, "(<it>|<fans>)"),
     "coffee_machine.power": (_ON_AND_OFF[:2], "<it>"),
@@ -101,10 +102,9 @@ def _squeezed(text: str) -> str:
 
 
 def _commands(text: str, layout: Layout) -> Iterator[MatchedCommand]:
-    things = ((thing.name, thing.id) for thing in layout.things.values() if thing.enabled)
     lists = {
-        "thing": _mentioned(text, things),
-        "room": _mentioned(text, ((name, id) for id, name in layout.rooms.items())),
+        "thing": _mentioned(text, _thing_names(layout)),
+        "room": _mentioned(text, ((_plain(name), id) for id, name in layout.rooms.items())),
     }
     for result in recognize_all(text, _grammar(), slot_lists=lists):
         thing_id, room_id = _slot(result, "thing"), _slot(result, "room")
@@ -113,9 +113,19 @@ def _commands(text: str, layout: Layout) -> Iterator[MatchedCommand]:
             yield MatchedCommand(thing_id=thing_id, room_id=room_id, set=wanted)
 
 
-def _mentioned(text: str, names: Iterable[tuple[str, str]]) -> SlotList:
-    plain = ((_plain(name), id) for name, id in names)
-    found = [(name, id) for name, id in plain if name and name in text]
+def _thing_names(layout: Layout) -> Iterator[tuple[str, str]]:
+    """A light called "Porch" is also "the porch light", unless another thing has that name."""
+    names = {id: _plain(thing.name) for id, thing in layout.things.items() if thing.enabled}
+    taken = set(names.values())
+    for id, name in names.items():
+        yield name, id
+        if layout.things[id].has("light.on"):
+            spoken = (f"{name} light", f"{name} lamp")
+            yield from ((longer, id) for longer in spoken if longer not in taken)
+
+
+def _mentioned(text: str, plain_names: Iterable[tuple[str, str]]) -> SlotList:
+    found = [(name, id) for name, id in plain_names if name and name in text]
     return TextSlotList.from_tuples(found, allow_template=False)
 
 
