@@ -1,0 +1,1 @@
+"""The program in the home that runs its routines and reaches its Zigbee things."""

@@ -35,7 +35,6 @@ def hub(
     """Run a home's hub beside Zigbee2MQTT."""
     import asyncio
     import logging
-    import re
     import sqlite3
     from contextlib import closing
 
@@ -44,6 +43,7 @@ def hub(
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store
     from hearthbeat_hub.zigbee.driver import Driver
+    from hearthbeat_model.document import is_id
 
     def parse(url: str, option: str) -> Broker:
         try:
@@ -53,7 +53,7 @@ def hub(
 
     up, home = parse(platform, "--platform"), parse(zigbee2mqtt, "--zigbee2mqtt")
     hub_id = up.username or ""
-    if not re.fullmatch("[a-z0-9_]{1,64}", hub_id) or not up.password:
+    if not is_id(hub_id) or not up.password:
         advice = "it needs the hub's id and password, as in mqtt://ID:PASSWORD@HOST:PORT"
         raise typer.BadParameter(advice, param_hint="--platform")
 

@@ -14,6 +14,7 @@ reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Protocol
 
 from hearthbeat_model.state import ReadOutcome, State, Value
@@ -21,7 +22,7 @@ from hearthbeat_model.thing_messages import ThingInfo
 
 LOCK_BETWEEN = "lock.between"
 # A read always finishes within this, which leaves room inside the platform's 5 s wait.
-READ_SECONDS = 4.0
+READ_SECONDS = timedelta(seconds=4).total_seconds()
 
 
 @dataclass(frozen=True, slots=True)

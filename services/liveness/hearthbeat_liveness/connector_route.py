@@ -17,8 +17,6 @@ from hearthbeat_model.connectors import MAX_ENDPOINTS, Answer, Declaration, Push
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State
 
-LONGEST_POLL = timedelta(seconds=25)
-
 
 async def declare(home: Home, route: str, declaration: Declaration) -> None:
     seen: set[str] = set()

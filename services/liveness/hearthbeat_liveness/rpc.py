@@ -1,6 +1,5 @@
 """The gRPC surface: check each request, find what it names, and hand the work on."""
 
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
@@ -23,8 +22,8 @@ from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.errors import UNSUPPORTED_FIELD
 from hearthbeat_liveness.store import endpoints, rooms
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
-from hearthbeat_model.connectors import Answer, Declaration, Operation, Push
-from hearthbeat_model.document import Name
+from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
+from hearthbeat_model.document import Name, is_id
 from hearthbeat_model.state import Set, State, capability_of
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def _valid(field: str, validate: Callable[[str], _Value], given: str) -> _Value:
 
 
 def _id(given: str, what: str = "property") -> str:
-    if not re.fullmatch("[a-z0-9_]{1,64}", given):
+    if not is_id(given):
         raise NOT_FOUND(what=what)
     return given
 
@@ -243,7 +242,7 @@ class Liveness(LivenessServiceServicer):
         return pb.PushStatesResponse(unknown_addresses=unknown)
 
     async def TakeJobs(self, request: pb.TakeJobsRequest, _: object) -> pb.TakeJobsResponse:
-        longest = connector_route.LONGEST_POLL.seconds
+        longest = LONGEST_POLL.seconds
         if not 0 <= request.wait_seconds <= longest:
             raise INVALID("waitSeconds", why=f"must be from 0 to {longest}")
         property_id, route = _id(request.property_id), _route(request.connector_id)

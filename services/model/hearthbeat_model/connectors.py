@@ -1,16 +1,20 @@
 """What a connector and the platform say to each other."""
 
+from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 
 from hearthbeat_model.document import Document, Message, Name, Text
 from hearthbeat_model.routine import MusicAction, SecurityMode
+from hearthbeat_model.spelling import of_the_right_types
 from hearthbeat_model.state import Capability, FieldName, ReadOutcome, State
 
 MAX_ENDPOINTS = 2000
+LONGEST_POLL = timedelta(seconds=25)
 
 Address = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=255)]
+ReportedState = Annotated[State, AfterValidator(of_the_right_types)]
 
 
 class ReadOperation(Message):
@@ -69,7 +73,7 @@ class Declaration(Document):
 
 class PushedState(Document):
     address: Address
-    state: State
+    state: ReportedState
 
 
 class Push(Document):
@@ -95,6 +99,6 @@ class Answer(Document):
     """
 
     outcome: ReadOutcome
-    state: State = Field(default_factory=dict)
+    state: ReportedState = Field(default_factory=dict)
     reason: Text | None = None
     played: bool = Field(False, description="Speech was seen to play to its end.")

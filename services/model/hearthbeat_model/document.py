@@ -1,5 +1,6 @@
 """What every document shares: camelCase JSON, frozen values, and text as people type it."""
 
+import re
 import unicodedata
 from enum import StrEnum
 from typing import Annotated, Self
@@ -8,6 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 from pydantic.alias_generators import to_camel
 
 MAX_NAME_LENGTH = 200
+MAX_ID_LENGTH = 64
+ID_PATTERN = r"^[a-z0-9_]+$"
 
 
 class Document(BaseModel):
@@ -41,13 +44,17 @@ class Word(StrEnum):
         return next((word for word in cls if word == str(value).strip().lower()), None)
 
 
+def is_id(text: str) -> bool:
+    return len(text) <= MAX_ID_LENGTH and re.fullmatch(ID_PATTERN, text) is not None
+
+
 def _one_line(text: str) -> str:
     if any(unicodedata.category(character) == "Cc" for character in text):
         raise ValueError("must be one line of text, without control characters")
     return unicodedata.normalize("NFC", text)
 
 
-Id = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]+$", max_length=64)]
+Id = Annotated[str, StringConstraints(pattern=ID_PATTERN, max_length=MAX_ID_LENGTH)]
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH),

@@ -1,5 +1,6 @@
 """A routine as people write it: when, only, do."""
 
+from datetime import time
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -23,6 +24,7 @@ from hearthbeat_model.spelling import (
 )
 from hearthbeat_model.state import Set, Value
 
+MAX_ROUTINES = 500
 MAX_STEPS = 255
 MAX_NESTING = 3
 _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -179,6 +181,11 @@ class TimeCondition(Document):
     kind: Literal["time"]
     after: ClockTime
     before: ClockTime
+
+
+def in_window(moment: time, after: time, before: time) -> bool:
+    """Whether `moment` lies in the half-open window, which may span midnight."""
+    return after <= moment < before if after <= before else moment >= after or moment < before
 
 
 class DaysCondition(Document):

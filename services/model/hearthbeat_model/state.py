@@ -10,6 +10,9 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 from hearthbeat_model.document import Word
 
 TOGGLE = "toggle"
+OCCUPANCY = "sensor.occupancy"
+# A bulb shows a colour or a white, never both.
+RIVAL_FIELDS = {"light.color": "light.colorTemp", "light.colorTemp": "light.color"}
 
 
 class Capability(Word):

@@ -1,10 +1,13 @@
 """The MQTT topics of the platform's broker."""
 
 import zlib
+from datetime import timedelta
 from enum import StrEnum
 
 SHARDS = "0123456789abcdef"
 MAX_PAYLOAD_BYTES = 256 * 1024
+# Nothing is asked of a hub that has been silent for longer, and so has missed two heartbeats.
+HUB_HEARD_WITHIN = timedelta(seconds=200)
 
 
 class Channel(StrEnum):

@@ -1,0 +1,1 @@
+"""Stores, compiles and installs routines, and records their runs."""

@@ -9,11 +9,12 @@ from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_model.run_messages import Limits
+from hearthbeat_model.state import OCCUPANCY
 from hearthbeat_routines import recording
 from hearthbeat_routines.core import admission, grants, installation
 from hearthbeat_routines.core.compiler import Contents, compile_home
 from hearthbeat_routines.core.installation import Assignment, Installation
-from hearthbeat_routines.core.layout import OCCUPANCY, Layout, Thing
+from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.store import homes, routines
 from hearthbeat_routines.visit import Visit
 
@@ -114,4 +115,6 @@ def _thing(endpoint: Endpoint) -> Thing:
         enabled=endpoint.enabled,
         senses_occupancy=OCCUPANCY in state or OCCUPANCY in endpoint.readings,
         not_numbers=tuple(sorted(k for k, value in state.items() if isinstance(value, bool | str))),
+        actions=tuple(endpoint.actions),
+        readings=tuple(endpoint.readings),
     )

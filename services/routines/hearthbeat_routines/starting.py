@@ -17,6 +17,7 @@ from hearthbeat_chassis.errors import NOT_FOUND, Problem
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
+from hearthbeat_model.topics import HUB_HEARD_WITHIN
 from hearthbeat_routines import installing, recording
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.core.installation import Assignment
@@ -27,7 +28,6 @@ from hearthbeat_routines.visit import Visit, derived_id, visiting
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
-HEARD_WITHIN = timedelta(seconds=200)
 # A connected hub gives a receipt, or ends a run, within moments. So "save, then run" just works.
 HUB_PATIENCE = timedelta(seconds=2)
 LOOK_AGAIN = timedelta(milliseconds=40)
@@ -121,8 +121,8 @@ def _require_online(hub: GetHubResponse) -> None:
         raise HUB_OFFLINE(why="This home has no hub")
     if hub.device.status != STATUS_ONLINE:
         raise HUB_OFFLINE(why="The hub is not online")
-    if times.now() - times.from_timestamp(hub.device.last_seen) > HEARD_WITHIN:
-        raise HUB_OFFLINE(why=f"The hub has not been heard for over {HEARD_WITHIN.seconds} s")
+    if times.now() - times.from_timestamp(hub.device.last_seen) > HUB_HEARD_WITHIN:
+        raise HUB_OFFLINE(why=f"The hub has not been heard for over {HUB_HEARD_WITHIN.seconds} s")
 
 
 def _not_executable(obstacle: NotExecutable) -> Problem:

@@ -9,10 +9,9 @@ from hearthbeat_gateway.access import App
 from hearthbeat_gateway.documents import ConnectedProperty, Listing
 from hearthbeat_gateway.store import apps
 from hearthbeat_gateway.web.route import Call, Paged, Routes
-from hearthbeat_model.connectors import Answer, Declaration, Push
+from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Push
 from hearthbeat_model.document import Document
 
-MAX_WAIT_SECONDS = 25
 # Enough to write a whole home's endpoints.
 WORK_SECONDS = 15
 
@@ -21,7 +20,7 @@ routes = Routes()
 
 class Poll(Document):
     wait_seconds: float = Field(
-        0, ge=0, le=MAX_WAIT_SECONDS, description="How long to wait for the first job."
+        0, ge=0, le=LONGEST_POLL.seconds, description="How long to wait for the first job."
     )
 
 

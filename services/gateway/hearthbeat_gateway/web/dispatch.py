@@ -1,7 +1,6 @@
 """The way of every request: who is it, may they, what did they send, and the answer."""
 
 import logging
-import re
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -21,8 +20,8 @@ from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web import problems, reading
 from hearthbeat_gateway.web.rendering import render
 from hearthbeat_gateway.web.route import Call, InProperty, Nothing, Parts, Route
+from hearthbeat_model.document import is_id
 
-_ID = re.compile(r"[a-z0-9_]{1,64}")
 _NO_STORE = {"Cache-Control": "no-store"}
 _CLIENT_LEFT = 499
 
@@ -64,7 +63,7 @@ async def dispatch(
 
 
 async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> Response:
-    ids = {name: id if _ID.fullmatch(id) else "" for name, id in request.path_params.items()}
+    ids = {name: id if is_id(id) else "" for name, id in request.path_params.items()}
     caller = await _admit(parts, need, request, ids.get("propertyId"))
     if isinstance(caller, access.App):
         await parts.app_limits.admit(caller.app_id, times.now())

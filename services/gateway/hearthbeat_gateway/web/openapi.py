@@ -17,6 +17,7 @@ from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web import problems, reading
 from hearthbeat_gateway.web.rendering import Schema, schema_of
 from hearthbeat_gateway.web.route import Route
+from hearthbeat_model.document import ID_PATTERN
 
 _SCHEMAS = "#/components/schemas/"
 
@@ -104,7 +105,7 @@ def _content(kind: type | None, schemas: _Schemas) -> Schema:
 
 def _parameters(path: str, route: Route) -> Iterator[Schema]:
     for name in re.findall(r"{(\w+)}", path):
-        schema: Schema = {"type": "string", "pattern": "^[a-z0-9_]+$"}
+        schema: Schema = {"type": "string", "pattern": ID_PATTERN}
         yield {"name": name, "in": "path", "required": True, "schema": schema}
     if query := route.types.get("query"):
         root = query.model_json_schema()

@@ -13,6 +13,7 @@ from starlette.requests import Request
 from hearthbeat_chassis.errors import INVALID, Problem
 from hearthbeat_gateway.errors import BODY_TOO_LARGE, INVALID_JSON, TOO_DEEP
 from hearthbeat_gateway.web.rendering import Schema
+from hearthbeat_model.wording import reworded
 
 MAX_BODY_BYTES = 2**20
 MAX_DEPTH = 32
@@ -127,7 +128,7 @@ def _problem(root: Schema, fault: ErrorDetails) -> Problem:
         case kind if kind == "enum" or kind.endswith("_type"):
             return INVALID(path, why=f"must be {_expected(node)}")
         case _:
-            return INVALID(path, why=_reworded(fault["msg"]))
+            return INVALID(path, why=reworded(fault["msg"]))
 
 
 def _values(node: Schema) -> Schema:
@@ -150,11 +151,3 @@ def _expected(node: Schema) -> str:
         return f"one of {', '.join(node['enum'])}"
     arms = [arm.get("type", "object") for arm in node.get("anyOf", [node])]
     return ", or ".join(_TYPES[arm] for arm in arms if arm in _TYPES)
-
-
-def _reworded(message: str) -> str:
-    """Pydantic's "Input should be…" and "Tuple should have…", to follow the field's name."""
-    if message.startswith("Value error, "):
-        return message.removeprefix("Value error, ")
-    _, should, rest = message.partition(" should ")
-    return f"must {rest.replace(' after validation', '')}" if should else message

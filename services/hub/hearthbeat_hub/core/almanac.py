@@ -95,8 +95,3 @@ def next_sun(
         if event is not None and event + offset > after:
             return Occurrence(day, event + offset)
     return None
-
-
-def in_window(moment: time, after: time, before: time) -> bool:
-    """Whether `moment` lies in the half-open window, which may span midnight."""
-    return after <= moment < before if after <= before else moment >= after or moment < before

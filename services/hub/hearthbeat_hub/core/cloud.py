@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from math import inf
 
@@ -14,12 +15,12 @@ from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
 from hearthbeat_model.topics import Channel
 
-EFFECT = 15.0
-READY = 600.0
-SPEECH = 30.0
-SPEECH_PER_CHARACTER = 0.1
+EFFECT = timedelta(seconds=15).total_seconds()
+READY = timedelta(minutes=10).total_seconds()
+SPEECH = timedelta(seconds=30).total_seconds()
+SPEECH_PER_CHARACTER = timedelta(milliseconds=100).total_seconds()
 # The platform answers at the deadline at the latest; this is for that answer's journey.
-ANSWER = 3.0
+ANSWER = timedelta(seconds=3).total_seconds()
 
 
 @dataclass(eq=False, slots=True)

@@ -7,7 +7,7 @@ from hearthbeat_hub.core import almanac
 from hearthbeat_hub.core.plan import Condition, StateTest
 from hearthbeat_hub.core.watches import Watches
 from hearthbeat_model.installed import Daylight, Days, InstalledSet, Window
-from hearthbeat_model.routine import Day
+from hearthbeat_model.routine import Day, in_window
 
 # A timer may fire a rounding error short of the very second that a condition names.
 _ROUNDING = 0.002
@@ -22,7 +22,7 @@ def first_failing(
         match condition:
             case Window():
                 moment = almanac.local_time(home.zone, wall).time()
-                return almanac.in_window(moment, condition.after, condition.before)
+                return in_window(moment, condition.after, condition.before)
             case Days():
                 return tuple(Day)[almanac.local_time(home.zone, wall).weekday()] in condition.days
             case Daylight():

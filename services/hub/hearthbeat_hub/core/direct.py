@@ -1,5 +1,6 @@
 """Reads and commands that the platform asks for, outside any routine."""
 
+from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub.core.lanes import Job, Lanes
@@ -15,11 +16,11 @@ from hearthbeat_model.thing_messages import Command, CommandAnswer, Read, ReadAn
 from hearthbeat_model.topics import Channel
 
 # An answer leaves this long before the platform stops waiting for it.
-ANSWER_MARGIN = 0.3
+ANSWER_MARGIN = timedelta(milliseconds=300).total_seconds()
 # An id is remembered until this long after its deadline.
-MEMORY = 60.0
+MEMORY = timedelta(seconds=60).total_seconds()
 # Results that come this close together share a message.
-GATHER = 0.02
+GATHER = timedelta(milliseconds=20).total_seconds()
 
 
 class Direct:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.things import LIGHT_LEVELS, LIGHT_ON, LOCKED, Things
@@ -10,12 +11,12 @@ from hearthbeat_hub.route import READ_SECONDS, ReadFinished, Route, WriteFailed
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State, Value
 
-WINDOW = 30.0
-LOCK_WINDOW = 15.0
+WINDOW = timedelta(seconds=30).total_seconds()
+LOCK_WINDOW = timedelta(seconds=15).total_seconds()
 MOST_OPEN = 1024
 # Until then another value may only be the old one, so it is not held against the device.
-REACTION = 1.0
-SECOND_READ = 6.0
+REACTION = timedelta(seconds=1).total_seconds()
+SECOND_READ = timedelta(seconds=6).total_seconds()
 _POSITION = "cover.position"
 
 Verdict = Callable[[ActionResult, str | None], None]

@@ -6,6 +6,7 @@ order. A barrier begins only when every earlier write has left and every earlier
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub.core.announcements import Announcement, Announcements
@@ -31,7 +32,7 @@ from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
 
 # Most runs are over by then, and send their result alone.
-PROGRESS_DELAY = 0.25
+PROGRESS_DELAY = timedelta(milliseconds=250).total_seconds()
 
 
 @dataclass(frozen=True, slots=True)

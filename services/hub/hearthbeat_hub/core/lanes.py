@@ -8,6 +8,7 @@ answered the last, and for anyone else's at once: a person's second thought over
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import Enum, auto
 from math import inf
 
@@ -20,10 +21,10 @@ from hearthbeat_hub.route import ReadFinished, Route
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import TOGGLE, State, Value
 
-LATEST_UNLOCK = 30.0
-LONGEST_HOLD = 2.0
+LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
+LONGEST_HOLD = timedelta(seconds=2).total_seconds()
 # After a power cut the hub is up before Zigbee2MQTT, with routines already due.
-ROUTE_START = 60.0
+ROUTE_START = timedelta(seconds=60).total_seconds()
 
 
 class _Stage(Enum):

@@ -1,13 +1,14 @@
 """Counting the time for which the hub could have heard a sleepy thing, across restarts."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from hearthbeat_hub.core.things import Things
 from hearthbeat_hub.core.turn import Record, Stored, Turn
 
-SILENCE = 86_400.0
+SILENCE = timedelta(days=1).total_seconds()
 # A restart loses at most this much listening, which only delays a verdict.
-SAVE_EVERY = 600.0
+SAVE_EVERY = timedelta(minutes=10).total_seconds()
 
 
 class _Total(Record):

@@ -1,13 +1,14 @@
 """Telling a jam from a bolt in motion. Both say "between"; a jam goes on saying it."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from hearthbeat_hub.core.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_model.state import State
 
-MOVEMENT = 8.0
+MOVEMENT = timedelta(seconds=8).total_seconds()
 
 
 class Locks:

@@ -1,9 +1,7 @@
 """Folding two writes to one light into the state that they would end in."""
 
 from hearthbeat_hub.core.things import LIGHT_LEVELS, LIGHT_ON
-from hearthbeat_model.state import TOGGLE, State
-
-_RIVALS = {"light.color": "light.colorTemp", "light.colorTemp": "light.color"}
+from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, State
 
 
 def is_for_a_light(wanted: State) -> bool:
@@ -19,8 +17,7 @@ def without_levels_if_off(wanted: State) -> State:
 def merge(earlier: State, later: State) -> State:
     """The result is empty when two toggles cancel out."""
     later = dict(later)
-    # A bulb shows a colour or a white, never both.
-    replaced = [_RIVALS[field] for field in later if field in _RIVALS]
+    replaced = [RIVAL_FIELDS[field] for field in later if field in RIVAL_FIELDS]
     if later.get(LIGHT_ON) == TOGGLE and LIGHT_ON in earlier:
         if earlier[LIGHT_ON] == TOGGLE:
             del later[LIGHT_ON]

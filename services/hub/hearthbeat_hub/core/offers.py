@@ -1,5 +1,6 @@
 """Answering the platform's offers of runs by hand. An answer is on disk before it is given."""
 
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from hearthbeat_model.run_messages import Decision, Offer, OfferAnswer
 from hearthbeat_model.topics import Channel
 
 # Longer than the platform holds a run, after which every offer of it has expired.
-MEMORY = 720.0
+MEMORY = timedelta(minutes=12).total_seconds()
 # Once the platform has the result it offers no more, and its last offer is good for 30 s.
-MEMORY_AFTER_RESULT = 60.0
+MEMORY_AFTER_RESULT = timedelta(seconds=60).total_seconds()
 _EVERY_ATTEMPT = 2**31
 
 

@@ -13,9 +13,8 @@ from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Message
 from hearthbeat_model.installed import InstalledRoutine, InstalledSet
 from hearthbeat_model.routine import MAX_NESTING, Operator, Origin
-from hearthbeat_model.state import State, Value
+from hearthbeat_model.state import OCCUPANCY, State, Value
 
-OCCUPANCY = "sensor.occupancy"
 # Steps that do nothing are not counted against a routine's 255 actions, so this is well above it.
 MOST_STEPS = 4096
 

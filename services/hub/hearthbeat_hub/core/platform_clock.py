@@ -6,15 +6,15 @@ clock seem ahead, so a request is never carried out after its deadline.
 
 from collections import deque
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.topics import Channel
 
-GOOD_ROUND_TRIP = 1.0
-LONGEST_ROUND_TRIP = 10.0
-REFRESH = 900.0
+GOOD_ROUND_TRIP = timedelta(seconds=1).total_seconds()
+LONGEST_ROUND_TRIP = timedelta(seconds=10).total_seconds()
+REFRESH = timedelta(minutes=15).total_seconds()
 MOST_WAITING = 4096
 
 

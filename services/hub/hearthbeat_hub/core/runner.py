@@ -1,6 +1,7 @@
 """Whose turn it is. One run has the hub at a time, and one urgent run may join it."""
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 
 from hearthbeat_hub.core.announcements import Announcements
 from hearthbeat_hub.core.cloud import Cloud
@@ -16,7 +17,7 @@ from hearthbeat_model.run_messages import Free
 from hearthbeat_model.topics import Channel
 
 LONGEST_CHAIN = 5
-LONGEST_QUEUE = 600.0
+LONGEST_QUEUE = timedelta(minutes=10).total_seconds()
 
 
 class Runner:

@@ -1,25 +1,22 @@
 """What the hub knows of each thing: its last readings, their age, and what was written since."""
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from hearthbeat_hub.core.turn import ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import ReadFinished, Route
-from hearthbeat_model.state import State, Value
+from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
-FRESH = 90.0
+FRESH = timedelta(seconds=90).total_seconds()
 # A report this soon after a write may be its doing.
-CONSEQUENCE = 30.0
+CONSEQUENCE = timedelta(seconds=30).total_seconds()
 LOCKED = "lock.locked"
 JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
 LIGHT_LEVELS = ("light.brightness", "light.colorTemp", "light.color")
-_ALSO_CHANGES = {
-    "light.brightness": LIGHT_ON,
-    "light.colorTemp": "light.color",
-    "light.color": "light.colorTemp",
-}
+_ALSO_CHANGES = {"light.brightness": LIGHT_ON, **RIVAL_FIELDS}
 
 
 class Known(Record):

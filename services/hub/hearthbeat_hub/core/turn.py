@@ -8,7 +8,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeVar
 
 from hearthbeat_hub.core.timers import Timers
@@ -17,11 +17,11 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
 
-SMALLEST_CLOCK_STEP = 1.0
+SMALLEST_CLOCK_STEP = timedelta(seconds=1).total_seconds()
 # How far what was due may be overdue and still happen.
-LATEST = 600.0
-FIRST_RETRY = 2.0
-SLOWEST_RETRY = 30.0
+LATEST = timedelta(minutes=10).total_seconds()
+FIRST_RETRY = timedelta(seconds=2).total_seconds()
+SLOWEST_RETRY = timedelta(seconds=30).total_seconds()
 _ROUNDING = 1e-6
 
 Stored = Mapping[str, bytes]
@@ -101,7 +101,6 @@ class Turn:
         self._clock = self._resume(stored.get("clock"), now, boot)
         self.wall, self.now = now.wall, now.monotonic + self._clock.offset
         self._clock.skew = self.wall - self.now
-        self.started = self.now
 
     def _resume(self, saved: bytes | None, now: Now, boot: str) -> _Clock:
         if saved is None:

@@ -3,17 +3,18 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from math import inf
 
-from hearthbeat_hub.core.plan import OCCUPANCY, StateTest
+from hearthbeat_hub.core.plan import StateTest
 from hearthbeat_hub.core.readings import compare, judge
 from hearthbeat_hub.core.run_record import Occasion
 from hearthbeat_hub.core.things import Things
 from hearthbeat_hub.core.turn import Record, Stored, Turn, restore
 from hearthbeat_model.run import Cause
-from hearthbeat_model.state import State
+from hearthbeat_model.state import OCCUPANCY, State
 
-COOLDOWN = 10.0
+COOLDOWN = timedelta(seconds=10).total_seconds()
 ALARMS = ("sensor.leak", "sensor.smoke", OCCUPANCY)
 
 

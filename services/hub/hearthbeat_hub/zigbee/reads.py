@@ -21,7 +21,7 @@ from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
-from hearthbeat_model.state import ReadOutcome, Value
+from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, Value
 
 # A lock wakes only every few seconds. Two misses of this length still fit a refresh's budget.
 LOCK_READ_SECONDS = timedelta(seconds=6.5).total_seconds()
@@ -33,9 +33,6 @@ HEALTH_CHECK_EVERY = timedelta(milliseconds=500).total_seconds()
 # Silence is a miss only after this long on the air, with Zigbee2MQTT caught up to within `LAG`.
 CHANCE = timedelta(seconds=2).total_seconds()
 LAG = timedelta(seconds=1.5).total_seconds()
-
-# One answer holds both, so a change in the other is not a report of its own.
-TWINS = {"light.color": "light.colorTemp", "light.colorTemp": "light.color"}
 
 
 @dataclass(eq=False, slots=True)
@@ -121,7 +118,8 @@ class Reads:
         if message.get(read.thing.fields[key].reported_as) is None:
             return None
         changed = {asked_key(changed) for changed in news.get(read.thing, ())}
-        if device.cached and news and not changed & {key, TWINS.get(key)}:
+        # One answer holds colour and white, so a change in the other is not a report of its own.
+        if device.cached and news and not changed & {key, RIVAL_FIELDS.get(key)}:
             return None
         device.writes = [write for write in device.writes if write.sent >= read.request.sent]
         if not device.listing.sleepy and "lock.locked" not in read.thing.fields:

@@ -18,10 +18,10 @@ from hearthbeat_model.connectors import (
 )
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State
+from hearthbeat_model.topics import HUB_HEARD_WITHIN
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
-HUB_HEARD_WITHIN = timedelta(seconds=200)
 
 _NEEDS = {
     "say": Capability.SPEAKER,

@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from typing import assert_never
 
 from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_model.wording import local_moment
 
 FRESH_FOR = timedelta(minutes=15)
 
@@ -74,10 +75,7 @@ def stale_at(endpoint: Endpoint) -> datetime | None:
 
 def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> str:
     def when(moment: datetime | None) -> str:
-        local, today = (moment or now).astimezone(zone), now.astimezone(zone)
-        if local.date() == today.date():
-            return f"{local:%H:%M}"
-        return local.strftime(f"{local.day} %b{'' if local.year == today.year else ' %Y'}, %H:%M")
+        return local_moment(moment or now, zone, now)
 
     reported = endpoint.state_updated_at
     last = f"Last reported {when(reported)}." if reported else "It has never reported."

@@ -1,4 +1,4 @@
-"""A plain sentence for each trigger, condition and step."""
+"""A routine in words, one sentence to an entry."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

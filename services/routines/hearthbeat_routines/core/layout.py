@@ -7,8 +7,6 @@ from functools import cached_property
 
 from hearthbeat_model.state import State, capability_of
 
-OCCUPANCY = "sensor.occupancy"
-
 
 @dataclass(frozen=True)
 class Thing:
@@ -24,6 +22,9 @@ class Thing:
     senses_occupancy: bool = False
     not_numbers: tuple[str, ...] = ()
     """Fields that it was last seen to report as text or as true and false."""
+    actions: tuple[str, ...] = ()
+    readings: tuple[str, ...] = ()
+    """With `actions`, what its model is listed as reporting. Empty where there is no list."""
 
     def has(self, state_field: str) -> bool:
         return capability_of(state_field) in self.capabilities

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from hearthbeat_model import routine as written
-from hearthbeat_model.routine import MAX_NESTING, Routine
+from hearthbeat_model.routine import MAX_NESTING, MAX_ROUTINES, Routine
 from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
@@ -20,8 +20,6 @@ from hearthbeat_routines.core.compiler import (
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
-
-MAX_ROUTINES = 500
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from datetime import time, timedelta
+from datetime import timedelta
 from itertools import product
 from typing import Any
 
 from hearthbeat_model import installed
 from hearthbeat_model import routine as written
-from hearthbeat_model.routine import Day, Operator, Routine, RoutineWarning
-from hearthbeat_model.state import TOGGLE, Value
+from hearthbeat_model.routine import Day, Operator, Routine, RoutineWarning, in_window
+from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
 from hearthbeat_routines.core.description import duration, listed
 from hearthbeat_routines.core.layout import Layout
 
@@ -56,9 +56,45 @@ def own_warnings(
     if unsupported:
         text = f"Not known to be settable, so likely to fail: {listed(unsupported.values())}."
         yield RoutineWarning(reason="unsupported_field", text=text)
+    if unset := dict.fromkeys(_set_by_no_member(routine, layout)):
+        text = f"Left out, since nothing there is known to take it: {listed(unset)}."
+        yield RoutineWarning(reason="unsupported_field", text=text)
+    for text in dict.fromkeys(_never_reported(routine, layout)):
+        yield RoutineWarning(reason="never_reported", text=text)
     if any(isinstance(s, installed.Writes) and s.ready and not s.ready.t for s in lowered.do):
         text = "No speaker can announce the coffee, so the step that waits for it will fail."
         yield RoutineWarning(reason="no_speaker", text=text)
+
+
+def _set_by_no_member(routine: Routine, layout: Layout) -> Iterator[str]:
+    asked = dict.fromkeys(
+        (step.room_id, field)
+        for step in routine.do
+        if isinstance(step, written.RoomStep) and (not step.room_id or step.room_id in layout.rooms)
+        for field in step.set
+    )
+    for room_id, field in asked:
+        if not any(field in thing.fields for thing in layout.members(room_id)):
+            yield f"{field} in {f'“{layout.rooms[room_id]}”' if room_id else 'the whole home'}"
+
+
+def _never_reported(routine: Routine, layout: Layout) -> Iterator[str]:
+    """Models' lists can be incomplete, so a likely typo is no reason to refuse a routine."""
+    for entry in (*routine.when, *routine.only):
+        thing = layout.things.get(getattr(entry, "thing_id", ""))
+        match entry:
+            case written.ButtonTrigger(action=awaited) if thing:
+                known = thing.actions
+                found = awaited.casefold() in map(str.casefold, known)
+            case written.StateTest(field=awaited) if (
+                thing and capability_of(awaited) == Capability.SENSOR
+            ):
+                known = thing.readings
+                found = awaited in known
+            case _:
+                continue
+        if known and not found:
+            yield f"“{thing.name}” is not known to report {awaited}. It has {listed(known)}."
 
 
 def loop_warnings(
@@ -138,19 +174,15 @@ def _can_all_hold(conditions: Sequence[written.Condition]) -> bool:
             case written.StateTest():
                 tests[condition.thing_id, condition.field].append(condition)
     # Windows that overlap at all do so at the start of one of them.
-    overlap = not windows or any(all(_within(a.after, b) for b in windows) for a in windows)
+    overlap = not windows or any(
+        all(in_window(a.after, b.after, b.before) for b in windows) for a in windows
+    )
     return (
         bool(days)
         and overlap
         and all(len(claimed) == 1 for claimed in claims.values())
         and all(map(_satisfiable, tests.values()))
     )
-
-
-def _within(at: time, window: written.TimeCondition) -> bool:
-    if window.after <= window.before:
-        return window.after <= at < window.before
-    return at >= window.after or at < window.before
 
 
 def _satisfiable(tests: Sequence[written.StateTest]) -> bool:

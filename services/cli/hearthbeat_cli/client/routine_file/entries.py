@@ -18,6 +18,7 @@ from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
+from hearthbeat_model.wording import reworded
 
 _Model = TypeVar("_Model", bound=Document)
 
@@ -64,11 +65,7 @@ def validated(
     except ValidationError as error:
         fault = error.errors()[0]
     field = str(fault["loc"][0]) if fault["loc"] else ""
-    why = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
-    if " should " in why:
-        why = f"must {why.partition(' should ')[2]}"
-    if fault["type"] == "missing":
-        why = "is missing"
+    why = "is missing" if fault["type"] == "missing" else reworded(fault["msg"])
     why = why.replace("thingId or roomId", "thing or room")
     raise parts.get(field, whole).fault(f"{keys.get(field, 'This')} {why}.")
 

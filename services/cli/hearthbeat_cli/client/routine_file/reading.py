@@ -11,10 +11,9 @@ from hearthbeat_cli.client.names import Directory, Entry, fold, listed, quoted
 from hearthbeat_cli.client.routine_file import shape, tree
 from hearthbeat_cli.client.routine_file.entries import EntryReader, keys_of, simple, validated
 from hearthbeat_cli.client.routine_file.tree import Fault, Node
-from hearthbeat_model.routine import Routine, RoutineStep, SavedRoutine
+from hearthbeat_model.routine import MAX_ROUTINES, Routine, RoutineStep, SavedRoutine
 
 MAX_FAULTS = 20
-MAX_ROUTINES = 500
 
 _KEYS = {**keys_of(Routine), "id": "id"}
 
