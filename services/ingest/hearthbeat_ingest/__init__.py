@@ -1,0 +1,1 @@
+"""Devices: who may connect, what was heard from them, and their status."""

@@ -20,7 +20,7 @@ from hearthbeat_ingest.streams import Stream
 from hearthbeat_ingest.ticks import Ticker
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
-BUSY_PAUSE = timedelta(milliseconds=500)
+BUSY_PAUSE = timedelta(milliseconds=200)
 EXPECTANT_PAUSE = timedelta(milliseconds=100)
 EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
 

@@ -16,8 +16,8 @@ from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.status import Status, away_since, goodbyes, subject_of, when_to_ask
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 
-# Both databases take at most 32,766 parameters in a statement.
-IDS_PER_QUERY = 5000
+# Few enough that a read never waits long behind the work on one query's rows.
+IDS_PER_QUERY = 500
 
 Changes = dict[str, object]
 
