@@ -2,7 +2,7 @@
 
 import { home } from "./home.js";
 
-export const HOUR_MS = 3_600_000;
+const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
 
 const formats = new Map();

@@ -6,6 +6,7 @@ import { ago } from "../core/time.js";
 import { NOT_EXECUTABLE, count, valueText } from "../core/words.js";
 import { refreshThing } from "../ui/commands.js";
 import { button, card, note, row, rows } from "../ui/parts.js";
+import { installBadge } from "../ui/routines.js";
 import { badge, status } from "../ui/status.js";
 import { alarmsOf, controllable, thingShape } from "../ui/things.js";
 
@@ -41,10 +42,11 @@ function absentDevice({ id, name, explanation, status: state }) {
   return row({ key: id, shape: "device", title: name, href: home.href("devices", id), detail }, status(state));
 }
 
-function stuckRoutine({ id, name, notExecutableReason }) {
+function stuckRoutine(routine) {
+  const { id, name, notExecutableReason } = routine;
   const detail = NOT_EXECUTABLE[notExecutableReason];
   return row({ key: id, shape: "routine", title: name, href: home.href("routines", id), detail },
-    badge({ label: "Cannot run", tone: "warn", shape: "alert" }));
+    installBadge(routine));
 }
 
 function troubles() {
