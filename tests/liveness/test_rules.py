@@ -209,7 +209,7 @@ PLAY = {"kind": "music", "action": "play", "volume": 30}
     ("operation", "answer", "result", "reason"),
     [
         (on(light_on=True), {"state": {"light.on": True}}, "confirmed", None),
-        (on(light_on=True), {"state": {"light.on": 1}}, "failed", "reported_other_value"),
+        (on(light_on=True), {"state": {"light.on": False}}, "failed", "reported_other_value"),
         (on(light_on=True), {}, "unconfirmed", "not_reported"),
         (on(light_on=False, light_brightness=9), {"state": {"light.on": False}}, "confirmed", None),
         (on(light_colorTemp=2700), {"state": {"light.colorTemp": 2702}}, "confirmed", None),

@@ -25,7 +25,7 @@ class Check(StrEnum):
     BARRIER = "nothing crosses a barrier"
     TWICE = "no run id executes twice"
     PARTIAL = "no partial set executes"
-    TRUTH = "nothing is confirmed that the device did not do"
+    TRUTH = "every confirmation is true"
     RESULT = "every run ends with one result"
 
 
