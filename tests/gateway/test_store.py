@@ -212,7 +212,7 @@ async def test_one_replica_claims_a_delivery_and_it_is_due_again_if_that_one_die
 
 
 async def test_pruning_removes_what_has_expired_and_nothing_else(database, monkeypatch):
-    monkeypatch.setattr(retention, "BATCH", 2)
+    monkeypatch.setattr("hearthbeat_chassis.retention.BATCH", 2)
     ada, keep = await user(database, "ada"), timedelta(days=90)
     id = await home(database, ada)
     for age in range(-1, 6):

@@ -22,7 +22,6 @@ from hearthbeat_ingest.listening import (
     gaps_between,
     joined,
     mass_disconnects,
-    time_outside,
     when_elapsed,
 )
 from hearthbeat_ingest.status import Status, Subject, after_setback, away_since, judge
@@ -184,9 +183,8 @@ def test_time_outside_gaps_agrees_with_counting_second_by_second():
     for _ in range(300):
         starts = chance.sample(range(100), chance.randint(0, 6))
         spans = [Span(start, start + chance.randint(1, 20)) for start in starts]
-        start, end = sorted(chance.sample(range(120), 2))
+        start = chance.randrange(120)
         free = [t for t in range(start, 400) if not any(s.start <= t < s.end for s in spans)]
-        assert time_outside(joined(spans), start, end) == sum(t < end for t in free)
         assert when_elapsed(joined(spans), start, 30) == free[29] + 1
 
 

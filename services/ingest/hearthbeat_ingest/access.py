@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import re
 import secrets
 import string
 from collections.abc import Sequence
@@ -37,10 +36,6 @@ class Attempt:
     client_id: str
     is_mqtt: bool
     password: str = field(repr=False)
-
-
-def is_id(text: str) -> bool:
-    return re.fullmatch(r"[a-z0-9_]{1,64}", text) is not None
 
 
 def new_password() -> str:

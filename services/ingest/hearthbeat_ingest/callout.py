@@ -21,6 +21,7 @@ from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices
 from hearthbeat_ingest.tokens import Signer, read_question
+from hearthbeat_model.document import is_id
 
 SUBJECT = "$SYS.REQ.USER.AUTH"
 BATCH = 250
@@ -93,7 +94,7 @@ class Callout:
         """Give the devices named, and the hubs of those that are relays."""
         names = {name for attempt in attempts for name in (attempt.username, attempt.client_id)}
         named = select(*devices.c["id", "kind", "password_hash", "access_revision"]).where(
-            devices.c.id.in_(list(filter(access.is_id, names)))
+            devices.c.id.in_(list(filter(is_id, names)))
         )
         hubs: dict[str, list[str]] = defaultdict(list)
         async with self._database.read() as connection:

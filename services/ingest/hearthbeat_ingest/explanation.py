@@ -4,11 +4,14 @@ from datetime import datetime, tzinfo
 from typing import assert_never
 
 from hearthbeat_ingest.status import Reason, Subject, Verdict
+from hearthbeat_model.wording import local_moment
 
 
 def explain(verdict: Verdict, subject: Subject, zone: tzinfo, now: float) -> str:
+    today = datetime.fromtimestamp(now, zone)
+
     def when(time: float) -> str:
-        return _local(time, zone, now)
+        return local_moment(datetime.fromtimestamp(time, zone), zone, today)
 
     if verdict.reason is Reason.NEVER_HEARD:
         if subject.evidence.session_start:
@@ -32,15 +35,6 @@ def explain(verdict: Verdict, subject: Subject, zone: tzinfo, now: float) -> str
             return f"No news, but it may be fine: its relay was away. {last_seen}"
         case _:
             assert_never(verdict.reason)
-
-
-def _local(time: float, zone: tzinfo, now: float) -> str:
-    moment, today = datetime.fromtimestamp(time, zone), datetime.fromtimestamp(now, zone)
-    clock = f"{moment.hour:02}:{moment.minute:02}"
-    if moment.date() == today.date():
-        return clock
-    year = "" if moment.year == today.year else f" {moment.year}"
-    return f"{moment.day} {moment:%b}{year}, {clock}"
 
 
 def _duration(seconds: float) -> str:

@@ -35,16 +35,6 @@ def ending_after(spans: Sequence[Span], time: float) -> Iterator[Span]:
     return (spans[index] for index in range(first, len(spans)))
 
 
-def time_outside(spans: Sequence[Span], start: float, end: float) -> float:
-    """Measure the part of an interval that no joined span covers."""
-    total = max(0.0, end - start)
-    for span in ending_after(spans, start):
-        if span.start >= end or total == 0:
-            break
-        total -= min(span.end, end) - max(span.start, start)
-    return total
-
-
 def when_elapsed(spans: Sequence[Span], start: float, seconds: float) -> float:
     """Find when so many seconds outside the joined spans have passed."""
     for span in ending_after(spans, start):

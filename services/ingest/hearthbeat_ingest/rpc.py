@@ -23,7 +23,7 @@ from hearthbeat_ingest.status import Status
 from hearthbeat_ingest.store import hearing, reading, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices, properties, status_changes
-from hearthbeat_model.document import MAX_NAME_LENGTH, Name
+from hearthbeat_model.document import MAX_NAME_LENGTH, Name, is_id
 from hearthbeat_model.topics import topic_prefix
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
@@ -72,7 +72,7 @@ class Ingest(IngestServiceServicer):
     async def ListDevices(
         self, request: pb.ListDevicesRequest, context: object
     ) -> pb.ListDevicesResponse:
-        if not access.is_id(request.property_id):
+        if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
         order = (devices.c.created_at, devices.c.id)
         query = reading.DEVICES.where(devices.c.property_id == request.property_id)
@@ -168,7 +168,7 @@ class Ingest(IngestServiceServicer):
         )
 
     async def GetHub(self, request: pb.GetHubRequest, context: object) -> pb.GetHubResponse:
-        if not access.is_id(request.property_id):
+        if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
         own = select(properties).where(properties.c.id == request.property_id)
         now = time.time()
@@ -216,7 +216,7 @@ class Ingest(IngestServiceServicer):
 async def _find(
     connection: AsyncConnection, device_id: str, allowed: Scope | None = None
 ) -> reading.Judged:
-    if access.is_id(device_id) and (found := await reading.one(connection, device_id, time.time())):
+    if is_id(device_id) and (found := await reading.one(connection, device_id, time.time())):
         if allowed is not None:
             scope.require(allowed, found.row.property_id, "device")
         return found

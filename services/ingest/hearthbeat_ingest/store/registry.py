@@ -18,6 +18,7 @@ from hearthbeat_ingest.kinds import HABITS, LONGEST_GRACE, Kind
 from hearthbeat_ingest.status import Status
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
 from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
+from hearthbeat_model.document import is_id
 
 # A relay's permissions name each hub, and must fit in one message to the broker.
 MAX_HUBS_PER_RELAY = 1000
@@ -38,10 +39,7 @@ async def lock_property(connection: AsyncConnection, property_id: str) -> Row[An
 
 
 async def lock_living_property(connection: AsyncConnection, property_id: str) -> Row[Any]:
-    if (
-        access.is_id(property_id)
-        and not (row := await lock_property(connection, property_id)).deleted
-    ):
+    if is_id(property_id) and not (row := await lock_property(connection, property_id)).deleted:
         return row
     raise NOT_FOUND(what="property")
 
@@ -147,7 +145,7 @@ async def _require_kind(
     own = select(devices.c.kind).where(
         devices.c.id == device_id, devices.c.property_id == property_id
     )
-    if not access.is_id(device_id) or await connection.scalar(own) != kind:
+    if not is_id(device_id) or await connection.scalar(own) != kind:
         raise errors.WRONG_DEVICE(field, kind=kind)
 
 

@@ -2,13 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
-
 from hearthbeat_chassis.bus import KEEP_MESSAGES
 from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.retention import delete_before
 from hearthbeat_routines.tables import effects, homes, hubs, routines, runs
 
-BATCH = 1000
 KEEP_EFFECTS = timedelta(days=1)
 
 
@@ -22,11 +20,4 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
         (hubs.c.deleted_at, tombstones),
         (homes.c.deleted_at, tombstones),
     ):
-        (key,) = column.table.primary_key
-        old = select(key).where(column < now - life).limit(BATCH)
-        deleted = BATCH
-        while deleted == BATCH:
-            async with database.write() as connection:
-                deleted = (
-                    await connection.execute(column.table.delete().where(key.in_(old)))
-                ).rowcount
+        await delete_before(database, column, now - life)
