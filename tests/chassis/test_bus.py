@@ -1,14 +1,17 @@
 import asyncio
 import shutil
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
-from hearthbeat_chassis import bus
+from hearthbeat_chassis import bus, consumers
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import until_available
+from hearthbeat_model.run_messages import RUNS_UP, Free
+from hearthbeat_model.topics import Channel
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
@@ -41,3 +44,28 @@ async def test_a_connection_that_the_client_gives_up_ends_the_service(tmp_path):
         async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await connection.client.publish("too_long" * 1000)
             await asyncio.sleep(60)
+
+
+async def test_a_backlog_of_repeats_is_handled_once_and_a_later_repeat_again(tmp_path, monkeypatch):
+    async def handle(delivery):
+        heard.append(delivery.hub_id)
+
+    async def drained():
+        info = await connection.jetstream.consumer_info("RUNS", "t")
+        return not info.num_pending and not info.num_ack_pending
+
+    monkeypatch.setattr(consumers, "CLOCK_SKEW", timedelta())
+    heard = []
+    with Broker(tmp_path) as broker:
+        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+            await until_available(connection.ensure_shared_streams)
+            for hub in "aaabab":
+                await connection.store(f"{Channel.RUNS}.{hub}", Free().encode(), {})
+            reading = consumers.consume_hubs(connection, "t", Channel.RUNS, RUNS_UP, handle)
+            reader = asyncio.create_task(reading)
+            await eventually(lambda: heard)
+            await eventually(drained)
+            assert sorted(heard) == ["a", "b"]
+            await connection.store(f"{Channel.RUNS}.a", Free().encode(), {})
+            await eventually(lambda: heard[2:] == ["a"])
+            reader.cancel()

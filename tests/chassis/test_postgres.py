@@ -60,7 +60,7 @@ async def administer(server, *statements):
     await connection.close()
 
 
-async def test_a_stopped_server(server, database):
+async def test_a_stopped_server_is_an_outage(server, database):
     await asyncio.to_thread(server.stop)
     for _ in ("the pooled connection", "a new one"):
         await refused(database)
@@ -87,7 +87,7 @@ async def test_a_slow_statement_is_not_taken_for_a_frozen_server(database, monke
         ("SET default_transaction_read_only = on", "RESET ALL"),
     ],
 )
-async def test_a_server_that_takes_no_connections_or_no_writes(server, database, closed, opened):
+async def test_a_closed_or_read_only_database_is_an_outage(server, database, closed, opened):
     await database.close()
     await administer(server, f"ALTER DATABASE postgres {closed}")
     await refused(database, "CREATE TEMPORARY TABLE t ()")
@@ -95,7 +95,7 @@ async def test_a_server_that_takes_no_connections_or_no_writes(server, database,
     await recovered(database, "CREATE TEMPORARY TABLE t ()")
 
 
-async def test_a_session_that_the_server_ends_inside_a_transaction(database):
+async def test_a_session_ended_inside_a_transaction_is_an_outage(database):
     """As a replica finds on waking: the server's last words are waiting, and have not been read."""
     with pytest.raises(Problem, match="The database is not answering"):
         async with database.write() as connection:

@@ -24,13 +24,14 @@ from tests.support.waiting import eventually
 class Form:
     devices: int
     hubs: int
+    seconds_between_uses: float
     faults: Callable[[Installation, Fleet, Sequence[Household]], Iterable[Fault]]
     kills: int
     """Two at the start of each fault, until this many are dead."""
 
 
-FULL = Form(devices=2000, hubs=20, faults=faults.every_part, kills=56)
-SHORT = Form(devices=200, hubs=2, faults=faults.each_kind, kills=6)
+FULL = Form(devices=2000, hubs=20, seconds_between_uses=25, faults=faults.every_part, kills=56)
+SHORT = Form(devices=200, hubs=2, seconds_between_uses=7, faults=faults.each_kind, kills=6)
 
 
 def say(text: str) -> None:
@@ -39,6 +40,7 @@ def say(text: str) -> None:
 
 @dataclass(frozen=True)
 class Drill:
+    form: Form
     record: Record
     site: Installation
     api: Gateways
@@ -49,7 +51,8 @@ class Drill:
         ending = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             looking = tasks.create_task(reading.keep_looking(self.api, self.record, self._homes()))
-            lives = [tasks.create_task(home.live(ending)) for home in self.households]
+            pace = self.form.seconds_between_uses
+            lives = [tasks.create_task(home.live(ending, pace)) for home in self.households]
             await self._recover()
             for fault in course:
                 say(f"{fault.name}, for {fault.seconds} s")
@@ -62,7 +65,8 @@ class Drill:
             ending.set()
             await asyncio.gather(*lives, self._until_the_dead_are_mourned())
             last = await asyncio.gather(*(home.run() for home in self.households))
-            assert all(run["status"] == "succeeded" for run in last), f"not recovered: {last}"
+            unwell = [run for run in last if run["status"] != "succeeded"]
+            assert not unwell, f"{len(unwell)} homes have not recovered, such as: {unwell[0]}"
             looking.cancel()
 
     async def read_back(self) -> None:
@@ -121,7 +125,9 @@ async def prepared(form: Form, folder: Path) -> AsyncIterator[Drill]:
         api = await enter(Gateways(site))
         port = await enter(balancing(site.mqtt_ports))
         say(f"set up {form.hubs} homes with hubs")
-        homes = [await enter(household(api, record, folder, n + 1, port)) for n in range(form.hubs)]
+        homes = await asyncio.gather(
+            *(enter(household(api, record, folder, n + 1, port)) for n in range(form.hubs))
+        )
         say(f"connect {form.devices} devices, and {form.kills} to be killed")
         fleet = await enter(connected(api, record, [*site.mqtt_ports], form.devices, form.kills))
-        yield Drill(record, site, api, fleet, homes)
+        yield Drill(form, record, site, api, fleet, homes)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from tests.support.waiting import eventually
 # Each way of starting has a plug of its own, so that its writes can be counted.
 BY_HAND, AFTER_WAIT, BY_BUTTON, BY_COMMAND = PLUGS = ("hand", "wait", "button", "command")
 TOGGLE = {"switch.on": "toggle"}
-SECONDS_BETWEEN_USES = (3, 12)
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,15 @@ class Household:
     def writes(self, plug: str) -> int:
         return sum(command != "read" for command in self.house.commands(plug))
 
-    async def live(self, ending: asyncio.Event) -> None:
+    async def live(self, ending: asyncio.Event, seconds_between_uses: float) -> None:
         """Use the home until `ending`, and see every use through."""
 
         async def repeat(use: Callable[[], Awaitable[object]]) -> None:
             while not ending.is_set():
                 await use()
-                await asyncio.sleep(random.uniform(*SECONDS_BETWEEN_USES))
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds_between_uses * random.uniform(0.3, 1.7)):
+                        await ending.wait()
 
         await asyncio.gather(*map(repeat, (self.run, self.run, self.press, self.command)))
 
@@ -97,8 +98,8 @@ async def household(
             "HEARTHBEAT_ZIGBEE2MQTT": f"mqtt://127.0.0.1:{port}",
         }
         with Process(f"hub-{number}", folder, [*HEARTHBEAT, "hub"], env) as process:
-            async with asyncio.TaskGroup() as tasks:
-                serving = tasks.create_task(house.serve(simulated, env["HEARTHBEAT_ZIGBEE2MQTT"]))
+            serving = asyncio.create_task(house.serve(simulated, env["HEARTHBEAT_ZIGBEE2MQTT"]))
+            try:
                 await process.start()
                 things = await eventually(endpoints, PATIENCE_SECONDS, 0.5)
                 record.homes |= dict.fromkeys([hub, *things.values()], home)
@@ -109,4 +110,5 @@ async def household(
                 button = await routine("By button", [toggle(BY_BUTTON)], [press])
                 await eventually(is_installed, PATIENCE_SECONDS, 0.5)
                 yield Household(api, record, home, hub, process, simulated, things, manual, button)
+            finally:
                 serving.cancel()

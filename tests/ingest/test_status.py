@@ -178,7 +178,7 @@ def test_a_mass_disconnect_is_over_a_hundred_and_over_a_tenth(
     assert mass_disconnects(times, connected) == ([(0, over_seconds)] if is_mass else [])
 
 
-def test_time_outside_gaps_agrees_with_counting_second_by_second():
+def test_silence_between_gaps_agrees_with_counting_second_by_second():
     chance = random.Random(7)
     for _ in range(300):
         starts = chance.sample(range(100), chance.randint(0, 6))

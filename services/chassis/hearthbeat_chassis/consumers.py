@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,7 +30,10 @@ from hearthbeat_model.topics import Channel
 
 # After this, what a dead or frozen replica held goes to another.
 ACK_WAIT = timedelta(seconds=10)
-MAX_UNACKNOWLEDGED = 500
+# Few enough to be handled within that time, or a busy replica's work would be done twice.
+MAX_UNACKNOWLEDGED = 128
+REMEMBERED = 50_000
+CLOCK_SKEW = timedelta(seconds=3)
 LANES = 8
 RECREATE_INTERVAL = timedelta(minutes=5)
 ATTEMPTS = 3
@@ -74,11 +78,19 @@ async def consume_hubs(
     messages: TypeAdapter[_Up],
     handler: Callable[[FromHub[_Up]], Awaitable[None]],
 ) -> None:
-    """Hand each hub message to one replica of `service`, having answered the echoes."""
+    """Hand each hub message to one replica of `service`, having answered the echoes.
+
+    A hub repeats a message until it is answered, so a backlog would feed itself. A copy that was
+    sent before the first was handled has been answered with it, and is dropped.
+    """
+    handled_at: OrderedDict[int, datetime] = OrderedDict()
 
     async def handle(delivery: Msg) -> None:
         hub_id = delivery.subject.partition(".")[2]
         if hub_id == "tick":
+            return
+        content, at, now = hash((hub_id, delivery.data)), delivery.metadata.timestamp, times.now()
+        if at + CLOCK_SKEW < handled_at.get(content, at):
             return
         try:
             message = messages.validate_json(delivery.data)
@@ -89,7 +101,10 @@ async def consume_hubs(
         if isinstance(message, Echo):
             await bus.send(hub_id, channel, EchoReply(nonce=message.nonce, time=times.now()))
         else:
-            await handler(FromHub(hub_id, delivery.metadata.timestamp, message))
+            await handler(FromHub(hub_id, at, message))
+        handled_at[content] = now
+        if len(handled_at) > REMEMBERED:
+            handled_at.popitem(last=False)
 
     await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
 
