@@ -9,7 +9,7 @@ from hearthbeat_gateway.documents import NewProperty
 from hearthbeat_gateway.routes.devices import DevicePatch, NewDevice
 from hearthbeat_gateway.web.reading import decode, document
 from hearthbeat_gateway.web.route import Nothing, Since
-from hearthbeat_model.connectors import Push
+from hearthbeat_model.connectors import Answer, Push
 from hearthbeat_model.routine import Routine, RoutinePatch
 from tests.gateway.calls import HOME
 
@@ -19,6 +19,10 @@ TEST = {"kind": "state", "thingId": "a", "field": "sensor.open"}
 
 def routine(**fields):
     return Routine, {"name": "R", "do": [WAIT]} | fields
+
+
+def pushed(state):
+    return Push, {"states": [{"address": "a", "state": state}]}
 
 
 @pytest.mark.parametrize(
@@ -41,7 +45,9 @@ def routine(**fields):
         (routine(when=[{"kind": "time", "at": "25:00"}]), "when[0].at", "time"),
         (routine(name="x" * 201), "name", "at most 200 characters"),
         ((RoutinePatch, {"do": [{"kind": "notify"}]}), "do[0].text", "must be text"),
-        ((Push, {"states": [{"address": "a", "state": {"on": 1}}]}), "states[0].state.on", "such"),
+        (pushed({"on": 1}), "states[0].state.on", "such"),
+        (pushed({"light.on": "on"}), "states[0].state", "light.on must be true or false"),
+        ((Answer, {"outcome": "state", "state": {"cover.position": "40"}}), "state", "a number"),
         ((Push, {"suspects": [""]}), "suspects[0]", "not empty"),
         (routine(do=[{"kind": "routine", "routineId": "Good night"}]), "do[0].routineId", "an id"),
         (routine(do=[{"kind": "notify", "text": "a\0"}]), "do[0].text", "without a NUL"),

@@ -147,6 +147,30 @@ def test_a_step_that_will_do_nothing_or_fail_is_warned_of():
     ]
 
 
+def test_a_room_step_that_no_member_can_take_is_warned_of():
+    layout = layout_of(HOUSE.things["bulb"])
+    dim = define(room("kitchen", ON | {"light.brightness": 5}))
+    [warning] = compiled(dim, layout=layout).assessments["r"].warnings
+    assert warning.text.endswith(": light.brightness in “Kitchen”.")
+    assert warnings(define(room("kitchen", excludeThingIds=["bulb"])), layout=layout) == [[]]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "expected"),
+    [
+        ({"kind": "button", "thingId": "remote", "action": "singel"}, ["never_reported"]),
+        ({"kind": "button", "thingId": "remote", "action": "Single"}, []),
+        (state("weather", "sensor.temprature", 3), ["never_reported"]),
+        (state("weather", "sensor.temperature", 3), []),
+        (state("motion", "sensor.unlisted", 3), []),
+    ],
+)
+def test_a_trigger_that_its_thing_is_not_known_to_report_is_warned_of(trigger, expected):
+    layout = changed(HOUSE, "remote", actions=("single",))
+    layout = changed(layout, "weather", readings=("sensor.temperature",))
+    assert warnings(define(when=[trigger]), layout=layout) == [expected]
+
+
 ROUTINES = {
     "night": Brief("Bedtime", 1, phrases=("Good night", "おやすみ", "Lights out")),
     "odd": Brief("(Film | {night})", 1),
@@ -193,6 +217,9 @@ def test_a_routine_is_found_by_its_phrase_or_name(text, expected):
         ("please switch the lights in the hall off", "hall", OFF),
         ("turn on the porch light", "porch_light", ON),
         ("turn on the lamp", "lamp", ON),
+        ("turn on the spot light", "spot", ON),
+        ("turn the lights on in the kitchen", "kitchen", ON),
+        ("lights off everywhere", None, OFF),
         ("toggle the kettle", "kettle", {"switch.on": "toggle"}),
         ("turn on the coffee", "coffee", COFFEE),
         ("Unlock the front door", "front_door", {"lock.locked": False}),
@@ -213,6 +240,11 @@ def test_a_things_name_beats_a_rooms_lights_and_two_of_one_name_are_ambiguous():
     twins = layout_of(named, thing("b", "light", name="kitchen light"))
     assert match("kitchen light on", {}, twins).kind == "ambiguous"
     assert match("kitchen light on", {}, changed(twins, "a", enabled=False)).command.thing_id == "b"
+
+
+def test_a_things_own_name_beats_anothers_with_light_added():
+    layout = layout_of(thing("porch", "light"), thing("porch_light", "light"))
+    assert match("porch light on", {}, layout).command.thing_id == "porch_light"
 
 
 def test_no_sentence_unlocks_every_door():
