@@ -119,6 +119,13 @@ def test_a_write_that_was_overtaken_opens_no_barrier():
     assert (results(run), rig.sent("plug")) == (["superseded", "not_started"], [])
 
 
+def test_a_barrier_whose_thing_is_disabled_stays_shut():
+    rig = Rig(routine({"k": "thing", "w": [], "confirm": True}, plug(True)))
+    run = rig.result()
+    assert (run.status, run.reason) == ("failed", "disabled")
+    assert (results(run), rig.sent("plug")) == (["failed", "not_started"], [])
+
+
 def test_a_failure_stops_nothing_at_an_ordinary_barrier():
     rig = Rig(routine(write("porch", RED), wait(1), plug(True)))
     run = rig.result()

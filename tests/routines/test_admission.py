@@ -253,6 +253,13 @@ def test_a_run_whose_write_was_overtaken_does_not_claim_to_have_done_it(rig):
     assert "later write" in rig.entries["a"].run.explanation
 
 
+def test_a_run_with_nothing_to_act_on_says_so(rig):
+    for id, kind in (("a", "room"), ("b", "notify")):
+        rig.report(id, "succeeded", steps=[{"index": 0, "kind": kind, "actions": []}])
+    assert "nothing to do" in rig.entries["a"].run.explanation
+    assert rig.entries["b"].run.explanation == "Everything was done."
+
+
 def test_one_hub_cannot_report_on_anothers_run(rig):
     rig.start("a")
     rig.report("a", "succeeded", hub="other")

@@ -65,6 +65,13 @@ def test_a_step_whose_targets_are_all_left_out_is_valid_and_does_nothing():
     assert result.assessments["r"].obstacle is None
 
 
+def test_a_step_that_others_depend_on_stays_a_barrier_when_its_thing_is_disabled():
+    layout = changed(changed(HOUSE, "lamp", enabled=False), "coffee", enabled=False)
+    barriers = write("lamp", waitForResult=True), write("coffee", COFFEE, waitForReady=True)
+    steps = compiled(define(*barriers, write("lamp")), layout=layout).contents.routines[0].do
+    assert [(step.w, step.confirm) for step in steps] == [((), True), ((), True), ((), False)]
+
+
 def test_presence_watches_only_the_occupancy_sensors():
     contents = compiled(
         define(when=[{"kind": "presence", "roomId": "hall", "is": "vacant"}])

@@ -229,6 +229,9 @@ class Execution:
 
     def _send(self, n: int, on_verdict: Verdict) -> None:
         action, run = self.plan.actions[n], self.run
+        if action.thing_id is None and action.operation is None:
+            on_verdict(ActionResult.FAILED, "disabled")
+            return
         if action.address is None:
             operation = action.operation or SetOperation(kind="set", set=self._set_of(n))
             self._ask(n, operation, on_verdict)

@@ -189,6 +189,9 @@ class Planner:
             PlannedAction(thing_id=thing.id, address=thing.address, set=wanted)
             for thing, wanted in targets
         ]
+        if step.confirm and not targets:
+            # Later steps depend on a thing that is disabled, so there is an action to fail.
+            self._actions.append(PlannedAction())
         details: dict[str, object] = {
             "kind": Kind.CONFIRM if step.confirm else Kind.SEND,
             "quiet_jam": all(write.set.keys() == {LOCKED} for write in step.w)

@@ -175,7 +175,9 @@ class _Lowering:
                 confirm=step.wait_for_result,
                 ready=self._announcement(step, thing),
             )
-        return installed.Writes(k="thing", w=())
+        return installed.Writes(
+            k="thing", w=(), confirm=step.wait_for_result or step.wait_for_ready
+        )
 
     def _announcement(
         self, step: written.ThingStep, machine: Thing

@@ -123,6 +123,9 @@ def _explanation(run: Run, brief: Brief, condition: int | None, names: Mapping[s
     results = {action.result for step in run.steps for action in step.actions}
     if run.status is RunStatus.SUCCEEDED and ActionResult.SUPERSEDED in results:
         return "Everything was done, or a later write took its place."
+    only_writes = {step.kind for step in run.steps} <= {"thing", "room"}
+    if run.status is RunStatus.SUCCEEDED and run.steps and only_writes and not results:
+        return "There was nothing to do: no step has an enabled thing to act on."
     if run.status in _STATUSES:
         return _STATUSES[run.status]
     # Once the hub has reported steps, it was a device that did not answer.
