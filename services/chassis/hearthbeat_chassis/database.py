@@ -1,20 +1,18 @@
 """One service's own database, on SQLite or PostgreSQL."""
 
 import asyncio
-import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
-from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, event, exc, func, make_url, select
+from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, func, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.postgres import Postgres
+from hearthbeat_chassis.sqlite import sqlite_engine
 
-SQLITE_BUSY_TIMEOUT = timedelta(seconds=10)
 ANNOUNCED = "announced"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -49,12 +47,7 @@ class Database:
             self.engine = self._postgres.engine
         else:
             self._one_writer = asyncio.Lock()
-            self.engine = create_async_engine(
-                make_url(url).set(drivername="sqlite+aiosqlite"),
-                hide_parameters=True,
-                connect_args={"timeout": SQLITE_BUSY_TIMEOUT.seconds, "isolation_level": None},
-            )
-            event.listen(self.engine.sync_engine, "connect", _tune_sqlite)
+            self.engine = sqlite_engine(url)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
@@ -98,11 +91,6 @@ async def lock(connection: AsyncConnection, key: str) -> None:
     """Keep other transactions that lock `key` waiting until this one ends."""
     if connection.dialect.name == "postgresql":
         await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(key, 0))))
-
-
-def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.cursor().execute(f"PRAGMA {pragma}")
 
 
 @contextmanager

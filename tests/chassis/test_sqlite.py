@@ -1,0 +1,71 @@
+"""SQLite's queries run on the loop, and whatever waits does not."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from hearthbeat_chassis.database import Database
+
+
+@pytest.fixture
+async def database(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/test.db")
+    async with database.write() as connection:
+        await connection.exec_driver_sql("CREATE TABLE notes (text)")
+    yield database
+    await database.close()
+
+
+@pytest.fixture
+def rival(database, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "test.db", isolation_level=None)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield connection
+
+
+async def add(database, text):
+    async with database.write() as connection:
+        await connection.exec_driver_sql("INSERT INTO notes VALUES (?)", (text,))
+
+
+async def notes(database):
+    async with database.read() as connection:
+        return list((await connection.exec_driver_sql("SELECT text FROM notes")).scalars())
+
+
+async def start_waiting_to_add(database, text):
+    writer = asyncio.create_task(add(database, text))
+    for _ in range(20):
+        assert await notes(database) == []
+    assert not writer.done()
+    return writer
+
+
+async def test_a_write_that_waits_for_the_file_holds_up_no_read(database, rival):
+    writer = await start_waiting_to_add(database, "late")
+    rival.execute("COMMIT")
+    await writer
+    assert await notes(database) == ["late"]
+
+
+async def test_a_write_cancelled_while_it_waits_leaves_nothing_locked(database, rival):
+    writer = await start_waiting_to_add(database, "cancelled")
+    writer.cancel()
+    await notes(database)
+    rival.execute("COMMIT")
+    with pytest.raises(asyncio.CancelledError):
+        await writer
+    await add(database, "next")
+    assert await notes(database) == ["next"]
+
+
+async def test_a_long_transaction_lets_a_read_in(database):
+    async with database.write() as connection:
+        reader = asyncio.create_task(notes(database))
+        for _ in range(5000):
+            if reader.done():
+                break
+            await connection.exec_driver_sql("INSERT INTO notes VALUES ('uncommitted')")
+        assert reader.result() == []
