@@ -1,6 +1,7 @@
 """Keeps something running until Ctrl-C or SIGTERM."""
 
 import asyncio
+import gc
 import signal
 from contextlib import AbstractAsyncContextManager, suppress
 
@@ -8,8 +9,12 @@ import uvloop
 
 from hearthbeat_cli.failure import Failure
 
+# More objects than a page or a batch makes, so that those are freed before a collection sees them.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def run(running: AbstractAsyncContextManager[object]) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         uvloop.run(_until_stopped(running))
     except* Failure as group:

@@ -4,13 +4,12 @@ Every time is in seconds since 1970 on the broker's clock. The latest of each ki
 repeating or reordering facts cannot change the result.
 """
 
-from dataclasses import astuple, dataclass, fields
+from typing import NamedTuple
 
 NEVER = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     # The latest message from a living device, and the latest availability payloads.
     last_seen: float = NEVER
     said_online: float = NEVER
@@ -38,13 +37,13 @@ class Evidence:
         )
 
     def shifted(self, seconds: float) -> "Evidence":
-        return Evidence(*(time + seconds if time else NEVER for time in astuple(self)))
+        return Evidence(*(time + seconds if time else NEVER for time in self))
 
     def no_later_than(self, limit: float) -> "Evidence":
-        return Evidence(*(min(time, limit) for time in astuple(self)))
+        return Evidence(*(min(time, limit) for time in self))
 
 
-FIELDS = tuple(field.name for field in fields(Evidence))
+FIELDS = Evidence._fields
 
 
 def message(at: float) -> Evidence:

@@ -20,8 +20,7 @@ from hearthbeat_ingest.streams import Stream
 from hearthbeat_ingest.ticks import Ticker
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
-BUSY_PAUSE = timedelta(milliseconds=200)
-EXPECTANT_PAUSE = timedelta(milliseconds=100)
+BUSY_PAUSE = timedelta(milliseconds=100)
 EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
 
 log = logging.getLogger(__name__)
@@ -70,9 +69,7 @@ class Intake:
         metrics.LAG.heard_to = due.heard_to
         if any(batch.backlog for batch in pulled):
             return timedelta()
-        if time.monotonic() < self._expecting_until:
-            return EXPECTANT_PAUSE
-        return BUSY_PAUSE if count else None
+        return BUSY_PAUSE if count or time.monotonic() < self._expecting_until else None
 
     async def _pull_all(self) -> list[Batch]:
         own = self._ticker.own_streams() if self._bus.client.is_connected else ()

@@ -195,7 +195,7 @@ class Ingest(IngestServiceServicer):
     @asynccontextmanager
     async def _changing(
         self, device_id: str, allowed: Scope
-    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], Row[Any]]]:
+    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], reading.Stored]]:
         """Yield a transaction that has the device's property to itself, that, and the device."""
         async with self._database.write() as connection:
             property_id = (await _find(connection, device_id, allowed)).row.property_id

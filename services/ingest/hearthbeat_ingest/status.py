@@ -105,6 +105,8 @@ def goodbyes(evidence: Evidence) -> list[float]:
     """List, oldest first, the goodbyes that nothing from the device has since contradicted."""
     closed = evidence.closed_at if evidence.closed_start == evidence.session_start else NEVER
     returned = max(evidence.session_start, evidence.said_online)
+    if closed <= returned and evidence.said_offline <= returned:
+        return []
     heard = max(evidence.last_seen, evidence.listed_at)
     return sorted(
         goodbye

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, Select, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest.evidence import NEVER
+from hearthbeat_ingest.evidence import NEVER, Evidence
 from hearthbeat_ingest.listening import Listening, Span
 from hearthbeat_ingest.status import (
     NEAR_A_GAP,
@@ -24,11 +24,31 @@ from hearthbeat_ingest.store import hearing
 from hearthbeat_ingest.store.recording import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, properties, relay_absences
 
+
+class Stored(NamedTuple):
+    """A device's row, less its evidence. A field of a `Row` takes ten times as long to read."""
+
+    id: str
+    property_id: str
+    name: str
+    kind: str
+    grace_seconds: int | None
+    relay_id: str | None
+    created_at: float
+    refused_at: float
+    refusal: str | None
+    swept_status: str
+    swept_since: float
+    hub_voice: str | None
+    relay_voice: str | None
+    telemetry: str | None
+    time_zone: str | None
+    self_hosted: bool | None
+
+
 # One statement, so that the evidence is as complete as `heard_to` says.
 DEVICES = select(
-    *(column for column in devices.c if column not in set(EVIDENCE)),
-    properties.c.time_zone,
-    properties.c.self_hosted,
+    *((devices if name in devices.c else properties).c[name] for name in Stored._fields),
     hearing.HEARD_TO,
     *EVIDENCE,
 ).select_from(devices.outerjoin(properties, properties.c.id == devices.c.property_id))
@@ -36,7 +56,7 @@ _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
 
 
 class Judged(NamedTuple):
-    row: Row[Any]
+    row: Stored
     subject: Subject
     verdict: Verdict
 
@@ -67,7 +87,8 @@ async def _judged(
     if not rows:
         return []
     listening = Listening(rows[0].heard_to)
-    judged = [_judge(row, listening, clock) for row in rows]
+    width = len(Stored._fields)
+    judged = [_judge(Stored._make(row[:width]), evidence_of(row), listening, clock) for row in rows]
     # Gaps and relays only ever excuse a device, so one that needs no excuse needs no more queries.
     doubted = {
         index: each
@@ -77,15 +98,18 @@ async def _judged(
     if doubted:
         oldest = min(each.subject.evidence.last_seen for each in doubted.values()) - 2 * NEAR_A_GAP
         listening = Listening(listening.heard_to, await hearing.gaps_since(connection, oldest))
-        relay_ids = {each.row.relay_id for each in doubted.values()} - {None}
+        relay_ids = {each.row.relay_id for each in doubted.values() if each.row.relay_id}
         away = await _absences(connection, relay_ids, oldest, listening.heard_to)
-        for index, each in doubted.items():
-            judged[index] = _judge(each.row, listening, clock, away.get(each.row.relay_id, ()))
+        for index, (row, subject, _) in doubted.items():
+            absences = away.get(row.relay_id or "", ())
+            judged[index] = _judge(row, subject.evidence, listening, clock, absences)
     return judged
 
 
-def _judge(row: Row[Any], listening: Listening, clock: float, away: Sequence[Span] = ()) -> Judged:
-    subject = subject_of(evidence_of(row), row.kind, row.grace_seconds, away)
+def _judge(
+    row: Stored, evidence: Evidence, listening: Listening, clock: float, away: Sequence[Span] = ()
+) -> Judged:
+    subject = subject_of(evidence, row.kind, row.grace_seconds, away)
     return Judged(row, subject, judge(subject, listening, clock))
 
 

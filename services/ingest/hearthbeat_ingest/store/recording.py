@@ -17,7 +17,7 @@ from hearthbeat_ingest.status import Status, away_since, goodbyes, subject_of, w
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 
 # Few enough that a read never waits long behind the work on one query's rows.
-IDS_PER_QUERY = 500
+IDS_PER_QUERY = 200
 
 Changes = dict[str, object]
 
@@ -41,7 +41,7 @@ class News:
 
 def evidence_of(row: Row[Any]) -> Evidence:
     """From a row whose last columns are `EVIDENCE`."""
-    return Evidence(*row[-len(FIELDS) :])
+    return Evidence._make(row[-len(FIELDS) :])
 
 
 def in_chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -100,7 +100,7 @@ async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidenc
     after = reduce(Evidence.merge, facts, before)
     subject = subject_of(after, row.kind, row.grace_seconds)
     change: Changes = {
-        name: value for name in FIELDS if (value := getattr(after, name)) != getattr(before, name)
+        name: new for name, old, new in zip(FIELDS, before, after, strict=True) if new != old
     }
     if goodbyes(after):
         change["sweep_at"] = NEVER
@@ -108,7 +108,7 @@ async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidenc
         change["ask_at"] = when_to_ask(subject)
 
     if row.kind == Kind.RELAY:
-        now = max(getattr(after, name) for name in FIELDS)
+        now = max(after)
         left = away_since(subject_of(before, row.kind, row.grace_seconds), now)
         if left is not None and left != away_since(subject, now):
             absence = {"relay_id": row.id, "starts_at": left, "ends_at": now}

@@ -16,6 +16,7 @@ from hearthbeat_ingest import access, errors
 from hearthbeat_ingest.evidence import NEVER
 from hearthbeat_ingest.kinds import HABITS, LONGEST_GRACE, Kind
 from hearthbeat_ingest.status import Status
+from hearthbeat_ingest.store.reading import Stored
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
 from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
 from hearthbeat_model.document import is_id
@@ -83,7 +84,7 @@ def check_grace(kind: str, seconds: int | None) -> None:
 
 
 async def set_relay(
-    connection: AsyncConnection, hub: Row[Any], relay_id: str | None, now: float
+    connection: AsyncConnection, hub: Stored, relay_id: str | None, now: float
 ) -> None:
     if relay_id == hub.relay_id:
         return
@@ -106,7 +107,7 @@ async def set_password(
     await _renew_access(connection, [device_id], now)
 
 
-async def remove(connection: AsyncConnection, home: Row[Any], device: Row[Any], now: float) -> None:
+async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
     await set_relay(connection, device, None, now)
     its_hubs = devices.update().where(devices.c.relay_id == device.id)
     await connection.execute(its_hubs.values(relay_id=None, relay_voice=None, sweep_at=NEVER))

@@ -1,6 +1,5 @@
 """Brings stored times back with a clock that was put back, since "latest wins" never would."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime
 
 from sqlalchemy import exists, select
@@ -40,7 +39,7 @@ async def apply(connection: AsyncConnection, now: float, seconds: float) -> None
         subject = subject_of(evidence_of(row), row.kind, row.grace_seconds)
         was_offline = row.swept_status == Status.OFFLINE
         changes[row.id] = {
-            **asdict(after_setback(subject, listening, seconds, was_offline=was_offline)),
+            **after_setback(subject, listening, seconds, was_offline=was_offline)._asdict(),
             "swept_since": min(row.swept_since, now),
             "sweep_at": NEVER,
         }
