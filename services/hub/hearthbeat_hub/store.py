@@ -33,7 +33,7 @@ class Store:
             raise FolderError(
                 f"cannot read {path}: {error}. Move it away, and the platform installs afresh"
             ) from None
-        self.unsynced = False
+        self.unsynced = self._flushing = False
 
     def load(self, prefix: str, limit: int) -> dict[str, bytes]:
         query = "SELECT key, value FROM records WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
@@ -46,16 +46,15 @@ class Store:
     def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None:
         """Saved records outlast the process, and a power cut too if `durable` or once synced."""
         database = self._database
-        if durable:
-            database.execute("PRAGMA synchronous = FULL")
+        if durable != self._flushing:
+            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._flushing = durable
         with database:
             for key, value in records.items():
                 if value is None:
                     database.execute("DELETE FROM records WHERE key = ?", (key,))
                 else:
                     database.execute("REPLACE INTO records VALUES (?, ?)", (key, value))
-        if durable:
-            database.execute("PRAGMA synchronous = NORMAL")
         self.unsynced = True
 
     def sync(self) -> None:
