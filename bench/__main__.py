@@ -6,11 +6,13 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import uvloop
 
 from bench import fleet, peer, report, runs, starting
 from bench.figures import Figures
 from bench.installation import Installation
+from bench.peer import OursAndTheirs
 
 PARTS = {
     "start": starting.start_and_idle,
@@ -38,29 +40,36 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _noted(who: object, figures: Figures) -> Figures:
-    print(who, {key: round(value, 2) for key, value in figures.items()}, file=sys.stderr)
-    return figures
+async def _measure(part: str, installation: Installation, python: Path | None) -> OursAndTheirs:
+    if python and part in PEER_PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            return await PEER_PARTS[part](installation, python, Path(folder))
+    return await PARTS[part](installation), {}
+
+
+def _note(label: str, figures: Figures) -> None:
+    print(label, {key: round(value, 2) for key, value in figures.items()}, file=sys.stderr)
 
 
 def main() -> None:
     arguments = _arguments()
-    by_size: dict[int, Figures] = {size: {} for size in arguments.sizes}
-    theirs: Figures = {}
-    for size, figures in by_size.items():
+    by_size: dict[int, report.Column] = {}
+    for size in arguments.sizes:
+        column = by_size[size] = report.Column({}, {})
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             installation = Installation(stack, folder, size)
-            for part, measure in PARTS.items():
+            for part in PARTS:
                 # What the hub holds does not depend on the platform's size.
-                if part in arguments.parts and (part != "endurance" or size == min(by_size)):
-                    figures |= _noted(size, uvloop.run(measure(installation)))
-    for part, peer_measure in PEER_PARTS.items():
-        if arguments.home_assistant and part in arguments.parts:
-            with tempfile.TemporaryDirectory() as name:
-                found = uvloop.run(peer_measure(arguments.home_assistant, Path(name)))
-                theirs |= _noted(report.PEER, found)
-    report.show(by_size, theirs)
+                if part not in arguments.parts or (part == "endurance" and len(by_size) > 1):
+                    continue
+                psutil.cpu_times_percent()
+                ours, theirs = uvloop.run(_measure(part, installation, arguments.home_assistant))
+                # The share of time that a virtual machine's host kept, which lengthens every tail.
+                _note(f"{size:,} {part}, {psutil.cpu_times_percent().steal}% stolen:", ours)
+                column.ours.update(ours)
+                column.theirs.update(theirs)
+    report.show(by_size)
 
 
 main()

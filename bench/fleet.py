@@ -14,8 +14,8 @@ from tests.support.waiting import eventually
 
 FEW, MANY = 2000, 10_000
 ROUNDS = 20
-# A million hubs, and a hundred thousand, at one heartbeat in 90 s.
-FULL_RATE, BACKGROUND_RATE = 11_111, 1111
+# A little over a million hubs, and a hundred thousand, at one heartbeat in 90 s.
+FULL_RATE, BACKGROUND_RATE = 11_200, 1111
 FULL_RATE_SECONDS = 60
 # Longer than a goodbye takes to show.
 WATCH_AFTER_RETURN = 20

@@ -6,8 +6,10 @@ Run as a program, it is the simulated Zigbee2MQTT of that home, with its default
 import asyncio
 import sys
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from itertools import product
 
 from bench.figures import Figures, milliseconds_since, percentile
 from hearthbeat_cli.demo import house, house_devices
@@ -21,6 +23,7 @@ REACTIONS = 1000
 # A state trigger starts its routine once in 10 s, so a round of all the routines takes longer.
 PAUSE = 0.035
 REPORTS = {"motion": '{"occupancy":true}', "remote": '{"action":"single"}'}
+NO_MOTION = '{"occupancy":false}'
 
 
 class Stopwatch:
@@ -60,24 +63,32 @@ async def stopwatch(port: int) -> AsyncIterator[Stopwatch]:
         connection.cancel()
 
 
-async def reaction(port: int) -> Figures:
-    """From a motion sensor's report, and from a press, to the command for their lamp."""
-    waits: dict[str, list[float]] = {name: [] for name in REPORTS}
-    async with stopwatch(port) as watch:
+async def reactions(*ports: int) -> list[Figures]:
+    """From a motion sensor's report, and from a press, to the command for their lamp.
+
+    The homes on these brokers take turns, so that a busy moment of the machine falls on all.
+    """
+    waits: dict[tuple[Stopwatch, str], list[float]] = defaultdict(list)
+    async with AsyncExitStack() as stack:
+        watches = [await stack.enter_async_context(stopwatch(port)) for port in ports]
         for turn in range(REACTIONS):
-            watch.client.publish(f"zigbee2mqtt/motion_{turn % ROUTINES}", '{"occupancy":false}')
+            for watch in watches:
+                watch.client.publish(f"zigbee2mqtt/motion_{turn % ROUTINES}", NO_MOTION)
             await asyncio.sleep(PAUSE)
-            for name, report in REPORTS.items():
+            for (name, report), watch in product(REPORTS.items(), watches):
                 start = watch.start()
                 watch.client.publish(f"zigbee2mqtt/{name}_{turn % ROUTINES}", report)
-                waits[name].append(await watch.until_a_command(start))
+                waits[watch, name].append(await watch.until_a_command(start))
                 await asyncio.sleep(PAUSE)
-        assert watch.commands == REACTIONS * len(REPORTS), f"{watch.commands} commands"
-    return {
-        f"{name}_{word}": percentile(samples, rank)
-        for name, samples in waits.items()
-        for word, rank in (("median", 50), ("p99", 99))
-    }
+    assert all(watch.commands == REACTIONS * len(REPORTS) for watch in watches), "extra commands"
+    return [
+        {
+            f"{name}_{word}": percentile(waits[watch, name], rank)
+            for name in REPORTS
+            for word, rank in (("median", 50), ("p99", 99))
+        }
+        for watch in watches
+    ]
 
 
 if __name__ == "__main__":

@@ -10,12 +10,15 @@ from pathlib import Path
 
 from bench import fleet, home
 from bench.figures import Figures, Usage
+from bench.installation import Installation
 from tests.support import servers
 from tests.support.processes import child, free_port
 from tests.support.swarm import swarm
 
 # Its recorder commits every 5 s.
 SETTLE_SECONDS = 6
+
+OursAndTheirs = tuple[Figures, Figures]
 
 
 @contextmanager
@@ -35,7 +38,8 @@ def _running(
         yield port, broker.pid, process.pid
 
 
-async def heartbeats(python: Path, folder: Path) -> Figures:
+async def heartbeats(installation: Installation, python: Path, folder: Path) -> OursAndTheirs:
+    ours = await fleet.heartbeats(installation)
     ids = [f"device_{n}" for n in range(fleet.FEW)]
     reading = {"value_template": "{{ value_json.uptime_s }}", "expire_after": 270}
     sensors = [{"name": id, "state_topic": f"{id}/telemetry", **reading} for id in ids]
@@ -52,10 +56,10 @@ async def heartbeats(python: Path, folder: Path) -> Figures:
     with closing(sqlite3.connect(folder / "home-assistant_v2.db")) as database:
         last = database.execute("SELECT count(*) FROM states WHERE state = ?", [str(fleet.ROUNDS)])
         assert last.fetchone() == (fleet.FEW,), "Home Assistant did not store the last round"
-    return figures
+    return ours, figures
 
 
-async def reaction(python: Path, folder: Path) -> Figures:
+async def reaction(installation: Installation, python: Path, folder: Path) -> OursAndTheirs:
     def entity(name: str, field: str, **rest: str) -> dict[str, str]:
         template = f"{{{{ value_json.{field} }}}}"
         return {
@@ -94,4 +98,8 @@ async def reaction(python: Path, folder: Path) -> Figures:
         child([sys.executable, "-m", "bench.home", port]),
     ):
         await Usage(pid).until_quiet(SETTLE_SECONDS)
-        return await home.reaction(port) | {"home_memory": Usage(pid).megabytes()}
+        installation.until_the_hub_is_back()
+        ours, theirs = await home.reactions(installation.home_broker, port)
+        ours["home_memory"] = Usage(installation.hub.pid).megabytes()
+        theirs["home_memory"] = Usage(pid).megabytes()
+    return ours, theirs

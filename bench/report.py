@@ -1,6 +1,6 @@
 """The table of figures, each beside its target."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rich import box
@@ -11,6 +11,11 @@ from bench.figures import Figures
 
 PEER = "Home Assistant"
 MOST_GROWTH = 1.5
+
+
+class Column(NamedTuple):
+    ours: Figures
+    theirs: Figures
 
 
 class Line(NamedTuple):
@@ -29,8 +34,7 @@ LINES = {
     "device_p99": Line("Read a device, p99 (ms)", most=20),
     "page_median": Line("Read a page of 1,000, median (ms)"),
     "page_p99": Line("Read a page of 1,000, p99 (ms)", most=150),
-    # The sender is paced at 11,111, and stops between two of its bursts.
-    "sustained_rate": Line("Sustained heartbeats (a second)", least=11_100),
+    "sustained_rate": Line("Sustained heartbeats (a second)", least=11_111),
     "sustained_lag": Line("Their longest lag (s)", most=2),
     "sustained_cores": Line("Cores that they take"),
     "reconnect_seconds": Line("10,000 reconnect (s)", most=20),
@@ -47,26 +51,29 @@ LINES = {
 }
 
 
-def show(by_size: Mapping[int, Figures], peer: Figures) -> None:
-    sizes = [f"{size:,}" for size in by_size]
-    table = Table("Measure", *sizes, PEER, "Target", "Met", box=box.MARKDOWN)
+def show(by_size: Mapping[int, Column]) -> None:
+    headings = [heading for size in by_size for heading in (f"{size:,}", PEER)]
+    table = Table("Measure", *headings, "Target", "Met", box=box.MARKDOWN)
     for key, line in LINES.items():
-        if ours := [figures[key] for figures in by_size.values() if key in figures]:
-            cells = [_number(figures.get(key)) for figures in (*by_size.values(), peer)]
-            table.add_row(line.label, *cells, *_verdict(line, ours, peer.get(key)))
-    Console(width=140).print(table)
+        if found := [(c.ours[key], c.theirs.get(key)) for c in by_size.values() if key in c.ours]:
+            cells = [_number(figures.get(key)) for column in by_size.values() for figures in column]
+            table.add_row(line.label, *cells, *_verdict(line, found))
+    Console(width=160).print(table)
 
 
-def _verdict(line: Line, ours: list[float], peer: float | None) -> tuple[str, str]:
-    most = peer * line.most_of_peer if peer and line.most_of_peer else line.most
-    if line.least is not None:
-        target, met = f"≥ {_number(line.least)}", min(ours) >= line.least
-    elif most is not None:
-        target, met = f"≤ {_number(most)}", max(ours) <= most
+def _verdict(line: Line, found: Sequence[tuple[float, float | None]]) -> tuple[str, str]:
+    ratios = [ours / theirs for ours, theirs in found if theirs]
+    values = [ours for ours, _ in found]
+    if line.most_of_peer and ratios:
+        target, met = f"≤ {line.most_of_peer} of theirs", max(ratios) <= line.most_of_peer
+    elif line.least is not None:
+        target, met = f"≥ {_number(line.least)}", min(values) >= line.least
+    elif line.most is not None:
+        target, met = f"≤ {_number(line.most)}", max(values) <= line.most
     else:
         return "", ""
-    if met and ours[-1] > MOST_GROWTH * ours[0]:
-        return target, f"yes, but {ours[-1] / ours[0]:.1f} times the first"
+    if met and values[-1] > MOST_GROWTH * values[0]:
+        return target, f"yes, but {values[-1] / values[0]:.1f} times the first"
     return target, "yes" if met else "no"
 
 

@@ -14,7 +14,7 @@ WARM_UP_RUNS = 5000
 
 async def reaction(installation: Installation) -> Figures:
     installation.until_the_hub_is_back()
-    figures = await home.reaction(installation.home_broker)
+    [figures] = await home.reactions(installation.home_broker)
     return figures | {"home_memory": Usage(installation.hub.pid).megabytes()}
 
 
