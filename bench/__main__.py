@@ -18,6 +18,7 @@ PARTS = {
     "start": starting.start_and_idle,
     "reaction": runs.reaction,
     "manual": runs.manual,
+    "presses": runs.presses,
     "heartbeats": fleet.heartbeats,
     "crowd": fleet.crowd,
     "endurance": runs.endurance,
@@ -67,6 +68,8 @@ def main() -> None:
                 ours, theirs = uvloop.run(_measure(part, installation, arguments.home_assistant))
                 # The share of time that a virtual machine's host kept, which lengthens every tail.
                 _note(f"{size:,} {part}, {psutil.cpu_times_percent().steal}% stolen:", ours)
+                if theirs:
+                    _note(f"{report.PEER}:", theirs)
                 column.ours.update(ours)
                 column.theirs.update(theirs)
     report.show(by_size)

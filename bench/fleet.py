@@ -106,6 +106,7 @@ async def _full_rate(installation: Installation, devices: Sequence[Device]) -> F
         "sustained_rate": (sum(device.beats for device in others) - beats) / seconds,
         "sustained_lag": max(lags),
         "sustained_cores": (usage.seconds() - cpu) / seconds,
+        "sustained_memory": usage.megabytes(),
     }
     await eventually(lambda: _is_stored(installation, others[-1]))
     await _require_all_stored(installation, devices)

@@ -37,6 +37,7 @@ LINES = {
     "sustained_rate": Line("Sustained heartbeats (a second)", least=11_111),
     "sustained_lag": Line("Their longest lag (s)", most=2),
     "sustained_cores": Line("Cores that they take"),
+    "sustained_memory": Line("Memory that they take (MB)"),
     "reconnect_seconds": Line("10,000 reconnect (s)", most=20),
     "reconnect_offline": Line("Of those, ever offline", most=0),
     "motion_median": Line("Motion to command, median (ms)", most_of_peer=0.7),
@@ -46,6 +47,7 @@ LINES = {
     "home_memory": Line("Memory in the home (MB)", most=70),
     "manual_median": Line("Request to command, median (ms)", most=30),
     "manual_p99": Line("Request to command, p99 (ms)"),
+    "run_cpu": Line("Platform's CPU for a button's run (ms)"),
     "hub_memory_early": Line("Hub after 5,000 runs (MB)", most=70),
     "hub_memory_late": Line("Hub after 100,000 runs (MB)", most=70),
 }

@@ -7,7 +7,8 @@ from bench.figures import Figures, Usage, percentile
 from bench.installation import Installation
 from tests.support.waiting import eventually
 
-MANUAL_RUNS = 200
+MANUAL_RUNS = PRESSES = 200
+PRESS_PAUSE = 0.05
 ENDURANCE_RUNS = 100_000
 WARM_UP_RUNS = 5000
 
@@ -29,6 +30,23 @@ async def manual(installation: Installation) -> Figures:
             waits.append(await watch.until_a_command(start))
             assert (await asyncio.to_thread(api.finished, run["id"]))["status"] == "succeeded"
     return {"manual_median": percentile(waits, 50), "manual_p99": percentile(waits, 99)}
+
+
+async def presses(installation: Installation) -> Figures:
+    """One at a time, so that the platform stores each run and its reports by themselves."""
+    installation.until_the_hub_is_back()
+    usage = installation.usage()
+    await usage.until_quiet()
+    before = usage.seconds()
+    async with home.stopwatch(installation.home_broker) as watch:
+        for turn in range(PRESSES):
+            start = watch.start()
+            topic = f"zigbee2mqtt/remote_{turn % home.ROUTINES}"
+            watch.client.publish(topic, home.REPORTS["remote"])
+            await watch.until_a_command(start)
+            await asyncio.sleep(PRESS_PAUSE)
+    await usage.until_quiet(1)
+    return {"run_cpu": (usage.seconds() - before) / PRESSES * 1000}
 
 
 async def endurance(installation: Installation) -> Figures:
