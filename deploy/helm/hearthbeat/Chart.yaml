@@ -1,6 +1,6 @@
 apiVersion: v2
 name: hearthbeat
-description: A smart-home back end that tells the truth about what is alive
+description: A smart-home back end with device status that you can trust
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -12,7 +12,7 @@ from hearthbeat_hub.command import hub
 from hearthbeat_relay.command import relay
 
 app = typer.Typer(
-    help="A smart-home back end that tells the truth about what is alive.",
+    help="A smart-home back end with device status that you can trust.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
