@@ -18,7 +18,7 @@ PARTS = {
     "start": starting.start_and_idle,
     "reaction": runs.reaction,
     "manual": runs.manual,
-    "presses": runs.presses,
+    "storing": runs.storing,
     "heartbeats": fleet.heartbeats,
     "crowd": fleet.crowd,
     "endurance": runs.endurance,

@@ -47,6 +47,7 @@ LINES = {
     "home_memory": Line("Memory in the home (MB)", most=70),
     "manual_median": Line("Request to command, median (ms)", most=30),
     "manual_p99": Line("Request to command, p99 (ms)"),
+    "report_cpu": Line("Platform's CPU for a thing's report (ms)"),
     "run_cpu": Line("Platform's CPU for a button's run (ms)"),
     "hub_memory_early": Line("Hub after 5,000 runs (MB)", most=70),
     "hub_memory_late": Line("Hub after 100,000 runs (MB)", most=70),

@@ -7,8 +7,8 @@ from bench.figures import Figures, Usage, percentile
 from bench.installation import Installation
 from tests.support.waiting import eventually
 
-MANUAL_RUNS = PRESSES = 200
-PRESS_PAUSE = 0.05
+MANUAL_RUNS = STORED = 200
+STORING_PAUSE = 0.05
 ENDURANCE_RUNS = 100_000
 WARM_UP_RUNS = 5000
 
@@ -32,21 +32,25 @@ async def manual(installation: Installation) -> Figures:
     return {"manual_median": percentile(waits, 50), "manual_p99": percentile(waits, 99)}
 
 
-async def presses(installation: Installation) -> Figures:
-    """One at a time, so that the platform stores each run and its reports by themselves."""
+async def storing(installation: Installation) -> Figures:
+    """One at a time, so that no two share a message or a commit."""
     installation.until_the_hub_is_back()
-    usage = installation.usage()
-    await usage.until_quiet()
-    before = usage.seconds()
+    usage, figures = installation.usage(), {}
+    costs = (
+        ("report_cpu", "motion", home.NO_MOTION),
+        ("run_cpu", "remote", home.REPORTS["remote"]),
+    )
     async with home.stopwatch(installation.home_broker) as watch:
-        for turn in range(PRESSES):
-            start = watch.start()
-            topic = f"zigbee2mqtt/remote_{turn % home.ROUTINES}"
-            watch.client.publish(topic, home.REPORTS["remote"])
-            await watch.until_a_command(start)
-            await asyncio.sleep(PRESS_PAUSE)
-    await usage.until_quiet(1)
-    return {"run_cpu": (usage.seconds() - before) / PRESSES * 1000}
+        for key, thing, report in costs:
+            await usage.until_quiet()
+            before = usage.seconds()
+            for turn in range(STORED):
+                watch.client.publish(f"zigbee2mqtt/{thing}_{turn % home.ROUTINES}", report)
+                await asyncio.sleep(STORING_PAUSE)
+            await usage.until_quiet(1)
+            figures[key] = (usage.seconds() - before) / STORED * 1000
+        assert watch.commands == STORED, f"{watch.commands} commands"
+    return figures
 
 
 async def endurance(installation: Installation) -> Figures:
