@@ -1,5 +1,6 @@
 """Real gateways: alone in the test's own loop, or in front of the whole platform."""
 
+import uuid
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx
@@ -7,7 +8,7 @@ import nats
 import pytest
 
 from hearthbeat_chassis import schema
-from hearthbeat_chassis.bus import event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.service import start
 from hearthbeat_gateway.settings import Settings
@@ -76,8 +77,10 @@ async def publish(nats_url):
     """Puts an event on the bus, as another service's outbox does."""
     client = await nats.connect(nats_url)
 
-    async def send(event):
-        await client.jetstream().publish(event_subject(type(event)), event.SerializeToString())
+    async def send(event, message_id=None):
+        headers = {MESSAGE_ID: message_id or uuid.uuid4().hex}
+        subject = event_subject(type(event))
+        await client.jetstream().publish(subject, event.SerializeToString(), headers=headers)
 
     yield send
     await client.close()

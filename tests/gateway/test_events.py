@@ -54,6 +54,15 @@ async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, publish
     assert (seen["run"], seen["routines"], seen["home"]) == ({"id": f"run_{home}"}, {}, {})
 
 
+async def test_an_event_that_two_replicas_publish_is_shown_once(api, publish):
+    home = await new_home(api)
+    async with following(api, home) as events:
+        for id in ("older", "newer", "older", "newer", "last"):
+            await publish(RunChanged(property_id=home, run_json=json.dumps({"id": id})), home + id)
+        runs = (data["id"] async for name, data in events if name == "run")
+        assert [await anext(runs) for _ in range(3)] == ["older", "newer", "last"]
+
+
 @on_postgresql
 async def test_a_notification_reaches_the_inbox_and_each_replicas_streams_once(
     api, replica, publish

@@ -1,6 +1,7 @@
 """Hands the platform's events to the event streams that this replica holds open."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from hearthbeat.gateway.v1.events_pb2 import NotificationFiled, PropertyChanged
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged, RunChanged
-from hearthbeat_chassis.bus import Bus, event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_gateway.web.rendering import render
 
@@ -23,6 +24,8 @@ from hearthbeat_gateway.web.rendering import render
 RECHECK = timedelta(seconds=3)
 # A reader this far behind is dropped, and reads the lists afresh when it comes back.
 MAX_BACKLOG_BYTES = 4 * 2**20
+# Two replicas may publish one event. A stream drops the repeat, but a plain subscriber hears it.
+REMEMBERED_EVENTS = 20_000
 
 # An event's property, and the resources to show. With none, the data is an empty object.
 _Shown = Callable[[Any], tuple[str, Iterable[Message] | None]]
@@ -62,6 +65,7 @@ class Feed:
     def __init__(self, bus: Bus) -> None:
         self._client = bus.client
         self._readers: dict[str, set[_Reader]] = {}
+        self._heard: OrderedDict[str, None] = OrderedDict()
 
     async def listen(self) -> None:
         for event in _EVENTS:
@@ -102,8 +106,18 @@ class Feed:
             if not readers:
                 del self._readers[property_id]
 
+    def _is_repeat(self, delivery: Msg) -> bool:
+        message_id = (delivery.headers or {}).get(MESSAGE_ID)
+        if message_id in self._heard:
+            return True
+        if message_id:
+            self._heard[message_id] = None
+        if len(self._heard) > REMEMBERED_EVENTS:
+            self._heard.popitem(last=False)
+        return False
+
     async def _pass_on(self, event: type[Message], delivery: Msg) -> None:
-        if not self._readers:
+        if self._is_repeat(delivery) or not self._readers:
             return
         name, shown = _EVENTS[event]
         property_id, resources = shown(event.FromString(delivery.data))
