@@ -154,7 +154,7 @@ class Rig:
             seen.append(event.FromString(message.data))
 
         await self.bus.subscribe(event_subject(event), cb=note)
-        await self.bus.flush()
+        await until_subscribed(self.bus)
         return seen
 
 
@@ -174,6 +174,12 @@ async def ingest(broker, database_url, **more):
         channel = await stack.enter_async_context(dial(address, settings))
         bus = await stack.enter_async_context(await nats.connect(broker.url))
         yield Rig(broker, IngestServiceStub(channel), bus, stack)
+
+
+async def until_subscribed(client):
+    """The first flush can overtake a subscription that the client has yet to send."""
+    await client.flush()
+    await client.flush()
 
 
 async def together(*scenarios):

@@ -10,7 +10,7 @@ import pytest
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_ingest.kinds import HABITS
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
-from tests.ingest.rig import EVERYTHING, together
+from tests.ingest.rig import EVERYTHING, together, until_subscribed
 from tests.support.waiting import eventually
 
 
@@ -83,7 +83,7 @@ async def test_a_device_can_publish_only_on_its_own_topics(rig):
         await rig.online("hub"),
     )
     heard = await rig.bus.subscribe(">")
-    await rig.bus.flush()
+    await until_subscribed(rig.bus)
     for topic in (
         f"{other.topic_prefix}/availability",
         f"things/{mqtt.client_id}",

@@ -10,7 +10,7 @@ import pytest
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
 from hearthbeat_ingest import broker_config, nodes, ticks, watch
 from hearthbeat_ingest.nodes import Census, NoAnswer, Nodes
-from tests.ingest.rig import Broker, Firmware, ingest
+from tests.ingest.rig import Broker, Firmware, ingest, until_subscribed
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
 
@@ -78,7 +78,7 @@ async def test_a_connection_that_came_before_ingest_is_not_left_waiting(tmp_path
             mqtt = await rig.add()
         async with await nats.connect(broker.system_url) as system:
             questions = await system.subscribe("$SYS.REQ.USER.AUTH")
-            await system.flush()
+            await until_subscribed(system)
             early = Firmware(broker.mqtt_port, mqtt)
             await questions.next_msg(60)
         async with ingest(broker, database_url):
@@ -93,7 +93,7 @@ async def test_the_time_of_a_frozen_replica_is_a_gap(broker, tmp_path):
         await rig.online()
         async with await nats.connect(broker.system_url) as frozen:
             unanswered = await frozen.subscribe(f"{ticks.REPLICAS_SUBJECT}.frozen")
-            await frozen.flush()
+            await until_subscribed(frozen)
             await rig.bus.publish(ticks.REPLICAS_SUBJECT, b"frozen")
             for _ in range(5):  # These take longer than ticks may be apart.
                 await unanswered.next_msg(60)
