@@ -10,9 +10,8 @@ import psutil
 import uvloop
 
 from bench import fleet, peer, report, runs, starting
-from bench.figures import Figures
+from bench.figures import Figures, OursAndTheirs
 from bench.installation import Installation
-from bench.peer import OursAndTheirs
 
 PARTS = {
     "start": starting.start_and_idle,
@@ -45,7 +44,7 @@ async def _measure(part: str, installation: Installation, python: Path | None) -
     if python and part in PEER_PARTS:
         with tempfile.TemporaryDirectory() as folder:
             return await PEER_PARTS[part](installation, python, Path(folder))
-    return await PARTS[part](installation), {}
+    return OursAndTheirs(await PARTS[part](installation), {})
 
 
 def _note(label: str, figures: Figures) -> None:
@@ -54,9 +53,9 @@ def _note(label: str, figures: Figures) -> None:
 
 def main() -> None:
     arguments = _arguments()
-    by_size: dict[int, report.Column] = {}
+    by_size: dict[int, OursAndTheirs] = {}
     for size in arguments.sizes:
-        column = by_size[size] = report.Column({}, {})
+        column = by_size[size] = OursAndTheirs({}, {})
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             installation = Installation(stack, folder, size)

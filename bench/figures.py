@@ -4,10 +4,16 @@ import asyncio
 import statistics
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import psutil
 
 Figures = dict[str, float]
+
+
+class OursAndTheirs(NamedTuple):
+    ours: Figures
+    theirs: Figures
 
 
 def percentile(samples: Sequence[float], rank: int) -> float:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bench import fleet, home
-from bench.figures import Figures, Usage
+from bench.figures import OursAndTheirs, Usage
 from bench.installation import Installation
 from tests.support import servers
 from tests.support.processes import child, free_port
@@ -17,8 +17,6 @@ from tests.support.swarm import swarm
 
 # Its recorder commits every 5 s.
 SETTLE_SECONDS = 6
-
-OursAndTheirs = tuple[Figures, Figures]
 
 
 @contextmanager
@@ -56,7 +54,7 @@ async def heartbeats(installation: Installation, python: Path, folder: Path) -> 
     with closing(sqlite3.connect(folder / "home-assistant_v2.db")) as database:
         last = database.execute("SELECT count(*) FROM states WHERE state = ?", [str(fleet.ROUNDS)])
         assert last.fetchone() == (fleet.FEW,), "Home Assistant did not store the last round"
-    return ours, figures
+    return OursAndTheirs(ours, figures)
 
 
 async def reaction(installation: Installation, python: Path, folder: Path) -> OursAndTheirs:
@@ -102,4 +100,4 @@ async def reaction(installation: Installation, python: Path, folder: Path) -> Ou
         ours, theirs = await home.reactions(installation.home_broker, port)
         ours["home_memory"] = Usage(installation.hub.pid).megabytes()
         theirs["home_memory"] = Usage(pid).megabytes()
-    return ours, theirs
+    return OursAndTheirs(ours, theirs)

@@ -7,15 +7,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench.figures import Figures
+from bench.figures import OursAndTheirs
 
 PEER = "Home Assistant"
 MOST_GROWTH = 1.5
-
-
-class Column(NamedTuple):
-    ours: Figures
-    theirs: Figures
 
 
 class Line(NamedTuple):
@@ -54,7 +49,7 @@ LINES = {
 }
 
 
-def show(by_size: Mapping[int, Column]) -> None:
+def show(by_size: Mapping[int, OursAndTheirs]) -> None:
     headings = [heading for size in by_size for heading in (f"{size:,}", PEER)]
     table = Table("Measure", *headings, "Target", "Met", box=box.MARKDOWN)
     for key, line in LINES.items():
