@@ -65,6 +65,9 @@ def keep(target, server_url):
         (target / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
         if server_url is None:
             archives.write(platform.data, target / "backup.zip")
+            (target / "data").mkdir()
+            for path in [*platform.data.glob("*.db*"), platform.data / "admin-token"]:
+                shutil.copy(path, target / "data")
             return
         for name, url in urls.items():
             dump = output(program("pg_dump"), "--no-owner", url, encoding="utf-8")

@@ -26,6 +26,16 @@ PASSING = {"status", "reason", "connected", "unreachableSince", "lastSeen", "che
 WORDING = {"explanation", "description", "warnings"}
 
 
+@pytest.fixture(params=["data folder", "backup", "dump"])
+def form(request):
+    return request.param
+
+
+@pytest.fixture
+def database_kind(form):
+    return "postgresql" if form == "dump" else "sqlite"
+
+
 @pytest.fixture(params=sorted(path.name for path in FIXTURES.glob("[0-9]*")))
 def kept(request, database_kind):
     return FIXTURES / request.param / database_kind
@@ -37,13 +47,15 @@ def facts(kept):
 
 
 @pytest.fixture
-def restored(kept, postgres_if_needed, tmp_path):
+def restored(kept, form, postgres_if_needed, tmp_path):
     platform, urls = platform_on(tmp_path, postgres_if_needed)
     if postgres_if_needed:
         for name, url in urls.items():
             psql(url, (kept / f"{name}.sql").read_text("utf-8"))
-    else:
+    elif form == "backup":
         archives.restore(kept / "backup.zip", platform.data)
+    else:
+        shutil.copytree(kept / "data", platform.data)
     return platform, urls
 
 
@@ -97,6 +109,7 @@ def test_the_platform_gives_the_same_answers_and_knows_the_old_passwords(restore
         assert heard == {"rssi": -42}
 
 
+@pytest.mark.parametrize("form", ["data folder"])
 def test_the_hub_still_has_its_routines_and_the_run_that_was_waiting(
     kept, facts, mosquitto_port, tmp_path
 ):
