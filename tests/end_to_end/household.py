@@ -18,8 +18,8 @@ def results(run):
 
 
 class Household:
-    def __init__(self, stack, folder, strict):
-        self._stack, self._folder = stack, folder
+    def __init__(self, stack, folder, strict, hub_env):
+        self._stack, self._folder, self.hub_env = stack, folder, hub_env
         self.broker = stack.enter_context(servers.mosquitto(folder))
         self.zigbee2mqtt = stack.enter_context(zigbee2mqtt(folder, self.broker, strict=strict))
         self.radio = stack.enter_context(Radio(self.broker))
@@ -33,7 +33,8 @@ class Household:
         self.until_reachable()
 
     def start_hub(self):
-        self.hub = self._stack.enter_context(hub(self._folder / "hub", self.device, self.broker))
+        process = hub(self._folder / "hub", self.device, self.broker, env=self.hub_env)
+        self.hub = self._stack.enter_context(process)
 
     def kill_hub(self):
         self.hub.kill()
@@ -73,6 +74,6 @@ class Household:
 
 
 @contextmanager
-def household(folder, *, strict):
+def household(folder, *, strict, hub_env=None):
     with ExitStack() as stack:
-        yield Household(stack, folder, strict)
+        yield Household(stack, folder, strict, hub_env)

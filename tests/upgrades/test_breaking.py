@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.deploy.tools import ROOT
+from tests.upgrades.releases import COMMITS
 
 
 def test_the_baseline_catches_a_renumbered_field(tmp_path):
@@ -15,3 +18,10 @@ def test_the_baseline_catches_a_renumbered_field(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode != 0
     assert '"everything" on message "Scope" was deleted' in done.stdout
+
+
+@pytest.mark.parametrize("commit", COMMITS.values())
+def test_no_released_migration_has_changed(commit):
+    changes = ["git", "diff", "--name-only", "--no-renames", "--diff-filter=MD", commit, "--"]
+    changed = subprocess.check_output([*changes, "services/*/migrations/0*.py"], cwd=ROOT)
+    assert changed == b""

@@ -1,6 +1,7 @@
 """The `hearthbeat` command. Each subcommand imports what it needs only when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hearthbeat {version('hearthbeat')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (operator.up, operator.serve, operator.migrate, operator.backup, operator.restore):
     app.command(rich_help_panel="Run the platform")(command)
 

@@ -1,0 +1,51 @@
+"""Each released hub, as the real program, against today's platform and real Zigbee2MQTT."""
+
+import pytest
+
+from tests.end_to_end.household import household, results
+from tests.support.waiting import wait_for
+from tests.upgrades.releases import COMMITS, environment_of
+
+
+@pytest.fixture(scope="module", params=COMMITS)
+def home(request, tmp_path_factory):
+    env = environment_of(request.param, tmp_path_factory.mktemp("release"))
+    with household(tmp_path_factory.mktemp("home"), strict=False, hub_env=env) as home:
+        yield home
+
+
+def test_it_carries_out_a_command_and_reports_the_state(home):
+    path = f"/endpoints/{home.ids['porch']}"
+    answer = home.api.call("POST", f"{path}/commands", {"set": {"light.on": True}})
+    assert (answer["result"], home.writes("porch")) == ("confirmed", ["on"])
+    assert home.api.read(path)["state"]["light.on"] is True
+    assert home.hub_status() == "online"
+
+
+def test_it_installs_a_routine_runs_it_on_a_press_and_tells_the_household(home):
+    press = {"kind": "button", "thingId": home.ids["remote"], "action": "single"}
+    steps = home.step("hall/lamp", {"light.on": True}), {"kind": "notify", "text": "Pressed"}
+    routine = home.routine(*steps, when=[press])
+    home.radio.control(device="remote", press=True)
+    [run] = home.history(routine, 1)
+    assert (run["status"], results(run)) == ("succeeded", ["confirmed"])
+    inbox = f"/properties/{home.id}/notifications"
+    assert wait_for(lambda: [n for n in home.api.items(inbox) if "Pressed" in n["text"]])
+
+
+def test_its_run_can_be_cancelled(home):
+    run = home.run(home.routine({"kind": "wait", "seconds": 600}))
+    wait_for(lambda: home.api.read(f"/runs/{run}")["status"] == "running")
+    home.api.call("POST", f"/runs/{run}/cancel")
+    assert home.api.finished(run)["status"] == "cancelled"
+
+
+def test_todays_hub_finishes_the_wait_that_it_began(home):
+    steps = {"kind": "wait", "seconds": 8}, home.step("plug", {"switch.on": True})
+    run = home.run(home.routine(*steps))
+    wait_for(lambda: home.api.read(f"/runs/{run}")["status"] == "running")
+    home.kill_hub()
+    home.hub_env = None
+    home.start_hub()
+    assert results(home.api.finished(run)) == ["confirmed"]
+    assert home.writes("plug") == ["on"]
