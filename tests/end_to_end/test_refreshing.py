@@ -52,7 +52,8 @@ def test_a_dead_lamp_is_offline_after_one_refresh_and_keeps_its_last_state(porch
 
 
 def test_the_motion_sensor_is_never_read(home):
-    assert refresh_all(home)["motion"]["check"] == {"result": "skipped", "reason": "sleepy"}
+    check = refresh_all(home)["motion"]["check"]
+    assert (check["result"], check["reason"]) == ("skipped", "sleepy")
     wait_for(lambda: home.radio.gets("door"))
     assert home.radio.gets("motion") == 0
 

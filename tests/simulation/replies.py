@@ -20,6 +20,8 @@ def acknowledgement(message: Message, now: datetime) -> runs.RunsDown | things.T
             return runs.NoticeStored(id=message.id)
         case things.Inventory() if message.part == message.parts - 1:
             return things.InventoryStored(id=message.id)
+        case things.Health():
+            return things.HealthStored(id=message.id)
         case things.States():
             return things.StatesStored(id=message.id)
     return None

@@ -6,6 +6,9 @@ is true: it never reports an echo, a cached field or a replay, and never repeats
 A thing is keyed by its `address`: `<ieee>`, or `<ieee>/<gang>`. States are flat maps keyed
 `capability.field`. `now` is monotonic seconds. Each call returns the events that it caused.
 
+What arrives during or just after a stall of the hub or the route has no known age. Its `max_age`
+is the time since the route last proved to be flowing. A message that is known to be live has 0.
+
 A lock that says `locked` or `unlocked` is `{"lock.locked": bool}`. One that says `not_fully_locked`
 is `{LOCK_BETWEEN: True}`, with no `lock.locked`. A bolt in motion says that too, so the route never
 reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, takes any later
@@ -38,14 +41,16 @@ class Reported:
 
     address: str
     state: State
+    max_age: float = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Pressed:
-    """A live press. It follows the `Reported` or `Heard` of the same message."""
+    """A press. It follows the `Reported` or `Heard` of the same message."""
 
     address: str
     action: str
+    max_age: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,22 @@ class Heard:
     """The device is alive, but its message held no field that counts as evidence."""
 
     address: str
+    max_age: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Doubted:
+    """The thing may have changed unseen. The route reads it, where it can be read."""
+
+    address: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pong:
+    """The one end of a ping: whether the round trip through the route came back in time."""
+
+    token: str
+    answered: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +135,8 @@ RouteEvent = (
     | Reported
     | Pressed
     | Heard
+    | Doubted
+    | Pong
     | ReadFinished
     | WriteFailed
     | RouteChanged

@@ -21,6 +21,8 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.state import ReadOutcome
 from hearthbeat_model.thing_messages import (
     CommandAnswer,
+    Health,
+    HealthStored,
     Inventory,
     InventoryStored,
     ReadAnswer,
@@ -45,6 +47,8 @@ async def receive(store: Store, delivery: FromHub[ThingsUp]) -> None:
             case States():
                 await _take_states(home, message, at)
                 replies = [StatesStored(id=message.id)]
+            case Health():
+                replies = [HealthStored(id=message.id)]
             case ReadAnswer():
                 await _take_read_answer(home, message, at)
             case CommandAnswer():

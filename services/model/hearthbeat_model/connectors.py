@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 from hearthbeat_model.document import Document, Message, Name, Text
 from hearthbeat_model.routine import MusicAction, SecurityMode
 from hearthbeat_model.spelling import of_the_right_types
-from hearthbeat_model.state import Capability, FieldName, ReadOutcome, State
+from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 
 MAX_ENDPOINTS = 2000
 LONGEST_POLL = timedelta(seconds=25)
@@ -60,6 +60,9 @@ class DeclaredEndpoint(Document):
     capabilities: tuple[Capability, ...] = Field(min_length=1)
     fields: tuple[FieldName, ...] | None = Field(
         None, description="What can be set; by default every field of its capabilities."
+    )
+    limits: FieldLimits = Field(
+        default_factory=dict, description="The range or the choices that a field accepts."
     )
     room: Name | None = Field(None, description="Where to put it when it is first seen.")
     assumed_state: bool = Field(False, description="Its state is a guess and confirms nothing.")

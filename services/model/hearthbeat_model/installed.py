@@ -152,6 +152,8 @@ class InstalledSet(Message):
     longitude: float
     things: tuple[Thing, ...] = ()
     routines: tuple[InstalledRoutine, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """Enabled routines that cannot start for now. Unlike a deleted one's, their runs go on."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()

@@ -355,6 +355,7 @@ class SavedRoutine(Routine):
     runs_in: RunsIn
     executable: bool
     not_executable_reason: NotExecutable | None
+    not_executable_explanation: str | None = None
     description: Description
     warnings: tuple[RoutineWarning, ...]
 

@@ -68,12 +68,14 @@ class Start(Document):
 
 
 class Action(Message):
-    """`result` is absent while the action is under way; the platform adds `advice`."""
+    """`result` is absent while the action is under way; the platform adds the words."""
 
     thing_id: str | None = None
+    thing_name: str | None = None
     set: State | None = None
     result: ActionResult | None = None
     reason: str | None = None
+    explanation: str | None = None
     advice: str | None = None
 
 
@@ -85,6 +87,12 @@ class RunStep(Message):
     actions: tuple[Action, ...] = ()
     reason: str | None = None
     started_at: AwareDatetime | None = None
+    ends_at: AwareDatetime | None = None
+    """When the step's wait ends."""
+    skipped: tuple[str, ...] = ()
+    """The nested routines whose conditions did not hold, by id."""
+    description: str | None = None
+    """The step as it read in the version that ran. The platform adds it."""
 
 
 class Run(Message):
@@ -95,6 +103,12 @@ class Run(Message):
     status: RunStatus
     reason: str | None = None
     explanation: str | None = None
+    triggered_at: AwareDatetime | None = None
+    """When its trigger was due or happened, or the person asked."""
+    delay_seconds: float | None = None
+    """From `triggered_at` to `started_at`. The platform adds it."""
+    cancel_requested_at: AwareDatetime | None = None
+    """When a cancel was asked for. The platform adds it."""
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
     steps: tuple[RunStep, ...] = ()

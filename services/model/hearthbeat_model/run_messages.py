@@ -43,6 +43,11 @@ class Receipt(Message):
     crc: int
     size: int
     executable: tuple[str, ...] = ()
+    runs: tuple[str, ...] | None = None
+    """Every run that is queued or under way, or whose result is not stored yet.
+
+    Absent when the hub does not say.
+    """
 
 
 class ReceiptStored(Message):

@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
-from hearthbeat_model.document import Word
+from hearthbeat_model.document import Message, Word
 
 TOGGLE = "toggle"
 OCCUPANCY = "sensor.occupancy"
@@ -42,6 +42,18 @@ class ReadOutcome(Word):
 Value: TypeAlias = bool | int | float | str
 FieldName = Annotated[str, StringConstraints(pattern=r"^[a-z_]+\.[^\s\x00]+$", max_length=100)]
 State: TypeAlias = dict[FieldName, Value]
+
+
+class Limit(Message):
+    """What one thing accepts for a field: a range of numbers, or a list of words."""
+
+    min: float | None = None
+    max: float | None = None
+    step: float | None = None
+    choices: tuple[str, ...] | None = None
+
+
+FieldLimits: TypeAlias = dict[FieldName, Limit]
 
 
 @dataclass(frozen=True)

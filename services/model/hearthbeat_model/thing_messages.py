@@ -8,7 +8,7 @@ from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import Capability, ReadOutcome, State
+from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 
 
 class ThingInfo(Message):
@@ -18,6 +18,7 @@ class ThingInfo(Message):
     capabilities: tuple[Capability, ...]
     fields: tuple[str, ...] = ()
     """Those that can be set."""
+    limits: FieldLimits = Field(default_factory=dict)
     readings: tuple[str, ...] = ()
     """The `sensor` fields that it can report."""
     actions: tuple[str, ...] = ()
@@ -46,6 +47,10 @@ class Report(Message):
     state: State
     """Only what the thing itself has reported. Empty when it was heard with nothing to say."""
     age_ms: int = Field(0, ge=0, le=10**12)
+    unknown: tuple[FieldName, ...] = ()
+    """Fields whose last reported value no longer holds, and which have no new one."""
+    ignored: State = Field(default_factory=dict)
+    """Readings that cannot be true, such as a probe's error code."""
 
 
 class States(Message):
@@ -62,6 +67,30 @@ class States(Message):
 
 class StatesStored(Message):
     type: Literal["states_stored"] = "states_stored"
+    id: str
+
+
+class HubTrouble(Message):
+    reason: str = Field(pattern=r"^[a-z0-9_]{1,64}$")
+    age_ms: int = Field(0, ge=0, le=10**12)
+    """How long it has lasted."""
+    route_down: bool = False
+    """The hub can neither hear nor reach its things meanwhile."""
+
+
+class Health(Message):
+    """All that is wrong with the hub itself.
+
+    Sent on each connection and after each change, until `health_stored`.
+    """
+
+    type: Literal["health"] = "health"
+    id: str
+    troubles: tuple[HubTrouble, ...] = Field((), max_length=16)
+
+
+class HealthStored(Message):
+    type: Literal["health_stored"] = "health_stored"
     id: str
 
 
@@ -112,8 +141,8 @@ class CommandAnswer(Message):
     state: State = Field(default_factory=dict)
 
 
-ThingsUp = Echo | Inventory | States | ReadAnswer | CommandAnswer
-ThingsDown = EchoReply | InventoryStored | StatesStored | Resync | Read | Command
+ThingsUp = Echo | Inventory | States | Health | ReadAnswer | CommandAnswer
+ThingsDown = EchoReply | InventoryStored | StatesStored | HealthStored | Resync | Read | Command
 THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
 THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(
     Annotated[ThingsDown, Field(discriminator="type")]

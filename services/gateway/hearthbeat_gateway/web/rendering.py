@@ -21,7 +21,7 @@ from hearthbeat_model.connectors import Job
 from hearthbeat_model.document import Word
 from hearthbeat_model.routine import Match, SavedRoutine
 from hearthbeat_model.run import Run
-from hearthbeat_model.state import State
+from hearthbeat_model.state import FieldLimits, State
 
 Schema: TypeAlias = dict[str, Any]
 Refer: TypeAlias = Callable[[Any], Schema]
@@ -34,6 +34,7 @@ _JSON = "_json"
 _EMBEDDED: dict[str, Any] = {
     "telemetry_json": dict[str, JsonValue],
     "state_json": State,
+    "limits_json": FieldLimits,
     "routine_json": SavedRoutine,
     "run_json": Run,
     "match_json": Match,

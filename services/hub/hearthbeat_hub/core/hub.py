@@ -21,6 +21,7 @@ from hearthbeat_hub.core.announcements import Announcements
 from hearthbeat_hub.core.cloud import Cloud
 from hearthbeat_hub.core.direct import Direct
 from hearthbeat_hub.core.evidence import Evidence
+from hearthbeat_hub.core.health import Troubles
 from hearthbeat_hub.core.installer import Installer
 from hearthbeat_hub.core.lanes import Lanes
 from hearthbeat_hub.core.listening import Listening
@@ -88,6 +89,7 @@ class Hub:
         """
         self._route = route
         self._turn = turn = Turn(stored, now, boot, seed)
+        self._troubles = Troubles(turn)
         self._clock = PlatformClock(turn)
         self._things = Things(turn, route, stored)
         self._news = News(turn, self._things)
@@ -159,6 +161,7 @@ class Hub:
                 self._clock.connected()
                 self._installer.send_receipt()
                 self._news.connected()
+                self._troubles.tell()
                 self._outbox.connected()
                 self._runner.connected()
                 self._cloud.connected()
@@ -187,6 +190,7 @@ class Hub:
                 self._read_newcomers()
             case routes.RouteChanged():
                 self._listening.set(listening=event.up)
+                self._troubles.of_route(None if event.up else event.reason or "route_down")
                 if event.up:
                     self._lanes.route_started()
                     self._read_newcomers()
@@ -194,6 +198,10 @@ class Hub:
                     self._locks.lost_touch()
             case routes.Suspected():
                 self._news.suspect(event.address)
+            case routes.Doubted():
+                self._things.doubt(event.address)
+            case routes.Pong():
+                self._things.ping_finished(event)
             case routes.OwnerMark():
                 self._installer.marked(event)
             case _:
@@ -223,6 +231,8 @@ class Hub:
                 self._direct.read(message)
             case things.StatesStored():
                 self._news.states_stored(message.id)
+            case things.HealthStored():
+                self._troubles.stored(message.id)
             case things.InventoryStored():
                 self._news.inventory_stored(message.id)
             case things.Resync():

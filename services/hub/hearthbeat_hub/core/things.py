@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from hearthbeat_hub.core.turn import ReadCall, Record, Stored, Turn, restore
-from hearthbeat_hub.route import ReadFinished, Route
+from hearthbeat_hub.route import Pong, ReadFinished, Route
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
@@ -43,6 +43,7 @@ class Things:
         self._reported_at: dict[str, dict[str, float]] = {}
         self._written: dict[str, dict[str, _Written]] = {}
         self._reads: dict[str, Callable[[ReadFinished], None]] = {}
+        self._pings: dict[str, Callable[[Pong], None]] = {}
         self._last_read = 0
 
     def take_inventory(self, things: Sequence[ThingInfo], listened: float) -> None:
@@ -72,6 +73,10 @@ class Things:
         if known := self.known.get(address):
             known.state.pop(field, None)
             self.save(address)
+
+    def doubt(self, address: str) -> None:
+        """The thing may have changed unseen, so none of its readings is fresh."""
+        self._reported_at.pop(address, None)
 
     def reading(self, address: str, field: str) -> Value | None:
         known = self.known.get(address)
@@ -112,6 +117,10 @@ class Things:
         self._last_read += 1
         self._reads[token := str(self._last_read)] = then
         self._turn.calls.append(ReadCall(token, address, tuple(fields)))
+
+    def ping_finished(self, pong: Pong) -> None:
+        if then := self._pings.pop(pong.token, None):
+            then(pong)
 
     def read_finished(self, finished: ReadFinished) -> None:
         if then := self._reads.pop(finished.token, None):
