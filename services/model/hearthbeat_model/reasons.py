@@ -1,10 +1,12 @@
 """The one table of what each `reason` means to a person, and what to do about it.
 
-The API sends these sentences beside the reasons, so the console and the command line agree.
-`{name}` stands for the thing, routine or hub that the reason is about.
+The API sends these sentences beside the reasons, so the console and the command line agree. One
+word can mean different things for a thing, a run and a routine, so each has its own part.
 """
 
 _HUB_TROUBLES = {
+    "route_starting": "The hub has only just started, and has not reached Zigbee2MQTT yet.",
+    "route_down": "The hub cannot reach Zigbee2MQTT. Check that it and its broker are running.",
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
     "zigbee2mqtt_offline": "Zigbee2MQTT is not running. Start it, and check its log.",
     "zigbee2mqtt_not_answering": "Zigbee2MQTT has stopped answering the hub. Restart it.",
@@ -15,17 +17,143 @@ _HUB_TROUBLES = {
         "The hub's clock is wrong, so timed routines are waiting. Let it reach a time server."
     ),
 }
-_ASKING = {
-    "no_answer": "{name} did not answer. Check that it has power and is in range.",
+_NOT_REACHED = {
     "no_hub": "This home has no hub. Add one under Devices.",
     "hub_offline": "The hub is offline. Check its power and its network.",
+    "hub_not_heard": "The hub has not been heard from lately. Check its power and its network.",
     "hub_no_reply": "The hub did not reply about {name}. Check the hub's network, and try again.",
+    "expired": "The request for {name} arrived too late. Check the hub's network, and try again.",
+    "queue_failed": "The platform could not send the request for {name}. Try again.",
+    "budget_exhausted": "Time ran out before {name} was asked. Refresh it by itself.",
+    "platform_unreachable": (
+        "The hub could not reach {name} without the platform. Check the home's internet."
+    ),
+    "connector_not_polling": "The connector of {name} is not running. Start it.",
+    "connector_no_reply": "The connector of {name} did not reply. Check the connector's log.",
+    "connector_removed": "The connector of {name} was removed before it replied.",
+    "provider_down": "The service behind {name} is down. Try again when it is back.",
+    "busy": "The route to {name} was busy. Try again.",
+    "radio_busy": "The Zigbee radio was too busy to ask {name}. Try again.",
+    "renamed": "{name} was renamed in Zigbee2MQTT just then. Try again.",
 }
-_SENTENCES = _HUB_TROUBLES | _ASKING
+_NOT_SENT = {
+    "unknown_thing": "{name} has left the network. Pair it again.",
+    "missing_thing": "{name} is no longer in this home. Add it again, or edit the routine.",
+    "disabled": "{name} is disabled. Enable it to use it.",
+    "left": "{name} is no longer listed by its hub or connector. Pair it again, or delete it.",
+    "unsupported_field": "{name} has no such setting. Choose one that it has.",
+    "unsupported_operation": "{name} cannot do that. Choose another thing for this step.",
+    "invalid_value": "{name} does not take that value. Choose one within its range.",
+    "only_open_or_closed": "{name} only opens or closes fully. Set it to 0% or 100%.",
+    "state_unknown": "The state of {name} is not known. Set it on or off, rather than toggle it.",
+    "lock_state_unknown": (
+        "{name} did not say whether it is locked, so its motor was not driven. Check its battery."
+    ),
+    "route_stalled": (
+        "{name} was not unlocked, because Zigbee2MQTT did not answer a check just before. "
+        "Try again."
+    ),
+    "too_late": "The request for {name} had waited too long to be sent safely. Try again.",
+    "not_permitted": "The hub asked for something that its routine does not hold. Run it again.",
+    "no_speaker": "There is no speaker for this step. Put one in the room, or edit the routine.",
+    "barrier_failed": "This did not start, because an earlier step was not confirmed.",
+    "condition_failed": "The routine that this step runs was skipped: a condition did not hold.",
+    "not_started": "The run ended before this step.",
+}
+_NOT_CONFIRMED = {
+    "no_answer": "{name} did not answer. Check that it has power and is in range.",
+    "no_report": "{name} did not report what it did. Look at it before trying again.",
+    "not_reported": "{name} did not report the new value. Look at it before trying again.",
+    "reported_other_value": "{name} reports another value. Check that nothing else controls it.",
+    "heard_but_not_answered": "{name} was heard from, but did not answer the question. Try again.",
+    "asleep": "{name} is asleep to save its battery. Wake it, or wait for its next report.",
+    "sleepy": "{name} sleeps to save its battery, so it is not asked. It reports by itself.",
+    "cannot_be_read": "{name} cannot be asked for its state. It only reports by itself.",
+    "assumed_state": "{name} never reports its state, so nothing can confirm this. Look at it.",
+    "refused": "{name} refused the request. Check its own settings, such as a child lock.",
+    "device_refused": "{name} refused the question. Configure it again in Zigbee2MQTT.",
+    "still_moving": "{name} was still moving when time ran out. Look where it stopped.",
+    "jammed": "{name} is jammed. Free the bolt, then lock or unlock it by hand.",
+    "not_ready": "{name} did not become ready. Check whether it needs water or emptying.",
+    "playback_unconfirmed": "{name} did not show that it played. Check its power and its volume.",
+    "too_many_writes": "The hub had too many commands to check, and gave up on {name}. Refresh it.",
+}
+_HOME_ASSISTANT = {
+    "home_assistant_down": "Home Assistant is not answering about {name}. Check that it runs.",
+    "unavailable": "Home Assistant says that {name} is unavailable. Check its power and network.",
+    "no_such_entity": "Home Assistant no longer has {name}. Add it there again, or delete it here.",
+    "no_speech_engine": "{name} has no voice. Add a text-to-speech engine to Home Assistant.",
+    "not_found": "Home Assistant has no such action for {name}. Check its integration.",
+    "invalid_format": "Home Assistant did not take that value for {name}. Choose another.",
+    "service_validation_error": "Home Assistant says that {name} cannot do that. See its log.",
+    "unauthorized": "The connector's Home Assistant token may not control {name}. Give it another.",
+    "home_assistant_error": "Home Assistant failed while it worked {name}. See its log.",
+}
+_THINGS = _HUB_TROUBLES | _NOT_REACHED | _NOT_SENT | _NOT_CONFIRMED | _HOME_ASSISTANT
+
+_RUNS = {
+    "condition_failed": "A condition did not hold.",
+    "cancelled": "Someone cancelled it. What had been sent stays sent.",
+    "routine_disabled": "The routine was switched off.",
+    "routine_deleted": "The routine was deleted.",
+    "routine_changed": "The routine was edited or deleted before it could start.",
+    "loop": "Routines kept triggering each other, so the chain was cut. Edit one of them.",
+    "missed": (
+        "The hub learnt of its trigger too late: it or Zigbee2MQTT was off or stood still, "
+        "or its clock jumped."
+    ),
+    "queue_expired": "The hub stayed busy for 10 minutes, so it never started.",
+    "hub_busy": "The hub was busy with another routine. Try again.",
+    "hub_changed": "The home got another hub before it could start. Run it again.",
+    "no_answer": "The hub did not answer, so it may or may not have run.",
+    "hub_lost": "The hub was deleted or reset before it gave a result.",
+    "interrupted": "The hub restarted partway through. Nothing was sent twice.",
+    "not_owner": "The hub has seen that another hub now runs this home.",
+    "not_executable": "The hub does not hold this routine. The routine's page says why.",
+    "offer_expired": "The request reached the hub too late. Check the hub's network.",
+}
+
+_ROUTINES = {
+    "awaiting_receipt": "The hub has not confirmed this version of {name} yet.",
+    "no_hub": "This home has no hub to run {name}. Add one under Devices.",
+    "missing_thing": (
+        "{name} needs a thing that is not in this home. Add it again, or edit the routine."
+    ),
+    "too_large": "{name} does not fit on the hub. Shorten it, or delete another routine.",
+    "security_consent": "{name} changes the alarm. An owner must allow this version of it.",
+    "cloud_state": (
+        "{name} tests a connector's thing, which the hub cannot see. Test a Zigbee thing instead."
+    ),
+    "phone_presence": (
+        "{name} depends on a phone's presence, which the hub cannot see. Use an occupancy sensor."
+    ),
+}
 
 
 def explain(reason: str, name: str) -> str:
-    """A hub or a connector may give a reason of its own, which is passed on as words."""
-    if sentence := _SENTENCES.get(reason):
+    """For a check, a command, a run's action or a hub's trouble. `name` is the thing's or hub's.
+
+    An action that was cut short has its run's reason. A hub or a connector may give a reason of its
+    own, which is passed on as words.
+    """
+    return _filled(_THINGS.get(reason) or _RUNS.get(reason), reason, name)
+
+
+def explain_run(reason: str) -> str | None:
+    """Why a run was stopped or never began. None for a reason that only its actions can have."""
+    return _RUNS.get(reason)
+
+
+def explain_routine(reason: str, name: str) -> str:
+    """Why the routine called `name` is not executable."""
+    return _filled(_ROUTINES.get(reason), reason, name)
+
+
+def is_known(reason: str) -> bool:
+    return any(reason in part for part in (_THINGS, _RUNS, _ROUTINES))
+
+
+def _filled(sentence: str | None, reason: str, name: str) -> str:
+    if sentence:
         return sentence.format(name=name)
     return f"{name}: {reason[:200].replace('_', ' ').rstrip('.')}."
