@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from hearthbeat_hub.route import READ_SECONDS, OwnerMark, ReadFinished, Reported, RouteEvent
+from hearthbeat_hub.route import READ_SECONDS, OwnerMark, Pong, ReadFinished, Reported, RouteEvent
 from hearthbeat_model.state import ReadOutcome, State, Value
 from tests.simulation.house import House, Mood
 from tests.simulation.world import World
 
 ANSWER_DELAY = 0.1
+PING_DELAY = 0.01
 
 
 class Radio:
@@ -36,6 +37,13 @@ class Radio:
 
         self._world.after(ANSWER_DELAY, answer)
         return []
+
+    def ping(self, token: str, now: float) -> list[RouteEvent]:
+        self._world.after(PING_DELAY, lambda: self._hear(Pong(token, self.up)))
+        return []
+
+    def fade_seconds(self, address: str) -> float:
+        return 0
 
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
         return wanted == reported
