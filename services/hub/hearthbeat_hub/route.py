@@ -164,6 +164,14 @@ class Route(Protocol):
         blind after a write), and never gives `no_answer`; any other read of it is `refused`.
         """
 
+    def ping(self, token: str, now: float) -> list[RouteEvent]:
+        """Start a fresh round trip through the route. Exactly one `Pong` follows, perhaps from this
+        call. It is `answered` only if the trip took at most about 2 s.
+        """
+
+    def fade_seconds(self, address: str) -> float:
+        """How long the route's own options make a write to this thing take, or 0."""
+
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
         """Whether `reported` is what writing `wanted` gives, at the device's resolution."""
 

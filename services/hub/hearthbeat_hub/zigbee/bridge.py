@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.exposes import Expose, Layout, lay_out
 from hearthbeat_model.state import ReadOutcome
 
@@ -58,6 +59,7 @@ class Unreadable:
 
 class Options(BaseModel):
     optimistic: bool | None = None
+    transition: object = None
 
 
 class Advanced(BaseModel):
@@ -77,6 +79,10 @@ class Settings(BaseModel):
     def echoes(self, ieee: str) -> bool:
         own = self.devices.get(ieee, self.device_options).optimistic
         return (self.device_options.optimistic if own is None else own) is not False
+
+    def fade_seconds(self, ieee: str) -> float:
+        own = self.devices.get(ieee, self.device_options).transition
+        return max(number(self.device_options.transition if own is None else own) or 0, 0)
 
 
 class Info(BaseModel):

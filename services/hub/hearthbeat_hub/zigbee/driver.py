@@ -13,6 +13,7 @@ from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import (
     InventoryChanged,
     OwnerMark,
+    Pong,
     ReadFinished,
     RouteChanged,
     RouteEvent,
@@ -22,6 +23,7 @@ from hearthbeat_hub.route import (
 from hearthbeat_hub.zigbee import bridge
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.evidence import Evidence
+from hearthbeat_hub.zigbee.flow import TRANSACTION, Flow
 from hearthbeat_hub.zigbee.ownership import Ownership
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
 from hearthbeat_hub.zigbee.reads import Reads, main_keys
@@ -36,7 +38,6 @@ INVENTORY_WAIT = timedelta(seconds=10).total_seconds()
 START_WAIT = timedelta(seconds=2).total_seconds()
 MOST_EARLY_MESSAGES = 4000
 SET_TOPIC = re.compile("(.+?)/set(?:/.+)?")
-HEALTH_CHECK = re.compile(rb'"hearthbeat:([-+.e0-9]+)"')
 
 
 class Driver:
@@ -47,6 +48,7 @@ class Driver:
             )
         self._base = base
         self._outbox: list[Message] = []
+        self._flow = Flow(base, self._outbox)
         self._reads = Reads(base, self._outbox)
         self._evidence = Evidence(self._reads)
         self._ownership = Ownership(base, self._outbox)
@@ -154,6 +156,15 @@ class Driver:
         self._reads.start(token, thing, readable, now, urgent=bool(fields))
         return []
 
+    def ping(self, token: str, now: float) -> list[RouteEvent]:
+        if not self._up:
+            return [Pong(token, answered=False)]
+        self._flow.ping(token, now)
+        return []
+
+    def fade_seconds(self, address: str) -> float:
+        return self._settings.fade_seconds(self.device_of(address))
+
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
         thing = self._things.get(address)
         return thing is not None and thing.same(field, wanted, reported)
@@ -180,11 +191,15 @@ class Driver:
                 "Nothing on %s/bridge/devices yet. Is Zigbee2MQTT running, with that base topic?",
                 self._base,
             )
-        return self._reads.tick(now)
+        return self._flow.tick(now) + self._reads.tick(now)
 
     def next_due(self) -> float | None:
         due = min(
-            self._reads.next_due(), self._ownership.due, self._inventory_due, self._held_until
+            self._flow.next_due(),
+            self._reads.next_due(),
+            self._ownership.due,
+            self._inventory_due,
+            self._held_until,
         )
         return None if due == math.inf else due
 
@@ -195,8 +210,9 @@ class Driver:
             case "logging" if not retained:
                 return self._logged(payload, now)
             case "response/health_check" if not retained:
-                if found := HEALTH_CHECK.search(payload):
+                if found := TRANSACTION.search(payload):
                     self._reads.healthy(float(found[1]), now)
+                    return self._flow.answered(float(found[1]), now)
             case "state":
                 was_online, self._online = self._online, bridge.says_online(payload)
                 if self._online and not retained:
