@@ -15,7 +15,7 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
 from hearthbeat_chassis import history, paging, scope, times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_ingest import access, views
+from hearthbeat_ingest import access, attention, views
 from hearthbeat_ingest.evidence import NEVER
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.listening import gaps_between, joined
@@ -191,6 +191,19 @@ class Ingest(IngestServiceServicer):
     async def ListGaps(self, request: pb.ListGapsRequest, context: object) -> pb.ListGapsResponse:
         async with self._database.read() as connection:
             return pb.ListGapsResponse(gaps=await _gaps(connection, request.since.seconds))
+
+    async def ListAttention(
+        self, request: pb.ListAttentionRequest, context: object
+    ) -> pb.ListAttentionResponse:
+        if not is_id(request.property_id):
+            raise NOT_FOUND(what="property")
+        query, now = (
+            reading.DEVICES.where(devices.c.property_id == request.property_id),
+            time.time(),
+        )
+        async with self._database.read() as connection:
+            found = await reading.many(connection, query, now)
+        return pb.ListAttentionResponse(items=attention.items(views.device(j, now) for j in found))
 
     @asynccontextmanager
     async def _changing(
