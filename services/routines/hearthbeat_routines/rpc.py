@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, Field, TypeAdapter
 from sqlalchemy import Row
 
-from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SUBJECT_ROUTINE, Attention, Scope
 from hearthbeat.routines.v1 import routines_pb2 as pb
 from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceServicer
 from hearthbeat_chassis import paging
@@ -15,6 +15,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.scope import require
 from hearthbeat_model.document import Id
+from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
 from hearthbeat_routines import installing
@@ -100,6 +101,30 @@ class RoutinesService(RoutinesServiceServicer):
             installed_version=home.installed.version if home.owner and home.installed else None,
             in_sync=home.in_sync,
         )
+
+    async def ListAttention(
+        self, request: pb.ListAttentionRequest, _: Any
+    ) -> pb.ListAttentionResponse:
+        async with self.database.read() as connection:
+            rows = await routines.of_home(connection, request.property_id)
+        briefs = {
+            row.id: routines.BRIEF.validate_json(row.brief)
+            for row in rows
+            if routines.definition(row).routine.enabled
+        }
+        items = [
+            Attention(
+                severity=SEVERITY_FAULT,
+                reason=brief.obstacle,
+                subject=SUBJECT_ROUTINE,
+                subject_id=id,
+                name=brief.name,
+                explanation=explain(brief.obstacle, brief.name),
+            )
+            for id, brief in briefs.items()
+            if brief.obstacle
+        ]
+        return pb.ListAttentionResponse(items=items)
 
     async def StartRun(self, request: pb.StartRunRequest, _: Any) -> pb.StartRunResponse:
         routine = await self._routine(request.scope, request.routine_id)
