@@ -8,6 +8,7 @@ from hearthbeat.common.v1 import common_pb2
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_liveness.core.attention import Concern
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult, explain_inconclusive
@@ -54,6 +55,18 @@ def checked(rendered: pb.Endpoint, check: Check) -> pb.Endpoint:
     if check.result is CheckResult.INCONCLUSIVE:
         rendered.explanation += f" {explain_inconclusive(check)}"
     return rendered
+
+
+def attention(concern: Concern) -> common_pb2.Attention:
+    return common_pb2.Attention(
+        severity=common_pb2.Severity.Value(f"SEVERITY_{concern.severity.name}"),
+        reason=concern.reason,
+        subject=common_pb2.SUBJECT_ENDPOINT,
+        subject_id=concern.subject_id,
+        name=concern.name,
+        explanation=concern.explanation,
+        since=to_timestamp(concern.since),
+    )
 
 
 def changes(property_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.EndpointsChanged]:

@@ -17,7 +17,7 @@ from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness import connector_route, render, tables
 from hearthbeat_liveness.asking import Asking
-from hearthbeat_liveness.core import evidence, inventory
+from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.errors import UNSUPPORTED_FIELD
 from hearthbeat_liveness.store import endpoints, rooms
@@ -150,6 +150,15 @@ class Liveness(LivenessServiceServicer):
                 connection, tables.status_changes, endpoint.id, request.page, since, now, gaps
             )
         return pb.GetEndpointHistoryResponse(history=found)
+
+    async def ListAttention(
+        self, request: pb.ListAttentionRequest, _: object
+    ) -> pb.ListAttentionResponse:
+        property_id, now = _id(request.property_id), self._store.now()
+        async with self._store.read() as connection:
+            things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
+        found = [concern for thing in things for concern in attention.of_thing(thing, now)]
+        return pb.ListAttentionResponse(items=map(render.attention, found))
 
     async def RefreshEndpoint(
         self, request: pb.RefreshEndpointRequest, _: object
