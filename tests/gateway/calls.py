@@ -1,5 +1,8 @@
 """Requests that many tests need."""
 
+import json
+from contextlib import asynccontextmanager
+
 import pytest
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
@@ -54,3 +57,19 @@ def raised(property_id, id="ntf_1", text="The hub is offline.", at=None):
         text=text,
         created_at=at or times.now(),
     )
+
+
+@asynccontextmanager
+async def following(api, home, headers=None):
+    """An open stream, as an iterator of each event's name and data."""
+
+    async def events():
+        async for line in lines:
+            if line.startswith("event: "):
+                data = (await anext(lines)).removeprefix("data: ")
+                yield line.removeprefix("event: "), json.loads(data)
+
+    async with api.stream("GET", f"/properties/{home}/events", headers=headers) as response:
+        lines = response.aiter_lines()
+        assert await anext(lines) == ": open"
+        yield events()

@@ -1,5 +1,6 @@
 """Uvicorn, inside a process that it does not own."""
 
+import resource
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,6 +12,7 @@ from starlette.types import ASGIApp
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_gateway.settings import Settings
+from hearthbeat_gateway.web.deadlines import TimedConnection
 
 _HEADERS = [
     (
@@ -23,14 +25,18 @@ _HEADERS = [
 ]
 # Longer than a load balancer keeps an idle connection, so that it is never the one surprised.
 KEEP_ALIVE_SECONDS = 75
+# The usual limit of 1,024 would let idle clients keep out everyone else until their deadlines.
+OPEN_FILES = 65_536
 
 
 @asynccontextmanager
 async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIterator[str]:
     """Yields the address. Leaving drains it. `Server.serve` would take over the signals."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=TimedConnection,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -44,16 +50,19 @@ async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIter
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
 
-    async def stamp() -> None:
-        """Renews the headers of every response. Uvicorn's own loop wakes ten times as often."""
+    async def tick() -> None:
+        # This renews the headers of every response. Uvicorn's own loop wakes ten times as often.
         await server.on_tick(0)
+        for connection in server.server_state.connections:
+            assert isinstance(connection, TimedConnection)
+            connection.end_if_overdue()
 
     host = settings.http_host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, settings.http_port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        await stamp()
-        runtime.spawn(every(timedelta(seconds=1), stamp))
+        await tick()
+        runtime.spawn(every(timedelta(seconds=1), tick))
         await server.startup([listener])
         try:
             yield f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
