@@ -50,10 +50,43 @@ async def test_a_new_password_ends_every_other_sign_in(api):
     answer(await api.get("/users/me", headers=laptop), 401)
 
 
+async def test_a_token_alone_changes_neither_the_password_nor_the_address(api):
+    _, ada = await new_user(api, ADA)
+    for change in ({"email": "thief@example.org"}, {"password": "a thief's password"}):
+        for proof in ({}, {"currentPassword": None}, {"currentPassword": ""}):
+            refused = await api.patch("/users/me", json=change | proof, headers=ada)
+            assert answer(refused, 422)["field"] == "currentPassword"
+    await sign_in(api, ADA)
+    answer(await api.patch("/users/me", json={"email": ADA.upper()}, headers=ada))
+
+    move = {"email": "new@example.org", "currentPassword": PASSWORD}
+    assert answer(await api.patch("/users/me", json=move, headers=ada))["email"] == move["email"]
+    await sign_in(api, move["email"])
+
+
+async def test_guesses_at_the_current_password_are_limited(api):
+    _, ada = await new_user(api, ADA)
+    guess = {"password": "a thief's password", "currentPassword": "a guess"}
+    tries = [await api.patch("/users/me", json=guess, headers=ada) for _ in range(11)]
+    assert [each.status_code for each in tries] == [422] * 10 + [429]
+
+
+async def test_adding_a_member_again_is_refused_and_keeps_their_role(api):
+    home, (_, ada) = await new_home(api), await new_user(api, ADA)
+    path = f"/properties/{home}/members"
+    answer(await api.post(path, json={"email": ADA, "role": "installer"}), 201)
+    for role in ("viewer", "installer", "owner"):
+        again = await api.post(path, json={"email": " ADA@example.org", "role": role})
+        assert refusal(again) == (409, "already_member")
+    (seen,) = answer(await api.get("/properties?search=hom&order=name", headers=ada))["items"]
+    assert (seen["role"], seen["may"]) == ("installer", ["view", "control", "manage"])
+
+
 async def test_an_account_goes_only_once_its_homes_can_do_without_it(api):
     _, ada = await new_user(api, ADA)
     home = await new_home(api, ada)
-    assert refusal(await api.delete("/users/me", headers=ada)) == (409, "last_owner")
+    refused = answer(await api.delete("/users/me", headers=ada), 409)
+    assert (refused["reason"], refused["detail"][:6]) == ("last_owner", "“Home”")
     answer(await api.delete(f"/properties/{home}", headers=ada), 204)
     answer(await api.delete("/users/me", headers=ada), 204)
     answer(await api.get("/users/me", headers=ada), 401)
@@ -79,7 +112,9 @@ async def test_the_link_signs_in_once_even_across_a_restart(replica):
     async with replica(sign_in_code=CODE) as api:
         assert refusal(await api.post("/sessions/link", json={"code": "x"})) == (401, "bad_code")
         token = answer(await api.post("/sessions/link", json={"code": CODE}), 201)["token"]
-        answer(await api.patch("/users/me", json={"password": PASSWORD}, headers=bearer(token)))
+        assert not answer(await api.get("/users/me"))["hasPassword"]
+        first = await api.patch("/users/me", json={"password": PASSWORD}, headers=bearer(token))
+        assert answer(first)["hasPassword"]
         staff = await sign_in(api, "admin@hearthbeat.local")
         assert answer(await api.get("/users/me", headers=staff))["staff"]
     async with replica(sign_in_code=CODE) as api:
@@ -89,7 +124,8 @@ async def test_the_link_signs_in_once_even_across_a_restart(replica):
 async def test_the_staff_token_lasts_until_the_setting_changes(replica):
     async with replica(staff_email="ops@example.org", staff_password=PASSWORD) as api:
         staff = await sign_in(api, "ops@example.org")
-        answer(await api.patch("/users/me", json={"password": "chosen later"}, headers=staff))
+        change = {"password": "chosen later", "currentPassword": PASSWORD}
+        answer(await api.patch("/users/me", json=change, headers=staff))
         assert refusal(await api.delete("/sessions/current")) == (409, "lasting_token")
         answer(await api.get("/users/me"))
     async with replica(staff_token="the-next-staff-token", staff_password=PASSWORD) as api:

@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import paho.mqtt.publish
 import pytest
 
-from hearthbeat_gateway import delivery
+from hearthbeat_gateway import delivery, sending
+from hearthbeat_gateway.store import targets
 from tests.gateway.calls import answer, new_home, on_postgresql, raised
 from tests.support.platform import Platform
 from tests.support.waiting import eventually, wait_for
@@ -21,8 +22,9 @@ SECRET = "s3cret-topic"
 class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
+        status = 403 if sent.get("topic") in self.server.refused else self.server.status
         self.server.received.append((status, sent["title"], sent["message"]))
+        self.server.topics.append(sent.get("topic"))
         self.server.may_answer.wait()
         self.send_response(status)
         self.end_headers()
@@ -43,6 +45,7 @@ def new_hook():
     def serve():
         server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
         server.received, server.status, server.may_answer = [], 200, threading.Event()
+        server.topics, server.refused = [], set()
         server.may_answer.set()
         server.url = f"json://127.0.0.1:{server.server_port}/{SECRET}?rto=600"
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
@@ -115,6 +118,54 @@ async def test_a_refused_delivery_is_retried_after_a_restart_and_its_url_never_l
     assert hook.received[-1] == (200, "Home", "The hub is offline.")
     assert "did not take a notification" in whole_log.getvalue()
     assert SECRET not in whole_log.getvalue()
+
+
+async def test_a_retry_goes_only_to_the_recipient_that_failed_even_after_a_restart(
+    replica, publish, new_hook, database
+):
+    hook = new_hook()
+    hook.refused.add("bad")
+
+    async def owed():
+        return await targets.next_delivery(database, ())
+
+    async def half_done():
+        return (due := await owed()) and due.reached
+
+    async def done():
+        return not await owed()
+
+    async with replica() as api:
+        home = await new_home(api)
+        await forward(api, home, f"ntfy://127.0.0.1:{hook.server_port}/good/bad?mode=private")
+        await publish(raised(home))
+        await eventually(half_done)
+    hook.refused.clear()
+    async with replica():
+        await eventually(done)
+    assert hook.topics.count("good") == 1
+    assert (hook.topics[-1], hook.received[-1][0]) == ("bad", 200)
+
+
+def test_a_text_past_the_services_limit_is_split_and_no_piece_is_sent_twice(new_hook):
+    hook, reached = new_hook(), set()
+    hook.refused.add("bad")
+    url = f"ntfy://127.0.0.1:{hook.server_port}/good/bad?mode=private"
+    words = [f"word{number}" for number in range(1200)]
+    assert not sending.send(url, "Home", " ".join(words), reached)
+    hook.refused.clear()
+    assert sending.send(url, "Home", " ".join(words), reached)
+    for topic in ("good", "bad"):
+        sent = zip(hook.topics, hook.received, strict=True)
+        pieces = [text for to, (status, _, text) in sent if (to, status) == (topic, 200)]
+        assert len(pieces) == 2
+        assert " ".join(pieces).split() == words
+
+
+def test_a_url_may_choose_what_becomes_of_a_long_text(new_hook):
+    hook, text = new_hook(), "word " * 7000 + "end"
+    assert sending.send(f"{hook.url}&overflow=upstream", "Home", text, set())
+    assert hook.received == [(200, "Home", text)]
 
 
 async def test_a_url_is_shown_masked_and_the_mask_keeps_its_target(api, publish, new_hook):

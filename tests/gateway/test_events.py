@@ -1,34 +1,27 @@
 import json
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack
 
 import pytest
 
+from hearthbeat.common.v1.common_pb2 import NotificationKind
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import RoutinesChanged, RunChanged
-from tests.gateway.calls import answer, new_home, new_user, on_postgresql, raised, refusal
+from tests.gateway.calls import (
+    answer,
+    following,
+    new_home,
+    new_user,
+    on_postgresql,
+    raised,
+    refusal,
+)
 from tests.support.servers import nats_server
 
 
 @pytest.fixture
 def database_kind():
     return "sqlite"
-
-
-@asynccontextmanager
-async def following(api, home, headers=None):
-    """An open stream, as an iterator of each event's name and data."""
-
-    async def events():
-        async for line in lines:
-            if line.startswith("event: "):
-                data = (await anext(lines)).removeprefix("data: ")
-                yield line.removeprefix("event: "), json.loads(data)
-
-    async with api.stream("GET", f"/properties/{home}/events", headers=headers) as response:
-        lines = response.aiter_lines()
-        assert await anext(lines) == ": open"
-        yield events()
 
 
 async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, publish):
@@ -92,8 +85,33 @@ async def test_a_stream_ends_with_its_access_and_carries_nothing_later(api, publ
         answer(await api.delete(f"/properties/{home}/members/{ada_id}"), 204)
         answer(await api.delete("/sessions/current", headers=bo), 204)
         await publish(RoutinesChanged(property_id=home))
-        assert "routines" not in [name async for name, _ in removed]
-        assert {name async for name, _ in signed_out} <= {"home"}
+        for events in (removed, signed_out):
+            *earlier, last = [event async for event in events]
+            assert {name for name, _ in earlier} <= {"home"}
+            assert last == ("access", {"role": None, "may": []})
+
+
+async def test_a_stream_tells_a_new_role_and_goes_on_to_carry_every_kind_of_notification(
+    api, publish
+):
+    home, (ada_id, ada) = await new_home(api), await new_user(api, "ada@example.org")
+    member = f"/properties/{home}/members/{ada_id}"
+    answer(await api.put(member, json={"role": "owner"}))
+    async with following(api, home, ada) as events:
+        answer(await api.put(member, json={"role": "member"}))
+        told = await anext(data async for name, data in events if name == "access")
+        assert told == {"role": "member", "may": ["view", "control"]}
+        assert await anext(events) == ("home", {})
+
+        kinds = ("alarm", "low_battery", "attention")
+        for kind in kinds:
+            notification = raised(home, kind)
+            notification.kind = NotificationKind.Value(f"NOTIFICATION_KIND_{kind.upper()}")
+            await publish(notification)
+        streamed = (data["kind"] async for name, data in events if name == "notification")
+        assert {await anext(streamed) for _ in kinds} == set(kinds)
+    inbox = answer(await api.get(f"/properties/{home}/notifications"))["items"]
+    assert {each["kind"] for each in inbox} == set(kinds)
 
 
 async def test_a_stream_ends_with_the_broker_and_none_opens_without_it(replica, tmp_path):

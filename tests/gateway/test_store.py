@@ -13,11 +13,12 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_gateway import access, tables
 from hearthbeat_gateway.credentials import Passwords
-from hearthbeat_gateway.documents import Environment, NewProperty, PropertyPatch
+from hearthbeat_gateway.documents import Environment, NewProperty, PropertyOrder, PropertyPatch
 from hearthbeat_gateway.permissions import Need, Role
 from hearthbeat_gateway.rate_limits import APP_WINDOW, SIGN_IN_WINDOW, AppLimits, guessing
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, apps, inbox, members, properties, retention, targets
+from hearthbeat_gateway.web.route import Paged
 from tests.gateway.calls import HOME, raised
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -58,9 +59,18 @@ async def test_a_sign_in_expires(database):
     assert await reason(access.person(database, header, None, end)) == "not_signed_in"
 
 
-async def test_a_password_that_changed_while_it_was_checked_opens_no_session(database):
+async def test_a_password_that_changed_while_it_was_checked_opens_no_session_and_changes_nothing(
+    database,
+):
     ada = await user(database, "ada")
-    await accounts.update(database, ada.id, "", ada.email, "new hash")
+
+    async def change(to):
+        await accounts.update(
+            database, ada.id, checked_hash="hash", keep_token_hash="", email=None, password_hash=to
+        )
+
+    await change("new hash")
+    assert await reason(change("a thief's hash")) == "invalid_field"
     assert await reason(accounts.sign_in(database, ada.id, "hash", NOW)) == "wrong_credentials"
     assert await reason(user(database, "ada")) == "email_taken"
 
@@ -146,6 +156,70 @@ async def test_pages_give_each_item_once_and_in_order_even_when_times_tie(databa
     assert (first.items[0].id, second.items[0].id, second.next_page_token) == (id, later, "")
 
 
+async def test_homes_are_in_the_order_of_their_names_across_pages(database):
+    names = [
+        "9 Elm Road",
+        "10 Elm Road",
+        "a b",
+        "Aa",
+        "Écluse",
+        "flat 2",
+        "Flat 010",
+        "Zoo",
+        "台所",
+    ]
+    names.insert(-1, "\ufdfa" * 200)  # It folds to 3,600 Arabic letters.
+    ada = await user(database, "ada")
+    for name in reversed(names):
+        id = await home(database, ada)
+        await properties.update(database, id, PropertyPatch(name=name), Role.OWNER)
+    seen, token = [], ""
+    while not seen or token:
+        page = await properties.page(
+            database, ada, Page(size=1, token=token), "", PropertyOrder.NAME
+        )
+        seen, token = seen + [each.name for each in page.items], page.next_page_token
+        assert Paged(page_token=token)
+    assert seen == names
+
+
+async def test_a_search_finds_ones_own_homes_by_name_address_or_id(database):
+    ada, bo = await user(database, "ada"), await user(database, "bo")
+    mill, barn, others = [await home(database, owner) for owner in (ada, ada, bo)]
+    for id in (mill, others):
+        await properties.update(database, id, PropertyPatch(name="Alte Mühle"), Role.OWNER)
+    await properties.update(database, barn, PropertyPatch(address="1 Große Straße"), Role.OWNER)
+    for search, expected in [
+        ("MUHLE", [mill]),
+        ("alte  mu\u0308h", [mill]),
+        ("strasse", [barn]),
+        (barn, [barn]),
+        (others, []),
+        ("%", []),
+        ("_", []),
+    ]:
+        page = await properties.page(database, ada, Page(), search)
+        assert [each.id for each in page.items] == expected, search
+
+
+async def test_edits_of_different_fields_at_once_all_stay(database):
+    ada = await user(database, "ada")
+    id = await home(database, ada)
+    edits = {"name": "Mill", "address": "1 Lane", "latitude": 1.0, "time_zone": "Asia/Tokyo"}
+    patches = [PropertyPatch(**{field: value}) for field, value in edits.items()]
+    await asyncio.gather(*(properties.update(database, id, each, Role.OWNER) for each in patches))
+    for search in ("mill", "lane"):
+        (found,) = (await properties.page(database, ada, Page(), search)).items
+        assert found.model_dump(include=set(edits), by_alias=False) == edits
+
+
+async def test_of_two_who_add_one_member_at_once_one_is_refused(database):
+    ada, bo = await user(database, "ada"), await user(database, "bo")
+    id = await home(database, ada)
+    adding = (members.add(database, id, bo.id, role) for role in (Role.VIEWER, Role.OWNER))
+    assert await at_once(adding) == ["None", "already_member"]
+
+
 async def test_parallel_guesses_cannot_pass_the_limit_and_it_lifts_with_time(database):
     async def guess(now=NOW, client="a", right=False):
         async with guessing(database, "ada", client, now):
@@ -207,7 +281,7 @@ async def test_one_replica_claims_a_delivery_and_it_is_due_again_if_that_one_die
     claims = await asyncio.gather(*(targets.claim(database, due, NOW + SECOND) for _ in "abc"))
     assert sorted(claims) == [False, False, True]
     assert (await targets.next_delivery(database, [])).due_at == NOW + SECOND
-    await targets.settle(database, due, sent=True, retry_at=None)
+    await targets.settle(database, due, sent=True, reached=(), retry_at=None)
     assert await targets.next_delivery(database, []) is None
 
 

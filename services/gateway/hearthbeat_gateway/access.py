@@ -16,6 +16,7 @@ from hearthbeat_gateway.documents import Environment, User
 from hearthbeat_gateway.errors import BAD_APP_CREDENTIALS, NOT_SIGNED_IN, SANDBOX_ONLY, STAFF_ONLY
 from hearthbeat_gateway.permissions import GRANTS, Need, Role
 from hearthbeat_gateway.tables import (
+    SHOWN_USER,
     app_credentials,
     connectors,
     deleted_properties,
@@ -27,7 +28,7 @@ from hearthbeat_gateway.tables import (
 )
 
 _SIGNED_IN = (
-    select(users.c.id, users.c.email, users.c.staff)
+    select(*SHOWN_USER)
     .join_from(sessions, users)
     .where(
         sessions.c.token_hash == bindparam("token_hash"),
@@ -117,7 +118,8 @@ async def person(
         rows = (await connection.execute(query, values)).all()
     if not rows:
         raise NOT_SIGNED_IN()
-    user = User(id=rows[0].id, email=rows[0].email, staff=rows[0].staff)
+    first = rows[0]
+    user = User(id=first.id, email=first.email, staff=first.staff, has_password=first.has_password)
     roles = {
         row.property_id: Role.OWNER if user.staff else Role(row.role)
         for row in rows

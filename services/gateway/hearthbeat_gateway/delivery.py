@@ -8,9 +8,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from datetime import timedelta
-from functools import cache
 from threading import Thread
-from types import ModuleType
 from typing import Any
 
 from opentelemetry import metrics
@@ -18,6 +16,7 @@ from opentelemetry import metrics
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_gateway import sending
 from hearthbeat_gateway.store import targets
 from hearthbeat_gateway.store.targets import Delivery
 
@@ -40,29 +39,9 @@ def retry_after(attempts: int) -> timedelta | None:
     return min(FIRST_RETRY * (1 << (attempts - 1)), LONGEST_RETRY)
 
 
-@cache
-def _apprise() -> ModuleType:
-    """Imported on first use, since it loads every one of its plug-ins."""
-    for name in ("apprise", "urllib3"):  # Their warnings quote URLs.
-        logging.getLogger(name).propagate = False
-    import apprise
-
-    return apprise
-
-
-def is_usable(url: str) -> bool:
+def _send(delivery: Delivery, reached: set[str]) -> bool:
     try:
-        return url.isprintable() and _apprise().Apprise.instantiate(url) is not None
-    except Exception:  # Each plug-in parses its own URLs, and fails in its own way.
-        return False
-
-
-def _send(delivery: Delivery) -> bool:
-    apprise = _apprise()
-    try:
-        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
-        sender = apprise.Apprise(apprise.Apprise.instantiate(delivery.url, asset), asset)
-        return bool(sender.notify(delivery.text, delivery.title, body_format="text"))
+        return sending.send(delivery.url, delivery.title, delivery.text, reached)
     except Exception as error:  # Its text may quote the URL.
         log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
         return False
@@ -94,10 +73,11 @@ class Courier:
         return None
 
     async def _deliver(self, delivery: Delivery) -> None:
+        reached = set(delivery.reached)
         outcome: Future[bool] = Future()
         outcome.set_running_or_notify_cancel()
         # Not a pool's thread, which a target that never answers would make the process wait for.
-        Thread(target=lambda: outcome.set_result(_send(delivery)), daemon=True).start()
+        Thread(target=lambda: outcome.set_result(_send(delivery, reached)), daemon=True).start()
         sent = await asyncio.wrap_future(outcome)
         pause = None if sent else retry_after(delivery.attempts + 1)
         if not sent:
@@ -106,7 +86,9 @@ class Courier:
         _attempts.add(1, {"outcome": "sent" if sent else "failed"})
         retry_at = times.now() + pause if pause else None
         await until_available(
-            lambda: targets.settle(self._database, delivery, sent=sent, retry_at=retry_at)
+            lambda: targets.settle(
+                self._database, delivery, sent=sent, reached=reached, retry_at=retry_at
+            )
         )
         self._busy_target_ids.remove(delivery.target_id)
         self.wake.set()

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.permissions import GRANTS, Need, Role
 from hearthbeat_model.document import Document, Name, Text, Word
 
 _Item = TypeVar("_Item")
@@ -23,6 +23,7 @@ class User(Document):
     id: str
     email: str
     staff: bool
+    has_password: bool = Field(description="If so, changing it or the address needs it.")
 
 
 class Member(Document):
@@ -78,9 +79,30 @@ class PropertyPatch(Document):
     hosting: Hosting | None = None
 
 
+Right = Literal[Need.VIEW, Need.CONTROL, Need.MANAGE, Need.OWNER]
+
+
+class Access(Document):
+    """What the caller may do in a property, in the words of each operation's `x-needs`."""
+
+    role: Role | None
+    may: Sequence[Right]
+
+    @classmethod
+    def of(cls, role: Role | None) -> "Access":
+        rights = GRANTS[role] if role else ()
+        return cls(role=role, may=[right for right in get_args(Right) if right in rights])
+
+
 class Property(NewProperty):
     id: str
     role: Role = Field(description="The caller's. Staff act as owners.")
+    may: Sequence[Right] = Field(description="What that role allows, as in `x-needs`.")
+
+
+class PropertyOrder(Word):
+    CREATED = "created"
+    NAME = "name"
 
 
 class Environment(Word):

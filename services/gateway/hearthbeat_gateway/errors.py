@@ -18,6 +18,9 @@ BAD_APP_CREDENTIALS = ProblemType(
 WRONG_PASSWORD = ProblemType(
     Kind.UNAUTHENTICATED, "wrong_credentials", "The e-mail address or the password is wrong."
 )
+WRONG_CURRENT_PASSWORD = ProblemType(
+    Kind.INVALID, "invalid_field", "must be the password that you have now"
+)
 BAD_CODE = ProblemType(
     Kind.UNAUTHENTICATED,
     "bad_code",
@@ -38,13 +41,18 @@ LASTING_TOKEN = ProblemType(
 LAST_OWNER = ProblemType(
     Kind.CONFLICT,
     "last_owner",
-    "Property {property_id} would have no owner. Give it another, or delete it.",
+    "“{name}” would have no owner. Give it another, or delete it.",
+)
+ALREADY_MEMBER = ProblemType(
+    Kind.CONFLICT,
+    "already_member",
+    "{email} is a member already, as {role}. Change the role in the list of members.",
 )
 SANDBOX_PROPERTY = ProblemType(
     Kind.CONFLICT, "sandbox_property", "This is a developer app's sandbox. Delete the app instead."
 )
 APP_IN_USE = ProblemType(
-    Kind.CONFLICT, "app_in_use", "Property {property_id} still has this app's connector."
+    Kind.CONFLICT, "app_in_use", "“{name}” still has this app's connector. Remove it there first."
 )
 
 BODY_TOO_LARGE = ProblemType(Kind.TOO_LARGE, "body_too_large", "A body may be 1 MiB at most.")

@@ -12,15 +12,22 @@ from typing import Any
 from google.protobuf.message import Message
 from nats.aio.msg import Msg
 
-from hearthbeat.gateway.v1.events_pb2 import NotificationFiled, PropertyChanged
+from hearthbeat.gateway.v1.events_pb2 import (
+    MembersChanged,
+    NotificationFiled,
+    PropertyChanged,
+    PropertyDeleted,
+)
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged, RunChanged
 from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
-from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.errors import UNAVAILABLE, Problem
+from hearthbeat_gateway.documents import Access
+from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.web.rendering import render
 
-# How soon a quiet stream notices that its access has ended. A busy one checks before each write.
+# How soon a quiet stream notices that its sign-in has ended. A busy one checks before each write.
 RECHECK = timedelta(seconds=3)
 # A reader this far behind is dropped, and reads the lists afresh when it comes back.
 MAX_BACKLOG_BYTES = 4 * 2**20
@@ -35,6 +42,10 @@ def _read_again(event: Any) -> tuple[str, None]:
     return event.property_id, None
 
 
+def _frame(name: str, data: bytes) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
+
+
 _EVENTS: dict[type[Message], tuple[str, _Shown]] = {
     DeviceStatusChanged: ("device", lambda e: (e.device.property_id, [e.device])),
     EndpointsChanged: ("endpoint", lambda e: (e.property_id, e.endpoints)),
@@ -43,6 +54,8 @@ _EVENTS: dict[type[Message], tuple[str, _Shown]] = {
     HomeChanged: ("home", _read_again),
     DeviceDeleted: ("home", _read_again),
     PropertyChanged: ("home", _read_again),
+    PropertyDeleted: ("home", _read_again),
+    MembersChanged: ("home", _read_again),
     RoutinesChanged: ("routines", _read_again),
     HubAssigned: ("routines", _read_again),
 }
@@ -82,7 +95,7 @@ class Feed:
                 reader.woken.set()
 
     async def stream(
-        self, property_id: str, may_view: Callable[[], Awaitable[bool]]
+        self, property_id: str, role: Role, role_now: Callable[[], Awaitable[Role | None]]
     ) -> AsyncIterator[bytes]:
         """Ends rather than miss an event, as it would have across a break with the broker."""
         reader, joined = _Reader(), self._client.stats["reconnects"]
@@ -97,8 +110,17 @@ class Feed:
                 reader.woken.clear()
                 frames, reader.backlog = bytes(reader.backlog), bytearray()
                 unbroken = self._client.is_connected and self._client.stats["reconnects"] == joined
-                if reader.dropped or not unbroken or not await may_view():
+                if reader.dropped or not unbroken:
                     return
+                try:
+                    latest = await role_now()
+                except Problem:
+                    return
+                if latest is not role:
+                    yield _frame("access", Access.of(latest).model_dump_json().encode())
+                if latest is None:
+                    return
+                role = latest
                 if frames:
                     yield frames
         finally:
@@ -123,6 +145,6 @@ class Feed:
         property_id, resources = shown(event.FromString(delivery.data))
         if readers := self._readers.get(property_id):
             data = [b"{}"] if resources is None else map(render, resources)
-            frames = b"".join(b"event: %s\ndata: %s\n\n" % (name.encode(), each) for each in data)
+            frames = b"".join(_frame(name, each) for each in data)
             for reader in readers:
                 reader.add(frames)

@@ -40,7 +40,7 @@ async def guessing(
         for key, limit in limits.items():
             used, ends_at = await _count(connection, key, 1, SIGN_IN_WINDOW, now)
             if used > limit:
-                raise RateLimited("failed attempts to sign in", ends_at - now)
+                raise RateLimited("failed attempts", ends_at - now)
     yield
     async with database.write() as connection:
         for key in limits:

@@ -7,6 +7,8 @@ from hearthbeat_chassis.database import Instant
 
 metadata = schema.new_metadata()
 
+_IN_BYTE_ORDER = Text().with_variant(Text(collation="C"), "postgresql")
+
 
 def _part_of(name: str, table: str, *, key: bool = False, index: bool = False) -> Column[str]:
     parent = ForeignKey(f"{table}.id", ondelete="CASCADE")
@@ -20,6 +22,12 @@ users = Table(
     Column("email", Text, nullable=False, unique=True),
     Column("password_hash", Text),
     Column("staff", Boolean, nullable=False),
+)
+SHOWN_USER = (
+    users.c.id,
+    users.c.email,
+    users.c.staff,
+    users.c.password_hash.is_not(None).label("has_password"),
 )
 
 sessions = Table(
@@ -59,7 +67,11 @@ properties = Table(
     Column("address", Text),
     Column("hosting", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
+    # Both come from `searching.py`, so that the two databases agree whatever their locale.
+    Column("sort_key", _IN_BYTE_ORDER, nullable=False, server_default=""),
+    Column("search_text", Text, nullable=False, server_default=""),
     Index(None, "created_at", "id"),
+    Index(None, "sort_key", "id"),
 )
 
 deleted_properties = Table(
@@ -129,4 +141,6 @@ deliveries = Table(
     _part_of("notification_id", "notifications", key=True, index=True),
     Column("attempts", Integer, nullable=False),
     Column("due_at", Instant, nullable=False, index=True),
+    # A digest for each recipient and piece that earlier attempts got through, between spaces.
+    Column("reached", Text, nullable=False, server_default=""),
 )

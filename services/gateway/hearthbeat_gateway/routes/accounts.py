@@ -10,7 +10,7 @@ from hearthbeat_chassis.errors import INVALID
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.credentials import Email, NewPassword, Password
 from hearthbeat_gateway.documents import Listing, User
-from hearthbeat_gateway.errors import WRONG_PASSWORD
+from hearthbeat_gateway.errors import WRONG_CURRENT_PASSWORD, WRONG_PASSWORD
 from hearthbeat_gateway.rate_limits import guessing
 from hearthbeat_gateway.store import accounts
 from hearthbeat_gateway.web.route import Call, Paged, Routes
@@ -29,7 +29,7 @@ class UserPatch(Document):
     email: Email | None = None
     password: NewPassword | None = None
     current_password: Password | None = Field(
-        None, description="If it is given and wrong, nothing changes."
+        None, description="Needed for either change, if the account has a password."
     )
 
 
@@ -72,16 +72,25 @@ async def update_me(call: Call[Person], body: UserPatch) -> User:
     A new password ends your other sign-ins.
     """
     user, passwords = call.caller.user, call.parts.passwords
-    if body.current_password is not None:
-        account = await accounts.find(call.database, user.email)
-        if account and account["password_hash"]:
-            async with guessing(call.database, user.email, _client(call.request), times.now()):
-                if not await passwords.matches(account["password_hash"], body.current_password):
-                    raise INVALID("currentPassword", why="must be the password that you have now")
-    email = body.email or user.email
+    email = None if body.email == user.email else body.email
+    current = await accounts.password_hash_of(call.database, user.id)
+    if current and body.current_password:
+        async with guessing(call.database, user.email, _client(call.request), times.now()):
+            if not await passwords.matches(current, body.current_password):
+                raise WRONG_CURRENT_PASSWORD("currentPassword")
+    elif current and (email or body.password):
+        raise INVALID("currentPassword", why="is needed to change your address or your password")
     hashed = await passwords.hash(body.password) if body.password else None
-    await accounts.update(call.database, user.id, call.caller.token_hash, email, hashed)
-    return user.model_copy(update={"email": email})
+    await accounts.update(
+        call.database,
+        user.id,
+        checked_hash=current,
+        keep_token_hash=call.caller.token_hash,
+        email=email,
+        password_hash=hashed,
+    )
+    changes = {"email": email or user.email, "has_password": bool(hashed or current)}
+    return user.model_copy(update=changes)
 
 
 @routes.add("DELETE /users/me")

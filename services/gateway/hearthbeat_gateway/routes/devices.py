@@ -4,16 +4,17 @@ import asyncio
 from http import HTTPStatus
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from hearthbeat.common.v1.common_pb2 import Status
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.routines.v1.routines_pb2 import GetInstallRequest, GetInstallResponse
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web.rendering import words_of
-from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
-from hearthbeat_model.document import MAX_NAME_LENGTH, Document, Id, Name, Word
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Search, Since
+from hearthbeat_model.document import Document, Id, Name, Word
 
 routes = Routes()
 
@@ -36,10 +37,7 @@ class DevicePatch(Document):
 
 
 class FleetSearch(Paged):
-    search: Annotated[
-        str,
-        StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$"),
-    ] = Field("", description="A device's id, a property's id, or part of a name.")
+    search: Search = Field("", description="A device's id, a property's id, or part of a name.")
     status: DeviceStatus | None = None
 
 
@@ -63,10 +61,12 @@ async def list_devices(call: Call[Person], query: Paged) -> pb.ListDevicesRespon
 
 
 @routes.add("POST /properties/{propertyId}/devices", HTTPStatus.CREATED)
-async def create_device(call: Call[Person], body: NewDevice) -> pb.CreateDeviceResponse:
+async def create_device(
+    call: Call[Person], body: NewDevice, idempotency_key: str
+) -> pb.CreateDeviceResponse:
     """Register a device.
 
-    Only this answer has its password.
+    Only this answer has its password. Only an owner's new hub takes the place of a deleted one.
     """
     request = pb.CreateDeviceRequest(
         property_id=call.property_id,
@@ -74,6 +74,9 @@ async def create_device(call: Call[Person], body: NewDevice) -> pb.CreateDeviceR
         kind=pb.DeviceKind.Value(body.kind.name),
         grace_seconds=body.grace_seconds,
         relay_id=body.relay_id,
+        owner_scope=call.caller.scope(Need.OWNER),
+        # A repeat shows the password again, so a key is its sender's alone.
+        idempotency_key=idempotency_key and f"{call.caller.user.id}:{idempotency_key}",
     )
     return await call.peers.ingest.CreateDevice(request)
 
@@ -98,15 +101,25 @@ async def update_device(call: Call[Person], body: DevicePatch) -> pb.UpdateDevic
 
 @routes.add("DELETE /devices/{deviceId}")
 async def delete_device(call: Call[Person]) -> None:
-    """Delete a device, and close its connection."""
-    request = pb.DeleteDeviceRequest(scope=call.scope, id=call.id("deviceId"))
+    """Delete a device, and close its connection.
+
+    The home's hub needs an owner.
+    """
+    request = pb.DeleteDeviceRequest(
+        scope=call.scope, id=call.id("deviceId"), owner_scope=call.caller.scope(Need.OWNER)
+    )
     await call.peers.ingest.DeleteDevice(request)
 
 
 @routes.add("POST /devices/{deviceId}/credentials")
 async def rotate_device_credentials(call: Call[Person]) -> pb.RotateCredentialsResponse:
-    """Give a device a new password, and close its connection."""
-    request = pb.RotateCredentialsRequest(scope=call.scope, id=call.id("deviceId"))
+    """Give a device a new password, and close its connection.
+
+    The home's hub needs an owner.
+    """
+    request = pb.RotateCredentialsRequest(
+        scope=call.scope, id=call.id("deviceId"), owner_scope=call.caller.scope(Need.OWNER)
+    )
     return await call.peers.ingest.RotateCredentials(request)
 
 

@@ -9,9 +9,10 @@ from sse_starlette import EventSourceResponse
 
 from hearthbeat.gateway.v1.events_pb2 import Inbox
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import INVALID, Problem
-from hearthbeat_gateway import access, delivery
+from hearthbeat_chassis.errors import INVALID, Kind, Problem
+from hearthbeat_gateway import access, sending
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import inbox, targets
 from hearthbeat_gateway.web.route import Call, Paged, Routes
 from hearthbeat_model.document import Document
@@ -53,7 +54,7 @@ async def put_targets(call: Call[Person], body: TargetUrls) -> Targets:
     """Replace where a property's notifications are sent."""
     kept = {each.masked: each.url for each in await targets.of(call.database, call.property_id)}
     for index, url in enumerate(body.urls):
-        if url not in kept and not await asyncio.to_thread(delivery.is_usable, url):
+        if url not in kept and not await asyncio.to_thread(sending.is_usable, url):
             why = "must be an Apprise URL, such as ntfys://HOST/TOPIC or jsons://HOST/PATH"
             raise INVALID(f"urls[{index}]", why=why)
     urls = [kept.get(url, url) for url in body.urls]
@@ -65,22 +66,22 @@ async def stream_events(call: Call[Person]) -> EventSourceResponse:
     """Follow a property's changes as server-sent events.
 
     `device`, `endpoint`, `run` and `notification` carry that resource. `home` and `routines` say
-    that those lists have changed. Nothing is replayed, so read the lists once the stream is open.
+    that those lists have changed. `access` gives your new role, or null as the stream's last word.
+    Nothing is replayed, so read the lists once the stream is open.
     """
     call.parts.feed.require_broker()
-    authorization = call.request.headers["authorization"]
+    authorization, property_id = call.request.headers["authorization"], call.property_id
 
-    async def may_view() -> bool:
+    async def role_now() -> Role | None:
         try:
-            caller = await access.person(
-                call.database, authorization, call.property_id, times.now()
-            )
-            caller.require(call.need, call.property_id)
-        except Problem:
-            return False
-        return True
+            caller = await access.person(call.database, authorization, property_id, times.now())
+        except Problem as problem:
+            if problem.kind is Kind.UNAUTHENTICATED:
+                return None
+            raise
+        return caller.roles.get(property_id)
 
-    events = call.parts.feed.stream(call.property_id, may_view)
+    events = call.parts.feed.stream(property_id, call.caller.roles[property_id], role_now)
     return EventSourceResponse(events, sep="\n", send_timeout=SEND_TIMEOUT_SECONDS)
 
 

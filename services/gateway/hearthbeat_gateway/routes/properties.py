@@ -2,14 +2,23 @@
 
 from http import HTTPStatus
 
+from pydantic import Field
+
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.credentials import Email
-from hearthbeat_gateway.documents import Listing, Member, NewProperty, Property, PropertyPatch
+from hearthbeat_gateway.documents import (
+    Listing,
+    Member,
+    NewProperty,
+    Property,
+    PropertyOrder,
+    PropertyPatch,
+)
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import accounts, members, properties
-from hearthbeat_gateway.web.route import Call, Paged, Routes
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Search
 from hearthbeat_model.document import Document
 
 routes = Routes()
@@ -23,10 +32,16 @@ class NewMember(Membership):
     email: Email
 
 
+class PropertySearch(Paged):
+    search: Search = Field("", description="An id, or part of a name or an address.")
+    order: PropertyOrder = Field(PropertyOrder.CREATED, description="`created` is oldest first.")
+
+
 @routes.add("GET /properties")
-async def list_properties(call: Call[Person], query: Paged) -> Listing[Property]:
-    """List your properties, oldest first. Staff see them all."""
-    return await properties.page(call.database, call.caller.user, query.page)
+async def list_properties(call: Call[Person], query: PropertySearch) -> Listing[Property]:
+    """List or search your properties. Staff see them all."""
+    user = call.caller.user
+    return await properties.page(call.database, user, query.page, query.search, query.order)
 
 
 @routes.add("POST /properties", HTTPStatus.CREATED)
@@ -63,11 +78,11 @@ async def list_members(call: Call[Person], query: Paged) -> Listing[Member]:
 
 @routes.add("POST /properties/{propertyId}/members", HTTPStatus.CREATED)
 async def add_member(call: Call[Person], body: NewMember) -> Member:
-    """Give a role to the account with this address."""
+    """Give a role to the account with this address, unless it has one here already."""
     account = await accounts.find(call.database, body.email)
     if account is None:
         raise INVALID("email", why="must be the address of an account; staff can create one")
-    return await members.put(call.database, call.property_id, account["id"], body.role)
+    return await members.add(call.database, call.property_id, account["id"], body.role)
 
 
 @routes.add("PUT /properties/{propertyId}/members/{userId}")

@@ -15,11 +15,12 @@ from hearthbeat_gateway.errors import (
     EMAIL_TAKEN,
     FIRST_ACCOUNT,
     LASTING_TOKEN,
+    WRONG_CURRENT_PASSWORD,
     WRONG_PASSWORD,
 )
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import members, pages
-from hearthbeat_gateway.tables import sessions, sign_in_codes, users
+from hearthbeat_gateway.tables import SHOWN_USER, sessions, sign_in_codes, users
 
 FIRST_STAFF_ID = "usr_admin"
 SESSION_LIFE = timedelta(days=30)
@@ -59,11 +60,13 @@ async def ensure_first_staff(
 
 
 async def create(database: Database, email: str, password_hash: str, *, staff: bool) -> User:
-    user = User(id=new_id("usr"), email=email, staff=staff)
+    user = User(id=new_id("usr"), email=email, staff=staff, has_password=True)
     try:
         async with database.write() as connection:
             await connection.execute(
-                users.insert().values(**dict(user), password_hash=password_hash)
+                users.insert().values(
+                    id=user.id, email=email, staff=staff, password_hash=password_hash
+                )
             )
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
@@ -71,7 +74,7 @@ async def create(database: Database, email: str, password_hash: str, *, staff: b
 
 
 async def page(database: Database, wanted: Page) -> Listing[User]:
-    query = select(users.c.id, users.c.email, users.c.staff)
+    query = select(*SHOWN_USER)
     rows, token = await pages.fetch(database, query, wanted, users.c.email)
     return Listing(items=[User(**row) for row in rows], next_page_token=token)
 
@@ -82,16 +85,34 @@ async def find(database: Database, email: str) -> RowMapping | None:
     return found.mappings().first()
 
 
+async def password_hash_of(database: Database, user_id: str) -> str | None:
+    async with database.read() as connection:
+        return await _password_hash(connection, user_id)
+
+
 async def update(
-    database: Database, user_id: str, keep_token_hash: str, email: str, password_hash: str | None
+    database: Database,
+    user_id: str,
+    *,
+    checked_hash: str | None,
+    keep_token_hash: str,
+    email: str | None,
+    password_hash: str | None,
 ) -> None:
-    """A new password ends every sign-in but the one that set it."""
+    """Change what is given, unless the password that was checked has been changed meanwhile.
+
+    A new password ends every sign-in but the one that set it.
+    """
+    this = users.update().where(users.c.id == user_id)
     try:
         async with database.write() as connection:
             await lock(connection, user_id)
-            change = users.update().where(users.c.id == user_id).values(email=email)
+            if await _password_hash(connection, user_id) != checked_hash:
+                raise WRONG_CURRENT_PASSWORD("currentPassword")
+            if email:
+                await connection.execute(this.values(email=email))
             if password_hash:
-                change = change.values(password_hash=password_hash)
+                await connection.execute(this.values(password_hash=password_hash))
                 await connection.execute(
                     sessions.delete().where(
                         sessions.c.user_id == user_id,
@@ -99,7 +120,6 @@ async def update(
                         sessions.c.expires_at.is_not(None),
                     )
                 )
-            await connection.execute(change)
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
 
@@ -116,8 +136,7 @@ async def sign_in(database: Database, user_id: str, password_hash: str, now: dat
     """A token, unless the password that was checked has been changed meanwhile."""
     async with database.write() as connection:
         await lock(connection, user_id)
-        current = select(users.c.password_hash).where(users.c.id == user_id)
-        if await connection.scalar(current) != password_hash:
+        if await _password_hash(connection, user_id) != password_hash:
             raise WRONG_PASSWORD()
         return await _open_session(connection, user_id, now)
 
@@ -139,6 +158,10 @@ async def sign_out(database: Database, token_hash: str) -> None:
         this = sessions.delete().where(sessions.c.token_hash == token_hash)
         if None in (await connection.scalars(this.returning(sessions.c.expires_at))).all():
             raise LASTING_TOKEN()
+
+
+async def _password_hash(connection: AsyncConnection, user_id: str) -> str | None:
+    return await connection.scalar(select(users.c.password_hash).where(users.c.id == user_id))
 
 
 async def _open_session(connection: AsyncConnection, user_id: str, now: datetime) -> str:

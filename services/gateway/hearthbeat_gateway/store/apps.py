@@ -55,12 +55,16 @@ async def rotate(
 async def delete(database: Database, developer_app_id: str, now: datetime) -> None:
     async with database.write() as connection:
         sandbox_id = (await _hold(connection, developer_app_id))["sandbox_property_id"]
-        installed = select(connectors.c.property_id).where(
-            connectors.c.developer_app_id == developer_app_id,
-            connectors.c.property_id != sandbox_id,
+        installed = (
+            select(properties.c.name)
+            .join(connectors)
+            .where(
+                connectors.c.developer_app_id == developer_app_id,
+                connectors.c.property_id != sandbox_id,
+            )
         )
-        if property_id := await connection.scalar(installed.limit(1)):
-            raise APP_IN_USE(property_id=property_id)
+        if name := await connection.scalar(installed.limit(1)):
+            raise APP_IN_USE(name=name)
         await homes.remove(connection, sandbox_id, now)  # The app's rows go with its sandbox.
 
 

@@ -29,7 +29,7 @@ async def file(database: Database, raised: NotificationRaised, now: datetime) ->
         if not await connection.scalar(row.on_conflict_do_nothing().returning(notifications.c.id)):
             return
         each_target = select(
-            targets.c.id, literal(raised.id), literal(0), literal(now, Instant)
+            targets.c.id, literal(raised.id), literal(0), literal(now, Instant), literal("")
         ).where(targets.c.property_id == raised.property_id)
         await connection.execute(deliveries.insert().from_select(list(deliveries.c), each_target))
         await outbox.announce(connection, NotificationFiled(notification=raised))

@@ -4,13 +4,16 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat.gateway.v1.events_pb2 import MembersChanged
+from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_gateway.documents import Listing, Member
-from hearthbeat_gateway.errors import LAST_OWNER
+from hearthbeat_gateway.errors import ALREADY_MEMBER, LAST_OWNER
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import pages, properties
-from hearthbeat_gateway.tables import memberships, users
+from hearthbeat_gateway.store import pages
+from hearthbeat_gateway.store import properties as homes
+from hearthbeat_gateway.tables import memberships, properties, users
 
 
 async def page(database: Database, property_id: str, wanted: Page) -> Listing[Member]:
@@ -23,41 +26,64 @@ async def page(database: Database, property_id: str, wanted: Page) -> Listing[Me
     return Listing(items=[Member(**row) for row in rows], next_page_token=token)
 
 
+async def add(database: Database, property_id: str, user_id: str, role: Role) -> Member:
+    async with database.write() as connection:
+        email = await _hold(connection, property_id, user_id)
+        theirs = select(memberships.c.role).where(_membership(property_id, user_id))
+        if held := await connection.scalar(theirs):
+            raise ALREADY_MEMBER("email", email=email, role=held)
+        await _give(connection, property_id, user_id, role)
+    return Member(user_id=user_id, email=email, role=role)
+
+
 async def put(database: Database, property_id: str, user_id: str, role: Role) -> Member:
     async with database.write() as connection:
-        await lock(connection, user_id)
-        await properties.hold(connection, property_id)
-        email = await connection.scalar(select(users.c.email).where(users.c.id == user_id))
-        if email is None:
-            raise NOT_FOUND(what="user")
+        email = await _hold(connection, property_id, user_id)
         if role is not Role.OWNER:
             await _keep_an_owner(connection, _membership(property_id, user_id))
-        row = insert(connection, memberships).values(
-            property_id=property_id, user_id=user_id, role=role
-        )
-        await connection.execute(
-            row.on_conflict_do_update(index_elements=memberships.primary_key, set_={"role": role})
-        )
+        await _give(connection, property_id, user_id, role)
     return Member(user_id=user_id, email=email, role=role)
 
 
 async def remove(database: Database, property_id: str, user_id: str) -> None:
     this = _membership(property_id, user_id)
     async with database.write() as connection:
-        await properties.hold(connection, property_id)
+        await homes.hold(connection, property_id)
         await _keep_an_owner(connection, this)
         if not (await connection.execute(memberships.delete().where(this))).rowcount:
             raise NOT_FOUND(what="member")
+        await outbox.announce(connection, MembersChanged(property_id=property_id))
 
 
 async def release(connection: AsyncConnection, user_id: str) -> None:
     """Make sure that every property can do without this user, until the transaction ends."""
     await lock(connection, user_id)
     theirs = memberships.c.user_id == user_id
-    homes = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
-    for property_id in await connection.scalars(homes):
+    ids = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
+    for property_id in await connection.scalars(ids):
         await lock(connection, property_id)
+        await outbox.announce(connection, MembersChanged(property_id=property_id))
     await _keep_an_owner(connection, theirs)
+
+
+async def _hold(connection: AsyncConnection, property_id: str, user_id: str) -> str:
+    """Keep the user and the property from changing. Gives the user's address."""
+    await lock(connection, user_id)
+    await homes.hold(connection, property_id)
+    email: str | None = await connection.scalar(select(users.c.email).where(users.c.id == user_id))
+    if email is None:
+        raise NOT_FOUND(what="user")
+    return email
+
+
+async def _give(connection: AsyncConnection, property_id: str, user_id: str, role: Role) -> None:
+    row = insert(connection, memberships).values(
+        property_id=property_id, user_id=user_id, role=role
+    )
+    await connection.execute(
+        row.on_conflict_do_update(index_elements=memberships.primary_key, set_={"role": role})
+    )
+    await outbox.announce(connection, MembersChanged(property_id=property_id))
 
 
 def _membership(property_id: str, user_id: str) -> ColumnElement[bool]:
@@ -71,8 +97,10 @@ async def _keep_an_owner(connection: AsyncConnection, leaving: ColumnElement[boo
         others.c.user_id != memberships.c.user_id,
         others.c.role == Role.OWNER,
     )
-    orphans = select(memberships.c.property_id).where(
-        leaving, memberships.c.role == Role.OWNER, ~another.exists()
+    orphans = (
+        select(properties.c.name)
+        .join(memberships)
+        .where(leaving, memberships.c.role == Role.OWNER, ~another.exists())
     )
     if orphan := await connection.scalar(orphans.limit(1)):
-        raise LAST_OWNER(property_id=orphan)
+        raise LAST_OWNER(name=orphan)

@@ -11,7 +11,16 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.documents import Listing, NewProperty, Property, PropertyPatch, User
+from hearthbeat_gateway import searching
+from hearthbeat_gateway.documents import (
+    Access,
+    Listing,
+    NewProperty,
+    Property,
+    PropertyOrder,
+    PropertyPatch,
+    User,
+)
 from hearthbeat_gateway.errors import SANDBOX_PROPERTY
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
@@ -28,7 +37,9 @@ async def create(database: Database, new: NewProperty, owner_id: str, now: datet
 
 
 async def add(connection: AsyncConnection, new: NewProperty, now: datetime) -> RowMapping:
-    values = properties.insert().values(id=new_id("prp"), revision=1, created_at=now, **dict(new))
+    values = properties.insert().values(
+        id=new_id("prp"), revision=1, created_at=now, **dict(new), **_keys(new.name, new.address)
+    )
     row = (await connection.execute(values.returning(properties))).mappings().one()
     await outbox.announce(connection, _changed(row))
     return row
@@ -39,8 +50,14 @@ async def get(database: Database, property_id: str, role: Role) -> Property:
         return _shown(await _row(connection, property_id), role)
 
 
-async def page(database: Database, user: User, wanted: Page) -> Listing[Property]:
-    """Oldest first: the user's own, or every one for staff."""
+async def page(
+    database: Database,
+    user: User,
+    wanted: Page,
+    search: str = "",
+    order: PropertyOrder = PropertyOrder.CREATED,
+) -> Listing[Property]:
+    """The user's own, or every one for staff."""
     query = (
         select(properties, literal(Role.OWNER.value).label("role"))
         if user.staff
@@ -48,9 +65,11 @@ async def page(database: Database, user: User, wanted: Page) -> Listing[Property
         .join(memberships)
         .where(memberships.c.user_id == user.id)
     )
-    rows, token = await pages.fetch(
-        database, query, wanted, properties.c.created_at, properties.c.id
-    )
+    if text := searching.folded(search):
+        in_words = properties.c.search_text.contains(text, autoescape=True)
+        query = query.where(in_words | (properties.c.id == text))
+    first = properties.c.sort_key if order is PropertyOrder.NAME else properties.c.created_at
+    rows, token = await pages.fetch(database, query, wanted, first, properties.c.id)
     return Listing(items=[_shown(row, row["role"]) for row in rows], next_page_token=token)
 
 
@@ -63,7 +82,8 @@ async def update(
         if field in patch.model_fields_set and (value is not None or field == "address")
     }
     async with database.write() as connection:
-        await hold(connection, property_id)
+        after = {**await hold(connection, property_id), **changes}
+        changes |= _keys(after["name"], after["address"])
         edit = properties.update().where(properties.c.id == property_id).returning(properties)
         edited = await connection.execute(
             edit.values(revision=properties.c.revision + 1, **changes)
@@ -88,10 +108,10 @@ async def remove(connection: AsyncConnection, property_id: str, now: datetime) -
     await outbox.announce(connection, PropertyDeleted(property_id=property_id))
 
 
-async def hold(connection: AsyncConnection, property_id: str) -> None:
+async def hold(connection: AsyncConnection, property_id: str) -> RowMapping:
     """Keep other transactions from changing or deleting the property until this one ends."""
     await lock(connection, property_id)
-    await _row(connection, property_id)
+    return await _row(connection, property_id)
 
 
 async def _row(connection: AsyncConnection, property_id: str) -> RowMapping:
@@ -101,8 +121,15 @@ async def _row(connection: AsyncConnection, property_id: str) -> RowMapping:
     return row
 
 
+def _keys(name: str, address: str | None) -> dict[str, str]:
+    return {
+        "sort_key": searching.sort_key(name),
+        "search_text": searching.search_text(name, address),
+    }
+
+
 def _shown(row: RowMapping, role: Role) -> Property:
-    return Property.model_validate({**row, "role": role}, extra="ignore")
+    return Property.model_validate({**row, **dict(Access.of(role))}, extra="ignore")
 
 
 def _changed(row: RowMapping) -> PropertyChanged:

@@ -31,6 +31,7 @@ class Delivery:
     notification_id: str
     attempts: int
     due_at: datetime
+    reached: frozenset[str]
     url: str = field(repr=False)
     title: str
     text: str
@@ -74,7 +75,9 @@ async def next_delivery(database: Database, busy_target_ids: Collection[str]) ->
     )
     async with database.read() as connection:
         row = (await connection.execute(query.limit(1))).mappings().first()
-    return None if row is None else Delivery(**row)
+    if row is None:
+        return None
+    return Delivery(**{**row, "reached": frozenset(row["reached"].split())})
 
 
 async def claim(database: Database, delivery: Delivery, until: datetime) -> bool:
@@ -86,14 +89,21 @@ async def claim(database: Database, delivery: Delivery, until: datetime) -> bool
 
 
 async def settle(
-    database: Database, delivery: Delivery, *, sent: bool, retry_at: datetime | None
+    database: Database,
+    delivery: Delivery,
+    *,
+    sent: bool,
+    reached: Collection[str],
+    retry_at: datetime | None,
 ) -> None:
     async with database.write() as connection:
         await connection.execute(
             targets.update().where(targets.c.id == delivery.target_id).values(failing=not sent)
         )
         await connection.execute(
-            deliveries.update().where(_is(delivery)).values(due_at=retry_at)
+            deliveries.update()
+            .where(_is(delivery))
+            .values(due_at=retry_at, reached=" ".join(reached))
             if retry_at
             else deliveries.delete().where(_is(delivery))
         )

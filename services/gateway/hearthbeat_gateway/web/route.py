@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, StringConstraints
 from starlette.requests import Request
 
 from hearthbeat.common.v1.common_pb2 import Page, Scope
@@ -22,7 +22,7 @@ from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.feed import Feed
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.rate_limits import AppLimits
-from hearthbeat_model.document import Document, Id
+from hearthbeat_model.document import MAX_NAME_LENGTH, Document, Id
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
@@ -103,6 +103,12 @@ class Routes(dict[str, Route]):
         return register
 
 
+Search = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$"),
+]
+
+
 class Nothing(Document):
     """The query or body of a route that takes none."""
 
@@ -115,7 +121,7 @@ class InProperty(Document):
 
 class Paged(Document):
     page_size: int = Field(paging.DEFAULT_SIZE, ge=1, le=paging.MAX_SIZE)
-    page_token: str = Field("", max_length=2000, description="The last page's `nextPageToken`.")
+    page_token: str = Field("", max_length=8000, description="The last page's `nextPageToken`.")
 
     @property
     def page(self) -> Page:
