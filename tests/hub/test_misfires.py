@@ -204,7 +204,7 @@ def test_a_bulb_that_fades_to_its_level_is_confirmed(strict):
     rig.control("porch", mode="ignore")
     rig.offer()
     rig.run(1.5)
-    rig.report("porch", brightness=89)
+    rig.report("porch", state="ON", brightness=89)
     assert rig.runs() == []
     rig.report("porch", brightness=203)
     rig.run(10)

@@ -84,7 +84,7 @@ class Machine:
     def step(self, *events: Event) -> None:
         if (hub := self._hub) is None:
             return
-        now = self._now()
+        now = self.now()
         try:
             pump(hub, self._radio, self, events, now)
         except Killed:
@@ -161,7 +161,7 @@ class Machine:
         cause = run.occasion.cause
         return Actor(run_id, self.id, run.started_at, plan.routine_id, plan.version, cause)
 
-    def _now(self) -> Now:
+    def now(self) -> Now:
         now = self._world.now
         return Now(NOON + now + self._clock_error, now - self._booted)
 
@@ -187,7 +187,7 @@ class Machine:
             world, self._house, lambda *events: self.step(*events) if radio is self._radio else None
         )
         stored, seed = self.disk.for_a_start(), world.dice.getrandbits(64)
-        self._hub = _OpenHub(self.id, radio, stored, self._now(), boot=str(self._booted), seed=seed)
+        self._hub = _OpenHub(self.id, radio, stored, self.now(), boot=str(self._booted), seed=seed)
         self._hub.open()
         self.step(Signal.CONNECTED if self._online else Signal.TICK)
         self.set_in_range(self._in_range)

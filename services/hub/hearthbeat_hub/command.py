@@ -41,7 +41,7 @@ def hub(
     from hearthbeat_hub.core.installer import RIVAL, SET
     from hearthbeat_hub.mqtt import Broker
     from hearthbeat_hub.shell import Shell
-    from hearthbeat_hub.store import FolderError, Store
+    from hearthbeat_hub.store import FolderError, Store, described
     from hearthbeat_hub.zigbee.driver import Driver
     from hearthbeat_model.document import is_id
 
@@ -76,5 +76,5 @@ def hub(
         typer.echo(f"The hub cannot start: {error}.", err=True)
         raise typer.Exit(1) from None
     except sqlite3.Error as error:
-        typer.echo(f"The hub has stopped, since it cannot write to {data}: {error}.", err=True)
+        typer.echo(f"The hub has stopped: {described(error, data.expanduser())}.", err=True)
         raise typer.Exit(1) from None

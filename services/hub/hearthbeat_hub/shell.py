@@ -16,11 +16,11 @@ from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.message import Message as MqttMessage
-from hearthbeat_hub.store import Store
+from hearthbeat_hub.store import Store, is_full
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model.document import Message
 from hearthbeat_model.run_messages import RUNS_DOWN
-from hearthbeat_model.thing_messages import THINGS_DOWN
+from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
 from hearthbeat_model.topics import Channel, topic_prefix
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ SYNC_DELAY = timedelta(seconds=5)
 
 
 def _now() -> Now:
-    return Now(time.time(), time.monotonic())
+    return Now(time.time(), vitals.uptime())
 
 
 class Shell:
@@ -41,7 +41,7 @@ class Shell:
         self._store = store
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
-        self._started = self._linked = time.monotonic()
+        self._started = self._linked = vitals.uptime()
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
         self._availability = f"{topic_prefix(hub_id)}/availability"
@@ -68,8 +68,8 @@ class Shell:
             client_id=f"hearthbeat-{hub_id}",
             subscriptions=driver.subscriptions,
             on_message=self._from_home,
-            on_connect=lambda: self._step(driver.connected(time.monotonic())),
-            on_disconnect=lambda: self._step(driver.disconnected(time.monotonic())),
+            on_connect=lambda: self._step(driver.connected(vitals.uptime())),
+            on_disconnect=lambda: self._step(driver.disconnected(vitals.uptime())),
         )
 
     async def run(self) -> None:
@@ -87,9 +87,12 @@ class Shell:
                 task.cancel()
         self._ended.result()
 
+    def now(self) -> Now:
+        return _now()
+
     def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None:
         if not self._store.unsynced:
-            self._loop.call_later(SYNC_DELAY.total_seconds(), self._store.sync)
+            self._loop.call_later(SYNC_DELAY.total_seconds(), self._sync)
         self._store.save(records, durable=durable)
 
     def load(self, prefix: str, limit: int) -> Mapping[str, bytes]:
@@ -106,14 +109,28 @@ class Shell:
         if not self._ended.done():
             self._ended.set_result(None)
 
+    def _sync(self) -> None:
+        try:
+            self._store.sync()
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        """Memory may now be ahead of the disk. Only a restart from the disk is safe."""
+        if self._ended.done():
+            return
+        if is_full(error, self._store.folder):
+            trouble = HubTrouble(reason="disk_full")
+            self.send(Channel.THINGS, Health(id=secrets.token_hex(16), troubles=(trouble,)))
+        self._ended.set_exception(error)
+
     def _step(self, events: Iterable[Event]) -> None:
         if self._ended.done():
             return
         try:
             pump(self._hub, self._driver, self, events, _now())
         except Exception as error:
-            # Memory may now be ahead of the disk. Only a restart from the disk is safe.
-            self._ended.set_exception(error)
+            self._fail(error)
             return
         dues = [due for due in (self._hub.next_due(), self._driver.next_due()) if due is not None]
         # An alarm that is too early is left to ring: that costs less than moving it at every step.
@@ -121,17 +138,17 @@ class Shell:
             if self._alarm:
                 self._alarm.cancel()
             self._alarm_due = min(dues)
-            self._alarm = self._loop.call_later(self._alarm_due - time.monotonic(), self._ring)
+            self._alarm = self._loop.call_later(self._alarm_due - vitals.uptime(), self._ring)
 
     def _ring(self) -> None:
         self._alarm = None
         self._tick()
 
     def _tick(self) -> None:
-        self._step([*self._driver.tick(time.monotonic()), Signal.TICK])
+        self._step([*self._driver.tick(vitals.uptime()), Signal.TICK])
 
     def _from_home(self, topic: str, payload: bytes, retained: bool) -> None:
-        self._step(self._driver.receive(topic, payload, retained, time.monotonic()))
+        self._step(self._driver.receive(topic, payload, retained, vitals.uptime()))
 
     def _from_platform(self, topic: str, payload: bytes, retained: bool) -> None:
         messages = RUNS_DOWN if topic == Channel.RUNS.to_hub(self._id) else THINGS_DOWN
@@ -143,7 +160,7 @@ class Shell:
             self._step([message])
 
     def _platform_connected(self) -> None:
-        self._linked = time.monotonic()
+        self._linked = vitals.uptime()
         self._platform.publish(self._availability, "online", retain=True)
         self._beat()
         self._step([Signal.CONNECTED])
@@ -157,8 +174,8 @@ class Shell:
     def _beat(self) -> None:
         heartbeat = {
             "rssi": vitals.signal_strength(),
-            "uptime_s": int(time.monotonic() - self._started),
+            "uptime_s": int(vitals.uptime() - self._started),
             "heap_free": vitals.free_memory(),
-            "link_s": int(time.monotonic() - self._linked),
+            "link_s": int(vitals.uptime() - self._linked),
         }
         self._platform.publish(f"{topic_prefix(self._id)}/telemetry", json.dumps(heartbeat))

@@ -1,27 +1,55 @@
 """The hub's records, in one SQLite file in its data folder."""
 
+import errno
 import fcntl
+import shutil
 import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 
 FORMAT = 1
+# With less room than this, an I/O error is put down to the disk being full.
+_LEAST_FREE_BYTES = 64 * 1024
 
 
 class FolderError(Exception):
     """The data folder cannot be used. The text says why, for a person."""
 
 
+def is_full(error: Exception, folder: Path) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return isinstance(error, sqlite3.OperationalError) and (
+        error.sqlite_errorcode == sqlite3.SQLITE_FULL
+        or shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+    )
+
+
+def described(error: sqlite3.Error | OSError, folder: Path) -> str:
+    """Why the folder cannot be used, and the cure."""
+    if is_full(error, folder):
+        return f"the disk that holds {folder} is full. Make room there; nothing is lost"
+    if isinstance(error, OSError):
+        return f"cannot use {folder} as the data folder: {error.strerror}"
+    if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return (
+            f"its file in {folder} is damaged ({error}). "
+            "Move it away, and the platform installs afresh"
+        )
+    return f"cannot use its file in {folder}: {error}. Check the disk and the folder's permissions"
+
+
 class Store:
     """Each hub id has its own file, so a folder never runs one home's routines for another."""
 
     def __init__(self, folder: Path, hub_id: str) -> None:
+        self.folder = folder
         path = folder / f"{hub_id}.sqlite3"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = (folder / "hub.lock").open("a")
         except OSError as error:
-            raise FolderError(f"cannot use {folder} as the data folder: {error.strerror}") from None
+            raise FolderError(described(error, folder)) from None
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._database = _open(path)
@@ -30,9 +58,7 @@ class Store:
             raise FolderError(f"another hub is already running on {folder}") from None
         except sqlite3.Error as error:
             self._lock.close()
-            raise FolderError(
-                f"cannot read {path}: {error}. Move it away, and the platform installs afresh"
-            ) from None
+            raise FolderError(described(error, folder)) from None
         self.unsynced = self._flushing = False
 
     def load(self, prefix: str, limit: int) -> dict[str, bytes]:
@@ -75,7 +101,7 @@ def _open(path: Path) -> sqlite3.Connection:
     [found] = database.execute("PRAGMA user_version").fetchone()
     if found > FORMAT:
         database.close()
-        raise sqlite3.DatabaseError(f"a newer hub wrote it (format {found}; this reads {FORMAT})")
+        raise FolderError(f"cannot read {path}: a newer hub wrote it. Upgrade this one")
     # Exclusive locking spares each commit its lock calls, and `sync` keeps checkpoints out of them.
     database.executescript(f"""
         PRAGMA locking_mode = EXCLUSIVE;

@@ -1,6 +1,14 @@
 """What the hub tells of its machine. Linux has all of it; elsewhere it is unknown."""
 
+import time
 from pathlib import Path
+
+_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def uptime() -> float:
+    """The hub's monotonic clock. It counts a suspended machine's sleep, which is a stall."""
+    return time.clock_gettime(_UPTIME)
 
 
 def _lines(path: str) -> list[str]:

@@ -13,6 +13,7 @@ _HUB_TROUBLES = {
     "zigbee2mqtt_output_not_json": (
         "Zigbee2MQTT does not publish JSON. Set its advanced.output to json."
     ),
+    "disk_full": "The hub stopped because its disk is full. Make room, and start it again.",
     "clock_wrong": (
         "The hub's clock is wrong, so timed routines are waiting. Let it reach a time server."
     ),
@@ -72,7 +73,7 @@ _NOT_CONFIRMED = {
     "assumed_state": "{name} never reports its state, so nothing can confirm this. Look at it.",
     "refused": "{name} refused the request. Check its own settings, such as a child lock.",
     "device_refused": "{name} refused the question. Configure it again in Zigbee2MQTT.",
-    "still_moving": "{name} was still moving when time ran out. Look where it stopped.",
+    "still_moving": "{name} had not got there yet when the time was up. Look where it stops.",
     "jammed": "{name} is jammed. Free the bolt, then lock or unlock it by hand.",
     "not_ready": "{name} did not become ready. Check whether it needs water or emptying.",
     "playback_unconfirmed": "{name} did not show that it played. Check its power and its volume.",

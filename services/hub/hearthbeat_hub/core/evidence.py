@@ -1,52 +1,57 @@
 """Finding out, in the background, what came of each write. It reads, and never writes again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
+from hearthbeat_hub.core.check import REACTION, Check
 from hearthbeat_hub.core.locks import Locks
-from hearthbeat_hub.core.things import LIGHT_LEVELS, LIGHT_ON, LOCKED, Things
+from hearthbeat_hub.core.things import (
+    BRIGHTNESS,
+    LIGHT_LEVELS,
+    LIGHT_ON,
+    LOCKED,
+    Things,
+    effects_of,
+)
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.route import READ_SECONDS, ReadFinished, Route, WriteFailed
+from hearthbeat_hub.route import ReadFinished, Route, WriteFailed
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State, Value
 
 WINDOW = timedelta(seconds=30).total_seconds()
 LOCK_WINDOW = timedelta(seconds=15).total_seconds()
 MOST_OPEN = 1024
-# Until then another value may only be the old one, so it is not held against the device.
-REACTION = timedelta(seconds=1).total_seconds()
-SECOND_READ = timedelta(seconds=6).total_seconds()
-_POSITION = "cover.position"
+# The pauses between reads of a thing that was still moving at its verdict, until it has arrived.
+END_READS = tuple(timedelta(seconds=pause).total_seconds() for pause in (5, 10, 20, 40, 120))
 
 Verdict = Callable[[ActionResult, str | None], None]
 
 
-@dataclass(eq=False, slots=True)
-class _Check:
-    address: str
-    wanted: State
-    sent: float
-    ends: float
+@dataclass(slots=True)
+class _Progress:
     on_checked: Callable[[], None]
     on_verdict: Verdict
-    matched: set[str] = field(default_factory=set)
-    contrary: dict[str, Value] = field(default_factory=dict)
-    travelling: bool = False
-    overtaken: bool = False
-    reason: str | None = None
     reads: int = 0
     wants_read: bool = False
 
 
 class Evidence:
-    def __init__(self, turn: Turn, route: Route, things: Things, locks: Locks) -> None:
+    def __init__(
+        self,
+        turn: Turn,
+        route: Route,
+        things: Things,
+        locks: Locks,
+        on_no_answer: Callable[[str], None],
+    ) -> None:
         self._turn = turn
         self._route = route
         self._things = things
         self._locks = locks
-        self._oldest_first: dict[_Check, None] = {}
-        self._by_address: dict[str, list[_Check]] = {}
+        self._on_no_answer = on_no_answer
+        self._oldest_first: dict[Check, _Progress] = {}
+        self._by_address: dict[str, list[Check]] = {}
         self._being_read: set[str] = set()
 
     def awaited(self, address: str) -> State:
@@ -65,8 +70,10 @@ class Evidence:
         self._overtake(address, wanted)
         now, is_lock = self._turn.now, LOCKED in wanted
         ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW))
-        check = _Check(address, dict(wanted), now, ends, on_checked, on_verdict)
-        self._oldest_first[check] = None
+        fades = not wanted.keys().isdisjoint((LIGHT_ON, *LIGHT_LEVELS))
+        fade = self._route.fade_seconds(address) if fades else 0
+        check = Check(address, dict(wanted), now, ends, fade)
+        self._oldest_first[check] = _Progress(on_checked, on_verdict)
         self._by_address.setdefault(address, []).append(check)
         self._turn.timers.set(check, ends, lambda: self._time_is_up(check))
         if self._things.is_sleepy(address):
@@ -79,10 +86,13 @@ class Evidence:
             self._close(next(iter(self._oldest_first)), ActionResult.UNCONFIRMED, "too_many_writes")
 
     def reported(self, address: str, state: State) -> None:
+        """Only for what is known to have been said just now."""
         for check in self._checks(address):
-            for name, wanted in check.wanted.items():
-                if name in state:
-                    self._weigh(check, name, wanted, state[name])
+            for name, value in state.items():
+                if name in check.wanted:
+                    self._weigh(check, name, check.wanted[name], value)
+                elif name == BRIGHTNESS and LIGHT_ON in check.wanted:
+                    check.note(name, value, self._turn.now)
             self._close_if_matched(check)
 
     def jammed(self, address: str) -> None:
@@ -93,86 +103,110 @@ class Evidence:
     def troubled(self, failure: WriteFailed) -> None:
         for check in self._checks(failure.address):
             if not check.wanted.keys().isdisjoint(failure.fields):
-                check.reason = check.reason or failure.reason
+                self._explain(check, failure.reason)
                 return
 
-    def _checks(self, address: str) -> tuple[_Check, ...]:
+    def _checks(self, address: str) -> tuple[Check, ...]:
         return tuple(self._by_address.get(address, ()))
 
-    def _weigh(self, check: _Check, name: str, wanted: Value, reported: Value) -> None:
+    def _weigh(self, check: Check, name: str, wanted: Value, reported: Value) -> None:
+        check.note(name, reported, self._turn.now)
         if self._route.matches(check.address, name, wanted, reported):
             check.matched.add(name)
-            check.contrary.pop(name, None)
-            return
-        check.matched.discard(name)
-        if self._turn.now - check.sent >= REACTION:
-            if name == _POSITION:
-                before = check.contrary.get(name, reported)
-                check.travelling = before != reported or check.ends < check.sent + WINDOW
-            check.contrary[name] = reported
+        else:
+            check.matched.discard(name)
+
+    def _explain(self, check: Check, reason: str) -> None:
+        """A check keeps the first reason that it gets."""
+        if reason == "no_answer" and check.reason != reason:
+            self._on_no_answer(check.address)
+        check.reason = check.reason or reason
 
     def _overtake(self, address: str, later: State) -> None:
-        replaced = [*later, *LIGHT_LEVELS] if later.get(LIGHT_ON) is False else [*later]
+        effects = effects_of(later)
+        if later.get(LIGHT_ON) is False:
+            effects |= dict.fromkeys(LIGHT_LEVELS)
         for check in self._checks(address):
-            for name in replaced:
-                if check.wanted.pop(name, None) is not None:
+            for name in [name for name in check.wanted if name in effects]:
+                if name in later or effects[name] != check.wanted[name]:
+                    del check.wanted[name]
                     check.overtaken |= name not in check.matched
                     check.matched.discard(name)
-                    check.contrary.pop(name, None)
             self._close_if_matched(check)
+        for name in effects:
+            self._turn.timers.cancel(("end", address, name))
 
-    def _close_if_matched(self, check: _Check) -> None:
+    def _close_if_matched(self, check: Check) -> None:
         if len(check.matched) == len(check.wanted):
             result = ActionResult.SUPERSEDED if check.overtaken else ActionResult.CONFIRMED
             self._close(check, result, None)
 
-    def _read_at(self, check: _Check, due: float) -> None:
+    def _read_at(self, check: Check, due: float) -> None:
         self._turn.timers.set((check, "read"), due, lambda: self._read(check))
 
-    def _read(self, check: _Check) -> None:
+    def _read(self, check: Check) -> None:
+        progress = self._oldest_first[check]
         # One read of a thing at a time, or quick presses would fill the radio with stale ones.
         if check.address in self._being_read:
-            check.wants_read = True
+            progress.wants_read = True
             return
         self._being_read.add(check.address)
-        check.reads, check.wants_read = check.reads + 1, False
-        fields = [name for name in check.wanted if name not in check.matched]
+        progress.reads, progress.wants_read = progress.reads + 1, False
+        unmatched = check.unmatched
+        fields = list(unmatched)
+        may_be_fading_out = check.disputed and unmatched.get(LIGHT_ON) is False
+        if may_be_fading_out and self._things.can_set(check.address, BRIGHTNESS):
+            fields.append(BRIGHTNESS)
         self._things.read(check.address, fields, lambda end: self._read_finished(check, end))
 
-    def _read_finished(self, check: _Check, end: ReadFinished) -> None:
+    def _read_finished(self, check: Check, end: ReadFinished) -> None:
         self._being_read.remove(check.address)
         for other in self._checks(check.address):
-            if other.wants_read:
+            if self._oldest_first[other].wants_read:
                 self._read(other)
-        if check not in self._oldest_first:
+        if (progress := self._oldest_first.get(check)) is None:
             return
-        if end.outcome is not ReadOutcome.STATE and end.outcome is not ReadOutcome.REFUSED:
-            check.reason = check.reason or end.reason or end.outcome.value
+        if end.outcome is ReadOutcome.REFUSED:
+            check.readable = False
+        elif end.outcome is not ReadOutcome.STATE:
+            self._explain(check, end.reason or end.outcome.value)
         if LOCKED not in check.wanted:
-            check.on_checked()
-        if check.reads == 1:
-            due = check.sent + min(SECOND_READ, 0.4 * (check.ends - check.sent))
-            if _POSITION in check.wanted:
-                # A cover is slow, so it is asked as late as will still give an answer.
-                due = max(due, check.ends - READ_SECONDS - REACTION)
-            self._read_at(check, due)
+            progress.on_checked()
+        if progress.reads == 1:
+            self._read_at(check, min(check.second_read, check.last_read))
+        elif progress.reads == 2 and check.disputed and self._turn.now < check.last_read:
+            self._read_at(check, check.last_read)
 
-    def _time_is_up(self, check: _Check) -> None:
-        if check.travelling or self._locks.is_moving(check.address):
+    def _time_is_up(self, check: Check) -> None:
+        if self._locks.is_moving(check.address):
             self._close(check, ActionResult.UNCONFIRMED, "still_moving")
-        elif self._things.is_sleepy(check.address) and check.reason != "refused":
-            self._close(check, ActionResult.UNCONFIRMED, check.reason or "asleep")
-        elif check.contrary or check.reason == "refused":
-            self._close(check, ActionResult.FAILED, check.reason or "reported_other_value")
-        else:
-            self._close(check, ActionResult.UNCONFIRMED, check.reason or "no_report")
+            return
+        result, reason = check.verdict(sleepy=self._things.is_sleepy(check.address))
+        self._close(check, result, reason)
+        if reason == "still_moving" and check.readable:
+            fade_left = check.second_read - self._turn.now
+            for name in check.unmatched:
+                self._read_the_end(check, name, (fade_left,) * (fade_left > 0) + END_READS)
 
-    def _close(self, check: _Check, result: ActionResult, reason: str | None) -> None:
-        del self._oldest_first[check]
+    def _read_the_end(self, check: Check, name: str, pauses: tuple[float, ...]) -> None:
+        """Few things report where they stop, and the state shown would stay half way."""
+
+        def read() -> None:
+            reading = self._things.reading(check.address, name)
+            wanted = check.wanted[name]
+            if reading is None or not self._route.matches(check.address, name, wanted, reading):
+                self._things.read(check.address, [name], lambda _: None)
+                self._read_the_end(check, name, pauses[1:])
+
+        if pauses:
+            self._turn.timers.set(("end", check.address, name), self._turn.now + pauses[0], read)
+
+    def _close(self, check: Check, result: ActionResult, reason: str | None) -> None:
+        progress = self._oldest_first.pop(check)
         self._by_address[check.address].remove(check)
         if not self._by_address[check.address]:
             del self._by_address[check.address]
         self._turn.timers.cancel(check)
         self._turn.timers.cancel((check, "read"))
-        check.on_checked()
-        check.on_verdict(result, reason)
+        progress.on_checked()
+        progress.on_verdict(result, reason)

@@ -33,13 +33,14 @@ from hearthbeat_hub.core.plan import Condition
 from hearthbeat_hub.core.platform_clock import PlatformClock
 from hearthbeat_hub.core.run_record import FINAL_SEQUENCE
 from hearthbeat_hub.core.runner import Runner
-from hearthbeat_hub.core.things import JAMMED, Things
+from hearthbeat_hub.core.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
+from hearthbeat_model.readings import sifted
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
 
@@ -95,8 +96,10 @@ class Hub:
         self._news = News(turn, self._things)
         self._listening = Listening(turn, self._things, stored, self._news.silent)
         self._locks = Locks(turn, self._things, self._jammed)
-        self._evidence = Evidence(turn, route, self._things, self._locks)
-        self._lanes = Lanes(turn, route, self._things, self._locks, self._evidence)
+        self._evidence = Evidence(turn, route, self._things, self._locks, self._news.suspect)
+        self._lanes = Lanes(
+            turn, route, self._things, self._locks, self._evidence, self._news.suspect
+        )
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._cloud = Cloud(turn, self._clock)
         self._announcements = Announcements(turn, self._cloud, stored)
@@ -174,11 +177,11 @@ class Hub:
     def _from_route(self, event: routes.RouteEvent) -> None:
         match event:
             case routes.Reported():
-                self._reported(event.address, self._locks.follow(event.address, event.state))
+                self._reported(event.address, event.state, event.max_age)
             case routes.Pressed():
                 self._triggers.pressed(event.address, event.action)
             case routes.Heard():
-                self._reported(event.address, {})
+                self._reported(event.address, {}, event.max_age)
             case routes.ReadFinished():
                 self._things.read_finished(event)
             case routes.WriteFailed():
@@ -196,10 +199,12 @@ class Hub:
                     self._read_newcomers()
                 else:
                     self._locks.lost_touch()
+                    self._things.doubt_all()
             case routes.Suspected():
                 self._news.suspect(event.address)
             case routes.Doubted():
                 self._things.doubt(event.address)
+                self._locks.doubt(event.address)
             case routes.Pong():
                 self._things.ping_finished(event)
             case routes.OwnerMark():
@@ -243,10 +248,13 @@ class Hub:
             case _:
                 assert_never(message)
 
-    def _reported(self, address: str, state: State) -> None:
-        self._things.record(address, state, self._listening.seconds)
-        self._news.heard(address, state)
-        self._evidence.reported(address, state)
+    def _reported(self, address: str, said: State, max_age: float = 0) -> None:
+        state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
+        self._things.record(address, state, ignored, self._listening.seconds, max_age)
+        unknown = [LOCKED] if routes.LOCK_BETWEEN in said else []
+        self._news.heard(address, [*state, *ignored, *unknown])
+        if not max_age:
+            self._evidence.reported(address, state)
         self._triggers.watches.reported(address, state)
         if JAMMED in state:
             self._lanes.lock_changed(address)

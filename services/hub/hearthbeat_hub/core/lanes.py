@@ -3,6 +3,9 @@
 A write leaves when it is at the head of its queue and the device is ready for it. A lock is ready
 when its last job has a verdict. Any other device is ready for the same run's next write when it has
 answered the last, and for anyone else's at once: a person's second thought overtakes their first.
+
+An unlock leaves only straight after a round trip through the route. A route that stands still would
+keep the command, and open the door whenever it woke.
 """
 
 from collections import deque
@@ -15,13 +18,16 @@ from math import inf
 from hearthbeat_hub.core.evidence import Evidence, Verdict
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.merge import without_levels_if_off
-from hearthbeat_hub.core.things import LOCKED, Things
+from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things
 from hearthbeat_hub.core.turn import Turn, WriteCall
-from hearthbeat_hub.route import ReadFinished, Route
+from hearthbeat_hub.route import Pong, ReadFinished, Route
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import TOGGLE, State, Value
+from hearthbeat_model.state import TOGGLE, ReadOutcome, State, Value
 
 LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
+# How long a round trip through the route clears an unlock to leave.
+CLEARANCE = timedelta(seconds=2).total_seconds()
+MOST_PINGS = 2
 LONGEST_HOLD = timedelta(seconds=2).total_seconds()
 # After a power cut the hub is up before Zigbee2MQTT, with routines already due.
 ROUTE_START = timedelta(seconds=60).total_seconds()
@@ -31,6 +37,7 @@ class _Stage(Enum):
     NEW = auto()
     READING = auto()
     READ = auto()
+    PINGING = auto()
     WRITING = auto()
 
 
@@ -49,16 +56,29 @@ class Job:
     """Only a direct command has one."""
     stage: _Stage = _Stage.NEW
     read_failure: str = ""
+    pings: int = 0
+    cleared_until: float = -inf
 
     @property
     def direct(self) -> bool:
         return self.deadline < inf
 
+    @property
+    def unlocks(self) -> bool:
+        return self.set.get(LOCKED) is False
+
 
 class Lanes:
     def __init__(
-        self, turn: Turn, route: Route, things: Things, locks: Locks, evidence: Evidence
+        self,
+        turn: Turn,
+        route: Route,
+        things: Things,
+        locks: Locks,
+        evidence: Evidence,
+        on_no_answer: Callable[[str], None],
     ) -> None:
+        self._on_no_answer = on_no_answer
         self._turn = turn
         self._route = route
         self._things = things
@@ -99,7 +119,7 @@ class Lanes:
         self._remove(device, job)
         self._busy_with[device] = job
         if LOCKED in sent:
-            self._locks.driven(job.address)
+            self._locks.doubt(job.address)
             self._turn.timers.cancel(("hold", device))
         else:
             due = self._turn.now + LONGEST_HOLD
@@ -118,7 +138,7 @@ class Lanes:
             self._queues.pop(device, None)
             return
         job, ahead = queue[0], self._busy_with.get(device)
-        if job.stage in (_Stage.READING, _Stage.WRITING):
+        if job.stage in (_Stage.READING, _Stage.PINGING, _Stage.WRITING):
             return
         if ahead and (LOCKED in ahead.set or ahead.owner == job.owner):
             return
@@ -131,10 +151,10 @@ class Lanes:
             self._resolve(device, job)
 
     def _motor_may_run(self, device: str, job: Job) -> bool:
-        if job.set[LOCKED] is False and self._turn.now - job.due > LATEST_UNLOCK:
+        if job.unlocks and self._turn.now - job.due > LATEST_UNLOCK:
             self._end(device, job, ActionResult.FAILED, "too_late")
         elif self._locks.is_at_rest(job.address):
-            return True
+            return not job.unlocks or self._route_is_flowing(device, job)
         elif self._locks.is_moving(job.address):
             pass
         elif job.stage is _Stage.NEW:
@@ -143,6 +163,24 @@ class Lanes:
             self._end(device, job, ActionResult.JAMMED, "jammed")
         else:
             self._end(device, job, ActionResult.FAILED, job.read_failure or "lock_state_unknown")
+        return False
+
+    def _route_is_flowing(self, device: str, job: Job) -> bool:
+        stage = job.stage
+
+        def finished(pong: Pong) -> None:
+            job.stage = stage
+            if pong.answered:
+                job.cleared_until = self._turn.now + CLEARANCE
+            self._wake(device)
+
+        if self._turn.now <= job.cleared_until:
+            return True
+        if job.pings == MOST_PINGS:
+            self._end(device, job, ActionResult.FAILED, "route_stalled")
+        else:
+            job.stage, job.pings = _Stage.PINGING, job.pings + 1
+            self._things.ping(finished)
         return False
 
     def _resolve(self, device: str, job: Job) -> None:
@@ -155,13 +193,17 @@ class Lanes:
                 self._read_first(device, job, [name])
                 return
             if present is None:
-                present = self._things.reading(job.address, name)
+                present = self._things.likeliest(job.address, name)
             if not isinstance(present, bool):
                 self._end(device, job, ActionResult.FAILED, job.read_failure or "state_unknown")
                 return
             wanted[name] = not present
         wanted = without_levels_if_off(wanted)
         needed = wanted if job.direct else self._needed(job.address, wanted, awaited)
+        if BRIGHTNESS in wanted and self._may_be_off(
+            job.address, skipping=BRIGHTNESS not in needed
+        ):
+            needed = {LIGHT_ON: True, BRIGHTNESS: wanted[BRIGHTNESS]} | needed
         if not needed:
             self._end(device, job, ActionResult.ALREADY_SATISFIED, None)
             return
@@ -169,7 +211,13 @@ class Lanes:
         job.before_sending(wanted)
         self._turn.timers.cancel(job)
         self._leaving.append((device, job, needed))
-        self._turn.calls.append(WriteCall(job.address, needed))
+        latest = self._turn.monotonic_of(job.cleared_until) if job.unlocks else None
+        self._turn.calls.append(WriteCall(job.address, needed, latest))
+
+    def _may_be_off(self, address: str, *, skipping: bool) -> bool:
+        """A level switches a lamp on, and a lamp that is off goes on reporting its old level."""
+        known = self._things.fresh_reading if skipping else self._things.reading
+        return self._things.can_set(address, LIGHT_ON) and known(address, LIGHT_ON) is not True
 
     def _needed(self, address: str, wanted: State, awaited: State) -> State:
         def already_so(name: str, value: Value) -> bool:
@@ -188,6 +236,8 @@ class Lanes:
             # These say more than "unknown": there is no such thing, or no way to it.
             if end.reason in ("unknown_thing", "route_down"):
                 job.read_failure = end.reason
+            if end.outcome is ReadOutcome.NO_ANSWER:
+                self._on_no_answer(job.address)
             self._wake(device)
 
         job.stage = _Stage.READING

@@ -28,16 +28,16 @@ class Locks:
         """Whether its latest word was locked or unlocked, and no later one can have been missed."""
         return address in self._at_rest
 
-    def driven(self, address: str) -> None:
+    def doubt(self, address: str) -> None:
         self._at_rest.discard(address)
 
     def lost_touch(self) -> None:
         self._at_rest.clear()
 
-    def follow(self, address: str, state: State) -> State:
+    def follow(self, address: str, state: State, *, live: bool) -> State:
         """Take note of a report, and give it back as `public` does."""
         if LOCKED in state:
-            self._at_rest.add(address)
+            (self._at_rest.add if live else self._at_rest.discard)(address)
             self._turn.timers.cancel(("jam", address))
         elif LOCK_BETWEEN in state:
             self._at_rest.discard(address)

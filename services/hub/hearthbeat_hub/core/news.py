@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from hearthbeat_hub.core.things import Things
+from hearthbeat_hub.core.things import Known, Things
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_model.state import State
 from hearthbeat_model.thing_messages import Inventory, Report, States
 from hearthbeat_model.topics import Channel
 
@@ -17,7 +16,8 @@ THINGS_PER_MESSAGE = 40
 @dataclass(frozen=True, slots=True)
 class _Batch:
     id: str
-    reports: dict[str, tuple[State, float]]
+    reports: dict[str, tuple[Report, float]]
+    """Each with the time at which its thing was heard."""
     suspects: tuple[str, ...]
     silent: tuple[str, ...]
 
@@ -51,7 +51,7 @@ class News:
             self.inventory_changed()
         for address, known in self._things.known.items():
             if known.heard_at is not None:
-                self._note(address, known.state)
+                self._note(address, [*known.state, *known.ignored])
 
     def heard(self, address: str, fields: Iterable[str]) -> None:
         self._silent.pop(address, None)
@@ -97,12 +97,11 @@ class News:
         # The platform cannot store the state of a thing that it has not been told of.
         if self._batch or self._inventory_id or not self._turn.connected:
             return
-        reports: dict[str, tuple[State, float]] = {}
+        reports: dict[str, tuple[Report, float]] = {}
         while self._waiting and len(reports) < THINGS_PER_MESSAGE:
             [address] = _take(self._waiting, 1)
             if (known := self._things.known.get(address)) and known.heard_at is not None:
-                state = {f: known.state[f] for f in known.news or () if f in known.state}
-                reports[address] = state, known.heard_at
+                reports[address] = _report(address, known), known.heard_at
         suspects = _take(self._suspects, THINGS_PER_MESSAGE)
         silent = _take(self._silent, THINGS_PER_MESSAGE)
         if reports or suspects or silent:
@@ -113,8 +112,8 @@ class News:
         assert self._batch is not None
         batch, now = self._batch, self._turn.now
         reports = tuple(
-            Report(address=address, state=state, age_ms=min(int((now - at) * 1000), 10**12))
-            for address, (state, at) in batch.reports.items()
+            report.model_copy(update={"age_ms": min(int((now - at) * 1000), 10**12)})
+            for report, at in batch.reports.values()
         )
         # A thing that has spoken since the batch was made is no longer silent.
         silent = tuple(address for address in batch.silent if address not in self._waiting)
@@ -129,6 +128,17 @@ class News:
             some = things[start : start + THINGS_PER_MESSAGE]
             message = Inventory(id=self._inventory_id, part=part, parts=len(starts), things=some)
             self._turn.send(Channel.THINGS, message)
+
+
+def _report(address: str, known: Known) -> Report:
+    """An impossible reading stands in for the field's older value, which is no longer news."""
+    news = known.news or ()
+    return Report(
+        address=address,
+        state={f: known.state[f] for f in news if f in known.state and f not in known.ignored},
+        ignored={f: known.ignored[f] for f in news if f in known.ignored},
+        unknown=tuple(f for f in news if f not in known.state and f not in known.ignored),
+    )
 
 
 def _take(addresses: dict[str, None], most: int) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Protocol, assert_never
 
 from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
-from hearthbeat_hub.core.turn import Call, LoadCall, Now, ReadCall, WriteCall
+from hearthbeat_hub.core.turn import Call, LoadCall, Now, PingCall, ReadCall, WriteCall
 from hearthbeat_hub.route import OwnerMark, Route, WriteFailed
 from hearthbeat_model.document import Message
 from hearthbeat_model.topics import Channel
@@ -12,6 +12,8 @@ from hearthbeat_model.topics import Channel
 
 class Outside(Protocol):
     """The disk and the network, or a simulation of them that may raise to play a kill."""
+
+    def now(self) -> Now: ...
 
     def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None: ...
 
@@ -41,11 +43,15 @@ def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now:
 
 def _make(call: Call, route: Route, outside: Outside, now: Now) -> Iterable[Event]:
     match call:
+        case WriteCall(latest=float() as latest) if outside.now().monotonic > latest:
+            return [Written("too_late")]
         case WriteCall():
             events = route.write(call.address, call.set, now.monotonic)
             refusal = next((e for e in events if isinstance(e, WriteFailed) and not e.sent), None)
             rest = [event for event in events if event is not refusal]
             return [Written(refusal.reason if refusal else None), *rest]
+        case PingCall():
+            return route.ping(call.token, now.monotonic)
         case ReadCall():
             return route.read(call.token, call.address, call.fields, now.monotonic)
         case LoadCall():

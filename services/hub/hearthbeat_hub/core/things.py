@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from hearthbeat_hub.core.turn import ReadCall, Record, Stored, Turn, restore
+from pydantic import Field
+
+from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import Pong, ReadFinished, Route
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -15,8 +17,17 @@ CONSEQUENCE = timedelta(seconds=30).total_seconds()
 LOCKED = "lock.locked"
 JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
-LIGHT_LEVELS = ("light.brightness", "light.colorTemp", "light.color")
-_ALSO_CHANGES = {"light.brightness": LIGHT_ON, **RIVAL_FIELDS}
+BRIGHTNESS = "light.brightness"
+LIGHT_LEVELS = (BRIGHTNESS, "light.colorTemp", "light.color")
+POSITION = "cover.position"
+
+
+def effects_of(write: State) -> dict[str, Value | None]:
+    """Every field that a write changes. None stands for a value that cannot be foretold."""
+    effects: dict[str, Value | None] = {RIVAL_FIELDS[f]: None for f in write if f in RIVAL_FIELDS}
+    if BRIGHTNESS in write:
+        effects[LIGHT_ON] = True
+    return effects | write
 
 
 class Known(Record):
@@ -26,6 +37,10 @@ class Known(Record):
     """The hub's listening time when it was last heard, or first seen."""
     news: list[str] | None = None
     """The fields that the platform has not stored. Empty when it has only been heard."""
+    ignored: dict[str, Value] = Field(default_factory=dict)
+    """The fields whose last reading cannot be true."""
+    overwritten: dict[str, Value | None] = Field(default_factory=dict)
+    """What has been written over a reading, for as long as the thing has not reported since."""
 
 
 class _Written(NamedTuple):
@@ -61,12 +76,28 @@ class Things:
     def save(self, address: str) -> None:
         self._turn.save(f"thing/{address}", self.known[address])
 
-    def record(self, address: str, state: State, listened: float) -> None:
+    def record(
+        self, address: str, state: State, ignored: State, listened: float, max_age: float
+    ) -> None:
+        """A report of unknown age is dated as early as it can be, and is never fresh."""
         if (known := self.known.get(address)) is None:
             known = self.known[address] = Known(state={})
         known.state.update(state)
-        known.heard_at, known.listened = self._turn.now, listened
-        self._reported_at.setdefault(address, {}).update(dict.fromkeys(state, self._turn.now))
+        known.ignored.update(ignored)
+        at = self._turn.now - max_age
+        known.heard_at, known.listened = max(at, known.heard_at or at), listened
+        reported_at = self._reported_at.setdefault(address, {})
+        for field in state:
+            known.ignored.pop(field, None)
+            if not max_age:
+                known.overwritten.pop(field, None)
+                reported_at[field] = at
+            else:
+                reported_at.pop(field, None)
+                # It may be from before a write, unless nothing has been written for as long.
+                write = self._written.get(address, {}).get(field)
+                if write is None or write.at < at:
+                    known.overwritten.pop(field, None)
         self.save(address)
 
     def forget(self, address: str, field: str) -> None:
@@ -78,9 +109,18 @@ class Things:
         """The thing may have changed unseen, so none of its readings is fresh."""
         self._reported_at.pop(address, None)
 
+    def doubt_all(self) -> None:
+        self._reported_at.clear()
+
     def reading(self, address: str, field: str) -> Value | None:
+        """The thing's last word, unless another value has been written since."""
         known = self.known.get(address)
-        return known.state.get(field) if known else None
+        return known.state.get(field) if known and field not in known.overwritten else None
+
+    def likeliest(self, address: str, field: str) -> Value | None:
+        """The later of its last word and the last write: enough for a toggle, and no evidence."""
+        known = self.known.get(address)
+        return known.overwritten.get(field, known.state.get(field)) if known else None
 
     def fresh_reading(self, address: str, field: str) -> Value | None:
         """The reading, if it is recent and nothing has been written to it since."""
@@ -90,15 +130,19 @@ class Things:
     def is_sleepy(self, address: str) -> bool:
         return address in self.info and self.info[address].sleepy
 
+    def can_set(self, address: str, field: str) -> bool:
+        return address in self.info and field in self.info[address].fields
+
     def wrote(self, address: str, set: State, chain: int) -> None:
         reported_at = self._reported_at.get(address, {})
         written = self._written.setdefault(address, {})
-        if "light.brightness" in set and self.reading(address, LIGHT_ON) is not True:
-            written[LIGHT_ON] = _Written(True, chain, self._turn.now)
         for field, value in set.items():
             written[field] = _Written(value, chain, self._turn.now)
+        for field, effect in effects_of(set).items():
             reported_at.pop(field, None)
-            reported_at.pop(_ALSO_CHANGES.get(field, field), None)
+            if (known := self.known.get(address)) and self.reading(address, field) != effect:
+                known.overwritten[field] = effect
+                self.save(address)
 
     def chain_behind(self, address: str, field: str, value: Value) -> int:
         """How many runs in a row led to this report. A write explains only its first match."""
@@ -117,6 +161,11 @@ class Things:
         self._last_read += 1
         self._reads[token := str(self._last_read)] = then
         self._turn.calls.append(ReadCall(token, address, tuple(fields)))
+
+    def ping(self, then: Callable[[Pong], None]) -> None:
+        self._last_read += 1
+        self._pings[token := str(self._last_read)] = then
+        self._turn.calls.append(PingCall(token))
 
     def ping_finished(self, pong: Pong) -> None:
         if then := self._pings.pop(pong.token, None):

@@ -58,6 +58,13 @@ class _Clock(Record):
 class WriteCall:
     address: str
     set: State
+    latest: float | None = None
+    """The monotonic time after which it must not leave, should the hub stall on the way."""
+
+
+@dataclass(frozen=True, slots=True)
+class PingCall:
+    token: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +82,7 @@ class LoadCall:
     limit: int
 
 
-Call = WriteCall | ReadCall | LoadCall | OwnerMark
+Call = WriteCall | PingCall | ReadCall | LoadCall | OwnerMark
 
 
 def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, _M]]:
@@ -130,6 +137,9 @@ class Turn:
     def next_due(self) -> float | None:
         due = self.timers.next_due()
         return None if due is None else due - self._clock.offset
+
+    def monotonic_of(self, steady: float) -> float:
+        return steady - self._clock.offset
 
     def date_of(self, steady: float) -> datetime:
         return datetime.fromtimestamp(steady + self._clock.skew, UTC)
