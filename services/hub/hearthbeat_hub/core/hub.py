@@ -242,6 +242,7 @@ class Hub:
                 self._news.inventory_stored(message.id)
             case things.Resync():
                 self._news.resync()
+                self._troubles.tell()
                 self._listening.retell()
             case EchoReply():
                 self._clock.replied(message)
