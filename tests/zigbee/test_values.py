@@ -19,13 +19,13 @@ from tests.zigbee.rig import Rig
 @pytest.mark.parametrize(
     ("name", "field", "wanted", "sent", "other"),
     [
-        ("porch", "light.brightness", 80, {"brightness": 203}, 81),
-        ("porch", "light.brightness", 1, {"brightness": 3}, 2),
-        ("porch", "light.colorTemp", 3000, {"color_temp": 333}, 3100),
+        ("porch", "light.brightness", 80, {"brightness": 203}, 82),
+        ("porch", "light.brightness", 1, {"brightness": 3}, 3),
+        ("porch", "light.colorTemp", 3000, {"color_temp": 333}, 3150),
         ("porch", "light.colorTemp", 6500, {"color_temp": 250}, 3500),
         ("kitchen_lamp", "light.color", "#800000", {"color": {"x": 0.6401, "y": 0.33}}, "#ff8800"),
         ("door", "lock.locked", True, {"state": "LOCK"}, False),
-        ("blind", "cover.position", 30, {"position": 30}, 31),
+        ("blind", "cover.position", 30, {"position": 30}, 33),
         ("thermostat", "thermostat.target", 21.3, {"occupied_heating_setpoint": 21.5}, 21),
         ("thermostat", "thermostat.mode", "auto", {"system_mode": "auto"}, "cool"),
     ],

@@ -1,15 +1,16 @@
-"""Whether what a connector's thing reports is what it was asked for."""
+"""Whether what a thing reports is what it was asked for: one tolerance a field, on every route."""
 
-import re
+import math
 from typing import assert_never
 
+from hearthbeat_model import colour
 from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOperation
 from hearthbeat_model.routine import MusicAction
-from hearthbeat_model.state import State, Value
+from hearthbeat_model.state import Limit, State, Value
 
 Change = SetOperation | MusicOperation | SecurityOperation
 
-# How far a provider's own scale may round a value that it was given.
+# How far a thing's own scale may round a value that it was given.
 _TOLERANCE = {
     "light.brightness": 1.0,
     "light.colorTemp": 100.0,
@@ -17,7 +18,14 @@ _TOLERANCE = {
     "thermostat.target": 0.3,
     "speaker.volume": 2.0,
 }
-_TINT_TOLERANCE = 0.03
+# Lamps count white in mireds, and at the cold end one mired is hundreds of kelvin.
+_MIRED_TOLERANCE = 1.0
+# Lamps clip a colour to their gamut and report the result. This is a distance in CIE xy.
+_COLOUR_TOLERANCE = 0.03
+# Gamuts differ most in deep blue, which lies below this y.
+_DEEP_BLUE, _DEEP_BLUE_TOLERANCE = 0.1, 0.05
+# A lamp goes as far as it can. Other things refuse a value outside their range.
+_CLAMPED = frozenset({"light.brightness", "light.colorTemp"})
 
 
 def expected(change: Change) -> State:
@@ -35,20 +43,38 @@ def expected(change: Change) -> State:
             assert_never(change)
 
 
-def agrees(field: str, wanted: Value, reported: Value) -> bool:
+def attainable(field: str, wanted: float, limit: Limit | None) -> float:
+    """The nearest value that a thing with this limit can take."""
+    if limit is None:
+        return wanted
+    if limit.step and math.isfinite(steps := wanted / limit.step):
+        wanted = round(round(steps) * limit.step, 4)
+    if field in _CLAMPED:
+        wanted = wanted if limit.min is None else max(wanted, limit.min)
+        wanted = wanted if limit.max is None else min(wanted, limit.max)
+    return wanted
+
+
+def agrees(field: str, wanted: Value, reported: Value, limit: Limit | None = None) -> bool:
     if isinstance(wanted, bool) or isinstance(reported, bool):
         return wanted is reported
-    if field == "light.color" and (one := _tint(wanted)) and (other := _tint(reported)):
-        return all(abs(a - b) <= _TINT_TOLERANCE for a, b in zip(one, other, strict=True))
     if isinstance(wanted, str) or isinstance(reported, str):
-        return str(wanted).lower() == str(reported).lower()
+        one, other = str(wanted).lower(), str(reported).lower()
+        return one == other or (field == "light.color" and _same_colour(one, other))
+    return any(_near(field, aim, reported) for aim in (wanted, attainable(field, wanted, limit)))
+
+
+def _near(field: str, aim: float, reported: float) -> bool:
     slack = _TOLERANCE.get(field, 0)
-    return wanted - slack <= reported <= wanted + slack
+    if field == "light.colorTemp":
+        slack = max(slack, aim * aim / 1e6 * _MIRED_TOLERANCE)
+    return round(aim - slack, 6) <= reported <= round(aim + slack, 6)
 
 
-def _tint(color: Value) -> list[float] | None:
-    """The colour at full strength, since lights keep brightness apart from it."""
-    if not re.fullmatch("#[0-9a-fA-F]{6}", str(color)):
-        return None
-    parts = bytes.fromhex(str(color)[1:])
-    return [part / (max(parts) or 1) for part in parts]
+def _same_colour(wanted: str, reported: str) -> bool:
+    try:
+        aim, shown = colour.to_xy(wanted), colour.to_xy(reported)
+    except ValueError:
+        return False
+    slack = _DEEP_BLUE_TOLERANCE if aim[1] < _DEEP_BLUE else _COLOUR_TOLERANCE
+    return math.dist(aim, shown) <= slack

@@ -5,19 +5,24 @@ device cannot take. `same` compares a wanted value with a reported one at the de
 """
 
 import math
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
-from hearthbeat_hub.zigbee import colour
-from hearthbeat_model.state import Value
+from hearthbeat_model import colour
+from hearthbeat_model.agreement import agrees, attainable
+from hearthbeat_model.readings import LOW_BATTERY_PERCENT
+from hearthbeat_model.state import Limit, Value
 
 Payload = Mapping[str, object]
 
 LONGEST_TEXT = 200
-# Lamps convert to units of their own and back.
-MIRED_TOLERANCE = 1
-# Lamps clip a colour to their gamut and report the result. This is a distance in CIE xy.
-COLOUR_TOLERANCE = 0.03
+# A colour this close to a white, in CIE xy, is that white.
+WHITE_DISTANCE = 0.008
+# The state of a Hue bulb in white mode: flags, on, level, mireds, x, y.
+HUE_WHITE = struct.Struct("<HBBHHH")
+HUE_WHITE_FLAGS = 0b1111
 
 
 def number(raw: object) -> float | None:
@@ -42,7 +47,13 @@ def _wanted_number(value: Value) -> float:
 class Codec:
     """Text, or a choice among `values`."""
 
+    key: ClassVar[str] = ""
+    """The field whose tolerance applies."""
     values: tuple[str, ...] = ()
+
+    @property
+    def limit(self) -> Limit | None:
+        return Limit(choices=self.values) if self.values else None
 
     def decode(self, raw: object, message: Payload) -> Value | None:
         return raw[:LONGEST_TEXT] if isinstance(raw, str) else number(raw)
@@ -54,7 +65,8 @@ class Codec:
         raise ValueError("not one of the device's choices")
 
     def same(self, wanted: Value, reported: Value) -> bool:
-        return self.encode(wanted) == self.encode(reported)
+        self.encode(wanted)  # What the device cannot take, it never has.
+        return agrees(self.key, wanted, reported, self.limit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +98,37 @@ class Between(Codec):
 
 
 @dataclass(frozen=True, slots=True)
+class Sign:
+    """One property that can raise a flag: with a value in `raised`, or else as a low percentage."""
+
+    name: str
+    raised: tuple[object, ...] = ()
+    lowered: tuple[object, ...] = ()
+
+    def shown(self, message: Payload) -> bool | None:
+        raw = message.get(self.name)
+        if self.raised:
+            return True if raw in self.raised else False if raw in self.lowered else None
+        percent = number(raw)
+        return None if percent is None else percent <= LOW_BATTERY_PERCENT
+
+
+@dataclass(frozen=True, slots=True)
+class AnySign(Codec):
+    signs: tuple[Sign, ...] = ()
+
+    def decode(self, raw: object, message: Payload) -> Value | None:
+        shown = {sign.shown(message) for sign in self.signs}
+        return True if True in shown else False if False in shown else None
+
+
+@dataclass(frozen=True, slots=True)
 class OpenOrClosed(Codec):
     """The position of a cover that knows only its two ends."""
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=0, max=100, step=100)
 
     def decode(self, raw: object, message: Payload) -> Value | None:
         return 100 if raw == "OPEN" else 0 if raw == "CLOSE" else None
@@ -100,23 +141,40 @@ class OpenOrClosed(Codec):
 
 @dataclass(frozen=True, slots=True)
 class Number(Codec):
-    low: float = -math.inf
-    high: float = math.inf
+    low: float | None = None
+    high: float | None = None
     step: float = 1
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=self.low, max=self.high, step=self.step)
 
     def decode(self, raw: object, message: Payload) -> Value | None:
         return number(raw)
 
     def encode(self, value: Value) -> object:
         wanted = _wanted_number(value)
-        if not self.low <= wanted <= self.high:
+        if (self.low is not None and wanted < self.low) or (
+            self.high is not None and wanted > self.high
+        ):
             raise ValueError("outside the device's range")
-        stepped = round(round(wanted / self.step) * self.step, 4)
+        stepped = attainable(self.key, wanted, self.limit)
         return int(stepped) if stepped == int(stepped) else stepped
 
 
 @dataclass(frozen=True, slots=True)
+class Position(Number):
+    key = "cover.position"
+
+
+@dataclass(frozen=True, slots=True)
+class Setpoint(Number):
+    key = "thermostat.target"
+
+
+@dataclass(frozen=True, slots=True)
 class Brightness(Codec):
+    key = "light.brightness"
     top: float = 254
 
     def decode(self, raw: object, message: Payload) -> Value | None:
@@ -129,45 +187,66 @@ class Brightness(Codec):
 
 @dataclass(frozen=True, slots=True)
 class ColourTemperature(Codec):
-    """Kelvin as mireds. Outside its own mode the reading is only Zigbee2MQTT's estimate."""
+    """Kelvin as mireds. In colour mode the reading is old, or only Zigbee2MQTT's estimate."""
 
-    mode_property: str = "color_mode"
+    key = "light.colorTemp"
+    suffix: str = ""
+    """What the lamp's properties end in."""
     low: float = 150
     high: float = 500
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=round(1e6 / self.high), max=round(1e6 / self.low))
 
     def decode(self, raw: object, message: Payload) -> Value | None:
         mireds = number(raw)
         if mireds is None or not 50 <= mireds <= 1000:
             return None
-        return None if message.get(self.mode_property) in ("xy", "hs") else round(1e6 / mireds)
+        mode, xy = message.get(f"color_mode{self.suffix}"), _xy(message.get(f"color{self.suffix}"))
+        if mode == "xy" and xy:
+            near = math.dist(xy, colour.white_xy(1e6 / mireds)) <= WHITE_DISTANCE
+            return round(1e6 / mireds) if near or _is_hue_white(message, xy) else None
+        return None if mode in ("xy", "hs") else round(1e6 / mireds)
 
     def encode(self, value: Value) -> int:
         return round(min(max(1e6 / max(_wanted_number(value), 1), self.low), self.high))
 
-    def same(self, wanted: Value, reported: Value) -> bool:
-        return abs(self.encode(wanted) - self.encode(reported)) <= MIRED_TOLERANCE
-
 
 @dataclass(frozen=True, slots=True)
 class Colour(Codec):
-    mode_property: str = "color_mode"
+    key = "light.color"
+    suffix: str = ""
     takes_xy: bool = True
 
     def decode(self, raw: object, message: Payload) -> Value | None:
-        mode = message.get(self.mode_property)
+        mode = message.get(f"color_mode{self.suffix}")
         if not isinstance(raw, dict) or mode == "color_temp":
             return None
-        x, y, hue, saturation = (number(raw.get(key)) for key in ("x", "y", "hue", "saturation"))
-        if hue is not None and saturation is not None and (mode == "hs" or x is None):
+        xy, hue, saturation = _xy(raw), number(raw.get("hue")), number(raw.get("saturation"))
+        if hue is not None and saturation is not None and (mode == "hs" or xy is None):
             return colour.from_hue_saturation(hue, saturation)
-        if x is not None and y is not None and 0 <= x <= 1 and 0 < y <= 1:
-            return colour.from_xy(x, y)
-        return None
+        return colour.from_xy(*xy) if xy and not _is_hue_white(message, xy) else None
 
     def encode(self, value: Value) -> object:
         if self.takes_xy:
             return dict(zip(("x", "y"), colour.to_xy(str(value)), strict=True))
         return dict(zip(("hue", "saturation"), colour.to_hue_saturation(str(value)), strict=True))
 
-    def same(self, wanted: Value, reported: Value) -> bool:
-        return math.dist(colour.to_xy(str(wanted)), colour.to_xy(str(reported))) <= COLOUR_TOLERANCE
+
+def _xy(raw: object) -> tuple[float, float] | None:
+    x, y = (number(raw.get(axis)) if isinstance(raw, dict) else None for axis in "xy")
+    return (x, y) if x is not None and y is not None and 0 <= x <= 1 and 0 < y <= 1 else None
+
+
+def _is_hue_white(message: Payload, xy: tuple[float, float]) -> bool:
+    """A Hue bulb in white mode also gives that white's xy, so Zigbee2MQTT calls the mode `xy`.
+
+    The bulb's own bytes tell, unless they are cached ones, which hold another xy.
+    """
+    try:
+        flags, _, _, _, x, y = HUE_WHITE.unpack_from(bytes.fromhex(str(message["philips_raw"])))
+    except (KeyError, ValueError, struct.error):
+        return False
+    is_current = math.dist(xy, (x / 0xFFFF, y / 0xFFFF)) < 0.0002
+    return is_current and flags & HUE_WHITE_FLAGS == HUE_WHITE_FLAGS

@@ -1,19 +1,24 @@
 """From a model's `exposes` to its things and their fields. Devices of one model share a layout."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
 from typing import Annotated
 
 from pydantic import BaseModel, StringConstraints
 
 from hearthbeat_hub.route import LOCK_BETWEEN
-from hearthbeat_hub.zigbee import codecs
+from hearthbeat_hub.zigbee import codecs, signs
+from hearthbeat_model.state import Limit
 
+MODE = "thermostat.mode"
+TARGET = "thermostat.target"
 SENSOR_NAMES = {"contact": "open", "water_leak": "leak", "presence": "occupancy"}
-SETPOINTS = ("occupied_heating_setpoint", "current_heating_setpoint", "occupied_cooling_setpoint")
+# These are readings whatever their access bits say.
+MAIN_INPUTS = frozenset({*SENSOR_NAMES, "occupancy", "smoke", "gas", "carbon_monoxide"})
+HEATING_SETPOINTS = ("occupied_heating_setpoint", "current_heating_setpoint")
+COOLING_SETPOINTS = ("occupied_cooling_setpoint", "current_cooling_setpoint")
 
 # Short and plain enough for an address or a field's name.
 Key = Annotated[str, StringConstraints(max_length=80, pattern=r"^[^\x00]*$")]
@@ -52,6 +57,14 @@ class Field:
     asked_as: str
     settable: bool
     readable: bool
+    limit: Limit | None = None
+    also_answered_by: str | None = None
+    chosen_by: str | None = None
+    """The field whose value decides which of the device's properties this one stands for."""
+
+    def is_answered_by(self, message: codecs.Payload) -> bool:
+        names = (self.reported_as, self.also_answered_by or self.reported_as)
+        return any(message.get(name) is not None for name in names)
 
     @property
     def sensed(self) -> bool:
@@ -64,20 +77,33 @@ class Field:
 
 
 @dataclass(frozen=True, slots=True)
+class Setpoints:
+    """The two targets of a thermostat that heats and cools."""
+
+    heating: Field
+    cooling: Field
+    running_state: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Layout:
     """A model's fields by gang, where "" is the device itself. `actions` is None for no button."""
 
     gangs: Mapping[str, Mapping[str, Field]]
     actions: tuple[str, ...] | None
     by_property: Mapping[str, Sequence[tuple[str, Field]]]
+    buttons: Mapping[str, str]
+    """Each property that holds an action, with what is added to tell its actions apart."""
+    setpoints: Mapping[str, Setpoints]
 
     @property
     def is_lock(self) -> bool:
         return any("lock.locked" in fields for fields in self.gangs.values())
 
 
-def lay_out(exposes: Sequence[Expose]) -> Layout:
+def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
     gangs: dict[str, dict[str, Field]] = {}
+    setpoints: dict[str, Setpoints] = {}
     for expose in exposes:
         if controls := {field.key: field for field in _controls(expose)}:
             gang = expose.endpoint or ""
@@ -85,9 +111,35 @@ def lay_out(exposes: Sequence[Expose]) -> Layout:
             is_setting = "switch.on" in controls and not first.startswith("state")
             if is_setting or controls.keys() & gangs.get(gang, {}).keys():
                 gang = first
+            if both := _setpoints(expose):
+                setpoints[gang], controls[TARGET] = both, both.heating
             gangs.setdefault(gang, {}).update(controls)
+    _add_readings(gangs, exposes, description)
 
+    buttons = {
+        button.property: (button.property.removeprefix("action"), _choices(button))
+        for button in exposes
+        if button.property and "action" in (button.name, button.property)
+    }
+    if buttons:
+        gangs.setdefault("", {})
+    actions = tuple(action + suffix for suffix, listed in buttons.values() for action in listed)
+    by_property: dict[str, list[tuple[str, Field]]] = {}
+    for gang, fields in gangs.items():
+        for field in (*fields.values(), *([setpoints[gang].cooling] if gang in setpoints else ())):
+            flag = field.codec.signs if isinstance(field.codec, codecs.AnySign) else ()
+            for name in [sign.name for sign in flag] or [field.reported_as]:
+                by_property.setdefault(name, []).append((gang, field))
+    suffixes = {name: suffix for name, (suffix, _) in buttons.items()}
+    return Layout(gangs, actions if buttons else None, by_property, suffixes, setpoints)
+
+
+def _add_readings(
+    gangs: dict[str, dict[str, Field]], exposes: Sequence[Expose], description: str
+) -> None:
+    """Each reading under its own name, and then the usual flags for those with unusual names."""
     controlled = {field.reported_as for fields in gangs.values() for field in fields.values()}
+    flags: dict[tuple[str, str], list[codecs.Sign]] = {}
     for expose in exposes:
         if _is_reading(expose) and expose.property not in controlled:
             gang = expose.endpoint if expose.endpoint and expose.endpoint in gangs else ""
@@ -95,20 +147,16 @@ def lay_out(exposes: Sequence[Expose]) -> Layout:
             name = (expose.name if gang else expose.property) or ""
             key = _sensor_key(SENSOR_NAMES.get(name, name))
             key = _sensor_key(name) if key in fields else key
-            fields.setdefault(key, _field(key, expose, _reading_codec(expose)))
-
-    action = next((e for e in exposes if "action" in (e.name, e.property)), None)
-    if action:
-        gangs.setdefault("", {})
-    by_property: dict[str, list[tuple[str, Field]]] = {}
-    for gang, fields in gangs.items():
-        for field in fields.values():
-            by_property.setdefault(field.reported_as, []).append((gang, field))
-    return Layout(gangs, _choices(action) if action else None, by_property)
+            field = fields.setdefault(key, _field(key, expose, _reading_codec(expose)))
+            for flag, sign in signs.given_by(name, field.reported_as, field.codec, description):
+                flags.setdefault((gang, flag), []).append(sign)
+    for (gang, flag), found in flags.items():
+        wire, codec = found[0].name, codecs.AnySign(signs=tuple(found))
+        gangs[gang].setdefault(flag, Field(flag, codec, wire, wire, False, False))
 
 
 def _controls(expose: Expose) -> Iterator[Field]:
-    features = {f.name: f for f in expose.features or () if f.property}
+    features = _features(expose)
     state = features.get("state")
     match expose.type:
         case "light" | "switch" | "fan":
@@ -116,7 +164,7 @@ def _controls(expose: Expose) -> Iterator[Field]:
                 yield _field(f"{expose.type}.on", state, _binary(state))
             if expose.type == "light":
                 yield from _light(features)
-        case "binary" if expose.name == "state" and expose.value_on == "ON":
+        case "binary" if expose.name == "state" and expose.value_on in ("ON", "OPEN"):
             if expose.property and expose.allows(Access.SETTABLE):
                 yield _field("switch.on", expose, _binary(expose))
         case "lock" if state and (bolt := features.get("lock_state")):
@@ -126,7 +174,7 @@ def _controls(expose: Expose) -> Iterator[Field]:
             yield Field(LOCK_BETWEEN, codecs.Between(), *wire, False, False)
         case "cover":
             if position := features.get("position"):
-                yield _field("cover.position", position, codecs.Number(low=0, high=100))
+                yield _field("cover.position", position, codecs.Position(low=0, high=100))
             elif state:
                 yield _field("cover.position", state, codecs.OpenOrClosed())
         case "climate":
@@ -134,38 +182,63 @@ def _controls(expose: Expose) -> Iterator[Field]:
 
 
 def _light(features: Mapping[str | None, Expose]) -> Iterator[Field]:
-    def mode_property(feature: Expose) -> str:
-        return f"color_mode_{feature.endpoint}" if feature.endpoint else "color_mode"
-
     if level := features.get("brightness"):
         yield _field("light.brightness", level, codecs.Brightness(top=level.value_max or 254))
+    # A lamp may answer a request for its white or its colour with the one that it shows.
     if white := features.get("color_temp"):
-        mireds = codecs.ColourTemperature(
-            mode_property=mode_property(white),
-            low=white.value_min or 150,
-            high=white.value_max or 500,
-        )
-        yield _field("light.colorTemp", white, mireds)
+        suffix = f"_{white.endpoint}" if white.endpoint else ""
+        low, high = max(white.value_min or 150, 1), max(white.value_max or 500, 1)
+        mireds = codecs.ColourTemperature(suffix=suffix, low=low, high=high)
+        yield replace(_field("light.colorTemp", white, mireds), also_answered_by=f"color{suffix}")
     if tint := features.get("color_xy") or features.get("color_hs"):
-        codec = codecs.Colour(mode_property=mode_property(tint), takes_xy=tint.name == "color_xy")
-        yield _field("light.color", tint, codec)
+        suffix = f"_{tint.endpoint}" if tint.endpoint else ""
+        codec = codecs.Colour(suffix=suffix, takes_xy=tint.name == "color_xy")
+        yield replace(_field("light.color", tint, codec), also_answered_by=f"color_temp{suffix}")
 
 
 def _thermostat(features: Mapping[str | None, Expose]) -> Iterator[Field]:
-    if target := next((features[name] for name in SETPOINTS if name in features), None):
-        degrees = codecs.Number(
-            low=-math.inf if target.value_min is None else target.value_min,
-            high=math.inf if target.value_max is None else target.value_max,
-            step=target.value_step or 0.5,
-        )
-        yield _field("thermostat.target", target, degrees)
+    if target := _target(features, (*HEATING_SETPOINTS, *COOLING_SETPOINTS)):
+        yield target
     if mode := features.get("system_mode"):
-        yield _field("thermostat.mode", mode, codecs.Codec(_choices(mode)))
+        yield _field(MODE, mode, codecs.Codec(_choices(mode)))
     if room := features.get("local_temperature"):
         yield _field("sensor.temperature", room, codecs.Number())
 
 
+def _target(features: Mapping[str | None, Expose], names: Sequence[str]) -> Field | None:
+    if not (target := next((features[name] for name in names if name in features), None)):
+        return None
+    step = target.value_step or 0.5
+    return _field(TARGET, target, codecs.Setpoint((), target.value_min, target.value_max, step))
+
+
+def _setpoints(expose: Expose) -> Setpoints | None:
+    features = _features(expose)
+    heating, cooling = _target(features, HEATING_SETPOINTS), _target(features, COOLING_SETPOINTS)
+    if expose.type != "climate" or not (heating and cooling and "system_mode" in features):
+        return None
+    limits = [field.limit or Limit() for field in (heating, cooling)]
+    # An inventory does not change with the mode, so it gives the range that either takes.
+    either = Limit(
+        min=min((limit.min for limit in limits if limit.min is not None), default=None),
+        max=max((limit.max for limit in limits if limit.max is not None), default=None),
+        step=limits[0].step,
+    )
+    running = features.get("running_state")
+    return Setpoints(
+        replace(heating, limit=either, chosen_by=MODE),
+        replace(cooling, limit=either, chosen_by=MODE),
+        running.property if running else None,
+    )
+
+
+def _features(expose: Expose) -> dict[str | None, Expose]:
+    return {feature.name: feature for feature in expose.features or () if feature.property}
+
+
 def _is_reading(expose: Expose) -> bool:
+    if expose.type == "binary" and expose.name in MAIN_INPUTS and expose.property:
+        return True
     return (
         expose.type in ("binary", "numeric", "enum", "text")
         and expose.allows(Access.REPORTED)
@@ -177,9 +250,12 @@ def _is_reading(expose: Expose) -> bool:
 
 
 def _reading_codec(expose: Expose) -> codecs.Codec:
+    if expose.name == "contact" and expose.value_on is True:
+        # Zigbee2MQTT's `contact: true` means closed, whichever value a model calls "on".
+        return codecs.Binary(on=False, off=True)
     if expose.type == "binary":
         return _binary(expose)
-    return codecs.Number() if expose.type == "numeric" else codecs.Codec()
+    return codecs.Number() if expose.type == "numeric" else codecs.Codec(_choices(expose))
 
 
 def _sensor_key(name: str) -> str:
@@ -201,4 +277,5 @@ def _choices(expose: Expose) -> tuple[str, ...]:
 def _field(key: str, expose: Expose, codec: codecs.Codec) -> Field:
     wire = str(expose.property)
     settable = expose.allows(Access.SETTABLE) and not key.startswith("sensor.")
-    return Field(key, codec, wire, wire, settable, expose.allows(Access.READABLE))
+    readable = expose.allows(Access.READABLE)
+    return Field(key, codec, wire, wire, settable, readable, codec.limit if settable else None)

@@ -21,6 +21,18 @@ def from_xy(x: float, y: float) -> str:
     return _spell([c * 12.92 if c <= 0.0031308 else 1.055 * c ** (1 / 2.4) - 0.055 for c in scaled])
 
 
+def white_xy(kelvin: float) -> tuple[float, float]:
+    """Where a white lies, by Krystek's fit of the Planckian locus."""
+    t = kelvin
+    u = (0.860117757 + 1.54118254e-4 * t + 1.28641212e-7 * t * t) / (
+        1 + 8.42420235e-4 * t + 7.08145163e-7 * t * t
+    )
+    v = (0.317398726 + 4.22806245e-5 * t + 4.20481691e-8 * t * t) / (
+        1 - 2.89741816e-5 * t + 1.61456053e-7 * t * t
+    )
+    return 3 * u / (2 * u - 8 * v + 4), 2 * v / (2 * u - 8 * v + 4)
+
+
 def to_hue_saturation(colour: str) -> tuple[int, int]:
     hue, saturation, _ = colorsys.rgb_to_hsv(*_parse(colour))
     return round(hue * 360), round(saturation * 100)
