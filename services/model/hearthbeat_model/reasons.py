@@ -38,7 +38,7 @@ _NOT_REACHED = {
     "renamed": "{name} was renamed in Zigbee2MQTT just then. Try again.",
 }
 _NOT_SENT = {
-    "unknown_thing": "{name} has left the network. Pair it again.",
+    "unknown_thing": "{name} has left the network. Pair it again, or stop using it.",
     "missing_thing": "{name} is no longer in this home. Add it again, or edit the routine.",
     "disabled": "{name} is disabled. Enable it to use it.",
     "left": "{name} is no longer listed by its hub or connector. Pair it again, or delete it.",
@@ -56,8 +56,12 @@ _NOT_SENT = {
     ),
     "too_late": "The request for {name} had waited too long to be sent safely. Try again.",
     "not_permitted": "The hub asked for something that its routine does not hold. Run it again.",
-    "no_speaker": "There is no speaker for this step. Put one in the room, or edit the routine.",
-    "barrier_failed": "This did not start, because an earlier step was not confirmed.",
+    "no_speaker": "{name} has no speaker. Put one there, or choose another room.",
+    "missing_room": "The room {name} was deleted. Choose another room in the routine.",
+    "no_sensor": "{name} has no occupancy sensor. Put one there, or choose another room.",
+    "lost_capability": "{name} can no longer do what the routine asks of it. Edit the routine.",
+    "left_out": "{name} is left out, for lack of room on the hub. Shorten or delete some routines.",
+    "barrier_failed": "{name} was left alone, because an earlier step was not confirmed.",
     "condition_failed": "The routine that this step runs was skipped: a condition did not hold.",
     "not_started": "The run ended before this step.",
 }
@@ -74,6 +78,7 @@ _NOT_CONFIRMED = {
     "refused": "{name} refused the request. Check its own settings, such as a child lock.",
     "device_refused": "{name} refused the question. Configure it again in Zigbee2MQTT.",
     "still_moving": "{name} had not got there yet when the time was up. Look where it stops.",
+    "still_changing": "{name} had not got there yet when the time was up. It will be read again.",
     "jammed": "{name} is jammed. Free the bolt, then lock or unlock it by hand.",
     "not_ready": "{name} did not become ready. Check whether it needs water or emptying.",
     "playback_unconfirmed": "{name} did not show that it played. Check its power and its volume.",
@@ -101,12 +106,15 @@ _RUNS = {
     "loop": "Routines kept triggering each other, so the chain was cut. Edit one of them.",
     "missed": (
         "The hub learnt of its trigger too late: it or Zigbee2MQTT was off or stood still, "
-        "or its clock jumped."
+        "or its clock was wrong."
     ),
-    "queue_expired": "The hub stayed busy for 10 minutes, so it never started.",
+    "queue_expired": "It waited its turn for 10 minutes, so it never started.",
     "hub_busy": "The hub was busy with another routine. Try again.",
     "hub_changed": "The home got another hub before it could start. Run it again.",
     "no_answer": "The hub did not answer, so it may or may not have run.",
+    "offer_unanswered": "The hub did not answer, so it may or may not have run.",
+    "result_lost": "The hub is no longer running it, and its result is lost, as after a restore.",
+    "restored": "It was waiting when the backup was made, and may have run before the restore.",
     "hub_lost": "The hub was deleted or reset before it gave a result.",
     "interrupted": "The hub restarted partway through. Nothing was sent twice.",
     "not_owner": "The hub has seen that another hub now runs this home.",
@@ -118,10 +126,13 @@ _ROUTINES = {
     "awaiting_receipt": "The hub has not confirmed this version of {name} yet.",
     "no_hub": "This home has no hub to run {name}. Add one under Devices.",
     "missing_thing": (
-        "{name} needs a thing that is not in this home. Add it again, or edit the routine."
+        "{name} needs a thing or room that is not in this home. Add it again, or edit the routine."
     ),
     "too_large": "{name} does not fit on the hub. Shorten it, or delete another routine.",
-    "security_consent": "{name} changes the alarm. An owner must allow this version of it.",
+    "security_consent": (
+        "{name} arms or disarms an alarm, itself or through another routine. "
+        "An owner must save it with security consent."
+    ),
     "cloud_state": (
         "{name} tests a connector's thing, which the hub cannot see. Test a Zigbee thing instead."
     ),
