@@ -40,6 +40,7 @@ async def test_every_refusal_is_a_problem(api):
         ("GET", "/properties?pagesize=1", (422, "invalid_field")),
         ("GET", "/properties?pageToken=x", (422, "invalid_field")),
         ("GET", f"/properties/{home}/devices", (503, "unavailable")),
+        ("GET", f"/properties/{home}/attention", (503, "unavailable")),
         ("GET", f"/properties/{home}/hub", (503, "unavailable")),
     ]:
         assert refusal(await api.request(method, path)) == expected, path

@@ -94,6 +94,7 @@ APPLICATION: Mapping[str, Need] = {
     "GET /routines/{routineId}/runs": Need.VIEW,
     "GET /runs/{runId}": Need.VIEW,
     "POST /runs/{runId}/cancel": Need.CONTROL,
+    "GET /properties/{propertyId}/attention": Need.VIEW,
     "GET /properties/{propertyId}/notifications": Need.VIEW,
     "GET /properties/{propertyId}/events": Need.VIEW,
     "GET /properties/{propertyId}/notification-targets": Need.STAFF,

@@ -1,4 +1,4 @@
-"""The inbox, where it is forwarded to, and the event stream."""
+"""What needs attention, the inbox, where it is forwarded to, and the event stream."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,10 +7,13 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 from sse_starlette import EventSourceResponse
 
-from hearthbeat.gateway.v1.events_pb2 import Inbox
+from hearthbeat.gateway.v1.events_pb2 import AttentionList, Inbox
+from hearthbeat.ingest.v1 import ingest_pb2 as ingest
+from hearthbeat.liveness.v1 import liveness_pb2 as liveness
+from hearthbeat.routines.v1 import routines_pb2 as routines
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID, Kind, Problem
-from hearthbeat_gateway import access, sending
+from hearthbeat_gateway import access, attention, sending
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import inbox, targets
@@ -35,6 +38,23 @@ class TargetUrls(Document):
 class Targets(Document):
     urls: Sequence[str] = Field(description="Masked, since they hold secrets.")
     failing: Sequence[str] = Field(description="Those whose latest delivery failed.")
+
+
+@routes.add("GET /properties/{propertyId}/attention")
+async def list_attention(call: Call[Person], query: Paged) -> AttentionList:
+    """List what needs attention now, worst first.
+
+    It is one page, whatever the `pageSize`. If a service is away the answer is 503, never a part.
+    """
+    peers, id = call.peers, call.property_id
+    hub, of_devices, of_things, of_routines = await asyncio.gather(
+        peers.ingest.GetHub(ingest.GetHubRequest(property_id=id)),
+        peers.ingest.ListAttention(ingest.ListAttentionRequest(property_id=id)),
+        peers.liveness.ListAttention(liveness.ListAttentionRequest(property_id=id)),
+        peers.routines.ListAttention(routines.ListAttentionRequest(property_id=id)),
+    )
+    items = attention.merged(hub.device, of_devices.items, of_things.items, of_routines.items)
+    return AttentionList(items=items)
 
 
 @routes.add("GET /properties/{propertyId}/notifications")

@@ -30,12 +30,15 @@ async def list_routines(call: Call[Person | App], query: Paged) -> pb.ListRoutin
 
 @routes.add("POST /properties/{propertyId}/routines", HTTPStatus.CREATED)
 @routes.add("POST /developer/v1/properties/{propertyId}/routines", HTTPStatus.CREATED)
-async def create_routine(call: Call[Person | App], body: Routine) -> pb.CreateRoutineResponse:
+async def create_routine(
+    call: Call[Person | App], body: Routine, idempotency_key: str
+) -> pb.CreateRoutineResponse:
     """Save a routine, and install it on the home's hub."""
     request = pb.CreateRoutineRequest(
         property_id=call.property_id,
         routine_json=body.model_dump_json(exclude_unset=True),
         owner_scope=call.caller.scope(Need.OWNER) if isinstance(call.caller, Person) else None,
+        idempotency_key=idempotency_key,
     )
     return await call.peers.routines.CreateRoutine(request, timeout=COMPILE_SECONDS)
 

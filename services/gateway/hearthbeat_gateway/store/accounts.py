@@ -161,7 +161,9 @@ async def sign_out(database: Database, token_hash: str) -> None:
 
 
 async def _password_hash(connection: AsyncConnection, user_id: str) -> str | None:
-    return await connection.scalar(select(users.c.password_hash).where(users.c.id == user_id))
+    found = await connection.scalars(select(users.c.password_hash).where(users.c.id == user_id))
+    hashed: str | None = found.first()
+    return hashed
 
 
 async def _open_session(connection: AsyncConnection, user_id: str, now: datetime) -> str:
