@@ -1,6 +1,7 @@
 """`device add` and `device password`: credentials, as the settings that each kind takes."""
 
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -12,6 +13,14 @@ from hearthbeat_cli.client.resources import Credentials, Device, Mqtt, NewDevice
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
 
 POLL = timedelta(seconds=0.5)
+LONGEST_WLED_HOST = 32
+
+# Firmware that cannot speak MQTT over TLS.
+_WITHOUT_TLS = {
+    "wled": "WLED has no TLS",
+    "tasmota": "Tasmota's stock builds for the ESP8266 have no TLS",
+    "esphome": "ESPHome on an ESP8266 has no TLS",
+}
 
 
 def add(
@@ -54,6 +63,8 @@ def _until_online(out: Terminal, home: Home, device: Device) -> None:
 
 
 def _show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
+    if kind == "wled" and mqtt.plain_url:
+        mqtt = mqtt.model_copy(update={"url": mqtt.plain_url})
     instruction, settings = _settings(kind, mqtt)
     out.line(instruction)
     out.line()
@@ -61,9 +72,25 @@ def _show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
         out.line(styled(f"  {line}", "cyan"))
     out.line()
     out.line(dim("The password is shown only now."))
-    if kind not in ("hub", "relay") and urlsplit(mqtt.url).hostname in ("127.0.0.1", "::1"):
+    for caution in _cautions(kind, mqtt):
+        out.line(styled(caution, "yellow"))
+
+
+def _cautions(kind: str, mqtt: Mqtt) -> Iterator[str]:
+    broker = urlsplit(mqtt.url)
+    if kind not in ("hub", "relay") and broker.hostname in ("127.0.0.1", "::1"):
         advice = "hearthbeat up --host 0.0.0.0 --advertise ADDRESS"
-        out.line(styled(f"Only this machine can reach that broker. For others: {advice}", "yellow"))
+        yield f"Only this machine can reach that broker. For others: {advice}"
+    if broker.scheme == "mqtts" and (lack := _WITHOUT_TLS.get(kind)):
+        if mqtt.plain_url:
+            yield f"{lack}. For such a device, leave out the TLS setting and use {mqtt.plain_url}."
+        else:
+            yield f"{lack}, so such a device cannot connect until the broker has a plain port too."
+    if kind == "wled" and len(broker.hostname or "") > LONGEST_WLED_HOST:
+        yield (
+            f"WLED cuts the broker's name at {LONGEST_WLED_HOST} characters. "
+            "Give it a shorter name for the same host, or its IP address."
+        )
 
 
 def _settings(kind: str, mqtt: Mqtt) -> tuple[str, list[str]]:
@@ -103,6 +130,7 @@ def _settings(kind: str, mqtt: Mqtt) -> tuple[str, list[str]]:
                 f"  username: {mqtt.username}",
                 f'  password: "{mqtt.password}"',
                 f"  topic_prefix: {prefix}",
+                "  reboot_timeout: 0s",
                 "  discovery: false",
                 "  discover_ip: false",
                 *["  certificate_authority: !secret mqtt_ca"] * tls,

@@ -9,7 +9,16 @@ from zoneinfo import ZoneInfo
 from hearthbeat_cli.client.api import Api, Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.names import Directory, Entry, listed, quoted
-from hearthbeat_cli.client.resources import DeveloperApp, Device, Hub, Property, Room, Thing, User
+from hearthbeat_cli.client.resources import (
+    Attention,
+    DeveloperApp,
+    Device,
+    Hub,
+    Property,
+    Room,
+    Thing,
+    User,
+)
 from hearthbeat_cli.client.terminal import Terminal, bold, dim
 from hearthbeat_model.routine import SavedRoutine
 
@@ -46,6 +55,13 @@ class Home:
     @cached_property
     def hub(self) -> Hub:
         return self.api.get(Hub, f"{self.path}/hub")
+
+    @cached_property
+    def attention(self) -> list[Attention]:
+        return list(self.api.items(Attention, f"{self.path}/attention"))
+
+    def attention_to(self, id: str) -> list[Attention]:
+        return [it for it in self.attention if it.subject_id == id]
 
     @cached_property
     def thing_names(self) -> Directory:

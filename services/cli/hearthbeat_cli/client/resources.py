@@ -72,6 +72,7 @@ class Mqtt(Resource):
     username: str
     password: str
     topic_prefix: str
+    plain_url: str | None = None
 
 
 class Credentials(Resource):
@@ -84,7 +85,7 @@ class NewDevice(Device, Credentials):
 
 class Check(Resource):
     result: str
-    reason: str | None
+    explanation: str | None
 
 
 class Thing(Watched):
@@ -117,6 +118,12 @@ class History(Resource):
 class Receipt(Resource):
     id: str
     status: str
+
+
+class Attention(Resource):
+    severity: str
+    subject_id: str
+    explanation: str
 
 
 class Notification(Resource):

@@ -4,28 +4,25 @@ from hearthbeat_cli.client import runs, words
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined, styled
-from hearthbeat_model.routine import NotExecutable, SavedRoutine
-
-_OBSTACLES = {
-    NotExecutable.PHONE_PRESENCE: "The hub cannot see phones. Use occupancy sensors.",
-    NotExecutable.CLOUD_STATE: "The hub cannot test a connector's thing. Test one of its own.",
-    NotExecutable.SECURITY_CONSENT: "An owner must save it with securityConsent: true.",
-    NotExecutable.MISSING_THING: "Something that it needs is missing from the home.",
-    NotExecutable.TOO_LARGE: "It has outgrown its limits or the hub. Shorten it.",
-    NotExecutable.NO_HUB: "The home has no hub to run it.",
-    NotExecutable.AWAITING_RECEIPT: "The hub has not confirmed this version yet.",
-}
+from hearthbeat_model.routine import SavedRoutine
 
 
 def remarks(routine: SavedRoutine) -> list[Cell]:
-    reason = routine.not_executable_reason
-    texts = [*([_OBSTACLES[reason]] if reason else []), *(it.text for it in routine.warnings)]
-    return [styled(text, "yellow") for text in texts]
+    texts = [routine.not_executable_explanation, *(it.text for it in routine.warnings)]
+    return [styled(text, "yellow") for text in texts if text]
 
 
-def _standing(routine: SavedRoutine) -> Cell:
+def _concerns(home: Home, routine: SavedRoutine) -> list[Cell]:
+    """Why it cannot run is among its remarks already."""
+    items = home.attention_to(routine.id) if routine.executable else []
+    return [styled(it.explanation, "yellow") for it in items]
+
+
+def _standing(home: Home, routine: SavedRoutine) -> Cell:
     if not routine.executable:
         return words.verdict("cannot_run")
+    if items := home.attention_to(routine.id):
+        return words.verdict(items[0].severity)
     return words.verdict("ready" if routine.enabled else "disabled")
 
 
@@ -35,9 +32,11 @@ def show_all(out: Terminal, home: Home) -> Exit:
     rows = (
         (
             bold(home.routine_names.label(it.id)),
-            _standing(it),
+            _standing(home, it),
             dim(words.count(len(it.do), "step")),
-            joined(*(it.description.when or ["By hand."]), *remarks(it), by="\n"),
+            joined(
+                *(it.description.when or ["By hand."]), *_concerns(home, it), *remarks(it), by="\n"
+            ),
         )
         for it in routines
     )
@@ -49,9 +48,9 @@ def show_all(out: Terminal, home: Home) -> Exit:
 
 def explain(out: Terminal, home: Home, routine: SavedRoutine) -> Exit:
     last = next(iter(runs.latest(home, routine, 1)), None)
-    out.data({"routine": routine, "lastRun": last})
-    out.line(bold(routine.name), "  ", _standing(routine))
-    for remark in remarks(routine):
+    out.data({"routine": routine, "lastRun": last, "attention": home.attention_to(routine.id)})
+    out.line(bold(routine.name), "  ", _standing(home, routine))
+    for remark in (*_concerns(home, routine), *remarks(routine)):
         out.line(remark)
     out.line()
     told = routine.description
@@ -61,10 +60,10 @@ def explain(out: Terminal, home: Home, routine: SavedRoutine) -> Exit:
     if last is None:
         out.line("It has not run yet.")
     else:
-        at = last.started_at or last.finished_at
+        at = runs.began(last)
         when = f"{words.moment(at, home.zone)}, {last.cause}" if at else last.cause
         out.line(joined(bold("Last run"), dim(when), runs.outcome(last), by="  "))
         runs.show_steps(out, home, routine, last)
-    if not routine.executable:
+    if not routine.executable or home.attention_to(routine.id):
         return Exit.TROUBLE
     return runs.EXITS.get(last.status, Exit.FINE) if last else Exit.FINE

@@ -9,13 +9,19 @@ from rich.text import Text
 from hearthbeat_cli.client import words
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import quoted
 from hearthbeat_cli.client.resources import Receipt
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined
+from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import SavedRoutine
-from hearthbeat_model.run import Run, RunStatus
+from hearthbeat_model.run import Action, Run, RunStatus, RunStep
 
 FIRST_POLL = timedelta(seconds=0.1)
 SLOWEST_POLL = timedelta(seconds=1)
+# A shorter delay is not worth a word.
+NOTICEABLE_DELAY = timedelta(seconds=2)
+# Among how many of a routine's latest runs one under way is looked for.
+RUNS_SEARCHED = 300
 
 EXITS = {
     RunStatus.FAILED: Exit.TROUBLE,
@@ -40,7 +46,7 @@ def start(out: Terminal, home: Home, name: str, *, force: bool, wait: bool) -> E
     out.data(run)
     show_steps(out, home, routine, run)
     out.line(outcome(run))
-    if run.reason in ("routine_disabled", "condition_failed"):
+    if run.status is RunStatus.SKIPPED and run.reason in ("routine_disabled", "condition_failed"):
         out.line(dim("To run it anyway, add --force."))
     return EXITS.get(run.status, Exit.FINE)
 
@@ -49,16 +55,27 @@ def latest(home: Home, routine: SavedRoutine, limit: int) -> list[Run]:
     return list(islice(home.api.items(Run, f"/routines/{routine.id}/runs", limit), limit))
 
 
+def warn_if_under_way(out: Terminal, home: Home, routine: SavedRoutine) -> None:
+    """Before the routine is deleted or switched off."""
+    if any(not run.status.finished for run in latest(home, routine, RUNS_SEARCHED)):
+        text = "has a run under way. It will be cancelled, and its remaining steps left undone."
+        out.complain(f"{quoted(routine.name)} {text}")
+
+
+def began(run: Run) -> datetime | None:
+    return run.triggered_at or run.started_at or run.finished_at
+
+
 def history(out: Terminal, home: Home, name: str, limit: int, *, steps: bool) -> Exit:
     ids = [home.routine_names.find(name)] if name else home.routines
     now = datetime.now(UTC)
     runs = [run for id in ids for run in latest(home, home.routines[id], limit)]
-    runs.sort(key=lambda run: run.started_at or run.finished_at or now, reverse=True)
+    runs.sort(key=lambda run: began(run) or now, reverse=True)
     del runs[limit:]
     out.data({"items": runs})
 
     def heading(run: Run) -> list[Cell]:
-        at = words.moment(run.started_at or run.finished_at or now, home.zone)
+        at = words.moment(began(run) or now, home.zone)
         return [dim(at), bold(home.routines[run.routine_id].name), dim(run.cause), outcome(run)]
 
     if not runs:
@@ -73,32 +90,55 @@ def history(out: Terminal, home: Home, name: str, limit: int, *, steps: bool) ->
 
 
 def outcome(run: Run) -> Text:
-    took = run.finished_at - run.started_at if run.finished_at and run.started_at else None
-    timing = dim(f"in {words.span(took)}" if took else "")
-    return joined(joined(words.verdict(run.status), timing, by=" "), run.explanation or "", by="  ")
+    timing = []
+    if run.finished_at and run.started_at:
+        timing.append(f"in {words.span(run.finished_at - run.started_at)}")
+    if (delay := timedelta(seconds=run.delay_seconds or 0)) >= NOTICEABLE_DELAY:
+        timing.append(f"{words.span(delay)} late")
+    verdict = joined(words.verdict(run.status), dim(", ".join(timing)), by=" ")
+    return joined(verdict, explanation(run), by="  ")
+
+
+def explanation(run: Run) -> str:
+    asked = run.cancel_requested_at and not run.status.finished
+    text = run.explanation or ""
+    return f"{text} (cancel asked for)".strip() if asked else text
 
 
 def show_steps(out: Terminal, home: Home, routine: SavedRoutine, run: Run) -> None:
     if not run.steps:
         return
-    # The sentences describe today's version, which an older run may not have followed.
+    # The routine describes today's version, which an older run may not have followed.
     sentences = routine.description.do if run.routine_version == routine.version else ()
     out.line()
     for step in run.steps:
         title = sentences[step.index] if step.index < len(sentences) else step.kind
-        out.line(dim(f"{step.index + 1:3}  "), title, dim(words.aside(step.reason)))
-        out.table(
+        aside = dim(_aside(home, run, step))
+        out.line(joined(dim(f"{step.index + 1:3}"), step.description or title, aside, by="  "))
+        rows: list[tuple[Cell, ...]] = [_action(home, action) for action in step.actions]
+        rows += [
             (
-                (
-                    words.verdict(action.result or "under_way"),
-                    home.thing_names.label(action.thing_id) if action.thing_id else "",
-                    joined(words.state(action.set or {}), dim(words.aside(action.reason))),
-                )
-                for action in step.actions
-            ),
-            indent=5,
-        )
+                words.verdict("skipped"),
+                home.routine_names.label(id),
+                dim("A condition did not hold."),
+            )
+            for id in step.skipped
+        ]
+        out.table(rows, indent=5)
     out.line()
     for advice in dict.fromkeys(it.advice for step in run.steps for it in step.actions):
         if advice and advice not in (run.explanation or ""):
             out.line(advice)
+
+
+def _aside(home: Home, run: Run, step: RunStep) -> str:
+    if step.ends_at and not run.status.finished and step.ends_at > datetime.now(UTC):
+        return f"until {words.moment(step.ends_at, home.zone)}"
+    return explain(step.reason, "This step") if step.reason and not step.skipped else ""
+
+
+def _action(home: Home, action: Action) -> tuple[Cell, ...]:
+    id = action.thing_id
+    name = home.thing_names.label(id) if id and id in home.things else action.thing_name or id or ""
+    said = joined(words.state(action.set or {}), dim(action.explanation or ""), by="  ")
+    return words.verdict(action.result or "under_way"), name, said

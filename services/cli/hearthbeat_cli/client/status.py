@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
-from hearthbeat_cli.client import words
+from hearthbeat_cli.client import runs, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import fold
@@ -16,14 +16,11 @@ from hearthbeat_model.run import Run
 
 RECONNECT = timedelta(seconds=1)
 
-_TROUBLE = (Status.OFFLINE, Status.NOT_HEARD_FROM)
-
 
 def show(out: Terminal, home: Home) -> Exit:
     out.data(_snapshot(home))
     _overview(out, home)
-    troubled = any(it.status in _TROUBLE for it in _everything(home).values())
-    return Exit.TROUBLE if troubled else Exit.FINE
+    return Exit.TROUBLE if home.attention else Exit.FINE
 
 
 def _everything(home: Home) -> dict[str, Device | Thing]:
@@ -34,6 +31,7 @@ def _snapshot(home: Home) -> dict[str, object]:
     return {
         "home": home.property,
         "hub": home.hub,
+        "attention": home.attention,
         "rooms": list(home.rooms.values()),
         "devices": list(home.devices.values()),
         "things": list(home.things.values()),
@@ -45,17 +43,10 @@ def _overview(out: Terminal, home: Home) -> None:
     counts = Counter(it.status for it in everything)
     summary = ", ".join(f"{counts[it]:,} {words.plain(it)}" for it in Status if counts[it])
     out.line(joined(bold(home.property.name), dim(summary), by="  "))
+    out.section("Needs attention", words.concerns(home.attention))
     if not everything:
         out.line("Nothing is here yet. Start with: hearthbeat device add Hub --kind hub")
         return
-    if home.hub.device_id and not home.hub.in_sync:
-        out.line(styled("The hub does not have the latest routines yet.", "yellow"))
-
-    # Devices first: a hub that is away explains its things.
-    trouble = [it for it in everything if it.status in _TROUBLE]
-    trouble.sort(key=lambda it: isinstance(it, Thing))
-    rows = [(words.verdict(it.status), it.name, it.explanation) for it in trouble]
-    out.section("Needs attention", rows)
 
     rooms = sorted(home.rooms.values(), key=lambda room: fold(room.name))
     titles = {"devices": "Devices", **{room.id: room.name for room in rooms}}
@@ -123,6 +114,8 @@ class _Watcher:
                 self._notice(Thing.model_validate_json(data))
             case "run":
                 self._notice_run(Run.model_validate_json(data))
+            case "access":
+                self._notice_role(json.loads(data)["role"])
             case "notification":
                 self._log(styled("! notice", "cyan"), Notification.model_validate_json(data).text)
 
@@ -154,6 +147,12 @@ class _Watcher:
             if text := words.state(changed):
                 self._log(words.verdict("changed"), bold(it.name), text)
 
+    def _notice_role(self, role: str | None) -> None:
+        if role:
+            self._log(words.verdict("changed"), f"Your role here is now {role}.")
+        else:
+            self._live = False  # The stream's end is no outage, and opening it again says why.
+
     def _notice_run(self, run: Run) -> None:
         if run.status.finished:
             self._runs.discard(run.id)
@@ -162,7 +161,7 @@ class _Watcher:
         else:
             self._runs.add(run.id)
         name = self._home.routine_names.label(run.routine_id)
-        self._log(words.verdict(run.status), bold(name), run.explanation or "")
+        self._log(words.verdict(run.status), bold(name), runs.explanation(run))
 
     def _log(self, mark: Cell, *cells: Cell) -> None:
         now = words.moment(datetime.now(UTC), self._home.zone)

@@ -14,12 +14,6 @@ LOOKING_BACK = timedelta(days=7)
 CHANGES_SHOWN = 10
 
 _EXITS = {Status.ONLINE: Exit.FINE, Status.OFFLINE: Exit.TROUBLE}
-_CHECKS = {
-    "answered": "It answered",
-    "no_answer": "It did not answer",
-    "inconclusive": "It could not be asked",
-    "skipped": "It was not asked",
-}
 
 _Rows = list[tuple[str, Cell]]
 
@@ -50,9 +44,11 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
     if history.uptime is not None:
         # Rounded down, so that an outage never reads as 100%.
         facts.append(("Uptime", f"{int(history.uptime * 1000) / 10:g}% in the last 7 days"))
-    out.data({key: it, "history": history})
+    attention = home.attention_to(id)
+    out.data({key: it, "history": history, "attention": attention})
     out.line(bold(it.name), "  ", words.verdict(it.status))
     out.line(it.explanation)
+    out.section("Needs attention", words.concerns(attention))
     out.line()
     out.table((dim(label), value) for label, value in [*facts, ("Id", it.id)] if value)
     changes = [
@@ -60,6 +56,8 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
         for change in history.items
     ]
     out.section("Latest changes", changes)
+    if attention and it.status is not Status.NOT_HEARD_FROM:
+        return Exit.TROUBLE
     return _EXITS.get(it.status, Exit.IN_DOUBT)
 
 
@@ -75,8 +73,7 @@ def _about_device(home: Home, device: Device) -> _Rows:
 def _about_thing(home: Home, thing: Thing) -> _Rows:
     rows: _Rows = []
     if check := thing.check:
-        reason = None if check.reason == check.result else check.reason
-        rows.append(("Just now", _CHECKS.get(check.result, check.result) + words.aside(reason)))
+        rows.append(("Just now", check.explanation or words.plain(check.result)))
     rows.append(("Room", home.room_of(thing) or ""))
     if thing.connector_id:
         rows.append(("Through", "a connector"))

@@ -1,10 +1,11 @@
 """The API's values as people say them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, tzinfo
 
 from rich.text import Text
 
+from hearthbeat_cli.client.resources import Attention
 from hearthbeat_cli.client.terminal import styled
 from hearthbeat_model.state import Value
 
@@ -13,8 +14,10 @@ _MARKS = {
     for mark, style, words in (
         ("●", "green", "online ready"),
         ("✓", "green", "succeeded confirmed already_satisfied"),
-        ("✗", "bold red", "offline failed jammed cannot_run"),
+        ("✗", "bold red", "offline failed jammed cannot_run fault"),
         ("?", "yellow", "not_heard_from not_checked unconfirmed"),
+        ("!", "bold red", "alarm"),
+        ("!", "yellow", "warning"),
         ("~", "", "changed"),
         ("…", "cyan", "queued running under_way"),
     )
@@ -26,6 +29,8 @@ _EITHER = {
     "lock.jammed": ("jammed", ""),
     "sensor.leak": ("leak", "dry"),
     "sensor.smoke": ("smoke", "no smoke"),
+    "sensor.carbonMonoxide": ("carbon monoxide", "no carbon monoxide"),
+    "sensor.batteryLow": ("battery low", ""),
     "sensor.occupancy": ("occupied", "vacant"),
     "sensor.open": ("open", "closed"),
     "speaker.playing": ("playing", "quiet"),
@@ -50,14 +55,14 @@ def plain(word: str) -> str:
     return word.replace("_", " ")
 
 
-def aside(reason: str | None) -> str:
-    return f" ({plain(reason)})" if reason else ""
-
-
 def verdict(word: str) -> Text:
     """A status or a result: a mark and a word, so that it reads without colour."""
     mark, style = _MARKS.get(word, ("–", "dim"))
     return styled(f"{mark} {plain(word)}", style)
+
+
+def concerns(items: Iterable[Attention]) -> list[tuple[Text, str]]:
+    return [(verdict(it.severity), it.explanation) for it in items]
 
 
 def count(number: int, noun: str) -> str:
