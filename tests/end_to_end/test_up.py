@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -130,6 +131,22 @@ def test_the_demo_works_from_a_built_wheel(tmp_path):
         routines = {r["name"]: r["id"] for r in demo.api.items(f"/properties/{home}/routines")}
         run = demo.api.call("POST", f"/routines/{routines['Good night']}/run", {})
         assert results(demo.api.finished(run["id"]))[-1] == "confirmed"
-        things = {e["name"]: e["id"] for e in demo.api.items(f"/properties/{home}/endpoints")}
-        garden = demo.api.call("POST", f"/endpoints/{things['Garden light']}/refresh")
-        assert garden["status"] == "offline"
+        things = demo.api.items(f"/properties/{home}/endpoints")
+        assert [e["name"] for e in things if e["status"] == "offline"] == ["Garden light"]
+
+
+def test_a_demo_home_that_was_renamed_keeps_its_hub_and_gets_no_twin(tmp_path):
+    with Platform(tmp_path, demo=True) as demo:
+        homes = {p["name"]: p["id"] for p in demo.api.items("/properties")}
+        path = f"/properties/{homes['Demo home']}"
+        [hub] = demo.api.items(f"{path}/devices")
+        demo.api.call("PATCH", path, {"name": "Ours"})
+        demo.api.call("PATCH", f"/devices/{hub['id']}", {"name": "Pi"})
+        for as_after_a_restore in (False, True):
+            demo.stop()
+            if as_after_a_restore:
+                shutil.rmtree(demo.data / f"hub-{hub['id']}")
+            demo.start()
+            assert {p["id"] for p in demo.api.items("/properties")} == set(homes.values())
+            devices = demo.api.items(f"{path}/devices")
+            assert [(d["name"], d["status"]) for d in devices] == [("Pi", "online")]

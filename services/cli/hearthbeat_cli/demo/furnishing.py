@@ -36,9 +36,11 @@ class Api(httpx.AsyncClient):
             raise Failure(f"The demo could not {method} {path}: {response.text}")
         return response.json() if response.content else None
 
+    async def items(self, path: str) -> list[Json]:
+        return list((await self.call("GET", f"{path}?pageSize=1000"))["items"])
+
     async def by_name(self, path: str) -> dict[str, Json]:
-        page = await self.call("GET", f"{path}?pageSize=1000")
-        return {item["name"]: item for item in page["items"]}
+        return {item["name"]: item for item in await self.items(path)}
 
     async def ensure(self, path: str, body: Json) -> Json:
         """The item of that name, created if it is not there."""

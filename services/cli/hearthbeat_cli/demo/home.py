@@ -9,14 +9,14 @@ from datetime import timedelta
 from hearthbeat_cli import children, nats_server
 from hearthbeat_cli.data_folder import DataFolder
 from hearthbeat_cli.demo import appliances, house, house_devices
-from hearthbeat_cli.demo.furnishing import BLOWN, Api, furnish
+from hearthbeat_cli.demo.furnishing import BLOWN, Api, Json, furnish
 from hearthbeat_cli.failure import Failure
 
 PATIENCE = timedelta(seconds=90)
 HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
 HINTS = """Two things to try in the demo home:
   1. Run the routine "Good night", and open the run to see what each device really did.
-  2. The garden light has just blown. Refresh it, and read why it is offline.
+  2. The garden light has blown. Open it, and read why it is offline.
 """
 
 
@@ -29,11 +29,13 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
     async with AsyncExitStack() as stack:
         api = Api(base_url=url, headers=headers, timeout=30, trust_env=False)
         await stack.enter_async_context(api)
-        home_id = (await api.ensure("/properties", HOME))["id"]
-        home = f"/properties/{home_id}"
-        hub = await api.ensure(f"{home}/devices", {"name": "Hub", "kind": "hub"})
-        login = (await api.call("POST", f"/devices/{hub['id']}/credentials"))["mqtt"]
         app = await api.ensure("/developer-apps", {"name": "Demo appliances"})
+        hub = await _hub(api, folder, app)
+        home_id = hub["propertyId"]
+        home = f"/properties/{home_id}"
+        if hub["lastSeen"]:
+            simulated.control(device=BLOWN, mode="dead")
+        login = (await api.call("POST", f"/devices/{hub['id']}/credentials"))["mqtt"]
         live = await api.call(
             "POST", f"/developer-apps/{app['id']}/credentials", {"environment": "live"}
         )
@@ -68,14 +70,37 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
         yield HINTS
 
 
+async def _hub(api: Api, folder: DataFolder, app: Json) -> Json:
+    """The demo's hub, in the home of an earlier start, whatever either has been renamed to."""
+    for kept in sorted(folder.path.glob("hub-*/")):
+        found = await api.get(f"/devices/{kept.name.removeprefix('hub-')}")
+        if found.is_success:
+            return dict(found.json())
+    # A backup holds no hub's folder.
+    for home in await api.items("/properties"):
+        connectors = await api.items(f"/properties/{home['id']}/connectors")
+        if home["id"] != app["sandboxPropertyId"] and app["name"] in [
+            c["name"] for c in connectors
+        ]:
+            break
+    else:
+        home = await api.ensure("/properties", HOME)
+    devices = f"/properties/{home['id']}/devices"
+    hubs = [device for device in await api.items(devices) if device["kind"] == "hub"]
+    return hubs[0] if len(hubs) == 1 else await api.ensure(devices, {"name": "Hub", "kind": "hub"})
+
+
 async def _wake(api: Api, home: str, simulated: house.House) -> None:
-    """Have every thing report once, and then blow a bulb."""
+    """Have every thing report once, then blow a bulb and have that found."""
     simulated.control(device="motion", report={"occupancy": False, "battery": 87})
     simulated.control(device="leak", report={"water_leak": False, "battery": 94})
     simulated.control(device="window", report={"contact": True, "battery": 71})
     simulated.control(device="remote", report={"battery": 100})
-    await api.call("POST", f"{home}/refresh")
+    things = (await api.call("POST", f"{home}/refresh"))["items"]
     simulated.control(device=BLOWN, mode="dead")
+    for thing in things:
+        if thing["address"] == simulated.devices[BLOWN].ieee and thing["status"] != "offline":
+            await api.call("POST", f"/endpoints/{thing['id']}/refresh")
 
 
 @asynccontextmanager
