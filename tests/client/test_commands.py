@@ -52,8 +52,8 @@ def test_loading_the_commands_loads_no_library_that_they_use():
 
 def test_beside_the_platform_there_is_no_need_to_sign_in_or_to_name_the_home(user):
     user.env["HEARTHBEAT_HOME"] = ""
-    output = user("status")
-    assert output.startswith("Demo home  15 online")
+    output = user("status", exits=1)
+    assert output.startswith("Demo home  14 online, 1 offline")
     assert row(output, "Front door") == ["Front door", "● online", "unlocked"]
     assert row(output, "Leak sensor")[2] == "dry, battery 94%"
 

@@ -14,6 +14,7 @@ from hearthbeat_cli.failure import Failure
 
 PATIENCE = timedelta(seconds=90)
 HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
+APP = "Demo appliances"
 HINTS = """Two things to try in the demo home:
   1. Run the routine "Good night", and open the run to see what each device really did.
   2. The garden light has blown. Open it, and read why it is offline.
@@ -29,13 +30,13 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
     async with AsyncExitStack() as stack:
         api = Api(base_url=url, headers=headers, timeout=30, trust_env=False)
         await stack.enter_async_context(api)
-        app = await api.ensure("/developer-apps", {"name": "Demo appliances"})
-        hub = await _hub(api, folder, app)
+        hub = await _hub(api, folder)
         home_id = hub["propertyId"]
         home = f"/properties/{home_id}"
         if hub["lastSeen"]:
             simulated.control(device=BLOWN, mode="dead")
         login = (await api.call("POST", f"/devices/{hub['id']}/credentials"))["mqtt"]
+        app = await api.ensure("/developer-apps", {"name": APP})
         live = await api.call(
             "POST", f"/developer-apps/{app['id']}/credentials", {"environment": "live"}
         )
@@ -70,7 +71,7 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
         yield HINTS
 
 
-async def _hub(api: Api, folder: DataFolder, app: Json) -> Json:
+async def _hub(api: Api, folder: DataFolder) -> Json:
     """The demo's hub, in the home of an earlier start, whatever either has been renamed to."""
     for kept in sorted(folder.path.glob("hub-*/")):
         found = await api.get(f"/devices/{kept.name.removeprefix('hub-')}")
@@ -79,9 +80,7 @@ async def _hub(api: Api, folder: DataFolder, app: Json) -> Json:
     # A backup holds no hub's folder.
     for home in await api.items("/properties"):
         connectors = await api.items(f"/properties/{home['id']}/connectors")
-        if home["id"] != app["sandboxPropertyId"] and app["name"] in [
-            c["name"] for c in connectors
-        ]:
+        if any(connector["name"] == APP for connector in connectors):
             break
     else:
         home = await api.ensure("/properties", HOME)

@@ -22,7 +22,7 @@ from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import Pong, ReadFinished, Route
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import TOGGLE, ReadOutcome, State, Value
+from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, ReadOutcome, State, Value
 
 LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
 # How long a round trip through the route clears an unlock to leave.
@@ -52,6 +52,8 @@ class Job:
     before_sending: Callable[[State], None]
     after_sending: Callable[[], None] = lambda: None
     chain: int = 0
+    urgent: bool = False
+    """It goes ahead of the jobs in its queue that have not begun."""
     deadline: float = inf
     """Only a direct command has one."""
     stage: _Stage = _Stage.NEW
@@ -62,6 +64,10 @@ class Job:
     @property
     def direct(self) -> bool:
         return self.deadline < inf
+
+    @property
+    def may_be_passed(self) -> bool:
+        return self.stage is _Stage.NEW and not self.urgent
 
     @property
     def unlocks(self) -> bool:
@@ -91,7 +97,11 @@ class Lanes:
 
     def submit(self, job: Job) -> None:
         device = self._route.device_of(job.address)
-        self._queues.setdefault(device, deque()).append(job)
+        queue = self._queues.setdefault(device, deque())
+        place = len(queue)
+        while job.urgent and place and queue[place - 1].may_be_passed:
+            place -= 1
+        queue.insert(place, job)
         if job.direct:
             self._turn.timers.set(job, job.deadline, lambda: self._expire(device, job))
         self._wake(device)
@@ -224,7 +234,10 @@ class Lanes:
             if name == LOCKED or name in awaited:
                 return False
             reading = self._things.fresh_reading(address, name)
-            return reading is not None and self._route.matches(address, name, value, reading)
+            # A tolerance would swallow a small step. Only colours never read back as written.
+            if name in RIVAL_FIELDS and reading is not None:
+                return self._route.matches(address, name, value, reading)
+            return reading == value
 
         if not self._route.trusts_already_so(address):
             return wanted
