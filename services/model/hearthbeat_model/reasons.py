@@ -67,14 +67,14 @@ _NOT_SENT = {
 }
 _NOT_CONFIRMED = {
     "no_answer": "{name} did not answer. Check that it has power and is in range.",
-    "no_report": "{name} did not report what it did. Look at it before trying again.",
-    "not_reported": "{name} did not report the new value. Look at it before trying again.",
+    "no_report": "{name} did not report what it did.",
+    "not_reported": "{name} did not report the new value.",
     "reported_other_value": "{name} reports another value. Check that nothing else controls it.",
     "heard_but_not_answered": "{name} was heard from, but did not answer the question. Try again.",
     "asleep": "{name} is asleep to save its battery. Wake it, or wait for its next report.",
     "sleepy": "{name} sleeps to save its battery, so it is not asked. It reports by itself.",
     "cannot_be_read": "{name} cannot be asked for its state. It only reports by itself.",
-    "assumed_state": "{name} never reports its state, so nothing can confirm this. Look at it.",
+    "assumed_state": "{name} never reports its state, so nothing can confirm this.",
     "refused": "{name} refused the request. Check its own settings, such as a child lock.",
     "device_refused": "{name} refused the question. Configure it again in Zigbee2MQTT.",
     "still_moving": "{name} had not got there yet when the time was up. Look where it stops.",

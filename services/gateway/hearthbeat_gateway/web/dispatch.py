@@ -71,7 +71,7 @@ async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> R
         raise NOT_FOUND(what="id: ids have only lower-case letters, digits and underscores")
 
     sent: dict[str, Any] = {
-        "query": reading.document(route.types.get("query", Nothing), dict(request.query_params)),
+        "query": reading.document(route.types.get("query", Nothing), reading.query(request)),
         "body": reading.document(route.types.get("body", Nothing), await reading.body(request)),
         "idempotency_key": reading.idempotency_key(request),
     }

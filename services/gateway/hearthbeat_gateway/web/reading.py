@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
@@ -74,6 +75,15 @@ def decode(raw: bytes) -> dict[str, Any]:
     return value
 
 
+def query(request: Request) -> dict[str, str]:
+    """Starlette's own would put a replacement character for what is not UTF-8."""
+    try:
+        text = request.scope["query_string"].decode()
+        return dict(parse_qsl(text, keep_blank_values=True, errors="strict"))
+    except UnicodeDecodeError:
+        raise INVALID(why="The query must be UTF-8 text, percent-encoded.") from None
+
+
 def idempotency_key(request: Request) -> str:
     key = request.headers.get("idempotency-key", "").strip()
     if len(key) > MAX_KEY_LENGTH:
@@ -83,7 +93,7 @@ def idempotency_key(request: Request) -> str:
 
 def document(model: type[_Model], value: Mapping[str, Any]) -> _Model:
     try:
-        return model.model_validate(value, by_alias=True, by_name=False)
+        return model.model_validate(value, by_alias=True, by_name=False, extra="forbid")
     except ValidationError as error:
         faults = error.errors(include_url=False, include_input=False)
         # A misspelt field is also a missing one, and the spelling is what needs mending.

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
     from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceAsyncStub
 
+_NO_NUL = r"^[^\x00]*$"
+
 _Caller = TypeVar("_Caller")
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -105,7 +107,7 @@ class Routes(dict[str, Route]):
 
 Search = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$"),
+    StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=_NO_NUL),
 ]
 
 
@@ -121,7 +123,9 @@ class InProperty(Document):
 
 class Paged(Document):
     page_size: int = Field(paging.DEFAULT_SIZE, ge=1, le=paging.MAX_SIZE)
-    page_token: str = Field("", max_length=8000, description="The last page's `nextPageToken`.")
+    page_token: str = Field(
+        "", max_length=8000, pattern=_NO_NUL, description="The last page's `nextPageToken`."
+    )
 
     @property
     def page(self) -> Page:
