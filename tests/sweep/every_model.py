@@ -1,0 +1,67 @@
+"""Every definition in zigbee-herdsman-converters, under both settings: `make sweep`."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from hearthbeat_model.readings import ALARMS
+from tests.sweep.trial import Trial
+
+pytestmark = pytest.mark.timeout(1800)
+
+PAGE = Path(__file__).parents[2] / "docs/zigbee2mqtt.md"
+CONTROLS = ("light", "switch", "thermostat", "cover", "lock", "fan")
+DETECTOR = re.compile(
+    r"(smoke|gas|\bco|monoxide|water leak(age)?|flood|heat) (sensor|detector|alarm)", re.IGNORECASE
+)
+UNMODELLED = {}
+
+
+@pytest.fixture(scope="module")
+def outcomes(ask):
+    """Each definition's outcome under the defaults, and under the strict settings."""
+    count = len(ask(list=True)["models"])
+    return [[Trial(ask, n, strict).carry_out() for strict in (False, True)] for n in range(count)]
+
+
+def test_no_healthy_device_is_called_dead_or_failed_and_none_is_falsely_confirmed(outcomes):
+    faults = [f"{it.model}: {fault}" for both in outcomes for it in both for fault in it.faults]
+    assert not faults, "\n".join(faults)
+
+
+def test_the_stand_in_models_all_but_the_known_few(outcomes):
+    found = defaultdict(set)
+    for outcome in (outcome for both in outcomes for outcome in both):
+        for cause in outcome.unmodelled.values():
+            found[cause].add(outcome.model)
+    for cause, models in found.items():
+        print(f"\n{cause}: {', '.join(sorted(models))}")
+    assert found == UNMODELLED
+
+
+def test_every_detector_has_an_alarm_field(outcomes):
+    detectors = [it for it, _ in outcomes if DETECTOR.search(it.description)]
+    assert len(detectors) > 100
+    assert [it.model for it in detectors if it.readings.isdisjoint(ALARMS)] == []
+
+
+def test_as_many_models_are_confirmed_as_the_page_says(outcomes):
+    print(
+        f"\n{len(outcomes)} definitions; {sum(it.alarms > 0 for it, _ in outcomes)} raised alarms"
+    )
+    measured = {}
+    for name in CONTROLS:
+        having = [both for both in outcomes if name in both[0].capabilities]
+        confirmed = (sum(both[n].confirmed.get(name, False) for both in having) for n in (0, 1))
+        measured[name] = [len(having), *confirmed]
+        print(f"| `{name}` |", *(f"{count:,} |" for count in measured[name]))
+    for name in ("sensor", "button"):
+        print(name, sum(name in it.capabilities for it, _ in outcomes))
+    print("nothing", sum(not it.capabilities for it, _ in outcomes))
+    rows = re.findall(r"^\| `(\w+)` ((?:\| [\d,]+ ){3})\|$", PAGE.read_text(), re.MULTILINE)
+    stated = {
+        name: [int(n) for n in re.findall(r"\d+", row.replace(",", ""))] for name, row in rows
+    }
+    assert measured == stated

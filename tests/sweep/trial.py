@@ -1,0 +1,168 @@
+"""One model's trial: the hub's core and driver refresh it, write each field, and hear its alarms."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from hearthbeat_model import readings
+from hearthbeat_model import thing_messages as things
+from hearthbeat_model.state import Limit
+from tests.hub.rig import Rig
+from tests.sweep.converters import OneDevice
+
+SECONDS = 30
+VALUES = {
+    "light.on": (True, False),
+    "light.brightness": (40,),
+    "light.colorTemp": (4000, 1500),
+    "light.color": ("#0000ff",),
+    "switch.on": (True, False),
+    "fan.on": (True, False),
+    "lock.locked": (True, False),
+    "cover.position": (30, 100),
+}
+ALARM_NAME = re.compile(r"(smoke|gas|carbon_monoxide|water_leak|battery_low)(_alarm)?(_l?\d)?")
+
+
+class Unmodelled(StrEnum):
+    """Why the stand-in is no healthy device of a model, judged without the hub."""
+
+    OWN_COMMAND = "It takes a command of its maker's own"
+    OTHER_VALUE = "Its converters read back another value than they wrote"
+    CONVERTER_ERROR = "Its converter logs an error instead of writing"
+
+
+@dataclass
+class Outcome:
+    model: str
+    description: str
+    confirmed: dict[str, bool] = field(default_factory=dict)
+    """For each capability, whether every write was confirmed."""
+    unmodelled: dict[str, Unmodelled] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Each write that was not confirmed."""
+    capabilities: set[str] = field(default_factory=set)
+    readings: set[str] = field(default_factory=set)
+    alarms: int = 0
+
+
+class Trial(Rig):
+    def __init__(self, ask, index, strict):
+        super().__init__(house=OneDevice(ask, index, strict))
+        definition = self.house.entry["definition"]
+        self.found = Outcome(definition["model"], definition["description"])
+        self.shown = {}
+
+    def install(self, *routines, **home):
+        """Commands need no routines."""
+
+    def carry_out(self):
+        inventory = self.of(things.Inventory)
+        listed = [
+            thing for part in inventory if part.id == inventory[-1].id for thing in part.things
+        ]
+        for thing in listed:
+            self.found.capabilities.update(thing.capabilities)
+            self.found.readings.update(thing.readings)
+            self._refresh(thing)
+            for name, value in _writes(thing):
+                self._write(thing, name, value)
+            if "light.color" in thing.fields:
+                self._refresh(thing)
+        for number in range(self.house.alarms):
+            self._sound_alarm(number)
+        return self.found
+
+    def _asked(self, kind, answer_kind, **fields):
+        self.heard.clear()
+        self.house.said.clear()
+        self.house.errors.clear()
+        self.tell(kind(id=str(next(self._numbers)), expires_at=self.date(SECONDS), **fields))
+        for _ in range(SECONDS + 1):
+            self.run(1)
+            if answers := self.of(answer_kind):
+                return answers[0]
+        raise AssertionError(f"{self.found.model}: no answer to {fields}")
+
+    def _refresh(self, thing):
+        [result] = self._asked(things.Read, things.ReadAnswer, addresses=(thing.address,)).results
+        shows_on = any("state" in said for said in self.house.said) and "light.on" in thing.fields
+        if result.outcome == "no_answer" or (shows_on and "light.on" not in result.state):
+            self.found.faults.append(
+                f"refresh {thing.address[18:]}: {result.outcome} {result.reason}"
+            )
+
+    def _write(self, thing, name, value):
+        strange, sets = self.house.strange_commands, len(self.sets)
+        answer = self._asked(
+            things.Command, things.CommandAnswer, address=thing.address, set={name: value}
+        )
+        capability = name.partition(".")[0]
+        good = answer.result in ("confirmed", "already_satisfied")
+        self.found.confirmed[capability] = good and self.found.confirmed.get(capability, True)
+        sent = self.sets[-1][2] if len(self.sets) > sets else {}
+        what = f"{name} = {value} as {sent}: {answer.result} {answer.reason}"
+        heard = {key: raw for said in self.house.said for key, raw in said.items() if key in sent}
+        if good:
+            if sent and not heard:
+                self.found.faults.append(f"{what}, though the device said nothing")
+            return
+        self.found.notes.append(f"{what} {heard} {self.house.errors[:1]}")
+        if self.house.strange_commands > strange:
+            self.found.unmodelled.setdefault(capability, Unmodelled.OWN_COMMAND)
+        elif any(
+            re.search("'set'|No converter available for '(?!get)", e) for e in self.house.errors
+        ):
+            self.found.unmodelled.setdefault(capability, Unmodelled.CONVERTER_ERROR)
+        elif any(not _same(sent[key], raw) for key, raw in heard.items()):
+            self.found.unmodelled.setdefault(capability, Unmodelled.OTHER_VALUE)
+        elif answer.result != "unconfirmed":
+            self.found.faults.append(what)
+
+    def _sound_alarm(self, number):
+        self.heard.clear()
+        self.house.said.clear()
+        self.house.alarm(number, self.time)
+        self.run(3)
+        exposed = {expose.get("property") for expose in self.house.entry["definition"]["exposes"]}
+        raised = [
+            key
+            for said in self.house.said
+            for key, raw in said.items()
+            if raw is True and key in exposed and ALARM_NAME.fullmatch(key)
+        ]
+        for states in self.of(things.States):
+            for report in states.reports:
+                self.shown.setdefault(report.address, {}).update(report.state)
+        for key in raised:
+            shows = readings.battery_is_low if "battery" in key else readings.alarms_in
+            self.found.alarms += 1
+            if not any(shows(state) for state in self.shown.values()):
+                self.found.faults.append(f"{key} is true, and the hub reports no alarm")
+
+
+def _writes(thing):
+    for name in thing.fields:
+        limit = thing.limits.get(name, Limit())
+        if name == "thermostat.mode":
+            continue
+        if name == "thermostat.target":
+            yield name, min(max(22, limit.min or 0), limit.max or math.inf)
+        else:
+            yield from ((name, v) for v in VALUES[name] if limit.step != 100 or v == 100)
+    if "thermostat.mode" in thing.fields:
+        choices = thing.limits.get("thermostat.mode", Limit()).choices or ()
+        for mode in sorted({"off", "heat", "cool"} & set(choices), reverse=True):
+            yield "thermostat.mode", mode
+            if mode == "cool" and "thermostat.target" in thing.fields:
+                yield "thermostat.target", 24
+
+
+def _same(sent, raw):
+    if isinstance(sent, dict) and isinstance(raw, dict):
+        return all(key in raw and _same(part, raw[key]) for key, part in sent.items())
+    if isinstance(sent, int | float) and isinstance(raw, int | float):
+        return math.isclose(sent, raw, rel_tol=0.01)
+    return sent == raw
