@@ -1,4 +1,4 @@
-"""One model's trial: the hub's core and driver refresh it, write each field, and hear its alarms."""
+"""One model's trial: the hub refreshes it, writes each field, and hears its alarms."""
 
 import math
 import re

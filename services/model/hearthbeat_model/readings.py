@@ -14,6 +14,7 @@ ALARMS: Mapping[str, str] = MappingProxyType(
         "sensor.carbonMonoxide": "carbon monoxide",
         "sensor.carbon_monoxide": "carbon monoxide",
         "sensor.gas": "gas",
+        "sensor.gasAlarm": "gas",
         "sensor.leak": "a leak",
     }
 )

@@ -152,7 +152,10 @@ def _add_readings(
                 flags.setdefault((gang, flag), []).append(sign)
     for (gang, flag), found in flags.items():
         wire, codec = found[0].name, codecs.AnySign(signs=tuple(found))
-        gangs[gang].setdefault(flag, Field(flag, codec, wire, wire, False, False))
+        # On one model, `gas` is a concentration.
+        is_number = flag in gangs[gang] and isinstance(gangs[gang][flag].codec, codecs.Number)
+        key = f"{flag}Alarm" if is_number else flag
+        gangs[gang].setdefault(key, Field(key, codec, wire, wire, False, False))
 
 
 def _controls(expose: Expose) -> Iterator[Field]:
