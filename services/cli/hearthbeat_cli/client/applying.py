@@ -12,7 +12,7 @@ from typing import Literal
 
 import typer
 
-from hearthbeat_cli.client import routines, words
+from hearthbeat_cli.client import routines, runs, words
 from hearthbeat_cli.client.api import Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
@@ -60,6 +60,10 @@ def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, y
 
     changes = list(_plan(home, contents, prune=prune))
     _show(out, home, contents, changes)
+    for change in changes:
+        saved, wanted = home.routines.get(change.id), change.wanted
+        if saved and (wanted is None or (saved.enabled and not wanted.routine.enabled)):
+            runs.warn_if_under_way(out, home, saved)
     if changes and not dry_run:
         if sys.stdin.isatty() and not (yes or out.as_json or typer.confirm("Apply?", err=True)):
             out.line("Nothing was changed.")

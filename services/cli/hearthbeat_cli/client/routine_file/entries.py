@@ -46,6 +46,7 @@ def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
         case "offsetMinutes":
             return typed.length(node, key, 60)
         case "volume":
+            typed.refuse_a_step(node, key)
             return typed.guess(node.text(key))
         case "days":
             return typed.days(node)

@@ -27,6 +27,7 @@ def wanted(node: Node, thing: Thing | None) -> dict[str, Value]:
         if field in found:
             raise key.fault(f"{field} is given twice.")
         readings = (typed.guess(text := value.text(field).lower()), text)
+        typed.refuse_a_step(value, field, may_be_negative=field == "thermostat.target")
         accepted = [it for it in readings if SETTABLE[field].accepts(it)]
         if not accepted:
             raise value.fault(f"{field} must be {SETTABLE[field].expected}.")

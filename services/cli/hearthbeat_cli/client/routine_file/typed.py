@@ -25,6 +25,16 @@ def guess(text: str) -> Value:
     return _BOOLEANS.get(word, text)
 
 
+def refuse_a_step(node: Node, key: str, *, may_be_negative: bool = False) -> None:
+    """`+10` reads as ten more, which no routine can say."""
+    text = node.text(key)
+    if _NUMBER.fullmatch(text.lower()) and text[0] in ("+" if may_be_negative else "+-"):
+        raise node.fault(
+            f"{key} cannot go up or down by a step, as {quoted(text)} suggests. "
+            "Give the value that it should have, without a sign."
+        )
+
+
 def boolean(node: Node, key: str) -> bool:
     if (value := _BOOLEANS.get(node.text(key).lower())) is None:
         raise node.fault(f"{key} must be true or false.")
