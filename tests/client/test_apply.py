@@ -148,7 +148,7 @@ def test_one_fault_stops_the_whole_file(user, platform):
 def test_what_only_the_platform_can_refuse_gets_its_line_and_a_count(user, platform):
     text = "- {name: Slow, do: {wait: 1}}\n- name: Fast\n  urgent: on\n  do: {routine: Slow}"
     output = user.apply(text, exits=2)
-    assert re.search("routines.yaml:3: Cannot create “Fast”.*no waits", output)
+    assert re.search("routines.yaml:3: Cannot create “Fast”.*“Slow”, which waits", output)
     assert ("Made 1 of 2 changes." in output, list(saved(platform))) == (True, ["Slow"])
 
 
@@ -188,7 +188,7 @@ def test_a_routine_whose_room_has_gone_can_still_be_exported_and_edited(user, pl
     platform.api.call("DELETE", f"/rooms/{room}")
     text = user("routine", "export")
     assert (f"room: {room}" in text, user.apply(text)) == (True, NOTHING)
-    assert "missing from the home" in user.apply(text + "      - wait: 1\n")
+    assert "Loft was deleted" in user.apply(text + "      - wait: 1\n")
 
 
 @pytest.mark.parametrize(("answer", "code", "names"), [(b"n\n", 7, []), (b"y\n", 0, ["Asked"])])

@@ -7,6 +7,7 @@ from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.state import SETTABLE, capability_of
 from hearthbeat_routines.core import saving
 from hearthbeat_routines.core.compiler import compile_home
+from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
 
@@ -53,6 +54,24 @@ def changed(layout, id, **fields):
     return replace(layout, things=things | ({id: replace(old, **fields)} if fields else {}))
 
 
+def without(*ids, layout=HOUSE):
+    """Once those things and rooms have left."""
+    rooms = {id: name for id, name in layout.rooms.items() if id not in ids}
+    things = {
+        id: replace(thing, room_id=None) if thing.room_id in ids else thing
+        for id, thing in layout.things.items()
+        if id not in ids
+    }
+    return Layout(layout.revision + 1, rooms, things).after(layout, lambda _: False)
+
+
+def lamps(count):
+    """With ids and addresses as long as real ones."""
+    return layout_of(
+        *(thing(f"end_{n:012}", "light", "hall", address=f"0x{n:016x}") for n in range(count))
+    )
+
+
 def write(id, set=ON, **more):
     return {"kind": "thing", "thingId": id, "set": set, **more}
 
@@ -73,9 +92,12 @@ def define(*do, id="r", **fields):
     return Definition(id, 1, Routine.model_validate({"name": id, "do": do or [WAIT], **fields}))
 
 
-def compiled(*definitions, layout=HOUSE, **limits):
-    return compile_home(definitions, layout, Limits(**limits))
+def compiled(*definitions, layout=HOUSE, after=None, **limits):
+    """`after` is what was compiled before."""
+    standing = after.contents if after else Contents()
+    return compile_home(definitions, layout, Limits(**limits), standing)
 
 
-def save(edited, *saved, layout=HOUSE, **limits):
-    return saving.save(edited, saved, layout, Limits(**limits))
+def save(edited, *saved, layout=HOUSE, after=None, **limits):
+    standing = after.contents if after else Contents()
+    return saving.save(edited, saved, layout, Limits(**limits), standing)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from hearthbeat_model.reasons import explain
 from hearthbeat_model.run import Run, Start
 from hearthbeat_model.run_messages import Cancel, Offer, OfferAnswer, RunReport, RunStored
 from hearthbeat_routines.core.admission import (
@@ -11,22 +12,45 @@ from hearthbeat_routines.core.admission import (
     Home,
     HubLost,
     HubReady,
+    Receipted,
     Reported,
     Requested,
     Tick,
     advance,
 )
 from hearthbeat_routines.core.results import Brief
+from tests.routines.house import HOUSE, compiled, define, layout_of, thing, without, write
 
-NIGHT = Brief("Night", 1, conditions=("Only on Monday.", "Only while the sun is down."))
+NIGHT = Brief("Night", 1)
+FIRST_VERSION = define(
+    write("lamp"),
+    {"kind": "wait", "seconds": 600},
+    write("front_door", {"lock.locked": False}),
+    only=[{"kind": "days", "days": ["mon"]}, {"kind": "sun", "is": "down"}],
+)
+WAITING = [
+    {"index": 0, "kind": "thing", "actions": [{"thingId": "lamp", "result": "confirmed"}]},
+    {"index": 1, "kind": "wait"},
+    {"index": 2, "kind": "thing", "actions": [{"thingId": "front_door"}]},
+]
+STOPPED = [*WAITING[:2], {"index": 2, "kind": "thing", "reason": "not_started"}]
 
 
 class Rig:
     def __init__(self, **brief):
         self.home = Home(
             "hub",
-            {"r": replace(NIGHT, **brief), "leak": Brief("Leak", 1, urgent=True)},
-            {"d": "Front door"},
+            {
+                "r": replace(NIGHT, **brief),
+                "leak": Brief("Leak", 1, urgent=True),
+                "other": Brief("Other", 1),
+            },
+            without(
+                "spot",
+                "attic",
+                layout=layout_of(*HOUSE.things.values(), thing("d", "lock", name="Front door")),
+            ),
+            {("r", 1): compiled(FIRST_VERSION).assessments["r"]},
         )
         self.now = datetime(2027, 1, 4, tzinfo=UTC)
         self.entries, self.sent, self.told = {}, [], []
@@ -71,6 +95,10 @@ class Rig:
             self.now = min(dues)
             self.tell(Tick())
         self.now = end
+
+    def edit(self, **brief):
+        self.home = replace(self.home, routines={"r": replace(NIGHT, **brief)})
+        self.tell(Tick())
 
     def ends(self):
         return [(entry.run.status, entry.run.reason) for entry in self.entries.values()]
@@ -139,6 +167,18 @@ def test_an_urgent_run_does_not_stand_in_line(rig):
     assert [offer.run_id for offer in rig.offers()] == ["a", "c"]
 
 
+def test_a_start_behind_its_own_routines_run_holds_up_only_that_routine(rig):
+    rig.start("a", "b")
+    rig.start("c", "d", routine="other")
+    rig.answer("a", "busy", "routine_running")
+    rig.wait(6)
+    assert {offer.run_id for offer in rig.offers()} == {"a", "c"}
+    rig.answer("c", "accepted")
+    rig.answer("a", "accepted")
+    rig.answer("b", "accepted")
+    assert rig.offers("d")
+
+
 def test_silence_is_unconfirmed_until_the_hubs_own_report(rig):
     rig.start("a")
     rig.wait(3600)
@@ -188,6 +228,169 @@ def test_a_cancel_is_repeated_until_the_result(rig):
     assert rig.sent.count(Cancel(run_id="a")) == 3
 
 
+def test_a_cancel_shows_as_asked_for_and_is_never_given_up(rig):
+    rig.report("a", "running", sequence=1)
+    asked = rig.now
+    rig.tell(CancelRequested("a"))
+    rig.wait(86400)
+    rig.report("a", "running", sequence=2)
+    run = rig.entries["a"].run
+    assert (run.status, run.cancel_requested_at) == ("running", asked)
+    assert "has not confirmed" in run.explanation
+    sent = rig.sent.count(Cancel(run_id="a"))
+    rig.tell(Receipted("hub", ("a",)))
+    assert 288 < sent == rig.sent.count(Cancel(run_id="a")) - 1 < 320
+
+
+@pytest.mark.parametrize("hub_knows_why", [True, False])
+@pytest.mark.parametrize(
+    ("brief", "reason", "word"),
+    [
+        ({"version": None}, "routine_deleted", "deleted"),
+        ({"version": 3, "disabled_in": 2}, "routine_disabled", "switched off"),
+    ],
+)
+def test_deleting_or_disabling_cancels_the_run_and_tells_once_what_was_left(
+    rig, brief, reason, word, hub_knows_why
+):
+    rig.report("a", "running", sequence=1, steps=WAITING)
+    rig.edit(**brief)
+    assert rig.sent[-1] == Cancel(run_id="a")
+    for sequence in (9, 9, 10):
+        said = reason if hub_knows_why else "cancelled"
+        rig.report("a", "cancelled", sequence, reason=said, steps=STOPPED)
+    assert rig.ends() == [("cancelled", reason)]
+    assert [n.text for n in rig.told] == [
+        f"“Night” was stopped, since it was {word}. Left undone: step 3 (Unlock Front door)."
+    ]
+
+
+def test_a_run_first_heard_of_after_its_routine_was_deleted_is_cancelled(rig):
+    rig.edit(version=None)
+    rig.report("a", "running", sequence=1)
+    assert rig.sent[-1] == Cancel(run_id="a")
+
+
+def test_another_edit_or_a_forced_run_of_a_disabled_routine_cancels_nothing(rig):
+    rig.report("forced", "running", sequence=1, routine_version=2)
+    rig.edit(version=3, disabled_in=2)
+    assert Cancel(run_id="forced") not in rig.sent
+
+
+def test_a_run_that_the_receipt_does_not_list_is_settled_unless_the_hub_speaks_of_it(rig):
+    for id in ("listed", "crossed", "lost"):
+        rig.report(id, "running", sequence=1, steps=WAITING)
+    rig.tell(Receipted("hub", ("listed",)))
+    rig.report("crossed", "running", sequence=1, steps=WAITING)
+    rig.wait(10)
+    assert rig.ends() == [("running", None)] * 2 + [("unconfirmed", "result_lost")]
+    assert rig.entries["lost"].run.steps[2].actions[0].result == "unconfirmed"
+    rig.report("lost", "running", sequence=1, steps=WAITING)
+    assert rig.ends() == [("running", None)] * 3
+
+
+@pytest.mark.parametrize(("restored", "seconds"), [(True, 10), (False, 660)])
+def test_without_a_list_a_run_is_settled_at_a_restore_or_once_its_waits_are_over(
+    rig, restored, seconds
+):
+    rig.report("a", "running", sequence=1, started_at=rig.now, steps=WAITING)
+    rig.tell(Receipted("hub", None, restored))
+    rig.wait(seconds - 1)
+    assert rig.ends() == [("running", None)]
+    rig.wait(1)
+    assert rig.ends() == [("unconfirmed", "result_lost")]
+
+
+def test_a_run_stays_open_while_its_hub_is_away(rig):
+    rig.start("a")
+    rig.answer("a", "accepted")
+    rig.report("a", "running", sequence=1)
+    rig.wait(86400)
+    assert rig.ends() == [("running", None)]
+
+
+def test_a_queue_from_a_backup_is_never_offered_again(rig):
+    rig.busy = True
+    rig.start("a", "b")
+    rig.tell(Receipted("hub", (), restored=True))
+    rig.wait(600)
+    assert (rig.ends(), len(rig.offers())) == ([("unconfirmed", "restored")] * 2, 1)
+
+
+def test_the_hub_is_told_to_refuse_a_held_run_that_was_cancelled(rig):
+    rig.start("a", "b")
+    rig.tell(CancelRequested("b"))
+    assert Cancel(run_id="b") in rig.sent
+
+
+def test_a_run_that_the_hub_accepts_and_never_reports_is_settled(rig):
+    rig.start("a")
+    rig.answer("a", "accepted")
+    rig.wait(660)
+    assert rig.ends() == [("unconfirmed", "result_lost")]
+
+
+@pytest.mark.parametrize(
+    ("late", "explanation"),
+    [
+        (4, "Everything was done."),
+        (65, "Its steps were done. It started 1 minute and 5 seconds late."),
+    ],
+)
+def test_a_notable_delay_is_said(rig, late, explanation):
+    triggered = rig.now - timedelta(seconds=late)
+    rig.report("a", "succeeded", triggered_at=triggered, started_at=rig.now, steps=WAITING)
+    run = rig.entries["a"].run
+    assert (run.triggered_at, run.delay_seconds, run.explanation) == (triggered, late, explanation)
+
+
+def test_a_start_by_hand_has_its_delay_though_the_hub_gives_none_and_its_clock_is_off(rig):
+    asked = rig.now
+    rig.start("a")
+    rig.wait(20)
+    rig.answer("a", "accepted")
+    rig.report("a", "succeeded", started_at=asked - timedelta(hours=5), steps=WAITING)
+    run = rig.entries["a"].run
+    assert (run.triggered_at, run.delay_seconds) == (asked, 20)
+
+
+@pytest.mark.parametrize(
+    ("said", "named"),
+    [
+        ({"skipped": ["other"]}, "“Other”"),
+        ({"reason": "condition_failed"}, "a routine under step 1"),
+    ],
+)
+def test_a_skipped_nested_routine_is_said(rig, said, named):
+    rig.report("a", "succeeded", steps=[{"index": 0, "kind": "routine", **said}])
+    assert rig.entries["a"].run.explanation == (
+        f"Only part of it ran. Skipped, since a condition did not hold: {named}."
+    )
+
+
+@pytest.mark.parametrize(
+    ("id", "thing_id", "name", "reason"),
+    [
+        ("spot", "spot", "Spot", "missing_thing"),
+        ("attic", None, "Attic", "missing_room"),
+        ("hall", None, "Hall", "no_speaker"),
+    ],
+)
+def test_an_action_on_what_has_gone_fails_with_its_last_name(rig, id, thing_id, name, reason):
+    failed = {"thingId": id, "thingName": "Forged", "result": "failed", "reason": "unknown_thing"}
+    rig.report(
+        "a",
+        "failed",
+        reason="unknown_thing",
+        steps=[{"index": 0, "kind": "room", "actions": [failed]}],
+    )
+    [action] = rig.entries["a"].run.steps[0].actions
+    assert (action.thing_id, action.thing_name, action.reason) == (thing_id, name, reason)
+    assert rig.ends() == [("failed", reason)]
+    assert action.explanation == explain(reason, name)
+    assert action.explanation in rig.told[0].text
+
+
 def test_reports_may_repeat_and_come_in_any_order_and_a_failure_is_told_once(rig):
     steps = [{"index": 1, "kind": "thing", "actions": [{"thingId": "d", "result": "jammed"}]}]
     for status, sequence in (("failed", 9), ("running", 1), ("failed", 9), ("failed", 10)):
@@ -195,7 +398,7 @@ def test_reports_may_repeat_and_come_in_any_order_and_a_failure_is_told_once(rig
         assert rig.sent[-1] == RunStored(run_id="a", sequence=sequence)
         assert rig.ends() == [("failed", None)]
     assert [n.text for n in rig.told] == [
-        "“Night” failed. Jammed: Front door. "
+        f"“Night” failed. Jammed: Front door. {explain('jammed', 'Front door')} "
         "Go and look at the lock before trying again: something may be in its way."
     ]
 
@@ -242,8 +445,8 @@ def test_a_silent_device_is_not_explained_as_a_silent_hub(rig):
     steps = [{"index": n, "kind": "thing", "actions": [a]} for n, a in enumerate((silent, held))]
     rig.report("a", "unconfirmed", reason="no_answer", steps=steps)
     assert rig.entries["a"].run.explanation == (
-        "Not confirmed: Front door (no answer). "
-        "Not started: step 2 (an earlier step was not confirmed)."
+        "Not confirmed: Front door. Not started: step 2. "
+        f"{explain('no_answer', 'Front door')} {explain('barrier_failed', 'The thing')}"
     )
 
 

@@ -14,11 +14,13 @@ from tests.routines.house import (
     changed,
     compiled,
     define,
+    lamps,
     layout_of,
     room,
     save,
     state,
     thing,
+    without,
     write,
 )
 
@@ -35,13 +37,6 @@ def refusal(*definitions, **options):
     with pytest.raises(Refused) as raised:
         save(*definitions, **options)
     return raised.value.reason, raised.value.field
-
-
-def lamps(count):
-    """With ids and addresses as long as real ones."""
-    return layout_of(
-        *(thing(f"end_{n:012}", "light", "hall", address=f"0x{n:016x}") for n in range(count))
-    )
 
 
 def test_a_room_gives_each_enabled_member_the_fields_that_it_can_take():
@@ -99,10 +94,16 @@ def test_coffee_is_announced_in_the_saved_rooms_or_else_in_its_own():
         (define(when=[state("cloud_lamp", "light.on", True)]), "cloud_state"),
         (define(only=[state("coffee", "coffee_machine.status", "ready")]), "cloud_state"),
         (define(ARM), "security_consent"),
-        (define(ARM, securityConsent=True), None),
-        (define(write("gone")), "missing_thing"),
-        (define(room("gone")), "missing_thing"),
-        (define(SAY | {"roomIds": ["attic"]}), "missing_thing"),
+        (define(write("gone", waitForResult=True)), "missing_thing"),
+        (define(write("gone", COFFEE, waitForReady=True)), "missing_thing"),
+        (define(only=[state("gone", "light.on", True)]), "missing_thing"),
+        (define(only=[{"kind": "presence", "roomId": "gone", "is": "vacant"}]), "missing_thing"),
+        (define(when=[state("gone", "light.on", True)]), "missing_thing"),
+        (define(when=[state("gone", "light.on", True), state("lamp", "light.on", True)]), None),
+        (define(when=[state("gone", "light.on", True), {"kind": "phrase", "text": "Go"}]), None),
+        (define(write("gone")), None),
+        (define(room("gone")), None),
+        (define(SAY | {"roomIds": ["attic"]}), None),
         (define(when=[{"kind": "presence", "roomId": "attic", "is": "vacant"}]), "missing_thing"),
         (define(*[room("kitchen")] * 100), "too_large"),
     ],
@@ -111,6 +112,24 @@ def test_a_routine_that_cannot_run_is_left_out_with_its_parent(child, obstacle):
     result = compiled(child, define(call("r"), id="parent"), define(id="other"))
     assert [a.obstacle for a in result.assessments.values()] == [obstacle, obstacle, None]
     assert len(result.contents.routines) == (1 if obstacle else 3)
+
+
+@pytest.mark.parametrize("unconsented", ["r", "middle", "top", None])
+def test_every_routine_that_reaches_a_security_step_needs_its_own_consent(unconsented):
+    steps = {"r": ARM, "middle": call("r"), "top": call("middle")}
+    home = [define(step, id=id, securityConsent=id != unconsented) for id, step in steps.items()]
+    allowed = list(steps)[: list(steps).index(unconsented)] if unconsented else list(steps)
+    result = compiled(*home)
+    assert [routine.id for routine in result.contents.routines] == allowed
+    assert {result.assessments[id].obstacle for id in steps if id not in allowed} <= {
+        "security_consent"
+    }
+
+
+def test_a_security_step_added_to_a_child_stops_a_parent_that_has_no_consent():
+    parent = define(call("r"), id="parent")
+    result = save(define(ARM, securityConsent=True), define(), parent)
+    assert [a.obstacle for a in result.assessments.values()] == [None, "security_consent"]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +165,7 @@ def test_nesting_counts_every_time_and_an_edit_may_not_burst_a_parent():
 
 
 def test_what_the_home_has_broken_does_not_block_other_edits():
-    big, lost = define(room("hall"), id="big"), define(write("gone"), id="lost")
+    big, lost = define(room("hall"), id="big"), define(write("gone", waitForResult=True), id="lost")
     for edited in (define(), define(room("hall"), id="big", enabled=False), lost):
         result = save(edited, big, lost, layout=lamps(300))
         assert [result.assessments[id].obstacle for id in ("big", "lost")] == [
@@ -198,6 +217,22 @@ def test_an_urgent_routine_may_not_nest_a_wait():
 )
 def test_a_wrong_reference_is_refused_with_its_path(definition, expected):
     assert refusal(definition) == expected
+
+
+@pytest.mark.parametrize(
+    ("definition", "detail"),
+    [
+        (define(WAIT, write("lamp")), "Step 2 names “Lamp”, which is not a thing in this home."),
+        (define(room("room_1")), "Step 1 names a room that is not in this home. Choose another."),
+        (define(write("kettle")), "Step 1 needs a light, but “Kettle” is a switch. Choose"),
+        (define(only=[state("weather", "sensor.trend", 3, "lt")]), "Condition 1 compares"),
+        (define(call("slow"), urgent=True), "“r” is urgent, so it cannot run “slow”, which waits."),
+    ],
+)
+def test_a_refusal_says_where_and_what_by_name(definition, detail):
+    with pytest.raises(Refused) as raised:
+        save(definition, define(id="slow"), layout=without("lamp"))
+    assert raised.value.detail.startswith(detail)
 
 
 def test_only_an_empty_list_clears_exclusions():

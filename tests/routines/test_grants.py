@@ -23,6 +23,7 @@ CONTENTS = compiled(
         write("cloud_lamp", {"light.on": "toggle"}),
         write("coffee", COFFEE),
         write("lamp"),
+        securityConsent=True,
     ),
 ).contents
 GRANTS = revise({}, CONTENTS, in_sync=True, now=NOW)

@@ -1,11 +1,14 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hearthbeat_model import chunks
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run_messages import Chunk, Limits, Receipt
+from hearthbeat_routines.core.attention import hub_worsening, of_hub
 from hearthbeat_routines.core.installation import (
     Assignment,
     HomeDeleted,
@@ -13,10 +16,12 @@ from hearthbeat_routines.core.installation import (
     Installation,
     Place,
     Received,
+    Restored,
     Tick,
     advance,
+    ask_for_receipt,
 )
-from tests.routines.house import compiled, define
+from tests.routines.house import HOUSE, call, changed, compiled, define, room, write
 
 LONDON = Place(1, "Europe/London", 51.5, -0.1)
 NOTHING = Receipt(version=0, crc=0, size=0)
@@ -26,14 +31,17 @@ class Rig:
     def __init__(self, *news):
         self.facts, self.now = Installation("home"), datetime(2027, 1, 4, tzinfo=UTC)
         self.contents = compiled(define({"kind": "notify", "text": "灯" * 900})).contents
+        self.told, self.restores = [], []
         self.sets, self.emptied = [], None
         """Each set sent, as (hub, set, receipt for it)."""
         for each in news:
             self.tell(each)
 
     def tell(self, news):
-        outcome = advance(self.facts, self.contents, news, self.now)
+        before, outcome = self.facts, advance(self.facts, self.contents, news, self.now)
         self.facts, self.emptied = outcome.facts, self.emptied or outcome.emptied
+        self.told += filter(None, [hub_worsening(before, self.facts, self.contents)])
+        self.restores += filter(None, [outcome.restored])
         if sent := [(hub, m) for hub, m in outcome.messages if isinstance(m, Chunk)]:
             hub, first = sent[0]
             data = "".join(chunk.text for _, chunk in sent).encode()
@@ -64,8 +72,14 @@ class Rig:
         return hub, len(home.routines)
 
 
+def connected():
+    rig = Rig(LONDON, Assignment(1, "a"), Received("a", NOTHING))
+    del rig.sets[0]
+    return rig
+
+
 def installed():
-    rig = Rig(LONDON, Assignment(1, "a"))
+    rig = connected()
     rig.confirm()
     return rig
 
@@ -82,6 +96,7 @@ def test_a_routine_is_executable_only_while_the_receipt_matches_and_names_it():
     rig = Rig(LONDON)
     assert rig.facts.obstacle("r") == "no_hub"
     rig.tell(Assignment(1, "a"))
+    rig.confirm()
     for wrong in ({"crc": 1}, {"size": 1}, {"version": 0}, {"executable": ()}):
         rig.confirm(**wrong)
         assert rig.facts.obstacle("r") == "awaiting_receipt"
@@ -92,7 +107,7 @@ def test_a_routine_is_executable_only_while_the_receipt_matches_and_names_it():
 
 
 def test_a_set_is_sent_ever_more_rarely_until_its_receipt_and_then_no_more():
-    rig = Rig(LONDON, Assignment(1, "a"))
+    rig = connected()
     rig.wait(15)
     assert len(rig.sets) == 4
     rig.wait(3600)
@@ -100,7 +115,7 @@ def test_a_set_is_sent_ever_more_rarely_until_its_receipt_and_then_no_more():
     rig.confirm()
     rig.tell(LONDON)
     rig.wait(3600)
-    assert (len(rig.sets), {home.version for _, home, _ in rig.sets}) == (19, {1})
+    assert (len(rig.sets), {home.version for _, home, _ in rig.sets}) == (19, {2})
 
 
 def test_a_hub_that_comes_back_out_of_date_gets_the_set_at_once_but_is_not_hammered():
@@ -118,8 +133,8 @@ def test_a_burst_of_edits_sends_each_set_once():
         rig.tell(Tick())
     for which in (1, 2, 3):
         rig.confirm(which)
-    assert [home.version for _, home, _ in rig.sets] == [1, 2, 3, 4]
-    assert rig.facts.in_sync
+    assert [home.version for _, home, _ in rig.sets] == [2, 3, 4, 5]
+    assert (rig.facts.in_sync, rig.restores) == (True, [])
 
 
 def test_the_version_passes_that_of_a_hub_that_is_ahead():
@@ -143,6 +158,7 @@ def test_a_new_hub_waits_for_the_old_ones_receipt_for_an_empty_set():
     assert {hub for hub, _, _ in rig.sets} == {"a"}
     assert (rig.last(), rig.facts.owner) == (("a", 0), None)
     rig.confirm()
+    rig.tell(Received("b", NOTHING))
     assert rig.last() == ("b", 1)
     assert rig.sets[-1][1].epoch > rig.sets[0][1].epoch > rig.sets[1][1].epoch == 0
 
@@ -151,7 +167,99 @@ def test_deleting_the_old_hub_ends_the_wait():
     rig = installed()
     rig.tell(Assignment(2, "b"))
     rig.tell(HubDeleted("a"))
+    rig.confirm()
     assert rig.last() == ("b", 1)
+
+
+def test_a_hub_that_never_answered_gets_no_routines_and_is_not_waited_for():
+    rig = installed()
+    rig.tell(Assignment(2, "spare"))
+    rig.confirm()
+    rig.wait(3600)
+    assert {len(home.routines) for hub, home, _ in rig.sets if hub == "spare"} == {0}
+    rig.tell(Assignment(3, "a"))
+    rig.confirm()
+    rig.confirm()
+    assert (rig.last(), rig.facts.obstacle("r"), rig.told) == (("a", 1), None, [])
+
+
+def test_while_the_hub_is_away_only_what_has_changed_awaits_its_receipt():
+    def home(first):
+        others = define(call("a"), id="parent"), define(room("hall"), id="hall")
+        return first, *others, define(write("spot"), id="same")
+
+    def waiting():
+        return [id for id in ("a", "parent", "hall", "same") if rig.facts.obstacle(id)]
+
+    rig = installed()
+    rig.contents = compiled(*home(define(write("lamp"), id="a"))).contents
+    rig.tell(Tick())
+    rig.confirm()
+    edited = home(replace(define(write("bulb"), write("lamp"), id="a"), version=2))
+    rig.contents = compiled(*edited).contents
+    rig.tell(Tick())
+    assert waiting() == ["a", "parent"]
+    rig.contents = compiled(*edited, layout=changed(HOUSE, "bulb", room_id="hall")).contents
+    rig.tell(Tick())
+    assert waiting() == ["a", "parent", "hall"]
+    rig.confirm(-2)
+    assert waiting() == ["hall"]
+    rig.confirm()
+    assert waiting() == []
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [(Place(2, "UTC", 0, 0), "out_of_sync"), (Assignment(2, "b"), "handover_waiting")],
+)
+def test_a_hub_long_out_of_sync_needs_attention_and_is_told_of_once(change, reason):
+    rig = installed()
+    rig.tell(change)
+    rig.wait(119)
+    assert (of_hub(rig.facts, rig.now), rig.told) == (None, [])
+    rig.wait(3600)
+    trouble = of_hub(rig.facts, rig.now)
+    assert (trouble.reason, rig.told) == (reason, [trouble.explanation])
+    rig.confirm()
+    assert of_hub(rig.facts, rig.now) is None
+
+
+def test_losing_the_hub_is_told_once():
+    rig = installed()
+    rig.tell(HubDeleted("a"))
+    rig.tell(Assignment(2))
+    assert rig.told == ["This home has no hub to run its routines. Add one under Devices."]
+
+
+@pytest.mark.parametrize("edits_before_the_hub_is_back", [0, 1, 3])
+def test_a_receipt_for_a_set_never_issued_shows_a_restore_once(edits_before_the_hub_is_back):
+    rig = installed()
+    backup = rig.facts, rig.contents
+    rig.contents = compiled(define(id="later")).contents
+    rig.tell(Tick())
+    _, held, receipt = rig.sets[-1]
+    rig.facts, rig.contents = backup
+    for revision in range(edits_before_the_hub_is_back):
+        rig.tell(Place(2 + revision, "UTC", revision, 0))
+    for _ in range(2):
+        rig.tell(Received("a", receipt.model_copy(update={"executable": ("later", "other")})))
+    assert rig.restores == [Restored(returned=("r",), dropped=2)]
+    sent = rig.sets[-1][1]
+    assert (sent.version > held.version, sent.epoch > held.epoch) == (True, True)
+    assert rig.facts.obstacle("r") == "awaiting_receipt"
+    rig.confirm()
+    rig.tell(Received("a", receipt))
+    assert len(rig.restores) == 1
+
+
+def test_a_receipt_is_asked_for_with_one_chunk_of_the_set_that_the_hub_holds():
+    rig = installed()
+    hub, chunk = ask_for_receipt(rig.facts, rig.contents)
+    assert (hub, chunk.version, chunk.crc) == (
+        "a",
+        rig.facts.installed.version,
+        rig.facts.installed.crc,
+    )
 
 
 def test_a_deleted_propertys_hub_is_emptied_and_late_news_revives_nothing():
@@ -185,9 +293,9 @@ def test_two_hubs_never_hold_routines_at_once_whatever_is_lost_or_late(data):
             rig.tell(receipts[data.draw(st.integers(0, len(receipts) - 1)) * -1 - 1])
         else:
             rig.wait(2)
-    for _ in range(3):
+    for _ in range(4):
         rig.wait(300)
         deliver(*rig.sets[-1])
         rig.tell(receipts[-1])
-    assert rig.facts.in_sync
+    assert (rig.facts.in_sync, rig.restores) == (True, [])
     assert held[rig.facts.assignment.hub_id][0].routines

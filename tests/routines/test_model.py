@@ -74,7 +74,7 @@ def test_a_manual_entry_does_not_count_towards_the_ten_triggers():
             "true",
         ),
         ({"do": [room("a", COFFEE, waitForReady=True)]}, "waitForReady", "Extra"),
-        ({"urgent": True}, "urgent", "do[0]"),
+        ({"urgent": True}, "urgent", "step 1"),
         ({"urgent": True, "do": [write("a", COFFEE, waitForReady=True)]}, "urgent", "no waits"),
     ],
 )

@@ -34,7 +34,7 @@ from hearthbeat_model.run import Run
 from hearthbeat_routines import recording, service, tables
 from hearthbeat_routines.settings import Settings
 from hearthbeat_routines.store.retention import prune
-from tests.routines.house import WAIT, room, write
+from tests.routines.house import OFF, WAIT, room, write
 from tests.support.waiting import eventually
 
 ALL = Scope(everything=True)
@@ -77,7 +77,7 @@ class Rig:
         self.settings, self.peers, self.bus = settings, peers, connection
         self.stack = AsyncExitStack()
         self.heard, self.events, self.sets, self.pieces = [], [], {}, {}
-        self.limits = wire.Limits()
+        self.limits, self.holds = wire.Limits(), None
 
     async def start(self):
         address = await self.stack.enter_async_context(service.start(self.settings))
@@ -87,7 +87,9 @@ class Rig:
     async def receive(self, delivery):
         hub, message = delivery.subject.split(".")[1], wire.RUNS_DOWN.validate_json(delivery.data)
         self.heard.append(message)
-        if isinstance(message, wire.Chunk):
+        if isinstance(message, wire.Chunk) and self.holds and message.version < self.holds.version:
+            await self.say(self.holds, hub)
+        elif isinstance(message, wire.Chunk):
             self.pieces[message.index] = message.text
             if message.index == message.count - 1:
                 text = "".join(self.pieces[n] for n in range(message.count))
@@ -108,7 +110,7 @@ class Rig:
     async def settle(self, id="home", hub="hub"):
         await self.emit(PropertyChanged(property_id=id, revision=1, time_zone="Asia/Tokyo"))
         await self.emit(ingest_pb2.HubAssigned(property_id=id, device_id=hub, revision=1))
-        await eventually(lambda: hub in self.sets)
+        await eventually(lambda: hub in self.sets and self.sets[hub].epoch)
 
     def announced(self, kind):
         return [
@@ -118,10 +120,32 @@ class Rig:
     def of(self, kind):
         return [message for message in self.heard if isinstance(message, kind)]
 
-    async def create(self, *do, home="home", owners=ALL, **fields):
+    def told(self):
+        return list({each.id: each.text for each in self.announced(NotificationRaised)}.values())
+
+    async def attention(self):
+        listed = await self.rpc.ListAttention(pb.ListAttentionRequest(property_id="home"))
+        return [(item.subject_id, item.reason, item.explanation) for item in listed.items]
+
+    async def read(self, id):
+        return json.loads(
+            (await self.rpc.GetRoutine(pb.GetRoutineRequest(scope=ALL, id=id))).routine_json
+        )
+
+    async def history(self, id):
+        answer = await self.rpc.ListRuns(pb.ListRunsRequest(scope=ALL, routine_id=id))
+        return [json.loads(run) for run in answer.items_json]
+
+    async def home_changed(self):
+        self.peers.home.revision += 1
+        await self.emit(
+            liveness_pb2.HomeChanged(property_id="home", revision=self.peers.home.revision)
+        )
+
+    async def create(self, *do, home="home", owners=ALL, key="", **fields):
         routine = json.dumps({"name": "Night", "do": do or [WAIT], **fields})
         request = pb.CreateRoutineRequest(
-            property_id=home, routine_json=routine, owner_scope=owners
+            property_id=home, routine_json=routine, owner_scope=owners, idempotency_key=key
         )
         return json.loads((await self.rpc.CreateRoutine(request)).routine_json)
 
@@ -133,8 +157,7 @@ class Rig:
 
     async def obstacle_becomes(self, id, obstacle):
         async def reached():
-            saved = await self.rpc.GetRoutine(pb.GetRoutineRequest(scope=ALL, id=id))
-            return json.loads(saved.routine_json)["notExecutableReason"] == obstacle
+            return (await self.read(id))["notExecutableReason"] == obstacle
 
         await eventually(reached)
 
@@ -152,12 +175,12 @@ class Rig:
     async def read_run(self, id, scope=ALL):
         return json.loads((await self.rpc.GetRun(pb.GetRunRequest(scope=scope, id=id))).run_json)
 
-    async def report(self, id, routine, status, hub="hub", **fields):
+    async def report(self, id, routine, status, hub="hub", sequence=9, **fields):
         run = Run(
             id=id, routine_id=routine, routine_version=1, cause="time", status=status, **fields
         )
         stored = len(self.of(wire.RunStored))
-        await self.say(wire.RunReport(sequence=9, run=run), hub)
+        await self.say(wire.RunReport(sequence=sequence, run=run), hub)
         await eventually(lambda: len(self.of(wire.RunStored)) > stored)
 
 
@@ -204,7 +227,7 @@ async def test_a_routine_saved_before_any_event_is_installed_and_follows_the_hom
     assert (await rig.rpc.GetInstall(pb.GetInstallRequest(property_id="home"))).in_sync
 
     rig.peers.add_lamp("spot")
-    await rig.emit(liveness_pb2.HomeChanged(property_id="home", revision=rig.peers.home.revision))
+    await rig.home_changed()
     await eventually(lambda: [thing.id for thing in rig.sets["hub"].things] == ["lamp", "spot"])
 
     rig.limits = wire.Limits(set_bytes=256)
@@ -233,6 +256,130 @@ async def test_edits_never_overwrite_each_other_and_consent_is_an_owners_for_one
     assert (await rig.patch(id, name=None, do=None))["version"] == 3
     assert await refusal(rig.patch(id, do=[])) == (422, "invalid_field")
     assert await refusal(rig.patch("a\0b", name="x")) == (404, "not_found")
+
+
+async def test_a_patch_leaves_other_fields_alone_and_a_repeated_save_makes_no_duplicate(rig):
+    fields = {"when": [{"kind": "time", "at": "07:05"}], "enabled": False, "origin": "model"}
+    step = room("hall", excludeThingIds=["lamp"])
+    first, *repeats = await asyncio.gather(
+        *(rig.create(step, WAIT, key="k", **fields) for _ in range(3))
+    )
+    assert repeats == [first] * 2
+    assert await refusal(rig.create(key="k")) == (409, "idempotency_key_reused")
+    assert (await rig.create(key="k", home="next_door"))["id"] != first["id"]
+
+    renamed = await rig.patch(first["id"], name="Dawn")
+    assert [key for key in first if renamed[key] != first[key]] == [
+        "version",
+        "name",
+        "notExecutableExplanation",
+    ]
+    with pytest.raises(Problem, match=r"^cannot be on while step 2 waits"):
+        await rig.patch(first["id"], urgent=True)
+
+
+async def test_a_routine_whose_thing_ails_or_leaves_needs_attention_until_it_is_back(rig):
+    await rig.settle()
+    id = await rig.ready(write("lamp"), WAIT)
+    await rig.create(write("lamp"), name="Off", enabled=False)
+    assert await rig.attention() == []
+
+    things = rig.peers.home.endpoints
+    things[0].status = STATUS_OFFLINE
+    [(subject, reason, text)] = await rig.attention()
+    assert (subject, reason, "Lamp" in text) == (id, "thing_offline", True)
+    assert (await rig.read(id))["warnings"] == [{"reason": reason, "text": text}]
+
+    del things[0]
+    await rig.home_changed()
+    [told] = await eventually(rig.told)
+    assert told.startswith("Lamp is no longer in this home.")
+    assert (await rig.patch(id, name="Dusk"))["description"]["do"][0] == "Turn on the missing Lamp."
+    await rig.obstacle_becomes(id, None)
+    assert [reason for _, reason, _ in await rig.attention()] == ["missing_thing"]
+
+    stopped = await rig.patch(id, do=[write("lamp", waitForResult=True)])
+    assert stopped["notExecutableExplanation"].startswith("“Dusk” cannot run. Lamp is no longer")
+    await eventually(lambda: rig.sets["hub"].withheld == (id,))
+    rig.peers.add_lamp("lamp")
+    await rig.home_changed()
+    await rig.obstacle_becomes(id, None)
+    assert await rig.attention() == []
+    assert len(await eventually(lambda: rig.told()[1:])) == 1
+
+
+async def test_a_run_keeps_the_words_of_its_version_and_is_cancelled_with_its_routine(rig):
+    await rig.settle()
+    id = await rig.ready(WAIT, write("lamp"))
+    await rig.patch(id, do=[write("lamp", OFF), WAIT])
+    steps = [{"index": 0, "kind": "wait"}, {"index": 1, "kind": "thing"}]
+    await rig.report("a", id, "running", sequence=1, steps=steps)
+    assert rig.of(wire.Cancel) == []
+    await rig.rpc.DeleteRoutine(pb.DeleteRoutineRequest(scope=ALL, id=id))
+    await eventually(lambda: rig.of(wire.Cancel))
+    assert (await rig.read_run("a"))["cancelRequestedAt"]
+
+    steps[1]["reason"] = "not_started"
+    await rig.report("a", id, "cancelled", reason="cancelled", steps=steps)
+    run = await rig.read_run("a")
+    assert [step["description"] for step in run["steps"]] == ["Wait 1 second.", "Turn on Lamp."]
+    assert await eventually(rig.told) == [
+        "“Night” was stopped, since it was deleted. Left undone: step 2 (Turn on Lamp)."
+    ]
+
+
+async def test_whatever_a_hub_reports_is_acknowledged_and_history_still_answers(rig):
+    await rig.settle()
+    id, began = await rig.ready(), times.now()
+    action = {
+        "thingId": "a\0",
+        "result": "failed",
+        "reason": "b\0",
+        "set": {"light.on": 10**30},
+    }
+    step = {"index": 10**30, "kind": "\0", "skipped": ["\0"], "actions": [action]}
+    odd = [
+        {"startedAt": "0001-01-01T00:00:00+14:00", "finishedAt": "0001-01-01T00:00:02+14:00"},
+        {"startedAt": "9999-12-31T23:59:59-14:00", "triggeredAt": "0001-01-01T00:00:00Z"},
+        {"routineVersion": 10**30, "steps": [step], "delaySeconds": 1e300},
+    ]
+    unreadable = [{"startedAt": "0000-01-01T00:00:00Z"}, {"status": "odd"}, {"id": "A\0"}]
+    usual = {"routineId": id, "routineVersion": 1, "cause": "time", "status": "failed"}
+    for n, fields in enumerate(odd + unreadable):
+        report = {"type": "run", "sequence": 10**30, "run": {"id": f"r{n}", **usual, **fields}}
+        await rig.bus.store("runs.hub", json.dumps(report).encode(), {})
+    for notice in ({"id": "n", "routineId": "a\0"}, {"id": "N\0", "routineId": id}):
+        whole = {"type": "notice", "text": "Wet", "cause": "state", **notice}
+        await rig.bus.store("runs.hub", json.dumps(whole).encode(), {})
+    await eventually(lambda: [stored.id for stored in rig.of(wire.NoticeStored)] == ["n", "N\0"])
+    assert [stored.run_id for stored in rig.of(wire.RunStored)] == [
+        "r0",
+        "r1",
+        "r2",
+        "r3",
+        "r4",
+        "A\0",
+    ]
+
+    last, second, first = map(Run.model_validate, await rig.history(id))
+    assert began <= first.finished_at == first.started_at + timedelta(seconds=2) <= times.now()
+    assert (second.triggered_at, second.started_at <= times.now()) == (None, True)
+    assert (last.delay_seconds, "\0" in last.explanation) == (None, False)
+
+
+async def test_a_restore_is_found_out_from_a_hub_that_stayed_connected(rig):
+    await rig.settle()
+    id = await rig.ready()
+    await rig.run(id)
+    held = await rig.run(id)
+    await rig.stack.aclose()
+    rig.holds = wire.Receipt(version=40, crc=1, size=1, runs=())
+    await rig.start()
+    await eventually(lambda: rig.sets["hub"].version == 41)
+    assert (await rig.read_run(held))["reason"] == "restored"
+    assert held not in {offer.run_id for offer in rig.of(wire.Offer)}
+    [told] = await eventually(rig.told)
+    assert "though deleted or stopped since: “Night”" in told
 
 
 async def test_a_start_needs_a_hub_heard_lately_and_happens_once_for_a_key(rig):
@@ -349,7 +496,9 @@ async def test_history_is_newest_first_private_told_once_and_pruned(rig):
         "not_found",
     )
     told = partial(rig.announced, NotificationRaised)
-    await eventually(lambda: "Wet! (“Night”, triggered by Lamp)" in [each.text for each in told()])
+    await eventually(
+        lambda: "Wet\ufffd! (“Night”, triggered by Lamp)" in [each.text for each in told()]
+    )
     assert (
         sorted({each.id: each.text for each in told()}.values())[1:]
         == ["“Night” failed. Failed: Lamp."] * 3
@@ -395,7 +544,7 @@ async def test_a_handover_and_then_a_deletion_each_empty_the_hub(rig):
     await rig.settle()
     id = await rig.ready()
     await rig.emit(ingest_pb2.HubAssigned(property_id="home", device_id="new", revision=2))
-    await eventually(lambda: "new" in rig.sets)
+    await eventually(lambda: "new" in rig.sets and rig.sets["new"].epoch)
     assert (len(rig.sets["hub"].routines), len(rig.sets["new"].routines)) == (0, 1)
     await rig.report("from_the_old_hub", id, "succeeded")
     assert (await rig.read_run("from_the_old_hub"))["routineId"] == id

@@ -130,6 +130,11 @@ def test_conditions_that_can_never_all_hold_are_warned_of(only, possible):
     assert warnings(define(only=only)) == [[] if possible else ["conditions_never_hold"]]
 
 
+def test_two_routines_of_one_name_are_warned_of():
+    home = define(id="a", name="Night"), define(id="b", name="night"), define(id="c")
+    assert warnings(*home) == [["duplicate_name"], ["duplicate_name"], []]
+
+
 def test_waits_add_up_to_a_long_one_through_nesting():
     child = define({"kind": "wait", "seconds": 150}, id="child")
     assert warnings(child, define(call("child"), call("child"))) == [[], ["long_wait"]]

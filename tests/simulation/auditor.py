@@ -219,4 +219,5 @@ class Auditor:
 
 def _is_doubt(run: Run) -> bool:
     """What the platform says when it does not know, and which the hub's own word may replace."""
-    return run.reason == "hub_lost" or (run.reason == "no_answer" and not run.steps)
+    lost = run.reason in ("hub_lost", "result_lost", "restored")
+    return lost or (run.reason == "no_answer" and not run.steps)

@@ -153,7 +153,7 @@ class InstalledSet(Message):
     things: tuple[Thing, ...] = ()
     routines: tuple[InstalledRoutine, ...] = ()
     withheld: tuple[str, ...] = ()
-    """Enabled routines that cannot start for now. Unlike a deleted one's, their runs go on."""
+    """Routines that were in an earlier set and cannot start for now. Their runs go on."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()

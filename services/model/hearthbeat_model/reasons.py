@@ -14,6 +14,14 @@ _HUB_TROUBLES = {
         "Zigbee2MQTT does not publish JSON. Set its advanced.output to json."
     ),
     "disk_full": "The hub stopped because its disk is full. Make room, and start it again.",
+    "out_of_sync": (
+        "The hub has not confirmed the latest routines, and runs the old ones, deleted ones too. "
+        "Check its power and its network."
+    ),
+    "handover_waiting": (
+        "The old hub has not given up the routines, so the new one cannot have them. "
+        "Reconnect the old hub, or delete it."
+    ),
     "clock_wrong": (
         "The hub's clock is wrong, so timed routines are waiting. Let it reach a time server."
     ),
@@ -112,7 +120,7 @@ _RUNS = {
     "hub_busy": "The hub was busy with another routine. Try again.",
     "hub_changed": "The home got another hub before it could start. Run it again.",
     "no_answer": "The hub did not answer, so it may or may not have run.",
-    "offer_unanswered": "The hub did not answer, so it may or may not have run.",
+    "no_reason_given": "The hub gave no reason.",
     "result_lost": "The hub is no longer running it, and its result is lost, as after a restore.",
     "restored": "It was waiting when the backup was made, and may have run before the restore.",
     "hub_lost": "The hub was deleted or reset before it gave a result.",

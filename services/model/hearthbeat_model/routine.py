@@ -316,7 +316,10 @@ class Routine(Document):
     def _holds_no_waits(cls, urgent: bool, info: ValidationInfo) -> bool:
         waits = [index for index, step in enumerate(info.data.get("do", ())) if is_wait(step)]
         if urgent and waits:
-            raise ValueError(f"an urgent routine may hold no waits, and do[{waits[0]}] is one")
+            raise ValueError(
+                f"cannot be on while step {waits[0] + 1} waits: an urgent routine may hold no "
+                "waits. Remove the wait, or switch urgent off"
+            )
         return urgent
 
 

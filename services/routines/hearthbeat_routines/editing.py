@@ -1,4 +1,4 @@
-"""Creating, changing, deleting and showing routines."""
+"""Creating, changing and deleting routines."""
 
 import asyncio
 import json
@@ -6,29 +6,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pydantic import ValidationError
 from sqlalchemy import Row
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat_chassis import scope as scopes
-from hearthbeat_chassis.errors import NOT_FOUND, parse
+from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import Routine, RoutinePatch
+from hearthbeat_model.wording import reworded
 from hearthbeat_routines import installing, recording
 from hearthbeat_routines.core import admission, installation, saving
-from hearthbeat_routines.core.installation import Installation
+from hearthbeat_routines.core.compiler import Compiled
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
-from hearthbeat_routines.errors import OWNERS_ONLY, to_problem
+from hearthbeat_routines.errors import KEY_REUSED, OWNERS_ONLY, to_problem
 from hearthbeat_routines.store import homes, routines
-from hearthbeat_routines.visit import visiting
+from hearthbeat_routines.visit import Visit, derived_id, visiting
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
-
-_DEFAULTS = {
-    field.alias: field.default for field in Routine.model_fields.values() if not field.is_required()
-}
 
 _Result = TypeVar("_Result")
 
@@ -38,85 +36,94 @@ class Editor:
     runtime: Runtime
     liveness: "LivenessServiceAsyncStub"
 
-    async def create(self, property_id: str, routine: Routine, owners: Scope) -> str:
-        return await self._save(property_id, Definition(new_id("rtn"), 1, routine), owners)
+    async def create(
+        self, property_id: str, routine: Routine, owners: Scope, idempotency_key: str
+    ) -> Row[Any]:
+        key = derived_id("key", property_id, idempotency_key) if idempotency_key else None
+        return await self._save(property_id, Definition(new_id("rtn"), 1, routine), owners, key)
 
-    async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> str:
+    async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> Row[Any]:
         if patch.version not in (None, row.version):
             raise to_problem(_conflict(row.version))
         given = patch.model_dump(mode="json", exclude_unset=True, exclude={"version"})
         changes = {name: value for name, value in given.items() if value is not None}
         saved = routines.definition(row).routine
-        routine = parse(Routine, json.dumps(json.loads(row.definition) | changes))
+        try:
+            routine = Routine.model_validate(json.loads(row.definition) | changes)
+        except ValidationError as error:
+            # Each field is valid alone, so this is a rule between a new one and a saved one.
+            fault = error.errors()[0]
+            raise INVALID(str(fault["loc"][0]), why=reworded(fault["msg"])) from None
         if routine.model_dump_json() == saved.model_dump_json():
-            async with self.runtime.database.read() as connection:
-                return shown(row, await homes.installation(connection, row.property_id))
+            return row
         # Consent is given to one version, so an edit that does not repeat it withdraws it.
         routine = routine.model_copy(update={"security_consent": bool(patch.security_consent)})
         return await self._save(
             row.property_id, Definition(row.id, row.version + 1, routine), owners
         )
 
-    async def delete(self, row: Row[Any]) -> None:
-        async with visiting(self.runtime, row.property_id) as visit:
+    async def delete(self, found: Row[Any]) -> None:
+        async with visiting(self.runtime, found.property_id) as visit:
             connection = visit.connection
-            rows = await routines.of_home(connection, row.property_id)
+            rows = await routines.of_home(connection, found.property_id)
+            if (row := next((row for row in rows if row.id == found.id), None)) is None:
+                return
             layout = await homes.layout(connection, row.property_id)
-            limits = (await homes.installation(connection, row.property_id)).limits
-            compiled = await _check(rows, lambda all: saving.delete(row.id, all, layout, limits))
+            home = await homes.load(connection, row.property_id)
+            limits = home.installation.limits
+            compiled = await _check(
+                rows, lambda all: saving.delete(row.id, all, layout, limits, home.contents)
+            )
             await routines.delete(connection, row, visit.now)
-            await routines.reassess(connection, [r for r in rows if r.id != row.id], compiled)
-            home = await installing.advance(visit, installation.Tick(), compiled.contents)
-            await recording.advance(visit, home, admission.Tick())
-            await installing.announce_change(visit)
+            await _install(visit, [other for other in rows if other is not row], compiled)
 
-    async def _save(self, property_id: str, edited: Definition, owners: Scope) -> str:
+    async def _save(
+        self, property_id: str, edited: Definition, owners: Scope, key: str | None = None
+    ) -> Row[Any]:
         if edited.routine.security_consent and not scopes.permits(owners, property_id):
             raise OWNERS_ONLY("securityConsent")
         fetched = await installing.fetch_layout(self.liveness, property_id)
         async with visiting(self.runtime, property_id) as visit:
             connection = visit.connection
-            home = await homes.installation(connection, property_id)
-            if home.deleted:
+            if key and (earlier := await routines.find_by_key(connection, key)):
+                if (
+                    earlier.version == 1
+                    and routines.definition(earlier).routine.model_dump()
+                    != edited.routine.model_dump()
+                ):
+                    raise KEY_REUSED(other=f"another routine, “{routines.brief(earlier).name}”")
+                return earlier
+            await installing.rearrange(visit, fetched)
+            home = await homes.load(connection, property_id)
+            if home.installation.deleted:
                 raise NOT_FOUND(what="property")
             rows = await routines.of_home(connection, property_id)
-            version = next((row.version for row in rows if row.id == edited.id), 0)
-            if version != edited.version - 1:
-                raise to_problem(_conflict(version)) if version else NOT_FOUND(what="routine")
-            known = await homes.layout(connection, property_id)
-            layout = fetched if fetched.revision >= known.revision else known
-            compiled = await _check(rows, lambda all: saving.save(edited, all, layout, home.limits))
-
-            position = rows[-1].position + 1 if rows else 1
-            await routines.save(
-                connection, property_id, edited, compiled.assessments[edited.id], position
+            row = next((row for row in rows if row.id == edited.id), None)
+            if (row.version if row else 0) != edited.version - 1:
+                raise to_problem(_conflict(row.version)) if row else NOT_FOUND(what="routine")
+            layout, limits = await homes.layout(connection, property_id), home.installation.limits
+            compiled = await _check(
+                rows, lambda all: saving.save(edited, all, layout, limits, home.contents)
             )
-            await routines.reassess(connection, [r for r in rows if r.id != edited.id], compiled)
-            home = await installing.advance(visit, installation.Tick(), compiled.contents, layout)
-            await recording.advance(visit, home, admission.Tick())
-            await installing.announce_change(visit)
-            row = await routines.find(connection, edited.id)
-        assert row
-        return shown(row, home)
+
+            assessment = compiled.assessments[edited.id]
+            if row:
+                await routines.update(connection, row, edited, assessment, visit.now)
+            else:
+                position = rows[-1].position + 1 if rows else 1
+                await routines.add(connection, property_id, edited, assessment, position, key)
+            await _install(visit, rows, compiled)
+            saved = await routines.find(connection, edited.id)
+        assert saved
+        return saved
 
 
-def shown(row: Row[Any], home: Installation) -> str:
-    """A SavedRoutine, whose triggers, conditions and steps read as they were written."""
-    assessment = json.loads(row.assessment)
-    obstacle = assessment["obstacle"] or home.obstacle(row.id)
-    saved = {
-        "id": row.id,
-        "propertyId": row.property_id,
-        "version": row.version,
-        **_DEFAULTS,
-        **json.loads(row.definition),
-        "runsIn": assessment["runs_in"],
-        "executable": obstacle is None,
-        "notExecutableReason": obstacle,
-        "description": assessment["description"],
-        "warnings": assessment["warnings"],
-    }
-    return json.dumps(saved, ensure_ascii=False, separators=(",", ":"))
+async def _install(visit: Visit, rows: Sequence[Row[Any]], compiled: Compiled) -> None:
+    """`rows` are the routines that remain, as they were before the edit."""
+    await installing.reassess(visit, rows, compiled, edit=True)
+    home = await installing.advance(visit, installation.Tick(), compiled.contents)
+    await recording.advance(visit, home, admission.Tick())
+    await installing.announce_change(visit)
 
 
 async def _check(rows: Sequence[Row[Any]], check: Callable[[list[Definition]], _Result]) -> _Result:

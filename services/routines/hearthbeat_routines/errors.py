@@ -4,19 +4,19 @@ from hearthbeat_chassis.errors import Kind, Problem, ProblemType
 from hearthbeat_routines.core.refusals import Reason, Refused
 
 HUB_OFFLINE = ProblemType(Kind.CONFLICT, "hub_offline", "{why}, so nothing was started or queued.")
-NOT_EXECUTABLE = ProblemType(
-    Kind.CONFLICT, "not_executable", "This routine cannot run now ({obstacle}): {why}."
-)
+NOT_EXECUTABLE = ProblemType(Kind.CONFLICT, "not_executable", "{why}")
 RUN_FINISHED = ProblemType(Kind.CONFLICT, "run_finished", "This run has already ended: {status}.")
 KEY_REUSED = ProblemType(
     Kind.CONFLICT,
     "idempotency_key_reused",
-    "This Idempotency-Key was used for a start with another force or cause.",
+    "This Idempotency-Key was used for {other}. Send a new key.",
 )
 QUEUE_FULL = ProblemType(
     Kind.TOO_MANY, "queue_full", "{limit} runs are already waiting for this home's hub."
 )
-OWNERS_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only an owner may give security consent.")
+OWNERS_ONLY = ProblemType(
+    Kind.FORBIDDEN, "forbidden", "Only an owner may give security consent. Ask one to save it."
+)
 
 _CONFLICTS = (Reason.EXCLUSIONS_WOULD_BE_DROPPED, Reason.EDIT_CONFLICT, Reason.ROUTINE_IN_USE)
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Row
 
 from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
@@ -11,8 +14,9 @@ from hearthbeat_chassis import outbox
 from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.state import OCCUPANCY
 from hearthbeat_routines import recording
-from hearthbeat_routines.core import admission, grants, installation
-from hearthbeat_routines.core.compiler import Contents, compile_home
+from hearthbeat_routines.core import admission, attention, grants, installation
+from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
+from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.store import homes, routines
@@ -37,16 +41,17 @@ async def advance(
     """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
     home = await homes.load(visit.connection, visit.property_id)
     before = home.installation
+    outdated = contents is None and before.edition != EDITION
     if contents is None:
         contents = home.contents
     outcome = installation.advance(before, contents, news, visit.now)
-    if outcome.facts.limits != before.limits and not outcome.facts.deleted:
+    if (outdated or outcome.facts.limits != before.limits) and not outcome.facts.deleted:
         known = layout or await homes.layout(visit.connection, visit.property_id)
-        fitted = await _recompile(visit, known, outcome.facts.limits)
+        fitted = await _recompile(visit, known, outcome.facts.limits, contents)
         if fitted != contents:
             contents, outcome = fitted, installation.advance(before, fitted, news, visit.now)
 
-    after = outcome.facts
+    after = replace(outcome.facts, edition=EDITION)
     granted = grants.revise(home.grants, contents, in_sync=after.in_sync, now=visit.now)
     updated = homes.Home(after) if after.deleted else homes.Home(after, contents, granted)
     await homes.save(visit.connection, updated, layout)
@@ -63,6 +68,15 @@ async def advance(
         await announce_change(visit)
     if before.holder and installation.was_reset(before, after):
         await recording.advance(visit, after, admission.HubLost(before.holder, deleted=False))
+    if isinstance(news, installation.Received):
+        receipted = admission.Receipted(news.hub_id, news.receipt.runs, bool(outcome.restored))
+        await recording.advance(visit, after, receipted)
+    if outcome.restored:
+        briefs = await routines.briefs(visit.connection, visit.property_id)
+        names = {id: brief.name for id, brief in briefs.items()}
+        await visit.tell(attention.after_restore(outcome.restored, names))
+    if text := attention.hub_worsening(before, after, contents):
+        await visit.tell(text)
     return after
 
 
@@ -81,25 +95,44 @@ async def assign(visit: Visit, assignment: Assignment) -> Installation:
     return home
 
 
-async def rearrange(visit: Visit, layout: Layout) -> None:
-    home = await homes.installation(visit.connection, visit.property_id)
+async def rearrange(visit: Visit, fetched: Layout) -> None:
     known = await homes.layout(visit.connection, visit.property_id)
-    if layout.revision >= known.revision and layout != known and not home.deleted:
-        contents = await _recompile(visit, layout, home.limits)
+    if fetched.revision < known.revision or fetched == replace(
+        known, former_things={}, former_rooms={}
+    ):
+        return
+    home = await homes.load(visit.connection, visit.property_id)
+    if not home.installation.deleted:
+        rows = await routines.of_home(visit.connection, visit.property_id)
+        layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
+        contents = await _recompile(visit, layout, home.installation.limits, home.contents)
         await advance(visit, installation.Tick(), contents, layout)
+
+
+async def reassess(
+    visit: Visit, rows: Sequence[Row[Any]], compiled: Compiled, *, edit: bool
+) -> None:
+    """Store what the compiler has made of `rows`, and tell the household what has got worse."""
+    if changed := await routines.reassess(visit.connection, rows, compiled):
+        await announce_change(visit)
+        changes = {
+            row.id: (routines.assessment(row), compiled.assessments[row.id]) for row in changed
+        }
+        names = {row.id: routines.brief(row).name for row in changed}
+        if text := attention.worsening(changes, names, edit=edit):
+            await visit.tell(text)
 
 
 async def announce_change(visit: Visit) -> None:
     await outbox.announce(visit.connection, RoutinesChanged(property_id=visit.property_id))
 
 
-async def _recompile(visit: Visit, layout: Layout, limits: Limits) -> Contents:
+async def _recompile(visit: Visit, layout: Layout, limits: Limits, standing: Contents) -> Contents:
     rows = await routines.of_home(visit.connection, visit.property_id)
     compiled = await asyncio.to_thread(
-        lambda: compile_home([routines.definition(row) for row in rows], layout, limits)
+        lambda: compile_home([routines.definition(row) for row in rows], layout, limits, standing)
     )
-    if await routines.reassess(visit.connection, rows, compiled):
-        await announce_change(visit)
+    await reassess(visit, rows, compiled, edit=False)
     return compiled.contents
 
 

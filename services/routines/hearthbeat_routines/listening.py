@@ -1,5 +1,6 @@
 """What the service does about hubs' messages, other services' events and the passing of time."""
 
+import logging
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -12,8 +13,9 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.consumers import EventHandlers, FromHub
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model import run_messages as wire
+from hearthbeat_model.topics import Channel
 from hearthbeat_routines import installing, recording
-from hearthbeat_routines.core import admission, installation, results
+from hearthbeat_routines.core import admission, installation, results, screening
 from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.store import homes, routines, runs
 from hearthbeat_routines.visit import Visit, visiting
@@ -22,6 +24,7 @@ from hearthbeat_routines.visit import Visit, visiting
 SWEEP_INTERVAL = min(installation.FIRST_RETRY, admission.REPEAT_PAUSE)
 SWEEP_BATCH = 100
 
+log = logging.getLogger(__name__)
 _queue_depth = metrics.get_meter(__name__).create_gauge(
     "hearthbeat.runs.queued", description="Starts by hand that no hub has accepted yet."
 )
@@ -43,12 +46,15 @@ class Listener:
             EffectFinished: self.relay.finished,
         }
 
-    async def hear(self, delivery: FromHub[wire.RunsUp]) -> None:
+    async def hear(self, delivery: FromHub[screening.Heard]) -> None:
         async with self.runtime.database.read() as connection:
             hub = await homes.hub(connection, delivery.hub_id)
         if hub is None or hub.property_id is None:
             return
-        if isinstance(delivery.message, wire.EffectRequest):
+        if isinstance(delivery.message, screening.UnreadableReport | screening.UnreadableNotice):
+            log.warning("hub %s sent a %s that cannot be read", hub.id, delivery.message.type)
+            await self.runtime.bus.send(hub.id, Channel.RUNS, delivery.message.answer)
+        elif isinstance(delivery.message, wire.EffectRequest):
             await self.relay.request(hub.property_id, hub.id, delivery.message)
         else:
             async with visiting(self.runtime, hub.property_id) as visit:
@@ -112,8 +118,7 @@ async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
     home = await homes.installation(visit.connection, visit.property_id)
     match message:
         case wire.Receipt():
-            home = await installing.advance(visit, installation.Received(hub_id, message))
-            await recording.advance(visit, home, admission.HubReady(hub_id))
+            await installing.advance(visit, installation.Received(hub_id, message))
         case wire.Free():
             await recording.advance(visit, home, admission.HubReady(hub_id))
         case wire.OfferAnswer():
@@ -125,7 +130,8 @@ async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
             # Read again under the home's lock, since another replica may be deleting it.
             former = None if hub_id == home.holder else await homes.hub(visit.connection, hub_id)
             deleted = bool(former and former.deleted_at)
-            await recording.advance(visit, home, admission.Reported(hub_id, message, deleted))
+            report = message.model_copy(update={"run": screening.dated(message.run, visit.now)})
+            await recording.advance(visit, home, admission.Reported(hub_id, report, deleted))
         case wire.Notice():
             if not home.deleted:
                 await visit.notify(await _message(visit, message))
@@ -134,8 +140,6 @@ async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
 
 async def _message(visit: Visit, notice: wire.Notice) -> results.Notification:
     briefs = await routines.briefs(visit.connection, visit.property_id, [notice.routine_id])
-    name = briefs[notice.routine_id].name if briefs else notice.routine_id
-    thing = (await homes.layout(visit.connection, visit.property_id)).things.get(
-        notice.thing_id or ""
-    )
-    return results.message(notice, name, thing.name if thing else None)
+    layout = await homes.layout(visit.connection, visit.property_id)
+    name = briefs.get(notice.routine_id, results.UNKNOWN_ROUTINE).name
+    return results.message(notice, name, layout.name_of(notice.thing_id or ""))

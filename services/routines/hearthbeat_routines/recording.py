@@ -9,14 +9,14 @@ from opentelemetry.trace import SpanKind
 from hearthbeat.routines.v1.routines_pb2 import RunChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
-from hearthbeat_model.run import Run, RunStatus
+from hearthbeat_model.routine import MAX_ROUTINES
+from hearthbeat_model.run import Run
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.core.installation import Installation
+from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
 from hearthbeat_routines.store import homes, routines, runs
 from hearthbeat_routines.visit import Visit
-
-_TROUBLED = (RunStatus.FAILED, RunStatus.UNCONFIRMED)
 
 _outcomes = metrics.get_meter(__name__).create_counter(
     "hearthbeat.runs.finished", description="Runs that have ended, by status and cause."
@@ -27,30 +27,13 @@ async def advance(
     visit: Visit, home: Installation, news: admission.News, **request: str | None
 ) -> admission.Outcome:
     """`request` is stored with the run that `news` asks for."""
-    run_id = routine_id = lost_hub = None
-    match news:
-        case admission.Requested():
-            routine_id = news.routine_id
-        case admission.CancelRequested():
-            run_id = news.run_id
-        case admission.Reported():
-            run_id, routine_id = news.report.run.id, news.report.run.routine_id
-        case admission.HubLost():
-            lost_hub = news.hub_id
-    rows = await runs.in_play(visit.connection, visit.property_id, run_id, lost_hub)
-    if isinstance(news, admission.Requested) and len(rows) >= admission.MAX_QUEUE:
-        raise QUEUE_FULL(limit=admission.MAX_QUEUE)
+    rows = await runs.in_play(visit.connection, visit.property_id, *_subject(news, home))
     entries = {row.id: runs.ENTRY.validate_json(row.entry) for row in rows}
+    waiting = sum(entry.ticket is not None for entry in entries.values())
+    if isinstance(news, admission.Requested) and waiting >= admission.MAX_QUEUE:
+        raise QUEUE_FULL(limit=admission.MAX_QUEUE)
     traces = {row.id: row.trace for row in rows}
-    named = {entry.run.routine_id for entry in entries.values()} | set(filter(None, [routine_id]))
-    briefs = await routines.briefs(visit.connection, visit.property_id, named) if named else {}
-
-    names = {}
-    if isinstance(news, admission.Reported) and news.report.run.status in _TROUBLED:
-        layout = await homes.layout(visit.connection, visit.property_id)
-        names = {id: thing.name for id, thing in layout.things.items()}
-
-    context = admission.Home(home.owner, briefs, names)
+    context = await _context(visit, home, [entry.run for entry in entries.values()], news)
     outcome = admission.advance(entries.values(), context, news, visit.now)
     for entry in outcome.entries:
         run, before = entry.run, entries.get(entry.run.id)
@@ -66,6 +49,44 @@ async def advance(
         await visit.notify(notification)
     visit.messages.extend(outcome.messages)
     return outcome
+
+
+def _subject(news: admission.News, home: Installation) -> tuple[str | None, str | None]:
+    """The run that the news is about, or the hub whose open runs it is about."""
+    match news:
+        case admission.CancelRequested():
+            return news.run_id, None
+        case admission.Reported():
+            return news.report.run.id, None
+        case admission.HubLost() | admission.Receipted():
+            return None, news.hub_id
+        case admission.Tick():
+            return None, home.holder
+    return None, None
+
+
+async def _context(
+    visit: Visit, home: Installation, in_play: list[Run], news: admission.News
+) -> admission.Home:
+    connection, property_id = visit.connection, visit.property_id
+    named, about, layout = set[str](), list[Run](), Layout()
+    match news:
+        case admission.Requested():
+            named = {news.routine_id}
+        case admission.Answered():
+            about = [run for run in in_play if run.id == news.answer.run_id]
+        case admission.Receipted():
+            about = in_play
+        case admission.Reported():
+            about = [news.report.run]
+            if news.report.run.steps:
+                layout = await homes.layout(connection, property_id)
+    for run in (*in_play, *about):
+        skipped = [id for step in run.steps for id in step.skipped]
+        named |= {run.routine_id, *skipped[:MAX_ROUTINES]}
+    briefs = await routines.briefs(connection, property_id, named) if named else {}
+    versions = await routines.versions(connection, property_id, about)
+    return admission.Home(home.owner, briefs, layout, versions)
 
 
 def current_trace() -> str | None:

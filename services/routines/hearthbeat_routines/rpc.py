@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, Field, TypeAdapter
 from sqlalchemy import Row
 
-from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SUBJECT_ROUTINE, Attention, Scope
+from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.routines.v1 import routines_pb2 as pb
 from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceServicer
 from hearthbeat_chassis import paging
@@ -15,11 +15,11 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.scope import require
 from hearthbeat_model.document import Id
-from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
 from hearthbeat_routines import installing
-from hearthbeat_routines.editing import Editor, shown
+from hearthbeat_routines.editing import Editor
+from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.starting import Starter
 from hearthbeat_routines.store import homes, routines, runs
 
@@ -34,19 +34,22 @@ class RoutinesService(RoutinesServiceServicer):
     database: Database
     editor: Editor
     starter: Starter
+    presenter: Presenter
 
     async def CreateRoutine(
         self, request: pb.CreateRoutineRequest, _: Any
     ) -> pb.CreateRoutineResponse:
         routine = parse(Routine, request.routine_json)
-        saved = await self.editor.create(request.property_id, routine, request.owner_scope)
+        row = await self.editor.create(
+            request.property_id, routine, request.owner_scope, request.idempotency_key
+        )
+        [saved] = await self.presenter.routines([row])
         return pb.CreateRoutineResponse(routine_json=saved)
 
     async def GetRoutine(self, request: pb.GetRoutineRequest, _: Any) -> pb.GetRoutineResponse:
         row = await self._routine(request.scope, request.id)
-        async with self.database.read() as connection:
-            home = await homes.installation(connection, row.property_id)
-        return pb.GetRoutineResponse(routine_json=shown(row, home))
+        [saved] = await self.presenter.routines([row])
+        return pb.GetRoutineResponse(routine_json=saved)
 
     async def ListRoutines(
         self, request: pb.ListRoutinesRequest, _: Any
@@ -54,14 +57,13 @@ class RoutinesService(RoutinesServiceServicer):
         after, limit = paging.after(request.page, _ROUTINE_KEY) or 0, paging.size(request.page) + 1
         async with self.database.read() as connection:
             rows = await routines.of_home(connection, request.property_id, after, limit)
-            home = await homes.installation(connection, request.property_id)
         rows, token = paging.cut(
             request.page,
             rows,
             lambda row: row.position,
             lambda row: len((row.definition + row.assessment).encode()),
         )
-        items = [shown(row, home) for row in rows]
+        items = await self.presenter.routines(rows)
         return pb.ListRoutinesResponse(items_json=items, next_page_token=token)
 
     async def UpdateRoutine(
@@ -69,7 +71,9 @@ class RoutinesService(RoutinesServiceServicer):
     ) -> pb.UpdateRoutineResponse:
         row = await self._routine(request.scope, request.id)
         patch = parse(RoutinePatch, request.patch_json)
-        saved = await self.editor.update(row, patch, request.owner_scope)
+        [saved] = await self.presenter.routines(
+            [await self.editor.update(row, patch, request.owner_scope)]
+        )
         return pb.UpdateRoutineResponse(routine_json=saved)
 
     async def DeleteRoutine(
@@ -105,26 +109,7 @@ class RoutinesService(RoutinesServiceServicer):
     async def ListAttention(
         self, request: pb.ListAttentionRequest, _: Any
     ) -> pb.ListAttentionResponse:
-        async with self.database.read() as connection:
-            rows = await routines.of_home(connection, request.property_id)
-        briefs = {
-            row.id: routines.BRIEF.validate_json(row.brief)
-            for row in rows
-            if routines.definition(row).routine.enabled
-        }
-        items = [
-            Attention(
-                severity=SEVERITY_FAULT,
-                reason=brief.obstacle,
-                subject=SUBJECT_ROUTINE,
-                subject_id=id,
-                name=brief.name,
-                explanation=explain(brief.obstacle, brief.name),
-            )
-            for id, brief in briefs.items()
-            if brief.obstacle
-        ]
-        return pb.ListAttentionResponse(items=items)
+        return pb.ListAttentionResponse(items=await self.presenter.attention(request.property_id))
 
     async def StartRun(self, request: pb.StartRunRequest, _: Any) -> pb.StartRunResponse:
         routine = await self._routine(request.scope, request.routine_id)
@@ -133,7 +118,8 @@ class RoutinesService(RoutinesServiceServicer):
         return pb.StartRunResponse(id=run.id, status=run.status)
 
     async def GetRun(self, request: pb.GetRunRequest, _: Any) -> pb.GetRunResponse:
-        return pb.GetRunResponse(run_json=_run_json(await self._run(request.scope, request.id)))
+        [run] = await self.presenter.runs([await self._run(request.scope, request.id)])
+        return pb.GetRunResponse(run_json=run.model_dump_json())
 
     async def ListRuns(self, request: pb.ListRunsRequest, _: Any) -> pb.ListRunsResponse:
         routine = await self._routine(request.scope, request.routine_id)
@@ -143,7 +129,8 @@ class RoutinesService(RoutinesServiceServicer):
         rows, token = paging.cut(
             request.page, rows, lambda row: (row.created_at, row.id), lambda row: len(row.entry)
         )
-        return pb.ListRunsResponse(items_json=map(_run_json, rows), next_page_token=token)
+        items = [run.model_dump_json() for run in await self.presenter.runs(rows)]
+        return pb.ListRunsResponse(items_json=items, next_page_token=token)
 
     async def CancelRun(self, request: pb.CancelRunRequest, _: Any) -> pb.CancelRunResponse:
         run = await self.starter.cancel(await self._run(request.scope, request.id))
@@ -165,7 +152,3 @@ def _permitted(scope: Scope, row: Row[Any] | None, what: str) -> Row[Any]:
         raise NOT_FOUND(what=what)
     require(scope, row.property_id, what)
     return row
-
-
-def _run_json(row: Row[Any]) -> str:
-    return runs.ENTRY.validate_json(row.entry).run.model_dump_json()

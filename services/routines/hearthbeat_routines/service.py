@@ -1,5 +1,6 @@
 """Wires the routines service together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -13,11 +14,13 @@ from hearthbeat_chassis.consumers import consume_events, consume_hubs
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
-from hearthbeat_model.run_messages import RUNS_UP
 from hearthbeat_model.topics import Channel
+from hearthbeat_routines import roll_call
+from hearthbeat_routines.core.screening import HEARD
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.listening import SWEEP_INTERVAL, Listener
+from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.rpc import RoutinesService
 from hearthbeat_routines.settings import Settings
 from hearthbeat_routines.starting import Starter
@@ -39,14 +42,23 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         listener = Listener(runtime, Relay(runtime, liveness))
         retention = timedelta(days=settings.retention_days)
         runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
-        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, RUNS_UP, listener.hear))
-        runtime.spawn(every(SWEEP_INTERVAL, listener.sweep))
+        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear))
+        runtime.spawn(_keep_time(listener))
         runtime.spawn(
             every(PRUNE_INTERVAL, lambda: prune(runtime.database, retention, times.now()))
         )
 
         editor, starter = Editor(runtime, liveness), Starter(runtime, IngestServiceStub(to_ingest))
-        service = RoutinesService(runtime.database, editor, starter)
+        service = RoutinesService(
+            runtime.database, editor, starter, Presenter(runtime.database, liveness)
+        )
         register = partial(add_RoutinesServiceServicer_to_server, service)
         async with rpc_server.serve(settings, FULL_NAME, register) as address:
             yield address
+
+
+async def _keep_time(listener: Listener) -> None:
+    await roll_call.of_homes_with_queues(listener.runtime)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(every(SWEEP_INTERVAL, listener.sweep))
+        tasks.create_task(roll_call.of_all_homes(listener.runtime))

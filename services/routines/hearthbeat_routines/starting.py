@@ -19,7 +19,7 @@ from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
 from hearthbeat_routines import installing, recording
-from hearthbeat_routines.core import admission
+from hearthbeat_routines.core import admission, attention
 from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
 from hearthbeat_routines.store import homes, routines, runs
@@ -31,16 +31,6 @@ if TYPE_CHECKING:
 # A connected hub gives a receipt, or ends a run, within moments. So "save, then run" just works.
 HUB_PATIENCE = timedelta(seconds=2)
 LOOK_AGAIN = timedelta(milliseconds=40)
-
-_OBSTACLES = {
-    NotExecutable.PHONE_PRESENCE: "a hub cannot tell presence from phones",
-    NotExecutable.CLOUD_STATE: "a hub cannot watch the state of a connector's endpoint",
-    NotExecutable.SECURITY_CONSENT: "an owner must save it with securityConsent",
-    NotExecutable.MISSING_THING: "a thing or a room that it needs is not in the home",
-    NotExecutable.TOO_LARGE: "it has too many actions, or the hub has no room for it",
-    NotExecutable.NO_HUB: "the home has no hub",
-    NotExecutable.AWAITING_RECEIPT: "the hub has not confirmed the latest routines yet",
-}
 
 
 @dataclass(frozen=True)
@@ -54,8 +44,8 @@ class Starter:
             async with self.runtime.database.read() as connection:
                 if earlier := await _replayed(connection, key, start):
                     return earlier
-        if obstacle := routines.BRIEF.validate_json(routine.brief).obstacle:
-            raise _not_executable(obstacle)
+        if obstacle := routines.assessment(routine).obstacle:
+            raise _not_executable(routine, obstacle)
         hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.property_id))
         _require_online(hub)
         assignment = Assignment(hub.revision, hub.device.id)
@@ -65,7 +55,7 @@ class Starter:
                 run = await _admit(visit, assignment, request, key)
             if run:
                 return run
-        raise _not_executable(NotExecutable.AWAITING_RECEIPT)
+        raise _not_executable(routine, NotExecutable.AWAITING_RECEIPT)
 
     async def cancel(self, row: Row[Any]) -> Run:
         run = runs.ENTRY.validate_json(row.entry).run
@@ -112,7 +102,7 @@ async def _replayed(connection: AsyncConnection, key: str, start: Start) -> Run 
     if (row := await runs.find_by_key(connection, key)) is None:
         return None
     if row.start != start.model_dump_json():
-        raise KEY_REUSED()
+        raise KEY_REUSED(other="a start with another force or cause")
     return runs.ENTRY.validate_json(row.entry).run
 
 
@@ -125,8 +115,9 @@ def _require_online(hub: GetHubResponse) -> None:
         raise HUB_OFFLINE(why=f"The hub has not been heard for over {HUB_HEARD_WITHIN.seconds} s")
 
 
-def _not_executable(obstacle: NotExecutable) -> Problem:
-    return NOT_EXECUTABLE(obstacle=obstacle, why=_OBSTACLES[obstacle])
+def _not_executable(row: Row[Any], obstacle: NotExecutable) -> Problem:
+    name, assessment = routines.brief(row).name, routines.assessment(row)
+    return NOT_EXECUTABLE(why=attention.why_not(name, assessment, obstacle))
 
 
 async def _patiently() -> AsyncIterator[None]:

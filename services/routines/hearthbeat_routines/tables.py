@@ -40,7 +40,18 @@ routines = Table(
     Column("brief", Text, nullable=False),
     Column("definition", Text, nullable=False),
     Column("assessment", Text, nullable=False),
+    Column("idempotency_key", Text, index=True, unique=True),
     Index(None, "property_id", "position"),
+)
+
+# How each routine read before an edit or its deletion, for the runs of that version.
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False, index=True),
+    Column("replaced_at", Instant, nullable=False, index=True),
+    Column("assessment", Text, nullable=False),
 )
 
 runs = Table(

@@ -16,7 +16,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.run_messages import RunsDown
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines.core.results import Notification
+from hearthbeat_routines.core.results import Kind, Notification
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,14 @@ class Visit:
             id=derived_id("ntf", self.property_id, notification.source_id, notification.kind),
             property_id=self.property_id,
             kind=NotificationKind.Value(f"NOTIFICATION_KIND_{notification.kind.upper()}"),
-            text=notification.text.replace("\0", ""),
+            text=notification.text,
             created_at=times.to_timestamp(self.now),
         )
         await outbox.announce(self.connection, raised)
+
+    async def tell(self, text: str) -> None:
+        """Notify the household of something that this visit has found."""
+        await self.notify(Notification(f"{self.now} {text}", Kind.ATTENTION, text))
 
 
 @asynccontextmanager

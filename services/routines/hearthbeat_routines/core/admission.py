@@ -3,6 +3,9 @@
 A run holds a `Ticket` until the hub accepts it or it ends. Queued causes go to the hub one at a
 time, oldest first. An attempt is repeated until it is answered or expires, which is safe because
 a hub runs an id once. Whatever the platform concludes, the hub's own result replaces it.
+
+Once the hub has a run, a cancel is repeated for as long as the run is open. And a run that the hub
+seems to have finished without a result being here, as after a restore, is given a `settle_at`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,6 +14,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import assert_never
 
+from hearthbeat_model.routine import RunsIn
 from hearthbeat_model.run import Cause, Run, RunStatus, Start
 from hearthbeat_model.run_messages import (
     Cancel,
@@ -21,7 +25,10 @@ from hearthbeat_model.run_messages import (
     RunsDown,
     RunStored,
 )
-from hearthbeat_routines.core.results import Brief, Notification, explained, notification
+from hearthbeat_routines.core import results
+from hearthbeat_routines.core.compiler import Assessment
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Brief, Notification
 
 OFFER_LIFE = timedelta(seconds=30)
 # For the answer to an offer that the hub took in its last moment.
@@ -30,6 +37,12 @@ REPEAT_PAUSE = timedelta(seconds=3)
 BUSY_PAUSE = timedelta(seconds=5)
 QUEUE_LIFE = timedelta(minutes=10)
 MAX_QUEUE = 256
+# A hub that was away is asked again by its receipt, so these can be rare.
+SLOWEST_CANCEL = timedelta(minutes=5)
+# For a report that crossed the receipt.
+SETTLE_GRACE = timedelta(seconds=10)
+# What a run may take besides its waits.
+LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
 
 QUEUED_CAUSES = (Cause.MANUAL, Cause.VOICE)
 
@@ -48,6 +61,8 @@ class Ticket:
     attempt: int = 0
     expires_at: datetime | None = None
     """Of the latest attempt."""
+    behind_itself: bool = False
+    """The hub is busy only with this same routine, so other routines' starts may pass."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +75,14 @@ class Entry:
     ticket: Ticket | None = None
     sequence: int | None = None
     """Of the hub's latest report."""
-    cancel_until: datetime | None = None
+    cancel_reason: str = "cancelled"
+    """It counts once the run has a `cancel_requested_at`."""
+    settle_at: datetime | None = None
+    """When its result counts as lost, unless the hub speaks of it first."""
     told: tuple[str, ...] = ()
     """The kinds of notification raised for it."""
     due_at: datetime | None = None
-    """When to give it a `Tick`. Set for as long as it has a ticket or is being cancelled."""
+    """When to give it a `Tick`. Set for as long as it has a ticket, a cancel or a `settle_at`."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +91,10 @@ class Home:
     """The hub that may run routines now."""
     routines: Mapping[str, Brief]
     """At least those of the entries and the news."""
-    thing_names: Mapping[str, str] = field(default_factory=dict)
-    """For explaining what went wrong. A thing without one goes by its step."""
+    layout: Layout = field(default_factory=Layout)
+    """For naming the things in a report."""
+    versions: Mapping[tuple[str, int], Assessment] = field(default_factory=dict)
+    """By routine and version, for the runs that the hub's news is about."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +132,20 @@ class Reported:
 
 @dataclass(frozen=True)
 class HubReady:
-    """It has said that it is free, or has connected."""
+    """It has said that it is free."""
 
     hub_id: str
+
+
+@dataclass(frozen=True)
+class Receipted:
+    """The hub has given a receipt, as it does when it connects."""
+
+    hub_id: str
+    runs: tuple[str, ...] | None
+    """All that it owes a result for, if it says."""
+    restored: bool = False
+    """The receipt shows that the entries come from a backup."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +156,7 @@ class HubLost:
     deleted: bool = True
 
 
-News = Tick | Requested | CancelRequested | Answered | Reported | HubReady | HubLost
+News = Tick | Requested | CancelRequested | Answered | Reported | HubReady | Receipted | HubLost
 
 
 @dataclass(frozen=True)
@@ -138,7 +169,10 @@ class Outcome:
 
 
 def advance(entries: Iterable[Entry], home: Home, news: News, now: datetime) -> Outcome:
-    """`entries` are at least the home's with a `due_at`, and those that the news is about."""
+    """`entries` are at least the home's with a `due_at`, and those that the news is about.
+
+    A receipt, a lost hub and a `Tick` after an edit are about all open runs.
+    """
     before = {entry.run.id: entry for entry in entries}
     turn = _Turn(dict(before), home, now)
     turn.learn(news)
@@ -162,7 +196,7 @@ class _Turn:
             case Requested():
                 self._enter(news)
             case CancelRequested():
-                self._cancel(self.entries[news.run_id])
+                self._cancel(self.entries[news.run_id], "cancelled")
             case Answered():
                 entry = self.entries.get(news.answer.run_id)
                 if entry and entry.ticket and entry.hub_id == news.hub_id:
@@ -172,27 +206,46 @@ class _Turn:
                 if news.hub_deleted:
                     self._lose(HubLost(news.hub_id))
             case HubReady():
-                for entry, ticket in self._line():
-                    if entry.hub_id == news.hub_id and ticket.phase is Phase.TURNED_AWAY:
-                        self._put(replace(entry, due_at=self._now))
+                self._try_again(news.hub_id)
+            case Receipted():
+                self._hear_receipt(news)
+                self._try_again(news.hub_id)
             case HubLost():
                 self._lose(news)
             case _:
                 assert_never(news)
 
     def serve(self) -> None:
-        blocked = False
+        blocked, running = False, set[str]()
         for entry, ticket in self._line():
+            routine_id = entry.run.routine_id
             in_turn = entry.run.cause in QUEUED_CAUSES and not self._brief(entry.run).urgent
-            self._serve(entry, ticket, may_offer=not (in_turn and blocked))
-            blocked |= in_turn and self.entries[entry.run.id].ticket is not None
+            self._serve(
+                entry, ticket, may_offer=not (in_turn and (blocked or routine_id in running))
+            )
+            if in_turn and self.entries[entry.run.id].ticket:
+                if ticket.behind_itself:
+                    running.add(routine_id)
+                blocked |= routine_id not in running
         for entry in list(self.entries.values()):
-            if entry.cancel_until and not entry.ticket and self._is_due(entry):
-                if self._now < entry.cancel_until:
-                    self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
-                    self._put(replace(entry, due_at=self._now + REPEAT_PAUSE))
-                else:
-                    self._put(replace(entry, cancel_until=None, due_at=None))
+            if not (entry.ticket or entry.run.status.finished):
+                reason = self._brief(entry.run).withdrawal(entry.run)
+                if reason and not entry.run.cancel_requested_at:
+                    self._cancel(entry, reason)
+                self._follow(self.entries[entry.run.id])
+
+    def _follow(self, entry: Entry) -> None:
+        """Of a run that the hub has."""
+        if not self._is_due(entry):
+            return
+        if entry.settle_at and entry.settle_at <= self._now:
+            self._end(entry, RunStatus.UNCONFIRMED, "result_lost")
+            return
+        again = None
+        if asked := entry.run.cancel_requested_at:
+            self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
+            again = self._now + min(max((self._now - asked) / 4, REPEAT_PAUSE), SLOWEST_CANCEL)
+        self._put(replace(entry, due_at=min(filter(None, (again, entry.settle_at)), default=None)))
 
     def _serve(self, entry: Entry, ticket: Ticket, *, may_offer: bool) -> None:
         unanswered = ticket.phase is Phase.OFFERED
@@ -202,7 +255,7 @@ class _Turn:
             return
         obstacle = self._obstacle(entry)
         # A run that the hub has turned away before is being held, and outlasts a silence.
-        if unanswered and (obstacle or entry.cancel_until or ticket.attempt == 1):
+        if unanswered and (obstacle or entry.run.cancel_requested_at or ticket.attempt == 1):
             self._end(entry, RunStatus.UNCONFIRMED, "no_answer")
         elif obstacle:
             self._end(entry, RunStatus.FAILED, obstacle)
@@ -223,10 +276,13 @@ class _Turn:
 
     def _send(self, entry: Entry, ticket: Ticket) -> None:
         assert ticket.expires_at
-        if entry.cancel_until:
+        if entry.run.cancel_requested_at:
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
         # An expired copy starts nothing, and makes the hub say what became of the attempt.
-        withdrawn = entry.cancel_until or self._obstacle(entry) not in (None, "queue_expired")
+        withdrawn = entry.run.cancel_requested_at or self._obstacle(entry) not in (
+            None,
+            "queue_expired",
+        )
         offer = Offer(
             run_id=entry.run.id,
             attempt=ticket.attempt,
@@ -250,29 +306,72 @@ class _Turn:
             routine_version=version,
             cause=request.start.cause,
             status=RunStatus.QUEUED,
+            triggered_at=self._now,
         )
         position = max((ticket.position for _, ticket in self._line()), default=0) + 1
         ticket = Ticket(position, request.start.force)
         self._record(Entry(run, self._home.hub_id, self._now, ticket), run)
 
-    def _cancel(self, entry: Entry) -> None:
+    def _cancel(self, entry: Entry, reason: str) -> None:
         if entry.ticket and entry.ticket.phase is not Phase.OFFERED:
+            # The hub then refuses the id, should a restore bring the run back.
+            self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
             self._end(entry, RunStatus.CANCELLED, "cancelled")
+        elif entry.run.cancel_requested_at and not entry.run.status.finished:
+            self._put(replace(entry, due_at=self._now))
         elif not entry.run.status.finished:
-            self._put(replace(entry, cancel_until=self._now + QUEUE_LIFE, due_at=self._now))
+            asked = entry.run.model_copy(update={"cancel_requested_at": self._now})
+            self._record(replace(entry, cancel_reason=reason, due_at=self._now), asked)
+
+    def _try_again(self, hub_id: str) -> None:
+        for entry, ticket in self._line():
+            if entry.hub_id == hub_id and ticket.phase is Phase.TURNED_AWAY:
+                self._put(replace(entry, due_at=self._now))
+
+    def _hear_receipt(self, news: Receipted) -> None:
+        for entry in list(self.entries.values()):
+            if entry.hub_id != news.hub_id or entry.run.status.finished:
+                continue
+            owed = news.runs is not None and entry.run.id in news.runs
+            if entry.ticket and not owed:
+                if news.restored:
+                    self._end(entry, RunStatus.UNCONFIRMED, "restored")
+            elif owed:
+                self._put(entry if entry.ticket else self._heard_of(entry))
+            else:
+                settle_at = self._now + SETTLE_GRACE
+                if news.runs is None and not news.restored:
+                    settle_at = max(settle_at, self._latest_end(entry))
+                settle_at = min(settle_at, entry.settle_at or settle_at)
+                self._put(replace(entry, settle_at=settle_at, due_at=self._now))
+
+    def _latest_end(self, entry: Entry) -> datetime:
+        run = entry.run
+        version = self._home.versions.get((run.routine_id, run.routine_version))
+        start = run.started_at or entry.created_at + timedelta(seconds=run.delay_seconds or 0)
+        if run.status is RunStatus.QUEUED:
+            start += QUEUE_LIFE
+        waits = timedelta(seconds=version.wait_seconds if version else 0)
+        return start + waits + LONGEST_SENDING[version.runs_in if version else RunsIn.CLOUD]
 
     def _hear_answer(self, entry: Entry, ticket: Ticket, answer: OfferAnswer) -> None:
         if answer.decision is Decision.ACCEPTED:
-            running = entry.run.model_copy(update={"status": RunStatus.RUNNING})
-            self._record(self._admitted(entry), running)
+            delay = max(0, round((self._now - entry.created_at).total_seconds(), 1))
+            running = {"status": RunStatus.RUNNING, "delay_seconds": delay}
+            entry = replace(entry, run=entry.run.model_copy(update=running))
+            # The hub also answers so for a run that it finished before a restore.
+            settle_at = self._latest_end(entry)
+            entry = replace(entry, ticket=None, settle_at=settle_at, due_at=self._now)
+            self._record(entry, entry.run)
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
             return
-        elif entry.cancel_until or answer.reason == "cancelled":
+        elif entry.run.cancel_requested_at or answer.reason == "cancelled":
             self._end(entry, RunStatus.CANCELLED, "cancelled")
         elif entry.run.cause in QUEUED_CAUSES and (
             answer.decision is Decision.BUSY or answer.reason == "offer_expired"
         ):
-            held = replace(ticket, phase=Phase.TURNED_AWAY)
+            behind_itself = answer.reason == "routine_running"
+            held = replace(ticket, phase=Phase.TURNED_AWAY, behind_itself=behind_itself)
             self._put(replace(entry, ticket=held, due_at=self._now + BUSY_PAUSE))
         elif answer.decision is Decision.BUSY:
             self._end(entry, RunStatus.FAILED, "hub_busy")
@@ -283,13 +382,47 @@ class _Turn:
         run = report.run
         self.messages.append((hub_id, RunStored(run_id=run.id, sequence=report.sequence)))
         began = min(run.started_at or run.finished_at or self._now, self._now)
-        entry = self.entries.get(run.id) or Entry(run, hub_id, began)
-        stale = entry.sequence is not None and report.sequence <= entry.sequence
+        unasked = run.model_copy(update={"cancel_requested_at": None, "delay_seconds": None})
+        entry = self.entries.get(run.id) or Entry(unasked, hub_id, began)
         # Of a hub that is lost, only a result is worth more than knowing that it is lost.
         lost = entry.run.reason == "hub_lost" and not run.status.finished
+        revived = report.sequence == entry.sequence and entry.run.reason == "result_lost"
+        stale = entry.sequence is not None and report.sequence <= entry.sequence and not revived
         if entry.hub_id == hub_id and not (stale or lost):
-            entry = replace(self._admitted(entry), sequence=report.sequence)
-            self._record(entry, run, report.condition)
+            self._take(entry, report)
+        elif entry.hub_id == hub_id and entry.settle_at:
+            self._put(self._heard_of(entry))
+
+    def _take(self, entry: Entry, report: RunReport) -> None:
+        run, known = report.run, entry.run
+        version = self._home.versions.get((run.routine_id, run.routine_version))
+        description = version.description if version else None
+        kept: dict[str, object] = {
+            "triggered_at": run.triggered_at or known.triggered_at,
+            "delay_seconds": self._delay(run, known),
+            "cancel_requested_at": known.cancel_requested_at,
+        }
+        if run.reason == "cancelled":
+            kept["reason"] = entry.cancel_reason
+        run = results.named(run.model_copy(update=kept), description, self._home.layout)
+        condition = None
+        if report.condition is not None:
+            condition = results.failed_condition(report.condition, run, description)
+        self._record(replace(self._heard_of(entry), sequence=report.sequence), run, condition)
+
+    def _delay(self, run: Run, known: Run) -> float | None:
+        """By one clock where that is possible: the hub's, or else the platform's."""
+        if run.started_at is None or not (run.steps or run.status is RunStatus.RUNNING):
+            return None
+        if run.triggered_at is None and known.delay_seconds is not None:
+            return known.delay_seconds
+        if run.triggered_at:
+            delay = run.started_at - run.triggered_at
+        elif known.triggered_at:
+            delay = min(run.started_at, self._now) - known.triggered_at
+        else:
+            return None
+        return max(0, round(delay.total_seconds(), 1))
 
     def _lose(self, lost: HubLost) -> None:
         for entry in list(self.entries.values()):
@@ -297,19 +430,20 @@ class _Turn:
             if entry.hub_id == lost.hub_id and owed:
                 self._end(entry, RunStatus.UNCONFIRMED, "hub_lost")
 
-    def _admitted(self, entry: Entry) -> Entry:
-        return replace(entry, ticket=None, due_at=self._now if entry.cancel_until else None)
+    def _heard_of(self, entry: Entry) -> Entry:
+        due_at = self._now if entry.run.cancel_requested_at else None
+        return replace(entry, ticket=None, settle_at=None, due_at=due_at)
 
     def _end(self, entry: Entry, status: RunStatus, reason: str | None) -> None:
         ending = {"status": status, "reason": reason, "finished_at": self._now}
         self._record(entry, entry.run.model_copy(update=ending))
 
-    def _record(self, entry: Entry, run: Run, condition: int | None = None) -> None:
+    def _record(self, entry: Entry, run: Run, condition: str | None = None) -> None:
         brief = self._brief(run)
-        entry = replace(entry, run=explained(run, brief, condition, self._home.thing_names))
+        entry = replace(entry, run=results.explained(run, self._home.routines, condition))
         if run.status.finished:
-            entry = replace(entry, ticket=None, cancel_until=None, due_at=None)
-            told = notification(entry.run, brief)
+            entry = replace(entry, ticket=None, settle_at=None, due_at=None)
+            told = results.notification(entry.run, brief)
             if told and told.kind not in entry.told:
                 self.notifications.append(told)
                 entry = replace(entry, told=(*entry.told, told.kind))
@@ -320,7 +454,7 @@ class _Turn:
         return sorted(line, key=lambda pair: pair[1].position)
 
     def _brief(self, run: Run) -> Brief:
-        return self._home.routines.get(run.routine_id) or Brief(run.routine_id, None)
+        return self._home.routines.get(run.routine_id, UNKNOWN_ROUTINE)
 
     def _is_due(self, entry: Entry) -> bool:
         return entry.due_at is not None and entry.due_at <= self._now

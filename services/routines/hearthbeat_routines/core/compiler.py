@@ -1,51 +1,34 @@
 """Compiles a home's routines into the set that its hub installs, and assesses each of them."""
 
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import chain
 
-from hearthbeat_model import chunks, installed
+from hearthbeat_model import installed
 from hearthbeat_model.routine import (
     MAX_STEPS,
     Description,
     NotExecutable,
     Origin,
-    Routine,
-    RoutineStep,
     RoutineWarning,
     RunsIn,
 )
 from hearthbeat_model.run_messages import Limits
+from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import describe
+from hearthbeat_routines.core.fitting import Fitter, LeftOut, fits, size_of
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lowering import Definition, Lowered, ThingTable, lower
-from hearthbeat_routines.core.warnings import loop_warnings, own_warnings
+from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, children, lower
+from hearthbeat_routines.core.warnings import home_warnings, loop_warnings, own_warnings
 
+# Raise it when the same routines would compile otherwise, and add a migration that makes homes due.
+EDITION = 1
 STEP_BUDGETS = {Origin.APP: MAX_STEPS, Origin.REMOTE_CELL: 30, Origin.MODEL: 30}
 ACTION_BUDGETS = {Origin.APP: 255, Origin.REMOTE_CELL: 255, Origin.MODEL: 64}
 
-# A set is measured under the longest heading, so that it still fits after a move or a handover.
-_LONGEST_HEADING = installed.InstalledSet(
-    protocol=2,
-    version=2**31,
-    property_id="p" * 24,
-    epoch=2**31,
-    zone="America/Argentina/ComodRivadavia",
-    latitude=-12.345678,
-    longitude=-123.456789,
-)
-
-
-@dataclass(frozen=True)
-class Contents:
-    """An installed set without its heading."""
-
-    things: tuple[installed.Thing, ...] = ()
-    routines: tuple[installed.InstalledRoutine, ...] = ()
-
-    def under(self, heading: installed.InstalledSet) -> bytes:
-        return heading.model_copy(update=vars(self)).encode()
+NOTHING = Contents()
 
 
 @dataclass(frozen=True)
@@ -54,6 +37,12 @@ class Assessment:
     obstacle: NotExecutable | None
     description: Description
     warnings: tuple[RoutineWarning, ...]
+    enabled: bool = True
+    wait_seconds: int = 0
+    uses: tuple[str, ...] = ()
+    """Things, by id. This and the gaps include those of the routines that it nests."""
+    gaps: tuple[Gap, ...] = ()
+    stopped_by: tuple[Gap, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,7 +53,12 @@ class Expansion:
     steps: int
     wait_seconds: int
     cloud: bool
-    obstacles: frozenset[NotExecutable]
+    obstacles: frozenset[NotExecutable] = frozenset()
+    secures: bool = False
+    """It reaches a security step."""
+    uses: frozenset[str] = frozenset()
+    gaps: tuple[Gap, ...] = ()
+    stopped_by: tuple[Gap, ...] = ()
 
     @property
     def size(self) -> int:
@@ -82,73 +76,88 @@ class Compiled:
     fits: bool
 
 
-def compile_home(definitions: Sequence[Definition], layout: Layout, limits: Limits) -> Compiled:
-    """`definitions` are oldest first: where the hub has no room for all, the newest give way."""
+def compile_home(
+    definitions: Sequence[Definition], layout: Layout, limits: Limits, standing: Contents = NOTHING
+) -> Compiled:
+    """`definitions` are oldest first, and `standing` is the set that this one replaces."""
     by_id = {definition.id: definition for definition in definitions}
-    table = ThingTable()
-    lowered = {id: lower(definition, layout, table) for id, definition in by_id.items()}
-    graph = {id: children(definition.routine) for id, definition in by_id.items()}
-    expansions: dict[str, Expansion] = {}
-    for id in TopologicalSorter(graph).static_order():
-        expansions[id] = _expand(lowered[id], expansions, table.rows)
+    fitter = Fitter(by_id, layout, standing)
+    draft, expansions = _draft(by_id, layout, {})
+    growth = fitter.growth(draft)
+    running = [routine.id for routine in standing.routines if routine.id in by_id]
+    burst = [id for id in running if NotExecutable.TOO_LARGE in expansions[id].obstacles]
+    left_out = {id: growth[id] for id in fitter.with_nested(burst) if id in growth}
+    if left_out:
+        draft, expansions = _draft(by_id, layout, left_out)
 
-    runnable = [by_id[id] for id in _children_first(graph) if not expansions[id].obstacles]
-    if len(runnable) == len(definitions):
-        contents = Contents(tuple(table.rows), tuple(lowered[d.id].routine for d in runnable))
-    else:
-        contents = _assemble(runnable, layout)
-    wanted = contents.under(_LONGEST_HEADING)
-    fits = _fits(wanted, limits)
-    if not fits:
-        contents = _longest_that_fits(runnable, layout, limits)
+    runnable = [id for id in by_id if not expansions[id].obstacles]
+    contents = wanted = fitter.assemble(runnable, left_out)
+    if not (all_fit := fits(wanted, limits)):
+        contents = fitter.most_that_fits(runnable, growth, left_out, limits)
+        draft, expansions = _draft(by_id, layout, {**left_out, **contents.left_out})
 
+    lowered = {routine.id: routine for routine in draft.routines}
     included = {routine.id for routine in contents.routines}
     names = {id: definition.routine.name for id, definition in by_id.items()}
-    loops = loop_warnings({id: found.routine for id, found in lowered.items()}, included, names)
+    namesakes = Counter(name.casefold() for name in names.values())
+    loops = loop_warnings(lowered, included, names)
     assessments = {}
     for id, definition in by_id.items():
-        totals = expansions[id]
+        routine, totals = definition.routine, expansions[id]
         obstacle = next((o for o in NotExecutable if o in totals.obstacles), None)
-        own = own_warnings(definition.routine, lowered[id].routine, totals.wait_seconds, layout)
+        own = own_warnings(routine, lowered[id], totals.wait_seconds, layout)
+        passable = [gap for gap in totals.gaps if gap not in totals.stopped_by]
+        shared = home_warnings(routine, passable, namesakes[routine.name.casefold()])
         assessments[id] = Assessment(
             runs_in=RunsIn.CLOUD if totals.cloud else RunsIn.LOCAL,
             obstacle=None if id in included else obstacle or NotExecutable.TOO_LARGE,
-            description=describe(definition.routine, layout, names),
-            warnings=(*loops.get(id, ()), *own),
+            description=describe(routine, layout, names),
+            warnings=(*loops.get(id, ()), *own, *shared),
+            enabled=routine.enabled,
+            wait_seconds=totals.wait_seconds,
+            uses=tuple(sorted(totals.uses)),
+            gaps=totals.gaps,
+            stopped_by=totals.stopped_by,
         )
-    return Compiled(contents, assessments, expansions, len(wanted), fits)
+    return Compiled(contents, assessments, expansions, size_of(wanted), all_fit)
 
 
-def children(routine: Routine) -> list[str]:
-    nested = (step.routine_id for step in routine.do if isinstance(step, RoutineStep))
-    return list(dict.fromkeys(nested))
-
-
-def _children_first(graph: Mapping[str, Sequence[str]]) -> list[str]:
-    """In the given order, except that any leading part holds all that it nests."""
-    placed: dict[str, None] = {}
-
-    def place(id: str) -> None:
-        if id not in placed:
-            for child in graph[id]:
-                place(child)
-            placed[id] = None
-
-    for id in graph:
-        place(id)
-    return list(placed)
-
-
-def _expand(
-    lowered: Lowered, nested: Mapping[str, Expansion], things: Sequence[installed.Thing]
-) -> Expansion:
-    parts = list(_parts(lowered.routine, nested, things))
-    actions, steps = sum(part.actions for part in parts), sum(part.steps for part in parts)
-    obstacles = lowered.obstacles.union(*(part.obstacles for part in parts))
-    if max(actions, steps) > ACTION_BUDGETS[lowered.routine.origin]:
-        obstacles |= {NotExecutable.TOO_LARGE}
-    waits = sum(part.wait_seconds for part in parts)
-    return Expansion(actions, steps, waits, any(part.cloud for part in parts), obstacles)
+def _draft(
+    definitions: Mapping[str, Definition], layout: Layout, left_out: LeftOut
+) -> tuple[Contents, dict[str, Expansion]]:
+    """Every routine in the hub's form, whether or not it can run, and what each comes to."""
+    table = ThingTable()
+    lowered = {id: lower(it, layout, table, left_out.get(id, ())) for id, it in definitions.items()}
+    draft = Contents(tuple(table.rows), tuple(it.routine for it in lowered.values()))
+    graph = {id: children(definition.routine) for id, definition in definitions.items()}
+    expansions: dict[str, Expansion] = {}
+    for id in TopologicalSorter(graph).static_order():
+        written, own = definitions[id].routine, lowered[id]
+        routine, nested = own.routine, [expansions[child] for child in graph[id]]
+        parts = list(_parts(routine, expansions, draft.things))
+        actions, steps = sum(part.actions for part in parts), sum(part.steps for part in parts)
+        secures = any(part.secures for part in parts)
+        obstacles = own.obstacles.union(*(child.obstacles for child in nested))
+        if max(actions, steps) > ACTION_BUDGETS[routine.origin]:
+            obstacles |= {NotExecutable.TOO_LARGE}
+        # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
+        if secures and not written.security_consent:
+            obstacles |= {NotExecutable.SECURITY_CONSENT}
+        uses = draft.thing_ids((*routine.when, *routine.only, *routine.do))
+        expansions[id] = Expansion(
+            actions=actions,
+            steps=steps,
+            wait_seconds=sum(part.wait_seconds for part in parts),
+            cloud=any(part.cloud for part in parts),
+            obstacles=obstacles,
+            secures=secures,
+            uses=uses.union(*(child.uses for child in nested)),
+            gaps=tuple(dict.fromkeys(chain(own.gaps, *(it.gaps for it in nested)))),
+            stopped_by=tuple(
+                dict.fromkeys(chain(own.stopped_by, *(it.stopped_by for it in nested)))
+            ),
+        )
+    return draft, expansions
 
 
 def _parts(
@@ -163,30 +172,10 @@ def _parts(
             case installed.Writes():
                 targets = [things[number] for write in step.w for number in write.things]
                 cloud = any(target.address is None for target in targets)
-                yield Expansion(len(targets), 1, 0, cloud, frozenset())
+                yield Expansion(len(targets), 1, 0, cloud)
             case installed.Wait():
-                yield Expansion(0, 1, step.s, False, frozenset())
+                yield Expansion(0, 1, step.s, False)
             case installed.Notify():
-                yield Expansion(1, 1, 0, True, frozenset())
+                yield Expansion(1, 1, 0, True)
             case installed.Effects():
-                yield Expansion(len(step.t), 1, 0, True, frozenset())
-
-
-def _assemble(definitions: Sequence[Definition], layout: Layout) -> Contents:
-    table = ThingTable()
-    routines = tuple(lower(definition, layout, table).routine for definition in definitions)
-    return Contents(tuple(table.rows), routines)
-
-
-def _longest_that_fits(runnable: Sequence[Definition], layout: Layout, limits: Limits) -> Contents:
-    def overflows(last: int) -> bool:
-        return not _fits(_assemble(runnable[: last + 1], layout).under(_LONGEST_HEADING), limits)
-
-    return _assemble(runnable[: bisect_left(range(len(runnable)), True, key=overflows)], layout)
-
-
-def _fits(data: bytes, limits: Limits) -> bool:
-    return (
-        len(data) <= limits.set_bytes
-        and len(chunks.split(data, limits.chunk_bytes)) <= limits.chunks
-    )
+                yield Expansion(len(step.t), 1, 0, True, secures=step.k == "security")

@@ -11,6 +11,7 @@ from hearthbeat_model.state import TOGGLE, State, Value, capability_of
 from hearthbeat_routines.core.layout import Layout
 
 MAX_NAMED = 10
+MAX_SENTENCES = 4
 
 _COMPARISONS = {
     Operator.EQ: "is",
@@ -72,6 +73,14 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
     if len(words) > MAX_NAMED:
         words[MAX_NAMED - 1 :] = [f"{len(words) - MAX_NAMED + 1} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def several(sentences: Iterable[str]) -> str:
+    """Each once, and no more than a person would read."""
+    distinct = list(dict.fromkeys(sentences))
+    if len(distinct) > MAX_SENTENCES:
+        distinct[MAX_SENTENCES - 1 :] = [f"There are {len(distinct) - MAX_SENTENCES + 1} more."]
+    return " ".join(distinct)
 
 
 def _sentence(text: str) -> str:
@@ -204,7 +213,10 @@ class _Words:
         return f"in {self._room(step.room_id)}, {changes}{leaving}"
 
     def _thing(self, id: str) -> str:
-        return self.layout.things[id].name if id in self.layout.things else "a missing thing"
+        return self.layout.things[id].name if id in self.layout.things else self._gone(id, "thing")
 
     def _room(self, id: str | None) -> str:
-        return "the whole home" if id is None else self.layout.rooms.get(id, "a missing room")
+        return "the whole home" if id is None else self.layout.rooms.get(id, self._gone(id, "room"))
+
+    def _gone(self, id: str, what: str) -> str:
+        return f"the missing {name}" if (name := self.layout.name_of(id)) else f"a missing {what}"

@@ -14,7 +14,7 @@ from hearthbeat_model.routine import MAX_STEPS
 from hearthbeat_model.run_messages import EffectRequest
 from hearthbeat_model.state import TOGGLE
 from hearthbeat_routines.core.admission import Entry
-from hearthbeat_routines.core.compiler import Contents
+from hearthbeat_routines.core.contents import Contents
 
 LONGEST_RUN = MAX_STEPS * timedelta(hours=1)
 # A coffee machine that nothing waits for is announced after its run has ended.

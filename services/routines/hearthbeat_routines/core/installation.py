@@ -2,22 +2,29 @@
 
 Only one hub, the *holder*, is ever sent routines. While another is assigned, or the property is
 deleted, the holder is sent an empty set; its receipt for that, or its deletion, passes the role on.
+A new holder is sent an empty set too, until its first receipt. So one that has never answered has
+never had routines, and is not waited for.
+
+A receipt for a set that was never issued here means that this database was restored from a backup.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from hearthbeat_model import chunks
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run_messages import Chunk, Limits, Receipt, ReceiptStored, RunsDown
-from hearthbeat_routines.core.compiler import Contents
+from hearthbeat_routines.core.contents import Contents
 
 FIRST_RETRY = timedelta(seconds=2)
 # A hub that was away asks by its receipt when it connects, so these can be rare.
 SLOWEST_RETRY = timedelta(minutes=5)
+LONG_OUT_OF_SYNC = timedelta(minutes=2)
 MAX_VERSION = 2**31 - 1
+REMEMBERED_SETS = 64
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,14 @@ class Mark:
     size: int = 0
 
 
+class Form(NamedTuple):
+    """One routine as the desired set holds it."""
+
+    fingerprint: str
+    since: int
+    """The first version of the set that held it so."""
+
+
 @dataclass(frozen=True)
 class Installation:
     property_id: str
@@ -57,6 +72,12 @@ class Installation:
     desired: Mark = field(default_factory=Mark)
     installed: Mark | None = None
     executable: tuple[str, ...] = ()
+    issued: Mapping[int, int] = field(default_factory=dict)
+    """The CRC of each version since the installed one."""
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    edition: int = 0
+    """Of the compiler that made the contents."""
+    behind_since: datetime | None = None
     sent_at: datetime | None = None
     attempts: int = 0
     due_at: datetime | None = None
@@ -74,9 +95,14 @@ class Installation:
     def obstacle(self, routine_id: str) -> NotExecutable | None:
         if self.assignment.hub_id is None:
             return NotExecutable.NO_HUB
-        if self.in_sync and routine_id in self.executable:
+        form = self.forms.get(routine_id)
+        unchanged = self.owner and self.installed and form and form.since <= self.installed.version
+        if (self.in_sync or unchanged) and routine_id in self.executable:
             return None
         return NotExecutable.AWAITING_RECEIPT
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.behind_since is not None and now - self.behind_since >= LONG_OUT_OF_SYNC
 
 
 @dataclass(frozen=True)
@@ -104,12 +130,21 @@ News = Tick | Place | Assignment | Received | HubDeleted | HomeDeleted
 
 
 @dataclass(frozen=True)
+class Restored:
+    """How the routines of the backup differ from those that the hub was running."""
+
+    returned: tuple[str, ...]
+    dropped: int
+
+
+@dataclass(frozen=True)
 class Outcome:
     facts: Installation
     messages: tuple[tuple[str, RunsDown], ...] = ()
     """Each with the hub that it is for. Send them once the facts are stored."""
     emptied: str | None = None
     """The hub of a deleted property that has just shown that it holds nothing."""
+    restored: Restored | None = None
 
 
 def advance(facts: Installation, contents: Contents, news: News, now: datetime) -> Outcome:
@@ -121,10 +156,17 @@ def advance(facts: Installation, contents: Contents, news: News, now: datetime) 
     ):
         stored = ReceiptStored(version=news.receipt.version, crc=news.receipt.crc)
         replies.append((news.hub_id, stored))
+    restored = None
+    if isinstance(news, Received) and _shows_a_restore(facts, news):
+        ours, theirs = [routine.id for routine in contents.routines], set(news.receipt.executable)
+        returned = tuple(id for id in ours if id in facts.executable and id not in theirs)
+        restored = Restored(returned, len(theirs.difference(ours)))
+        # A new epoch, since another hub may have been given the home after the backup.
+        facts = replace(facts, epoch=_next_epoch(facts, now), forms={})
     facts, data = _aim(_learn(facts, news, now), contents, now)
 
     emptied = None
-    released = facts.installed == facts.desired and facts.owner is None and data is not None
+    released = facts.holder and not facts.owner and facts.installed in (None, facts.desired)
     if released or (facts.holder is None and facts.assignment.hub_id and not facts.deleted):
         emptied = facts.holder if facts.deleted else None
         facts, data = _aim(
@@ -132,13 +174,26 @@ def advance(facts: Installation, contents: Contents, news: News, now: datetime) 
         )
 
     if data is None or facts.holder is None or facts.installed == facts.desired:
-        return Outcome(replace(facts, due_at=None, attempts=0), tuple(replies), emptied)
-    if facts.due_at and now < facts.due_at:
-        return Outcome(facts, tuple(replies), emptied)
-    sends = [(facts.holder, chunk) for chunk in _cut(data, facts)]
-    pause = min(FIRST_RETRY * 2 ** min(facts.attempts, 10), SLOWEST_RETRY)
-    facts = replace(facts, sent_at=now, attempts=facts.attempts + 1, due_at=now + pause)
-    return Outcome(facts, (*replies, *sends), emptied)
+        facts = replace(facts, due_at=None, attempts=0, behind_since=None)
+    elif not facts.due_at or facts.due_at <= now:
+        replies += [(facts.holder, chunk) for chunk in _cut(data, facts)]
+        pause = min(FIRST_RETRY * 2 ** min(facts.attempts, 10), SLOWEST_RETRY)
+        facts = replace(
+            facts,
+            sent_at=now,
+            attempts=facts.attempts + 1,
+            due_at=now + pause,
+            behind_since=facts.behind_since or now,
+        )
+    return Outcome(facts, tuple(replies), emptied, restored)
+
+
+def ask_for_receipt(facts: Installation, contents: Contents) -> tuple[str, RunsDown] | None:
+    """A hub answers a chunk of the set that it holds, or of an older one, with its receipt."""
+    data = _encode(facts, contents, facts.desired.version)
+    if facts.holder and data and facts.in_sync:
+        return facts.holder, _cut(data, facts)[0]
+    return None
 
 
 def was_reset(before: Installation, after: Installation) -> bool:
@@ -173,6 +228,21 @@ def _learn(facts: Installation, news: News, now: datetime) -> Installation:
             assert_never(news)
 
 
+def _shows_a_restore(facts: Installation, news: Received) -> bool:
+    receipt = news.receipt
+    mark = Mark(receipt.version, receipt.crc, receipt.size)
+    return (
+        news.hub_id == facts.holder
+        and facts.installed is not None
+        and mark not in (facts.installed, facts.desired)
+        and 0 < mark.version < MAX_VERSION // 2
+        and (
+            mark.version >= facts.desired.version
+            or facts.issued.get(mark.version, mark.crc) != mark.crc
+        )
+    )
+
+
 def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Installation:
     if not 0 <= receipt.version < MAX_VERSION // 2:
         return facts
@@ -196,19 +266,25 @@ def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Insta
         desired=desired,
         installed=mark,
         executable=receipt.executable,
+        issued={version: crc for version, crc in facts.issued.items() if version > mark.version},
         limits=limits,
         due_at=due_at,
     )
+
+
+def _next_epoch(facts: Installation, now: datetime) -> int:
+    return max(facts.epoch + 1, int(now.timestamp()))
 
 
 def _pass_to(facts: Installation, hub_id: str | None, now: datetime) -> Installation:
     return replace(
         facts,
         holder=hub_id,
-        epoch=max(facts.epoch + 1, int(now.timestamp())),
+        epoch=_next_epoch(facts, now),
         limits=Limits(),
         installed=None,
         executable=(),
+        behind_since=None,
         attempts=0,
         due_at=now,
     )
@@ -220,12 +296,28 @@ def _aim(
     """What the holder should have, under a new version if it differs from the last."""
     version = facts.desired.version
     data = _encode(facts, contents, version)
-    if data is None or Mark(version, chunks.checksum(data), len(data)) == facts.desired:
+    if data is None:
         return facts, data
+    if Mark(version, chunks.checksum(data), len(data)) == facts.desired:
+        return (facts if facts.forms else _with_forms(facts, contents)), data
     data = _encode(facts, contents, version + 1)
     assert data is not None
     desired = Mark(version + 1, chunks.checksum(data), len(data))
-    return replace(facts, desired=desired, attempts=0, due_at=now), data
+    issued = dict([*facts.issued.items(), (desired.version, desired.crc)][-REMEMBERED_SETS:])
+    facts = replace(facts, desired=desired, issued=issued, attempts=0, due_at=now)
+    return _with_forms(facts, contents), data
+
+
+def _with_forms(facts: Installation, contents: Contents) -> Installation:
+    forms = {}
+    if facts.owner and facts.installed and (place := facts.place):
+        for id, fingerprint in contents.fingerprints(
+            f"{place.zone} {place.latitude} {place.longitude}"
+        ).items():
+            old = facts.forms.get(id)
+            same = old and old.fingerprint == fingerprint
+            forms[id] = old if old and same else Form(fingerprint, facts.desired.version)
+    return replace(facts, forms=forms)
 
 
 def _encode(facts: Installation, contents: Contents, version: int) -> bytes | None:
@@ -240,10 +332,10 @@ def _encode(facts: Installation, contents: Contents, version: int) -> bytes | No
     )
     if facts.holder is None:
         return None
-    if facts.owner is None:
-        return empty.encode()
-    if facts.place is None:
+    if facts.owner and facts.place is None:
         return None
+    if facts.owner is None or facts.place is None or facts.installed is None:
+        return empty.encode()
     heading = {
         "epoch": facts.epoch,
         "zone": facts.place.zone,

@@ -1,11 +1,14 @@
 """A home's rooms and things, as far as routines depend on them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hearthbeat_model.state import State, capability_of
+
+# For the runs that a hub has yet to report. Those that a routine names are all remembered.
+REMEMBERED_NAMES = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,30 @@ class Layout:
     rooms: Mapping[str, str] = field(default_factory=dict)
     """Names by id."""
     things: Mapping[str, Thing] = field(default_factory=dict)
+    former_things: Mapping[str, str] = field(default_factory=dict)
+    former_rooms: Mapping[str, str] = field(default_factory=dict)
+    """The last names of what has left the home, in the order of leaving."""
+
+    def after(self, earlier: "Layout", is_used: Callable[[str], bool]) -> "Layout":
+        """This layout, remembering what `earlier` had or remembered and this one lacks."""
+
+        def gone(names: Mapping[str, str]) -> dict[str, str]:
+            ids = [id for id in names if id not in self.things and id not in self.rooms]
+            latest = set(ids[-REMEMBERED_NAMES:])
+            return {id: names[id] for id in ids if id in latest or is_used(id)}
+
+        things = {id: thing.name for id, thing in earlier.things.items()}
+        return replace(
+            self,
+            former_things=gone({**earlier.former_things, **things}),
+            former_rooms=gone({**earlier.former_rooms, **earlier.rooms}),
+        )
+
+    def name_of(self, id: str) -> str | None:
+        """Of a thing or a room, present or former."""
+        if id in self.things:
+            return self.things[id].name
+        return self.rooms.get(id) or self.former_things.get(id) or self.former_rooms.get(id)
 
     def members(self, room_id: str | None) -> Sequence[Thing]:
         """A room's things, or with no room the whole home's, in a lasting order."""

@@ -1,15 +1,45 @@
-"""Turns one routine into the hub's form, with rooms resolved to their present members."""
+"""Turns one routine into the hub's form, with rooms resolved to their present members.
 
-from collections.abc import Iterable, Sequence
+What the home lacks is a `Gap`. It stops the routine in a condition, in a step that is waited for,
+or in every trigger. Any other step keeps an action for it, which fails, and the rest goes on.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from typing import assert_never
 
 from hearthbeat_model import installed
 from hearthbeat_model import routine as written
 from hearthbeat_model.connectors import MusicOperation, SayOperation, SecurityOperation
+from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.state import Capability
 from hearthbeat_routines.core.layout import Layout, Thing
+
+# No device has this address, so a hub fails a write to it at once, with or without the internet.
+NOWHERE = "-"
+
+
+class Lack(StrEnum):
+    MISSING_THING = auto()
+    MISSING_ROOM = auto()
+    LOST_CAPABILITY = auto()
+    NO_SPEAKER = auto()
+    NO_SENSOR = auto()
+    LEFT_OUT = auto()
+
+
+@dataclass(frozen=True)
+class Gap:
+    lack: Lack
+    id: str
+    """Of the thing or the room."""
+    name: str
+
+    @property
+    def explanation(self) -> str:
+        return explain(self.lack, self.name)
 
 
 @dataclass(frozen=True)
@@ -25,6 +55,9 @@ class Lowered:
 
     routine: installed.InstalledRoutine
     obstacles: frozenset[NotExecutable]
+    gaps: tuple[Gap, ...]
+    stopped_by: tuple[Gap, ...]
+    """The gaps that it cannot run with."""
 
 
 class ThingTable:
@@ -44,31 +77,52 @@ class ThingTable:
         return self._numbers[thing.id]
 
 
-def lower(definition: Definition, layout: Layout, table: ThingTable) -> Lowered:
+def children(routine: written.Routine) -> list[str]:
+    nested = (step.routine_id for step in routine.do if isinstance(step, written.RoutineStep))
+    return list(dict.fromkeys(nested))
+
+
+def lower(
+    definition: Definition, layout: Layout, table: ThingTable, left_out: Collection[str] = ()
+) -> Lowered:
+    """Its steps treat the things that are `left_out` as if they were disabled."""
     routine = definition.routine
-    lowering = _Lowering(layout, table)
+    lowering = _Lowering(layout, table, left_out)
+    gaps = lowering.gaps
     triggers = [lowering.trigger(trigger) for trigger in routine.when]
+    # A trigger has one gap at most.
+    stopped_by = list(gaps) if len(gaps) == len(triggers) else []
+    first = len(gaps)
     conditions = [lowering.condition(condition) for condition in routine.only]
+    stopped_by += gaps[first:]
+    steps = []
+    for step in routine.do:
+        first = len(gaps)
+        steps.append(lowering.step(step))
+        if isinstance(step, written.ThingStep) and (step.wait_for_result or step.wait_for_ready):
+            stopped_by += [gap for gap in gaps[first:] if gap.lack is not Lack.LEFT_OUT]
     result = installed.InstalledRoutine(
         id=definition.id,
         v=definition.version,
         when=tuple(filter(None, triggers)),
         only=tuple(filter(None, conditions)),
-        do=tuple(lowering.step(step) for step in routine.do),
+        do=tuple(steps),
         enabled=routine.enabled,
         urgent=routine.urgent,
         origin=routine.origin,
     )
-    if not routine.security_consent and any(step.kind == "security" for step in routine.do):
-        lowering.obstacles.add(NotExecutable.SECURITY_CONSENT)
-    return Lowered(result, frozenset(lowering.obstacles))
+    if stopped_by:
+        lowering.obstacles.add(NotExecutable.MISSING_THING)
+    return Lowered(result, frozenset(lowering.obstacles), tuple(gaps), tuple(stopped_by))
 
 
 class _Lowering:
-    def __init__(self, layout: Layout, table: ThingTable) -> None:
+    def __init__(self, layout: Layout, table: ThingTable, left_out: Collection[str]) -> None:
         self._layout = layout
         self._table = table
+        self._left_out = left_out
         self.obstacles: set[NotExecutable] = set()
+        self.gaps: list[Gap] = []
 
     def trigger(self, trigger: written.Trigger) -> installed.InstalledTrigger | None:
         match trigger:
@@ -78,7 +132,9 @@ class _Lowering:
                 return installed.Sun(k="sun", event=trigger.event, offset=trigger.offset_minutes)
             case written.StateTest():
                 reading = self._reading(trigger)
-                return reading if _enabled(self._thing(trigger.thing_id)) else None
+                return (
+                    reading if reading and self._layout.things[trigger.thing_id].enabled else None
+                )
             case written.PresenceTest():
                 presence = self._presence(trigger)
                 return presence if presence and presence.t else None
@@ -106,7 +162,7 @@ class _Lowering:
             case written.PresenceTest():
                 presence = self._presence(condition)
                 if presence and not presence.t:
-                    self.obstacles.add(NotExecutable.MISSING_THING)
+                    self._lacks(Lack.NO_SENSOR, condition.room_id)
                 return presence
             case _:
                 assert_never(condition)
@@ -122,17 +178,11 @@ class _Lowering:
             case written.NotifyStep():
                 return installed.Notify(k="notify", text=step.text)
             case written.SayStep():
-                speakers = self._required(self._speakers(step.room_ids))
-                voices = self._table.number(_one_a_room(_enabled(speakers)))
-                return installed.Effects(
-                    k="say", t=voices, op=SayOperation(kind="say", text=step.text)
-                )
+                return self._say_step(step)
             case written.MusicStep():
                 return self._music_step(step)
             case written.SecurityStep():
-                panels = self._table.number(
-                    _enabled(self._thing(step.thing_id, Capability.SECURITY))
-                )
+                panels = self._table.number(self._target(step.thing_id, Capability.SECURITY))
                 arm = SecurityOperation(kind="security", mode=step.mode)
                 return installed.Effects(k="security", t=panels, op=arm)
             case written.RoutineStep():
@@ -156,9 +206,14 @@ class _Lowering:
         if test.source is written.PresenceSource.PHONE:
             self.obstacles.add(NotExecutable.PHONE_PRESENCE)
             return None
-        sensors = self._required([t for t in self._room(test.room_id) if t.senses_occupancy])
+        if self._is_deleted(test.room_id):
+            return None
+        sensors = [t for t in self._layout.members(test.room_id) if t.senses_occupancy]
+        if not sensors:
+            self._lacks(Lack.NO_SENSOR, test.room_id)
+            return None
         on_hub = [sensor for sensor in sensors if sensor.address is not None]
-        if sensors and not on_hub:
+        if not on_hub:
             self.obstacles.add(NotExecutable.CLOUD_STATE)
         return installed.Presence(
             k="presence",
@@ -168,7 +223,7 @@ class _Lowering:
         )
 
     def _thing_step(self, step: written.ThingStep) -> installed.Writes:
-        for thing in _enabled(self._thing(step.thing_id, *step.set)):
+        for thing in self._target(step.thing_id, *step.set):
             return installed.Writes(
                 k="thing",
                 w=(installed.Write(self._table.number([thing]), step.set),),
@@ -182,62 +237,108 @@ class _Lowering:
     def _announcement(
         self, step: written.ThingStep, machine: Thing
     ) -> installed.Announcement | None:
-        if not written.starts_coffee(step.set):
+        if not written.starts_coffee(step.set) or machine.address == NOWHERE:
             return None
         rooms = step.ready_room_ids or ([machine.room_id] if machine.room_id else [])
-        voices = self._table.number(_one_a_room(_enabled(self._speakers(rooms))))
+        present = [room_id for room_id in dict.fromkeys(rooms) if not self._is_deleted(room_id)]
+        voices = self._table.number(_one_a_room(self._acting(self._speakers(present))))
         if not (voices or step.wait_for_ready):
             return None
         text = f"{machine.name} is ready."
         return installed.Announcement(t=voices, text=text, wait=step.wait_for_ready)
 
     def _room_step(self, step: written.RoomStep) -> installed.Writes:
+        if step.room_id and self._is_deleted(step.room_id):
+            lost = installed.Write(self._table.number([_stand_in(step.room_id)]), step.set)
+            return installed.Writes(k="room", w=(lost,))
         excluded = set(step.exclude_thing_ids or ())
+        members = self._layout.members(step.room_id)
         alike: dict[tuple[str, ...], list[Thing]] = {}
-        for thing in _enabled(self._room(step.room_id)):
-            if thing.id not in excluded and (share := thing.share_of(step.set)):
-                alike.setdefault(tuple(share), []).append(thing)
+        for thing in self._acting(
+            t for t in members if t.id not in excluded and t.share_of(step.set)
+        ):
+            alike.setdefault(tuple(thing.share_of(step.set)), []).append(thing)
         writes = [
             installed.Write(self._table.number(things), things[0].share_of(step.set))
             for things in alike.values()
         ]
         return installed.Writes(k="room", w=tuple(writes))
 
+    def _say_step(self, step: written.SayStep) -> installed.Effects:
+        speakers = list(_one_a_room(self._voices(step.room_ids)))
+        # With no speaker at all, a hub fails the step by itself and without delay.
+        voices = self._table.number(speakers if self._speakers(step.room_ids) else ())
+        return installed.Effects(k="say", t=voices, op=SayOperation(kind="say", text=step.text))
+
     def _music_step(self, step: written.MusicStep) -> installed.Effects:
         speakers = (
-            self._required(self._speakers([step.room_id]))
+            self._voices([step.room_id])
             if step.room_id
-            else self._thing(step.thing_id or "", Capability.SPEAKER)
+            else self._target(step.thing_id or "", Capability.SPEAKER)
         )
         music = MusicOperation(
             kind="music", action=step.action, media=step.media, volume=step.volume
         )
-        return installed.Effects(k="music", t=self._table.number(_enabled(speakers)), op=music)
+        return installed.Effects(k="music", t=self._table.number(speakers), op=music)
 
-    def _speakers(self, room_ids: Sequence[str]) -> list[Thing]:
-        rooms = (self._room(room_id) for room_id in dict.fromkeys(room_ids))
-        return [thing for room in rooms for thing in room if thing.has(Capability.SPEAKER)]
+    def _voices(self, room_ids: Sequence[str]) -> list[Thing]:
+        """A room with no speaker is a gap only when none of the rooms has one."""
+        rooms = list(dict.fromkeys(room_ids))
+        speakers = self._speakers(rooms)
+        lost = [room_id for room_id in rooms if self._is_deleted(room_id)]
+        if not speakers:
+            for room_id in (room_id for room_id in rooms if room_id not in lost):
+                self._lacks(Lack.NO_SPEAKER, room_id)
+            lost = rooms
+        return [*self._acting(speakers), *map(_stand_in, lost)]
+
+    def _speakers(self, room_ids: Iterable[str]) -> list[Thing]:
+        members = (thing for room_id in room_ids for thing in self._layout.members(room_id))
+        return [thing for thing in members if thing.has(Capability.SPEAKER)]
 
     def _watched(self, thing_id: str, need: str) -> list[Thing]:
-        things = self._thing(thing_id, need)
-        if any(thing.address is None for thing in things):
+        if not self._can(thing_id, need):
+            return []
+        thing = self._layout.things[thing_id]
+        if thing.address is None:
             self.obstacles.add(NotExecutable.CLOUD_STATE)
-        return things
+        return [thing]
 
-    def _thing(self, thing_id: str, *needs: str) -> list[Thing]:
-        """That thing, or nothing if it is gone or has lost a capability."""
+    def _target(self, thing_id: str, *needs: str) -> list[Thing]:
+        """What a step that names a thing acts on, whether or not that can succeed."""
+        self._can(thing_id, *needs)
+        return self._acting([self._layout.things.get(thing_id) or _stand_in(thing_id)])
+
+    def _acting(self, things: Iterable[Thing]) -> list[Thing]:
+        acting = []
+        for thing in _enabled(things):
+            if thing.id in self._left_out:
+                self._lacks(Lack.LEFT_OUT, thing.id)
+            else:
+                acting.append(thing)
+        return acting
+
+    def _can(self, thing_id: str, *needs: str) -> bool:
         thing = self._layout.things.get(thing_id)
-        return self._required([thing] if thing and all(map(thing.has, needs)) else [])
+        if thing and all(map(thing.has, needs)):
+            return True
+        self._lacks(Lack.LOST_CAPABILITY if thing else Lack.MISSING_THING, thing_id)
+        return False
 
-    def _room(self, room_id: str | None) -> Sequence[Thing]:
-        if room_id is not None and room_id not in self._layout.rooms:
-            self.obstacles.add(NotExecutable.MISSING_THING)
-        return self._layout.members(room_id)
+    def _is_deleted(self, room_id: str | None) -> bool:
+        if deleted := room_id is not None and room_id not in self._layout.rooms:
+            self._lacks(Lack.MISSING_ROOM, room_id)
+        return deleted
 
-    def _required(self, things: list[Thing]) -> list[Thing]:
-        if not things:
-            self.obstacles.add(NotExecutable.MISSING_THING)
-        return things
+    def _lacks(self, lack: Lack, id: str | None) -> None:
+        unnamed = "that it uses" if lack is Lack.MISSING_ROOM else "A thing that it uses"
+        name = self._layout.name_of(id) or unnamed if id else "This home"
+        self.gaps.append(Gap(lack, id or "", name))
+
+
+def _stand_in(id: str) -> Thing:
+    """For a thing that has gone, or for a room with nothing to act on."""
+    return Thing(id, name="", capabilities=(), address=NOWHERE, room_id=id)
 
 
 def _enabled(things: Iterable[Thing]) -> list[Thing]:

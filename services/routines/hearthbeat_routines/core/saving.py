@@ -12,14 +12,18 @@ from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_routines.core.compiler import (
     ACTION_BUDGETS,
+    NOTHING,
     STEP_BUDGETS,
     Compiled,
-    children,
     compile_home,
 )
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lowering import Definition
+from hearthbeat_routines.core.lowering import Definition, children
 from hearthbeat_routines.core.refusals import Reason, Refused
+
+_ENTRY_NAMES = {"when": "Trigger", "only": "Condition", "do": "Step"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,11 @@ class _Reference:
 
 
 def save(
-    edited: Definition, definitions: Sequence[Definition], layout: Layout, limits: Limits
+    edited: Definition,
+    definitions: Sequence[Definition],
+    layout: Layout,
+    limits: Limits,
+    standing: Contents = NOTHING,
 ) -> Compiled:
     """The home with `edited` added or replaced. Raises `Refused`.
 
@@ -43,7 +51,9 @@ def save(
     after = before | {edited.id: edited}
     if len(after) > MAX_ROUTINES:
         raise Refused(
-            Reason.TOO_MANY_ROUTINES, "", f"A home holds {MAX_ROUTINES} routines at most."
+            Reason.TOO_MANY_ROUTINES,
+            "",
+            f"A home holds {MAX_ROUTINES} routines at most. Delete one first.",
         )
     _check_step_budget(edited.routine)
     _check_references(edited.routine, previous, layout, after)
@@ -52,37 +62,47 @@ def save(
         _check_exclusions_kept(previous, edited.routine)
     _check_nesting(edited, after)
 
-    compiled = compile_home(list(after.values()), layout, limits)
+    compiled = compile_home(list(after.values()), layout, limits, standing)
     oversized = [id for id in after if _excess(after[id], compiled) > 0]
     if oversized or not compiled.fits:
-        standing = compile_home(definitions, layout, limits)
+        unedited = compile_home(definitions, layout, limits, standing)
         for id in sorted(oversized, key=lambda id: id != edited.id):
-            if id not in before or _excess(after[id], compiled) > _excess(before[id], standing):
+            if id not in before or _excess(after[id], compiled) > _excess(before[id], unedited):
                 raise _too_many_actions(after[id], compiled, nests=id != edited.id)
         # Switching a routine off, or a longer version number, costs a few bytes.
-        slack = 0 if standing.fits or previous is None else len('"enabled":false,0')
-        if not compiled.fits and compiled.wanted_bytes > standing.wanted_bytes + slack:
+        slack = 0 if unedited.fits or previous is None else len('"enabled":false,0')
+        if not compiled.fits and compiled.wanted_bytes > unedited.wanted_bytes + slack:
             raise Refused(
                 Reason.HUB_CAPACITY,
                 "do",
                 f"This home's routines would take {compiled.wanted_bytes} bytes, and its hub holds "
-                f"{limits.set_bytes}, in {limits.chunks} chunks of {limits.chunk_bytes}. "
+                f"{min(limits.set_bytes, limits.chunks * limits.chunk_bytes)}. "
                 "Shorten or delete some.",
             )
     return compiled
 
 
-def delete(id: str, definitions: Sequence[Definition], layout: Layout, limits: Limits) -> Compiled:
+def delete(
+    id: str,
+    definitions: Sequence[Definition],
+    layout: Layout,
+    limits: Limits,
+    standing: Contents = NOTHING,
+) -> Compiled:
     for other in definitions:
         if id in children(other.routine):
             detail = f"“{other.routine.name}” runs this routine. Remove that step first."
             raise Refused(Reason.ROUTINE_IN_USE, "", detail)
-    return compile_home([other for other in definitions if other.id != id], layout, limits)
+    return compile_home(
+        [other for other in definitions if other.id != id], layout, limits, standing
+    )
 
 
 def _check_step_budget(routine: Routine) -> None:
     if len(routine.do) > (budget := STEP_BUDGETS[routine.origin]):
-        detail = f"A routine of origin {routine.origin} may have {budget} steps at most."
+        detail = (
+            f"A routine of origin {routine.origin} may have {budget} steps at most. Remove some."
+        )
         raise Refused(Reason.TOO_MANY_STEPS, "do", detail)
 
 
@@ -97,7 +117,8 @@ def _too_many_actions(definition: Definition, compiled: Compiled, *, nests: bool
         Reason.TOO_MANY_ACTIONS,
         "do",
         f"{subject} comes to {compiled.expansions[definition.id].size} actions with its rooms and "
-        f"nested routines spelled out. The limit is {ACTION_BUDGETS[routine.origin]}.",
+        f"nested routines spelled out. The limit is {ACTION_BUDGETS[routine.origin]}. "
+        "Split it, or leave some things out.",
     )
 
 
@@ -113,15 +134,28 @@ def _check_references(
         if (what, id, reference.one_of) in inherited:
             continue
         if id not in known[what]:
-            detail = f"This home has no {what} with the id {id}."
+            name = layout.name_of(id)
+            which = f"“{name}”, which is not a {what}" if name else f"a {what} that is not"
+            detail = f"{_place(reference.path)} names {which} in this home. Choose another."
             raise Refused(Reason(f"unknown_{what}"), reference.path, detail)
         if reference.one_of and reference.one_of.isdisjoint(layout.things[id].capabilities):
             raise Refused(
                 Reason.WRONG_CAPABILITY,
                 reference.path,
-                f"“{layout.things[id].name}” has no {' or '.join(sorted(reference.one_of))} "
-                f"capability. It has: {', '.join(layout.things[id].capabilities)}.",
+                f"{_place(reference.path)} needs a {_kinds(sorted(reference.one_of), 'or')}, but "
+                f"“{layout.things[id].name}” is a {_kinds(layout.things[id].capabilities, 'and')}. "
+                "Choose another thing.",
             )
+
+
+def _place(path: str) -> str:
+    """`do[0].thingId` as a person counts: Step 1."""
+    name, _, rest = path.partition("[")
+    return f"{_ENTRY_NAMES[name]} {int(rest.partition(']')[0]) + 1}"
+
+
+def _kinds(capabilities: Sequence[str], conjunction: str) -> str:
+    return listed((it.replace("_", " ") for it in capabilities), conjunction) or "thing of no kind"
 
 
 def _entries(
@@ -172,11 +206,15 @@ def _check_tests(routine: Routine, layout: Layout) -> None:
             continue
         if capability_of(test.field) != Capability.SENSOR and not is_known_field(test.field):
             detail = (
-                f"{test.field} is not a field that things report, as light.on or sensor.leak is."
+                f"{_place(path)} tests {test.field}, which no thing reports. "
+                "Choose a field such as light.on or sensor.leak."
             )
             raise Refused(Reason.INVALID_FIELD, f"{path}.field", detail)
         if test.op.ordered and test.field in layout.things[test.thing_id].not_numbers:
-            detail = f"must be eq or ne, since {test.field} is not a number"
+            detail = (
+                f"{_place(path)} compares {test.field} of “{layout.things[test.thing_id].name}”, "
+                "which is not a number. Test it with eq or ne."
+            )
             raise Refused(Reason.INVALID_FIELD, f"{path}.op", detail)
 
 
@@ -200,7 +238,7 @@ def _check_exclusions_kept(previous: Routine, routine: Routine) -> None:
             raise Refused(
                 Reason.EXCLUSIONS_WOULD_BE_DROPPED,
                 f"do[{index}].excludeThingIds",
-                "The saved routine leaves some things in this room unchanged. "
+                f"Step {index + 1} would no longer leave some things in its room unchanged. "
                 "Send excludeThingIds again to keep that, or [] to clear it.",
             )
 
@@ -214,7 +252,9 @@ def _check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> No
         names = " → ".join(f"“{routines[id].routine.name}”" for id in ring)
         path = _path_to(ring[ring.index(edited.id) + 1], edited.routine)
         raise Refused(
-            Reason.ROUTINE_CYCLE, path, f"A routine may not run itself: {names}."
+            Reason.ROUTINE_CYCLE,
+            path,
+            f"A routine may not run itself: {names}. Remove one of those steps.",
         ) from None
     depths: dict[str, int] = {}
     waits: dict[str, bool] = {}
@@ -224,10 +264,17 @@ def _check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> No
         waits[id] = any(map(written.is_wait, routine.do)) or any(waits[c] for c in graph[id])
         if depths[id] > MAX_NESTING:
             deepest = max(graph[edited.id], key=depths.__getitem__, default="")
-            detail = f"Routines would nest more than {MAX_NESTING} levels below “{routine.name}”."
+            detail = (
+                f"Routines would nest more than {MAX_NESTING} levels below “{routine.name}”. "
+                "Copy the deepest one's steps instead."
+            )
             raise Refused(Reason.NESTING_TOO_DEEP, _path_to(deepest, edited.routine), detail)
         if routine.urgent and waits[id]:
-            detail = f"“{routine.name}” is urgent, so the routines that it runs may hold no waits."
+            waiting = next(routines[child].routine.name for child in graph[id] if waits[child])
+            detail = (
+                f"“{routine.name}” is urgent, so it cannot run “{waiting}”, which waits. "
+                "Remove the wait, or switch urgent off."
+            )
             raise Refused(Reason.INVALID_FIELD, "urgent" if id == edited.id else "do", detail)
 
 

@@ -12,8 +12,9 @@ from hearthbeat_model import installed
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import Day, Operator, Routine, RoutineWarning, in_window
 from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
-from hearthbeat_routines.core.description import duration, listed
+from hearthbeat_routines.core.description import duration, listed, several
 from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.lowering import Gap
 
 LONG_WAIT = timedelta(minutes=5)
 
@@ -39,8 +40,8 @@ def own_warnings(
     if wait_seconds >= LONG_WAIT.total_seconds():
         yield RoutineWarning(
             reason="long_wait",
-            text=f"This routine waits for {duration(wait_seconds)}. The hub is busy meanwhile: "
-            "other routines queue for up to 10 minutes, unless they are urgent.",
+            text=f"This routine waits for {duration(wait_seconds)}. When it is started by hand, "
+            "other starts by hand queue behind it for up to 10 minutes, unless they are urgent.",
         )
     disabled, unsupported = {}, {}
     for entry in (*routine.when, *routine.do):
@@ -64,6 +65,21 @@ def own_warnings(
     if any(isinstance(s, installed.Writes) and s.ready and not s.ready.t for s in lowered.do):
         text = "No speaker can announce the coffee, so the step that waits for it will fail."
         yield RoutineWarning(reason="no_speaker", text=text)
+
+
+def home_warnings(
+    routine: Routine, gaps: Sequence[Gap], namesakes: int
+) -> Iterator[RoutineWarning]:
+    """`namesakes` counts the routine itself."""
+    for lack in dict.fromkeys(gap.lack for gap in gaps):
+        text = several(gap.explanation for gap in gaps if gap.lack is lack)
+        yield RoutineWarning(reason=lack, text=text)
+    if namesakes > 1:
+        yield RoutineWarning(
+            reason="duplicate_name",
+            text=f"Another routine is also called “{routine.name}”, so that name starts neither. "
+            "Rename one of them.",
+        )
 
 
 def _set_by_no_member(routine: Routine, layout: Layout) -> Iterator[str]:

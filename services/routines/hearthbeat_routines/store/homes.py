@@ -9,11 +9,11 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_routines.core.compiler import Contents
+from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.grants import Grants
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.tables import effects, homes, hubs, routines, runs
+from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, versions
 
 _INSTALLATION = TypeAdapter(Installation)
 _CONTENTS = TypeAdapter(Contents)
@@ -78,11 +78,16 @@ async def save(connection: AsyncConnection, home: Home, new_layout: Layout | Non
 
 async def erase(connection: AsyncConnection, property_id: str, now: datetime) -> None:
     """Leaves the home's row as a tombstone, and for emptying its hub."""
-    for table in (routines, runs, effects):
+    for table in (routines, versions, runs, effects):
         await connection.execute(table.delete().where(table.c.property_id == property_id))
     await connection.execute(
         homes.update().where(homes.c.property_id == property_id).values(deleted_at=now, layout="{}")
     )
+
+
+async def ids_after(connection: AsyncConnection, after: str, limit: int) -> list[str]:
+    query = select(homes.c.property_id).where(homes.c.property_id > after)
+    return list(await connection.scalars(query.order_by(homes.c.property_id).limit(limit)))
 
 
 async def due(connection: AsyncConnection, now: datetime, limit: int) -> list[str]:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from hearthbeat_chassis.bus import KEEP_MESSAGES
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.retention import delete_before
-from hearthbeat_routines.tables import effects, homes, hubs, routines, runs
+from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, versions
 
 KEEP_EFFECTS = timedelta(days=1)
 
@@ -17,6 +17,7 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
         (runs.c.stored_at, retention),
         (effects.c.created_at, KEEP_EFFECTS),
         (routines.c.deleted_at, tombstones),
+        (versions.c.replaced_at, tombstones),
         (hubs.c.deleted_at, tombstones),
         (homes.c.deleted_at, tombstones),
     ):

@@ -95,6 +95,11 @@ async def due(connection: AsyncConnection, now: datetime, limit: int) -> list[st
     return list(dict.fromkeys(await connection.scalars(query.limit(limit))))
 
 
+async def homes_with_queues(connection: AsyncConnection) -> list[str]:
+    query = select(runs.c.property_id).where(_HAS_DUE_TIME, runs.c.queued).distinct()
+    return list(await connection.scalars(query))
+
+
 async def backlog(connection: AsyncConnection) -> tuple[datetime | None, int]:
     """The next due time, and how many runs wait for a hub, in all homes."""
     query = select(func.min(runs.c.due_at), func.count().filter(runs.c.queued)).where(_HAS_DUE_TIME)

@@ -1,0 +1,114 @@
+"""Choosing what goes into the set when the hub has no room for everything.
+
+Routines that were running come first, as they were. Other routines come next, and last the things
+that have since joined a running routine's steps. So a new lamp never costs the home a routine.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hearthbeat_model import chunks, installed
+from hearthbeat_model.run_messages import Limits
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.lowering import Definition, ThingTable, children, lower
+
+LeftOut = Mapping[str, tuple[str, ...]]
+
+# A set is measured under the longest heading, so that it still fits after a move or a handover.
+_LONGEST_HEADING = installed.InstalledSet(
+    protocol=2,
+    version=2**31,
+    property_id="p" * 24,
+    epoch=2**31,
+    zone="America/Argentina/ComodRivadavia",
+    latitude=-12.345678,
+    longitude=-123.456789,
+)
+
+
+def size_of(contents: Contents) -> int:
+    return len(contents.under(_LONGEST_HEADING))
+
+
+def fits(contents: Contents, limits: Limits) -> bool:
+    data = contents.under(_LONGEST_HEADING)
+    return (
+        len(data) <= limits.set_bytes
+        and len(chunks.split(data, limits.chunk_bytes)) <= limits.chunks
+    )
+
+
+@dataclass(frozen=True)
+class Fitter:
+    definitions: Mapping[str, Definition]
+    """Oldest first."""
+    layout: Layout
+    standing: Contents
+    """The set before this change."""
+
+    def growth(self, whole: Contents) -> LeftOut:
+        """The things that the steps of each running routine have gained, or still wait for."""
+        before = {routine.id: routine for routine in self.standing.routines}
+        gained = {}
+        for routine in whole.routines:
+            if old := before.get(routine.id):
+                things = whole.thing_ids(routine.do)
+                if old.v == routine.v:
+                    things -= self.standing.thing_ids(old.do)
+                else:
+                    things &= set(self.standing.left_out.get(routine.id, ()))
+                if things:
+                    gained[routine.id] = tuple(sorted(things))
+        return gained
+
+    def with_nested(self, ids: Iterable[str]) -> list[str]:
+        """In the given order, except that any leading part holds all that it nests."""
+        placed: dict[str, None] = {}
+
+        def place(id: str) -> None:
+            if id not in placed:
+                for child in children(self.definitions[id].routine):
+                    place(child)
+                placed[id] = None
+
+        for id in ids:
+            place(id)
+        return list(placed)
+
+    def assemble(self, ids: Collection[str], left_out: LeftOut) -> Contents:
+        table, chosen = ThingTable(), set(ids)
+        routines = tuple(
+            lower(self.definitions[id], self.layout, table, left_out.get(id, ())).routine
+            for id in self.with_nested(id for id in self.definitions if id in chosen)
+        )
+        # Only a routine that the hub has held can have a run that should go on.
+        held = {*self.standing.withheld, *(routine.id for routine in self.standing.routines)}
+        withheld = tuple(id for id in self.definitions if id in held and id not in chosen)
+        waiting = {id: things for id, things in left_out.items() if id in chosen}
+        return Contents(tuple(table.rows), routines, withheld, waiting)
+
+    def most_that_fits(
+        self, runnable: Sequence[str], growth: LeftOut, left_out: LeftOut, limits: Limits
+    ) -> Contents:
+        """`left_out` is the part of `growth` that must wait in any case."""
+        running = {routine.id for routine in self.standing.routines}
+
+        def rank(id: str) -> tuple[bool, ...]:
+            routine = self.definitions[id].routine
+            return id not in running, not routine.enabled, not routine.urgent
+
+        def longest(most: int, first: Callable[[int], Contents]) -> int:
+            return bisect_left(range(1, most + 1), True, key=lambda n: not fits(first(n), limits))
+
+        order = self.with_nested(sorted(runnable, key=rank))
+        chosen = order[: longest(len(order), lambda n: self.assemble(order[:n], growth))]
+        growing = [id for id in chosen if id in growth and id not in left_out]
+
+        def grown(count: int) -> Contents:
+            waiting = {id: things for id, things in growth.items() if id not in growing[:count]}
+            return self.assemble(chosen, waiting)
+
+        contents = grown(longest(len(growing), grown))
+        return contents if fits(contents, limits) else replace(contents, withheld=())

@@ -1,0 +1,80 @@
+"""Making a hub's messages safe to store. A hub repeats what is not answered, so none is refused."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from hearthbeat_model import run_messages as wire
+from hearthbeat_model.document import Message
+from hearthbeat_model.run import Run
+
+LONGEST_TEXT = 1000
+EARLIEST_RUN = datetime(2020, 1, 1, tzinfo=UTC)
+CLOCK_TOLERANCE = timedelta(minutes=10)
+LONGEST_RUN = timedelta(days=31)
+
+
+class _RunId(Message):
+    id: str
+
+
+class UnreadableReport(Message):
+    type: Literal["run"]
+    sequence: int
+    run: _RunId
+
+    @property
+    def answer(self) -> wire.RunsDown:
+        return wire.RunStored(run_id=self.run.id, sequence=self.sequence)
+
+
+class UnreadableNotice(Message):
+    type: Literal["notice"]
+    id: str
+
+    @property
+    def answer(self) -> wire.RunsDown:
+        return wire.NoticeStored(id=self.id)
+
+
+def _storable(value: object) -> object:
+    """PostgreSQL's text cannot hold a NUL."""
+    match value:
+        case str():
+            return value[:LONGEST_TEXT].replace("\0", "\N{REPLACEMENT CHARACTER}")
+        case list():
+            return [_storable(item) for item in value]
+        case dict():
+            return {_storable(key): _storable(item) for key, item in value.items()}
+    return value
+
+
+Heard = wire.RunsUp | UnreadableReport | UnreadableNotice
+HEARD: TypeAdapter[Heard] = TypeAdapter(
+    Annotated[
+        Annotated[wire.RunsUp, Field(discriminator="type"), BeforeValidator(_storable)]
+        | UnreadableReport
+        | UnreadableNotice,
+        Field(union_mode="left_to_right"),
+    ]
+)
+
+
+def dated(run: Run, heard_at: datetime) -> Run:
+    """A run whose dates cannot be true is moved to when it was heard of, keeping its length."""
+    anchor = run.finished_at or run.started_at or run.triggered_at or heard_at
+    true = anchor if EARLIEST_RUN <= anchor <= heard_at + CLOCK_TOLERANCE else heard_at
+
+    def moved(holder: Message, *names: str) -> dict[str, Any]:
+        dates = {name: getattr(holder, name) for name in names}
+        return {
+            name: true + (date - anchor) if date and abs(date - anchor) <= LONGEST_RUN else None
+            for name, date in dates.items()
+        }
+
+    steps = tuple(s.model_copy(update=moved(s, "started_at", "ends_at")) for s in run.steps)
+    own = moved(run, "triggered_at", "started_at", "finished_at")
+    if run.started_at:
+        own["started_at"] = own["started_at"] or true
+    return run.model_copy(update=own | {"steps": steps})

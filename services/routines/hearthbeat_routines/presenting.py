@@ -1,0 +1,143 @@
+"""Routines and runs as callers see them, and the list of what needs attention."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Row
+
+from hearthbeat.common.v1 import common_pb2 as common
+from hearthbeat.liveness.v1.liveness_pb2 import GetHomeRequest
+from hearthbeat_chassis import times
+from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_model.routine import Routine
+from hearthbeat_model.run import Run
+from hearthbeat_routines.core import attention, results, screening
+from hearthbeat_routines.core.attention import Ailment, Trouble
+from hearthbeat_routines.core.installation import Installation
+from hearthbeat_routines.store import homes, routines, runs
+
+if TYPE_CHECKING:
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+
+# Routines can be read while liveness is away, without the warnings that come from it.
+LIVENESS_PATIENCE = timedelta(seconds=2)
+
+_DEFAULTS = {
+    field.alias: field.default for field in Routine.model_fields.values() if not field.is_required()
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Presenter:
+    database: Database
+    liveness: "LivenessServiceAsyncStub"
+
+    async def routines(self, rows: Sequence[Row[Any]]) -> list[str]:
+        """One home's, each as a SavedRoutine."""
+        if not rows:
+            return []
+        async with self.database.read() as connection:
+            home = await homes.installation(connection, rows[0].property_id)
+        try:
+            ailments = await self._ailments(home.property_id, timeout=LIVENESS_PATIENCE.seconds)
+        except Problem as problem:
+            log.warning(
+                "could not ask after the things of %s: %s", home.property_id, problem.detail
+            )
+            ailments = {}
+        return [_saved(row, home, ailments) for row in rows]
+
+    async def runs(self, rows: Sequence[Row[Any]]) -> list[Run]:
+        """One home's. Those stored with impossible dates or without words are completed here."""
+        found = [
+            screening.dated(runs.ENTRY.validate_json(row.entry).run, row.stored_at) for row in rows
+        ]
+        bare = [run for run in found if run.steps and run.steps[0].description is None]
+        if not bare:
+            return found
+        async with self.database.read() as connection:
+            layout = await homes.layout(connection, rows[0].property_id)
+            versions = await routines.versions(connection, rows[0].property_id, bare)
+        completed = {}
+        for run in bare:
+            version = versions.get((run.routine_id, run.routine_version))
+            completed[run.id] = results.completed(
+                run, version.description if version else None, layout
+            )
+        return [completed.get(run.id, run) for run in found]
+
+    async def attention(self, property_id: str) -> list[common.Attention]:
+        async with self.database.read() as connection:
+            rows = await routines.of_home(connection, property_id)
+            home = await homes.installation(connection, property_id)
+        ailments = await self._ailments(property_id) if rows else {}
+        return list(_attention(rows, home, ailments))
+
+    async def _ailments(self, property_id: str, **options: Any) -> dict[str, Ailment]:
+        home = await self.liveness.GetHome(GetHomeRequest(property_id=property_id), **options)
+        found = {}
+        for thing in (thing for thing in home.endpoints if thing.enabled):
+            if thing.status == common.STATUS_OFFLINE:
+                known = thing.HasField("unreachable_since")
+                since = times.from_timestamp(thing.unreachable_since) if known else None
+                found[thing.id] = Ailment(thing.name, "offline", since)
+            elif json.loads(thing.state_json or "{}").get("lock.jammed") is True:
+                found[thing.id] = Ailment(thing.name, "jammed")
+        return found
+
+
+def _saved(row: Row[Any], home: Installation, ailments: Mapping[str, Ailment]) -> str:
+    """Its triggers, conditions and steps read as they were written."""
+    assessment, written = routines.assessment(row), json.loads(row.definition)
+    obstacle, name = assessment.obstacle or home.obstacle(row.id), written["name"]
+    passing = attention.ailing(name, assessment, ailments)
+    saved = {
+        "id": row.id,
+        "propertyId": row.property_id,
+        "version": row.version,
+        **_DEFAULTS,
+        **written,
+        "runsIn": assessment.runs_in,
+        "executable": obstacle is None,
+        "notExecutableReason": obstacle,
+        "notExecutableExplanation": obstacle and attention.why_not(name, assessment, obstacle),
+        "description": assessment.description.model_dump(),
+        "warnings": [
+            *(warning.model_dump() for warning in assessment.warnings),
+            *({"reason": trouble.reason, "text": trouble.explanation} for trouble in passing),
+        ],
+    }
+    return json.dumps(saved, ensure_ascii=False, separators=(",", ":"))
+
+
+def _attention(
+    rows: Sequence[Row[Any]], home: Installation, ailments: Mapping[str, Ailment]
+) -> Iterator[common.Attention]:
+    now = times.now()
+    if trouble := attention.of_hub(home, now):
+        yield _item(trouble, common.SUBJECT_DEVICE, home.holder or "", "The hub")
+    for row in rows:
+        name, assessment = routines.brief(row).name, routines.assessment(row)
+        for trouble in attention.of_routine(row.id, name, assessment, home, ailments, now):
+            yield _item(trouble, common.SUBJECT_ROUTINE, row.id, name)
+
+
+def _item(
+    trouble: Trouble, subject: common.Subject.ValueType, id: str, name: str
+) -> common.Attention:
+    return common.Attention(
+        severity=common.SEVERITY_FAULT if trouble.is_fault else common.SEVERITY_WARNING,
+        reason=trouble.reason,
+        subject=subject,
+        subject_id=id,
+        name=name,
+        explanation=trouble.explanation,
+        since=times.to_timestamp(trouble.since),
+    )

@@ -1,0 +1,51 @@
+"""Asking every hub for its receipt at start, since the database may have come from a backup.
+
+A hub gives one by itself only when it connects, and it may have stayed connected throughout.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_model.topics import Channel
+from hearthbeat_routines.core import installation
+from hearthbeat_routines.store import homes, runs
+
+HOMES_AT_ONCE = 50
+PAUSE = timedelta(seconds=1)
+
+
+async def of_homes_with_queues(runtime: Runtime) -> None:
+    """Returns once their hubs have had time to answer, and so to stop a restored queue."""
+
+    async def ask() -> bool:
+        async with runtime.database.read() as connection:
+            ids = await runs.homes_with_queues(connection)
+        await _ask(runtime, ids)
+        return bool(ids)
+
+    if await until_available(ask):
+        await asyncio.sleep(PAUSE.total_seconds())
+
+
+async def of_all_homes(runtime: Runtime) -> None:
+    async def ask_next(after: str) -> str | None:
+        async with runtime.database.read() as connection:
+            ids = await homes.ids_after(connection, after, HOMES_AT_ONCE)
+        await _ask(runtime, ids)
+        return ids[-1] if len(ids) == HOMES_AT_ONCE else None
+
+    last: str | None = ""
+    while last := await until_available(partial(ask_next, last or "")):
+        await asyncio.sleep(PAUSE.total_seconds())
+
+
+async def _ask(runtime: Runtime, property_ids: Sequence[str]) -> None:
+    for property_id in property_ids:
+        async with runtime.database.read() as connection:
+            home = await homes.load(connection, property_id)
+        if question := installation.ask_for_receipt(home.installation, home.contents):
+            await runtime.bus.send(question[0], Channel.RUNS, question[1])
