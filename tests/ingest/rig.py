@@ -11,7 +11,7 @@ from paho.mqtt import client as paho
 from hearthbeat.common.v1.common_pb2 import Scope, Status
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
-from hearthbeat_chassis.bus import event_subject
+from hearthbeat_chassis.bus import event_subject, until_subscribed
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_cli.nats_server import find_or_install
 from hearthbeat_ingest import broker_config, service
@@ -137,6 +137,9 @@ class Rig:
 
         return await eventually(check, interval=0.2)
 
+    async def attention(self, home="prop_a"):
+        return (await self.stub.ListAttention(pb.ListAttentionRequest(property_id=home))).items
+
     async def history(self, mqtt):
         request = pb.GetDeviceHistoryRequest(scope=EVERYTHING, id=mqtt.client_id)
         return (await self.stub.GetDeviceHistory(request)).history
@@ -174,12 +177,6 @@ async def ingest(broker, database_url, **more):
         channel = await stack.enter_async_context(dial(address, settings))
         bus = await stack.enter_async_context(await nats.connect(broker.url))
         yield Rig(broker, IngestServiceStub(channel), bus, stack)
-
-
-async def until_subscribed(client):
-    """The first flush can overtake a subscription that the client has yet to send."""
-    await client.flush()
-    await client.flush()
 
 
 async def together(*scenarios):

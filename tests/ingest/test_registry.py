@@ -1,5 +1,7 @@
 """The registry, hubs, the fleet and the end of a property, over gRPC on both databases."""
 
+import asyncio
+
 import pytest
 
 from hearthbeat.common.v1.common_pb2 import STATUS_ONLINE, Page, Scope
@@ -94,10 +96,58 @@ async def test_the_first_hub_is_assigned_and_each_change_is_announced_with_a_hig
     for device_id in (first, second, second):
         await assign(device_id)
     assert (await rig.stub.GetHub(pb.GetHubRequest(property_id="prop_a"))).device.id == second
-    await rig.stub.DeleteDevice(pb.DeleteDeviceRequest(scope=EVERYTHING, id=second))
+    await rig.stub.DeleteDevice(
+        pb.DeleteDeviceRequest(scope=EVERYTHING, owner_scope=EVERYTHING, id=second)
+    )
     await eventually(lambda: len(events) == 4)
     changes = [(e.device_id, e.revision) for e in events if e.property_id == "prop_a"]
     assert changes == [(first, 1), (second, 2), ("", 3)]
+
+
+async def test_only_an_owner_changes_the_homes_hub(rig):
+    async def assigned():
+        return (await rig.stub.GetHub(pb.GetHubRequest(property_id="prop_a"))).device.id
+
+    def delete(mqtt, **more):
+        request = pb.DeleteDeviceRequest(scope=EVERYTHING, id=mqtt.client_id, **more)
+        return rig.stub.DeleteDevice(request)
+
+    def rotate(mqtt, **more):
+        request = pb.RotateCredentialsRequest(scope=EVERYTHING, id=mqtt.client_id, **more)
+        return rig.stub.RotateCredentials(request)
+
+    owner, neighbour = (Scope(permitted_property_ids=[home]) for home in ("prop_a", "prop_b"))
+    first, spare = await rig.add("hub"), await rig.add("hub")
+    for change in (rotate, delete):
+        assert await refusal(change(first, owner_scope=neighbour)) == (403, "")
+        await change(spare)
+    assert await assigned() == first.client_id
+    assert (await rig.connect(first)).admitted
+
+    for change in (rotate, delete):
+        await change(first, owner_scope=owner)
+    installers = await rig.add("hub", owner_scope=neighbour)
+    assert not await assigned()
+    assert "An owner can assign it" in (await rig.get(installers)).explanation
+    assert (await rig.add("hub", owner_scope=owner)).client_id == await assigned()
+
+
+async def test_a_repeated_creation_gives_the_same_device_and_password(rig):
+    def add(**more):
+        return rig.add(idempotency_key="ada:1", **more)
+
+    first, repeat = await asyncio.gather(add(), add())
+    assert first == repeat
+    assert (await add(home="prop_b")).client_id != first.client_id
+    assert await refusal(add(name="Another")) == (409, "Idempotency-Key")
+    assert (await rig.connect(first)).admitted
+    assert await add() == first
+
+    await rig.stub.RotateCredentials(
+        pb.RotateCredentialsRequest(scope=EVERYTHING, id=first.client_id)
+    )
+    assert await refusal(add()) == (409, "Idempotency-Key")
+    assert len((await rig.stub.ListDevices(pb.ListDevicesRequest(property_id="prop_a"))).items) == 1
 
 
 async def test_a_deleted_property_keeps_only_its_hub_and_only_until_the_receipt(rig, monkeypatch):

@@ -9,14 +9,14 @@ from sqlalchemy import select
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest import housekeeping, roll_call
+from hearthbeat_ingest import access, attention, housekeeping, roll_call
 from hearthbeat_ingest.feed import Batch, Delivery
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.nodes import NoAnswer, OpenSession, RollCall
-from hearthbeat_ingest.store import agenda, batches, hearing, reading, registry
+from hearthbeat_ingest.store import agenda, batches, creating, hearing, reading, registry
 from hearthbeat_ingest.streams import SESSIONS, layout
 from hearthbeat_ingest.sweep import sweep
-from hearthbeat_ingest.tables import status_changes
+from hearthbeat_ingest.tables import devices, status_changes
 from hearthbeat_model.topics import topic_prefix
 from tests.ingest.rig import word
 
@@ -32,10 +32,10 @@ class World:
         self._waiting = {stream: [] for stream in STREAMS}
         self._sequence = count(1)
 
-    async def add(self, kind="generic", relay_id=None, number=1):
+    async def add(self, kind="generic", relay_id=None, number=1, home="prop_a"):
         async with self.database.write() as connection:
             for _ in range(number):
-                device = await registry.add(connection, "prop_a", "A", Kind(kind), None, "pw", T0)
+                device = await registry.add(connection, home, "A", Kind(kind), None, "pw", T0)
                 self.say(device, "availability", b"online")
                 self.session(device)
             row = (await reading.one(connection, device, T0)).row
@@ -53,6 +53,10 @@ class World:
 
     def close(self, device, started=T0):
         self.session(device, started, reason="Client Closed")
+
+    def time_out(self, device):
+        self.say(device, "availability", b"offline")
+        self.session(device, T0, reason="Read Error")
 
     async def roll_call(self, device_ids=()):
         if not self.answering:
@@ -155,6 +159,113 @@ async def test_a_mass_disconnect_is_the_platforms_fault(world, dropped, reason):
         await world.run(3)
     await world.run(10)
     assert {await world.reason(device) for device in (victims[0], victims[-1])} == {reason}
+
+
+async def spread_over(world, homes, number=15):
+    made = [await world.add(home=f"prop_{index % homes}") for index in range(number)]
+    await world.run(30)
+    return made
+
+
+async def time_out_in_turn(world, victims, over_seconds=75):
+    for device in victims:
+        world.time_out(device)
+        await world.run(over_seconds // len(victims))
+
+
+async def ever_offline(world, among):
+    return [each for each in among if "offline" in dict(await world.history(each)).values()]
+
+
+@pytest.mark.parametrize("seconds", [130, 600])
+async def test_a_cut_in_the_platforms_own_network_shows_nobody_offline(world, seconds):
+    *returning, dead = everyone = await spread_over(world, homes=4)
+    await time_out_in_turn(world, everyone)
+    while world.now < T0 + seconds:
+        await world.run(30)
+        await roll_call.call_everyone(world.database, world)
+    assert not await ever_offline(world, everyone)
+    assert len(await world.gaps()) == 1
+
+    for device in returning:
+        world.session(device)
+    for _ in range(3):
+        for device in returning:
+            world.say(device)
+        await world.run(90)
+        await roll_call.call_everyone(world.database, world)
+    assert await ever_offline(world, everyone) == [dead]
+
+
+@pytest.mark.parametrize(("homes", "lost"), [(2, 15), (4, 13), (4, 1)])
+async def test_a_smaller_outage_is_told_even_if_nobody_else_speaks(world, homes, lost):
+    everyone = await spread_over(world, homes)
+    await time_out_in_turn(world, everyone[:lost], over_seconds=30)
+    await world.run(95)
+    assert await ever_offline(world, everyone) == everyone[:lost]
+    assert await world.gaps() == []
+
+
+async def test_a_goodbye_is_not_held_when_it_is_orderly_or_others_are_heard(world):
+    closing, unplugged, *others = await spread_over(world, homes=4)
+    world.close(closing)
+    await world.run(10)
+    assert await world.reason(closing) == "disconnected"
+    world.time_out(unplugged)
+    await world.run(1)
+    for device in others[:2]:
+        world.say(device)
+    await world.run(9)
+    assert await world.reason(unplugged) == "disconnected"
+
+
+async def test_devices_that_leave_one_after_another_are_no_blackout(world):
+    everyone = await spread_over(world, homes=3, number=3)
+    for device in everyone:
+        world.close(device)
+        await world.run(20)
+    assert (await ever_offline(world, everyone), await world.gaps()) == (everyone, [])
+
+
+async def troubles(world):
+    async with world.database.read() as connection:
+        found = await reading.not_plainly_well(connection, "prop_a", world.now)
+    return [trouble.reason for _, trouble in attention.of_home(found, world.now)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "apart", "expected"),
+    [("node", 2, ["credentials_shared"]), ("node", 61, []), ("battery", 2, [])],
+)
+async def test_only_takeovers_in_quick_succession_mean_shared_credentials(
+    world, kind, apart, expected
+):
+    device = await world.add(kind)
+    for _ in range(4):
+        world.session(device, world.now - apart, reason="Duplicate Client ID")
+        world.say(device)
+        await world.run(1)
+        last = await troubles(world)
+        await world.run(apart - 1)
+    assert last == expected
+    await world.run(60)
+    assert await troubles(world) == []
+
+
+async def test_a_newer_broker_reports_an_oversized_message_by_closing_the_session(world):
+    device = await world.add()
+    world.session(device, reason="Maximum Message Payload Exceeded")
+    await world.run(1)
+    assert await troubles(world) == ["message_too_large"]
+
+
+async def test_a_repeat_after_a_restart_gets_a_password_that_works(world):
+    wanted = creating.Wanted("prop_a", "A", Kind.HUB, None, None, False, "ada:1")
+    async with world.database.write() as connection:
+        first, _ = await creating.create(connection, wanted, "old secret", T0)
+        again, password = await creating.create(connection, wanted, "new secret", T0)
+        stored = await connection.scalar(select(devices.c.password_hash))
+    assert (again, stored) == (first, access.hashed(password))
 
 
 async def test_roll_calls_keep_a_mute_node_online_and_a_failed_one_is_a_gap(world):

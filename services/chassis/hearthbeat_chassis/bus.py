@@ -17,11 +17,16 @@ from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.settings import ServiceSettings
 from hearthbeat_chassis.telemetry import hop
 from hearthbeat_model.document import Message
-from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
+from hearthbeat_model.topics import Channel
 
 EVENTS = "EVENTS"
 SET_ASIDE = "SET_ASIDE"
 MESSAGE_ID = "Nats-Msg-Id"
+# nats-server 2.10 does not hold MQTT clients to its limit on a payload, and a stream
+# refuses a message in silence. So streams take more than the limit, and ingest reports the sender.
+LARGEST_STORED_BYTES = 8 * 2**20
+# The broker pushes many of a hub's messages to a service at once.
+LARGEST_PUSHED_BYTES = 2**20
 KEEP_MESSAGES = timedelta(days=2)
 REQUEST_TIMEOUT = timedelta(seconds=3)
 # A frozen broker node is left for another after three of these.
@@ -41,14 +46,15 @@ class Bus:
         self.set_on_return: list[asyncio.Event] = []
         self._settings = settings
 
-    async def ensure_stream(self, name: str, *subjects: str) -> None:
+    async def ensure_stream(
+        self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES
+    ) -> None:
         config = StreamConfig(
             name=name,
             subjects=list(subjects),
             max_age=KEEP_MESSAGES.total_seconds(),
             max_bytes=self._settings.stream_megabytes * 2**20,
-            # The broker does not hold MQTT clients to its own limit. The 64 are for headers.
-            max_msg_size=MAX_PAYLOAD_BYTES + 64,
+            max_msg_size=largest + 64,  # With room for headers.
             num_replicas=self._settings.stream_replicas,
         )
         with outages_as_problems():
@@ -61,7 +67,7 @@ class Bus:
         await self.ensure_stream(EVENTS, "events.>")
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
         for channel in Channel:
-            await self.ensure_stream(channel.name, f"{channel}.*")
+            await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_PUSHED_BYTES)
 
     async def store(self, subject: str, payload: bytes, headers: dict[str, str]) -> None:
         """Publish, and wait until a stream has it."""
@@ -136,3 +142,9 @@ async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
             OSError, RuntimeError
         ):  # It writes out what is left, even to a closed socket.
             await bus.client.close()
+
+
+async def until_subscribed(client: Client) -> None:
+    """Wait until the broker has every subscription. The first flush can overtake one."""
+    await client.flush()
+    await client.flush()

@@ -1,6 +1,7 @@
 """Reading the shared streams: acknowledge after the commit, outlast outages, set poison aside."""
 
 import asyncio
+import json
 import logging
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
@@ -9,24 +10,25 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Generic, TypeVar
-from urllib.parse import quote
 
 from google.protobuf.message import Message as Event
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.api import ConsumerConfig
 from nats.js.errors import NotFoundError
-from opentelemetry import metrics, propagate
+from opentelemetry import propagate
 from opentelemetry.trace import SpanKind
 from pydantic import TypeAdapter, ValidationError
 
-from hearthbeat_chassis import times
+from hearthbeat_chassis import set_aside, times
 from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
-from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.clock_messages import Echo, EchoReply
-from hearthbeat_model.topics import Channel
+from hearthbeat_model.run_messages import Notice, RunReport
+from hearthbeat_model.thing_messages import CommandAnswer, Inventory, ReadAnswer, States
+from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 # After this, what a dead or frozen replica held goes to another.
 ACK_WAIT = timedelta(seconds=10)
@@ -37,13 +39,11 @@ CLOCK_SKEW = timedelta(seconds=3)
 LANES = 8
 RECREATE_INTERVAL = timedelta(minutes=5)
 ATTEMPTS = 3
-LONGEST_SUBJECT = 1024
 RETRY_PAUSE = timedelta(milliseconds=100)
+# These record the past. Any other message of a hub asks for an act or describes the present.
+_WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, RunReport, Notice)
 
 log = logging.getLogger(__name__)
-_set_aside = metrics.get_meter(__name__).create_counter(
-    "hearthbeat.messages.set_aside", description="Messages that could not be handled"
-)
 
 _Up = TypeVar("_Up")
 EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
@@ -68,6 +68,12 @@ async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> Non
         with tracer.start_as_current_span(event.__name__, parent, SpanKind.CONSUMER):
             await handlers[event](event.FromString(delivery.data))
 
+    async def replay(original: Original) -> Replay:
+        event = events[original.subject]
+        await handlers[event](event.FromString(original.payload))
+        return Replay.REPLAYED
+
+    await set_aside.accept_offers(bus, service, "events", replay)
     await _consume(bus, EVENTS, service, handle, subjects=sorted(events), lanes=1)
 
 
@@ -87,16 +93,17 @@ async def consume_hubs(
 
     async def handle(delivery: Msg) -> None:
         hub_id = delivery.subject.partition(".")[2]
-        if hub_id == "tick":
-            return
+        if hub_id == "tick" or len(delivery.data) > MAX_PAYLOAD_BYTES:
+            return  # Both are for ingest, which shows the second on the hub.
         content, at, now = hash((hub_id, delivery.data)), delivery.metadata.timestamp, times.now()
         if at + CLOCK_SKEW < handled_at.get(content, at):
             return
         try:
-            message = messages.validate_json(delivery.data)
+            message = _read(messages, delivery.data)
         except ValidationError as error:
             first = error.errors()[0]
             log.warning("unreadable message from hub %s: %r", hub_id, (first["loc"], first["type"]))
+            await set_aside.keep(bus, service, _original(delivery), hub_id)
             return
         if isinstance(message, Echo):
             await bus.send(hub_id, channel, EchoReply(nonce=message.nonce, time=times.now()))
@@ -106,15 +113,38 @@ async def consume_hubs(
         if len(handled_at) > REMEMBERED:
             handled_at.popitem(last=False)
 
+    async def replay(original: Original) -> Replay:
+        message = _read(messages, original.payload)
+        if not isinstance(message, _WORTH_REPLAYING):
+            return Replay.OUTDATED
+        await handler(FromHub(original.subject.partition(".")[2], original.at, message))
+        return Replay.REPLAYED
+
+    await set_aside.accept_offers(bus, service, channel, replay)
     await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
 
 
-async def set_aside(bus: Bus, service: str, subject: str, payload: bytes) -> None:
-    """Keep a message that always fails where an operator can read it."""
-    # Cut to size, since a message that the broker refused would block the stream after all.
-    headers = {"Original-Subject": quote(subject)[:LONGEST_SUBJECT]}
-    await bus.store(f"set_aside.{service}", payload[:MAX_EVENT_BYTES], headers)
-    _set_aside.add(1)
+def _read(messages: TypeAdapter[_Up], payload: bytes) -> _Up:
+    """A name with a stray byte or half a surrogate pair must not cost the whole message."""
+    try:
+        return messages.validate_json(payload)
+    except ValidationError as error:
+        if error.errors()[0]["type"] != "json_invalid":
+            raise
+        try:
+            text = json.dumps(json.loads(payload.decode(errors="replace")), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            raise error from None
+    return messages.validate_json(text.encode(errors="replace"))
+
+
+def _original(delivery: Msg) -> Original:
+    return Original(delivery.subject, delivery.data, delivery.metadata.timestamp)
+
+
+def _hub_of(subject: str) -> str | None:
+    root, _, hub_id = subject.partition(".")
+    return hub_id if root in list(Channel) else None
 
 
 async def _consume(
@@ -176,6 +206,7 @@ async def _settle(
             log.exception("could not handle a message on %s", delivery.subject)
             await asyncio.sleep(RETRY_PAUSE.total_seconds())
     else:
-        await until_available(partial(set_aside, bus, service, delivery.subject, delivery.data))
+        hub_id = _hub_of(delivery.subject)
+        await until_available(partial(set_aside.keep, bus, service, _original(delivery), hub_id))
     with suppress(NatsError):  # A lost acknowledgement only means a repeat.
         await delivery.ack()

@@ -43,6 +43,11 @@ def new_password() -> str:
     return secrets.token_hex(16)
 
 
+def repeatable_password(secret: str, salt: str) -> str:
+    """Give a repeated request the same password, though only its hash is stored."""
+    return hmac.new(secret.encode(), salt.encode(), "sha256").hexdigest()[:32]
+
+
 def hashed(password: str) -> str:
     """A fast hash is enough: the password is random, so there is nothing to guess from."""
     return hashlib.sha256(password.encode()).hexdigest()

@@ -1,27 +1,119 @@
-"""Which of a home's devices need attention."""
+"""What is wrong with a device. Its explanation, the home's list and notifications all follow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import NamedTuple, assert_never
 
-from hearthbeat.common.v1.common_pb2 import (
-    SEVERITY_FAULT,
-    STATUS_OFFLINE,
-    SUBJECT_DEVICE,
-    Attention,
-)
-from hearthbeat.ingest.v1.ingest_pb2 import Device
+from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Severity
+from hearthbeat_ingest import health, mishaps
+from hearthbeat_ingest.access import ADVICE
+from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.mishaps import Mishap, Tally
+from hearthbeat_ingest.status import Reason, Status
+from hearthbeat_ingest.store.reading import Judged, Stored
+from hearthbeat_model import reasons
+from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
+
+MOST_LISTED = 50
+# How long a refusal matters for a device that is connected all the same.
+STRAY_REFUSAL = timedelta(minutes=10).total_seconds()
 
 
-def items(devices: Iterable[Device]) -> list[Attention]:
-    return [
-        Attention(
-            severity=SEVERITY_FAULT,
-            reason="offline",
-            subject=SUBJECT_DEVICE,
-            subject_id=device.id,
-            name=device.name,
-            explanation=f"{device.name}: {device.explanation}",
-            since=device.last_seen,
-        )
-        for device in devices
-        if device.status == STATUS_OFFLINE
+class Trouble(NamedTuple):
+    severity: Severity.ValueType
+    reason: str
+    # None where the status's own explanation says it.
+    sentence: str | None
+    since: float
+
+
+def of_home(devices: Iterable[Judged], now: float) -> list[tuple[Judged, Trouble]]:
+    """Worst first, and the home's hub ahead of its equals, since all else depends on it."""
+    found = [
+        (judged, trouble)
+        for judged in devices
+        for trouble in (*_of_status(judged, now), *beside_status(judged, now))
     ]
+    return sorted(
+        found, key=lambda each: (each[1].severity, not each[0].row.is_home_hub, -each[1].since)
+    )
+
+
+def beside_status(judged: Judged, now: float) -> Iterator[Trouble]:
+    row, subject, _ = judged
+    for mishap, tally in mishaps.troubling(mishaps.load(row.mishaps), now).items():
+        severity = SEVERITY_FAULT if mishap is Mishap.TAKEOVER else SEVERITY_WARNING
+        yield Trouble(severity, mishap, _describe(mishap, tally, row), tally.since)
+    # A board behind a relay never connects, and could run no routines.
+    is_old_board = row.relay_id and not subject.evidence.session_start
+    if row.kind == Kind.HUB and not row.is_home_hub and not is_old_board:
+        cause = "Another hub is this home's hub" if row.hub_id else "It is not the home's hub yet"
+        sentence = (
+            f"{cause}, so this one runs no routines and its things are not listed. "
+            "An owner can assign it or delete it."
+        )
+        yield Trouble(SEVERITY_WARNING, "hub_not_assigned", sentence, row.created_at)
+
+
+def stated_by_hub(judged: Judged) -> Iterator[Trouble]:
+    """Liveness lists and notifies these, so they are only for the hub's own explanation."""
+    row, subject, verdict = judged
+    if verdict.status is Status.ONLINE:
+        for reason, since in health.troubles(row.health, subject.evidence.session_start).items():
+            yield Trouble(SEVERITY_FAULT, reason, reasons.explain(reason, row.name), since)
+
+
+def standing_refusal(judged: Judged) -> str | None:
+    """Give the advice for a refusal, unless a later connection was let in."""
+    row, subject, _ = judged
+    if row.refusal and row.refused_at > subject.evidence.session_start:
+        return f"It tried to connect and was refused. {ADVICE[row.refusal].format(id=row.id)}"
+    return None
+
+
+def _of_status(judged: Judged, now: float) -> Iterator[Trouble]:
+    row, _, verdict = judged
+    refusal = standing_refusal(judged)
+    if verdict.status is Status.OFFLINE:
+        yield Trouble(SEVERITY_FAULT, "offline", None, verdict.since)
+    elif verdict.status is Status.NOT_HEARD_FROM and refusal:
+        yield Trouble(SEVERITY_FAULT, "connection_refused", None, row.refused_at)
+    elif verdict.reason is Reason.NEVER_HEARD:
+        severity = SEVERITY_FAULT if row.is_home_hub else SEVERITY_WARNING
+        yield Trouble(severity, verdict.reason, None, row.created_at)
+    elif verdict.status is Status.NOT_HEARD_FROM:
+        yield Trouble(SEVERITY_WARNING, verdict.reason, None, verdict.since)
+    elif refusal and now - row.refused_at < STRAY_REFUSAL:
+        yield Trouble(SEVERITY_WARNING, "connection_refused", refusal, row.refused_at)
+
+
+def _describe(mishap: Mishap, tally: Tally, row: Stored) -> str:
+    messages = "A message" if tally.number == 1 else f"{tally.number} messages"
+    match mishap:
+        case Mishap.TAKEOVER if row.kind == Kind.HUB:
+            return (
+                "Two hubs are using its credentials and keep cutting each other off, as when a "
+                "copy of its folder runs on another machine. Stop one of them."
+            )
+        case Mishap.TAKEOVER:
+            return (
+                "New connections keep cutting off its old ones: two devices share its "
+                "credentials, or it keeps restarting. Give each device its own."
+            )
+        case Mishap.SET_ASIDE:
+            return (
+                f"{messages} from it could not be handled and had to be set aside. "
+                "The platform's operator can try again with `hearthbeat set-aside replay`."
+            )
+        case Mishap.TOO_LARGE:
+            return (
+                f"{messages} from it went over the limit of {MAX_PAYLOAD_BYTES // 1024} KiB and "
+                "had to be dropped. Make it send less at a time."
+            )
+        case Mishap.BAD_HEARTBEAT:
+            return (
+                "Its latest heartbeat is not shown. "
+                "Make it send a JSON object of at most 8 KiB and 24 levels."
+            )
+        case _:
+            assert_never(mishap)

@@ -45,6 +45,8 @@ def broker_config(
         "server_name": server_name,
         "listen": listen,
         "max_payload": MAX_PAYLOAD_BYTES,
+        # Room for all that a stream pushes to a service at once, at the largest that it takes.
+        "max_pending": 160 * 2**20,
         # A frozen replica or node keeps its share of the work until it has missed two of these.
         # MQTT clients are not pinged.
         "ping_interval": "5s",

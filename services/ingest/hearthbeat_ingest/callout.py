@@ -13,6 +13,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from sqlalchemy import Row, select
 
+from hearthbeat_chassis.bus import until_subscribed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest import access, metrics
@@ -40,7 +41,7 @@ class Callout:
 
     async def subscribe(self, system: Client) -> None:
         await system.subscribe(SUBJECT, queue="ingest", cb=self._waiting.put)
-        await system.flush()
+        await until_subscribed(system)
 
     async def run(self) -> None:
         while True:

@@ -12,3 +12,11 @@ WRONG_DEVICE = ProblemType(
     Kind.INVALID, "invalid_field", "must be the id of a device of kind {kind} in this property"
 )
 RELAY_FULL = ProblemType(Kind.CONFLICT, "relay_full", "A relay speaks for at most {limit} hubs.")
+OWNER_NEEDED = ProblemType(
+    Kind.FORBIDDEN, "owner_needed", "This is the home's hub, so only an owner may {act}."
+)
+KEY_REUSED = ProblemType(
+    Kind.CONFLICT,
+    "idempotency_key_reused",
+    "This Idempotency-Key made a device that differs or has changed since. Use a new key.",
+)

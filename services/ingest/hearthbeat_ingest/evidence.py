@@ -22,6 +22,8 @@ class Evidence(NamedTuple):
     # The latest roll call that listed the device, and the latest that followed its goodbye.
     listed_at: float = NEVER
     asked_at: float = NEVER
+    # The latest end of a session that was no orderly close, and so may be the network's doing.
+    timed_out_at: float = NEVER
 
     def merge(self, other: "Evidence") -> "Evidence":
         closed = max((self.closed_start, self.closed_at), (other.closed_start, other.closed_at))
@@ -34,6 +36,7 @@ class Evidence(NamedTuple):
             closed_at=closed[1],
             listed_at=max(self.listed_at, other.listed_at),
             asked_at=max(self.asked_at, other.asked_at),
+            timed_out_at=max(self.timed_out_at, other.timed_out_at),
         )
 
     def shifted(self, seconds: float) -> "Evidence":

@@ -15,10 +15,12 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
+from hearthbeat_chassis.bus import LARGEST_STORED_BYTES
 from hearthbeat_ingest.streams import Stream
 
 BATCH_MESSAGES = 2000
-BATCH_BYTES = 4 * 1024 * 1024
+# A message that does not fit in a batch would never be delivered.
+BATCH_BYTES = LARGEST_STORED_BYTES + 2**20
 TIMEOUT = timedelta(seconds=2)
 UNUSED_CONSUMER_LIFE = timedelta(seconds=30)
 _PULL = json.dumps({"batch": BATCH_MESSAGES, "max_bytes": BATCH_BYTES, "no_wait": True}).encode()
@@ -69,7 +71,6 @@ class Feed:
                 opt_start_seq=None if by_time else after_sequence + 1,
                 opt_start_time=datetime.fromtimestamp(else_from, UTC) if by_time else None,
                 ack_policy=AckPolicy.NONE,
-                headers_only=not self._stream.needs_payloads,
                 inactive_threshold=UNUSED_CONSUMER_LIFE.total_seconds(),
                 mem_storage=True,
                 num_replicas=1,

@@ -7,13 +7,19 @@ from pydantic_core import from_json, to_json
 
 from hearthbeat_ingest import evidence
 from hearthbeat_ingest.evidence import Evidence
+from hearthbeat_ingest.mishaps import Mishap
 
 MAX_TELEMETRY_BYTES = 8 * 1024
 MAX_TELEMETRY_DEPTH = 24
 _LONGEST_AVAILABILITY_BYTES = 1024
 _MEANS_ONLINE = {"online": True, "true": True, "offline": False, "false": False}
 # A close, or a keepalive that ran out; not a takeover, a protocol error or a shutdown.
-_GOODBYES = {"Client Closed", "Read Error", "Write Error", "Stale Connection", "Kicked"}
+_TIMEOUTS = {"Read Error", "Write Error", "Stale Connection"}
+_GOODBYES = {"Client Closed", "Kicked", *_TIMEOUTS}
+_MISHAPS = {
+    "Duplicate Client ID": Mishap.TAKEOVER,
+    "Maximum Message Payload Exceeded": Mishap.TOO_LARGE,
+}
 
 
 def says_online(payload: bytes) -> bool | None:
@@ -56,8 +62,18 @@ def session_event(payload: bytes, at: float) -> tuple[str, Evidence] | None:
     client = event["client"]
     if "client_id" not in client:
         return None
-    goodbye_at = at if event.get("reason") in _GOODBYES else evidence.NEVER
-    return client["client_id"], evidence.session(broker_time(client["start"]), goodbye_at)
+    reason = event.get("reason")
+    fact = evidence.session(
+        broker_time(client["start"]), at if reason in _GOODBYES else evidence.NEVER
+    )
+    if reason in _TIMEOUTS:
+        fact = fact._replace(timed_out_at=at)
+    return client["client_id"], fact
+
+
+def session_mishap(payload: bytes) -> Mishap | None:
+    """Say what a readable event's session ended by, if that was a fault of the device."""
+    return _MISHAPS.get(json.loads(payload).get("reason")) if b'"reason"' in payload else None
 
 
 def broker_time(text: str) -> float:

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
+from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
-from hearthbeat_chassis.consumers import set_aside
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest.feed import Batch
+from hearthbeat_ingest.reports import UNREADABLE
 from hearthbeat_ingest.store import batches
-
-UNREADABLE = b"?"
+from hearthbeat_ingest.streams import sender_of
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,9 @@ async def commit(database: Database, bus: Bus, pulled: Sequence[Batch]) -> int:
         halves = batch.deliveries[:middle], batch.deliveries[middle:]
         parts = [replace(batch, deliveries=half) for half in halves]
     elif first.payload != UNREADABLE:
-        await set_aside(bus, "ingest", first.subject, first.payload)
+        at = datetime.fromtimestamp(first.at, UTC)
+        original = set_aside.Original(first.subject, first.payload, at)
+        await set_aside.keep(bus, "ingest", original, sender_of(first.subject))
         # Without its content, it still shows that the device is alive.
         parts = [replace(batch, deliveries=[first._replace(payload=UNREADABLE)])]
     else:

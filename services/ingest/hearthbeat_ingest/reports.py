@@ -12,6 +12,8 @@ from hearthbeat_model.voice import VOICE, VoiceReport
 
 # The subject under the device's prefix, the payload and the broker's stamp.
 Published = tuple[str, bytes, float]
+# Stands in for a payload that was set aside.
+UNREADABLE = b"?"
 _AVAILABILITY_TOPICS = {habits.availability for habits in HABITS.values()}
 
 
@@ -22,6 +24,8 @@ class Report:
     # Whatever is more than a plain sign of life.
     facts: list[Evidence] = field(default_factory=list)
     telemetry: str | None = None
+    # When the latest heartbeat came, if it cannot be shown.
+    bad_heartbeat_at: float = NEVER
     voice: str | None = None
     # From a relay, by hub id.
     relayed_voices: dict[str, str] = field(default_factory=dict)
@@ -35,10 +39,14 @@ def read(kind: str, published: Sequence[Published]) -> Report:
     for topic, payload, at in reversed(published):
         if not payload:
             continue
-        if topic == "telemetry":
+        if payload == UNREADABLE:
+            report.unreadable += 1
+        elif topic == "telemetry":
             if report.telemetry is None:
                 report.telemetry = payloads.telemetry(payload)
-                report.unreadable += report.telemetry is None
+                if report.telemetry is None:
+                    report.unreadable += 1
+                    report.bad_heartbeat_at = max(report.bad_heartbeat_at, at)
         elif topic == availability:
             online = payloads.says_online(payload)
             if online is None:

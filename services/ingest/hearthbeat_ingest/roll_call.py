@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_ingest.evidence import Evidence
 from hearthbeat_ingest.listening import Span
 from hearthbeat_ingest.nodes import NoAnswer, Nodes
-from hearthbeat_ingest.store import agenda, hearing
+from hearthbeat_ingest.store import agenda, blackouts, hearing
 from hearthbeat_ingest.store.agenda import Chore
 from hearthbeat_ingest.store.recording import News, in_chunks, record
 from hearthbeat_ingest.tables import devices
@@ -30,6 +30,7 @@ async def call_everyone(database: Database, nodes: Nodes) -> None:
     if claimed and await _call(database, nodes):
         async with database.write() as connection:
             await agenda.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
+            await blackouts.prolong(connection, now)
 
 
 async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
@@ -38,11 +39,14 @@ async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
         devices.update()
         .where(devices.c.id.in_(due.correlate(None).with_for_update(skip_locked=True)))
         .values(ask_at=hearing.HEARD_TO + RETRY)
-        .returning(devices.c.id)
+        .returning(devices.c.id, devices.c.closed_at, devices.c.timed_out_at)
     )
     async with database.write() as connection:
-        device_ids = (await connection.scalars(claim)).all()
-    if device_ids:
+        claimed = (await connection.execute(claim)).all()
+        timeouts = {each: at for each, closed_at, at in claimed if at and at == closed_at}
+        # A goodbye counts only once it has been asked about, so this holds it until the next try.
+        held = await blackouts.in_doubt(connection, timeouts)
+    if device_ids := [row.id for row in claimed if row.id not in held]:
         await _call(database, nodes, device_ids)
 
 

@@ -3,24 +3,26 @@
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import Row, or_, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope, Span
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
-from hearthbeat_chassis import history, paging, scope, times
+from hearthbeat_chassis import history, paging, scope, set_aside, times
+from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_ingest import access, attention, views
+from hearthbeat_ingest import access, attention, errors, replaying, views
 from hearthbeat_ingest.evidence import NEVER
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.listening import gaps_between, joined
+from hearthbeat_ingest.settings import Settings
 from hearthbeat_ingest.status import Status
-from hearthbeat_ingest.store import hearing, reading, registry
+from hearthbeat_ingest.store import creating, hearing, reading, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices, properties, status_changes
 from hearthbeat_model.document import MAX_NAME_LENGTH, Name, is_id
@@ -28,35 +30,41 @@ from hearthbeat_model.topics import topic_prefix
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _BY_ID = TypeAdapter(str)
+_BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
 _BY_AGE = TypeAdapter(tuple[float, str])
 _KINDS = {number: Kind(kind) for kind, number in views.KINDS.items()}
 _STATUSES = {number: status for status, number in views.STATUSES.items()}
 
 
 class Ingest(IngestServiceServicer):
-    def __init__(self, database: Database, mqtt_url: str, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, database: Database, bus: Bus, settings: Settings, on_change: Callable[[], None]
+    ) -> None:
         self._database = database
-        self._mqtt_url = mqtt_url
+        self._bus = bus
+        self._settings = settings
         self._on_change = on_change
 
     async def CreateDevice(
         self, request: pb.CreateDeviceRequest, context: object
     ) -> pb.CreateDeviceResponse:
-        name, password, now = _name(request.name), access.new_password(), time.time()
+        name, now = _name(request.name), time.time()
         if (kind := _KINDS.get(request.kind)) is None:
             raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
         grace = request.grace_seconds if request.HasField("grace_seconds") else None
         registry.check_grace(kind, grace)
+        wanted = creating.Wanted(
+            request.property_id,
+            name,
+            kind,
+            grace,
+            request.relay_id or None,
+            by_owner=scope.permits(request.owner_scope, request.property_id),
+            idempotency_key=request.idempotency_key,
+        )
+        secret = self._settings.signing_seed.get_secret_value()
         async with self._database.write() as connection:
-            home = await registry.lock_living_property(connection, request.property_id)
-            device_id = await registry.add(
-                connection, request.property_id, name, kind, grace, password, now
-            )
-            if kind is Kind.HUB and home.hub_id is None:
-                await registry.assign_hub(connection, home, device_id)
-            if request.relay_id:
-                hub = await _find(connection, device_id)
-                await registry.set_relay(connection, hub.row, request.relay_id, now)
+            device_id, password = await creating.create(connection, wanted, secret, now)
             device = views.device(await _find(connection, device_id), now)
         if request.relay_id:
             self._on_change()
@@ -110,6 +118,7 @@ class Ingest(IngestServiceServicer):
         self, request: pb.DeleteDeviceRequest, context: object
     ) -> pb.DeleteDeviceResponse:
         async with self._changing(request.id, request.scope) as (connection, home, row):
+            _spare_home_hub(row, request.owner_scope, "delete it")
             await registry.remove(connection, home, row, time.time())
         return pb.DeleteDeviceResponse()
 
@@ -118,6 +127,7 @@ class Ingest(IngestServiceServicer):
     ) -> pb.RotateCredentialsResponse:
         password, now = access.new_password(), time.time()
         async with self._changing(request.id, request.scope) as (connection, _, row):
+            _spare_home_hub(row, request.owner_scope, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
             device = views.device(await _find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
@@ -197,13 +207,41 @@ class Ingest(IngestServiceServicer):
     ) -> pb.ListAttentionResponse:
         if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
-        query, now = (
-            reading.DEVICES.where(devices.c.property_id == request.property_id),
-            time.time(),
-        )
+        now = time.time()
         async with self._database.read() as connection:
-            found = await reading.many(connection, query, now)
-        return pb.ListAttentionResponse(items=attention.items(views.device(j, now) for j in found))
+            found = await reading.not_plainly_well(connection, request.property_id, now)
+        items = views.attention_items(attention.of_home(found, now), now)
+        return pb.ListAttentionResponse(items=items)
+
+    async def ListSetAside(
+        self, request: pb.ListSetAsideRequest, context: object
+    ) -> pb.ListSetAsideResponse:
+        last = paging.after(request.page, _BY_SEQUENCE) or 0
+        found: list[set_aside.Kept] = []
+        weight = 0
+        while len(found) <= paging.size(request.page) and weight <= paging.MAX_BYTES:
+            if not (kept := await set_aside.first_from(self._bus, last + 1)):
+                break
+            found.append(kept)
+            last, weight = kept.sequence, weight + len(kept.original.payload)
+        page, token = paging.cut(
+            request.page, found, lambda each: each.sequence, lambda each: len(each.original.payload)
+        )
+        return pb.ListSetAsideResponse(items=map(views.kept, page), next_page_token=token)
+
+    async def ReplaySetAside(
+        self, request: pb.ReplaySetAsideRequest, context: object
+    ) -> pb.ReplaySetAsideResponse:
+        kept = await replaying.find(self._bus, request.id)
+        result = await replaying.replay(self._database, self._bus, kept)
+        return pb.ReplaySetAsideResponse(result=result)
+
+    async def DiscardSetAside(
+        self, request: pb.DiscardSetAsideRequest, context: object
+    ) -> pb.DiscardSetAsideResponse:
+        kept = await replaying.find(self._bus, request.id)
+        await replaying.discard(self._database, self._bus, kept)
+        return pb.DiscardSetAsideResponse()
 
     @asynccontextmanager
     async def _changing(
@@ -218,7 +256,8 @@ class Ingest(IngestServiceServicer):
 
     def _credentials(self, device_id: str, password: str) -> pb.MqttCredentials:
         return pb.MqttCredentials(
-            url=self._mqtt_url,
+            url=self._settings.mqtt_url,
+            plain_url=self._settings.mqtt_plain_url,
             client_id=device_id,
             username=device_id,
             password=password,
@@ -234,6 +273,11 @@ async def _find(
             scope.require(allowed, found.row.property_id, "device")
         return found
     raise NOT_FOUND(what="device")
+
+
+def _spare_home_hub(row: reading.Stored, owner_scope: Scope, act: str) -> None:
+    if row.is_home_hub and not scope.permits(owner_scope, row.property_id):
+        raise errors.OWNER_NEEDED(act=act)
 
 
 async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:

@@ -7,14 +7,14 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
-from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR
+from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR, MessageSetAside
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import bus, rpc_server
 from hearthbeat_chassis.consumers import EventHandlers, consume_events
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.runtime import Runtime, running
-from hearthbeat_ingest import eviction, housekeeping, roll_call, streams
+from hearthbeat_ingest import eviction, housekeeping, replaying, roll_call, streams
 from hearthbeat_ingest.callout import Callout
 from hearthbeat_ingest.intake import Intake
 from hearthbeat_ingest.nodes import Nodes
@@ -53,7 +53,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             PropertyChanged: partial(housekeeping.property_changed, database),
             PropertyDeleted: partial(housekeeping.property_deleted, database),
             HubEmptied: partial(housekeeping.hub_emptied, database),
+            MessageSetAside: partial(replaying.count, database),
         }
+        await replaying.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
         runtime.spawn(Watch(Nodes(system), ticker).run())
@@ -61,7 +63,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
         runtime.spawn(consume_events(runtime.bus, "ingest", handlers))
 
-        servicer = Ingest(database, settings.mqtt_url, on_change=intake.wake.set)
+        servicer = Ingest(database, runtime.bus, settings, on_change=intake.wake.set)
         register = partial(add_IngestServiceServicer_to_server, servicer)
         yield await stack.enter_async_context(rpc_server.serve(settings, FULL_NAME, register))
 

@@ -15,6 +15,8 @@ class Settings(ServiceSettings):
     """The account nkey seed whose public key is the broker's auth callout issuer."""
     mqtt_url: str
     """Where devices are told to connect: `mqtt[s]://HOST:PORT`."""
+    mqtt_plain_url: str | None = None
+    """Beside an `mqtts://` address, where firmware without TLS is told to connect."""
     partitions: int = Field(1, ge=1, le=len(SHARDS))
     """How many streams share the devices. Replicas divide the streams between them."""
 

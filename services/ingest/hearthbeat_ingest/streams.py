@@ -16,12 +16,16 @@ class Stream:
     # Empty for a stream that another service reads too, and that is not ingest's to declare.
     subjects: tuple[str, ...] = ()
 
-    @property
-    def needs_payloads(self) -> bool:
-        return bool(self.subjects)
-
 
 SESSIONS = Stream("SESSIONS", "sessions.tick", (*SESSION_SUBJECTS, "sessions.tick"))
+
+
+def sender_of(subject: str) -> str | None:
+    """Name the device that a message of these streams came from."""
+    match subject.split("."):
+        case ["devices", _, device_id, *_] | [Channel.THINGS | Channel.RUNS, device_id]:
+            return device_id
+    return None
 
 
 def layout(partitions: int) -> list[Stream]:

@@ -1,14 +1,16 @@
-"""Records status changes for history and for other services. Reads never depend on it."""
+"""Records status changes and tells households of mishaps. Reads never depend on it."""
 
 import math
 from datetime import UTC, timedelta
 
 from sqlalchemy import select
 
+from hearthbeat.common.v1.common_pb2 import NOTIFICATION_KIND_ATTENTION, NotificationRaised
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest import metrics, views
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_ingest import attention, metrics, mishaps, views
 from hearthbeat_ingest.status import Status
 from hearthbeat_ingest.store import reading
 from hearthbeat_ingest.store.hearing import HEARD_TO
@@ -30,10 +32,15 @@ async def sweep(database: Database) -> timedelta | None:
         claim = due.limit(BATCH).with_for_update(of=devices, skip_locked=True)
         batch = await reading.many(connection, claim, now)
         changes: dict[str, Changes] = {}
-        events = []
+        events, notifications = [], []
         for judged in batch:
             row, verdict = judged.row, judged.verdict
             changes[row.id] = {"sweep_at": _next_look(judged, now)}
+            tallies = mishaps.load(row.mishaps)
+            if untold := mishaps.untold(tallies, now):
+                notifications += _notifications(judged, untold, now)
+                told = {mishap: tally._replace(told=True) for mishap, tally in untold.items()}
+                changes[row.id]["mishaps"] = mishaps.dump({**tallies, **told})
             if verdict.status != row.swept_status:
                 at = max(_began(judged, now), row.swept_since + APART)
                 changes[row.id] |= {"swept_status": verdict.status, "swept_since": at}
@@ -48,8 +55,24 @@ async def sweep(database: Database) -> timedelta | None:
         await update_each(connection, changes)
         if events:
             await connection.execute(status_changes.insert(), [_entry(event) for event in events])
-            await outbox.announce(connection, *events)
+        await outbox.announce(connection, *events, *notifications)
     return timedelta() if len(batch) == BATCH else None
+
+
+def _notifications(
+    judged: reading.Judged, untold: mishaps.Tallies, now: float
+) -> list[NotificationRaised]:
+    return [
+        NotificationRaised(
+            id=new_id("note"),
+            property_id=judged.row.property_id,
+            kind=NOTIFICATION_KIND_ATTENTION,
+            text=views.attention_item(judged, trouble, now).explanation,
+            created_at=views.timestamp(now),
+        )
+        for trouble in attention.beside_status(judged, now)
+        if trouble.reason in untold
+    ]
 
 
 def _began(judged: reading.Judged, now: float) -> float:

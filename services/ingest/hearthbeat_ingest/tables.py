@@ -25,6 +25,8 @@ devices = Table(
     Column("password_hash", Text, nullable=False),
     # Goes up whenever an open session's rights are out of date.
     Column("access_revision", Integer, nullable=False, default=1),
+    # A digest of the idempotency key that it was created with.
+    Column("creation_key", Text, index=True),
     Column("refused_at", Double),
     Column("refusal", Text),
     *(Column(name, Double, nullable=False, default=evidence.NEVER) for name in evidence.FIELDS),
@@ -37,6 +39,9 @@ devices = Table(
     Column("hub_voice", Text),
     Column("relay_voice", Text),
     Column("telemetry", Text),
+    # As `mishaps.py` and `health.py` write them. Null for none.
+    Column("mishaps", Text),
+    Column("health", Text),
     Index(None, "property_id", "created_at", "id"),
     Index(None, "swept_status", "id"),
     # A search reads this index alone.

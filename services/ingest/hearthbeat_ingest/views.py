@@ -1,5 +1,6 @@
 """A judged device as callers see it."""
 
+from collections.abc import Sequence
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
@@ -7,7 +8,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hearthbeat.common.v1 import common_pb2
 from hearthbeat.ingest.v1 import ingest_pb2
+from hearthbeat_chassis.set_aside import Kept
+from hearthbeat_ingest import attention
 from hearthbeat_ingest.access import ADVICE
+from hearthbeat_ingest.attention import Trouble
 from hearthbeat_ingest.explanation import explain
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.listening import Span
@@ -34,8 +38,9 @@ def span(gap: Span) -> common_pb2.Span:
 
 def device(judged: Judged, now: float) -> ingest_pb2.Device:
     row, subject, verdict = judged
-    zone = ZoneInfo(row.time_zone) if row.time_zone else UTC
     last_seen = subject.evidence.last_seen
+    troubles = [*attention.stated_by_hub(judged), *attention.beside_status(judged, now)]
+    sentences = [_status_in_words(judged, now), *(each.sentence or "" for each in troubles)]
     view = ingest_pb2.Device(
         id=row.id,
         property_id=row.property_id,
@@ -43,7 +48,7 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
         kind=KINDS[row.kind],
         status=STATUSES[verdict.status],
         reason=verdict.reason,
-        explanation=explain(verdict, subject, zone, now),
+        explanation=" ".join(sentences),
         last_seen=timestamp(last_seen) if last_seen else None,
         connected=verdict.status is Status.ONLINE,
         telemetry_json=row.telemetry,
@@ -51,14 +56,68 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
         relay_id=row.relay_id,
         topic_prefix=topic_prefix(row.id),
         created_at=timestamp(row.created_at),
+        troubles=[
+            ingest_pb2.Trouble(reason=reason, explanation=sentence, since=timestamp(since))
+            for _, reason, sentence, since in troubles
+        ],
     )
     if voice := row.relay_voice if row.self_hosted else row.hub_voice:
         view.voice = ingest_pb2.Voice.Value(f"VOICE_{voice.upper()}")
-    if row.refusal:
+    if row.refusal and attention.standing_refusal(judged):
         advice = ADVICE[row.refusal].format(id=row.id)
         view.last_refusal.CopyFrom(
             ingest_pb2.Refusal(at=timestamp(row.refused_at), reason=row.refusal, explanation=advice)
         )
-        if verdict.reason is Reason.NEVER_HEARD and row.refused_at > subject.evidence.session_start:
-            view.explanation = f"It tried to connect and was refused. {advice}"
     return view
+
+
+def attention_items(
+    found: Sequence[tuple[Judged, Trouble]], now: float
+) -> list[common_pb2.Attention]:
+    listed, rest = found[: attention.MOST_LISTED], found[attention.MOST_LISTED :]
+    items = [attention_item(judged, trouble, now) for judged, trouble in listed]
+    if rest:
+        count = len({judged.row.id for judged, _ in rest})
+        devices = "1 more device needs" if count == 1 else f"{count:,} more devices need"
+        items.append(
+            common_pb2.Attention(
+                severity=rest[0][1].severity,
+                reason="more_devices",
+                subject=common_pb2.SUBJECT_DEVICE,
+                name="Other devices",
+                explanation=f"{devices} attention. The list of devices has each one.",
+                since=timestamp(min(trouble.since for _, trouble in rest)),
+            )
+        )
+    return items
+
+
+def attention_item(judged: Judged, trouble: Trouble, now: float) -> common_pb2.Attention:
+    return common_pb2.Attention(
+        severity=trouble.severity,
+        reason=trouble.reason,
+        subject=common_pb2.SUBJECT_DEVICE,
+        subject_id=judged.row.id,
+        name=judged.row.name,
+        explanation=f"{judged.row.name}: {trouble.sentence or _status_in_words(judged, now)}",
+        since=timestamp(trouble.since),
+    )
+
+
+def kept(message: Kept) -> ingest_pb2.SetAside:
+    return ingest_pb2.SetAside(
+        id=str(message.sequence),
+        service=message.service,
+        subject=message.original.subject,
+        device_id=message.device_id,
+        received_at=timestamp(message.original.at.timestamp()),
+    )
+
+
+def _status_in_words(judged: Judged, now: float) -> str:
+    row, subject, verdict = judged
+    refusal = attention.standing_refusal(judged)
+    if refusal and verdict.reason is Reason.NEVER_HEARD:
+        return refusal
+    words = explain(verdict, subject, ZoneInfo(row.time_zone) if row.time_zone else UTC, now)
+    return f"{words} {refusal}" if refusal and verdict.status is not Status.ONLINE else words

@@ -41,17 +41,26 @@ class Watch:
             await asyncio.sleep(INTERVAL)
 
     async def _look_at_nodes(self) -> None:
-        last, changed, self._changed = self._last, self._changed, False
-        # The broker never repeats a question that no replica was there to hear.
-        if last and changed and (count := await self._nodes.turn_away_waiting(last)):
-            log.info("%d connections that came too early were told to try again", count)
-        if last and len(last.nodes) == 1 and last.reconnects == self._nodes.reconnects:
-            return  # The ticks speak for a lone node.
+        last = self._last
+        if last and self._changed:
+            await self._turn_away_early_comers(last)
+        is_lone_node = last and len(last.nodes) == 1 and last.reconnects == self._nodes.reconnects
+        if is_lone_node and not self._changed:
+            return  # The ticks speak for it.
         self._last = census = await self._nodes.census()
-        self._changed = not last or (last.nodes, last.reconnects) != (
-            census.nodes,
-            census.reconnects,
-        )
+        if not last or (last.nodes, last.reconnects) != (census.nodes, census.reconnects):
+            self._changed = True
         if last and len(last.nodes) > 1 and last.nodes - census.nodes:
             log.warning("A broker node has gone; %d are left", len(census.nodes))
             self._settled_at = time.monotonic() + TAKEOVER
+
+    async def _turn_away_early_comers(self, census: Census) -> None:
+        """The broker never repeats a question that no replica was there to hear.
+
+        Without an answer this is tried again after a new census, since a node may have gone.
+        """
+        with suppress(NoAnswer):
+            count = await self._nodes.turn_away_waiting(census)
+            self._changed = False
+            if count:
+                log.info("%d connections that came too early were told to try again", count)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest import evidence, metrics, payloads
+from hearthbeat_ingest import evidence, health, metrics, payloads
 from hearthbeat_ingest.feed import Batch, Delivery
 from hearthbeat_ingest.listening import Span, clock_setback, gaps_between
-from hearthbeat_ingest.store import hearing, setback
+from hearthbeat_ingest.mishaps import Mishap
+from hearthbeat_ingest.store import blackouts, hearing, setback
 from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_ingest.streams import SESSIONS, Stream
+from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
         if seconds := clock_setback(ticks):
             heard_to = ticks[-1]
             setbacks.append((heard_to, seconds))
-        _sort_out(batch.stream, messages, news)
+        sort_out(batch.stream, messages, news)
         count += len(messages)
         gaps += gaps_between(ticks)
         moves.append((batch.stream.name, fresh[-1].sequence, heard_to))
@@ -45,6 +47,7 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
     if closes := [f.closed_at for facts in news.facts.values() for f in facts if f.closed_at]:
         masses = await hearing.find_mass_disconnects(connection, Span(min(closes), max(closes)))
         await hearing.add_gaps(connection, masses, "mass_disconnect")
+        await blackouts.record(connection, max(closes))
     if setbacks:
         now, seconds = max(setbacks)
         log.warning("The broker's clock went back by %.0f s", seconds)
@@ -52,23 +55,51 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
     return count
 
 
-def _sort_out(stream: Stream, deliveries: Sequence[Delivery], news: News) -> None:
+def sort_out(stream: Stream, deliveries: Sequence[Delivery], news: News) -> None:
     if stream == SESSIONS:
-        for delivery in deliveries:
-            try:
-                event = payloads.session_event(delivery.payload, delivery.at)
-            except (ValueError, LookupError, TypeError):
-                log.exception("Dropping an unreadable session event")
-                metrics.DROPPED.add(1, {"cause": "unreadable"})
-                continue
-            if event:
-                news.facts[event[0]].append(event[1])
-    elif stream.needs_payloads:
+        _sort_session_events(deliveries, news)
+    elif stream.subjects:
         for subject, payload, _, at in deliveries:
             # devices.<shard>.<id>.<topic>
             device_id, _dot, topic = subject[len("devices.0.") :].partition(".")
-            news.published[device_id].append((topic, payload, at))
+            if len(payload) > MAX_PAYLOAD_BYTES:
+                _drop_as_too_large(device_id, at, news)
+            else:
+                news.published[device_id].append((topic, payload, at))
     else:
-        latest = {delivery.subject: delivery.at for delivery in deliveries}
-        for subject, at in latest.items():
-            news.facts[subject.partition(".")[2]].append(evidence.message(at))
+        _sort_hub_messages(deliveries, news, may_state_health=stream.name == Channel.THINGS.name)
+
+
+def _sort_session_events(deliveries: Sequence[Delivery], news: News) -> None:
+    for delivery in deliveries:
+        try:
+            event = payloads.session_event(delivery.payload, delivery.at)
+        except (ValueError, LookupError, TypeError):
+            log.exception("Dropping an unreadable session event")
+            metrics.DROPPED.add(1, {"cause": "unreadable"})
+            continue
+        if event:
+            device_id, fact = event
+            news.facts[device_id].append(fact)
+            if mishap := payloads.session_mishap(delivery.payload):
+                news.mishaps[device_id].append((delivery.at, mishap))
+
+
+def _sort_hub_messages(
+    deliveries: Sequence[Delivery], news: News, *, may_state_health: bool
+) -> None:
+    latest = {}
+    for subject, payload, _, at in deliveries:
+        if len(payload) > MAX_PAYLOAD_BYTES:
+            _drop_as_too_large(subject.partition(".")[2], at, news)
+            continue
+        latest[subject] = at
+        if may_state_health and (stated := health.read(payload, at)):
+            news.health[subject.partition(".")[2]] = stated
+    for subject, at in latest.items():
+        news.facts[subject.partition(".")[2]].append(evidence.message(at))
+
+
+def _drop_as_too_large(device_id: str, at: float, news: News) -> None:
+    news.mishaps[device_id].append((at, Mishap.TOO_LARGE))
+    metrics.DROPPED.add(1, {"cause": "too_large"})

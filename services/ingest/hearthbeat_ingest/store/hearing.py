@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Row, bindparam, func, literal, or_, select
+from sqlalchemy import ColumnElement, Row, bindparam, func, literal, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert, lock
@@ -77,6 +77,14 @@ async def add_gaps(connection: AsyncConnection, spans: Sequence[Span], cause: st
             metrics.GAPS.add(1, {"cause": cause})
 
 
+def still_open(at: float) -> ColumnElement[bool]:
+    """Match the devices whose newest session has not ended, and was in use about then."""
+    recently = at - RECENTLY_CONNECTED
+    return (devices.c.session_start > devices.c.closed_start) & or_(
+        devices.c.session_start > recently, devices.c.listed_at > recently
+    )
+
+
 async def find_mass_disconnects(connection: AsyncConnection, closes: Span) -> list[Span]:
     """Look around newly recorded goodbyes, which lie in `closes`."""
     start = closes.start - MASS_WINDOW
@@ -84,11 +92,7 @@ async def find_mass_disconnects(connection: AsyncConnection, closes: Span) -> li
     times = (await connection.scalars(select(devices.c.closed_at).where(near))).all()
     if len(times) <= MASS_DEVICES:
         return []
-    recently = start - RECENTLY_CONNECTED
-    still_open = (devices.c.session_start > devices.c.closed_start) & or_(
-        devices.c.session_start > recently, devices.c.listed_at > recently
-    )
     # Beyond this many, no more counting can make it a tenth.
-    enough = select(literal(1)).where(or_(near, still_open)).limit(len(times) * MASS_ONE_IN)
+    enough = select(literal(1)).where(near | still_open(start)).limit(len(times) * MASS_ONE_IN)
     connected = await connection.scalar(select(func.count()).select_from(enough.subquery()))
     return mass_disconnects(times, connected or 0)

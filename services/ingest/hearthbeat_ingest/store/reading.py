@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Select, bindparam, func, select
+from sqlalchemy import Row, Select, bindparam, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_ingest.evidence import NEVER, Evidence
+from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.listening import Listening, Span
 from hearthbeat_ingest.status import (
     NEAR_A_GAP,
@@ -42,8 +43,15 @@ class Stored(NamedTuple):
     hub_voice: str | None
     relay_voice: str | None
     telemetry: str | None
+    mishaps: str | None
+    health: str | None
     time_zone: str | None
     self_hosted: bool | None
+    hub_id: str | None
+
+    @property
+    def is_home_hub(self) -> bool:
+        return self.id == self.hub_id
 
 
 # One statement, so that the evidence is as complete as `heard_to` says.
@@ -69,6 +77,20 @@ async def one(connection: AsyncConnection, device_id: str, clock: float) -> Judg
 async def many(connection: AsyncConnection, query: Select[Any], clock: float) -> list[Judged]:
     """Run a refinement of `DEVICES`."""
     return await _judged(connection, (await connection.execute(query)).all(), clock)
+
+
+async def not_plainly_well(
+    connection: AsyncConnection, property_id: str, clock: float
+) -> list[Judged]:
+    """Load a home's devices, except those that are online with nothing else to say of them."""
+    doubt = or_(
+        devices.c.swept_status != Status.ONLINE,
+        devices.c.sweep_at <= clock,
+        devices.c.mishaps.is_not(None),
+        devices.c.refused_at > devices.c.session_start,
+        devices.c.kind == Kind.HUB,
+    )
+    return await many(connection, DEVICES.where(devices.c.property_id == property_id, doubt), clock)
 
 
 async def count_by_status(connection: AsyncConnection) -> tuple[dict[str, int], float]:

@@ -10,9 +10,11 @@ from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_ingest import metrics, reports
+from hearthbeat_ingest import health, metrics, mishaps, reports
 from hearthbeat_ingest.evidence import FIELDS, NEVER, Evidence, message
+from hearthbeat_ingest.health import Stated
 from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.mishaps import Mishap
 from hearthbeat_ingest.status import Status, away_since, goodbyes, subject_of, when_to_ask
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 
@@ -23,7 +25,7 @@ Changes = dict[str, object]
 
 # Every writer of many devices locks them in this order, so none can deadlock another.
 _LOCK = (
-    select(devices.c.id, devices.c.kind, devices.c.swept_status, devices.c.grace_seconds, *EVIDENCE)
+    select(*devices.c["id", "kind", "swept_status", "mishaps", "grace_seconds"], *EVIDENCE)
     .where(devices.c.id.in_(bindparam("ids", expanding=True)))
     .order_by(devices.c.id)
     .with_for_update()
@@ -37,6 +39,10 @@ class News:
 
     published: dict[str, list[reports.Published]] = field(default_factory=lambda: defaultdict(list))
     facts: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
+    mishaps: dict[str, list[tuple[float, Mishap]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    health: dict[str, Stated] = field(default_factory=dict)
 
 
 def evidence_of(row: Row[Any]) -> Evidence:
@@ -49,13 +55,13 @@ def in_chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 async def record(connection: AsyncConnection, news: News) -> None:
-    unregistered = {*news.published, *news.facts}
+    unregistered = {*news.published, *news.facts, *news.mishaps}
     changes: dict[str, Changes] = {}
     relayed_voices: list[Changes] = []
     unreadable = 0
     for ids in in_chunks(sorted(unregistered)):
         for row in (await connection.execute(_LOCK, {"ids": ids})).all():
-            device_id, kind, swept_status, _, last_seen = row[:5]
+            device_id, kind, swept_status, tallies, _, last_seen = row[:6]
             unregistered.remove(device_id)
             report = reports.read(kind, news.published.get(device_id, ()))
             unreadable += report.unreadable
@@ -69,6 +75,10 @@ async def record(connection: AsyncConnection, news: News) -> None:
                 change["sweep_at"] = NEVER
             if report.telemetry:
                 change["telemetry"] = report.telemetry
+            if tallies or report.bad_heartbeat_at or device_id in news.mishaps:
+                change |= _count_mishaps(row, report, news.mishaps.get(device_id, []))
+            if device_id in news.health:
+                change["health"] = health.dump(news.health[device_id])
             if report.voice:
                 change["hub_voice"] = report.voice
             for hub_id, voice in report.relayed_voices.items():
@@ -93,6 +103,24 @@ async def update_each(connection: AsyncConnection, changes: Mapping[str, Changes
             by_columns[tuple(change)].append({**change, "device": device_id})
     for rows in by_columns.values():
         await connection.execute(_UPDATE, rows)
+
+
+def _count_mishaps(
+    row: Row[Any], report: reports.Report, new: list[tuple[float, Mishap]]
+) -> Changes:
+    tallies = before = mishaps.load(row.mishaps)
+    if row.kind == Kind.BATTERY:  # It may fall asleep without closing its session.
+        new = [each for each in new if each[1] is not Mishap.TAKEOVER]
+    if report.bad_heartbeat_at:
+        new = [*new, (report.bad_heartbeat_at, Mishap.BAD_HEARTBEAT)]
+    elif report.telemetry:
+        tallies = mishaps.without(tallies, Mishap.BAD_HEARTBEAT)
+    now = max([report.last_seen, *(at for at, _ in new)])
+    tallies = mishaps.unexpired(mishaps.added(tallies, new), now) if now else tallies
+    change: Changes = {"mishaps": mishaps.dump(tallies)} if tallies != before else {}
+    if mishaps.untold(tallies, now):
+        change["sweep_at"] = NEVER
+    return change
 
 
 async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidence]) -> Changes:

@@ -1,0 +1,139 @@
+"""Messages that could not be handled: keeping them, and offering them to their service again."""
+
+import hashlib
+import logging
+import zlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from urllib.parse import quote, unquote
+
+from nats.aio.msg import Msg
+from nats.errors import NoRespondersError
+from nats.js.errors import NotFoundError
+from opentelemetry import metrics
+
+from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
+from hearthbeat_chassis import times
+from hearthbeat_chassis.bus import (
+    MESSAGE_ID,
+    REQUEST_TIMEOUT,
+    SET_ASIDE,
+    Bus,
+    event_subject,
+    outages_as_problems,
+)
+from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
+
+LONGEST_SUBJECT = 1024
+_SUBJECT, _TIME, _DEVICE, _ENCODING = "Original-Subject", "Original-Time", "Device", "Encoding"
+
+log = logging.getLogger(__name__)
+_counter = metrics.get_meter(__name__).create_counter(
+    "hearthbeat.messages.set_aside", description="Messages that could not be handled"
+)
+
+
+@dataclass(frozen=True)
+class Original:
+    subject: str
+    payload: bytes
+    at: datetime
+    """The broker's time. A replay keeps it, so that old news stays old."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    sequence: int
+    service: str
+    device_id: str | None
+    original: Original
+
+
+class Replay(StrEnum):
+    REPLAYED = "replayed"
+    # It meant something only when it was sent, or newer news has replaced it.
+    OUTDATED = "outdated"
+    FAILED = "failed"
+
+
+async def keep(bus: Bus, service: str, original: Original, device_id: str | None) -> None:
+    """Store a copy, and tell ingest whose it was. The broker drops a hub's prompt repeats."""
+    payload, headers = _packed(original)
+    digest = hashlib.sha256(f"{service} {original.subject} ".encode() + payload).hexdigest()
+    headers[MESSAGE_ID] = digest
+    if device_id:
+        headers[_DEVICE] = device_id
+    await bus.store(f"set_aside.{service}", payload, headers)
+    if device_id:
+        event = MessageSetAside(device_id=device_id, at=times.to_timestamp(times.now()))
+        subject = event_subject(MessageSetAside)
+        await bus.store(subject, event.SerializeToString(), {MESSAGE_ID: digest})
+    _counter.add(1)
+
+
+async def first_from(bus: Bus, sequence: int) -> Kept | None:
+    with outages_as_problems():
+        try:
+            found = await bus.jetstream.get_msg(SET_ASIDE, sequence, "set_aside.>", next=True)
+        except NotFoundError:
+            return None
+    assert found.seq and found.subject and found.time
+    headers = found.headers or {}
+    original = _unpacked(found.data or b"", {_TIME: found.time.isoformat(), **headers})
+    return Kept(found.seq, found.subject.partition(".")[2], headers.get(_DEVICE), original)
+
+
+async def forget(bus: Bus, kept: Kept) -> None:
+    with outages_as_problems():
+        await bus.jetstream.delete_msg(SET_ASIDE, kept.sequence)
+
+
+async def offer(bus: Bus, kept: Kept) -> Replay:
+    """Ask one replica of the service that set a message aside to try it again."""
+    payload, headers = _packed(kept.original)
+    subject = _replay_subject(kept.service, kept.original.subject.partition(".")[0])
+    with outages_as_problems():
+        try:
+            answer = await bus.client.request(
+                subject, payload, REQUEST_TIMEOUT.seconds, headers=headers
+            )
+        except (NoRespondersError, TimeoutError) as error:
+            raise UNAVAILABLE(what=f"{kept.service} service") from error
+    return Replay(answer.data.decode())
+
+
+async def accept_offers(
+    bus: Bus, service: str, root: str, replay: Callable[[Original], Awaitable[Replay]]
+) -> None:
+    """Answer offers of the messages whose subjects begin with the token `root`."""
+
+    async def answer(request: Msg) -> None:
+        try:
+            result = await replay(_unpacked(request.data, request.headers or {}))
+        except Exception:
+            log.exception("could not replay a message")
+            result = Replay.FAILED
+        await request.respond(result.encode())
+
+    await bus.client.subscribe(_replay_subject(service, root), queue=service, cb=answer)
+
+
+def _replay_subject(service: str, root: str) -> str:
+    return f"replay.{service}.{root}"
+
+
+def _packed(original: Original) -> tuple[bytes, dict[str, str]]:
+    """Leave room for the headers, since a copy that the broker refused would block a stream."""
+    payload = original.payload
+    headers = {_SUBJECT: quote(original.subject)[:LONGEST_SUBJECT], _TIME: original.at.isoformat()}
+    if len(payload) > MAX_EVENT_BYTES and len(small := zlib.compress(payload)) <= MAX_EVENT_BYTES:
+        return small, headers | {_ENCODING: "zlib"}
+    return payload[:MAX_EVENT_BYTES], headers
+
+
+def _unpacked(data: bytes, headers: dict[str, str]) -> Original:
+    payload = zlib.decompress(data) if _ENCODING in headers else data
+    return Original(unquote(headers[_SUBJECT]), payload, datetime.fromisoformat(headers[_TIME]))

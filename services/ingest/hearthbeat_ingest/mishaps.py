@@ -1,0 +1,99 @@
+"""Things that went wrong with a device's messages or sessions, and how long each one matters."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+
+from hearthbeat_chassis.bus import KEEP_MESSAGES
+
+
+class Mishap(StrEnum):
+    """The value is the reason that callers see."""
+
+    TAKEOVER = "credentials_shared"
+    SET_ASIDE = "message_set_aside"
+    TOO_LARGE = "message_too_large"
+    BAD_HEARTBEAT = "heartbeat_unreadable"
+
+
+class Rule(NamedTuple):
+    # A tally ends this long after its last mishap.
+    lasts: timedelta
+    # It is trouble from this many.
+    enough: int = 1
+    notifies: bool = True
+
+
+RULES = {
+    # A device whose link drops takes over its own session too, but not so often.
+    Mishap.TAKEOVER: Rule(timedelta(seconds=60), enough=4),
+    Mishap.SET_ASIDE: Rule(KEEP_MESSAGES),
+    Mishap.TOO_LARGE: Rule(timedelta(days=1)),
+    Mishap.BAD_HEARTBEAT: Rule(timedelta(days=1), notifies=False),
+}
+
+
+class Tally(NamedTuple):
+    since: float
+    last: float
+    number: int
+    # Whether the household has been notified.
+    told: bool = False
+
+
+Tallies = Mapping[Mishap, Tally]
+_TALLIES = TypeAdapter(dict[Mishap, Tally])
+
+
+def load(text: str | None) -> Tallies:
+    return _TALLIES.validate_json(text) if text else {}
+
+
+def dump(tallies: Tallies) -> str | None:
+    return _TALLIES.dump_json(dict(tallies)).decode() if tallies else None
+
+
+def unexpired(tallies: Tallies, now: float) -> Tallies:
+    """A tally that lies far ahead is from before the clock was put back."""
+    return {
+        mishap: tally
+        for mishap, tally in tallies.items()
+        if abs(now - tally.last) < RULES[mishap].lasts.total_seconds()
+    }
+
+
+def troubling(tallies: Tallies, now: float) -> Tallies:
+    return {
+        mishap: tally
+        for mishap, tally in unexpired(tallies, now).items()
+        if tally.number >= RULES[mishap].enough
+    }
+
+
+def untold(tallies: Tallies, now: float) -> Tallies:
+    return {
+        mishap: tally
+        for mishap, tally in troubling(tallies, now).items()
+        if RULES[mishap].notifies and not tally.told
+    }
+
+
+def added(tallies: Tallies, mishaps: Iterable[tuple[float, Mishap]]) -> Tallies:
+    for at, mishap in sorted(mishaps):
+        tallies = unexpired(tallies, at)
+        since, last, number, told = tallies.get(mishap, Tally(at, at, 0))
+        tallies = {**tallies, mishap: Tally(since, max(last, at), number + 1, told)}
+    return tallies
+
+
+def without(tallies: Tallies, mishap: Mishap) -> Tallies:
+    return {other: tally for other, tally in tallies.items() if other is not mishap}
+
+
+def one_fewer(tallies: Tallies, mishap: Mishap) -> Tallies:
+    if (tally := tallies.get(mishap)) and tally.number > 1:
+        return {**tallies, mishap: tally._replace(number=tally.number - 1)}
+    return without(tallies, mishap)

@@ -1,0 +1,63 @@
+"""Registering a device, once however often the request is repeated."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_ingest import access, errors
+from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest.store import reading, registry
+from hearthbeat_ingest.store.recording import update_each
+from hearthbeat_ingest.tables import devices
+
+
+@dataclass(frozen=True)
+class Wanted:
+    property_id: str
+    name: str
+    kind: Kind
+    grace_seconds: int | None
+    relay_id: str | None
+    by_owner: bool
+    idempotency_key: str
+
+
+async def create(
+    connection: AsyncConnection, wanted: Wanted, secret: str, now: float
+) -> tuple[str, str]:
+    """Give the device's id and its password."""
+    home = await registry.lock_living_property(connection, wanted.property_id)
+    key = access.hashed(f"{home.id} {wanted.idempotency_key}") if wanted.idempotency_key else None
+    made_before = select(devices).where(devices.c.creation_key == key)
+    if key and (row := (await connection.execute(made_before)).first()):
+        return row.id, await _repeat(connection, row, wanted, secret)
+
+    password = access.new_password()
+    device_id = await registry.add(
+        connection, home.id, wanted.name, wanted.kind, wanted.grace_seconds, password, now
+    )
+    if key:
+        password = access.repeatable_password(secret, device_id + key)
+        change = {"creation_key": key, "password_hash": access.hashed(password)}
+        await update_each(connection, {device_id: dict(change)})
+    never_had_a_hub = home.hub_revision == 0
+    if wanted.kind is Kind.HUB and not home.hub_id and (never_had_a_hub or wanted.by_owner):
+        await registry.assign_hub(connection, home, device_id)
+    if wanted.relay_id and (hub := await reading.one(connection, device_id, now)):
+        await registry.set_relay(connection, hub.row, wanted.relay_id, now)
+    return device_id, password
+
+
+async def _repeat(connection: AsyncConnection, row: Row[Any], wanted: Wanted, secret: str) -> str:
+    asked = (wanted.name, wanted.kind, wanted.grace_seconds, wanted.relay_id)
+    if asked != (row.name, row.kind, row.grace_seconds, row.relay_id):
+        raise errors.KEY_REUSED("Idempotency-Key")
+    password = access.repeatable_password(secret, row.id + row.creation_key)
+    if access.hashed(password) != row.password_hash:
+        # A restart may bring a new secret. A password that was used or replaced must stand.
+        if row.session_start or row.access_revision > 1:
+            raise errors.KEY_REUSED("Idempotency-Key")
+        await update_each(connection, {row.id: {"password_hash": access.hashed(password)}})
+    return password
