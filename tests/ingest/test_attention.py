@@ -14,7 +14,6 @@ from hearthbeat.common.v1.common_pb2 import (
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis import bus
 from hearthbeat_chassis.consumers import consume_hubs
-from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest import attention
 from hearthbeat_model.reasons import explain
 from hearthbeat_model.thing_messages import THINGS_UP, Health, HubTrouble, Report, States
@@ -174,8 +173,7 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
         assert await replay(items) == ["replayed", "outdated", "failed"]
         assert [(each.message, each.hub_id) for each in handled] == [(states, hub.client_id)]
         assert handled[0].at.replace(tzinfo=None) == items[0].received_at.ToDatetime()
-        with pytest.raises(Problem, match="no such message"):
-            await replay(items[:1])
+        assert await replay(items[:1]) == ["gone"]
 
         firmware.client.publish(f"things/{hub.client_id}", b'{"type":"health","id":"\\ud800\xff"}')
         await eventually(lambda: len(handled) == 2)

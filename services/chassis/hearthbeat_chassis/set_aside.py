@@ -57,6 +57,8 @@ class Replay(StrEnum):
     # It meant something only when it was sent, or newer news has replaced it.
     OUTDATED = "outdated"
     FAILED = "failed"
+    # It has expired, or an earlier call dealt with it.
+    GONE = "gone"
 
 
 async def keep(bus: Bus, service: str, original: Original, device_id: str | None) -> None:

@@ -22,8 +22,8 @@ STRAY_REFUSAL = timedelta(minutes=10).total_seconds()
 class Trouble(NamedTuple):
     severity: Severity.ValueType
     reason: str
-    # None where the status's own explanation says it.
-    sentence: str | None
+    # Empty where the status's own explanation says it.
+    sentence: str
     since: float
 
 
@@ -75,14 +75,14 @@ def _of_status(judged: Judged, now: float) -> Iterator[Trouble]:
     row, _, verdict = judged
     refusal = standing_refusal(judged)
     if verdict.status is Status.OFFLINE:
-        yield Trouble(SEVERITY_FAULT, "offline", None, verdict.since)
+        yield Trouble(SEVERITY_FAULT, "offline", "", verdict.since)
     elif verdict.status is Status.NOT_HEARD_FROM and refusal:
-        yield Trouble(SEVERITY_FAULT, "connection_refused", None, row.refused_at)
+        yield Trouble(SEVERITY_FAULT, "connection_refused", "", row.refused_at)
     elif verdict.reason is Reason.NEVER_HEARD:
         severity = SEVERITY_FAULT if row.is_home_hub else SEVERITY_WARNING
-        yield Trouble(severity, verdict.reason, None, row.created_at)
+        yield Trouble(severity, verdict.reason, "", row.created_at)
     elif verdict.status is Status.NOT_HEARD_FROM:
-        yield Trouble(SEVERITY_WARNING, verdict.reason, None, verdict.since)
+        yield Trouble(SEVERITY_WARNING, verdict.reason, "", verdict.since)
     elif refusal and now - row.refused_at < STRAY_REFUSAL:
         yield Trouble(SEVERITY_WARNING, "connection_refused", refusal, row.refused_at)
 

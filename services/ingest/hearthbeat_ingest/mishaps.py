@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from hearthbeat_chassis.bus import KEEP_MESSAGES
-
 
 class Mishap(StrEnum):
     """The value is the reason that callers see."""
@@ -30,7 +28,8 @@ class Rule(NamedTuple):
 RULES = {
     # A device whose link drops takes over its own session too, but not so often.
     Mishap.TAKEOVER: Rule(timedelta(seconds=60), enough=4),
-    Mishap.SET_ASIDE: Rule(KEEP_MESSAGES),
+    # For as long as the broker keeps it.
+    Mishap.SET_ASIDE: Rule(timedelta(days=2)),
     Mishap.TOO_LARGE: Rule(timedelta(days=1)),
     Mishap.BAD_HEARTBEAT: Rule(timedelta(days=1), notifies=False),
 }

@@ -1,5 +1,6 @@
 """The messages that any service has set aside: counting them on their devices, and replaying."""
 
+import re
 from functools import partial
 
 from sqlalchemy import select
@@ -8,7 +9,6 @@ from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
 from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.set_aside import Kept, Original, Replay
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest import mishaps, streams
@@ -20,7 +20,7 @@ from hearthbeat_ingest.tables import devices
 
 # More than storing a time with a copy can round it by.
 SAME_MOMENT = 1e-5
-_LONGEST_ID = 18
+_ID = re.compile("[1-9][0-9]{0,17}")
 
 
 async def count(database: Database, event: MessageSetAside) -> None:
@@ -29,22 +29,28 @@ async def count(database: Database, event: MessageSetAside) -> None:
         await record(connection, News(mishaps={event.device_id: [(at, Mishap.SET_ASIDE)]}))
 
 
-async def find(bus: Bus, message_id: str) -> Kept:
-    if message_id.isdecimal() and len(message_id) <= _LONGEST_ID and int(message_id):
-        kept = await set_aside.first_from(bus, int(message_id))
-        if kept and kept.sequence == int(message_id):
-            return kept
-    raise NOT_FOUND(what="message")
-
-
-async def replay(database: Database, bus: Bus, kept: Kept) -> Replay:
+async def replay(database: Database, bus: Bus, message_id: str) -> Replay:
+    if not (kept := await _find(bus, message_id)):
+        return Replay.GONE
     result = await set_aside.offer(bus, kept)
     if result is not Replay.FAILED:
-        await discard(database, bus, kept)
+        await _forget(database, bus, kept)
     return result
 
 
-async def discard(database: Database, bus: Bus, kept: Kept) -> None:
+async def discard(database: Database, bus: Bus, message_id: str) -> None:
+    if kept := await _find(bus, message_id):
+        await _forget(database, bus, kept)
+
+
+async def _find(bus: Bus, message_id: str) -> Kept | None:
+    if not _ID.fullmatch(message_id):
+        return None
+    kept = await set_aside.first_from(bus, int(message_id))
+    return kept if kept and kept.sequence == int(message_id) else None
+
+
+async def _forget(database: Database, bus: Bus, kept: Kept) -> None:
     await set_aside.forget(bus, kept)
     own = select(devices.c.id, devices.c.mishaps).where(devices.c.id == kept.device_id)
     async with database.write() as connection:

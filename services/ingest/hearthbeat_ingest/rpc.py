@@ -232,15 +232,13 @@ class Ingest(IngestServiceServicer):
     async def ReplaySetAside(
         self, request: pb.ReplaySetAsideRequest, context: object
     ) -> pb.ReplaySetAsideResponse:
-        kept = await replaying.find(self._bus, request.id)
-        result = await replaying.replay(self._database, self._bus, kept)
+        result = await replaying.replay(self._database, self._bus, request.id)
         return pb.ReplaySetAsideResponse(result=result)
 
     async def DiscardSetAside(
         self, request: pb.DiscardSetAsideRequest, context: object
     ) -> pb.DiscardSetAsideResponse:
-        kept = await replaying.find(self._bus, request.id)
-        await replaying.discard(self._database, self._bus, kept)
+        await replaying.discard(self._database, self._bus, request.id)
         return pb.DiscardSetAsideResponse()
 
     @asynccontextmanager

@@ -40,7 +40,7 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
     row, subject, verdict = judged
     last_seen = subject.evidence.last_seen
     troubles = [*attention.stated_by_hub(judged), *attention.beside_status(judged, now)]
-    sentences = [_status_in_words(judged, now), *(each.sentence or "" for each in troubles)]
+    sentences = [_status_in_words(judged, now), *(each.sentence for each in troubles)]
     view = ingest_pb2.Device(
         id=row.id,
         property_id=row.property_id,
