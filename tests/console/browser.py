@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.waiting import wait_for
+
 PATIENCE_MS = 45_000
 DESKTOP = {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"}
 PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark", "has_touch": True}
@@ -94,6 +96,40 @@ class Console:
         expect(items).to_have_count(place + 1)
         self.fill(values or {}, items.nth(place))
         return items.nth(place)
+
+    def sent(self, method):
+        """A list that gains the body of each request with this method."""
+        bodies = []
+        self.page.on("request", lambda r: r.method == method and bodies.append(r.post_data_json))
+        return bodies
+
+    @contextmanager
+    def held(self, method, path, button, *, lose=False):
+        """Press a button. The platform acts, and its answer comes after the block, or never."""
+        caught = []
+
+        def catch(route):
+            caught.append(route) if route.request.method == method else route.fallback()
+
+        self.page.route(self.url + path, catch)
+        self.press(button)
+        wait_for(lambda: self.page.evaluate("true") and caught)
+        answer = caught[0].fetch()
+        assert answer.ok, answer.text()
+        yield answer.json()
+        caught[0].abort() if lose else caught[0].fulfill(response=answer)
+        self.page.unroute(self.url + path)
+
+    def swipe(self, x, y, right=0, down=0):
+        """Put a finger on the screen, move it and lift it."""
+        screen = self.context.new_cdp_session(self.page)
+        steps = 8 if right or down else 0
+        for step in range(steps + 1):
+            point = {"x": x + right * step / 8, "y": y + down * step / 8}
+            kind = "touchMove" if step else "touchStart"
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def violations(self, rules=None):
         """What axe holds to be serious or critical on the screen as it is."""

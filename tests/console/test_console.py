@@ -279,7 +279,7 @@ def test_a_new_user_makes_a_home_and_a_viewer_is_offered_no_controls(visit, plat
         assert signed_out.get("/users/me").status_code == 401
 
 
-def test_the_fleet_is_searched_and_filtered(console, platform):
+def test_the_fleet_is_searched_and_filtered_and_back_finds_it_so(console, platform):
     home = platform.api.new_home("Warehouse")
     for name in ("Dock door", "Dock light", "Freezer"):
         platform.api.new_device(home, "generic", name)
@@ -288,3 +288,10 @@ def test_the_fleet_is_searched_and_filtered(console, platform):
     expect(console.main.get_by_role("listitem")).to_have_text([re.compile("Dock.*Warehouse")] * 2)
     console.main.get_by_role("button", name="Online").click()
     expect(console.main).to_contain_text("No device matches")
+    console.main.get_by_role("button", name="Not heard from").click()
+    console.follow("Dock door")
+    console.shows("Dock door")
+    console.page.go_back()
+    expect(console.field("Search devices")).to_have_value("DOCK")
+    expect(console.main.get_by_role("button", pressed=True)).to_contain_text("Not heard from")
+    expect(console.main.get_by_role("listitem")).to_have_count(2)

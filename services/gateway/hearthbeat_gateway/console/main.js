@@ -1,9 +1,10 @@
 // The console's screens by address, and its start.
 
+import { TOKEN_KEY, storedToken } from "./core/api.js";
 import { h, mount, redraw } from "./core/dom.js";
-import { LAST_HOME_KEY, home, openHome } from "./core/home.js";
-import { navigate, screenView, visitedHash } from "./core/router.js";
-import { resume, session } from "./core/session.js";
+import { LAST_HOME_KEY, closeHome, home, openHome } from "./core/home.js";
+import { endVisit, mayOpen, navigate, screenView, visitedHash } from "./core/router.js";
+import { identify, leave, session, signIn } from "./core/session.js";
 import { editorScreen } from "./editor/editor.js";
 import { accountScreen } from "./screens/account.js";
 import { addDeviceScreen } from "./screens/add-device.js";
@@ -24,13 +25,14 @@ import { settingsScreen } from "./screens/settings.js";
 import { signInScreen } from "./screens/sign-in.js";
 import { thingScreen } from "./screens/thing.js";
 import { usersScreen } from "./screens/users.js";
-import { dialogView } from "./ui/dialog.js";
-import { missing, page } from "./ui/parts.js";
+import { dialogView, dropDialog } from "./ui/dialog.js";
+import { missing, notAllowed, page } from "./ui/parts.js";
 import { failure, loading } from "./ui/remote.js";
 import { shell } from "./ui/shell.js";
 import { applyTheme } from "./ui/theme.js";
 import { toastsView } from "./ui/toast.js";
 
+// A third entry is the right that the screen needs.
 const ROUTES = [
   ["", landingScreen],
   ["/homes", homesScreen],
@@ -38,22 +40,22 @@ const ROUTES = [
   ["/homes/:homeId", overviewScreen],
   ["/homes/:homeId/things/:id", thingScreen],
   ["/homes/:homeId/devices", devicesScreen],
-  ["/homes/:homeId/devices/new", addDeviceScreen],
-  ["/homes/:homeId/devices/new/:id", addDeviceScreen],
+  ["/homes/:homeId/devices/new", addDeviceScreen, "manage"],
+  ["/homes/:homeId/devices/new/:id", addDeviceScreen, "manage"],
   ["/homes/:homeId/devices/:id", deviceScreen],
   ["/homes/:homeId/routines", routinesScreen],
-  ["/homes/:homeId/routines/new", editorScreen],
+  ["/homes/:homeId/routines/new", editorScreen, "manage"],
   ["/homes/:homeId/routines/:id", routineScreen],
-  ["/homes/:homeId/routines/:id/edit", editorScreen],
+  ["/homes/:homeId/routines/:id/edit", editorScreen, "manage"],
   ["/homes/:homeId/runs/:id", runScreen],
   ["/homes/:homeId/notifications", notificationsScreen],
   ["/homes/:homeId/settings", settingsScreen],
   ["/homes/:homeId/settings/rooms", roomsScreen],
   ["/homes/:homeId/settings/members", membersScreen],
   ["/homes/:homeId/settings/connectors", connectorsScreen],
-  ["/fleet", fleetScreen],
-  ["/users", usersScreen],
-  ["/apps", appsScreen],
+  ["/fleet", fleetScreen, "staff"],
+  ["/users", usersScreen, "staff"],
+  ["/apps", appsScreen, "staff"],
   ["/account", accountScreen],
 ];
 const AGE_REDRAW_MS = 20_000;
@@ -65,11 +67,30 @@ let entered = false;
 
 const follow = () => navigate(ROUTES, () => ({ view: () => missing("page", HOMES) }));
 
-function enter() {
-  follow();
+/** Go in as whoever the stored token names. After a sign-in the address may be someone else's. */
+async function enter({ justSignedIn }) {
+  const user = await identify();
+  if (!user) return showSignIn();
+  const returning = user.id === session.user?.id;
+  if (!returning && justSignedIn && !(await mayOpen(ROUTES, user))) history.replaceState(null, "", "#/");
+  if (!returning && session.user) {
+    // Loading the page again leaves nothing of the last user's in memory.
+    endVisit();
+    return location.reload();
+  }
+  session.user = user;
+  if (location.hash !== visitedHash()) follow();
   const lastHome = localStorage.getItem(LAST_HOME_KEY);
-  if (!home && lastHome) openHome(lastHome);
+  if (home?.stopped) home.connect();
+  else if (!home && lastHome) openHome(lastHome);
   entered = true;
+  signInView = null;
+}
+
+function showSignIn() {
+  entered = false;
+  home?.disconnect();
+  signInView ??= signInScreen(() => enter({ justSignedIn: true }));
 }
 
 function homeUnread() {
@@ -78,25 +99,40 @@ function homeUnread() {
 }
 
 function view() {
-  if (entered) return [shell(visitedHash(), screenView() ?? homeUnread()), dialogView(), toastsView()];
+  if (entered) return [shell(visitedHash(), screenView(notAllowed) ?? homeUnread()), dialogView(), toastsView()];
   if (startProblem) return h("main.gate", failure(startProblem, start));
   return signInView?.() ?? loading();
 }
 
+/** Use the code of a sign-in link if the address holds one, and otherwise the stored token. */
 async function start() {
+  const code = new URLSearchParams(location.hash.slice(1)).get("code");
   try {
-    await resume();
+    if (code) {
+      history.replaceState(null, "", visitedHash() ?? "#/");
+      await signIn("/sessions/link", { code }).catch((problem) => (session.notice = problem.message));
+    }
+    await enter({ justSignedIn: Boolean(code || signInView || entered) });
     startProblem = null;
-    if (session.user) enter();
-    else signInView = signInScreen(enter);
   } catch (problem) {
     startProblem = problem;
   }
   redraw();
 }
 
+session.addEventListener("left", ({ detail }) => {
+  if (detail.forGood) {
+    endVisit();
+    dropDialog();
+    closeHome();
+    history.replaceState(null, "", "#/");
+  }
+  showSignIn();
+});
+// Another tab has signed in or out.
+addEventListener("storage", ({ key }) => key === TOKEN_KEY && (storedToken() ? start() : leave({ forGood: false })));
 addEventListener("hashchange", () => {
-  if (location.hash.startsWith("#code=")) location.reload();
+  if (location.hash.startsWith("#code=")) start();
   else if (entered) follow();
 });
 setInterval(redraw, AGE_REDRAW_MS);

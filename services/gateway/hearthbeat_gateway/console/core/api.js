@@ -2,7 +2,9 @@
 
 import { redraw } from "./dom.js";
 
-const TOKEN_KEY = "hearthbeat.token";
+export const TOKEN_KEY = "hearthbeat.token";
+// A command or a refresh waits for its devices, and a read does not.
+const PATIENCE_MS = { read: 30_000, write: 180_000 };
 
 /** An RFC 9457 problem. Status 0 means that no answer came. */
 export class Problem extends Error {
@@ -10,42 +12,39 @@ export class Problem extends Error {
     super(detail);
     Object.assign(this, { status, reason, field });
   }
+
+  /** The request may have been carried out all the same. */
+  get inDoubt() {
+    return this.status === 0 || this.status >= 500;
+  }
 }
 
-export const signedIn = () => localStorage.getItem(TOKEN_KEY) !== null;
+export const storedToken = () => localStorage.getItem(TOKEN_KEY);
 
-export function keepToken(token) {
-  localStorage.setItem(TOKEN_KEY, token);
+function unanswered() {
+  throw new Problem({ status: 0, detail: "Hearthbeat is not answering." });
 }
 
-/** Loading the page again leaves nothing of this user's in memory. */
-export function forgetToken() {
-  localStorage.removeItem(TOKEN_KEY);
-  location.reload();
-}
-
-export async function request(method, path, { body, signal } = {}) {
+/** A refused token raises `tokenrefused` on the window. A null `token` sends none. */
+export async function request(method, path, { body, signal, key, token = storedToken() } = {}) {
   const headers = {};
-  const opensSession = method === "POST" && path.startsWith("/sessions");
-  if (!opensSession) headers.Authorization = `Bearer ${localStorage.getItem(TOKEN_KEY)}`;
+  if (token) headers.Authorization = `Bearer ${token}`;
   if (body) headers["Content-Type"] = "application/json";
+  if (key) headers["Idempotency-Key"] = key;
 
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(
-    () => {
-      throw new Problem({ status: 0, detail: "Hearthbeat is not answering." });
-    },
-  );
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(unanswered);
   if (response.ok) return response;
-  if (response.status === 401 && !opensSession) forgetToken();
+  if (response.status === 401 && token && token === storedToken()) dispatchEvent(new Event("tokenrefused"));
   // A proxy's error page is not JSON.
   const unexplained = { detail: `The server answered ${response.status}.` };
   throw new Problem({ ...(await response.json().catch(() => unexplained)), status: response.status });
 }
 
-const caller = (method) => async (path, body) => {
+const caller = (method) => async (path, body, options) => {
   try {
-    const response = await request(method, path, { body });
-    return response.status === 204 ? null : await response.json();
+    const signal = AbortSignal.timeout(method === "GET" ? PATIENCE_MS.read : PATIENCE_MS.write);
+    const response = await request(method, path, { body, signal, ...options });
+    return response.status === 204 ? null : await response.json().catch(unanswered);
   } finally {
     redraw();
   }
@@ -56,6 +55,29 @@ export const post = caller("POST");
 export const put = caller("PUT");
 export const patch = caller("PATCH");
 export const remove = caller("DELETE");
+
+/**
+ * Returns a function that creates one resource at `path`, however often its answer is lost. It gives
+ * `{ made, from }`: the resource, and the body that made it, which may be that of an earlier call.
+ */
+export function creator(path) {
+  let pending = null;
+  return async function create(body) {
+    // `randomUUID` needs HTTPS.
+    const attempt = (pending ??= { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") });
+    try {
+      const made = await post(path, attempt.body, { key: attempt.key });
+      pending = null;
+      return { made, from: attempt.body };
+    } catch (problem) {
+      // Only a refusal of the body itself proves that no earlier try made it.
+      if (![409, 413, 422].includes(problem.status)) throw problem;
+      pending = null;
+      if (attempt.body === body) throw problem;
+      return create(body);
+    }
+  };
+}
 
 /** Empty parameters are left out. */
 export function withQuery(path, parameters) {

@@ -2,14 +2,15 @@
 // outlive live updates, and so do focus, scroll and whatever was typed. A string is always text.
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "title"]);
-const TYPED_IN = "textarea, input:not([type=range], [type=color])";
-const ATTRIBUTE_NAMES = { defaultValue: "value", defaultChecked: "checked" };
+// What is half typed in these, such as "1.0", is not the value that it stands for.
+const PARSED = "[type=number], [type=time]";
+const ATTRIBUTE_NAMES = { defaultValue: "value" };
 const NOT_ATTRIBUTES = new Set(["key", "value", "checked", "created"]);
 
 /**
  * Describe an element: `h("a.button", { href }, "Open")`. The properties may be left out.
- * `value` and `checked` hold a control to the program's state; `defaultValue` and `defaultChecked`
- * leave it to the user. `key` names a list's item, and `created` is called with the new element.
+ * `value` and `checked` hold a control to the program's state; `defaultValue` is the attribute
+ * itself. `key` names a list's item, and `created` is called with the new element.
  */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -63,9 +64,9 @@ function patch(element, node) {
   drawn.set(element, { props, children: patchChildren(element, before.children, node.children) });
 
   if ("checked" in props) element.checked = props.checked;
-  const typing = element === document.activeElement && element.matches(TYPED_IN);
+  const typing = element === document.activeElement && element.matches(PARSED);
   const value = String(props.value ?? "");
-  if ("value" in props && !typing && element.value !== value) element.value = value;
+  if ("value" in props && !typing && String(element.value) !== value) element.value = value;
 }
 
 function patchChildren(parent, before, children) {

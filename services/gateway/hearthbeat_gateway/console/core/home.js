@@ -1,14 +1,12 @@
 // The open home: read once, then kept current by its event stream.
 
-import { get, getAll } from "./api.js";
+import { get, getAll, storedToken } from "./api.js";
+import { Attention } from "./attention.js";
 import { redraw } from "./dom.js";
-import { session } from "./session.js";
 import { follow } from "./stream.js";
 
 export const LAST_HOME_KEY = "hearthbeat.home";
-const RIGHTS = ["view", "control", "manage", "own"];
-const ROLES = ["viewer", "member", "installer", "owner"];
-// A heartbeat or a new member's role raises no event.
+// A heartbeat raises no event.
 const REREAD_MS = 60_000;
 const KEPT_NOTIFICATIONS = 100;
 // Things and routines have limits of their own, but one home can hold a whole fleet of devices.
@@ -34,10 +32,11 @@ class Home extends EventTarget {
     super();
     this.id = id;
     this.path = `/properties/${id}`;
+    this.attention = new Attention(`${this.path}/attention`);
   }
 
   can(right) {
-    return session.user.staff || ROLES.indexOf(this.property?.role) >= RIGHTS.indexOf(right);
+    return this.property?.may.includes(right);
   }
 
   href(...parts) {
@@ -88,7 +87,9 @@ class Home extends EventTarget {
     return read.done;
   }
 
+  /** A slow answer may come when another home has been opened. */
   keep(part, item) {
+    if (item.propertyId !== this.id) return;
     this[part]?.set(item.id, item);
     this.#arrivals.get(part)?.push(item);
   }
@@ -108,6 +109,8 @@ class Home extends EventTarget {
     if (name === "device") this.keep("devices", data);
     if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
+    if (name === "access" && this.property) Object.assign(this.property, data);
+    if (name !== "access") this.attention.changed();
     this.dispatchEvent(new CustomEvent(name, { detail: data }));
     redraw();
   }
@@ -127,10 +130,12 @@ class Home extends EventTarget {
   connect() {
     this.disconnect();
     const { signal } = (this.#following = new AbortController());
-    const timer = setInterval(() => this.#catchUp("property", "devices"), REREAD_MS);
+    const timer = setInterval(() => this.#catchUp("devices"), REREAD_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
+    this.attention.watch(signal);
     follow(`${this.path}/events`, signal, {
       onOpen: async (connection) => {
+        this.attention.changed();
         await this.reread();
         if (this.ready) this.dispatchEvent(new CustomEvent("resumed"));
         this.ready = true;
@@ -141,7 +146,12 @@ class Home extends EventTarget {
     });
   }
 
+  get stopped() {
+    return this.#following === null;
+  }
+
   disconnect() {
+    if (this.link === "live") this.link = "connecting";
     this.#following?.abort();
     this.#following = null;
   }
@@ -149,6 +159,9 @@ class Home extends EventTarget {
 
 /** The open home, or null. */
 export let home = null;
+
+/** False only if the platform says that the user has no such home. */
+export const withinReach = (id) => get(`/properties/${id}`).then(() => true, (problem) => problem.status !== 404);
 
 export function openHome(id) {
   if (home?.id === id && home.problem?.status !== 404) return;
@@ -166,8 +179,7 @@ export function closeHome() {
 
 // A browser allows six connections to a host, so hidden tabs must not each hold one.
 document.addEventListener("visibilitychange", () => {
-  if (!home) return;
-  if (home.link === "live") home.link = "connecting";
+  if (!home || !storedToken()) return;
   if (document.hidden) home.disconnect();
   else home.connect();
   redraw();

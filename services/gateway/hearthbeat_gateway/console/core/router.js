@@ -4,7 +4,8 @@
 // per visit, so its variables are the visit's state, and `signal` aborts when the visit ends.
 
 import { redraw } from "./dom.js";
-import { home, openHome } from "./home.js";
+import { home, openHome, withinReach } from "./home.js";
+import { session } from "./session.js";
 
 let visit = null;
 
@@ -13,13 +14,29 @@ export function go(hash) {
 }
 
 function find(routes, hash) {
-  for (const [pattern, screen] of routes) {
+  for (const [pattern, screen, right] of routes) {
     const expression = new RegExp(`^#?${pattern.replace(/:(\w+)/g, "(?<$1>[a-z0-9_]+)")}/?$`);
     const match = expression.exec(hash);
-    if (match) return { screen, ...match.groups };
+    if (match) return { screen, right, ...match.groups };
   }
   return null;
 }
+
+/** Whether the address leads this user anywhere. */
+export async function mayOpen(routes, user) {
+  const route = find(routes, location.hash);
+  return route?.homeId ? withinReach(route.homeId) : route?.right !== "staff" || user.staff;
+}
+
+/** Whatever the visit holds is dropped without a question. */
+export function endVisit() {
+  visit?.ended.abort();
+  visit = null;
+}
+
+/** Keep a value with this entry of the browser's history, so that Back finds it again. */
+export const remember = (name, value) => history.replaceState({ ...history.state, [name]: value }, "");
+export const recall = (name) => history.state?.[name];
 
 export function navigate(routes, otherwise) {
   if (visit?.instance?.unsaved?.() && !confirm("Leave without saving your changes?")) {
@@ -27,16 +44,21 @@ export function navigate(routes, otherwise) {
     return;
   }
   const first = visit === null;
-  visit?.ended.abort();
+  endVisit();
   const route = find(routes, location.hash) ?? { screen: otherwise };
   if (route.homeId) openHome(route.homeId);
   visit = { ...route, hash: location.hash, ended: new AbortController(), first };
   redraw();
 }
 
-/** The present screen's view, or null while the home that it shows is being read. */
-export function screenView() {
-  if (visit.homeId && !home?.ready) return null;
+/**
+ * The present screen's view, or null while the home that it shows is being read. Without the right
+ * to it, `refusal` is drawn instead, and the visit keeps its state in case the right comes back.
+ */
+export function screenView(refusal) {
+  const { homeId, right } = visit;
+  if (homeId && !home?.ready) return null;
+  if (right && !(right === "staff" ? session.user.staff : home.can(right))) return refusal(right);
   if (!visit.instance) {
     visit.instance = visit.screen({ id: visit.id, signal: visit.ended.signal });
     if (!visit.first) redraw(startAtTop);
@@ -44,11 +66,11 @@ export function screenView() {
   return visit.instance.view();
 }
 
-export const visitedHash = () => visit.hash;
+export const visitedHash = () => visit?.hash;
 
 function startAtTop() {
   scrollTo(0, 0);
-  document.querySelector("main").focus({ preventScroll: true });
+  document.querySelector("main")?.focus({ preventScroll: true });
 }
 
 addEventListener("beforeunload", (event) => {

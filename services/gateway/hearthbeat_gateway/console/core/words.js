@@ -8,12 +8,25 @@ export const plain = (name) => capitalised(/\s/.test(name) ? name : name.replace
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+const anyCase = new Intl.Collator(undefined, { sensitivity: "accent" });
+export const sameName = (one, other) => anyCase.compare(one.trim(), other.trim()) === 0;
+
+const ENTRIES = { when: "Trigger", only: "Condition", do: "Step" };
+
+/** The API's path of a field as people see it: `do[0].set` is "Step 1", and `timeZone` "Time zone". */
+export function fieldName(path) {
+  const [, list, index] = /^(when|only|do)\[(\d+)\]/.exec(path) ?? [];
+  return list ? `${ENTRIES[list]} ${Number(index) + 1}` : spaced(path);
+}
+
+const spaced = (name) => plain(name.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (capital) => `_${capital.toLowerCase()}`));
+
 const either = (label, yes, no) => ({ label, type: "boolean", yes, no });
 const power = (label) => ({ ...either(label, "On", "Off"), toggles: true });
 const number = (label, unit, range) => ({ label, type: "number", unit, range });
 const word = (label, words) => ({ label, type: "string", words });
 
-/** `range` is what a slider offers: least, most and step. The platform may accept more. */
+/** `range` and `words` are what a control offers for a thing that declares no limits of its own. */
 export const FIELDS = {
   "light.on": power("Light"),
   "light.brightness": number("Brightness", "%", [1, 100, 1]),
@@ -30,11 +43,14 @@ export const FIELDS = {
   "coffee_machine.status": word("Status", ["off", "heating", "ready"]),
   "sensor.leak": either("Leak", "Leak", "Dry"),
   "sensor.smoke": either("Smoke", "Smoke", "No smoke"),
+  "sensor.carbonMonoxide": either("Carbon monoxide", "Carbon monoxide", "No carbon monoxide"),
+  "sensor.gas": either("Gas", "Gas", "No gas"),
   "sensor.occupancy": either("Occupancy", "Occupied", "Vacant"),
   "sensor.open": either("Contact", "Open", "Closed"),
   "sensor.temperature": number("Temperature", " °C"),
   "sensor.humidity": number("Humidity", "%"),
   "sensor.battery": number("Battery", "%"),
+  "sensor.batteryLow": either("Battery state", "Low battery", "Battery fine"),
   "speaker.playing": either("Playback", "Playing", "Quiet"),
   "speaker.volume": number("Volume", "%"),
   "security.mode": word("Security", ["home", "away", "off"]),
@@ -44,10 +60,23 @@ export const capabilityOf = (field) => field.split(".")[0];
 
 /** A field that is not listed takes its type from a value that it has had. */
 export function describeField(field, sample) {
-  const label = plain(field.slice(field.indexOf(".") + 1));
+  const label = spaced(field.slice(field.indexOf(".") + 1));
   if (field in FIELDS) return FIELDS[field];
   if (typeof sample === "boolean") return either(label, "Yes", "No");
   return typeof sample === "number" ? number(label, "") : word(label);
+}
+
+/** A field as this thing can be set. `limit` is what the thing itself declares, if anything. */
+export function settingOf(thing, field) {
+  const usual = describeField(field);
+  const limit = thing?.limits?.[field] ?? {};
+  if (!usual.range) return { ...usual, limit, words: limit.choices ?? usual.words };
+  const [least, most, step] = usual.range;
+  const range = [limit.min ?? least, limit.max ?? most, limit.step ?? step];
+  if (step < 1) return { ...usual, limit, range };
+  // The other fields take whole numbers only, and a share has fixed ends.
+  const [floor, ceiling] = usual.unit.startsWith("%") ? [least, most] : [1000, 20000];
+  return { ...usual, limit, range: [Math.max(Math.ceil(range[0]), floor), Math.min(Math.floor(range[1]), ceiling), Math.ceil(range[2])] };
 }
 
 export function valueText(field, value) {
@@ -65,16 +94,6 @@ export function setText(set) {
   });
   return parts.join(", ");
 }
-
-export const NOT_EXECUTABLE = {
-  awaiting_receipt: "The hub has not confirmed this version yet.",
-  no_hub: "This home has no hub to run it.",
-  missing_thing: "It uses a thing or a room that is gone.",
-  too_large: "It no longer fits on the hub.",
-  security_consent: "It changes the alarm, and an owner has not allowed this version.",
-  cloud_state: "It tests a connector's thing, which the hub cannot see.",
-  phone_presence: "It depends on a phone's presence, which the hub cannot see.",
-};
 
 export const CAUSES = {
   manual: "By hand",

@@ -1,17 +1,18 @@
 // The when / only / do editor. It works on a draft, which live updates never touch.
 
-import { Problem, patch, post } from "../core/api.js";
+import { Problem, creator, patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { Form, checkbox } from "../ui/form.js";
 import { button, card, linkButton, missing, note, page } from "../ui/parts.js";
-import { routineNotes } from "../ui/routines.js";
+import { Remote } from "../ui/remote.js";
+import { WILL_CANCEL, isUnderWay, routineNotes } from "../ui/routines.js";
+import { toast } from "../ui/toast.js";
+import { BLANK, draftOf, editedKeys, merge, same } from "./draft.js";
 import { listCard } from "./list.js";
 import { STEPS } from "./steps.js";
 import { CONDITIONS, TRIGGERS } from "./when-and-only.js";
-
-const BLANK = { name: "", enabled: true, when: [], only: [], do: [], urgent: false, notifyIfUnconfirmed: false, securityConsent: false };
 
 const LISTS = [
   { name: "when", title: "When", lead: "Any one of these starts it. With none, it starts only by hand.", noun: "trigger", kinds: TRIGGERS, most: 10 },
@@ -19,8 +20,25 @@ const LISTS = [
   { name: "do", title: "Do", lead: "The steps start in this order.", noun: "step", kinds: STEPS, most: 255, ordered: true },
 ];
 
-const draftOf = (routine) => structuredClone(Object.fromEntries(Object.keys(BLANK).map((key) => [key, routine[key]])));
-const armsAlarm = (draft) => draft.do.some((step) => step.kind === "security");
+const PARTS = { name: "name", when: "triggers", only: "conditions", do: "steps" };
+const TAKEN = "Another routine has this name, so a sentence or a routine file could not tell them apart.";
+
+/** Whether any step sets the alarm, in it or in a routine that it runs. */
+function armsAlarm(routine, seen = new Set()) {
+  if (!routine || seen.has(routine)) return false;
+  seen.add(routine);
+  return routine.do.some((step) => step.kind === "security" || armsAlarm(home.routines.get(step.routineId), seen));
+}
+
+function bodyOf(draft) {
+  const securityConsent = draft.securityConsent && armsAlarm(draft) && home.can("owner");
+  return { ...draft, do: draft.do.map((step) => STEPS[step.kind].tidy?.(step) ?? step), securityConsent };
+}
+
+/** Only what was edited. An edit that does not repeat the consent withdraws it. */
+function patchOf(keys, body) {
+  return Object.fromEntries((keys.length ? [...keys, "securityConsent"] : []).map((key) => [key, body[key]]));
+}
 
 /** The omissions that forms make easy, in the forms' own words. */
 function refuseUnfinished(draft) {
@@ -36,31 +54,67 @@ function refuseUnfinished(draft) {
   }
 }
 
-export function editorScreen({ id }) {
-  const saved = () => home.routines.get(id);
-  const back = id ? [saved()?.name ?? "Routine", home.href("routines", id)] : ["Routines", home.href("routines")];
-  if (id && !saved()) return { view: () => missing("routine", back) };
-  let draft, version, untouched;
+export function editorScreen({ id, signal }) {
+  const owner = home;
+  const saved = () => owner.routines.get(id);
+  const back = () => (saved() ? [saved().name, owner.href("routines", id)] : ["Routines", owner.href("routines")]);
+  if (id && !saved()) return { view: () => missing("routine", back()) };
+  const create = creator(`${owner.path}/routines`);
+  // `base` is the draft as it was when `version` was loaded or sent.
+  let draft, base, version;
+  let unanswered = null;
+  const running = new Remote(async () => Boolean(id) && isUnderWay(id));
+  owner.on("run", signal, (run) => run.routineId === id && running.reload());
 
-  function begin(routine) {
-    draft = draftOf(routine);
-    version = routine.version;
-    untouched = JSON.stringify(draft);
+  function begin(routine, from = routine) {
+    [draft, base, version] = [draftOf(from), draftOf(routine), routine.version];
+    unanswered = null;
   }
   begin(saved() ?? BLANK);
+  const unsaved = () => !same(draft, base);
+
+  /** A save whose answer was lost may have gone through, and is then nobody else's version. */
+  function recogniseOwnSave() {
+    const latest = saved();
+    if (!unanswered || latest?.version !== version + 1) return;
+    if (Object.entries(unanswered.edit).every(([key, value]) => same(latest[key], value))) {
+      [base, version, unanswered] = [unanswered.sent, latest.version, null];
+    }
+  }
+
+  async function update(sent) {
+    const edit = patchOf(editedKeys(base, sent), bodyOf(sent));
+    try {
+      return await patch(`/routines/${id}`, { ...edit, version });
+    } catch (problem) {
+      if (problem.inDoubt) unanswered = { sent, edit };
+      else if ([404, 409].includes(problem.status)) await Promise.allSettled([owner.reread("routines")]);
+      // The notes above the button explain these, and offer the way on.
+      if (!saved()) throw new Problem({ detail: "Nothing was saved." });
+      if (problem.reason === "edit_conflict") throw new Problem({ detail: "Nothing was saved. Choose a version first." });
+      throw problem;
+    }
+  }
+
+  /** An earlier try, whose answer was lost, may have made it from an earlier draft. */
+  async function make(sent) {
+    const body = bodyOf(sent);
+    const { made, from } = await create(body);
+    if (!owner.routines.has(made.id)) owner.keep("routines", made);
+    [id, base, version] = [made.id, draftOf(from), made.version];
+    return same(from, body) ? made : update(sent);
+  }
 
   const form = new Form(async () => {
     refuseUnfinished(draft);
-    const body = {
-      ...draft,
-      do: draft.do.map((step) => STEPS[step.kind].tidy?.(step) ?? step),
-      securityConsent: draft.securityConsent && armsAlarm(draft) && home.can("own"),
-    };
-    const routine = await (id ? patch(`/routines/${id}`, { ...body, version }) : post(`${home.path}/routines`, body));
-    begin(routine);
+    if (unanswered) await owner.reread("routines").then(recogniseOwnSave);
+    const sent = draftOf(draft);
+    const routine = await (saved() ? update(sent) : make(sent));
+    [base, version, unanswered] = [sent, routine.version, null];
     // The hub's receipt may have come already, so the answer itself is not kept.
-    await home.reread("routines").catch(() => home.keep("routines", routine));
-    go(home.href("routines", routine.id));
+    await owner.reread("routines").catch(() => owner.keep("routines", routine));
+    if (unsaved()) toast("Saved, but not what you changed meanwhile. Save again to keep that.", "warn");
+    else if (!signal.aborted) go(owner.href("routines", id));
   });
 
   const flag = (key, label, hint) => [
@@ -70,30 +124,41 @@ export function editorScreen({ id }) {
 
   const optionsCard = () => card({ title: "Options" }, h("div.stack.close",
     flag("enabled", "Enabled"),
+    running.value && saved()?.enabled && !draft.enabled && note("warn", WILL_CANCEL),
     flag("urgent", "Urgent", "It goes ahead of other routines, as a leak alarm should. It cannot hold waits."),
     flag("notifyIfUnconfirmed", "Notify if unconfirmed", "A failed run always notifies. This adds unconfirmed and missed ones."),
-    armsAlarm(draft) && (home.can("own")
+    armsAlarm(draft) && (home.can("owner")
       ? flag("securityConsent", "Allow this version to change the alarm", "It cannot run without this.")
       : note("warn", "It changes the alarm, so it will not run until an owner allows this version."))));
 
-  const overtaken = () => note("warn",
-    h("p", "Someone has saved another version since you began."),
-    h("div.actions",
-      button("Load theirs", () => begin(saved()), { kind: "small" }),
-      button("Keep mine", () => (version = saved().version), { kind: "small" })));
+  function overtaken(theirs) {
+    const { draft: merged, clashes } = merge(base, draft, draftOf(theirs));
+    const choose = (from) => () => {
+      begin(theirs, from);
+      form.clearErrors();
+    };
+    const replaced = new Intl.ListFormat("en-GB").format(clashes.map((key) => PARTS[key]));
+    return note("warn",
+      h("p", "Someone has saved another version since you began. ",
+        clashes.length ? `Keeping yours replaces their ${replaced}, and keeps the rest.` : "Keeping yours keeps their changes too."),
+      h("div.actions", button("Load theirs", choose(theirs), { kind: "small" }), button("Keep mine", choose(merged), { kind: "small" })));
+  }
 
   function view() {
+    recogniseOwnSave();
+    const deleted = Boolean(id) && !saved();
     const name = { value: draft.name, placeholder: "Good night", oninput: ({ target }) => (draft.name = target.value) };
-    return page({ title: id ? "Edit routine" : "New routine", back, narrow: true },
+    const others = [...owner.routines.values()].filter((routine) => routine.id !== id);
+    return page({ title: id ? "Edit routine" : "New routine", back: back(), narrow: true },
       saved() && routineNotes(saved(), "the saved version"),
-      form.view({ submit: "Save routine", beside: linkButton("Cancel", back[1]) },
-        card({}, form.input("name", "Name", name)),
+      form.view({ submit: deleted ? "Save as a new routine" : "Save routine", beside: linkButton("Cancel", back()[1]) },
+        card({}, form.name("Name", others, TAKEN, name)),
         LISTS.map((list) => listCard(form, draft[list.name], list)),
         optionsCard(),
         h("div.stack.close", { role: "status" },
-          saved() && saved().version > version && !form.busy && overtaken(),
+          deleted && note("warn", "Someone has deleted this routine. Your draft is still here, and can be saved as a new one."),
+          saved() && saved().version > version && !form.busy && overtaken(saved()),
           saved() && unsaved() && note("info", "These changes are not saved, so the hub does not have them."))));
   }
-  const unsaved = () => JSON.stringify(draft) !== untouched;
   return { view, unsaved };
 }

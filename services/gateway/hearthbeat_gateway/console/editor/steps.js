@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
-import { FIELDS, STEP_KINDS, capabilityOf, describeField, plain } from "../core/words.js";
+import { FIELDS, STEP_KINDS, capabilityOf, plain, settingOf } from "../core/words.js";
 import { named, roomChoices, thingChoices, thingsThat } from "./fields.js";
 
 const UNCHANGED = "Leave unchanged";
@@ -12,13 +12,22 @@ const membersOf = ({ roomId }) => thingsThat((thing) => !roomId || thing.roomId 
 const reachedBy = (step) => (thing) => Object.keys(step.set).some((field) => having(capabilityOf(field))(thing));
 const brews = (step) => step.set["coffee_machine.power"] === true;
 
-function setField(fields, field) {
-  const { label, type, yes, no, toggles, unit, range, words } = describeField(field);
+const POWER_FIELDS = Object.keys(FIELDS).filter((field) => FIELDS[field].yes === "On");
+
+/** `thing` is the one thing that the step sets, whose own limits then hold. */
+function setField(fields, field, thing) {
+  const { label, type, yes, no, toggles, unit, range, words, limit } = settingOf(thing, field);
   const optional = { required: false, placeholder: UNCHANGED };
   if (type === "boolean") {
     return fields.choose(field, label, [[true, yes], [false, no], ...(toggles ? [["toggle", "Toggle"]] : [])], { none: UNCHANGED });
   }
-  if (type === "number") return fields.number(field, `${label} (${unit.trim()})`, { ...optional, step: range[2] < 1 ? "any" : 1 });
+  if (type === "number") {
+    const [min, max] = [limit.min == null ? null : range[0], limit.max == null ? null : range[1]];
+    const hint = min !== null && max !== null && `From ${min} to ${max}.`;
+    const step = limit.step && min !== null ? range[2] : FIELDS[field].range[2] < 1 ? "any" : 1;
+    return fields.number(field, `${label} (${unit.trim()})`, { ...optional, min, max, step, hint });
+  }
+  if (limit.choices) return fields.choose(field, label, words.map((word) => [word, plain(word)]), { none: UNCHANGED });
   if (type === "string") return fields.word(field, label, words, optional);
   const picked = ({ target }) => (fields.item[field] = target.value);
   const picker = h("input", { type: "color", "aria-label": "Pick a colour", value: /^#\w{6}$/.exec(fields.item[field])?.[0] ?? "#ffffff", oninput: picked });
@@ -26,11 +35,11 @@ function setField(fields, field) {
 }
 
 /** A field for everything that these things can set, and for whatever the step sets already. */
-function setForm(fields, things) {
+function setForm(fields, things, only) {
   const inner = fields.inner("set");
   const settable = new Set(things.flatMap((thing) => thing.fields));
   const offered = Object.keys(FIELDS).filter((field) => settable.has(field) || field in inner.item);
-  const grid = (some) => h("div.fields", some.map((field) => setField(inner, field)));
+  const grid = (some) => h("div.fields", some.map((field) => setField(inner, field, only)));
   // A room's step is mostly about its lights, so the rest starts folded unless it is in use.
   const { true: lights, false: others } = Object.groupBy(offered, (field) => capabilityOf(field) === "light");
   if (!lights || !others) return fields.group("set", grid(offered));
@@ -38,16 +47,28 @@ function setForm(fields, things) {
   return fields.group("set", [grid(lights), h("details", { created }, h("summary", "Other kinds of thing"), grid(others))]);
 }
 
+/** What `thing` can take of a `set` that was meant for another. "Off" stays off, whatever the kind. */
+function carriedOver(set, thing) {
+  const power = thing.fields.find((field) => POWER_FIELDS.includes(field));
+  const moved = Object.entries(set).map(([field, value]) => [POWER_FIELDS.includes(field) && !thing.fields.includes(field) ? power : field, value]);
+  const fits = ([field, value]) =>
+    thing.fields.includes(field) && (value !== "toggle" || FIELDS[field].toggles) && (thing.limits?.[field]?.choices?.includes(value) ?? true);
+  return Object.fromEntries(moved.filter(fits));
+}
+
 function thingForm(fields, step) {
   const chosen = () => home.things.get(step.thingId);
-  const startOver = () => {
-    const [first] = chosen()?.fields ?? [];
-    step.set = FIELDS[first]?.type === "boolean" ? { [first]: true } : {};
+  // Only a step's first thing gets a value that the user did not choose.
+  const first = !step.thingId;
+  const refit = () => {
+    const [main] = chosen()?.fields ?? [];
+    if (first) step.set = FIELDS[main]?.type === "boolean" ? { [main]: true } : {};
+    else if (chosen()) step.set = carriedOver(step.set, chosen());
   };
   return [
-    fields.choose("thingId", "Thing", thingChoices((thing) => thing.fields.length), { then: startOver }),
+    fields.choose("thingId", "Thing", thingChoices((thing) => thing.fields.length), { then: refit }),
     step.thingId && [
-      setForm(fields, chosen() ? [chosen()] : []),
+      setForm(fields, chosen() ? [chosen()] : [], chosen()),
       fields.flag("waitForResult", "Go on only once it is confirmed"),
       brews(step) && [
         fields.flag("waitForReady", "Wait until it is ready and announced"),
@@ -60,9 +81,10 @@ function thingForm(fields, step) {
 function roomForm(fields, step) {
   const members = new Set(membersOf(step));
   const excluded = (thing) => step.excludeThingIds?.includes(thing.id);
+  const keepMembers = () => (step.excludeThingIds = membersOf(step).filter(excluded).map((thing) => thing.id));
   const reached = thingChoices((thing) => reachedBy(step)(thing) && (members.has(thing) || excluded(thing)));
   return [
-    fields.choose("roomId", "Room", roomChoices(), { none: "The whole home", then: () => (step.excludeThingIds = []) }),
+    fields.choose("roomId", "Room", roomChoices(), { none: "The whole home", then: keepMembers }),
     setForm(fields, [...members]),
     reached.length > 0 && fields.several("excludeThingIds", UNCHANGED, reached, "The step skips the things that you tick."),
   ];

@@ -22,20 +22,24 @@ function stateForm(fields, test) {
   const thing = home.things.get(test.thingId);
   const known = [...new Set([...readings(thing), ...(test.field ? [test.field] : [])])];
   const { type, yes, no, unit, words } = describeField(test.field ?? "", thing?.state[test.field] ?? test.value);
+  const before = test.field;
   const startOver = (field) => {
-    const sample = home.things.get(test.thingId)?.state[field];
-    const value = field && describeField(field, sample).type === "boolean" ? true : undefined;
-    Object.assign(test, { field, op: "eq", value });
+    const next = describeField(field ?? "", home.things.get(test.thingId)?.state[field]);
+    // "Off" means the same of a light and of a plug.
+    if (before && next.type === "boolean" && next.yes === yes) test.field = field;
+    else Object.assign(test, { field, op: "eq", value: next.type === "boolean" ? true : undefined });
+  };
+  const refit = () => {
+    const own = readings(home.things.get(test.thingId));
+    if (!own.includes(before)) startOver(own.find((field) => yes && FIELDS[field]?.yes === yes) ?? own[0]);
   };
   const value = {
     boolean: () => fields.choose("value", "Value", [[true, yes], [false, no]]),
     number: () => fields.number("value", unit ? `Value (${unit.trim()})` : "Value", { step: "any" }),
-  }[type] ?? (() => fields.word("value", "Value", words));
+  }[type] ?? (() => fields.word("value", "Value", thing?.limits?.[test.field]?.choices ?? words));
 
   return [
-    fields.choose("thingId", "Thing", thingChoices((each) => readings(each).length), {
-      then: () => startOver(readings(home.things.get(test.thingId))[0]),
-    }),
+    fields.choose("thingId", "Thing", thingChoices((each) => readings(each).length), { then: refit }),
     test.thingId && [
       fields.choose("field", "Reading", known.map((field) => [field, describeField(field).label]), { then: () => startOver(test.field) }),
       fields.choose("op", "Test", type === "number" ? [...EQUALITY, ...ORDER] : EQUALITY, { unsaid: "eq" }),
@@ -76,7 +80,10 @@ export const TRIGGERS = {
     blank: {},
     form: (fields, trigger) => [
       fields.choose("thingId", "Button", thingChoices((thing) => thing.capabilities.includes("button")), {
-        then: () => (trigger.action = home.things.get(trigger.thingId)?.actions[0]),
+        then: () => {
+          const { actions } = home.things.get(trigger.thingId);
+          if (actions.length && !actions.includes(trigger.action)) trigger.action = trigger.action ? undefined : actions[0];
+        },
       }),
       fields.word("action", "Action", home.things.get(trigger.thingId)?.actions),
     ],

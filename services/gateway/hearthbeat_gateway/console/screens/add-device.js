@@ -1,6 +1,6 @@
 // Registering a device, and then waiting with the user until it connects.
 
-import { post } from "../core/api.js";
+import { creator, patch, remove } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { KINDS } from "../ui/device-kinds.js";
@@ -10,18 +10,28 @@ import { card, linkButton, page } from "../ui/parts.js";
 
 export function addDeviceScreen({ id: suggested, signal }) {
   const initial = Object.keys(KINDS).includes(suggested) ? suggested : home.hub.deviceId ? "tasmota" : "hub";
+  const create = creator(`${home.path}/devices`);
   let added = null;
 
+  /** An earlier try, whose answer was lost, may have made it with another name or kind. */
+  async function register(values) {
+    const { made, from } = await create(values);
+    if (from.kind !== values.kind) return remove(`/devices/${made.id}`).then(() => register(values));
+    if (from.name === values.name) return made;
+    return { ...made, ...(await patch(`/devices/${made.id}`, { name: values.name }).catch(() => made)) };
+  }
+
   const form = new Form(async (values) => {
-    const { mqtt, ...device } = await post(`${home.path}/devices`, values);
+    const { mqtt, ...device } = await register(values);
+    if (signal.aborted) return;
     home.keep("devices", device);
     added = { id: device.id, setup: deviceSetup({ ...device, mqtt }, signal) };
     redraw(() => document.querySelector("main").focus());
-  });
+  }, { closes: true });
 
   const kindChoice = ([kind, { label, about }]) =>
     h("label.choice",
-      h("input", { type: "radio", name: "kind", defaultValue: kind, defaultChecked: kind === initial }),
+      h("input", { type: "radio", name: "kind", defaultValue: kind, checked: kind === (form.typed("kind") ?? initial), disabled: form.locked }),
       h("span", h("strong", label), h("span.hint", about)));
 
   const formCard = () => card({},

@@ -12,21 +12,26 @@ const ENVIRONMENTS = {
   dev: "DEV, for its sandbox home only",
 };
 
-function secretsCard({ name, credentials }) {
-  return card({ title: `Credentials of ${name}`, lead: "The secrets are shown only now." },
-    h("div.stack", Object.entries(credentials).map(([environment, { appId, secret }]) =>
-      h("div.stack.close", h("h3", ENVIRONMENTS[environment]), copyableFacts([["App ID", appId], ["Secret", secret]])))));
+function secretsCard([id, { name, credentials }]) {
+  return card({ key: id, title: `Credentials of ${name}`, lead: "The secrets are shown only until you leave this page." },
+    h("div.stack",
+      h("div.stack.close", h("h3", "For an owner, to install it"), copyableFacts([["Connector id", id]])),
+      Object.entries(credentials).map(([environment, { appId, secret }]) =>
+        h("div.stack.close", h("h3", ENVIRONMENTS[environment]), copyableFacts([["App ID", appId], ["Secret", secret]])))));
 }
 
 export function appsScreen() {
   const apps = new Pages("/developer-apps");
-  let issued = null;
+  const issued = new Map();
+  const show = (id, name, credentials) => issued.set(id, { name, credentials: { ...issued.get(id)?.credentials, ...credentials } });
 
-  const form = new Form(async (values, element) => {
-    const { live, dev } = await post("/developer-apps", values);
-    issued = { name: values.name, credentials: { live, dev } };
-    element.reset();
-    await apps.reload();
+  const form = new Form(async (values) => {
+    try {
+      const { id, name, live, dev } = await post("/developer-apps", values);
+      show(id, name, { live, dev });
+    } finally {
+      await apps.reload();
+    }
   });
 
   function appRow({ id, name, sandboxPropertyId }) {
@@ -36,13 +41,16 @@ export function appsScreen() {
       fields: (dialog) => dialog.select("environment", "Credentials", Object.entries(ENVIRONMENTS)),
       submit: "Make a new secret",
       action: async ({ environment }) => {
-        issued = { name, credentials: { [environment]: await post(`/developer-apps/${id}/credentials`, { environment }) } };
+        show(id, name, { [environment]: await post(`/developer-apps/${id}/credentials`, { environment }) });
         scrollTo(0, 0);
       },
     });
-    const forget = () => askToDelete(name, "Its credentials stop working, and its sandbox goes too.", () =>
-      remove(`/developer-apps/${id}`).then(() => apps.reload()));
-    return row({ key: id, shape: "code", title: name, detail: h("code", id) },
+    const forget = () => askToDelete(name, "Its credentials stop working, and its sandbox goes too.", async () => {
+      await remove(`/developer-apps/${id}`);
+      issued.delete(id);
+      await apps.reload();
+    });
+    return row({ key: id, shape: "code", title: name, detail: ["Connector id ", h("code", id)] },
       linkButton("Sandbox", `#/homes/${sandboxPropertyId}`, { kind: "small" }),
       button("New secret", rotate, { kind: "small", name: `New secret for ${name}` }),
       iconButton("close", `Delete ${name}`, forget));
@@ -50,9 +58,9 @@ export function appsScreen() {
 
   return {
     view: () => page({ title: "Developer apps", lead: "Each app is a connector that owners can install.", narrow: true },
-      issued && secretsCard(issued),
+      [...issued].reverse().map(secretsCard),
       card({},
         apps.view((items) => rows(items.map(appRow), "No apps yet.")),
-        h("div.inline", form.view({ submit: "Create app" }, form.input("name", "New app"))))),
+        h("div.inline", form.view({ submit: "Create app" }, form.name("New app", apps.value?.items ?? [], "An app has this name already."))))),
   };
 }

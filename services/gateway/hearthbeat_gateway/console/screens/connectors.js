@@ -16,7 +16,7 @@ export function connectorsScreen() {
   const installed = new Remote(() => getAll(path));
   const apps = session.user.staff && new Remote(() => getAll("/developer-apps"));
   const install = (id) => put(`${path}/${encodeURIComponent(id)}`).then(() => installed.reload());
-  const form = new Form(({ id }, element) => install(id.trim().toLowerCase()).then(() => element.reset()));
+  const form = new Form(({ id }) => install(id.trim().toLowerCase()));
 
   function installedRow({ developerAppId, name }) {
     const things = [...home.things.values()].filter((thing) => thing.connectorId === developerAppId);
@@ -28,7 +28,7 @@ export function connectorsScreen() {
       action: () => remove(`${path}/${developerAppId}`).then(() => installed.reload()),
     });
     return row({ key: developerAppId, shape: "switch", tone: "lit", title: name, detail: count(things.length, "thing") },
-      home.can("own") && button("Remove", uninstall, { kind: "small", name: `Remove ${name}` }));
+      home.can("owner") && button("Remove", uninstall, { kind: "small", name: `Remove ${name}` }));
   }
 
   function availableRow({ id, name }) {
@@ -41,8 +41,8 @@ export function connectorsScreen() {
     view: () => settingsPage("Connectors",
       card({ title: "Installed", lead: "A connector brings things that are not on the hub, and sees only its own." },
         installed.view(({ items }) => rows(byName(items).map(installedRow), "None yet.")),
-        home.can("own") && !apps && h("div.inline", form.view({ submit: "Install" },
-          form.input("id", "Connector id", { hint: "Its developer, or staff, can give you this." })))),
+        home.can("owner") && !apps && h("div.inline", form.view({ submit: "Install" },
+          form.input("id", "Connector id", { hint: "Staff find it under Developer apps. It is not the App ID." })))),
       apps && card({ title: "Available" }, apps.view(({ items }) =>
         rows(byName(items).filter(available).map(availableRow), "No others. Staff add them as developer apps.")))),
   };

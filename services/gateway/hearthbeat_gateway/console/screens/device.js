@@ -6,13 +6,13 @@ import { byName, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { ago, duration, every, moment } from "../core/time.js";
 import { plain } from "../core/words.js";
+import { headline } from "../ui/attention.js";
 import { KINDS } from "../ui/device-kinds.js";
 import { deviceSetup, refusalNote } from "../ui/device-setup.js";
 import { ask, askToDelete } from "../ui/dialog.js";
-import { Form, changed } from "../ui/form.js";
+import { Form } from "../ui/form.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
 import { Remote, loading } from "../ui/remote.js";
-import { verdict } from "../ui/status.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
 
@@ -61,7 +61,7 @@ function hubCard(device) {
     action: async () => (home.hub = await put(`${home.path}/hub`, { deviceId: device.id })),
   });
   return card({ title: "A spare hub", lead: "It runs none of this home's routines." },
-    home.can("own") && h("div.actions", button("Make it this home's hub", assign)));
+    home.can("owner") && h("div.actions", button("Make it this home's hub", assign)));
 }
 
 export function deviceScreen({ id, signal }) {
@@ -80,7 +80,7 @@ export function deviceScreen({ id, signal }) {
 
   const form = new Form(async ({ name, graceSeconds, relayId }) => {
     const values = { name, graceSeconds: graceSeconds ? Number(graceSeconds) : null, relayId: relayId || null };
-    home.keep("devices", await patch(path, changed(current(), values)));
+    home.keep("devices", await patch(path, form.edited(values)));
     toast("Saved.");
   });
 
@@ -102,10 +102,11 @@ export function deviceScreen({ id, signal }) {
 
   function settingsCard(device) {
     const relays = byName(home.devices.values()).filter(({ kind }) => kind === "relay").map((relay) => [relay.id, relay.name]);
-    const beside = [button("New password", renew), button("Delete", () => forget(device), { kind: "danger" })];
-    const grace = { type: "number", required: false, defaultValue: device.graceSeconds, placeholder: "The usual for its kind" };
+    const beside = (id !== home.hub.deviceId || home.can("owner")) &&
+      [button("New password", renew), button("Delete", () => forget(device), { kind: "danger" })];
+    const grace = { type: "number", required: false, initial: device.graceSeconds, placeholder: "The usual for its kind" };
     return card({ title: "Settings" }, form.view({ submit: "Save", beside },
-      form.input("name", "Name", { defaultValue: device.name }),
+      form.input("name", "Name", { initial: device.name }),
       form.input("graceSeconds", "Grace in seconds", { ...grace, hint: "How long it may be silent before it reads offline." }),
       device.kind === "hub" && (relays.length > 0 || device.relayId) &&
         form.select("relayId", "Relay", [["", "None: it connects by itself"], ...relays], { initial: device.relayId ?? "" })));
@@ -115,7 +116,7 @@ export function deviceScreen({ id, signal }) {
     const device = current();
     if (!device) return latest.value || latest.problem ? missing("device", back) : loading();
     return page({ title: device.name, lead: KINDS[device.kind].label, back },
-      verdict(device),
+      headline(device),
       setup ? setup() : refusalNote(device),
       h("div.columns",
         h("div.stack", history(), device.kind === "hub" && hubCard(device)),

@@ -5,7 +5,7 @@ import { ago } from "../core/time.js";
 import { KINDS } from "../ui/device-kinds.js";
 import { longList } from "../ui/long-list.js";
 import { card, empty, linkButton, note, page, row, rows } from "../ui/parts.js";
-import { status } from "../ui/status.js";
+import { concern, status } from "../ui/status.js";
 
 const WORST_FIRST = ["offline", "not_heard_from", "online"];
 
@@ -17,7 +17,7 @@ export const seen = ({ lastSeen }) => (lastSeen ? `seen ${ago(lastSeen)}` : "nev
 export function deviceRow(device, place) {
   const href = `#/homes/${device.propertyId}/devices/${device.id}`;
   const detail = [place, KINDS[device.kind].label, seen(device)].filter(Boolean).join(" · ");
-  return row({ key: device.id, shape: "device", title: device.name, href, detail }, status(device.status));
+  return row({ key: device.id, shape: "device", title: device.name, href, detail }, concern(device), status(device.status));
 }
 
 export function devicesScreen() {

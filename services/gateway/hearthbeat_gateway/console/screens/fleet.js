@@ -5,31 +5,23 @@ import { h } from "../core/dom.js";
 import { ago, every } from "../core/time.js";
 import { icon } from "../ui/icons.js";
 import { card, page, rows } from "../ui/parts.js";
-import { Pages, Remote } from "../ui/remote.js";
+import { Remote, Search } from "../ui/remote.js";
 import { LOOKS } from "../ui/status.js";
 import { deviceRow } from "./devices.js";
 
 const POLL_MS = 10_000;
-const TYPING_PAUSE_MS = 200;
 const STATUSES = ["online", "offline", "not_heard_from"];
 
 export function fleetScreen({ signal }) {
-  const filter = { search: "", status: "" };
-  const fleet = new Pages("/fleet", () => filter);
+  const fleet = new Search("/fleet", { status: "" });
+  const { filter } = fleet;
   every(POLL_MS, signal, () => fleet.reload());
   const homes = new Map();
-  let typing;
 
   function fleetRow(device) {
     const id = device.propertyId;
     if (!homes.has(id)) homes.set(id, new Remote(() => get(`/properties/${id}`)));
     return deviceRow(device, homes.get(id).value?.name);
-  }
-
-  function oninput({ target }) {
-    filter.search = target.value.trim();
-    clearTimeout(typing);
-    typing = setTimeout(() => fleet.show(1), TYPING_PAUSE_MS);
   }
 
   function tile(status, { label, tone, shape }, number) {
@@ -52,7 +44,7 @@ export function fleetScreen({ signal }) {
     view: () => page({ title: "Fleet", lead: fleet.value?.asOf && `Every home's devices, counted ${ago(fleet.value.asOf)}.` },
       fleet.value && tiles(fleet.value),
       card({},
-        h("input.search", { type: "search", "aria-label": "Search devices", placeholder: "Name, device id or home id", oninput }),
+        fleet.box("Search devices", "Name, device id or home id"),
         fleet.view((items) => rows(items.map(fleetRow), "No device matches.")))),
   };
 }

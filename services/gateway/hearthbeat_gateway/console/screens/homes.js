@@ -2,26 +2,35 @@
 
 import { get, post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { LAST_HOME_KEY, byName, home } from "../core/home.js";
+import { LAST_HOME_KEY, home, withinReach } from "../core/home.js";
 import { go } from "../core/router.js";
 import { plain } from "../core/words.js";
 import { Form } from "../ui/form.js";
 import { homeFields, homeFrom } from "../ui/home-fields.js";
 import { card, empty, linkButton, page, row, rows } from "../ui/parts.js";
-import { Pages, Remote, loading } from "../ui/remote.js";
+import { Remote, Search, loading } from "../ui/remote.js";
 import { badge } from "../ui/status.js";
+
+const SEARCHED_FROM = 10;
 
 /** Go on to the last home, or else the first, or else to making one. */
 export function landingScreen({ signal }) {
   const landing = new Remote(async () => {
-    const id = localStorage.getItem(LAST_HOME_KEY) ?? (await get("/properties?pageSize=1")).items[0]?.id;
+    const last = localStorage.getItem(LAST_HOME_KEY);
+    const id = last && (await withinReach(last)) ? last : (await get("/properties?pageSize=1")).items[0]?.id;
     if (!signal.aborted) location.replace(id ? `#/homes/${id}` : "#/new-home");
   });
   return { view: () => landing.view(loading) };
 }
 
 export function homesScreen() {
-  const homes = new Pages("/properties");
+  const homes = new Search("/properties", { order: "name" });
+  // The box stays while an emptied search is being answered.
+  let searched = false;
+  function search() {
+    searched = true;
+    return homes.box("Find a home", "Name, address or id");
+  }
   const add = () => linkButton("New home", "#/new-home", { shape: "plus", kind: "primary" });
   const homeRow = ({ id, name, role, address, timeZone }) =>
     row({ key: id, shape: "home", title: name, href: `#/homes/${id}`, detail: address || timeZone },
@@ -30,18 +39,26 @@ export function homesScreen() {
 
   return {
     view: () => page({ title: "Homes", narrow: true, actions: add() },
-      homes.view((items) => items.length
-        ? card({}, rows(byName(items).map(homeRow)))
+      (homes.filter.search !== "" || homes.value?.items.length >= SEARCHED_FROM || searched) && search(),
+      homes.view((items) => items.length || searched
+        ? card({}, rows(items.map(homeRow), "No home matches."))
         : empty("home", "No homes yet", "Make one, or ask an owner to add you to theirs."))),
   };
 }
 
-export function newHomeScreen() {
-  const form = new Form(async (values) => go(`#/homes/${(await post("/properties", homeFrom(values))).id}`));
+export function newHomeScreen({ signal }) {
+  const others = new Remote(() => get("/properties?pageSize=1000"));
+  const form = new Form(async (values) => {
+    const { id } = await post("/properties", homeFrom(values)).catch(async (problem) => {
+      if (problem.inDoubt) await others.reload();
+      throw problem;
+    });
+    if (!signal.aborted) go(`#/homes/${id}`);
+  }, { closes: true });
   const initial = { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, hosting: "hosted" };
   const head = { title: "New home", lead: "A home holds your devices, rooms and routines.", narrow: true };
   return {
     view: () => page({ ...head, back: ["Homes", "#/homes"] },
-      card({}, form.view({ submit: "Create home" }, homeFields(form, initial)))),
+      card({}, form.view({ submit: "Create home" }, homeFields(form, initial, others.value?.items)))),
   };
 }

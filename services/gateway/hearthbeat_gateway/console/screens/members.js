@@ -17,15 +17,15 @@ const ROLES = {
 };
 const CHOICES = Object.keys(ROLES).map((role) => [role, plain(role)]);
 
-export function membersScreen() {
+export function membersScreen({ signal }) {
   const path = `${home.path}/members`;
   const members = new Remote(() => getAll(path));
+  home.on("home", signal, () => members.reload());
   // The change may have been to the user's own role.
   const reload = () => Promise.allSettled([members.reload(), home.reread("property")]);
 
-  const form = new Form(async (values, element) => {
+  const form = new Form(async (values) => {
     await post(path, values);
-    element.reset();
     await reload();
   });
 
@@ -45,14 +45,14 @@ export function membersScreen() {
     });
     const detail = `${plain(role)}${userId === session.user.id ? " · you" : ""}`;
     return row({ key: userId, shape: "person", title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail },
-      home.can("own") && [iconButton("edit", `Change the role of ${email}`, change), iconButton("close", `Remove ${email}`, dismiss)]);
+      home.can("owner") && [iconButton("edit", `Change the role of ${email}`, change), iconButton("close", `Remove ${email}`, dismiss)]);
   }
 
   return {
     view: () => settingsPage("Members",
-      card({ title: "Members", lead: home.can("own") && "They need an account first, which staff can make." },
+      card({ title: "Members", lead: home.can("owner") && "They need an account first, which staff can make." },
         members.view(({ items }) => rows(items.map(memberRow), "Only staff can see this home.")),
-        home.can("own") && h("div.inline", form.view({ submit: "Add member" },
+        home.can("owner") && h("div.inline", form.view({ submit: "Add member" },
           form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off" }),
           form.select("role", "Role", CHOICES, { initial: "member" })))),
       card({ title: "Roles" }, facts(Object.entries(ROLES).map(([role, rights]) => [plain(role), rights])))),

@@ -11,6 +11,9 @@ const KINDS = {
   offline: ["Offline", "bad", "bad"],
   recovered: ["Recovered", "good", "good"],
   unstable: ["Unstable", "warn", "alert"],
+  alarm: ["Alarm", "bad", "alert"],
+  low_battery: ["Low battery", "warn", "alert"],
+  attention: ["Needs attention", "warn", "info"],
   routine_failed: ["Routine failed", "bad", "routine"],
   routine_unconfirmed: ["Routine unconfirmed", "warn", "unknown"],
   routine_message: ["From a routine", "info", "bell"],
@@ -32,14 +35,14 @@ export function notificationsScreen({ signal }) {
   home.on("resumed", signal, () => inbox.reload());
 
   function notificationRow(notification) {
-    const [label, tone, shape] = KINDS[notification.kind];
+    const [label, tone, shape] = KINDS[notification.kind] ?? KINDS.attention;
     const detail = `${label} · ${clock(notification.createdAt)}`;
     return row({ key: notification.id, shape, tone, title: h("span.message", notification.text), detail },
       created(notification) > readBefore && h("span.unread", "New"));
   }
 
   function days(items) {
-    if (!items.length) return empty("bell", "Nothing to tell", "When something goes offline or a routine fails, you hear of it here, once.");
+    if (!items.length) return empty("bell", "Nothing to tell", "When an alarm sounds, something goes offline or a routine fails, you hear of it here, once.");
     localStorage.setItem(readKey(), Math.max(readBefore, created(items[0])));
     return [...Map.groupBy(items, (notification) => day(notification.createdAt))]
       .map(([title, ofDay]) => card({ key: title, title }, rows(ofDay.map(notificationRow))));

@@ -3,13 +3,13 @@
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
+import { attentionCard } from "../ui/attention.js";
 import { commandGroup, refreshHome } from "../ui/commands.js";
 import { longList } from "../ui/long-list.js";
 import { button, card, empty, linkButton, page, row, rows } from "../ui/parts.js";
-import { status } from "../ui/status.js";
+import { concern, status } from "../ui/status.js";
 import { controllable, thingRow } from "../ui/things.js";
 import { moreDevicesNote, seen } from "./devices.js";
-import { troubleCard } from "./trouble.js";
 
 const DEVICES_SHOWN = 8;
 
@@ -47,7 +47,7 @@ function cards(things) {
 }
 
 function deviceRow(device) {
-  const detail = h("div.thing-state", status(device.status), seen(device));
+  const detail = h("div.thing-state", status(device.status), concern(device), seen(device));
   return row({ key: device.id, shape: "device", title: device.name, href: home.href("devices", device.id), detail });
 }
 
@@ -67,19 +67,19 @@ function welcome() {
 }
 
 export function overviewScreen() {
-  const trouble = troubleCard();
+  const attention = attentionCard();
   const list = longList("Find a thing or a room", (thing) => `${thing.name} ${roomOf(thing)?.name ?? ""}`);
 
   function view() {
     const title = home.property.name;
-    if (!home.things.size && !home.devices.size) return page({ title }, welcome());
+    if (!home.things.size && !home.devices.size) return page({ title }, home.attention.items?.length > 0 && attention(), welcome());
     const things = inRoomOrder(home.things.values());
     const lead = [count(things.length, "thing"), count(home.rooms.size, "room"), count(home.devices.size, "device")];
     const actions = things.length > 0 && home.can("control") && [
       lights(things).length > 0 && button("All lights off", () => commandGroup(home.path, { "light.on": false }), { shape: "light" }),
       button("Check everything", refreshHome, { shape: "refresh" }),
     ];
-    return page({ title, lead: lead.join(" · "), actions }, moreDevicesNote(), trouble(), list(things, cards));
+    return page({ title, lead: lead.join(" · "), actions }, attention(), moreDevicesNote(), list(things, cards));
   }
   return { view };
 }

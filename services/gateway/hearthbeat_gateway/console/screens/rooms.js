@@ -4,31 +4,37 @@ import { patch, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
-import { askName, askToDelete } from "../ui/dialog.js";
+import { ask, askToDelete } from "../ui/dialog.js";
 import { Form, options } from "../ui/form.js";
 import { longList } from "../ui/long-list.js";
 import { card, iconButton, row, rows } from "../ui/parts.js";
+import { namesakeBadge } from "../ui/status.js";
 import { thingShape } from "../ui/things.js";
 import { attempt } from "../ui/toast.js";
 import { settingsPage } from "./settings.js";
 
+const TAKEN = "Another room has this name, so a sentence or a routine file could not tell them apart.";
+
 function roomRow({ id, name }, members = []) {
-  const rename = () => askName("Rename room", name, async (values) => home.keep("rooms", await patch(`/rooms/${id}`, values)));
+  const rename = () => ask({
+    title: "Rename room",
+    fields: (form) => form.name("Name", [...home.rooms.values()].filter((room) => room.id !== id), TAKEN, { initial: name }),
+    submit: "Save",
+    action: async (values) => home.keep("rooms", await patch(`/rooms/${id}`, values)),
+  });
   const forget = () => askToDelete(name, "Its things stay, without a room. Routines that name it stop.", async () => {
     await remove(`/rooms/${id}`);
     await home.reread("rooms", "things");
   });
   return row({ key: id, title: name, detail: count(members.length, "thing") },
+    namesakeBadge({ id, name }, home.rooms),
     home.can("manage") && [iconButton("edit", `Rename ${name}`, rename), iconButton("close", `Delete ${name}`, forget)]);
 }
 
 export function roomsScreen() {
   const moving = new Map();
   const list = longList("Find a thing");
-  const form = new Form(async (values, element) => {
-    home.keep("rooms", await post(`${home.path}/rooms`, values));
-    element.reset();
-  });
+  const form = new Form(async (values) => home.keep("rooms", await post(`${home.path}/rooms`, values)));
 
   function placeRow(thing, choices) {
     const onchange = async ({ target }) => {
@@ -49,7 +55,7 @@ export function roomsScreen() {
     return settingsPage("Rooms",
       card({ title: "Rooms" },
         rows(rooms.map((room) => roomRow(room, members.get(room.id))), "No rooms yet."),
-        home.can("manage") && h("div.inline", form.view({ submit: "Add room" }, form.input("name", "New room")))),
+        home.can("manage") && h("div.inline", form.view({ submit: "Add room" }, form.name("New room", rooms, TAKEN)))),
       home.can("manage") && rooms.length > 0 && things.length > 0 &&
         card({ title: "Where things are" }, list(things, (some) => rows(some.map((thing) => placeRow(thing, choices))))));
   }

@@ -9,7 +9,7 @@ import { CAUSES } from "../core/words.js";
 import { askToDelete } from "../ui/dialog.js";
 import { button, card, linkButton, missing, note, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
-import { routineNotes, startRun } from "../ui/routines.js";
+import { WILL_CANCEL, isUnderWay, routineNotes, runStatus, startRun } from "../ui/routines.js";
 import { status } from "../ui/status.js";
 
 function definition({ description }) {
@@ -24,7 +24,7 @@ function definition({ description }) {
 function runRow(run) {
   const title = run.startedAt ? moment(run.startedAt) : run.finishedAt ? moment(run.finishedAt) : "Not started yet";
   const detail = [CAUSES[run.cause], run.status !== "succeeded" && run.explanation].filter(Boolean).join(" · ");
-  return row({ key: run.id, title, href: home.href("runs", run.id), detail }, status(run.status));
+  return row({ key: run.id, title, href: home.href("runs", run.id), detail }, status(runStatus(run)));
 }
 
 export function routineScreen({ id, signal }) {
@@ -33,11 +33,14 @@ export function routineScreen({ id, signal }) {
   home.on("run", signal, (run) => run.routineId === id && runs.reload());
   home.on("resumed", signal, () => runs.reload());
 
-  const forget = (routine) => askToDelete(routine.name, "The hub stops running it once it hears of this.", async () => {
-    await remove(`/routines/${id}`);
-    home.routines.delete(id);
-    go(back[1]);
-  });
+  async function forget(routine) {
+    const text = (await isUnderWay(id)) ? WILL_CANCEL : "The hub stops running it once it hears of this.";
+    askToDelete(routine.name, text, async () => {
+      await remove(`/routines/${id}`);
+      home.routines.delete(id);
+      go(back[1]);
+    });
+  }
 
   function view() {
     const routine = home.routines.get(id);

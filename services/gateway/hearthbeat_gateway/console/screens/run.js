@@ -1,62 +1,87 @@
 // One run as a timeline of steps, with the evidence for each action.
 
 import { get, post } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h, redraw } from "../core/dom.js";
 import { home } from "../core/home.js";
-import { duration, exactClock, moment } from "../core/time.js";
-import { CAUSES, STEP_KINDS, plain, setText } from "../core/words.js";
+import { duration, every, exactClock, moment } from "../core/time.js";
+import { CAUSES, STEP_KINDS, setText } from "../core/words.js";
 import { outcomeText } from "../ui/commands.js";
 import { icon } from "../ui/icons.js";
 import { button, card, note, page, row } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
-import { startRun } from "../ui/routines.js";
+import { runStatus, startRun, unfinished } from "../ui/routines.js";
 import { LOOKS, status, verdict } from "../ui/status.js";
 
 const WORST_FIRST = ["failed", "jammed", "under_way", "unconfirmed", "not_reached", "not_started", "confirmed", "already_satisfied", "superseded"];
 const FORCEABLE = ["condition_failed", "routine_disabled"];
+const NOTABLE_DELAY_SECONDS = 2;
 
-const UNEXPLAINED = {
-  queued: "It is waiting for the hub to take it.",
-  running: "The hub is running it.",
-  succeeded: "Everything it asked for is confirmed.",
-};
-
-const unfinished = (run) => ["queued", "running"].includes(run.status);
 const resultOf = (action, step) => action.result ?? (step.startedAt ? "under_way" : "not_reached");
+const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 
 function actionRow(action, step) {
   const thing = home.things.get(action.thingId);
-  const title = thing?.name ?? (action.thingId ? "A thing that is gone" : STEP_KINDS[step.kind]);
+  const title = thing?.name ?? action.thingName ?? (action.thingId ? "A thing that is gone" : STEP_KINDS[step.kind]);
   const result = resultOf(action, step);
   const evidence = action.thingId || result !== "confirmed" ? outcomeText({ ...action, result }) : null;
   const detail = [action.set && h("span.asked", `Asked for: ${setText(action.set)}. `), evidence];
   return row({ title, href: thing && home.href("things", thing.id), detail }, status(result));
 }
 
-function stepView(step, sentence) {
+/** The name of a step's look: that of its worst action, or else of how far it got. */
+function progressOf(step, run) {
+  const last = !run.steps[step.index + 1]?.startedAt;
   const worst = WORST_FIRST.find((result) => step.actions.some((action) => resultOf(action, step) === result));
-  const { tone, shape } = LOOKS[worst] ?? { tone: "quiet", shape: step.kind === "wait" ? "clock" : "skipped" };
+  if (worst) return worst;
+  if (!step.startedAt) return unfinished(run) ? "not_reached" : "not_started";
+  if (step.reason || step.skipped?.length) return "skipped";
+  if (step.kind === "notify" || !last) return "done";
+  if (unfinished(run)) return "under_way";
+  const cutShort = step.endsAt ? secondsBetween(run.finishedAt, step.endsAt) > 1 : run.status === "cancelled";
+  return cutShort ? "cancelled" : "done";
+}
+
+function waitView({ startedAt, endsAt }) {
+  const [max, left] = [secondsBetween(startedAt, endsAt), Math.max(Math.ceil(secondsBetween(Date.now(), endsAt)), 0)];
+  return h("div.wait",
+    h("progress", { "aria-label": "Time waited", max, value: Math.max(max - left, 0) }),
+    h("span.muted", `${duration(left)} left, until ${exactClock(endsAt)}`));
+}
+
+function stepView(step, run, sentence) {
+  const progress = progressOf(step, run);
+  const { label, tone, shape } = LOOKS[progress];
+  const waiting = unfinished(run) && step.startedAt && step.endsAt && !run.steps[step.index + 1]?.startedAt;
+  const skipped = step.skipped?.map((id) => home.routines.get(id)?.name ?? "a routine that is gone") ?? [];
   return h("li.step", { key: step.index },
-    h(`span.step-mark.${tone}`, icon(shape)),
+    h(`span.step-mark.${tone}`, { role: "img", "aria-label": label, title: label }, icon(shape)),
     h("div.step-head",
-      h("h2", sentence ?? STEP_KINDS[step.kind]),
+      h("h2", step.description ?? sentence ?? STEP_KINDS[step.kind]),
       step.startedAt && h("time.muted", { datetime: step.startedAt }, exactClock(step.startedAt))),
-    step.reason && !step.actions.some(({ result }) => result === step.reason) && h("p.muted", plain(step.reason)),
+    waiting ? waitView(step) : !step.actions.length && !skipped.length && progress !== "done" && h("p.muted", label),
+    skipped.map((name) => h("p.muted", `Skipped ${name}: its conditions did not hold.`)),
     step.actions.length > 0 && h("ul.rows", step.actions.map((action) => actionRow(action, step))));
 }
 
-function summary({ cause, startedAt, finishedAt }) {
-  const took = startedAt && finishedAt && `took ${duration((Date.parse(finishedAt) - Date.parse(startedAt)) / 1000)}`;
-  return [CAUSES[cause], startedAt && moment(startedAt), took].filter(Boolean).join(" · ");
+function summary({ cause, triggeredAt, startedAt, finishedAt }) {
+  const took = startedAt && finishedAt && `took ${duration(secondsBetween(startedAt, finishedAt))}`;
+  const when = triggeredAt ?? startedAt;
+  return [CAUSES[cause], when && moment(when), took].filter(Boolean).join(" · ");
+}
+
+function delayNote({ triggeredAt, startedAt, delaySeconds }) {
+  return delaySeconds >= NOTABLE_DELAY_SECONDS &&
+    note("info", `It was due at ${exactClock(triggeredAt)}, and started ${duration(delaySeconds)} late, at ${exactClock(startedAt)}.`);
 }
 
 export function runScreen({ id, signal }) {
   const run = new Remote(() => get(`/runs/${id}`));
   home.on("run", signal, (changed) => changed.id === id && run.reload());
   home.on("resumed", signal, () => run.reload());
+  every(1000, signal, () => run.value?.status === "running" && redraw());
 
   function action(now, routine) {
-    if (unfinished(now)) return button("Cancel run", async () => run.set(await post(`/runs/${id}/cancel`)));
+    if (unfinished(now)) return button("Cancel run", () => post(`/runs/${id}/cancel`).then(() => run.reload()));
     if (!routine) return null;
     const force = FORCEABLE.includes(now.reason);
     return button(force ? "Run anyway" : "Run again", () => startRun(routine, { force }), { shape: "play" });
@@ -64,12 +89,12 @@ export function runScreen({ id, signal }) {
 
   function details(now, routine) {
     const same = routine?.version === now.routineVersion;
-    const explanation = now.explanation ?? (now.reason ? plain(now.reason) : UNEXPLAINED[now.status]);
     return [
-      verdict({ status: now.status, explanation }),
+      verdict({ status: runStatus(now), explanation: now.explanation ?? LOOKS[runStatus(now)].meaning }),
+      delayNote(now),
       routine && !same && note("info", "The routine has been edited since this run."),
       now.steps.length > 0 && card({}, h("ol.steps",
-        now.steps.map((step) => stepView(step, same ? routine.description.do[step.index] : null)))),
+        now.steps.map((step) => stepView(step, now, same ? routine.description.do[step.index] : null)))),
     ];
   }
 

@@ -6,7 +6,7 @@ import { closeHome, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { session } from "../core/session.js";
 import { askToDelete } from "../ui/dialog.js";
-import { Form, changed } from "../ui/form.js";
+import { Form } from "../ui/form.js";
 import { homeFields, homeFrom } from "../ui/home-fields.js";
 import { button, card, facts, note, page } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
@@ -24,15 +24,18 @@ export function settingsPage(section, ...content) {
 function targetsCard() {
   const path = `${home.path}/notification-targets`;
   const targets = new Remote(() => get(path));
-  const form = new Form(async ({ urls }, element) => {
-    targets.set(await put(path, { urls: urls.split("\n").map((url) => url.trim()).filter(Boolean) }));
-    element.reset();
+  const form = new Form(async ({ urls }) => {
+    const mine = urls.split("\n").map((url) => url.trim()).filter(Boolean);
+    // The whole list is replaced, so what others have added or removed meanwhile is carried over.
+    const [shown, latest] = [targets.value.urls, (await get(path)).urls];
+    const kept = mine.filter((url) => latest.includes(url) || !shown.includes(url));
+    targets.set(await put(path, { urls: [...kept, ...latest.filter((url) => !shown.includes(url))] }));
     toast("Saved.");
   });
   const hint = "One on each line, such as ntfys://my-topic or tgram://TOKEN/CHAT. Saved ones are masked: leave a line to keep it.";
   return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls, failing }) =>
     form.view({ submit: "Save targets" },
-      form.field("urls", "Apprise URLs", h("textarea", { rows: 3, spellcheck: "false" }, urls.join("\n")), hint),
+      form.lines("urls", "Apprise URLs", urls.join("\n"), hint),
       failing.map((url) => note("warn", `The last delivery to ${url} failed.`)))));
 }
 
@@ -48,7 +51,8 @@ function deletionCard() {
 export function settingsScreen() {
   const targets = session.user.staff && targetsCard();
   const form = new Form(async (values) => {
-    home.property = await patch(home.path, changed(home.property, homeFrom(values)));
+    const owner = home;
+    owner.property = await patch(owner.path, form.edited(homeFrom(values)));
     toast("Saved.");
   });
 
@@ -59,7 +63,7 @@ export function settingsScreen() {
         ? form.view({ submit: "Save" }, homeFields(form, home.property))
         : facts([["Name", name], ["Time zone", timeZone], ["Address", address], ["Location", `${latitude}, ${longitude}`]])),
       targets && targets(),
-      home.can("own") && deletionCard());
+      home.can("owner") && deletionCard());
   }
   return { view };
 }

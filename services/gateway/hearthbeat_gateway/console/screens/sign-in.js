@@ -5,19 +5,22 @@ import { note } from "../ui/parts.js";
 import { brand } from "../ui/shell.js";
 
 export function signInScreen(enter) {
-  document.title = "Sign in · Hearthbeat";
   const form = new Form(async (credentials) => {
     await signIn("/sessions", credentials);
-    enter();
+    await enter();
   });
 
-  return () => h("main.gate",
+  const view = () => h("main.gate",
     brand(),
     h("div.card",
       h("h1", "Sign in"),
-      session.linkProblem && note("warn", session.linkProblem.message),
+      session.notice && note("warn", session.notice),
       form.view({ submit: "Sign in" },
         form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off", autocomplete: "username" }),
         form.input("password", "Password", { type: "password", autocomplete: "current-password" }))),
     h("p.muted", "First time here? Open the link that ", h("code", "hearthbeat up"), " printed, then set a password under Account."));
+  return () => {
+    document.title = "Sign in · Hearthbeat";
+    return view();
+  };
 }

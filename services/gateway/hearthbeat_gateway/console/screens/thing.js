@@ -6,11 +6,11 @@ import { byName, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { ago } from "../core/time.js";
 import { FIELDS, describeField, valueText } from "../core/words.js";
+import { headline } from "../ui/attention.js";
 import { refreshThing } from "../ui/commands.js";
 import { askToDelete } from "../ui/dialog.js";
-import { Form, changed, checkbox } from "../ui/form.js";
+import { Form } from "../ui/form.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
-import { verdict } from "../ui/status.js";
 import { control, controllable, doubtView } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
@@ -24,7 +24,7 @@ function stateCard(thing) {
     if (!settable.includes(field)) return [label, text];
     return [label, h("div.setting", ["boolean", "color"].includes(type) && text, control(thing, field, label))];
   };
-  const lead = thing.stateUpdatedAt ? `Reported ${ago(thing.stateUpdatedAt)}` : "It has not reported yet.";
+  const lead = thing.stateUpdatedAt ? ["Reported ", h("time", { datetime: thing.stateUpdatedAt }, ago(thing.stateUpdatedAt))] : "It has not reported yet.";
   return card({ title: thing.status === "offline" ? "Last known state" : "State", lead },
     facts([...new Set([...settable, ...Object.keys(thing.state)])].map(line)), doubtView(thing));
 }
@@ -47,7 +47,7 @@ export function thingScreen({ id, signal }) {
   const history = statusHistory(path, signal, current);
 
   const form = new Form(async ({ name, roomId, enabled }) => {
-    const edit = changed(current(), { name, roomId: roomId || null, enabled: Boolean(enabled) });
+    const edit = form.edited({ name, roomId: roomId || null, enabled: Boolean(enabled) });
     home.keep("things", await patch(path, edit));
     toast("Saved.");
   });
@@ -63,10 +63,9 @@ export function thingScreen({ id, signal }) {
     const rooms = [["", "No room"], ...byName(home.rooms.values()).map((room) => [room.id, room.name])];
     return card({ title: "Settings" },
       form.view({ submit: "Save", beside: button("Delete", () => forget(thing), { kind: "danger" }) },
-        form.input("name", "Name", { defaultValue: thing.name }),
+        form.input("name", "Name", { initial: thing.name }),
         form.select("roomId", "Room", rooms, { initial: thing.roomId ?? "" }),
-        checkbox("Enabled", { name: "enabled", defaultChecked: thing.enabled },
-          "A disabled thing raises no notices, and is left out of room actions.")));
+        form.tick("enabled", "Enabled", thing.enabled, "A disabled thing raises no notices, and is left out of room actions.")));
   }
 
   function view() {
@@ -74,7 +73,7 @@ export function thingScreen({ id, signal }) {
     if (!thing) return missing("thing", back);
     const actions = controllable(thing) && !thing.sleepy && button("Check now", () => refreshThing(thing), { shape: "refresh" });
     return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
-      verdict(thing),
+      headline(thing),
       h("div.columns",
         h("div.stack", stateCard(thing), history()),
         h("div.stack", home.can("manage") && settingsCard(thing), aboutCard(thing))));

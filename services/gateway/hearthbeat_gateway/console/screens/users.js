@@ -1,16 +1,15 @@
 // Accounts, for staff.
 
 import { post } from "../core/api.js";
-import { Form, checkbox } from "../ui/form.js";
+import { Form } from "../ui/form.js";
 import { card, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
 import { toast } from "../ui/toast.js";
 
 export function usersScreen() {
   const users = new Pages("/users");
-  const form = new Form(async (values, element) => {
+  const form = new Form(async (values) => {
     await post("/users", { ...values, staff: Boolean(values.staff) });
-    element.reset();
     toast(`${values.email} can now sign in.`);
     await users.reload();
   });
@@ -22,7 +21,7 @@ export function usersScreen() {
         form.view({ submit: "Create user" },
           form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off" }),
           form.input("password", "First password", { type: "password", autocomplete: "new-password" }),
-          checkbox("Staff", { name: "staff" }, "Staff may do everything in every home."))),
+          form.tick("staff", "Staff", false, "Staff may do everything in every home."))),
       card({ title: "Everyone" }, users.view((items) => rows(items.map(userRow))))),
   };
 }

@@ -4,12 +4,14 @@
 import { post } from "../core/api.js";
 import { redraw } from "../core/dom.js";
 import { home } from "../core/home.js";
-import { count, plain } from "../core/words.js";
+import { count } from "../core/words.js";
 import { LOOKS } from "./status.js";
 import { attempt, toast } from "./toast.js";
 
 // Arrow keys move a slider in many small steps, and only the last is worth sending.
 const SETTLE_MS = 200;
+// The report that made a command fail may arrive this long after the command's answer.
+const OWN_REPORT_MS = 2000;
 const AS_ASKED = new Set(["confirmed", "already_satisfied", "superseded"]);
 
 const wishes = new Map();
@@ -18,41 +20,56 @@ const doubts = new Map();
 /** The value that is being dragged or sent, if there is one. */
 export const wish = (thing, field) => wishes.get(`${thing.id} ${field}`);
 
-/** The outcome of a thing's last command, if it was not as asked. */
-export const doubt = (thing) => doubts.get(thing.id);
-
-export function outcomeText({ result, reason, advice }) {
-  const telling = reason && reason !== result && reason !== "barrier_failed";
-  const why = telling ? `${plain(reason).replace(/\.$/, "")}.` : LOOKS[result].meaning;
-  return [why, advice].filter(Boolean).join(" ");
+/** The outcome of a thing's last command, if it was not as asked and no later report settles it. */
+export function doubt(thing) {
+  const found = doubts.get(thing.id);
+  if (!found || !(Date.parse(thing.stateUpdatedAt) > found.reportedAt)) return found?.outcome;
+  found.reportedAt = Date.parse(thing.stateUpdatedAt);
+  if (settles(thing.state, found)) doubts.delete(thing.id);
+  return doubts.get(thing.id)?.outcome;
 }
 
-function record(outcome) {
-  if (AS_ASKED.has(outcome.result)) doubts.delete(outcome.endpointId);
-  else doubts.set(outcome.endpointId, outcome);
+function settles(state, { outcome, set, at }) {
+  if (outcome.result === "jammed") return !state["lock.jammed"] && "lock.locked" in state;
+  const asAsked = Object.entries(set).every(([field, value]) => state[field] === value);
+  return asAsked || outcome.result !== "failed" || Date.now() - at > OWN_REPORT_MS;
 }
 
-export function hold(thing, field, value) {
-  const mine = { value };
-  wishes.set(`${thing.id} ${field}`, mine);
-  return mine;
+export const outcomeText = ({ result, explanation, advice }) => [explanation ?? LOOKS[result].meaning, advice].filter(Boolean).join(" ");
+
+/** The things are read again first, so that what they said in answer is not taken for a later report. */
+async function record(owner, outcomes, set) {
+  const doubted = outcomes.filter(({ result }) => !AS_ASKED.has(result));
+  if (doubted.length) await Promise.allSettled([owner.reread("things")]);
+  for (const { endpointId } of outcomes) doubts.delete(endpointId);
+  for (const outcome of doubted) {
+    const reportedAt = Date.parse(owner.things.get(outcome.endpointId)?.stateUpdatedAt) || 0;
+    doubts.set(outcome.endpointId, { outcome, set, reportedAt, at: Date.now() });
+  }
 }
+
+/** Show a value that the user has not let go of. */
+export const hold = (thing, field, value) => wishes.set(`${thing.id} ${field}`, { value, held: true });
+
+export const release = (thing, field) => wish(thing, field)?.held && wishes.delete(`${thing.id} ${field}`);
 
 export async function command(thing, field, value, { settle = false } = {}) {
-  const mine = hold(thing, field, value);
+  const [owner, mine, set] = [home, { value }, { [field]: value }];
+  wishes.set(`${thing.id} ${field}`, mine);
   const latest = () => wish(thing, field) === mine;
   if (settle) await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
   if (!latest()) return;
   doubts.delete(thing.id);
   redraw();
-  await attempt(async () => record(await post(`/endpoints/${thing.id}/commands`, { set: { [field]: value } })));
+  await attempt(async () => record(owner, [await post(`/endpoints/${thing.id}/commands`, { set })], set));
   if (latest()) wishes.delete(`${thing.id} ${field}`);
 }
 
 /** `path` is a room's or the home's. */
 export async function commandGroup(path, set) {
+  const owner = home;
   const { items } = await post(`${path}/commands`, { set });
-  items.forEach(record);
+  await record(owner, items, set);
   const others = items.filter(({ result }) => !AS_ASKED.has(result)).length;
   if (others) toast(`${others} of ${count(items.length, "light")} did not confirm.`, "warn");
   else toast(`${count(items.length, "light")} confirmed.`);
@@ -62,11 +79,9 @@ export async function refreshThing(thing) {
   const owner = home;
   const checked = await post(`/endpoints/${thing.id}/refresh`);
   owner.keep("things", checked);
-  const { result, reason } = checked.check;
-  const why = plain(reason ?? "unknown").toLowerCase();
+  const { result, explanation } = checked.check;
   if (result === "answered") toast(`${thing.name} answered.`);
-  else if (result === "no_answer") toast(`${thing.name} was asked twice and did not answer.`, "bad");
-  else toast(`${thing.name} could not be asked (${why}), so its status is as it was.`, "warn");
+  else toast(explanation, result === "no_answer" ? "bad" : "warn");
 }
 
 export async function refreshHome() {

@@ -1,13 +1,32 @@
 // Each kind of device, and how to give it its credentials.
 //
-// `steps` gets the credentials with the broker's `host`, `port` and `tls`. Each step is a sentence,
-// with either text to paste or the fields of a form.
+// `steps` gets the credentials with the broker's `host`, `port` and `tls`, and the same for a plain
+// port if there is one beside TLS. A step is a warning, or a sentence with either text to paste or
+// the fields of a form.
+
+const WLED_LONGEST_HOST = 32;
 
 const signedUrl = ({ url, username, password }) => url.replace("://", `://${username}:${password}@`);
 
 const connection = (m) => [
   ["Broker", m.host], ["Port", m.port], ["Username", m.username], ["Password", m.password], ["Client ID", m.clientId],
 ];
+
+/** For firmware that cannot use TLS, which `who` names. */
+const withoutTls = (who, plain, paste) => plain
+  ? { say: `${who} cannot use TLS. Use this instead, which is not encrypted:`, paste: paste(plain) }
+  : { warn: `${who} cannot use TLS, and this platform has no plain MQTT port. Ask its operator to open one.` };
+
+const backlog = (m) => [
+  `Backlog MqttHost ${m.host}`, `MqttPort ${m.port}`, `MqttClient ${m.clientId}`, `MqttUser ${m.username}`,
+  `MqttPassword ${m.password}`, `FullTopic ${m.topicPrefix}/%prefix%/`, ...(m.tls ? ["SetOption103 1"] : []),
+].join("; ");
+
+const esphomeYaml = (m) => [
+  "mqtt:", `broker: "${m.host}"`, `port: ${m.port}`, `client_id: "${m.clientId}"`, `username: "${m.username}"`,
+  `password: "${m.password}"`, `topic_prefix: "${m.topicPrefix}"`, "discovery: false", "discover_ip: false",
+  "reboot_timeout: 0s", ...(m.tls ? ["certificate_authority: !secret mqtt_ca"] : []),
+].join("\n  ");
 
 const ownFirmware = (label, about, habit) => ({
   label,
@@ -30,26 +49,17 @@ export const KINDS = {
   tasmota: {
     label: "Tasmota",
     about: "Plugs, switches and bulbs",
-    steps: (m) => [{
-      say: "Paste this into the Console of the device's web page. It restarts and connects.",
-      paste: [
-        `Backlog MqttHost ${m.host}`, `MqttPort ${m.port}`, `MqttClient ${m.clientId}`, `MqttUser ${m.username}`,
-        `MqttPassword ${m.password}`, `FullTopic ${m.topicPrefix}/%prefix%/`, ...(m.tls ? ["SetOption103 1"] : []),
-      ].join("; "),
-    }],
+    steps: (m, plain) => [
+      { say: "Paste this into the Console of the device's web page. It restarts and connects.", paste: backlog(m) },
+      m.tls && withoutTls("Most Tasmota builds, and every stock one for the ESP8266,", plain, backlog),
+    ],
   },
   esphome: {
     label: "ESPHome",
     about: "Any node with the MQTT component",
-    steps: (m) => [
-      {
-        say: "Add this to the node's YAML, and install it.",
-        paste: [
-          "mqtt:", `broker: "${m.host}"`, `port: ${m.port}`, `client_id: "${m.clientId}"`, `username: "${m.username}"`,
-          `password: "${m.password}"`, `topic_prefix: "${m.topicPrefix}"`, "discovery: false", "discover_ip: false",
-          ...(m.tls ? ["certificate_authority: !secret mqtt_ca"] : []),
-        ].join("\n  "),
-      },
+    steps: (m, plain) => [
+      { say: "Add this to the node's YAML, and install it.", paste: esphomeYaml(m) },
+      m.tls && withoutTls("An ESP8266", plain, esphomeYaml),
       { say: "If nothing uses its native API, remove the api: section, or it restarts every 15 minutes." },
     ],
   },
@@ -64,13 +74,19 @@ export const KINDS = {
   wled: {
     label: "WLED",
     about: "LED strips",
-    steps: (m) => [
-      {
-        say: "Open Config, then Sync Interfaces. Enable MQTT, fill these in, empty the Group Topic, save and reboot.",
-        fields: [...connection(m), ["Device Topic", m.topicPrefix]],
-      },
-      ...(m.tls ? [{ say: "WLED cannot use TLS, so it needs a port of the broker that is not encrypted." }] : []),
-    ],
+    steps: (usual, plain) => {
+      const m = plain || usual;
+      return [
+        m.tls && withoutTls("WLED"),
+        {
+          say: "Open Config, then Sync Interfaces. Enable MQTT, fill these in, empty the Group Topic, save and reboot.",
+          fields: [...connection(m), ["Device Topic", m.topicPrefix]],
+        },
+        plain && { say: "WLED cannot use TLS, so this port is not encrypted." },
+        m.host.length > WLED_LONGEST_HOST &&
+          { warn: `WLED cuts a broker's name at ${WLED_LONGEST_HOST} characters, and this one has ${m.host.length}. Give it the IP address or a shorter name.` },
+      ];
+    },
   },
   generic: ownFirmware("Heartbeat device", "Your own firmware, reporting regularly",
     "Publish “online” when it connects, with “offline” as its will, and a JSON object as telemetry every 90 seconds."),

@@ -19,8 +19,13 @@ export function refusalNote({ lastRefusal, lastSeen }) {
 
 /** `issued` is the answer that carried the credentials. Returns the view. */
 export function deviceSetup(issued, signal) {
-  const [, scheme, host, port] = /^(\w+):\/\/(.+):(\d+)\/?$/.exec(issued.mqtt.url);
-  const steps = KINDS[issued.kind].steps({ ...issued.mqtt, host, port, tls: scheme === "mqtts" });
+  const { mqtt } = issued;
+  const broker = (url) => {
+    const [, scheme, host, port] = /^(\w+):\/\/(.+):(\d+)\/?$/.exec(url);
+    return { ...mqtt, host, port, tls: scheme === "mqtts" };
+  };
+  const { host } = broker(mqtt.url);
+  const steps = KINDS[issued.kind].steps(broker(mqtt.url), mqtt.plainUrl && broker(mqtt.plainUrl)).filter(Boolean);
 
   const device = new Remote(() => get(`/devices/${issued.id}`));
   const connected = () => device.value?.connected && device.value.lastSeen !== issued.lastSeen;
@@ -29,13 +34,14 @@ export function deviceSetup(issued, signal) {
 
   function progress(now) {
     if (connected()) return note("good", h("strong", "It has connected. "), `${now.name} is online.`);
-    return refusalNote(now) || h("div.note.info.waiting", h("div", h("strong", "Waiting for it to connect. "), now.explanation));
+    // A refusal from before this password was made says nothing about it.
+    return (now.lastRefusal?.at !== issued.lastRefusal?.at && refusalNote(now)) || h("div.note.info.waiting", h("div", h("strong", "Waiting for it to connect. "), now.explanation));
   }
 
   return () => card({ title: `Set up ${issued.name}`, lead: "The password is shown only now. If you lose it, make a new one." },
     h("div.stack",
-      steps.map(({ say, paste, fields }) =>
-        h("div.stack.close", h("p", say), paste && copyable("the settings", paste), fields && copyableFacts(fields))),
+      steps.map(({ say, paste, fields, warn }) =>
+        warn ? note("warn", warn) : h("div.stack.close", h("p", say), paste && copyable("the settings", paste), fields && copyableFacts(fields))),
       LOOPBACK.test(host) && note("warn", `Only this machine can reach ${host}. For a device elsewhere, start Hearthbeat with `,
         h("code", "--host 0.0.0.0 --advertise ADDRESS"), " and use that address."),
       h("div", { role: "status" }, progress(device.value ?? issued))));

@@ -7,19 +7,16 @@ let asked = null;
 
 const close = () => document.querySelector("dialog")?.close();
 
+export const dropDialog = () => (asked = null);
+
 /** Ask before `action`. `fields` draws the form's fields, if it has any. */
 export function ask({ title, text, fields, submit, kind, action }) {
   const form = new Form(async (values) => {
     await action(values);
-    close();
-  });
+    if (asked?.form === form) close();
+  }, { closes: true });
   asked = { title, text, fields, submit, kind, form };
   redraw();
-}
-
-export function askName(title, name, action) {
-  const fields = (form) => form.input("name", "Name", { defaultValue: name });
-  ask({ title, fields, submit: "Save", action });
 }
 
 export function askToDelete(name, text, action) {
@@ -34,7 +31,7 @@ export function dialogView() {
   const props = {
     "aria-labelledby": "dialog-title",
     created: (dialog) => dialog.showModal(),
-    onclose: () => (asked = null),
+    onclose: dropDialog,
   };
   return h("dialog", props,
     h("h2", { id: "dialog-title" }, title),

@@ -46,6 +46,11 @@ export function missing(what, back) {
   return page({ title: "Not found", back }, note("info", `There is no such ${what}. It may have been deleted.`));
 }
 
+export function notAllowed(right) {
+  const who = right === "staff" ? "Only staff can open this page." : "Your role in this home does not allow this. An owner can change it.";
+  return page({ title: "Not allowed", back: ["Home", "#/"] }, note("info", who));
+}
+
 const NOTE_SHAPES = { good: "good", bad: "bad", warn: "alert", info: "info" };
 
 export function note(tone, ...content) {
@@ -78,6 +83,8 @@ export function button(label, action, { shape, kind, name } = {}) {
 }
 
 export const iconButton = (shape, name, action) => button(null, action, { shape, name, kind: "bare" });
+
+export const searchBox = (label, props) => h("input.search", { type: "search", "aria-label": label, placeholder: label, ...props });
 
 export function toggle(name, on, onclick, busy = false) {
   const state = { "aria-label": name, "aria-checked": on, "aria-busy": busy };

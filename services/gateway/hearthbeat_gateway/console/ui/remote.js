@@ -2,9 +2,11 @@
 
 import { get, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { button, note } from "./parts.js";
+import { recall, remember } from "../core/router.js";
+import { button, note, searchBox } from "./parts.js";
 
 const PAGE_SIZE = 50;
+const TYPING_PAUSE_MS = 200;
 
 export const loading = () => h("p.loading", { role: "status" }, "Loading…");
 
@@ -47,8 +49,8 @@ export class Remote {
 
 /** A list that is read a page at a time. Reading it again keeps its length. */
 export class Pages extends Remote {
-  constructor(path, parameters = () => ({})) {
-    const wanted = { pages: 1 };
+  constructor(path, parameters = () => ({}), pages = 1) {
+    const wanted = { pages };
     super(async () => {
       const page = (pageToken) => get(withQuery(path, { ...parameters(), pageSize: PAGE_SIZE, pageToken }));
       let list = await page();
@@ -69,5 +71,35 @@ export class Pages extends Remote {
   view(draw) {
     const more = () => h("div.more", button("Show more", () => this.show(this.wanted.pages + 1)));
     return super.view((list) => [draw(list.items, list), list.nextPageToken ? more() : null]);
+  }
+}
+
+/** A list that the server searches. Back finds it with the filter and the length that it had. */
+export class Search extends Pages {
+  #typing;
+
+  constructor(path, unfiltered = {}) {
+    const { filter = { search: "", ...unfiltered }, pages } = recall(path) ?? {};
+    super(path, () => ({ ...filter, search: filter.search.trim() }), pages);
+    Object.assign(this, { path, filter });
+  }
+
+  #remember(pages) {
+    remember(this.path, { filter: this.filter, pages });
+  }
+
+  show(pages) {
+    this.#remember(pages);
+    return super.show(pages);
+  }
+
+  box(label, placeholder) {
+    const oninput = ({ target }) => {
+      this.filter.search = target.value;
+      this.#remember((this.wanted.pages = 1));
+      clearTimeout(this.#typing);
+      this.#typing = setTimeout(() => this.reload(), TYPING_PAUSE_MS);
+    };
+    return searchBox(label, { placeholder, value: this.filter.search, oninput });
   }
 }

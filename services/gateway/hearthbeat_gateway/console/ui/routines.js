@@ -1,29 +1,40 @@
-// What the screens about routines share: whether the hub has one, and starting it.
+// What the screens about routines share: whether the hub has one, and its runs.
 
-import { post } from "../core/api.js";
+import { get, post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { go } from "../core/router.js";
-import { NOT_EXECUTABLE } from "../core/words.js";
+import { attentionNotes } from "./attention.js";
 import { note } from "./parts.js";
-import { badge } from "./status.js";
+import { badge, worstOf } from "./status.js";
+
+export const WILL_CANCEL = "A run is under way. It will be cancelled, and its remaining steps left undone.";
 
 const awaited = (routine) => routine.notExecutableReason === "awaiting_receipt";
 
+export const unfinished = (run) => ["queued", "running"].includes(run.status);
+export const runStatus = (run) => (unfinished(run) && run.cancelRequestedAt ? "cancel_asked" : run.status);
+export const isUnderWay = async (id) => (await get(`/routines/${id}/runs?pageSize=1000`)).items.some(unfinished);
+
 export function installBadge(routine) {
-  if (routine.executable) return badge({ label: "On the hub", tone: "good", shape: "tick" });
   if (awaited(routine)) return badge({ label: "Waiting for the hub", tone: "info", shape: "clock" });
-  return badge({ label: "Cannot run", tone: "warn", shape: "alert" });
+  if (!routine.executable) return badge({ label: "Cannot run", tone: "warn", shape: "alert" });
+  const worst = worstOf(routine);
+  if (worst) return badge({ ...worst, label: "Needs attention" });
+  const vouched = home.attention.items && !home.attention.problem;
+  return badge({ label: "On the hub", tone: vouched ? "good" : "quiet", shape: "tick" });
 }
 
-/** Whether the hub has the saved version, and the warnings about it. */
+/** What needs attention, whether the hub has the saved version, and the warnings about it. */
 export function routineNotes(routine, version = "this version") {
+  const { executable, notExecutableExplanation: obstacle } = routine;
   const stale = awaited(routine) && routine.version > 1 && " Until it does, it goes on running what it has.";
   const cloud = routine.runsIn === "cloud" ? "Some steps need the platform to be reachable." : "It runs without the internet.";
   return [
-    h("div", { role: "status" }, routine.executable
-      ? note("good", h("strong", `The hub has ${version}. `), cloud)
-      : note(awaited(routine) ? "info" : "warn", h("strong", NOT_EXECUTABLE[routine.notExecutableReason]), stale)),
+    attentionNotes(routine, obstacle),
+    h("div", { role: "status" }, executable
+      ? note(worstOf(routine) ? "info" : "good", h("strong", `The hub has ${version}. `), cloud)
+      : note(awaited(routine) ? "info" : "warn", h("strong", obstacle), stale)),
     routine.warnings.map(({ text }) => note("warn", text)),
   ];
 }

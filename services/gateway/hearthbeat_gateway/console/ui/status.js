@@ -1,6 +1,8 @@
 // Every status and result has its own words and shape, so colour is never the only sign.
 
 import { h } from "../core/dom.js";
+import { home } from "../core/home.js";
+import { sameName } from "../core/words.js";
 import { icon } from "./icons.js";
 
 const look = (label, tone, shape, meaning) => ({ label, tone, shape, meaning });
@@ -12,14 +14,16 @@ export const LOOKS = {
   not_checked: look("Not checked", "info", "clock"),
   disabled: look("Disabled", "quiet", "paused"),
 
-  queued: look("Queued", "info", "clock"),
-  running: look("Running", "info", "play"),
+  queued: look("Queued", "info", "clock", "It is waiting for the hub to take it."),
+  running: look("Running", "info", "play", "The hub is running it."),
   succeeded: look("Succeeded", "good", "good"),
   cancelled: look("Cancelled", "quiet", "paused"),
+  cancel_asked: look("Cancel asked for", "warn", "clock", "The hub has not confirmed it, so the run may go on."),
   skipped: look("Skipped", "quiet", "skipped"),
 
   not_reached: look("Not reached", "quiet", "clock", "An earlier step has yet to end."),
   under_way: look("Under way", "info", "clock", "No evidence yet."),
+  done: look("Done", "good", "good"),
   confirmed: look("Confirmed", "good", "good", "The device reported it."),
   already_satisfied: look("Already so", "good", "tick", "It had just reported this, so nothing was sent."),
   superseded: look("Superseded", "quiet", "skipped", "A later command took its place."),
@@ -29,8 +33,28 @@ export const LOOKS = {
   not_started: look("Not started", "quiet", "paused", "The run ended before this."),
 };
 
+export const SEVERITIES = {
+  alarm: look("Alarm", "bad", "alert"),
+  fault: look("Fault", "bad", "alert"),
+  warning: look("Warning", "warn", "alert"),
+};
+
+/** How the worst of a subject's attention items looks, leaving out the one that is its status. */
+export function worstOf({ id, status: name, troubles }) {
+  const item = home?.attention.about(id).find(({ reason }) => reason !== name);
+  // Fleet lists the devices of homes that are not open.
+  return item ? SEVERITIES[item.severity] : troubles?.length ? SEVERITIES.warning : null;
+}
+
+export const concern = (subject) => worstOf(subject) && badge(worstOf(subject));
+
 export function badge({ label, tone, shape }) {
   return h(`span.badge.${tone}`, icon(shape), label);
+}
+
+export function namesakeBadge({ id, name }, all) {
+  const shared = [...all.values()].some((other) => other.id !== id && sameName(other.name, name));
+  return shared && badge(look("Same name", "warn", "alert"));
 }
 
 export const status = (name) => badge(LOOKS[name]);
@@ -40,6 +64,8 @@ export const why = ({ status: name, explanation }) => explanation?.replace(`${LO
 
 /** A status with the reason for it, at the top of its own screen. */
 export function verdict(subject) {
-  const { label, tone, shape } = LOOKS[subject.status];
+  const { label } = LOOKS[subject.status];
+  // Being online does not make it green.
+  const { tone, shape } = (subject.status !== "offline" && worstOf(subject)) || LOOKS[subject.status];
   return h(`div.verdict.${tone}`, { role: "status" }, icon(shape), h("div", h("strong", label), h("p", why(subject))));
 }

@@ -1,0 +1,50 @@
+// What needs attention in a home, as the platform works it out. No event carries the list, and a
+// trouble may come with time alone, so it is read after other events and on a timer.
+
+import { get } from "./api.js";
+
+// One service may hear of another's event a moment after this page does.
+const PAUSE_MS = 1500;
+const POLL_MS = 15_000;
+
+export class Attention {
+  /** Worst first, and null until it has been read. After a `problem` it is as last read. */
+  items = null;
+  problem = null;
+  #owed = 0;
+  #reading = false;
+
+  constructor(path) {
+    this.path = path;
+  }
+
+  about(id) {
+    return this.items?.filter(({ subjectId }) => subjectId === id) ?? [];
+  }
+
+  /** Keep it current until `signal` aborts. */
+  watch(signal) {
+    const timer = setInterval(() => this.#read(1), POLL_MS);
+    signal.addEventListener("abort", () => {
+      clearInterval(timer);
+      this.#owed = 0;
+    });
+  }
+
+  /** Something has happened: read it now, and once more after a pause. */
+  changed() {
+    this.#read(2);
+  }
+
+  async #read(times) {
+    this.#owed = Math.max(this.#owed, times);
+    if (this.#reading) return;
+    this.#reading = true;
+    while (this.#owed > 0) {
+      this.#owed--;
+      Object.assign(this, await get(this.path).then(({ items }) => ({ items, problem: null }), (problem) => ({ problem })));
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+    }
+    this.#reading = false;
+  }
+}

@@ -1,0 +1,31 @@
+// A slider that tells a drag or a tap from a scroll. On a touch screen the browser moves the thumb
+// as soon as a finger lands on the track, and reports a change even if the page then scrolls.
+
+import { h } from "../core/dom.js";
+
+/** The slider whose touch the browser has taken for a scroll, until the finger lifts. */
+let scrolledFrom = null;
+
+for (const end of ["touchend", "touchcancel"]) {
+  // The slider's own `change` follows this event.
+  addEventListener(end, ({ touches }) => touches.length || setTimeout(() => (scrolledFrom = null)), { passive: true });
+}
+
+/** `move` gets each value on the way, and then either `choose` gets the last or `abandon` is called. */
+export function slider({ range: [min, max, step], value, text, move, choose, abandon }, props) {
+  const meant = (handler) => ({ target }) => target !== scrolledFrom && handler(target.valueAsNumber);
+  const handlers = {
+    onpointerdown: () => (scrolledFrom = null),
+    oninput: meant(move),
+    onchange: meant(choose),
+    // A slider that is dragged back to where it began fires no change.
+    onpointerup: meant(choose),
+    onpointercancel: ({ target, pointerType }) => {
+      if (pointerType !== "mouse") scrolledFrom = target;
+      abandon();
+    },
+  };
+  return h("div.slider",
+    h("input", { ...props, ...handlers, type: "range", min, max, step, value: value ?? min, "aria-valuetext": text }),
+    h("span.muted", { "aria-hidden": true }, text));
+}
