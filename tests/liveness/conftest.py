@@ -7,11 +7,14 @@ import pytest
 from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
-from hearthbeat_chassis import rpc_server
+from hearthbeat_chassis import bus, rpc_server, schema
+from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_liveness.service import start
 from hearthbeat_liveness.settings import Settings
-from tests.liveness.peers import HOME, Connector, Household, Hub, Ingest
+from hearthbeat_liveness.store.home import Store
+from tests.liveness.peers import HOME, Clock, Connector, Household, Hub, Ingest
+from tests.liveness.played_home import PlayedHome
 
 
 @pytest.fixture
@@ -31,6 +34,21 @@ async def settings(database_url, nats_url, ingest):
     register = partial(add_IngestServiceServicer_to_server, ingest)
     async with rpc_server.serve(base, "hearthbeat.ingest.v1.IngestService", register) as address:
         yield base.model_copy(update={"ingest_address": address})
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def store(settings, database_url, clock):
+    """Nothing runs in the background, so its events stay in the outbox."""
+    database = Database(database_url)
+    await schema.migrate(database, "liveness")
+    async with bus.connect("liveness", settings) as connection:
+        yield Store(database, connection, lambda: clock.now)
+    await database.close()
 
 
 @pytest.fixture
@@ -66,3 +84,8 @@ async def hub(home, client):
 @pytest.fixture
 def connector(home):
     return Connector(home)
+
+
+@pytest.fixture
+async def played(store, ingest, clock):
+    return await PlayedHome(store, ingest, clock).begin()

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from hearthbeat.common.v1 import common_pb2 as common
@@ -16,7 +16,16 @@ from tests.support.waiting import eventually
 
 EVERYTHING = common.Scope(everything=True)
 HOME = "prop_home"
+T0 = datetime(2026, 7, 1, tzinfo=UTC)
 _ids = count()
+
+
+class Clock:
+    now = T0
+
+    def advance(self, **by):
+        self.now += timedelta(**by)
+        return self.now
 
 
 def lamp(address, name=None, **fields):
@@ -35,13 +44,15 @@ class Ingest(ingest_pb2_grpc.IngestServiceServicer):
         self.silence = timedelta()
         self.gaps = []
 
-    async def GetHub(self, request, context):
+    async def GetHub(self, request, context=None):
         seen = times.to_timestamp(times.now() - self.silence)
-        hub = ingest_pb2.Device(id=self.hub_id, status=self.status, last_seen=seen)
+        hub = ingest_pb2.Device(id=self.hub_id, name="Hub", status=self.status, last_seen=seen)
         return ingest_pb2.GetHubResponse(device=hub if self.hub_id else None)
 
-    async def ListGaps(self, request, context):
-        return ingest_pb2.ListGapsResponse(gaps=self.gaps)
+    async def ListGaps(self, request, context=None):
+        return ingest_pb2.ListGapsResponse(
+            gaps=[gap for gap in self.gaps if gap.end.seconds >= request.since.seconds]
+        )
 
 
 class Hub:

@@ -84,6 +84,18 @@ async def test_a_toggle_becomes_definite_and_is_served_by_another_replica(home, 
 
 
 @only_sqlite
+async def test_a_blind_that_answers_on_its_way_is_confirmed_when_it_arrives(home, connector):
+    await connector.declare(blind="cover")
+    command = asyncio.create_task(home.command("blind", {"cover.position": 100}))
+    [job] = await connector.take()
+    await connector.answer(job, state={"cover.position": 20})
+    await connector.push("blind", {"cover.position": 60})
+    assert not command.done()
+    await connector.push("blind", {"cover.position": 99})
+    assert (await command).result == "confirmed"
+
+
+@only_sqlite
 async def test_a_jammed_lock_is_not_driven_until_it_says_where_its_bolt_is(home, connector):
     await connector.declare(door="lock")
     lock = {"lock.locked": True}

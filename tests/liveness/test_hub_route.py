@@ -65,17 +65,19 @@ async def test_only_the_assigned_hub_counts_and_a_new_one_is_asked_to_resync(hom
 
 
 @only_sqlite
-async def test_news_that_changes_nothing_raises_no_event(home, hub):
+async def test_a_repeated_value_is_an_event_but_a_repeated_inventory_or_older_news_is_not(
+    home, hub
+):
     await hub.list_things(lamp("a"))
     await hub.list_things(lamp("a"))
-    for state in (ON, ON, {}, {"light.brightness": 5}):
-        await hub.report({"a": state, "stranger": ON})
+    for state, age in ((ON, 30), (ON, 20), ({}, 25), ({"light.brightness": 5}, 0)):
+        await hub.report({"a": state, "stranger": ON}, age_ms=age * 1000)
 
     def states():
         return [json.loads(e.endpoints[0].state_json) for e in home.events(pb.EndpointsChanged)]
 
     await eventually(lambda: ON | {"light.brightness": 5} in states())
-    assert states() == [{}, ON, ON | {"light.brightness": 5}]
+    assert states() == [{}, ON, ON, ON | {"light.brightness": 5}]
     assert [event.revision for event in home.events(pb.HomeChanged)] == [1]
 
 
@@ -103,7 +105,7 @@ async def test_a_refresh_marks_only_what_really_missed_twice(home, hub):
     assert hub.reads == {"well": 1, "dead": 2, "once": 2, "busy": 1, "lost": 2}
     dead = found["dead"]
     assert (dead.state_json, dead.state_updated_at) == (before.state_json, before.state_updated_at)
-    assert "its route was busy" in found["busy"].explanation
+    assert "The route to busy was busy" in found["busy"].explanation
 
     assert (await home.command("dead", ON)).result == "confirmed"
     assert not (await home.thing("dead")).HasField("unreachable_since")
@@ -135,6 +137,7 @@ async def test_a_hub_that_says_nothing_marks_nothing_and_confirms_nothing(home, 
     assert verdict(found["a"]) == ("no_state_yet", "inconclusive", "hub_no_reply")
     assert (outcome.result, outcome.reason) == ("unconfirmed", "hub_no_reply")
     assert "look at the device" in outcome.advice
+    assert outcome.explanation.startswith("The hub did not reply about a.")
     assert len(hub.got(things.Command)) == len(hub.got(things.Read)) == 1
 
 

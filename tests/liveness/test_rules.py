@@ -12,9 +12,10 @@ from hearthbeat_liveness.core import evidence, incidents, inventory, jobs, notic
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.recheck import next_recheck
-from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh, explain_inconclusive
+from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
 from hearthbeat_liveness.core.status import explain, is_connected, judge
-from hearthbeat_model.connectors import Answer, Job
+from hearthbeat_model.connectors import Answer, Job, SetOperation
+from hearthbeat_model.state import SETTABLE, Limit
 from tests.liveness.peers import lamp
 
 T0 = datetime(2026, 7, 1, 12, tzinfo=UTC)
@@ -55,14 +56,15 @@ def test_status_follows_from_the_evidence(facts, status, reason, connected):
 @pytest.mark.parametrize(
     ("reason", "words"),
     [
-        ("zigbee2mqtt_offline", "Zigbee2MQTT is offline"),
-        ("radio_busy", "the Zigbee radio was busy"),
-        ("Token expired", "its route said “Token expired”"),
+        ("zigbee2mqtt_offline", "Zigbee2MQTT is not running."),
+        ("radio_busy", "The Zigbee radio was too busy to ask Lamp."),
+        ("Token expired", "Lamp: Token expired."),
     ],
 )
-def test_a_hubs_reason_is_put_in_words_and_a_connectors_own_is_quoted(reason, words):
-    said = explain_inconclusive(Check(CheckResult.INCONCLUSIVE, reason))
-    assert said == f"It could not be checked: {words}."
+def test_a_hubs_reason_is_put_in_words_and_a_connectors_own_is_passed_on(reason, words):
+    said = render.checked(render.endpoint(LAMP, UTC, T0), Check(CheckResult.INCONCLUSIVE, reason))
+    assert said.check.explanation.startswith(words)
+    assert said.explanation.endswith(f"It could not be checked. {said.check.explanation}")
 
 
 def test_an_explanation_tells_the_time_as_the_household_does():
@@ -96,12 +98,50 @@ def test_a_report_held_behind_a_stalled_one_wins_but_an_old_one_does_not(age, on
     assert evidence.reported(stalled, held).state == {"light.on": on}
 
 
+def test_a_report_made_before_a_question_does_not_overwrite_its_answer():
+    answered = evidence.reported(LAMP, Report("0x1", {"light.on": True}, at(1), asked_at=T0))
+    for age, on in ((5, True), (1, False)):
+        held = Report("0x1", {"light.on": False}, at(2), timedelta(seconds=age))
+        assert evidence.reported(answered, held).state == {"light.on": on}
+
+
+def test_late_news_brings_back_neither_a_dead_thing_nor_a_field_that_became_unknown():
+    lock = evidence.reported(LAMP, Report("0x1", {"lock.locked": True}, at(0)))
+    lock = evidence.reported(lock, Report("0x1", {}, at(500), unknown=["lock.locked"]))
+    dead = replace(lock, unreachable_since=at(600))
+    late = Report("0x1", {"lock.locked": True}, at(700), timedelta(seconds=600))
+    after = evidence.reported(dead, late)
+    assert (after.state, judge(after, at(700))) == ({}, "no_answer")
+
+
+@pytest.mark.parametrize(("every", "shown"), [(60, 10), (3, 200), (0.5, 60)])
+def test_a_repeated_value_reaches_open_screens_within_reason(every, shown):
+    thing, count = evidence.reported(LAMP, Report("0x1", {"light.on": True}, T0)), 0
+    for n in range(1, int(600 / every) + 1):
+        after = evidence.reported(thing, Report("0x1", {"light.on": True}, at(n * every)))
+        thing, count = after, count + evidence.is_worth_showing(thing, after)
+    assert count == shown
+
+
+def test_a_lamp_that_stops_at_the_end_of_its_range_has_done_as_asked():
+    traits = replace(LAMP.traits, limits={"light.colorTemp": Limit(min=2202, max=6535)})
+    warm = SetOperation(kind="set", set={"light.colorTemp": 2000})
+    job = jobs.Job("prop_1", "job_1", "0x1", LAMP.id, "app_1", warm, T0, at(5), None)
+    answer = Answer(outcome="state", state={"light.colorTemp": 2202})
+    assert jobs.answered(job, answer, traits).result == "confirmed"
+    assert jobs.answered(job, answer, LAMP.traits).result is None
+
+
 def test_the_largest_endpoints_still_fit_their_events():
     words = ["😀" * 300] * 300
-    listing = inventory.from_hub(lamp("😀" * 255, words[0], actions=words, readings=words))
+    limits = {name: {"choices": words} for name in SETTABLE}
+    traits = {"actions": words, "readings": words, "fields": [*SETTABLE], "limits": limits}
+    listing = inventory.from_hub(lamp("😀" * 255, words[0], **traits))
     state = {f"a.{n}".ljust(100, "\x01"): "\x01" * 999 for n in range(300)}
+    state |= dict.fromkeys(evidence.ALWAYS_STORED, "\x01" * 999)
     large = replace(LAMP, name=listing.name, traits=listing.traits)
-    rendered = render.endpoint(evidence.reported(large, Report("", state, T0)), UTC, T0)
+    report = Report("", state, T0, ignored={f"b.{name}"[:100]: words[0] for name in state})
+    rendered = render.endpoint(evidence.reported(large, report), UTC, T0)
     events = list(render.changes("prop_1", [rendered] * 3))
     assert sum(len(event.endpoints) for event in events) == 3
     assert max(event.ByteSize() for event in events) <= MAX_EVENT_BYTES
@@ -178,6 +218,15 @@ def test_things_in_no_room_are_listed_after_a_colon():
     assert notices.word("recovered", subjects) == "2 things are back online: lamp, plug."
 
 
+@pytest.mark.parametrize(
+    ("devices", "things", "words"),
+    [(3, 0, "3 devices are"), (0, 3, "3 things are"), (1, 2, "1 device and 2 things are")],
+)
+def test_devices_and_things_are_counted_as_what_they_are(devices, things, words):
+    subjects = [notices.Subject("x", is_device=n < devices) for n in range(devices + things)]
+    assert notices.word("offline", subjects).startswith(words)
+
+
 def test_a_long_list_of_things_is_cut_short():
     text = notices.word("offline", [notices.Subject(f"{n:04}", "Hall") for n in range(2000)])
     assert text.startswith("2000 things are offline. Hall: 0000, 0001,")
@@ -193,7 +242,8 @@ def test_at_the_limit_of_2000_those_already_there_stay():
 
     home = inventory.reconcile([], HUB, listings(range(10, 2010)), mint, T0).joined
     result = inventory.reconcile(home, HUB, listings(range(2009)), mint, T0)
-    assert ([e.address for e in result.joined], result.turned_away) == (["0x0"], 9)
+    assert [e.address for e in result.joined] == ["0x0"]
+    assert result.turned_away == [f"0x{n}" for n in range(1, 10)]
     assert [(e.address, e.left_at) for e in result.changed] == [("0x2009", T0)]
 
 
@@ -215,9 +265,12 @@ PLAY = {"kind": "music", "action": "play", "volume": 30}
         (on(light_colorTemp=2700), {"state": {"light.colorTemp": 2702}}, "confirmed", None),
         (on(light_color="#ff8800"), {"state": {"light.color": "#FF8701"}}, "confirmed", None),
         (on(light_color="#336699"), {"state": {"light.color": "#55aaff"}}, "confirmed", None),
+        (on(light_color="#ff8800"), {"state": {"light.color": "#0000ff"}}, None, "still_moving"),
+        (on(cover_position=100), {"state": {"cover.position": 40}}, None, "still_moving"),
+        (on(cover_position=100), {"state": {"cover.position": 101}}, "unconfirmed", "not_reported"),
         (
-            on(light_color="#ff8800"),
-            {"state": {"light.color": "#0000ff"}},
+            on(light_on=True, light_brightness=80),
+            {"state": {"light.on": False, "light.brightness": 5}},
             "failed",
             "reported_other_value",
         ),
@@ -243,6 +296,8 @@ def test_a_connectors_answer_is_judged_by_what_the_thing_reported(
     parsed = Job(id="", address="", operation=operation, deadline=T0, seconds_left=0).operation
     job = jobs.Job("prop_1", "job_1", "0x1", LAMP.id, "app_1", parsed, T0, at(5), None)
     answer = Answer(**{"outcome": "state"} | answer)
-    ended = jobs.answered(job, answer, assumed_state=False)
+    ended = jobs.answered(job, answer, LAMP.traits)
     assert (ended.result, ended.reason) == (result, reason)
-    assert jobs.answered(job, answer, assumed_state=True).result != "confirmed"
+    assert (
+        jobs.answered(job, answer, replace(LAMP.traits, assumed_state=True)).result != "confirmed"
+    )

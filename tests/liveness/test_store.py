@@ -2,44 +2,21 @@
 
 import asyncio
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, func, select
 
-from hearthbeat_chassis.runtime import running
-from hearthbeat_liveness import news, rechecks, sweeps, tables
+from hearthbeat_liveness import checkpoints, news, rechecks, route_watch, sweeps, tables
 from hearthbeat_liveness.core import evidence
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_hub
 from hearthbeat_liveness.core.status import judge
 from hearthbeat_liveness.store import endpoints
-from hearthbeat_liveness.store.home import Store
-from tests.liveness.peers import HOME, lamp
-
-T0 = datetime(2026, 7, 1, tzinfo=UTC)
-
-
-class Clock:
-    now = T0
-
-    def advance(self, **by):
-        self.now += timedelta(**by)
-        return self.now
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-async def store(settings, clock):
-    async with running("liveness", settings) as runtime:
-        yield Store(runtime.database, runtime.bus, lambda: clock.now)
+from tests.liveness.peers import HOME, T0, lamp
 
 
 async def lamps(store, count, property_id=HOME):
@@ -98,7 +75,9 @@ async def test_no_older_failure_hides_a_newer_report_in_any_order(store, clock):
                     *(t.id for t in some[:5]),
                 }
                 flipped = [
-                    evidence.switched(e, not e.enabled) for e in await stored(store) if e.id in ids
+                    evidence.switched(e, not e.enabled, now)
+                    for e in await stored(store)
+                    if e.id in ids
                 ]
                 async with store.home(HOME) as home:
                     await endpoints.save(home, flipped)
@@ -202,6 +181,8 @@ async def test_no_periodic_work_reads_a_whole_table(store, clock):
     await rechecks.Rechecks(store, None, lambda work: work.close()).start_due()
     for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
         await sweep(store)
+    await checkpoints.resync_due(store)
+    await route_watch.look_at_due(store, None)
     await sweeps.prune(store, timedelta(days=90))
 
     async with store.read() as connection:

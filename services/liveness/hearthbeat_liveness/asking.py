@@ -86,7 +86,8 @@ class Asking:
             while pending := [job for job in asked if job.endpoint_id not in ended]:
                 await pause(min(job.deadline for job in pending))
                 ended |= {job.endpoint_id: job for job in await self._ended(pending)}
-        return [render.outcome(ended[endpoint_id]) for endpoint_id in sorted(ended)]
+        names = {endpoint.id: endpoint.name for endpoint in targets}
+        return [render.outcome(ended[id], names.get(id, "The thing")) for id in sorted(ended)]
 
     async def _find_hub(self, targets: Sequence[Endpoint]) -> None:
         if any(endpoint.route == HUB for endpoint in targets):

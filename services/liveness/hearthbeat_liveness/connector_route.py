@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_liveness import news, signals, tables
 from hearthbeat_liveness.core import jobs as rules
-from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.endpoint import HUB, Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_connector
 from hearthbeat_liveness.core.jobs import AnyOperation, Job
+from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.errors import TOO_MANY_ENDPOINTS
-from hearthbeat_liveness.store import endpoints, jobs
+from hearthbeat_liveness.store import endpoints, jobs, routes
 from hearthbeat_liveness.store.home import Home, Store
 from hearthbeat_model import connectors
-from hearthbeat_model.connectors import MAX_ENDPOINTS, Answer, Declaration, Push
+from hearthbeat_model.connectors import MAX_ENDPOINTS, Answer, Declaration, Push, PushedState
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State
 
@@ -26,11 +28,12 @@ async def declare(home: Home, route: str, declaration: Declaration) -> None:
         seen.add(declared.address)
     result = await news.take_listings(home, route, list(map(from_connector, declaration.endpoints)))
     if result.turned_away:
-        raise TOO_MANY_ENDPOINTS("endpoints", limit=MAX_ENDPOINTS, over=result.turned_away)
+        raise TOO_MANY_ENDPOINTS("endpoints", limit=MAX_ENDPOINTS, over=len(result.turned_away))
 
 
 async def remove(home: Home, route: str) -> None:
     await news.take_listings(home, route, [])
+    await routes.forget(home, route)
     open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
     await jobs.finish(
         home, [j.ending(ActionResult.UNCONFIRMED, "connector_removed") for j in open_jobs]
@@ -39,13 +42,14 @@ async def remove(home: Home, route: str) -> None:
 
 async def push(home: Home, route: str, pushed: Push) -> list[str]:
     """Returns the addresses that the connector has not declared."""
-    reports = [_report(item.address, item.state, home.now) for item in pushed.states]
+    reports = [_report(item.address, item, home.now) for item in pushed.states]
     known = await news.take_reports(home, route, reports, pushed.suspects)
     return sorted({*(report.address for report in reports), *pushed.suspects} - known.keys())
 
 
 async def take(store: Store, property_id: str, route: str, wait: timedelta) -> list[connectors.Job]:
     until = store.now() + wait
+    await _record_poll(store, property_id, route)
     async with signals.listening(store.bus.client, jobs.queue_key(property_id, route)) as pause:
         while True:
             async with store.read() as connection:
@@ -60,20 +64,44 @@ async def take(store: Store, property_id: str, route: str, wait: timedelta) -> l
             await pause(until)
 
 
+async def _record_poll(store: Store, property_id: str, route: str) -> None:
+    async with store.read() as connection:
+        known = await routes.get(connection, property_id, route)
+    if health.poll_is_news(known, store.now()):
+        async with store.home(property_id) as home:
+            await routes.change(home, route, lambda known: health.polling(known, home.now))
+            # A connector has no resync, so after a restore its things are read.
+            behind_since = home.row.behind_since
+            if behind_since and (known.polled_at is None or known.polled_at < behind_since):
+                await endpoints.have_refreshed(home, tables.endpoints.c.route == route)
+
+
 async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
     named = await jobs.of_home(home, tables.jobs.c.id == job_id)
     job = next((j for j in named if j.route == route and j.operation.kind != "ready"), None)
     if job is None or job.taken_at is None:
         raise NOT_FOUND(what="job")
-    in_time = job.result is None and home.now < job.deadline
-    if given.outcome is ReadOutcome.STATE and (given.state or job.operation.kind == "read"):
+    in_time = job.result is None and job.reason is None and home.now < job.deadline
+    says_something = given.state or given.unknown or job.operation.kind == "read"
+    if given.outcome is ReadOutcome.STATE and says_something:
         # All that is known of a late or repeated answer is that it followed the job.
-        report = _report(job.address, given.state, home.now if in_time else job.taken_at)
+        report = _report(job.address, given, home.now if in_time else job.taken_at)
         await news.take_reports(home, route, [report])
     if in_time:
         endpoint = await endpoints.get(home.connection, job.endpoint_id)
-        assumed = endpoint is not None and endpoint.traits.assumed_state
-        await jobs.finish(home, [rules.answered(job, given, assumed)])
+        judged = rules.answered(job, given, endpoint.traits if endpoint else Traits(()))
+        await jobs.finish(home, [judged])
+        await _follow_up(home, judged, given)
+
+
+async def _follow_up(home: Home, job: Job, given: Answer) -> None:
+    thing = tables.endpoints.c.id == job.endpoint_id
+    if given.outcome is ReadOutcome.PROVIDER_DOWN and job.operation.kind == "read":
+        await news.route_refuses(home, job.route, one_line(given.reason or ""), home.now)
+    elif given.outcome is ReadOutcome.NO_ANSWER and job.operation.kind == "read":
+        await news.route_works(home, job.route, home.now)
+    elif given.outcome in (ReadOutcome.NO_ANSWER, ReadOutcome.PROVIDER_DOWN) or not job.result:
+        await endpoints.have_refreshed(home, thing)
 
 
 async def start_effect(
@@ -100,10 +128,10 @@ async def start_effect(
         await jobs.add(home, [job.ending(ActionResult.FAILED, "missing_thing")])
 
 
-def _report(address: str, state: State, at: datetime) -> Report:
+def _report(address: str, said: PushedState | Answer, at: datetime) -> Report:
     """A lock that says where its bolt is, and nothing of a jam, is no longer jammed."""
-    unjammed: State = {"lock.jammed": False} if "lock.locked" in state else {}
-    return Report(address, unjammed | state, at)
+    unjammed: State = {"lock.jammed": False} if "lock.locked" in said.state else {}
+    return Report(address, unjammed | said.state, at, unknown=said.unknown)
 
 
 def _handed_out(job: Job, now: datetime) -> connectors.Job:

@@ -6,11 +6,17 @@ from zoneinfo import ZoneInfo
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
+from hearthbeat.routines.v1.routines_pb2 import RunChanged
 from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import Change, Watch
-from hearthbeat_liveness.store import watches
-from hearthbeat_liveness.store.home import Store, unless_gone
+from hearthbeat_liveness.core.jobs import UNANSWERED
+from hearthbeat_liveness.store import endpoints, routes, watches
+from hearthbeat_liveness.store.home import Chore, Store, unless_gone
+from hearthbeat_model.run import Run
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
 
@@ -22,6 +28,7 @@ def handlers(store: Store) -> EventHandlers:
         HubAssigned: partial(unless_gone, _hub_assigned, store),
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
         DeviceDeleted: partial(unless_gone, _device_deleted, store),
+        RunChanged: partial(unless_gone, _run_changed, store),
     }
 
 
@@ -41,6 +48,8 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
     async with store.home(event.property_id) as home:
         if event.revision < home.row.hub_revision:
             return
+        if event.device_id != home.row.hub_id:
+            await routes.forget(home, HUB)
         await home.update(hub_revision=event.revision, hub_id=event.device_id or None)
     if event.device_id:
         await store.bus.send(event.device_id, Channel.THINGS, Resync())
@@ -49,12 +58,33 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
 async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> None:
     device = event.device
     # `not_heard_from` is the platform's or a relay's silence, and says nothing of the device.
-    if device.status in (STATUS_ONLINE, STATUS_OFFLINE):
-        down, at = device.status == STATUS_OFFLINE, from_timestamp(event.at)
-        async with store.home(device.property_id) as home:
-            await watches.observe(
-                home, [Change(device.id, device.name, down, device.explanation, at)]
+    if device.status not in (STATUS_ONLINE, STATUS_OFFLINE):
+        return
+    down, at = device.status == STATUS_OFFLINE, from_timestamp(event.at)
+    async with store.home(device.property_id) as home:
+        if device.id == home.row.hub_id:
+            route = await routes.change(
+                home, HUB, lambda known: health.with_hub_status(known, down, at, home.now)
             )
+            if down and route.lost:
+                return  # The household already knows that the hub's things are out of reach.
+            if not down and home.row.resync_at:
+                await home.update(resync_at=home.now)
+                home.chores.add(Chore.RESYNC)
+        await watches.observe(home, [Change(device.id, device.name, down, device.explanation, at)])
+
+
+async def _run_changed(store: Store, event: RunChanged) -> None:
+    """Refresh the things that a routine wrote to in vain, whether or not its hub suspects them."""
+    if not any(reason in event.run_json for reason in UNANSWERED):
+        return
+    run = Run.model_validate_json(event.run_json)
+    actions = [action for step in run.steps for action in step.actions]
+    ids = [action.thing_id for action in actions if action.reason in UNANSWERED]
+    if ids and run.status.finished:
+        column = tables.endpoints.c
+        async with store.home(event.property_id) as home:
+            await endpoints.have_refreshed(home, column.id.in_(ids) & (column.route == HUB))
 
 
 async def _device_deleted(store: Store, event: DeviceDeleted) -> None:

@@ -1,17 +1,18 @@
 """Taking in what a route says of its things, the same way for the hub and for a connector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import clock, evidence, inventory, recheck
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
-from hearthbeat_liveness.core.jobs import is_ready
-from hearthbeat_liveness.store import endpoints, jobs, rooms
+from hearthbeat_liveness.core.jobs import is_fulfilled
+from hearthbeat_liveness.store import endpoints, jobs, rooms, routes
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_model.connectors import MAX_ENDPOINTS
 from hearthbeat_model.run import ActionResult
@@ -56,6 +57,9 @@ async def take_reports(
     if not addresses:
         return {}
     before = await endpoints.at_addresses(home, route, addresses)
+    if reports and any(endpoint.route_down for endpoint in before.values()):
+        await route_works(home, route, max(report.made for report in reports))
+        before = await endpoints.at_addresses(home, route, addresses)
     after = {address: clock.redated(endpoint, home.now) for address, endpoint in before.items()}
     for report in reports:
         if report.address in after:
@@ -67,17 +71,28 @@ async def take_reports(
         after[address] = evidence.found_silent(after[address], silent_at or home.now)
 
     changed = [endpoint for endpoint in after.values() if endpoint != before[endpoint.address]]
-    new_state = [e.id for e in changed if e.state != before[e.address].state]
-    await endpoints.save(home, changed, new_state, endpoints.EVIDENCE)
-    if ready := [endpoint.id for endpoint in changed if is_ready(endpoint, home.now)]:
-        await _end_waits_for_ready(home, ready)
+    shown = [e.id for e in changed if evidence.is_worth_showing(before[e.address], e)]
+    await endpoints.save(home, changed, shown, endpoints.EVIDENCE)
+    if route != HUB and changed:
+        await _end_watches(home, {endpoint.id: endpoint for endpoint in changed})
     return after
 
 
-async def _end_waits_for_ready(home: Home, endpoint_ids: Sequence[str]) -> None:
+async def route_works(home: Home, route: str, at: datetime) -> None:
+    await routes.change(home, route, lambda known: health.working(known, at))
+
+
+async def route_refuses(home: Home, route: str, reason: str | None, at: datetime) -> None:
+    await routes.change(
+        home, route, lambda known: health.refusing(known, reason or "provider_down", at)
+    )
+
+
+async def _end_watches(home: Home, reported: Mapping[str, Endpoint]) -> None:
+    """Confirm the jobs that wait for a connector's thing to be ready, or to arrive."""
     column = tables.jobs.c
     open_jobs = await jobs.of_home(
-        home, jobs.OPEN, column.endpoint_id.in_(endpoint_ids), column.deadline > home.now
+        home, jobs.OPEN, column.endpoint_id.in_(list(reported)), column.deadline > home.now
     )
-    waits = [job for job in open_jobs if job.operation.kind == "ready"]
-    await jobs.finish(home, [job.ending(ActionResult.CONFIRMED) for job in waits])
+    done = [job for job in open_jobs if is_fulfilled(job, reported[job.endpoint_id], home.now)]
+    await jobs.finish(home, [job.ending(ActionResult.CONFIRMED) for job in done])

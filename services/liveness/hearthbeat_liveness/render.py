@@ -8,11 +8,12 @@ from hearthbeat.common.v1 import common_pb2
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
-from hearthbeat_liveness.core.attention import Concern
+from hearthbeat_liveness.core.attention import Concern, headline
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.jobs import Job
-from hearthbeat_liveness.core.refresh import Check, CheckResult, explain_inconclusive
+from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
+from hearthbeat_model import reasons
 from hearthbeat_model.run import ActionResult
 
 _EVENT_BYTES = MAX_EVENT_BYTES // 2
@@ -24,6 +25,7 @@ def status(value: Status) -> common_pb2.Status.ValueType:
 
 def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
     reason = judge(thing, now)
+    limits = {f: limit.model_dump(exclude_none=True) for f, limit in thing.traits.limits.items()}
     return pb.Endpoint(
         id=thing.id,
         property_id=thing.property_id,
@@ -34,11 +36,12 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         state_json=json.dumps(thing.state, ensure_ascii=False),
         status=status(reason.status),
         reason=reason,
-        explanation=explain(thing, reason, zone, now),
+        explanation=" ".join([*headline(thing, now), explain(thing, reason, zone, now)]),
         connected=is_connected(thing, reason),
         state_updated_at=to_timestamp(thing.state_updated_at),
         unreachable_since=to_timestamp(thing.unreachable_since),
         fields=thing.traits.fields,
+        limits_json=json.dumps(limits, ensure_ascii=False) if limits else None,
         readings=thing.traits.readings,
         actions=thing.traits.actions,
         sleepy=thing.traits.sleepy,
@@ -51,9 +54,10 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
 
 def checked(rendered: pb.Endpoint, check: Check) -> pb.Endpoint:
     result = pb.CheckResult.Value(f"CHECK_RESULT_{check.result.name}")
-    rendered.check.CopyFrom(pb.Check(result=result, reason=check.reason))
-    if check.result is CheckResult.INCONCLUSIVE:
-        rendered.explanation += f" {explain_inconclusive(check)}"
+    words = check.reason and reasons.explain(check.reason, rendered.name)
+    rendered.check.CopyFrom(pb.Check(result=result, reason=check.reason, explanation=words))
+    if check.result is CheckResult.INCONCLUSIVE and words and words not in rendered.explanation:
+        rendered.explanation += f" It could not be checked. {words}"
     return rendered
 
 
@@ -61,7 +65,7 @@ def attention(concern: Concern) -> common_pb2.Attention:
     return common_pb2.Attention(
         severity=common_pb2.Severity.Value(f"SEVERITY_{concern.severity.name}"),
         reason=concern.reason,
-        subject=common_pb2.SUBJECT_ENDPOINT,
+        subject=common_pb2.SUBJECT_DEVICE if concern.of_hub else common_pb2.SUBJECT_ENDPOINT,
         subject_id=concern.subject_id,
         name=concern.name,
         explanation=concern.explanation,
@@ -81,8 +85,12 @@ def changes(property_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.End
         yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:])
 
 
-def outcome(job: Job) -> pb.CommandOutcome:
+def outcome(job: Job, name: str | None = None) -> pb.CommandOutcome:
     result = ActionResult(job.result or ActionResult.UNCONFIRMED)
     return pb.CommandOutcome(
-        endpoint_id=job.endpoint_id, result=result, reason=job.reason, advice=result.advice
+        endpoint_id=job.endpoint_id,
+        result=result,
+        reason=job.reason,
+        advice=result.advice,
+        explanation=job.reason and name and reasons.explain(job.reason, name),
     )

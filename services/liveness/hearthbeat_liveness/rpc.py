@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope
-from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
+from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest, ListGapsRequest
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
@@ -18,9 +18,10 @@ from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness import connector_route, render, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.route import troubles
 from hearthbeat_liveness.errors import UNSUPPORTED_FIELD
-from hearthbeat_liveness.store import endpoints, rooms
+from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
@@ -28,6 +29,9 @@ from hearthbeat_model.state import Set, State, capability_of
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+
+# Far past any routine's wait. A hub with a wrong clock may ask for any date at all.
+LONGEST_EFFECT = timedelta(days=1)
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _SET: TypeAdapter[State] = TypeAdapter(Set)
@@ -123,7 +127,7 @@ class Liveness(LivenessServiceServicer):
                     raise INVALID("roomId", why="must be the id of a room in this home, or null")
                 after = replace(after, room_id=request.room_id or None)
             if request.HasField("enabled"):
-                after = evidence.switched(after, request.enabled)
+                after = evidence.switched(after, request.enabled, home.now)
             if after != before:
                 await endpoints.save(home, [after], [after.id])
                 home.rearranged = True
@@ -157,7 +161,14 @@ class Liveness(LivenessServiceServicer):
         property_id, now = _id(request.property_id), self._store.now()
         async with self._store.read() as connection:
             things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
+            its_routes = await routes.of_home(connection, property_id)
         found = [concern for thing in things for concern in attention.of_thing(thing, now)]
+        for route in (route for route in its_routes if troubles(route, now)):
+            if route.id == HUB:
+                hub = (await self._ingest.GetHub(GetHubRequest(property_id=property_id))).device
+                found += attention.of_hub(route, hub.id, hub.name, now)
+            else:
+                found += attention.of_connector(route, things, now)
         return pb.ListAttentionResponse(items=map(render.attention, found))
 
     async def RefreshEndpoint(
@@ -227,6 +238,8 @@ class Liveness(LivenessServiceServicer):
     ) -> pb.StartEffectResponse:
         operation = _valid("operation", _OPERATION.validate_json, request.operation_json)
         effect_id, endpoint_id = _id(request.id, "effect"), _id(request.endpoint_id, "endpoint")
+        latest = (self._store.now() + LONGEST_EFFECT).timestamp()
+        request.deadline.seconds = min(max(request.deadline.seconds, 0), int(latest))
         deadline = from_timestamp(request.deadline)
         async with self._store.home(_id(request.property_id)) as home:
             await connector_route.start_effect(home, effect_id, endpoint_id, operation, deadline)

@@ -9,16 +9,16 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import add_LivenessServiceServicer_to_server
 from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.consumers import consume_events, consume_hubs
-from hearthbeat_chassis.periodic import every
+from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
-from hearthbeat_liveness import events, hub_route, sweeps
+from hearthbeat_liveness import checkpoints, events, hub_route, route_watch, sweeps
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
+from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_liveness.settings import Settings
 from hearthbeat_liveness.store.home import Chore, Store, unless_gone
-from hearthbeat_model.thing_messages import THINGS_UP
 from hearthbeat_model.topics import Channel
 
 NAME = "liveness"
@@ -33,20 +33,28 @@ async def start(settings: Settings) -> AsyncIterator[str]:
     ):
         ingest, store = IngestServiceStub(channel), Store(runtime.database, runtime.bus)
 
+        # Once before anything is served, so that a restored state never reads as fresh.
+        checkpoint = partial(checkpoints.take, store, settings.stream_replicas)
+        await until_available(checkpoint)
+        runtime.spawn(every(checkpoints.INTERVAL, checkpoint))
+
         rechecks = Rechecks(
             store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
         )
         from_hub = partial(unless_gone, hub_route.receive, store)
-        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.THINGS, THINGS_UP, from_hub))
+        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.THINGS, FROM_HUB, from_hub))
         runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(store)))
 
         for chore, sweep in (
             (Chore.RECHECK, rechecks.start_due),
             (Chore.TELL, partial(sweeps.tell_households, store)),
             (Chore.EXPIRE, partial(sweeps.expire_jobs, store)),
+            (Chore.RESYNC, partial(checkpoints.resync_due, store)),
         ):
             runtime.spawn(every(sweeps.INTERVAL, sweep, store.wake[chore]))
-        runtime.spawn(every(sweeps.STALE_INTERVAL, partial(sweeps.record_stale, store)))
+        runtime.spawn(every(sweeps.INTERVAL, partial(route_watch.look_at_due, store, ingest)))
+        record_stale = partial(sweeps.record_stale, store)
+        runtime.spawn(every(sweeps.STALE_INTERVAL, record_stale, store.wake[Chore.RECORD_STALE]))
         retention = timedelta(days=settings.retention_days)
         runtime.spawn(every(sweeps.PRUNE_INTERVAL, partial(sweeps.prune, store, retention)))
 

@@ -7,15 +7,12 @@ from itertools import islice
 
 from sqlalchemy import Column, ColumnElement, func, select
 
-from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
 from hearthbeat_chassis import history
-from hearthbeat_chassis.ids import new_id
-from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
-from hearthbeat_liveness.store import endpoints, jobs, rooms, watches
+from hearthbeat_liveness.store import endpoints, jobs, watches
 from hearthbeat_liveness.store.home import Home, Store, unless_gone
 
 # A replica wakes for what it scheduled itself. This is for what another left behind.
@@ -26,7 +23,7 @@ BATCH = 500
 
 
 async def record_stale(store: Store) -> timedelta | None:
-    """Put in history the endpoints whose last state has grown old."""
+    """Put in history the endpoints whose status has changed by the passing of time."""
     due = tables.endpoints.c.stale_at
 
     async def work(home: Home) -> None:
@@ -89,29 +86,25 @@ async def _tell(home: Home) -> None:
     subjects = await _subjects(home, [watch for watch, news in told if news])
     by_news: defaultdict[News, list[notices.Subject]] = defaultdict(list)
     for watch, news in told:
-        if news:
+        if news and notices.is_route(watch.subject_id):
+            home.notify(news, notices.word_route(news, watch.name, watch.explanation))
+        elif news:
             by_news[news].append(subjects[watch.subject_id])
-    home.events.extend(
-        NotificationRaised(
-            id=new_id("note"),
-            property_id=home.id,
-            kind=NotificationKind.Value(f"NOTIFICATION_KIND_{news.name}"),
-            text=notices.word(news, named),
-            created_at=to_timestamp(home.now),
-        )
-        for news, named in by_news.items()
-    )
+    for news, named in by_news.items():
+        home.notify(news, notices.word(news, named))
 
 
 async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:
     column, ids = tables.endpoints.c, [watch.subject_id for watch in named]
-    room_names = {room.id: room.name for room in await rooms.of_home(home.connection, home.id)}
+    room_names = await home.room_names()
     things = await endpoints.of_home(home.connection, home.id, column.id.in_(ids))
-    places = {thing.id: room_names.get(thing.room_id or "", "") for thing in things}
+    places = {thing.id: room_names.get(thing.room_id, "") for thing in things}
     reach = {}
     if home.row.hub_id in ids:
         reach[home.row.hub_id] = await endpoints.count(home, column.route == HUB, column.enabled)
     return {
-        id: notices.Subject(watch.name, places.get(id, ""), watch.explanation, reach.get(id, 0))
+        id: notices.Subject(
+            watch.name, places.get(id, ""), watch.explanation, reach.get(id, 0), id not in places
+        )
         for id, watch in zip(ids, named, strict=True)
     }

@@ -1,6 +1,6 @@
 """The tables. Columns are named after the fields of the core's dataclasses."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text, text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text, false, text
 
 from hearthbeat_chassis import history, schema
 from hearthbeat_chassis.database import Instant
@@ -18,6 +18,29 @@ homes = Table(
     Column("hub_revision", BigInteger, nullable=False, default=-1),
     Column("inventory_at", Instant),
     Column("deleted", Boolean, nullable=False, default=False),
+    Column("behind_since", Instant),
+    Column("resync_at", Instant, index=True),
+)
+
+# One row.
+checkpoint = Table(
+    "checkpoint",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("number", BigInteger, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("resumed_at", Instant, nullable=False),
+)
+
+routes = Table(
+    "routes",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("health", JSON, nullable=False),
+    Column("down_reason", Text),
+    Column("down_since", Instant),
+    Column("due_at", Instant, index=True),
 )
 
 rooms = Table(
@@ -49,6 +72,11 @@ endpoints = Table(
     Column("recheck_at", Instant, index=True),
     Column("recorded_status", Text),
     Column("stale_at", Instant, index=True),
+    Column("ignored", JSON, nullable=False, server_default="{}"),
+    Column("left_out", Text),
+    Column("watched_since", Instant),
+    Column("restored", Boolean, nullable=False, server_default=false()),
+    Column("episodes", JSON, nullable=False, server_default="{}"),
     Index(None, "property_id", "route", "address", unique=True),
 )
 

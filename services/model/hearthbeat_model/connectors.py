@@ -15,6 +15,10 @@ LONGEST_POLL = timedelta(seconds=25)
 
 Address = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=255)]
 ReportedState = Annotated[State, AfterValidator(of_the_right_types)]
+Unknown = Annotated[
+    tuple[FieldName, ...],
+    Field(max_length=100, description="Fields whose last reported value no longer holds."),
+]
 
 
 class ReadOperation(Message):
@@ -77,6 +81,7 @@ class Declaration(Document):
 class PushedState(Document):
     address: Address
     state: ReportedState
+    unknown: Unknown = ()
 
 
 class Push(Document):
@@ -103,5 +108,6 @@ class Answer(Document):
 
     outcome: ReadOutcome
     state: ReportedState = Field(default_factory=dict)
+    unknown: Unknown = ()
     reason: Text | None = None
     played: bool = Field(False, description="Speech was seen to play to its end.")

@@ -1,13 +1,27 @@
-"""What needs attention among a home's things."""
+"""What needs attention in a home. The list, things' pages and notifications all come from here."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
+from hearthbeat_liveness.core import route as routes
 from hearthbeat_liveness.core.endpoint import Endpoint
-from hearthbeat_liveness.core.status import Status, judge
-from hearthbeat_model.readings import ALARMS, alarms_in, battery_is_low
+from hearthbeat_liveness.core.evidence import MAX_FIELDS
+from hearthbeat_liveness.core.route import LeftOut, Route
+from hearthbeat_liveness.core.status import Reason, judge
+from hearthbeat_model import reasons
+from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, battery_is_low
+
+ALARM = "alarm"
+LOW_BATTERY = "low_battery"
+OFFLINE = "offline"
+
+# A weak battery recovers by day and sags by night. It is the same episode until it has been
+# well for this long, or reads as full as only a new one does.
+BATTERY_WELL_FOR = timedelta(days=7)
+NEW_BATTERY_PERCENT = 50
 
 
 class Severity(Enum):
@@ -24,20 +38,124 @@ class Concern:
     name: str
     explanation: str
     since: datetime | None
+    of_hub: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a thing."""
+
+    severity: Severity
+    reason: str
+    words: str
+    """They follow the thing's name."""
+    field: str = ""
+
+    @property
+    def episode(self) -> str:
+        return self.field or self.reason
+
+
+def findings(thing: Endpoint, now: datetime) -> Iterator[Finding]:
+    """Worst first."""
+    if not thing.enabled:
+        return
+    state = dict(thing.state)
+    for field in alarms_in(state):
+        yield Finding(Severity.ALARM, ALARM, f"reports {ALARMS[field]}. Go and look now.", field)
+    if state.get("lock.jammed") is True:
+        yield Finding(Severity.FAULT, "jammed", "is jammed. Go and free its bolt.")
+    match judge(thing, now):
+        case Reason.NO_ANSWER:
+            words = "is offline: it does not answer. Check that it has power and is in range."
+            yield Finding(Severity.FAULT, OFFLINE, words)
+        case Reason.SILENT_FOR_A_DAY:
+            words = "is offline: it has been silent for a day. Check its battery."
+            yield Finding(Severity.FAULT, OFFLINE, words)
+    if battery_is_low(state):
+        percent = _battery_percent(thing)
+        level = "" if percent is None else f" ({percent:g}%)"
+        yield Finding(Severity.WARNING, LOW_BATTERY, f"has a low battery{level}. Replace it soon.")
+    if thing.ignored:
+        readings = ", ".join(f"{value} for {field}" for field, value in thing.ignored.items())
+        words = f"reported {readings}, which cannot be true and was ignored. Check its sensor."
+        yield Finding(Severity.WARNING, "reading_ignored", words)
+    if thing.left_out:
+        words = (
+            f"reports more than {MAX_FIELDS} fields, so some are not stored, such as "
+            f"{thing.left_out}. Have it report fewer, then delete it here to start afresh."
+        )
+        yield Finding(Severity.WARNING, "too_many_fields", words)
+
+
+def headline(thing: Endpoint, now: datetime) -> list[str]:
+    """The sentences that lead its explanation. Its status has words of its own."""
+    return [f"It {found.words}" for found in findings(thing, now) if found.reason != OFFLINE]
 
 
 def of_thing(thing: Endpoint, now: datetime) -> Iterator[Concern]:
-    def concern(severity: Severity, reason: str, words: str) -> Concern:
-        since = thing.unreachable_since or thing.state_updated_at
-        return Concern(severity, reason, thing.id, thing.name, f"{thing.name} {words}", since)
+    for found in findings(thing, now):
+        since = thing.state_updated_at
+        if found.reason == OFFLINE:
+            since = thing.unreachable_since or since or thing.silent_since
+        elif episode := thing.episodes.get(found.episode):
+            since = datetime.fromtimestamp(episode[0], UTC)
+        explanation = f"{thing.name} {found.words}"
+        yield Concern(found.severity, found.reason, thing.id, thing.name, explanation, since)
 
-    if not thing.enabled:
-        return
-    for field in alarms_in(thing.state):
-        yield concern(Severity.ALARM, "alarm", f"reports {ALARMS[field]}. Go and look now.")
-    if thing.state.get("lock.jammed") is True:
-        yield concern(Severity.FAULT, "jammed", "is jammed. Go and look at its bolt.")
-    if judge(thing, now).status is Status.OFFLINE:
-        yield concern(Severity.FAULT, "offline", "is offline. Check its power.")
-    if battery_is_low(thing.state):
-        yield concern(Severity.WARNING, "low_battery", "has a low battery. Replace it.")
+
+def reviewed(thing: Endpoint, now: datetime) -> tuple[Endpoint, list[Finding]]:
+    """Bring its episodes up to date, and give the findings that have just begun one."""
+    found = {f.episode: f for f in findings(thing, now) if f.reason != OFFLINE}
+    if thing.left_at or not (found or thing.episodes):
+        return thing, []
+    earlier = {
+        key: times
+        for key, times in thing.episodes.items()
+        if len(times) == 1 or now.timestamp() - times[1] < BATTERY_WELL_FOR.total_seconds()
+    }
+    began = [(thing.state_updated_at or now).timestamp()]
+    episodes = {key: list(earlier.get(key, began)[:1]) for key in found}
+    renewed = (_battery_percent(thing) or 0) >= NEW_BATTERY_PERCENT
+    # Beside a flag, the percentage may have been high all along.
+    flagged = any(field in thing.state for field in LOW_BATTERY_FIELDS)
+    if LOW_BATTERY in earlier.keys() - found and (flagged or not renewed):
+        episodes[LOW_BATTERY] = [*earlier[LOW_BATTERY], now.timestamp()][:2]
+    return replace(thing, episodes=episodes), [f for key, f in found.items() if key not in earlier]
+
+
+def of_hub(route: Route, hub_id: str, name: str, now: datetime) -> Iterator[Concern]:
+    for trouble in routes.troubles(route, now):
+        if route.left_out and trouble.reason == routes.THINGS_LEFT_OUT:
+            words = _explain_left_out(route.left_out)
+        else:
+            words = reasons.explain(trouble.reason, name)
+        yield Concern(Severity.FAULT, trouble.reason, hub_id, name, words, trouble.since, True)
+
+
+def of_connector(route: Route, home: Sequence[Endpoint], now: datetime) -> Iterator[Concern]:
+    """A connector has no page of its own, so its trouble stands under the first of its things."""
+    things = [thing for thing in home if thing.route == route.id and thing.enabled]
+    if things and (trouble := routes.outage(route, now)):
+        name = named(things)
+        reason = "provider_down" if trouble == route.refusal else trouble.reason
+        words = reasons.explain(trouble.reason, name)
+        yield Concern(Severity.FAULT, reason, things[0].id, name, words, trouble.since)
+
+
+def named(things: Sequence[Endpoint]) -> str:
+    return things[0].name + (f" and {len(things) - 1} more" if things[1:] else "")
+
+
+def _explain_left_out(left_out: LeftOut) -> str:
+    names = ", ".join(left_out.names) + (", …" if left_out.count > len(left_out.names) else "")
+    return (
+        f"The home leaves out {left_out.count:,} of the hub's things: {names}. It holds "
+        f"{MAX_ENDPOINTS:,} at most, each with an address of up to 255 characters. Remove things "
+        "that you do not use, then restart the hub."
+    )
+
+
+def _battery_percent(thing: Endpoint) -> float | None:
+    percent = thing.state.get("sensor.battery")
+    return None if isinstance(percent, bool | str | None) else percent

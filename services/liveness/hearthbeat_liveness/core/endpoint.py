@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from hearthbeat_model.state import Value
+from hearthbeat_model.state import Limit, Value
 
 HUB = ""
 """The `route` of what the home's hub reaches. Any other route is a connector's id."""
@@ -14,6 +14,7 @@ HUB = ""
 class Traits:
     capabilities: tuple[str, ...]
     fields: tuple[str, ...] = ()
+    limits: Mapping[str, Limit] = field(default_factory=dict)
     readings: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
     sleepy: bool = False
@@ -24,6 +25,8 @@ class Traits:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Times inside a mapping are seconds since 1970."""
+
     id: str
     property_id: str
     route: str
@@ -39,11 +42,25 @@ class Endpoint:
 
     state: Mapping[str, Value] = field(default_factory=dict)
     field_times: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """When each field of `state` was reported and when it arrived, in seconds since 1970."""
+    """The earliest that each field's latest news can have been made, and when it arrived."""
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    """The fields whose latest reading cannot be true, each with that reading."""
+    left_out: str | None = None
+    """The first field that its state had no room for."""
     state_updated_at: datetime | None = None
     unreachable_since: datetime | None = None
     silent_since: datetime | None = None
+    watched_since: datetime | None = None
+    """When it was enabled again or came back. A day's silence counts from then."""
+    restored: bool = False
+    """Its state is from a backup, and its route has not reported since."""
 
+    route_down: str | None = None
+    """Why its route can neither hear nor reach it. This and its time are stored with the route."""
+    route_down_since: datetime | None = None
+
+    episodes: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """When each thing that is wrong with it began and, for one that may return, when it ended."""
     recheck_at: datetime | None = None
     recorded_status: str | None = None
     """The last status written to history. Reads never use it."""

@@ -1,19 +1,32 @@
 """How news changes an endpoint's evidence. Newer beats older, whichever arrives first."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from hearthbeat_liveness.core.endpoint import Endpoint
-from hearthbeat_model.state import Value
+from hearthbeat_liveness.core.text import one_line
+from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
+from hearthbeat_model.state import SETTABLE, Value
 
 # A report that stalls on its way seems this much newer at most: then its connection is dropped.
 LONGEST_STALL = timedelta(seconds=100)
 # A day, less slack for the last report having been dated on arrival.
 SURELY_SILENT = timedelta(hours=23)
+# An open screen hears of a repeated value after a pause, and this often from a thing with none.
+REPEAT_AFTER_PAUSE = timedelta(seconds=2)
+REPEAT_EVERY = timedelta(seconds=10)
 # These keep any one endpoint small enough for an event.
 MAX_FIELDS = 80
 MAX_TEXT = 255
+MAX_IGNORED = 8
+MAX_SHORT_TEXT = 40
+# Past this a number loses digits in JSON, and soon fits no float.
+MAX_NUMBER = 2**53
+
+ALWAYS_STORED = frozenset(
+    {*ALARMS, *SETTABLE, "lock.jammed", "sensor.battery", *LOW_BATTERY_FIELDS}
+)
 
 
 @dataclass(frozen=True)
@@ -22,26 +35,82 @@ class Report:
     state: Mapping[str, Value]
     arrived: datetime
     age: timedelta = timedelta()
+    unknown: Sequence[str] = ()
+    ignored: Mapping[str, Value] = field(default_factory=dict)
+    asked_at: datetime | None = None
+    """An answer was made after its question, however long it took to arrive."""
+
+    @property
+    def made(self) -> datetime:
+        return self.arrived - self.age
+
+
+def is_believable(name: str, value: Value) -> bool:
+    return isinstance(value, str) or (abs(value) <= MAX_NUMBER and is_possible(name, value))
 
 
 def reported(endpoint: Endpoint, report: Report) -> Endpoint:
-    """A route sends a field's values in order, so arrival decides unless the age rules it out."""
-    state, times = dict(endpoint.state), dict(endpoint.field_times)
-    dated = report.arrived - report.age
-    made, arrived = dated.timestamp(), report.arrived.timestamp()
-    for field, value in report.state.items():
-        known_made, known_arrived = times.get(field, (made, arrived))
-        newer = arrived >= known_arrived and made >= known_made - LONGEST_STALL.seconds
-        if newer and (field in state or len(state) < MAX_FIELDS):
-            state[field] = value[:MAX_TEXT] if isinstance(value, str) else value
-            times[field] = [made, arrived]
-    latest = max(dated, endpoint.state_updated_at or dated)
-    endpoint = replace(endpoint, state=state, field_times=times, state_updated_at=latest)
+    """Any report shows that the thing was alive, even one with nothing that can be stored."""
+    latest = max(report.made, endpoint.state_updated_at or report.made)
+    endpoint = replace(_merged(endpoint, report), state_updated_at=latest, restored=False)
     if endpoint.unreachable_since and endpoint.unreachable_since <= latest:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
     if endpoint.silent_since and endpoint.silent_since <= latest:
         endpoint = replace(endpoint, silent_since=None)
     return endpoint
+
+
+def _merged(endpoint: Endpoint, report: Report) -> Endpoint:
+    """A route sends a field's values in order, so arrival decides unless the age rules it out."""
+    state, times = dict(endpoint.state), dict(endpoint.field_times)
+    ignored, left_out = dict(endpoint.ignored), endpoint.left_out
+    made, arrived = report.made.timestamp(), report.arrived.timestamp()
+    earliest = (report.asked_at or report.made - LONGEST_STALL).timestamp()
+
+    def takes_over(name: str) -> bool:
+        known_earliest, known_arrived = times.get(name, (earliest, arrived))
+        newer = arrived >= known_arrived and made >= known_earliest
+        has_room = name in ALWAYS_STORED or max(len(state), len(times)) < MAX_FIELDS
+        if newer and (name in state or name in times or has_room):
+            times[name] = [max(earliest, known_earliest), arrived]
+        return newer
+
+    impossible = dict(report.ignored)
+    for name in report.unknown:
+        if name in state and takes_over(name):
+            del state[name]
+    for name, value in report.state.items():
+        if not is_believable(name, value):
+            impossible[name] = value
+        elif takes_over(name):
+            ignored.pop(name, None)
+            if name in times:
+                longest = MAX_SHORT_TEXT if name in ALWAYS_STORED else MAX_TEXT
+                state[name] = value[:longest] if isinstance(value, str) else value
+            else:
+                left_out = left_out or one_line(name)
+    for name, value in impossible.items():
+        if takes_over(name) and (name in ignored or len(ignored) < MAX_IGNORED):
+            ignored[name] = one_line(str(value), MAX_SHORT_TEXT)
+            if not is_believable(name, state.get(name, "")):
+                del state[name]
+    if state.get("lock.jammed") is True:
+        state.pop("lock.locked", None)
+    return replace(endpoint, state=state, field_times=times, ignored=ignored, left_out=left_out)
+
+
+def is_worth_showing(before: Endpoint, after: Endpoint) -> bool:
+    """Whether open screens should hear of what reports have changed."""
+    if any(
+        getattr(before, name) != getattr(after, name) for name in ("state", "ignored", "left_out")
+    ):
+        return True
+    last, latest = before.state_updated_at, after.state_updated_at
+    if last is None or latest is None:
+        return last != latest
+    period = REPEAT_EVERY.total_seconds()
+    new_period = latest.timestamp() // period != last.timestamp() // period
+    return new_period or latest - last >= REPEAT_AFTER_PAUSE
 
 
 def found_silent(endpoint: Endpoint, at: datetime) -> Endpoint:
@@ -52,9 +121,9 @@ def found_silent(endpoint: Endpoint, at: datetime) -> Endpoint:
     return replace(endpoint, silent_since=since)
 
 
-def switched(endpoint: Endpoint, enabled: bool) -> Endpoint:
+def switched(endpoint: Endpoint, enabled: bool, now: datetime) -> Endpoint:
     if enabled == endpoint.enabled:
         return endpoint
     if enabled:
-        return replace(endpoint, enabled=True, unreachable_since=None)
+        return replace(endpoint, enabled=True, unreachable_since=None, watched_since=now)
     return replace(endpoint, enabled=False, recheck_at=None)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hearthbeat_liveness.core.endpoint import Endpoint, Traits
-from hearthbeat_liveness.core.evidence import MAX_FIELDS
+from hearthbeat_liveness.core.evidence import ALWAYS_STORED, MAX_FIELDS
+from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
-from hearthbeat_model.document import MAX_NAME_LENGTH
-from hearthbeat_model.state import SETTABLE, capability_of
+from hearthbeat_model.state import SETTABLE, FieldLimits, Limit, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
 
 MAX_ACTIONS = 128
+MAX_CHOICES = 32
 MAX_WORD = 64
 
 
@@ -27,20 +28,30 @@ class Listing:
 class Reconciled:
     joined: list[Endpoint]
     changed: list[Endpoint]
-    turned_away: int
-    """How many did not fit under the home's limit."""
+    turned_away: list[str]
+    """The names of those that did not fit under the home's limit."""
 
 
-def one_line(text: str, limit: int = MAX_NAME_LENGTH) -> str:
-    """A hub's text, which nobody is there to correct, made fit to store and show."""
-    return "".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text[:limit]).strip()
+def _limits(given: FieldLimits, fields: Sequence[str]) -> FieldLimits:
+    """Those of `fields`, with only the choices that a command could hold."""
+
+    def usable(field: str, limit: Limit) -> Limit:
+        choices = tuple(filter(SETTABLE[field].accepts, limit.choices or ()))[:MAX_CHOICES]
+        return limit.model_copy(update={"choices": choices or None})
+
+    return {field: usable(field, given[field]) for field in fields if field in given}
 
 
 def from_hub(thing: ThingInfo) -> Listing:
+    fields = tuple(field for field in SETTABLE if field in thing.fields)
+    readings = dict.fromkeys(
+        r for index, r in enumerate(thing.readings) if index < MAX_FIELDS or r in ALWAYS_STORED
+    )
     traits = Traits(
         capabilities=tuple(dict.fromkeys(map(str, thing.capabilities))),
-        fields=tuple(field for field in SETTABLE if field in thing.fields),
-        readings=tuple(one_line(r, MAX_WORD) for r in thing.readings[:MAX_FIELDS]),
+        fields=fields,
+        limits=_limits(thing.limits, fields),
+        readings=tuple(one_line(reading, MAX_WORD) for reading in readings),
         actions=tuple(one_line(a, MAX_WORD) for a in thing.actions[:MAX_ACTIONS]),
         sleepy=thing.sleepy,
         vendor=one_line(thing.vendor),
@@ -53,7 +64,8 @@ def from_connector(declared: DeclaredEndpoint) -> Listing:
     capabilities = tuple(dict.fromkeys(map(str, declared.capabilities)))
     offered = SETTABLE if declared.fields is None else declared.fields
     fields = tuple(f for f in SETTABLE if f in offered and capability_of(f) in capabilities)
-    traits = Traits(capabilities, fields, assumed_state=declared.assumed_state)
+    limits = _limits(declared.limits, fields)
+    traits = Traits(capabilities, fields, limits, assumed_state=declared.assumed_state)
     return Listing(declared.address, declared.name, traits, declared.room)
 
 
@@ -71,23 +83,25 @@ def reconcile(
     leaving = [e for e in present if e.route == route and e.address not in listed]
     places = MAX_ENDPOINTS - len(present) + len(leaving)
 
-    joined, turned_away = [], 0
+    joined, turned_away = [], []
     changed = [replace(endpoint, left_at=now, recheck_at=None) for endpoint in leaving]
     for listing in listed.values():
         before = known.get(listing.address)
         if before is None or before.left_at:
             if places <= 0:
-                turned_away += 1
+                turned_away.append(listing.name)
                 continue
             places -= 1
         if before is None:
             joined.append(mint(listing))
-        elif (after := _relisted(before, listing)) != before:
+        elif (after := _relisted(before, listing, now)) != before:
             changed.append(after)
     return Reconciled(joined, changed, turned_away)
 
 
-def _relisted(endpoint: Endpoint, listing: Listing) -> Endpoint:
+def _relisted(endpoint: Endpoint, listing: Listing, now: datetime) -> Endpoint:
+    if endpoint.left_at:
+        endpoint = replace(endpoint, watched_since=now)
     if endpoint.left_at or listing.traits.sleepy:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
     name = endpoint.name if endpoint.named_by_household else listing.name

@@ -1,10 +1,12 @@
 """A job is one thing asked of one endpoint. These rules say whether it is sent, and how it ends."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
+from hearthbeat_liveness.core.evidence import is_believable
 from hearthbeat_liveness.core.status import Status, judge
 from hearthbeat_model.agreement import agrees, expected
 from hearthbeat_model.connectors import (
@@ -17,11 +19,20 @@ from hearthbeat_model.connectors import (
     SetOperation,
 )
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State
+from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
+
+STILL_MOVING = "still_moving"
+# A hub's reasons for a write that met silence. A refresh finds out whose.
+UNANSWERED = (
+    *("no_answer", "no_report"),
+    *("broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
+)
+# These take time to reach a value, so another value means "not yet".
+_GRADUAL = ("cover.position", "light.brightness", "light.colorTemp", "light.color")
 
 _NEEDS = {
     "say": Capability.SPEAKER,
@@ -59,6 +70,7 @@ class Job:
     result: str | None = None
     """A `ReadOutcome` from a read that was answered, and otherwise an `ActionResult`."""
     reason: str | None = None
+    """`still_moving`, with no result, while a report may yet confirm an answered write."""
 
     def ending(self, result: str, reason: str | None = None) -> "Job":
         if isinstance(self.operation, SayOperation) and result == ActionResult.UNCONFIRMED:
@@ -118,13 +130,15 @@ def is_ready(endpoint: Endpoint, now: datetime) -> bool:
 def expired(job: Job) -> Job:
     if isinstance(job.operation, ReadyOperation):
         return job.ending(ActionResult.FAILED, "not_ready")
+    if job.reason == STILL_MOVING:
+        return job.ending(ActionResult.UNCONFIRMED, STILL_MOVING)
     if job.route == HUB:
         return job.ending(ActionResult.UNCONFIRMED, "hub_no_reply")
     reason = "connector_no_reply" if job.taken_at else "connector_not_polling"
     return job.ending(ActionResult.UNCONFIRMED, reason)
 
 
-def answered(job: Job, answer: Answer, assumed_state: bool) -> Job:
+def answered(job: Job, answer: Answer, traits: Traits) -> Job:
     """Judge a connector's answer by what the thing reported, never by the call having returned."""
     if isinstance(job.operation, ReadOperation):
         return job.ending(answer.outcome, answer.reason)
@@ -132,17 +146,38 @@ def answered(job: Job, answer: Answer, assumed_state: bool) -> Job:
         nothing_sent = answer.outcome in (ReadOutcome.BUSY, ReadOutcome.REFUSED)
         result = ActionResult.FAILED if nothing_sent else ActionResult.UNCONFIRMED
         return job.ending(result, answer.reason or answer.outcome)
-    if assumed_state:
+    if traits.assumed_state:
         return job.ending(ActionResult.UNCONFIRMED, "assumed_state")
     if isinstance(job.operation, SayOperation):
         return job.ending(ActionResult.CONFIRMED if answer.played else ActionResult.UNCONFIRMED)
 
     assert not isinstance(job.operation, ReadyOperation), "no connector is handed one"
-    wanted, state = expected(job.operation), answer.state
+    wanted = expected(job.operation)
+    state = {field: value for field, value in answer.state.items() if is_believable(field, value)}
     if "lock.locked" in wanted and state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
-    if any(f in state and not agrees(f, value, state[f]) for f, value in wanted.items()):
+    differing = _differing(wanted, state, traits)
+    if differing.difference(_GRADUAL):
         return job.ending(ActionResult.FAILED, "reported_other_value")
     if not wanted.keys() <= state.keys():
         return job.ending(ActionResult.UNCONFIRMED, answer.reason or "not_reported")
-    return job.ending(ActionResult.CONFIRMED)
+    return replace(job, reason=STILL_MOVING) if differing else job.ending(ActionResult.CONFIRMED)
+
+
+def is_fulfilled(job: Job, endpoint: Endpoint, now: datetime) -> bool:
+    """Whether a report has brought what an open job is watching for."""
+    if isinstance(job.operation, ReadyOperation):
+        return is_ready(endpoint, now)
+    if job.reason != STILL_MOVING or not isinstance(job.operation, SetOperation):
+        return False
+    wanted = expected(job.operation)
+    arrived = not _differing(wanted, endpoint.state, endpoint.traits)
+    return arrived and wanted.keys() <= endpoint.state.keys()
+
+
+def _differing(wanted: State, state: Mapping[str, Value], traits: Traits) -> set[str]:
+    return {
+        field
+        for field, value in wanted.items()
+        if field in state and not agrees(field, value, state[field], traits.limits.get(field))
+    }

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from hearthbeat_liveness.core.attention import Finding
 from hearthbeat_liveness.core.incidents import News
 
 MAX_NAMED = 50
+THE_HUB = "The hub"
 
+_ROUTE = "route/"
 _ONE_AND_MANY = {
     News.OFFLINE: ("is offline", "are offline"),
     News.RECOVERED: ("is back online", "are back online"),
     News.UNSTABLE: ("keeps dropping out", "keep dropping out"),
+}
+_OF_A_ROUTE = {
+    News.OFFLINE: "cannot reach its things.",
+    News.RECOVERED: "can reach its things again.",
+    News.UNSTABLE: "keeps losing its things. No more will be said until it has settled.",
 }
 
 
@@ -22,17 +30,37 @@ class Subject:
     explanation: str = ""
     reaches: int = 0
     """How many endpoints depend on it, if it is the home's hub."""
+    is_device: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.room})" if self.room else self.name
+
+
+def route_subject(route: str) -> str:
+    """The id of the watch on a route."""
+    return _ROUTE + route
+
+
+def is_route(subject_id: str) -> bool:
+    return subject_id.startswith(_ROUTE)
+
+
+def word_route(news: News, name: str, explanation: str) -> str:
+    return f"{name} {_OF_A_ROUTE[news]} {explanation if news is News.OFFLINE else ''}".strip()
+
+
+def word_findings(found: Sequence[tuple[Subject, Finding]]) -> str:
+    sentences = [f"{subject} {finding.words}" for subject, finding in found[:MAX_NAMED]]
+    return " ".join([*sentences, *_the_rest(len(found))])
 
 
 def word(news: News, subjects: Sequence[Subject]) -> str:
     one, many = _ONE_AND_MANY[news]
     if len(subjects) == 1:
-        [subject] = subjects
-        room = f" ({subject.room})" if subject.room else ""
-        sentences = [f"{subject.name}{room} {one}."]
+        sentences = [f"{subjects[0]} {one}."]
     else:
         stop = "." if any(subject.room for subject in subjects) else ":"
-        sentences = [f"{len(subjects)} things {many}{stop}", *_by_room(subjects)]
+        sentences = [f"{_counted(subjects)} {many}{stop}", *_by_room(subjects)]
     if news is News.OFFLINE:
         if reaches := sum(subject.reaches for subject in subjects):
             things = "thing" if reaches == 1 else f"{reaches} things"
@@ -44,6 +72,12 @@ def word(news: News, subjects: Sequence[Subject]) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _counted(subjects: Sequence[Subject]) -> str:
+    devices = sum(subject.is_device for subject in subjects)
+    counts = {"device": devices, "thing": len(subjects) - devices}
+    return " and ".join(f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+
+
 def _by_room(subjects: Sequence[Subject]) -> list[str]:
     ordered = sorted(subjects, key=lambda s: (not s.reaches, not s.room, s.room, s.name))
     sentences: list[str] = []
@@ -51,6 +85,8 @@ def _by_room(subjects: Sequence[Subject]) -> list[str]:
         label = room or ("Elsewhere" if sentences else "")
         names = ", ".join(member.name for member in members)
         sentences.append(f"{label}: {names}." if label else f"{names}.")
-    if len(ordered) > MAX_NAMED:
-        sentences.append(f"And {len(ordered) - MAX_NAMED} more.")
-    return sentences
+    return sentences + _the_rest(len(ordered))
+
+
+def _the_rest(count: int) -> list[str]:
+    return [f"And {count - MAX_NAMED} more."] if count > MAX_NAMED else []

@@ -13,6 +13,7 @@ SCHEDULE = (
 )
 # Suspects of one cause come a moment apart, and should share one refresh.
 GATHER_SUSPECTS = timedelta(seconds=1)
+END_STATE_AFTER = timedelta(seconds=45)
 
 
 def next_recheck(unreachable_since: datetime, now: datetime) -> datetime:
@@ -23,9 +24,18 @@ def next_recheck(unreachable_since: datetime, now: datetime) -> datetime:
 
 
 def suspected(endpoint: Endpoint, now: datetime) -> Endpoint:
-    if endpoint.recheck_at or not endpoint.can_be_read:
+    """One that is unreachable keeps to its schedule."""
+    if endpoint.unreachable_since or not endpoint.can_be_read:
         return endpoint
-    return replace(endpoint, recheck_at=now + GATHER_SUSPECTS)
+    soon = now + GATHER_SUSPECTS
+    return replace(endpoint, recheck_at=min(soon, endpoint.recheck_at or soon))
+
+
+def on_its_way(endpoint: Endpoint, now: datetime) -> Endpoint:
+    """It has not reached what it was set to, so it is read when it should have stopped."""
+    if endpoint.unreachable_since or not endpoint.can_be_read:
+        return endpoint
+    return replace(endpoint, recheck_at=now + END_STATE_AFTER)
 
 
 def claimed(endpoint: Endpoint, now: datetime) -> Endpoint:

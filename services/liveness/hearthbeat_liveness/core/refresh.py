@@ -28,40 +28,6 @@ class Check:
     reason: str | None = None
 
 
-_WHY_NOT_CHECKED = {
-    "no_hub": "this home has no hub",
-    "hub_offline": "the hub is offline",
-    "hub_not_heard": "the hub has not been heard from lately",
-    "hub_no_reply": "the hub did not reply",
-    "route_down": "the hub cannot reach Zigbee2MQTT",
-    "connector_not_polling": "its connector is not running",
-    "connector_no_reply": "its connector did not reply",
-    "queue_failed": "the platform could not send the question",
-    "budget_exhausted": "time ran out",
-    "busy": "its route was busy",
-    "provider_down": "its provider is down",
-    "refused": "its route refused to ask",
-    "expired": "the question reached the hub too late",
-    "broker_unreachable": "the hub cannot reach the home's MQTT broker",
-    "zigbee2mqtt_offline": "Zigbee2MQTT is offline",
-    "zigbee2mqtt_not_answering": "Zigbee2MQTT is not answering",
-    "zigbee2mqtt_output_not_json": "Zigbee2MQTT's advanced.output must be set to json",
-    "radio_busy": "the Zigbee radio was busy",
-    "heard_but_not_answered": "it was heard from, but did not answer the question",
-    "device_refused": "it refused the question",
-    "cannot_be_read": "it only reports by itself, and cannot be asked",
-    "unknown_thing": "Zigbee2MQTT no longer lists it",
-    "renamed": "it was renamed in Zigbee2MQTT just then",
-    "asleep": "it is asleep",
-    "sleepy": "it is asleep",
-}
-
-
-def explain_inconclusive(check: Check) -> str:
-    why = _WHY_NOT_CHECKED.get(check.reason or "", f"its route said “{check.reason}”")
-    return f"It could not be checked: {why}."
-
-
 class Refresh:
     def __init__(self, endpoints: Iterable[Endpoint], now: datetime) -> None:
         self.began = now

@@ -5,9 +5,12 @@ from enum import StrEnum, auto
 from typing import assert_never
 
 from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.route import GRACE
+from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
 FRESH_FOR = timedelta(minutes=15)
+SLEEPY_SILENCE = timedelta(days=1)
 
 
 class Status(StrEnum):
@@ -22,6 +25,7 @@ class Reason(StrEnum):
     LEFT = auto()
     NO_ANSWER = auto()
     SILENT_FOR_A_DAY = auto()
+    ROUTE_DOWN = auto()
     REPORTED_RECENTLY = auto()
     OLD_STATE = auto()
     NO_STATE_YET = auto()
@@ -36,6 +40,7 @@ _STATUSES = {
     Reason.LEFT: Status.NOT_CHECKED,
     Reason.NO_ANSWER: Status.OFFLINE,
     Reason.SILENT_FOR_A_DAY: Status.OFFLINE,
+    Reason.ROUTE_DOWN: Status.NOT_CHECKED,
     Reason.REPORTED_RECENTLY: Status.ONLINE,
     Reason.OLD_STATE: Status.NOT_CHECKED,
     Reason.NO_STATE_YET: Status.NOT_CHECKED,
@@ -44,21 +49,40 @@ _STATUSES = {
 
 def judge(endpoint: Endpoint, now: datetime) -> Reason:
     reported = endpoint.state_updated_at
-
-    def stands(failure: datetime | None) -> bool:
-        return failure is not None and (reported is None or failure > reported)
-
     if not endpoint.enabled:
         return Reason.DISABLED
     if endpoint.left_at:
         return Reason.LEFT
-    if stands(endpoint.unreachable_since):
+    if _stands(endpoint.unreachable_since, endpoint):
         return Reason.NO_ANSWER
-    if endpoint.traits.sleepy and stands(endpoint.silent_since):
+    if (silent := _silent_from(endpoint)) and silent <= now:
         return Reason.SILENT_FOR_A_DAY
     if reported is None:
         return Reason.NO_STATE_YET
-    return Reason.REPORTED_RECENTLY if now - reported < FRESH_FOR else Reason.OLD_STATE
+    if (cut_off := _cut_off_from(endpoint)) and cut_off <= now:
+        return Reason.ROUTE_DOWN
+    fresh = now - reported < FRESH_FOR and not endpoint.restored
+    return Reason.REPORTED_RECENTLY if fresh else Reason.OLD_STATE
+
+
+def _stands(failure: datetime | None, endpoint: Endpoint) -> bool:
+    reported = endpoint.state_updated_at
+    return failure is not None and (reported is None or failure > reported)
+
+
+def _silent_from(endpoint: Endpoint) -> datetime | None:
+    if not endpoint.traits.sleepy or not _stands(endpoint.silent_since, endpoint):
+        return None
+    watched = endpoint.watched_since
+    return watched + SLEEPY_SILENCE if watched else endpoint.silent_since
+
+
+def _cut_off_from(endpoint: Endpoint) -> datetime | None:
+    """When its route's outage outlasts a restart, unless the thing has been heard even so."""
+    if endpoint.route_down_since is None:
+        return None
+    cut_off, reported = endpoint.route_down_since + GRACE, endpoint.state_updated_at
+    return None if reported and reported > cut_off else cut_off
 
 
 def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
@@ -69,7 +93,10 @@ def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
 def stale_at(endpoint: Endpoint) -> datetime | None:
     """When the recorded status stops being true by the passing of time alone."""
     if endpoint.recorded_status == Status.ONLINE and endpoint.state_updated_at:
-        return endpoint.state_updated_at + FRESH_FOR
+        ends = (endpoint.state_updated_at + FRESH_FOR, _cut_off_from(endpoint))
+        return min(filter(None, ends))
+    if endpoint.recorded_status == Status.NOT_CHECKED and not endpoint.left_at:
+        return _silent_from(endpoint)
     return None
 
 
@@ -79,6 +106,11 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
 
     reported = endpoint.state_updated_at
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
+    if endpoint.route_down and reason not in (Reason.DISABLED, Reason.LEFT):
+        why = reasons.explain(endpoint.route_down, endpoint.name)
+        if reason.status is not Status.OFFLINE:
+            return f"Out of reach since {when(endpoint.route_down_since)}. {why} {last}"
+        last = f"{last} {why}"
     match reason:
         case Reason.DISABLED:
             return "Disabled by the household: it is not checked and takes no commands."
@@ -91,9 +123,11 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"
         case Reason.REPORTED_RECENTLY:
             return f"Online. {last}"
+        case Reason.OLD_STATE if endpoint.restored:
+            return f"Not heard since the platform was restored, so it may have changed. {last}"
         case Reason.OLD_STATE | Reason.NO_STATE_YET if endpoint.traits.sleepy:
             return f"It sleeps to save its battery, and speaks only when it has news. {last}"
-        case Reason.OLD_STATE:
+        case Reason.OLD_STATE | Reason.ROUTE_DOWN:
             return f"Not checked lately, and nothing says that it has failed. {last}"
         case Reason.NO_STATE_YET:
             return "Not checked yet: refresh it to ask for its state."

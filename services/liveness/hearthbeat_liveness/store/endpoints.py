@@ -1,40 +1,47 @@
 """Loading and saving endpoints. Whatever follows from a new status happens in `save`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, bindparam, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, bindparam, func, or_, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import render
-from hearthbeat_liveness.core import clock, status
+from hearthbeat_liveness.core import attention, clock, notices, recheck, status
 from hearthbeat_liveness.core.endpoint import Endpoint, Traits
 from hearthbeat_liveness.core.incidents import Change
-from hearthbeat_liveness.core.recheck import next_recheck
 from hearthbeat_liveness.core.status import Status
 from hearthbeat_liveness.store import watches
 from hearthbeat_liveness.store.home import Chore, Home
-from hearthbeat_liveness.tables import endpoints, status_changes
+from hearthbeat_liveness.tables import endpoints, routes, status_changes
 
 PRESENT = endpoints.c.left_at.is_(None)
 NAME_AND_ID: TypeAdapter[tuple[str, str]] = TypeAdapter(tuple[str, str])
 
 _TRAITS = TypeAdapter(Traits)
-_COLUMNS = [endpoints.c[field.name] for field in fields(Endpoint)]
+_SELECT: Select[Any] = select(
+    *(endpoints.c[field.name] for field in fields(Endpoint) if field.name in endpoints.c),
+    routes.c.down_reason.label("route_down"),
+    routes.c.down_since.label("route_down_since"),
+).outerjoin_from(
+    endpoints,
+    routes,
+    (routes.c.property_id == endpoints.c.property_id) & (routes.c.id == endpoints.c.route),
+)
 _UPDATE = endpoints.update().where(endpoints.c.id == bindparam("key"))
 # What a report can change. Writing no more than these spares the other columns' indexes.
 EVIDENCE = (
     *("state", "field_times", "state_updated_at", "unreachable_since", "silent_since"),
-    *("recheck_at", "recorded_status", "stale_at"),
+    *("ignored", "left_out", "restored", "episodes", "recheck_at", "recorded_status", "stale_at"),
 )
 _EVERYTHING = tuple(endpoints.c.keys())
-_AT_ADDRESSES = select(*_COLUMNS).where(
+_AT_ADDRESSES = _SELECT.where(
     endpoints.c.property_id == bindparam("home"),
     endpoints.c.route == bindparam("route"),
     endpoints.c.address.in_(bindparam("addresses", expanding=True)),
@@ -46,24 +53,21 @@ def _endpoint(row: Row[Any]) -> Endpoint:
 
 
 def _values(endpoint: Endpoint, columns: Sequence[str]) -> dict[str, object]:
-    values = vars(endpoint) | {
-        "traits": vars(endpoint.traits),
-        "stale_at": status.stale_at(endpoint),
-    }
+    values = vars(endpoint) | {"stale_at": status.stale_at(endpoint)}
+    if "traits" in columns:
+        values["traits"] = _TRAITS.dump_python(endpoint.traits, mode="json", exclude_none=True)
     return {column: values[column] for column in columns}
 
 
 async def get(connection: AsyncConnection, endpoint_id: str) -> Endpoint | None:
-    found = await connection.execute(
-        select(*_COLUMNS).where(endpoints.c.id == endpoint_id, PRESENT)
-    )
+    found = await connection.execute(_SELECT.where(endpoints.c.id == endpoint_id, PRESENT))
     return next(map(_endpoint, found), None)
 
 
 async def of_home(
     connection: AsyncConnection, property_id: str, *where: ColumnElement[bool]
 ) -> list[Endpoint]:
-    query = select(*_COLUMNS).where(endpoints.c.property_id == property_id, *where)
+    query = _SELECT.where(endpoints.c.property_id == property_id, *where)
     found = await connection.execute(query.order_by(endpoints.c.name, endpoints.c.id))
     return [_endpoint(row) for row in found]
 
@@ -78,7 +82,7 @@ async def page_of(
     connection: AsyncConnection, property_id: str, route: str | None, page: Page
 ) -> tuple[Sequence[Endpoint], str]:
     order = (endpoints.c.name, endpoints.c.id)
-    query = select(*_COLUMNS).where(endpoints.c.property_id == property_id, PRESENT)
+    query = _SELECT.where(endpoints.c.property_id == property_id, PRESENT)
     if route is not None:
         query = query.where(endpoints.c.route == route)
     if after := paging.after(page, NAME_AND_ID):
@@ -136,11 +140,21 @@ async def mark_unreachable(home: Home, ids: Sequence[str], began: datetime) -> N
             endpoints.c.unreachable_since.is_(None),
             or_(endpoints.c.state_updated_at.is_(None), endpoints.c.state_updated_at < began),
         )
-        .values(unreachable_since=began, recheck_at=next_recheck(began, home.now))
-        .returning(*_COLUMNS)
+        .values(unreachable_since=began, recheck_at=recheck.next_recheck(began, home.now))
+        .returning(column.id)
     )
-    marked = [_endpoint(row) for row in await home.connection.execute(failure)]
-    await save(home, marked, columns=EVIDENCE)
+    marked = column.id.in_((await home.connection.scalars(failure)).all())
+    await save(home, await of_home(home.connection, home.id, marked), columns=EVIDENCE)
+    home.chores.add(Chore.RECHECK)
+
+
+async def have_refreshed(
+    home: Home,
+    which: ColumnElement[bool],
+    when: Callable[[Endpoint, datetime], Endpoint] = recheck.suspected,
+) -> None:
+    found = await of_home(home.connection, home.id, which)
+    await save(home, [when(endpoint, home.now) for endpoint in found], columns=EVIDENCE)
     home.chores.add(Chore.RECHECK)
 
 
@@ -157,10 +171,13 @@ async def erase(home: Home, ids: Sequence[str]) -> None:
 async def _record(
     home: Home, changed: Sequence[Endpoint], newsworthy: Iterable[str]
 ) -> list[Endpoint]:
-    """Put each new status in history, before the watches and in an event."""
+    """Put each new status in history, before the watches and in an event, and tell of alarms."""
     announce, zone, now = set(newsworthy), home.zone, home.now
     recorded, history, watched, unwatched = [], [], [], []
+    begun: list[tuple[Endpoint, attention.Finding]] = []
     for endpoint in changed:
+        endpoint, found = attention.reviewed(endpoint, now)
+        begun.extend((endpoint, finding) for finding in found)
         reason = status.judge(endpoint, now)
         if reason in (status.Reason.DISABLED, status.Reason.LEFT):
             unwatched.append(endpoint.id)
@@ -171,7 +188,7 @@ async def _record(
             history.append(
                 {
                     "subject_id": endpoint.id,
-                    "at": went_stale or now,
+                    "at": min(went_stale or now, now),
                     "status": render.status(reason.status),
                     "reason": reason,
                     "explanation": explanation,
@@ -187,8 +204,17 @@ async def _record(
     if history:
         rows = insert(home.connection, status_changes).on_conflict_do_nothing()
         await home.connection.execute(rows, history)
+    await _tell_of(home, begun)
     await watches.observe(home, watched)
     await watches.drop(home, unwatched)
     news = [render.endpoint(e, zone, now) for e in recorded if e.id in announce and not e.left_at]
     home.events.extend(render.changes(home.id, news))
     return recorded
+
+
+async def _tell_of(home: Home, begun: Sequence[tuple[Endpoint, attention.Finding]]) -> None:
+    for kind in (attention.ALARM, attention.LOW_BATTERY):
+        if found := [(thing, finding) for thing, finding in begun if finding.reason == kind]:
+            rooms = await home.room_names()
+            named = [(notices.Subject(e.name, rooms.get(e.room_id, "")), f) for e, f in found]
+            home.notify(kind, notices.word_findings(named))

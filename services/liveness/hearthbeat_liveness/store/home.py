@@ -14,11 +14,13 @@ from google.protobuf.message import Message
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
 from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import outbox, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database, insert
 from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import signals, tables
 from hearthbeat_liveness.tables import homes
 
@@ -34,6 +36,8 @@ class Chore(Enum):
     RECHECK = auto()
     TELL = auto()
     EXPIRE = auto()
+    RECORD_STALE = auto()
+    RESYNC = auto()
 
 
 @dataclass
@@ -55,6 +59,21 @@ class Home:
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.row.time_zone)
 
+    def notify(self, kind: str, text: str) -> None:
+        self.events.append(
+            NotificationRaised(
+                id=new_id("note"),
+                property_id=self.id,
+                kind=NotificationKind.Value(f"NOTIFICATION_KIND_{kind.upper()}"),
+                text=text,
+                created_at=times.to_timestamp(self.now),
+            )
+        )
+
+    async def room_names(self) -> dict[str | None, str]:
+        own = select(tables.rooms).where(tables.rooms.c.property_id == self.id)
+        return {row.id: row.name for row in await self.connection.execute(own)}
+
     async def update(self, **values: object) -> None:
         await self.connection.execute(
             homes.update().where(homes.c.property_id == self.id).values(values)
@@ -68,7 +87,7 @@ class Home:
         for table in tables.metadata.tables.values():
             if table is not homes and "property_id" in table.c:
                 await self.connection.execute(table.delete().where(table.c.property_id == self.id))
-        await self.update(deleted=True, hub_id=None, time_zone="UTC")
+        await self.update(deleted=True, hub_id=None, time_zone="UTC", resync_at=None)
 
 
 class Store:

@@ -11,9 +11,11 @@ from sqlalchemy import ColumnElement, Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
-from hearthbeat_liveness import render
+from hearthbeat_liveness import render, tables
 from hearthbeat_liveness.core.endpoint import HUB
-from hearthbeat_liveness.core.jobs import AnyOperation, Job, expired
+from hearthbeat_liveness.core.jobs import STILL_MOVING, AnyOperation, Job, expired
+from hearthbeat_liveness.core.recheck import on_its_way
+from hearthbeat_liveness.store import endpoints
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import jobs
 
@@ -67,7 +69,7 @@ async def add(home: Home, new: Sequence[Job]) -> None:
 
 
 async def finish(home: Home, ended: Sequence[Job]) -> None:
-    """Store the ends of jobs that were found open in this transaction."""
+    """Store what has become of jobs that were found open in this transaction."""
     if ended:
         rows = [
             {
@@ -81,7 +83,10 @@ async def finish(home: Home, ended: Sequence[Job]) -> None:
         ]
         await home.connection.execute(_FINISH, rows)
     for job in ended:
-        _tell(home, job)
+        if job.result:
+            _tell(home, job)
+    if moving := [job.endpoint_id for job in ended if job.reason == STILL_MOVING and job.result]:
+        await endpoints.have_refreshed(home, tables.endpoints.c.id.in_(moving), on_its_way)
 
 
 async def expire(home: Home) -> None:

@@ -1,0 +1,116 @@
+"""Reading a hub's message so that one bad thing, report or value does not void the rest.
+
+A hub repeats a message until it is stored and sends nothing behind it, so a refusal would
+silence the whole home.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, WrapValidator
+
+from hearthbeat_model.connectors import Address
+from hearthbeat_model.state import Capability, FieldLimits, FieldName, Value
+from hearthbeat_model.thing_messages import HubTrouble, ReadResult, Report, ThingInfo, ThingsUp
+
+NO_ADDRESS = "\ufffd"
+"""Stands for an address that cannot be stored, so that its thing can still be named."""
+
+MAX_TROUBLES = 16
+
+_Json = dict[str, Any]
+_ADDRESS: TypeAdapter[str] = TypeAdapter(Address)
+_CAPABILITY = TypeAdapter(Capability)
+_FIELD: TypeAdapter[str] = TypeAdapter(FieldName)
+_LIMITS: TypeAdapter[FieldLimits] = TypeAdapter(FieldLimits)
+_TEXT = TypeAdapter(str)
+_VALUE: TypeAdapter[Value] = TypeAdapter(Value, config={"allow_inf_nan": False})
+
+
+def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
+    try:
+        return validate(sent)
+    except ValidationError:
+        mended: _Json
+        match sent:
+            case {"type": "inventory", "things": list(things)}:
+                mended = {"things": [_thing(_object(thing)) for thing in things]}
+            case {"type": "states"}:
+                mended = {
+                    "reports": _valid(Report, map(_report, _list(sent.get("reports")))),
+                    "suspects": _only(_ADDRESS, sent.get("suspects")),
+                    "silent": _only(_ADDRESS, sent.get("silent")),
+                }
+            case {"type": "read_answer", "results": list(results)}:
+                mended = {"results": _valid(ReadResult, map(_report, results))}
+            case {"type": "command_answer"}:
+                mended = _report(sent)
+            case {"type": "health", "troubles": list(troubles)}:
+                mended = {"troubles": _valid(HubTrouble, troubles)[:MAX_TROUBLES]}
+            case _:
+                raise
+        return validate({**sent, **mended})
+
+
+def _thing(sent: _Json) -> _Json:
+    """Its address is enough to keep a known thing in the home."""
+    address = (
+        sent["address"] if _fits(_ADDRESS.validate_python, sent.get("address")) else NO_ADDRESS
+    )
+    bare: _Json = {"address": address, "name": address, "capabilities": []}
+    parts = sent | {
+        "capabilities": _only(_CAPABILITY, sent.get("capabilities")),
+        "limits": {
+            name: limit
+            for name, limit in _object(sent.get("limits")).items()
+            if _fits(_LIMITS.validate_python, {name: limit})
+        },
+        **{key: _only(_TEXT, sent.get(key)) for key in ("fields", "readings", "actions")},
+    }
+    return bare | {k: v for k, v in parts.items() if _fits(ThingInfo.model_validate, bare | {k: v})}
+
+
+def _report(given: object) -> _Json:
+    """A value that is none, such as null or NaN, becomes an ignored reading."""
+    sent = _object(given)
+    state, ignored = (
+        {k: v for k, v in _object(sent.get(key)).items() if _fits(_FIELD.validate_python, k)}
+        for key in ("state", "ignored")
+    )
+    good = {name: value for name, value in state.items() if _fits(_VALUE.validate_python, value)}
+    bad = ignored | {name: value for name, value in state.items() if name not in good}
+    return sent | {
+        "state": good,
+        "ignored": {name: json.dumps(value) for name, value in bad.items()},
+        "unknown": _only(_FIELD, sent.get("unknown")),
+    }
+
+
+def _valid(model: type[BaseModel], items: Any) -> list[Any]:
+    return [item for item in items if _fits(model.model_validate, item)]
+
+
+def _only(kind: TypeAdapter[Any], items: object) -> list[Any]:
+    return [item for item in _list(items) if _fits(kind.validate_python, item)]
+
+
+def _fits(validate: Callable[[object], object], value: object) -> bool:
+    try:
+        validate(value)
+    except ValidationError:
+        return False
+    return True
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _object(value: object) -> _Json:
+    return value if isinstance(value, dict) else {}
+
+
+FROM_HUB: TypeAdapter[ThingsUp] = TypeAdapter(
+    Annotated[ThingsUp, Field(discriminator="type"), WrapValidator(_salvaged)]
+)

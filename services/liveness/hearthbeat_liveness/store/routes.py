@@ -1,0 +1,98 @@
+"""The health of a home's routes. Whatever follows from a change of it happens in `change`."""
+
+from collections.abc import Callable
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis.database import insert
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import attention, notices
+from hearthbeat_liveness.core import route as rules
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.incidents import Change
+from hearthbeat_liveness.core.route import Route
+from hearthbeat_liveness.store import endpoints, watches
+from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_liveness.tables import routes
+from hearthbeat_model import reasons
+
+_ROUTE = TypeAdapter(Route)
+
+
+async def of_home(
+    connection: AsyncConnection, property_id: str, *where: ColumnElement[bool]
+) -> list[Route]:
+    own = select(routes.c.health).where(routes.c.property_id == property_id, *where)
+    return list(map(_ROUTE.validate_python, await connection.scalars(own.order_by(routes.c.id))))
+
+
+async def get(connection: AsyncConnection, property_id: str, id: str) -> Route:
+    return next(iter(await of_home(connection, property_id, routes.c.id == id)), Route(id))
+
+
+async def things_of(home: Home, id: str) -> list[Endpoint]:
+    column = tables.endpoints.c
+    own = (column.route == id, column.enabled, endpoints.PRESENT)
+    return await endpoints.of_home(home.connection, home.id, *own)
+
+
+async def change(home: Home, id: str, rule: Callable[[Route], Route]) -> Route:
+    before = await get(home.connection, home.id, id)
+    if (after := rule(before)) != before:
+        await save(home, before, after)
+    return after
+
+
+async def save(home: Home, before: Route, after: Route) -> None:
+    key = (routes.c.property_id == home.id, routes.c.id == after.id)
+    shown = await home.connection.scalar(select(routes.c.down_reason).where(*key))
+    outage = rules.outage(after, home.now)
+    values = {
+        "health": _ROUTE.dump_python(after, mode="json", exclude_defaults=True),
+        "down_reason": outage and outage.reason,
+        "down_since": outage and outage.since,
+        "due_at": rules.next_look(after, home.now),
+    }
+    new = insert(home.connection, routes).values(property_id=home.id, id=after.id, **values)
+    upsert = new.on_conflict_do_update(index_elements=list(routes.primary_key), set_=values)
+    await home.connection.execute(upsert)
+
+    if values["down_reason"] != shown:
+        await _show_on_things(home, after.id)
+    if after.lost != before.lost:
+        await _watch(home, after)
+    if new_troubles := set(after.told) - set(before.told):
+        concerns = attention.of_hub(after, "", notices.THE_HUB, home.now)
+        words = [concern.explanation for concern in concerns if concern.reason in new_troubles]
+        home.notify("attention", " ".join(words))
+
+
+async def forget(home: Home, id: str) -> None:
+    own = (routes.c.property_id == home.id, routes.c.id == id)
+    gone = routes.delete().where(*own).returning(routes.c.down_reason)
+    if await home.connection.scalar(gone):
+        await _show_on_things(home, id)
+    await watches.drop(home, [notices.route_subject(id)])
+
+
+async def _show_on_things(home: Home, id: str) -> None:
+    things = await things_of(home, id)
+    await endpoints.save(home, things, [thing.id for thing in things], endpoints.EVIDENCE)
+    home.chores.add(Chore.RECORD_STALE)
+
+
+async def _watch(home: Home, route: Route) -> None:
+    subject_id = notices.route_subject(route.id)
+    if route.id == HUB:
+        name = reached = notices.THE_HUB
+    elif things := await things_of(home, route.id):
+        reached = attention.named(things)
+        name = f"The connector of {reached}"
+    else:
+        await watches.drop(home, [subject_id])
+        return
+    outage = rules.outage(route, home.now)
+    words = reasons.explain(outage.reason, reached) if outage else ""
+    await watches.observe(home, [Change(subject_id, name, route.lost, words, home.now)])
