@@ -61,12 +61,13 @@ def test_an_install_disturbs_neither_a_run_nor_an_unchanged_timer():
     held = routine(
         write("hall/lamp", ON), id="held", when=[reading("leak", "sensor.leak", True, hold=100)]
     )
-    rig = Rig(routine(wait(50), write("porch", ON)), held)
+    slow = routine(wait(50), write("porch", ON))
+    rig = Rig(slow, held)
     began = rig.time
     rig.offer()
     rig.report("leak", water_leak=True)
     rig.run(20)
-    rig.install(held)
+    rig.install(slow | {"v": 2, "do": [wait(1)]}, held)
     rig.restart()
     rig.run(200)
     assert [round(at - began) for at, _, _ in rig.sets] == [50, 100]

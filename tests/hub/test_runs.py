@@ -38,6 +38,11 @@ def plug(on):
         (ON | DIM, {"light.brightness": 90}, ON | {"light.brightness": 90}),
         (ON | DIM | RED, OFF, OFF),
         (OFF, ON | DIM, ON | DIM),
+        (OFF, DIM, ON | DIM),
+        (OFF, RED, ON | RED),
+        (OFF | DIM, WARM, ON | WARM),
+        (TOGGLE, DIM, ON | DIM),
+        (DIM, TOGGLE, OFF),
         (RED | DIM, WARM, DIM | WARM),
         (ON | DIM, TOGGLE, OFF),
         (TOGGLE, TOGGLE, {}),
@@ -62,6 +67,25 @@ def test_a_light_gets_one_write_between_barriers_and_a_switch_gets_each():
     assert rig.house.commands("plug") == ["on", "read", "off", "read"]
 
 
+def test_all_off_and_then_one_lamp_dimmed_leaves_that_lamp_on():
+    all_off = {"k": "room", "w": [[[T["porch"], T["hall/lamp"]], OFF]]}
+    rig = Rig(routine(all_off, write("porch", DIM)))
+    assert results(rig.result()) == ["superseded", "confirmed", "confirmed"]
+    assert rig.sent("porch") == [{"state": "ON", "brightness": 51}]
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"), [("porch", ON), ("porch", TOGGLE), ("door", LOCK), ("door", UNLOCK)]
+)
+def test_a_thing_that_has_left_fails_its_action_and_the_other_steps_run(name, wanted):
+    rig = Rig(routine(write(name, wanted), wait(1), plug(True)))
+    rig.report("porch", state="ON")
+    rig.report("door", lock_state="locked")
+    rig.control(name, leave=True)
+    run = rig.result()
+    assert (results(run), reasons(run)) == (["failed", "confirmed"], ["unknown_thing", None])
+
+
 def test_commands_to_different_devices_overlap_in_the_order_written():
     names = ["porch", "hall/lamp", "kitchen_lamp"]
     rig = Rig(routine({"k": "room", "w": [[[T[name] for name in names], ON]]}))
@@ -81,6 +105,7 @@ def test_a_nested_routine_joins_the_merge_only_if_its_conditions_pass(shut, sent
     assert (run.status, rig.sent("porch"), len(rig.sent("plug"))) == ("succeeded", [sent], 1)
     assert [step.reason for step in run.steps] == [None, None if shut else "condition_failed", None]
     assert len(run.steps[1].actions) == shut
+    assert [step.skipped for step in run.steps] == [(), () if shut else ("c",), ()]
 
 
 def test_a_nested_routine_is_judged_when_it_is_reached():
@@ -269,20 +294,21 @@ def test_a_lock_that_has_not_answered_since_boot_is_sent_nothing():
 @pytest.mark.parametrize(("wanted", "reason"), [(UNLOCK, "too_late"), (LOCK, None)])
 @pytest.mark.parametrize("delay", ["hub's queue", "platform's queue", "restart", "stopped clock"])
 def test_a_late_unlock_is_not_sent_and_a_late_lock_is(wanted, reason, delay):
-    rig = Rig(routine(wait(5), write("door", wanted), when=[PRESS]), routine(wait(40), id="slow"))
+    rig = Rig(routine(wait(5), write("door", wanted), when=[PRESS]))
     if delay == "hub's queue":
-        rig.offer("slow")
+        rig.install(routine(wait(40), when=[PRESS]))
+        rig.offer()
+        rig.install(routine(wait(5), write("door", wanted), when=[PRESS]))
         rig.press()
     else:
         rig.offer(requested_at=rig.date(-40 if delay == "platform's queue" else 0))
     if delay == "restart":
         rig.restart(after=40)
     elif delay == "stopped clock":
-        rig.clock_error = -5 * 3600
-        rig.restart(after=5 * 3600 - 20, reboot=True)
+        rig.clock_error = -300
+        rig.restart(after=300, reboot=True)
     rig.run(100)
-    [run] = [run for run in rig.runs() if run.routine_id == "r"]
-    assert (reasons(run), len(rig.sets)) == ([reason], reason is None)
+    assert (reasons(rig.runs()[-1]), len(rig.sets)) == ([reason], reason is None)
 
 
 def test_an_unlock_after_a_long_wait_is_not_late():

@@ -7,7 +7,9 @@ import pytest
 from hearthbeat_cli.demo import house, house_devices
 from hearthbeat_hub.core.schedule import Schedule
 from hearthbeat_hub.core.turn import Now, Turn
+from hearthbeat_hub.route import Reported
 from hearthbeat_model.installed import At, InstalledSet
+from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.run_messages import Notice, RunReport
 from tests.hub.rig import ON, PRESS, Rig, T, daily, reading, routine, wait, write
 
@@ -77,11 +79,12 @@ def test_an_occurrence_missed_through_downtime_runs_only_within_ten_minutes(late
 
 def test_a_clock_that_was_years_ahead_does_not_stop_the_schedule():
     rig = Rig(routine(NOTE, when=[daily("13:00")]))
+    rig.connect(False)
     rig.step_clock(3650 * 86400)
-    assert rig.ends() == ["missed"] * 7
     rig.step_clock(-3650 * 86400)
     rig.run(7200)
-    assert rig.ends()[7:] == ["succeeded"]
+    rig.connect(True)
+    assert rig.ends() == ["missed"] * 7 + ["succeeded"]
 
 
 def test_a_change_of_zone_does_not_fire_twice_on_one_date():
@@ -119,16 +122,41 @@ def test_a_condition_can_ask_how_long_it_has_held():
     assert rig.result().status == "succeeded"
 
 
-def test_state_triggers_start_a_routine_once_in_ten_seconds_even_across_a_restart():
+@pytest.mark.parametrize("restart", [True, False])
+@pytest.mark.parametrize("stays_open", [True, False])
+def test_an_edge_inside_the_ten_second_floor_fires_at_its_end_if_it_holds(restart, stays_open):
     rig = Rig(routine(NOTE, when=[OPENS]))
     flap(rig)
     flap(rig)
-    rig.restart()
     flap(rig)
+    if restart:
+        rig.restart(after=1)
+    rig.run(5)
+    rig.report("window", contact=not stays_open)
     assert len(rig.runs()) == 1
-    rig.run(10)
+    rig.run(60)
+    first, *later = rig.runs()
+    delays = [round((run.started_at - first.started_at).total_seconds(), 1) for run in later]
+    waited = [round((run.triggered_at - first.started_at).total_seconds(), 1) for run in later]
+    assert (delays, waited) == (([10], [2]) if stays_open else ([], []))
+
+
+def test_edges_that_wait_for_one_floor_share_a_run_and_an_alarm_goes_first():
+    moves, leaks = reading("motion", "sensor.occupancy", True), reading("leak", "sensor.leak", True)
+    rig = Rig(routine(NOTE, when=[OPENS, moves, leaks]))
     flap(rig)
-    assert len(rig.runs()) == 2
+    flap(rig)
+    rig.report("motion", occupancy=True)
+    rig.report("leak", water_leak=True)
+    rig.run(60)
+    assert [n.thing_id for n in rig.of(Notice)] == [f"id_{T[n]}" for n in ("window", "leak")]
+
+
+@pytest.mark.parametrize("field", [*ALARMS, "sensor.occupancy", "sensor.open"])
+def test_only_an_alarm_is_an_edge_with_no_earlier_reading(field):
+    rig = Rig(routine(NOTE, when=[reading("leak", field, True)]))
+    rig.tell(Reported(rig.house.devices["leak"].ieee, {field: True}))
+    assert len(rig.runs()) == (field != "sensor.open")
 
 
 def test_a_replay_after_zigbee2mqtt_restarts_is_no_edge():
@@ -171,39 +199,6 @@ def test_a_notice_names_its_trigger_and_waits_on_disk_for_the_platform():
     [notice] = rig.of(Notice)
     assert (notice.text, notice.cause) == ("It happened", "button")
     assert notice.thing_id == f"id_{T['remote']}"
-
-
-def test_a_trigger_waits_its_turn_once_and_through_a_restart():
-    rig = Rig(routine(wait(300), id="slow"), routine(write("porch", ON), when=[PRESS]))
-    rig.offer("slow")
-    rig.press()
-    rig.press()
-    rig.restart(after=10)
-    assert rig.sets == []
-    rig.run(300)
-    assert [(run.routine_id, run.status) for run in rig.runs()] == [
-        ("slow", "succeeded"),
-        ("r", "succeeded"),
-    ]
-
-
-def test_a_trigger_that_waits_ten_minutes_expires_into_history():
-    rig = Rig(routine(wait(700), id="slow"), routine(write("porch", ON), when=[PRESS]))
-    rig.offer("slow")
-    rig.press()
-    rig.run(800)
-    assert rig.ends() == ["queue_expired", "succeeded"]
-    assert rig.sets == []
-
-
-def test_a_waiting_trigger_of_a_deleted_routine_does_not_run():
-    slow = routine(wait(60), id="slow")
-    rig = Rig(slow, routine(write("porch", ON), when=[PRESS]))
-    rig.offer("slow")
-    rig.press()
-    rig.install(slow)
-    rig.run(100)
-    assert sorted(rig.ends()) == ["routine_changed", "succeeded"]
 
 
 def test_an_urgent_routine_runs_inside_a_wait_without_moving_it():

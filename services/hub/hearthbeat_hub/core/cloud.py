@@ -1,4 +1,4 @@
-"""Effects on connectors' things, asked of the platform one at a time."""
+"""Effects on connectors' things, asked of the platform: one at a time for a run, and for a thing."""
 
 from collections import deque
 from collections.abc import Callable
@@ -55,7 +55,7 @@ class Cloud:
         self._clock = clock
         self._queue: deque[Effect] = deque()
         self._asked: dict[str, _Asked] = {}
-        self._current: Effect | None = None
+        self._current: list[Effect] = []
 
     def submit(self, effect: Effect, *, urgent: bool = False) -> None:
         if isinstance(effect.operation, ReadyOperation):
@@ -84,9 +84,18 @@ class Cloud:
             self._end(asked, answer.result, answer.reason)
 
     def _serve(self) -> None:
-        if self._current is None and self._queue:
-            self._current = self._queue.popleft()
-            self._ask(self._current)
+        runs = {effect.run_id for effect in self._current}
+        things = {effect.thing_id for effect in self._current}
+        for effect in list(self._queue):
+            free = effect.run_id not in runs and effect.thing_id not in things
+            runs.add(effect.run_id)
+            # Writes to a thing keep their order. Speech that has not begun holds no speaker.
+            if free or not isinstance(effect.operation, SayOperation):
+                things.add(effect.thing_id)
+            if free:
+                self._queue.remove(effect)
+                self._current.append(effect)
+                self._ask(effect)
 
     def _ask(self, effect: Effect) -> None:
         turn = self._turn
@@ -131,8 +140,8 @@ class Cloud:
         del self._asked[asked.id]
         self._turn.timers.cancel(asked)
         self._turn.timers.cancel((asked, "repeat"))
-        if asked.effect is self._current:
-            self._current = None
+        if asked.effect in self._current:
+            self._current.remove(asked.effect)
             self._turn.soon(self._serve)
         if not asked.withdrawn:
             asked.effect.on_verdict(result, reason)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import assert_never
 
 from hearthbeat_hub.core import almanac
+from hearthbeat_hub.core.clock import Clock
 from hearthbeat_hub.core.plan import Condition, StateTest
 from hearthbeat_hub.core.watches import Watches
 from hearthbeat_model.installed import Daylight, Days, InstalledSet, Window
@@ -14,11 +15,14 @@ _ROUNDING = 0.002
 
 
 def first_failing(
-    conditions: Sequence[Condition], home: InstalledSet, watches: Watches, wall: float
+    conditions: Sequence[Condition], home: InstalledSet, watches: Watches, clock: Clock
 ) -> int | None:
-    wall += _ROUNDING
+    """An unknown time satisfies no condition, as an unknown reading does not."""
+    wall = clock.wall + _ROUNDING
 
     def passes(condition: Condition) -> bool:
+        if not (clock.tells_the_time or isinstance(condition, StateTest)):
+            return False
         match condition:
             case Window():
                 moment = almanac.local_time(home.zone, wall).time()

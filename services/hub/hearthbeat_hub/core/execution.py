@@ -13,9 +13,10 @@ from hearthbeat_hub.core.announcements import Announcement, Announcements
 from hearthbeat_hub.core.cloud import Cloud, Effect
 from hearthbeat_hub.core.evidence import Verdict
 from hearthbeat_hub.core.lanes import LATEST_UNLOCK, Job, Lanes
+from hearthbeat_hub.core.lateness import Lateness
 from hearthbeat_hub.core.merge import is_for_a_light, merge
 from hearthbeat_hub.core.outbox import Outbox
-from hearthbeat_hub.core.plan import Condition, Kind, Plan, Step
+from hearthbeat_hub.core.plan import Condition, Kind, Plan, Step, reads_the_clock
 from hearthbeat_hub.core.run_record import (
     CONFIRMATIONS,
     SUCCESSES,
@@ -59,11 +60,35 @@ class Execution:
         self._unsent: set[int] = set()
         self._effects: set[int] = set()
         self._barrier: Step | None = None
+        self._lateness = Lateness(self._turn, run)
         self._freed = self._made_known = False
+        self.carried = False
+        """All its times are from before a reboot, whose length may yet be learnt."""
 
     @property
     def has_steps_left(self) -> bool:
         return not self._freed
+
+    @property
+    def moved_at(self) -> float:
+        return self._lateness.moved_at
+
+    def routines_inside(self) -> list[str]:
+        """Its own routine, and the nested ones that it has entered and not left."""
+        reached = self.run.next_step
+        nested = [
+            step.routine_id
+            for position, step in enumerate(self.plan.steps[:reached])
+            if step.routine_id and step.end >= reached and position not in self.run.entries_skipped
+        ]
+        return [self.plan.routine_id, *nested]
+
+    def routines_ahead(self) -> list[str]:
+        return [s.routine_id for s in self.plan.steps[self.run.next_step :] if s.routine_id]
+
+    def why_failing(self, condition: Condition) -> str:
+        unknown = reads_the_clock([condition]) and not self._turn.clock.tells_the_time
+        return "clock_wrong" if unknown else "condition_failed"
 
     def follow(self, plan: Plan) -> None:
         self.plan, self.run.outcomes = plan, [Outcome() for _ in plan.actions]
@@ -72,22 +97,43 @@ class Execution:
     def start(self) -> None:
         run = self.run
         run.status, run.started_at = RunStatus.RUNNING, self._turn.now
-        run.late += self._turn.now - run.occasion.due
+        run.late += self._turn.now - run.occasion.due + run.occasion.age
+        self.carried = False
         self.changed()
+
+    def carry_over_reboot(self) -> None:
+        self.carried = not self.run.occasion.unsure
+        self.run.occasion = self.run.occasion.doubted()
 
     def resume(self) -> None:
         """Carry on after a restart, which only a wait survives."""
-        run, turn = self.run, self._turn
+        run = self.run
         if run.status.finished:
             self._end(run.status, run.reason)
-        elif run.wait_until is None or turn.now - run.wait_until >= LATEST:
+        elif run.wait_until is None:
             self.stop(RunStatus.FAILED, "interrupted")
         else:
             self._doubt_what_was_sent("interrupted")
-            if turn.downtime_unknown:
-                run.late += LATEST_UNLOCK + 1
-            turn.timers.set((self, "wait"), run.wait_until, self._wake)
+            self._resume_wait(run.wait_until)
             self.changed()
+
+    def clock_changed(self, missed_downtime: float | None) -> None:
+        carried, run = self.carried, self.run
+        if carried and missed_downtime is not None:
+            run.move_earlier(missed_downtime)
+            self.carried = False
+        if carried and run.wait_until is not None:
+            self._resume_wait(run.wait_until)
+        self.changed()
+
+    def _resume_wait(self, until: float) -> None:
+        turn = self._turn
+        if self.carried and turn.clock.checking:
+            turn.timers.cancel((self, "wait"))
+        elif turn.clock.overdue(until) >= LATEST:
+            self.stop(RunStatus.FAILED, "interrupted")
+        else:
+            turn.timers.set((self, "wait"), until, self._wake)
 
     def stop(self, status: RunStatus, reason: str) -> None:
         """End it now. What was sent stays sent."""
@@ -98,6 +144,7 @@ class Execution:
             if reason != "interrupted":
                 self._means.announcements.withdraw(self.run.id)
             self._doubt_what_was_sent(reason)
+        if self.run.status is RunStatus.RUNNING or status is RunStatus.CANCELLED:
             self._abandon(range(len(self.plan.actions)), reason)
         self._end(status, reason)
 
@@ -116,6 +163,14 @@ class Execution:
         self._turn.durable |= not self._turn.is_unsaved(f"plan/{self.run.id}")
 
     def _advance(self) -> None:
+        self._lateness.watch_for_stalls(waiting=False)
+        self._take_steps()
+        # The lanes count what a write loses, and a wait has its own end to be late against.
+        counted = self.run.wait_until is not None or (self._unsent and not self._effects)
+        if self.run.status is RunStatus.RUNNING and not (self._freed or counted):
+            self._lateness.watch_for_stalls(waiting=True)
+
+    def _take_steps(self) -> None:
         run, steps = self.run, self.plan.steps
         while run.status is RunStatus.RUNNING and not self._is_held():
             if run.next_step == len(steps):
@@ -123,7 +178,7 @@ class Execution:
                 if all(outcome.result or outcome.skipped for outcome in run.outcomes):
                     self._end(*verdict(self.plan, run))
                 return
-            if self._effects:
+            if self._effects or self._needs_the_time(steps[run.next_step]):
                 return
             if steps[run.next_step].kind in (Kind.ENTER, Kind.SEND):
                 self._release(self._gather())
@@ -146,7 +201,11 @@ class Execution:
                 self._turn.save(f"run/{run.id}", run)
         return False
 
+    def _needs_the_time(self, step: Step) -> bool:
+        return self._turn.clock.checking and reads_the_clock(step.only)
+
     def _take_step(self) -> Step:
+        self._lateness.moved()
         step = self.plan.steps[self.run.next_step]
         self.run.next_step += 1
         if step.index == len(self.run.steps_started):
@@ -159,9 +218,10 @@ class Execution:
         gathered: dict[int, Step] = {}
         last_write: dict[str | None, int] = {}
         while run.next_step < len(plan.steps):
-            if plan.steps[run.next_step].kind not in (Kind.ENTER, Kind.SEND):
+            step = plan.steps[run.next_step]
+            if step.kind not in (Kind.ENTER, Kind.SEND) or self._needs_the_time(step):
                 break
-            step = self._take_step()
+            self._take_step()
             if step.kind is Kind.ENTER:
                 self._enter(step)
                 continue
@@ -180,11 +240,17 @@ class Execution:
         return [(n, step) for n, step in gathered.items() if run.outcomes[n].result is None]
 
     def _enter(self, step: Step) -> None:
-        if self._means.first_failing(step.only) is not None:
-            self.run.next_step = step.end
-            self.run.steps_skipped.append(step.index)
-            for outcome in self.run.outcomes[slice(*step.actions)]:
-                outcome.skipped = True
+        run = self.run
+        if (failing := self._means.first_failing(step.only)) is None:
+            return
+        position, run.next_step = run.next_step - 1, step.end
+        if (reason := self.why_failing(step.only[failing])) == "clock_wrong":
+            self._abandon(range(*step.actions), reason)
+            return
+        run.steps_skipped.append(step.index)
+        run.entries_skipped += (position,)
+        for outcome in run.outcomes[slice(*step.actions)]:
+            outcome.skipped = True
 
     def _begin_barrier(self, step: Step) -> None:
         run, turn = self.run, self._turn
@@ -192,6 +258,7 @@ class Execution:
             run.wait_until = turn.now + step.seconds
             turn.timers.set((self, "wait"), run.wait_until, self._wake)
             turn.durable = True
+            self.changed()
         elif step.kind is Kind.NOTIFY:
             notice = Notice(
                 id=turn.new_id(),
@@ -212,7 +279,7 @@ class Execution:
     def _wake(self) -> None:
         assert self.run.wait_until is not None
         self.run.late += self._turn.now - self.run.wait_until
-        self.run.wait_until = None
+        self.run.wait_until, self.carried = None, False
         self._turn.durable = True
         self.changed()
 
@@ -249,6 +316,7 @@ class Execution:
             if n in self._unsent:
                 self._unsent.remove(n)
                 run.late = max(run.late, self._turn.now - due)
+                self._lateness.moved()
                 self._turn.soon(self._advance)
 
         def ended(result: ActionResult, reason: str | None) -> None:
@@ -261,8 +329,9 @@ class Execution:
                 owner=run.id,
                 address=action.address,
                 set=self._set_of(n),
-                due=due,
+                due=due - (LATEST_UNLOCK + 1) * run.occasion.unsure,
                 chain=run.occasion.chain + 1,
+                urgent=self.plan.urgent,
                 before_sending=before_sending,
                 after_sending=left_its_lane,
                 on_verdict=ended,
@@ -271,6 +340,7 @@ class Execution:
 
     def _ask(self, n: int, operation: Operation, on_verdict: Verdict) -> None:
         def sending() -> None:
+            self._lateness.held_up()
             self._unsent.discard(n)
             self.run.outcomes[n].sent = self._turn.durable = True
             self.changed()
@@ -278,6 +348,9 @@ class Execution:
         def ended(result: ActionResult, reason: str | None) -> None:
             self._unsent.discard(n)
             self._effects.discard(n)
+            if result not in SUCCESSES:
+                self._lateness.held_up()
+            self._lateness.moved()
             on_verdict(result, reason)
 
         if (thing_id := self.plan.actions[n].thing_id) is None:
@@ -355,6 +428,8 @@ class Execution:
         turn.save(f"run/{run.id}", run)
         turn.timers.cancel((self, "wait"))
         turn.timers.cancel((self, "progress"))
+        self._lateness.watch_for_stalls(waiting=False)
+        self._means.outbox.expect(run.id)
         turn.afterwards(self, self._post_result)
         self._free()
         self._means.on_end(self)
@@ -366,7 +441,7 @@ class Execution:
 
     def _send_progress(self) -> None:
         def send() -> None:
-            if self.run.status.finished:
+            if self.run.status.finished or self._turn.clock.checking:
                 return
             if not self._made_known:
                 # From now on the platform waits for a result, so no power cut may lose the run.

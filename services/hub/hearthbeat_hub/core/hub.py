@@ -91,7 +91,7 @@ class Hub:
         self._route = route
         self._turn = turn = Turn(stored, now, boot, seed)
         self._troubles = Troubles(turn)
-        self._clock = PlatformClock(turn)
+        self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, route, stored)
         self._news = News(turn, self._things)
         self._listening = Listening(turn, self._things, stored, self._news.silent)
@@ -103,8 +103,10 @@ class Hub:
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._cloud = Cloud(turn, self._clock)
         self._announcements = Announcements(turn, self._cloud, stored)
-        self._outbox = Outbox(turn)
-        self._installer = Installer(turn, hub_id, stored, self._set_changed)
+        self._outbox = Outbox(turn, lambda: self._installer.runs_became_known())
+        self._installer: Installer = Installer(
+            turn, hub_id, stored, self._set_changed, self._open_runs
+        )
         self._runner = Runner(
             turn,
             self._installer,
@@ -123,7 +125,7 @@ class Hub:
 
     def handle(self, event: Event, now: Now) -> None:
         if self._turn.set_time(now):
-            self._triggers.schedule.rearm()
+            self._clock.stepped()
         self._turn.settle()
         if isinstance(event, routes.RouteEvent):
             self._from_route(event)
@@ -165,7 +167,7 @@ class Hub:
                 self._installer.send_receipt()
                 self._news.connected()
                 self._troubles.tell()
-                self._outbox.connected()
+                self._outbox.send_again()
                 self._runner.connected()
                 self._cloud.connected()
                 self._announcements.watch()
@@ -179,7 +181,7 @@ class Hub:
             case routes.Reported():
                 self._reported(event.address, event.state, event.max_age)
             case routes.Pressed():
-                self._triggers.pressed(event.address, event.action)
+                self._triggers.pressed(event.address, event.action, event.max_age)
             case routes.Heard():
                 self._reported(event.address, {}, event.max_age)
             case routes.ReadFinished():
@@ -221,7 +223,6 @@ class Hub:
             case runs.RunStored():
                 if message.sequence >= FINAL_SEQUENCE:
                     self._outbox.stored(message.run_id)
-                    self._offers.result_stored(message.run_id)
             case runs.NoticeStored():
                 self._outbox.stored(message.id)
             case runs.EffectAnswer():
@@ -256,7 +257,7 @@ class Hub:
         self._news.heard(address, [*state, *ignored, *unknown])
         if not max_age:
             self._evidence.reported(address, state)
-        self._triggers.watches.reported(address, state)
+        self._triggers.watches.reported(address, state, max_age)
         if JAMMED in state:
             self._lanes.lock_changed(address)
 
@@ -277,11 +278,27 @@ class Hub:
         self._introduced = set(self._things.info)
 
     def _set_changed(self) -> None:
-        self._triggers.install(self._installer.home, self._installer.plans)
-        if self._installer.deposed:
+        home = self._installer.home
+        self._triggers.install(home, self._installer.plans)
+        if self._installer.deposed or (home and not home.epoch and not home.routines):
             self._runner.stop_all("not_owner")
+        elif home:
+            self._runner.cancel_withdrawn()
+
+    def _clock_changed(self) -> None:
+        clock = self._turn.clock
+        missed_downtime = clock.take_missed_downtime()
+        self._runner.clock_changed(missed_downtime)
+        self._triggers.clock_changed(missed_downtime)
+        if not clock.checking:
+            self._troubles.of("clock", "clock_wrong" if clock.wrong else None)
+            self._outbox.send_again()
+
+    def _open_runs(self) -> tuple[str, ...] | None:
+        ended = self._outbox.run_ids
+        return None if ended is None else (*self._runner.runs, *ended)
 
     def _first_failing(self, only: Sequence[Condition]) -> int | None:
         home = self._installer.home
         assert home is not None
-        return conditions.first_failing(only, home, self._triggers.watches, self._turn.wall)
+        return conditions.first_failing(only, home, self._triggers.watches, self._turn.clock)

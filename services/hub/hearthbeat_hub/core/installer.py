@@ -35,6 +35,10 @@ def _parse(data: bytes) -> InstalledSet:
     return home
 
 
+def _disabled(home: InstalledSet | None) -> set[str]:
+    return {routine.id for routine in home.routines if not routine.enabled} if home else set()
+
+
 def _plans(home: InstalledSet) -> dict[str, Plan]:
     planner, plans = Planner(home), {}
     for routine in home.routines:
@@ -52,11 +56,21 @@ def _plans(home: InstalledSet) -> dict[str, Plan]:
 
 class Installer:
     def __init__(
-        self, turn: Turn, hub_id: str, stored: Stored, on_change: Callable[[], None]
+        self,
+        turn: Turn,
+        hub_id: str,
+        stored: Stored,
+        on_change: Callable[[], None],
+        open_runs: Callable[[], tuple[str, ...] | None],
     ) -> None:
         self._turn = turn
         self._hub_id = hub_id
         self._on_change = on_change
+        self._open_runs = open_runs
+        self._owes_runs = False
+        self._routine_ids: set[str] = set()
+        self.just_disabled: set[str] = set()
+        """The routines that the last install changed to disabled."""
         self.home: InstalledSet | None = None
         self.plans: dict[str, Plan] = {}
         self.thing_ids: dict[str | None, str] = {}
@@ -71,8 +85,15 @@ class Installer:
     def deposed(self) -> bool:
         return self.home is not None and self._rival > self.home.epoch
 
+    def exists(self, routine_id: str) -> bool:
+        return routine_id in self._routine_ids
+
     def send_receipt(self) -> None:
-        self._turn.repeat("receipt", lambda: self._turn.send(Channel.RUNS, self._receipt))
+        self._turn.repeat("receipt", self._send_receipt)
+
+    def runs_became_known(self) -> None:
+        if self._owes_runs:
+            self.send_receipt()
 
     def receipt_stored(self, stored: ReceiptStored) -> None:
         if (stored.version, stored.crc) == (self._receipt.version, self._receipt.crc):
@@ -112,6 +133,11 @@ class Installer:
             self._arriving, self._pieces = None, {}
             self._install(chunk, data)
 
+    def _send_receipt(self) -> None:
+        runs = self._open_runs()
+        self._owes_runs = runs is None
+        self._turn.send(Channel.RUNS, self._receipt.model_copy(update={"runs": runs}))
+
     def _install(self, last: Chunk, data: bytes) -> None:
         try:
             if len(data) != last.size or checksum(data) != last.crc:
@@ -124,6 +150,7 @@ class Installer:
             return
         self._turn.save(SET, data)
         self._turn.durable = True
+        self.just_disabled = _disabled(home) - _disabled(self.home)
         self._adopt(home, data)
         log.info("Installed version %d, with %d routines.", home.version, len(self.plans))
         self.send_receipt()
@@ -131,6 +158,7 @@ class Installer:
 
     def _adopt(self, home: InstalledSet, data: bytes) -> None:
         self.home, self.plans = home, _plans(home)
+        self._routine_ids = {*(routine.id for routine in home.routines), *home.withheld}
         self.thing_ids = {thing.address: thing.id for thing in home.things if thing.address}
         self._receipt = Receipt(
             version=home.version, crc=checksum(data), size=len(data), executable=tuple(self.plans)

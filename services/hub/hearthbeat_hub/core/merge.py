@@ -1,6 +1,6 @@
 """Folding two writes to one light into the state that they would end in."""
 
-from hearthbeat_hub.core.things import LIGHT_LEVELS, LIGHT_ON
+from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
 from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, State
 
 
@@ -16,7 +16,13 @@ def without_levels_if_off(wanted: State) -> State:
 
 def merge(earlier: State, later: State) -> State:
     """The result is empty when two toggles cancel out."""
-    later = dict(later)
+    earlier, later = without_levels_if_off(earlier), dict(later)
+    if LIGHT_ON not in later and earlier.get(LIGHT_ON, True) is not True:
+        # A level or a colour is asked of a light that is to shine.
+        if any(later.get(field) for field in LIGHT_LEVELS):
+            later[LIGHT_ON] = True
+    elif later.get(LIGHT_ON) == TOGGLE and LIGHT_ON not in earlier and earlier.get(BRIGHTNESS):
+        later[LIGHT_ON] = False
     replaced = [RIVAL_FIELDS[field] for field in later if field in RIVAL_FIELDS]
     if later.get(LIGHT_ON) == TOGGLE and LIGHT_ON in earlier:
         if earlier[LIGHT_ON] == TOGGLE:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from hearthbeat_hub.core.installer import Installer
 from hearthbeat_hub.core.platform_clock import PlatformClock
 from hearthbeat_hub.core.run_record import Occasion
-from hearthbeat_hub.core.runner import Runner
+from hearthbeat_hub.core.runner import Obstacle, Runner
 from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_model.run_messages import Decision, Offer, OfferAnswer
 from hearthbeat_model.topics import Channel
 
-# Longer than the platform holds a run, after which every offer of it has expired.
+# Longer than the platform holds a run. Even with the result stored, a platform that is restored
+# from a backup may offer the run again until then.
 MEMORY = timedelta(minutes=12).total_seconds()
-# Once the platform has the result it offers no more, and its last offer is good for 30 s.
-MEMORY_AFTER_RESULT = timedelta(seconds=60).total_seconds()
+FORGETTING_PAUSE = timedelta(minutes=4).total_seconds()
 _EVERY_ATTEMPT = 2**31
 
 
@@ -41,10 +41,6 @@ class Offers:
 
     def offered(self, offer: Offer) -> None:
         self._clock.once_known(partial(self._answer, offer))
-
-    def result_stored(self, run_id: str) -> None:
-        if answer := self._answers.get(run_id):
-            self._answers[run_id] = answer._replace(until=self._turn.now + MEMORY_AFTER_RESULT)
 
     def cancel(self, run_id: str) -> None:
         """The offer may be yet to come, so the id is refused from now on."""
@@ -79,9 +75,8 @@ class Offers:
             return Decision.REFUSED, "not_executable"
         if plan.version != offer.routine_version:
             return Decision.REFUSED, "routine_changed"
-        if not self._runner.has_room_for(plan):
-            self._runner.say_when_free()
-            return Decision.BUSY, None
+        if obstacle := self._runner.obstacle_to(plan):
+            return Decision.BUSY, "routine_running" if obstacle is Obstacle.OWN_RUN else None
         due = min(now, self._clock.steady(offer.requested_at)) if offer.requested_at else now
         self._runner.start(
             offer.run_id, plan, Occasion(cause=offer.cause, due=due, force=offer.force)
@@ -100,7 +95,7 @@ class Offers:
 
     def _forget_later(self) -> None:
         if self._answers and "offers" not in self._turn.timers:
-            self._turn.timers.set("offers", self._turn.now + MEMORY_AFTER_RESULT, self._forget)
+            self._turn.timers.set("offers", self._turn.now + FORGETTING_PAUSE, self._forget)
 
     def _forget(self) -> None:
         for run_id in [id for id, answer in self._answers.items() if answer.until < self._turn.now]:

@@ -3,6 +3,7 @@
 A plan stands alone, so a run keeps its own through an install or a restart.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Literal, assert_never
@@ -33,6 +34,10 @@ class StateTest(Message):
 Condition = installed.Window | installed.Days | installed.Daylight | StateTest
 
 
+def reads_the_clock(conditions: Sequence[Condition]) -> bool:
+    return any(not isinstance(condition, StateTest) for condition in conditions)
+
+
 class Kind(StrEnum):
     ENTER = auto()
     """Go on into a nested routine if its conditions pass, and otherwise jump over it."""
@@ -60,6 +65,8 @@ class Step(Message):
     kind: Kind
     actions: tuple[int, int]
     """Its slice of the plan's actions."""
+    routine_id: str = ""
+    """Of the nested routine that it enters."""
     only: tuple[Condition, ...] = ()
     end: int = 0
     """The first step after a nested routine."""
@@ -179,7 +186,7 @@ class Planner:
             raise ValueError(f"the nested routine {call.id} is missing or too deep")
         for step in child.do:
             self._add(index, step, (*within, child))
-        return {"only": self._conditions(child), "end": len(self._steps)}
+        return {"routine_id": child.id, "only": self._conditions(child), "end": len(self._steps)}
 
     def _writes(
         self, step: installed.Writes, within: tuple[InstalledRoutine, ...]

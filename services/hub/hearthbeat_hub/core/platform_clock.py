@@ -2,12 +2,16 @@
 
 A reply is dated as if it were made the moment the echo left. That can only make the platform's
 clock seem ahead, so a request is never carried out after its deadline.
+
+Each reply also corrects the hub's own clock. While the first one may be moments away, that clock
+is *being checked*, and whatever goes by the calendar waits.
 """
 
 from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from hearthbeat_hub.core.clock import EARLIEST, FURTHEST
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.topics import Channel
@@ -15,16 +19,22 @@ from hearthbeat_model.topics import Channel
 GOOD_ROUND_TRIP = timedelta(seconds=1).total_seconds()
 LONGEST_ROUND_TRIP = timedelta(seconds=10).total_seconds()
 REFRESH = timedelta(minutes=15).total_seconds()
+# Short enough that a hub with no internet still sends an unlock that fell due as it started.
+LONGEST_CHECK = timedelta(seconds=10).total_seconds()
 MOST_WAITING = 4096
 
 
 class PlatformClock:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, on_change: Callable[[], None]) -> None:
+        """`on_change` is called when the hub's wall time, or the trust in it, has changed."""
         self._turn = turn
+        self._on_change = on_change
+        self._has_connected = False
         self._ahead: float | None = None
         self._echoes: dict[str, float] = {}
         self._waiting: deque[Callable[[], None]] = deque(maxlen=MOST_WAITING)
         self.uncertainty = 0.0
+        self._hold_the_calendar()
 
     @property
     def known(self) -> bool:
@@ -34,6 +44,19 @@ class PlatformClock:
         # The machine may have slept, which steady time does not count.
         self._ahead = None
         self._ask()
+        if not (self._has_connected and self._turn.clock.checking):
+            self._hold_the_calendar()
+        self._has_connected = True
+        if self._turn.clock.checking:
+            self._on_change()
+
+    def stepped(self) -> None:
+        """The system's clock has been set, rightly or not, or the machine has slept."""
+        if self._turn.connected and not self._turn.clock.confirmed:
+            self._ahead, self._echoes = None, {}
+            self._hold_the_calendar()
+            self._turn.timers.set("echo", self._turn.now, self._ask)
+        self._on_change()
 
     def once_known(self, action: Callable[[], None]) -> None:
         if self.known:
@@ -64,10 +87,36 @@ class PlatformClock:
             return
         if not self.known or trip <= max(GOOD_ROUND_TRIP, self.uncertainty):
             self._ahead, self.uncertainty = reply.time.timestamp() - sent, trip
+            self._correct(reply.time.timestamp(), trip)
         if trip <= GOOD_ROUND_TRIP:
             self._turn.timers.set("echo", self._turn.now + REFRESH, self._ask)
         while self._waiting:
             self._turn.soon(self._waiting.popleft())
+
+    def _correct(self, told: float, trip: float) -> None:
+        turn = self._turn
+        if EARLIEST <= told < FURTHEST and turn.clock.correct(told, told + trip):
+            turn.flush_time()
+            self._end_the_check(0)
+
+    def _hold_the_calendar(self) -> None:
+        turn, due = self._turn, self._turn.now + LONGEST_CHECK
+
+        def time_is_up() -> None:
+            if turn.now - due > GOOD_ROUND_TRIP:
+                # The hub stood still, so it has not given the platform its time to answer.
+                self._hold_the_calendar()
+            else:
+                self._end_the_check(LONGEST_CHECK)
+
+        if not turn.clock.confirmed:
+            turn.clock.checking = True
+            turn.timers.set("clock_check", due, time_is_up)
+
+    def _end_the_check(self, took: float) -> None:
+        self._turn.timers.cancel("clock_check")
+        self._turn.clock.end_check(took)
+        self._on_change()
 
     def _ask(self) -> None:
         self._turn.repeat("echo", self._echo)

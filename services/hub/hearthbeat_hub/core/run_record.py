@@ -1,10 +1,10 @@
 """How far a run has got, as it is kept on disk, and the report that follows from that."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from hearthbeat_hub.core.plan import Kind, Plan
-from hearthbeat_hub.core.turn import Record
+from hearthbeat_hub.core.turn import LATEST, Record
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import RunReport
@@ -24,6 +24,21 @@ class Occasion(Message):
     chain: int = 0
     """How many runs in a row, each by its writes, led to it."""
     force: bool = False
+    age: float = 0
+    """How long before `due` it may really have come about, if it was heard after a stall."""
+    alarm: bool = False
+    unsure: bool = False
+    """It is from before a reboot of unknown length, so it may be any amount late."""
+
+    def is_missed(self, overdue: float) -> bool:
+        stale_press = self.cause is Cause.BUTTON and self.age > 0
+        return stale_press or (not self.alarm and overdue + self.age >= LATEST)
+
+    def doubted(self) -> "Occasion":
+        return self.model_copy(update={"unsure": True})
+
+    def earlier_by(self, missed_downtime: float) -> "Occasion":
+        return self.model_copy(update={"due": self.due - missed_downtime, "unsure": False})
 
 
 class Outcome(Record):
@@ -46,12 +61,22 @@ class RunRecord(Record):
     started_at: float | None = None
     finished_at: float | None = None
     late: float = 0
-    """Seconds lost to queues and restarts."""
+    """Seconds lost to queues, stalls and restarts."""
     next_step: int = 0
     wait_until: float | None = None
     outcomes: list[Outcome]
     steps_started: list[float]
     steps_skipped: list[int]
+    entries_skipped: tuple[int, ...] = ()
+    """The positions, among the plan's steps, of the nested routines that were jumped over."""
+
+    def move_earlier(self, seconds: float) -> None:
+        self.occasion = self.occasion.earlier_by(seconds)
+        self.steps_started = [at - seconds for at in self.steps_started]
+        if self.started_at is not None:
+            self.started_at -= seconds
+        if self.wait_until is not None:
+            self.wait_until -= seconds
 
 
 def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
@@ -74,6 +99,10 @@ def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
 
 def _steps(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> list[RunStep]:
     steps: list[RunStep] = []
+    skipped = [plan.steps[position] for position in run.entries_skipped]
+    wait_ends = {}
+    if run.wait_until is not None and not run.status.finished:
+        wait_ends[plan.steps[run.next_step - 1].index] = date_of(run.wait_until)
     for step in plan.steps:
         # The first of each index spans the actions of any that are nested in it.
         if step.index < len(steps):
@@ -98,6 +127,8 @@ def _steps(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> 
                 actions=tuple(actions),
                 reason="not_started" if run.status.finished and not started else reason,
                 started_at=date_of(run.steps_started[step.index]) if started else None,
+                ends_at=wait_ends.get(step.index),
+                skipped=tuple(s.routine_id for s in skipped if s.index == step.index),
             )
         )
     return steps
@@ -106,6 +137,7 @@ def _steps(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> 
 def report(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> RunReport:
     began = run.status is not RunStatus.QUEUED
     progress = began + run.next_step + sum(outcome.result is not None for outcome in run.outcomes)
+    has_steps = run.steps_started or run.status is RunStatus.CANCELLED
     return RunReport(
         sequence=FINAL_SEQUENCE if run.status.finished else 1 + progress,
         condition=run.condition,
@@ -116,8 +148,22 @@ def report(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> 
             cause=run.occasion.cause,
             status=run.status,
             reason=run.reason,
+            triggered_at=date_of(run.occasion.due - run.occasion.age),
             started_at=None if run.started_at is None else date_of(run.started_at),
             finished_at=None if run.finished_at is None else date_of(run.finished_at),
-            steps=tuple(_steps(plan, run, date_of)) if run.steps_started else (),
+            steps=tuple(_steps(plan, run, date_of)) if has_steps else (),
         ),
     )
+
+
+def redated(run: Run, since: datetime, shift: timedelta) -> Run:
+    """A result whose dates from `since` on were given by a clock that was `shift` behind."""
+    assert run.finished_at
+    finished_at = run.finished_at + shift
+
+    def moved(date: datetime | None) -> datetime | None:
+        return date and min(date + shift if date >= since else date, finished_at)
+
+    steps = (step.model_copy(update={"started_at": moved(step.started_at)}) for step in run.steps)
+    dates = {"triggered_at": moved(run.triggered_at), "started_at": moved(run.started_at)}
+    return run.model_copy(update={**dates, "finished_at": finished_at, "steps": tuple(steps)})

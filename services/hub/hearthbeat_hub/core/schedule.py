@@ -21,6 +21,8 @@ class _Memory(Record):
     """The wall time up to which nothing more is to be reported as missed."""
     ran: list[int]
     """The days of its latest runs."""
+    made_at: float | None = None
+    """The steady time of `handled`, for as long as that may have come from a wrong clock."""
 
 
 @dataclass(eq=False, slots=True)
@@ -59,6 +61,7 @@ class Schedule:
             memory = self._memories.get(key)
             if memory is None or memory.place != place:
                 memory = _Memory(place=place, handled=turn.wall, ran=memory.ran if memory else [])
+                memory.made_at = None if turn.clock.confirmed else turn.now
                 self._memories[key] = memory
                 before.pop(key, None)
                 turn.save(f"schedule/{key}", memory)
@@ -72,10 +75,17 @@ class Schedule:
         self.rearm()
 
     def rearm(self) -> None:
-        """Work out afresh what is next, as is needed after the wall clock has stepped."""
-        wall = self._turn.wall
+        """Work out afresh what is next, as is needed whenever the wall clock has changed."""
+        turn, clock = self._turn, self._turn.clock
         for entry in self._entries:
-            entry.after = max(min(entry.after, wall), wall - LONGEST_CATCH_UP)
+            if not clock.tells_the_time:
+                turn.timers.cancel(("schedule", entry.key))
+                continue
+            if (memory := entry.memory).made_at is not None:
+                entry.after = memory.handled = clock.wall_of(memory.made_at)
+                memory.made_at = None if clock.confirmed else memory.made_at
+                turn.save(f"schedule/{entry.key}", memory)
+            entry.after = max(min(entry.after, turn.wall), turn.wall - LONGEST_CATCH_UP)
             self._arm(entry)
 
     def _arm(self, entry: _Entry) -> None:
@@ -94,9 +104,9 @@ class Schedule:
             self._arm(entry)
             return
         entry.after = occurrence.at
-        in_time = turn.now - due < LATEST
+        in_time = turn.clock.overdue(due) < LATEST
         if occurrence.day not in memory.ran and (in_time or occurrence.at > memory.handled):
-            memory.handled = occurrence.at
+            memory.handled, memory.made_at = occurrence.at, None
             if in_time:
                 memory.ran = [*memory.ran, occurrence.day][-DAYS_REMEMBERED:]
             turn.save(f"schedule/{entry.key}", memory)

@@ -46,8 +46,11 @@ class Triggers:
         self.schedule.install(calendar)
         self.watches.install(watches)
 
-    def pressed(self, address: str, action: str) -> None:
+    def clock_changed(self, missed_downtime: float | None) -> None:
+        self.watches.clock_changed(missed_downtime)
+        self.schedule.rearm()
+
+    def pressed(self, address: str, action: str, max_age: float) -> None:
         for routine_id in self._buttons.get((address, action.casefold()), ()):
-            self._start(
-                routine_id, Occasion(cause=Cause.BUTTON, due=self._turn.now, address=address)
-            )
+            press = Occasion(cause=Cause.BUTTON, due=self._turn.now, address=address, age=max_age)
+            self._start(routine_id, press)

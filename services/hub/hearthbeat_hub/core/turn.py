@@ -1,7 +1,6 @@
 """What the parts of the core share: the time, the timers, and the work that they have asked for.
 
-The core keeps *steady time*: seconds that follow the monotonic clock, so no clock step moves them,
-and that carry on across a restart. Only the calendar and the times shown in history use the wall.
+`now` is steady time and `wall` is calendar time, as `clock.py` describes them.
 """
 
 import random
@@ -9,15 +8,16 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from hearthbeat_hub.core.clock import Clock
+from hearthbeat_hub.core.clock import Now as Now
 from hearthbeat_hub.core.timers import Timers
 from hearthbeat_hub.route import OwnerMark
 from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
 
-SMALLEST_CLOCK_STEP = timedelta(seconds=1).total_seconds()
 # How far what was due may be overdue and still happen.
 LATEST = timedelta(minutes=10).total_seconds()
 FIRST_RETRY = timedelta(seconds=2).total_seconds()
@@ -26,11 +26,6 @@ _ROUNDING = 1e-6
 
 Stored = Mapping[str, bytes]
 _M = TypeVar("_M", bound=Message)
-
-
-class Now(NamedTuple):
-    wall: float
-    monotonic: float
 
 
 class Record(Message):
@@ -43,15 +38,6 @@ class Record(Message):
     def encode(self) -> bytes:
         """Unlike a message, with its nulls: a field with no default must read back."""
         return self.__pydantic_serializer__.to_json(self)
-
-
-class _Clock(Record):
-    boot: str
-    offset: float
-    """Steady time less monotonic time."""
-    skew: float
-    """Wall time less steady time."""
-    latest: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,50 +85,43 @@ class Turn:
         self.connected = False
         self.durable = False
         """Losing the unsaved records to a power cut could repeat a write or break a promise."""
-        self.downtime_unknown = False
-        """The machine was off, and its clock evidently did not count for how long."""
         self._unsaved: dict[str, Message | bytes | None] = {}
         self._soon: deque[Callable[[], None]] = deque()
         self._afterwards: dict[Hashable, Callable[[], None]] = {}
         self._random = random.Random(seed)
-        self._clock = self._resume(stored.get("clock"), now, boot)
-        self.wall, self.now = now.wall, now.monotonic + self._clock.offset
-        self._clock.skew = self.wall - self.now
+        self.clock = Clock(stored.get("clock"), now, boot)
+        self.now = self.clock.steady
+        self.flush_time()
 
-    def _resume(self, saved: bytes | None, now: Now, boot: str) -> _Clock:
-        if saved is None:
-            return _Clock(boot=boot, offset=0, skew=0, latest=0)
-        clock = _Clock.model_validate_json(saved)
-        if not boot or boot != clock.boot:
-            by_the_wall = now.wall - clock.skew
-            earliest = clock.latest + (now.monotonic if boot else 0)
-            self.downtime_unknown = by_the_wall < earliest - SMALLEST_CLOCK_STEP
-            clock.boot, clock.offset = boot, max(by_the_wall, clock.latest) - now.monotonic
-        self._unsaved["clock"], self.durable = clock, True
-        return clock
+    @property
+    def wall(self) -> float:
+        return self.clock.wall
 
     def set_time(self, now: Now) -> bool:
-        """Move to `now`, and say whether the wall clock has stepped."""
-        self.wall, self.now = now.wall, now.monotonic + self._clock.offset
-        if abs(self.wall - self.now - self._clock.skew) < SMALLEST_CLOCK_STEP:
-            return False
-        self._clock.skew = self.wall - self.now
-        self.save_time()
-        self.durable = True  # Or the next boot would take the step for time that had passed.
-        return True
+        """Move to `now`, and say whether the system's clock has stepped."""
+        stepped = self.clock.read(now)
+        self.now = self.clock.steady
+        if stepped:
+            self.flush_time()
+        return stepped
 
     def save_time(self) -> None:
-        self.save("clock", self._clock)
+        self.save("clock", self.clock.encode())
+
+    def flush_time(self) -> None:
+        """Or the next boot would take a step or a correction for time that had passed."""
+        self.save_time()
+        self.durable = True
 
     def next_due(self) -> float | None:
         due = self.timers.next_due()
-        return None if due is None else due - self._clock.offset
+        return None if due is None else self.monotonic_of(due)
 
     def monotonic_of(self, steady: float) -> float:
-        return steady - self._clock.offset
+        return self.clock.monotonic_of(steady)
 
     def date_of(self, steady: float) -> datetime:
-        return datetime.fromtimestamp(steady + self._clock.skew, UTC)
+        return datetime.fromtimestamp(self.clock.wall_of(steady), UTC)
 
     def new_id(self) -> str:
         return f"{self._random.getrandbits(128):032x}"
@@ -187,7 +166,6 @@ class Turn:
 
     def take_records(self) -> dict[str, bytes | None]:
         if self._unsaved:
-            self._clock.latest = self.now
             self.save_time()
         unsaved, self._unsaved = self._unsaved, {}
         return {

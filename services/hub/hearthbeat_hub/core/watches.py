@@ -11,11 +11,14 @@ from hearthbeat_hub.core.readings import compare, judge
 from hearthbeat_hub.core.run_record import Occasion
 from hearthbeat_hub.core.things import Things
 from hearthbeat_hub.core.turn import Record, Stored, Turn, restore
+from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.run import Cause
 from hearthbeat_model.state import OCCUPANCY, State
 
-COOLDOWN = timedelta(seconds=10).total_seconds()
-ALARMS = ("sensor.leak", "sensor.smoke", OCCUPANCY)
+# State triggers start a routine at most this often. An edge inside the floor fires at its end.
+FLOOR = timedelta(seconds=10).total_seconds()
+# Of the edges that wait for one floor, an alarm's goes first by this much.
+_HEAD_START = 0.002
 
 
 class _Memory(Record):
@@ -23,7 +26,7 @@ class _Memory(Record):
     """The last known result."""
     since: float
     pending: Occasion | None = None
-    """An edge that has yet to stay true for long enough."""
+    """An edge that has yet to stay true for long enough, or to outlast the floor."""
     started_at: float | None = None
 
 
@@ -34,6 +37,18 @@ class Watch:
     test: StateTest
     routine_id: str = ""
     cause: Cause = Cause.STATE
+
+    @property
+    def is_alarm(self) -> bool:
+        return self.test.field in ALARMS and self._wants_true
+
+    @property
+    def needs_no_earlier_reading(self) -> bool:
+        return self.is_alarm or (self.test.field == OCCUPANCY and self._wants_true)
+
+    @property
+    def _wants_true(self) -> bool:
+        return compare(True, self.test.op, self.test.value) is True
 
     @property
     def key(self) -> str:
@@ -49,13 +64,23 @@ class Watches:
         self._start = start
         self._memories = dict(restore(stored, "watch/", _Memory))
         self._by_reading: dict[tuple[str, str], dict[str, Watch]] = {}
+        self._watches: dict[str, Watch] = {}
         self._started_at: dict[str, float] = {}
+        self._carried: set[str] = set()
+        """The memories that are unchanged since before a reboot, whose length may yet be learnt."""
+        for key, memory in self._memories.items() if turn.clock.rebooted else ():
+            if not (memory.pending and memory.pending.unsure):
+                self._carried.add(key)
+            if memory.pending:
+                memory.pending = memory.pending.doubted()
+                turn.save(f"watch/{key}", memory)
 
     def install(self, watches: Iterable[Watch]) -> None:
         """Follow these and no others. One that was followed before keeps its memory and timer."""
-        wanted = {watch.key: watch for watch in watches}
+        wanted = self._watches = {watch.key: watch for watch in watches}
         for key in [key for key in self._memories if key not in wanted]:
             del self._memories[key]
+            self._carried.discard(key)
             self._turn.timers.cancel(("watch", key))
             self._turn.save(f"watch/{key}", None)
         self._by_reading, self._started_at = {}, {}
@@ -79,44 +104,80 @@ class Watches:
         memory = self._memories.get(Watch(test).key)
         return memory is not None and self._turn.now - memory.since >= test.hold
 
-    def reported(self, address: str, state: State) -> None:
+    def clock_changed(self, missed_downtime: float | None) -> None:
+        for key, watch in self._watches.items():
+            if missed_downtime is not None and key in self._carried:
+                self._carried.remove(key)
+                memory = self._memories[key]
+                memory.since -= missed_downtime
+                memory.pending = memory.pending and memory.pending.earlier_by(missed_downtime)
+                self._turn.save(f"watch/{key}", memory)
+            self._arm(key, watch)
+
+    def reported(self, address: str, state: State, max_age: float) -> None:
         touched: list[tuple[str, Watch, int]] = []
         for field, value in state.items():
             chain = self._things.chain_behind(address, field, value)
             touched += [(*w, chain) for w in self._by_reading.get((address, field), {}).items()]
         # Every memory is brought up to date before any run judges its conditions by one.
         for key, watch, chain in touched:
-            self._update(key, watch, address, chain)
+            self._update(key, watch, address, chain, max_age)
 
-    def _update(self, key: str, watch: Watch, address: str, chain: int) -> None:
+    def _update(self, key: str, watch: Watch, address: str, chain: int, max_age: float) -> None:
         test, memory = watch.test, self._memories[key]
         result = judge(test, self._things)
         if result is None or result == memory.result:
             return
-        alarm = test.field in ALARMS and compare(True, test.op, test.value) is True
-        edge = result and (memory.result is False or alarm)
+        edge = result and (memory.result is False or watch.needs_no_earlier_reading)
         memory.result, memory.since, memory.pending = result, self._turn.now, None
+        self._carried.discard(key)
         if edge and watch.routine_id:
-            due = self._turn.now + test.hold
-            memory.pending = Occasion(cause=watch.cause, due=due, address=address, chain=chain)
+            memory.pending = Occasion(
+                cause=watch.cause,
+                due=self._turn.now + test.hold,
+                address=address,
+                chain=chain,
+                age=max_age,
+                alarm=watch.is_alarm,
+            )
         self._turn.save(f"watch/{key}", memory)
         self._arm(key, watch)
 
     def _arm(self, key: str, watch: Watch) -> None:
-        if pending := self._memories[key].pending:
-            self._turn.timers.set(("watch", key), pending.due, lambda: self._fire(key, watch))
+        turn, pending = self._turn, self._memories[key].pending
+        if pending is None or (turn.clock.checking and key in self._carried and not pending.alarm):
+            turn.timers.cancel(("watch", key))
         else:
-            self._turn.timers.cancel(("watch", key))
+            due = max(pending.due, self._floor_ends(watch))
+            turn.timers.set(("watch", key), due, lambda: self._fire(key, watch, due))
 
-    def _fire(self, key: str, watch: Watch) -> None:
+    def _floor_ends(self, watch: Watch) -> float:
+        ends = self._started_at.get(watch.routine_id, -inf) + FLOOR
+        return ends if watch.is_alarm else ends + _HEAD_START
+
+    def _fire(self, key: str, watch: Watch, due: float) -> None:
+        if due < self._floor_ends(watch):
+            self._arm(key, watch)
+            return
         turn, memory = self._turn, self._memories[key]
-        occasion, memory.pending = memory.pending, None
-        turn.save(f"watch/{key}", memory)
-        if occasion is None or not judge(watch.test, self._things):
-            return
-        if turn.now - self._started_at.get(watch.routine_id, -inf) < COOLDOWN:
-            return
-        if self._start(watch.routine_id, occasion):
+        occasion = self._take_edge(key)
+        if occasion and judge(watch.test, self._things) and self._start(watch.routine_id, occasion):
             self._started_at[watch.routine_id] = memory.started_at = turn.now
             # Were the edge lost to a power cut, the sensor's next report would be one again.
             turn.durable = True
+            self._share_the_run(watch.routine_id)
+
+    def _share_the_run(self, routine_id: str) -> None:
+        """One run serves every edge that is due. An alarm gets its own, whose notice names it."""
+        for key, watch in self._watches.items():
+            if watch.routine_id == routine_id and not watch.is_alarm:
+                pending = self._memories[key].pending
+                if pending and pending.due <= self._turn.now:
+                    self._take_edge(key)
+
+    def _take_edge(self, key: str) -> Occasion | None:
+        memory = self._memories[key]
+        occasion, memory.pending = memory.pending, None
+        self._turn.timers.cancel(("watch", key))
+        self._turn.save(f"watch/{key}", memory)
+        return occasion
