@@ -70,6 +70,7 @@ def test_a_light_gets_one_write_between_barriers_and_a_switch_gets_each():
 def test_all_off_and_then_one_lamp_dimmed_leaves_that_lamp_on():
     all_off = {"k": "room", "w": [[[T["porch"], T["hall/lamp"]], OFF]]}
     rig = Rig(routine(all_off, write("porch", DIM)))
+    rig.report("hall/lamp", state="ON")
     assert results(rig.result()) == ["superseded", "confirmed", "confirmed"]
     assert rig.sent("porch") == [{"state": "ON", "brightness": 51}]
 

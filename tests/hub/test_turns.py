@@ -124,7 +124,9 @@ def test_a_wait_shows_when_it_ends():
     rig = Rig(routine(SAY, wait(60), wait(30), when=[daily("12:01")]))
     rig.run_until("2027-01-04T12:03:00Z")
     runs = [report.run for report in rig.of(RunReport)]
-    ends = [[s.ends_at and round((s.ends_at - s.started_at).seconds) for s in r.steps] for r in runs]
+    ends = [
+        [s.ends_at and round((s.ends_at - s.started_at).seconds) for s in r.steps] for r in runs
+    ]
     assert ends == [[None, None, None], [None, 60, None], [None, None, 30]]
     assert f"{runs[0].triggered_at:%T}" in ("12:00:59", "12:01:00")
     rig.run(60)
@@ -136,7 +138,8 @@ LATER = routine(write("porch", ON), wait(60), write("door", UNLOCK), when=[PRESS
 
 @pytest.mark.parametrize("restart", [True, False])
 @pytest.mark.parametrize(
-    ("left", "reason"), [([], "routine_deleted"), ([LATER | {"enabled": False}], "routine_disabled")]
+    ("left", "reason"),
+    [([], "routine_deleted"), ([LATER | {"enabled": False}], "routine_disabled")],
 )
 def test_deleting_or_disabling_a_routine_cancels_its_run_and_the_one_queued(left, reason, restart):
     rig = Rig(LATER)
@@ -168,6 +171,7 @@ def test_the_run_of_a_withheld_routine_goes_on_until_that_is_deleted():
 def test_a_forced_run_of_a_disabled_routine_goes_on():
     rig = Rig(off := LATER | {"enabled": False})
     rig.offer(force=True)
+    rig.run(5)
     rig.install(off, routine(PLUG, id="new"))
     rig.restart(after=5)
     rig.run(100)

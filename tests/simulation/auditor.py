@@ -41,8 +41,8 @@ class Actor:
 
     run_id: str
     hub_id: str
-    began: float | None
-    """By the hub's own count, which a restart carries on."""
+    born: float
+    """When the hub made its record of the run."""
     routine_id: str
     version: int
     cause: Cause

@@ -27,20 +27,22 @@ DOWNTIMES = (*(0.2, 1, 4) * 7, 15, 15, 45, 700)
 class _Runs(dict[str, Execution]):
     """The runner's runs, which also keeps those that have ended."""
 
-    def __init__(self, runs: dict[str, Execution]) -> None:
+    def __init__(self, runs: dict[str, Execution], on_birth: Callable[[str], None]) -> None:
         super().__init__(runs)
+        self._on_birth = on_birth
         self.ever = dict(runs)
 
     def __setitem__(self, id: str, execution: Execution) -> None:
         super().__setitem__(id, execution)
         self.ever[id] = execution
+        self._on_birth(id)
 
 
 class _OpenHub(Hub):
     """Nothing on the wire says whose a write is, so this much is read from inside."""
 
-    def open(self) -> None:
-        self.runs = self._runner.runs = _Runs(self._runner.runs)
+    def open(self, on_birth: Callable[[str], None]) -> None:
+        self.runs = self._runner.runs = _Runs(self._runner.runs, on_birth)
 
     def owner_of(self, write: State) -> str:
         return next(job.owner for _, job, sent in self._lanes._leaving if sent is write)
@@ -69,6 +71,7 @@ class Machine:
         self._clock_error = self._error_seen = 0.0
         self._online = self._in_range = True
         self._effects: set[str] = set()
+        self._births: dict[str, float] = {}
         house.listeners.append(self._overhear)
         self._start()
 
@@ -159,7 +162,7 @@ class Machine:
         assert self._hub
         plan, run = self._hub.runs.ever[run_id].plan, self._hub.runs.ever[run_id].run
         cause = run.occasion.cause
-        return Actor(run_id, self.id, run.started_at, plan.routine_id, plan.version, cause)
+        return Actor(run_id, self.id, self._births[run_id], plan.routine_id, plan.version, cause)
 
     def now(self) -> Now:
         now = self._world.now
@@ -188,7 +191,7 @@ class Machine:
         )
         stored, seed = self.disk.for_a_start(), world.dice.getrandbits(64)
         self._hub = _OpenHub(self.id, radio, stored, self.now(), boot=str(self._booted), seed=seed)
-        self._hub.open()
+        self._hub.open(lambda id: self._births.update({id: world.now}))
         self.step(Signal.CONNECTED if self._online else Signal.TICK)
         self.set_in_range(self._in_range)
         world.after(world.dice.uniform(0, 2), lambda: self._house.report(WINDOW))

@@ -181,12 +181,13 @@ class Clock:
         least = clock.latest + (now.monotonic if just_booted else 0)
         if_set = now.wall - clock.skew
         if_unchanged = if_set + clock.correction
-        # Of the readings that can be true the earlier is taken, so that no wait is cut short.
-        possible = [steady for steady in (if_set, if_unchanged) if steady >= least - TOLERANCE]
-        self.steady, self._system = max(least, min(possible, default=least)), now.wall
+        # Of the two the earlier is taken, so that no wait is cut short, unless it cannot be true.
+        slow = clock.correction > 0 and if_set < least - TOLERANCE
+        self.steady = max(least, if_unchanged if slow else min(if_set, if_unchanged))
+        self._system = now.wall
         drift = clock.correction if 0 < clock.correction <= DRIFT and not self.wrong else 0
         behind = if_set + drift < least - TOLERANCE
-        still_ahead = clock.correction < -DRIFT and if_unchanged in possible
+        still_ahead = clock.correction < -DRIFT and if_unchanged >= least + clock.correction / 2
         if clock.least_skew is not None:
             clock.least_skew -= self.steady - least
         if behind or still_ahead:

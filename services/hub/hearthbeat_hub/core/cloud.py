@@ -1,4 +1,4 @@
-"""Effects on connectors' things, asked of the platform: one at a time for a run, and for a thing."""
+"""Effects on connectors' things, asked of the platform one at a time per run and per thing."""
 
 from collections import deque
 from collections.abc import Callable
