@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from multiprocessing import Pool
 
-from tests.simulation.auditor import Violation
+from tests.simulation.checks import Violation
 from tests.simulation.scenario import play
 
 BATCH = 250

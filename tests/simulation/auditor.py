@@ -1,10 +1,9 @@
-"""The six checks. They compare what the hubs and the platform do and say with the house's truth."""
+"""The checks. They compare what the hubs and the platform do and say with the house's truth."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from math import inf
 
 from hearthbeat_model.run import ActionResult, Cause, Run, RunStatus
@@ -12,40 +11,14 @@ from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_routines.core.results import Kind, Notification
 from tests.simulation.author import Act, Line
+from tests.simulation.checks import Actor, Check, Violation
 from tests.simulation.house import DOOR, SPEAKER, House
+from tests.simulation.punctuality import Punctuality
 from tests.simulation.world import World
 
 # A hub counts from its first try, which an outage may have kept from leaving.
 SPEECH_PATIENCE = 3.0
 ROUNDING = 0.01
-
-
-class Check(StrEnum):
-    REPEAT = "no write is repeated"
-    BARRIER = "nothing crosses a barrier"
-    TWICE = "no run id executes twice"
-    PARTIAL = "no partial set executes"
-    TRUTH = "every confirmation is true"
-    RESULT = "every run ends with one result"
-
-
-class Violation(Exception):
-    def __init__(self, check: Check, detail: str) -> None:
-        super().__init__(f"broke “{check}”: {detail}")
-        self.check = check
-
-
-@dataclass(frozen=True)
-class Actor:
-    """One execution of a run."""
-
-    run_id: str
-    hub_id: str
-    born: float
-    """When the hub made its record of the run."""
-    routine_id: str
-    version: int
-    cause: Cause
 
 
 @dataclass
@@ -59,6 +32,14 @@ class _Trail:
     may_be_forgotten: bool = False
 
 
+@dataclass(frozen=True)
+class Books:
+    """What the platform had recorded at one moment."""
+
+    history: Mapping[str, Run]
+    failures_told: Mapping[str, int]
+
+
 class Auditor:
     def __init__(
         self, world: World, house: House, scripts: Mapping[tuple[str, int], Sequence[Line]]
@@ -66,10 +47,13 @@ class Auditor:
         self._world = world
         self._house = house
         self._scripts = scripts
+        self.punctuality = Punctuality(world)
+        self._power_cuts: list[tuple[str, float, bool]] = []
+        self._rolled_back: set[str] = set()
         self._trails: dict[str, _Trail] = {}
         self._commands: dict[str, tuple[Act, float]] = {}
         self._starts: Counter[tuple[str, str, Cause]] = Counter()
-        self._chunks: dict[tuple[str, int], dict[int, str]] = {}
+        self._chunks: dict[tuple[str, int], dict[int, dict[int, str]]] = {}
         self._answered_speech: set[tuple[str, Act]] = set()
         self._history: dict[str, Run] = {}
         self._failures_told: Counter[str] = Counter()
@@ -83,6 +67,8 @@ class Auditor:
         if (trail := self._trails.get(actor.run_id)) is None:
             trail = self._trails[actor.run_id] = _Trail(actor)
             self._check_occasion(actor)
+            if actor.cause is Cause.TIME:
+                self.punctuality.timed_run(actor)
         if trail.actor != actor:
             raise Violation(Check.TWICE, f"{trail.actor}, and then {actor}")
         if act in trail.acts:
@@ -103,18 +89,32 @@ class Auditor:
         self._check_motor(hub_id, act)
         self._commands[id] = act, self._world.now
 
+    def arrived(self, owner: str, act: Act) -> None:
+        """A write has got through the route, and the device has it."""
+        if act != (DOOR, False):
+            return
+        if (trail := self._trails.get(owner)) is None:
+            self.punctuality.command_unlocks(owner)
+            return
+        actor = trail.actor
+        script = self._scripts[actor.routine_id, actor.version]
+        before = script[: [line.act for line in script].index(act)]
+        rebooted = bool(self._cuts_since(actor.hub_id, actor.occasion or actor.born))
+        self.punctuality.run_unlocks(actor, before, rebooted=rebooted)
+
     def installed(self, hub_id: str, data: bytes) -> None:
         version = json.loads(data)["version"]
         self._world.note("sets installed", hub_id, version)
-        sent = self._chunks.get((hub_id, version), {})
-        if data.decode() != "".join(text for _, text in sorted(sent.items())):
+        sent = self._chunks.get((hub_id, version), {}).values()
+        if data.decode() not in ("".join(text for _, text in sorted(s.items())) for s in sent):
             raise Violation(Check.PARTIAL, f"{hub_id} holds a version {version} that was not sent")
 
     def speech_answered(self, run_id: str, text: str) -> None:
         self._answered_speech.add((run_id, (SPEAKER, text)))
 
-    def power_cut(self, hub_id: str) -> None:
-        """A press is not flushed before its first writes, so it may leave no history."""
+    def power_cut(self, hub_id: str, *, clock_leaps: bool) -> None:
+        self._power_cuts.append((hub_id, self._world.now, clock_leaps))
+        # A press is not flushed before its first writes, so it may leave no history.
         for trail in self._trails.values():
             if (trail.actor.hub_id, trail.actor.cause) == (hub_id, Cause.BUTTON):
                 trail.may_be_forgotten = True
@@ -122,7 +122,21 @@ class Auditor:
     # What the platform does
 
     def issued(self, hub_id: str, chunk: Chunk) -> None:
-        self._chunks.setdefault((hub_id, chunk.version), {})[chunk.index] = chunk.text
+        # A restored platform may give a version's number to another set.
+        sets = self._chunks.setdefault((hub_id, chunk.version), {})
+        sets.setdefault(chunk.crc, {})[chunk.index] = chunk.text
+
+    def books(self) -> Books:
+        return Books(dict(self._history), dict(self._failures_told))
+
+    def restored(self, books: Books) -> None:
+        """A result that was stored after the backup is gone, since its hub has let go of it."""
+        self._rolled_back |= {
+            id
+            for id, run in self._history.items()
+            if run.status.finished and run != books.history.get(id)
+        }
+        self._history, self._failures_told = dict(books.history), Counter(books.failures_told)
 
     def recorded(self, run: Run) -> None:
         before, self._history[run.id] = self._history.get(run.id), run
@@ -146,6 +160,10 @@ class Auditor:
         """Once the faults have stopped and everything has come to rest."""
         for id, trail in self._trails.items():
             run = self._history.get(id)
+            if id in self._rolled_back:
+                if run and not run.steps and run.status is not RunStatus.UNCONFIRMED:
+                    raise Violation(Check.RESULT, f"{trail.actor} acted, but history says {run!r}")
+                continue
             if run is None and not (trail.may_be_forgotten or trail.actor.hub_id in deleted_hubs):
                 raise Violation(Check.RESULT, f"{trail.actor} acted and is not in history")
             if run and not run.steps and trail.actor.hub_id not in deleted_hubs:
@@ -162,6 +180,10 @@ class Auditor:
             self._world.note(f"runs: {run.status} {run.reason or ''}".strip(), id)
             for action in (action for step in run.steps for action in step.actions):
                 self._world.note(f"actions: {action.result}")
+
+    def _cuts_since(self, hub_id: str, since: float) -> list[bool]:
+        """For each power cut, whether the clock leapt forward in it."""
+        return [leaps for id, at, leaps in self._power_cuts if id == hub_id and at >= since]
 
     def _check_occasion(self, actor: Actor) -> None:
         """A second run for one occasion repeats its writes, though under another id."""
@@ -187,7 +209,11 @@ class Auditor:
         if any(line.barrier for line in script[position : trail.furthest + 1]):
             raise Violation(Check.BARRIER, f"{actor} went back to step {position}")
         waits = sum(line.seconds for line in script[trail.furthest + 1 : position])
-        if now - trail.at < waits - ROUNDING:
+        slack = ROUNDING
+        if cuts := self._cuts_since(actor.hub_id, trail.at):
+            # With no platform, no hub can tell time that passed from a leap that it never saw.
+            slack = inf if any(cuts) else self.punctuality.downtime_error
+        if now - trail.at < waits - slack:
             raise Violation(Check.BARRIER, f"{actor} cut a wait short before step {position}")
         for line in script[:position]:
             if line.act and line.barrier and not self._is_over(trail, line.act):

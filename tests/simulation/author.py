@@ -14,6 +14,7 @@ from tests.simulation.world import World
 CHILD = "child"
 WAITS = (1, 1, 1, 2, 2, 2, 3, 3, 5, 5, 8, 8, 40)
 LONG_WAIT = 700
+LONGEST_HOLD = 3
 # Long enough to spread a set over several chunks.
 NOTICE = "Someone should know. " * 20
 
@@ -39,6 +40,8 @@ class Author:
         self._settings: dict[str, Json] = {}
         self.scripts: dict[tuple[str, int], list[Line]] = {}
         """The lines of each routine and version, with a nested routine's laid flat."""
+        self.times: dict[str, int] = {}
+        """The second after noon of each routine's time trigger."""
 
     def child(self) -> Definition:
         only = [{"kind": "state", "thingId": WINDOW, "field": OPEN, "op": "eq", "value": False}]
@@ -49,7 +52,7 @@ class Author:
         """A later version has other steps, and the same triggers."""
         dice = self._world.dice
         if id not in self._settings:
-            self._settings[id] = self._new_settings()
+            self._settings[id] = self._new_settings(id)
         kinds = ["level", "level", "level", "room", "notify", "say"]
         if not self._settings[id].get("urgent"):
             kinds += ["wait"] * 4 + ([] if id == CHILD else ["routine"] * 2)
@@ -66,13 +69,14 @@ class Author:
     def level(self) -> Act:
         return self._world.dice.choice(list(LEVELS)), next(self._numbers)
 
-    def _new_settings(self) -> Json:
+    def _new_settings(self, id: str) -> Json:
         world = self._world
+        self.times[id] = world.dice.randrange(5, 60)
         opened = {"kind": "state", "thingId": WINDOW, "field": OPEN, "value": True}
         triggers = [
             {"kind": "button", "thingId": REMOTE, "action": "single"},
-            {"kind": "time", "at": f"12:00:{world.dice.randrange(5, 60):02}"},
-            opened | {"forSeconds": world.dice.choice((0, 0, 0, 3))},
+            {"kind": "time", "at": f"12:00:{self.times[id]:02}"},
+            opened | {"forSeconds": world.dice.choice((0, 0, 0, LONGEST_HOLD))},
         ]
         return {
             "when": [trigger for trigger in triggers if world.chance(0.35)],
@@ -98,7 +102,7 @@ class Author:
             case "room":
                 thing, value = act = self.level()
                 return {"kind": kind, "roomId": thing, "set": {LEVELS[thing]: value}}, [Line(act)]
-        thing, value = act = (DOOR, world.chance(0.6)) if kind == "lock" else self.level()
+        thing, value = act = (DOOR, world.chance(0.5)) if kind == "lock" else self.level()
         wanted, confirm = {LEVELS.get(thing, LOCKED): value}, world.chance(0.25)
         write = {"kind": "thing", "thingId": thing, "set": wanted, "waitForResult": confirm}
         return write, [Line(act, barrier=confirm)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import partial
 from math import inf
 
 from hearthbeat_hub import route
@@ -104,7 +105,7 @@ class House:
     def keep_mark(self, mark: route.OwnerMark) -> None:
         if self.mark is None or mark.epoch > self.mark.epoch:
             self.mark = mark
-            self._world.after(0, lambda: self._announce(mark))
+            self._announce(mark)
 
     def _change(self, address: str, value: Value | None, *, tell: bool = True) -> None:
         device = self.devices[address]
@@ -115,4 +116,4 @@ class House:
 
     def _announce(self, event: route.RouteEvent) -> None:
         for listener in self.listeners:
-            listener(event)
+            self._world.after(0, partial(listener, event))

@@ -1,6 +1,8 @@
 """A computer that runs the hub's real core, with a disk, clocks and a link that can all fail."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from math import inf
 
 from hearthbeat_hub.core import outbox
 from hearthbeat_hub.core.execution import Execution
@@ -8,41 +10,52 @@ from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.installer import SET
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
-from hearthbeat_hub.route import RouteChanged
+from hearthbeat_hub.route import Pressed, Reported, RouteChanged
 from hearthbeat_model.connectors import SayOperation
 from hearthbeat_model.document import Message
+from hearthbeat_model.run import Cause
 from hearthbeat_model.run_messages import RUNS_DOWN, EffectRequest
-from hearthbeat_model.state import State
+from hearthbeat_model.state import State, Value
 from hearthbeat_model.thing_messages import THINGS_DOWN
 from hearthbeat_model.topics import Channel
-from tests.simulation.auditor import Actor, Auditor
+from tests.simulation.auditor import Auditor
+from tests.simulation.checks import Actor
 from tests.simulation.crashes import Disk, Fuse, Killed
-from tests.simulation.house import SPEAKER, WINDOW, House
+from tests.simulation.house import OPEN, SPEAKER, WINDOW, House
 from tests.simulation.radio import Radio
+from tests.simulation.stall import Stall
 from tests.simulation.world import NOON, Alarm, World
 
 DOWNTIMES = (*(0.2, 1, 4) * 7, 15, 15, 45, 700)
+# A hub's clock keeps to one date or is in 1970, so that a daily trigger has one occasion.
+BOOT_ERRORS = (-NOON, -NOON, -5 * 3600, -5 * 3600, 5 * 3600, -90, 90, 0)
+# How long a hub must give the platform to correct its clock.
+PATIENCE = 9.9
 
 
 class _Runs(dict[str, Execution]):
-    """The runner's runs, which also keeps those that have ended."""
+    """The runner's runs, which also tells of each new one."""
 
-    def __init__(self, runs: dict[str, Execution], on_birth: Callable[[str], None]) -> None:
+    def __init__(self, runs: dict[str, Execution], on_birth: Callable[[Execution], None]) -> None:
         super().__init__(runs)
         self._on_birth = on_birth
-        self.ever = dict(runs)
 
     def __setitem__(self, id: str, execution: Execution) -> None:
         super().__setitem__(id, execution)
-        self.ever[id] = execution
-        self._on_birth(id)
+        self._on_birth(execution)
 
 
 class _OpenHub(Hub):
     """Nothing on the wire says whose a write is, so this much is read from inside."""
 
-    def open(self, on_birth: Callable[[str], None]) -> None:
-        self.runs = self._runner.runs = _Runs(self._runner.runs, on_birth)
+    def open(self, on_birth: Callable[[Execution], None]) -> list[Execution]:
+        """Gives the runs that it has already."""
+        self._runner.runs = _Runs(self._runner.runs, on_birth)
+        return list(self._runner.runs.values())
+
+    @property
+    def has_platform_time(self) -> bool:
+        return self._turn.clock.confirmed
 
     def owner_of(self, write: State) -> str:
         return next(job.owner for _, job, sent in self._lanes._leaving if sent is write)
@@ -55,47 +68,53 @@ class Machine:
         world: World,
         house: House,
         auditor: Auditor,
+        times: Mapping[str, int],
         uplink: Callable[[str, Channel, Message], None],
     ) -> None:
+        """`times` has the second at which each routine's time trigger is due."""
         self.id = id
         self.fuse = Fuse()
         self.disk = Disk(self.fuse)
         self.load = self.disk.load
+        self.stall, self.route_stall, self.link_stall = Stall(world), Stall(world), Stall(world)
+        self.slow_saves: list[float] = []
+        """How long each of the next saves takes, the last first."""
         self._world = world
         self._house = house
         self._auditor = auditor
+        self._times = times
         self._uplink = uplink
         self._hub: _OpenHub | None = None
         self._alarm = Alarm(world, lambda: self.step(Signal.TICK))
         self._booted = -1.0
-        self._clock_error = self._error_seen = 0.0
+        self._clock_error = self._error_seen = self._some_error(0.25, 0.0)
+        self._patient_until = -inf
         self._online = self._in_range = True
         self._effects: set[str] = set()
-        self._births: dict[str, float] = {}
-        house.listeners.append(self._overhear)
+        self._actors: dict[str, Actor] = {}
+        self._heard: dict[Cause, float] = {}
+        """When the latest press and opening that have reached the hub really happened."""
+        house.listeners.append(lambda event: self._radio.overhear(event))
         self._start()
 
     @property
     def owes_nothing(self) -> bool:
         owed = ("run/", "plan/", outbox.PREFIX)
-        return self._hub is not None and not any(k.startswith(owed) for k in self.disk.records)
+        still = self.stall.on or self.route_stall.on or self.link_stall.on
+        return (
+            bool(self._hub) and not still and not any(k.startswith(owed) for k in self.disk.records)
+        )
 
     def receive(self, channel: Channel, data: bytes) -> None:
-        if self._online and self._hub:
-            self.step((RUNS_DOWN if channel is Channel.RUNS else THINGS_DOWN).validate_json(data))
+        def arrive() -> None:
+            if self._online and self._hub:
+                kinds = RUNS_DOWN if channel is Channel.RUNS else THINGS_DOWN
+                self.step(kinds.validate_json(data))
+
+        self.link_stall.then(arrive)
 
     def step(self, *events: Event) -> None:
-        if (hub := self._hub) is None:
-            return
-        now = self.now()
-        try:
-            pump(hub, self._radio, self, events, now)
-        except Killed:
-            self.die()
-            return
-        self._error_seen = self._clock_error
-        if (due := hub.next_due()) is not None:
-            self._alarm.set(due - now.monotonic)
+        self.stall.then(lambda: self._pump(*events))
 
     # Faults
 
@@ -103,18 +122,20 @@ class Machine:
         if self._hub is None:
             return
         world, self._hub = self._world, None
+        self.stall.forget()
         downtime = world.dice.choice(DOWNTIMES)
         if world.chance(0.5):
             world.note("faults: hubs killed", self.id)
         else:
             self._cut_power(downtime)
-        world.after(downtime, self._start)
+        world.after(downtime, lambda: self.stall.then(self._start))
 
     def set_clock(self, error: float) -> None:
+        if self._hub is None or self.stall.on:
+            return
         self._world.note("faults: hub clock steps", self.id, error)
         self._clock_error, self._error_seen = error, min(error, self._error_seen)
-        if self._hub is None and self._booted > self._world.now:
-            self._clock_error = self._error_seen
+        self._patient_until = self._world.now + PATIENCE * self._online
         self.step(Signal.TICK)
 
     def set_online(self, online: bool) -> None:
@@ -124,26 +145,37 @@ class Machine:
 
     def set_in_range(self, in_range: bool) -> None:
         """Whether Zigbee2MQTT and the home's broker are there."""
+
+        def notice() -> None:
+            if self._hub and self._in_range != self._radio.up:
+                up = self._radio.up = self._in_range
+                marks = [self._house.mark] if up and self._house.mark else []
+                self._pump(RouteChanged(up), *marks)
+
         self._in_range = in_range
-        if self._hub and in_range != self._radio.up:
-            self._radio.up = in_range
-            marks = [self._house.mark] if in_range and self._house.mark else []
-            self.step(RouteChanged(in_range), *marks)
+        self.stall.then(notice)
 
     # What the pump calls
+
+    def now(self) -> Now:
+        now = self._world.now
+        return Now(NOON + now + self._clock_error, now - self._booted)
 
     def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None:
         if data := records.get(SET):
             self._auditor.installed(self.id, data)
         self.disk.save(records, durable=durable)
+        if self.slow_saves and (seconds := self.slow_saves.pop()):
+            self._world.note("faults: stalls between a save and a send", self.id, seconds)
+            self.stall.sit_out(seconds)
 
     def send(self, channel: Channel, message: Message) -> None:
         self.fuse.burn()
         if isinstance(message, EffectRequest) and message.id not in self._effects:
             assert isinstance(message.operation, SayOperation)
             self._effects.add(message.id)
-            self._auditor.acted(self._actor(message.run_id), (SPEAKER, message.operation.text))
-        self._uplink(self.id, channel, message)
+            self._auditor.acted(self._actors[message.run_id], (SPEAKER, message.operation.text))
+        self.link_stall.then(partial(self._uplink, self.id, channel, message))
 
     def flush_route(self) -> None:
         assert self._hub
@@ -151,47 +183,79 @@ class Machine:
             self.fuse.burn()
             address, write = self._radio.unsent.popleft()
             owner, [value] = self._hub.owner_of(write), write.values()
-            if owner in self._hub.runs.ever:
-                self._auditor.acted(self._actor(owner), (address, value))
+            if owner in self._actors:
+                self._auditor.acted(self._actors[owner], (address, value))
             else:
                 self._auditor.commanded(self.id, owner, (address, value))
-            self._house.write(self.id, address, value)
+            self.route_stall.then(partial(self._reach_the_house, owner, address, value))
             self.fuse.burn()
 
-    def _actor(self, run_id: str) -> Actor:
+    def _reach_the_house(self, owner: str, address: str, value: Value) -> None:
+        self._auditor.arrived(owner, (address, value))
+        self._house.write(self.id, address, value)
+
+    def _pump(self, *events: Event) -> None:
+        if (hub := self._hub) is None:
+            return
+        try:
+            pump(hub, self._radio, self, events, self.now())
+        except Killed:
+            self.die()
+            return
+        self._error_seen = self._clock_error
+        if (due := hub.next_due()) is not None:
+            self._alarm.set(due - self.now().monotonic)
+
+    def _hear(self, radio: Radio, *events: Event) -> None:
+        if radio is not self._radio or self._hub is None:
+            return
+        match events[0]:
+            case Pressed(max_age=age):
+                self._heard[Cause.BUTTON] = self._world.now - age
+            case Reported(state=state, max_age=age) if state.get(OPEN):
+                self._heard[Cause.STATE] = self._world.now - age
+        self._pump(*events)
+
+    def _born(self, execution: Execution) -> None:
         assert self._hub
-        plan, run = self._hub.runs.ever[run_id].plan, self._hub.runs.ever[run_id].run
+        plan, run, now = execution.plan, execution.run, self._world.now
         cause = run.occasion.cause
-        return Actor(run_id, self.id, self._births[run_id], plan.routine_id, plan.version, cause)
+        occasion = self._heard.get(cause)
+        if cause is Cause.TIME and (self._hub.has_platform_time or now < self._patient_until):
+            occasion = self._times[plan.routine_id]
+        actor = Actor(run.id, self.id, now, occasion, plan.routine_id, plan.version, cause)
+        self._actors[run.id] = actor
 
-    def now(self) -> Now:
-        now = self._world.now
-        return Now(NOON + now + self._clock_error, now - self._booted)
-
-    def _overhear(self, event: Event) -> None:
-        if self._radio.up:
-            self.step(event)
+    def _some_error(self, chance: float, otherwise: float) -> float:
+        if not self._world.chance(chance):
+            return otherwise
+        error = self._world.dice.choice(BOOT_ERRORS)
+        self._world.note("faults: wrong clocks at boot", self.id, error)
+        return error
 
     def _cut_power(self, downtime: float) -> None:
         world, unflushed = self._world, self.disk.unflushed
         lost = unflushed if world.chance(0.5) else world.dice.randint(0, unflushed)
         world.note("faults: hub power cuts", self.id, f"lost {lost} saves")
         self.disk.cut_power(lost)
-        self._auditor.power_cut(self.id)
         self._booted = world.now + downtime
-        # No hub can tell time that passed from a jump forward that it never saw, so none is made.
         has_no_battery = world.chance(0.3)
-        self._clock_error = self._error_seen = self._error_seen - downtime * has_no_battery
+        error = self._some_error(0.3, self._error_seen - downtime * has_no_battery)
+        self._auditor.power_cut(self.id, clock_leaps=error > self._error_seen)
+        self._clock_error = self._error_seen = error
 
     def _start(self) -> None:
         world = self._world
         world.note("hub starts", self.id)
         radio = self._radio = Radio(
-            world, self._house, lambda *events: self.step(*events) if radio is self._radio else None
+            world, self._house, self.route_stall, self.stall, lambda *e: self._hear(radio, *e)
         )
         stored, seed = self.disk.for_a_start(), world.dice.getrandbits(64)
+        self._patient_until = world.now + PATIENCE
         self._hub = _OpenHub(self.id, radio, stored, self.now(), boot=str(self._booted), seed=seed)
-        self._hub.open(lambda id: self._births.update({id: world.now}))
-        self.step(Signal.CONNECTED if self._online else Signal.TICK)
+        for execution in self._hub.open(self._born):
+            if execution.run.id not in self._actors:
+                self._born(execution)
+        self._pump(Signal.CONNECTED if self._online else Signal.TICK)
         self.set_in_range(self._in_range)
         world.after(world.dice.uniform(0, 2), lambda: self._house.report(WINDOW))

@@ -13,17 +13,19 @@ from hearthbeat_model.thing_messages import Command, CommandAnswer, States, Stat
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.admission import Requested
 from hearthbeat_routines.core.installation import Assignment
-from tests.simulation.auditor import Auditor, Check, Violation
+from tests.simulation.auditor import Auditor
 from tests.simulation.author import CHILD, Act, Author
+from tests.simulation.checks import Check, Violation
 from tests.simulation.house import DOOR, LEVELS, House, Mood
 from tests.simulation.machine import Machine
 from tests.simulation.network import Network
 from tests.simulation.service import Service, Visit
 from tests.simulation.world import World
 
-EVENTS = 10
+EVENTS = 11
 PAUSES = (0, 0.03, 0.3, 0.3, 0.3, 1, 1, 1, 3, 3, 3, 12)
 OUTAGES = (1, 4, 4, 15, 45)
+STALLS = (1, 4, 15, 45, 45, 120, 700)
 CAUSES = (Cause.MANUAL, Cause.MANUAL, Cause.MANUAL, Cause.VOICE, Cause.SCREEN, Cause.AI)
 # Liveness is no part of this, and only keeps the hub's news moving.
 LIVENESS_DELAY = 1.9
@@ -74,8 +76,11 @@ class Scenario:
             self._service.die: 1,
             self._step_a_clock: 4,
             self._cut_a_link: 3,
+            self._stall: 7,
+            self._back_up_or_restore: 3,
         }
         world.run(dice.choice((0.03, 2.5, 2.5, 2.5)))
+        self._service.back_up()
         if world.chance(0.25):
             self._house.devices[DOOR].mood = Mood.STUBBORN
         self._network.trouble = dice.choice((0, 0.04, 0.08, 0.2))
@@ -89,7 +94,7 @@ class Scenario:
         machines = [m for id, m in self._machines.items() if id not in self._deleted]
         self._network.trouble, self._service.fuse.steps = 0, None
         for machine in self._machines.values():
-            machine.fuse.steps = None
+            machine.fuse.steps, machine.slow_saves = None, []
         self._world.note("faults stop")
         deadline, pause = self._world.now + TIME_TO_REST, 1.0
         while not (
@@ -122,6 +127,7 @@ class Scenario:
         start = Start(force=self._world.chance(0.2), cause=self._dice.choice(CAUSES))
         routine_id = self._dice.choice(list(self._service.tables.definitions))
         request = Requested(f"run{next(self._numbers)}", routine_id, start)
+        self._auditor.punctuality.asked_at[request.run_id] = self._world.now
         self._service.request(lambda visit: visit.start(request))
 
     def _cancel(self) -> None:
@@ -134,6 +140,7 @@ class Scenario:
         id = f"command{next(self._numbers)}"
         act = (DOOR, self._world.chance(0.5)) if self._world.chance(0.4) else self._author.level()
         thing, value = self._commands[id] = act
+        self._auditor.punctuality.asked_at[id] = self._world.now
         command = Command(
             id=id,
             address=thing,
@@ -156,6 +163,7 @@ class Scenario:
         if (new := "hub_b" if old.id == "hub_a" else "hub_a") in self._deleted:
             return
         self._world.note("household: handovers", new)
+        self._service.backup = None
         self._assign(new)
         if self._world.chance(0.3):
             self._world.note("household: hubs deleted", old.id)
@@ -166,7 +174,7 @@ class Scenario:
     def _assign(self, hub_id: str) -> None:
         if hub_id not in self._machines:
             self._machines[hub_id] = Machine(
-                hub_id, self._world, self._house, self._auditor, self._from_hub
+                hub_id, self._world, self._house, self._auditor, self._author.times, self._from_hub
             )
         self._assigned = self._machines[hub_id]
         self._auditor.assignments[hub_id] += 1
@@ -201,7 +209,32 @@ class Scenario:
             self._some_machine().set_clock(round(size * self._dice.choice(HUB_CLOCK_ERRORS)) * 2)
         else:
             self._service.clock_error = size * PLATFORM_CLOCK_ERROR
+            self._auditor.punctuality.platform_error = PLATFORM_CLOCK_ERROR
             self._world.note("faults: platform clock steps", self._service.clock_error)
+
+    def _stall(self) -> None:
+        """Something stands still, and the household does not."""
+        machine, seconds = self._assigned, self._dice.choice(STALLS)
+        stalls = {"hub": machine.stall, "route": machine.route_stall, "link": machine.link_stall}
+        if (what := self._dice.choice([*stalls, "save"])) == "save":
+            machine.slow_saves = [seconds] + [0] * self._dice.randrange(4)
+        else:
+            self._world.note(f"faults: stalls of the {what}", machine.id, seconds)
+            stalls[what].begin(seconds)
+        if self._world.chance(0.3):
+            for locked in self._dice.sample((True, False), 2):
+                self._house.turn_the_key(locked=locked)
+                self._world.run(0.1)
+        house = self._house
+        self._dice.choice(
+            (self._command, self._start_by_hand, house.press, house.move_the_window)
+        )()
+
+    def _back_up_or_restore(self) -> None:
+        if self._service.backup and self._world.chance(0.6):
+            self._service.restore()
+        else:
+            self._service.back_up()
 
     def _cut_a_link(self) -> None:
         machine, seconds = self._some_machine(), self._dice.choice(OUTAGES)

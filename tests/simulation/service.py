@@ -18,7 +18,7 @@ from hearthbeat_routines.core.compiler import Contents, compile_home
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.results import Brief, Notification
-from tests.simulation.auditor import Auditor
+from tests.simulation.auditor import Auditor, Books
 from tests.simulation.crashes import Fuse, Killed
 from tests.simulation.house import LAYOUT
 from tests.simulation.replies import acknowledgement
@@ -111,6 +111,7 @@ class Service:
         self.fuse = Fuse()
         self.clock_error = 0.0
         self.up = True
+        self.backup: tuple[Visit, Books] | None = None
         self._world = world
         self._auditor = auditor
         self._downlink = downlink
@@ -152,6 +153,17 @@ class Service:
             self.up = False
             self._world.note("faults: platforms killed")
             self._world.after(self._world.dice.choice(DOWNTIMES), self._restart)
+
+    def back_up(self) -> None:
+        if not self._stream:
+            self.backup = self.tables, self._auditor.books()
+
+    def restore(self) -> None:
+        assert self.backup
+        self._world.note("faults: platform restores")
+        self.die()
+        self.tables, books = self.backup
+        self._auditor.restored(books)
 
     def _restart(self) -> None:
         self.up = True

@@ -17,7 +17,7 @@ from hearthbeat_hub.core.outbox import Outbox
 from hearthbeat_hub.core.watches import Watches
 from hearthbeat_routines.core import admission
 from tests.simulation.__main__ import play_batch, report
-from tests.simulation.auditor import Check, Violation
+from tests.simulation.checks import Check, Violation
 from tests.simulation.scenario import play
 
 # Each is the check that it breaks, a method, a piece of its source, and what to put in its place.

@@ -33,7 +33,8 @@ class World:
         while self._agenda and self._agenda[0][0] <= end:
             self.now, _, action = heapq.heappop(self._agenda)
             action()
-        self.now = end
+        # An action may itself have run the world past the end.
+        self.now = max(self.now, end)
 
     def note(self, what: str, *details: object) -> None:
         self.tally[what] += 1
