@@ -49,7 +49,7 @@ class Author:
         return self.routine(CHILD, 1)
 
     def routine(self, id: str, version: int) -> Definition:
-        """A later version has other steps, and the same triggers."""
+        """A later version has other steps, and the same triggers. Some are disabled."""
         dice = self._world.dice
         if id not in self._settings:
             self._settings[id] = self._new_settings(id)
@@ -64,6 +64,7 @@ class Author:
         steps = [self._step(kind) for kind in [*chosen, "level"]]
         self.scripts[id, version] = [line for _, lines in steps for line in lines]
         document = {"name": id, "do": [step for step, _ in steps], **self._settings[id]}
+        document["enabled"] = id == CHILD or self._world.chance(0.95 if version == 1 else 0.8)
         return Definition(id, version, Routine.model_validate(document))
 
     def level(self) -> Act:
@@ -81,7 +82,6 @@ class Author:
         return {
             "when": [trigger for trigger in triggers if world.chance(0.35)],
             "urgent": world.chance(0.15),
-            "enabled": world.chance(0.95),
         }
 
     def _step(self, kind: str) -> tuple[Json, list[Line]]:

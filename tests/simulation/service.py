@@ -4,7 +4,7 @@ Like the real one it commits and then sends, and a message that it was handling 
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -14,7 +14,8 @@ from hearthbeat_model.connectors import SayOperation
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import ActionResult
 from hearthbeat_routines.core import admission, grants, installation, saving
-from hearthbeat_routines.core.compiler import Contents, compile_home
+from hearthbeat_routines.core.compiler import Assessment, Compiled, compile_home
+from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.results import Brief, Notification
@@ -25,6 +26,8 @@ from tests.simulation.replies import acknowledgement
 from tests.simulation.world import NOON, Alarm, World
 
 DOWNTIMES = (*(0.2, 1, 4) * 7, 15, 15, 45, 700)
+# How long the service gives its hubs to answer before its first sweep.
+ROLL_CALL = 1.0
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Visit:
     home: Installation
     definitions: Mapping[str, Definition]
     contents: Contents
+    versions: Mapping[tuple[str, int], Assessment] = field(default_factory=dict)
+    disabled_in: Mapping[str, int] = field(default_factory=dict)
     granted: grants.Grants = field(default_factory=dict)
     runs: Mapping[str, admission.Entry] = field(default_factory=dict)
     deleted_hubs: frozenset[str] = frozenset()
@@ -50,12 +55,21 @@ class Visit:
         )
         if before.holder and installation.was_reset(before, self.home):
             self.admit(admission.HubLost(before.holder, deleted=False))
+        if isinstance(news, installation.Received):
+            self.admit(admission.Receipted(news.hub_id, news.receipt.runs, bool(outcome.restored)))
 
     def admit(self, news: admission.News, run_id: str = "") -> None:
-        everything = isinstance(news, admission.HubLost)
-        in_play = [e for id, e in self.runs.items() if e.due_at or id == run_id or everything]
-        briefs = {id: Brief(id, d.version, d.routine.urgent) for id, d in self.definitions.items()}
-        home = admission.Home(self.home.owner, briefs)
+        everything = isinstance(news, admission.HubLost | admission.Receipted | admission.Tick)
+        in_play = [
+            entry
+            for id, entry in self.runs.items()
+            if entry.due_at or id == run_id or (everything and not entry.run.status.finished)
+        ]
+        briefs = {
+            id: Brief(id, d.version, d.routine.urgent, disabled_in=self.disabled_in.get(id, 0))
+            for id, d in self.definitions.items()
+        }
+        home = admission.Home(self.home.owner, briefs, LAYOUT, self.versions)
         outcome = admission.advance(in_play, home, news, self.now)
         self.runs = {**self.runs, **{entry.run.id: entry for entry in outcome.entries}}
         self.changed = [*self.changed, *outcome.entries]
@@ -70,12 +84,20 @@ class Visit:
         self.admit(admission.CancelRequested(run_id), run_id)
 
     def save(self, edited: Definition) -> None:
-        compiled = saving.save(edited, list(self.definitions.values()), LAYOUT, self.home.limits)
-        self._edit({**self.definitions, edited.id: edited}, compiled.contents)
+        before = self.definitions
+        compiled = saving.save(edited, [*before.values()], LAYOUT, self.home.limits, self.contents)
+        if before[edited.id].routine.enabled and not edited.routine.enabled:
+            self.disabled_in = {**self.disabled_in, edited.id: edited.version}
+        self._edit({**before, edited.id: edited}, compiled)
 
     def delete(self, id: str) -> None:
-        compiled = saving.delete(id, list(self.definitions.values()), LAYOUT, self.home.limits)
-        self._edit({k: d for k, d in self.definitions.items() if k != id}, compiled.contents)
+        before = self.definitions
+        compiled = saving.delete(id, [*before.values()], LAYOUT, self.home.limits, self.contents)
+        self._edit({k: d for k, d in before.items() if k != id}, compiled)
+
+    def call_the_roll(self) -> None:
+        if question := installation.ask_for_receipt(self.home, self.contents):
+            self.messages = [question]
 
     def assign(self, assignment: installation.Assignment) -> None:
         self.install(assignment)
@@ -91,10 +113,15 @@ class Visit:
             self.install(installation.Tick())
         self.admit(admission.Tick())
 
-    def _edit(self, definitions: Mapping[str, Definition], contents: Contents) -> None:
-        self.definitions, self.contents = definitions, contents
+    def _edit(self, definitions: Mapping[str, Definition], compiled: Compiled) -> None:
+        self.definitions, self.contents = definitions, compiled.contents
+        self.versions = {**self.versions, **_versions(definitions.values(), compiled)}
         self.install(installation.Tick())
         self.admit(admission.Tick())
+
+
+def _versions(saved: Iterable[Definition], compiled: Compiled) -> dict[tuple[str, int], Assessment]:
+    return {(d.id, d.version): compiled.assessments[d.id] for d in saved}
 
 
 Work = Callable[[Visit], object]
@@ -117,11 +144,13 @@ class Service:
         self._downlink = downlink
         self._stream: deque[Work] = deque()
         self._alarm = Alarm(world, lambda: self.request(Visit.sweep))
+        compiled = compile_home(definitions, LAYOUT, wire.Limits())
         self.tables = Visit(
             self.now(),
             Installation("home", installation.Place(1, "UTC", 51.5, 0)),
             {definition.id: definition for definition in definitions},
-            compile_home(definitions, LAYOUT, wire.Limits()).contents,
+            compiled.contents,
+            _versions(definitions, compiled),
         )
 
     @property
@@ -167,7 +196,8 @@ class Service:
 
     def _restart(self) -> None:
         self.up = True
-        self.request(Visit.sweep)
+        self.request(Visit.call_the_roll)
+        self._alarm.set(ROLL_CALL)
         self._consume()
 
     def _consume(self) -> None:
@@ -200,7 +230,6 @@ class Service:
         match message:
             case wire.Receipt():
                 visit.install(installation.Received(hub_id, message))
-                visit.admit(admission.HubReady(hub_id))
             case wire.Free():
                 visit.admit(admission.HubReady(hub_id))
             case wire.OfferAnswer():

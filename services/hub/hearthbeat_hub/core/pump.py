@@ -31,6 +31,8 @@ def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now:
     while work := hub.work():
         if work.records:
             outside.save(work.records, durable=work.durable)
+            # A flush can take long, and a wait counts from when the writes before it really left.
+            now = outside.now()
         answers = [answer for call in work.calls for answer in _make(call, route, outside, now)]
         if work.calls:
             outside.flush_route()
