@@ -89,7 +89,10 @@ class FakeGateway:
                 self.suspects += push.suspects
                 for pushed in push.states:
                     if pushed.address in self.endpoints:
-                        self.states.setdefault(pushed.address, {}).update(pushed.state)
+                        state = self.states.setdefault(pushed.address, {})
+                        state.update(pushed.state)
+                        for field in pushed.unknown:
+                            state.pop(field, None)
             case "take":
                 with suppress(asyncio.CancelledError):
                     return {"items": [await self.jobs.get()]}

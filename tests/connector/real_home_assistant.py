@@ -101,12 +101,15 @@ def test_every_domain_arrives_with_its_state(home):
         ("Bed Light", {"light.brightness": 37, "light.colorTemp": 2700}, "light.bed_light", "on"),
         ("Bed Light", {"light.color": "#ff8800"}, "light.bed_light", "on"),
         ("Bed Light", {"light.color": "#336699"}, "light.bed_light", "on"),
+        ("Bed Light", {"light.color": "#0000ff"}, "light.bed_light", "on"),
+        ("Bed Light", {"light.colorTemp": 1500}, "light.bed_light", "on"),
         ("Bed Light", {"light.on": "toggle"}, "light.bed_light", "off"),
         ("Living Room Fan", {"fan.on": True}, "fan.living_room_fan", "on"),
         ("Front Door", {"lock.locked": False}, "lock.front_door", "unlocked"),
         ("Hall Window", {"cover.position": 30}, "cover.hall_window", "open"),
         ("Garage Door", {"cover.position": 100}, "cover.garage_door", "open"),
         ("Hvac", {"thermostat.mode": "heat", "thermostat.target": 19.5}, "climate.hvac", "heat"),
+        ("Ecobee", {"thermostat.mode": "cool", "thermostat.target": 25}, "climate.ecobee", "cool"),
         ("HeatPump", {"thermostat.target": 21}, "climate.heatpump", "heat"),
     ],
 )
@@ -125,6 +128,7 @@ def test_an_assumed_state_is_switched_and_never_confirmed(home, assistant):
 
 def test_a_lock_that_jams_says_so(home):
     assert home.command("Poorly Installed Door", {"lock.locked": True})[0] == "jammed"
+    home.thing("Poorly Installed Door", state={"lock.jammed": True})
 
 
 def test_what_home_assistant_refuses_has_failed(home):

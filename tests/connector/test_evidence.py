@@ -43,7 +43,7 @@ def test_speech_counts_only_when_this_message_was_seen_to_play_to_its_end(before
 
 def shown(change, before, after):
     was, now = readings.state(before, "°C"), readings.state(after, "°C")
-    return evidence.shown(change, before, was, after, now)
+    return evidence.shown(change, {}, before, was, after, now)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,10 @@ def test_a_field_that_has_not_moved_or_is_moving_is_no_evidence(state, position,
     change = SetOperation(kind="set", set={"cover.position": 80})
     before = entity("cover.a", "open", current_position=10)
     answer = shown(change, before, entity("cover.a", state, current_position=position))
-    assert (answer.get("cover.position"), evidence.settled(change, answer)) == (answered, settled)
+    assert (answer.get("cover.position"), evidence.settled(change, {}, answer)) == (
+        answered,
+        settled,
+    )
 
 
 def test_other_music_that_goes_on_playing_does_not_confirm_the_music_asked_for():
@@ -74,4 +77,4 @@ def test_other_music_that_goes_on_playing_does_not_confirm_the_music_asked_for()
 )
 def test_a_colour_may_come_back_at_another_strength(reported, same):
     change = SetOperation(kind="set", set={"light.color": "#336699"})
-    assert evidence.settled(change, {"light.color": reported}) is same
+    assert evidence.settled(change, {}, {"light.color": reported}) is same

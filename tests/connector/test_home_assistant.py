@@ -11,6 +11,7 @@ from hearthbeat_connector.client import Connector, Refused
 from hearthbeat_connector.home_assistant import bridge, jobs, mirror
 from hearthbeat_connector.home_assistant.mapping_file import CoffeeMachine
 from hearthbeat_connector.home_assistant.things import Choices
+from hearthbeat_model.readings import battery_is_low
 from tests.connector.fake_home_assistant import TOKEN, FakeHomeAssistant
 from tests.connector.running import running
 from tests.support.platform import HEARTHBEAT
@@ -110,6 +111,38 @@ async def test_a_jammed_lock_is_driven_once_however_often_it_is_asked(gateway, a
     assert len(assistant.calls) == 1
 
 
+@pytest.mark.parametrize(("state", "jammed"), [("unlocking", False), ("jammed", True)])
+async def test_a_lock_between_its_ends_is_neither_locked_nor_unlocked(
+    gateway, assistant, state, jammed
+):
+    assistant.report("lock.door", state)
+    await eventually(lambda: gateway.states["lock.door"] == {"lock.jammed": jammed})
+    assistant.report("lock.door", "locked")
+    await eventually(lambda: gateway.states["lock.door"].get("lock.locked"))
+
+
+async def test_a_white_beyond_a_lamps_range_is_done_at_the_end_of_that_range(gateway, assistant):
+    lamp = {"supported_color_modes": ["color_temp"], "min_color_temp_kelvin": 2202}
+    assistant.report("light.hall", "on", color_temp_kelvin=4000, **lamp)
+    await eventually(lambda: gateway.endpoints["light.hall"].limits)
+    assistant.on_call = lambda: assistant.report("light.hall", "on", color_temp_kelvin=2202, **lamp)
+    answer = await gateway.ask("light.hall", 600, kind="set", set={"light.colorTemp": 2000})
+    assert answer.state["light.colorTemp"] == 2202
+    assert assistant.calls == [("light.turn_on", "light.hall", {"color_temp_kelvin": 2202})]
+
+
+async def test_a_devices_diagnostic_battery_shows_on_its_lock(gateway, assistant):
+    assistant.registries["entity"] = [
+        {"id": "1", "entity_id": "lock.door", "device_id": "d"},
+        {"id": "2", "entity_id": "sensor.cell", "device_id": "d", "entity_category": "diagnostic"},
+    ]
+    assistant.report("sensor.cell", "80", device_class="battery")
+    await eventually(lambda: gateway.states.get("1", {}).get("sensor.battery") == 80)
+    assistant.report("sensor.cell", "4", device_class="battery")
+    await eventually(lambda: battery_is_low(gateway.states["1"]))
+    assert "2" not in gateway.endpoints
+
+
 async def test_music_sets_the_volume_before_it_plays(gateway, assistant):
     job = gateway.offer(
         "media_player.kitchen", {"kind": "music", "action": "play", "media": "radio", "volume": 20}
@@ -176,7 +209,8 @@ async def test_home_assistant_stopping_and_starting_is_no_miss(gateway, house):
             house.report("light.hall", "on")
             house.phase = "RUNNING"
             await eventually(lambda: gateway.states["light.hall"] == {"light.on": True})
-    assert (gateway.suspects, len(house.calls)) == ([], 1)
+    # One suspect has the platform ask, and so learn that Home Assistant is down.
+    assert (len(gateway.suspects), len(house.calls)) == (1, 1)
 
 
 async def test_a_home_assistant_that_hangs_is_sent_no_call_to_wake_up_to(

@@ -7,6 +7,8 @@ from hearthbeat_connector.home_assistant.entities import Attributes, Registries
 from hearthbeat_connector.home_assistant.mapping_file import CoffeeMachine
 from hearthbeat_connector.home_assistant.things import Choices, choose, patterns
 from hearthbeat_model.connectors import PushedState, SetOperation
+from hearthbeat_model.readings import alarms_in, battery_is_low
+from hearthbeat_model.state import Limit
 from tests.connector.fake_home_assistant import entity
 
 
@@ -123,6 +125,11 @@ def test_whatever_an_integration_reports_makes_a_valid_endpoint_and_state(
             [("set_cover_position", {"position": 40})],
         ),
         (
+            entity("light.a", "on", supported_color_modes=["xy", "color_temp"]),
+            {"light.color": "#220011"},
+            [("turn_on", {"rgb_color": [255, 0, 128]})],
+        ),
+        (
             entity("climate.a", "off"),
             {"thermostat.target": 21, "thermostat.mode": "heat"},
             [("set_hvac_mode", {"hvac_mode": "heat"}), ("set_temperature", {"temperature": 70})],
@@ -138,6 +145,56 @@ def test_a_cover_without_positions_is_not_moved_part_of_the_way():
     half = SetOperation(kind="set", set={"cover.position": 50})
     with pytest.raises(calls.Impossible, match="only_open_or_closed"):
         calls.for_change(half, entity("cover.a", "open", supported_features=3), "°C", Choices())
+
+
+def two_setpoints(mode, features=2):
+    ends = {"target_temp_low": 18, "target_temp_high": 26}
+    modes = ["off", "heat", "cool", "heat_cool"]
+    return entity("climate.a", mode, supported_features=features, hvac_modes=modes, **ends)
+
+
+@pytest.mark.parametrize(
+    ("thermostat", "wanted", "ends"),
+    [
+        (two_setpoints("cool"), {"thermostat.target": 22}, (18, 22)),
+        (two_setpoints("cool", features=3), {"thermostat.target": 17}, (17, 17)),
+        (two_setpoints("heat"), {"thermostat.target": 22}, (22, 26)),
+        (two_setpoints("heat"), {"thermostat.target": 22, "thermostat.mode": "cool"}, (18, 22)),
+    ],
+)
+def test_the_mode_chooses_which_setpoint_is_written(thermostat, wanted, ends):
+    call = calls.for_change(SetOperation(kind="set", set=wanted), thermostat, "°C", Choices())[-1]
+    assert call.data == dict(zip(("target_temp_low", "target_temp_high"), ends, strict=True))
+    assert "thermostat.target" in readings.fields(thermostat)
+
+
+@pytest.mark.parametrize(("mode", "target"), [("heat", 18), ("cool", 26), ("heat_cool", None)])
+def test_the_mode_chooses_which_setpoint_is_read(mode, target):
+    assert readings.state(two_setpoints(mode), "°C").get("thermostat.target") == target
+    assert bool(readings.unknown(two_setpoints(mode))) is (target is None)
+
+
+def test_a_thermostat_that_keeps_a_range_has_no_one_target_to_write():
+    change = SetOperation(kind="set", set={"thermostat.target": 22})
+    with pytest.raises(calls.Impossible, match="mode_has_no_target"):
+        calls.for_change(change, two_setpoints("heat_cool"), "°C", Choices())
+
+
+def test_limits_are_declared_in_hearthbeats_units():
+    ranged = {"min_temp": 50, "max_temp": 86, "target_temp_step": 1, "hvac_modes": ["off", "heat"]}
+    assert readings.limits(entity("climate.a", "off", supported_features=1, **ranged), "°F") == {
+        "thermostat.mode": Limit(choices=("off", "heat")),
+        "thermostat.target": Limit(min=10, max=30),
+    }
+    garage = entity("cover.a", "open", supported_features=3)
+    assert readings.limits(garage, "°C") == {"cover.position": Limit(min=0, max=100, step=100)}
+
+
+@pytest.mark.parametrize("kind", ["smoke", "gas", "carbon_monoxide", "moisture", "battery"])
+@pytest.mark.parametrize("state", ["on", "off"])
+def test_each_alarms_device_class_is_an_alarm(kind, state):
+    shown = readings.state(entity("binary_sensor.a", state, device_class=kind), "°C")
+    assert bool((battery_is_low if kind == "battery" else alarms_in)(shown)) is (state == "on")
 
 
 HOUSE = home(

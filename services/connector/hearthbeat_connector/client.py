@@ -66,6 +66,7 @@ class Connector:
         self._declaration: Declaration | None = None
         self._declared: Declaration | None = None
         self._states: dict[str, State] = {}
+        self._unknown: dict[str, tuple[str, ...]] = {}
         self._unsent: set[str] = set()
         self._suspects: set[str] = set()
         self._news = asyncio.Event()
@@ -78,10 +79,9 @@ class Connector:
         self._declaration = Declaration(endpoints=tuple(endpoints))
         self._news.set()
 
-    def push(self, address: str, state: State) -> None:
-        """Pass on what a thing has just reported."""
-        checked = PushedState(address=address, state=state)
-        self._states[address] = self._states.get(address, {}) | checked.state
+    def push(self, address: str, state: State, unknown: Iterable[str] = ()) -> None:
+        """Pass on what a thing has just reported, and the fields whose last value is void."""
+        self._merge(PushedState(address=address, state=state, unknown=tuple(unknown)))
         self._suspects.discard(address)
         self._unsent.add(address)
         self._news.set()
@@ -95,6 +95,7 @@ class Connector:
     def retract(self, address: str) -> None:
         """Drop state that is not delivered yet, which would pass for a sign of life later."""
         self._states.pop(address, None)
+        self._unknown.pop(address, None)
         self._unsent.discard(address)
 
     async def run(self, handle: Handler) -> None:
@@ -121,6 +122,13 @@ class Connector:
             except* Refused as refusals:
                 raise refusals.exceptions[0] from None
 
+    def _merge(self, news: PushedState) -> None:
+        before = self._states.get(news.address, {})
+        state = {key: value for key, value in before.items() if key not in news.unknown}
+        self._states[news.address] = state | news.state
+        void = dict.fromkeys((*self._unknown.get(news.address, ()), *news.unknown))
+        self._unknown[news.address] = tuple(key for key in void if key not in news.state)
+
     async def _deliver_news(self, home: str) -> None:
         while await self._news.wait():
             self._news.clear()
@@ -142,7 +150,12 @@ class Connector:
         suspects = tuple(islice(self._suspects, PUSH_SIZE))
         self._unsent.difference_update(changed)
         self._suspects.difference_update(suspects)
-        states = (PushedState(address=address, state=self._states[address]) for address in changed)
+        states = (
+            PushedState(
+                address=address, state=self._states[address], unknown=self._unknown[address]
+            )
+            for address in changed
+        )
         return Push(states=tuple(states), suspects=suspects)
 
     async def _serve(self, home: str, job: Job, received: datetime, handle: Handler) -> None:
@@ -152,7 +165,7 @@ class Connector:
         if (answer := await self._carry_out(job, received, handle)) is None:
             return
         if answer.state:
-            self._states[job.address] = self._states.get(job.address, {}) | answer.state
+            self._merge(PushedState(address=job.address, state=answer.state))
         elif answer.outcome is ReadOutcome.NO_ANSWER:
             self.retract(job.address)
         try:

@@ -5,10 +5,11 @@ from typing import assert_never
 
 from pydantic import JsonValue
 
+from hearthbeat_connector.home_assistant import readings
 from hearthbeat_connector.home_assistant.entities import Entity
-from hearthbeat_connector.home_assistant.readings import CoverFeature
+from hearthbeat_connector.home_assistant.readings import ClimateFeature, CoverFeature
 from hearthbeat_connector.home_assistant.things import Choices, Entities
-from hearthbeat_model.agreement import Change
+from hearthbeat_model.agreement import Change, attainable
 from hearthbeat_model.connectors import (
     MusicOperation,
     SayOperation,
@@ -47,7 +48,12 @@ class Call:
 def for_change(change: Change, entity: Entity, degrees: str, choices: Choices) -> list[Call]:
     match change:
         case SetOperation():
-            wanted = {key.partition(".")[2]: value for key, value in change.set.items()}
+            limits = readings.limits(entity, degrees)
+            wanted = dict(change.set)
+            for key in ("light.colorTemp", "thermostat.target"):
+                if not isinstance(value := wanted.get(key), str | None):
+                    wanted[key] = attainable(key, value, limits.get(key))
+            wanted = {key.partition(".")[2]: value for key, value in wanted.items()}
             return _set(wanted, entity, degrees)
         case MusicOperation():
             return _music(change, entity.entity_id)
@@ -76,7 +82,7 @@ def _set(wanted: State, entity: Entity, degrees: str) -> list[Call]:
     target = entity.entity_id
     match entity.domain, wanted:
         case ("light", _) if wanted.get("on", True):
-            return [Call(target, "turn_on", _light(wanted))]
+            return [Call(target, "turn_on", _light(wanted, entity))]
         case _, {"on": on} | {"power": on}:
             return [Call(target, "turn_on" if on else "turn_off")]
         case "lock", {"locked": locked}:
@@ -94,20 +100,42 @@ def _set(wanted: State, entity: Entity, degrees: str) -> list[Call]:
             if "target" in wanted:
                 celsius = float(wanted["target"])
                 value = round(celsius * 1.8 + 32) if degrees == "°F" else celsius
-                calls.append(Call(target, "set_temperature", {"temperature": value}))
+                setpoints = _setpoints(entity, str(wanted.get("mode", entity.state)), value)
+                calls.append(Call(target, "set_temperature", setpoints))
             return calls
     raise Impossible("unsupported_field")
 
 
-def _light(wanted: State) -> dict[str, JsonValue]:
+def _setpoints(thermostat: Entity, mode: str, value: float) -> dict[str, JsonValue]:
+    it = thermostat.attributes
+    low, high = it.target_temp_low, it.target_temp_high
+    shows_range = it.temperature is None and None not in (low, high)
+    keeps_range = shows_range and mode == thermostat.state and mode in ("heat", "cool")
+    if not thermostat.supports(ClimateFeature.RANGE) or (
+        thermostat.supports(ClimateFeature.TARGET) and not keeps_range
+    ):
+        return {"temperature": value}
+    # Home Assistant takes both ends at once, and refuses them crossed.
+    if mode == "heat":
+        return {"target_temp_low": value, "target_temp_high": max(value, high or value)}
+    if mode == "cool":
+        return {"target_temp_low": min(value, low or value), "target_temp_high": value}
+    raise Impossible("mode_has_no_target")
+
+
+def _light(wanted: State, light: Entity) -> dict[str, JsonValue]:
     data: dict[str, JsonValue] = {}
     if "brightness" in wanted:
         data["brightness_pct"] = wanted["brightness"]
     # Home Assistant takes one kind of colour in a call.
     if "color" in wanted:
-        data["rgb_color"] = list(bytes.fromhex(str(wanted["color"]).removeprefix("#")))
+        parts = bytes.fromhex(str(wanted["color"]).removeprefix("#"))
+        # Home Assistant's conversion to xy shifts a dim colour's tint.
+        modes = light.attributes.supported_color_modes or frozenset()
+        gain = 255 / max(parts) if any(parts) and modes - {"color_temp"} == {"xy"} else 1
+        data["rgb_color"] = [round(part * gain) for part in parts]
     elif "colorTemp" in wanted:
-        data["color_temp_kelvin"] = wanted["colorTemp"]
+        data["color_temp_kelvin"] = round(float(wanted["colorTemp"]))
     return data
 
 

@@ -25,9 +25,17 @@ class Attributes(_Read):
     supported_color_modes: frozenset[str] | None = None
     brightness: float | None = None
     color_temp_kelvin: float | None = None
+    min_color_temp_kelvin: float | None = None
+    max_color_temp_kelvin: float | None = None
     rgb_color: tuple[float, float, float] | None = None
     current_position: float | None = None
     temperature: float | None = None
+    target_temp_low: float | None = None
+    target_temp_high: float | None = None
+    target_temp_step: float | None = None
+    min_temp: float | None = None
+    max_temp: float | None = None
+    hvac_modes: tuple[str, ...] | None = None
     current_temperature: float | None = None
     volume_level: float | None = None
     media_content_id: str | None = None
@@ -65,7 +73,11 @@ class Entity(_Read):
     def outline(self) -> tuple[object, ...]:
         """All that a declaration depends on."""
         it = self.attributes
-        return it.friendly_name, it.assumed_state, it.supported_features, it.supported_color_modes
+        return (
+            (it.friendly_name, it.device_class, it.assumed_state, it.supported_features),
+            (it.supported_color_modes, it.min_color_temp_kelvin, it.max_color_temp_kelvin),
+            (it.hvac_modes, it.min_temp, it.max_temp, it.target_temp_step),
+        )
 
     def supports(self, feature: int) -> bool:
         return bool((self.attributes.supported_features or 0) & feature)
@@ -79,6 +91,7 @@ class StateChange(_Read):
 class Registration(_Read):
     id: str
     entity_id: str
+    platform: str | None = None
     area_id: str | None = None
     device_id: str | None = None
     hidden_by: str | None = None

@@ -7,7 +7,7 @@ from hearthbeat_connector.home_assistant.entities import Entity
 from hearthbeat_model.agreement import Change, agrees, expected
 from hearthbeat_model.connectors import MusicOperation
 from hearthbeat_model.routine import MusicAction
-from hearthbeat_model.state import State, Value
+from hearthbeat_model.state import FieldLimits, State, Value
 
 _UNDER_WAY = frozenset(
     {"opening", "closing", "locking", "unlocking", "arming", "disarming", "pending", "buffering"}
@@ -17,7 +17,9 @@ _SPEECH_MARKS = ("/api/tts_proxy/", "media-source://tts/")
 REPORTING_LAG = timedelta(seconds=1.5)
 
 
-def shown(change: Change, before: Entity, was: State, after: Entity, now: State) -> State:
+def shown(
+    change: Change, limits: FieldLimits, before: Entity, was: State, after: Entity, now: State
+) -> State:
     """The state to answer with.
 
     A field that has not moved, or is still moving, is left out: it is no evidence either way.
@@ -27,7 +29,7 @@ def shown(change: Change, before: Entity, was: State, after: Entity, now: State)
         field
         for field, value in wanted.items()
         if after.state in _UNDER_WAY
-        or (now.get(field) == was.get(field) and not _has(now, field, value))
+        or (now.get(field) == was.get(field) and not _has(now, field, value, limits))
     }
     if isinstance(change, MusicOperation) and change.action is MusicAction.PLAY and change.media:
         content = after.attributes.media_content_id
@@ -39,15 +41,15 @@ def shown(change: Change, before: Entity, was: State, after: Entity, now: State)
     return {field: value for field, value in now.items() if field not in unproven}
 
 
-def settled(change: Change, state: State) -> bool:
+def settled(change: Change, limits: FieldLimits, state: State) -> bool:
     """Whether there is nothing more to wait for."""
     return state.get("lock.jammed") is True or all(
-        _has(state, field, value) for field, value in expected(change).items()
+        _has(state, field, value, limits) for field, value in expected(change).items()
     )
 
 
-def _has(state: State, field: str, wanted: Value) -> bool:
-    return field in state and agrees(field, wanted, state[field])
+def _has(state: State, field: str, wanted: Value, limits: FieldLimits) -> bool:
+    return field in state and agrees(field, wanted, state[field], limits.get(field))
 
 
 @dataclass(frozen=True)

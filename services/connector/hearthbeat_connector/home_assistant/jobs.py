@@ -66,7 +66,7 @@ async def carry_out(job: Job, mirror: Mirror) -> Answer:
 async def _change(
     change: Change, thing: Thing, before: Entity, mirror: Mirror, until: float
 ) -> Answer:
-    was = mirror.state(thing)
+    was, limits = mirror.state(thing), thing.endpoint.limits
     if was.get("lock.jammed"):
         return Answer(outcome=ReadOutcome.STATE, state=was)
 
@@ -78,14 +78,16 @@ async def _change(
             return _MISS
         if thing.endpoint.assumed_state:
             return Answer(outcome=ReadOutcome.STATE)
-        state = evidence.shown(change, before, was, after, mirror.state(thing))
+        state = evidence.shown(change, limits, before, was, after, mirror.state(thing))
         return Answer(outcome=ReadOutcome.STATE, state=state)
 
     with mirror.watching(thing.entity_id) as reports, suppress(TimeoutError):
         async with asyncio.timeout_at(until):
             for call in calls.for_change(change, before, mirror.degrees, mirror.choices):
                 await mirror.socket.command("call_service", **call.message())
-            while not thing.endpoint.assumed_state and not evidence.settled(change, judged().state):
+            while not thing.endpoint.assumed_state and not evidence.settled(
+                change, limits, judged().state
+            ):
                 if await reports.get() is None:
                     break
     return judged()

@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import islice
 
 from pydantic import TypeAdapter
 
 from hearthbeat_connector.client import Connector, Refused
+from hearthbeat_connector.home_assistant import readings
 from hearthbeat_connector.home_assistant.entities import Config, Entity, Registries, StateChange
 from hearthbeat_connector.home_assistant.things import Choices, Thing, choose
 from hearthbeat_connector.home_assistant.websocket import Event, Socket
@@ -44,7 +46,7 @@ class Mirror:
         self.current = False
         self._connector = connector
         self._by_source: dict[str, list[Thing]] = {}
-        self._told: dict[str, State | None] = {}
+        self._told: dict[str, tuple[State | None, tuple[str, ...]]] = {}
         self._watchers: defaultdict[str, set[Reports]] = defaultdict(set)
         self._outdated = asyncio.Event()
 
@@ -70,6 +72,9 @@ class Mirror:
         self.current = False
         for address in self.things:
             self._connector.retract(address)
+        # The read that follows tells the platform that Home Assistant is gone.
+        for address in islice(self.things, 1):
+            self._connector.suspect(address)
         for watchers in self._watchers.values():
             for reports in watchers:
                 reports.put_nowait(None)
@@ -112,7 +117,7 @@ class Mirror:
                 "areas": await self.socket.command("config/area_registry/list"),
             }
         )
-        things = choose(self.entities, registries, self.choices)
+        things = choose(self.entities, registries, self.choices, self.degrees)
         if len(things) > MAX_ENDPOINTS:
             raise Refused(
                 f"Home Assistant has {len(things)} things, and a home holds {MAX_ENDPOINTS}. "
@@ -130,13 +135,14 @@ class Mirror:
     def _tell(self, thing: Thing) -> None:
         address, entity = thing.endpoint.address, self.entities.get(thing.entity_id)
         state = None if entity and entity.unavailable else self.state(thing)
-        if state == self._told.get(address, {}):
+        unknown = readings.unknown(entity) if entity else ()
+        if (state, unknown) == self._told.get(address, ({}, ())):
             return
-        self._told[address] = state
+        self._told[address] = state, unknown
         if state is None:
             self._connector.suspect(address)
-        elif state:
-            self._connector.push(address, state)
+        elif state or unknown:
+            self._connector.push(address, state, unknown)
 
     def _named_but_absent(self) -> list[str]:
         machines = self.choices.coffee_machines

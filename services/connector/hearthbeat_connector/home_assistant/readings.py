@@ -5,7 +5,7 @@ import re
 from enum import IntFlag
 
 from hearthbeat_connector.home_assistant.entities import Entity
-from hearthbeat_model.state import Capability, State, Value
+from hearthbeat_model.state import Capability, FieldLimits, Limit, State, Value
 
 CAPABILITIES = {
     "light": Capability.LIGHT,
@@ -22,7 +22,6 @@ CAPABILITIES = {
 }
 
 _COLOR_MODES = frozenset({"hs", "xy", "rgb", "rgbw", "rgbww"})
-_TARGET_TEMPERATURE = 1
 _LOCKED = {"locked": True, "unlocked": False, "open": False}
 _BINARY_NAMES = {
     **dict.fromkeys(("motion", "occupancy", "presence"), "occupancy"),
@@ -36,6 +35,11 @@ class CoverFeature(IntFlag):
     OPEN = 1
     CLOSE = 2
     SET_POSITION = 4
+
+
+class ClimateFeature(IntFlag):
+    TARGET = 1
+    RANGE = 2
 
 
 def fields(entity: Entity) -> tuple[str, ...]:
@@ -57,10 +61,37 @@ def fields(entity: Entity) -> tuple[str, ...]:
         case Capability.COVER:
             offered = {"position": entity.supports(~CoverFeature(0))}
         case Capability.THERMOSTAT:
-            offered = {"mode": True, "target": entity.supports(_TARGET_TEMPERATURE)}
+            chooses = not {"heat", "cool"}.isdisjoint(entity.attributes.hvac_modes or ())
+            has_ends = chooses and entity.supports(ClimateFeature.RANGE)
+            offered = {"mode": True, "target": has_ends or entity.supports(ClimateFeature.TARGET)}
         case _:
             offered = {}
     return tuple(f"{capability}.{name}" for name, present in offered.items() if present)
+
+
+def limits(entity: Entity, degrees: str) -> FieldLimits:
+    it = entity.attributes
+    # Whole degrees Fahrenheit are no even steps in Celsius.
+    step = it.target_temp_step if degrees == "°C" and (it.target_temp_step or 0) > 0 else None
+    known = {
+        "light.colorTemp": Limit(min=it.min_color_temp_kelvin, max=it.max_color_temp_kelvin),
+        "thermostat.mode": Limit(choices=it.hvac_modes or None),
+        "thermostat.target": Limit(
+            min=_celsius(it.min_temp, degrees), max=_celsius(it.max_temp, degrees), step=step
+        ),
+    }
+    if not entity.supports(CoverFeature.SET_POSITION):
+        known["cover.position"] = Limit(min=0, max=100, step=100)
+    return {name: known[name] for name in fields(entity) if known.get(name, Limit()) != Limit()}
+
+
+def unknown(entity: Entity) -> tuple[str, ...]:
+    """The fields whose last value no longer holds, and which have no new one."""
+    if entity.known and entity.domain == "lock" and entity.state not in _LOCKED:
+        return ("lock.locked",)
+    if entity.known and entity.domain == "climate" and _target(entity) is None:
+        return ("thermostat.target",)
+    return ()
 
 
 def state(entity: Entity, degrees: str) -> State:
@@ -95,7 +126,7 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
         case "climate":
             return {
                 "mode": entity.state,
-                "target": _celsius(it.temperature, degrees),
+                "target": _celsius(_target(entity), degrees),
                 "temperature": _celsius(it.current_temperature, degrees),
             }
         case "sensor":
@@ -110,6 +141,14 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
             return {"mode": mode}
         case _:
             return {"on": entity.state == "on"}
+
+
+def _target(thermostat: Entity) -> float | None:
+    """Of two setpoints, the mode chooses."""
+    it = thermostat.attributes
+    if it.temperature is not None:
+        return it.temperature
+    return {"heat": it.target_temp_low, "cool": it.target_temp_high}.get(thermostat.state)
 
 
 def _kind(entity: Entity) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from hearthbeat_connector.home_assistant import readings
@@ -31,17 +31,21 @@ class Thing:
     endpoint: DeclaredEndpoint
     entity_id: str
     coffee: CoffeeMachine | None = None
+    batteries: tuple[str, ...] = ()
+    """The entities that tell of its device's battery, and are no things themselves."""
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return (self.entity_id, self.coffee.status) if self.coffee else (self.entity_id,)
+        return (self.entity_id, *self.batteries, *([self.coffee.status] if self.coffee else ()))
 
     def state(self, entities: Entities, degrees: str) -> State:
         entity = entities.get(self.entity_id)
         if entity is None or not entity.known:
             return {}
         if self.coffee is None:
-            return readings.state(entity, degrees)
+            sources = (entities.get(entity_id) for entity_id in (*self.batteries, self.entity_id))
+            states = (readings.state(source, degrees) for source in sources if source)
+            return {field: value for state in states for field, value in state.items()}
         power = entity.state == "on"
         status = _status(self.coffee, entities.get(self.coffee.status)) if power else "off"
         return {"coffee_machine.power": power, "coffee_machine.status": status}
@@ -66,17 +70,22 @@ def patterns(given: Iterable[str]) -> tuple[str, ...]:
     )
 
 
-def choose(entities: Entities, registries: Registries, choices: Choices) -> list[Thing]:
+def choose(
+    entities: Entities, registries: Registries, choices: Choices, degrees: str = "°C"
+) -> list[Thing]:
     registrations = {entry.entity_id: entry for entry in registries.entities}
     areas = _areas(registries)
     machines = {machine.switch: machine for machine in choices.coffee_machines}
     things = []
+    batteries: dict[str, tuple[str, ...]] = {}
     for entity_id, entity in sorted(entities.items()):
         if entity is None or entity.domain not in readings.CAPABILITIES:
             continue
         entry, area = registrations.get(entity_id), areas.get(entity_id)
         coffee = machines.get(entity_id)
         if not coffee and not _wanted(entity_id, entry, area, choices):
+            if entry and entry.device_id and _is_spare_battery(entity, entry, area, choices):
+                batteries[entry.device_id] = (*batteries.get(entry.device_id, ()), entity_id)
             continue
         name = _name(entity.attributes.friendly_name) or _name(entity_id)
         guessed = [entity, entities.get(coffee.status)] if coffee else [entity]
@@ -88,11 +97,30 @@ def choose(entities: Entities, registries: Registries, choices: Choices) -> list
                 Capability.COFFEE_MACHINE if coffee else readings.CAPABILITIES[entity.domain],
             ),
             fields=("coffee_machine.power",) if coffee else readings.fields(entity),
+            limits={} if coffee else readings.limits(entity, degrees),
             room=(_name(area.name) or None) if area else None,
             assumed_state=any(it and it.attributes.assumed_state for it in guessed),
         )
         things.append(Thing(endpoint, entity_id, coffee))
+    # One thing of each device carries its battery: a control if it has one.
+    for index, thing in sorted(enumerate(things), key=lambda it: not it[1].endpoint.fields):
+        entry = registrations.get(thing.entity_id)
+        if entry and entry.device_id in batteries:
+            things[index] = replace(thing, batteries=batteries.pop(entry.device_id))
     return things
+
+
+def _is_spare_battery(
+    entity: Entity, entry: Registration, area: Area | None, choices: Choices
+) -> bool:
+    """A battery that stays out only because it is a diagnostic. A phone's runs low every day."""
+    return (
+        entity.domain in ("sensor", "binary_sensor")
+        and entity.attributes.device_class == "battery"
+        and entry.entity_category is not None
+        and entry.platform != "mobile_app"
+        and _wanted(entity.entity_id, None, area, Choices(exclude=choices.exclude))
+    )
 
 
 def _wanted(
