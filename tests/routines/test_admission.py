@@ -317,6 +317,24 @@ def test_a_queue_from_a_backup_is_never_offered_again(rig):
     assert (rig.ends(), len(rig.offers())) == ([("unconfirmed", "restored")] * 2, 1)
 
 
+@pytest.mark.parametrize(
+    ("runs", "seconds", "end"),
+    [
+        ((), 4, ("unconfirmed", "restored")),
+        ((), 0, ("queued", None)),
+        (("a",), 4, ("queued", None)),
+        (None, 4, ("queued", None)),
+    ],
+)
+def test_a_result_that_was_stored_and_is_not_here_shows_a_restore(rig, runs, seconds, end):
+    rig.start("a", "b")
+    rig.answer("a", "accepted")
+    rig.answer("b", "busy")
+    rig.wait(4)
+    rig.tell(Receipted("hub", runs, arrived_at=rig.now + timedelta(seconds=seconds - 4)))
+    assert rig.ends()[1] == end
+
+
 def test_the_hub_is_told_to_refuse_a_held_run_that_was_cancelled(rig):
     rig.start("a", "b")
     rig.tell(CancelRequested("b"))

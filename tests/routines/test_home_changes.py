@@ -19,9 +19,11 @@ from tests.routines.house import (
     compiled,
     define,
     lamps,
+    layout_of,
     room,
     save,
     state,
+    thing,
     without,
     write,
 )
@@ -38,7 +40,7 @@ def told(before, after):
 
 def targets(result, id="r"):
     [routine] = [routine for routine in result.contents.routines if routine.id == id]
-    return result.contents.thing_ids(routine.do)
+    return result.contents.thing_ids(routine)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +116,15 @@ def test_new_lamps_wait_for_room_rather_than_evict_a_running_routine():
 
     freed = compiled(*home[1:], layout=lamps(12), after=after, **limits)
     assert [len(targets(freed, id)) for id in "bc"] == [12, 12]
+
+
+def test_a_new_sensor_or_a_trigger_that_is_back_waits_for_room_too():
+    when = [{"kind": "presence", "is": "occupied"}, state("lamp", "light.on", True)]
+    before = compiled(define(when=when), layout=without("lamp"))
+    grown = layout_of(*HOUSE.things.values(), thing("radar", "sensor", senses_occupancy=True))
+    after = compiled(define(when=when), layout=grown, after=before, set_bytes=before.wanted_bytes)
+    assert after.contents.routines == before.contents.routines
+    assert [gap.name for gap in after.assessments["r"].gaps] == ["Radar", "Lamp"]
 
 
 def test_a_routine_with_lamps_left_out_can_be_edited_without_evicting_another():

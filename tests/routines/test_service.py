@@ -334,7 +334,7 @@ async def test_whatever_a_hub_reports_is_acknowledged_and_history_still_answers(
     action = {
         "thingId": "a\0",
         "result": "failed",
-        "reason": "b\0",
+        "reason": "b\0\ud800",
         "set": {"light.on": 10**30},
     }
     step = {"index": 10**30, "kind": "\0", "skipped": ["\0"], "actions": [action]}
@@ -360,6 +360,8 @@ async def test_whatever_a_hub_reports_is_acknowledged_and_history_still_answers(
         "r4",
         "A\0",
     ]
+
+    await eventually(lambda: len(rig.announced(ingest_pb2.MessageSetAside)) == 4)
 
     last, second, first = map(Run.model_validate, await rig.history(id))
     assert began <= first.finished_at == first.started_at + timedelta(seconds=2) <= times.now()

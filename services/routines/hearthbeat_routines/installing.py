@@ -69,7 +69,9 @@ async def advance(
     if before.holder and installation.was_reset(before, after):
         await recording.advance(visit, after, admission.HubLost(before.holder, deleted=False))
     if isinstance(news, installation.Received):
-        receipted = admission.Receipted(news.hub_id, news.receipt.runs, bool(outcome.restored))
+        receipted = admission.Receipted(
+            news.hub_id, news.receipt.runs, bool(outcome.restored), news.arrived_at
+        )
         await recording.advance(visit, after, receipted)
     if outcome.restored:
         briefs = await routines.briefs(visit.connection, visit.property_id)

@@ -2,14 +2,14 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from opentelemetry import metrics
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
-from hearthbeat_chassis import times
+from hearthbeat_chassis import set_aside, times
 from hearthbeat_chassis.consumers import EventHandlers, FromHub
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model import run_messages as wire
@@ -17,6 +17,7 @@ from hearthbeat_model.topics import Channel
 from hearthbeat_routines import installing, recording
 from hearthbeat_routines.core import admission, installation, results, screening
 from hearthbeat_routines.effects import Relay
+from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import homes, routines, runs
 from hearthbeat_routines.visit import Visit, visiting
 
@@ -53,12 +54,15 @@ class Listener:
             return
         if isinstance(delivery.message, screening.UnreadableReport | screening.UnreadableNotice):
             log.warning("hub %s sent a %s that cannot be read", hub.id, delivery.message.type)
-            await self.runtime.bus.send(hub.id, Channel.RUNS, delivery.message.answer)
+            subject, bus = f"{Channel.RUNS}.{hub.id}", self.runtime.bus
+            original = set_aside.Original(subject, delivery.message.encode(), delivery.at)
+            await set_aside.keep(bus, NAME, original, hub.id)
+            await bus.send(hub.id, Channel.RUNS, delivery.message.answer)
         elif isinstance(delivery.message, wire.EffectRequest):
             await self.relay.request(hub.property_id, hub.id, delivery.message)
         else:
             async with visiting(self.runtime, hub.property_id) as visit:
-                await _hear(visit, hub.id, delivery.message)
+                await _hear(visit, hub.id, delivery.message, delivery.at)
 
     async def sweep(self) -> timedelta | None:
         """Tick the homes that are due, and say how soon the next one is."""
@@ -114,11 +118,11 @@ class Listener:
                 await installing.rearrange(visit, layout)
 
 
-async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
+async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp, at: datetime) -> None:
     home = await homes.installation(visit.connection, visit.property_id)
     match message:
         case wire.Receipt():
-            await installing.advance(visit, installation.Received(hub_id, message))
+            await installing.advance(visit, installation.Received(hub_id, message, at))
         case wire.Free():
             await recording.advance(visit, home, admission.HubReady(hub_id))
         case wire.OfferAnswer():
@@ -130,7 +134,7 @@ async def _hear(visit: Visit, hub_id: str, message: wire.RunsUp) -> None:
             # Read again under the home's lock, since another replica may be deleting it.
             former = None if hub_id == home.holder else await homes.hub(visit.connection, hub_id)
             deleted = bool(former and former.deleted_at)
-            report = message.model_copy(update={"run": screening.dated(message.run, visit.now)})
+            report = message.model_copy(update={"run": screening.dated(message.run, at)})
             await recording.advance(visit, home, admission.Reported(hub_id, report, deleted))
         case wire.Notice():
             if not home.deleted:

@@ -22,11 +22,10 @@ from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.listening import SWEEP_INTERVAL, Listener
 from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.rpc import RoutinesService
-from hearthbeat_routines.settings import Settings
+from hearthbeat_routines.settings import NAME, Settings
 from hearthbeat_routines.starting import Starter
 from hearthbeat_routines.store.retention import prune
 
-NAME = "routines"
 FULL_NAME = "hearthbeat.routines.v1.RoutinesService"
 PRUNE_INTERVAL = timedelta(hours=1)
 

@@ -2,6 +2,8 @@
 
 from hearthbeat_chassis.settings import ServiceSettings
 
+NAME = "routines"
+
 
 class Settings(ServiceSettings):
     ingest_address: str

@@ -41,6 +41,7 @@ MAX_QUEUE = 256
 SLOWEST_CANCEL = timedelta(minutes=5)
 # For a report that crossed the receipt.
 SETTLE_GRACE = timedelta(seconds=10)
+CLOCK_SKEW = timedelta(seconds=3)
 # What a run may take besides its waits.
 LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
 
@@ -75,6 +76,8 @@ class Entry:
     ticket: Ticket | None = None
     sequence: int | None = None
     """Of the hub's latest report."""
+    taken_at: datetime | None = None
+    """When the hub was first known to have it."""
     cancel_reason: str = "cancelled"
     """It counts once the run has a `cancel_requested_at`."""
     settle_at: datetime | None = None
@@ -146,6 +149,8 @@ class Receipted:
     """All that it owes a result for, if it says."""
     restored: bool = False
     """The receipt shows that the entries come from a backup."""
+    arrived_at: datetime | None = None
+    """At the broker."""
 
 
 @dataclass(frozen=True)
@@ -329,21 +334,29 @@ class _Turn:
                 self._put(replace(entry, due_at=self._now))
 
     def _hear_receipt(self, news: Receipted) -> None:
-        for entry in list(self.entries.values()):
-            if entry.hub_id != news.hub_id or entry.run.status.finished:
-                continue
-            owed = news.runs is not None and entry.run.id in news.runs
-            if entry.ticket and not owed:
-                if news.restored:
-                    self._end(entry, RunStatus.UNCONFIRMED, "restored")
-            elif owed:
+        owed = set(news.runs or ())
+        open_runs = [
+            entry
+            for entry in self.entries.values()
+            if entry.hub_id == news.hub_id and not entry.run.status.finished
+        ]
+        # A hub drops a run only once its result is stored. If it is not here, a restore undid that.
+        restored = news.restored or any(
+            entry.run.id not in owed and entry.taken_at + CLOCK_SKEW < news.arrived_at
+            for entry in open_runs
+            if entry.taken_at and news.arrived_at and news.runs is not None
+        )
+        for entry in open_runs:
+            if entry.run.id in owed:
                 self._put(entry if entry.ticket else self._heard_of(entry))
-            else:
+            elif not entry.ticket:
                 settle_at = self._now + SETTLE_GRACE
-                if news.runs is None and not news.restored:
+                if news.runs is None and not restored:
                     settle_at = max(settle_at, self._latest_end(entry))
                 settle_at = min(settle_at, entry.settle_at or settle_at)
                 self._put(replace(entry, settle_at=settle_at, due_at=self._now))
+            elif restored:
+                self._end(entry, RunStatus.UNCONFIRMED, "restored")
 
     def _latest_end(self, entry: Entry) -> datetime:
         run = entry.run
@@ -361,7 +374,7 @@ class _Turn:
             entry = replace(entry, run=entry.run.model_copy(update=running))
             # The hub also answers so for a run that it finished before a restore.
             settle_at = self._latest_end(entry)
-            entry = replace(entry, ticket=None, settle_at=settle_at, due_at=self._now)
+            entry = replace(self._heard_of(entry), settle_at=settle_at, due_at=self._now)
             self._record(entry, entry.run)
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
             return
@@ -432,7 +445,8 @@ class _Turn:
 
     def _heard_of(self, entry: Entry) -> Entry:
         due_at = self._now if entry.run.cancel_requested_at else None
-        return replace(entry, ticket=None, settle_at=None, due_at=due_at)
+        taken_at = entry.taken_at or self._now
+        return replace(entry, ticket=None, taken_at=taken_at, settle_at=None, due_at=due_at)
 
     def _end(self, entry: Entry, status: RunStatus, reason: str | None) -> None:
         ending = {"status": status, "reason": reason, "finished_at": self._now}

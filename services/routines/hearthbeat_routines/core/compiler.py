@@ -143,7 +143,6 @@ def _draft(
         # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
         if secures and not written.security_consent:
             obstacles |= {NotExecutable.SECURITY_CONSENT}
-        uses = draft.thing_ids((*routine.when, *routine.only, *routine.do))
         expansions[id] = Expansion(
             actions=actions,
             steps=steps,
@@ -151,7 +150,7 @@ def _draft(
             cloud=any(part.cloud for part in parts),
             obstacles=obstacles,
             secures=secures,
-            uses=uses.union(*(child.uses for child in nested)),
+            uses=draft.thing_ids(routine).union(*(child.uses for child in nested)),
             gaps=tuple(dict.fromkeys(chain(own.gaps, *(it.gaps for it in nested)))),
             stopped_by=tuple(
                 dict.fromkeys(chain(own.stopped_by, *(it.stopped_by for it in nested)))

@@ -1,7 +1,7 @@
 """What the compiler puts in a home's set, and what can be read back from it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from hearthbeat_model import installed
@@ -17,13 +17,14 @@ class Contents:
     routines: tuple[installed.InstalledRoutine, ...] = ()
     withheld: tuple[str, ...] = ()
     left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """For each routine, the things that its steps have no room for. The hub is not told."""
+    """For each routine, the things that there is no room for. The hub is not told."""
 
     def under(self, heading: installed.InstalledSet) -> bytes:
         parts = {"things": self.things, "routines": self.routines, "withheld": self.withheld}
         return heading.model_copy(update=parts).encode()
 
-    def thing_ids(self, entries: Iterable[_Entry]) -> frozenset[str]:
+    def thing_ids(self, routine: installed.InstalledRoutine) -> frozenset[str]:
+        entries = (*routine.when, *routine.only, *routine.do)
         return frozenset(self.things[n].id for entry in entries for n in _numbers(entry))
 
     def fingerprints(self, salt: str) -> dict[str, str]:

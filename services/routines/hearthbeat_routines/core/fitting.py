@@ -1,7 +1,7 @@
 """Choosing what goes into the set when the hub has no room for everything.
 
 Routines that were running come first, as they were. Other routines come next, and last the things
-that have since joined a running routine's steps. So a new lamp never costs the home a routine.
+that have since joined a running routine. So a new lamp never costs the home a routine.
 """
 
 from bisect import bisect_left
@@ -49,14 +49,14 @@ class Fitter:
     """The set before this change."""
 
     def growth(self, whole: Contents) -> LeftOut:
-        """The things that the steps of each running routine have gained, or still wait for."""
+        """The things that each running routine has gained, or still waits for."""
         before = {routine.id: routine for routine in self.standing.routines}
         gained = {}
         for routine in whole.routines:
             if old := before.get(routine.id):
-                things = whole.thing_ids(routine.do)
+                things = whole.thing_ids(routine)
                 if old.v == routine.v:
-                    things -= self.standing.thing_ids(old.do)
+                    things -= self.standing.thing_ids(old)
                 else:
                     things &= set(self.standing.left_out.get(routine.id, ()))
                 if things:

@@ -114,6 +114,7 @@ class Tick:
 class Received:
     hub_id: str
     receipt: Receipt
+    arrived_at: datetime | None = None
 
 
 @dataclass(frozen=True)

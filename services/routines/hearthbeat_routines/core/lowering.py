@@ -85,7 +85,7 @@ def children(routine: written.Routine) -> list[str]:
 def lower(
     definition: Definition, layout: Layout, table: ThingTable, left_out: Collection[str] = ()
 ) -> Lowered:
-    """Its steps treat the things that are `left_out` as if they were disabled."""
+    """The things that are `left_out` are treated as if they were disabled."""
     routine = definition.routine
     lowering = _Lowering(layout, table, left_out)
     gaps = lowering.gaps
@@ -100,7 +100,7 @@ def lower(
         first = len(gaps)
         steps.append(lowering.step(step))
         if isinstance(step, written.ThingStep) and (step.wait_for_result or step.wait_for_ready):
-            stopped_by += [gap for gap in gaps[first:] if gap.lack is not Lack.LEFT_OUT]
+            stopped_by += gaps[first:]
     result = installed.InstalledRoutine(
         id=definition.id,
         v=definition.version,
@@ -113,7 +113,9 @@ def lower(
     )
     if stopped_by:
         lowering.obstacles.add(NotExecutable.MISSING_THING)
-    return Lowered(result, frozenset(lowering.obstacles), tuple(gaps), tuple(stopped_by))
+    return Lowered(
+        result, frozenset(lowering.obstacles), (*gaps, *lowering.waiting), tuple(stopped_by)
+    )
 
 
 class _Lowering:
@@ -123,6 +125,8 @@ class _Lowering:
         self._left_out = left_out
         self.obstacles: set[NotExecutable] = set()
         self.gaps: list[Gap] = []
+        self.waiting: list[Gap] = []
+        """The things that were left out, which never stop a routine."""
 
     def trigger(self, trigger: written.Trigger) -> installed.InstalledTrigger | None:
         match trigger:
@@ -131,15 +135,13 @@ class _Lowering:
             case written.SunTrigger():
                 return installed.Sun(k="sun", event=trigger.event, offset=trigger.offset_minutes)
             case written.StateTest():
-                reading = self._reading(trigger)
-                return (
-                    reading if reading and self._layout.things[trigger.thing_id].enabled else None
-                )
+                acting = self._acting(self._watched(trigger.thing_id, trigger.field))
+                return self._reading(trigger) if acting else None
             case written.PresenceTest():
                 presence = self._presence(trigger)
                 return presence if presence and presence.t else None
             case written.ButtonTrigger():
-                for button in _enabled(self._watched(trigger.thing_id, Capability.BUTTON)):
+                for button in self._acting(self._watched(trigger.thing_id, Capability.BUTTON)):
                     number = self._table.number_one(button)
                     return installed.Press(k="button", t=number, action=trigger.action)
                 return None
@@ -215,9 +217,12 @@ class _Lowering:
         on_hub = [sensor for sensor in sensors if sensor.address is not None]
         if not on_hub:
             self.obstacles.add(NotExecutable.CLOUD_STATE)
+        watched = _enabled(on_hub)
+        if any(sensor.id not in self._left_out for sensor in watched):
+            watched = self._acting(watched)
         return installed.Presence(
             k="presence",
-            t=self._table.number(_enabled(on_hub)),
+            t=self._table.number(watched),
             occupied=test.is_ is written.Occupancy.OCCUPIED,
             hold=test.for_seconds or 0,
         )
@@ -313,7 +318,7 @@ class _Lowering:
         acting = []
         for thing in _enabled(things):
             if thing.id in self._left_out:
-                self._lacks(Lack.LEFT_OUT, thing.id)
+                self.waiting.append(Gap(Lack.LEFT_OUT, thing.id, thing.name or "A thing"))
             else:
                 acting.append(thing)
         return acting

@@ -205,7 +205,7 @@ def _opening(run: Run) -> str:
 
 
 def _remarks(run: Run, routines: Mapping[str, Brief]) -> Iterator[str]:
-    if (run.delay_seconds or 0) >= NOTABLE_DELAY.total_seconds():
+    if run.started_at and (run.delay_seconds or 0) >= NOTABLE_DELAY.total_seconds():
         yield f"It started {duration(int(run.delay_seconds or 0))} late."
     skipped: list[str] = []
     for step in filter(_was_skipped, run.steps):

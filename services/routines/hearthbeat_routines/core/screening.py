@@ -1,9 +1,9 @@
-"""Making a hub's messages safe to store. A hub repeats what is not answered, so none is refused."""
+"""Making a hub's messages safe to store. Even an unreadable one is answered, or it repeats."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.document import Message
@@ -15,11 +15,17 @@ CLOCK_TOLERANCE = timedelta(minutes=10)
 LONGEST_RUN = timedelta(days=31)
 
 
-class _RunId(Message):
+class _Whole(Message):
+    """It keeps the fields that it does not know, to be set aside."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class _RunId(_Whole):
     id: str
 
 
-class UnreadableReport(Message):
+class UnreadableReport(_Whole):
     type: Literal["run"]
     sequence: int
     run: _RunId
@@ -29,7 +35,7 @@ class UnreadableReport(Message):
         return wire.RunStored(run_id=self.run.id, sequence=self.sequence)
 
 
-class UnreadableNotice(Message):
+class UnreadableNotice(_Whole):
     type: Literal["notice"]
     id: str
 
