@@ -7,23 +7,29 @@ from itertools import count
 from hearthbeat_cli.demo.house import House
 from hearthbeat_hub.route import ReadFinished, Reported
 from hearthbeat_hub.zigbee.driver import Driver
+from hearthbeat_hub.zigbee.replays import LATE_REPLAY
 
 
 class Rig:
-    def __init__(self, devices=None, **options):
+    def __init__(self, devices=None, settings=None, **options):
         self.house = House(devices, **options)
+        vars(self.house).update(settings or {})
         self.now = 100.0
         self.events = []
         self.sent = []
         self.frozen = False
+        self.disk = {}
         self._backlog = deque()
         self._tokens = count()
         self.house.start()
         self.retained = {m.topic: m.payload.encode() for m in self.house.drain() if m.retain}
         self.restart_hub()
+        self.run(LATE_REPLAY)
+        self.events.clear()
 
     def restart_hub(self):
         self.driver = Driver()
+        self.driver.memory.load(self.disk)
         self.driver.connected(self.now)
         for topic, payload in self.retained.items():
             self.events += self.driver.receive(topic, payload, True, self.now)
@@ -35,6 +41,7 @@ class Rig:
         return self.house.devices[name].ieee + (f"/{gang}" if gang else "")
 
     def control(self, **order):
+        self.house.tick(self.now)
         self.house.control(**order)
         self.run(0)
 
@@ -53,8 +60,9 @@ class Rig:
         return token
 
     def answer(self, token):
+        asked = self.now
         while not (found := [e for e in self.of(ReadFinished) if e.token == token]):
-            assert self.driver.next_due() is not None, "the read never ends"
+            assert self.now < asked + 10, "the read never ends"
             self.run(0.01)
         (only,) = found
         return only
@@ -87,8 +95,9 @@ class Rig:
         while True:
             while self._backlog and not self.frozen:
                 self.house.receive(*self._backlog.popleft(), self.now)
+            self.disk |= self.driver.memory.take_unsaved()
             sent = self.driver.drain()
-            self.sent += sent
+            self.sent += [m for m in sent if not m.topic.endswith("health_check")]
             if not (messages := sent + self.house.drain()):
                 return
             for message in messages:

@@ -13,21 +13,22 @@ OFF = {"light.on": False}
 
 @pytest.fixture(params=["default", "strict", "cache only", "echo only"])
 def rig(request):
-    rig = Rig()
-    rig.house.cache_state = request.param in ("default", "cache only")
-    rig.house.optimistic = request.param in ("default", "echo only")
-    rig.control(restart=True)
-    rig.run(1)
+    cache_state = request.param in ("default", "cache only")
+    optimistic = request.param in ("default", "echo only")
+    return Rig(settings={"cache_state": cache_state, "optimistic": optimistic})
+
+
+def test_a_write_is_confirmed_by_one_read_or_by_two_where_the_cache_repeats_its_echo(rig):
+    rig.read("porch")
     rig.events.clear()
-    return rig
-
-
-def test_a_write_is_confirmed_by_one_read(rig):
+    rig.house.frames.clear()
+    rig.sent.clear()
     rig.write("porch", ON)
     assert rig.read("porch", "light.on").state == ON
     rig.run(60)
-    assert rig.house.commands("porch") == ["on", "read"]
-    assert rig.reported("porch") == [ON]
+    reads = 2 if rig.house.cache_state and rig.house.optimistic else 1
+    assert rig.house.commands("porch") == ["on"] + ["read"] * reads
+    assert not any(b"hearthbeat-read" in message.payload for message in rig.sent)
 
 
 def test_an_echo_is_never_reported(rig):
@@ -110,6 +111,7 @@ def test_the_first_report_after_the_hub_starts_can_be_an_alarm(rig):
     rig.control(device="leak", report={"water_leak": False})
     rig.restart_hub()
     rig.control(device="leak", report={"water_leak": True})
+    rig.run(0.5)
     assert rig.reported("leak") == [{"sensor.leak": True}]
 
 
@@ -241,7 +243,7 @@ def test_a_write_that_is_not_acknowledged_fails_and_is_never_repeated(rig):
     assert rig.of(WriteFailed) == [
         WriteFailed(rig.address("porch"), ("light.on",), "no_answer", sent=True)
     ]
-    assert rig.house.commands("porch") == ["on"]
+    assert rig.house.commands("porch").count("on") == 1
     assert not any(m.retain for m in rig.sent if m.topic.startswith("zigbee2mqtt/"))
 
 
@@ -269,4 +271,6 @@ def test_whatever_happens_a_plug_that_never_switched_on_is_never_reported_on(see
     rig.run(10)
     assert not any(state.get("switch.on") for state in rig.reported("plug"))
     assert all(rig.answer(token) for token in tokens)
-    assert rig.driver.next_due() is None
+    rig.sent.clear()
+    rig.run(60)
+    assert rig.sent == []

@@ -189,7 +189,7 @@ def test_the_two_settings_are_advised_once(caplog, strict, times):
 def test_a_wrong_base_topic_is_pointed_out(caplog):
     driver = Driver("z2m")
     driver.connected(0)
-    while (due := driver.next_due()) is not None:
+    while (due := driver.next_due()) < 20:
         driver.tick(due)
     assert "z2m/bridge/devices" in caplog.text
 

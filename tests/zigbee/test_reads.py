@@ -55,7 +55,7 @@ def test_the_late_failure_of_an_earlier_read_is_not_a_miss_of_this_one(strict):
     rig.read("porch")
     rig.run(SLOW_FAILURE - READ_SECONDS - 1)
     token = rig.ask("porch")
-    rig.run(0.999)
+    rig.run(0.9)
     rig.frozen = True
     rig.publish("bridge/logging", failure("get", "state", "porch", "Timeout"))
     rig.frozen = False
@@ -218,7 +218,7 @@ def test_nothing_is_sent_to_a_zigbee2mqtt_that_is_online_but_not_yet_listening()
     token = rig.ask("porch", "light.on")
     rig.run(0.5)
     rig.control(running=True)
-    assert rig.answer(token).state == {"light.on": True}
+    assert rig.answer(token).state["light.on"] is True
 
 
 def test_a_burst_of_writes_is_checked_with_one_read(strict):

@@ -16,7 +16,7 @@ reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Protocol
 
@@ -63,9 +63,14 @@ class Heard:
 
 @dataclass(frozen=True, slots=True)
 class Doubted:
-    """The thing may have changed unseen. The route reads it, where it can be read."""
+    """The thing may have changed unseen. The route reads it, where it can be read.
+
+    `assumed` is what the route now guesses for fields that cannot be read, as after another's write.
+    Their last readings no longer hold. A toggle may rest on the guess, and nothing else may.
+    """
 
     address: str
+    assumed: State = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +101,9 @@ class WriteFailed:
     """A write did not go well. One that does is silent: only `Reported` confirms it.
 
     With `sent` false, `write` itself returns this and nothing left the hub: `reason` is
-    `route_down`, `unknown_thing`, `unsupported_field` or `invalid_value`. With `sent` true it comes
-    later, about the oldest open write to that thing, and the device may still have acted:
-    `no_answer` or `refused`.
+    `route_down`, `unknown_thing`, `unsupported_field`, `invalid_value` or `mode_unknown`. With
+    `sent` true it comes later, about the oldest open write to that thing, and the device may still
+    have acted: `no_answer` or `refused`.
     """
 
     address: str
@@ -109,7 +114,7 @@ class WriteFailed:
 
 @dataclass(frozen=True, slots=True)
 class RouteChanged:
-    """The route came up, or went down for `reason`. It starts down."""
+    """The route came up, or is down for a new `reason`. It starts down, with none yet."""
 
     up: bool
     reason: str = ""

@@ -17,6 +17,7 @@ from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.message import Message as MqttMessage
 from hearthbeat_hub.store import Store, is_full
+from hearthbeat_hub.zigbee import memory
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model.document import Message
 from hearthbeat_model.run_messages import RUNS_DOWN
@@ -46,6 +47,7 @@ class Shell:
         self._alarm_due = 0.0
         self._availability = f"{topic_prefix(hub_id)}/availability"
         self._driver = driver
+        driver.memory.load(store.load(memory.PREFIX, -1))
         self._hub = Hub(
             hub_id,
             driver,
@@ -129,6 +131,8 @@ class Shell:
             return
         try:
             pump(self._hub, self._driver, self, events, _now())
+            if learnt := self._driver.memory.take_unsaved():
+                self.save(learnt, durable=False)
         except Exception as error:
             self._fail(error)
             return

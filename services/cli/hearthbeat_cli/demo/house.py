@@ -6,6 +6,7 @@
     {"device": "motion", "report": {"occupancy": true}}
     {"device": "remote", "press": true | "double"}
     {"device": "porch", "rename": "yard"}    {"device": "porch", "leave": true}
+    {"device": "porch", "announce": true}    {"device": "porch", "options": {"throttle": 30}}
     {"restart": true}                        {"running": false | true}
 
 Each frame sent to a device appears on `radio/frames` as `{"device", "command"}`.
@@ -16,6 +17,7 @@ import heapq
 import itertools
 import json
 import logging
+import re
 import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping
@@ -23,7 +25,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from hearthbeat_cli.demo.house_devices import Device, Json, Mode, furnished
+from hearthbeat_cli.demo.house_devices import Device, Json, Mode, Reading, furnished
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.mqtt import Broker, Client
 
@@ -69,6 +71,8 @@ class Order(BaseModel):
     press: bool | str = False
     rename: str | None = None
     leave: bool = False
+    announce: bool = False
+    options: Json | None = None
     restart: bool = False
     running: bool | None = None
 
@@ -91,12 +95,14 @@ class House:
     ) -> None:
         self.base = base
         self.cache_state = self.optimistic = not strict
-        self.running = False
+        self.running = self.web_page = False
+        self.groups: dict[str, list[str]] = {}
+        """The members' names by the group's. Set it before the house starts."""
         self.devices: dict[str, Device] = {}
         self.frames: deque[Frame] = deque(maxlen=100_000)
         self.flush: Callable[[], None] = lambda: None
         """Called after the house was acted on directly. `serve` sets it."""
-        self._frame_seconds, self._dead_seconds, self._slots = frame_seconds, dead_seconds, slots
+        self.frame_seconds, self._dead_seconds, self._slots = frame_seconds, dead_seconds, slots
         self._cache: dict[Device, Json] = {}
         self._outbox: list[Message] = []
         self._waiting: list[tuple[Device, str, Exchange]] = []
@@ -104,6 +110,9 @@ class House:
         self._order = itertools.count()
         self._addresses = itertools.count(2)
         self._last_logged = ""
+        self._now = 0.0
+        self._held: dict[Device, tuple[float, Json]] = {}
+        self._let_through_at: dict[Device, float] = {}
         for device in furnished() if devices is None else devices:
             self.join(device)
 
@@ -125,11 +134,7 @@ class House:
     def start(self) -> None:
         self.running, self._last_logged = True, ""
         self._publish("bridge/state", {"state": "online"}, retain=True)
-        config = {
-            "advanced": {"cache_state": self.cache_state, "output": "json"},
-            "device_options": {} if self.optimistic else {"optimistic": False},
-        }
-        self._publish("bridge/info", {"config": config}, retain=True)
+        self._describe()
         self._list_devices()
         for device in self.devices.values():
             if self.cache_state and device in self._cache:
@@ -141,8 +146,10 @@ class House:
         self.running = False
         self._waiting.clear()
         self._on_air.clear()
+        self._held.clear()
 
     def receive(self, topic: str, payload: bytes, now: float) -> None:
+        self._now = now
         name, _, verb = topic.removeprefix(f"{self.base}/").rpartition("/")
         try:
             if topic == "radio/control":
@@ -151,6 +158,8 @@ class House:
                 answer = {"data": {"healthy": True}, "status": "ok"} | json.loads(payload or "{}")
                 self._publish("bridge/response/health_check", answer)
                 self._last_logged = ""
+            elif verb == "set" and name in self.groups and self.running:
+                self._set_group(name, dict(json.loads(payload)))
             elif verb in ("get", "set") and self.running:
                 device, request = self._find(name), dict(json.loads(payload))
                 exchange = (
@@ -162,13 +171,17 @@ class House:
             log.warning("The simulated house ignores a message on %.200r: %s", topic, error)
 
     def tick(self, now: float) -> None:
+        self._now = now
+        for device in [device for device, (due, _) in self._held.items() if due <= now]:
+            self._let_through(device, self._held.pop(device)[1])
         while self._on_air and self._on_air[0][0] <= now:
             _, _, device, exchange = heapq.heappop(self._on_air)
             self._go_on(device, exchange, device.mode is not Mode.DEAD)
         self._transmit(now)
 
     def next_due(self) -> float | None:
-        return self._on_air[0][0] if self._on_air else None
+        dues = (*(due for due, _ in self._held.values()), *(on[0] for on in self._on_air[:1]))
+        return min(dues, default=None)
 
     def drain(self) -> list[Message]:
         messages, self._outbox = self._outbox, []
@@ -192,9 +205,16 @@ class House:
         for key, value in order.report.items():
             key, convert = ATTRIBUTES.get(key, (key, lambda value: value))
             device.state[key] = convert(value)
-            self._tell(device, device.reading(key))
+            self._hear(device, device.reading(key))
+        if order.options is not None:
+            device.options |= order.options
+            self._describe()
+        if order.announce:
+            self._list_devices()
+            about = {"friendly_name": device.name, "ieee_address": device.ieee}
+            self._publish("bridge/event", {"type": "device_announce", "data": about})
         if order.press:
-            self._tell(device, {"action": "single" if order.press is True else order.press})
+            self._hear(device, {"action": "single" if order.press is True else order.press})
         if order.leave or order.rename:
             del self.devices[device.name]
             if order.rename:
@@ -205,11 +225,24 @@ class House:
                 self._tell(device, {})
 
     def _get(self, device: Device, request: Json) -> Exchange:
-        for key in self._known(device, request):
-            if (yield "read"):
-                self._tell(device, device.reading(key))
-            else:
-                self._fail(device, "get", key)
+        for key in request:
+            if key not in device.state:
+                self._log("error", f"No converter available for '{key}' on '{device.name}': (\"\")")
+            elif device.reading_is is Reading.NOT_ASKED:
+                self._log("error", f"No converter available for 'get' '{key}' ()")
+            elif not (yield "read"):
+                if device.reading_is is not Reading.FAILS_IN_SILENCE:
+                    self._fail(device, "get", key)
+            elif device.reading_is is not Reading.NOT_PASSED_ON:
+                self._hear(device, device.reading(key))
+
+    def _set_group(self, name: str, request: Json) -> None:
+        """A group's command is a broadcast, so every member is taken to have obeyed."""
+        for device in map(self._find, self.groups[name]):
+            effect = {key: value for key, value in request.items() if key in device.state}
+            if device.mode is Mode.OK:
+                device.state |= effect
+            self._tell(device, effect)
 
     def _set(self, device: Device, request: Json) -> Exchange:
         if "brightness" in request:
@@ -230,10 +263,11 @@ class House:
             if device.mode is Mode.OK:
                 device.state |= effect
                 changed.append(key)
-        if echo and self.optimistic:
+        echo = _without(echo, device.options.get("filtered_optimistic"))
+        if echo and device.options.get("optimistic", self.optimistic):
             self._tell(device, echo)
         for key in changed if device.reports_changes else ():
-            self._tell(device, device.reading(key))
+            self._hear(device, device.reading(key))
 
     def _known(self, device: Device, request: Json) -> list[str]:
         for key in request.keys() - device.state.keys():
@@ -260,16 +294,57 @@ class House:
             frame = Frame(device.name, command)
             self.frames.append(frame)
             self._outbox.append(Message("radio/frames", json.dumps(frame._asdict())))
-            seconds = self._dead_seconds if device.mode is Mode.DEAD else self._frame_seconds
+            seconds = self._dead_seconds if device.mode is Mode.DEAD else self.frame_seconds
             heapq.heappush(self._on_air, (now + seconds, next(self._order), device, exchange))
+
+    def _hear(self, device: Device, state: Json) -> None:
+        """The device has spoken. Its options may hold that back, though not from the cache."""
+        _, held = self._held.get(device, (0.0, {}))
+        if seconds := device.options.get("debounce"):
+            self._held[device] = self._now + seconds, held | state
+        elif (due := self._let_through_at.get(device, 0.0)) > self._now:
+            self._held[device] = due, state
+        else:
+            self._let_through(device, state)
+            return
+        self._remember(device, state)
+
+    def _let_through(self, device: Device, state: Json) -> None:
+        if seconds := device.options.get("throttle"):
+            self._let_through_at[device] = self._now + seconds
+        self._tell(device, state)
+
+    def _remember(self, device: Device, state: Json) -> Json:
+        whole = self._cache.get(device, {}) | state
+        self._cache[device] = _without(whole, ["action", *device.options.get("filtered_cache", ())])
+        return whole
 
     def _tell(self, device: Device, state: Json) -> None:
         if not self.running:
             return
-        whole = self._cache.get(device, {}) | state
-        self._cache[device] = {key: value for key, value in whole.items() if key != "action"}
-        self._publish(device.name, (whole if self.cache_state else state) | {"linkquality": 100})
+        whole = self._remember(device, state)
+        message = (whole if self.cache_state else state) | {"linkquality": 100}
+        if message := _without(message, device.options.get("filtered_attributes")):
+            self._publish(device.name, message, retain=device.options.get("retain", False))
         self._last_logged = ""
+
+    def _describe(self) -> None:
+        config = {
+            "advanced": {"cache_state": self.cache_state, "output": "json"},
+            "frontend": {"enabled": self.web_page},
+            "device_options": {} if self.optimistic else {"optimistic": False},
+            "devices": {d.ieee: d.options for d in self.devices.values() if d.options},
+        }
+        self._publish("bridge/info", {"config": config}, retain=True)
+        groups = [
+            {
+                "id": number,
+                "friendly_name": name,
+                "members": [{"ieee_address": self._find(member).ieee} for member in members],
+            }
+            for number, (name, members) in enumerate(self.groups.items(), 1)
+        ]
+        self._publish("bridge/groups", groups, retain=True)
 
     def _fail(self, device: Device, verb: str, key: str) -> None:
         error = f"Error: ZCL command {device.ieee}/1 failed (no acknowledgement)"
@@ -291,6 +366,10 @@ class House:
     def _publish(self, topic: str, payload: object, *, retain: bool = False) -> None:
         if self.running:
             self._outbox.append(Message(f"{self.base}/{topic}", json.dumps(payload), retain))
+
+
+def _without(state: Json, patterns: Iterable[str] | None) -> Json:
+    return {k: v for k, v in state.items() if not any(re.fullmatch(p, k) for p in patterns or ())}
 
 
 def _effect(key: str, value: object) -> Json:

@@ -17,6 +17,16 @@ class Mode(StrEnum):
     JAM = "jam"
 
 
+class Reading(StrEnum):
+    """What a model's converters make of a `/get`, whatever its `exposes` promise."""
+
+    ANSWERED = "answered"
+    NOT_ASKED = "not_asked"
+    NOT_PASSED_ON = "not_passed_on"
+    FAILS_IN_SILENCE = "fails_in_silence"
+    """As with Hue lamps, a failed read is not logged."""
+
+
 @dataclass(eq=False)
 class Device:
     name: str
@@ -28,8 +38,14 @@ class Device:
     """Like most bulbs, a device that does not must be asked what a command did."""
     mode: Mode = Mode.OK
     ieee: str = ""
+    options: Json = field(default_factory=dict)
+    """Its options in Zigbee2MQTT."""
+    reading_is: Reading = Reading.ANSWERED
 
     def listing(self) -> Json:
+        definition: Json = {"vendor": "Simulated", "model": self.model, "exposes": self.exposes}
+        if self.reading_is is Reading.FAILS_IN_SILENCE:
+            definition["options"] = [{"name": "hue_native_control"}]
         return {
             "ieee_address": self.ieee,
             "friendly_name": self.name,
@@ -38,7 +54,7 @@ class Device:
             "supported": True,
             "disabled": False,
             "interview_state": "SUCCESSFUL",
-            "definition": {"vendor": "Simulated", "model": self.model, "exposes": self.exposes},
+            "definition": definition,
         }
 
     def reading(self, key: str) -> Json:

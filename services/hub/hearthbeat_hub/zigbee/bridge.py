@@ -1,4 +1,4 @@
-"""What Zigbee2MQTT says about itself under `bridge/`: devices, settings and failures."""
+"""What Zigbee2MQTT says about itself under `bridge/`: devices, groups and failures."""
 
 import json
 import logging
@@ -9,23 +9,27 @@ from typing import Annotated, Any
 from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.exposes import Expose, Layout, lay_out
 from hearthbeat_model.state import ReadOutcome
 
 log = logging.getLogger(__name__)
 
 FAILURE = re.compile(r"(?:z2m: )?Publish '(get|set)' '([^']*)' to '(.*?)' failed: (.*)", re.DOTALL)
+NO_CONVERTER = re.compile("No converter available for 'get' '([^']*)'")
+NO_CONVERTER_ON = re.compile("No converter available for '([^']*)' on '(.*?)': \\(\"\"\\)")
 # The coordinator could not send, which says nothing about the device.
 RADIO_TROUBLE = re.compile(
     "SRSP|BUFFER_FULL|MEM_ERROR|TABLE_FULL|NO_RESOURCES|TRANSACTION_OVERFLOW|CHANNEL_ACCESS_FAILURE"
     "|BUSY|Failed to send request|not been initialized"
 )
+NOT_THE_RADIO = re.compile(r"\(Status '|out of range|Cannot read prop|is missing|must be a")
 
 
 class Definition(BaseModel):
     vendor: str | None = None
     model: str | None = None
+    description: str | None = None
+    options: list[object] | None = None
     exposes: list[object] | None = None
 
 
@@ -48,6 +52,8 @@ class Listing:
     model: str
     sleepy: bool
     layout: Layout
+    hides_failures: bool
+    """Its converter logs nothing when a read fails, as that of Hue lamps does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,45 +63,23 @@ class Unreadable:
     ieee: str
 
 
-class Options(BaseModel):
-    optimistic: bool | None = None
-    transition: object = None
-
-
-class Advanced(BaseModel):
-    cache_state: bool = True
-    output: str = "json"
-    adapter_concurrent: int | None = None
-
-
-class Settings(BaseModel):
-    """The `config` of `bridge/info`. Whatever is not stated has Zigbee2MQTT's default."""
-
-    advanced: Advanced = Advanced()
-    device_options: Options = Options()
-    devices: dict[str, Options] = {}
-    groups: dict[str, Options] = {}
-
-    def echoes(self, ieee: str) -> bool:
-        own = self.devices.get(ieee, self.device_options).optimistic
-        return (self.device_options.optimistic if own is None else own) is not False
-
-    def fade_seconds(self, ieee: str) -> float:
-        own = self.devices.get(ieee, self.device_options).transition
-        return max(number(self.device_options.transition if own is None else own) or 0, 0)
-
-
-class Info(BaseModel):
-    config: Settings = Settings()
-
-
 class Member(BaseModel):
     ieee_address: str
 
 
 class Group(BaseModel):
     id: int
+    friendly_name: str = ""
     members: list[Member] = []
+
+
+class Subject(BaseModel):
+    ieee_address: str = ""
+
+
+class Event(BaseModel):
+    type: str
+    data: Subject = Subject()
 
 
 class LogLine(BaseModel):
@@ -105,21 +89,26 @@ class LogLine(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A `/get` or `/set` that went wrong. `key` comes without its gang's suffix."""
+    """A `/get` or `/set` that went wrong. `key` comes without its gang's suffix.
+
+    `name` is empty when Zigbee2MQTT does not say which device it has no converter for.
+    """
 
     is_write: bool
     key: str
     name: str
     outcome: ReadOutcome
+    sent: bool = True
 
 
+_Layouts = dict[tuple[bytes, str], Layout]
 EXPOSES = TypeAdapter(list[Expose])
 GROUPS = TypeAdapter(list[Group])
 
 
 def parse_devices(payload: bytes) -> list[Listing | Unreadable]:
     """Each device is reduced as it is parsed: the whole list would take 30 MB for 500 of them."""
-    layouts: dict[bytes, Layout] = {}
+    layouts: _Layouts = {}
 
     def reduce(raw: dict[str, Any]) -> object:
         if "ieee_address" not in raw or "friendly_name" not in raw:
@@ -137,14 +126,17 @@ def parse_devices(payload: bytes) -> list[Listing | Unreadable]:
     return [entry for entry in entries if isinstance(entry, Listing | Unreadable)]
 
 
-def _listing(entry: Entry, layouts: dict[bytes, Layout]) -> Listing | Unreadable | None:
+def _listing(entry: Entry, layouts: _Layouts) -> Listing | Unreadable | None:
     if entry.type == "Coordinator" or entry.disabled:
         return None
     if not entry.definition or not entry.definition.exposes:
         return Unreadable(entry.ieee_address)
-    exposes = to_json(entry.definition.exposes)
-    if exposes not in layouts:
-        layouts[exposes] = lay_out(EXPOSES.validate_json(exposes))
+    model = exposes, description = (
+        to_json(entry.definition.exposes),
+        entry.definition.description or "",
+    )
+    if model not in layouts:
+        layouts[model] = lay_out(EXPOSES.validate_json(exposes), description)
     power = (entry.power_source or "unknown").lower()
     on_battery = power == "battery" or (power == "unknown" and entry.type == "EndDevice")
     return Listing(
@@ -152,18 +144,23 @@ def _listing(entry: Entry, layouts: dict[bytes, Layout]) -> Listing | Unreadable
         name=entry.friendly_name,
         vendor=entry.definition.vendor or "",
         model=entry.definition.model or "",
-        sleepy=on_battery and not layouts[exposes].is_lock,
-        layout=layouts[exposes],
+        sleepy=on_battery and not layouts[model].is_lock,
+        layout=layouts[model],
+        hides_failures=b'"hue_native_control"' in to_json(entry.definition.options),
     )
 
 
 def parse_failure(line: LogLine) -> Failure | None:
-    if line.level != "error" or not (found := FAILURE.match(line.message)):
+    if found := NO_CONVERTER.search(line.message):
+        return Failure(False, found[1], "", ReadOutcome.REFUSED, sent=False)
+    if found := NO_CONVERTER_ON.search(line.message):
+        return Failure(False, found[1], found[2], ReadOutcome.REFUSED, sent=False)
+    if not (found := FAILURE.match(line.message)):
         return None
     verb, key, name, error = found.groups()
     if RADIO_TROUBLE.search(error):
         outcome = ReadOutcome.BUSY
-    elif "ZCL command" in error and "(Status '" not in error:
+    elif "ZCL command" in error and not NOT_THE_RADIO.search(error):
         outcome = ReadOutcome.NO_ANSWER
     else:
         # The device answered with a status, or a converter threw before anything was sent.

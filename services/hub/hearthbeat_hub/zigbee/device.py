@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -11,6 +11,8 @@ from hearthbeat_hub.zigbee.bridge import Listing
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.exposes import Field
 from hearthbeat_hub.zigbee.radio import GIVEN_UP
+from hearthbeat_hub.zigbee.settings import Options
+from hearthbeat_hub.zigbee.translator import Translator
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.state import Capability, Value, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
@@ -19,6 +21,9 @@ from hearthbeat_model.thing_messages import ThingInfo
 ECHO_WAIT = timedelta(seconds=1).total_seconds()
 WRITE_WAIT = timedelta(milliseconds=100).total_seconds()
 MOST_OPEN_WRITES = 256
+# A device that has repeated itself unasked within this may well do so again during a read.
+TALKATIVE = timedelta(seconds=10).total_seconds()
+TIMER_SLACK = timedelta(milliseconds=500).total_seconds()
 # Zigbee2MQTT would take such a name apart wrongly in a `/set` or `/get` topic.
 AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
 
@@ -35,8 +40,12 @@ class Thing:
     published: dict[str, Value] = field(default_factory=dict)
     # Fields that may have changed without the device saying so. The next read asks for them.
     doubted: tuple[str, ...] = ()
-    # Readings that changed in a replay. The sensor's own report of them would look like no change.
-    replayed: tuple[str, ...] = ()
+    # Fields whose value in Zigbee2MQTT's cache the device has not vouched for.
+    assumed: tuple[str, ...] = ()
+    # Those that the last echo changed and that cannot be read.
+    guessed: tuple[str, ...] = ()
+    # Fields that were read, and whose answers are in the next message that is let through.
+    owed: tuple[str, ...] = ()
 
     def same(self, key: str, wanted: Value, reported: Value) -> bool:
         try:
@@ -46,6 +55,20 @@ class Thing:
 
     def doubt(self, *keys: str) -> None:
         self.doubted = tuple(dict.fromkeys((*self.doubted, *keys)))
+
+    def assume(self, keys: Iterable[str]) -> None:
+        self.assumed = tuple(dict.fromkeys((*self.assumed, *keys)))
+
+    def vouch(self, keys: Iterable[str]) -> None:
+        if self.assumed or self.doubted:
+            asked = {asked_key(key) for key in keys}
+            self.assumed = tuple(key for key in self.assumed if asked_key(key) not in asked)
+            self.doubted = tuple(key for key in self.doubted if key not in asked)
+
+    def is_assumable(self, key: str) -> bool:
+        """Whether a write, to the device or to a group, could put a value in this field."""
+        known, device = self.fields[key], self.device
+        return known.echoed and (device.grouped or device.options.assumes(known.reported_as))
 
     def describe(self) -> ThingInfo:
         listing = self.device.listing
@@ -57,6 +80,7 @@ class Thing:
             name=(listing.name[: MAX_NAME_LENGTH - len(suffix)] + suffix)[:MAX_NAME_LENGTH],
             capabilities=(*capabilities, *(() if actions is None else (Capability.BUTTON,))),
             fields=tuple(key for key, field in self.fields.items() if field.settable),
+            limits={key: f.limit for key, f in self.fields.items() if f.settable and f.limit},
             readings=tuple(key for key, field in self.fields.items() if field.sensed),
             actions=actions or (),
             sleepy=listing.sleepy,
@@ -80,21 +104,33 @@ class Write:
         thing, shown = self.thing, readings.get(self.thing, {})
         # Zigbee2MQTT drops the brightness of a lamp that it switches off.
         wanted = {"light.on": False} if self.wanted.get("light.on") is False else self.wanted
-        return all(key in shown and thing.same(key, wanted[key], shown[key]) for key in wanted)
+        options, names = thing.device.options, {key: thing.fields[key].reported_as for key in wanted}
+        keys = [k for k in wanted if options.assumes(names[k]) and not options.hides(names[k])]
+        return all(key in shown and thing.same(key, wanted[key], shown[key]) for key in keys)
 
 
 class Device:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
+        self.translator = Translator(listing.layout)
         self.things = {
             gang: Thing(f"{listing.ieee}/{gang}" if gang else listing.ieee, gang, self, fields)
-            for gang, fields in listing.layout.gangs.items()
+            for gang, fields in self.translator.gangs.items()
         }
-        # `cached`: every message repeats all fields. `echoes`: a write comes back as if it were a
-        # report. `optimistic`: that, or a write to one of its groups does.
-        self.cached = self.echoes = self.optimistic = True
-        self.last_message = -math.inf
-        self.renamed_at = -math.inf
+        self.options = Options()
+        # Every message repeats all fields.
+        self.cached = True
+        # A write to one of its groups is published as if the device had reported it.
+        self.grouped = False
+        # Zigbee2MQTT's web page is on, and its writes do not pass the broker.
+        self.unseen_writers = False
+        # The last request that ended did not reach it, and it has not been heard since.
+        self.unreachable = False
+        self.firmware: object = None
+        self._states: dict[str, object] = {}
+        self._strays: dict[str, object] = {}
+        self.last_message = self.last_own_message = self.repeated_at = -math.inf
+        self.written_at = self.echoed_at = self.renamed_at = self.owed_until = -math.inf
         self.own_sets_on_the_way = 0
         self.writes: list[Write] = []
         self._failed_write_at = -math.inf
@@ -104,28 +140,75 @@ class Device:
         name = self.listing.name
         return self.listing.ieee if AMBIGUOUS_NAME.search(name) else name
 
-    def decode(self, message: Payload) -> Readings:
-        readings: Readings = {}
-        by_property = self.listing.layout.by_property
-        for name, raw in message.items():
-            for gang, known in by_property.get(name, ()):
-                if (value := known.codec.decode(raw, message)) is not None:
-                    readings.setdefault(self.things[gang], {})[known.key] = value
-        return readings
+    @property
+    def model(self) -> str:
+        return f"{self.listing.vendor}/{self.listing.model}"
 
-    def absorb(self, readings: Readings, now: float) -> Readings:
-        """Keep what was published, and return the part that is not merely the cache again."""
-        self.last_message = now
-        if not self.cached:
-            return readings
+    @property
+    def optimistic(self) -> bool:
+        return self.options.optimistic or self.grouped
+
+    @property
+    def blurred(self) -> bool:
+        """A message with the field in it is not always the answer to a read of that field."""
+        return self.cached or self.grouped
+
+    def is_talkative(self, now: float) -> bool:
+        return now < self.repeated_at + TALKATIVE
+
+    def held_for(self, now: float) -> float:
+        """How long Zigbee2MQTT may have kept back a message that it publishes now."""
+        options, gap = self.options, now - self.last_own_message
+        if options.debounce:
+            return options.debounce
+        return min(gap, options.throttle) if gap <= options.throttle + TIMER_SLACK else 0
+
+    def released_by(self, now: float) -> float:
+        """When Zigbee2MQTT will have published what the device says now, or -inf for at once."""
+        options, last = self.options, self.last_own_message
+        if options.debounce:
+            return now + options.debounce + TIMER_SLACK
+        released = (now if last == -math.inf else last) + options.throttle + TIMER_SLACK
+        return released if options.throttle and released > now else -math.inf
+
+    def decode(self, message: Payload) -> Readings:
+        states = {name: raw for name, raw in message.items() if name.startswith("state")}
+        mapped = self.listing.layout.by_property
+        self._strays = {
+            name: raw
+            for name, raw in states.items()
+            if raw in ("ON", "OFF") and name not in mapped and self._states.get(name, raw) != raw
+        }
+        self._states = states
+        return {self.things[gang]: state for gang, state in self.translator.decode(message).items()}
+
+    def contradicts(self, name: str) -> bool:
+        """Whether the last message changed an unlisted `state…` to other than this one."""
+        own = self._states.get(name)
+        return own in ("ON", "OFF") and any(raw != own for raw in self._strays.values())
+
+    def absorb(self, readings: Readings) -> tuple[Readings, Readings]:
+        """Keep what was published. Returns what is not merely the cache again, and what differs."""
         news: Readings = {}
+        changes: Readings = {}
         for thing, state in readings.items():
-            before, thing.published = thing.published, state
-            if changed := {key: value for key, value in state.items() if before.get(key) != value}:
+            before = thing.published
+            thing.published = state if self.cached else before | state
+            changed = {key: value for key, value in state.items() if before.get(key) != value}
+            changes[thing] = changed
+            if not self.cached:
+                changed = state
+            elif self.options.filtered_cache:
+                forgets, fields = self.options.forgets, thing.fields
+                changed = changed | {k: state[k] for k in state if forgets(fields[k].reported_as)}
+            if changed:
                 news[thing] = changed
-        return news
+        return news, changes
 
     def open_write(self, write: Write) -> None:
+        self.written_at = write.sent
+        for thing in self.things.values():
+            thing.owed = thing.guessed = ()
         self.writes.append(write)
         del self.writes[:-MOST_OPEN_WRITES]
 

@@ -17,44 +17,61 @@ from hearthbeat_hub.route import (
     ReadFinished,
     RouteChanged,
     RouteEvent,
-    Suspected,
     WriteFailed,
 )
 from hearthbeat_hub.zigbee import bridge
+from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
+from hearthbeat_hub.zigbee.doubts import Doubts
 from hearthbeat_hub.zigbee.evidence import Evidence
-from hearthbeat_hub.zigbee.flow import TRANSACTION, Flow
+from hearthbeat_hub.zigbee.flow import CHECK_EVERY, Flow
+from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.ownership import Ownership
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
-from hearthbeat_hub.zigbee.reads import Reads, main_keys
+from hearthbeat_hub.zigbee.read import main_keys
+from hearthbeat_hub.zigbee.reads import MARK, Reads
+from hearthbeat_hub.zigbee.replays import Replays
+from hearthbeat_hub.zigbee.rules import Sign
+from hearthbeat_hub.zigbee.settings import Info, Settings
+from hearthbeat_hub.zigbee.translator import Unwritable
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
 log = logging.getLogger(__name__)
 
-# With no device list by now, the base topic is probably wrong.
-INVENTORY_WAIT = timedelta(seconds=10).total_seconds()
+# A route that is not up this long after the hub's start or a new connection is down for a reason.
+COMING_UP = timedelta(seconds=10).total_seconds()
 # Zigbee2MQTT says "online" before it listens. It logs when it does, unless its log is turned down.
 START_WAIT = timedelta(seconds=2).total_seconds()
+# After an outage the devices are read in turn, leaving the radio room for the household's commands.
+FIRST_REREAD = timedelta(seconds=3).total_seconds()
+BETWEEN_REREADS = timedelta(milliseconds=500).total_seconds()
+# A bulb announces itself several times, and a bound remote's light needs a moment to obey.
+DEVICE_WAIT = timedelta(milliseconds=500).total_seconds()
+KEPT_TOPICS = ("info", "groups", "devices")
 MOST_EARLY_MESSAGES = 4000
+TRANSITION = re.compile(rb'"transition": *"?([0-9.]+)')
 SET_TOPIC = re.compile("(.+?)/set(?:/.+)?")
 
 
 class Driver:
-    def __init__(self, base: str = "zigbee2mqtt") -> None:
+    def __init__(self, base: str = "zigbee2mqtt", *, check_every: float = CHECK_EVERY) -> None:
         if not base or re.search(r"[+#\x00]", base):
             raise ValueError(
                 f"{base!r} cannot be Zigbee2MQTT's base topic: it has + or #, or is empty"
             )
         self._base = base
         self._outbox: list[Message] = []
-        self._flow = Flow(base, self._outbox)
-        self._reads = Reads(base, self._outbox)
-        self._evidence = Evidence(self._reads)
+        self.memory = Memory(base)
+        self._flow = Flow(base, self._outbox, check_every)
+        self._reads = Reads(base, self._outbox, self._flow, self.memory)
+        self._doubts = Doubts(self._reads)
+        self._replays = Replays()
+        self._evidence = Evidence(self._flow, self._reads, self._doubts, self._replays)
         self._ownership = Ownership(base, self._outbox)
         self.subscriptions = (f"{base}/#", self._ownership.topic)
 
-        self._settings = bridge.Settings()
+        self._settings = Settings()
         self._groups: list[bridge.Group] = []
         self._devices: dict[str, Device] = {}
         self._by_topic: dict[str, Device] = {}
@@ -63,7 +80,12 @@ class Driver:
         # Retained messages come in any order, so some come before the names that they are about.
         self._early: dict[str, bytes] = {}
         self._connected = self._online = self._up = self._advised = False
-        self._inventory_due = self._held_until = math.inf
+        self._held_until = math.inf
+        self._missing = set(KEPT_TOPICS)
+        self._listed: list[bridge.Listing | bridge.Unreadable] | None = None
+        self._unavailable: set[str] = set()
+        self._reason, self._was_up = "", False
+        self._reason_due: float | None = None
 
     @property
     def up(self) -> bool:
@@ -79,16 +101,17 @@ class Driver:
     def connected(self, now: float) -> list[RouteEvent]:
         self._connected = True
         self._ownership.connected(now)
-        if self._inventory is None:
-            self._inventory_due = now + INVENTORY_WAIT
+        self._flow.connected(now)
+        self._reason_due = now + COMING_UP
         return []
 
     def disconnected(self, now: float) -> list[RouteEvent]:
         self._connected = self._online = False
-        self._inventory_due = self._held_until = math.inf
+        self._held_until = self._reason_due = math.inf
+        self._flow.disconnected(now)
         self._ownership.disconnected()
         self._outbox.clear()
-        return self._update_route()
+        return self._update_route(now)
 
     def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> list[RouteEvent]:
         try:
@@ -96,7 +119,14 @@ class Driver:
                 message = from_json(payload) if payload else None
                 if not isinstance(message, dict):
                     return []
-                return self._evidence.weigh(device, message, retained, now)
+                events = self._evidence.weigh(device, message, retained, now)
+                if not retained and (group := message.get("action_group")):
+                    # The remote has sent its command to the group itself.
+                    for member in self._members(str(group)):
+                        events += self._evidence.note(
+                            member, Sign.OTHERS_WRITE, now, after=DEVICE_WAIT
+                        )
+                return events
             if topic == self._ownership.topic:
                 return self._ownership.receive(payload)
             rest = topic[len(self._base) + 1 :]
@@ -116,20 +146,17 @@ class Driver:
             return refuse("route_down")
         if not (thing := self._things.get(address)):
             return refuse("unknown_thing")
-        payload: dict[str, object] = {}
-        echoes = thing.device.echoes
-        for key, value in set.items():
-            if not (field := thing.fields.get(key)) or not field.settable:
-                return refuse("unsupported_field")
-            try:
-                payload[field.asked_as] = field.codec.encode(value)
-            except ValueError:
-                return refuse("invalid_value")
-            echoes = echoes and field.echoed
-        if not payload:
-            return refuse("invalid_value")
-
         device = thing.device
+        try:
+            payload = device.translator.encode(thing.gang, set)
+        except Unwritable as error:
+            if error.reason == "mode_unknown":
+                self._ask_mode(thing, now)
+            return refuse(error.reason)
+
+        fields = [thing.fields[key] for key in set]
+        echoes = any(f.echoed and device.options.assumes(f.reported_as) for f in fields)
+        echoes = echoes and all(field.echoed for field in fields)
         self._outbox.append(Message(f"{self._base}/{device.topic_name}/set", to_json(payload)))
         device.own_sets_on_the_way += 1
         device.open_write(Write(now, echoes, thing, set))
@@ -163,7 +190,7 @@ class Driver:
         return []
 
     def fade_seconds(self, address: str) -> float:
-        return self._settings.fade_seconds(self.device_of(address))
+        return self._settings.of_device(self.device_of(address)).transition
 
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
         thing = self._things.get(address)
@@ -173,7 +200,9 @@ class Driver:
         thing = self._things.get(address)
         if not thing or not self._up:
             return False
-        return not (thing.device.cached or thing.device.optimistic or thing.doubted)
+        device, options = thing.device, thing.device.options
+        delayed = options.debounce or options.throttle or options.filtered_attributes
+        return not (device.cached or device.optimistic or delayed or thing.doubted)
 
     def device_of(self, address: str) -> str:
         return address.partition("/")[0]
@@ -185,20 +214,30 @@ class Driver:
         self._ownership.tick(now)
         if self._held_until <= now:
             self._held_until = math.inf
-        if self._inventory_due <= now:
-            self._inventory_due = math.inf
-            log.warning(
-                "Nothing on %s/bridge/devices yet. Is Zigbee2MQTT running, with that base topic?",
-                self._base,
-            )
-        return self._flow.tick(now) + self._reads.tick(now)
+        events = self._flow.tick(now) + self._replays.tick(now)
+        if self._reason_due is None:
+            self._reason_due = now + COMING_UP
+        elif self._reason_due <= now:
+            self._reason_due = math.inf
+            if self._connected and self._inventory is None:
+                log.warning(
+                    "Nothing on %s/bridge/devices yet. "
+                    "Is Zigbee2MQTT running, with that base topic?",
+                    self._base,
+                )
+        events += self._update_route(now) + self._reads.tick(now)
+        if self._up:
+            self._doubts.tick(now)
+        return events
 
     def next_due(self) -> float | None:
         due = min(
             self._flow.next_due(),
             self._reads.next_due(),
+            self._doubts.next_due() if self._up else math.inf,
+            self._replays.due,
             self._ownership.due,
-            self._inventory_due,
+            self._reason_due or math.inf,
             self._held_until,
         )
         return None if due == math.inf else due
@@ -209,44 +248,89 @@ class Driver:
         match what:
             case "logging" if not retained:
                 return self._logged(payload, now)
+            case "request/health_check":
+                self._flow.relayed()
             case "response/health_check" if not retained:
-                if found := TRANSACTION.search(payload):
-                    self._reads.healthy(float(found[1]), now)
-                    return self._flow.answered(float(found[1]), now)
+                if (asked_at := self._flow.own_check(payload)) is not None:
+                    return self._checked(asked_at, now)
+            case "event" if not retained:
+                event = bridge.Event.model_validate_json(payload)
+                device = self._devices.get(event.data.ieee_address)
+                if device and event.type in ("device_announce", "device_joined"):
+                    return self._evidence.note(device, Sign.ANNOUNCEMENT, now, after=DEVICE_WAIT)
             case "state":
-                was_online, self._online = self._online, bridge.says_online(payload)
-                if self._online and not retained:
-                    self._evidence.starting(now)
-                    self._held_until = self._held_until if was_online else now + START_WAIT
-                return self._update_route()
-            case "devices" if payload:
-                return self._take_inventory(bridge.parse_devices(payload), now)
-            case "info" if payload:
-                self._settings = bridge.Info.model_validate_json(payload).config
-                self._apply_settings()
-                self._advise()
-                return self._update_route()
-            case "groups" if payload:
-                self._groups = bridge.GROUPS.validate_json(payload)
-                self._apply_settings()
+                return self._take_state(bridge.says_online(payload), retained, now)
+            case "devices" | "info" | "groups" if payload:
+                return self._learn(what, payload, now)
         return []
+
+    def _take_state(self, online: bool, retained: bool, now: float) -> list[RouteEvent]:
+        was_online, self._online = self._online, online
+        if not online:
+            self._flow.stopped(now)
+            self._reason_due = math.inf
+            return self._update_route(now)
+        self._flow.started(now, retained=retained)
+        self._replays.online(now, retained=retained)
+        if not (retained or was_online):
+            self._held_until, self._reason_due = now + START_WAIT, now + COMING_UP
+        events = self._update_route(now)
+        # It listens by the time that held messages leave, and a broker may have forgotten its list.
+        self._flow.check(now)
+        return events
+
+    def _checked(self, asked_at: float, now: float) -> list[RouteEvent]:
+        """Zigbee2MQTT is there, whatever the broker has kept. What it has kept has come by now."""
+        events = self._flow.answered(asked_at, now)
+        self._reads.radio.healthy(asked_at, now)
+        self._online = True
+        for what in KEPT_TOPICS:
+            if what in self._missing and (payload := self.memory.recall(what)):
+                events += self._learn(what, payload, now)
+        return events + self._update_route(now)
+
+    def _learn(self, what: str, payload: bytes, now: float) -> list[RouteEvent]:
+        self._missing.discard(what)
+        if what == "devices":
+            # The list comes again at every announcement, with details that the hub has no use for.
+            if (listed := bridge.parse_devices(payload)) != self._listed:
+                self._listed = listed
+                self.memory.keep(what, payload)
+                return self._take_inventory(listed, now)
+            return []
+        if what == "info":
+            info = Info.model_validate_json(payload)
+            self._settings = info.config
+            self.memory.keep(what, info.model_dump_json(exclude_unset=True).encode())
+            self._advise()
+        else:
+            self._groups = bridge.GROUPS.validate_json(payload)
+            self.memory.keep(what, bridge.GROUPS.dump_json(self._groups))
+        self._apply_settings()
+        return self._update_route(now)
 
     def _logged(self, payload: bytes, now: float) -> list[RouteEvent]:
         # Each report is logged just before it is published, so most lines must cost nothing.
-        if b"failed" not in payload and b"started!" not in payload:
+        if b'"error"' not in payload and b"started!" not in payload:
             return []
         line = bridge.LogLine.model_validate_json(payload)
         if line.message.removeprefix("z2m: ") == "Zigbee2MQTT started!":
-            self._evidence.started()
+            self._replays.started()
             self._held_until = math.inf
-        failure = bridge.parse_failure(line)
-        if not failure or not (device := self._named(failure.name)):
+        if line.level != "error":
+            return []
+        if mark := MARK.search(line.message):
+            return self._reads.marked(int(mark[1]), now)
+        if not (failure := bridge.parse_failure(line)):
+            return []
+        if not failure.name:
+            return self._reads.failed(None, failure, now)
+        if not (device := self._named(failure.name)):
             return []
         if not failure.is_write:
             return self._reads.failed(device, failure, now)
         write = device.take_failed(failure.key, now)
-        self._reads.radio.vacate(device.listing.ieee)
-        self._reads.start_over(device, now)
+        self._reads.echoed(device, now)
         if not write or not write.thing:
             return []
         reason = "refused" if failure.outcome is ReadOutcome.REFUSED else "no_answer"
@@ -261,28 +345,48 @@ class Driver:
             return []
         name, _, last = rest.rpartition("/")
         if last == "availability" and (device := self._named(name)):
-            if b"offline" in payload and not device.listing.sleepy:
-                return [Suspected(thing.address) for thing in device.things.values()]
-        elif not retained and (found := SET_TOPIC.fullmatch(rest)):
-            device = self._named(found[1]) or self._named(found[1].rpartition("/")[0])
-            if device:
-                self._someone_wrote(device, now)
+            return self._availability(device, payload, now)
+        if retained or not (found := SET_TOPIC.fullmatch(rest)):
+            return []
+        if device := self._named(found[1]) or self._named(found[1].rpartition("/")[0]):
+            if device.own_sets_on_the_way:
+                device.own_sets_on_the_way -= 1
+                return []
+            return self._someone_wrote(device, device.options.optimistic, payload, now)
+        members = self._members(found[1])
+        return [e for m in members for e in self._someone_wrote(m, m.grouped, payload, now)]
+
+    def _availability(self, device: Device, payload: bytes, now: float) -> list[RouteEvent]:
+        ieee = device.listing.ieee
+        if b"offline" in payload:
+            self._unavailable.add(ieee)
+            return self._evidence.note(device, Sign.UNAVAILABLE, now)
+        if b"online" in payload and (ieee in self._unavailable or device.unreachable):
+            self._unavailable.discard(ieee)
+            return self._evidence.note(device, Sign.AVAILABLE, now, after=DEVICE_WAIT)
         return []
 
-    def _someone_wrote(self, device: Device, now: float) -> None:
+    def _someone_wrote(
+        self, device: Device, echoes: bool, payload: bytes, now: float
+    ) -> list[RouteEvent]:
         """Another client's write changes a bulb in silence, or echoes like ours: ask afterwards."""
-        if device.own_sets_on_the_way:
-            device.own_sets_on_the_way -= 1
-            return
         if not self._up:
-            return
-        device.open_write(Write(now, device.echoes and not device.listing.layout.is_lock))
+            return []
+        device.open_write(Write(now, echoes and not device.listing.layout.is_lock))
         self._reads.written(device, now)
-        for thing in device.things.values():
-            keys = [key for key in main_keys(thing) if thing.fields[key].settable]
-            thing.doubt(*keys)
-            if not device.listing.sleepy:
-                self._reads.check(thing, keys, now)
+        found = TRANSITION.search(payload)
+        fade = (number(found[1].decode()) or 0) if found else device.options.transition
+        return self._evidence.note(device, Sign.OTHERS_WRITE, now, fade=fade)
+
+    def _members(self, group_name: str) -> list[Device]:
+        groups = (g for g in self._groups if group_name in (g.friendly_name, str(g.id)))
+        members = dict.fromkeys(m.ieee_address for group in groups for m in group.members)
+        return [self._devices[ieee] for ieee in members if ieee in self._devices]
+
+    def _ask_mode(self, thing: Thing, now: float) -> None:
+        """A thermostat's mode says which of its two setpoints is the target."""
+        if modes := [field.chosen_by for field in thing.fields.values() if field.chosen_by]:
+            self._doubts.read(thing, modes, now)
 
     def _named(self, name: str) -> Device | None:
         return self._by_topic.get(f"{self._base}/{name}") or self._devices.get(name)
@@ -297,6 +401,8 @@ class Driver:
             if isinstance(entry, bridge.Listing):
                 if device is None or device.listing.layout != entry.layout:
                     device = Device(entry)
+                    for thing in device.things.values():
+                        self._ask_mode(thing, now)
                 elif device.listing.name != entry.name:
                     device.renamed_at = now
                     events += self._reads.end(device, ReadOutcome.BUSY, "renamed")
@@ -306,6 +412,7 @@ class Driver:
         for ieee, device in before.items():
             if self._devices.get(ieee) is not device:
                 events += self._reads.end(device, ReadOutcome.REFUSED, "unknown_thing")
+                self._doubts.forget(device)
 
         devices = self._devices.values()
         self._by_topic = {f"{self._base}/{device.listing.name}": device for device in devices}
@@ -313,9 +420,9 @@ class Driver:
         self._apply_settings()
         inventory = tuple(thing.describe() for thing in self._things.values())
         if inventory != self._inventory:
-            self._inventory, self._inventory_due = inventory, math.inf
+            self._inventory = inventory
             events.append(InventoryChanged(inventory))
-        events += self._update_route()
+        events += self._update_route(now)
         early, self._early = self._early, {}
         for topic, payload in early.items():
             events += self.receive(topic, payload, True, now)
@@ -327,13 +434,14 @@ class Driver:
         grouped = {
             member.ieee_address
             for group in self._groups
-            if settings.groups.get(str(group.id), bridge.Options()).optimistic is not False
+            if settings.of_group(group.id).optimistic
             for member in group.members
         }
         for ieee, device in self._devices.items():
             device.cached = settings.advanced.cache_state
-            device.echoes = settings.echoes(ieee)
-            device.optimistic = device.echoes or ieee in grouped
+            device.options = settings.of_device(ieee)
+            device.grouped = ieee in grouped
+            device.unseen_writers = settings.frontend.enabled
 
     def _advise(self) -> None:
         settings = self._settings
@@ -341,7 +449,7 @@ class Driver:
             log.error(
                 "The hub needs JSON from Zigbee2MQTT: set advanced.output to attribute_and_json"
             )
-        loose = settings.advanced.cache_state or settings.device_options.optimistic is not False
+        loose = settings.advanced.cache_state or settings.device_options.optimistic
         if loose and not self._advised:
             self._advised = True
             log.warning(
@@ -351,24 +459,38 @@ class Driver:
             )
 
     def _why_down(self) -> str:
-        if not self._connected:
+        if not self._connected or self._flow.broker_silent:
             return "broker_unreachable"
-        if not self._online or self._inventory is None:
+        if not self._online:
             return "zigbee2mqtt_offline"
+        if self._flow.silent:
+            return "zigbee2mqtt_not_answering"
+        if self._inventory is None:
+            return "zigbee2mqtt_no_device_list"
         return (
             "zigbee2mqtt_output_not_json" if self._settings.advanced.output == "attribute" else ""
         )
 
-    def _update_route(self) -> list[RouteEvent]:
+    def _update_route(self, now: float) -> list[RouteEvent]:
         reason = self._why_down()
         if self._up == (not reason):
-            return []
-        self._up = not reason
+            if reason == self._reason or self._reason_due != math.inf:
+                return []
+            self._reason = reason
+            return [RouteChanged(False, reason)]
+        self._up, self._reason = not reason, reason
         events: list[RouteEvent] = [RouteChanged(self._up, reason)]
         self._reads.radio.reset()
-        self._outbox[:] = [m for m in self._outbox if m.topic == self._ownership.topic]
+        self._outbox[:] = [m for m in self._outbox if not m.topic.endswith(("/set", "/get"))]
         for device in self._devices.values():
             device.writes.clear()
             device.own_sets_on_the_way = 0
             events += self._reads.end(device, ReadOutcome.PROVIDER_DOWN, reason)
+        if self._up and self._was_up:
+            devices = (d for d in self._devices.values() if not d.listing.sleepy)
+            turns = {device: turn * BETWEEN_REREADS for turn, device in enumerate(devices)}
+            for device in self._devices.values():
+                after = FIRST_REREAD + turns.get(device, 0)
+                events += self._evidence.note(device, Sign.ROUTE_RETURNED, now, after=after)
+        self._was_up |= self._up
         return events

@@ -1,119 +1,214 @@
-"""What a device's state message proves.
-
-Zigbee2MQTT publishes reports, answers, echoes of writes and replays of its cache on one topic, and
-by default fills each with every cached field. So a field counts only if it differs from the last
-message, and one that a write could have put there counts only once a read has confirmed it.
-"""
+"""Sorting each message about a device into a `Sign`, and drawing what rules.py allows from it."""
 
 import math
+from dataclasses import dataclass
 from datetime import timedelta
 
-from hearthbeat_hub.route import Heard, Pressed, Reported, RouteEvent
-from hearthbeat_hub.zigbee.codecs import LONGEST_TEXT, Payload
-from hearthbeat_hub.zigbee.device import Device, Readings, asked_key
+from hearthbeat_hub.route import Doubted, Heard, Pressed, Reported, RouteEvent, Suspected
+from hearthbeat_hub.zigbee.codecs import Payload
+from hearthbeat_hub.zigbee.device import Device, Readings, Thing, Write, asked_key
+from hearthbeat_hub.zigbee.doubts import Doubts
+from hearthbeat_hub.zigbee.flow import PATIENCE, Flow
 from hearthbeat_hub.zigbee.reads import Reads
-from hearthbeat_model.state import Value
+from hearthbeat_hub.zigbee.replays import Replays
+from hearthbeat_hub.zigbee.rules import RULES, May, Sign
 
-# The replay comes at once after a start or a rename, or later if extensions are slow to start.
-PROMPT_REPLAY = timedelta(seconds=3).total_seconds()
-LATE_REPLAY = timedelta(seconds=30).total_seconds()
+# A device that reports what it was sent does so within this.
+REACTION = timedelta(seconds=3).total_seconds()
+
+
+@dataclass(frozen=True, slots=True)
+class _Word:
+    """A message on a device's topic, and what is known of it before it is sorted."""
+
+    device: Device
+    message: Payload
+    readings: Readings
+    news: Readings
+    changes: Readings
+    action: str | None
+    first: bool
+    """It is filled from the cache, and has no message before it to differ from."""
+    held: float
+    age: float
+    now: float
 
 
 class Evidence:
-    def __init__(self, reads: Reads) -> None:
+    def __init__(self, flow: Flow, reads: Reads, doubts: Doubts, replays: Replays) -> None:
+        self._flow = flow
         self._reads = reads
-        self._starting_since = -math.inf
+        self._doubts = doubts
+        self._replays = replays
 
-    def starting(self, now: float) -> None:
-        self._starting_since = now
-
-    def started(self) -> None:
-        self._starting_since = -math.inf
+    def note(
+        self, device: Device, sign: Sign, now: float, *, after: float = 0, fade: float = 0
+    ) -> list[RouteEvent]:
+        """Weigh a sign that holds no state. Any read is sent `after` seconds from now."""
+        may, things = RULES[sign], device.things.values()
+        events: list[RouteEvent] = []
+        if May.LIVE in may:
+            device.unreachable = False
+            events += (Heard(thing.address, self._flow.age(now)) for thing in things)
+        if May.DOUBT in may:
+            events += self._doubts.raise_about(device, now + after, fade)
+        if May.SUSPECT in may and not device.listing.sleepy:
+            events += (Suspected(thing.address) for thing in things)
+        return events
 
     def weigh(
         self, device: Device, message: Payload, retained: bool, now: float
     ) -> list[RouteEvent]:
-        action = message.get("action")
-        pressed = isinstance(action, str) and action != ""
-        replayed = retained or (not pressed and self._is_replay(device, message, now))
-        blind = device.cached and device.last_message == -math.inf
         readings = device.decode(message)
-        news = device.absorb(readings, now)
-        if replayed:
-            for thing, state in news.items() if device.cached else ():
-                sensed = (key for key in state if thing.fields[key].sensed)
-                thing.replayed = tuple({*thing.replayed, *sensed})
+        word = _Word(
+            device,
+            message,
+            readings,
+            *device.absorb(readings),
+            action=device.translator.action(message),
+            first=device.cached and device.last_message == -math.inf,
+            held=device.held_for(now),
+            age=self._flow.age(now),
+            now=now,
+        )
+        echo = None
+        if retained:
+            sign = Sign.RETAINED
+        elif not word.action and self._replays.is_one(device, message, word.news, now):
+            sign = Sign.REPUBLISHED
+        elif not word.action and device.writes and (echo := device.take_echo(readings, now)):
+            sign = Sign.ECHO
+        else:
+            sign = self._sort(word)
+        events = self._replays.release(device) + self._conclude(word, sign, echo)
+        device.last_message, device.firmware = now, message.get("update", device.firmware)
+        return events
+
+    def _sort(self, word: _Word) -> Sign:
+        device, news = word.device, word.news
+        assumable = all(thing.is_assumable(key) for thing, state in news.items() for key in state)
+        may_be_echo = not word.action and (assumable if news and not word.first else device.grouped)
+        if word.age:
+            return Sign.UNDATED_MAYBE_ECHO if may_be_echo else Sign.UNDATED
+        if word.held and self._reads.has_asked_since(device, word.now - word.held):
+            return Sign.HELD_BACK
+        return Sign.MAYBE_ECHO if may_be_echo else Sign.LIVE
+
+    def _conclude(self, word: _Word, sign: Sign, echo: Write | None) -> list[RouteEvent]:
+        may, device, now = RULES[sign], word.device, word.now
+        if May.REPORT not in may:
+            for thing, state in word.news.items() if device.cached else ():
+                thing.assume(state)
             return []
 
-        echo = device.take_echo(readings, now) if device.writes and not pressed else None
+        read = None
+        if May.ANSWER in may:
+            news = {} if word.first else word.news
+            read = self._reads.hear(device, word.message, word.readings, news, now)
+        elif May.LIVE in may:
+            self._reads.overhear(device)
+        own = _owed(word) if May.ANSWER in may else {}
+        events = self._sift(word, own, echo, answers=read is not None)
         if echo:
-            self._reads.radio.vacate(device.listing.ieee)
-            self._reads.start_over(device, now)
-            own = {} if blind else self._own_word(device, news, False, now, may_check=False)
-            return [Reported(thing.address, state) for thing, state in own.items()]
-
-        read = self._reads.hear(device, message, readings, {} if blind else news, now)
-        if not news and not read and not pressed:
-            news = _repeats_of_replayed(readings)
-        own = self._own_word(device, news, blind, now, may_check=read is None)
-        if read and read.answered == len(read.keys) and not device.cached:
+            device.echoed_at = now
+            self._reads.echoed(device, now)
+        else:
+            device.last_own_message = now
+            if not (read or word.news or word.action):
+                events += _repeated(word, own) if May.LIVE in may else ()
+                if now > max(device.written_at, device.echoed_at) + REACTION:
+                    device.repeated_at = now
+        if read and read.is_answered and not device.blurred:
             # The read ends here, and reports its own fields.
             state = own.pop(read.thing, {})
             if rest := {key: state[key] for key in state if asked_key(key) not in read.keys}:
                 own[read.thing] = rest
-        events: list[RouteEvent] = [Reported(thing.address, state) for thing, state in own.items()]
-        if not read and (not own or device.listing.sleepy):
-            events += (Heard(thing.address) for thing in device.things.values() if thing not in own)
-        if pressed and device.things:
+
+        said: list[RouteEvent] = []
+        for thing, state in own.items():
+            thing.vouch(state)
+            said.append(Reported(thing.address, state, word.age))
+        if May.LIVE in may:
+            device.unreachable = False
+            if not read and (not own or device.listing.sleepy):
+                said += (Heard(t.address, word.age) for t in device.things.values() if t not in own)
+        if word.action and device.things:
             button = device.things.get("") or next(iter(device.things.values()))
-            events.append(Pressed(button.address, str(action)[:LONGEST_TEXT]))
-        return events + self._reads.go_on(read, now) if read else events
+            age = word.age + (word.held if word.held > PATIENCE else 0)
+            said.append(Pressed(button.address, word.action, age))
+        elif word.first and not read and not echo:
+            said = self._replays.screen(device, said, now)
+        return events + said + (self._reads.go_on(read, now) if read else [])
 
-    def _is_replay(self, device: Device, message: Payload, now: float) -> bool:
-        if not device.cached:
-            return False
-        if device.last_message <= device.renamed_at and now < device.renamed_at + PROMPT_REPLAY:
-            device.renamed_at = -math.inf
-            return True
-        if device.last_message >= self._starting_since:
-            return False
-        # A link quality is there only if the device has been heard since Zigbee2MQTT started.
-        window = LATE_REPLAY if message.get("linkquality") is None else PROMPT_REPLAY
-        return now < self._starting_since + window
-
-    def _own_word(
-        self, device: Device, news: Readings, blind: bool, now: float, *, may_check: bool
-    ) -> Readings:
-        """The part of the news that only the device can have caused. The rest is asked for.
-
-        `blind` is for a first message, which has none before it to differ from. A sensor's cached
-        reading is still its own last word, and an alarm cannot wait, so those count.
-        """
-        own: Readings = {}
-        for thing, state in news.items():
-            sure: dict[str, Value] = {}
-            unsure: list[str] = []
+    def _sift(
+        self, word: _Word, own: Readings, echo: Write | None, *, answers: bool
+    ) -> list[RouteEvent]:
+        """Add to `own` the news that only the device can have caused, and doubt the rest."""
+        events: list[RouteEvent] = []
+        device = word.device
+        for thing, state in word.news.items():
+            changed, unsure, guess = word.changes[thing], [], {}
             for key, value in state.items():
-                field = thing.fields[key]
-                if field.sensed or not (blind or (device.optimistic and field.echoed)):
-                    sure[key] = value
-                elif thing.fields[asked_key(key)].readable:
+                if key in own.get(thing, ()) or self._is_own(word, thing, key, echo):
+                    own.setdefault(thing, {})[key] = value
+                    continue
+                if echo or word.first or word.age or device.writes or device.unseen_writers:
+                    thing.assume((key,))
+                if not self._reads.can_ask(thing, key):
+                    guess[key] = value
+                elif key in changed or not answers:
                     unsure.append(asked_key(key))
-                elif may_check and not blind and not device.writes:
-                    # It cannot be asked, and no write is known that this could be the echo of.
-                    sure[key] = value
-            if thing.replayed:
-                thing.replayed = tuple(key for key in thing.replayed if key not in sure)
-            if sure:
-                own[thing] = sure
-            if unsure and may_check:
-                self._reads.check(thing, unsure, now)
-        return own
+            # Whoever opened the write has seen to a read, and a first answer has nothing new.
+            if unsure and not (echo or (answers and (word.first or not device.cached))):
+                self._doubts.read(thing, unsure, word.now)
+            if chosen := [k for k, f in thing.fields.items() if f.chosen_by in changed]:
+                self._doubts.read(thing, chosen, word.now)
+            if guess and (echo or not word.first):
+                ours = echo.wanted if echo and echo.thing else None
+                thing.guessed = tuple(k for k in guess if not word.first or k in (ours or ()))
+                device.echoed_at = word.now
+                if ours is None and not word.first:
+                    events.append(Doubted(thing.address, guess))
+        return events
+
+    def _is_own(self, word: _Word, thing: Thing, key: str, echo: Write | None) -> bool:
+        device = word.device
+        # Even in the cache a sensor's reading is its own last word, and an alarm cannot wait.
+        if thing.fields[key].sensed:
+            return True
+        if word.first or word.now - word.held < device.written_at:
+            return False
+        if not thing.is_assumable(key):
+            return True
+        if echo or word.age or device.writes or self._reads.can_ask(thing, key):
+            return False
+        # It cannot be asked, so it counts if no write can be behind it, or the write has echoed.
+        after_echo = key in thing.guessed and word.now < device.echoed_at + REACTION
+        return not device.unseen_writers or (after_echo and key not in word.changes[thing])
 
 
-def _repeats_of_replayed(readings: Readings) -> Readings:
-    """Nothing else explains this live message, so the sensor has said what was only replayed."""
-    return {
-        thing: {key: state[key] for key in thing.replayed if key in state}
-        for thing, state in readings.items()
-    }
+def _owed(word: _Word) -> Readings:
+    """The answers to reads that ended while Zigbee2MQTT was holding them back."""
+    late: Readings = {}
+    for thing, state in word.readings.items():
+        if thing.owed and word.now <= word.device.owed_until:
+            late[thing] = {key: state[key] for key in state if asked_key(key) in thing.owed}
+        thing.owed = ()
+    return {thing: state for thing, state in late.items() if state}
+
+
+def _repeated(word: _Word, own: Readings) -> list[RouteEvent]:
+    """What a live message with no news says, when nothing else explains it.
+
+    A sensor has said what was only replayed. A device that cannot be asked has reported what it was
+    just sent; as that is only likely, it is dated at the echo, and so confirms no write.
+    """
+    events: list[RouteEvent] = []
+    since_echo = word.now - word.device.echoed_at
+    for thing, state in word.readings.items():
+        if sensed := {k: state[k] for k in thing.assumed if k in state and thing.fields[k].sensed}:
+            own.setdefault(thing, {}).update(sensed)
+        said, thing.guessed = {key: state[key] for key in thing.guessed if key in state}, ()
+        if said and since_echo < REACTION and not word.device.is_talkative(word.now):
+            events.append(Reported(thing.address, said, word.age + max(since_echo, 0.001)))
+    return events

@@ -23,6 +23,14 @@ class Request:
     sent: float
     found_slot: bool
     on_air_since: float = math.inf
+    marked: bool = False
+    replied: bool = False
+    # A message came that lacked the field altogether.
+    passed_by: bool = False
+    # Its mark has come, so Zigbee2MQTT has finished with it.
+    ended: bool = False
+    # Zigbee2MQTT has said, with no device's name, that it cannot ask for such a key.
+    may_be_unsent: bool = False
 
 
 class Radio:

@@ -1,32 +1,48 @@
 """Reads: paced, one key at a time for each device, and each ended with a verdict in time.
 
 One key at a time means that a request has exactly one answer or one failure, and that a dead device
-costs the radio one timeout. An answer carries no mark of its request, so where Zigbee2MQTT caches
-state the verdict waits for quiet, goes by the last message, and is void if a failure is logged.
+costs the radio one timeout. An answer bears no sign of its request, so where Zigbee2MQTT caches
+state the verdict waits for quiet, goes by the last message, and is void if a failure is logged. An
+answer that only repeats a value which the device never vouched for is asked for a second time.
+
+Where that leaves doubt, the request carries a mark: a second key, which no converter knows.
+Zigbee2MQTT takes keys in order, so it logs the mark just when it has finished with the first. That
+tells an answer from a chance report, and a dead device from one whose answer was never asked for,
+not passed on or held back. A mark costs an error line in Zigbee2MQTT's log, so few requests have one.
 """
 
 import heapq
 import itertools
 import math
+import re
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from pydantic_core import to_json
 
 from hearthbeat_hub.message import Message
-from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent
+from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
+from hearthbeat_hub.zigbee.exposes import Field
+from hearthbeat_hub.zigbee.flow import Flow
+from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
-from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, Value
+from hearthbeat_hub.zigbee.read import Read, main_keys
+from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, State
 
 # A lock wakes only every few seconds. Two misses of this length still fit a refresh's budget.
 LOCK_READ_SECONDS = timedelta(seconds=6.5).total_seconds()
 # The quiet after an answer that shows it was the last message.
 SETTLE = timedelta(milliseconds=150).total_seconds()
+# The quiet that stands in for a mark, until Zigbee2MQTT has been seen to log one.
+LONG_SETTLE = timedelta(seconds=1.5).total_seconds()
+# Some devices acknowledge a request first, and answer it in a message of its own.
+AFTER_MARK = timedelta(milliseconds=500).total_seconds()
+PLAIN_REPEATS = 2
+MARK = re.compile(r"hearthbeat-read-(\d{1,18})-ended")
 # With no answer for this long, find out whether Zigbee2MQTT and its radio are working.
 STALL = timedelta(milliseconds=160).total_seconds()
 HEALTH_CHECK_EVERY = timedelta(milliseconds=500).total_seconds()
@@ -35,29 +51,13 @@ CHANCE = timedelta(seconds=2).total_seconds()
 LAG = timedelta(seconds=1.5).total_seconds()
 
 
-@dataclass(eq=False, slots=True)
-class Read:
-    """A read with no `token` is the driver's own check, and ends without a `ReadFinished`."""
-
-    token: str | None
-    thing: Thing
-    keys: list[str]
-    deadline: float
-    urgent: bool
-    answered: int = 0
-    shown: dict[str, Value] = field(default_factory=dict)
-    request: Request | None = None
-    settles_at: float = math.inf
-    in_line: bool = False
-    heard: bool = False
-    finished: bool = False
-
-
 class Reads:
-    def __init__(self, base: str, outbox: list[Message]) -> None:
+    def __init__(self, base: str, outbox: list[Message], flow: Flow, memory: Memory) -> None:
         self.radio = Radio()
         self._base = base
         self._outbox = outbox
+        self._flow = flow
+        self._memory = memory
         # For each device, the read in progress and then those that wait for it.
         self._queues: dict[Device, list[Read]] = {}
         self._line: deque[Read] = deque()
@@ -67,116 +67,166 @@ class Reads:
         self._abandoned: dict[Device, list[float]] = {}
         self._witness: Thing | None = None
         self._stall_check_at = math.inf
-        self._health_checked_at = -math.inf
+        self._marked: dict[int, tuple[Read, str, Request]] = {}
+        self._marks_work = False
+        # What went wrong with a request is logged just before its mark.
+        self._before_mark: tuple[Device | None, Failure] | None = None
 
     def start(
         self, token: str | None, thing: Thing, keys: Sequence[str], now: float, *, urgent: bool
     ) -> None:
         seconds = LOCK_READ_SECONDS if "lock.locked" in thing.fields else READ_SECONDS
+        modes = [mode for key in keys if (mode := thing.fields[key].chosen_by)]
+        keys = [*(mode for mode in modes if thing.fields[mode].readable), *keys]
         read = Read(token, thing, list(dict.fromkeys(keys)), now + seconds, urgent)
         self._queues.setdefault(thing.device, []).append(read)
         self._wake(read, read.deadline)
         self._line_up(thing.device)
         self._send_line(now)
 
-    def check(self, thing: Thing, keys: Sequence[str], now: float) -> None:
-        """Ask for fields that may have changed, unless a read is about to."""
-        queue = [read for read in self._queues.get(thing.device, ()) if read.thing is thing]
-        keys = [key for key in keys if not any(key in read.keys for read in queue)]
-        if keys:
-            self.start(None, thing, keys, now, urgent=True)
+    def check(self, thing: Thing, keys: Sequence[str], now: float) -> bool:
+        """Ask for fields that may have changed. False means that it has to be tried later."""
+        if thing.device in self._queues or self._flow.age(now):
+            return False
+        self.start(None, thing, keys, now, urgent=True)
+        return True
+
+    def can_ask(self, thing: Thing, key: str) -> bool:
+        known = thing.fields[asked_key(key)]
+        answers = self._memory.answers(thing.device.model, known.asked_as)
+        return known.readable and answers is not False
+
+    def has_asked_since(self, device: Device, moment: float) -> bool:
+        queue = self._queues.get(device)
+        request = queue[0].request if queue else None
+        return request is not None and moment < request.sent and not request.ended
 
     def written(self, device: Device, now: float) -> None:
         self.radio.occupy(device.listing.ieee, now)
         self.start_over(device, now)
 
+    def echoed(self, device: Device, now: float) -> None:
+        self.radio.vacate(device.listing.ieee)
+        self.start_over(device, now)
+
     def start_over(self, device: Device, now: float) -> None:
         """Only what is asked after a write, and after its echo, can count."""
         if queue := self._queues.get(device):
-            read = queue[0]
-            read.answered, read.shown, read.request, read.settles_at = 0, {}, None, math.inf
+            queue[0].start_over()
+            self._marked = {n: m for n, m in self._marked.items() if m[0] is not queue[0]}
             self._line_up(device)
             self._send_line(now)
+
+    def overhear(self, device: Device) -> Read | None:
+        """Note a message that may be no answer. Returns the device's open read."""
+        self.radio.vacate(device.listing.ieee)
+        self._abandoned.pop(device, None)
+        if not (queue := self._queues.get(device)):
+            return None
+        queue[0].heard = True
+        return queue[0]
 
     def hear(
         self, device: Device, message: Payload, readings: Readings, news: Readings, now: float
     ) -> Read | None:
         """Note a live message. Returns the read that it answers."""
-        self.radio.vacate(device.listing.ieee)
-        self._abandoned.pop(device, None)
-        if not (queue := self._queues.get(device)):
+        if not (read := self.overhear(device)):
             return None
-        read = queue[0]
-        read.heard = True
         shown = readings.get(read.thing, {})
         read.shown = shown if device.cached else read.shown | shown
-        if read.request is None:
-            if read.settles_at < math.inf:
+        released, read.held_back = read.held_back, set()
+        read.proved |= released
+        if (request := read.request) is None:
+            if released:
+                return read
+            read.crowded = True
+            if read.settles_at < math.inf and self._lacks_marks(read):
                 self._settle(read, now)
             return None
         key = read.keys[read.answered]
-        if message.get(read.thing.fields[key].reported_as) is None:
+        known = read.thing.fields[key]
+        if not (known.is_answered_by(message) or device.options.hides(known.reported_as)):
+            request.passed_by = True
             return None
         changed = {asked_key(changed) for changed in news.get(read.thing, ())}
+        if device.cached and key not in changed and not self._is_filed_rightly(device, known):
+            return None
         # One answer holds colour and white, so a change in the other is not a report of its own.
         if device.cached and news and not changed & {key, RIVAL_FIELDS.get(key)}:
-            return None
-        device.writes = [write for write in device.writes if write.sent >= read.request.sent]
-        if not device.listing.sleepy and "lock.locked" not in read.thing.fields:
+            read.crowded = True
+            if not request.ended:
+                return None
+        device.writes = [write for write in device.writes if write.sent >= request.sent]
+        if not (device.listing.sleepy or device.listing.layout.is_lock or _is_delayed(device)):
             self._witness = read.thing
-        self.radio.answered(read.request, now)
+        self.radio.answered(request, now)
+        request.replied, read.awaits_mark = True, request.marked
         read.answered += 1
-        read.request = None
+        read.request, read.settles_at = None, math.inf
+        if request.ended:
+            self._prove(read, key)
         return read
 
     def go_on(self, read: Read, now: float) -> list[RouteEvent]:
         """After an answer: ask for the next key, or end."""
         events: list[RouteEvent] = []
-        if read.answered < len(read.keys):
-            self._line_up(read.thing.device)
+        device = read.thing.device
+        if not read.is_answered:
+            self._line_up(device)
         elif not read.keys:
-            events = self._finish(read, ReadOutcome.REFUSED, "device_refused")
-        elif read.thing.device.cached:
+            events = self._finish(read, ReadOutcome.REFUSED, "cannot_be_read")
+        elif read.held_back:
+            events = self._conclude(read) if device.owed_until > read.deadline else []
+        elif device.blurred:
             self._settle(read, now)
         else:
-            events = self._finish(read, ReadOutcome.STATE)
+            events = self._conclude(read)
         self._send_line(now)
         return events
 
-    def failed(self, device: Device, failure: Failure, now: float) -> list[RouteEvent]:
+    def failed(self, device: Device | None, failure: Failure, now: float) -> list[RouteEvent]:
+        self._before_mark = device, failure
+        if device is None:
+            for read, key, request in self._marked.values():
+                if read.thing.fields[key].asked_as.startswith(failure.key):
+                    request.may_be_unsent |= now < request.sent + LAG
+            return []
         # Zigbee2MQTT drops a log line that repeats the last one; this puts another between them.
-        self._check_health(now)
+        self._flow.check(now)
         if abandoned := [at for at in self._abandoned.pop(device, ()) if at + GIVEN_UP > now]:
             self._abandoned[device] = abandoned[1:]
+            if failure.outcome is ReadOutcome.NO_ANSWER and not self._flow.age(now):
+                return _suspect(device)
             return []
-        self.radio.vacate(device.listing.ieee)
-        if not (queue := self._queues.get(device)):
-            return []
-        read = queue[0]
-        asked = read.keys[: read.answered + (read.request is not None)]
-        key = next(
-            (k for k in asked if read.thing.fields[k].asked_as.startswith(failure.key)), None
-        )
-        if key is None:
-            return []
-        if read.request and failure.outcome is not ReadOutcome.BUSY:
-            self.radio.answered(read.request, now)
-        read.request = None
-        if failure.outcome is ReadOutcome.REFUSED:
-            read.answered -= read.keys.index(key) < read.answered
-            read.keys.remove(key)
-            read.settles_at = math.inf
-            return self.go_on(read, now)
-        if failure.outcome is ReadOutcome.BUSY:
-            events = self._finish(read, ReadOutcome.BUSY, "radio_busy")
-        else:
-            events = self._missed(read)
-        self._send_line(now)
-        return events
+        self._before_mark = None
+        return self._fail(device, failure, now)
 
-    def healthy(self, asked_at: float, now: float) -> None:
-        if asked_at <= self._health_checked_at:
-            self.radio.healthy(asked_at, now)
+    def marked(self, number: int, now: float) -> list[RouteEvent]:
+        """Zigbee2MQTT has finished with a marked request."""
+        before, self._before_mark, self._marks_work = self._before_mark, None, True
+        if number not in self._marked:
+            return []
+        read, key, request = self._marked.pop(number)
+        device, request.ended = read.thing.device, True
+        name = read.thing.fields[key].asked_as
+        if before and before[0] in (None, device) and name.startswith(before[1].key):
+            if not before[1].sent:
+                self._memory.learn(device.model, name, answers=False)
+            return [] if read.finished else self._fail(device, before[1], now)
+        if request.replied:
+            self._prove(read, key)
+            if read.is_answered and not read.finished:
+                return self.go_on(read, now)
+        elif read.request is request and not read.finished:
+            self.radio.answered(request, now)
+            if (released := device.released_by(now)) > now:
+                device.owed_until = released
+                read.held_back.update(read.keys[: read.answered + 1])
+                read.answered, read.request = read.answered + 1, None
+                return self.go_on(read, now)
+            read.settles_at = min(now + AFTER_MARK, read.deadline)
+            self._wake(read, read.settles_at)
+        return []
 
     def end(self, device: Device, outcome: ReadOutcome, reason: str) -> list[RouteEvent]:
         self._abandoned.pop(device, None)
@@ -196,8 +246,8 @@ class Reads:
             read = heapq.heappop(self._alarms)[2]
             if read.finished:
                 continue
-            if read.settles_at <= now:
-                events += self._finish(read, ReadOutcome.STATE)
+            if read.settles_at <= now and not self._flow.age(now):
+                events += self._settled(read, now)
             elif read.deadline <= now:
                 events += self._time_out(read, now)
             else:
@@ -212,12 +262,85 @@ class Reads:
         heapq.heappush(self._alarms, (at, next(self._order), read))
 
     def _settle(self, read: Read, now: float) -> None:
-        read.settles_at = min(now + SETTLE, read.deadline)
+        quiet = LONG_SETTLE if self._lacks_marks(read) else SETTLE
+        read.settles_at = min(now + quiet, read.deadline)
         self._wake(read, read.settles_at)
+
+    def _lacks_marks(self, read: Read) -> bool:
+        """A repeat was marked, and this Zigbee2MQTT has never been seen to log a mark."""
+        return read.awaits_mark and read.repeats > 0 and not self._marks_work
+
+    def _settled(self, read: Read, now: float) -> list[RouteEvent]:
+        """The quiet is over: believe the last message, or ask again."""
+        read.settles_at, device = math.inf, read.thing.device
+        if read.request:
+            return self._unanswered(read, read.request, now)
+        alone = not (read.awaits_mark or read.crowded or device.options.throttle)
+        if self._lacks_marks(read) or (read.repeats and alone):
+            read.proved.update(read.keys)
+        if not read.unsure() or now >= read.deadline:
+            return self._conclude(read)
+        if not (read.awaits_mark and self._marks_work):
+            read.keys.append(read.keys[-1])
+            self._line_up(device)
+        return []
+
+    def _unanswered(self, read: Read, request: Request, now: float) -> list[RouteEvent]:
+        """Zigbee2MQTT finished with the request, logged no failure and published no answer."""
+        key, device = read.keys[read.answered], read.thing.device
+        read.request = None
+        if device.listing.hides_failures:
+            return self._missed(read)
+        if request.passed_by or not read.heard:
+            self._memory.learn(device.model, read.thing.fields[key].asked_as, answers=False)
+        read.drop(key)
+        return self.go_on(read, now)
+
+    def _is_filed_rightly(self, device: Device, known: Field) -> bool:
+        """Some converters put the answer under another name, and leave the cache to speak here."""
+        if device.contradicts(known.reported_as):
+            self._memory.unlearn(device.model, known.asked_as)
+        return self._memory.answers(device.model, known.asked_as) is not False
+
+    def _prove(self, read: Read, key: str) -> None:
+        device = read.thing.device
+        self._memory.learn(device.model, read.thing.fields[key].asked_as, answers=True)
+        if read.keys[read.answered - 1 : read.answered] == [key]:
+            read.awaits_mark = False
+        # A throttle lets the first message through, and that need not be the answer.
+        if not device.options.throttle:
+            read.proved.update(read.keys[: read.answered] if read.repeats else (key,))
+
+    def _fail(self, device: Device, failure: Failure, now: float) -> list[RouteEvent]:
+        self.radio.vacate(device.listing.ieee)
+        if not (queue := self._queues.get(device)) or self._flow.age(now):
+            return []
+        read = queue[0]
+        asked = read.keys[: read.answered + (read.request is not None)]
+        key = next(
+            (k for k in asked if read.thing.fields[k].asked_as.startswith(failure.key)), None
+        )
+        if key is None:
+            return []
+        if read.request and failure.sent and failure.outcome is not ReadOutcome.BUSY:
+            self.radio.answered(read.request, now)
+        read.request = None
+        self._marked = {n: m for n, m in self._marked.items() if m[0] is not read}
+        if failure.outcome is ReadOutcome.REFUSED:
+            read.drop(key)
+            if read.keys or not failure.sent:
+                return self.go_on(read, now)
+            events = self._finish(read, ReadOutcome.REFUSED, "device_refused")
+        elif failure.outcome is ReadOutcome.BUSY:
+            events = self._finish(read, ReadOutcome.BUSY, "radio_busy")
+        else:
+            events = self._missed(read)
+        self._send_line(now)
+        return events
 
     def _line_up(self, device: Device) -> None:
         read = self._queues[device][0]
-        if not read.in_line and read.request is None and read.answered < len(read.keys):
+        if not read.in_line and read.request is None and not read.is_answered:
             read.in_line = True
             (self._line.appendleft if read.urgent else self._line.append)(read)
 
@@ -229,21 +352,36 @@ class Reads:
 
     def _send(self, read: Read, now: float) -> bool:
         device, read.in_line = read.thing.device, False
-        if read.finished or read.answered == len(read.keys):
+        if read.finished or read.is_answered:
             return False
-        if (readable_at := device.readable_at()) > now:
+        readable_at = now + STALL if self._flow.age(now) else device.readable_at()
+        if readable_at > now:
             self._wake(read, readable_at)
             return False
-        request = to_json({read.thing.fields[read.keys[read.answered]].asked_as: ""})
-        self._outbox.append(Message(f"{self._base}/{device.topic_name}/get", request))
-        read.request = self.radio.ask(device.listing.ieee, now)
+        key = read.keys[read.answered]
+        asked = {read.thing.fields[key].asked_as: ""}
+        read.request = request = self.radio.ask(device.listing.ieee, now)
+        if self._needs_mark(read, key, now):
+            while self._marked and self._marked[old := next(iter(self._marked))][2].sent < now - GIVEN_UP:
+                del self._marked[old]
+            self._marked[number := next(self._order)] = read, key, request
+            asked[f"hearthbeat-read-{number}-ended"], request.marked = "", True
+        read.crowded = False
+        self._outbox.append(Message(f"{self._base}/{device.topic_name}/get", to_json(asked)))
         return True
+
+    def _needs_mark(self, read: Read, key: str, now: float) -> bool:
+        device = read.thing.device
+        if read.repeats:
+            return read.repeats > PLAIN_REPEATS or device.is_talkative(now) or _is_delayed(device)
+        answers = self._memory.answers(device.model, read.thing.fields[key].asked_as)
+        return not answers or device.unreachable or _is_delayed(device)
 
     def _look_into_stall(self, now: float) -> None:
         requests = (queue[0].request for queue in self._queues.values())
         late = [request for request in requests if request and request.sent + STALL <= now]
-        if (late or self._line) and self._health_checked_at + HEALTH_CHECK_EVERY <= now:
-            self._check_health(now)
+        if (late or self._line) and self._flow.checked_at + HEALTH_CHECK_EVERY <= now:
+            self._flow.check(now)
         if self.radio.last_answer + STALL > now:
             self._stall_check_at = self.radio.last_answer + STALL
         elif self._line or any(not r.found_slot and r.on_air_since == math.inf for r in late):
@@ -264,22 +402,39 @@ class Reads:
         while self._line and not self._send(self._line.pop(), now):
             pass
 
-    def _check_health(self, now: float) -> None:
-        self._health_checked_at = now
-        request = to_json({"transaction": f"hearthbeat:{now!r}"})
-        self._outbox.append(Message(f"{self._base}/bridge/request/health_check", request))
-
     def _time_out(self, read: Read, now: float) -> list[RouteEvent]:
-        device, request = read.thing.device, read.request
-        if read.answered and not (request and device.cached):
-            return self._finish(read, ReadOutcome.STATE)
+        request = read.request
+        # Whatever came while the hub stood still has not been looked at yet.
+        if now > read.deadline + LAG:
+            return self._finish(read, ReadOutcome.BUSY, "stalled")
+        if self._flow.age(now):
+            return self._finish(read, ReadOutcome.PROVIDER_DOWN, "zigbee2mqtt_not_answering")
+        if read.answered:
+            return self._conclude(read)
         lagging = self.radio.caught_up_to + LAG < read.deadline
         if lagging and max(self.radio.caught_up_to, self.radio.last_answer) + LAG < read.deadline:
             if request or read.in_line:
                 return self._finish(read, ReadOutcome.PROVIDER_DOWN, "zigbee2mqtt_not_answering")
         elif request and not lagging and request.on_air_since + CHANCE <= self.radio.caught_up_to:
-            return self._missed(read)
+            return self._silent(read, request)
         return self._finish(read, ReadOutcome.BUSY, "radio_busy")
+
+    def _silent(self, read: Read, request: Request) -> list[RouteEvent]:
+        """A mark that has not come shows that Zigbee2MQTT is still trying to reach the device."""
+        device = read.thing.device
+        if not (self._marks_work or device.unreachable):
+            if _is_delayed(device):
+                return self._finish(read, ReadOutcome.BUSY, "answer_held_back")
+            if request.may_be_unsent:
+                return self._finish(read, ReadOutcome.REFUSED, "cannot_be_read")
+        return self._missed(read)
+
+    def _conclude(self, read: Read) -> list[RouteEvent]:
+        read.thing.owed = tuple(read.held_back)
+        if read.believed():
+            return self._finish(read, ReadOutcome.STATE)
+        reason = "answer_held_back" if read.held_back else "heard_but_not_answered"
+        return self._finish(read, ReadOutcome.BUSY, reason)
 
     def _missed(self, read: Read) -> list[RouteEvent]:
         device = read.thing.device
@@ -289,11 +444,13 @@ class Reads:
             return self._finish(read, ReadOutcome.BUSY, "asleep")
         # The device's other gangs are just as silent, and have no time left for turns of their own.
         reads = list(self._queues[device])
-        return [e for each in reads for e in self._finish(each, ReadOutcome.NO_ANSWER, "no_answer")]
+        events = [e for r in reads for e in self._finish(r, ReadOutcome.NO_ANSWER, "no_answer")]
+        suspected = _suspect(device)
+        return events or suspected
 
     def _finish(self, read: Read, outcome: ReadOutcome, reason: str = "") -> list[RouteEvent]:
         thing, device = read.thing, read.thing.device
-        answered = set(read.keys[: read.answered]) if outcome is ReadOutcome.STATE else set()
+        answered = read.believed() if outcome is ReadOutcome.STATE else set()
         # An answer also serves the reads that were waiting to ask the same.
         ended = [
             each
@@ -314,10 +471,11 @@ class Reads:
             self._abandoned[device] = [*recent, read.request.sent]
 
         events: list[RouteEvent] = []
-        state: dict[str, Value] = {}
+        state: State = {}
         if outcome is ReadOutcome.STATE:
             state = {key: value for key, value in read.shown.items() if asked_key(key) in answered}
-            thing.doubted = tuple(key for key in thing.doubted if key not in answered)
+            thing.vouch(answered)
+            device.unreachable = False
             events.append(Reported(thing.address, state) if state else Heard(thing.address))
         return events + [
             ReadFinished(each.token, thing.address, outcome, state, reason)
@@ -326,7 +484,12 @@ class Reads:
         ]
 
 
-def main_keys(thing: Thing) -> list[str]:
-    """What a read with no fields asks for: the controls, or else one reading."""
-    readable = [known for known in thing.fields.values() if known.readable]
-    return [known.key for known in readable if not known.sensed] or [k.key for k in readable[:1]]
+def _is_delayed(device: Device) -> bool:
+    return bool(device.options.debounce or device.options.throttle)
+
+
+def _suspect(device: Device) -> list[RouteEvent]:
+    """Once for each time that it drops out, or the platform's refresh would start the next."""
+    known, device.unreachable = device.unreachable, True
+    things = () if known or device.listing.sleepy else device.things.values()
+    return [Suspected(thing.address) for thing in things]

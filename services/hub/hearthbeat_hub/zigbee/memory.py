@@ -1,0 +1,64 @@
+"""What the driver keeps across the hub's restart.
+
+Zigbee2MQTT publishes its devices, groups and settings once, as retained messages. A broker that
+restarts with no persistence loses them, and nothing asks for them again.
+"""
+
+import logging
+import zlib
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter
+
+log = logging.getLogger(__name__)
+
+PREFIX = "zigbee/"
+_ANSWERS = "answers"
+_BY_MODEL = TypeAdapter(dict[str, dict[str, bool]])
+
+
+class Memory:
+    def __init__(self, base: str) -> None:
+        self._prefix = f"{PREFIX}{base}/"
+        self._kept: dict[str, bytes] = {}
+        self._unsaved: dict[str, bytes] = {}
+        self._answers: dict[str, dict[str, bool]] = {}
+
+    def load(self, records: Mapping[str, bytes]) -> None:
+        self._kept = dict(records)
+        try:
+            self._answers = _BY_MODEL.validate_json(self.recall(_ANSWERS) or b"{}")
+        except ValueError:
+            log.warning("Ignoring the hub's damaged record of which models answer.")
+
+    def take_unsaved(self) -> dict[str, bytes]:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def keep(self, name: str, payload: bytes) -> None:
+        key, packed = self._prefix + name, zlib.compress(payload, 1)
+        if self._kept.get(key) != packed:
+            self._kept[key] = self._unsaved[key] = packed
+
+    def recall(self, name: str) -> bytes:
+        try:
+            return zlib.decompress(self._kept[self._prefix + name])
+        except (KeyError, zlib.error):
+            return b""
+
+    def answers(self, model: str, name: str) -> bool | None:
+        """Whether a `/get` of this property brings a message from such a device, if that is known."""
+        return self._answers.get(model, {}).get(name)
+
+    def learn(self, model: str, name: str, *, answers: bool) -> None:
+        """One device that answers shows that the model does, whatever another has failed to do."""
+        if not self.answers(model, name):
+            self._set(model, name, answers)
+
+    def unlearn(self, model: str, name: str) -> None:
+        self._set(model, name, False)
+
+    def _set(self, model: str, name: str, answers: bool) -> None:
+        if self.answers(model, name) != answers:
+            self._answers.setdefault(model, {})[name] = answers
+            self.keep(_ANSWERS, _BY_MODEL.dump_json(self._answers))

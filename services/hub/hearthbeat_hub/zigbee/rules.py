@@ -1,0 +1,76 @@
+"""What the hub may conclude from each kind of message about a device.
+
+Only the device's own word is evidence, and only when its age is known. Zigbee2MQTT publishes that
+word on one topic with much else: values that it assumes after a write, and its cache again, whole,
+at a start, a rename or a firmware check. By default it also fills every message with the cache.
+
+So a message is judged in three steps. It is sorted into a `Sign` by what the hub knows to be going
+on (evidence.py). It is cut down to its changes, since a repeated field may be the cache. And
+`RULES` says what may follow. When in doubt a message proves nothing, and the device is asked.
+
+One rule holds throughout. A control that Zigbee2MQTT could have assumed is never reported for
+having changed: it is doubted, and the answer to a read is reported (reads.py).
+"""
+
+from collections.abc import Mapping
+from enum import Enum, Flag, auto
+from types import MappingProxyType
+
+
+class Sign(Enum):
+    RETAINED = auto()
+    """The broker's copy of an earlier message."""
+    REPUBLISHED = auto()
+    """The cache again: after a start or a rename, or with news of a firmware update."""
+    ECHO = auto()
+    """What Zigbee2MQTT assumes after a write that the hub saw, to the device or to its group."""
+    MAYBE_ECHO = auto()
+    """It could be the echo of a write that the hub cannot see, or it could be the device."""
+    HELD_BACK = auto()
+    """The device's, but `throttle` or `debounce` may have kept it since before the last request."""
+    UNDATED = auto()
+    """The device's, but it came during a stall or just after. Its events have a `max_age`."""
+    UNDATED_MAYBE_ECHO = auto()
+    LIVE = auto()
+    ANNOUNCEMENT = auto()
+    """The device has joined the network again, as it does when its power returns."""
+    AVAILABLE = auto()
+    """Zigbee2MQTT's availability check has changed its mind to `online`."""
+    UNAVAILABLE = auto()
+    OTHERS_WRITE = auto()
+    """Another client's `/set` or scene, or a remote's press, for the device or its group."""
+    ROUTE_RETURNED = auto()
+    """Zigbee2MQTT or the broker is back, and whatever was said meanwhile is lost."""
+
+
+class May(Flag):
+    NOTHING = 0
+    LIVE = auto()
+    """The device is alive, even if no field counts."""
+    REPORT = auto()
+    """Report the changes that only the device can have caused, and any press."""
+    ANSWER = auto()
+    """It may be the answer to an open read."""
+    DOUBT = auto()
+    """The controls may have changed unseen: trust no reading of them, and read them."""
+    SUSPECT = auto()
+    """Have the platform find out whether the device is there."""
+
+
+RULES: Mapping[Sign, May] = MappingProxyType(
+    {
+        Sign.RETAINED: May.NOTHING,
+        Sign.REPUBLISHED: May.NOTHING,
+        Sign.ECHO: May.REPORT,
+        Sign.MAYBE_ECHO: May.REPORT | May.ANSWER,
+        Sign.HELD_BACK: May.LIVE | May.REPORT,
+        Sign.UNDATED: May.LIVE | May.REPORT,
+        Sign.UNDATED_MAYBE_ECHO: May.REPORT,
+        Sign.LIVE: May.LIVE | May.REPORT | May.ANSWER,
+        Sign.ANNOUNCEMENT: May.LIVE | May.DOUBT,
+        Sign.AVAILABLE: May.DOUBT,
+        Sign.UNAVAILABLE: May.SUSPECT,
+        Sign.OTHERS_WRITE: May.DOUBT,
+        Sign.ROUTE_RETURNED: May.DOUBT,
+    }
+)
