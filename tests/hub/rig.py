@@ -4,6 +4,7 @@ All of them run on a pretend clock, so hours take milliseconds.
 """
 
 import json
+import math
 from collections import deque
 from datetime import UTC, datetime
 from itertools import count
@@ -110,7 +111,8 @@ class Rig:
     def start(self, reboot=False):
         if reboot:
             self._boot, self.booted = f"boot{next(self._numbers)}", self.time
-        self.driver, now = Driver(), self.now()
+        # A health check every few seconds would make pretend days take real minutes.
+        self.driver, now = Driver(check_every=math.inf), self.now()
         stored = self.disk.for_a_start()
         self.hub = Hub("hub", self.driver, stored, now, boot=self._boot, seed=next(self._numbers))
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)

@@ -88,6 +88,10 @@ class Radio:
         """How often a client asked for its state. Frames also show Zigbee2MQTT's own reads."""
         return sum(topic == f"{device}/get" for topic, _ in self._heard)
 
+    def responses(self, request):
+        topic = f"bridge/response/{request}"
+        return [json.loads(payload)["status"] for name, payload in self._heard if name == topic]
+
     def failures(self, device):
         logged = (line for topic, line in self._heard if topic == "bridge/logging")
         return sum(f"to '{device}' failed".encode() in line for line in logged)

@@ -145,7 +145,9 @@ def test_a_press_that_was_held_back_for_long_is_late():
 def test_a_fade_is_the_devices_own_option_or_else_the_general_one(raw):
     rig = Rig()
     devices = {rig.address("porch"): {"transition": raw}, rig.address("plug"): {"transition": ""}}
-    rig.publish("bridge/info", {"config": {"device_options": {"transition": 2}, "devices": devices}})
+    rig.publish(
+        "bridge/info", {"config": {"device_options": {"transition": 2}, "devices": devices}}
+    )
     fades = [rig.driver.fade_seconds(rig.address(n)) for n in ("porch", "plug", "hall/lamp")]
     assert fades == [8, 0, 2]
 
@@ -261,7 +263,9 @@ def test_an_unreadable_devices_change_counts_unless_the_web_page_can_have_made_i
     "reports_at", [[0.01], [0.1], [0.01, 0.03], [0.01, 0.02, 0.03, 0.3, 0.31, 0.5, 0.51]], ids=str
 )
 @pytest.mark.parametrize("talkative", [False, True])
-def test_unchanged_reports_before_a_slow_answer_confirm_nothing(answer_takes, reports_at, talkative):
+def test_unchanged_reports_before_a_slow_answer_confirm_nothing(
+    answer_takes, reports_at, talkative
+):
     rig = one_plug()
     rig.control(device="plug", mode="ignore", report={"power": 0})
     rig.read("plug")

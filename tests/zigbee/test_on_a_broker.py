@@ -1,6 +1,7 @@
 """The same rules against real Zigbee2MQTT and the simulated house, under both settings."""
 
 import asyncio
+import json
 import signal
 import time
 from contextlib import ExitStack, suppress
@@ -12,6 +13,8 @@ from hearthbeat_cli.demo.house import House, serve
 from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_hub.route import (
     LOCK_BETWEEN,
+    Doubted,
+    Heard,
     InventoryChanged,
     Pressed,
     ReadFinished,
@@ -57,6 +60,10 @@ class Home:
 
     def write(self, name, state):
         self.call(self.driver.write, self.things[name].address, state)
+
+    async def request(self, what, **body):
+        self.client.publish(f"zigbee2mqtt/bridge/request/{what}", json.dumps(body))
+        assert await eventually(lambda: self.radio.responses(what)) == ["ok"]
 
     async def read(self, name, *fields):
         token = str(next(self._tokens))
@@ -115,6 +122,8 @@ async def test_the_driver_is_truthful(running_home):
         a_dead_lamp_misses_twice_and_answers_once_revived,
         a_lock_is_judged_by_its_bolt,
         a_restart_replays_nothing_as_news,
+        a_throttled_lamp_never_misses,
+        a_write_to_a_group_is_no_word_from_a_dead_member,
         a_frozen_zigbee2mqtt_gives_no_miss,
     ):
         running_home.events.clear()
@@ -178,8 +187,33 @@ async def a_restart_replays_nothing_as_news(home):
     home.radio.control(restart=True)
     await eventually(lambda: [event.up for event in home.of(RouteChanged)] == [False, True])
     assert (await home.verdict("plug")).state == {"switch.on": True}
-    about = {getattr(event, "address", None) for event in home.events}
-    assert about == {None, home.things["plug"].address}
+    assert Doubted(home.things["porch"].address) in home.events
+    about = {event.address for event in home.of(Reported) + home.of(Heard)}
+    assert about.isdisjoint(home.things[name].address for name in ("motion", "remote"))
+
+
+async def a_throttled_lamp_never_misses(home):
+    if home.process:
+        await home.request("device/options", id="hall/lamp", options={"throttle": 600})
+        for _ in range(2):
+            assert (await home.read("hall/lamp")).outcome != "no_answer"
+        home.radio.control(device="hall/lamp", mode="dead")
+        assert (await home.verdict("hall/lamp")).outcome == "no_answer"
+
+
+async def a_write_to_a_group_is_no_word_from_a_dead_member(home):
+    if home.process:
+        await home.request("group/add", friendly_name="outside")
+        await home.request("group/members/add", group="outside", device="porch", endpoint="default")
+        home.radio.control(device="porch", mode="dead")
+        assert (await home.verdict("porch")).outcome == "no_answer"
+        home.events.clear()
+        failures = home.radio.failures("porch")
+        home.client.publish("zigbee2mqtt/outside/set", '{"state": "ON"}')
+        await eventually(lambda: home.radio.failures("porch") > failures)
+        assert (await home.verdict("porch")).outcome == "no_answer"
+        about = {event.address for event in home.of(Reported) + home.of(Heard)}
+        assert home.things["porch"].address not in about
 
 
 async def a_frozen_zigbee2mqtt_gives_no_miss(home):

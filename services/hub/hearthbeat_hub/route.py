@@ -65,7 +65,7 @@ class Heard:
 class Doubted:
     """The thing may have changed unseen. The route reads it, where it can be read.
 
-    `assumed` is what the route now guesses for fields that cannot be read, as after another's write.
+    `assumed` is what the route now guesses for fields that cannot be read, as after others' writes.
     Their last readings no longer hold. A toggle may rest on the guess, and nothing else may.
     """
 

@@ -10,6 +10,9 @@ _HUB_TROUBLES = {
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
     "zigbee2mqtt_offline": "Zigbee2MQTT is not running. Start it, and check its log.",
     "zigbee2mqtt_not_answering": "Zigbee2MQTT has stopped answering the hub. Restart it.",
+    "zigbee2mqtt_no_device_list": (
+        "The home's broker has lost Zigbee2MQTT's list of devices. Restart Zigbee2MQTT."
+    ),
     "zigbee2mqtt_output_not_json": (
         "Zigbee2MQTT does not publish JSON. Set its advanced.output to json."
     ),
@@ -80,6 +83,9 @@ _NOT_CONFIRMED = {
     "no_report": "{name} did not report what it did.",
     "not_reported": "{name} did not report the new value.",
     "reported_other_value": "{name} reports another value. Check that nothing else controls it.",
+    "answer_held_back": (
+        "Zigbee2MQTT's throttle or debounce option is holding back the answer of {name}."
+    ),
     "heard_but_not_answered": "{name} was heard from, but did not answer the question. Try again.",
     "asleep": "{name} is asleep to save its battery. Wake it, or wait for its next report.",
     "sleepy": "{name} sleeps to save its battery, so it is not asked. It reports by itself.",

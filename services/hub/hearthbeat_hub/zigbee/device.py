@@ -104,7 +104,10 @@ class Write:
         thing, shown = self.thing, readings.get(self.thing, {})
         # Zigbee2MQTT drops the brightness of a lamp that it switches off.
         wanted = {"light.on": False} if self.wanted.get("light.on") is False else self.wanted
-        options, names = thing.device.options, {key: thing.fields[key].reported_as for key in wanted}
+        options, names = (
+            thing.device.options,
+            {key: thing.fields[key].reported_as for key in wanted},
+        )
         keys = [k for k in wanted if options.assumes(names[k]) and not options.hides(names[k])]
         return all(key in shown and thing.same(key, wanted[key], shown[key]) for key in keys)
 

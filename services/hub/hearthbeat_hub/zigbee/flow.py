@@ -1,8 +1,8 @@
 """Whether messages are flowing now, found by round trips through the broker and Zigbee2MQTT.
 
 No message carries its age. A health check that comes back promptly shows that nothing was waiting
-in front of it, so what arrives until the next one is due is live. If that proof lapses, Zigbee2MQTT,
-the link or the hub has stood still, and the age of what arrives is unknown until there is a new one.
+in front of it, so what arrives until the next one is due is live. If that proof lapses, then
+Zigbee2MQTT, the link or the hub has stood still, and ages are unknown until there is a new proof.
 """
 
 import math

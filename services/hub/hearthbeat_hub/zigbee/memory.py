@@ -47,7 +47,7 @@ class Memory:
             return b""
 
     def answers(self, model: str, name: str) -> bool | None:
-        """Whether a `/get` of this property brings a message from such a device, if that is known."""
+        """Whether a `/get` of this property brings a message from such a device, if known."""
         return self._answers.get(model, {}).get(name)
 
     def learn(self, model: str, name: str, *, answers: bool) -> None:

@@ -8,7 +8,7 @@ answer that only repeats a value which the device never vouched for is asked for
 Where that leaves doubt, the request carries a mark: a second key, which no converter knows.
 Zigbee2MQTT takes keys in order, so it logs the mark just when it has finished with the first. That
 tells an answer from a chance report, and a dead device from one whose answer was never asked for,
-not passed on or held back. A mark costs an error line in Zigbee2MQTT's log, so few requests have one.
+not passed on or held back. A mark costs an error line in its log, so few requests have one.
 """
 
 import heapq
@@ -362,7 +362,10 @@ class Reads:
         asked = {read.thing.fields[key].asked_as: ""}
         read.request = request = self.radio.ask(device.listing.ieee, now)
         if self._needs_mark(read, key, now):
-            while self._marked and self._marked[old := next(iter(self._marked))][2].sent < now - GIVEN_UP:
+            while (
+                self._marked
+                and self._marked[old := next(iter(self._marked))][2].sent < now - GIVEN_UP
+            ):
                 del self._marked[old]
             self._marked[number := next(self._order)] = read, key, request
             asked[f"hearthbeat-read-{number}-ended"], request.marked = "", True
@@ -406,7 +409,7 @@ class Reads:
         request = read.request
         # Whatever came while the hub stood still has not been looked at yet.
         if now > read.deadline + LAG:
-            return self._finish(read, ReadOutcome.BUSY, "stalled")
+            return self._finish(read, ReadOutcome.BUSY, "route_stalled")
         if self._flow.age(now):
             return self._finish(read, ReadOutcome.PROVIDER_DOWN, "zigbee2mqtt_not_answering")
         if read.answered:

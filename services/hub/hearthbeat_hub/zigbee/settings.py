@@ -53,7 +53,9 @@ class Frontend(BaseModel):
 
 
 def _as_in_version_2(frontend: object) -> object:
-    return {"enabled": True} | frontend if isinstance(frontend, dict) else {"enabled": bool(frontend)}
+    return (
+        {"enabled": True} | frontend if isinstance(frontend, dict) else {"enabled": bool(frontend)}
+    )
 
 
 class Settings(BaseModel):
