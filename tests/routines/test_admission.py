@@ -328,11 +328,14 @@ def test_a_queue_from_a_backup_is_never_offered_again(rig):
 )
 def test_a_result_that_was_stored_and_is_not_here_shows_a_restore(rig, runs, seconds, end):
     rig.start("a", "b")
-    rig.answer("a", "accepted")
+    rig.report("a", "running", sequence=1)
     rig.answer("b", "busy")
     rig.wait(4)
     rig.tell(Receipted("hub", runs, arrived_at=rig.now + timedelta(seconds=seconds - 4)))
     assert rig.ends()[1] == end
+    rig.start("since", routine="leak")
+    rig.tell(Receipted("hub", runs, arrived_at=rig.now + timedelta(seconds=seconds - 4)))
+    assert rig.ends()[2] == ("queued", None)
 
 
 def test_the_hub_is_told_to_refuse_a_held_run_that_was_cancelled(rig):

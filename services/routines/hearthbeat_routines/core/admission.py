@@ -344,7 +344,7 @@ class _Turn:
         restored = news.restored or any(
             entry.run.id not in owed and entry.taken_at + CLOCK_SKEW < news.arrived_at
             for entry in open_runs
-            if entry.taken_at and news.arrived_at and news.runs is not None
+            if entry.taken_at and not entry.settle_at and news.arrived_at and news.runs is not None
         )
         for entry in open_runs:
             if entry.run.id in owed:
