@@ -177,6 +177,19 @@ async def test_a_connector_that_stops_polling_is_one_item_and_one_notification(p
     assert (await played.listed(), await played.kinds_told()) == ([], ["offline", "recovered"])
 
 
+async def test_a_thing_that_is_heard_is_not_said_to_be_out_of_reach(house):
+    await house.connector.declare(b="sensor")
+    await house.connector.take(wait=0)
+    await house.hub_is("offline")
+    await house.passes(125)
+    await house.connector.push("b", {"sensor.open": True})
+    await house.reports("a", ON)
+    for thing in (await house.things()).values():
+        assert thing.explanation == "Online. Last reported 00:02."
+    await house.route_is_down("zigbee2mqtt_offline")
+    assert await house.listed() == [("zigbee2mqtt_offline", "Hub"), ("connector_not_polling", "b")]
+
+
 async def test_a_connector_whose_provider_is_down_is_listed_until_a_thing_is_heard(played):
     await played.connector.declare(b="light")
     for seconds in (65, 10):
@@ -188,7 +201,8 @@ async def test_a_connector_whose_provider_is_down_is_listed_until_a_thing_is_hea
     assert (await played.listed(), await played.kinds_told()) == ([], ["offline", "recovered"])
 
 
-async def test_a_write_that_meets_silence_starts_a_refresh_on_every_path(played):
+@pytest.mark.parametrize("reason", ["no_answer", "no_report", "route_down"])
+async def test_a_write_that_meets_silence_starts_a_refresh_on_every_path(played, reason):
     write = SetOperation(kind="set", set=ON)
     await played.lists(lamp("direct"), lamp("in a run"), lamp("well"))
     await played.connector.declare(cloud="light")
@@ -197,10 +211,10 @@ async def test_a_write_that_meets_silence_starts_a_refresh_on_every_path(played)
     played.rechecked.clear()
 
     await connector_answers(played, "cloud", write, outcome="no_answer", reason="unavailable")
-    answer = {"address": "direct", "result": "unconfirmed", "reason": "no_answer"}
+    answer = {"address": "direct", "result": "unconfirmed", "reason": reason}
     await played.hub_says("command_answer", id=await ask(played, "direct", write), **answer)
     actions = [
-        {"thingId": (await played.thing("in a run")).id, "reason": "no_answer"},
+        {"thingId": (await played.thing("in a run")).id, "reason": reason},
         {"thingId": (await played.thing("well")).id, "result": "confirmed"},
     ]
     run = {"id": "run_1", "routineId": "r", "routineVersion": 1, "cause": "time"}

@@ -26,10 +26,10 @@ WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
 
 STILL_MOVING = "still_moving"
-# A hub's reasons for a write that met silence. A refresh finds out whose.
+# A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.
 UNANSWERED = (
     *("no_answer", "no_report"),
-    *("broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
+    *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
 )
 # These take time to reach a value, so another value means "not yet".
 _GRADUAL = ("cover.position", "light.brightness", "light.colorTemp", "light.color")

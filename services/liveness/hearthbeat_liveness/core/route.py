@@ -111,6 +111,8 @@ def refusing(route: Route, reason: str, at: datetime) -> Route:
 
 def working(route: Route, at: datetime) -> Route:
     """It reached or heard a thing `at` that time."""
+    if route.offline_since and at > route.offline_since + GRACE:
+        route = replace(route, offline_since=None)
     if route.refusal and route.refusal.since <= at:
         return _settled(replace(route, refusal=None))
     return route

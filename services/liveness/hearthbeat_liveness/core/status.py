@@ -106,7 +106,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
 
     reported = endpoint.state_updated_at
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
-    if endpoint.route_down and reason not in (Reason.DISABLED, Reason.LEFT):
+    watched = reason not in (Reason.DISABLED, Reason.LEFT)
+    if endpoint.route_down and watched and _cut_off_from(endpoint):
         why = reasons.explain(endpoint.route_down, endpoint.name)
         if reason.status is not Status.OFFLINE:
             return f"Out of reach since {when(endpoint.route_down_since)}. {why} {last}"
