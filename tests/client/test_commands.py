@@ -11,7 +11,11 @@ import pytest
 from paho.mqtt import client as paho
 from ruamel.yaml import YAML
 
+from hearthbeat_cli.client import devices, runs
 from hearthbeat_cli.client.commands import DeviceKind
+from hearthbeat_cli.client.resources import Mqtt
+from hearthbeat_cli.client.terminal import Terminal
+from hearthbeat_model.run import Run, RunStatus
 from tests.client.user import User
 from tests.support.processes import free_port
 from tests.support.waiting import wait_for
@@ -59,7 +63,7 @@ def test_beside_the_platform_there_is_no_need_to_sign_in_or_to_name_the_home(use
 
 
 def test_status_puts_trouble_first_and_why_explains_it(user):
-    assert "It did not answer" in user("why", "GARDEN", "light", "--refresh", exits=1)
+    assert "Garden light did not answer" in user("why", "GARDEN", "light", "--refresh", exits=1)
     output = user("status", exits=1)
     assert output.splitlines()[2] == "Needs attention"
     assert "Garden light  Offline since" in output.splitlines()[3]
@@ -135,7 +139,67 @@ def test_a_runs_exit_code_is_its_outcome(user):
     assert user("routine", "run", "By phone", "--json", exits=5)["error"]["reason"] == (
         "not_executable"
     )
-    assert "The hub cannot see phones" in user("why", "By phone", exits=1)
+    assert "Use an occupancy sensor" in user("why", "By phone", exits=1)
+    assert "By phone" in user("status", exits=1).split("\n\n")[1]
+
+
+def test_a_run_names_the_routine_that_it_skipped(user):
+    user.apply(
+        """
+        - {name: Never, only: {state: Window, field: battery, op: lt, value: 0}, do: {wait: 1}}
+        - {name: Outer, do: {routine: Never}}
+        """
+    )
+    assert row(user("routine", "run", "Outer"), "– skipped")[:2] == ["– skipped", "Never"]
+
+
+def test_a_runs_line_has_its_delay_and_a_cancel_that_is_not_confirmed():
+    at = "2030-01-01T00:00:00Z"
+    run = Run(
+        id="a",
+        routine_id="b",
+        routine_version=1,
+        cause="time",
+        status="running",
+        delay_seconds=95,
+        cancel_requested_at=at,
+        explanation="The hub is running it.",
+    )
+    assert runs.outcome(run).plain == (
+        "… running 1 min 35 s late  The hub is running it. (cancel asked for)"
+    )
+    done = run.model_copy(update={"status": RunStatus.CANCELLED, "delay_seconds": 0.3})
+    assert runs.outcome(done).plain == "– cancelled  The hub is running it."
+
+
+def test_pruning_first_says_which_routine_has_a_run_under_way(user, platform):
+    without = user("routine", "export")
+    user.apply("- {name: Long nap, do: {wait: 600}}")
+    receipt = user("routine", "run", "Long nap", "--no-wait", "--json")
+    warning = "“Long nap” has a run under way"
+    assert warning in user.apply(without, "--prune", "--dry-run", exits=1)
+    platform.api.call("POST", f"/runs/{receipt['id']}/cancel")
+    platform.api.finished(receipt["id"])
+    assert warning not in user.apply(without, "--prune")
+
+
+@pytest.mark.parametrize(
+    ("kind", "url", "plain_url", "said", "unsaid"),
+    [
+        ("esphome", "mqtt://a:1883", None, "  reboot_timeout: 0s\n", "TLS"),
+        ("tasmota", "mqtts://a:8883", "mqtt://a:1883", "use mqtt://a:1883", "cannot connect"),
+        ("wled", "mqtts://a:8883", "mqtt://a:1883", " 1883\n", "TLS"),
+        ("wled", "mqtts://a:8883", None, "cannot connect", "32 characters"),
+        ("wled", f"mqtt://{'a' * 33}:1883", None, "32 characters", "TLS"),
+    ],
+)
+def test_the_settings_say_what_each_firmware_can_do(capsys, kind, url, plain_url, said, unsaid):
+    names = dict.fromkeys(("client_id", "username", "password", "topic_prefix"), "a")
+    devices.show_settings(
+        Terminal(as_json=False), kind, Mqtt(url=url, plain_url=plain_url, **names)
+    )
+    output = capsys.readouterr().out
+    assert (said in output, unsaid in output) == (True, False), output
 
 
 def test_the_settings_of_a_new_device_bring_it_online(user):
@@ -204,6 +268,18 @@ def test_a_token_goes_only_to_its_own_platform(user):
     assert "where you are not signed in" in user("status", exits=3)
     user.env["HEARTHBEAT_TOKEN"] = "token"
     assert user("status", "--json", exits=4)["error"]["reason"] == "unreachable"
+
+
+def test_watching_tells_a_new_role_and_ends_with_a_removal(platform, stranger, viewer):
+    stranger("login", platform.url, "--email", viewer, input=f"{PASSWORD}\n")
+    members = f"/properties/{platform.home}/members"
+    id = next(it["userId"] for it in platform.api.items(members) if it["email"] == viewer)
+    with stranger.started("status", "--watch") as (process, output):
+        wait_for(lambda: "Watching" in output())
+        platform.api.call("PUT", f"{members}/{id}", {"role": "member"})
+        wait_for(lambda: "Your role here is now member." in output())
+        platform.api.call("DELETE", f"{members}/{id}")
+        assert (process.wait(60), "Lost the platform" in output()) == (5, False)
 
 
 def test_watching_shows_changes_and_outlasts_a_killed_platform(platform, stranger):

@@ -37,7 +37,7 @@ def add(
     device = home.api.send(NewDevice, "POST", f"{home.path}/devices", body)
     out.data(device)
     out.line("Added ", bold(device.name), " to ", home.property.name, ".")
-    _show_settings(out, device.kind, device.mqtt)
+    show_settings(out, device.kind, device.mqtt)
     if wait:
         _until_online(out, home, device)
     return Exit.FINE
@@ -48,7 +48,7 @@ def new_password(out: Terminal, home: Home, name: str) -> Exit:
     credentials = home.api.send(Credentials, "POST", f"/devices/{device.id}/credentials")
     out.data(credentials)
     out.line(bold(device.name), " has a new password, and the old one no longer works.")
-    _show_settings(out, device.kind, credentials.mqtt)
+    show_settings(out, device.kind, credentials.mqtt)
     return Exit.FINE
 
 
@@ -62,7 +62,7 @@ def _until_online(out: Terminal, home: Home, device: Device) -> None:
             out.line(words.verdict(device.status), "  ", device.explanation)
 
 
-def _show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
+def show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
     if kind == "wled" and mqtt.plain_url:
         mqtt = mqtt.model_copy(update={"url": mqtt.plain_url})
     instruction, settings = _settings(kind, mqtt)
