@@ -41,6 +41,7 @@ def ids(world):
     return {name: world.new_id(name, world.home) for name in names} | {
         "developerAppId": world.new_app()["id"],
         "runId": "run_none",
+        "messageId": "1",
     }
 
 

@@ -83,6 +83,8 @@ class World:
                 return api.call("POST", f"/routines/{routine}/run")["id"]
             case "developerAppId":
                 return self.new_app()["id"]
+            case "messageId":
+                return "1"
             case "jobId":
                 return "job_none"
         raise NotImplementedError(parameter)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 home_commands = typer.Typer(help="List homes, or make one.", no_args_is_help=True)
 device_commands = typer.Typer(help="Add a hub or a Wi-Fi device.", no_args_is_help=True)
 routine_commands = typer.Typer(help="Run routines, and keep them in a file.", no_args_is_help=True)
+set_aside_commands = typer.Typer(
+    help="See or replay messages that were set aside.", no_args_is_help=True
+)
 
 
 class DeviceKind(StrEnum):
@@ -234,3 +237,30 @@ def apply_routines(
         json,
         lambda out: applying.apply(out, _home(home), file, dry_run=dry_run, prune=prune, yes=yes),
     )
+
+
+@set_aside_commands.command("list")
+def list_set_aside(json: Json = False) -> None:
+    """List the messages that the platform could not handle."""
+    from hearthbeat_cli.client import set_aside, sign_in
+
+    _run(json, lambda out: set_aside.show(out, sign_in.current().api()))
+
+
+@set_aside_commands.command("replay")
+def replay_set_aside(
+    ids: Annotated[list[str] | None, typer.Argument(help="All, if none is given.")] = None,
+    json: Json = False,
+) -> None:
+    """Try them again. Exits with 1 if any fails."""
+    from hearthbeat_cli.client import set_aside, sign_in
+
+    _run(json, lambda out: set_aside.replay(out, sign_in.current().api(), ids))
+
+
+@set_aside_commands.command("discard")
+def discard_set_aside(ids: list[str], json: Json = False) -> None:
+    """Forget messages that will never be handled."""
+    from hearthbeat_cli.client import set_aside, sign_in
+
+    _run(json, lambda out: set_aside.discard(out, sign_in.current().api(), ids))

@@ -26,6 +26,7 @@ from hearthbeat_gateway.routes import (
     notifications,
     properties,
     routines,
+    set_aside,
 )
 from hearthbeat_gateway.web import openapi, problems
 from hearthbeat_gateway.web.dispatch import dispatch
@@ -40,6 +41,7 @@ ROUTES = {
     **endpoints.routes,
     **routines.routes,
     **notifications.routes,
+    **set_aside.routes,
     **apps.routes,
     **developer.routes,
 }
