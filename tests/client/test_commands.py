@@ -66,7 +66,7 @@ def test_status_puts_trouble_first_and_why_explains_it(user):
     assert "Garden light did not answer" in user("why", "GARDEN", "light", "--refresh", exits=1)
     output = user("status", exits=1)
     assert output.splitlines()[2] == "Needs attention"
-    assert "Garden light  Offline since" in output.splitlines()[3]
+    assert output.splitlines()[3].startswith("  ✗ fault  Garden light is offline")
     assert row(output, "Garden light") == ["Garden light", "✗ offline", "was off"]
     things = user("status", "--json", exits=1)["things"]
     assert [it["name"] for it in things if it["status"] == "offline"] == ["Garden light"]
@@ -121,6 +121,7 @@ def test_a_run_shows_each_action_and_is_then_in_the_history(user, platform):
     ]
     history = user("routine", "history", "Porch at dusk", "--steps")
     assert ("✓ succeeded" in history, "Porch light" in history, "Remote" in history) == (1, 1, 0)
+    assert row(user("why", "porch light", "--refresh"), "Just now")[1] == "It answered."
     assert "Last run" in user("why", "Porch at dusk")
     assert row(user("routine", "list"), "Good night")[1:] == ["● ready", "4 steps", "At 22:30."]
 
@@ -141,6 +142,13 @@ def test_a_runs_exit_code_is_its_outcome(user):
     )
     assert "Use an occupancy sensor" in user("why", "By phone", exits=1)
     assert "By phone" in user("status", exits=1).split("\n\n")[1]
+
+
+def test_a_routine_that_uses_an_offline_thing_is_not_shown_as_ready(user):
+    user("why", "Garden light", "--refresh", exits=1)
+    user.apply("- {name: Outdoors, do: {thing: Garden light, set: on}}")
+    wait_for(lambda: row(user("routine", "list"), "Outdoors  ")[1] == "! warning")
+    assert user("why", "Outdoors", exits=1).count("uses Garden light, which is offline") == 1
 
 
 def test_a_run_names_the_routine_that_it_skipped(user):

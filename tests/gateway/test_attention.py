@@ -5,7 +5,9 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device
 from hearthbeat_gateway.attention import merged
 from tests.support.waiting import wait_for
 
-ONLINE, OFFLINE = (Device(id="Hub", status=f"STATUS_{it}") for it in ("ONLINE", "OFFLINE"))
+ONLINE, OFFLINE = (
+    Device(id="Hub", name="Hub", status=f"STATUS_{it}") for it in ("ONLINE", "OFFLINE")
+)
 
 
 def item(severity, subject, name, reason):
@@ -42,8 +44,13 @@ def test_nothing_is_hidden_behind_a_cause_that_is_not_listed():
     assert merged(OFFLINE, [], [ROUTE], WAITING[:1]) == [ROUTE, WAITING[0]]
 
 
-def test_what_two_services_know_is_told_once_and_two_alarms_of_one_thing_both():
-    assert merged(ONLINE, [ROUTE], [ROUTE, SMOKE, SMOKE], []) == [SMOKE, SMOKE, ROUTE]
+def test_a_hub_that_lacks_the_latest_routines_stands_for_them():
+    behind = item("fault", "device", "Hub", "out_of_sync")
+    behind.name, behind.explanation = "The hub", "It runs the old ones."
+    (only,) = merged(ONLINE, [], [], [*WAITING, behind])
+    assert (only.name, only.reason) == ("Hub", "out_of_sync")
+    (only,) = merged(OFFLINE, [HUB], [], [*WAITING, behind])
+    assert (only.reason, only.explanation) == ("offline", "Hub. It runs the old ones.")
 
 
 def test_routines_that_all_wait_for_the_hub_are_one_item():

@@ -1,19 +1,15 @@
 """One list of what needs attention, from the services' three: worst first, each cause once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 
-from hearthbeat.common.v1.common_pb2 import (
-    STATUS_ONLINE,
-    SUBJECT_DEVICE,
-    SUBJECT_ROUTINE,
-    Attention,
-)
+from hearthbeat.common.v1.common_pb2 import STATUS_ONLINE, SUBJECT_DEVICE, Attention
 from hearthbeat.ingest.v1.ingest_pb2 import Device
 from hearthbeat_gateway import searching
 from hearthbeat_model.routine import NotExecutable
 
 # These are about the hub, though each routine has them.
-_OF_THE_HUB = (NotExecutable.NO_HUB, NotExecutable.AWAITING_RECEIPT)
+_FOR_WANT_OF_THE_HUB = (NotExecutable.NO_HUB, NotExecutable.AWAITING_RECEIPT)
 
 
 def merged(
@@ -23,37 +19,43 @@ def merged(
     of_routines: Sequence[Attention],
 ) -> list[Attention]:
     """`hub` is empty for a home without one."""
-    if hub.id and hub.status != STATUS_ONLINE and of_devices:
-        # What a silent hub last said of itself is stale, and its silence is why it has no routines.
+    is_silent = bool(hub.id and hub.status != STATUS_ONLINE and of_devices)
+    if is_silent:  # What it last said of itself is stale.
         of_things = [item for item in of_things if item.subject_id != hub.id]
-        of_routines = [item for item in of_routines if item.reason not in _OF_THE_HUB]
-    told = {(item.subject_id, item.reason) for item in of_devices if item.subject == SUBJECT_DEVICE}
-    others = [*of_things, *_gathered(of_routines)]
-    items = [*of_devices, *(item for item in others if (item.subject_id, item.reason) not in told)]
+    if is_silent or any(item.subject == SUBJECT_DEVICE for item in of_routines):
+        of_routines = [item for item in of_routines if item.reason not in _FOR_WANT_OF_THE_HUB]
+
+    items = [*map(copy, of_devices), *map(copy, of_things)]
+    silence = next((it for it in items if is_silent and it.subject_id == hub.id), None)
+    for item in _gathered(of_routines):
+        if hub.id and item.subject_id == hub.id:
+            item.name = hub.name
+        if silence and item.subject_id == hub.id:
+            silence.explanation += f" {item.explanation}"
+        else:
+            items.append(item)
     return sorted(
         items,
         key=lambda item: (
             item.severity,
             item.subject,
-            not (hub.id and item.subject_id == hub.id),
             not item.subject_id,  # An item that counts the rest follows them.
+            item.subject_id != hub.id,
             searching.sort_key(item.name),
         ),
     )
 
 
-def _gathered(of_routines: Iterable[Attention]) -> Iterator[Attention]:
+def _gathered(of_routines: Sequence[Attention]) -> Iterator[Attention]:
     """The first routine that lacks the hub stands for the others."""
     alike: dict[str, list[Attention]] = {}
-    for item in of_routines:
-        if item.subject == SUBJECT_ROUTINE and item.reason in _OF_THE_HUB:
+    for item in map(copy, of_routines):
+        if item.reason in _FOR_WANT_OF_THE_HUB:
             alike.setdefault(item.reason, []).append(item)
         else:
             yield item
     for first, *rest in alike.values():
-        one = Attention()
-        one.CopyFrom(first)
         if rest:
             others = "1 other routine" if len(rest) == 1 else f"{len(rest)} other routines"
-            one.explanation += f" The same goes for {others}."
-        yield one
+            first.explanation += f" The same goes for {others}."
+        yield first

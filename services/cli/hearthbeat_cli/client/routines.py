@@ -1,21 +1,22 @@
 """`routine list`, and `why` for a routine: whether each can run, and if not what to do."""
 
+from collections.abc import Iterable
+
 from hearthbeat_cli.client import runs, words
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.resources import Attention
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined, styled
 from hearthbeat_model.routine import SavedRoutine
 
 
-def remarks(routine: SavedRoutine) -> list[Cell]:
-    texts = [routine.not_executable_explanation, *(it.text for it in routine.warnings)]
-    return [styled(text, "yellow") for text in texts if text]
-
-
-def _concerns(home: Home, routine: SavedRoutine) -> list[Cell]:
-    """Why it cannot run is among its remarks already."""
-    items = home.attention_to(routine.id) if routine.executable else []
-    return [styled(it.explanation, "yellow") for it in items]
+def remarks(routine: SavedRoutine, attention: Iterable[Attention] = ()) -> list[Cell]:
+    texts = [
+        routine.not_executable_explanation,
+        *(it.explanation for it in attention if routine.executable),
+        *(it.text for it in routine.warnings),
+    ]
+    return [styled(text, "yellow") for text in dict.fromkeys(texts) if text]
 
 
 def _standing(home: Home, routine: SavedRoutine) -> Cell:
@@ -35,7 +36,9 @@ def show_all(out: Terminal, home: Home) -> Exit:
             _standing(home, it),
             dim(words.count(len(it.do), "step")),
             joined(
-                *(it.description.when or ["By hand."]), *_concerns(home, it), *remarks(it), by="\n"
+                *(it.description.when or ["By hand."]),
+                *remarks(it, home.attention_to(it.id)),
+                by="\n",
             ),
         )
         for it in routines
@@ -50,7 +53,7 @@ def explain(out: Terminal, home: Home, routine: SavedRoutine) -> Exit:
     last = next(iter(runs.latest(home, routine, 1)), None)
     out.data({"routine": routine, "lastRun": last, "attention": home.attention_to(routine.id)})
     out.line(bold(routine.name), "  ", _standing(home, routine))
-    for remark in (*_concerns(home, routine), *remarks(routine)):
+    for remark in remarks(routine, home.attention_to(routine.id)):
         out.line(remark)
     out.line()
     told = routine.description

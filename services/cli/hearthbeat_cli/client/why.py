@@ -48,7 +48,12 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
     out.data({key: it, "history": history, "attention": attention})
     out.line(bold(it.name), "  ", words.verdict(it.status))
     out.line(it.explanation)
-    out.section("Needs attention", words.concerns(attention))
+    unsaid = (
+        item
+        for item in attention
+        if item.explanation.removeprefix(it.name).lstrip(": ") not in it.explanation
+    )
+    out.section("Needs attention", words.concerns(unsaid))
     out.line()
     out.table((dim(label), value) for label, value in [*facts, ("Id", it.id)] if value)
     changes = [
@@ -73,7 +78,7 @@ def _about_device(home: Home, device: Device) -> _Rows:
 def _about_thing(home: Home, thing: Thing) -> _Rows:
     rows: _Rows = []
     if check := thing.check:
-        rows.append(("Just now", check.explanation or words.plain(check.result)))
+        rows.append(("Just now", check.explanation or "It answered."))
     rows.append(("Room", home.room_of(thing) or ""))
     if thing.connector_id:
         rows.append(("Through", "a connector"))
