@@ -91,7 +91,8 @@ def test_every_domain_arrives_with_its_state(home):
     print(len(things), counts, Counter(thing["status"] for thing in things))
     expected = "light switch fan lock cover thermostat sensor speaker security coffee_machine"
     assert set(counts) == set(expected.split())
-    assert home.thing("Outside Temperature")["state"] == {"sensor.temperature": 15.6}
+    outside = {"sensor.temperature": 15.6, "sensor.battery": 12}
+    assert home.thing("Outside Temperature")["state"] == outside
     assert home.thing("Basement Floor Wet")["state"] == {"sensor.leak": False}
 
 

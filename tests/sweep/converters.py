@@ -45,7 +45,7 @@ class OneDevice:
 
     def __init__(self, ask, index, strict):
         self._ask = ask
-        self._strict = strict
+        self.strict = strict
         self._outbox = []
         self.frames = []
         self.said = []
@@ -60,7 +60,7 @@ class OneDevice:
             Message(BASE + f"bridge/{topic}", json.dumps(payload), retain=True)
             for topic, payload in (
                 ("state", {"state": "online"}),
-                ("info", {"config": config if self._strict else {}}),
+                ("info", {"config": config if self.strict else {}}),
                 ("groups", []),
                 ("devices", [self.entry]),
             )

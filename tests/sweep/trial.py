@@ -30,7 +30,7 @@ class Unmodelled(StrEnum):
 
     OWN_COMMAND = "It takes a command of its maker's own"
     OTHER_VALUE = "Its converters read back another value than they wrote"
-    CONVERTER_ERROR = "Its converter logs an error instead of writing"
+    CONVERTER_ERROR = "Its converter refuses or lacks a write that it exposes"
 
 
 @dataclass
@@ -41,8 +41,6 @@ class Outcome:
     """For each capability, whether every write was confirmed."""
     unmodelled: dict[str, Unmodelled] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """Each write that was not confirmed."""
     capabilities: set[str] = field(default_factory=set)
     readings: set[str] = field(default_factory=set)
     alarms: int = 0
@@ -88,11 +86,10 @@ class Trial(Rig):
 
     def _refresh(self, thing):
         [result] = self._asked(things.Read, things.ReadAnswer, addresses=(thing.address,)).results
-        shows_on = any("state" in said for said in self.house.said) and "light.on" in thing.fields
+        is_lamp = "light.on" in thing.fields and "/" not in thing.address
+        shows_on = is_lamp and any("state" in said for said in self.house.said)
         if result.outcome == "no_answer" or (shows_on and "light.on" not in result.state):
-            self.found.faults.append(
-                f"refresh {thing.address[18:]}: {result.outcome} {result.reason}"
-            )
+            self.found.faults.append(f"refresh of {thing.name}: {result.outcome} {result.reason}")
 
     def _write(self, thing, name, value):
         strange, sets = self.house.strange_commands, len(self.sets)
@@ -105,21 +102,20 @@ class Trial(Rig):
         sent = self.sets[-1][2] if len(self.sets) > sets else {}
         what = f"{name} = {value} as {sent}: {answer.result} {answer.reason}"
         heard = {key: raw for said in self.house.said for key, raw in said.items() if key in sent}
+        if good and sent and not heard:
+            self.found.faults.append(f"{what}, though the device said nothing")
         if good:
-            if sent and not heard:
-                self.found.faults.append(f"{what}, though the device said nothing")
             return
-        self.found.notes.append(f"{what} {heard} {self.house.errors[:1]}")
         if self.house.strange_commands > strange:
             self.found.unmodelled.setdefault(capability, Unmodelled.OWN_COMMAND)
-        elif any(
-            re.search("'set'|No converter available for '(?!get)", e) for e in self.house.errors
-        ):
+        elif any(_is_about_a_write(error) for error in self.house.errors):
             self.found.unmodelled.setdefault(capability, Unmodelled.CONVERTER_ERROR)
         elif any(not _same(sent[key], raw) for key, raw in heard.items()):
             self.found.unmodelled.setdefault(capability, Unmodelled.OTHER_VALUE)
-        elif answer.result != "unconfirmed":
+        elif answer.result != "unconfirmed" or answer.reason == "no_answer":
             self.found.faults.append(what)
+        elif self.house.strict and heard == sent:
+            self.found.faults.append(f"{what}, though the device said so")
 
     def _sound_alarm(self, number):
         self.heard.clear()
@@ -158,6 +154,11 @@ def _writes(thing):
             yield "thermostat.mode", mode
             if mode == "cool" and "thermostat.target" in thing.fields:
                 yield "thermostat.target", 24
+
+
+def _is_about_a_write(error):
+    """A write has a value, and a read's is empty."""
+    return "'set'" in error or re.search(r"No converter available for '\w+' on .*[^\"]\)$", error)
 
 
 def _same(sent, raw):

@@ -53,6 +53,11 @@ def test_in_xy_mode_a_white_counts_only_if_the_lamp_shows_it(message, fields):
     assert translator(LAMP).decode(message | {"color_mode": "xy"})[""].keys() == fields
 
 
+def test_hue_and_saturation_may_come_under_their_initials():
+    state = translator(LAMP).decode({"color": {"h": 240, "s": 100, "b": 102}, "color_mode": "hs"})
+    assert state == {"": {"light.color": "#0000ff"}}
+
+
 def test_a_lamp_in_colour_mode_answers_for_its_white_with_its_colour():
     white = translator(LAMP).gangs[""]["light.colorTemp"]
     assert white.is_answered_by({"color": RED})

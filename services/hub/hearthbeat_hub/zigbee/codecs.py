@@ -223,7 +223,8 @@ class Colour(Codec):
         mode = message.get(f"color_mode{self.suffix}")
         if not isinstance(raw, dict) or mode == "color_temp":
             return None
-        xy, hue, saturation = _xy(raw), number(raw.get("hue")), number(raw.get("saturation"))
+        xy = _xy(raw)
+        hue, saturation = (number(raw.get(key, raw.get(key[0]))) for key in ("hue", "saturation"))
         if hue is not None and saturation is not None and (mode == "hs" or xy is None):
             return colour.from_hue_saturation(hue, saturation)
         return colour.from_xy(*xy) if xy and not _is_hue_white(message, xy) else None
