@@ -52,7 +52,7 @@ def test_the_hubs_own_stall_is_not_held_against_zigbee2mqtt_or_a_device(rig):
     token = rig.ask("plug")
     stand_still(rig, "hub", 600)
     rig.events += rig.driver.tick(rig.now)
-    assert (rig.answer(token).outcome, rig.answer(token).reason) == ("busy", "route_stalled")
+    assert (rig.answer(token).outcome, rig.answer(token).reason) == ("busy", "hub_stalled")
     rig.run(60)
     assert not rig.of(RouteChanged) + rig.of(Suspected)
 

@@ -45,6 +45,7 @@ _NOT_REACHED = {
     "connector_removed": "The connector of {name} was removed before it replied.",
     "provider_down": "The service behind {name} is down. Try again when it is back.",
     "busy": "The route to {name} was busy. Try again.",
+    "hub_stalled": "The hub stood still while it was asking {name}. Try again.",
     "radio_busy": "The Zigbee radio was too busy to ask {name}. Try again.",
     "renamed": "{name} was renamed in Zigbee2MQTT just then. Try again.",
 }

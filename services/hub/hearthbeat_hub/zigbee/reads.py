@@ -409,7 +409,7 @@ class Reads:
         request = read.request
         # Whatever came while the hub stood still has not been looked at yet.
         if now > read.deadline + LAG:
-            return self._finish(read, ReadOutcome.BUSY, "route_stalled")
+            return self._finish(read, ReadOutcome.BUSY, "hub_stalled")
         if self._flow.age(now):
             return self._finish(read, ReadOutcome.PROVIDER_DOWN, "zigbee2mqtt_not_answering")
         if read.answered:
