@@ -209,6 +209,24 @@ def test_a_sign_of_an_unseen_change_raises_doubt_and_a_read(strict, sign):
     assert rig.reported("plug") == [OFF, ON]
 
 
+def test_every_bulb_is_read_after_a_power_cut_however_busy_the_radio():
+    rig = Rig(house_devices.lamps(30), strict=True, frame_seconds=0.15, slots=2)
+    for name in rig.house.devices:
+        rig.house.devices[name].state["state"] = "ON"
+        rig.control(device=name, announce=True)
+    rig.run(30)
+    assert all(rig.driver.trusts_already_so(rig.address(name)) for name in rig.house.devices)
+
+
+def test_another_version_of_zigbee2mqtt_may_answer_what_this_one_did_not():
+    rig = one_plug(Reading.NOT_ASKED)
+    rig.control(device="plug", report={"state": "OFF"})
+    assert rig.read("plug").reason == "cannot_be_read"
+    rig.house.devices["plug"].reading_is = Reading.ANSWERED
+    rig.publish("bridge/info", {"version": "3.0.0"})
+    assert rig.read("plug").state == OFF
+
+
 def test_anothers_fade_is_read_again_where_it_ends():
     rig = Rig(strict=True)
     rig.publish("porch/set", {"brightness": 127, "transition": 8})
@@ -262,20 +280,21 @@ def test_an_unreadable_devices_change_counts_unless_the_web_page_can_have_made_i
 @pytest.mark.parametrize(
     "reports_at", [[0.01], [0.1], [0.01, 0.03], [0.01, 0.02, 0.03, 0.3, 0.31, 0.5, 0.51]], ids=str
 )
-@pytest.mark.parametrize("talkative", [False, True])
-def test_unchanged_reports_before_a_slow_answer_confirm_nothing(
-    answer_takes, reports_at, talkative
-):
-    rig = one_plug()
+@pytest.mark.parametrize("kind", ["meter", "plain", "plain and talkative"])
+def test_unchanged_reports_before_a_slow_answer_confirm_nothing(answer_takes, reports_at, kind):
+    plug = house_devices.plug("plug")
+    plug.exposes = plug.exposes if kind == "meter" else plug.exposes[:1]
+    rig = Rig([plug])
     rig.control(device="plug", mode="ignore", report={"power": 0})
     rig.read("plug")
-    if talkative:
+    if "talkative" in kind:
         rig.control(device="plug", report={"power": 0})
     rig.write("plug", ON)
     rig.run(0.005)
     rig.house.frame_seconds, asked = answer_takes, rig.now
     rig.ask("plug", "switch.on")
-    for at in reports_at:
+    # A lone report after each request would pass for its answer, were it not for the mark.
+    for at in reports_at if kind == "plain" else sorted([*reports_at, 0.18]):
         rig.run(asked + at - rig.now)
         rig.control(device="plug", report={"power": 0})
     rig.run(20)

@@ -10,12 +10,16 @@ from hearthbeat_hub.zigbee.read import main_keys
 from hearthbeat_hub.zigbee.reads import Reads
 
 RETRY = timedelta(milliseconds=500).total_seconds()
+# After a power cut every bulb is read at once, and some reads find the radio busy.
+READ_AGAIN = timedelta(seconds=10).total_seconds()
+MOST_READS = 3
 
 
 class Doubts:
     def __init__(self, reads: Reads) -> None:
         self._reads = reads
         self._due: dict[Thing, float] = {}
+        self._reads_left: dict[Thing, int] = {}
         # For each thing that is fading, what to read once it is at rest, and when that is.
         self._fading: dict[Thing, tuple[float, list[str]]] = {}
         self._next = math.inf
@@ -39,11 +43,13 @@ class Doubts:
     def read(self, thing: Thing, keys: Sequence[str], at: float) -> None:
         thing.doubt(*keys)
         self._due[thing] = min(at, self._due.get(thing, at))
+        self._reads_left[thing] = MOST_READS
         self._next = min(self._next, at)
 
     def forget(self, device: Device) -> None:
         for thing in device.things.values():
             self._due.pop(thing, None)
+            self._reads_left.pop(thing, None)
             self._fading.pop(thing, None)
 
     def next_due(self) -> float:
@@ -55,10 +61,13 @@ class Doubts:
         for thing in [thing for thing, (at, _) in self._fading.items() if at <= now]:
             self.read(thing, self._fading.pop(thing)[1], now)
         for thing in [thing for thing, at in self._due.items() if at <= now]:
-            keys = [key for key in thing.doubted if thing.fields[key].readable]
-            if keys and not self._reads.check(thing, keys, now):
-                self._due[thing] = now + RETRY
+            keys = [key for key in thing.doubted if self._reads.can_ask(thing, key)]
+            left = self._reads_left[thing]
+            if not (keys and left) or (left < MOST_READS and thing.device.unreachable):
+                del self._due[thing], self._reads_left[thing]
+            elif self._reads.check(thing, keys, now):
+                self._due[thing], self._reads_left[thing] = now + READ_AGAIN, left - 1
             else:
-                del self._due[thing]
+                self._due[thing] = now + RETRY
         dues = (*self._due.values(), *(at for at, _ in self._fading.values()))
         self._next = min(dues, default=math.inf)

@@ -22,6 +22,7 @@ from hearthbeat_hub.route import (
 from hearthbeat_hub.zigbee import bridge
 from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
+from hearthbeat_hub.zigbee.directory import Directory
 from hearthbeat_hub.zigbee.doubts import Doubts
 from hearthbeat_hub.zigbee.evidence import Evidence
 from hearthbeat_hub.zigbee.flow import CHECK_EVERY, Flow
@@ -32,7 +33,7 @@ from hearthbeat_hub.zigbee.read import main_keys
 from hearthbeat_hub.zigbee.reads import MARK, Reads
 from hearthbeat_hub.zigbee.replays import Replays
 from hearthbeat_hub.zigbee.rules import Sign
-from hearthbeat_hub.zigbee.settings import Info, Settings
+from hearthbeat_hub.zigbee.settings import Info
 from hearthbeat_hub.zigbee.translator import Unwritable
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -71,15 +72,11 @@ class Driver:
         self._ownership = Ownership(base, self._outbox)
         self.subscriptions = (f"{base}/#", self._ownership.topic)
 
-        self._settings = Settings()
-        self._groups: list[bridge.Group] = []
-        self._devices: dict[str, Device] = {}
-        self._by_topic: dict[str, Device] = {}
-        self._things: dict[str, Thing] = {}
+        self._directory = Directory(base)
         self._inventory: tuple[ThingInfo, ...] | None = None
         # Retained messages come in any order, so some come before the names that they are about.
         self._early: dict[str, bytes] = {}
-        self._connected = self._online = self._up = self._advised = False
+        self._connected = self._online = self._up = False
         self._held_until = math.inf
         self._missing = set(KEPT_TOPICS)
         self._listed: list[bridge.Listing | bridge.Unreadable] | None = None
@@ -115,14 +112,14 @@ class Driver:
 
     def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> list[RouteEvent]:
         try:
-            if device := self._by_topic.get(topic):
+            if device := self._directory.by_topic.get(topic):
                 message = from_json(payload) if payload else None
                 if not isinstance(message, dict):
                     return []
                 events = self._evidence.weigh(device, message, retained, now)
                 if not retained and (group := message.get("action_group")):
                     # The remote has sent its command to the group itself.
-                    for member in self._members(str(group)):
+                    for member in self._directory.members(str(group)):
                         events += self._evidence.note(
                             member, Sign.OTHERS_WRITE, now, after=DEVICE_WAIT
                         )
@@ -144,7 +141,7 @@ class Driver:
 
         if not self._up:
             return refuse("route_down")
-        if not (thing := self._things.get(address)):
+        if not (thing := self._directory.things.get(address)):
             return refuse("unknown_thing")
         device = thing.device
         try:
@@ -172,7 +169,7 @@ class Driver:
 
         if not self._up:
             return refuse(ReadOutcome.PROVIDER_DOWN, self._why_down())
-        if not (thing := self._things.get(address)):
+        if not (thing := self._directory.things.get(address)):
             return refuse(ReadOutcome.REFUSED, "unknown_thing")
         keys = [asked_key(key) for key in fields] or main_keys(thing)
         known = [thing.fields[key] for key in (*keys, *thing.doubted) if key in thing.fields]
@@ -190,14 +187,14 @@ class Driver:
         return []
 
     def fade_seconds(self, address: str) -> float:
-        return self._settings.of_device(self.device_of(address)).transition
+        return self._directory.settings.of_device(self.device_of(address)).transition
 
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
-        thing = self._things.get(address)
+        thing = self._directory.things.get(address)
         return thing is not None and thing.same(field, wanted, reported)
 
     def trusts_already_so(self, address: str) -> bool:
-        thing = self._things.get(address)
+        thing = self._directory.things.get(address)
         if not thing or not self._up:
             return False
         device, options = thing.device, thing.device.options
@@ -255,7 +252,7 @@ class Driver:
                     return self._checked(asked_at, now)
             case "event" if not retained:
                 event = bridge.Event.model_validate_json(payload)
-                device = self._devices.get(event.data.ieee_address)
+                device = self._directory.devices.get(event.data.ieee_address)
                 if device and event.type in ("device_announce", "device_joined"):
                     return self._evidence.note(device, Sign.ANNOUNCEMENT, now, after=DEVICE_WAIT)
             case "state":
@@ -300,13 +297,13 @@ class Driver:
             return []
         if what == "info":
             info = Info.model_validate_json(payload)
-            self._settings = info.config
+            self._directory.take_settings(info.config)
+            self._reads.radio.slots = info.config.advanced.adapter_concurrent or FEWEST_SLOTS
+            self.memory.learn_for(info.version)
             self.memory.keep(what, info.model_dump_json(exclude_unset=True).encode())
-            self._advise()
         else:
-            self._groups = bridge.GROUPS.validate_json(payload)
-            self.memory.keep(what, bridge.GROUPS.dump_json(self._groups))
-        self._apply_settings()
+            self._directory.take_groups(groups := bridge.GROUPS.validate_json(payload))
+            self.memory.keep(what, bridge.GROUPS.dump_json(groups))
         return self._update_route(now)
 
     def _logged(self, payload: bytes, now: float) -> list[RouteEvent]:
@@ -325,7 +322,7 @@ class Driver:
             return []
         if not failure.name:
             return self._reads.failed(None, failure, now)
-        if not (device := self._named(failure.name)):
+        if not (device := self._directory.named(failure.name)):
             return []
         if not failure.is_write:
             return self._reads.failed(device, failure, now)
@@ -344,16 +341,18 @@ class Driver:
                 self._early[f"{self._base}/{rest}"] = payload
             return []
         name, _, last = rest.rpartition("/")
-        if last == "availability" and (device := self._named(name)):
+        if last == "availability" and (device := self._directory.named(name)):
             return self._availability(device, payload, now)
         if retained or not (found := SET_TOPIC.fullmatch(rest)):
             return []
-        if device := self._named(found[1]) or self._named(found[1].rpartition("/")[0]):
+        if device := self._directory.named(found[1]) or self._directory.named(
+            found[1].rpartition("/")[0]
+        ):
             if device.own_sets_on_the_way:
                 device.own_sets_on_the_way -= 1
                 return []
             return self._someone_wrote(device, device.options.optimistic, payload, now)
-        members = self._members(found[1])
+        members = self._directory.members(found[1])
         return [e for m in members for e in self._someone_wrote(m, m.grouped, payload, now)]
 
     def _availability(self, device: Device, payload: bytes, now: float) -> list[RouteEvent]:
@@ -378,47 +377,26 @@ class Driver:
         fade = (number(found[1].decode()) or 0) if found else device.options.transition
         return self._evidence.note(device, Sign.OTHERS_WRITE, now, fade=fade)
 
-    def _members(self, group_name: str) -> list[Device]:
-        groups = (g for g in self._groups if group_name in (g.friendly_name, str(g.id)))
-        members = dict.fromkeys(m.ieee_address for group in groups for m in group.members)
-        return [self._devices[ieee] for ieee in members if ieee in self._devices]
-
     def _ask_mode(self, thing: Thing, now: float) -> None:
         """A thermostat's mode says which of its two setpoints is the target."""
         if modes := [field.chosen_by for field in thing.fields.values() if field.chosen_by]:
             self._doubts.read(thing, modes, now)
 
-    def _named(self, name: str) -> Device | None:
-        return self._by_topic.get(f"{self._base}/{name}") or self._devices.get(name)
-
     def _take_inventory(
         self, entries: list[bridge.Listing | bridge.Unreadable], now: float
     ) -> list[RouteEvent]:
         events: list[RouteEvent] = []
-        before, self._devices = self._devices, {}
-        for entry in entries:
-            device = before.get(entry.ieee)
-            if isinstance(entry, bridge.Listing):
-                if device is None or device.listing.layout != entry.layout:
-                    device = Device(entry)
-                    for thing in device.things.values():
-                        self._ask_mode(thing, now)
-                elif device.listing.name != entry.name:
-                    device.renamed_at = now
-                    events += self._reads.end(device, ReadOutcome.BUSY, "renamed")
-                device.listing = entry
-            if device:
-                self._devices[entry.ieee] = device
-        for ieee, device in before.items():
-            if self._devices.get(ieee) is not device:
-                events += self._reads.end(device, ReadOutcome.REFUSED, "unknown_thing")
-                self._doubts.forget(device)
+        changes = self._directory.take_devices(entries)
+        for thing in (thing for device in changes.new for thing in device.things.values()):
+            self._ask_mode(thing, now)
+        for device in changes.renamed:
+            device.renamed_at = now
+            events += self._reads.end(device, ReadOutcome.BUSY, "renamed")
+        for device in changes.gone:
+            events += self._reads.end(device, ReadOutcome.REFUSED, "unknown_thing")
+            self._doubts.forget(device)
 
-        devices = self._devices.values()
-        self._by_topic = {f"{self._base}/{device.listing.name}": device for device in devices}
-        self._things = {t.address: t for device in devices for t in device.things.values()}
-        self._apply_settings()
-        inventory = tuple(thing.describe() for thing in self._things.values())
+        inventory = tuple(thing.describe() for thing in self._directory.things.values())
         if inventory != self._inventory:
             self._inventory = inventory
             events.append(InventoryChanged(inventory))
@@ -427,36 +405,6 @@ class Driver:
         for topic, payload in early.items():
             events += self.receive(topic, payload, True, now)
         return events
-
-    def _apply_settings(self) -> None:
-        settings = self._settings
-        self._reads.radio.slots = settings.advanced.adapter_concurrent or FEWEST_SLOTS
-        grouped = {
-            member.ieee_address
-            for group in self._groups
-            if settings.of_group(group.id).optimistic
-            for member in group.members
-        }
-        for ieee, device in self._devices.items():
-            device.cached = settings.advanced.cache_state
-            device.options = settings.of_device(ieee)
-            device.grouped = ieee in grouped
-            device.unseen_writers = settings.frontend.enabled
-
-    def _advise(self) -> None:
-        settings = self._settings
-        if settings.advanced.output == "attribute":
-            log.error(
-                "The hub needs JSON from Zigbee2MQTT: set advanced.output to attribute_and_json"
-            )
-        loose = settings.advanced.cache_state or settings.device_options.optimistic
-        if loose and not self._advised:
-            self._advised = True
-            log.warning(
-                "Zigbee2MQTT publishes cached and assumed states, so the hub checks each change "
-                "with a read. It is quicker with `advanced: {cache_state: false}` and "
-                "`device_options: {optimistic: false}` in Zigbee2MQTT's configuration.yaml."
-            )
 
     def _why_down(self) -> str:
         if not self._connected or self._flow.broker_silent:
@@ -468,7 +416,9 @@ class Driver:
         if self._inventory is None:
             return "zigbee2mqtt_no_device_list"
         return (
-            "zigbee2mqtt_output_not_json" if self._settings.advanced.output == "attribute" else ""
+            "zigbee2mqtt_output_not_json"
+            if self._directory.settings.advanced.output == "attribute"
+            else ""
         )
 
     def _update_route(self, now: float) -> list[RouteEvent]:
@@ -482,14 +432,14 @@ class Driver:
         events: list[RouteEvent] = [RouteChanged(self._up, reason)]
         self._reads.radio.reset()
         self._outbox[:] = [m for m in self._outbox if not m.topic.endswith(("/set", "/get"))]
-        for device in self._devices.values():
+        for device in self._directory.devices.values():
             device.writes.clear()
             device.own_sets_on_the_way = 0
             events += self._reads.end(device, ReadOutcome.PROVIDER_DOWN, reason)
         if self._up and self._was_up:
-            devices = (d for d in self._devices.values() if not d.listing.sleepy)
+            devices = (d for d in self._directory.devices.values() if not d.listing.sleepy)
             turns = {device: turn * BETWEEN_REREADS for turn, device in enumerate(devices)}
-            for device in self._devices.values():
+            for device in self._directory.devices.values():
                 after = FIRST_REREAD + turns.get(device, 0)
                 events += self._evidence.note(device, Sign.ROUTE_RETURNED, now, after=after)
         self._was_up |= self._up

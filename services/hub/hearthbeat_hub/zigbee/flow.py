@@ -96,7 +96,8 @@ class Flow:
     def own_check(self, response: bytes) -> float | None:
         """When this hub sent the health check that is answered, if it did."""
         found = TRANSACTION.search(response)
-        return float(found[1]) if found and float(found[1]) in self._asked else None
+        asked_at = float(found[1]) if found else None
+        return asked_at if asked_at in self._asked or asked_at in self._pings.values() else None
 
     def answered(self, asked_at: float, now: float) -> list[RouteEvent]:
         stalled = self.age(now) > 0

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 log = logging.getLogger(__name__)
 
 PREFIX = "zigbee/"
-_ANSWERS = "answers"
+_ANSWERS, _VERSION = "answers", "version"
 _BY_MODEL = TypeAdapter(dict[str, dict[str, bool]])
 
 
@@ -45,6 +45,13 @@ class Memory:
             return zlib.decompress(self._kept[self._prefix + name])
         except (KeyError, zlib.error):
             return b""
+
+    def learn_for(self, version: str) -> None:
+        """Another version of Zigbee2MQTT has other converters."""
+        if self.recall(_VERSION) != version.encode():
+            self._answers = {}
+            self.keep(_VERSION, version.encode())
+            self.keep(_ANSWERS, b"{}")
 
     def answers(self, model: str, name: str) -> bool | None:
         """Whether a `/get` of this property brings a message from such a device, if known."""

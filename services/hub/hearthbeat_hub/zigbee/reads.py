@@ -8,7 +8,7 @@ answer that only repeats a value which the device never vouched for is asked for
 Where that leaves doubt, the request carries a mark: a second key, which no converter knows.
 Zigbee2MQTT takes keys in order, so it logs the mark just when it has finished with the first. That
 tells an answer from a chance report, and a dead device from one whose answer was never asked for,
-not passed on or held back. A mark costs an error line in its log, so few requests have one.
+not passed on or held back. A mark costs an error line in its log, so not every request has one.
 """
 
 import heapq
@@ -375,8 +375,12 @@ class Reads:
 
     def _needs_mark(self, read: Read, key: str, now: float) -> bool:
         device = read.thing.device
-        if read.repeats:
-            return read.repeats > PLAIN_REPEATS or device.is_talkative(now) or _is_delayed(device)
+        # Meters and thermostats repeat their readings all the time.
+        chatters = device.is_talkative(now) or device.has_readings
+        if chatters and device.blurred and (read.repeats or key in read.thing.assumed):
+            return True
+        if read.repeats > PLAIN_REPEATS:
+            return True
         answers = self._memory.answers(device.model, read.thing.fields[key].asked_as)
         return not answers or device.unreachable or _is_delayed(device)
 

@@ -76,6 +76,7 @@ class Settings(BaseModel):
 
 
 class Info(BaseModel):
+    version: str = ""
     config: Settings = Settings()
 
 
