@@ -42,6 +42,7 @@ dev: .venv/.dev
 
 # What the tests run against, from apt where it is missing.
 MISSING = $(if $(shell PATH="$$PATH:/usr/sbin" command -v mosquitto),,mosquitto) \
+	$(if $(shell PATH="$$PATH:/usr/sbin" command -v pgbouncer),,pgbouncer) \
 	$(if $(shell command -v chromium),,chromium) \
 	$(if $(shell command -v git),,git) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)

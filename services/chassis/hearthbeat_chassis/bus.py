@@ -13,7 +13,7 @@ from nats.aio.client import Client
 from nats.js.api import StreamConfig
 from opentelemetry.trace import SpanKind
 
-from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Kind, ProblemType
 from hearthbeat_chassis.settings import ServiceSettings
 from hearthbeat_chassis.telemetry import hop
 from hearthbeat_model.document import Message
@@ -31,6 +31,13 @@ KEEP_MESSAGES = timedelta(days=2)
 REQUEST_TIMEOUT = timedelta(seconds=3)
 # A frozen broker node is left for another after three of these.
 PING_INTERVAL = timedelta(seconds=2)
+STREAMS_TOO_LARGE = ProblemType(
+    Kind.UNAVAILABLE,
+    "disk_full",
+    "The broker's disk is too small for its streams. "
+    "Give it more room, or lower HEARTHBEAT_STREAM_MEGABYTES.",
+)
+_NO_ROOM_FOR_STREAM = 10047
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +100,10 @@ def outages_as_problems() -> Iterator[None]:
     try:
         yield
     except (nats.errors.Error, TimeoutError) as error:
+        if getattr(error, "err_code", None) == _NO_ROOM_FOR_STREAM:
+            raise STREAMS_TOO_LARGE() from error
+        if "no space left" in str(error):
+            raise DISK_FULL(what="broker") from error
         raise UNAVAILABLE(what="broker") from error
 
 

@@ -1,17 +1,18 @@
 """One service's own database, on SQLite or PostgreSQL."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, func, select
+from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, func, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Problem
 from hearthbeat_chassis.postgres import Postgres
-from hearthbeat_chassis.sqlite import sqlite_engine
+from hearthbeat_chassis.sqlite import disk_is_full, sqlite_engine
 
 ANNOUNCED = "announced"
 
@@ -20,6 +21,12 @@ _MICROSECOND = timedelta(microseconds=1)
 # PostgreSQL's codes for what is no fault of the work in hand: a lost connection, a refused login,
 # a missing or closed database, a deadlock, a lack of resources, a shutdown and a failing disk.
 _PASSING_FAULTS = ("08", "25P03", "28", "3D", "40", "53", "55000", "57", "58")
+_SQLITE_PASSING_FAULTS = ("SQLITE_BUSY", "SQLITE_IOERR")
+_OUT_OF_SPACE = ("53100", "SQLITE_FULL")
+# Every service has an outbox, and nobody sees a row that is gone before its commit.
+_TRIAL_WRITE = text("INSERT INTO outbox (subject, headers, payload) VALUES ('', '', :payload)")
+_UNDO_TRIAL = text("DELETE FROM outbox WHERE subject = ''")
+_TRIAL_BYTES = 64 * 1024
 
 
 class Instant(TypeDecorator[datetime]):
@@ -40,6 +47,7 @@ class Database:
         self.is_sqlite = url.startswith("sqlite")
         self.announced = asyncio.Event()
         """Set when a transaction that added to the outbox has committed."""
+        self._was_full = False
         self._one_writer: AbstractAsyncContextManager[None]
         self._postgres = None if self.is_sqlite else Postgres(url)
         if self._postgres:
@@ -61,11 +69,27 @@ class Database:
         async with self._one_writer, self._connect() as connection:
             notes = connection.info
             async with connection.begin():
-                if self.is_sqlite:
+                if self._postgres:
+                    await self._postgres.begin_write(connection)
+                else:
                     await connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
             if notes.pop(ANNOUNCED, False):
                 self.announced.set()
+
+    async def check(self) -> None:
+        """Raise the problem that a write would meet now, and try one only after a failure."""
+        if self._disk_is_full():
+            raise DISK_FULL(what="database")
+        if self._was_full:
+            async with self.write() as connection:
+                await connection.execute(
+                    _TRIAL_WRITE, {"payload": secrets.token_bytes(_TRIAL_BYTES)}
+                )
+                await connection.execute(_UNDO_TRIAL)
+            self._was_full = False
+        async with self.read() as connection:
+            await connection.execute(select(1))
 
     async def watch(self) -> None:
         """While this runs, a server that has frozen fails its callers instead of holding them."""
@@ -77,9 +101,34 @@ class Database:
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[AsyncConnection]:
-        with _outages_as_problems(), self._postgres.in_use() if self._postgres else nullcontext():
-            async with self.engine.connect() as connection:
-                yield connection
+        try:
+            with self._postgres.in_use() if self._postgres else nullcontext():
+                async with self.engine.connect() as connection:
+                    yield connection
+        except Exception as error:
+            if problem := self._as_outage(error):
+                raise problem from error
+            raise
+
+    def _as_outage(self, error: Exception) -> Problem | None:
+        cause = getattr(error, "orig", error)
+        code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", "")
+        # On a full disk SQLite may also fail to make its side files.
+        if code in _OUT_OF_SPACE or (
+            code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")) and self._disk_is_full()
+        ):
+            self._was_full = True
+            return DISK_FULL(what="database")
+        if (
+            isinstance(error, OSError | exc.TimeoutError)
+            or getattr(error, "connection_invalidated", False)
+            or code.startswith(_PASSING_FAULTS + _SQLITE_PASSING_FAULTS)
+        ):
+            return UNAVAILABLE(what="database")
+        return None
+
+    def _disk_is_full(self) -> bool:
+        return self.is_sqlite and disk_is_full(self.engine)
 
 
 def insert(connection: AsyncConnection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -91,21 +140,3 @@ async def lock(connection: AsyncConnection, key: str) -> None:
     """Keep other transactions that lock `key` waiting until this one ends."""
     if connection.dialect.name == "postgresql":
         await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(key, 0))))
-
-
-@contextmanager
-def _outages_as_problems() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        cause = getattr(error, "orig", error)
-        if (
-            isinstance(error, OSError | exc.TimeoutError)
-            or getattr(error, "connection_invalidated", False)
-            or (getattr(cause, "sqlstate", None) or "").startswith(_PASSING_FAULTS)
-            or getattr(cause, "sqlite_errorname", "").startswith(
-                ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
-            )
-        ):
-            raise UNAVAILABLE(what="database") from error
-        raise

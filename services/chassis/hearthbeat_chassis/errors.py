@@ -45,6 +45,11 @@ NOT_FOUND = ProblemType(Kind.NOT_FOUND, "not_found", "There is no such {what}.")
 FORBIDDEN = ProblemType(Kind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
 INVALID = ProblemType(Kind.INVALID, "invalid_field", "{why}")
 UNAVAILABLE = ProblemType(Kind.UNAVAILABLE, "unavailable", "The {what} is not answering.")
+DISK_FULL = ProblemType(
+    Kind.UNAVAILABLE,
+    "disk_full",
+    "The disk is full, so the {what} cannot write. Free some space, and it goes on by itself.",
+)
 INTERNAL = ProblemType(Kind.INTERNAL, "internal", "The service failed; its log has the cause.")
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -56,4 +61,6 @@ def parse(model: type[_Model], json: str) -> _Model:
         return model.model_validate_json(json)
     except ValidationError as error:
         first = error.errors()[0]
-        raise INVALID(".".join(map(str, first["loc"])), why=first["msg"]) from None
+        raise INVALID(
+            ".".join(map(str, first["loc"])), why=first["msg"].removeprefix("Value error, ")
+        ) from None

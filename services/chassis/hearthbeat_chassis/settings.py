@@ -6,6 +6,9 @@ from pathlib import Path
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from hearthbeat_chassis import postgres_url
+
+STREAM_MEGABYTES = 256
 # An unescaped password would be taken for a host or a port, and be quoted in the error.
 _DATABASE_URL = re.compile(
     r"sqlite:///.+|postgres(ql)?://([^/?#@]*@)?[^/?#@]*(/[^?#@]*)?(\?[^@]*)?"
@@ -33,6 +36,8 @@ class DatabaseSettings(BaseSettings):
                 "must be sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME, "
                 "with any / ? # @ in the password percent-encoded"
             )
+        if not text.startswith("sqlite"):
+            postgres_url.translate(text)
         return SecretStr(text)
 
 
@@ -45,7 +50,7 @@ class ServiceSettings(DatabaseSettings):
     """`nats://USER:PASSWORD@HOST:PORT`, or several with commas between."""
     nats_ca: Path | None = None
     stream_replicas: int = Field(1, ge=1, le=5)
-    stream_megabytes: int = Field(256, ge=1)
+    stream_megabytes: int = Field(STREAM_MEGABYTES, ge=1)
     """The most that one stream keeps."""
 
     service_token: SecretStr = Field(min_length=16)

@@ -1,10 +1,12 @@
 """An engine on one SQLite file, which uses a thread only for what waits on a lock or the disk."""
 
 import asyncio
+import shutil
 import sqlite3
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import aiosqlite
@@ -12,6 +14,8 @@ from sqlalchemy import make_url
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 BUSY_TIMEOUT = timedelta(seconds=10)
+# With less, a write may still fit in the log that SQLite has, but the next one will not.
+LEAST_FREE_BYTES = 2**20
 _WAITING_CALLS = ("commit", "close")
 _WAITING_STATEMENTS = ("BEGIN", "PRAGMA")
 
@@ -44,6 +48,11 @@ def sqlite_engine(url: str) -> AsyncEngine:
         return await _Connection(partial(_open, address.database or ""), iter_chunk_size=64)
 
     return create_async_engine(address, async_creator=connect, hide_parameters=True)
+
+
+def disk_is_full(engine: AsyncEngine) -> bool:
+    folder = Path(engine.url.database or "").parent
+    return folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES
 
 
 def _open(path: str) -> sqlite3.Connection:

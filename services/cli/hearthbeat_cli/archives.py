@@ -28,6 +28,14 @@ def write(folder: Path, archive: Path) -> None:
         archive.touch(0o600, exist_ok=False)
     except OSError as error:
         raise Failure(f"Cannot write {archive} ({error.strerror}); choose another name.") from error
+    try:
+        _pack(folder, archive)
+    except (OSError, sqlite3.Error) as error:
+        archive.unlink()  # Half a backup must not pass for one.
+        raise Failure(f"Could not write {archive} ({error}).") from error
+
+
+def _pack(folder: Path, archive: Path) -> None:
     with (
         tempfile.TemporaryDirectory(dir=archive.parent) as copies,
         zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as output,

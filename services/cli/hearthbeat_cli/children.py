@@ -38,7 +38,7 @@ async def child(
     vital: bool = True,
 ) -> AsyncIterator[None]:
     """Run `command` with its output in the data folder. If a vital one ends early, so do we."""
-    log = folder.path / f"{name}.log"
+    log = folder.log_of(name)
     theirs, ours = os.pipe()
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(

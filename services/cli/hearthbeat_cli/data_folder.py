@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,11 @@ from hearthbeat_cli.failure import Failure
 ADMIN_TOKEN = "admin-token"
 # After a `kill -9`, the last start's broker may still be closing its files.
 CHILDREN_EXIT = timedelta(seconds=15)
+BROKER = "broker"
+MEGABYTE = 2**20
+LEAST_FREE_MEGABYTES = 20
+# The broker's six streams then take at most a quarter of the room.
+ROOM_PER_STREAM_MEGABYTE = 24
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,15 @@ class DataFolder:
             fresh.replace(file)
         return file.read_text("utf-8-sig").strip()
 
+    def log_of(self, child: str) -> Path:
+        return self.path / f"{child}.log"
+
+    def stream_megabytes(self, usual: int) -> int:
+        """Fit the streams to the disk. What they hold already counts as room."""
+        held = sum(each.stat().st_size for each in (self.path / BROKER).rglob("*"))
+        room = (shutil.disk_usage(self.path).free + held) // MEGABYTE
+        return max(1, min(usual, room // ROOM_PER_STREAM_MEGABYTE))
+
 
 @contextmanager
 def hold(path: Path) -> Iterator[DataFolder]:
@@ -44,6 +59,11 @@ def hold(path: Path) -> Iterator[DataFolder]:
     try:
         if not (_lock(own, timedelta()) and _lock(children, CHILDREN_EXIT)):
             raise Failure(f"Hearthbeat is already running in {path}; stop it, or change --data.")
+        if (free := shutil.disk_usage(path).free // MEGABYTE) < LEAST_FREE_MEGABYTES:
+            raise Failure(
+                f"The disk that holds {path} is full: it has {free} MB free, and Hearthbeat needs "
+                f"{LEAST_FREE_MEGABYTES}. Free some space, or choose another --data."
+            )
         yield DataFolder(path, children)
     finally:
         os.close(own)

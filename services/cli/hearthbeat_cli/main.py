@@ -1,5 +1,6 @@
 """The `hearthbeat` command. Each subcommand imports what it needs only when it runs."""
 
+import errno
 import sys
 from typing import Annotated
 
@@ -58,3 +59,7 @@ def main() -> None:
         app(prog_name="hearthbeat")
     except Failure as failure:
         sys.exit(f"hearthbeat: {failure}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sys.exit(f"hearthbeat: A disk is full ({error}). Free some space, then try again.")

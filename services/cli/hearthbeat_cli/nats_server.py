@@ -1,5 +1,6 @@
 """Runs a nats-server that is new enough, having got one through a package manager if need be."""
 
+import asyncio
 import json
 import os
 import re
@@ -9,10 +10,11 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 
 from hearthbeat_cli import children
-from hearthbeat_cli.data_folder import DataFolder
+from hearthbeat_cli.data_folder import MEGABYTE, DataFolder
 from hearthbeat_cli.failure import Failure
 
 OLDEST = (2, 10)
@@ -21,21 +23,60 @@ OLDEST = (2, 10)
 NEWER_DEBIAN = "trixie"
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 ADVICE = "Install nats-server 2.10 or later on the PATH, then try again"
+LOG_INTERVAL = timedelta(seconds=2)
+ROOM_TO_RESTART = 2 * MEGABYTE
 
 
 @asynccontextmanager
 async def running(
     name: str, folder: DataFolder, config: Mapping[str, object], port: int
 ) -> AsyncIterator[None]:
-    """Yields once `port` answers. The configuration holds secrets, so its file is then gone."""
+    """Yields once `port` answers."""
+    binary, listening = find_or_install(), asyncio.Event()
+
+    async def keep_running() -> None:
+        while True:
+            async with _started(name, folder, binary, config, port):
+                listening.set()
+                await until_stuck(folder.log_of(name))
+            print(f"The disk has room again, so {name} is being restarted.", file=sys.stderr)
+
+    async with asyncio.TaskGroup() as tasks:
+        keeper = tasks.create_task(keep_running())
+        await listening.wait()
+        yield
+        keeper.cancel()
+
+
+@asynccontextmanager
+async def _started(
+    name: str, folder: DataFolder, binary: Path, config: Mapping[str, object], port: int
+) -> AsyncIterator[None]:
+    """The configuration holds secrets, so its file is gone once the server has read it."""
     async with AsyncExitStack() as stack:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file:
             json.dump(config, file, ensure_ascii=False)
             file.flush()
-            server = children.child(name, folder, find_or_install(), "--config", file.name)
+            server = children.child(name, folder, binary, "--config", file.name)
             await stack.enter_async_context(server)
             await children.until_listening(port)
         yield
+
+
+async def until_stuck(log: Path) -> None:
+    """Wait for the server to complain of a full disk when there is room.
+
+    After 2.10, a stream that once failed to write refuses everything until a restart.
+    """
+    had_room = False
+    with log.open("rb") as output:
+        while True:
+            complained = b"no space left" in output.read()
+            has_room = shutil.disk_usage(log.parent).free > ROOM_TO_RESTART
+            if complained and had_room and has_room:
+                return
+            had_room = has_room
+            await asyncio.sleep(LOG_INTERVAL.total_seconds())
 
 
 def find_or_install() -> Path:

@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import os
 import secrets
 import socket
 from collections.abc import AsyncIterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearthbeat_chassis import telemetry
+from hearthbeat_chassis.settings import STREAM_MEGABYTES
 from hearthbeat_cli import children, data_folder, nats_server, services
 from hearthbeat_cli.client import local
 from hearthbeat_cli.data_folder import ADMIN_TOKEN, DataFolder
@@ -18,6 +20,9 @@ from hearthbeat_cli.operator import Service
 from hearthbeat_ingest import broker_config
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
+# By default the broker makes no stream unless the disk could hold all of them full, and judges that
+# by what is free at each start. The streams are fitted to the disk instead.
+_ANY_SIZE = 2**50
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ async def running(data: Path, addresses: Addresses, *, demo: bool) -> AsyncItera
             "service_token": secrets.token_urlsafe(),
             "grpc_bind": "127.0.0.1:0",
             "drain_seconds": 1,
+            **_stream_size(folder),
             "mqtt_url": f"mqtt://{addresses.public(addresses.mqtt_port)}",
             "http_host": addresses.host,
             "http_port": addresses.port,
@@ -98,7 +104,8 @@ async def _broker(folder: DataFolder, addresses: Addresses) -> AsyncIterator[dic
         issuer=broker_config.issuer_of(seed),
         listen=f"127.0.0.1:{port}",
         mqtt_listen=_join(addresses.host, addresses.mqtt_port),
-        store_dir=str(folder.path / "broker"),
+        store_dir=str(folder.path / data_folder.BROKER),
+        store_bytes=_ANY_SIZE,
         server_name="hearthbeat",
     )
     async with nats_server.running("nats-server", folder, config, port):
@@ -107,6 +114,12 @@ async def _broker(folder: DataFolder, addresses: Addresses) -> AsyncIterator[dic
             "nats_system_url": f"nats://{broker_config.SYSTEM_USER}:{system_password}@127.0.0.1:{port}",
             "signing_seed": seed,
         }
+
+
+def _stream_size(folder: DataFolder) -> dict[str, int]:
+    if os.environ.get("HEARTHBEAT_STREAM_MEGABYTES"):
+        return {}
+    return {"stream_megabytes": folder.stream_megabytes(STREAM_MEGABYTES)}
 
 
 def _require_free(addresses: Addresses) -> None:

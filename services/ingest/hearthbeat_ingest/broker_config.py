@@ -35,6 +35,7 @@ def broker_config(
     mqtt_listen: str,
     store_dir: str,
     server_name: str = "hearthbeat",
+    store_bytes: int | None = None,
 ) -> dict[str, object]:
     """Describe one broker node. Write it with `json.dumps(..., ensure_ascii=False)`.
 
@@ -52,7 +53,8 @@ def broker_config(
         "ping_interval": "5s",
         # The default of two minutes loses acknowledged writes in a power cut, and "always" would
         # wait for the disk on every heartbeat.
-        "jetstream": {"store_dir": store_dir, "sync_interval": "1s"},
+        "jetstream": {"store_dir": store_dir, "sync_interval": "1s"}
+        | ({"max_file_store": store_bytes} if store_bytes else {}),
         "mqtt": {"listen": mqtt_listen},
         "system_account": SYSTEM_ACCOUNT,
         "accounts": {
