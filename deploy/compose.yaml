@@ -62,7 +62,7 @@ services:
       interval: 10s
 
   nats:
-    image: nats:2.10-alpine
+    image: nats:2.15-alpine
     command: [nats-server, --config, /etc/hearthbeat/nats.conf]
     restart: unless-stopped
     ports: ["${BIND:-127.0.0.1}:${MQTT_PORT:-1883}:1883"]

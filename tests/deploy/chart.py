@@ -29,7 +29,10 @@ def everything():
         "image": {"pullSecrets": ["pull"]},
         "secrets": {"values": secret_values()},
         "databases": {"values": {name: f"postgresql://u:p@db/{name}" for name in SERVICES}},
-        "tls": {link: {"existingSecret": f"{link}-tls"} for link in ("mqtt", "grpc", "nats")},
+        "mqtt": LEAST["mqtt"] | {"plainPort": 1883},
+        "tls": {
+            link: {"existingSecret": f"{link}-tls"} for link in ("mqtt", "grpc", "nats", "database")
+        },
         "http": {
             "trustedProxies": ["10.0.0.0/8"],
             "ingress": {"enabled": True, "className": "a", "host": "a.test", "tlsSecret": "a"},

@@ -20,14 +20,15 @@ GRPC_NAME = "hearthbeat.internal"
 class Installation(Node):
     """Its broker is the caller's to start, at `broker_address`."""
 
-    def __init__(self, folder, postgres_url, *, official_chart):
+    def __init__(self, folder, postgres_url, *, official_chart, database_ca=None):
+        mqtt_port = free_port()
         self.broker_address, self.secrets = new_address(), secret_values()
         own_broker = {"hosts": [self.broker_address], "replicas": 1}
         self.ports = {name: free_port() for name in ("http", "grpc", "health")}
         values = {
             "secrets": {"existingSecret": "own"},
             "databases": {"values": {name: new_database(postgres_url) for name in SERVICES}},
-            "mqtt": {"host": self.broker_address, "port": free_port()},
+            "mqtt": {"host": self.broker_address, "port": mqtt_port, "plainPort": mqtt_port},
             "broker": {"port": free_port(), "partitions": 2}
             | ({} if official_chart else own_broker),
             "ports": self.ports,
@@ -43,6 +44,9 @@ class Installation(Node):
             "broker-tls": certificate(self.broker_ca.parent, f"IP:{self.broker_address}"),
             "grpc-tls": certificate(self.grpc_ca.parent, f"DNS:{GRPC_NAME}"),
         }
+        if database_ca:
+            values["tls"]["database"] = {"existingSecret": "database-ca"}
+            own["database-ca"] = {"ca.crt": database_ca.read_text()}
         secrets = {("Secret", name): {"stringData": data} for name, data in own.items()}
         super().__init__(folder, render(values) | secrets)
 
@@ -66,14 +70,15 @@ class Installation(Node):
         return [pod for pod in self.pods if pod.ready and pod.container["name"] == service]
 
     @contextmanager
-    def device_online(self):
+    def device_online(self, *, tls=True):
         """Yields a device once it reads online, having connected as the API told it to."""
         device = self.api.new_device(self.home, "generic", "Boiler")
-        mqtt, url = device["mqtt"], httpx.URL(device["mqtt"]["url"])
-        assert url.scheme == "mqtts"
+        mqtt, url = device["mqtt"], httpx.URL(device["mqtt"]["url" if tls else "plainUrl"])
+        assert url.scheme == ("mqtts" if tls else "mqtt")
         client = paho.Client(paho.CallbackAPIVersion.VERSION2, mqtt["clientId"])
         client.username_pw_set(mqtt["username"], mqtt["password"])
-        client.tls_set_context(ssl.create_default_context(cafile=self.broker_ca))
+        if tls:
+            client.tls_set_context(ssl.create_default_context(cafile=self.broker_ca))
         client.reconnect_delay_set(2, 2)
         client.on_connect = lambda *_: client.publish(f"{mqtt['topicPrefix']}/telemetry", "{}")
         client.connect_async(url.host, url.port)

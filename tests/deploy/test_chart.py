@@ -94,6 +94,27 @@ def test_a_service_is_open_to_just_those_that_have_its_address(full):
         assert rule["ports"] == [{"port": 50051}]
 
 
+def test_plain_mqtt_beside_tls_is_a_second_port_and_only_when_asked_for(full):
+    def ports_and_broker(objects):
+        ports = objects["Service", "hearthbeat-mqtt"]["spec"]["ports"]
+        [official] = documents(
+            objects["ConfigMap", "hearthbeat-broker"]["data"]["nats-values.yaml"]
+        )
+        plain_url = variables(objects, "ingest").get("HEARTHBEAT_MQTT_PLAIN_URL")
+        return (
+            [p["port"] for p in ports],
+            official["config"]["merge"].get("allow_non_tls"),
+            plain_url,
+        )
+
+    assert ports_and_broker(full) == ([8883, 1883], True, "mqtt://mqtt.example.org:1883")
+    assert ports_and_broker(render(everything() | LEAST)) == (
+        [8883],
+        None,
+        None,
+    )
+
+
 def test_each_budget_and_autoscaler_covers_one_service(full):
     for service in SERVICES:
         name = f"hearthbeat-{service}"

@@ -9,6 +9,7 @@ import sys
 import psutil
 import pytest
 
+from tests.chassis.managed import TlsPostgres
 from tests.deploy.chart import SERVICES
 from tests.deploy.installation import GRPC_NAME, Installation
 from tests.deploy.tools import ROOT, output, run, tool
@@ -43,10 +44,15 @@ OWN_VOLUMES = [
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory, request):
+def installed(tmp_path_factory):
     tool("helm")
-    folder, postgres = tmp_path_factory.mktemp("node"), request.getfixturevalue("postgres_url")
-    with Installation(folder, postgres, official_chart=False) as installed:
+    folder = tmp_path_factory.mktemp("node")
+    with (
+        TlsPostgres() as postgres,
+        Installation(
+            folder, postgres.url, official_chart=False, database_ca=postgres.ca
+        ) as installed,
+    ):
         broker = {
             "metadata": {"labels": {}},
             "spec": {"containers": [OWN_NATS], "volumes": OWN_VOLUMES},
@@ -103,6 +109,12 @@ def test_the_manuals_grpcurl_lists_and_calls_each_service(installed, device, var
 def test_the_manuals_python_caller_reads_devices_and_an_errors_reason(device, variables):
     printed = output(sys.executable, "-c", examples("python"), env=variables)
     assert printed.splitlines() == ["Boiler STATUS_ONLINE", "NOT_FOUND not_found"]
+
+
+def test_firmware_without_tls_reads_online_beside_it(installed):
+    with installed.device_online(tls=False) as plain:
+        assert installed.api.read(f"/devices/{plain['id']}")["connected"]
+        installed.api.call("DELETE", f"/devices/{plain['id']}")
 
 
 def test_a_call_needs_the_token_and_the_probes_port_serves_no_calls(installed, variables):

@@ -38,7 +38,7 @@ def nats_server(folder):
     if docker_answers():
         from testcontainers.nats import NatsContainer
 
-        with NatsContainer("nats:2.10").with_command("-js -m 8222") as container:
+        with NatsContainer("nats:2.15").with_command("-js -m 8222") as container:
             yield container.nats_uri()
         return
     port = free_port()

@@ -28,6 +28,9 @@ mqtt:
   host: ""
   # 0 stands for 8883 with TLS and 1883 without.
   port: 0
+  # With TLS, also take plain connections, on this port. WLED and most ESP8266 firmware need it.
+  # 0 for none.
+  plainPort: 0
   # In front of the official NATS chart's pods. It exposes the MQTT port alone.
   service:
     type: LoadBalancer
@@ -53,6 +56,9 @@ tls:
     serverName: ""
   # Between the services and the broker.
   nats:
+    existingSecret: ""
+  # The CA of the databases' certificates, as ca.crt alone. URLs then default to sslmode=verify-full.
+  database:
     existingSecret: ""
 
 ports:

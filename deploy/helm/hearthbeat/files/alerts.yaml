@@ -64,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} gave up on a message."
-          description: Its log has the cause, and the stream SET_ASIDE keeps the message for two days.
+          description: Its log has the cause, and `hearthbeat set-aside replay` tries it again within two days.
 
       - alert: HearthbeatRunsQueueing
         expr: max(hearthbeat_runs_queued) > 100

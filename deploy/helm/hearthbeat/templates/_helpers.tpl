@@ -50,3 +50,10 @@ gateway: [ingest, liveness, routines]
 {{- define "hearthbeat.mqttPort" -}}
 {{- .Values.mqtt.port | default (empty .Values.tls.mqtt.existingSecret | ternary 1883 8883) -}}
 {{- end -}}
+
+{{/* Empty unless plain connections are taken beside TLS. A node has one MQTT listener, which then takes both. */}}
+{{- define "hearthbeat.plainMqttPort" -}}
+{{- if and .Values.tls.mqtt.existingSecret .Values.mqtt.plainPort -}}
+{{- int .Values.mqtt.plainPort -}}
+{{- end -}}
+{{- end -}}

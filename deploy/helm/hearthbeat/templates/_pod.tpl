@@ -56,6 +56,24 @@ securityContext:
 {{- join "," $urls | quote -}}
 {{- end -}}
 
+{{/* Variables, as a map. What a database's URL says comes before them. */}}
+{{- define "hearthbeat.databaseTrust" -}}
+{{- if .Values.tls.database.existingSecret -}}
+PGSSLMODE: verify-full
+PGSSLROOTCERT: /etc/hearthbeat/database/ca.crt
+{{- end -}}
+{{- end -}}
+
+{{/* A volume with a link's ca.crt alone. Takes the root and the link. */}}
+{{- define "hearthbeat.caVolume" -}}
+{{- with (get (first .).Values.tls (last .)).existingSecret -}}
+- name: {{ last $ }}-tls
+  secret:
+    secretName: {{ quote . }}
+    items: [{key: ca.crt, path: ca.crt}]
+{{- end -}}
+{{- end -}}
+
 {{/* A service's variables, as a map. Takes the root and the service. */}}
 {{- define "hearthbeat.env" -}}
 {{- $root := first . -}}
@@ -64,6 +82,7 @@ securityContext:
 {{- $broker := $root.Files.Get "files/broker.json" | fromJson -}}
 {{- with $root.Values -}}
 HEARTHBEAT_DATABASE_URL: {{ include "hearthbeat.fromSecret" (list (include "hearthbeat.secretName" (list $root "databases")) $service) }}
+{{ include "hearthbeat.databaseTrust" $root }}
 HEARTHBEAT_MIGRATE: false
 HEARTHBEAT_RETENTION_DAYS: {{ int .retentionDays }}
 HEARTHBEAT_LOG_LEVEL: {{ .logLevel }}
@@ -101,6 +120,9 @@ NATS_SYSTEM_PASSWORD: {{ include "hearthbeat.fromSecret" (list $secrets "NATS_SY
 HEARTHBEAT_NATS_SYSTEM_URL: {{ include "hearthbeat.natsUrls" (list $root $broker.systemUser "NATS_SYSTEM_PASSWORD") }}
 HEARTHBEAT_SIGNING_SEED: {{ include "hearthbeat.fromSecret" (list $secrets "NATS_SIGNING_SEED") }}
 HEARTHBEAT_MQTT_URL: "{{ empty .tls.mqtt.existingSecret | ternary "mqtt" "mqtts" }}://{{ required "Set mqtt.host to the name that devices reach the broker by." .mqtt.host }}:{{ include "hearthbeat.mqttPort" $root }}"
+{{- with include "hearthbeat.plainMqttPort" $root }}
+HEARTHBEAT_MQTT_PLAIN_URL: "mqtt://{{ $root.Values.mqtt.host }}:{{ . }}"
+{{- end }}
 HEARTHBEAT_PARTITIONS: {{ int .broker.partitions }}
 {{- end }}
 

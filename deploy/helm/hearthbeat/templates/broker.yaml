@@ -1,4 +1,7 @@
 {{- $config := (.Files.Get "files/broker.json" | fromJson).config }}
+{{- if include "hearthbeat.plainMqttPort" . }}
+{{- $_ := set $config "allow_non_tls" true }}
+{{- end }}
 {{- $variable := `"(\$[A-Z_]+)"` }}
 apiVersion: v1
 kind: ConfigMap
@@ -25,7 +28,7 @@ data:
         app.kubernetes.io/part-of: {{ include "hearthbeat.name" . }}
     natsBox: {enabled: false}
     container:
-      image: {tag: 2.10-alpine}
+      image: {tag: 2.15-alpine}
       env:
         {{- range list "NATS_SERVICE_PASSWORD" "NATS_SYSTEM_PASSWORD" "NATS_ISSUER" }}
         {{ . }}: {{ include "hearthbeat.fromSecret" (list (include "hearthbeat.secretName" (list $ "secrets")) .) }}

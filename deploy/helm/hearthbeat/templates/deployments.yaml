@@ -65,7 +65,7 @@ spec:
               sleep: {seconds: {{ $.Values.drain.delaySeconds }}}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
-            {{- range $link, $tls := pick $.Values.tls "grpc" "nats" }}
+            {{- range $link, $tls := pick $.Values.tls "grpc" "nats" "database" }}
             {{- if $tls.existingSecret }}
             - {name: {{ $link }}-tls, mountPath: /etc/hearthbeat/{{ $link }}, readOnly: true}
             {{- end }}
@@ -76,10 +76,7 @@ spec:
         - name: grpc-tls
           secret: {secretName: {{ quote . }}}
         {{- end }}
-        {{- with $.Values.tls.nats.existingSecret }}
-        - name: nats-tls
-          secret:
-            secretName: {{ quote . }}
-            items: [{key: ca.crt, path: ca.crt}]
+        {{- range list "nats" "database" }}
+        {{- include "hearthbeat.caVolume" (list $ .) | nindent 8 }}
         {{- end }}
 {{- end }}

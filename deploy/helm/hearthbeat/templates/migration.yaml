@@ -37,5 +37,12 @@ spec:
         - name: {{ $service }}
           {{- include "hearthbeat.container" (list $ $.Values.defaults) | nindent 10 }}
           args: [migrate, {{ $service }}]
-          env: {{- include "hearthbeat.envList" (merge $own.env (dict "HEARTHBEAT_DATABASE_URL" $url)) | trim | nindent 12 }}
+          env: {{- include "hearthbeat.envList" (merge $own.env (dict "HEARTHBEAT_DATABASE_URL" $url) (include "hearthbeat.databaseTrust" $ | fromYaml)) | trim | nindent 12 }}
+          {{- if $.Values.tls.database.existingSecret }}
+          volumeMounts:
+            - {name: database-tls, mountPath: /etc/hearthbeat/database, readOnly: true}
+          {{- end }}
         {{- end }}
+      {{- with include "hearthbeat.caVolume" (list . "database") }}
+      volumes: {{- . | nindent 8 }}
+      {{- end }}

@@ -35,4 +35,9 @@ spec:
   selector: {{- include "hearthbeat.selector" (list . "nats") | nindent 4 }}
   ports:
     - {name: mqtt, port: {{ include "hearthbeat.mqttPort" . }}, targetPort: mqtt}
+    {{- with include "hearthbeat.plainMqttPort" . }}
+    {{- if ne . (include "hearthbeat.mqttPort" $) }}
+    - {name: mqtt-plain, port: {{ . }}, targetPort: mqtt}
+    {{- end }}
+    {{- end }}
 {{- end }}
