@@ -145,7 +145,15 @@ async def test_another_trouble_is_told_once_and_goes_with_its_hub(house):
     assert await house.listed() == []
 
 
-async def test_a_hub_without_health_is_probed_and_told_of_only_if_it_still_refuses(house):
+@pytest.mark.parametrize(
+    "works",
+    [
+        {"outcome": "state", "state": ON},
+        {"outcome": "no_answer"},
+        {"outcome": "refused", "reason": "cannot_be_read"},
+    ],
+)
+async def test_a_hub_without_health_is_probed_and_told_of_only_if_it_still_refuses(house, works):
     async def answers(**result):
         results = [{"address": "a", **result}]
         await house.hub_says("read_answer", id=await ask(house, "a"), results=results)
@@ -156,7 +164,7 @@ async def test_a_hub_without_health_is_probed_and_told_of_only_if_it_still_refus
     assert house.rechecked[:2] == ["a", "a"]
     await answers(**DOWN)
     await house.passes(10)
-    await answers(outcome="state", state=ON)
+    await answers(**works)
     await house.passes(5)
     assert (await house.listed(), await house.kinds_told()) == ([], ["offline", "recovered"])
 

@@ -121,7 +121,7 @@ async def _take_read_answer(home: Home, message: ReadAnswer, at: datetime) -> No
     reports = [_answer(r.address, r.state, asked.get(r.address), at) for r in good]
     await news.take_reports(home, HUB, reports)
     outcomes = {result.outcome: _reason(result.reason) for result in message.results}
-    if ReadOutcome.NO_ANSWER in outcomes:
+    if ReadOutcome.NO_ANSWER in outcomes or "cannot_be_read" in outcomes.values():
         await news.route_works(home, HUB, at)
     elif ReadOutcome.PROVIDER_DOWN in outcomes and not good:
         await news.route_refuses(home, HUB, outcomes[ReadOutcome.PROVIDER_DOWN], at)
