@@ -102,6 +102,16 @@ def test_a_model_that_only_claims_to_be_readable_neither_misses_nor_confirms(str
     assert rig.reported("plug")[-1] == OFF
 
 
+def test_an_answer_that_a_converter_fails_on_is_no_miss(strict):
+    rig = one_plug(strict=strict)
+    rig.read("plug")
+    rig.house.devices["plug"].reading_is = Reading.NOT_PASSED_ON
+    token = rig.ask("plug")
+    line = "z2m: Exception while calling fromZigbee converter: Cannot read properties of undefined"
+    rig.publish("bridge/logging", {"level": "error", "message": line})
+    assert rig.answer(token).outcome == "busy"
+
+
 def test_an_answer_filed_under_another_name_leaves_the_echo_unconfirmed():
     rig = one_plug(frame_seconds=60)
     rig.publish("plug", {"state": "OFF", "state_1": "ON", "linkquality": 1})

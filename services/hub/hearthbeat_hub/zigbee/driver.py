@@ -318,6 +318,8 @@ class Driver:
             return []
         if mark := MARK.search(line.message):
             return self._reads.marked(int(mark[1]), now)
+        if "Exception while calling fromZigbee converter" in line.message:
+            self._reads.garbled(now)
         if not (failure := bridge.parse_failure(line)):
             return []
         if not failure.name:

@@ -27,10 +27,16 @@ class Request:
     replied: bool = False
     # A message came that lacked the field altogether.
     passed_by: bool = False
-    # Its mark has come, so Zigbee2MQTT has finished with it.
-    ended: bool = False
+    # When its mark came, and so Zigbee2MQTT had finished with it.
+    ended_at: float = math.inf
+    # A converter has failed on some device's message since.
+    may_be_garbled: bool = False
     # Zigbee2MQTT has said, with no device's name, that it cannot ask for such a key.
     may_be_unsent: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return self.ended_at < math.inf
 
 
 class Radio:

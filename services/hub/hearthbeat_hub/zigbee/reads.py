@@ -164,7 +164,7 @@ class Reads:
         read.answered += 1
         read.request, read.settles_at = None, math.inf
         if request.ended:
-            self._prove(read, key)
+            self._prove(read, key, surely=now < request.ended_at + SETTLE)
         return read
 
     def go_on(self, read: Read, now: float) -> list[RouteEvent]:
@@ -201,20 +201,26 @@ class Reads:
         self._before_mark = None
         return self._fail(device, failure, now)
 
+    def garbled(self, now: float) -> None:
+        """Zigbee2MQTT could not convert a message, and does not say whose."""
+        for read, *_ in self._queues.values():
+            if read.request and now < read.request.sent + LAG:
+                read.request.may_be_garbled = True
+
     def marked(self, number: int, now: float) -> list[RouteEvent]:
         """Zigbee2MQTT has finished with a marked request."""
         before, self._before_mark, self._marks_work = self._before_mark, None, True
         if number not in self._marked:
             return []
         read, key, request = self._marked.pop(number)
-        device, request.ended = read.thing.device, True
+        device, request.ended_at = read.thing.device, now
         name = read.thing.fields[key].asked_as
         if before and before[0] in (None, device) and name.startswith(before[1].key):
             if not before[1].sent:
                 self._memory.learn(device.model, name, answers=False)
             return [] if read.finished else self._fail(device, before[1], now)
         if request.replied:
-            self._prove(read, key)
+            self._prove(read, key, surely=True)
             if read.is_answered and not read.finished:
                 return self.go_on(read, now)
         elif read.request is request and not read.finished:
@@ -302,9 +308,11 @@ class Reads:
             self._memory.unlearn(device.model, known.asked_as)
         return self._memory.answers(device.model, known.asked_as) is not False
 
-    def _prove(self, read: Read, key: str) -> None:
+    def _prove(self, read: Read, key: str, *, surely: bool) -> None:
+        """A message that comes well after the mark may be a report, and teaches nothing."""
         device = read.thing.device
-        self._memory.learn(device.model, read.thing.fields[key].asked_as, answers=True)
+        if surely:
+            self._memory.learn(device.model, read.thing.fields[key].asked_as, answers=True)
         if read.keys[read.answered - 1 : read.answered] == [key]:
             read.awaits_mark = False
         # A throttle lets the first message through, and that need not be the answer.
@@ -429,6 +437,8 @@ class Reads:
     def _silent(self, read: Read, request: Request) -> list[RouteEvent]:
         """A mark that has not come shows that Zigbee2MQTT is still trying to reach the device."""
         device = read.thing.device
+        if request.may_be_garbled and not request.marked:
+            return self._finish(read, ReadOutcome.BUSY, "heard_but_not_answered")
         if not (self._marks_work or device.unreachable):
             if _is_delayed(device):
                 return self._finish(read, ReadOutcome.BUSY, "answer_held_back")
