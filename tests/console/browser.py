@@ -29,6 +29,7 @@ class Console:
 
     def __init__(self, browser, url, token=None, **options):
         self.url, self.faults = url, []
+        self._bodies, self._leaving = {}, False
         stored = [{"name": "hearthbeat.token", "value": token}] if token else []
         self.context = browser.new_context(
             storage_state={"origins": [{"origin": url, "localStorage": stored}]},
@@ -50,11 +51,21 @@ class Console:
     def _requested(self, request):
         if not request.url.startswith((f"{self.url}/", "data:")):
             self.faults.append(f"loaded {request.url}")
+        if request.method in self._bodies:
+            self._bodies[request.method].append(request.post_data_json)
 
     def _asked(self, dialog):
         if dialog.type == "alert":
             self.faults.append(f"a script ran and said {dialog.message}")
-        dialog.dismiss()
+        dialog.accept() if self._leaving else dialog.dismiss()
+
+    def start_over(self):
+        """Leave the screen, whatever is unsaved on it, and hand over the faults so far."""
+        self._bodies, self._leaving = {}, True
+        self.page.unroute_all()
+        self.open("/nowhere", "Not found")
+        faults, self.faults, self._leaving = self.faults, [], False
+        return faults
 
     def open(self, path, title):
         """Go to a screen, and wait until all of it is there."""
@@ -99,9 +110,7 @@ class Console:
 
     def sent(self, method):
         """A list that gains the body of each request with this method."""
-        bodies = []
-        self.page.on("request", lambda r: r.method == method and bodies.append(r.post_data_json))
-        return bodies
+        return self._bodies.setdefault(method, [])
 
     @contextmanager
     def held(self, method, path, button, *, lose=False):

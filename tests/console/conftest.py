@@ -46,6 +46,14 @@ def visit(browser, platform):
     assert [fault for tab in tabs for fault in tab.faults] == []
 
 
+@pytest.fixture(scope="module")
+def staff_tab(browser, platform):
+    return Console(browser, platform.url, platform.token)
+
+
 @pytest.fixture
-def console(visit, platform):
-    return visit(platform.token)
+def console(staff_tab):
+    """A tab of staff's that the module's tests share, since a new one costs two seconds of CPU."""
+    yield staff_tab
+    faults = staff_tab.start_over()
+    assert faults == []

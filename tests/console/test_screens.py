@@ -29,7 +29,8 @@ def test_a_large_home_is_drawn_a_part_at_a_time_and_searched_whole(console, plat
     expect(names).to_have_text(["Lamp 100", "Lamp 1000"])
 
 
-def test_the_keyboard_skips_to_the_content_and_returns_from_a_dialog(console, demo):
+def test_the_keyboard_skips_to_the_content_and_returns_from_a_dialog(visit, platform, demo):
+    console = visit(platform.token)
     page, keys = console.page, console.page.keyboard
     console.open(f"{demo.path}/settings/rooms", "Settings")
     keys.press("Tab")

@@ -75,6 +75,7 @@ async function enter({ justSignedIn }) {
   if (!returning && justSignedIn && !(await mayOpen(ROUTES, user))) history.replaceState(null, "", "#/");
   if (!returning && session.user) {
     // Loading the page again leaves nothing of the last user's in memory.
+    entered = false;
     endVisit();
     return location.reload();
   }

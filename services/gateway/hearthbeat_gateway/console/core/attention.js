@@ -7,6 +7,8 @@ import { get } from "./api.js";
 const PAUSE_MS = 1500;
 const POLL_MS = 15_000;
 
+const gist = (items) => items.map(({ subjectId, reason }) => `${subjectId} ${reason}`).join();
+
 export class Attention {
   /** Worst first, and null until it has been read. After a `problem` it is as last read. */
   items = null;
@@ -14,8 +16,9 @@ export class Attention {
   #owed = 0;
   #reading = false;
 
-  constructor(path) {
-    this.path = path;
+  /** `onChange` is called when a trouble has come or gone since the last read. */
+  constructor(path, onChange) {
+    Object.assign(this, { path, onChange });
   }
 
   about(id) {
@@ -42,7 +45,9 @@ export class Attention {
     this.#reading = true;
     while (this.#owed > 0) {
       this.#owed--;
+      const before = this.items;
       Object.assign(this, await get(this.path).then(({ items }) => ({ items, problem: null }), (problem) => ({ problem })));
+      if (before && gist(before) !== gist(this.items)) this.onChange();
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     }
     this.#reading = false;

@@ -32,7 +32,8 @@ class Home extends EventTarget {
     super();
     this.id = id;
     this.path = `/properties/${id}`;
-    this.attention = new Attention(`${this.path}/attention`);
+    // A trouble also changes explanations and warnings, which may raise no event.
+    this.attention = new Attention(`${this.path}/attention`, () => this.#catchUp("things", "devices", "routines"));
   }
 
   can(right) {
@@ -109,7 +110,8 @@ class Home extends EventTarget {
     if (name === "device") this.keep("devices", data);
     if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
-    if (name === "access" && this.property) Object.assign(this.property, data);
+    // Without a role the stream ends, and the next try learns whether the home or the sign-in has gone.
+    if (name === "access" && data.role && this.property) Object.assign(this.property, data);
     if (name !== "access") this.attention.changed();
     this.dispatchEvent(new CustomEvent(name, { detail: data }));
     redraw();

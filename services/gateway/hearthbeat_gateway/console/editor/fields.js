@@ -3,8 +3,10 @@
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { checkbox, options } from "../ui/form.js";
+import { same } from "./draft.js";
 
 const GONE = "(no longer here)";
+const refits = new WeakMap();
 
 export const named = (items) => byName(items).map(({ id, name }) => [id, name]);
 export const roomChoices = () => named(home.rooms.values());
@@ -65,6 +67,18 @@ export class Fields {
       then?.();
     };
     return this.form.select(`${this.path}.${key}`, label, all, { value, required: !none, onchange });
+  }
+
+  /**
+   * Set `keys` to what `fit` makes of the values that the user last gave them. Arrow keys choose
+   * every thing on the way to the wanted one, and those must cost nothing.
+   */
+  refit(keys, fit) {
+    const present = () => structuredClone(Object.fromEntries(keys.map((key) => [key, this.item[key]])));
+    const last = refits.get(this.item);
+    const given = last && same(last.fitted, present()) ? last.given : present();
+    Object.assign(this.item, fit(structuredClone(given)));
+    refits.set(this.item, { given, fitted: present() });
   }
 
   flag(key, label, hint) {

@@ -58,13 +58,11 @@ function carriedOver(set, thing) {
 
 function thingForm(fields, step) {
   const chosen = () => home.things.get(step.thingId);
-  // Only a step's first thing gets a value that the user did not choose.
-  const first = !step.thingId;
-  const refit = () => {
-    const [main] = chosen()?.fields ?? [];
-    if (first) step.set = FIELDS[main]?.type === "boolean" ? { [main]: true } : {};
-    else if (chosen()) step.set = carriedOver(step.set, chosen());
-  };
+  const refit = () => fields.refit(["set"], ({ set }) => {
+    if (Object.keys(set).length) return { set: carriedOver(set, chosen()) };
+    const [main] = chosen().fields;
+    return { set: FIELDS[main]?.type === "boolean" ? { [main]: true } : {} };
+  });
   return [
     fields.choose("thingId", "Thing", thingChoices((thing) => thing.fields.length), { then: refit }),
     step.thingId && [
@@ -81,7 +79,8 @@ function thingForm(fields, step) {
 function roomForm(fields, step) {
   const members = new Set(membersOf(step));
   const excluded = (thing) => step.excludeThingIds?.includes(thing.id);
-  const keepMembers = () => (step.excludeThingIds = membersOf(step).filter(excluded).map((thing) => thing.id));
+  const keepMembers = () => fields.refit(["excludeThingIds"], ({ excludeThingIds = [] }) =>
+    ({ excludeThingIds: membersOf(step).map(({ id }) => id).filter((id) => excludeThingIds.includes(id)) }));
   const reached = thingChoices((thing) => reachedBy(step)(thing) && (members.has(thing) || excluded(thing)));
   return [
     fields.choose("roomId", "Room", roomChoices(), { none: "The whole home", then: keepMembers }),

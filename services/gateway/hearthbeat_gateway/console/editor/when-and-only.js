@@ -18,21 +18,24 @@ function readings(thing) {
 const held = (fields) =>
   fields.number("forSeconds", "For at least (seconds)", { required: false, min: 0, placeholder: "At once" });
 
+function newTest(field, thing) {
+  return { field, op: "eq", value: describeField(field, thing?.state[field]).type === "boolean" ? true : undefined };
+}
+
+/** A test that was meant for another thing. "Off" means the same of a light and of a plug. */
+function carriedOver(test, thing) {
+  const own = readings(thing);
+  const alike = (field) => FIELDS[field]?.yes && FIELDS[field].yes === FIELDS[test.field]?.yes;
+  const field = own.includes(test.field) ? test.field : own.find(alike);
+  return field ? { ...test, field } : newTest(own[0], thing);
+}
+
 function stateForm(fields, test) {
   const thing = home.things.get(test.thingId);
   const known = [...new Set([...readings(thing), ...(test.field ? [test.field] : [])])];
   const { type, yes, no, unit, words } = describeField(test.field ?? "", thing?.state[test.field] ?? test.value);
-  const before = test.field;
-  const startOver = (field) => {
-    const next = describeField(field ?? "", home.things.get(test.thingId)?.state[field]);
-    // "Off" means the same of a light and of a plug.
-    if (before && next.type === "boolean" && next.yes === yes) test.field = field;
-    else Object.assign(test, { field, op: "eq", value: next.type === "boolean" ? true : undefined });
-  };
-  const refit = () => {
-    const own = readings(home.things.get(test.thingId));
-    if (!own.includes(before)) startOver(own.find((field) => yes && FIELDS[field]?.yes === yes) ?? own[0]);
-  };
+  const refit = () => fields.refit(["field", "op", "value"], (given) => carriedOver(given, home.things.get(test.thingId)));
+  const startOver = () => Object.assign(test, newTest(test.field, thing));
   const value = {
     boolean: () => fields.choose("value", "Value", [[true, yes], [false, no]]),
     number: () => fields.number("value", unit ? `Value (${unit.trim()})` : "Value", { step: "any" }),
@@ -41,7 +44,7 @@ function stateForm(fields, test) {
   return [
     fields.choose("thingId", "Thing", thingChoices((each) => readings(each).length), { then: refit }),
     test.thingId && [
-      fields.choose("field", "Reading", known.map((field) => [field, describeField(field).label]), { then: () => startOver(test.field) }),
+      fields.choose("field", "Reading", known.map((field) => [field, describeField(field).label]), { then: startOver }),
       fields.choose("op", "Test", type === "number" ? [...EQUALITY, ...ORDER] : EQUALITY, { unsaid: "eq" }),
       value(),
       held(fields),
@@ -80,10 +83,11 @@ export const TRIGGERS = {
     blank: {},
     form: (fields, trigger) => [
       fields.choose("thingId", "Button", thingChoices((thing) => thing.capabilities.includes("button")), {
-        then: () => {
+        then: () => fields.refit(["action"], ({ action }) => {
           const { actions } = home.things.get(trigger.thingId);
-          if (actions.length && !actions.includes(trigger.action)) trigger.action = trigger.action ? undefined : actions[0];
-        },
+          if (!action) return { action: actions[0] };
+          return { action: !actions.length || actions.includes(action) ? action : undefined };
+        }),
       }),
       fields.word("action", "Action", home.things.get(trigger.thingId)?.actions),
     ],

@@ -3,12 +3,12 @@
 import { patch, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
-import { count } from "../core/words.js";
+import { count, sameName } from "../core/words.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form, options } from "../ui/form.js";
 import { longList } from "../ui/long-list.js";
 import { card, iconButton, row, rows } from "../ui/parts.js";
-import { namesakeBadge } from "../ui/status.js";
+import { badge } from "../ui/status.js";
 import { thingShape } from "../ui/things.js";
 import { attempt } from "../ui/toast.js";
 import { settingsPage } from "./settings.js";
@@ -16,9 +16,10 @@ import { settingsPage } from "./settings.js";
 const TAKEN = "Another room has this name, so a sentence or a routine file could not tell them apart.";
 
 function roomRow({ id, name }, members = []) {
+  const others = [...home.rooms.values()].filter((room) => room.id !== id);
   const rename = () => ask({
     title: "Rename room",
-    fields: (form) => form.name("Name", [...home.rooms.values()].filter((room) => room.id !== id), TAKEN, { initial: name }),
+    fields: (form) => form.name("Name", others, TAKEN, { initial: name }),
     submit: "Save",
     action: async (values) => home.keep("rooms", await patch(`/rooms/${id}`, values)),
   });
@@ -27,7 +28,7 @@ function roomRow({ id, name }, members = []) {
     await home.reread("rooms", "things");
   });
   return row({ key: id, title: name, detail: count(members.length, "thing") },
-    namesakeBadge({ id, name }, home.rooms),
+    others.some((room) => sameName(room.name, name)) && badge({ label: "Same name", tone: "warn", shape: "alert" }),
     home.can("manage") && [iconButton("edit", `Rename ${name}`, rename), iconButton("close", `Delete ${name}`, forget)]);
 }
 

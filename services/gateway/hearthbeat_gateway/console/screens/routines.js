@@ -3,12 +3,13 @@ import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { ask } from "../ui/dialog.js";
 import { button, card, empty, linkButton, note, page, row, rows, toggle } from "../ui/parts.js";
-import { WILL_CANCEL, installBadge, isUnderWay, startRun } from "../ui/routines.js";
-import { badge, namesakeBadge } from "../ui/status.js";
+import { WILL_CANCEL, installBadge, isUnderWay, otherWarnings, startRun } from "../ui/routines.js";
+import { badge } from "../ui/status.js";
 import { attempt } from "../ui/toast.js";
 
 function routineRow(routine) {
-  const { id, name, enabled, version, description, warnings } = routine;
+  const { id, name, enabled, version, description } = routine;
+  const warnings = otherWarnings(routine);
   // An edit that does not repeat the consent withdraws it, and only an owner may give it.
   const edit = { enabled: !enabled, version, securityConsent: routine.securityConsent && home.can("owner") };
   const action = () => patch(`/routines/${id}`, edit).then(() => home.reread("routines"));
@@ -18,7 +19,6 @@ function routineRow(routine) {
   const starts = description.when.map((sentence) => sentence.replace(/\.$/, "")).join(" · ") || "Started by hand";
   const detail = `${enabled ? starts : "Disabled"} · ${count(routine.do.length, "step")}`;
   return row({ key: id, shape: "routine", tone: enabled && "lit", title: name, href: home.href("routines", id), detail },
-    namesakeBadge(routine, home.routines),
     warnings.length > 0 && badge({ label: count(warnings.length, "warning"), tone: "warn", shape: "alert" }),
     installBadge(routine),
     home.can("control") && button("Run", () => startRun(routine), { shape: "play", kind: "small", name: `Run ${name}` }),

@@ -16,6 +16,10 @@ export const unfinished = (run) => ["queued", "running"].includes(run.status);
 export const runStatus = (run) => (unfinished(run) && run.cancelRequestedAt ? "cancel_asked" : run.status);
 export const isUnderWay = async (id) => (await get(`/routines/${id}/runs?pageSize=1000`)).items.some(unfinished);
 
+/** Those that the routine's attention items do not say already. */
+export const otherWarnings = ({ id, warnings }) =>
+  warnings.filter(({ text }) => !home.attention.about(id).some(({ explanation }) => explanation.includes(text)));
+
 export function installBadge(routine) {
   if (awaited(routine)) return badge({ label: "Waiting for the hub", tone: "info", shape: "clock" });
   if (!routine.executable) return badge({ label: "Cannot run", tone: "warn", shape: "alert" });
@@ -35,7 +39,7 @@ export function routineNotes(routine, version = "this version") {
     h("div", { role: "status" }, executable
       ? note(worstOf(routine) ? "info" : "good", h("strong", `The hub has ${version}. `), cloud)
       : note(awaited(routine) ? "info" : "warn", h("strong", obstacle), stale)),
-    routine.warnings.map(({ text }) => note("warn", text)),
+    otherWarnings(routine).map(({ text }) => note("warn", text)),
   ];
 }
 

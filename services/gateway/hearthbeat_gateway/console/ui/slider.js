@@ -3,8 +3,17 @@
 
 import { h } from "../core/dom.js";
 
-/** The slider whose touch the browser has taken for a scroll, until the finger lifts. */
+// A finger that lands this soon after a flicked page last moved is only stopping it.
+const COASTING_MS = 100;
+
+/** The slider whose touch is part of a scroll, until the finger lifts. */
 let scrolledFrom = null;
+let flicked = false;
+let coastedAt = -Infinity;
+
+addEventListener("pointercancel", () => (flicked = true));
+addEventListener("scrollend", () => (flicked = false));
+addEventListener("scroll", ({ timeStamp }) => flicked && (coastedAt = timeStamp));
 
 for (const end of ["touchend", "touchcancel"]) {
   // The slider's own `change` follows this event.
@@ -15,7 +24,9 @@ for (const end of ["touchend", "touchcancel"]) {
 export function slider({ range: [min, max, step], value, text, move, choose, abandon }, props) {
   const meant = (handler) => ({ target }) => target !== scrolledFrom && handler(target.valueAsNumber);
   const handlers = {
-    onpointerdown: () => (scrolledFrom = null),
+    onpointerdown: ({ target, timeStamp, pointerType }) => {
+      scrolledFrom = pointerType === "touch" && timeStamp - coastedAt < COASTING_MS ? target : null;
+    },
     oninput: meant(move),
     onchange: meant(choose),
     // A slider that is dragged back to where it began fires no change.

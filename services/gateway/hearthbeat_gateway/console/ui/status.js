@@ -2,7 +2,6 @@
 
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
-import { sameName } from "../core/words.js";
 import { icon } from "./icons.js";
 
 const look = (label, tone, shape, meaning) => ({ label, tone, shape, meaning });
@@ -50,11 +49,6 @@ export const concern = (subject) => worstOf(subject) && badge(worstOf(subject));
 
 export function badge({ label, tone, shape }) {
   return h(`span.badge.${tone}`, icon(shape), label);
-}
-
-export function namesakeBadge({ id, name }, all) {
-  const shared = [...all.values()].some((other) => other.id !== id && sameName(other.name, name));
-  return shared && badge(look("Same name", "warn", "alert"));
 }
 
 export const status = (name) => badge(LOOKS[name]);
