@@ -167,3 +167,27 @@ def test_the_platform_is_told_why_the_route_is_down_and_for_how_long():
     assert trouble.age_ms == pytest.approx(70_000, abs=5)
     home.tell(route.RouteChanged(True))
     assert home.of(things.Health)[-1].troubles == ()
+
+
+def test_a_toggle_follows_a_change_at_the_wall_after_an_unconfirmed_write():
+    home = Home(TOGGLE, state=OFF, readable=False)
+    home.start()
+    home.run(10)
+    home.tell(route.Reported(ADDRESS, OFF))
+    home.start()
+    assert home.writes == [ON, ON]
+
+
+def test_anothers_write_to_a_thing_that_cannot_be_read_leaves_its_state_unknown():
+    home = Home(TOGGLE, state=OFF, readable=False)
+    home.tell(route.Doubted(ADDRESS, assumed=ON))
+    assert home.shown() == {}
+    home.start()
+    assert home.writes == [OFF]
+
+
+def test_a_lock_that_cannot_be_read_is_driven_unless_it_has_jammed():
+    home = Home(LOCK, state={}, readable=False)
+    assert home.run_routine() == ("unconfirmed", "no_report")
+    home.tell(route.Reported(ADDRESS, {route.LOCK_BETWEEN: True}))
+    assert (home.run_routine(), home.writes) == (("jammed", "jammed"), [LOCK])

@@ -22,6 +22,7 @@ from hearthbeat_model.state import ReadOutcome, State, Value
 WINDOW = timedelta(seconds=30).total_seconds()
 LOCK_WINDOW = timedelta(seconds=15).total_seconds()
 MOST_OPEN = 1024
+ACTING = timedelta(seconds=3).total_seconds()
 # The pauses between reads of a thing that was still moving at its verdict, until it has arrived.
 END_READS = tuple(timedelta(seconds=pause).total_seconds() for pause in (5, 10, 20, 40, 120))
 
@@ -57,6 +58,11 @@ class Evidence:
     def awaited(self, address: str) -> State:
         """The values that the thing has been sent and has not yet reported."""
         return {f: v for check in self._checks(address) for f, v in check.wanted.items()}
+
+    def just_sent(self, address: str) -> State:
+        """Those of them that it may not have had time to act on, whatever it reports."""
+        recent = (c for c in self._checks(address) if self._turn.now < c.sent + c.fade + ACTING)
+        return {field: value for check in recent for field, value in check.wanted.items()}
 
     def gather(
         self,

@@ -205,7 +205,7 @@ class Hub:
             case routes.Suspected():
                 self._news.suspect(event.address)
             case routes.Doubted():
-                self._things.doubt(event.address)
+                self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
             case routes.Pong():
                 self._things.ping_finished(event)

@@ -58,6 +58,7 @@ class Job:
     """Only a direct command has one."""
     stage: _Stage = _Stage.NEW
     read_failure: str = ""
+    unreadable: bool = False
     pings: int = 0
     cleared_until: float = -inf
 
@@ -163,7 +164,7 @@ class Lanes:
     def _motor_may_run(self, device: str, job: Job) -> bool:
         if job.unlocks and self._turn.now - job.due > LATEST_UNLOCK:
             self._end(device, job, ActionResult.FAILED, "too_late")
-        elif self._locks.is_at_rest(job.address):
+        elif self._locks.is_at_rest(job.address) or self._cannot_say(job):
             return not job.unlocks or self._route_is_flowing(device, job)
         elif self._locks.is_moving(job.address):
             pass
@@ -174,6 +175,11 @@ class Lanes:
         else:
             self._end(device, job, ActionResult.FAILED, job.read_failure or "lock_state_unknown")
         return False
+
+    def _cannot_say(self, job: Job) -> bool:
+        """A lock that cannot be read might otherwise never be driven."""
+        stuck = self._locks.is_jammed(job.address) or self._locks.is_moving(job.address)
+        return job.unreadable and not stuck
 
     def _route_is_flowing(self, device: str, job: Job) -> bool:
         stage = job.stage
@@ -198,7 +204,8 @@ class Lanes:
         awaited = self._evidence.awaited(job.address)
         wanted = dict(job.set)
         for name in [name for name, value in wanted.items() if value == TOGGLE]:
-            present = awaited.get(name, self._things.fresh_reading(job.address, name))
+            just_sent = self._evidence.just_sent(job.address)
+            present = just_sent.get(name, self._things.fresh_reading(job.address, name))
             if present is None and job.stage is _Stage.NEW:
                 self._read_first(device, job, [name])
                 return
@@ -249,6 +256,7 @@ class Lanes:
             # These say more than "unknown": there is no such thing, or no way to it.
             if end.reason in ("unknown_thing", "route_down"):
                 job.read_failure = end.reason
+            job.unreadable = end.reason == "cannot_be_read"
             if end.outcome is ReadOutcome.NO_ANSWER:
                 self._on_no_answer(job.address)
             self._wake(device)

@@ -1,6 +1,6 @@
 """Telling the liveness service what things there are and what they said, until it has stored it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -57,6 +57,10 @@ class News:
         self._silent.pop(address, None)
         self._suspects.pop(address, None)
         self._note(address, fields)
+
+    def unknown(self, address: str, fields: Sequence[str]) -> None:
+        if fields:
+            self._note(address, fields)
 
     def suspect(self, address: str) -> None:
         self._suspects[address] = None

@@ -105,9 +105,14 @@ class Things:
             known.state.pop(field, None)
             self.save(address)
 
-    def doubt(self, address: str) -> None:
-        """The thing may have changed unseen, so none of its readings is fresh."""
+    def doubt(self, address: str, assumed: State) -> list[str]:
+        """The thing may have changed unseen. Returns the readings that a guess has displaced."""
         self._reported_at.pop(address, None)
+        if not assumed or (known := self.known.get(address)) is None:
+            return []
+        known.overwritten.update(assumed)
+        self.save(address)
+        return [field for field in assumed if known.state.pop(field, None) is not None]
 
     def doubt_all(self) -> None:
         self._reported_at.clear()
