@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.gateway.world import LAMP
+from tests.gateway.calls import refusal
+from tests.gateway.world import LAMP, ROUTINE
 from tests.support.waiting import wait_for
 
 
@@ -79,3 +80,28 @@ def test_a_poll_whose_connector_hung_up_takes_no_job(world):
         api.call("POST", f"{door}/jobs/{job['id']}/answer", reported, headers=live)
     assert job["operation"] == {"kind": "set", "set": on}
     assert command.result()["result"] == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"), [("devices", {"name": "Plug", "kind": "tasmota"}), ("routines", ROUTINE)]
+)
+def test_a_creation_that_is_sent_twice_with_one_key_makes_one(world, kind, body):
+    api, path = world.api, f"/properties/{world.new_home()}/{kind}"
+    headers = world.callers["installer"] | {"Idempotency-Key": "once"}
+    first, second = (api.call("POST", path, body, headers=headers) for _ in range(2))
+    assert (first["id"], first.get("mqtt")) == (second["id"], second.get("mqtt"))
+    assert len(api.items(path)) == 1
+    changed = api.post(path, json=body | {"name": "Another"}, headers=headers)
+    assert refusal(changed) == (409, "idempotency_key_reused")
+
+
+def test_an_installer_gets_the_owners_hub_neither_by_its_key_nor_by_replacing_it(world):
+    path, body = f"/properties/{world.new_home()}/devices", {"name": "Hub", "kind": "hub"}
+    owners, installers = (
+        world.api.call("POST", path, body, headers=world.callers[role] | {"Idempotency-Key": "1"})
+        for role in ("owner", "installer")
+    )
+    assert owners["mqtt"]["password"] != installers["mqtt"]["password"]
+    hub, installer = f"/devices/{owners['id']}", world.callers["installer"]
+    for method, path in (("DELETE", hub), ("POST", f"{hub}/credentials")):
+        assert refusal(world.api.request(method, path, headers=installer)) == (403, "owner_needed")
