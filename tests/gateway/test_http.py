@@ -1,3 +1,5 @@
+import asyncio
+
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -5,6 +7,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from hearthbeat_chassis.database import Database
+from hearthbeat_cli.client.api import Api
+from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_cli.client.resources import Resource
 from hearthbeat_gateway.web import dispatch
 from tests.gateway.calls import answer, basic, new_home, on_postgresql, refusal
 from tests.support.processes import free_port
@@ -80,3 +86,11 @@ async def test_a_request_is_a_span_of_its_callers_trace_named_by_its_route(api, 
     (span,) = spans.get_finished_spans()
     assert (span.name, span.context.trace_id) == ("GET /properties/{propertyId}", 7)
     assert span.attributes["http.response.status_code"] == 404
+
+
+async def test_a_full_disk_fails_readiness_and_the_command_line_names_it(api, monkeypatch):
+    monkeypatch.setattr(Database, "_disk_is_full", lambda _: True)
+    assert refusal(await api.get("/readyz")) == (503, "disk_full")
+    with pytest.raises(Stop, match="disk is full") as stop:
+        await asyncio.to_thread(Api(str(api.base_url)).get, Resource, "/readyz")
+    assert stop.value.exit is Exit.UNREACHABLE

@@ -1,7 +1,7 @@
 """Calls to the public HTTP API, with each way of failing turned into a `Stop`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Generic, TypeVar
 
@@ -98,6 +98,10 @@ class Api:
         if response.is_success:
             return response
         if response.is_server_error:
+            with suppress(ValidationError):  # A proxy's error is no problem document.
+                problem = _Problem.model_validate_json(response.read())
+                if problem.reason == "disk_full":
+                    raise Stop(Exit.UNREACHABLE, problem.reason, problem.detail)
             raise Stop(
                 Exit.UNREACHABLE,
                 "unavailable",

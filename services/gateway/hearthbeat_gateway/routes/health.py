@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from sqlalchemy import select
-
 from hearthbeat_gateway.web.route import Call, Routes
 from hearthbeat_model.document import Document
 
@@ -22,8 +20,7 @@ async def check_health(call: Call[None]) -> Health:
 
 @routes.add("GET /readyz")
 async def check_readiness(call: Call[None]) -> Health:
-    """Whether the gateway has its database and the broker."""
+    """Whether the gateway has the broker, and a database with room to write."""
     call.parts.feed.require_broker()
-    async with call.database.read() as connection:
-        await connection.execute(select(1))
+    await call.database.check()
     return Health(status="ok")
