@@ -293,7 +293,8 @@ def test_a_run_that_the_receipt_does_not_list_is_settled_unless_the_hub_speaks_o
 def test_without_a_list_a_run_is_settled_at_a_restore_or_once_its_waits_are_over(
     rig, restored, seconds
 ):
-    rig.report("a", "running", sequence=1, started_at=rig.now, steps=WAITING)
+    by_a_slow_clock = rig.now - timedelta(hours=5)
+    rig.report("a", "running", sequence=1, started_at=by_a_slow_clock, steps=WAITING)
     rig.tell(Receipted("hub", None, restored))
     rig.wait(seconds - 1)
     assert rig.ends() == [("running", None)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.routines.house import OFF, ON, WAIT, write
+from tests.routines.house import OFF, ON, WAIT, room, write
 from tests.support.platform import Platform
 from tests.support.waiting import wait_for
 
@@ -66,6 +66,20 @@ def test_runs_wait_in_order_behind_one_that_is_then_cancelled(api, home, ids):
     runs = [api.finished(run) for run in held]
     assert [run["status"] for run in runs] == ["succeeded"] * 3
     assert runs == sorted(runs, key=lambda run: run["startedAt"])
+
+
+def test_the_steps_of_a_deleted_room_fail_by_name_and_the_rest_runs(api, home, ids):
+    loft = api.call("POST", f"/properties/{home}/rooms", {"name": "Loft"})["id"]
+    music = {"kind": "music", "roomId": loft, "action": "play"}
+    routine = api.new_routine(home, do=[room(loft), music, write(ids["Hall lamp"], OFF)])
+    api.call("DELETE", f"/rooms/{loft}")
+    wait_for(lambda: "missing Loft" in api.read(f"/routines/{routine}")["description"]["do"][0])
+    actions = [step["actions"][0] for step in api.finished(start(api, routine))["steps"]]
+    assert [(it["thingName"], it["result"], it["reason"]) for it in actions] == [
+        ("Loft", "failed", "missing_room"),
+        ("Loft", "failed", "missing_room"),
+        ("Hall lamp", "confirmed", None),
+    ]
 
 
 def test_a_routine_of_255_steps_installs_and_runs(api, home, ids):

@@ -99,9 +99,8 @@ async def assign(visit: Visit, assignment: Assignment) -> Installation:
 
 async def rearrange(visit: Visit, fetched: Layout) -> None:
     known = await homes.layout(visit.connection, visit.property_id)
-    if fetched.revision < known.revision or fetched == replace(
-        known, former_things={}, former_rooms={}
-    ):
+    unchanged = fetched == replace(known, former_things={}, former_rooms={})
+    if unchanged or fetched.revision < known.revision:
         return
     home = await homes.load(visit.connection, visit.property_id)
     if not home.installation.deleted:

@@ -284,10 +284,8 @@ class _Turn:
         if entry.run.cancel_requested_at:
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
         # An expired copy starts nothing, and makes the hub say what became of the attempt.
-        withdrawn = entry.run.cancel_requested_at or self._obstacle(entry) not in (
-            None,
-            "queue_expired",
-        )
+        overtaken = self._obstacle(entry) not in (None, "queue_expired")
+        withdrawn = entry.run.cancel_requested_at or overtaken
         offer = Offer(
             run_id=entry.run.id,
             attempt=ticket.attempt,
@@ -361,7 +359,8 @@ class _Turn:
     def _latest_end(self, entry: Entry) -> datetime:
         run = entry.run
         version = self._home.versions.get((run.routine_id, run.routine_version))
-        start = run.started_at or entry.created_at + timedelta(seconds=run.delay_seconds or 0)
+        # Not by the hub's clock alone, which may be slow.
+        start = max(filter(None, (run.started_at, entry.taken_at, entry.created_at)))
         if run.status is RunStatus.QUEUED:
             start += QUEUE_LIFE
         waits = timedelta(seconds=version.wait_seconds if version else 0)
@@ -371,10 +370,9 @@ class _Turn:
         if answer.decision is Decision.ACCEPTED:
             delay = max(0, round((self._now - entry.created_at).total_seconds(), 1))
             running = {"status": RunStatus.RUNNING, "delay_seconds": delay}
-            entry = replace(entry, run=entry.run.model_copy(update=running))
+            entry = self._heard_of(replace(entry, run=entry.run.model_copy(update=running)))
             # The hub also answers so for a run that it finished before a restore.
-            settle_at = self._latest_end(entry)
-            entry = replace(self._heard_of(entry), settle_at=settle_at, due_at=self._now)
+            entry = replace(entry, settle_at=self._latest_end(entry), due_at=self._now)
             self._record(entry, entry.run)
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
             return
