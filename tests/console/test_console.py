@@ -37,6 +37,9 @@ def test_a_newcomer_gets_from_the_link_to_a_status_and_a_routines_result(visit, 
     page.goto(platform.sign_in_link)
     console.shows("Demo home")
     assert "code" not in page.url
+    expect(
+        main.locator(".trouble").get_by_role("link", name="Garden light").first
+    ).to_be_in_viewport()
 
     console.follow("Devices")
     console.follow("Add a device")

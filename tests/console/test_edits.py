@@ -193,6 +193,17 @@ def test_saving_again_after_a_lost_answer_makes_nothing_twice(console, api, home
     assert [device["name"] for device in api.items(devices)] == ["Pump"]
 
 
+def test_run_pressed_again_after_a_lost_answer_runs_once(console, api, demo):
+    id = api.new_routine(demo.id, name="Once", do=waits(1))
+    console.open(f"{demo.path}/routines/{id}", "Once")
+    with console.held("POST", f"/routines/{id}/run", "Run", lose=True) as first:
+        pass
+    expect(console.main.locator("[aria-busy=true]")).to_have_count(0)
+    console.press("Run")
+    console.shows("Run of Once")
+    assert [run["id"] for run in api.items(f"/routines/{id}/runs")] == [first["id"]]
+
+
 def test_the_draft_of_a_deleted_routine_is_saved_as_a_new_one(console, api, home):
     id = new_routine(api, home)
     console.open(f"/homes/{home}/routines/{id}/edit", "Edit routine")
@@ -270,6 +281,20 @@ def test_after_someone_elses_expiry_a_user_lands_in_their_own_home(
         console.page.reload()
     sign_in(console, other)
     console.shows("Cabin")
+
+
+def test_signing_in_from_another_tab_resumes_this_one(visit, platform, api, home):
+    _, email, token = new_member(api, home, "installer")
+    console = visit(token)
+    console.open(f"/homes/{home}/settings", "Settings")
+    console.fill({"Name": "Half typed"})
+    end_sign_in(platform, token)
+    console.shows("Sign in")
+    other = console.context.new_page()
+    other.goto(f"{platform.url}/#/account")
+    console.fill({"E-mail": email, "Password": PASSWORD}, other)
+    console.press("Sign in", other)
+    expect(console.field("Name")).to_have_value("Half typed")
 
 
 def test_signing_out_with_no_connection_forgets_the_token_and_ends_it_later(

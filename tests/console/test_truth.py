@@ -150,6 +150,7 @@ def test_alarms_and_low_batteries_are_listed_live_and_head_the_things_page(conso
 
     console.follow("Detector")
     expect(console.main.locator(".page-head + .bad")).to_contain_text("carbon monoxide")
+    expect(console.main.get_by_text("Go and look now")).to_have_count(1)
     expect(console.main.locator(".good.verdict")).to_have_count(0)
     assert console.violations() == []
     console.follow(re.compile("^Notifications"))

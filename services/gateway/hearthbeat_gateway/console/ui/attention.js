@@ -49,11 +49,17 @@ export function attentionCard() {
   };
 }
 
-/** The subject's items, but for those that `said`, which its page shows anyway, has said already. */
-export function attentionNotes({ id, name, status }, said) {
-  const news = ({ reason, explanation }) => reason !== status && !said?.includes(explanation.replace(`${name}: `, ""));
-  return [unread(), home.attention.about(id).filter(news).map(({ severity, explanation }) => note(SEVERITIES[severity].tone, explanation))];
+const itemNotes = (items) => [unread(), items.map(({ severity, explanation }) => note(SEVERITIES[severity].tone, explanation))];
+
+/** A routine's items, but for the one that says why it cannot run, which its page says anyway. */
+export function attentionNotes({ id, notExecutableExplanation: obstacle }) {
+  return itemNotes(home.attention.about(id).filter(({ explanation }) => !obstacle || !explanation.includes(obstacle)));
 }
 
-/** The head of a thing's or a device's page. */
-export const headline = (subject) => [attentionNotes(subject, subject.explanation), verdict(subject)];
+/** The head of a thing's or a device's page: its items, then its status without saying them again. */
+export function headline(subject) {
+  const items = home.attention.about(subject.id).filter(({ reason }) => reason !== subject.status);
+  const repeats = items.flatMap(({ name, explanation }) => [explanation.replace(`${name}: `, ""), explanation.replace(name, "It")]);
+  const explanation = repeats.reduce((text, repeat) => text.replace(repeat, ""), subject.explanation).trim();
+  return [itemNotes(items), verdict({ ...subject, explanation })];
+}

@@ -1,6 +1,6 @@
 // What the screens about routines share: whether the hub has one, and its runs.
 
-import { get, post } from "../core/api.js";
+import { creator, get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { go } from "../core/router.js";
@@ -35,7 +35,7 @@ export function routineNotes(routine, version = "this version") {
   const stale = awaited(routine) && routine.version > 1 && " Until it does, it goes on running what it has.";
   const cloud = routine.runsIn === "cloud" ? "Some steps need the platform to be reachable." : "It runs without the internet.";
   return [
-    attentionNotes(routine, obstacle),
+    attentionNotes(routine),
     h("div", { role: "status" }, executable
       ? note(worstOf(routine) ? "info" : "good", h("strong", `The hub has ${version}. `), cloud)
       : note(awaited(routine) ? "info" : "warn", h("strong", obstacle), stale)),
@@ -43,7 +43,14 @@ export function routineNotes(routine, version = "this version") {
   ];
 }
 
-export async function startRun(routine, start = {}) {
-  const run = await post(`/routines/${routine.id}/run`, start);
+// Run, pressed again this soon after a lost answer, is the same wish and must not run it twice.
+const SAME_START_MS = 60_000;
+let lastStart = null;
+
+export async function startRun({ id }, { force = false } = {}) {
+  const again = lastStart?.id === id && lastStart.force === force && Date.now() - lastStart.at < SAME_START_MS;
+  if (!again) lastStart = { id, force, at: Date.now(), create: creator(`/routines/${id}/run`) };
+  const { made: run } = await lastStart.create({ force });
+  lastStart = null;
   go(home.href("runs", run.id));
 }

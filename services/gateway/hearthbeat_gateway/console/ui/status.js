@@ -58,8 +58,8 @@ export const why = ({ status: name, explanation }) => explanation?.replace(`${LO
 
 /** A status with the reason for it, at the top of its own screen. */
 export function verdict(subject) {
-  const { label } = LOOKS[subject.status];
-  // Being online does not make it green.
-  const { tone, shape } = (subject.status !== "offline" && worstOf(subject)) || LOOKS[subject.status];
+  const { label, tone: usual, shape } = LOOKS[subject.status];
+  // Being online does not make a troubled thing green.
+  const tone = usual === "good" && worstOf(subject) ? "quiet" : usual;
   return h(`div.verdict.${tone}`, { role: "status" }, icon(shape), h("div", h("strong", label), h("p", why(subject))));
 }
