@@ -40,6 +40,7 @@ def _options(
 
 for command in (operator.up, operator.serve, operator.migrate, operator.backup, operator.restore):
     app.command(rich_help_panel="Run the platform")(command)
+app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
 for use in (commands.status, commands.why, commands.login, commands.logout):
     app.command(rich_help_panel="Use a home")(use)
