@@ -13,7 +13,7 @@ from hearthbeat_routines.core.results import Kind, Notification
 from tests.simulation.author import Act, Line
 from tests.simulation.checks import Actor, Check, Violation
 from tests.simulation.house import DOOR, SPEAKER, House
-from tests.simulation.punctuality import Punctuality
+from tests.simulation.punctuality import ECHO_ERROR, Punctuality
 from tests.simulation.world import World
 
 # A hub counts from its first try, which an outage may have kept from leaving.
@@ -81,6 +81,12 @@ class Auditor:
         self._check_barriers(trail, script, position)
         trail.acts[act] = trail.at = self._world.now
         trail.furthest = max(trail.furthest, position)
+
+    def spoke(self, actor: Actor, text: str, time_left: float) -> None:
+        self.acted(actor, (SPEAKER, text))
+        if time_left < SPEECH_PATIENCE + self.punctuality.platform_error + ECHO_ERROR:
+            # A stall has used up its time, so the run need not wait for it.
+            self.speech_answered(actor.run_id, text)
 
     def commanded(self, hub_id: str, id: str, act: Act) -> None:
         self._world.note("acts: of direct commands", id, *act)
@@ -171,8 +177,6 @@ class Auditor:
             if run:
                 self.recorded(run)
         for id, run in self._history.items():
-            if not run.status.finished:
-                raise Violation(Check.RESULT, f"{id} is still {run.status}")
             if self._failures_told[id] != (run.status is RunStatus.FAILED):
                 told = self._failures_told[id]
                 raise Violation(Check.RESULT, f"{id} is {run.status}, told as failed {told} times")

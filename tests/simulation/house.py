@@ -89,6 +89,15 @@ class House:
         self.jammed_by = None
         self._change(DOOR, locked)
 
+    def flicker_and_die(self, address: str, value: Value) -> None:
+        """Its last word is a value that it no longer holds."""
+        device = self.devices[address]
+        before = device.value
+        self._change(address, value, tell=False)
+        self.report(address)
+        self._change(address, before, tell=False)
+        device.mood = Mood.SILENT
+
     def press(self) -> None:
         self.presses += 1
         self._announce(route.Pressed(REMOTE, "single"))

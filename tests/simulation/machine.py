@@ -21,7 +21,7 @@ from hearthbeat_model.topics import Channel
 from tests.simulation.auditor import Auditor
 from tests.simulation.checks import Actor
 from tests.simulation.crashes import Disk, Fuse, Killed
-from tests.simulation.house import OPEN, SPEAKER, WINDOW, House
+from tests.simulation.house import OPEN, WINDOW, House
 from tests.simulation.radio import Radio
 from tests.simulation.stall import Stall
 from tests.simulation.world import NOON, Alarm, World
@@ -174,7 +174,8 @@ class Machine:
         if isinstance(message, EffectRequest) and message.id not in self._effects:
             assert isinstance(message.operation, SayOperation)
             self._effects.add(message.id)
-            self._auditor.acted(self._actors[message.run_id], (SPEAKER, message.operation.text))
+            time_left = message.expires_at.timestamp() - NOON - self._world.now
+            self._auditor.spoke(self._actors[message.run_id], message.operation.text, time_left)
         self.link_stall.then(partial(self._uplink, self.id, channel, message))
 
     def flush_route(self) -> None:

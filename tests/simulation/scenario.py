@@ -1,7 +1,7 @@
 """One seed's story: a home is set up, lived in while everything fails, and left to come to rest."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import partial
 from itertools import count
@@ -20,6 +20,7 @@ from tests.simulation.house import DOOR, LEVELS, House, Mood
 from tests.simulation.machine import Machine
 from tests.simulation.network import Network
 from tests.simulation.service import Service, Visit
+from tests.simulation.stall import Stall
 from tests.simulation.world import World
 
 EVENTS = 11
@@ -35,10 +36,12 @@ HUB_CLOCK_ERRORS = (0, 5, 120, 120, 3 * 3600)
 PLATFORM_CLOCK_ERROR = 10
 
 
-def play(seed: int, log: Callable[[str], object] | None = None) -> Counter[str]:
-    """Gives a tally of what happened, or raises `Violation`."""
+def play(
+    seed: int, log: Callable[[str], object] | None = None, only: Collection[str] = ()
+) -> Counter[str]:
+    """Gives a tally of what happened, or raises `Violation`. `only` names the events to draw."""
     world = World(seed, log)
-    Scenario(world).play()
+    Scenario(world).play(only)
     return world.tally
 
 
@@ -58,7 +61,7 @@ class Scenario:
         self._numbers = count(1)
         self._assign("hub_a")
 
-    def play(self) -> None:
+    def play(self, only: Collection[str]) -> None:
         world, dice = self._world, self._dice
         events = {
             self._start_by_hand: 16,
@@ -76,9 +79,16 @@ class Scenario:
             self._service.die: 1,
             self._step_a_clock: 4,
             self._cut_a_link: 3,
-            self._stall: 7,
+            self._stall_the_hub: 2,
+            self._stall_a_save: 2,
+            self._stall_the_route: 2,
+            self._stall_the_link: 1,
+            self._stall_a_report: 1,
             self._back_up_or_restore: 3,
         }
+        if only:
+            by_name = {event.__name__.lstrip("_"): event for event in events}
+            events = {by_name[name]: 1 for name in only}
         world.run(dice.choice((0.03, 2.5, 2.5, 2.5)))
         self._service.back_up()
         if world.chance(0.25):
@@ -137,8 +147,11 @@ class Scenario:
             self._service.request(lambda visit: visit.cancel(id))
 
     def _command(self) -> None:
+        world = self._world
+        self._send_command((DOOR, world.chance(0.5)) if world.chance(0.4) else self._author.level())
+
+    def _send_command(self, act: Act) -> None:
         id = f"command{next(self._numbers)}"
-        act = (DOOR, self._world.chance(0.5)) if self._world.chance(0.4) else self._author.level()
         thing, value = self._commands[id] = act
         self._auditor.punctuality.asked_at[id] = self._world.now
         command = Command(
@@ -212,19 +225,34 @@ class Scenario:
             self._auditor.punctuality.platform_error = PLATFORM_CLOCK_ERROR
             self._world.note("faults: platform clock steps", self._service.clock_error)
 
-    def _stall(self) -> None:
-        """Something stands still, and the household does not."""
-        machine, seconds = self._assigned, self._dice.choice(STALLS)
-        stalls = {"hub": machine.stall, "route": machine.route_stall, "link": machine.link_stall}
-        if (what := self._dice.choice([*stalls, "save"])) == "save":
-            machine.slow_saves = [seconds] + [0] * self._dice.randrange(4)
-        else:
-            self._world.note(f"faults: stalls of the {what}", machine.id, seconds)
-            stalls[what].begin(seconds)
-        if self._world.chance(0.3):
-            for locked in self._dice.sample((True, False), 2):
-                self._house.turn_the_key(locked=locked)
-                self._world.run(0.1)
+    def _stall_the_hub(self) -> None:
+        self._stall("hub", self._assigned.stall)
+        self._ask_for_something()
+
+    def _stall_the_route(self) -> None:
+        self._stall("route", self._assigned.route_stall)
+        self._ask_for_something()
+
+    def _stall_the_link(self) -> None:
+        self._stall("link", self._assigned.link_stall)
+        self._ask_for_something()
+
+    def _stall_a_save(self) -> None:
+        self._assigned.slow_saves = [self._dice.choice(STALLS)] + [0] * self._dice.randrange(4)
+        self._ask_for_something()
+
+    def _stall_a_report(self) -> None:
+        """It arrives after a write of the very value that it names."""
+        self._stall("route", self._assigned.route_stall)
+        self._house.flicker_and_die(*(act := self._author.level()))
+        self._send_command(act)
+
+    def _stall(self, what: str, stall: Stall) -> None:
+        seconds = self._dice.choice(STALLS)
+        self._world.note(f"faults: stalls of the {what}", self._assigned.id, seconds)
+        stall.begin(seconds)
+
+    def _ask_for_something(self) -> None:
         house = self._house
         self._dice.choice(
             (self._command, self._start_by_hand, house.press, house.move_the_window)

@@ -155,7 +155,8 @@ class Service:
 
     @property
     def at_rest(self) -> bool:
-        return self.up and self.tables.home.in_sync and self._next_due() is None
+        settled = all(entry.run.status.finished for entry in self.tables.runs.values())
+        return self.up and self.tables.home.in_sync and settled and self._next_due() is None
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(NOON + self._world.now + self.clock_error, UTC)

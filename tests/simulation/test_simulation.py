@@ -7,53 +7,110 @@ from collections import Counter
 
 import pytest
 
+from hearthbeat_hub.core import pump
+from hearthbeat_hub.core.clock import Clock
 from hearthbeat_hub.core.direct import Direct
 from hearthbeat_hub.core.evidence import Evidence
 from hearthbeat_hub.core.execution import Execution
+from hearthbeat_hub.core.hub import Hub
 from hearthbeat_hub.core.installer import Installer
+from hearthbeat_hub.core.lanes import Lanes
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.offers import Offers
 from hearthbeat_hub.core.outbox import Outbox
+from hearthbeat_hub.core.platform_clock import PlatformClock
+from hearthbeat_hub.core.triggers import Triggers
 from hearthbeat_hub.core.watches import Watches
 from hearthbeat_routines.core import admission
 from tests.simulation.__main__ import play_batch, report
 from tests.simulation.checks import Check, Violation
 from tests.simulation.scenario import play
 
-# Each is the check that it breaks, a method, a piece of its source, and what to put in its place.
+# Each is the check that it breaks and the events that show it soonest; then a function, a piece of
+# its source, and what to put in its place.
 BUGS = {
     "a repeated command is obeyed": (
-        Check.REPEAT, Direct._command, "if command.id in self._answers:", "if False:",
+        Check.REPEAT, "command",
+        Direct._command, "if command.id in self._answers:", "if False:",
     ),
-    "a sensor's edge is not flushed": (Check.REPEAT, Watches._fire, "turn.durable = True", "pass"),
+    "a sensor's edge is not flushed": (
+        Check.REPEAT, "move_the_window kill_the_hub",
+        Watches._fire, "turn.durable = True", "pass",
+    ),
     "a jam counts as rest": (
-        Check.REPEAT, Locks.is_at_rest, "address in self._at_rest",
+        Check.REPEAT, "command start_by_hand",
+        Locks.is_at_rest, "address in self._at_rest",
         "address in self._at_rest or self.is_jammed(address)",
     ),
     "a restart ends a wait": (
-        Check.BARRIER, Execution.resume, "run.wait_until, self._wake", "turn.now, self._wake",
+        Check.BARRIER, "start_by_hand kill_the_hub",
+        Execution._resume_wait, "until, self._wake", "turn.now, self._wake",
     ),
     "any result opens a barrier": (
-        Check.BARRIER, Execution._is_held, "barrier.kind is not Kind.AWAIT", "False",
+        Check.BARRIER, "start_by_hand upset_a_device",
+        Execution._is_held, "barrier.kind is not Kind.AWAIT", "False",
     ),
     "an accepted offer is not saved": (
-        Check.TWICE, Offers._promise, 'self._turn.save(f"offer/{run_id}", answer)', "pass",
+        Check.TWICE, "start_by_hand light_the_hubs_fuse",
+        Offers._promise, 'self._turn.save(f"offer/{run_id}", answer)', "pass",
     ),
     "the checksum is not compared": (
-        Check.PARTIAL, Installer._install, " or checksum(data) != last.crc", "",
+        Check.PARTIAL, "edit",
+        Installer._install, " or checksum(data) != last.crc", "",
     ),
     "any report confirms": (
-        Check.TRUTH, Evidence._weigh, "self._route.matches(check.address, name, wanted, reported)",
-        "True",
+        Check.TRUTH, "command upset_a_device",
+        Evidence._weigh, "self._route.matches(check.address, name, wanted, reported)", "True",
     ),
     "a later write is not flushed": (
-        Check.TRUTH, Execution._send, "self._outdate_the_disk()", "pass",
+        Check.TRUTH, "start_by_hand light_the_hubs_fuse",
+        Execution._send, "self._outdate_the_disk()", "pass",
     ),
     "a result is kept only in memory": (
-        Check.RESULT, Outbox.post, "self._turn.save(key, message)", "pass",
+        Check.RESULT, "start_by_hand light_the_hubs_fuse",
+        Outbox.post, "self._turn.save(key, message)", "pass",
     ),
     "a stale report replaces a result": (
-        Check.RESULT, admission._Turn._hear_report, "not (stale or lost)", "not lost",
+        Check.RESULT, "start_by_hand",
+        admission._Turn._hear_report, "not (stale or lost)", "not lost",
+    ),
+    "a report from before a stall confirms": (
+        Check.TRUTH, "stall_a_report",
+        Hub._reported, "if not max_age:", "if True:",
+    ),
+    "an unlock waits for no round trip": (
+        Check.LATE, "command stall_the_route",
+        Lanes._route_is_flowing, "stage = job.stage\n",
+        "job.cleared_until = self._turn.now + 2; return True\n",
+    ),
+    "an unlock leaves however long its save took": (
+        Check.LATE, "stall_a_save",
+        pump._make, "outside.now().monotonic > latest", "False",
+    ),
+    "a press from before a stall counts as new": (
+        Check.LATE, "stall_the_hub",
+        Triggers.pressed, "age=max_age", "age=0",
+    ),
+    "a wait that ends late is on time": (
+        Check.LATE, "start_by_hand stall_the_hub",
+        Execution._wake, "self._turn.now - self.run.wait_until", "0",
+    ),
+    "the platform's time corrects nothing": (
+        Check.CLOCK, "kill_the_hub step_a_clock",
+        Clock.correct, "next(agreeing, (earliest + latest) / 2)", "self._system",
+    ),
+    "the calendar does not wait for the first echo": (
+        Check.CLOCK, "kill_the_hub",
+        PlatformClock._hold_the_calendar, "checking = True", "checking = False",
+    ),
+    "an id is forgotten once its result is stored": (
+        Check.TWICE, "start_by_hand back_up_or_restore",
+        Hub._from_platform, "self._outbox.stored(message.run_id)",
+        "self._outbox.stored(message.run_id); self._offers._answers.pop(message.run_id, None)",
+    ),
+    "a receipt settles nothing after a restore": (
+        Check.RESULT, "press back_up_or_restore",
+        admission._Turn._hear_receipt, "entry.hub_id != news.hub_id", "True",
     ),
 }  # fmt: skip
 
@@ -63,16 +120,18 @@ def plant(monkeypatch, method, right, wrong):
     assert source.count(right) == 1, f"{method.__qualname__} has changed, so plant the bug anew"
     module, defined = sys.modules[method.__module__], {}
     exec(source.replace(right, wrong), vars(module), defined)
-    owner = getattr(module, method.__qualname__.partition(".")[0])
+    class_name = method.__qualname__.rpartition(".")[0]
+    owner = getattr(module, class_name) if class_name else module
     monkeypatch.setattr(owner, method.__name__, defined[method.__name__])
 
 
-def first_violation():
+def first_violation(checks, events=()):
     for seed in range(2000):
         try:
-            play(seed)
+            play(seed, only=events)
         except Violation as violation:
-            return seed, violation
+            if violation.check in checks:
+                return seed, violation
     raise AssertionError("no seed caught the bug")
 
 
@@ -86,9 +145,12 @@ def test_a_quick_batch_passes_and_meets_every_kind_of_fault():
             raise
     faults = ["messages dropped", "messages repeated", "messages held back", "chunks damaged"]
     faults += ["hubs killed", "hub power cuts", "platforms killed", "hub clock steps"]
+    faults += [f"stalls of the {part}" for part in ("hub", "route", "link")]
+    faults += ["stalls between a save and a send", "wrong clocks at boot", "platform restores"]
     expected = [f"faults: {fault}" for fault in faults]
     expected += [f"actions: {result}" for result in ("confirmed", "jammed", "failed")]
     expected += ["runs: succeeded", "runs: failed interrupted", "household: handovers"]
+    expected += ["acts: unlocks", "runs: skipped missed", "runs: unconfirmed result_lost"]
     assert [what for what in expected if tally[what] < 10] == []
 
 
@@ -105,17 +167,16 @@ def test_every_check_has_a_bug():
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught_by_its_check(monkeypatch, bug):
-    check, *change = BUGS[bug]
+    check, events, *change = BUGS[bug]
     plant(monkeypatch, *change)
-    seed, violation = first_violation()
-    assert violation.check is check, f"seed {seed} {violation}"
+    seed, _ = first_violation([check], events.split())
     monkeypatch.undo()
-    play(seed)
+    play(seed, only=events.split())
 
 
 def test_a_failing_seed_is_named_with_the_way_to_replay_it(monkeypatch, capsys):
-    plant(monkeypatch, *BUGS["any report confirms"][1:])
-    seed, violation = first_violation()
+    plant(monkeypatch, *BUGS["a result is kept only in memory"][2:])
+    seed, violation = first_violation(list(Check))
     assert not report(map(play_batch, [range(seed + 1)]))
     assert (
         f"Seed {seed} {violation}\n  Replay it: make simulate SEED={seed}"

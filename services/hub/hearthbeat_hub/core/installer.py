@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from hearthbeat_hub.core.plan import Plan, Planner, address_of, state_test
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 SET = "set"
 RIVAL = "rival"
+# A report that is delayed past a restore opens a run that only a receipt can settle.
+RECEIPT_PAUSE = timedelta(hours=1).total_seconds()
 
 
 class _Rival(Message):
@@ -98,6 +101,7 @@ class Installer:
     def receipt_stored(self, stored: ReceiptStored) -> None:
         if (stored.version, stored.crc) == (self._receipt.version, self._receipt.crc):
             self._turn.timers.cancel("receipt")
+            self._turn.timers.set("next_receipt", self._turn.now + RECEIPT_PAUSE, self.send_receipt)
 
     def marked(self, mark: OwnerMark) -> None:
         if mark.hub_id != self._hub_id and mark.epoch > self._rival:
