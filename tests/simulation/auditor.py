@@ -83,10 +83,9 @@ class Auditor:
         trail.furthest = max(trail.furthest, position)
 
     def spoke(self, actor: Actor, text: str, time_left: float) -> None:
-        self.acted(actor, (SPEAKER, text))
-        if time_left < SPEECH_PATIENCE + self.punctuality.platform_error + ECHO_ERROR:
-            # A stall has used up its time, so the run need not wait for it.
-            self.speech_answered(actor.run_id, text)
+        """A request whose time a stall has used up is one that the run has given up on."""
+        if time_left >= SPEECH_PATIENCE + self.punctuality.platform_error + ECHO_ERROR:
+            self.acted(actor, (SPEAKER, text))
 
     def commanded(self, hub_id: str, id: str, act: Act) -> None:
         self._world.note("acts: of direct commands", id, *act)

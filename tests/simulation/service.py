@@ -56,7 +56,10 @@ class Visit:
         if before.holder and installation.was_reset(before, self.home):
             self.admit(admission.HubLost(before.holder, deleted=False))
         if isinstance(news, installation.Received):
-            self.admit(admission.Receipted(news.hub_id, news.receipt.runs, bool(outcome.restored)))
+            restored = bool(outcome.restored)
+            self.admit(
+                admission.Receipted(news.hub_id, news.receipt.runs, restored, news.arrived_at)
+            )
 
     def admit(self, news: admission.News, run_id: str = "") -> None:
         everything = isinstance(news, admission.HubLost | admission.Receipted | admission.Tick)
@@ -176,7 +179,7 @@ class Service:
         self._consume()
 
     def receive(self, hub_id: str, data: bytes) -> None:
-        self.deliver(partial(self._hear, hub_id, wire.RUNS_UP.validate_json(data)))
+        self.deliver(partial(self._hear, hub_id, wire.RUNS_UP.validate_json(data), self.now()))
 
     def die(self) -> None:
         if self.up:
@@ -227,10 +230,10 @@ class Service:
         dues = [self.tables.home.due_at, *(entry.due_at for entry in self.tables.runs.values())]
         return min(filter(None, dues), default=None)
 
-    def _hear(self, hub_id: str, message: wire.RunsUp, visit: Visit) -> None:
+    def _hear(self, hub_id: str, message: wire.RunsUp, arrived_at: datetime, visit: Visit) -> None:
         match message:
             case wire.Receipt():
-                visit.install(installation.Received(hub_id, message))
+                visit.install(installation.Received(hub_id, message, arrived_at))
             case wire.Free():
                 visit.admit(admission.HubReady(hub_id))
             case wire.OfferAnswer():

@@ -34,7 +34,7 @@ BUGS = {
         Direct._command, "if command.id in self._answers:", "if False:",
     ),
     "a sensor's edge is not flushed": (
-        Check.REPEAT, "move_the_window kill_the_hub",
+        Check.REPEAT, "move_the_window light_the_hubs_fuse",
         Watches._fire, "turn.durable = True", "pass",
     ),
     "a jam counts as rest": (
@@ -92,7 +92,7 @@ BUGS = {
         Triggers.pressed, "age=max_age", "age=0",
     ),
     "a wait that ends late is on time": (
-        Check.LATE, "start_by_hand stall_the_hub",
+        Check.LATE, "start_by_hand kill_the_hub",
         Execution._wake, "self._turn.now - self.run.wait_until", "0",
     ),
     "the platform's time corrects nothing": (
@@ -110,7 +110,7 @@ BUGS = {
     ),
     "a receipt settles nothing after a restore": (
         Check.RESULT, "press back_up_or_restore",
-        admission._Turn._hear_receipt, "entry.hub_id != news.hub_id", "True",
+        admission._Turn._hear_receipt, "entry.hub_id == news.hub_id", "False",
     ),
 }  # fmt: skip
 
