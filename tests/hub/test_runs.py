@@ -87,6 +87,12 @@ def test_a_thing_that_has_left_fails_its_action_and_the_other_steps_run(name, wa
     assert (results(run), reasons(run)) == (["failed", "confirmed"], ["unknown_thing", None])
 
 
+@pytest.mark.parametrize("wanted", [ON, TOGGLE, UNLOCK])
+def test_an_address_that_nothing_has_fails_at_once(wanted):
+    rig = Rig(routine({"k": "thing", "w": [[[0, 1], wanted]]}), things=[["a", "-"], ["b", "-"]])
+    assert reasons(rig.result(within=1)) == ["unknown_thing"] * 2
+
+
 def test_commands_to_different_devices_overlap_in_the_order_written():
     names = ["porch", "hall/lamp", "kitchen_lamp"]
     rig = Rig(routine({"k": "room", "w": [[[T[name] for name in names], ON]]}))

@@ -91,9 +91,9 @@ BUGS = {
         Check.LATE, "stall_the_hub",
         Triggers.pressed, "age=max_age", "age=0",
     ),
-    "a wait that ends late is on time": (
-        Check.LATE, "start_by_hand kill_the_hub",
-        Execution._wake, "self._turn.now - self.run.wait_until", "0",
+    "the time before a run starts is not lost": (
+        Check.LATE, "stall_the_hub",
+        Execution.start, "self._turn.now - run.occasion.due + run.occasion.age", "0",
     ),
     "the platform's time corrects nothing": (
         Check.CLOCK, "kill_the_hub step_a_clock",

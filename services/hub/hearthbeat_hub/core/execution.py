@@ -73,19 +73,6 @@ class Execution:
     def moved_at(self) -> float:
         return self._lateness.moved_at
 
-    def routines_inside(self) -> list[str]:
-        """Its own routine, and the nested ones that it has entered and not left."""
-        reached = self.run.next_step
-        nested = [
-            step.routine_id
-            for position, step in enumerate(self.plan.steps[:reached])
-            if step.routine_id and step.end >= reached and position not in self.run.entries_skipped
-        ]
-        return [self.plan.routine_id, *nested]
-
-    def routines_ahead(self) -> list[str]:
-        return [s.routine_id for s in self.plan.steps[self.run.next_step :] if s.routine_id]
-
     def why_failing(self, condition: Condition) -> str:
         unknown = reads_the_clock([condition]) and not self._turn.clock.tells_the_time
         return "clock_wrong" if unknown else "condition_failed"

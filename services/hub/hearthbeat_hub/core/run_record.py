@@ -79,6 +79,20 @@ class RunRecord(Record):
             self.wait_until -= seconds
 
 
+def routines_inside(plan: Plan, run: RunRecord) -> list[str]:
+    """The run's own routine, and the nested ones that it has entered and not left."""
+    nested = [
+        step.routine_id
+        for position, step in enumerate(plan.steps[: run.next_step])
+        if step.routine_id and step.end >= run.next_step and position not in run.entries_skipped
+    ]
+    return [plan.routine_id, *nested]
+
+
+def routines_ahead(plan: Plan, run: RunRecord) -> list[str]:
+    return [step.routine_id for step in plan.steps[run.next_step :] if step.routine_id]
+
+
 def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
     """The status of a run that nobody stopped, and the reason of the action behind it."""
     watched = run.occasion.cause in (Cause.SCREEN, Cause.AI)

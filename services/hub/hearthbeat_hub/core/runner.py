@@ -20,7 +20,7 @@ from hearthbeat_hub.core.installer import Installer
 from hearthbeat_hub.core.lanes import Lanes
 from hearthbeat_hub.core.outbox import Outbox
 from hearthbeat_hub.core.plan import Condition, Plan, reads_the_clock
-from hearthbeat_hub.core.run_record import Occasion, RunRecord
+from hearthbeat_hub.core.run_record import Occasion, RunRecord, routines_ahead, routines_inside
 from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_model.run import BY_HAND, RunStatus
 from hearthbeat_model.run_messages import Free
@@ -117,7 +117,8 @@ class Runner:
     def cancel_withdrawn(self) -> None:
         """End the runs of the routines that the last install deleted or disabled."""
         for execution in [*self._queue.values(), *self._under_way]:
-            inside, ahead = execution.routines_inside(), execution.routines_ahead()
+            inside = routines_inside(execution.plan, execution.run)
+            ahead = routines_ahead(execution.plan, execution.run)
             if not all(map(self._installer.exists, [*inside, *ahead])):
                 execution.stop(RunStatus.CANCELLED, "routine_deleted")
             elif not self._installer.just_disabled.isdisjoint(inside):
