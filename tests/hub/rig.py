@@ -87,7 +87,7 @@ class Rig:
         self.effects = lambda request: None
         self.hub = None
         self._numbers = count(1)
-        self._boot, self._version = "first", 0
+        self.boot, self._version = "first", 0
         self._to_hub, self._broker = deque(), deque()
         self.house.start()
         self.run(0)
@@ -110,11 +110,11 @@ class Rig:
 
     def start(self, reboot=False):
         if reboot:
-            self._boot, self.booted = f"boot{next(self._numbers)}", self.time
+            self.boot, self.booted = f"boot{next(self._numbers)}", self.time
         # A health check every few seconds would make pretend days take real minutes.
         self.driver, now = Driver(check_every=math.inf), self.now()
         stored = self.disk.for_a_start()
-        self.hub = Hub("hub", self.driver, stored, now, boot=self._boot, seed=next(self._numbers))
+        self.hub = Hub("hub", self.driver, stored, now, boot=self.boot, seed=next(self._numbers))
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)
         for topic, payload in list(self.retained.items()):
             self.step(*self.driver.receive(topic, payload, True, now.monotonic))

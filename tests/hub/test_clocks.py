@@ -1,6 +1,10 @@
 """A hub whose system clock is wrong, with the platform in reach and without."""
 
+import json
+import sqlite3
+from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +14,7 @@ from hearthbeat_model.thing_messages import Health
 from tests.hub.rig import OFF, ON, PRESS, UNLOCK, Rig, daily, reading, reasons, routine, wait, write
 
 HOUR = 3600
+RELEASED = Path(__file__).parents[1] / "upgrades/fixtures/0.1.0/sqlite/hub"
 IN_1970 = -datetime.fromisoformat("2027-01-04T12:00Z").timestamp()
 NOTE = {"k": "notify", "text": "It happened"}
 AROUND_NOON = {"k": "time", "after": "11:00", "before": "13:00"}
@@ -201,3 +206,19 @@ def test_no_unlock_follows_a_power_cut_whose_length_nobody_has_confirmed():
     rig.run(900)
     rig.connect(True)
     assert [reasons(run) for run in rig.runs()] == [["too_late", None]]
+
+
+@pytest.mark.parametrize("reboot", [True, False])
+def test_a_wait_in_a_released_hub_s_file_ends_on_time(reboot):
+    [path] = RELEASED.glob("*.sqlite3")
+    with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as file:
+        records = dict(file.execute("SELECT * FROM records"))
+    clock = json.loads(records["clock"])
+    rig = Rig()
+    rig.kill()
+    rig.disk.records = records
+    rig.boot, rig.booted = clock["boot"], rig.time - clock["latest"]
+    rig.epoch, began = clock["skew"] - rig.booted, rig.time
+    rig.restart(after=60, reboot=reboot)
+    rig.run(HOUR)
+    assert ([round(at - began) for at, _, _ in rig.sets], rig.ends()) == ([HOUR], ["succeeded"])

@@ -84,7 +84,7 @@ class Scenario:
             self._stall_the_route: 2,
             self._stall_the_link: 1,
             self._stall_a_report: 1,
-            self._back_up_or_restore: 3,
+            self._restore_a_backup: 3,
         }
         if only:
             by_name = {event.__name__.lstrip("_"): event for event in events}
@@ -102,7 +102,7 @@ class Scenario:
 
     def _come_to_rest(self) -> None:
         machines = [m for id, m in self._machines.items() if id not in self._deleted]
-        self._network.trouble, self._service.fuse.steps = 0, None
+        self._network.trouble, self._service.fuse.steps, self._service.backup = 0, None, None
         for machine in self._machines.values():
             machine.fuse.steps, machine.slow_saves = None, []
         self._world.note("faults stop")
@@ -258,11 +258,13 @@ class Scenario:
             (self._command, self._start_by_hand, house.press, house.move_the_window)
         )()
 
-    def _back_up_or_restore(self) -> None:
-        if self._service.backup and self._world.chance(0.6):
-            self._service.restore()
-        else:
+    def _restore_a_backup(self) -> None:
+        if self._world.chance(0.6):
+            self._start_by_hand()
+            self._start_by_hand()
+            self._world.run(self._dice.choice(PAUSES[:6]))
             self._service.back_up()
+        self._world.after(self._dice.choice((0, 4, 15)), self._service.restore)
 
     def _cut_a_link(self) -> None:
         machine, seconds = self._some_machine(), self._dice.choice(OUTAGES)

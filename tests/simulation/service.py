@@ -192,7 +192,8 @@ class Service:
             self.backup = self.tables, self._auditor.books()
 
     def restore(self) -> None:
-        assert self.backup
+        if self.backup is None:
+            return
         self._world.note("faults: platform restores")
         self.die()
         self.tables, books = self.backup

@@ -104,12 +104,12 @@ BUGS = {
         PlatformClock._hold_the_calendar, "checking = True", "checking = False",
     ),
     "an id is forgotten once its result is stored": (
-        Check.TWICE, "start_by_hand back_up_or_restore",
+        Check.TWICE, "start_by_hand restore_a_backup",
         Hub._from_platform, "self._outbox.stored(message.run_id)",
         "self._outbox.stored(message.run_id); self._offers._answers.pop(message.run_id, None)",
     ),
     "a receipt settles nothing after a restore": (
-        Check.RESULT, "press back_up_or_restore",
+        Check.RESULT, "press restore_a_backup",
         admission._Turn._hear_receipt, "entry.hub_id == news.hub_id", "False",
     ),
 }  # fmt: skip
