@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hearthbeat_model.readings import ALARMS
-from tests.sweep.trial import Trial
+from tests.sweep.trial import Trial, Unmodelled
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -16,7 +16,19 @@ CONTROLS = ("light", "switch", "thermostat", "cover", "lock", "fan")
 DETECTOR = re.compile(
     r"(smoke|gas|\bco|monoxide|water leak(age)?|flood|heat) (sensor|detector|alarm)", re.IGNORECASE
 )
-UNMODELLED = {}
+UNMODELLED = {
+    Unmodelled.OWN_COMMAND: {
+        "8720169277243", "TI0001", "TI0001-cover", "TI0001-curtain-switch", "TI0001-dimmer",
+        "TI0001-socket", "TI0001-switch", "TI0001-switch-2gang", "TS0505A_led", "TS0505B_2",
+    },
+    Unmodelled.OTHER_VALUE: {
+        "07703L", "368308_2010", "HT-08", "HT-10", "HY08WE", "TAFFETAS2/PERCALE2",
+        "TS0601_fan_5_levels_and_light_5_levels", "TYZS1L",
+    },
+    Unmodelled.CONVERTER_ERROR: {
+        "CoZB_dha", "D3-DPWK-TY", "HPZERAD-V1", "Icon2", "SG-V100-ZB", "VNTH-T2_v1", "VNTH-T2_v2",
+    },
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,7 @@ const EFFECTS = {
   goToLiftPercentage: (p) => ({ currentPositionLiftPercentage: p.percentageliftvalue }),
   danfossSetpointCommand: (p) => ({ occupiedHeatingSetpoint: p.setpoint }),
   dataQuery: () => ({}),
+  mcuSyncTime: () => ({}),
 };
 
 function hueAndSaturation(turn, currentSaturation) {

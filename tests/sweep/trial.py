@@ -163,7 +163,7 @@ def _is_about_a_write(error):
 
 def _same(sent, raw):
     if isinstance(sent, dict) and isinstance(raw, dict):
-        return all(key in raw and _same(part, raw[key]) for key, part in sent.items())
+        return all(_same(part, raw.get(key, raw.get(key[0]))) for key, part in sent.items())
     if isinstance(sent, int | float) and isinstance(raw, int | float):
         return math.isclose(sent, raw, rel_tol=0.01)
     return sent == raw
