@@ -11,7 +11,9 @@ from hearthbeat_routines.core.fitting import size_of
 from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import REMEMBERED_NAMES
 from hearthbeat_routines.core.lowering import NOWHERE
+from hearthbeat_routines.core.refusals import Refused
 from tests.routines.house import (
+    COFFEE,
     HOUSE,
     WAIT,
     call,
@@ -125,6 +127,53 @@ def test_a_new_sensor_or_a_trigger_that_is_back_waits_for_room_too():
     after = compiled(define(when=when), layout=grown, after=before, set_bytes=before.wanted_bytes)
     assert after.contents.routines == before.contents.routines
     assert [gap.name for gap in after.assessments["r"].gaps] == ["Radar", "Lamp"]
+
+
+DIM = {"light.on": True, "light.brightness": 10}
+BRIMFUL = (
+    define(room("kitchen", DIM, excludeThingIds=["lamp", "spot"]), room("hall")),
+    define(write("coffee", COFFEE), write("gone"), id="dawn"),
+    define(LOCK, id="newest"),
+)
+
+
+@pytest.mark.parametrize(
+    ("layout", "left_out"),
+    [
+        (changed(HOUSE, "bulb", fields=tuple(DIM)), {"r": ("bulb",)}),
+        (changed(HOUSE, "coffee", name="The new coffee machine"), {}),
+        (layout_of(*HOUSE.things.values(), thing("gone", "light")), {"dawn": ("gone",)}),
+    ],
+    ids=["a field is gained", "a name grows", "a thing is back"],
+)
+def test_a_step_that_outgrows_a_full_hub_stays_as_it_was_until_there_is_room(layout, left_out):
+    before = compiled(*BRIMFUL)
+    limits = {"set_bytes": before.wanted_bytes}
+    after = compiled(*BRIMFUL, layout=layout, after=before, **limits)
+    assert after.contents == replace(before.contents, left_out=left_out)
+    assert ("is left out" in (told(before, after) or "")) == bool(left_out)
+    assert compiled(*BRIMFUL, layout=layout, after=after, **limits) == after
+    freed = compiled(*BRIMFUL[:2], layout=layout, after=after, **limits)
+    assert freed.contents == compiled(*BRIMFUL[:2], layout=layout).contents
+
+
+def test_a_step_that_is_held_back_lets_a_disabled_thing_alone_and_no_edit_evicts():
+    before = compiled(*BRIMFUL)
+    limits = {"set_bytes": before.wanted_bytes}
+    layout = changed(changed(HOUSE, "coffee", name="x" * 100), "porch_light", enabled=False)
+    after = compiled(*BRIMFUL, layout=layout, after=before, **limits)
+    assert (len(after.contents.routines), targets(after)) == (3, {"bulb"})
+    with pytest.raises(Refused, match="Shorten or delete"):
+        save(replace(BRIMFUL[1], version=2), *BRIMFUL, layout=layout, after=after, **limits)
+
+
+def test_a_thing_that_is_waited_for_is_never_left_out():
+    home, limits = full_home()
+    before = compiled(*home, layout=lamps(10), **limits)
+    after = compiled(*home, layout=lamps(20), after=before, **limits)
+    gate = replace(define(write("end_000000000019", waitForResult=True), id="b"), version=2)
+    edited = save(gate, *home, layout=lamps(20), after=after, **limits)
+    assert targets(edited, "b") == {"end_000000000019"}
 
 
 def test_a_routine_with_lamps_left_out_can_be_edited_without_evicting_another():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hearthbeat_model import installed
 
-_Entry = installed.InstalledTrigger | installed.InstalledCondition | installed.InstalledStep
+Entry = installed.InstalledTrigger | installed.InstalledCondition | installed.InstalledStep
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Contents:
 
     def thing_ids(self, routine: installed.InstalledRoutine) -> frozenset[str]:
         entries = (*routine.when, *routine.only, *routine.do)
-        return frozenset(self.things[n].id for entry in entries for n in _numbers(entry))
+        return frozenset(self.things[n].id for entry in entries for n in numbers(entry))
 
     def fingerprints(self, salt: str) -> dict[str, str]:
         """Each changes with its routine and those that it nests, however things are numbered."""
@@ -33,7 +33,7 @@ class Contents:
         for routine in self.routines:
             parts: list[object] = [salt, routine.v]
             for entry in (*routine.when, *routine.only, *routine.do):
-                parts += [entry.k, *(tuple(self.things[n]) for n in _numbers(entry))]
+                parts += [entry.k, *(tuple(self.things[n]) for n in numbers(entry))]
                 if isinstance(entry, installed.Call):
                     parts.append(found[entry.id])
                 elif isinstance(entry, installed.Writes):
@@ -42,7 +42,7 @@ class Contents:
         return found
 
 
-def _numbers(entry: _Entry) -> Iterator[int]:
+def numbers(entry: Entry) -> Iterator[int]:
     match entry:
         case installed.Press() | installed.Reading():
             yield entry.t

@@ -2,6 +2,7 @@
 
 Routines that were running come first, as they were. Other routines come next, and last the things
 that have since joined a running routine. So a new lamp never costs the home a routine.
+Nor does any other change to the home: at worst, each step that has grown stays as it was.
 """
 
 from bisect import bisect_left
@@ -10,9 +11,9 @@ from dataclasses import dataclass, replace
 
 from hearthbeat_model import chunks, installed
 from hearthbeat_model.run_messages import Limits
-from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.contents import Contents, Entry, numbers
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lowering import Definition, ThingTable, children, lower
+from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, children, lower
 
 LeftOut = Mapping[str, tuple[str, ...]]
 
@@ -83,11 +84,8 @@ class Fitter:
             lower(self.definitions[id], self.layout, table, left_out.get(id, ())).routine
             for id in self.with_nested(id for id in self.definitions if id in chosen)
         )
-        # Only a routine that the hub has held can have a run that should go on.
-        held = {*self.standing.withheld, *(routine.id for routine in self.standing.routines)}
-        withheld = tuple(id for id in self.definitions if id in held and id not in chosen)
         waiting = {id: things for id, things in left_out.items() if id in chosen}
-        return Contents(tuple(table.rows), routines, withheld, waiting)
+        return Contents(tuple(table.rows), routines, self._withheld(chosen), waiting)
 
     def most_that_fits(
         self, runnable: Sequence[str], growth: LeftOut, left_out: LeftOut, limits: Limits
@@ -104,6 +102,10 @@ class Fitter:
 
         order = self.with_nested(sorted(runnable, key=rank))
         chosen = order[: longest(len(order), lambda n: self.assemble(order[:n], growth))]
+        if not running.isdisjoint(order[len(chosen) :]):
+            held = self._held_back([id for id in runnable if id in running], growth)
+            if fits(held, limits):
+                return held
         growing = [id for id in chosen if id in growth and id not in left_out]
 
         def grown(count: int) -> Contents:
@@ -112,3 +114,78 @@ class Fitter:
 
         contents = grown(longest(len(growing), grown))
         return contents if fits(contents, limits) else replace(contents, withheld=())
+
+    def _held_back(self, ids: Collection[str], growth: LeftOut) -> Contents:
+        """Over the standing table of things, in which no unedited routine is longer than it was."""
+        before = {routine.id: routine for routine in self.standing.routines}
+        table, trial = ThingTable(self.standing.things), ThingTable(self.standing.things)
+        returned = self.layout.things.keys() & {t.id for t in table.rows if t.address == NOWHERE}
+        routines, waiting = [], {}
+        for id in self.with_nested(ids):
+            definition, old = self.definitions[id], before.get(id)
+            left_out = set(growth.get(id, ()))
+            if old and old.v == definition.version:
+                new = lower(definition, self.layout, trial, left_out).routine
+                routine = _no_longer(new, old, len(self.standing.things))
+                for wanted, kept in zip(new.do, routine.do, strict=True):
+                    left_out |= {trial.rows[n].id for n, _ in _jobs(wanted) - _jobs(kept)}
+                left_out |= returned & self.standing.thing_ids(old)
+            else:
+                routine = lower(definition, self.layout, table, left_out).routine
+            routines.append(routine)
+            if left_out:
+                waiting[id] = tuple(sorted(left_out))
+        withheld = self._withheld({routine.id for routine in routines})
+        return Contents(tuple(table.rows), tuple(routines), withheld, waiting)
+
+    def _withheld(self, chosen: Collection[str]) -> tuple[str, ...]:
+        """Only a routine that the hub has held can have a run that should go on."""
+        held = {*self.standing.withheld, *(routine.id for routine in self.standing.routines)}
+        return tuple(id for id in self.definitions if id in held and id not in chosen)
+
+
+def _no_longer(
+    new: installed.InstalledRoutine, old: installed.InstalledRoutine, known_things: int
+) -> installed.InstalledRoutine:
+    def has_grown(now: Sequence[Entry], was: Sequence[Entry]) -> bool:
+        strangers = any(n >= known_things for entry in now for n in numbers(entry))
+        return strangers or sum(map(_length, now)) > sum(map(_length, was))
+
+    parts = {
+        "when": old.when if has_grown(new.when, old.when) else new.when,
+        "only": old.only if has_grown(new.only, old.only) else new.only,
+        "do": tuple(
+            _narrowed(was, set(numbers(now))) if has_grown([now], [was]) else now
+            for now, was in zip(new.do, old.do, strict=True)
+        ),
+    }
+    return new.model_copy(update=parts)
+
+
+def _length(entry: Entry) -> int:
+    return len(entry.model_dump_json(exclude_defaults=True).encode())
+
+
+def _narrowed(step: installed.InstalledStep, to: Collection[int]) -> installed.InstalledStep:
+    """So that a thing which was disabled, or has left the room, is let alone."""
+
+    def among(things: Iterable[int]) -> tuple[int, ...]:
+        return tuple(number for number in things if number in to)
+
+    match step:
+        case installed.Effects():
+            return step.model_copy(update={"t": among(step.t)})
+        case installed.Writes():
+            writes = (installed.Write(among(write.things), write.set) for write in step.w)
+            ready = step.ready and step.ready.model_copy(update={"t": among(step.ready.t)})
+            return step.model_copy(
+                update={"w": tuple(w for w in writes if w.things), "ready": ready}
+            )
+    return step
+
+
+def _jobs(step: installed.InstalledStep) -> set[tuple[int, str]]:
+    """Each thing that it acts on, alone and with each field that it sets."""
+    writes = step.w if isinstance(step, installed.Writes) else ()
+    fields = {(n, field) for write in writes for n in write.things for field in write.set}
+    return fields | {(number, "") for number in numbers(step)}

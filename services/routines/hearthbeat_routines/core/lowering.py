@@ -63,9 +63,9 @@ class Lowered:
 class ThingTable:
     """Numbers things in the order in which routines first use them."""
 
-    def __init__(self) -> None:
-        self.rows: list[installed.Thing] = []
-        self._numbers: dict[str, int] = {}
+    def __init__(self, rows: Iterable[installed.Thing] = ()) -> None:
+        self.rows = list(rows)
+        self._numbers = {row.id: number for number, row in enumerate(self.rows)}
 
     def number(self, things: Iterable[Thing]) -> tuple[int, ...]:
         return tuple(self.number_one(thing) for thing in things)
@@ -228,16 +228,16 @@ class _Lowering:
         )
 
     def _thing_step(self, step: written.ThingStep) -> installed.Writes:
-        for thing in self._target(step.thing_id, *step.set):
+        # Without its thing, a step that is waited for would let the later steps through.
+        awaited = step.wait_for_result or step.wait_for_ready
+        for thing in self._target(step.thing_id, *step.set, essential=awaited):
             return installed.Writes(
                 k="thing",
                 w=(installed.Write(self._table.number([thing]), step.set),),
                 confirm=step.wait_for_result,
                 ready=self._announcement(step, thing),
             )
-        return installed.Writes(
-            k="thing", w=(), confirm=step.wait_for_result or step.wait_for_ready
-        )
+        return installed.Writes(k="thing", w=(), confirm=awaited)
 
     def _announcement(
         self, step: written.ThingStep, machine: Thing
@@ -309,10 +309,11 @@ class _Lowering:
             self.obstacles.add(NotExecutable.CLOUD_STATE)
         return [thing]
 
-    def _target(self, thing_id: str, *needs: str) -> list[Thing]:
+    def _target(self, thing_id: str, *needs: str, essential: bool = False) -> list[Thing]:
         """What a step that names a thing acts on, whether or not that can succeed."""
         self._can(thing_id, *needs)
-        return self._acting([self._layout.things.get(thing_id) or _stand_in(thing_id)])
+        named = [self._layout.things.get(thing_id) or _stand_in(thing_id)]
+        return _enabled(named) if essential else self._acting(named)
 
     def _acting(self, things: Iterable[Thing]) -> list[Thing]:
         acting = []

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from hearthbeat_model import routine as written
-from hearthbeat_model.routine import MAX_NESTING, MAX_ROUTINES, Routine
+from hearthbeat_model.routine import MAX_NESTING, MAX_ROUTINES, NotExecutable, Routine
 from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
@@ -71,7 +71,12 @@ def save(
                 raise _too_many_actions(after[id], compiled, nests=id != edited.id)
         # Switching a routine off, or a longer version number, costs a few bytes.
         slack = 0 if unedited.fits or previous is None else len('"enabled":false,0')
-        if not compiled.fits and compiled.wanted_bytes > unedited.wanted_bytes + slack:
+        grows = compiled.wanted_bytes > unedited.wanted_bytes + slack
+        evicts = any(
+            now.enabled and now.obstacle is NotExecutable.TOO_LARGE
+            for now in (compiled.assessments[it.id] for it in unedited.contents.routines)
+        )
+        if not compiled.fits and (grows or evicts):
             raise Refused(
                 Reason.HUB_CAPACITY,
                 "do",
