@@ -15,6 +15,7 @@ from hearthbeat_routines.core.admission import (
     Receipted,
     Reported,
     Requested,
+    Restored,
     Tick,
     advance,
 )
@@ -54,6 +55,7 @@ class Rig:
         )
         self.now = datetime(2027, 1, 4, tzinfo=UTC)
         self.entries, self.sent, self.told = {}, [], []
+        self.asked_for_receipts = 0
         self.busy = False
         """Whether the hub answers every offer with `busy`."""
 
@@ -62,6 +64,7 @@ class Rig:
         self.entries |= {entry.run.id: entry for entry in outcome.entries}
         self.sent += [message for _, message in outcome.messages]
         self.told += outcome.notifications
+        self.asked_for_receipts += outcome.wants_receipt
         for _, message in outcome.messages:
             if self.busy and isinstance(message, Offer):
                 self.answer(message.run_id, "busy")
@@ -289,17 +292,35 @@ def test_a_run_that_the_receipt_does_not_list_is_settled_unless_the_hub_speaks_o
     assert rig.ends() == [("running", None)] * 3
 
 
-@pytest.mark.parametrize(("restored", "seconds"), [(True, 10), (False, 660)])
+@pytest.mark.parametrize(("restored", "seconds"), [(True, 0), (False, 660)])
 def test_without_a_list_a_run_is_settled_at_a_restore_or_once_its_waits_are_over(
     rig, restored, seconds
 ):
     by_a_slow_clock = rig.now - timedelta(hours=5)
     rig.report("a", "running", sequence=1, started_at=by_a_slow_clock, steps=WAITING)
     rig.tell(Receipted("hub", None, restored))
-    rig.wait(seconds - 1)
+    rig.wait(seconds)
+    assert rig.asked_for_receipts == (not restored)
+    rig.tell(Receipted("hub", None))
+    rig.wait(9)
     assert rig.ends() == [("running", None)]
     rig.wait(1)
     assert rig.ends() == [("unconfirmed", "result_lost")]
+
+
+@pytest.mark.parametrize("last_word", ["accepted", "a receipt with no list"])
+def test_time_alone_never_ends_the_run_of_a_hub_that_is_cut_off(last_word):
+    rig = Rig(notify_if_unconfirmed=True)
+    rig.start("a")
+    rig.answer("a", "accepted")
+    if last_word != "accepted":
+        rig.report("a", "running", sequence=1)
+        rig.tell(Receipted("hub", None))
+    rig.wait(86400)
+    rig.tell(Receipted("hub", None))
+    assert rig.ends() == [("running", None)]
+    rig.report("a", "succeeded")
+    assert (rig.ends(), rig.told) == ([("succeeded", None)], [])
 
 
 def test_a_run_stays_open_while_its_hub_is_away(rig):
@@ -310,33 +331,20 @@ def test_a_run_stays_open_while_its_hub_is_away(rig):
     assert rig.ends() == [("running", None)]
 
 
-def test_a_queue_from_a_backup_is_never_offered_again(rig):
+@pytest.mark.parametrize("news", [Restored(), Receipted("hub", (), restored=True)])
+def test_a_queue_from_a_backup_is_never_offered_again(rig, news):
     rig.busy = True
     rig.start("a", "b")
-    rig.tell(Receipted("hub", (), restored=True))
+    rig.tell(news)
     rig.wait(600)
     assert (rig.ends(), len(rig.offers())) == ([("unconfirmed", "restored")] * 2, 1)
 
 
-@pytest.mark.parametrize(
-    ("runs", "seconds", "end"),
-    [
-        ((), 4, ("unconfirmed", "restored")),
-        ((), 0, ("queued", None)),
-        (("a",), 4, ("queued", None)),
-        (None, 4, ("queued", None)),
-    ],
-)
-def test_a_result_that_was_stored_and_is_not_here_shows_a_restore(rig, runs, seconds, end):
-    rig.start("a", "b")
+def test_a_receipt_that_is_handled_after_a_later_report_settles_nothing(rig):
     rig.report("a", "running", sequence=1)
-    rig.answer("b", "busy")
-    rig.wait(4)
-    rig.tell(Receipted("hub", runs, arrived_at=rig.now + timedelta(seconds=seconds - 4)))
-    assert rig.ends()[1] == end
-    rig.start("since", routine="leak")
-    rig.tell(Receipted("hub", runs, arrived_at=rig.now + timedelta(seconds=seconds - 4)))
-    assert rig.ends()[2] == ("queued", None)
+    rig.tell(Receipted("hub", (), arrived_at=rig.now - timedelta(seconds=1)))
+    rig.wait(10)
+    assert (rig.ends(), rig.asked_for_receipts) == ([("running", None)], 1)
 
 
 def test_the_hub_is_told_to_refuse_a_held_run_that_was_cancelled(rig):
@@ -349,6 +357,9 @@ def test_a_run_that_the_hub_accepts_and_never_reports_is_settled(rig):
     rig.start("a")
     rig.answer("a", "accepted")
     rig.wait(660)
+    assert rig.asked_for_receipts == 1
+    rig.tell(Receipted("hub", ()))
+    rig.wait(10)
     assert rig.ends() == [("unconfirmed", "result_lost")]
 
 

@@ -31,7 +31,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run import Run
-from hearthbeat_routines import recording, service, tables
+from hearthbeat_routines import presenting, recording, service, tables
 from hearthbeat_routines.settings import Settings
 from hearthbeat_routines.store.retention import prune
 from tests.routines.house import OFF, WAIT, room, write
@@ -53,6 +53,8 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
             id="alarm", name="Alarm", enabled=True, capabilities=["security"], connector_id="app"
         )
         self.effects = []
+        self.stalled = None
+        """Once it is a list, requests for the home go there, unanswered."""
 
     def add_lamp(self, id):
         light = {"capabilities": ["light"], "fields": ["light.on"], "enabled": True}
@@ -63,6 +65,9 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
         return self.hub
 
     async def GetHome(self, request, context):
+        if self.stalled is not None:
+            self.stalled.append(request)
+            await asyncio.Event().wait()
         return self.home
 
     async def StartEffect(self, request, context):
@@ -382,6 +387,40 @@ async def test_a_restore_is_found_out_from_a_hub_that_stayed_connected(rig):
     assert held not in {offer.run_id for offer in rig.of(wire.Offer)}
     [told] = await eventually(rig.told)
     assert "though deleted or stopped since: “Night”" in told
+
+
+@pytest.mark.parametrize("event", ["older database", "new broker", "upgrade"])
+async def test_a_queue_is_dropped_by_a_restore_that_no_hub_shows_and_kept_by_an_upgrade(rig, event):
+    await rig.settle()
+    id = await rig.ready()
+    first, held = await rig.run(id), await rig.run(id)
+    await rig.stack.aclose()
+    database = Database(rig.settings.database_url.get_secret_value())
+    async with database.write() as connection:
+        await connection.execute(tables.checkpoint.delete())
+    await database.close()
+    if event != "older database":
+        await rig.bus.jetstream.delete_key_value("routines")
+    if event == "new broker":
+        await rig.bus.jetstream.delete_stream(bus.EVENTS)
+    await rig.start()
+    await rig.report(first, id, "succeeded")
+    if event == "upgrade":
+        await eventually(lambda: rig.of(wire.Offer)[-1].run_id == held)
+    else:
+        assert (await rig.read_run(held))["reason"] == "restored"
+        assert {offer.run_id for offer in rig.of(wire.Offer)} == {first}
+
+
+async def test_reads_and_starts_do_not_keep_waiting_for_a_stalled_liveness(rig, monkeypatch):
+    monkeypatch.setattr(presenting, "LIVENESS_REST", 1000)
+    await rig.settle()
+    id = await rig.ready(write("lamp"))
+    rig.peers.stalled = []
+    await rig.run(id)
+    assert rig.peers.stalled == []
+    assert [(await rig.read(id))["executable"] for _ in range(3)] == [True] * 3
+    assert len(rig.peers.stalled) <= 1
 
 
 async def test_a_start_needs_a_hub_heard_lately_and_happens_once_for_a_key(rig):

@@ -78,6 +78,10 @@ class Visit:
         self.changed = [*self.changed, *outcome.entries]
         self.notifications = [*self.notifications, *outcome.notifications]
         self.messages = [*self.messages, *outcome.messages]
+        if outcome.wants_receipt and (
+            ask := installation.ask_for_receipt(self.home, self.contents)
+        ):
+            self.messages = [*self.messages, ask]
 
     def start(self, request: admission.Requested) -> None:
         if self.home.obstacle(request.routine_id) is None:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,6 +19,7 @@ from hearthbeat_model.routine import Routine
 from hearthbeat_model.run import Run
 from hearthbeat_routines.core import attention, results, screening
 from hearthbeat_routines.core.attention import Ailment, Trouble
+from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.store import homes, routines, runs
 
@@ -25,7 +27,9 @@ if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 # Routines can be read while liveness is away, without the warnings that come from it.
-LIVENESS_PATIENCE = timedelta(seconds=2)
+LIVENESS_PATIENCE = timedelta(milliseconds=500)
+# After a failed call, reads skip liveness for this many times as long as the call took.
+LIVENESS_REST = 10
 
 _DEFAULTS = {
     field.alias: field.default for field in Routine.model_fields.values() if not field.is_required()
@@ -34,10 +38,11 @@ _DEFAULTS = {
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Presenter:
     database: Database
     liveness: "LivenessServiceAsyncStub"
+    _rested_at: float = 0
 
     async def routines(self, rows: Sequence[Row[Any]]) -> list[str]:
         """One home's, each as a SavedRoutine."""
@@ -45,14 +50,10 @@ class Presenter:
             return []
         async with self.database.read() as connection:
             home = await homes.installation(connection, rows[0].property_id)
-        try:
-            ailments = await self._ailments(home.property_id, timeout=LIVENESS_PATIENCE.seconds)
-        except Problem as problem:
-            log.warning(
-                "could not ask after the things of %s: %s", home.property_id, problem.detail
-            )
-            ailments = {}
-        return [_saved(row, home, ailments) for row in rows]
+        assessments = [routines.assessment(row) for row in rows]
+        uses_things = any(assessment.uses for assessment in assessments)
+        ailments = await self._ailments_if_quick(home.property_id) if uses_things else {}
+        return [_saved(*it, home, ailments) for it in zip(rows, assessments, strict=True)]
 
     async def runs(self, rows: Sequence[Row[Any]]) -> list[Run]:
         """One home's. Those stored with impossible dates or without words are completed here."""
@@ -80,6 +81,16 @@ class Presenter:
         ailments = await self._ailments(property_id) if rows else {}
         return list(_attention(rows, home, ailments))
 
+    async def _ailments_if_quick(self, property_id: str) -> dict[str, Ailment]:
+        if (began := time.monotonic()) < self._rested_at:
+            return {}
+        try:
+            return await self._ailments(property_id, timeout=LIVENESS_PATIENCE.total_seconds())
+        except Problem as problem:
+            log.warning("could not ask after the things of %s: %s", property_id, problem.detail)
+            self._rested_at = began + (time.monotonic() - began) * LIVENESS_REST
+            return {}
+
     async def _ailments(self, property_id: str, **options: Any) -> dict[str, Ailment]:
         home = await self.liveness.GetHome(GetHomeRequest(property_id=property_id), **options)
         found = {}
@@ -93,9 +104,11 @@ class Presenter:
         return found
 
 
-def _saved(row: Row[Any], home: Installation, ailments: Mapping[str, Ailment]) -> str:
+def _saved(
+    row: Row[Any], assessment: Assessment, home: Installation, ailments: Mapping[str, Ailment]
+) -> str:
     """Its triggers, conditions and steps read as they were written."""
-    assessment, written = routines.assessment(row), json.loads(row.definition)
+    written = json.loads(row.definition)
     obstacle, name = assessment.obstacle or home.obstacle(row.id), written["name"]
     passing = attention.ailing(name, assessment, ailments)
     saved = {

@@ -11,7 +11,7 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import admission
+from hearthbeat_routines.core import admission, installation
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
@@ -48,6 +48,10 @@ async def advance(
     for notification in outcome.notifications:
         await visit.notify(notification)
     visit.messages.extend(outcome.messages)
+    if outcome.wants_receipt:
+        contents = (await homes.load(visit.connection, visit.property_id)).contents
+        if question := installation.ask_for_receipt(home, contents):
+            visit.messages.append(question)
     return outcome
 
 

@@ -19,7 +19,10 @@ PAUSE = timedelta(seconds=1)
 
 
 async def of_homes_with_queues(runtime: Runtime) -> None:
-    """Returns once their hubs have had time to answer, and so to stop a restored queue."""
+    """Returns once their hubs have had time to answer, and so to stop a restored queue.
+
+    A snapshot of the whole machine takes the broker back too, so that only a hub can show it.
+    """
 
     async def ask() -> bool:
         async with runtime.database.read() as connection:

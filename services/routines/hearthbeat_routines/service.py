@@ -11,11 +11,11 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import add_RoutinesServiceServicer_to_server
 from hearthbeat_chassis import rpc_server, times
 from hearthbeat_chassis.consumers import consume_events, consume_hubs
-from hearthbeat_chassis.periodic import every
+from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines import roll_call
+from hearthbeat_routines import restores, roll_call
 from hearthbeat_routines.core.screening import HEARD
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.effects import Relay
@@ -40,6 +40,10 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         liveness = LivenessServiceStub(to_liveness)
         listener = Listener(runtime, Relay(runtime, liveness))
         retention = timedelta(days=settings.retention_days)
+        # Once before anything can make an offer.
+        check_for_restore = partial(restores.check, runtime, settings.stream_replicas)
+        await until_available(check_for_restore)
+        runtime.spawn(every(SWEEP_INTERVAL, check_for_restore))
         runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
         runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear))
         runtime.spawn(_keep_time(listener))

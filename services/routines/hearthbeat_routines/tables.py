@@ -1,6 +1,6 @@
 """The routines service's tables. Facts of the cores are JSON; what is searched is a column."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Instant
@@ -71,6 +71,14 @@ runs = Table(
     Column("entry", Text, nullable=False),
     Index(None, "property_id", "due_at"),
     Index(None, "routine_id", "created_at", "id"),
+)
+
+# One row, with the count by which a restore is noticed.
+checkpoint = Table(
+    "checkpoint",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("number", BigInteger, nullable=False),
 )
 
 effects = Table(

@@ -4,8 +4,9 @@ A run holds a `Ticket` until the hub accepts it or it ends. Queued causes go to 
 time, oldest first. An attempt is repeated until it is answered or expires, which is safe because
 a hub runs an id once. Whatever the platform concludes, the hub's own result replaces it.
 
-Once the hub has a run, a cancel is repeated for as long as the run is open. And a run that the hub
-seems to have finished without a result being here, as after a restore, is given a `settle_at`.
+Once the hub has a run, a cancel is repeated for as long as the run is open. Only the hub's receipt
+can show that a result is lost, as after a restore. Time alone is a reason to ask for a receipt,
+since the hub may just be cut off.
 """
 
 from collections.abc import Iterable, Mapping
@@ -38,10 +39,9 @@ BUSY_PAUSE = timedelta(seconds=5)
 QUEUE_LIFE = timedelta(minutes=10)
 MAX_QUEUE = 256
 # A hub that was away is asked again by its receipt, so these can be rare.
-SLOWEST_CANCEL = timedelta(minutes=5)
+SLOWEST_REPEAT = timedelta(minutes=5)
 # For a report that crossed the receipt.
 SETTLE_GRACE = timedelta(seconds=10)
-CLOCK_SKEW = timedelta(seconds=3)
 # What a run may take besides its waits.
 LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
 
@@ -80,12 +80,14 @@ class Entry:
     """When the hub was first known to have it."""
     cancel_reason: str = "cancelled"
     """It counts once the run has a `cancel_requested_at`."""
+    ask_at: datetime | None = None
+    """When to ask the hub for a receipt, unless it speaks of the run first."""
     settle_at: datetime | None = None
     """When its result counts as lost, unless the hub speaks of it first."""
     told: tuple[str, ...] = ()
     """The kinds of notification raised for it."""
     due_at: datetime | None = None
-    """When to give it a `Tick`. Set for as long as it has a ticket, a cancel or a `settle_at`."""
+    """When to give it a `Tick`. Set for as long as it has a ticket, a cancel or a time above."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,13 @@ class HubLost:
     deleted: bool = True
 
 
-News = Tick | Requested | CancelRequested | Answered | Reported | HubReady | Receipted | HubLost
+@dataclass(frozen=True)
+class Restored:
+    """The entries come from a backup."""
+
+
+_FromHub = Answered | Reported | HubReady | Receipted
+News = Tick | Requested | CancelRequested | _FromHub | HubLost | Restored
 
 
 @dataclass(frozen=True)
@@ -171,6 +179,7 @@ class Outcome:
     messages: tuple[tuple[str, RunsDown], ...]
     """Each with the hub that it is for. Send them once the entries are stored."""
     notifications: tuple[Notification, ...]
+    wants_receipt: bool
 
 
 def advance(entries: Iterable[Entry], home: Home, news: News, now: datetime) -> Outcome:
@@ -183,7 +192,7 @@ def advance(entries: Iterable[Entry], home: Home, news: News, now: datetime) -> 
     turn.learn(news)
     turn.serve()
     changed = tuple(entry for id, entry in turn.entries.items() if entry != before.get(id))
-    return Outcome(changed, tuple(turn.messages), tuple(turn.notifications))
+    return Outcome(changed, tuple(turn.messages), tuple(turn.notifications), turn.wants_receipt)
 
 
 class _Turn:
@@ -191,6 +200,7 @@ class _Turn:
         self.entries = entries
         self.messages: list[tuple[str, RunsDown]] = []
         self.notifications: list[Notification] = []
+        self.wants_receipt = False
         self._home = home
         self._now = now
 
@@ -217,6 +227,9 @@ class _Turn:
                 self._try_again(news.hub_id)
             case HubLost():
                 self._lose(news)
+            case Restored():
+                for entry, _ in self._line():
+                    self._end(entry, RunStatus.UNCONFIRMED, "restored")
             case _:
                 assert_never(news)
 
@@ -249,8 +262,12 @@ class _Turn:
         again = None
         if asked := entry.run.cancel_requested_at:
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
-            again = self._now + min(max((self._now - asked) / 4, REPEAT_PAUSE), SLOWEST_CANCEL)
-        self._put(replace(entry, due_at=min(filter(None, (again, entry.settle_at)), default=None)))
+            again = self._now + min(max((self._now - asked) / 4, REPEAT_PAUSE), SLOWEST_REPEAT)
+        if entry.ask_at and entry.ask_at <= self._now:
+            self.wants_receipt |= entry.hub_id == self._home.hub_id
+            entry = replace(entry, ask_at=self._now + SLOWEST_REPEAT)
+        dues = filter(None, (again, entry.ask_at, entry.settle_at))
+        self._put(replace(entry, due_at=min(dues, default=None)))
 
     def _serve(self, entry: Entry, ticket: Ticket, *, may_offer: bool) -> None:
         unanswered = ticket.phase is Phase.OFFERED
@@ -338,23 +355,21 @@ class _Turn:
             for entry in self.entries.values()
             if entry.hub_id == news.hub_id and not entry.run.status.finished
         ]
-        # A hub drops a run only once its result is stored. If it is not here, a restore undid that.
-        restored = news.restored or any(
-            entry.run.id not in owed and entry.taken_at + CLOCK_SKEW < news.arrived_at
-            for entry in open_runs
-            if entry.taken_at and not entry.settle_at and news.arrived_at and news.runs is not None
-        )
         for entry in open_runs:
             if entry.run.id in owed:
                 self._put(entry if entry.ticket else self._heard_of(entry))
             elif not entry.ticket:
-                settle_at = self._now + SETTLE_GRACE
-                if news.runs is None and not restored:
-                    settle_at = max(settle_at, self._latest_end(entry))
-                settle_at = min(settle_at, entry.settle_at or settle_at)
-                self._put(replace(entry, settle_at=settle_at, due_at=self._now))
-            elif restored:
+                self._put(replace(self._unlisted(entry, news), due_at=self._now))
+            elif news.restored:
                 self._end(entry, RunStatus.UNCONFIRMED, "restored")
+
+    def _unlisted(self, entry: Entry, news: Receipted) -> Entry:
+        soon = self._now + SETTLE_GRACE
+        if news.runs is None and not news.restored and self._now < self._latest_end(entry):
+            return replace(entry, ask_at=self._latest_end(entry))
+        if entry.taken_at and news.arrived_at and news.arrived_at < entry.taken_at:
+            return replace(entry, ask_at=soon)  # The receipt may be older than the run.
+        return replace(entry, ask_at=None, settle_at=entry.settle_at or soon)
 
     def _latest_end(self, entry: Entry) -> datetime:
         run = entry.run
@@ -372,7 +387,7 @@ class _Turn:
             running = {"status": RunStatus.RUNNING, "delay_seconds": delay}
             entry = self._heard_of(replace(entry, run=entry.run.model_copy(update=running)))
             # The hub also answers so for a run that it finished before a restore.
-            entry = replace(entry, settle_at=self._latest_end(entry), due_at=self._now)
+            entry = replace(entry, ask_at=self._latest_end(entry), due_at=self._now)
             self._record(entry, entry.run)
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
             return
@@ -401,7 +416,7 @@ class _Turn:
         stale = entry.sequence is not None and report.sequence <= entry.sequence and not revived
         if entry.hub_id == hub_id and not (stale or lost):
             self._take(entry, report)
-        elif entry.hub_id == hub_id and entry.settle_at:
+        elif entry.hub_id == hub_id and (entry.ask_at or entry.settle_at):
             self._put(self._heard_of(entry))
 
     def _take(self, entry: Entry, report: RunReport) -> None:
@@ -444,7 +459,9 @@ class _Turn:
     def _heard_of(self, entry: Entry) -> Entry:
         due_at = self._now if entry.run.cancel_requested_at else None
         taken_at = entry.taken_at or self._now
-        return replace(entry, ticket=None, taken_at=taken_at, settle_at=None, due_at=due_at)
+        return replace(
+            entry, ticket=None, taken_at=taken_at, ask_at=None, settle_at=None, due_at=due_at
+        )
 
     def _end(self, entry: Entry, status: RunStatus, reason: str | None) -> None:
         ending = {"status": status, "reason": reason, "finished_at": self._now}
@@ -454,7 +471,7 @@ class _Turn:
         brief = self._brief(run)
         entry = replace(entry, run=results.explained(run, self._home.routines, condition))
         if run.status.finished:
-            entry = replace(entry, ticket=None, settle_at=None, due_at=None)
+            entry = replace(entry, ticket=None, ask_at=None, settle_at=None, due_at=None)
             told = results.notification(entry.run, brief)
             if told and told.kind not in entry.told:
                 self.notifications.append(told)

@@ -12,6 +12,12 @@ down_revision = "0001"
 
 def upgrade() -> None:
     op.create_table(
+        "checkpoint",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_checkpoint")),
+    )
+    op.create_table(
         "versions",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("property_id", sa.Text(), nullable=False),

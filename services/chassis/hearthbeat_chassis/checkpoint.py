@@ -1,0 +1,45 @@
+"""Noticing that a service's database was restored from a backup.
+
+A count is raised in the database and then copied to the broker, which no backup holds. If the
+broker's is missing or ahead, one of the two has lost what hubs were told is stored.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from nats.js.errors import NotFoundError
+
+from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
+
+_KEY, _BUCKET_BYTES = "checkpoint", 2**16
+
+
+async def take(
+    bus: Bus, service: str, replicas: int, raise_count: Callable[[int | None], Awaitable[int]]
+) -> None:
+    """`raise_count` gets the broker's count, or None from a new broker, and stores a higher one.
+
+    Take the first before consuming events.
+    """
+    with outages_as_problems():
+        try:
+            bucket = await bus.jetstream.key_value(service)
+        except NotFoundError:
+            bucket = await bus.jetstream.create_key_value(
+                bucket=service, replicas=replicas, max_bytes=_BUCKET_BYTES
+            )
+        try:
+            copied: int | None = int((await bucket.get(_KEY)).value or 0)
+        except NotFoundError:
+            copied = 0 if await _has_served(bus, service) else None
+    count = await raise_count(copied)
+    with outages_as_problems():
+        await bucket.put(_KEY, str(count).encode())
+
+
+async def _has_served(bus: Bus, service: str) -> bool:
+    """After an upgrade in place the broker has no count yet, but it knows the service."""
+    try:
+        await bus.jetstream.consumer_info(EVENTS, service)
+    except NotFoundError:
+        return False
+    return True
