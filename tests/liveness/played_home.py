@@ -30,17 +30,23 @@ class _InProcess:
 
 class PlayedHome(Household):
     def __init__(self, store, ingest, clock):
-        super().__init__(_InProcess(Liveness(store, ingest)), None)
+        self.servicer = Liveness(store, ingest)
+        super().__init__(_InProcess(self.servicer), None)
         self.store, self.ingest, self.clock = store, ingest, clock
         self.connector = Connector(self)
         self.rechecked = []
+        self.gateway_is_up = True
         self._ids = map(str, count())
 
     async def begin(self):
         await checkpoints.take(self.store, 1)
+        await self.check_in()
         await self.announce(HubAssigned(property_id=HOME, device_id="hub_one", revision=1))
         await self.hub_is("online")
         return self
+
+    async def check_in(self):
+        await self.servicer.CheckIn(pb.CheckInRequest(), None)
 
     async def announce(self, event):
         await events.handlers(self.store)[type(event)](event)
@@ -73,6 +79,8 @@ class PlayedHome(Household):
         for _ in range(seconds // STEP):
             self.clock.advance(seconds=STEP)
             await checkpoints.take(self.store, 1)
+            if self.gateway_is_up:
+                await self.check_in()
             await route_watch.look_at_due(self.store, self.ingest)
             for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
                 await sweep(self.store)

@@ -1,6 +1,9 @@
 """A database that has gone back in time is noticed with no marker, and a restart is not one."""
 
+import asyncio
+
 import pytest
+from nats.js.api import ConsumerConfig
 
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_model.thing_messages import InventoryStored, Resync
@@ -53,7 +56,7 @@ async def test_after_a_restore_no_state_is_fresh_until_its_route_has_spoken(
             await connection.execute(row.update().values(number=row.c.number - 1))
     await house.passes(5)
     assert await reasons(house) == ["old_state", "old_state"]
-    assert "restored" in (await house.thing("a")).explanation
+    assert "may have changed" in (await house.thing("a")).explanation
     assert [await resyncs_sent(), await resyncs_sent()] == [1, 1]
     await house.passes(5)
     assert await resyncs_sent() == 2
@@ -68,12 +71,60 @@ async def test_after_a_restore_no_state_is_fresh_until_its_route_has_spoken(
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])
-@pytest.mark.parametrize(("minutes", "resyncs"), [(1, 0), (6, 1)])
-async def test_a_restart_doubts_nothing_and_asks_hubs_only_after_a_long_pause(
-    house, resyncs_sent, minutes, resyncs
+@pytest.mark.parametrize(
+    ("stopped", "seconds", "resyncs"), [(True, 60, 0), (True, 360, 1), (False, 5, 1), (False, 1, 0)]
+)
+async def test_a_restart_doubts_nothing_and_asks_hubs_only_after_a_crash_or_a_long_pause(
+    house, resyncs_sent, stopped, seconds, resyncs
 ):
-    house.clock.advance(minutes=minutes)
-    await house.passes(5)
+    await checkpoints.take(house.store, 1, stopping=stopped)
+    house.clock.advance(seconds=seconds)
+    await checkpoints.take(house.store, 1, starting=True)
     await house.hub_is("online")
     await house.hub_says("health")
     assert (await reasons(house), await resyncs_sent()) == (["reported_recently"] * 2, resyncs)
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_a_backup_from_the_last_moment_before_a_stop_is_noticed(house, monkeypatch):
+    async def saved():
+        async with house.store.read() as connection:
+            return (await connection.execute(tables.checkpoint.select())).one()
+
+    async def has_taken_one():
+        return (await saved()).number > first.number
+
+    monkeypatch.setattr(checkpoints, "INTERVAL", checkpoints.LONGEST_RETRY)
+    first = await saved()
+    running = asyncio.create_task(checkpoints.keep_taking(house.store, 1))
+    await eventually(has_taken_one)
+    backup = await saved()
+    running.cancel()
+    await asyncio.wait([running])
+
+    async with house.store.write() as connection:
+        await connection.execute(tables.checkpoint.update().values(backup._asdict()))
+    await checkpoints.take(house.store, 1, starting=True)
+    assert await reasons(house) == ["old_state", "old_state"]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_an_upgrade_from_a_release_without_the_count_is_no_restore(house, resyncs_sent):
+    bus = house.store.bus
+    await bus.ensure_shared_streams()
+    await bus.jetstream.add_consumer(Channel.THINGS.name, ConsumerConfig(durable_name="liveness"))
+    await bus.jetstream.delete_key_value("liveness")
+    async with house.store.write() as connection:
+        await connection.execute(tables.checkpoint.delete())
+    await checkpoints.take(house.store, 1, starting=True)
+    assert (await reasons(house), await resyncs_sent()) == (["reported_recently"] * 2, 1)
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_a_hub_is_asked_again_when_its_later_report_is_the_older(house, resyncs_sent):
+    await house.reports("a", ON)
+    await house.reports("a", OFF, ageMs=10_000)
+    assert (await house.state("a"), await resyncs_sent()) == (ON, 1)
+    await house.lists(lamp("a"))
+    await house.reports("a", OFF, ageMs=10_000)
+    assert await house.state("a") == OFF

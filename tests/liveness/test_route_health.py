@@ -14,6 +14,7 @@ from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.store import jobs
 from hearthbeat_model.connectors import ReadOperation, SetOperation
+from hearthbeat_model.reasons import explain
 from tests.liveness.peers import HOME, lamp
 
 ON = {"light.on": True}
@@ -183,6 +184,33 @@ async def test_a_connector_that_stops_polling_is_one_item_and_one_notification(p
     await played.connector.take(wait=0)
     await played.passes(5)
     assert (await played.listed(), await played.kinds_told()) == ([], ["offline", "recovered"])
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+async def test_a_connectors_silence_counts_only_while_the_gateway_is_up(played, comes_back):
+    await played.connector.declare(b="light")
+    await played.connector.push("b", ON)
+    await played.connector.take(wait=0)
+    played.gateway_is_up = False
+    await played.passes(330)
+    played.gateway_is_up = True
+    await played.passes(110)
+    assert (await played.listed(), await played.told()) == ([], [])
+    assert (await played.thing("b")).reason == "reported_recently"
+    if comes_back:
+        await played.connector.take(wait=0)
+    await played.passes(205)
+    assert await played.kinds_told() == ([] if comes_back else ["offline"])
+
+
+@pytest.mark.parametrize(("minutes", "told"), [(9, 0), (11, 1)])
+async def test_a_long_trouble_is_told_though_it_ends_as_the_hub_connects(house, minutes, told):
+    await house.hub_is("offline")
+    for _ in range(2):
+        trouble = {"reason": "clock_wrong", "ageMs": minutes * 60_000}
+        await house.hub_says("health", troubles=[trouble])
+    await house.hub_says("health")
+    assert await house.told() == [("attention", explain("clock_wrong", "The hub"))] * told
 
 
 async def test_a_thing_that_is_heard_is_not_said_to_be_out_of_reach(house):

@@ -91,11 +91,21 @@ def test_reports_give_the_same_state_in_any_order_and_however_often(order, repea
     assert (endpoint.state, endpoint.state_updated_at) == ({"sensor.f0": 4, "sensor.f1": 5}, at(5))
 
 
-@pytest.mark.parametrize(("age", "on"), [(3, False), (3600, True)])
-def test_a_report_held_behind_a_stalled_one_wins_but_an_old_one_does_not(age, on):
-    stalled = evidence.reported(LAMP, Report("0x1", {"light.on": True}, at(0)))
+@pytest.mark.parametrize(
+    ("age", "on", "disputed", "on_after_resync"),
+    [(0.5, False, False, False), (3, True, True, False), (3600, True, False, True)],
+)
+def test_the_younger_report_wins_until_a_resync_shows_that_it_had_stalled(
+    age, on, disputed, on_after_resync
+):
+    lamp = evidence.reported(LAMP, Report("0x1", {"light.on": True}, at(0)))
     held = Report("0x1", {"light.on": False}, at(0.1), timedelta(seconds=age))
-    assert evidence.reported(stalled, held).state == {"light.on": on}
+    lamp = evidence.reported(lamp, held)
+    assert (lamp.state, evidence.is_disputed(lamp, held)) == ({"light.on": on}, disputed)
+
+    again = replace(held, arrived=at(2.1), age=timedelta(seconds=age + 2), resynced_at=at(2))
+    lamp = evidence.reported(lamp, again)
+    assert (lamp.state, evidence.is_disputed(lamp, again)) == ({"light.on": on_after_resync}, False)
 
 
 def test_a_report_made_before_a_question_does_not_overwrite_its_answer():

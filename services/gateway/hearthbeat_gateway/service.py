@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
 from grpc_health.v1 import health
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
+from hearthbeat.liveness.v1.liveness_pb2 import CheckInRequest
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceStub
 from hearthbeat_chassis import rpc_server, times
 from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import Runtime, running
@@ -24,6 +26,8 @@ from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
 from hearthbeat_gateway.web.route import Parts, Peers
+
+CHECK_IN_INTERVAL = timedelta(seconds=10)
 
 
 @asynccontextmanager
@@ -57,11 +61,19 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             server.serve(app.build(parts), settings, runtime) as address,
             rpc_server.serve(settings, health.SERVICE_NAME, lambda _: None),
         ):
+            runtime.spawn(every(CHECK_IN_INTERVAL, lambda: _check_in(parts)))
             try:
                 yield address
             finally:
                 parts.stopping.set()
                 parts.feed.end_streams()
+
+
+async def _check_in(parts: Parts) -> None:
+    """Tell liveness that connectors can poll, so that our outage is not taken for theirs."""
+    with suppress(Problem):
+        await parts.database.check()
+        await parts.peers.liveness.CheckIn(CheckInRequest())
 
 
 def _start_background_work(runtime: Runtime, keep: timedelta) -> None:

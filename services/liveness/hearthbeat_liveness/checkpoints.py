@@ -1,18 +1,24 @@
-"""Noticing that the database was restored or the service was away, and catching up.
+"""Noticing that the database was restored, or that this service or the gateway was away.
 
 A count is raised in the database and then copied to the broker, which no backup holds. If the
-broker's is missing or ahead, one of the two has lost what hubs were told is stored.
+broker's is ahead, the database has lost what hubs were told is stored. A new broker leaves that
+open, since `hearthbeat restore` starts one too.
 """
 
 import logging
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
 from nats.js.errors import NotFoundError
-from sqlalchemy import select
+from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
 from hearthbeat_liveness.tables import checkpoint, endpoints, homes
@@ -24,16 +30,32 @@ INTERVAL = timedelta(seconds=2)
 PAUSE = timedelta(seconds=15)
 # A snapshot of the whole machine takes the broker back too, and shows only as a long pause.
 LONG_PAUSE = timedelta(minutes=5)
+# At a start, a longer pause means that no replica was running.
+ALL_WERE_DOWN = 2 * INTERVAL
+# Three of the gateway's check-ins.
+GATEWAY_PAUSE = timedelta(seconds=30)
 RESYNCS_A_SECOND = 50
 SHORTEST_RETRY = timedelta(seconds=3)
 LONGEST_RETRY = timedelta(hours=1)
 
-_BUCKET, _KEY, _BUCKET_BYTES = "liveness", "checkpoint", 2**16
+_SERVICE = _BUCKET = "liveness"
+_KEY, _BUCKET_BYTES = "checkpoint", 2**16
 
 log = logging.getLogger(__name__)
 
 
-async def take(store: Store, replicas: int) -> None:
+async def keep_taking(store: Store, replicas: int) -> None:
+    """The last one puts the broker ahead of every backup that was made while the service ran."""
+    try:
+        await every(INTERVAL, partial(take, store, replicas))
+    finally:
+        with suppress(Problem):  # If it hangs, the runtime cancels again.
+            await take(store, replicas, stopping=True)
+
+
+async def take(
+    store: Store, replicas: int, *, starting: bool = False, stopping: bool = False
+) -> None:
     with outages_as_problems():
         try:
             bucket = await store.bus.jetstream.key_value(_BUCKET)
@@ -44,13 +66,22 @@ async def take(store: Store, replicas: int) -> None:
         try:
             copied = int((await bucket.get(_KEY)).value or 0)
         except NotFoundError:
-            copied = None
-    count = await _advance(store, copied)
+            copied = 0 if await _has_read_hubs(store) else None
+    count = await _advance(store, copied, starting, stopping)
     with outages_as_problems():
         await bucket.put(_KEY, str(count).encode())
 
 
-async def _advance(store: Store, copied: int | None) -> int:
+async def _has_read_hubs(store: Store) -> bool:
+    """Whether a broker with no count is this service's own even so, as at an upgrade."""
+    try:
+        await store.bus.jetstream.consumer_info(Channel.THINGS.name, _SERVICE)
+    except NotFoundError:
+        return False
+    return True
+
+
+async def _advance(store: Store, copied: int | None, starting: bool, stopping: bool) -> int:
     async with store.write() as connection:
         now, only = store.now(), select(checkpoint).with_for_update()
         if (last := (await connection.execute(only)).first()) is None:
@@ -58,7 +89,9 @@ async def _advance(store: Store, copied: int | None) -> int:
             await connection.execute(first.on_conflict_do_nothing())
             last = (await connection.execute(only)).one()
         restored, away = copied is None or copied > last.number, abs(now - last.at)
-        if restored or away > LONG_PAUSE:
+        # A backup from the last moment before a crash has the same count as the broker.
+        crashed = starting and not last.stopped and away > ALL_WERE_DOWN
+        if restored or crashed or away > LONG_PAUSE or last.number == 0:
             await _start_catching_up(connection, now)
             store.wake[Chore.RESYNC].set()
         if restored:
@@ -67,7 +100,9 @@ async def _advance(store: Store, copied: int | None) -> int:
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at
         await connection.execute(
-            checkpoint.update().values(number=number, at=now, resumed_at=resumed_at)
+            checkpoint.update().values(
+                number=number, at=now, resumed_at=resumed_at, stopped=stopping
+            )
         )
     return number
 
@@ -82,6 +117,26 @@ async def unbroken(connection: AsyncConnection, since: datetime, now: datetime) 
     """Whether the service has been at work all that time."""
     last = (await connection.execute(select(checkpoint))).first()
     return last is not None and last.resumed_at <= since and now - last.at <= PAUSE
+
+
+async def gateway_checks_in(store: Store) -> None:
+    async with store.write() as connection:
+        last = (await connection.execute(select(checkpoint).with_for_update())).first()
+        now = store.now()
+        since = _gateway_since(last, now)
+        await connection.execute(checkpoint.update().values(gateway_at=now, gateway_since=since))
+
+
+async def gateway_since(connection: AsyncConnection, now: datetime) -> datetime:
+    """Since when connectors have been able to poll. It is `now` while they cannot."""
+    return _gateway_since((await connection.execute(select(checkpoint))).first(), now)
+
+
+def _gateway_since(last: Row[Any] | None, now: datetime) -> datetime:
+    if last is None or last.gateway_at is None or abs(now - last.gateway_at) > GATEWAY_PAUSE:
+        return now
+    since: datetime = last.gateway_since
+    return since
 
 
 async def resync_due(store: Store) -> timedelta | None:

@@ -1,6 +1,7 @@
 """What the assigned hub says: its inventory and health, its things' states, and its answers."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy import select
 
@@ -10,13 +11,13 @@ from hearthbeat_liveness import news, tables
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.endpoint import HUB
-from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.evidence import Report, is_disputed
 from hearthbeat_liveness.core.inventory import from_hub
 from hearthbeat_liveness.core.jobs import UNANSWERED, Job
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.salvage import NO_ADDRESS
 from hearthbeat_liveness.store import endpoints, jobs, routes
-from hearthbeat_liveness.store.home import Home, Store
+from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.tables import inventory_parts as parts
 from hearthbeat_model.document import Message
 from hearthbeat_model.state import ReadOutcome, State
@@ -99,11 +100,17 @@ async def _assemble(home: Home, message: Inventory, at: datetime) -> list[Invent
 
 
 async def _take_states(home: Home, message: States, at: datetime) -> None:
+    report = partial(Report, resynced_at=home.row.inventory_at)
     reports = [
-        Report(r.address, r.state, at, timedelta(milliseconds=r.age_ms), r.unknown, r.ignored)
+        report(r.address, r.state, at, timedelta(milliseconds=r.age_ms), r.unknown, r.ignored)
         for r in message.reports
     ]
-    await news.take_reports(home, HUB, reports, message.suspects, message.silent, silent_at=at)
+    known = await news.take_reports(
+        home, HUB, reports, message.suspects, message.silent, silent_at=at
+    )
+    if any(r.address in known and is_disputed(known[r.address], r) for r in reports):
+        await home.update(behind_since=home.now, resync_at=home.row.resync_at or home.now)
+        home.chores.add(Chore.RESYNC)
 
 
 async def _take_health(home: Home, message: Health, at: datetime) -> None:

@@ -36,8 +36,9 @@ async def look_at_due(store: Store, ingest: "IngestServiceAsyncStub") -> timedel
 
 
 async def _look(home: Home) -> None:
+    gateway_since = await checkpoints.gateway_since(home.connection, home.now)
     for before in await routes.of_home(home.connection, home.id, home.now >= _DUE):
-        after = rules.looked_at(before, home.now)
+        after = rules.looked_at(before, gateway_since, home.now)
         await routes.save(home, before, after)
         if after.probed_at != before.probed_at:
             await _probe(home, after.id)

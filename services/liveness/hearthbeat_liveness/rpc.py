@@ -15,7 +15,7 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
-from hearthbeat_liveness import connector_route, render, tables
+from hearthbeat_liveness import checkpoints, connector_route, render, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint
@@ -271,6 +271,10 @@ class Liveness(LivenessServiceServicer):
         wait = timedelta(seconds=request.wait_seconds)
         taken = await connector_route.take(self._store, property_id, route, wait)
         return pb.TakeJobsResponse(items_json=[job.model_dump_json() for job in taken])
+
+    async def CheckIn(self, request: pb.CheckInRequest, _: object) -> pb.CheckInResponse:
+        await checkpoints.gateway_checks_in(self._store)
+        return pb.CheckInResponse()
 
     async def AnswerJob(self, request: pb.AnswerJobRequest, _: object) -> pb.AnswerJobResponse:
         answer, route = parse(Answer, request.answer_json), _route(request.connector_id)

@@ -34,9 +34,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         ingest, store = IngestServiceStub(channel), Store(runtime.database, runtime.bus)
 
         # Once before anything is served, so that a restored state never reads as fresh.
-        checkpoint = partial(checkpoints.take, store, settings.stream_replicas)
-        await until_available(checkpoint)
-        runtime.spawn(every(checkpoints.INTERVAL, checkpoint))
+        replicas = settings.stream_replicas
+        await until_available(partial(checkpoints.take, store, replicas, starting=True))
+        runtime.spawn(checkpoints.keep_taking(store, replicas))
 
         rechecks = Rechecks(
             store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn

@@ -30,6 +30,9 @@ checkpoint = Table(
     Column("number", BigInteger, nullable=False),
     Column("at", Instant, nullable=False),
     Column("resumed_at", Instant, nullable=False),
+    Column("stopped", Boolean, nullable=False, server_default=false()),
+    Column("gateway_at", Instant),
+    Column("gateway_since", Instant),
 )
 
 routes = Table(

@@ -26,7 +26,7 @@ _HUB_TROUBLES = {
         "Reconnect the old hub, or delete it."
     ),
     "clock_wrong": (
-        "The hub's clock is wrong, so timed routines are waiting. Let it reach a time server."
+        "The hub lost the time, and runs no timed routine without it. Let it reach a time server."
     ),
 }
 _NOT_REACHED = {
@@ -40,7 +40,7 @@ _NOT_REACHED = {
     "platform_unreachable": (
         "The hub could not reach {name} without the platform. Check the home's internet."
     ),
-    "connector_not_polling": "The connector of {name} is not running. Start it.",
+    "connector_not_polling": "The connector of {name} is not in touch. Check that it is running.",
     "connector_no_reply": "The connector of {name} did not reply. Check the connector's log.",
     "connector_removed": "The connector of {name} was removed before it replied.",
     "provider_down": "The service behind {name} is down. Try again when it is back.",

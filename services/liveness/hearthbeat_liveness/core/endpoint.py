@@ -53,7 +53,7 @@ class Endpoint:
     watched_since: datetime | None = None
     """When it was enabled again or came back. A day's silence counts from then."""
     restored: bool = False
-    """Its state is from a backup, and its route has not reported since."""
+    """Its state may be from a backup, and its route has not reported since."""
 
     route_down: str | None = None
     """Why its route can neither hear nor reach it. This and its time are stored with the route."""

@@ -11,6 +11,8 @@ from hearthbeat_model.state import SETTABLE, Value
 
 # A report that stalls on its way seems this much newer at most: then its connection is dropped.
 LONGEST_STALL = timedelta(seconds=100)
+# Reports that seem to have been made this close together are taken in the order of arrival.
+USUAL_DELAY = timedelta(seconds=1)
 # A day, less slack for the last report having been dated on arrival.
 SURELY_SILENT = timedelta(hours=23)
 # An open screen hears of a repeated value after a pause, and this often from a thing with none.
@@ -39,6 +41,8 @@ class Report:
     ignored: Mapping[str, Value] = field(default_factory=dict)
     asked_at: datetime | None = None
     """An answer was made after its question, however long it took to arrive."""
+    resynced_at: datetime | None = None
+    """When its hub last began to tell all that it knows."""
 
     @property
     def made(self) -> datetime:
@@ -61,14 +65,17 @@ def reported(endpoint: Endpoint, report: Report) -> Endpoint:
 
 
 def _merged(endpoint: Endpoint, report: Report) -> Endpoint:
-    """A route sends a field's values in order, so arrival decides unless the age rules it out."""
+    """A later arrival wins unless its age says that it is older. See `is_disputed`."""
     state, times = dict(endpoint.state), dict(endpoint.field_times)
     ignored, left_out = dict(endpoint.ignored), endpoint.left_out
     made, arrived = report.made.timestamp(), report.arrived.timestamp()
-    earliest = (report.asked_at or report.made - LONGEST_STALL).timestamp()
+    earliest = (report.asked_at or report.made - USUAL_DELAY).timestamp()
+    resynced = report.resynced_at.timestamp() if report.resynced_at else 0
 
     def takes_over(name: str) -> bool:
         known_earliest, known_arrived = times.get(name, (earliest, arrived))
+        if known_arrived < resynced and known_earliest - LONGEST_STALL.seconds <= made:
+            known_earliest = min(earliest, known_earliest)
         newer = arrived >= known_arrived and made >= known_earliest
         has_room = name in ALWAYS_STORED or max(len(state), len(times)) < MAX_FIELDS
         if newer and (name in state or name in times or has_room):
@@ -97,6 +104,20 @@ def _merged(endpoint: Endpoint, report: Report) -> Endpoint:
     if state.get("lock.jammed") is True:
         state.pop("lock.locked", None)
     return replace(endpoint, state=state, field_times=times, ignored=ignored, left_out=left_out)
+
+
+def is_disputed(endpoint: Endpoint, report: Report) -> bool:
+    """Whether a report was passed over for a value that a stall may have made seem the newer.
+
+    Only the hub knows. What it says after a resync settles it.
+    """
+    made, arrived = report.made.timestamp(), report.arrived.timestamp()
+    for name in (*report.state, *report.unknown):
+        earliest, known_arrived = endpoint.field_times.get(name, (made, arrived))
+        passed_over = known_arrived < arrived and 0 < earliest - made <= LONGEST_STALL.seconds
+        if passed_over and endpoint.state.get(name) != report.state.get(name):
+            return True
+    return False
 
 
 def is_worth_showing(before: Endpoint, after: Endpoint) -> bool:

@@ -19,8 +19,9 @@ PROBE_EVERY = timedelta(seconds=20)
 PROBE_WHEN_LOST_EVERY = timedelta(seconds=60)
 RECORD_POLLS_EVERY = timedelta(seconds=20)
 POLLS_STOPPED_AFTER = timedelta(minutes=2)
-# Polls come through the gateway, so this also outlasts the gateway's own restart.
 TELL_OF_STOPPED_POLLS_AFTER = timedelta(minutes=5)
+# A trouble this old is told on arrival. A wrong clock ends as soon as its hub can tell of it.
+TELL_AT_ONCE_AFTER = timedelta(minutes=10)
 MAX_LEFT_OUT_NAMED = 5
 
 STARTING = "route_starting"
@@ -59,6 +60,8 @@ class Route:
     refused_at: datetime | None = None
     probed_at: datetime | None = None
     polled_at: datetime | None = None
+    could_poll_since: datetime | None = None
+    """The end of the gateway's last outage. A connector's silence counts only from then."""
     polls_stopped: bool = False
     left_out: LeftOut | None = None
 
@@ -93,6 +96,8 @@ def admitting(route: Route, admitted: Sequence[Trouble], at: datetime, now: date
     if route.lost:  # A hub that restarts counts from its start, but the outage goes on.
         since = min(trouble.since for trouble in _standing(route) if trouble.route_down)
         admitted = [replace(t, since=since) if t.route_down else t for t in admitted]
+    old = [t.reason for t in admitted if not t.route_down and at - t.since >= TELL_AT_ONCE_AFTER]
+    route = replace(route, told=tuple(dict.fromkeys([*route.told, *old])))
     return _settled(replace(route, admitted=tuple(admitted), admitted_at=at, refusal=None))
 
 
@@ -123,7 +128,7 @@ def poll_is_news(route: Route, now: datetime) -> bool:
 
 
 def polling(route: Route, now: datetime) -> Route:
-    return _settled(replace(route, polled_at=now, polls_stopped=False))
+    return _settled(replace(route, polled_at=now, could_poll_since=None, polls_stopped=False))
 
 
 def leaving_out(route: Route, names: Sequence[str], now: datetime) -> Route:
@@ -132,9 +137,11 @@ def leaving_out(route: Route, names: Sequence[str], now: datetime) -> Route:
     return _settled(replace(route, left_out=left_out))
 
 
-def looked_at(route: Route, now: datetime) -> Route:
+def looked_at(route: Route, gateway_since: datetime, now: datetime) -> Route:
     """Draw the conclusions that only time brings. The platform must have been listening."""
-    if route.polled_at and now - route.polled_at >= POLLS_STOPPED_AFTER:
+    if route.polled_at and route.polled_at < gateway_since:
+        route = replace(route, could_poll_since=gateway_since)
+    if (silent := _silent_since(route)) and now - silent >= POLLS_STOPPED_AFTER:
         route = replace(route, polls_stopped=True)
     if (probe := _next_probe(route)) and probe <= now:
         route = replace(route, probed_at=now)
@@ -148,11 +155,15 @@ def looked_at(route: Route, now: datetime) -> Route:
 
 def next_look(route: Route, now: datetime) -> datetime | None:
     times = [at for at, _ in _untold(route)]
-    if route.polled_at and not route.polls_stopped:
-        times.append(route.polled_at + POLLS_STOPPED_AFTER)
+    if (silent := _silent_since(route)) and not route.polls_stopped:
+        times.append(silent + POLLS_STOPPED_AFTER)
     if probe := _next_probe(route):
         times.append(probe)
     return max(min(times), now + SOONEST_LOOK) if times else None
+
+
+def _silent_since(route: Route) -> datetime | None:
+    return route.could_poll_since or route.polled_at
 
 
 def _standing(route: Route) -> list[Trouble]:
@@ -181,9 +192,9 @@ def _untold(route: Route) -> list[tuple[datetime, Trouble]]:
     """The troubles that the household has yet to hear of, each with the time to tell it."""
     untold = []
     for trouble in [] if route.offline_since else _standing(route):
-        at = trouble.since + (
-            TELL_OF_STOPPED_POLLS_AFTER if trouble.reason == NOT_POLLING else GRACE
-        )
+        at = trouble.since + GRACE
+        if trouble.reason == NOT_POLLING and (silent := _silent_since(route)):
+            at = silent + TELL_OF_STOPPED_POLLS_AFTER
         known = route.lost if trouble.route_down else trouble.reason in route.told
         seen_to_last = trouble != route.refusal or (route.refused_at or trouble.since) >= at
         if seen_to_last and not known:

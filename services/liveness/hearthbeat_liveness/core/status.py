@@ -125,7 +125,7 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
         case Reason.REPORTED_RECENTLY:
             return f"Online. {last}"
         case Reason.OLD_STATE if endpoint.restored:
-            return f"Not heard since the platform was restored, so it may have changed. {last}"
+            return f"Not heard since the platform came back, so it may have changed. {last}"
         case Reason.OLD_STATE | Reason.NO_STATE_YET if endpoint.traits.sleepy:
             return f"It sleeps to save its battery, and speaks only when it has news. {last}"
         case Reason.OLD_STATE | Reason.ROUTE_DOWN:

@@ -1,6 +1,7 @@
 """The health of a home's routes. Whatever follows from a change of it happens in `change`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, select
@@ -64,7 +65,8 @@ async def save(home: Home, before: Route, after: Route) -> None:
     if after.lost != before.lost:
         await _watch(home, after)
     if new_troubles := set(after.told) - set(before.told):
-        concerns = attention.of_hub(after, "", notices.THE_HUB, home.now)
+        heard = replace(after, offline_since=None)  # Its health may overtake its status.
+        concerns = attention.of_hub(heard, "", notices.THE_HUB, home.now)
         words = [concern.explanation for concern in concerns if concern.reason in new_troubles]
         home.notify("attention", " ".join(words))
 
