@@ -7,8 +7,9 @@ import pytest
 from hearthbeat.common.v1.common_pb2 import SEVERITY_ALARM
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness.core import inventory
+from hearthbeat_liveness.store import endpoints
 from hearthbeat_model.readings import ALARMS
-from tests.liveness.peers import lamp, sensor
+from tests.liveness.peers import HOME, lamp, sensor
 
 both_databases = pytest.mark.parametrize("database_kind", ["sqlite", "postgresql"])
 
@@ -189,3 +190,16 @@ async def test_one_bad_thing_or_report_voids_no_other_and_evicts_nothing(played)
     await played.passes(5)
     assert await played.state("good") == {"light.on": True, "a.b": "\x00"}
     assert (await played.state("known"), played.rechecked) == ({}, ["good"])
+
+
+@both_databases
+async def test_a_home_can_be_read_for_its_ailing_things_alone(played):
+    await played.lists(*map(lamp, ("dead", "jammed", "well")), lamp("silent", sleepy=True))
+    await played.reports("jammed", {"lock.jammed": True})
+    await played.reports("well", {"lock.jammed": False})
+    await played.hub_says("states", silent=["silent"])
+    dead = await played.thing("dead")
+    async with played.store.home(HOME) as home:
+        await endpoints.mark_unreachable(home, [dead.id], home.now)
+    ailing = (await played.call("GetHome", ailing_only=True)).endpoints
+    assert [thing.address for thing in ailing] == ["dead", "jammed", "silent"]

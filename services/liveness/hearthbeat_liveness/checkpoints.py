@@ -64,7 +64,7 @@ async def take(
                 bucket=_BUCKET, replicas=replicas, max_bytes=_BUCKET_BYTES
             )
         try:
-            copied = int((await bucket.get(_KEY)).value or 0)
+            copied: int | None = int((await bucket.get(_KEY)).value or 0)
         except NotFoundError:
             copied = 0 if await _has_read_hubs(store) else None
     count = await _advance(store, copied, starting, stopping)

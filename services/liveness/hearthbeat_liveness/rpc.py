@@ -224,10 +224,11 @@ class Liveness(LivenessServiceServicer):
         property_id, now = _id(request.property_id), self._store.now()
         async with self._store.read() as connection:
             zone = await zone_of(connection, property_id)
+            wanted = [endpoints.PRESENT, *([endpoints.AILING] if request.ailing_only else [])]
             while True:
                 revision = await revision_of(connection, property_id)
                 its_rooms = await rooms.of_home(connection, property_id)
-                things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
+                things = await endpoints.of_home(connection, property_id, *wanted)
                 if revision == await revision_of(connection, property_id):
                     break
         rendered = [render.endpoint(thing, zone, now) for thing in things]

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, Select, bindparam, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, Text, bindparam, cast, func, or_, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
@@ -22,6 +22,11 @@ from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import endpoints, routes, status_changes
 
 PRESENT = endpoints.c.left_at.is_(None)
+AILING = or_(
+    endpoints.c.unreachable_since.is_not(None),
+    endpoints.c.silent_since.is_not(None),
+    cast(endpoints.c.state, Text).contains('"lock.jammed": true'),
+)
 NAME_AND_ID: TypeAdapter[tuple[str, str]] = TypeAdapter(tuple[str, str])
 
 _TRAITS = TypeAdapter(Traits)
