@@ -41,7 +41,7 @@ class PlatformClock:
         return self._ahead is not None
 
     def connected(self) -> None:
-        # The machine may have slept, which steady time does not count.
+        # A virtual machine may have been paused, which steady time does not always count.
         self._ahead = None
         self._ask()
         if not (self._has_connected and self._turn.clock.checking):
@@ -51,7 +51,7 @@ class PlatformClock:
             self._on_change()
 
     def stepped(self) -> None:
-        """The system's clock has been set, rightly or not, or the machine has slept."""
+        """The system's clock has been set, rightly or not."""
         if self._turn.connected and not self._turn.clock.confirmed:
             self._ahead, self._echoes = None, {}
             self._hold_the_calendar()
