@@ -394,10 +394,13 @@ async def test_a_queue_is_dropped_by_a_restore_that_no_hub_shows_and_kept_by_an_
     await rig.settle()
     id = await rig.ready()
     first, held = await rig.run(id), await rig.run(id)
-    await rig.stack.aclose()
     database = Database(rig.settings.database_url.get_secret_value())
+    async with database.read() as connection:
+        backup = await connection.scalar(select(tables.checkpoint.c.number))
+    await rig.stack.aclose()
     async with database.write() as connection:
-        await connection.execute(tables.checkpoint.delete())
+        older = tables.checkpoint.update().values(number=backup)
+        await connection.execute(tables.checkpoint.delete() if event == "upgrade" else older)
     await database.close()
     if event != "older database":
         await rig.bus.jetstream.delete_key_value("routines")

@@ -92,7 +92,8 @@ class Presenter:
             return {}
 
     async def _ailments(self, property_id: str, **options: Any) -> dict[str, Ailment]:
-        home = await self.liveness.GetHome(GetHomeRequest(property_id=property_id), **options)
+        request = GetHomeRequest(property_id=property_id, ailing_only=True)
+        home = await self.liveness.GetHome(request, **options)
         found = {}
         for thing in (thing for thing in home.endpoints if thing.enabled):
             if thing.status == common.STATUS_OFFLINE:

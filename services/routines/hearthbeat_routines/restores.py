@@ -1,17 +1,32 @@
 """Dropping a queue that came from a backup, since a hub may have run and forgotten its runs."""
 
+from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import select
 
 from hearthbeat_chassis import checkpoint
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_routines import recording, tables
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import homes, runs
 from hearthbeat_routines.visit import visiting
+
+INTERVAL = timedelta(seconds=2)
+
+
+async def keep_checking(runtime: Runtime, replicas: int) -> None:
+    """The last check puts the broker ahead of every backup that was made while the service ran."""
+    try:
+        await every(INTERVAL, partial(check, runtime, replicas))
+    finally:
+        with suppress(Problem):
+            await check(runtime, replicas)
 
 
 async def check(runtime: Runtime, replicas: int) -> None:

@@ -41,9 +41,8 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         listener = Listener(runtime, Relay(runtime, liveness))
         retention = timedelta(days=settings.retention_days)
         # Once before anything can make an offer.
-        check_for_restore = partial(restores.check, runtime, settings.stream_replicas)
-        await until_available(check_for_restore)
-        runtime.spawn(every(SWEEP_INTERVAL, check_for_restore))
+        await until_available(partial(restores.check, runtime, settings.stream_replicas))
+        runtime.spawn(restores.keep_checking(runtime, settings.stream_replicas))
         runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
         runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear))
         runtime.spawn(_keep_time(listener))

@@ -228,7 +228,7 @@ class _Lowering:
         )
 
     def _thing_step(self, step: written.ThingStep) -> installed.Writes:
-        # Without its thing, a step that is waited for would let the later steps through.
+        # Without its thing, a step that is waited for would fail, and stop all later steps.
         awaited = step.wait_for_result or step.wait_for_ready
         for thing in self._target(step.thing_id, *step.set, essential=awaited):
             return installed.Writes(
