@@ -13,7 +13,7 @@ const POLL_MS = 2000;
 const LOOPBACK = /^(localhost|127\.|\[::1\])/;
 
 export function refusalNote({ lastRefusal, lastSeen }) {
-  const newest = lastRefusal && !(Date.parse(lastSeen) > Date.parse(lastRefusal.at));
+  const newest = lastRefusal && !lastRefusal.resolved && !(Date.parse(lastSeen) > Date.parse(lastRefusal.at));
   return newest && note("bad", h("strong", "A connection was refused. "), `${moment(lastRefusal.at)}: ${lastRefusal.explanation}`);
 }
 
