@@ -96,9 +96,7 @@ async def test_the_first_hub_is_assigned_and_each_change_is_announced_with_a_hig
     for device_id in (first, second, second):
         await assign(device_id)
     assert (await rig.stub.GetHub(pb.GetHubRequest(property_id="prop_a"))).device.id == second
-    await rig.stub.DeleteDevice(
-        pb.DeleteDeviceRequest(scope=EVERYTHING, owner_scope=EVERYTHING, id=second)
-    )
+    await rig.stub.DeleteDevice(pb.DeleteDeviceRequest(scope=EVERYTHING, id=second))
     await eventually(lambda: len(events) == 4)
     changes = [(e.device_id, e.revision) for e in events if e.property_id == "prop_a"]
     assert changes == [(first, 1), (second, 2), ("", 3)]
@@ -119,8 +117,9 @@ async def test_only_an_owner_changes_the_homes_hub(rig):
     owner, neighbour = (Scope(permitted_property_ids=[home]) for home in ("prop_a", "prop_b"))
     first, spare = await rig.add("hub"), await rig.add("hub")
     for change in (rotate, delete):
-        assert await refusal(change(first, owner_scope=neighbour)) == (403, "")
-        await change(spare)
+        for elsewhere in (neighbour, Scope()):
+            assert await refusal(change(first, owner_scope=elsewhere)) == (403, "")
+        await change(spare, owner_scope=Scope())
     assert await assigned() == first.client_id
     assert (await rig.connect(first)).admitted
 

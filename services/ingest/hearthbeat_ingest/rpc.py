@@ -34,6 +34,7 @@ _BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63
 _BY_AGE = TypeAdapter(tuple[float, str])
 _KINDS = {number: Kind(kind) for kind, number in views.KINDS.items()}
 _STATUSES = {number: status for status, number in views.STATUSES.items()}
+_HubChange = pb.CreateDeviceRequest | pb.DeleteDeviceRequest | pb.RotateCredentialsRequest
 
 
 class Ingest(IngestServiceServicer):
@@ -59,7 +60,7 @@ class Ingest(IngestServiceServicer):
             kind,
             grace,
             request.relay_id or None,
-            by_owner=scope.permits(request.owner_scope, request.property_id),
+            by_owner=_by_owner(request, request.property_id),
             idempotency_key=request.idempotency_key,
         )
         secret = self._settings.signing_seed.get_secret_value()
@@ -118,7 +119,7 @@ class Ingest(IngestServiceServicer):
         self, request: pb.DeleteDeviceRequest, context: object
     ) -> pb.DeleteDeviceResponse:
         async with self._changing(request.id, request.scope) as (connection, home, row):
-            _spare_home_hub(row, request.owner_scope, "delete it")
+            _spare_home_hub(row, request, "delete it")
             await registry.remove(connection, home, row, time.time())
         return pb.DeleteDeviceResponse()
 
@@ -127,7 +128,7 @@ class Ingest(IngestServiceServicer):
     ) -> pb.RotateCredentialsResponse:
         password, now = access.new_password(), time.time()
         async with self._changing(request.id, request.scope) as (connection, _, row):
-            _spare_home_hub(row, request.owner_scope, "give it a new password")
+            _spare_home_hub(row, request, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
             device = views.device(await _find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
@@ -273,8 +274,13 @@ async def _find(
     raise NOT_FOUND(what="device")
 
 
-def _spare_home_hub(row: reading.Stored, owner_scope: Scope, act: str) -> None:
-    if row.is_home_hub and not scope.permits(owner_scope, row.property_id):
+def _by_owner(request: _HubChange, property_id: str) -> bool:
+    """A caller that acts for no person names no owner scope, and its token reaches every home."""
+    return not request.HasField("owner_scope") or scope.permits(request.owner_scope, property_id)
+
+
+def _spare_home_hub(row: reading.Stored, request: _HubChange, act: str) -> None:
+    if row.is_home_hub and not _by_owner(request, row.property_id):
         raise errors.OWNER_NEEDED(act=act)
 
 
