@@ -44,7 +44,10 @@ def new_password() -> str:
 
 
 def repeatable_password(secret: str, salt: str) -> str:
-    """Give a repeated request the same password, though only its hash is stored."""
+    """Give a repeated request the same password, though only its hash is stored.
+
+    The salt must hold something that is not stored either, or the secret would unlock a backup.
+    """
     return hmac.new(secret.encode(), salt.encode(), "sha256").hexdigest()[:32]
 
 

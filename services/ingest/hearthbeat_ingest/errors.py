@@ -18,5 +18,6 @@ OWNER_NEEDED = ProblemType(
 KEY_REUSED = ProblemType(
     Kind.CONFLICT,
     "idempotency_key_reused",
-    "This Idempotency-Key made a device that differs or has changed since. Use a new key.",
+    "This Idempotency-Key made a device that differs, has changed or is over a day old. "
+    "Use a new key.",
 )

@@ -1,6 +1,7 @@
 """Registering a device, once however often the request is repeated."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -11,6 +12,9 @@ from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.store import reading, registry
 from hearthbeat_ingest.store.recording import update_each
 from hearthbeat_ingest.tables import devices
+
+# A key fetches the password, so it serves no longer than a retry can need.
+KEY_LIFE = timedelta(days=1).total_seconds()
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,14 @@ async def create(
     key = access.hashed(f"{home.id} {wanted.idempotency_key}") if wanted.idempotency_key else None
     made_before = select(devices).where(devices.c.creation_key == key)
     if key and (row := (await connection.execute(made_before)).first()):
-        return row.id, await _repeat(connection, row, wanted, secret)
+        return row.id, await _repeat(connection, row, wanted, secret, now)
 
     password = access.new_password()
     device_id = await registry.add(
         connection, home.id, wanted.name, wanted.kind, wanted.grace_seconds, password, now
     )
     if key:
-        password = access.repeatable_password(secret, device_id + key)
+        password = access.repeatable_password(secret, device_id + wanted.idempotency_key)
         change = {"creation_key": key, "password_hash": access.hashed(password)}
         await update_each(connection, {device_id: dict(change)})
     never_had_a_hub = home.hub_revision == 0
@@ -50,11 +54,14 @@ async def create(
     return device_id, password
 
 
-async def _repeat(connection: AsyncConnection, row: Row[Any], wanted: Wanted, secret: str) -> str:
+async def _repeat(
+    connection: AsyncConnection, row: Row[Any], wanted: Wanted, secret: str, now: float
+) -> str:
     asked = (wanted.name, wanted.kind, wanted.grace_seconds, wanted.relay_id)
-    if asked != (row.name, row.kind, row.grace_seconds, row.relay_id):
+    is_old = now - row.created_at > KEY_LIFE
+    if is_old or asked != (row.name, row.kind, row.grace_seconds, row.relay_id):
         raise errors.KEY_REUSED("Idempotency-Key")
-    password = access.repeatable_password(secret, row.id + row.creation_key)
+    password = access.repeatable_password(secret, row.id + wanted.idempotency_key)
     if access.hashed(password) != row.password_hash:
         # A restart may bring a new secret. A password that was used or replaced must stand.
         if row.session_start or row.access_revision > 1:
