@@ -98,7 +98,7 @@ def _describe(mishap: Mishap, tally: Tally, row: Stored) -> str:
         case Mishap.TAKEOVER:
             return (
                 "New connections keep cutting off its old ones: two devices share its "
-                "credentials, or it keeps restarting. Give each device its own."
+                "credentials, or it keeps restarting or losing its network."
             )
         case Mishap.SET_ASIDE:
             return (

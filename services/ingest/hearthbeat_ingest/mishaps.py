@@ -26,13 +26,16 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    # A device whose link drops takes over its own session too, but not so often.
-    Mishap.TAKEOVER: Rule(timedelta(seconds=60), enough=4),
+    Mishap.TAKEOVER: Rule(timedelta(seconds=60), enough=6),
     # For as long as the broker keeps it.
     Mishap.SET_ASIDE: Rule(timedelta(days=2)),
     Mishap.TOO_LARGE: Rule(timedelta(days=1)),
     Mishap.BAD_HEARTBEAT: Rule(timedelta(days=1), notifies=False),
 }
+# Two holders of one password take over from each other as fast as they reconnect, which a hub does
+# in about 2 s and WLED in 30 s. A device on a poor link takes over its own session less steadily.
+HUB_TAKEOVERS_APART = timedelta(seconds=4)
+OTHER_TAKEOVERS_APART = timedelta(seconds=35)
 
 
 class Tally(NamedTuple):
@@ -80,10 +83,13 @@ def untold(tallies: Tallies, now: float) -> Tallies:
     }
 
 
-def added(tallies: Tallies, mishaps: Iterable[tuple[float, Mishap]]) -> Tallies:
+def added(tallies: Tallies, mishaps: Iterable[tuple[float, Mishap]], *, is_hub: bool) -> Tallies:
+    apart = (HUB_TAKEOVERS_APART if is_hub else OTHER_TAKEOVERS_APART).total_seconds()
     for at, mishap in sorted(mishaps):
         tallies = unexpired(tallies, at)
         since, last, number, told = tallies.get(mishap, Tally(at, at, 0))
+        if mishap is Mishap.TAKEOVER and number < RULES[mishap].enough and at - last > apart:
+            since, number = at, 0
         tallies = {**tallies, mishap: Tally(since, max(last, at), number + 1, told)}
     return tallies
 

@@ -116,7 +116,8 @@ def _count_mishaps(
     elif report.telemetry:
         tallies = mishaps.without(tallies, Mishap.BAD_HEARTBEAT)
     now = max([report.last_seen, *(at for at, _ in new)])
-    tallies = mishaps.unexpired(mishaps.added(tallies, new), now) if now else tallies
+    if now:
+        tallies = mishaps.unexpired(mishaps.added(tallies, new, is_hub=row.kind == Kind.HUB), now)
     change: Changes = {"mishaps": mishaps.dump(tallies)} if tallies != before else {}
     if mishaps.untold(tallies, now):
         change["sweep_at"] = NEVER
