@@ -9,11 +9,12 @@ from sqlalchemy import select
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest import access, attention, housekeeping, roll_call
 from hearthbeat_ingest.feed import Batch, Delivery
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.nodes import NoAnswer, OpenSession, RollCall
-from hearthbeat_ingest.store import agenda, batches, creating, hearing, reading, registry
+from hearthbeat_ingest.store import agenda, batches, blackouts, creating, hearing, reading, registry
 from hearthbeat_ingest.streams import SESSIONS, layout
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.tables import devices, status_changes
@@ -32,10 +33,10 @@ class World:
         self._waiting = {stream: [] for stream in STREAMS}
         self._sequence = count(1)
 
-    async def add(self, kind="generic", relay_id=None, number=1, home="prop_a"):
+    async def add(self, kind="generic", relay_id=None, number=1, home="prop_a", grace=None):
         async with self.database.write() as connection:
             for _ in range(number):
-                device = await registry.add(connection, home, "A", Kind(kind), None, "pw", T0)
+                device = await registry.add(connection, home, "A", Kind(kind), grace, "pw", T0)
                 self.say(device, "availability", b"online")
                 self.session(device)
             row = (await reading.one(connection, device, T0)).row
@@ -72,6 +73,7 @@ class World:
         self.last = [Batch(s, self._waiting[s], 0) for s in STREAMS if s != stalled]
         self._waiting |= {batch.stream: [] for batch in self.last}
         await self.commit(self.last)
+        await blackouts.prolong(self.database)
         await roll_call.ask_about_goodbyes(self.database, self)
         await sweep(self.database)
 
@@ -197,6 +199,52 @@ async def test_a_cut_in_the_platforms_own_network_shows_nobody_offline(world, se
     assert await ever_offline(world, everyone) == [dead]
 
 
+async def beating(world, grace):
+    """Eight devices in four homes, whose last beats are spread over a third of their grace."""
+    everyone = [await world.add(home=f"prop_{index % 4}", grace=grace) for index in range(8)]
+    for pair in zip(everyone[::2], everyone[1::2], strict=True):
+        await world.run(grace // 12)
+        for device in pair:
+            world.say(device)
+    return everyone
+
+
+@pytest.mark.parametrize("grace", [12, 60])
+async def test_a_short_grace_outlasts_a_cut_in_the_platforms_network(world, grace):
+    *returning, dead = everyone = await beating(world, grace)
+    for _ in range(10):
+        await world.run(6)
+    await time_out_in_turn(world, everyone, over_seconds=24)
+    for _ in range(3):
+        await world.run(20)
+    assert not await ever_offline(world, everyone)
+    assert await world.reason(dead) == "platform_not_listening"
+
+    for _ in range(4):
+        for device in returning:
+            world.say(device)
+        await world.run(grace // 3)
+    assert await ever_offline(world, everyone) == [dead]
+
+
+async def test_a_short_grace_ends_on_time_where_only_two_homes_go_missing(world):
+    await spread_over(world, homes=4, number=4)
+    dead = [await world.add(home=home, grace=10) for home in ("prop_0", "prop_1")]
+    await world.run(10)
+    assert await ever_offline(world, dead) == dead
+
+
+@pytest.mark.parametrize(("spared_speaks", "told_at"), [(True, 320), (False, 1200)])
+async def test_a_power_cut_in_nearly_every_home_is_told_in_the_end(world, spared_speaks, told_at):
+    spared, *dead = await spread_over(world, homes=4, number=10)
+    await time_out_in_turn(world, dead, over_seconds=18)
+    while world.now < T0 + told_at:
+        if spared_speaks:
+            world.say(spared)
+        await world.run(80)
+    assert await ever_offline(world, dead) == dead
+
+
 @pytest.mark.parametrize(("homes", "lost"), [(2, 15), (4, 13), (4, 1)])
 async def test_a_smaller_outage_is_told_even_if_nobody_else_speaks(world, homes, lost):
     everyone = await spread_over(world, homes)
@@ -230,18 +278,28 @@ async def test_devices_that_leave_one_after_another_are_no_blackout(world):
 async def troubles(world):
     async with world.database.read() as connection:
         found = await reading.not_plainly_well(connection, "prop_a", world.now)
-    return [trouble.reason for _, trouble in attention.of_home(found, world.now)]
+    return [
+        trouble.reason
+        for _, trouble in attention.of_home(found, world.now)
+        if trouble.reason != "hub_not_assigned"
+    ]
 
 
 @pytest.mark.parametrize(
     ("kind", "apart", "expected"),
-    [("node", 2, ["credentials_shared"]), ("node", 61, []), ("battery", 2, [])],
+    [
+        ("hub", 2, ["credentials_shared"]),
+        ("hub", 6, []),
+        ("node", 30, ["credentials_shared"]),
+        ("node", 45, []),
+        ("battery", 2, []),
+    ],
 )
 async def test_only_takeovers_in_quick_succession_mean_shared_credentials(
     world, kind, apart, expected
 ):
     device = await world.add(kind)
-    for _ in range(4):
+    for _ in range(6):
         world.session(device, world.now - apart, reason="Duplicate Client ID")
         world.say(device)
         await world.run(1)
@@ -266,6 +324,17 @@ async def test_a_repeat_after_a_restart_gets_a_password_that_works(world):
         again, password = await creating.create(connection, wanted, "new secret", T0)
         stored = await connection.scalar(select(devices.c.password_hash))
     assert (again, stored) == (first, access.hashed(password))
+
+
+async def test_a_key_fetches_the_password_for_a_day_and_what_is_stored_does_not(world):
+    wanted = creating.Wanted("prop_a", "A", Kind.HUB, None, None, False, "ada:1")
+    async with world.database.write() as connection:
+        device, password = await creating.create(connection, wanted, "secret", T0)
+        row = (await connection.execute(select(devices))).one()
+        guesses = {access.repeatable_password("secret", f"{device}{value}") for value in row}
+        assert password not in {*guesses, *row}
+        with pytest.raises(Problem, match="over a day old"):
+            await creating.create(connection, wanted, "secret", T0 + 86401)
 
 
 async def test_roll_calls_keep_a_mute_node_online_and_a_failed_one_is_a_gap(world):

@@ -3,6 +3,7 @@
 When that network is cut, the broker and ingest go on hearing each other. Sessions then time out one
 by one, each by its own keepalive, so the first looks like a power cut in one home. Its goodbye is
 therefore held until enough other devices are heard, or until all have had time to follow it.
+A short grace can run out before any timeout, so that silence is held in the same way.
 """
 
 import math
@@ -18,6 +19,8 @@ from hearthbeat_ingest.status import LAST_WORDS
 KEEPALIVE_TIMEOUT = timedelta(seconds=90).total_seconds()
 # A cut comes at least half a keepalive before the first timeout that it causes.
 CUT_LEADS_BY = timedelta(seconds=4).total_seconds()
+# A longer grace outlasts the timeouts, even if half of it had passed before the cut.
+SHORT_GRACE = 2 * KEEPALIVE_TIMEOUT
 FEWEST_HOMES = 3
 SPARED_ONE_IN = 10
 OPEN = math.inf
@@ -30,6 +33,8 @@ class Session(NamedTuple):
     # The last time that anything came from the device.
     heard_at: float
     closed_at: float = OPEN
+    # When half of a short grace has passed, by which time the device has usually spoken.
+    late_at: float = math.inf
 
 
 def find(sessions: Sequence[Session]) -> Span | None:
@@ -51,6 +56,16 @@ def may_be_beginning(sessions: Sequence[Session], timed_out_at: float, now: floa
         return False
     silent = [session for session in sessions if session.heard_at < timed_out_at - CUT_LEADS_BY]
     return _nearly_all(len(silent), len(sessions)) and _widespread(silent)
+
+
+def may_explain(sessions: Sequence[Session], silence: Span, now: float) -> bool:
+    """Whether devices in several homes went missing with this one, and hardly any was heard."""
+    if now >= silence.end + KEEPALIVE_TIMEOUT:
+        return False
+    halfway = (silence.start + silence.end) / 2
+    silent = [session for session in sessions if session.heard_at < halfway]
+    missing = [each for each in silent if silence.start < min(each.late_at, each.closed_at) <= now]
+    return _nearly_all(len(silent), len(sessions)) and _widespread(missing)
 
 
 def _nearly_all(count: int, total: int) -> bool:

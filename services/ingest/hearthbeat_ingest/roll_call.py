@@ -30,7 +30,6 @@ async def call_everyone(database: Database, nodes: Nodes) -> None:
     if claimed and await _call(database, nodes):
         async with database.write() as connection:
             await agenda.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
-            await blackouts.prolong(connection, now)
 
 
 async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:

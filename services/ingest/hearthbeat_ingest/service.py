@@ -20,7 +20,7 @@ from hearthbeat_ingest.intake import Intake
 from hearthbeat_ingest.nodes import Nodes
 from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import agenda, hearing
+from hearthbeat_ingest.store import agenda, blackouts, hearing
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.ticks import Ticker
 from hearthbeat_ingest.tokens import Signer
@@ -57,6 +57,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         }
         await replaying.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
+        runtime.spawn(every(blackouts.PROLONG_INTERVAL, partial(blackouts.prolong, database)))
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
         runtime.spawn(Watch(Nodes(system), ticker).run())
         runtime.spawn(ticker.run(intake.wake.set))

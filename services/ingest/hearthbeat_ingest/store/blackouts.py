@@ -1,23 +1,27 @@
 """Applies the rules of `blackout.py` to the stored sessions."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis.database import Database
 from hearthbeat_ingest import blackout
-from hearthbeat_ingest.blackout import KEEPALIVE_TIMEOUT, OPEN, Session
+from hearthbeat_ingest.blackout import KEEPALIVE_TIMEOUT, OPEN, SHORT_GRACE, Session
 from hearthbeat_ingest.kinds import Kind
 from hearthbeat_ingest.listening import Span
-from hearthbeat_ingest.status import Status
+from hearthbeat_ingest.status import LAST_WORDS, Status
 from hearthbeat_ingest.store import hearing
 from hearthbeat_ingest.tables import devices
 
 # Enough devices to tell whether a tenth of a large installation is being heard.
 SAMPLE = 1000
 # After this long with nobody back, households are better told than not.
-LONGEST = timedelta(hours=1).total_seconds()
+LONGEST = timedelta(minutes=15).total_seconds()
+# Well inside the shortest grace.
+PROLONG_INTERVAL = timedelta(seconds=2)
 CAUSE = "blackout"
 
 
@@ -26,16 +30,22 @@ async def record(connection: AsyncConnection, last_close: float) -> None:
         await hearing.add_gaps(connection, [found], CAUSE)
 
 
-async def prolong(connection: AsyncConnection, now: float) -> None:
-    """A cut lasts until some device connects again. An orderly close shows that there is none."""
-    last = await connection.scalar(select(func.max(devices.c.closed_at))) or 0
-    timed_out = exists().where(devices.c.closed_at == last, devices.c.timed_out_at == last)
-    returned = exists().where(devices.c.session_start > last)
-    if (
-        0 < now - last < LONGEST
-        and await _find(connection, last)
-        and await connection.scalar(select(timed_out & ~returned))
-    ):
+async def prolong(database: Database) -> None:
+    """A cut lasts until some device is heard again. An orderly close shows that there is none."""
+    async with database.read() as connection:
+        latest = select(func.max(devices.c.closed_at), hearing.HEARD_TO)
+        last, now = (time or 0 for time in (await connection.execute(latest)).one())
+        if not (0 < now - last < LONGEST and await hearing.gaps_since(connection, last - 1)):
+            return
+        timed_out = exists().where(devices.c.closed_at == last, devices.c.timed_out_at == last)
+        if not await connection.scalar(select(timed_out)):
+            return
+        heard = (devices.c.session_start > last) | (devices.c.last_seen > last + LAST_WORDS)
+        if await connection.scalar(select(exists().where(heard))):
+            return
+        if not await _find(connection, last):
+            return
+    async with database.write() as connection:
         await hearing.add_gaps(connection, [Span(last, now)], CAUSE)
 
 
@@ -45,8 +55,14 @@ async def in_doubt(connection: AsyncConnection, timeouts: Mapping[str, float]) -
         return set()
     now = await connection.scalar(select(hearing.HEARD_TO)) or 0
     start = max(min(timeouts.values()), now - KEEPALIVE_TIMEOUT)
-    sessions = await _sessions(connection, _closed(start, now) | hearing.still_open(start), SAMPLE)
+    sessions = await sample(connection, Span(start, now))
     return {each for each, at in timeouts.items() if blackout.may_be_beginning(sessions, at, now)}
+
+
+async def sample(connection: AsyncConnection, during: Span) -> Sequence[Session]:
+    return await _sessions(
+        connection, _closed(during.start, during.end) | hearing.still_open(during.start), SAMPLE
+    )
 
 
 async def _find(connection: AsyncConnection, last_close: float) -> Span | None:
@@ -76,8 +92,13 @@ async def _sessions(
     connection: AsyncConnection, which: ColumnElement[bool], limit: int
 ) -> list[Session]:
     columns = devices.c["property_id", "last_seen", "session_start", "closed_start", "closed_at"]
-    rows = await connection.execute(select(*columns).where(which).limit(limit))
+    query = select(*columns, devices.c.grace_seconds).where(which).limit(limit)
     return [
-        Session(home, max(seen, start), closed_at if closed_start == start else OPEN)
-        for home, seen, start, closed_start, closed_at in rows
+        Session(
+            home,
+            heard_at=max(seen, start),
+            closed_at=closed_at if closed_start == start else OPEN,
+            late_at=seen + grace / 2 if grace and grace < SHORT_GRACE else math.inf,
+        )
+        for home, seen, start, closed_start, closed_at, grace in await connection.execute(query)
     ]

@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, bindparam, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_ingest import blackout
 from hearthbeat_ingest.evidence import NEVER, Evidence
 from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.listening import Listening, Span
+from hearthbeat_ingest.listening import Listening, Span, joined
 from hearthbeat_ingest.status import (
     NEAR_A_GAP,
     Reason,
@@ -21,9 +24,12 @@ from hearthbeat_ingest.status import (
     judge,
     subject_of,
 )
-from hearthbeat_ingest.store import hearing
+from hearthbeat_ingest.store import blackouts, hearing
 from hearthbeat_ingest.store.recording import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, properties, relay_absences
+
+# How soon a silence that a blackout may explain is judged again.
+RECONSIDER = timedelta(seconds=2).total_seconds()
 
 
 class Stored(NamedTuple):
@@ -125,7 +131,38 @@ async def _judged(
         for index, (row, subject, _) in doubted.items():
             absences = away.get(row.relay_id or "", ())
             judged[index] = _judge(row, subject.evidence, listening, clock, absences)
+        await _excuse_blackouts(connection, judged, listening, clock)
     return judged
+
+
+async def _excuse_blackouts(
+    connection: AsyncConnection, judged: list[Judged], listening: Listening, clock: float
+) -> None:
+    """A cut begins before the timeouts that make it a gap, and a short grace can end between."""
+    now = listening.heard_to
+    silences = {
+        index: Span(subject.last_evidence, verdict.since)
+        for index, (row, subject, verdict) in enumerate(judged)
+        if verdict.reason is Reason.SILENT
+        and subject.grace < blackout.SHORT_GRACE
+        and row.swept_status != Status.OFFLINE
+    }
+    if not silences:
+        return
+    sessions = await blackouts.sample(connection, Span(min(silences.values()).start, now))
+    for index, silence in silences.items():
+        row, subject, _ = judged[index]
+        cut_off_until = subject.evidence.timed_out_at
+        in_a_gap = any(gap.start <= cut_off_until <= gap.end for gap in listening.gaps)
+        if not (in_a_gap and silence.start < cut_off_until):
+            if not blackout.may_explain(sessions, silence, now):
+                continue
+            cut_off_until = now
+        gaps = joined([*listening.gaps, Span(silence.start, cut_off_until)])
+        verdict = judge(subject, Listening(now, gaps), clock)
+        if cut_off_until == now:
+            verdict = replace(verdict, holds_until=now + RECONSIDER)
+        judged[index] = Judged(row, subject, verdict)
 
 
 def _judge(
