@@ -91,8 +91,10 @@ def _closed(start: float, end: float) -> ColumnElement[bool]:
 async def _sessions(
     connection: AsyncConnection, which: ColumnElement[bool], limit: int
 ) -> list[Session]:
-    columns = devices.c["property_id", "last_seen", "session_start", "closed_start", "closed_at"]
-    query = select(*columns, devices.c.grace_seconds).where(which).limit(limit)
+    columns = devices.c[
+        "property_id", "last_seen", "session_start", "closed_start", "closed_at", "grace_seconds"
+    ]
+    query = select(*columns).where(which).limit(limit)
     return [
         Session(
             home,
