@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from nats.js.api import ConsumerConfig
 
+from hearthbeat_chassis.bus import EVENTS
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_model.thing_messages import InventoryStored, Resync
 from hearthbeat_model.topics import Channel
@@ -40,6 +41,12 @@ async def resyncs_sent(house, client):
     return count
 
 
+async def leave_a_consumer(bus):
+    await bus.ensure_shared_streams()
+    config = ConsumerConfig(durable_name="liveness", deliver_subject="deliver")
+    await bus.jetstream.add_consumer(EVENTS, config)
+
+
 async def reasons(house):
     return [thing.reason for thing in (await house.things()).values()]
 
@@ -72,12 +79,17 @@ async def test_after_a_restore_no_state_is_fresh_until_its_route_has_spoken(
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])
 @pytest.mark.parametrize(
-    ("stopped", "seconds", "resyncs"), [(True, 60, 0), (True, 360, 1), (False, 5, 1), (False, 1, 0)]
+    ("before", "seconds", "resyncs"),
+    [("stopped", 60, 0), ("stopped", 360, 1), ("crashed", 1, 1), ("still runs", 1, 0)],
 )
 async def test_a_restart_doubts_nothing_and_asks_hubs_only_after_a_crash_or_a_long_pause(
-    house, resyncs_sent, stopped, seconds, resyncs
+    house, resyncs_sent, before, seconds, resyncs
 ):
-    await checkpoints.take(house.store, 1, stopping=stopped)
+    await checkpoints.take(house.store, 1, stopping=before == "stopped")
+    await leave_a_consumer(house.store.bus)
+    if before == "still runs":
+        await house.store.bus.client.subscribe("deliver")
+        await eventually(lambda: checkpoints._another_replica_runs(house.store))
     house.clock.advance(seconds=seconds)
     await checkpoints.take(house.store, 1, starting=True)
     await house.hub_is("online")
@@ -110,10 +122,8 @@ async def test_a_backup_from_the_last_moment_before_a_stop_is_noticed(house, mon
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])
 async def test_an_upgrade_from_a_release_without_the_count_is_no_restore(house, resyncs_sent):
-    bus = house.store.bus
-    await bus.ensure_shared_streams()
-    await bus.jetstream.add_consumer(Channel.THINGS.name, ConsumerConfig(durable_name="liveness"))
-    await bus.jetstream.delete_key_value("liveness")
+    await leave_a_consumer(house.store.bus)
+    await house.store.bus.jetstream.delete_key_value("liveness")
     async with house.store.write() as connection:
         await connection.execute(tables.checkpoint.delete())
     await checkpoints.take(house.store, 1, starting=True)

@@ -1,9 +1,4 @@
-"""Noticing that the database was restored, or that this service or the gateway was away.
-
-A count is raised in the database and then copied to the broker, which no backup holds. If the
-broker's is ahead, the database has lost what hubs were told is stored. A new broker leaves that
-open, since `hearthbeat restore` starts one too.
-"""
+"""Catching up after a restore, and knowing when this service or the gateway was away."""
 
 import logging
 from contextlib import suppress
@@ -15,13 +10,15 @@ from nats.js.errors import NotFoundError
 from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.bus import outages_as_problems
+from hearthbeat_chassis import checkpoint
+from hearthbeat_chassis.bus import EVENTS, outages_as_problems
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
+from hearthbeat_liveness import tables
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
-from hearthbeat_liveness.tables import checkpoint, endpoints, homes
+from hearthbeat_liveness.tables import endpoints, homes
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
 
@@ -30,16 +27,13 @@ INTERVAL = timedelta(seconds=2)
 PAUSE = timedelta(seconds=15)
 # A snapshot of the whole machine takes the broker back too, and shows only as a long pause.
 LONG_PAUSE = timedelta(minutes=5)
-# At a start, a longer pause means that no replica was running.
-ALL_WERE_DOWN = 2 * INTERVAL
 # Three of the gateway's check-ins.
 GATEWAY_PAUSE = timedelta(seconds=30)
 RESYNCS_A_SECOND = 50
 SHORTEST_RETRY = timedelta(seconds=3)
 LONGEST_RETRY = timedelta(hours=1)
 
-_SERVICE = _BUCKET = "liveness"
-_KEY, _BUCKET_BYTES = "checkpoint", 2**16
+_SERVICE = "liveness"
 
 log = logging.getLogger(__name__)
 
@@ -56,42 +50,32 @@ async def keep_taking(store: Store, replicas: int) -> None:
 async def take(
     store: Store, replicas: int, *, starting: bool = False, stopping: bool = False
 ) -> None:
+    alone = starting and not await _another_replica_runs(store)
+    advance = partial(_advance, store, alone=alone, stopping=stopping)
+    await checkpoint.take(store.bus, _SERVICE, replicas, advance)
+
+
+async def _another_replica_runs(store: Store) -> bool:
     with outages_as_problems():
         try:
-            bucket = await store.bus.jetstream.key_value(_BUCKET)
+            return bool((await store.bus.jetstream.consumer_info(EVENTS, _SERVICE)).push_bound)
         except NotFoundError:
-            bucket = await store.bus.jetstream.create_key_value(
-                bucket=_BUCKET, replicas=replicas, max_bytes=_BUCKET_BYTES
-            )
-        try:
-            copied: int | None = int((await bucket.get(_KEY)).value or 0)
-        except NotFoundError:
-            copied = 0 if await _has_read_hubs(store) else None
-    count = await _advance(store, copied, starting, stopping)
-    with outages_as_problems():
-        await bucket.put(_KEY, str(count).encode())
+            return False
 
 
-async def _has_read_hubs(store: Store) -> bool:
-    """Whether a broker with no count is this service's own even so, as at an upgrade."""
-    try:
-        await store.bus.jetstream.consumer_info(Channel.THINGS.name, _SERVICE)
-    except NotFoundError:
-        return False
-    return True
-
-
-async def _advance(store: Store, copied: int | None, starting: bool, stopping: bool) -> int:
+async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: bool) -> int:
     async with store.write() as connection:
-        now, only = store.now(), select(checkpoint).with_for_update()
+        now, only = store.now(), select(tables.checkpoint).with_for_update()
         if (last := (await connection.execute(only)).first()) is None:
-            first = insert(connection, checkpoint).values(id=1, number=0, at=now, resumed_at=now)
+            first = insert(connection, tables.checkpoint).values(
+                id=1, number=0, at=now, resumed_at=now
+            )
             await connection.execute(first.on_conflict_do_nothing())
             last = (await connection.execute(only)).one()
         restored, away = copied is None or copied > last.number, abs(now - last.at)
         # A backup from the last moment before a crash has the same count as the broker.
-        crashed = starting and not last.stopped and away > ALL_WERE_DOWN
-        if restored or crashed or away > LONG_PAUSE or last.number == 0:
+        crashed = alone and not last.stopped
+        if restored or crashed or away > LONG_PAUSE:
             await _start_catching_up(connection, now)
             store.wake[Chore.RESYNC].set()
         if restored:
@@ -100,7 +84,7 @@ async def _advance(store: Store, copied: int | None, starting: bool, stopping: b
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at
         await connection.execute(
-            checkpoint.update().values(
+            tables.checkpoint.update().values(
                 number=number, at=now, resumed_at=resumed_at, stopped=stopping
             )
         )
@@ -115,21 +99,23 @@ async def _start_catching_up(connection: AsyncConnection, now: datetime) -> None
 
 async def unbroken(connection: AsyncConnection, since: datetime, now: datetime) -> bool:
     """Whether the service has been at work all that time."""
-    last = (await connection.execute(select(checkpoint))).first()
+    last = (await connection.execute(select(tables.checkpoint))).first()
     return last is not None and last.resumed_at <= since and now - last.at <= PAUSE
 
 
 async def gateway_checks_in(store: Store) -> None:
     async with store.write() as connection:
-        last = (await connection.execute(select(checkpoint).with_for_update())).first()
+        last = (await connection.execute(select(tables.checkpoint).with_for_update())).first()
         now = store.now()
         since = _gateway_since(last, now)
-        await connection.execute(checkpoint.update().values(gateway_at=now, gateway_since=since))
+        await connection.execute(
+            tables.checkpoint.update().values(gateway_at=now, gateway_since=since)
+        )
 
 
 async def gateway_since(connection: AsyncConnection, now: datetime) -> datetime:
     """Since when connectors have been able to poll. It is `now` while they cannot."""
-    return _gateway_since((await connection.execute(select(checkpoint))).first(), now)
+    return _gateway_since((await connection.execute(select(tables.checkpoint))).first(), now)
 
 
 def _gateway_since(last: Row[Any] | None, now: datetime) -> datetime:

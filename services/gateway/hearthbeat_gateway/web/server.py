@@ -3,7 +3,7 @@
 import resource
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
 import uvicorn
@@ -33,7 +33,8 @@ OPEN_FILES = 65_536
 async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIterator[str]:
     """Yields the address. Leaving drains it. `Server.serve` would take over the signals."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    with suppress(ValueError, OSError):  # macOS may refuse a number below its hard limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     config = uvicorn.Config(
         app,
         http=TimedConnection,
