@@ -50,8 +50,6 @@ class Auditor:
         self.punctuality = Punctuality(world)
         self._power_cuts: list[tuple[str, float, bool]] = []
         self._rolled_back: set[str] = set()
-        self._held_in_backup: set[str] = set()
-        """A restored platform cannot tell these from runs that it held through a downtime."""
         self._trails: dict[str, _Trail] = {}
         self._commands: dict[str, tuple[Act, float]] = {}
         self._starts: Counter[tuple[str, str, Cause]] = Counter()
@@ -143,16 +141,11 @@ class Auditor:
             for id, run in self._history.items()
             if run.status.finished and run != books.history.get(id)
         }
-        self._held_in_backup |= {
-            id
-            for id, run in books.history.items()
-            if run.status is RunStatus.QUEUED and not run.steps
-        }
         self._history, self._failures_told = dict(books.history), Counter(books.failures_told)
 
     def recorded(self, run: Run) -> None:
         before, self._history[run.id] = self._history.get(run.id), run
-        if before and before != run and before.status.finished and not self._is_doubt(before):
+        if before and before != run and before.status.finished and not _is_doubt(before):
             raise Violation(Check.RESULT, f"{before!r} became {run!r}")
         trail = self._trails.get(run.id)
         for action in (action for step in run.steps for action in step.actions):
@@ -173,7 +166,7 @@ class Auditor:
         for id, trail in self._trails.items():
             run = self._history.get(id)
             if id in self._rolled_back:
-                if run and not run.steps and not self._is_doubt(run):
+                if run and not run.steps and run.status is not RunStatus.UNCONFIRMED:
                     raise Violation(Check.RESULT, f"{trail.actor} acted, but history says {run!r}")
                 continue
             if run is None and not (trail.may_be_forgotten or trail.actor.hub_id in deleted_hubs):
@@ -183,18 +176,13 @@ class Auditor:
             if run:
                 self.recorded(run)
         for id, run in self._history.items():
-            told = self._failures_told[id]
-            if told != (run.status is RunStatus.FAILED) and id not in self._held_in_backup:
+            if self._failures_told[id] != (run.status is RunStatus.FAILED):
+                told = self._failures_told[id]
                 raise Violation(Check.RESULT, f"{id} is {run.status}, told as failed {told} times")
             self._world.note(f"runs: by cause {run.cause}")
             self._world.note(f"runs: {run.status} {run.reason or ''}".strip(), id)
             for action in (action for step in run.steps for action in step.actions):
                 self._world.note(f"actions: {action.result}")
-
-    def _is_doubt(self, run: Run) -> bool:
-        """What the platform says when it does not know, and the hub's own word may replace."""
-        unheard = run.reason == "no_answer" or run.id in self._held_in_backup
-        return run.reason in ("hub_lost", "result_lost", "restored") or (unheard and not run.steps)
 
     def _cuts_since(self, hub_id: str, since: float) -> list[bool]:
         """For each power cut, whether the clock leapt forward in it."""
@@ -256,3 +244,9 @@ class Auditor:
                 true = True
         if not true:
             raise Violation(Check.TRUTH, f"{id} says {result} of {act}")
+
+
+def _is_doubt(run: Run) -> bool:
+    """What the platform says when it does not know, and which the hub's own word may replace."""
+    lost = run.reason in ("hub_lost", "result_lost", "restored")
+    return lost or (run.reason == "no_answer" and not run.steps)

@@ -146,6 +146,7 @@ class Service:
         self.clock_error = 0.0
         self.up = True
         self.backup: tuple[Visit, Books] | None = None
+        self._restored = False
         self._world = world
         self._auditor = auditor
         self._downlink = downlink
@@ -202,9 +203,12 @@ class Service:
         self.die()
         self.tables, books = self.backup
         self._auditor.restored(books)
+        self._restored = True
 
     def _restart(self) -> None:
         self.up = True
+        if self._restored:
+            self._restored = not self.request(lambda visit: visit.admit(admission.Restored()))
         self.request(Visit.call_the_roll)
         self._alarm.set(ROLL_CALL)
         self._consume()
