@@ -54,7 +54,8 @@ async def unheard_refused_and_offline_devices_are_listed_worst_first(rig):
     assert items[2:] == [(unheard.client_id, "never_heard", SEVERITY_WARNING)]
 
     await rig.connect(refused)
-    device = await rig.until(refused, lambda device: not device.HasField("last_refusal"))
+    device = await rig.until(refused, lambda device: device.last_refusal.resolved)
+    assert device.last_refusal.reason == "wrong_password"
     assert "check its topic prefix" in device.explanation
 
 

@@ -63,11 +63,12 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
     )
     if voice := row.relay_voice if row.self_hosted else row.hub_voice:
         view.voice = ingest_pb2.Voice.Value(f"VOICE_{voice.upper()}")
-    if row.refusal and attention.standing_refusal(judged):
+    if row.refusal:
         advice = ADVICE[row.refusal].format(id=row.id)
         view.last_refusal.CopyFrom(
             ingest_pb2.Refusal(at=timestamp(row.refused_at), reason=row.refusal, explanation=advice)
         )
+        view.last_refusal.resolved = not attention.standing_refusal(judged)
     return view
 
 
