@@ -1,4 +1,4 @@
-"""Records status changes and tells households of mishaps. Reads never depend on it."""
+"""Records status changes and tells households of mishaps. Reads never wait for it."""
 
 import math
 from datetime import UTC, timedelta

@@ -32,7 +32,7 @@ devices = Table(
     *(Column(name, Double, nullable=False, default=evidence.NEVER) for name in evidence.FIELDS),
     # When to ask the broker about a goodbye.
     Column("ask_at", Double, index=True),
-    # What the sweep last saw and when it looks again. No read of one device depends on these.
+    # What the sweep last saw, which a blackout cannot take back, and when it looks again.
     Column("swept_status", Text, nullable=False),
     Column("swept_since", Double, nullable=False),
     Column("sweep_at", Double, index=True),
