@@ -1,5 +1,5 @@
 // What needs attention in a home, as the platform works it out. No event carries the list, and a
-// trouble may come with time alone, so it is read after other events and on a timer.
+// trouble may come with time alone, so it is read after events that may change it, and on a timer.
 
 import { get } from "./api.js";
 
@@ -8,6 +8,9 @@ const PAUSE_MS = 1500;
 const POLL_MS = 15_000;
 
 const gist = (items) => items.map(({ subjectId, reason }) => `${subjectId} ${reason}`).join();
+
+/** A trouble shows in its subject's explanation. An ordinary report changes only the times in that. */
+export const standing = (subject) => subject && `${subject.name} ${subject.status} ${subject.explanation.replace(/\d/g, "")}`;
 
 export class Attention {
   /** Worst first, and null until it has been read. After a `problem` it is as last read. */

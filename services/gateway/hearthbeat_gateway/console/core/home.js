@@ -1,7 +1,7 @@
 // The open home: read once, then kept current by its event stream.
 
 import { get, getAll, storedToken } from "./api.js";
-import { Attention } from "./attention.js";
+import { Attention, standing } from "./attention.js";
 import { redraw } from "./dom.js";
 import { follow } from "./stream.js";
 
@@ -11,6 +11,8 @@ const REREAD_MS = 60_000;
 const KEPT_NOTIFICATIONS = 100;
 // Things and routines have limits of their own, but one home can hold a whole fleet of devices.
 const KEPT_DEVICES = 2000;
+// The events that carry one item, and the part that holds it.
+const PARTS = { endpoint: "things", device: "devices", notification: "notifications" };
 
 const collator = new Intl.Collator(undefined, { numeric: true });
 export const byName = (items) => [...items].sort((a, b) => collator.compare(a.name, b.name));
@@ -91,6 +93,7 @@ class Home extends EventTarget {
   /** A slow answer may come when another home has been opened. */
   keep(part, item) {
     if (item.propertyId !== this.id) return;
+    if (["things", "devices"].includes(part) && standing(this[part]?.get(item.id)) !== standing(item)) this.attention.changed();
     this[part]?.set(item.id, item);
     this.#arrivals.get(part)?.push(item);
   }
@@ -105,14 +108,12 @@ class Home extends EventTarget {
   }
 
   #hear(name, data) {
-    if (name === "endpoint") this.keep("things", data);
-    if (name === "notification") this.keep("notifications", data);
-    if (name === "device") this.keep("devices", data);
+    if (name in PARTS) this.keep(PARTS[name], data);
     if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
     // Without a role the stream ends, and the next try learns whether the home or the sign-in has gone.
     if (name === "access" && data.role && this.property) Object.assign(this.property, data);
-    if (name !== "access") this.attention.changed();
+    if (["home", "routines", "notification"].includes(name)) this.attention.changed();
     this.dispatchEvent(new CustomEvent(name, { detail: data }));
     redraw();
   }
