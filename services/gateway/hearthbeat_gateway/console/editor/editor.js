@@ -153,7 +153,7 @@ export function editorScreen({ id, signal }) {
       saved() && routineNotes(saved(), "the saved version"),
       form.view({ submit: deleted ? "Save as a new routine" : "Save routine", beside: linkButton("Cancel", back()[1]) },
         card({}, form.name("Name", others, TAKEN, name)),
-        LISTS.map((list) => listCard(form, draft[list.name], list)),
+        LISTS.map((list) => listCard(form, draft[list.name], base[list.name], list)),
         optionsCard(),
         h("div.stack.close", { role: "status" },
           deleted && note("warn", "Someone has deleted this routine. Your draft is still here, and can be saved as a new one."),

@@ -14,7 +14,8 @@ function keyOf(item) {
   return keys.get(item);
 }
 
-export function listCard(form, items, { name, title, lead, noun, kinds, most, ordered }) {
+/** `saved` is the same list as it was last saved. */
+export function listCard(form, items, saved, { name, title, lead, noun, kinds, most, ordered }) {
   // Errors name items by their place, which is about to change.
   const rearrange = (change) => () => {
     form.clearErrors();
@@ -41,7 +42,7 @@ export function listCard(form, items, { name, title, lead, noun, kinds, most, or
         h("h3", ordered ? `${index + 1}. ${label}` : label),
         ordered && items.length > 1 && [iconButton("up", `Move ${place} up`, move(index - 1)), iconButton("down", `Move ${place} down`, move(index + 1))],
         iconButton("close", `Remove ${place}`, discard)),
-      h("div.fields", draw(new Fields(form, item, path), item)),
+      h("div.fields", draw(new Fields(form, item, path), item, saved)),
       form.error(path)));
   }
 

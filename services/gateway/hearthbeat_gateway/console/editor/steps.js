@@ -14,8 +14,12 @@ const brews = (step) => step.set["coffee_machine.power"] === true;
 
 const POWER_FIELDS = Object.keys(FIELDS).filter((field) => FIELDS[field].yes === "On");
 
-/** `thing` is the one thing that the step sets, whose own limits then hold. */
-function setField(fields, field, thing) {
+/**
+ * `thing` is the one thing that the step sets, whose own limits then hold. `saved` are the routine's
+ * saved steps: a value that they give it already must not stand in the way of another edit.
+ */
+function setField(fields, field, thing, saved) {
+  const value = fields.item[field];
   const { label, type, yes, no, toggles, unit, range, words, limit } = settingOf(thing, field);
   const optional = { required: false, placeholder: UNCHANGED };
   if (type === "boolean") {
@@ -23,11 +27,17 @@ function setField(fields, field, thing) {
   }
   if (type === "number") {
     const [min, max] = [limit.min == null ? null : range[0], limit.max == null ? null : range[1]];
-    const hint = min !== null && max !== null && `From ${min} to ${max}.`;
+    const span = [min !== null && `from ${min}`, max !== null && `${min === null ? "up " : ""}to ${max}`].filter(Boolean).join(" ");
+    const outside = value < (min ?? value) || value > (max ?? value);
+    const hint = span && h("span", { class: outside && "caution warn" }, `${thing.name} takes values ${span}.`);
     const step = limit.step && min !== null ? range[2] : FIELDS[field].range[2] < 1 ? "any" : 1;
-    return fields.number(field, `${label} (${unit.trim()})`, { ...optional, min, max, step, hint });
+    const inherited = value !== undefined && saved.some((each) => each.thingId === thing.id && each.set?.[field] === value);
+    return fields.number(field, `${label} (${unit.trim()})`, { ...optional, hint, ...(inherited ? { step: "any" } : { min, max, step }) });
   }
-  if (limit.choices) return fields.choose(field, label, words.map((word) => [word, plain(word)]), { none: UNCHANGED });
+  if (limit.choices) {
+    const other = value === undefined || words.includes(value) ? [] : [[value, `${plain(value)} (it has no such mode)`]];
+    return fields.choose(field, label, [...words.map((word) => [word, plain(word)]), ...other], { none: UNCHANGED });
+  }
   if (type === "string") return fields.word(field, label, words, optional);
   const picked = ({ target }) => (fields.item[field] = target.value);
   const picker = h("input", { type: "color", "aria-label": "Pick a colour", value: /^#\w{6}$/.exec(fields.item[field])?.[0] ?? "#ffffff", oninput: picked });
@@ -35,11 +45,11 @@ function setField(fields, field, thing) {
 }
 
 /** A field for everything that these things can set, and for whatever the step sets already. */
-function setForm(fields, things, only) {
+function setForm(fields, things, only, saved = []) {
   const inner = fields.inner("set");
   const settable = new Set(things.flatMap((thing) => thing.fields));
   const offered = Object.keys(FIELDS).filter((field) => settable.has(field) || field in inner.item);
-  const grid = (some) => h("div.fields", some.map((field) => setField(inner, field, only)));
+  const grid = (some) => h("div.fields", some.map((field) => setField(inner, field, only, only ? saved : [])));
   // A room's step is mostly about its lights, so the rest starts folded unless it is in use.
   const { true: lights, false: others } = Object.groupBy(offered, (field) => capabilityOf(field) === "light");
   if (!lights || !others) return fields.group("set", grid(offered));
@@ -56,7 +66,7 @@ function carriedOver(set, thing) {
   return Object.fromEntries(moved.filter(fits));
 }
 
-function thingForm(fields, step) {
+function thingForm(fields, step, saved) {
   const chosen = () => home.things.get(step.thingId);
   const refit = () => fields.refit(["set"], ({ set }) => {
     if (Object.keys(set).length) return { set: carriedOver(set, chosen()) };
@@ -66,7 +76,7 @@ function thingForm(fields, step) {
   return [
     fields.choose("thingId", "Thing", thingChoices((thing) => thing.fields.length), { then: refit }),
     step.thingId && [
-      setForm(fields, chosen() ? [chosen()] : [], chosen()),
+      setForm(fields, chosen() ? [chosen()] : [], chosen(), saved),
       fields.flag("waitForResult", "Go on only once it is confirmed"),
       brews(step) && [
         fields.flag("waitForReady", "Wait until it is ready and announced"),
