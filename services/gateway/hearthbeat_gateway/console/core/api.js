@@ -1,6 +1,7 @@
 // The public HTTP API, and the token that opens it.
 
 import { redraw } from "./dom.js";
+import { sameName } from "./words.js";
 
 export const TOKEN_KEY = "hearthbeat.token";
 // A command or a refresh waits for its devices, and a read does not.
@@ -76,6 +77,27 @@ export function creator(path) {
       if (attempt.body === body) throw problem;
       return create(body);
     }
+  };
+}
+
+/**
+ * As `creator`, for a path that takes no key. After a lost answer it looks among `listed(name)` for
+ * a namesake that was not there before. `adopt(made, body)` then gives the result, or nothing if
+ * the user now wants a second resource.
+ */
+export function creatorByName(path, listed, adopt) {
+  const namesakes = async (name) => (await listed(name)).filter((item) => sameName(item.name, name));
+  let lost = null;
+  return async function create(body) {
+    const made = lost && (await namesakes(lost.name)).find(({ id }) => !lost.known.includes(id));
+    const adopted = made && (await adopt(made, body));
+    lost = null;
+    if (adopted) return adopted;
+    const known = (await namesakes(body.name)).map(({ id }) => id);
+    return post(path, body).catch((problem) => {
+      if (problem.inDoubt) lost = { name: body.name, known };
+      throw problem;
+    });
   };
 }
 

@@ -1,7 +1,8 @@
 // Developer apps, for staff: each holds one connector's credentials.
 
-import { post, remove } from "../core/api.js";
+import { creatorByName, getAll, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { sameName } from "../core/words.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { button, card, copyableFacts, iconButton, linkButton, page, row, rows } from "../ui/parts.js";
@@ -20,14 +21,21 @@ function secretsCard([id, { name, credentials }]) {
         h("div.stack.close", h("h3", ENVIRONMENTS[environment]), copyableFacts([["App ID", appId], ["Secret", secret]])))));
 }
 
+const newSecret = (id, environment) => post(`/developer-apps/${id}/credentials`, { environment });
+
+/** An app's first secrets went with the lost answer, so it is given new ones. */
+const adopt = async (made, { name }) =>
+  sameName(made.name, name) && { ...made, live: await newSecret(made.id, "live"), dev: await newSecret(made.id, "dev") };
+
 export function appsScreen() {
+  const create = creatorByName("/developer-apps", async () => (await getAll("/developer-apps")).items, adopt);
   const apps = new Pages("/developer-apps");
   const issued = new Map();
   const show = (id, name, credentials) => issued.set(id, { name, credentials: { ...issued.get(id)?.credentials, ...credentials } });
 
   const form = new Form(async (values) => {
     try {
-      const { id, name, live, dev } = await post("/developer-apps", values);
+      const { id, name, live, dev } = await create(values);
       show(id, name, { live, dev });
     } finally {
       await apps.reload();
@@ -41,7 +49,7 @@ export function appsScreen() {
       fields: (dialog) => dialog.select("environment", "Credentials", Object.entries(ENVIRONMENTS)),
       submit: "Make a new secret",
       action: async ({ environment }) => {
-        show(id, name, { [environment]: await post(`/developer-apps/${id}/credentials`, { environment }) });
+        show(id, name, { [environment]: await newSecret(id, environment) });
         scrollTo(0, 0);
       },
     });

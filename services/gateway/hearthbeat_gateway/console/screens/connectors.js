@@ -22,7 +22,7 @@ export function connectorsScreen() {
     const things = [...home.things.values()].filter((thing) => thing.connectorId === developerAppId);
     const uninstall = () => ask({
       title: `Remove ${name}?`,
-      text: "Its things leave this home, and routines that name them stop.",
+      text: "Its things leave this home. Routines lose the steps that name them, and stop if they depend on them.",
       submit: "Remove",
       kind: "danger solid",
       action: () => remove(`${path}/${developerAppId}`).then(() => installed.reload()),

@@ -1,6 +1,6 @@
 // Choosing a home, and making one.
 
-import { get, post } from "../core/api.js";
+import { creatorByName, get, getAll, patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { LAST_HOME_KEY, home, withinReach } from "../core/home.js";
 import { go } from "../core/router.js";
@@ -48,11 +48,11 @@ export function homesScreen() {
 
 export function newHomeScreen({ signal }) {
   const others = new Remote(() => get("/properties?pageSize=1000"));
+  // Staff also see the homes that other people are making.
+  const owned = async (name) => (await getAll("/properties", { search: name.trim() })).items.filter(({ role }) => role === "owner");
+  const create = creatorByName("/properties", owned, (made, body) => patch(`/properties/${made.id}`, body));
   const form = new Form(async (values) => {
-    const { id } = await post("/properties", homeFrom(values)).catch(async (problem) => {
-      if (problem.inDoubt) await others.reload();
-      throw problem;
-    });
+    const { id } = await create(homeFrom(values));
     if (!signal.aborted) go(`#/homes/${id}`);
   }, { closes: true });
   const initial = { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, hosting: "hosted" };

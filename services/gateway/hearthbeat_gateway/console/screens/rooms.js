@@ -1,6 +1,6 @@
 // Making rooms, and putting things in them.
 
-import { patch, post, remove } from "../core/api.js";
+import { creatorByName, getAll, patch, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { count, sameName } from "../core/words.js";
@@ -23,7 +23,7 @@ function roomRow({ id, name }, members = []) {
     submit: "Save",
     action: async (values) => home.keep("rooms", await patch(`/rooms/${id}`, values)),
   });
-  const forget = () => askToDelete(name, "Its things stay, without a room. Routines that name it stop.", async () => {
+  const forget = () => askToDelete(name, "Its things stay, without a room. Routines lose the steps that name it, and stop if a condition does.", async () => {
     await remove(`/rooms/${id}`);
     await home.reread("rooms", "things");
   });
@@ -35,7 +35,9 @@ function roomRow({ id, name }, members = []) {
 export function roomsScreen() {
   const moving = new Map();
   const list = longList("Find a thing");
-  const form = new Form(async (values) => home.keep("rooms", await post(`${home.path}/rooms`, values)));
+  const path = `${home.path}/rooms`;
+  const create = creatorByName(path, async () => (await getAll(path)).items, (made, { name }) => sameName(made.name, name) && made);
+  const form = new Form(async (values) => home.keep("rooms", await create(values)));
 
   function placeRow(thing, choices) {
     const onchange = async ({ target }) => {

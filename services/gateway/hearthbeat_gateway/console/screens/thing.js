@@ -53,7 +53,7 @@ export function thingScreen({ id, signal }) {
   });
 
   const forget = (thing) =>
-    askToDelete(thing.name, "Its history goes, and routines that name it stop. If it is still paired it will come back as new: disable it instead.", async () => {
+    askToDelete(thing.name, "Its history goes. Routines lose the steps that name it, and stop if they depend on it. If it is still paired it will come back as new: disable it instead.", async () => {
       await remove(path);
       home.things.delete(id);
       go(home.href());
