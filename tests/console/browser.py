@@ -11,6 +11,13 @@ from tests.support.waiting import wait_for
 PATIENCE_MS = 45_000
 DESKTOP = {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"}
 PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark", "has_touch": True}
+# Chromium builds its address bar's popups as web pages, at a second of CPU for each context. This
+# list replaces Playwright's own, so it repeats those that keep the browser off the network.
+FEATURES_OFF = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess,"
+    "AimEnabled,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,"
+    "PaintHolding,PreconnectToSearch"
+)
 
 
 @contextmanager
@@ -19,7 +26,8 @@ def chromium():
     assert path, "the console's tests need chromium on the PATH"
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        args = ["--disable-gpu", f"--disable-features={FEATURES_OFF}"]
+        browser = playwright.chromium.launch(executable_path=path, args=args)
         yield browser
         browser.close()
 
@@ -129,14 +137,13 @@ class Console:
         caught[0].abort() if lose else caught[0].fulfill(response=answer)
         self.page.unroute(self.url + path)
 
-    def swipe(self, x, y, right=0, down=0):
-        """Put a finger on the screen, move it and lift it."""
+    def swipe(self, x, y, moves=(), at=None):
+        """Put a finger down, now or at a Unix time, move it to each offset, and lift it."""
         screen = self.context.new_cdp_session(self.page)
-        steps = 8 if right or down else 0
-        for step in range(steps + 1):
-            point = {"x": x + right * step / 8, "y": y + down * step / 8}
-            kind = "touchMove" if step else "touchStart"
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        for step, (right, down) in enumerate([(0, 0), *moves]):
+            event = {"type": "touchMove" if step else "touchStart"}
+            event["touchPoints"] = [{"x": x + right, "y": y + down}]
+            screen.send("Input.dispatchTouchEvent", event | ({"timestamp": at} if at else {}))
             self.page.evaluate("new Promise(requestAnimationFrame)")
         screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 

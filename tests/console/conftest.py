@@ -53,7 +53,7 @@ def staff_tab(browser, platform):
 
 @pytest.fixture
 def console(staff_tab):
-    """A tab of staff's that the module's tests share, since a new one costs two seconds of CPU."""
+    """A tab of staff's that the module's tests share, since a new one costs a second of CPU."""
     yield staff_tab
     faults = staff_tab.start_over()
     assert faults == []

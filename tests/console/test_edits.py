@@ -193,6 +193,41 @@ def test_saving_again_after_a_lost_answer_makes_nothing_twice(console, api, home
     assert [device["name"] for device in api.items(devices)] == ["Pump"]
 
 
+def test_a_home_a_room_and_an_app_are_made_once_after_a_lost_answer(console, api):
+    def lose(path, button):
+        with console.held("POST", path, button, lose=True) as made:
+            pass
+        expect(console.main).to_contain_text("Hearthbeat is not answering")
+        return made
+
+    namesake = api.new_home("Lodge")
+    console.open("/new-home", "New home")
+    console.fill({"Name": "Lodge", "Latitude": "60", "Longitude": "5"})
+    home = lose("/properties", "Create home")["id"]
+    console.fill({"Name": "Lodge two"})
+    console.press("Create home")
+    console.shows("Lodge two")
+    lodges = api.read("/properties?search=Lodge")["items"]
+    assert {each["id"]: each["name"] for each in lodges} == {namesake: "Lodge", home: "Lodge two"}
+
+    rooms = f"/properties/{home}/rooms"
+    console.open(f"/homes/{home}/settings/rooms", "Settings")
+    for first, second in [("Hall", "Hall"), ("Loft", "Shed")]:
+        console.fill({"New room": first})
+        lose(rooms, "Add room")
+        console.fill({"New room": second})
+        console.press("Add room")
+        expect(console.field("New room")).to_have_value("")
+    assert sorted(room["name"] for room in api.items(rooms)) == ["Hall", "Loft", "Shed"]
+
+    console.open("/apps", "Developer apps")
+    console.fill({"New app": "Pond"})
+    lose("/developer-apps", "Create app")
+    console.press("Create app")
+    expect(console.main.get_by_role("button", name="Copy Secret")).to_have_count(2)
+    assert [app["name"] for app in api.items("/developer-apps")].count("Pond") == 1
+
+
 def test_run_pressed_again_after_a_lost_answer_runs_once(console, api, demo):
     id = api.new_routine(demo.id, name="Once", do=waits(1))
     console.open(f"{demo.path}/routines/{id}", "Once")

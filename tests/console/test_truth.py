@@ -16,6 +16,16 @@ from tests.support.processes import free_port
 from tests.support.waiting import wait_for
 
 ALL_WELL = "Nothing needs attention"
+WATCH_SCROLLING = """() => {
+    let movedAt;
+    addEventListener("scroll", (event) => (movedAt = performance.timeOrigin + event.timeStamp));
+    addEventListener("scrollend", () => (window.stoppedAt = movedAt / 1000));
+}"""
+COUNT_REREADS = """async () => {
+    const { home } = await import("/console/core/home.js");
+    window.rereads = 0;
+    home.attention.changed = () => rereads++;
+}"""
 LIMITS = {
     "thermostat.target": {"min": 10, "max": 28, "step": 1},
     "thermostat.mode": {"choices": ["off", "heat"]},
@@ -65,19 +75,28 @@ def test_a_scroll_from_a_sliders_track_sends_nothing_and_a_drag_or_tap_does(visi
     slider, posts = console.main.get_by_role("slider"), console.sent("POST")
     expect(slider).to_have_value("20")
 
-    def touch(share, **movement):
+    def touch(share, *moves, at=None):
         box = slider.bounding_box()
-        console.swipe(box["x"] + box["width"] * share, box["y"] + box["height"] / 2, **movement)
+        console.swipe(box["x"] + box["width"] * share, box["y"] + box["height"] / 2, moves, at)
 
     touch(0.98)
     wait_for(lambda: console.page.evaluate("true") and home.sets)
     expect(slider).to_have_attribute("aria-busy", "false")
-    touch(0.98, right=-250)
+    touch(0.98, (-30, 2), (-120, 10), (-250, 25))
     expect(slider).to_have_value("10")
     expect(slider).to_have_attribute("aria-busy", "false")
 
-    touch(0.6, down=-120, right=10)
-    wait_for(lambda: console.page.evaluate("scrollY") > 0)
+    too_short, curving = [(0, -6), (0, -12)], [(12, -4), (18, -10), (22, -40), (25, -150)]
+    for moves in (too_short, curving):
+        touch(0.6, *moves)
+        expect(slider).to_have_value("10")
+
+    console.page.evaluate(WATCH_SCROLLING)
+    touch(0.6, (2, -20), (5, -40), (10, -60))
+    stopped_at = wait_for(lambda: console.page.evaluate("window.stoppedAt"))
+    expect(slider).to_have_value("10")
+    assert console.page.evaluate("scrollY") > 0
+    touch(0.6, at=stopped_at)  # A finger that only stops the page.
     expect(slider).to_have_value("10")
     slider.press("ArrowRight")
     wait_for(lambda: console.page.evaluate("true") and len(home.sets) >= 3)
@@ -98,6 +117,22 @@ def test_controls_and_the_editor_offer_only_what_the_thing_accepts(console, home
     expect(modes).to_have_text(["Leave unchanged", "Off", "Heat"])
     console.press("Save routine")
     expect(step.locator(".error")).to_contain_text("28")
+
+
+def test_a_saved_value_outside_the_limits_is_pointed_out_and_blocks_no_other_edit(console, home):
+    asked = {"thermostat.target": 30.5, "thermostat.mode": "cool"}
+    routine = {
+        "name": "Hot",
+        "do": [{"kind": "thing", "thingId": home.ids["Boiler"], "set": asked}],
+    }
+    id = home.api.call("POST", f"/properties/{home.id}/routines", routine)["id"]
+    console.open(f"{home.path}/routines/{id}/edit", "Edit routine")
+    expect(console.main.locator(".caution")).to_have_text("Boiler takes values from 10 to 28.")
+    expect(console.field("Mode").locator(":checked")).to_have_text("Cool (it has no such mode)")
+    console.fill({"Name": "Hotter"})
+    console.press("Save routine")
+    console.shows("Hotter")
+    assert home.api.read(f"/routines/{id}")["do"] == routine["do"]
 
 
 def test_a_commands_note_gives_the_cure_and_goes_with_the_next_good_report(console, home):
@@ -156,6 +191,19 @@ def test_alarms_and_low_batteries_are_listed_live_and_head_the_things_page(conso
     console.follow(re.compile("^Notifications"))
     expect(console.row("carbon monoxide")).to_contain_text("Alarm · ")
     expect(console.row("battery")).to_contain_text("Low battery · ")
+
+
+def test_only_a_report_that_changes_a_things_standing_has_the_list_read_again(console, home):
+    console.open(home.page("Detector"), "Detector")
+    home.report("Detector", {"sensor.temperature": 20})
+    expect(console.main).to_contain_text("20 °C")
+    console.page.evaluate(COUNT_REREADS)
+    home.report("Detector", {"sensor.temperature": 21})
+    expect(console.main).to_contain_text("21 °C")
+    assert console.page.evaluate("rereads") == 0
+    home.report("Detector", {"sensor.temperature": 22, "sensor.batteryLow": True})
+    expect(console.main).to_contain_text("22 °C")
+    assert console.page.evaluate("rereads") > 0
 
 
 def test_a_list_that_cannot_be_read_is_never_called_empty(visit, platform, home):
