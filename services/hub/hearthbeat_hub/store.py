@@ -5,6 +5,7 @@ import fcntl
 import shutil
 import sqlite3
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 FORMAT = 1
@@ -45,20 +46,17 @@ class Store:
     def __init__(self, folder: Path, hub_id: str) -> None:
         self.folder = folder
         path = folder / f"{hub_id}.sqlite3"
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = (folder / "hub.lock").open("a")
-        except OSError as error:
-            raise FolderError(described(error, folder)) from None
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._database = _open(path)
-        except BlockingIOError:
-            self._lock.close()
-            raise FolderError(f"another hub is already running on {folder}") from None
-        except sqlite3.Error as error:
-            self._lock.close()
-            raise FolderError(described(error, folder)) from None
+        with ExitStack() as opened:
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._lock = opened.enter_context((folder / "hub.lock").open("a"))
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._database = _open(path)
+            except BlockingIOError:
+                raise FolderError(f"another hub is already running on {folder}") from None
+            except (OSError, sqlite3.Error) as error:
+                raise FolderError(described(error, folder)) from None
+            opened.pop_all()
         self.unsynced = self._flushing = False
 
     def load(self, prefix: str, limit: int) -> dict[str, bytes]:
