@@ -67,7 +67,8 @@ async def accept_offers(database: Database, bus: Bus) -> None:
 
 
 async def _take_back(database: Database, stream: streams.Stream, original: Original) -> Replay:
-    at, news = original.at.timestamp(), News()
+    # The copy's time may have been rounded up, and a replay must not move `lastSeen`.
+    at, news = original.at.timestamp() - SAME_MOMENT / 2, News()
     batches.sort_out(stream, [Delivery(original.subject, original.payload, 0, at)], news)
     heard = select(devices.c.last_seen).where(devices.c.id == streams.sender_of(original.subject))
     async with database.write() as connection:
