@@ -40,6 +40,11 @@ def test_an_offline_hub_is_told_once_and_hides_no_other_cause():
     assert items == [SMOKE, HUB, PLUG, BROKEN]
 
 
+def test_a_hub_and_its_copy_are_one_cause_whatever_each_says_of_itself():
+    doubled = item("fault", "device", "Hub", "credentials_shared")
+    assert merged(ONLINE, [doubled], [ROUTE, SMOKE], []) == [SMOKE, doubled]
+
+
 def test_nothing_is_hidden_behind_a_cause_that_is_not_listed():
     assert merged(OFFLINE, [], [ROUTE], WAITING[:1]) == [ROUTE, WAITING[0]]
 

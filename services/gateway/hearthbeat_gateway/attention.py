@@ -20,7 +20,10 @@ def merged(
 ) -> list[Attention]:
     """`hub` is empty for a home without one."""
     is_silent = bool(hub.id and hub.status != STATUS_ONLINE and of_devices)
-    if is_silent:  # What it last said of itself is stale.
+    is_doubled = any(
+        (item.subject_id, item.reason) == (hub.id, "credentials_shared") for item in of_devices
+    )
+    if is_silent or is_doubled:  # What it last said of itself is stale, or may be its copy's.
         of_things = [item for item in of_things if item.subject_id != hub.id]
     if is_silent or any(item.subject == SUBJECT_DEVICE for item in of_routines):
         of_routines = [item for item in of_routines if item.reason not in _FOR_WANT_OF_THE_HUB]
