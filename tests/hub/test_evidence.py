@@ -191,3 +191,14 @@ def test_a_lock_that_cannot_be_read_is_driven_unless_it_has_jammed():
     assert home.run_routine() == ("unconfirmed", "no_report")
     home.tell(route.Reported(ADDRESS, {route.LOCK_BETWEEN: True}))
     assert (home.run_routine(), home.writes) == (("jammed", "jammed"), [LOCK])
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_no_answer_has_the_thing_refreshed_even_if_that_is_learnt_after_the_verdict(readable):
+    home = Home(ON, state=OFF, readable=readable)
+    home.course = lambda t: None
+    home.tell(things.Command(id="on", address=ADDRESS, set=ON, expires_at=home.date(2)))
+    home.run(10)
+    if not readable:
+        home.tell(route.WriteFailed(ADDRESS, tuple(ON), "no_answer", sent=True))
+    assert [s.suspects for s in home.of(things.States) if s.suspects] == [(ADDRESS,)]

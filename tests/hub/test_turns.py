@@ -235,3 +235,25 @@ def test_a_receipt_lists_no_runs_until_it_can_list_them_all():
     stored_by_then = {m.run.id for m in rig.heard[: rig.heard.index(last)] if m.type == "run"}
     assert first.runs is None
     assert len({*last.runs, *stored_by_then}) == 50
+
+
+def test_an_urgent_write_is_not_undone_by_the_earlier_one_that_it_passes():
+    night = routine(write("door", LOCK), write("door", LOCK), id="night")
+    rig = Rig(night, routine(write("door", UNLOCK), when=[PRESS], urgent=True))
+    rig.control("door", mode="ignore")
+    rig.offer("night")
+    rig.press()
+    rig.run(60)
+    assert [set["state"] for set in rig.sent("door")] == ["LOCK", "UNLOCK"]
+    assert results(rig.runs()[0])[1] == "superseded"
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"), [(ON, ["confirmed"] * 2), (OFF, ["superseded", "not_started"])]
+)
+def test_an_awaited_result_is_lost_only_to_a_write_of_another_value(other, expected):
+    awaiting = routine(write("porch", ON, confirm=True), PLUG, when=[PRESS])
+    rig = Rig(awaiting, routine(write("porch", other), id="other", when=[PRESS]))
+    rig.press()
+    rig.run(60)
+    assert [results(run) for run in rig.runs() if run.routine_id == "r"] == [expected]

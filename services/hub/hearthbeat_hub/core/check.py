@@ -41,6 +41,8 @@ class Check:
     ends: float
     fade: float
     """How long the route has told the thing to take."""
+    gates: bool
+    """Later steps depend on its confirmation, so a repeat of its value does not supersede it."""
     matched: set[str] = field(default_factory=set)
     overtaken: bool = False
     reason: str | None = None

@@ -12,7 +12,7 @@ from hearthbeat_hub.core.things import (
     LIGHT_ON,
     LOCKED,
     Things,
-    effects_of,
+    replaced_by,
 )
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.route import ReadFinished, Route, WriteFailed
@@ -71,6 +71,8 @@ class Evidence:
         deadline: float,
         on_checked: Callable[[], None],
         on_verdict: Verdict,
+        *,
+        gates: bool,
     ) -> None:
         """Watch a write that has just left. `on_checked` says that the device is done with it."""
         self._overtake(address, wanted)
@@ -78,7 +80,7 @@ class Evidence:
         ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW))
         fades = not wanted.keys().isdisjoint((LIGHT_ON, *LIGHT_LEVELS))
         fade = self._route.fade_seconds(address) if fades else 0
-        check = Check(address, dict(wanted), now, ends, fade)
+        check = Check(address, dict(wanted), now, ends, fade, gates)
         self._oldest_first[check] = _Progress(on_checked, on_verdict)
         self._by_address.setdefault(address, []).append(check)
         self._turn.timers.set(check, ends, lambda: self._time_is_up(check))
@@ -107,6 +109,8 @@ class Evidence:
                 self._close(check, ActionResult.JAMMED, "jammed")
 
     def troubled(self, failure: WriteFailed) -> None:
+        if failure.reason == "no_answer":
+            self._on_no_answer(failure.address)
         for check in self._checks(failure.address):
             if not check.wanted.keys().isdisjoint(failure.fields):
                 self._explain(check, failure.reason)
@@ -124,17 +128,13 @@ class Evidence:
 
     def _explain(self, check: Check, reason: str) -> None:
         """A check keeps the first reason that it gets."""
-        if reason == "no_answer" and check.reason != reason:
-            self._on_no_answer(check.address)
         check.reason = check.reason or reason
 
     def _overtake(self, address: str, later: State) -> None:
-        effects = effects_of(later)
-        if later.get(LIGHT_ON) is False:
-            effects |= dict.fromkeys(LIGHT_LEVELS)
+        effects = replaced_by(later)
         for check in self._checks(address):
             for name in [name for name in check.wanted if name in effects]:
-                if name in later or effects[name] != check.wanted[name]:
+                if (name in later and not check.gates) or effects[name] != check.wanted[name]:
                     del check.wanted[name]
                     check.overtaken |= name not in check.matched
                     check.matched.discard(name)
@@ -167,6 +167,8 @@ class Evidence:
 
     def _read_finished(self, check: Check, end: ReadFinished) -> None:
         self._being_read.remove(check.address)
+        if end.outcome is ReadOutcome.NO_ANSWER and check.reason != "no_answer":
+            self._on_no_answer(check.address)
         for other in self._checks(check.address):
             if self._oldest_first[other].wants_read:
                 self._read(other)

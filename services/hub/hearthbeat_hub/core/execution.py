@@ -319,6 +319,7 @@ class Execution:
                 due=due - (LATEST_UNLOCK + 1) * run.occasion.unsure,
                 chain=run.occasion.chain + 1,
                 urgent=self.plan.urgent,
+                gates=self._barrier is not None,
                 before_sending=before_sending,
                 after_sending=left_its_lane,
                 on_verdict=ended,

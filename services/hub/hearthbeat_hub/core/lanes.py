@@ -18,7 +18,7 @@ from math import inf
 from hearthbeat_hub.core.evidence import Evidence, Verdict
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.merge import without_levels_if_off
-from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things
+from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things, replaced_by
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import Pong, ReadFinished, Route
 from hearthbeat_model.run import ActionResult
@@ -54,6 +54,8 @@ class Job:
     chain: int = 0
     urgent: bool = False
     """It goes ahead of the jobs in its queue that have not begun."""
+    gates: bool = False
+    """Later steps depend on its confirmation."""
     deadline: float = inf
     """Only a direct command has one."""
     stage: _Stage = _Stage.NEW
@@ -67,12 +69,16 @@ class Job:
         return self.deadline < inf
 
     @property
-    def may_be_passed(self) -> bool:
-        return self.stage is _Stage.NEW and not self.urgent
-
-    @property
     def unlocks(self) -> bool:
         return self.set.get(LOCKED) is False
+
+    def passes(self, earlier: "Job") -> bool:
+        """A job for the same thing would undo it afterwards, so is passed only to be replaced."""
+        if not self.urgent or earlier.urgent or earlier.stage is not _Stage.NEW:
+            return False
+        return earlier.address != self.address or (
+            TOGGLE not in self.set.values() and earlier.set.keys() <= replaced_by(self.set).keys()
+        )
 
 
 class Lanes:
@@ -100,8 +106,10 @@ class Lanes:
         device = self._route.device_of(job.address)
         queue = self._queues.setdefault(device, deque())
         place = len(queue)
-        while job.urgent and place and queue[place - 1].may_be_passed:
+        while place and job.passes(earlier := queue[place - 1]):
             place -= 1
+            if earlier.address == job.address:
+                self._end(device, earlier, ActionResult.SUPERSEDED, None)
         queue.insert(place, job)
         if job.direct:
             self._turn.timers.set(job, job.deadline, lambda: self._expire(device, job))
@@ -138,7 +146,12 @@ class Lanes:
         self._things.wrote(job.address, sent, job.chain)
         job.after_sending()
         self._evidence.gather(
-            job.address, sent, job.deadline, lambda: self._release(device, job), job.on_verdict
+            job.address,
+            sent,
+            job.deadline,
+            lambda: self._release(device, job),
+            job.on_verdict,
+            gates=job.gates,
         )
 
     def _wake(self, device: str) -> None:

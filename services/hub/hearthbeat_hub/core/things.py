@@ -30,6 +30,12 @@ def effects_of(write: State) -> dict[str, Value | None]:
     return effects | write
 
 
+def replaced_by(write: State) -> dict[str, Value | None]:
+    """The same, with the levels that no longer matter once a light is switched off."""
+    levels = LIGHT_LEVELS if write.get(LIGHT_ON) is False else ()
+    return effects_of(write) | dict.fromkeys(levels)
+
+
 class Known(Record):
     state: dict[str, Value]
     heard_at: float | None = None
