@@ -17,6 +17,7 @@ export class Form {
   #errors = [];
   #shown = new Set();
   #typed = new Map();
+  #initial = new Map();
 
   /**
    * `action` gets every value by name. A form that `closes` when it succeeds would lose whatever
@@ -44,7 +45,10 @@ export class Form {
   }
 
   #note({ target }) {
-    this.#typed.set(target.name, target.type === "checkbox" ? target.checked : target.value);
+    const value = target.type === "checkbox" ? target.checked : target.value;
+    // A field that is put back is not edited, unless a save is about to change what it was put back to.
+    if (!this.busy && value === this.#initial.get(target.name)) this.#typed.delete(target.name);
+    else this.#typed.set(target.name, value);
     this.#errors = this.#errors.filter((error) => !target.name || error.field !== target.name);
   }
 
@@ -107,6 +111,7 @@ export class Form {
    */
   #holding(name, initial, props = {}) {
     if ("value" in props) return {};
+    if (initial !== undefined) this.#initial.set(name, String(initial ?? ""));
     if (this.#typed.has(name)) return { value: this.#typed.get(name), "data-starts-empty": initial === undefined };
     return initial === undefined ? { "data-starts-empty": true } : { value: initial };
   }
@@ -134,6 +139,7 @@ export class Form {
   }
 
   tick(name, label, initial, hint) {
+    this.#initial.set(name, initial);
     return checkbox(label, { name, checked: this.#typed.get(name) ?? initial }, hint);
   }
 
