@@ -132,6 +132,7 @@ class Home extends EventTarget {
 
   connect() {
     this.disconnect();
+    if (document.hidden) return;
     const { signal } = (this.#following = new AbortController());
     const timer = setInterval(() => this.#catchUp("devices"), REREAD_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
