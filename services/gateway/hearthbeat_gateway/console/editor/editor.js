@@ -54,17 +54,24 @@ function refuseUnfinished(draft) {
   }
 }
 
-export function editorScreen({ id, signal }) {
+/** A routine that was made a moment ago may reach this page after its address does. */
+export function editorScreen(visit) {
+  let opened = null;
+  function view() {
+    if (!visit.id || home.routines.has(visit.id)) opened ??= editor(visit);
+    return opened?.view() ?? missing("routine", ["Routines", home.href("routines")]);
+  }
+  return { view, unsaved: () => opened?.unsaved() };
+}
+
+function editor({ id, signal }) {
   const owner = home;
   const saved = () => owner.routines.get(id);
   const back = () => (saved() ? [saved().name, owner.href("routines", id)] : ["Routines", owner.href("routines")]);
-  if (id && !saved()) return { view: () => missing("routine", back()) };
   const create = creator(`${owner.path}/routines`);
   // `base` is the draft as it was when `version` was loaded or sent.
   let draft, base, version;
   let unanswered = null;
-  const running = new Remote(async () => Boolean(id) && isUnderWay(id));
-  owner.on("run", signal, (run) => run.routineId === id && running.reload());
 
   function begin(routine, from = routine) {
     [draft, base, version] = [draftOf(from), draftOf(routine), routine.version];
@@ -72,6 +79,10 @@ export function editorScreen({ id, signal }) {
   }
   begin(saved() ?? BLANK);
   const unsaved = () => !same(draft, base);
+
+  const disabling = () => saved()?.enabled && !draft.enabled;
+  const cancels = new Remote(async () => disabling() && isUnderWay(id));
+  owner.on("run", signal, (run) => run.routineId === id && cancels.reload());
 
   /** A save whose answer was lost may have gone through, and is then nobody else's version. */
   function recogniseOwnSave() {
@@ -123,8 +134,8 @@ export function editorScreen({ id, signal }) {
   ];
 
   const optionsCard = () => card({ title: "Options" }, h("div.stack.close",
-    flag("enabled", "Enabled"),
-    running.value && saved()?.enabled && !draft.enabled && note("warn", WILL_CANCEL),
+    h("div", { onchange: () => cancels.reload() }, flag("enabled", "Enabled")),
+    disabling() && cancels.value && note("warn", WILL_CANCEL),
     flag("urgent", "Urgent", "It goes ahead of other routines, as a leak alarm should. It cannot hold waits."),
     flag("notifyIfUnconfirmed", "Notify if unconfirmed", "A failed run always notifies. This adds unconfirmed and missed ones."),
     armsAlarm(draft) && (home.can("owner")
