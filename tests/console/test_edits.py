@@ -87,6 +87,26 @@ def test_a_form_sends_only_what_was_edited_since_its_last_save(console, api, hom
         expect(console.field("Name")).to_have_value(theirs)
 
 
+def test_a_field_that_is_put_back_undoes_nobodys_change(console, api, home):
+    path = f"/properties/{home}"
+    console.open(f"/homes/{home}/settings", "Settings")
+    for name in ("Slip", "Flat"):
+        console.fill({"Name": name, "Latitude": "7"})
+    api.call("PATCH", path, {"name": "Theirs"})
+    with console.held("PATCH", path, "Save") as saved:
+        assert (saved["name"], saved["latitude"]) == ("Theirs", 7)
+
+
+def test_the_editor_opens_once_the_page_hears_of_the_routine(console, api, home):
+    console.open(f"/homes/{home}/routines", "Routines")
+    held = []
+    console.page.route(f"**/{home}/routines?*", lambda route: held.append(route))
+    console.open(f"/homes/{home}/routines/{new_routine(api, home)}/edit", "Not found")
+    wait_for(lambda: console.page.evaluate("true") and held)
+    held[0].continue_()
+    console.shows("Edit routine")
+
+
 def test_saving_targets_keeps_one_that_someone_else_added(console, api, home):
     path = f"/properties/{home}/notification-targets"
     console.open(f"/homes/{home}/settings", "Settings")

@@ -277,6 +277,10 @@ def test_a_run_shows_how_far_it_is_and_keeps_its_words_after_an_edit(console, pl
     console.press("Delete")
     expect(console.page.get_by_role("dialog")).to_contain_text("A run is under way")
     console.press("Cancel")
+    console.follow("Edit")
+    console.field("Enabled").uncheck()
+    expect(console.main).to_contain_text("A run is under way")
+    console.field("Enabled").check()
     console.follow("Routines")
     console.main.get_by_role("switch", name="Tea is enabled").click()
     expect(console.page.get_by_role("dialog")).to_contain_text("It will be cancelled")
@@ -288,6 +292,17 @@ def test_a_run_shows_how_far_it_is_and_keeps_its_words_after_an_edit(console, pl
     expect(console.main).to_contain_text("edited since")
     expect(console.main.locator(".step").first).to_contain_text("Tea is ready")
     expect(marks(console).nth(2)).to_have_accessible_name("Cancelled")
+
+
+def test_an_action_behind_a_nested_wait_is_not_called_under_way(console, platform, demo):
+    api, lamp = platform.api, {"thingId": demo.ids["Hall lamp"], "set": {"light.on": True}}
+    inner = api.new_routine(
+        demo.id, do=[{"kind": "wait", "seconds": 200}, {"kind": "thing", **lamp}]
+    )
+    run = run_of(api, api.new_routine(demo.id, do=[{"kind": "routine", "routineId": inner}]))
+    console.open(f"{demo.path}/runs/{run}", "Run of Test")
+    expect(console.row("Hall lamp")).to_contain_text("No result yet")
+    api.call("POST", f"/runs/{run}/cancel")
 
 
 def test_a_late_run_shows_its_delay_and_the_name_of_a_thing_that_has_gone(console, platform):

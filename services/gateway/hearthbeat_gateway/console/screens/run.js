@@ -19,10 +19,11 @@ const NOTABLE_DELAY_SECONDS = 2;
 const resultOf = (action, step) => action.result ?? (step.startedAt ? "under_way" : "not_reached");
 const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 
-function actionRow(action, step) {
+/** In a step that is `waiting`, an action without a result may come before the wait or after it. */
+function actionRow(action, step, waiting) {
   const thing = home.things.get(action.thingId);
   const title = thing?.name ?? action.thingName ?? (action.thingId ? "A thing that is gone" : STEP_KINDS[step.kind]);
-  const result = resultOf(action, step);
+  const result = waiting && !action.result ? "in_wait" : resultOf(action, step);
   const evidence = action.thingId || result !== "confirmed" ? outcomeText({ ...action, result }) : null;
   const detail = [action.set && h("span.asked", `Asked for: ${setText(action.set)}. `), evidence];
   return row({ title, href: thing && home.href("things", thing.id), detail }, status(result));
@@ -60,7 +61,7 @@ function stepView(step, run, sentence) {
       step.startedAt && h("time.muted", { datetime: step.startedAt }, exactClock(step.startedAt))),
     waiting ? waitView(step) : !step.actions.length && !skipped.length && progress !== "done" && h("p.muted", label),
     skipped.map((name) => h("p.muted", `Skipped ${name}: its conditions did not hold.`)),
-    step.actions.length > 0 && h("ul.rows", step.actions.map((action) => actionRow(action, step))));
+    step.actions.length > 0 && h("ul.rows", step.actions.map((action) => actionRow(action, step, waiting))));
 }
 
 function summary({ cause, triggeredAt, startedAt, finishedAt }) {

@@ -22,6 +22,7 @@ export const LOOKS = {
 
   not_reached: look("Not reached", "quiet", "clock", "An earlier step has yet to end."),
   under_way: look("Under way", "info", "clock", "No evidence yet."),
+  in_wait: look("No result yet", "quiet", "clock", "This step is in a wait."),
   done: look("Done", "good", "good"),
   confirmed: look("Confirmed", "good", "good", "The device reported it."),
   already_satisfied: look("Already so", "good", "tick", "It had just reported this, so nothing was sent."),
