@@ -3,9 +3,23 @@
 import pytest
 
 from hearthbeat_hub.core.hub import Signal
-from hearthbeat_hub.route import Pressed, Reported
+from hearthbeat_hub.route import Pressed, Reported, RouteChanged
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
-from tests.hub.rig import ON, PRESS, UNLOCK, Rig, T, daily, reading, reasons, routine, wait, write
+from tests.hub.rig import (
+    OFF,
+    ON,
+    PRESS,
+    UNLOCK,
+    Rig,
+    T,
+    daily,
+    reading,
+    reasons,
+    routine,
+    wait,
+    write,
+)
+from tests.hub.scripted import ADDRESS, Home
 
 OPEN_UP = write("door", UNLOCK), write("porch", ON)
 SAY = {"k": "say", "t": [T["speaker"]], "op": {"kind": "say", "text": "Hello " * 100}}
@@ -63,3 +77,23 @@ def test_whatever_ends_while_the_hub_stands_still_opens_no_door(what, stalled):
 def test_speech_that_a_stalled_link_never_answers_opens_no_door():
     rig = Rig(routine(SAY, *OPEN_UP))
     assert reasons(rig.result(within=200)) == ["playback_unconfirmed", "too_late", None]
+
+
+@pytest.mark.parametrize(
+    ("returns", "verdict"), [(True, ("confirmed", None)), (False, ("failed", "route_down"))]
+)
+def test_an_alarm_that_comes_ahead_of_the_route_s_return_waits_for_it(returns, verdict):
+    leak = {"k": "state", "t": 0, "field": "sensor.leak", "value": True}
+    home = Home(ON, state=OFF, when=[leak])
+    home.up = False
+    home.tell(RouteChanged(False, "zigbee2mqtt_not_answering"))
+    home.run(100)
+    home.tell(Reported(ADDRESS, {"sensor.leak": True}, max_age=120))
+    home.run(1)
+    if returns:
+        home.up = True
+        home.tell(RouteChanged(True))
+    for _ in range(7):
+        home.run(10)
+        home.tell(Reported(ADDRESS, {"sensor.leak": True}))
+    assert (home.verdict(), home.writes) == (verdict, [ON] * returns)

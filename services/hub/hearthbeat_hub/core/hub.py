@@ -179,6 +179,9 @@ class Hub:
     def _from_route(self, event: routes.RouteEvent) -> None:
         match event:
             case routes.Reported():
+                if not self._route.up:
+                    # After a stall, what was held up comes ahead of the proof that it is over.
+                    self._lanes.expect_route()
                 self._reported(event.address, event.state, event.max_age)
             case routes.Pressed():
                 self._triggers.pressed(event.address, event.action, event.max_age)

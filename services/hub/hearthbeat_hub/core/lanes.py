@@ -100,7 +100,7 @@ class Lanes:
         self._queues: dict[str, deque[Job]] = {}
         self._busy_with: dict[str, Job] = {}
         self._leaving: deque[tuple[str, Job, State]] = deque()
-        turn.timers.set("route_start", turn.now + ROUTE_START, self.route_started)
+        self.expect_route()
 
     def submit(self, job: Job) -> None:
         device = self._route.device_of(job.address)
@@ -120,6 +120,11 @@ class Lanes:
             for job in [j for j in queue if j.owner == owner and j.stage is not _Stage.WRITING]:
                 queue.remove(job)
                 self._wake(device)
+
+    def expect_route(self) -> None:
+        """It is down, and may be about to come up: routines wait for that."""
+        if "route_start" not in self._turn.timers:
+            self._turn.timers.set("route_start", self._turn.now + ROUTE_START, self.route_started)
 
     def route_started(self) -> None:
         self._turn.timers.cancel("route_start")
