@@ -164,6 +164,6 @@ def _is_about_a_write(error):
 def _same(sent, raw):
     if isinstance(sent, dict) and isinstance(raw, dict):
         return all(_same(part, raw.get(key, raw.get(key[0]))) for key, part in sent.items())
-    if isinstance(sent, int | float) and isinstance(raw, int | float):
-        return math.isclose(sent, raw, rel_tol=0.01)
+    if isinstance(sent, int | float) and re.fullmatch(r"-?\d+(\.\d+)?", str(raw)):
+        return math.isclose(sent, float(raw), rel_tol=0.01)
     return sent == raw

@@ -119,6 +119,7 @@ async function join(index, strict) {
   return {
     ieee_address: ieee, friendly_name: ieee, type: "Router", power_source: MAINS,
     definition: { model, vendor, description, exposes },
+    endpoints: { 1: { configured_reportings: firmware.isLamp ? [] : [{ attribute: "any" }] } },
   };
 }
 

@@ -1,5 +1,7 @@
 """What Zigbee2MQTT assumes, repeats, holds back or never asks is not the device's word."""
 
+import json
+
 import pytest
 
 from hearthbeat_cli.demo import house_devices
@@ -311,6 +313,51 @@ def test_unchanged_reports_before_a_slow_answer_confirm_nothing(answer_takes, re
     assert ON not in rig.reported("plug")
 
 
+def lamp_that_reports(listed):
+    lamp = house_devices.lamp("lamp")
+    lamp.reports_changes = True
+    if not listed:
+        entry = lamp.listing
+        lamp.listing = lambda: entry() | {"endpoints": None}
+    return Rig([lamp])
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize("answer_takes", [0.5, 3])
+def test_a_lone_report_after_each_request_confirms_nothing(listed, answer_takes):
+    rig = lamp_that_reports(listed)
+    rig.read("lamp")
+    rig.control(device="lamp", mode="ignore")
+    rig.write("lamp", {"light.on": True})
+    rig.run(0.005)
+    rig.house.frame_seconds, met = answer_takes, len(rig.sent)
+    rig.ask("lamp", "light.on")
+    for _ in range(400):
+        rig.run(0.02)
+        if met < len(rig.sent):
+            met = len(rig.sent)
+            rig.control(device="lamp", report={"brightness": 127})
+    assert not any(state.get("light.on") for state in rig.reported("lamp"))
+
+
+def marks(rig):
+    return [message.payload for message in rig.sent if b"hearthbeat" in message.payload]
+
+
+def test_a_healthy_lamp_is_marked_only_until_its_model_has_answered(strict):
+    rig = Rig(strict=strict)
+    rig.read("porch")
+    assert marks(rig)
+    assert all(b"MQTT publish" in mark for mark in marks(rig))
+    rig.restart_hub()
+    rig.sent.clear()
+    for on in (True, False):
+        rig.write("hall/lamp", {"light.on": on})
+        assert rig.read("hall/lamp", "light.on").state == {"light.on": on}
+        assert rig.read("hall/lamp").outcome == "state"
+    assert marks(rig) == []
+
+
 def test_a_device_that_never_stops_talking_is_still_confirmed():
     rig = one_plug(frame_seconds=0.2)
     rig.read("plug")
@@ -332,3 +379,38 @@ def test_a_hub_that_starts_just_before_the_replay_does_not_take_it_for_news(cach
     assert rig.events == []
     rig.control(device="leak", report={"water_leak": True})
     assert rig.reported("leak") == [{"sensor.leak": True}]
+
+
+def leak_sensors_under(log_level):
+    rig = Rig([house_devices.sensor(name, "water_leak") for name in "abc"])
+    info = {"config": {"advanced": {"log_level": log_level}}}
+    rig.retained["zigbee2mqtt/bridge/info"] = json.dumps(info).encode()
+    rig.restart_hub()
+    return rig
+
+
+@pytest.mark.parametrize(
+    ("log_level", "after", "restarts"),
+    [("info", 0, False), ("warning", 0, False), ("warning", 20, False), ("error", 60, True)],
+)
+def test_a_replay_whose_end_is_not_logged_is_known_by_its_breadth(log_level, after, restarts):
+    rig = leak_sensors_under(log_level)
+    rig.run(after)
+    if restarts:
+        rig.publish("bridge/state", {"state": "online"})
+        rig.run(12)
+    for name in "abc":
+        rig.publish(name, {"water_leak": True, "linkquality": 80})
+    rig.run(5)
+    assert rig.events == []
+    rig.control(device="a", report={"water_leak": True})
+    assert rig.reported("a") == [{"sensor.leak": True}]
+
+
+def test_first_alarms_that_come_one_after_another_are_no_replay():
+    rig = leak_sensors_under("warning")
+    for name in "abc":
+        rig.control(device=name, report={"water_leak": True})
+        rig.run(0.2)
+    rig.run(1)
+    assert [rig.reported(name) for name in "abc"] == [[{"sensor.leak": True}]] * 3

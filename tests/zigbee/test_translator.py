@@ -141,3 +141,11 @@ def test_each_of_several_action_properties_is_a_press():
     keys = [expose("enum", "action", property=f"action_l{n}", values=["hold"]) for n in (1, 2)]
     assert lay_out(EXPOSES.validate_python(keys)).actions == ("hold_l1", "hold_l2")
     assert translator(*keys).action({"action_l2": "hold", "action_rate": "x"}) == "hold_l2"
+
+
+@pytest.mark.parametrize(("modes", "shown"), [(["heat"], "heat"), (["heat", "manual"], "manual")])
+def test_an_unlisted_manual_mode_is_heat(modes, shown):
+    thermostat = translator(
+        {"type": "climate", "features": [expose("enum", "system_mode", 3, values=modes)]}
+    )
+    assert thermostat.decode({"system_mode": "manual"}) == {"": {"thermostat.mode": shown}}

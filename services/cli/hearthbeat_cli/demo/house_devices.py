@@ -46,6 +46,7 @@ class Device:
         definition: Json = {"vendor": "Simulated", "model": self.model, "exposes": self.exposes}
         if self.reading_is is Reading.FAILS_IN_SILENCE:
             definition["options"] = [{"name": "hue_native_control"}]
+        reported = [{"attribute": key} for key in self.state if self.reports_changes]
         return {
             "ieee_address": self.ieee,
             "friendly_name": self.name,
@@ -55,6 +56,7 @@ class Device:
             "disabled": False,
             "interview_state": "SUCCESSFUL",
             "definition": definition,
+            "endpoints": {"1": {"configured_reportings": reported}},
         }
 
     def reading(self, key: str) -> Json:

@@ -33,6 +33,10 @@ class Definition(BaseModel):
     exposes: list[object] | None = None
 
 
+class Endpoint(BaseModel):
+    configured_reportings: list[object] = []
+
+
 class Entry(BaseModel):
     ieee_address: Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{1,16}$")]
     friendly_name: Annotated[str, StringConstraints(pattern=r"^[^+#\x00]+$", max_length=4096)]
@@ -40,6 +44,7 @@ class Entry(BaseModel):
     power_source: str | None = None
     disabled: bool | None = None
     definition: Definition | None = None
+    endpoints: dict[str, Endpoint] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,8 @@ class Listing:
     layout: Layout
     hides_failures: bool
     """Its converter logs nothing when a read fails, as that of Hue lamps does."""
+    may_chatter: bool
+    """It may send, unasked, a message that is not about the field that is being read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +154,17 @@ def _listing(entry: Entry, layouts: _Layouts) -> Listing | Unreadable | None:
         sleepy=on_battery and not layouts[model].is_lock,
         layout=layouts[model],
         hides_failures=b'"hue_native_control"' in to_json(entry.definition.options),
+        may_chatter=_may_chatter(entry, layouts[model]),
     )
+
+
+def _may_chatter(entry: Entry, layout: Layout) -> bool:
+    fields = [field for gang in layout.gangs.values() for field in gang.values()]
+    if entry.endpoints is None or any(field.sensed for field in fields):
+        return True
+    reported = sum(len(endpoint.configured_reportings) for endpoint in entry.endpoints.values())
+    # What a plain plug reports is its one field, and that is as good as an answer.
+    return reported > (1 if len(fields) == 1 else 0)
 
 
 def parse_failure(line: LogLine) -> Failure | None:

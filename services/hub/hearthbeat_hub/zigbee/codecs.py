@@ -70,6 +70,15 @@ class Codec:
 
 
 @dataclass(frozen=True, slots=True)
+class Mode(Codec):
+    """Some thermostats list `heat`, and report it as `manual`."""
+
+    def decode(self, raw: object, message: Payload) -> Value | None:
+        renamed = raw == "manual" and raw not in self.values and "heat" in self.values
+        return "heat" if renamed else Codec.decode(self, raw, message)
+
+
+@dataclass(frozen=True, slots=True)
 class Binary(Codec):
     on: object = True
     off: object = False

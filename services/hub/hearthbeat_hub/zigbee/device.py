@@ -156,10 +156,6 @@ class Device:
         """A message with the field in it is not always the answer to a read of that field."""
         return self.cached or self.grouped
 
-    @property
-    def has_readings(self) -> bool:
-        return any(f.sensed for thing in self.things.values() for f in thing.fields.values())
-
     def is_talkative(self, now: float) -> bool:
         return now < self.repeated_at + TALKATIVE
 

@@ -17,7 +17,7 @@ from hearthbeat_hub.zigbee.rules import RULES, May, Sign
 REACTION = timedelta(seconds=3).total_seconds()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Word:
     """A message on a device's topic, and what is known of it before it is sorted."""
 
@@ -60,17 +60,11 @@ class Evidence:
         self, device: Device, message: Payload, retained: bool, now: float
     ) -> list[RouteEvent]:
         readings = device.decode(message)
-        word = _Word(
-            device,
-            message,
-            readings,
-            *device.absorb(readings),
-            action=device.translator.action(message),
-            first=device.cached and device.last_message == -math.inf,
-            held=device.held_for(now),
-            age=self._flow.age(now),
-            now=now,
-        )
+        news, changes = device.absorb(readings)
+        action = device.translator.action(message)
+        first = device.cached and device.last_message == -math.inf
+        held, age = device.held_for(now), self._flow.age(now)
+        word = _Word(device, message, readings, news, changes, action, first, held, age, now)
         echo = None
         if retained:
             sign = Sign.RETAINED
@@ -101,13 +95,14 @@ class Evidence:
                 thing.assume(state)
             return []
 
-        read = None
+        read, live = None, May.LIVE in may
+        own: Readings = {}
         if May.ANSWER in may:
             news = {} if word.first else word.news
             read = self._reads.hear(device, word.message, word.readings, news, now)
-        elif May.LIVE in may:
+            own = _owed(word)
+        elif live:
             self._reads.overhear(device)
-        own = _owed(word) if May.ANSWER in may else {}
         events = self._sift(word, own, echo, answers=read is not None)
         if echo:
             device.echoed_at = now
@@ -115,7 +110,7 @@ class Evidence:
         else:
             device.last_own_message = now
             if not (read or word.news or word.action):
-                events += _repeated(word, own) if May.LIVE in may else ()
+                events += _repeated(word, own) if live else ()
                 if now > max(device.written_at, device.echoed_at) + REACTION:
                     device.repeated_at = now
         if read and read.is_answered and not device.blurred:
@@ -128,7 +123,7 @@ class Evidence:
         for thing, state in own.items():
             thing.vouch(state)
             said.append(Reported(thing.address, state, word.age))
-        if May.LIVE in may:
+        if live:
             device.unreachable = False
             if not read and (not own or device.listing.sleepy):
                 said += (Heard(t.address, word.age) for t in device.things.values() if t not in own)
@@ -136,8 +131,8 @@ class Evidence:
             button = device.things.get("") or next(iter(device.things.values()))
             age = word.age + (word.held if word.held > PATIENCE else 0)
             said.append(Pressed(button.address, word.action, age))
-        elif word.first and not read and not echo:
-            said = self._replays.screen(device, said, now)
+        elif not read and not echo:
+            said = self._replays.screen(device, said, now, first=word.first)
         return events + said + (self._reads.go_on(read, now) if read else [])
 
     def _sift(

@@ -203,7 +203,7 @@ def _thermostat(features: Mapping[str | None, Expose]) -> Iterator[Field]:
     if target := _target(features, (*HEATING_SETPOINTS, *COOLING_SETPOINTS)):
         yield target
     if mode := features.get("system_mode"):
-        yield _field(MODE, mode, codecs.Codec(_choices(mode)))
+        yield _field(MODE, mode, codecs.Mode(_choices(mode)))
     if room := features.get("local_temperature"):
         yield _field("sensor.temperature", room, codecs.Number())
 

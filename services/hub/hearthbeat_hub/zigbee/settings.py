@@ -45,6 +45,7 @@ class Options(BaseModel):
 class Advanced(BaseModel):
     cache_state: bool = True
     output: str = "json"
+    log_level: str = "info"
     adapter_concurrent: int | None = None
 
 

@@ -64,8 +64,9 @@ class Translator:
             if mode is None:
                 raise Unwritable("mode_unknown")
             fields[TARGET] = self._target(gang, mode)
-        # Some thermostats keep a target for each mode, so the mode goes first.
-        keys = sorted(set, key=lambda key: key != MODE)
+        # Some thermostats keep a target for each mode, so the mode goes first. Some lamps go to
+        # full when switched on, and Zigbee2MQTT takes `brightness` and `state` in reverse order.
+        keys = sorted(set, key=lambda key: key not in (MODE, "light.brightness"))
         try:
             payload = {fields[key].asked_as: fields[key].codec.encode(set[key]) for key in keys}
         except ValueError:
