@@ -22,8 +22,7 @@ UNMODELLED = {
         "TI0001-socket", "TI0001-switch", "TI0001-switch-2gang", "TS0505A_led", "TS0505B_2",
     },
     Unmodelled.OTHER_VALUE: {
-        "07703L", "368308_2010", "HT-08", "HT-10", "HY08WE", "TAFFETAS2/PERCALE2",
-        "TS0601_fan_5_levels_and_light_5_levels", "TYZS1L",
+        "HY08WE", "TAFFETAS2/PERCALE2", "TS0601_fan_5_levels_and_light_5_levels",
     },
     Unmodelled.CONVERTER_ERROR: {
         "CoZB_dha", "D3-DPWK-TY", "HPZERAD-V1", "Icon2", "SG-V100-ZB", "VNTH-T2_v1", "VNTH-T2_v2",

@@ -25,6 +25,7 @@ def trial(ask):
         (HUE, "light"),
         ("LED1545G12", "light"),
         ("TS110E_1gang_2", "light"),
+        ("TYZS1L", "light"),
         ("TS0003", "switch"),
         ("VA4200WZ", "switch"),
         ("FanBee", "fan"),

@@ -104,6 +104,13 @@ def test_a_model_that_only_claims_to_be_readable_neither_misses_nor_confirms(str
     assert rig.reported("plug")[-1] == OFF
 
 
+def test_a_request_that_no_converter_takes_is_not_sent_again(strict):
+    rig = one_plug(Reading.NOT_ASKED, strict=strict)
+    rig.read("plug")
+    rig.sent.clear()
+    assert (rig.read("plug").reason, rig.sent) == ("cannot_be_read", [])
+
+
 def test_an_answer_that_a_converter_fails_on_is_no_miss(strict):
     rig = one_plug(strict=strict)
     rig.read("plug")

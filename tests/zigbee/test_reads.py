@@ -150,6 +150,22 @@ def test_a_blocked_radio_is_not_given_hundreds_of_reads_to_queue(strict):
     assert sum(message.topic.endswith("/get") for message in rig.sent) < 50
 
 
+def test_a_home_whose_lamps_are_all_dead_finds_them_by_the_late_failures(strict):
+    rig = Rig(house_devices.lamps(5), strict=strict, dead_seconds=10)
+    names = list(rig.house.devices)
+    for name in names:
+        rig.control(device=name, mode="dead")
+    for _ in range(2):
+        assert refresh(rig, names)[names[-1]] == "busy"
+        rig.run(7)
+        assert Suspected(rig.address(names[-1])) in rig.events
+    for _ in range(2):
+        assert set(refresh(rig, names).values()) == {"no_answer"}
+        rig.run(2)
+    rig.run(60)
+    assert not rig.of(Suspected)
+
+
 def test_every_gang_of_a_dead_switch_misses(strict):
     rig = Rig([house_devices.wall_switch("wall")], strict=strict, dead_seconds=SLOW_FAILURE)
     rig.control(device="wall", mode="dead")

@@ -129,6 +129,8 @@ class Device:
         self.unseen_writers = False
         # The last request that ended did not reach it, and it has not been heard since.
         self.unreachable = False
+        # The properties that Zigbee2MQTT has said it has no converter to ask for.
+        self.never_asked: tuple[str, ...] = ()
         self.firmware: object = None
         self._states: dict[str, object] = {}
         self._strays: dict[str, object] = {}

@@ -176,7 +176,7 @@ class Driver:
         known = [thing.fields[key] for key in (*keys, *thing.doubted) if key in thing.fields]
         if thing.device.listing.sleepy and not (fields and all(f.settable for f in known)):
             return refuse(ReadOutcome.REFUSED, "sleepy")
-        if not (readable := [field.key for field in known if field.readable]):
+        if not (readable := [f.key for f in known if self._reads.reaches_the_radio(thing, f)]):
             return refuse(ReadOutcome.REFUSED, "cannot_be_read")
         self._reads.start(token, thing, readable, now, urgent=bool(fields))
         return []

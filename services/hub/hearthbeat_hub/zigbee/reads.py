@@ -23,6 +23,7 @@ from pydantic_core import to_json
 
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
+from hearthbeat_hub.zigbee.abandoned import ENOUGH_FAILURES, Abandoned
 from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
@@ -65,8 +66,7 @@ class Reads:
         self._line: deque[Read] = deque()
         self._alarms: list[tuple[float, int, Read]] = []
         self._order = itertools.count()
-        # When each abandoned request was sent. Its failure may still be logged.
-        self._abandoned: dict[Device, list[float]] = {}
+        self._abandoned: dict[Device, Abandoned] = {}
         self._witness: Thing | None = None
         self._stall_check_at = math.inf
         self._marked: dict[int, tuple[Read, str, Request]] = {}
@@ -97,6 +97,11 @@ class Reads:
         known = thing.fields[asked_key(key)]
         answers = self._memory.answers(thing.device.model, known.asked_as)
         return known.readable and answers is not False
+
+    def reaches_the_radio(self, thing: Thing, known: Field) -> bool:
+        """Any other request would only leave an error in Zigbee2MQTT's log."""
+        refused = known.asked_as in thing.device.never_asked
+        return self.can_ask(thing, known.key) if refused else known.readable
 
     def has_asked_since(self, device: Device, moment: float) -> bool:
         queue = self._queues.get(device)
@@ -195,11 +200,13 @@ class Reads:
             return []
         # Zigbee2MQTT drops a log line that repeats the last one; this puts another between them.
         self._flow.check(now)
-        if abandoned := [at for at in self._abandoned.pop(device, ()) if at + GIVEN_UP > now]:
-            self._abandoned[device] = abandoned[1:]
-            if failure.outcome is ReadOutcome.NO_ANSWER and not self._flow.age(now):
-                return _suspect(device)
-            return []
+        if (abandoned := self._abandoned.get(device)) and abandoned.take_one(now):
+            if not abandoned.sent and device not in self._queues:
+                self.radio.vacate(device.listing.ieee)
+            if failure.outcome is not ReadOutcome.NO_ANSWER or self._flow.age(now):
+                return []
+            abandoned.failures += 1
+            return _suspect(device, again=abandoned.failures == ENOUGH_FAILURES)
         self._before_mark = None
         return self._fail(device, failure, now)
 
@@ -220,6 +227,7 @@ class Reads:
         if before and before[0] in (None, device) and name.startswith(before[1].key):
             if not before[1].sent:
                 self._memory.learn(device.model, name, answers=False)
+                device.never_asked = tuple({*device.never_asked, name})
             return [] if read.finished else self._fail(device, before[1], now)
         if request.replied:
             self._prove(read, key, surely=True)
@@ -431,8 +439,12 @@ class Reads:
         if lagging and max(self.radio.caught_up_to, self.radio.last_answer) + LAG < read.deadline:
             if request or read.in_line:
                 return self._finish(read, ReadOutcome.PROVIDER_DOWN, "zigbee2mqtt_not_answering")
-        elif request and not lagging and request.on_air_since + CHANCE <= self.radio.caught_up_to:
-            return self._silent(read, request)
+        elif request and not lagging:
+            if request.on_air_since + CHANCE <= self.radio.caught_up_to:
+                return self._silent(read, request)
+            failures = self._abandoned.get(read.thing.device, Abandoned()).failures
+            if failures >= ENOUGH_FAILURES and request.sent + CHANCE <= now:
+                return self._missed(read)
         return self._finish(read, ReadOutcome.BUSY, "radio_busy")
 
     def _silent(self, read: Read, request: Request) -> list[RouteEvent]:
@@ -485,8 +497,7 @@ class Reads:
         if not self._queues:
             self._stall_check_at = math.inf
         if read.request and outcome is not ReadOutcome.PROVIDER_DOWN:
-            recent = [at for at in self._abandoned.get(device, ()) if at + GIVEN_UP > read.deadline]
-            self._abandoned[device] = [*recent, read.request.sent]
+            self._abandoned.setdefault(device, Abandoned()).add(read.request.sent)
 
         events: list[RouteEvent] = []
         state: State = {}
@@ -506,8 +517,8 @@ def _is_delayed(device: Device) -> bool:
     return bool(device.options.debounce or device.options.throttle)
 
 
-def _suspect(device: Device) -> list[RouteEvent]:
-    """Once for each time that it drops out, or the platform's refresh would start the next."""
-    known, device.unreachable = device.unreachable, True
+def _suspect(device: Device, *, again: bool = False) -> list[RouteEvent]:
+    """Not at every failure, or the platform's refresh would start the next."""
+    known, device.unreachable = device.unreachable and not again, True
     things = () if known or device.listing.sleepy else device.things.values()
     return [Suspected(thing.address) for thing in things]
