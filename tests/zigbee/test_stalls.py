@@ -75,19 +75,6 @@ def test_a_frozen_zigbee2mqtt_takes_the_route_down_and_brings_it_back(rig):
     assert rig.house.commands("door") == []
 
 
-@pytest.mark.parametrize("wakes", [True, False])
-def test_an_alarm_in_a_long_stall_waits_briefly_for_the_route_that_its_routine_needs(rig, wakes):
-    stand_still(rig, "zigbee2mqtt", 60)
-    rig.events.clear()
-    rig.frozen = True
-    rig.publish("leak", {"water_leak": True, "linkquality": 90})
-    rig.frozen = not wakes
-    rig.run(5)
-    told = [type(event) for event in rig.events if isinstance(event, RouteChanged | Reported)]
-    assert told[:2] == ([RouteChanged, Reported] if wakes else [Reported])
-    assert rig.reported("leak") == [{"sensor.leak": True}]
-
-
 def reasons_within(seconds, driver):
     events = driver.tick(0)
     while (due := driver.next_due()) is not None and due < seconds:

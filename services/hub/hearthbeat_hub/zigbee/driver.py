@@ -20,12 +20,12 @@ from hearthbeat_hub.route import (
     WriteFailed,
 )
 from hearthbeat_hub.zigbee import bridge
-from hearthbeat_hub.zigbee.codecs import Payload, number
+from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.directory import Directory
 from hearthbeat_hub.zigbee.doubts import Doubts
 from hearthbeat_hub.zigbee.evidence import Evidence
-from hearthbeat_hub.zigbee.flow import CHECK_EVERY, PATIENCE, Flow
+from hearthbeat_hub.zigbee.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.ownership import Ownership
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
@@ -76,10 +76,6 @@ class Driver:
         self._inventory: tuple[ThingInfo, ...] | None = None
         # Retained messages come in any order, so some come before the names that they are about.
         self._early: dict[str, bytes] = {}
-        # After a long stall the backlog comes before the answer that brings the route up. It waits
-        # for that answer, or the routine of an alarm in it would find no route for its writes.
-        self._backlog: list[tuple[str, Payload]] = []
-        self._backlog_due = math.inf
         self._connected = self._online = self._up = False
         self._held_until = math.inf
         self._missing = set(KEPT_TOPICS)
@@ -120,11 +116,14 @@ class Driver:
                 message = from_json(payload) if payload else None
                 if not isinstance(message, dict):
                     return []
-                if retained or not (self._backlog or self._flow.silent):
-                    return self._from_device(device, message, retained, now)
-                self._backlog.append((topic, message))
-                self._backlog_due = min(self._backlog_due, now + PATIENCE)
-                return []
+                events = self._evidence.weigh(device, message, retained, now)
+                if not retained and (group := message.get("action_group")):
+                    # The remote has sent its command to the group itself.
+                    for member in self._directory.members(str(group)):
+                        events += self._evidence.note(
+                            member, Sign.OTHERS_WRITE, now, after=DEVICE_WAIT
+                        )
+                return events
             if topic == self._ownership.topic:
                 return self._ownership.receive(payload)
             rest = topic[len(self._base) + 1 :]
@@ -224,8 +223,6 @@ class Driver:
                     self._base,
                 )
         events += self._update_route(now) + self._reads.tick(now)
-        if self._backlog_due <= now:
-            events += self._take_backlog(now)
         if self._up:
             self._doubts.tick(now)
         return events
@@ -239,27 +236,8 @@ class Driver:
             self._ownership.due,
             self._reason_due or math.inf,
             self._held_until,
-            self._backlog_due,
         )
         return None if due == math.inf else due
-
-    def _from_device(
-        self, device: Device, message: Payload, retained: bool, now: float
-    ) -> list[RouteEvent]:
-        events = self._evidence.weigh(device, message, retained, now)
-        if not retained and (group := message.get("action_group")):
-            # The remote has sent its command to the group itself.
-            for member in self._directory.members(str(group)):
-                events += self._evidence.note(member, Sign.OTHERS_WRITE, now, after=DEVICE_WAIT)
-        return events
-
-    def _take_backlog(self, now: float) -> list[RouteEvent]:
-        events: list[RouteEvent] = []
-        backlog, self._backlog, self._backlog_due = self._backlog, [], math.inf
-        for topic, message in backlog:
-            if device := self._directory.by_topic.get(topic):
-                events += self._from_device(device, message, False, now)
-        return events
 
     def _from_bridge(
         self, what: str, payload: bytes, retained: bool, now: float
@@ -469,4 +447,4 @@ class Driver:
                 after = FIRST_REREAD + turns.get(device, 0)
                 events += self._evidence.note(device, Sign.ROUTE_RETURNED, now, after=after)
         self._was_up |= self._up
-        return events + self._take_backlog(now)
+        return events
