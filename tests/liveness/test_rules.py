@@ -71,6 +71,7 @@ def test_an_explanation_tells_the_time_as_the_household_does():
     endpoint = replace(LAMP, unreachable_since=at(-60), state_updated_at=at(-86400))
     assert explain(endpoint, judge(endpoint, T0), ZoneInfo("Asia/Tokyo"), T0) == (
         "Offline since 20:59: it was asked twice and did not answer. Last reported 30 Jun, 21:00."
+        " Check that it has power and is in range."
     )
 
 

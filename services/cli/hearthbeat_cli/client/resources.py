@@ -56,6 +56,7 @@ class Watched(Resource):
 
 
 class Refusal(Resource):
+    resolved: bool = False
     at: datetime
     explanation: str
 

@@ -68,7 +68,7 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
 
 def _about_device(home: Home, device: Device) -> _Rows:
     rows: _Rows = [("Kind", device.kind), ("Last seen", words.moment(device.last_seen, home.zone))]
-    if refusal := device.last_refusal:
+    if (refusal := device.last_refusal) and not refusal.resolved:
         rows.append(("Refused", f"{words.moment(refusal.at, home.zone)}. {refusal.explanation}"))
     if device.id == home.hub.device_id:
         rows.append(("Routines", "up to date" if home.hub.in_sync else "not up to date"))

@@ -119,7 +119,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"Its hub or connector no longer lists it. {last}"
         case Reason.NO_ANSWER:
             since = when(endpoint.unreachable_since)
-            return f"Offline since {since}: it was asked twice and did not answer. {last}"
+            cure = "Check that it has power and is in range."
+            return f"Offline since {since}: it was asked twice and did not answer. {last} {cure}"
         case Reason.SILENT_FOR_A_DAY:
             return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"
         case Reason.REPORTED_RECENTLY:
