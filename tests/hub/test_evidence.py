@@ -202,3 +202,14 @@ def test_no_answer_has_the_thing_refreshed_even_if_that_is_learnt_after_the_verd
     if not readable:
         home.tell(route.WriteFailed(ADDRESS, tuple(ON), "no_answer", sent=True))
     assert [s.suspects for s in home.of(things.States) if s.suspects] == [(ADDRESS,)]
+
+
+@pytest.mark.parametrize(("presses", "runs"), [(4, 4), (40, 9)])
+def test_a_toggle_that_is_reading_a_dead_lamp_loses_no_press_short_of_a_flood(presses, runs):
+    home = Home(TOGGLE, state=OFF, when=[{"k": "button", "t": 0, "action": "single"}])
+    home.course = lambda t: None
+    home.run_routine()
+    home.run(100)
+    home.tell(*[route.Pressed(ADDRESS, "single")] * presses)
+    home.run(60)
+    assert home.writes == [(ON, OFF)[n % 2] for n in range(1 + runs)]

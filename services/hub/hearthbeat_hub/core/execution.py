@@ -29,7 +29,7 @@ from hearthbeat_hub.core.turn import LATEST, Turn
 from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
 from hearthbeat_model.run import ActionResult, RunStatus
 from hearthbeat_model.run_messages import Notice
-from hearthbeat_model.state import State
+from hearthbeat_model.state import TOGGLE, State
 from hearthbeat_model.topics import Channel
 
 # Most runs are over by then, and send their result alone.
@@ -68,6 +68,16 @@ class Execution:
     @property
     def has_steps_left(self) -> bool:
         return not self._freed
+
+    @property
+    def only_toggles_left(self) -> bool:
+        """All are in the lanes, where a dead lamp holds its own up for as long as it is read."""
+        if self.run.next_step < len(self.plan.steps) or self._barrier or self._effects:
+            return False
+        return bool(self._unsent) and all(
+            TOGGLE in self._set_of(n).values() and self.plan.actions[n].address
+            for n in self._unsent
+        )
 
     @property
     def moved_at(self) -> float:

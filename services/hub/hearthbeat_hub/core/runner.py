@@ -3,7 +3,7 @@
 A run hands its writes to the lanes all at once, and the lanes keep each device's writes in order.
 So runs need not exclude each other, and a start waits for only two things:
 
-- the run of its own routine, until that has nothing more to send;
+- the run of its own routine, until that has nothing more to send, or only toggles;
 - for a start by hand, another start by hand that is sending or in a `wait` step.
 
 A trigger waits here, one for each routine. A start by hand waits on the platform.
@@ -30,6 +30,8 @@ LONGEST_CHAIN = 5
 LONGEST_QUEUE = timedelta(minutes=10).total_seconds()
 # A run that gets its answers within this is still sending. After it, the run is waiting.
 SENDING = timedelta(seconds=3).total_seconds()
+# Runs of one routine whose toggles have yet to leave. It bounds what a faulty button piles up.
+MOST_TOGGLING = 8
 
 
 class Obstacle(Enum):
@@ -141,7 +143,8 @@ class Runner:
         return run.occasion.cause in BY_HAND and (run.wait_until is not None or sending)
 
     def _is_running(self, routine_id: str) -> bool:
-        return any(other.plan.routine_id == routine_id for other in self._under_way)
+        own = [other for other in self._under_way if other.plan.routine_id == routine_id]
+        return len(own) >= MOST_TOGGLING or not all(other.only_toggles_left for other in own)
 
     def _must_wait(self, execution: Execution) -> bool:
         plan = execution.plan
