@@ -4,6 +4,7 @@ import subprocess
 from contextlib import asynccontextmanager, suppress
 
 import pytest
+from paho.mqtt import publish, subscribe
 
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.mqtt import Broker, Client
@@ -129,3 +130,16 @@ async def test_tls_checks_the_certificate_and_carries_a_large_message(
                 client.publish("t/a", payload)
             await eventually(lambda: len(inbox) == 2)
             assert [payload for _, payload, _ in inbox] == payloads
+
+
+async def test_what_came_during_a_stall_is_not_lost_when_the_broker_hangs_up(tmp_path):
+    port, will = free_port(), Message("gone", "x", retain=True)
+    with servers.mosquitto(tmp_path, port):
+        async with running(f"mqtt://127.0.0.1:{port}", "a", will=will, keepalive=1) as (hub, inbox):
+            await eventually(lambda: hub.publish("t/ready", "x") and inbox)
+            # These block the loop until the broker has given up on it.
+            publish.single("t/leak", "wet", hostname="127.0.0.1", port=port)
+            subscribe.simple("gone", hostname="127.0.0.1", port=port)
+            for _ in range(3):
+                hub.publish("t/check", "x")
+            await eventually(lambda: ("t/leak", b"wet", False) in inbox)

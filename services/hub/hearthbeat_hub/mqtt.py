@@ -6,9 +6,11 @@ Everything goes at QoS 0 and nothing is queued for a later connection, so nothin
 import asyncio
 import logging
 import random
+import select
 import socket
 import ssl
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -103,6 +105,7 @@ class Client:
         self._ended = asyncio.Event()
         self._trouble = ""
         self._failures = 0
+        self._awake_at = time.monotonic()
 
     @property
     def connected(self) -> bool:
@@ -111,7 +114,7 @@ class Client:
     def publish(self, topic: str, payload: bytes | str, retain: bool = False) -> bool:
         """Write to the socket now. False means that there is no connection and it was dropped."""
         session = self._session
-        if session is None or self._ended.is_set():
+        if session is None or not self._catch_up(session):
             return False
         sent = session.publish(topic, payload, retain=retain).rc == paho.MQTT_ERR_SUCCESS
         self._finish_writing(session)
@@ -162,6 +165,7 @@ class Client:
             self._ended.set()
 
         self._ended.clear()
+        self._awake_at = time.monotonic()
         session.on_socket_close = closing
         session.on_connect = self._answered
         session.on_subscribe = self._subscribed
@@ -173,8 +177,9 @@ class Client:
                     async with asyncio.timeout(KEEPALIVE_CHECK.total_seconds()):
                         await self._ended.wait()
                 except TimeoutError:
-                    session.loop_misc()
-                    self._finish_writing(session)
+                    if self._catch_up(session):
+                        session.loop_misc()
+                        self._finish_writing(session)
         finally:
             if self._will:
                 self.publish(self._will.topic, self._will.payload, self._will.retain)
@@ -186,6 +191,31 @@ class Client:
             session.on_socket_close = None
         if was_connected:
             self._on_disconnect()
+            self._deliver()
+
+    def _catch_up(self, session: paho.Client) -> bool:
+        """Whether the connection still stands.
+
+        The broker hangs up on a process that stands still for long. What it sent before then is
+        in the socket, and the first write would throw it away, alarms and all.
+        """
+        before, self._awake_at = self._awake_at, time.monotonic()
+        if self._awake_at > before + self._keepalive and not self._ended.is_set():
+            waiting = select.poll()
+            waiting.register(cast("socket.socket", session.socket()), select.POLLIN)
+            while not self._ended.is_set() and waiting.poll(0):
+                session.loop_read()
+            if not self._ended.is_set():
+                asyncio.get_running_loop().call_soon(self._deliver)
+        return not self._ended.is_set()
+
+    def _deliver(self) -> None:
+        while self._calls:
+            try:
+                self._calls.popleft()()
+            except Exception:
+                # A retained message would come again at every start, so the hub goes on.
+                log.exception("Could not handle a message from %s", self._broker)
 
     def _answered(
         self, session: paho.Client, _: object, __: object, answer: ReasonCode, ___: object
@@ -212,14 +242,11 @@ class Client:
         self._calls.append(lambda: self._on_message(message.topic, payload, message.retain))
 
     def _read(self, session: paho.Client, link: socket.socket) -> None:
+        if not self._catch_up(session):
+            return
         while True:
             session.loop_read()
-            while self._calls:
-                try:
-                    self._calls.popleft()()
-                except Exception:
-                    # A retained message would come again at every start, so the hub goes on.
-                    log.exception("Could not handle a message from %s", self._broker)
+            self._deliver()
             if self._ended.is_set():
                 return
             # TLS may hold decrypted bytes that the socket no longer shows as readable.
