@@ -12,6 +12,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The files that mostly wait on real processes start first, so that none is left for last."""
+    items.sort(key=lambda item: item.path.parent.name not in ("end_to_end", "connector", "console"))
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import shutil
+import sys
 import tempfile
 from importlib.metadata import version
 
@@ -13,6 +14,7 @@ from tests.deploy.tools import output
 from tests.support.servers import LocalPostgres, program
 from tests.support.waiting import wait_for
 from tests.upgrades.kept import FIXTURES, MEMBER, count_rows, platform_on
+from tests.upgrades.releases import COMMITS
 
 LISTS = ("members", "rooms", "devices", "endpoints", "routines", "connectors", "notifications")
 
@@ -77,6 +79,8 @@ def keep(target, server_url):
 
 
 if __name__ == "__main__":
+    if version("hearthbeat") in COMMITS:
+        sys.exit("This version is released, so its data stays. Raise the version first.")
     this_version = FIXTURES / version("hearthbeat")
     keep(this_version / "sqlite", None)
     with LocalPostgres() as server:
