@@ -7,13 +7,28 @@ from tests.hub.rig import OFF, ON, PRESS, Rig, reading, results, routine, wait, 
 PLUG = write("plug", {"switch.on": True})
 
 
-def test_a_press_reaches_its_device_without_a_flush():
+def test_a_press_reaches_its_devices_before_the_one_flush():
     rig = Rig(routine(write("porch", ON), PLUG, when=[PRESS]))
     flushes, save = [], rig.save
-    rig.save = lambda records, durable: (flushes.append(durable), save(records, durable=durable))
+
+    def note_the_writes_before_each_flush(records, durable):
+        flushes.extend([len(rig.sets)] * durable)
+        save(records, durable=durable)
+
+    rig.save = note_the_writes_before_each_flush
     rig.press()
     assert rig.ends() == ["succeeded"]
-    assert flushes and not any(flushes)
+    assert flushes == [2]
+
+
+def test_a_power_cut_just_after_a_press_does_not_hide_its_run():
+    rig = Rig(routine(write("porch", ON), when=[PRESS]))
+    rig.connect(False)
+    rig.press()
+    rig.cut_power()
+    rig.connect(True)
+    assert [run.cause for run in rig.runs()] == ["button"]
+    assert len(rig.sets) == 1
 
 
 def test_a_sensor_that_repeats_itself_after_a_power_cut_starts_no_second_run():

@@ -61,7 +61,7 @@ class Execution:
         self._effects: set[int] = set()
         self._barrier: Step | None = None
         self._lateness = Lateness(self._turn, run)
-        self._freed = self._made_known = False
+        self._freed = self._made_known = self._owes_flush = False
         self.carried = False
         """All its times are from before a reboot, whose length may yet be learnt."""
 
@@ -307,7 +307,15 @@ class Execution:
             if wanted != action.set:
                 run.outcomes[n].set = wanted
             self._outdate_the_disk()
+            self._owes_flush = not self._turn.durable
             self._turn.save(f"run/{run.id}", run)
+
+        def after_sending() -> None:
+            # The flush that a press was spared comes now, or a power cut would hide its run.
+            if self._owes_flush:
+                self._owes_flush, self._turn.durable = False, True
+                self._turn.save(f"run/{run.id}", run)
+            left_its_lane()
 
         def left_its_lane() -> None:
             if n in self._unsent:
@@ -331,7 +339,7 @@ class Execution:
                 urgent=self.plan.urgent,
                 gates=self._barrier is not None,
                 before_sending=before_sending,
-                after_sending=left_its_lane,
+                after_sending=after_sending,
                 on_verdict=ended,
             )
         )
