@@ -29,6 +29,14 @@ def test_a_set_installs_from_shuffled_and_repeated_chunks_and_outlasts_a_restart
     assert held.executable == tuple(f"n{n}" for n in range(100))
 
 
+def test_a_part_of_a_set_that_a_restored_platform_has_forgotten_blocks_no_other():
+    rig = Rig(LIGHT)
+    rig.tell(chunks_of(rig.house, MANY, 3)[0])
+    rig.run(11)
+    rig.tell(*chunks_of(rig.house, MANY, 2))
+    assert receipt(rig).version == 2
+
+
 @pytest.mark.parametrize("fault", ["missing", "corrupt", "unparsable", "zone", "older", "huge"])
 def test_anything_less_than_a_whole_good_set_leaves_the_old_one_running(fault):
     rig = Rig()

@@ -119,10 +119,10 @@ class Auditor:
 
     def power_cut(self, hub_id: str, *, clock_leaps: bool) -> None:
         self._power_cuts.append((hub_id, self._world.now, clock_leaps))
-        # A press is not flushed before its first writes, so it may leave no history.
+        # A press is flushed only after its first writes, so a cut at that moment leaves no history.
         for trail in self._trails.values():
             if (trail.actor.hub_id, trail.actor.cause) == (hub_id, Cause.BUTTON):
-                trail.may_be_forgotten = True
+                trail.may_be_forgotten |= self._world.now - trail.at < ROUNDING
 
     # What the platform does
 

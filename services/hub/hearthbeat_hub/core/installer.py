@@ -21,6 +21,8 @@ SET = "set"
 RIVAL = "rival"
 # A report that is delayed past a restore opens a run that only a receipt can settle.
 RECEIPT_PAUSE = timedelta(hours=1).total_seconds()
+# How long a part of a newer set keeps older ones out. A restored platform never sends the rest.
+CHUNK_PATIENCE = timedelta(seconds=10).total_seconds()
 
 
 class _Rival(Message):
@@ -81,6 +83,7 @@ class Installer:
         self._rival = _Rival.model_validate_json(stored[RIVAL]).epoch if RIVAL in stored else 0
         self._arriving: tuple[int, int, int, int] | None = None
         self._pieces: dict[int, bytes] = {}
+        self._piece_at = turn.now
         if SET in stored:
             self._adopt(_parse(stored[SET]), stored[SET])
 
@@ -128,10 +131,11 @@ class Installer:
             return
         identity = (chunk.version, chunk.crc, chunk.size, chunk.count)
         if identity != self._arriving:
-            if self._arriving and chunk.version < self._arriving[0]:
+            abandoned = self._turn.now - self._piece_at > CHUNK_PATIENCE
+            if self._arriving and chunk.version < self._arriving[0] and not abandoned:
                 return
             self._arriving, self._pieces = identity, {}
-        self._pieces[chunk.index] = piece
+        self._pieces[chunk.index], self._piece_at = piece, self._turn.now
         if len(self._pieces) == chunk.count:
             data = b"".join(self._pieces[index] for index in range(chunk.count))
             self._arriving, self._pieces = None, {}
