@@ -4,6 +4,12 @@ The API sends these sentences beside the reasons, so the console and the command
 word can mean different things for a thing, a run and a routine, so each has its own part.
 """
 
+# A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.
+UNANSWERED = (
+    *("no_answer", "no_report"),
+    *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
+)
+
 _HUB_TROUBLES = {
     "route_starting": "The hub has only just started, and has not reached Zigbee2MQTT yet.",
     "route_down": "The hub cannot reach Zigbee2MQTT. Check that it and its broker are running.",

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from opentelemetry import metrics, propagate
 from opentelemetry.trace import SpanKind
 
-from hearthbeat.routines.v1.routines_pb2 import RunChanged
+from hearthbeat.routines.v1.routines_pb2 import RunChanged, WritesUnanswered
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import admission, installation
+from hearthbeat_routines.core import admission, installation, results
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
@@ -43,6 +43,9 @@ async def advance(
         if before is None or before.run != run:
             with _in_trace_of_request(traces.get(run.id), run, news):
                 await outbox.announce(visit.connection, _changed(visit.property_id, run))
+            if silent := results.unanswered(run):
+                event = WritesUnanswered(property_id=visit.property_id, endpoint_ids=silent)
+                await outbox.announce(visit.connection, event)
             if run.status.finished and not (before and before.run.status.finished):
                 _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
     for notification in outcome.notifications:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from hearthbeat_model.reasons import explain, explain_run
+from hearthbeat_model.reasons import UNANSWERED, explain, explain_run
 from hearthbeat_model.routine import Description
 from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import Notice
@@ -142,6 +142,12 @@ def notification(run: Run, brief: Brief) -> Notification | None:
     if brief.notify_if_unconfirmed and run.reason == "missed":
         return Notification(run.id, Kind.UNCONFIRMED, f"“{brief.name}” was missed. {why}")
     return None
+
+
+def unanswered(run: Run) -> list[str]:
+    """The things that met a finished run's writes with silence."""
+    actions = (action for step in run.steps for action in step.actions if run.status.finished)
+    return list(dict.fromkeys(a.thing_id for a in actions if a.thing_id and a.reason in UNANSWERED))
 
 
 def message(notice: Notice, routine_name: str, thing_name: str | None) -> Notification:
