@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from hearthbeat_ingest import broker_config
+from hearthbeat_ingest.broker import config as broker_config
 
 DEPLOY = Path(__file__).parent
 

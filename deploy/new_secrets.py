@@ -2,7 +2,7 @@
 
 import secrets
 
-from hearthbeat_ingest.broker_config import issuer_of, new_signing_seed
+from hearthbeat_ingest.broker.config import issuer_of, new_signing_seed
 
 RANDOM = (
     "SERVICE_TOKEN",

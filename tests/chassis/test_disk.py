@@ -13,7 +13,7 @@ from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_cli import data_folder, nats_server
 from hearthbeat_cli.data_folder import MEGABYTE
 from hearthbeat_cli.failure import Failure
-from hearthbeat_ingest import streams
+from hearthbeat_ingest.broker import streams
 from tests.ingest.rig import Broker
 
 

@@ -12,7 +12,7 @@ import asyncpg
 
 from hearthbeat_cli.nats_server import find_or_install
 from hearthbeat_cli.operator import Service
-from hearthbeat_ingest import broker_config
+from hearthbeat_ingest.broker import config as broker_config
 from tests.drill.parts import Process
 from tests.support.platform import HEARTHBEAT
 from tests.support.processes import free_port

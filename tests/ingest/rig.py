@@ -14,7 +14,8 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat_chassis.bus import event_subject, until_subscribed
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_cli.nats_server import find_or_install
-from hearthbeat_ingest import broker_config, service
+from hearthbeat_ingest import service
+from hearthbeat_ingest.broker import config as broker_config
 from hearthbeat_ingest.settings import Settings
 from tests.support.processes import child, free_port
 from tests.support.servers import QUIET

@@ -8,7 +8,7 @@ import nats
 import pytest
 
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
-from hearthbeat_ingest.kinds import HABITS
+from hearthbeat_ingest.core.kinds import HABITS
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 from tests.ingest.rig import EVERYTHING, together, until_subscribed
 from tests.support.waiting import eventually

@@ -8,8 +8,9 @@ import nats
 import pytest
 
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
-from hearthbeat_ingest import broker_config, nodes, ticks, watch
-from hearthbeat_ingest.nodes import Census, NoAnswer, Nodes
+from hearthbeat_ingest.broker import config as broker_config
+from hearthbeat_ingest.broker import fault_watch, nodes, ticks
+from hearthbeat_ingest.broker.nodes import Census, NoAnswer, Nodes
 from tests.ingest.rig import Broker, Firmware, ingest, until_subscribed
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
@@ -102,8 +103,8 @@ async def test_the_time_of_a_frozen_replica_is_a_gap(broker, tmp_path):
 
 async def test_no_tick_is_vouched_for_while_a_node_is_silent_or_just_gone(monkeypatch):
     """Apart from the cluster, where a stream that the node led would stall the ticks anyway."""
-    monkeypatch.setattr(watch, "INTERVAL", 0)
-    monkeypatch.setattr(watch, "TAKEOVER", 3600)
+    monkeypatch.setattr(fault_watch, "INTERVAL", 0)
+    monkeypatch.setattr(fault_watch, "TAKEOVER", 3600)
     three, two = (Census(0, frozenset(names), 0) for names in ("abc", "ab"))
     answers = [three, NoAnswer(), three, two, two, EOFError()]
     broker, ticker = create_autospec(Nodes), create_autospec(ticks.Ticker)
@@ -112,5 +113,5 @@ async def test_no_tick_is_vouched_for_while_a_node_is_silent_or_just_gone(monkey
     vouched = []
     ticker.vouch.side_effect = lambda _: vouched.append(broker.census.call_count)
     with pytest.raises(EOFError):
-        await watch.Watch(broker, ticker).run()
+        await fault_watch.Watch(broker, ticker).run()
     assert vouched == [0, 1, 3]

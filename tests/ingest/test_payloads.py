@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hearthbeat_ingest import payloads, reports
+from hearthbeat_ingest.core import payloads, reports
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from ruamel.yaml import YAML
 
-from hearthbeat_ingest import evidence
-from hearthbeat_ingest.evidence import Evidence
-from hearthbeat_ingest.explanation import explain
-from hearthbeat_ingest.kinds import Rule
-from hearthbeat_ingest.listening import (
+from hearthbeat_ingest.core import evidence
+from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.explanation import explain
+from hearthbeat_ingest.core.kinds import Rule
+from hearthbeat_ingest.core.listening import (
     Listening,
     Span,
     clock_setback,
@@ -24,7 +24,7 @@ from hearthbeat_ingest.listening import (
     mass_disconnects,
     when_elapsed,
 )
-from hearthbeat_ingest.status import Status, Subject, after_setback, away_since, judge
+from hearthbeat_ingest.core.status import Status, Subject, after_setback, away_since, judge
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("device-status.yaml"))
 T0 = 1_800_000_000  # 15 January 2027, 08:00 UTC

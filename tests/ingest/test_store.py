@@ -10,12 +10,22 @@ from sqlalchemy import select
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import access, attention, housekeeping, roll_call
+from hearthbeat_ingest import attention, housekeeping
+from hearthbeat_ingest.broker import roll_call
+from hearthbeat_ingest.broker.nodes import NoAnswer, OpenSession, RollCall
+from hearthbeat_ingest.broker.streams import SESSIONS, layout
+from hearthbeat_ingest.core import access
+from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.feed import Batch, Delivery
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.nodes import NoAnswer, OpenSession, RollCall
-from hearthbeat_ingest.store import agenda, batches, blackouts, creating, hearing, reading, registry
-from hearthbeat_ingest.streams import SESSIONS, layout
+from hearthbeat_ingest.store import (
+    batches,
+    creating,
+    due_work,
+    judging,
+    listening_time,
+    network_cuts,
+    registry,
+)
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.tables import devices, status_changes
 from hearthbeat_model.topics import topic_prefix
@@ -39,7 +49,7 @@ class World:
                 device = await registry.add(connection, home, "A", Kind(kind), grace, "pw", T0)
                 self.say(device, "availability", b"online")
                 self.session(device)
-            row = (await reading.one(connection, device, T0)).row
+            row = (await judging.one(connection, device, T0)).row
             await registry.set_relay(connection, row, relay_id, T0)
         return device
 
@@ -73,7 +83,7 @@ class World:
         self.last = [Batch(s, self._waiting[s], 0) for s in STREAMS if s != stalled]
         self._waiting |= {batch.stream: [] for batch in self.last}
         await self.commit(self.last)
-        await blackouts.prolong(self.database)
+        await network_cuts.prolong(self.database)
         await roll_call.ask_about_goodbyes(self.database, self)
         await sweep(self.database)
 
@@ -83,7 +93,7 @@ class World:
 
     async def reason(self, device):
         async with self.database.read() as connection:
-            return (await reading.one(connection, device, self.now)).verdict.reason
+            return (await judging.one(connection, device, self.now)).verdict.reason
 
     async def history(self, device):
         own = select(status_changes).where(status_changes.c.subject_id == device)
@@ -93,7 +103,7 @@ class World:
 
     async def gaps(self):
         async with self.database.read() as connection:
-            return [(a - T0, b - T0) for a, b in await hearing.gaps_since(connection, 0)]
+            return [(a - T0, b - T0) for a, b in await listening_time.gaps_since(connection, 0)]
 
     def _store(self, stream, subject, payload):
         self._waiting[stream].append(Delivery(subject, payload, next(self._sequence), self.now))
@@ -104,8 +114,8 @@ async def world(database_url, monkeypatch):
     database = Database(database_url)
     await schema.migrate(database, "ingest")
     async with database.write() as connection:
-        await hearing.adopt(connection, [stream.name for stream in STREAMS])
-        await agenda.add_chores(connection)
+        await listening_time.adopt(connection, [stream.name for stream in STREAMS])
+        await due_work.add_chores(connection)
     made = World(database)
     clock = type("Clock", (), {"time": staticmethod(lambda: made.now)})
     for module in (roll_call, housekeeping):
@@ -277,7 +287,7 @@ async def test_devices_that_leave_one_after_another_are_no_blackout(world):
 
 async def troubles(world):
     async with world.database.read() as connection:
-        found = await reading.not_plainly_well(connection, "prop_a", world.now)
+        found = await judging.not_plainly_well(connection, "prop_a", world.now)
     return [
         trouble.reason
         for _, trouble in attention.of_home(found, world.now)

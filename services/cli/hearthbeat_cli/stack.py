@@ -17,7 +17,7 @@ from hearthbeat_cli.client import local
 from hearthbeat_cli.data_folder import ADMIN_TOKEN, DataFolder
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operator import Service
-from hearthbeat_ingest import broker_config
+from hearthbeat_ingest.broker import config as broker_config
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 # By default the broker makes no stream unless the disk could hold all of them full, and judges that

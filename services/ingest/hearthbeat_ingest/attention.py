@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import NamedTuple, assert_never
 
 from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Severity
-from hearthbeat_ingest import health, mishaps
-from hearthbeat_ingest.access import ADVICE
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.mishaps import Mishap, Tally
-from hearthbeat_ingest.status import Reason, Status
-from hearthbeat_ingest.store.reading import Judged, Stored
+from hearthbeat_ingest.core import health, mishaps
+from hearthbeat_ingest.core.access import ADVICE
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.mishaps import Mishap, Tally
+from hearthbeat_ingest.core.status import Reason, Status
+from hearthbeat_ingest.store.judging import Judged, Stored
 from hearthbeat_model import reasons
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 

@@ -16,7 +16,7 @@ from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
 from hearthbeat_chassis.bus import LARGEST_STORED_BYTES
-from hearthbeat_ingest.streams import Stream
+from hearthbeat_ingest.broker.streams import Stream
 
 BATCH_MESSAGES = 2000
 # A message that does not fit in a batch would never be delivered.

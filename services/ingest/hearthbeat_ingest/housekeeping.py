@@ -11,9 +11,9 @@ from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChange
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import history
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest.kinds import LONGEST_GRACE
-from hearthbeat_ingest.store import agenda, registry
-from hearthbeat_ingest.store.agenda import Chore
+from hearthbeat_ingest.core.kinds import LONGEST_GRACE
+from hearthbeat_ingest.store import due_work, registry
+from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
 
 # How long a deleted property's hub may stay connected to be told to forget its routines.
@@ -60,7 +60,7 @@ async def revoke_overdue_hubs(database: Database) -> None:
 async def forget_the_past(database: Database, keep: timedelta) -> None:
     now = time.time()
     async with database.write() as connection:
-        if await agenda.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
+        if await due_work.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
             await history.prune(connection, status_changes, datetime.fromtimestamp(now, UTC) - keep)
             # These excuse silence, so they matter for as long as any grace can run.
             before = now - (keep + LONGEST_GRACE).total_seconds()

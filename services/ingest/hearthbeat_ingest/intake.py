@@ -13,11 +13,12 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import metrics, poison, streams
+from hearthbeat_ingest import metrics, poison
+from hearthbeat_ingest.broker import streams
+from hearthbeat_ingest.broker.streams import Stream
+from hearthbeat_ingest.broker.ticks import Ticker
 from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
-from hearthbeat_ingest.store import agenda, hearing
-from hearthbeat_ingest.streams import Stream
-from hearthbeat_ingest.ticks import Ticker
+from hearthbeat_ingest.store import due_work, listening_time
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
 BUSY_PAUSE = timedelta(milliseconds=100)
@@ -33,7 +34,7 @@ class Intake:
         bus: Bus,
         layout: Sequence[Stream],
         ticker: Ticker,
-        on_due: Callable[[agenda.Due], None],
+        on_due: Callable[[due_work.Due], None],
     ) -> None:
         self._database = database
         self._bus = bus
@@ -57,7 +58,7 @@ class Intake:
             if pulled:
                 count = await poison.commit(self._database, self._bus, pulled)
             async with self._database.read() as connection:
-                due = await agenda.due(connection, time.time())
+                due = await due_work.due(connection, time.time())
         except Problem:
             self._ticker.report(fit=False)
             for feed in self._feeds.values():
@@ -104,10 +105,10 @@ class Intake:
 
     async def _open(self, stream: Stream, feed: Feed) -> None:
         async with self._database.read() as connection:
-            sequence, heard_to = await hearing.position(connection, stream.name)
+            sequence, heard_to = await listening_time.position(connection, stream.name)
         if sequence > (await self._bus.jetstream.stream_info(stream.name)).state.last_seq:
             log.warning("%s has lost messages, and is read again by time", stream.name)
             sequence = 0
             async with self._database.write() as connection:
-                await hearing.move(connection, [(stream.name, sequence, heard_to)])
+                await listening_time.move(connection, [(stream.name, sequence, heard_to)])
         await feed.open(sequence, heard_to)

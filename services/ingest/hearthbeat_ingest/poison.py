@@ -9,10 +9,10 @@ from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_ingest.broker.streams import sender_of
+from hearthbeat_ingest.core.reports import UNREADABLE
 from hearthbeat_ingest.feed import Batch
-from hearthbeat_ingest.reports import UNREADABLE
 from hearthbeat_ingest.store import batches
-from hearthbeat_ingest.streams import sender_of
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.set_aside import Kept, Original, Replay
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_ingest import mishaps, streams
+from hearthbeat_ingest.broker import streams
+from hearthbeat_ingest.core import mishaps
+from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.feed import Delivery
-from hearthbeat_ingest.mishaps import Mishap
 from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.recording import News, record, update_each
 from hearthbeat_ingest.tables import devices

@@ -16,13 +16,14 @@ from hearthbeat_chassis import history, paging, scope, set_aside, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_ingest import access, attention, errors, replaying, views
-from hearthbeat_ingest.evidence import NEVER
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.listening import gaps_between, joined
+from hearthbeat_ingest import attention, errors, render, replaying
+from hearthbeat_ingest.core import access
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.listening import gaps_between, joined
+from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.status import Status
-from hearthbeat_ingest.store import creating, hearing, reading, registry
+from hearthbeat_ingest.store import creating, judging, listening_time, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices, properties, status_changes
 from hearthbeat_model.document import MAX_NAME_LENGTH, Name, is_id
@@ -32,8 +33,8 @@ _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _BY_ID = TypeAdapter(str)
 _BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
 _BY_AGE = TypeAdapter(tuple[float, str])
-_KINDS = {number: Kind(kind) for kind, number in views.KINDS.items()}
-_STATUSES = {number: status for status, number in views.STATUSES.items()}
+_KINDS = {number: Kind(kind) for kind, number in render.KINDS.items()}
+_STATUSES = {number: status for status, number in render.STATUSES.items()}
 _HubChange = pb.CreateDeviceRequest | pb.DeleteDeviceRequest | pb.RotateCredentialsRequest
 
 
@@ -66,7 +67,7 @@ class Ingest(IngestServiceServicer):
         secret = self._settings.signing_seed.get_secret_value()
         async with self._database.write() as connection:
             device_id, password = await creating.create(connection, wanted, secret, now)
-            device = views.device(await _find(connection, device_id), now)
+            device = render.device(await _find(connection, device_id), now)
         if request.relay_id:
             self._on_change()
         return pb.CreateDeviceResponse(device=device, mqtt=self._credentials(device_id, password))
@@ -76,7 +77,7 @@ class Ingest(IngestServiceServicer):
     ) -> pb.GetDeviceResponse:
         async with self._database.read() as connection:
             judged = await _find(connection, request.id, request.scope)
-        return pb.GetDeviceResponse(device=views.device(judged, time.time()))
+        return pb.GetDeviceResponse(device=render.device(judged, time.time()))
 
     async def ListDevices(
         self, request: pb.ListDevicesRequest, context: object
@@ -84,17 +85,17 @@ class Ingest(IngestServiceServicer):
         if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
         order = (devices.c.created_at, devices.c.id)
-        query = reading.DEVICES.where(devices.c.property_id == request.property_id)
+        query = judging.DEVICES.where(devices.c.property_id == request.property_id)
         if last := paging.after(request.page, _BY_AGE):
             query = query.where(tuple_(*order) > last)
         query = query.order_by(*order).limit(paging.size(request.page) + 1)
         now = time.time()
         async with self._database.read() as connection:
-            found = await reading.many(connection, query, now)
+            found = await judging.many(connection, query, now)
         page, token = paging.cut(
             request.page, found, lambda each: (each.row.created_at, each.row.id), _weight
         )
-        items = [views.device(each, now) for each in page]
+        items = [render.device(each, now) for each in page]
         return pb.ListDevicesResponse(items=items, next_page_token=token)
 
     async def UpdateDevice(
@@ -112,7 +113,7 @@ class Ingest(IngestServiceServicer):
             await update_each(connection, {row.id: change})
             if request.HasField("relay_id"):
                 await registry.set_relay(connection, row, request.relay_id or None, now)
-            device = views.device(await _find(connection, row.id), now)
+            device = render.device(await _find(connection, row.id), now)
         return pb.UpdateDeviceResponse(device=device)
 
     async def DeleteDevice(
@@ -130,7 +131,7 @@ class Ingest(IngestServiceServicer):
         async with self._changing(request.id, request.scope) as (connection, _, row):
             _spare_home_hub(row, request, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
-            device = views.device(await _find(connection, row.id), now)
+            device = render.device(await _find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
 
     async def GetDeviceHistory(
@@ -166,15 +167,15 @@ class Ingest(IngestServiceServicer):
             matching = matching.where(devices.c.id > last)
         now = time.time()
         async with self._database.read() as connection:
-            counts, as_of = await reading.count_by_status(connection)
+            counts, as_of = await judging.count_by_status(connection)
             ids = (await connection.scalars(matching.limit(paging.size(request.page) + 1))).all()
-            query = reading.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id)
-            found = await reading.many(connection, query, now)
+            query = judging.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id)
+            found = await judging.many(connection, query, now)
         page, token = paging.cut(request.page, found, lambda each: each.row.id, _weight)
         return pb.GetFleetResponse(
             counts=counts,
-            as_of=views.timestamp(as_of or now),
-            items=[views.device(each, now) for each in page],
+            as_of=render.timestamp(as_of or now),
+            items=[render.device(each, now) for each in page],
             next_page_token=token,
         )
 
@@ -185,9 +186,9 @@ class Ingest(IngestServiceServicer):
         now = time.time()
         async with self._database.read() as connection:
             home = (await connection.execute(own)).first()
-            hub = await reading.one(connection, home.hub_id, now) if home and home.hub_id else None
+            hub = await judging.one(connection, home.hub_id, now) if home and home.hub_id else None
         return pb.GetHubResponse(
-            device=views.device(hub, now) if hub else None,
+            device=render.device(hub, now) if hub else None,
             revision=home.hub_revision if home else 0,
         )
 
@@ -210,8 +211,8 @@ class Ingest(IngestServiceServicer):
             raise NOT_FOUND(what="property")
         now = time.time()
         async with self._database.read() as connection:
-            found = await reading.not_plainly_well(connection, request.property_id, now)
-        items = views.attention_items(attention.of_home(found, now), now)
+            found = await judging.not_plainly_well(connection, request.property_id, now)
+        items = render.attention_items(attention.of_home(found, now), now)
         return pb.ListAttentionResponse(items=items)
 
     async def ListSetAside(
@@ -228,7 +229,7 @@ class Ingest(IngestServiceServicer):
         page, token = paging.cut(
             request.page, found, lambda each: each.sequence, lambda each: len(each.original.payload)
         )
-        return pb.ListSetAsideResponse(items=map(views.kept, page), next_page_token=token)
+        return pb.ListSetAsideResponse(items=map(render.kept, page), next_page_token=token)
 
     async def ReplaySetAside(
         self, request: pb.ReplaySetAsideRequest, context: object
@@ -245,7 +246,7 @@ class Ingest(IngestServiceServicer):
     @asynccontextmanager
     async def _changing(
         self, device_id: str, allowed: Scope
-    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], reading.Stored]]:
+    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], judging.Stored]]:
         """Yield a transaction that has the device's property to itself, that, and the device."""
         async with self._database.write() as connection:
             property_id = (await _find(connection, device_id, allowed)).row.property_id
@@ -266,8 +267,8 @@ class Ingest(IngestServiceServicer):
 
 async def _find(
     connection: AsyncConnection, device_id: str, allowed: Scope | None = None
-) -> reading.Judged:
-    if is_id(device_id) and (found := await reading.one(connection, device_id, time.time())):
+) -> judging.Judged:
+    if is_id(device_id) and (found := await judging.one(connection, device_id, time.time())):
         if allowed is not None:
             scope.require(allowed, found.row.property_id, "device")
         return found
@@ -279,7 +280,7 @@ def _by_owner(request: _HubChange, property_id: str) -> bool:
     return not request.HasField("owner_scope") or scope.permits(request.owner_scope, property_id)
 
 
-def _spare_home_hub(row: reading.Stored, request: _HubChange, act: str) -> None:
+def _spare_home_hub(row: judging.Stored, request: _HubChange, act: str) -> None:
     if row.is_home_hub and not _by_owner(request, row.property_id):
         raise errors.OWNER_NEEDED(act=act)
 
@@ -287,9 +288,9 @@ def _spare_home_hub(row: reading.Stored, request: _HubChange, act: str) -> None:
 async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:
     """The recorded gaps and, while the platform is not listening, the present one."""
     now = time.time()
-    heard_to = await connection.scalar(select(hearing.HEARD_TO)) or now
-    gaps = await hearing.gaps_since(connection, since)
-    return [views.span(gap) for gap in joined([*gaps, *gaps_between([heard_to, now])])]
+    heard_to = await connection.scalar(select(listening_time.HEARD_TO)) or now
+    gaps = await listening_time.gaps_since(connection, since)
+    return [render.span(gap) for gap in joined([*gaps, *gaps_between([heard_to, now])])]
 
 
 def _name(text: str) -> str:
@@ -299,5 +300,5 @@ def _name(text: str) -> str:
         raise INVALID("name", why=error.errors()[0]["msg"]) from None
 
 
-def _weight(judged: reading.Judged) -> int:
+def _weight(judged: judging.Judged) -> int:
     return len(judged.row.telemetry or "") + 4 * len(judged.row.name) + 500

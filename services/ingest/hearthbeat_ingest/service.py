@@ -14,17 +14,18 @@ from hearthbeat_chassis import bus, rpc_server
 from hearthbeat_chassis.consumers import EventHandlers, consume_events
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.runtime import Runtime, running
-from hearthbeat_ingest import eviction, housekeeping, replaying, roll_call, streams
-from hearthbeat_ingest.callout import Callout
+from hearthbeat_ingest import housekeeping, replaying
+from hearthbeat_ingest.broker import eviction, roll_call, streams
+from hearthbeat_ingest.broker.callout import Callout
+from hearthbeat_ingest.broker.fault_watch import Watch
+from hearthbeat_ingest.broker.nodes import Nodes
+from hearthbeat_ingest.broker.ticks import Ticker
+from hearthbeat_ingest.broker.tokens import Signer
 from hearthbeat_ingest.intake import Intake
-from hearthbeat_ingest.nodes import Nodes
 from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import agenda, blackouts, hearing
+from hearthbeat_ingest.store import due_work, listening_time, network_cuts
 from hearthbeat_ingest.sweep import sweep
-from hearthbeat_ingest.ticks import Ticker
-from hearthbeat_ingest.tokens import Signer
-from hearthbeat_ingest.watch import Watch
 
 FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
 # Workers are woken when something is due, and the intake by each tick. This is only a backstop.
@@ -57,7 +58,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         }
         await replaying.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
-        runtime.spawn(every(blackouts.PROLONG_INTERVAL, partial(blackouts.prolong, database)))
+        runtime.spawn(every(network_cuts.PROLONG_INTERVAL, partial(network_cuts.prolong, database)))
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
         runtime.spawn(Watch(Nodes(system), ticker).run())
         runtime.spawn(ticker.run(intake.wake.set))
@@ -72,11 +73,13 @@ async def start(settings: Settings) -> AsyncIterator[str]:
 async def _prepare(runtime: Runtime, layout: list[streams.Stream]) -> None:
     await streams.declare(runtime.bus, layout)
     async with runtime.database.write() as connection:
-        await hearing.adopt(connection, [stream.name for stream in layout])
-        await agenda.add_chores(connection)
+        await listening_time.adopt(connection, [stream.name for stream in layout])
+        await due_work.add_chores(connection)
 
 
-def _start_workers(runtime: Runtime, nodes: Nodes, keep: timedelta) -> Callable[[agenda.Due], None]:
+def _start_workers(
+    runtime: Runtime, nodes: Nodes, keep: timedelta
+) -> Callable[[due_work.Due], None]:
     """Give each kind of work a task, and return the function that wakes those that are due."""
     database = runtime.database
 
@@ -92,7 +95,7 @@ def _start_workers(runtime: Runtime, nodes: Nodes, keep: timedelta) -> Callable[
     revoker = worker(partial(housekeeping.revoke_overdue_hubs, database))
     pruner = worker(partial(housekeeping.forget_the_past, database, keep))
 
-    def wake_those(due: agenda.Due) -> None:
+    def wake_those(due: due_work.Due) -> None:
         for is_due, wake in (
             (due.sweep, sweeper),
             (due.questions, asker),

@@ -4,7 +4,7 @@ import nkeys
 from pydantic import Field, SecretStr, field_validator
 
 from hearthbeat_chassis.settings import ServiceSettings
-from hearthbeat_ingest.broker_config import issuer_of
+from hearthbeat_ingest.broker.config import issuer_of
 from hearthbeat_model.topics import SHARDS
 
 

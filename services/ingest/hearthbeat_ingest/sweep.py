@@ -10,10 +10,11 @@ from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_ingest import attention, metrics, mishaps, views
-from hearthbeat_ingest.status import Status
-from hearthbeat_ingest.store import reading
-from hearthbeat_ingest.store.hearing import HEARD_TO
+from hearthbeat_ingest import attention, metrics, render
+from hearthbeat_ingest.core import mishaps
+from hearthbeat_ingest.core.status import Status
+from hearthbeat_ingest.store import judging
+from hearthbeat_ingest.store.listening_time import HEARD_TO
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices, status_changes
 
@@ -28,9 +29,9 @@ async def sweep(database: Database) -> timedelta | None:
     """Judge as of the time heard to, so that falling behind delays history and never bends it."""
     async with database.write() as connection:
         now = await connection.scalar(select(HEARD_TO)) or 0.0
-        due = reading.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
+        due = judging.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
         claim = due.limit(BATCH).with_for_update(of=devices, skip_locked=True)
-        batch = await reading.many(connection, claim, now)
+        batch = await judging.many(connection, claim, now)
         changes: dict[str, Changes] = {}
         events, notifications = [], []
         for judged in batch:
@@ -46,9 +47,9 @@ async def sweep(database: Database) -> timedelta | None:
                 changes[row.id] |= {"swept_status": verdict.status, "swept_since": at}
                 events.append(
                     DeviceStatusChanged(
-                        device=views.device(judged, now),
-                        previous=views.STATUSES[row.swept_status],
-                        at=views.timestamp(at),
+                        device=render.device(judged, now),
+                        previous=render.STATUSES[row.swept_status],
+                        at=render.timestamp(at),
                     )
                 )
                 metrics.STATUS_CHANGES.add(1, {"status": verdict.status.value})
@@ -60,29 +61,29 @@ async def sweep(database: Database) -> timedelta | None:
 
 
 def _notifications(
-    judged: reading.Judged, untold: mishaps.Tallies, now: float
+    judged: judging.Judged, untold: mishaps.Tallies, now: float
 ) -> list[NotificationRaised]:
     return [
         NotificationRaised(
             id=new_id("note"),
             property_id=judged.row.property_id,
             kind=NOTIFICATION_KIND_ATTENTION,
-            text=views.attention_item(judged, trouble, now).explanation,
-            created_at=views.timestamp(now),
+            text=render.attention_item(judged, trouble, now).explanation,
+            created_at=render.timestamp(now),
         )
         for trouble in attention.beside_status(judged, now)
         if trouble.reason in untold
     ]
 
 
-def _began(judged: reading.Judged, now: float) -> float:
+def _began(judged: judging.Judged, now: float) -> float:
     verdict = judged.verdict
     if verdict.status is Status.ONLINE:
         return max(verdict.since, judged.subject.evidence.session_start)
     return verdict.since if verdict.status is Status.OFFLINE else now
 
 
-def _next_look(judged: reading.Judged, now: float) -> float | None:
+def _next_look(judged: judging.Judged, now: float) -> float | None:
     row, _, verdict = judged
     at = verdict.holds_until
     if verdict.status is not Status.ONLINE and (row.relay_id or verdict.status != row.swept_status):

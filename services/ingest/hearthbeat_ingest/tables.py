@@ -7,7 +7,7 @@ times into datetimes and back would cost more than storing it.
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
 from hearthbeat_chassis import history, schema
-from hearthbeat_ingest import evidence
+from hearthbeat_ingest.core import evidence
 
 metadata = schema.new_metadata()
 

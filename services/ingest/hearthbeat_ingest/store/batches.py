@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest import evidence, health, metrics, payloads
+from hearthbeat_ingest import metrics
+from hearthbeat_ingest.broker.streams import SESSIONS, Stream
+from hearthbeat_ingest.core import evidence, health, payloads
+from hearthbeat_ingest.core.listening import Span, clock_setback, gaps_between
+from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.feed import Batch, Delivery
-from hearthbeat_ingest.listening import Span, clock_setback, gaps_between
-from hearthbeat_ingest.mishaps import Mishap
-from hearthbeat_ingest.store import blackouts, hearing, setback
+from hearthbeat_ingest.store import clock_correction, listening_time, network_cuts
 from hearthbeat_ingest.store.recording import News, record
-from hearthbeat_ingest.streams import SESSIONS, Stream
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 
 async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
     """Give the number of messages other than ticks. Two replicas may offer the same batch."""
-    stored = await hearing.lock_positions(connection, [batch.stream.name for batch in batches])
+    stored = await listening_time.lock_positions(
+        connection, [batch.stream.name for batch in batches]
+    )
     news, count = News(), 0
     moves, gaps, setbacks = [], [], []
     for batch in batches:
@@ -42,16 +45,18 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
         moves.append((batch.stream.name, fresh[-1].sequence, heard_to))
 
     await record(connection, news)
-    await hearing.move(connection, moves)
-    await hearing.add_gaps(connection, gaps, "no_ticks")
+    await listening_time.move(connection, moves)
+    await listening_time.add_gaps(connection, gaps, "no_ticks")
     if closes := [f.closed_at for facts in news.facts.values() for f in facts if f.closed_at]:
-        masses = await hearing.find_mass_disconnects(connection, Span(min(closes), max(closes)))
-        await hearing.add_gaps(connection, masses, "mass_disconnect")
-        await blackouts.record(connection, max(closes))
+        masses = await listening_time.find_mass_disconnects(
+            connection, Span(min(closes), max(closes))
+        )
+        await listening_time.add_gaps(connection, masses, "mass_disconnect")
+        await network_cuts.record(connection, max(closes))
     if setbacks:
         now, seconds = max(setbacks)
         log.warning("The broker's clock went back by %.0f s", seconds)
-        await setback.apply(connection, now, seconds)
+        await clock_correction.apply(connection, now, seconds)
     return count
 
 

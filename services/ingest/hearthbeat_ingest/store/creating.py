@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest import access, errors
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.store import reading, registry
+from hearthbeat_ingest import errors
+from hearthbeat_ingest.core import access
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.store import judging, registry
 from hearthbeat_ingest.store.recording import update_each
 from hearthbeat_ingest.tables import devices
 
@@ -49,7 +50,7 @@ async def create(
     never_had_a_hub = home.hub_revision == 0
     if wanted.kind is Kind.HUB and not home.hub_id and (never_had_a_hub or wanted.by_owner):
         await registry.assign_hub(connection, home, device_id)
-    if wanted.relay_id and (hub := await reading.one(connection, device_id, now)):
+    if wanted.relay_id and (hub := await judging.one(connection, device_id, now)):
         await registry.set_relay(connection, hub.row, wanted.relay_id, now)
     return device_id, password
 

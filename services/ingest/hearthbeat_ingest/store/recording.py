@@ -10,12 +10,13 @@ from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_ingest import health, metrics, mishaps, reports
-from hearthbeat_ingest.evidence import FIELDS, NEVER, Evidence, message
-from hearthbeat_ingest.health import Stated
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.mishaps import Mishap
-from hearthbeat_ingest.status import Status, away_since, goodbyes, subject_of, when_to_ask
+from hearthbeat_ingest import metrics
+from hearthbeat_ingest.core import health, mishaps, reports
+from hearthbeat_ingest.core.evidence import FIELDS, NEVER, Evidence, message
+from hearthbeat_ingest.core.health import Stated
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.mishaps import Mishap
+from hearthbeat_ingest.core.status import Status, away_since, goodbyes, subject_of, when_to_ask
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 
 # Few enough that a read never waits long behind the work on one query's rows.

@@ -12,11 +12,12 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_ingest import access, errors
-from hearthbeat_ingest.evidence import NEVER
-from hearthbeat_ingest.kinds import HABITS, LONGEST_GRACE, Kind
-from hearthbeat_ingest.status import Status
-from hearthbeat_ingest.store.reading import Stored
+from hearthbeat_ingest import errors
+from hearthbeat_ingest.core import access
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.core.kinds import HABITS, LONGEST_GRACE, Kind
+from hearthbeat_ingest.core.status import Status
+from hearthbeat_ingest.store.judging import Stored
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
 from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
 from hearthbeat_model.document import is_id

@@ -7,8 +7,8 @@ from sqlalchemy import Column, ColumnElement, Double, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_ingest.evidence import NEVER
-from hearthbeat_ingest.store.hearing import HEARD_TO
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.store.listening_time import HEARD_TO
 from hearthbeat_ingest.tables import chores, devices, evictions, properties
 
 

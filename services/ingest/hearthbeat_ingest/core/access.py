@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from hearthbeat_ingest.kinds import HABITS, Kind
+from hearthbeat_ingest.core.kinds import HABITS, Kind
 from hearthbeat_model.topics import Channel, topic_prefix
 
 _BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase

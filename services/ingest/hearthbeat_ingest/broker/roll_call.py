@@ -8,11 +8,11 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest.evidence import Evidence
-from hearthbeat_ingest.listening import Span
-from hearthbeat_ingest.nodes import NoAnswer, Nodes
-from hearthbeat_ingest.store import agenda, blackouts, hearing
-from hearthbeat_ingest.store.agenda import Chore
+from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
+from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.store import due_work, listening_time, network_cuts
+from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.store.recording import News, in_chunks, record
 from hearthbeat_ingest.tables import devices
 
@@ -26,25 +26,25 @@ log = logging.getLogger(__name__)
 async def call_everyone(database: Database, nodes: Nodes) -> None:
     now = time.time()
     async with database.write() as connection:
-        claimed = await agenda.claim(connection, Chore.ROLL_CALL, now, now + RETRY)
+        claimed = await due_work.claim(connection, Chore.ROLL_CALL, now, now + RETRY)
     if claimed and await _call(database, nodes):
         async with database.write() as connection:
-            await agenda.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
+            await due_work.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
 
 
 async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
-    due = select(devices.c.id).where(devices.c.ask_at <= hearing.HEARD_TO)
+    due = select(devices.c.id).where(devices.c.ask_at <= listening_time.HEARD_TO)
     claim = (
         devices.update()
         .where(devices.c.id.in_(due.correlate(None).with_for_update(skip_locked=True)))
-        .values(ask_at=hearing.HEARD_TO + RETRY)
+        .values(ask_at=listening_time.HEARD_TO + RETRY)
         .returning(devices.c.id, devices.c.closed_at, devices.c.timed_out_at)
     )
     async with database.write() as connection:
         claimed = (await connection.execute(claim)).all()
         timeouts = {each: at for each, closed_at, at in claimed if at and at == closed_at}
         # A goodbye counts only once it has been asked about, so this holds it until the next try.
-        held = await blackouts.in_doubt(connection, timeouts)
+        held = await network_cuts.in_doubt(connection, timeouts)
     if device_ids := [row.id for row in claimed if row.id not in held]:
         await _call(database, nodes, device_ids)
 
@@ -58,7 +58,7 @@ async def _call(database: Database, nodes: Nodes, device_ids: Sequence[str] = ()
         # It reaches to the next try, so that a run of failures is one gap.
         gap = Span(started, max(time.time(), started + RETRY) + 1)
         async with database.write() as connection:
-            await hearing.add_gaps(connection, [gap], "no_roll_call")
+            await listening_time.add_gaps(connection, [gap], "no_roll_call")
         return False
 
     present = {session.device_id for session in answer.sessions}

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from hearthbeat_ingest.listening import Span
-from hearthbeat_ingest.status import LAST_WORDS
+from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.status import LAST_WORDS
 
 # The broker ends a session after one and a half keepalives, which are usually 60 s or less.
 KEEPALIVE_TIMEOUT = timedelta(seconds=90).total_seconds()

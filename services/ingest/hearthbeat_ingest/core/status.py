@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from hearthbeat_ingest.evidence import NEVER, Evidence
-from hearthbeat_ingest.kinds import HABITS, Rule
-from hearthbeat_ingest.listening import Listening, Span, ending_after, joined, when_elapsed
+from hearthbeat_ingest.core.evidence import NEVER, Evidence
+from hearthbeat_ingest.core.kinds import HABITS, Rule
+from hearthbeat_ingest.core.listening import Listening, Span, ending_after, joined, when_elapsed
 
 GOODBYE_HOLD = timedelta(seconds=10).total_seconds()
 # A device's last message can be stamped just after its own disconnect.

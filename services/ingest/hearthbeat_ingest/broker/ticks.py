@@ -13,7 +13,7 @@ from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_ingest.streams import Stream
+from hearthbeat_ingest.broker.streams import Stream
 
 INTERVAL = timedelta(seconds=1).total_seconds()
 # Long enough for the broker to have stored a tick, so that the next pull brings it.

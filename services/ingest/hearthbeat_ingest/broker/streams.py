@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hearthbeat_chassis.bus import Bus, outages_as_problems
-from hearthbeat_ingest.broker_config import SESSION_SUBJECTS
+from hearthbeat_ingest.broker.config import SESSION_SUBJECTS
 from hearthbeat_model.topics import SHARDS, Channel
 
 _PARTITION = "DEVICES_"

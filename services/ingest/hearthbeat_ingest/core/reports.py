@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from hearthbeat_ingest import evidence, payloads
-from hearthbeat_ingest.evidence import NEVER, Evidence
-from hearthbeat_ingest.kinds import HABITS, Kind
+from hearthbeat_ingest.core import evidence, payloads
+from hearthbeat_ingest.core.evidence import NEVER, Evidence
+from hearthbeat_ingest.core.kinds import HABITS, Kind
 from hearthbeat_model.voice import VOICE, VoiceReport
 
 # The subject under the device's prefix, the payload and the broker's stamp.

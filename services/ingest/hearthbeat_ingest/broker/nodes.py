@@ -11,8 +11,8 @@ from typing import Any
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
-from hearthbeat_ingest.broker_config import ACCOUNT
-from hearthbeat_ingest.payloads import broker_time
+from hearthbeat_ingest.broker.config import ACCOUNT
+from hearthbeat_ingest.core.payloads import broker_time
 
 TIMEOUT = timedelta(seconds=3)
 # A node looks at every connection to answer any page, so few and large pages are cheapest.

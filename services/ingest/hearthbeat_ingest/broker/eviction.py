@@ -8,9 +8,9 @@ from sqlalchemy import select
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
-from hearthbeat_ingest.access import session_label
-from hearthbeat_ingest.broker_config import AUTH_TIMEOUT_SECONDS
-from hearthbeat_ingest.nodes import NoAnswer, Nodes
+from hearthbeat_ingest.broker.config import AUTH_TIMEOUT_SECONDS
+from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
+from hearthbeat_ingest.core.access import session_label
 from hearthbeat_ingest.store.recording import IDS_PER_QUERY
 from hearthbeat_ingest.tables import devices, evictions
 

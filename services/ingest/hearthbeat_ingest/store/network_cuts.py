@@ -1,4 +1,4 @@
-"""Applies the rules of `blackout.py` to the stored sessions."""
+"""Applies the rules of `network_cut.py` to the stored sessions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,12 +8,12 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest import blackout
-from hearthbeat_ingest.blackout import KEEPALIVE_TIMEOUT, OPEN, SHORT_GRACE, Session
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.listening import Span
-from hearthbeat_ingest.status import LAST_WORDS, Status
-from hearthbeat_ingest.store import hearing
+from hearthbeat_ingest.core import network_cut
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.network_cut import KEEPALIVE_TIMEOUT, OPEN, SHORT_GRACE, Session
+from hearthbeat_ingest.core.status import LAST_WORDS, Status
+from hearthbeat_ingest.store import listening_time
 from hearthbeat_ingest.tables import devices
 
 # Enough devices to tell whether a tenth of a large installation is being heard.
@@ -27,15 +27,15 @@ CAUSE = "blackout"
 
 async def record(connection: AsyncConnection, last_close: float) -> None:
     if found := await _find(connection, last_close):
-        await hearing.add_gaps(connection, [found], CAUSE)
+        await listening_time.add_gaps(connection, [found], CAUSE)
 
 
 async def prolong(database: Database) -> None:
     """A cut lasts until some device is heard again. An orderly close shows that there is none."""
     async with database.read() as connection:
-        latest = select(func.max(devices.c.closed_at), hearing.HEARD_TO)
+        latest = select(func.max(devices.c.closed_at), listening_time.HEARD_TO)
         last, now = (time or 0 for time in (await connection.execute(latest)).one())
-        if not (0 < now - last < LONGEST and await hearing.gaps_since(connection, last - 1)):
+        if not (0 < now - last < LONGEST and await listening_time.gaps_since(connection, last - 1)):
             return
         timed_out = exists().where(devices.c.closed_at == last, devices.c.timed_out_at == last)
         if not await connection.scalar(select(timed_out)):
@@ -46,22 +46,26 @@ async def prolong(database: Database) -> None:
         if not await _find(connection, last):
             return
     async with database.write() as connection:
-        await hearing.add_gaps(connection, [Span(last, now)], CAUSE)
+        await listening_time.add_gaps(connection, [Span(last, now)], CAUSE)
 
 
 async def in_doubt(connection: AsyncConnection, timeouts: Mapping[str, float]) -> set[str]:
     """Pick the devices whose sessions may have timed out because the platform is cut off."""
     if not timeouts:
         return set()
-    now = await connection.scalar(select(hearing.HEARD_TO)) or 0
+    now = await connection.scalar(select(listening_time.HEARD_TO)) or 0
     start = max(min(timeouts.values()), now - KEEPALIVE_TIMEOUT)
     sessions = await sample(connection, Span(start, now))
-    return {each for each, at in timeouts.items() if blackout.may_be_beginning(sessions, at, now)}
+    return {
+        each for each, at in timeouts.items() if network_cut.may_be_beginning(sessions, at, now)
+    }
 
 
 async def sample(connection: AsyncConnection, during: Span) -> Sequence[Session]:
     return await _sessions(
-        connection, _closed(during.start, during.end) | hearing.still_open(during.start), SAMPLE
+        connection,
+        _closed(during.start, during.end) | listening_time.still_open(during.start),
+        SAMPLE,
     )
 
 
@@ -69,13 +73,13 @@ async def _find(connection: AsyncConnection, last_close: float) -> Span | None:
     start = last_close - KEEPALIVE_TIMEOUT
     closed = _closed(start, last_close)
     count = await connection.scalar(select(func.count()).where(closed)) or 0
-    if count < blackout.FEWEST_HOMES:
+    if count < network_cut.FEWEST_HOMES:
         return None
-    most_spared = count // (blackout.SPARED_ONE_IN - 1)
-    spared = await _sessions(connection, hearing.still_open(start), most_spared + 1)
+    most_spared = count // (network_cut.SPARED_ONE_IN - 1)
+    spared = await _sessions(connection, listening_time.still_open(start), most_spared + 1)
     if len(spared) > most_spared:
         return None
-    return blackout.find([*await _sessions(connection, closed, count), *spared])
+    return network_cut.find([*await _sessions(connection, closed, count), *spared])
 
 
 def _closed(start: float, end: float) -> ColumnElement[bool]:

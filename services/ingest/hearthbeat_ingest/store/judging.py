@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, Select, bindparam, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest import blackout
-from hearthbeat_ingest.evidence import NEVER, Evidence
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.listening import Listening, Span, joined
-from hearthbeat_ingest.status import (
+from hearthbeat_ingest.core import network_cut
+from hearthbeat_ingest.core.evidence import NEVER, Evidence
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.listening import Listening, Span, joined
+from hearthbeat_ingest.core.status import (
     NEAR_A_GAP,
     Reason,
     Status,
@@ -24,7 +24,7 @@ from hearthbeat_ingest.status import (
     judge,
     subject_of,
 )
-from hearthbeat_ingest.store import blackouts, hearing
+from hearthbeat_ingest.store import listening_time, network_cuts
 from hearthbeat_ingest.store.recording import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, properties, relay_absences
 
@@ -63,7 +63,7 @@ class Stored(NamedTuple):
 # One statement, so that the evidence is as complete as `heard_to` says.
 DEVICES = select(
     *((devices if name in devices.c else properties).c[name] for name in Stored._fields),
-    hearing.HEARD_TO,
+    listening_time.HEARD_TO,
     *EVIDENCE,
 ).select_from(devices.outerjoin(properties, properties.c.id == devices.c.property_id))
 _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
@@ -102,7 +102,9 @@ async def not_plainly_well(
 async def count_by_status(connection: AsyncConnection) -> tuple[dict[str, int], float]:
     """Give the sweep's counts, and the time up to which it has kept them right."""
     overdue = select(func.min(devices.c.sweep_at)).where(devices.c.sweep_at > NEVER)
-    times = (await connection.execute(select(hearing.HEARD_TO, overdue.scalar_subquery()))).one()
+    times = (
+        await connection.execute(select(listening_time.HEARD_TO, overdue.scalar_subquery()))
+    ).one()
     counting = select(devices.c.swept_status, func.count()).group_by(devices.c.swept_status)
     counts = {row[0]: row[1] for row in await connection.execute(counting)}
     as_of = min(time for time in times if time is not None)
@@ -125,7 +127,9 @@ async def _judged(
     }
     if doubted:
         oldest = min(each.subject.evidence.last_seen for each in doubted.values()) - 2 * NEAR_A_GAP
-        listening = Listening(listening.heard_to, await hearing.gaps_since(connection, oldest))
+        listening = Listening(
+            listening.heard_to, await listening_time.gaps_since(connection, oldest)
+        )
         relay_ids = {each.row.relay_id for each in doubted.values() if each.row.relay_id}
         away = await _absences(connection, relay_ids, oldest, listening.heard_to)
         for index, (row, subject, _) in doubted.items():
@@ -144,18 +148,18 @@ async def _excuse_blackouts(
         index: Span(subject.last_evidence, verdict.since)
         for index, (row, subject, verdict) in enumerate(judged)
         if verdict.reason is Reason.SILENT
-        and subject.grace < blackout.SHORT_GRACE
+        and subject.grace < network_cut.SHORT_GRACE
         and row.swept_status != Status.OFFLINE
     }
     if not silences:
         return
-    sessions = await blackouts.sample(connection, Span(min(silences.values()).start, now))
+    sessions = await network_cuts.sample(connection, Span(min(silences.values()).start, now))
     for index, silence in silences.items():
         row, subject, _ = judged[index]
         cut_off_until = subject.evidence.timed_out_at
         in_a_gap = any(gap.start <= cut_off_until <= gap.end for gap in listening.gaps)
         if not (in_a_gap and silence.start < cut_off_until):
-            if not blackout.may_explain(sessions, silence, now):
+            if not network_cut.may_explain(sessions, silence, now):
                 continue
             cut_off_until = now
         gaps = joined([*listening.gaps, Span(silence.start, cut_off_until)])

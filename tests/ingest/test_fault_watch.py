@@ -1,8 +1,8 @@
 import asyncio
 from types import SimpleNamespace
 
-from hearthbeat_ingest import watch
-from hearthbeat_ingest.nodes import Census, NoAnswer
+from hearthbeat_ingest.broker import fault_watch
+from hearthbeat_ingest.broker.nodes import Census, NoAnswer
 from tests.support.waiting import eventually
 
 
@@ -28,10 +28,10 @@ async def test_early_connections_are_turned_away_even_if_the_first_order_times_o
     async def any_is_frozen():
         return False
 
-    monkeypatch.setattr(watch, "INTERVAL", 0)
+    monkeypatch.setattr(fault_watch, "INTERVAL", 0)
     node, looks = SlowNode(), []
     ticker = SimpleNamespace(vouch=looks.append, any_is_frozen=any_is_frozen)
-    watching = asyncio.create_task(watch.Watch(node, ticker).run())
+    watching = asyncio.create_task(fault_watch.Watch(node, ticker).run())
     await eventually(lambda: len(looks) > 10)
     watching.cancel()
     assert node.orders == 2

@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from hearthbeat_ingest.nodes import Census, NoAnswer, Nodes
-from hearthbeat_ingest.ticks import Ticker
+from hearthbeat_ingest.broker.nodes import Census, NoAnswer, Nodes
+from hearthbeat_ingest.broker.ticks import Ticker
 
 INTERVAL = timedelta(seconds=1).total_seconds()
 # A look that finds all well vouches for this long.

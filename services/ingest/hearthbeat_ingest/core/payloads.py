@@ -5,9 +5,9 @@ from datetime import datetime
 
 from pydantic_core import from_json, to_json
 
-from hearthbeat_ingest import evidence
-from hearthbeat_ingest.evidence import Evidence
-from hearthbeat_ingest.mishaps import Mishap
+from hearthbeat_ingest.core import evidence
+from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.mishaps import Mishap
 
 MAX_TELEMETRY_BYTES = 8 * 1024
 MAX_TELEMETRY_DEPTH = 24

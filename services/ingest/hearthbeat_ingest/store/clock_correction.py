@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_ingest.evidence import NEVER
-from hearthbeat_ingest.listening import Listening, Span
-from hearthbeat_ingest.status import Status, after_setback, subject_of
-from hearthbeat_ingest.store import hearing
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.core.listening import Listening, Span
+from hearthbeat_ingest.core.status import Status, after_setback, subject_of
+from hearthbeat_ingest.store import listening_time
 from hearthbeat_ingest.store.recording import Changes, evidence_of, update_each
 from hearthbeat_ingest.tables import (
     EVIDENCE,
@@ -25,13 +25,13 @@ async def apply(connection: AsyncConnection, now: float, seconds: float) -> None
     """Each stream meets the jump at its own point, so this may run several times for one."""
     cut = gaps.delete().where(gaps.c.ends_at > now).returning(gaps.c.starts_at)
     if starts := [start for start in await connection.scalars(cut) if start < now]:
-        await hearing.add_gaps(connection, [Span(min(starts), now)], "no_ticks")
+        await listening_time.add_gaps(connection, [Span(min(starts), now)], "no_ticks")
     await connection.execute(relay_absences.delete().where(relay_absences.c.ends_at > now))
     for table in (chores, evictions):
         await connection.execute(table.update().values(due_at=NEVER))
     await _move_history(connection, datetime.fromtimestamp(now, UTC))
 
-    listening = Listening(now, await hearing.gaps_since(connection, NEVER))
+    listening = Listening(now, await listening_time.gaps_since(connection, NEVER))
     columns = devices.c["id", "kind", "grace_seconds", "swept_status", "swept_since"]
     everyone = select(*columns, *EVIDENCE).order_by(devices.c.id).with_for_update()
     changes: dict[str, Changes] = {}

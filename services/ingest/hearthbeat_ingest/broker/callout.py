@@ -16,12 +16,13 @@ from sqlalchemy import Row, select
 from hearthbeat_chassis.bus import until_subscribed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import access, metrics
-from hearthbeat_ingest.access import Attempt, Refusal
-from hearthbeat_ingest.kinds import Kind
+from hearthbeat_ingest import metrics
+from hearthbeat_ingest.broker.tokens import Signer, read_question
+from hearthbeat_ingest.core import access
+from hearthbeat_ingest.core.access import Attempt, Refusal
+from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import devices
-from hearthbeat_ingest.tokens import Signer, read_question
 from hearthbeat_model.document import is_id
 
 SUBJECT = "$SYS.REQ.USER.AUTH"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import nkeys
 
-from hearthbeat_ingest.access import Attempt
-from hearthbeat_ingest.broker_config import ACCOUNT, issuer_of
+from hearthbeat_ingest.broker.config import ACCOUNT, issuer_of
+from hearthbeat_ingest.core.access import Attempt
 
 _UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
 

@@ -9,8 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert, lock
 from hearthbeat_ingest import metrics
-from hearthbeat_ingest.evidence import NEVER
-from hearthbeat_ingest.listening import (
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.core.listening import (
     MASS_DEVICES,
     MASS_ONE_IN,
     MASS_WINDOW,

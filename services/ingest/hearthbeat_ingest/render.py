@@ -10,13 +10,13 @@ from hearthbeat.common.v1 import common_pb2
 from hearthbeat.ingest.v1 import ingest_pb2
 from hearthbeat_chassis.set_aside import Kept
 from hearthbeat_ingest import attention
-from hearthbeat_ingest.access import ADVICE
 from hearthbeat_ingest.attention import Trouble
-from hearthbeat_ingest.explanation import explain
-from hearthbeat_ingest.kinds import Kind
-from hearthbeat_ingest.listening import Span
-from hearthbeat_ingest.status import Reason, Status
-from hearthbeat_ingest.store.reading import Judged
+from hearthbeat_ingest.core.access import ADVICE
+from hearthbeat_ingest.core.explanation import explain
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.status import Reason, Status
+from hearthbeat_ingest.store.judging import Judged
 from hearthbeat_model.topics import topic_prefix
 
 STATUSES: dict[str, common_pb2.Status.ValueType] = {

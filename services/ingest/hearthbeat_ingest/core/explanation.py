@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import assert_never
 
-from hearthbeat_ingest.status import Reason, Subject, Verdict
+from hearthbeat_ingest.core.status import Reason, Subject, Verdict
 from hearthbeat_model.wording import local_moment
 
 

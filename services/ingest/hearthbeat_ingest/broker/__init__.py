@@ -1,0 +1,1 @@
+"""What talks to nats-server: its configuration, admission, streams and sessions."""

@@ -1,0 +1,1 @@
+"""The rules of ingest. Nothing here does I/O or reads a clock."""
