@@ -60,13 +60,13 @@ def reasons(run):
     return [action.reason for step in run.steps for action in step.actions]
 
 
-def chunks_of(house, routines, version=1, **fields):
+def chunks_of(house, routines, version=1, chunk_bytes=1024, **fields):
     table = [[f"id_{n}", house.devices[name].ieee] for n, name in enumerate(NAMES)]
     table += [[name, None] for name in CLOUD]
     home = {"protocol": 2, "version": version, "propertyId": "home", "epoch": 1, **LONDON}
     home |= {"things": table, "routines": routines, **fields}
     data = json.dumps(home, ensure_ascii=False, separators=(",", ":")).encode()
-    pieces = chunks.split(data)
+    pieces = chunks.split(data, chunk_bytes)
     whole = {"version": version, "crc": chunks.checksum(data), "size": len(data)}
     return [runs.Chunk(**whole, index=n, count=len(pieces), text=t) for n, t in enumerate(pieces)]
 

@@ -53,6 +53,31 @@ def test_anything_less_than_a_whole_good_set_leaves_the_old_one_running(fault):
     assert (receipt(rig).version, rig.result().status) == (2, "succeeded")
 
 
+@pytest.mark.parametrize(
+    "unknown",
+    [
+        {"do": [{"k": "teleport"}]},
+        {"do": [wait(1) | {"jitter": 3}]},
+        {"when": [{"k": "eclipse"}]},
+        {"shadowy": True},
+    ],
+)
+def test_a_routine_with_an_unknown_part_does_not_run_and_the_others_do(unknown):
+    rig = Rig(routine(wait(1), id="newer") | unknown, routine(wait(1), id="plain"), novelty=1)
+    rig.restart()
+    assert receipt(rig).executable == ("plain",)
+
+
+def test_the_hub_takes_as_large_a_set_as_its_receipt_says():
+    rig = Rig()
+    limits = receipt(rig).limits
+    many = [routine({"k": "notify", "text": "x" * 2000}, id=f"n{n}") for n in range(500)]
+    pieces = chunks_of(rig.house, many, 2, limits.chunk_bytes)
+    rig.tell(*pieces)
+    assert 0.97 * 2**20 < pieces[0].size <= limits.set_bytes
+    assert len(receipt(rig).executable) == 500
+
+
 def test_a_routine_that_cannot_run_is_left_out_of_the_receipt_and_costs_no_other():
     chain = [routine({"k": "routine", "id": f"d{n + 1}"}, id=f"d{n}") for n in range(4)]
     rig = Rig(

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,10 +20,11 @@ def test_chunks_fit_their_size_and_never_split_a_character(text, size):
     assert all(0 < len(piece.encode()) <= size for piece in pieces)
 
 
-def test_a_full_set_of_the_widest_characters_fits_the_chunk_limit():
-    data = ("a" + "点" * (chunks.MAX_SET_BYTES // 3)).encode()
-    assert len(data) == chunks.MAX_SET_BYTES
-    assert len(chunks.split(data)) == chunks.MAX_CHUNKS
+@pytest.mark.parametrize("limits", [chunks.Limits(), chunks.LARGEST])
+def test_a_full_set_of_the_widest_characters_fits_the_chunk_limit(limits):
+    data = ("a" + "点" * (limits.set_bytes // 3)).encode()
+    assert len(data) == limits.set_bytes
+    assert len(chunks.split(data, limits.chunk_bytes)) == limits.chunks
 
 
 def test_the_checksum_is_the_crc_32_that_firmware_libraries_have():

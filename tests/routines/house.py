@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from hearthbeat_model.routine import Routine
-from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.state import SETTABLE, capability_of
 from hearthbeat_routines.core import saving
+from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout, Thing
@@ -95,9 +95,9 @@ def define(*do, id="r", **fields):
 def compiled(*definitions, layout=HOUSE, after=None, **limits):
     """`after` is what was compiled before."""
     standing = after.contents if after else Contents()
-    return compile_home(definitions, layout, Limits(**limits), standing)
+    return compile_home(definitions, layout, Abilities(**limits), standing)
 
 
 def save(edited, *saved, layout=HOUSE, after=None, **limits):
     standing = after.contents if after else Contents()
-    return saving.save(edited, saved, layout, Limits(**limits), standing)
+    return saving.save(edited, saved, layout, Abilities(**limits), standing)

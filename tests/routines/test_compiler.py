@@ -1,8 +1,8 @@
 import pytest
 
 from hearthbeat_model.installed import InstalledSet
-from hearthbeat_model.run_messages import Limits
 from hearthbeat_routines.core import saving
+from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.refusals import Refused
 from tests.routines.house import (
     COFFEE,
@@ -246,9 +246,9 @@ def test_only_an_empty_list_clears_exclusions():
 def test_a_nested_routine_cannot_be_deleted():
     home = [define(), define(call("r"), id="parent")]
     with pytest.raises(Refused, match="parent") as raised:
-        saving.delete("r", home, HOUSE, Limits())
+        saving.delete("r", home, HOUSE, Abilities())
     assert raised.value.reason == "routine_in_use"
-    assert list(saving.delete("parent", home, HOUSE, Limits()).assessments) == ["r"]
+    assert list(saving.delete("parent", home, HOUSE, Abilities()).assessments) == ["r"]
 
 
 def test_a_home_holds_500_routines():

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearthbeat_model import chunks
+from hearthbeat_model.chunks import Limits
+from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
-from hearthbeat_model.run_messages import Chunk, Limits, Receipt
+from hearthbeat_model.run_messages import Chunk, Receipt
 from hearthbeat_routines.core.attention import hub_worsening, of_hub
 from hearthbeat_routines.core.installation import (
     Assignment,
@@ -147,6 +149,25 @@ def test_chunks_keep_to_the_size_that_the_hub_reported():
     receipt = NOTHING.model_copy(update={"limits": Limits(chunk_bytes=100)})
     sent = installed().tell(Received("a", receipt)).messages
     assert 98 <= max(len(m.text.encode()) for _, m in sent if isinstance(m, Chunk)) <= 100
+
+
+@pytest.mark.parametrize(
+    ("reported", "allowed"),
+    [({}, 2**16), ({"set_bytes": 2**20}, 2**20), ({"set_bytes": 2**30}, 2**20)],
+)
+def test_a_hub_gets_the_room_that_it_reports_up_to_a_mebibyte(reported, allowed):
+    rig = installed()
+    rig.tell(Received("a", Receipt(version=0, crc=0, size=0, limits=Limits(**reported))))
+    assert rig.facts.limits.set_bytes == allowed
+
+
+def test_a_hub_has_every_feature_until_it_reports_and_then_those_that_it_lists():
+    rig = Rig(LONDON, Assignment(1, "a"))
+    assert set(rig.facts.limits.features) == set(Feature)
+    rig.tell(Received("a", Receipt(version=0, crc=0, size=0, features=("warp", "fades"))))
+    assert rig.facts.limits.features == ("fades",)
+    rig.tell(Received("a", NOTHING))
+    assert rig.facts.limits.features == ()
 
 
 def test_a_new_hub_waits_for_the_old_ones_receipt_for_an_empty_set():

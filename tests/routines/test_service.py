@@ -29,6 +29,7 @@ from hearthbeat_chassis import bus, rpc_client, rpc_server, times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_model import run_messages as wire
+from hearthbeat_model.chunks import Limits
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run import Run
 from hearthbeat_routines import presenting, recording, service, tables
@@ -82,7 +83,7 @@ class Rig:
         self.settings, self.peers, self.bus = settings, peers, connection
         self.stack = AsyncExitStack()
         self.heard, self.events, self.sets, self.pieces = [], [], {}, {}
-        self.limits, self.holds = wire.Limits(), None
+        self.limits, self.holds = Limits(), None
 
     async def start(self):
         address = await self.stack.enter_async_context(service.start(self.settings))
@@ -235,7 +236,7 @@ async def test_a_routine_saved_before_any_event_is_installed_and_follows_the_hom
     await rig.home_changed()
     await eventually(lambda: [thing.id for thing in rig.sets["hub"].things] == ["lamp", "spot"])
 
-    rig.limits = wire.Limits(set_bytes=256)
+    rig.limits = Limits(set_bytes=256)
     await rig.emit(PropertyChanged(property_id="home", revision=2, time_zone="UTC"))
     await rig.obstacle_becomes(saved["id"], "too_large")
     assert await refusal(rig.create()) == (422, "hub_capacity")

@@ -14,6 +14,7 @@ from hearthbeat_model.connectors import SayOperation
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import ActionResult
 from hearthbeat_routines.core import admission, grants, installation, saving
+from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.compiler import Assessment, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Installation
@@ -152,7 +153,7 @@ class Service:
         self._downlink = downlink
         self._stream: deque[Work] = deque()
         self._alarm = Alarm(world, lambda: self.request(Visit.sweep))
-        compiled = compile_home(definitions, LAYOUT, wire.Limits())
+        compiled = compile_home(definitions, LAYOUT, FULLEST)
         self.tables = Visit(
             self.now(),
             Installation("home", installation.Place(1, "UTC", 51.5, 0)),

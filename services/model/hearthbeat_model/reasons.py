@@ -151,6 +151,7 @@ _ROUTINES = {
     "missing_thing": (
         "{name} needs a thing or room that is not in this home. Add it again, or edit the routine."
     ),
+    "hub_too_old": "{name} needs something that this hub cannot do yet. Upgrade the hub.",
     "too_large": "{name} does not fit on the hub. Shorten it, or delete another routine.",
     "security_consent": (
         "{name} arms or disarms an alarm, itself or through another routine. "

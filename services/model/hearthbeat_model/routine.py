@@ -113,6 +113,7 @@ class NotExecutable(Word):
     CLOUD_STATE = "cloud_state"
     SECURITY_CONSENT = "security_consent"
     MISSING_THING = "missing_thing"
+    HUB_TOO_OLD = "hub_too_old"
     TOO_LARGE = "too_large"
     NO_HUB = "no_hub"
     AWAITING_RECEIPT = "awaiting_receipt"

@@ -4,18 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 
-from hearthbeat_model.chunks import MAX_CHUNK_BYTES, MAX_CHUNKS, MAX_SET_BYTES
+from hearthbeat_model.chunks import Limits
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Id, Message, Word
+from hearthbeat_model.features import Features
 from hearthbeat_model.installed import PROTOCOL
 from hearthbeat_model.run import ActionResult, Cause, Run
-
-
-class Limits(Message):
-    set_bytes: int = Field(MAX_SET_BYTES, ge=256)
-    chunks: int = Field(MAX_CHUNKS, ge=1)
-    chunk_bytes: int = Field(MAX_CHUNK_BYTES, ge=16)
 
 
 class Chunk(Message):
@@ -39,6 +34,7 @@ class Receipt(Message):
     type: Literal["receipt"] = "receipt"
     protocol: int = PROTOCOL
     limits: Limits = Field(default_factory=Limits)
+    features: Features = ()
     version: int
     crc: int
     size: int

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.document import Message
+from hearthbeat_model.features import Features
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 
@@ -35,6 +36,7 @@ class Inventory(Message):
     part: int = Field(ge=0)
     parts: int = Field(ge=1, le=1000)
     things: tuple[ThingInfo, ...]
+    features: Features = ()
 
 
 class InventoryStored(Message):

@@ -11,10 +11,10 @@ from sqlalchemy import Row
 from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
 from hearthbeat_chassis import outbox
-from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.state import OCCUPANCY
 from hearthbeat_routines import recording
 from hearthbeat_routines.core import admission, attention, grants, installation
+from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Assignment, Installation
@@ -128,7 +128,9 @@ async def announce_change(visit: Visit) -> None:
     await outbox.announce(visit.connection, RoutinesChanged(property_id=visit.property_id))
 
 
-async def _recompile(visit: Visit, layout: Layout, limits: Limits, standing: Contents) -> Contents:
+async def _recompile(
+    visit: Visit, layout: Layout, limits: Abilities, standing: Contents
+) -> Contents:
     rows = await routines.of_home(visit.connection, visit.property_id)
     compiled = await asyncio.to_thread(
         lambda: compile_home([routines.definition(row) for row in rows], layout, limits, standing)

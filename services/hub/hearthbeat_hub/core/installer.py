@@ -5,14 +5,17 @@ from collections.abc import Callable
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+from pydantic import ConfigDict, ValidationError
+
 from hearthbeat_hub.core.plan import Plan, Planner, address_of, state_test
 from hearthbeat_hub.core.turn import Stored, Turn
 from hearthbeat_hub.route import OwnerMark
 from hearthbeat_model import installed
-from hearthbeat_model.chunks import checksum
+from hearthbeat_model.chunks import LARGEST, checksum
 from hearthbeat_model.document import Message
+from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
-from hearthbeat_model.run_messages import Chunk, Limits, Receipt, ReceiptStored
+from hearthbeat_model.run_messages import Chunk, Receipt, ReceiptStored
 from hearthbeat_model.topics import Channel
 
 log = logging.getLogger(__name__)
@@ -31,8 +34,40 @@ class _Rival(Message):
     epoch: int
 
 
+class _Named(Message):
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+
+
+class _UnreadSet(InstalledSet):
+    routines: tuple[_Named, ...] = ()  # type: ignore[assignment]
+
+
+def _receipt(version: int, data: bytes, executable: tuple[str, ...]) -> Receipt:
+    return Receipt(
+        limits=LARGEST,
+        features=tuple(Feature),
+        version=version,
+        crc=checksum(data),
+        size=len(data),
+        executable=executable,
+    )
+
+
 def _parse(data: bytes) -> InstalledSet:
-    home = InstalledSet.model_validate_json(data)
+    """A routine with any part that this hub does not know is withheld, and the others run."""
+    unread = _UnreadSet.model_validate_json(data)
+    routines, withheld = [], list(unread.withheld)
+    for routine in unread.routines:
+        try:
+            text = routine.model_dump_json()
+            routines.append(installed.InstalledRoutine.model_validate_json(text, extra="forbid"))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            log.warning("The routine %r cannot run: this hub does not know %r.", routine.id, where)
+            withheld.append(routine.id)
+    home = InstalledSet(**vars(unread) | {"routines": routines, "withheld": withheld})
     try:
         ZoneInfo(home.zone)
     except (KeyError, OSError) as error:
@@ -79,7 +114,7 @@ class Installer:
         self.home: InstalledSet | None = None
         self.plans: dict[str, Plan] = {}
         self.thing_ids: dict[str | None, str] = {}
-        self._receipt = Receipt(version=0, crc=0, size=0)
+        self._receipt = _receipt(0, b"", ())
         self._rival = _Rival.model_validate_json(stored[RIVAL]).epoch if RIVAL in stored else 0
         self._arriving: tuple[int, int, int, int] | None = None
         self._pieces: dict[int, bytes] = {}
@@ -116,7 +151,7 @@ class Installer:
                 self._on_change()
 
     def take(self, chunk: Chunk) -> None:
-        held, limits = self._receipt, Limits()
+        held, limits = self._receipt, LARGEST
         if chunk.version < held.version or (chunk.version, chunk.crc) == (held.version, held.crc):
             if "receipt" not in self._turn.timers:
                 self.send_receipt()
@@ -168,8 +203,6 @@ class Installer:
         self.home, self.plans = home, _plans(home)
         self._routine_ids = {*(routine.id for routine in home.routines), *home.withheld}
         self.thing_ids = {thing.address: thing.id for thing in home.things if thing.address}
-        self._receipt = Receipt(
-            version=home.version, crc=checksum(data), size=len(data), executable=tuple(self.plans)
-        )
+        self._receipt = _receipt(home.version, data, tuple(self.plans))
         if home.epoch and not self.deposed:
             self._turn.calls.append(OwnerMark(self._hub_id, home.epoch))

@@ -6,6 +6,7 @@ from itertools import islice
 
 from hearthbeat_hub.core.things import Known, Things
 from hearthbeat_hub.core.turn import Turn
+from hearthbeat_model.features import Feature
 from hearthbeat_model.thing_messages import Inventory, Report, States
 from hearthbeat_model.topics import Channel
 
@@ -130,7 +131,13 @@ class News:
         starts = range(0, max(len(things), 1), THINGS_PER_MESSAGE)
         for part, start in enumerate(starts):
             some = things[start : start + THINGS_PER_MESSAGE]
-            message = Inventory(id=self._inventory_id, part=part, parts=len(starts), things=some)
+            message = Inventory(
+                id=self._inventory_id,
+                part=part,
+                parts=len(starts),
+                things=some,
+                features=tuple(Feature),
+            )
             self._turn.send(Channel.THINGS, message)
 
 

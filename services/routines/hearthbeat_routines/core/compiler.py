@@ -15,7 +15,7 @@ from hearthbeat_model.routine import (
     RoutineWarning,
     RunsIn,
 )
-from hearthbeat_model.run_messages import Limits
+from hearthbeat_routines.core.abilities import Abilities, needed_by
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import describe
 from hearthbeat_routines.core.fitting import Fitter, LeftOut, fits, size_of
@@ -77,24 +77,24 @@ class Compiled:
 
 
 def compile_home(
-    definitions: Sequence[Definition], layout: Layout, limits: Limits, standing: Contents = NOTHING
+    definitions: Sequence[Definition], layout: Layout, hub: Abilities, standing: Contents = NOTHING
 ) -> Compiled:
     """`definitions` are oldest first, and `standing` is the set that this one replaces."""
     by_id = {definition.id: definition for definition in definitions}
     fitter = Fitter(by_id, layout, standing)
-    draft, expansions = _draft(by_id, layout, {})
+    draft, expansions = _draft(by_id, layout, hub, {})
     growth = fitter.growth(draft)
     running = [routine.id for routine in standing.routines if routine.id in by_id]
     burst = [id for id in running if NotExecutable.TOO_LARGE in expansions[id].obstacles]
     left_out = {id: growth[id] for id in fitter.with_nested(burst) if id in growth}
     if left_out:
-        draft, expansions = _draft(by_id, layout, left_out)
+        draft, expansions = _draft(by_id, layout, hub, left_out)
 
     runnable = [id for id in by_id if not expansions[id].obstacles]
     contents = wanted = fitter.assemble(runnable, left_out)
-    if not (all_fit := fits(wanted, limits)):
-        contents = fitter.most_that_fits(runnable, growth, left_out, limits)
-        draft, expansions = _draft(by_id, layout, {**left_out, **contents.left_out})
+    if not (all_fit := fits(wanted, hub)):
+        contents = fitter.most_that_fits(runnable, growth, left_out, hub)
+        draft, expansions = _draft(by_id, layout, hub, {**left_out, **contents.left_out})
 
     lowered = {routine.id: routine for routine in draft.routines}
     included = {routine.id for routine in contents.routines}
@@ -123,7 +123,7 @@ def compile_home(
 
 
 def _draft(
-    definitions: Mapping[str, Definition], layout: Layout, left_out: LeftOut
+    definitions: Mapping[str, Definition], layout: Layout, hub: Abilities, left_out: LeftOut
 ) -> tuple[Contents, dict[str, Expansion]]:
     """Every routine in the hub's form, whether or not it can run, and what each comes to."""
     table = ThingTable()
@@ -140,6 +140,8 @@ def _draft(
         obstacles = own.obstacles.union(*(child.obstacles for child in nested))
         if max(actions, steps) > ACTION_BUDGETS[routine.origin]:
             obstacles |= {NotExecutable.TOO_LARGE}
+        if any(feature not in hub.features for feature in needed_by(routine)):
+            obstacles |= {NotExecutable.HUB_TOO_OLD}
         # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
         if secures and not written.security_consent:
             obstacles |= {NotExecutable.SECURITY_CONSENT}

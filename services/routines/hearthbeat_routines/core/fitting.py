@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hearthbeat_model import chunks, installed
-from hearthbeat_model.run_messages import Limits
+from hearthbeat_model.chunks import Limits
 from hearthbeat_routines.core.contents import Contents, Entry, numbers
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, children, lower

@@ -16,7 +16,9 @@ from typing import NamedTuple, assert_never
 from hearthbeat_model import chunks
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.routine import NotExecutable
-from hearthbeat_model.run_messages import Chunk, Limits, Receipt, ReceiptStored, RunsDown
+from hearthbeat_model.run_messages import Chunk, Receipt, ReceiptStored, RunsDown
+from hearthbeat_routines.core import abilities
+from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.contents import Contents
 
 FIRST_RETRY = timedelta(seconds=2)
@@ -67,8 +69,8 @@ class Installation:
     holder: str | None = None
     epoch: int = 0
     """When the holder took over. A time, since its mark in the home outlives this database."""
-    limits: Limits = field(default_factory=Limits)
-    """The holder's, and the protocol's until it has reported."""
+    limits: Abilities = field(default_factory=lambda: abilities.FULLEST)
+    """The holder's, and the fullest until it has reported."""
     desired: Mark = field(default_factory=Mark)
     installed: Mark | None = None
     executable: tuple[str, ...] = ()
@@ -248,11 +250,7 @@ def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Insta
     if not 0 <= receipt.version < MAX_VERSION // 2:
         return facts
     mark = Mark(receipt.version, receipt.crc, receipt.size)
-    limits = Limits(
-        set_bytes=min(receipt.limits.set_bytes, chunks.MAX_SET_BYTES),
-        chunks=min(receipt.limits.chunks, chunks.MAX_SET_BYTES),
-        chunk_bytes=min(receipt.limits.chunk_bytes, chunks.MAX_CHUNK_BYTES),
-    )
+    limits = abilities.reported(receipt.limits, receipt.features)
     # The same receipt again is a reconnection, or a hub that cannot take the set: do not hammer it.
     repeated = mark == facts.installed and limits == facts.limits
     desired = facts.desired
@@ -282,7 +280,7 @@ def _pass_to(facts: Installation, hub_id: str | None, now: datetime) -> Installa
         facts,
         holder=hub_id,
         epoch=_next_epoch(facts, now),
-        limits=Limits(),
+        limits=abilities.FULLEST,
         installed=None,
         executable=(),
         behind_since=None,

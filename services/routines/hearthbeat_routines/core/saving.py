@@ -7,9 +7,9 @@ from typing import Literal
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import MAX_NESTING, MAX_ROUTINES, NotExecutable, Routine
-from hearthbeat_model.run_messages import Limits
 from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
+from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import (
     ACTION_BUDGETS,
     NOTHING,
@@ -39,7 +39,7 @@ def save(
     edited: Definition,
     definitions: Sequence[Definition],
     layout: Layout,
-    limits: Limits,
+    limits: Abilities,
     standing: Contents = NOTHING,
 ) -> Compiled:
     """The home with `edited` added or replaced. Raises `Refused`.
@@ -91,7 +91,7 @@ def delete(
     id: str,
     definitions: Sequence[Definition],
     layout: Layout,
-    limits: Limits,
+    limits: Abilities,
     standing: Contents = NOTHING,
 ) -> Compiled:
     for other in definitions:

@@ -1,0 +1,23 @@
+"""What a hub may be able to do beyond protocol 2. It lists them in its receipt and its inventory.
+
+The platform sends a hub nothing that needs a feature which the hub has not listed.
+"""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from hearthbeat_model.document import Word
+
+
+class Feature(Word):
+    FADES = "fades"
+    RELATIVE_VALUES = "relative_values"
+
+
+def _known(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A hub may be newer than its platform."""
+    return tuple(feature.value for feature in Feature if feature in names)
+
+
+Features = Annotated[tuple[str, ...], Field(max_length=200), AfterValidator(_known)]

@@ -1,0 +1,32 @@
+"""What a home's hub has room for and can do, and which features a routine needs of it."""
+
+from collections.abc import Iterator
+
+from hearthbeat_model import chunks, installed
+from hearthbeat_model.chunks import Limits
+from hearthbeat_model.features import Feature
+
+# Enough for 64 KiB in the smallest chunks that a hub may ask for.
+MOST_CHUNKS = 8192
+
+
+class Abilities(Limits):
+    features: tuple[str, ...] = ()
+
+
+# Assumed until a hub has reported, so that a change of hub neither stops nor refuses a routine.
+FULLEST = Abilities(**vars(chunks.LARGEST), features=tuple(Feature))
+
+
+def reported(limits: Limits, features: tuple[str, ...]) -> Abilities:
+    return Abilities(
+        set_bytes=min(limits.set_bytes, FULLEST.set_bytes),
+        chunks=min(limits.chunks, MOST_CHUNKS),
+        chunk_bytes=min(limits.chunk_bytes, FULLEST.chunk_bytes),
+        features=features,
+    )
+
+
+def needed_by(routine: installed.InstalledRoutine) -> Iterator[Feature]:
+    """Not counting the routines that it nests."""
+    yield from ()
