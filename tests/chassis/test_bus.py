@@ -6,9 +6,10 @@ from datetime import timedelta
 import pytest
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
-from hearthbeat_chassis import bus, consumers
+from hearthbeat_chassis import bus, hub_reader
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.hub_batch import Policy
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.run_messages import RUNS_UP, Free
 from hearthbeat_model.topics import Channel
@@ -47,21 +48,23 @@ async def test_a_connection_that_the_client_gives_up_ends_the_service(tmp_path):
 
 
 async def test_a_backlog_of_repeats_is_handled_once_and_a_later_repeat_again(tmp_path, monkeypatch):
-    async def handle(delivery):
-        heard.append(delivery.hub_id)
+    async def handle(batch):
+        heard.extend(delivery.hub_id for delivery in batch)
 
     async def drained():
         info = await connection.jetstream.consumer_info("RUNS", "t")
         return not info.num_pending and not info.num_ack_pending
 
-    monkeypatch.setattr(consumers, "CLOCK_SKEW", timedelta())
+    monkeypatch.setattr(hub_reader, "CLOCK_SKEW", timedelta())
     heard = []
     with Broker(tmp_path) as broker:
         async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await until_available(connection.ensure_shared_streams)
             for hub in "aaabab":
                 await connection.store(f"{Channel.RUNS}.{hub}", Free().encode(), {})
-            reading = consumers.consume_hubs(connection, "t", Channel.RUNS, RUNS_UP, handle)
+            reading = hub_reader.consume_hubs(
+                connection, "t", Channel.RUNS, RUNS_UP, handle, Policy()
+            )
             reader = asyncio.create_task(reading)
             await eventually(lambda: heard)
             await eventually(drained)

@@ -13,7 +13,8 @@ from hearthbeat.common.v1.common_pb2 import (
 )
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis import bus
-from hearthbeat_chassis.consumers import consume_hubs
+from hearthbeat_chassis.hub_batch import Policy
+from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_ingest import attention
 from hearthbeat_model.reasons import explain
 from hearthbeat_model.thing_messages import THINGS_UP, Health, HubTrouble, Report, States
@@ -137,10 +138,10 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
     hub, firmware = await rig.online("hub")
     mended, handled = False, []
 
-    async def handle(delivery):
+    async def handle(batch):
         if not mended:
             raise ValueError
-        handled.append(delivery)
+        handled.extend(batch)
 
     async def kept():
         items, token = [], ""
@@ -160,7 +161,7 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
     at_the_limit = states.encode().ljust(MAX_PAYLOAD_BYTES - 100)
     async with bus.connect("test", rig.broker.settings(database_url)) as connection:
         service = asyncio.create_task(
-            consume_hubs(connection, "test", Channel.THINGS, THINGS_UP, handle)
+            consume_hubs(connection, "test", Channel.THINGS, THINGS_UP, handle, Policy())
         )
         for payload in (at_the_limit, Health(id="h").encode(), b"not JSON", b"not JSON"):
             firmware.client.publish(Channel.THINGS.from_hub(hub.client_id), payload)

@@ -9,7 +9,7 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceStatusChanged, HubAssi
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import event_subject
-from hearthbeat_chassis.consumers import FromHub
+from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_liveness import checkpoints, events, hub_route, route_watch, sweeps
 from hearthbeat_liveness.rechecks import Rechecks

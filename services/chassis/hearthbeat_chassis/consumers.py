@@ -1,15 +1,12 @@
 """Reading the shared streams: acknowledge after the commit, outlast outages, set poison aside."""
 
 import asyncio
-import json
 import logging
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message as Event
 from nats.aio.msg import Msg
@@ -18,44 +15,26 @@ from nats.js.api import ConsumerConfig
 from nats.js.errors import NotFoundError
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind
-from pydantic import TypeAdapter, ValidationError
 
-from hearthbeat_chassis import set_aside, times
+from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_chassis.telemetry import tracer
-from hearthbeat_model.clock_messages import Echo, EchoReply
-from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_model.thing_messages import CommandAnswer, Inventory, ReadAnswer, States
-from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
+from hearthbeat_model.topics import Channel
 
 # After this, what a dead or frozen replica held goes to another.
 ACK_WAIT = timedelta(seconds=10)
 # Few enough to be handled within that time, or a busy replica's work would be done twice.
 MAX_UNACKNOWLEDGED = 128
-REMEMBERED = 50_000
-CLOCK_SKEW = timedelta(seconds=3)
 LANES = 8
 RECREATE_INTERVAL = timedelta(minutes=5)
 ATTEMPTS = 3
 RETRY_PAUSE = timedelta(milliseconds=100)
-# These record the past. Any other message of a hub asks for an act or describes the present.
-_WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, RunReport, Notice)
 
 log = logging.getLogger(__name__)
 
-_Up = TypeVar("_Up")
 EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
-
-
-@dataclass(frozen=True)
-class FromHub(Generic[_Up]):
-    hub_id: str
-    """Proven by the broker, which lets a hub publish only on its own topics."""
-    at: datetime
-    """The broker's time."""
-    message: _Up
 
 
 async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> None:
@@ -75,67 +54,6 @@ async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> Non
 
     await set_aside.accept_offers(bus, service, "events", replay)
     await _consume(bus, EVENTS, service, handle, subjects=sorted(events), lanes=1)
-
-
-async def consume_hubs(
-    bus: Bus,
-    service: str,
-    channel: Channel,
-    messages: TypeAdapter[_Up],
-    handler: Callable[[FromHub[_Up]], Awaitable[None]],
-) -> None:
-    """Hand each hub message to one replica of `service`, having answered the echoes.
-
-    A hub repeats a message until it is answered, so a backlog would feed itself. A copy that was
-    sent before the first was handled has been answered with it, and is dropped.
-    """
-    handled_at: OrderedDict[int, datetime] = OrderedDict()
-
-    async def handle(delivery: Msg) -> None:
-        hub_id = delivery.subject.partition(".")[2]
-        if hub_id == "tick" or len(delivery.data) > MAX_PAYLOAD_BYTES:
-            return  # Both are for ingest, which shows the second on the hub.
-        content, at, now = hash((hub_id, delivery.data)), delivery.metadata.timestamp, times.now()
-        if at + CLOCK_SKEW < handled_at.get(content, at):
-            return
-        try:
-            message = _read(messages, delivery.data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            log.warning("unreadable message from hub %s: %r", hub_id, (first["loc"], first["type"]))
-            await set_aside.keep(bus, service, _original(delivery), hub_id)
-            return
-        if isinstance(message, Echo):
-            await bus.send(hub_id, channel, EchoReply(nonce=message.nonce, time=times.now()))
-        else:
-            await handler(FromHub(hub_id, at, message))
-        handled_at[content] = now
-        if len(handled_at) > REMEMBERED:
-            handled_at.popitem(last=False)
-
-    async def replay(original: Original) -> Replay:
-        message = _read(messages, original.payload)
-        if not isinstance(message, _WORTH_REPLAYING):
-            return Replay.OUTDATED
-        await handler(FromHub(original.subject.partition(".")[2], original.at, message))
-        return Replay.REPLAYED
-
-    await set_aside.accept_offers(bus, service, channel, replay)
-    await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
-
-
-def _read(messages: TypeAdapter[_Up], payload: bytes) -> _Up:
-    """A name with a stray byte or half a surrogate pair must not cost the whole message."""
-    try:
-        return messages.validate_json(payload)
-    except ValidationError as error:
-        if error.errors()[0]["type"] != "json_invalid":
-            raise
-        try:
-            text = json.dumps(json.loads(payload.decode(errors="replace")), ensure_ascii=False)
-        except (ValueError, RecursionError):
-            raise error from None
-    return messages.validate_json(text.encode(errors="replace"))
 
 
 def _original(delivery: Msg) -> Original:

@@ -5,8 +5,8 @@ from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat_chassis.consumers import FromHub
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_liveness import news, tables
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks

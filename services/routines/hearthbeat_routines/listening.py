@@ -10,7 +10,8 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
 from hearthbeat_chassis import set_aside, times
-from hearthbeat_chassis.consumers import EventHandlers, FromHub
+from hearthbeat_chassis.consumers import EventHandlers
+from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.topics import Channel
@@ -47,7 +48,11 @@ class Listener:
             EffectFinished: self.relay.finished,
         }
 
-    async def hear(self, delivery: FromHub[screening.Heard]) -> None:
+    async def hear(self, batch: list[FromHub[screening.Heard]]) -> None:
+        for delivery in batch:
+            await self._hear_one(delivery)
+
+    async def _hear_one(self, delivery: FromHub[screening.Heard]) -> None:
         async with self.runtime.database.read() as connection:
             hub = await homes.hub(connection, delivery.hub_id)
         if hub is None or hub.property_id is None:

@@ -10,7 +10,9 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import add_RoutinesServiceServicer_to_server
 from hearthbeat_chassis import rpc_server, times
-from hearthbeat_chassis.consumers import consume_events, consume_hubs
+from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis.hub_batch import Policy
+from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
@@ -44,7 +46,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         await until_available(partial(restores.check, runtime, settings.stream_replicas))
         runtime.spawn(restores.keep_checking(runtime, settings.stream_replicas))
         runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
-        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear))
+        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear, Policy()))
         runtime.spawn(_keep_time(listener))
         runtime.spawn(
             every(PRUNE_INTERVAL, lambda: prune(runtime.database, retention, times.now()))
