@@ -1,6 +1,5 @@
 """A hub or a connector that cannot reach its things, and writes that meet silence."""
 
-import json
 from datetime import timedelta
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from hearthbeat.common.v1.common_pb2 import SUBJECT_DEVICE, Span
 from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
-from hearthbeat.routines.v1.routines_pb2 import RunChanged
+from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.jobs import Job
@@ -249,13 +248,8 @@ async def test_a_write_that_meets_silence_starts_a_refresh_on_every_path(played,
     await connector_answers(played, "cloud", write, outcome="no_answer", reason="unavailable")
     answer = {"address": "direct", "result": "unconfirmed", "reason": reason}
     await played.hub_says("command_answer", id=await ask(played, "direct", write), **answer)
-    actions = [
-        {"thingId": (await played.thing("in a run")).id, "reason": reason},
-        {"thingId": (await played.thing("well")).id, "result": "confirmed"},
-    ]
-    run = {"id": "run_1", "routineId": "r", "routineVersion": 1, "cause": "time"}
-    run |= {"status": "unconfirmed", "steps": [{"index": 0, "kind": "set", "actions": actions}]}
-    await played.announce(RunChanged(property_id=HOME, run_json=json.dumps(run)))
+    in_a_run = await played.thing("in a run")
+    await played.announce(WritesUnanswered(property_id=HOME, endpoint_ids=[in_a_run.id]))
     await played.passes(5)
     assert played.rechecked == ["cloud", "direct", "in a run"]
 

@@ -6,17 +6,15 @@ from zoneinfo import ZoneInfo
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
-from hearthbeat.routines.v1.routines_pb2 import RunChanged
+from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import Change, Watch
-from hearthbeat_liveness.core.jobs import UNANSWERED
 from hearthbeat_liveness.store import endpoints, routes, watches
 from hearthbeat_liveness.store.home import Chore, Store, unless_gone
-from hearthbeat_model.run import Run
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
 
@@ -28,7 +26,7 @@ def handlers(store: Store) -> EventHandlers:
         HubAssigned: partial(unless_gone, _hub_assigned, store),
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
         DeviceDeleted: partial(unless_gone, _device_deleted, store),
-        RunChanged: partial(unless_gone, _run_changed, store),
+        WritesUnanswered: partial(unless_gone, _writes_unanswered, store),
     }
 
 
@@ -74,17 +72,12 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
         await watches.observe(home, [Change(device.id, device.name, down, device.explanation, at)])
 
 
-async def _run_changed(store: Store, event: RunChanged) -> None:
+async def _writes_unanswered(store: Store, event: WritesUnanswered) -> None:
     """Refresh the things that a routine wrote to in vain, whether or not its hub suspects them."""
-    if not any(reason in event.run_json for reason in UNANSWERED):
-        return
-    run = Run.model_validate_json(event.run_json)
-    actions = [action for step in run.steps for action in step.actions]
-    ids = [action.thing_id for action in actions if action.reason in UNANSWERED]
-    if ids and run.status.finished:
-        column = tables.endpoints.c
-        async with store.home(event.property_id) as home:
-            await endpoints.have_refreshed(home, column.id.in_(ids) & (column.route == HUB))
+    column = tables.endpoints.c
+    named = column.id.in_(list(event.endpoint_ids))
+    async with store.home(event.property_id) as home:
+        await endpoints.have_refreshed(home, named & (column.route == HUB))
 
 
 async def _device_deleted(store: Store, event: DeviceDeleted) -> None:
