@@ -17,15 +17,21 @@ def at(seconds):
 
 
 @pytest.fixture
-async def connection(database_url):
+async def database(database_url):
     database = Database(database_url)
     async with database.write() as connection:
         await connection.run_sync(TABLE.create)
         words = {"subject_id": "a", "reason": "", "explanation": ""}
         rows = [{"at": at(t), "status": status, **words} for t, status in CHANGES.items()]
         await connection.execute(TABLE.insert(), rows)
-        yield connection
+    yield database
     await database.close()
+
+
+@pytest.fixture
+async def connection(database):
+    async with database.read() as connection:
+        yield connection
 
 
 async def read(connection, gaps=(), **page):
@@ -50,6 +56,6 @@ async def test_a_made_up_page_token_is_refused_by_name(connection):
     assert raised.value.field == "pageToken"
 
 
-async def test_pruning_keeps_the_status_at_its_edge(connection):
-    await history.prune(connection, TABLE, at(450))
+async def test_pruning_keeps_the_status_at_its_edge(database, connection):
+    await history.forget_before(database, TABLE, at(450))
     assert list(await connection.scalars(select(TABLE.c.at).order_by("at"))) == [at(400), at(500)]

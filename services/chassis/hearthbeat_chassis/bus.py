@@ -11,6 +11,7 @@ import nats
 from google.protobuf.message import Message as Event
 from nats.aio.client import Client
 from nats.js.api import StreamConfig
+from nats.js.kv import KeyValue
 from opentelemetry.trace import SpanKind
 
 from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Kind, ProblemType
@@ -38,6 +39,7 @@ STREAMS_TOO_LARGE = ProblemType(
     "Give it more room, or lower HEARTHBEAT_STREAM_MEGABYTES.",
 )
 _NO_ROOM_FOR_STREAM = 10047
+_BUCKET_BYTES = 2**16
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +77,15 @@ class Bus:
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
         for channel in Channel:
             await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_PUSHED_BYTES)
+
+    async def bucket(self, name: str) -> KeyValue:
+        """A few small values that the broker keeps."""
+        try:
+            return await self.jetstream.key_value(name)
+        except nats.js.errors.NotFoundError:
+            return await self.jetstream.create_key_value(
+                bucket=name, replicas=self._settings.stream_replicas, max_bytes=_BUCKET_BYTES
+            )
 
     async def store(self, subject: str, payload: bytes, headers: dict[str, str]) -> None:
         """Publish, and wait until a stream has it."""

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, func, select, text
+from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -27,6 +27,7 @@ _OUT_OF_SPACE = ("53100", "SQLITE_FULL")
 _TRIAL_WRITE = text("INSERT INTO outbox (subject, headers, payload) VALUES ('', '', :payload)")
 _UNDO_TRIAL = text("DELETE FROM outbox WHERE subject = ''")
 _TRIAL_BYTES = 64 * 1024
+_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(key, 0)) FROM unnest($1::text[]) AS key"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -136,7 +137,7 @@ def insert(connection: AsyncConnection, table: Table) -> sqlite.Insert | postgre
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-async def lock(connection: AsyncConnection, key: str) -> None:
-    """Keep other transactions that lock `key` waiting until this one ends."""
+async def lock(connection: AsyncConnection, *keys: str) -> None:
+    """Keep other transactions that lock one of `keys` waiting until this one ends."""
     if connection.dialect.name == "postgresql":
-        await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(key, 0))))
+        await connection.exec_driver_sql(_LOCK, (sorted(keys),))

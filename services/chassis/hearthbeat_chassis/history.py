@@ -19,7 +19,8 @@ from hearthbeat.common.v1.common_pb2 import (
     StatusChange,
 )
 from hearthbeat_chassis import paging
-from hearthbeat_chassis.database import Instant
+from hearthbeat_chassis.database import Database, Instant
+from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
 
 DEFAULT_WINDOW = timedelta(days=7)
@@ -109,3 +110,12 @@ async def prune(connection: AsyncConnection, table: Table, before: datetime) -> 
         later.c.subject_id == table.c.subject_id, later.c.at > table.c.at, later.c.at <= before
     )
     await connection.execute(table.delete().where(table.c.at < before, replaced))
+
+
+async def forget_before(database: Database, table: Table, before: datetime) -> None:
+    """Forget old changes, except the one that says what the status was at `before`."""
+    later = table.alias()
+    replaced = exists().where(
+        later.c.subject_id == table.c.subject_id, later.c.at > table.c.at, later.c.at <= before
+    )
+    await delete_where(database, table, table.c.at < before, replaced)

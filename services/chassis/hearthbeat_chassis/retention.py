@@ -1,20 +1,23 @@
-"""Deleting old rows in transactions short enough to hold nothing up."""
+"""Deleting old rows in transactions short enough to hold nothing up. Replicas take other rows."""
 
 from datetime import datetime
 
-from sqlalchemy import Column, select
+from sqlalchemy import Column, ColumnElement, Table, select, tuple_
 
+from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 
 BATCH = 1000
 
 
-async def delete_before(database: Database, time: Column[datetime], before: datetime) -> None:
-    (key,) = time.table.primary_key
-    batch = select(key).where(time < before).limit(BATCH)
-    # The second test spares a row that another replica has renewed meanwhile.
-    expired = time.table.delete().where(key.in_(batch), time < before)
+async def delete_where(database: Database, table: Table, *expired: ColumnElement[bool]) -> None:
+    batch = unclaimed(select(*table.primary_key).where(*expired), BATCH).correlate(None)
+    delete = table.delete().where(tuple_(*table.primary_key).in_(batch))
     deleted = BATCH
-    while deleted == BATCH:
+    while deleted >= BATCH:
         async with database.write() as connection:
-            deleted = (await connection.execute(expired)).rowcount
+            deleted = (await connection.execute(delete)).rowcount
+
+
+async def delete_before(database: Database, time: Column[datetime], before: datetime) -> None:
+    await delete_where(database, time.table, time < before)
