@@ -17,13 +17,19 @@ from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_model.thing_messages import CommandAnswer, Inventory, ReadAnswer, States
+from hearthbeat_model.thing_messages import (
+    CommandAnswer,
+    CommandAnswers,
+    Inventory,
+    ReadAnswer,
+    States,
+)
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 REMEMBERED = 50_000
 CLOCK_SKEW = timedelta(seconds=3)
 # These record the past. Any other message of a hub asks for an act or describes the present.
-_WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, RunReport, Notice)
+_WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, CommandAnswers, RunReport, Notice)
 
 log = logging.getLogger(__name__)
 _Up = TypeVar("_Up")

@@ -23,6 +23,7 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.thing_messages import (
     CommandAnswer,
+    CommandAnswers,
     Health,
     HealthStored,
     Inventory,
@@ -54,6 +55,9 @@ async def receive(store: Store, delivery: FromHub[ThingsUp]) -> None:
                 await _take_read_answer(home, message, at)
             case CommandAnswer():
                 await _take_command_answer(home, message, at)
+            case CommandAnswers():
+                for answer in message.answers:
+                    await _take_command_answer(home, answer, at)
     if replies:
         await store.bus.send(delivery.hub_id, Channel.THINGS, *replies)
 

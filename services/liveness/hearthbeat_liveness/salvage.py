@@ -12,7 +12,14 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, WrapValidat
 
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, Value
-from hearthbeat_model.thing_messages import HubTrouble, ReadResult, Report, ThingInfo, ThingsUp
+from hearthbeat_model.thing_messages import (
+    CommandAnswer,
+    HubTrouble,
+    ReadResult,
+    Report,
+    ThingInfo,
+    ThingsUp,
+)
 
 NO_ADDRESS = "\ufffd"
 """Stands for an address that cannot be stored, so that its thing can still be named."""
@@ -46,6 +53,8 @@ def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
                 mended = {"results": _valid(ReadResult, map(_report, results))}
             case {"type": "command_answer"}:
                 mended = _report(sent)
+            case {"type": "command_answers", "answers": list(answers)}:
+                mended = {"answers": _valid(CommandAnswer, map(_report, answers))}
             case {"type": "health", "troubles": list(troubles)}:
                 mended = {"troubles": _valid(HubTrouble, troubles)[:MAX_TROUBLES]}
             case _:

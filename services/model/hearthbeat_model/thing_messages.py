@@ -143,7 +143,14 @@ class CommandAnswer(Message):
     state: State = Field(default_factory=dict)
 
 
-ThingsUp = Echo | Inventory | States | Health | ReadAnswer | CommandAnswer
+class CommandAnswers(Message):
+    """Answers that were ready at about the same time."""
+
+    type: Literal["command_answers"] = "command_answers"
+    answers: tuple[CommandAnswer, ...]
+
+
+ThingsUp = Echo | Inventory | States | Health | ReadAnswer | CommandAnswer | CommandAnswers
 ThingsDown = EchoReply | InventoryStored | StatesStored | HealthStored | Resync | Read | Command
 THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
 THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(
