@@ -40,7 +40,7 @@ def home(*entities):
         (entity("cover.a", "opening"), {}),
         (
             entity("climate.a", "heat", temperature=68, current_temperature=50),
-            {"thermostat.mode": "heat", "thermostat.target": 20, "thermostat.temperature": 10},
+            {"thermostat.mode": "heat", "thermostat.target": 20, "sensor.temperature": 10},
         ),
         (
             entity("sensor.a", "21.5", device_class="temperature", unit_of_measurement="°C"),

@@ -15,7 +15,8 @@ from hearthbeat_liveness.core.recheck import next_recheck
 from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
 from hearthbeat_liveness.core.status import explain, is_connected, judge
 from hearthbeat_model.connectors import Answer, Job, SetOperation
-from hearthbeat_model.state import SETTABLE, Limit
+from hearthbeat_model.fields import SETTABLE
+from hearthbeat_model.state import Limit
 from tests.liveness.peers import lamp
 
 T0 = datetime(2026, 7, 1, 12, tzinfo=UTC)

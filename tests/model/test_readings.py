@@ -9,7 +9,6 @@ from hearthbeat_model.readings import alarms_in, sifted
         ("sensor.temperature", (-86, 90, 300, 480), (327.67, 328, 326.2, 655.35, -327.68, -127)),
         ("sensor.temperatureL2", (250,), (327.67,)),
         ("sensor.floorTemperature", (28,), (3276.7,)),
-        ("thermostat.temperature", (21,), (327.67,)),
         ("sensor.rawTemperature", (32767,), ()),
         ("sensor.temperatureF", (327, 900), ()),
         ("sensor.humidity", (0, 103), (655.35, 255, -1)),

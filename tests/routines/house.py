@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from hearthbeat_model.fields import SETTABLE
 from hearthbeat_model.routine import Routine
-from hearthbeat_model.state import SETTABLE, capability_of
+from hearthbeat_model.state import capability_of
 from hearthbeat_routines.core import saving
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import compile_home

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from hearthbeat_hub.route import InventoryChanged, WriteFailed
 from hearthbeat_hub.zigbee import codecs
 from hearthbeat_hub.zigbee.driver import Driver
-from hearthbeat_model.state import SETTABLE, State
+from hearthbeat_model.fields import SETTABLE
+from hearthbeat_model.state import State
 from tests.support.shared import shared
 from tests.zigbee.rig import Rig
 

@@ -25,7 +25,8 @@ from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
-from hearthbeat_model.state import Set, State, capability_of
+from hearthbeat_model.state import State, capability_of
+from hearthbeat_model.wanted import Set
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

@@ -5,27 +5,18 @@ from typing import assert_never
 
 from hearthbeat_model import colour
 from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOperation
+from hearthbeat_model.fields import row_of
 from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import Limit, State, Value
 
 Change = SetOperation | MusicOperation | SecurityOperation
 
-# How far a thing's own scale may round a value that it was given.
-_TOLERANCE = {
-    "light.brightness": 1.0,
-    "light.colorTemp": 100.0,
-    "cover.position": 2.0,
-    "thermostat.target": 0.3,
-    "speaker.volume": 2.0,
-}
 # Lamps count white in mireds, and at the cold end one mired is hundreds of kelvin.
 _MIRED_TOLERANCE = 1.0
 # Lamps clip a colour to their gamut and report the result. This is a distance in CIE xy.
 _COLOUR_TOLERANCE = 0.03
 # Gamuts differ most in deep blue, which lies below this y.
 _DEEP_BLUE, _DEEP_BLUE_TOLERANCE = 0.1, 0.05
-# A lamp goes as far as it can. Other things refuse a value outside their range.
-_CLAMPED = frozenset({"light.brightness", "light.colorTemp"})
 
 
 def expected(change: Change) -> State:
@@ -49,7 +40,7 @@ def attainable(field: str, wanted: float, limit: Limit | None) -> float:
         return wanted
     if limit.step and math.isfinite(steps := wanted / limit.step):
         wanted = round(round(steps) * limit.step, 4)
-    if field in _CLAMPED:
+    if row_of(field).clamped:
         wanted = wanted if limit.min is None else max(wanted, limit.min)
         wanted = wanted if limit.max is None else min(wanted, limit.max)
     return wanted
@@ -65,7 +56,7 @@ def agrees(field: str, wanted: Value, reported: Value, limit: Limit | None = Non
 
 
 def _near(field: str, aim: float, reported: float) -> bool:
-    slack = _TOLERANCE.get(field, 0)
+    slack = row_of(field).tolerance
     if field == "light.colorTemp":
         slack = max(slack, aim * aim / 1e6 * _MIRED_TOLERANCE)
     return round(aim - slack, 6) <= reported <= round(aim + slack, 6)

@@ -5,39 +5,22 @@ from collections.abc import Mapping
 from functools import lru_cache
 from types import MappingProxyType
 
+from hearthbeat_model.fields import FIELDS, row_of
 from hearthbeat_model.state import State, Value
 
 ALARMS: Mapping[str, str] = MappingProxyType(
-    {
-        "sensor.smoke": "smoke",
-        "sensor.fire": "the heat of a fire",
-        "sensor.carbonMonoxide": "carbon monoxide",
-        "sensor.carbon_monoxide": "carbon monoxide",
-        "sensor.gas": "gas",
-        "sensor.gasAlarm": "gas",
-        "sensor.leak": "a leak",
-    }
+    {name: row.alarm for name, row in FIELDS.items() if row.alarm}
 )
-"""The fields that are an alarm while they are true, each with what it has found.
-
-A hub spells its readings in camelCase, and Home Assistant its device classes with underscores.
-"""
+"""The fields that are an alarm while they are true, each with what it has found."""
 
 LOW_BATTERY_PERCENT = 10
 LOW_BATTERY_FIELDS = ("sensor.batteryLow", "sensor.battery_low")
 
-# Generous, so that an oven or a fire is still a temperature. A second probe has a number or a
-# place in its name: `temperatureL2`, `floorTemperature`.
-_POSSIBLE = {
-    r"thermostat\.temperature|sensor\.(t|(?!raw|.*olor)\w+T)emperature(L?\d+)?": (-100, 600),
-    r"sensor\.(humidity(L?\d+)?|soilMoisture)": (0, 110),
-    r"sensor\.battery(L?\d+)?": (0, 120),
-    r"sensor\.illuminance": (0, 500_000),
-    r"sensor\.(co2|carbon_dioxide)": (0, 60_000),
-    r"sensor\.pm(1|25|10)": (0, 10_000),
-    r"light\.brightness|cover\.position|speaker\.volume": (0, 100),
-    r"light\.colorTemp": (500, 30_000),
-    r"thermostat\.target": (-50, 120),
+# A second probe has a number or a place in its name: `temperatureL2`, `floorTemperature`.
+_SECOND_PROBES = {
+    r"sensor\.(t|(?!raw|.*olor)\w+T)emperature(L?\d+)?": "sensor.temperature",
+    r"sensor\.humidityL?\d+": "sensor.humidity",
+    r"sensor\.batteryL?\d+": "sensor.battery",
 }
 # A failed Zigbee probe says 327.67 °C, which Zigbee2MQTT then calibrates and rounds.
 _PROBE_ERROR = (322, 333)
@@ -62,8 +45,9 @@ def is_possible(field: str, value: Value) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _bounds(field: str) -> tuple[int, int] | None:
-    return next((bounds for name, bounds in _POSSIBLE.items() if re.fullmatch(name, field)), None)
+def _bounds(field: str) -> tuple[float, float] | None:
+    like = next((row for name, row in _SECOND_PROBES.items() if re.fullmatch(name, field)), field)
+    return row_of(like).possible
 
 
 def sifted(state: State) -> tuple[State, State]:

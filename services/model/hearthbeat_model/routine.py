@@ -22,7 +22,8 @@ from hearthbeat_model.spelling import (
     kind_of,
     tested_value,
 )
-from hearthbeat_model.state import Set, Value
+from hearthbeat_model.state import Value
+from hearthbeat_model.wanted import Set
 
 MAX_ROUTINES = 500
 MAX_STEPS = 255

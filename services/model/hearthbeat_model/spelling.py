@@ -3,40 +3,23 @@
 import math
 import re
 import unicodedata
+from dataclasses import replace
 from datetime import time
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from hearthbeat_model.document import MAX_NAME_LENGTH
-from hearthbeat_model.state import Capability, FieldName, State, Value, capability_of
+from hearthbeat_model.fields import row_of, spelled, under_present_names
+from hearthbeat_model.state import Capability, FieldName, FieldType, State, Value, capability_of
 
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
-# A sensor may report other fields too, of any type.
-_FIELD_TYPES: dict[str, type] = {
-    "light.on": bool,
-    "light.brightness": float,
-    "light.colorTemp": float,
-    "light.color": str,
-    "switch.on": bool,
-    "fan.on": bool,
-    "lock.locked": bool,
-    "lock.jammed": bool,
-    "cover.position": float,
-    "thermostat.target": float,
-    "thermostat.mode": str,
-    "sensor.occupancy": bool,
-    "sensor.open": bool,
-    "sensor.leak": bool,
-    "sensor.smoke": bool,
-    "sensor.temperature": float,
-    "sensor.humidity": float,
-    "sensor.battery": float,
-    "coffee_machine.power": bool,
-    "coffee_machine.status": str,
+_TYPE_NAMES: dict[FieldType | None, str] = {
+    FieldType.BOOLEAN: "true or false",
+    FieldType.NUMBER: "a number",
+    FieldType.TEXT: "text",
+    FieldType.COLOR: "text",
 }
-_FIELD_SPELLINGS = {field.lower(): field for field in _FIELD_TYPES}
-_TYPE_NAMES: dict[type, str] = {bool: "true or false", float: "a number", str: "text"}
 
 
 def _clock_time(typed: object) -> time:
@@ -67,47 +50,37 @@ def _any_case_kind(entry: object) -> object:
 
 
 def _field(typed: object) -> object:
-    if not isinstance(typed, str):
-        return typed
-    capability, dot, name = typed.strip().partition(".")
-    return _FIELD_SPELLINGS.get(typed.strip().lower(), capability.lower() + dot + name)
-
-
-def is_known_field(field: str) -> bool:
-    return field in _FIELD_TYPES
+    return spelled(typed) if isinstance(typed, str) else typed
 
 
 def is_not_a_number(field: str) -> bool:
-    return _FIELD_TYPES.get(field, float) is not float
+    return row_of(field).tested_type not in (None, FieldType.NUMBER)
 
 
 def of_the_right_types(state: State) -> State:
     """A connector's `"light.on": "on"` would read as a lamp that never does what it is told."""
     for field, value in state.items():
-        expected = None if capability_of(field) == Capability.SENSOR else _FIELD_TYPES.get(field)
-        if expected and expected is not _type_of(value):
-            raise ValueError(f"{field} must be {_TYPE_NAMES[expected]}")
-    return state
-
-
-def _type_of(value: Value) -> type:
-    return float if type(value) is int else type(value)
+        row = row_of(field)
+        if capability_of(field) != Capability.SENSOR and not row.is_of_its_type(value):
+            raise ValueError(f"{field} must be {_TYPE_NAMES[row.type]}")
+    return under_present_names(state)
 
 
 def tested_value(field: str, value: object, *, ordered: bool) -> Value:
     """The value of a state test, which could never hold if it had another type than its field."""
     if not isinstance(value, Value):
         raise ValueError("must be true, false, a number or text")
-    expected = float if ordered else _FIELD_TYPES.get(field)
-    if expected and expected is not _type_of(value):
-        raise ValueError(f"must be {_TYPE_NAMES[expected]} to be compared with {field}")
+    row = row_of(field)
+    row = replace(row, type=FieldType.NUMBER if ordered else row.tested_type)
+    if not row.is_of_its_type(value):
+        raise ValueError(f"must be {_TYPE_NAMES[row.type]} to be compared with {field}")
     if not isinstance(value, str):
         if abs(value) > 2**53 or math.isnan(value):
             raise ValueError(f"must be a number from {-(2**53)} to {2**53}")
         return value
     if len(value) > MAX_NAME_LENGTH or not value.strip().isprintable():
         raise ValueError(f"must be one line of at most {MAX_NAME_LENGTH} characters")
-    return value.strip().lower() if expected else value.strip()
+    return value.strip().lower() if row.pattern or row.choices else value.strip()
 
 
 NOT_A_BOOLEAN = BeforeValidator(_not_a_boolean)

@@ -18,8 +18,9 @@ class ThingInfo(Message):
     name: str
     capabilities: tuple[Capability, ...]
     fields: tuple[str, ...] = ()
-    """Those that can be set."""
+    """Those that can be set, with the device's own settings as `setting.<name>`."""
     limits: FieldLimits = Field(default_factory=dict)
+    """Its own ranges and choices, and the type and unit of each field that has no row."""
     readings: tuple[str, ...] = ()
     """The `sensor` fields that it can report."""
     actions: tuple[str, ...] = ()

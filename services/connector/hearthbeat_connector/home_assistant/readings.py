@@ -100,7 +100,11 @@ def state(entity: Entity, degrees: str) -> State:
         return {}
     capability = CAPABILITIES[entity.domain]
     values = _values(entity, degrees).items()
-    return {f"{capability}.{name}": value for name, value in values if value is not None}
+    return {
+        name if "." in name else f"{capability}.{name}": value
+        for name, value in values
+        if value is not None
+    }
 
 
 def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
@@ -127,7 +131,7 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
             return {
                 "mode": entity.state,
                 "target": _celsius(_target(entity), degrees),
-                "temperature": _celsius(it.current_temperature, degrees),
+                "sensor.temperature": _celsius(it.current_temperature, degrees),
             }
         case "sensor":
             return {_kind(entity) or "value": _reading(entity)}

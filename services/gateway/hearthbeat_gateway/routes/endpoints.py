@@ -10,7 +10,7 @@ from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
-from hearthbeat_model.state import Set
+from hearthbeat_model.wanted import Set
 
 # Liveness gives its verdict within 17 s.
 VERDICT_SECONDS = 25

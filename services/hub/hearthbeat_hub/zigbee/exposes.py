@@ -1,6 +1,5 @@
 """From a model's `exposes` to its things and their fields. Devices of one model share a layout."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntFlag
@@ -10,6 +9,7 @@ from pydantic import BaseModel, StringConstraints
 
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_hub.zigbee import codecs, signs
+from hearthbeat_model.fields import reading_field
 from hearthbeat_model.state import Limit
 
 MODE = "thermostat.mode"
@@ -145,8 +145,8 @@ def _add_readings(
             gang = expose.endpoint if expose.endpoint and expose.endpoint in gangs else ""
             fields = gangs.setdefault(gang, {})
             name = (expose.name if gang else expose.property) or ""
-            key = _sensor_key(SENSOR_NAMES.get(name, name))
-            key = _sensor_key(name) if key in fields else key
+            key = reading_field(SENSOR_NAMES.get(name, name))
+            key = reading_field(name) if key in fields else key
             field = fields.setdefault(key, _field(key, expose, _reading_codec(expose)))
             for flag, sign in signs.given_by(name, field.reported_as, field.codec, description):
                 flags.setdefault((gang, flag), []).append(sign)
@@ -259,12 +259,6 @@ def _reading_codec(expose: Expose) -> codecs.Codec:
     if expose.type == "binary":
         return _binary(expose)
     return codecs.Number() if expose.type == "numeric" else codecs.Codec(_choices(expose))
-
-
-def _sensor_key(name: str) -> str:
-    first, *rest = re.findall("[A-Za-z0-9]+", name) or [""]
-    first = first[0].lower() + first[1:] if first[:1].isalpha() else f"value{first}"
-    return "sensor." + first + "".join(word[0].upper() + word[1:] for word in rest)
 
 
 def _binary(expose: Expose) -> codecs.Binary:

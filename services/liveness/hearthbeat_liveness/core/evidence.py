@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_model.fields import SETTABLE
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
-from hearthbeat_model.state import SETTABLE, Value
+from hearthbeat_model.state import Value
 
 # A report that stalls on its way seems this much newer at most: then its connection is dropped.
 LONGEST_STALL = timedelta(seconds=100)

@@ -1,6 +1,7 @@
 """Things that join, leave and change, as a route lists them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,11 +9,14 @@ from hearthbeat_liveness.core.endpoint import Endpoint, Traits
 from hearthbeat_liveness.core.evidence import ALWAYS_STORED, MAX_FIELDS
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
-from hearthbeat_model.state import SETTABLE, FieldLimits, Limit, capability_of
+from hearthbeat_model.fields import SETTABLE, is_setting, row_of
+from hearthbeat_model.state import FieldLimits, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
 
 MAX_ACTIONS = 128
-MAX_CHOICES = 32
+MAX_SETTINGS = 64
+MAX_CHOICE_BYTES = 8192
+MAX_UNIT = 12
 MAX_WORD = 64
 
 
@@ -32,25 +36,38 @@ class Reconciled:
     """The names of those that did not fit under the home's limit."""
 
 
-def _limits(given: FieldLimits, fields: Sequence[str]) -> FieldLimits:
-    """Those of `fields`, with only the choices that a command could hold."""
+def _settable(listed: Collection[str]) -> tuple[str, ...]:
+    """A newer route may list fields that this platform does not know."""
+    settings = tuple(dict.fromkeys(filter(is_setting, listed)))[:MAX_SETTINGS]
+    return (*(field for field in SETTABLE if field in listed), *settings)
 
-    def usable(field: str, limit: Limit) -> Limit:
-        choices = tuple(filter(SETTABLE[field].accepts, limit.choices or ()))[:MAX_CHOICES]
-        return limit.model_copy(update={"choices": choices or None})
 
-    return {field: usable(field, given[field]) for field in fields if field in given}
+def _limits(given: FieldLimits, fields: Iterable[str]) -> FieldLimits:
+    """Those of `fields`, with only the choices that a command could hold.
+
+    A list is kept whole or not at all, since part of one would refuse what the thing takes.
+    """
+    kept, room = {}, MAX_CHOICE_BYTES
+    for field in filter(given.__contains__, fields):
+        limit, row = given[field], row_of(field)
+        choices = tuple(filter(row.accepts, limit.choices or ()))
+        if (size := len(json.dumps(choices))) > room:
+            choices, size = (), 0
+        room -= size
+        unit = one_line(limit.unit or "", MAX_UNIT) or None
+        kept[field] = limit.model_copy(update={"choices": choices or None, "unit": unit})
+    return kept
 
 
 def from_hub(thing: ThingInfo) -> Listing:
-    fields = tuple(field for field in SETTABLE if field in thing.fields)
+    fields = _settable(thing.fields)
     readings = dict.fromkeys(
         r for index, r in enumerate(thing.readings) if index < MAX_FIELDS or r in ALWAYS_STORED
     )
     traits = Traits(
         capabilities=tuple(dict.fromkeys(map(str, thing.capabilities))),
         fields=fields,
-        limits=_limits(thing.limits, fields),
+        limits=_limits(thing.limits, (*fields, *readings)),
         readings=tuple(one_line(reading, MAX_WORD) for reading in readings),
         actions=tuple(one_line(a, MAX_WORD) for a in thing.actions[:MAX_ACTIONS]),
         sleepy=thing.sleepy,
@@ -62,8 +79,9 @@ def from_hub(thing: ThingInfo) -> Listing:
 
 def from_connector(declared: DeclaredEndpoint) -> Listing:
     capabilities = tuple(dict.fromkeys(map(str, declared.capabilities)))
-    offered = SETTABLE if declared.fields is None else declared.fields
-    fields = tuple(f for f in SETTABLE if f in offered and capability_of(f) in capabilities)
+    standard = [field for field, row in SETTABLE.items() if row.standard]
+    offered = _settable(standard if declared.fields is None else declared.fields)
+    fields = tuple(field for field in offered if capability_of(field) in capabilities)
     limits = _limits(declared.limits, fields)
     traits = Traits(capabilities, fields, limits, assumed_state=declared.assumed_state)
     return Listing(declared.address, declared.name, traits, declared.room)

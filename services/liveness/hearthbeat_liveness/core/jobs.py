@@ -18,6 +18,7 @@ from hearthbeat_model.connectors import (
     SecurityOperation,
     SetOperation,
 )
+from hearthbeat_model.fields import row_of
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
@@ -31,8 +32,6 @@ UNANSWERED = (
     *("no_answer", "no_report"),
     *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
 )
-# These take time to reach a value, so another value means "not yet".
-_GRADUAL = ("cover.position", "light.brightness", "light.colorTemp", "light.color")
 
 _NEEDS = {
     "say": Capability.SPEAKER,
@@ -157,7 +156,7 @@ def answered(job: Job, answer: Answer, traits: Traits) -> Job:
     if "lock.locked" in wanted and state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
     differing = _differing(wanted, state, traits)
-    if differing.difference(_GRADUAL):
+    if not all(row_of(field).gradual for field in differing):
         return job.ending(ActionResult.FAILED, "reported_other_value")
     if not wanted.keys() <= state.keys():
         return job.ending(ActionResult.UNCONFIRMED, answer.reason or "not_reported")

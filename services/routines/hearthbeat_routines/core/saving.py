@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from hearthbeat_model import routine as written
+from hearthbeat_model.fields import is_reportable
 from hearthbeat_model.routine import MAX_NESTING, MAX_ROUTINES, NotExecutable, Routine
-from hearthbeat_model.spelling import is_known_field
 from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import (
@@ -209,7 +209,7 @@ def _check_tests(routine: Routine, layout: Layout) -> None:
     for path, test in _entries(routine):
         if not isinstance(test, written.StateTest) or test.thing_id not in layout.things:
             continue
-        if capability_of(test.field) != Capability.SENSOR and not is_known_field(test.field):
+        if not is_reportable(test.field):
             detail = (
                 f"{_place(path)} tests {test.field}, which no thing reports. "
                 "Choose a field such as light.on or sensor.leak."

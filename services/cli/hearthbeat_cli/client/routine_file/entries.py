@@ -16,7 +16,7 @@ from hearthbeat_cli.client.routine_file.shape import KINDS, REFERENCES, WHOLE_HO
 from hearthbeat_cli.client.routine_file.tree import Fault, Node, by_key, squeezed
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
-from hearthbeat_model.spelling import is_known_field
+from hearthbeat_model.fields import is_reportable
 from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_model.wording import reworded
 
@@ -141,8 +141,8 @@ class EntryReader:
                 known = fields.reported(thing)
                 if capability_of(entry.field) == Capability.SENSOR:
                     self._doubt(thing, entry.field, known, parts["field"])
-                elif not is_known_field(entry.field):
-                    hint = advice(entry.field, filter(is_known_field, known))
+                elif not is_reportable(entry.field):
+                    hint = advice(entry.field, filter(is_reportable, known))
                     raise parts["field"].fault(f"{entry.field} cannot be tested. {hint}")
 
     def _doubt(self, thing: Thing, text: str, known: Collection[str], node: Node) -> None:

@@ -9,8 +9,9 @@ from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import typed
 from hearthbeat_cli.client.routine_file.tree import Node, squeezed
-from hearthbeat_model.spelling import TestedField, is_known_field, tested_value
-from hearthbeat_model.state import SETTABLE, Value, capability_of
+from hearthbeat_model.fields import SETTABLE, row_of
+from hearthbeat_model.spelling import TestedField, tested_value
+from hearthbeat_model.state import Value, capability_of
 
 _TESTED_FIELD = TypeAdapter(TestedField)
 
@@ -52,7 +53,7 @@ def tested_field(node: Node, thing: Thing | None) -> str:
 def tested(node: Node, field: str, thing: Thing | None) -> Value:
     text = node.text("value")
     guessed = typed.guess(text)
-    if is_known_field(field):
+    if row_of(field).tested_type:
         try:
             return tested_value(field, guessed, ordered=False)
         except ValueError:
@@ -72,6 +73,8 @@ def _among(node: Node, fields: Collection[str], likely: Collection[str]) -> str:
     key = squeezed(text).replace("colour", "color")
     found = [it for it in fields if squeezed(it) == key]
     found += [it for it in likely if squeezed(it.partition(".")[2]) == key]
+    # In a room, a bare `position` is the blinds', whatever else has one.
+    found = [it for it in found if row_of(it).standard] or found
     if len(found) > 1:
         raise node.fault(f"{quoted(text)} could be {listed(found)}. Say which.")
     if not found:
