@@ -52,7 +52,7 @@ async def test_a_backlog_of_repeats_is_handled_once_and_a_later_repeat_again(tmp
         heard.extend(delivery.hub_id for delivery in batch)
 
     async def drained():
-        info = await connection.jetstream.consumer_info("RUNS", "t")
+        info = await connection.jetstream.consumer_info("RUNS", "t_pull")
         return not info.num_pending and not info.num_ack_pending
 
     monkeypatch.setattr(hub_reader, "CLOCK_SKEW", timedelta())

@@ -10,13 +10,14 @@ from sqlalchemy import select
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_ingest import attention, housekeeping
 from hearthbeat_ingest.broker import roll_call
 from hearthbeat_ingest.broker.nodes import NoAnswer, OpenSession, RollCall
 from hearthbeat_ingest.broker.streams import SESSIONS, layout
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.feed import Batch, Delivery
+from hearthbeat_ingest.feed import Batch
 from hearthbeat_ingest.store import (
     batches,
     creating,

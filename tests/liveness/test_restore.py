@@ -85,11 +85,13 @@ async def test_after_a_restore_no_state_is_fresh_until_its_route_has_spoken(
 async def test_a_restart_doubts_nothing_and_asks_hubs_only_after_a_crash_or_a_long_pause(
     house, resyncs_sent, before, seconds, resyncs
 ):
+    async def answer(question):
+        await question.respond(b"")
+
     await checkpoints.take(house.store, 1, stopping=before == "stopped")
     await leave_a_consumer(house.store.bus)
     if before == "still runs":
-        await house.store.bus.client.subscribe("deliver")
-        await eventually(lambda: checkpoints._another_replica_runs(house.store))
+        await house.store.bus.client.subscribe("reading.liveness", cb=answer)
     house.clock.advance(seconds=seconds)
     await checkpoints.take(house.store, 1, starting=True)
     await house.hub_is("online")

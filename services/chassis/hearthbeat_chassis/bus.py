@@ -22,6 +22,7 @@ from hearthbeat_model.topics import Channel
 
 EVENTS = "EVENTS"
 SET_ASIDE = "SET_ASIDE"
+HELD_BACK = "HELD_BACK"
 MESSAGE_ID = "Nats-Msg-Id"
 # nats-server 2.10 does not hold MQTT clients to its limit on a payload, and a stream
 # refuses a message in silence. So streams take more than the limit, and ingest reports the sender.
@@ -56,13 +57,13 @@ class Bus:
         self._settings = settings
 
     async def ensure_stream(
-        self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES
+        self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES, share: float = 1
     ) -> None:
         config = StreamConfig(
             name=name,
             subjects=list(subjects),
             max_age=KEEP_MESSAGES.total_seconds(),
-            max_bytes=self._settings.stream_megabytes * 2**20,
+            max_bytes=int(self._settings.stream_megabytes * 2**20 * share),
             max_msg_size=largest + 64,  # With room for headers.
             num_replicas=self._settings.stream_replicas,
         )
@@ -75,6 +76,8 @@ class Bus:
     async def ensure_shared_streams(self) -> None:
         await self.ensure_stream(EVENTS, "events.>")
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
+        # It holds only the sequences of other streams' messages.
+        await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**12, share=1 / 8)
         for channel in Channel:
             await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_PUSHED_BYTES)
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
+from hearthbeat_chassis.shared_consumer import consumer_name, find
 
 _KEY, _BUCKET_BYTES = "checkpoint", 2**16
 
@@ -38,8 +39,4 @@ async def take(
 
 async def _has_served(bus: Bus, service: str) -> bool:
     """After an upgrade in place the broker has no count yet, but it knows the service."""
-    try:
-        await bus.jetstream.consumer_info(EVENTS, service)
-    except NotFoundError:
-        return False
-    return True
+    return any([await find(bus, EVENTS, name) for name in (service, consumer_name(service))])

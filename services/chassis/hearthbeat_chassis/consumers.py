@@ -1,35 +1,37 @@
-"""Reading the shared streams: acknowledge after the commit, outlast outages, set poison aside."""
+"""Reading other services' events. A home whose event is slow or fails holds up no other home."""
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from google.protobuf.message import Message as Event
 from nats.aio.msg import Msg
-from nats.errors import Error as NatsError
-from nats.js.api import ConsumerConfig
-from nats.js.errors import NotFoundError
+from nats.errors import NoRespondersError
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind
 
 from hearthbeat_chassis import set_aside
-from hearthbeat_chassis.bus import EVENTS, Bus, event_subject, outages_as_problems
-from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.bus import EVENTS, REQUEST_TIMEOUT, Bus, event_subject, outages_as_problems
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_chassis.set_aside import Original, Replay
+from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_chassis.telemetry import tracer
-from hearthbeat_model.topics import Channel
 
-# After this, what a dead or frozen replica held goes to another.
-ACK_WAIT = timedelta(seconds=10)
-# Few enough to be handled within that time, or a busy replica's work would be done twice.
-MAX_UNACKNOWLEDGED = 128
-LANES = 8
-RECREATE_INTERVAL = timedelta(minutes=5)
-ATTEMPTS = 3
+EVENTS_IN_A_PULL = 64
+HOMES_AT_ONCE = 8
+# A home that has taken this long is waiting for something, and no longer counts among those.
+SLOW = timedelta(milliseconds=100)
+# Past these, an event is left to the broker, which offers it again later.
+MOST_FOR_A_HOME = 500
+MOST_RETRIED = 100
+# Past this, nothing more is pulled.
+MOST_WAITING = 5000
 RETRY_PAUSE = timedelta(milliseconds=100)
 
 log = logging.getLogger(__name__)
@@ -39,92 +41,121 @@ EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
 
 async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> None:
     """Hand each event to one replica of `service`. Handlers see repeats and any order."""
-    events = {event_subject(event): event for event in handlers}
+    async with asyncio.TaskGroup() as tasks:
+        await _Reader(bus, service, handlers, tasks).run()
 
-    async def handle(delivery: Msg) -> None:
-        event = events[delivery.subject]
+
+async def are_being_consumed(bus: Bus, service: str) -> bool:
+    """Whether a replica of `service` is reading events."""
+    with outages_as_problems():
+        try:
+            await bus.client.request(f"reading.{service}", timeout=REQUEST_TIMEOUT.seconds)
+        except (NoRespondersError, TimeoutError):
+            return False
+    return True
+
+
+class _Reader:
+    def __init__(
+        self, bus: Bus, service: str, handlers: EventHandlers, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._bus = bus
+        self._service = service
+        self._handlers = handlers
+        self._tasks = tasks
+        self._events = {event_subject(event): event for event in handlers}
+        self._consumer = SharedConsumer(bus, EVENTS, service, sorted(self._events))
+        self._homes: dict[str, deque[Delivery]] = {}
+        self._places = asyncio.Semaphore(HOMES_AT_ONCE)
+        self._room = asyncio.Semaphore(MOST_WAITING)
+        self._retried = 0
+
+    async def run(self) -> None:
+        await set_aside.accept_offers(self._bus, self._service, "events", self._replay)
+        await self._bus.client.subscribe(f"reading.{self._service}", cb=_say_yes)
+        await self._consumer.read(self._accept, EVENTS_IN_A_PULL)
+
+    async def _accept(self, deliveries: list[Delivery]) -> None:
+        for delivery in deliveries:
+            home = self._home_of(delivery)
+            if len(self._homes.get(home, ())) >= MOST_FOR_A_HOME:
+                self._consumer.leave([delivery])
+                continue
+            await self._room.acquire()
+            if home in self._homes:
+                self._homes[home].append(delivery)
+            else:
+                await self._places.acquire()
+                self._homes[home] = deque([delivery])
+                self._tasks.create_task(self._work_through(home))
+
+    async def _work_through(self, home: str) -> None:
+        placed = True
+
+        def give_up_the_place() -> None:
+            nonlocal placed
+            if placed:
+                placed = False
+                self._places.release()
+
+        timer = asyncio.get_running_loop().call_later(SLOW.total_seconds(), give_up_the_place)
+        waiting = self._homes[home]
+        while waiting:
+            await self._try(waiting.popleft())
+            self._room.release()
+        del self._homes[home]
+        timer.cancel()
+        give_up_the_place()
+
+    async def _try(self, delivery: Delivery) -> None:
+        try:
+            await self._handle(delivery)
+        except Exception as error:
+            log.info("will try an event on %s again, after %r", delivery.subject, error)
+            if self._retried < MOST_RETRIED:
+                self._retried += 1
+                self._tasks.create_task(self._retry_or_set_aside(delivery))
+            else:
+                self._consumer.leave([delivery])
+        else:
+            await self._consumer.acknowledge([delivery])
+
+    async def _retry_or_set_aside(self, delivery: Delivery) -> None:
+        for _ in range(set_aside.ATTEMPTS - 1):
+            await asyncio.sleep(RETRY_PAUSE.total_seconds())
+            try:
+                await until_available(partial(self._handle, delivery))
+                break
+            except Exception:
+                log.exception("could not handle a message on %s", delivery.subject)
+        else:
+            original = set_aside.original_of(delivery)
+            await until_available(partial(set_aside.keep, self._bus, self._service, original, None))
+        await self._consumer.acknowledge([delivery])
+        self._retried -= 1
+
+    async def _handle(self, delivery: Delivery) -> None:
+        event = self._events[delivery.subject]
         parent = propagate.extract(delivery.headers or {})
         with tracer.start_as_current_span(event.__name__, parent, SpanKind.CONSUMER):
-            await handlers[event](event.FromString(delivery.data))
+            await self._handlers[event](event.FromString(delivery.payload))
 
-    async def replay(original: Original) -> Replay:
-        event = events[original.subject]
-        await handlers[event](event.FromString(original.payload))
+    async def _replay(self, original: Original) -> Replay:
+        event = self._events[original.subject]
+        await self._handlers[event](event.FromString(original.payload))
         return Replay.REPLAYED
 
-    await set_aside.accept_offers(bus, service, "events", replay)
-    await _consume(bus, EVENTS, service, handle, subjects=sorted(events), lanes=1)
-
-
-def _original(delivery: Msg) -> Original:
-    return Original(delivery.subject, delivery.data, delivery.metadata.timestamp)
-
-
-def _hub_of(subject: str) -> str | None:
-    root, _, hub_id = subject.partition(".")
-    return hub_id if root in list(Channel) else None
-
-
-async def _consume(
-    bus: Bus,
-    stream: str,
-    service: str,
-    handle: Callable[[Msg], Awaitable[None]],
-    subjects: list[str] | None,
-    lanes: int,
-) -> None:
-    config = ConsumerConfig(
-        durable_name=service,
-        deliver_subject=f"deliver.{stream}.{service}",
-        deliver_group=service,
-        filter_subjects=subjects,
-        ack_wait=ACK_WAIT.seconds,
-        max_ack_pending=MAX_UNACKNOWLEDGED,
-    )
-    # One subject keeps to one lane, so a hub's messages stay in order beside other hubs'.
-    queues: list[asyncio.Queue[Msg]] = [asyncio.Queue() for _ in range(lanes)]
-    held: set[int] = set()
-
-    async def create() -> None:
-        """Again after each reconnection, since the broker may have come back empty."""
-        with outages_as_problems():
-            try:
-                await bus.jetstream.add_consumer(stream, config)
-            except NotFoundError:
-                await bus.ensure_shared_streams()
-                raise
-
-    async def receive(delivery: Msg) -> None:
-        if delivery.reply and (sequence := delivery.metadata.sequence.stream) not in held:
-            held.add(sequence)
-            queues[hash(delivery.subject) % lanes].put_nowait(delivery)
-
-    async def work(queue: asyncio.Queue[Msg]) -> None:
-        while True:
-            delivery = await queue.get()
-            await _settle(bus, service, delivery, handle)
-            held.discard(delivery.metadata.sequence.stream)
-
-    await bus.client.subscribe(str(config.deliver_subject), queue=service, cb=receive)
-    bus.set_on_return.append(returned := asyncio.Event())
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(every(RECREATE_INTERVAL, create, returned))
-        for queue in queues:
-            tasks.create_task(work(queue))
-
-
-async def _settle(
-    bus: Bus, service: str, delivery: Msg, handle: Callable[[Msg], Awaitable[None]]
-) -> None:
-    for _ in range(ATTEMPTS):
+    def _home_of(self, delivery: Delivery) -> str:
+        """An event names its home itself or in the record that it carries, or names a device."""
         try:
-            await until_available(lambda: handle(delivery))
-            break
-        except Exception:
-            log.exception("could not handle a message on %s", delivery.subject)
-            await asyncio.sleep(RETRY_PAUSE.total_seconds())
-    else:
-        hub_id = _hub_of(delivery.subject)
-        await until_available(partial(set_aside.keep, bus, service, _original(delivery), hub_id))
-    with suppress(NatsError):  # A lost acknowledgement only means a repeat.
-        await delivery.ack()
+            event = self._events[delivery.subject].FromString(delivery.payload)
+        except (KeyError, DecodeError):
+            return ""
+        for part in (event, *(value for _, value in event.ListFields())):
+            if home := getattr(part, "property_id", ""):
+                return home
+        return getattr(event, "device_id", "")
+
+
+async def _say_yes(question: Msg) -> None:
+    await question.respond(b"")

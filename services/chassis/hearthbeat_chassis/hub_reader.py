@@ -1,20 +1,31 @@
-"""Reading the shared streams: acknowledge after the commit, outlast outages, set poison aside."""
+"""Reading hubs' messages: queue them fairly, store a batch at a time, and then acknowledge."""
 
+import asyncio
 import json
 import logging
+import math
+import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
-from typing import TypeVar
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Generic, TypeVar
 
-from nats.aio.msg import Msg
+from opentelemetry import metrics
 from pydantic import TypeAdapter, ValidationError
 
+from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
 from hearthbeat_chassis import set_aside, times
-from hearthbeat_chassis.bus import Bus
-from hearthbeat_chassis.consumers import LANES, _consume, _original
+from hearthbeat_chassis.bus import Bus, event_subject
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.held_back import HeldBack
 from hearthbeat_chassis.hub_batch import FromHub, Policy
+from hearthbeat_chassis.hub_queue import HubQueue, Waiting
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.pulling import BATCH_MESSAGES, Delivery
 from hearthbeat_chassis.set_aside import Original, Replay
+from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Notice, RunReport
 from hearthbeat_model.thing_messages import (
@@ -28,10 +39,15 @@ from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 REMEMBERED = 50_000
 CLOCK_SKEW = timedelta(seconds=3)
+# How long the search for a message that cannot be stored may keep other hubs waiting.
+LONGEST_SEARCH = timedelta(milliseconds=250)
 # These record the past. Any other message of a hub asks for an act or describes the present.
 _WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, CommandAnswers, RunReport, Notice)
 
 log = logging.getLogger(__name__)
+_held_back = metrics.get_meter(__name__).create_counter(
+    "hearthbeat.messages.held_back", description="Hubs' messages that were merged or put off"
+)
 _Up = TypeVar("_Up")
 
 
@@ -45,42 +61,206 @@ async def consume_hubs(
 ) -> None:
     """Hand each hub message to one replica of `service`, having answered the echoes.
 
-    A hub repeats a message until it is answered, so a backlog would feed itself. A copy that was
-    sent before the first was handled has been answered with it, and is dropped.
+    `store` sees repeats. A hub's messages are in order within a batch, but held-back ones come
+    late, in a call that may overlap another. When `store` fails it gets the batch again in parts.
     """
-    handled_at: OrderedDict[int, datetime] = OrderedDict()
+    await _Reader(bus, service, channel, messages, store, policy).run()
 
-    async def handle(delivery: Msg) -> None:
-        hub_id = delivery.subject.partition(".")[2]
-        if hub_id == "tick" or len(delivery.data) > MAX_PAYLOAD_BYTES:
-            return  # Both are for ingest, which shows the second on the hub.
-        content, at, now = hash((hub_id, delivery.data)), delivery.metadata.timestamp, times.now()
-        if at + CLOCK_SKEW < handled_at.get(content, at):
+
+class _Reader(Generic[_Up]):
+    def __init__(
+        self,
+        bus: Bus,
+        service: str,
+        channel: Channel,
+        messages: TypeAdapter[_Up],
+        store: Callable[[list[FromHub[_Up]]], Awaitable[None]],
+        policy: Policy[_Up],
+    ) -> None:
+        self._bus = bus
+        self._service = service
+        self._channel = channel
+        self._messages = messages
+        self._store = store
+        self._queue = HubQueue(policy)
+        self._consumer = SharedConsumer(bus, channel.name, service)
+        self._held_back = HeldBack(bus, service, channel.name)
+        self._arrived, self._has_room = asyncio.Event(), asyncio.Event()
+        self._handled_at: OrderedDict[int, float] = OrderedDict()
+
+    async def run(self) -> None:
+        await set_aside.accept_offers(self._bus, self._service, self._channel, self._replay)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_storing())
+            tasks.create_task(self._held_back.work_off(self._store_held_back))
+            await self._consumer.read(self._accept, BATCH_MESSAGES)
+
+    async def _accept(self, deliveries: list[Delivery]) -> None:
+        done, overflow = [], []
+        for delivery in deliveries:
+            self._queue.passed(delivery)
+            hub_id = delivery.subject.partition(".")[2]
+            if hub_id == "tick" or len(delivery.payload) > MAX_PAYLOAD_BYTES:
+                done.append(delivery)  # Both are for ingest, which shows the second on the hub.
+            elif (heard := self._hear(hub_id, delivery)) and isinstance(heard.message, Echo):
+                await self._answer_echo(hub_id, heard.message)
+                done.append(delivery)
+            elif not self._enqueue(hub_id, heard, delivery):
+                overflow.append(delivery)
+        if len(done) < len(deliveries):
+            self._arrived.set()
+        await self._consumer.acknowledge(done)
+        await self._put_off(overflow)
+        await self._name_hubs_past_their_rate()
+        while not self._queue.has_room:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def _enqueue(self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery) -> bool:
+        try:
+            return self._queue.add(hub_id, heard, delivery)
+        except Exception:  # From the service's policy, which a held-back message does without.
+            log.exception("could not queue a message on %s", delivery.subject)
+            return False
+
+    async def _keep_storing(self) -> None:
+        while True:
+            await self._until_due()
+            batch = self._queue.take(began := time.monotonic())
+            self._has_room.set()
+            left = await self._settle(batch, began + LONGEST_SEARCH.total_seconds())
+            self._queue.stored(batch, time.monotonic() - began)
+            taken = [each for part in batch for each in part]
+            put_off = [delivery for each in left for delivery in each.deliveries]
+            settled = {d.reply: d for each in taken for d in each.deliveries}
+            if merged := len(settled) - len(taken):
+                _held_back.add(merged, {"how": "merged"})
+            for delivery in put_off:
+                del settled[delivery.reply]
+            await self._consumer.acknowledge(settled.values())
+            await self._put_off(put_off)
+            await self._consumer.keep_the_rest()
+            await asyncio.sleep(0)  # A `store` that never waits must not stop the reading.
+
+    async def _until_due(self) -> None:
+        while (pause := self._queue.due_at() - time.monotonic()) > 0:
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if pause == math.inf else max(pause, 0.001)):
+                    await self._arrived.wait()
+
+    async def _settle(self, batch: list[list[Waiting[_Up]]], deadline: float) -> list[Waiting[_Up]]:
+        """Halve what fails, by hub first. Gives what a failing hub has left at the deadline."""
+        waiting = [each for part in batch for each in part]
+        try:
+            await until_available(partial(self._store_new, waiting))
+            return []
+        except Exception:
+            if len(waiting) == 1:
+                await self._retry_or_set_aside(waiting[0])
+                return []
+        if len(batch) > 1:
+            halves = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+        elif time.monotonic() < deadline:
+            halves = [[waiting[: len(waiting) // 2]], [waiting[len(waiting) // 2 :]]]
+        else:
+            return waiting
+        return [each for half in halves for each in await self._settle(half, deadline)]
+
+    async def _store_new(self, waiting: list[Waiting[_Up]]) -> None:
+        """A hub repeats a message until it is answered, so a backlog would feed itself.
+
+        A copy that was sent before the first was handled has been answered with it, and is dropped.
+        """
+        now, skew = time.time(), CLOCK_SKEW.total_seconds()
+        handled: dict[int, float] = {}
+        new, unreadable = [], []
+        for each in waiting:
+            last = each.deliveries[-1]
+            content = hash((each.hub_id, last.payload))
+            handled_at = handled.get(content) or self._handled_at.get(content, 0)
+            if last.at + skew < handled_at and len(each.deliveries) == 1:
+                continue
+            handled[content] = now
+            if each.heard:
+                new.append(each.heard)
+            else:
+                unreadable.append(each)
+        if new:
+            await self._store(new)
+        for each in unreadable:
+            log.warning("unreadable message from hub %s: %r", each.hub_id, self._fault_in(each))
+            await self._set_aside(each)
+        self._handled_at.update(handled)
+        while len(self._handled_at) > REMEMBERED:
+            self._handled_at.popitem(last=False)
+
+    async def _retry_or_set_aside(self, one: Waiting[_Up]) -> None:
+        if len(one.deliveries) > 1:
+            await self._store_held_back(one.deliveries)  # One of those merged is to blame.
+            return
+        for _ in range(set_aside.ATTEMPTS - 1):
+            try:
+                await until_available(partial(self._store_new, [one]))
+                return
+            except Exception:
+                log.exception("could not handle a message on %s", one.deliveries[0].subject)
+        await until_available(partial(self._set_aside, one))
+
+    async def _set_aside(self, one: Waiting[_Up]) -> None:
+        original = set_aside.original_of(one.deliveries[0])
+        await set_aside.keep(self._bus, self._service, original, one.hub_id)
+
+    async def _put_off(self, deliveries: list[Delivery]) -> None:
+        if not deliveries:
             return
         try:
-            message = _read(messages, delivery.data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            log.warning("unreadable message from hub %s: %r", hub_id, (first["loc"], first["type"]))
-            await set_aside.keep(bus, service, _original(delivery), hub_id)
+            await self._held_back.add(deliveries)
+        except Problem:
+            self._consumer.leave(deliveries)
             return
-        if isinstance(message, Echo):
-            await bus.send(hub_id, channel, EchoReply(nonce=message.nonce, time=times.now()))
-        else:
-            await store([FromHub(hub_id, at, message)])
-        handled_at[content] = now
-        if len(handled_at) > REMEMBERED:
-            handled_at.popitem(last=False)
+        await self._consumer.acknowledge(deliveries)
+        _held_back.add(len(deliveries), {"how": "put_off"})
 
-    async def replay(original: Original) -> Replay:
-        message = _read(messages, original.payload)
+    async def _store_held_back(self, deliveries: list[Delivery]) -> None:
+        waiting = []
+        for delivery in deliveries:
+            hub_id = delivery.subject.partition(".")[2]
+            waiting.append(Waiting(hub_id, self._hear(hub_id, delivery), [delivery]))
+        await self._settle([waiting], math.inf)
+
+    async def _name_hubs_past_their_rate(self) -> None:
+        while self._queue.to_name:
+            hub_id = self._queue.to_name.pop()
+            event = HubHeldBack(device_id=hub_id, at=times.to_timestamp(times.now()))
+            with suppress(Problem):  # It is said again soon.
+                await self._bus.store(event_subject(HubHeldBack), event.SerializeToString(), {})
+
+    async def _answer_echo(self, hub_id: str, echo: Echo) -> None:
+        with suppress(Problem):  # The hub asks again.
+            reply = EchoReply(nonce=echo.nonce, time=times.now())
+            await self._bus.send(hub_id, self._channel, reply)
+
+    def _hear(self, hub_id: str, delivery: Delivery) -> FromHub[_Up] | None:
+        try:
+            message = _read(self._messages, delivery.payload)
+        except ValidationError:
+            return None
+        return FromHub(hub_id, datetime.fromtimestamp(delivery.at, UTC), message)
+
+    def _fault_in(self, unreadable: Waiting[_Up]) -> object:
+        try:
+            _read(self._messages, unreadable.deliveries[0].payload)
+        except ValidationError as error:
+            return error.errors()[0]["loc"], error.errors()[0]["type"]
+        return None
+
+    async def _replay(self, original: Original) -> Replay:
+        message = _read(self._messages, original.payload)
         if not isinstance(message, _WORTH_REPLAYING):
             return Replay.OUTDATED
-        await store([FromHub(original.subject.partition(".")[2], original.at, message)])
+        await self._store([FromHub(original.subject.partition(".")[2], original.at, message)])
         return Replay.REPLAYED
-
-    await set_aside.accept_offers(bus, service, channel, replay)
-    await _consume(bus, channel.name, service, handle, subjects=None, lanes=LANES)
 
 
 def _read(messages: TypeAdapter[_Up], payload: bytes) -> _Up:

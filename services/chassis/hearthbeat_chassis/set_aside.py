@@ -5,7 +5,7 @@ import logging
 import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from urllib.parse import quote, unquote
 
@@ -26,7 +26,9 @@ from hearthbeat_chassis.bus import (
 )
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
+from hearthbeat_chassis.pulling import Delivery
 
+ATTEMPTS = 3
 LONGEST_SUBJECT = 1024
 _SUBJECT, _TIME, _DEVICE, _ENCODING = "Original-Subject", "Original-Time", "Device", "Encoding"
 
@@ -59,6 +61,10 @@ class Replay(StrEnum):
     FAILED = "failed"
     # It has expired, or an earlier call dealt with it.
     GONE = "gone"
+
+
+def original_of(delivery: Delivery) -> Original:
+    return Original(delivery.subject, delivery.payload, datetime.fromtimestamp(delivery.at, UTC))
 
 
 async def keep(bus: Bus, service: str, original: Original, device_id: str | None) -> None:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
@@ -39,9 +38,7 @@ async def commit(database: Database, bus: Bus, pulled: Sequence[Batch]) -> int:
         halves = batch.deliveries[:middle], batch.deliveries[middle:]
         parts = [replace(batch, deliveries=half) for half in halves]
     elif first.payload != UNREADABLE:
-        at = datetime.fromtimestamp(first.at, UTC)
-        original = set_aside.Original(first.subject, first.payload, at)
-        await set_aside.keep(bus, "ingest", original, sender_of(first.subject))
+        await set_aside.keep(bus, "ingest", set_aside.original_of(first), sender_of(first.subject))
         # Without its content, it still shows that the device is alive.
         parts = [replace(batch, deliveries=[first._replace(payload=UNREADABLE)])]
     else:

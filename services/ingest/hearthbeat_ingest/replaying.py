@@ -9,12 +9,12 @@ from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
 from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_chassis.set_aside import Kept, Original, Replay
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.feed import Delivery
 from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.recording import News, record, update_each
 from hearthbeat_ingest.tables import devices

@@ -6,12 +6,10 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from nats.js.errors import NotFoundError
 from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import checkpoint
-from hearthbeat_chassis.bus import EVENTS, outages_as_problems
+from hearthbeat_chassis import checkpoint, consumers
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
@@ -50,17 +48,9 @@ async def keep_taking(store: Store, replicas: int) -> None:
 async def take(
     store: Store, replicas: int, *, starting: bool = False, stopping: bool = False
 ) -> None:
-    alone = starting and not await _another_replica_runs(store)
+    alone = starting and not await consumers.are_being_consumed(store.bus, _SERVICE)
     advance = partial(_advance, store, alone=alone, stopping=stopping)
     await checkpoint.take(store.bus, _SERVICE, replicas, advance)
-
-
-async def _another_replica_runs(store: Store) -> bool:
-    with outages_as_problems():
-        try:
-            return bool((await store.bus.jetstream.consumer_info(EVENTS, _SERVICE)).push_bound)
-        except NotFoundError:
-            return False
 
 
 async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: bool) -> int:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.broker.streams import SESSIONS, Stream
 from hearthbeat_ingest.core import evidence, health, payloads
 from hearthbeat_ingest.core.listening import Span, clock_setback, gaps_between
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.feed import Batch, Delivery
+from hearthbeat_ingest.feed import Batch
 from hearthbeat_ingest.store import clock_correction, listening_time, network_cuts
 from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
@@ -64,7 +65,7 @@ def sort_out(stream: Stream, deliveries: Sequence[Delivery], news: News) -> None
     if stream == SESSIONS:
         _sort_session_events(deliveries, news)
     elif stream.subjects:
-        for subject, payload, _, at in deliveries:
+        for subject, payload, _, at, _, _ in deliveries:
             # devices.<shard>.<id>.<topic>
             device_id, _dot, topic = subject[len("devices.0.") :].partition(".")
             if len(payload) > MAX_PAYLOAD_BYTES:
@@ -94,7 +95,7 @@ def _sort_hub_messages(
     deliveries: Sequence[Delivery], news: News, *, may_state_health: bool
 ) -> None:
     latest = {}
-    for subject, payload, _, at in deliveries:
+    for subject, payload, _, at, _, _ in deliveries:
         if len(payload) > MAX_PAYLOAD_BYTES:
             _drop_as_too_large(subject.partition(".")[2], at, news)
             continue

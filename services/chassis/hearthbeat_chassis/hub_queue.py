@@ -1,0 +1,203 @@
+"""Hubs' messages that wait for a commit: which go next, and when. No I/O.
+
+Each hub has a line of its own, and a batch takes from every line in turn, so a hub waits behind
+its own messages only. A hub that is past its rate has its messages merged where the service allows,
+and gets a small part of each batch. When its line is full, the rest is left in the broker.
+
+Amounts are weights: one for a message, and one more for each KiB.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Generic, TypeVar
+
+from hearthbeat_chassis.hub_batch import FromHub, Policy
+from hearthbeat_chassis.pulling import Delivery
+
+# For each second of the broker's time, so that a backlog of the platform's making blames no hub.
+RATE = 100
+BURST = 200
+# A hub is named only once it has been past its rate for this long, and then this often.
+NAMED_AFTER = timedelta(seconds=5).total_seconds()
+NAMED_EVERY = timedelta(seconds=10).total_seconds()
+# For a hub that is past its rate: its part of a batch, and the most that waits in memory.
+SHARE = 50
+LINE = 200
+URGENT_LINE = 5000
+MOST_MERGED = 250
+# The work for a message that is merged into another is to acknowledge it.
+MERGED_WORK = 0.02
+# The most that waits in memory for all hubs.
+ROOM = 30_000
+# Batches are sized to take this long, since everything else waits for one to end.
+BATCH_TIME = timedelta(milliseconds=150).total_seconds()
+SMALLEST_BATCH, LARGEST_BATCH = 100, 2000
+# So many commits may follow each other closely before messages are made to wait.
+PROMPT_COMMITS = 10
+
+_Up = TypeVar("_Up")
+
+
+@dataclass(slots=True)
+class Waiting(Generic[_Up]):
+    hub_id: str
+    heard: FromHub[_Up] | None
+    """None if it is unreadable."""
+    deliveries: list[Delivery]
+    urgent: bool = False
+    work: float = 0
+
+
+@dataclass(slots=True)
+class _Pace:
+    at: float
+    allowance: float = BURST
+    past_since: float | None = None
+    named_at: float = -math.inf
+
+
+@dataclass(slots=True)
+class _Line(Generic[_Up]):
+    waiting: deque[Waiting[_Up]] = field(default_factory=deque)
+    work: float = 0
+    urgent: int = 0
+    past_rate: bool = False
+    # The stretch of the stream in which the last message came, if another may be merged into it.
+    stretch: int | None = None
+
+
+def weight(delivery: Delivery) -> int:
+    return 1 + len(delivery.payload) // 1024
+
+
+class HubQueue(Generic[_Up]):
+    def __init__(self, policy: Policy[_Up]) -> None:
+        self._policy = policy
+        self._gather = policy.gather.total_seconds()
+        self._lines: dict[str, _Line[_Up]] = {}
+        self._paces: dict[str, _Pace] = {}
+        self._paces_swept_at = 0.0
+        self._weight = 0
+        self._urgent = 0
+        self._batch_limit: float = SMALLEST_BATCH
+        self._next_commit = -math.inf
+        self._stretch = self._last_sequence = 0
+        self.to_name: set[str] = set()
+        """Hubs whose status should say that they are held back. The caller empties it."""
+
+    @property
+    def has_room(self) -> bool:
+        return self._weight < ROOM
+
+    def passed(self, delivery: Delivery) -> None:
+        """Tell of every delivery. What another replica took may belong between two of a hub's."""
+        self._stretch += delivery.sequence != self._last_sequence + 1
+        self._last_sequence = delivery.sequence
+
+    def add(self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery) -> bool:
+        """False if the hub's line is full."""
+        size = weight(delivery)
+        urgent = heard is not None and self._policy.is_urgent(heard.message)
+        if (line := self._lines.get(hub_id)) is None:
+            line = self._lines[hub_id] = _Line()
+        line.past_rate = self._is_past_rate(hub_id, size, delivery.at)
+        if line.past_rate and line.work >= (URGENT_LINE if urgent else LINE):
+            line.stretch = None
+            return False
+        merged = line.past_rate and heard and not urgent and self._merge(line, heard, delivery)
+        self._weight += size
+        if merged:
+            return True
+        line.waiting.append(Waiting(hub_id, heard, [delivery], urgent, size))
+        line.work += size
+        line.urgent += urgent
+        self._urgent += urgent
+        line.stretch = None if urgent else self._stretch
+        return True
+
+    def due_at(self) -> float:
+        """When the next batch should be taken, on the caller's clock."""
+        if not self._lines:
+            return math.inf
+        if self._urgent or not self.has_room:
+            return -math.inf
+        if self._weight >= self._batch_limit:
+            within_rate = sum(line.work for line in self._lines.values() if not line.past_rate)
+            if within_rate >= self._batch_limit:
+                return -math.inf
+        return self._next_commit - PROMPT_COMMITS * self._gather
+
+    def take(self, now: float) -> list[list[Waiting[_Up]]]:
+        """The next batch, hub by hub, with each hub's messages in order."""
+        self._next_commit = min(
+            max(self._next_commit, now) + self._gather, now + (PROMPT_COMMITS + 1) * self._gather
+        )
+        batch: dict[str, list[Waiting[_Up]]] = {}
+        given: dict[str, float] = {}
+        turns = deque(self._lines)
+        if self._urgent:
+            turns = deque(sorted(turns, key=lambda hub_id: not self._lines[hub_id].urgent))
+        room = self._batch_limit
+        while turns and room > 0:
+            line = self._lines.pop(hub_id := turns.popleft())
+            first = line.waiting.popleft()
+            batch.setdefault(hub_id, []).append(first)
+            given[hub_id] = given.get(hub_id, 0) + first.work
+            room -= first.work
+            line.work -= first.work
+            line.urgent -= first.urgent
+            self._urgent -= first.urgent
+            self._weight -= sum(map(weight, first.deliveries))
+            if line.waiting:
+                self._lines[hub_id] = line  # Now the last, for the next batch too.
+                if not line.past_rate or line.urgent or given[hub_id] < SHARE:
+                    turns.append(hub_id)
+        return list(batch.values())
+
+    def stored(self, batch: list[list[Waiting[_Up]]], seconds: float) -> None:
+        """Learn how much fits in a batch. A small one's time is mostly its commit's."""
+        work = sum(each.work for part in batch for each in part)
+        fits = work * BATCH_TIME / max(seconds, 1e-6)
+        if fits > self._batch_limit or seconds > BATCH_TIME:
+            fits = min(fits, 2 * self._batch_limit, LARGEST_BATCH)
+            self._batch_limit = max(fits, SMALLEST_BATCH)
+
+    def _merge(self, line: _Line[_Up], newer: FromHub[_Up], delivery: Delivery) -> bool:
+        if not line.waiting or line.stretch != self._stretch:
+            return False
+        last = line.waiting[-1]
+        if last.heard is None or len(last.deliveries) >= MOST_MERGED:
+            return False
+        if (both := self._policy.merge(last.heard, newer)) is None:
+            return False
+        earlier = (*last.heard.merged, last.heard.message)
+        last.heard = FromHub(newer.hub_id, newer.at, both, earlier)
+        last.deliveries.append(delivery)
+        last.work += (work := weight(delivery) * MERGED_WORK)
+        line.work += work
+        return True
+
+    def _is_past_rate(self, hub_id: str, size: int, at: float) -> bool:
+        if abs(at - self._paces_swept_at) > NAMED_EVERY:
+            self._paces_swept_at = at
+            self._paces = {h: p for h, p in self._paces.items() if abs(at - p.at) < NAMED_EVERY}
+        if (pace := self._paces.get(hub_id)) is None:
+            pace = self._paces[hub_id] = _Pace(at)
+        # A message that is offered again is older than the last, and has been counted.
+        if at < pace.at:
+            return pace.past_since is not None
+        pace.allowance = min(BURST, pace.allowance + (at - pace.at) * RATE)
+        pace.at = at
+        if pace.allowance >= BURST / 2:
+            pace.past_since = None
+        pace.allowance = max(0, pace.allowance - size)
+        if pace.past_since is None:
+            if pace.allowance:
+                return False
+            pace.past_since = at
+        if at - pace.past_since >= NAMED_AFTER and at - pace.named_at >= NAMED_EVERY:
+            pace.named_at = at
+            self.to_name.add(hub_id)
+        return True

@@ -1,0 +1,180 @@
+"""A service's place in a stream, which the broker keeps and all the service's replicas share.
+
+Each replica pulls as much as it has room for. A message that it has not acknowledged in time goes
+to another, so a replica that dies loses nothing.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from datetime import timedelta
+
+from nats.errors import Error as NatsError
+from nats.js.api import ConsumerConfig, ConsumerInfo, DeliverPolicy
+from nats.js.errors import NotFoundError
+
+from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.pulling import Delivery, Puller
+
+# After this, what a dead or frozen replica held goes to another.
+ACK_WAIT = timedelta(seconds=10)
+# Under load, a pull for each message would cost more than the message.
+BETWEEN_PULLS = timedelta(milliseconds=20)
+AFTER_FAILURE = timedelta(milliseconds=200)
+RECREATE_INTERVAL = timedelta(minutes=5)
+
+# A message's sequence and time. The sequence alone recurs in a broker that has come back empty.
+Key = tuple[int, float]
+
+log = logging.getLogger(__name__)
+
+
+def consumer_name(service: str) -> str:
+    """Version 0.1 had push consumers under the bare name, and the broker cannot convert one."""
+    return f"{service}_pull"
+
+
+async def find(bus: Bus, stream: str, name: str) -> ConsumerInfo | None:
+    try:
+        return await bus.jetstream.consumer_info(stream, name)
+    except NotFoundError:
+        return None
+
+
+class SharedConsumer:
+    def __init__(
+        self, bus: Bus, stream: str, service: str, subjects: list[str] | None = None
+    ) -> None:
+        """Give `subjects` only for a stream that has few: a filter over many is very slow."""
+        self._bus = bus
+        self._stream = stream
+        self._service = service
+        self._subjects = subjects
+        self._puller: Puller | None = None
+        self._in_hand: dict[Key, str] = {}
+        self._kept_at = 0.0
+
+    async def read(
+        self, accept: Callable[[list[Delivery]], Awaitable[None]], most_at_once: int
+    ) -> None:
+        """Pass on each message once. Nothing more is pulled until `accept` returns."""
+        self._bus.set_on_return.append(returned := asyncio.Event())
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._pull_again_after(returned))
+                tasks.create_task(self._recreate_now_and_then())
+                await self._keep_pulling(accept, most_at_once)
+        finally:
+            self._bus.set_on_return.remove(returned)
+            await self._close()
+            await self._answer(list(self._in_hand.values()), b"-NAK")
+
+    async def acknowledge(self, deliveries: Iterable[Delivery]) -> None:
+        replies = [self._in_hand.pop((each.sequence, each.at)) for each in deliveries]
+        await self._answer(replies, b"")
+
+    def leave(self, deliveries: Iterable[Delivery]) -> None:
+        """The broker will offer these again."""
+        for each in deliveries:
+            del self._in_hand[each.sequence, each.at]
+
+    async def keep_the_rest(self) -> None:
+        """Call after progress, so that a long queue's work is not given to a second replica."""
+        if (now := time.monotonic()) - self._kept_at > ACK_WAIT.total_seconds() / 2:
+            self._kept_at = now
+            await self._answer(list(self._in_hand.values()), b"+WPI")
+
+    async def _answer(self, replies: list[str], answer: bytes) -> None:
+        publish = self._bus.client.publish
+        with suppress(NatsError):  # A lost answer only means a repeat.
+            for reply in replies:
+                await publish(reply, answer)
+
+    async def _keep_pulling(
+        self, accept: Callable[[list[Delivery]], Awaitable[None]], most: int
+    ) -> None:
+        while True:
+            # Replicas that pulled in step would get uneven shares.
+            earliest = time.monotonic() + BETWEEN_PULLS.total_seconds() * random.uniform(0.5, 1.5)
+            try:
+                puller = self._puller = self._puller or await self._open()
+                pulled = await puller.wait_for_one()
+                deliveries = pulled.deliveries
+                # The backlog does not count messages that are being offered again.
+                if deliveries and most > 1 and (pulled.backlog or _is_repeat(deliveries[0])):
+                    pulled = await puller.take(most - 1)
+                    deliveries += pulled.deliveries
+            except (NatsError, TimeoutError) as error:
+                log.debug("Cannot read %s for now: %r", self._stream, error)
+                await self._close()
+                await asyncio.sleep(AFTER_FAILURE.total_seconds())
+                continue
+            if fresh := self._take_in_hand(deliveries):
+                await accept(fresh)
+            is_full = len(deliveries) >= most
+            if not is_full and (pause := earliest - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+
+    def _take_in_hand(self, deliveries: list[Delivery]) -> list[Delivery]:
+        fresh = []
+        for delivery in deliveries:
+            if (key := (delivery.sequence, delivery.at)) not in self._in_hand:
+                self._in_hand[key] = delivery.reply
+                fresh.append(delivery)
+        return fresh
+
+    async def _pull_again_after(self, returned: asyncio.Event) -> None:
+        while await returned.wait():
+            returned.clear()
+            if self._puller:
+                self._puller.give_up()
+
+    async def _recreate_now_and_then(self) -> None:
+        while True:
+            await asyncio.sleep(RECREATE_INTERVAL.total_seconds())
+            await until_available(self._create)
+
+    async def _open(self) -> Puller:
+        """The broker may have come back empty."""
+        await until_available(self._create)
+        return await Puller(self._bus.client, self._stream, consumer_name(self._service)).open()
+
+    async def _close(self) -> None:
+        puller, self._puller = self._puller, None
+        if puller:
+            with suppress(NatsError):
+                await puller.close()
+
+    async def _create(self) -> None:
+        name, jetstream = consumer_name(self._service), self._bus.jetstream
+        with outages_as_problems():
+            pushed = await find(self._bus, self._stream, self._service)
+            if existing := await find(self._bus, self._stream, name):
+                start = existing.config.opt_start_seq
+            else:
+                start = pushed.ack_floor.stream_seq + 1 if pushed and pushed.ack_floor else None
+            config = ConsumerConfig(
+                durable_name=name,
+                deliver_policy=DeliverPolicy.BY_START_SEQUENCE if start else DeliverPolicy.ALL,
+                opt_start_seq=start,
+                filter_subjects=self._subjects,
+                ack_wait=ACK_WAIT.seconds,
+                max_ack_pending=-1,
+            )
+            try:
+                await jetstream.add_consumer(self._stream, config)
+            except NotFoundError:
+                await self._bus.ensure_shared_streams()
+                raise
+            # An older replica that still runs would make its own again, from the stream's start.
+            if pushed and not pushed.push_bound:
+                with suppress(NotFoundError):
+                    await jetstream.delete_consumer(self._stream, self._service)
+
+
+def _is_repeat(delivery: Delivery) -> bool:
+    return delivery.reply.rsplit(".", 5)[1] != "1"
