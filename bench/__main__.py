@@ -1,77 +1,78 @@
-"""Runs the measures and prints their table."""
+"""Runs the measures, and prints their tables in Markdown."""
 
 import argparse
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import uvloop
 
-from bench import fleet, peer, report, runs, starting
-from bench.figures import Figures, OursAndTheirs
-from bench.installation import Installation
+from bench import fleet, peer, report, reports, runs, starting
+from bench.figures import Figures
+from bench.setting import Setting
 
 PARTS = {
+    "reports": reports.reports,
+    "lone": reports.lone,
     "start": starting.start_and_idle,
     "reaction": runs.reaction,
     "manual": runs.manual,
-    "storing": runs.storing,
     "heartbeats": fleet.heartbeats,
     "crowd": fleet.crowd,
     "endurance": runs.endurance,
 }
+LONG_PARTS = ("crowd", "endurance")
 PEER_PARTS = {"reaction": peer.reaction, "heartbeats": peer.heartbeats}
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument(
-        "--sizes",
+    add = parser.add_argument
+    add(
+        "--parts",
         nargs="+",
+        choices=[*PARTS, "all"],
+        default=[part for part in PARTS if part not in LONG_PARTS],
+        help=f"by default, all but {' and '.join(LONG_PARTS)}",
+    )
+    add("--seconds", type=float, default=15, help="how long each load of reports or runs lasts")
+    add("--scale", type=float, default=1, help="0.1 has a tenth of the hubs, rates and samples")
+    add(
+        "--size",
         type=int,
         choices=(10_000, 100_000),
-        default=[10_000, 100_000],
+        default=100_000,
         help="how many registered devices, and past runs",
     )
-    parser.add_argument("--home-assistant", type=Path, metavar="PYTHON", help="measure it too")
+    add("--home-assistant", type=Path, metavar="PYTHON", help="measure it too")
     return parser.parse_args()
 
 
-async def _measure(part: str, installation: Installation, python: Path | None) -> OursAndTheirs:
-    if python and part in PEER_PARTS:
-        with tempfile.TemporaryDirectory() as folder:
-            return await PEER_PARTS[part](installation, python, Path(folder))
-    return OursAndTheirs(await PARTS[part](installation), {})
-
-
-def _note(label: str, figures: Figures) -> None:
-    print(label, {key: round(value, 2) for key, value in figures.items()}, file=sys.stderr)
+def _measure(part: str, setting: Setting, python: Path | None) -> Figures:
+    start = time.monotonic()
+    psutil.cpu_times_percent()
+    beside = python and part in PEER_PARTS
+    figures = uvloop.run(PEER_PARTS[part](setting, python) if beside else PARTS[part](setting))
+    # The share of time that a virtual machine's host kept, which lengthens every tail.
+    stolen = psutil.cpu_times_percent().steal
+    rounded = {key: round(value, 2) for key, value in figures.items()}
+    print(f"{part}, {time.monotonic() - start:.0f} s, {stolen}% stolen:", rounded, file=sys.stderr)
+    return figures
 
 
 def main() -> None:
-    arguments = _arguments()
-    by_size: dict[int, OursAndTheirs] = {}
-    for size in arguments.sizes:
-        column = by_size[size] = OursAndTheirs({}, {})
-        with ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            installation = Installation(stack, folder, size)
-            for part in PARTS:
-                # What the hub holds does not depend on the platform's size.
-                if part not in arguments.parts or (part == "endurance" and len(by_size) > 1):
-                    continue
-                psutil.cpu_times_percent()
-                ours, theirs = uvloop.run(_measure(part, installation, arguments.home_assistant))
-                # The share of time that a virtual machine's host kept, which lengthens every tail.
-                _note(f"{size:,} {part}, {psutil.cpu_times_percent().steal}% stolen:", ours)
-                if theirs:
-                    _note(f"{report.PEER}:", theirs)
-                column.ours.update(ours)
-                column.theirs.update(theirs)
-    report.show(by_size)
+    asked = _arguments()
+    figures: Figures = {}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hearthbeat-bench-")))
+        setting = Setting(stack, folder, asked.size, asked.seconds, asked.scale)
+        for part in PARTS:
+            if part in asked.parts or "all" in asked.parts:
+                figures |= _measure(part, setting, asked.home_assistant)
+    print(report.tables(figures))
 
 
 main()

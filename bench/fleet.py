@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 
 from bench.figures import Figures, Usage, milliseconds_since, percentile
 from bench.installation import Installation
+from bench.setting import Setting
 from tests.support.swarm import Device, beating, swarm
 from tests.support.waiting import eventually
 
@@ -45,14 +46,16 @@ async def cost_of_rounds(devices: Sequence[Device], usage: Usage, settle: float)
     return {"heartbeat_cpu": (usage.seconds() - before) / (ROUNDS * len(devices)) * 1e6}
 
 
-async def heartbeats(installation: Installation) -> Figures:
+async def heartbeats(setting: Setting) -> Figures:
+    installation = setting.installation
     async with connected(installation, FEW) as devices:
         figures = await cost_of_rounds(devices, installation.usage(), settle=1)
         await _require_all_stored(installation, devices)
     return figures
 
 
-async def crowd(installation: Installation) -> Figures:
+async def crowd(setting: Setting) -> Figures:
+    installation = setting.installation
     async with connected(installation, MANY) as devices:
         figures = await _reads(installation, devices) | await _full_rate(installation, devices)
         return figures | await _reconnect(installation, devices)

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bench import fleet, home
-from bench.figures import OursAndTheirs, Usage
-from bench.installation import Installation
+from bench.figures import Figures, Usage, theirs
+from bench.setting import Setting
 from tests.support import servers
 from tests.support.processes import child, free_port
 from tests.support.swarm import swarm
@@ -24,7 +24,6 @@ def _running(
     python: Path, folder: Path, config: Mapping[str, object]
 ) -> Iterator[tuple[int, int, int]]:
     """Yields the broker's port, and the process ids of the broker and Home Assistant."""
-    folder.mkdir()
     (folder / "configuration.yaml").write_text(json.dumps({"recorder": {}, **config}))
     port = free_port()
     command = [python, "-P", Path(__file__).with_name("peer_process.py"), folder, port]
@@ -36,15 +35,15 @@ def _running(
         yield port, broker.pid, process.pid
 
 
-async def heartbeats(installation: Installation, python: Path, folder: Path) -> OursAndTheirs:
-    ours = await fleet.heartbeats(installation)
+async def heartbeats(setting: Setting, python: Path) -> Figures:
+    ours = await fleet.heartbeats(setting)
     ids = [f"device_{n}" for n in range(fleet.FEW)]
     reading = {"value_template": "{{ value_json.uptime_s }}", "expire_after": 270}
     sensors = [{"name": id, "state_topic": f"{id}/telemetry", **reading} for id in ids]
     credentials = [
         dict.fromkeys(("clientId", "username", "password", "topicPrefix"), id) for id in ids
     ]
-    folder /= "heartbeats"
+    folder = setting.new_folder()
     with _running(python, folder, {"mqtt": [{"sensor": sensors}]}) as (port, *pids):
         async with swarm(credentials, [port]) as devices:
             await fleet.until_connected(devices)
@@ -54,10 +53,10 @@ async def heartbeats(installation: Installation, python: Path, folder: Path) -> 
     with closing(sqlite3.connect(folder / "home-assistant_v2.db")) as database:
         last = database.execute("SELECT count(*) FROM states WHERE state = ?", [str(fleet.ROUNDS)])
         assert last.fetchone() == (fleet.FEW,), "Home Assistant did not store the last round"
-    return OursAndTheirs(ours, figures)
+    return ours | theirs(figures)
 
 
-async def reaction(installation: Installation, python: Path, folder: Path) -> OursAndTheirs:
+async def reaction(setting: Setting, python: Path) -> Figures:
     def entity(name: str, field: str, **rest: str) -> dict[str, str]:
         template = f"{{{{ value_json.{field} }}}}"
         return {
@@ -67,7 +66,7 @@ async def reaction(installation: Installation, python: Path, folder: Path) -> Ou
             **rest,
         }
 
-    routines = range(home.ROUTINES)
+    installation, routines = setting.installation, range(home.ROUTINES)
     commands = {"payload_on": '{"state":"ON"}', "state_on": "ON", "state_off": "OFF"}
     things = {
         "binary_sensor": [
@@ -92,12 +91,12 @@ async def reaction(installation: Installation, python: Path, folder: Path) -> Ou
     ]
     config = {"mqtt": [things], "automation": automations}
     with (
-        _running(python, folder / "reaction", config) as (port, _, pid),
+        _running(python, setting.new_folder(), config) as (port, _, pid),
         child([sys.executable, "-m", "bench.home", port]),
     ):
         await Usage(pid).until_quiet(SETTLE_SECONDS)
         installation.until_the_hub_is_back()
-        ours, theirs = await home.reactions(installation.home_broker, port)
+        ours, figures = await home.reactions(installation.home_broker, port)
         ours["home_memory"] = Usage(installation.hub.pid).megabytes()
-        theirs["home_memory"] = Usage(pid).megabytes()
-    return OursAndTheirs(ours, theirs)
+        figures["home_memory"] = Usage(pid).megabytes()
+    return ours | theirs(figures)

@@ -1,81 +1,127 @@
-"""The table of figures, each beside its target."""
+"""The tables of docs/performance.md: each figure beside Home Assistant's and its target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from bench.figures import OursAndTheirs
-
-PEER = "Home Assistant"
-MOST_GROWTH = 1.5
+from bench.figures import Figures
 
 
 class Line(NamedTuple):
     label: str
+    unit: str = ""
     most: float | None = None
     least: float | None = None
-    most_of_peer: float | None = None
+    most_of_theirs: float | None = None
 
 
-LINES = {
-    "start_seconds": Line("Second start, until ready (s)", most=3),
-    "idle_percent": Line("Idle (% of a core)", most=3),
-    "idle_memory": Line("Idle memory (MB)", most=300),
-    "heartbeat_cpu": Line("CPU per stored heartbeat (µs)", most_of_peer=0.25),
-    "device_median": Line("Read a device, median (ms)"),
-    "device_p99": Line("Read a device, p99 (ms)", most=20),
-    "page_median": Line("Read a page of 1,000, median (ms)"),
-    "page_p99": Line("Read a page of 1,000, p99 (ms)", most=150),
-    "sustained_rate": Line("Sustained heartbeats (a second)", least=11_111),
-    "sustained_lag": Line("Their longest lag (s)", most=2),
-    "sustained_cores": Line("Cores that they take"),
-    "sustained_memory": Line("Memory that they take (MB)"),
-    "reconnect_seconds": Line("10,000 reconnect (s)", most=20),
-    "reconnect_offline": Line("Of those, ever offline", most=0),
-    "motion_median": Line("Motion to command, median (ms)", most_of_peer=0.7),
-    "motion_p99": Line("Motion to command, p99 (ms)", most_of_peer=1),
-    "remote_median": Line("Press to command, median (ms)", most_of_peer=0.7),
-    "remote_p99": Line("Press to command, p99 (ms)", most_of_peer=1),
-    "home_memory": Line("Memory in the home (MB)", most=70),
-    "manual_median": Line("Request to command, median (ms)", most=30),
-    "manual_p99": Line("Request to command, p99 (ms)"),
-    "report_cpu": Line("Platform's CPU for a thing's report (ms)"),
-    "run_cpu": Line("Platform's CPU for a button's run (ms)"),
-    "hub_memory_early": Line("Hub after 5,000 runs (MB)", most=70),
-    "hub_memory_late": Line("Hub after 100,000 runs (MB)", most=70),
+HEADINGS = ("Measure", "Hearthbeat", "Home Assistant", "Ratio", "Target")
+TABLES = {
+    "In the home": {
+        "remote_median": Line("A press to its command, median", "ms", most_of_theirs=0.6),
+        "remote_p99": Line("The same, p99", "ms", most_of_theirs=1),
+        "motion_median": Line("A motion report to its command, median", "ms", most_of_theirs=0.7),
+        "motion_p99": Line("The same, p99", "ms", most_of_theirs=1),
+        "hub_disk": Line("Disk that the hub writes for a report", "kB", most=1),
+        "home_memory": Line("Memory", "MB", most=70),
+        "hub_memory_early": Line("The hub's memory after 5,000 runs", "MB", most=70),
+        "hub_memory_late": Line("The same after 100,000", "MB", most=70),
+    },
+    "Reports and runs": {
+        "report_cpu": Line("CPU for a thing's stored report", "µs", most_of_theirs=0.5),
+        "report_rate": Line("The load under which that was measured", "a second"),
+        "most_reports": Line("Reports sustained on one core", "a second", least=4000),
+        "most_reports_lag": Line("Their longest lag", "s", most=2),
+        "lone_report_cpu": Line("CPU for a lone report", "ms", most=1.5),
+        "run_cpu": Line("CPU for a triggered run with its reports", "ms", most=2),
+        "run_rate": Line("The load under which that was measured", "a second"),
+        "platform_disk": Line("Disk that the platform writes for a report", "kB", most=5),
+        "manual_median": Line("A manual run's request to its command, median", "ms", most=30),
+        "manual_p99": Line("The same, p99", "ms"),
+        "lamps_no_reply": Line('"All lights" with 1,200 lamps: `hub_no_reply`', most=0),
+        "lamps_confirmed": Line("Of those lamps, `confirmed`"),
+        "lamps_seconds": Line("Until the answer", "s"),
+    },
+    "A quiet home": {
+        "flood_report": Line("Its report beside a hub that floods, p99", "ms", most=1000),
+        "flood_command": Line("Its command, p99", "ms", most=1000),
+        "flood_rate": Line("That hub's messages", "a second"),
+        "backlog_report": Line("Its report beside 100 hubs with backlogs, p99", "ms", most=1000),
+        "backlog_command": Line("Its command, p99", "ms", most=1000),
+        "backlog_seconds": Line("Until the backlogs are stored", "s"),
+    },
+    "On PostgreSQL": {
+        "postgres_report_cpu": Line("CPU for a report, with one replica of each service", "µs"),
+        "replicas_report_cpu": Line("The same with three", "µs"),
+        "replicas_ratio": Line("Three over one", most=1.3),
+        "replicas_unevenness": Line("The busiest replica's CPU over an even share", most=1.25),
+        "replicas_published": Line("Times that an event is published, on average", most=1),
+        "postgres_run_cpu": Line("CPU for a triggered run, with three", "ms"),
+        "postgres_heartbeat_cpu": Line("CPU for a heartbeat, with three", "µs"),
+    },
+    "Devices": {
+        "heartbeat_cpu": Line("CPU for a stored heartbeat", "µs", most_of_theirs=0.15),
+        "sustained_rate": Line("Sustained heartbeats", "a second", least=11_111),
+        "sustained_lag": Line("Their longest lag", "s", most=2),
+        "sustained_cores": Line("Cores that they take"),
+        "sustained_memory": Line("Memory under that load, with 10,000 connections", "MB"),
+        "reconnect_seconds": Line("10,000 devices reconnect at once", "s", most=20),
+        "reconnect_offline": Line("Of those, ever `offline`", most=0),
+        "device_median": Line("Reading a device, median", "ms"),
+        "device_p99": Line("The same, p99", "ms", most=20),
+        "page_median": Line("Reading a page of 1,000, median", "ms"),
+        "page_p99": Line("The same, p99", "ms", most=150),
+    },
+    "At rest": {
+        "start_seconds": Line("A second start, until ready", "s", most=3),
+        "idle_percent": Line("CPU when idle", "% of a core", most=3),
+        "idle_memory": Line("Memory when idle", "MB", most=300),
+    },
 }
 
 
-def show(by_size: Mapping[int, OursAndTheirs]) -> None:
-    headings = [heading for size in by_size for heading in (f"{size:,}", PEER)]
-    table = Table("Measure", *headings, "Target", "Met", box=box.MARKDOWN)
-    for key, line in LINES.items():
-        if found := [(c.ours[key], c.theirs.get(key)) for c in by_size.values() if key in c.ours]:
-            cells = [_number(figures.get(key)) for column in by_size.values() for figures in column]
-            table.add_row(line.label, *cells, *_verdict(line, found))
-    Console(width=160).print(table)
+def tables(figures: Figures) -> str:
+    return "\n\n".join(_sections(figures))
 
 
-def _verdict(line: Line, found: Sequence[tuple[float, float | None]]) -> tuple[str, str]:
-    ratios = [ours / theirs for ours, theirs in found if theirs]
-    values = [ours for ours, _ in found]
-    if line.most_of_peer and ratios:
-        target, met = f"≤ {line.most_of_peer} of theirs", max(ratios) <= line.most_of_peer
+def _sections(figures: Figures) -> Iterator[str]:
+    for title, lines in TABLES.items():
+        rows = [
+            _row(line, figures[key], figures.get(f"their_{key}"))
+            for key, line in lines.items()
+            if key in figures
+        ]
+        if rows:
+            yield _table(title, HEADINGS, rows)
+
+
+def _row(line: Line, ours: float, theirs: float | None) -> list[str]:
+    beside = [_amount(theirs, line.unit), f"{ours / theirs:.2f}"] if theirs else ["", ""]
+    return [line.label, _amount(ours, line.unit), *beside, _target(line, ours, theirs)]
+
+
+def _target(line: Line, ours: float, theirs: float | None) -> str:
+    if line.most_of_theirs and theirs:
+        target, met = f"{line.most_of_theirs} of theirs", ours / theirs <= line.most_of_theirs
     elif line.least is not None:
-        target, met = f"≥ {_number(line.least)}", min(values) >= line.least
+        target, met = _amount(line.least, line.unit), ours >= line.least
     elif line.most is not None:
-        target, met = f"≤ {_number(line.most)}", max(values) <= line.most
+        target, met = _amount(line.most, line.unit), ours <= line.most
     else:
-        return "", ""
-    if met and values[-1] > MOST_GROWTH * values[0]:
-        return target, f"yes, but {values[-1] / values[0]:.1f} times the first"
-    return target, "yes" if met else "no"
-
-
-def _number(value: float | None) -> str:
-    if value is None:
         return ""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return target if met else f"{target}: **missed**"
+
+
+def _table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Leaves out the columns that are empty."""
+    kept = [n for n in range(len(headings)) if any(row[n] for row in rows)]
+
+    def line(cells: Iterable[str]) -> str:
+        return "|" + "".join(f" {cell} |" if cell else " |" for cell in cells)
+
+    head, *body = (line(row[n] for n in kept) for row in (headings, *rows))
+    return "\n".join([f"## {title}", "", head, "|" + "---|" * len(kept), *body])
+
+
+def _amount(value: float, unit: str = "") -> str:
+    number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{number} {unit}".replace(" %", "%").strip()

@@ -4,14 +4,15 @@ import statistics
 import time
 
 from bench.figures import Figures
-from bench.installation import Installation
+from bench.setting import Setting
 
 STARTS = 5
 # One roll call falls within it.
 IDLE_SECONDS = 60
 
 
-async def start_and_idle(installation: Installation) -> Figures:
+async def start_and_idle(setting: Setting) -> Figures:
+    installation = setting.installation
     platform, waits = installation.platform, []
     for _ in range(STARTS):
         platform.stop()

@@ -19,7 +19,7 @@ ANSWER_SECONDS = 20
 RETRY_SECONDS = (1.1, 3.0)
 
 
-def _packet(kind: int, body: bytes) -> bytes:
+def packet(kind: int, body: bytes) -> bytes:
     head, size = bytearray([kind]), len(body)
     while size > 127:
         head.append(size & 127 | 128)
@@ -27,7 +27,7 @@ def _packet(kind: int, body: bytes) -> bytes:
     return bytes([*head, size]) + body
 
 
-def _text(text: str) -> bytes:
+def prefixed(text: str) -> bytes:
     return len(text.encode()).to_bytes(2) + text.encode()
 
 
@@ -41,12 +41,12 @@ class Device(asyncio.Protocol):
         self.beats = 0
         self.alive = True
         self._keepalive = keepalive
-        self._telemetry = _text(f"{mqtt['topicPrefix']}/telemetry")
-        availability = _text(f"{mqtt['topicPrefix']}/availability")
-        self._online = _packet(PUBLISH | RETAIN, availability + b"online")
-        head = _text("MQTT") + bytes([4, CONNECT_FLAGS]) + keepalive.to_bytes(2)
-        names = _text("offline") + _text(mqtt["username"]) + _text(mqtt["password"])
-        self._hello = _packet(CONNECT, head + _text(self.id) + availability + names)
+        self._telemetry = prefixed(f"{mqtt['topicPrefix']}/telemetry")
+        availability = prefixed(f"{mqtt['topicPrefix']}/availability")
+        self._online = packet(PUBLISH | RETAIN, availability + b"online")
+        head = prefixed("MQTT") + bytes([4, CONNECT_FLAGS]) + keepalive.to_bytes(2)
+        names = prefixed("offline") + prefixed(mqtt["username"]) + prefixed(mqtt["password"])
+        self._hello = packet(CONNECT, head + prefixed(self.id) + availability + names)
         self._transport: asyncio.Transport | None = None
         self._heard = asyncio.Event()
 
@@ -55,7 +55,7 @@ class Device(asyncio.Protocol):
         if self.connected and self._transport:
             self.beats += 1
             body = b'{"rssi":-60,"uptime_s":%d,"heap_free":90000,"link_s":%d}' % ((self.beats,) * 2)
-            self._transport.write(_packet(PUBLISH, self._telemetry + body))
+            self._transport.write(packet(PUBLISH, self._telemetry + body))
 
     def drop(self) -> None:
         """Close the socket without a goodbye."""
@@ -90,7 +90,7 @@ class Device(asyncio.Protocol):
                 async with asyncio.timeout(self._keepalive * random.uniform(0.7, 0.9)):
                     await self._heard.wait()
             if self.connected:
-                self._transport.write(_packet(PINGREQ, b""))
+                self._transport.write(packet(PINGREQ, b""))
                 async with asyncio.timeout(self._keepalive / 2):
                     await self._heard.wait()
 
@@ -99,11 +99,18 @@ class Device(asyncio.Protocol):
         self._transport.write(self._hello)
 
     def data_received(self, data: bytes) -> None:
-        if data == _packet(CONNACK, b"\0\0") and self._transport and self.alive:
+        if data == packet(CONNACK, b"\0\0") and self._transport and self.alive:
             self.connected = True
             self.connections += 1
-            self._transport.write(self._online)
+            self.greet()
         self._heard.set()
+
+    def greet(self) -> None:
+        self.write(self._online)
+
+    def write(self, data: bytes) -> None:
+        if self.connected and self._transport:
+            self._transport.write(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.connected, self._transport = False, None
@@ -115,13 +122,19 @@ async def swarm(
     credentials: Iterable[Mapping[str, str]], ports: Sequence[int], keepalive: int = 60
 ) -> AsyncIterator[list[Device]]:
     """From the `mqtt` of devices just created, of a kind whose topic is `availability`."""
+    devices = [Device(mqtt, keepalive) for mqtt in credentials]
+    async with living(devices, ports):
+        yield devices
+
+
+@asynccontextmanager
+async def living(devices: Sequence[Device], ports: Sequence[int]) -> AsyncIterator[None]:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    devices = [Device(mqtt, keepalive) for mqtt in credentials]
     async with asyncio.TaskGroup() as group:
         lives = [group.create_task(device.live(ports)) for device in devices]
         try:
-            yield devices
+            yield
         finally:
             for device, life in zip(devices, lives, strict=True):
                 device.kill()
