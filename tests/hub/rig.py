@@ -14,6 +14,7 @@ from hearthbeat_cli.demo.house import House
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model import chunks
 from hearthbeat_model import run_messages as runs
@@ -113,8 +114,8 @@ class Rig:
             self.boot, self.booted = f"boot{next(self._numbers)}", self.time
         # A health check every few seconds would make pretend days take real minutes.
         self.driver, now = Driver(check_every=math.inf), self.now()
-        stored = self.disk.for_a_start()
-        self.hub = Hub("hub", self.driver, stored, now, boot=self.boot, seed=next(self._numbers))
+        stored, self.routes = self.disk.for_a_start(), Routes({"": self.driver})
+        self.hub = Hub("hub", self.routes, stored, now, boot=self.boot, seed=next(self._numbers))
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)
         for topic, payload in list(self.retained.items()):
             self.step(*self.driver.receive(topic, payload, True, now.monotonic))
@@ -253,7 +254,7 @@ class Rig:
     def step(self, *events):
         if self.hub:
             try:
-                pump(self.hub, self.driver, self, events, self.now())
+                pump(self.hub, self.routes, self, events, self.now())
             except Killed:
                 self.kill()
 

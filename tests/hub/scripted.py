@@ -9,6 +9,7 @@ from hearthbeat_hub import route
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model import chunks
 from hearthbeat_model.run_messages import Chunk, Offer, RunReport
 from hearthbeat_model.state import ReadOutcome
@@ -48,8 +49,8 @@ class Home:
         self.reads.clear()
 
     def restart(self, *reports):
-        stored = self._disk.for_a_start()
-        self._hub = Hub("hub", self, stored, self.now(), boot="one", seed=next(self._ids))
+        stored, self._routes = self._disk.for_a_start(), Routes({"": self})
+        self._hub = Hub("hub", self._routes, stored, self.now(), boot="one", seed=next(self._ids))
         inventory = route.InventoryChanged((THING,))
         self.tell(Signal.CONNECTED, inventory, *reports, route.RouteChanged(True))
 
@@ -59,7 +60,7 @@ class Home:
     def tell(self, *events):
         self._inbox.extend(events)
         while self._inbox:
-            pump(self._hub, self, self, [self._inbox.popleft()], self.now())
+            pump(self._hub, self._routes, self, [self._inbox.popleft()], self.now())
 
     def run(self, seconds):
         end = self.time + seconds

@@ -11,6 +11,7 @@ from hearthbeat_hub.core.installer import SET
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.route import Pressed, Reported, RouteChanged
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model.connectors import SayOperation
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import Cause
@@ -199,7 +200,7 @@ class Machine:
         if (hub := self._hub) is None:
             return
         try:
-            pump(hub, self._radio, self, events, self.now())
+            pump(hub, self._routes, self, events, self.now())
         except Killed:
             self.die()
             return
@@ -253,7 +254,8 @@ class Machine:
         )
         stored, seed = self.disk.for_a_start(), world.dice.getrandbits(64)
         self._patient_until = world.now + PATIENCE
-        self._hub = _OpenHub(self.id, radio, stored, self.now(), boot=str(self._booted), seed=seed)
+        routes = self._routes = Routes({"": radio})
+        self._hub = _OpenHub(self.id, routes, stored, self.now(), boot=str(self._booted), seed=seed)
         for execution in self._hub.open(self._born):
             if execution.run.id not in self._actors:
                 self._born(execution)

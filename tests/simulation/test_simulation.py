@@ -60,7 +60,9 @@ BUGS = {
     ),
     "any report confirms": (
         Check.TRUTH, "command upset_a_device",
-        Evidence._weigh, "self._route.matches(check.address, name, wanted, reported)", "True",
+        Evidence._weigh,
+        "self._routes.to(check.address).matches(check.address, name, wanted, reported)",
+        "True",
     ),
     "a later write is not flushed": (
         Check.TRUTH, "start_by_hand light_the_hubs_fuse",

@@ -1,9 +1,15 @@
 """`hearthbeat hub`."""
 
+import re
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from hearthbeat_hub.link import Link
 
 
 def hub(
@@ -20,19 +26,24 @@ def hub(
         ),
     ],
     zigbee2mqtt: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
             envvar="HEARTHBEAT_ZIGBEE2MQTT",
             metavar="URL",
-            help="The home's broker: mqtt://USER:PASSWORD@HOST:PORT/BASE. "
-            "The user and the base topic may be left out.",
+            help="Zigbee2MQTT's broker: mqtt://USER:PASSWORD@HOST:PORT/BASE. "
+            "The user and the base topic may be left out. Repeat it for each Zigbee2MQTT.",
         ),
-    ],
+    ] = None,
     reset: Annotated[
         bool, typer.Option("--reset", envvar="HEARTHBEAT_RESET", help="Forget the routines first.")
     ] = False,
 ) -> None:
-    """Run a home's hub beside Zigbee2MQTT."""
+    """Run a home's hub, with at least one route to its things."""
+    # Each option with its folder. A device that two routes see belongs to the earlier.
+    routes = [
+        ("--zigbee2mqtt", "zigbee", zigbee2mqtt),
+    ]
+
     import asyncio
     import logging
     import sqlite3
@@ -42,28 +53,21 @@ def hub(
     from hearthbeat_hub.mqtt import Broker
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store, described
-    from hearthbeat_hub.zigbee.driver import Driver
     from hearthbeat_model.document import is_id
 
-    def parse(url: str, option: str) -> Broker:
-        try:
-            return Broker.parse(url)
-        except ValueError as error:
-            raise typer.BadParameter(str(error), param_hint=option) from None
-
-    up, home = parse(platform, "--platform"), parse(zigbee2mqtt, "--zigbee2mqtt")
+    try:
+        up = Broker.parse(platform)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--platform") from None
     hub_id = up.username or ""
     if not is_id(hub_id) or not up.password:
         advice = "it needs the hub's id and password, as in mqtt://ID:PASSWORD@HOST:PORT"
         raise typer.BadParameter(advice, param_hint="--platform")
 
-    try:
-        driver = Driver(base=home.path or "zigbee2mqtt")
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--zigbee2mqtt") from None
+    links = _links(routes, hub_id)
 
     async def serve(store: Store) -> None:
-        await Shell(hub_id, store, driver, up, home).run()
+        await Shell(hub_id, store, up, links).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
@@ -78,3 +82,25 @@ def hub(
     except sqlite3.Error as error:
         typer.echo(f"The hub has stopped: {described(error, data.expanduser())}.", err=True)
         raise typer.Exit(1) from None
+
+
+def _links(routes: Sequence[tuple[str, str, list[str] | None]], hub_id: str) -> list["Link"]:
+    """A route's code is imported only if it is used, which keeps the hub small."""
+    from hearthbeat_hub.routes import MOST_ROUTES
+
+    links: dict[str, Link] = {}
+    for option, folder, given in routes:
+        if not given:
+            continue
+        # A variable's value is split at every space, also one inside a base topic or a password.
+        urls = re.split(r"\s+(?=\w+://)", " ".join(given).strip())
+        try:
+            for link in import_module(f"hearthbeat_hub.{folder}.link").links(urls, hub_id):
+                if links.setdefault(link.name, link) is not link:
+                    raise ValueError(f"{link.name} is given twice")
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint=option) from None
+    if not 0 < len(links) <= MOST_ROUTES:
+        options = " or ".join(option for option, _, _ in routes)
+        raise typer.BadParameter(f"the hub needs 1 to {MOST_ROUTES} routes", param_hint=options)
+    return list(links.values())

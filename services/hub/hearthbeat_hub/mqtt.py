@@ -71,9 +71,12 @@ class Broker:
             path=unquote(parts.path).strip("/"),
         )
 
+    @property
+    def place(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
     def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"mqtt{'s' if self.tls else ''}://{host}:{self.port}"
+        return f"mqtt{'s' if self.tls else ''}://{self.place}"
 
 
 class Client:
@@ -94,6 +97,7 @@ class Client:
         self._broker = broker
         self._client_id = client_id
         self._subscriptions = subscriptions
+        self._asked: dict[int | None, Sequence[str]] = {}
         self._on_message = on_message
         self._on_connect = on_connect
         self._on_disconnect = on_disconnect
@@ -119,6 +123,17 @@ class Client:
         sent = session.publish(topic, payload, retain=retain).rc == paho.MQTT_ERR_SUCCESS
         self._finish_writing(session)
         return sent
+
+    def subscribe(self, topics: Sequence[str]) -> None:
+        """Listen to these topics, and no others, from now on."""
+        if topics is self._subscriptions:
+            return
+        before, self._subscriptions = set(self._subscriptions), topics
+        if (session := self._session) and self._catch_up(session):
+            self._ask_for(session, [topic for topic in topics if topic not in before])
+            if unwanted := before.difference(topics):
+                session.unsubscribe(list(unwanted))
+            self._finish_writing(session)
 
     async def run(self) -> None:
         """Connect, and reconnect for ever. Cancelling publishes the will and disconnects."""
@@ -225,15 +240,19 @@ class Client:
             return
         log.info("Connected to %s", self._broker)
         self._session, self._failures = session, 0
-        if self._subscriptions:
-            session.subscribe([(topic, 0) for topic in self._subscriptions])
+        self._asked.clear()
+        self._ask_for(session, self._subscriptions)
         self._calls.append(partial(self._flush, session))
         self._calls.append(self._on_connect)
 
+    def _ask_for(self, session: paho.Client, topics: Sequence[str]) -> None:
+        if topics:
+            self._asked[session.subscribe([(topic, 0) for topic in topics])[1]] = topics
+
     def _subscribed(
-        self, _: object, __: object, ___: int, answers: list[ReasonCode], ____: object
+        self, _: object, __: object, request: int, answers: list[ReasonCode], ___: object
     ) -> None:
-        for topic, answer in zip(self._subscriptions, answers, strict=False):
+        for topic, answer in zip(self._asked.pop(request, ()), answers, strict=False):
             if answer.is_failure:
                 log.error("%s does not let us subscribe to %r", self._broker, topic)
 

@@ -1,10 +1,11 @@
-"""What the run engine asks of the way to the home's things, and what it hears back. No I/O.
+"""What the run engine asks of a route to the home's things, and what it hears back. No I/O.
 
 The engine owns policy: order, evidence windows, extra reads, toggles and jams. The route owns what
 is true: it never reports an echo, a cached field or a replay, and never repeats a write.
 
-A thing is keyed by its `address`: `<ieee>`, or `<ieee>/<gang>`. States are flat maps keyed
-`capability.field`. `now` is monotonic seconds. Each call returns the events that it caused.
+A thing is keyed by its `address`, which no other kind of route may use: for Zigbee `<ieee>`, or
+`<ieee>/<gang>`. States are flat maps keyed `capability.field`. `now` is monotonic seconds. Each
+call returns the events that it caused.
 
 What arrives during or just after a stall of the hub or the route has no known age. Its `max_age`
 is the time since the route last proved to be flowing. A message that is known to be live has 0.
@@ -15,7 +16,8 @@ reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, 
 `lock.locked` as the end of it, and passes `lock.jammed` on in place of `LOCK_BETWEEN`.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Protocol
@@ -28,11 +30,30 @@ LOCK_BETWEEN = "lock.between"
 READ_SECONDS = timedelta(seconds=4).total_seconds()
 
 
+def hardware_identity(address: str) -> str | None:
+    """A MAC or IEEE address in the one spelling that all routes share. None if it is neither."""
+    digits = re.sub("^0x|[:.-]", "", address.strip().lower())
+    plausible = re.fullmatch("[0-9a-f]{12}|[0-9a-f]{16}", digits) and len(set(digits)) > 1
+    return digits if plausible else None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Something that announced itself in a way that the route cannot use."""
+
+    name: str
+    why: str
+
+
 @dataclass(frozen=True, slots=True)
 class InventoryChanged:
     """Every thing that the route now has. One that is not listed has left."""
 
     things: tuple[ThingInfo, ...]
+    identities: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By address, what another route would know its device by: each `hardware_identity`, and
+    `mqtt:ID` for each identifier in an MQTT announcement."""
+    skipped: tuple[Skipped, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,10 +135,15 @@ class WriteFailed:
 
 @dataclass(frozen=True, slots=True)
 class RouteChanged:
-    """The route came up, or is down for a new `reason`. It starts down, with none yet."""
+    """The route came up, or is down for a new `reason`. It starts down, with none yet.
+
+    A route that is not up must give a reason within about 10 s of the hub's start.
+    """
 
     up: bool
     reason: str = ""
+    route: str = ""
+    """Filled in by `Routes`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +177,7 @@ RouteEvent = (
 
 
 class Route(Protocol):
-    """The Zigbee2MQTT driver, or a simulation's stand-in."""
+    """A driver, such as Zigbee2MQTT's, or a simulation's stand-in."""
 
     @property
     def up(self) -> bool:

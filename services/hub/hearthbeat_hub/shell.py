@@ -1,4 +1,4 @@
-"""The hub's process: two MQTT connections, a store and one timer around the core."""
+"""The hub's process: its connections, a store and one timer around the core."""
 
 import asyncio
 import gc
@@ -7,18 +7,20 @@ import logging
 import secrets
 import signal
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 
 from hearthbeat_hub import mqtt, vitals
 from hearthbeat_hub.core import outbox
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.link import Link
 from hearthbeat_hub.message import Message as MqttMessage
+from hearthbeat_hub.route import RouteEvent
+from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.store import Store, is_full
-from hearthbeat_hub.zigbee import memory
-from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model.document import Message
 from hearthbeat_model.run_messages import RUNS_DOWN
 from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
@@ -36,7 +38,7 @@ def _now() -> Now:
 
 class Shell:
     def __init__(
-        self, hub_id: str, store: Store, driver: Driver, platform: mqtt.Broker, home: mqtt.Broker
+        self, hub_id: str, store: Store, platform: mqtt.Broker, links: Sequence[Link]
     ) -> None:
         self._id = hub_id
         self._store = store
@@ -46,11 +48,15 @@ class Shell:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
         self._availability = f"{topic_prefix(hub_id)}/availability"
-        self._driver = driver
-        driver.memory.load(store.load(memory.PREFIX, -1))
+        self._links = links
+        self._routes = Routes({link.name: link.route for link in links})
+        self._routes.load(store.load(self._routes.kept.prefix, -1))
+        for link in links:
+            link.kept.load(store.load(link.kept.prefix, -1))
+        self._kept = [self._routes.kept, *(link.kept for link in links)]
         self._hub = Hub(
             hub_id,
-            driver,
+            self._routes,
             store.load_all_but(outbox.PREFIX),
             _now(),
             boot=vitals.boot_id(),
@@ -65,14 +71,6 @@ class Shell:
             on_disconnect=lambda: self._step([Signal.DISCONNECTED]),
             will=MqttMessage(self._availability, "offline", retain=True),
         )
-        self._home = mqtt.Client(
-            home,
-            client_id=f"hearthbeat-{hub_id}",
-            subscriptions=driver.subscriptions,
-            on_message=self._from_home,
-            on_connect=lambda: self._step(driver.connected(vitals.uptime())),
-            on_disconnect=lambda: self._step(driver.disconnected(vitals.uptime())),
-        )
 
     async def run(self) -> None:
         """Run until a signal, or raise what broke the core."""
@@ -82,7 +80,8 @@ class Shell:
         # What exists now lasts for good, and walking it would stall a command now and then.
         gc.freeze()
         async with asyncio.TaskGroup() as group:
-            jobs = (self._platform.run(), self._home.run(), self._keep_beating())
+            links = (link.run(partial(self._from_route, link.name)) for link in self._links)
+            jobs = (self._platform.run(), self._keep_beating(), *links)
             tasks = [group.create_task(job) for job in jobs]
             await asyncio.wait([self._ended])
             for task in tasks:
@@ -104,8 +103,8 @@ class Shell:
         self._platform.publish(channel.from_hub(self._id), message.encode())
 
     def flush_route(self) -> None:
-        for message in self._driver.drain():
-            self._home.publish(message.topic, message.payload, message.retain)
+        for link in self._links:
+            link.flush()
 
     def _stop(self) -> None:
         if not self._ended.done():
@@ -130,13 +129,14 @@ class Shell:
         if self._ended.done():
             return
         try:
-            pump(self._hub, self._driver, self, events, _now())
-            if learnt := self._driver.memory.take_unsaved():
-                self.save(learnt, durable=False)
+            pump(self._hub, self._routes, self, events, _now())
+            for kept in self._kept:
+                if learnt := kept.take_unsaved():
+                    self.save(learnt, durable=False)
         except Exception as error:
             self._fail(error)
             return
-        dues = [due for due in (self._hub.next_due(), self._driver.next_due()) if due is not None]
+        dues = [due for due in (self._hub.next_due(), self._routes.next_due()) if due is not None]
         # An alarm that is too early is left to ring: that costs less than moving it at every step.
         if dues and (self._alarm is None or min(dues) < self._alarm_due):
             if self._alarm:
@@ -149,10 +149,10 @@ class Shell:
         self._tick()
 
     def _tick(self) -> None:
-        self._step([*self._driver.tick(vitals.uptime()), Signal.TICK])
+        self._step([*self._routes.tick(vitals.uptime()), Signal.TICK])
 
-    def _from_home(self, topic: str, payload: bytes, retained: bool) -> None:
-        self._step(self._driver.receive(topic, payload, retained, vitals.uptime()))
+    def _from_route(self, name: str, events: list[RouteEvent]) -> None:
+        self._step(self._routes.take(name, events, vitals.uptime()))
 
     def _from_platform(self, topic: str, payload: bytes, retained: bool) -> None:
         messages = RUNS_DOWN if topic == Channel.RUNS.to_hub(self._id) else THINGS_DOWN

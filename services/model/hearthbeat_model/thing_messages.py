@@ -11,6 +11,8 @@ from hearthbeat_model.features import Features
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 
+MOST_DETAIL = 1000
+
 
 class ThingInfo(Message):
     address: Address
@@ -27,6 +29,10 @@ class ThingInfo(Message):
     sleepy: bool = False
     vendor: str = ""
     model: str = ""
+    route: str = ""
+    """The name of the route that reaches it, on a hub that has several."""
+    also: tuple[Address, ...] = ()
+    """Its addresses on other routes. If the home has it under one of them, it keeps that id."""
 
 
 class Inventory(Message):
@@ -79,6 +85,10 @@ class HubTrouble(Message):
     """How long it has lasted."""
     route_down: bool = False
     """The hub can neither hear nor reach its things meanwhile."""
+    route: str = ""
+    """The one route that is down, on a hub that has several. Only its things are out of reach."""
+    detail: str = Field("", max_length=MOST_DETAIL)
+    """Which things it is about, for the household."""
 
 
 class Health(Message):
@@ -89,7 +99,7 @@ class Health(Message):
 
     type: Literal["health"] = "health"
     id: str
-    troubles: tuple[HubTrouble, ...] = Field((), max_length=16)
+    troubles: tuple[HubTrouble, ...] = Field((), max_length=32)
 
 
 class HealthStored(Message):

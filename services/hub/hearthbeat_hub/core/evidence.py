@@ -15,7 +15,8 @@ from hearthbeat_hub.core.things import (
     replaced_by,
 )
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.route import ReadFinished, Route, WriteFailed
+from hearthbeat_hub.route import ReadFinished, WriteFailed
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State, Value
 
@@ -41,13 +42,13 @@ class Evidence:
     def __init__(
         self,
         turn: Turn,
-        route: Route,
+        routes: Routes,
         things: Things,
         locks: Locks,
         on_no_answer: Callable[[str], None],
     ) -> None:
         self._turn = turn
-        self._route = route
+        self._routes = routes
         self._things = things
         self._locks = locks
         self._on_no_answer = on_no_answer
@@ -79,7 +80,7 @@ class Evidence:
         now, is_lock = self._turn.now, LOCKED in wanted
         ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW))
         fades = not wanted.keys().isdisjoint((LIGHT_ON, *LIGHT_LEVELS))
-        fade = self._route.fade_seconds(address) if fades else 0
+        fade = self._routes.to(address).fade_seconds(address) if fades else 0
         check = Check(address, dict(wanted), now, ends, fade, gates)
         self._oldest_first[check] = _Progress(on_checked, on_verdict)
         self._by_address.setdefault(address, []).append(check)
@@ -121,7 +122,7 @@ class Evidence:
 
     def _weigh(self, check: Check, name: str, wanted: Value, reported: Value) -> None:
         check.note(name, reported, self._turn.now)
-        if self._route.matches(check.address, name, wanted, reported):
+        if self._routes.to(check.address).matches(check.address, name, wanted, reported):
             check.matched.add(name)
         else:
             check.matched.discard(name)
@@ -202,7 +203,9 @@ class Evidence:
         def read() -> None:
             reading = self._things.reading(check.address, name)
             wanted = check.wanted[name]
-            if reading is None or not self._route.matches(check.address, name, wanted, reading):
+            if reading is None or not self._routes.to(check.address).matches(
+                check.address, name, wanted, reading
+            ):
                 self._things.read(check.address, [name], lambda _: None)
                 self._read_the_end(check, name, pauses[1:])
 

@@ -1,31 +1,39 @@
 """Telling the platform what is wrong with the hub itself, until it has stored it."""
 
+from collections.abc import Sequence
+
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_model.thing_messages import Health, HubTrouble
+from hearthbeat_hub.route import Skipped
+from hearthbeat_hub.routes import Routes
+from hearthbeat_model.thing_messages import MOST_DETAIL, Health, HubTrouble
 from hearthbeat_model.topics import Channel
 
-_ROUTE = "route"
+MOST_SKIPPED_NAMED = 3
 
 
 class Troubles:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, routes: Routes) -> None:
         self._turn = turn
-        self._by_part: dict[str, tuple[str, float]] = {_ROUTE: ("route_starting", turn.now)}
+        self._routes = routes
+        self._by_part = {
+            f"route/{name}": (self._route_down(name, "route_starting"), turn.now)
+            for name in routes.by_name
+        }
         self._id = ""
 
-    def of_route(self, reason: str | None) -> None:
-        self.of(_ROUTE, reason)
+    def of_route(self, name: str, reason: str | None) -> None:
+        self._set(f"route/{name}", self._route_down(name, reason) if reason else None)
 
-    def of(self, part: str, reason: str | None) -> None:
-        """Set what is wrong with one part of the hub, or None. A new reason keeps the old age."""
-        before, since = self._by_part.get(part, (None, self._turn.now))
-        if reason == before:
-            return
-        if reason is None:
-            del self._by_part[part]
-        else:
-            self._by_part[part] = reason, since
-        self.tell()
+    def of_clock(self, *, wrong: bool) -> None:
+        self._set("clock", HubTrouble(reason="clock_wrong") if wrong else None)
+
+    def of_skipped(self, skipped: Sequence[Skipped]) -> None:
+        named = [f"{each.name:.100} ({each.why:.150})" for each in skipped[:MOST_SKIPPED_NAMED]]
+        if more := len(skipped) - len(named):
+            named.append(f"and {more} more")
+        detail = "; ".join(named).encode(errors="replace").decode()[:MOST_DETAIL]
+        trouble = HubTrouble(reason="announcements_skipped", detail=detail)
+        self._set("skipped", trouble if skipped else None)
 
     def tell(self) -> None:
         self._id = self._turn.new_id()
@@ -35,10 +43,23 @@ class Troubles:
         if id == self._id:
             self._turn.timers.cancel("health")
 
+    def _route_down(self, name: str, reason: str) -> HubTrouble:
+        return HubTrouble(reason=reason, route_down=True, route=self._routes.shown_name(name))
+
+    def _set(self, part: str, trouble: HubTrouble | None) -> None:
+        """A new trouble of the same part keeps the old one's age."""
+        before, since = self._by_part.get(part, (None, self._turn.now))
+        if trouble == before:
+            return
+        if trouble is None:
+            del self._by_part[part]
+        else:
+            self._by_part[part] = trouble, since
+        self.tell()
+
     def _send(self) -> None:
-        now = self._turn.now
         troubles = tuple(
-            HubTrouble(reason=reason, age_ms=int((now - since) * 1000), route_down=part == _ROUTE)
-            for part, (reason, since) in self._by_part.items()
+            trouble.model_copy(update={"age_ms": int((self._turn.now - since) * 1000)})
+            for trouble, since in self._by_part.values()
         )
         self._turn.send(Channel.THINGS, Health(id=self._id, troubles=troubles))

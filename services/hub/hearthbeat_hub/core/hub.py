@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import assert_never
 
-from hearthbeat_hub import route as routes
+from hearthbeat_hub import route
 from hearthbeat_hub.core import conditions
 from hearthbeat_hub.core.announcements import Announcements
 from hearthbeat_hub.core.cloud import Cloud
@@ -36,6 +36,7 @@ from hearthbeat_hub.core.runner import Runner
 from hearthbeat_hub.core.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
@@ -66,7 +67,7 @@ class Loaded:
     records: Mapping[str, bytes]
 
 
-Event = Signal | Written | Loaded | routes.RouteEvent | runs.RunsDown | things.ThingsDown
+Event = Signal | Written | Loaded | route.RouteEvent | runs.RunsDown | things.ThingsDown
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,24 +82,24 @@ class Work:
 
 class Hub:
     def __init__(
-        self, hub_id: str, route: routes.Route, stored: Stored, now: Now, *, boot: str, seed: int
+        self, hub_id: str, routes: Routes, stored: Stored, now: Now, *, boot: str, seed: int
     ) -> None:
         """Start from the saved records, of which those under `outbox.PREFIX` may be left out.
 
-        The hub only asks questions of `route`. `boot` names the origin of monotonic time, or is
+        The hub only asks questions of `routes`. `boot` names the origin of monotonic time, or is
         empty if that is unknown. `seed` gives the ids, so it must differ at every start.
         """
-        self._route = route
+        self._routes = routes
         self._turn = turn = Turn(stored, now, boot, seed)
-        self._troubles = Troubles(turn)
+        self._troubles = Troubles(turn, routes)
         self._clock = PlatformClock(turn, self._clock_changed)
-        self._things = Things(turn, route, stored)
+        self._things = Things(turn, routes, stored)
         self._news = News(turn, self._things)
-        self._listening = Listening(turn, self._things, stored, self._news.silent)
+        self._listening = Listening(turn, routes, self._things, stored, self._news.silent)
         self._locks = Locks(turn, self._things, self._jammed)
-        self._evidence = Evidence(turn, route, self._things, self._locks, self._news.suspect)
+        self._evidence = Evidence(turn, routes, self._things, self._locks, self._news.suspect)
         self._lanes = Lanes(
-            turn, route, self._things, self._locks, self._evidence, self._news.suspect
+            turn, routes, self._things, self._locks, self._evidence, self._news.suspect
         )
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._cloud = Cloud(turn, self._clock)
@@ -127,7 +128,7 @@ class Hub:
         if self._turn.set_time(now):
             self._clock.stepped()
         self._turn.settle()
-        if isinstance(event, routes.RouteEvent):
+        if isinstance(event, route.RouteEvent):
             self._from_route(event)
         elif isinstance(event, Signal | Written | Loaded):
             self._from_shell(event)
@@ -176,43 +177,37 @@ class Hub:
             case _:
                 assert_never(event)
 
-    def _from_route(self, event: routes.RouteEvent) -> None:
+    def _from_route(self, event: route.RouteEvent) -> None:
         match event:
-            case routes.Reported():
-                if not self._route.up:
+            case route.Reported():
+                if not self._routes.to(event.address).up:
                     # After a stall, what was held up comes ahead of the proof that it is over.
-                    self._lanes.expect_route()
+                    self._lanes.expect_route(self._routes.name_of(event.address))
                 self._reported(event.address, event.state, event.max_age)
-            case routes.Pressed():
+            case route.Pressed():
                 self._triggers.pressed(event.address, event.action, event.max_age)
-            case routes.Heard():
+            case route.Heard():
                 self._reported(event.address, {}, event.max_age)
-            case routes.ReadFinished():
+            case route.ReadFinished():
                 self._things.read_finished(event)
-            case routes.WriteFailed():
+            case route.WriteFailed():
                 self._evidence.troubled(event)
-            case routes.InventoryChanged():
+            case route.InventoryChanged():
                 self._things.take_inventory(event.things, self._listening.seconds)
                 self._news.inventory_changed()
+                self._troubles.of_skipped(event.skipped)
                 self._listening.review()
                 self._read_newcomers()
-            case routes.RouteChanged():
-                self._listening.set(listening=event.up)
-                self._troubles.of_route(None if event.up else event.reason or "route_down")
-                if event.up:
-                    self._lanes.route_started()
-                    self._read_newcomers()
-                else:
-                    self._locks.lost_touch()
-                    self._things.doubt_all()
-            case routes.Suspected():
+            case route.RouteChanged():
+                self._route_changed(event)
+            case route.Suspected():
                 self._news.suspect(event.address)
-            case routes.Doubted():
+            case route.Doubted():
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
-            case routes.Pong():
+            case route.Pong():
                 self._things.ping_finished(event)
-            case routes.OwnerMark():
+            case route.OwnerMark():
                 self._installer.marked(event)
             case _:
                 assert_never(event)
@@ -253,10 +248,21 @@ class Hub:
             case _:
                 assert_never(message)
 
+    def _route_changed(self, event: route.RouteChanged) -> None:
+        self._listening.set(event.route, listening=event.up)
+        self._troubles.of_route(event.route, None if event.up else event.reason or "route_down")
+        if event.up:
+            self._lanes.route_started(event.route)
+            self._read_newcomers()
+            return
+        for address in self._things.on_route(event.route):
+            self._locks.doubt(address)
+            self._things.doubt(address, {})
+
     def _reported(self, address: str, said: State, max_age: float = 0) -> None:
         state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
         self._things.record(address, state, ignored, self._listening.seconds, max_age)
-        unknown = [LOCKED] if routes.LOCK_BETWEEN in said else []
+        unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
         self._news.heard(address, [*state, *ignored, *unknown])
         if not max_age:
             self._evidence.reported(address, state)
@@ -271,14 +277,12 @@ class Hub:
 
     def _read_newcomers(self) -> None:
         """Most things say nothing until asked, and a new one should show its state at once."""
-        if not self._route.up:
-            return
+        self._introduced.intersection_update(self._things.info)
         for address, info in self._things.info.items():
-            if not (
-                info.sleepy or address in self._introduced or self._things.known[address].state
-            ):
-                self._things.read(address, (), lambda _: None)
-        self._introduced = set(self._things.info)
+            if address not in self._introduced and self._routes.to(address).up:
+                self._introduced.add(address)
+                if not (info.sleepy or self._things.known[address].state):
+                    self._things.read(address, (), lambda _: None)
 
     def _set_changed(self) -> None:
         home = self._installer.home
@@ -294,7 +298,7 @@ class Hub:
         self._runner.clock_changed(missed_downtime)
         self._triggers.clock_changed(missed_downtime)
         if not clock.checking:
-            self._troubles.of("clock", "clock_wrong" if clock.wrong else None)
+            self._troubles.of_clock(wrong=clock.wrong)
             self._outbox.send_again()
 
     def _open_runs(self) -> tuple[str, ...] | None:

@@ -20,7 +20,8 @@ from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.merge import without_levels_if_off
 from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things, replaced_by
 from hearthbeat_hub.core.turn import Turn, WriteCall
-from hearthbeat_hub.route import Pong, ReadFinished, Route
+from hearthbeat_hub.route import Pong, ReadFinished
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, ReadOutcome, State, Value
 
@@ -85,7 +86,7 @@ class Lanes:
     def __init__(
         self,
         turn: Turn,
-        route: Route,
+        routes: Routes,
         things: Things,
         locks: Locks,
         evidence: Evidence,
@@ -93,17 +94,18 @@ class Lanes:
     ) -> None:
         self._on_no_answer = on_no_answer
         self._turn = turn
-        self._route = route
+        self._routes = routes
         self._things = things
         self._locks = locks
         self._evidence = evidence
         self._queues: dict[str, deque[Job]] = {}
         self._busy_with: dict[str, Job] = {}
         self._leaving: deque[tuple[str, Job, State]] = deque()
-        self.expect_route()
+        for name in routes.by_name:
+            self.expect_route(name)
 
     def submit(self, job: Job) -> None:
-        device = self._route.device_of(job.address)
+        device = self._routes.to(job.address).device_of(job.address)
         queue = self._queues.setdefault(device, deque())
         place = len(queue)
         while place and job.passes(earlier := queue[place - 1]):
@@ -121,18 +123,19 @@ class Lanes:
                 queue.remove(job)
                 self._wake(device)
 
-    def expect_route(self) -> None:
+    def expect_route(self, name: str) -> None:
         """It is down, and may be about to come up: routines wait for that."""
-        if "route_start" not in self._turn.timers:
-            self._turn.timers.set("route_start", self._turn.now + ROUTE_START, self.route_started)
+        if ("route_start", name) not in self._turn.timers:
+            due = self._turn.now + ROUTE_START
+            self._turn.timers.set(("route_start", name), due, lambda: self.route_started(name))
 
-    def route_started(self) -> None:
-        self._turn.timers.cancel("route_start")
+    def route_started(self, name: str) -> None:
+        self._turn.timers.cancel(("route_start", name))
         for device in self._queues:
             self._wake(device)
 
     def lock_changed(self, address: str) -> None:
-        self._wake(self._route.device_of(address))
+        self._wake(self._routes.to(address).device_of(address))
 
     def written(self, refusal: str | None) -> None:
         """The oldest write call has been made, and has left unless the route refused it."""
@@ -173,8 +176,9 @@ class Lanes:
             return
         if self._turn.now >= job.deadline:
             self._expire(device, job)
-        elif not self._route.up:
-            if job.direct or "route_start" not in self._turn.timers:
+        elif not self._routes.to(job.address).up:
+            awaited = ("route_start", self._routes.name_of(job.address)) in self._turn.timers
+            if job.direct or not awaited:
                 self._end(device, job, ActionResult.FAILED, "route_down")
         elif LOCKED not in job.set or self._motor_may_run(device, job):
             self._resolve(device, job)
@@ -214,7 +218,7 @@ class Lanes:
             self._end(device, job, ActionResult.FAILED, "route_stalled")
         else:
             job.stage, job.pings = _Stage.PINGING, job.pings + 1
-            self._things.ping(finished)
+            self._things.ping(job.address, finished)
         return False
 
     def _resolve(self, device: str, job: Job) -> None:
@@ -261,10 +265,10 @@ class Lanes:
             reading = self._things.fresh_reading(address, name)
             # A tolerance would swallow a small step. Only colours never read back as written.
             if name in RIVAL_FIELDS and reading is not None:
-                return self._route.matches(address, name, value, reading)
+                return self._routes.to(address).matches(address, name, value, reading)
             return reading == value
 
-        if not self._route.trusts_already_so(address):
+        if not self._routes.to(address).trusts_already_so(address):
             return wanted
         return {name: value for name, value in wanted.items() if not already_so(name, value)}
 

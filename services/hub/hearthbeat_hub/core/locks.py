@@ -31,9 +31,6 @@ class Locks:
     def doubt(self, address: str) -> None:
         self._at_rest.discard(address)
 
-    def lost_touch(self) -> None:
-        self._at_rest.clear()
-
     def follow(self, address: str, state: State, *, live: bool) -> State:
         """Take note of a report, and give it back as `public` does."""
         if LOCKED in state:

@@ -5,7 +5,8 @@ from typing import Protocol, assert_never
 
 from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
 from hearthbeat_hub.core.turn import Call, LoadCall, Now, PingCall, ReadCall, WriteCall
-from hearthbeat_hub.route import OwnerMark, Route, WriteFailed
+from hearthbeat_hub.route import OwnerMark, WriteFailed
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model.document import Message
 from hearthbeat_model.topics import Channel
 
@@ -22,10 +23,10 @@ class Outside(Protocol):
     def send(self, channel: Channel, message: Message) -> None: ...
 
     def flush_route(self) -> None:
-        """Put on the wire whatever the route has to say."""
+        """Put on the wire whatever the routes have to say."""
 
 
-def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now: Now) -> None:
+def pump(hub: Hub, routes: Routes, outside: Outside, events: Iterable[Event], now: Now) -> None:
     for event in events:
         hub.handle(event, now)
     while work := hub.work():
@@ -33,7 +34,7 @@ def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now:
             outside.save(work.records, durable=work.durable)
             # A flush can take long, and a wait counts from when the writes before it really left.
             now = outside.now()
-        answers = [answer for call in work.calls for answer in _make(call, route, outside, now)]
+        answers = [answer for call in work.calls for answer in _make(call, routes, outside, now)]
         if work.calls:
             outside.flush_route()
         for channel, message in work.messages:
@@ -43,23 +44,25 @@ def pump(hub: Hub, route: Route, outside: Outside, events: Iterable[Event], now:
     outside.flush_route()
 
 
-def _make(call: Call, route: Route, outside: Outside, now: Now) -> Iterable[Event]:
+def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Event]:
     match call:
         case WriteCall(latest=float() as latest) if outside.now().monotonic > latest:
             return [Written("too_late")]
         case WriteCall():
-            events = route.write(call.address, call.set, now.monotonic)
+            events = routes.to(call.address).write(call.address, call.set, now.monotonic)
             refusal = next((e for e in events if isinstance(e, WriteFailed) and not e.sent), None)
             rest = [event for event in events if event is not refusal]
             return [Written(refusal.reason if refusal else None), *rest]
         case PingCall():
-            return route.ping(call.token, now.monotonic)
+            return routes.to(call.address).ping(call.token, now.monotonic)
         case ReadCall():
-            return route.read(call.token, call.address, call.fields, now.monotonic)
+            return routes.to(call.address).read(
+                call.token, call.address, call.fields, now.monotonic
+            )
         case LoadCall():
             return [Loaded(outside.load(call.prefix, call.limit))]
         case OwnerMark():
-            route.mark_owner(call)
+            routes.mark_owner(call)
             return []
         case _:
             assert_never(call)

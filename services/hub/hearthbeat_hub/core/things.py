@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pydantic import Field
 
 from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
-from hearthbeat_hub.route import Pong, ReadFinished, Route
+from hearthbeat_hub.route import Pong, ReadFinished
+from hearthbeat_hub.routes import Routes
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
@@ -56,9 +57,9 @@ class _Written(NamedTuple):
 
 
 class Things:
-    def __init__(self, turn: Turn, route: Route, stored: Stored) -> None:
+    def __init__(self, turn: Turn, routes: Routes, stored: Stored) -> None:
         self._turn = turn
-        self._route = route
+        self._routes = routes
         self.known = dict(restore(stored, "thing/", Known))
         self.info: dict[str, ThingInfo] = {}
         self._reported_at: dict[str, dict[str, float]] = {}
@@ -120,8 +121,8 @@ class Things:
         self.save(address)
         return [field for field in assumed if known.state.pop(field, None) is not None]
 
-    def doubt_all(self) -> None:
-        self._reported_at.clear()
+    def on_route(self, name: str) -> list[str]:
+        return [address for address in self.known if self._routes.name_of(address) == name]
 
     def reading(self, address: str, field: str) -> Value | None:
         """The thing's last word, unless another value has been written since."""
@@ -160,7 +161,7 @@ class Things:
         write = self._written.get(address, {}).get(field)
         if write is None or self._turn.now - write.at > CONSEQUENCE:
             return 0
-        if self._route.matches(address, field, write.value, value):
+        if self._routes.to(address).matches(address, field, write.value, value):
             del self._written[address][field]
         elif isinstance(value, bool | str):
             return 0
@@ -173,10 +174,10 @@ class Things:
         self._reads[token := str(self._last_read)] = then
         self._turn.calls.append(ReadCall(token, address, tuple(fields)))
 
-    def ping(self, then: Callable[[Pong], None]) -> None:
+    def ping(self, address: str, then: Callable[[Pong], None]) -> None:
         self._last_read += 1
         self._pings[token := str(self._last_read)] = then
-        self._turn.calls.append(PingCall(token))
+        self._turn.calls.append(PingCall(token, address))
 
     def ping_finished(self, pong: Pong) -> None:
         if then := self._pings.pop(pong.token, None):

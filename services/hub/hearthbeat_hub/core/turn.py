@@ -51,6 +51,8 @@ class WriteCall:
 @dataclass(frozen=True, slots=True)
 class PingCall:
     token: str
+    address: str
+    """The thing whose route is to be checked."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from hearthbeat_hub.route import Skipped
 from hearthbeat_hub.zigbee.exposes import Expose, Layout, lay_out
 from hearthbeat_model.state import ReadOutcome
 
@@ -68,6 +69,7 @@ class Unreadable:
     """A device that is still there, but is being interviewed or is described wrongly."""
 
     ieee: str
+    skipped: Skipped | None = None
 
 
 class Member(BaseModel):
@@ -125,7 +127,9 @@ def parse_devices(payload: bytes) -> list[Listing | Unreadable]:
         except ValueError as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             log.warning("Zigbee2MQTT describes %.80r wrongly: %s", raw["friendly_name"], cause)
-            return Unreadable(str(raw["ieee_address"]))
+            return Unreadable(
+                str(raw["ieee_address"]), Skipped(str(raw["friendly_name"]), str(cause))
+            )
 
     entries = json.loads(payload, object_hook=reduce)
     if not isinstance(entries, list):

@@ -3,6 +3,7 @@
 import logging
 from typing import NamedTuple
 
+from hearthbeat_hub.route import InventoryChanged, Skipped, hardware_identity
 from hearthbeat_hub.zigbee.bridge import Group, Listing, Unreadable
 from hearthbeat_hub.zigbee.device import Device, Thing
 from hearthbeat_hub.zigbee.settings import Settings
@@ -26,6 +27,7 @@ class Directory:
         self.things: dict[str, Thing] = {}
         self._base = base
         self._groups: list[Group] = []
+        self._skipped: tuple[Skipped, ...] = ()
         self._advised = False
 
     def named(self, name: str) -> Device | None:
@@ -35,6 +37,15 @@ class Directory:
         groups = (g for g in self._groups if group_name in (g.friendly_name, str(g.id)))
         members = dict.fromkeys(m.ieee_address for group in groups for m in group.members)
         return [self.devices[ieee] for ieee in members if ieee in self.devices]
+
+    def inventory(self) -> InventoryChanged:
+        identities = {
+            address: (identity,)
+            for address, thing in self.things.items()
+            if (identity := hardware_identity(thing.device.listing.ieee))
+        }
+        things = tuple(thing.describe() for thing in self.things.values())
+        return InventoryChanged(things, identities, self._skipped)
 
     def take_devices(self, entries: list[Listing | Unreadable]) -> Changes:
         changes = Changes([], [], [])
@@ -51,6 +62,7 @@ class Directory:
                 self.devices[entry.ieee] = device
         changes.gone.extend(d for ieee, d in before.items() if self.devices.get(ieee) is not d)
 
+        self._skipped = tuple(e.skipped for e in entries if isinstance(e, Unreadable) and e.skipped)
         devices = self.devices.values()
         self.by_topic = {f"{self._base}/{device.listing.name}": device for device in devices}
         self.things = {t.address: t for device in devices for t in device.things.values()}

@@ -36,7 +36,6 @@ from hearthbeat_hub.zigbee.rules import Sign
 from hearthbeat_hub.zigbee.settings import Info
 from hearthbeat_hub.zigbee.translator import Unwritable
 from hearthbeat_model.state import ReadOutcome, State, Value
-from hearthbeat_model.thing_messages import ThingInfo
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +55,16 @@ SET_TOPIC = re.compile("(.+?)/set(?:/.+)?")
 
 
 class Driver:
-    def __init__(self, base: str = "zigbee2mqtt", *, check_every: float = CHECK_EVERY) -> None:
+    def __init__(
+        self, base: str = "zigbee2mqtt", *, check_every: float = CHECK_EVERY, kept_as: str = ""
+    ) -> None:
         if not base or re.search(r"[+#\x00]", base):
             raise ValueError(
                 f"{base!r} cannot be Zigbee2MQTT's base topic: it has + or #, or is empty"
             )
         self._base = base
         self._outbox: list[Message] = []
-        self.memory = Memory(base)
+        self.memory = Memory(kept_as or base)
         self._flow = Flow(base, self._outbox, check_every)
         self._reads = Reads(base, self._outbox, self._flow, self.memory)
         self._doubts = Doubts(self._reads)
@@ -73,7 +74,7 @@ class Driver:
         self.subscriptions = (f"{base}/#", self._ownership.topic)
 
         self._directory = Directory(base)
-        self._inventory: tuple[ThingInfo, ...] | None = None
+        self._inventory: InventoryChanged | None = None
         # Retained messages come in any order, so some come before the names that they are about.
         self._early: dict[str, bytes] = {}
         self._connected = self._online = self._up = False
@@ -400,10 +401,10 @@ class Driver:
             self._doubts.forget(device)
 
         self._replays.devices = len(self._directory.devices)
-        inventory = tuple(thing.describe() for thing in self._directory.things.values())
+        inventory = self._directory.inventory()
         if inventory != self._inventory:
             self._inventory = inventory
-            events.append(InventoryChanged(inventory))
+            events.append(inventory)
         events += self._update_route(now)
         early, self._early = self._early, {}
         for topic, payload in early.items():

@@ -5,46 +5,29 @@ restarts with no persistence loses them, and nothing asks for them again.
 """
 
 import logging
-import zlib
 from collections.abc import Mapping
 
 from pydantic import TypeAdapter
 
+from hearthbeat_hub.kept import Kept
+
 log = logging.getLogger(__name__)
 
-PREFIX = "zigbee/"
 _ANSWERS, _VERSION = "answers", "version"
 _BY_MODEL = TypeAdapter(dict[str, dict[str, bool]])
 
 
-class Memory:
-    def __init__(self, base: str) -> None:
-        self._prefix = f"{PREFIX}{base}/"
-        self._kept: dict[str, bytes] = {}
-        self._unsaved: dict[str, bytes] = {}
+class Memory(Kept):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"zigbee/{name}/")
         self._answers: dict[str, dict[str, bool]] = {}
 
     def load(self, records: Mapping[str, bytes]) -> None:
-        self._kept = dict(records)
+        super().load(records)
         try:
             self._answers = _BY_MODEL.validate_json(self.recall(_ANSWERS) or b"{}")
         except ValueError:
             log.warning("Ignoring the hub's damaged record of which models answer.")
-
-    def take_unsaved(self) -> dict[str, bytes]:
-        unsaved, self._unsaved = self._unsaved, {}
-        return unsaved
-
-    def keep(self, name: str, payload: bytes) -> None:
-        key, packed = self._prefix + name, zlib.compress(payload, 1)
-        if self._kept.get(key) != packed:
-            self._kept[key] = self._unsaved[key] = packed
-
-    def recall(self, name: str) -> bytes:
-        try:
-            return zlib.decompress(self._kept[self._prefix + name])
-        except (KeyError, zlib.error):
-            return b""
 
     def learn_for(self, version: str) -> None:
         """Another version of Zigbee2MQTT has other converters."""

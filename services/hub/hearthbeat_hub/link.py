@@ -1,0 +1,86 @@
+"""A route together with its connection: what the hub's process runs.
+
+A route's folder has a module `link` whose `links(urls, hub_id)` gives one of these for each URL.
+It raises `ValueError`, with words for the user and never the URL, if it cannot use one.
+"""
+
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.message import Message
+from hearthbeat_hub.route import Route, RouteEvent
+
+Deliver = Callable[[list[RouteEvent]], None]
+
+
+class Link(Protocol):
+    @property
+    def name(self) -> str:
+        """For the household, such as `Zigbee2MQTT at HOST:PORT`. The same after a restart."""
+
+    @property
+    def route(self) -> Route: ...
+
+    @property
+    def kept(self) -> Kept: ...
+
+    async def run(self, deliver: Deliver) -> None:
+        """Stay connected for ever, and deliver the route's events, even none, at each message."""
+
+    def flush(self) -> None:
+        """Put on the wire whatever the route has to say. Nothing waits for a later connection."""
+
+
+class MqttRoute(Route, Protocol):
+    @property
+    def memory(self) -> Kept: ...
+
+    @property
+    def subscriptions(self) -> Sequence[str]:
+        """A change is a new sequence. Topics that it adds are subscribed to at the next flush."""
+
+    def connected(self, now: float) -> list[RouteEvent]: ...
+
+    def disconnected(self, now: float) -> list[RouteEvent]: ...
+
+    def receive(
+        self, topic: str, payload: bytes, retained: bool, now: float
+    ) -> list[RouteEvent]: ...
+
+    def drain(self) -> list[Message]: ...
+
+
+class MqttLink:
+    def __init__(self, name: str, route: MqttRoute, broker: mqtt.Broker, client_id: str) -> None:
+        self.name = name
+        self.route = route
+        self.kept = route.memory
+        self._broker = broker
+        self._client_id = client_id
+        self._client: mqtt.Client | None = None
+
+    async def run(self, deliver: Deliver) -> None:
+        route, now = self.route, vitals.uptime
+        self._client = mqtt.Client(
+            self._broker,
+            client_id=self._client_id,
+            subscriptions=route.subscriptions,
+            on_message=lambda topic, data, kept: deliver(route.receive(topic, data, kept, now())),
+            on_connect=lambda: deliver(route.connected(now())),
+            on_disconnect=lambda: deliver(route.disconnected(now())),
+        )
+        await self._client.run()
+
+    def flush(self) -> None:
+        if client := self._client:
+            client.subscribe(self.route.subscriptions)
+            for message in self.route.drain():
+                client.publish(message.topic, message.payload, message.retain)
+
+
+def client_id(hub_id: str, name: str | None) -> str:
+    """Routes may share a broker, so all but the first Zigbee2MQTT add their `name`'s checksum."""
+    return f"hearthbeat-{hub_id}" + (f"-{zlib.crc32(name.encode()):08x}" if name else "")
