@@ -58,7 +58,7 @@ class PlayedHome(Household):
 
     async def hub_says(self, type, **fields):
         message = FROM_HUB.validate_json(json.dumps({"type": type, "id": next(self._ids)} | fields))
-        await hub_route.receive(self.store, FromHub("hub_one", self._tick(), message))
+        await hub_route.receive(self.store, [FromHub("hub_one", self._tick(), message)])
 
     async def lists(self, *things):
         listed = [t if isinstance(t, dict) else t.model_dump(mode="json") for t in things]

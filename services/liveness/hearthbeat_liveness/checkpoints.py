@@ -14,7 +14,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.store.home import Chore, Home, Store
+from hearthbeat_liveness.store.home import IN_LOCK_ORDER, Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
 from hearthbeat_liveness.tables import endpoints, homes
 from hearthbeat_model.thing_messages import Resync
@@ -69,7 +69,7 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
             await _start_catching_up(connection, now)
             store.wake[Chore.RESYNC].set()
         if restored:
-            fresh = endpoints.update().where(endpoints.c.stale_at > now)
+            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None))
             await connection.execute(fresh.values(restored=True, stale_at=now))
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at
@@ -82,7 +82,8 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
 
 
 async def _start_catching_up(connection: AsyncConnection, now: datetime) -> None:
-    living = homes.update().where(~homes.c.deleted)
+    in_order = IN_LOCK_ORDER.with_only_columns(homes.c.property_id).where(~homes.c.deleted)
+    living = homes.update().where(homes.c.property_id.in_(in_order.correlate(None)))
     if count := (await connection.execute(living.values(behind_since=now, resync_at=now))).rowcount:
         log.info("the stored states may be behind, so %d homes are asked for theirs again", count)
 

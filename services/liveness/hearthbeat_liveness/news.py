@@ -8,11 +8,12 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import clock, evidence, inventory, recheck
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
 from hearthbeat_liveness.core.jobs import is_fulfilled
-from hearthbeat_liveness.store import endpoints, jobs, rooms, routes
+from hearthbeat_liveness.store import drafts, endpoints, jobs, rooms, routes
+from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_model.connectors import MAX_ENDPOINTS
 from hearthbeat_model.run import ActionResult
@@ -45,37 +46,46 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
 
 
 async def take_reports(
-    home: Home,
-    route: str,
+    home: Home, route: str, reports: Sequence[Report], suspects: Sequence[str] = ()
+) -> dict[str, Endpoint]:
+    """Returns the endpoints that were named and are known, by address."""
+    draft = Draft(home, route, [*(report.address for report in reports), *suspects])
+    await drafts.load([draft])
+    changed = await weigh_reports(draft, reports, suspects)
+    await drafts.save([draft])
+    if changed:
+        await _end_watches(home, {e.id: draft.things[e.address] for e in changed})
+    return draft.things
+
+
+async def weigh_reports(
+    draft: Draft,
     reports: Sequence[Report],
     suspects: Sequence[str] = (),
     silent: Sequence[str] = (),
     silent_at: datetime | None = None,
-) -> dict[str, Endpoint]:
-    """Returns the endpoints that were named and are known, by address."""
-    addresses = {*(report.address for report in reports), *suspects, *silent}
-    if not addresses:
-        return {}
-    before = await endpoints.at_addresses(home, route, addresses)
-    if reports and any(endpoint.route_down for endpoint in before.values()):
-        await route_works(home, route, max(report.made for report in reports))
-        before = await endpoints.at_addresses(home, route, addresses)
-    after = {address: clock.redated(endpoint, home.now) for address, endpoint in before.items()}
+) -> list[Endpoint]:
+    """Apply the rules of evidence to a draft, and return the endpoints that they changed."""
+    home, named = draft.home, [*(report.address for report in reports), *suspects, *silent]
+    if reports and any(draft.things[a].route_down for a in named if a in draft.things):
+        heard = max(report.made for report in reports)
+        await draft.change_health(lambda known: health.working(known, heard))
+    before = draft.things
+    after = {a: clock.redated(before[a], home.now) for a in named if a in before}
     for report in reports:
         if report.address in after:
             after[report.address] = evidence.reported(after[report.address], report)
-    for address in after.keys() & suspects:
-        after[address] = recheck.suspected(after[address], home.now)
-        home.chores.add(Chore.RECHECK)
-    for address in after.keys() & silent:
-        after[address] = evidence.found_silent(after[address], silent_at or home.now)
-
+    for address in suspects:
+        if address in after:
+            after[address] = recheck.suspected(after[address], home.now)
+            home.chores.add(Chore.RECHECK)
+    for address in silent:
+        if address in after:
+            after[address] = evidence.found_silent(after[address], silent_at or home.now)
     changed = [endpoint for endpoint in after.values() if endpoint != before[endpoint.address]]
-    shown = [e.id for e in changed if evidence.is_worth_showing(before[e.address], e)]
-    await endpoints.save(home, changed, shown, endpoints.EVIDENCE)
-    if route != HUB and changed:
-        await _end_watches(home, {endpoint.id: endpoint for endpoint in changed})
-    return after
+    shown = {e.id for e in changed if evidence.is_worth_showing(before[e.address], e)}
+    draft.change(changed, shown)
+    return changed
 
 
 async def route_works(home: Home, route: str, at: datetime) -> None:

@@ -9,7 +9,6 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import add_LivenessServiceServicer_to_server
 from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.consumers import consume_events
-from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
@@ -20,8 +19,7 @@ from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_liveness.settings import Settings
-from hearthbeat_liveness.store.home import Chore, Store, unless_gone
-from hearthbeat_model.thing_messages import ThingsUp
+from hearthbeat_liveness.store.home import Chore, Store
 from hearthbeat_model.topics import Channel
 
 NAME = "liveness"
@@ -45,12 +43,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
         )
 
-        async def from_hubs(batch: list[FromHub[ThingsUp]]) -> None:
-            for delivery in batch:
-                await unless_gone(hub_route.receive, store, delivery)
-
+        from_hubs = partial(hub_route.receive, store)
         runtime.spawn(
-            consume_hubs(runtime.bus, NAME, Channel.THINGS, FROM_HUB, from_hubs, Policy())
+            consume_hubs(runtime.bus, NAME, Channel.THINGS, FROM_HUB, from_hubs, hub_route.POLICY)
         )
         runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(store)))
 

@@ -13,7 +13,7 @@ from hearthbeat_liveness.core import incidents, notices
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
 from hearthbeat_liveness.store import endpoints, jobs, watches
-from hearthbeat_liveness.store.home import Home, Store, unless_gone
+from hearthbeat_liveness.store.home import Home, Store, room_names, unless_gone
 
 # A replica wakes for what it scheduled itself. This is for what another left behind.
 INTERVAL = timedelta(seconds=5)
@@ -96,9 +96,9 @@ async def _tell(home: Home) -> None:
 
 async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:
     column, ids = tables.endpoints.c, [watch.subject_id for watch in named]
-    room_names = await home.room_names()
+    rooms = await room_names(home.connection, [home.id])
     things = await endpoints.of_home(home.connection, home.id, column.id.in_(ids))
-    places = {thing.id: room_names.get(thing.room_id, "") for thing in things}
+    places = {thing.id: rooms.get(thing.room_id, "") for thing in things}
     reach = {}
     if home.row.hub_id in ids:
         reach[home.row.hub_id] = await endpoints.count(home, column.route == HUB, column.enabled)

@@ -1,23 +1,33 @@
 """Loading and saving endpoints. Whatever follows from a new status happens in `save`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, Select, Text, bindparam, cast, func, or_, select, tuple_
+from pydantic_core import from_json
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    func,
+    or_,
+    select,
+    tuple_,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis import paging
-from hearthbeat_chassis.database import insert
-from hearthbeat_liveness import render
-from hearthbeat_liveness.core import attention, clock, notices, recheck, status
+from hearthbeat_liveness.core import clock, recheck, status
 from hearthbeat_liveness.core.endpoint import Endpoint, Traits
-from hearthbeat_liveness.core.incidents import Change
-from hearthbeat_liveness.core.status import Status
-from hearthbeat_liveness.store import watches
+from hearthbeat_liveness.store import consequences
+from hearthbeat_liveness.store.consequences import Consequences
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import endpoints, routes, status_changes
 
@@ -30,8 +40,16 @@ AILING = or_(
 NAME_AND_ID: TypeAdapter[tuple[str, str]] = TypeAdapter(tuple[str, str])
 
 _TRAITS = TypeAdapter(Traits)
-_SELECT: Select[Any] = select(
-    *(endpoints.c[field.name] for field in fields(Endpoint) if field.name in endpoints.c),
+# Things of one model share their traits.
+_traits = lru_cache(1024)(_TRAITS.validate_json)
+_MAPPINGS = [c.name for c in endpoints.c if isinstance(c.type, JSON) and c.name != "traits"]
+# JSON comes as text, which `from_row` reads several times faster than the drivers do.
+SELECT: Select[Any] = select(
+    *(
+        cast(column, Text).label(column.name) if isinstance(column.type, JSON) else column
+        for column in endpoints.c
+        if column.name in {field.name for field in fields(Endpoint)}
+    ),
     routes.c.down_reason.label("route_down"),
     routes.c.down_since.label("route_down_since"),
 ).outerjoin_from(
@@ -39,6 +57,7 @@ _SELECT: Select[Any] = select(
     routes,
     (routes.c.property_id == endpoints.c.property_id) & (routes.c.id == endpoints.c.route),
 )
+_FIELDS = SELECT.selected_columns.keys()
 _UPDATE = endpoints.update().where(endpoints.c.id == bindparam("key"))
 # What a report can change. Writing no more than these spares the other columns' indexes.
 EVIDENCE = (
@@ -46,48 +65,42 @@ EVIDENCE = (
     *("ignored", "left_out", "restored", "episodes", "recheck_at", "recorded_status", "stale_at"),
 )
 _EVERYTHING = tuple(endpoints.c.keys())
-_AT_ADDRESSES = _SELECT.where(
-    endpoints.c.property_id == bindparam("home"),
-    endpoints.c.route == bindparam("route"),
-    endpoints.c.address.in_(bindparam("addresses", expanding=True)),
-)
 
 
-def _endpoint(row: Row[Any]) -> Endpoint:
-    return Endpoint(**{**row._asdict(), "traits": _TRAITS.validate_python(row.traits)})
+def from_row(row: Any) -> Endpoint:
+    """`row` begins with the columns of `SELECT`."""
+    loaded = dict(zip(_FIELDS, row, strict=False))
+    loaded["traits"] = _traits(loaded["traits"])
+    for name in _MAPPINGS:
+        loaded[name] = from_json(loaded[name])
+    return Endpoint(**loaded)
 
 
-def _values(endpoint: Endpoint, columns: Sequence[str]) -> dict[str, object]:
-    values = vars(endpoint) | {"stale_at": status.stale_at(endpoint)}
+def values(endpoint: Endpoint, columns: Sequence[str]) -> dict[str, object]:
+    known = vars(endpoint) | {"stale_at": status.stale_at(endpoint)}
     if "traits" in columns:
-        values["traits"] = _TRAITS.dump_python(endpoint.traits, mode="json", exclude_none=True)
-    return {column: values[column] for column in columns}
+        known["traits"] = _TRAITS.dump_python(endpoint.traits, mode="json", exclude_none=True)
+    return {column: known[column] for column in columns}
 
 
 async def get(connection: AsyncConnection, endpoint_id: str) -> Endpoint | None:
-    found = await connection.execute(_SELECT.where(endpoints.c.id == endpoint_id, PRESENT))
-    return next(map(_endpoint, found), None)
+    found = await connection.execute(SELECT.where(endpoints.c.id == endpoint_id, PRESENT))
+    return next(map(from_row, found), None)
 
 
 async def of_home(
     connection: AsyncConnection, property_id: str, *where: ColumnElement[bool]
 ) -> list[Endpoint]:
-    query = _SELECT.where(endpoints.c.property_id == property_id, *where)
+    query = SELECT.where(endpoints.c.property_id == property_id, *where)
     found = await connection.execute(query.order_by(endpoints.c.name, endpoints.c.id))
-    return [_endpoint(row) for row in found]
-
-
-async def at_addresses(home: Home, route: str, addresses: Iterable[str]) -> dict[str, Endpoint]:
-    key = {"home": home.id, "route": route, "addresses": list(addresses)}
-    found = await home.connection.execute(_AT_ADDRESSES, key)
-    return {row.address: _endpoint(row) for row in found if row.left_at is None}
+    return [from_row(row) for row in found]
 
 
 async def page_of(
     connection: AsyncConnection, property_id: str, route: str | None, page: Page
 ) -> tuple[Sequence[Endpoint], str]:
     order = (endpoints.c.name, endpoints.c.id)
-    query = _SELECT.where(endpoints.c.property_id == property_id, PRESENT)
+    query = SELECT.where(endpoints.c.property_id == property_id, PRESENT)
     if route is not None:
         query = query.where(endpoints.c.route == route)
     if after := paging.after(page, NAME_AND_ID):
@@ -95,7 +108,7 @@ async def page_of(
     found = await connection.execute(query.order_by(*order).limit(paging.size(page) + 1))
     return paging.cut(
         page,
-        [_endpoint(row) for row in found],
+        [from_row(row) for row in found],
         key=lambda endpoint: (endpoint.name, endpoint.id),
         weigh=lambda endpoint: len(repr((endpoint.state, endpoint.traits))) + 1000,
     )
@@ -108,7 +121,7 @@ async def count(home: Home, *where: ColumnElement[bool]) -> int:
 
 async def add(home: Home, new: Sequence[Endpoint]) -> None:
     if new:
-        rows = [_values(endpoint, _EVERYTHING) for endpoint in await _record(home, new, ())]
+        rows = [values(endpoint, _EVERYTHING) for endpoint in await _record(home, new, ())]
         await home.connection.execute(endpoints.insert(), rows)
         home.rearranged = True
 
@@ -122,7 +135,7 @@ async def save(
     """Store them. An event goes out for those with a new status, and for the `newsworthy` ids."""
     if changed:
         recorded = await _record(home, changed, newsworthy)
-        rows = [_values(endpoint, columns) | {"key": endpoint.id} for endpoint in recorded]
+        rows = [values(endpoint, columns) | {"key": endpoint.id} for endpoint in recorded]
         await home.connection.execute(_UPDATE, rows)
 
 
@@ -176,50 +189,7 @@ async def erase(home: Home, ids: Sequence[str]) -> None:
 async def _record(
     home: Home, changed: Sequence[Endpoint], newsworthy: Iterable[str]
 ) -> list[Endpoint]:
-    """Put each new status in history, before the watches and in an event, and tell of alarms."""
-    announce, zone, now = set(newsworthy), home.zone, home.now
-    recorded, history, watched, unwatched = [], [], [], []
-    begun: list[tuple[Endpoint, attention.Finding]] = []
-    for endpoint in changed:
-        endpoint, found = attention.reviewed(endpoint, now)
-        begun.extend((endpoint, finding) for finding in found)
-        reason = status.judge(endpoint, now)
-        if reason in (status.Reason.DISABLED, status.Reason.LEFT):
-            unwatched.append(endpoint.id)
-        if reason.status != endpoint.recorded_status:
-            explanation = status.explain(endpoint, reason, zone, now)
-            # The sweep may come late, but when a state went stale is known exactly.
-            went_stale = reason is status.Reason.OLD_STATE and status.stale_at(endpoint)
-            history.append(
-                {
-                    "subject_id": endpoint.id,
-                    "at": min(went_stale or now, now),
-                    "status": render.status(reason.status),
-                    "reason": reason,
-                    "explanation": explanation,
-                }
-            )
-            if reason.status in (Status.ONLINE, Status.OFFLINE):
-                down = reason.status is Status.OFFLINE
-                watched.append(Change(endpoint.id, endpoint.name, down, explanation, now))
-            announce.add(endpoint.id)
-            endpoint = replace(endpoint, recorded_status=reason.status)
-        recorded.append(endpoint)
-
-    if history:
-        rows = insert(home.connection, status_changes).on_conflict_do_nothing()
-        await home.connection.execute(rows, history)
-    await _tell_of(home, begun)
-    await watches.observe(home, watched)
-    await watches.drop(home, unwatched)
-    news = [render.endpoint(e, zone, now) for e in recorded if e.id in announce and not e.left_at]
-    home.events.extend(render.changes(home.id, news))
+    drawn = Consequences(home)
+    recorded = drawn.draw(changed, set(newsworthy))
+    await consequences.write([drawn])
     return recorded
-
-
-async def _tell_of(home: Home, begun: Sequence[tuple[Endpoint, attention.Finding]]) -> None:
-    for kind in (attention.ALARM, attention.LOW_BATTERY):
-        if found := [(thing, finding) for thing, finding in begun if finding.reason == kind]:
-            rooms = await home.room_names()
-            named = [(notices.Subject(e.name, rooms.get(e.room_id, "")), f) for e, f in found]
-            home.notify(kind, notices.word_findings(named))

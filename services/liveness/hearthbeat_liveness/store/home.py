@@ -1,31 +1,36 @@
-"""A transaction on one home. It holds the home's row, so its changes never interleave."""
+"""Transactions on homes. Each holds its homes' rows, so a home's changes never interleave."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
+from functools import partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from google.protobuf.message import Message
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
 from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
-from hearthbeat_chassis import outbox, times
+from hearthbeat_chassis import outbox, screens, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database, insert
 from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_liveness import signals, tables
+from hearthbeat_chassis.prepared import Prepared, among
+from hearthbeat_liveness import render, signals, tables
+from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.tables import homes
 
-_BY_PROPERTY = select(homes).where(homes.c.property_id == bindparam("id")).with_for_update()
-_BY_HUB = select(homes).where(homes.c.hub_id == bindparam("id")).with_for_update()
+# Whoever waits for several homes takes them in this order, so that no two wait for each other.
+IN_LOCK_ORDER = select(homes).order_by(homes.c.property_id).with_for_update()
+_BY_PROPERTY = Prepared(IN_LOCK_ORDER.where(homes.c.property_id == bindparam("id")))
+_BY_HUBS = Prepared(IN_LOCK_ORDER.where(among(homes.c.hub_id, "ids")))
 
 _Input = TypeVar("_Input")
 
@@ -43,9 +48,12 @@ class Chore(Enum):
 @dataclass
 class Home:
     connection: AsyncConnection
-    row: Row[Any]
+    row: Any
+    """A named tuple of the columns of `homes`."""
     now: datetime
     events: list[Message] = field(default_factory=list)
+    shown: list[Endpoint] = field(default_factory=list)
+    """What open screens are to hear of, in order."""
     rearranged: bool = False
     """Rooms or endpoints were added, edited or removed."""
     signals: set[str] = field(default_factory=set)
@@ -70,14 +78,11 @@ class Home:
             )
         )
 
-    async def room_names(self) -> dict[str | None, str]:
-        own = select(tables.rooms).where(tables.rooms.c.property_id == self.id)
-        return {row.id: row.name for row in await self.connection.execute(own)}
-
     async def update(self, **values: object) -> None:
         await self.connection.execute(
             homes.update().where(homes.c.property_id == self.id).values(values)
         )
+        self.row = self.row._replace(**values)
 
     async def erase(self) -> None:
         """Remove everything but the home's row, which stays as its tombstone."""
@@ -94,6 +99,7 @@ class Store:
     def __init__(
         self, database: Database, bus: Bus, clock: Callable[[], datetime] = times.now
     ) -> None:
+        self.database = database
         self.read = database.read
         self.write = database.write
         self.bus = bus
@@ -103,28 +109,38 @@ class Store:
     @asynccontextmanager
     async def home(self, property_id: str) -> AsyncIterator[Home]:
         """A home is made on first use, since a request can overtake the event that announces it."""
-        key = {"id": property_id}
-        async with self.write() as connection:
-            if (row := (await connection.execute(_BY_PROPERTY, key)).first()) is None:
+
+        async def lock(connection: AsyncConnection) -> list[Any]:
+            if not (rows := await _BY_PROPERTY.rows(connection, id=property_id)):
                 new = insert(connection, homes).values(property_id=property_id)
                 await connection.execute(new.on_conflict_do_nothing())
-                row = (await connection.execute(_BY_PROPERTY, key)).one()
-            if row.deleted:
+                rows = await _BY_PROPERTY.rows(connection, id=property_id)
+            if rows[0].deleted:
                 raise NOT_FOUND(what="property")
-            home = Home(connection, row, self.now())
+            return rows
+
+        async with self.homes(lock) as [home]:
             yield home
-            await _announce(home)
-        await self._wake_others(home)
+
+    def homes_of_hubs(self, hub_ids: Iterable[str]) -> AbstractAsyncContextManager[list[Home]]:
+        """A hub that is not assigned has none."""
+        return self.homes(partial(_BY_HUBS.rows, ids=hub_ids))
 
     @asynccontextmanager
-    async def home_of_hub(self, hub_id: str) -> AsyncIterator[Home]:
+    async def homes(
+        self, lock: Callable[[AsyncConnection], Awaitable[list[Any]]]
+    ) -> AsyncIterator[list[Home]]:
+        """One transaction on the homes whose rows `lock` takes."""
         async with self.write() as connection:
-            if (row := (await connection.execute(_BY_HUB, {"id": hub_id})).first()) is None:
-                raise NOT_FOUND(what="assigned hub")
-            home = Home(connection, row, self.now())
-            yield home
-            await _announce(home)
-        await self._wake_others(home)
+            rows, now = await lock(connection), self.now()
+            held = [Home(connection, row, now) for row in rows]
+            yield held
+            for home in held:
+                await _show(home)
+            await outbox.announce(connection, *(event for home in held for event in home.events))
+        for home in held:
+            if home.chores or home.signals:
+                await self._wake_others(home)
 
     async def _wake_others(self, home: Home) -> None:
         for chore in home.chores:
@@ -136,7 +152,7 @@ class Store:
 async def unless_gone(
     work: Callable[[Store, _Input], Awaitable[None]], store: Store, subject: _Input
 ) -> None:
-    """Do `work`, and let it drop if its home was deleted or its hub is not assigned."""
+    """Do `work`, and let it drop if its home was deleted."""
     try:
         await work(store, subject)
     except Problem as problem:
@@ -144,17 +160,23 @@ async def unless_gone(
             raise
 
 
-async def _announce(home: Home) -> None:
+async def _show(home: Home) -> None:
+    if home.shown:
+        rendered = [render.endpoint(thing, home.zone, home.now) for thing in home.shown]
+        await screens.show(home.connection, home.id, *render.changes(home.id, rendered))
     if home.rearranged:
-        revision = home.row.revision + 1
-        await home.update(revision=revision)
-        home.events.append(HomeChanged(property_id=home.id, revision=revision))
-    await outbox.announce(home.connection, *home.events)
+        await home.update(revision=home.row.revision + 1)
+        home.events.append(HomeChanged(property_id=home.id, revision=home.row.revision))
 
 
 async def zone_of(connection: AsyncConnection, property_id: str) -> ZoneInfo:
     own = select(homes.c.time_zone).where(homes.c.property_id == property_id)
     return ZoneInfo(await connection.scalar(own) or "UTC")
+
+
+async def room_names(connection: AsyncConnection, property_ids: list[str]) -> dict[str | None, str]:
+    own = select(tables.rooms).where(tables.rooms.c.property_id.in_(property_ids))
+    return {row.id: row.name for row in await connection.execute(own)}
 
 
 async def revision_of(connection: AsyncConnection, property_id: str) -> int:

@@ -7,15 +7,16 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
+from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render, tables
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.jobs import STILL_MOVING, AnyOperation, Job, expired
 from hearthbeat_liveness.core.recheck import on_its_way
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import endpoints, keys
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import jobs
 
@@ -28,14 +29,19 @@ OPEN = jobs.c.result.is_(None)
 
 _COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 _operation = lru_cache(16)(TypeAdapter[AnyOperation](AnyOperation).validate_json)
-_FINISH = jobs.update().where(
-    jobs.c.property_id == bindparam("home"),
-    jobs.c.id == bindparam("job"),
-    jobs.c.address == bindparam("thing"),
+_AT_KEYS = Prepared(
+    select(*_COLUMNS).where(keys.AtKeys(jobs.c.property_id, jobs.c.id, jobs.c.address))
+)
+_FINISH = Prepared(
+    jobs.update().where(
+        jobs.c.property_id == bindparam("home"),
+        jobs.c.id == bindparam("job"),
+        jobs.c.address == bindparam("thing"),
+    )
 )
 
 
-def _job(row: Row[Any]) -> Job:
+def _job(row: Any) -> Job:
     return Job(**{**row._asdict(), "operation": _operation(row.operation)})
 
 
@@ -68,23 +74,26 @@ async def add(home: Home, new: Sequence[Job]) -> None:
         await home.connection.execute(jobs.insert(), rows)
 
 
-async def finish(home: Home, ended: Sequence[Job]) -> None:
+async def at_keys(connection: AsyncConnection, wanted: Sequence[Sequence[str]]) -> list[Job]:
+    """Each key is a home's id, a job's id and an address."""
+    return [_job(row) for row in await _AT_KEYS.rows(connection, keys=keys.listed(wanted))]
+
+
+async def store_ends(ended: Sequence[tuple[Home, Job]]) -> None:
     """Store what has become of jobs that were found open in this transaction."""
-    if ended:
-        rows = [
-            {
-                "home": home.id,
-                "job": j.id,
-                "thing": j.address,
-                "result": j.result,
-                "reason": j.reason,
-            }
-            for j in ended
-        ]
-        await home.connection.execute(_FINISH, rows)
-    for job in ended:
+    rows = []
+    for home, job in ended:
+        key = {"home": home.id, "job": job.id, "thing": job.address}
+        rows.append(key | {"result": job.result, "reason": job.reason})
         if job.result:
             _tell(home, job)
+    if ended:
+        await _FINISH.run_many(ended[0][0].connection, rows)
+
+
+async def finish(home: Home, ended: Sequence[Job]) -> None:
+    """Also has a thing that is still moving read later."""
+    await store_ends([(home, job) for job in ended])
     if moving := [job.endpoint_id for job in ended if job.reason == STILL_MOVING and job.result]:
         await endpoints.have_refreshed(home, tables.endpoints.c.id.in_(moving), on_its_way)
 

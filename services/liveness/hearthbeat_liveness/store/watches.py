@@ -2,42 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ClauseElement, ColumnElement, select
 
-from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.prepared import Insert, Prepared
 from hearthbeat_liveness.core.incidents import Change, Watch, observed
+from hearthbeat_liveness.store import keys
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import watches
 
-_FIELDS = [field.name for field in fields(Watch)]
+_COLUMNS = [watches.c[field.name] for field in fields(Watch)]
+_AT_KEYS = Prepared(
+    select(watches.c.property_id, *_COLUMNS).where(
+        keys.AtKeys(watches.c.property_id, watches.c.subject_id)
+    )
+)
+
+
+def _upsert(insert: Insert) -> ClauseElement:
+    new = insert(watches)
+    return new.on_conflict_do_update(
+        index_elements=list(watches.primary_key),
+        set_={column.name: new.excluded[column.name] for column in _COLUMNS},
+    )
+
+
+_SAVE = Prepared(_upsert)
+
+
+def _watch(row: Any) -> Watch:
+    return Watch(**{c.name: getattr(row, c.name) for c in _COLUMNS} | {"flips": tuple(row.flips)})
 
 
 async def load(home: Home, where: ColumnElement[bool]) -> dict[str, Watch]:
-    query = select(*(watches.c[name] for name in _FIELDS))
-    found = await home.connection.execute(query.where(watches.c.property_id == home.id, where))
-    return {row.subject_id: Watch(**{**row._asdict(), "flips": tuple(row.flips)}) for row in found}
+    own = select(*_COLUMNS).where(watches.c.property_id == home.id, where)
+    return {row.subject_id: _watch(row) for row in await home.connection.execute(own)}
 
 
 async def save(home: Home, changed: Sequence[Watch]) -> None:
-    if changed:
-        new = insert(home.connection, watches)
-        upsert = new.on_conflict_do_update(
-            index_elements=list(watches.primary_key),
-            set_={name: new.excluded[name] for name in _FIELDS},
-        )
-        await home.connection.execute(upsert, [vars(w) | {"property_id": home.id} for w in changed])
+    await _SAVE.run_many(home.connection, [vars(w) | {"property_id": home.id} for w in changed])
 
 
 async def observe(home: Home, changes: Sequence[Change]) -> None:
-    if changes:
-        known = await load(home, watches.c.subject_id.in_([c.subject_id for c in changes]))
-        after = [
-            observed(known.get(c.subject_id, Watch(c.subject_id)), c, home.now) for c in changes
-        ]
-        await save(home, after)
-        if any(watch.due_at for watch in after):
+    await observe_all([(home, change) for change in changes])
+
+
+async def observe_all(changes: Sequence[tuple[Home, Change]]) -> None:
+    """The changes may be those of several homes in one transaction."""
+    if not changes:
+        return
+    connection = changes[0][0].connection
+    known = {(home.id, c.subject_id): Watch(c.subject_id) for home, c in changes}
+    for row in await _AT_KEYS.rows(connection, keys=keys.listed(known)):
+        known[row.property_id, row.subject_id] = _watch(row)
+    for home, change in changes:
+        key = home.id, change.subject_id
+        known[key] = observed(known[key], change, home.now)
+        if known[key].due_at:
             home.chores.add(Chore.TELL)
+    rows = [vars(watch) | {"property_id": id} for (id, _), watch in known.items()]
+    await _SAVE.run_many(connection, rows)
 
 
 async def drop(home: Home, subject_ids: Sequence[str]) -> None:

@@ -1,0 +1,72 @@
+"""Which of a hub's messages cannot wait, and which can be merged when a hub sends too many."""
+
+from datetime import timedelta
+
+from hearthbeat_liveness.core.evidence import is_believable
+from hearthbeat_model.readings import alarms_in, battery_is_low
+from hearthbeat_model.thing_messages import (
+    CommandAnswer,
+    CommandAnswers,
+    ReadAnswer,
+    Report,
+    States,
+    ThingsUp,
+)
+
+# A merge costs in step with its size, so a longer message is not made.
+MAX_MERGED_REPORTS = 40
+
+
+def is_urgent(message: ThingsUp) -> bool:
+    if isinstance(message, States):
+        return any(_raises_alarm(report) for report in message.reports)
+    return isinstance(message, ReadAnswer | CommandAnswer | CommandAnswers)
+
+
+def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | None:
+    """Both as one message, dated as the newer. Only a number may give way to a later number.
+
+    So a door that opened, a button's action, a low battery and an impossible reading are all seen.
+    """
+    if not (isinstance(older, States) and isinstance(newer, States)):
+        return None
+    if older.suspects or older.silent or len(newer.reports) > MAX_MERGED_REPORTS:
+        return None
+    if between < timedelta() or not all(map(_is_plain, (*older.reports, *newer.reports))):
+        return None
+    kept, later = [], {report.address: report for report in newer.reports}
+    if len(later) < len(newer.reports):
+        return None
+    for report in older.reports:
+        age_ms, state = report.age_ms + round(between / timedelta(milliseconds=1)), report.state
+        if latest := later.get(report.address):
+            if latest.age_ms > age_ms or _has_edge(report, latest):
+                return None
+            state = {name: value for name, value in state.items() if name not in latest.state}
+        if state or not latest:
+            kept.append(report.model_copy(update={"age_ms": age_ms, "state": state}))
+    if len(kept) + len(later) > MAX_MERGED_REPORTS:
+        return None
+    return newer.model_copy(update={"reports": (*kept, *newer.reports)})
+
+
+def _raises_alarm(report: Report) -> bool:
+    # Most reports hold only numbers, and are ruled out by the first test.
+    return True in report.state.values() and bool(
+        alarms_in(report.state) or report.state.get("lock.jammed") is True
+    )
+
+
+def _is_plain(report: Report) -> bool:
+    if report.unknown or report.ignored or battery_is_low(report.state) or _raises_alarm(report):
+        return False
+    return all(is_believable(name, value) for name, value in report.state.items())
+
+
+def _has_edge(older: Report, newer: Report) -> bool:
+    pairs = ((value, newer.state.get(name, value)) for name, value in older.state.items())
+    return any(
+        (old != new or type(old) is not type(new))
+        and (isinstance(old, bool | str) or isinstance(new, bool | str))
+        for old, new in pairs
+    )

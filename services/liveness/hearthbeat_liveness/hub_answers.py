@@ -1,0 +1,102 @@
+"""A hub's answers to reads and commands: what they say of things, and how they end their jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from hearthbeat_liveness import news
+from hearthbeat_liveness.core import recheck
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job
+from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.store import jobs
+from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_model.state import ReadOutcome, State
+from hearthbeat_model.thing_messages import CommandAnswer, CommandAnswers, ReadAnswer, ThingsUp
+
+
+@dataclass
+class Asked:
+    """The jobs that one hub answers in a batch, each known by its id and its thing's address."""
+
+    home: Home
+    named: set[tuple[str, str]] = field(default_factory=set)
+    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)
+    ended: list[Job] = field(default_factory=list)
+
+    def find(self, job_id: str, address: str, kind: str) -> Job | None:
+        job = self.jobs.get((job_id, address))
+        return job if job and job.route == HUB and job.operation.kind == kind else None
+
+    def end(self, job: Job, result: str, reason: str | None) -> None:
+        ended = self.jobs[job.id, job.address] = job.ending(result, _reason(reason))
+        self.ended.append(ended)
+
+
+def answered(message: ThingsUp) -> list[tuple[str, str]]:
+    match message:
+        case ReadAnswer():
+            job_id = one_line(message.id)
+            return [(job_id, result.address) for result in message.results]
+        case CommandAnswer():
+            return [(one_line(message.id), message.address)]
+        case CommandAnswers():
+            return [(one_line(answer.id), answer.address) for answer in message.answers]
+    return []
+
+
+async def load_jobs(hubs: Sequence[Asked]) -> None:
+    if wanted := [(asked.home.id, *key) for asked in hubs for key in asked.named]:
+        by_home = {asked.home.id: asked for asked in hubs}
+        for job in await jobs.at_keys(hubs[0].home.connection, wanted):
+            by_home[job.property_id].jobs[job.id, job.address] = job
+
+
+async def finish_jobs(hubs: Sequence[Asked]) -> None:
+    await jobs.store_ends([(asked.home, job) for asked in hubs for job in asked.ended])
+
+
+async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetime) -> None:
+    job_id, results = one_line(message.id), {r.address: r for r in message.results}
+    good = [result for result in message.results if result.outcome is ReadOutcome.STATE]
+    reports = [_report(r.address, r.state, asked.find(job_id, r.address, "read"), at) for r in good]
+    await news.weigh_reports(draft, reports)
+    outcomes = {result.outcome: _reason(result.reason) for result in message.results}
+    if ReadOutcome.NO_ANSWER in outcomes or "cannot_be_read" in outcomes.values():
+        await draft.change_health(lambda known: health.working(known, at))
+    elif ReadOutcome.PROVIDER_DOWN in outcomes and not good:
+        reason = outcomes[ReadOutcome.PROVIDER_DOWN] or "provider_down"
+        await draft.change_health(lambda known: health.refusing(known, reason, at))
+    for address, result in results.items():
+        if (job := asked.find(job_id, address, "read")) and not job.result:
+            asked.end(job, result.outcome, result.reason)
+
+
+async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: datetime) -> None:
+    job = asked.find(one_line(message.id), message.address, "set")
+    if message.state:
+        await news.weigh_reports(draft, [_report(message.address, message.state, job, at)])
+    if job is None:
+        return
+    follow_up = recheck.suspected if message.reason in UNANSWERED else None
+    if not job.result:
+        asked.end(job, message.result, message.reason)
+        if message.reason == STILL_MOVING:
+            follow_up = recheck.on_its_way
+    if follow_up and (thing := draft.things.get(job.address)):
+        draft.change([follow_up(thing, draft.home.now)])
+        draft.home.chores.add(Chore.RECHECK)
+
+
+def _report(address: str, state: State, job: Job | None, at: datetime) -> Report:
+    """An answer that was held up or repeated was made by its job's deadline, not on arrival."""
+    if job is None:
+        return Report(address, state, at)
+    return Report(address, state, at, max(at - job.deadline, timedelta()), asked_at=job.created_at)
+
+
+def _reason(given: str | None) -> str | None:
+    return one_line(given or "") or None

@@ -1,0 +1,92 @@
+"""What follows from a change to an endpoint: history, watches, alarms and news for screens."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from hearthbeat_chassis.prepared import Prepared
+from hearthbeat_liveness import render
+from hearthbeat_liveness.core import attention, notices, status
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.incidents import Change
+from hearthbeat_liveness.core.status import Reason, Status
+from hearthbeat_liveness.store import watches
+from hearthbeat_liveness.store.home import Home, room_names
+from hearthbeat_liveness.tables import status_changes
+
+_ADD_HISTORY = Prepared(lambda insert: insert(status_changes).on_conflict_do_nothing())
+
+_Begun = list[tuple[Endpoint, attention.Finding]]
+
+
+@dataclass
+class Consequences:
+    """Gathered in memory for one home, until `write` stores those of many."""
+
+    home: Home
+    history: list[dict[str, object]] = field(default_factory=list)
+    watched: list[Change] = field(default_factory=list)
+    unwatched: list[str] = field(default_factory=list)
+    begun: list[_Begun] = field(default_factory=list)
+    """Findings that began together, and so share a notification."""
+
+    def draw(self, changed: Iterable[Endpoint], newsworthy: Container[str]) -> list[Endpoint]:
+        """Returns the endpoints to store. Screens hear of a new status, and of the `newsworthy`."""
+        recorded, now = [], self.home.now
+        begun: _Begun = []
+        for endpoint in changed:
+            endpoint, found = attention.reviewed(endpoint, now)
+            if found:
+                begun += [(endpoint, finding) for finding in found]
+            reason = status.judge(endpoint, now)
+            is_new = reason.status != endpoint.recorded_status
+            if reason is Reason.LEFT or (is_new and reason is Reason.DISABLED):
+                self.unwatched.append(endpoint.id)
+            if is_new:
+                endpoint = self._record_status(endpoint, reason)
+            if (is_new or endpoint.id in newsworthy) and not endpoint.left_at:
+                self.home.shown.append(endpoint)
+            recorded.append(endpoint)
+        if begun:
+            self.begun.append(begun)
+        return recorded
+
+    def _record_status(self, endpoint: Endpoint, reason: Reason) -> Endpoint:
+        now = self.home.now
+        explanation = status.explain(endpoint, reason, self.home.zone, now)
+        # The sweep may come late, but when a state went stale is known exactly.
+        went_stale = reason is Reason.OLD_STATE and status.stale_at(endpoint)
+        self.history.append(
+            {
+                "subject_id": endpoint.id,
+                "at": min(went_stale or now, now),
+                "status": render.status(reason.status),
+                "reason": reason.value,
+                "explanation": explanation,
+            }
+        )
+        if reason.status in (Status.ONLINE, Status.OFFLINE):
+            down = reason.status is Status.OFFLINE
+            self.watched.append(Change(endpoint.id, endpoint.name, down, explanation, now))
+        return replace(endpoint, recorded_status=reason.status)
+
+
+async def write(drawn: Sequence[Consequences]) -> None:
+    """Store what was drawn in the homes of one transaction."""
+    connection = drawn[0].home.connection
+    await _ADD_HISTORY.run_many(connection, [row for own in drawn for row in own.history])
+    await watches.observe_all([(own.home, change) for own in drawn for change in own.watched])
+    for own in drawn:
+        if own.unwatched:
+            await watches.drop(own.home, own.unwatched)
+    if troubled := [own for own in drawn if own.begun]:
+        rooms = await room_names(connection, [own.home.id for own in troubled])
+        for own in troubled:
+            for begun in own.begun:
+                _tell_of(own.home, begun, rooms)
+
+
+def _tell_of(home: Home, begun: _Begun, rooms: dict[str | None, str]) -> None:
+    for kind in (attention.ALARM, attention.LOW_BATTERY):
+        if found := [(thing, finding) for thing, finding in begun if finding.reason == kind]:
+            named = [(notices.Subject(e.name, rooms.get(e.room_id, "")), f) for e, f in found]
+            home.notify(kind, notices.word_findings(named))

@@ -1,0 +1,107 @@
+"""Endpoints that are changed in memory, so that many homes share one read and one write."""
+
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+from operator import attrgetter
+
+from sqlalchemy import bindparam
+
+from hearthbeat_chassis.prepared import Prepared
+from hearthbeat_liveness.core import status
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.route import Route
+from hearthbeat_liveness.store import consequences, endpoints, keys, routes
+from hearthbeat_liveness.store.consequences import Consequences
+from hearthbeat_liveness.store.home import Home
+from hearthbeat_liveness.tables import endpoints as table
+
+# A report leaves `stale_at` alone while it is this far off, which spares its index a write.
+# The sweep that then comes early only moves it on.
+KEEP_STALE_AT = timedelta(minutes=5)
+
+_LOAD = Prepared(
+    endpoints.SELECT.add_columns(table.c.stale_at).where(
+        keys.AtKeys(table.c.property_id, table.c.route, table.c.address)
+    )
+)
+_UPDATE = Prepared(table.update().where(table.c.id == bindparam("key")))
+# All that the usual report changes. None of them has an index.
+_READINGS = ("state", "field_times", "state_updated_at")
+_other_evidence = attrgetter(*(set(endpoints.EVIDENCE) - {*_READINGS, "stale_at"}))
+
+
+class Draft:
+    """The things that one route of one home has named, with the changes not yet stored."""
+
+    def __init__(self, home: Home, route: str, addresses: Iterable[str] = ()) -> None:
+        self.home = home
+        self.route = route
+        self.addresses = set(addresses)
+        self._forget()
+
+    def _forget(self) -> None:
+        self.things: dict[str, Endpoint] = {}
+        """By address. One that is unknown or has left is missing."""
+        self.stored: dict[str, tuple[Endpoint, datetime | None]] = {}
+        """Each as it was loaded, with its `stale_at`."""
+        self.consequences = Consequences(self.home)
+        self._health: Route | None = None
+
+    def change(self, changed: Iterable[Endpoint], newsworthy: Container[str] = ()) -> None:
+        for endpoint in self.consequences.draw(changed, newsworthy):
+            self.things[endpoint.address] = endpoint
+
+    async def change_health(self, rule: Callable[[Route], Route]) -> None:
+        before = self._health or await routes.get(self.home.connection, self.home.id, self.route)
+        if (after := rule(before)) != before:
+            async with self.in_database():
+                await routes.save(self.home, before, after)
+        self._health = after
+
+    @asynccontextmanager
+    async def in_database(self) -> AsyncIterator[None]:
+        """For the rare change that reaches past the named things, such as an inventory."""
+        await save([self])
+        self._forget()
+        yield
+        await load([self])
+
+
+async def load(drafts: Sequence[Draft]) -> None:
+    wanted = [(d.home.id, d.route, address) for d in drafts for address in d.addresses]
+    if not wanted:
+        return
+    by_route = {(draft.home.id, draft.route): draft for draft in drafts}
+    for row in await _LOAD.rows(drafts[0].home.connection, keys=keys.listed(wanted)):
+        if row.left_at is None:
+            draft, thing = by_route[row.property_id, row.route], endpoints.from_row(row)
+            draft.things[thing.address] = thing
+            draft.stored[thing.address] = thing, row.stale_at
+
+
+async def save(drafts: Sequence[Draft]) -> None:
+    readings, evidence = [], []
+    for draft in drafts:
+        soon = draft.home.now + KEEP_STALE_AT
+        for address, thing in draft.things.items():
+            before, stale_at = draft.stored[address]
+            if thing is before:
+                continue
+            due = status.stale_at(thing)
+            keeps = stale_at == due or (stale_at and due and soon < stale_at < due)
+            if keeps and _other_evidence(thing) == _other_evidence(before):
+                readings.append(
+                    {
+                        "key": thing.id,
+                        "state": thing.state,
+                        "field_times": thing.field_times,
+                        "state_updated_at": thing.state_updated_at,
+                    }
+                )
+            else:
+                evidence.append(endpoints.values(thing, endpoints.EVIDENCE) | {"key": thing.id})
+    if drafts:
+        await _UPDATE.run_many(drafts[0].home.connection, readings)
+        await _UPDATE.run_many(drafts[0].home.connection, evidence)
+        await consequences.write([draft.consequences for draft in drafts])
