@@ -32,8 +32,9 @@ from hearthbeat_model import run_messages as wire
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run import Run
-from hearthbeat_routines import presenting, recording, service, tables
+from hearthbeat_routines import presenting, service, tables
 from hearthbeat_routines.settings import Settings
+from hearthbeat_routines.store import recording
 from hearthbeat_routines.store.retention import prune
 from tests.routines.house import OFF, WAIT, room, write
 from tests.support.waiting import eventually
@@ -55,7 +56,7 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
         )
         self.effects = []
         self.stalled = None
-        """Once it is a list, requests for the home go there, unanswered."""
+        """Once it is a list, calls to liveness go there, unanswered until it is None again."""
 
     def add_lamp(self, id):
         light = {"capabilities": ["light"], "fields": ["light.on"], "enabled": True}
@@ -68,10 +69,12 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
     async def GetHome(self, request, context):
         if self.stalled is not None:
             self.stalled.append(request)
-            await asyncio.Event().wait()
+            await eventually(lambda: self.stalled is None)
         return self.home
 
     async def StartEffect(self, request, context):
+        if self.stalled is not None:
+            await self.GetHome(request, context)
         self.effects.append(request)
         return liveness_pb2.StartEffectResponse()
 
@@ -427,6 +430,29 @@ async def test_reads_and_starts_do_not_keep_waiting_for_a_stalled_liveness(rig, 
     assert len(rig.peers.stalled) <= 1
 
 
+async def test_a_stalled_liveness_holds_up_no_event_or_result_and_is_followed_once_back(rig):
+    await rig.settle()
+    id = await rig.ready(room("hall"), ARM, securityConsent=True)
+    rig.peers.stalled = []
+    rig.peers.add_lamp("spot")
+    await rig.home_changed()
+    names = {"id": "fx", "run_id": "a", "routine_id": id, "thing_id": "alarm"}
+    arm, expiry = {"kind": "security", "mode": "away"}, times.now() + timedelta(minutes=1)
+    await rig.say(wire.EffectRequest(**names, operation=arm, expires_at=expiry))
+    await eventually(lambda: len(rig.peers.stalled) >= 2)
+
+    await rig.settle("next_door", "their_hub")
+    await rig.report("a", id, "succeeded")
+    await rig.stack.aclose()
+    rig.peers.stalled = None
+    database = Database(rig.settings.database_url.get_secret_value())
+    async with database.write() as connection:  # As when the stopped replica's claim has run out.
+        await connection.execute(tables.stale_layouts.update().values(due_at=times.now()))
+    await database.close()
+    await rig.start()
+    await eventually(lambda: "spot" in [thing.id for thing in rig.sets["hub"].things])
+
+
 async def test_a_start_needs_a_hub_heard_lately_and_happens_once_for_a_key(rig):
     await rig.settle()
     id, hub = await rig.ready(), rig.peers.hub.device
@@ -577,7 +603,7 @@ async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kep
     await ask("other", mode="off")
     await ask("late", seconds=-1)
     assert await answers(2) == [("other", "not_permitted"), ("late", "expired")]
-    [started] = rig.peers.effects
+    [started] = await eventually(lambda: rig.peers.effects)
     await rig.emit(liveness_pb2.EffectFinished(id=started.id, outcome={"result": "confirmed"}))
     await answers(3)
     await ask("held")

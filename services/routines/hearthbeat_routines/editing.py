@@ -16,14 +16,14 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import Routine, RoutinePatch
 from hearthbeat_model.wording import reworded
-from hearthbeat_routines import installing, recording
+from hearthbeat_routines import installing
 from hearthbeat_routines.core import admission, installation, saving
 from hearthbeat_routines.core.compiler import Compiled
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
 from hearthbeat_routines.errors import KEY_REUSED, OWNERS_ONLY, to_problem
-from hearthbeat_routines.store import homes, routines
-from hearthbeat_routines.visit import Visit, derived_id, visiting
+from hearthbeat_routines.store import homes, recording, routines
+from hearthbeat_routines.store.visit import Visit, derived_id, visiting
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
@@ -68,7 +68,7 @@ class Editor:
             rows = await routines.of_home(connection, found.property_id)
             if (row := next((row for row in rows if row.id == found.id), None)) is None:
                 return
-            layout = await homes.layout(connection, row.property_id)
+            layout = visit.layout
             home = await homes.load(connection, row.property_id)
             limits = home.installation.limits
             compiled = await _check(
@@ -101,7 +101,7 @@ class Editor:
             row = next((row for row in rows if row.id == edited.id), None)
             if (row.version if row else 0) != edited.version - 1:
                 raise to_problem(_conflict(row.version)) if row else NOT_FOUND(what="routine")
-            layout, limits = await homes.layout(connection, property_id), home.installation.limits
+            layout, limits = visit.layout, home.installation.limits
             compiled = await _check(
                 rows, lambda all: saving.save(edited, all, layout, limits, home.contents)
             )
@@ -121,9 +121,9 @@ class Editor:
 async def _install(visit: Visit, rows: Sequence[Row[Any]], compiled: Compiled) -> None:
     """`rows` are the routines that remain, as they were before the edit."""
     await installing.reassess(visit, rows, compiled, edit=True)
-    home = await installing.advance(visit, installation.Tick(), compiled.contents)
-    await recording.advance(visit, home, admission.Tick())
-    await installing.announce_change(visit)
+    await installing.advance(visit, installation.Tick(), compiled.contents)
+    await recording.advance(visit, admission.Tick())
+    installing.announce_change(visit)
 
 
 async def _check(rows: Sequence[Row[Any]], check: Callable[[list[Definition]], _Result]) -> _Result:

@@ -1,29 +1,26 @@
 """The cloud-effect relay: a hub's request goes to liveness once, and its outcome comes back."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
-
-from sqlalchemy import select
 
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, StartEffectRequest
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines.core import grants
-from hearthbeat_routines.store import homes, runs
-from hearthbeat_routines.tables import effects
-from hearthbeat_routines.visit import Visit, derived_id, visiting
+from hearthbeat_routines.store import effects
+from hearthbeat_routines.store.effects import Effect
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 # The longest effect is the ten minutes that a coffee machine may take.
 LONGEST_EFFECT = timedelta(minutes=11)
+# For one home. A hub repeats a request until it is answered, so none is lost by not fitting.
+MAX_WAITING = 2000
 
 log = logging.getLogger(__name__)
 
@@ -32,73 +29,53 @@ log = logging.getLogger(__name__)
 class Relay:
     runtime: Runtime
     liveness: "LivenessServiceAsyncStub"
+    _waiting: dict[str, dict[str, Effect]] = field(default_factory=dict)
+    """By home and id."""
 
-    async def request(self, property_id: str, hub_id: str, request: EffectRequest) -> None:
-        id = derived_id("fx", hub_id, request.id)
-        async with visiting(self.runtime, property_id) as visit:
-            answer = await _admit(visit, id, hub_id, request)
-            if answer:
-                visit.messages.append((hub_id, answer))
-                return
-        effect = StartEffectRequest(
-            id=id,
-            property_id=property_id,
-            endpoint_id=request.thing_id,
-            operation_json=request.operation.model_dump_json(),
-            deadline=times.to_timestamp(min(request.expires_at, visit.now + LONGEST_EFFECT)),
-        )
-        try:
-            await self.liveness.StartEffect(effect)
-        except Problem as problem:
-            if problem.kind in (Kind.UNAVAILABLE, Kind.INTERNAL):
-                # The hub asks again. Waiting here would hold up its results, and other hubs'.
-                log.warning("could not start effect %s: %s", id, problem.detail)
-            else:
-                await self._answer(id, ActionResult.FAILED, problem.reason)
+    def start(self, effect: Effect) -> None:
+        """Returns at once. A home's effects go to liveness in order, and wait for no other's."""
+        if (line := self._waiting.get(effect.property_id)) is None:
+            line = self._waiting[effect.property_id] = {}
+            self.runtime.spawn(self._start_all(effect.property_id))
+        if len(line) < MAX_WAITING:
+            line.setdefault(effect.id, effect)
 
     async def finished(self, event: EffectFinished) -> None:
         await self._answer(
             event.id, ActionResult(event.outcome.result), event.outcome.reason or None
         )
 
+    async def _start_all(self, property_id: str) -> None:
+        line = self._waiting[property_id]
+        while line:
+            effect = line.pop(next(iter(line)))
+            try:
+                await self._start(effect)
+            except Problem as problem:
+                log.warning("could not start effect %s: %s", effect.id, problem.detail)
+                if problem.kind is Kind.UNAVAILABLE:
+                    line.clear()  # The hub asks again for each.
+        del self._waiting[property_id]
+
+    async def _start(self, effect: Effect) -> None:
+        # A repeat may carry any time at all.
+        earliest, latest = effect.asked_at - LONGEST_EFFECT, effect.asked_at + LONGEST_EFFECT
+        request = StartEffectRequest(
+            id=effect.id,
+            property_id=effect.property_id,
+            endpoint_id=effect.request.thing_id,
+            operation_json=effect.request.operation.model_dump_json(),
+            deadline=times.to_timestamp(min(max(effect.request.expires_at, earliest), latest)),
+        )
+        try:
+            await self.liveness.StartEffect(request)
+        except Problem as problem:
+            if problem.kind in (Kind.UNAVAILABLE, Kind.INTERNAL):
+                raise
+            await self._answer(effect.id, ActionResult.FAILED, problem.reason)
+
     async def _answer(self, id: str, result: ActionResult, reason: str | None) -> None:
         async with self.runtime.database.write() as connection:
-            row = (await connection.execute(select(effects).where(effects.c.id == id))).first()
-            if row is None or row.answer:
-                return
-            answer = EffectAnswer(id=row.request_id, result=result, reason=reason)
-            await connection.execute(
-                effects.update().where(effects.c.id == id).values(answer=answer.model_dump_json())
-            )
-        await self.runtime.bus.send(row.hub_id, Channel.RUNS, answer)
-
-
-async def _admit(visit: Visit, id: str, hub_id: str, request: EffectRequest) -> EffectAnswer | None:
-    """The answer, if there already is one. None when the effect is to be started."""
-    connection = visit.connection
-    if known := (await connection.execute(select(effects).where(effects.c.id == id))).first():
-        return EffectAnswer.model_validate_json(known.answer) if known.answer else None
-    home = await homes.installation(connection, visit.property_id)
-    granted = await homes.grants(connection, visit.property_id)
-    run = await runs.find(connection, request.run_id)
-    entry = (
-        runs.ENTRY.validate_json(run.entry)
-        if run and run.property_id == visit.property_id
-        else None
-    )
-    answer = None
-    if hub_id != home.holder or not grants.allows(granted, request, entry, visit.now):
-        answer = EffectAnswer(id=request.id, result=ActionResult.FAILED, reason="not_permitted")
-    elif request.expires_at <= visit.now:
-        answer = EffectAnswer(id=request.id, result=ActionResult.UNCONFIRMED, reason="expired")
-    await connection.execute(
-        effects.insert().values(
-            id=id,
-            property_id=visit.property_id,
-            hub_id=hub_id,
-            request_id=request.id,
-            created_at=visit.now,
-            answer=answer and answer.model_dump_json(),
-        )
-    )
-    return answer
+            answered = await effects.answer(connection, id, result, reason)
+        if answered:
+            await self.runtime.bus.send(answered[0], Channel.RUNS, answered[1])

@@ -2,28 +2,34 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Row
 
 from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
-from hearthbeat_chassis import outbox
 from hearthbeat_model.state import OCCUPANCY
-from hearthbeat_routines import recording
 from hearthbeat_routines.core import admission, attention, grants, installation
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import Layout, Thing
-from hearthbeat_routines.store import homes, routines
-from hearthbeat_routines.visit import Visit
+from hearthbeat_routines.store import homes, recording, routines
+from hearthbeat_routines.store.visit import Visit
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+
+
+@dataclass(frozen=True)
+class Step:
+    home: homes.Home
+    for_runs: Sequence[admission.News]
+    """What follows from it for the home's runs."""
+    compiled: bool
 
 
 async def fetch_layout(liveness: "LivenessServiceAsyncStub", property_id: str) -> Layout:
@@ -37,77 +43,90 @@ async def advance(
     news: installation.News,
     contents: Contents | None = None,
     layout: Layout | None = None,
-) -> Installation:
+) -> None:
     """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
     home = await homes.load(visit.connection, visit.property_id)
+    for consequence in (await learn(visit, home, news, contents, layout)).for_runs:
+        await recording.advance(visit, consequence)
+
+
+async def learn(
+    visit: Visit,
+    home: homes.Home,
+    news: installation.News,
+    contents: Contents | None = None,
+    layout: Layout | None = None,
+) -> Step:
+    """As `advance`, for a caller that has the home, and that sees to its runs."""
     before = home.installation
     outdated = contents is None and before.edition != EDITION
     if contents is None:
         contents = home.contents
     outcome = installation.advance(before, contents, news, visit.now)
-    if (outdated or outcome.facts.limits != before.limits) and not outcome.facts.deleted:
-        known = layout or await homes.layout(visit.connection, visit.property_id)
-        fitted = await _recompile(visit, known, outcome.facts.limits, contents)
+    compiled = (outdated or outcome.facts.limits != before.limits) and not outcome.facts.deleted
+    if compiled:
+        fitted = await _recompile(visit, layout or visit.layout, outcome.facts.limits, contents)
         if fitted != contents:
             contents, outcome = fitted, installation.advance(before, fitted, news, visit.now)
 
     after = replace(outcome.facts, edition=EDITION)
     granted = grants.revise(home.grants, contents, in_sync=after.in_sync, now=visit.now)
     updated = homes.Home(after) if after.deleted else homes.Home(after, contents, granted)
-    await homes.save(visit.connection, updated, layout)
+    if layout or updated != home or isinstance(news, installation.Tick):
+        await visit.save(updated, layout)
     visit.messages.extend(outcome.messages)
     if outcome.emptied:
-        emptied = HubEmptied(property_id=visit.property_id, device_id=outcome.emptied)
-        await outbox.announce(visit.connection, emptied)
+        visit.events.append(HubEmptied(property_id=visit.property_id, device_id=outcome.emptied))
     if after.deleted:
-        return after
+        return Step(updated, (), compiled)
     if (
         replace(after, sent_at=before.sent_at, attempts=before.attempts, due_at=before.due_at)
         != before
     ):
-        await announce_change(visit)
-    if before.holder and installation.was_reset(before, after):
-        await recording.advance(visit, after, admission.HubLost(before.holder, deleted=False))
-    if isinstance(news, installation.Received):
-        receipted = admission.Receipted(
-            news.hub_id, news.receipt.runs, bool(outcome.restored), news.arrived_at
-        )
-        await recording.advance(visit, after, receipted)
+        announce_change(visit)
     if outcome.restored:
         briefs = await routines.briefs(visit.connection, visit.property_id)
         names = {id: brief.name for id, brief in briefs.items()}
-        await visit.tell(attention.after_restore(outcome.restored, names))
+        visit.tell(attention.after_restore(outcome.restored, names))
     if text := attention.hub_worsening(before, after, contents):
-        await visit.tell(text)
-    return after
+        visit.tell(text)
+    return Step(updated, list(_for_runs(before, outcome, news)), compiled)
 
 
-async def assign(visit: Visit, assignment: Assignment) -> Installation:
+def _for_runs(
+    before: Installation, outcome: installation.Outcome, news: installation.News
+) -> Iterator[admission.News]:
+    if before.holder and installation.was_reset(before, outcome.facts):
+        yield admission.HubLost(before.holder, deleted=False)
+    if isinstance(news, installation.Received):
+        restored = bool(outcome.restored)
+        yield admission.Receipted(news.hub_id, news.receipt.runs, restored, news.arrived_at)
+
+
+async def assign(visit: Visit, assignment: Assignment) -> None:
     if assignment.hub_id:
         hub = await homes.note_hub(
             visit.connection, assignment.hub_id, property_id=visit.property_id
         )
         if hub.deleted_at:
             assignment = Assignment(assignment.revision)
-    before = await homes.installation(visit.connection, visit.property_id)
-    home = await advance(visit, assignment)
+    former_owner = visit.installation.owner
+    await advance(visit, assignment)
     # A deleted hub's runs end as lost, by its own event, which may come second.
-    if before.owner and assignment.hub_id:
-        await recording.advance(visit, home, admission.Tick())
-    return home
+    if former_owner and assignment.hub_id:
+        await recording.advance(visit, admission.Tick())
 
 
 async def rearrange(visit: Visit, fetched: Layout) -> None:
-    known = await homes.layout(visit.connection, visit.property_id)
+    known = visit.layout
     unchanged = fetched == replace(known, former_things={}, former_rooms={})
-    if unchanged or fetched.revision < known.revision:
+    if unchanged or fetched.revision < known.revision or visit.installation.deleted:
         return
     home = await homes.load(visit.connection, visit.property_id)
-    if not home.installation.deleted:
-        rows = await routines.of_home(visit.connection, visit.property_id)
-        layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
-        contents = await _recompile(visit, layout, home.installation.limits, home.contents)
-        await advance(visit, installation.Tick(), contents, layout)
+    rows = await routines.of_home(visit.connection, visit.property_id)
+    layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
+    contents = await _recompile(visit, layout, home.installation.limits, home.contents)
+    await advance(visit, installation.Tick(), contents, layout)
 
 
 async def reassess(
@@ -115,17 +134,18 @@ async def reassess(
 ) -> None:
     """Store what the compiler has made of `rows`, and tell the household what has got worse."""
     if changed := await routines.reassess(visit.connection, rows, compiled):
-        await announce_change(visit)
+        announce_change(visit)
         changes = {
             row.id: (routines.assessment(row), compiled.assessments[row.id]) for row in changed
         }
         names = {row.id: routines.brief(row).name for row in changed}
         if text := attention.worsening(changes, names, edit=edit):
-            await visit.tell(text)
+            visit.tell(text)
 
 
-async def announce_change(visit: Visit) -> None:
-    await outbox.announce(visit.connection, RoutinesChanged(property_id=visit.property_id))
+def announce_change(visit: Visit) -> None:
+    if (news := RoutinesChanged(property_id=visit.property_id)) not in visit.news:
+        visit.news.append(news)
 
 
 async def _recompile(

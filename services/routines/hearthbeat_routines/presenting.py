@@ -65,8 +65,8 @@ class Presenter:
             return found
         async with self.database.read() as connection:
             layout = await homes.layout(connection, rows[0].property_id)
-            versions = await routines.versions(connection, rows[0].property_id, bare)
-        completed = {}
+            known = await routines.known(connection, {run.routine_id for run in bare}, bare)
+        versions, completed = known[rows[0].property_id].versions, {}
         for run in bare:
             version = versions.get((run.routine_id, run.routine_version))
             completed[run.id] = results.completed(

@@ -11,11 +11,11 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.runtime import Runtime
-from hearthbeat_routines import recording, tables
+from hearthbeat_routines import tables
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.settings import NAME
-from hearthbeat_routines.store import homes, runs
-from hearthbeat_routines.visit import visiting
+from hearthbeat_routines.store import recording, runs
+from hearthbeat_routines.store.visit import visiting
 
 INTERVAL = timedelta(seconds=2)
 
@@ -41,8 +41,7 @@ async def _raise_count(runtime: Runtime, copied: int | None) -> int:
     # These come first, so that a crash leaves the restore to be noticed again.
     for property_id in queues:
         async with visiting(runtime, property_id) as visit:
-            home = await homes.installation(visit.connection, property_id)
-            await recording.advance(visit, home, admission.Restored())
+            await recording.advance(visit, admission.Restored())
     count = max(count, copied or 0) + 1
     async with runtime.database.write() as connection:
         row = insert(connection, tables.checkpoint).values(id=1, number=count)

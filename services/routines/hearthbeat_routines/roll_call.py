@@ -12,7 +12,7 @@ from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core import installation
-from hearthbeat_routines.store import homes, runs
+from hearthbeat_routines.store import homes, roll, runs
 
 HOMES_AT_ONCE = 50
 PAUSE = timedelta(seconds=1)
@@ -35,14 +35,19 @@ async def of_homes_with_queues(runtime: Runtime) -> None:
 
 
 async def of_all_homes(runtime: Runtime) -> None:
-    async def ask_next(after: str) -> str | None:
-        async with runtime.database.read() as connection:
-            ids = await homes.ids_after(connection, after, HOMES_AT_ONCE)
-        await _ask(runtime, ids)
-        return ids[-1] if len(ids) == HOMES_AT_ONCE else None
+    """Replicas that start together share one lap. A home that any has called counts for all."""
 
-    last: str | None = ""
-    while last := await until_available(partial(ask_next, last or "")):
+    async def find_goal() -> roll.Place:
+        async with runtime.database.write() as connection:
+            return await roll.one_lap_on(connection)
+
+    async def take_next() -> list[str] | None:
+        async with runtime.database.write() as connection:
+            return await roll.take_next(connection, goal, HOMES_AT_ONCE)
+
+    goal = await until_available(find_goal)
+    while (ids := await until_available(take_next)) is not None:
+        await until_available(partial(_ask, runtime, ids))
         await asyncio.sleep(PAUSE.total_seconds())
 
 

@@ -11,17 +11,17 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import add_RoutinesServiceServicer_to_server
 from hearthbeat_chassis import rpc_server, times
 from hearthbeat_chassis.consumers import consume_events
-from hearthbeat_chassis.hub_batch import Policy
 from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_chassis.runtime import running
+from hearthbeat_chassis.runtime import Runtime, running
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines import restores, roll_call
+from hearthbeat_routines import events, restores, roll_call, sweeps
 from hearthbeat_routines.core.screening import HEARD
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.effects import Relay
-from hearthbeat_routines.listening import SWEEP_INTERVAL, Listener
+from hearthbeat_routines.intake import POLICY, Intake
+from hearthbeat_routines.layouts import Follower
 from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.rpc import RoutinesService
 from hearthbeat_routines.settings import NAME, Settings
@@ -40,14 +40,16 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         running(NAME, settings) as runtime,
     ):
         liveness = LivenessServiceStub(to_liveness)
-        listener = Listener(runtime, Relay(runtime, liveness))
+        relay, layouts = Relay(runtime, liveness), Follower(runtime, liveness)
+        intake = Intake(runtime, relay)
         retention = timedelta(days=settings.retention_days)
         # Once before anything can make an offer.
         await until_available(partial(restores.check, runtime, settings.stream_replicas))
         runtime.spawn(restores.keep_checking(runtime, settings.stream_replicas))
-        runtime.spawn(consume_events(runtime.bus, NAME, listener.handlers))
-        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, listener.hear, Policy()))
-        runtime.spawn(_keep_time(listener))
+        runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(runtime, relay, layouts)))
+        runtime.spawn(layouts.keep_up())
+        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, intake.store, POLICY))
+        runtime.spawn(_keep_time(runtime))
         runtime.spawn(
             every(PRUNE_INTERVAL, lambda: prune(runtime.database, retention, times.now()))
         )
@@ -61,8 +63,8 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             yield address
 
 
-async def _keep_time(listener: Listener) -> None:
-    await roll_call.of_homes_with_queues(listener.runtime)
+async def _keep_time(runtime: Runtime) -> None:
+    await roll_call.of_homes_with_queues(runtime)
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(every(SWEEP_INTERVAL, listener.sweep))
-        tasks.create_task(roll_call.of_all_homes(listener.runtime))
+        tasks.create_task(every(sweeps.INTERVAL, partial(sweeps.sweep, runtime)))
+        tasks.create_task(roll_call.of_all_homes(runtime))

@@ -18,12 +18,12 @@ from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
-from hearthbeat_routines import installing, recording
+from hearthbeat_routines import installing
 from hearthbeat_routines.core import admission, attention
 from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
-from hearthbeat_routines.store import homes, routines, runs
-from hearthbeat_routines.visit import Visit, derived_id, visiting
+from hearthbeat_routines.store import recording, routines, runs
+from hearthbeat_routines.store.visit import Visit, derived_id, visiting
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
@@ -62,10 +62,9 @@ class Starter:
         if run.status.finished and run.status is not RunStatus.CANCELLED:
             raise RUN_FINISHED(status=run.status)
         async with visiting(self.runtime, row.property_id) as visit:
-            home = await homes.installation(visit.connection, row.property_id)
-            if home.deleted:
+            if visit.installation.deleted:
                 raise NOT_FOUND(what="run")
-            await recording.advance(visit, home, admission.CancelRequested(run.id))
+            await recording.advance(visit, admission.CancelRequested(run.id))
         async for _ in _patiently():
             async with self.runtime.database.read() as connection:
                 run = runs.ENTRY.validate_json(
@@ -82,19 +81,12 @@ async def _admit(
     """None while the hub's receipt is awaited."""
     if key and (earlier := await _replayed(visit.connection, key, request.start)):
         return earlier
-    home = await homes.installation(visit.connection, visit.property_id)
-    if assignment.revision > home.assignment.revision:
-        home = await installing.assign(visit, assignment)
-    if home.obstacle(request.routine_id):
+    if assignment.revision > visit.installation.assignment.revision:
+        await installing.assign(visit, assignment)
+    if visit.installation.obstacle(request.routine_id):
         return None
-    outcome = await recording.advance(
-        visit,
-        home,
-        request,
-        idempotency_key=key,
-        start=request.start.model_dump_json(),
-        trace=recording.current_trace(),
-    )
+    stored = runs.Request(key, request.start.model_dump_json(), recording.current_trace())
+    outcome = await recording.advance(visit, request, stored)
     return next(entry.run for entry in outcome.entries if entry.run.id == request.run_id)
 
 

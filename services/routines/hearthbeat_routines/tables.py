@@ -81,6 +81,23 @@ checkpoint = Table(
     Column("number", BigInteger, nullable=False),
 )
 
+# One row.
+roll_call = Table(
+    "roll_call",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("lap", BigInteger, nullable=False),
+    Column("after", Text, nullable=False),
+)
+
+stale_layouts = Table(
+    "stale_layouts",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("due_at", Instant, nullable=False, index=True),
+)
+
 effects = Table(
     "effects",
     metadata,

@@ -11,7 +11,8 @@ from datetime import datetime, timedelta
 from hearthbeat_model import installed
 from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
 from hearthbeat_model.routine import MAX_STEPS
-from hearthbeat_model.run_messages import EffectRequest
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
 from hearthbeat_model.state import TOGGLE
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.contents import Contents
@@ -51,6 +52,17 @@ def allows(grants: Grants, request: EffectRequest, entry: Entry | None, now: dat
 
     keys = list(_keys(request.routine_id, request.thing_id, request.operation))
     return bool(keys) and all(map(granted, keys))
+
+
+def refusal(
+    grants: Grants, request: EffectRequest, entry: Entry | None, now: datetime
+) -> EffectAnswer | None:
+    """None when the effect is to be started."""
+    if not allows(grants, request, entry, now):
+        return EffectAnswer(id=request.id, result=ActionResult.FAILED, reason="not_permitted")
+    if request.expires_at <= now:
+        return EffectAnswer(id=request.id, result=ActionResult.UNCONFIRMED, reason="expired")
+    return None
 
 
 def _effects(

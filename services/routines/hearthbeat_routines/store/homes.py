@@ -1,24 +1,54 @@
-"""A home's installation, with what it is compiled from, and which home a hub belongs to."""
+"""A home's installation, with what it is compiled from, and which home a hub belongs to.
 
+A transaction holds a home by locking its row. One that waits for several takes them in the order
+of their ids, so that two never wait for each other.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, bindparam, func, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.grants import Grants
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, versions
+from hearthbeat_routines.store.parsed import Parsed
+from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, stale_layouts, versions
 
-_INSTALLATION = TypeAdapter(Installation)
+INSTALLATION = Parsed(Installation)
+LAYOUT = Parsed(Layout)
 _CONTENTS = TypeAdapter(Contents)
 _GRANTS: TypeAdapter[Grants] = TypeAdapter(Grants)
-_LAYOUT = TypeAdapter(Layout)
+
+_HELD = select(homes.c.property_id, homes.c.installation, homes.c.layout)
+_HOLD = Prepared(_HELD.where(homes.c.property_id == bindparam("id")).with_for_update())
+_HOLD_OF_HUBS = Prepared(
+    _HELD.add_columns(hubs.c.id.label("hub_id"))
+    .join_from(hubs, homes, hubs.c.property_id == homes.c.property_id)
+    .where(among(hubs.c.id, "ids"))
+    .order_by(homes.c.property_id)
+    .with_for_update(of=homes)
+)
+_WHOLE = Prepared(
+    select(homes.c.property_id, homes.c.installation, homes.c.contents, homes.c.grants).where(
+        among(homes.c.property_id, "ids")
+    )
+)
+_GRANTED = Prepared(
+    select(homes.c.property_id, homes.c.grants).where(among(homes.c.property_id, "ids"))
+)
+_DELETED_HUBS = Prepared(
+    select(hubs.c.id).where(among(hubs.c.id, "ids"), hubs.c.deleted_at.is_not(None))
+)
+_SAVE = Prepared(homes.update().where(homes.c.property_id == bindparam("id")))
 
 
 @dataclass(frozen=True)
@@ -28,29 +58,61 @@ class Home:
     grants: Grants = field(default_factory=dict)
 
 
-async def load(connection: AsyncConnection, property_id: str) -> Home:
-    columns = select(homes.c.installation, homes.c.contents, homes.c.grants)
-    row = (await connection.execute(columns.where(homes.c.property_id == property_id))).first()
-    if row is None:
-        return Home(Installation(property_id))
-    return Home(
-        _INSTALLATION.validate_json(row.installation),
-        _CONTENTS.validate_json(row.contents),
-        _GRANTS.validate_json(row.grants),
+async def hold(connection: AsyncConnection, property_id: str) -> Any:
+    """A home is made on first use, since a request can overtake the event that announces it."""
+    if not (found := await _HOLD.rows(connection, id=property_id)):
+        empty = _values(Home(Installation(property_id)))
+        new = insert(connection, homes).values(property_id=property_id, layout="{}", **empty)
+        await connection.execute(new.on_conflict_do_nothing())
+        found = await _HOLD.rows(connection, id=property_id)
+    return found[0]
+
+
+async def hold_of_hubs(connection: AsyncConnection, hub_ids: Collection[str]) -> list[Any]:
+    """A row for each hub that was ever assigned, with its `hub_id`."""
+    return await _HOLD_OF_HUBS.rows(connection, ids=hub_ids)
+
+
+async def hold_due(connection: AsyncConnection, now: datetime, limit: int) -> list[Any]:
+    """Homes whose installation or runs have waited longest, and that no other transaction holds."""
+    # More than will be taken, so that other replicas find some too.
+    waiting = (
+        select(table.c.property_id).where(table.c.due_at <= now).order_by(table.c.due_at)
+        for table in (homes, runs)
     )
+    longest = union(*(select(each.limit(limit * 20).subquery()) for each in waiting))
+    due = _HELD.add_columns(homes.c.due_at).where(homes.c.property_id.in_(longest))
+    return list(await connection.execute(unclaimed(due, limit)))
+
+
+async def load_all(connection: AsyncConnection, property_ids: Collection[str]) -> dict[str, Home]:
+    return {
+        row.property_id: Home(
+            INSTALLATION.read(row.installation),
+            _CONTENTS.validate_json(row.contents),
+            _GRANTS.validate_json(row.grants),
+        )
+        for row in (await _WHOLE.rows(connection, ids=property_ids) if property_ids else ())
+    }
+
+
+async def load(connection: AsyncConnection, property_id: str) -> Home:
+    found = await load_all(connection, [property_id])
+    return found.get(property_id) or Home(Installation(property_id))
 
 
 async def installation(connection: AsyncConnection, property_id: str) -> Installation:
     stored = await _column(connection, "installation", property_id)
-    return _INSTALLATION.validate_json(stored) if stored else Installation(property_id)
+    return INSTALLATION.read(stored) if stored else Installation(property_id)
 
 
-async def grants(connection: AsyncConnection, property_id: str) -> Grants:
-    return _GRANTS.validate_json(await _column(connection, "grants", property_id) or "{}")
+async def grants(connection: AsyncConnection, property_ids: Collection[str]) -> dict[str, Grants]:
+    rows = await _GRANTED.rows(connection, ids=property_ids) if property_ids else ()
+    return {row.property_id: _GRANTS.validate_json(row.grants) for row in rows}
 
 
 async def layout(connection: AsyncConnection, property_id: str) -> Layout:
-    return _LAYOUT.validate_json(await _column(connection, "layout", property_id) or "{}")
+    return LAYOUT.read(await _column(connection, "layout", property_id) or "{}")
 
 
 async def _column(connection: AsyncConnection, name: str, property_id: str) -> str | None:
@@ -59,26 +121,23 @@ async def _column(connection: AsyncConnection, name: str, property_id: str) -> s
     return stored
 
 
-async def save(connection: AsyncConnection, home: Home, new_layout: Layout | None) -> None:
-    values = {
+async def save(connection: AsyncConnection, home: Home, new_layout: str | None) -> None:
+    values = _values(home) | ({"layout": new_layout} if new_layout else {})
+    await _SAVE.rows(connection, id=home.installation.property_id, **values)
+
+
+def _values(home: Home) -> dict[str, object]:
+    return {
         "due_at": home.installation.due_at,
-        "installation": _INSTALLATION.dump_json(home.installation).decode(),
+        "installation": INSTALLATION.write(home.installation),
         "contents": _CONTENTS.dump_json(home.contents, exclude_defaults=True).decode(),
         "grants": _GRANTS.dump_json(home.grants).decode(),
     }
-    if new_layout is not None:
-        values["layout"] = _LAYOUT.dump_json(new_layout, exclude_defaults=True).decode()
-    row = {"property_id": home.installation.property_id, "layout": "{}"} | values
-    await connection.execute(
-        insert(connection, homes)
-        .values(row)
-        .on_conflict_do_update(index_elements=["property_id"], set_=values)
-    )
 
 
 async def erase(connection: AsyncConnection, property_id: str, now: datetime) -> None:
     """Leaves the home's row as a tombstone, and for emptying its hub."""
-    for table in (routines, versions, runs, effects):
+    for table in (routines, versions, runs, effects, stale_layouts):
         await connection.execute(table.delete().where(table.c.property_id == property_id))
     await connection.execute(
         homes.update().where(homes.c.property_id == property_id).values(deleted_at=now, layout="{}")
@@ -90,18 +149,14 @@ async def ids_after(connection: AsyncConnection, after: str, limit: int) -> list
     return list(await connection.scalars(query.order_by(homes.c.property_id).limit(limit)))
 
 
-async def due(connection: AsyncConnection, now: datetime, limit: int) -> list[str]:
-    query = select(homes.c.property_id).where(homes.c.due_at <= now).order_by(homes.c.due_at)
-    return list(await connection.scalars(query.limit(limit)))
-
-
 async def next_due(connection: AsyncConnection) -> datetime | None:
     soonest: datetime | None = await connection.scalar(select(func.min(homes.c.due_at)))
     return soonest
 
 
-async def hub(connection: AsyncConnection, hub_id: str) -> Row[Any] | None:
-    return (await connection.execute(select(hubs).where(hubs.c.id == hub_id))).first()
+async def deleted_hubs(connection: AsyncConnection, hub_ids: Collection[str]) -> set[str]:
+    rows = await _DELETED_HUBS.rows(connection, ids=hub_ids) if hub_ids else ()
+    return {row.id for row in rows}
 
 
 async def note_hub(connection: AsyncConnection, hub_id: str, **values: str | datetime) -> Row[Any]:

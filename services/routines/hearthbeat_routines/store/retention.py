@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from hearthbeat_chassis.bus import KEEP_MESSAGES
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.retention import delete_before
+from hearthbeat_chassis.retention import delete_before, delete_where
 from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, versions
 
 KEEP_EFFECTS = timedelta(days=1)
@@ -22,3 +22,8 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
         (homes.c.deleted_at, tombstones),
     ):
         await delete_before(database, column, now - life)
+
+
+async def forget_history(database: Database, property_id: str) -> None:
+    """A deleted home's past runs, which may be too many for the transaction that erases it."""
+    await delete_where(database, runs, runs.c.property_id == property_id, runs.c.due_at.is_(None))

@@ -1,26 +1,43 @@
 """Definitions, each with what the compiler last made of it."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, bindparam, select
+from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_model.routine import PhraseTrigger, Routine
 from hearthbeat_model.run import Run
 from hearthbeat_routines import tables
 from hearthbeat_routines.core.compiler import Assessment, Compiled
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.store.parsed import Parsed
 from hearthbeat_routines.tables import routines
 
-_ASSESSMENT = TypeAdapter(Assessment)
-_BRIEF = TypeAdapter(Brief)
+_ASSESSMENT = Parsed(Assessment)
+_BRIEF = Parsed(Brief)
 
 _LIVE = routines.c.deleted_at.is_(None)
+_FIND = Prepared(select(routines).where(routines.c.id == bindparam("id"), _LIVE))
+_CURRENT = Prepared(
+    select(*routines.c["id", "property_id", "version", "brief", "assessment"]).where(
+        among(routines.c.id, "ids")
+    )
+)
+_REPLACED = Prepared(select(tables.versions).where(among(tables.versions.c.id, "ids")))
+
+
+@dataclass(frozen=True)
+class Known:
+    """Of some of one home's routines."""
+
+    briefs: dict[str, Brief] = field(default_factory=dict)
+    versions: dict[tuple[str, int], Assessment] = field(default_factory=dict)
 
 
 def definition(row: Row[Any]) -> Definition:
@@ -28,11 +45,11 @@ def definition(row: Row[Any]) -> Definition:
 
 
 def brief(row: Row[Any]) -> Brief:
-    return _BRIEF.validate_json(row.brief)
+    return _BRIEF.read(row.brief)
 
 
 def assessment(row: Row[Any]) -> Assessment:
-    return _ASSESSMENT.validate_json(row.assessment)
+    return _ASSESSMENT.read(row.assessment)
 
 
 async def find_by_key(connection: AsyncConnection, key: str) -> Row[Any] | None:
@@ -41,7 +58,7 @@ async def find_by_key(connection: AsyncConnection, key: str) -> Row[Any] | None:
 
 
 async def find(connection: AsyncConnection, id: str) -> Row[Any] | None:
-    return (await connection.execute(select(routines).where(routines.c.id == id, _LIVE))).first()
+    return next(iter(await _FIND.rows(connection, id=id)), None)
 
 
 async def of_home(
@@ -54,33 +71,29 @@ async def of_home(
     return (await connection.execute(query.order_by(routines.c.position).limit(limit))).all()
 
 
-async def briefs(
-    connection: AsyncConnection, property_id: str, ids: Collection[str] | None = None
-) -> dict[str, Brief]:
-    """Those routines, deleted or not; or without `ids`, all that the home has now."""
-    which: ColumnElement[bool] = _LIVE if ids is None else routines.c.id.in_(ids)
-    query = select(routines.c.id, routines.c.brief).where(
-        routines.c.property_id == property_id, which
-    )
-    return {id: _BRIEF.validate_json(text) for id, text in await connection.execute(query)}
+async def briefs(connection: AsyncConnection, property_id: str) -> dict[str, Brief]:
+    """All that the home has now."""
+    own = routines.c.property_id == property_id
+    found = await connection.execute(select(routines.c.id, routines.c.brief).where(own, _LIVE))
+    return {id: _BRIEF.read(text) for id, text in found}
 
 
-async def versions(
-    connection: AsyncConnection, property_id: str, runs: Iterable[Run]
-) -> dict[tuple[str, int], Assessment]:
-    """What each of those runs ran, where that is still known."""
-    wanted = {(run.routine_id, run.routine_version) for run in runs}
-    if not wanted:
-        return {}
-    current = select(routines).where(
-        routines.c.property_id == property_id, routines.c.id.in_([id for id, _ in wanted]), _LIVE
-    )
-    found = {(row.id, row.version): assessment(row) for row in await connection.execute(current)}
-    if keys := {_key(*it): it for it in wanted if it not in found}:
-        old = tables.versions
-        replaced = select(old).where(old.c.property_id == property_id, old.c.id.in_(keys))
-        found |= {keys[row.id]: assessment(row) for row in await connection.execute(replaced)}
-    return found
+async def known(
+    connection: AsyncConnection, ids: Collection[str], runs: Iterable[Run]
+) -> Mapping[str, Known]:
+    """For any home: which of those routines it has or had, and what each of those runs ran."""
+    homes: defaultdict[str, Known] = defaultdict(Known)
+    missing = {(run.routine_id, run.routine_version) for run in runs}
+    for row in await _CURRENT.rows(connection, ids=ids) if ids else ():
+        home = homes[row.property_id]
+        home.briefs[row.id] = brief(row)
+        if row.assessment and (row.id, row.version) in missing:
+            home.versions[row.id, row.version] = assessment(row)
+            missing.remove((row.id, row.version))
+    if keys := {_key(*version): version for version in missing}:
+        for row in await _REPLACED.rows(connection, ids=keys):
+            homes[row.property_id].versions[keys[row.id]] = assessment(row)
+    return homes
 
 
 async def add(
@@ -109,7 +122,7 @@ async def update(
 
 
 async def delete(connection: AsyncConnection, row: Row[Any], now: datetime) -> None:
-    last = _BRIEF.dump_json(replace(brief(row), version=None, phrases=())).decode()
+    last = _BRIEF.write(replace(brief(row), version=None, phrases=()))
     emptied = {"definition": "", "assessment": "", "idempotency_key": None}
     await _replace(connection, row, now, deleted_at=now, brief=last, **emptied)
 
@@ -118,7 +131,7 @@ async def reassess(
     connection: AsyncConnection, rows: Sequence[Row[Any]], compiled: Compiled
 ) -> list[Row[Any]]:
     """Store the assessments of `rows` that have changed, and return those rows as they were."""
-    fresh = {row.id: _dump(compiled.assessments[row.id]) for row in rows}
+    fresh = {row.id: _ASSESSMENT.write(compiled.assessments[row.id]) for row in rows}
     changed = [row for row in rows if fresh[row.id] != row.assessment]
     if changed:
         await connection.execute(
@@ -155,13 +168,9 @@ def _values(saved: Definition, assessed: Assessment, disabled_in: int) -> dict[s
     return {
         "version": saved.version,
         "definition": routine.model_dump_json(exclude_unset=True, exclude_none=True),
-        "brief": _BRIEF.dump_json(summary).decode(),
-        "assessment": _dump(assessed),
+        "brief": _BRIEF.write(summary),
+        "assessment": _ASSESSMENT.write(assessed),
     }
-
-
-def _dump(assessed: Assessment) -> str:
-    return _ASSESSMENT.dump_json(assessed).decode()
 
 
 def _key(routine_id: str, version: int) -> str:

@@ -1,77 +1,102 @@
 """Runs: the queue, and history."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row, func, select, tuple_, union
+from sqlalchemy import ClauseElement, Row, bindparam, func, select, tuple_, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.prepared import Insert, Prepared, among
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.tables import runs
 
 ENTRY = TypeAdapter(Entry)
 
+
+class Request(NamedTuple):
+    """The columns that only a start by hand has."""
+
+    idempotency_key: str | None = None
+    start: str | None = None
+    trace: str | None = None
+
+
+class Unsaved(NamedTuple):
+    property_id: str
+    routine_id: str
+    entry: Entry
+    at: datetime
+    request: Request
+
+
+def _upsert(insert: Insert) -> ClauseElement:
+    row = insert(runs)
+    changing = ("stored_at", "due_at", "queued", "owed_by", "entry")
+    return row.on_conflict_do_update(
+        index_elements=["id"],
+        set_={name: row.excluded[name] for name in changing},
+        # Another home may have taken the id since this transaction looked.
+        where=runs.c.property_id == row.excluded.property_id,
+    )
+
+
 # A range, which SQLite takes from an index where IS NOT NULL would scan history.
 _HAS_DUE_TIME = runs.c.due_at > datetime(1970, 1, 1, tzinfo=UTC)
+_FACTS = select(runs.c.id, runs.c.property_id, runs.c.entry, runs.c.trace)
+_IN_PLAY = Prepared(
+    union_all(
+        _FACTS.where(among(runs.c.property_id, "homes"), _HAS_DUE_TIME),
+        _FACTS.where(among(runs.c.id, "ids")),
+        _FACTS.where(among(runs.c.owed_by, "hubs")),
+    )
+)
+_FIND = Prepared(select(runs).where(runs.c.id == bindparam("id")))
+_FIND_BY_KEY = Prepared(select(runs).where(runs.c.idempotency_key == bindparam("key")))
+_SAVE = Prepared(_upsert)
+
+
+def owed_by(entry: Entry) -> str | None:
+    return None if entry.run.status.finished else entry.hub_id
 
 
 async def find(connection: AsyncConnection, id: str) -> Row[Any] | None:
-    return (await connection.execute(select(runs).where(runs.c.id == id))).first()
+    return next(iter(await _FIND.rows(connection, id=id)), None)
 
 
 async def find_by_key(connection: AsyncConnection, key: str) -> Row[Any] | None:
-    return (await connection.execute(select(runs).where(runs.c.idempotency_key == key))).first()
+    return next(iter(await _FIND_BY_KEY.rows(connection, key=key)), None)
 
 
 async def in_play(
-    connection: AsyncConnection, property_id: str, run_id: str | None, owed_by: str | None
-) -> Sequence[Row[Any]]:
-    """The home's runs that have a due time, that one run, and those that a hub owes."""
-    columns = select(runs.c.id, runs.c.property_id, runs.c.entry, runs.c.trace)
-    parts = [columns.where(runs.c.property_id == property_id, _HAS_DUE_TIME)]
-    if run_id:
-        parts.append(columns.where(runs.c.id == run_id))
-    if owed_by:
-        parts.append(columns.where(runs.c.owed_by == owed_by))
-    return [
-        row for row in await connection.execute(union(*parts)) if row.property_id == property_id
-    ]
-
-
-async def save(
     connection: AsyncConnection,
-    property_id: str,
-    entry: Entry,
-    now: datetime,
-    **request: str | None,
-) -> None:
-    """`request` holds the columns that only a start by hand has."""
-    values = {
-        "stored_at": now,
-        "due_at": entry.due_at,
-        "queued": entry.ticket is not None,
-        "owed_by": None if entry.run.status.finished else entry.hub_id,
-        "entry": ENTRY.dump_json(entry, exclude_defaults=True).decode(),
-    }
-    identity = {
-        "id": entry.run.id,
-        "property_id": property_id,
-        "routine_id": entry.run.routine_id,
-        "created_at": entry.created_at,
-    }
-    statement = insert(connection, runs)
-    await connection.execute(
-        statement.on_conflict_do_update(
-            index_elements=["id"],
-            set_={name: statement.excluded[name] for name in values},
-            # Hubs choose the ids of their own runs, and must not reach another home's that way.
-            where=runs.c.property_id == statement.excluded.property_id,
-        ),
-        identity | values | request,
-    )
+    property_ids: Collection[str],
+    run_ids: Collection[str],
+    hub_ids: Collection[str],
+) -> Iterable[Any]:
+    """The homes' runs that have a due time, those runs, and the runs that those hubs owe."""
+    rows = await _IN_PLAY.rows(connection, homes=property_ids, ids=run_ids, hubs=hub_ids)
+    return {row.id: row for row in rows}.values()
+
+
+async def save(connection: AsyncConnection, unsaved: Iterable[Unsaved]) -> None:
+    rows = [
+        {
+            "id": entry.run.id,
+            "property_id": property_id,
+            "routine_id": routine_id,
+            "created_at": entry.created_at,
+            "stored_at": at,
+            "due_at": entry.due_at,
+            "queued": entry.ticket is not None,
+            "owed_by": owed_by(entry),
+            "entry": ENTRY.dump_json(entry, exclude_defaults=True).decode(),
+            **request._asdict(),
+        }
+        for property_id, routine_id, entry, at, request in unsaved
+    ]
+    await _SAVE.run_many(connection, rows)
 
 
 async def history(
@@ -87,12 +112,6 @@ async def history(
         query = query.where(tuple_(runs.c.created_at, runs.c.id) < before)
     newest = query.order_by(runs.c.created_at.desc(), runs.c.id.desc()).limit(limit)
     return (await connection.execute(newest)).all()
-
-
-async def due(connection: AsyncConnection, now: datetime, limit: int) -> list[str]:
-    """The homes that have a run due."""
-    query = select(runs.c.property_id).where(runs.c.due_at <= now).order_by(runs.c.due_at)
-    return list(dict.fromkeys(await connection.scalars(query.limit(limit))))
 
 
 async def homes_with_queues(connection: AsyncConnection) -> list[str]:

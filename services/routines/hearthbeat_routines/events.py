@@ -1,0 +1,53 @@
+"""What the service does about other services' events. No handler calls another service."""
+
+from functools import partial
+
+from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
+from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
+from hearthbeat_chassis.consumers import EventHandlers
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_routines import installing
+from hearthbeat_routines.core import admission, installation
+from hearthbeat_routines.effects import Relay
+from hearthbeat_routines.layouts import Follower
+from hearthbeat_routines.store import homes, recording, retention
+from hearthbeat_routines.store.visit import visiting
+
+
+def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers:
+    return {
+        PropertyChanged: partial(_property_changed, runtime),
+        PropertyDeleted: partial(_property_deleted, runtime),
+        HubAssigned: partial(_hub_assigned, runtime),
+        DeviceDeleted: partial(_device_deleted, runtime),
+        HomeChanged: layouts.note,
+        EffectFinished: relay.finished,
+    }
+
+
+async def _property_changed(runtime: Runtime, event: PropertyChanged) -> None:
+    place = installation.Place(event.revision, event.time_zone, event.latitude, event.longitude)
+    async with visiting(runtime, event.property_id) as visit:
+        await installing.advance(visit, place)
+
+
+async def _property_deleted(runtime: Runtime, event: PropertyDeleted) -> None:
+    await retention.forget_history(runtime.database, event.property_id)
+    async with visiting(runtime, event.property_id) as visit:
+        await installing.advance(visit, installation.HomeDeleted())
+        await homes.erase(visit.connection, event.property_id, visit.now)
+
+
+async def _hub_assigned(runtime: Runtime, event: HubAssigned) -> None:
+    assignment = installation.Assignment(event.revision, event.device_id or None)
+    async with visiting(runtime, event.property_id) as visit:
+        await installing.assign(visit, assignment)
+
+
+async def _device_deleted(runtime: Runtime, event: DeviceDeleted) -> None:
+    async with visiting(runtime, event.property_id) as visit:
+        hub = await homes.note_hub(visit.connection, event.device_id, deleted_at=visit.now)
+        if hub.property_id:
+            await installing.advance(visit, installation.HubDeleted(hub.id))
+            await recording.advance(visit, admission.HubLost(hub.id))

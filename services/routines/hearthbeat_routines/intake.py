@@ -1,0 +1,164 @@
+"""The way of hubs' messages: a batch is one transaction, and ends as its messages would in turn."""
+
+import logging
+from dataclasses import dataclass
+from typing import assert_never
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis import set_aside
+from hearthbeat_chassis.hub_batch import FromHub, Policy
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_model import run_messages as wire
+from hearthbeat_model.clock_messages import Echo
+from hearthbeat_model.run import BY_HAND, RunStatus
+from hearthbeat_model.topics import Channel
+from hearthbeat_routines import installing
+from hearthbeat_routines.core import admission, grants, installation, results, screening
+from hearthbeat_routines.core.screening import Heard, UnreadableNotice, UnreadableReport
+from hearthbeat_routines.effects import Relay
+from hearthbeat_routines.settings import NAME
+from hearthbeat_routines.store import effects, homes, recording
+from hearthbeat_routines.store.effects import Effect
+from hearthbeat_routines.store.visit import Visit, transaction
+
+log = logging.getLogger(__name__)
+
+
+def is_urgent(message: Heard) -> bool:
+    """All but the reports of a triggered run that is going well, for which nobody waits."""
+    if isinstance(message, wire.RunReport):
+        ordinary = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUCCEEDED)
+        run = message.run
+        return run.cause in BY_HAND or not (
+            run.status in ordinary or run.reason == "condition_failed"
+        )
+    return not isinstance(message, UnreadableReport | UnreadableNotice)
+
+
+POLICY = Policy(is_urgent)
+
+
+@dataclass(frozen=True)
+class Intake:
+    runtime: Runtime
+    relay: Relay
+
+    async def store(self, heard: list[FromHub[Heard]]) -> None:
+        async with transaction(self.runtime) as current:
+            held = await homes.hold_of_hubs(current.connection, {each.hub_id for each in heard})
+            batch = _Batch(current.connection, {row.hub_id: current.visit(row) for row in held})
+            assigned = [each for each in heard if each.hub_id in batch.visits]
+            await batch.load(assigned)
+            for each in assigned:
+                await batch.hear(each)
+            await batch.save()
+        for effect in batch.to_start:
+            self.relay.start(effect)
+        for each in assigned:
+            if isinstance(each.message, UnreadableReport | UnreadableNotice):
+                await self._set_aside(each, each.message)
+
+    async def _set_aside(
+        self, heard: FromHub[Heard], message: UnreadableReport | UnreadableNotice
+    ) -> None:
+        hub_id, bus = heard.hub_id, self.runtime.bus
+        log.warning("hub %s sent a %s that cannot be read", hub_id, message.type)
+        original = set_aside.Original(f"{Channel.RUNS}.{hub_id}", message.encode(), heard.at)
+        await set_aside.keep(bus, NAME, original, hub_id)
+        await bus.send(hub_id, Channel.RUNS, message.answer)
+
+
+class _Batch:
+    def __init__(self, connection: AsyncConnection, visits: dict[str, Visit]) -> None:
+        self.visits = visits
+        """By hub."""
+        self.to_start: list[Effect] = []
+        self._connection = connection
+        self._wanted = recording.Wanted()
+        self._ledger = recording.Ledger(connection, self._wanted)
+        self._new_effects: list[tuple[Effect, wire.EffectAnswer | None]] = []
+
+    async def load(self, heard: list[FromHub[Heard]]) -> None:
+        """All that the messages need, with at most one statement for each kind of thing."""
+        connection, wanted = self._connection, self._wanted
+        with_receipts, with_effects, effect_ids = set[str](), set[str](), set[str]()
+        for each in heard:
+            property_id = self.visits[each.hub_id].property_id
+            match each.message:
+                case wire.RunReport(run=run):
+                    wanted.run_ids.add(run.id)
+                    wanted.reported.append(run)
+                case wire.Receipt():
+                    wanted.hub_ids.add(each.hub_id)
+                    with_receipts.add(property_id)
+                case wire.Notice(routine_id=routine_id):
+                    wanted.routine_ids.add(routine_id)
+                case wire.EffectRequest() as request:
+                    wanted.run_ids.add(request.run_id)
+                    with_effects.add(property_id)
+                    effect_ids.add(effects.id_of(each.hub_id, request))
+        await self._ledger.load({visit.property_id for visit in self.visits.values()})
+        self._homes = await homes.load_all(connection, with_receipts)
+        self._grants = await homes.grants(connection, with_effects)
+        self._answers = await effects.answers(connection, effect_ids)
+        # Read only now that the homes are held, since another replica may have been deleting one.
+        former = [id for id, visit in self.visits.items() if id != visit.installation.holder]
+        self._deleted_hubs = await homes.deleted_hubs(connection, former)
+
+    async def hear(self, heard: FromHub[Heard]) -> None:
+        hub_id, message, visit = heard.hub_id, heard.message, self.visits[heard.hub_id]
+        match message:
+            case wire.RunReport() if visit.installation.deleted:
+                stored = wire.RunStored(run_id=message.run.id, sequence=message.sequence)
+                visit.messages.append((hub_id, stored))
+            case wire.RunReport():
+                report = message.model_copy(update={"run": screening.dated(message.run, heard.at)})
+                reported = admission.Reported(hub_id, report, hub_id in self._deleted_hubs)
+                await self._ledger.advance(visit, reported)
+            case wire.OfferAnswer():
+                await self._ledger.advance(visit, admission.Answered(hub_id, message))
+            case wire.Free():
+                await self._ledger.advance(visit, admission.HubReady(hub_id))
+            case wire.Receipt():
+                await self._hear_receipt(visit, installation.Received(hub_id, message, heard.at))
+            case wire.Notice():
+                self._hear_notice(visit, hub_id, message)
+            case wire.EffectRequest():
+                self._hear_request(visit, Effect(visit.property_id, hub_id, message, visit.now))
+            case Echo() | UnreadableReport() | UnreadableNotice():
+                pass  # Nothing of these is for the database.
+            case _:
+                assert_never(message)
+
+    async def save(self) -> None:
+        await self._ledger.save()
+        await effects.add(self._connection, self._new_effects)
+
+    async def _hear_receipt(self, visit: Visit, received: installation.Received) -> None:
+        step = await installing.learn(visit, self._homes[visit.property_id], received)
+        self._homes[visit.property_id] = step.home
+        self._grants[visit.property_id] = step.home.grants
+        if step.compiled:
+            await self._ledger.load_routines()
+        for news in step.for_runs:
+            await self._ledger.advance(visit, news)
+
+    def _hear_notice(self, visit: Visit, hub_id: str, notice: wire.Notice) -> None:
+        if not visit.installation.deleted:
+            briefs = self._ledger.routines[visit.property_id].briefs
+            name = briefs.get(notice.routine_id, results.UNKNOWN_ROUTINE).name
+            visit.notify(results.message(notice, name, visit.layout.name_of(notice.thing_id or "")))
+        visit.messages.append((hub_id, wire.NoticeStored(id=notice.id)))
+
+    def _hear_request(self, visit: Visit, effect: Effect) -> None:
+        if effect.id not in self._answers:
+            holds = effect.hub_id == visit.installation.holder
+            granted = self._grants[visit.property_id] if holds else {}
+            run = self._ledger.find(visit, effect.request.run_id)
+            self._answers[effect.id] = grants.refusal(granted, effect.request, run, visit.now)
+            self._new_effects.append((effect, self._answers[effect.id]))
+        if answer := self._answers[effect.id]:
+            visit.messages.append((effect.hub_id, answer))
+        else:
+            self.to_start.append(effect)

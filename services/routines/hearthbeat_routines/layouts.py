@@ -1,0 +1,85 @@
+"""Following the rooms and things of each home, which liveness owns.
+
+An event only notes that a home's layout is stale. The fetching is apart from the events, so that
+none of them waits for liveness.
+"""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
+from hearthbeat_chassis import times
+from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.periodic import OUTAGE_PAUSE, every
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_routines import installing
+from hearthbeat_routines.store import stale_layouts
+from hearthbeat_routines.store.visit import visiting
+
+if TYPE_CHECKING:
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+
+# Only for what a replica that died has left: an event wakes its own replica.
+INTERVAL = timedelta(seconds=5)
+# How long a replica has for the homes that it has claimed.
+CLAIM = timedelta(seconds=10)
+HOMES_AT_ONCE = 8
+AFTER_A_FAULT = timedelta(minutes=1)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Follower:
+    runtime: Runtime
+    liveness: "LivenessServiceAsyncStub"
+    _wake: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def note(self, event: HomeChanged) -> None:
+        async with self.runtime.database.write() as connection:
+            await stale_layouts.note(connection, event.property_id, event.revision, times.now())
+        self._wake.set()
+
+    async def keep_up(self) -> None:
+        await every(INTERVAL, self._fetch_due, self._wake)
+
+    async def _fetch_due(self) -> timedelta | None:
+        database, now = self.runtime.database, times.now()
+        async with database.read() as connection:
+            soonest = await stale_layouts.next_due(connection)
+        if soonest is None or soonest > now:
+            return soonest - now if soonest else None
+        async with database.write() as connection:
+            claimed = await stale_layouts.claim(connection, now, now + CLAIM, HOMES_AT_ONCE)
+        followed = await asyncio.gather(*map(self._follow, claimed))
+        pauses = {
+            row.property_id: pause for row, pause in zip(claimed, followed, strict=True) if pause
+        }
+        if pauses:
+            async with database.write() as connection:
+                for property_id, pause in pauses.items():
+                    await stale_layouts.postpone(connection, property_id, times.now() + pause)
+        return timedelta(0) if len(pauses) < len(claimed) else OUTAGE_PAUSE
+
+    async def _follow(self, stale: Any) -> timedelta | None:
+        """Returns when to try again, if that is needed."""
+        try:
+            try:
+                layout = await installing.fetch_layout(self.liveness, stale.property_id)
+            except Problem as problem:
+                if problem.kind is not Kind.NOT_FOUND:
+                    raise
+                layout = None
+            async with visiting(self.runtime, stale.property_id) as visit:
+                if layout:
+                    await installing.rearrange(visit, layout)
+                await stale_layouts.settle(visit.connection, stale.property_id, stale.revision)
+        except Exception as error:
+            if isinstance(error, Problem) and error.kind is Kind.UNAVAILABLE:
+                return OUTAGE_PAUSE
+            log.exception("could not follow the changes of %s", stale.property_id)
+            return AFTER_A_FAULT
+        return None

@@ -1,0 +1,211 @@
+"""The shell around the admission core: load the runs in play, advance them, and store them.
+
+A `Ledger` reads once and writes once, whatever the number of homes and of pieces of news between.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from opentelemetry import metrics, propagate
+from opentelemetry.trace import SpanKind
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.routines.v1.routines_pb2 import RunChanged, WritesUnanswered
+from hearthbeat_chassis import outbox
+from hearthbeat_chassis.telemetry import tracer
+from hearthbeat_model.routine import MAX_ROUTINES
+from hearthbeat_model.run import Run
+from hearthbeat_routines.core import admission, installation, results
+from hearthbeat_routines.core.admission import Entry
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.errors import QUEUE_FULL
+from hearthbeat_routines.store import homes, routines, runs
+from hearthbeat_routines.store.visit import Visit
+
+_NO_NAMES = Layout()
+_outcomes = metrics.get_meter(__name__).create_counter(
+    "hearthbeat.runs.finished", description="Runs that have ended, by status and cause."
+)
+
+
+@dataclass
+class Wanted:
+    """What a ledger loads, besides its homes' runs that have a due time."""
+
+    run_ids: set[str] = field(default_factory=set)
+    hub_ids: set[str] = field(default_factory=set)
+    """For all the runs that they owe a result for."""
+    routine_ids: set[str] = field(default_factory=set)
+    reported: list[Run] = field(default_factory=list)
+
+    def add(self, visit: Visit, news: admission.News) -> None:
+        run_id, hub_id = _subject(visit, news)
+        if run_id:
+            self.run_ids.add(run_id)
+        if hub_id:
+            self.hub_ids.add(hub_id)
+        if isinstance(news, admission.Requested):
+            self.routine_ids.add(news.routine_id)
+        if isinstance(news, admission.Reported):
+            self.reported.append(news.report.run)
+
+
+@dataclass
+class _Runs:
+    """One home's."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    with_due_time: set[str] = field(default_factory=set)
+
+    def put(self, entry: Entry) -> None:
+        self.entries[entry.run.id] = entry
+        (self.with_due_time.add if entry.due_at else self.with_due_time.discard)(entry.run.id)
+
+    def in_play(self, run_id: str | None, owed_by: str | None) -> dict[str, Entry]:
+        ids = self.with_due_time.copy()
+        if run_id in self.entries:
+            ids.add(run_id)
+        if owed_by:
+            ids.update(id for id, entry in self.entries.items() if runs.owed_by(entry) == owed_by)
+        return {id: self.entries[id] for id in sorted(ids)}
+
+
+class Ledger:
+    def __init__(self, connection: AsyncConnection, wanted: Wanted) -> None:
+        self._connection = connection
+        self._wanted = wanted
+        self._homes: defaultdict[str, _Runs] = defaultdict(_Runs)
+        self._home_of_run: dict[str, str] = {}
+        self._traces: dict[str, str] = {}
+        self._unsaved: dict[str, runs.Unsaved] = {}
+        self.routines: Mapping[str, routines.Known] = {}
+        """By home."""
+
+    async def load(self, property_ids: Collection[str]) -> None:
+        wanted = self._wanted
+        for row in await runs.in_play(
+            self._connection, property_ids, wanted.run_ids, wanted.hub_ids
+        ):
+            self._home_of_run[row.id] = row.property_id
+            self._homes[row.property_id].put(runs.ENTRY.validate_json(row.entry))
+            if row.trace:
+                self._traces[row.id] = row.trace
+        await self.load_routines()
+
+    async def load_routines(self) -> None:
+        """Again after a home has been compiled."""
+        stored = (entry.run for home in self._homes.values() for entry in home.entries.values())
+        about = [*stored, *self._wanted.reported]
+        named = self._wanted.routine_ids.union(_routines_named_by(about))
+        self.routines = await routines.known(self._connection, named, about)
+
+    def find(self, visit: Visit, run_id: str) -> Entry | None:
+        return self._homes[visit.property_id].entries.get(run_id)
+
+    async def advance(
+        self, visit: Visit, news: admission.News, request: runs.Request | None = None
+    ) -> admission.Outcome:
+        """`news` must have been wanted. `request` is stored with the run that it asks for."""
+        entries = self._homes[visit.property_id].in_play(*_subject(visit, news))
+        if request and sum(bool(each.ticket) for each in entries.values()) >= admission.MAX_QUEUE:
+            raise QUEUE_FULL(limit=admission.MAX_QUEUE)
+        known = self.routines[visit.property_id]
+        names_things = isinstance(news, admission.Reported) and news.report.run.steps
+        layout = visit.layout if names_things else _NO_NAMES
+        home = admission.Home(visit.installation.owner, known.briefs, layout, known.versions)
+        outcome = admission.advance(entries.values(), home, news, visit.now)
+        for entry in outcome.entries:
+            before = entries.get(entry.run.id)
+            self._keep(visit, entry, None if before else request)
+            if before is None or before.run != entry.run:
+                _announce(visit, entry.run, before)
+                _rejoin_trace(self._traces.get(entry.run.id), entry.run, news)
+        for notification in outcome.notifications:
+            visit.notify(notification)
+        visit.messages.extend(outcome.messages)
+        if outcome.wants_receipt:
+            contents = (await homes.load(visit.connection, visit.property_id)).contents
+            if question := installation.ask_for_receipt(visit.installation, contents):
+                visit.messages.append(question)
+        return outcome
+
+    async def save(self) -> None:
+        await runs.save(self._connection, self._unsaved.values())
+
+    def _keep(self, visit: Visit, entry: Entry, request: runs.Request | None) -> None:
+        id, home = entry.run.id, visit.property_id
+        # Hubs choose the ids of their own runs, and must not reach another home's that way.
+        if self._home_of_run.setdefault(id, home) == home:
+            self._homes[home].put(entry)
+            request = request or runs.Request()
+            new = runs.Unsaved(home, entry.run.routine_id, entry, visit.now, request)
+            self._unsaved[id] = self._unsaved.get(id, new)._replace(entry=entry)
+
+
+async def advance(
+    visit: Visit, news: admission.News, request: runs.Request | None = None
+) -> admission.Outcome:
+    """One piece of news by itself."""
+    wanted = Wanted()
+    wanted.add(visit, news)
+    ledger = Ledger(visit.connection, wanted)
+    await ledger.load([visit.property_id])
+    outcome = await ledger.advance(visit, news, request)
+    await ledger.save()
+    return outcome
+
+
+def current_trace() -> str | None:
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier)
+    return json.dumps(carrier) if carrier else None
+
+
+def _subject(visit: Visit, news: admission.News) -> tuple[str | None, str | None]:
+    """The run that the news is about, or the hub whose open runs it is about."""
+    match news:
+        case admission.Reported():
+            return news.report.run.id, None
+        case admission.CancelRequested():
+            return news.run_id, None
+        case admission.HubLost() | admission.Receipted():
+            return None, news.hub_id
+        case admission.Tick():
+            return None, visit.installation.holder
+    return None, None
+
+
+def _routines_named_by(about: Iterable[Run]) -> Iterator[str]:
+    for run in about:
+        yield run.routine_id
+        yield from [id for step in run.steps for id in step.skipped][:MAX_ROUTINES]
+
+
+def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
+    visit.news.append(partial(_changed, visit.property_id, run))
+    if silent := results.unanswered(run):
+        visit.events.append(WritesUnanswered(property_id=visit.property_id, endpoint_ids=silent))
+    if run.status.finished and not (before and before.run.status.finished):
+        _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
+
+
+def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:
+    """MQTT 3.1.1 has no headers, so a hub's messages rejoin the request's trace by the run's id."""
+    if trace:
+        from_hub = isinstance(news, admission.Answered | admission.Reported)
+        tracer.start_span(
+            "run result" if run.status.finished else "run progress",
+            propagate.extract(json.loads(trace)),
+            SpanKind.CONSUMER if from_hub else SpanKind.INTERNAL,
+            attributes={"run.id": run.id, "run.status": run.status.value},
+        ).end()
+
+
+def _changed(property_id: str, run: Run) -> RunChanged:
+    event = RunChanged(property_id=property_id, run_json=run.model_dump_json())
+    if event.ByteSize() > outbox.MAX_EVENT_BYTES:
+        event.run_json = run.model_copy(update={"steps": ()}).model_dump_json()
+    return event

@@ -1,0 +1,109 @@
+"""A transaction that holds one home or several, and what is sent once it has committed."""
+
+import hashlib
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from google.protobuf.message import Message
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
+from hearthbeat_chassis import outbox, screens, times
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_model.run_messages import RunsDown
+from hearthbeat_model.topics import Channel
+from hearthbeat_routines.core.installation import Installation
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.results import Kind, Notification
+from hearthbeat_routines.store import homes
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Visit:
+    """One home, which no other transaction can change until this one ends."""
+
+    connection: AsyncConnection
+    property_id: str
+    now: datetime
+    installation: Installation
+    stored_layout: str
+    messages: list[tuple[str, RunsDown]] = field(default_factory=list)
+    """Each with the hub that it is for."""
+    events: list[Message] = field(default_factory=list)
+    """For other services."""
+    news: list[screens.News] = field(default_factory=list)
+    """For open screens."""
+
+    @property
+    def layout(self) -> Layout:
+        return homes.LAYOUT.read(self.stored_layout)
+
+    async def save(self, home: homes.Home, new_layout: Layout | None) -> None:
+        self.installation = home.installation
+        if new_layout is not None:
+            self.stored_layout = homes.LAYOUT.write(new_layout, exclude_defaults=True)
+        await homes.save(self.connection, home, self.stored_layout if new_layout else None)
+
+    def notify(self, notification: Notification) -> None:
+        raised = NotificationRaised(
+            id=derived_id("ntf", self.property_id, notification.source_id, notification.kind),
+            property_id=self.property_id,
+            kind=NotificationKind.Value(f"NOTIFICATION_KIND_{notification.kind.upper()}"),
+            text=notification.text,
+            created_at=times.to_timestamp(self.now),
+        )
+        self.events.append(raised)
+
+    def tell(self, text: str) -> None:
+        """Notify the household of something that this visit has found."""
+        self.notify(Notification(f"{self.now} {text}", Kind.ATTENTION, text))
+
+
+@dataclass(frozen=True)
+class Transaction:
+    connection: AsyncConnection
+    visits: dict[str, Visit] = field(default_factory=dict)
+
+    def visit(self, held: Any) -> Visit:
+        """`held` is a row from one of the `hold` functions of `homes`."""
+        if (visit := self.visits.get(held.property_id)) is None:
+            home = homes.INSTALLATION.read(held.installation)
+            visit = Visit(self.connection, held.property_id, times.now(), home, held.layout)
+            self.visits[held.property_id] = visit
+        return visit
+
+
+@asynccontextmanager
+async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
+    async with runtime.database.write() as connection:
+        yield (current := Transaction(connection))
+        visits = current.visits.values()
+        await outbox.announce(connection, *(event for visit in visits for event in visit.events))
+        for visit in visits:
+            if visit.news:
+                await screens.show(connection, visit.property_id, *visit.news)
+    try:
+        for visit in visits:
+            for hub_id, message in visit.messages:
+                await runtime.bus.send(hub_id, Channel.RUNS, message)
+    except Problem as problem:
+        # The change stands, and one side or the other repeats whatever goes unanswered.
+        log.warning("could not send to hubs: %s", problem.detail)
+
+
+@asynccontextmanager
+async def visiting(runtime: Runtime, property_id: str) -> AsyncIterator[Visit]:
+    async with transaction(runtime) as current:
+        yield current.visit(await homes.hold(current.connection, property_id))
+
+
+def derived_id(prefix: str, *parts: str) -> str:
+    """The same parts always give the same id, so that a repeat is recognised."""
+    return f"{prefix}_{hashlib.sha256(' '.join(parts).encode()).hexdigest()[:24]}"

@@ -1,0 +1,49 @@
+"""What the passing of time brings: sets to send again, offers to repeat, and runs to end."""
+
+from datetime import timedelta
+
+from opentelemetry import metrics
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_routines import installing
+from hearthbeat_routines.core import admission, installation
+from hearthbeat_routines.store import homes, recording, runs
+from hearthbeat_routines.store.visit import transaction
+
+# No due time is set nearer than this, so a sweep sees each in time to sleep until it.
+INTERVAL = min(installation.FIRST_RETRY, admission.REPEAT_PAUSE)
+# Few, since their hubs' messages wait while they are held.
+HOMES_AT_ONCE = 20
+# When other transactions hold every home that is due.
+HELD_PAUSE = timedelta(milliseconds=100)
+
+_queue_depth = metrics.get_meter(__name__).create_gauge(
+    "hearthbeat.runs.queued", description="Starts by hand that no hub has accepted yet."
+)
+
+
+async def sweep(runtime: Runtime) -> timedelta | None:
+    """Tick some of the homes that are due, and say how soon the next one is."""
+    now = times.now()
+    async with runtime.database.read() as connection:
+        next_run, queued = await runs.backlog(connection)
+        next_install = await homes.next_due(connection)
+    _queue_depth.set(queued)
+    soonest = min(filter(None, (next_run, next_install)), default=None)
+    if soonest is None or soonest > now:
+        return soonest - now if soonest else None
+
+    async with transaction(runtime) as current:
+        held = await homes.hold_due(current.connection, now, HOMES_AT_ONCE)
+        visits, wanted = [current.visit(row) for row in held], recording.Wanted()
+        for row, visit in zip(held, visits, strict=True):
+            if row.due_at and row.due_at <= now:
+                await installing.advance(visit, installation.Tick())
+            wanted.add(visit, admission.Tick())
+        ledger = recording.Ledger(current.connection, wanted)
+        await ledger.load(current.visits)
+        for visit in visits:
+            await ledger.advance(visit, admission.Tick())
+        await ledger.save()
+    return timedelta(0) if visits else HELD_PAUSE
