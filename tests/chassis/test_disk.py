@@ -55,12 +55,12 @@ async def test_after_a_write_found_no_room_the_check_fails_until_one_fits(databa
             await connection.execute(OUTBOX.insert(), row)
 
     await database.close()
-    event.listen(database.engine.sync_engine, "connect", no_growth)
+    event.listen(database.engine, "connect", no_growth)
     await refused_as_full(write())
     await refused_as_full(database.check())
 
     await database.close()
-    event.remove(database.engine.sync_engine, "connect", no_growth)
+    event.remove(database.engine, "connect", no_growth)
     await database.check()
     await write()
     async with database.read() as connection:

@@ -1,14 +1,16 @@
 """Real gateways: alone in the test's own loop, or in front of the whole platform."""
 
-import uuid
+import asyncio
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import httpx
 import nats
 import pytest
 
-from hearthbeat_chassis import schema
-from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
+from hearthbeat_chassis import schema, screens
+from hearthbeat_chassis.bus import event_subject, until_subscribed
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.service import start
 from hearthbeat_gateway.settings import Settings
@@ -73,14 +75,31 @@ async def database(database_url):
 
 
 @pytest.fixture
+async def sender(nats_url):
+    """Another service's side of the news for screens."""
+    client, sender = await nats.connect(nats_url), screens.Sender()
+    await sender.listen(client)
+    await until_subscribed(client)
+    yield sender
+    await client.close()
+
+
+@pytest.fixture
+def show(sender):
+    async def commit(home, event, revision=None):
+        stamp = partial(asyncio.sleep, 0, revision or time.time_ns() // 1000)
+        await sender.send(await sender.commit([(home, [event])], stamp, partial(asyncio.sleep, 0)))
+
+    return commit
+
+
+@pytest.fixture
 async def publish(nats_url):
     """Puts an event on the bus, as another service's outbox does."""
     client = await nats.connect(nats_url)
 
-    async def send(event, message_id=None):
-        headers = {MESSAGE_ID: message_id or uuid.uuid4().hex}
-        subject = event_subject(type(event))
-        await client.jetstream().publish(subject, event.SerializeToString(), headers=headers)
+    async def send(event):
+        await client.jetstream().publish(event_subject(type(event)), event.SerializeToString())
 
     yield send
     await client.close()

@@ -1,12 +1,18 @@
 import json
 from contextlib import ExitStack
+from datetime import timedelta
+from functools import partial
 
+import nats
 import pytest
 
 from hearthbeat.common.v1.common_pb2 import NotificationKind
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import RoutinesChanged, RunChanged
+from hearthbeat_chassis import screens
+from hearthbeat_gateway import open_home
+from hearthbeat_gateway.web.rendering import render
 from tests.gateway.calls import (
     answer,
     following,
@@ -17,6 +23,7 @@ from tests.gateway.calls import (
     refusal,
 )
 from tests.support.servers import nats_server
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -24,16 +31,16 @@ def database_kind():
     return "sqlite"
 
 
-async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, publish):
+async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, show):
     home, other = await new_home(api), await new_home(api)
     lamp = {"id": "lamp", "name": "a\n\nevent: run", "state_json": '{\n"light.on": true}'}
-    async with following(api, home) as events:
+    async with following(api, home) as events, following(api, other):
         for id in (other, home):
-            await publish(DeviceStatusChanged(device={"id": f"hub_{id}", "property_id": id}))
-            await publish(EndpointsChanged(property_id=id, endpoints=[lamp | {"property_id": id}]))
-            await publish(RunChanged(property_id=id, run_json=json.dumps({"id": f"run_{id}"})))
-            await publish(RoutinesChanged(property_id=id))
-            await publish(HomeChanged(property_id=id))
+            await show(id, DeviceStatusChanged(device={"id": f"hub_{id}", "property_id": id}))
+            await show(id, EndpointsChanged(property_id=id, endpoints=[lamp | {"property_id": id}]))
+            await show(id, RunChanged(property_id=id, run_json=json.dumps({"id": f"run_{id}"})))
+            await show(id, RoutinesChanged(property_id=id))
+            await show(id, HomeChanged(property_id=id))
         seen = {}
         while len(seen) < 5:
             name, data = await anext(events)
@@ -47,13 +54,76 @@ async def test_a_stream_carries_its_own_homes_changes_and_no_others(api, publish
     assert (seen["run"], seen["routines"], seen["home"]) == ({"id": f"run_{home}"}, {}, {})
 
 
-async def test_an_event_that_two_replicas_publish_is_shown_once(api, publish):
+def run(home, id, outcome):
+    return RunChanged(property_id=home, run_json=json.dumps({"id": id, "outcome": outcome}))
+
+
+async def test_news_that_was_overtaken_does_not_take_a_screen_backwards(api, show):
     home = await new_home(api)
     async with following(api, home) as events:
-        for id in ("older", "newer", "older", "newer", "last"):
-            await publish(RunChanged(property_id=home, run_json=json.dumps({"id": id})), home + id)
-        runs = (data["id"] async for name, data in events if name == "run")
-        assert [await anext(runs) for _ in range(3)] == ["older", "newer", "last"]
+        for id, outcome, revision in (("a", "done", 20), ("a", "running", 10), ("b", "late", 10)):
+            await show(home, run(home, id, outcome), revision)
+        outcomes = (data["outcome"] async for name, data in events if name == "run")
+        assert [await anext(outcomes), await anext(outcomes)] == ["done", "late"]
+
+
+async def test_news_is_made_only_for_a_watched_home_and_rendered_once(api, show, monkeypatch):
+    def news():
+        made.append(home)
+        return [run(home, "a", "done")]
+
+    made, rendered, home = [], [], await new_home(api)
+    monkeypatch.setattr(open_home, "render", lambda each: rendered.append(each) or render(each))
+    await show(home, news)
+    assert made == []
+    async with following(api, home) as first, following(api, home) as second:
+        await show(home, news)
+        assert await anext(first) == await anext(second) == ("run", {"id": "a", "outcome": "done"})
+    assert (len(made), len(rendered)) == (1, 1)
+
+
+@pytest.fixture
+def short_leases(monkeypatch):
+    monkeypatch.setattr(screens, "RENEW_INTERVAL", timedelta(milliseconds=50))
+    return partial(monkeypatch.setattr, screens, "LEASE")
+
+
+async def test_a_stream_ends_if_the_last_news_was_lost_and_the_next_one_works(
+    short_leases, api, show
+):
+    home = await new_home(api)
+    async with following(api, home) as events:
+        await show(home, run(home, "too large for the broker", "x" * 2**21))
+        assert [event async for event in events] == []
+    async with following(api, home) as events:
+        await show(home, run(home, "a", "done"))
+        assert (await anext(events))[0] == "run"
+
+
+async def test_a_stream_ends_when_a_sender_appears_or_falls_silent(short_leases, api, nats_url):
+    home, client = await new_home(api), await nats.connect(nats_url)
+    async with following(api, home) as events:
+        await screens.Sender().listen(client)
+        assert [event async for event in events] == []
+    async with following(api, home) as events:
+        await client.close()
+        short_leases(timedelta(milliseconds=500))
+        assert [event async for event in events] == []
+
+
+async def test_a_home_is_no_longer_watched_once_its_last_stream_closes(short_leases, api, show):
+    async def is_passed_over():
+        made = []
+        await show(home, lambda: made.append(home) or [])
+        return not made
+
+    home = await new_home(api)
+    async with following(api, home):
+        assert not await is_passed_over()
+    short_leases(timedelta(milliseconds=100))
+    async with following(api, home):
+        pass
+    await eventually(is_passed_over)
 
 
 @on_postgresql
@@ -75,7 +145,7 @@ async def test_a_notification_reaches_the_inbox_and_each_replicas_streams_once(
     ]
 
 
-async def test_a_stream_ends_with_its_access_and_carries_nothing_later(api, publish):
+async def test_a_stream_ends_with_its_access_and_carries_nothing_later(api, show):
     home = await new_home(api)
     ada_id, ada = await new_user(api, "ada@example.org")
     _, bo = await new_user(api, "bo@example.org")
@@ -84,7 +154,7 @@ async def test_a_stream_ends_with_its_access_and_carries_nothing_later(api, publ
     async with following(api, home, ada) as removed, following(api, quiet_home, bo) as signed_out:
         answer(await api.delete(f"/properties/{home}/members/{ada_id}"), 204)
         answer(await api.delete("/sessions/current", headers=bo), 204)
-        await publish(RoutinesChanged(property_id=home))
+        await show(home, RoutinesChanged(property_id=home))
         for events in (removed, signed_out):
             *earlier, last = [event async for event in events]
             assert {name for name, _ in earlier} <= {"home"}

@@ -59,14 +59,19 @@ class Bus:
     async def ensure_stream(
         self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES, share: float = 1
     ) -> None:
-        config = StreamConfig(
-            name=name,
-            subjects=list(subjects),
-            max_age=KEEP_MESSAGES.total_seconds(),
-            max_bytes=int(self._settings.stream_megabytes * 2**20 * share),
-            max_msg_size=largest + 64,  # With room for headers.
-            num_replicas=self._settings.stream_replicas,
+        """A stream that drops its oldest messages to stay within its age and size."""
+        await self._declare(
+            StreamConfig(
+                name=name,
+                subjects=list(subjects),
+                max_age=KEEP_MESSAGES.total_seconds(),
+                max_bytes=int(self._settings.stream_megabytes * 2**20 * share),
+                max_msg_size=largest + 64,  # With room for headers.
+            )
         )
+
+    async def _declare(self, config: StreamConfig) -> None:
+        config.num_replicas = self._settings.stream_replicas
         with outages_as_problems():
             try:
                 await self.jetstream.update_stream(config)
@@ -74,7 +79,8 @@ class Bus:
                 await self.jetstream.add_stream(config)
 
     async def ensure_shared_streams(self) -> None:
-        await self.ensure_stream(EVENTS, "events.>")
+        # It has no limits. `read_events` removes what every service has read.
+        await self._declare(StreamConfig(name=EVENTS, subjects=["events.>"], max_bytes=-1))
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
         # It holds only the sequences of other streams' messages.
         await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**12, share=1 / 8)

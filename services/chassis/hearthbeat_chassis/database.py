@@ -2,17 +2,19 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis import screens
 from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Problem
-from hearthbeat_chassis.postgres import Postgres
-from hearthbeat_chassis.sqlite import disk_is_full, sqlite_engine
+from hearthbeat_chassis.postgres import Postgres, driver_of
+from hearthbeat_chassis.sqlite import Sqlite
 
 ANNOUNCED = "announced"
 
@@ -28,6 +30,10 @@ _TRIAL_WRITE = text("INSERT INTO outbox (subject, headers, payload) VALUES ('', 
 _UNDO_TRIAL = text("DELETE FROM outbox WHERE subject = ''")
 _TRIAL_BYTES = 64 * 1024
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(key, 0)) FROM unnest($1::text[]) AS key"
+_TRY_LOCK = (
+    "SELECT key FROM unnest($1::text[]) AS key "
+    "WHERE pg_try_advisory_xact_lock(hashtextextended(key, 0))"
+)
 
 
 class Instant(TypeDecorator[datetime]):
@@ -48,35 +54,38 @@ class Database:
         self.is_sqlite = url.startswith("sqlite")
         self.announced = asyncio.Event()
         """Set when a transaction that added to the outbox has committed."""
+        self.screens = screens.Sender()
         self._was_full = False
-        self._one_writer: AbstractAsyncContextManager[None]
-        self._postgres = None if self.is_sqlite else Postgres(url)
-        if self._postgres:
-            self._one_writer = nullcontext()
-            self.engine = self._postgres.engine
-        else:
-            self._one_writer = asyncio.Lock()
-            self.engine = sqlite_engine(url)
+        self._server = Sqlite(url) if self.is_sqlite else Postgres(url)
+        self.engine = self._server.engine
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
         """Each statement sees what was committed before it."""
-        async with self._connect() as connection:
-            yield connection
+        with self._outages_as_problems():
+            async with self._server.read() as connection:
+                yield connection
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
         """A transaction. SQLite runs one at a time: never nest two, or wait on a peer in one."""
-        async with self._one_writer, self._connect() as connection:
-            notes = connection.info
-            async with connection.begin():
-                if self._postgres:
-                    await self._postgres.begin_write(connection)
-                else:
-                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
-                yield connection
-            if notes.pop(ANNOUNCED, False):
-                self.announced.set()
+        queued: screens.Queued = []
+        with self._outages_as_problems():
+            async with self._server.write() as connection:
+                notes = connection.info
+                notes[screens.QUEUED], notes[ANNOUNCED] = queued, False
+                try:
+                    yield connection
+                    news = await self.screens.commit(
+                        queued,
+                        partial(self._server.revision, connection),
+                        partial(self._server.commit, connection),
+                    )
+                finally:
+                    notes.pop(screens.QUEUED, None)
+                if notes.get(ANNOUNCED):
+                    self.announced.set()
+                await self.screens.send(news)
 
     async def check(self) -> None:
         """Raise the problem that a write would meet now, and try one only after a failure."""
@@ -94,18 +103,16 @@ class Database:
 
     async def watch(self) -> None:
         """While this runs, a server that has frozen fails its callers instead of holding them."""
-        if self._postgres:
-            await self._postgres.watch()
+        if isinstance(self._server, Postgres):
+            await self._server.watch()
 
     async def close(self) -> None:
-        await self.engine.dispose()
+        await self._server.close()
 
-    @asynccontextmanager
-    async def _connect(self) -> AsyncIterator[AsyncConnection]:
+    @contextmanager
+    def _outages_as_problems(self) -> Iterator[None]:
         try:
-            with self._postgres.in_use() if self._postgres else nullcontext():
-                async with self.engine.connect() as connection:
-                    yield connection
+            yield
         except Exception as error:
             if problem := self._as_outage(error):
                 raise problem from error
@@ -129,7 +136,7 @@ class Database:
         return None
 
     def _disk_is_full(self) -> bool:
-        return self.is_sqlite and disk_is_full(self.engine)
+        return isinstance(self._server, Sqlite) and self._server.disk_is_full()
 
 
 def insert(connection: AsyncConnection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -140,4 +147,11 @@ def insert(connection: AsyncConnection, table: Table) -> sqlite.Insert | postgre
 async def lock(connection: AsyncConnection, *keys: str) -> None:
     """Keep other transactions that lock one of `keys` waiting until this one ends."""
     if connection.dialect.name == "postgresql":
-        await connection.exec_driver_sql(_LOCK, (sorted(keys),))
+        await driver_of(connection).execute(_LOCK, sorted(keys))
+
+
+async def try_lock(connection: AsyncConnection, *keys: str) -> set[str]:
+    """Lock those of `keys` that no other transaction holds, and return them."""
+    if connection.dialect.name != "postgresql":
+        return set(keys)
+    return {key for (key,) in await driver_of(connection).fetch(_TRY_LOCK, keys)}

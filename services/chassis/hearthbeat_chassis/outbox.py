@@ -1,20 +1,37 @@
-"""Events that commit with the change they announce, and then go to the bus at least once."""
+"""Events that commit with the change they announce, and then go to the bus at least once.
 
+A replica locks the homes whose rows it publishes, until it has removed those rows. So replicas
+share the work, a home's events keep their order, and a replica that dies holds nothing.
+"""
+
+import asyncio
 import json
+import time
 import uuid
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
+from urllib.parse import quote
 
 from google.protobuf.message import Message
 from opentelemetry import propagate
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat_chassis import screens
 from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
-from hearthbeat_chassis.database import ANNOUNCED, Database
+from hearthbeat_chassis.database import ANNOUNCED, Database, try_lock
+from hearthbeat_chassis.prepared import Prepared, among
 
 # Only for rows left behind by a replica that died: a commit wakes its own relay.
 SWEEP_INTERVAL = timedelta(seconds=5)
+# Before looking again at rows that another replica held.
+HELD_PAUSE = timedelta(milliseconds=50)
+# With the broker's timeout, less than PostgreSQL lets a transaction sit idle.
+LONGEST_ROUND = timedelta(seconds=1)
 BATCH = 200
+_HOME = "Hearthbeat-Property"
 # The broker's limit on a payload, less room for headers.
 MAX_EVENT_BYTES = 250 * 1024
 
@@ -29,33 +46,77 @@ OUTBOX = Table(
 )
 
 
+_WAITING = Prepared(select(OUTBOX.c.id, OUTBOX.c.headers).order_by(OUTBOX.c.id).limit(BATCH))
+_READ = Prepared(select(OUTBOX).where(among(OUTBOX.c.id, "ids")).order_by(OUTBOX.c.id))
+_ADD = Prepared(OUTBOX.insert().inline())
+_REMOVE = Prepared(OUTBOX.delete().where(among(OUTBOX.c.id, "ids")))
+
+
 async def announce(connection: AsyncConnection, *events: Message) -> None:
+    """Tell the other services, and the home's open screens. Hold the home's lock to keep order."""
     if events:
-        await connection.execute(OUTBOX.insert(), [_row(event) for event in events])
+        await _ADD.run_many(connection, [_row(event) for event in events])
         connection.info[ANNOUNCED] = True
+        for event in events:
+            await screens.show(connection, _home_of(event), event)
 
 
-async def relay(database: Database, bus: Bus) -> None:
-    """Publish what is waiting. Replicas may both publish a row; the stream drops the repeat."""
-    while True:
+async def relay(database: Database, bus: Bus) -> timedelta | None:
+    """Publish what is waiting. Returns a pause if there may be more."""
+    async with database.read() as connection:
+        waiting = await _WAITING.rows(connection)
+    if not waiting:
+        return None
+    homes = {row.id: "outbox " + json.loads(row.headers).get(_HOME, "") for row in waiting}
+    if database.is_sqlite:
+        # There is one replica, and its one writer must not wait for the broker.
         async with database.read() as connection:
-            waiting = select(OUTBOX).order_by(OUTBOX.c.id).limit(BATCH)
-            rows = (await connection.execute(waiting)).all()
-        if not rows:
-            return
+            sent = await _publish(connection, bus, homes)
+        async with database.write() as connection:
+            await _REMOVE.rows(connection, ids=sent)
+    else:
+        async with database.write() as connection:
+            held = await try_lock(connection, *set(homes.values()))
+            mine = {id: home for id, home in homes.items() if home in held}
+            sent = await _publish(connection, bus, mine)
+            await _REMOVE.rows(connection, ids=sent)
+    if len(sent) == BATCH:
+        return timedelta()
+    return None if len(sent) == len(waiting) else HELD_PAUSE
+
+
+async def _publish(connection: AsyncConnection, bus: Bus, homes: Mapping[int, str]) -> list[int]:
+    """Publish each home's rows in order, beside the other homes'. Returns those that went."""
+    by_home = defaultdict(list)
+    for row in await _READ.rows(connection, ids=homes):
+        by_home[homes[row.id]].append(row)
+    sent: list[int] = []
+    stop_at = time.monotonic() + LONGEST_ROUND.total_seconds()
+
+    async def in_order(rows: list[Any]) -> None:
         for row in rows:
             await bus.store(row.subject, row.payload, json.loads(row.headers))
-        async with database.write() as connection:
-            await connection.execute(OUTBOX.delete().where(OUTBOX.c.id.in_(r.id for r in rows)))
-        if len(rows) < BATCH:
-            return
+            sent.append(row.id)
+            if time.monotonic() > stop_at:
+                return
+
+    outcomes = await asyncio.gather(*map(in_order, by_home.values()), return_exceptions=True)
+    if not sent and (failure := next(filter(None, outcomes), None)):
+        raise failure
+    return sent
+
+
+def _home_of(event: Message) -> str:
+    """An event names its home, or holds a resource that does."""
+    parts = [event, *(value for _, value in event.ListFields())]
+    return next((part.property_id for part in parts if hasattr(part, "property_id")), "")
 
 
 def _row(event: Message) -> dict[str, str | bytes]:
     payload = event.SerializeToString()
     if len(payload) > MAX_EVENT_BYTES:
         raise ValueError(f"{type(event).__name__} of {len(payload)} bytes would block the outbox")
-    headers = {MESSAGE_ID: uuid.uuid4().hex}
+    headers = {MESSAGE_ID: uuid.uuid4().hex, _HOME: quote(_home_of(event))}
     propagate.inject(headers)
     return {
         "subject": event_subject(type(event)),

@@ -11,8 +11,8 @@ in one: no prepared statement, and no setting.
 import asyncio
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 from weakref import WeakSet
@@ -39,6 +39,10 @@ UNTRUSTED = ProblemType(
 )
 # An unknown setting, a bad value, bad `options`, and a setting that a session may not change.
 _BAD_SETTING = ("42704", "22023", "42601", "55P02")
+# After a failover, a connection may lead to a server that only reads. The other error is
+# asyncpg's, for a session that the server has ended between two statements.
+_USELESS = asyncpg.ReadOnlySQLTransactionError, asyncpg.InternalClientError
+_MICROSECONDS = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 
 
 class UnusableUrl(Exception):
@@ -57,6 +61,8 @@ class Postgres:
             "postgresql+asyncpg://",
             creator=self._adapted_connection,
             hide_parameters=True,
+            # Transactions begin and end on the driver, and a lone query needs none.
+            isolation_level="AUTOCOMMIT",
             pool_size=POOL_SIZE,
             max_overflow=0,
             pool_timeout=CONNECT_TIMEOUT.seconds,
@@ -64,8 +70,37 @@ class Postgres:
         event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
         event.listen(self.engine.sync_engine, "handle_error", _give_up_if_useless)
 
+    def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        return self._connection(writes=False)
+
+    def write(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """A transaction, which is rolled back unless `commit` is called in it."""
+        return self._connection(writes=True)
+
+    async def commit(self, connection: AsyncConnection) -> None:
+        await driver_of(connection).execute("COMMIT")
+
+    async def revision(self, connection: AsyncConnection) -> int:
+        """The server's clock, which all replicas share."""
+        return int(await driver_of(connection).fetchval(_MICROSECONDS))
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+    @asynccontextmanager
+    async def _connection(self, *, writes: bool) -> AsyncIterator[AsyncConnection]:
+        with self._in_use():
+            async with self.engine.connect() as connection:
+                driver = driver_of(connection)
+                async with _ending_transaction(driver):
+                    if self._pooled and writes:
+                        await driver.execute(f"BEGIN; {_limit_idling(in_session=False)}")
+                    elif self._pooled or writes:  # A pooler must not move a query once prepared.
+                        await driver.execute("BEGIN")
+                    yield connection
+
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
         if self._frozen:
             raise TimeoutError("the server is silent")
         work = object()
@@ -75,10 +110,6 @@ class Postgres:
             self._answered_at = time.monotonic()
         finally:
             del self._busy_since[work]
-
-    async def begin_write(self, connection: AsyncConnection) -> None:
-        if self._pooled:
-            await connection.exec_driver_sql(_limit_idling(in_session=False))
 
     async def watch(self) -> None:
         while True:
@@ -134,6 +165,35 @@ class Postgres:
         return connection
 
 
+def driver_of(connection: AsyncConnection) -> asyncpg.Connection:
+    assert connection.sync_connection
+    driver: asyncpg.Connection = connection.sync_connection.connection.driver_connection
+    return driver
+
+
+@asynccontextmanager
+async def _ending_transaction(driver: asyncpg.Connection) -> AsyncIterator[None]:
+    """Leave the connection outside any transaction, or closed. The pool replaces a closed one."""
+    try:
+        yield
+    except (OSError, asyncio.CancelledError):
+        driver.terminate()
+        raise
+    except (asyncpg.PostgresError, asyncpg.InterfaceError, *_USELESS) as error:
+        if driver.is_closed() or isinstance(error, _USELESS):
+            driver.terminate()
+            raise ConnectionError(str(error)) from error
+        raise
+    finally:
+        if not driver.is_closed() and driver.is_in_transaction():
+            try:
+                await driver.execute("ROLLBACK")
+            except BaseException as error:
+                driver.terminate()
+                if not isinstance(error, Exception):
+                    raise
+
+
 def _limit_idling(*, in_session: bool) -> str:
     limit = f"'idle_in_transaction_session_timeout', '{ABANDONED_TRANSACTION.seconds}s'"
     return f"SELECT set_config({limit}, {not in_session})"
@@ -160,8 +220,5 @@ def _replace_if_closed(connection: Any, *_: object) -> None:
 
 
 def _give_up_if_useless(context: ExceptionContext) -> None:
-    # After a failover, a connection may lead to a server that only reads. The other error is
-    # asyncpg's, for a session that the server has ended between two statements.
-    useless = asyncpg.ReadOnlySQLTransactionError, asyncpg.InternalClientError
-    if isinstance(context.original_exception.__cause__, useless):
+    if isinstance(context.original_exception.__cause__, _USELESS):
         context.is_disconnect = True

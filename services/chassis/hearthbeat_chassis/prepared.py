@@ -30,6 +30,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
 
+from hearthbeat_chassis.postgres import driver_of
+from hearthbeat_chassis.sqlite import InlineConnection
+
 Values = Mapping[str, Any]
 Insert = Callable[[Table], sqlite.Insert | postgresql.Insert]
 _Convert = Callable[[Any], Any]
@@ -48,16 +51,23 @@ class Prepared:
     async def rows(self, connection: AsyncConnection, /, **values: Any) -> list[Any]:
         """Run it once. The rows, if it returns any, are named tuples."""
         compiled = self._for(connection.dialect, values)
-        result = await connection.exec_driver_sql(compiled.sql, tuple(compiled.arguments(values)))
-        return compiled.rows(result.all() if result.returns_rows else [])
+        arguments = compiled.arguments(values)
+        if isinstance(connection, InlineConnection):
+            await connection.share_loop()
+            return compiled.rows(connection.driver.execute(compiled.sql, arguments).fetchall())
+        return compiled.rows(await driver_of(connection).fetch(compiled.sql, *arguments))
 
     async def run_many(self, connection: AsyncConnection, each: Sequence[Values]) -> None:
         """Run it for each set of values. All sets have the same names."""
-        if each:
-            compiled = self._for(connection.dialect, each[0])
-            await connection.exec_driver_sql(
-                compiled.sql, [tuple(compiled.arguments(values)) for values in each]
-            )
+        if not each:
+            return
+        compiled = self._for(connection.dialect, each[0])
+        arguments = [compiled.arguments(values) for values in each]
+        if isinstance(connection, InlineConnection):
+            await connection.share_loop()
+            connection.driver.executemany(compiled.sql, arguments)
+        else:
+            await driver_of(connection).executemany(compiled.sql, arguments)
 
     def _for(self, dialect: Dialect, values: Values) -> "_Compiled":
         key = (dialect.name, *values)

@@ -1,10 +1,11 @@
 """Calls to another service: always with the token and a deadline, and failing as a Problem."""
 
 import json
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any
 
 import grpc
 from opentelemetry import propagate
@@ -29,37 +30,52 @@ _OPTIONS: list[tuple[str, str | int]] = [
 ]
 
 
-class _Calls:
-    """Stands in for the channel in a generated stub, and costs less than an interceptor."""
+_Send = Callable[[grpc.aio.ClientCallDetails, Any], Awaitable[Any]]
 
-    def __init__(self, channel: grpc.aio.Channel, token: str) -> None:
-        self._channel = channel
+
+class _Stamp(grpc.aio.UnaryUnaryClientInterceptor):
+    """Adds the token, the trace, and a deadline if the caller gave none."""
+
+    def __init__(self, token: str) -> None:
         self._authorization = f"Bearer {token}"
 
-    def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
-        send = self._channel.unary_unary(method, **codecs)
-        peer = method.split(".")[1]
+    async def intercept_unary_unary(
+        self, send: _Send, details: grpc.aio.ClientCallDetails, request: Any
+    ) -> Any:
+        metadata = {"authorization": self._authorization}
+        propagate.inject(metadata)
+        stamped = grpc.aio.ClientCallDetails(
+            details.method,
+            DEADLINE.seconds if details.timeout is None else details.timeout,
+            grpc.aio.Metadata(*metadata.items()),
+            details.credentials,
+            details.wait_for_ready,
+        )
+        return await send(stamped, request)
 
-        async def call(request: Any, timeout: float = DEADLINE.seconds) -> Any:
-            metadata = {"authorization": self._authorization}
-            propagate.inject(metadata)
-            try:
-                return await send(request, timeout=timeout, metadata=tuple(metadata.items()))
-            except grpc.aio.AioRpcError as error:
-                raise to_problem(error, peer) from error
 
+class _RaiseProblems(grpc.aio.UnaryUnaryClientInterceptor):
+    async def intercept_unary_unary(
+        self, send: _Send, details: grpc.aio.ClientCallDetails, request: Any
+    ) -> Any:
+        call = await send(details, request)
+        try:
+            await call
+        except grpc.aio.AioRpcError as error:
+            raise to_problem(error, peer=os.fsdecode(details.method).split(".")[1]) from error
         return call
 
 
 @asynccontextmanager
 async def dial(target: str, settings: ServiceSettings) -> AsyncIterator[grpc.aio.Channel]:
     """A channel to every replica that `target` resolves to, for a generated stub."""
+    chain: list[Any] = [_RaiseProblems(), _Stamp(settings.service_token.get_secret_value())]
     if settings.grpc_ca:
         name = settings.grpc_server_name
         override = [("grpc.ssl_target_name_override", name)] if name else []
         trust = grpc.ssl_channel_credentials(settings.grpc_ca.read_bytes())
-        channel = grpc.aio.secure_channel(target, trust, [*_OPTIONS, *override])
+        channel = grpc.aio.secure_channel(target, trust, [*_OPTIONS, *override], interceptors=chain)
     else:
-        channel = grpc.aio.insecure_channel(target, _OPTIONS)
+        channel = grpc.aio.insecure_channel(target, _OPTIONS, interceptors=chain)
     async with channel:
-        yield cast(grpc.aio.Channel, _Calls(channel, settings.service_token.get_secret_value()))
+        yield channel

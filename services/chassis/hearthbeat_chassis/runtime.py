@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from hearthbeat_chassis import bus, outbox, schema
+from hearthbeat_chassis import bus, outbox, read_events, schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.settings import ServiceSettings
@@ -49,7 +49,9 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
             database, connection, await stack.enter_async_context(asyncio.TaskGroup())
         )
         stack.push_async_callback(runtime.stop_tasks)
+        await database.screens.listen(connection.client)
         runtime.spawn(database.watch())
+        runtime.spawn(every(read_events.INTERVAL, lambda: read_events.remove(connection)))
         runtime.spawn(
             every(
                 outbox.SWEEP_INTERVAL,

@@ -1,17 +1,149 @@
-"""News that only an open screen reads."""
+"""News for open screens. It goes out after the commit, on plain NATS, and only for watched homes.
 
-from collections.abc import Awaitable, Callable
+Gateways keep telling every replica which homes they watch. A replica answers for each home, and
+numbers all that it sends about one, so a gateway can tell when it has missed something.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
 
 from google.protobuf.message import Message
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import outbox
+from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 
-News = Message | Callable[[], Message | Awaitable[Message]]
+WATCH_SUBJECT = "screens.watch"
+# Each replica says its name here when it starts, and whenever a gateway speaks.
+SENDERS_SUBJECT = "screens.senders"
+RENEW_INTERVAL = timedelta(seconds=5)
+# After this long without a word, a gateway or a sender is taken to be gone.
+LEASE = timedelta(seconds=16)
+QUEUED = "news for screens"
+
+_Made = Message | Iterable[Message]
+News = Message | Callable[[], _Made | Awaitable[_Made]]
+Queued = list[tuple[str, Sequence[News]]]
+
+
+def home_subject(property_id: str) -> str:
+    return f"screens.home.{property_id}"
 
 
 async def show(connection: AsyncConnection, property_id: str, *news: News) -> None:
-    """Send `news` to the home's open screens once this transaction has committed."""
-    for item in news:
-        made = item if isinstance(item, Message) else item()
-        await outbox.announce(connection, made if isinstance(made, Message) else await made)
+    """Send `news` to the home's open screens once this transaction has committed.
+
+    A function gives one message or several. It is called just before the commit, and only if
+    the home is watched.
+    """
+    if news:
+        connection.info[QUEUED].append((property_id, news))
+
+
+@dataclass
+class _Watch:
+    until: float = 0
+    # From the clock, so that a watch that lapsed and was made again shows as a loss.
+    sequence: int = field(default_factory=time.time_ns)
+
+
+class Sender:
+    """One replica's side of the exchange."""
+
+    def __init__(self) -> None:
+        self._name = secrets.token_hex(8)
+        self._client = Client()
+        self._watches: dict[str, _Watch] = {}
+        self._commits: set[asyncio.Event] = set()
+
+    async def listen(self, client: Client) -> None:
+        self._client = client
+        await client.subscribe(WATCH_SUBJECT, cb=self._answer)
+        await self._publish(SENDERS_SUBJECT, self._name.encode())
+
+    async def commit(
+        self,
+        queued: Queued,
+        revision: Callable[[], Awaitable[int]],
+        commit: Callable[[], Awaitable[None]],
+    ) -> list[tuple[str, ScreenNews]]:
+        """Make the news that someone watches, and commit. Pass the result to `send`."""
+        if not queued:
+            await commit()
+            return []
+        self._commits.add(done := asyncio.Event())
+        try:
+            now = time.monotonic()
+            events = [
+                (home, event)
+                for home, news in queued
+                if (watch := self._watches.get(home)) and watch.until > now
+                for item in news
+                for event in await _made(item)
+            ]
+            number = await revision() if events else 0
+            try:
+                await commit()
+            except BaseException:
+                # It may have committed all the same.
+                for home, _ in events:
+                    self._watches.pop(home, None)
+                raise
+        finally:
+            self._commits.remove(done)
+            done.set()
+        return [(home, _packed(event, number)) for home, event in events]
+
+    async def send(self, messages: list[tuple[str, ScreenNews]]) -> None:
+        # All are numbered first, so that any that are not sent show as a loss.
+        numbered = [(home, self._numbered(home, news)) for home, news in messages]
+        for home, payload in numbered:
+            await self._publish(home_subject(home), payload)
+
+    async def _answer(self, request: Msg) -> None:
+        now = time.monotonic()
+        homes = WatchedHomes.FromString(request.data).property_ids
+        self._forget_lapsed(now)
+        for home in homes:
+            # The dictionary stays in the order of lapsing.
+            self._watches[home] = watch = self._watches.pop(home, None) or _Watch()
+            watch.until = now + LEASE.total_seconds()
+        # These may have passed over a home. Once they end, its screen can read what they changed.
+        for done in list(self._commits):
+            await done.wait()
+        await self.send([(home, ScreenNews()) for home in homes])
+        await self._publish(SENDERS_SUBJECT, self._name.encode())
+
+    def _forget_lapsed(self, now: float) -> None:
+        while self._watches and self._watches[oldest := next(iter(self._watches))].until <= now:
+            del self._watches[oldest]
+
+    def _numbered(self, home: str, news: ScreenNews) -> bytes:
+        watch = self._watches.get(home) or _Watch()
+        watch.sequence += 1
+        news.sender, news.sequence = self._name, watch.sequence
+        return news.SerializeToString()
+
+    async def _publish(self, subject: str, payload: bytes) -> None:
+        with suppress(NatsError):
+            await self._client.publish(subject, payload)
+
+
+async def _made(news: News) -> Iterable[Message]:
+    made = news if isinstance(news, Message) else news()
+    if isinstance(made, Awaitable):
+        made = await made
+    return [made] if isinstance(made, Message) else made
+
+
+def _packed(event: Message, revision: int) -> ScreenNews:
+    news = ScreenNews(revision=revision)
+    news.event.Pack(event)
+    return news

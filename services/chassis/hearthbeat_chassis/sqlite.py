@@ -1,64 +1,186 @@
-"""An engine on one SQLite file, which uses a thread only for what waits on a lock or the disk."""
+"""One SQLite file. Statements run on the event loop, and only a commit's flush takes a thread.
+
+A trip to a thread costs more than most queries. Since a statement runs whole, with nothing between
+its start and its last row, all readers can share one connection.
+"""
 
 import asyncio
 import shutil
 import sqlite3
-from collections.abc import Callable
+import time
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import aiosqlite
-from sqlalchemy import make_url
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy import Connection, NullPool, create_engine, make_url
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 BUSY_TIMEOUT = timedelta(seconds=10)
+BUSY_PAUSE = timedelta(milliseconds=5)
+# How long one connection's statements may keep the loop from other tasks.
+TURN = timedelta(milliseconds=2)
 # With less, a write may still fit in the log that SQLite has, but the next one will not.
 LEAST_FREE_BYTES = 2**20
-_WAITING_CALLS = ("commit", "close")
-_WAITING_STATEMENTS = ("BEGIN", "PRAGMA")
+_PRAGMAS = (
+    # A commit writes each page that it touched, whole. An existing file keeps its size of page.
+    "page_size=1024",
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "wal_autocheckpoint=2000",
+    f"journal_size_limit={8 * 2**20}",
+)
 
 
-class _Connection(aiosqlite.Connection):
-    """A trip to the thread costs more than most queries, and a query makes five of them."""
+class InlineConnection(AsyncConnection):
+    """SQLAlchemy's asynchronous interface, over a connection that never waits."""
 
-    _thread_is_busy = False
+    sync_connection: Connection
 
-    async def _execute(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        statement = args[0] if fn.__name__.startswith("execute") else ""
-        waits = statement.startswith(_WAITING_STATEMENTS) or (
-            fn.__name__ in _WAITING_CALLS and getattr(fn, "__self__", None) is self._conn
+    def __init__(self, connection: Connection) -> None:
+        self.sync_connection = connection
+        self.driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
+        self.start_turn()
+        # Transactions begin and end on the driver. This keeps Alembic from committing by itself.
+        connection.begin()
+
+    async def execute(self, *arguments: Any, **options: Any) -> Any:
+        await self.share_loop()
+        return self.sync_connection.execute(*arguments, **options)
+
+    async def exec_driver_sql(self, *arguments: Any, **options: Any) -> Any:
+        await self.share_loop()
+        return self.sync_connection.exec_driver_sql(*arguments, **options)
+
+    def start_turn(self) -> None:
+        self._turn_ends = time.monotonic() + TURN.total_seconds()
+
+    async def share_loop(self) -> None:
+        if time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            self.start_turn()
+
+
+class Sqlite:
+    def __init__(self, url: str) -> None:
+        self._path = make_url(url).database or ""
+        self.engine = create_engine(
+            "sqlite://", creator=self._open, poolclass=NullPool, hide_parameters=True
         )
-        if waits or self._thread_is_busy:
-            # It stays set if this is cancelled, so that the next call queues behind this one.
-            self._thread_is_busy = True
-            result = await super()._execute(fn, *args, **kwargs)  # type: ignore[no-untyped-call]
-            self._thread_is_busy = False
-            return result
-        if statement:
-            await asyncio.sleep(0)  # A long transaction shares the loop.
-        return fn(*args, **kwargs)
+        self._reader: InlineConnection | None = None
+        self._writer: InlineConnection | None = None
+        self._one_writer = asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._flush: Future[None] | None = None
+        self._changes_at_begin = 0
+        self._revision = 0
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncConnection]:
+        self._reader = self._reader or InlineConnection(self.engine.connect())
+        yield self._reader
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction, which is rolled back unless `commit` is called in it."""
+        async with self._one_writer:
+            await self._until_flushed()
+            if self._writer is None:
+                self._writer = InlineConnection(self.engine.connect())
+                self._writer.driver.execute("PRAGMA busy_timeout=0")
+            driver = self._writer.driver
+            await _begin(driver)
+            self._changes_at_begin = driver.total_changes
+            try:
+                yield self._writer
+            finally:
+                if self._flush is None:
+                    driver.rollback()
+
+    async def commit(self, connection: AsyncConnection) -> None:
+        assert isinstance(connection, InlineConnection)
+        if connection.driver.total_changes == self._changes_at_begin:
+            connection.driver.commit()
+            return
+        self._flush = self._thread.submit(connection.driver.commit)
+        await asyncio.wrap_future(self._flush)
+        self._flush = None
+        connection.start_turn()
+
+    async def revision(self, connection: AsyncConnection) -> int:
+        self._revision = max(self._revision + 1, time.time_ns() // 1000)
+        return self._revision
+
+    def disk_is_full(self) -> bool:
+        folder = Path(self._path).parent
+        return folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES
+
+    async def close(self) -> None:
+        await self._until_flushed()
+        opened, self._reader, self._writer = (self._reader, self._writer), None, None
+        for connection in filter(None, opened):
+            connection.sync_connection.close()
+
+    async def _until_flushed(self) -> None:
+        """Tidy up after a commit that failed, or whose caller was cancelled while it ran."""
+        if self._flush:
+            if not self._flush.done():
+                with suppress(sqlite3.Error):
+                    await asyncio.wrap_future(self._flush)
+            self._flush = None
+            if self._writer:
+                self._writer.driver.rollback()
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path,
+            BUSY_TIMEOUT.seconds,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Driver,
+            cached_statements=512,
+        )
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
 
 
-def sqlite_engine(url: str) -> AsyncEngine:
-    address = make_url(url).set(drivername="sqlite+aiosqlite")
+async def _begin(driver: sqlite3.Connection) -> None:
+    """Another process may hold the file, as a backup does."""
+    give_up_at = time.monotonic() + BUSY_TIMEOUT.seconds
+    while True:
+        try:
+            driver.execute("BEGIN IMMEDIATE")
+            return
+        except sqlite3.OperationalError as error:
+            if "SQLITE_BUSY" not in error.sqlite_errorname or time.monotonic() > give_up_at:
+                raise
+        await asyncio.sleep(BUSY_PAUSE.total_seconds())
 
-    async def connect() -> aiosqlite.Connection:
-        return await _Connection(partial(_open, address.database or ""), iter_chunk_size=64)
 
-    return create_async_engine(address, async_creator=connect, hide_parameters=True)
+class _WholeCursor(sqlite3.Cursor):
+    """Reads every row at once. A half-read result would hold all readers to an old snapshot."""
+
+    _rows: Iterator[Any] = iter(())
+
+    def execute(self, sql: str, parameters: Any = (), /) -> Self:
+        super().execute(sql, parameters)
+        self._rows = iter(super().fetchall())
+        return self
+
+    def fetchone(self) -> Any:
+        return next(self._rows, None)
+
+    def fetchmany(self, size: int | None = 1) -> list[Any]:
+        return [row for _, row in zip(range(size or 1), self._rows, strict=False)]
+
+    def fetchall(self) -> list[Any]:
+        return list(self._rows)
 
 
-def disk_is_full(engine: AsyncEngine) -> bool:
-    folder = Path(engine.url.database or "").parent
-    return folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES
-
-
-def _open(path: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        path, BUSY_TIMEOUT.seconds, isolation_level=None, check_same_thread=False
-    )
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.execute(f"PRAGMA {pragma}")
-    return connection
+class _Driver(sqlite3.Connection):
+    def cursor(self, factory: Any = _WholeCursor) -> Any:
+        return super().cursor(factory)

@@ -1,64 +1,32 @@
-"""Hands the platform's events to the event streams that this replica holds open."""
+"""Hands the services' news to the event streams that this replica holds open."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
-from google.protobuf.message import Message
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
-from hearthbeat.gateway.v1.events_pb2 import (
-    MembersChanged,
-    NotificationFiled,
-    PropertyChanged,
-    PropertyDeleted,
-)
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
-from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
-from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged, RunChanged
-from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
+from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
+from hearthbeat_chassis import screens
+from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE, Problem
+from hearthbeat_chassis.periodic import every
 from hearthbeat_gateway.documents import Access
+from hearthbeat_gateway.open_home import NewsMissed, OpenHome, frame
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.web.rendering import render
 
 # How soon a quiet stream notices that its sign-in has ended. A busy one checks before each write.
 RECHECK = timedelta(seconds=3)
 # A reader this far behind is dropped, and reads the lists afresh when it comes back.
 MAX_BACKLOG_BYTES = 4 * 2**20
-# Two replicas may publish one event. A stream drops the repeat, but a plain subscriber hears it.
-REMEMBERED_EVENTS = 20_000
-
-# An event's property, and the resources to show. With none, the data is an empty object.
-_Shown = Callable[[Any], tuple[str, Iterable[Message] | None]]
-
-
-def _read_again(event: Any) -> tuple[str, None]:
-    return event.property_id, None
-
-
-def _frame(name: str, data: bytes) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
-
-
-_EVENTS: dict[type[Message], tuple[str, _Shown]] = {
-    DeviceStatusChanged: ("device", lambda e: (e.device.property_id, [e.device])),
-    EndpointsChanged: ("endpoint", lambda e: (e.property_id, e.endpoints)),
-    RunChanged: ("run", lambda e: (e.property_id, [GetRunResponse(run_json=e.run_json)])),
-    NotificationFiled: ("notification", lambda e: (e.notification.property_id, [e.notification])),
-    HomeChanged: ("home", _read_again),
-    DeviceDeleted: ("home", _read_again),
-    PropertyChanged: ("home", _read_again),
-    PropertyDeleted: ("home", _read_again),
-    MembersChanged: ("home", _read_again),
-    RoutinesChanged: ("routines", _read_again),
-    HubAssigned: ("routines", _read_again),
-}
+# How long a new stream waits for a sender that may have died.
+ANSWER_WAIT = timedelta(seconds=1)
+HOMES_PER_MESSAGE = 1000
 
 
 @dataclass(eq=False)
@@ -74,34 +42,52 @@ class _Reader:
         self.woken.set()
 
 
+@dataclass
+class _Audience:
+    home: OpenHome = field(default_factory=OpenHome)
+    readers: set[_Reader] = field(default_factory=set)
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    """Every known sender has said that it will send the home's news."""
+
+
 class Feed:
     def __init__(self, bus: Bus) -> None:
         self._client = bus.client
-        self._readers: dict[str, set[_Reader]] = {}
-        self._heard: OrderedDict[str, None] = OrderedDict()
+        self._audiences: dict[str, _Audience] = {}
+        self._subscriptions: dict[str, Subscription] = {}
+        self._subscribing = asyncio.Lock()
+        self._senders_heard_at: dict[str, float] = {}
+        self._renew_now = asyncio.Event()
+        bus.set_on_return.append(self._renew_now)
 
-    async def listen(self) -> None:
-        for event in _EVENTS:
-            await self._client.subscribe(event_subject(event), cb=partial(self._pass_on, event))
+    async def run(self) -> None:
+        await self._client.subscribe(screens.SENDERS_SUBJECT, cb=self._note_sender)
+        await every(screens.RENEW_INTERVAL, self._renew, self._renew_now)
 
     def require_broker(self) -> None:
         if not self._client.is_connected:
             raise UNAVAILABLE(what="broker")
 
     def end_streams(self) -> None:
-        for readers in self._readers.values():
-            for reader in readers:
-                reader.dropped = True
-                reader.woken.set()
+        for property_id in list(self._audiences):
+            self._end(property_id)
 
     async def stream(
         self, property_id: str, role: Role, role_now: Callable[[], Awaitable[Role | None]]
     ) -> AsyncIterator[bytes]:
         """Ends rather than miss an event, as it would have across a break with the broker."""
         reader, joined = _Reader(), self._client.stats["reconnects"]
-        readers = self._readers.setdefault(property_id, set())
-        readers.add(reader)
+        is_first = property_id not in self._audiences
+        audience = self._audiences.setdefault(property_id, _Audience())
+        audience.readers.add(reader)
         try:
+            if is_first:
+                await self._watch(property_id)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(ANSWER_WAIT.total_seconds()):
+                    await audience.answered.wait()
+            audience.answered.set()
+            audience.home.is_shown = True
             yield b": open\n\n"
             while True:
                 with suppress(TimeoutError):
@@ -112,39 +98,80 @@ class Feed:
                 unbroken = self._client.is_connected and self._client.stats["reconnects"] == joined
                 if reader.dropped or not unbroken:
                     return
-                try:
-                    latest = await role_now()
-                except Problem:
-                    return
+                latest = await role_now()
                 if latest is not role:
-                    yield _frame("access", Access.of(latest).model_dump_json().encode())
+                    yield frame("access", Access.of(latest).model_dump_json().encode())
                 if latest is None:
                     return
                 role = latest
                 if frames:
                     yield frames
-        finally:
-            readers.remove(reader)
-            if not readers:
-                del self._readers[property_id]
-
-    def _is_repeat(self, delivery: Msg) -> bool:
-        message_id = (delivery.headers or {}).get(MESSAGE_ID)
-        if message_id in self._heard:
-            return True
-        if message_id:
-            self._heard[message_id] = None
-        if len(self._heard) > REMEMBERED_EVENTS:
-            self._heard.popitem(last=False)
-        return False
-
-    async def _pass_on(self, event: type[Message], delivery: Msg) -> None:
-        if self._is_repeat(delivery) or not self._readers:
+        except Problem:
             return
-        name, shown = _EVENTS[event]
-        property_id, resources = shown(event.FromString(delivery.data))
-        if readers := self._readers.get(property_id):
-            data = [b"{}"] if resources is None else map(render, resources)
-            frames = b"".join(_frame(name, each) for each in data)
-            for reader in readers:
+        finally:
+            audience.readers.remove(reader)
+            if not audience.readers and self._audiences.get(property_id) is audience:
+                del self._audiences[property_id]
+
+    async def _watch(self, property_id: str) -> None:
+        async with self._subscribing:
+            await self._ask_for([property_id])
+
+    async def _renew(self) -> None:
+        self.require_broker()
+        self._forget_silent_senders()
+        async with self._subscribing:
+            for closed in self._subscriptions.keys() - self._audiences.keys():
+                with outages_as_problems():
+                    await self._subscriptions.pop(closed).unsubscribe()
+            homes = list(self._audiences)
+            # With no homes, the answers still say which senders there are.
+            for start in range(0, len(homes) or 1, HOMES_PER_MESSAGE):
+                await self._ask_for(homes[start : start + HOMES_PER_MESSAGE])
+
+    async def _ask_for(self, homes: list[str]) -> None:
+        with outages_as_problems():
+            for home in homes:
+                if home not in self._subscriptions:
+                    self._subscriptions[home] = await self._client.subscribe(
+                        screens.home_subject(home), cb=partial(self._pass_on, home)
+                    )
+            watched = WatchedHomes(property_ids=homes)
+            await self._client.publish(screens.WATCH_SUBJECT, watched.SerializeToString())
+
+    async def _note_sender(self, message: Msg) -> None:
+        sender = message.data.decode()
+        if sender not in self._senders_heard_at:
+            self._renew_now.set()
+        self._senders_heard_at[sender] = time.monotonic()
+
+    def _forget_silent_senders(self) -> None:
+        """One may have died between a commit and its news."""
+        edge = time.monotonic() - screens.LEASE.total_seconds()
+        if silent := {name for name, at in self._senders_heard_at.items() if at < edge}:
+            for name in silent:
+                del self._senders_heard_at[name]
+            for property_id, audience in list(self._audiences.items()):
+                if not silent.isdisjoint(audience.home.sequences):
+                    self._end(property_id)
+
+    async def _pass_on(self, property_id: str, message: Msg) -> None:
+        if (audience := self._audiences.get(property_id)) is None:
+            return
+        news = ScreenNews.FromString(message.data)
+        self._senders_heard_at[news.sender] = time.monotonic()
+        try:
+            frames = audience.home.frames(news)
+        except NewsMissed:
+            self._end(property_id)
+            return
+        if audience.home.sequences.keys() >= self._senders_heard_at.keys():
+            audience.answered.set()
+        if frames:
+            for reader in audience.readers:
                 reader.add(frames)
+
+    def _end(self, property_id: str) -> None:
+        for reader in self._audiences.pop(property_id).readers:
+            reader.dropped = True
+            reader.woken.set()

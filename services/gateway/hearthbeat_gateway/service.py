@@ -55,7 +55,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         await until_available(
             lambda: accounts.ensure_first_staff(database, parts.passwords, settings, times.now())
         )
-        await parts.feed.listen()
+        runtime.spawn(parts.feed.run())
         _start_background_work(runtime, timedelta(days=settings.retention_days))
         async with (
             server.serve(app.build(parts), settings, runtime) as address,

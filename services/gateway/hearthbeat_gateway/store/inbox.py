@@ -6,7 +6,7 @@ from sqlalchemy import literal, select
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised, Page
 from hearthbeat.gateway.v1.events_pb2 import Inbox, NotificationFiled
-from hearthbeat_chassis import outbox, times
+from hearthbeat_chassis import screens, times
 from hearthbeat_chassis.database import Database, Instant, insert, lock
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.tables import deliveries, notifications, properties, targets
@@ -32,7 +32,7 @@ async def file(database: Database, raised: NotificationRaised, now: datetime) ->
             targets.c.id, literal(raised.id), literal(0), literal(now, Instant), literal("")
         ).where(targets.c.property_id == raised.property_id)
         await connection.execute(deliveries.insert().from_select(list(deliveries.c), each_target))
-        await outbox.announce(connection, NotificationFiled(notification=raised))
+        await screens.show(connection, raised.property_id, NotificationFiled(notification=raised))
 
 
 async def page(database: Database, property_id: str, wanted: Page) -> Inbox:

@@ -5,7 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import MembersChanged
-from hearthbeat_chassis import outbox
+from hearthbeat_chassis import screens
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_gateway.documents import Listing, Member
@@ -52,7 +52,7 @@ async def remove(database: Database, property_id: str, user_id: str) -> None:
         await _keep_an_owner(connection, this)
         if not (await connection.execute(memberships.delete().where(this))).rowcount:
             raise NOT_FOUND(what="member")
-        await outbox.announce(connection, MembersChanged(property_id=property_id))
+        await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 
 async def release(connection: AsyncConnection, user_id: str) -> None:
@@ -62,7 +62,7 @@ async def release(connection: AsyncConnection, user_id: str) -> None:
     ids = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
     for property_id in await connection.scalars(ids):
         await lock(connection, property_id)
-        await outbox.announce(connection, MembersChanged(property_id=property_id))
+        await screens.show(connection, property_id, MembersChanged(property_id=property_id))
     await _keep_an_owner(connection, theirs)
 
 
@@ -83,7 +83,7 @@ async def _give(connection: AsyncConnection, property_id: str, user_id: str, rol
     await connection.execute(
         row.on_conflict_do_update(index_elements=memberships.primary_key, set_={"role": role})
     )
-    await outbox.announce(connection, MembersChanged(property_id=property_id))
+    await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 
 def _membership(property_id: str, user_id: str) -> ColumnElement[bool]:

@@ -1,0 +1,59 @@
+"""Watches homes as a gateway does, and keeps the news that the services send."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
+from hearthbeat_chassis import screens
+from tests.support.waiting import eventually
+
+
+class Screen:
+    def __init__(self):
+        self.news = []
+
+    def shown(self, kind):
+        name = kind.DESCRIPTOR.full_name
+        return [kind.FromString(n.event.value) for n in self.news if n.event.TypeName() == name]
+
+
+@asynccontextmanager
+async def watching(client, home):
+    """Enters once a running service has answered."""
+    screen = Screen()
+
+    async def keep(message):
+        screen.news.append(ScreenNews.FromString(message.data))
+
+    async def renew():
+        while True:
+            watched = WatchedHomes(property_ids=[home])
+            await client.publish(screens.WATCH_SUBJECT, watched.SerializeToString())
+            await asyncio.sleep(0.2)
+
+    await client.subscribe(screens.home_subject(home), cb=keep)
+    renewing = asyncio.create_task(renew())
+    try:
+        await eventually(lambda: screen.news)
+        yield screen
+    finally:
+        renewing.cancel()
+
+
+class InProcessScreen(Screen):
+    """Takes the broker's place for a database that has no running service."""
+
+    async def watch(self, database, home):
+        """Again before each step of a long test, since a watch lapses."""
+        await database.screens.listen(self)
+        watched = WatchedHomes(property_ids=[home])
+        await self._answer(SimpleNamespace(data=watched.SerializeToString()))
+        return self
+
+    async def subscribe(self, subject, cb):
+        self._answer = cb
+
+    async def publish(self, subject, payload):
+        if subject != screens.SENDERS_SUBJECT:
+            self.news.append(ScreenNews.FromString(payload))
