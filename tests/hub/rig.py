@@ -237,7 +237,9 @@ class Rig:
         self.fuse.burn()
         kinds = runs.RUNS_UP if channel is Channel.RUNS else things.THINGS_UP
         self.heard.append(message := kinds.validate_json(message.encode()))
-        if isinstance(message, runs.EffectRequest):
+        if isinstance(message, things.CommandAnswers):
+            self.heard.extend(message.answers)
+        elif isinstance(message, runs.EffectRequest):
             if answer := self.effects(message):
                 self._to_hub.append(runs.EffectAnswer(id=message.id, **answer))
         elif self.acknowledging and (reply := acknowledgement(message, self.date())):

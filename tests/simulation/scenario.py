@@ -9,7 +9,13 @@ from itertools import count
 from hearthbeat_hub.core.things import LOCKED
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import Cause, Start
-from hearthbeat_model.thing_messages import Command, CommandAnswer, States, StatesStored
+from hearthbeat_model.thing_messages import (
+    Command,
+    CommandAnswer,
+    CommandAnswers,
+    States,
+    StatesStored,
+)
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.admission import Requested
 from hearthbeat_routines.core.installation import Assignment
@@ -125,6 +131,9 @@ class Scenario:
     def _from_hub(self, hub_id: str, channel: Channel, message: Message) -> None:
         if isinstance(message, CommandAnswer):
             self._auditor.command_answered(message, self._commands[message.id])
+        elif isinstance(message, CommandAnswers):
+            for answer in message.answers:
+                self._from_hub(hub_id, channel, answer)
         elif channel is Channel.RUNS:
             self._network.carry("from hubs", message, partial(self._service.receive, hub_id))
         elif isinstance(message, States):

@@ -4,6 +4,7 @@ Everything goes at QoS 0 and nothing is queued for a later connection, so nothin
 """
 
 import asyncio
+import itertools
 import logging
 import random
 import select
@@ -79,6 +80,12 @@ class Broker:
         return f"mqtt{'s' if self.tls else ''}://{self.place}"
 
 
+def _is_readable(link: socket.socket) -> bool:
+    waiting = select.poll()
+    waiting.register(link, select.POLLIN)
+    return bool(waiting.poll(0))
+
+
 class Client:
     """Stays connected while `run` runs. Callbacks run on the loop and may publish."""
 
@@ -93,7 +100,10 @@ class Client:
         on_disconnect: Callable[[], object] = lambda: None,
         will: Message | None = None,
         keepalive: int = 60,
+        burst: int = 1,
     ) -> None:
+        """Up to `burst` messages that have already come are read before the loop does more."""
+        self._burst = burst
         self._broker = broker
         self._client_id = client_id
         self._subscriptions = subscriptions
@@ -216,9 +226,8 @@ class Client:
         """
         before, self._awake_at = self._awake_at, time.monotonic()
         if self._awake_at > before + self._keepalive and not self._ended.is_set():
-            waiting = select.poll()
-            waiting.register(cast("socket.socket", session.socket()), select.POLLIN)
-            while not self._ended.is_set() and waiting.poll(0):
+            link = cast("socket.socket", session.socket())
+            while not self._ended.is_set() and _is_readable(link):
                 session.loop_read()
             if not self._ended.is_set():
                 asyncio.get_running_loop().call_soon(self._deliver)
@@ -263,13 +272,15 @@ class Client:
     def _read(self, session: paho.Client, link: socket.socket) -> None:
         if not self._catch_up(session):
             return
-        while True:
+        for count in itertools.count(1):
             session.loop_read()
             self._deliver()
             if self._ended.is_set():
                 return
             # TLS may hold decrypted bytes that the socket no longer shows as readable.
-            if not (isinstance(link, ssl.SSLSocket) and link.pending()):
+            if isinstance(link, ssl.SSLSocket) and link.pending():
+                continue
+            if count >= self._burst or not _is_readable(link):
                 break
         if sys.platform == "linux":
             # Mosquitto leaves Nagle on, so a delayed ACK would hold its next message for 40 ms.

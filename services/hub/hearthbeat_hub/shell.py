@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT = timedelta(seconds=90)
 SYNC_DELAY = timedelta(seconds=5)
+# The most messages from the platform in one turn. A press may have to wait for that many.
+BURST = 200
 
 
 def _now() -> Now:
@@ -47,6 +49,7 @@ class Shell:
         self._started = self._linked = vitals.uptime()
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
+        self._arrived: list[Event] = []
         self._availability = f"{topic_prefix(hub_id)}/availability"
         self._links = links
         self._routes = Routes({link.name: link.route for link in links})
@@ -70,6 +73,7 @@ class Shell:
             on_connect=self._platform_connected,
             on_disconnect=lambda: self._step([Signal.DISCONNECTED]),
             will=MqttMessage(self._availability, "offline", retain=True),
+            burst=BURST,
         )
 
     async def run(self) -> None:
@@ -107,6 +111,7 @@ class Shell:
             link.flush()
 
     def _stop(self) -> None:
+        self._step([Signal.STOPPING])
         if not self._ended.done():
             self._ended.set_result(None)
 
@@ -161,7 +166,14 @@ class Shell:
         except ValueError:
             log.warning("Ignored a message on %s that this hub does not understand.", topic)
         else:
-            self._step([message])
+            if not self._arrived:
+                self._loop.call_soon(self._take_arrived)
+            self._arrived.append(message)
+
+    def _take_arrived(self) -> None:
+        """Messages that came together share a turn, and so one flush of the disk."""
+        arrived, self._arrived = self._arrived, []
+        self._step(arrived)
 
     def _platform_connected(self) -> None:
         self._linked = vitals.uptime()

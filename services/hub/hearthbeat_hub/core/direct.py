@@ -12,7 +12,14 @@ from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_hub.route import ReadFinished
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State
-from hearthbeat_model.thing_messages import Command, CommandAnswer, Read, ReadAnswer, ReadResult
+from hearthbeat_model.thing_messages import (
+    Command,
+    CommandAnswer,
+    CommandAnswers,
+    Read,
+    ReadAnswer,
+    ReadResult,
+)
 from hearthbeat_model.topics import Channel
 
 # An answer leaves this long before the platform stops waiting for it.
@@ -21,6 +28,8 @@ ANSWER_MARGIN = timedelta(milliseconds=300).total_seconds()
 MEMORY = timedelta(seconds=60).total_seconds()
 # Results that come this close together share a message.
 GATHER = timedelta(milliseconds=20).total_seconds()
+
+ANSWERS_PER_MESSAGE = 100
 
 
 class Direct:
@@ -39,6 +48,8 @@ class Direct:
         self._locks = locks
         self._lanes = lanes
         self._answers: dict[str, CommandAnswer | None] = {}
+        self._open = 0
+        self._ready: list[CommandAnswer] = []
         self._reading: dict[str, set[str]] = {}
         self._results: dict[str, list[ReadResult]] = {}
         for id, answer in restore(stored, "command/", CommandAnswer):
@@ -88,8 +99,9 @@ class Direct:
     def _command(self, command: Command) -> None:
         if command.id in self._answers:
             if answer := self._answers[command.id]:
-                self._turn.send(Channel.THINGS, answer)
+                self._tell(answer)
             return
+        self._open += 1
         deadline = self._clock.steady(command.expires_at) - ANSWER_MARGIN
         self._answers[command.id] = None
         self._forget_after(command.id, max(deadline, self._turn.now))
@@ -121,7 +133,25 @@ class Direct:
             and (value := self._things.fresh_reading(command.address, field)) is not None
         }
         answer = self._answers[command.id] = self._keep(command, result, reason, state)
-        self._turn.send(Channel.THINGS, answer)
+        self._open -= 1
+        self._tell(answer)
+
+    def _tell(self, answer: CommandAnswer) -> None:
+        """An answer waits for others only while there are commands to bring some."""
+        self._ready.append(answer)
+        if len(self._ready) == ANSWERS_PER_MESSAGE:
+            self._send_answers()
+        elif not self._open:
+            self._turn.afterwards("answers", self._send_answers)
+        elif "answers" not in self._turn.timers:
+            self._turn.timers.set("answers", self._turn.now + GATHER, self._send_answers)
+
+    def _send_answers(self) -> None:
+        self._turn.timers.cancel("answers")
+        ready, self._ready = tuple(self._ready), []
+        if ready:
+            message = ready[0] if len(ready) == 1 else CommandAnswers(answers=ready)
+            self._turn.send(Channel.THINGS, message)
 
     def _keep(
         self, command: Command, result: ActionResult, reason: str | None, state: State

@@ -22,7 +22,7 @@ from hearthbeat_model.state import ReadOutcome, State, Value
 
 WINDOW = timedelta(seconds=30).total_seconds()
 LOCK_WINDOW = timedelta(seconds=15).total_seconds()
-MOST_OPEN = 1024
+MOST_OPEN = 4096
 ACTING = timedelta(seconds=3).total_seconds()
 # The pauses between reads of a thing that was still moving at its verdict, until it has arrived.
 END_READS = tuple(timedelta(seconds=pause).total_seconds() for pause in (5, 10, 20, 40, 120))

@@ -34,6 +34,10 @@ from hearthbeat_model.topics import Channel
 
 # Most runs are over by then, and send their result alone.
 PROGRESS_DELAY = timedelta(milliseconds=250).total_seconds()
+# A run's record and its report grow with its actions, and so does the number of its verdicts. So
+# a run with more than a few saves and reports them together, after this long for each action.
+FEW_ACTIONS = 32
+DELAY_PER_ACTION = timedelta(milliseconds=1).total_seconds()
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,11 +150,26 @@ class Execution:
         self._end(status, reason)
 
     def changed(self) -> None:
+        self._save()
+        self._go_on()
+
+    def _save(self) -> None:
+        self._turn.timers.cancel((self, "save"))
+        self._turn.save(f"run/{self.run.id}", self.run)
+
+    def _save_verdict(self) -> None:
+        turn, actions = self._turn, len(self.plan.actions)
+        if actions <= FEW_ACTIONS:
+            self._save()
+        elif (self, "save") not in turn.timers:
+            turn.timers.set((self, "save"), turn.now + actions * DELAY_PER_ACTION, self._save)
+
+    def _go_on(self) -> None:
         turn = self._turn
-        turn.save(f"run/{self.run.id}", self.run)
         turn.soon(self._advance)
         if turn.connected and (self, "progress") not in turn.timers:
-            turn.timers.set((self, "progress"), turn.now + PROGRESS_DELAY, self._send_progress)
+            delay = max(PROGRESS_DELAY, len(self.plan.actions) * DELAY_PER_ACTION)
+            turn.timers.set((self, "progress"), turn.now + delay, self._send_progress)
 
     def _outdate_the_disk(self) -> None:
         """A power cut must not bring back an earlier record, from which the run would go on or lie.
@@ -172,7 +191,7 @@ class Execution:
         while run.status is RunStatus.RUNNING and not self._is_held():
             if run.next_step == len(steps):
                 self._free()
-                if all(outcome.result or outcome.skipped for outcome in run.outcomes):
+                if all(outcome.result or outcome.skipped for outcome in reversed(run.outcomes)):
                     self._end(*verdict(self.plan, run))
                 return
             if self._effects or self._needs_the_time(steps[run.next_step]):
@@ -188,9 +207,10 @@ class Execution:
         if self._unsent or run.wait_until is not None:
             return True
         if barrier:
-            results = [o.result for o in run.outcomes[slice(*barrier.actions)]]
-            if None in results:
+            actions = range(*barrier.actions)
+            if any(run.outcomes[n].result is None for n in reversed(actions)):
                 return True
+            results = [run.outcomes[n].result for n in actions]
             self._barrier = None
             if barrier.kind is not Kind.AWAIT and any(r not in CONFIRMATIONS for r in results):
                 self._abandon(range(barrier.actions[1], len(run.outcomes)), "barrier_failed")
@@ -406,7 +426,8 @@ class Execution:
         outcome = self.run.outcomes[n]
         if outcome.result is None:
             outcome.result, outcome.reason = result, reason
-            self.changed()
+            self._save_verdict()
+            self._go_on()
 
     def _doubt_what_was_sent(self, reason: str) -> None:
         for outcome in self.run.outcomes:
@@ -431,7 +452,7 @@ class Execution:
             run.started_at = run.occasion.due
         if run.finished_at is None:
             run.finished_at = turn.now
-        turn.save(f"run/{run.id}", run)
+        self._save()
         turn.timers.cancel((self, "wait"))
         turn.timers.cancel((self, "progress"))
         self._lateness.watch_for_stalls(waiting=False)
@@ -449,6 +470,8 @@ class Execution:
         def send() -> None:
             if self.run.status.finished or self._turn.clock.checking:
                 return
+            if (self, "save") in self._turn.timers:
+                self._save()
             if not self._made_known:
                 # From now on the platform waits for a result, so no power cut may lose the run.
                 self._made_known = self._turn.durable = True

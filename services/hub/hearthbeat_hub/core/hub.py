@@ -49,6 +49,7 @@ from hearthbeat_model.topics import Channel
 class Signal(Enum):
     CONNECTED = auto()
     DISCONNECTED = auto()
+    STOPPING = auto()
     TICK = auto()
     """Nothing but time has passed. Send one at `next_due`, and now and then for clock steps."""
 
@@ -174,6 +175,8 @@ class Hub:
                 self._announcements.watch()
             case Signal.DISCONNECTED:
                 self._turn.connected = False
+            case Signal.STOPPING:
+                self._turn.save_postponed()
             case _:
                 assert_never(event)
 

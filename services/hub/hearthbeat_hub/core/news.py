@@ -19,12 +19,17 @@ class _Batch:
     id: str
     reports: dict[str, tuple[Report, float]]
     """Each with the time at which its thing was heard."""
+    alarms: tuple[str, ...]
+    """The things whose report holds their oldest alarm change."""
     suspects: tuple[str, ...]
     silent: tuple[str, ...]
 
 
 class News:
-    """One batch is in flight at a time, so the busier the home, the fuller the batches."""
+    """One batch is in flight at a time, so the busier the home, the fuller the batches.
+
+    A thing's unsent reports merge into one. Only the changes of an alarm are each told, and first.
+    """
 
     def __init__(self, turn: Turn, things: Things) -> None:
         self._turn = turn
@@ -33,6 +38,7 @@ class News:
         self._has_inventory = False
         self._batch: _Batch | None = None
         self._waiting = {a: None for a, known in things.known.items() if known.news is not None}
+        self._alarming = {a: None for a, known in things.known.items() if known.alarm_changes}
         self._suspects: dict[str, None] = {}
         self._silent: dict[str, None] = {}
 
@@ -80,10 +86,16 @@ class News:
     def states_stored(self, id: str) -> None:
         if self._batch is None or id != self._batch.id:
             return
+        for address in self._batch.alarms:
+            if known := self._things.known.get(address):
+                known.alarm_changes = known.alarm_changes[1:]
+                self._things.save(address)
+                if known.alarm_changes:
+                    self._alarming[address] = None
         for address in self._batch.reports:
             if address not in self._waiting and (known := self._things.known.get(address)):
                 known.news = None
-                self._things.save(address)
+                self._things.save_unless_postponed(address)
         self._batch = None
         self._turn.timers.cancel("states")
         self._flush_later()
@@ -91,8 +103,10 @@ class News:
     def _note(self, address: str, fields: Iterable[str]) -> None:
         known = self._things.known[address]
         known.news = list(dict.fromkeys([*(known.news or ()), *fields]))
-        self._things.save(address)
+        self._things.save_unless_postponed(address)
         self._waiting[address] = None
+        if known.alarm_changes:
+            self._alarming[address] = None
         self._flush_later()
 
     def _flush_later(self) -> None:
@@ -103,14 +117,24 @@ class News:
         if self._batch or self._inventory_id or not self._turn.connected:
             return
         reports: dict[str, tuple[Report, float]] = {}
-        while self._waiting and len(reports) < THINGS_PER_MESSAGE:
-            [address] = _take(self._waiting, 1)
-            if (known := self._things.known.get(address)) and known.heard_at is not None:
-                reports[address] = _report(address, known), known.heard_at
+        alarms, overtaken = [], []
+        while (self._alarming or self._waiting) and len(reports) < THINGS_PER_MESSAGE:
+            [address] = _take(self._alarming or self._waiting, 1)
+            self._waiting.pop(address, None)
+            if (known := self._things.known.get(address)) is None or known.heard_at is None:
+                continue
+            reports[address] = _report(address, known), known.heard_at
+            if known.alarm_changes:
+                alarms.append(address)
+                (field, value, at), *later = known.alarm_changes
+                if later or known.state.get(field) != value:
+                    reports[address] = Report(address=address, state={field: value}), at
+                    overtaken.append(address)
+        self._waiting.update(dict.fromkeys(overtaken))
         suspects = _take(self._suspects, THINGS_PER_MESSAGE)
         silent = _take(self._silent, THINGS_PER_MESSAGE)
         if reports or suspects or silent:
-            self._batch = _Batch(self._turn.new_id(), reports, suspects, silent)
+            self._batch = _Batch(self._turn.new_id(), reports, tuple(alarms), suspects, silent)
             self._turn.repeat("states", self._send_batch)
 
     def _send_batch(self) -> None:

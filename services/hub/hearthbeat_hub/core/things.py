@@ -9,12 +9,15 @@ from pydantic import Field
 from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
+from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
 FRESH = timedelta(seconds=90).total_seconds()
 # A report this soon after a write may be its doing.
 CONSEQUENCE = timedelta(seconds=30).total_seconds()
+# Of one thing, in one outage. It bounds what a faulty sensor piles up.
+MOST_ALARM_CHANGES = 100
 LOCKED = "lock.locked"
 JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
@@ -37,6 +40,16 @@ def replaced_by(write: State) -> dict[str, Value | None]:
     return effects_of(write) | dict.fromkeys(levels)
 
 
+def _is_measurement(field: str, value: Value) -> bool:
+    return field.startswith("sensor.") and not isinstance(value, bool | str)
+
+
+class AlarmChange(NamedTuple):
+    field: str
+    value: Value
+    at: float
+
+
 class Known(Record):
     state: dict[str, Value]
     heard_at: float | None = None
@@ -44,6 +57,8 @@ class Known(Record):
     """The hub's listening time when it was last heard, or first seen."""
     news: list[str] | None = None
     """The fields that the platform has not stored. Empty when it has only been heard."""
+    alarm_changes: tuple[AlarmChange, ...] = ()
+    """Those that the platform has not stored, oldest first. A later report does not replace one."""
     ignored: dict[str, Value] = Field(default_factory=dict)
     """The fields whose last reading cannot be true."""
     overwritten: dict[str, Value | None] = Field(default_factory=dict)
@@ -83,15 +98,34 @@ class Things:
     def save(self, address: str) -> None:
         self._turn.save(f"thing/{address}", self.known[address])
 
+    def save_unless_postponed(self, address: str) -> None:
+        if not self._turn.is_postponed(f"thing/{address}"):
+            self.save(address)
+
+    def save_if_postponed(self, address: str) -> None:
+        if self._turn.is_postponed(f"thing/{address}"):
+            self.save(address)
+
     def record(
         self, address: str, state: State, ignored: State, listened: float, max_age: float
     ) -> None:
         """A report of unknown age is dated as early as it can be, and is never fresh."""
         if (known := self.known.get(address)) is None:
             known = self.known[address] = Known(state={})
+        at = self._turn.now - max_age
+        # A metering plug reports every second, and its next report makes up for a lost one.
+        can_wait = not (self.is_sleepy(address) or known.heard_at is None)
+        for field, value in state.items():
+            before = known.state.get(field)
+            if field in known.overwritten or before is None:
+                can_wait = False
+            elif value != before:
+                can_wait &= _is_measurement(field, value)
+            changes_alarm = field in ALARMS and value != bool(before)
+            if changes_alarm and len(known.alarm_changes) < MOST_ALARM_CHANGES:
+                known.alarm_changes += (AlarmChange(field, value, at),)
         known.state.update(state)
         known.ignored.update(ignored)
-        at = self._turn.now - max_age
         known.heard_at, known.listened = max(at, known.heard_at or at), listened
         reported_at = self._reported_at.setdefault(address, {})
         for field in state:
@@ -105,7 +139,10 @@ class Things:
                 write = self._written.get(address, {}).get(field)
                 if write is None or write.at < at:
                     known.overwritten.pop(field, None)
-        self.save(address)
+        if can_wait:
+            self._turn.save_later(f"thing/{address}", known)
+        else:
+            self.save(address)
 
     def forget(self, address: str, field: str) -> None:
         if known := self.known.get(address):

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from hearthbeat_hub.core.clock import Clock
@@ -22,6 +23,8 @@ from hearthbeat_model.topics import Channel
 LATEST = timedelta(minutes=10).total_seconds()
 FIRST_RETRY = timedelta(seconds=2).total_seconds()
 SLOWEST_RETRY = timedelta(seconds=30).total_seconds()
+# How long a record that no promise depends on may stay off the disk, which spares an SD card.
+SAVE_DELAY = timedelta(seconds=30).total_seconds()
 _ROUNDING = 1e-6
 
 Stored = Mapping[str, bytes]
@@ -88,6 +91,7 @@ class Turn:
         self.durable = False
         """Losing the unsaved records to a power cut could repeat a write or break a promise."""
         self._unsaved: dict[str, Message | bytes | None] = {}
+        self._postponed: dict[str, Message] = {}
         self._soon: deque[Callable[[], None]] = deque()
         self._afterwards: dict[Hashable, Callable[[], None]] = {}
         self._random = random.Random(seed)
@@ -131,6 +135,25 @@ class Turn:
     def save(self, key: str, record: Message | bytes | None) -> None:
         """Keep the record as it stands when the next write or message leaves. None deletes it."""
         self._unsaved[key] = record
+        self._postponed.pop(key, None)
+
+    def save_later(self, key: str, record: Message) -> None:
+        """Keep the record within `SAVE_DELAY`, once, however often it changes meanwhile."""
+        if key in self._unsaved:
+            self._unsaved[key] = record
+            return
+        self._postponed[key] = record
+        if "postponed" not in self.timers:
+            # After the turn's writes, so that none of them waits for it.
+            save = partial(self.afterwards, "postponed", self.save_postponed)
+            self.timers.set("postponed", self.now + SAVE_DELAY, save)
+
+    def is_postponed(self, key: str) -> bool:
+        return key in self._postponed
+
+    def save_postponed(self) -> None:
+        self._unsaved.update(self._postponed)
+        self._postponed = {}
 
     def is_unsaved(self, key: str) -> bool:
         return key in self._unsaved

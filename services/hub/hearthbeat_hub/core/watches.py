@@ -90,6 +90,7 @@ class Watches:
             if (memory := self._memories.get(key)) is None:
                 memory = _Memory(result=judge(watch.test, self._things), since=self._turn.now)
                 self._memories[key] = memory
+                self._save_readings(watch)
                 self._turn.save(f"watch/{key}", memory)
             if memory.started_at is not None:
                 latest = self._started_at.get(watch.routine_id, -inf)
@@ -131,6 +132,7 @@ class Watches:
         edge = result and (memory.result is False or watch.needs_no_earlier_reading)
         memory.result, memory.since, memory.pending = result, self._turn.now, None
         self._carried.discard(key)
+        self._save_readings(watch)
         if edge and watch.routine_id:
             memory.pending = Occasion(
                 cause=watch.cause,
@@ -142,6 +144,11 @@ class Watches:
             )
         self._turn.save(f"watch/{key}", memory)
         self._arm(key, watch)
+
+    def _save_readings(self, watch: Watch) -> None:
+        """After a restart, a memory must find the readings that it was made from."""
+        for address in watch.test.addresses:
+            self._things.save_if_postponed(address)
 
     def _arm(self, key: str, watch: Watch) -> None:
         turn, pending = self._turn, self._memories[key].pending
