@@ -10,6 +10,7 @@ from hearthbeat_model.run import ActionResult, Cause, Run, RunStatus
 from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_routines.core.results import Kind, Notification
+from tests.simulation.alarms import Alarms
 from tests.simulation.author import Act, Line
 from tests.simulation.checks import Actor, Check, Violation
 from tests.simulation.house import DOOR, SPEAKER, House
@@ -48,6 +49,7 @@ class Auditor:
         self._house = house
         self._scripts = scripts
         self.punctuality = Punctuality(world)
+        self.alarms = Alarms(world)
         self._power_cuts: list[tuple[str, float, bool]] = []
         self._rolled_back: set[str] = set()
         self._trails: dict[str, _Trail] = {}
@@ -163,6 +165,7 @@ class Auditor:
 
     def close(self, deleted_hubs: Collection[str]) -> None:
         """Once the faults have stopped and everything has come to rest."""
+        self.alarms.close(deleted_hubs)
         for id, trail in self._trails.items():
             run = self._history.get(id)
             if id in self._rolled_back:

@@ -34,8 +34,12 @@ class Line:
 
 
 class Author:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, window_field: str) -> None:
         self._world = world
+        window = {"kind": "state", "thingId": WINDOW, "field": window_field}
+        shut = False if window_field == OPEN else 0
+        self._shut = window | {"op": "eq", "value": shut}
+        self._opened = window | ({"value": True} if shut is False else {"op": "gt", "value": 0})
         self._numbers = cycle(range(10, 100))
         self._settings: dict[str, Json] = {}
         self.scripts: dict[tuple[str, int], list[Line]] = {}
@@ -44,8 +48,7 @@ class Author:
         """The second after noon of each routine's time trigger."""
 
     def child(self) -> Definition:
-        only = [{"kind": "state", "thingId": WINDOW, "field": OPEN, "op": "eq", "value": False}]
-        self._settings[CHILD] = {"only": only * self._world.chance(0.5)}
+        self._settings[CHILD] = {"only": [self._shut] * self._world.chance(0.5)}
         return self.routine(CHILD, 1)
 
     def routine(self, id: str, version: int) -> Definition:
@@ -73,11 +76,10 @@ class Author:
     def _new_settings(self, id: str) -> Json:
         world = self._world
         self.times[id] = world.dice.randrange(5, 60)
-        opened = {"kind": "state", "thingId": WINDOW, "field": OPEN, "value": True}
         triggers = [
             {"kind": "button", "thingId": REMOTE, "action": "single"},
             {"kind": "time", "at": f"12:00:{self.times[id]:02}"},
-            opened | {"forSeconds": world.dice.choice((0, 0, 0, LONGEST_HOLD))},
+            self._opened | {"forSeconds": world.dice.choice((0, 0, 0, LONGEST_HOLD))},
         ]
         return {
             "when": [trigger for trigger in triggers if world.chance(0.35)],

@@ -13,6 +13,7 @@ class Check(StrEnum):
     PARTIAL = "no partial set executes"
     TRUTH = "every confirmation is true"
     RESULT = "every run ends with one result"
+    ALARM = "no alarm goes untold"
     LATE = "no unlock is late"
     CLOCK = "no timed run goes by a wrong clock"
 

@@ -14,7 +14,8 @@ from tests.simulation.world import World
 
 LEVELS = {"lamp": "light.brightness", "spot": "light.brightness", "heater": "thermostat.target"}
 DOOR, WINDOW, REMOTE, SPEAKER = "door", "window", "remote", "speaker"
-OPEN = "sensor.open"
+OPEN, ANGLE = "sensor.open", "sensor.angle"
+CELLAR, LEAK = "cellar", "sensor.leak"
 REPORT_DELAY = 0.05
 BOLT_TRAVEL = 2.0
 
@@ -60,7 +61,9 @@ class House:
     def __init__(self, world: World) -> None:
         self._world = world
         self.devices = {id: Device(level, 1) for id, level in LEVELS.items()}
-        self.devices |= {DOOR: Device(LOCKED, False), WINDOW: Device(OPEN, False)}
+        # A hub postpones saving a measurement, so half of the windows give one.
+        window = Device(ANGLE, 0) if world.chance(0.5) else Device(OPEN, False)
+        self.devices |= {DOOR: Device(LOCKED, False), WINDOW: window, CELLAR: Device(LEAK, False)}
         self.listeners: list[Callable[[route.RouteEvent], object]] = []
         self.mark: route.OwnerMark | None = None
         self.jammed_by: str | None = None
@@ -103,9 +106,14 @@ class House:
         self._announce(route.Pressed(REMOTE, "single"))
 
     def move_the_window(self) -> None:
-        opened = not self.devices[WINDOW].value
+        window = self.devices[WINDOW]
+        opened = not window.value
         self.openings += opened
-        self._change(WINDOW, opened)
+        self._change(WINDOW, opened if window.name == OPEN else 30 * opened)
+
+    def leak(self, seconds: float) -> None:
+        self._change(CELLAR, True)
+        self._world.after(seconds, lambda: self._change(CELLAR, False))
 
     def report(self, address: str) -> None:
         if self.devices[address].mood is not Mood.SILENT:

@@ -22,7 +22,7 @@ from hearthbeat_model.topics import Channel
 from tests.simulation.auditor import Auditor
 from tests.simulation.checks import Actor
 from tests.simulation.crashes import Disk, Fuse, Killed
-from tests.simulation.house import OPEN, WINDOW, House
+from tests.simulation.house import LEAK, WINDOW, House
 from tests.simulation.radio import Radio
 from tests.simulation.stall import Stall
 from tests.simulation.world import NOON, Alarm, World
@@ -57,6 +57,10 @@ class _OpenHub(Hub):
     @property
     def has_platform_time(self) -> bool:
         return self._turn.clock.confirmed
+
+    @property
+    def has_news(self) -> bool:
+        return any(known.news is not None for known in self._things.known.values())
 
     def owner_of(self, write: State) -> str:
         return next(job.owner for _, job, sent in self._lanes._leaving if sent is write)
@@ -102,9 +106,9 @@ class Machine:
     def owes_nothing(self) -> bool:
         owed = ("run/", "plan/", outbox.PREFIX)
         still = self.stall.on or self.route_stall.on or self.link_stall.on
-        return (
-            bool(self._hub) and not still and not any(k.startswith(owed) for k in self.disk.records)
-        )
+        if not self._hub or still or self._hub.has_news:
+            return False
+        return not any(key.startswith(owed) for key in self.disk.records)
 
     def receive(self, channel: Channel, data: bytes) -> None:
         def arrive() -> None:
@@ -214,9 +218,13 @@ class Machine:
         match events[0]:
             case Pressed(max_age=age):
                 self._heard[Cause.BUTTON] = self._world.now - age
-            case Reported(state=state, max_age=age) if state.get(OPEN):
+            case Reported(address, state, age) if address == WINDOW and any(state.values()):
                 self._heard[Cause.STATE] = self._world.now - age
         self._pump(*events)
+        if isinstance(events[0], Reported) and LEAK in events[0].state:
+            self._auditor.alarms.heard(
+                self.id, wet=bool(events[0].state[LEAK]), saved=bool(self._hub)
+            )
 
     def _born(self, execution: Execution) -> None:
         assert self._hub
@@ -240,6 +248,8 @@ class Machine:
         lost = unflushed if world.chance(0.5) else world.dice.randint(0, unflushed)
         world.note("faults: hub power cuts", self.id, f"lost {lost} saves")
         self.disk.cut_power(lost)
+        if lost:
+            self._auditor.alarms.saves_lost(self.id)
         self._booted = world.now + downtime
         has_no_battery = world.chance(0.3)
         error = self._some_error(0.3, self._error_seen - downtime * has_no_battery)

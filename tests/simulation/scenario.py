@@ -22,7 +22,7 @@ from hearthbeat_routines.core.installation import Assignment
 from tests.simulation.auditor import Auditor
 from tests.simulation.author import CHILD, Act, Author
 from tests.simulation.checks import Check, Violation
-from tests.simulation.house import DOOR, LEVELS, House, Mood
+from tests.simulation.house import DOOR, LEVELS, WINDOW, House, Mood
 from tests.simulation.machine import Machine
 from tests.simulation.network import Network
 from tests.simulation.service import Service, Visit
@@ -56,7 +56,7 @@ class Scenario:
         self._world = world
         self._dice = world.dice
         self._house = House(world)
-        self._author = author = Author(world)
+        self._author = author = Author(world, self._house.devices[WINDOW].name)
         self._auditor = Auditor(world, self._house, author.scripts)
         self._network = Network(world)
         routines = [author.child(), *(author.routine(id, 1) for id in ("first", "second"))]
@@ -73,6 +73,7 @@ class Scenario:
             self._start_by_hand: 16,
             self._house.press: 5,
             self._house.move_the_window: 6,
+            self._leak: 2,
             self._command: 3,
             self._cancel: 3,
             self._edit: 3,
@@ -137,6 +138,7 @@ class Scenario:
         elif channel is Channel.RUNS:
             self._network.carry("from hubs", message, partial(self._service.receive, hub_id))
         elif isinstance(message, States):
+            self._auditor.alarms.told(hub_id, message)
             stored = StatesStored(id=message.id)
             self._world.after(LIVENESS_DELAY, lambda: self._machines[hub_id].step(stored))
 
@@ -202,6 +204,9 @@ class Scenario:
         self._auditor.assignments[hub_id] += 1
         assignment = Assignment(next(self._numbers), hub_id)
         self._service.deliver(partial(Visit.assign, assignment=assignment))
+
+    def _leak(self) -> None:
+        self._house.leak(self._dice.choice(PAUSES[2:]))
 
     def _turn_the_key(self) -> None:
         self._house.turn_the_key(locked=self._world.chance(0.5))

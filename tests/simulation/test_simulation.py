@@ -16,9 +16,11 @@ from hearthbeat_hub.core.hub import Hub
 from hearthbeat_hub.core.installer import Installer
 from hearthbeat_hub.core.lanes import Lanes
 from hearthbeat_hub.core.locks import Locks
+from hearthbeat_hub.core.news import News
 from hearthbeat_hub.core.offers import Offers
 from hearthbeat_hub.core.outbox import Outbox
 from hearthbeat_hub.core.platform_clock import PlatformClock
+from hearthbeat_hub.core.things import Things
 from hearthbeat_hub.core.triggers import Triggers
 from hearthbeat_hub.core.watches import Watches
 from hearthbeat_routines.core import admission
@@ -71,6 +73,14 @@ BUGS = {
     "a result is kept only in memory": (
         Check.RESULT, "start_by_hand light_the_hubs_fuse",
         Outbox.post, "self._turn.save(key, message)", "pass",
+    ),
+    "an alarm merges with its end": (
+        Check.ALARM, "leak cut_a_link",
+        News._flush, "later or known.state.get(field) != value", "False",
+    ),
+    "an alarm is not flushed": (
+        Check.ALARM, "leak cut_a_link kill_the_hub",
+        Things.record, "False, True", "False, False",
     ),
     "a stale report replaces a result": (
         Check.RESULT, "start_by_hand",

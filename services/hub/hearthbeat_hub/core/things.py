@@ -124,6 +124,7 @@ class Things:
             changes_alarm = field in ALARMS and value != bool(before)
             if changes_alarm and len(known.alarm_changes) < MOST_ALARM_CHANGES:
                 known.alarm_changes += (AlarmChange(field, value, at),)
+                can_wait, self._turn.durable = False, True
         known.state.update(state)
         known.ignored.update(ignored)
         known.heard_at, known.listened = max(at, known.heard_at or at), listened
