@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
@@ -46,6 +46,7 @@ class Asking:
         self._waiter = new_id("ask")
         self._hub_id = ""
         self._hub_refusal: str | None = "no_hub"
+        self._reading_time = timedelta()
 
     async def refresh(self, targets: Sequence[Endpoint]) -> list[pb.Endpoint]:
         store, by_id = self._store, {endpoint.id: endpoint for endpoint in targets}
@@ -78,7 +79,7 @@ class Asking:
                 earlier = await jobs.find(home.connection, tables.jobs.c.waiter == self._waiter)
                 if earlier and earlier[0].fingerprint != fingerprint:
                     raise KEY_REUSED()
-                new = [] if earlier else [self._write(e, wanted, fingerprint) for e in targets]
+                new = [] if earlier else self._writes(targets, wanted, fingerprint)
                 await jobs.add(home, new)
             await self._send(new)
             asked = earlier or new
@@ -118,10 +119,15 @@ class Asking:
             return job.ending(ActionResult.FAILED, self._hub_refusal)
         return job
 
-    def _write(self, endpoint: Endpoint, wanted: State, fingerprint: str) -> Job:
-        own = {field: value for field, value in wanted.items() if field in endpoint.traits.fields}
-        job = self._job(endpoint, SetOperation(kind="set", set=own), self._store.now())
-        return replace(job, fingerprint=fingerprint)
+    def _writes(self, targets: Sequence[Endpoint], wanted: State, fingerprint: str) -> list[Job]:
+        writes, now = [], self._store.now()
+        self._reading_time = rules.READING_TIME_PER_ANSWER * (len(targets) - 1)
+        for endpoint in targets:
+            own = {name: value for name, value in wanted.items() if name in endpoint.traits.fields}
+            job = self._job(endpoint, SetOperation(kind="set", set=own), now)
+            deadline = job.deadline + self._reading_time if job.route == HUB else job.deadline
+            writes.append(replace(job, fingerprint=fingerprint, deadline=deadline))
+        return writes
 
     async def _read(self, targets: Sequence[Endpoint], refresh: Refresh) -> list[Job]:
         operation, round_id = ReadOperation(kind="read"), new_id("read")
@@ -142,8 +148,9 @@ class Asking:
         for_hub = [job for job in queued if job.route == HUB and not job.result]
         if not for_hub:
             return
+        messages = _messages(for_hub, self._reading_time)
         try:
-            await self._store.bus.send(self._hub_id, Channel.THINGS, *_messages(for_hub))
+            await self._store.bus.send(self._hub_id, Channel.THINGS, *messages)
         except Problem:
             async with self._store.home(self._property_id) as home:
                 await jobs.finish(
@@ -152,15 +159,12 @@ class Asking:
 
     async def _ended(self, pending: Sequence[Job]) -> list[Job]:
         """Those of `pending` that have ended, by an answer or by their deadline."""
-        column, now = tables.jobs.c, self._store.now()
+        now = self._store.now()
         if any(job.deadline <= now for job in pending):
             async with self._store.home(self._property_id) as home:
                 await jobs.expire(home)
-        keys = {(job.id, job.address) for job in pending}
-        named = (column.id.in_({id for id, _ in keys}), column.address.in_({a for _, a in keys}))
         async with self._store.read() as connection:
-            found = await jobs.find(connection, column.waiter == self._waiter, *named, ~jobs.OPEN)
-        return [job for job in found if (job.id, job.address) in keys]
+            return await jobs.ended_among(connection, pending)
 
     async def _verdicts(self, refresh: Refresh) -> list[pb.Endpoint]:
         checks = refresh.checks
@@ -177,14 +181,14 @@ class Asking:
         return verdicts
 
 
-def _messages(for_hub: Sequence[Job]) -> list[Message]:
+def _messages(for_hub: Sequence[Job], reading_time: timedelta) -> list[Message]:
     messages: list[Message] = []
     reads: defaultdict[tuple[str, datetime], list[str]] = defaultdict(list)
     for job in for_hub:
         if isinstance(job.operation, SetOperation):
-            wanted = job.operation.set
+            wanted, expires_at = job.operation.set, job.deadline - reading_time
             messages.append(
-                Command(id=job.id, address=job.address, set=wanted, expires_at=job.deadline)
+                Command(id=job.id, address=job.address, set=wanted, expires_at=expires_at)
             )
         else:
             reads[job.id, job.deadline].append(job.address)

@@ -1,25 +1,30 @@
-"""Periodic work. Each kind is found by an indexed due time and claimed under its home's lock."""
+"""Periodic work. Each kind is found by an indexed due time, and replicas divide it by home."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime, timedelta
-from itertools import islice
+from functools import partial
+from typing import Any
 
-from sqlalchemy import Column, ColumnElement, func, select
+from sqlalchemy import Column, ColumnElement, exists, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis import history
+from hearthbeat_chassis.claims import unclaimed
+from hearthbeat_chassis.retention import delete_before, delete_where
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
 from hearthbeat_liveness.store import endpoints, jobs, watches
-from hearthbeat_liveness.store.home import Home, Store, room_names, unless_gone
+from hearthbeat_liveness.store.home import Home, HomeRow, Store, room_names, unless_gone
 
 # A replica wakes for what it scheduled itself. This is for what another left behind.
 INTERVAL = timedelta(seconds=5)
 STALE_INTERVAL = timedelta(minutes=1)
 PRUNE_INTERVAL = timedelta(minutes=10)
 BATCH = 500
+HOMES_PER_COMMIT = 10
 
 
 async def record_stale(store: Store) -> timedelta | None:
@@ -44,12 +49,12 @@ async def tell_households(store: Store) -> timedelta | None:
 async def prune(store: Store, retention: timedelta) -> None:
     now, changes, things = store.now(), tables.status_changes, tables.endpoints
     long_gone = things.c.left_at < now - retention
-    async with store.write() as connection:
-        await connection.execute(tables.jobs.delete().where(tables.jobs.c.forget_at < now))
-        await history.prune(connection, changes, now - retention)
-        theirs = changes.c.subject_id.in_(select(things.c.id).where(long_gone))
-        await connection.execute(changes.delete().where(theirs))
-        await connection.execute(things.delete().where(long_gone))
+    theirs = changes.c.subject_id.in_(select(things.c.id).where(long_gone))
+    has_history = exists().where(changes.c.subject_id == things.c.id)
+    await delete_before(store.database, tables.jobs.c.forget_at, now)
+    await history.forget_before(store.database, changes, now - retention)
+    await delete_where(store.database, changes, theirs)
+    await delete_where(store.database, things, long_gone, ~has_history)
 
 
 async def sweep(
@@ -59,22 +64,41 @@ async def sweep(
     *where: ColumnElement[bool],
     most_homes: int = BATCH,
 ) -> timedelta | None:
-    """Do `work` in each home that has a row due, and return the time until the next is."""
+    """Do `work` in each home that has a row due, and return the time until the next is.
 
-    async def in_home(store: Store, property_id: str) -> None:
-        async with store.home(property_id) as home:
-            await work(home)
-
-    now = store.now()
+    A home that another transaction holds is left to the next round, or to another replica.
+    """
+    now, home_id, owner = store.now(), tables.homes.c.property_id, due.table.c.property_id
+    overdue = select(owner).where(due <= now, *where)
     async with store.read() as connection:
         first = await connection.scalar(select(func.min(due)).where(due.is_not(None), *where))
         if first is None or first > now:
             return None if first is None else first - now
-        overdue = select(due.table.c.property_id).where(due <= now, *where)
-        property_ids = (await connection.scalars(overdue.order_by(due).limit(BATCH))).unique()
-    for property_id in islice(property_ids, most_homes):
-        await unless_gone(in_home, store, property_id)
+        ids = (await connection.scalars(overdue.order_by(due).limit(BATCH))).unique().all()
+
+    async def claim(some: Sequence[str], connection: AsyncConnection) -> list[Any]:
+        still_due = overdue.where(owner.in_(some)).correlate(None)
+        free = unclaimed(select(tables.homes).where(home_id.in_(still_due)), len(some))
+        rows = await connection.execute(free)
+        return sorted(map(HomeRow._make, rows), key=lambda row: some.index(row.property_id))
+
+    done = 0
+    while ids and done < most_homes:
+        size = min(HOMES_PER_COMMIT, most_homes - done)
+        some, ids = ids[:size], ids[size:]
+        async with store.homes(partial(claim, some)) as homes:
+            for home in homes:
+                await work(home)
+        done += len(homes)
+        if not ids and not done:
+            # Waiting for one keeps this from spinning, and a busy home from being passed over.
+            await unless_gone(partial(_in_home, work), store, some[0])
     return timedelta()
+
+
+async def _in_home(work: Callable[[Home], Awaitable[None]], store: Store, id: str) -> None:
+    async with store.home(id) as home:
+        await work(home)
 
 
 async def _tell(home: Home) -> None:

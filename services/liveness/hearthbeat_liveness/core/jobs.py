@@ -25,6 +25,8 @@ from hearthbeat_model.topics import HUB_HEARD_WITHIN
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
+# A hub answers for every thing of a group at its deadline. The platform needs time to read that.
+READING_TIME_PER_ANSWER = timedelta(milliseconds=2)
 
 STILL_MOVING = "still_moving"
 # A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.

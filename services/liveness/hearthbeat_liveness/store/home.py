@@ -1,7 +1,7 @@
 """Transactions on homes. Each holds its homes' rows, so a home's changes never interleave."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
@@ -31,6 +31,8 @@ from hearthbeat_liveness.tables import homes
 IN_LOCK_ORDER = select(homes).order_by(homes.c.property_id).with_for_update()
 _BY_PROPERTY = Prepared(IN_LOCK_ORDER.where(homes.c.property_id == bindparam("id")))
 _BY_HUBS = Prepared(IN_LOCK_ORDER.where(among(homes.c.hub_id, "ids")))
+
+HomeRow = namedtuple("HomeRow", homes.c.keys())  # type: ignore[misc]
 
 _Input = TypeVar("_Input")
 

@@ -29,9 +29,10 @@ OPEN = jobs.c.result.is_(None)
 
 _COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 _operation = lru_cache(16)(TypeAdapter[AnyOperation](AnyOperation).validate_json)
-_AT_KEYS = Prepared(
-    select(*_COLUMNS).where(keys.AtKeys(jobs.c.property_id, jobs.c.id, jobs.c.address))
-)
+_NAMED = select(*_COLUMNS).where(keys.AtKeys(jobs.c.property_id, jobs.c.id, jobs.c.address))
+_AT_KEYS = Prepared(_NAMED)
+_ENDED = Prepared(_NAMED.where(~OPEN))
+_ADD = Prepared(jobs.insert())
 _FINISH = Prepared(
     jobs.update().where(
         jobs.c.property_id == bindparam("home"),
@@ -70,13 +71,17 @@ async def add(home: Home, new: Sequence[Job]) -> None:
             home.signals.add(queue_key(home.id, job.route))
         if job.waiter is None:
             home.chores.add(Chore.EXPIRE)
-    if rows:
-        await home.connection.execute(jobs.insert(), rows)
+    await _ADD.run_many(home.connection, rows)
 
 
 async def at_keys(connection: AsyncConnection, wanted: Sequence[Sequence[str]]) -> list[Job]:
     """Each key is a home's id, a job's id and an address."""
     return [_job(row) for row in await _AT_KEYS.rows(connection, keys=keys.listed(wanted))]
+
+
+async def ended_among(connection: AsyncConnection, pending: Sequence[Job]) -> list[Job]:
+    wanted = keys.listed((job.property_id, job.id, job.address) for job in pending)
+    return [_job(row) for row in await _ENDED.rows(connection, keys=wanted)]
 
 
 async def store_ends(ended: Sequence[tuple[Home, Job]]) -> None:
