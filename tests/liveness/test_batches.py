@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
+from hearthbeat_chassis import screens
 from hearthbeat_chassis.bus import event_subject
 from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
@@ -188,18 +189,16 @@ async def test_a_batch_leaves_what_its_messages_would_leave_one_at_a_time(store,
         for one, other in twins.items():
             assert await all_that_is_stored(store, one) == await all_that_is_stored(store, other)
             assert [m for id, m in sent if id == one] == [m for id, m in sent if id == other]
-    assert any("leak" in text for text in (await all_that_is_stored(store, "batch_0"))["told"])
+    told = [text for name in twins for text in (await all_that_is_stored(store, name))["told"]]
+    assert sum("leak" in text for text in told) > 2
 
 
 async def test_a_leak_that_ends_within_its_batch_is_still_told(store, clock):
     await furnish(store, ["one"])
-    wet, dry = (states(d={"sensor.leak": value}) for value in (True, False))
-    await hub_route.receive(
-        store, [FromHub("one", clock.advance(seconds=1), m) for m in (wet, dry)]
-    )
-    assert (await all_that_is_stored(store, "one"))["told"] == [
-        "d reports a leak. Go and look now."
-    ]
+    said = [states(d={"sensor.leak": wet}) for wet in (True, False)]
+    await hub_route.receive(store, [FromHub("one", clock.advance(seconds=1), m) for m in said])
+    stored = await all_that_is_stored(store, "one")
+    assert stored["told"] == ["d reports a leak. Go and look now."]
     assert (await things_of(store, "one"))[-1].state == {"sensor.leak": False}
 
 
@@ -214,6 +213,7 @@ def counting_statements(monkeypatch):
         for name in ("rows", "run_many"):
             patch.setattr(Prepared, name, counted(getattr(Prepared, name)))
         patch.setattr(AsyncConnection, "execute", counted(AsyncConnection.execute))
+        patch.setattr(screens, "show", lambda *_: asyncio.sleep(0))
         yield made
 
 
