@@ -10,13 +10,19 @@ from pathlib import Path
 import psutil
 import uvloop
 
-from bench import fleet, peer, report, reports, runs, starting
+from bench import fleet, neighbours, peer, real_home, replicas, report, reports, runs, starting
 from bench.figures import Figures
 from bench.setting import Setting
 
 PARTS = {
     "reports": reports.reports,
     "lone": reports.lone,
+    "triggered": reports.triggered,
+    "disk": real_home.disk,
+    "lamps": real_home.lamps,
+    "flood": neighbours.flood,
+    "backlogs": neighbours.backlogs,
+    "replicas": replicas.replicas,
     "start": starting.start_and_idle,
     "reaction": runs.reaction,
     "manual": runs.manual,
@@ -25,7 +31,11 @@ PARTS = {
     "endurance": runs.endurance,
 }
 LONG_PARTS = ("crowd", "endurance")
-PEER_PARTS = {"reaction": peer.reaction, "heartbeats": peer.heartbeats}
+PEER_PARTS = {
+    "reports": peer.stored_reports,
+    "reaction": peer.reaction,
+    "heartbeats": peer.heartbeats,
+}
 
 
 def _arguments() -> argparse.Namespace:

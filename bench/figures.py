@@ -11,7 +11,8 @@ import psutil
 
 Figures = dict[str, float]
 
-QUIET_SHARE = 0.08
+# Of a core: for any processes at rest, and for each one more.
+QUIET_SHARE, QUIET_SHARE_EACH = 0.06, 0.02
 
 
 def theirs(figures: Figures) -> Figures:
@@ -50,8 +51,9 @@ class Usage:
         return (self.seconds() - before) / seconds
 
     async def until_quiet(self, seconds: float = 1) -> None:
+        quiet = QUIET_SHARE + QUIET_SHARE_EACH * len(self._parents)
         async with asyncio.timeout(300):
-            while await self.share_of_a_core(seconds) > QUIET_SHARE * len(self._parents):
+            while await self.share_of_a_core(seconds) > quiet:
                 pass
 
     @contextmanager

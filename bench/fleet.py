@@ -56,8 +56,10 @@ async def heartbeats(setting: Setting) -> Figures:
 
 async def crowd(setting: Setting) -> Figures:
     installation = setting.installation
+    before = installation.usage().megabytes()
     async with connected(installation, MANY) as devices:
         figures = await _reads(installation, devices) | await _full_rate(installation, devices)
+        figures["connection_memory"] = (figures["sustained_memory"] - before) / MANY * 1000
         return figures | await _reconnect(installation, devices)
 
 

@@ -19,9 +19,9 @@ from tests.support.waiting import eventually
 ROUTINES = 100
 LAMPS = 300
 THINGS = 2 * ROUTINES + LAMPS
-REACTIONS = 1000
+REACTIONS = 600
 # A state trigger starts its routine once in 10 s, so a round of all the routines takes longer.
-PAUSE = 0.035
+ROUND_SECONDS = 10.5
 REPORTS = {"motion": '{"occupancy":true}', "remote": '{"action":"single"}'}
 NO_MOTION = '{"occupancy":false}'
 
@@ -63,24 +63,25 @@ async def stopwatch(port: int) -> AsyncIterator[Stopwatch]:
         connection.cancel()
 
 
-async def reactions(*ports: int) -> list[Figures]:
+async def reactions(turns: int, *ports: int) -> list[Figures]:
     """From a motion sensor's report, and from a press, to the command for their lamp.
 
     The homes on these brokers take turns, so that a busy moment of the machine falls on all.
     """
     waits: dict[tuple[Stopwatch, str], list[float]] = defaultdict(list)
+    pause = ROUND_SECONDS / ROUTINES / (1 + len(REPORTS) * len(ports))
     async with AsyncExitStack() as stack:
         watches = [await stack.enter_async_context(stopwatch(port)) for port in ports]
-        for turn in range(REACTIONS):
+        for turn in range(turns):
             for watch in watches:
                 watch.client.publish(f"zigbee2mqtt/motion_{turn % ROUTINES}", NO_MOTION)
-            await asyncio.sleep(PAUSE)
+            await asyncio.sleep(pause)
             for (name, report), watch in product(REPORTS.items(), watches):
                 start = watch.start()
                 watch.client.publish(f"zigbee2mqtt/{name}_{turn % ROUTINES}", report)
                 waits[watch, name].append(await watch.until_a_command(start))
-                await asyncio.sleep(PAUSE)
-    assert all(watch.commands == REACTIONS * len(REPORTS) for watch in watches), "extra commands"
+                await asyncio.sleep(pause)
+    assert all(watch.commands == turns * len(REPORTS) for watch in watches), "extra commands"
     return [
         {
             f"{name}_{word}": percentile(waits[watch, name], rank)

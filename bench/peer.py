@@ -1,19 +1,20 @@
-"""Home Assistant on the two jobs that it shares with Hearthbeat, under the same load and meters."""
+"""Home Assistant on the jobs that it shares with Hearthbeat, under the same load and meters."""
 
+import asyncio
 import json
 import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from bench import fleet, home
+from bench import fleet, home, played_hub, reports
 from bench.figures import Figures, Usage, theirs
 from bench.setting import Setting
 from tests.support import servers
 from tests.support.processes import child, free_port
-from tests.support.swarm import swarm
+from tests.support.swarm import PUBLISH, Device, beating, living, packet, prefixed, swarm
 
 # Its recorder commits every 5 s.
 SETTLE_SECONDS = 6
@@ -35,17 +36,55 @@ def _running(
         yield port, broker.pid, process.pid
 
 
+def _credentials(id: str) -> dict[str, str]:
+    return dict.fromkeys(("clientId", "username", "password", "topicPrefix"), id)
+
+
+class _Plugs(Device):
+    """A home's things on one connection. Each beat is the next one's report."""
+
+    def beat(self) -> None:
+        self.beats += 1
+        topic = prefixed(f"{self.id}/plug_{self.beats % played_hub.THINGS}")
+        self.write(packet(PUBLISH, topic + b'{"power":%.1f}' % (self.beats / 10)))
+
+
+async def stored_reports(setting: Setting, python: Path) -> Figures:
+    ours = await reports.reports(setting)
+    homes = [_Plugs(_credentials(f"home_{n}"), 60) for n in range(setting.scaled(reports.HUBS))]
+    topics = [f"{each.id}/plug_{n}" for each in homes for n in range(played_hub.THINGS)]
+    reading = {"value_template": "{{ value_json.power }}"}
+    sensors = [{"name": topic, "state_topic": topic, **reading} for topic in topics]
+    folder = setting.new_folder()
+    with _running(python, folder, {"mqtt": [{"sensor": sensors}]}) as (port, *pids):
+        async with living(homes, [port]):
+            await fleet.until_connected(homes)
+            usage = Usage(*pids)
+            await usage.until_quiet(SETTLE_SECONDS)
+            for each in homes * played_hub.THINGS:
+                each.beat()
+            await usage.until_quiet(SETTLE_SECONDS)
+            before = usage.seconds()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(setting.seconds):
+                    await beating(homes, setting.scaled(reports.RATE))
+            await usage.until_quiet(SETTLE_SECONDS)
+            used = usage.seconds() - before
+    sent = sum(each.beats for each in homes)
+    with closing(sqlite3.connect(folder / "home-assistant_v2.db")) as database:
+        [stored] = database.execute("SELECT count(*) FROM states WHERE state LIKE '%._'").fetchone()
+    assert stored == sent, f"Home Assistant stored {stored} of {sent} reports"
+    return ours | theirs({"report_cpu": used / (sent - len(topics)) * 1e6})
+
+
 async def heartbeats(setting: Setting, python: Path) -> Figures:
     ours = await fleet.heartbeats(setting)
     ids = [f"device_{n}" for n in range(fleet.FEW)]
     reading = {"value_template": "{{ value_json.uptime_s }}", "expire_after": 270}
     sensors = [{"name": id, "state_topic": f"{id}/telemetry", **reading} for id in ids]
-    credentials = [
-        dict.fromkeys(("clientId", "username", "password", "topicPrefix"), id) for id in ids
-    ]
     folder = setting.new_folder()
     with _running(python, folder, {"mqtt": [{"sensor": sensors}]}) as (port, *pids):
-        async with swarm(credentials, [port]) as devices:
+        async with swarm(map(_credentials, ids), [port]) as devices:
             await fleet.until_connected(devices)
             usage = Usage(*pids)
             await usage.until_quiet(SETTLE_SECONDS)
@@ -96,7 +135,9 @@ async def reaction(setting: Setting, python: Path) -> Figures:
     ):
         await Usage(pid).until_quiet(SETTLE_SECONDS)
         installation.until_the_hub_is_back()
-        ours, figures = await home.reactions(installation.home_broker, port)
+        ours, figures = await home.reactions(
+            setting.scaled(home.REACTIONS), installation.home_broker, port
+        )
         ours["home_memory"] = Usage(installation.hub.pid).megabytes()
         figures["home_memory"] = Usage(pid).megabytes()
     return ours | theirs(figures)

@@ -1,9 +1,11 @@
 """A hub's side of the hub protocol, with no home behind it, and cheap enough to run by hundreds."""
 
 import json
+import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from tests.support.swarm import PUBLISH, Device, packet, prefixed
@@ -13,10 +15,12 @@ Json = dict[str, Any]
 SUBSCRIBE, PINGRESP = 0x82, 0xD0
 KEEPALIVE_SECONDS = 60
 FIRST_REPEAT_SECONDS, LONGEST_REPEAT_SECONDS = 2, 30
+FINAL_SEQUENCE = 1_000_000
 PLUGS = 19
 REMOTE = "remote"
 THINGS = PLUGS + 1
 
+_AT_REST = {f"plug_{n}": 0 for n in range(PLUGS)}
 _PLUG = {"capabilities": ["switch", "sensor"], "fields": ["switch.on"]}
 _INVENTORY = [
     *(
@@ -36,7 +40,8 @@ _INVENTORY = [
 
 @dataclass(slots=True)
 class _Sent:
-    data: bytes
+    channel: str
+    text: str
     at: float
     repeat_at: float
     wait: float = FIRST_REPEAT_SECONDS
@@ -49,6 +54,7 @@ class PlayedHub(Device):
         self.reports = 0
         self.powers: dict[str, int] = {}
         """What each plug last reported."""
+        self.runs: list[str] = []
         self.unacknowledged: dict[str, _Sent] = {}
         self.lags: list[float] = []
         """From each message's first sending until its acknowledgement."""
@@ -60,17 +66,44 @@ class PlayedHub(Device):
 
     def report(self) -> None:
         """The next plug's power, which differs from every earlier one."""
-        self.reports += 1
-        plug = f"plug_{self.reports % PLUGS}"
-        self.powers[plug] = self.reports
-        self._states(plug, f'{{"sensor.power":{self.reports / 10}}}')
+        self._report_power(f"plug_{self.reports % PLUGS}")
 
     def report_all(self) -> None:
         """Every plug's state in one message, as after a start."""
-        state = {"switch.on": False, "sensor.power": 0}
-        reports = [{"address": f"plug_{n}", "state": state} for n in range(PLUGS)]
-        states = {"type": "states", "id": "s", "reports": reports}
-        self._send_until_stored("things", "s", json.dumps(states))
+        reports = [
+            {"address": plug, "state": {"switch.on": True, "sensor.power": tenths / 10}, "ageMs": 0}
+            for plug, tenths in (_AT_REST | self.powers).items()
+        ]
+        id = secrets.token_hex(16)
+        states = {"type": "states", "id": id, "reports": reports}
+        self._send_until_stored("things", id, json.dumps(states, separators=(",", ":")))
+
+    def press(self) -> None:
+        """What a real hub sends of a press: the remote's report, the plug's, and the result."""
+        id, now = secrets.token_hex(16), datetime.now(UTC).isoformat()
+        [routine] = self.installed["routines"]
+        [[[plug], written]] = routine["do"][0]["w"]
+        thing_id, address = self.installed["things"][plug]
+        action = {"thingId": thing_id, "set": written, "result": "confirmed"}
+        run = {
+            "id": id,
+            "routineId": routine["id"],
+            "routineVersion": routine["v"],
+            "cause": "button",
+            "status": "succeeded",
+            **dict.fromkeys(("triggeredAt", "startedAt", "finishedAt"), now),
+            "steps": [{"index": 0, "kind": "thing", "startedAt": now, "actions": [action]}],
+        }
+        self._states(REMOTE, "{}")
+        self._report_power(address, '"switch.on":true,')
+        result = {"type": "run", "sequence": FINAL_SEQUENCE, "run": run}
+        self._send_until_stored("runs", id, json.dumps(result))
+        self.runs.append(id)
+
+    def report_and_forget(self) -> None:
+        """As faulty firmware would, which neither waits for an acknowledgement nor repeats."""
+        self.report()
+        self.unacknowledged.popitem()
 
     def list_things(self) -> None:
         inventory = {"type": "inventory", "id": "i", "part": 0, "parts": 1, "things": _INVENTORY}
@@ -81,7 +114,7 @@ class PlayedHub(Device):
             if sent.repeat_at <= now:
                 sent.wait = min(2 * sent.wait, LONGEST_REPEAT_SECONDS)
                 sent.repeat_at = now + sent.wait
-                self.write(sent.data)
+                self._send_again(sent)
 
     def greet(self) -> None:
         self._unread = b""
@@ -90,8 +123,8 @@ class PlayedHub(Device):
         super().greet()
         self.beat()
         for sent in self.unacknowledged.values():
-            self.write(sent.data)
-        self._send_until_stored("things", "h", '{"type":"health","id":"h"}')
+            self._send_again(sent)
+        self._send_health()
         self._send_receipt()
 
     def data_received(self, data: bytes) -> None:
@@ -111,8 +144,17 @@ class PlayedHub(Device):
                 self._stored(message["id"])
             case "receipt_stored" if message["crc"] == self._receipt["crc"]:
                 self._stored("receipt")
+            case "run_stored":
+                self._stored(message["runId"])
             case "chunk":
                 self._install(message)
+            case "resync":
+                self.list_things()
+                self.report_all()
+                self._send_health()
+
+    def _send_health(self) -> None:
+        self._send_until_stored("things", "h", '{"type":"health","id":"h"}')
 
     def _install(self, chunk: Json) -> None:
         self._chunks[chunk["crc"], chunk["index"]] = chunk["text"]
@@ -131,16 +173,25 @@ class PlayedHub(Device):
         if sent := self.unacknowledged.pop(id, None):
             self.lags.append(time.monotonic() - sent.at)
 
+    def _report_power(self, plug: str, other_fields: str = "") -> None:
+        self.powers[plug] = tenths = self.reports + 1
+        self._states(plug, f'{{{other_fields}"sensor.power":{tenths / 10}}}')
+
     def _states(self, address: str, state: str) -> None:
+        self.reports += 1
         id, report = f"s{self.reports}", f'{{"address":"{address}","state":{state},"ageMs":0}}'
         text = f'{{"type":"states","id":"{id}","reports":[{report}]}}'
         self._send_until_stored("things", id, text)
 
     def _send_until_stored(self, channel: str, id: str, text: str) -> None:
         now = time.monotonic()
-        data = packet(PUBLISH, self._topics[channel] + text.encode())
-        self.unacknowledged[id] = _Sent(data, now, now + FIRST_REPEAT_SECONDS)
-        self.write(data)
+        self.unacknowledged[id] = _Sent(channel, text, now, now + FIRST_REPEAT_SECONDS)
+        self.write(packet(PUBLISH, self._topics[channel] + text.encode()))
+
+    def _send_again(self, sent: _Sent) -> None:
+        age = round((time.monotonic() - sent.at) * 1000)
+        text = sent.text.replace('"ageMs":0', f'"ageMs":{age}')
+        self.write(packet(PUBLISH, self._topics[sent.channel] + text.encode()))
 
 
 def _whole_packets(data: bytes) -> tuple[bytes, list[tuple[int, bytes]]]:

@@ -14,6 +14,7 @@ class Line(NamedTuple):
     most_of_theirs: float | None = None
 
 
+HOMES = 1_000_000
 HEADINGS = ("Measure", "Hearthbeat", "Home Assistant", "Ratio", "Target")
 TABLES = {
     "In the home": {
@@ -31,6 +32,7 @@ TABLES = {
         "report_rate": Line("The load under which that was measured", "a second"),
         "most_reports": Line("Reports sustained on one core", "a second", least=4000),
         "most_reports_lag": Line("Their longest lag", "s", most=2),
+        "load_cores": Line("Cores that the load itself took"),
         "lone_report_cpu": Line("CPU for a lone report", "ms", most=1.5),
         "run_cpu": Line("CPU for a triggered run with its reports", "ms", most=2),
         "run_rate": Line("The load under which that was measured", "a second"),
@@ -42,21 +44,28 @@ TABLES = {
         "lamps_seconds": Line("Until the answer", "s"),
     },
     "A quiet home": {
-        "flood_report": Line("Its report beside a hub that floods, p99", "ms", most=1000),
-        "flood_command": Line("Its command, p99", "ms", most=1000),
-        "flood_rate": Line("That hub's messages", "a second"),
-        "backlog_report": Line("Its report beside 100 hubs with backlogs, p99", "ms", most=1000),
-        "backlog_command": Line("Its command, p99", "ms", most=1000),
-        "backlog_seconds": Line("Until the backlogs are stored", "s"),
+        "flood_report": Line("Its slowest report, beside a hub that floods", "ms", most=1000),
+        "flood_command": Line("Its slowest command", "ms", most=1000),
+        "flood_unconfirmed": Line("Its commands that were not confirmed", most=0),
+        "flood_rate": Line("The flood", "messages a second"),
+        "backlog_report": Line("Its slowest report, beside 100 backlogs", "ms", most=1000),
+        "backlog_command": Line("Its slowest command", "ms", most=1000),
+        "backlog_unconfirmed": Line("Its commands that were not confirmed", most=0),
+        "backlog_messages": Line("The backlogs", "messages"),
+        "backlog_seconds": Line("Until they are stored", "s"),
     },
     "On PostgreSQL": {
         "postgres_report_cpu": Line("CPU for a report, with one replica of each service", "µs"),
         "replicas_report_cpu": Line("The same with three", "µs"),
         "replicas_ratio": Line("Three over one", most=1.3),
-        "replicas_unevenness": Line("The busiest replica's CPU over an even share", most=1.25),
-        "replicas_published": Line("Times that an event is published, on average", most=1),
-        "postgres_run_cpu": Line("CPU for a triggered run, with three", "ms"),
-        "postgres_heartbeat_cpu": Line("CPU for a heartbeat, with three", "µs"),
+        "replicas_report_rate": Line("The load under which that was measured", "a second"),
+        "liveness_share": Line("The busiest of three liveness replicas' share", "%", most=40),
+        "routines_share": Line("The same for routines", "%", most=40),
+        "ingest_share": Line("The same for ingest, of heartbeats", "%", most=40),
+        "replicas_events": Line("Events published"),
+        "replicas_repeated": Line("Of those, more than once", most=0),
+        "replicas_run_cpu": Line("CPU for a triggered run, with three", "ms"),
+        "replicas_heartbeat_cpu": Line("CPU for a heartbeat, with three", "µs"),
     },
     "Devices": {
         "heartbeat_cpu": Line("CPU for a stored heartbeat", "µs", most_of_theirs=0.15),
@@ -92,6 +101,27 @@ def _sections(figures: Figures) -> Iterator[str]:
         ]
         if rows:
             yield _table(title, HEADINGS, rows)
+    if "replicas_report_cpu" in figures:
+        headings = ("Assume that each home has", "In all", "Takes")
+        yield _table("A million homes, on paper", headings, list(_million_homes(figures)))
+
+
+def _million_homes(figures: Figures) -> Iterator[list[str]]:
+    work = (
+        ("One hub, with a heartbeat every 90 s", 1 / 90, figures["replicas_heartbeat_cpu"] / 1e6),
+        ("20 runs a day", 20 / 86_400, figures["replicas_run_cpu"] / 1000),
+        (
+            "20 things, each reporting every 10 minutes",
+            20 / 600,
+            figures["replicas_report_cpu"] / 1e6,
+        ),
+    )
+    for assumed, per_second, seconds_each in work:
+        rate = per_second * HOMES
+        yield [assumed, _amount(rate, "a second"), f"{rate * seconds_each:.1f} cores"]
+    if kilobytes := figures.get("connection_memory"):
+        assumed = f"One connection, at {_amount(kilobytes, 'kB')}"
+        yield [assumed, _amount(HOMES), _amount(kilobytes * HOMES / 1e6, "GB")]
 
 
 def _row(line: Line, ours: float, theirs: float | None) -> list[str]:

@@ -1,19 +1,20 @@
-"""What a thing's report costs the platform: under load, at full stretch, and alone."""
+"""What things' reports and triggered runs cost the platform."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from bench.figures import Figures, Usage
 from bench.played_hub import PlayedHub
 from bench.setting import Setting
-from bench.street import in_turn, require_stored, street, until_acknowledged
+from bench.street import give_routines, in_turn, require_stored, street, until_acknowledged
 from tests.support.platform import Api, Platform
 
 HUBS = 500
 RATE = 3000
+HUBS_WITH_ROUTINES, RUN_RATE = 200, 500
 # Fewer than a home has plugs, so that no report replaces one that is still on its way.
 MOST_UNACKNOWLEDGED = 12
 SUSTAINED_OFFER, SUSTAINED_UNACKNOWLEDGED = 25_000, 4
@@ -28,39 +29,50 @@ class Site(NamedTuple):
 
 @asynccontextmanager
 async def site(setting: Setting, homes: int) -> AsyncIterator[Site]:
-    """A new `hearthbeat up`, in which every plug has reported once."""
+    """A new `hearthbeat up`."""
     with Platform(setting.new_folder()) as platform:
         async with street(platform.api, [platform.mqtt_port], homes) as hubs:
-            await report_once(hubs)
             yield Site(platform.api, hubs, Usage(platform.process.pid))
-
-
-async def report_once(hubs: Sequence[PlayedHub]) -> None:
-    for hub in hubs:
-        hub.report_all()
-    await until_acknowledged(hubs)
 
 
 async def reports(setting: Setting) -> Figures:
     async with site(setting, setting.scaled(HUBS)) as made:
-        figures = await under_load(made, setting.scaled(RATE), setting.seconds)
-        await require_stored(made.api, made.hubs)
+        figures = await cost_of_reports(made, setting)
         figures |= await _sustained(made, setting)
         await require_stored(made.api, made.hubs)
     return figures
 
 
-async def under_load(made: Site, rate: int, seconds: float) -> Figures:
+async def triggered(setting: Setting) -> Figures:
+    async with site(setting, setting.scaled(HUBS_WITH_ROUTINES)) as made:
+        await give_routines(made.api, made.hubs)
+        return await cost_of_runs(made, setting)
+
+
+async def cost_of_reports(made: Site, setting: Setting) -> Figures:
+    seconds, rate = await under_load(made, PlayedHub.report, setting.scaled(RATE), setting.seconds)
+    await require_stored(made.api, made.hubs)
+    return {"report_cpu": seconds * 1e6, "report_rate": rate}
+
+
+async def cost_of_runs(made: Site, setting: Setting) -> Figures:
+    seconds, rate = await under_load(
+        made, PlayedHub.press, setting.scaled(RUN_RATE), setting.seconds
+    )
+    await require_stored(made.api, made.hubs)
+    return {"run_cpu": seconds * 1000, "run_rate": rate}
+
+
+async def under_load(
+    made: Site, act: Callable[[PlayedHub], None], rate: int, seconds: float
+) -> tuple[float, float]:
+    """The processor's seconds for each act, and the acts a second that the platform let in."""
     await made.usage.until_quiet()
     before = made.usage.seconds()
-    sent = await in_turn(made.hubs, PlayedHub.report, rate, seconds, MOST_UNACKNOWLEDGED)
-    lags = await until_acknowledged(made.hubs)
+    acts = await in_turn(made.hubs, act, rate, seconds, MOST_UNACKNOWLEDGED)
+    await until_acknowledged(made.hubs)
     await made.usage.until_quiet()
-    return {
-        "report_cpu": (made.usage.seconds() - before) / sent * 1e6,
-        "report_rate": sent / seconds,
-        "report_lag": max(lags),
-    }
+    return (made.usage.seconds() - before) / acts, acts / seconds
 
 
 async def _sustained(made: Site, setting: Setting) -> Figures:
@@ -69,11 +81,13 @@ async def _sustained(made: Site, setting: Setting) -> Figures:
     with made.usage.on_one_core():
         start, own = time.monotonic(), time.process_time()
         offer = setting.scaled(SUSTAINED_OFFER)
-        await in_turn(made.hubs, PlayedHub.report, offer, setting.seconds, SUSTAINED_UNACKNOWLEDGED)
+        sent = await in_turn(
+            made.hubs, PlayedHub.report, offer, setting.seconds, SUSTAINED_UNACKNOWLEDGED
+        )
         lags = await until_acknowledged(made.hubs)
         seconds = time.monotonic() - start
     return {
-        "most_reports": len(lags) / seconds,
+        "most_reports": sent / seconds,
         "most_reports_lag": max(lags),
         "load_cores": (time.process_time() - own) / seconds,
     }

@@ -15,7 +15,7 @@ WARM_UP_RUNS = 5000
 async def reaction(setting: Setting) -> Figures:
     installation = setting.installation
     installation.until_the_hub_is_back()
-    [figures] = await home.reactions(installation.home_broker)
+    [figures] = await home.reactions(setting.scaled(home.REACTIONS), installation.home_broker)
     return figures | {"home_memory": Usage(installation.hub.pid).megabytes()}
 
 
@@ -24,7 +24,7 @@ async def manual(setting: Setting) -> Figures:
     installation.until_the_hub_is_back()
     waits, api = [], installation.api
     async with home.stopwatch(installation.home_broker) as watch:
-        for turn in range(MANUAL_RUNS):
+        for turn in range(setting.scaled(MANUAL_RUNS)):
             path = f"/routines/{installation.routines[turn % home.ROUTINES]}/run"
             start = watch.start()
             run = await asyncio.to_thread(api.call, "POST", path, {})

@@ -25,6 +25,6 @@ async def start_and_idle(setting: Setting) -> Figures:
     await usage.until_quiet()
     return {
         "start_seconds": statistics.median(waits),
-        "idle_percent": 100 * await usage.share_of_a_core(IDLE_SECONDS),
+        "idle_percent": 100 * await usage.share_of_a_core(setting.scaled(IDLE_SECONDS)),
         "idle_memory": usage.megabytes(),
     }

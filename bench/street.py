@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
-from bench.played_hub import THINGS, PlayedHub
+from bench.played_hub import REMOTE, THINGS, PlayedHub
 from tests.support.platform import Api
 from tests.support.swarm import beating, living
 from tests.support.waiting import eventually
@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 300
 
 @asynccontextmanager
 async def street(api: Api, mqtt_ports: Sequence[int], homes: int) -> AsyncIterator[list[PlayedHub]]:
-    """Each hub is connected, and has its things listed."""
+    """Each hub is connected, and has listed its things and their states."""
 
     def register() -> PlayedHub:
         home = api.new_home()
@@ -34,10 +34,31 @@ async def street(api: Api, mqtt_ports: Sequence[int], homes: int) -> AsyncIterat
         for hub in hubs:
             hub.list_things()
         await until_acknowledged(hubs)
+        for hub in hubs:
+            hub.report_all()
+        await until_acknowledged(hubs)
         gc.freeze()
         yield hubs
         for chore in chores:
             chore.cancel()
+
+
+async def give_routines(api: Api, hubs: Sequence[PlayedHub]) -> None:
+    """In each home, the remote switches a plug on."""
+
+    def add(home: str) -> None:
+        ids = {each["name"]: each["id"] for each in api.items(f"/properties/{home}/endpoints")}
+        routine = {
+            "name": "Plug on",
+            "when": [{"kind": "button", "thingId": ids[REMOTE], "action": "single"}],
+            "do": [{"kind": "thing", "thingId": ids["plug_0"], "set": {"switch.on": True}}],
+        }
+        api.call("POST", f"/properties/{home}/routines", routine)
+
+    for hub in hubs:
+        await asyncio.to_thread(add, hub.home)
+    await eventually(lambda: all(hub.installed.get("routines") for hub in hubs), PATIENCE_SECONDS)
+    await until_acknowledged(hubs)
 
 
 async def _keep_repeating(hubs: Sequence[PlayedHub]) -> None:
@@ -79,7 +100,7 @@ async def until_acknowledged(hubs: Sequence[PlayedHub]) -> list[float]:
 
 
 async def require_stored(api: Api, hubs: Sequence[PlayedHub]) -> None:
-    """The API must show what every plug last reported."""
+    """The API must show what every plug last reported, and every run."""
     assert any(hub.powers for hub in hubs), "nothing was reported"
     for hub in hubs:
         things = await asyncio.to_thread(api.items, f"/properties/{hub.home}/endpoints")
@@ -87,3 +108,8 @@ async def require_stored(api: Api, hubs: Sequence[PlayedHub]) -> None:
         shown = {thing["name"]: thing["state"].get("sensor.power") for thing in things}
         for plug, tenths in hub.powers.items():
             assert shown[plug] == tenths / 10, f"{plug} shows {shown[plug]}, not {tenths / 10}"
+        if hub.runs:
+            path = f"/routines/{hub.installed['routines'][0]['id']}/runs"
+            runs = await asyncio.to_thread(api.items, path)
+            stored = sorted(run["id"] for run in runs if run["status"] == "succeeded")
+            assert stored == sorted(hub.runs), f"{len(stored)} of {len(hub.runs)} runs are stored"

@@ -41,6 +41,11 @@ class Process:
         self.kill()
 
     @property
+    def pid(self) -> int:
+        assert self._running
+        return self._running.pid
+
+    @property
     def crashed(self) -> bool:
         return self._running is not None and self._running.poll() is not None
 
@@ -71,15 +76,14 @@ class Process:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        assert self._running
-        with _paused([psutil.Process(self._running.pid)]):
+        with _paused([psutil.Process(self.pid)]):
             yield
 
 
 @contextmanager
 def frozen(postgres: LocalPostgres) -> Iterator[None]:
     """The whole server. Its first process goes first, so that it starts no more."""
-    first = psutil.Process(int((postgres.folder / "postmaster.pid").read_text().split()[0]))
+    first = psutil.Process(postgres.pid)
     with _paused([first]), _paused(first.children()):
         yield
 

@@ -85,6 +85,10 @@ class LocalPostgres:
             self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def pid(self):
+        return int((self.folder / "postmaster.pid").read_text().split()[0])
+
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -F -N 300"
         self._run("pg_ctl", "start", "--options", options, "--log", self.folder / "log")

@@ -1,0 +1,113 @@
+"""The services as separate processes on PostgreSQL, with one replica of each and with three."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+
+import nats
+from nats.aio.msg import Msg
+
+from bench import reports
+from bench.figures import Figures, Usage
+from bench.played_hub import PlayedHub
+from bench.reports import Site
+from bench.setting import Setting
+from bench.street import give_routines, require_stored, street
+from hearthbeat_chassis.bus import MESSAGE_ID
+from hearthbeat_cli.operator import Service
+from tests.drill.gateways import Gateways
+from tests.drill.installation import Installation, installed
+from tests.support.platform import Api
+from tests.support.waiting import eventually
+
+
+async def replicas(setting: Setting) -> Figures:
+    async with (
+        installed(setting.new_folder(), nodes=1, replicas=1) as running,
+        _site(setting, running) as made,
+    ):
+        one = await reports.cost_of_reports(made, setting)
+    async with (
+        installed(setting.new_folder(), nodes=1, replicas=3) as running,
+        _counting_events(running) as published,
+        _site(setting, running) as made,
+    ):
+        three = await _with_three(setting, running, made)
+    assert published, "no event was published"
+    return three | {
+        "postgres_report_cpu": one["report_cpu"],
+        "replicas_ratio": three["replicas_report_cpu"] / one["report_cpu"],
+        "replicas_events": len(published),
+        "replicas_repeated": sum(times > 1 for times in published.values()),
+    }
+
+
+async def _with_three(setting: Setting, running: Installation, made: Site) -> Figures:
+    async def measure(
+        service: Service, site: Site, act: Callable[[PlayedHub], None], rate: int
+    ) -> tuple[float, float]:
+        meters = [Usage(replica.pid) for replica in running.replicas[service]]
+        before = [meter.seconds() for meter in meters]
+        cost = await reports.under_load(site, act, rate, setting.seconds)
+        used = [meter.seconds() - start for meter, start in zip(meters, before, strict=True)]
+        shares[f"{service}_share"] = 100 * max(used) / sum(used)
+        return cost
+
+    shares: Figures = {}
+    rate = setting.scaled(reports.RATE)
+    report, report_rate = await measure(Service.LIVENESS, made, PlayedHub.report, rate)
+    await require_stored(made.api, made.hubs)
+
+    some = made._replace(hubs=made.hubs[: setting.scaled(reports.HUBS_WITH_ROUTINES)])
+    await give_routines(some.api, some.hubs)
+    run, _ = await measure(
+        Service.ROUTINES, some, PlayedHub.press, setting.scaled(reports.RUN_RATE)
+    )
+    await require_stored(some.api, some.hubs)
+
+    # One a second from each hub, so that no two of one hub share a commit.
+    heartbeat, _ = await measure(Service.INGEST, made, PlayedHub.beat, len(made.hubs))
+    await _require_heartbeats(made)
+    return shares | {
+        "replicas_report_cpu": report * 1e6,
+        "replicas_report_rate": report_rate,
+        "replicas_run_cpu": run * 1000,
+        "replicas_heartbeat_cpu": heartbeat * 1e6,
+    }
+
+
+async def _require_heartbeats(made: Site) -> None:
+    async def is_stored(hub: PlayedHub) -> bool:
+        device = await asyncio.to_thread(made.api.read, f"/devices/{hub.id}")
+        return bool(device["telemetry"]["uptime_s"] == hub.beats)
+
+    for hub in made.hubs:
+        await eventually(partial(is_stored, hub), 10)
+
+
+@asynccontextmanager
+async def _site(setting: Setting, running: Installation) -> AsyncIterator[Site]:
+    async with Gateways(running) as gateways:
+        for _ in range(3 * len(running.gateway_urls)):
+            await gateways.call("GET", "/fleet")
+    usage = Usage(running.postgres.pid, *(process.pid for process in running.processes))
+    await usage.until_quiet()
+    with closing(Api(running.gateway_urls[0], running.settings["staff_token"])) as api:
+        async with street(api, running.mqtt_ports, setting.scaled(reports.HUBS)) as hubs:
+            yield Site(api, hubs, usage)
+
+
+@asynccontextmanager
+async def _counting_events(running: Installation) -> AsyncIterator[Counter[str]]:
+    """A plain subscriber also hears the repeats that the stream drops."""
+    published: Counter[str] = Counter()
+
+    async def count(event: Msg) -> None:
+        assert event.headers
+        published[event.headers[MESSAGE_ID]] += 1
+
+    async with await nats.connect(running.settings["nats_url"]) as client:
+        await client.subscribe("events.>", cb=count)
+        yield published
