@@ -69,3 +69,32 @@ async def test_a_long_transaction_lets_a_read_in(database):
                 break
             await connection.exec_driver_sql("INSERT INTO notes VALUES ('uncommitted')")
         assert reader.result() == []
+
+
+async def test_a_result_that_is_half_read_hides_no_later_commit(database):
+    for text in "abc":
+        await add(database, text)
+    async with database.read() as connection:
+        rows = await connection.exec_driver_sql("SELECT text FROM notes")
+        assert next(rows) == ("a",)
+        await add(database, "d")
+        assert await notes(database) == list("abcd")
+    assert list(rows.scalars()) == ["b", "c"]
+
+
+async def test_a_write_cancelled_at_any_step_is_whole_or_absent_and_blocks_nothing(database):
+    async def add_two(text):
+        async with database.write() as connection:
+            for _ in range(2):
+                await connection.exec_driver_sql("INSERT INTO notes VALUES (?)", (text,))
+                await asyncio.sleep(0)
+
+    for steps in range(12):
+        writer = asyncio.create_task(add_two(steps))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        writer.cancel()
+        await asyncio.wait([writer])
+        await add(database, "next")
+        assert (await notes(database)).count(steps) in (0, 2)
+    assert (await notes(database)).count("next") == 12

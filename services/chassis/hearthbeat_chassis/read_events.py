@@ -15,18 +15,17 @@ READERS = frozenset(map(consumer_name, ("gateway", "ingest", "liveness", "routin
 
 async def remove(bus: Bus) -> None:
     with outages_as_problems(), suppress(NotFoundError):
-        # Read first: a consumer that has nothing waiting afterwards has read at least this far.
         stream = await bus.jetstream.stream_info(EVENTS)
         consumers = await bus.jetstream.consumers_info(EVENTS)
         # A service that has yet to meet this broker has read nothing.
         if not {consumer.name for consumer in consumers} >= READERS:
             return
-        read = min(_read_through(consumer, stream.state.last_seq) for consumer in consumers)
+        read = min(map(_read_through, consumers))
         if stream.state.messages and read >= stream.state.first_seq:
             await bus.jetstream.purge_stream(EVENTS, seq=read + 1)
 
 
-def _read_through(consumer: ConsumerInfo, last: int) -> int:
-    if not consumer.num_pending and not consumer.num_ack_pending:
-        return last
-    return consumer.ack_floor.stream_seq if consumer.ack_floor else 0
+def _read_through(consumer: ConsumerInfo) -> int:
+    # `delivered` also moves past the events that a service has no use for.
+    place = consumer.ack_floor if consumer.num_ack_pending else consumer.delivered
+    return place.stream_seq if place else 0

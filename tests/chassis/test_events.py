@@ -1,0 +1,192 @@
+"""Events that services depend on: published once, in order, and kept until they are read."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
+
+import pytest
+from nats.js.api import ConsumerConfig
+
+from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
+from hearthbeat_chassis import bus, outbox, read_events
+from hearthbeat_chassis.bus import EVENTS, event_subject
+from hearthbeat_chassis.claims import my_turn
+from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis.database import Database, lock
+from hearthbeat_chassis.periodic import every, until_available
+from tests.ingest.rig import Broker
+from tests.support.waiting import eventually
+
+on_postgresql = pytest.mark.parametrize("database_kind", ["postgresql"])
+
+
+@pytest.fixture
+async def connect(tmp_path):
+    with Broker(tmp_path) as broker:
+        settings = broker.settings("sqlite:///unused", stream_megabytes=1)
+        async with AsyncExitStack() as stack:
+            yield lambda: stack.enter_async_context(bus.connect("test", settings))
+
+
+@pytest.fixture
+async def broker(connect):
+    connection = await connect()
+    await until_available(connection.ensure_shared_streams)
+    return connection
+
+
+@pytest.fixture
+async def replicas(database_url):
+    databases = [Database(database_url) for _ in range(3)]
+    async with databases[0].write() as connection:
+        await connection.run_sync(outbox.OUTBOX.create)
+    yield databases
+    for database in databases:
+        await database.close()
+
+
+@asynccontextmanager
+async def beside(*work):
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            with suppress(asyncio.CancelledError):
+                await task
+
+
+def reading(broker, service, seen, kind=PropertyDeleted):
+    async def handle(event):
+        seen.append(event.property_id)
+
+    return consume_events(broker, service, {kind: handle})
+
+
+async def store(broker, *events):
+    for event in events:
+        await broker.store(event_subject(type(event)), event.SerializeToString(), {})
+
+
+async def kept_after_removal(broker):
+    await read_events.remove(broker)
+    return (await broker.jetstream.stream_info(EVENTS)).state.messages
+
+
+async def is_emptied(broker):
+    return not await kept_after_removal(broker)
+
+
+async def overheard(broker):
+    """A plain subscriber also hears the repeats that a stream would drop."""
+    heard = []
+
+    async def note(message):
+        event = PropertyChanged.FromString(message.data)
+        heard.append((event.property_id, event.revision))
+
+    await broker.client.subscribe("events.>", cb=note)
+    await bus.until_subscribed(broker.client)
+    return heard
+
+
+async def announce(database, home, revision):
+    async with database.write() as connection:
+        await lock(connection, home)
+        await outbox.announce(connection, PropertyChanged(property_id=home, revision=revision))
+
+
+def relaying(database, connection):
+    pause = timedelta(milliseconds=200)
+    return every(pause, lambda: outbox.relay(database, connection), database.announced)
+
+
+@on_postgresql
+async def test_three_relays_publish_each_event_once_and_in_its_homes_order(
+    broker, connect, replicas
+):
+    async def changes(home):
+        for revision in range(15):
+            await announce(replicas[revision % 3], home, revision)
+
+    homes, heard = "abcdef", await overheard(broker)
+    connections = [await connect() for _ in replicas]
+    async with beside(*map(relaying, replicas, connections)):
+        await asyncio.gather(*map(changes, homes))
+        await eventually(lambda: len(set(heard)) == 90)
+    await bus.until_subscribed(broker.client)
+    for home in homes:
+        assert [revision for id, revision in heard if id == home] == list(range(15))
+    assert all(connection.client.stats["out_msgs"] for connection in connections)
+
+
+@on_postgresql
+async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(broker, replicas):
+    class Stuck:
+        async def store(self, *_):
+            holding.set()
+            await asyncio.Event().wait()
+
+    holding, heard = asyncio.Event(), await overheard(broker)
+    await announce(replicas[0], "a", 1)
+    dying = asyncio.create_task(outbox.relay(replicas[0], Stuck()))
+    await holding.wait()
+    await announce(replicas[1], "a", 2)
+    await announce(replicas[1], "b", 1)
+    async with beside(relaying(replicas[1], broker)):
+        assert await eventually(lambda: heard) == [("b", 1)]
+        dying.cancel()
+        await eventually(lambda: heard == [("b", 1), ("a", 1), ("a", 2)])
+
+
+async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(broker):
+    seen, late = [], []
+    others = [reading(broker, name, seen) for name in ("gateway", "ingest")]
+    async with beside(*others, reading(broker, "routines", [], PropertyChanged)):
+        await store(broker, PropertyDeleted(property_id="first"))
+        await eventually(lambda: len(seen) == 2)
+        assert await kept_after_removal(broker) == 1
+        async with beside(reading(broker, "liveness", late)):
+            await eventually(lambda: is_emptied(broker))
+
+        large = [PropertyChanged(property_id="a", name="x" * 200_000)] * 10
+        await store(broker, PropertyDeleted(property_id="second"), *large)
+        await eventually(lambda: len(seen) == 4)
+        assert await kept_after_removal(broker) == 11
+        assert not (await broker.jetstream.stream_info(EVENTS)).config.max_age
+        async with beside(reading(broker, "liveness", late)):
+            await eventually(lambda: is_emptied(broker))
+    assert late == ["first", "second"]
+
+
+async def test_the_released_stream_keeps_its_unread_events_and_sheds_the_rest(connect):
+    broker = await connect()
+    released = {"max_age": 2 * 24 * 3600, "max_bytes": 2**20, "max_msg_size": 8 * 2**20 + 64}
+    await broker.jetstream.add_stream(name=EVENTS, subjects=["events.>"], **released)
+    services = {name: [] for name in ("gateway", "ingest", "liveness", "routines")}
+    for name in services:
+        pushed = ConsumerConfig(
+            durable_name=name,
+            deliver_subject=f"deliver.EVENTS.{name}",
+            deliver_group=name,
+            filter_subjects=[event_subject(PropertyDeleted)],
+        )
+        await broker.jetstream.add_consumer(EVENTS, pushed)
+    news = [EndpointsChanged(property_id="x" * 200_000)] * 5
+    await store(broker, PropertyDeleted(property_id="before"), *news)
+
+    await broker.ensure_shared_streams()
+    await store(broker, *news, PropertyDeleted(property_id="after"))
+    assert await kept_after_removal(broker) == 12
+    async with beside(*(reading(broker, name, seen) for name, seen in services.items())):
+        await eventually(lambda: is_emptied(broker))
+    assert [sorted(seen) for seen in services.values()] == [["after", "before"]] * 4
+
+
+async def test_one_replica_takes_each_turn(broker):
+    turns = await asyncio.gather(*(my_turn(broker, "sweep", timedelta(days=9999)) for _ in "abc"))
+    assert sorted(turns) == [False, False, True]
+    assert await my_turn(broker, "another", timedelta(days=9999))
