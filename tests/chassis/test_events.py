@@ -14,7 +14,7 @@ from hearthbeat_chassis.bus import EVENTS, event_subject
 from hearthbeat_chassis.claims import my_turn
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.database import Database, lock
-from hearthbeat_chassis.periodic import every, until_available
+from hearthbeat_chassis.periodic import until_available
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
@@ -100,8 +100,7 @@ async def announce(database, home, revision):
 
 
 def relaying(database, connection):
-    pause = timedelta(milliseconds=200)
-    return every(pause, lambda: outbox.relay(database, connection), database.announced)
+    return outbox.Relay(database, connection).run()
 
 
 @on_postgresql
@@ -132,7 +131,7 @@ async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(
 
     holding, heard = asyncio.Event(), await overheard(broker)
     await announce(replicas[0], "a", 1)
-    dying = asyncio.create_task(outbox.relay(replicas[0], Stuck()))
+    dying = asyncio.create_task(relaying(replicas[0], Stuck()))
     await holding.wait()
     await announce(replicas[1], "a", 2)
     await announce(replicas[1], "b", 1)
@@ -140,6 +139,27 @@ async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(
         assert await eventually(lambda: heard) == [("b", 1)]
         dying.cancel()
         await eventually(lambda: heard == [("b", 1), ("a", 1), ("a", 2)])
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_an_event_that_a_power_cut_took_from_the_broker_is_published_again(
+    broker, replicas, monkeypatch
+):
+    async def outbox_is_empty():
+        async with database.read() as connection:
+            return not (await connection.execute(outbox.OUTBOX.select())).all()
+
+    monkeypatch.setattr(outbox, "BROKER_FLUSH", timedelta(hours=1))
+    monkeypatch.setattr(outbox, "SWEEP_INTERVAL", timedelta(milliseconds=10))
+    database, heard = replicas[0], await overheard(broker)
+    async with beside(relaying(database, broker)):
+        for revision in (1, 2):
+            await announce(database, "a", revision)
+            await eventually(lambda: ("a", revision) in heard)  # noqa: B023
+    monkeypatch.setattr(outbox, "BROKER_FLUSH", timedelta())
+    async with beside(relaying(database, broker)):
+        await eventually(outbox_is_empty)
+    await eventually(lambda: heard == [("a", 1), ("a", 2)] * 2)
 
 
 async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(broker):

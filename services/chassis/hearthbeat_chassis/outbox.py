@@ -22,14 +22,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_chassis import screens
 from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
 from hearthbeat_chassis.database import ANNOUNCED, Database, try_lock
+from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.prepared import Prepared, among
 
-# Only for rows left behind by a replica that died: a commit wakes its own relay.
+# For rows left behind by a replica that died, and for tidying up. A commit wakes its own relay.
 SWEEP_INTERVAL = timedelta(seconds=5)
 # Before looking again at rows that another replica held.
 HELD_PAUSE = timedelta(milliseconds=50)
 # With the broker's timeout, less than PostgreSQL lets a transaction sit idle.
 LONGEST_ROUND = timedelta(seconds=1)
+# The broker writes its streams through to the disk every second.
+BROKER_FLUSH = timedelta(seconds=3)
 BATCH = 200
 _HOME = "Hearthbeat-Property"
 # The broker's limit on a payload, less room for headers.
@@ -46,7 +49,12 @@ OUTBOX = Table(
 )
 
 
-_WAITING = Prepared(select(OUTBOX.c.id, OUTBOX.c.headers).order_by(OUTBOX.c.id).limit(BATCH))
+_WAITING = Prepared(
+    select(OUTBOX.c.id, OUTBOX.c.headers)
+    .where(~among(OUTBOX.c.id, "published"))
+    .order_by(OUTBOX.c.id)
+    .limit(BATCH)
+)
 _READ = Prepared(select(OUTBOX).where(among(OUTBOX.c.id, "ids")).order_by(OUTBOX.c.id))
 _ADD = Prepared(OUTBOX.insert().inline())
 _REMOVE = Prepared(OUTBOX.delete().where(among(OUTBOX.c.id, "ids")))
@@ -61,28 +69,51 @@ async def announce(connection: AsyncConnection, *events: Message) -> None:
             await screens.show(connection, _home_of(event), event)
 
 
-async def relay(database: Database, bus: Bus) -> timedelta | None:
-    """Publish what is waiting. Returns a pause if there may be more."""
-    async with database.read() as connection:
-        waiting = await _WAITING.rows(connection)
-    if not waiting:
-        return None
-    homes = {row.id: "outbox " + json.loads(row.headers).get(_HOME, "") for row in waiting}
-    if database.is_sqlite:
-        # There is one replica, and its one writer must not wait for the broker.
-        async with database.read() as connection:
-            sent = await _publish(connection, bus, homes)
-        async with database.write() as connection:
-            await _REMOVE.rows(connection, ids=sent)
-    else:
-        async with database.write() as connection:
+class Relay:
+    def __init__(self, database: Database, bus: Bus) -> None:
+        self._database = database
+        self._bus = bus
+        self._published_at: dict[int, float] = {}
+
+    async def run(self) -> None:
+        await every(SWEEP_INTERVAL, self._publish_waiting, self._database.announced)
+
+    async def _publish_waiting(self) -> timedelta | None:
+        await self._remove_flushed()
+        async with self._database.read() as connection:
+            waiting = await _WAITING.rows(connection, published=self._published_at)
+        if not waiting:
+            return None
+        homes = {row.id: "outbox " + json.loads(row.headers).get(_HOME, "") for row in waiting}
+        publish = self._publish_alone if self._database.is_sqlite else self._publish_a_share
+        if (sent := await publish(homes)) == BATCH:
+            return timedelta()
+        return None if sent == len(waiting) else HELD_PAUSE
+
+    async def _publish_a_share(self, homes: Mapping[int, str]) -> int:
+        async with self._database.write() as connection:
             held = await try_lock(connection, *set(homes.values()))
             mine = {id: home for id, home in homes.items() if home in held}
-            sent = await _publish(connection, bus, mine)
+            sent = await _publish(connection, self._bus, mine)
             await _REMOVE.rows(connection, ids=sent)
-    if len(sent) == BATCH:
-        return timedelta()
-    return None if len(sent) == len(waiting) else HELD_PAUSE
+        return len(sent)
+
+    async def _publish_alone(self, homes: Mapping[int, str]) -> int:
+        """One power cut stops the service and the broker, so rows stay until the broker's flush."""
+        async with self._database.read() as connection:
+            sent = await _publish(connection, self._bus, homes)
+        self._published_at |= dict.fromkeys(sent, time.monotonic())
+        return len(sent)
+
+    async def _remove_flushed(self) -> None:
+        edge = time.monotonic() - BROKER_FLUSH.total_seconds()
+        oldest = next(iter(self._published_at.values()), edge)
+        if oldest < edge - BROKER_FLUSH.total_seconds():  # Many rows then share one commit.
+            flushed = [id for id, at in self._published_at.items() if at < edge]
+            async with self._database.write() as connection:
+                await _REMOVE.rows(connection, ids=flushed)
+            for id in flushed:
+                del self._published_at[id]
 
 
 async def _publish(connection: AsyncConnection, bus: Bus, homes: Mapping[int, str]) -> list[int]:

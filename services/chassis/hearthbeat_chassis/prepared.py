@@ -167,5 +167,5 @@ class _Among(FunctionElement[bool]):
 def _write_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each({values}))"
-    return f"{column} = ANY({values})"
+        return f"({column} IN (SELECT value FROM json_each({values})))"
+    return f"({column} = ANY({values}))"

@@ -52,11 +52,5 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
         await database.screens.listen(connection.client)
         runtime.spawn(database.watch())
         runtime.spawn(every(read_events.INTERVAL, lambda: read_events.remove(connection)))
-        runtime.spawn(
-            every(
-                outbox.SWEEP_INTERVAL,
-                lambda: outbox.relay(database, connection),
-                database.announced,
-            )
-        )
+        runtime.spawn(outbox.Relay(database, connection).run())
         yield runtime
