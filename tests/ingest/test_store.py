@@ -1,5 +1,6 @@
 """Batches go in with made-up stamps, and statuses come out, on both databases."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -13,7 +14,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_ingest import attention, housekeeping
 from hearthbeat_ingest.broker import roll_call
-from hearthbeat_ingest.broker.nodes import NoAnswer, OpenSession, RollCall
+from hearthbeat_ingest.broker.nodes import Census, NoAnswer, OpenSession, RollCall
 from hearthbeat_ingest.broker.streams import SESSIONS, layout
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.kinds import Kind
@@ -31,6 +32,7 @@ from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.tables import devices, status_changes
 from hearthbeat_model.topics import topic_prefix
 from tests.ingest.rig import word
+from tests.support.waiting import eventually
 
 T0 = 1_700_000_000
 STREAMS = layout(1)
@@ -43,6 +45,7 @@ class World:
         self.database, self.now, self.present, self.answering = database, T0, set(), True
         self._waiting = {stream: [] for stream in STREAMS}
         self._sequence = count(1)
+        self.nodes = ["node"]
 
     async def add(self, kind="generic", relay_id=None, number=1, home="prop_a", grace=None):
         async with self.database.write() as connection:
@@ -74,6 +77,12 @@ class World:
         if not self.answering:
             raise NoAnswer
         return RollCall(self.now, [OpenSession(each, "node", 1, "") for each in self.present])
+
+    async def census(self):
+        return Census(self.now, frozenset(self.nodes), 0)
+
+    async def roll_call_of(self, node):
+        return await self.roll_call()
 
     async def run(self, seconds, stalled=None):
         for _ in range(seconds + 1):
@@ -362,6 +371,23 @@ async def test_roll_calls_keep_a_mute_node_online_and_a_failed_one_is_a_gap(worl
     await world.run(60)
     assert await world.gaps() == [(400, 413)]
     assert await world.reason(node) == "platform_not_listening"
+
+
+async def test_replicas_divide_a_roll_call_by_node_and_none_is_asked_twice(world):
+    asked, all_under_way = [], asyncio.Barrier(3)
+
+    async def roll_call_of(node):
+        asked.append(node)
+        await all_under_way.wait()
+        return await world.roll_call()
+
+    world.nodes, world.roll_call_of = ["a", "b", "c"], roll_call_of
+    async with asyncio.timeout(30), asyncio.TaskGroup() as replicas:
+        replicas.create_task(roll_call.call_everyone(world.database, world))
+        await eventually(lambda: asked)
+        for _ in range(3):
+            replicas.create_task(roll_call.call_everyone(world.database, world))
+    assert sorted(asked) == world.nodes
 
 
 async def test_a_relayed_hubs_silence_counts_only_while_its_relay_is_there(world):

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple, assert_never
 
 from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Severity
+from hearthbeat_chassis.hub_queue import RATE
 from hearthbeat_ingest.core import health, mishaps
 from hearthbeat_ingest.core.access import ADVICE
 from hearthbeat_ingest.core.kinds import Kind
@@ -114,6 +115,12 @@ def _describe(mishap: Mishap, tally: Tally, row: Stored) -> str:
             return (
                 "Its latest heartbeat is not shown. "
                 "Make it send a JSON object of at most 8 KiB and 24 levels."
+            )
+        case Mishap.HELD_BACK:
+            return (
+                f"It is sending more than {RATE} messages a second, so its reports are merged or "
+                "held back, and may show late. If this lasts, look for a thing that reports "
+                "without pause or a routine that keeps starting."
             )
         case _:
             assert_never(mishap)

@@ -1,4 +1,4 @@
-"""Follows what happens to properties, and forgets what is past keeping."""
+"""Follows other services' events, and forgets what is past keeping."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -8,12 +8,17 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged, PropertyDeleted
+from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack, MessageSetAside
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import history
 from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.retention import delete_where
+from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest.core.kinds import LONGEST_GRACE
+from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.store import due_work, registry
 from hearthbeat_ingest.store.due_work import Chore
+from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
 
 # How long a deleted property's hub may stay connected to be told to forget its routines.
@@ -49,6 +54,14 @@ async def hub_emptied(database: Database, event: HubEmptied) -> None:
         await _bury(connection, event.property_id)
 
 
+async def note_mishap(
+    database: Database, mishap: Mishap, event: MessageSetAside | HubHeldBack
+) -> None:
+    at = from_timestamp(event.at).timestamp()
+    async with database.write() as connection:
+        await record(connection, News(mishaps={event.device_id: [(at, mishap)]}))
+
+
 async def revoke_overdue_hubs(database: Database) -> None:
     async with database.read() as connection:
         overdue = select(properties.c.id).where(properties.c.revoke_at <= time.time())
@@ -60,12 +73,13 @@ async def revoke_overdue_hubs(database: Database) -> None:
 async def forget_the_past(database: Database, keep: timedelta) -> None:
     now = time.time()
     async with database.write() as connection:
-        if await due_work.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
-            await history.prune(connection, status_changes, datetime.fromtimestamp(now, UTC) - keep)
-            # These excuse silence, so they matter for as long as any grace can run.
-            before = now - (keep + LONGEST_GRACE).total_seconds()
-            for table in (gaps, relay_absences):
-                await connection.execute(table.delete().where(table.c.ends_at < before))
+        if not await due_work.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
+            return
+    await history.forget_before(database, status_changes, datetime.fromtimestamp(now, UTC) - keep)
+    # These excuse silence, so they matter for as long as any grace can run.
+    before = now - (keep + LONGEST_GRACE).total_seconds()
+    for table in (gaps, relay_absences):
+        await delete_where(database, table, table.c.ends_at < before)
 
 
 async def _bury(

@@ -21,7 +21,8 @@ from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
 from hearthbeat_ingest.store import due_work, listening_time
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
-BUSY_PAUSE = timedelta(milliseconds=100)
+BUSY_PAUSE = timedelta(milliseconds=250)
+EXPECTANT_PAUSE = timedelta(milliseconds=100)
 EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,13 @@ class Intake:
         self._feeds = {stream: Feed(bus.client, stream) for stream in layout}
         self._troubled: set[Stream] = set()
         self._expecting_until = 0.0
+        # Hubs' messages to other services only move `lastSeen`, so they always wait for a tick.
+        self._all_due = True
         self.wake = asyncio.Event()
+
+    def ticked(self) -> None:
+        self._all_due = True
+        self.wake.set()
 
     def expect_news(self) -> None:
         """A device has just connected, and someone may be watching for it."""
@@ -69,16 +76,22 @@ class Intake:
         metrics.MESSAGES.add(count)
         metrics.LAG.heard_to = due.heard_to
         if any(batch.backlog for batch in pulled):
+            self._all_due = True
             return timedelta()
-        return BUSY_PAUSE if count or time.monotonic() < self._expecting_until else None
+        if time.monotonic() < self._expecting_until:
+            self._all_due = True
+            return EXPECTANT_PAUSE
+        return BUSY_PAUSE if any(map(_has_news_of_devices, pulled)) else None
 
     async def _pull_all(self) -> list[Batch]:
         own = self._ticker.own_streams() if self._bus.client.is_connected else ()
         for stream, feed in self._feeds.items():
             if stream not in own:
                 await feed.close()
+        due = [stream for stream in own if stream.subjects or self._all_due]
+        self._all_due = False
         pulled = []
-        for result in await asyncio.gather(*map(self._pull, own), return_exceptions=True):
+        for result in await asyncio.gather(*map(self._pull, due), return_exceptions=True):
             if isinstance(result, BaseException):
                 raise result
             if result and result.deliveries:
@@ -112,3 +125,8 @@ class Intake:
             async with self._database.write() as connection:
                 await listening_time.move(connection, [(stream.name, sequence, heard_to)])
         await feed.open(sequence, heard_to)
+
+
+def _has_news_of_devices(batch: Batch) -> bool:
+    tick = batch.stream.tick_subject
+    return bool(batch.stream.subjects) and any(each.subject != tick for each in batch.deliveries)

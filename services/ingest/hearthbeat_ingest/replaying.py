@@ -1,17 +1,15 @@
-"""The messages that any service has set aside: counting them on their devices, and replaying."""
+"""Replaying or discarding the messages that any service has set aside."""
 
 import re
 from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
 from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_chassis.set_aside import Kept, Original, Replay
-from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps
 from hearthbeat_ingest.core.mishaps import Mishap
@@ -22,12 +20,6 @@ from hearthbeat_ingest.tables import devices
 # More than storing a time with a copy can round it by.
 SAME_MOMENT = 1e-5
 _ID = re.compile("[1-9][0-9]{0,17}")
-
-
-async def count(database: Database, event: MessageSetAside) -> None:
-    at = from_timestamp(event.at).timestamp()
-    async with database.write() as connection:
-        await record(connection, News(mishaps={event.device_id: [(at, Mishap.SET_ASIDE)]}))
 
 
 async def replay(database: Database, bus: Bus, message_id: str) -> Replay:

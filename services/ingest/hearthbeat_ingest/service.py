@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
-from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR, MessageSetAside
+from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR, HubHeldBack, MessageSetAside
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import bus, rpc_server
@@ -21,6 +21,7 @@ from hearthbeat_ingest.broker.fault_watch import Watch
 from hearthbeat_ingest.broker.nodes import Nodes
 from hearthbeat_ingest.broker.ticks import Ticker
 from hearthbeat_ingest.broker.tokens import Signer
+from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.intake import Intake
 from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
@@ -54,14 +55,15 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             PropertyChanged: partial(housekeeping.property_changed, database),
             PropertyDeleted: partial(housekeeping.property_deleted, database),
             HubEmptied: partial(housekeeping.hub_emptied, database),
-            MessageSetAside: partial(replaying.count, database),
+            MessageSetAside: partial(housekeeping.note_mishap, database, Mishap.SET_ASIDE),
+            HubHeldBack: partial(housekeeping.note_mishap, database, Mishap.HELD_BACK),
         }
         await replaying.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
         runtime.spawn(every(network_cuts.PROLONG_INTERVAL, partial(network_cuts.prolong, database)))
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
         runtime.spawn(Watch(Nodes(system), ticker).run())
-        runtime.spawn(ticker.run(intake.wake.set))
+        runtime.spawn(ticker.run(intake.ticked))
         runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
         runtime.spawn(consume_events(runtime.bus, "ingest", handlers))
 

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from hearthbeat.common.v1.common_pb2 import NOTIFICATION_KIND_ATTENTION, NotificationRaised
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat_chassis import outbox
+from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_ingest import attention, metrics, render
@@ -30,8 +31,7 @@ async def sweep(database: Database) -> timedelta | None:
     async with database.write() as connection:
         now = await connection.scalar(select(HEARD_TO)) or 0.0
         due = judging.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
-        claim = due.limit(BATCH).with_for_update(of=devices, skip_locked=True)
-        batch = await judging.many(connection, claim, now)
+        batch = await judging.many(connection, unclaimed(due, BATCH, of=devices), now)
         changes: dict[str, Changes] = {}
         events, notifications = [], []
         for judged in batch:

@@ -77,6 +77,10 @@ class Nodes:
         ]
         return RollCall(min(answer.at for answer in answers), sessions)
 
+    async def roll_call_of(self, node: str) -> RollCall:
+        with _silence_as_no_answer():
+            return await self._list(node, "")
+
     async def close(self, session: OpenSession) -> None:
         await self._system.request(*_kick(session.node, session.connection), TIMEOUT.seconds)
 

@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from datetime import timedelta
+from typing import TypeVar
 
 from sqlalchemy import select
 
@@ -21,15 +22,25 @@ INTERVAL = timedelta(seconds=60).total_seconds()
 RETRY = timedelta(seconds=4).total_seconds()
 
 log = logging.getLogger(__name__)
+_Answer = TypeVar("_Answer")
 
 
 async def call_everyone(database: Database, nodes: Nodes) -> None:
+    """One replica lists the nodes, and each node's roll call goes to whichever is free."""
     now = time.time()
     async with database.write() as connection:
         claimed = await due_work.claim(connection, Chore.ROLL_CALL, now, now + RETRY)
-    if claimed and await _call(database, nodes):
+    if claimed and (census := await _answer_or_gap(database, nodes.census())):
         async with database.write() as connection:
+            await due_work.divide(connection, Chore.ROLL_CALL, census.nodes)
             await due_work.postpone(connection, Chore.ROLL_CALL, now + INTERVAL)
+    while True:
+        now = time.time()
+        async with database.write() as connection:
+            node = await due_work.claim_part(connection, Chore.ROLL_CALL, now, now + RETRY)
+        if node is None:
+            return
+        await _call_node(database, nodes, node)
 
 
 async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
@@ -46,27 +57,42 @@ async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
         # A goodbye counts only once it has been asked about, so this holds it until the next try.
         held = await network_cuts.in_doubt(connection, timeouts)
     if device_ids := [row.id for row in claimed if row.id not in held]:
-        await _call(database, nodes, device_ids)
+        await _ask_about(database, nodes, device_ids)
 
 
-async def _call(database: Database, nodes: Nodes, device_ids: Sequence[str] = ()) -> bool:
+async def _call_node(database: Database, nodes: Nodes, node: str) -> None:
+    started, part = time.time(), due_work.part_of(Chore.ROLL_CALL, node)
+    if answer := await _answer_or_gap(database, nodes.roll_call_of(node)):
+        listed = [Evidence(listed_at=answer.at)]
+        for chunk in in_chunks(sorted({session.device_id for session in answer.sessions})):
+            async with database.write() as connection:
+                await record(connection, News(facts=dict.fromkeys(chunk, listed)))
+                await due_work.postpone(connection, part, time.time() + RETRY)
+    async with database.write() as connection:
+        if not answer:  # The node may have gone, and its devices to others.
+            await due_work.postpone(connection, Chore.ROLL_CALL, started + RETRY)
+        await due_work.finish_part(connection, Chore.ROLL_CALL, node)
+
+
+async def _ask_about(database: Database, nodes: Nodes, device_ids: Sequence[str]) -> None:
+    if not (answer := await _answer_or_gap(database, nodes.roll_call(device_ids))):
+        return
+    present = {session.device_id for session in answer.sessions}
+    listed, asked = Evidence(listed_at=answer.at), Evidence(asked_at=answer.at)
+    for chunk in in_chunks(sorted(device_ids)):
+        facts = {each: [listed, asked] if each in present else [asked] for each in chunk}
+        async with database.write() as connection:
+            await record(connection, News(facts=facts))
+
+
+async def _answer_or_gap(database: Database, question: Awaitable[_Answer]) -> _Answer | None:
     started = time.time()
     try:
-        answer = await nodes.roll_call(device_ids)
+        return await question
     except NoAnswer as error:
         log.warning("A roll call could not be had: %s", error)
         # It reaches to the next try, so that a run of failures is one gap.
         gap = Span(started, max(time.time(), started + RETRY) + 1)
         async with database.write() as connection:
             await listening_time.add_gaps(connection, [gap], "no_roll_call")
-        return False
-
-    present = {session.device_id for session in answer.sessions}
-    listed, asked = Evidence(listed_at=answer.at), Evidence(asked_at=answer.at)
-    for chunk in in_chunks(sorted(device_ids or present)):
-        facts = {each: [listed] if each in present else [] for each in chunk}
-        if device_ids:
-            facts = {each: [*found, asked] for each, found in facts.items()}
-        async with database.write() as connection:
-            await record(connection, News(facts=facts))
-    return True
+        return None

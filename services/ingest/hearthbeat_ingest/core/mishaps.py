@@ -15,6 +15,7 @@ class Mishap(StrEnum):
     SET_ASIDE = "message_set_aside"
     TOO_LARGE = "message_too_large"
     BAD_HEARTBEAT = "heartbeat_unreadable"
+    HELD_BACK = "held_back"
 
 
 class Rule(NamedTuple):
@@ -31,6 +32,8 @@ RULES = {
     Mishap.SET_ASIDE: Rule(timedelta(days=2)),
     Mishap.TOO_LARGE: Rule(timedelta(days=1)),
     Mishap.BAD_HEARTBEAT: Rule(timedelta(days=1), notifies=False),
+    # It is repeated every 10 s. A hub that brings a long backlog has it too, and needs no help.
+    Mishap.HELD_BACK: Rule(timedelta(seconds=25), notifies=False),
 }
 # Two holders of one password take over from each other as fast as they reconnect, which a hub does
 # in about 2 s and WLED in 30 s. A device on a poor link takes over its own session less steadily.

@@ -103,7 +103,8 @@ def _sort_hub_messages(
         if may_state_health and (stated := health.read(payload, at)):
             news.health[subject.partition(".")[2]] = stated
     for subject, at in latest.items():
-        news.facts[subject.partition(".")[2]].append(evidence.message(at))
+        hub_id = subject.partition(".")[2]
+        news.heard[hub_id] = max(at, news.heard.get(hub_id, at))
 
 
 def _drop_as_too_large(device_id: str, at: float, news: News) -> None:

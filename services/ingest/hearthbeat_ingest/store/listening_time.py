@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, func, literal, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert, lock
+from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.core.listening import (
@@ -24,13 +25,13 @@ from hearthbeat_ingest.tables import devices, gaps, positions
 RECENTLY_CONNECTED = timedelta(seconds=130).total_seconds()
 
 HEARD_TO = select(func.min(positions.c.heard_to)).scalar_subquery().label("heard_to")
-_LOCK = (
+_LOCK = Prepared(
     select(positions)
-    .where(positions.c.stream.in_(bindparam("streams", expanding=True)))
+    .where(among(positions.c.stream, "streams"))
     .order_by(positions.c.stream)
     .with_for_update()
 )
-_ADVANCE = positions.update().where(positions.c.stream == bindparam("name"))
+_ADVANCE = Prepared(positions.update().where(positions.c.stream == bindparam("name")))
 
 
 async def adopt(connection: AsyncConnection, streams: Sequence[str]) -> None:
@@ -50,14 +51,13 @@ async def position(connection: AsyncConnection, stream: str) -> tuple[int, float
 async def lock_positions(
     connection: AsyncConnection, streams: Sequence[str]
 ) -> dict[str, Row[Any]]:
-    return {row.stream: row for row in await connection.execute(_LOCK, {"streams": streams})}
+    return {row.stream: row for row in await _LOCK.rows(connection, streams=streams)}
 
 
 async def move(connection: AsyncConnection, moves: Sequence[tuple[str, int, float]]) -> None:
     """Each move is a stream's name, its last message read and its newest tick."""
-    if moves:
-        keys = ("name", "sequence", "heard_to")
-        await connection.execute(_ADVANCE, [dict(zip(keys, row, strict=True)) for row in moves])
+    keys = ("name", "sequence", "heard_to")
+    await _ADVANCE.run_many(connection, [dict(zip(keys, row, strict=True)) for row in moves])
 
 
 async def gaps_since(connection: AsyncConnection, time: float) -> list[Span]:

@@ -10,6 +10,7 @@ from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.core import health, mishaps, reports
 from hearthbeat_ingest.core.evidence import FIELDS, NEVER, Evidence, message
@@ -20,18 +21,19 @@ from hearthbeat_ingest.core.status import Status, away_since, goodbyes, subject_
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 
 # Few enough that a read never waits long behind the work on one query's rows.
-IDS_PER_QUERY = 200
+IDS_PER_QUERY = 500
 
 Changes = dict[str, object]
 
 # Every writer of many devices locks them in this order, so none can deadlock another.
-_LOCK = (
+_LOCK = Prepared(
     select(*devices.c["id", "kind", "swept_status", "mishaps", "grace_seconds"], *EVIDENCE)
-    .where(devices.c.id.in_(bindparam("ids", expanding=True)))
+    .where(among(devices.c.id, "ids"))
     .order_by(devices.c.id)
     .with_for_update()
 )
-_UPDATE = devices.update().where(devices.c.id == bindparam("device"))
+_ONE_DEVICE = devices.update().where(devices.c.id == bindparam("device"))
+_UPDATE = Prepared(_ONE_DEVICE)
 
 
 @dataclass
@@ -40,6 +42,8 @@ class News:
 
     published: dict[str, list[reports.Published]] = field(default_factory=lambda: defaultdict(list))
     facts: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
+    # When a hub last spoke to another service.
+    heard: dict[str, float] = field(default_factory=dict)
     mishaps: dict[str, list[tuple[float, Mishap]]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -56,16 +60,18 @@ def in_chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 async def record(connection: AsyncConnection, news: News) -> None:
-    unregistered = {*news.published, *news.facts, *news.mishaps}
+    unregistered = {*news.published, *news.facts, *news.heard, *news.mishaps}
     changes: dict[str, Changes] = {}
     relayed_voices: list[Changes] = []
     unreadable = 0
     for ids in in_chunks(sorted(unregistered)):
-        for row in (await connection.execute(_LOCK, {"ids": ids})).all():
+        for row in await _LOCK.rows(connection, ids=ids):
             device_id, kind, swept_status, tallies, _, last_seen = row[:6]
             unregistered.remove(device_id)
             report = reports.read(kind, news.published.get(device_id, ()))
             unreadable += report.unreadable
+            if device_id in news.heard:
+                report.last_seen = max(report.last_seen, news.heard[device_id])
             report.facts += news.facts.get(device_id, ())
             if report.facts or kind == Kind.RELAY:
                 change = await _merge(connection, row, [*report.facts, message(report.last_seen)])
@@ -88,7 +94,7 @@ async def record(connection: AsyncConnection, news: News) -> None:
 
     await update_each(connection, changes)
     if relayed_voices:
-        its_own_hub = _UPDATE.where(devices.c.relay_id == bindparam("relay"))
+        its_own_hub = _ONE_DEVICE.where(devices.c.relay_id == bindparam("relay"))
         await connection.execute(its_own_hub, relayed_voices)
     if strays := sum(len(news.published.get(device_id, ())) for device_id in unregistered):
         metrics.DROPPED.add(strays, {"cause": "unregistered"})
@@ -103,7 +109,7 @@ async def update_each(connection: AsyncConnection, changes: Mapping[str, Changes
         if change:
             by_columns[tuple(change)].append({**change, "device": device_id})
     for rows in by_columns.values():
-        await connection.execute(_UPDATE, rows)
+        await _UPDATE.run_many(connection, rows)
 
 
 def _count_mishaps(
