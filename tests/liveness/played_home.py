@@ -16,6 +16,7 @@ from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.salvage import FROM_HUB
 from tests.liveness.peers import HOME, Connector, Household
+from tests.support.screen import InProcessScreen
 
 STEP = 5
 
@@ -35,6 +36,7 @@ class PlayedHome(Household):
         self.store, self.ingest, self.clock = store, ingest, clock
         self.connector = Connector(self)
         self.rechecked = []
+        self.screen = InProcessScreen()
         self.gateway_is_up = True
         self._ids = map(str, count())
 
@@ -49,6 +51,7 @@ class PlayedHome(Household):
         await self.servicer.CheckIn(pb.CheckInRequest(), None)
 
     async def announce(self, event):
+        await self.screen.watch(self.store.database, HOME)
         await events.handlers(self.store)[type(event)](event)
 
     async def hub_is(self, status):
@@ -57,6 +60,7 @@ class PlayedHome(Household):
         await self.announce(DeviceStatusChanged(device=hub, at=times.to_timestamp(self._tick())))
 
     async def hub_says(self, type, **fields):
+        await self.screen.watch(self.store.database, HOME)
         message = FROM_HUB.validate_json(json.dumps({"type": type, "id": next(self._ids)} | fields))
         await hub_route.receive(self.store, [FromHub("hub_one", self._tick(), message)])
 
@@ -78,6 +82,7 @@ class PlayedHome(Household):
 
         for _ in range(seconds // STEP):
             self.clock.advance(seconds=STEP)
+            await self.screen.watch(self.store.database, HOME)
             await checkpoints.take(self.store, 1)
             if self.gateway_is_up:
                 await self.check_in()
@@ -116,7 +121,7 @@ class PlayedHome(Household):
         return json.loads((await self.thing(address)).state_json)
 
     async def last_shown(self):
-        return (await self.announced(pb.EndpointsChanged))[-1].endpoints[0]
+        return self.screen.shown(pb.EndpointsChanged)[-1].endpoints[0]
 
     def _tick(self):
         self.clock.now += timedelta(milliseconds=1)

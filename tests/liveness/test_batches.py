@@ -10,7 +10,6 @@ import pytest
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
-from hearthbeat_chassis import screens
 from hearthbeat_chassis.bus import event_subject
 from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
@@ -213,7 +212,6 @@ def counting_statements(monkeypatch):
         for name in ("rows", "run_many"):
             patch.setattr(Prepared, name, counted(getattr(Prepared, name)))
         patch.setattr(AsyncConnection, "execute", counted(AsyncConnection.execute))
-        patch.setattr(screens, "show", lambda *_: asyncio.sleep(0))
         yield made
 
 

@@ -12,6 +12,7 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_model import thing_messages as things
 from tests.liveness.peers import HOME, Hub, lamp, sensor
+from tests.support.screen import watching
 from tests.support.waiting import eventually
 
 ON, OFF = {"light.on": True}, {"light.on": False}
@@ -66,19 +67,21 @@ async def test_only_the_assigned_hub_counts_and_a_new_one_is_asked_to_resync(hom
 
 @only_sqlite
 async def test_a_repeated_value_is_an_event_but_a_repeated_inventory_or_older_news_is_not(
-    home, hub
+    home, hub, client
 ):
-    await hub.list_things(lamp("a"))
-    await hub.list_things(lamp("a"))
-    for state, age in ((ON, 30), (ON, 20), ({}, 25), ({"light.brightness": 5}, 0)):
-        await hub.report({"a": state, "stranger": ON}, age_ms=age * 1000)
-
     def states():
-        return [json.loads(e.endpoints[0].state_json) for e in home.events(pb.EndpointsChanged)]
+        shown = screen.shown(pb.EndpointsChanged)
+        return [json.loads(event.endpoints[0].state_json) for event in shown]
 
-    await eventually(lambda: ON | {"light.brightness": 5} in states())
+    async with watching(client, HOME) as screen:
+        await hub.list_things(lamp("a"))
+        await hub.list_things(lamp("a"))
+        for state, age in ((ON, 30), (ON, 20), ({}, 25), ({"light.brightness": 5}, 0)):
+            await hub.report({"a": state, "stranger": ON}, age_ms=age * 1000)
+        await eventually(lambda: ON | {"light.brightness": 5} in states())
     assert states() == [{}, ON, ON, ON | {"light.brightness": 5}]
-    assert [event.revision for event in home.events(pb.HomeChanged)] == [1]
+    announced = await eventually(lambda: home.events(pb.HomeChanged))
+    assert [event.revision for event in announced] == [1]
 
 
 async def test_a_refresh_marks_only_what_really_missed_twice(home, hub):

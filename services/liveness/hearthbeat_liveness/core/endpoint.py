@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Self
 
 from hearthbeat_model.state import Limit, Value
 
@@ -64,6 +65,13 @@ class Endpoint:
     recheck_at: datetime | None = None
     recorded_status: str | None = None
     """The last status written to history. Reads never use it."""
+
+    @classmethod
+    def of(cls, every_field: dict[str, object]) -> Self:
+        """Far cheaper than the constructor or `replace`, which every report would pay for."""
+        endpoint = object.__new__(cls)
+        object.__setattr__(endpoint, "__dict__", every_field)
+        return endpoint
 
     @property
     def can_be_read(self) -> bool:

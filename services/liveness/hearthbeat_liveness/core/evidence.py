@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
@@ -30,6 +31,7 @@ MAX_NUMBER = 2**53
 ALWAYS_STORED = frozenset(
     {*ALARMS, *SETTABLE, "lock.jammed", "sensor.battery", *LOW_BATTERY_FIELDS}
 )
+_shown = attrgetter("state", "ignored", "left_out")
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,10 @@ def is_believable(name: str, value: Value) -> bool:
 
 def reported(endpoint: Endpoint, report: Report) -> Endpoint:
     """Any report shows that the thing was alive, even one with nothing that can be stored."""
-    latest = max(report.made, endpoint.state_updated_at or report.made)
-    endpoint = replace(_merged(endpoint, report), state_updated_at=latest, restored=False)
+    made = report.made
+    latest = max(made, endpoint.state_updated_at or made)
+    heard = {"state_updated_at": latest, "restored": False}
+    endpoint = Endpoint.of({**vars(endpoint), **_merged(endpoint, report), **heard})
     if endpoint.unreachable_since and endpoint.unreachable_since <= latest:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
     if endpoint.silent_since and endpoint.silent_since <= latest:
@@ -65,7 +69,7 @@ def reported(endpoint: Endpoint, report: Report) -> Endpoint:
     return endpoint
 
 
-def _merged(endpoint: Endpoint, report: Report) -> Endpoint:
+def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
     """A later arrival wins unless its age says that it is older. See `is_disputed`."""
     state, times = dict(endpoint.state), dict(endpoint.field_times)
     ignored, left_out = dict(endpoint.ignored), endpoint.left_out
@@ -104,7 +108,7 @@ def _merged(endpoint: Endpoint, report: Report) -> Endpoint:
                 del state[name]
     if state.get("lock.jammed") is True:
         state.pop("lock.locked", None)
-    return replace(endpoint, state=state, field_times=times, ignored=ignored, left_out=left_out)
+    return {"state": state, "field_times": times, "ignored": ignored, "left_out": left_out}
 
 
 def is_disputed(endpoint: Endpoint, report: Report) -> bool:
@@ -123,9 +127,7 @@ def is_disputed(endpoint: Endpoint, report: Report) -> bool:
 
 def is_worth_showing(before: Endpoint, after: Endpoint) -> bool:
     """Whether open screens should hear of what reports have changed."""
-    if any(
-        getattr(before, name) != getattr(after, name) for name in ("state", "ignored", "left_out")
-    ):
+    if _shown(before) != _shown(after):
         return True
     last, latest = before.state_updated_at, after.state_updated_at
     if last is None or latest is None:

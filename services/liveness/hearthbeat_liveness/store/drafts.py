@@ -5,7 +5,9 @@ from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 from operator import attrgetter
 
-from sqlalchemy import bindparam
+from pydantic_core import to_json
+from sqlalchemy import Dialect, bindparam
+from sqlalchemy.types import UserDefinedType
 
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness.core import status
@@ -20,12 +22,26 @@ from hearthbeat_liveness.tables import endpoints as table
 # The sweep that then comes early only moves it on.
 KEEP_STALE_AT = timedelta(minutes=5)
 
+
+class FastJson(UserDefinedType[object]):
+    """Writes JSON several times faster than the standard library."""
+
+    cache_ok = True
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[object], str]:
+        return lambda value: to_json(value).decode()
+
+
 _LOAD = Prepared(
     endpoints.SELECT.add_columns(table.c.stale_at).where(
         keys.AtKeys(table.c.property_id, table.c.route, table.c.address)
     )
 )
-_UPDATE = Prepared(table.update().where(table.c.id == bindparam("key")))
+_ONE = table.update().where(table.c.id == bindparam("key"))
+_SAVE_EVIDENCE = Prepared(_ONE)
+_SAVE_READINGS = Prepared(
+    _ONE.values({name: bindparam(name, type_=FastJson()) for name in ("state", "field_times")})
+)
 # All that the usual report changes. None of them has an index.
 _READINGS = ("state", "field_times", "state_updated_at")
 _other_evidence = attrgetter(*(set(endpoints.EVIDENCE) - {*_READINGS, "stale_at"}))
@@ -102,6 +118,6 @@ async def save(drafts: Sequence[Draft]) -> None:
             else:
                 evidence.append(endpoints.values(thing, endpoints.EVIDENCE) | {"key": thing.id})
     if drafts:
-        await _UPDATE.run_many(drafts[0].home.connection, readings)
-        await _UPDATE.run_many(drafts[0].home.connection, evidence)
+        await _SAVE_READINGS.run_many(drafts[0].home.connection, readings)
+        await _SAVE_EVIDENCE.run_many(drafts[0].home.connection, evidence)
         await consequences.write([draft.consequences for draft in drafts])

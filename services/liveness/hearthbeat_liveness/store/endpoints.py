@@ -35,7 +35,7 @@ PRESENT = endpoints.c.left_at.is_(None)
 AILING = or_(
     endpoints.c.unreachable_since.is_not(None),
     endpoints.c.silent_since.is_not(None),
-    cast(endpoints.c.state, Text).contains('"lock.jammed": true'),
+    func.replace(cast(endpoints.c.state, Text), " ", "").contains('"lock.jammed":true'),
 )
 NAME_AND_ID: TypeAdapter[tuple[str, str]] = TypeAdapter(tuple[str, str])
 
@@ -73,7 +73,7 @@ def from_row(row: Any) -> Endpoint:
     loaded["traits"] = _traits(loaded["traits"])
     for name in _MAPPINGS:
         loaded[name] = from_json(loaded[name])
-    return Endpoint(**loaded)
+    return Endpoint.of(loaded)
 
 
 def values(endpoint: Endpoint, columns: Sequence[str]) -> dict[str, object]:

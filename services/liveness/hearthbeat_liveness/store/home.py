@@ -162,10 +162,14 @@ async def unless_gone(
             raise
 
 
+def _news(home: Home) -> Iterable[Message]:
+    rendered = [render.endpoint(thing, home.zone, home.now) for thing in home.shown]
+    return render.changes(home.id, rendered)
+
+
 async def _show(home: Home) -> None:
     if home.shown:
-        rendered = [render.endpoint(thing, home.zone, home.now) for thing in home.shown]
-        await screens.show(home.connection, home.id, *render.changes(home.id, rendered))
+        await screens.show(home.connection, home.id, partial(_news, home))
     if home.rearranged:
         await home.update(revision=home.row.revision + 1)
         home.events.append(HomeChanged(property_id=home.id, revision=home.row.revision))
