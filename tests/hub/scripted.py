@@ -30,16 +30,16 @@ class Home:
 
     up = True
 
-    def __init__(self, wanted, *, state, fade=0, readable=True, **routine_fields):
+    def __init__(self, wanted, *, state, fade=0, readable=True, step=(), **routine_fields):
         self.time = self.written_at = self.flush_seconds = 0
         self.state, self.fade, self.readable, self.flowing = dict(state), fade, readable, True
         self.course = lambda seconds_since_the_write: self.writes[-1]
         """The fields that a read finds changed, or None for no answer."""
-        self.writes, self.reads, self.heard = [], [], []
+        self.writes, self.reads, self.heard, self.fades = [], [], [], []
         self._disk, self._inbox, self._ids, self._due = Disk(Fuse()), deque(), count(), []
         self.load = self._disk.load
         self.restart(route.Reported(ADDRESS, state))
-        step = {"k": "thing", "w": [[[0], wanted]]}
+        step = {"k": "thing", "w": [[[0], wanted]], **dict(step)}
         home = {"protocol": 2, "version": 1, "propertyId": "home", "epoch": 0, **LONDON}
         home |= {"things": [["it", ADDRESS]], "routines": [routine(step, **routine_fields)]}
         text = json.dumps(home)
@@ -113,8 +113,9 @@ class Home:
     def flush_route(self):
         pass
 
-    def write(self, address, set, now):
+    def write(self, address, set, now, fade=None):
         self.writes.append(set)
+        self.fades.append(fade)
         self.written_at = now
         return []
 

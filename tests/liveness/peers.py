@@ -76,11 +76,13 @@ class Hub:
     async def say(self, message):
         await self.client.jetstream().publish(f"things.{self.id}", message.encode())
 
-    async def list_things(self, *listed, per_part=100):
+    async def list_things(self, *listed, per_part=100, features=()):
         id, starts = f"i{next(_ids)}", range(0, max(len(listed), 1), per_part)
         for part, start in reversed(list(enumerate(starts))):
             own = listed[start : start + per_part]
-            await self.say(things.Inventory(id=id, part=part, parts=len(starts), things=own))
+            await self.say(
+                things.Inventory(id=id, part=part, parts=len(starts), things=own, features=features)
+            )
         await eventually(lambda: things.InventoryStored(id=id) in self.received)
 
     async def report(self, states=None, age_ms=0, **news):
@@ -99,7 +101,9 @@ class Hub:
             results = [self._read(address) for address in message.addresses]
             await self.say(things.ReadAnswer(id=message.id, results=results))
         elif isinstance(message, things.Command) and not self.mute:
-            state = {f: True if v == "toggle" else v for f, v in message.set.items()}
+            state = {
+                f: True if v == "toggle" else getattr(v, "by", v) for f, v in message.set.items()
+            }
             answer = {"address": message.address, "result": "confirmed", "state": state}
             await self.say(things.CommandAnswer(id=message.id, **answer))
 

@@ -240,6 +240,49 @@ async def test_a_group_command_reaches_each_enabled_member_with_what_it_can_take
     assert not any(thing.HasField("room_id") for thing in (await home.things()).values())
 
 
+async def test_a_hub_is_sent_only_the_commands_that_its_inventory_says_it_understands(home, hub):
+    up = {"light.brightness": {"by": 10}}
+    await hub.list_things(lamp("a"))
+    refused = await home.command("a", up), await home.command("a", ON, transition_seconds=0)
+    assert [(it.result, it.reason) for it in refused] == [("failed", "hub_too_old")] * 2
+    assert hub.got(things.Command) == []
+
+    await hub.list_things(lamp("a"), features=("fades", "relative_values", "teleport"))
+    assert (await home.command("a", up, transition_seconds=2)).result == "confirmed"
+    [sent] = hub.got(things.Command)
+    assert sent.model_dump(include={"set", "transition_seconds"}) == {
+        "set": up,
+        "transitionSeconds": 2,
+    }
+
+
+async def test_a_command_outside_a_things_own_range_is_never_sent(home, hub):
+    own = {"fields": ["setting.delay"], "limits": {"setting.delay": {"min": 1, "max": 60}}}
+    await hub.list_things(lamp("a", capabilities=["setting"], **own), lamp("b"))
+    late = {"setting.delay": 61}
+    assert await refusal(home.command("a", late)) == (422, "invalid_value", "set.setting.delay")
+    [item] = (await home.call("CommandGroup", property_id=HOME, set_json=late)).items
+    assert (item.reason, hub.got(things.Command)) == ("invalid_value", [])
+    assert (await home.command("a", {"Setting.Delay": 60})).result == "confirmed"
+
+
+async def test_what_a_newer_hub_lists_or_reports_voids_nothing_else(home, hub):
+    limits = {"light.brightness": {"min": 5}, "mower.height": {"type": "hologram"}}
+    fields = {"fields": ["mower.height", "light.brightness"], "limits": limits, "wheels": 4}
+    mower = {"address": "a", "name": "a", "capabilities": ["mower", "light"], **fields}
+    state = {"mower.height": 3, "mower.route": [1, 2], "light.brightness": 7}
+    for message in (
+        {"type": "inventory", "id": "i", "part": 0, "parts": 1, "things": [mower]},
+        {"type": "states", "id": "s", "reports": [{"address": "a", "state": state}]},
+    ):
+        await hub.client.jetstream().publish(f"things.{hub.id}", json.dumps(message).encode())
+    await eventually(lambda: things.StatesStored(id="s") in hub.received)
+    thing = await home.thing("a")
+    assert (thing.capabilities, thing.fields) == (["light"], ["light.brightness"])
+    assert json.loads(thing.limits_json) == {"light.brightness": {"min": 5}}
+    assert json.loads(thing.state_json)["light.brightness"] == 7
+
+
 async def test_bad_requests_and_other_homes_are_refused_by_name(home, hub):
     await hub.list_things(lamp("a"))
     id, room = (await home.thing("a")).id, await home.room("Hall")

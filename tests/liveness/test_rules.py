@@ -144,10 +144,29 @@ def test_a_lamp_that_stops_at_the_end_of_its_range_has_done_as_asked():
     assert jobs.answered(job, answer, LAMP.traits).result is None
 
 
+def test_a_hub_is_not_credited_with_the_features_of_the_hub_that_it_replaced():
+    traits = inventory.from_hub(lamp("a"), "hub_new", ("fades",)).traits
+    fade = SetOperation(kind="set", set={"light.on": True}, transition_seconds=5)
+    job = jobs.Job("prop_1", "job_1", "0x1", LAMP.id, "", fade, T0, at(5), None)
+    assert jobs.within_features(job, traits, "hub_new").reason is None
+    assert jobs.within_features(job, traits, "hub_spare").reason == "hub_too_old"
+
+
+def test_a_connector_gets_a_definite_value_in_the_things_own_spelling():
+    limits = {"fan.speed": Limit(step=100 / 3), "fan.preset": Limit(choices=("Breeze",))}
+    traits = replace(LAMP.traits, fields=tuple(limits), limits=limits)
+    fan = replace(LAMP, route="app_1", traits=traits, state={"fan.on": True, "fan.speed": 33})
+    wanted = SetOperation(kind="set", set={"fan.speed": {"by": 10}, "fan.preset": "breeze"})
+    job = jobs.Job("prop_1", "job_1", "0x1", fan.id, "app_1", wanted, T0, at(5), None)
+    assert jobs.admitted(job, fan, T0).operation.set == {"fan.speed": 67, "fan.preset": "Breeze"}
+    assert jobs.admitted(job, replace(fan, state={}), T0).reason == "state_unknown"
+
+
 def test_the_largest_endpoints_still_fit_their_events():
     words = ["😀" * 300] * 300
-    limits = {name: {"choices": words} for name in SETTABLE}
-    traits = {"actions": words, "readings": words, "fields": [*SETTABLE], "limits": limits}
+    fields = [*SETTABLE, *(f"setting.{n}".ljust(64, "x") for n in range(300))]
+    limits = {name: {"choices": ["😀" * 100] * 3, "unit": words[0]} for name in fields}
+    traits = {"actions": words, "readings": words, "fields": fields, "limits": limits}
     listing = inventory.from_hub(lamp("😀" * 255, words[0], **traits))
     state = {f"a.{n}".ljust(100, "\x01"): "\x01" * 999 for n in range(300)}
     state |= dict.fromkeys(evidence.ALWAYS_STORED, "\x01" * 999)

@@ -41,7 +41,9 @@ class Radio:
         if self.up:
             self._towards_the_hub(lambda: self._hear(self._aged(event, said_at)))
 
-    def write(self, address: str, set: State, now: float) -> list[RouteEvent]:
+    def write(
+        self, address: str, set: State, now: float, fade: float | None = None
+    ) -> list[RouteEvent]:
         self.unsent.append((address, set))
         return []
 

@@ -183,8 +183,13 @@ class Route(Protocol):
     def up(self) -> bool:
         """Whether a write would be sent now."""
 
-    def write(self, address: str, set: State, now: float) -> list[RouteEvent]:
-        """Send definite values (no "toggle") at once, all or none. It starts no read."""
+    def write(
+        self, address: str, set: State, now: float, fade: float | None = None
+    ) -> list[RouteEvent]:
+        """Send definite values (no "toggle") at once, all or none. It starts no read.
+
+        A lamp that can fade takes `fade` seconds to reach them, in place of its own default.
+        """
 
     def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:
         """Ask the device for `fields`, or for its main state when there are none.

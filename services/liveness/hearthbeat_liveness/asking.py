@@ -25,9 +25,9 @@ from hearthbeat_liveness.store.home import Store, zone_of
 from hearthbeat_model.connectors import ReadOperation, SetOperation
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import State
 from hearthbeat_model.thing_messages import Command, Read
 from hearthbeat_model.topics import Channel
+from hearthbeat_model.wanted import Order
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
@@ -67,10 +67,10 @@ class Asking:
         return await self._verdicts(refresh)
 
     async def command(
-        self, target_id: str, targets: Sequence[Endpoint], wanted: State, idempotency_key: str
+        self, target_id: str, targets: Sequence[Endpoint], order: Order, idempotency_key: str
     ) -> list[pb.CommandOutcome]:
-        """Set on each endpoint what it can take of `wanted`. A repeated key sends nothing."""
-        fingerprint = _digest(target_id, wanted)
+        """Set on each endpoint what it can take of the order. A repeated key sends nothing."""
+        fingerprint = _digest(target_id, *order.model_dump(exclude_none=True).values())
         if idempotency_key:
             self._waiter = _digest(self._property_id, idempotency_key)
         await self._find_hub(targets)
@@ -79,7 +79,7 @@ class Asking:
                 earlier = await jobs.find(home.connection, tables.jobs.c.waiter == self._waiter)
                 if earlier and earlier[0].fingerprint != fingerprint:
                     raise KEY_REUSED()
-                new = [] if earlier else self._writes(targets, wanted, fingerprint)
+                new = [] if earlier else self._writes(targets, order, fingerprint)
                 await jobs.add(home, new)
             await self._send(new)
             asked = earlier or new
@@ -119,12 +119,13 @@ class Asking:
             return job.ending(ActionResult.FAILED, self._hub_refusal)
         return job
 
-    def _writes(self, targets: Sequence[Endpoint], wanted: State, fingerprint: str) -> list[Job]:
+    def _writes(self, targets: Sequence[Endpoint], order: Order, fingerprint: str) -> list[Job]:
         writes, now = [], self._store.now()
         self._reading_time = rules.READING_TIME_PER_ANSWER * (len(targets) - 1)
         for endpoint in targets:
-            own = {name: value for name, value in wanted.items() if name in endpoint.traits.fields}
-            job = self._job(endpoint, SetOperation(kind="set", set=own), now)
+            job = self._job(endpoint, rules.share_of(order, endpoint), now)
+            if job.route == HUB:
+                job = rules.within_features(job, endpoint.traits, self._hub_id)
             deadline = job.deadline + self._reading_time if job.route == HUB else job.deadline
             writes.append(replace(job, fingerprint=fingerprint, deadline=deadline))
         return writes
@@ -186,9 +187,14 @@ def _messages(for_hub: Sequence[Job], reading_time: timedelta) -> list[Message]:
     reads: defaultdict[tuple[str, datetime], list[str]] = defaultdict(list)
     for job in for_hub:
         if isinstance(job.operation, SetOperation):
-            wanted, expires_at = job.operation.set, job.deadline - reading_time
             messages.append(
-                Command(id=job.id, address=job.address, set=wanted, expires_at=expires_at)
+                Command(
+                    id=job.id,
+                    address=job.address,
+                    set=job.operation.set,
+                    transition_seconds=job.operation.transition_seconds,
+                    expires_at=job.deadline - reading_time,
+                )
             )
         else:
             reads[job.id, job.deadline].append(job.address)

@@ -11,6 +11,9 @@ TOO_MANY_ROOMS = ProblemType(Kind.INVALID, "too_many_rooms", "A home can have {l
 UNSUPPORTED_FIELD = ProblemType(
     Kind.INVALID, "unsupported_field", "This endpoint cannot set {name}; it can set {offered}."
 )
+INVALID_VALUE = ProblemType(
+    Kind.INVALID, "invalid_value", "On this endpoint, {name} must be {takes}."
+)
 KEY_REUSED = ProblemType(
     Kind.CONFLICT,
     "idempotency_key_reused",

@@ -34,7 +34,9 @@ async def take_part(draft: Draft, message: Inventory, at: datetime) -> list[Mess
 
 async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[Message]:
     was_asked = home.row.resync_at is not None
-    listings = [from_hub(thing) for part in whole for thing in part.things]
+    listings = [
+        from_hub(thing, home.row.hub_id, part.features) for part in whole for thing in part.things
+    ]
     usable = [listing for listing in listings if listing.address != NO_ADDRESS]
     result = await news.take_listings(home, HUB, usable)
     await home.update(inventory_at=at, resync_at=None)

@@ -19,14 +19,14 @@ from hearthbeat_liveness import checkpoints, connector_route, render, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.jobs import is_addressed
 from hearthbeat_liveness.core.route import troubles
-from hearthbeat_liveness.errors import UNSUPPORTED_FIELD
+from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
 from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
-from hearthbeat_model.state import State, capability_of
-from hearthbeat_model.wanted import Set
+from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 LONGEST_EFFECT = timedelta(days=1)
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
-_SET: TypeAdapter[State] = TypeAdapter(Set)
+_SET: TypeAdapter[Wanted] = TypeAdapter(Set)
 _OPERATION: TypeAdapter[Operation] = TypeAdapter(Operation)
 
 _Value = TypeVar("_Value")
@@ -192,13 +192,15 @@ class Liveness(LivenessServiceServicer):
         self, request: pb.CommandEndpointRequest, _: object
     ) -> pb.CommandEndpointResponse:
         endpoint = await self._endpoint(request.scope, request.id)
-        wanted = _valid("set", _SET.validate_json, request.set_json)
-        for name in wanted:
+        order = _order(request)
+        for name, value in order.set.items():
             if name not in endpoint.traits.fields:
                 offered = ", ".join(endpoint.traits.fields) or "nothing"
                 raise UNSUPPORTED_FIELD(f"set.{name}", name=name, offered=offered)
+            if takes := misfit(name, value, endpoint.traits.limits.get(name)):
+                raise INVALID_VALUE(f"set.{name}", name=name, takes=takes)
         asking = self._asking(endpoint.property_id)
-        [outcome] = await asking.command(endpoint.id, [endpoint], wanted, request.idempotency_key)
+        [outcome] = await asking.command(endpoint.id, [endpoint], order, request.idempotency_key)
         return pb.CommandEndpointResponse(outcome=outcome)
 
     async def CommandGroup(
@@ -212,13 +214,12 @@ class Liveness(LivenessServiceServicer):
         else:
             property_id = group_id = _id(request.property_id)
             scope.require(request.scope, property_id, "property")
-        wanted = _valid("set", _SET.validate_json, request.set_json)
+        order = _order(request)
         async with self._store.read() as connection:
             members = await endpoints.of_home(connection, property_id, *where)
-        named = set(map(capability_of, wanted))
-        targets = [member for member in members if named.intersection(member.traits.capabilities)]
+        targets = [member for member in members if is_addressed(member, order.set)]
         asking = self._asking(property_id)
-        items = await asking.command(group_id, targets, wanted, request.idempotency_key)
+        items = await asking.command(group_id, targets, order, request.idempotency_key)
         return pb.CommandGroupResponse(items=items)
 
     async def GetHome(self, request: pb.GetHomeRequest, _: object) -> pb.GetHomeResponse:
@@ -310,3 +311,9 @@ class Liveness(LivenessServiceServicer):
             raise NOT_FOUND(what=what)
         scope.require(allowed, found.property_id, what)
         return found
+
+
+def _order(request: pb.CommandEndpointRequest | pb.CommandGroupRequest) -> Order:
+    wanted = _valid("set", _SET.validate_json, request.set_json)
+    seconds = request.transition_seconds if request.HasField("transition_seconds") else None
+    return Order(set=wanted, transition_seconds=seconds if can_fade(wanted) else None)

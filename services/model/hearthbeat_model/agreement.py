@@ -21,10 +21,10 @@ _DEEP_BLUE, _DEEP_BLUE_TOLERANCE = 0.1, 0.05
 
 def expected(change: Change) -> State:
     match change:
-        case SetOperation(set=wanted) if wanted.get("light.on") is False:
+        case SetOperation(state=wanted) if wanted.get("light.on") is False:
             return {"light.on": False} | {f: v for f, v in wanted.items() if "light." not in f}
         case SetOperation():
-            return change.set
+            return change.state
         case MusicOperation(action=action, volume=volume):
             playing: State = {"speaker.playing": action is MusicAction.PLAY}
             return playing if volume is None else playing | {"speaker.volume": volume}

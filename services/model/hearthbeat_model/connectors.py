@@ -9,6 +9,7 @@ from hearthbeat_model.document import Document, Message, Name, Text
 from hearthbeat_model.routine import MusicAction, SecurityMode
 from hearthbeat_model.spelling import of_the_right_types
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
+from hearthbeat_model.wanted import LONGEST_FADE, By, Wanted
 
 MAX_ENDPOINTS = 2000
 LONGEST_POLL = timedelta(seconds=25)
@@ -27,7 +28,15 @@ class ReadOperation(Message):
 
 class SetOperation(Message):
     kind: Literal["set"]
-    set: State
+    set: Wanted = Field(description="In a job, every value is definite.")
+    transition_seconds: float | None = Field(
+        None, ge=0, le=LONGEST_FADE, description="How long a lamp that can fade should take."
+    )
+
+    @property
+    def state(self) -> State:
+        """What a job asks for, once its relative values have been worked out."""
+        return {field: value for field, value in self.set.items() if not isinstance(value, By)}
 
 
 class SayOperation(Message):
@@ -63,7 +72,7 @@ class DeclaredEndpoint(Document):
     name: Name
     capabilities: tuple[Capability, ...] = Field(min_length=1)
     fields: tuple[FieldName, ...] | None = Field(
-        None, description="What can be set; by default every field of its capabilities."
+        None, description="What can be set; by default the usual fields of its capabilities."
     )
     limits: FieldLimits = Field(
         default_factory=dict, description="The range or the choices that a field accepts."

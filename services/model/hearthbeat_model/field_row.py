@@ -40,6 +40,8 @@ class Row:
     """A thing goes as far as it can, and so takes a value outside its own range."""
     toggles: bool = False
     fades: bool = False
+    level_of: str | None = None
+    """The field that switches it on. While that is false, this one counts as 0."""
     pattern: tuple[str, str] | None = None
     """The form of its text, which is then in lower case, and that form in words."""
 

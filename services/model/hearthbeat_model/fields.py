@@ -45,7 +45,8 @@ def _alarm(name: str, label: str, found: str = "", *, varies: bool = False) -> R
 _ROWS = (
     _power("light.on", label="light", standard=True, toggles=True, fades=True),
     _share("light.brightness", label="brightness", standard=True, range=(1, 100), usual=(1, 100, 1),
-           tolerance=1, clamped=True, fades=True, prominence=_CONTROL, phrase="{}"),
+           tolerance=1, clamped=True, fades=True, level_of="light.on", prominence=_CONTROL,
+           phrase="{}"),
     _number("light.colorTemp", label="colour temperature", unit="K", settable=True, standard=True,
             range=(1000, 20000), whole=True, usual=(2000, 6500, 50), possible=(500, 30_000),
             tolerance=100, clamped=True, gradual=True, fades=True, prominence=_UNLISTED,
@@ -57,7 +58,7 @@ _ROWS = (
     _power("switch.on", label="switch", standard=True, toggles=True),
     _power("fan.on", label="fan", standard=True, toggles=True),
     _share("fan.speed", label="speed", range=(1, 100), usual=(1, 100, 1), tolerance=1,
-           gradual=False, clamped=True, prominence=_CONTROL),
+           gradual=False, clamped=True, level_of="fan.on", prominence=_CONTROL),
     _choice("fan.preset", label="preset"),
     _power("lock.locked", label="lock", standard=True, states=("unlocked", "locked"),
            verbs=("unlock", "lock")),

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field
 from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Message
 from hearthbeat_model.routine import Day, Operator, Origin, SunEvent
-from hearthbeat_model.state import State, Value
+from hearthbeat_model.state import Value
+from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
 PROTOCOL = 2
 
@@ -76,7 +77,7 @@ class Daylight(Message):
 
 class Write(NamedTuple):
     things: tuple[int, ...]
-    set: State
+    set: Wanted
 
 
 class Announcement(Message):
@@ -91,6 +92,8 @@ class Announcement(Message):
 class Writes(Message):
     k: Literal["thing", "room"]
     w: tuple[Write, ...]
+    transition_seconds: float | None = Field(None, ge=0, le=LONGEST_FADE)
+    """For those of its writes that hold a field that can fade."""
     confirm: bool = False
     """The step is a barrier that opens only on confirmation."""
     ready: Announcement | None = None

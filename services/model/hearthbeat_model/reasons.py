@@ -66,7 +66,7 @@ _NOT_SENT = {
     "only_open_or_closed": "{name} only opens or closes fully. Set it to 0% or 100%.",
     "mode_unknown": "{name} has not said whether it heats or cools. Set its mode with its target.",
     "mode_has_no_target": "{name} keeps a range in this mode. Set it to heat or cool first.",
-    "state_unknown": "The state of {name} is not known. Set it on or off, rather than toggle it.",
+    "state_unknown": "The state of {name} is not known. Give a definite value instead.",
     "lock_state_unknown": (
         "{name} did not say whether it is locked, so its motor was not driven. Check its battery."
     ),

@@ -23,7 +23,7 @@ from hearthbeat_model.spelling import (
     tested_value,
 )
 from hearthbeat_model.state import Value
-from hearthbeat_model.wanted import Set
+from hearthbeat_model.wanted import Set, TransitionSeconds, Wanted
 
 MAX_ROUTINES = 500
 MAX_STEPS = 255
@@ -200,7 +200,7 @@ class SunCondition(Document):
     is_: SunPosition = Field(alias="is")
 
 
-def starts_coffee(wanted: dict[str, Value]) -> bool:
+def starts_coffee(wanted: Wanted) -> bool:
     return wanted.get("coffee_machine.power") is True
 
 
@@ -208,6 +208,7 @@ class ThingStep(Document):
     kind: Literal["thing"]
     thing_id: Id
     set: Set
+    transition_seconds: TransitionSeconds | None = None
     wait_for_result: StrictBool = False
     wait_for_ready: StrictBool = False
     ready_room_ids: Annotated[tuple[Id, ...], Field(max_length=MAX_STEPS)] | None = None
@@ -224,6 +225,7 @@ class RoomStep(Document):
     kind: Literal["room"]
     room_id: Id | None = None
     set: Set
+    transition_seconds: TransitionSeconds | None = None
     exclude_thing_ids: Annotated[tuple[Id, ...], Field(max_length=2000)] | None = None
 
 
@@ -294,7 +296,9 @@ def _without_manual(triggers: object) -> object:
 
 
 def is_wait(step: Step) -> bool:
-    return isinstance(step, WaitStep) or (isinstance(step, ThingStep) and step.wait_for_ready)
+    if isinstance(step, ThingStep):
+        return step.wait_for_ready or (step.wait_for_result and bool(step.transition_seconds))
+    return isinstance(step, WaitStep)
 
 
 Triggers = Annotated[tuple[Trigger, ...], Field(max_length=10), BeforeValidator(_without_manual)]

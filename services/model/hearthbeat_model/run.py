@@ -3,7 +3,7 @@
 from pydantic import AwareDatetime, StrictBool, field_validator
 
 from hearthbeat_model.document import Document, Id, Message, Word
-from hearthbeat_model.state import State
+from hearthbeat_model.wanted import Wanted
 
 
 class Cause(Word):
@@ -72,7 +72,7 @@ class Action(Message):
 
     thing_id: str | None = None
     thing_name: str | None = None
-    set: State | None = None
+    set: Wanted | None = None
     result: ActionResult | None = None
     reason: str | None = None
     explanation: str | None = None

@@ -10,6 +10,7 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.features import Features
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
+from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
 MOST_DETAIL = 1000
 
@@ -141,7 +142,8 @@ class Command(Message):
     type: Literal["command"] = "command"
     id: str
     address: Address
-    set: State
+    set: Wanted
+    transition_seconds: float | None = Field(None, ge=0, le=LONGEST_FADE)
     expires_at: AwareDatetime
 
 

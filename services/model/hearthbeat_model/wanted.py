@@ -1,42 +1,164 @@
 """The `set` of a command or a step: what any thing may be asked for, and what one thing takes."""
 
-from collections.abc import Mapping
-from typing import Annotated
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, TypeAlias
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo
 
+from hearthbeat_model.document import Document
+from hearthbeat_model.features import Feature
+from hearthbeat_model.field_row import LARGEST_NUMBER
 from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
-from hearthbeat_model.state import TOGGLE, Limit, State, Value
+from hearthbeat_model.spelling import NOT_A_BOOLEAN
+from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value
 
 MAX_SET = 32
+LONGEST_FADE = 3600
 _MOST_NAMED = 12
 
 
-def _settable(wanted: dict[str, Value]) -> dict[str, Value]:
-    checked: dict[str, Value] = {}
+class By(Document):
+    """A change from whatever the value is at the time. It stops at the end of the thing's range."""
+
+    by: int | float
+
+
+Wanted: TypeAlias = dict[FieldName, Value | By]
+"""A `State` that may also hold toggles and relative values."""
+
+
+def _fault(field: str, given: object, expected: str) -> ValidationError:
+    why = {"error": ValueError(f"{field} must be {expected}")}
+    return ValidationError.from_exception_data(
+        "Set", [{"type": "value_error", "loc": (field,), "input": given, "ctx": why}]
+    )
+
+
+def _relative(field: str, given: dict[object, object]) -> By:
+    row = row_of(field)
+    if row.type not in (FieldType.NUMBER, None):
+        raise _fault(field, given, row.expected)
+    span = row.range[1] - row.range[0] if row.range else LARGEST_NUMBER
+    match [(str(key).strip().lower(), amount) for key, amount in given.items()]:
+        case [("by", int() | float() as amount)] if (
+            not isinstance(amount, bool)
+            and 0 < abs(amount) <= span
+            and (not row.whole or amount == int(amount))
+        ):
+            return By(by=amount)
+    kind = "a whole number" if row.whole else "a number"
+    within = f" from -{span:g} to {span:g}" if row.range else ""
+    raise _fault(field, given, f'{{"by": N}} to be relative, with N {kind}{within} other than 0')
+
+
+def _settable(wanted: object) -> object:
+    if not isinstance(wanted, dict) or len(wanted) > MAX_SET:
+        return wanted
+    checked: Wanted = {}
     for key, given in wanted.items():
-        if not is_settable(field := spelled(key)):
+        if not is_settable(field := spelled(str(key))):
             known = ", ".join(SETTABLE)
-            raise ValueError(f"{key[:100]!r} cannot be set; use {known} or setting.<name>")
+            raise ValueError(f"{str(key)[:100]!r} cannot be set; use {known} or setting.<name>")
         if field in checked:
             raise ValueError(f"{field} is given twice")
         row, value = row_of(field), given
+        if isinstance(value, dict | By):
+            checked[field] = _relative(field, dict(value))
+            continue
         if isinstance(value, str):
             value = value.strip().lower() if row.pattern or row.toggles else value.strip()
-        if not row.accepts(value):
-            why = {"error": ValueError(f"{field} must be {row.expected}")}
-            raise ValidationError.from_exception_data(
-                "Set", [{"type": "value_error", "loc": (field,), "input": given, "ctx": why}]
-            )
+        if not isinstance(value, Value) or not row.accepts(value):
+            raise _fault(field, given, row.expected)
         checked[field] = value
     return checked
 
 
 Set = Annotated[
-    dict[str, Value],
+    dict[str, Value | By],
     Field(min_length=1, max_length=MAX_SET, examples=[{"light.on": True, "light.brightness": 80}]),
-    AfterValidator(_settable),
+    BeforeValidator(_settable),
 ]
+
+
+def can_fade(fields: Iterable[str]) -> bool:
+    return any(row_of(field).fades for field in fields)
+
+
+def _has_something_to_fade(seconds: float, info: ValidationInfo) -> float:
+    if "set" in info.data and not can_fade(info.data["set"]):
+        fading = ", ".join(field for field, row in SETTABLE.items() if row.fades)
+        raise ValueError(f"is only for a set that holds one of {fading}")
+    return seconds
+
+
+TransitionSeconds = Annotated[
+    float,
+    Field(ge=0, le=LONGEST_FADE, description="How long lamps take to get there."),
+    NOT_A_BOOLEAN,
+    AfterValidator(_has_something_to_fade),
+]
+
+
+class Order(Document):
+    """The body of a command."""
+
+    set: Set
+    transition_seconds: TransitionSeconds | None = None
+
+
+def features_for(wanted: Wanted, transition_seconds: float | None) -> list[Feature]:
+    """What a hub must be able to do to carry this out."""
+    relative = [Feature.RELATIVE_VALUES] * has_relative(wanted)
+    return relative + [Feature.FADES] * (transition_seconds is not None)
+
+
+def has_relative(wanted: Wanted) -> bool:
+    return any(isinstance(value, By) for value in wanted.values())
+
+
+def depends_on_state(field: str, value: Value | By) -> bool:
+    return isinstance(value, By) or (value == TOGGLE and row_of(field).toggles)
+
+
+def definite(
+    wanted: Wanted, state: Mapping[str, Value], limits: Mapping[str, Limit]
+) -> State | None:
+    """With toggles and relative values worked out from `state`, or None if it lacks one.
+
+    A lamp that is off counts as at 0%, and dimming it further leaves it off.
+    """
+    found: State = {}
+    for field, value in wanted.items():
+        present = state.get(field)
+        if not isinstance(value, By):
+            if depends_on_state(field, value):
+                if not isinstance(present, bool):
+                    return None
+                value = not present
+            found[field] = choice_for(value, limits.get(field)) or value
+            continue
+        if (power := row_of(field).level_of) and state.get(power) is False:
+            if value.by < 0 and wanted.get(power) not in (True, TOGGLE):
+                continue
+            present = 0
+        if present is None or isinstance(present, bool | str):
+            return None
+        found[field] = _moved(field, present, value.by, limits.get(field) or Limit())
+    return found
+
+
+def _moved(field: str, present: float, by: float, limit: Limit) -> float:
+    """At least one of the thing's own steps, or a fan with three speeds would never move."""
+    row, step = row_of(field), max(limit.step or 0, 0)
+    aim = present + math.copysign(max(abs(by), step), by)
+    if step and math.isfinite(aim / step):
+        aim = round(aim / step) * step
+    low, high = row.range or (-LARGEST_NUMBER, LARGEST_NUMBER)
+    low = low if limit.min is None else max(low, limit.min)
+    high = high if limit.max is None else min(high, limit.max)
+    aim = round(min(max(aim, low), high), 0 if row.whole else 4)
+    return int(aim) if aim == int(aim) else aim
 
 
 def choice_for(value: Value, limit: Limit | None) -> str | None:
@@ -47,10 +169,12 @@ def choice_for(value: Value, limit: Limit | None) -> str | None:
     return next((it for it in choices if it.casefold() == str(value).casefold()), None)
 
 
-def misfit(field: str, value: Value, limit: Limit | None) -> str | None:
+def misfit(field: str, value: Value | By, limit: Limit | None) -> str | None:
     """What a thing with this limit takes, in words, if it does not take `value`."""
     row = row_of(field, limit)
-    if limit is None or row.clamped or (row.toggles and value == TOGGLE):
+    if isinstance(value, By) and row.type not in (FieldType.NUMBER, None):
+        return "a definite value, since it is not a number"
+    if limit is None or row.clamped or isinstance(value, By) or depends_on_state(field, value):
         return None
     if limit.choices:
         if choice_for(value, limit) is not None:
@@ -69,7 +193,3 @@ def misfit(field: str, value: Value, limit: Limit | None) -> str | None:
     if low is not None and value < low:
         return f"at least {row.quantity(low)}"
     return f"at most {row.quantity(high)}" if high is not None and value > high else None
-
-
-def in_its_spelling(wanted: State, limits: Mapping[str, Limit]) -> State:
-    return {field: choice_for(value, limits.get(field)) or value for field, value in wanted.items()}

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import Row
 
 from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
-from hearthbeat_model.state import OCCUPANCY
+from hearthbeat_model.state import OCCUPANCY, FieldLimits
 from hearthbeat_routines.core import admission, attention, grants, installation
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
@@ -159,6 +160,9 @@ async def _recompile(
     return compiled.contents
 
 
+_LIMITS: TypeAdapter[FieldLimits] = TypeAdapter(FieldLimits)
+
+
 def _thing(endpoint: Endpoint) -> Thing:
     state = json.loads(endpoint.state_json or "{}")
     return Thing(
@@ -173,4 +177,5 @@ def _thing(endpoint: Endpoint) -> Thing:
         not_numbers=tuple(sorted(k for k, value in state.items() if isinstance(value, bool | str))),
         actions=tuple(endpoint.actions),
         readings=tuple(endpoint.readings),
+        limits=_LIMITS.validate_json(endpoint.limits_json or "{}"),
     )

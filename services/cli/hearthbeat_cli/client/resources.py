@@ -3,10 +3,10 @@
 from datetime import datetime
 from enum import StrEnum
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from hearthbeat_model.document import Document
-from hearthbeat_model.state import State
+from hearthbeat_model.state import FieldLimits, State
 
 
 class Resource(Document):
@@ -92,6 +92,8 @@ class Check(Resource):
 class Thing(Watched):
     room_id: str | None
     capabilities: tuple[str, ...]
+    fields: tuple[str, ...] = ()
+    limits: FieldLimits = Field(default_factory=dict)
     readings: tuple[str, ...]
     actions: tuple[str, ...]
     state: State

@@ -70,8 +70,11 @@ def _gist(it: Device | Thing) -> Cell:
     if isinstance(it, Device):
         return dim(it.kind)
     dark = it.state.get("light.on") is False
-    hidden = ("light.brightness", "light.colorTemp", "light.color") if dark else ()
-    state = words.state({key: value for key, value in it.state.items() if key not in hidden})
+    hidden = ("setting.", "light.") if dark else ("setting.",)
+    shown = {
+        k: value for k, value in it.state.items() if k == "light.on" or not k.startswith(hidden)
+    }
+    state = words.state(shown, it.limits)
     return state if it.status is Status.ONLINE or not state else dim(f"was {state}")
 
 
@@ -144,7 +147,7 @@ class _Watcher:
             self._log(words.verdict(it.status), bold(it.name), it.explanation)
         if isinstance(it, Thing) and isinstance(before, Thing):
             changed = {key: new for key, new in it.state.items() if before.state.get(key) != new}
-            if text := words.state(changed):
+            if text := words.state(changed, it.limits):
                 self._log(words.verdict("changed"), bold(it.name), text)
 
     def _notice_role(self, role: str | None) -> None:

@@ -7,7 +7,10 @@ from rich.text import Text
 
 from hearthbeat_cli.client.resources import Attention
 from hearthbeat_cli.client.terminal import styled
-from hearthbeat_model.state import Value
+from hearthbeat_model.field_row import Prominence, Row
+from hearthbeat_model.fields import FIELDS, row_of
+from hearthbeat_model.state import TOGGLE, FieldType, Limit, Value
+from hearthbeat_model.wanted import By
 
 _MARKS = {
     word: (mark, style)
@@ -22,32 +25,6 @@ _MARKS = {
         ("…", "cyan", "queued running under_way"),
     )
     for word in words.split()
-}
-_EITHER = {
-    **dict.fromkeys(("light.on", "switch.on", "fan.on", "coffee_machine.power"), ("on", "off")),
-    "lock.locked": ("locked", "unlocked"),
-    "lock.jammed": ("jammed", ""),
-    "sensor.leak": ("leak", "dry"),
-    "sensor.smoke": ("smoke", "no smoke"),
-    "sensor.carbonMonoxide": ("carbon monoxide", "no carbon monoxide"),
-    "sensor.batteryLow": ("battery low", ""),
-    "sensor.occupancy": ("occupied", "vacant"),
-    "sensor.open": ("open", "closed"),
-    "speaker.playing": ("playing", "quiet"),
-}
-_PHRASES = {
-    "light.brightness": "{}%",
-    "light.colorTemp": "{} K",
-    "light.color": "{}",
-    "cover.position": "{}% open",
-    "thermostat.target": "target {} °C",
-    "thermostat.temperature": "{} °C",
-    "thermostat.mode": "{}",
-    "coffee_machine.status": "{}",
-    "sensor.temperature": "{} °C",
-    "sensor.humidity": "humidity {}%",
-    "sensor.battery": "battery {}%",
-    "speaker.volume": "volume {}%",
 }
 
 
@@ -69,19 +46,19 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def state(fields: Mapping[str, Value]) -> str:
-    ordered = sorted(fields, key=lambda field: field not in _EITHER)
-    phrases = dict.fromkeys(_phrase(field, fields[field]) for field in ordered)
+def state(fields: Mapping[str, Value | By], limits: Mapping[str, Limit] | None = None) -> str:
+    rows = [row_of(field, (limits or {}).get(field)) for field in fields]
+    rows.sort(key=lambda row: row.name not in FIELDS or row.type is not FieldType.BOOLEAN)
+    phrases = dict.fromkeys(_phrase(row, fields[row.name]) for row in rows)
     return ", ".join(filter(None, phrases))
 
 
-def _phrase(field: str, value: Value) -> str:
-    pattern = _PHRASES.get(field)
-    name = plain(field.partition(".")[2])
-    if isinstance(value, bool):
-        return _EITHER.get(field, (name, f"no {name}"))[not value]
-    shown = f"{value:.10g}" if isinstance(value, float) else value
-    return pattern.format(shown) if pattern else f"{name} {shown}"
+def _phrase(row: Row, value: Value | By) -> str:
+    if isinstance(value, By):
+        return f"{row.label} {'up' if value.by > 0 else 'down'} {row.quantity(abs(value.by))}"
+    if row.toggles and value == TOGGLE:
+        return TOGGLE
+    return "" if value is False and row.prominence is Prominence.IF_TRUE else row.said(value)
 
 
 def moment(at: datetime | None, zone: tzinfo) -> str:

@@ -49,7 +49,7 @@ def for_change(change: Change, entity: Entity, degrees: str, choices: Choices) -
     match change:
         case SetOperation():
             limits = readings.limits(entity, degrees)
-            wanted = dict(change.set)
+            wanted = change.state
             for key in ("light.colorTemp", "thermostat.target"):
                 if not isinstance(value := wanted.get(key), str | None):
                     wanted[key] = attainable(key, value, limits.get(key))

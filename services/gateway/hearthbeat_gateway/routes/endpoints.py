@@ -1,16 +1,16 @@
 """Rooms and endpoints, and asking or telling them something."""
 
-import json
 from http import HTTPStatus
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
-from hearthbeat_model.wanted import Set
+from hearthbeat_model.wanted import Order
 
 # Liveness gives its verdict within 17 s.
 VERDICT_SECONDS = 25
@@ -26,10 +26,6 @@ class EndpointPatch(Document):
     name: Name | None = None
     room_id: Id | None = Field(None, description="Null for no room.")
     enabled: bool | None = None
-
-
-class Command(Document):
-    set: Set
 
 
 @routes.add("GET /properties/{propertyId}/rooms")
@@ -117,13 +113,14 @@ async def refresh_property(call: Call[Person]) -> pb.RefreshPropertyResponse:
 
 @routes.add("POST /endpoints/{endpointId}/commands")
 async def command_endpoint(
-    call: Call[Person], body: Command, idempotency_key: str
+    call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandEndpointResponse:
     """Set an endpoint's fields, and wait for what it reports."""
     request = pb.CommandEndpointRequest(
         scope=call.scope,
         id=call.id("endpointId"),
-        set_json=json.dumps(body.set),
+        set_json=to_json(body.set).decode(),
+        transition_seconds=body.transition_seconds,
         idempotency_key=idempotency_key,
     )
     return await call.peers.liveness.CommandEndpoint(request, timeout=VERDICT_SECONDS)
@@ -131,7 +128,7 @@ async def command_endpoint(
 
 @routes.add("POST /rooms/{roomId}/commands")
 async def command_room(
-    call: Call[Person], body: Command, idempotency_key: str
+    call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandGroupResponse:
     """Command every enabled endpoint in a room that has a capability named in `set`."""
     return await _command_group(call, body, idempotency_key, room_id=call.id("roomId"))
@@ -139,16 +136,20 @@ async def command_room(
 
 @routes.add("POST /properties/{propertyId}/commands")
 async def command_property(
-    call: Call[Person], body: Command, idempotency_key: str
+    call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandGroupResponse:
     """Command every enabled endpoint in the home that has a capability named in `set`."""
     return await _command_group(call, body, idempotency_key, property_id=call.property_id)
 
 
 async def _command_group(
-    call: Call[Person], body: Command, idempotency_key: str, **group: str
+    call: Call[Person], body: Order, idempotency_key: str, **group: str
 ) -> pb.CommandGroupResponse:
     request = pb.CommandGroupRequest(
-        scope=call.scope, set_json=json.dumps(body.set), idempotency_key=idempotency_key, **group
+        scope=call.scope,
+        set_json=to_json(body.set).decode(),
+        transition_seconds=body.transition_seconds,
+        idempotency_key=idempotency_key,
+        **group,
     )
     return await call.peers.liveness.CommandGroup(request, timeout=VERDICT_SECONDS)

@@ -7,8 +7,8 @@ come to rest at another value and still says so when the time is up.
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from hearthbeat_hub.core.things import LIGHT_LEVELS, POSITION
 from hearthbeat_hub.route import READ_SECONDS
+from hearthbeat_model.fields import FIELDS
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import State, Value
 
@@ -18,9 +18,11 @@ SECOND_READ = timedelta(seconds=6).total_seconds()
 # The last read leaves this long before the verdict, so that its answer can still count.
 LAST_READ = READ_SECONDS + REACTION
 # The fields that pass through other values, and how long one must stand to be at rest.
+MOTORISED = frozenset(name for name, row in FIELDS.items() if row.gradual and not row.fades)
 AT_REST = {
-    **dict.fromkeys(LIGHT_LEVELS, timedelta(seconds=1).total_seconds()),
-    POSITION: timedelta(seconds=10).total_seconds(),
+    name: timedelta(seconds=10 if name in MOTORISED else 1).total_seconds()
+    for name, row in FIELDS.items()
+    if row.gradual
 }
 
 
@@ -95,7 +97,7 @@ class Check:
             if name not in self.unmatched:
                 # A lamp that fades out says that it is on until its level has run down.
                 moving = name not in self.wanted and said.changed and not resting
-            elif name == POSITION:
+            elif name in MOTORISED:
                 # Many motors give their old position until they stop.
                 moving = not (said.changed and resting)
             else:

@@ -113,6 +113,7 @@ class Direct:
             owner=command.id,
             address=command.address,
             set=command.set,
+            fade=command.transition_seconds,
             due=self._turn.now,
             deadline=deadline,
             before_sending=partial(self._write_ahead, command),

@@ -8,7 +8,6 @@ from hearthbeat_hub.core.check import REACTION, Check
 from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.things import (
     BRIGHTNESS,
-    LIGHT_LEVELS,
     LIGHT_ON,
     LOCKED,
     Things,
@@ -19,6 +18,7 @@ from hearthbeat_hub.route import ReadFinished, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_model.wanted import can_fade
 
 WINDOW = timedelta(seconds=30).total_seconds()
 LOCK_WINDOW = timedelta(seconds=15).total_seconds()
@@ -60,9 +60,17 @@ class Evidence:
         """The values that the thing has been sent and has not yet reported."""
         return {f: v for check in self._checks(address) for f, v in check.wanted.items()}
 
-    def just_sent(self, address: str) -> State:
-        """Those of them that it may not have had time to act on, whatever it reports."""
-        recent = (c for c in self._checks(address) if self._turn.now < c.sent + c.fade + ACTING)
+    def just_sent(self, address: str, *, arriving: bool = False) -> State:
+        """Those of them that it may not have had time to act on, whatever it reports.
+
+        `arriving` leaves out the aim of a slow fade, from which the lamp may still be far.
+        """
+        recent = (
+            check
+            for check in self._checks(address)
+            if self._turn.now < check.sent + check.fade + ACTING
+            and not (arriving and check.fade > ACTING)
+        )
         return {field: value for check in recent for field, value in check.wanted.items()}
 
     def gather(
@@ -74,13 +82,14 @@ class Evidence:
         on_verdict: Verdict,
         *,
         gates: bool,
+        fade: float | None,
     ) -> None:
         """Watch a write that has just left. `on_checked` says that the device is done with it."""
         self._overtake(address, wanted)
         now, is_lock = self._turn.now, LOCKED in wanted
-        ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW))
-        fades = not wanted.keys().isdisjoint((LIGHT_ON, *LIGHT_LEVELS))
-        fade = self._routes.to(address).fade_seconds(address) if fades else 0
+        ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW) + (fade or 0))
+        if fade is None:
+            fade = self._routes.to(address).fade_seconds(address) if can_fade(wanted) else 0
         check = Check(address, dict(wanted), now, ends, fade, gates)
         self._oldest_first[check] = _Progress(on_checked, on_verdict)
         self._by_address.setdefault(address, []).append(check)

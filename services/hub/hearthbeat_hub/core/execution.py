@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from itertools import starmap
 
 from hearthbeat_hub.core.announcements import Announcement, Announcements
 from hearthbeat_hub.core.cloud import Cloud, Effect
 from hearthbeat_hub.core.evidence import Verdict
 from hearthbeat_hub.core.lanes import LATEST_UNLOCK, Job, Lanes
 from hearthbeat_hub.core.lateness import Lateness
-from hearthbeat_hub.core.merge import is_for_a_light, merge
+from hearthbeat_hub.core.merge import can_merge, is_for_a_light, merge
 from hearthbeat_hub.core.outbox import Outbox
 from hearthbeat_hub.core.plan import Condition, Kind, Plan, Step, reads_the_clock
 from hearthbeat_hub.core.run_record import (
@@ -29,8 +30,9 @@ from hearthbeat_hub.core.turn import LATEST, Turn
 from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
 from hearthbeat_model.run import ActionResult, RunStatus
 from hearthbeat_model.run_messages import Notice
-from hearthbeat_model.state import TOGGLE, State
+from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
+from hearthbeat_model.wanted import Wanted, depends_on_state
 
 # Most runs are over by then, and send their result alone.
 PROGRESS_DELAY = timedelta(milliseconds=250).total_seconds()
@@ -75,11 +77,11 @@ class Execution:
 
     @property
     def only_toggles_left(self) -> bool:
-        """All are in the lanes, where a dead lamp holds its own up for as long as it is read."""
+        """Or relative values. All are in the lanes, where a dead lamp holds up only its own."""
         if self.run.next_step < len(self.plan.steps) or self._barrier or self._effects:
             return False
         return bool(self._unsent) and all(
-            TOGGLE in self._set_of(n).values() and self.plan.actions[n].address
+            any(starmap(depends_on_state, self._set_of(n).items())) and self.plan.actions[n].address
             for n in self._unsent
         )
 
@@ -247,7 +249,8 @@ class Execution:
                 action = plan.actions[n]
                 if not action.set or not is_for_a_light(action.set):
                     continue
-                if (earlier := last_write.get(action.thing_id)) is not None:
+                earlier = last_write.get(action.thing_id)
+                if earlier is not None and can_merge(plan.actions[earlier], action):
                     run.outcomes[n].set = merge(self._set_of(earlier), action.set)
                     run.outcomes[earlier].set = None
                     run.outcomes[earlier].result = ActionResult.SUPERSEDED
@@ -307,7 +310,7 @@ class Execution:
             else:
                 self._send(n, partial(self._decide, n))
 
-    def _set_of(self, n: int) -> State:
+    def _set_of(self, n: int) -> Wanted:
         merged = self.run.outcomes[n].set
         return (self.plan.actions[n].set or {}) if merged is None else merged
 
@@ -317,7 +320,9 @@ class Execution:
             on_verdict(ActionResult.FAILED, "disabled")
             return
         if action.address is None:
-            operation = action.operation or SetOperation(kind="set", set=self._set_of(n))
+            operation = action.operation or SetOperation(
+                kind="set", set=self._set_of(n), transition_seconds=action.fade
+            )
             self._ask(n, operation, on_verdict)
             return
         due = self._turn.now - run.late
@@ -325,7 +330,7 @@ class Execution:
         def before_sending(wanted: State) -> None:
             run.outcomes[n].sent = True
             if wanted != action.set:
-                run.outcomes[n].set = wanted
+                run.outcomes[n].set = {**wanted}
             self._outdate_the_disk()
             self._owes_flush = not self._turn.durable
             self._turn.save(f"run/{run.id}", run)
@@ -354,6 +359,7 @@ class Execution:
                 owner=run.id,
                 address=action.address,
                 set=self._set_of(n),
+                fade=action.fade,
                 due=due - (LATEST_UNLOCK + 1) * run.occasion.unsure,
                 chain=run.occasion.chain + 1,
                 urgent=self.plan.urgent,

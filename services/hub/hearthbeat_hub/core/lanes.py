@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
+from itertools import starmap
 from math import inf
 
 from hearthbeat_hub.core.evidence import Evidence, Verdict
@@ -22,8 +23,10 @@ from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things, rep
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
+from hearthbeat_model.fields import row_of
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, ReadOutcome, State, Value
+from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, State, Value
+from hearthbeat_model.wanted import By, Wanted, definite, depends_on_state
 
 LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
 # How long a round trip through the route clears an unlock to leave.
@@ -46,12 +49,13 @@ class _Stage(Enum):
 class Job:
     owner: str
     address: str
-    set: State
+    set: Wanted
     due: float
     """When it would have left had nothing held it up."""
     on_verdict: Verdict
     before_sending: Callable[[State], None]
     after_sending: Callable[[], None] = lambda: None
+    fade: float | None = None
     chain: int = 0
     urgent: bool = False
     """It goes ahead of the jobs in its queue that have not begun."""
@@ -78,7 +82,8 @@ class Job:
         if not self.urgent or earlier.urgent or earlier.stage is not _Stage.NEW:
             return False
         return earlier.address != self.address or (
-            TOGGLE not in self.set.values() and earlier.set.keys() <= replaced_by(self.set).keys()
+            not any(starmap(depends_on_state, self.set.items()))
+            and earlier.set.keys() <= replaced_by(self.set).keys()
         )
 
 
@@ -151,7 +156,7 @@ class Lanes:
         else:
             due = self._turn.now + LONGEST_HOLD
             self._turn.timers.set(("hold", device), due, lambda: self._release(device, job))
-        self._things.wrote(job.address, sent, job.chain)
+        self._things.wrote(job.address, sent, job.chain, job.fade or 0)
         job.after_sending()
         self._evidence.gather(
             job.address,
@@ -160,6 +165,7 @@ class Lanes:
             lambda: self._release(device, job),
             job.on_verdict,
             gates=job.gates,
+            fade=job.fade,
         )
 
     def _wake(self, device: str) -> None:
@@ -222,21 +228,17 @@ class Lanes:
         return False
 
     def _resolve(self, device: str, job: Job) -> None:
-        """Turn toggles into definite values, leave out what is already so, and send the rest."""
+        """Make every value definite, leave out what is already so, and send the rest."""
         awaited = self._evidence.awaited(job.address)
-        wanted = dict(job.set)
-        for name in [name for name, value in wanted.items() if value == TOGGLE]:
-            just_sent = self._evidence.just_sent(job.address)
-            present = just_sent.get(name, self._things.fresh_reading(job.address, name))
-            if present is None and job.stage is _Stage.NEW:
-                self._read_first(device, job, [name])
-                return
-            if present is None:
-                present = self._things.likeliest(job.address, name)
-            if not isinstance(present, bool):
-                self._end(device, job, ActionResult.FAILED, job.read_failure or "state_unknown")
-                return
-            wanted[name] = not present
+        present, guessed = self._present(job)
+        if guessed and job.stage is _Stage.NEW:
+            self._read_first(device, job, guessed)
+            return
+        info = self._things.info.get(job.address)
+        wanted = definite(without_levels_if_off(job.set), present, info.limits if info else {})
+        if wanted is None:
+            self._end(device, job, ActionResult.FAILED, job.read_failure or "state_unknown")
+            return
         wanted = without_levels_if_off(wanted)
         needed = wanted if job.direct else self._needed(job.address, wanted, awaited)
         if BRIGHTNESS in wanted and self._may_be_off(
@@ -251,7 +253,27 @@ class Lanes:
         self._turn.timers.cancel(job)
         self._leaving.append((device, job, needed))
         latest = self._turn.monotonic_of(job.cleared_until) if job.unlocks else None
-        self._turn.calls.append(WriteCall(job.address, needed, latest))
+        self._turn.calls.append(WriteCall(job.address, needed, latest, job.fade))
+
+    def _present(self, job: Job) -> tuple[State, list[str]]:
+        """What its toggles and relative values start from, and which of that is only a guess."""
+        things, address = self._things, job.address
+        present: State = {}
+        guessed = []
+        for name, value in job.set.items():
+            if not depends_on_state(name, value):
+                continue
+            relative = isinstance(value, By)
+            just_sent = self._evidence.just_sent(address, arriving=relative)
+            power = row_of(name).level_of
+            for field in (name, power) if power and things.can_set(address, power) else (name,):
+                known = just_sent.get(field, things.fresh_reading(address, field))
+                if known is None:
+                    guessed.append(field)
+                    known = things.likeliest(address, field)
+                if known is not None:
+                    present[field] = known
+        return present, list(dict.fromkeys(guessed))
 
     def _may_be_off(self, address: str, *, skipping: bool) -> bool:
         """A level switches a lamp on, and a lamp that is off goes on reporting its old level."""

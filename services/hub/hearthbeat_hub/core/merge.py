@@ -1,20 +1,32 @@
 """Folding two writes to one light into the state that they would end in."""
 
+from typing import TypeVar
+
+from hearthbeat_hub.core.plan import PlannedAction
 from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
-from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE, State
+from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE
+from hearthbeat_model.wanted import Wanted, has_relative
+
+_Value = TypeVar("_Value")
 
 
-def is_for_a_light(wanted: State) -> bool:
+def is_for_a_light(wanted: Wanted) -> bool:
     return all(field.startswith("light.") for field in wanted)
 
 
-def without_levels_if_off(wanted: State) -> State:
+def can_merge(earlier: PlannedAction, later: PlannedAction) -> bool:
+    """A fade or a relative value starts from where the write before it left the lamp."""
+    relative = has_relative(earlier.set or {}) or has_relative(later.set or {})
+    return earlier.fade == later.fade and not relative
+
+
+def without_levels_if_off(wanted: dict[str, _Value]) -> dict[str, _Value]:
     if wanted.get(LIGHT_ON) is not False:
         return wanted
-    return {field: value for field, value in wanted.items() if field not in LIGHT_LEVELS}
+    return {f: value for f, value in wanted.items() if f == LIGHT_ON or not f.startswith("light.")}
 
 
-def merge(earlier: State, later: State) -> State:
+def merge(earlier: Wanted, later: Wanted) -> Wanted:
     """The result is empty when two toggles cancel out."""
     earlier, later = without_levels_if_off(earlier), dict(later)
     if LIGHT_ON not in later and earlier.get(LIGHT_ON, True) is not True:

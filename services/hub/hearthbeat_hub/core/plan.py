@@ -14,7 +14,8 @@ from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Message
 from hearthbeat_model.installed import InstalledRoutine, InstalledSet
 from hearthbeat_model.routine import MAX_NESTING, Operator, Origin
-from hearthbeat_model.state import OCCUPANCY, State, Value
+from hearthbeat_model.state import OCCUPANCY, Value
+from hearthbeat_model.wanted import Wanted, can_fade
 
 # Steps that do nothing are not counted against a routine's 255 actions, so this is well above it.
 MOST_STEPS = 4096
@@ -55,7 +56,8 @@ class Kind(StrEnum):
 class PlannedAction(Message):
     thing_id: str | None = None
     address: str | None = None
-    set: State | None = None
+    set: Wanted | None = None
+    fade: float | None = None
     operation: Operation | None = None
 
 
@@ -193,7 +195,12 @@ class Planner:
     ) -> dict[str, object]:
         targets = [(_thing(self._home, t), write.set) for write in step.w for t in write.things]
         self._actions += [
-            PlannedAction(thing_id=thing.id, address=thing.address, set=wanted)
+            PlannedAction(
+                thing_id=thing.id,
+                address=thing.address,
+                set=wanted,
+                fade=step.transition_seconds if can_fade(wanted) else None,
+            )
             for thing, wanted in targets
         ]
         if step.confirm and not targets:

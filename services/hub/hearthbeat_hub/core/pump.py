@@ -49,7 +49,7 @@ def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Ev
         case WriteCall(latest=float() as latest) if outside.now().monotonic > latest:
             return [Written("too_late")]
         case WriteCall():
-            events = routes.to(call.address).write(call.address, call.set, now.monotonic)
+            events = routes.to(call.address).write(call.address, call.set, now.monotonic, call.fade)
             refusal = next((e for e in events if isinstance(e, WriteFailed) and not e.sent), None)
             rest = [event for event in events if event is not refusal]
             return [Written(refusal.reason if refusal else None), *rest]

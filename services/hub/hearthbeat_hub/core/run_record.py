@@ -8,7 +8,7 @@ from hearthbeat_hub.core.turn import LATEST, Record
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import RunReport
-from hearthbeat_model.state import State
+from hearthbeat_model.wanted import Wanted
 
 FINAL_SEQUENCE = 1_000_000
 CONFIRMATIONS = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED)
@@ -42,8 +42,8 @@ class Occasion(Message):
 
 
 class Outcome(Record):
-    set: State | None = None
-    """What was sent, where a merge or a toggle made it differ from the plan."""
+    set: Wanted | None = None
+    """What was sent, where a merge, a toggle or a relative value made it differ from the plan."""
     sent: bool = False
     result: ActionResult | None = None
     reason: str | None = None

@@ -1,14 +1,15 @@
 """What the hub knows of each thing: its last readings, their age, and what was written since."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import Field
 
 from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
+from hearthbeat_model.fields import row_of
 from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -23,18 +24,20 @@ JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
 BRIGHTNESS = "light.brightness"
 LIGHT_LEVELS = (BRIGHTNESS, "light.colorTemp", "light.color")
-POSITION = "cover.position"
+
+_Value = TypeVar("_Value")
 
 
-def effects_of(write: State) -> dict[str, Value | None]:
+def effects_of(write: Mapping[str, _Value]) -> dict[str, _Value | bool | None]:
     """Every field that a write changes. None stands for a value that cannot be foretold."""
-    effects: dict[str, Value | None] = {RIVAL_FIELDS[f]: None for f in write if f in RIVAL_FIELDS}
-    if BRIGHTNESS in write:
-        effects[LIGHT_ON] = True
-    return effects | write
+    effects: dict[str, _Value | bool | None] = {
+        RIVAL_FIELDS[f]: None for f in write if f in RIVAL_FIELDS
+    }
+    effects.update({power: True for field in write if (power := row_of(field).level_of)})
+    return {**effects, **write}
 
 
-def replaced_by(write: State) -> dict[str, Value | None]:
+def replaced_by(write: Mapping[str, _Value]) -> dict[str, _Value | bool | None]:
     """The same, with the levels that no longer matter once a light is switched off."""
     levels = LIGHT_LEVELS if write.get(LIGHT_ON) is False else ()
     return effects_of(write) | dict.fromkeys(levels)
@@ -69,6 +72,7 @@ class _Written(NamedTuple):
     value: Value
     chain: int
     at: float
+    fade: float
 
 
 class Things:
@@ -173,9 +177,12 @@ class Things:
         return known.overwritten.get(field, known.state.get(field)) if known else None
 
     def fresh_reading(self, address: str, field: str) -> Value | None:
-        """The reading, if it is recent and nothing has been written to it since."""
+        """The reading, if it is recent, and neither a write nor a fade has moved it since."""
         at = self._reported_at.get(address, {}).get(field)
-        return None if at is None or self._turn.now - at > FRESH else self.reading(address, field)
+        if at is None or self._turn.now - at > FRESH:
+            return None
+        write = self._written.get(address, {}).get(field)
+        return None if write and at < write.at + write.fade else self.reading(address, field)
 
     def is_sleepy(self, address: str) -> bool:
         return address in self.info and self.info[address].sleepy
@@ -183,11 +190,11 @@ class Things:
     def can_set(self, address: str, field: str) -> bool:
         return address in self.info and field in self.info[address].fields
 
-    def wrote(self, address: str, set: State, chain: int) -> None:
+    def wrote(self, address: str, set: State, chain: int, fade: float) -> None:
         reported_at = self._reported_at.get(address, {})
         written = self._written.setdefault(address, {})
         for field, value in set.items():
-            written[field] = _Written(value, chain, self._turn.now)
+            written[field] = _Written(value, chain, self._turn.now, fade)
         for field, effect in effects_of(set).items():
             reported_at.pop(field, None)
             if (known := self.known.get(address)) and self.reading(address, field) != effect:
@@ -197,7 +204,7 @@ class Things:
     def chain_behind(self, address: str, field: str, value: Value) -> int:
         """How many runs in a row led to this report. A write explains only its first match."""
         write = self._written.get(address, {}).get(field)
-        if write is None or self._turn.now - write.at > CONSEQUENCE:
+        if write is None or self._turn.now - write.at > CONSEQUENCE + write.fade:
             return 0
         if self._routes.to(address).matches(address, field, write.value, value):
             del self._written[address][field]

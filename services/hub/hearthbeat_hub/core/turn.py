@@ -49,6 +49,7 @@ class WriteCall:
     set: State
     latest: float | None = None
     """The monotonic time after which it must not leave, should the hub stall on the way."""
+    fade: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -136,7 +136,9 @@ class Driver:
             log.warning("Ignoring a malformed message on %.200r: %s", topic, cause)
             return []
 
-    def write(self, address: str, set: State, now: float) -> list[RouteEvent]:
+    def write(
+        self, address: str, set: State, now: float, fade: float | None = None
+    ) -> list[RouteEvent]:
         def refuse(reason: str) -> list[RouteEvent]:
             return [WriteFailed(address, tuple(set), reason, sent=False)]
 
@@ -146,7 +148,7 @@ class Driver:
             return refuse("unknown_thing")
         device = thing.device
         try:
-            payload = device.translator.encode(thing.gang, set)
+            payload = device.translator.encode(thing.gang, set, fade)
         except Unwritable as error:
             if error.reason == "mode_unknown":
                 self._ask_mode(thing, now)

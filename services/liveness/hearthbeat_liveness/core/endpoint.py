@@ -22,6 +22,9 @@ class Traits:
     assumed_state: bool = False
     vendor: str = ""
     model: str = ""
+    listed_by: str = ""
+    features: tuple[str, ...] = ()
+    """The hub whose inventory it came in, and what that hub can do."""
 
 
 @dataclass(frozen=True)

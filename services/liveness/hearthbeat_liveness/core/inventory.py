@@ -59,7 +59,7 @@ def _limits(given: FieldLimits, fields: Iterable[str]) -> FieldLimits:
     return kept
 
 
-def from_hub(thing: ThingInfo) -> Listing:
+def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ()) -> Listing:
     fields = _settable(thing.fields)
     readings = dict.fromkeys(
         r for index, r in enumerate(thing.readings) if index < MAX_FIELDS or r in ALWAYS_STORED
@@ -73,6 +73,8 @@ def from_hub(thing: ThingInfo) -> Listing:
         sleepy=thing.sleepy,
         vendor=one_line(thing.vendor),
         model=one_line(thing.model),
+        listed_by=hub_id if features else "",
+        features=features,
     )
     return Listing(thing.address, one_line(thing.name) or one_line(thing.address), traits)
 

@@ -18,10 +18,11 @@ from hearthbeat_model.connectors import (
     SecurityOperation,
     SetOperation,
 )
-from hearthbeat_model.fields import row_of
+from hearthbeat_model.fields import is_setting, row_of
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value
+from hearthbeat_model.state import Capability, ReadOutcome, State, Value, capability_of
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
+from hearthbeat_model.wanted import Order, Wanted, can_fade, definite, features_for, misfit
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
@@ -105,19 +106,47 @@ def admitted(job: Job, endpoint: Endpoint, now: datetime) -> Job:
     if isinstance(operation, SetOperation):
         if not operation.set or not operation.set.keys() <= set(endpoint.traits.fields):
             return job.ending(ActionResult.FAILED, "unsupported_field")
+        limits = endpoint.traits.limits
+        if any(misfit(field, value, limits.get(field)) for field, value in operation.set.items()):
+            return job.ending(ActionResult.FAILED, "invalid_value")
         if endpoint.route != HUB:  # A hub knows its things' state better, and does this itself.
-            return _made_definite(job, operation.set, endpoint)
+            return _made_definite(job, operation, endpoint)
     return job
 
 
-def _made_definite(job: Job, wanted: State, endpoint: Endpoint) -> Job:
-    if "lock.locked" in wanted and endpoint.state.get("lock.jammed") is True:
+def _made_definite(job: Job, operation: SetOperation, endpoint: Endpoint) -> Job:
+    if "lock.locked" in operation.set and endpoint.state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
-    toggled = [field for field, value in wanted.items() if value == TOGGLE and ".on" in field]
-    if any(field not in endpoint.state for field in toggled):
+    wanted = definite(operation.set, endpoint.state, endpoint.traits.limits)
+    if wanted is None:
         return job.ending(ActionResult.FAILED, "state_unknown")
-    definite = wanted | {field: not endpoint.state[field] for field in toggled}
-    return replace(job, operation=SetOperation(kind="set", set=definite))
+    if not wanted:
+        return job.ending(ActionResult.ALREADY_SATISFIED)
+    return replace(job, operation=operation.model_copy(update={"set": wanted}))
+
+
+def is_addressed(endpoint: Endpoint, wanted: Wanted) -> bool:
+    """By a command to its room. Most things have settings, and few have the one that is named."""
+    traits = endpoint.traits
+    return any(
+        field in traits.fields if is_setting(field) else capability_of(field) in traits.capabilities
+        for field in wanted
+    )
+
+
+def share_of(order: Order, endpoint: Endpoint) -> SetOperation:
+    own = {field: value for field, value in order.set.items() if field in endpoint.traits.fields}
+    seconds = order.transition_seconds if can_fade(own) else None
+    return SetOperation(kind="set", set=own, transition_seconds=seconds)
+
+
+def within_features(job: Job, traits: Traits, hub_id: str) -> Job:
+    """An older hub would drop what it does not know. What its forerunner could do is no guide."""
+    if job.result or not isinstance(job.operation, SetOperation):
+        return job
+    listed = traits.features if traits.listed_by == hub_id else ()
+    needed = features_for(job.operation.set, job.operation.transition_seconds)
+    return job if set(needed) <= set(listed) else job.ending(ActionResult.FAILED, "hub_too_old")
 
 
 def is_ready(endpoint: Endpoint, now: datetime) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hearthbeat_model import chunks, installed
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.features import Feature
+from hearthbeat_model.wanted import features_for
 
 # Enough for 64 KiB in the smallest chunks that a hub may ask for.
 MOST_CHUNKS = 8192
@@ -29,4 +30,7 @@ def reported(limits: Limits, features: tuple[str, ...]) -> Abilities:
 
 def needed_by(routine: installed.InstalledRoutine) -> Iterator[Feature]:
     """Not counting the routines that it nests."""
-    yield from ()
+    for step in routine.do:
+        if isinstance(step, installed.Writes):
+            for write in step.w:
+                yield from features_for(write.set, step.transition_seconds)

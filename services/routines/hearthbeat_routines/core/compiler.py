@@ -1,5 +1,6 @@
 """Compiles a home's routines into the set that its hub installs, and assesses each of them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class Expansion:
     uses: frozenset[str] = frozenset()
     gaps: tuple[Gap, ...] = ()
     stopped_by: tuple[Gap, ...] = ()
+    fade_seconds: int = 0
+    """The longest fade, which the run's result waits for even when no step does."""
 
     @property
     def size(self) -> int:
@@ -114,7 +117,7 @@ def compile_home(
             description=describe(routine, layout, names),
             warnings=(*loops.get(id, ()), *own, *shared),
             enabled=routine.enabled,
-            wait_seconds=totals.wait_seconds,
+            wait_seconds=totals.wait_seconds + totals.fade_seconds,
             uses=tuple(sorted(totals.uses)),
             gaps=totals.gaps,
             stopped_by=totals.stopped_by,
@@ -149,6 +152,7 @@ def _draft(
             actions=actions,
             steps=steps,
             wait_seconds=sum(part.wait_seconds for part in parts),
+            fade_seconds=max(part.fade_seconds for part in parts),
             cloud=any(part.cloud for part in parts),
             obstacles=obstacles,
             secures=secures,
@@ -173,7 +177,8 @@ def _parts(
             case installed.Writes():
                 targets = [things[number] for write in step.w for number in write.things]
                 cloud = any(target.address is None for target in targets)
-                yield Expansion(len(targets), 1, 0, cloud)
+                fade = math.ceil(step.transition_seconds or 0)
+                yield Expansion(len(targets), 1, fade * step.confirm, cloud, fade_seconds=fade)
             case installed.Wait():
                 yield Expansion(0, 1, step.s, False)
             case installed.Notify():

@@ -38,6 +38,8 @@ class Contents:
                     parts.append(found[entry.id])
                 elif isinstance(entry, installed.Writes):
                     parts += [[write.set for write in entry.w], entry.ready and entry.ready.text]
+                    # Left out when absent, so that the fingerprints of older routines stay.
+                    parts += [entry.transition_seconds] * (entry.transition_seconds is not None)
             found[routine.id] = hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
         return found
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from hearthbeat_model import routine as written
+from hearthbeat_model.fields import FIELDS, row_of
 from hearthbeat_model.routine import Day, Description, Operator, Routine
 from hearthbeat_model.spelling import clock_text
-from hearthbeat_model.state import TOGGLE, State, Value, capability_of
+from hearthbeat_model.state import TOGGLE, Limit, capability_of
+from hearthbeat_model.wanted import By, Wanted, can_fade
 from hearthbeat_routines.core.layout import Layout
 
 MAX_NAMED = 10
@@ -21,37 +23,7 @@ _COMPARISONS = {
     Operator.GT: "is above",
     Operator.GE: "is at least",
 }
-_UNITS = {
-    "brightness": "%",
-    "position": "%",
-    "humidity": "%",
-    "battery": "%",
-    "colorTemp": " K",
-    "target": " °C",
-    "temperature": " °C",
-}
-_FIELD_WORDS = {
-    "colorTemp": "colour temperature",
-    "color": "colour",
-    "target": "target temperature",
-}
-# What is said of a thing when the field is false, and when it is true.
-_STATES = {
-    "on": ("is off", "is on"),
-    "power": ("is off", "is on"),
-    "locked": ("is unlocked", "is locked"),
-    "jammed": ("is not jammed", "is jammed"),
-    "open": ("is closed", "is open"),
-    "occupancy": ("detects nobody", "detects someone"),
-    "leak": ("is dry", "detects a leak"),
-    "smoke": ("detects no smoke", "detects smoke"),
-}
-_VERBS = {
-    "on": ("turn off", "turn on"),
-    "power": ("turn off", "turn on"),
-    "locked": ("unlock", "lock"),
-}
-_GROUPS = {"switch": "switches", "coffee_machine": "coffee machines"}
+_GROUPS = {"switch": "switches", "coffee_machine": "coffee machines", "setting": "things"}
 
 
 def describe(routine: Routine, layout: Layout, routine_names: Mapping[str, str]) -> Description:
@@ -91,26 +63,34 @@ def _held(seconds: int | None) -> str:
     return f" for {duration(seconds)}" if seconds else ""
 
 
-def _quantity(name: str, value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else f"{value}{_UNITS.get(name, '')}"
+def _over(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds != int(seconds):
+        return f" over {seconds:g} seconds"
+    return f" over {duration(int(seconds))}" if seconds else " at once"
 
 
-def _field_words(name: str) -> str:
-    return _FIELD_WORDS.get(name, name.replace("_", " "))
-
-
-def _change(subject: str, wanted: State) -> str:
-    verbs, settings = [], []
+def _change(subject: str, wanted: Wanted, limits: Mapping[str, Limit]) -> str:
+    verbs, settings, moves = [], [], []
     for field, value in wanted.items():
-        name = field.partition(".")[2]
-        if name in _VERBS:
-            verbs.append("toggle" if value == TOGGLE else _VERBS[name][bool(value)])
+        row = row_of(field, limits.get(field))
+        if isinstance(value, By):
+            verb = "raise" if value.by > 0 else "lower"
+            moves.append((verb, row.label, row.quantity(abs(value.by))))
+        elif row.verbs:
+            verbs.append("toggle" if value == TOGGLE else row.verbs[bool(value)])
         else:
-            settings.append(f"{_field_words(name)} {_quantity(name, value)}")
-    if not verbs:
-        return f"set {subject} to {listed(settings)}"
-    extras = f" with {listed(settings)}" if settings else ""
-    return f"{listed(dict.fromkeys(verbs))} {subject}{extras}"
+            settings.append(f"{row.label} {row.quantity(value)}")
+    clauses = []
+    if verbs:
+        extras = f" with {listed(settings)}" if settings else ""
+        clauses.append(f"{listed(dict.fromkeys(verbs))} {subject}{extras}")
+    elif settings:
+        clauses.append(f"set {subject} to {listed(settings)}")
+    for verb, label, amount in moves:
+        clauses.append(f"{verb} the {label}{'' if clauses else f' of {subject}'} by {amount}")
+    return listed(clauses)
 
 
 @dataclass(frozen=True)
@@ -152,7 +132,8 @@ class _Words:
     def step(self, step: written.Step) -> str:
         match step:
             case written.ThingStep():
-                return _change(self._thing(step.thing_id), step.set) + self._follow_up(step)
+                change = _change(self._thing(step.thing_id), step.set, self._limits(step.thing_id))
+                return change + _over(step.transition_seconds) + self._follow_up(step)
             case written.RoomStep():
                 return self._room_step(step)
             case written.WaitStep():
@@ -183,12 +164,13 @@ class _Words:
         if isinstance(test, written.PresenceTest):
             source = ", going by phones" if test.source is written.PresenceSource.PHONE else ""
             return f"{self._room(test.room_id)} is {test.is_}{_held(test.for_seconds)}{source}"
-        thing, name = self._thing(test.thing_id), test.field.partition(".")[2]
-        if name in _STATES and isinstance(test.value, bool):
-            claim = f"{thing} {_STATES[name][test.value == (test.op is Operator.EQ)]}"
+        thing = self._thing(test.thing_id)
+        row = row_of(test.field, self._limits(test.thing_id).get(test.field))
+        if test.field in FIELDS and isinstance(test.value, bool):
+            claims = row.claims or [f"is {state}" for state in row.states]
+            claim = f"{thing} {claims[test.value == (test.op is Operator.EQ)]}"
         else:
-            comparison = f"{_COMPARISONS[test.op]} {_quantity(name, test.value)}"
-            claim = f"the {_field_words(name)} of {thing} {comparison}"
+            claim = f"the {row.label} of {thing} {_COMPARISONS[test.op]} {row.quantity(test.value)}"
         return claim + _held(test.for_seconds)
 
     def _follow_up(self, step: written.ThingStep) -> str:
@@ -201,16 +183,20 @@ class _Words:
         )
 
     def _room_step(self, step: written.RoomStep) -> str:
-        groups: dict[str, State] = {}
+        groups: dict[str, Wanted] = {}
         for field, value in step.set.items():
             groups.setdefault(capability_of(field), {})[field] = value
         changes = listed(
-            _change(f"the {_GROUPS.get(capability, capability + 's')}", wanted)
+            _change(f"the {_GROUPS.get(capability, capability + 's')}", wanted, {})
+            + _over(step.transition_seconds if can_fade(wanted) else None)
             for capability, wanted in groups.items()
         )
         spared = [id for id in step.exclude_thing_ids or () if id in self.layout.things]
         leaving = f", leaving {listed(map(self._thing, spared))} unchanged" if spared else ""
         return f"in {self._room(step.room_id)}, {changes}{leaving}"
+
+    def _limits(self, id: str) -> Mapping[str, Limit]:
+        return self.layout.things[id].limits if id in self.layout.things else {}
 
     def _thing(self, id: str) -> str:
         return self.layout.things[id].name if id in self.layout.things else self._gone(id, "thing")

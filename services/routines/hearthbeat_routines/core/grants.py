@@ -13,7 +13,8 @@ from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation,
 from hearthbeat_model.routine import MAX_STEPS
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
-from hearthbeat_model.state import TOGGLE
+from hearthbeat_model.state import TOGGLE, Value
+from hearthbeat_model.wanted import By
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.contents import Contents
 
@@ -90,7 +91,7 @@ def _keys(routine_id: str, thing_id: str, operation: Operation) -> Iterator[str]
     """A `set` has one for each field, since the hub merges writes and resolves toggles."""
     if isinstance(operation, SetOperation):
         parts = [
-            f"{field}={each if isinstance(each, bool | str) else float(each)!r}"
+            f"{field}={_exact(each)!r}"
             for field, value in operation.set.items()
             for each in ((True, False) if value == TOGGLE else (value,))
         ]
@@ -98,3 +99,10 @@ def _keys(routine_id: str, thing_id: str, operation: Operation) -> Iterator[str]
         parts = [operation.model_dump_json()]
     for part in parts:
         yield hashlib.sha256(f"{routine_id} {thing_id} {part}".encode()).hexdigest()[:24]
+
+
+def _exact(value: Value | By) -> object:
+    """The same for 10 and 10.0."""
+    if isinstance(value, By):
+        return ("by", float(value.by))
+    return value if isinstance(value, bool | str) else float(value)

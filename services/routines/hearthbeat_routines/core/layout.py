@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from hearthbeat_model.state import State, capability_of
+from hearthbeat_model.state import Limit, Value, capability_of
+from hearthbeat_model.wanted import By, Wanted, misfit
 
 # For the runs that a hub has yet to report. Those that a routine names are all remembered.
 REMEMBERED_NAMES = 100
@@ -28,11 +29,15 @@ class Thing:
     actions: tuple[str, ...] = ()
     readings: tuple[str, ...] = ()
     """With `actions`, what its model is listed as reporting. Empty where there is no list."""
+    limits: Mapping[str, Limit] = field(default_factory=dict)
 
     def has(self, state_field: str) -> bool:
         return capability_of(state_field) in self.capabilities
 
-    def share_of(self, wanted: State) -> State:
+    def misfit(self, state_field: str, value: Value | By) -> str | None:
+        return misfit(state_field, value, self.limits.get(state_field))
+
+    def share_of(self, wanted: Wanted) -> Wanted:
         """The part of a room's `set` that this thing can take."""
         return {name: value for name, value in wanted.items() if name in self.fields}
 

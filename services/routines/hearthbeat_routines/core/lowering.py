@@ -15,6 +15,7 @@ from hearthbeat_model.connectors import MusicOperation, SayOperation, SecurityOp
 from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.state import Capability
+from hearthbeat_model.wanted import can_fade
 from hearthbeat_routines.core.layout import Layout, Thing
 
 # No device has this address, so a hub fails a write to it at once, with or without the internet.
@@ -234,6 +235,7 @@ class _Lowering:
             return installed.Writes(
                 k="thing",
                 w=(installed.Write(self._table.number([thing]), step.set),),
+                transition_seconds=step.transition_seconds,
                 confirm=step.wait_for_result,
                 ready=self._announcement(step, thing),
             )
@@ -267,7 +269,9 @@ class _Lowering:
             installed.Write(self._table.number(things), things[0].share_of(step.set))
             for things in alike.values()
         ]
-        return installed.Writes(k="room", w=tuple(writes))
+        fades = any(can_fade(write.set) for write in writes)
+        seconds = step.transition_seconds if fades else None
+        return installed.Writes(k="room", w=tuple(writes), transition_seconds=seconds)
 
     def _say_step(self, step: written.SayStep) -> installed.Effects:
         speakers = list(_one_a_room(self._voices(step.room_ids)))

@@ -21,6 +21,7 @@ from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition, children
+from hearthbeat_routines.core.ranges import misfits
 from hearthbeat_routines.core.refusals import Reason, Refused
 
 _ENTRY_NAMES = {"when": "Trigger", "only": "Condition", "do": "Step"}
@@ -58,6 +59,7 @@ def save(
     _check_step_budget(edited.routine)
     _check_references(edited.routine, previous, layout, after)
     _check_tests(edited.routine, layout)
+    _check_ranges(edited.routine, previous, layout)
     if previous and previous.model_dump()["do"] != edited.routine.model_dump()["do"]:
         _check_exclusions_kept(previous, edited.routine)
     _check_nesting(edited, after)
@@ -221,6 +223,15 @@ def _check_tests(routine: Routine, layout: Layout) -> None:
                 "which is not a number. Test it with eq or ne."
             )
             raise Refused(Reason.INVALID_FIELD, f"{path}.op", detail)
+
+
+def _check_ranges(routine: Routine, previous: Routine | None, layout: Layout) -> None:
+    before = misfits(previous, layout) if previous else ()
+    inherited = {(old.thing.id, old.field, old.value) for old in before}
+    for it in misfits(routine, layout):
+        if it.by_all and (it.thing.id, it.field, it.value) not in inherited:
+            detail = f"In step {it.step + 1}, {it.field} of “{it.thing.name}” must be {it.takes}."
+            raise Refused(Reason.INVALID_FIELD, f"do[{it.step}].set.{it.field}", detail)
 
 
 def _capabilities(step: written.ThingStep | written.RoomStep) -> frozenset[str]:

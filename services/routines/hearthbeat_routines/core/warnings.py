@@ -12,9 +12,11 @@ from hearthbeat_model import installed
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import Day, Operator, Routine, RoutineWarning, in_window
 from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
+from hearthbeat_model.wanted import By
 from hearthbeat_routines.core.description import duration, listed, several
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Gap
+from hearthbeat_routines.core.ranges import misfits
 
 LONG_WAIT = timedelta(minutes=5)
 
@@ -60,6 +62,10 @@ def own_warnings(
     if unset := dict.fromkeys(_set_by_no_member(routine, layout)):
         text = f"Left out, since nothing there is known to take it: {listed(unset)}."
         yield RoutineWarning(reason="unsupported_field", text=text)
+    if refused := [
+        f"On “{it.thing.name}”, {it.field} must be {it.takes}." for it in misfits(routine, layout)
+    ]:
+        yield RoutineWarning(reason="invalid_value", text=several(refused))
     for text in dict.fromkeys(_never_reported(routine, layout)):
         yield RoutineWarning(reason="never_reported", text=text)
     if any(isinstance(s, installed.Writes) and s.ready and not s.ready.t for s in lowered.do):
@@ -158,8 +164,14 @@ def _writes(
         elif isinstance(step, installed.Writes):
             for things, wanted in step.w:
                 for field, value in wanted.items():
-                    values = (True, False) if value == TOGGLE else (value,)
-                    yield from ((thing, field, each) for thing in things for each in values)
+                    yield from ((t, field, each) for t in things for each in _outcomes(value))
+
+
+def _outcomes(value: Value | By) -> Sequence[Value]:
+    """A relative value can cross any threshold that lies in its direction."""
+    if isinstance(value, By):
+        return (math.copysign(math.inf, value.by),)
+    return (True, False) if value == TOGGLE else (value,)
 
 
 def _undoes(test: installed.Reading, writes: Collection[_Written]) -> bool:

@@ -16,8 +16,9 @@ from hearthbeat_cli.client.routine_file.shape import KINDS, REFERENCES, WHOLE_HO
 from hearthbeat_cli.client.routine_file.tree import Fault, Node, by_key, squeezed
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
-from hearthbeat_model.fields import is_reportable
+from hearthbeat_model.fields import is_reportable, is_setting
 from hearthbeat_model.state import Capability, capability_of
+from hearthbeat_model.wanted import misfit
 from hearthbeat_model.wording import reworded
 
 _Model = TypeVar("_Model", bound=Document)
@@ -43,6 +44,8 @@ def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
             return typed.clock(node, key)
         case "seconds" | "forSeconds":
             return typed.length(node, key, 1)
+        case "transitionSeconds":
+            return typed.seconds(node, key)
         case "offsetMinutes":
             return typed.length(node, key, 60)
         case "volume":
@@ -68,6 +71,8 @@ def validated(
     field = str(fault["loc"][0]) if fault["loc"] else ""
     why = "is missing" if fault["type"] == "missing" else reworded(fault["msg"])
     why = why.replace("thingId or roomId", "thing or room")
+    if field == "set" and len(fault["loc"]) > 1:
+        raise parts.get(field, whole).fault(f"{why}.")
     raise parts.get(field, whole).fault(f"{keys.get(field, 'This')} {why}.")
 
 
@@ -127,8 +132,11 @@ class EntryReader:
                 for id, node in zip(entry.exclude_thing_ids or (), excluded, strict=True):
                     _require(self.things.get(id), sorted(set(map(capability_of, entry.set))), node)
             case model.ThingStep():
-                for field in entry.set:
+                for field, value in entry.set.items():
                     _require(thing, [capability_of(field)], parts["set"])
+                    if thing and (takes := misfit(field, value, thing.limits.get(field))):
+                        told = f"{field} of {quoted(thing.name)} must be {takes}."
+                        raise parts["set"].fault(told)
             case model.MusicStep():
                 _require(thing, [Capability.SPEAKER], parts.get("thingId") or parts["roomId"])
             case model.SecurityStep():
@@ -139,7 +147,7 @@ class EntryReader:
             case model.StateTest() if thing:
                 _require(thing, [capability_of(entry.field)], parts["field"])
                 known = fields.reported(thing)
-                if capability_of(entry.field) == Capability.SENSOR:
+                if capability_of(entry.field) == Capability.SENSOR or is_setting(entry.field):
                     self._doubt(thing, entry.field, known, parts["field"])
                 elif not is_reportable(entry.field):
                     hint = advice(entry.field, filter(is_reportable, known))

@@ -9,36 +9,55 @@ from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import typed
 from hearthbeat_cli.client.routine_file.tree import Node, squeezed
-from hearthbeat_model.fields import SETTABLE, row_of
+from hearthbeat_model.fields import SETTABLE, is_setting, row_of, spelled
 from hearthbeat_model.spelling import TestedField, tested_value
-from hearthbeat_model.state import Value, capability_of
+from hearthbeat_model.state import FieldType, Limit, Value, capability_of
 
 _TESTED_FIELD = TypeAdapter(TestedField)
 
 
-def wanted(node: Node, thing: Thing | None) -> dict[str, Value]:
+def wanted(node: Node, thing: Thing | None) -> dict[str, object]:
     """`set: off` is short for `set: {on: off}`."""
     if isinstance(node.content, str) and SETTABLE["light.on"].accepts(
         typed.guess(node.content.lower())
     ):
         node = Node(node.line, ((Node(node.line, "on"), node),))
-    found: dict[str, Value] = {}
+    found: dict[str, object] = {}
     for key, value in node.pairs("set: {light.on: true}"):
-        field = _among(key, SETTABLE, _of(thing, SETTABLE))
+        field = spelled(key.text("A field"))
+        if not is_setting(field):
+            field = _among(key, SETTABLE, _settable(thing))
         if field in found:
             raise key.fault(f"{field} is given twice.")
-        readings = (typed.guess(text := value.text(field).lower()), text)
-        typed.refuse_a_step(value, field, may_be_negative=field == "thermostat.target")
-        accepted = [it for it in readings if SETTABLE[field].accepts(it)]
-        if not accepted:
-            raise value.fault(f"{field} must be {SETTABLE[field].expected}.")
-        found[field] = accepted[0]
+        limit = thing.limits.get(field) if thing else None
+        found[field] = _relative(value, field) if value.is_map else _absolute(value, field, limit)
     return found
+
+
+def _relative(node: Node, field: str) -> dict[str, Value]:
+    pairs = list(node.pairs(f"{field}: {{by: 10}}"))
+    if len(pairs) != 1:
+        raise node.fault(f"{field} must be one value, or a change such as {{by: 10}}.")
+    return {key.text("A key"): typed.guess(value.text("by")) for key, value in pairs}
+
+
+def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
+    """What a setting is depends on its thing. With no thing to ask, quotes make it text."""
+    row, text = row_of(field), node.text(field)
+    text = text.lower() if row.pattern or row.toggles else text
+    is_text = row.type is None and (node.has_quotes or row_of(field, limit).type is FieldType.TEXT)
+    if row.type in (FieldType.NUMBER, None) and not is_text:
+        may_be_negative = row.range is None or row.range[0] < 0
+        typed.refuse_a_step(node, field, relative=True, may_be_negative=may_be_negative)
+    for reading in (text,) if is_text else (typed.guess(text), text):
+        if row.accepts(reading):
+            return reading
+    raise node.fault(f"{field} must be {row.expected}.")
 
 
 def reported(thing: Thing | None) -> list[str]:
     known = [*thing.state, *thing.readings] if thing else []
-    return list(dict.fromkeys([*known, *_of(thing, SETTABLE)]))
+    return list(dict.fromkeys([*known, *_settable(thing)]))
 
 
 def tested_field(node: Node, thing: Thing | None) -> str:
@@ -63,8 +82,11 @@ def tested(node: Node, field: str, thing: Thing | None) -> Value:
     return text if node.has_quotes or (wordy and text not in ("true", "false")) else guessed
 
 
-def _of(thing: Thing | None, fields: Collection[str]) -> list[str]:
-    return [it for it in fields if thing is None or capability_of(it) in thing.capabilities]
+def _settable(thing: Thing | None) -> list[str]:
+    if thing is None:
+        return list(SETTABLE)
+    usual = [it for it in SETTABLE if capability_of(it) in thing.capabilities]
+    return list(dict.fromkeys([*usual, *thing.fields]))
 
 
 def _among(node: Node, fields: Collection[str], likely: Collection[str]) -> str:
@@ -75,6 +97,7 @@ def _among(node: Node, fields: Collection[str], likely: Collection[str]) -> str:
     found += [it for it in likely if squeezed(it.partition(".")[2]) == key]
     # In a room, a bare `position` is the blinds', whatever else has one.
     found = [it for it in found if row_of(it).standard] or found
+    found = [it for it in found if not is_setting(it)] or found
     if len(found) > 1:
         raise node.fault(f"{quoted(text)} could be {listed(found)}. Say which.")
     if not found:

@@ -25,14 +25,16 @@ def guess(text: str) -> Value:
     return _BOOLEANS.get(word, text)
 
 
-def refuse_a_step(node: Node, key: str, *, may_be_negative: bool = False) -> None:
-    """`+10` reads as ten more, which no routine can say."""
+def refuse_a_step(
+    node: Node, key: str, *, relative: bool = False, may_be_negative: bool = False
+) -> None:
+    """`+10` reads as ten more, but `-10` could be a temperature, so a step is spelt out."""
     text = node.text(key)
     if _NUMBER.fullmatch(text.lower()) and text[0] in ("+" if may_be_negative else "+-"):
-        raise node.fault(
-            f"{key} cannot go up or down by a step, as {quoted(text)} suggests. "
-            "Give the value that it should have, without a sign."
-        )
+        way = f"To go up or down by a step, write {{by: {guess(text)}}}. Otherwise give"
+        if not relative:
+            way = "It cannot go up or down by a step. Give"
+        raise node.fault(f"{key} cannot be {quoted(text)}. {way} the value without a sign.")
 
 
 def boolean(node: Node, key: str) -> bool:
@@ -68,6 +70,12 @@ def length(node: Node, key: str, unit: int) -> Value:
             return int(seconds) // unit * (-1 if text[0] == "-" else 1)
     whole = "seconds" if unit == 1 else "minutes"
     raise node.fault(f"{key} must be whole {whole}, such as 90, 5 min or 1 h 30 min.")
+
+
+def seconds(node: Node, key: str) -> Value:
+    """A length of time that may hold a part of a second."""
+    part = re.fullmatch(r"(\d{0,9}\.\d{1,9}) ?(?:s(?:ec(?:ond)?s?)?)?", node.text(key).lower())
+    return float(part[1]) if part else length(node, key, 1)
 
 
 def days(node: Node) -> list[Day]:

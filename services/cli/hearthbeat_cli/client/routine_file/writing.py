@@ -45,6 +45,8 @@ def essence(routine: Routine) -> Plain:
         entries = plain[section]
         plain[section] = [{key: it for key, it in entry.items() if it != []} for entry in entries]
         for entry in plain[section]:
+            if (fade := entry.get("transitionSeconds")) is not None and fade == int(fade):
+                entry["transitionSeconds"] = int(fade)
             if "days" in entry:
                 entry["days"] = list(dict.fromkeys(entry["days"]))
     return plain
