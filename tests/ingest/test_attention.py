@@ -12,7 +12,7 @@ from hearthbeat.common.v1.common_pb2 import (
     Page,
 )
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
-from hearthbeat_chassis import bus
+from hearthbeat_chassis import bus, times
 from hearthbeat_chassis.hub_batch import Policy
 from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_ingest import attention
@@ -100,6 +100,14 @@ async def an_oversized_message_shows(rig, home, topic, size):
     assert "256 KiB" in (await shows(rig, hub, home, "message_too_large")).explanation
 
 
+async def a_hub_past_its_rate_says_so(rig):
+    hub, _ = await rig.online("hub", home="prop_noisy")
+    event = pb.HubHeldBack(device_id=hub.client_id, at=times.to_timestamp(times.now()))
+    async with bus.connect("test", rig.broker.settings("sqlite:///unused")) as connection:
+        await connection.store(bus.event_subject(pb.HubHeldBack), event.SerializeToString(), {})
+    assert "100 messages a second" in (await shows(rig, hub, "prop_noisy", "held_back")).explanation
+
+
 async def an_unreadable_heartbeat_shows_until_a_good_one(rig):
     mqtt, firmware = await rig.online(home="prop_beat")
     firmware.say("telemetry", json.dumps({"log": "x" * 9000}))
@@ -127,6 +135,7 @@ async def test_each_trouble_shows_on_its_device_and_a_mishap_is_told_once(rig):
         an_oversized_message_shows(rig, "prop_big", "{prefix}/telemetry", 5_000_000),
         an_oversized_message_shows(rig, "prop_big_hub", "things/{id}", MAX_PAYLOAD_BYTES + 1),
         an_unreadable_heartbeat_shows_until_a_good_one(rig),
+        a_hub_past_its_rate_says_so(rig),
         a_long_list_is_cut_and_counts_the_rest(rig),
     )
     await eventually(lambda: len(notifications) >= 3)

@@ -1,0 +1,172 @@
+"""Which of the hubs' messages go into the next batch, and when. A message here is a number."""
+
+import math
+import random
+from datetime import UTC, datetime
+from itertools import count
+
+import pytest
+
+from hearthbeat_chassis import hub_queue
+from hearthbeat_chassis.hub_batch import FromHub, Policy
+from hearthbeat_chassis.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue
+from hearthbeat_chassis.pulling import Delivery
+
+ALARM = -1
+KEEP_ALL = Policy(is_urgent=lambda message: message < 0)
+KEEP_LATEST = Policy(is_urgent=KEEP_ALL.is_urgent, merge=lambda _, newer: newer.message)
+GATHER = KEEP_ALL.gather.total_seconds()
+
+
+class Queue(HubQueue):
+    def __init__(self, policy=KEEP_ALL):
+        super().__init__(policy)
+        self.sequences = count(1)
+        self.refused = []
+
+    def send(self, hub, *messages, at=0.0, size=0):
+        for message in messages:
+            delivery = Delivery(hub, bytes(size), next(self.sequences), at)
+            self.passed(delivery)
+            if not self.add(hub, FromHub(hub, datetime.fromtimestamp(at, UTC), message), delivery):
+                self.refused.append((hub, message))
+
+    def batch(self, now=0.0):
+        return [each.heard for part in self.take(now) for each in part]
+
+    def drain(self):
+        heard = []
+        while self.due_at() < math.inf:
+            heard += self.batch()
+        return heard
+
+
+def test_a_lone_message_does_not_wait_and_steady_ones_share_commits():
+    queue, commits = Queue(), []
+    for step in range(2000):
+        now = step / 20
+        queue.send("hub", step, at=now)
+        if queue.due_at() <= now:
+            commits.append(len(queue.batch(now)))
+    assert commits[:10] == [1] * 10
+    assert len(commits) == pytest.approx(100 / GATHER, abs=15)
+
+    queue.drain()
+    queue.send("hub", 1, at=110)
+    assert queue.due_at() <= 110
+
+
+def test_an_urgent_message_and_a_full_batch_do_not_wait_under_steady_load():
+    queue = Queue()
+    for _ in range(20):
+        queue.send("hub", 1)
+        queue.batch()
+    queue.send("hub", 1)
+    assert 0 < queue.due_at() <= GATHER
+    queue.send("other", ALARM)
+    assert queue.due_at() < 0
+    assert [each.hub_id for each in queue.batch()] == ["other", "hub"]
+    for hub in range(hub_queue.SMALLEST_BATCH):
+        queue.send(str(hub), 1)
+    assert queue.due_at() < 0
+
+
+def test_a_quiet_hub_is_in_the_next_batches_behind_a_hundred_backlogs():
+    queue = Queue()
+    for hub in range(100):
+        queue.send(str(hub), *range(150))
+    queue.send("quiet", 1)
+    assert "quiet" in {each.hub_id for each in queue.batch() + queue.batch()}
+    queue.send("alarmed", ALARM)
+    assert queue.batch()[0].hub_id == "alarmed"
+
+
+def test_a_hub_past_its_rate_gets_a_share_of_a_batch_and_a_bounded_line():
+    queue = Queue()
+    queue.send("noisy", *range(10_000))
+    assert len(queue.refused) == 10_000 - LINE
+    queue.send("noisy", ALARM)
+    assert queue.drain()[-1].message == ALARM
+    queue.send("noisy", *range(LINE))
+    assert len(queue.batch()) == SHARE
+
+
+def test_large_messages_count_for_more():
+    queue = Queue()
+    queue.send("noisy", *range(10), size=100 * 1024)
+    assert len(queue.drain()) == 2
+
+
+def test_a_backlog_that_came_within_the_rate_is_neither_merged_nor_blamed():
+    queue = Queue(KEEP_LATEST)
+    for number in range(ROOM):
+        assert queue.has_room
+        queue.send("hub", number, at=number / (RATE - 1))
+    assert not queue.has_room
+    assert [each.message for each in queue.drain()] == list(range(ROOM))
+    assert not queue.to_name
+
+
+def test_a_hub_is_named_only_while_it_stays_past_its_rate():
+    queue, named = Queue(), []
+    queue.send("burst", *range(5 * BURST))
+    for tenth in range(600):
+        now = tenth / 10
+        queue.send("burst", 1, at=now)
+        queue.send("noisy", *range(RATE if now < 20 else 1), at=now)
+        queue.drain()
+        named += [(hub, round(now)) for hub in queue.to_name]
+        queue.to_name.clear()
+    assert named == [("noisy", 5), ("noisy", 15)]
+
+
+def test_nothing_is_merged_across_an_alarm_or_what_another_replica_took():
+    queue = Queue(KEEP_LATEST)
+    queue.send("noisy", *range(BURST))
+    queue.drain()
+    queue.send("noisy", 1, 2, ALARM, 3, 4)
+    next(queue.sequences)
+    queue.send("noisy", 5, 6)
+    merged = [(*each.merged, each.message) for each in queue.drain()]
+    assert merged == [(1, 2), (ALARM,), (3, 4), (5, 6)]
+
+
+def test_batches_grow_while_they_are_quick_and_shrink_when_they_are_slow():
+    queue, sizes = Queue(), []
+    for hub in range(200):
+        queue.send(str(hub), *range(100))
+    for each_takes in [0.0001] * 6 + [0.001] * 2:
+        batch = queue.take(0)
+        sizes.append(sum(map(len, batch)))
+        queue.stored(batch, sizes[-1] * each_takes)
+    assert sizes[5] == pytest.approx(hub_queue.BATCH_TIME / 0.0001, abs=1)
+    assert sizes[7] == pytest.approx(hub_queue.BATCH_TIME / 0.001, abs=1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_message_comes_out_once_and_in_its_hubs_order_or_is_refused(seed):
+    dice, numbers = random.Random(seed), count(1)
+    sometimes = Policy(
+        KEEP_ALL.is_urgent, lambda _, newer: newer.message if dice.random() < 0.5 else None
+    )
+    queue, sent, heard, now = Queue(sometimes), [], [], 0.0
+    for _ in range(60):
+        now += dice.expovariate(10)
+        hub = dice.choice("aaabc")
+        messages = [
+            next(numbers) * (-1 if dice.random() < 0.01 else 1)
+            for _ in range(dice.choice([1, 5, 500]))
+        ]
+        sent += [(hub, message) for message in messages]
+        queue.send(hub, *messages, at=now, size=dice.choice([0, 3000]))
+        if dice.random() < 0.5:
+            heard += queue.batch(now)
+    heard += queue.drain()
+    out = [(each.hub_id, message) for each in heard for message in (*each.merged, each.message)]
+    assert queue.refused
+    assert any(each.merged for each in heard)
+    assert sorted(out + queue.refused) == sorted(sent)
+    assert not [each for each in heard if each.merged and min(*each.merged, each.message) < 0]
+    for hub in "abc":
+        own = [abs(message) for sender, message in out if sender == hub]
+        assert own == sorted(own)

@@ -1,0 +1,220 @@
+"""Reading hubs' messages and events from a real broker."""
+
+import asyncio
+from collections import Counter
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+import pytest
+from nats.js.api import ConsumerConfig
+
+from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
+from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
+from hearthbeat_chassis import bus, consumers, hub_queue, periodic, set_aside, shared_consumer
+from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.hub_batch import Policy
+from hearthbeat_chassis.hub_reader import consume_hubs
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_model.thing_messages import THINGS_UP, States
+from hearthbeat_model.topics import Channel
+from tests.ingest.rig import Broker
+from tests.support.waiting import eventually
+
+KEEP_ALL = Policy()
+
+
+@pytest.fixture
+def connected(tmp_path):
+    @asynccontextmanager
+    async def connect():
+        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+            await until_available(connection.ensure_shared_streams)
+            yield connection
+
+    with Broker(tmp_path) as broker:
+        yield connect
+
+
+@asynccontextmanager
+async def running(*readers):
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(reader) for reader in readers]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+def reader(connection, store, policy=KEEP_ALL):
+    return consume_hubs(connection, "t", Channel.THINGS, THINGS_UP, store, policy)
+
+
+async def send(connection, hub, ids):
+    """Returns once the stream has them all."""
+    *others, last = [States(id=str(id)).encode() for id in ids]
+    for payload in others:
+        await connection.client.publish(f"things.{hub}", payload)
+    await connection.store(f"things.{hub}", last, {})
+
+
+async def announce(connection, *homes):
+    for home in homes:
+        event = PropertyDeleted(property_id=home).SerializeToString()
+        await connection.store(bus.event_subject(PropertyDeleted), event, {})
+
+
+async def drained(connection, *streams):
+    async def is_drained():
+        found = [c for s in streams for c in await connection.jetstream.consumers_info(s)]
+        return found and not any(c.num_pending or c.num_ack_pending for c in found)
+
+    await eventually(is_drained)
+
+
+def ids(batch):
+    return [message.id for each in batch for message in (*each.merged, each.message)]
+
+
+async def test_a_flood_is_all_stored_behind_its_neighbour_and_its_hub_is_named(
+    connected, monkeypatch
+):
+    async def store(batch):
+        stored.extend(ids(batch))
+
+    async def name(event):
+        named.add(event.device_id)
+
+    monkeypatch.setattr(hub_queue, "NAMED_AFTER", 0)
+    monkeypatch.setattr(hub_queue, "RATE", 1)
+    stored, named = [], set()
+    async with connected() as connection:
+        await send(connection, "noisy", range(1000))
+        await send(connection, "quiet", ["leak"])
+        naming = consume_events(connection, "ingest", {HubHeldBack: name})
+        async with running(reader(connection, store), naming):
+            await eventually(lambda: len(stored) > 1000)
+            await drained(connection, "THINGS", "HELD_BACK")
+            assert await eventually(lambda: named) == {"noisy"}
+    assert Counter(stored) == Counter([*map(str, range(1000)), "leak"])
+    assert stored.index("leak") < 200
+
+
+@pytest.mark.parametrize("merges", [False, True])
+async def test_poison_in_a_batch_is_set_aside_and_the_rest_outlasts_an_outage(
+    connected, monkeypatch, merges
+):
+    async def store(batch):
+        if outages:
+            raise outages.pop()
+        if "220" in ids(batch):
+            raise ValueError
+        stored.extend(ids(batch))
+
+    monkeypatch.setattr(periodic, "OUTAGE_PAUSE", timedelta(milliseconds=10))
+    monkeypatch.setattr(hub_queue, "RATE", 1)
+    stored, outages = [], [UNAVAILABLE(what="database")] * 5
+    policy = Policy(merge=lambda _, newer: newer.message if merges else None)
+    async with connected() as connection:
+        await send(connection, "a", range(250))
+        await send(connection, "b", range(250, 260))
+        async with running(reader(connection, store, policy)):
+            await eventually(lambda: len(stored) >= 259)
+            await drained(connection, "THINGS", "HELD_BACK")
+        kept = await set_aside.first_from(connection, 1)
+        assert (kept.device_id, kept.original.payload) == ("a", States(id="220").encode())
+        assert not await set_aside.first_from(connection, 2)
+    assert sorted(map(int, stored)) == [id for id in range(260) if id != 220]
+
+
+async def test_replicas_share_the_messages_and_take_over_what_a_stopped_one_held(connected):
+    def store_for(replica):
+        async def store(batch):
+            shares[replica] += len(batch)
+            if replica == "stuck":
+                await asyncio.Event().wait()
+            stored.extend(ids(batch))
+
+        return store
+
+    async def all_are_waiting():
+        info = await shared_consumer.find(connection, "THINGS", "t_pull")
+        return info and info.num_waiting == 3
+
+    shares, stored = Counter(), []
+    async with connected() as connection:
+        async with running(reader(connection, store_for("stuck"))):
+            await send(connection, "hub", ["held"])
+            await eventually(lambda: shares["stuck"])
+        async with running(*(reader(connection, store_for(replica)) for replica in "abc")):
+            await eventually(lambda: stored)
+            for id in range(30):
+                await eventually(all_are_waiting, interval=0.01)
+                await send(connection, "hub", [id])
+            await drained(connection, "THINGS")
+    assert sorted(stored) == sorted(["held", *map(str, range(30))])
+    assert min(shares[replica] for replica in "abc") >= 7
+
+
+async def test_the_first_releases_consumers_are_taken_over_where_they_had_got_to(connected):
+    async def read_as_the_first_release(stream, subjects):
+        """It has handled the first and third of four, and was stopped."""
+        pushed = await connection.client.subscribe(f"deliver.{stream}.t", queue="t")
+        config = ConsumerConfig(
+            durable_name="t",
+            deliver_subject=pushed.subject,
+            deliver_group="t",
+            filter_subjects=subjects,
+            ack_wait=10,
+            max_ack_pending=128,
+        )
+        await connection.jetstream.add_consumer(stream, config)
+        for number in range(4):
+            message = await pushed.next_msg(30)
+            if number in (0, 2):
+                await message.ack_sync(30)
+        await pushed.unsubscribe()
+
+    async def store(batch):
+        stored.extend(ids(batch))
+
+    async def handle(event):
+        handled.append(event.property_id)
+
+    stored, handled = [], []
+    async with connected() as connection:
+        await send(connection, "hub", "abcd")
+        await announce(connection, *"abcd")
+        await read_as_the_first_release("THINGS", None)
+        await read_as_the_first_release("EVENTS", [bus.event_subject(PropertyDeleted)])
+        for later in "ef":  # The second start goes on from the new consumer.
+            await send(connection, "hub", later)
+            await announce(connection, later)
+            events = consume_events(connection, "t", {PropertyDeleted: handle})
+            async with running(reader(connection, store), events):
+                await eventually(lambda later=later: later in stored and later in handled)
+                await drained(connection, "THINGS", "EVENTS")
+        for stream in ("THINGS", "EVENTS"):
+            assert [c.name for c in await connection.jetstream.consumers_info(stream)] == ["t_pull"]
+    assert stored == sorted(handled) == list("bcdef")
+
+
+async def test_events_that_fail_or_hang_hold_up_no_other_homes(connected, monkeypatch):
+    async def handle(event):
+        if event.property_id.startswith("fails") and not back.is_set():
+            raise UNAVAILABLE(what="liveness service")
+        if event.property_id.startswith("hangs"):
+            await back.wait()
+        handled.add(event.property_id)
+
+    monkeypatch.setattr(consumers, "MOST_RETRIED", 5)
+    monkeypatch.setattr(shared_consumer, "ACK_WAIT", timedelta(seconds=1))
+    handled, back = set(), asyncio.Event()
+    troubled = [f"{how} {number}" for number in range(20) for how in ("fails", "hangs")]
+    async with connected() as connection:
+        await announce(connection, *troubled, "sound")
+        async with running(consume_events(connection, "t", {PropertyDeleted: handle})):
+            assert await eventually(lambda: handled) == {"sound"}
+            back.set()
+            await drained(connection, "EVENTS")
+        assert not await set_aside.first_from(connection, 1)
+    assert handled == {*troubled, "sound"}
