@@ -34,6 +34,16 @@ def hub(
             "The user and the base topic may be left out. Repeat it for each Zigbee2MQTT.",
         ),
     ] = None,
+    mqtt: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="HEARTHBEAT_MQTT",
+            metavar="URL",
+            help="A broker on which devices announce themselves: "
+            "mqtt://USER:PASSWORD@HOST:PORT/PREFIX. "
+            "The user and the discovery prefix may be left out.",
+        ),
+    ] = None,
     reset: Annotated[
         bool, typer.Option("--reset", envvar="HEARTHBEAT_RESET", help="Forget the routines first.")
     ] = False,
@@ -42,6 +52,7 @@ def hub(
     # Each option with its folder. A device that two routes see belongs to the earlier.
     routes = [
         ("--zigbee2mqtt", "zigbee", zigbee2mqtt),
+        ("--mqtt", "discovery", mqtt),
     ]
 
     import asyncio

@@ -95,6 +95,17 @@ class Doubted:
 
 
 @dataclass(frozen=True, slots=True)
+class Recalled:
+    """What the thing said at an unknown time, such as a retained message. No life, and no edge.
+
+    A toggle may rest on it, and the thing's next report is an edge if it differs.
+    """
+
+    address: str
+    state: State
+
+
+@dataclass(frozen=True, slots=True)
 class Pong:
     """The one end of a ping: whether the round trip through the route came back in time."""
 
@@ -167,6 +178,7 @@ RouteEvent = (
     | Pressed
     | Heard
     | Doubted
+    | Recalled
     | Pong
     | ReadFinished
     | WriteFailed

@@ -19,6 +19,7 @@ from hearthbeat_hub.route import (
     InventoryChanged,
     OwnerMark,
     Pressed,
+    Recalled,
     Reported,
     Route,
     RouteChanged,
@@ -105,7 +106,7 @@ class Routes:
                     if event.address not in self._hidden[name]:
                         self._heard_at[event.address] = now
                         taken.append(event)
-                case Doubted() | Suspected() if event.address in self._hidden[name]:
+                case Doubted() | Recalled() | Suspected() if event.address in self._hidden[name]:
                     pass
                 case InventoryChanged():
                     taken += self._listed(name, event)

@@ -97,6 +97,8 @@ _NOT_CONFIRMED = {
     "asleep": "{name} is asleep to save its battery. Wake it, or wait for its next report.",
     "sleepy": "{name} sleeps to save its battery, so it is not asked. It reports by itself.",
     "cannot_be_read": "{name} cannot be asked for its state. It only reports by itself.",
+    "reconnecting": "{name} may be connecting to the home's broker again. Try again in a minute.",
+    "bridge_offline": "The bridge that speaks for {name} is offline. Check that it is running.",
     "assumed_state": "{name} never reports its state, so nothing can confirm this.",
     "refused": "{name} refused the request. Check its own settings, such as a child lock.",
     "device_refused": "{name} refused the question. Configure it again in Zigbee2MQTT.",

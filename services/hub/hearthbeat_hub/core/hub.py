@@ -208,6 +208,8 @@ class Hub:
             case route.Doubted():
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
+            case route.Recalled():
+                self._news.unknown(event.address, self._things.recall(event.address, event.state))
             case route.Pong():
                 self._things.ping_finished(event)
             case route.OwnerMark():
@@ -269,7 +271,8 @@ class Hub:
         self._news.heard(address, [*state, *ignored, *unknown])
         if not max_age:
             self._evidence.reported(address, state)
-        self._triggers.watches.reported(address, state, max_age)
+        before = self._things.take_recalled(address, state)
+        self._triggers.watches.reported(address, state, max_age, before)
         if JAMMED in state:
             self._lanes.lock_changed(address)
 

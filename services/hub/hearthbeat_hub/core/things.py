@@ -83,6 +83,7 @@ class Things:
         self.info: dict[str, ThingInfo] = {}
         self._reported_at: dict[str, dict[str, float]] = {}
         self._written: dict[str, dict[str, _Written]] = {}
+        self._recalled: dict[str, State] = {}
         self._reads: dict[str, Callable[[ReadFinished], None]] = {}
         self._pings: dict[str, Callable[[Pong], None]] = {}
         self._last_read = 0
@@ -93,6 +94,7 @@ class Things:
             del self.known[address]
             self._reported_at.pop(address, None)
             self._written.pop(address, None)
+            self._recalled.pop(address, None)
             self._turn.save(f"thing/{address}", None)
         for address in self.info:
             if address not in self.known:
@@ -165,6 +167,18 @@ class Things:
 
     def on_route(self, name: str) -> list[str]:
         return [address for address in self.known if self._routes.name_of(address) == name]
+
+    def recall(self, address: str, state: State) -> list[str]:
+        """Take an undated state as a guess. Returns the readings that it has displaced."""
+        self._recalled.setdefault(address, {}).update(state)
+        other = {f: value for f, value in state.items() if self.likeliest(address, f) != value}
+        return self.doubt(address, other) if other else []
+
+    def take_recalled(self, address: str, fields: State) -> State:
+        """What was recalled of these fields since they were last reported."""
+        if not (recalled := self._recalled.get(address)):
+            return {}
+        return {field: recalled.pop(field) for field in fields if field in recalled}
 
     def reading(self, address: str, field: str) -> Value | None:
         """The thing's last word, unless another value has been written since."""

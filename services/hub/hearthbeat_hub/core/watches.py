@@ -115,13 +115,18 @@ class Watches:
                 self._turn.save(f"watch/{key}", memory)
             self._arm(key, watch)
 
-    def reported(self, address: str, state: State, max_age: float) -> None:
+    def reported(self, address: str, state: State, max_age: float, before: State) -> None:
+        """`before` has values that the thing held since its last report, unseen by the hub."""
         touched: list[tuple[str, Watch, int]] = []
         for field, value in state.items():
             chain = self._things.chain_behind(address, field, value)
             touched += [(*w, chain) for w in self._by_reading.get((address, field), {}).items()]
         # Every memory is brought up to date before any run judges its conditions by one.
         for key, watch, chain in touched:
+            test = watch.test
+            was = compare(before.get(test.field), test.op, test.value) if before else None
+            if was is False and len(test.addresses) == 1:
+                self._memories[key].result, self._memories[key].pending = False, None
             self._update(key, watch, address, chain, max_age)
 
     def _update(self, key: str, watch: Watch, address: str, chain: int, max_age: float) -> None:

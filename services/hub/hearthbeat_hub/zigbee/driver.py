@@ -9,7 +9,9 @@ from datetime import timedelta
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
+from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.message import Message
+from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
     OwnerMark,
@@ -25,9 +27,7 @@ from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.directory import Directory
 from hearthbeat_hub.zigbee.doubts import Doubts
 from hearthbeat_hub.zigbee.evidence import Evidence
-from hearthbeat_hub.zigbee.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.zigbee.memory import Memory
-from hearthbeat_hub.zigbee.ownership import Ownership
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
 from hearthbeat_hub.zigbee.read import main_keys
 from hearthbeat_hub.zigbee.reads import MARK, Reads
@@ -65,7 +65,7 @@ class Driver:
         self._base = base
         self._outbox: list[Message] = []
         self.memory = Memory(kept_as or base)
-        self._flow = Flow(base, self._outbox, check_every)
+        self._flow = Flow(f"{base}/bridge/request/health_check", self._outbox, check_every)
         self._reads = Reads(base, self._outbox, self._flow, self.memory)
         self._doubts = Doubts(self._reads)
         self._replays = Replays()

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
+from hearthbeat_hub.flow import PATIENCE, Flow
 from hearthbeat_hub.route import Doubted, Heard, Pressed, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.doubts import Doubts
-from hearthbeat_hub.zigbee.flow import PATIENCE, Flow
 from hearthbeat_hub.zigbee.reads import Reads
 from hearthbeat_hub.zigbee.replays import Replays
 from hearthbeat_hub.zigbee.rules import RULES, May, Sign

@@ -21,6 +21,7 @@ from datetime import timedelta
 
 from pydantic_core import to_json
 
+from hearthbeat_hub.flow import Flow
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.abandoned import ENOUGH_FAILURES, Abandoned
@@ -28,7 +29,6 @@ from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
 from hearthbeat_hub.zigbee.exposes import Field
-from hearthbeat_hub.zigbee.flow import Flow
 from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
 from hearthbeat_hub.zigbee.read import Read, main_keys

@@ -1,8 +1,8 @@
-"""Whether messages are flowing now, found by round trips through the broker and Zigbee2MQTT.
+"""Whether messages are flowing now, found by round trips through the broker and any bridge.
 
 No message carries its age. A health check that comes back promptly shows that nothing was waiting
 in front of it, so what arrives until the next one is due is live. If that proof lapses, then
-Zigbee2MQTT, the link or the hub has stood still, and ages are unknown until there is a new proof.
+the bridge, the link or the hub has stood still, and ages are unknown until there is a new proof.
 """
 
 import math
@@ -21,14 +21,14 @@ PATIENCE = timedelta(seconds=5).total_seconds()
 # Frames that waited in the radio's adapter may come after the first answer.
 SETTLING = timedelta(seconds=2).total_seconds()
 PING_WAIT = timedelta(seconds=2).total_seconds()
-# Counted, not timed, so that the hub's own stall is not held against Zigbee2MQTT.
+# Counted, not timed, so that the hub's own stall is not held against the route.
 MOST_UNANSWERED = 4
 TRANSACTION = re.compile(rb'"hearthbeat:([-+.e0-9]+)"')
 
 
 class Flow:
-    def __init__(self, base: str, outbox: list[Message], check_every: float) -> None:
-        self._topic = f"{base}/bridge/request/health_check"
+    def __init__(self, topic: str, outbox: list[Message], check_every: float) -> None:
+        self._topic = topic
         self._outbox = outbox
         self._every = check_every
         self._pings: dict[str, float] = {}
@@ -59,7 +59,7 @@ class Flow:
         self._due = math.inf
 
     def started(self, now: float, *, retained: bool) -> None:
-        """Zigbee2MQTT says that it is online. A stall before that still has to settle."""
+        """The far end is there. A stall before that still has to settle."""
         self.age(now)
         if self._proved_at is None:
             self._proved_at = now

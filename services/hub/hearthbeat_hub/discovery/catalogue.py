@@ -1,0 +1,141 @@
+"""Every announcement that stands, and why the others were skipped.
+
+They are kept across a restart. A broker may have lost its retained messages, and a dead device
+does not announce itself again: it must stay in the home to be found dead.
+"""
+
+import logging
+import re
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from hearthbeat_hub.discovery.entities import Announcement
+from hearthbeat_hub.discovery.home_assistant import announcements as home_assistant
+from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.route import Skipped
+
+log = logging.getLogger(__name__)
+
+LARGEST = 256 * 1024
+MOST = 10_000
+MOST_BYTES = 16 * 1024 * 1024
+MOST_SKIPPED = 100
+# A record's first byte says whether the broker was seen to keep the announcement.
+_RETAINED, _LIVE = b"R", b"L"
+
+
+class Catalogue:
+    def __init__(self, prefix: str, kept: Kept) -> None:
+        self.searches = [
+            (f"{prefix}/{platform}/+/config", f"{prefix}/{platform}/+/+/config")
+            for platform in home_assistant.PLATFORMS
+        ]
+        platforms = "|".join(home_assistant.PLATFORMS)
+        self._place = re.compile(f"{re.escape(prefix)}/((?:{platforms})(?:/[^/]+){{1,2}})/config")
+        self._kept = kept
+        self.announcements: dict[str, Announcement] = {}
+        self._sizes: dict[str, int] = {}
+        self._bytes = 0
+        self._faults: dict[str, str] = {}
+        self._retained: set[str] = set()
+        self.unseen: set[str] = set()
+        """Those that the broker once kept, and has not sent on this connection."""
+
+    @property
+    def skipped(self) -> Iterator[Skipped]:
+        return (Skipped(topic[:200], why) for topic, why in sorted(self._faults.items()))
+
+    def is_for(self, topic: str) -> bool:
+        return self._place.fullmatch(topic) is not None
+
+    def restore(self) -> None:
+        for topic in self._kept.names():
+            record = self._kept.recall(topic)
+            if self.is_for(topic) and record[1:] and self._read(topic, record[1:]):
+                self._retained |= {topic} if record[:1] == _RETAINED else set()
+            else:
+                self._kept.forget(topic)
+
+    def connected(self) -> None:
+        self.unseen = set(self._retained)
+
+    def take(self, topic: str, payload: bytes, retained: bool) -> bool:
+        """True if anything has changed."""
+        self.unseen.discard(topic)
+        if not payload:
+            return self.forget(topic)
+        changed = topic in self._faults or payload != self._kept.recall(topic)[1:]
+        if not changed or self._read(topic, payload):
+            self._retained |= {topic} if retained else set()
+            self._kept.keep(topic, (_RETAINED if topic in self._retained else _LIVE) + payload)
+        return changed
+
+    def forget(self, topic: str) -> bool:
+        known = topic in self._sizes or topic in self._faults
+        self.announcements.pop(topic, None)
+        self._faults.pop(topic, None)
+        self._bytes -= self._sizes.pop(topic, 0)
+        self._retained.discard(topic)
+        self._kept.forget(topic)
+        return known
+
+    def broker_forgot(self) -> None:
+        """What is missing was not withdrawn, and its absence says nothing from now on."""
+        for topic in self.unseen:
+            self._retained.discard(topic)
+            self._kept.keep(topic, _LIVE + self._kept.recall(topic)[1:])
+        self.unseen = set()
+
+    def complain(self, topic: str, why: str) -> bool:
+        """True if it is news."""
+        why = why[:300].replace("\x00", "")
+        crowded = topic not in self._faults and len(self._faults) >= MOST_SKIPPED
+        if crowded or self._faults.get(topic) == why:
+            return False
+        self._faults[topic] = why
+        log.warning("Skipping %.200r: %r", topic, why)
+        return True
+
+    def _read(self, topic: str, payload: bytes) -> bool:
+        """False if it is of no use. The last good one on its topic then stands."""
+        growth = len(payload) - self._sizes.get(topic, 0)
+        try:
+            if len(payload) > LARGEST:
+                raise ValueError(f"it is larger than {LARGEST // 1024} KiB")
+            too_many = topic not in self._sizes and len(self._sizes) >= MOST
+            if too_many or self._bytes + growth > MOST_BYTES:
+                raise ValueError("the hub has no room for more announcements")
+            announcement = self._parse(topic, _json(payload))
+            if announcement and announcement.faults and not announcement.entities:
+                raise ValueError("; ".join(announcement.faults))
+        except ValidationError as error:
+            first = error.errors()[0]
+            self.complain(topic, f"{'.'.join(map(str, first['loc'])) or 'it'}: {first['msg']}")
+            return False
+        except (ValueError, ArithmeticError) as error:
+            self.complain(topic, str(error))
+            return False
+        if announcement and announcement.faults:
+            self.complain(topic, "; ".join(announcement.faults))
+        else:
+            self._faults.pop(topic, None)
+        if announcement and announcement.entities:
+            self.announcements[topic] = announcement
+        else:
+            self.announcements.pop(topic, None)
+        self._sizes[topic] = len(payload)
+        self._bytes += growth
+        return True
+
+    def _parse(self, topic: str, document: object) -> Announcement | None:
+        place = self._place.fullmatch(topic)
+        return home_assistant.parse(place[1], document) if place else None
+
+
+def _json(payload: bytes) -> object:
+    try:
+        return from_json(payload, allow_inf_nan=False, cache_strings=False)
+    except ValueError as error:
+        raise ValueError(f"it is not JSON: {error}") from None

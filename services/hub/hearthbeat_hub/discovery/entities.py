@@ -1,0 +1,142 @@
+"""What every format's announcement is turned into: a device, and entities with topics.
+
+A home has thousands of these and few kinds, so their parts are plain values that can be shared.
+"""
+
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from functools import lru_cache
+from typing import Protocol, TypeVar, cast
+
+from hearthbeat_hub.discovery.codecs import Decoder
+from hearthbeat_hub.discovery.payloads import Payload, Rendered
+from hearthbeat_hub.message import Message
+from hearthbeat_model.state import FieldType, Limit, State
+
+# Two points are events, not fields: a button's action, and a device's refusal of a write.
+ACTION = "action"
+REFUSAL = "refusal"
+ANY_VALUE = Limit()
+
+_Part = TypeVar("_Part", bound=Hashable)
+
+
+class Finder(Hashable, Protocol):
+    def find(self, payload: Payload) -> str | None: ...
+
+
+class Writer(Protocol):
+    def messages(self, set: State, fade: float | None) -> list[Message]:
+        """Raises `ValueError` for a value that the device cannot be sent."""
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _first_equal(part: Hashable) -> Hashable:
+    return part
+
+
+def shared(part: _Part) -> _Part:
+    return cast("_Part", _first_equal(part))
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """Where a device says one field's value."""
+
+    field: str
+    topic: str
+    finder: Finder
+    codec: Decoder
+    lapses_after: float = 0
+    """The device says only "true", which then holds for this long."""
+
+
+def point(field: str, topic: str, finder: Finder, codec: Decoder, lapses_after: float = 0) -> Point:
+    return Point(sys.intern(field), sys.intern(topic), shared(finder), shared(codec), lapses_after)
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    """A topic that says whether a device, or a bridge in front of it, is connected."""
+
+    topic: str
+    online: str
+    offline: str
+    finder: Rendered = field(default_factory=Rendered)
+
+
+class Needs(IntEnum):
+    """How many of an entity's `presences` must say that it is online."""
+
+    ALL = auto()
+    ANY = auto()
+    LATEST = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    key: str
+    """The same at every announcement, and like no other on its device."""
+    name: str
+    points: tuple[Point, ...]
+    field: str = ""
+    """The one field of a sensor or a setting. A control has several, and a button has none."""
+    own_field: str = ""
+    """Its field's name when another entity of the device has a claim to the usual one."""
+    limit: Limit = ANY_VALUE
+    controls: Mapping[str, Limit] | None = None
+    """The fields that a control can be set to."""
+    limits: Mapping[str, Limit] | None = None
+    """The type and unit of a control's readings."""
+    writer: Writer | None = None
+    actions: tuple[str, ...] = ()
+    optimistic: bool = False
+    """What it says after a write may be only what it was asked for."""
+    presences: tuple[Presence, ...] = ()
+    needs: Needs = Needs.ALL
+    expires_after: float = 0
+    """It promises a message at least this often."""
+
+
+def reading_limit(type: FieldType | None, unit: str = "") -> Limit:
+    return shared(Limit(type=type, unit=unit[:20] or None))
+
+
+def speed_limit(speeds: float) -> Limit:
+    step = 100 / min(max(speeds, 1), 100)
+    return Limit(min=step, max=100, step=step)
+
+
+class Format(IntEnum):
+    """A device that announces itself in two formats is taken in the first, which can be read."""
+
+    TASMOTA = auto()
+    SHELLY = auto()
+    HOME_ASSISTANT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Hardware:
+    identities: tuple[str, ...]
+    """Its MAC and IEEE addresses, and then `mqtt:` and each of its other identifiers."""
+    name: str = ""
+    vendor: str = ""
+    model: str = ""
+    sleepy: bool = False
+    cached: bool = False
+    """A bridge speaks for it, and says old values again."""
+    question: tuple[Message, ...] = ()
+    """Makes it say its state."""
+    own_topics: tuple[str, ...] = ()
+    """Any live message on these shows that it is alive."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Announcement:
+    format: Format
+    hardware: Hardware
+    entities: tuple[Entity, ...]
+    faults: tuple[str, ...] = ()
+    """Why parts of it are left out."""

@@ -1,0 +1,141 @@
+"""What a message on an entity's topic lets the hub conclude.
+
+Only the device's own word is evidence. So these are not: a retained message, a bridge's repeat of
+what it remembers, and what an optimistic entity says after a write.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import timedelta
+
+from hearthbeat_hub.discovery.directory import Directory
+from hearthbeat_hub.discovery.entities import ACTION, REFUSAL, Finder, Point
+from hearthbeat_hub.discovery.payloads import Payload, within
+from hearthbeat_hub.discovery.presence import Presences
+from hearthbeat_hub.discovery.templates import TemplateFault
+from hearthbeat_hub.discovery.things import Part, Thing
+from hearthbeat_hub.route import (
+    LOCK_BETWEEN,
+    Doubted,
+    Heard,
+    Pressed,
+    Recalled,
+    Reported,
+    RouteEvent,
+    WriteFailed,
+)
+from hearthbeat_model.readings import alarms_in
+from hearthbeat_model.state import State, Value
+
+# Longer than the engine waits for a write's confirmation.
+ECHOING = timedelta(seconds=35).total_seconds()
+# How often a message about one of a device's things is passed on as life of the others.
+STILL_ALIVE = timedelta(seconds=30).total_seconds()
+
+
+class Evidence:
+    def __init__(
+        self, directory: Directory, presences: Presences, complain: Callable[[str, str], None]
+    ) -> None:
+        self._directory = directory
+        self._presences = presences
+        self._complain = complain
+        self._lapses: dict[tuple[str, str], float] = {}
+        self._faulty: set[Finder] = set()
+
+    def weigh(
+        self, topic: str, payload: Payload, retained: bool, age: float, now: float
+    ) -> list[RouteEvent]:
+        by_thing: dict[Thing, list[tuple[Part, Point, Value]]] = defaultdict(list)
+        for listened_to, part in self._directory.parts.of(topic):
+            for point in part.entity.points:
+                value = self._value(part, point, payload) if point.topic == listened_to else None
+                if value is not None:
+                    by_thing[part.thing].append((part, point, value))
+        events: list[RouteEvent] = []
+        for thing, said in by_thing.items():
+            # Zigbee2MQTT has no link quality for a device that it has not heard since it started.
+            remembered = thing.device.hardware.cached and isinstance(payload.document, dict)
+            if retained or (remembered and within(payload.document, "linkquality") is None):
+                events += self._recall(thing, said)
+            else:
+                events += self._report(thing, said, age, now)
+        for device in () if retained else self._directory.speakers.of(topic):
+            device.heard_at = now - age
+            for thing in device.things:
+                if now > thing.told_at + STILL_ALIVE:
+                    thing.told_at = now
+                    events.append(Heard(thing.address, age))
+        return events
+
+    def tick(self, now: float) -> list[RouteEvent]:
+        events: list[RouteEvent] = []
+        for address, field in [key for key, due in self._lapses.items() if due <= now]:
+            del self._lapses[address, field]
+            if thing := self._directory.things.get(address):
+                thing.last[field] = False
+                gone = self._presences.absence(thing, now) is not None
+                events.append((Doubted if gone else Reported)(address, {field: False}))
+        return events
+
+    def next_due(self) -> float:
+        return min(self._lapses.values(), default=math.inf)
+
+    def _value(self, part: Part, point: Point, payload: Payload) -> Value | None:
+        if self._faulty and point.finder in self._faulty:
+            return None
+        try:
+            text = point.finder.find(payload)
+            return None if text is None else point.codec.decode(text)
+        except TemplateFault as fault:
+            self._faulty.add(point.finder)
+            self._complain(f"{part.thing.name}, {part.field or point.field}", str(fault))
+        except (ValueError, ArithmeticError):
+            pass
+        return None
+
+    def _recall(self, thing: Thing, said: list[tuple[Part, Point, Value]]) -> list[RouteEvent]:
+        state = {
+            part.field or point.field: value
+            for part, point, value in said
+            if point.field not in (ACTION, REFUSAL, LOCK_BETWEEN) and not point.lapses_after
+        }
+        # An alarm that is only remembered must still be news when the device itself says it.
+        alarms = alarms_in(state)
+        thing.last.update({field: value for field, value in state.items() if field not in alarms})
+        return [Recalled(thing.address, state)] if state else []
+
+    def _report(
+        self, thing: Thing, said: list[tuple[Part, Point, Value]], age: float, now: float
+    ) -> list[RouteEvent]:
+        address = thing.address
+        repeats = thing.device.hardware.cached or self._presences.replaying(thing, now)
+        state: State = {}
+        assumed: State = {}
+        after: dict[RouteEvent, None] = {}
+        for part, point, value in said:
+            field = part.field or point.field
+            if point.field == ACTION:
+                after[Pressed(address, str(value), age)] = None
+            elif point.field == REFUSAL:
+                after[WriteFailed(address, tuple(part.settable), "refused", sent=True)] = None
+            elif repeats and thing.last.get(field) == value:
+                continue
+            elif part.entity.optimistic and now < part.written_at + ECHOING:
+                (assumed if field in part.settable else state)[field] = value
+            else:
+                state[field] = value
+            if point.lapses_after and value:
+                self._lapses[address, field] = now + point.lapses_after
+            elif point.lapses_after:
+                self._lapses.pop((address, field), None)
+        for one, other in (("lock.locked", LOCK_BETWEEN), (LOCK_BETWEEN, "lock.locked")):
+            if one in state:
+                thing.last.pop(other, None)
+        thing.last.update(state | assumed)
+        events: list[RouteEvent] = [Doubted(address, assumed)] if assumed else []
+        if state or after:
+            thing.device.heard_at, thing.told_at = now - age, now
+            events.append(Reported(address, state, age) if state else Heard(address, age))
+        return [*events, *after]

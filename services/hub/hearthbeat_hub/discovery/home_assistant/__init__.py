@@ -1,0 +1,1 @@
+"""Home Assistant's MQTT discovery format, which ESPHome, Z-Wave JS UI and many others speak."""

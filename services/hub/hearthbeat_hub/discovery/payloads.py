@@ -1,0 +1,98 @@
+"""Finding one value's text in a message."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic_core import from_json
+
+from hearthbeat_hub.discovery import templates
+
+Keys = tuple[str | int, ...]
+
+
+class Payload:
+    """A message, parsed at most once for all that read it."""
+
+    def __init__(self, raw: bytes) -> None:
+        self.text = raw.decode(errors="replace")
+
+    @cached_property
+    def document(self) -> object:
+        """None if it is not JSON."""
+        try:
+            return from_json(self.text)
+        except ValueError:
+            return None
+
+    @cached_property
+    def variables(self) -> Mapping[str, object]:
+        if self.document is None:
+            return {"value": self.text}
+        return {"value": self.text, "value_json": templates.read_only(self.document)}
+
+
+def within(document: object, *keys: str | int) -> object:
+    """What lies at the end of the keys, or None."""
+    for key in keys:
+        if isinstance(document, dict):
+            document = document.get(key)
+        elif isinstance(document, list) and isinstance(key, int) and key < len(document):
+            document = document[key]
+        else:
+            return None
+    return document
+
+
+def is_topic(topic: str, *, wildcards: bool = False) -> bool:
+    """A broker hangs up on a client that sends it any other."""
+    plain = r"[^/+#\x00-\x1f\x7f-\x9f\ud800-\udfff]*"
+    level = rf"(?:{plain}|\+)" if wildcards else plain
+    last = f"(?:{level}|#)" if wildcards else level
+    if not 0 < len(topic) <= 512 or topic.startswith("$") or topic.count("/") > 32:
+        return False
+    reserved = any(0xFDD0 <= ord(c) <= 0xFDEF or ord(c) & 0xFFFE == 0xFFFE for c in topic)
+    return not reserved and re.fullmatch(f"(?:{level}/)*{last}", topic) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    """A template's result, or with no template the whole message."""
+
+    template: str | None = None
+    variables: tuple[tuple[str, float], ...] = ()
+    member: str | None = None
+    """If the result is a JSON object, the value is this member of it."""
+
+    def find(self, payload: Payload) -> str | None:
+        text: str | None = payload.text
+        if self.template is not None:
+            text = templates.render(self.template, {**dict(self.variables), **payload.variables})
+        if self.member and text and text.startswith("{"):
+            return Path((self.member,)).find(Payload(text.encode()))
+        return text
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    """A value in a JSON message, spelled as Python spells it."""
+
+    keys: Keys
+    parts: Keys = ()
+    """The members that together make the value, which are joined with commas."""
+    only_if: tuple[Keys, tuple[object, ...]] | None = None
+    """Another place in the message, and what it must hold. None stands for nothing."""
+    unless: tuple[Keys, tuple[object, ...]] | None = None
+
+    def find(self, payload: Payload) -> str | None:
+        document = payload.document
+        if (value := within(document, *self.keys)) is None:
+            return None
+        if self.only_if and within(document, *self.only_if[0]) not in self.only_if[1]:
+            return None
+        if self.unless and within(document, *self.unless[0]) in self.unless[1]:
+            return None
+        if self.parts:
+            return ",".join(str(within(value, part)) for part in self.parts)
+        return None if isinstance(value, dict | list) else str(value)
