@@ -47,7 +47,8 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
         if event.revision < home.row.hub_revision:
             return
         if event.device_id != home.row.hub_id:
-            await routes.forget(home, HUB)
+            for route in await routes.of_hub(home):
+                await routes.forget(home, route.id)
         await home.update(hub_revision=event.revision, hub_id=event.device_id or None)
     if event.device_id:
         await store.bus.send(event.device_id, Channel.THINGS, Resync())

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_liveness import hub_answers, hub_inventory, news
+from hearthbeat_liveness import hub_answers, hub_health, hub_inventory, news
 from hearthbeat_liveness.core import merging
-from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report, is_disputed
 from hearthbeat_liveness.hub_answers import Asked
@@ -99,7 +98,7 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
         case Inventory():
             hub.replies += await hub_inventory.take_part(draft, message, at)
         case Health():
-            await _take_health(draft, message, at)
+            await hub_health.take(draft, message, at)
             hub.replies.append(HealthStored(id=message.id))
         case ReadAnswer():
             await hub_answers.take_read(draft, hub.asked, message, at)
@@ -129,15 +128,6 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
     if any(r.address in known and is_disputed(known[r.address], r) for r in reports):
         await home.update(behind_since=home.now, resync_at=home.row.resync_at or home.now)
         home.chores.add(Chore.RESYNC)
-
-
-async def _take_health(draft: Draft, message: Health, at: datetime) -> None:
-    troubles = [
-        health.Trouble(t.reason, at - timedelta(milliseconds=t.age_ms), t.route_down)
-        for t in message.troubles
-    ]
-    now = draft.home.now
-    await draft.change_health(lambda known: health.admitting(known, troubles, at, now))
 
 
 async def _acknowledge(store: Store, hubs: Sequence[_Hub]) -> None:

@@ -22,7 +22,7 @@ from hearthbeat_model.run import ActionResult
 async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> Reconciled:
     def mint(listing: Listing) -> Endpoint:
         identity = (new_id("thing"), home.id, route, listing.address)
-        return Endpoint(*identity, listing.name, listing.traits)
+        return Endpoint(*identity, listing.name, listing.traits, listing.hub_route)
 
     known = await endpoints.of_home(home.connection, home.id)
     result = inventory.reconcile(known, route, listings, mint, home.now)

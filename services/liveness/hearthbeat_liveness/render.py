@@ -9,7 +9,7 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness.core.attention import Concern, headline
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
@@ -47,6 +47,7 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         sleepy=thing.traits.sleepy,
         address=thing.address,
         connector_id=thing.route or None,
+        route=thing.hub_route and thing.hub_route.removeprefix(OF_THE_HUB),
         vendor=thing.traits.vendor,
         model=thing.traits.model,
     )

@@ -18,7 +18,7 @@ from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness import checkpoints, connector_route, render, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.jobs import is_addressed
 from hearthbeat_liveness.core.route import troubles
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
@@ -164,8 +164,11 @@ class Liveness(LivenessServiceServicer):
             things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
             its_routes = await routes.of_home(connection, property_id)
         found = [concern for thing in things for concern in attention.of_thing(thing, now)]
+        hub_is_offline = any(route.offline_since for route in its_routes)
         for route in (route for route in its_routes if troubles(route, now)):
-            if route.id == HUB:
+            if route.id.startswith(OF_THE_HUB) and hub_is_offline:
+                continue
+            if route.id == HUB or route.id.startswith(OF_THE_HUB):
                 hub = (await self._ingest.GetHub(GetHubRequest(property_id=property_id))).device
                 found += attention.of_hub(route, hub.id, hub.name, now)
             else:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, WrapValidat
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, Value
 from hearthbeat_model.thing_messages import (
+    MOST_TROUBLES,
     CommandAnswer,
     HubTrouble,
     ReadResult,
@@ -23,8 +24,6 @@ from hearthbeat_model.thing_messages import (
 
 NO_ADDRESS = "\ufffd"
 """Stands for an address that cannot be stored, so that its thing can still be named."""
-
-MAX_TROUBLES = 16
 
 _Json = dict[str, Any]
 _ADDRESS: TypeAdapter[str] = TypeAdapter(Address)
@@ -56,7 +55,7 @@ def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
             case {"type": "command_answers", "answers": list(answers)}:
                 mended = {"answers": _valid(CommandAnswer, map(_report, answers))}
             case {"type": "health", "troubles": list(troubles)}:
-                mended = {"troubles": _valid(HubTrouble, troubles)[:MAX_TROUBLES]}
+                mended = {"troubles": _valid(HubTrouble, troubles)[:MOST_TROUBLES]}
             case _:
                 raise
         return validate({**sent, **mended})

@@ -80,6 +80,7 @@ endpoints = Table(
     Column("watched_since", Instant),
     Column("restored", Boolean, nullable=False, server_default=false()),
     Column("episodes", JSON, nullable=False, server_default="{}"),
+    Column("hub_route", Text),
     Index(None, "property_id", "route", "address", unique=True),
 )
 

@@ -11,8 +11,12 @@ UNANSWERED = (
 )
 
 _HUB_TROUBLES = {
-    "route_starting": "The hub has only just started, and has not reached Zigbee2MQTT yet.",
-    "route_down": "The hub cannot reach Zigbee2MQTT. Check that it and its broker are running.",
+    "route_starting": "The hub has only just started, and has not reached its things yet.",
+    "route_down": (
+        "The hub cannot reach the program that serves its things, such as Zigbee2MQTT. "
+        "Check that it and its broker are running."
+    ),
+    "announcements_skipped": "The hub left out devices whose descriptions it could not use:",
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
     "zigbee2mqtt_offline": "Zigbee2MQTT is not running. Start it, and check its log.",
     "zigbee2mqtt_not_answering": "Zigbee2MQTT has stopped answering the hub. Restart it.",
@@ -160,7 +164,7 @@ _ROUTINES = {
         "An owner must save it with security consent."
     ),
     "cloud_state": (
-        "{name} tests a connector's thing, which the hub cannot see. Test a Zigbee thing instead."
+        "{name} tests a connector's thing, which the hub cannot see. Test one of the hub's instead."
     ),
     "phone_presence": (
         "{name} depends on a phone's presence, which the hub cannot see. Use an occupancy sensor."

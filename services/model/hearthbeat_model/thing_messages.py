@@ -13,6 +13,7 @@ from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutco
 from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
 MOST_DETAIL = 1000
+MOST_TROUBLES = 32
 
 
 class ThingInfo(Message):
@@ -100,7 +101,7 @@ class Health(Message):
 
     type: Literal["health"] = "health"
     id: str
-    troubles: tuple[HubTrouble, ...] = Field((), max_length=32)
+    troubles: tuple[HubTrouble, ...] = Field((), max_length=MOST_TROUBLES)
 
 
 class HealthStored(Message):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
 from hearthbeat_liveness.core import route as routes
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.evidence import MAX_FIELDS
 from hearthbeat_liveness.core.route import LeftOut, Route
 from hearthbeat_liveness.core.status import Reason, judge
@@ -17,6 +17,7 @@ from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, bat
 ALARM = "alarm"
 LOW_BATTERY = "low_battery"
 OFFLINE = "offline"
+SKIPPED = "announcements_skipped"
 
 # A weak battery recovers by day and sags by night. It is the same episode until it has been
 # well for this long, or reads as full as only a new one does.
@@ -129,8 +130,11 @@ def of_hub(route: Route, hub_id: str, name: str, now: datetime) -> Iterator[Conc
         if route.left_out and trouble.reason == routes.THINGS_LEFT_OUT:
             words = _explain_left_out(route.left_out)
         else:
-            words = reasons.explain(trouble.reason, name)
-        yield Concern(Severity.FAULT, trouble.reason, hub_id, name, words, trouble.since, True)
+            words = f"{reasons.explain(trouble.reason, name)} {trouble.detail}".strip()
+        if route.id.startswith(OF_THE_HUB):
+            words = f"{route.id.removeprefix(OF_THE_HUB)} is out of reach. {words}"
+        severity = Severity.WARNING if trouble.reason == SKIPPED else Severity.FAULT
+        yield Concern(severity, trouble.reason, hub_id, name, words, trouble.since, True)
 
 
 def of_connector(route: Route, home: Sequence[Endpoint], now: datetime) -> Iterator[Concern]:

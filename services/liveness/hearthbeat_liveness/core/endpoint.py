@@ -5,10 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
+from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.state import Limit, Value
 
 HUB = ""
 """The `route` of what the home's hub reaches. Any other route is a connector's id."""
+OF_THE_HUB = "hub/"
+"""Begins the id under which one of a hub's several routes has its health. Its name follows."""
+
+
+def hub_route_id(name: str) -> str | None:
+    return OF_THE_HUB + one_line(name) if name.strip() else None
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Endpoint:
     name: str
     traits: Traits
 
+    hub_route: str | None = None
+    """The id of the route that reaches it, if its hub has several."""
     named_by_household: bool = False
     room_id: str | None = None
     enabled: bool = True

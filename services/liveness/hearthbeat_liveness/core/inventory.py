@@ -1,11 +1,11 @@
 """Things that join, leave and change, as a route lists them."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from hearthbeat_liveness.core.endpoint import Endpoint, Traits
+from hearthbeat_liveness.core.endpoint import Endpoint, Traits, hub_route_id
 from hearthbeat_liveness.core.evidence import ALWAYS_STORED, MAX_FIELDS
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
@@ -26,6 +26,9 @@ class Listing:
     name: str
     traits: Traits
     room: str | None = None
+    hub_route: str | None = None
+    also: tuple[str, ...] = ()
+    """Addresses that the home may have it under, from another of the hub's routes."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
         listed_by=hub_id if features else "",
         features=features,
     )
-    return Listing(thing.address, one_line(thing.name) or one_line(thing.address), traits)
+    name = one_line(thing.name) or one_line(thing.address)
+    return Listing(thing.address, name, traits, None, hub_route_id(thing.route), thing.also)
 
 
 def from_connector(declared: DeclaredEndpoint) -> Listing:
@@ -99,8 +103,12 @@ def reconcile(
     """Make one route's endpoints those listed. At the limit, the ones already here stay."""
     listed = {listing.address: listing for listing in listings}
     known = {endpoint.address: endpoint for endpoint in home if endpoint.route == route}
+    moved = _moved(known, listed)
+    staying = {endpoint.id for endpoint in moved.values()}
+    known |= moved
     present = [endpoint for endpoint in home if endpoint.left_at is None]
-    leaving = [e for e in present if e.route == route and e.address not in listed]
+    unlisted = (e for e in present if e.route == route and e.address not in listed)
+    leaving = [endpoint for endpoint in unlisted if endpoint.id not in staying]
     places = MAX_ENDPOINTS - len(present) + len(leaving)
 
     joined, turned_away = [], []
@@ -119,13 +127,27 @@ def reconcile(
     return Reconciled(joined, changed, turned_away)
 
 
+def _moved(known: Mapping[str, Endpoint], listed: Mapping[str, Listing]) -> dict[str, Endpoint]:
+    """The endpoints that another of the hub's routes now reaches, by their new address."""
+    free = {address: endpoint for address, endpoint in known.items() if address not in listed}
+    return {
+        address: free.pop(former)
+        for address, listing in listed.items()
+        if address not in known and (former := next((a for a in listing.also if a in free), None))
+    }
+
+
 def _relisted(endpoint: Endpoint, listing: Listing, now: datetime) -> Endpoint:
+    if endpoint.address != listing.address:  # The new route may not report the same fields.
+        endpoint = replace(endpoint, address=listing.address, state={}, field_times={}, ignored={})
     if endpoint.left_at:
         endpoint = replace(endpoint, watched_since=now)
     if endpoint.left_at or listing.traits.sleepy:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
     name = endpoint.name if endpoint.named_by_household else listing.name
-    return replace(endpoint, name=name, traits=listing.traits, left_at=None)
+    return replace(
+        endpoint, name=name, traits=listing.traits, hub_route=listing.hub_route, left_at=None
+    )
 
 
 def forgotten(endpoint: Endpoint, now: datetime) -> Endpoint:

@@ -1,4 +1,4 @@
-"""The health of a route: the home's hub, or one connector.
+"""The health of a route: the home's hub, one of that hub's several routes, or a connector.
 
 A trouble is listed at once, but is told only when it has lasted, so that a restart passes quietly.
 While a route is down its things are neither vouched for nor called dead.
@@ -34,6 +34,7 @@ class Trouble:
     reason: str
     since: datetime
     route_down: bool = False
+    detail: str = ""
 
 
 @dataclass(frozen=True)

@@ -43,19 +43,26 @@ _TRAITS = TypeAdapter(Traits)
 # Things of one model share their traits.
 _traits = lru_cache(1024)(_TRAITS.validate_json)
 _MAPPINGS = [c.name for c in endpoints.c if isinstance(c.type, JSON) and c.name != "traits"]
+_HUB_ROUTE = routes.alias("hub_route")
 # JSON comes as text, which `from_row` reads several times faster than the drivers do.
-SELECT: Select[Any] = select(
+SELECT: Select[*tuple[Any, ...]] = select(
     *(
         cast(column, Text).label(column.name) if isinstance(column.type, JSON) else column
         for column in endpoints.c
         if column.name in {field.name for field in fields(Endpoint)}
     ),
-    routes.c.down_reason.label("route_down"),
-    routes.c.down_since.label("route_down_since"),
-).outerjoin_from(
-    endpoints,
-    routes,
-    (routes.c.property_id == endpoints.c.property_id) & (routes.c.id == endpoints.c.route),
+    # A hub that is offline says more than its route's last trouble, which began earlier.
+    func.coalesce(routes.c.down_reason, _HUB_ROUTE.c.down_reason).label("route_down"),
+    func.coalesce(_HUB_ROUTE.c.down_since, routes.c.down_since).label("route_down_since"),
+).select_from(
+    endpoints.outerjoin(
+        routes,
+        (routes.c.property_id == endpoints.c.property_id) & (routes.c.id == endpoints.c.route),
+    ).outerjoin(
+        _HUB_ROUTE,
+        (_HUB_ROUTE.c.property_id == endpoints.c.property_id)
+        & (_HUB_ROUTE.c.id == endpoints.c.hub_route),
+    )
 )
 _FIELDS = SELECT.selected_columns.keys()
 _UPDATE = endpoints.update().where(endpoints.c.id == bindparam("key"))

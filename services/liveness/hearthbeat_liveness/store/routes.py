@@ -1,6 +1,6 @@
 """The health of a home's routes. Whatever follows from a change of it happens in `change`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import attention, notices
 from hearthbeat_liveness.core import route as rules
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.route import Route
 from hearthbeat_liveness.store import endpoints, watches
@@ -33,9 +33,16 @@ async def get(connection: AsyncConnection, property_id: str, id: str) -> Route:
     return next(iter(await of_home(connection, property_id, routes.c.id == id)), Route(id))
 
 
+async def of_hub(home: Home) -> list[Route]:
+    """The hub's own health, and that of each of its several routes that has a trouble."""
+    own = (routes.c.id == HUB) | routes.c.id.startswith(OF_THE_HUB)
+    return await of_home(home.connection, home.id, own)
+
+
 async def things_of(home: Home, id: str) -> list[Endpoint]:
     column = tables.endpoints.c
-    own = (column.route == id, column.enabled, endpoints.PRESENT)
+    route = column.hub_route if id.startswith(OF_THE_HUB) else column.route
+    own = (route == id, column.enabled, endpoints.PRESENT)
     return await endpoints.of_home(home.connection, home.id, *own)
 
 
@@ -71,6 +78,12 @@ async def save(home: Home, before: Route, after: Route) -> None:
         home.notify("attention", " ".join(words))
 
 
+async def drop_healthy(home: Home, ids: Sequence[str]) -> None:
+    """Their watches stay, to tell of the recovery."""
+    own = (routes.c.property_id == home.id, routes.c.id.in_(ids))
+    await home.connection.execute(routes.delete().where(*own))
+
+
 async def forget(home: Home, id: str) -> None:
     own = (routes.c.property_id == home.id, routes.c.id == id)
     gone = routes.delete().where(*own).returning(routes.c.down_reason)
@@ -89,6 +102,8 @@ async def _watch(home: Home, route: Route) -> None:
     subject_id = notices.route_subject(route.id)
     if route.id == HUB:
         name = reached = notices.THE_HUB
+    elif route.id.startswith(OF_THE_HUB):
+        name, reached = f"The hub's route through {route.id.removeprefix(OF_THE_HUB)}", "The hub"
     elif things := await things_of(home, route.id):
         reached = attention.named(things)
         name = f"The connector of {reached}"

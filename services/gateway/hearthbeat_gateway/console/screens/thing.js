@@ -31,7 +31,7 @@ function stateCard(thing) {
 
 function aboutCard(thing) {
   return card({ title: "About" }, facts([
-    ["Route", thing.connectorId ? "A connector" : "The hub"],
+    ["Route", thing.connectorId ? "A connector" : thing.route ? `The hub, through ${thing.route}` : "The hub"],
     ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
     ["Power", thing.sleepy && "Battery: it sleeps between reports"],
     ["Actions", thing.actions.join(", ")],

@@ -1,0 +1,32 @@
+"""A hub's troubles. One of its several routes has a health of its own, apart from the hub's."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from functools import partial
+
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.clock import outranks
+from hearthbeat_liveness.core.endpoint import HUB, hub_route_id
+from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.store import routes
+from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_model.thing_messages import MOST_DETAIL, Health
+
+
+async def take(draft: Draft, message: Health, at: datetime) -> None:
+    home = draft.home
+    troubles: defaultdict[str, list[health.Trouble]] = defaultdict(list)
+    for each in message.troubles:
+        since, detail = at - timedelta(milliseconds=each.age_ms), one_line(each.detail, MOST_DETAIL)
+        id = hub_route_id(each.route) if each.route_down else None
+        troubles[id or HUB].append(health.Trouble(each.reason, since, each.route_down, detail))
+    known = {route.id: route for route in await routes.of_hub(home)}
+    if HUB in known and outranks(known[HUB].admitted_at, at, home.now):
+        return
+    admit = partial(health.admitting, at=at, now=home.now)
+    await draft.change_health(partial(admit, admitted=troubles[HUB]))
+    if others := sorted({*known, *troubles} - {HUB}):
+        async with draft.in_database():
+            for id in others:
+                await routes.change(home, id, partial(admit, admitted=troubles[id]))
+            await routes.drop_healthy(home, [id for id in others if not troubles[id]])
