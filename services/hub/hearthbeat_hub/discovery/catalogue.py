@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from hearthbeat_hub.discovery.entities import Announcement
 from hearthbeat_hub.discovery.home_assistant import announcements as home_assistant
+from hearthbeat_hub.discovery.tasmota import announcements as tasmota
 from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import Skipped
 
@@ -28,7 +29,7 @@ _RETAINED, _LIVE = b"R", b"L"
 
 class Catalogue:
     def __init__(self, prefix: str, kept: Kept) -> None:
-        self.searches = [
+        self.searches = [tasmota.SEARCH] + [
             (f"{prefix}/{platform}/+/config", f"{prefix}/{platform}/+/+/config")
             for platform in home_assistant.PLATFORMS
         ]
@@ -48,7 +49,7 @@ class Catalogue:
         return (Skipped(topic[:200], why) for topic, why in sorted(self._faults.items()))
 
     def is_for(self, topic: str) -> bool:
-        return self._place.fullmatch(topic) is not None
+        return bool(self._place.fullmatch(topic) or tasmota.TOPIC.fullmatch(topic))
 
     def restore(self) -> None:
         for topic in self._kept.names():
@@ -70,6 +71,10 @@ class Catalogue:
         if not changed or self._read(topic, payload):
             self._retained |= {topic} if retained else set()
             self._kept.keep(topic, (_RETAINED if topic in self._retained else _LIVE) + payload)
+            if changed and (found := tasmota.TOPIC.fullmatch(topic)) and found[2] == "sensors":
+                config = f"{found[1]}/config"
+                if config not in self._faults and (kept := self._kept.recall(config)[1:]):
+                    self._read(config, kept)
         return changed
 
     def forget(self, topic: str) -> bool:
@@ -130,8 +135,12 @@ class Catalogue:
         return True
 
     def _parse(self, topic: str, document: object) -> Announcement | None:
-        place = self._place.fullmatch(topic)
-        return home_assistant.parse(place[1], document) if place else None
+        if place := self._place.fullmatch(topic):
+            return home_assistant.parse(place[1], document)
+        if (found := tasmota.TOPIC.fullmatch(topic)) and found[2] == "config":
+            sensors = self._kept.recall(f"{found[1]}/sensors")[1:]
+            return tasmota.parse(document, _json(sensors or b"{}"))
+        return None
 
 
 def _json(payload: bytes) -> object:

@@ -61,7 +61,8 @@ class Evidence:
                 events += self._recall(thing, said)
             else:
                 events += self._report(thing, said, age, now)
-        for device in () if retained else self._directory.speakers.of(topic):
+        may_be_a_will = retained or self._directory.presences.of(topic)
+        for device in () if may_be_a_will else self._directory.speakers.of(topic):
             device.heard_at = now - age
             for thing in device.things:
                 if now > thing.told_at + STILL_ALIVE:

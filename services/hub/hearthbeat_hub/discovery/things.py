@@ -169,7 +169,7 @@ class Device:
             yield main
 
     def _alone(self, entity: Entity, *, named: bool) -> Thing:
-        device, own = self.hardware.name, entity.name or entity.key.partition(".")[2][:60]
+        device, own = self.hardware.name, entity.name or entity.key.rpartition(".")[2][:60]
         if not named:
             name = device
         else:
