@@ -424,3 +424,31 @@ def test_many_homes_are_in_order_across_pages_and_can_be_searched(console, api):
     expect(listed).to_have_text(names[:50])
     console.fill({"Find a home": "aisle 51"})
     expect(listed).to_have_text(["Aisle 51"])
+
+
+def test_a_dead_thing_and_a_missing_one_are_replaced_from_their_pages(platform, api, console):
+    lamp = {"capabilities": ["light"]}
+    things = {"Desk": lamp, "Shelf": lamp, "Plain": lamp | {"fields": ["light.on"]}, "Spare": lamp}
+    with connected(platform, things) as home:
+        ids, dim = home.ids, {"kind": "thing", "set": {"light.brightness": 40}}
+        steps = [dim | {"thingId": ids[name]} for name in ("Desk", "Shelf")]
+        routine = new_routine(api, home.id, do=steps)
+        api.call("DELETE", f"/endpoints/{ids['Shelf']}")
+        dialog = console.page.get_by_role("dialog")
+
+        console.open(home.page("Desk"), "Desk")
+        console.press("Replace")
+        console.fill({"New thing": "Plain"})
+        console.press("Replace", dialog)
+        expect(dialog).to_contain_text("“Evening”")
+        console.field("Replace it anyway").check()
+        console.press("Replace", dialog)
+        expect(console.page).to_have_url(re.compile(ids["Plain"]))
+
+        console.open(f"{home.path}/routines/{routine}", "Evening")
+        console.main.get_by_role("button", name=re.compile("Replace: .*Shelf")).click()
+        console.fill({"New thing": "Spare"})
+        console.press("Replace", dialog)
+        expect(console.main).not_to_contain_text("Missing things")
+        named = [step["thingId"] for step in api.read(f"/routines/{routine}")["do"]]
+        assert named == [ids["Plain"], ids["Spare"]]

@@ -74,6 +74,7 @@ def bodies(world, ids):
         "HubChoice": {"deviceId": "a"},
         "EndpointPatch": {"name": "a", "roomId": "a"},
         "Command": {"set": {"thermostat.mode": "heat"}},
+        "Replacement": {"withId": "end_a"},
         "Routine": routine,
         "RoutinePatch": routine,
         "Start": {"cause": "manual"},

@@ -62,6 +62,13 @@ class World:
         (lamp,) = self.api.call("PUT", path, {"endpoints": [LAMP]}, headers=live)["items"]
         return self.api.call("PATCH", f"/endpoints/{lamp['id']}", {"enabled": False})["id"]
 
+    def declare(self, home, **things):
+        """All of the connector's things there, each named as its address. Returns their ids."""
+        declared = [rest | {"address": name, "name": name} for name, rest in things.items()]
+        path, live = f"/developer/v1/properties/{home}/endpoints", self.callers["live"]
+        listed = self.api.call("PUT", path, {"endpoints": declared}, headers=live)["items"]
+        return {thing["address"]: thing["id"] for thing in listed}
+
     def new_id(self, parameter, home):
         """Makes something in `home` for this path parameter to name."""
         api, name = self.api, {"name": f"Thing {next(self._serial)}"}

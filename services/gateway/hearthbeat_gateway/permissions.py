@@ -81,6 +81,7 @@ APPLICATION: Mapping[str, Need] = {
     "GET /endpoints/{endpointId}": Need.VIEW,
     "PATCH /endpoints/{endpointId}": Need.MANAGE,
     "DELETE /endpoints/{endpointId}": Need.MANAGE,
+    "POST /endpoints/{endpointId}/replace": Need.MANAGE,
     "GET /endpoints/{endpointId}/history": Need.VIEW,
     "POST /endpoints/{endpointId}/refresh": Need.CONTROL,
     "POST /properties/{propertyId}/refresh": Need.CONTROL,

@@ -19,3 +19,6 @@ KEY_REUSED = ProblemType(
     "idempotency_key_reused",
     "This Idempotency-Key came with a different command. Use a new key for each command.",
 )
+ALREADY_REPLACED = ProblemType(
+    Kind.CONFLICT, "already_replaced", "This thing was already replaced. Replace {id} instead."
+)

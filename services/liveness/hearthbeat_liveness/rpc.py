@@ -15,7 +15,7 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
-from hearthbeat_liveness import checkpoints, connector_route, render, tables
+from hearthbeat_liveness import checkpoints, connector_route, render, replacing, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
@@ -234,10 +234,24 @@ class Liveness(LivenessServiceServicer):
                 revision = await revision_of(connection, property_id)
                 its_rooms = await rooms.of_home(connection, property_id)
                 things = await endpoints.of_home(connection, property_id, *wanted)
+                replaced = (
+                    [] if request.ailing_only else await replacing.of_home(connection, property_id)
+                )
                 if revision == await revision_of(connection, property_id):
                     break
         rendered = [render.endpoint(thing, zone, now) for thing in things]
-        return pb.GetHomeResponse(revision=revision, rooms=its_rooms, endpoints=rendered)
+        return pb.GetHomeResponse(
+            revision=revision, rooms=its_rooms, endpoints=rendered, replacements=replaced
+        )
+
+    async def ReplaceEndpoint(
+        self, request: pb.ReplaceEndpointRequest, _: object
+    ) -> pb.ReplaceEndpointResponse:
+        _id(request.id, "endpoint")
+        new = await self._endpoint(request.scope, request.with_id)
+        async with self._store.home(new.property_id) as home:
+            await replacing.replace_thing(home, await _still_there(home, new.id), request)
+        return pb.ReplaceEndpointResponse()
 
     async def StartEffect(
         self, request: pb.StartEffectRequest, _: object

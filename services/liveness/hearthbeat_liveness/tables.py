@@ -132,4 +132,15 @@ watches = Table(
     Column("due_at", Instant, index=True),
 )
 
+replacements = Table(
+    "replacements",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("old_id", Text, nullable=False),
+    Column("new_id", Text, nullable=False),
+    Column("by_owner", Boolean, nullable=False),
+    Column("at", Instant, nullable=False),
+)
+
 status_changes = history.status_changes(metadata)

@@ -17,6 +17,12 @@ QUEUE_FULL = ProblemType(
 OWNERS_ONLY = ProblemType(
     Kind.FORBIDDEN, "forbidden", "Only an owner may give security consent. Ask one to save it."
 )
+ROUTINES_WOULD_BREAK = ProblemType(
+    Kind.CONFLICT,
+    "routines_would_break",
+    "With “{name}” in its place, some routines would not work as they do. {losses} "
+    "Choose another thing, or force the replacement and then edit them.",
+)
 
 _CONFLICTS = (Reason.EXCLUSIONS_WOULD_BE_DROPPED, Reason.EDIT_CONFLICT, Reason.ROUTINE_IN_USE)
 

@@ -12,12 +12,13 @@ from sqlalchemy import Row
 from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
 from hearthbeat_model.state import OCCUPANCY, FieldLimits
-from hearthbeat_routines.core import admission, attention, grants, installation
+from hearthbeat_routines.core import admission, attention, grants, installation, replacing
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Assignment, Installation
-from hearthbeat_routines.core.layout import Layout, Thing
+from hearthbeat_routines.core.layout import Layout, Replacement, Thing
+from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.store import homes, recording, routines
 from hearthbeat_routines.store.visit import Visit
 
@@ -36,7 +37,9 @@ class Step:
 async def fetch_layout(liveness: "LivenessServiceAsyncStub", property_id: str) -> Layout:
     home = await liveness.GetHome(GetHomeRequest(property_id=property_id))
     rooms = {room.id: room.name for room in home.rooms}
-    return Layout(home.revision, rooms, {found.id: _thing(found) for found in home.endpoints})
+    things = {found.id: _thing(found) for found in home.endpoints}
+    replaced = (Replacement(r.revision, r.old_id, r.new_id, r.by_owner) for r in home.replacements)
+    return Layout(home.revision, rooms, things, replacements=tuple(replaced))
 
 
 async def advance(
@@ -120,14 +123,19 @@ async def assign(visit: Visit, assignment: Assignment) -> None:
 
 async def rearrange(visit: Visit, fetched: Layout) -> None:
     known = visit.layout
-    unchanged = fetched == replace(known, former_things={}, former_rooms={})
+    unchanged = fetched == replace(
+        known, former_things={}, former_rooms={}, replacements=fetched.replacements
+    )
     if unchanged or fetched.revision < known.revision or visit.installation.deleted:
         return
     home = await homes.load(visit.connection, visit.property_id)
     rows = await routines.of_home(visit.connection, visit.property_id)
     layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
-    contents = await _recompile(visit, layout, home.installation.limits, home.contents)
+    replaced = [each for each in fetched.replacements if each.revision > known.revision]
+    contents = await _recompile(visit, layout, home.installation.limits, home.contents, replaced)
     await advance(visit, installation.Tick(), contents, layout)
+    if replaced:
+        await recording.advance(visit, admission.Tick())
 
 
 async def reassess(
@@ -150,12 +158,24 @@ def announce_change(visit: Visit) -> None:
 
 
 async def _recompile(
-    visit: Visit, layout: Layout, limits: Abilities, standing: Contents
+    visit: Visit,
+    layout: Layout,
+    limits: Abilities,
+    standing: Contents,
+    replaced: Sequence[Replacement] = (),
 ) -> Contents:
     rows = await routines.of_home(visit.connection, visit.property_id)
-    compiled = await asyncio.to_thread(
-        lambda: compile_home([routines.definition(row) for row in rows], layout, limits, standing)
-    )
+
+    def compile_all() -> tuple[list[Definition], Compiled]:
+        definitions = [replacing.moved(routines.definition(row), replaced) for row in rows]
+        return definitions, compile_home(definitions, layout, limits, standing)
+
+    definitions, compiled = await asyncio.to_thread(compile_all)
+    for row, moved in zip(rows, definitions, strict=True):
+        if moved.version != row.version:
+            assessment = compiled.assessments[row.id]
+            await routines.update(visit.connection, row, moved, assessment, visit.now)
+            announce_change(visit)
     await reassess(visit, rows, compiled, edit=False)
     return compiled.contents
 

@@ -20,6 +20,7 @@ from hearthbeat_model.run import Start
 from hearthbeat_routines import installing
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.presenting import Presenter
+from hearthbeat_routines.replacing import Replacer
 from hearthbeat_routines.starting import Starter
 from hearthbeat_routines.store import homes, routines, runs
 
@@ -35,6 +36,7 @@ class RoutinesService(RoutinesServiceServicer):
     editor: Editor
     starter: Starter
     presenter: Presenter
+    replacer: Replacer
 
     async def CreateRoutine(
         self, request: pb.CreateRoutineRequest, _: Any
@@ -110,6 +112,12 @@ class RoutinesService(RoutinesServiceServicer):
         self, request: pb.ListAttentionRequest, _: Any
     ) -> pb.ListAttentionResponse:
         return pb.ListAttentionResponse(items=await self.presenter.attention(request.property_id))
+
+    async def ReplaceThing(
+        self, request: pb.ReplaceThingRequest, _: Any
+    ) -> pb.ReplaceThingResponse:
+        await self.replacer.replace(request)
+        return pb.ReplaceThingResponse()
 
     async def StartRun(self, request: pb.StartRunRequest, _: Any) -> pb.StartRunResponse:
         routine = await self._routine(request.scope, request.routine_id)

@@ -6,8 +6,11 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat.routines.v1.routines_pb2 import ReplaceThingRequest
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.permissions import Need
+from hearthbeat_gateway.routes.routines import COMPILE_SECONDS
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.wanted import Order
@@ -26,6 +29,11 @@ class EndpointPatch(Document):
     name: Name | None = None
     room_id: Id | None = Field(None, description="Null for no room.")
     enabled: bool | None = None
+
+
+class Replacement(Document):
+    with_id: Id
+    force: bool = Field(False, description="Even if some routines would not work as they do.")
 
 
 @routes.add("GET /properties/{propertyId}/rooms")
@@ -86,6 +94,21 @@ async def delete_endpoint(call: Call[Person]) -> None:
     """Delete an endpoint."""
     request = pb.DeleteEndpointRequest(scope=call.scope, id=call.id("endpointId"))
     await call.peers.liveness.DeleteEndpoint(request)
+
+
+@routes.add("POST /endpoints/{endpointId}/replace")
+async def replace_endpoint(call: Call[Person], body: Replacement) -> pb.GetEndpointResponse:
+    """Give another endpoint this one's name, room, routines and history, and answer with it."""
+    request = ReplaceThingRequest(
+        scope=call.scope,
+        id=call.id("endpointId"),
+        with_id=body.with_id,
+        force=body.force,
+        owner_scope=call.caller.scope(Need.OWNER),
+    )
+    await call.peers.routines.ReplaceThing(request, timeout=COMPILE_SECONDS)
+    new = pb.GetEndpointRequest(scope=call.scope, id=body.with_id)
+    return await call.peers.liveness.GetEndpoint(new)
 
 
 @routes.add("GET /endpoints/{endpointId}/history")

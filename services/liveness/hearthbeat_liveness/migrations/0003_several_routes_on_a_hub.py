@@ -9,3 +9,13 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("endpoints", sa.Column("hub_route", sa.Text(), nullable=True))
+    op.create_table(
+        "replacements",
+        sa.Column("property_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("old_id", sa.Text(), nullable=False),
+        sa.Column("new_id", sa.Text(), nullable=False),
+        sa.Column("by_owner", sa.Boolean(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("property_id", "revision", name=op.f("pk_replacements")),
+    )

@@ -43,6 +43,15 @@ class Thing:
 
 
 @dataclass(frozen=True)
+class Replacement:
+    revision: int
+    """The first layout that shows it."""
+    old_id: str
+    new_id: str
+    by_owner: bool
+
+
+@dataclass(frozen=True)
 class Layout:
     revision: int = 0
     rooms: Mapping[str, str] = field(default_factory=dict)
@@ -51,6 +60,8 @@ class Layout:
     former_things: Mapping[str, str] = field(default_factory=dict)
     former_rooms: Mapping[str, str] = field(default_factory=dict)
     """The last names of what has left the home, in the order of leaving."""
+    replacements: tuple[Replacement, ...] = ()
+    """Oldest first, and only in a layout that has just been fetched."""
 
     def after(self, earlier: "Layout", is_used: Callable[[str], bool]) -> "Layout":
         """This layout, remembering what `earlier` had or remembered and this one lacks."""
@@ -63,6 +74,7 @@ class Layout:
         things = {id: thing.name for id, thing in earlier.things.items()}
         return replace(
             self,
+            replacements=(),
             former_things=gone({**earlier.former_things, **things}),
             former_rooms=gone({**earlier.former_rooms, **earlier.rooms}),
         )

@@ -9,6 +9,7 @@ import { CAUSES } from "../core/words.js";
 import { askToDelete } from "../ui/dialog.js";
 import { button, card, linkButton, missing, note, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
+import { missingThingsCard } from "../ui/replacing.js";
 import { WILL_CANCEL, isUnderWay, routineNotes, runStatus, startRun } from "../ui/routines.js";
 import { status } from "../ui/status.js";
 
@@ -55,6 +56,7 @@ export function routineScreen({ id, signal }) {
     return page({ title: routine.name, back, actions },
       routineNotes(routine),
       !routine.enabled && note("info", "It is disabled, so its triggers do nothing."),
+      missingThingsCard(routine),
       h("div.columns",
         definition(routine),
         card({ title: "Runs" }, runs.view((items) => rows(items.map(runRow), "It has not run yet.")))));

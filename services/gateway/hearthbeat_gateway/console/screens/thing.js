@@ -11,6 +11,7 @@ import { refreshThing } from "../ui/commands.js";
 import { askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
+import { askToReplace } from "../ui/replacing.js";
 import { control, controllable, doubtView } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
@@ -71,7 +72,10 @@ export function thingScreen({ id, signal }) {
   function view() {
     const thing = current();
     if (!thing) return missing("thing", back);
-    const actions = controllable(thing) && !thing.sleepy && button("Check now", () => refreshThing(thing), { shape: "refresh" });
+    const actions = [
+      home.can("manage") && thing.status !== "online" && button("Replace", () => askToReplace(thing, (next) => go(home.href("things", next.id)))),
+      controllable(thing) && !thing.sleepy && button("Check now", () => refreshThing(thing), { shape: "refresh" }),
+    ];
     return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
       headline(thing),
       h("div.columns",

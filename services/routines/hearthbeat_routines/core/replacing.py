@@ -1,0 +1,92 @@
+"""Moving routines from a thing to the one that replaces it, and what they would lose by that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from hearthbeat_model.document import Document
+from hearthbeat_model.routine import NotExecutable
+from hearthbeat_routines.core.abilities import Abilities
+from hearthbeat_routines.core.attention import why_not
+from hearthbeat_routines.core.compiler import Assessment, compile_home
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.layout import Layout, Replacement
+from hearthbeat_routines.core.lowering import Definition, Lack
+
+_Entry = TypeVar("_Entry", bound=Document)
+
+
+def moved(definition: Definition, replacements: Iterable[Replacement]) -> Definition:
+    """As after one edit that names the new things, or itself if it names none of the old."""
+    routine = definition.routine
+    for replacement in replacements:
+        parts = {
+            part: tuple(_moved(entry, replacement) for entry in getattr(routine, part))
+            for part in ("when", "only", "do")
+        }
+        if changes := {part: it for part, it in parts.items() if it != getattr(routine, part)}:
+            routine = routine.model_copy(update=changes)
+            # Or whoever may edit could choose which button disarms the alarm.
+            if routine.security_consent and not replacement.by_owner:
+                routine = routine.model_copy(update={"security_consent": False})
+    if routine is definition.routine:
+        return definition
+    return Definition(definition.id, definition.version + 1, routine)
+
+
+def losses(
+    replacement: Replacement,
+    definitions: Sequence[Definition],
+    layout: Layout,
+    limits: Abilities,
+    standing: Contents,
+) -> list[str]:
+    """A sentence or two for each routine that would be worse off."""
+    # Under one name throughout, so that a warning that it had before reads the same after.
+    new = layout.things[replacement.new_id]
+    renamed = replace(new, name=layout.name_of(replacement.old_id) or new.name)
+    layout = replace(layout, things={**layout.things, new.id: renamed})
+    before = compile_home(definitions, layout, limits, standing).assessments
+    edited = [moved(definition, [replacement]) for definition in definitions]
+    after = compile_home(edited, _foreseen(layout, replacement), limits, standing).assessments
+    found = (
+        next(_worse(it.routine.name, before[it.id], after[it.id], replacement), None)
+        for it in definitions
+    )
+    return list(filter(None, found))
+
+
+def _moved(entry: _Entry, replacement: Replacement) -> _Entry:
+    old, new = replacement.old_id, replacement.new_id
+    if getattr(entry, "thing_id", None) == old:
+        return entry.model_copy(update={"thing_id": new})
+    if old in (excluded := getattr(entry, "exclude_thing_ids", None) or ()):
+        ids = dict.fromkeys(new if id == old else id for id in excluded)
+        return entry.model_copy(update={"exclude_thing_ids": tuple(ids)})
+    return entry
+
+
+def _foreseen(layout: Layout, replacement: Replacement) -> Layout:
+    things = dict(layout.things)
+    old, new = things.pop(replacement.old_id, None), things[replacement.new_id]
+    things[new.id] = replace(new, room_id=(old and old.room_id) or new.room_id, enabled=True)
+    return replace(layout, things=things)
+
+
+def _worse(
+    name: str, before: Assessment, after: Assessment, replacement: Replacement
+) -> Iterator[str]:
+    old, new = replacement.old_id, replacement.new_id
+    had = {(gap.lack, new if gap.id == old else gap.id) for gap in before.gaps}
+    for gap in after.gaps:
+        if gap.lack is Lack.LOST_CAPABILITY and (gap.lack, gap.id) not in had:
+            yield f"“{name}” needs another kind of thing."
+        elif (gap.lack, gap.id) not in had:
+            yield f"“{name}”: {gap.explanation}"
+    if after.obstacle and after.obstacle not in (before.obstacle, NotExecutable.MISSING_THING):
+        yield why_not(name, after, after.obstacle)
+    for warning in after.warnings:
+        if warning not in before.warnings and warning.reason not in list(Lack):
+            yield f"“{name}”: {warning.text}"
+    if old in before.uses and old not in (gap.id for gap in before.gaps) and new not in after.uses:
+        yield f"“{name}” would leave it out."

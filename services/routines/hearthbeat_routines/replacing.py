@@ -1,0 +1,80 @@
+"""Replacing a thing: see what its routines would lose, have liveness do it, and then follow.
+
+Once liveness has committed, the routines follow even if this request fails: its event makes the
+layout stale, and `installing.rearrange` moves them.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, ReplaceEndpointRequest
+from hearthbeat.routines.v1.routines_pb2 import ReplaceThingRequest
+from hearthbeat_chassis import scope
+from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_routines import installing
+from hearthbeat_routines.core import replacing
+from hearthbeat_routines.core.description import several
+from hearthbeat_routines.core.layout import Replacement
+from hearthbeat_routines.errors import ROUTINES_WOULD_BREAK
+from hearthbeat_routines.store import homes, routines
+from hearthbeat_routines.store.visit import visiting
+
+if TYPE_CHECKING:
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
+
+
+@dataclass(frozen=True)
+class Replacer:
+    runtime: Runtime
+    liveness: "LivenessServiceAsyncStub"
+
+    async def replace(self, request: ReplaceThingRequest) -> None:
+        property_id = await self._home_of_new(request)
+        await self._catch_up(property_id)
+        by_owner = scope.permits(request.owner_scope, property_id)
+        async with self.runtime.database.read() as connection:
+            home = await homes.load(connection, property_id)
+            layout = await homes.layout(connection, property_id)
+            rows = await routines.of_home(connection, property_id)
+        if request.with_id not in layout.things:
+            raise NOT_FOUND("withId", what="endpoint")
+
+        def find_losses() -> list[str]:
+            planned = Replacement(layout.revision + 1, request.id, request.with_id, by_owner)
+            definitions, limits = list(map(routines.definition, rows)), home.installation.limits
+            return replacing.losses(planned, definitions, layout, limits, home.contents)
+
+        in_use = any(request.id in row.definition + row.assessment for row in rows)
+        checks = in_use and not request.force and request.id != request.with_id
+        if checks and (losses := await asyncio.to_thread(find_losses)):
+            name = layout.things[request.with_id].name
+            raise ROUTINES_WOULD_BREAK("withId", name=name, losses=several(losses))
+        await self.liveness.ReplaceEndpoint(
+            ReplaceEndpointRequest(
+                scope=request.scope,
+                id=request.id,
+                with_id=request.with_id,
+                by_owner=by_owner,
+                name_in_routines=layout.former_things.get(request.id, "") if in_use else "",
+            )
+        )
+        await self._catch_up(property_id)
+
+    async def _home_of_new(self, request: ReplaceThingRequest) -> str:
+        """The old thing may be known only to the routines that name it."""
+        try:
+            found = await self.liveness.GetEndpoint(
+                GetEndpointRequest(scope=request.scope, id=request.with_id)
+            )
+        except Problem as problem:
+            if problem.kind is Kind.NOT_FOUND:
+                raise NOT_FOUND("withId", what="endpoint") from None
+            raise
+        return found.endpoint.property_id
+
+    async def _catch_up(self, property_id: str) -> None:
+        layout = await installing.fetch_layout(self.liveness, property_id)
+        async with visiting(self.runtime, property_id) as visit:
+            await installing.rearrange(visit, layout)
