@@ -13,6 +13,8 @@ from pydantic_core import from_json
 
 from hearthbeat_hub.discovery.entities import Announcement
 from hearthbeat_hub.discovery.home_assistant import announcements as home_assistant
+from hearthbeat_hub.discovery.shelly import announcements as shelly
+from hearthbeat_hub.discovery.shelly.rpc import SOURCES
 from hearthbeat_hub.discovery.tasmota import announcements as tasmota
 from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import Skipped
@@ -41,6 +43,8 @@ class Catalogue:
         self._bytes = 0
         self._faults: dict[str, str] = {}
         self._retained: set[str] = set()
+        # Those that stand only because the latest on their topic is bad.
+        self._superseded: set[str] = set()
         self.unseen: set[str] = set()
         """Those that the broker once kept, and has not sent on this connection."""
 
@@ -54,10 +58,14 @@ class Catalogue:
     def restore(self) -> None:
         for topic in self._kept.names():
             record = self._kept.recall(topic)
-            if self.is_for(topic) and record[1:] and self._read(topic, record[1:]):
+            known = self.is_for(topic) or topic.startswith(SOURCES)
+            if known and record[1:] and self._read(topic, record[1:]):
                 self._retained |= {topic} if record[:1] == _RETAINED else set()
             else:
                 self._kept.forget(topic)
+
+    def recall(self, topic: str) -> bytes:
+        return self._kept.recall(topic)[1:]
 
     def connected(self) -> None:
         self.unseen = set(self._retained)
@@ -67,13 +75,16 @@ class Catalogue:
         self.unseen.discard(topic)
         if not payload:
             return self.forget(topic)
-        changed = topic in self._faults or payload != self._kept.recall(topic)[1:]
-        if not changed or self._read(topic, payload):
+        changed = payload != self.recall(topic) or topic in self._superseded
+        if changed and not self._read(topic, payload):
+            self._superseded |= {topic} if topic in self._sizes else set()
+        else:
+            self._superseded.discard(topic)
             self._retained |= {topic} if retained else set()
             self._kept.keep(topic, (_RETAINED if topic in self._retained else _LIVE) + payload)
             if changed and (found := tasmota.TOPIC.fullmatch(topic)) and found[2] == "sensors":
                 config = f"{found[1]}/config"
-                if config not in self._faults and (kept := self._kept.recall(config)[1:]):
+                if config not in self._faults and (kept := self.recall(config)):
                     self._read(config, kept)
         return changed
 
@@ -83,6 +94,7 @@ class Catalogue:
         self._faults.pop(topic, None)
         self._bytes -= self._sizes.pop(topic, 0)
         self._retained.discard(topic)
+        self._superseded.discard(topic)
         self._kept.forget(topic)
         return known
 
@@ -90,7 +102,7 @@ class Catalogue:
         """What is missing was not withdrawn, and its absence says nothing from now on."""
         for topic in self.unseen:
             self._retained.discard(topic)
-            self._kept.keep(topic, _LIVE + self._kept.recall(topic)[1:])
+            self._kept.keep(topic, _LIVE + self.recall(topic))
         self.unseen = set()
 
     def complain(self, topic: str, why: str) -> bool:
@@ -135,10 +147,12 @@ class Catalogue:
         return True
 
     def _parse(self, topic: str, document: object) -> Announcement | None:
+        if topic.startswith(SOURCES):
+            return shelly.parse(topic.removeprefix(SOURCES), document)
         if place := self._place.fullmatch(topic):
             return home_assistant.parse(place[1], document)
         if (found := tasmota.TOPIC.fullmatch(topic)) and found[2] == "config":
-            sensors = self._kept.recall(f"{found[1]}/sensors")[1:]
+            sensors = self.recall(f"{found[1]}/sensors")
             return tasmota.parse(document, _json(sensors or b"{}"))
         return None
 

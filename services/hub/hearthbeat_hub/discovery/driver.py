@@ -12,6 +12,7 @@ from hearthbeat_hub.discovery.evidence import Evidence
 from hearthbeat_hub.discovery.payloads import Payload, is_topic
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
+from hearthbeat_hub.discovery.shelly import search as shelly
 from hearthbeat_hub.discovery.subscriptions import Subscriptions
 from hearthbeat_hub.discovery.things import Unwritable
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
@@ -60,8 +61,11 @@ class Driver:
         self._presences = Presences(self._directory)
         self._evidence = Evidence(self._directory, self._presences, self._complain)
         self._reads = Reads(self._directory, self._presences, self._flow, self._outbox)
-        own = (self._check_topic, self._witness_topic, self._ownership.topic)
-        self._subscriptions = Subscriptions(own, self._catalogue.searches)
+        self._shellies = shelly.Search(self._catalogue, self._outbox)
+        self._own_topics = (self._check_topic, self._witness_topic, self._ownership.topic)
+        self._subscriptions = Subscriptions(
+            (*self._own_topics, *shelly.LISTENED_TO), [*self._catalogue.searches, shelly.SEARCH]
+        )
 
         self._inventory: InventoryChanged | None = None
         self._started = self._connected = self._settled = self._up = False
@@ -110,17 +114,13 @@ class Driver:
             return []
         if len(payload) > LARGEST_STATE:
             return []
-        if topic.startswith("hearthbeat/"):
-            try:
+        try:
+            if topic in self._own_topics:
                 return self._from_a_hub(topic, payload, retained, now)
-            except ValueError:
-                log.warning("Ignoring a malformed message on %.200r", topic)
-                return []
-        events: list[RouteEvent] = []
-        if self._directory.presences.of(topic):
-            events += self._returned(self._presences.take(topic, payload, retained, now), now)
-        said = self._evidence.weigh(topic, Payload(payload), retained, self._flow.age(now), now)
-        return events + self._reads.with_answers(said)
+            return self._from_a_device(topic, payload, retained, now)
+        except ValueError:
+            log.warning("Ignoring a malformed message on %.200r", topic)
+            return []
 
     def write(
         self, address: str, set: State, now: float, fade: float | None = None
@@ -208,6 +208,21 @@ class Driver:
     def _complain(self, what: str, why: str) -> None:
         if self._catalogue.complain(what, why):
             self._rebuild_due = 0
+
+    def _from_a_device(
+        self, topic: str, raw: bytes, retained: bool, now: float
+    ) -> list[RouteEvent]:
+        events: list[RouteEvent] = []
+        payload = Payload(raw)
+        if self._shellies.take(topic, payload, retained, now):
+            self._rebuild_due = min(self._rebuild_due, now + GATHERING)
+            if topic.endswith("/events/rpc"):
+                # This may be an alarm, and all that the device says before it sleeps.
+                events += self._rebuild(now)
+        if topic.endswith("/online") or self._directory.presences.of(topic):
+            events += self._returned(self._presences.take(topic, raw, retained, now), now)
+        said = self._evidence.weigh(topic, payload, retained, self._flow.age(now), now)
+        return events + self._reads.with_answers(said)
 
     def _from_a_hub(
         self, topic: str, payload: bytes, retained: bool, now: float

@@ -43,7 +43,7 @@ class Config(BaseModel):
         if prefix == 0 and "%prefix%" not in full:
             full += "/%prefix%"
         full = full.replace("%prefix%", self.prefixes[prefix]).replace("%topic%", self.topic)
-        full = full.replace("%hostname%", self.host).replace("%id%", self.mac[-6:])
+        full = full.replace("%hostname%", self.host).replace("%id%", self.mac)
         if not is_topic(base := full.replace("//", "/").removesuffix("/") + "/"):
             raise ValueError("its full topic is not one that the hub can use")
         return base
