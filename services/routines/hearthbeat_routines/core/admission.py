@@ -408,8 +408,9 @@ class _Turn:
         run = report.run
         self.messages.append((hub_id, RunStored(run_id=run.id, sequence=report.sequence)))
         began = min(run.started_at or run.finished_at or self._now, self._now)
-        unasked = run.model_copy(update={"cancel_requested_at": None, "delay_seconds": None})
-        entry = self.entries.get(run.id) or Entry(unasked, hub_id, began)
+        if (entry := self.entries.get(run.id)) is None:
+            unasked = run.model_copy(update={"cancel_requested_at": None, "delay_seconds": None})
+            entry = Entry(unasked, hub_id, began)
         # Of a hub that is lost, only a result is worth more than knowing that it is lost.
         lost = entry.run.reason == "hub_lost" and not run.status.finished
         revived = report.sequence == entry.sequence and entry.run.reason == "result_lost"

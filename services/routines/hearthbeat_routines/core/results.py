@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from typing import TypeVar
 
 from hearthbeat_model.reasons import UNANSWERED, explain, explain_run
 from hearthbeat_model.routine import Description
@@ -15,6 +16,7 @@ from hearthbeat_routines.core.layout import Layout
 NOTABLE_DELAY = timedelta(seconds=5)
 WITHDRAWALS = {"routine_deleted": "deleted", "routine_disabled": "switched off"}
 
+_Document = TypeVar("_Document", Run, RunStep, Action)
 _TROUBLES = {
     ActionResult.FAILED: "Failed",
     ActionResult.JAMMED: "Jammed",
@@ -113,10 +115,9 @@ def failed_condition(position: int, run: Run, description: Description | None) -
 
 def explained(run: Run, routines: Mapping[str, Brief], condition: str | None) -> Run:
     steps = tuple(
-        step.model_copy(update={"actions": tuple(_advised(a, run) for a in step.actions)})
-        for step in run.steps
+        _with(step, actions=tuple(_advised(a, run) for a in step.actions)) for step in run.steps
     )
-    run = run.model_copy(update={"steps": steps})
+    run = _with(run, steps=steps)
     remarks = list(_remarks(run, routines))
     if run.reason == "condition_failed" and condition:
         opening = condition
@@ -155,6 +156,12 @@ def message(notice: Notice, routine_name: str, thing_name: str | None) -> Notifi
     return Notification(notice.id, Kind.MESSAGE, f"{notice.text} (“{routine_name}”, {cause})")
 
 
+def _with(document: _Document, **values: object) -> _Document:
+    """Copying is most of what a report costs, and a run that goes well gains few words."""
+    same = values.items() <= vars(document).items()
+    return document if same else document.model_copy(update=values)
+
+
 def _named(action: Action, layout: Layout) -> Action:
     id, reason = action.thing_id, action.reason
     name = layout.name_of(id or "")
@@ -179,7 +186,7 @@ def _advised(action: Action, run: Run) -> Action:
         "advice": result and result.advice,
         "explanation": explain(reason, action.thing_name or unnamed) if reason else None,
     }
-    return action.model_copy(update=words)
+    return _with(action, **words)
 
 
 def _success(run: Run, *, remarked: bool) -> str:

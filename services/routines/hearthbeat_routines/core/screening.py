@@ -71,6 +71,10 @@ def dated(run: Run, heard_at: datetime) -> Run:
     """A run whose dates cannot be true is moved to when it was heard of, keeping its length."""
     anchor = run.finished_at or run.started_at or run.triggered_at or heard_at
     true = anchor if EARLIEST_RUN <= anchor <= heard_at + CLOCK_TOLERANCE else heard_at
+    of_steps = (date for step in run.steps for date in (step.started_at, step.ends_at))
+    given = filter(None, (run.triggered_at, run.started_at, *of_steps))
+    if true is anchor and all(abs(date - anchor) <= LONGEST_RUN for date in given):
+        return run
 
     def moved(holder: Message, *names: str) -> dict[str, Any]:
         dates = {name: getattr(holder, name) for name in names}
