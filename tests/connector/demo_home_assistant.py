@@ -26,9 +26,13 @@ DOMAINS = [
     "light",
     "lock",
     "media_player",
+    "number",
+    "select",
     "sensor",
+    "siren",
     "switch",
     "tts",
+    "valve",
 ]
 
 

@@ -90,7 +90,7 @@ def test_every_domain_arrives_with_its_state(home):
     counts = Counter(thing["capabilities"][0] for thing in things)
     print(len(things), counts, Counter(thing["status"] for thing in things))
     expected = "light switch fan lock cover thermostat sensor speaker security coffee_machine"
-    assert set(counts) == set(expected.split())
+    assert set(counts) == {*expected.split(), "siren", "valve", "setting"}
     outside = {"sensor.temperature": 15.6, "sensor.battery": 12}
     assert home.thing("Outside Temperature")["state"] == outside
     assert home.thing("Basement Floor Wet")["state"] == {"sensor.leak": False}
@@ -119,6 +119,49 @@ def test_a_command_is_confirmed_by_the_entity(home, assistant, name, wanted, ent
     assert assistant.state(entity_id)["state"] == state
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted", "entity_id", "shown"),
+    [
+        ("Bed Light", {"light.effect": "RAINBOW"}, "light.bed_light", {"effect": "rainbow"}),
+        ("Bed Light", {"light.brightness": 20}, "light.bed_light", {"brightness": 51}),
+        ("Bed Light", {"light.brightness": {"by": 20}}, "light.bed_light", {"brightness": 102}),
+        ("Living Room Fan", {"fan.speed": 40}, "fan.living_room_fan", {"percentage": 33}),
+        ("Living Room Fan", {"fan.speed": {"by": 5}}, "fan.living_room_fan", {"percentage": 66}),
+        (
+            "Percentage Full Fan",
+            {"fan.preset": "smart"},
+            "fan.percentage_full_fan",
+            {"preset_mode": "smart"},
+        ),
+        ("Pergola Roof", {"cover.tilt": 70}, "cover.pergola_roof", {"current_tilt_position": 70}),
+        ("Ecobee", {"thermostat.preset": "eco"}, "climate.ecobee", {"preset_mode": "eco"}),
+        ("Hvac", {"thermostat.fanMode": "on_low"}, "climate.hvac", {"fan_mode": "on_low"}),
+        (
+            "Ecobee",
+            {"thermostat.heatTarget": 18, "thermostat.coolTarget": 26},
+            "climate.ecobee",
+            {"target_temp_low": 18, "target_temp_high": 26},
+        ),
+        ("Siren", {"siren.on": False}, "siren.siren", {"state": "off"}),
+        ("Front Garden", {"valve.open": False}, "valve.front_garden", {"state": "closed"}),
+        ("Back Garden", {"valve.position": 60}, "valve.back_garden", {"current_position": 60}),
+        ("volume", {"setting.value": 30}, "number.volume", {"state": "30.0"}),
+        ("Speed", {"setting.value": "Light_Speed"}, "select.speed", {"state": "light_speed"}),
+    ],
+)
+def test_each_further_field_reaches_its_entity(home, assistant, name, wanted, entity_id, shown):
+    assert home.command(name, wanted) == ("confirmed", None)
+    entity = assistant.state(entity_id)
+    assert (entity | entity["attributes"]).items() >= shown.items()
+
+
+def test_a_routine_fades_a_lamp_by_a_step(home, assistant):
+    assert home.command("Bed Light", {"light.brightness": 60}) == ("confirmed", None)
+    step = home.step("Bed Light", {"light.brightness": {"by": -40}}) | {"transitionSeconds": 1}
+    assert results(home.run(step)) == [["confirmed"]]
+    assert assistant.state("light.bed_light")["attributes"]["brightness"] == 51
+
+
 def test_an_assumed_state_is_switched_and_never_confirmed(home, assistant):
     assert home.command("Decorative Lights", {"switch.on": False}) == (
         "unconfirmed",
@@ -134,7 +177,8 @@ def test_a_lock_that_jams_says_so(home):
 
 def test_what_home_assistant_refuses_has_failed(home):
     refused = ("failed", "service_validation_error")
-    assert home.command("Hvac", {"thermostat.target": 90}) == refused
+    crossed = {"thermostat.heatTarget": 25, "thermostat.coolTarget": 20}
+    assert home.command("Ecobee", crossed) == refused
 
 
 def test_music_and_security_are_confirmed_and_unseen_speech_is_not(home, assistant):

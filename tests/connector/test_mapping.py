@@ -50,6 +50,12 @@ def home(*entities):
             entity("sensor.a", "212", device_class="temperature", unit_of_measurement="°F"),
             {"sensor.temperature": 100},
         ),
+        (
+            entity("valve.a", "closing", supported_features=7, current_position=40),
+            {"valve.position": 40},
+        ),
+        (entity("input_number.a", "2.0"), {"setting.value": 2}),
+        (entity("select.a", "2"), {"setting.value": "2"}),
         (entity("sensor.a", "Rinsing"), {"sensor.value": "Rinsing"}),
         (entity("sensor.a", "nan"), {}),
         (entity("binary_sensor.a", "on", device_class="motion"), {"sensor.occupancy": True}),
@@ -75,8 +81,11 @@ def test_an_entity_reads_in_hearthbeats_fields_and_units(given, state):
         (entity("light.a", "off", supported_color_modes=["color_temp"]), "on brightness colorTemp"),
         (entity("light.a", "unavailable", supported_color_modes=["xy"]), "on brightness color"),
         (entity("cover.a", "open", supported_features=3), "position"),
-        (entity("cover.tilts_only", "open", supported_features=240), ""),
-        (entity("climate.range_only", "heat_cool", supported_features=2), "mode"),
+        (entity("cover.tilts_only", "open", supported_features=240), "tilt"),
+        (
+            entity("climate.range_only", "heat_cool", supported_features=2),
+            "mode heatTarget coolTarget",
+        ),
         (entity("sensor.a", "1"), ""),
     ],
 )
@@ -113,6 +122,27 @@ def test_whatever_an_integration_reports_makes_a_valid_endpoint_and_state(
         ),
         (entity("light.a", "on"), {"light.on": False, "light.brightness": 4}, [("turn_off", {})]),
         (entity("switch.a", "off"), {"coffee_machine.power": True}, [("turn_on", {})]),
+        (
+            entity("fan.a", "off", supported_features=1, percentage_step=100 / 3),
+            {"fan.speed": 60, "fan.on": True},
+            [("turn_on", {}), ("set_percentage", {"percentage": 66})],
+        ),
+        (
+            entity("fan.a", "on", supported_features=1),
+            {"fan.speed": 60, "fan.on": False},
+            [("turn_off", {})],
+        ),
+        (
+            entity("climate.a", "heat_cool", supported_features=2, target_temp_high=68),
+            {"thermostat.heatTarget": 25},
+            [("set_temperature", {"target_temp_low": 77, "target_temp_high": 77})],
+        ),
+        (entity("valve.a", "open"), {"valve.open": False}, [("close_valve", {})]),
+        (
+            entity("input_select.a", "A"),
+            {"setting.value": "B"},
+            [("select_option", {"option": "B"})],
+        ),
         (entity("lock.a", "locked"), {"lock.locked": False}, [("unlock", {})]),
         (
             entity("cover.a", "open", supported_features=3),
@@ -250,3 +280,10 @@ def test_a_coffee_machine_is_ready_only_with_power_and_a_listed_word(switch, sen
     entities = home(entity("switch.a", switch), entity("sensor.a", sensor))
     [thing] = choose(entities, Registries(), Choices(exclude=("*",), coffee_machines=(machine,)))
     assert thing.state(entities, "°C")["coffee_machine.status"] == status
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_a_fade_goes_with_the_lights_one_call(on):
+    change = SetOperation(kind="set", set={"light.on": on}, transition_seconds=4)
+    [call] = calls.for_change(change, entity("light.a", "on"), "°C", Choices())
+    assert call.data == {"transition": 4}

@@ -39,7 +39,11 @@ def pushed(state):
         (routine(do=[WAIT] * 256), "do", "at most 255"),
         (routine(do=[{"kind": "room", "set": {"light.on": 3}}]), "do[0].set.light.on", "false or"),
         (routine(do=[{"kind": "room", "set": {}}]), "do[0].set", "at least 1"),
-        (routine(do=[{"kind": "room", "set": {"light.on": []}}]), "do[0].set.light.on", "true, false or"),
+        (
+            routine(do=[{"kind": "room", "set": {"light.on": []}}]),
+            "do[0].set.light.on",
+            "true, false or",
+        ),
         (routine(only=[{"kind": "days", "days": ["mon", "x"]}]), "only[0].days[1]", "mon, tue"),
         (routine(when=[TEST | {"value": None}]), "when[0].value", "a number"),
         (routine(when=[{"kind": "time", "at": "25:00"}]), "when[0].at", "time"),

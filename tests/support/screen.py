@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
-
 from hearthbeat_chassis import screens
 from tests.support.waiting import eventually
 

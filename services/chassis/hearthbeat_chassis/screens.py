@@ -13,11 +13,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from google.protobuf.message import Message
-from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 
 WATCH_SUBJECT = "screens.watch"
 # Each replica says its name here when it starts, and whenever a gateway speaks.

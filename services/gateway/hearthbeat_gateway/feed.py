@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
-from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
+from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 from hearthbeat_chassis import screens
 from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE, Problem

@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import Any
 
 from google.protobuf.message import Message
-from hearthbeat.common.v1.screens_pb2 import ScreenNews
 
+from hearthbeat.common.v1.screens_pb2 import ScreenNews
 from hearthbeat.gateway.v1.events_pb2 import (
     MembersChanged,
     NotificationFiled,

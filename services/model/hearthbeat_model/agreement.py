@@ -8,6 +8,7 @@ from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOp
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import Limit, State, Value
+from hearthbeat_model.wanted import without_levels_if_off
 
 Change = SetOperation | MusicOperation | SecurityOperation
 
@@ -21,10 +22,8 @@ _DEEP_BLUE, _DEEP_BLUE_TOLERANCE = 0.1, 0.05
 
 def expected(change: Change) -> State:
     match change:
-        case SetOperation(state=wanted) if wanted.get("light.on") is False:
-            return {"light.on": False} | {f: v for f, v in wanted.items() if "light." not in f}
         case SetOperation():
-            return change.state
+            return without_levels_if_off(change.state)
         case MusicOperation(action=action, volume=volume):
             playing: State = {"speaker.playing": action is MusicAction.PLAY}
             return playing if volume is None else playing | {"speaker.volume": volume}

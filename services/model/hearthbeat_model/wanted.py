@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo
 
@@ -11,11 +11,13 @@ from hearthbeat_model.features import Feature
 from hearthbeat_model.field_row import LARGEST_NUMBER
 from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
 from hearthbeat_model.spelling import NOT_A_BOOLEAN
-from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value
+from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value, capability_of
 
 MAX_SET = 32
 LONGEST_FADE = 3600
 _MOST_NAMED = 12
+_POWERS = frozenset(row.level_of for row in SETTABLE.values() if row.level_of)
+_Value = TypeVar("_Value")
 
 
 class By(Document):
@@ -111,6 +113,14 @@ def features_for(wanted: Wanted, transition_seconds: float | None) -> list[Featu
     """What a hub must be able to do to carry this out."""
     relative = [Feature.RELATIVE_VALUES] * has_relative(wanted)
     return relative + [Feature.FADES] * (transition_seconds is not None)
+
+
+def without_levels_if_off(wanted: dict[str, _Value]) -> dict[str, _Value]:
+    """A lamp or a fan that is switched off is sent nothing else, which would switch it on again."""
+    off = tuple(f"{capability_of(power)}." for power in _POWERS if wanted.get(power) is False)
+    if not off:
+        return wanted
+    return {f: value for f, value in wanted.items() if f in _POWERS or not f.startswith(off)}
 
 
 def has_relative(wanted: Wanted) -> bool:

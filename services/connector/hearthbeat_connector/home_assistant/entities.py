@@ -28,7 +28,20 @@ class Attributes(_Read):
     min_color_temp_kelvin: float | None = None
     max_color_temp_kelvin: float | None = None
     rgb_color: tuple[float, float, float] | None = None
+    effect: str | None = None
+    effect_list: tuple[str, ...] | None = None
+    percentage: float | None = None
+    percentage_step: float | None = None
+    preset_mode: str | None = None
+    preset_modes: tuple[str, ...] | None = None
+    fan_mode: str | None = None
+    fan_modes: tuple[str, ...] | None = None
+    min: float | None = None
+    max: float | None = None
+    step: float | None = None
+    options: tuple[str, ...] | None = None
     current_position: float | None = None
+    current_tilt_position: float | None = None
     temperature: float | None = None
     target_temp_low: float | None = None
     target_temp_high: float | None = None
@@ -77,6 +90,8 @@ class Entity(_Read):
             (it.friendly_name, it.device_class, it.assumed_state, it.supported_features),
             (it.supported_color_modes, it.min_color_temp_kelvin, it.max_color_temp_kelvin),
             (it.hvac_modes, it.min_temp, it.max_temp, it.target_temp_step),
+            (it.effect_list, it.percentage_step, it.preset_modes, it.fan_modes),
+            (it.min, it.max, it.step, it.options, it.unit_of_measurement),
         )
 
     def supports(self, feature: int) -> bool:

@@ -4,8 +4,9 @@ import math
 import re
 from enum import IntFlag
 
+from hearthbeat_connector.home_assistant import controls
 from hearthbeat_connector.home_assistant.entities import Entity
-from hearthbeat_model.state import Capability, FieldLimits, Limit, State, Value
+from hearthbeat_model.state import Capability, FieldLimits, FieldType, Limit, State, Value
 
 CAPABILITIES = {
     "light": Capability.LIGHT,
@@ -15,11 +16,16 @@ CAPABILITIES = {
     "lock": Capability.LOCK,
     "cover": Capability.COVER,
     "climate": Capability.THERMOSTAT,
+    "siren": Capability.SIREN,
+    "valve": Capability.VALVE,
     "sensor": Capability.SENSOR,
     "binary_sensor": Capability.SENSOR,
     "media_player": Capability.SPEAKER,
     "alarm_control_panel": Capability.SECURITY,
+    **dict.fromkeys(("number", "input_number", "select", "input_select"), Capability.SETTING),
 }
+SETTING = "setting.value"
+SETPOINTS = ("thermostat.target", "thermostat.heatTarget", "thermostat.coolTarget")
 
 _COLOR_MODES = frozenset({"hs", "xy", "rgb", "rgbw", "rgbww"})
 _LOCKED = {"locked": True, "unlocked": False, "open": False}
@@ -54,32 +60,48 @@ def fields(entity: Entity) -> tuple[str, ...]:
                 "colorTemp": "color_temp" in modes,
                 "color": bool(modes & _COLOR_MODES),
             }
-        case Capability.SWITCH | Capability.FAN:
+        case Capability.SWITCH | Capability.FAN | Capability.SIREN:
             offered = {"on": True}
         case Capability.LOCK:
             offered = {"locked": True}
         case Capability.COVER:
             offered = {"position": entity.supports(~CoverFeature(0))}
+        case Capability.VALVE:
+            offered = {"open": entity.supports(~CoverFeature(0))}
+        case Capability.SETTING:
+            offered = {"value": True}
         case Capability.THERMOSTAT:
             chooses = not {"heat", "cool"}.isdisjoint(entity.attributes.hvac_modes or ())
             has_ends = chooses and entity.supports(ClimateFeature.RANGE)
             offered = {"mode": True, "target": has_ends or entity.supports(ClimateFeature.TARGET)}
+            offered["heatTarget"] = offered["coolTarget"] = entity.supports(ClimateFeature.RANGE)
         case _:
             offered = {}
-    return tuple(f"{capability}.{name}" for name, present in offered.items() if present)
+    own = (f"{capability}.{name}" for name, present in offered.items() if present)
+    return (*own, *(control.field for control in controls.of(entity)))
 
 
 def limits(entity: Entity, degrees: str) -> FieldLimits:
     it = entity.attributes
     # Whole degrees Fahrenheit are no even steps in Celsius.
     step = it.target_temp_step if degrees == "°C" and (it.target_temp_step or 0) > 0 else None
+    setpoint = Limit(
+        min=_celsius(it.min_temp, degrees), max=_celsius(it.max_temp, degrees), step=step
+    )
     known = {
         "light.colorTemp": Limit(min=it.min_color_temp_kelvin, max=it.max_color_temp_kelvin),
         "thermostat.mode": Limit(choices=it.hvac_modes or None),
-        "thermostat.target": Limit(
-            min=_celsius(it.min_temp, degrees), max=_celsius(it.max_temp, degrees), step=step
-        ),
+        **dict.fromkeys(SETPOINTS, setpoint),
+        **{
+            control.field: Limit(choices=control.choices(entity)) for control in controls.of(entity)
+        },
+        SETTING: Limit(choices=it.options or None, type=FieldType.TEXT),
     }
+    if entity.domain.endswith("number"):
+        step, unit = it.step if (it.step or 0) > 0 else None, it.unit_of_measurement
+        known[SETTING] = Limit(min=it.min, max=it.max, step=step, type=FieldType.NUMBER, unit=unit)
+    if it.percentage_step and 1 < it.percentage_step <= 100:
+        known["fan.speed"] = Limit(min=int(it.percentage_step), max=100, step=it.percentage_step)
     if not entity.supports(CoverFeature.SET_POSITION):
         known["cover.position"] = Limit(min=0, max=100, step=100)
     return {name: known[name] for name in fields(entity) if known.get(name, Limit()) != Limit()}
@@ -89,9 +111,15 @@ def unknown(entity: Entity) -> tuple[str, ...]:
     """The fields whose last value no longer holds, and which have no new one."""
     if entity.known and entity.domain == "lock" and entity.state not in _LOCKED:
         return ("lock.locked",)
-    if entity.known and entity.domain == "climate" and _target(entity) is None:
-        return ("thermostat.target",)
-    return ()
+    if not entity.known:
+        return ()
+    gone = [control.field for control in controls.of(entity) if control.value(entity) is None]
+    if entity.domain == "climate":
+        ends = (entity.attributes.target_temp_low, entity.attributes.target_temp_high)
+        has_ends = entity.supports(ClimateFeature.RANGE)
+        values = zip(SETPOINTS, (_target(entity), *(ends if has_ends else ())), strict=False)
+        gone += [name for name, value in values if value is None]
+    return tuple(gone)
 
 
 def state(entity: Entity, degrees: str) -> State:
@@ -99,10 +127,10 @@ def state(entity: Entity, degrees: str) -> State:
     if not entity.known:
         return {}
     capability = CAPABILITIES[entity.domain]
-    values = _values(entity, degrees).items()
+    values = _values(entity, degrees) | {it.field: it.value(entity) for it in controls.of(entity)}
     return {
         name if "." in name else f"{capability}.{name}": value
-        for name, value in values
+        for name, value in values.items()
         if value is not None
     }
 
@@ -131,8 +159,16 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
             return {
                 "mode": entity.state,
                 "target": _celsius(_target(entity), degrees),
+                "heatTarget": _celsius(it.target_temp_low, degrees),
+                "coolTarget": _celsius(it.target_temp_high, degrees),
                 "sensor.temperature": _celsius(it.current_temperature, degrees),
             }
+        case "valve":
+            return {"open": {"open": True, "closed": False}.get(entity.state)}
+        case "select" | "input_select":
+            return {"value": entity.state}
+        case "number" | "input_number":
+            return {"value": _number(entity.state)}
         case "sensor":
             return {_kind(entity) or "value": _reading(entity)}
         case "binary_sensor":
@@ -160,14 +196,19 @@ def _kind(entity: Entity) -> str:
 
 
 def _reading(entity: Entity) -> Value | None:
+    number = _number(entity.state)
+    if entity.attributes.device_class == "temperature" and not isinstance(number, str):
+        return _celsius(number, entity.attributes.unit_of_measurement)
+    return number
+
+
+def _number(text: str) -> float | str | None:
     try:
-        number = float(entity.state)
+        number = float(text)
     except ValueError:
-        return entity.state
+        return text
     if not math.isfinite(number):
         return None
-    if entity.attributes.device_class == "temperature":
-        return _celsius(number, entity.attributes.unit_of_measurement)
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 

@@ -18,7 +18,6 @@ from math import inf
 
 from hearthbeat_hub.core.evidence import Evidence, Verdict
 from hearthbeat_hub.core.locks import Locks
-from hearthbeat_hub.core.merge import without_levels_if_off
 from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things, replaced_by
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import Pong, ReadFinished
@@ -26,7 +25,7 @@ from hearthbeat_hub.routes import Routes
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, State, Value
-from hearthbeat_model.wanted import By, Wanted, definite, depends_on_state
+from hearthbeat_model.wanted import By, Wanted, definite, depends_on_state, without_levels_if_off
 
 LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
 # How long a round trip through the route clears an unlock to leave.

@@ -1,13 +1,9 @@
 """Folding two writes to one light into the state that they would end in."""
 
-from typing import TypeVar
-
 from hearthbeat_hub.core.plan import PlannedAction
 from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
 from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE
-from hearthbeat_model.wanted import Wanted, has_relative
-
-_Value = TypeVar("_Value")
+from hearthbeat_model.wanted import Wanted, has_relative, without_levels_if_off
 
 
 def is_for_a_light(wanted: Wanted) -> bool:
@@ -18,12 +14,6 @@ def can_merge(earlier: PlannedAction, later: PlannedAction) -> bool:
     """A fade or a relative value starts from where the write before it left the lamp."""
     relative = has_relative(earlier.set or {}) or has_relative(later.set or {})
     return earlier.fade == later.fade and not relative
-
-
-def without_levels_if_off(wanted: dict[str, _Value]) -> dict[str, _Value]:
-    if wanted.get(LIGHT_ON) is not False:
-        return wanted
-    return {f: value for f, value in wanted.items() if f == LIGHT_ON or not f.startswith("light.")}
 
 
 def merge(earlier: Wanted, later: Wanted) -> Wanted:
