@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
@@ -66,10 +67,12 @@ async def weigh_reports(
     silent_at: datetime | None = None,
 ) -> list[Endpoint]:
     """Apply the rules of evidence to a draft, and return the endpoints that they changed."""
-    home, named = draft.home, [*(report.address for report in reports), *suspects, *silent]
-    if reports and any(draft.things[a].route_down for a in named if a in draft.things):
-        heard = max(report.made for report in reports)
-        await draft.change_health(lambda known: health.working(known, heard))
+    home, named = draft.home, [*[report.address for report in reports], *suspects, *silent]
+    for address in named if reports else ():
+        if (thing := draft.things.get(address)) and thing.route_down:
+            heard = max(report.made for report in reports)
+            await draft.change_health(partial(health.working, at=heard))
+            break
     before = draft.things
     after = {a: clock.redated(before[a], home.now) for a in named if a in before}
     for report in reports:
@@ -82,8 +85,12 @@ async def weigh_reports(
     for address in silent:
         if address in after:
             after[address] = evidence.found_silent(after[address], silent_at or home.now)
-    changed = [endpoint for endpoint in after.values() if endpoint != before[endpoint.address]]
-    shown = {e.id for e in changed if evidence.is_worth_showing(before[e.address], e)}
+    changed, shown = [], set()
+    for address, thing in after.items():
+        if worth_showing := evidence.is_worth_showing(before[address], thing):
+            shown.add(thing.id)
+        if worth_showing or thing != before[address]:
+            changed.append(thing)
     draft.change(changed, shown)
     return changed
 

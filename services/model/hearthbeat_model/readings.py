@@ -24,14 +24,19 @@ _SECOND_PROBES = {
 }
 # A failed Zigbee probe says 327.67 °C, which Zigbee2MQTT then calibrates and rounds.
 _PROBE_ERROR = (322, 333)
+_ALARM_FIELDS = frozenset(ALARMS)
 
 
 def alarms_in(state: State) -> list[str]:
+    if _ALARM_FIELDS.isdisjoint(state):  # Asked of every report, and nearly always so.
+        return []
     return [field for field in ALARMS if state.get(field) is True]
 
 
 def battery_is_low(state: State) -> bool:
     percent = state.get("sensor.battery")
+    if percent is None and state.keys().isdisjoint(LOW_BATTERY_FIELDS):
+        return False
     nearly_empty = not isinstance(percent, bool | str | None) and percent <= LOW_BATTERY_PERCENT
     return nearly_empty or any(state.get(field) is True for field in LOW_BATTERY_FIELDS)
 

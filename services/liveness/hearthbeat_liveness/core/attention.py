@@ -59,6 +59,10 @@ class Finding:
 
 def findings(thing: Endpoint, now: datetime) -> Iterator[Finding]:
     """Worst first."""
+    return _findings(thing, judge(thing, now))
+
+
+def _findings(thing: Endpoint, status: Reason | None) -> Iterator[Finding]:
     if not thing.enabled:
         return
     state = dict(thing.state)
@@ -66,7 +70,9 @@ def findings(thing: Endpoint, now: datetime) -> Iterator[Finding]:
         yield Finding(Severity.ALARM, ALARM, f"reports {ALARMS[field]}. Go and look now.", field)
     if state.get("lock.jammed") is True:
         yield Finding(Severity.FAULT, "jammed", "is jammed. Go and free its bolt.")
-    match judge(thing, now):
+    match status:
+        case None:
+            pass
         case Reason.NO_ANSWER:
             words = "is offline: it does not answer. Check that it has power and is in range."
             yield Finding(Severity.FAULT, OFFLINE, words)
@@ -107,7 +113,7 @@ def of_thing(thing: Endpoint, now: datetime) -> Iterator[Concern]:
 
 def reviewed(thing: Endpoint, now: datetime) -> tuple[Endpoint, list[Finding]]:
     """Bring its episodes up to date, and give the findings that have just begun one."""
-    found = {f.episode: f for f in findings(thing, now) if f.reason != OFFLINE}
+    found = {f.episode: f for f in _findings(thing, None)}
     if thing.left_at or not (found or thing.episodes):
         return thing, []
     earlier = {

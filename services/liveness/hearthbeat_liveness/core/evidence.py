@@ -1,9 +1,11 @@
 """How news changes an endpoint's evidence. Newer beats older, whichever arrives first."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from operator import attrgetter
+from types import MappingProxyType
+from typing import NamedTuple
 
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
@@ -34,14 +36,13 @@ ALWAYS_STORED = frozenset(
 _shown = attrgetter("state", "ignored", "left_out")
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     address: str
     state: Mapping[str, Value]
     arrived: datetime
     age: timedelta = timedelta()
     unknown: Sequence[str] = ()
-    ignored: Mapping[str, Value] = field(default_factory=dict)
+    ignored: Mapping[str, Value] = MappingProxyType({})
     asked_at: datetime | None = None
     """An answer was made after its question, however long it took to arrive."""
     resynced_at: datetime | None = None
@@ -60,8 +61,9 @@ def reported(endpoint: Endpoint, report: Report) -> Endpoint:
     """Any report shows that the thing was alive, even one with nothing that can be stored."""
     made = report.made
     latest = max(made, endpoint.state_updated_at or made)
-    heard = {"state_updated_at": latest, "restored": False}
-    endpoint = Endpoint.of({**vars(endpoint), **_merged(endpoint, report), **heard})
+    values = vars(endpoint) | _merged(endpoint, report)
+    values["state_updated_at"], values["restored"] = latest, False
+    endpoint = Endpoint.of(values)
     if endpoint.unreachable_since and endpoint.unreachable_since <= latest:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
     if endpoint.silent_since and endpoint.silent_since <= latest:
@@ -73,21 +75,22 @@ def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
     """A later arrival wins unless its age says that it is older. See `is_disputed`."""
     state, times = dict(endpoint.state), dict(endpoint.field_times)
     ignored, left_out = dict(endpoint.ignored), endpoint.left_out
-    made, arrived = report.made.timestamp(), report.arrived.timestamp()
-    earliest = (report.asked_at or report.made - USUAL_DELAY).timestamp()
-    resynced = report.resynced_at.timestamp() if report.resynced_at else 0
+    moment, resynced_at = report.made, report.resynced_at
+    made, arrived = moment.timestamp(), report.arrived.timestamp()
+    earliest = (report.asked_at or moment - USUAL_DELAY).timestamp()
+    resynced = resynced_at.timestamp() if resynced_at else 0
 
     def takes_over(name: str) -> bool:
         known_earliest, known_arrived = times.get(name, (earliest, arrived))
         if known_arrived < resynced and known_earliest - LONGEST_STALL.seconds <= made:
             known_earliest = min(earliest, known_earliest)
         newer = arrived >= known_arrived and made >= known_earliest
-        has_room = name in ALWAYS_STORED or max(len(state), len(times)) < MAX_FIELDS
-        if newer and (name in state or name in times or has_room):
+        known = name in state or name in times or name in ALWAYS_STORED
+        if newer and (known or max(len(state), len(times)) < MAX_FIELDS):
             times[name] = [max(earliest, known_earliest), arrived]
         return newer
 
-    impossible = dict(report.ignored)
+    impossible = dict(report.ignored) if report.ignored else {}
     for name in report.unknown:
         if name in state and takes_over(name):
             del state[name]
@@ -116,12 +119,12 @@ def is_disputed(endpoint: Endpoint, report: Report) -> bool:
 
     Only the hub knows. What it says after a resync settles it.
     """
-    made, arrived = report.made.timestamp(), report.arrived.timestamp()
     for name in (*report.state, *report.unknown):
-        earliest, known_arrived = endpoint.field_times.get(name, (made, arrived))
-        passed_over = known_arrived < arrived and 0 < earliest - made <= LONGEST_STALL.seconds
-        if passed_over and endpoint.state.get(name) != report.state.get(name):
-            return True
+        if endpoint.state.get(name) != report.state.get(name) and name in endpoint.field_times:
+            earliest, known_arrived = endpoint.field_times[name]
+            made, arrived = report.made.timestamp(), report.arrived.timestamp()
+            if known_arrived < arrived and 0 < earliest - made <= LONGEST_STALL.seconds:
+                return True
     return False
 
 

@@ -39,7 +39,7 @@ class Consequences:
                 begun += [(endpoint, finding) for finding in found]
             reason = status.judge(endpoint, now)
             is_new = reason.status != endpoint.recorded_status
-            if reason is Reason.LEFT or (is_new and reason is Reason.DISABLED):
+            if endpoint.left_at or (is_new and not endpoint.enabled):
                 self.unwatched.append(endpoint.id)
             if is_new:
                 endpoint = self._record_status(endpoint, reason)
