@@ -21,7 +21,8 @@ from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.store import endpoints, jobs
 from hearthbeat_model import thing_messages as up
 from hearthbeat_model.connectors import ReadOperation, SetOperation
-from tests.liveness.peers import T0, lamp, sensor
+from tests.liveness.peers import HOME, T0, lamp, sensor
+from tests.support.waiting import eventually
 
 THINGS = (lamp("a"), lamp("b"), lamp("c"), sensor("d"))
 OPERATIONS = {"read": ReadOperation(kind="read"), "set": SetOperation(kind="set", set={})}
@@ -274,6 +275,23 @@ async def test_a_sweep_passes_over_a_home_that_another_replica_holds(store, cloc
             await sweeps.record_stale(store)
         recorded = [(await things_of(store, name))[0].recorded_status for name in ("free", "held")]
         assert recorded == ["not_checked", expected]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_a_large_group_s_answers_count_when_they_are_read_after_the_hub_s_deadline(
+    played, sent
+):
+    await played.lists(*(lamp(str(n)) for n in range(400)))
+    sent.clear()
+    asking = asyncio.create_task(
+        played.call("CommandGroup", property_id=HOME, set_json={"light.on": True})
+    )
+    await eventually(lambda: sent)
+    played.clock.now = sent[0][1].expires_at + timedelta(milliseconds=500)
+    await sweeps.expire_jobs(played.store)
+    answers = [{"id": m.id, "address": m.address, "result": "confirmed"} for _, m in sent]
+    await played.hub_says("command_answers", answers=answers)
+    assert [outcome.result for outcome in (await asking).items] == ["confirmed"] * 400
 
 
 def test_a_merged_message_leaves_the_evidence_of_both_and_hides_no_edge():

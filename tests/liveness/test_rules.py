@@ -105,7 +105,7 @@ def test_the_younger_report_wins_until_a_resync_shows_that_it_had_stalled(
     lamp = evidence.reported(lamp, held)
     assert (lamp.state, evidence.is_disputed(lamp, held)) == ({"light.on": on}, disputed)
 
-    again = replace(held, arrived=at(2.1), age=timedelta(seconds=age + 2), resynced_at=at(2))
+    again = held._replace(arrived=at(2.1), age=timedelta(seconds=age + 2), resynced_at=at(2))
     lamp = evidence.reported(lamp, again)
     assert (lamp.state, evidence.is_disputed(lamp, again)) == ({"light.on": on_after_resync}, False)
 

@@ -120,7 +120,7 @@ class _Compiled:
 
     def rows(self, found: Sequence[Sequence[Any]]) -> list[Any]:
         if self._from_driver:
-            found = [_converted(row, self._from_driver) for row in found]
+            found = [_read(row, self._from_driver) for row in found]
         return list(map(self._row, found))
 
 
@@ -138,6 +138,14 @@ def _converted(values: Sequence[Any], converters: list[tuple[int, _Convert]]) ->
     result = list(values)
     for place, convert in converters:
         result[place] = convert(result[place])
+    return result
+
+
+def _read(row: Sequence[Any], converters: list[tuple[int, _Convert]]) -> list[Any]:
+    result = list(row)
+    for place, convert in converters:
+        if (value := result[place]) is not None:
+            result[place] = convert(value)
     return result
 
 

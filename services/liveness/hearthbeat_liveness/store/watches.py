@@ -32,7 +32,8 @@ _SAVE = Prepared(_upsert)
 
 
 def _watch(row: Any) -> Watch:
-    return Watch(**{c.name: getattr(row, c.name) for c in _COLUMNS} | {"flips": tuple(row.flips)})
+    values = {column.name: getattr(row, column.name) for column in _COLUMNS}
+    return Watch(**{**values, "flips": tuple(row.flips)})
 
 
 async def load(home: Home, where: ColumnElement[bool]) -> dict[str, Watch]:
