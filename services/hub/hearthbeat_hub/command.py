@@ -55,10 +55,11 @@ def hub(
         ("--mqtt", "discovery", mqtt),
     ]
 
-    import asyncio
     import logging
     import sqlite3
     from contextlib import closing
+
+    import uvloop
 
     from hearthbeat_hub.core.installer import RIVAL, SET
     from hearthbeat_hub.mqtt import Broker
@@ -86,7 +87,7 @@ def hub(
             if reset:
                 store.save({SET: None, RIVAL: None}, durable=True)
                 store.sync()
-            asyncio.run(serve(store))
+            uvloop.run(serve(store))
     except FolderError as error:
         typer.echo(f"The hub cannot start: {error}.", err=True)
         raise typer.Exit(1) from None

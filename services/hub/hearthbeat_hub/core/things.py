@@ -120,7 +120,7 @@ class Things:
             known = self.known[address] = Known(state={})
         at = self._turn.now - max_age
         # A metering plug reports every second, and its next report makes up for a lost one.
-        can_wait = not (self.is_sleepy(address) or known.heard_at is None)
+        can_wait = known.heard_at is not None
         for field, value in state.items():
             before = known.state.get(field)
             if field in known.overwritten or before is None:
@@ -146,10 +146,13 @@ class Things:
                 write = self._written.get(address, {}).get(field)
                 if write is None or write.at < at:
                     known.overwritten.pop(field, None)
-        if can_wait:
-            self._turn.save_later(f"thing/{address}", known)
-        else:
+        if not can_wait:
             self.save(address)
+            return
+        self._turn.save_later(f"thing/{address}", known)
+        if self.is_sleepy(address):
+            # It may say no more for hours. Only the writes of its press need not wait for this.
+            self._turn.afterwards(("thing", address), lambda: self.save_if_postponed(address))
 
     def forget(self, address: str, field: str) -> None:
         if known := self.known.get(address):
