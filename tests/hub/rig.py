@@ -73,7 +73,10 @@ def chunks_of(house, routines, version=1, chunk_bytes=1024, **fields):
 
 
 class Rig:
-    def __init__(self, *routines, at="2027-01-04T12:00Z", strict=True, house=None, **home):
+    def __init__(
+        self, *routines, at="2027-01-04T12:00Z", strict=True, house=None, check_every=0, **home
+    ):
+        self.check_every = check_every
         self.house = house or House(strict=strict)
         self.time = self.booted = 0.0
         self.epoch = datetime.fromisoformat(at).timestamp()
@@ -115,7 +118,15 @@ class Rig:
         # A health check every few seconds would make pretend days take real minutes.
         self.driver, now = Driver(check_every=math.inf), self.now()
         stored, self.routes = self.disk.for_a_start(), Routes({"": self.driver})
-        self.hub = Hub("hub", self.routes, stored, now, boot=self.boot, seed=next(self._numbers))
+        self.hub = Hub(
+            "hub",
+            self.routes,
+            stored,
+            now,
+            boot=self.boot,
+            seed=next(self._numbers),
+            check_every=self.check_every,
+        )
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)
         for topic, payload in list(self.retained.items()):
             self.step(*self.driver.receive(topic, payload, True, now.monotonic))

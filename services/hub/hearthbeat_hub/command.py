@@ -44,6 +44,16 @@ def hub(
             "The user and the discovery prefix may be left out.",
         ),
     ] = None,
+    check_every: Annotated[
+        int,
+        typer.Option(
+            envvar="HEARTHBEAT_CHECK_EVERY",
+            metavar="SECONDS",
+            min=0,
+            max=86_400,
+            help="Read each mains thing that has been silent for this long. 0 turns that off.",
+        ),
+    ] = 600,
     reset: Annotated[
         bool, typer.Option("--reset", envvar="HEARTHBEAT_RESET", help="Forget the routines first.")
     ] = False,
@@ -79,7 +89,7 @@ def hub(
     links = _links(routes, hub_id)
 
     async def serve(store: Store) -> None:
-        await Shell(hub_id, store, up, links).run()
+        await Shell(hub_id, store, up, links, check_every).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:

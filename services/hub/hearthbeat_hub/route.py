@@ -83,6 +83,13 @@ class Heard:
 
 
 @dataclass(frozen=True, slots=True)
+class PoweredUp:
+    """The device says that it has just started. It comes before the `Heard` of that message."""
+
+    address: str
+
+
+@dataclass(frozen=True, slots=True)
 class Doubted:
     """The thing may have changed unseen. The route reads it, where it can be read.
 
@@ -177,6 +184,7 @@ RouteEvent = (
     | Reported
     | Pressed
     | Heard
+    | PoweredUp
     | Doubted
     | Recalled
     | Pong

@@ -18,6 +18,7 @@ from hearthbeat_hub.route import (
     Heard,
     InventoryChanged,
     OwnerMark,
+    PoweredUp,
     Pressed,
     Recalled,
     Reported,
@@ -106,7 +107,9 @@ class Routes:
                     if event.address not in self._hidden[name]:
                         self._heard_at[event.address] = now
                         taken.append(event)
-                case Doubted() | Recalled() | Suspected() if event.address in self._hidden[name]:
+                case PoweredUp() | Doubted() | Recalled() | Suspected() if (
+                    event.address in self._hidden[name]
+                ):
                     pass
                 case InventoryChanged():
                     taken += self._listed(name, event)

@@ -40,7 +40,12 @@ def _now() -> Now:
 
 class Shell:
     def __init__(
-        self, hub_id: str, store: Store, platform: mqtt.Broker, links: Sequence[Link]
+        self,
+        hub_id: str,
+        store: Store,
+        platform: mqtt.Broker,
+        links: Sequence[Link],
+        check_every: float,
     ) -> None:
         self._id = hub_id
         self._store = store
@@ -64,6 +69,7 @@ class Shell:
             _now(),
             boot=vitals.boot_id(),
             seed=secrets.randbits(128),
+            check_every=check_every,
         )
         self._platform = mqtt.Client(
             platform,

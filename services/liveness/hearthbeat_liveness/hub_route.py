@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_liveness import hub_answers, hub_health, hub_inventory, news
-from hearthbeat_liveness.core import merging
+from hearthbeat_liveness.core import incidents, merging
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report, is_disputed
 from hearthbeat_liveness.hub_answers import Asked
@@ -80,6 +80,7 @@ def _name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
             yield report.address
         yield from message.suspects
         yield from message.silent
+        yield from message.overdue
     else:
         for job_id, address in hub_answers.answered(message):
             asked.named.add((job_id, address))
@@ -123,7 +124,10 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         )
         for r in message.reports
     ]
-    await news.weigh_reports(draft, reports, message.suspects, message.silent, silent_at=at)
+    await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
+    if message.searching_ms is not None:
+        searching = min(timedelta(milliseconds=message.searching_ms), incidents.LONGEST_HOLD)
+        await home.update(searching_until=at + searching)
     known = draft.things
     if any(r.address in known and is_disputed(known[r.address], r) for r in reports):
         await home.update(behind_since=home.now, resync_at=home.row.resync_at or home.now)

@@ -64,10 +64,12 @@ async def weigh_reports(
     reports: Sequence[Report],
     suspects: Sequence[str] = (),
     silent: Sequence[str] = (),
-    silent_at: datetime | None = None,
+    overdue: Sequence[str] = (),
+    said_at: datetime | None = None,
 ) -> list[Endpoint]:
     """Apply the rules of evidence to a draft, and return the endpoints that they changed."""
-    home, named = draft.home, [*[report.address for report in reports], *suspects, *silent]
+    home = draft.home
+    named = [*[report.address for report in reports], *suspects, *silent, *overdue]
     for address in named if reports else ():
         if (thing := draft.things.get(address)) and thing.route_down:
             heard = max(report.made for report in reports)
@@ -84,7 +86,10 @@ async def weigh_reports(
             home.chores.add(Chore.RECHECK)
     for address in silent:
         if address in after:
-            after[address] = evidence.found_silent(after[address], silent_at or home.now)
+            after[address] = evidence.found_silent(after[address], said_at or home.now)
+    for address in overdue:
+        if address in after:
+            after[address] = evidence.found_overdue(after[address], said_at or home.now)
     changed, shown = [], set()
     for address, thing in after.items():
         if worth_showing := evidence.is_worth_showing(before[address], thing):

@@ -8,7 +8,7 @@ from typing import Any
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import recheck
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint
 from hearthbeat_liveness.store import endpoints
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
@@ -44,8 +44,11 @@ class Rechecks:
         if found := await endpoints.of_home(home.connection, home.id, due):
             claimed = [recheck.claimed(endpoint, soon) for endpoint in found]
             await endpoints.save(home, claimed, columns=endpoints.EVIDENCE)
-            self._places -= 1
-            self._spawn(self._run(claimed))
+            if home.is_searched:  # Asking the known dead would leave the search no radio.
+                claimed = [e for e in claimed if not (e.unreachable_since and e.route == HUB)]
+            if claimed:
+                self._places -= 1
+                self._spawn(self._run(claimed))
 
     async def _run(self, due: list[Endpoint]) -> None:
         try:

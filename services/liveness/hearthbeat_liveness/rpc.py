@@ -127,6 +127,8 @@ class Liveness(LivenessServiceServicer):
                 if request.room_id and request.room_id not in own:
                     raise INVALID("roomId", why="must be the id of a room in this home, or null")
                 after = replace(after, room_id=request.room_id or None)
+            if request.HasField("on_wall_switch"):
+                after = replace(after, on_wall_switch=request.on_wall_switch)
             if request.HasField("enabled"):
                 after = evidence.switched(after, request.enabled, home.now)
             if after != before:

@@ -47,6 +47,8 @@ def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
                     "reports": _valid(Report, map(_report, _list(sent.get("reports")))),
                     "suspects": _only(_ADDRESS, sent.get("suspects")),
                     "silent": _only(_ADDRESS, sent.get("silent")),
+                    "overdue": _only(_ADDRESS, sent.get("overdue")),
+                    "searchingMs": None,
                 }
             case {"type": "read_answer", "results": list(results)}:
                 mended = {"results": _valid(ReadResult, map(_report, results))}

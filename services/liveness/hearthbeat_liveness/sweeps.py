@@ -105,7 +105,11 @@ async def _tell(home: Home) -> None:
     pending = await watches.load(home, tables.watches.c.due_at.is_not(None))
     if not any(watch.due_at and watch.due_at <= home.now for watch in pending.values()):
         return  # Another replica came first.
-    told = [incidents.told(watch, home.now) for watch in pending.values()]
+    held = await _held(home, pending) if home.is_searched else {}
+    told = [
+        (held[id], None) if id in held else incidents.told(watch, home.now)
+        for id, watch in pending.items()
+    ]
     await watches.save(home, [watch for watch, _ in told])
     subjects = await _subjects(home, [watch for watch, news in told if news])
     by_news: defaultdict[News, list[notices.Subject]] = defaultdict(list)
@@ -116,6 +120,13 @@ async def _tell(home: Home) -> None:
             by_news[news].append(subjects[watch.subject_id])
     for news, named in by_news.items():
         home.notify(news, notices.word(news, named))
+
+
+async def _held(home: Home, pending: dict[str, Watch]) -> dict[str, Watch]:
+    column = tables.endpoints.c
+    own = (column.property_id == home.id, column.route == HUB, column.id.in_(list(pending)))
+    ids = await home.connection.scalars(select(column.id).where(*own))
+    return {id: watch for id in ids if (watch := incidents.held(pending[id], home.now))}
 
 
 async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:

@@ -20,6 +20,7 @@ homes = Table(
     Column("deleted", Boolean, nullable=False, default=False),
     Column("behind_since", Instant),
     Column("resync_at", Instant, index=True),
+    Column("searching_until", Instant),
 )
 
 # One row.
@@ -81,6 +82,8 @@ endpoints = Table(
     Column("restored", Boolean, nullable=False, server_default=false()),
     Column("episodes", JSON, nullable=False, server_default="{}"),
     Column("hub_route", Text),
+    Column("on_wall_switch", Boolean),
+    Column("overdue", Boolean, nullable=False, server_default=false()),
     Index(None, "property_id", "route", "address", unique=True),
 )
 

@@ -31,6 +31,8 @@ class ThingInfo(Message):
     sleepy: bool = False
     vendor: str = ""
     model: str = ""
+    on_wall_switch: bool = False
+    """The hub has seen it lose power by itself, more than once."""
     route: str = ""
     """The name of the route that reaches it, on a hub that has several."""
     also: tuple[Address, ...] = ()
@@ -74,6 +76,10 @@ class States(Message):
     """Things that the route thinks are gone."""
     silent: tuple[Address, ...] = ()
     """Sleepy things not heard in 24 hours of listening."""
+    overdue: tuple[Address, ...] = ()
+    """Sleepy things that have been silent for several times their usual interval."""
+    searching_ms: int | None = Field(None, ge=0, le=10**12)
+    """For this long the hub may find more dead things, which should be told together."""
 
 
 class StatesStored(Message):

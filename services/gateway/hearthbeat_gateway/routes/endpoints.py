@@ -29,6 +29,7 @@ class EndpointPatch(Document):
     name: Name | None = None
     room_id: Id | None = Field(None, description="Null for no room.")
     enabled: bool | None = None
+    on_wall_switch: bool | None = Field(None, description="Being offline raises no notification.")
 
 
 class Replacement(Document):
@@ -80,9 +81,13 @@ async def get_endpoint(call: Call[Person]) -> pb.GetEndpointResponse:
 
 @routes.add("PATCH /endpoints/{endpointId}")
 async def update_endpoint(call: Call[Person], body: EndpointPatch) -> pb.UpdateEndpointResponse:
-    """Rename, move, enable or disable an endpoint."""
+    """Rename, move, enable or disable an endpoint, or mark it as on a wall switch."""
     request = pb.UpdateEndpointRequest(
-        scope=call.scope, id=call.id("endpointId"), name=body.name, enabled=body.enabled
+        scope=call.scope,
+        id=call.id("endpointId"),
+        name=body.name,
+        enabled=body.enabled,
+        on_wall_switch=body.on_wall_switch,
     )
     if "room_id" in body.model_fields_set:
         request.room_id = body.room_id or ""

@@ -18,6 +18,7 @@ from typing import assert_never
 from hearthbeat_hub import route
 from hearthbeat_hub.core import conditions
 from hearthbeat_hub.core.announcements import Announcements
+from hearthbeat_hub.core.checks import Checks
 from hearthbeat_hub.core.cloud import Cloud
 from hearthbeat_hub.core.direct import Direct
 from hearthbeat_hub.core.evidence import Evidence
@@ -36,13 +37,14 @@ from hearthbeat_hub.core.runner import Runner
 from hearthbeat_hub.core.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
+from hearthbeat_hub.core.wall_switches import WallSwitches
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
 from hearthbeat_model.readings import sifted
-from hearthbeat_model.state import State
+from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.topics import Channel
 
 
@@ -83,12 +85,21 @@ class Work:
 
 class Hub:
     def __init__(
-        self, hub_id: str, routes: Routes, stored: Stored, now: Now, *, boot: str, seed: int
+        self,
+        hub_id: str,
+        routes: Routes,
+        stored: Stored,
+        now: Now,
+        *,
+        boot: str,
+        seed: int,
+        check_every: float = 0,
     ) -> None:
         """Start from the saved records, of which those under `outbox.PREFIX` may be left out.
 
         The hub only asks questions of `routes`. `boot` names the origin of monotonic time, or is
-        empty if that is unknown. `seed` gives the ids, so it must differ at every start.
+        empty if that is unknown. `seed` gives the ids, so it must differ at every start. A mains
+        thing that has been silent for `check_every` seconds is read, unless that is 0.
         """
         self._routes = routes
         self._turn = turn = Turn(stored, now, boot, seed)
@@ -96,12 +107,16 @@ class Hub:
         self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, routes, stored)
         self._news = News(turn, self._things)
-        self._listening = Listening(turn, routes, self._things, stored, self._news.silent)
+        self._listening = Listening(turn, routes, self._things, stored, self._news)
         self._locks = Locks(turn, self._things, self._jammed)
         self._evidence = Evidence(turn, routes, self._things, self._locks, self._news.suspect)
         self._lanes = Lanes(
             turn, routes, self._things, self._locks, self._evidence, self._news.suspect
         )
+        self._checks = Checks(
+            turn, routes, self._things, self._news, self._lanes.are_busy, check_every
+        )
+        self._wall_switches = WallSwitches(turn, routes, self._things, self._news.inventory_changed)
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._cloud = Cloud(turn, self._clock)
         self._announcements = Announcements(turn, self._cloud, stored)
@@ -192,7 +207,12 @@ class Hub:
             case route.Heard():
                 self._reported(event.address, {}, event.max_age)
             case route.ReadFinished():
+                if event.outcome is ReadOutcome.NO_ANSWER:
+                    self._wall_switches.missed(event.address)
+                self._checks.read_ended(event)
                 self._things.read_finished(event)
+            case route.PoweredUp():
+                self._wall_switches.powered_up(event.address)
             case route.WriteFailed():
                 self._evidence.troubled(event)
             case route.InventoryChanged():
@@ -200,6 +220,7 @@ class Hub:
                 self._news.inventory_changed()
                 self._troubles.of_skipped(event.skipped)
                 self._listening.review()
+                self._checks.review()
                 self._read_newcomers()
             case route.RouteChanged():
                 self._route_changed(event)
@@ -261,6 +282,7 @@ class Hub:
             self._read_newcomers()
             return
         for address in self._things.on_route(event.route):
+            self._wall_switches.forget(address)
             self._locks.doubt(address)
             self._things.doubt(address, {})
 
@@ -269,6 +291,8 @@ class Hub:
         self._things.record(address, state, ignored, self._listening.seconds, max_age)
         unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
         self._news.heard(address, [*state, *ignored, *unknown])
+        self._checks.heard(address)
+        self._wall_switches.forget(address)
         if not max_age:
             self._evidence.reported(address, state)
         before = self._things.take_recalled(address, state)

@@ -127,6 +127,11 @@ class Lanes:
                 queue.remove(job)
                 self._wake(device)
 
+    def are_busy(self) -> bool:
+        """Whether a write is about to leave, or its device has yet to answer it."""
+        waiting = (queue[0].address for queue in self._queues.values() if queue)
+        return bool(self._busy_with) or any(self._routes.to(address).up for address in waiting)
+
     def expect_route(self, name: str) -> None:
         """It is down, and may be about to come up: routines wait for that."""
         if ("route_start", name) not in self._turn.timers:

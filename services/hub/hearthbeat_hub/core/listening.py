@@ -3,9 +3,9 @@
 One count runs while any route is up. A thing is let off the time that its own route is down.
 """
 
-from collections.abc import Callable
 from datetime import timedelta
 
+from hearthbeat_hub.core.news import News
 from hearthbeat_hub.core.things import Things
 from hearthbeat_hub.core.turn import Record, Stored, Turn
 from hearthbeat_hub.routes import Routes
@@ -26,17 +26,17 @@ class Listening:
         routes: Routes,
         things: Things,
         stored: Stored,
-        on_silent: Callable[[str], None],
+        news: News,
     ) -> None:
         self._turn = turn
         self._routes = routes
         self._things = things
-        self._on_silent = on_silent
+        self._news = news
         saved = _Total.model_validate_json(stored.get("listening", b"{}")).seconds
         self._total = max([saved, *(known.listened for known in things.known.values())])
         self._since: float | None = None
         self._down_from = dict.fromkeys(routes.by_name, self._total)
-        self._told: dict[str, float] = {}
+        self._told: set[tuple[str, float, bool]] = set()
 
     @property
     def seconds(self) -> float:
@@ -53,23 +53,23 @@ class Listening:
         self.review()
 
     def retell(self) -> None:
-        self._told = {}
+        self._told = set()
         self.review()
 
     def review(self) -> None:
         seconds = self._let_off()
-        heard = {
-            address: self._things.known[address].listened
-            for address, info in self._things.info.items()
-            if info.sleepy
-        }
-        silent = {address: at for address, at in heard.items() if seconds - at >= SILENCE}
-        for address, at in silent.items():
-            if self._told.get(address) != at:
-                self._on_silent(address)
-        self._told = silent
+        sleepy = [thing for thing in self._things.info.values() if thing.sleepy]
+        late: list[tuple[str, float, bool]] = []
+        for thing in sleepy:
+            known = self._things.known[thing.address]
+            overdue_after = known.rhythm and known.rhythm.overdue_after(thing, known.listened)
+            if (silence := seconds - known.listened) >= min(overdue_after or SILENCE, SILENCE):
+                late.append((thing.address, known.listened, silence >= SILENCE))
+        for address, _, for_a_day in (each for each in late if each not in self._told):
+            (self._news.silent if for_a_day else self._news.overdue)(address)
+        self._told = set(late)
         self._turn.timers.cancel("listening")
-        if heard:
+        if sleepy:
             self._turn.save("listening", _Total(seconds=seconds))
             if self._since is not None:
                 self._turn.timers.set("listening", self._turn.now + SAVE_EVERY, self.review)

@@ -23,6 +23,8 @@ class _Batch:
     """The things whose report holds their oldest alarm change."""
     suspects: tuple[str, ...]
     silent: tuple[str, ...]
+    overdue: tuple[str, ...]
+    hold_until: float | None
 
 
 class News:
@@ -41,6 +43,8 @@ class News:
         self._alarming = {a: None for a, known in things.known.items() if known.alarm_changes}
         self._suspects: dict[str, None] = {}
         self._silent: dict[str, None] = {}
+        self._overdue: dict[str, None] = {}
+        self._hold_until: float | None = None
 
     def connected(self) -> None:
         if self._inventory_id:
@@ -62,6 +66,7 @@ class News:
 
     def heard(self, address: str, fields: Iterable[str]) -> None:
         self._silent.pop(address, None)
+        self._overdue.pop(address, None)
         self._suspects.pop(address, None)
         self._note(address, fields)
 
@@ -75,6 +80,15 @@ class News:
 
     def silent(self, address: str) -> None:
         self._silent[address] = None
+        self._flush_later()
+
+    def overdue(self, address: str) -> None:
+        self._overdue[address] = None
+        self._flush_later()
+
+    def hold_notices(self, until: float) -> None:
+        """Have the platform wait with word of dead things, since more may be found."""
+        self._hold_until = until
         self._flush_later()
 
     def inventory_stored(self, id: str) -> None:
@@ -133,8 +147,11 @@ class News:
         self._waiting.update(dict.fromkeys(overtaken))
         suspects = _take(self._suspects, THINGS_PER_MESSAGE)
         silent = _take(self._silent, THINGS_PER_MESSAGE)
-        if reports or suspects or silent:
-            self._batch = _Batch(self._turn.new_id(), reports, tuple(alarms), suspects, silent)
+        overdue = _take(self._overdue, THINGS_PER_MESSAGE)
+        hold, self._hold_until = self._hold_until, None
+        if reports or suspects or silent or overdue or hold is not None:
+            id = self._turn.new_id()
+            self._batch = _Batch(id, reports, tuple(alarms), suspects, silent, overdue, hold)
             self._turn.repeat("states", self._send_batch)
 
     def _send_batch(self) -> None:
@@ -146,7 +163,15 @@ class News:
         )
         # A thing that has spoken since the batch was made is no longer silent.
         silent = tuple(address for address in batch.silent if address not in self._waiting)
-        message = States(id=batch.id, reports=reports, suspects=batch.suspects, silent=silent)
+        hold = batch.hold_until
+        message = States(
+            id=batch.id,
+            reports=reports,
+            suspects=batch.suspects,
+            silent=silent,
+            overdue=tuple(address for address in batch.overdue if address not in self._waiting),
+            searching_ms=None if hold is None else max(int((hold - now) * 1000), 0),
+        )
         self._turn.send(Channel.THINGS, message)
 
     def _send_inventory(self) -> None:

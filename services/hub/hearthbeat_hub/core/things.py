@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import Field
 
+from hearthbeat_hub.core.rhythm import Rhythm
 from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
@@ -19,6 +20,8 @@ FRESH = timedelta(seconds=90).total_seconds()
 CONSEQUENCE = timedelta(seconds=30).total_seconds()
 # Of one thing, in one outage. It bounds what a faulty sensor piles up.
 MOST_ALARM_CHANGES = 100
+# One power cut may be a fault. A lamp that has had this many of its own is on a wall switch.
+WALL_SWITCH_CUTS = 2
 LOCKED = "lock.locked"
 JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
@@ -58,6 +61,8 @@ class Known(Record):
     heard_at: float | None = None
     listened: float = 0
     """The hub's listening time when it was last heard, or first seen."""
+    rhythm: Rhythm | None = None
+    power_cuts: int = 0
     news: list[str] | None = None
     """The fields that the platform has not stored. Empty when it has only been heard."""
     alarm_changes: tuple[AlarmChange, ...] = ()
@@ -84,7 +89,7 @@ class Things:
         self._reported_at: dict[str, dict[str, float]] = {}
         self._written: dict[str, dict[str, _Written]] = {}
         self._recalled: dict[str, State] = {}
-        self._reads: dict[str, Callable[[ReadFinished], None]] = {}
+        self._reads: dict[str, tuple[float, Callable[[ReadFinished], None]]] = {}
         self._pings: dict[str, Callable[[Pong], None]] = {}
         self._last_read = 0
 
@@ -100,6 +105,18 @@ class Things:
             if address not in self.known:
                 self.known[address] = Known(state={}, listened=listened)
                 self.save(address)
+            self._mark_wall_switch(address)
+
+    def had_power_cut(self, address: str) -> bool:
+        """Count a cut of its own, and say whether that has shown it to be on a wall switch."""
+        self.known[address].power_cuts += 1
+        self.save(address)
+        self._mark_wall_switch(address)
+        return self.known[address].power_cuts == WALL_SWITCH_CUTS
+
+    def _mark_wall_switch(self, address: str) -> None:
+        if self.known[address].power_cuts >= WALL_SWITCH_CUTS:
+            self.info[address] = self.info[address].model_copy(update={"on_wall_switch": True})
 
     def save(self, address: str) -> None:
         self._turn.save(f"thing/{address}", self.known[address])
@@ -131,6 +148,9 @@ class Things:
             if changes_alarm and len(known.alarm_changes) < MOST_ALARM_CHANGES:
                 known.alarm_changes += (AlarmChange(field, value, at),)
                 can_wait, self._turn.durable = False, True
+        if self.is_sleepy(address):
+            rhythm = known.rhythm
+            known.rhythm = rhythm.heard(known.listened, listened) if rhythm else Rhythm(listened)
         known.state.update(state)
         known.ignored.update(ignored)
         known.heard_at, known.listened = max(at, known.heard_at or at), listened
@@ -233,7 +253,7 @@ class Things:
         self, address: str, fields: Sequence[str], then: Callable[[ReadFinished], None]
     ) -> None:
         self._last_read += 1
-        self._reads[token := str(self._last_read)] = then
+        self._reads[token := str(self._last_read)] = self._turn.now, then
         self._turn.calls.append(ReadCall(token, address, tuple(fields)))
 
     def ping(self, address: str, then: Callable[[Pong], None]) -> None:
@@ -245,6 +265,10 @@ class Things:
         if then := self._pings.pop(pong.token, None):
             then(pong)
 
+    def read_began(self, finished: ReadFinished) -> float:
+        return self._reads[finished.token][0] if finished.token in self._reads else self._turn.now
+
     def read_finished(self, finished: ReadFinished) -> None:
-        if then := self._reads.pop(finished.token, None):
+        if finished.token in self._reads:
+            _, then = self._reads.pop(finished.token)
             then(finished)

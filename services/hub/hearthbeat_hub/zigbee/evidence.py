@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from hearthbeat_hub.flow import PATIENCE, Flow
-from hearthbeat_hub.route import Doubted, Heard, Pressed, Reported, RouteEvent, Suspected
+from hearthbeat_hub.route import Doubted, Heard, PoweredUp, Pressed, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.doubts import Doubts
@@ -47,6 +47,8 @@ class Evidence:
         """Weigh a sign that holds no state. Any read is sent `after` seconds from now."""
         may, things = RULES[sign], device.things.values()
         events: list[RouteEvent] = []
+        if sign is Sign.ANNOUNCEMENT:
+            events += (PoweredUp(thing.address) for thing in things)
         if May.LIVE in may:
             device.unreachable = False
             events += (Heard(thing.address, self._flow.age(now)) for thing in things)

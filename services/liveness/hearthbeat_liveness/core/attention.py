@@ -73,12 +73,15 @@ def _findings(thing: Endpoint, status: Reason | None) -> Iterator[Finding]:
     match status:
         case None:
             pass
-        case Reason.NO_ANSWER:
+        case Reason.NO_ANSWER if not thing.on_wall_switch:
             words = "is offline: it does not answer. Check that it has power and is in range."
             yield Finding(Severity.FAULT, OFFLINE, words)
         case Reason.SILENT_FOR_A_DAY:
             words = "is offline: it has been silent for a day. Check its battery."
             yield Finding(Severity.FAULT, OFFLINE, words)
+        case Reason.OLD_STATE if thing.overdue:
+            words = "has been silent for far longer than usual. Check its battery and its range."
+            yield Finding(Severity.WARNING, "overdue", words)
     if battery_is_low(state):
         percent = _battery_percent(thing)
         level = "" if percent is None else f" ({percent:g}%)"

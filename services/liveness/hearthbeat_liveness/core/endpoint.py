@@ -50,6 +50,8 @@ class Endpoint:
     named_by_household: bool = False
     room_id: str | None = None
     enabled: bool = True
+    on_wall_switch: bool | None = None
+    """Its power is cut on purpose. None until the household or the hub has said."""
     left_at: datetime | None = None
     """One that has left is hidden, and kept so that it returns as itself."""
 
@@ -63,6 +65,8 @@ class Endpoint:
     state_updated_at: datetime | None = None
     unreachable_since: datetime | None = None
     silent_since: datetime | None = None
+    overdue: bool = False
+    """It is sleepy, and has been silent for far longer than it usually is."""
     watched_since: datetime | None = None
     """When it was enabled again or came back. A day's silence counts from then."""
     restored: bool = False

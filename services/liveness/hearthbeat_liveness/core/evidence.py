@@ -33,7 +33,9 @@ MAX_NUMBER = 2**53
 ALWAYS_STORED = frozenset(
     {*ALARMS, *SETTABLE, "lock.jammed", "sensor.battery", *LOW_BATTERY_FIELDS}
 )
-_shown = attrgetter("state", "ignored", "left_out")
+_shown = attrgetter("state", "ignored", "left_out", "overdue")
+# No hub calls a thing overdue sooner. If it has reported since, the hub's word came late.
+SURELY_OVERDUE = timedelta(minutes=20)
 
 
 class Report(NamedTuple):
@@ -63,6 +65,9 @@ def reported(endpoint: Endpoint, report: Report) -> Endpoint:
     latest = max(made, endpoint.state_updated_at or made)
     values = vars(endpoint) | _merged(endpoint, report)
     values["state_updated_at"], values["restored"] = latest, False
+    # A hub that is asked for all it knows repeats the last report, dated a little differently.
+    if endpoint.overdue and latest - (endpoint.state_updated_at or latest) > SURELY_OVERDUE / 2:
+        values["overdue"] = False
     endpoint = Endpoint.of(values)
     if endpoint.unreachable_since and endpoint.unreachable_since <= latest:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
@@ -146,6 +151,12 @@ def found_silent(endpoint: Endpoint, at: datetime) -> Endpoint:
     if heard or endpoint.silent_since or not endpoint.traits.sleepy:
         return endpoint
     return replace(endpoint, silent_since=since)
+
+
+def found_overdue(endpoint: Endpoint, at: datetime) -> Endpoint:
+    last = endpoint.state_updated_at
+    stands = endpoint.traits.sleepy and last is not None and last < at - SURELY_OVERDUE
+    return replace(endpoint, overdue=True) if stands else endpoint
 
 
 def switched(endpoint: Endpoint, enabled: bool, now: datetime) -> Endpoint:

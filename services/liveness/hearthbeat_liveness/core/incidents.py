@@ -13,6 +13,9 @@ from hearthbeat_liveness.core.clock import outranks
 GATHER = timedelta(seconds=2)
 FLAP_WINDOW = timedelta(minutes=10)
 MAX_FLIPS = 4
+# While a hub searches for more dead things, word of those that it has found waits up to this long.
+LONGEST_HOLD = timedelta(minutes=20)
+LOOK_AT_HELD_EVERY = timedelta(seconds=3)
 
 
 class News(StrEnum):
@@ -60,6 +63,13 @@ def observed(watch: Watch, change: Change, now: datetime) -> Watch:
         unstable=watch.unstable or len(flips) > MAX_FLIPS,
         due_at=now + FLAP_WINDOW if watch.told_unstable else watch.due_at or now + GATHER,
     )
+
+
+def held(watch: Watch, now: datetime) -> Watch | None:
+    """The watch put off for a moment, if it is a failure that may wait for others."""
+    fresh = watch.changed_at is not None and now - watch.changed_at < LONGEST_HOLD
+    waits = fresh and watch.down and not (watch.told_down or watch.unstable)
+    return replace(watch, due_at=now + LOOK_AT_HELD_EVERY) if waits else None
 
 
 def told(watch: Watch, now: datetime) -> tuple[Watch, News | None]:

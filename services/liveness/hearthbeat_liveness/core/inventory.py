@@ -27,6 +27,7 @@ class Listing:
     traits: Traits
     room: str | None = None
     hub_route: str | None = None
+    on_wall_switch: bool = False
     also: tuple[str, ...] = ()
     """Addresses that the home may have it under, from another of the hub's routes."""
 
@@ -80,7 +81,8 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
         features=features,
     )
     name = one_line(thing.name) or one_line(thing.address)
-    return Listing(thing.address, name, traits, None, hub_route_id(thing.route), thing.also)
+    route = hub_route_id(thing.route)
+    return Listing(thing.address, name, traits, None, route, thing.on_wall_switch, thing.also)
 
 
 def from_connector(declared: DeclaredEndpoint) -> Listing:
@@ -144,6 +146,8 @@ def _relisted(endpoint: Endpoint, listing: Listing, now: datetime) -> Endpoint:
         endpoint = replace(endpoint, watched_since=now)
     if endpoint.left_at or listing.traits.sleepy:
         endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
+    if listing.on_wall_switch and endpoint.on_wall_switch is None:
+        endpoint = replace(endpoint, on_wall_switch=True)
     name = endpoint.name if endpoint.named_by_household else listing.name
     return replace(
         endpoint, name=name, traits=listing.traits, hub_route=listing.hub_route, left_at=None

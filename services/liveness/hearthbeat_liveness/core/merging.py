@@ -30,7 +30,9 @@ def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | Non
     """
     if not (isinstance(older, States) and isinstance(newer, States)):
         return None
-    if older.suspects or older.silent or len(newer.reports) > MAX_MERGED_REPORTS:
+    if older.suspects or older.silent or older.overdue or older.searching_ms is not None:
+        return None
+    if len(newer.reports) > MAX_MERGED_REPORTS:
         return None
     if between < timedelta() or not all(map(_is_plain, (*older.reports, *newer.reports))):
         return None

@@ -120,6 +120,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
         case Reason.NO_ANSWER:
             since = when(endpoint.unreachable_since)
             cure = "Check that it has power and is in range."
+            if endpoint.on_wall_switch:
+                cure = "Its wall switch is probably off."
             return f"Offline since {since}: it was asked twice and did not answer. {last} {cure}"
         case Reason.SILENT_FOR_A_DAY:
             return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"

@@ -1,4 +1,4 @@
-"""Several routes on a hub."""
+"""Several routes on a hub, and its search for dead things."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,3 +19,7 @@ def upgrade() -> None:
         sa.Column("at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("property_id", "revision", name=op.f("pk_replacements")),
     )
+    op.add_column("endpoints", sa.Column("on_wall_switch", sa.Boolean(), nullable=True))
+    overdue = sa.Column("overdue", sa.Boolean(), server_default=sa.false(), nullable=False)
+    op.add_column("endpoints", overdue)
+    op.add_column("homes", sa.Column("searching_until", sa.BigInteger(), nullable=True))

@@ -39,7 +39,8 @@ class Consequences:
                 begun += [(endpoint, finding) for finding in found]
             reason = status.judge(endpoint, now)
             is_new = reason.status != endpoint.recorded_status
-            if endpoint.left_at or (is_new and not endpoint.enabled):
+            quiet = endpoint.on_wall_switch and (is_new or reason is Reason.NO_ANSWER)
+            if quiet or endpoint.left_at or (is_new and not endpoint.enabled):
                 self.unwatched.append(endpoint.id)
             if is_new:
                 endpoint = self._record_status(endpoint, reason)
@@ -64,7 +65,7 @@ class Consequences:
                 "explanation": explanation,
             }
         )
-        if reason.status in (Status.ONLINE, Status.OFFLINE):
+        if reason.status in (Status.ONLINE, Status.OFFLINE) and not endpoint.on_wall_switch:
             down = reason.status is Status.OFFLINE
             self.watched.append(Change(endpoint.id, endpoint.name, down, explanation, now))
         return replace(endpoint, recorded_status=reason.status)

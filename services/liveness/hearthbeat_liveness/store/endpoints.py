@@ -69,6 +69,7 @@ _UPDATE = endpoints.update().where(endpoints.c.id == bindparam("key"))
 # What a report can change. Writing no more than these spares the other columns' indexes.
 EVIDENCE = (
     *("state", "field_times", "state_updated_at", "unreachable_since", "silent_since"),
+    "overdue",
     *("ignored", "left_out", "restored", "episodes", "recheck_at", "recorded_status", "stale_at"),
 )
 _EVERYTHING = tuple(endpoints.c.keys())

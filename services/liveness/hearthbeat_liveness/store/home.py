@@ -80,6 +80,12 @@ class Home:
             )
         )
 
+    @property
+    def is_searched(self) -> bool:
+        """Whether its hub has missed a thing, and is looking for others."""
+        until = self.row.searching_until
+        return until is not None and self.now < until
+
     async def update(self, **values: object) -> None:
         await self.connection.execute(
             homes.update().where(homes.c.property_id == self.id).values(values)

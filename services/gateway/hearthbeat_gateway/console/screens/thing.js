@@ -47,8 +47,8 @@ export function thingScreen({ id, signal }) {
   const current = () => home.things.get(id);
   const history = statusHistory(path, signal, current);
 
-  const form = new Form(async ({ name, roomId, enabled }) => {
-    const edit = form.edited({ name, roomId: roomId || null, enabled: Boolean(enabled) });
+  const form = new Form(async ({ name, roomId, enabled, onWallSwitch }) => {
+    const edit = form.edited({ name, roomId: roomId || null, enabled: Boolean(enabled), onWallSwitch: Boolean(onWallSwitch) });
     home.keep("things", await patch(path, edit));
     toast("Saved.");
   });
@@ -66,6 +66,7 @@ export function thingScreen({ id, signal }) {
       form.view({ submit: "Save", beside: button("Delete", () => forget(thing), { kind: "danger" }) },
         form.input("name", "Name", { initial: thing.name }),
         form.select("roomId", "Room", rooms, { initial: thing.roomId ?? "" }),
+        !thing.sleepy && form.tick("onWallSwitch", "On a wall switch", thing.onWallSwitch, "It still shows when it is offline, but you are not notified."),
         form.tick("enabled", "Enabled", thing.enabled, "A disabled thing raises no notices, and is left out of room actions.")));
   }
 
