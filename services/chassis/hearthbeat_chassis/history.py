@@ -103,15 +103,6 @@ async def read(
     )
 
 
-async def prune(connection: AsyncConnection, table: Table, before: datetime) -> None:
-    """Forget old changes, except the one that says what the status was at `before`."""
-    later = table.alias()
-    replaced = exists().where(
-        later.c.subject_id == table.c.subject_id, later.c.at > table.c.at, later.c.at <= before
-    )
-    await connection.execute(table.delete().where(table.c.at < before, replaced))
-
-
 async def forget_before(database: Database, table: Table, before: datetime) -> None:
     """Forget old changes, except the one that says what the status was at `before`."""
     later = table.alias()

@@ -16,6 +16,8 @@ from nats.errors import Error as NatsError
 from nats.js.api import ConsumerConfig, ConsumerInfo, DeliverPolicy
 from nats.js.errors import NotFoundError
 
+from hearthbeat_chassis import bookmark
+from hearthbeat_chassis.bookmark import Bookmark, place_of
 from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery, Puller
@@ -54,6 +56,8 @@ class SharedConsumer:
         self._stream = stream
         self._service = service
         self._subjects = subjects
+        # Only hubs' streams, which are read whole, are busy enough to need one.
+        self._bookmark = None if subjects else Bookmark(bus, stream, consumer_name(service))
         self._puller: Puller | None = None
         self._in_hand: dict[Key, str] = {}
         self._kept_at = 0.0
@@ -67,11 +71,14 @@ class SharedConsumer:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pull_again_after(returned))
                 tasks.create_task(self._recreate_now_and_then())
+                tasks.create_task(self._keep_marking())
                 await self._keep_pulling(accept, most_at_once)
         finally:
             self._bus.set_on_return.remove(returned)
             await self._close()
             await self._answer(list(self._in_hand.values()), b"-NAK")
+            with suppress(NatsError):
+                await self._mark_place()
 
     async def acknowledge(self, deliveries: Iterable[Delivery]) -> None:
         replies = [self._in_hand.pop((each.sequence, each.at)) for each in deliveries]
@@ -138,6 +145,18 @@ class SharedConsumer:
             await asyncio.sleep(RECREATE_INTERVAL.total_seconds())
             await until_available(self._create)
 
+    async def _keep_marking(self) -> None:
+        while self._bookmark:
+            await asyncio.sleep(bookmark.INTERVAL.total_seconds())
+            with suppress(NatsError):  # An older place only means more repeats.
+                await self._mark_place()
+
+    async def _mark_place(self) -> None:
+        if self._bookmark and self._bus.client.is_connected:
+            consumer = await find(self._bus, self._stream, consumer_name(self._service))
+            if consumer and consumer.config.mem_storage:
+                await self._bookmark.write(place_of(consumer))
+
     async def _open(self) -> Puller:
         """The broker may have come back empty."""
         await until_available(self._create)
@@ -152,24 +171,32 @@ class SharedConsumer:
     async def _create(self) -> None:
         name, jetstream = consumer_name(self._service), self._bus.jetstream
         with outages_as_problems():
-            pushed = await find(self._bus, self._stream, self._service)
-            if existing := await find(self._bus, self._stream, name):
-                start = existing.config.opt_start_seq
-            else:
-                start = pushed.ack_floor.stream_seq + 1 if pushed and pushed.ack_floor else None
-            config = ConsumerConfig(
-                durable_name=name,
-                deliver_policy=DeliverPolicy.BY_START_SEQUENCE if start else DeliverPolicy.ALL,
-                opt_start_seq=start,
-                filter_subjects=self._subjects,
-                ack_wait=ACK_WAIT.seconds,
-                max_ack_pending=-1,
-            )
             try:
+                marked = await self._bookmark.read() if self._bookmark else None
+                pushed = await find(self._bus, self._stream, self._service)
+                existing = await find(self._bus, self._stream, name)
+                if existing and existing.config.mem_storage and place_of(existing) < (marked or 0):
+                    await jetstream.delete_consumer(self._stream, name)  # It has lost its place.
+                    existing = None
+                if existing:
+                    start, in_memory = existing.config.opt_start_seq, existing.config.mem_storage
+                else:
+                    place = max(marked or 0, place_of(pushed))
+                    start, in_memory = place + 1 if place else None, marked is not None
+                config = ConsumerConfig(
+                    durable_name=name,
+                    deliver_policy=DeliverPolicy.BY_START_SEQUENCE if start else DeliverPolicy.ALL,
+                    opt_start_seq=start,
+                    filter_subjects=self._subjects,
+                    ack_wait=ACK_WAIT.seconds,
+                    max_ack_pending=-1,
+                    mem_storage=in_memory,
+                )
                 await jetstream.add_consumer(self._stream, config)
             except NotFoundError:
                 await self._bus.ensure_shared_streams()
                 raise
+            await self._mark_place()
             # An older replica that still runs would make its own again, from the stream's start.
             if pushed and not pushed.push_bound:
                 with suppress(NotFoundError):

@@ -1,0 +1,45 @@
+"""A copy of a consumer's place in a stream, for a consumer that the broker keeps only in memory.
+
+A lone broker rewrites a consumer's file up to ten times a second, which is more than the messages
+themselves cost a home's disk. With a bookmark, a broker that crashes repeats a few seconds instead.
+"""
+
+from datetime import timedelta
+
+from nats.js.api import ConsumerInfo
+from nats.js.errors import NotFoundError
+
+from hearthbeat_chassis.bus import Bus
+
+INTERVAL = timedelta(seconds=10)
+_BUCKET = "bookmarks"
+
+
+def place_of(consumer: ConsumerInfo | None) -> int:
+    """Every message up to this one has been acknowledged."""
+    if consumer is None:
+        return 0
+    floor = consumer.ack_floor.stream_seq if consumer.ack_floor else 0
+    return max(floor, (consumer.config.opt_start_seq or 1) - 1)
+
+
+class Bookmark:
+    def __init__(self, bus: Bus, stream: str, consumer: str) -> None:
+        self._bus = bus
+        self._stream = stream
+        self._key = f"{stream}.{consumer}"
+
+    async def read(self) -> int | None:
+        """None in a cluster, whose consumers have to outlive a node by themselves."""
+        stream = await self._bus.jetstream.stream_info(self._stream)
+        if stream.cluster and stream.cluster.name:
+            return None
+        try:
+            entry = await (await self._bus.bucket(_BUCKET)).get(self._key)
+        except NotFoundError:
+            return 0
+        # A power cut can take the end of the stream. Hubs repeat whatever was not answered.
+        return min(int(entry.value or 0), stream.state.last_seq)
+
+    async def write(self, place: int) -> None:
+        await (await self._bus.bucket(_BUCKET)).put(self._key, str(place).encode())

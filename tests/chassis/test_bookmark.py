@@ -1,0 +1,52 @@
+"""A consumer that a lone broker keeps in memory goes on from its bookmark."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from hearthbeat_chassis import bookmark, bus
+from hearthbeat_chassis.periodic import until_available
+from hearthbeat_chassis.shared_consumer import SharedConsumer
+from tests.chassis.test_events import beside
+from tests.ingest.rig import Broker
+from tests.support.waiting import eventually
+
+
+@pytest.mark.parametrize("saved", ["while reading", "on stopping"])
+async def test_a_restarted_broker_gives_what_was_not_acknowledged_and_nothing_before_it(
+    tmp_path, monkeypatch, saved
+):
+    def reading(heard):
+        async def accept(deliveries):
+            heard.extend(each.payload for each in deliveries)
+            await consumer.acknowledge(each for each in deliveries if each.payload == b"done")
+
+        consumer = SharedConsumer(connection, "THINGS", "t")
+        return beside(consumer.read(accept, 10))
+
+    async def first_is_settled():
+        if saved == "while reading":
+            return await bookmark.Bookmark(connection, "THINGS", "t_pull").read() == 1
+        info = await connection.jetstream.consumer_info("THINGS", "t_pull")
+        return info.ack_floor.stream_seq == 1
+
+    if saved == "while reading":
+        monkeypatch.setattr(bookmark, "INTERVAL", timedelta(milliseconds=20))
+    before, after = [], []
+    with Broker(tmp_path) as broker:
+        settings = broker.settings("sqlite:///unused")
+        async with bus.connect("test", settings) as connection:
+            await until_available(connection.ensure_shared_streams)
+            for payload in (b"done", b"in hand"):
+                await connection.store("things.a", payload, {})
+            async with reading(before):
+                await eventually(lambda: len(before) == 2)
+                await eventually(first_is_settled)
+            assert (await connection.jetstream.consumer_info("THINGS", "t_pull")).config.mem_storage
+            await connection.store("things.a", b"unread", {})
+        broker.__exit__()
+        await asyncio.to_thread(broker.__enter__)
+        async with bus.connect("test", settings) as connection, reading(after):
+            await eventually(lambda: b"unread" in after)
+    assert after == [b"in hand", b"unread"]
