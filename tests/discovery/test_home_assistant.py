@@ -209,6 +209,15 @@ def test_a_template_that_cannot_be_run_is_shown_and_spares_its_neighbours(templa
     assert "sensor.bad" in home.skipped and why in home.skipped
 
 
+def test_one_message_that_is_too_much_for_a_template_does_not_end_its_use():
+    home = Home(entity("binary_sensor", "leak", dev_cla="moisture", val_tpl="{{ value }}"))
+    home.publish("shed/leak/state", "x" * 60_000)
+    assert "sensor.leak" in home.skipped
+    home.run(60)
+    home.publish("shed/leak/state", "ON")
+    assert home.state("Shed") == {"sensor.leak": True} and not home.skipped
+
+
 def test_no_value_of_any_option_or_state_breaks_the_hub():
     chance = random.Random(1)
     odd = [None, "", 0, -1, 1e308, "nan", True, [], [[]], {}, {"a": None}, "\x00", "é/+", "9" * 400]

@@ -105,15 +105,12 @@ class Catalogue:
             self._kept.keep(topic, _LIVE + self.recall(topic))
         self.unseen = set()
 
-    def complain(self, topic: str, why: str) -> bool:
-        """True if it is news."""
+    def _skip(self, topic: str, why: str) -> None:
         why = why[:300].replace("\x00", "")
-        crowded = topic not in self._faults and len(self._faults) >= MOST_SKIPPED
-        if crowded or self._faults.get(topic) == why:
-            return False
-        self._faults[topic] = why
-        log.warning("Skipping %.200r: %r", topic, why)
-        return True
+        has_room = topic in self._faults or len(self._faults) < MOST_SKIPPED
+        if has_room and self._faults.get(topic) != why:
+            self._faults[topic] = why
+            log.warning("Skipping %.200r: %r", topic, why)
 
     def _read(self, topic: str, payload: bytes) -> bool:
         """False if it is of no use. The last good one on its topic then stands."""
@@ -129,13 +126,13 @@ class Catalogue:
                 raise ValueError("; ".join(announcement.faults))
         except ValidationError as error:
             first = error.errors()[0]
-            self.complain(topic, f"{'.'.join(map(str, first['loc'])) or 'it'}: {first['msg']}")
+            self._skip(topic, f"{'.'.join(map(str, first['loc'])) or 'it'}: {first['msg']}")
             return False
         except (ValueError, ArithmeticError) as error:
-            self.complain(topic, str(error))
+            self._skip(topic, str(error))
             return False
         if announcement and announcement.faults:
-            self.complain(topic, "; ".join(announcement.faults))
+            self._skip(topic, "; ".join(announcement.faults))
         else:
             self._faults.pop(topic, None)
         if announcement and announcement.entities:

@@ -66,10 +66,15 @@ class Directory:
             for device in self.devices.values()
             if device.left_out
         )
+        unread = (
+            Skipped(f"{thing.info.name}, {field}", fault.why)
+            for thing in self.things.values()
+            for field, fault in thing.faults.items()
+        )
         return InventoryChanged(
             tuple(thing.info for thing in self.things.values()),
             {address: thing.device.identities for address, thing in self.things.items()},
-            (*skipped, *crowded),
+            (*skipped, *crowded, *unread),
         )
 
     def _index(self) -> None:

@@ -59,7 +59,7 @@ class Driver:
         self._catalogue = Catalogue(prefix, self.memory)
         self._directory = Directory()
         self._presences = Presences(self._directory)
-        self._evidence = Evidence(self._directory, self._presences, self._complain)
+        self._evidence = Evidence(self._directory, self._presences, self._faults_changed)
         self._reads = Reads(self._directory, self._presences, self._flow, self._outbox)
         self._shellies = shelly.Search(self._catalogue, self._outbox)
         self._own_topics = (self._check_topic, self._witness_topic, self._ownership.topic)
@@ -205,9 +205,8 @@ class Driver:
         self._catalogue.restore()
         return self._rebuild(now)
 
-    def _complain(self, what: str, why: str) -> None:
-        if self._catalogue.complain(what, why):
-            self._rebuild_due = 0
+    def _faults_changed(self) -> None:
+        self._rebuild_due = 0
 
     def _from_a_device(
         self, topic: str, raw: bytes, retained: bool, now: float

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from hearthbeat_hub.discovery.directory import Directory
-from hearthbeat_hub.discovery.entities import ACTION, REFUSAL, Finder, Point
+from hearthbeat_hub.discovery.entities import ACTION, REFUSAL, Point
 from hearthbeat_hub.discovery.payloads import Payload, within
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.templates import TemplateFault
-from hearthbeat_hub.discovery.things import Part, Thing
+from hearthbeat_hub.discovery.things import Fault, Part, Thing
 from hearthbeat_hub.route import (
     LOCK_BETWEEN,
     Doubted,
@@ -32,17 +32,18 @@ from hearthbeat_model.state import State, Value
 ECHOING = timedelta(seconds=35).total_seconds()
 # How often a message about one of a device's things is passed on as life of the others.
 STILL_ALIVE = timedelta(seconds=30).total_seconds()
+# A template may have run out of fuel on one message only.
+RETRY_TEMPLATE = timedelta(minutes=1).total_seconds()
 
 
 class Evidence:
     def __init__(
-        self, directory: Directory, presences: Presences, complain: Callable[[str, str], None]
+        self, directory: Directory, presences: Presences, faults_changed: Callable[[], None]
     ) -> None:
         self._directory = directory
         self._presences = presences
-        self._complain = complain
+        self._faults_changed = faults_changed
         self._lapses: dict[tuple[str, str], float] = {}
-        self._faulty: set[Finder] = set()
 
     def weigh(
         self, topic: str, payload: Payload, retained: bool, age: float, now: float
@@ -50,8 +51,9 @@ class Evidence:
         by_thing: dict[Thing, list[tuple[Part, Point, Value]]] = defaultdict(list)
         for listened_to, part in self._directory.parts.of(topic):
             for point in part.entity.points:
-                value = self._value(part, point, payload) if point.topic == listened_to else None
-                if value is not None:
+                if point.topic != listened_to:
+                    continue
+                if (value := self._value(part, point, payload, now)) is not None:
                     by_thing[part.thing].append((part, point, value))
         events: list[RouteEvent] = []
         for thing, said in by_thing.items():
@@ -83,18 +85,24 @@ class Evidence:
     def next_due(self) -> float:
         return min(self._lapses.values(), default=math.inf)
 
-    def _value(self, part: Part, point: Point, payload: Payload) -> Value | None:
-        if self._faulty and point.finder in self._faulty:
+    def _value(self, part: Part, point: Point, payload: Payload, now: float) -> Value | None:
+        faults, field = part.thing.faults, part.field or point.field
+        if (fault := faults.get(field)) and now < fault.at + RETRY_TEMPLATE:
             return None
         try:
             text = point.finder.find(payload)
+        except TemplateFault as error:
+            faults[field] = Fault(str(error), now)
+            if fault is None:
+                self._faults_changed()
+            return None
+        if fault:
+            del faults[field]
+            self._faults_changed()
+        try:
             return None if text is None else point.codec.decode(text)
-        except TemplateFault as fault:
-            self._faulty.add(point.finder)
-            self._complain(f"{part.thing.name}, {part.field or point.field}", str(fault))
         except (ValueError, ArithmeticError):
-            pass
-        return None
+            return None
 
     def _recall(self, thing: Thing, said: list[tuple[Part, Point, Value]]) -> list[RouteEvent]:
         state = {

@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from hearthbeat_hub.discovery.entities import (
     ANY_VALUE,
@@ -35,6 +36,11 @@ SHORTEST_EXPIRY = 60
 
 class Unwritable(ValueError):
     """Its text is the reason that the engine is given."""
+
+
+class Fault(NamedTuple):
+    why: str
+    at: float
 
 
 @dataclass(eq=False, slots=True)
@@ -64,6 +70,8 @@ class Thing:
     presences: tuple[tuple[tuple[Presence, ...], Needs], ...] = ()
     last: State = field(default_factory=dict)
     """Each field's latest value, from any message."""
+    faults: dict[str, Fault] = field(default_factory=dict)
+    """The fields whose template could not be run."""
     told_at: float = -math.inf
     suspected: bool = False
 
@@ -93,7 +101,7 @@ class Thing:
         if not messages:
             raise Unwritable("invalid_value")
         for part in written:
-            part.written_at = now
+            part.written_at = now + (fade or 0)
         return messages
 
 

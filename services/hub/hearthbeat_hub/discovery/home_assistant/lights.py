@@ -66,6 +66,7 @@ class _JsonLight:
     level: Percent
     white: White
     mode: str
+    fades: bool
 
     def messages(self, set: State, fade: float | None) -> list[Message]:
         order: dict[str, object] = {"state": "ON" if set.get(ON, True) else "OFF"}
@@ -79,7 +80,7 @@ class _JsonLight:
                 order["color_temp"] = self.white.encode(set[WHITE])
             if EFFECT in set:
                 order["effect"] = set[EFFECT]
-        if fade is not None:
+        if fade is not None and self.fades:
             order["transition"] = fade
         return [Message(self.topic, json.dumps(order))]
 
@@ -107,7 +108,8 @@ def _json_light(it: Options, topic: str) -> Entity:
             point(EFFECT, said, Path(("effect",)), Text()),
             *(point(COLOUR, said, shown(m, "color", _MODES[m][1]), _MODES[m][0]) for m in colours),
         ]
-    writer = _JsonLight(topic, level, shared(white), colours[0] if colours else "")
+    mode, fades = colours[0] if colours else "", it.flag("transition", True)
+    writer = _JsonLight(topic, level, shared(white), mode, fades)
     kept = tuple(each for each in points if each.field in controls)
     return Entity("", "", kept, controls=controls, writer=writer)
 
