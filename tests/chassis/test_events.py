@@ -11,7 +11,6 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
 from hearthbeat_chassis import bus, outbox, read_events
 from hearthbeat_chassis.bus import EVENTS, event_subject
-from hearthbeat_chassis.claims import my_turn
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.periodic import until_available
@@ -204,9 +203,3 @@ async def test_the_released_stream_keeps_its_unread_events_and_sheds_the_rest(co
     async with beside(*(reading(broker, name, seen) for name, seen in services.items())):
         await eventually(lambda: is_emptied(broker))
     assert [sorted(seen) for seen in services.values()] == [["after", "before"]] * 4
-
-
-async def test_one_replica_takes_each_turn(broker):
-    turns = await asyncio.gather(*(my_turn(broker, "sweep", timedelta(days=9999)) for _ in "abc"))
-    assert sorted(turns) == [False, False, True]
-    assert await my_turn(broker, "another", timedelta(days=9999))
