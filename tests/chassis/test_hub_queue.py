@@ -91,6 +91,23 @@ def test_a_hub_past_its_rate_gets_a_share_of_a_batch_and_a_bounded_line():
     assert len(queue.batch()) == SHARE
 
 
+def test_a_busy_reader_puts_off_only_a_flood_and_takes_its_hub_back_once_it_slows():
+    def offer(hub, message, at=0.0):
+        delivery = Delivery(hub, b"", 0, at)
+        heard = FromHub(hub, datetime.fromtimestamp(at, UTC), message)
+        return not queue.turns_away_unread(hub, delivery) and queue.add(
+            hub, heard, delivery, busy=True
+        )
+
+    queue = Queue()
+    queue.send("noisy", *range(3 * BURST))
+    queue.drain()
+    assert [offer("noisy", 1), offer("noisy", ALARM), offer("quiet", 1)] == [False, True, True]
+    queue.send("noisy", *range(hub_queue.FLOOD))
+    queue.drain()
+    assert [offer("noisy", ALARM), offer("noisy", 1, at=2)] == [False, True]
+
+
 def test_large_messages_count_for_more():
     queue = Queue()
     queue.send("noisy", *range(10), size=100 * 1024)
@@ -115,9 +132,9 @@ def test_a_hub_is_named_only_while_it_stays_past_its_rate():
         queue.send("burst", 1, at=now)
         queue.send("noisy", *range(RATE if now < 20 else 1), at=now)
         queue.drain()
-        named += [(hub, round(now)) for hub in queue.to_name]
+        named += [(hub, int(now)) for hub in queue.to_name]
         queue.to_name.clear()
-    assert named == [("noisy", 5), ("noisy", 15)]
+    assert set(named) == {("noisy", second) for second in range(5, 21)}
 
 
 def test_nothing_is_merged_across_an_alarm_or_what_another_replica_took():

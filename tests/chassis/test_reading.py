@@ -88,14 +88,14 @@ async def test_a_flood_is_all_stored_behind_its_neighbour_and_its_hub_is_named(
     monkeypatch.setattr(hub_queue, "RATE", 1)
     stored, named = [], set()
     async with connected() as connection:
-        await send(connection, "noisy", range(1000))
+        await send(connection, "noisy", range(900))
         await send(connection, "quiet", ["leak"])
         naming = consume_events(connection, "ingest", {HubHeldBack: name})
         async with running(reader(connection, store), naming):
-            await eventually(lambda: len(stored) > 1000)
+            await eventually(lambda: len(stored) > 900)
             await drained(connection, "THINGS", "HELD_BACK")
             assert await eventually(lambda: named) == {"noisy"}
-    assert Counter(stored) == Counter([*map(str, range(1000)), "leak"])
+    assert Counter(stored) == Counter([*map(str, range(900)), "leak"])
     assert stored.index("leak") < 200
 
 

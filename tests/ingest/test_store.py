@@ -18,7 +18,6 @@ from hearthbeat_ingest.broker.nodes import Census, NoAnswer, OpenSession, RollCa
 from hearthbeat_ingest.broker.streams import SESSIONS, layout
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.feed import Batch
 from hearthbeat_ingest.store import (
     batches,
     creating,
@@ -28,6 +27,7 @@ from hearthbeat_ingest.store import (
     network_cuts,
     registry,
 )
+from hearthbeat_ingest.store.batches import Batch
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.tables import devices, status_changes
 from hearthbeat_model.topics import topic_prefix

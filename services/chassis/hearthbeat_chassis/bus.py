@@ -83,7 +83,7 @@ class Bus:
         await self._declare(StreamConfig(name=EVENTS, subjects=["events.>"], max_bytes=-1))
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
         # It holds only the sequences of other streams' messages.
-        await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**12, share=1 / 8)
+        await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**13, share=1 / 8)
         for channel in Channel:
             await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_PUSHED_BYTES)
 

@@ -2,7 +2,8 @@
 
 Each hub has a line of its own, and a batch takes from every line in turn, so a hub waits behind
 its own messages only. A hub that is past its rate has its messages merged where the service allows,
-and gets a small part of each batch. When its line is full, the rest is left in the broker.
+and gets a small part of each batch. When its line is full, or reading its messages would keep other
+hubs' unread, they are put off.
 
 Amounts are weights: one for a message, and one more for each KiB.
 """
@@ -19,16 +20,18 @@ from hearthbeat_chassis.pulling import Delivery
 # For each second of the broker's time, so that a backlog of the platform's making blames no hub.
 RATE = 100
 BURST = 200
-# A hub is named only once it has been past its rate for this long, and then this often.
+# No burst of answers or alarms goes this far past the rate.
+FLOOD = 2000
+# A hub is named only once it has been past its rate for this long.
 NAMED_AFTER = timedelta(seconds=5).total_seconds()
-NAMED_EVERY = timedelta(seconds=10).total_seconds()
+FORGOTTEN_AFTER = timedelta(seconds=10).total_seconds()
 # For a hub that is past its rate: its part of a batch, and the most that waits in memory.
 SHARE = 50
 LINE = 200
 URGENT_LINE = 5000
-MOST_MERGED = 250
-# The work for a message that is merged into another is to acknowledge it.
-MERGED_WORK = 0.02
+# A merge costs in step with the message that it makes.
+MOST_MERGED = 10
+MERGED_WORK = 0.1
 # The most that waits in memory for all hubs.
 ROOM = 30_000
 # Batches are sized to take this long, since everything else waits for one to end.
@@ -54,8 +57,8 @@ class Waiting(Generic[_Up]):
 class _Pace:
     at: float
     allowance: float = BURST
-    past_since: float | None = None
-    named_at: float = -math.inf
+    excess: int = 0
+    past_since: float = 0
 
 
 @dataclass(slots=True)
@@ -96,16 +99,30 @@ class HubQueue(Generic[_Up]):
         self._stretch += delivery.sequence != self._last_sequence + 1
         self._last_sequence = delivery.sequence
 
-    def add(self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery) -> bool:
-        """False if the hub's line is full."""
+    def turns_away_unread(self, hub_id: str, delivery: Delivery) -> bool:
+        """Ask before `add` when there is no time to see whether a flood's message is urgent."""
+        pace = self._paces.get(hub_id)
+        if pace is None or pace.excess < FLOOD or delivery.at - pace.at > BURST / 2 / RATE:
+            return False
+        self._count(hub_id, weight(delivery), delivery.at)
+        if line := self._lines.get(hub_id):
+            line.stretch = None
+        return True
+
+    def add(
+        self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery, *, busy: bool = False
+    ) -> bool:
+        """False if it must be put off. `busy` says that other messages wait to be read."""
         size = weight(delivery)
         urgent = heard is not None and self._policy.is_urgent(heard.message)
-        if (line := self._lines.get(hub_id)) is None:
-            line = self._lines[hub_id] = _Line()
-        line.past_rate = self._is_past_rate(hub_id, size, delivery.at)
-        if line.past_rate and line.work >= (URGENT_LINE if urgent else LINE):
+        excess = self._count(hub_id, size, delivery.at)
+        line = self._lines.get(hub_id) or _Line()
+        line.past_rate = excess > 0
+        is_full = line.work >= (URGENT_LINE if urgent else LINE)
+        if (excess and is_full) or (busy and excess > BURST and not urgent):
             line.stretch = None
             return False
+        self._lines[hub_id] = line
         merged = line.past_rate and heard and not urgent and self._merge(line, heard, delivery)
         self._weight += size
         if merged:
@@ -179,25 +196,24 @@ class HubQueue(Generic[_Up]):
         line.work += work
         return True
 
-    def _is_past_rate(self, hub_id: str, size: int, at: float) -> bool:
-        if abs(at - self._paces_swept_at) > NAMED_EVERY:
+    def _count(self, hub_id: str, size: int, at: float) -> int:
+        """Give how much the hub has sent since it passed its rate, which is 0 while within it."""
+        if abs(at - self._paces_swept_at) > FORGOTTEN_AFTER:
             self._paces_swept_at = at
-            self._paces = {h: p for h, p in self._paces.items() if abs(at - p.at) < NAMED_EVERY}
+            self._paces = {h: p for h, p in self._paces.items() if abs(at - p.at) < FORGOTTEN_AFTER}
         if (pace := self._paces.get(hub_id)) is None:
             pace = self._paces[hub_id] = _Pace(at)
         # A message that is offered again is older than the last, and has been counted.
         if at < pace.at:
-            return pace.past_since is not None
-        pace.allowance = min(BURST, pace.allowance + (at - pace.at) * RATE)
-        pace.at = at
-        if pace.allowance >= BURST / 2:
-            pace.past_since = None
-        pace.allowance = max(0, pace.allowance - size)
-        if pace.past_since is None:
-            if pace.allowance:
-                return False
-            pace.past_since = at
-        if at - pace.past_since >= NAMED_AFTER and at - pace.named_at >= NAMED_EVERY:
-            pace.named_at = at
-            self.to_name.add(hub_id)
-        return True
+            return pace.excess
+        allowance = min(BURST, pace.allowance + (at - pace.at) * RATE)
+        if allowance >= BURST / 2:
+            pace.excess = 0
+        pace.at, pace.allowance = at, max(0, allowance - size)
+        if pace.excess or not pace.allowance:
+            if not pace.excess:
+                pace.past_since = at
+            pace.excess += size
+            if at - pace.past_since >= NAMED_AFTER:
+                self.to_name.add(hub_id)
+        return pace.excess

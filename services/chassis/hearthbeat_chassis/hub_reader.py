@@ -15,15 +15,14 @@ from typing import Generic, TypeVar
 from opentelemetry import metrics
 from pydantic import TypeAdapter, ValidationError
 
-from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
 from hearthbeat_chassis import set_aside, times
-from hearthbeat_chassis.bus import Bus, event_subject
+from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.held_back import HeldBack
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.hub_queue import HubQueue, Waiting
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import BATCH_MESSAGES, Delivery
+from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_model.clock_messages import Echo, EchoReply
@@ -37,6 +36,11 @@ from hearthbeat_model.thing_messages import (
 )
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
+MESSAGES_IN_A_PULL = 1000
+# A pull that brings so many shows that there is no time to spare, for about this long.
+BUSY_PULL, BUSY_FOR = 200, timedelta(milliseconds=500)
+# After so many, other tasks get the event loop.
+MESSAGES_IN_A_TURN = 200
 REMEMBERED = 50_000
 CLOCK_SKEW = timedelta(seconds=3)
 # How long the search for a message that cannot be stored may keep other hubs waiting.
@@ -86,39 +90,50 @@ class _Reader(Generic[_Up]):
         self._consumer = SharedConsumer(bus, channel.name, service)
         self._held_back = HeldBack(bus, service, channel.name)
         self._arrived, self._has_room = asyncio.Event(), asyncio.Event()
+        self._busy_at = -math.inf
         self._handled_at: OrderedDict[int, float] = OrderedDict()
 
     async def run(self) -> None:
         await set_aside.accept_offers(self._bus, self._service, self._channel, self._replay)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_storing())
-            tasks.create_task(self._held_back.work_off(self._store_held_back))
-            await self._consumer.read(self._accept, BATCH_MESSAGES)
+            tasks.create_task(self._held_back.work_off(self._store_in_spare_time))
+            await self._consumer.read(self._accept, MESSAGES_IN_A_PULL)
 
     async def _accept(self, deliveries: list[Delivery]) -> None:
         done, overflow = [], []
-        for delivery in deliveries:
+        is_behind, busy = len(deliveries) == MESSAGES_IN_A_PULL, len(deliveries) >= BUSY_PULL
+        if busy:
+            self._busy_at = time.monotonic()
+        for number, delivery in enumerate(deliveries, 1):
             self._queue.passed(delivery)
             hub_id = delivery.subject.partition(".")[2]
             if hub_id == "tick" or len(delivery.payload) > MAX_PAYLOAD_BYTES:
                 done.append(delivery)  # Both are for ingest, which shows the second on the hub.
+            elif is_behind and self._queue.turns_away_unread(hub_id, delivery):
+                overflow.append(delivery)
             elif (heard := self._hear(hub_id, delivery)) and isinstance(heard.message, Echo):
                 await self._answer_echo(hub_id, heard.message)
                 done.append(delivery)
-            elif not self._enqueue(hub_id, heard, delivery):
+            elif not self._enqueue(hub_id, heard, delivery, busy):
                 overflow.append(delivery)
+            if number % MESSAGES_IN_A_TURN == 0:
+                await asyncio.sleep(0)
         if len(done) < len(deliveries):
             self._arrived.set()
         await self._consumer.acknowledge(done)
         await self._put_off(overflow)
-        await self._name_hubs_past_their_rate()
+        while self._queue.to_name:
+            await self._held_back.announce(self._queue.to_name.pop())
         while not self._queue.has_room:
             self._has_room.clear()
             await self._has_room.wait()
 
-    def _enqueue(self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery) -> bool:
+    def _enqueue(
+        self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery, busy: bool
+    ) -> bool:
         try:
-            return self._queue.add(hub_id, heard, delivery)
+            return self._queue.add(hub_id, heard, delivery, busy=busy)
         except Exception:  # From the service's policy, which a held-back message does without.
             log.exception("could not queue a message on %s", delivery.subject)
             return False
@@ -222,19 +237,22 @@ class _Reader(Generic[_Up]):
         await self._consumer.acknowledge(deliveries)
         _held_back.add(len(deliveries), {"how": "put_off"})
 
+    async def _store_in_spare_time(self, deliveries: list[Delivery]) -> None:
+        if time.monotonic() - self._busy_at < BUSY_FOR.total_seconds():
+            await asyncio.sleep(BUSY_FOR.total_seconds())
+        await self._store_held_back(deliveries)
+
     async def _store_held_back(self, deliveries: list[Delivery]) -> None:
         waiting = []
         for delivery in deliveries:
             hub_id = delivery.subject.partition(".")[2]
-            waiting.append(Waiting(hub_id, self._hear(hub_id, delivery), [delivery]))
-        await self._settle([waiting], math.inf)
-
-    async def _name_hubs_past_their_rate(self) -> None:
-        while self._queue.to_name:
-            hub_id = self._queue.to_name.pop()
-            event = HubHeldBack(device_id=hub_id, at=times.to_timestamp(times.now()))
-            with suppress(Problem):  # It is said again soon.
-                await self._bus.store(event_subject(HubHeldBack), event.SerializeToString(), {})
+            heard = self._hear(hub_id, delivery)
+            if heard and isinstance(heard.message, Echo):
+                await self._answer_echo(hub_id, heard.message)
+            else:
+                waiting.append(Waiting(hub_id, heard, [delivery]))
+        if waiting:
+            await self._settle([waiting], math.inf)
 
     async def _answer_echo(self, hub_id: str, echo: Echo) -> None:
         with suppress(Problem):  # The hub asks again.

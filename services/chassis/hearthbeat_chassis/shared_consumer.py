@@ -165,8 +165,7 @@ class SharedConsumer:
     async def _close(self) -> None:
         puller, self._puller = self._puller, None
         if puller:
-            with suppress(NatsError):
-                await puller.close()
+            await puller.close()
 
     async def _create(self) -> None:
         name, jetstream = consumer_name(self._service), self._bus.jetstream

@@ -1,11 +1,15 @@
-"""The main loop: pull a batch from each of this replica's streams, and commit them as one."""
+"""The main loop: pull a batch from each of this replica's streams, and commit them as one.
+
+A stream's position lives in the database and commits with what was read. After any doubt the
+stream's reader is dropped, and made again from that position.
+"""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
@@ -13,12 +17,13 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_chassis.pulling import Puller
 from hearthbeat_ingest import metrics, poison
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.broker.streams import Stream
 from hearthbeat_ingest.broker.ticks import Ticker
-from hearthbeat_ingest.feed import Batch, BrokenFeed, Feed
 from hearthbeat_ingest.store import due_work, listening_time
+from hearthbeat_ingest.store.batches import Batch
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
 BUSY_PAUSE = timedelta(milliseconds=250)
@@ -33,7 +38,6 @@ class Intake:
         self,
         database: Database,
         bus: Bus,
-        layout: Sequence[Stream],
         ticker: Ticker,
         on_due: Callable[[due_work.Due], None],
     ) -> None:
@@ -41,7 +45,7 @@ class Intake:
         self._bus = bus
         self._ticker = ticker
         self._on_due = on_due
-        self._feeds = {stream: Feed(bus.client, stream) for stream in layout}
+        self._pullers: dict[Stream, Puller] = {}
         self._troubled: set[Stream] = set()
         self._expecting_until = 0.0
         # Hubs' messages to other services only move `lastSeen`, so they always wait for a tick.
@@ -68,8 +72,7 @@ class Intake:
                 due = await due_work.due(connection, time.time())
         except Problem:
             self._ticker.report(fit=False)
-            for feed in self._feeds.values():
-                await feed.close()
+            await self._close(set(self._pullers))
             raise
         self._ticker.report(fit=True)
         self._on_due(due)
@@ -85,9 +88,7 @@ class Intake:
 
     async def _pull_all(self) -> list[Batch]:
         own = self._ticker.own_streams() if self._bus.client.is_connected else ()
-        for stream, feed in self._feeds.items():
-            if stream not in own:
-                await feed.close()
+        await self._close(self._pullers.keys() - set(own))
         due = [stream for stream in own if stream.subjects or self._all_due]
         self._all_due = False
         pulled = []
@@ -99,24 +100,23 @@ class Intake:
         return pulled
 
     async def _pull(self, stream: Stream) -> Batch | None:
-        feed = self._feeds[stream]
         try:
-            if not feed.is_open:
-                await self._open(stream, feed)
-            batch = await feed.pull()
-        except (NatsError, TimeoutError, BrokenFeed) as error:
+            if stream not in self._pullers:
+                self._pullers[stream] = await self._open(stream)
+            pulled = await self._pullers[stream].take_next()
+        except (NatsError, TimeoutError) as error:
             if stream not in self._troubled:
                 log.warning("Cannot read %s for now: %r", stream.name, error)
             self._troubled.add(stream)
-            await feed.close()
+            await self._close({stream})
             if isinstance(error, NotFoundError):
                 with suppress(Problem):
                     await streams.ensure(self._bus, stream)
             return None
         self._troubled.discard(stream)
-        return batch
+        return Batch(stream, pulled.deliveries, pulled.backlog)
 
-    async def _open(self, stream: Stream, feed: Feed) -> None:
+    async def _open(self, stream: Stream) -> Puller:
         async with self._database.read() as connection:
             sequence, heard_to = await listening_time.position(connection, stream.name)
         if sequence > (await self._bus.jetstream.stream_info(stream.name)).state.last_seq:
@@ -124,7 +124,12 @@ class Intake:
             sequence = 0
             async with self._database.write() as connection:
                 await listening_time.move(connection, [(stream.name, sequence, heard_to)])
-        await feed.open(sequence, heard_to)
+        start = sequence + 1 if sequence else datetime.fromtimestamp(heard_to, UTC)
+        return await Puller.starting_at(self._bus.client, stream.name, start)
+
+    async def _close(self, unwanted: set[Stream]) -> None:
+        for stream in unwanted & self._pullers.keys():
+            await self._pullers.pop(stream).close()
 
 
 def _has_news_of_devices(batch: Batch) -> bool:

@@ -10,8 +10,8 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest.broker.streams import sender_of
 from hearthbeat_ingest.core.reports import UNREADABLE
-from hearthbeat_ingest.feed import Batch
 from hearthbeat_ingest.store import batches
+from hearthbeat_ingest.store.batches import Batch
 
 log = logging.getLogger(__name__)
 

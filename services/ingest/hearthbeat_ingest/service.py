@@ -45,7 +45,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
 
         ticker = Ticker(runtime.bus.client, system, layout)
         on_due = _start_workers(runtime, Nodes(system), timedelta(days=settings.retention_days))
-        intake = Intake(database, runtime.bus, layout, ticker, on_due)
+        intake = Intake(database, runtime.bus, ticker, on_due)
         callout = Callout(
             database, Signer(settings.signing_seed.get_secret_value()), intake.expect_news
         )

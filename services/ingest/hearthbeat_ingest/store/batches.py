@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -11,12 +12,19 @@ from hearthbeat_ingest.broker.streams import SESSIONS, Stream
 from hearthbeat_ingest.core import evidence, health, payloads
 from hearthbeat_ingest.core.listening import Span, clock_setback, gaps_between
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.feed import Batch
 from hearthbeat_ingest.store import clock_correction, listening_time, network_cuts
 from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Batch:
+    stream: Stream
+    deliveries: list[Delivery]
+    # Messages that were still waiting behind this batch.
+    backlog: int
 
 
 async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
