@@ -1,6 +1,7 @@
 """Runs the measures, and prints their tables in Markdown."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -64,8 +65,10 @@ def _arguments() -> argparse.Namespace:
 def _measure(part: str, setting: Setting, python: Path | None) -> Figures:
     start = time.monotonic()
     psutil.cpu_times_percent()
-    beside = python and part in PEER_PARTS
-    figures = uvloop.run(PEER_PARTS[part](setting, python) if beside else PARTS[part](setting))
+    if python and part in PEER_PARTS:
+        figures = uvloop.run(PEER_PARTS[part](setting, python))
+    else:
+        figures = uvloop.run(PARTS[part](setting))
     # The share of time that a virtual machine's host kept, which lengthens every tail.
     stolen = psutil.cpu_times_percent().steal
     rounded = {key: round(value, 2) for key, value in figures.items()}
@@ -75,6 +78,8 @@ def _measure(part: str, setting: Setting, python: Path | None) -> Figures:
 
 def main() -> None:
     asked = _arguments()
+    # PostgreSQL would outlive a benchmark that ended without cleaning up.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     figures: Figures = {}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hearthbeat-bench-")))

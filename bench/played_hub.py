@@ -196,7 +196,8 @@ class PlayedHub(Device):
 
 def _whole_packets(data: bytes) -> tuple[bytes, list[tuple[int, bytes]]]:
     """What is left after the whole MQTT packets, and the kind and body of each."""
-    packets, start = [], 0
+    packets: list[tuple[int, bytes]] = []
+    start = 0
     while True:
         size = shift = 0
         for body in range(start + 2, len(data) + 1):

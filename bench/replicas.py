@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 
 import nats
@@ -45,32 +45,32 @@ async def replicas(setting: Setting) -> Figures:
 
 
 async def _with_three(setting: Setting, running: Installation, made: Site) -> Figures:
-    async def measure(
-        service: Service, site: Site, act: Callable[[PlayedHub], None], rate: int
-    ) -> tuple[float, float]:
+    @contextmanager
+    def noting_shares(service: Service) -> Iterator[None]:
         meters = [Usage(replica.pid) for replica in running.replicas[service]]
         before = [meter.seconds() for meter in meters]
-        cost = await reports.under_load(site, act, rate, setting.seconds)
+        yield
         used = [meter.seconds() - start for meter, start in zip(meters, before, strict=True)]
-        shares[f"{service}_share"] = 100 * max(used) / sum(used)
-        return cost
+        figures[f"{service}_share"] = 100 * max(used) / sum(used)
 
-    shares: Figures = {}
-    rate = setting.scaled(reports.RATE)
-    report, report_rate = await measure(Service.LIVENESS, made, PlayedHub.report, rate)
+    figures: Figures = {}
+    rate, seconds = setting.scaled(reports.RATE), setting.seconds
+    with noting_shares(Service.LIVENESS):
+        report, report_rate = await reports.under_load(made, PlayedHub.report, rate, seconds)
     await require_stored(made.api, made.hubs)
 
     some = made._replace(hubs=made.hubs[: setting.scaled(reports.HUBS_WITH_ROUTINES)])
+    rate = setting.scaled(reports.RUN_RATE)
     await give_routines(some.api, some.hubs)
-    run, _ = await measure(
-        Service.ROUTINES, some, PlayedHub.press, setting.scaled(reports.RUN_RATE)
-    )
+    with noting_shares(Service.ROUTINES):
+        run, _ = await reports.under_load(some, PlayedHub.press, rate, seconds)
     await require_stored(some.api, some.hubs)
 
     # One a second from each hub, so that no two of one hub share a commit.
-    heartbeat, _ = await measure(Service.INGEST, made, PlayedHub.beat, len(made.hubs))
+    with noting_shares(Service.INGEST):
+        heartbeat = await reports.above_rest(made, PlayedHub.beat, len(made.hubs), seconds)
     await _require_heartbeats(made)
-    return shares | {
+    return figures | {
         "replicas_report_cpu": report * 1e6,
         "replicas_report_rate": report_rate,
         "replicas_run_cpu": run * 1000,

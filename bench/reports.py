@@ -1,6 +1,5 @@
 """What things' reports and triggered runs cost the platform."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -94,14 +93,20 @@ async def _sustained(made: Site, setting: Setting) -> Figures:
 
 
 async def lone(setting: Setting) -> Figures:
-    """What the platform uses anyway, in as long a time, is taken off."""
     async with site(setting, 10) as made:
-        await made.usage.until_quiet()
-        idle = await made.usage.share_of_a_core(setting.seconds / 2)
-        before, start = made.usage.seconds(), time.monotonic()
-        sent = await in_turn(made.hubs, PlayedHub.report, LONE_RATE, setting.seconds, 1)
-        await until_acknowledged(made.hubs)
-        await asyncio.sleep(1)
-        used = made.usage.seconds() - before - idle * (time.monotonic() - start)
+        seconds = await above_rest(made, PlayedHub.report, LONE_RATE, setting.seconds)
         await require_stored(made.api, made.hubs)
-    return {"lone_report_cpu": used / sent * 1000}
+    return {"lone_report_cpu": seconds * 1000}
+
+
+async def above_rest(
+    made: Site, act: Callable[[PlayedHub], None], rate: int, seconds: float
+) -> float:
+    """For a light load: the processor's seconds for each act, less what it uses anyway."""
+    await made.usage.until_quiet()
+    at_rest = await made.usage.share_of_a_core(seconds / 2)
+    before, start = made.usage.seconds(), time.monotonic()
+    acts = await in_turn(made.hubs, act, rate, seconds, MOST_UNACKNOWLEDGED)
+    await until_acknowledged(made.hubs)
+    await made.usage.until_quiet()
+    return (made.usage.seconds() - before - at_rest * (time.monotonic() - start)) / acts
