@@ -12,15 +12,15 @@ from pathlib import Path
 
 import uvloop
 
-from tests.drill import checks
+from tests.drill import checks, disks
 from tests.drill.drill import FULL, SHORT, Form, prepared, say
 
 
-async def hold(form: Form, only: str, folder: Path) -> bool:
+async def hold(form: Form, only: str, folder: Path, *, with_disks: bool) -> bool:
     task = asyncio.current_task()
     assert task
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    async with prepared(form, folder) as drill:
+    async with prepared(form, folder, with_disks=with_disks) as drill:
         course = form.faults(drill.site, drill.fleet, drill.households)
         await drill.go_through(fault for fault in course if only in fault.name)
         say("read the history")
@@ -44,10 +44,13 @@ def main() -> int:
     )
     parser.add_argument("--keep", action="store_true", help="keep the logs of a drill that passes")
     options = parser.parse_args()
+    if not (with_disks := disks.restart_with_own_mounts()):
+        say("no disk will be filled: `unshare --mount` is not allowed here")
     logging.basicConfig(level=logging.ERROR)
     folder = Path(tempfile.mkdtemp(prefix="hearthbeat-drill-"))
     say(f"logs are in {folder}")
-    passed = uvloop.run(hold(SHORT if options.short else FULL, options.only, folder))
+    form = SHORT if options.short else FULL
+    passed = uvloop.run(hold(form, options.only, folder, with_disks=with_disks))
     if passed and not options.keep:
         shutil.rmtree(folder)
     return 0 if passed else 1

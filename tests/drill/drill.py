@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tests.drill import faults, reading
-from tests.drill.balancer import balancing
 from tests.drill.faults import Fault
 from tests.drill.fleet import Fleet, connected
 from tests.drill.gateways import Gateways
@@ -17,6 +16,7 @@ from tests.drill.households import Household, household
 from tests.drill.installation import Installation, installed
 from tests.drill.parts import PATIENCE_SECONDS
 from tests.drill.record import Record
+from tests.drill.weak_points import weak_points
 from tests.support.waiting import eventually
 
 
@@ -24,14 +24,13 @@ from tests.support.waiting import eventually
 class Form:
     devices: int
     hubs: int
-    seconds_between_uses: float
     faults: Callable[[Installation, Fleet, Sequence[Household]], Iterable[Fault]]
     kills: int
     """Two at the start of each fault, until this many are dead."""
 
 
-FULL = Form(devices=2000, hubs=20, seconds_between_uses=25, faults=faults.every_part, kills=56)
-SHORT = Form(devices=200, hubs=2, seconds_between_uses=7, faults=faults.each_kind, kills=6)
+FULL = Form(devices=2000, hubs=20, faults=faults.every_part, kills=68)
+SHORT = Form(devices=200, hubs=2, faults=faults.each_kind, kills=6)
 
 
 def say(text: str) -> None:
@@ -40,7 +39,6 @@ def say(text: str) -> None:
 
 @dataclass(frozen=True)
 class Drill:
-    form: Form
     record: Record
     site: Installation
     api: Gateways
@@ -51,8 +49,7 @@ class Drill:
         ending = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             looking = tasks.create_task(reading.keep_looking(self.api, self.record, self._homes()))
-            pace = self.form.seconds_between_uses
-            lives = [tasks.create_task(home.live(ending, pace)) for home in self.households]
+            lives = [tasks.create_task(home.live(ending)) for home in self.households]
             await self._recover()
             for fault in course:
                 say(f"{fault.name}, for {fault.seconds} s")
@@ -116,18 +113,20 @@ class Drill:
 
 
 @asynccontextmanager
-async def prepared(form: Form, folder: Path) -> AsyncIterator[Drill]:
+async def prepared(form: Form, folder: Path, *, with_disks: bool) -> AsyncIterator[Drill]:
     record = Record()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         say("start PostgreSQL, three broker nodes and two replicas of each service")
-        site = await enter(installed(folder, nodes=3, replicas=2))
+        weak = await enter(weak_points(with_disks=with_disks))
+        site = await enter(installed(folder, nodes=3, replicas=2, weak=weak))
         api = await enter(Gateways(site))
-        port = await enter(balancing(site.mqtt_ports))
+        assert weak.from_hubs
+        port = await weak.from_hubs.to(*site.mqtt_ports)
         say(f"set up {form.hubs} homes with hubs")
         homes = await asyncio.gather(
             *(enter(household(api, record, folder, n + 1, port)) for n in range(form.hubs))
         )
         say(f"connect {form.devices} devices, and {form.kills} to be killed")
         fleet = await enter(connected(api, record, [*site.mqtt_ports], form.devices, form.kills))
-        yield Drill(form, record, site, api, fleet, homes)
+        yield Drill(record, site, api, fleet, homes)

@@ -18,6 +18,7 @@ from tests.support.waiting import eventually
 # Each way of starting has a plug of its own, so that its writes can be counted.
 BY_HAND, AFTER_WAIT, BY_BUTTON, BY_COMMAND = PLUGS = ("hand", "wait", "button", "command")
 TOGGLE = {"switch.on": "toggle"}
+SECONDS_BETWEEN_USES = 7
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,14 @@ class Household:
     def writes(self, plug: str) -> int:
         return sum(command != "read" for command in self.house.commands(plug))
 
-    async def live(self, ending: asyncio.Event, seconds_between_uses: float) -> None:
+    async def live(self, ending: asyncio.Event) -> None:
         """Use the home until `ending`, and see every use through."""
 
         async def repeat(use: Callable[[], Awaitable[object]]) -> None:
             while not ending.is_set():
                 await use()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(seconds_between_uses * random.uniform(0.3, 1.7)):
+                    async with asyncio.timeout(SECONDS_BETWEEN_USES * random.uniform(0.3, 1.7)):
                         await ending.wait()
 
         await asyncio.gather(*map(repeat, (self.run, self.run, self.press, self.command)))

@@ -67,8 +67,8 @@ def mosquitto(folder, port=None):
 class LocalPostgres:
     """A cluster in a temporary folder, which can be stopped and started again."""
 
-    def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="hearthbeat-postgres-"))
+    def __init__(self, parent=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="hearthbeat-postgres-", dir=parent))
         self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}"
         self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
