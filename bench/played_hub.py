@@ -60,6 +60,7 @@ class PlayedHub(Device):
         """From each message's first sending until its acknowledgement."""
         self._topics = {name: prefixed(f"{name}/{self.id}") for name in ("things", "runs")}
         self._unread = b""
+        self._whole_report = ""
         self._chunks: dict[tuple[int, int], str] = {}
         self._receipt: Json = {"type": "receipt", "protocol": 2, "version": 0, "crc": 0, "size": 0}
         self.installed: Json = {}
@@ -74,7 +75,7 @@ class PlayedHub(Device):
             {"address": plug, "state": {"switch.on": True, "sensor.power": tenths / 10}, "ageMs": 0}
             for plug, tenths in (_AT_REST | self.powers).items()
         ]
-        id = secrets.token_hex(16)
+        self._whole_report = id = secrets.token_hex(16)
         states = {"type": "states", "id": id, "reports": reports}
         self._send_until_stored("things", id, json.dumps(states, separators=(",", ":")))
 
@@ -148,7 +149,8 @@ class PlayedHub(Device):
                 self._stored(message["runId"])
             case "chunk":
                 self._install(message)
-            case "resync":
+            # As in a real hub, requests that come during an answer do not add to it.
+            case "resync" if self._whole_report not in self.unacknowledged:
                 self.list_things()
                 self.report_all()
                 self._send_health()
