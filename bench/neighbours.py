@@ -31,10 +31,15 @@ async def flood(setting: Setting) -> Figures:
     async def send() -> Figures:
         act, rate = PlayedHub.report_and_forget, setting.scaled(FLOOD_RATE)
         sent = await in_turn(made.hubs, act, rate, setting.seconds, most_unacknowledged=rate)
-        # Its acknowledgement shows that the platform has worked through the flood.
-        made.hubs[0].report()
-        await until_acknowledged(made.hubs)
+        # Much of a flood is held back and stored later, and the quiet home is timed through that.
+        await eventually(shows_the_last_reports, PATIENCE_SECONDS, interval=0.5)
         return {"rate": sent / setting.seconds}
+
+    async def shows_the_last_reports() -> bool:
+        [hub] = made.hubs
+        things = await asyncio.to_thread(made.api.items, f"/properties/{hub.home}/endpoints")
+        shown = {thing["name"]: thing["state"].get("sensor.power") for thing in things}
+        return all(shown[plug] == tenths / 10 for plug, tenths in hub.powers.items())
 
     async with site(setting, 1) as made, real_home(setting, made.api, _plugs()) as quiet:
         figures = await _beside(quiet, send())

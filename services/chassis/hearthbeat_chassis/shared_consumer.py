@@ -42,9 +42,10 @@ def consumer_name(service: str) -> str:
 
 async def find(bus: Bus, stream: str, name: str) -> ConsumerInfo | None:
     try:
-        return await bus.jetstream.consumer_info(stream, name)
+        found: ConsumerInfo = await bus.jetstream.consumer_info(stream, name)
     except NotFoundError:
         return None
+    return found
 
 
 class SharedConsumer:
