@@ -51,6 +51,7 @@ async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRe
         name=name or new.name,
         named_by_household=bool(name) or new.named_by_household,
         room_id=old.room_id if old and old.room_id in own_rooms else new.room_id,
+        on_wall_switch=(old and old.on_wall_switch) or new.on_wall_switch,
     )
     await endpoints.save(home, [new], [new.id])
     if old:
