@@ -66,7 +66,7 @@ def test_an_urgent_message_and_a_full_batch_do_not_wait_under_steady_load():
     queue.send("other", ALARM)
     assert queue.due_at() < 0
     assert [each.hub_id for each in queue.batch()] == ["other", "hub"]
-    for hub in range(hub_queue.SMALLEST_BATCH):
+    for hub in range(hub_queue.FIRST_BATCH):
         queue.send(str(hub), 1)
     assert queue.due_at() < 0
 

@@ -36,7 +36,7 @@ MERGED_WORK = 0.1
 ROOM = 30_000
 # Batches are sized to take this long, since everything else waits for one to end.
 BATCH_TIME = timedelta(milliseconds=150).total_seconds()
-SMALLEST_BATCH, LARGEST_BATCH = 100, 2000
+SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 25, 100, 2000
 # So many commits may follow each other closely before messages are made to wait.
 PROMPT_COMMITS = 10
 
@@ -84,7 +84,7 @@ class HubQueue(Generic[_Up]):
         self._paces_swept_at = 0.0
         self._weight = 0
         self._urgent = 0
-        self._batch_limit: float = SMALLEST_BATCH
+        self._batch_limit: float = FIRST_BATCH
         self._next_commit = -math.inf
         self._stretch = self._last_sequence = 0
         self.to_name: set[str] = set()
@@ -177,7 +177,7 @@ class HubQueue(Generic[_Up]):
         """Learn how much fits in a batch. A small one's time is mostly its commit's."""
         work = sum(each.work for part in batch for each in part)
         fits = work * BATCH_TIME / max(seconds, 1e-6)
-        if fits > self._batch_limit or seconds > BATCH_TIME:
+        if fits > self._batch_limit or (seconds > BATCH_TIME and work >= SMALLEST_BATCH):
             fits = min(fits, 2 * self._batch_limit, LARGEST_BATCH)
             self._batch_limit = max(fits, SMALLEST_BATCH)
 
