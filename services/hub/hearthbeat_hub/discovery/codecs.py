@@ -14,7 +14,7 @@ from hearthbeat_model.state import Value
 
 LONGEST_TEXT = 255
 # What Home Assistant takes for "no value".
-_NOTHING = frozenset({"", "none", "unknown", "unavailable"})
+_NOTHING = frozenset({"", "None", "unknown", "unavailable"})
 
 
 class Decoder(Hashable, Protocol):
@@ -59,7 +59,7 @@ class Text:
     def decode(self, text: str) -> Value | None:
         if self.choices is not None:
             return text if text in self.choices else None
-        return None if text.lower() in _NOTHING else text[:LONGEST_TEXT].replace("\x00", "")
+        return None if text in _NOTHING else text[:LONGEST_TEXT].replace("\x00", "")
 
     def encode(self, value: Value) -> Value:
         return value

@@ -179,8 +179,9 @@ class Driver:
         events += self._update_route(now) + self._reads.tick(now)
         if self._reason_due <= now:
             self._reason_due = math.inf
-            events.append(RouteChanged(False, DOWN))
-            if self._connected:
+            searching = self._connected and self._reads.flowing_at > -math.inf
+            events.append(RouteChanged(False, "route_starting" if searching else DOWN))
+            if self._connected and not searching:
                 log.warning("Nothing comes back on %s. May the hub use it?", self._check_topic)
         if self._roll_call_due <= now:
             events += self._roll_call(now)

@@ -1,6 +1,7 @@
 """A message on `PREFIX/PLATFORM/[NODE/]OBJECT/config`: one entity, or a device with all of its."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -110,7 +111,7 @@ def _entity(platform: str, key: str, it: Options) -> Entity | None:
         raise ValueError("it names no platform")
     if platform not in PLATFORMS[1:] or not it.flag("enabled_by_default", True):
         return None
-    name = it.text("name")[:200]
+    name = sys.intern(it.text("name")[:200])
     if platform in _CONTROLS:
         entity: Entity | None = _CONTROLS[platform](it)
     else:

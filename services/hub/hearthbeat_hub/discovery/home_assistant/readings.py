@@ -1,6 +1,7 @@
 """Sensors, settings and buttons: the entities that add one field or some actions to a device."""
 
 import re
+import sys
 from dataclasses import dataclass
 
 from hearthbeat_hub.discovery import codecs
@@ -35,7 +36,7 @@ def _fields(it: Options, name: str, usual: str | None, type: FieldType | None) -
         own += "State"
     # A chip's temperature is not the room's.
     about_itself = it.text("entity_category") == "diagnostic" and usual == "temperature"
-    return reading_field(usual) if usual and not about_itself else own, own
+    return sys.intern(reading_field(usual) if usual and not about_itself else own), sys.intern(own)
 
 
 def binary_sensor(it: Options, name: str) -> Entity | None:
@@ -74,7 +75,7 @@ def _setting(
     it: Options, name: str, said: codecs.Codec, sent: codecs.Codec, limit: Limit
 ) -> Entity:
     it.topic("command_topic", required=True)
-    field = setting_field(name)
+    field = sys.intern(setting_field(name))
     points = it.points(field, "state_topic", "value_template", said)
     writer = Commands(commands(it, field, "command_topic", "command_template", sent))
     return Entity("", "", points, field, field, shared(limit), writer=writer)
