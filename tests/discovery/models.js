@@ -3,10 +3,19 @@ const definitions = require("zigbee-herdsman-converters/devices/index").default;
 const { prepareDefinition } = require("zigbee-herdsman-converters");
 
 const every = Number(process.env.EVERY_NTH_MODEL);
-const isRare = ({ exposes }) => Array.isArray(exposes) && exposes.some((it) => ["fan", "lock", "cover", "climate"].includes(it.type));
 let rare = 0;
 
+function exposesOf(definition) {
+  const { exposes } = prepareDefinition(definition);
+  return Array.isArray(exposes) ? exposes : exposes({ isDummyDevice: true }, {});
+}
+
+const isRare = (it) => ["fan", "lock", "cover", "climate"].includes(it.type);
+// One thermostat with no range for its setpoint stops Zigbee2MQTT from announcing anything.
+const hasRange = (it) => /^(occupied|current)_heating_setpoint$/.test(it.name) && it.value_min !== undefined;
+const canBeAnnounced = (it) => it.type !== "climate" || it.features.some(hasRange);
+
 module.exports = definitions
-  .filter((it) => it.zigbeeModel?.length)
-  .filter((it, n) => n % every === 0 || (isRare(prepareDefinition(it)) && rare++ % Math.ceil(every / 4) === 0))
+  .filter((it) => it.zigbeeModel?.length && exposesOf(it).every(canBeAnnounced))
+  .filter((it, n) => n % every === 0 || (exposesOf(it).some(isRare) && rare++ % Math.ceil(every / 4) === 0))
   .map((it, n) => ({ name: `model ${n}`, model: it.zigbeeModel[0], vendor: it.vendor, power: "Battery", clusters: [0], attrs: {} }));

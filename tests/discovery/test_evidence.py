@@ -125,7 +125,7 @@ def test_a_bridges_death_is_not_its_devices_and_its_replay_is_no_life():
     home = Home(relay() | other | {"shed/status": "online", "shed/pump/state": "ON"})
     home.publish("shed/status", "offline", retain=True)
     home.run(200)
-    assert home.read("Pump") == ("provider_down", "bridge_offline")
+    assert home.read("Pump") == ("busy", "bridge_offline")
     home.publish("shed/status", "online", retain=True)
     home.publish("shed/pump/state", "ON")
     assert not home.suspected("Pump") and home.reports("Pump") == []

@@ -84,7 +84,7 @@ class Presences:
             since = max(self._words[presence].at for presence in said)
             if device.heard_at <= since:
                 if any(presence.topic in self._directory.bridges for presence in said):
-                    return ReadOutcome.PROVIDER_DOWN, "bridge_offline"
+                    return ReadOutcome.BUSY, "bridge_offline"
                 if now < since + BLIP or self.may_be_reconnecting(now):
                     return ReadOutcome.BUSY, "reconnecting"
                 return ReadOutcome.NO_ANSWER, "no_answer"

@@ -131,6 +131,6 @@ class Reads:
         if self.flowing_at < read.asked_at + PROOF_AFTER or self._flow.age(now):
             return ReadOutcome.BUSY, "hub_stalled"
         absence = self._presences.absence(thing, now)
-        if self._presences.may_be_reconnecting(now) or (absence and absence[0] is ReadOutcome.BUSY):
+        if self._presences.may_be_reconnecting(now) or (absence and absence[1] == "reconnecting"):
             return ReadOutcome.BUSY, "reconnecting"
         return ReadOutcome.NO_ANSWER, "no_answer"
