@@ -17,9 +17,12 @@ class Connected:
         app = api.call("POST", "/developer-apps", {"name": "Test connector"})
         api.call("PUT", f"/properties/{self.id}/connectors/{app['id']}")
         self._auth, self._door = basic(app["live"]), f"/developer/v1/properties/{self.id}"
+        self.declare(things)
+
+    def declare(self, things):
         declared = [{"address": name, "name": name, **rest} for name, rest in things.items()]
-        api.call("PUT", f"{self._door}/endpoints", {"endpoints": declared}, auth=self._auth)
-        listed = api.items(f"/properties/{self.id}/endpoints")
+        self.api.call("PUT", f"{self._door}/endpoints", {"endpoints": declared}, auth=self._auth)
+        listed = self.api.items(f"/properties/{self.id}/endpoints")
         self.ids = {thing["name"]: thing["id"] for thing in listed}
 
     def report(self, name, state):

@@ -153,7 +153,7 @@ def test_the_editor_writes_every_kind_and_saves_it_again_unchanged(console, plat
     console.add("condition", "Between two times", {"From": "22:00", "Until": "07:00"})
     console.field("Sun", console.add("condition", "Days of the week")).check()
     console.add("condition", "Day or night")
-    blind = {"Thing": "Blind (Living room)", "Test": "is below", "Value (% open)": "50"}
+    blind = {"Thing": "Blind (Living room)", "Test": "is below", "Value (%)": "50"}
     console.add("condition", "A thing's state", blind)
     room = console.add("step", "Set a room", {"Room": "Outside", "Light": "Off"})
     room.get_by_role("group", name="Leave unchanged").get_by_label("Porch light").check()

@@ -112,7 +112,7 @@ def test_controls_and_the_editor_offer_only_what_the_thing_accepts(console, home
     expect(console.field("Mode").locator("option:enabled")).to_have_text(["Off", "Heat"])
 
     console.open(f"{home.path}/routines/new", "New routine")
-    step = console.add("step", "Set a thing", {"Thing": "Boiler", "Target (°C)": "30"})
+    step = console.add("step", "Set a thing", {"Thing": "Boiler", "Target temperature (°C)": "30"})
     modes = console.field("Mode", step).locator("option")
     expect(modes).to_have_text(["Leave unchanged", "Off", "Heat"])
     console.press("Save routine")
@@ -125,14 +125,50 @@ def test_a_saved_value_outside_the_limits_is_pointed_out_and_blocks_no_other_edi
         "name": "Hot",
         "do": [{"kind": "thing", "thingId": home.ids["Boiler"], "set": asked}],
     }
+    home.declare(THINGS | {"Boiler": {"capabilities": ["thermostat"]}})
     id = home.api.call("POST", f"/properties/{home.id}/routines", routine)["id"]
+    home.declare(THINGS)
     console.open(f"{home.path}/routines/{id}/edit", "Edit routine")
     expect(console.main.locator(".caution")).to_have_text("Boiler takes values from 10 to 28.")
-    expect(console.field("Mode").locator(":checked")).to_have_text("Cool (it has no such mode)")
+    expect(console.field("Mode").locator(":checked")).to_have_text("Cool (it has no such choice)")
     console.fill({"Name": "Hotter"})
     console.press("Save routine")
     console.shows("Hotter")
     assert home.api.read(f"/routines/{id}")["do"] == routine["do"]
+
+
+def test_the_editor_saves_a_step_and_a_fade_and_shows_them_again(console, home):
+    console.open(f"{home.path}/routines/new", "New routine")
+    console.fill({"Name": "Dim"})
+    way = "How to change the brightness"
+    dim = {way: "Down by", "Brightness (%)": "15", "Fade (seconds)": "2.5"}
+    console.add("step", "Set a thing", {"Thing": "Lamp", "Light": "Leave unchanged"} | dim)
+    console.press("Save routine")
+    expect(console.main).to_contain_text("Lower the brightness of Lamp by 15% over 2.5 seconds.")
+    [saved] = home.api.items(f"/properties/{home.id}/routines")
+    console.open(f"{home.path}/routines/{saved['id']}/edit", "Edit routine")
+    expect(console.field(way).locator(":checked")).to_have_text("Down by")
+    expect(console.field("Brightness (%)")).to_have_value("15")
+    expect(console.field("Fade (seconds)")).to_have_value("2.5")
+
+
+def test_a_field_needs_only_its_row_and_a_setting_only_its_limit_to_get_a_control(console, home):
+    limits = {
+        "fan.preset": {"choices": ["Sleep", "Breeze"]},
+        "setting.beep": {"type": "boolean"},
+        "setting.off_delay": {"type": "number", "unit": "s", "min": 0, "max": 65535},
+    }
+    fields = ["fan.on", "fan.speed", *limits]
+    home.declare({"Fan": {"capabilities": ["fan", "setting"], "fields": fields, "limits": limits}})
+    home.report("Fan", {"fan.on": True, "fan.speed": 40, "setting.off_delay": 5})
+    console.open(home.page("Fan"), "Fan")
+    expect(console.main.get_by_role("slider", name="Speed")).to_have_value("40")
+    console.fill({"Preset": "Breeze", "Off delay": "600"})
+    console.main.get_by_role("switch", name="Beep").click()
+    wait_for(lambda: len(home.sets) == 3)
+    asked = {field: value for wanted in home.sets for field, value in wanted.items()}
+    assert asked == {"fan.preset": "Breeze", "setting.off_delay": 600, "setting.beep": True}
+    assert console.violations() == []
 
 
 def test_a_commands_note_gives_the_cure_and_goes_with_the_next_good_report(console, home):
@@ -181,7 +217,7 @@ def test_alarms_and_low_batteries_are_listed_live_and_head_the_things_page(conso
     home.report("Detector", quiet | {"sensor.carbonMonoxide": True, "sensor.batteryLow": True})
     listed = console.main.locator(".trouble").get_by_role("listitem")
     expect(listed).to_have_text([re.compile("carbon monoxide.*Alarm"), re.compile("battery")])
-    expect(console.row("Detector")).to_contain_text("Carbon monoxide found · Low battery")
+    expect(console.row("Detector")).to_contain_text("Carbon monoxide · Battery low")
 
     console.follow("Detector")
     expect(console.main.locator(".page-head + .bad")).to_contain_text("carbon monoxide")

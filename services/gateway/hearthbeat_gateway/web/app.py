@@ -28,7 +28,7 @@ from hearthbeat_gateway.routes import (
     routines,
     set_aside,
 )
-from hearthbeat_gateway.web import openapi, problems
+from hearthbeat_gateway.web import field_table, openapi, problems
 from hearthbeat_gateway.web.dispatch import dispatch
 from hearthbeat_gateway.web.route import Parts, Route
 
@@ -78,6 +78,7 @@ def build(parts: Parts) -> Starlette:
             _described("", "Hearthbeat", "bearer", APPLICATION),
             _described(DEVELOPER_PREFIX, "Hearthbeat Developer gateway", "basic", DEVELOPER),
             routing.Route("/", console.index),
+            routing.Route(field_table.PATH, field_table.serve),
             routing.Mount("/console", console),
         ],
         exception_handlers={HTTPException: problems.no_route},

@@ -1,7 +1,8 @@
 // The forms of triggers and conditions, by kind. `blank` is what a new one starts as.
 
+import { FIELDS, describeField, inOrder } from "../core/fields.js";
 import { home } from "../core/home.js";
-import { FIELDS, describeField, plain } from "../core/words.js";
+import { plain } from "../core/words.js";
 import { roomChoices, thingChoices } from "./fields.js";
 
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
@@ -11,21 +12,20 @@ const ORDER = [["lt", "is below"], ["le", "is at most"], ["gt", "is above"], ["g
 /** What a thing reports or is known to be able to, with the best known first. */
 function readings(thing) {
   if (!thing) return [];
-  const own = new Set([...thing.fields, ...thing.readings, ...Object.keys(thing.state)]);
-  return [...new Set([...Object.keys(FIELDS).filter((field) => own.has(field)), ...own])];
+  return inOrder([...thing.readings, ...thing.fields, ...Object.keys(thing.state)]);
 }
 
 const held = (fields) =>
   fields.number("forSeconds", "For at least (seconds)", { required: false, min: 0, placeholder: "At once" });
 
 function newTest(field, thing) {
-  return { field, op: "eq", value: describeField(field, thing?.state[field]).type === "boolean" ? true : undefined };
+  return { field, op: "eq", value: describeField(field, thing?.state[field], thing).type === "boolean" ? true : undefined };
 }
 
 /** A test that was meant for another thing. "Off" means the same of a light and of a plug. */
 function carriedOver(test, thing) {
   const own = readings(thing);
-  const alike = (field) => FIELDS[field]?.yes && FIELDS[field].yes === FIELDS[test.field]?.yes;
+  const alike = (field) => FIELDS[field]?.type === "boolean" && FIELDS[field].yes === FIELDS[test.field]?.yes;
   const field = own.includes(test.field) ? test.field : own.find(alike);
   return field ? { ...test, field } : newTest(own[0], thing);
 }
@@ -33,13 +33,13 @@ function carriedOver(test, thing) {
 function stateForm(fields, test) {
   const thing = home.things.get(test.thingId);
   const known = [...new Set([...readings(thing), ...(test.field ? [test.field] : [])])];
-  const { type, yes, no, unit, words } = describeField(test.field ?? "", thing?.state[test.field] ?? test.value);
+  const { type, yes, no, unit, choices } = describeField(test.field ?? "", thing?.state[test.field] ?? test.value, thing);
   const refit = () => fields.refit(["field", "op", "value"], (given) => carriedOver(given, home.things.get(test.thingId)));
   const startOver = () => Object.assign(test, newTest(test.field, thing));
   const value = {
     boolean: () => fields.choose("value", "Value", [[true, yes], [false, no]]),
-    number: () => fields.number("value", unit ? `Value (${unit.trim()})` : "Value", { step: "any" }),
-  }[type] ?? (() => fields.word("value", "Value", thing?.limits?.[test.field]?.choices ?? words));
+    number: () => fields.number("value", unit ? `Value (${unit})` : "Value", { step: "any" }),
+  }[type] ?? (() => fields.word("value", "Value", thing?.limits?.[test.field]?.choices ?? choices));
 
   return [
     fields.choose("thingId", "Thing", thingChoices((each) => readings(each).length), { then: refit }),

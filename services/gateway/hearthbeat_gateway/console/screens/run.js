@@ -2,9 +2,10 @@
 
 import { get, post } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
+import { setText } from "../core/fields.js";
 import { home } from "../core/home.js";
 import { duration, every, exactClock, moment } from "../core/time.js";
-import { CAUSES, STEP_KINDS, setText } from "../core/words.js";
+import { CAUSES, STEP_KINDS } from "../core/words.js";
 import { outcomeText } from "../ui/commands.js";
 import { icon } from "../ui/icons.js";
 import { button, card, note, page, row } from "../ui/parts.js";

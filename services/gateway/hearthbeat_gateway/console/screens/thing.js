@@ -2,10 +2,10 @@
 
 import { patch, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { describeField, isSetting, valueText } from "../core/fields.js";
 import { byName, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { ago } from "../core/time.js";
-import { FIELDS, describeField, valueText } from "../core/words.js";
 import { headline } from "../ui/attention.js";
 import { refreshThing } from "../ui/commands.js";
 import { askToDelete } from "../ui/dialog.js";
@@ -16,18 +16,30 @@ import { control, controllable, doubtView } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
 
-function stateCard(thing) {
-  const settable = controllable(thing) ? thing.fields.filter((field) => field in FIELDS) : [];
+function lines(thing, belongs) {
+  const settable = controllable(thing) ? thing.fields : [];
   const line = (field) => {
     const value = thing.state[field];
-    const { label, type } = describeField(field, value);
-    const text = h("span", value === undefined ? "Unknown" : valueText(field, value));
+    const { label, type } = describeField(field, value, thing);
+    const text = h("span", value === undefined ? "Unknown" : valueText(field, value, thing));
     if (!settable.includes(field)) return [label, text];
     return [label, h("div.setting", ["boolean", "color"].includes(type) && text, control(thing, field, label))];
   };
+  return [...new Set([...settable, ...Object.keys(thing.state)])].filter(belongs).map(line);
+}
+
+/** A setting is a thing's state only when the thing is nothing else. */
+const isApart = (thing, field) => isSetting(field) && thing.capabilities.length > 1;
+
+function stateCard(thing) {
   const lead = thing.stateUpdatedAt ? ["Reported ", h("time", { datetime: thing.stateUpdatedAt }, ago(thing.stateUpdatedAt))] : "It has not reported yet.";
   return card({ title: thing.status === "offline" ? "Last known state" : "State", lead },
-    facts([...new Set([...settable, ...Object.keys(thing.state)])].map(line)), doubtView(thing));
+    facts(lines(thing, (field) => !isApart(thing, field))), doubtView(thing));
+}
+
+function deviceSettingsCard(thing) {
+  const found = lines(thing, (field) => isApart(thing, field));
+  return found.length > 0 && card({ title: "Device settings", lead: "The device keeps these itself." }, facts(found));
 }
 
 function aboutCard(thing) {
@@ -80,7 +92,7 @@ export function thingScreen({ id, signal }) {
     return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
       headline(thing),
       h("div.columns",
-        h("div.stack", stateCard(thing), history()),
+        h("div.stack", stateCard(thing), deviceSettingsCard(thing), history()),
         h("div.stack", home.can("manage") && settingsCard(thing), aboutCard(thing))));
   }
   return { view };

@@ -1,8 +1,9 @@
 // A thing's picture, its state in a few words, and its controls.
 
 import { h } from "../core/dom.js";
+import { FIELDS, settingOf, stateText, valueText } from "../core/fields.js";
 import { home } from "../core/home.js";
-import { FIELDS, plain, settingOf, valueText } from "../core/words.js";
+import { plain } from "../core/words.js";
 import { command, doubt, hold, outcomeText, release, wish } from "./commands.js";
 import { options } from "./form.js";
 import { icon } from "./icons.js";
@@ -10,29 +11,35 @@ import { button, toggle } from "./parts.js";
 import { slider } from "./slider.js";
 import { LOOKS, status, worstOf } from "./status.js";
 
-const POWER_FIELDS = ["light.on", "switch.on", "fan.on", "coffee_machine.power"];
-const MAIN_SLIDERS = ["light.brightness", "cover.position", "thermostat.target"];
-const MINOR_FIELDS = new Set(["light.colorTemp", "light.color", "sensor.battery", "speaker.volume"]);
-const SAID_ONLY_IF_TRUE = new Set(["lock.jammed", "sensor.batteryLow"]);
+const controlsOf = (type) => Object.keys(FIELDS).filter((field) => FIELDS[field].prominence === "control" && FIELDS[field].type === type);
+const MAIN_SWITCHES = controlsOf("boolean");
+const MAIN_SLIDERS = controlsOf("number");
 
-export const thingShape = ({ capabilities }) => capabilities.find((each) => each !== "sensor") ?? "sensor";
+export function thingShape({ capabilities }) {
+  const rank = (each) => ({ valve: 0, sensor: 3, setting: 4, siren: 2 })[each] ?? 1;
+  const [shape = "sensor"] = capabilities.toSorted((one, other) => rank(one) - rank(other));
+  return { setting: "settings", siren: "bell" }[shape] ?? shape;
+}
+
 export const controllable = (thing) => thing.enabled && home.can("control");
 
-function summary({ state, status, capabilities }) {
+function summary(thing) {
+  const { state, status, capabilities } = thing;
   const telling = (field) =>
-    field in state && !MINOR_FIELDS.has(field) &&
-    !(SAID_ONLY_IF_TRUE.has(field) && !state[field]) &&
-    !(field === "light.brightness" && state["light.on"] === false) &&
+    field in state && FIELDS[field].prominence !== "none" &&
+    !(FIELDS[field].prominence === "if_true" && !state[field]) &&
+    state[FIELDS[field].level_of] !== false &&
     !(field === "coffee_machine.power" && "coffee_machine.status" in state);
   // A sensor's "No smoke · No gas" must not crowd out its "Leak".
   const raised = (field) => field.startsWith("sensor.") && state[field] === true;
   const fields = Object.keys(FIELDS).filter(telling).sort((a, b) => raised(b) - raised(a));
-  const parts = fields.slice(0, 3).map((field) => valueText(field, state[field]));
+  const parts = fields.slice(0, 3).map((field) => stateText(field, state[field]));
   const boltUnknown = capabilities.includes("lock") && !("lock.locked" in state) && Object.keys(state).length > 0;
   if (boltUnknown) parts.unshift("Not known to be locked");
   if (!parts.length) {
     if (capabilities.includes("button")) return "Button";
-    return Object.keys(state).length ? plain(capabilities[0] ?? "sensor") : "No reading yet";
+    if (!Object.keys(state).length) return "No reading yet";
+    parts.push(stateText(...Object.entries(state)[0], thing));
   }
   const text = parts.join(" · ");
   return status === "offline" ? `Last known: ${text}` : text;
@@ -40,7 +47,7 @@ function summary({ state, status, capabilities }) {
 
 /** The control for one field that the thing can set. */
 export function control(thing, field, name) {
-  const { type, range, words } = settingOf(thing, field);
+  const { type, stops, choices: words, min, max, limit, unit } = settingOf(thing, field, thing.state[field]);
   const wished = wish(thing, field);
   const value = wished?.value ?? thing.state[field];
   const send = (wanted, how) => command(thing, field, wanted, how);
@@ -53,8 +60,14 @@ export function control(thing, field, name) {
   if (type === "boolean") {
     return toggle(name, thing.state[field] === true, () => send(!value), Boolean(wished));
   }
-  if (type === "string") {
-    const present = words.includes(value) ? [] : [[value ?? "", plain(value ?? "unknown"), true]];
+  if (type === "text" ? !words.length : type === "number" && !stops) {
+    const bounds = type === "number" && { min, max, step: limit.step ?? "any" };
+    const onchange = ({ target }) => target.value && target.reportValidity() && send(bounds ? target.valueAsNumber : target.value);
+    // Keyed by the value, so that a redraw leaves what is being typed, and a new report replaces it.
+    return [h("input", { ...common, ...bounds, type, key: String(value), defaultValue: value ?? "", placeholder: "Unknown", onchange }), unit && h("span.muted", unit)];
+  }
+  if (type === "text") {
+    const present = words.includes(value) ? [] : [[value ?? "", plain(String(value ?? "unknown")), true]];
     const choices = [...words.map((word) => [word, plain(word)]), ...present];
     return h("select", { ...common, value, onchange: ({ target }) => send(target.value) }, options(choices));
   }
@@ -65,7 +78,7 @@ export function control(thing, field, name) {
     const picking = { oninput: ({ target }) => move(target.value), onchange: ({ target }) => send(target.value, { settle: true }), onblur: abandon };
     return h("input", { ...common, ...picking, type, value: value ?? "#ffffff" });
   }
-  return slider({ range, value, text: value === undefined ? "Unknown" : valueText(field, value), move, choose, abandon }, common);
+  return slider({ range: stops, value, text: value === undefined ? "Unknown" : valueText(field, value, thing), move, choose, abandon }, common);
 }
 
 export function doubtView(thing) {
@@ -78,14 +91,14 @@ function tone(thing) {
   if (!thing.enabled) return null;
   if (thing.status === "offline") return "bad";
   if (worstOf(thing)) return worstOf(thing).tone;
-  return POWER_FIELDS.some((field) => thing.state[field] === true) ? "lit" : null;
+  return MAIN_SWITCHES.some((field) => field !== "lock.locked" && thing.state[field] === true) ? "lit" : null;
 }
 
 /** A thing as its room lists it, with the controls that are used most. */
 export function thingRow(thing) {
   const first = (fields) => controllable(thing) && fields.find((field) => thing.fields.includes(field));
-  const main = first([...POWER_FIELDS, "lock.locked"]);
-  const level = (main !== "light.on" || thing.state[main] === true) && first(MAIN_SLIDERS);
+  const main = first(MAIN_SWITCHES);
+  const level = first(MAIN_SLIDERS.filter((field) => !main || FIELDS[field].level_of !== main || thing.state[main] === true));
   return h("li.row.thing", { key: thing.id },
     h("span.avatar", { class: tone(thing) }, icon(thingShape(thing))),
     h("div.row-text",

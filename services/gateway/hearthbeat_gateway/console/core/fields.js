@@ -1,0 +1,79 @@
+// Fields as the console shows them. The gateway makes field-table.js from the model's table.
+
+import { ROWS } from "./field-table.js";
+import { capitalised, plain, spaced } from "./words.js";
+
+// A slider with more stops than this cannot be put on the one that is wanted.
+const MOST_STOPS = 500;
+
+export const capabilityOf = (field) => field.split(".")[0];
+export const isSetting = (field) => capabilityOf(field) === "setting";
+
+function shown(row) {
+  const [no, yes] = row.states.map(capitalised);
+  return { ...row, label: capitalised(row.label), yes, no };
+}
+
+export const FIELDS = Object.fromEntries(ROWS.map((row) => [row.name, shown(row)]));
+
+/** Those of `fields` that have a row come first, in the table's order. */
+export const inOrder = (fields) => [...new Set([...Object.keys(FIELDS).filter((field) => fields.includes(field)), ...fields])];
+
+/** A field with no row takes its type from what its thing says of it, or from a value that it has had. */
+export function describeField(field, sample, thing) {
+  const limit = thing?.limits?.[field] ?? {};
+  const seen = sample?.by === undefined ? { boolean: "boolean", number: "number", string: "text" }[typeof sample] : "number";
+  const row = FIELDS[field];
+  if (row) return row.varies && seen ? { ...row, type: seen } : row;
+  return shown({
+    label: spaced(field.slice(field.indexOf(".") + 1)),
+    type: limit.type ?? (limit.choices ? "text" : seen ?? "text"),
+    unit: limit.unit ?? "",
+    states: isSetting(field) ? ["off", "on"] : ["no", "yes"],
+    choices: [],
+    phrase: "",
+  });
+}
+
+/** A field as this thing can be set. `stops` are those of its slider, if it can have one. */
+export function settingOf(thing, field, sample) {
+  const row = describeField(field, sample, thing);
+  const limit = thing?.limits?.[field] ?? {};
+  const setting = { ...row, limit, choices: limit.choices ?? row.choices };
+  if (row.type !== "number") return setting;
+  const [least, most, usual = 1] = row.usual ?? [];
+  let [min, max, step] = [limit.min ?? least, limit.max ?? most, limit.step ?? usual];
+  if (row.whole) {
+    [min, max] = [Math.max(Math.ceil(min), row.range[0]), Math.min(Math.floor(max), row.range[1])];
+    step = Number.isInteger(step) ? step : 1;
+  }
+  return { ...setting, min, max, step, stops: (row.usual || (max - min) / step <= MOST_STOPS) && [min, max, step] };
+}
+
+const quantity = (number, unit) => `${Number(number.toFixed(2))}${unit && unit !== "%" ? " " : ""}${unit}`;
+
+export function valueText(field, value, thing) {
+  const { yes, no, unit, phrase } = describeField(field, value, thing);
+  if (typeof value === "boolean") return value ? yes : no;
+  if (typeof value !== "number") return plain(value);
+  return quantity(value, unit) + (phrase.startsWith("{}") ? phrase.slice(2) : "");
+}
+
+/** With its label, unless the value speaks for itself: "Humidity 45%", but "21 °C". */
+export function stateText(field, value, thing) {
+  const { label, phrase } = describeField(field, value, thing);
+  const text = valueText(field, value, thing);
+  if (phrase.startsWith("{}") || (typeof value === "boolean" && field in FIELDS)) return text;
+  return phrase ? capitalised(phrase).replace("{}", () => text) : `${label} ${text}`;
+}
+
+/** A `set` as a phrase: "on, brightness 80%". */
+export function setText(set) {
+  const parts = Object.entries(set).map(([field, value]) => {
+    const { type, label, unit } = describeField(field, value);
+    if (value.by) return `${label.toLowerCase()} ${value.by > 0 ? "up" : "down"} by ${quantity(Math.abs(value.by), unit)}`;
+    const text = valueText(field, value);
+    return type === "boolean" && field in FIELDS ? text.toLowerCase() : `${label.toLowerCase()} ${text}`;
+  });
+  return parts.join(", ");
+}
