@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from hearthbeat_model import readings
 from hearthbeat_model import thing_messages as things
+from hearthbeat_model.fields import is_setting
 from hearthbeat_model.state import Limit
 from tests.hub.rig import Rig
 from tests.sweep.converters import OneDevice
@@ -20,8 +21,17 @@ VALUES = {
     "switch.on": (True, False),
     "fan.on": (True, False),
     "lock.locked": (True, False),
+    "fan.speed": (60,),
     "cover.position": (30, 100),
+    "cover.tilt": (30,),
+    "siren.on": (True, False),
+    "valve.open": (True, False),
 }
+# Counted by themselves, and not with their capability.
+APART = (
+    *("light.effect", "fan.speed", "fan.preset", "cover.tilt"),
+    *("thermostat.heatTarget", "thermostat.coolTarget", "thermostat.preset", "thermostat.fanMode"),
+)
 ALARM_NAME = re.compile(r"(smoke|gas|carbon_monoxide|water_leak|battery_low)(_alarm)?(_l?\d)?")
 
 
@@ -67,7 +77,15 @@ class Trial(Rig):
             self._refresh(thing)
             for name, value in _writes(thing):
                 self._write(thing, name, value)
+            if "light.brightness" in thing.fields:
+                self._write(thing, "light.brightness", 70, fade=2)
             if "light.color" in thing.fields:
+                self._refresh(thing)
+        # Last, since a setting may change how the device takes any other write.
+        for thing in listed:
+            for name, value in _further_writes(thing):
+                self._write(thing, name, value)
+            if any(map(is_setting, thing.fields)):
                 self._refresh(thing)
         for number in range(self.house.alarms):
             self._sound_alarm(number)
@@ -91,12 +109,16 @@ class Trial(Rig):
         if result.outcome == "no_answer" or (shows_on and "light.on" not in result.state):
             self.found.faults.append(f"refresh of {thing.name}: {result.outcome} {result.reason}")
 
-    def _write(self, thing, name, value):
+    def _write(self, thing, name, value, fade=None):
         strange, sets = self.house.strange_commands, len(self.sets)
         answer = self._asked(
-            things.Command, things.CommandAnswer, address=thing.address, set={name: value}
+            things.Command,
+            things.CommandAnswer,
+            address=thing.address,
+            set={name: value},
+            transition_seconds=fade,
         )
-        capability = name.partition(".")[0]
+        capability = "fade" if fade else name if name in APART else name.partition(".")[0]
         good = answer.result in ("confirmed", "already_satisfied")
         self.found.confirmed[capability] = good and self.found.confirmed.get(capability, True)
         sent = self.sets[-1][2] if len(self.sets) > sets else {}
@@ -142,7 +164,7 @@ class Trial(Rig):
 def _writes(thing):
     for name in thing.fields:
         limit = thing.limits.get(name, Limit())
-        if name == "thermostat.mode":
+        if name == "thermostat.mode" or name in APART or is_setting(name):
             continue
         if name == "thermostat.target":
             yield name, min(max(22, limit.min or 0), limit.max or math.inf)
@@ -154,6 +176,23 @@ def _writes(thing):
             yield "thermostat.mode", mode
             if mode == "cool" and "thermostat.target" in thing.fields:
                 yield "thermostat.target", 24
+
+
+def _further_writes(thing):
+    for name in thing.fields:
+        limit = thing.limits.get(name, Limit())
+        if name not in APART and not is_setting(name):
+            continue
+        if name in VALUES:
+            yield name, VALUES[name][0]
+        elif limit.choices:
+            yield name, limit.choices[0 if name == "light.effect" else -1]
+        elif limit.type == "boolean":
+            yield name, True
+        else:
+            usual = 23 if name.endswith("Target") else 2
+            highest = math.inf if limit.max is None else limit.max
+            yield name, min(max(usual, limit.min or 0), highest)
 
 
 def _is_about_a_write(error):

@@ -33,6 +33,19 @@ def test_it_installs_a_routine_runs_it_on_a_press_and_tells_the_household(home):
     assert wait_for(lambda: [n for n in home.api.items(inbox) if "Pressed" in n["text"]])
 
 
+def test_it_is_sent_no_fade_no_step_and_no_field_that_it_would_drop(home):
+    path, level = f"/endpoints/{home.ids['kitchen_lamp']}/commands", "light.brightness"
+    for order in ({"set": {level: 50}, "transitionSeconds": 5}, {"set": {level: {"by": 5}}}):
+        assert home.api.call("POST", path, order)["reason"] == "hub_too_old"
+        step = {"kind": "thing", "thingId": home.ids["kitchen_lamp"], **order}
+        routines = f"/properties/{home.id}/routines"
+        saved = home.api.call("POST", routines, {"name": str(order), "do": [step]})
+        assert saved["notExecutableReason"] == "hub_too_old"
+    routine = home.routine(home.step("kitchen_lamp", {level: 50, "light.effect": "blink"}))
+    [action] = home.api.finished(home.run(routine))["steps"][0]["actions"]
+    assert (action["reason"], home.writes("kitchen_lamp")) == ("unsupported_field", [])
+
+
 def test_its_run_can_be_cancelled(home):
     run = home.run(home.routine({"kind": "wait", "seconds": 600}))
     wait_for(lambda: home.api.read(f"/runs/{run}")["status"] == "running")

@@ -35,6 +35,7 @@ THERMOSTAT = {
     ],
 }
 BOTH = {"occupied_heating_setpoint": 18, "occupied_cooling_setpoint": 26}
+ENDS = {"thermostat.heatTarget": 18, "thermostat.coolTarget": 26}
 WHITE, RED = {"x": 0.3812, "y": 0.3793}, {"x": 0.64, "y": 0.33}
 HUE_WHITE = "0f000164720194611b61"
 
@@ -82,13 +83,13 @@ def test_the_mode_chooses_the_setpoint_that_is_written_and_read(reports, setpoin
     for report in reports:
         thermostat.decode(report)
     assert thermostat.encode("", {"thermostat.target": 22}) == {setpoint: 22}
-    assert thermostat.decode(BOTH) == {"": {"thermostat.target": BOTH[setpoint]}}
+    assert thermostat.decode(BOTH) == {"": {"thermostat.target": BOTH[setpoint], **ENDS}}
     assert thermostat.gangs[""]["thermostat.target"].limit == Limit(min=5, max=35, step=0.5)
 
 
 def test_no_setpoint_is_the_target_until_the_mode_is_known():
     thermostat = translator(THERMOSTAT)
-    assert thermostat.decode(BOTH) == {}
+    assert thermostat.decode(BOTH) == {"": ENDS}
     with pytest.raises(Unwritable, match="mode_unknown"):
         thermostat.encode("", {"thermostat.target": 22})
     payload = thermostat.encode("", {"thermostat.target": 22, "thermostat.mode": "cool"})
@@ -149,3 +150,39 @@ def test_an_unlisted_manual_mode_is_heat(modes, shown):
         {"type": "climate", "features": [expose("enum", "system_mode", 3, values=modes)]}
     )
     assert thermostat.decode({"system_mode": "manual"}) == {"": {"thermostat.mode": shown}}
+
+
+def test_a_fans_named_speeds_are_shares_and_its_other_modes_are_presets():
+    state = expose("binary", "state", 7, property="fan_state", value_on="ON", value_off="OFF")
+    modes = ["off", "low", "smart", "medium", "high", "on"]
+    mode = expose("enum", "mode", 7, property="fan_mode", values=modes)
+    fan = translator({"type": "fan", "features": [state, mode]})
+    assert fan.encode("", {"fan.on": True, "fan.speed": 60}) == {"fan_mode": "medium"}
+    assert fan.encode("", {"fan.speed": 1}) == {"fan_mode": "low"}
+    assert fan.decode({"fan_mode": "high"})[""]["fan.speed"] == 100
+    assert fan.decode({"fan_mode": "smart"}) == {"": {"fan.preset": "smart"}}
+
+
+def test_a_setting_is_what_can_be_both_set_and_reported_and_is_no_secret_or_way_in():
+    device = translator(
+        expose("enum", "ledMode", 3, values=[0, 1]),
+        expose("numeric", "delay", 7, value_min=1, value_max=60, unit="s"),
+        expose("enum", "identify", 2, values=["identify"]),
+        expose("numeric", "admin_code", 3),
+        expose("text", "wifi_name", 3),
+        binary("unlock_door", 3),
+        binary("factory_reset", 3),
+    )
+    assert {key: field.limit for key, field in device.gangs[""].items()} == {
+        "setting.led_mode": Limit(choices=("0", "1")),
+        "setting.delay": Limit(min=1, max=60, type="number", unit="s"),
+    }
+    assert device.encode("", {"setting.led_mode": "0"}) == {"ledMode": 0}
+    assert device.decode({"ledMode": 1}) == {"": {"setting.led_mode": "1"}}
+
+
+def test_only_a_lamp_that_dims_is_sent_a_fade():
+    state, level = binary("state", 7, "ON", "OFF"), expose("numeric", "brightness", 7)
+    plain, dims = (translator({"type": "light", "features": f}) for f in ([state], [state, level]))
+    assert plain.encode("", {"light.on": False}, 0) == {"state": "OFF"}
+    assert dims.encode("", {"light.on": False}, 0) == {"state": "OFF", "transition": 0}

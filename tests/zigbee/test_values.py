@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from hearthbeat_hub.route import InventoryChanged, WriteFailed
 from hearthbeat_hub.zigbee import codecs
 from hearthbeat_hub.zigbee.driver import Driver
-from hearthbeat_model.fields import SETTABLE
+from hearthbeat_model.fields import is_settable
 from hearthbeat_model.state import State
 from tests.support.shared import shared
 from tests.zigbee.rig import Rig
@@ -126,7 +126,7 @@ def test_every_real_model_maps_and_each_control_gets_its_capability(caplog):
     found = [Counter() for _ in models]
     for thing in inventory.things:
         found[int(driver.device_of(thing.address), 16)].update(thing.capabilities)
-        assert set(thing.fields) <= SETTABLE.keys()
+        assert all(map(is_settable, thing.fields))
         for field in {"light.on", "switch.on", "fan.on", "lock.locked"} & set(thing.fields):
             assert driver.write(thing.address, {field: True}, 0) == []
     for model, capabilities in zip(models, found, strict=True):

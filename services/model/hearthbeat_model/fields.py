@@ -11,7 +11,11 @@ from functools import lru_cache, partial
 from types import MappingProxyType
 
 from hearthbeat_model.field_row import Prominence, Row
-from hearthbeat_model.state import Capability, FieldType, Limit, State, capability_of
+from hearthbeat_model.state import Capability, FieldType, Limit, Value, capability_of
+
+# What the platform keeps of one thing, so that it stays small enough for an event.
+MAX_FIELDS = 80
+MAX_SETTINGS = 64
 
 _CONTROL, _IF_TRUE, _UNLISTED = Prominence.CONTROL, Prominence.IF_TRUE, Prominence.NONE
 _LONGEST_NAME = 56
@@ -172,7 +176,8 @@ def spelled(typed: str) -> str:
     """A field's name from any letter case. That of a reading with no row stays as it was typed."""
     capability, dot, name = typed.strip().partition(".")
     if capability.lower() == Capability.SETTING and dot:
-        return setting_field(name) if len(name) <= _LONGEST_NAME else typed
+        is_a_name = len(name) <= _LONGEST_NAME and re.search("[A-Za-z0-9]", name)
+        return setting_field(name) if is_a_name else typed
     return _SPELLINGS.get(typed.strip().lower(), capability.lower() + dot + name)
 
 
@@ -193,7 +198,7 @@ def capabilities_of(fields: Iterable[str]) -> tuple[Capability, ...]:
     return tuple(dict.fromkeys(Capability(capability_of(field)) for field in fields))
 
 
-def under_present_names(state: State) -> State:
+def under_present_names(state: Mapping[str, Value]) -> Mapping[str, Value]:
     if FORMER_NAMES.keys().isdisjoint(state):
         return state
     renamed = {FORMER_NAMES[name]: value for name, value in state.items() if name in FORMER_NAMES}

@@ -63,7 +63,7 @@ def of_the_right_types(state: State) -> State:
         row = row_of(field)
         if capability_of(field) != Capability.SENSOR and not row.is_of_its_type(value):
             raise ValueError(f"{field} must be {_TYPE_NAMES[row.type]}")
-    return under_present_names(state)
+    return dict(under_present_names(state))
 
 
 def tested_value(field: str, value: object, *, ordered: bool) -> Value:

@@ -8,8 +8,9 @@ from hearthbeat_model.document import Message, Word
 
 TOGGLE = "toggle"
 OCCUPANCY = "sensor.occupancy"
-# A bulb shows a colour or a white, never both.
-RIVAL_FIELDS = {"light.color": "light.colorTemp", "light.colorTemp": "light.color"}
+# A bulb shows a colour or a white, and a fan runs at a speed or by a preset, never both.
+_RIVALS = {"light.color": "light.colorTemp", "fan.speed": "fan.preset"}
+RIVAL_FIELDS = _RIVALS | {other: one for one, other in _RIVALS.items()}
 
 
 class Capability(Word):

@@ -154,7 +154,10 @@ def definite(
             present = 0
         if present is None or isinstance(present, bool | str):
             return None
-        found[field] = _moved(field, present, value.by, limits.get(field) or Limit())
+        aim = _moved(field, present, value.by, limits.get(field) or Limit())
+        # A thing may stand outside the range that it can be set to, as in frost protection.
+        if (aim - present) * value.by >= 0 or (power and present == 0):
+            found[field] = aim
     return found
 
 

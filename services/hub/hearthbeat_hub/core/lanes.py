@@ -18,7 +18,7 @@ from math import inf
 
 from hearthbeat_hub.core.evidence import Evidence, Verdict
 from hearthbeat_hub.core.locks import Locks
-from hearthbeat_hub.core.things import BRIGHTNESS, LIGHT_ON, LOCKED, Things, replaced_by
+from hearthbeat_hub.core.things import LOCKED, Things, replaced_by
 from hearthbeat_hub.core.turn import Turn, WriteCall
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
@@ -245,10 +245,10 @@ class Lanes:
             return
         wanted = without_levels_if_off(wanted)
         needed = wanted if job.direct else self._needed(job.address, wanted, awaited)
-        if BRIGHTNESS in wanted and self._may_be_off(
-            job.address, skipping=BRIGHTNESS not in needed
-        ):
-            needed = {LIGHT_ON: True, BRIGHTNESS: wanted[BRIGHTNESS]} | needed
+        for name, value in wanted.items():
+            power = row_of(name).level_of
+            if power and self._may_be_off(job.address, power, skipping=name not in needed):
+                needed = {power: True, name: value} | needed
         if not needed:
             self._end(device, job, ActionResult.ALREADY_SATISFIED, None)
             return
@@ -279,10 +279,10 @@ class Lanes:
                     present[field] = known
         return present, list(dict.fromkeys(guessed))
 
-    def _may_be_off(self, address: str, *, skipping: bool) -> bool:
+    def _may_be_off(self, address: str, power: str, *, skipping: bool) -> bool:
         """A level switches a lamp on, and a lamp that is off goes on reporting its old level."""
         known = self._things.fresh_reading if skipping else self._things.reading
-        return self._things.can_set(address, LIGHT_ON) and known(address, LIGHT_ON) is not True
+        return self._things.can_set(address, power) and known(address, power) is not True
 
     def _needed(self, address: str, wanted: State, awaited: State) -> State:
         def already_so(name: str, value: Value) -> bool:

@@ -7,11 +7,12 @@ from itertools import islice
 from hearthbeat_hub.core.things import Known, Things
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.features import Feature
-from hearthbeat_model.thing_messages import Inventory, Report, States
-from hearthbeat_model.topics import Channel
+from hearthbeat_model.thing_messages import Inventory, Report, States, ThingInfo
+from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 # Keeps a message well inside the broker's limit, even for things with a hundred fields.
 THINGS_PER_MESSAGE = 40
+INVENTORY_PART_BYTES = MAX_PAYLOAD_BYTES // 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,18 +177,32 @@ class News:
 
     def _send_inventory(self) -> None:
         assert self._inventory_id is not None
-        things = tuple(self._things.info.values())
-        starts = range(0, max(len(things), 1), THINGS_PER_MESSAGE)
-        for part, start in enumerate(starts):
-            some = things[start : start + THINGS_PER_MESSAGE]
+        parts = _in_parts(self._things.info.values())
+        for part, some in enumerate(parts):
             message = Inventory(
                 id=self._inventory_id,
                 part=part,
-                parts=len(starts),
-                things=some,
+                parts=len(parts),
+                things=tuple(some),
                 features=tuple(Feature),
             )
             self._turn.send(Channel.THINGS, message)
+
+
+def _in_parts(things: Iterable[ThingInfo]) -> list[list[ThingInfo]]:
+    """Forty things with dozens of settings each would not fit one message."""
+    parts: list[list[ThingInfo]] = [[]]
+    filled = 0
+    for thing in things:
+        size = len(thing.encode())
+        if len(parts[-1]) == THINGS_PER_MESSAGE or (
+            filled and filled + size > INVENTORY_PART_BYTES
+        ):
+            parts.append([])
+            filled = 0
+        parts[-1].append(thing)
+        filled += size
+    return parts
 
 
 def _report(address: str, known: Known) -> Report:

@@ -10,7 +10,8 @@ from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from hearthbeat_hub.route import Skipped
-from hearthbeat_hub.zigbee.exposes import Expose, Layout, lay_out
+from hearthbeat_hub.zigbee.exposes import Layout, lay_out
+from hearthbeat_hub.zigbee.field import Expose
 from hearthbeat_model.state import ReadOutcome
 
 log = logging.getLogger(__name__)

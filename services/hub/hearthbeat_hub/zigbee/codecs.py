@@ -6,7 +6,7 @@ device cannot take. `same` compares a wanted value with a reported one at the de
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -79,6 +79,45 @@ class Mode(Codec):
 
 
 @dataclass(frozen=True, slots=True)
+class Choice(Codec):
+    """Some choices are numbers to the device. To us they are all words."""
+
+    raw: tuple[object, ...] = ()
+
+    @classmethod
+    def among(cls, values: Iterable[object]) -> "Choice":
+        words = {str(value): value for value in values if value not in (None, "")}
+        return cls(tuple(words), tuple(words.values()))
+
+    def decode(self, raw: object, message: Payload) -> Value | None:
+        return str(raw)[:LONGEST_TEXT] if isinstance(raw, Value) and raw != "" else None
+
+    def encode(self, value: Value) -> object:
+        return self.raw[self.values.index(str(Codec.encode(self, value)))]
+
+
+@dataclass(frozen=True, slots=True)
+class Speed(Codec):
+    """A fan's named speeds, slowest first, as equal shares of 100%."""
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=100 // len(self.values), max=100, step=100 / len(self.values))
+
+    def decode(self, raw: object, message: Payload) -> Value | None:
+        if raw not in self.values:
+            return 0 if raw == "off" else None
+        return round(100 * (self.values.index(str(raw)) + 1) / len(self.values))
+
+    def encode(self, value: Value) -> object:
+        count = len(self.values)
+        return self.values[min(max(round(_wanted_number(value) * count / 100), 1), count) - 1]
+
+    def same(self, wanted: Value, reported: Value) -> bool:
+        return self.decode(self.encode(wanted), {}) == reported
+
+
+@dataclass(frozen=True, slots=True)
 class Binary(Codec):
     on: object = True
     off: object = False
@@ -90,6 +129,13 @@ class Binary(Codec):
         if not isinstance(value, bool):
             raise ValueError("not true or false")
         return self.on if value else self.off
+
+
+# A Zigbee warning device has to be given a length. Zigbee2MQTT's own `alarm` gives this one.
+WARNING = Binary(
+    on={"mode": "emergency", "level": "very_high", "duration": 300},
+    off={"mode": "stop", "strobe": False, "duration": 0},
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +198,7 @@ class OpenOrClosed(Codec):
 class Number(Codec):
     low: float | None = None
     high: float | None = None
-    step: float = 1
+    step: float | None = 1
 
     @property
     def limit(self) -> Limit:

@@ -9,13 +9,15 @@ from datetime import timedelta
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_hub.zigbee.bridge import Listing
 from hearthbeat_hub.zigbee.codecs import Payload
-from hearthbeat_hub.zigbee.exposes import Field
+from hearthbeat_hub.zigbee.field import VALVE, Field
 from hearthbeat_hub.zigbee.radio import GIVEN_UP
 from hearthbeat_hub.zigbee.settings import Options
 from hearthbeat_hub.zigbee.translator import Translator
 from hearthbeat_model.document import MAX_NAME_LENGTH
-from hearthbeat_model.state import Capability, Value, capability_of
+from hearthbeat_model.fields import capabilities_of
+from hearthbeat_model.state import Capability, Value
 from hearthbeat_model.thing_messages import ThingInfo
+from hearthbeat_model.wanted import without_levels_if_off
 
 # A read waits this long for a write's echo, and this long after a write that has none.
 ECHO_WAIT = timedelta(seconds=1).total_seconds()
@@ -26,6 +28,10 @@ TALKATIVE = timedelta(seconds=10).total_seconds()
 TIMER_SLACK = timedelta(milliseconds=500).total_seconds()
 # Zigbee2MQTT would take such a name apart wrongly in a `/set` or `/get` topic.
 AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
+_ABOUT_THE_MESSAGE = frozenset({"linkquality", "last_seen", "elapsed"})
+# Their converters drop the answer to a read of some setting, and leave no sign of that in the
+# message. `make sweep` finds them.
+_LOSES_SETTINGS = frozenset({"4566702", "ZC0101"})
 
 Readings = dict["Thing", dict[str, Value]]
 
@@ -73,12 +79,12 @@ class Thing:
     def describe(self) -> ThingInfo:
         listing = self.device.listing
         actions = None if self.gang else listing.layout.actions
-        capabilities = dict.fromkeys(Capability(capability_of(key)) for key in self.fields)
+        capabilities = (*capabilities_of(self.fields), *[Capability.BUTTON] * (actions is not None))
         suffix = f" {self.gang}" if self.gang else ""
         return ThingInfo(
             address=self.address,
             name=(listing.name[: MAX_NAME_LENGTH - len(suffix)] + suffix)[:MAX_NAME_LENGTH],
-            capabilities=(*capabilities, *(() if actions is None else (Capability.BUTTON,))),
+            capabilities=tuple(sorted(capabilities, key=lambda it: it is Capability.SETTING)),
             fields=tuple(key for key, field in self.fields.items() if field.settable),
             limits={key: f.limit for key, f in self.fields.items() if f.settable and f.limit},
             readings=tuple(key for key, field in self.fields.items() if field.sensed),
@@ -103,12 +109,13 @@ class Write:
             return True
         thing, shown = self.thing, readings.get(self.thing, {})
         # Zigbee2MQTT drops the brightness of a lamp that it switches off.
-        wanted = {"light.on": False} if self.wanted.get("light.on") is False else self.wanted
+        wanted = without_levels_if_off(dict(self.wanted))
         options, names = (
             thing.device.options,
             {key: thing.fields[key].reported_as for key in wanted},
         )
         keys = [k for k in wanted if options.assumes(names[k]) and not options.hides(names[k])]
+        keys = [key for key in keys if thing.fields[key].echoed]
         return all(key in shown and thing.same(key, wanted[key], shown[key]) for key in keys)
 
 
@@ -134,6 +141,8 @@ class Device:
         self.firmware: object = None
         self._states: dict[str, object] = {}
         self._strays: dict[str, object] = {}
+        self._unlisted: Payload = {}
+        self._unlisted_before: Payload = {}
         self.last_message = self.last_own_message = self.repeated_at = -math.inf
         self.written_at = self.echoed_at = self.renamed_at = self.owed_until = -math.inf
         self.own_sets_on_the_way = 0
@@ -185,12 +194,32 @@ class Device:
             if raw in ("ON", "OFF") and name not in mapped and self._states.get(name, raw) != raw
         }
         self._states = states
+        if self.cached and self.listing.layout.has_settings:
+            self._unlisted_before, self._unlisted = (
+                self._unlisted,
+                {
+                    name: raw
+                    for name, raw in message.items()
+                    if name not in mapped
+                    and name not in _ABOUT_THE_MESSAGE
+                    and isinstance(raw, Value)
+                },
+            )
         return {self.things[gang]: state for gang, state in self.translator.decode(message).items()}
 
     def contradicts(self, name: str) -> bool:
         """Whether the last message changed an unlisted `state…` to other than this one."""
         own = self._states.get(name)
         return own in ("ON", "OFF") and any(raw != own for raw in self._strays.values())
+
+    def may_have_misfiled(self, name: str) -> bool:
+        """Whether the last message may lack this setting, or hold it under an unlisted name."""
+        return self.listing.model in _LOSES_SETTINGS or any(
+            other.startswith(f"{name}_")
+            or name.startswith(f"{other}_")
+            or self._unlisted_before.get(other) != raw
+            for other, raw in self._unlisted.items()
+        )
 
     def absorb(self, readings: Readings) -> tuple[Readings, Readings]:
         """Keep what was published. Returns what is not merely the cache again, and what differs."""
@@ -245,4 +274,6 @@ class Device:
 
 def asked_key(key: str) -> str:
     """The field that a read names to learn this one."""
+    if key == VALVE:
+        return "switch.on"
     return "lock.locked" if key in (LOCK_BETWEEN, "lock.jammed") else key

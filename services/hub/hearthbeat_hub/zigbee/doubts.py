@@ -28,7 +28,7 @@ class Doubts:
         """Doubt all of its controls, and read them at `at`."""
         events: list[RouteEvent] = []
         for thing in device.things.values():
-            controls = [key for key, field in thing.fields.items() if field.settable]
+            controls = [key for key, field in thing.fields.items() if field.settable and field.main]
             if not controls:
                 continue
             events.append(Doubted(thing.address))

@@ -156,7 +156,6 @@ class Driver:
 
         fields = [thing.fields[key] for key in set]
         echoes = any(f.echoed and device.options.assumes(f.reported_as) for f in fields)
-        echoes = echoes and all(field.echoed for field in fields)
         self._outbox.append(Message(f"{self._base}/{device.topic_name}/set", to_json(payload)))
         device.own_sets_on_the_way += 1
         device.open_write(Write(now, echoes, thing, set))
@@ -164,6 +163,8 @@ class Driver:
         if "light.brightness" in set and "light.on" not in set:
             # A brightness switches the lamp on.
             thing.doubt("light.on")
+        if unseen := tuple(field.key for field in fields if not field.reported_as):
+            return [WriteFailed(address, unseen, "assumed_state", sent=True)]
         return []
 
     def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:

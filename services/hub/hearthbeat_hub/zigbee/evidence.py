@@ -151,7 +151,7 @@ class Evidence:
                     continue
                 if echo or word.first or word.age or device.writes or device.unseen_writers:
                     thing.assume((key,))
-                if not self._reads.can_ask(thing, key):
+                if not self._will_ask(thing, key):
                     guess[key] = value
                 elif key in changed or not answers:
                     unsure.append(asked_key(key))
@@ -168,6 +168,9 @@ class Evidence:
                     events.append(Doubted(thing.address, guess))
         return events
 
+    def _will_ask(self, thing: Thing, key: str) -> bool:
+        return thing.fields[asked_key(key)].main and self._reads.can_ask(thing, key)
+
     def _is_own(self, word: _Word, thing: Thing, key: str, echo: Write | None) -> bool:
         device = word.device
         # Even in the cache a sensor's reading is its own last word, and an alarm cannot wait.
@@ -177,7 +180,7 @@ class Evidence:
             return False
         if not thing.is_assumable(key):
             return True
-        if echo or word.age or device.writes or self._reads.can_ask(thing, key):
+        if echo or word.age or device.writes or self._will_ask(thing, key):
             return False
         # It cannot be asked, so it counts if no write can be behind it, or the write has echoed.
         after_echo = key in thing.guessed and word.now < device.echoed_at + REACTION

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import IntFlag
-from typing import Annotated
-
-from pydantic import BaseModel, StringConstraints
 
 from hearthbeat_hub.route import LOCK_BETWEEN
-from hearthbeat_hub.zigbee import codecs, signs
-from hearthbeat_model.fields import reading_field
+from hearthbeat_hub.zigbee import codecs, extras, signs
+from hearthbeat_hub.zigbee.field import Access, Expose, Field
+from hearthbeat_model.fields import is_setting, reading_field
 from hearthbeat_model.state import Limit
 
 MODE = "thermostat.mode"
@@ -19,61 +16,7 @@ SENSOR_NAMES = {"contact": "open", "water_leak": "leak", "presence": "occupancy"
 MAIN_INPUTS = frozenset({*SENSOR_NAMES, "occupancy", "smoke", "gas", "carbon_monoxide"})
 HEATING_SETPOINTS = ("occupied_heating_setpoint", "current_heating_setpoint")
 COOLING_SETPOINTS = ("occupied_cooling_setpoint", "current_cooling_setpoint")
-
-# Short and plain enough for an address or a field's name.
-Key = Annotated[str, StringConstraints(max_length=80, pattern=r"^[^\x00]*$")]
-
-
-class Access(IntFlag):
-    REPORTED = 1
-    SETTABLE = 2
-    READABLE = 4
-
-
-class Expose(BaseModel):
-    type: str
-    name: Key | None = None
-    property: Key | None = None
-    endpoint: Key | None = None
-    access: int | None = None
-    category: str | None = None
-    value_on: bool | int | str | None = None
-    value_off: bool | int | str | None = None
-    value_min: float | None = None
-    value_max: float | None = None
-    value_step: float | None = None
-    values: list[object] | None = None
-    features: list["Expose"] | None = None
-
-    def allows(self, access: Access) -> bool:
-        return bool((self.access or 0) & access)
-
-
-@dataclass(frozen=True, slots=True)
-class Field:
-    key: str
-    codec: codecs.Codec
-    reported_as: str
-    asked_as: str
-    settable: bool
-    readable: bool
-    limit: Limit | None = None
-    also_answered_by: str | None = None
-    chosen_by: str | None = None
-    """The field whose value decides which of the device's properties this one stands for."""
-
-    def is_answered_by(self, message: codecs.Payload) -> bool:
-        names = (self.reported_as, self.also_answered_by or self.reported_as)
-        return any(message.get(name) is not None for name in names)
-
-    @property
-    def sensed(self) -> bool:
-        return self.key.startswith("sensor.")
-
-    @property
-    def echoed(self) -> bool:
-        """Whether Zigbee2MQTT may publish a written value as if it were this field's reading."""
-        return self.settable and self.reported_as == self.asked_as
+FAN_SPEEDS = ("low", "medium", "high")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +38,7 @@ class Layout:
     buttons: Mapping[str, str]
     """Each property that holds an action, with what is added to tell its actions apart."""
     setpoints: Mapping[str, Setpoints]
+    has_settings: bool
 
     @property
     def is_lock(self) -> bool:
@@ -108,8 +52,8 @@ def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
         if controls := {field.key: field for field in _controls(expose)}:
             gang = expose.endpoint or ""
             first = next(iter(controls.values())).asked_as
-            is_setting = "switch.on" in controls and not first.startswith("state")
-            if is_setting or controls.keys() & gangs.get(gang, {}).keys():
+            is_option = "switch.on" in controls and not first.startswith("state")
+            if is_option or controls.keys() & gangs.get(gang, {}).keys():
                 gang = first
             if both := _setpoints(expose):
                 setpoints[gang], controls[TARGET] = both, both.heating
@@ -117,12 +61,13 @@ def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
     _add_readings(gangs, exposes, description)
 
     buttons = {
-        button.property: (button.property.removeprefix("action"), _choices(button))
+        button.property: (button.property.removeprefix("action"), button.choices)
         for button in exposes
         if button.property and "action" in (button.name, button.property)
     }
     if buttons:
         gangs.setdefault("", {})
+    extras.add_to(gangs, exposes, description)
     actions = tuple(action + suffix for suffix, listed in buttons.values() for action in listed)
     by_property: dict[str, list[tuple[str, Field]]] = {}
     for gang, fields in gangs.items():
@@ -131,7 +76,10 @@ def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
             for name in [sign.name for sign in flag] or [field.reported_as]:
                 by_property.setdefault(name, []).append((gang, field))
     suffixes = {name: suffix for name, (suffix, _) in buttons.items()}
-    return Layout(gangs, actions if buttons else None, by_property, suffixes, setpoints)
+    has_settings = any(is_setting(key) for fields in gangs.values() for key in fields)
+    return Layout(
+        gangs, actions if buttons else None, by_property, suffixes, setpoints, has_settings
+    )
 
 
 def _add_readings(
@@ -147,7 +95,7 @@ def _add_readings(
             name = (expose.name if gang else expose.property) or ""
             key = reading_field(SENSOR_NAMES.get(name, name))
             key = reading_field(name) if key in fields else key
-            field = fields.setdefault(key, _field(key, expose, _reading_codec(expose)))
+            field = fields.setdefault(key, expose.field(key, _reading_codec(expose)))
             for flag, sign in signs.given_by(name, field.reported_as, field.codec, description):
                 flags.setdefault((gang, flag), []).append(sign)
     for (gang, flag), found in flags.items():
@@ -159,17 +107,19 @@ def _add_readings(
 
 
 def _controls(expose: Expose) -> Iterator[Field]:
-    features = _features(expose)
+    features = expose.by_name
     state = features.get("state")
     match expose.type:
         case "light" | "switch" | "fan":
             if state:
-                yield _field(f"{expose.type}.on", state, _binary(state))
+                yield state.field(f"{expose.type}.on", state.binary)
             if expose.type == "light":
                 yield from _light(features)
+            if expose.type == "fan":
+                yield from _fan(features)
         case "binary" if expose.name == "state" and expose.value_on in ("ON", "OPEN"):
             if expose.property and expose.allows(Access.SETTABLE):
-                yield _field("switch.on", expose, _binary(expose))
+                yield expose.field("switch.on", expose.binary)
         case "lock" if state and (bolt := features.get("lock_state")):
             wire = (str(bolt.property), str(state.property))
             codec = codecs.Bolt(on=state.value_on, off=state.value_off)
@@ -177,46 +127,67 @@ def _controls(expose: Expose) -> Iterator[Field]:
             yield Field(LOCK_BETWEEN, codecs.Between(), *wire, False, False)
         case "cover":
             if position := features.get("position"):
-                yield _field("cover.position", position, codecs.Position(low=0, high=100))
+                yield position.field("cover.position", codecs.Position(low=0, high=100))
             elif state:
-                yield _field("cover.position", state, codecs.OpenOrClosed())
+                yield state.field("cover.position", codecs.OpenOrClosed())
+            if tilt := features.get("tilt"):
+                yield tilt.field("cover.tilt", codecs.Position(low=0, high=100))
         case "climate":
             yield from _thermostat(features)
 
 
 def _light(features: Mapping[str | None, Expose]) -> Iterator[Field]:
     if level := features.get("brightness"):
-        yield _field("light.brightness", level, codecs.Brightness(top=level.value_max or 254))
+        yield level.field("light.brightness", codecs.Brightness(top=level.value_max or 254))
     # A lamp may answer a request for its white or its colour with the one that it shows.
     if white := features.get("color_temp"):
         suffix = f"_{white.endpoint}" if white.endpoint else ""
         low, high = max(white.value_min or 150, 1), max(white.value_max or 500, 1)
         mireds = codecs.ColourTemperature(suffix=suffix, low=low, high=high)
-        yield replace(_field("light.colorTemp", white, mireds), also_answered_by=f"color{suffix}")
+        yield replace(white.field("light.colorTemp", mireds), also_answered_by=f"color{suffix}")
     if tint := features.get("color_xy") or features.get("color_hs"):
         suffix = f"_{tint.endpoint}" if tint.endpoint else ""
         codec = codecs.Colour(suffix=suffix, takes_xy=tint.name == "color_xy")
-        yield replace(_field("light.color", tint, codec), also_answered_by=f"color_temp{suffix}")
+        yield replace(tint.field("light.color", codec), also_answered_by=f"color_temp{suffix}")
+
+
+def _fan(features: Mapping[str | None, Expose]) -> Iterator[Field]:
+    if level := features.get("speed"):
+        yield level.field("fan.speed", codecs.Brightness(top=level.value_max or 254))
+    if mode := features.get("mode"):
+        modes = [it for it in mode.choices if it not in ("on", "off")]
+        speeds = tuple(it for it in modes if it in FAN_SPEEDS or it.isdecimal())
+        if speeds and not level:
+            yield mode.field("fan.speed", codecs.Speed(speeds))
+        if set(modes) - set(speeds):
+            yield mode.field("fan.preset", codecs.Codec(tuple(modes)))
 
 
 def _thermostat(features: Mapping[str | None, Expose]) -> Iterator[Field]:
     if target := _target(features, (*HEATING_SETPOINTS, *COOLING_SETPOINTS)):
         yield target
     if mode := features.get("system_mode"):
-        yield _field(MODE, mode, codecs.Mode(_choices(mode)))
+        yield mode.field(MODE, codecs.Mode(mode.choices))
+    heating, cooling = _target(features, HEATING_SETPOINTS), _target(features, COOLING_SETPOINTS)
+    if heating and cooling:
+        yield replace(heating, key="thermostat.heatTarget")
+        yield replace(cooling, key="thermostat.coolTarget")
+    for key, name in (("thermostat.preset", "preset"), ("thermostat.fanMode", "fan_mode")):
+        if (choice := features.get(name)) and choice.choices:
+            yield choice.field(key, codecs.Codec(choice.choices))
     if room := features.get("local_temperature"):
-        yield _field("sensor.temperature", room, codecs.Number())
+        yield room.field("sensor.temperature", codecs.Number())
 
 
 def _target(features: Mapping[str | None, Expose], names: Sequence[str]) -> Field | None:
     if not (target := next((features[name] for name in names if name in features), None)):
         return None
     step = target.value_step or 0.5
-    return _field(TARGET, target, codecs.Setpoint((), target.value_min, target.value_max, step))
+    return target.field(TARGET, codecs.Setpoint((), target.value_min, target.value_max, step))
 
 
 def _setpoints(expose: Expose) -> Setpoints | None:
-    features = _features(expose)
+    features = expose.by_name
     heating, cooling = _target(features, HEATING_SETPOINTS), _target(features, COOLING_SETPOINTS)
     if expose.type != "climate" or not (heating and cooling and "system_mode" in features):
         return None
@@ -233,10 +204,6 @@ def _setpoints(expose: Expose) -> Setpoints | None:
         replace(cooling, limit=either, chosen_by=MODE),
         running.property if running else None,
     )
-
-
-def _features(expose: Expose) -> dict[str | None, Expose]:
-    return {feature.name: feature for feature in expose.features or () if feature.property}
 
 
 def _is_reading(expose: Expose) -> bool:
@@ -257,22 +224,5 @@ def _reading_codec(expose: Expose) -> codecs.Codec:
         # Zigbee2MQTT's `contact: true` means closed, whichever value a model calls "on".
         return codecs.Binary(on=False, off=True)
     if expose.type == "binary":
-        return _binary(expose)
-    return codecs.Number() if expose.type == "numeric" else codecs.Codec(_choices(expose))
-
-
-def _binary(expose: Expose) -> codecs.Binary:
-    if expose.value_on is None or expose.value_off is None:
-        return codecs.Binary()
-    return codecs.Binary(on=expose.value_on, off=expose.value_off)
-
-
-def _choices(expose: Expose) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(str(value) for value in expose.values or () if value))
-
-
-def _field(key: str, expose: Expose, codec: codecs.Codec) -> Field:
-    wire = str(expose.property)
-    settable = expose.allows(Access.SETTABLE) and not key.startswith("sensor.")
-    readable = expose.allows(Access.READABLE)
-    return Field(key, codec, wire, wire, settable, readable, codec.limit if settable else None)
+        return expose.binary
+    return codecs.Number() if expose.type == "numeric" else codecs.Codec(expose.choices)

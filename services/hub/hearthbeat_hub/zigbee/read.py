@@ -66,5 +66,5 @@ class Read:
 
 def main_keys(thing: Thing) -> list[str]:
     """What a read with no fields asks for: the controls, or else one reading."""
-    readable = [known for known in thing.fields.values() if known.readable]
+    readable = [known for known in thing.fields.values() if known.readable and known.main]
     return [known.key for known in readable if not known.sensed] or [k.key for k in readable[:1]]

@@ -28,7 +28,7 @@ from hearthbeat_hub.zigbee.abandoned import ENOUGH_FAILURES, Abandoned
 from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
-from hearthbeat_hub.zigbee.exposes import Field
+from hearthbeat_hub.zigbee.field import Field
 from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
 from hearthbeat_hub.zigbee.read import Read, main_keys
@@ -314,7 +314,8 @@ class Reads:
 
     def _is_filed_rightly(self, device: Device, known: Field) -> bool:
         """Some converters put the answer under another name, and leave the cache to speak here."""
-        if device.contradicts(known.reported_as):
+        name = known.reported_as
+        if device.contradicts(name) or (not known.main and device.may_have_misfiled(name)):
             self._memory.unlearn(device.model, known.asked_as)
         return self._memory.answers(device.model, known.asked_as) is not False
 

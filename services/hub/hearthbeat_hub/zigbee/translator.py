@@ -5,7 +5,8 @@ working to, and which of an alarm's inputs are raised.
 """
 
 from hearthbeat_hub.zigbee import codecs
-from hearthbeat_hub.zigbee.exposes import MODE, TARGET, Field, Layout
+from hearthbeat_hub.zigbee.exposes import MODE, TARGET, Layout
+from hearthbeat_hub.zigbee.field import Field
 from hearthbeat_model.state import State
 
 COOLING_MODES = frozenset({"cool", "precooling", "dry"})
@@ -67,6 +68,10 @@ class Translator:
         # Some thermostats keep a target for each mode, so the mode goes first. Some lamps go to
         # full when switched on, and Zigbee2MQTT takes `brightness` and `state` in reverse order.
         keys = sorted(set, key=lambda key: key not in (MODE, "light.brightness"))
+        # A fan's mode switches it on, and `fan_state` would be one more mode.
+        if "fan.on" in keys and any(fields[key].asked_as.startswith("fan_mode") for key in keys):
+            modal = fields["fan.on"].asked_as.startswith("fan_state") and set["fan.on"]
+            keys = [key for key in keys if not (modal and key == "fan.on")]
         try:
             payload = {fields[key].asked_as: fields[key].codec.encode(set[key]) for key in keys}
         except ValueError:

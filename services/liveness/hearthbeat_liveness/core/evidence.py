@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
-from hearthbeat_model.fields import SETTABLE
+from hearthbeat_model.fields import MAX_FIELDS, SETTABLE, under_present_names
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
 from hearthbeat_model.state import Value
 
@@ -23,7 +23,6 @@ SURELY_SILENT = timedelta(hours=23)
 REPEAT_AFTER_PAUSE = timedelta(seconds=2)
 REPEAT_EVERY = timedelta(seconds=10)
 # These keep any one endpoint small enough for an event.
-MAX_FIELDS = 80
 MAX_TEXT = 255
 MAX_IGNORED = 8
 MAX_SHORT_TEXT = 40
@@ -78,7 +77,7 @@ def reported(endpoint: Endpoint, report: Report) -> Endpoint:
 
 def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
     """A later arrival wins unless its age says that it is older. See `is_disputed`."""
-    state, times = dict(endpoint.state), dict(endpoint.field_times)
+    state, times = dict(under_present_names(endpoint.state)), dict(endpoint.field_times)
     ignored, left_out = dict(endpoint.ignored), endpoint.left_out
     moment, resynced_at = report.made, report.resynced_at
     made, arrived = moment.timestamp(), report.arrived.timestamp()

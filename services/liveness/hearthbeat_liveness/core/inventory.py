@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hearthbeat_liveness.core.endpoint import Endpoint, Traits, hub_route_id
-from hearthbeat_liveness.core.evidence import ALWAYS_STORED, MAX_FIELDS
+from hearthbeat_liveness.core.evidence import ALWAYS_STORED
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
-from hearthbeat_model.fields import SETTABLE, is_setting, row_of
+from hearthbeat_model.fields import MAX_FIELDS, MAX_SETTINGS, SETTABLE, is_setting, row_of
 from hearthbeat_model.state import FieldLimits, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
 
 MAX_ACTIONS = 128
-MAX_SETTINGS = 64
 MAX_CHOICE_BYTES = 8192
 MAX_UNIT = 12
 MAX_WORD = 64
