@@ -246,6 +246,19 @@ async def test_replicas_with_overlapping_batches_in_any_order_leave_the_newest(s
         assert (thing.state, thing.state_updated_at) == ({"sensor.power": 8}, times[-1])
 
 
+async def test_a_report_finds_its_own_thing_whatever_its_address_holds(store, clock):
+    addresses = ["1", "1.0", "null", 'a"b\\', "'; --", "%", "é/😀", "[1]"]
+    await furnish(store, ["one", "other"])
+    listed = inventory([lamp(address) for address in addresses])
+    await hub_route.receive(
+        store, [FromHub(hub, clock.advance(seconds=1), listed) for hub in ("one", "other")]
+    )
+    said = {address: {"sensor.power": n} for n, address in enumerate(addresses)}
+    await hub_route.receive(store, [FromHub("one", clock.now, states(**said))])
+    assert {t.address: t.state for t in await things_of(store, "one") if t.state} == said
+    assert not any(thing.state for thing in await things_of(store, "other"))
+
+
 async def test_each_merged_message_is_acknowledged_and_an_unassigned_hub_s_are_not(store, sent):
     await furnish(store, ["one"])
     sent.clear()

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, WrapValidator
+from pydantic import BaseModel, Field, Tag, TypeAdapter, ValidationError, WrapValidator
 
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, Value
@@ -121,6 +121,12 @@ def _object(value: object) -> _Json:
     return value if isinstance(value, dict) else {}
 
 
+_AsSent = Annotated[ThingsUp, Field(discriminator="type")]
+# A sound message is read straight from its bytes, at half the cost of one that may need mending.
 FROM_HUB: TypeAdapter[ThingsUp] = TypeAdapter(
-    Annotated[ThingsUp, Field(discriminator="type"), WrapValidator(_salvaged)]
+    Annotated[
+        Annotated[_AsSent, Tag("sent")]
+        | Annotated[_AsSent, WrapValidator(_salvaged), Tag("mended")],
+        Field(union_mode="left_to_right"),
+    ]
 )
