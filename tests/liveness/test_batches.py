@@ -14,7 +14,7 @@ from hearthbeat_chassis.bus import event_subject
 from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_chassis.prepared import Prepared
-from hearthbeat_liveness import hub_route, sweeps, tables
+from hearthbeat_liveness import checkpoints, hub_route, sweeps, tables
 from hearthbeat_liveness.core import evidence, merging
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.core.jobs import Job
@@ -257,6 +257,27 @@ async def test_a_report_finds_its_own_thing_whatever_its_address_holds(store, cl
     await hub_route.receive(store, [FromHub("one", clock.now, states(**said))])
     assert {t.address: t.state for t in await things_of(store, "one") if t.state} == said
     assert not any(thing.state for thing in await things_of(store, "other"))
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_disputes_that_follow_each_other_do_not_each_bring_a_resync(store, clock, sent):
+    async def asked_after_a_dispute():
+        stalled = up.Report(address="a", state={"light.on": False}, age_ms=5000)
+        for said in (states(a={"light.on": True}), up.States(id="s", reports=[stalled])):
+            await hub_route.receive(store, [FromHub("one", clock.advance(seconds=1), said)])
+        return await asked()
+
+    async def asked():
+        sent.clear()
+        await checkpoints.resync_due(store)
+        return ("one", up.Resync()) in sent
+
+    await furnish(store, ["one"])
+    assert await asked_after_a_dispute()
+    await hub_route.receive(store, [FromHub("one", clock.advance(seconds=1), inventory(THINGS))])
+    assert not await asked_after_a_dispute()
+    clock.now += hub_route.RESYNC_PAUSE
+    assert await asked()
 
 
 async def test_each_merged_message_is_acknowledged_and_an_unassigned_hub_s_are_not(store, sent):

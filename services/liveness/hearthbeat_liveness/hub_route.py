@@ -29,6 +29,8 @@ from hearthbeat_model.topics import Channel
 
 # History and watches keep one change for each moment, so each message gets its own.
 _MOMENT = timedelta(microseconds=1)
+# How long after one dispute the resync for another waits.
+RESYNC_PAUSE = timedelta(seconds=30)
 
 POLICY: Policy[ThingsUp] = Policy(
     is_urgent=merging.is_urgent,
@@ -130,7 +132,14 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         await home.update(searching_until=at + searching)
     known = draft.things
     if any(r.address in known and is_disputed(known[r.address], r) for r in reports):
-        await home.update(behind_since=home.now, resync_at=home.row.resync_at or home.now)
+        await _ask_for_resync(home)
+
+
+async def _ask_for_resync(home: Home) -> None:
+    """An overloaded platform sees many disputes, and each resync adds to its load."""
+    if home.row.resync_at is None:
+        last = min(home.row.behind_since or home.now - RESYNC_PAUSE, home.now)
+        await home.update(behind_since=home.now, resync_at=max(last + RESYNC_PAUSE, home.now))
         home.chores.add(Chore.RESYNC)
 
 
