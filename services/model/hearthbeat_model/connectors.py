@@ -30,7 +30,11 @@ class SetOperation(Message):
     kind: Literal["set"]
     set: Wanted = Field(description="In a job, every value is definite.")
     transition_seconds: float | None = Field(
-        None, ge=0, le=LONGEST_FADE, description="How long a lamp that can fade should take."
+        None,
+        ge=0,
+        le=LONGEST_FADE,
+        description="How long a lamp that can fade should take.",
+        exclude_if=lambda seconds: seconds is None,
     )
 
     @property
