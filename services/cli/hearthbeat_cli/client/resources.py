@@ -2,8 +2,9 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from hearthbeat_model.document import Document
 from hearthbeat_model.state import FieldLimits, State
@@ -93,7 +94,7 @@ class Thing(Watched):
     room_id: str | None
     capabilities: tuple[str, ...]
     fields: tuple[str, ...] = ()
-    limits: FieldLimits = Field(default_factory=dict)
+    limits: Annotated[FieldLimits, BeforeValidator(lambda it: it or {})] = Field(default={})
     readings: tuple[str, ...]
     actions: tuple[str, ...]
     state: State

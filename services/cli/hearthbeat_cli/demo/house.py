@@ -270,7 +270,7 @@ class House:
             self._hear(device, device.reading(key))
 
     def _known(self, device: Device, request: Json) -> list[str]:
-        for key in request.keys() - device.state.keys():
+        for key in request.keys() - device.state.keys() - {"transition"}:
             self._log("error", f"No converter available for '{key}' on '{device.name}'")
         return [key for key in request if key in device.state]
 
