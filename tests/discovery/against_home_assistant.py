@@ -51,7 +51,13 @@ def announcements(folder, port, client, heard, monkeypatch):
         client.publish("zigbee2mqtt/bridge/request/options", json.dumps(options))
         wait_for(lambda: "zigbee2mqtt/bridge/response/options" in dict(heard))
         client.publish("radio/control", '{"restart": true}')
-        wait_for(lambda: any(f"/{last}/linkquality/" in topic for topic, _ in list(heard)), 120, 1)
+
+        def has_announced_all():
+            failures = [it for _, it in list(heard) if b"Failed to start 'HomeAssistant'" in it]
+            assert not failures
+            return any(f"/{last}/linkquality/" in topic for topic, _ in list(heard))
+
+        wait_for(has_announced_all, 300, interval=1)
     found = {topic: it for topic, it in dict(heard).items() if topic.endswith("/config") and it}
     return found, [each for each in devices if each.get("definition")]
 

@@ -11,11 +11,17 @@ function exposesOf(definition) {
 }
 
 const isRare = (it) => ["fan", "lock", "cover", "climate"].includes(it.type);
-// One thermostat with no range for its setpoint stops Zigbee2MQTT from announcing anything.
 const hasRange = (it) => /^(occupied|current)_heating_setpoint$/.test(it.name) && it.value_min !== undefined;
-const canBeAnnounced = (it) => it.type !== "climate" || it.features.some(hasRange);
+
+// One thermostat with no range for its setpoint stops Zigbee2MQTT from announcing anything, and
+// one whose exposes depend on the device may get no range from the stand-in.
+function canBeAnnounced(definition) {
+  const climates = exposesOf(definition).filter((it) => it.type === "climate");
+  const isFixed = Array.isArray(prepareDefinition(definition).exposes);
+  return climates.every((it) => isFixed && it.features.some(hasRange));
+}
 
 module.exports = definitions
-  .filter((it) => it.zigbeeModel?.length && exposesOf(it).every(canBeAnnounced))
+  .filter((it) => it.zigbeeModel?.length && canBeAnnounced(it))
   .filter((it, n) => n % every === 0 || (exposesOf(it).some(isRare) && rare++ % Math.ceil(every / 4) === 0))
   .map((it, n) => ({ name: `model ${n}`, model: it.zigbeeModel[0], vendor: it.vendor, power: "Battery", clusters: [0], attrs: {} }));

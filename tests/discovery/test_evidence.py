@@ -34,6 +34,15 @@ def test_an_optimistic_entity_is_never_confirmed_and_its_echo_is_no_state(option
     assert home.sent == [("shed/relay/command", "OFF")]
 
 
+def test_an_optimistic_entitys_echo_of_another_clients_write_is_no_state():
+    home = Home(relay(opt=True), [obeying])
+    home.publish("shed/relay/command", "ON")
+    assert home.reports("Shed") == []
+    home.run(40)
+    home.publish("shed/relay/state", "OFF")
+    assert home.state("Shed") == {"switch.on": False}
+
+
 def test_a_retained_state_is_no_edge_no_life_and_no_confirmation():
     home = Home(DOOR | relay())
     home.when_true("Shed", "sensor.open")

@@ -91,7 +91,7 @@ class Directory:
                 self.presences.add(presence.topic, presence)
             known |= presences
             for part in (part for thing in device.things for part in thing.parts):
-                for topic in {point.topic: None for point in part.entity.points}:
+                for topic in {*part.entity.command_topics, *(p.topic for p in part.entity.points)}:
                     self.parts.add(topic, (topic, part))
         self.bridges = frozenset(topic for topic, count in users.items() if count > 1)
 

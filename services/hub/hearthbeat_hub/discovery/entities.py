@@ -94,6 +94,8 @@ class Entity:
     actions: tuple[str, ...] = ()
     optimistic: bool = False
     """What it says after a write may be only what it was asked for."""
+    command_topics: tuple[str, ...] = ()
+    """Given for an optimistic control, since it may echo another client's write too."""
     presences: tuple[Presence, ...] = ()
     needs: Needs = Needs.ALL
     expires_after: float = 0

@@ -50,6 +50,8 @@ class Evidence:
     ) -> list[RouteEvent]:
         by_thing: dict[Thing, list[tuple[Part, Point, Value]]] = defaultdict(list)
         for listened_to, part in self._directory.parts.of(topic):
+            if listened_to in part.entity.command_topics and not retained:
+                part.written_at = max(part.written_at, now)
             for point in part.entity.points:
                 if point.topic != listened_to:
                     continue

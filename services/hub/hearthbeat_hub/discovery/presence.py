@@ -69,7 +69,7 @@ class Presences:
             now < self._returned_at.get(presence.topic, -math.inf) + REPLAYING
             for presences, _ in thing.presences
             for presence in presences
-            if presence.topic in self._directory.bridges
+            if self._is_a_bridges(presence, thing)
         )
 
     def may_be_reconnecting(self, now: float) -> bool:
@@ -83,7 +83,7 @@ class Presences:
             said = [presence for each in offline for presence in each]
             since = max(self._words[presence].at for presence in said)
             if device.heard_at <= since:
-                if any(presence.topic in self._directory.bridges for presence in said):
+                if any(self._is_a_bridges(presence, thing) for presence in said):
                     return ReadOutcome.BUSY, "bridge_offline"
                 if now < since + BLIP or self.may_be_reconnecting(now):
                     return ReadOutcome.BUSY, "reconnecting"
@@ -92,6 +92,10 @@ class Presences:
         if device.expires_after and now > quiet_since + device.expires_after + BLIP:
             return ReadOutcome.NO_ANSWER, "no_answer"
         return None
+
+    def _is_a_bridges(self, presence: Presence, thing: Thing) -> bool:
+        """A device that can be asked has its own will, even if others are reached through it."""
+        return presence.topic in self._directory.bridges and not thing.device.hardware.question
 
     def _weigh(self, presence: Presence, payload: bytes, now: float) -> bool:
         """True if it says online."""

@@ -67,8 +67,9 @@ def parse(place: str, document: object) -> Announcement | None:
             if is_device and own.given.keys() == {"platform"}:
                 continue  # This is how a device withdraws one component.
             own.inherit(it, *_SHARED)
-            if entity := _entity(own.text("platform") if is_device else platform, key, own):
-                entities.append(replace(entity, optimistic=True) if hardware.cached else entity)
+            kind = own.text("platform") if is_device else platform
+            if entity := _entity(kind, key, own, echoes=hardware.cached):
+                entities.append(entity)
         except ValueError as error:
             faults.append(f"{key[:80]}: {error}" if is_device else str(error))
     return Announcement(Format.HOME_ASSISTANT, hardware, tuple(entities), tuple(faults))
@@ -106,7 +107,7 @@ def _hardware(it: Options, path: str) -> Hardware:
     return shared(hardware)
 
 
-def _entity(platform: str, key: str, it: Options) -> Entity | None:
+def _entity(platform: str, key: str, it: Options, *, echoes: bool) -> Entity | None:
     if not platform:
         raise ValueError("it names no platform")
     if platform not in PLATFORMS[1:] or not it.flag("enabled_by_default", True):
@@ -123,11 +124,15 @@ def _entity(platform: str, key: str, it: Options) -> Entity | None:
     mode = it.text("availability_mode", "latest").upper()
     if mode not in Needs.__members__:
         raise ValueError("availability_mode is not all, any or latest")
+    optimistic = entity.writer is not None and (echoes or it.flag("optimistic"))
+    watched = [name for name in it.given if name.endswith(("command_topic", "set_position_topic"))]
+    topics = {it.topic(name, to_publish=True) for name in watched if optimistic and entity.controls}
     return replace(
         entity,
         key=f"{platform}.{it.text('unique_id') or key}",
         name=name,
-        optimistic=entity.writer is not None and it.flag("optimistic"),
+        optimistic=optimistic,
+        command_topics=tuple(sorted(topics - {""})),
         presences=shared(_presences(it)),
         needs=Needs[mode],
         expires_after=max(it.number("expire_after", 0), 0),
