@@ -176,8 +176,7 @@ async def test_no_periodic_work_reads_a_whole_table(store, clock):
     def note(connection, cursor, statement, parameters, context, many):
         statements[statement] = parameters[0] if many else parameters
 
-    async with store.read() as connection:
-        event.listen(connection.sync_engine, "before_cursor_execute", note)
+    event.listen(store.database.engine, "before_cursor_execute", note)
     await rechecks.Rechecks(store, None, lambda work: work.close()).start_due()
     for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
         await sweep(store)

@@ -7,11 +7,11 @@ from enum import Enum, auto
 
 from hearthbeat_liveness.core import route as routes
 from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint
-from hearthbeat_liveness.core.evidence import MAX_FIELDS
 from hearthbeat_liveness.core.route import LeftOut, Route
 from hearthbeat_liveness.core.status import Reason, judge
 from hearthbeat_model import reasons
 from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.fields import MAX_FIELDS
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, battery_is_low
 
 ALARM = "alarm"
