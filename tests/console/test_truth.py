@@ -164,10 +164,10 @@ def test_a_field_needs_only_its_row_and_a_setting_only_its_limit_to_get_a_contro
     console.open(home.page("Fan"), "Fan")
     expect(console.main.get_by_role("slider", name="Speed")).to_have_value("40")
     console.fill({"Preset": "Breeze", "Off delay": "600"})
-    console.main.get_by_role("switch", name="Beep").click()
+    console.press("Turn off Beep")
     wait_for(lambda: len(home.sets) == 3)
     asked = {field: value for wanted in home.sets for field, value in wanted.items()}
-    assert asked == {"fan.preset": "Breeze", "setting.off_delay": 600, "setting.beep": True}
+    assert asked == {"fan.preset": "Breeze", "setting.off_delay": 600, "setting.beep": False}
     assert console.violations() == []
 
 

@@ -42,10 +42,10 @@ function numberField(fields, field, { label, unit, whole, limit, ...setting }, t
   if (way) bounds = { min: 0, step: anyStep };
   else if (inherited) bounds = { step: "any" };
 
-  const props = { ...OPTIONAL, ...bounds, hint, value: amount, oninput: ({ target }) => write(target.valueAsNumber) };
-  return h("div.with-picker", { key: field },
-    fields.number(field, unit ? `${label} (${unit})` : label, props),
-    h("select", { "aria-label": `How to change the ${label.toLowerCase()}`, value: way, onchange }, options(WAYS)));
+  const props = { required: false, placeholder: "As it is", ...bounds, hint, value: amount, oninput: ({ target }) => write(target.valueAsNumber) };
+  return h("div.amount", { key: field },
+    h("select", { "aria-label": `How to change the ${label.toLowerCase()}`, value: way, onchange }, options(WAYS)),
+    fields.number(field, unit ? `${label} (${unit})` : label, props));
 }
 
 /** `only` is the one thing that the step sets, whose own limits then hold. */

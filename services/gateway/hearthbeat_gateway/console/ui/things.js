@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { FIELDS, settingOf, stateText, valueText } from "../core/fields.js";
 import { home } from "../core/home.js";
-import { plain } from "../core/words.js";
+import { capitalised, plain } from "../core/words.js";
 import { command, doubt, hold, outcomeText, release, wish } from "./commands.js";
 import { options } from "./form.js";
 import { icon } from "./icons.js";
@@ -47,15 +47,19 @@ function summary(thing) {
 
 /** The control for one field that the thing can set. */
 export function control(thing, field, name) {
-  const { type, stops, choices: words, min, max, limit, unit } = settingOf(thing, field, thing.state[field]);
+  const { type, stops, choices: words, min, max, limit, unit, toggles, verbs } = settingOf(thing, field, thing.state[field]);
   const wished = wish(thing, field);
   const value = wished?.value ?? thing.state[field];
   const send = (wanted, how) => command(thing, field, wanted, how);
   const common = { "aria-label": name, "aria-busy": Boolean(wished) };
 
-  if (field === "lock.locked") {
-    const order = (label, locked) => button(label, () => send(locked), { kind: "small", name: `${label} ${thing.name}` });
-    return h("div.actions", order("Lock", true), order("Unlock", false));
+  // A switch could only ever sound a siren that does not report.
+  if (field === "lock.locked" || (type === "boolean" && !toggles && !(field in thing.state))) {
+    const order = (wanted) => {
+      const verb = capitalised((verbs ?? ["turn off", "turn on"])[Number(wanted)]);
+      return button(verb, () => send(wanted), { kind: "small", name: `${verb} ${verbs ? thing.name : name}` });
+    };
+    return h("div.actions", order(true), order(false));
   }
   if (type === "boolean") {
     return toggle(name, thing.state[field] === true, () => send(!value), Boolean(wished));
