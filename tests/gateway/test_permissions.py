@@ -36,6 +36,8 @@ def expected_refusal(key, caller, in_sandbox):
 def body(world, key, home, caller):
     """One that the route accepts."""
     viewer = world.users["viewer"]["email"]
+    if key.endswith("/pairing"):
+        return {"seconds": 60}
     if key.endswith("/replace"):
         return {"withId": world.declare(home, lamp=LAMP, spare=LAMP)["spare"]}
     return {

@@ -82,6 +82,7 @@ APPLICATION: Mapping[str, Need] = {
     "PATCH /endpoints/{endpointId}": Need.MANAGE,
     "DELETE /endpoints/{endpointId}": Need.MANAGE,
     "POST /endpoints/{endpointId}/replace": Need.MANAGE,
+    "POST /properties/{propertyId}/pairing": Need.MANAGE,
     "GET /endpoints/{endpointId}/history": Need.VIEW,
     "POST /endpoints/{endpointId}/refresh": Need.CONTROL,
     "POST /properties/{propertyId}/refresh": Need.CONTROL,

@@ -20,7 +20,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -179,6 +179,16 @@ class OwnerMark:
     epoch: int
 
 
+@dataclass(frozen=True, slots=True)
+class PairingAnswered:
+    """The one end of a request to pair. With no `reason`, the route is open for `seconds`."""
+
+    token: str
+    seconds: int = 0
+    reason: str | None = None
+    detail: str = ""
+
+
 RouteEvent = (
     InventoryChanged
     | Reported
@@ -193,6 +203,7 @@ RouteEvent = (
     | RouteChanged
     | Suspected
     | OwnerMark
+    | PairingAnswered
 )
 
 
@@ -245,3 +256,13 @@ class Route(Protocol):
 
     def next_due(self) -> float | None:
         """When `tick` next has work. Any other call may change it."""
+
+
+@runtime_checkable
+class PairingRoute(Protocol):
+    """A route whose network must be opened before a new device can join."""
+
+    def pair(self, token: str, until: float | None, now: float) -> list[RouteEvent]:
+        """Let devices join until that time, or with None stop. Exactly one `PairingAnswered`
+        follows within about 4 s, perhaps from this call.
+        """

@@ -39,7 +39,8 @@ async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[
     ]
     usable = [listing for listing in listings if listing.address != NO_ADDRESS]
     result = await news.take_listings(home, HUB, usable)
-    await home.update(inventory_at=at, resync_at=None)
+    features = {home.row.hub_id: list(whole[0].features)}
+    await home.update(inventory_at=at, resync_at=None, hub_features=features)
     left_out = [*result.turned_away, *(it.name for it in listings if it.address == NO_ADDRESS)]
     await routes.change(home, HUB, lambda known: health.leaving_out(known, left_out, home.now))
     # Reports of the newcomers may have come first, and been dropped as unknown. Asked before it

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_liveness import hub_answers, hub_health, hub_inventory, news
+from hearthbeat_liveness import hub_answers, hub_health, hub_inventory, news, pairing
 from hearthbeat_liveness.core import incidents, merging
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report, is_disputed
@@ -20,6 +20,7 @@ from hearthbeat_model.thing_messages import (
     Health,
     HealthStored,
     Inventory,
+    PairAnswer,
     ReadAnswer,
     States,
     StatesStored,
@@ -64,6 +65,9 @@ async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> None:
         await drafts.save([hub.draft for hub in hubs])
         await hub_answers.finish_jobs([hub.asked for hub in hubs])
     await _acknowledge(store, hubs)
+    for delivery in batch:
+        if isinstance(delivery.message, PairAnswer):
+            await pairing.pass_on(store, delivery.hub_id, delivery.message)
 
 
 def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> list[_Hub]:

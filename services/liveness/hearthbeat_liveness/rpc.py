@@ -15,7 +15,7 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
-from hearthbeat_liveness import checkpoints, connector_route, render, replacing, tables
+from hearthbeat_liveness import checkpoints, connector_route, pairing, render, replacing, tables
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
@@ -26,6 +26,7 @@ from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
+from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
 
 if TYPE_CHECKING:
@@ -226,6 +227,12 @@ class Liveness(LivenessServiceServicer):
         asking = self._asking(property_id)
         items = await asking.command(group_id, targets, order, request.idempotency_key)
         return pb.CommandGroupResponse(items=items)
+
+    async def Pair(self, request: pb.PairRequest, _: object) -> pb.PairResponse:
+        if not 0 <= request.seconds <= LONGEST_PAIRING:
+            raise INVALID("seconds", why=f"must be from 0 to {LONGEST_PAIRING}")
+        property_id = _id(request.property_id)
+        return await pairing.ask(self._store, self._ingest, property_id, request.seconds)
 
     async def GetHome(self, request: pb.GetHomeRequest, _: object) -> pb.GetHomeResponse:
         property_id, now = _id(request.property_id), self._store.now()

@@ -21,6 +21,8 @@ homes = Table(
     Column("behind_since", Instant),
     Column("resync_at", Instant, index=True),
     Column("searching_until", Instant),
+    # By the id of the hub that sent the last inventory, since the home may have another by now.
+    Column("hub_features", JSON),
 )
 
 # One row.

@@ -13,6 +13,7 @@ from hearthbeat_model.document import Word
 class Feature(Word):
     FADES = "fades"
     RELATIVE_VALUES = "relative_values"
+    PAIRING = "pairing"
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -123,7 +123,13 @@ _HOME_ASSISTANT = {
     "unauthorized": "The connector's Home Assistant token may not control {name}. Give it another.",
     "home_assistant_error": "Home Assistant failed while it worked {name}. See its log.",
 }
-_THINGS = _HUB_TROUBLES | _NOT_REACHED | _NOT_SENT | _NOT_CONFIRMED | _HOME_ASSISTANT
+_PAIRING = {
+    "no_zigbee_route": "The hub has no Zigbee2MQTT to pair with. Start it with --zigbee2mqtt.",
+    "hub_cannot_pair": "This hub is too old to pair things. Upgrade it, or pair in Zigbee2MQTT.",
+    "pairing_refused": "Zigbee2MQTT refused the request. Check its log.",
+    "pairing_overtaken": "A later request to start or stop pairing has taken this one's place.",
+}
+_THINGS = _HUB_TROUBLES | _NOT_REACHED | _NOT_SENT | _NOT_CONFIRMED | _HOME_ASSISTANT | _PAIRING
 
 _RUNS = {
     "condition_failed": "A condition did not hold.",

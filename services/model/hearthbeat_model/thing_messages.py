@@ -14,6 +14,8 @@ from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
 MOST_DETAIL = 1000
 MOST_TROUBLES = 32
+# Zigbee counts the seconds in one byte, and 255 would mean for ever.
+LONGEST_PAIRING = 254
 
 
 class ThingInfo(Message):
@@ -170,8 +172,38 @@ class CommandAnswers(Message):
     answers: tuple[CommandAnswer, ...]
 
 
-ThingsUp = Echo | Inventory | States | Health | ReadAnswer | CommandAnswer | CommandAnswers
-ThingsDown = EchoReply | InventoryStored | StatesStored | HealthStored | Resync | Read | Command
+class Pair(Message):
+    """Let new devices join until `seconds` after `asked_at`. 0 stops that."""
+
+    type: Literal["pair"] = "pair"
+    id: str
+    seconds: int = Field(ge=0, le=LONGEST_PAIRING)
+    asked_at: AwareDatetime
+    expires_at: AwareDatetime
+
+
+class RoutePairing(Message):
+    route: str = ""
+    seconds: int = Field(0, ge=0, le=LONGEST_PAIRING)
+    """How long the route has agreed to stay open."""
+    reason: str | None = None
+    """Why it did not agree."""
+    detail: str = Field("", max_length=MOST_DETAIL)
+
+
+class PairAnswer(Message):
+    type: Literal["pair_answer"] = "pair_answer"
+    id: str
+    routes: tuple[RoutePairing, ...] = ()
+    """Each of the hub's routes that can pair."""
+
+
+ThingsUp = (
+    Echo | Inventory | States | Health | ReadAnswer | CommandAnswer | CommandAnswers | PairAnswer
+)
+ThingsDown = (
+    EchoReply | InventoryStored | StatesStored | HealthStored | Resync | Read | Command | Pair
+)
 THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
 THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(
     Annotated[ThingsDown, Field(discriminator="type")]

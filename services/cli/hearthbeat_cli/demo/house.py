@@ -28,6 +28,7 @@ from pydantic import BaseModel, ConfigDict
 from hearthbeat_cli.demo.house_devices import Device, Json, Mode, Reading, furnished
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.mqtt import Broker, Client
+from hearthbeat_model.thing_messages import LONGEST_PAIRING
 
 log = logging.getLogger(__name__)
 
@@ -99,6 +100,9 @@ class House:
         self.groups: dict[str, list[str]] = {}
         """The members' names by the group's. Set it before the house starts."""
         self.devices: dict[str, Device] = {}
+        self.joinable_until = 0.0
+        self.unpaired: list[Device] = []
+        """These join when the network is next opened."""
         self.frames: deque[Frame] = deque(maxlen=100_000)
         self.flush: Callable[[], None] = lambda: None
         """Called after the house was acted on directly. `serve` sets it."""
@@ -158,6 +162,8 @@ class House:
                 answer = {"data": {"healthy": True}, "status": "ok"} | json.loads(payload or "{}")
                 self._publish("bridge/response/health_check", answer)
                 self._last_logged = ""
+            elif (name, verb) == ("bridge/request", "permit_join") and self.running:
+                self._permit_join(dict(json.loads(payload)))
             elif verb == "set" and name in self.groups and self.running:
                 self._set_group(name, dict(json.loads(payload)))
             elif verb in ("get", "set") and self.running:
@@ -223,6 +229,17 @@ class House:
             self._list_devices()
             if order.rename and self.cache_state:
                 self._tell(device, {})
+
+    def _permit_join(self, request: Json) -> None:
+        seconds = request.get("time")
+        answer: Json = {"data": {}, "status": "error", "error": "Invalid payload"}
+        if isinstance(seconds, int) and 0 <= seconds <= LONGEST_PAIRING:
+            self.joinable_until = self._now + seconds
+            answer = {"data": {"time": seconds}, "status": "ok"}
+        answer["transaction"] = request.get("transaction")
+        self._publish("bridge/response/permit_join", answer)
+        while self.unpaired and self.joinable_until > self._now:
+            self.join(self.unpaired.pop(0))
 
     def _get(self, device: Device, request: Json) -> Exchange:
         for key in request:

@@ -13,6 +13,7 @@ from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.routes.routines import COMPILE_SECONDS
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
+from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.wanted import Order
 
 # Liveness gives its verdict within 17 s.
@@ -35,6 +36,10 @@ class EndpointPatch(Document):
 class Replacement(Document):
     with_id: Id
     force: bool = Field(False, description="Even if some routines would not work as they do.")
+
+
+class Pairing(Document):
+    seconds: int = Field(ge=0, le=LONGEST_PAIRING, strict=True, description="0 stops it.")
 
 
 @routes.add("GET /properties/{propertyId}/rooms")
@@ -114,6 +119,13 @@ async def replace_endpoint(call: Call[Person], body: Replacement) -> pb.GetEndpo
     await call.peers.routines.ReplaceThing(request, timeout=COMPILE_SECONDS)
     new = pb.GetEndpointRequest(scope=call.scope, id=body.with_id)
     return await call.peers.liveness.GetEndpoint(new)
+
+
+@routes.add("POST /properties/{propertyId}/pairing")
+async def pair(call: Call[Person], body: Pairing) -> pb.PairResponse:
+    """Let new Zigbee devices join for a time, and wait for Zigbee2MQTT's answer."""
+    request = pb.PairRequest(property_id=call.property_id, seconds=body.seconds)
+    return await call.peers.liveness.Pair(request, timeout=VERDICT_SECONDS)
 
 
 @routes.add("GET /endpoints/{endpointId}/history")

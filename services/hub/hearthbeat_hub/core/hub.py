@@ -30,6 +30,7 @@ from hearthbeat_hub.core.locks import Locks
 from hearthbeat_hub.core.news import News
 from hearthbeat_hub.core.offers import Offers
 from hearthbeat_hub.core.outbox import Outbox
+from hearthbeat_hub.core.pairing import Pairing
 from hearthbeat_hub.core.plan import Condition
 from hearthbeat_hub.core.platform_clock import PlatformClock
 from hearthbeat_hub.core.run_record import FINAL_SEQUENCE
@@ -118,6 +119,7 @@ class Hub:
         )
         self._wall_switches = WallSwitches(turn, routes, self._things, self._news.inventory_changed)
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
+        self._pairing = Pairing(turn, self._clock, routes, stored)
         self._cloud = Cloud(turn, self._clock)
         self._announcements = Announcements(turn, self._cloud, stored)
         self._outbox = Outbox(turn, lambda: self._installer.runs_became_known())
@@ -233,6 +235,8 @@ class Hub:
                 self._news.unknown(event.address, self._things.recall(event.address, event.state))
             case route.Pong():
                 self._things.ping_finished(event)
+            case route.PairingAnswered():
+                self._pairing.answered(event)
             case route.OwnerMark():
                 self._installer.marked(event)
             case _:
@@ -259,6 +263,8 @@ class Hub:
                 self._direct.command(message)
             case things.Read():
                 self._direct.read(message)
+            case things.Pair():
+                self._pairing.request(message)
             case things.StatesStored():
                 self._news.states_stored(message.id)
             case things.HealthStored():

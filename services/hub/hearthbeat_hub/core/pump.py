@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Protocol, assert_never
 
 from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
-from hearthbeat_hub.core.turn import Call, LoadCall, Now, PingCall, ReadCall, WriteCall
+from hearthbeat_hub.core.turn import Call, LoadCall, Now, PairCall, PingCall, ReadCall, WriteCall
 from hearthbeat_hub.route import OwnerMark, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.document import Message
@@ -59,6 +59,8 @@ def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Ev
             return routes.to(call.address).read(
                 call.token, call.address, call.fields, now.monotonic
             )
+        case PairCall():
+            return call.route.pair(call.token, call.until, now.monotonic)
         case LoadCall():
             return [Loaded(outside.load(call.prefix, call.limit))]
         case OwnerMark():

@@ -14,7 +14,7 @@ from typing import TypeVar
 from hearthbeat_hub.core.clock import Clock
 from hearthbeat_hub.core.clock import Now as Now
 from hearthbeat_hub.core.timers import Timers
-from hearthbeat_hub.route import OwnerMark
+from hearthbeat_hub.route import OwnerMark, PairingRoute
 from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
@@ -74,7 +74,15 @@ class LoadCall:
     limit: int
 
 
-Call = WriteCall | PingCall | ReadCall | LoadCall | OwnerMark
+@dataclass(frozen=True, slots=True)
+class PairCall:
+    token: str
+    route: PairingRoute
+    until: float | None
+    """In monotonic time. None stops pairing."""
+
+
+Call = WriteCall | PairCall | PingCall | ReadCall | LoadCall | OwnerMark
 
 
 def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, _M]]:

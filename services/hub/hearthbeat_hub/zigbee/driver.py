@@ -15,6 +15,7 @@ from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
     OwnerMark,
+    PairingAnswered,
     Pong,
     ReadFinished,
     RouteChanged,
@@ -28,6 +29,7 @@ from hearthbeat_hub.zigbee.directory import Directory
 from hearthbeat_hub.zigbee.doubts import Doubts
 from hearthbeat_hub.zigbee.evidence import Evidence
 from hearthbeat_hub.zigbee.memory import Memory
+from hearthbeat_hub.zigbee.pairing import Pairing
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
 from hearthbeat_hub.zigbee.read import main_keys
 from hearthbeat_hub.zigbee.reads import MARK, Reads
@@ -70,6 +72,7 @@ class Driver:
         self._doubts = Doubts(self._reads)
         self._replays = Replays()
         self._evidence = Evidence(self._flow, self._reads, self._doubts, self._replays)
+        self._pairing = Pairing(base, self._outbox, self._flow)
         self._ownership = Ownership(base, self._outbox)
         self.subscriptions = (f"{base}/#", self._ownership.topic)
 
@@ -190,6 +193,11 @@ class Driver:
         self._flow.ping(token, now)
         return []
 
+    def pair(self, token: str, until: float | None, now: float) -> list[RouteEvent]:
+        if not self._up:
+            return [PairingAnswered(token, reason=self._why_down() or "route_down")]
+        return self._pairing.ask(token, until, now)
+
     def fade_seconds(self, address: str) -> float:
         return self._directory.settings.of_device(self.device_of(address)).transition
 
@@ -215,7 +223,7 @@ class Driver:
         self._ownership.tick(now)
         if self._held_until <= now:
             self._held_until = math.inf
-        events = self._flow.tick(now) + self._replays.tick(now)
+        events = self._flow.tick(now) + self._replays.tick(now) + self._pairing.tick(now)
         if self._reason_due is None:
             self._reason_due = now + COMING_UP
         elif self._reason_due <= now:
@@ -238,6 +246,7 @@ class Driver:
             self._doubts.next_due() if self._up else math.inf,
             self._replays.due,
             self._ownership.due,
+            self._pairing.due,
             self._reason_due or math.inf,
             self._held_until,
         )
@@ -254,6 +263,8 @@ class Driver:
             case "response/health_check" if not retained:
                 if (asked_at := self._flow.own_check(payload)) is not None:
                     return self._checked(asked_at, now)
+            case "response/permit_join" if not retained:
+                return self._pairing.responded(payload, now)
             case "event" if not retained:
                 event = bridge.Event.model_validate_json(payload)
                 device = self._directory.devices.get(event.data.ieee_address)
@@ -282,7 +293,7 @@ class Driver:
 
     def _checked(self, asked_at: float, now: float) -> list[RouteEvent]:
         """Zigbee2MQTT is there, whatever the broker has kept. What it has kept has come by now."""
-        events = self._flow.answered(asked_at, now)
+        events = self._flow.answered(asked_at, now) + self._pairing.checked(asked_at, now)
         self._reads.radio.healthy(asked_at, now)
         self._online = True
         for what in KEPT_TOPICS:

@@ -7,6 +7,7 @@ from hearthbeat_model.readings import alarms_in, battery_is_low
 from hearthbeat_model.thing_messages import (
     CommandAnswer,
     CommandAnswers,
+    PairAnswer,
     ReadAnswer,
     Report,
     States,
@@ -20,7 +21,7 @@ MAX_MERGED_REPORTS = 40
 def is_urgent(message: ThingsUp) -> bool:
     if isinstance(message, States):
         return any(_raises_alarm(report) for report in message.reports)
-    return isinstance(message, ReadAnswer | CommandAnswer | CommandAnswers)
+    return isinstance(message, ReadAnswer | CommandAnswer | CommandAnswers | PairAnswer)
 
 
 def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | None:

@@ -23,3 +23,4 @@ def upgrade() -> None:
     overdue = sa.Column("overdue", sa.Boolean(), server_default=sa.false(), nullable=False)
     op.add_column("endpoints", overdue)
     op.add_column("homes", sa.Column("searching_until", sa.BigInteger(), nullable=True))
+    op.add_column("homes", sa.Column("hub_features", sa.JSON(), nullable=True))

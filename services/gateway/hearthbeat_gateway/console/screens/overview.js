@@ -6,6 +6,7 @@ import { count } from "../core/words.js";
 import { attentionCard } from "../ui/attention.js";
 import { commandGroup, refreshHome } from "../ui/commands.js";
 import { longList } from "../ui/long-list.js";
+import { pairButton, pairingCard } from "../ui/pairing.js";
 import { button, card, empty, linkButton, page, row, rows } from "../ui/parts.js";
 import { concern, status } from "../ui/status.js";
 import { controllable, thingRow } from "../ui/things.js";
@@ -75,11 +76,12 @@ export function overviewScreen() {
     if (!home.things.size && !home.devices.size) return page({ title }, home.attention.items?.length > 0 && attention(), welcome());
     const things = inRoomOrder(home.things.values());
     const lead = [count(things.length, "thing"), count(home.rooms.size, "room"), count(home.devices.size, "device")];
-    const actions = things.length > 0 && home.can("control") && [
+    const actions = home.can("control") && [
+      pairButton(!things.length && "primary"),
       lights(things).length > 0 && button("All lights off", () => commandGroup(home.path, { "light.on": false }), { shape: "light" }),
-      button("Check everything", refreshHome, { shape: "refresh" }),
+      things.length > 0 && button("Check everything", refreshHome, { shape: "refresh" }),
     ];
-    return page({ title, lead: lead.join(" · "), actions }, attention(), moreDevicesNote(), list(things, cards));
+    return page({ title, lead: lead.join(" · "), actions }, attention(), pairingCard(), moreDevicesNote(), list(things, cards));
   }
   return { view };
 }
