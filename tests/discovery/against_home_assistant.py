@@ -15,6 +15,7 @@ from paho.mqtt import client as paho
 
 from hearthbeat_hub.discovery.driver import Driver
 from hearthbeat_hub.discovery.home_assistant.announcements import PLATFORMS
+from hearthbeat_hub.discovery.things import MOST_SETTINGS
 from hearthbeat_hub.route import InventoryChanged, Recalled, Reported
 from tests.discovery import home_assistant_words as words
 from tests.support import servers
@@ -157,6 +158,11 @@ class Tally:
 
 def compare_entities(route, theirs, announced, log):
     tally, bridge = Tally("Entities"), set()
+    full = [
+        thing.address.removeprefix("mqtt:").partition("/")[0]
+        for thing in route.inventory.things
+        if sum(field.startswith("setting.") for field in thing.fields) == MOST_SETTINGS
+    ]
     refused = "".join(line for line in log.read_text().splitlines() if "discovery message" in line)
     for topic, payload in announced.items():
         if (config := json.loads(payload))["device"].get("model") == "Bridge":
@@ -170,6 +176,8 @@ def compare_entities(route, theirs, announced, log):
             tally.add("left out: Zigbee2MQTT's own controls", key)
         elif (domain := key.partition(".")[0]) not in PLATFORMS:
             tally.add(f"left out: no field for a {domain}", key)
+        elif domain in ("number", "select", "switch", "text") and any(it in key for it in full):
+            tally.add(f"left out: the device has over {MOST_SETTINGS} settings", key)
         else:
             tally.add(f"differ: only {'theirs' if key in theirs else 'ours'}", key)
     return tally

@@ -41,6 +41,10 @@ def judge_value(domain, field, ours, unit, entity):
         shows_white = entity["color_mode"] == "color_temp"
         if field == ("light.color" if shows_white else "light.colorTemp"):
             return "not compared: the lamp is in its other colour mode"
+    if field == "fan.speed" and theirs == 0:
+        return "a fan at speed 0 is off, and keeps its last speed"
+    if theirs is None and str(ours).lower() in ("none", "unknown") and ours is not None:
+        return 'the device says "none" or "unknown", which Home Assistant shows as no value'
     if ours is None or theirs is None:
         return "both have none" if ours is theirs else f"differ: one has none, {domain}"
     if unit and unit != entity.get("unit_of_measurement", unit):

@@ -50,8 +50,10 @@ WRITES = [
         {"cover.tilt": 75}, {"tilt": "45"}, 45,
     ),
     (
-        "fan", SET | {"pct_cmd_t": "speed", "pct_stat_t": "said", "spd_rng_max": 3},
-        {"fan.speed": 40}, {"speed": "2"}, 2,
+        "fan",
+        SET | {"pct_cmd_t": "speed", "pct_stat_t": "said", "spd_rng_max": 3,
+               "stat_val_tpl": "{{ 'ON' if value | int else 'OFF' }}"},
+        {"fan.speed": 40}, {"set": "ON", "speed": "2"}, 2,
     ),
     (
         "fan", SET | {"pr_mode_cmd_t": "mode", "pr_mode_stat_t": "said", "pr_modes": ["Eco"]},

@@ -14,7 +14,7 @@ from hearthbeat_model.state import Value
 
 LONGEST_TEXT = 255
 # What Home Assistant takes for "no value".
-_NOTHING = frozenset({"", "None", "unknown", "unavailable"})
+_NOTHING = frozenset({"", "None"})
 
 
 class Decoder(Hashable, Protocol):

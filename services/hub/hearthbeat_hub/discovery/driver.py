@@ -7,11 +7,11 @@ from datetime import timedelta
 
 from hearthbeat_hub.discovery.catalogue import Catalogue
 from hearthbeat_hub.discovery.directory import Directory
-from hearthbeat_hub.discovery.entities import Presence
 from hearthbeat_hub.discovery.evidence import Evidence
 from hearthbeat_hub.discovery.payloads import Payload, is_topic
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
+from hearthbeat_hub.discovery.roll_call import RollCall
 from hearthbeat_hub.discovery.shelly import search as shelly
 from hearthbeat_hub.discovery.subscriptions import Subscriptions
 from hearthbeat_hub.discovery.things import Unwritable
@@ -20,15 +20,12 @@ from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.message import Message
 from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
-    Doubted,
-    Heard,
     InventoryChanged,
     OwnerMark,
     Pong,
     ReadFinished,
     RouteChanged,
     RouteEvent,
-    Suspected,
     WriteFailed,
 )
 from hearthbeat_model.agreement import agrees
@@ -41,7 +38,6 @@ DOWN = "broker_unreachable"
 COMING_UP = timedelta(seconds=10).total_seconds()
 # A device announces its entities one by one, and they are laid out together.
 GATHERING = timedelta(milliseconds=100).total_seconds()
-BETWEEN_ROLL_CALLS = timedelta(seconds=5).total_seconds()
 LARGEST_STATE = 64 * 1024
 
 
@@ -61,6 +57,7 @@ class Driver:
         self._presences = Presences(self._directory)
         self._evidence = Evidence(self._directory, self._presences, self._faults_changed)
         self._reads = Reads(self._directory, self._presences, self._flow, self._outbox)
+        self._roll_call = RollCall(self._directory, self._presences, self._reads, self._flow)
         self._shellies = shelly.Search(self._catalogue, self._outbox)
         self._own_topics = (self._check_topic, self._witness_topic, self._ownership.topic)
         self._subscriptions = Subscriptions(
@@ -70,7 +67,7 @@ class Driver:
         self._inventory: InventoryChanged | None = None
         self._started = self._connected = self._settled = self._up = False
         self._witnessed = self._verifying = False
-        self._paged_at = self._rebuild_due = self._reason_due = self._roll_call_due = math.inf
+        self._paged_at = self._rebuild_due = self._reason_due = math.inf
 
     @property
     def up(self) -> bool:
@@ -183,9 +180,7 @@ class Driver:
             events.append(RouteChanged(False, "route_starting" if searching else DOWN))
             if self._connected and not searching:
                 log.warning("Nothing comes back on %s. May the hub use it?", self._check_topic)
-        if self._roll_call_due <= now:
-            events += self._roll_call(now)
-        return events
+        return events + self._roll_call.tick(now)
 
     def next_due(self) -> float | None:
         due = min(
@@ -195,7 +190,7 @@ class Driver:
             self._ownership.due,
             self._rebuild_due if self._settled else math.inf,
             self._reason_due,
-            self._roll_call_due,
+            self._roll_call.due,
         )
         return None if due == math.inf else due
 
@@ -220,7 +215,8 @@ class Driver:
                 # This may be an alarm, and all that the device says before it sleeps.
                 events += self._rebuild(now)
         if topic.endswith("/online") or self._directory.presences.of(topic):
-            events += self._returned(self._presences.take(topic, raw, retained, now), now)
+            returned = self._presences.take(topic, raw, retained, now)
+            events += self._roll_call.returned(returned, now)
         said = self._evidence.weigh(topic, payload, retained, self._flow.age(now), now)
         return events + self._reads.with_answers(said)
 
@@ -280,36 +276,12 @@ class Driver:
         self._inventory = inventory
         return [inventory]
 
-    def _returned(self, presences: list[Presence], now: float) -> list[RouteEvent]:
-        events: list[RouteEvent] = []
-        for thing in self._directory.things.values() if presences else ():
-            own = [p for listed, _ in thing.presences for p in listed if p in presences]
-            if own:
-                events.append(Doubted(thing.address))
-                self._reads.reread([thing.device])
-            # A thing that cannot be asked would otherwise stay offline until it next changed.
-            by_itself = any(p.topic not in self._directory.bridges for p in own)
-            if by_itself and thing.suspected and not thing.device.hardware.cached:
-                events.append(Heard(thing.address, self._flow.age(now)))
-        return events
-
-    def _roll_call(self, now: float) -> list[RouteEvent]:
-        self._roll_call_due = now + BETWEEN_ROLL_CALLS
-        events: list[RouteEvent] = []
-        for thing in () if self._flow.age(now) else self._directory.things.values():
-            absence = None if thing.device.sleepy else self._presences.absence(thing, now)
-            gone = absence is not None and absence[0] is ReadOutcome.NO_ANSWER
-            if gone and not thing.suspected:
-                events.append(Suspected(thing.address))
-            thing.suspected = gone
-        return events
-
     def _update_route(self, now: float) -> list[RouteEvent]:
         up = self._settled and not self._flow.broker_silent
         if up == self._up:
             return []
         self._up, self._reason_due = up, math.inf
-        self._roll_call_due = now + BETWEEN_ROLL_CALLS if up else math.inf
+        self._roll_call.due = now if up else math.inf
         if not up:
             return [RouteChanged(False, DOWN), *self._reads.end_all(DOWN)]
         self._reads.reread(self._directory.devices.values())

@@ -168,7 +168,6 @@ class Device:
                 name = setting_field(mark) if entity.writer else reading_field(mark)
             settings += entity.writer is not None
             if entity.writer and settings > MOST_SETTINGS:
-                self.left_out += 1
                 continue
             taken |= {name} if name else set()
             main.parts.append(Part(main, entity, name))

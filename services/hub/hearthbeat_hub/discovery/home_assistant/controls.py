@@ -128,11 +128,12 @@ def fan(it: Options) -> Entity:
     slowest, fastest = it.number("speed_range_min", 1), it.number("speed_range_max", 100)
     speed = Percent(slowest - 1, fastest, is_level=True, in_steps=True)
     presets = it.texts("preset_modes")
+    no_preset = it.text("payload_reset_preset_mode", "None"), "none"
     points = it.points("fan.on", "state_topic", "state_value_template", payloads(it))
     sent = commands(it, "fan.on", "command_topic", "command_template", payloads(it))
     rest: tuple[tuple[str, str, codecs.Codec], ...] = (
         ("fan.speed", "percentage", speed),
-        ("fan.preset", "preset_mode", Text(presets)),
+        ("fan.preset", "preset_mode", Words((*((p, p) for p in presets), no_preset))),
     )
     for field, name, codec in rest:
         points += it.points(field, f"{name}_state_topic", f"{name}_value_template", codec)

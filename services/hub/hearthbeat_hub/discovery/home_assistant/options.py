@@ -17,8 +17,9 @@ _WORDS = {
     "curr": "current", "dev": "device", "fx": "effect", "hi": "high", "hum": "humidity",
     "jam": "jammed", "k": "kelvin", "lo": "low", "meas": "measurement", "mirs": "mireds",
     "opt": "optimistic", "pct": "percentage", "pl": "payload", "pos": "position", "pow": "power",
-    "pr": "preset", "rng": "range", "scl": "scale", "spd": "speed", "stat": "state", "t": "topic",
-    "tpl": "template", "uniq": "unique", "unlk": "unlock", "val": "value",
+    "pr": "preset", "rng": "range", "rst": "reset", "scl": "scale", "spd": "speed",
+    "stat": "state", "t": "topic", "tpl": "template", "uniq": "unique", "unlk": "unlock",
+    "val": "value",
 }  # fmt: skip
 _WHOLE = {
     "atype": "automation_type", "b_tpl": "blue_template", "cdevs": "child_devices",

@@ -1,0 +1,51 @@
+"""Telling the engine of the things that have gone, and of those that are back."""
+
+import math
+from datetime import timedelta
+
+from hearthbeat_hub.discovery.directory import Directory
+from hearthbeat_hub.discovery.entities import Presence
+from hearthbeat_hub.discovery.presence import Presences
+from hearthbeat_hub.discovery.reads import Reads
+from hearthbeat_hub.flow import Flow
+from hearthbeat_hub.route import Doubted, Heard, RouteEvent, Suspected
+from hearthbeat_model.state import ReadOutcome
+
+EVERY = timedelta(seconds=5).total_seconds()
+
+
+class RollCall:
+    def __init__(
+        self, directory: Directory, presences: Presences, reads: Reads, flow: Flow
+    ) -> None:
+        self._directory = directory
+        self._presences = presences
+        self._reads = reads
+        self._flow = flow
+        self.due = math.inf
+
+    def returned(self, presences: list[Presence], now: float) -> list[RouteEvent]:
+        events: list[RouteEvent] = []
+        for thing in self._directory.things.values() if presences else ():
+            own = [p for listed, _ in thing.presences for p in listed if p in presences]
+            if own:
+                events.append(Doubted(thing.address))
+                self._reads.reread([thing.device])
+            # A thing that cannot be asked would otherwise stay offline until it next changed.
+            by_itself = any(p.topic not in self._directory.bridges for p in own)
+            if by_itself and thing.suspected and not thing.device.hardware.cached:
+                events.append(Heard(thing.address, self._flow.age(now)))
+        return events
+
+    def tick(self, now: float) -> list[RouteEvent]:
+        if now < self.due:
+            return []
+        self.due = now + EVERY
+        events: list[RouteEvent] = []
+        for thing in () if self._flow.age(now) else self._directory.things.values():
+            absence = None if thing.device.sleepy else self._presences.absence(thing, now)
+            gone = absence is not None and absence[0] is ReadOutcome.NO_ANSWER
+            if gone and not thing.suspected:
+                events.append(Suspected(thing.address))
+            thing.suspected = gone
+        return events
