@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from websockets.asyncio.server import broadcast, serve
 from websockets.exceptions import ConnectionClosed
 
-from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from tests.support.processes import free_port
 
 TOKEN = "a-long-lived-token"

@@ -1,6 +1,7 @@
 import pytest
 
-from hearthbeat_connector.home_assistant import evidence, readings
+from hearthbeat_connector.home_assistant import evidence
+from hearthbeat_hub.home_assistant.mapping import readings
 from hearthbeat_model.connectors import MusicOperation, SetOperation
 from tests.connector.fake_home_assistant import entity
 

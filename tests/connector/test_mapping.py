@@ -2,10 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearthbeat_connector.home_assistant import calls, readings
-from hearthbeat_connector.home_assistant.entities import Attributes, Registries
+from hearthbeat_connector.home_assistant import calls
 from hearthbeat_connector.home_assistant.mapping_file import CoffeeMachine
 from hearthbeat_connector.home_assistant.things import Choices, choose, patterns
+from hearthbeat_hub.home_assistant.mapping import readings
+from hearthbeat_hub.home_assistant.mapping.calls import Impossible
+from hearthbeat_hub.home_assistant.mapping.entities import Attributes, Registries
 from hearthbeat_model.connectors import PushedState, SetOperation
 from hearthbeat_model.readings import alarms_in, battery_is_low
 from hearthbeat_model.state import Limit
@@ -101,7 +103,7 @@ odd = st.recursive(
 @given(
     domain=st.sampled_from(sorted(readings.CAPABILITIES)),
     state=st.sampled_from(["on", "open", "1e999", "12"]) | st.text(),
-    attributes=st.dictionaries(st.sampled_from(sorted(Attributes.model_fields)), odd),
+    attributes=st.dictionaries(st.sampled_from(sorted(Attributes.__slots__)), odd),
 )
 def test_whatever_an_integration_reports_makes_a_valid_endpoint_and_state(
     domain, state, attributes
@@ -173,7 +175,7 @@ def test_a_set_becomes_the_services_of_its_domain(given, wanted, expected):
 
 def test_a_cover_without_positions_is_not_moved_part_of_the_way():
     half = SetOperation(kind="set", set={"cover.position": 50})
-    with pytest.raises(calls.Impossible, match="only_open_or_closed"):
+    with pytest.raises(Impossible, match="only_open_or_closed"):
         calls.for_change(half, entity("cover.a", "open", supported_features=3), "°C", Choices())
 
 
@@ -206,7 +208,7 @@ def test_the_mode_chooses_which_setpoint_is_read(mode, target):
 
 def test_a_thermostat_that_keeps_a_range_has_no_one_target_to_write():
     change = SetOperation(kind="set", set={"thermostat.target": 22})
-    with pytest.raises(calls.Impossible, match="mode_has_no_target"):
+    with pytest.raises(Impossible, match="mode_has_no_target"):
         calls.for_change(change, two_setpoints("heat_cool"), "°C", Choices())
 
 

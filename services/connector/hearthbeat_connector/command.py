@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import typer
 
@@ -10,13 +9,12 @@ _Filters = list[str] | None
 
 
 def _address(given: str) -> str:
+    from hearthbeat_hub.home_assistant.websocket import web_address
+
     try:
-        url = urlsplit(given.strip())
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
-            return f"{url.scheme}://{url.netloc}{url.path}"
-    except ValueError:
-        pass
-    raise typer.BadParameter("it must look like http://HOST:PORT or https://HOST")
+        return web_address(given)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def _trimmed(given: str | None) -> str | None:

@@ -2,20 +2,18 @@
 
 import asyncio
 import logging
-from datetime import timedelta
 
 from websockets.exceptions import WebSocketException
 
 from hearthbeat_connector.client import Connector, Refused
 from hearthbeat_connector.home_assistant import jobs
+from hearthbeat_connector.home_assistant.commands import CommandError, Gone, Socket
 from hearthbeat_connector.home_assistant.mirror import Mirror
 from hearthbeat_connector.home_assistant.things import Choices
-from hearthbeat_connector.home_assistant.websocket import CommandError, Gone, Socket, dial
+from hearthbeat_hub.home_assistant.websocket import RECONNECT, TokenRefused, signed_in
 from hearthbeat_model.connectors import Answer, Job
 
 log = logging.getLogger(__name__)
-
-RECONNECT = timedelta(seconds=2)
 
 
 class Bridge:
@@ -45,6 +43,9 @@ class Bridge:
         while True:
             try:
                 await self._follow()
+            except* TokenRefused:
+                advice = "Home Assistant refused the token. Make a long-lived access token there."
+                raise Refused(advice) from None
             except* (OSError, WebSocketException, Gone, CommandError) as errors:
                 if (cause := repr(_first(errors))) != logged:
                     log.warning("Home Assistant is not answering (%s); trying until it does", cause)
@@ -52,9 +53,8 @@ class Bridge:
             await asyncio.sleep(RECONNECT.total_seconds())
 
     async def _follow(self) -> None:
-        async with dial(self._url) as connection:
+        async with signed_in(self._url, self._token) as connection:
             socket = Socket(connection)
-            await socket.sign_in(self._token)
             self._mirror = mirror = Mirror(socket, self._connector, self._choices)
             try:
                 async with asyncio.TaskGroup() as tasks:

@@ -3,15 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_model.agreement import Change, agrees, expected
 from hearthbeat_model.connectors import MusicOperation
 from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import FieldLimits, State, Value
 
-_UNDER_WAY = frozenset(
-    {"opening", "closing", "locking", "unlocking", "arming", "disarming", "pending", "buffering"}
-)
 _SPEECH_MARKS = ("/api/tts_proxy/", "media-source://tts/")
 # A player reports its start a little late, so a whole message can look this much short.
 REPORTING_LAG = timedelta(seconds=1.5)
@@ -28,7 +25,7 @@ def shown(
     unproven = {
         field
         for field, value in wanted.items()
-        if after.state in _UNDER_WAY
+        if after.under_way
         or (now.get(field) == was.get(field) and not _has(now, field, value, limits))
     }
     if isinstance(change, MusicOperation) and change.action is MusicAction.PLAY and change.media:

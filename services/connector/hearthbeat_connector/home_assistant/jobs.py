@@ -6,10 +6,11 @@ from contextlib import suppress
 from datetime import timedelta
 
 from hearthbeat_connector.home_assistant import calls, evidence
-from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_connector.home_assistant.commands import CommandError, Gone
 from hearthbeat_connector.home_assistant.mirror import Mirror
 from hearthbeat_connector.home_assistant.things import Thing
-from hearthbeat_connector.home_assistant.websocket import CommandError, Gone
+from hearthbeat_hub.home_assistant.mapping.calls import REFUSALS, Impossible
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_model.agreement import Change
 from hearthbeat_model.connectors import Answer, Job, ReadOperation, SayOperation
 from hearthbeat_model.state import ReadOutcome
@@ -20,9 +21,6 @@ log = logging.getLogger(__name__)
 ANSWERING = timedelta(seconds=0.7)
 PING_PATIENCE = timedelta(seconds=2)
 SPEECH_START = timedelta(seconds=15)
-
-# After these, nothing was done. Any other error may have come after the device acted.
-_REFUSALS = frozenset({"not_found", "invalid_format", "service_validation_error", "unauthorized"})
 
 DOWN = Answer(outcome=ReadOutcome.PROVIDER_DOWN, reason="home_assistant_down")
 _MISS = Answer(outcome=ReadOutcome.NO_ANSWER, reason="unavailable")
@@ -53,11 +51,11 @@ async def carry_out(job: Job, mirror: Mirror) -> Answer:
                 return await _say(say, thing, entity, mirror, until)
             case change:
                 return await _change(change, thing, entity, mirror, until)
-    except calls.Impossible as impossible:
+    except Impossible as impossible:
         return Answer(outcome=ReadOutcome.REFUSED, reason=str(impossible))
     except CommandError as error:
         log.warning("Home Assistant answered %s for %s: %s", error.code, entity.entity_id, error)
-        outcome = ReadOutcome.REFUSED if error.code in _REFUSALS else ReadOutcome.PROVIDER_DOWN
+        outcome = ReadOutcome.REFUSED if error.code in REFUSALS else ReadOutcome.PROVIDER_DOWN
         return Answer(outcome=outcome, reason=error.code)
     except Gone:
         return DOWN

@@ -11,10 +11,10 @@ from itertools import islice
 from pydantic import TypeAdapter
 
 from hearthbeat_connector.client import Connector, Refused
-from hearthbeat_connector.home_assistant import readings
-from hearthbeat_connector.home_assistant.entities import Config, Entity, Registries, StateChange
+from hearthbeat_connector.home_assistant.commands import Event, Socket
 from hearthbeat_connector.home_assistant.things import Choices, Thing, choose
-from hearthbeat_connector.home_assistant.websocket import Event, Socket
+from hearthbeat_hub.home_assistant.mapping import readings
+from hearthbeat_hub.home_assistant.mapping.entities import Config, Entity, Registries, StateChange
 from hearthbeat_model.connectors import MAX_ENDPOINTS
 from hearthbeat_model.state import State
 

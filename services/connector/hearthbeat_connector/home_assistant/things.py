@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from hearthbeat_connector.home_assistant import readings
-from hearthbeat_connector.home_assistant.entities import Area, Entity, Registration, Registries
 from hearthbeat_connector.home_assistant.mapping_file import CoffeeMachine
+from hearthbeat_hub.home_assistant.mapping import readings
+from hearthbeat_hub.home_assistant.mapping.entities import Area, Entity, Registration, Registries
+from hearthbeat_hub.home_assistant.mapping.registries import (
+    areas_by_entity,
+    as_name,
+    is_devices_battery,
+)
 from hearthbeat_model.connectors import DeclaredEndpoint
-from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.state import Capability, State
 
 Entities = Mapping[str, Entity | None]
@@ -74,7 +78,7 @@ def choose(
     entities: Entities, registries: Registries, choices: Choices, degrees: str = "°C"
 ) -> list[Thing]:
     registrations = {entry.entity_id: entry for entry in registries.entities}
-    areas = _areas(registries)
+    areas = areas_by_entity(registries)
     machines = {machine.switch: machine for machine in choices.coffee_machines}
     things = []
     batteries: dict[str, tuple[str, ...]] = {}
@@ -87,7 +91,7 @@ def choose(
             if entry and entry.device_id and _is_spare_battery(entity, entry, area, choices):
                 batteries[entry.device_id] = (*batteries.get(entry.device_id, ()), entity_id)
             continue
-        name = _name(entity.attributes.friendly_name) or _name(entity_id)
+        name = as_name(entity.attributes.friendly_name) or as_name(entity_id)
         guessed = [entity, entities.get(coffee.status)] if coffee else [entity]
         endpoint = DeclaredEndpoint(
             # The registry's id outlasts a change of entity id.
@@ -98,7 +102,7 @@ def choose(
             ),
             fields=("coffee_machine.power",) if coffee else readings.fields(entity),
             limits={} if coffee else readings.limits(entity, degrees),
-            room=(_name(area.name) or None) if area else None,
+            room=(as_name(area.name) or None) if area else None,
             assumed_state=any(it and it.attributes.assumed_state for it in guessed),
         )
         things.append(Thing(endpoint, entity_id, coffee))
@@ -113,14 +117,8 @@ def choose(
 def _is_spare_battery(
     entity: Entity, entry: Registration, area: Area | None, choices: Choices
 ) -> bool:
-    """A battery that stays out only because it is a diagnostic. A phone's runs low every day."""
-    return (
-        entity.domain in ("sensor", "binary_sensor")
-        and entity.attributes.device_class == "battery"
-        and entry.entity_category is not None
-        and entry.platform != "mobile_app"
-        and _wanted(entity.entity_id, None, area, Choices(exclude=choices.exclude))
-    )
+    excluded = not _wanted(entity.entity_id, None, area, Choices(exclude=choices.exclude))
+    return is_devices_battery(entity, entry) and not excluded
 
 
 def _wanted(
@@ -136,21 +134,3 @@ def _wanted(
     if entry and (entry.hidden_by or entry.entity_category):
         return entity_id in choices.include
     return not choices.include or matches(choices.include)
-
-
-def _areas(registries: Registries) -> dict[str, Area | None]:
-    """An entity's own area, or else its device's, or else that device's parent's."""
-    areas: dict[str | None, Area] = {area.area_id: area for area in registries.areas}
-    own: dict[str | None, str | None] = {it.id: it.area_id for it in registries.devices}
-    inherited: dict[str | None, str | None] = {
-        it.id: it.area_id or own.get(it.parent_device_id) for it in registries.devices
-    }
-    return {
-        entry.entity_id: areas.get(entry.area_id or inherited.get(entry.device_id))
-        for entry in registries.entities
-    }
-
-
-def _name(text: str | None) -> str:
-    one_line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text or "").split())
-    return one_line[:MAX_NAME_LENGTH].strip()

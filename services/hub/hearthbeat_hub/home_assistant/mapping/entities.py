@@ -1,4 +1,4 @@
-"""The parts of Home Assistant's documents that the connector reads."""
+"""The parts of Home Assistant's documents that are read."""
 
 from datetime import datetime
 
@@ -10,13 +10,20 @@ from pydantic import (
     ValidatorFunctionWrapHandler,
     field_validator,
 )
+from pydantic.dataclasses import dataclass
+
+_UNDER_WAY = frozenset(
+    {"opening", "closing", "locking", "unlocking", "arming", "disarming", "pending", "buffering"}
+)
 
 
 class _Read(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Attributes(_Read):
+# A hub holds thousands of these, and a model with this many fields takes four times the memory.
+@dataclass(frozen=True, slots=True, config=ConfigDict(allow_inf_nan=False))
+class Attributes:
     friendly_name: str | None = None
     device_class: str | None = None
     unit_of_measurement: str | None = None
@@ -53,6 +60,11 @@ class Attributes(_Read):
     volume_level: float | None = None
     media_content_id: str | None = None
     media_duration: float | None = None
+    source_list: tuple[str, ...] | None = None
+    available_modes: tuple[str, ...] | None = None
+    operation_list: tuple[str, ...] | None = None
+    event_type: str | None = None
+    event_types: tuple[str, ...] | None = None
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -83,6 +95,10 @@ class Entity(_Read):
         return self.state not in ("unavailable", "unknown")
 
     @property
+    def under_way(self) -> bool:
+        return self.state in _UNDER_WAY
+
+    @property
     def outline(self) -> tuple[object, ...]:
         """All that a declaration depends on."""
         it = self.attributes
@@ -92,6 +108,7 @@ class Entity(_Read):
             (it.hvac_modes, it.min_temp, it.max_temp, it.target_temp_step),
             (it.effect_list, it.percentage_step, it.preset_modes, it.fan_modes),
             (it.min, it.max, it.step, it.options, it.unit_of_measurement),
+            (it.source_list, it.available_modes, it.operation_list, it.event_types),
         )
 
     def supports(self, feature: int) -> bool:
@@ -103,7 +120,8 @@ class StateChange(_Read):
     new_state: Entity | None
 
 
-class Registration(_Read):
+@dataclass(frozen=True, slots=True)
+class Registration:
     id: str
     entity_id: str
     platform: str | None = None
@@ -111,12 +129,23 @@ class Registration(_Read):
     device_id: str | None = None
     hidden_by: str | None = None
     entity_category: str | None = None
+    config_entry_id: str | None = None
+    labels: tuple[str, ...] = ()
 
 
-class Device(_Read):
+@dataclass(frozen=True, slots=True)
+class Device:
     id: str
     area_id: str | None = None
     parent_device_id: str | None = None
+    labels: tuple[str, ...] = ()
+    # Integrations put numbers and longer tuples in these.
+    name: object = None
+    name_by_user: object = None
+    manufacturer: object = None
+    model: object = None
+    connections: tuple[tuple[object, ...], ...] = ()
+    identifiers: tuple[tuple[object, ...], ...] = ()
 
 
 class Area(_Read):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_model.state import Value
 
 

@@ -1,11 +1,11 @@
-"""From an entity to an endpoint's capability, fields and state."""
+"""From an entity to a thing's capability, fields and state."""
 
 import math
 import re
 from enum import IntFlag
 
-from hearthbeat_connector.home_assistant import controls
-from hearthbeat_connector.home_assistant.entities import Entity
+from hearthbeat_hub.home_assistant.mapping import controls
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_model.state import Capability, FieldLimits, FieldType, Limit, State, Value
 
 CAPABILITIES = {
@@ -86,7 +86,7 @@ def limits(entity: Entity, degrees: str) -> FieldLimits:
     # Whole degrees Fahrenheit are no even steps in Celsius.
     step = it.target_temp_step if degrees == "°C" and (it.target_temp_step or 0) > 0 else None
     setpoint = Limit(
-        min=_celsius(it.min_temp, degrees), max=_celsius(it.max_temp, degrees), step=step
+        min=celsius(it.min_temp, degrees), max=celsius(it.max_temp, degrees), step=step
     )
     known = {
         "light.colorTemp": Limit(min=it.min_color_temp_kelvin, max=it.max_color_temp_kelvin),
@@ -158,17 +158,17 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
         case "climate":
             return {
                 "mode": entity.state,
-                "target": _celsius(_target(entity), degrees),
-                "heatTarget": _celsius(it.target_temp_low, degrees),
-                "coolTarget": _celsius(it.target_temp_high, degrees),
-                "sensor.temperature": _celsius(it.current_temperature, degrees),
+                "target": celsius(_target(entity), degrees),
+                "heatTarget": celsius(it.target_temp_low, degrees),
+                "coolTarget": celsius(it.target_temp_high, degrees),
+                "sensor.temperature": celsius(it.current_temperature, degrees),
             }
         case "valve":
             return {"open": {"open": True, "closed": False}.get(entity.state)}
         case "select" | "input_select":
             return {"value": entity.state}
         case "number" | "input_number":
-            return {"value": _number(entity.state)}
+            return {"value": number_or_text(entity.state)}
         case "sensor":
             return {_kind(entity) or "value": _reading(entity)}
         case "binary_sensor":
@@ -196,13 +196,13 @@ def _kind(entity: Entity) -> str:
 
 
 def _reading(entity: Entity) -> Value | None:
-    number = _number(entity.state)
+    number = number_or_text(entity.state)
     if entity.attributes.device_class == "temperature" and not isinstance(number, str):
-        return _celsius(number, entity.attributes.unit_of_measurement)
+        return celsius(number, entity.attributes.unit_of_measurement)
     return number
 
 
-def _number(text: str) -> float | str | None:
+def number_or_text(text: str) -> float | str | None:
     try:
         number = float(text)
     except ValueError:
@@ -220,7 +220,7 @@ def _hex(color: tuple[float, float, float]) -> str:
     return "#" + bytes(round(min(max(part, 0), 255)) for part in color).hex()
 
 
-def _celsius(value: float | None, unit: str | None) -> float | None:
+def celsius(value: float | None, unit: str | None) -> float | None:
     if value is None:
         return None
     return round({"°F": (value - 32) / 1.8, "K": value - 273.15}.get(unit or "", value), 2)

@@ -1,4 +1,4 @@
-"""Home Assistant's WebSocket API: signing in, commands and events."""
+"""Commands whose answers are awaited, and events, on a connection that has signed in."""
 
 import asyncio
 import json
@@ -6,13 +6,8 @@ from collections.abc import Callable
 from itertools import count
 
 from pydantic import BaseModel, JsonValue
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
-
-from hearthbeat_connector.client import Refused
-
-# The states and the registries each come as one message.
-MAX_MESSAGE_BYTES = 128 * 2**20
 
 
 class Gone(Exception):
@@ -43,24 +38,11 @@ class _Incoming(BaseModel):
     event: Event | None = None
 
 
-def dial(url: str) -> connect:
-    """`url` is the http(s) address that a browser uses."""
-    address = f"ws{url.removeprefix('http').rstrip('/')}/api/websocket"
-    return connect(address, max_size=MAX_MESSAGE_BYTES, close_timeout=1)
-
-
 class Socket:
     def __init__(self, connection: ClientConnection) -> None:
         self._connection = connection
         self._ids = count(1)
         self._waiting: dict[int | None, asyncio.Future[_Incoming]] = {}
-
-    async def sign_in(self, token: str) -> None:
-        await self._connection.recv()
-        await self._connection.send(json.dumps({"type": "auth", "access_token": token}))
-        if _Incoming.model_validate_json(await self._connection.recv()).type != "auth_ok":
-            # Not tried again: Home Assistant can ban an address for failed sign-ins.
-            raise Refused("Home Assistant refused the token. Make a long-lived access token there.")
 
     async def listen(self, on_event: Callable[[Event], None]) -> None:
         """Commands are answered only while this runs. Ends by raising `ConnectionClosed`."""

@@ -1,0 +1,1 @@
+"""The route through Home Assistant. The connector shares `mapping` and `websocket`."""
