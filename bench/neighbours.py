@@ -9,7 +9,7 @@ from itertools import count
 from bench.figures import Figures, milliseconds_since
 from bench.played_hub import PlayedHub
 from bench.real_home import RealHome, real_home
-from bench.reports import site
+from bench.reports import Site, site
 from bench.setting import Setting
 from bench.street import (
     PATIENCE_SECONDS,
@@ -32,14 +32,8 @@ async def flood(setting: Setting) -> Figures:
         act, rate = PlayedHub.report_and_forget, setting.scaled(FLOOD_RATE)
         sent = await in_turn(made.hubs, act, rate, setting.seconds, most_unacknowledged=rate)
         # Much of a flood is held back and stored later, and the quiet home is timed through that.
-        await eventually(shows_the_last_reports, PATIENCE_SECONDS, interval=0.5)
+        await _until_last_reports_show(made)
         return {"rate": sent / setting.seconds}
-
-    async def shows_the_last_reports() -> bool:
-        [hub] = made.hubs
-        things = await asyncio.to_thread(made.api.items, f"/properties/{hub.home}/endpoints")
-        shown = {thing["name"]: thing["state"].get("sensor.power") for thing in things}
-        return all(shown[plug] == tenths / 10 for plug, tenths in hub.powers.items())
 
     async with site(setting, 1) as made, real_home(setting, made.api, _plugs()) as quiet:
         figures = await _beside(quiet, send())
@@ -65,9 +59,20 @@ async def backlogs(setting: Setting) -> Figures:
                 hub.press()
         messages = sum(len(hub.unacknowledged) for hub in made.hubs)
         figures = await _beside(quiet, come_back()) | {"messages": messages}
+        await _until_last_reports_show(made)
         await made.usage.until_quiet()
         await require_stored(made.api, made.hubs)
     return {f"backlog_{key}": value for key, value in figures.items()}
+
+
+async def _until_last_reports_show(made: Site) -> None:
+    async def show(hub: PlayedHub) -> bool:
+        things = await asyncio.to_thread(made.api.items, f"/properties/{hub.home}/endpoints")
+        shown = {thing["name"]: thing["state"].get("sensor.power") for thing in things}
+        return all(shown[plug] == tenths / 10 for plug, tenths in hub.powers.items())
+
+    for hub in made.hubs:
+        await eventually(partial(show, hub), PATIENCE_SECONDS, interval=0.5)
 
 
 def _plugs() -> list[house_devices.Device]:
