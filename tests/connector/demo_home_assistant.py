@@ -2,7 +2,7 @@
 
     python demo_home_assistant.py FOLDER PORT
 
-Runs in Home Assistant's own environment, writes FOLDER/token and FOLDER/owner-token,
+Runs in Home Assistant's own environment, writes FOLDER/token, admin-token and owner-token,
 and prints "ready".
 """
 
@@ -20,9 +20,12 @@ LOOPBACK = "127.0.0.1"
 DOMAINS = [
     "alarm_control_panel",
     "binary_sensor",
+    "button",
     "climate",
     "cover",
+    "event",
     "fan",
+    "humidifier",
     "light",
     "lock",
     "media_player",
@@ -31,9 +34,28 @@ DOMAINS = [
     "sensor",
     "siren",
     "switch",
+    "text",
     "tts",
+    "vacuum",
     "valve",
+    "water_heater",
+    "weather",
 ]
+HELPERS = {
+    "input_boolean": {"guests": {"name": "Guests"}},
+    "input_button": {"bell": {"name": "Bell"}},
+    "input_text": {"note": {"name": "Note", "initial": "none"}},
+    "counter": {"cups": {"name": "Cups"}},
+    "timer": {"tea": {"name": "Tea", "duration": 600}},
+    "scene": [{"name": "Film", "entities": {"light.office_rgbw_lights": "off"}}],
+    "script": {
+        "refill": {
+            "alias": "Refill",
+            "sequence": [{"action": "counter.reset", "target": {"entity_id": "counter.cups"}}],
+        }
+    },
+    "person": [{"id": "ada", "name": "Ada"}],
+}
 
 
 def keep_to_loopback(port):
@@ -55,9 +77,8 @@ def keep_to_loopback(port):
     http.config.HTTPConfigStore.async_get_fallback_config = give_up
 
 
-async def long_lived_token(hass):
-    """For a user who is no administrator."""
-    user = await hass.auth.async_create_user("Hearthbeat", group_ids=["system-users"])
+async def long_lived_token(hass, group):
+    user = await hass.auth.async_create_user("Hearthbeat", group_ids=[group])
     refresh = await hass.auth.async_create_refresh_token(
         user,
         client_name="Hearthbeat",
@@ -80,15 +101,17 @@ async def serve(folder, port):
     from homeassistant.components import demo
 
     demo.COMPONENTS_WITH_CONFIG_ENTRY_DEMO_PLATFORM[:] = DOMAINS
-    for domain in ("homeassistant", "http", "websocket_api", "api", "config", "demo"):
-        assert await async_setup_component(hass, domain, {}), domain
+    for domain in ("homeassistant", "http", "websocket_api", "api", "config", *HELPERS, "demo"):
+        config = {domain: HELPERS[domain]} if domain in HELPERS else {}
+        assert await async_setup_component(hass, domain, config), domain
     await hass.async_block_till_done()
 
     owner = await hass.auth.async_create_user("Owner", group_ids=["system-admin"])
     refresh = await hass.auth.async_create_refresh_token(owner, hass.config.internal_url)
     (folder / "owner-token").write_text(hass.auth.async_create_access_token(refresh))
-    if not (folder / "token").exists():
-        (folder / "token").write_text(await long_lived_token(hass))
+    for name, group in (("token", "system-users"), ("admin-token", "system-admin")):
+        if not (folder / name).exists():
+            (folder / name).write_text(await long_lived_token(hass, group))
     stopping = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     await hass.async_start()

@@ -34,6 +34,7 @@ class FakeHomeAssistant:
         self.url = f"http://127.0.0.1:{self.port}"
         self.phase = "RUNNING"
         self.hangs = False
+        self.is_admin = True
         self.states = {}
         self.registries = {"entity": [], "device": [], "area": []}
         self.commands, self.calls = [], []
@@ -41,9 +42,10 @@ class FakeHomeAssistant:
         """May report states, and return an error code."""
         self._subscriptions = {}
 
-    def report(self, entity_id, state, **attributes):
-        new = self.states[entity_id] = document(entity_id, state, **attributes)
-        self.fire("state_changed", entity_id=entity_id, new_state=new)
+    def report(self, entity_id, state, at=0, **attributes):
+        old = self.states.get(entity_id)
+        new = self.states[entity_id] = document(entity_id, state, at, **attributes)
+        self.fire("state_changed", entity_id=entity_id, old_state=old, new_state=new)
 
     def remove(self, entity_id):
         del self.states[entity_id]
@@ -53,7 +55,10 @@ class FakeHomeAssistant:
         for (connection, kind), id in self._subscriptions.items():
             if kind == event_type:
                 event = {"event_type": event_type, "data": data}
-                broadcast([connection], json.dumps({"id": id, "type": "event", "event": event}))
+                self.say(connection, json.dumps({"id": id, "type": "event", "event": event}))
+
+    def say(self, connection, text):
+        broadcast([connection], text)
 
     @asynccontextmanager
     async def serving(self):
@@ -80,6 +85,8 @@ class FakeHomeAssistant:
         match message["type"].split("/"):
             case ["ping"]:
                 return {"type": "pong"}
+            case ["auth", "current_user"]:
+                result = {"is_admin": self.is_admin}
             case ["get_config"]:
                 result = {"state": self.phase, "unit_system": {"temperature": "°C"}}
             case ["get_states"]:

@@ -37,6 +37,7 @@ class Assistant(ExitStack):
         process = self.enter_context(child(command, stdout=subprocess.PIPE, text=True))
         assert process.stdout.readline() == "ready\n"
         self.owner = (self.folder / "owner-token").read_text()
+        self.admin_token = (self.folder / "admin-token").read_text()
 
     def state(self, entity_id, **written):
         """With `state=`, speaks in the place of the entity's integration."""

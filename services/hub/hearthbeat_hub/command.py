@@ -44,6 +44,15 @@ def hub(
             "The user and the discovery prefix may be left out.",
         ),
     ] = None,
+    home_assistant: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="HEARTHBEAT_HOME_ASSISTANT",
+            metavar="URL",
+            help="Home Assistant's address, http://HOST:PORT. "
+            "Its long-lived access token goes in HEARTHBEAT_HOME_ASSISTANT_TOKEN.",
+        ),
+    ] = None,
     check_every: Annotated[
         int,
         typer.Option(
@@ -63,6 +72,7 @@ def hub(
     routes = [
         ("--zigbee2mqtt", "zigbee", zigbee2mqtt),
         ("--mqtt", "discovery", mqtt),
+        ("--home-assistant", "home_assistant", home_assistant),
     ]
 
     import logging

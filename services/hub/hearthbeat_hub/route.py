@@ -63,6 +63,8 @@ class Reported:
     address: str
     state: State
     max_age: float = 0
+    standing: bool = False
+    """The route's source says that these hold, and not since when. Only an alarm is an edge."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +144,7 @@ class WriteFailed:
     With `sent` false, `write` itself returns this and nothing left the hub: `reason` is
     `route_down`, `unknown_thing`, `unsupported_field`, `invalid_value` or `mode_unknown`. With
     `sent` true it comes later, about the oldest open write to that thing, and the device may still
-    have acted: `no_answer` or `refused`.
+    have acted: `no_answer`, `refused`, or the route's own word for why nothing will confirm it.
     """
 
     address: str

@@ -16,7 +16,7 @@ _HUB_TROUBLES = {
         "The hub cannot reach the program that serves its things, such as Zigbee2MQTT. "
         "Check that it and its broker are running."
     ),
-    "announcements_skipped": "The hub left out devices whose descriptions it could not use:",
+    "announcements_skipped": "There are devices that the hub could not use:",
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
     "zigbee2mqtt_offline": "Zigbee2MQTT is not running. Start it, and check its log.",
     "zigbee2mqtt_not_answering": "Zigbee2MQTT has stopped answering the hub. Restart it.",
@@ -25,6 +25,14 @@ _HUB_TROUBLES = {
     ),
     "zigbee2mqtt_output_not_json": (
         "Zigbee2MQTT does not publish JSON. Set its advanced.output to json."
+    ),
+    "home_assistant_unreachable": (
+        "The hub cannot reach Home Assistant. Check that it is running, and its address."
+    ),
+    "home_assistant_starting": "Home Assistant is still starting. If that lasts, check its log.",
+    "home_assistant_token_refused": (
+        "Home Assistant refused the hub's token. Make a long-lived access token in your profile "
+        "there, put it in HEARTHBEAT_HOME_ASSISTANT_TOKEN, and restart the hub."
     ),
     "disk_full": "The hub stopped because its disk is full. Make room, and start it again.",
     "out_of_sync": (
@@ -115,6 +123,13 @@ _NOT_CONFIRMED = {
 _HOME_ASSISTANT = {
     "home_assistant_down": "Home Assistant is not answering about {name}. Check that it runs.",
     "unavailable": "Home Assistant says that {name} is unavailable. Check its power and network.",
+    "briefly_unavailable": "Home Assistant may be reconnecting to {name}. Try again in a minute.",
+    "integration_down": (
+        "Home Assistant has lost every device of the integration that serves {name}. "
+        "Check its bridge or radio."
+    ),
+    "nothing_reported": "Home Assistant has had no state from {name} yet. Wait for it to report.",
+    "call_unfinished": "Home Assistant had not finished working {name}. Look what it did.",
     "no_such_entity": "Home Assistant no longer has {name}. Add it there again, or delete it here.",
     "no_speech_engine": "{name} has no voice. Add a text-to-speech engine to Home Assistant.",
     "not_found": "Home Assistant has no such action for {name}. Check its integration.",

@@ -33,6 +33,8 @@ class ThingInfo(Message):
     sleepy: bool = False
     vendor: str = ""
     model: str = ""
+    room: str = ""
+    """Where to put it when the home first has it."""
     on_wall_switch: bool = False
     """The hub has seen it lose power by itself, more than once."""
     route: str = ""

@@ -203,7 +203,7 @@ class Hub:
                 if not self._routes.to(event.address).up:
                     # After a stall, what was held up comes ahead of the proof that it is over.
                     self._lanes.expect_route(self._routes.name_of(event.address))
-                self._reported(event.address, event.state, event.max_age)
+                self._reported(event.address, event.state, event.max_age, standing=event.standing)
             case route.Pressed():
                 self._triggers.pressed(event.address, event.action, event.max_age)
             case route.Heard():
@@ -292,7 +292,9 @@ class Hub:
             self._locks.doubt(address)
             self._things.doubt(address, {})
 
-    def _reported(self, address: str, said: State, max_age: float = 0) -> None:
+    def _reported(
+        self, address: str, said: State, max_age: float = 0, *, standing: bool = False
+    ) -> None:
         state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
         self._things.record(address, state, ignored, self._listening.seconds, max_age)
         unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
@@ -302,7 +304,7 @@ class Hub:
         if not max_age:
             self._evidence.reported(address, state)
         before = self._things.take_recalled(address, state)
-        self._triggers.watches.reported(address, state, max_age, before)
+        self._triggers.watches.reported(address, state, max_age, before, standing=standing)
         if JAMMED in state:
             self._lanes.lock_changed(address)
 

@@ -115,7 +115,9 @@ class Watches:
                 self._turn.save(f"watch/{key}", memory)
             self._arm(key, watch)
 
-    def reported(self, address: str, state: State, max_age: float, before: State) -> None:
+    def reported(
+        self, address: str, state: State, max_age: float, before: State, *, standing: bool
+    ) -> None:
         """`before` has values that the thing held since its last report, unseen by the hub."""
         touched: list[tuple[str, Watch, int]] = []
         for field, value in state.items():
@@ -127,9 +129,11 @@ class Watches:
             was = compare(before.get(test.field), test.op, test.value) if before else None
             if was is False and len(test.addresses) == 1:
                 self._memories[key].result, self._memories[key].pending = False, None
-            self._update(key, watch, address, chain, max_age)
+            self._update(key, watch, address, chain, max_age, standing)
 
-    def _update(self, key: str, watch: Watch, address: str, chain: int, max_age: float) -> None:
+    def _update(
+        self, key: str, watch: Watch, address: str, chain: int, max_age: float, standing: bool
+    ) -> None:
         test, memory = watch.test, self._memories[key]
         result = judge(test, self._things)
         if result is None or result == memory.result:
@@ -138,7 +142,7 @@ class Watches:
         memory.result, memory.since, memory.pending = result, self._turn.now, None
         self._carried.discard(key)
         self._save_readings(watch)
-        if edge and watch.routine_id:
+        if edge and watch.routine_id and (watch.is_alarm or not standing):
             memory.pending = Occasion(
                 cause=watch.cause,
                 due=self._turn.now + test.hold,

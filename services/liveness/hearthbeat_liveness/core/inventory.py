@@ -81,7 +81,8 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
     )
     name = one_line(thing.name) or one_line(thing.address)
     route = hub_route_id(thing.route)
-    return Listing(thing.address, name, traits, None, route, thing.on_wall_switch, thing.also)
+    room = one_line(thing.room) or None
+    return Listing(thing.address, name, traits, room, route, thing.on_wall_switch, thing.also)
 
 
 def from_connector(declared: DeclaredEndpoint) -> Listing:

@@ -1,0 +1,78 @@
+"""Numbered commands and their answers on one connection, as text."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from pydantic import JsonValue
+
+from hearthbeat_hub.route import RouteEvent
+
+# Home Assistant writes a list's answer so. Any other spelling is parsed whole.
+_LIST = re.compile(r'\{"id": ?(\d+), ?"type": ?"result", ?"success": ?true, ?"result": ?\[')
+_BETWEEN = re.compile(r"[\s,]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    result: Any
+    """A list may come as an iterator, so that thousands of entries are never all in memory."""
+    error: str = ""
+    message: str = ""
+
+
+Then = Callable[[Answer, float], list[RouteEvent]]
+Listener = Callable[[str, dict[str, Any], float], list[RouteEvent]]
+
+
+class Conversation:
+    def __init__(self, on_event: Listener) -> None:
+        self._on_event = on_event
+        self._ids = count(1)
+        self._outbox: list[str] = []
+        self._waiting: dict[int, Then] = {}
+
+    def send(self, kind: str, then: Then | None = None, /, **arguments: JsonValue) -> None:
+        self._outbox.append(json.dumps({"id": (id := next(self._ids)), "type": kind, **arguments}))
+        if then:
+            self._waiting[id] = then
+
+    def drain(self) -> list[str]:
+        texts, self._outbox = self._outbox, []
+        return texts
+
+    def end(self) -> None:
+        """Nothing of one connection is said or awaited on the next."""
+        self._outbox.clear()
+        self._waiting.clear()
+
+    def receive(self, text: str, now: float) -> list[RouteEvent]:
+        """Raises `ValueError` for what Home Assistant would not say."""
+        if start := _LIST.match(text):
+            return self._answered(int(start[1]), Answer(_entries(text, start.end())), now)
+        match json.loads(text):
+            case {"event": {"event_type": str(kind), "data": dict(data)}}:
+                return self._on_event(kind, data, now)
+            case {"id": int(id), "error": {"code": code, "message": message}}:
+                return self._answered(id, Answer(None, str(code), str(message)), now)
+            case {"id": int(id), "type": "result" | "pong", **rest}:
+                return self._answered(id, Answer(rest.get("result")), now)
+        raise ValueError("it is neither an answer nor an event")
+
+    def _answered(self, id: int, answer: Answer, now: float) -> list[RouteEvent]:
+        then = self._waiting.pop(id, None)
+        return then(answer, now) if then else []
+
+
+def _entries(text: str, at: int) -> Iterator[object]:
+    decoder = json.JSONDecoder()
+    while True:
+        gap = _BETWEEN.match(text, at)
+        assert gap
+        if text.startswith("]", gap.end()):
+            return
+        entry, at = decoder.raw_decode(text, gap.end())
+        yield entry

@@ -1,0 +1,97 @@
+"""One entity as a thing, with what the route remembers of it."""
+
+import math
+from dataclasses import dataclass, field
+
+from hearthbeat_hub.home_assistant import states
+from hearthbeat_hub.home_assistant.mapping.entities import Entity
+from hearthbeat_hub.home_assistant.mapping.registries import as_name
+from hearthbeat_model.fields import FIELDS, capabilities_of
+from hearthbeat_model.state import Capability, FieldLimits, State, capability_of
+from hearthbeat_model.thing_messages import ThingInfo
+
+MOST_READINGS = 48
+MOST_ACTIONS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What the registries say of a thing."""
+
+    device: str = ""
+    integration: str = ""
+    """The id of its config entry, such as one Zigbee network or one bridge."""
+    platform: str = ""
+    room: str = ""
+    vendor: str = ""
+    model: str = ""
+    identities: tuple[str, ...] = ()
+    name: str = ""
+    """Only for a remote, which is a device and not an entity."""
+    presses: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Thing:
+    address: str
+    origin: Origin
+    entity: Entity | None = None
+    """A remote has its battery's, if any."""
+    state: State = field(default_factory=dict)
+    battery: State = field(default_factory=dict)
+    info: ThingInfo = field(init=False)
+    attributes: tuple[str, ...] = ()
+    """Every reading that it has shown, since attributes come and go with the state."""
+    pressed_at: str = ""
+    absent_from: float = math.inf
+    """When its being unavailable starts to count against it."""
+    suspected: bool = False
+    told_at: float = -math.inf
+    untold: bool = True
+    """The engine may not have its whole state."""
+
+    @property
+    def unavailable(self) -> bool:
+        return self.entity is not None and self.entity.unavailable
+
+    @property
+    def assumed(self) -> bool:
+        return self.entity is not None and bool(self.entity.attributes.assumed_state)
+
+    @property
+    def stateless(self) -> bool:
+        return self.entity is not None and self.entity.domain in states.PRESSES
+
+    def note_attributes(self) -> bool:
+        """True if there are new ones."""
+        shown = (*self.attributes, *self.battery, *self.state)
+        readings = {name: None for name in shown if capability_of(name) == Capability.SENSOR}
+        before, self.attributes = self.attributes, tuple(readings)[:MOST_READINGS]
+        return before != self.attributes
+
+    def describe(self, degrees: str) -> None:
+        entity, origin = self.entity, self.origin
+        settable = states.settable(entity, degrees) if entity else {}
+        said: FieldLimits = states.main_readings(entity) if entity else {}
+        self.note_attributes()
+        for name in self.attributes:
+            said.setdefault(name, states.reading_limit())
+        limits = {name: limit for name, limit in said.items() if name not in FIELDS} | settable
+        actions = (*origin.presses, *(states.actions(entity) if entity else ()))[:MOST_ACTIONS]
+        is_button = bool(actions) or self.stateless
+        own_name = (
+            (as_name(entity.attributes.friendly_name) or entity.entity_id) if entity else None
+        )
+        self.info = ThingInfo(
+            address=self.address,
+            name=origin.name or as_name(own_name),
+            capabilities=capabilities_of((*settable, *said)) + (Capability.BUTTON,) * is_button
+            or (Capability.SENSOR,),
+            fields=tuple(settable),
+            limits={f: limit for f, limit in limits.items() if limit != states.reading_limit()},
+            readings=tuple(f for f in said if capability_of(f) == Capability.SENSOR),
+            actions=actions,
+            vendor=origin.vendor,
+            model=origin.model,
+            room=origin.room,
+        )
