@@ -13,8 +13,8 @@ UNANSWERED = (
 _HUB_TROUBLES = {
     "route_starting": "The hub has only just started, and has not reached its things yet.",
     "route_down": (
-        "The hub cannot reach the program that serves its things, such as Zigbee2MQTT. "
-        "Check that it and its broker are running."
+        "The hub cannot reach the program that serves its things, such as Zigbee2MQTT or a broker. "
+        "Check that it is running."
     ),
     "announcements_skipped": "There are devices that the hub could not use:",
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
@@ -83,8 +83,7 @@ _NOT_SENT = {
         "{name} did not say whether it is locked, so its motor was not driven. Check its battery."
     ),
     "route_stalled": (
-        "{name} was not unlocked, because Zigbee2MQTT did not answer a check just before. "
-        "Try again."
+        "{name} was not unlocked, because its route did not answer a check just before. Try again."
     ),
     "too_late": "The request for {name} had waited too long to be sent safely. Try again.",
     "not_permitted": "The hub asked for something that its routine does not hold. Run it again.",
@@ -154,7 +153,7 @@ _RUNS = {
     "routine_changed": "The routine was edited or deleted before it could start.",
     "loop": "Routines kept triggering each other, so the chain was cut. Edit one of them.",
     "missed": (
-        "The hub learnt of its trigger too late: it or Zigbee2MQTT was off or stood still, "
+        "The hub learnt of its trigger too late: it or a route was off or stood still, "
         "or its clock was wrong."
     ),
     "queue_expired": "It waited its turn for 10 minutes, so it never started.",
