@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from hearthbeat_hub.discovery.templates import is_plain
 from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, relay
 from tests.discovery.rig import Home
 
@@ -169,6 +170,7 @@ def test_an_event_entity_is_a_button():
         ([], "not a JSON object"),
         ({}, "no command_topic"),
         ({"cmd_t": "a/#"}, "command_topic is not a topic"),
+        ({"cmd_t": "hearthbeat/zigbee2mqtt/owner"}, "the hub's own topics"),
         (SET | {"stat_t": "a/#/b"}, "state_topic is not a topic"),
         (SET | {"stat_t": "a\x00"}, "state_topic is not a topic"),
         (SET | {"stat_t": "#"}, "every device's messages"),
@@ -201,6 +203,8 @@ def test_a_bad_update_leaves_the_last_good_announcement_standing():
     [
         ("{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}", "fuel"),
         ("{{ value * 10**7 }}", "fuel"),
+        ("{{ [1] * 50000000 }}", "too much time or memory"),
+        ("{{ 5 in [1] * 99999999 }}", "too much time or memory"),
         ("{{ states('sensor.other') }}", "states is unknown"),
     ],
 )
@@ -209,6 +213,39 @@ def test_a_template_that_cannot_be_run_is_shown_and_spares_its_neighbours(templa
     home.publish("shed/door/state", "ON")
     assert home.state("Shed") == {"sensor.open": True}
     assert "sensor.bad" in home.skipped and why in home.skipped
+
+
+@pytest.mark.parametrize(
+    ("template", "plain"),
+    [
+        ("{{ value_json['a'].b | default('') | string | truncate(254, True, '', 0) }}", True),
+        ("{{ ((value_json.value / 99 * 255) | round(0)) }}", True),
+        ("{% if (value | float * 10) > 1 %}ON{% else %}OFF{% endif %}", True),
+        ("{{ {0: 'off', 1: 'heat'}[value_json.get('mode')] }}", True),
+        ("{{ value * 9999 }}", False),
+        ("{{ value | int * value }}", False),
+        ("{{ value | int * 9 * value }}", False),
+        ("{{ value | indent(99999999) }}", False),
+        ("{{ value.replace('', value) }}", False),
+        ("{{ value['replace']('', value) }}", False),
+        ("{{ (range)(99999) }}", False),
+        ("{%+ for a in value %}{{ value }}{% endfor %}", False),
+        ("{{ " + "[" * 5 + "value" + "] | string" * 5 + " }}", False),
+    ],
+)
+def test_only_a_template_whose_work_is_bounded_runs_in_the_hubs_own_process(template, plain):
+    assert is_plain(template) is plain
+
+
+def test_many_costly_templates_share_one_messages_time_and_the_next_message_has_its_own():
+    bad = {"stat_t": "bad", "avty_t": "bad", "val_tpl": "{{ [1] * 50000000 }}"}
+    bad["avty_tpl"] = bad["val_tpl"]
+    good = entity("sensor", "sum", val_tpl="{% set a = value | int %}{{ a * a }}")
+    home = Home(good | dict(entity("sensor", f"bad{n}", **bad).popitem() for n in range(50)))
+    home.publish("bad", "1")
+    assert home.skipped.count("too much time or memory") == 1 and "and 47 more" in home.skipped
+    home.publish("shed/sum/state", "3")
+    assert home.state("Shed") == {"sensor.sum": 9}
 
 
 def test_one_message_that_is_too_much_for_a_template_does_not_end_its_use():

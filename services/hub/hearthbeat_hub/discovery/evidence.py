@@ -11,9 +11,10 @@ from datetime import timedelta
 
 from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.entities import ACTION, REFUSAL, Point
+from hearthbeat_hub.discovery.jinja import TemplateFault
 from hearthbeat_hub.discovery.payloads import Payload, within
 from hearthbeat_hub.discovery.presence import Presences
-from hearthbeat_hub.discovery.templates import TemplateFault
+from hearthbeat_hub.discovery.templates import RETRY_TEMPLATE
 from hearthbeat_hub.discovery.things import Fault, Part, Thing
 from hearthbeat_hub.route import (
     LOCK_BETWEEN,
@@ -32,8 +33,6 @@ from hearthbeat_model.state import State, Value
 ECHOING = timedelta(seconds=35).total_seconds()
 # How often a message about one of a device's things is passed on as life of the others.
 STILL_ALIVE = timedelta(seconds=30).total_seconds()
-# A template may have run out of fuel on one message only.
-RETRY_TEMPLATE = timedelta(minutes=1).total_seconds()
 
 
 class Evidence:

@@ -17,6 +17,7 @@ class Payload:
 
     def __init__(self, raw: bytes) -> None:
         self.text = raw.decode(errors="replace")
+        self.allowance = templates.Allowance()
 
     @cached_property
     def document(self) -> object:
@@ -30,7 +31,7 @@ class Payload:
     def variables(self) -> Mapping[str, object]:
         if self.document is None:
             return {"value": self.text}
-        return {"value": self.text, "value_json": templates.read_only(self.document)}
+        return {"value": self.text, "value_json": self.document}
 
 
 def within(document: object, *keys: str | int) -> object:
@@ -68,7 +69,8 @@ class Rendered:
     def find(self, payload: Payload) -> str | None:
         text: str | None = payload.text
         if self.template is not None:
-            text = templates.render(self.template, {**dict(self.variables), **payload.variables})
+            variables = {**dict(self.variables), **payload.variables}
+            text = templates.render(self.template, variables, payload.allowance)
         if self.member and text and text.startswith("{"):
             return Path((self.member,)).find(Payload(text.encode()))
         return text

@@ -1,14 +1,14 @@
 """What last wills, availability topics and broken promises say about who is there."""
 
 import math
-from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
 from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.entities import Needs, Presence
+from hearthbeat_hub.discovery.jinja import TemplateFault
 from hearthbeat_hub.discovery.payloads import Payload
-from hearthbeat_hub.discovery.templates import TemplateFault
+from hearthbeat_hub.discovery.templates import RETRY_TEMPLATE
 from hearthbeat_hub.discovery.things import Thing
 from hearthbeat_model.state import ReadOutcome
 
@@ -33,6 +33,7 @@ class Presences:
         # An entity may be announced after the broker has sent the topic that it shares.
         self._messages: dict[str, tuple[bytes, float]] = {}
         self._words: dict[Presence, _Word] = {}
+        self._failed_at: dict[Presence, float] = {}
         self._returned_at: dict[str, float] = {}
         self._connected_at = -math.inf
 
@@ -44,7 +45,9 @@ class Presences:
     def rebuilt(self) -> None:
         listed = {p for each in self._directory.presences.by_topic.values() for p in each}
         self._words = {p: word for p, word in self._words.items() if p in listed}
-        for topic, (payload, at) in self._messages.items():
+        self._failed_at = {p: at for p, at in self._failed_at.items() if p in listed}
+        for topic, (raw, at) in self._messages.items():
+            payload = Payload(raw)
             for presence in self._directory.presences.of(topic):
                 if presence not in self._words:
                     self._weigh(presence, payload, at)
@@ -55,10 +58,10 @@ class Presences:
             return []
         if topic in self._messages or len(self._messages) < MOST_TOPICS:
             self._messages[topic] = payload, now
-        returned = []
+        returned, message = [], Payload(payload)
         for presence in self._directory.presences.of(topic):
             before = self._words.get(presence)
-            if self._weigh(presence, payload, now) and not retained:
+            if self._weigh(presence, message, now) and not retained:
                 if not (before and before.online):
                     self._returned_at[presence.topic] = now
                 returned += [presence] if before and not before.online else []
@@ -97,11 +100,15 @@ class Presences:
         """A device that can be asked has its own will, even if others are reached through it."""
         return presence.topic in self._directory.bridges and not thing.device.hardware.question
 
-    def _weigh(self, presence: Presence, payload: bytes, now: float) -> bool:
+    def _weigh(self, presence: Presence, payload: Payload, now: float) -> bool:
         """True if it says online."""
-        text = None
-        with suppress(TemplateFault):
-            text = presence.finder.find(Payload(payload))
+        if now < self._failed_at.get(presence, -math.inf) + RETRY_TEMPLATE:
+            return False
+        try:
+            text = presence.finder.find(payload)
+        except TemplateFault:
+            self._failed_at[presence] = now
+            return False
         if text in (presence.online, presence.offline):
             online, before = text == presence.online, self._words.get(presence)
             if before is None or before.online != online:

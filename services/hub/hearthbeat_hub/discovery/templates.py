@@ -1,165 +1,127 @@
-"""The Jinja templates that devices announce, run by MiniJinja with limits on work and size."""
+"""The Jinja templates that devices announce, run so that none can stall or swell the hub.
 
+A few characters of Jinja can ask for seconds of work that the engine's fuel does not count. So
+only plain templates, which most are, run in the hub's process. The rest run in `template_worker`.
+"""
+
+import atexit
 import json
-import math
+import re
+import select
+import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sized
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
 
-if TYPE_CHECKING:
-    from minijinja import Environment
+from hearthbeat_hub.discovery import jinja
+from hearthbeat_hub.discovery.jinja import TemplateFault
 
 LONGEST_TEMPLATE = 4096
-LONGEST_RESULT = 16_384
-FUEL = 10_000
-# Other failures only mean that this message is not the kind that the template is for.
-_FAULTS = ("OutOfFuel", "UnknownFilter", "UnknownFunction", "UnknownTest")
-_NO_DEFAULT = object()
+CPU_FOR_A_MESSAGE = timedelta(milliseconds=100).total_seconds()
+# The worker ends itself when it has had its CPU time. This is for one that gets none.
+LONGEST_WAIT = timedelta(seconds=10).total_seconds()
+# A template may have failed on one message only.
+RETRY_TEMPLATE = timedelta(minutes=1).total_seconds()
+_TOO_COSTLY = "a template takes too much time or memory"
+
+# Each filter of a plain template can at most double a value, so these bound its work.
+LONGEST_PLAIN_VALUE = 8192
+MOST_PLAIN_FILTERS = 4
+MOST_PLAIN_USES = 8
+_PLAIN_NAMES = (
+    "abs|bool|default|float|get|iif|int|is_defined|is_number|lower|max|min|multiply|round|split"
+    "|string|strip|trim|truncate|upper"
+)
+_PLAIN_PARTS = re.compile(
+    rf"""(?:\|\s*(?:float|int)(?:\(\d*\))?|/\s*[\d.]+)\s*\*(?=\s*\d)  # A product of numbers
+    | \{{%-?\s*(?:if|elif|else|endif)\b[\s(]*
+    | (?:\|\s*|\b)(?:{_PLAIN_NAMES}|if|else|and|or|not|in)\b[\s(]*
+    | (?:\{{\{{|[-+/,=<>])[\s(]*  # Brackets that call nothing""",
+    re.VERBOSE,
+)
+_NOT_PLAIN = re.compile(r"[*~|(]|\{%")
 
 
-class TemplateFault(ValueError):
-    """The template itself is at fault, whatever the message."""
+@dataclass(slots=True)
+class Allowance:
+    """The worker's CPU time that is left for one message, which all its templates share."""
 
-
-class _FixedList(list[object]):
-    """Fuel does not count Python's work, and a list that extends itself doubles at each step."""
-
-    def extend(self, _: object) -> None:
-        raise TypeError("a message cannot be changed")
-
-
-def read_only(document: object) -> object:
-    """A JSON document as a template may see it."""
-    if isinstance(document, dict):
-        return {key: read_only(value) for key, value in document.items()}
-    return _FixedList(map(read_only, document)) if isinstance(document, list) else document
+    seconds: float = CPU_FOR_A_MESSAGE
 
 
 @lru_cache(maxsize=512)
 def checked(source: str) -> str:
-    """The template, shared with others like it. Raises `TemplateFault` if it cannot be run."""
-    from minijinja import TemplateError
-
+    """The template, shared with others like it. Raises `TemplateFault` if it cannot be read."""
     if len(source) > LONGEST_TEMPLATE:
         raise TemplateFault(f"a template is longer than {LONGEST_TEMPLATE} characters")
-    try:
-        _engine().add_template("checked", source)
-    except TemplateError as error:
-        raise TemplateFault(f"a template cannot be read: {error.detail}") from None
+    jinja.check_syntax(source)
     return sys.intern(source)
 
 
-def render(source: str, variables: Mapping[str, object]) -> str | None:
+def render(source: str, variables: Mapping[str, object], allowance: Allowance) -> str | None:
     """The result, or None if the template does not fit these values."""
-    engine = _engine()
-    try:
-        result = engine.render_str(source, **variables)
-    except (RuntimeError, ValueError, TypeError, ArithmeticError, LookupError) as error:
-        if isinstance(error, TemplateFault):
-            raise
-        if getattr(error, "kind", None) in _FAULTS:
-            cause = str(error.args[0]).partition(" (in ")[0]
-            raise TemplateFault(f"a template cannot be run: {cause}") from None
+    if is_plain(source) and len(str(variables.get("value"))) <= LONGEST_PLAIN_VALUE:
+        return jinja.run(source, variables)
+    if allowance.seconds <= 0:
+        raise TemplateFault("other templates took all the time that one message gets")
+    answer = _worker.ask(json.dumps([source, variables, allowance.seconds]).encode())
+    if answer is None:
+        allowance.seconds = 0
+        raise TemplateFault(_TOO_COSTLY)
+    result, fault, seconds = json.loads(answer)
+    allowance.seconds -= seconds
+    if fault:
+        raise TemplateFault(fault)
+    return None if result is None else str(result)
+
+
+@lru_cache(maxsize=2048)
+def is_plain(source: str) -> bool:
+    """It has no loop, assignment or repetition. Quoted text is judged as if it were code."""
+    few = source.count("|") <= MOST_PLAIN_FILTERS and source.count("value") <= MOST_PLAIN_USES
+    return few and not _NOT_PLAIN.search(_PLAIN_PARTS.sub(" ", source))
+
+
+class _Worker:
+    """Started when it is first needed, since it takes memory that most homes need not spend."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def ask(self, question: bytes) -> bytes | None:
+        """None if it was ended before it answered."""
+        answer = b""
+        with suppress(OSError):
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+            assert self._process and self._process.stdin and self._process.stdout
+            self._process.stdin.write(question + b"\n")
+            self._process.stdin.flush()
+            if select.select([self._process.stdout], [], [], LONGEST_WAIT)[0]:
+                answer = self._process.stdout.readline()
+        if answer.endswith(b"\n"):
+            return answer
+        with suppress(OSError):
+            self._start()  # Now, so that the next message does not wait for it.
         return None
-    return str(_short(result)).strip()
+
+    def _start(self) -> None:
+        self._stop()
+        command = [sys.executable, "-P", "-m", "hearthbeat_hub.discovery.template_worker"]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+        atexit.register(self._stop)
+
+    def _stop(self) -> None:
+        atexit.unregister(self._stop)
+        if process := self._process:
+            self._process = None
+            with suppress(OSError), process:
+                process.kill()
 
 
-def _short(value: object) -> object:
-    if isinstance(value, Sized) and len(value) > LONGEST_RESULT:
-        raise TemplateFault(f"a template gives more than {LONGEST_RESULT} characters")
-    return value
-
-
-@cache
-def _engine() -> "Environment":
-    # The import takes 6 MB, which a home with no templates need not spend.
-    from minijinja import Environment
-
-    both: dict[str, Callable[..., object]] = {
-        "bool": _forgiving(_bool),
-        "float": _forgiving(float),
-        "iif": lambda test, yes=True, no=False: yes if test else no,
-        "int": _int,
-        "is_number": _is_number,
-    }
-    filters: dict[str, Callable[..., object]] = both | {
-        "from_json": _forgiving(lambda text: read_only(json.loads(text))),
-        "is_defined": _defined,
-        "multiply": lambda value, by: float(value) * by,
-        "round": _round,
-        "to_json": lambda value, **_: json.dumps(value, separators=(",", ":"), default=list),
-        "tojson": lambda value, *_, **__: json.dumps(value, sort_keys=True, default=list),
-        "truncate": _truncate,
-    }
-    functions: dict[str, Callable[..., object]] = both | {"max": max, "min": min}
-    return Environment(
-        fuel=FUEL,
-        debug=False,
-        filters=filters,
-        globals=functions,
-        tests={"is_number": _is_number},
-    )
-
-
-# Home Assistant adds these to Jinja, or gives them a meaning of its own.
-
-
-def _forgiving(convert: Callable[[Any], object]) -> Callable[..., object]:
-    def converted(value: object, default: object = _NO_DEFAULT) -> object:
-        try:
-            return convert(value)
-        except (ValueError, TypeError):
-            if default is _NO_DEFAULT:
-                raise
-            return default
-
-    return converted
-
-
-def _int(value: object, default: object = _NO_DEFAULT, base: int = 10) -> object:
-    def whole(value: Any) -> int:
-        try:
-            return int(value, base) if isinstance(value, str) else int(value)
-        except ValueError:
-            return int(float(value))
-
-    return _forgiving(whole)(value, default)
-
-
-def _bool(value: object) -> bool:
-    word = str(value).strip().lower()
-    if word in ("true", "yes", "on", "enable", "false", "no", "off", "disable"):
-        return word in ("true", "yes", "on", "enable")
-    return float(word) != 0
-
-
-def _round(
-    value: object, precision: int = 0, method: str = "common", default: object = _NO_DEFAULT
-) -> object:
-    def rounded(value: Any) -> float:
-        number, scale = float(value), 10.0**precision
-        if method in ("ceil", "floor"):
-            number = (math.ceil if method == "ceil" else math.floor)(number * scale) / scale
-        else:
-            number = round(number * 2) / 2 if method == "half" else round(number, precision)
-        return number if precision else int(number)
-
-    return _forgiving(rounded)(value, default)
-
-
-def _is_number(value: Any) -> bool:
-    try:
-        return math.isfinite(float(value))
-    except (ValueError, TypeError):
-        return False
-
-
-def _defined(value: object) -> object:
-    if value is None:
-        raise ValueError("the message lacks this value")
-    return value
-
-
-def _truncate(text: str, length: int = 255, *_: object, **__: object) -> str:
-    return text[:length]
+_worker = _Worker()

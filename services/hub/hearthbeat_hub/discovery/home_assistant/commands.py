@@ -12,7 +12,7 @@ from hearthbeat_model.state import State, Value
 
 
 def rendered(topic: str, template: str, variables: Mapping[str, object]) -> Message:
-    if not (payload := templates.render(template, variables)):
+    if not (payload := templates.render(template, variables, templates.Allowance())):
         raise ValueError("the device's template gives no command for this value")
     return Message(topic, payload)
 

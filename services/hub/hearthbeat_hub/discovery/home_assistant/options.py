@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from hearthbeat_hub.discovery import templates
 from hearthbeat_hub.discovery.codecs import Decoder, number
 from hearthbeat_hub.discovery.entities import Point, point, shared
+from hearthbeat_hub.discovery.jinja import TemplateFault
 from hearthbeat_hub.discovery.payloads import Rendered, is_topic
 
 MOST_CHOICES = 256
@@ -94,6 +95,8 @@ class Options:
             raise ValueError(f"it has no {name}")
         if topic and not is_topic(topic, wildcards=not to_publish):
             raise ValueError(f"{name} is not a topic that the hub can use")
+        if to_publish and topic.startswith("hearthbeat/"):
+            raise ValueError(f"{name} is one of the hub's own topics")
         if topic.strip("+#/") == "" != topic:
             raise ValueError(f"{name} would take in every device's messages")
         return sys.intern(topic)
@@ -104,7 +107,7 @@ class Options:
             if name in self:
                 try:
                     return templates.checked(self.text(name))
-                except templates.TemplateFault as fault:
+                except TemplateFault as fault:
                     raise ValueError(f"in {name}, {fault}") from None
         return None
 
