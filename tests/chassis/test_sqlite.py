@@ -98,3 +98,27 @@ async def test_a_write_cancelled_at_any_step_is_whole_or_absent_and_blocks_nothi
         await add(database, "next")
         assert (await notes(database)).count(steps) in (0, 2)
     assert (await notes(database)).count("next") == 12
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+async def test_a_file_with_large_pages_is_rewritten_whole_unless_another_has_it_open(
+    tmp_path, in_use
+):
+    async def setting(name):
+        async with database.read() as connection:
+            return (await connection.exec_driver_sql(f"PRAGMA {name}")).scalar()
+
+    texts = [str(number) * 500 for number in range(100)]
+    database = Database(f"sqlite:///{tmp_path}/old.db")
+    with closing(sqlite3.connect(tmp_path / "old.db", isolation_level=None)) as old:
+        old.executescript("PRAGMA page_size=4096; PRAGMA journal_mode=WAL")
+        old.execute("CREATE TABLE notes (text)")
+        old.executemany("INSERT INTO notes VALUES (?)", zip(texts))
+        if not in_use:
+            old.close()
+        await database.resize_pages()
+    await add(database, "new")
+    assert await notes(database) == [*texts, "new"]
+    assert await setting("page_size") == (4096 if in_use else 1024)
+    assert await setting("journal_mode") == "wal"
+    await database.close()

@@ -101,6 +101,11 @@ class Database:
         async with self.read() as connection:
             await connection.execute(select(1))
 
+    async def resize_pages(self) -> None:
+        """Call before anything else uses the database."""
+        if isinstance(self._server, Sqlite):
+            await self._server.resize_pages()
+
     async def watch(self) -> None:
         """While this runs, a server that has frozen fails its callers instead of holding them."""
         if isinstance(self._server, Postgres):

@@ -41,6 +41,7 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url.get_secret_value())
         stack.push_async_callback(database.close)
+        await database.resize_pages()
         if settings.migrate:
             await until_available(lambda: schema.migrate(database, service))
         connection = await stack.enter_async_context(bus.connect(service, settings))

@@ -5,12 +5,13 @@ its start and its last row, all readers can share one connection.
 """
 
 import asyncio
+import logging
 import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -24,15 +25,18 @@ BUSY_PAUSE = timedelta(milliseconds=5)
 TURN = timedelta(milliseconds=2)
 # With less, a write may still fit in the log that SQLite has, but the next one will not.
 LEAST_FREE_BYTES = 2**20
+# A commit writes each page that it touched, whole.
+PAGE_BYTES = 1024
 _PRAGMAS = (
-    # A commit writes each page that it touched, whole. An existing file keeps its size of page.
-    "page_size=1024",
+    f"page_size={PAGE_BYTES}",
     "journal_mode=WAL",
     "synchronous=FULL",
     "foreign_keys=ON",
     "wal_autocheckpoint=2000",
     f"journal_size_limit={8 * 2**20}",
 )
+
+log = logging.getLogger(__name__)
 
 
 class InlineConnection(AsyncConnection):
@@ -114,6 +118,10 @@ class Sqlite:
         self._revision = max(self._revision + 1, time.time_ns() // 1000)
         return self._revision
 
+    async def resize_pages(self) -> None:
+        """Rewrite a file that has another size of page. It needs every connection closed."""
+        await asyncio.wrap_future(self._thread.submit(_resize_pages, Path(self._path)))
+
     def disk_is_full(self) -> bool:
         folder = Path(self._path).parent
         return folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES
@@ -146,6 +154,26 @@ class Sqlite:
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
+
+
+def _resize_pages(path: Path) -> None:
+    """VACUUM is one transaction, so a failure or a power cut leaves the file as it was."""
+    if not path.is_file():
+        return
+    try:
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+            if connection.execute("PRAGMA page_size").fetchone() == (PAGE_BYTES,):
+                return
+            # For a copy, the journal and some growth.
+            if shutil.disk_usage(path.parent).free < 3 * path.stat().st_size:
+                raise sqlite3.OperationalError("the disk has too little room")
+            log.info("rewriting %s with smaller pages, which happens once", path.name)
+            # The size cannot change in WAL mode, which the next connection turns on again.
+            for statement in ("journal_mode=DELETE", f"page_size={PAGE_BYTES}"):
+                connection.execute(f"PRAGMA {statement}")
+            connection.execute("VACUUM")
+    except sqlite3.OperationalError as error:
+        log.warning("%s keeps its size of page until the next start: %s", path.name, error)
 
 
 async def _begin(driver: sqlite3.Connection) -> None:
