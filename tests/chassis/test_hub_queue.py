@@ -108,6 +108,19 @@ def test_a_busy_reader_puts_off_only_a_flood_and_takes_its_hub_back_once_it_slow
     assert [offer("noisy", ALARM), offer("noisy", 1, at=2)] == [False, True]
 
 
+def test_an_alarm_is_read_even_in_a_flood_unless_the_flood_is_of_alarms():
+    def is_read(payload):
+        return not queue.turns_away_unread("noisy", Delivery("noisy", payload, 0, 0.0))
+
+    queue = Queue(Policy(is_urgent=KEEP_ALL.is_urgent, looks_urgent=b"alarm".__eq__))
+    queue.send("noisy", *range(BURST + hub_queue.FLOOD))
+    assert (is_read(b"reading"), is_read(b"alarm")) == (False, True)
+    queue.send("noisy", *[ALARM] * SHARE)
+    assert not is_read(b"alarm")
+    queue.drain()
+    assert is_read(b"alarm")
+
+
 def test_large_messages_count_for_more():
     queue = Queue()
     queue.send("noisy", *range(10), size=100 * 1024)

@@ -138,13 +138,13 @@ async def all_that_is_stored(store, name):
             own = history.c.subject_id.in_(names) if table is history else None
             own = table.c.property_id == name if own is None else own
             rows = await connection.execute(table.select().where(own))
-            # A home's revision counts its commits, and a route's record holds times as text.
+            # A revision counts commits, health holds times as text, and features name their hub.
             found[table.name] = sorted(
                 repr(
                     {
                         key: names.get(value, value) if isinstance(value, str) else roughly(value)
                         for key, value in row._asdict().items()
-                        if key not in ("revision", "health")
+                        if key not in ("revision", "health", "hub_features")
                     }
                 )
                 for row in rows
@@ -384,3 +384,17 @@ def test_a_meter_s_flood_merges_into_one_report():
 )
 def test_only_alarms_and_answers_are_urgent(message, urgent):
     assert hub_route.POLICY.is_urgent(message) is urgent
+
+
+def test_a_possible_repeat_is_not_merged_over_the_report_before_it():
+    repeat = up.Report(address="a", state={"sensor.power": 1}, age_ms=2000)
+    newer, between = up.States(id="s", reports=[repeat]), timedelta(seconds=2.1)
+    assert merging.merged(states(a={"sensor.power": 2}), newer, between) is None
+
+
+@pytest.mark.parametrize("field", ["sensor.leak", "sensor.gasAlarm", "lock.jammed", "switch.on"])
+@pytest.mark.parametrize("value", [True, False])
+def test_an_alarm_is_told_from_its_bytes_as_from_its_message(field, value):
+    message = states(a={field: value, "light.on": True})
+    for payload in (message.encode(), message.model_dump_json(indent=1).encode()):
+        assert hub_route.POLICY.looks_urgent(payload) == merging.is_urgent(message)

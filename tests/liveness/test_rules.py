@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import permutations, product
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -102,12 +103,40 @@ def test_the_younger_report_wins_until_a_resync_shows_that_it_had_stalled(
 ):
     lamp = evidence.reported(LAMP, Report("0x1", {"light.on": True}, at(0)))
     held = Report("0x1", {"light.on": False}, at(0.1), timedelta(seconds=age))
+    assert evidence.is_disputed(lamp, held) == disputed
     lamp = evidence.reported(lamp, held)
-    assert (lamp.state, evidence.is_disputed(lamp, held)) == ({"light.on": on}, disputed)
+    assert lamp.state == {"light.on": on}
 
     again = held._replace(arrived=at(2.1), age=timedelta(seconds=age + 2), resynced_at=at(2))
-    lamp = evidence.reported(lamp, again)
-    assert (lamp.state, evidence.is_disputed(lamp, again)) == ({"light.on": on_after_resync}, False)
+    assert not evidence.is_disputed(lamp, again)
+    assert evidence.reported(lamp, again).state == {"light.on": on_after_resync}
+
+
+def test_a_repeat_of_an_older_value_never_stays_stored_without_a_dispute():
+    """A hub has two messages in flight and repeats the first. Any of the three may be held back."""
+    for gap, jitter, wait in product((0.001, 0.5, 1.5, 20), (-0.3, 0, 0.3), (2, 6, 30)):
+        old = Report("0x1", {"sensor.power": 1}, T0)
+        new = Report("0x1", {"sensor.power": 2}, at(gap))
+        repeat = old._replace(arrived=at(wait + jitter), age=timedelta(seconds=wait))
+        for order in (*permutations((old, new, repeat)), *permutations((new, repeat))):
+            plug, disputed = LAMP, False
+            for report in order:
+                disputed |= evidence.is_disputed(plug, report)
+                plug = evidence.reported(plug, report)
+            assert disputed or plug.state == new.state
+
+
+@pytest.mark.parametrize("wait", [0.1, 2, 6, 30])
+def test_a_meter_whose_hub_waits_for_each_acknowledgement_is_never_disputed(wait):
+    plug = LAMP
+    for number in range(20):
+        first = Report("0x1", {"sensor.power": number}, at(number * (wait + 0.1)))
+        repeat = first._replace(
+            arrived=at(number * (wait + 0.1) + wait), age=timedelta(seconds=wait)
+        )
+        for report in (first, repeat):
+            assert not evidence.is_disputed(plug, report)
+            plug = evidence.reported(plug, report)
 
 
 def test_a_report_made_before_a_question_does_not_overwrite_its_answer():

@@ -30,3 +30,5 @@ class Policy(Generic[_Up]):
     """
     gather: timedelta = timedelta(milliseconds=250)
     """The time between commits under steady load. A lone message does not wait."""
+    looks_urgent: Callable[[bytes], bool] = lambda _: False
+    """A quick test of a payload, for a flood that there is no time to read whole."""

@@ -104,8 +104,12 @@ class HubQueue(Generic[_Up]):
         pace = self._paces.get(hub_id)
         if pace is None or pace.excess < FLOOD or delivery.at - pace.at > BURST / 2 / RATE:
             return False
+        line = self._lines.get(hub_id)
+        # A flood that is all alarms must not keep other hubs' messages unread either.
+        if (not line or line.urgent < SHARE) and self._policy.looks_urgent(delivery.payload):
+            return False
         self._count(hub_id, weight(delivery), delivery.at)
-        if line := self._lines.get(hub_id):
+        if line:
             line.stretch = None
         return True
 

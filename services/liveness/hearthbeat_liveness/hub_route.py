@@ -35,6 +35,7 @@ RESYNC_PAUSE = timedelta(seconds=30)
 
 POLICY: Policy[ThingsUp] = Policy(
     is_urgent=merging.is_urgent,
+    looks_urgent=merging.looks_like_alarm,
     merge=lambda older, newer: merging.merged(older.message, newer.message, newer.at - older.at),
 )
 
@@ -130,12 +131,13 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         )
         for r in message.reports
     ]
+    known = draft.things
+    disputed = any(r.address in known and is_disputed(known[r.address], r) for r in reports)
     await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
     if message.searching_ms is not None:
         searching = min(timedelta(milliseconds=message.searching_ms), incidents.LONGEST_HOLD)
         await home.update(searching_until=at + searching)
-    known = draft.things
-    if any(r.address in known and is_disputed(known[r.address], r) for r in reports):
+    if disputed:
         await _ask_for_resync(home)
 
 

@@ -17,6 +17,8 @@ from hearthbeat_model.state import Value
 LONGEST_STALL = timedelta(seconds=100)
 # Reports that seem to have been made this close together are taken in the order of arrival.
 USUAL_DELAY = timedelta(seconds=1)
+# A report of this age may be a hub's repeat of one that was not acknowledged.
+FIRST_REPEAT = timedelta(seconds=2)
 # A day, less slack for the last report having been dated on arrival.
 SURELY_SILENT = timedelta(hours=23)
 # An open screen hears of a repeated value after a pause, and this often from a thing with none.
@@ -119,16 +121,25 @@ def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
 
 
 def is_disputed(endpoint: Endpoint, report: Report) -> bool:
-    """Whether a report was passed over for a value that a stall may have made seem the newer.
+    """Whether the times cannot tell if a report or a different stored value is the newer.
 
-    Only the hub knows. What it says after a resync settles it.
+    A stall makes a report seem newer than it is, and a repeat arrives after newer reports. Only the
+    hub knows. What it says after a resync settles it. Ask before the report is weighed.
     """
+    arrived = report.arrived.timestamp()
+    made = arrived - report.age.total_seconds()
+    # `earliest` is a delay before the stored value seems to have been made, so this is one after.
+    margin = 2 * USUAL_DELAY.seconds if report.age >= FIRST_REPEAT else 0
     for name in (*report.state, *report.unknown):
-        if endpoint.state.get(name) != report.state.get(name) and name in endpoint.field_times:
-            earliest, known_arrived = endpoint.field_times[name]
-            made, arrived = report.made.timestamp(), report.arrived.timestamp()
-            if known_arrived < arrived and 0 < earliest - made <= LONGEST_STALL.seconds:
-                return True
+        if endpoint.state.get(name) == report.state.get(name) or name not in endpoint.field_times:
+            continue
+        earliest, known_arrived = endpoint.field_times[name]
+        # The report was held back, and the stored value may be a repeat of an older one.
+        if arrived < known_arrived and earliest <= min(made, known_arrived - FIRST_REPEAT.seconds):
+            return True
+        is_close = known_arrived < arrived and -margin < earliest - made <= LONGEST_STALL.seconds
+        if is_close and not (report.resynced_at and known_arrived < report.resynced_at.timestamp()):
+            return True
     return False
 
 

@@ -1,9 +1,10 @@
 """Which of a hub's messages cannot wait, and which can be merged when a hub sends too many."""
 
+import re
 from datetime import timedelta
 
-from hearthbeat_liveness.core.evidence import is_believable
-from hearthbeat_model.readings import alarms_in, battery_is_low
+from hearthbeat_liveness.core.evidence import FIRST_REPEAT, is_believable
+from hearthbeat_model.readings import ALARMS, alarms_in, battery_is_low
 from hearthbeat_model.thing_messages import (
     CommandAnswer,
     CommandAnswers,
@@ -16,12 +17,18 @@ from hearthbeat_model.thing_messages import (
 
 # A merge costs in step with its size, so a longer message is not made.
 MAX_MERGED_REPORTS = 40
+_ALARM_NAMES = "|".join(map(re.escape, (*ALARMS, "lock.jammed")))
+_RAISED_ALARM = re.compile(rf'"(?:{_ALARM_NAMES})"\s*:\s*true'.encode())
 
 
 def is_urgent(message: ThingsUp) -> bool:
     if isinstance(message, States):
         return any(_raises_alarm(report) for report in message.reports)
     return isinstance(message, ReadAnswer | CommandAnswer | CommandAnswers | PairAnswer)
+
+
+def looks_like_alarm(payload: bytes) -> bool:
+    return b"true" in payload and _RAISED_ALARM.search(payload) is not None
 
 
 def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | None:
@@ -43,7 +50,8 @@ def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | Non
     for report in older.reports:
         age_ms, state = report.age_ms + round(between / timedelta(milliseconds=1)), report.state
         if latest := later.get(report.address):
-            if latest.age_ms > age_ms or _has_edge(report, latest):
+            may_be_repeat = latest.age_ms >= FIRST_REPEAT.seconds * 1000
+            if latest.age_ms > age_ms or may_be_repeat or _has_edge(report, latest):
                 return None
             state = {name: value for name, value in state.items() if name not in latest.state}
         if state or not latest:
