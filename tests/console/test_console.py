@@ -224,7 +224,7 @@ def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(console, dem
     )
     console.press("Save routine")
     brightness = console.field("Brightness (%)", lamp)
-    expect(brightness).to_have_accessible_description("Must be a whole number from 1 to 100")
+    expect(brightness).to_have_accessible_description("Must be a whole number from 1 to 100%")
 
     console.follow("Devices")  # It asks first, and the answer is no.
     expect(console.page).to_have_url(re.compile("routines/new$"))

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from hearthbeat_model.readings import ALARMS
-from tests.sweep.trial import Trial, Unmodelled
+from tests.sweep.trial import APART, Trial, Unmodelled
 
 pytestmark = pytest.mark.timeout(1800)
 
 PAGE = Path(__file__).parents[2] / "docs/zigbee2mqtt.md"
 CONTROLS = ("light", "switch", "thermostat", "cover", "lock", "fan")
+FURTHER = ("fade", "siren", "valve", "setting", *APART)
 DETECTOR = re.compile(
     r"(smoke|gas|\bco|monoxide|water leak(age)?|flood|heat) (sensor|detector|alarm)", re.IGNORECASE
 )
@@ -45,8 +46,9 @@ def test_no_healthy_device_is_called_dead_or_failed_and_none_is_falsely_confirme
 def test_the_stand_in_models_all_but_the_known_few(outcomes):
     found = defaultdict(set)
     for outcome in (outcome for both in outcomes for outcome in both):
-        for cause in outcome.unmodelled.values():
-            found[cause].add(outcome.model)
+        for name, cause in outcome.unmodelled.items():
+            if name in CONTROLS:
+                found[cause].add(outcome.model)
     for cause, models in found.items():
         print(f"\n{cause}: {', '.join(sorted(models))}")
     assert found == UNMODELLED
@@ -63,15 +65,15 @@ def test_as_many_models_are_confirmed_as_the_page_says(outcomes):
         f"\n{len(outcomes)} definitions; {sum(it.alarms > 0 for it, _ in outcomes)} raised alarms"
     )
     measured = {}
-    for name in CONTROLS:
-        having = [both for both in outcomes if name in both[0].capabilities]
+    for name in (*CONTROLS, *FURTHER):
+        having = [both for both in outcomes if name in both[0].confirmed]
         confirmed = (sum(both[n].confirmed.get(name, False) for both in having) for n in (0, 1))
         measured[name] = [len(having), *confirmed]
         print(f"| `{name}` |", *(f"{count:,} |" for count in measured[name]))
     for name in ("sensor", "button"):
         print(name, sum(name in it.capabilities for it, _ in outcomes))
     print("nothing", sum(not it.capabilities for it, _ in outcomes))
-    rows = re.findall(r"^\| `(\w+)` ((?:\| [\d,]+ ){3})\|$", PAGE.read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `([\w.]+)` ((?:\| [\d,]+ ){3})\|$", PAGE.read_text(), re.MULTILINE)
     stated = {
         name: [int(n) for n in re.findall(r"\d+", row.replace(",", ""))] for name, row in rows
     }

@@ -26,6 +26,10 @@ def trial(ask):
         ("LED1545G12", "light"),
         ("TS110E_1gang_2", "light"),
         ("TYZS1L", "light"),
+        ("LED1545G12", "fade"),
+        ("FanBee", "fan.speed"),
+        ("VA4200WZ", "valve"),
+        ("LED1545G12", "setting"),
         ("TS0003", "switch"),
         ("VA4200WZ", "switch"),
         ("FanBee", "fan"),
@@ -41,7 +45,9 @@ def test_every_write_to_a_healthy_device_is_confirmed(trial, model, capability, 
 
 
 @pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize("model", [NO_GET, "KB-HD100-ZB", "Icon2", "110285", "GL-C-008-2ID"])
+@pytest.mark.parametrize(
+    "model", [NO_GET, "KB-HD100-ZB", "Icon2", "110285", "GL-C-008-2ID", "WS-K02E", "ZNJLBL01LM"]
+)
 def test_a_converter_that_does_not_ask_or_loses_the_answer_proves_nothing(trial, model, strict):
     assert trial(model, strict).faults == []
 
@@ -52,6 +58,10 @@ def test_an_alarm_reaches_the_platform(trial, model, strict):
     outcome = trial(model, strict)
     assert outcome.alarms > 0
     assert outcome.faults == []
+
+
+def test_a_dimmer_that_cannot_fade_changes_at_once(trial):
+    assert trial("ZDMS16-2", strict=True).confirmed["fade"]
 
 
 def test_the_sweep_finds_a_healthy_device_that_is_called_failed(trial, monkeypatch):
@@ -75,4 +85,4 @@ def test_the_sweep_finds_a_lost_alarm(trial, monkeypatch):
 def test_the_sweep_finds_a_white_that_is_never_confirmed(trial, monkeypatch):
     monkeypatch.setattr(codecs, "HUE_WHITE_FLAGS", 0xFFFF)
     monkeypatch.setattr(codecs, "WHITE_DISTANCE", 0)
-    assert trial(HUE).confirmed == {"light": False}
+    assert trial(HUE).confirmed["light"] is False

@@ -179,10 +179,3 @@ def test_a_setting_is_what_can_be_both_set_and_reported_and_is_no_secret_or_way_
     }
     assert device.encode("", {"setting.led_mode": "0"}) == {"ledMode": 0}
     assert device.decode({"ledMode": 1}) == {"": {"setting.led_mode": "1"}}
-
-
-def test_only_a_lamp_that_dims_is_sent_a_fade():
-    state, level = binary("state", 7, "ON", "OFF"), expose("numeric", "brightness", 7)
-    plain, dims = (translator({"type": "light", "features": f}) for f in ([state], [state, level]))
-    assert plain.encode("", {"light.on": False}, 0) == {"state": "OFF"}
-    assert dims.encode("", {"light.on": False}, 0) == {"state": "OFF", "transition": 0}

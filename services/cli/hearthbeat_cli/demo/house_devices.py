@@ -44,8 +44,9 @@ class Device:
 
     def listing(self) -> Json:
         definition: Json = {"vendor": "Simulated", "model": self.model, "exposes": self.exposes}
+        definition["options"] = [{"name": "transition"}] * ("brightness" in self.state)
         if self.reading_is is Reading.FAILS_IN_SILENCE:
-            definition["options"] = [{"name": "hue_native_control"}]
+            definition["options"].append({"name": "hue_native_control"})
         reported = [{"attribute": key} for key in self.state if self.reports_changes]
         return {
             "ieee_address": self.ieee,

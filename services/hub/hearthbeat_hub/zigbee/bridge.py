@@ -61,6 +61,8 @@ class Listing:
     layout: Layout
     hides_failures: bool
     """Its converter logs nothing when a read fails, as that of Hue lamps does."""
+    fades: bool
+    """It has a `transition` option. Tuya's converters refuse a whole write that holds one."""
     may_chatter: bool
     """It may send, unasked, a message that is not about the field that is being read."""
 
@@ -159,6 +161,7 @@ def _listing(entry: Entry, layouts: _Layouts) -> Listing | Unreadable | None:
         sleepy=on_battery and not layouts[model].is_lock,
         layout=layouts[model],
         hides_failures=b'"hue_native_control"' in to_json(entry.definition.options),
+        fades=b'"transition"' in to_json(entry.definition.options),
         may_chatter=_may_chatter(entry, layouts[model]),
     )
 

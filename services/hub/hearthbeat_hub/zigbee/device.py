@@ -31,7 +31,10 @@ AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
 _ABOUT_THE_MESSAGE = frozenset({"linkquality", "last_seen", "elapsed"})
 # Their converters drop the answer to a read of some setting, and leave no sign of that in the
 # message. `make sweep` finds them.
-_LOSES_SETTINGS = frozenset({"4566702", "ZC0101"})
+_LOSES_SETTINGS = frozenset(
+    {"4566702", "545D6102", "GL-C-007-2ID", "GL-C-008-2ID", "HE300_ZB", "QBKG21LM"}
+    | {"SR-ZG9093TRV", "TS110E_1gang_2", "WT-A03E", "ZC0101"}
+)
 
 Readings = dict["Thing", dict[str, Value]]
 

@@ -151,12 +151,14 @@ class Driver:
             return refuse("unknown_thing")
         device = thing.device
         try:
-            payload = device.translator.encode(thing.gang, set, fade)
+            payload = device.translator.encode(thing.gang, set)
         except Unwritable as error:
             if error.reason == "mode_unknown":
                 self._ask_mode(thing, now)
             return refuse(error.reason)
 
+        if fade is not None and device.listing.fades:
+            payload["transition"] = fade
         fields = [thing.fields[key] for key in set]
         echoes = any(f.echoed and device.options.assumes(f.reported_as) for f in fields)
         self._outbox.append(Message(f"{self._base}/{device.topic_name}/set", to_json(payload)))

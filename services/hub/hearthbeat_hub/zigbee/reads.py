@@ -42,6 +42,8 @@ SETTLE = timedelta(milliseconds=150).total_seconds()
 LONG_SETTLE = timedelta(seconds=1.5).total_seconds()
 # Some devices acknowledge a request first, and answer it in a message of its own.
 AFTER_MARK = timedelta(milliseconds=500).total_seconds()
+# A message this soon after a write may be its report, and so does not show that reads are answered.
+REPORTS_A_WRITE = timedelta(seconds=1).total_seconds()
 PLAIN_REPEATS = 2
 MARK = re.compile(r"hearthbeat-read-(\d{1,18})-ended")
 # The log line quotes this. Zigbee2MQTT's web page raises no alert for a line with "MQTT publish".
@@ -171,7 +173,8 @@ class Reads:
         read.answered += 1
         read.request, read.settles_at = None, math.inf
         if request.ended:
-            self._prove(read, key, surely=now < request.ended_at + SETTLE)
+            reacting = now < device.written_at + REPORTS_A_WRITE
+            self._prove(read, key, surely=now < request.ended_at + SETTLE and not reacting)
         return read
 
     def go_on(self, read: Read, now: float) -> list[RouteEvent]:

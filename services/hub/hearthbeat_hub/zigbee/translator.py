@@ -53,7 +53,7 @@ class Translator:
                 return (action + suffix)[: codecs.LONGEST_TEXT]
         return None
 
-    def encode(self, gang: str, set: State, fade: float | None = None) -> dict[str, object]:
+    def encode(self, gang: str, set: State) -> dict[str, object]:
         """The payload of a `/set`. A mode in it is taken to hold until the device says another."""
         fields = dict(self.gangs[gang])
         if not set:
@@ -78,9 +78,6 @@ class Translator:
             raise Unwritable("invalid_value") from None
         if gang in self._swappable:
             self._follow_mode(gang, payload)
-        # Zigbee2MQTT has no converter for the transition of a lamp that only switches.
-        if fade is not None and "light.brightness" in fields:
-            payload["transition"] = fade
         return payload
 
     def _follow_mode(self, gang: str, message: codecs.Payload) -> None:
