@@ -103,14 +103,14 @@ def _subject(hub_id: str, request_id: str) -> str:
 
 
 def _not_done(reason: str) -> pb.PairResponse:
-    return pb.PairResponse(reason=reason, explanation=reasons.explain(reason, "pairing"))
+    return pb.PairResponse(reason=reason, explanation=reasons.explain(reason, name="pairing"))
 
 
 def _rendered(answer: RoutePairing) -> pb.RoutePairing:
     route, reason = one_line(answer.route) or None, one_line(answer.reason or "")
     if not reason:
         return pb.RoutePairing(route=route, agreed=True, seconds=answer.seconds)
-    words = reasons.explain(reason, "pairing")
+    words = reasons.explain(reason, name="pairing")
     if detail := one_line(answer.detail):
         words += f" It said: {detail}"
     words = f"{route}: {words}" if route else words
