@@ -106,7 +106,11 @@ def _settings(kind: str, mqtt: Mqtt) -> tuple[str, list[str]]:
 
     match kind:
         case "hub":
-            return "Run this in the home, with the address of Zigbee2MQTT's broker at the end:", [
+            advice = (
+                "Run this in the home, with the address of Zigbee2MQTT's broker at the end. "
+                "Add --mqtt URL for Wi-Fi devices, or --home-assistant URL:"
+            )
+            return advice, [
                 "hearthbeat hub --data ~/hearthbeat-hub \\",
                 f"  {platform} \\",
                 "  --zigbee2mqtt mqtt://localhost:1883",

@@ -60,7 +60,7 @@ function devicesCard() {
 
 function welcome() {
   return empty("home", "Nothing here yet",
-    "A hub brings in your Zigbee2MQTT things and runs your routines. Wi-Fi devices connect by themselves.",
+    "A hub brings in your things from Zigbee2MQTT, your MQTT broker or Home Assistant, and runs your routines. With no hub, a Wi-Fi device can only show whether it is alive.",
     home.can("manage") && [
       linkButton("Add a hub", home.href("devices", "new", "hub"), { kind: "primary" }),
       linkButton("Add a Wi-Fi device", home.href("devices", "new", "tasmota")),

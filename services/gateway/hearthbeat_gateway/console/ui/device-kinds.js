@@ -40,10 +40,13 @@ const ownFirmware = (label, about, habit) => ({
 export const KINDS = {
   hub: {
     label: "Hub",
-    about: "Brings in Zigbee2MQTT and runs routines",
+    about: "Reaches your things and runs routines",
     steps: (m) => [{
       say: "Run this on a machine in the home. Change the last address if Zigbee2MQTT's broker is elsewhere or needs a password.",
       paste: `hearthbeat hub --data ~/hearthbeat-hub \\\n  --platform ${signedUrl(m)} \\\n  --zigbee2mqtt mqtt://localhost:1883`,
+    }, {
+      say: "For other things, add these options, or put one in place of --zigbee2mqtt. Home Assistant also needs a long-lived access token in HEARTHBEAT_HOME_ASSISTANT_TOKEN.",
+      fields: [["Tasmota, ESPHome, Shelly", "--mqtt mqtt://localhost:1883"], ["Home Assistant", "--home-assistant http://localhost:8123"]],
     }],
   },
   tasmota: {
