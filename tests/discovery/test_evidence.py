@@ -1,5 +1,6 @@
 import pytest
 
+from hearthbeat_model.thing_messages import Health
 from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, relay
 from tests.discovery.rig import Home
 
@@ -140,6 +141,22 @@ def test_a_bridges_death_is_not_its_devices_and_its_replay_is_no_life():
     assert not home.suspected("Pump") and home.reports("Pump") == []
     home.publish("shed/pump/state", "OFF")
     assert home.state("Pump") == {"switch.on": False}
+
+
+def test_an_offline_bridge_is_the_hubs_trouble_until_it_returns_or_the_broker_goes():
+    def troubles():
+        home.run(10)
+        return {each.reason: each.detail for each in home.of(Health)[-1].troubles}
+
+    other = relay("pump", dev={"ids": ["node7"], "name": "Pump"})
+    home = Home(relay() | other | {"shed/status": "offline"})
+    assert troubles() == {"behind_offline_bridge": "Shed; Pump"}
+    home.disconnect()
+    assert troubles().keys() == {"broker_unreachable"}
+    home.connect()
+    assert troubles().keys() == {"behind_offline_bridge"}
+    home.publish("shed/status", "online", retain=True)
+    assert troubles() == {}
 
 
 def test_a_sensor_that_breaks_its_promise_to_report_is_a_miss():

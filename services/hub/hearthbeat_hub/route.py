@@ -174,6 +174,15 @@ class Suspected:
 
 
 @dataclass(frozen=True, slots=True)
+class BridgesChanged:
+    """All the things that a route which is up cannot reach, because their bridge is offline."""
+
+    cut_off: tuple[str, ...]
+    route: str = ""
+    """Filled in by `Routes`."""
+
+
+@dataclass(frozen=True, slots=True)
 class OwnerMark:
     """Which hub runs this home, as kept on the home's broker. The higher `epoch` is the newer."""
 
@@ -203,6 +212,7 @@ RouteEvent = (
     | ReadFinished
     | WriteFailed
     | RouteChanged
+    | BridgesChanged
     | Suspected
     | OwnerMark
     | PairingAnswered

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import (
+    BridgesChanged,
     Doubted,
     Heard,
     InventoryChanged,
@@ -113,6 +114,9 @@ class Routes:
                     pass
                 case InventoryChanged():
                     taken += self._listed(name, event)
+                case BridgesChanged():
+                    own = tuple(a for a in event.cut_off if a not in self._hidden[name])
+                    taken.append(BridgesChanged(own, name))
                 case RouteChanged():
                     if not event.up and name in self._awaited:
                         self._awaited.remove(name)

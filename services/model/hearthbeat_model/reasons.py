@@ -17,6 +17,9 @@ _HUB_TROUBLES = {
         "Check that it is running."
     ),
     "announcements_skipped": "There are devices that the hub could not use:",
+    "behind_offline_bridge": (
+        "A bridge on the home's broker, such as Z-Wave JS UI, is offline. Start it, to reach:"
+    ),
     "broker_unreachable": "The hub cannot reach the home's MQTT broker. Check that it is running.",
     "zigbee2mqtt_offline": "Zigbee2MQTT is not running. Start it, and check its log.",
     "zigbee2mqtt_not_answering": "Zigbee2MQTT has stopped answering the hub. Restart it.",

@@ -8,7 +8,7 @@ from hearthbeat_hub.routes import Routes
 from hearthbeat_model.thing_messages import MOST_DETAIL, Health, HubTrouble
 from hearthbeat_model.topics import Channel
 
-MOST_SKIPPED_NAMED = 3
+MOST_NAMED = 3
 
 
 class Troubles:
@@ -28,12 +28,11 @@ class Troubles:
         self._set("clock", HubTrouble(reason="clock_wrong") if wrong else None)
 
     def of_skipped(self, skipped: Sequence[Skipped]) -> None:
-        named = [f"{each.name:.100} ({each.why:.150})" for each in skipped[:MOST_SKIPPED_NAMED]]
-        if more := len(skipped) - len(named):
-            named.append(f"and {more} more")
-        detail = "; ".join(named).encode(errors="replace").decode()[:MOST_DETAIL]
-        trouble = HubTrouble(reason="announcements_skipped", detail=detail)
-        self._set("skipped", trouble if skipped else None)
+        named = [f"{each.name:.100} ({each.why:.150})" for each in skipped]
+        self._set("skipped", _naming("announcements_skipped", named))
+
+    def of_bridges(self, route: str, cut_off: Sequence[str]) -> None:
+        self._set(f"bridges/{route}", _naming("behind_offline_bridge", cut_off))
 
     def tell(self) -> None:
         self._id = self._turn.new_id()
@@ -63,3 +62,11 @@ class Troubles:
             for trouble, since in self._by_part.values()
         )
         self._turn.send(Channel.THINGS, Health(id=self._id, troubles=troubles))
+
+
+def _naming(reason: str, subjects: Sequence[str]) -> HubTrouble | None:
+    named = list(subjects[:MOST_NAMED])
+    if more := len(subjects) - len(named):
+        named.append(f"and {more} more")
+    detail = "; ".join(named).encode(errors="replace").decode()[:MOST_DETAIL]
+    return HubTrouble(reason=reason, detail=detail) if subjects else None

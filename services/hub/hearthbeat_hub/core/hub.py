@@ -226,6 +226,10 @@ class Hub:
                 self._read_newcomers()
             case route.RouteChanged():
                 self._route_changed(event)
+            case route.BridgesChanged():
+                info = self._things.info
+                names = [info[address].name for address in event.cut_off if address in info]
+                self._troubles.of_bridges(event.route, names)
             case route.Suspected():
                 self._news.suspect(event.address)
             case route.Doubted():

@@ -281,8 +281,8 @@ class Driver:
         if up == self._up:
             return []
         self._up, self._reason_due = up, math.inf
-        self._roll_call.due = now if up else math.inf
         if not up:
-            return [RouteChanged(False, DOWN), *self._reads.end_all(DOWN)]
+            return [RouteChanged(False, DOWN), *self._reads.end_all(DOWN), *self._roll_call.stop()]
+        self._roll_call.due = now
         self._reads.reread(self._directory.devices.values())
         return [RouteChanged(True)]

@@ -8,7 +8,7 @@ from hearthbeat_hub.discovery.entities import Presence
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
 from hearthbeat_hub.flow import Flow
-from hearthbeat_hub.route import Doubted, Heard, RouteEvent, Suspected
+from hearthbeat_hub.route import BridgesChanged, Doubted, Heard, RouteEvent, Suspected
 from hearthbeat_model.state import ReadOutcome
 
 EVERY = timedelta(seconds=5).total_seconds()
@@ -23,6 +23,7 @@ class RollCall:
         self._reads = reads
         self._flow = flow
         self.due = math.inf
+        self._cut_off: tuple[str, ...] = ()
 
     def returned(self, presences: list[Presence], now: float) -> list[RouteEvent]:
         events: list[RouteEvent] = []
@@ -41,11 +42,25 @@ class RollCall:
         if now < self.due:
             return []
         self.due = now + EVERY
+        if self._flow.age(now):
+            return []
         events: list[RouteEvent] = []
-        for thing in () if self._flow.age(now) else self._directory.things.values():
-            absence = None if thing.device.sleepy else self._presences.absence(thing, now)
-            gone = absence is not None and absence[0] is ReadOutcome.NO_ANSWER
+        cut_off = []
+        for thing in self._directory.things.values():
+            outcome, reason = self._presences.absence(thing, now) or (None, "")
+            gone = outcome is ReadOutcome.NO_ANSWER and not thing.device.sleepy
             if gone and not thing.suspected:
                 events.append(Suspected(thing.address))
             thing.suspected = gone
-        return events
+            if reason == "bridge_offline":
+                cut_off.append(thing.address)
+        return events + self._tell_of(tuple(cut_off))
+
+    def stop(self) -> list[RouteEvent]:
+        """The route is down, which is all that can be said of its bridges."""
+        self.due = math.inf
+        return self._tell_of(())
+
+    def _tell_of(self, cut_off: tuple[str, ...]) -> list[RouteEvent]:
+        before, self._cut_off = self._cut_off, cut_off
+        return [] if cut_off == before else [BridgesChanged(cut_off)]
