@@ -398,3 +398,33 @@ def test_an_alarm_is_told_from_its_bytes_as_from_its_message(field, value):
     message = states(a={field: value, "light.on": True})
     for payload in (message.encode(), message.model_dump_json(indent=1).encode()):
         assert hub_route.POLICY.looks_urgent(payload) == merging.is_urgent(message)
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+async def test_messages_that_a_crashed_broker_gives_again_set_nothing_back_and_tell_nobody(
+    store, clock, sent
+):
+    async def seen():
+        stored = await all_that_is_stored(store, "one")
+        return (
+            stored["told"],
+            stored["jobs"],
+            [(t["address"], t["state"]) for t in stored["things"]],
+        )
+
+    chance = random.Random(7)
+    await furnish(store, ["one"])
+    await ask_everything(store, "one")
+    for turn in range(10):
+        said = [any_message(chance, f"m{turn}_{n}") for n in range(20)]
+        batch = [
+            FromHub("one", clock.advance(milliseconds=300), message)
+            for message in said
+            if not isinstance(message, up.Inventory)
+        ]
+        await hub_route.receive(store, batch)
+        before = await seen()
+        for delivery in batch:
+            await hub_route.receive(store, [delivery])
+            assert await seen() == before
+    assert before[0]
