@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from nats.js.api import ConsumerConfig
@@ -161,8 +162,9 @@ async def test_an_event_that_a_power_cut_took_from_the_broker_is_published_again
     await eventually(lambda: heard == [("a", 1), ("a", 2)] * 2)
 
 
-async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(broker):
-    seen, late = [], []
+async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(broker, monkeypatch):
+    seen, late, unread = [], [], []
+    monkeypatch.setattr(read_events, "_unread", SimpleNamespace(set=unread.append))
     others = [reading(broker, name, seen) for name in ("gateway", "ingest")]
     async with beside(*others, reading(broker, "routines", [], PropertyChanged)):
         await store(broker, PropertyDeleted(property_id="first"))
@@ -174,11 +176,11 @@ async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(br
         large = [PropertyChanged(property_id="a", name="x" * 200_000)] * 10
         await store(broker, PropertyDeleted(property_id="second"), *large)
         await eventually(lambda: len(seen) == 4)
-        assert await kept_after_removal(broker) == 11
+        assert await kept_after_removal(broker) == unread[-1] == 11
         assert not (await broker.jetstream.stream_info(EVENTS)).config.max_age
         async with beside(reading(broker, "liveness", late)):
             await eventually(lambda: is_emptied(broker))
-    assert late == ["first", "second"]
+    assert (late, unread[0], unread[-1]) == (["first", "second"], 1, 0)
 
 
 async def test_the_released_stream_keeps_its_unread_events_and_sheds_the_rest(connect):

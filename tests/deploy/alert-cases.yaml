@@ -14,6 +14,7 @@ tests:
       - {series: 'http_server_request_duration_seconds_count{job="hearthbeat-gateway", http_response_status_code="404"}', values: 0+50x130}
       - {series: 'http_server_request_duration_seconds_count{job="hearthbeat-gateway", http_response_status_code="503"}', values: 0+1x130}
       - {series: 'http_server_request_duration_seconds_count{job="another", http_response_status_code="500"}', values: 0+100x130}
+      - {series: hearthbeat_events_unread, values: 5x80 50000x10 5x40}
       - {series: hearthbeat_runs_queued, values: 3x80 500x3 3x50}
       - {series: 'hearthbeat_runs_finished_total{status="failed"}', values: 0+10x130}
       - {series: 'hearthbeat_runs_finished_total{status="succeeded"}', values: 0+100x130}
@@ -59,6 +60,7 @@ tests:
       - {series: 'hearthbeat_ingest_refusals_total{cause="wrong_password"}', values: 0+600x40}
       - {series: 'http_server_request_duration_seconds_count{job="hearthbeat-gateway", http_response_status_code="200"}', values: 0+100x40}
       - {series: 'http_server_request_duration_seconds_count{job="hearthbeat-gateway", http_response_status_code="503"}', values: 0+10x40}
+      - {series: hearthbeat_events_unread, values: 20000+100x40}
       - {series: hearthbeat_runs_queued, values: 101x40}
       - {series: 'hearthbeat_runs_finished_total{status="failed"}', values: 0+10x40}
       - {series: 'hearthbeat_runs_finished_total{status="succeeded"}', values: 0+20x40}
@@ -71,6 +73,7 @@ tests:
           - {value: 1, labels: '{alertname="HearthbeatCannotAdmitDevices"}'}
           - {value: 1, labels: '{alertname="HearthbeatManyRefusals"}'}
           - {value: 1, labels: '{alertname="HearthbeatRequestsFailing"}'}
+          - {value: 1, labels: '{alertname="HearthbeatEventsUnread"}'}
           - {value: 1, labels: '{alertname="HearthbeatRunsQueueing"}'}
           - {value: 1, labels: '{alertname="HearthbeatRunsFailing"}'}
           - {value: 1, labels: '{alertname="HearthbeatNotificationsFailing"}'}

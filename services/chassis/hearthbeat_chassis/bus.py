@@ -27,8 +27,7 @@ MESSAGE_ID = "Nats-Msg-Id"
 # nats-server 2.10 does not hold MQTT clients to its limit on a payload, and a stream
 # refuses a message in silence. So streams take more than the limit, and ingest reports the sender.
 LARGEST_STORED_BYTES = 8 * 2**20
-# The broker pushes many of a hub's messages to a service at once.
-LARGEST_PUSHED_BYTES = 2**20
+LARGEST_FROM_HUB_BYTES = 2**20
 KEEP_MESSAGES = timedelta(days=2)
 REQUEST_TIMEOUT = timedelta(seconds=3)
 # A frozen broker node is left for another after three of these.
@@ -85,7 +84,7 @@ class Bus:
         # It holds only the sequences of other streams' messages.
         await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**13, share=1 / 8)
         for channel in Channel:
-            await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_PUSHED_BYTES)
+            await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_FROM_HUB_BYTES)
 
     async def bucket(self, name: str) -> KeyValue:
         """A few small values that the broker keeps."""

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
+from opentelemetry import metrics
 
 from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
 from hearthbeat_chassis.shared_consumer import consumer_name
@@ -12,15 +13,19 @@ from hearthbeat_chassis.shared_consumer import consumer_name
 INTERVAL = timedelta(minutes=5)
 READERS = frozenset(map(consumer_name, ("gateway", "ingest", "liveness", "routines")))
 
+_unread = metrics.get_meter(__name__).create_gauge(
+    "hearthbeat.events.unread", description="Events kept because a service has yet to read them"
+)
+
 
 async def remove(bus: Bus) -> None:
     with outages_as_problems(), suppress(NotFoundError):
         stream = await bus.jetstream.stream_info(EVENTS)
         consumers = await bus.jetstream.consumers_info(EVENTS)
         # A service that has yet to meet this broker has read nothing.
-        if not {consumer.name for consumer in consumers} >= READERS:
-            return
-        read = min(map(_read_through, consumers))
+        has_all = {consumer.name for consumer in consumers} >= READERS
+        read = min(map(_read_through, consumers)) if has_all else 0
+        _unread.set(max(0, min(stream.state.messages, stream.state.last_seq - read)))
         if stream.state.messages and read >= stream.state.first_seq:
             await bus.jetstream.purge_stream(EVENTS, seq=read + 1)
 

@@ -66,6 +66,14 @@ groups:
           summary: "{{ $labels.job }} gave up on a message."
           description: Its log has the cause, and `hearthbeat set-aside replay` tries it again within two days.
 
+      - alert: HearthbeatEventsUnread
+        expr: max(min_over_time(hearthbeat_events_unread[15m])) > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} events are waiting for a service to read them."
+          description: They are never dropped, so the broker's disk fills. Look for a service that is down or behind.
+
       - alert: HearthbeatRunsQueueing
         expr: max(hearthbeat_runs_queued) > 100
         for: 10m

@@ -46,7 +46,7 @@ def broker_config(
         "server_name": server_name,
         "listen": listen,
         "max_payload": MAX_PAYLOAD_BYTES,
-        # Room for all that a stream pushes to a service at once, at the largest that it takes.
+        # Room for the largest batches that a service may be pulling from all its streams at once.
         "max_pending": 160 * 2**20,
         # A frozen replica or node keeps its share of the work until it has missed two of these.
         # MQTT clients are not pinged.
