@@ -17,6 +17,7 @@ from homeassistant import auth, bootstrap, config_entries, core, loader
 from homeassistant.setup import async_setup_component
 
 LOOPBACK = "127.0.0.1"
+CORE = ["homeassistant", "http", "auth", "websocket_api", "api", "config"]
 DOMAINS = [
     "alarm_control_panel",
     "binary_sensor",
@@ -101,7 +102,7 @@ async def serve(folder, port):
     from homeassistant.components import demo
 
     demo.COMPONENTS_WITH_CONFIG_ENTRY_DEMO_PLATFORM[:] = DOMAINS
-    for domain in ("homeassistant", "http", "websocket_api", "api", "config", *HELPERS, "demo"):
+    for domain in (*CORE, *HELPERS, "demo"):
         config = {domain: HELPERS[domain]} if domain in HELPERS else {}
         assert await async_setup_component(hass, domain, config), domain
     await hass.async_block_till_done()

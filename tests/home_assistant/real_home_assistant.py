@@ -67,8 +67,12 @@ def lights_the_lamp(home, assistant, name, **trigger):
 
 
 def runs_of(home, routine_id):
-    runs = home.api.items(f"/properties/{home.id}/runs")
-    return [run for run in runs if run["routineId"] == routine_id]
+    return home.api.items(f"/routines/{routine_id}/runs")
+
+
+def every_run(home):
+    routines = home.api.items(f"/properties/{home.id}/routines")
+    return {run["id"] for routine in routines for run in runs_of(home, routine["id"])}
 
 
 def lamp_comes_on(assistant):
@@ -166,7 +170,7 @@ def test_a_button_starts_a_routine(home, assistant):
 
 
 def test_an_event_entity_starts_a_routine(home, assistant):
-    lights_the_lamp(home, assistant, "Button press", kind="button", action="pressed")
+    lights_the_lamp(home, assistant, "Push Button press", kind="button", action="pressed")
     call(assistant, "button.push", "press")  # The demo's event entity follows its button.
     lamp_comes_on(assistant)
 
@@ -221,7 +225,7 @@ def test_a_label_leaves_an_entity_out(home, assistant):
     label = assistant.command("config/label_registry/create", name="No Hearthbeat")["label_id"]
     id = home.thing("Ceiling Fan")["id"]
     assistant.command("config/entity_registry/update", entity_id="fan.ceiling_fan", labels=[label])
-    wait_for(lambda: id not in {it["id"] for it in home.things() if not it["leftAt"]})
+    wait_for(lambda: id not in {it["id"] for it in home.things()})
 
 
 def test_an_unavailable_entity_goes_offline_by_itself_and_returns(home, assistant):
@@ -233,7 +237,7 @@ def test_an_unavailable_entity_goes_offline_by_itself_and_returns(home, assistan
 
 
 def test_a_restart_marks_nothing_and_starts_nothing(home, assistant):
-    runs = home.api.items(f"/properties/{home.id}/runs")
+    runs = every_run(home)
     assistant.close()
     wait_for(lambda: home.refresh("Bed Light")[1] != "answered")
     refreshed = home.api.call("POST", f"/properties/{home.id}/refresh")["items"]
@@ -241,7 +245,7 @@ def test_a_restart_marks_nothing_and_starts_nothing(home, assistant):
     assistant.start()
     wait_for(lambda: home.refresh("Bed Light") == ("online", "answered"))
     assert [thing["name"] for thing in home.things() if thing["status"] == "offline"] == []
-    assert home.api.items(f"/properties/{home.id}/runs") == runs
+    assert every_run(home) == runs
 
 
 def test_a_token_need_not_be_an_administrators(assistant, platform, tmp_path):

@@ -39,7 +39,7 @@ class Assistant(FakeHomeAssistant):
         while self.unread and not self.hangs:
             message = json.loads(self.unread.popleft())
             reply = {"id": message["id"], "type": "result"} | self._do(None, message)
-            self.said.append(json.dumps(reply))
+            self.said.append(json.dumps(reply, ensure_ascii=False))
 
     def hang_up(self):
         for held in (self.said, self.unread, self._subscriptions):
@@ -180,7 +180,7 @@ class Rig:
             self.assistant.work()
             if not self.assistant.said:
                 return
-            self._hear(self.driver.receive(self.assistant.said.popleft(), self.time))
+            self._hear(self.driver.receive(self.assistant.said.popleft().encode(), self.time))
 
 
 def becomes(field, value):

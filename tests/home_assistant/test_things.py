@@ -141,6 +141,16 @@ def test_a_bad_entity_is_skipped_and_shown_until_it_is_mended(rig):
     assert (rig.state("sensor.odd"), rig.troubles()) == ({"sensor.value": 1}, {})
 
 
+def test_a_large_home_arrives_whole_in_any_script(rig):
+    names = {f"sensor.s{n}": "温度🌡" * (n % 30 + 1) for n in range(250)}
+    for entity_id, name in names.items():
+        rig.assistant.add(entity_id, "1", friendly_name=name)
+    rig.assistant.report(LAMP, "on", history=["é" * 100] * 1000)
+    rig.start()
+    assert {id: thing.name for id, thing in rig.things().items()} == names | {LAMP: LAMP}
+    assert all(map(rig.state, rig.things()))
+
+
 DOMAINS = "light fan cover climate sensor binary_sensor number select event media_player humidifier"
 odd = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=5), st.lists, max_leaves=3

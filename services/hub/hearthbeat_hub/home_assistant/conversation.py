@@ -1,5 +1,6 @@
-"""Numbered commands and their answers on one connection, as text."""
+"""Numbered commands and their answers on one connection."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -12,8 +13,9 @@ from pydantic import JsonValue
 from hearthbeat_hub.route import RouteEvent
 
 # Home Assistant writes a list's answer so. Any other spelling is parsed whole.
-_LIST = re.compile(r'\{"id": ?(\d+), ?"type": ?"result", ?"success": ?true, ?"result": ?\[')
+_LIST = re.compile(rb'\{"id": ?(\d+), ?"type": ?"result", ?"success": ?true, ?"result": ?\[')
 _BETWEEN = re.compile(r"[\s,]*")
+_PIECE = 16 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +51,14 @@ class Conversation:
         self._outbox.clear()
         self._waiting.clear()
 
-    def receive(self, text: str, now: float) -> list[RouteEvent]:
+    def receive(self, data: bytes, now: float) -> list[RouteEvent]:
         """Raises `ValueError` for what Home Assistant would not say."""
-        if start := _LIST.match(text):
-            return self._answered(int(start[1]), Answer(_entries(text, start.end())), now)
-        match json.loads(text):
-            case {"event": {"event_type": str(kind), "data": dict(data)}}:
-                return self._on_event(kind, data, now)
+        if start := _LIST.match(data):
+            entries = _entries(memoryview(data)[start.end() :])
+            return self._answered(int(start[1]), Answer(entries), now)
+        match json.loads(data):
+            case {"event": {"event_type": str(kind), "data": dict(told)}}:
+                return self._on_event(kind, told, now)
             case {"id": int(id), "error": {"code": code, "message": message}}:
                 return self._answered(id, Answer(None, str(code), str(message)), now)
             case {"id": int(id), "type": "result" | "pong", **rest}:
@@ -67,12 +70,22 @@ class Conversation:
         return then(answer, now) if then else []
 
 
-def _entries(text: str, at: int) -> Iterator[object]:
-    decoder = json.JSONDecoder()
+def _entries(data: memoryview) -> Iterator[object]:
+    """`data` begins inside a list. As one string it could take four times its size."""
+    parser, decoder = json.JSONDecoder(), codecs.getincrementaldecoder("utf-8")()
+    text, at = "", 0
     while True:
         gap = _BETWEEN.match(text, at)
         assert gap
-        if text.startswith("]", gap.end()):
+        if text.startswith("]", at := gap.end()):
             return
-        entry, at = decoder.raw_decode(text, gap.end())
-        yield entry
+        try:
+            entry, at = parser.raw_decode(text, at)
+        except ValueError:
+            if not data:
+                raise
+            # Doubling keeps the time for one very long entry in proportion to it.
+            size = max(_PIECE, len(text) - at)
+            text, at, data = text[at:] + decoder.decode(data[:size]), 0, data[size:]
+        else:
+            yield entry

@@ -114,9 +114,9 @@ class Driver:
         self._up, self._listing_due = False, math.inf
         return [*self._down(reason), *pongs, *self._reads.end_all("home_assistant_down")]
 
-    def receive(self, text: str, now: float) -> list[RouteEvent]:
+    def receive(self, data: bytes, now: float) -> list[RouteEvent]:
         """Raises `ValueError` if the connection is no longer to be believed."""
-        events = self._conversation.receive(text, now)
+        events = self._conversation.receive(data, now)
         if self._survey.starting and not self._up:
             events += self._down("home_assistant_starting")
         return events + self._reads.finish(now, live=not self._flow.age(now))

@@ -70,7 +70,7 @@ class WebSocketLink:
                 log.info("Connected to %s.", self.name)
                 deliver(self.route.connected(vitals.uptime()))
                 while True:
-                    text = await self._connection.recv(decode=True)
-                    deliver(self.route.receive(text, vitals.uptime()))
+                    data = await self._connection.recv(decode=False)
+                    deliver(self.route.receive(data, vitals.uptime()))
             finally:
                 self._connection = None

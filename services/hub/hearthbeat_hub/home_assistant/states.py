@@ -85,7 +85,7 @@ def state(entity: Entity, attributes: Mapping[str, object], degrees: str) -> Sta
     more = islice(_attributes(entity, attributes, degrees), MOST_ATTRIBUTES)
     return {
         sys.intern(field): _one_line(value) if isinstance(value, str) else value
-        for field, value in (dict(more) | own).items()
+        for field, value in (own | {f: v for f, v in more if f not in own}).items()
         if field not in FIELDS or FIELDS[field].varies or FIELDS[field].is_of_its_type(value)
     }
 

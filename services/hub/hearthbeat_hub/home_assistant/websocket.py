@@ -36,7 +36,9 @@ def web_address(given: str) -> str:
 async def signed_in(url: str, token: str) -> AsyncIterator[ClientConnection]:
     """`url` is a `web_address`. Raises `TokenRefused`, `OSError` or a `WebSocketException`."""
     address = f"ws{url.removeprefix('http').rstrip('/')}/api/websocket"
-    async with connect(address, max_size=MAX_MESSAGE_BYTES, close_timeout=1) as connection:
+    # Unpacking a compressed registry takes twice its size again.
+    dial = connect(address, max_size=MAX_MESSAGE_BYTES, compression=None, close_timeout=1)
+    async with dial as connection:
         async with asyncio.timeout(SIGNING_IN.total_seconds()):
             if await _next_type(connection) != "auth_required":
                 raise ConnectionError("what answers there is not Home Assistant")

@@ -28,8 +28,9 @@ function lines(thing, belongs) {
   return [...new Set([...settable, ...Object.keys(thing.state)])].filter(belongs).map(line);
 }
 
-/** A setting is a thing's state only when the thing is nothing else. */
-const isApart = (thing, field) => isSetting(field) && thing.capabilities.length > 1;
+/** A setting is a thing's state only when the thing is nothing else, or the setting is its purpose. */
+const PURPOSES = ["setting.action", "setting.value"];
+const isApart = (thing, field) => isSetting(field) && !PURPOSES.includes(field) && thing.capabilities.length > 1;
 
 function stateCard(thing) {
   const lead = thing.stateUpdatedAt ? ["Reported ", h("time", { datetime: thing.stateUpdatedAt }, ago(thing.stateUpdatedAt))] : "It has not reported yet.";

@@ -70,6 +70,11 @@ export function control(thing, field, name) {
     // Keyed by the value, so that a redraw leaves what is being typed, and a new report replaces it.
     return [h("input", { ...common, ...bounds, type, key: String(value), defaultValue: value ?? "", placeholder: "Unknown", onchange }), unit && h("span.muted", unit)];
   }
+  // A scene or a script is something to do again, and a list sends only a change.
+  if (field === "setting.action") {
+    const order = (word) => button(capitalised(plain(word)), () => send(word), { kind: "small", name: `${capitalised(plain(word))} ${thing.name}` });
+    return h("div.actions", words.map(order));
+  }
   if (type === "text") {
     const present = words.includes(value) ? [] : [[value ?? "", plain(String(value ?? "unknown")), true]];
     const choices = [...words.map((word) => [word, plain(word)]), ...present];
