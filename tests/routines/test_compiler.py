@@ -53,6 +53,14 @@ def test_the_whole_home_is_every_room_less_the_exclusions():
     assert writes(result) == {"spot": OFF, "porch_light": OFF, "cloud_lamp": OFF}
 
 
+def test_a_group_in_a_room_or_among_the_exclusions_stands_for_its_members():
+    group = thing("group", "light", "hall", members=("0xlamp", "0xporch_light"))
+    layout = layout_of(*HOUSE.things.values(), group)
+    assert set(writes(compiled(define(room("hall")), layout=layout))) == {"lamp", "porch_light"}
+    rest = compiled(define(room(None, excludeThingIds=["group"])), layout=layout)
+    assert set(writes(rest)) == {"spot", "bulb", "cloud_lamp"}
+
+
 def test_a_step_whose_targets_are_all_left_out_is_valid_and_does_nothing():
     definition = define(room("hall", excludeThingIds=["porch_light"]), write("lamp"))
     result = save(definition, layout=changed(HOUSE, "lamp", enabled=False))

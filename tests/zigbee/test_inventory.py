@@ -205,3 +205,16 @@ def test_only_the_newest_owners_mark_stays_on_the_broker(epoch, kept):
     assert driver.receive(OWNER, rig.retained[OWNER], True, rig.now) == [OwnerMark("new", 15)]
     rig.run(2)
     assert json.loads(rig.retained[OWNER])["hubId"] == kept
+
+
+def test_a_reading_carries_a_unit_that_the_table_of_fields_does_not_give():
+    readings = {"temperature": "°C", "voltage": "mV", "formaldehyd": "mg/m³"}
+    exposes = [
+        {"type": "numeric", "name": name, "property": name, "access": 1, "unit": unit}
+        for name, unit in readings.items()
+    ]
+    listed = {"ieee_address": "0x02", "friendly_name": "air", "definition": {"exposes": exposes}}
+    found = Driver().receive("zigbee2mqtt/bridge/devices", json.dumps([listed]).encode(), True, 0)
+    [air] = found[0].things
+    units = {field: limit.unit for field, limit in air.limits.items()}
+    assert units == {"sensor.voltage": "mV", "sensor.formaldehyd": "mg/m³"}

@@ -29,6 +29,7 @@ from hearthbeat_hub.route import (
     Suspected,
 )
 from hearthbeat_hub.twins import without_twins
+from hearthbeat_model.thing_messages import ThingInfo
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +71,10 @@ class Routes:
             log.warning("Ignoring the hub's damaged record of its routes' things.")
         self._awaited -= self._listings.keys()
         self._merge()
+
+    def things(self) -> tuple[ThingInfo, ...]:
+        """As last listed, even before a restart."""
+        return self._merge().things
 
     def shown_name(self, name: str) -> str:
         """What the platform is told. A hub's only route needs no name."""

@@ -88,7 +88,19 @@ class Asking:
                 await pause(min(job.deadline for job in pending))
                 ended |= {job.endpoint_id: job for job in await self._ended(pending)}
         names = {endpoint.id: endpoint.name for endpoint in targets}
-        return [render.outcome(ended[id], names.get(id, "The thing")) for id in sorted(ended)]
+        members = await self.at([m["address"] for job in ended.values() for m in job.members or ()])
+        return [
+            render.outcome(ended[id], names.get(id, "The thing"), members) for id in sorted(ended)
+        ]
+
+    async def at(self, addresses: Sequence[str]) -> list[Endpoint]:
+        """The hub's things that have these addresses."""
+        if not addresses:
+            return []
+        column = tables.endpoints.c
+        where = (endpoints.PRESENT, column.route == HUB, column.address.in_(addresses))
+        async with self._store.read() as connection:
+            return await endpoints.of_home(connection, self._property_id, *where)
 
     async def _find_hub(self, targets: Sequence[Endpoint]) -> None:
         if any(endpoint.route == HUB for endpoint in targets):
@@ -174,8 +186,11 @@ class Asking:
             zone = await zone_of(connection, self._property_id)
             found = await endpoints.of_home(connection, self._property_id, endpoints.PRESENT, named)
         verdicts, now = [], self._store.now()
+        ids = {endpoint.address: endpoint.id for endpoint in found if endpoint.route == HUB}
         for endpoint in found:
             check, reported = checks[endpoint.id], endpoint.state_updated_at
+            if endpoint.enabled and (members := endpoint.traits.members):
+                check = refresh.of_group(ids[address] for address in members if address in ids)
             if check.result is CheckResult.NO_ANSWER and reported and reported >= refresh.began:
                 check = Check(CheckResult.ANSWERED)
             verdicts.append(render.checked(render.endpoint(endpoint, zone, now), check))

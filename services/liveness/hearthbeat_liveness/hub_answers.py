@@ -1,7 +1,7 @@
 """A hub's answers to reads and commands: what they say of things, and how they end their jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from hearthbeat_liveness import news
@@ -9,6 +9,7 @@ from hearthbeat_liveness.core import recheck
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.inventory import MAX_MEMBERS
 from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.store import jobs
@@ -83,7 +84,11 @@ async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: d
         return
     follow_up = recheck.suspected if message.reason in UNANSWERED else None
     if not job.result:
-        asked.end(job, message.result, message.reason)
+        members = [
+            {"address": one_line(m.address), "result": m.result, "reason": _reason(m.reason) or ""}
+            for m in (message.members or ())[:MAX_MEMBERS]
+        ]
+        asked.end(replace(job, members=members or None), message.result, message.reason)
         if message.reason == STILL_MOVING:
             follow_up = recheck.on_its_way
     if follow_up and (thing := draft.things.get(job.address)):

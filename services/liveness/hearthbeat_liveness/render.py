@@ -1,7 +1,7 @@
 """The core's values as the protos carry them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 
 from hearthbeat.common.v1 import common_pb2
@@ -48,6 +48,7 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         address=thing.address,
         connector_id=thing.route or None,
         route=thing.hub_route and thing.hub_route.removeprefix(OF_THE_HUB),
+        members=thing.traits.members,
         on_wall_switch=bool(thing.on_wall_switch),
         vendor=thing.traits.vendor,
         model=thing.traits.model,
@@ -87,12 +88,31 @@ def changes(property_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.End
         yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:])
 
 
-def outcome(job: Job, name: str | None = None) -> pb.CommandOutcome:
+def outcome(
+    job: Job, name: str | None = None, things: Sequence[Endpoint] = ()
+) -> pb.CommandOutcome:
+    """`things` has those members of a group that the job names."""
     result = ActionResult(job.result or ActionResult.UNCONFIRMED)
+    by_address = {thing.address: thing for thing in things}
+    members = [_member(found, by_address.get(found["address"])) for found in job.members or ()]
+    words = job.reason and name and reasons.explain(job.reason, name)
+    if words and members:
+        words += f" {reasons.explain_members([(m.thing_name, m.reason) for m in members])}"
     return pb.CommandOutcome(
         endpoint_id=job.endpoint_id,
         result=result,
         reason=job.reason,
         advice=result.advice,
-        explanation=job.reason and name and reasons.explain(job.reason, name),
+        explanation=words,
+        members=members,
+    )
+
+
+def _member(found: Mapping[str, str], thing: Endpoint | None) -> pb.MemberResult:
+    return pb.MemberResult(
+        address=found["address"],
+        result=found["result"],
+        reason=found["reason"] or None,
+        thing_id=thing.id if thing else None,
+        thing_name=thing.name if thing else found["address"],
     )

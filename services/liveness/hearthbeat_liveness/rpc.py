@@ -19,7 +19,7 @@ from hearthbeat_liveness import checkpoints, connector_route, pairing, render, r
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
-from hearthbeat_liveness.core.jobs import is_addressed
+from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import troubles
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
 from hearthbeat_liveness.store import endpoints, rooms, routes
@@ -182,9 +182,12 @@ class Liveness(LivenessServiceServicer):
         self, request: pb.RefreshEndpointRequest, _: object
     ) -> pb.RefreshEndpointResponse:
         endpoint = await self._endpoint(request.scope, request.id)
-        if not (verdicts := await self._asking(endpoint.property_id).refresh([endpoint])):
-            raise NOT_FOUND(what="endpoint")
-        return pb.RefreshEndpointResponse(endpoint=verdicts[0])
+        asking = self._asking(endpoint.property_id)
+        members = await asking.at(endpoint.traits.members if endpoint.enabled else ())
+        for verdict in await asking.refresh([endpoint, *members]):
+            if verdict.id == endpoint.id:
+                return pb.RefreshEndpointResponse(endpoint=verdict)
+        raise NOT_FOUND(what="endpoint")
 
     async def RefreshProperty(
         self, request: pb.RefreshPropertyRequest, _: object
@@ -222,9 +225,10 @@ class Liveness(LivenessServiceServicer):
             scope.require(request.scope, property_id, "property")
         order = _order(request)
         async with self._store.read() as connection:
-            members = await endpoints.of_home(connection, property_id, *where)
-        targets = [member for member in members if is_addressed(member, order.set)]
+            named = await endpoints.of_home(connection, property_id, *where)
         asking = self._asking(property_id)
+        members = await asking.at(list({a for thing in named for a in thing.traits.members}))
+        targets = [it for it in standing_for(named, members) if is_addressed(it, order.set)]
         items = await asking.command(group_id, targets, order, request.idempotency_key)
         return pb.CommandGroupResponse(items=items)
 

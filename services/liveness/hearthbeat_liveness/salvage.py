@@ -76,6 +76,7 @@ def _thing(sent: _Json) -> _Json:
             for name, limit in _object(sent.get("limits")).items()
             if _fits(_LIMITS.validate_python, {name: limit})
         },
+        "members": _only(_ADDRESS, sent.get("members")),
         **{key: _only(_TEXT, sent.get(key)) for key in ("fields", "readings", "actions")},
     }
     return bare | {k: v for k, v in parts.items() if _fits(ThingInfo.model_validate, bare | {k: v})}

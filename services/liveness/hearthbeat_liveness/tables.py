@@ -116,6 +116,7 @@ jobs = Table(
     Column("taken_at", Instant),
     Column("result", Text),
     Column("reason", Text),
+    Column("members", JSON),
     Column("forget_at", Instant, nullable=False, index=True),
     Index(None, "property_id", "route", sqlite_where=_OPEN, postgresql_where=_OPEN),
     Index(None, "deadline", sqlite_where=_OPEN, postgresql_where=_OPEN),

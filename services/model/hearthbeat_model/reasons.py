@@ -4,6 +4,10 @@ The API sends these sentences beside the reasons, so the console and the command
 word can mean different things for a thing, a run and a routine, so each has its own part.
 """
 
+from collections.abc import Sequence
+
+_MEMBERS_EXPLAINED = 3
+
 # A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.
 UNANSWERED = (
     *("no_answer", "no_report"),
@@ -102,6 +106,7 @@ _NOT_SENT = {
 _NOT_CONFIRMED = {
     "no_answer": "{name} did not answer. Check that it has power and is in range.",
     "no_report": "{name} did not report what it did.",
+    "members_unconfirmed": "Not every member of {name} confirmed it.",
     "not_reported": "{name} did not report the new value.",
     "reported_other_value": "{name} reports another value. Check that nothing else controls it.",
     "answer_held_back": (
@@ -110,6 +115,8 @@ _NOT_CONFIRMED = {
     "heard_but_not_answered": "{name} was heard from, but did not answer the question. Try again.",
     "asleep": "{name} is asleep to save its battery. Wake it, or wait for its next report.",
     "sleepy": "{name} sleeps to save its battery, so it is not asked. It reports by itself.",
+    "no_member_answered": "No member of {name} answered. Each one's page says why.",
+    "group": "{name} is a group, so only its members can be asked.",
     "cannot_be_read": "{name} cannot be asked for its state. It only reports by itself.",
     "reconnecting": "{name} may be connecting to the home's broker again. Try again in a minute.",
     "bridge_offline": "The bridge that speaks for {name} is offline. Check that it is running.",
@@ -202,6 +209,14 @@ def explain(reason: str, name: str) -> str:
     own, which is passed on as words.
     """
     return _filled(_THINGS.get(reason) or _RUNS.get(reason), reason, name)
+
+
+def explain_members(members: Sequence[tuple[str, str | None]]) -> str:
+    """What became of a group's members, each given as its name and its reason."""
+    said = [explain(reason or "no_report", name) for name, reason in members[:_MEMBERS_EXPLAINED]]
+    if others := [name for name, _ in members[_MEMBERS_EXPLAINED:]]:
+        said.append(f"Also not confirmed: {', '.join(others)}.")
+    return " ".join(said)
 
 
 def explain_run(reason: str) -> str | None:

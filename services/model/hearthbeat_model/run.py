@@ -67,6 +67,16 @@ class Start(Document):
         return cause
 
 
+class MemberResult(Message):
+    """A member of a group that did not confirm the group's write. The platform adds its name."""
+
+    address: str
+    result: ActionResult
+    reason: str | None = None
+    thing_id: str | None = None
+    thing_name: str | None = None
+
+
 class Action(Message):
     """`result` is absent while the action is under way; the platform adds the words."""
 
@@ -77,6 +87,7 @@ class Action(Message):
     reason: str | None = None
     explanation: str | None = None
     advice: str | None = None
+    members: tuple[MemberResult, ...] | None = None
 
 
 class RunStep(Message):

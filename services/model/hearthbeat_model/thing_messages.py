@@ -8,7 +8,7 @@ from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.document import Message
 from hearthbeat_model.features import Features
-from hearthbeat_model.run import ActionResult
+from hearthbeat_model.run import ActionResult, MemberResult
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
@@ -41,6 +41,8 @@ class ThingInfo(Message):
     """The name of the route that reaches it, on a hub that has several."""
     also: tuple[Address, ...] = ()
     """Its addresses on other routes. If the home has it under one of them, it keeps that id."""
+    members: tuple[Address, ...] = ()
+    """It is a group: one write to it reaches these things, and its state is made from theirs."""
 
 
 class Inventory(Message):
@@ -165,6 +167,7 @@ class CommandAnswer(Message):
     result: ActionResult
     reason: str | None = None
     state: State = Field(default_factory=dict)
+    members: tuple[MemberResult, ...] | None = None
 
 
 class CommandAnswers(Message):

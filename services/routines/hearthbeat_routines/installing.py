@@ -197,5 +197,6 @@ def _thing(endpoint: Endpoint) -> Thing:
         not_numbers=tuple(sorted(k for k, value in state.items() if isinstance(value, bool | str))),
         actions=tuple(endpoint.actions),
         readings=tuple(endpoint.readings),
+        members=tuple(endpoint.members),
         limits=_LIMITS.validate_json(endpoint.limits_json or "{}"),
     )

@@ -255,8 +255,12 @@ class House:
 
     def _set_group(self, name: str, request: Json) -> None:
         """A group's command is a broadcast, so every member is taken to have obeyed."""
+        self.frames.append(frame := Frame(name, "group"))
+        self._outbox.append(Message("radio/frames", json.dumps(frame._asdict())))
         for device in map(self._find, self.groups[name]):
-            effect = {key: value for key, value in request.items() if key in device.state}
+            effect: Json = {}
+            for key in (key for key in request if key in device.state):
+                effect |= _effect(key, request[key])
             if device.mode is Mode.OK:
                 device.state |= effect
             self._tell(device, effect)
@@ -357,7 +361,7 @@ class House:
             {
                 "id": number,
                 "friendly_name": name,
-                "members": [{"ieee_address": self._find(member).ieee} for member in members],
+                "members": [{"ieee_address": self._find(m).ieee, "endpoint": 1} for m in members],
             }
             for number, (name, members) in enumerate(self.groups.items(), 1)
         ]

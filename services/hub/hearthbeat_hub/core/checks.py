@@ -55,7 +55,7 @@ class _Search:
 def _is_checked(thing: ThingInfo) -> bool:
     """A lock can be read although it runs on a battery, which checks would drain."""
     on_battery = Capability.LOCK in thing.capabilities and "sensor.battery" in thing.readings
-    return not (thing.sleepy or on_battery)
+    return not (thing.sleepy or thing.members or on_battery)
 
 
 class Checks:

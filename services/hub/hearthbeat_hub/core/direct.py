@@ -10,7 +10,7 @@ from hearthbeat_hub.core.platform_clock import PlatformClock
 from hearthbeat_hub.core.things import JAMMED, Things
 from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_hub.route import ReadFinished
-from hearthbeat_model.run import ActionResult
+from hearthbeat_model.run import ActionResult, MemberResult
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.thing_messages import (
     Command,
@@ -48,6 +48,7 @@ class Direct:
         self._locks = locks
         self._lanes = lanes
         self._answers: dict[str, CommandAnswer | None] = {}
+        self._unconfirmed: dict[str, tuple[MemberResult, ...]] = {}
         self._open = 0
         self._ready: list[CommandAnswer] = []
         self._reading: dict[str, set[str]] = {}
@@ -118,6 +119,7 @@ class Direct:
             deadline=deadline,
             before_sending=partial(self._write_ahead, command),
             on_verdict=partial(self._answer, command),
+            on_members=partial(self._unconfirmed.__setitem__, command.id),
         )
         self._lanes.submit(job)
 
@@ -158,7 +160,12 @@ class Direct:
         self, command: Command, result: ActionResult, reason: str | None, state: State
     ) -> CommandAnswer:
         answer = CommandAnswer(
-            id=command.id, address=command.address, result=result, reason=reason, state=state
+            id=command.id,
+            address=command.address,
+            result=result,
+            reason=reason,
+            state=state,
+            members=self._unconfirmed.pop(command.id, None),
         )
         self._turn.save(f"command/{command.id}", answer)
         return answer

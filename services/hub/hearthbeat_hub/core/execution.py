@@ -28,7 +28,7 @@ from hearthbeat_hub.core.run_record import (
 )
 from hearthbeat_hub.core.turn import LATEST, Turn
 from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
-from hearthbeat_model.run import ActionResult, RunStatus
+from hearthbeat_model.run import ActionResult, MemberResult, RunStatus
 from hearthbeat_model.run_messages import Notice
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
@@ -236,6 +236,7 @@ class Execution:
         run, plan = self.run, self.plan
         gathered: dict[int, Step] = {}
         last_write: dict[str | None, int] = {}
+        last_group = None
         while run.next_step < len(plan.steps):
             step = plan.steps[run.next_step]
             if step.kind not in (Kind.ENTER, Kind.SEND) or self._needs_the_time(step):
@@ -247,6 +248,10 @@ class Execution:
             for n in range(*step.actions):
                 gathered[n] = step
                 action = plan.actions[n]
+                # A write is never moved past one that may reach the same lamp through a group.
+                group = action.address if self._means.lanes.is_group(action.address) else None
+                if group != last_group:
+                    last_write, last_group = {}, group
                 if not action.set or not is_for_a_light(action.set):
                     continue
                 earlier = last_write.get(action.thing_id)
@@ -349,6 +354,10 @@ class Execution:
                 self._lateness.moved()
                 self._turn.soon(self._advance)
 
+        def name(members: tuple[MemberResult, ...]) -> None:
+            if run.outcomes[n].result is None:
+                run.outcomes[n].members = members
+
         def ended(result: ActionResult, reason: str | None) -> None:
             left_its_lane()
             on_verdict(result, reason)
@@ -367,6 +376,7 @@ class Execution:
                 before_sending=before_sending,
                 after_sending=after_sending,
                 on_verdict=ended,
+                on_members=name,
             )
         )
 

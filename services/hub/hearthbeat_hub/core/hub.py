@@ -10,7 +10,7 @@ A press travels `triggers` -> `runner` -> `execution` -> `lanes` -> the route, a
 `evidence` -> `execution` -> `outbox`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import assert_never
@@ -211,6 +211,8 @@ class Hub:
             case route.ReadFinished():
                 if event.outcome is ReadOutcome.NO_ANSWER:
                     self._wall_switches.missed(event.address)
+                    self._things.missed(event.address)
+                    self._regroup(self._things.groups.holding.get(event.address, ()))
                 self._checks.read_ended(event)
                 self._things.read_finished(event)
             case route.PoweredUp():
@@ -223,6 +225,7 @@ class Hub:
                 self._troubles.of_skipped(event.skipped)
                 self._listening.review()
                 self._checks.review()
+                self._regroup(self._things.groups.members)
                 self._read_newcomers()
             case route.RouteChanged():
                 self._route_changed(event)
@@ -235,6 +238,7 @@ class Hub:
             case route.Doubted():
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
+                self._derive(self._things.groups.holding.get(event.address, ()))
             case route.Recalled():
                 self._news.unknown(event.address, self._things.recall(event.address, event.state))
             case route.Pong():
@@ -303,6 +307,7 @@ class Hub:
         self._things.record(address, state, ignored, self._listening.seconds, max_age)
         unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
         self._news.heard(address, [*state, *ignored, *unknown])
+        self._derive(self._things.groups.holding.get(address, ()))
         self._checks.heard(address)
         self._wall_switches.forget(address)
         if not max_age:
@@ -311,6 +316,16 @@ class Hub:
         self._triggers.watches.reported(address, state, max_age, before, standing=standing)
         if JAMMED in state:
             self._lanes.lock_changed(address)
+
+    def _derive(self, groups: Iterable[str]) -> None:
+        for group in groups:
+            if (changed := self._things.derive(group)) is not None:
+                self._news.heard(group, changed)
+
+    def _regroup(self, groups: Collection[str]) -> None:
+        self._derive(groups)
+        for group in groups:
+            self._triggers.watches.regrouped(group)
 
     def _jammed(self, address: str) -> None:
         self._turn.durable = True
@@ -323,7 +338,7 @@ class Hub:
         for address, info in self._things.info.items():
             if address not in self._introduced and self._routes.to(address).up:
                 self._introduced.add(address)
-                if not (info.sleepy or self._things.known[address].state):
+                if not (info.sleepy or info.members or self._things.known[address].state):
                     self._things.read(address, (), lambda _: None)
 
     def _set_changed(self) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from hearthbeat_hub.core.plan import Kind, Plan
 from hearthbeat_hub.core.turn import LATEST, Record
 from hearthbeat_model.document import Message
-from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
+from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import RunReport
 from hearthbeat_model.wanted import Wanted
 
@@ -47,6 +47,7 @@ class Outcome(Record):
     sent: bool = False
     result: ActionResult | None = None
     reason: str | None = None
+    members: tuple[MemberResult, ...] = ()
     skipped: bool = False
     """It belongs to a nested routine whose conditions failed."""
 
@@ -130,6 +131,7 @@ def _steps(plan: Plan, run: RunRecord, date_of: Callable[[float], datetime]) -> 
                 set=outcome.set or planned.set,
                 result=outcome.result,
                 reason=outcome.reason,
+                members=outcome.members or None,
             )
             for planned, outcome in zip(plan.actions[span], run.outcomes[span], strict=True)
             if not outcome.skipped

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from math import inf
 from typing import NamedTuple, TypeVar
 
 from pydantic import Field
 
+from hearthbeat_hub.core.groups import Groups
 from hearthbeat_hub.core.rhythm import Rhythm
 from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, restore
 from hearthbeat_hub.route import Pong, ReadFinished
@@ -22,6 +24,10 @@ CONSEQUENCE = timedelta(seconds=30).total_seconds()
 MOST_ALARM_CHANGES = 100
 # One power cut may be a fault. A lamp that has had this many of its own is on a wall switch.
 WALL_SWITCH_CUTS = 2
+# A member that has missed this many reads in a row no longer counts in its groups' states.
+GONE_AFTER_MISSES = 2
+# How often a member's report is passed on as its group's, if it changes nothing.
+GROUP_HEARD_EVERY = timedelta(seconds=60).total_seconds()
 LOCKED = "lock.locked"
 JAMMED = "lock.jammed"
 LIGHT_ON = "light.on"
@@ -63,6 +69,8 @@ class Known(Record):
     """The hub's listening time when it was last heard, or first seen."""
     rhythm: Rhythm | None = None
     power_cuts: int = 0
+    misses: int = 0
+    """Since it was last heard. Counted only for a member of a group."""
     news: list[str] | None = None
     """The fields that the platform has not stored. Empty when it has only been heard."""
     alarm_changes: tuple[AlarmChange, ...] = ()
@@ -86,6 +94,7 @@ class Things:
         self._routes = routes
         self.known = dict(restore(stored, "thing/", Known))
         self.info: dict[str, ThingInfo] = {}
+        self.groups = Groups(routes.things())
         self._reported_at: dict[str, dict[str, float]] = {}
         self._written: dict[str, dict[str, _Written]] = {}
         self._recalled: dict[str, State] = {}
@@ -95,6 +104,7 @@ class Things:
 
     def take_inventory(self, things: Sequence[ThingInfo], listened: float) -> None:
         self.info = {thing.address: thing for thing in things}
+        self.groups = Groups(things)
         for address in [address for address in self.known if address not in self.info]:
             del self.known[address]
             self._reported_at.pop(address, None)
@@ -126,8 +136,9 @@ class Things:
             self.save(address)
 
     def save_if_postponed(self, address: str) -> None:
-        if self._turn.is_postponed(f"thing/{address}"):
-            self.save(address)
+        for each in (address, *self.groups.members.get(address, ())):
+            if self._turn.is_postponed(f"thing/{each}"):
+                self.save(each)
 
     def record(
         self, address: str, state: State, ignored: State, listened: float, max_age: float
@@ -137,7 +148,7 @@ class Things:
             known = self.known[address] = Known(state={})
         at = self._turn.now - max_age
         # A metering plug reports every second, and its next report makes up for a lost one.
-        can_wait = known.heard_at is not None
+        can_wait, known.misses = known.heard_at is not None and not known.misses, 0
         for field, value in state.items():
             before = known.state.get(field)
             if field in known.overwritten or before is None:
@@ -174,6 +185,52 @@ class Things:
             # It may say no more for hours. Only the writes of its press need not wait for this.
             self._turn.afterwards(("thing", address), lambda: self.save_if_postponed(address))
 
+    def missed(self, address: str) -> None:
+        known = self.known.get(address)
+        if known and address in self.groups.holding and known.misses < GONE_AFTER_MISSES:
+            known.misses += 1
+            self.save(address)
+
+    def derive(self, group: str) -> list[str] | None:
+        """Make a group's state anew from its members' last words. Returns the fields that have
+        changed, or None if there is nothing to tell.
+        """
+        if group not in self.info:
+            return None
+        known, fields = self.known[group], self.info[group].fields
+        members = {member: self.known[member] for member in self._counted(group)}
+        state = self.groups.combined(fields, {member: it.state for member, it in members.items()})
+        changed = [f for f in known.state | state if known.state.get(f) != state.get(f)]
+        heard = (it.heard_at for it in members.values() if it.heard_at is not None)
+        heard_at = max(heard, default=-inf)
+        told_at = -inf if known.heard_at is None else known.heard_at
+        if not changed and heard_at <= told_at + GROUP_HEARD_EVERY:
+            return None
+        # The platform would pass over a change that is dated before the value that it has.
+        known.state, known.heard_at = state, self._turn.now if changed else heard_at
+        self._turn.save_later(f"thing/{group}", known)
+        return changed
+
+    def is_missing(self, address: str) -> bool:
+        """Whether this member of a group missed its last read."""
+        return address in self.known and self.known[address].misses > 0
+
+    def _counted(self, group: str) -> list[str]:
+        members = (member for member in self.groups.members[group] if member in self.known)
+        return [member for member in members if self.known[member].misses < GONE_AFTER_MISSES]
+
+    def _group_reading(
+        self, group: str, field: str, reading: Callable[[str, str], Value | None]
+    ) -> Value | None:
+        """One member shows that the group is on. Anything else takes them all."""
+        states: dict[str, State] = {}
+        for member in self._counted(group):
+            names = (self.groups.own_field(member, field), LIGHT_ON)
+            states[member] = {f: value for f in names if (value := reading(member, f)) is not None}
+        found = self.groups.combined([field], states).get(field)
+        whole = all(self.groups.own_field(m, field) in state for m, state in states.items())
+        return found if whole or found is True else None
+
     def forget(self, address: str, field: str) -> None:
         if known := self.known.get(address):
             known.state.pop(field, None)
@@ -205,6 +262,8 @@ class Things:
 
     def reading(self, address: str, field: str) -> Value | None:
         """The thing's last word, unless another value has been written since."""
+        if address in self.groups.members:
+            return self._group_reading(address, field, self.reading)
         known = self.known.get(address)
         return known.state.get(field) if known and field not in known.overwritten else None
 
@@ -215,6 +274,8 @@ class Things:
 
     def fresh_reading(self, address: str, field: str) -> Value | None:
         """The reading, if it is recent, and neither a write nor a fade has moved it since."""
+        if address in self.groups.members:
+            return self._group_reading(address, field, self.fresh_reading)
         at = self._reported_at.get(address, {}).get(field)
         if at is None or self._turn.now - at > FRESH:
             return None

@@ -64,6 +64,7 @@ class Watches:
         self._start = start
         self._memories = dict(restore(stored, "watch/", _Memory))
         self._by_reading: dict[tuple[str, str], dict[str, Watch]] = {}
+        self._by_thing: dict[str, dict[str, Watch]] = {}
         self._watches: dict[str, Watch] = {}
         self._started_at: dict[str, float] = {}
         self._carried: set[str] = set()
@@ -83,10 +84,11 @@ class Watches:
             self._carried.discard(key)
             self._turn.timers.cancel(("watch", key))
             self._turn.save(f"watch/{key}", None)
-        self._by_reading, self._started_at = {}, {}
+        self._by_reading, self._by_thing, self._started_at = {}, {}, {}
         for key, watch in wanted.items():
             for address in watch.test.addresses:
                 self._by_reading.setdefault((address, watch.test.field), {})[key] = watch
+                self._by_thing.setdefault(address, {})[key] = watch
             if (memory := self._memories.get(key)) is None:
                 memory = _Memory(result=judge(watch.test, self._things), since=self._turn.now)
                 self._memories[key] = memory
@@ -123,13 +125,23 @@ class Watches:
         for field, value in state.items():
             chain = self._things.chain_behind(address, field, value)
             touched += [(*w, chain) for w in self._by_reading.get((address, field), {}).items()]
+            for group in self._things.groups.holding.get(address, ()):
+                touched += [(*w, chain) for w in self._by_thing.get(group, {}).items()]
+        # The longest chain is behind an edge that several fields of one report have made.
+        touched.sort(key=lambda each: -each[2])
         # Every memory is brought up to date before any run judges its conditions by one.
         for key, watch, chain in touched:
             test = watch.test
             was = compare(before.get(test.field), test.op, test.value) if before else None
-            if was is False and len(test.addresses) == 1:
+            if was is False and test.addresses == (address,):
                 self._memories[key].result, self._memories[key].pending = False, None
-            self._update(key, watch, address, chain, max_age, standing)
+            cause = address if address in test.addresses else test.addresses[0]
+            self._update(key, watch, cause, chain, max_age, standing)
+
+    def regrouped(self, group: str) -> None:
+        """Other members now count in its state."""
+        for key, watch in self._by_thing.get(group, {}).items():
+            self._update(key, watch, group, 0, 0, standing=False)
 
     def _update(
         self, key: str, watch: Watch, address: str, chain: int, max_age: float, standing: bool

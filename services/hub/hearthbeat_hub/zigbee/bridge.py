@@ -3,7 +3,8 @@
 import json
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
@@ -36,6 +37,7 @@ class Definition(BaseModel):
 
 
 class Endpoint(BaseModel):
+    name: str | None = None
     configured_reportings: list[object] = []
 
 
@@ -65,6 +67,13 @@ class Listing:
     """It has a `transition` option. Tuya's converters refuse a whole write that holds one."""
     may_chatter: bool
     """It may send, unasked, a message that is not about the field that is being read."""
+    gangs: Mapping[int, str] = field(default_factory=dict)
+    """The names of its Zigbee endpoints, by number. Version 1 gives none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Coordinator:
+    ieee: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +86,7 @@ class Unreadable:
 
 class Member(BaseModel):
     ieee_address: str
+    endpoint: int | None = None
 
 
 class Group(BaseModel):
@@ -113,12 +123,13 @@ class Failure:
     sent: bool = True
 
 
+Listed = Listing | Unreadable | Coordinator
 _Layouts = dict[tuple[bytes, str], Layout]
 EXPOSES = TypeAdapter(list[Expose])
 GROUPS = TypeAdapter(list[Group])
 
 
-def parse_devices(payload: bytes) -> list[Listing | Unreadable]:
+def parse_devices(payload: bytes) -> list[Listed]:
     """Each device is reduced as it is parsed: the whole list would take 30 MB for 500 of them."""
     layouts: _Layouts = {}
 
@@ -137,11 +148,13 @@ def parse_devices(payload: bytes) -> list[Listing | Unreadable]:
     entries = json.loads(payload, object_hook=reduce)
     if not isinstance(entries, list):
         raise ValueError("it is not a list")
-    return [entry for entry in entries if isinstance(entry, Listing | Unreadable)]
+    return [entry for entry in entries if isinstance(entry, Listed)]
 
 
-def _listing(entry: Entry, layouts: _Layouts) -> Listing | Unreadable | None:
-    if entry.type == "Coordinator" or entry.disabled:
+def _listing(entry: Entry, layouts: _Layouts) -> Listed | None:
+    if entry.type == "Coordinator":
+        return Coordinator(entry.ieee_address)
+    if entry.disabled:
         return None
     if not entry.definition or not entry.definition.exposes:
         return Unreadable(entry.ieee_address)
@@ -163,6 +176,9 @@ def _listing(entry: Entry, layouts: _Layouts) -> Listing | Unreadable | None:
         hides_failures=b'"hue_native_control"' in to_json(entry.definition.options),
         fades=b'"transition"' in to_json(entry.definition.options),
         may_chatter=_may_chatter(entry, layouts[model]),
+        gangs={
+            int(n): e.name for n, e in (entry.endpoints or {}).items() if e.name and n.isdecimal()
+        },
     )
 
 

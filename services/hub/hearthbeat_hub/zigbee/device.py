@@ -89,7 +89,7 @@ class Thing:
             name=(listing.name[: MAX_NAME_LENGTH - len(suffix)] + suffix)[:MAX_NAME_LENGTH],
             capabilities=tuple(sorted(capabilities, key=lambda it: it is Capability.SETTING)),
             fields=tuple(key for key, field in self.fields.items() if field.settable),
-            limits={key: f.limit for key, f in self.fields.items() if f.settable and f.limit},
+            limits={key: f.limit for key, f in self.fields.items() if f.limit},
             readings=tuple(key for key, field in self.fields.items() if field.sensed),
             actions=actions or (),
             sleepy=listing.sleepy,

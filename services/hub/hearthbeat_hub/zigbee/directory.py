@@ -4,11 +4,15 @@ import logging
 from typing import NamedTuple
 
 from hearthbeat_hub.route import InventoryChanged, Skipped, hardware_identity
-from hearthbeat_hub.zigbee.bridge import Group, Listing, Unreadable
+from hearthbeat_hub.zigbee import groups
+from hearthbeat_hub.zigbee.bridge import Coordinator, Group, Listed, Listing, Unreadable
 from hearthbeat_hub.zigbee.device import Device, Thing
 from hearthbeat_hub.zigbee.settings import Settings
 
 log = logging.getLogger(__name__)
+
+# Keeps a group's address within the limit.
+MOST_OF_BASE = 200
 
 
 class Changes(NamedTuple):
@@ -25,7 +29,11 @@ class Directory:
         self.devices: dict[str, Device] = {}
         self.by_topic: dict[str, Device] = {}
         self.things: dict[str, Thing] = {}
+        self.groups: dict[str, groups.Group] = {}
+        """Those that are things, by address."""
         self._base = base
+        self._network = base[:MOST_OF_BASE]
+        self._left_out: set[tuple[str, str]] = set()
         self._groups: list[Group] = []
         self._skipped: tuple[Skipped, ...] = ()
         self._advised = False
@@ -44,13 +52,18 @@ class Directory:
             for address, thing in self.things.items()
             if (identity := hardware_identity(thing.device.listing.ieee))
         }
-        things = tuple(thing.describe() for thing in self.things.values())
+        things = tuple(it.describe() for it in self.things.values())
+        things += tuple(group.describe() for group in self.groups.values())
         return InventoryChanged(things, identities, self._skipped)
 
-    def take_devices(self, entries: list[Listing | Unreadable]) -> Changes:
+    def take_devices(self, entries: list[Listed]) -> Changes:
         changes = Changes([], [], [])
         before, self.devices = self.devices, {}
         for entry in entries:
+            if isinstance(entry, Coordinator):
+                # Every Zigbee2MQTT numbers its groups from 1, and a stick may have been cloned.
+                self._network = f"{entry.ieee}/{self._base[:MOST_OF_BASE]}"
+                continue
             device = before.get(entry.ieee)
             if isinstance(entry, Listing):
                 if device is None or device.listing.layout != entry.layout:
@@ -66,11 +79,13 @@ class Directory:
         devices = self.devices.values()
         self.by_topic = {f"{self._base}/{device.listing.name}": device for device in devices}
         self.things = {t.address: t for device in devices for t in device.things.values()}
+        self._make_groups()
         self._apply_settings()
         return changes
 
-    def take_groups(self, groups: list[Group]) -> None:
-        self._groups = groups
+    def take_groups(self, listed: list[Group]) -> None:
+        self._groups = listed
+        self._make_groups()
         self._apply_settings()
 
     def take_settings(self, settings: Settings) -> None:
@@ -88,6 +103,18 @@ class Directory:
                 "with a read. It is quicker with `advanced: {cache_state: false}` and "
                 "`device_options: {optimistic: false}` in Zigbee2MQTT's configuration.yaml."
             )
+
+    def _make_groups(self) -> None:
+        self.groups, left_out = {}, set()
+        for listed in self._groups:
+            try:
+                if group := groups.as_thing(listed, self.devices, self._network):
+                    self.groups[group.address] = group
+            except groups.Unusable as why:
+                left_out.add((listed.friendly_name, str(why)))
+        for name, reason in left_out - self._left_out:
+            log.warning("Leaving out the group %.80r: %.200r", name, reason)
+        self._left_out = left_out
 
     def _apply_settings(self) -> None:
         settings = self.settings

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -22,7 +23,7 @@ from hearthbeat_hub.route import (
     RouteEvent,
     WriteFailed,
 )
-from hearthbeat_hub.zigbee import bridge
+from hearthbeat_hub.zigbee import bridge, groups
 from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.directory import Directory
@@ -83,7 +84,9 @@ class Driver:
         self._connected = self._online = self._up = False
         self._held_until = math.inf
         self._missing = set(KEPT_TOPICS)
-        self._listed: list[bridge.Listing | bridge.Unreadable] | None = None
+        self._listed: list[bridge.Listed] | None = None
+        self._own_group_sets: Counter[str] = Counter()
+        """Those that the broker has yet to hand back, by the name in their topic."""
         self._unavailable: set[str] = set()
         self._reason, self._was_up = "", False
         self._reason_due: float | None = None
@@ -147,6 +150,12 @@ class Driver:
 
         if not self._up:
             return refuse("route_down")
+        if group := self._directory.groups.get(address):
+            try:
+                self._write_group(group, group.within_limits(set), now, fade)
+            except Unwritable as error:
+                return refuse(error.reason)
+            return []
         if not (thing := self._directory.things.get(address)):
             return refuse("unknown_thing")
         device = thing.device
@@ -178,6 +187,8 @@ class Driver:
 
         if not self._up:
             return refuse(ReadOutcome.PROVIDER_DOWN, self._why_down())
+        if address in self._directory.groups:
+            return refuse(ReadOutcome.REFUSED, "group")
         if not (thing := self._directory.things.get(address)):
             return refuse(ReadOutcome.REFUSED, "unknown_thing")
         keys = [asked_key(key) for key in fields] or main_keys(thing)
@@ -201,6 +212,8 @@ class Driver:
         return self._pairing.ask(token, until, now)
 
     def fade_seconds(self, address: str) -> float:
+        if group := self._directory.groups.get(address):
+            return self._directory.settings.of_group(group.id).transition
         return self._directory.settings.of_device(self.device_of(address)).transition
 
     def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
@@ -253,6 +266,18 @@ class Driver:
             self._held_until,
         )
         return None if due == math.inf else due
+
+    def _write_group(self, group: groups.Group, set: State, now: float, fade: float | None) -> None:
+        payload = group.encode(set, fade)
+        self._outbox.append(Message(f"{self._base}/{group.topic_name}/set", to_json(payload)))
+        self._own_group_sets[group.topic_name] += 1
+        options = self._directory.settings.of_group(group.id)
+        echoes = any(map(options.assumes, groups.ECHOED & payload.keys()))
+        for member in group.members:
+            member.device.open_write(Write(now, echoes, member, groups.share_of(member, set)))
+            self._reads.start_over(member.device, now)
+            if "light.brightness" in set and "light.on" not in set:
+                member.doubt("light.on")
 
     def _from_bridge(
         self, what: str, payload: bytes, retained: bool, now: float
@@ -310,6 +335,9 @@ class Driver:
             if (listed := bridge.parse_devices(payload)) != self._listed:
                 self._listed = listed
                 self.memory.keep(what, payload)
+                # Or the groups would leave the home until their own list comes.
+                if "groups" in self._missing and (kept := self.memory.recall("groups")):
+                    self._directory.take_groups(bridge.GROUPS.validate_json(kept))
                 return self._take_inventory(listed, now)
             return []
         if what == "info":
@@ -320,8 +348,10 @@ class Driver:
             self.memory.learn_for(info.version)
             self.memory.keep(what, info.model_dump_json(exclude_unset=True).encode())
         else:
-            self._directory.take_groups(groups := bridge.GROUPS.validate_json(payload))
-            self.memory.keep(what, bridge.GROUPS.dump_json(groups))
+            self._directory.take_groups(found := bridge.GROUPS.validate_json(payload))
+            self.memory.keep(what, bridge.GROUPS.dump_json(found))
+            if self._inventory is not None:
+                return self._list() + self._update_route(now)
         return self._update_route(now)
 
     def _logged(self, payload: bytes, now: float) -> list[RouteEvent]:
@@ -372,6 +402,9 @@ class Driver:
                 device.own_sets_on_the_way -= 1
                 return []
             return self._someone_wrote(device, device.options.optimistic, payload, now)
+        if self._own_group_sets[found[1]]:
+            self._own_group_sets[found[1]] -= 1
+            return []
         members = self._directory.members(found[1])
         return [e for m in members for e in self._someone_wrote(m, m.grouped, payload, now)]
 
@@ -402,9 +435,7 @@ class Driver:
         if modes := [field.chosen_by for field in thing.fields.values() if field.chosen_by]:
             self._doubts.read(thing, modes, now)
 
-    def _take_inventory(
-        self, entries: list[bridge.Listing | bridge.Unreadable], now: float
-    ) -> list[RouteEvent]:
+    def _take_inventory(self, entries: list[bridge.Listed], now: float) -> list[RouteEvent]:
         events: list[RouteEvent] = []
         changes = self._directory.take_devices(entries)
         for thing in (thing for device in changes.new for thing in device.things.values()):
@@ -417,15 +448,15 @@ class Driver:
             self._doubts.forget(device)
 
         self._replays.devices = len(self._directory.devices)
-        inventory = self._directory.inventory()
-        if inventory != self._inventory:
-            self._inventory = inventory
-            events.append(inventory)
-        events += self._update_route(now)
+        events += self._list() + self._update_route(now)
         early, self._early = self._early, {}
         for topic, payload in early.items():
             events += self.receive(topic, payload, True, now)
         return events
+
+    def _list(self) -> list[RouteEvent]:
+        before, self._inventory = self._inventory, self._directory.inventory()
+        return [] if self._inventory == before else [self._inventory]
 
     def _why_down(self) -> str:
         if not self._connected or self._flow.broker_silent:
@@ -452,6 +483,7 @@ class Driver:
         self._up, self._reason = not reason, reason
         events: list[RouteEvent] = [RouteChanged(self._up, reason)]
         self._reads.radio.reset()
+        self._own_group_sets.clear()
         self._outbox[:] = [m for m in self._outbox if not m.topic.endswith(("/set", "/get"))]
         for device in self._directory.devices.values():
             device.writes.clear()

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_hub.zigbee import codecs, extras, signs
 from hearthbeat_hub.zigbee.field import Access, Expose, Field
-from hearthbeat_model.fields import is_setting, reading_field
-from hearthbeat_model.state import Limit
+from hearthbeat_model.fields import is_setting, reading_field, row_of
+from hearthbeat_model.state import FieldType, Limit
 
 MODE = "thermostat.mode"
 TARGET = "thermostat.target"
@@ -95,7 +95,7 @@ def _add_readings(
             name = (expose.name if gang else expose.property) or ""
             key = reading_field(SENSOR_NAMES.get(name, name))
             key = reading_field(name) if key in fields else key
-            field = fields.setdefault(key, expose.field(key, _reading_codec(expose)))
+            field = fields.setdefault(key, _reading(key, expose))
             for flag, sign in signs.given_by(name, field.reported_as, field.codec, description):
                 flags.setdefault((gang, flag), []).append(sign)
     for (gang, flag), found in flags.items():
@@ -217,6 +217,14 @@ def _is_reading(expose: Expose) -> bool:
         and expose.property not in (None, "", "linkquality", "action")
         and not str(expose.property).startswith("action_")
     )
+
+
+def _reading(key: str, expose: Expose) -> Field:
+    """With its unit, unless that is the one in the table of fields."""
+    field = expose.field(key, _reading_codec(expose))
+    if expose.type != "numeric" or not expose.unit or expose.unit == row_of(key).unit:
+        return field
+    return replace(field, limit=Limit(type=FieldType.NUMBER, unit=expose.unit))
 
 
 def _reading_codec(expose: Expose) -> codecs.Codec:

@@ -29,6 +29,8 @@ class Traits:
     assumed_state: bool = False
     vendor: str = ""
     model: str = ""
+    members: tuple[str, ...] = ()
+    """The addresses of a group's members."""
     listed_by: str = ""
     features: tuple[str, ...] = ()
     """The hub whose inventory it came in, and what that hub can do."""
@@ -91,4 +93,8 @@ class Endpoint:
 
     @property
     def can_be_read(self) -> bool:
-        return self.enabled and not self.traits.sleepy and self.left_at is None
+        return (
+            self.enabled
+            and not (self.traits.sleepy or self.traits.members)
+            and self.left_at is None
+        )

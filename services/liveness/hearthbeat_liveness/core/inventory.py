@@ -15,6 +15,7 @@ from hearthbeat_model.thing_messages import ThingInfo
 
 MAX_ACTIONS = 128
 MAX_CHOICE_BYTES = 8192
+MAX_MEMBERS = 500
 MAX_UNIT = 12
 MAX_WORD = 64
 
@@ -76,6 +77,7 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
         sleepy=thing.sleepy,
         vendor=one_line(thing.vendor),
         model=one_line(thing.model),
+        members=tuple(dict.fromkeys(thing.members))[:MAX_MEMBERS],
         listed_by=hub_id if features else "",
         features=features,
     )

@@ -1,6 +1,6 @@
 """A job is one thing asked of one endpoint. These rules say whether it is sent, and how it ends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
@@ -73,6 +73,8 @@ class Job:
     """A `ReadOutcome` from a read that was answered, and otherwise an `ActionResult`."""
     reason: str | None = None
     """`still_moving`, with no result, while a report may yet confirm an answered write."""
+    members: Sequence[Mapping[str, str]] | None = None
+    """The `address`, `result` and any `reason` of a group's members that did not confirm."""
 
     def ending(self, result: str, reason: str | None = None) -> "Job":
         if isinstance(self.operation, SayOperation) and result == ActionResult.UNCONFIRMED:
@@ -132,6 +134,12 @@ def is_addressed(endpoint: Endpoint, wanted: Wanted) -> bool:
         field in traits.fields if is_setting(field) else capability_of(field) in traits.capabilities
         for field in wanted
     )
+
+
+def standing_for(named: Sequence[Endpoint], members: Sequence[Endpoint]) -> list[Endpoint]:
+    """With each group's enabled `members` in its place, so that no lamp is written to twice."""
+    found = {e.id: e for e in (*named, *members) if e.enabled and not e.traits.members}
+    return list(found.values())
 
 
 def share_of(order: Order, endpoint: Endpoint) -> SetOperation:

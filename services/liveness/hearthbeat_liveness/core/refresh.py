@@ -42,7 +42,8 @@ class Refresh:
                 self.checks[endpoint.id] = Check(CheckResult.INCONCLUSIVE, "budget_exhausted")
                 self._to_ask[endpoint.id] = now
             else:
-                why = "sleepy" if endpoint.enabled else "disabled"
+                unasked = "group" if endpoint.traits.members else "sleepy"
+                why = unasked if endpoint.enabled else "disabled"
                 self.checks[endpoint.id] = Check(CheckResult.SKIPPED, why)
 
     def take_due(self, now: datetime) -> list[str]:
@@ -73,6 +74,13 @@ class Refresh:
 
     def is_over(self, now: datetime) -> bool:
         return now >= self.ends or not (self._to_ask or self._asked)
+
+    def of_group(self, member_ids: Iterable[str]) -> Check:
+        """A group has answered if any member has. It never misses by itself."""
+        results = {self.checks[id].result for id in member_ids if id in self.checks}
+        if CheckResult.ANSWERED in results:
+            return Check(CheckResult.ANSWERED)
+        return Check(CheckResult.INCONCLUSIVE, "no_member_answered")
 
     def unreachable(self) -> list[str]:
         return [id for id, check in self.checks.items() if check.result is CheckResult.NO_ANSWER]

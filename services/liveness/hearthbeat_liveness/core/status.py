@@ -28,6 +28,7 @@ class Reason(StrEnum):
     ROUTE_DOWN = auto()
     REPORTED_RECENTLY = auto()
     OLD_STATE = auto()
+    NO_MEMBER_HEARD = auto()
     NO_STATE_YET = auto()
 
     @property
@@ -43,6 +44,7 @@ _STATUSES = {
     Reason.ROUTE_DOWN: Status.NOT_CHECKED,
     Reason.REPORTED_RECENTLY: Status.ONLINE,
     Reason.OLD_STATE: Status.NOT_CHECKED,
+    Reason.NO_MEMBER_HEARD: Status.NOT_CHECKED,
     Reason.NO_STATE_YET: Status.NOT_CHECKED,
 }
 
@@ -61,6 +63,8 @@ def judge(endpoint: Endpoint, now: datetime) -> Reason:
         return Reason.NO_STATE_YET
     if (cut_off := _cut_off_from(endpoint)) and cut_off <= now:
         return Reason.ROUTE_DOWN
+    if endpoint.traits.members and not endpoint.state:
+        return Reason.NO_MEMBER_HEARD
     fresh = now - reported < FRESH_FOR and not endpoint.restored
     return Reason.REPORTED_RECENTLY if fresh else Reason.OLD_STATE
 
@@ -87,7 +91,9 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
 
 def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
     working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
-    return working and endpoint.state_updated_at is not None
+    return (
+        working and reason is not Reason.NO_MEMBER_HEARD and endpoint.state_updated_at is not None
+    )
 
 
 def stale_at(endpoint: Endpoint) -> datetime | None:
@@ -133,6 +139,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"It sleeps to save its battery, and speaks only when it has news. {last}"
         case Reason.OLD_STATE | Reason.ROUTE_DOWN:
             return f"Not checked lately, and nothing says that it has failed. {last}"
+        case Reason.NO_MEMBER_HEARD:
+            return "No member of this group is answering. Each one's page says why."
         case Reason.NO_STATE_YET:
             return "Not checked yet: refresh it to ask for its state."
         case _:

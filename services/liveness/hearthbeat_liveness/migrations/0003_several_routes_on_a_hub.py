@@ -24,3 +24,4 @@ def upgrade() -> None:
     op.add_column("endpoints", overdue)
     op.add_column("homes", sa.Column("searching_until", sa.BigInteger(), nullable=True))
     op.add_column("homes", sa.Column("hub_features", sa.JSON(), nullable=True))
+    op.add_column("jobs", sa.Column("members", sa.JSON(), nullable=True))

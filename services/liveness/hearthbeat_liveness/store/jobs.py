@@ -89,7 +89,7 @@ async def store_ends(ended: Sequence[tuple[Home, Job]]) -> None:
     rows = []
     for home, job in ended:
         key = {"home": home.id, "job": job.id, "thing": job.address}
-        rows.append(key | {"result": job.result, "reason": job.reason})
+        rows.append(key | {"result": job.result, "reason": job.reason, "members": job.members})
         if job.result:
             _tell(home, job)
     if ended:

@@ -1,7 +1,7 @@
 """A home's rooms and things, as far as routines depend on them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -30,6 +30,8 @@ class Thing:
     readings: tuple[str, ...] = ()
     """With `actions`, what its model is listed as reporting. Empty where there is no list."""
     limits: Mapping[str, Limit] = field(default_factory=dict)
+    members: tuple[str, ...] = ()
+    """The addresses of a group's members."""
 
     def has(self, state_field: str) -> bool:
         return capability_of(state_field) in self.capabilities
@@ -86,13 +88,30 @@ class Layout:
         return self.rooms.get(id) or self.former_things.get(id) or self.former_rooms.get(id)
 
     def members(self, room_id: str | None) -> Sequence[Thing]:
-        """A room's things, or with no room the whole home's, in a lasting order."""
+        """A room's things, or with no room the whole home's, in a lasting order.
+
+        A group's members stand in its place, so that no lamp is written to twice.
+        """
         return self._members.get(room_id, ())
+
+    def with_members(self, ids: Collection[str]) -> set[str]:
+        """These things, and the members of any groups among them."""
+        addresses = (a for id in ids if id in self.things for a in self.things[id].members)
+        return {*ids, *(self.by_address[a].id for a in addresses if a in self.by_address)}
+
+    @cached_property
+    def by_address(self) -> Mapping[str, Thing]:
+        return {thing.address: thing for thing in self.things.values() if thing.address}
 
     @cached_property
     def _members(self) -> Mapping[str | None, Sequence[Thing]]:
+        through_groups: dict[str | None, set[str | None]] = defaultdict(set)
+        for thing in self.things.values():
+            for address in thing.members if thing.enabled else ():
+                through_groups[address].add(thing.room_id)
         members: dict[str | None, list[Thing]] = defaultdict(list)
         for _, thing in sorted(self.things.items()):
-            for group in {None, thing.room_id}:
-                members[group].append(thing)
+            if not thing.members:
+                for room_id in {None, thing.room_id, *through_groups.get(thing.address, ())}:
+                    members[room_id].append(thing)
         return members

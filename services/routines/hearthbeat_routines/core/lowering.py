@@ -258,7 +258,7 @@ class _Lowering:
         if step.room_id and self._is_deleted(step.room_id):
             lost = installed.Write(self._table.number([_stand_in(step.room_id)]), step.set)
             return installed.Writes(k="room", w=(lost,))
-        excluded = set(step.exclude_thing_ids or ())
+        excluded = self._layout.with_members(step.exclude_thing_ids or ())
         members = self._layout.members(step.room_id)
         alike: dict[tuple[str, ...], list[Thing]] = {}
         for thing in self._acting(

@@ -6,9 +6,9 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import TypeVar
 
-from hearthbeat_model.reasons import UNANSWERED, explain, explain_run
+from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run
 from hearthbeat_model.routine import Description
-from hearthbeat_model.run import Action, ActionResult, Cause, Run, RunStatus, RunStep
+from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import Notice
 from hearthbeat_routines.core.description import MAX_NAMED, duration, listed, several
 from hearthbeat_routines.core.layout import Layout
@@ -172,7 +172,15 @@ def _named(action: Action, layout: Layout) -> Action:
         id = None
     elif reason == "unknown_thing" and id not in layout.things:
         reason = "missing_thing"
-    return action.model_copy(update={"thing_id": id, "thing_name": name, "reason": reason})
+    members = action.members and tuple(_named_member(it, layout) for it in action.members)
+    found = {"thing_id": id, "thing_name": name, "reason": reason, "members": members}
+    return action.model_copy(update=found)
+
+
+def _named_member(member: MemberResult, layout: Layout) -> MemberResult:
+    thing = layout.by_address.get(member.address)
+    found = {"thing_id": thing and thing.id, "thing_name": thing and thing.name}
+    return member.model_copy(update=found)
 
 
 def _advised(action: Action, run: Run) -> Action:
@@ -181,10 +189,14 @@ def _advised(action: Action, run: Run) -> Action:
         result = ActionResult.UNCONFIRMED
     reason = action.reason or (result if result is ActionResult.JAMMED else None)
     unnamed = "The room" if reason == "no_speaker" else "The thing"
+    explanation = explain(reason, action.thing_name or unnamed) if reason else None
+    if explanation and action.members:
+        members = [(it.thing_name or it.address, it.reason) for it in action.members]
+        explanation += f" {explain_members(members)}"
     words = {
         "result": result,
         "advice": result and result.advice,
-        "explanation": explain(reason, action.thing_name or unnamed) if reason else None,
+        "explanation": explanation,
     }
     return _with(action, **words)
 

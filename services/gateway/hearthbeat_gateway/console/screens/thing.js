@@ -43,10 +43,16 @@ function deviceSettingsCard(thing) {
   return found.length > 0 && card({ title: "Device settings", lead: "The device keeps these itself." }, facts(found));
 }
 
+function membersView({ members }) {
+  const found = byName(home.things.values()).filter((thing) => !thing.connectorId && members.includes(thing.address));
+  return found.map((thing, index) => [index > 0 && ", ", h("a", { href: home.href("things", thing.id) }, thing.name)]);
+}
+
 function aboutCard(thing) {
   return card({ title: "About" }, facts([
     ["Route", thing.connectorId ? "A connector" : thing.route ? `The hub, through ${thing.route}` : "The hub"],
     ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
+    ["Members", thing.members.length > 0 && membersView(thing)],
     ["Power", thing.sleepy && "Battery: it sleeps between reports"],
     ["Actions", thing.actions.join(", ")],
     ["Address", h("code", thing.address)],
@@ -79,7 +85,7 @@ export function thingScreen({ id, signal }) {
       form.view({ submit: "Save", beside: button("Delete", () => forget(thing), { kind: "danger" }) },
         form.input("name", "Name", { initial: thing.name }),
         form.select("roomId", "Room", rooms, { initial: thing.roomId ?? "" }),
-        !thing.sleepy && form.tick("onWallSwitch", "On a wall switch", thing.onWallSwitch, "It still shows when it is offline, but you are not notified."),
+        !thing.sleepy && !thing.members.length && form.tick("onWallSwitch", "On a wall switch", thing.onWallSwitch, "It still shows when it is offline, but you are not notified."),
         form.tick("enabled", "Enabled", thing.enabled, "A disabled thing raises no notices, and is left out of room actions.")));
   }
 
