@@ -77,6 +77,14 @@ def test_one_write_is_confirmed_by_every_member(strict, group, set):
         assert set.items() <= shown(rig, thing).items()
 
 
+def test_a_relative_value_starts_from_the_average_of_the_lit_members_and_may_fade():
+    rig = home(routine(to("lamps", {"light.brightness": {"by": 10}}) | {"transitionSeconds": 2}))
+    rig.outcome("porch", {"light.brightness": 20})
+    rig.outcome("hall/lamp", {"light.brightness": 60})
+    assert rig.result().status == "succeeded"
+    assert rig.sent("lamps") == [{"brightness": 127, "state": "ON", "transition": 2}]
+
+
 @both_settings
 @pytest.mark.parametrize(("mode", "result"), [("dead", "unconfirmed"), ("ignore", "failed")])
 def test_the_echo_confirms_no_member_and_the_one_that_did_not_obey_is_named(strict, mode, result):

@@ -63,7 +63,7 @@ class _OpenHub(Hub):
         return any(known.news is not None for known in self._things.known.values())
 
     def owner_of(self, write: State) -> str:
-        return next(job.owner for _, job, sent in self._lanes._leaving if sent is write)
+        return next(job.owner for job, sent in self._lanes._leaving if sent is write)
 
 
 class Machine:

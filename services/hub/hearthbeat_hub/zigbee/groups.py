@@ -58,11 +58,14 @@ class Group:
         )
 
     def encode(self, set: State, fade: float | None) -> dict[str, object]:
-        """As for one member, and for a lamp if there is one, since a plug cannot fade."""
         if not set.keys() <= {*self.fields}:
             raise Unwritable("unsupported_field")
-        model = max(self.members, key=lambda member: "light.brightness" in member.fields)
-        payload = model.device.translator.encode(model.gang, share_of(model, set), fade)
+        model = self.members[0]
+        payload = model.device.translator.encode(model.gang, share_of(model, set))
+        # Zigbee2MQTT may take any lamp's converter, and some refuse a write with a transition.
+        lamps = [member for member in self.members if "light.on" in member.fields]
+        if fade is not None and lamps and all(lamp.device.listing.fades for lamp in lamps):
+            payload["transition"] = fade
         return {_without_gang(model, name): value for name, value in payload.items()}
 
     def within_limits(self, set: State) -> State:
