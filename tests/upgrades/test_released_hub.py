@@ -34,16 +34,17 @@ def test_it_installs_a_routine_runs_it_on_a_press_and_tells_the_household(home):
 
 
 def test_it_is_sent_no_fade_no_step_and_no_field_that_it_would_drop(home):
-    path, level = f"/endpoints/{home.ids['kitchen_lamp']}/commands", "light.brightness"
+    path, level = f"/endpoints/{home.ids['porch']}/commands", "light.brightness"
+    before = home.writes("porch")
     for order in ({"set": {level: 50}, "transitionSeconds": 5}, {"set": {level: {"by": 5}}}):
         assert home.api.call("POST", path, order)["reason"] == "hub_too_old"
-        step = {"kind": "thing", "thingId": home.ids["kitchen_lamp"], **order}
+        step = {"kind": "thing", "thingId": home.ids["porch"], **order}
         routines = f"/properties/{home.id}/routines"
         saved = home.api.call("POST", routines, {"name": str(order), "do": [step]})
         assert saved["notExecutableReason"] == "hub_too_old"
-    routine = home.routine(home.step("kitchen_lamp", {level: 50, "light.effect": "blink"}))
+    routine = home.routine(home.step("porch", {level: 50, "light.effect": "blink"}))
     [action] = home.api.finished(home.run(routine))["steps"][0]["actions"]
-    assert (action["reason"], home.writes("kitchen_lamp")) == ("unsupported_field", [])
+    assert (action["reason"], home.writes("porch")) == ("unsupported_field", before)
 
 
 def test_its_run_can_be_cancelled(home):
