@@ -142,6 +142,6 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
         case Reason.NO_MEMBER_HEARD:
             return "No member of this group is answering. Each one's page says why."
         case Reason.NO_STATE_YET:
-            return "Not checked yet: refresh it to ask for its state."
+            return "Not checked yet: refresh it, or wait for its first report."
         case _:
             assert_never(reason)
