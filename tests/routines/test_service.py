@@ -298,6 +298,8 @@ async def test_a_routine_whose_thing_ails_or_leaves_needs_attention_until_it_is_
     [(subject, reason, text)] = await rig.attention()
     assert (subject, reason, "Lamp" in text) == (id, "thing_offline", True)
     assert (await rig.read(id))["warnings"] == [{"reason": reason, "text": text}]
+    things[0].on_wall_switch = True
+    assert await rig.attention() == []
 
     del things[0]
     await rig.home_changed()

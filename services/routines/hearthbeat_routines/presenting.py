@@ -96,7 +96,7 @@ class Presenter:
         home = await self.liveness.GetHome(request, **options)
         found = {}
         for thing in (thing for thing in home.endpoints if thing.enabled):
-            if thing.status == common.STATUS_OFFLINE:
+            if thing.status == common.STATUS_OFFLINE and not thing.on_wall_switch:
                 known = thing.HasField("unreachable_since")
                 since = times.from_timestamp(thing.unreachable_since) if known else None
                 found[thing.id] = Ailment(thing.name, "offline", since)
