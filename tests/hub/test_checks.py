@@ -137,6 +137,15 @@ def test_a_lamp_is_marked_after_its_second_power_cut_and_stays_so():
     assert home.marked() == {"porch"}
 
 
+def test_a_lamp_that_is_known_to_be_on_a_wall_switch_holds_up_no_notification():
+    home = Checked(check_every=60)
+    home.cut_and_restore("porch")
+    home.cut_and_restore("porch")
+    searched_until, dead = home.searching_until, home.kill_lamps("porch")
+    home.run(3 * MINUTE)
+    assert (set(home.offline), home.searching_until) == (dead, searched_until)
+
+
 def test_a_blown_fuse_and_a_mere_announcement_mark_no_lamp():
     home = Checked(check_every=60)
     for _ in range(3):

@@ -106,6 +106,8 @@ class Checks:
             miss.in_a_row, miss.at = miss.in_a_row + 1, now
         elif address in self._asked_at:
             self._missed[address] = _Miss(1, now)
+            if self._things.info[address].on_wall_switch:
+                return  # It goes every night, and a search would hold up word of real failures.
             if self._search is None:
                 self._search = _Search(self._things.read_began(end), self._scattered())
                 self._news.hold_notices(now + HOLD)
