@@ -122,6 +122,17 @@ async def test_three_relays_publish_each_event_once_and_in_its_homes_order(
     assert all(connection.client.stats["out_msgs"] for connection in connections)
 
 
+async def test_one_homes_backlog_in_the_outbox_does_not_hold_up_anothers_event(broker, replicas):
+    backlog, heard = range(2 * outbox.BATCH), await overheard(broker)
+    async with replicas[0].write() as connection:
+        events = (PropertyChanged(property_id="prop_a", revision=number) for number in backlog)
+        await outbox.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
+    async with beside(relaying(replicas[0], broker)):
+        await eventually(lambda: len(heard) > len(backlog))
+    assert heard.index(("prop_ab", 0)) <= outbox.SHARE
+    assert [revision for home, revision in heard if home == "prop_a"] == list(backlog)
+
+
 @on_postgresql
 async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(broker, replicas):
     class Stuck:

@@ -1,6 +1,7 @@
 """Reading hubs' messages and events from a real broker."""
 
 import asyncio
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -218,3 +219,30 @@ async def test_events_that_fail_or_hang_hold_up_no_other_homes(connected, monkey
             await drained(connection, "EVENTS")
         assert not await set_aside.first_from(connection, 1)
     assert handled == {*troubled, "sound"}
+
+
+async def test_a_homes_surplus_of_events_comes_back_in_waves_and_is_all_handled(
+    connected, monkeypatch
+):
+    async def handle(event):
+        await go_on.wait()
+        handled.append(event.property_id)
+
+    async def leave_for(self, delivery, seconds):
+        waves[round((time.monotonic() + seconds) / wave)] += 1
+        await really_leave_for(self, delivery, seconds)
+
+    wave, really_leave_for = 0.2, shared_consumer.SharedConsumer.leave_for
+    monkeypatch.setattr(shared_consumer.SharedConsumer, "leave_for", leave_for)
+    monkeypatch.setattr(shared_consumer, "ACK_WAIT", timedelta(hours=1))
+    monkeypatch.setattr(consumers, "MOST_FOR_A_HOME", 10)
+    monkeypatch.setattr(consumers, "WAVE", timedelta(seconds=wave))
+    handled, waves, go_on = [], Counter(), asyncio.Event()
+    async with connected() as connection:
+        await announce(connection, *["noisy"] * 61)
+        async with running(consume_events(connection, "t", {PropertyDeleted: handle})):
+            await eventually(lambda: waves.total() >= 50)
+            go_on.set()
+            await drained(connection, "EVENTS")
+    assert len(handled) == 61
+    assert len(waves) >= 5

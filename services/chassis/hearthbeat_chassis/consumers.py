@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
@@ -30,6 +32,9 @@ SLOW = timedelta(milliseconds=100)
 # Past these, an event is left to the broker, which offers it again later.
 MOST_FOR_A_HOME = 500
 MOST_RETRIED = 100
+# The broker offers what was left ahead of anything new, so a home's surplus must not all come back
+# at once. It comes in waves of `MOST_FOR_A_HOME`, this far apart.
+WAVE = timedelta(seconds=5)
 # Past this, nothing more is pulled.
 MOST_WAITING = 5000
 RETRY_PAUSE = timedelta(milliseconds=100)
@@ -69,6 +74,7 @@ class _Reader:
         self._places = asyncio.Semaphore(HOMES_AT_ONCE)
         self._room = asyncio.Semaphore(MOST_WAITING)
         self._retried = 0
+        self._surplus_until: dict[str, float] = {}
 
     async def run(self) -> None:
         await set_aside.accept_offers(self._bus, self._service, "events", self._replay)
@@ -79,7 +85,7 @@ class _Reader:
         for delivery in deliveries:
             home = self._home_of(delivery)
             if len(self._homes.get(home, ())) >= MOST_FOR_A_HOME:
-                self._consumer.leave([delivery])
+                await self._consumer.leave_for(delivery, self._until_a_wave_with_room(home))
                 continue
             await self._room.acquire()
             if home in self._homes:
@@ -88,6 +94,14 @@ class _Reader:
                 await self._places.acquire()
                 self._homes[home] = deque([delivery])
                 self._tasks.create_task(self._work_through(home))
+
+    def _until_a_wave_with_room(self, home: str) -> float:
+        now, wave = time.monotonic(), WAVE.total_seconds()
+        if home not in self._surplus_until:
+            self._surplus_until = {h: at for h, at in self._surplus_until.items() if at > now}
+        at = max(self._surplus_until.get(home, 0), now + wave) + wave / MOST_FOR_A_HOME
+        self._surplus_until[home] = at
+        return math.floor(at / wave) * wave - now
 
     async def _work_through(self, home: str) -> None:
         placed = True

@@ -8,8 +8,8 @@ import asyncio
 import json
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
@@ -34,6 +34,10 @@ LONGEST_ROUND = timedelta(seconds=1)
 # The broker writes its streams through to the disk every second.
 BROKER_FLUSH = timedelta(seconds=3)
 BATCH = 200
+# The most of one home's rows in a round, while more than a batch is waiting.
+SHARE = 50
+# The search for other homes' rows reads the whole backlog, so it gets only this part of the time.
+SEARCH_TIME = 0.25
 _HOME = "Hearthbeat-Property"
 # The broker's limit on a payload, less room for headers.
 MAX_EVENT_BYTES = 250 * 1024
@@ -49,12 +53,13 @@ OUTBOX = Table(
 )
 
 
-_WAITING = Prepared(
+_OLDEST = (
     select(OUTBOX.c.id, OUTBOX.c.headers)
     .where(~among(OUTBOX.c.id, "published"))
     .order_by(OUTBOX.c.id)
     .limit(BATCH)
 )
+_WAITING = Prepared(_OLDEST)
 _READ = Prepared(select(OUTBOX).where(among(OUTBOX.c.id, "ids")).order_by(OUTBOX.c.id))
 _ADD = Prepared(OUTBOX.insert().inline())
 _REMOVE = Prepared(OUTBOX.delete().where(among(OUTBOX.c.id, "ids")))
@@ -74,6 +79,7 @@ class Relay:
         self._database = database
         self._bus = bus
         self._published_at: dict[int, float] = {}
+        self._search_at = 0.0
 
     async def run(self) -> None:
         await every(SWEEP_INTERVAL, self._publish_waiting, self._database.announced)
@@ -81,14 +87,33 @@ class Relay:
     async def _publish_waiting(self) -> timedelta | None:
         await self._remove_flushed()
         async with self._database.read() as connection:
-            waiting = await _WAITING.rows(connection, published=self._published_at)
+            waiting = _homes(await _WAITING.rows(connection, published=self._published_at))
+            if has_more := len(waiting) == BATCH:
+                waiting = await self._shared_out(connection, waiting)
         if not waiting:
             return None
-        homes = {row.id: "outbox " + json.loads(row.headers).get(_HOME, "") for row in waiting}
         publish = self._publish_alone if self._database.is_sqlite else self._publish_a_share
-        if (sent := await publish(homes)) == BATCH:
-            return timedelta()
-        return None if sent == len(waiting) else HELD_PAUSE
+        if await publish({id: f"outbox {home}" for id, home in waiting.items()}) < len(waiting):
+            return HELD_PAUSE
+        return timedelta() if has_more else None
+
+    async def _shared_out(
+        self, connection: AsyncConnection, oldest: dict[int, str]
+    ) -> dict[int, str]:
+        """Look past the homes that fill the batch, so that their backlog holds up no other."""
+        crowding = [home for home, count in Counter(oldest.values()).items() if count > SHARE]
+        if crowding and (began := time.monotonic()) >= self._search_at:
+            marks = (json.dumps({_HOME: home}).strip("{}") for home in crowding)
+            others = _OLDEST.where(*(~OUTBOX.c.headers.contains(m, autoescape=True) for m in marks))
+            oldest |= _homes(await connection.execute(others, {"published": self._published_at}))
+            self._search_at = began + (time.monotonic() - began) / SEARCH_TIME
+        taken: Counter[str] = Counter()
+        shares = {}
+        for id, home in sorted(oldest.items()):
+            taken[home] += 1
+            if taken[home] <= SHARE:
+                shares[id] = home
+        return shares
 
     async def _publish_a_share(self, homes: Mapping[int, str]) -> int:
         async with self._database.write() as connection:
@@ -135,6 +160,10 @@ async def _publish(connection: AsyncConnection, bus: Bus, homes: Mapping[int, st
     if not sent and (failure := next(filter(None, outcomes), None)):
         raise failure
     return sent
+
+
+def _homes(rows: Iterable[Any]) -> dict[int, str]:
+    return {row.id: json.loads(row.headers).get(_HOME, "") for row in rows}
 
 
 def _home_of(event: Message) -> str:

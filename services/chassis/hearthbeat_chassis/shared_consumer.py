@@ -90,6 +90,11 @@ class SharedConsumer:
         for each in deliveries:
             del self._in_hand[each.sequence, each.at]
 
+    async def leave_for(self, delivery: Delivery, seconds: float) -> None:
+        """The broker will offer it again, but no sooner than this."""
+        reply = self._in_hand.pop((delivery.sequence, delivery.at))
+        await self._answer([reply], b'-NAK {"delay":%d}' % (seconds * 10**9))
+
     async def keep_the_rest(self) -> None:
         """Call after progress, so that a long queue's work is not given to a second replica."""
         if (now := time.monotonic()) - self._kept_at > ACK_WAIT.total_seconds() / 2:
