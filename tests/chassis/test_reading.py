@@ -17,6 +17,7 @@ from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.hub_batch import Policy
 from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import until_available
+from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.thing_messages import THINGS_UP, States
 from hearthbeat_model.topics import Channel
 from tests.ingest.rig import Broker
@@ -98,6 +99,21 @@ async def test_a_flood_is_all_stored_behind_its_neighbour_and_its_hub_is_named(
             assert await eventually(lambda: named) == {"noisy"}
     assert Counter(stored) == Counter([*map(str, range(900)), "leak"])
     assert stored.index("leak") < 200
+
+
+async def test_echoes_count_towards_a_hubs_rate(connected, monkeypatch):
+    async def name(event):
+        named.add(event.device_id)
+
+    monkeypatch.setattr(hub_queue, "NAMED_AFTER", 0)
+    monkeypatch.setattr(hub_queue, "RATE", 1)
+    named = set()
+    async with connected() as connection:
+        for number in range(2 * hub_queue.BURST):
+            await connection.client.publish("things.noisy", Echo(nonce=str(number)).encode())
+        naming = consume_events(connection, "ingest", {HubHeldBack: name})
+        async with running(reader(connection, store=None), naming):
+            assert await eventually(lambda: named) == {"noisy"}
 
 
 @pytest.mark.parametrize("merges", [False, True])

@@ -99,6 +99,10 @@ class HubQueue(Generic[_Up]):
         self._stretch += delivery.sequence != self._last_sequence + 1
         self._last_sequence = delivery.sequence
 
+    def count(self, hub_id: str, delivery: Delivery) -> None:
+        """For a message that is not queued, and still counts towards its hub's rate."""
+        self._count(hub_id, weight(delivery), delivery.at)
+
     def turns_away_unread(self, hub_id: str, delivery: Delivery) -> bool:
         """Ask before `add` when there is no time to see whether a flood's message is urgent."""
         pace = self._paces.get(hub_id)
@@ -108,7 +112,7 @@ class HubQueue(Generic[_Up]):
         # A flood that is all alarms must not keep other hubs' messages unread either.
         if (not line or line.urgent < SHARE) and self._policy.looks_urgent(delivery.payload):
             return False
-        self._count(hub_id, weight(delivery), delivery.at)
+        self.count(hub_id, delivery)
         if line:
             line.stretch = None
         return True

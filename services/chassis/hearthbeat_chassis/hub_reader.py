@@ -113,6 +113,7 @@ class _Reader(Generic[_Up]):
             elif is_behind and self._queue.turns_away_unread(hub_id, delivery):
                 overflow.append(delivery)
             elif (heard := self._hear(hub_id, delivery)) and isinstance(heard.message, Echo):
+                self._queue.count(hub_id, delivery)
                 await self._answer_echo(hub_id, heard.message)
                 done.append(delivery)
             elif not self._enqueue(hub_id, heard, delivery, busy):
