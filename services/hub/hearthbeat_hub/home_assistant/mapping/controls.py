@@ -44,4 +44,6 @@ _CONTROLS = (
 
 
 def of(entity: Entity) -> Iterator[Control]:
-    return (it for it in _CONTROLS if it.domain == entity.domain and entity.supports(it.feature))
+    """Listing choices offers them too: a fan with speeds takes presets without that bit."""
+    own = (it for it in _CONTROLS if it.domain == entity.domain)
+    return (it for it in own if entity.supports(it.feature) or it.choices(entity))
