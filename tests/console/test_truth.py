@@ -171,6 +171,17 @@ def test_a_field_needs_only_its_row_and_a_setting_only_its_limit_to_get_a_contro
     assert console.violations() == []
 
 
+def test_a_scene_has_a_button_that_works_each_time(console, home):
+    limits = {"setting.action": {"type": "text", "choices": ["activate"]}}
+    scene = {"capabilities": ["setting", "button"], "fields": list(limits), "limits": limits}
+    home.declare({"Film": scene})
+    console.open(home.page("Film"), "Film")
+    console.press("Activate Film")
+    wait_for(lambda: home.sets)
+    console.press("Activate Film")
+    wait_for(lambda: home.sets == [{"setting.action": "activate"}] * 2)
+
+
 def test_a_commands_note_gives_the_cure_and_goes_with_the_next_good_report(console, home):
     home.report("Lamp", {"light.on": False})
     home.report("Door", {"lock.locked": False})
