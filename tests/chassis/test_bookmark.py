@@ -50,3 +50,18 @@ async def test_a_restarted_broker_gives_what_was_not_acknowledged_and_nothing_be
         async with bus.connect("test", settings) as connection, reading(after):
             await eventually(lambda: b"unread" in after)
     assert after == [b"in hand", b"unread"]
+
+
+async def test_a_task_that_is_cancelled_as_the_broker_answers_it_still_ends(tmp_path):
+    async def ask_for_ever():
+        while True:
+            await connection.jetstream.account_info()
+
+    with Broker(tmp_path) as broker:
+        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+            for turns in range(100):
+                asking = asyncio.create_task(ask_for_ever())
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                asking.cancel()
+                assert (await asyncio.wait([asking], timeout=10))[0]

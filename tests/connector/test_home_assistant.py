@@ -209,8 +209,8 @@ async def test_home_assistant_stopping_and_starting_is_no_miss(gateway, house):
             house.report("light.hall", "on")
             house.phase = "RUNNING"
             await eventually(lambda: gateway.states["light.hall"] == {"light.on": True})
-    # One suspect has the platform ask, and so learn that Home Assistant is down.
-    assert (len(gateway.suspects), len(house.calls)) == (1, 1)
+            # One suspect has the platform ask, and so learn that Home Assistant is down.
+            assert (len(gateway.suspects), len(house.calls)) == (1, 1)
 
 
 async def test_a_home_assistant_that_hangs_is_sent_no_call_to_wake_up_to(

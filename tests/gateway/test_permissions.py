@@ -50,7 +50,7 @@ def body(world, key, home, caller):
         "RoomName": {"name": f"{key} by {caller}"},
         "NewDevice": {"name": "Plug", "kind": "tasmota"},
         "HubChoice": {"deviceId": world.hub["id"]},
-        "Command": {"set": {"light.on": True}},
+        "Order": {"set": {"light.on": True}},
         "Routine": ROUTINE | {"name": f"Made by {caller}"},
         "Utterance": {"propertyId": home, "text": "good night"},
         "TargetUrls": {"urls": []},

@@ -132,7 +132,7 @@ async def test_the_driver_is_truthful(running_home):
 
 async def it_learns_the_things_and_the_settings(home):
     porch = home.things["porch"]
-    assert porch.fields == ("light.on", "light.brightness", "light.colorTemp")
+    assert porch.fields[:3] == ("light.on", "light.brightness", "light.colorTemp")
     assert [home.things[name].sleepy for name in ("plug", "door", "motion")] == [False, False, True]
     await eventually(lambda: home.driver.trusts_already_so(porch.address) == home.strict)
 

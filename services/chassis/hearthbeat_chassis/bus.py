@@ -6,10 +6,12 @@ import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 import nats
 from google.protobuf.message import Message as Event
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.js.api import StreamConfig
 from nats.js.kv import KeyValue
 from opentelemetry.trace import SpanKind
@@ -46,6 +48,32 @@ log = logging.getLogger(__name__)
 
 def event_subject(event: type[Event]) -> str:
     return f"events.{event.DESCRIPTOR.full_name}"
+
+
+class _Client(Client):
+    """Python 3.11's `wait_for`, which the library uses, drops a cancellation that comes together
+    with the answer. The task would then run on, and its service would never stop.
+    """
+
+    async def request(self, *given: Any, **named: Any) -> Msg:
+        with _keeping_cancellation():
+            return await super().request(*given, **named)
+
+    async def flush(self, *given: Any, **named: Any) -> None:
+        with _keeping_cancellation():
+            await super().flush(*given, **named)
+
+
+@contextmanager
+def _keeping_cancellation() -> Iterator[None]:
+    task = asyncio.current_task()
+    assert task is not None
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
 
 
 class Bus:
@@ -130,7 +158,7 @@ def outages_as_problems() -> Iterator[None]:
 async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
     told: set[str] = set()
     closed = asyncio.Event()
-    bus = Bus(Client(), settings)
+    bus = Bus(_Client(), settings)
 
     async def on_error(error: Exception) -> None:
         if repr(error) not in told:

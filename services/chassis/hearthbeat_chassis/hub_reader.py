@@ -21,6 +21,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.held_back import HeldBack
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.hub_queue import HubQueue, Waiting
+from hearthbeat_chassis.overtaking import Overtaking
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_chassis.set_aside import Original, Replay
@@ -66,7 +67,8 @@ async def consume_hubs(
     """Hand each hub message to one replica of `service`, having answered the echoes.
 
     `store` sees repeats. A hub's messages are in order within a batch, but held-back ones come
-    late, in a call that may overlap another. When `store` fails it gets the batch again in parts.
+    late and quiet hubs' may come early, in calls that may overlap. When `store` fails it gets the
+    batch again in parts.
     """
     await _Reader(bus, service, channel, messages, store, policy).run()
 
@@ -89,6 +91,7 @@ class _Reader(Generic[_Up]):
         self._queue = HubQueue(policy)
         self._consumer = SharedConsumer(bus, channel.name, service)
         self._held_back = HeldBack(bus, service, channel.name)
+        self._overtaking = Overtaking(bus, channel.name)
         self._arrived, self._has_room = asyncio.Event(), asyncio.Event()
         self._busy_at = -math.inf
         self._handled_at: OrderedDict[int, float] = OrderedDict()
@@ -98,6 +101,7 @@ class _Reader(Generic[_Up]):
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_storing())
             tasks.create_task(self._held_back.work_off(self._store_in_spare_time))
+            tasks.create_task(self._overtaking.run(self._store_out_of_turn))
             await self._consumer.read(self._accept, MESSAGES_IN_A_PULL)
 
     async def _accept(self, deliveries: list[Delivery]) -> None:
@@ -105,11 +109,12 @@ class _Reader(Generic[_Up]):
         is_behind, busy = len(deliveries) == MESSAGES_IN_A_PULL, len(deliveries) >= BUSY_PULL
         if busy:
             self._busy_at = time.monotonic()
+        self._overtaking.reader_is_at(deliveries[-1].sequence, self._consumer.backlog)
         for number, delivery in enumerate(deliveries, 1):
             self._queue.passed(delivery)
             hub_id = delivery.subject.partition(".")[2]
-            if hub_id == "tick" or len(delivery.payload) > MAX_PAYLOAD_BYTES:
-                done.append(delivery)  # Both are for ingest, which shows the second on the hub.
+            if _is_for_ingest(hub_id, delivery) or self._overtaking.has_handled(delivery):
+                done.append(delivery)
             elif is_behind and self._queue.turns_away_unread(hub_id, delivery):
                 overflow.append(delivery)
             elif (heard := self._hear(hub_id, delivery)) and isinstance(heard.message, Echo):
@@ -213,7 +218,7 @@ class _Reader(Generic[_Up]):
 
     async def _retry_or_set_aside(self, one: Waiting[_Up]) -> None:
         if len(one.deliveries) > 1:
-            await self._store_held_back(one.deliveries)  # One of those merged is to blame.
+            await self._store_out_of_turn(one.deliveries)  # One of those merged is to blame.
             return
         for _ in range(set_aside.ATTEMPTS - 1):
             try:
@@ -241,12 +246,14 @@ class _Reader(Generic[_Up]):
     async def _store_in_spare_time(self, deliveries: list[Delivery]) -> None:
         if time.monotonic() - self._busy_at < BUSY_FOR.total_seconds():
             await asyncio.sleep(BUSY_FOR.total_seconds())
-        await self._store_held_back(deliveries)
+        await self._store_out_of_turn(deliveries)
 
-    async def _store_held_back(self, deliveries: list[Delivery]) -> None:
+    async def _store_out_of_turn(self, deliveries: list[Delivery]) -> None:
         waiting = []
         for delivery in deliveries:
             hub_id = delivery.subject.partition(".")[2]
+            if _is_for_ingest(hub_id, delivery):
+                continue
             heard = self._hear(hub_id, delivery)
             if heard and isinstance(heard.message, Echo):
                 await self._answer_echo(hub_id, heard.message)
@@ -280,6 +287,11 @@ class _Reader(Generic[_Up]):
             return Replay.OUTDATED
         await self._store([FromHub(original.subject.partition(".")[2], original.at, message)])
         return Replay.REPLAYED
+
+
+def _is_for_ingest(hub_id: str, delivery: Delivery) -> bool:
+    """Its ticks, and a message that is too large, which it shows on the hub."""
+    return hub_id == "tick" or len(delivery.payload) > MAX_PAYLOAD_BYTES
 
 
 def _read(messages: TypeAdapter[_Up], payload: bytes) -> _Up:
