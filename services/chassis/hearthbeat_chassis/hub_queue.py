@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeVar
 
+from hearthbeat_chassis import backlog_time
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.pulling import Delivery
 
@@ -29,6 +30,8 @@ FORGOTTEN_AFTER = timedelta(seconds=10).total_seconds()
 SHARE = 50
 LINE = 200
 URGENT_LINE = 5000
+# A hub with more than this waiting has a backlog, which is stored only in the time for those.
+MOST_OF_A_QUIET_HUB = 20
 # A merge costs in step with the message that it makes.
 MOST_MERGED = 10
 MERGED_WORK = 0.1
@@ -67,6 +70,7 @@ class _Line(Generic[_Up]):
     work: float = 0
     urgent: int = 0
     past_rate: bool = False
+    backlog: bool = False
     # The stretch of the stream in which the last message came, if another may be merged into it.
     stretch: int | None = None
 
@@ -137,16 +141,26 @@ class HubQueue(Generic[_Up]):
             return True
         line.waiting.append(Waiting(hub_id, heard, [delivery], urgent, size))
         line.work += size
+        line.backlog |= len(line.waiting) > MOST_OF_A_QUIET_HUB
         line.urgent += urgent
         self._urgent += urgent
         line.stretch = None if urgent else self._stretch
         return True
 
-    def due_at(self) -> float:
-        """When the next batch should be taken, on the caller's clock."""
+    def has_backlog(self, hub_id: str) -> bool:
+        return hub_id in self._lines and self._lines[hub_id].backlog
+
+    def due_at(self, now: float) -> float:
+        """When the next batch should be taken, on the monotonic clock."""
         if not self._lines:
             return math.inf
-        if self._urgent or not self.has_room:
+        if self._urgent:
+            return -math.inf
+        only_backlogs = all(line.backlog for line in self._lines.values())
+        return max(self._full_at(), backlog_time.next_opening(now) if only_backlogs else -math.inf)
+
+    def _full_at(self) -> float:
+        if not self.has_room:
             return -math.inf
         if self._weight >= self._batch_limit:
             within_rate = sum(line.work for line in self._lines.values() if not line.past_rate)
@@ -162,6 +176,9 @@ class HubQueue(Generic[_Up]):
         batch: dict[str, list[Waiting[_Up]]] = {}
         given: dict[str, float] = {}
         turns = deque(self._lines)
+        if backlog_time.next_opening(now) > now:
+            lines = self._lines.items()
+            turns = deque(id for id, line in lines if line.urgent or not line.backlog) or turns
         if self._urgent:
             turns = deque(sorted(turns, key=lambda hub_id: not self._lines[hub_id].urgent))
         room = self._batch_limit

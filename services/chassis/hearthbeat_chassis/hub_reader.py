@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 from opentelemetry import metrics
 from pydantic import TypeAdapter, ValidationError
 
-from hearthbeat_chassis import set_aside, times
+from hearthbeat_chassis import backlog_time, set_aside, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.held_back import HeldBack
@@ -91,7 +91,7 @@ class _Reader(Generic[_Up]):
         self._queue = HubQueue(policy)
         self._consumer = SharedConsumer(bus, channel.name, service)
         self._held_back = HeldBack(bus, service, channel.name)
-        self._overtaking = Overtaking(bus, channel.name)
+        self._overtaking = Overtaking(bus, channel.name, self._queue.has_backlog)
         self._arrived, self._has_room = asyncio.Event(), asyncio.Event()
         self._busy_at = -math.inf
         self._handled_at: OrderedDict[int, float] = OrderedDict()
@@ -109,7 +109,7 @@ class _Reader(Generic[_Up]):
         is_behind, busy = len(deliveries) == MESSAGES_IN_A_PULL, len(deliveries) >= BUSY_PULL
         if busy:
             self._busy_at = time.monotonic()
-        self._overtaking.reader_is_at(deliveries[-1].sequence, self._consumer.backlog)
+        self._overtaking.pulled(deliveries)
         for number, delivery in enumerate(deliveries, 1):
             self._queue.passed(delivery)
             hub_id = delivery.subject.partition(".")[2]
@@ -124,7 +124,7 @@ class _Reader(Generic[_Up]):
             elif not self._enqueue(hub_id, heard, delivery, busy):
                 overflow.append(delivery)
             if number % MESSAGES_IN_A_TURN == 0:
-                await asyncio.sleep(0)
+                await (backlog_time.until_open() if is_behind else asyncio.sleep(0))
         if len(done) < len(deliveries):
             self._arrived.set()
         await self._consumer.acknowledge(done)
@@ -164,7 +164,7 @@ class _Reader(Generic[_Up]):
             await asyncio.sleep(0)  # A `store` that never waits must not stop the reading.
 
     async def _until_due(self) -> None:
-        while (pause := self._queue.due_at() - time.monotonic()) > 0:
+        while (pause := self._queue.due_at(now := time.monotonic()) - now) > 0:
             self._arrived.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if pause == math.inf else max(pause, 0.001)):
@@ -246,6 +246,7 @@ class _Reader(Generic[_Up]):
     async def _store_in_spare_time(self, deliveries: list[Delivery]) -> None:
         if time.monotonic() - self._busy_at < BUSY_FOR.total_seconds():
             await asyncio.sleep(BUSY_FOR.total_seconds())
+        await backlog_time.until_open()
         await self._store_out_of_turn(deliveries)
 
     async def _store_out_of_turn(self, deliveries: list[Delivery]) -> None:

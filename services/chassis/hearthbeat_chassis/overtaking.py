@@ -16,53 +16,63 @@ from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis.hub_queue import MOST_OF_A_QUIET_HUB
 from hearthbeat_chassis.pulling import Delivery
 
 # With so many messages unread, a new one would wait for a noticeable time.
 FAR_BEHIND = 1000
 LOOK_EVERY = timedelta(milliseconds=100)
+# Counting starts at the first sign of a rush, so that it is under way if a backlog follows.
+RUSH, WATCH_FOR = 200, timedelta(seconds=2)
 # Counting costs in step with the number of hubs, so a large fleet is counted less often.
 PAUSE_FOR_EACH_HUB = timedelta(microseconds=20)
-# A hub that has more than this waiting is part of the backlog.
-MOST_OF_A_HUB = 20
 HUBS_AT_ONCE = 50
 
 
 class Overtaking:
-    def __init__(self, bus: Bus, stream: str) -> None:
+    def __init__(self, bus: Bus, stream: str, has_backlog: Callable[[str], bool]) -> None:
         self._jetstream = bus.jetstream
         self._stream = stream
-        self._is_behind = asyncio.Event()
+        self._has_backlog = has_backlog
+        self._rush = asyncio.Event()
+        self._rush_at = 0.0
         self._read_to = 0
         self._fetched_to: dict[str, int] = {}
         self._handled: set[tuple[int, str]] = set()
 
-    def reader_is_at(self, sequence: int, backlog: int) -> None:
-        self._read_to = max(self._read_to, sequence) if self._is_behind.is_set() else sequence
-        if backlog >= FAR_BEHIND:
-            self._is_behind.set()
-        elif not backlog:
-            self._is_behind.clear()
+    def pulled(self, deliveries: list[Delivery]) -> None:
+        # Outside a rush it may go back, as it does in a broker that has come back empty.
+        self._read_to = max(deliveries[-1].sequence, self._read_to * self._rush.is_set())
+        if len(deliveries) >= RUSH:
+            self._rush_at = time.monotonic()
+            self._rush.set()
 
     def has_handled(self, delivery: Delivery) -> bool:
         return bool(self._handled) and (delivery.sequence, delivery.subject) in self._handled
 
     async def run(self, handle: Callable[[list[Delivery]], Awaitable[None]]) -> None:
         """The reader still gets each message. One that it misses here only takes its turn."""
-        while await self._is_behind.wait():
+        while await self._rush.wait():
             with suppress(NatsError, TimeoutError):
                 await self._overtake(handle)
-            await asyncio.sleep(LOOK_EVERY.total_seconds())
+            self._rush.clear()
             self._fetched_to, self._handled = {}, set()
 
     async def _overtake(self, handle: Callable[[list[Delivery]], Awaitable[None]]) -> None:
-        before, waiting = await self._count(), Counter[str]()
-        while self._is_behind.is_set():
+        (before, _), waiting = await self._count(), Counter[str]()
+        while time.monotonic() < self._rush_at + WATCH_FOR.total_seconds():
             await asyncio.sleep((LOOK_EVERY + PAUSE_FOR_EACH_HUB * len(before)).total_seconds())
-            counts = await self._count()
-            waiting += counts - before
-            before, began = counts, time.monotonic()
-            quiet = [subject for subject, count in waiting.items() if count <= MOST_OF_A_HUB]
+            counts, last = await self._count()
+            new, before, began = counts - before, counts, time.monotonic()
+            if last - self._read_to < FAR_BEHIND:
+                waiting = new
+                continue
+            waiting += new
+            quiet = [
+                subject
+                for subject, count in waiting.items()
+                if count <= MOST_OF_A_QUIET_HUB and not self._has_backlog(subject.partition(".")[2])
+            ]
             chosen = sorted(quiet, key=waiting.__getitem__)[:HUBS_AT_ONCE]
             fetched = await asyncio.gather(*map(self._fetch, chosen))
             for subject in chosen:
@@ -74,14 +84,15 @@ class Overtaking:
             if len(chosen) == HUBS_AT_ONCE:  # In order is cheaper, and must keep half the time.
                 await asyncio.sleep(time.monotonic() - began)
 
-    async def _count(self) -> Counter[str]:
+    async def _count(self) -> tuple[Counter[str], int]:
+        """The messages by subject, and the last sequence."""
         info = await self._jetstream.stream_info(self._stream, subjects_filter=">")
-        return Counter(info.state.subjects or {})
+        return Counter(info.state.subjects or {}), info.state.last_seq
 
     async def _fetch(self, subject: str) -> list[Delivery]:
         deliveries: list[Delivery] = []
         with suppress(NotFoundError):
-            while len(deliveries) < MOST_OF_A_HUB:
+            while len(deliveries) < MOST_OF_A_QUIET_HUB:
                 after = max(self._read_to, self._fetched_to.get(subject, 0))
                 found = await self._jetstream.get_msg(self._stream, after + 1, subject, next=True)
                 assert found.seq is not None and found.time is not None

@@ -62,8 +62,6 @@ class SharedConsumer:
         self._puller: Puller | None = None
         self._in_hand: dict[Key, str] = {}
         self._kept_at = 0.0
-        self.backlog = 0
-        """Messages that were still unread after the last pull."""
 
     async def read(
         self, accept: Callable[[list[Delivery]], Awaitable[None]], most_at_once: int
@@ -128,7 +126,6 @@ class SharedConsumer:
                 await self._close()
                 await asyncio.sleep(AFTER_FAILURE.total_seconds())
                 continue
-            self.backlog = pulled.backlog
             if fresh := self._take_in_hand(deliveries):
                 await accept(fresh)
             is_full = len(deliveries) >= most

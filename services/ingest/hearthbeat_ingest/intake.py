@@ -14,6 +14,7 @@ from datetime import UTC, datetime, timedelta
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
+from hearthbeat_chassis import backlog_time
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
@@ -80,6 +81,8 @@ class Intake:
         metrics.LAG.heard_to = due.heard_to
         if any(batch.backlog for batch in pulled):
             self._all_due = True
+            if not any(batch.backlog and batch.stream.subjects for batch in pulled):
+                await backlog_time.until_open()
             return timedelta()
         if time.monotonic() < self._expecting_until:
             self._all_due = True

@@ -1,0 +1,24 @@
+"""The part of each moment in which a backlog may be worked on.
+
+A person's request takes dozens of turns of the event loop, and work on a backlog makes every turn
+long. So all such work in a process starts only in the same part of a short period, and the rest
+is free for requests to run through.
+"""
+
+import asyncio
+import time
+from datetime import timedelta
+
+PERIOD = timedelta(milliseconds=200).total_seconds()
+OPEN_FOR = timedelta(milliseconds=80).total_seconds()
+
+
+def next_opening(now: float) -> float:
+    """On the monotonic clock. It is `now` while work may start."""
+    into = now % PERIOD
+    return now if into < OPEN_FOR else now - into + PERIOD
+
+
+async def until_open() -> None:
+    now = time.monotonic()
+    await asyncio.sleep(next_opening(now) - now)
