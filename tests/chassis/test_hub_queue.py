@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from hearthbeat_chassis import hub_queue
+from hearthbeat_chassis import backlog_time, hub_queue
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue
 from hearthbeat_chassis.pulling import Delivery
@@ -36,7 +36,7 @@ class Queue(HubQueue):
 
     def drain(self):
         heard = []
-        while self.due_at() < math.inf:
+        while self.due_at(0) < math.inf:
             heard += self.batch()
         return heard
 
@@ -46,14 +46,14 @@ def test_a_lone_message_does_not_wait_and_steady_ones_share_commits():
     for step in range(2000):
         now = step / 20
         queue.send("hub", step, at=now)
-        if queue.due_at() <= now:
+        if queue.due_at(0) <= now:
             commits.append(len(queue.batch(now)))
     assert commits[:10] == [1] * 10
     assert len(commits) == pytest.approx(100 / GATHER, abs=15)
 
     queue.drain()
     queue.send("hub", 1, at=110)
-    assert queue.due_at() <= 110
+    assert queue.due_at(0) <= 110
 
 
 def test_an_urgent_message_and_a_full_batch_do_not_wait_under_steady_load():
@@ -62,13 +62,13 @@ def test_an_urgent_message_and_a_full_batch_do_not_wait_under_steady_load():
         queue.send("hub", 1)
         queue.batch()
     queue.send("hub", 1)
-    assert 0 < queue.due_at() <= GATHER
+    assert 0 < queue.due_at(0) <= GATHER
     queue.send("other", ALARM)
-    assert queue.due_at() < 0
+    assert queue.due_at(0) < 0
     assert [each.hub_id for each in queue.batch()] == ["other", "hub"]
     for hub in range(hub_queue.FIRST_BATCH):
         queue.send(str(hub), 1)
-    assert queue.due_at() < 0
+    assert queue.due_at(0) < 0
 
 
 def test_a_quiet_hub_is_in_the_next_batches_behind_a_hundred_backlogs():
@@ -169,8 +169,8 @@ def test_batches_grow_while_they_are_quick_and_shrink_when_they_are_slow():
         batch = queue.take(0)
         sizes.append(sum(map(len, batch)))
         queue.stored(batch, sizes[-1] * each_takes)
-    assert sizes[5] == pytest.approx(hub_queue.BATCH_TIME / 0.0001, abs=1)
-    assert sizes[7] == pytest.approx(hub_queue.BATCH_TIME / 0.001, abs=1)
+    assert sizes[5] == pytest.approx(hub_queue.BACKLOG_BATCH * hub_queue.BATCH_TIME / 0.0001, abs=1)
+    assert sizes[7] == pytest.approx(hub_queue.BACKLOG_BATCH * hub_queue.BATCH_TIME / 0.001, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -200,3 +200,17 @@ def test_every_message_comes_out_once_and_in_its_hubs_order_or_is_refused(seed):
     for hub in "abc":
         own = [abs(message) for sender, message in out if sender == hub]
         assert own == sorted(own)
+
+
+def test_a_backlog_waits_for_its_part_of_the_period_and_a_quiet_hub_does_not():
+    queue, closed = HubQueue(Policy()), 1000 * backlog_time.PERIOD + backlog_time.OPEN_FOR + 0.01
+
+    def add(hub, count):
+        for number in range(count):
+            queue.add(hub, None, Delivery(f"things.{hub}", b"", number, 0))
+
+    add("returning", 50)
+    assert queue.due_at(closed) == pytest.approx(1001 * backlog_time.PERIOD)
+    add("quiet", 2)
+    assert queue.due_at(closed) <= closed
+    assert [[each.hub_id for each in part] for part in queue.take(closed)] == [["quiet"] * 2]

@@ -11,7 +11,15 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
-from hearthbeat_chassis import bus, consumers, hub_queue, periodic, set_aside, shared_consumer
+from hearthbeat_chassis import (
+    bus,
+    consumers,
+    hub_queue,
+    overtaking,
+    periodic,
+    set_aside,
+    shared_consumer,
+)
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.hub_batch import Policy
@@ -99,6 +107,34 @@ async def test_a_flood_is_all_stored_behind_its_neighbour_and_its_hub_is_named(
             assert await eventually(lambda: named) == {"noisy"}
     assert Counter(stored) == Counter([*map(str, range(900)), "leak"])
     assert stored.index("leak") < 200
+
+
+async def test_a_quiet_hub_overtakes_a_backlog_that_the_reader_has_no_room_for(
+    connected, monkeypatch
+):
+    async def store(batch):
+        if any(each.hub_id == "noisy" for each in batch):
+            await released.wait()
+        stored.extend(ids(batch))
+
+    async def sends_until_one_is_stored():
+        await send(connection, "quiet", [f"q{len(sent)}"])
+        sent.append(f"q{len(sent)}")
+        return stored
+
+    monkeypatch.setattr(hub_queue, "ROOM", 50)
+    monkeypatch.setattr(overtaking, "WATCH_FOR", timedelta(minutes=5))
+    monkeypatch.setattr(overtaking, "RUSH", 1)
+    stored, sent, released = [], [], asyncio.Event()
+    async with connected() as connection:
+        await send(connection, "noisy", range(2100))
+        async with running(reader(connection, store)):
+            await eventually(sends_until_one_is_stored, interval=0.3)
+            assert stored == sent[: len(stored)]
+            await eventually(lambda: stored == sent)
+            released.set()
+            await drained(connection, "THINGS", "HELD_BACK")
+    assert set(stored) == {*map(str, range(2100)), *sent}
 
 
 async def test_echoes_count_towards_a_hubs_rate(connected, monkeypatch):

@@ -2,15 +2,24 @@
 
 A person's request takes dozens of turns of the event loop, and work on a backlog makes every turn
 long. So all such work in a process starts only in the same part of a short period, and the rest
-is free for requests to run through.
+is free for requests to run through. Only hubs that each have many messages waiting make a backlog.
+A little from each of many hubs is the ordinary load, and is never slowed.
 """
 
 import asyncio
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 
+from hearthbeat_chassis.pulling import Delivery
+
+MOST_OF_A_QUIET_HUB = 20
 PERIOD = timedelta(milliseconds=200).total_seconds()
-OPEN_FOR = timedelta(milliseconds=80).total_seconds()
+OPEN_FOR = timedelta(milliseconds=70).total_seconds()
+
+
+def is_backlog(deliveries: Sequence[Delivery]) -> bool:
+    return len(deliveries) > MOST_OF_A_QUIET_HUB * len({each.subject for each in deliveries})
 
 
 def next_opening(now: float) -> float:

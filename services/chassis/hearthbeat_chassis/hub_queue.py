@@ -30,8 +30,6 @@ FORGOTTEN_AFTER = timedelta(seconds=10).total_seconds()
 SHARE = 50
 LINE = 200
 URGENT_LINE = 5000
-# A hub with more than this waiting has a backlog, which is stored only in the time for those.
-MOST_OF_A_QUIET_HUB = 20
 # A merge costs in step with the message that it makes.
 MOST_MERGED = 10
 MERGED_WORK = 0.1
@@ -39,6 +37,8 @@ MERGED_WORK = 0.1
 ROOM = 30_000
 # Batches are sized to take this long, since everything else waits for one to end.
 BATCH_TIME = timedelta(milliseconds=150).total_seconds()
+# A batch of backlogs is this much smaller, so that it ends near the end of the time for those.
+BACKLOG_BATCH = 0.5
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 25, 100, 2000
 # So many commits may follow each other closely before messages are made to wait.
 PROMPT_COMMITS = 10
@@ -141,7 +141,7 @@ class HubQueue(Generic[_Up]):
             return True
         line.waiting.append(Waiting(hub_id, heard, [delivery], urgent, size))
         line.work += size
-        line.backlog |= len(line.waiting) > MOST_OF_A_QUIET_HUB
+        line.backlog |= len(line.waiting) > backlog_time.MOST_OF_A_QUIET_HUB
         line.urgent += urgent
         self._urgent += urgent
         line.stretch = None if urgent else self._stretch
@@ -182,6 +182,8 @@ class HubQueue(Generic[_Up]):
         if self._urgent:
             turns = deque(sorted(turns, key=lambda hub_id: not self._lines[hub_id].urgent))
         room = self._batch_limit
+        if all(self._lines[hub_id].backlog for hub_id in turns):
+            room = max(room * BACKLOG_BATCH, SMALLEST_BATCH)
         while turns and room > 0:
             line = self._lines.pop(hub_id := turns.popleft())
             first = line.waiting.popleft()

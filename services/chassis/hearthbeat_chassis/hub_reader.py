@@ -110,6 +110,7 @@ class _Reader(Generic[_Up]):
         if busy:
             self._busy_at = time.monotonic()
         self._overtaking.pulled(deliveries)
+        is_backlog = is_behind and backlog_time.is_backlog(deliveries)
         for number, delivery in enumerate(deliveries, 1):
             self._queue.passed(delivery)
             hub_id = delivery.subject.partition(".")[2]
@@ -124,7 +125,7 @@ class _Reader(Generic[_Up]):
             elif not self._enqueue(hub_id, heard, delivery, busy):
                 overflow.append(delivery)
             if number % MESSAGES_IN_A_TURN == 0:
-                await (backlog_time.until_open() if is_behind else asyncio.sleep(0))
+                await (backlog_time.until_open() if is_backlog else asyncio.sleep(0))
         if len(done) < len(deliveries):
             self._arrived.set()
         await self._consumer.acknowledge(done)
@@ -246,7 +247,6 @@ class _Reader(Generic[_Up]):
     async def _store_in_spare_time(self, deliveries: list[Delivery]) -> None:
         if time.monotonic() - self._busy_at < BUSY_FOR.total_seconds():
             await asyncio.sleep(BUSY_FOR.total_seconds())
-        await backlog_time.until_open()
         await self._store_out_of_turn(deliveries)
 
     async def _store_out_of_turn(self, deliveries: list[Delivery]) -> None:

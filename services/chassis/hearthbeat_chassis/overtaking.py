@@ -15,8 +15,8 @@ from datetime import timedelta
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
+from hearthbeat_chassis.backlog_time import MOST_OF_A_QUIET_HUB
 from hearthbeat_chassis.bus import Bus
-from hearthbeat_chassis.hub_queue import MOST_OF_A_QUIET_HUB
 from hearthbeat_chassis.pulling import Delivery
 
 # With so many messages unread, a new one would wait for a noticeable time.

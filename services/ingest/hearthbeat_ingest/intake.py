@@ -81,7 +81,7 @@ class Intake:
         metrics.LAG.heard_to = due.heard_to
         if any(batch.backlog for batch in pulled):
             self._all_due = True
-            if not any(batch.backlog and batch.stream.subjects for batch in pulled):
+            if all(_is_backlog_of_hubs(batch) for batch in pulled if batch.backlog):
                 await backlog_time.until_open()
             return timedelta()
         if time.monotonic() < self._expecting_until:
@@ -133,6 +133,10 @@ class Intake:
     async def _close(self, unwanted: set[Stream]) -> None:
         for stream in unwanted & self._pullers.keys():
             await self._pullers.pop(stream).close()
+
+
+def _is_backlog_of_hubs(batch: Batch) -> bool:
+    return not batch.stream.subjects and backlog_time.is_backlog(batch.deliveries)
 
 
 def _has_news_of_devices(batch: Batch) -> bool:
