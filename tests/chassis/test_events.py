@@ -108,18 +108,21 @@ async def test_three_relays_publish_each_event_once_and_in_its_homes_order(
     broker, connect, replicas
 ):
     async def changes(home):
-        for revision in range(15):
+        for revision in range(count - 15, count):
             await announce(replicas[revision % 3], home, revision)
 
-    homes, heard = "abcdef", await overheard(broker)
+    homes, heard, count = "abcdef", await overheard(broker), 0
     connections = [await connect() for _ in replicas]
     async with beside(*map(relaying, replicas, connections)):
-        await asyncio.gather(*map(changes, homes))
-        await eventually(lambda: len(set(heard)) == 90)
+        # One relay can lose every race for a while.
+        while count < 150 and not all(c.client.stats["out_msgs"] for c in connections):
+            count += 15
+            await asyncio.gather(*map(changes, homes))
+        await eventually(lambda: len(set(heard)) == len(homes) * count)
     await bus.until_subscribed(broker.client)
     for home in homes:
-        assert [revision for id, revision in heard if id == home] == list(range(15))
-    assert all(connection.client.stats["out_msgs"] for connection in connections)
+        assert [revision for id, revision in heard if id == home] == list(range(count))
+    assert count and all(connection.client.stats["out_msgs"] for connection in connections)
 
 
 async def test_one_homes_backlog_in_the_outbox_does_not_hold_up_anothers_event(broker, replicas):
