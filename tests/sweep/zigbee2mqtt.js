@@ -13,6 +13,7 @@ const { Zcl } = require("zigbee-herdsman");
 const { Adapter } = require("zigbee-herdsman/dist/adapter/adapter.js");
 const { Device } = require("zigbee-herdsman/dist/controller/model/device.js");
 const Database = require("zigbee-herdsman/dist/controller/database.js").default;
+const transactions = require("zigbee-herdsman/dist/controller/helpers/zclTransactionSequenceNumber.js").default;
 const converters = require("zigbee-herdsman-converters");
 const definitions = require("zigbee-herdsman-converters/devices/index").default;
 const { Controller } = require("zigbee2mqtt/dist/controller.js");
@@ -87,6 +88,9 @@ async function join(index, strict) {
   controller.state.clear();
   converters.clearGlobalStore();
   clock.reset();
+  // Some converters drop an answer whose number repeats one of the device's last five messages.
+  // Left running, the counter would make that depend on the trials before this one.
+  while (transactions.next() !== 127);
   settings.get().advanced.cache_state = !strict;
   settings.get().device_options = strict ? { optimistic: false } : {};
 
