@@ -86,7 +86,9 @@ class Console:
         expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
 
     def press(self, name, within=None):
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
+        """Waits while the button is busy with an earlier press, since it would ignore this one."""
+        button = (within or self.page).get_by_role("button", name=name, exact=True)
+        button.and_(self.page.locator(":not([aria-busy=true])")).click()
 
     def follow(self, name, within=None):
         (within or self.page).get_by_role("link", name=name, exact=True).first.click()
