@@ -17,7 +17,9 @@ from hearthbeat_hub.mqtt import Broker, Client
 from tests.support.waiting import eventually
 
 ROUTINES = 100
-LAMPS = 300
+# The routines' own lamps are Zigbee2MQTT's. The other two routes have as many each.
+LAMPS_A_ROUTE = ROUTINES
+LAMPS = 3 * LAMPS_A_ROUTE
 THINGS = 2 * ROUTINES + LAMPS
 REACTIONS = 600
 # A state trigger starts its routine once in 10 s, so a round of all the routines takes longer.
@@ -94,7 +96,7 @@ async def reactions(turns: int, *ports: int) -> list[Figures]:
 
 if __name__ == "__main__":
     devices = [
-        *house_devices.lamps(LAMPS),
+        *house_devices.lamps(LAMPS_A_ROUTE),
         *(house_devices.sensor(f"motion_{n}", "occupancy") for n in range(ROUTINES)),
         *(house_devices.remote(f"remote_{n}") for n in range(ROUTINES)),
     ]

@@ -1,6 +1,7 @@
 """A real `hearthbeat up` with a hub, a home and as large a past as is asked for."""
 
 import asyncio
+import os
 import sqlite3
 import sys
 import time
@@ -8,15 +9,17 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 from bench import home
 from bench.figures import Usage
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_model.topics import topic_prefix
+from tests.connector.fake_home_assistant import TOKEN
 from tests.support import servers
 from tests.support.platform import Platform, hub
-from tests.support.processes import child
+from tests.support.processes import child, free_port
 from tests.support.waiting import wait_for
 
 DEVICES_PER_HOME = 1000
@@ -30,9 +33,7 @@ class Installation:
         self.api = self.platform.api
         stack.enter_context(child([sys.executable, "-m", "bench.home", self.home_broker]))
         self._home = self.api.new_home()
-        device = self.api.new_device(self._home, "hub")
-        log = stack.enter_context((folder / "hub.log").open("w"))
-        self.hub = stack.enter_context(hub(folder / "hub", device, self.home_broker, stderr=log))
+        self.hub = stack.enter_context(self._hub_with_three_routes(folder))
         self.routines = self._add_routines()
         run = self.api.call("POST", f"/routines/{self.routines[0]}/run", {})
         assert self.api.finished(run["id"])["status"] == "succeeded"
@@ -54,6 +55,18 @@ class Installation:
         """A refresh is answered only by a hub that is connected now."""
         path = f"/endpoints/{self._things()['lamp_0']}/refresh"
         wait_for(lambda: self.api.call("POST", path)["check"]["result"] == "answered", interval=1)
+
+    @contextmanager
+    def _hub_with_three_routes(self, folder: Path) -> Iterator[Popen[bytes]]:
+        device, broker, port = self.api.new_device(self._home, "hub"), self.home_broker, free_port()
+        more = [f"--mqtt=mqtt://127.0.0.1:{broker}", f"--home-assistant=http://127.0.0.1:{port}"]
+        env = os.environ | {"HEARTHBEAT_HOME_ASSISTANT_TOKEN": TOKEN}
+        with (
+            child([sys.executable, "-m", "bench.other_routes", broker, port]),
+            (folder / "hub.log").open("w") as log,
+            hub(folder / "hub", device, broker, *more, env=env, stderr=log) as process,
+        ):
+            yield process
 
     def _things(self) -> dict[str, str]:
         return {e["name"]: e["id"] for e in self.api.items(f"/properties/{self._home}/endpoints")}

@@ -102,10 +102,10 @@ class Platform:
         self.process.wait()
 
 
-def hub(folder, device, home_broker_port, **process_options):
+def hub(folder, device, home_broker_port, *more, **process_options):
     """A real `hearthbeat hub` for a device just created; a context manager of its process."""
     mqtt = device["mqtt"]
     platform = mqtt["url"].replace("://", f"://{mqtt['username']}:{mqtt['password']}@")
     zigbee2mqtt = f"mqtt://127.0.0.1:{home_broker_port}"
     options = ["--data", folder, "--platform", platform, "--zigbee2mqtt", zigbee2mqtt]
-    return child([*HEARTHBEAT, "hub", *options], **process_options)
+    return child([*HEARTHBEAT, "hub", *options, *more], **process_options)
