@@ -88,7 +88,7 @@ class Console:
     def press(self, name, within=None):
         """Waits while the button is busy with an earlier press, since it would ignore this one."""
         button = (within or self.page).get_by_role("button", name=name, exact=True)
-        button.and_(self.page.locator(":not([aria-busy=true])")).click()
+        button.and_(button.page.locator(":not([aria-busy=true])")).click()
 
     def follow(self, name, within=None):
         (within or self.page).get_by_role("link", name=name, exact=True).first.click()
