@@ -120,6 +120,8 @@ async def reaction(setting: Setting, python: Path) -> Figures:
     }
     automations = [
         {
+            # By default it drops a press that comes before the motion's run has ended.
+            "mode": "parallel",
             "triggers": [
                 {"trigger": "state", "entity_id": f"binary_sensor.motion_{n}", "to": "on"},
                 {"trigger": "mqtt", "topic": f"zigbee2mqtt/remote_{n}"},
