@@ -1,3 +1,4 @@
+import gc
 import uuid
 
 import asyncpg
@@ -10,6 +11,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # At the default, collections take a seventh of the tests' own CPU.
 
 
 def pytest_collection_modifyitems(items):
