@@ -13,7 +13,7 @@ run: .venv/.run  ## Set up, then start the platform with a demo house
 	$(BIN)/hearthbeat up --demo $(ARGS)
 
 test: dev programs  ## Set up, then run the tests
-	$(BIN)/pytest --numprocesses 6 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: dev  ## Check style, types, imports and protos
 	$(BIN)/ruff check
