@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hub.rig import OFF, ON, PRESS, Rig, reading, results, routine, wait, write
+from tests.simulation.crashes import Killed
 
 PLUG = write("plug", {"switch.on": True})
 
@@ -19,6 +20,27 @@ def test_a_press_reaches_its_devices_before_the_one_flush():
     rig.press()
     assert rig.ends() == ["succeeded"]
     assert flushes == [2]
+
+
+def test_a_hub_killed_before_a_press_was_flushed_flushes_it_as_it_starts():
+    rig = Rig(routine(write("porch", ON), when=[PRESS]))
+    rig.connect(False)
+    save = rig.save
+
+    def die_at_the_flush(records, durable):
+        if durable:
+            raise Killed
+        save(records, durable=durable)
+
+    rig.save = die_at_the_flush
+    rig.press()
+    assert rig.hub is None and rig.disk.unflushed
+    rig.save = save
+    rig.start()
+    rig.cut_power()
+    rig.connect(True)
+    assert [(run.cause, run.reason) for run in rig.runs()] == [("button", "interrupted")]
+    assert len(rig.sets) == 1
 
 
 def test_a_power_cut_just_after_a_press_does_not_hide_its_run():

@@ -119,12 +119,13 @@ class Auditor:
     def speech_answered(self, run_id: str, text: str) -> None:
         self._answered_speech.add((run_id, (SPEAKER, text)))
 
-    def power_cut(self, hub_id: str, *, clock_leaps: bool) -> None:
+    def power_cut(self, hub_id: str, *, down_since: float, clock_leaps: bool) -> None:
+        """`down_since` is earlier than now for a hub that was killed and is only just starting."""
         self._power_cuts.append((hub_id, self._world.now, clock_leaps))
         # A press is flushed only after its first writes, so a cut at that moment leaves no history.
         for trail in self._trails.values():
             if (trail.actor.hub_id, trail.actor.cause) == (hub_id, Cause.BUTTON):
-                trail.may_be_forgotten |= self._world.now - trail.at < ROUNDING
+                trail.may_be_forgotten |= down_since - trail.at < ROUNDING
 
     # What the platform does
 

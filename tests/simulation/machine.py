@@ -92,6 +92,8 @@ class Machine:
         self._hub: _OpenHub | None = None
         self._alarm = Alarm(world, lambda: self.step(Signal.TICK))
         self._booted = -1.0
+        self._down_since = inf
+        """When it died, if it has not got through a turn since."""
         self._clock_error = self._error_seen = self._some_error(0.25, 0.0)
         self._patient_until = -inf
         self._online = self._in_range = True
@@ -127,6 +129,7 @@ class Machine:
         if self._hub is None:
             return
         world, self._hub = self._world, None
+        self._down_since = min(self._down_since, world.now)
         self.stall.forget()
         downtime = world.dice.choice(DOWNTIMES)
         if world.chance(0.5):
@@ -208,7 +211,7 @@ class Machine:
         except Killed:
             self.die()
             return
-        self._error_seen = self._clock_error
+        self._error_seen, self._down_since = self._clock_error, inf
         if (due := hub.next_due()) is not None:
             self._alarm.set(due - self.now().monotonic)
 
@@ -253,7 +256,8 @@ class Machine:
         self._booted = world.now + downtime
         has_no_battery = world.chance(0.3)
         error = self._some_error(0.3, self._error_seen - downtime * has_no_battery)
-        self._auditor.power_cut(self.id, clock_leaps=error > self._error_seen)
+        leaps = error > self._error_seen
+        self._auditor.power_cut(self.id, down_since=self._down_since, clock_leaps=leaps)
         self._clock_error = self._error_seen = error
 
     def _start(self) -> None:

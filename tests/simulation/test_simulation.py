@@ -166,6 +166,11 @@ def test_a_quick_batch_passes_and_meets_every_kind_of_fault():
     assert [what for what in expected if tally[what] < 10] == []
 
 
+def test_a_power_cut_between_a_kill_and_the_next_flush_may_hide_a_press():
+    tally = play(23870)
+    assert tally["faults: hubs killed"] == tally["faults: hub power cuts"] == 1
+
+
 def test_a_seed_tells_the_same_story_every_time():
     stories = [], []
     for story in stories:
