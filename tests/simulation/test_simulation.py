@@ -70,6 +70,10 @@ BUGS = {
         Check.TRUTH, "start_by_hand light_the_hubs_fuse",
         Execution._send, "self._outdate_the_disk()", "pass",
     ),
+    "a press is never flushed": (
+        Check.RESULT, "press light_the_hubs_fuse",
+        Execution._send, "self._owes_flush = not self._turn.durable", "pass",
+    ),
     "a result is kept only in memory": (
         Check.RESULT, "start_by_hand light_the_hubs_fuse",
         Outbox.post, "self._turn.save(key, message)", "pass",
