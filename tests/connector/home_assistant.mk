@@ -10,9 +10,11 @@ home-assistant: dev $(HOME_ASSISTANT)/installed  ## Run the hub's route and the 
 $(HOME_ASSISTANT)/bin/python:
 	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14
 
-# After Home Assistant itself come the requirements of its demo, tts and ffmpeg integrations.
-$(HOME_ASSISTANT)/installed: | dev $(HOME_ASSISTANT)/bin/python
+# After Home Assistant itself come the requirements of the integrations that are used:
+# demo, tts, ffmpeg, mqtt and recorder.
+$(HOME_ASSISTANT)/installed: $(lastword $(MAKEFILE_LIST)) | dev $(HOME_ASSISTANT)/bin/python
 	$(BIN)/uv pip install -q --python $(HOME_ASSISTANT)/bin/python homeassistant==2026.12.2 \
 		gazetteer-matcher==1.1.0 ha-ffmpeg==3.2.2 hassil==3.13.1 \
-		home-assistant-intents==2026.12.1 mutagen==1.48.1
+		home-assistant-intents==2026.12.1 mutagen==1.48.1 \
+		paho-mqtt sqlalchemy fnv-hash-fast psutil-home-assistant aiohasupervisor
 	touch $@

@@ -233,8 +233,11 @@ def test_the_hub_reads_and_writes_as_home_assistant_does(tmp_path, monkeypatch):
                 print(json.dumps(calls), file=peer.stdin, flush=True)
                 return json.loads(peer.stdout.readline())
 
-            # It says so once it has subscribed to all that was announced.
-            wait_for(lambda: ("homeassistant/status", b"online") in heard[-20:], 900, interval=1)
+            def has_subscribed_to_all():
+                assert peer.poll() is None, f"Home Assistant has ended; see {log.name}"
+                return ("homeassistant/status", b"online") in heard[-20:]
+
+            wait_for(has_subscribed_to_all, 900, interval=1)
             wait_for(lambda: all(it["state"] != "unavailable" for it in ask().values()), 300)
             values = Tally("Values")
             for _ in range(ROUNDS):
