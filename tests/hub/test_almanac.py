@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import yaml
 
-from hearthbeat_hub.core import almanac
+from hearthbeat_hub.core.clocks import almanac
 
 CASES = yaml.safe_load((Path(__file__).parent / "calendar.yaml").read_text())
 TROMSO = (69.6492, 18.9553)

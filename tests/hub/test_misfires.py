@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from hearthbeat_hub.core.readings import compare
+from hearthbeat_hub.core.judging.readings import compare
 from hearthbeat_model.routine import Operator
 from tests.hub.rig import (
     LOCK,

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hearthbeat_hub.core import outbox
+from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.route import OwnerMark
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Cancel, Free, Receipt

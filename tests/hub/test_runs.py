@@ -1,8 +1,8 @@
 import pytest
 
 from hearthbeat_cli.demo.house import House
-from hearthbeat_hub.core import evidence
-from hearthbeat_hub.core.merge import merge
+from hearthbeat_hub.core.running.merge import merge
+from hearthbeat_hub.core.writing import evidence
 from hearthbeat_model.run_messages import Cancel, RunReport
 from tests.hub.rig import (
     LOCK,

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from hearthbeat_cli.demo import house, house_devices
-from hearthbeat_hub.core.schedule import Schedule
+from hearthbeat_hub.core.triggers.schedule import Schedule
 from hearthbeat_hub.core.turn import Now, Turn
 from hearthbeat_hub.route import Reported
 from hearthbeat_model.installed import At, InstalledSet

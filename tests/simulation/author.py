@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
-from hearthbeat_hub.core.things import LOCKED
+from hearthbeat_hub.core.observing.things import LOCKED
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.state import Value
 from hearthbeat_routines.core.lowering import Definition

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hearthbeat_hub.core import outbox
+from hearthbeat_hub.core.platform import outbox
 
 
 class Killed(Exception):

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 
 from hearthbeat_hub import route
-from hearthbeat_hub.core.things import LOCKED
+from hearthbeat_hub.core.observing.things import LOCKED
 from hearthbeat_model.state import State, Value, capability_of
 from hearthbeat_routines.core.layout import Layout, Thing
 from tests.simulation.world import World

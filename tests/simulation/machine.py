@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from math import inf
 
-from hearthbeat_hub.core import outbox
-from hearthbeat_hub.core.execution import Execution
 from hearthbeat_hub.core.hub import Event, Hub, Signal
-from hearthbeat_hub.core.installer import SET
+from hearthbeat_hub.core.platform import outbox
+from hearthbeat_hub.core.platform.installer import SET
 from hearthbeat_hub.core.pump import pump
+from hearthbeat_hub.core.running.execution import Execution
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.route import Pressed, Reported, RouteChanged
 from hearthbeat_hub.routes import Routes

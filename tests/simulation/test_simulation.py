@@ -8,21 +8,21 @@ from collections import Counter
 import pytest
 
 from hearthbeat_hub.core import pump
-from hearthbeat_hub.core.clock import Clock
-from hearthbeat_hub.core.direct import Direct
-from hearthbeat_hub.core.evidence import Evidence
-from hearthbeat_hub.core.execution import Execution
+from hearthbeat_hub.core.clocks.clock import Clock
+from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
 from hearthbeat_hub.core.hub import Hub
-from hearthbeat_hub.core.installer import Installer
-from hearthbeat_hub.core.lanes import Lanes
-from hearthbeat_hub.core.locks import Locks
-from hearthbeat_hub.core.news import News
-from hearthbeat_hub.core.offers import Offers
-from hearthbeat_hub.core.outbox import Outbox
-from hearthbeat_hub.core.platform_clock import PlatformClock
-from hearthbeat_hub.core.things import Things
-from hearthbeat_hub.core.triggers import Triggers
-from hearthbeat_hub.core.watches import Watches
+from hearthbeat_hub.core.observing.locks import Locks
+from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.platform.direct import Direct
+from hearthbeat_hub.core.platform.installer import Installer
+from hearthbeat_hub.core.platform.news import News
+from hearthbeat_hub.core.platform.offers import Offers
+from hearthbeat_hub.core.platform.outbox import Outbox
+from hearthbeat_hub.core.running.execution import Execution
+from hearthbeat_hub.core.triggers.triggers import Triggers
+from hearthbeat_hub.core.triggers.watches import Watches
+from hearthbeat_hub.core.writing.evidence import Evidence
+from hearthbeat_hub.core.writing.lanes import Lanes
 from hearthbeat_routines.core import admission
 from tests.simulation.__main__ import play_batch, report
 from tests.simulation.checks import Check, Violation

@@ -81,7 +81,7 @@ def hub(
 
     import uvloop
 
-    from hearthbeat_hub.core.installer import RIVAL, SET
+    from hearthbeat_hub.core.platform.installer import RIVAL, SET
     from hearthbeat_hub.mqtt import Broker
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store, described

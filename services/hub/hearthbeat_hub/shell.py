@@ -12,8 +12,8 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub import mqtt, vitals
-from hearthbeat_hub.core import outbox
 from hearthbeat_hub.core.hub import Event, Hub, Signal
+from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.link import Link

@@ -16,29 +16,29 @@ from enum import Enum, auto
 from typing import assert_never
 
 from hearthbeat_hub import route
-from hearthbeat_hub.core import conditions
-from hearthbeat_hub.core.announcements import Announcements
-from hearthbeat_hub.core.checks import Checks
-from hearthbeat_hub.core.cloud import Cloud
-from hearthbeat_hub.core.direct import Direct
-from hearthbeat_hub.core.evidence import Evidence
-from hearthbeat_hub.core.health import Troubles
-from hearthbeat_hub.core.installer import Installer
-from hearthbeat_hub.core.lanes import Lanes
-from hearthbeat_hub.core.listening import Listening
-from hearthbeat_hub.core.locks import Locks
-from hearthbeat_hub.core.news import News
-from hearthbeat_hub.core.offers import Offers
-from hearthbeat_hub.core.outbox import Outbox
-from hearthbeat_hub.core.pairing import Pairing
-from hearthbeat_hub.core.plan import Condition
-from hearthbeat_hub.core.platform_clock import PlatformClock
-from hearthbeat_hub.core.run_record import FINAL_SEQUENCE
-from hearthbeat_hub.core.runner import Runner
-from hearthbeat_hub.core.things import JAMMED, LOCKED, Things
-from hearthbeat_hub.core.triggers import Triggers
+from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
+from hearthbeat_hub.core.judging import conditions
+from hearthbeat_hub.core.observing.checks import Checks
+from hearthbeat_hub.core.observing.listening import Listening
+from hearthbeat_hub.core.observing.locks import Locks
+from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
+from hearthbeat_hub.core.observing.wall_switches import WallSwitches
+from hearthbeat_hub.core.platform.direct import Direct
+from hearthbeat_hub.core.platform.health import Troubles
+from hearthbeat_hub.core.platform.installer import Installer
+from hearthbeat_hub.core.platform.news import News
+from hearthbeat_hub.core.platform.offers import Offers
+from hearthbeat_hub.core.platform.outbox import Outbox
+from hearthbeat_hub.core.platform.pairing import Pairing
+from hearthbeat_hub.core.running.announcements import Announcements
+from hearthbeat_hub.core.running.plan import Condition
+from hearthbeat_hub.core.running.run_record import FINAL_SEQUENCE
+from hearthbeat_hub.core.running.runner import Runner
+from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
-from hearthbeat_hub.core.wall_switches import WallSwitches
+from hearthbeat_hub.core.writing.cloud import Cloud
+from hearthbeat_hub.core.writing.evidence import Evidence
+from hearthbeat_hub.core.writing.lanes import Lanes
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things

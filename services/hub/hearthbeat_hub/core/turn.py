@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
-from hearthbeat_hub.core.clock import Clock
-from hearthbeat_hub.core.clock import Now as Now
+from hearthbeat_hub.core.clocks.clock import Clock
+from hearthbeat_hub.core.clocks.clock import Now as Now
 from hearthbeat_hub.core.timers import Timers
 from hearthbeat_hub.route import OwnerMark, PairingRoute
 from hearthbeat_model.document import Message

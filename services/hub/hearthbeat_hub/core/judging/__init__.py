@@ -1,0 +1,1 @@
+"""Working out conditions and templates from what the hub knows now."""

@@ -1,0 +1,1 @@
+"""The hub's side of each conversation with the platform."""

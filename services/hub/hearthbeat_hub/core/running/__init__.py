@@ -1,0 +1,1 @@
+"""Runs, from a start to a result. Start at `runner.py`, then `execution.py`."""

@@ -1,0 +1,37 @@
+"""Folding two writes to one light into the state that they would end in."""
+
+from hearthbeat_hub.core.observing.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
+from hearthbeat_hub.core.running.plan import PlannedAction
+from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE
+from hearthbeat_model.wanted import Wanted, has_relative, without_levels_if_off
+
+
+def is_for_a_light(wanted: Wanted) -> bool:
+    return all(field.startswith("light.") for field in wanted)
+
+
+def can_merge(earlier: PlannedAction, later: PlannedAction) -> bool:
+    """A fade or a relative value starts from where the write before it left the lamp."""
+    relative = has_relative(earlier.set or {}) or has_relative(later.set or {})
+    return earlier.fade == later.fade and not relative
+
+
+def merge(earlier: Wanted, later: Wanted) -> Wanted:
+    """The result is empty when two toggles cancel out."""
+    earlier, later = without_levels_if_off(earlier), dict(later)
+    if LIGHT_ON not in later and earlier.get(LIGHT_ON, True) is not True:
+        # A level or a colour is asked of a light that is to shine.
+        if any(later.get(field) for field in LIGHT_LEVELS):
+            later[LIGHT_ON] = True
+    elif later.get(LIGHT_ON) == TOGGLE and LIGHT_ON not in earlier and earlier.get(BRIGHTNESS):
+        later[LIGHT_ON] = False
+    replaced = [RIVAL_FIELDS[field] for field in later if field in RIVAL_FIELDS]
+    if later.get(LIGHT_ON) == TOGGLE and LIGHT_ON in earlier:
+        if earlier[LIGHT_ON] == TOGGLE:
+            del later[LIGHT_ON]
+            replaced.append(LIGHT_ON)
+        else:
+            later[LIGHT_ON] = not earlier[LIGHT_ON]
+    if later.get(LIGHT_ON) is False:
+        replaced += LIGHT_LEVELS
+    return {field: value for field, value in earlier.items() if field not in replaced} | later

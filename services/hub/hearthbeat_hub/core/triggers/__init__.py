@@ -1,0 +1,1 @@
+"""What starts a routine, or ends a run's wait. Start at `triggers.py`."""
