@@ -14,6 +14,10 @@ class Feature(Word):
     FADES = "fades"
     RELATIVE_VALUES = "relative_values"
     PAIRING = "pairing"
+    LANGUAGE = "language"
+    """Templates, branches, loops, and every other part of a routine that came with them."""
+    VARIABLES = "variables"
+    """It holds the home's variables and people."""
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,19 +1,36 @@
-"""The compact set of routines that a hub installs. A thing is its index in the set's table."""
+"""The compact set of routines that a hub installs. A thing is its index in the set's table.
 
+Defaults are left out on the wire, so a routine that uses nothing new installs on any hub.
+"""
+
+from collections.abc import Iterator
 from datetime import time
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, assert_never, cast
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, JsonValue
 
-from hearthbeat_model.connectors import Operation
+from hearthbeat_model.connectors import ReadyOperation, SecurityOperation
 from hearthbeat_model.document import Message
-from hearthbeat_model.routine import Day, Operator, Origin, SunEvent
+from hearthbeat_model.routine import (
+    USUAL_FLOOR,
+    Day,
+    HttpMethod,
+    MusicAction,
+    Operator,
+    Origin,
+    Priority,
+    SunEvent,
+    WhenRunning,
+)
 from hearthbeat_model.state import Value
-from hearthbeat_model.wanted import LONGEST_FADE, Wanted
+from hearthbeat_model.templates import Template
+from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.wanted import LONGEST_FADE, StepWanted
 
 PROTOCOL = 2
 
 LocalTime = Annotated[time, AfterValidator(lambda at: at.replace(tzinfo=None))]
+Fade = Annotated[float, Field(ge=0, le=LONGEST_FADE)]
 
 
 class Thing(NamedTuple):
@@ -22,9 +39,21 @@ class Thing(NamedTuple):
     """None for a connector's endpoint, whose writes are cloud effects."""
 
 
+# Triggers. `hold` is the seconds for which a test must have stayed true.
+
+
 class At(Message):
     k: Literal["time"]
     at: LocalTime
+    id: str | None = None
+
+
+class AtVariable(Message):
+    k: Literal["time_of"]
+    t: int
+    offset: int = Field(0, ge=-1440, le=1440)
+    """Minutes."""
+    id: str | None = None
 
 
 class Sun(Message):
@@ -32,37 +61,122 @@ class Sun(Message):
     event: SunEvent
     offset: int = Field(0, ge=-1440, le=1440)
     """Minutes."""
+    id: str | None = None
+
+
+class Every(Message):
+    k: Literal["every"]
+    s: int | None = Field(None, ge=1)
+    cron: str | None = None
+    id: str | None = None
 
 
 class Press(Message):
     k: Literal["button"]
     t: int
     action: str
+    id: str | None = None
 
 
 class Reading(Message):
+    """Also a condition. A trigger on several things is one of these for each."""
+
     k: Literal["state"]
     t: int
     field: str
     op: Operator = Operator.EQ
-    value: Value
-    hold: int = 0
-    """Seconds for which the test must have stayed true."""
+    value: Value | Template
+    hold: int | Template = 0
+    was: Value | None = None
+    floor: int = USUAL_FLOOR
+    id: str | None = None
 
 
 class Presence(Message):
-    """Occupied when any of the sensors is; vacant when all of them are."""
+    """Also a condition. Occupied when any of the things says so; vacant when none does."""
 
     k: Literal["presence"]
     t: tuple[int, ...]
     occupied: bool
-    hold: int = 0
+    hold: int | Template = 0
+    people: bool = False
+    """The things are people, and not occupancy sensors."""
+    floor: int = USUAL_FLOOR
+    id: str | None = None
+
+
+class Change(Message):
+    k: Literal["change"]
+    t: int
+    field: str
+    by: float | None = None
+    hold: int | Template = 0
+    floor: int = USUAL_FLOOR
+    id: str | None = None
+
+
+class Truth(Message):
+    """Also a condition."""
+
+    k: Literal["template"]
+    template: str
+    hold: int | Template = 0
+    floor: int = USUAL_FLOOR
+    id: str | None = None
+
+
+class Status(Message):
+    k: Literal["status"]
+    t: int
+    online: bool
+    hold: int | Template = 0
+    id: str | None = None
+
+
+class Startup(Message):
+    k: Literal["start"]
+    id: str | None = None
+
+
+class MqttMessage(Message):
+    k: Literal["mqtt"]
+    topic: str
+    payload: str | None = None
+    id: str | None = None
+
+
+class HomeAssistantEvent(Message):
+    k: Literal["event"]
+    event: str
+    data: dict[str, JsonValue] | None = None
+    id: str | None = None
+
+
+InstalledTrigger = Annotated[
+    At
+    | AtVariable
+    | Sun
+    | Every
+    | Press
+    | Reading
+    | Presence
+    | Change
+    | Truth
+    | Status
+    | Startup
+    | MqttMessage
+    | HomeAssistantEvent,
+    Field(discriminator="k"),
+]
+
+
+# Conditions
 
 
 class Window(Message):
     k: Literal["time"]
-    after: LocalTime
-    before: LocalTime
+    after: LocalTime | Template
+    before: LocalTime | Template
 
 
 class Days(Message):
@@ -73,11 +187,32 @@ class Days(Message):
 class Daylight(Message):
     k: Literal["sun"]
     up: bool
+    rise: int = Field(0, ge=-1440, le=1440)
+    set: int = Field(0, ge=-1440, le=1440)
+    """Minutes by which sunrise and sunset are moved."""
+
+
+class Fired(Message):
+    k: Literal["trigger"]
+    id: str
+
+
+class Group(Message):
+    k: Literal["any", "all", "not"]
+    of: "tuple[InstalledCondition, ...]"
+
+
+InstalledCondition = Annotated[
+    Window | Days | Daylight | Reading | Presence | Truth | Fired | Group, Field(discriminator="k")
+]
+
+
+# Steps
 
 
 class Write(NamedTuple):
     things: tuple[int, ...]
-    set: Wanted
+    set: StepWanted
 
 
 class Announcement(Message):
@@ -92,7 +227,7 @@ class Announcement(Message):
 class Writes(Message):
     k: Literal["thing", "room"]
     w: tuple[Write, ...]
-    transition_seconds: float | None = Field(None, ge=0, le=LONGEST_FADE)
+    transition_seconds: Fade | Template | None = None
     """For those of its writes that hold a field that can fade."""
     confirm: bool = False
     """The step is a barrier that opens only on confirmation."""
@@ -101,12 +236,29 @@ class Writes(Message):
 
 class Wait(Message):
     k: Literal["wait"]
-    s: int
+    s: int | Template
 
 
 class Notify(Message):
     k: Literal["notify"]
-    text: str
+    text: str | Template
+    title: str | Template | None = None
+    to: tuple[str, ...] | None = None
+    priority: Priority = Priority.NORMAL
+    tag: str | Template | None = None
+    clear: bool = False
+
+
+class Speech(Message):
+    kind: Literal["say"]
+    text: str | Template
+
+
+class Music(Message):
+    kind: Literal["music"]
+    action: MusicAction
+    media: str | Template | None = None
+    volume: int | Template | None = None
 
 
 class Effects(Message):
@@ -114,7 +266,7 @@ class Effects(Message):
 
     k: Literal["say", "music", "security"]
     t: tuple[int, ...]
-    op: Operation
+    op: Annotated[Speech | Music | SecurityOperation | ReadyOperation, Field(discriminator="kind")]
 
 
 class Call(Message):
@@ -124,15 +276,119 @@ class Call(Message):
     id: str
 
 
-InstalledTrigger = Annotated[At | Sun | Press | Reading | Presence, Field(discriminator="k")]
-InstalledCondition = Annotated[
-    Window | Days | Daylight | Reading | Presence, Field(discriminator="k")
+class If(Message):
+    k: Literal["if"]
+    only: tuple[InstalledCondition, ...]
+    then: "tuple[InstalledStep, ...]"
+    else_: "tuple[InstalledStep, ...]" = Field((), alias="else")
+
+
+class WaitFor(Message):
+    """With neither `until` nor `any`, as when its triggers' things have gone, it times out."""
+
+    k: Literal["wait_for"]
+    until: tuple[InstalledCondition, ...] = ()
+    any: tuple[InstalledTrigger, ...] = ()
+    s: int | Template
+    stop: bool = False
+    """At the timeout."""
+
+
+class Repeat(Message):
+    k: Literal["repeat"]
+    times: int | Template | None = None
+    while_: tuple[InstalledCondition, ...] = Field((), alias="while")
+    each: list[JsonValue] | Template | None = None
+    do: "tuple[InstalledStep, ...]"
+
+
+class Let(Message):
+    k: Literal["let"]
+    values: dict[str, JsonValue]
+
+
+class Stop(Message):
+    k: Literal["stop"]
+    text: str | Template | None = None
+    fail: bool = False
+
+
+class Branch(Message):
+    do: "tuple[InstalledStep, ...]"
+
+
+class Parallel(Message):
+    k: Literal["parallel"]
+    branches: tuple[Branch, ...]
+
+
+class Kept(NamedTuple):
+    things: tuple[int, ...]
+    fields: tuple[str, ...]
+
+
+class Remember(Message):
+    k: Literal["remember"]
+    name: str
+    w: tuple[Kept, ...]
+
+
+class Restore(Message):
+    k: Literal["restore"]
+    name: str
+    transition_seconds: Fade | None = None
+
+
+class ActionCall(Message):
+    k: Literal["call"]
+    action: str
+    data: dict[str, JsonValue] | None = None
+
+
+class Publish(Message):
+    k: Literal["publish"]
+    topic: str
+    payload: JsonValue = ""
+    retain: bool = False
+
+
+class Http(Message):
+    k: Literal["http"]
+    method: HttpMethod
+    url: str | Template
+    headers: dict[str, str | Template] | None = None
+    query: dict[str, str | Template] | None = None
+    body: JsonValue = None
+
+
+Outward = ActionCall | Publish | Http
+InstalledStep = Annotated[
+    Writes
+    | Wait
+    | Notify
+    | Effects
+    | Call
+    | If
+    | WaitFor
+    | Repeat
+    | Let
+    | Stop
+    | Parallel
+    | Remember
+    | Restore
+    | Outward,
+    Field(discriminator="k"),
 ]
-InstalledStep = Annotated[Writes | Wait | Notify | Effects | Call, Field(discriminator="k")]
+Entry = InstalledTrigger | InstalledCondition | InstalledStep
+
+
+class Source(NamedTuple):
+    t: int
+    field: str
 
 
 class InstalledRoutine(Message):
-    """Conditions and steps keep the positions that they have in the definition."""
+    """Conditions and steps keep the paths that they have in the definition."""
 
     id: str
     v: int
@@ -142,6 +398,50 @@ class InstalledRoutine(Message):
     enabled: bool = True
     urgent: bool = False
     origin: Origin = Origin.APP
+    when_running: WhenRunning = WhenRunning.QUEUE
+    reads: dict[str, Source] = Field(default_factory=dict)
+    """Each reading that its templates name, such as `hall.temperature`."""
+    texts: dict[str, str] = Field(default_factory=dict)
+    """Each fixed text that they name, such as `hall.name`."""
+    labels: tuple[tuple[int, str], ...] = ()
+    """The names of its triggers' things, if a template reads them."""
+
+
+def entries_of(root: InstalledRoutine | InstalledStep | InstalledCondition) -> Iterator[Entry]:
+    """Every trigger, condition and step inside it, however deep."""
+    return (cast("Entry", it.entry) for it in walk(root) if it.role is not Role.BRANCH)
+
+
+def steps_of(root: InstalledRoutine | InstalledStep) -> Iterator[InstalledStep]:
+    return (cast("InstalledStep", it.entry) for it in walk(root) if it.role is Role.STEP)
+
+
+def numbers_in(entry: Entry) -> Iterator[int]:
+    """The things that the entry itself names, without those of the entries inside it."""
+    match entry:
+        case AtVariable() | Press() | Reading() | Change() | Status():
+            yield entry.t
+        case Presence() | Effects():
+            yield from entry.t
+        case Writes() | Remember():
+            yield from (number for part in entry.w for number in part.things)
+            yield from entry.ready.t if isinstance(entry, Writes) and entry.ready else ()
+        case At() | Sun() | Every() | Truth() | Startup() | MqttMessage() | HomeAssistantEvent():
+            pass
+        case Window() | Days() | Daylight() | Fired() | Group():
+            pass
+        case Wait() | Notify() | Call() | If() | WaitFor() | Repeat() | Let() | Stop():
+            pass
+        case Parallel() | Restore() | ActionCall() | Publish() | Http():
+            pass
+        case _:
+            assert_never(entry)
+
+
+def numbers_of(routine: InstalledRoutine) -> Iterator[int]:
+    """Every thing that it uses, not counting the routines that it nests."""
+    yield from (number for entry in entries_of(routine) for number in numbers_in(entry))
+    yield from (source.t for source in routine.reads.values())
 
 
 class InstalledSet(Message):

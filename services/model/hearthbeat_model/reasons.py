@@ -102,6 +102,8 @@ _NOT_SENT = {
     "barrier_failed": "{name} was left alone, because an earlier step was not confirmed.",
     "condition_failed": "The routine that this step runs was skipped: a condition did not hold.",
     "not_started": "The run ended before this step.",
+    "value_unknown": "{name} was left alone, because a value that its step needs is not known.",
+    "template_failed": "{name} was left alone, because a template of its step failed. Edit it.",
 }
 _NOT_CONFIRMED = {
     "no_answer": "{name} did not answer. Check that it has power and is in range.",
@@ -160,6 +162,11 @@ _RUNS = {
     "cancelled": "Someone cancelled it. What had been sent stays sent.",
     "routine_disabled": "The routine was switched off.",
     "routine_deleted": "The routine was deleted.",
+    "restarted": "The routine started again, and the new run took this one's place.",
+    "already_running": "The routine was still running, and is set to ignore a start meanwhile.",
+    "stopped": "A stop step ended it.",
+    "too_many_passes": "A loop was still going after 100 passes, so the run was ended. Edit it.",
+    "run_too_long": "Its loops came to over 1,000 steps and actions, so the run was ended.",
     "routine_changed": "The routine was edited or deleted before it could start.",
     "loop": "Routines kept triggering each other, so the chain was cut. Edit one of them.",
     "missed": (

@@ -1,8 +1,9 @@
 """One run of a routine, and what each of its actions came to."""
 
-from pydantic import AwareDatetime, StrictBool, field_validator
+from pydantic import AwareDatetime, Field, JsonValue, StrictBool, field_validator
 
-from hearthbeat_model.document import Document, Id, Message, Word
+from hearthbeat_model.document import Document, Id, Message, Name, Word
+from hearthbeat_model.state import Value
 from hearthbeat_model.wanted import Wanted
 
 
@@ -16,6 +17,13 @@ class Cause(Word):
     STATE = "state"
     BUTTON = "button"
     PRESENCE = "presence"
+    EVERY = "every"
+    CHANGE = "change"
+    TEMPLATE = "template"
+    STATUS = "status"
+    START = "start"
+    MQTT = "mqtt"
+    EVENT = "event"
 
 
 BY_HAND = (Cause.MANUAL, Cause.VOICE, Cause.SCREEN, Cause.AI)
@@ -25,6 +33,8 @@ class ActionResult(Word):
     CONFIRMED = "confirmed"
     ALREADY_SATISFIED = "already_satisfied"
     SUPERSEDED = "superseded"
+    ACCEPTED = "accepted"
+    """Home Assistant, a broker or a web server took the request. It says no more than that."""
     UNCONFIRMED = "unconfirmed"
     JAMMED = "jammed"
     FAILED = "failed"
@@ -58,6 +68,7 @@ class Start(Document):
 
     force: StrictBool = False
     cause: Cause = Cause.MANUAL
+    trigger_id: Name | None = Field(None, description="Run as if this trigger had fired.")
 
     @field_validator("cause")
     @classmethod
@@ -88,10 +99,14 @@ class Action(Message):
     explanation: str | None = None
     advice: str | None = None
     members: tuple[MemberResult, ...] | None = None
+    target: str | None = Field(None, exclude_if=lambda it: it is None)
+    """The action, the topic or the host that a step reached out to."""
+    detail: str | None = Field(None, exclude_if=lambda it: it is None)
+    """What went wrong, such as the name that a template lacked, or a server's status."""
 
 
 class RunStep(Message):
-    """A nested routine's actions all stand under the step that names it."""
+    """A step of `do` itself, with all the actions of the steps and the routines inside it."""
 
     index: int
     kind: str
@@ -104,6 +119,80 @@ class RunStep(Message):
     """The nested routines whose conditions did not hold, by id."""
     description: str | None = None
     """The step as it read in the version that ran. The platform adds it."""
+
+
+class Seen(Message):
+    """A value that a condition or a template read. It has no `value` if the hub had none."""
+
+    name: str | None = None
+    """As a template calls it, such as `hall.temperature` or `now.time`."""
+    thing_id: str | None = None
+    thing_name: str | None = None
+    field: str | None = None
+    value: Value | None = None
+
+
+class Tested(Message):
+    """One condition, and what decided it."""
+
+    path: str
+    """From the routine or the step that holds it, such as `only[0].of[1]`."""
+    held: bool | None = None
+    """Absent if it could not be told, as for a missing reading. That fails it."""
+    seen: tuple[Seen, ...] = ()
+    description: str | None = None
+    """The platform adds it."""
+
+
+class Nested(Message):
+    """Where a step of a nested routine stands in that routine."""
+
+    routine_id: str
+    version: int
+    path: str
+
+
+class StepOutcome(Word):
+    THEN = "then"
+    ELSE = "else"
+    ENTERED = "entered"
+    SKIPPED = "skipped"
+    """A nested routine's conditions failed."""
+    PASS = "pass"
+    """A `repeat` has an entry for each pass that it begins, and one for being `done`."""
+    DONE = "done"
+    MET = "met"
+    TIMED_OUT = "timed_out"
+    """These two are the second entry of a `wait_for`, which has one as it begins."""
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class TraceEntry(Message):
+    """One thing that happened at one step."""
+
+    path: str
+    """Such as `do[1].then[0]`. A nested routine's steps are the `do` of the step that names it."""
+    kind: str
+    at: AwareDatetime
+    nested: Nested | None = None
+    outcome: StepOutcome | None = None
+    number: int | None = None
+    """Of a pass, from 1."""
+    ends_at: AwareDatetime | None = None
+    """When its wait ends at the latest."""
+    tests: tuple[Tested, ...] = ()
+    seen: tuple[Seen, ...] = ()
+    """What its templates read, or what it remembered."""
+    values: dict[str, JsonValue] | None = None
+    """What it worked out, such as a `let`'s values or a notification's `text`, cut short."""
+    actions: tuple[int, ...] = ()
+    """Positions among the `actions` of the run's step that its path begins with."""
+    reason: str | None = None
+    detail: str | None = None
+    description: str | None = None
+    explanation: str | None = None
+    """The step as it read in the version that ran, and why it went so. The platform adds both."""
 
 
 class Run(Message):
@@ -123,3 +212,8 @@ class Run(Message):
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
     steps: tuple[RunStep, ...] = ()
+    trigger_id: str | None = Field(None, exclude_if=lambda it: it is None)
+    tests: tuple[Tested, ...] = Field((), exclude_if=lambda it: not it)
+    """The routine's own conditions, as far as they were judged."""
+    trace: tuple[TraceEntry, ...] = Field((), exclude_if=lambda it: not it)
+    """In order. Absent when `steps` tells it all, as for a routine with no branch or template."""

@@ -10,6 +10,7 @@ from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Id, Message, Word
 from hearthbeat_model.features import Features
 from hearthbeat_model.installed import PROTOCOL
+from hearthbeat_model.routine import Priority
 from hearthbeat_model.run import ActionResult, Cause, Run
 
 
@@ -62,6 +63,7 @@ class Offer(Message):
     routine_version: int
     cause: Cause
     force: bool = False
+    trigger_id: str | None = None
     expires_at: AwareDatetime
     requested_at: AwareDatetime | None = None
     """When the person asked. An unlock that is held more than 30 s past it is not sent."""
@@ -123,6 +125,12 @@ class Notice(Message):
     cause: Cause
     thing_id: str | None = None
     """What triggered the run."""
+    title: str | None = None
+    recipients: tuple[str, ...] | None = None
+    priority: Priority | None = None
+    tag: str | None = None
+    clear: bool | None = None
+    """It only takes away the notification with its tag, and its `text` is empty."""
 
 
 class NoticeStored(Message):

@@ -29,6 +29,7 @@ class Capability(Word):
     SECURITY = "security"
     PERSON = "person"
     SETTING = "setting"
+    VARIABLE = "variable"
 
 
 class ReadOutcome(Word):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo
@@ -12,6 +13,7 @@ from hearthbeat_model.field_row import LARGEST_NUMBER
 from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
 from hearthbeat_model.spelling import NOT_A_BOOLEAN
 from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value, capability_of
+from hearthbeat_model.templates import LONGEST_TEMPLATE, Computable, Template
 
 MAX_SET = 32
 LONGEST_FADE = 3600
@@ -28,6 +30,8 @@ class By(Document):
 
 Wanted: TypeAlias = dict[FieldName, Value | By]
 """A `State` that may also hold toggles and relative values."""
+StepWanted: TypeAlias = dict[FieldName, Value | By | Template]
+"""A `Wanted` that may also hold templates."""
 
 
 def _fault(field: str, given: object, expected: str) -> ValidationError:
@@ -54,10 +58,10 @@ def _relative(field: str, given: dict[object, object]) -> By:
     raise _fault(field, given, f'{{"by": N}} to be relative, with N {kind}{within} other than 0')
 
 
-def _settable(wanted: object) -> object:
+def _settable(wanted: object, *, computable: bool = False) -> object:
     if not isinstance(wanted, dict) or len(wanted) > MAX_SET:
         return wanted
-    checked: Wanted = {}
+    checked: StepWanted = {}
     for key, given in wanted.items():
         if not is_settable(field := spelled(str(key))):
             known = ", ".join(SETTABLE)
@@ -65,6 +69,13 @@ def _settable(wanted: object) -> object:
         if field in checked:
             raise ValueError(f"{field} is given twice")
         row, value = row_of(field), given
+        if computable and isinstance(value, dict | Template) and "template" in dict(value):
+            try:
+                checked[field] = Template.model_validate(value)
+            except ValidationError:
+                expected = f'{{"template": TEXT}}, with 1 to {LONGEST_TEMPLATE} characters of text'
+                raise _fault(field, given, expected) from None
+            continue
         if isinstance(value, dict | By):
             checked[field] = _relative(field, dict(value))
             continue
@@ -81,25 +92,31 @@ Set = Annotated[
     Field(min_length=1, max_length=MAX_SET, examples=[{"light.on": True, "light.brightness": 80}]),
     BeforeValidator(_settable),
 ]
+StepSet = Annotated[
+    dict[str, Value | By | Template],
+    Field(min_length=1, max_length=MAX_SET, examples=[{"light.on": True, "light.brightness": 80}]),
+    BeforeValidator(partial(_settable, computable=True)),
+]
 
 
 def can_fade(fields: Iterable[str]) -> bool:
     return any(row_of(field).fades for field in fields)
 
 
-def _has_something_to_fade(seconds: float, info: ValidationInfo) -> float:
+def _has_something_to_fade(seconds: _Value, info: ValidationInfo) -> _Value:
     if "set" in info.data and not can_fade(info.data["set"]):
         fading = ", ".join(field for field, row in SETTABLE.items() if row.fades)
         raise ValueError(f"is only for a set that holds one of {fading}")
     return seconds
 
 
-TransitionSeconds = Annotated[
+_Seconds = Annotated[
     float,
     Field(ge=0, le=LONGEST_FADE, description="How long lamps take to get there."),
     NOT_A_BOOLEAN,
-    AfterValidator(_has_something_to_fade),
 ]
+TransitionSeconds = Annotated[_Seconds, AfterValidator(_has_something_to_fade)]
+StepTransition = Annotated[Computable[_Seconds], AfterValidator(_has_something_to_fade)]
 
 
 class Order(Document):
@@ -109,7 +126,7 @@ class Order(Document):
     transition_seconds: TransitionSeconds | None = None
 
 
-def features_for(wanted: Wanted, transition_seconds: float | None) -> list[Feature]:
+def features_for(wanted: Mapping[str, object], transition_seconds: object) -> list[Feature]:
     """What a hub must be able to do to carry this out."""
     relative = [Feature.RELATIVE_VALUES] * has_relative(wanted)
     return relative + [Feature.FADES] * (transition_seconds is not None)
@@ -123,7 +140,7 @@ def without_levels_if_off(wanted: dict[str, _Value]) -> dict[str, _Value]:
     return {f: value for f, value in wanted.items() if f in _POWERS or not f.startswith(off)}
 
 
-def has_relative(wanted: Wanted) -> bool:
+def has_relative(wanted: Mapping[str, object]) -> bool:
     return any(isinstance(value, By) for value in wanted.values())
 
 

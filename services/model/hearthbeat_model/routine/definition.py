@@ -1,0 +1,122 @@
+"""A whole routine: as it is written, as it is edited, and as it reads once saved."""
+
+from collections.abc import Iterator
+from typing import Annotated, cast
+
+from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
+
+from hearthbeat_model.document import Document, Id, Name
+from hearthbeat_model.routine.conditions import Condition, Conditions
+from hearthbeat_model.routine.steps import Step, Steps, is_wait
+from hearthbeat_model.routine.triggers import Trigger, Triggers
+from hearthbeat_model.routine.words import NotExecutable, Origin, RunsIn, WhenRunning
+from hearthbeat_model.spelling import NOT_A_BOOLEAN
+from hearthbeat_model.templates import Identifier
+from hearthbeat_model.walking import Role, walk
+
+MAX_ROUTINES = 500
+MAX_NESTING = 3
+"""Of routines that run other routines."""
+MAX_DEPTH = 12
+"""Of steps and conditions inside one another, in one routine."""
+MAX_NAMES = 50
+
+
+def _not_too_deep(entries: tuple[Document, ...]) -> tuple[Document, ...]:
+    for found in (found for entry in entries for found in walk(entry)):
+        if len(found.parents) >= MAX_DEPTH:
+            raise ValueError(f"must be nested at most {MAX_DEPTH} deep")
+    return entries
+
+
+_SHALLOW = AfterValidator(_not_too_deep)
+Names = Annotated[
+    dict[Identifier, Id],
+    Field(
+        max_length=MAX_NAMES, description="The things that templates read, by what they call them."
+    ),
+]
+
+
+class Routine(Document):
+    name: Name
+    enabled: StrictBool = True
+    names: Names = Field(default_factory=dict)
+    when: Triggers = ()
+    only: Annotated[Conditions, _SHALLOW] = ()
+    do: Annotated[Steps, _SHALLOW]
+    when_running: WhenRunning = Field(
+        WhenRunning.QUEUE, description="What a start does while an earlier run is still going."
+    )
+    origin: Origin = Origin.APP
+    urgent: StrictBool = False
+    notify_if_unconfirmed: StrictBool = False
+    security_consent: StrictBool = False
+
+    @field_validator("urgent")
+    @classmethod
+    def _holds_no_waits(cls, urgent: bool, info: ValidationInfo) -> bool:
+        for index, step in enumerate(info.data.get("do", ()) if urgent else ()):
+            if is_wait(step) or any(is_wait(found.entry) for found in walk(step)):
+                raise ValueError(
+                    f"cannot be on while step {index + 1} waits: an urgent routine may hold no "
+                    "waits. Remove the wait, or switch urgent off"
+                )
+        return urgent
+
+
+def entries_of(routine: Routine) -> Iterator[tuple[str, Trigger | Condition | Step]]:
+    """With its path, every trigger, condition and step, those inside steps included."""
+    found = (it for it in walk(routine) if it.role is not Role.BRANCH)
+    return ((it.path, cast("Trigger | Condition | Step", it.entry)) for it in found)
+
+
+def steps_of(routine: Routine) -> Iterator[tuple[str, Step]]:
+    return ((it.path, cast("Step", it.entry)) for it in walk(routine) if it.role is Role.STEP)
+
+
+class RoutinePatch(Document):
+    """The fields to replace. With `version`, the edit is refused if another came first."""
+
+    version: Annotated[int, NOT_A_BOOLEAN] | None = None
+    name: Name | None = None
+    enabled: StrictBool | None = None
+    names: Names | None = None
+    when: Triggers | None = None
+    only: Annotated[Conditions, _SHALLOW] | None = None
+    do: Annotated[Steps, _SHALLOW] | None = None
+    when_running: WhenRunning | None = None
+    origin: Origin | None = None
+    urgent: StrictBool | None = None
+    notify_if_unconfirmed: StrictBool | None = None
+    security_consent: StrictBool | None = None
+
+
+class Description(Document):
+    """A sentence for each trigger, condition and step."""
+
+    when: tuple[str, ...]
+    only: tuple[str, ...]
+    do: tuple[str, ...]
+    inside: dict[str, str] = Field(
+        default_factory=dict,
+        description="Those that stand inside another, by path, such as do[1].then[0].",
+        exclude_if=lambda inside: not inside,
+    )
+
+
+class RoutineWarning(Document):
+    reason: str
+    text: str
+
+
+class SavedRoutine(Routine):
+    id: str
+    property_id: str
+    version: int
+    runs_in: RunsIn
+    executable: bool
+    not_executable_reason: NotExecutable | None
+    not_executable_explanation: str | None = None
+    description: Description
+    warnings: tuple[RoutineWarning, ...]

@@ -1,0 +1,53 @@
+"""The one way through a routine, as written or as installed, that misses nothing inside a branch.
+
+A path names an entry as the API does, such as `do[2].then[0].only[1]`.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+
+class Role(Enum):
+    TRIGGER = auto()
+    CONDITION = auto()
+    STEP = auto()
+    BRANCH = auto()
+
+
+# Every field that holds entries, by its name in JSON. A test checks this against both forms.
+LISTS = {
+    **dict.fromkeys(("when", "any"), Role.TRIGGER),
+    **dict.fromkeys(("only", "of", "until", "while"), Role.CONDITION),
+    **dict.fromkeys(("do", "then", "else"), Role.STEP),
+    "branches": Role.BRANCH,
+}
+
+
+class Placed(NamedTuple):
+    path: str
+    role: Role
+    entry: BaseModel
+    parents: tuple[BaseModel, ...]
+    """The entries that it stands inside, outermost first."""
+
+
+@cache
+def _lists_of(kind: type[BaseModel]) -> tuple[tuple[str, str], ...]:
+    names = ((name, field.alias or name) for name, field in kind.model_fields.items())
+    return tuple((name, key) for name, key in names if key in LISTS)
+
+
+def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -> Iterator[Placed]:
+    """Every entry inside a routine or an entry, each before those inside it, in written order.
+
+    It does not follow a `routine` step into the routine that it names.
+    """
+    for name, key in _lists_of(type(root)):
+        for index, entry in enumerate(getattr(root, name) or ()):
+            place = f"{path}.{key}[{index}]" if path else f"{key}[{index}]"
+            yield Placed(place, LISTS[key], entry, parents)
+            yield from walk(entry, place, (*parents, entry))
