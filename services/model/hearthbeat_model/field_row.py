@@ -1,12 +1,15 @@
 """All that can be said about one field. The rows themselves are in `fields.py`."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from hearthbeat_model.document import Word
 from hearthbeat_model.state import TOGGLE, FieldType, Value, type_of
+from hearthbeat_model.time_of_day import clock_time
 
 LONGEST_CHOICE = 100
+LONGEST_TEXT = 255
 # Past this a number loses digits in JSON.
 LARGEST_NUMBER = 2**53
 
@@ -21,11 +24,16 @@ class Prominence(Word):
     NONE = "none"
 
 
+def _is_one_line(text: str) -> bool:
+    """Laxer than `isprintable`, which refuses a no-break space and many an emoji."""
+    return not any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") for each in text)
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     name: str
     type: FieldType | None
-    """None for a field with no row of its own, until its thing says."""
+    """None for a variable, or a field with no row of its own, until its thing says."""
     label: str
     """As it reads in the middle of a sentence."""
     unit: str = ""
@@ -44,6 +52,8 @@ class Row:
     """The field that switches it on. While that is false, this one counts as 0."""
     pattern: tuple[str, str] | None = None
     """The form of its text, which is then in lower case, and that form in words."""
+    free_text: bool = False
+    """Its text may be empty, and as long as `LONGEST_TEXT`."""
 
     tolerance: float = 0
     """How far a thing's own scale may round a value that it was given."""
@@ -83,28 +93,40 @@ class Row:
                 if self.range is None:
                     return kind
                 return f"{kind} from {self.range[0]:g} to {self.quantity(self.range[1])}"
+            case FieldType.TIME:
+                return "a time of day as HH:MM or HH:MM:SS"
+            case None if self.free_text:
+                return f"true, false, a number or one line of at most {LONGEST_TEXT} characters"
             case None:
                 return "true, false, a number or a short line of text"
             case _ if self.pattern:
                 return self.pattern[1]
             case _:
-                return f"one line of at most {LONGEST_CHOICE} characters"
+                longest = LONGEST_TEXT if self.free_text else LONGEST_CHOICE
+                return f"one line of at most {longest} characters"
 
     def accepts(self, value: Value) -> bool:
         """Whether any thing may be asked for this value."""
-        if self.toggles and value == TOGGLE:
+        if self.is_toggle(value):
             return True
         if not self.is_of_its_type(value):
             return False
         if isinstance(value, str):
             if self.pattern:
                 return re.fullmatch(self.pattern[0], value) is not None
+            if self.type is FieldType.TIME:
+                return clock_time(value) is not None
+            if self.free_text:
+                return len(value) <= LONGEST_TEXT and _is_one_line(value)
             return 0 < len(value) <= LONGEST_CHOICE and value.isprintable()
         low, high = self.range or (-LARGEST_NUMBER, LARGEST_NUMBER)
         return low <= value <= high and (not self.whole or value == int(value))
 
+    def is_toggle(self, value: object) -> bool:
+        return self.toggles and isinstance(value, str) and value.lower() == TOGGLE
+
     def is_of_its_type(self, value: Value) -> bool:
-        own = FieldType.TEXT if self.type is FieldType.COLOR else self.type
+        own = FieldType.TEXT if self.type in (FieldType.COLOR, FieldType.TIME) else self.type
         return own in (None, type_of(value))
 
     def quantity(self, value: Value) -> str:

@@ -1,7 +1,8 @@
 """The table of fields. Checks, tolerances, descriptions, the console and the command line read it.
 
 Two capabilities are open, so that a route can carry what has no row: `sensor.<anyName>` is a
-reading, and `setting.<any_name>` can also be set. A thing gives their type and unit in its limits.
+reading, and `setting.<any_name>` can also be set. A thing gives their type and unit in its limits,
+as a variable does for `variable.value`.
 """
 
 import re
@@ -115,6 +116,7 @@ _ROWS = (
     _text("security.mode", label="security", phrase="{}", choices=("home", "away", "off")),
     _flag("person.home", label="presence", states=("away", "home")),
     _text("person.place", label="place", prominence=_UNLISTED),
+    _power("variable.value", type=None, label="value", toggles=True, free_text=True, phrase="{}"),
 )
 # fmt: on
 
@@ -138,10 +140,17 @@ _SPELLINGS = {name.lower(): name for name in FIELDS} | dict(FORMER_NAMES)
 def row_of(field: str, limit: Limit | None = None) -> Row:
     """The field's own row, or else one made from its name and what its thing says of it."""
     if row := FIELDS.get(field):
-        return row
+        return row if row.type or limit is None else _typed(field, limit.type, limit.unit)
     if limit is None:
         return _made_up(field, None, "")
     return _made_up(field, limit.type or (FieldType.TEXT if limit.choices else None), limit.unit)
+
+
+@lru_cache(maxsize=256)
+def _typed(field: str, type: FieldType | None, unit: str | None) -> Row:
+    """Only a variable that is true or false toggles. To another, "toggle" is a word."""
+    toggles = type in (FieldType.BOOLEAN, None)
+    return replace(FIELDS[field], type=type, unit=unit or "", toggles=toggles)
 
 
 @lru_cache(maxsize=1024)

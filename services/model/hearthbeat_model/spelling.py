@@ -1,8 +1,6 @@
 """The parts of a routine that people type in more than one way."""
 
 import math
-import re
-import unicodedata
 from dataclasses import replace
 from datetime import time
 from typing import Annotated
@@ -12,8 +10,9 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.fields import row_of, spelled, under_present_names
 from hearthbeat_model.state import Capability, FieldName, FieldType, State, Value, capability_of
+from hearthbeat_model.time_of_day import CLOCK, clock_time
+from hearthbeat_model.time_of_day import clock_text as clock_text
 
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
 _TYPE_NAMES: dict[FieldType | None, str] = {
     FieldType.BOOLEAN: "true or false",
     FieldType.NUMBER: "a number",
@@ -23,14 +22,9 @@ _TYPE_NAMES: dict[FieldType | None, str] = {
 
 
 def _clock_time(typed: object) -> time:
-    text = unicodedata.normalize("NFKC", str(typed)).strip()
-    if (parts := _CLOCK.fullmatch(text)) is None:
+    if (at := clock_time(typed)) is None:
         raise ValueError("must be the home's own time as HH:MM or HH:MM:SS, with no zone offset")
-    return time(int(parts[1]), int(parts[2]), int(parts[3] or 0))
-
-
-def clock_text(at: time) -> str:
-    return at.isoformat("seconds" if at.second else "minutes")
+    return at
 
 
 def _not_a_boolean(typed: object) -> object:
@@ -78,7 +72,10 @@ def tested_value(field: str, value: object, *, ordered: bool) -> Value:
         if abs(value) > 2**53 or math.isnan(value):
             raise ValueError(f"must be a number from {-(2**53)} to {2**53}")
         return value
-    if len(value) > MAX_NAME_LENGTH or not value.strip().isprintable():
+    if row.free_text:
+        if not row.accepts(value.strip()):
+            raise ValueError(f"must be {row.expected}")
+    elif len(value) > MAX_NAME_LENGTH or not value.strip().isprintable():
         raise ValueError(f"must be one line of at most {MAX_NAME_LENGTH} characters")
     return value.strip().lower() if row.pattern or row.choices else value.strip()
 
@@ -90,5 +87,5 @@ ClockTime = Annotated[
     time,
     BeforeValidator(_clock_time),
     PlainSerializer(clock_text, when_used="json"),
-    WithJsonSchema({"type": "string", "pattern": f"^{_CLOCK.pattern}$", "examples": ["22:30"]}),
+    WithJsonSchema({"type": "string", "pattern": f"^{CLOCK.pattern}$", "examples": ["22:30"]}),
 ]

@@ -47,6 +47,8 @@ class FieldType(Word):
     NUMBER = "number"
     TEXT = "text"
     COLOR = "color"
+    TIME = "time"
+    """Text that is a time of day, `HH:MM` or `HH:MM:SS`."""
 
 
 Value: TypeAlias = bool | int | float | str
@@ -57,7 +59,7 @@ State: TypeAlias = dict[FieldName, Value]
 class Limit(Message):
     """What one thing accepts for a field: a range of numbers, or a list of words.
 
-    `type` and `unit` describe a reading or a setting that has no row in the table of fields.
+    `type` and `unit` describe a variable, or a reading or a setting that has no row of its own.
     """
 
     min: float | None = None

@@ -14,6 +14,7 @@ from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
 from hearthbeat_model.spelling import NOT_A_BOOLEAN
 from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value, capability_of
 from hearthbeat_model.templates import LONGEST_TEMPLATE, Computable, Template
+from hearthbeat_model.time_of_day import clock_text, clock_time
 
 MAX_SET = 32
 LONGEST_FADE = 3600
@@ -80,7 +81,8 @@ def _settable(wanted: object, *, computable: bool = False) -> object:
             checked[field] = _relative(field, dict(value))
             continue
         if isinstance(value, str):
-            value = value.strip().lower() if row.pattern or row.toggles else value.strip()
+            is_a_word = row.pattern or row.type is FieldType.BOOLEAN
+            value = value.strip().lower() if is_a_word else value.strip()
         if not isinstance(value, Value) or not row.accepts(value):
             raise _fault(field, given, row.expected)
         checked[field] = value
@@ -144,8 +146,11 @@ def has_relative(wanted: Mapping[str, object]) -> bool:
     return any(isinstance(value, By) for value in wanted.values())
 
 
-def depends_on_state(field: str, value: Value | By) -> bool:
-    return isinstance(value, By) or (value == TOGGLE and row_of(field).toggles)
+def depends_on_state(field: str, value: Value | By, limit: Limit | None = None) -> bool:
+    """Without the `limit` of a variable, "toggle" may be a toggle."""
+    if isinstance(value, str):
+        return row_of(field, limit).is_toggle(value)
+    return isinstance(value, By)
 
 
 def definite(
@@ -159,11 +164,11 @@ def definite(
     for field, value in wanted.items():
         present = state.get(field)
         if not isinstance(value, By):
-            if depends_on_state(field, value):
+            if depends_on_state(field, value, limits.get(field)):
                 if not isinstance(present, bool):
                     return None
                 value = not present
-            found[field] = choice_for(value, limits.get(field)) or value
+            found[field] = as_held(value, limits.get(field))
             continue
         if (power := row_of(field).level_of) and state.get(power) is False:
             if value.by < 0 and wanted.get(power) not in (True, TOGGLE):
@@ -199,12 +204,19 @@ def choice_for(value: Value, limit: Limit | None) -> str | None:
     return next((it for it in choices if it.casefold() == str(value).casefold()), None)
 
 
+def as_held(value: Value, limit: Limit | None) -> Value:
+    """The value as a thing with this limit spells it: its own choice, or `7:05` as `07:05`."""
+    if limit and limit.type is FieldType.TIME and (at := clock_time(value)) is not None:
+        return clock_text(at)
+    return choice_for(value, limit) or value
+
+
 def misfit(field: str, value: Value | By, limit: Limit | None) -> str | None:
     """What a thing with this limit takes, in words, if it does not take `value`."""
     row = row_of(field, limit)
     if isinstance(value, By) and row.type not in (FieldType.NUMBER, None):
         return "a definite value, since it is not a number"
-    if limit is None or row.clamped or isinstance(value, By) or depends_on_state(field, value):
+    if limit is None or row.clamped or isinstance(value, By) or row.is_toggle(value):
         return None
     if limit.choices:
         if choice_for(value, limit) is not None:

@@ -1,0 +1,22 @@
+"""Variables and people: the things that the household makes, and that the hub itself holds."""
+
+VALUE = "variable.value"
+HOME = "person.home"
+PLACE = "person.place"
+
+# What their addresses begin with. No route's do.
+VARIABLE_PREFIX = "variable:"
+PERSON_PREFIX = "person:"
+
+
+def is_variable(address: str | None) -> bool:
+    return address is not None and address.startswith(VARIABLE_PREFIX)
+
+
+def is_person(address: str | None) -> bool:
+    """One of the home's people. A tracker or a person of Home Assistant's is not."""
+    return address is not None and address.startswith(PERSON_PREFIX)
+
+
+def is_own(address: str | None) -> bool:
+    return address is not None and address.startswith((VARIABLE_PREFIX, PERSON_PREFIX))
