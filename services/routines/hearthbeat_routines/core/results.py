@@ -10,7 +10,7 @@ from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, expla
 from hearthbeat_model.routine import Description
 from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
 from hearthbeat_model.run_messages import Notice
-from hearthbeat_routines.core.description import MAX_NAMED, duration, listed, several
+from hearthbeat_routines.core.description.prose import MAX_NAMED, duration, listed, several
 from hearthbeat_routines.core.layout import Layout
 
 NOTABLE_DELAY = timedelta(seconds=5)
