@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from hearthbeat_model.document import Document, Id, Name
+from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.words import Day, Occupancy, Operator, PresenceSource, SunPosition
 from hearthbeat_model.spelling import (
     ANY_CASE_KIND,
@@ -25,6 +26,33 @@ WEEK = 7 * 86400
 
 ForSeconds = Computable[Annotated[int, Field(ge=0, le=WEEK), NOT_A_BOOLEAN]]
 OffsetMinutes = Annotated[int, Field(ge=-720, le=720), NOT_A_BOOLEAN]
+
+Held = Annotated[ForSeconds | None, shown("For at least", control="duration", none="At once")]
+Reading = Annotated[TestedField, shown("Reading", control="reading")]
+Test = Annotated[
+    Operator,
+    shown(
+        "Test",
+        control="operator",
+        labels={
+            "eq": "is",
+            "ne": "is not",
+            "lt": "is below",
+            "le": "is at most",
+            "gt": "is above",
+            "ge": "is at least",
+        },
+    ),
+]
+Compared = Annotated[Computable[Value], shown("Value", control="value")]
+GoingBy = Annotated[
+    PresenceSource,
+    shown("Going by", labels={"sensors": "Occupancy sensors", "phone": "People's phones"}),
+]
+Where = Annotated[
+    Id | None, shown("Where", control="room", none="The whole home", applies={"source": "sensors"})
+]
+PRESENCE_READS = "{roomId} is {is}[ for {forSeconds}][, going by {source}]"
 
 
 class Comparison(Document):
@@ -49,30 +77,54 @@ class Comparison(Document):
 class StateTest(Comparison):
     """A thing's reading has a value."""
 
+    model_config = titled(
+        "A thing's state",
+        icon="sensor",
+        group="The home",
+        reads="{thingId}: {field} {op} {value}[ for {forSeconds}]",
+        starts={"op": "eq"},
+    )
+
     kind: Literal["state"]
-    thing_id: Id
-    field: TestedField
-    op: Operator = Operator.EQ
-    value: Computable[Value]
-    for_seconds: ForSeconds | None = None
+    thing_id: Annotated[Id, shown("Thing", control="thing", having="readings")]
+    field: Reading
+    op: Test = Operator.EQ
+    value: Compared
+    for_seconds: Held = None
 
 
 class PresenceTest(Document):
     """Someone is there, or nobody is."""
 
+    model_config = titled(
+        "Presence",
+        icon="person",
+        group="The home",
+        reads=PRESENCE_READS,
+        starts={"source": "sensors", "is": "occupied"},
+    )
+
     kind: Literal["presence"]
-    source: PresenceSource = PresenceSource.SENSORS
-    room_id: Id | None = None
-    is_: Occupancy = Field(alias="is")
-    for_seconds: ForSeconds | None = None
+    source: GoingBy = PresenceSource.SENSORS
+    room_id: Where = None
+    is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
+    for_seconds: Held = None
 
 
 class TimeCondition(Document):
     """The time of day is in a window, which may span midnight."""
 
+    model_config = titled(
+        "Between two times",
+        icon="clock",
+        group="Time",
+        reads="It is between {after} and {before}",
+        starts={"after": "18:00", "before": "23:00"},
+    )
+
     kind: Literal["time"]
-    after: Computable[ClockTime]
-    before: Computable[ClockTime]
+    after: Annotated[Computable[ClockTime], shown("From", control="time")]
+    before: Annotated[Computable[ClockTime], shown("Until", control="time")]
 
 
 def in_window(moment: time, after: time, before: time) -> bool:
@@ -83,21 +135,44 @@ def in_window(moment: time, after: time, before: time) -> bool:
 class DaysCondition(Document):
     """It is one of these days of the week."""
 
+    model_config = titled(
+        "Days of the week",
+        icon="calendar",
+        group="Time",
+        reads="It is {days}",
+        starts={"days": ["mon", "tue", "wed", "thu", "fri"]},
+    )
+
     kind: Literal["days"]
-    days: tuple[Day, ...] = Field(min_length=1, max_length=7)
+    days: Annotated[tuple[Day, ...], shown("On")] = Field(min_length=1, max_length=7)
 
 
 class SunCondition(Document):
     """The sun is up, or down. An offset moves the moment that counts as sunrise or sunset."""
 
+    model_config = titled(
+        "Day or night",
+        icon="sun",
+        group="Time",
+        reads="The sun is {is}[, counting {sunriseOffsetMinutes} sunrise]"
+        "[, counting {sunsetOffsetMinutes} sunset]",
+        starts={"is": "down"},
+    )
+
     kind: Literal["sun"]
-    is_: SunPosition = Field(alias="is")
-    sunrise_offset_minutes: OffsetMinutes = 0
-    sunset_offset_minutes: OffsetMinutes = 0
+    is_: Annotated[SunPosition, shown("The sun is")] = Field(alias="is")
+    sunrise_offset_minutes: Annotated[
+        OffsetMinutes, shown("Minutes after sunrise", control="offset", advanced=True)
+    ] = 0
+    sunset_offset_minutes: Annotated[
+        OffsetMinutes, shown("Minutes after sunset", control="offset", advanced=True)
+    ] = 0
 
 
 class TemplateCondition(Document):
     """A template gives true."""
+
+    model_config = titled("A template", icon="braces", group="Logic", reads="{template} is true")
 
     kind: Literal["template"]
     template: Source
@@ -106,29 +181,48 @@ class TemplateCondition(Document):
 class TriggerCondition(Document):
     """The trigger with this id started the run, or ended its last wait."""
 
+    model_config = titled(
+        "Which trigger", icon="routine", group="Logic", reads="The trigger was {id}"
+    )
+
     kind: Literal["trigger"]
-    id: Name
+    id: Annotated[
+        Name,
+        shown("Trigger id", control="trigger", hint="A trigger gets its id under More options."),
+    ]
 
 
 class AnyCondition(Document):
     """At least one of these holds."""
 
+    model_config = titled("Any of", icon="branch", group="Logic", reads="Any of: {of}")
+
     kind: Literal["any"]
-    of: "tuple[Condition, ...]" = Field(min_length=1, max_length=MAX_CONDITIONS)
+    of: Annotated["tuple[Condition, ...]", shown("At least one holds")] = Field(
+        min_length=1, max_length=MAX_CONDITIONS
+    )
 
 
 class AllCondition(Document):
     """All of these hold."""
 
+    model_config = titled("All of", icon="list", group="Logic", reads="All of: {of}")
+
     kind: Literal["all"]
-    of: "tuple[Condition, ...]" = Field(min_length=1, max_length=MAX_CONDITIONS)
+    of: Annotated["tuple[Condition, ...]", shown("All hold")] = Field(
+        min_length=1, max_length=MAX_CONDITIONS
+    )
 
 
 class NotCondition(Document):
     """None of these holds. It fails too if a reading that they need is missing."""
 
+    model_config = titled("None of", icon="skipped", group="Logic", reads="None of: {of}")
+
     kind: Literal["not"]
-    of: "tuple[Condition, ...]" = Field(min_length=1, max_length=MAX_CONDITIONS)
+    of: Annotated["tuple[Condition, ...]", shown("None holds")] = Field(
+        min_length=1, max_length=MAX_CONDITIONS
+    )
 
 
 Group = AnyCondition | AllCondition | NotCondition

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_va
 
 from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.routine.conditions import Condition, Conditions
+from hearthbeat_model.routine.form import shown
 from hearthbeat_model.routine.steps import Step, Steps, is_wait
 from hearthbeat_model.routine.triggers import Trigger, Triggers
 from hearthbeat_model.routine.words import NotExecutable, Origin, RunsIn, WhenRunning
@@ -41,17 +42,57 @@ Names = Annotated[
 class Routine(Document):
     name: Name
     enabled: StrictBool = True
-    names: Names = Field(default_factory=dict)
-    when: Triggers = ()
-    only: Annotated[Conditions, _SHALLOW] = ()
-    do: Annotated[Steps, _SHALLOW]
-    when_running: WhenRunning = Field(
+    names: Annotated[
+        Names,
+        shown(
+            "Names",
+            key="Called",
+            control="thing",
+            hint="A template reads a thing by its name here, as in hall.temperature.",
+        ),
+    ] = Field(default_factory=dict)
+    when: Annotated[
+        Triggers,
+        shown("When", hint="Any one of these starts it. With none, it starts only by hand."),
+    ] = ()
+    only: Annotated[
+        Conditions, _SHALLOW, shown("Only if", hint="All of these must hold when it starts.")
+    ] = ()
+    do: Annotated[Steps, _SHALLOW, shown("Do", hint="The steps start in this order.")]
+    when_running: Annotated[
+        WhenRunning,
+        shown(
+            "If it is started while it runs",
+            hint="",
+            labels={
+                "queue": "Run again afterwards",
+                "restart": "Start over",
+                "ignore": "Ignore the new start",
+                "parallel": "Run both at once",
+            },
+        ),
+    ] = Field(
         WhenRunning.QUEUE, description="What a start does while an earlier run is still going."
     )
     origin: Origin = Origin.APP
-    urgent: StrictBool = False
-    notify_if_unconfirmed: StrictBool = False
-    security_consent: StrictBool = False
+    urgent: Annotated[
+        StrictBool,
+        shown(
+            "Urgent",
+            hint="It goes ahead of other routines, as a leak alarm should. It cannot hold waits.",
+        ),
+    ] = False
+    notify_if_unconfirmed: Annotated[
+        StrictBool,
+        shown(
+            "Notify if unconfirmed",
+            hint="A failed run always notifies. This adds unconfirmed and missed ones.",
+        ),
+    ] = False
+    security_consent: Annotated[
+        StrictBool,
+        shown("Allow this version to change the alarm", hint="It cannot run without this."),
+    ] = False
 
     @field_validator("urgent")
     @classmethod

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, StrictBool, ValidationInfo, field_validat
 
 from hearthbeat_model.document import Document, Id, Name, Text
 from hearthbeat_model.routine.conditions import WEEK, SomeConditions
+from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.outward import OutwardStep
 from hearthbeat_model.routine.triggers import (
     MAX_TRIGGERS,
@@ -25,22 +26,45 @@ LONGEST_WAIT = 3600
 MAX_PASSES = 100
 MAX_BRANCHES = 10
 MAX_VALUES = 20
+_BREW = "coffee_machine.power"
 
 
 def starts_coffee(wanted: Mapping[str, object]) -> bool:
-    return wanted.get("coffee_machine.power") is True
+    return wanted.get(_BREW) is True
 
 
 class ThingStep(Document):
     """Set a thing or a variable."""
 
+    model_config = titled(
+        "Set a thing",
+        icon="light",
+        group="Things",
+        reads="Set {thingId}: {set}[, over {transitionSeconds}][, until confirmed{waitForResult}]"
+        "[, until ready{waitForReady}]",
+    )
+
     kind: Literal["thing"]
-    thing_id: Id
-    set: StepSet
-    transition_seconds: StepTransition | None = None
-    wait_for_result: StrictBool = False
-    wait_for_ready: StrictBool = False
-    ready_room_ids: Annotated[tuple[Id, ...], Field(max_length=MAX_STEPS)] | None = None
+    thing_id: Annotated[Id, shown("Thing", control="thing", having="fields")]
+    set: Annotated[StepSet, shown("Set", control="set")]
+    transition_seconds: Annotated[
+        StepTransition | None, shown("Fade (seconds)", control="fade", none="The lamp's own")
+    ] = None
+    wait_for_result: Annotated[
+        StrictBool, shown("Go on only once it is confirmed", advanced=True)
+    ] = False
+    wait_for_ready: Annotated[
+        StrictBool, shown("Wait until it is ready and announced", applies={"set": {_BREW: True}})
+    ] = False
+    ready_room_ids: Annotated[
+        Annotated[tuple[Id, ...], Field(max_length=MAX_STEPS)] | None,
+        shown(
+            "Announce in",
+            control="room",
+            hint="With none ticked, the machine's own room.",
+            applies={"set": {_BREW: True}},
+        ),
+    ] = None
 
     @field_validator("wait_for_ready", "ready_room_ids")
     @classmethod
@@ -53,34 +77,75 @@ class ThingStep(Document):
 class RoomStep(Document):
     """Set everything in a room, or in the whole home."""
 
+    model_config = titled(
+        "Set a room",
+        icon="home",
+        group="Things",
+        reads="Set {roomId}: {set}[, over {transitionSeconds}][, except {excludeThingIds}]",
+    )
+
     kind: Literal["room"]
-    room_id: Id | None = None
-    set: StepSet
-    transition_seconds: StepTransition | None = None
-    exclude_thing_ids: Annotated[tuple[Id, ...], Field(max_length=2000)] | None = None
+    room_id: Annotated[Id | None, shown("Room", control="room", none="The whole home")] = None
+    set: Annotated[StepSet, shown("Set", control="set")]
+    transition_seconds: Annotated[
+        StepTransition | None, shown("Fade (seconds)", control="fade", none="The lamp's own")
+    ] = None
+    exclude_thing_ids: Annotated[
+        Annotated[tuple[Id, ...], Field(max_length=2000)] | None,
+        shown(
+            "Leave unchanged", control="exclusions", hint="The step skips the things that you tick."
+        ),
+    ] = None
 
 
 class WaitStep(Document):
     """Wait for a time."""
 
+    model_config = titled(
+        "Wait",
+        icon="clock",
+        group="Flow",
+        reads="Wait {seconds}",
+        starts={"seconds": 30},
+        waits=True,
+    )
+
     kind: Literal["wait"]
-    seconds: Computable[Annotated[int, Field(ge=1, le=LONGEST_WAIT), NOT_A_BOOLEAN]]
+    seconds: Annotated[
+        Computable[Annotated[int, Field(ge=1, le=LONGEST_WAIT), NOT_A_BOOLEAN]],
+        shown("How long", control="duration"),
+    ]
 
 
 class NotifyStep(Document):
     """Notify the household."""
 
-    kind: Literal["notify"]
-    text: Computable[Text] | None = None
-    title: Computable[Name] | None = None
-    recipients: Annotated[tuple[Id, ...], Field(min_length=1, max_length=50)] | None = Field(
-        None, description="The ids of the members to tell. Everyone, if left out."
+    model_config = titled(
+        "Notify the household",
+        icon="bell",
+        group="Tell",
+        reads="[Clear the notification {tag}{clear}][Notify: “{text}”][, to {recipients}]",
     )
-    priority: Priority = Priority.NORMAL
-    tag: Computable[Name] | None = Field(
+
+    kind: Literal["notify"]
+    text: Annotated[
+        Computable[Text] | None,
+        shown("Message", control="lines", required=True, applies={"clear": False}),
+    ] = None
+    title: Annotated[
+        Computable[Name] | None, shown("Title", advanced=True, applies={"clear": False})
+    ] = None
+    recipients: Annotated[
+        Annotated[tuple[Id, ...], Field(min_length=1, max_length=50)] | None,
+        shown("Only tell", control="member", hint="With none ticked, everyone.", advanced=True),
+    ] = Field(None, description="The ids of the members to tell. Everyone, if left out.")
+    priority: Annotated[Priority, shown("Priority", advanced=True)] = Priority.NORMAL
+    tag: Annotated[Computable[Name] | None, shown("Tag", advanced=True)] = Field(
         None, description="It replaces the home's earlier notification with the same tag."
     )
-    clear: StrictBool = Field(False, description="Only take away the notification with the tag.")
+    clear: Annotated[StrictBool, shown("Clear instead", advanced=True)] = Field(
+        False, description="Only take away the notification with the tag."
+    )
 
     @model_validator(mode="after")
     def _says_or_clears(self) -> Self:
@@ -94,20 +159,41 @@ class NotifyStep(Document):
 class SayStep(Document):
     """Speak through a speaker in each of these rooms."""
 
+    model_config = titled(
+        "Say something", icon="speech", group="Tell", reads="Say “{text}” in {roomIds}"
+    )
+
     kind: Literal["say"]
-    text: Computable[Text]
-    room_ids: tuple[Id, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    text: Annotated[Computable[Text], shown("Words", control="lines")]
+    room_ids: Annotated[tuple[Id, ...], shown("In", control="room")] = Field(
+        min_length=1, max_length=MAX_STEPS
+    )
 
 
 class MusicStep(Document):
     """Play or pause music."""
 
+    model_config = titled(
+        "Music",
+        icon="speaker",
+        group="Things",
+        reads="{action} music[ on {thingId}][ in {roomId}][: {media}][, at volume {volume}]",
+        starts={"action": "play"},
+        either=["roomId", "thingId"],
+    )
+
     kind: Literal["music"]
-    thing_id: Id | None = None
-    room_id: Id | None = None
+    thing_id: Annotated[Id | None, shown("Speaker", control="thing", having="speaker")] = None
+    room_id: Annotated[Id | None, shown("Room", control="room")] = None
     action: MusicAction
-    media: Computable[Text] | None = None
-    volume: Computable[Annotated[int, Field(ge=0, le=100), NOT_A_BOOLEAN]] | None = None
+    media: Annotated[
+        Computable[Text] | None,
+        shown("What to play", none="Whatever was playing", applies={"action": "play"}),
+    ] = None
+    volume: Annotated[
+        Computable[Annotated[int, Field(ge=0, le=100), NOT_A_BOOLEAN]] | None,
+        shown("Volume (%)", none="Leave unchanged"),
+    ] = None
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -118,37 +204,69 @@ class MusicStep(Document):
 class SecurityStep(Document):
     """Arm or disarm an alarm."""
 
+    model_config = titled(
+        "Set the alarm",
+        icon="security",
+        group="Things",
+        reads="Set {thingId} to {mode}",
+        starts={"mode": "away"},
+        needs="consent",
+    )
+
     kind: Literal["security"]
-    thing_id: Id
+    thing_id: Annotated[Id, shown("Alarm", control="thing", having="security")]
     mode: SecurityMode
 
 
 class RoutineStep(Document):
     """Run another routine."""
 
+    model_config = titled(
+        "Run another routine", icon="routine", group="Flow", reads="Run {routineId}"
+    )
+
     kind: Literal["routine"]
-    routine_id: Id
+    routine_id: Annotated[Id, shown("Routine", control="routine")]
 
 
 class IfStep(Document):
     """Do one thing or another."""
 
+    model_config = titled("If", icon="branch", group="Flow", reads="If {only}")
+
     kind: Literal["if"]
-    only: SomeConditions
-    then: "tuple[Step, ...]" = Field(min_length=1, max_length=MAX_STEPS)
-    else_: "tuple[Step, ...]" = Field((), alias="else", max_length=MAX_STEPS)
+    only: Annotated[SomeConditions, shown("All of these hold")]
+    then: Annotated["tuple[Step, ...]", shown("Then")] = Field(min_length=1, max_length=MAX_STEPS)
+    else_: Annotated["tuple[Step, ...]", shown("Otherwise")] = Field(
+        (), alias="else", max_length=MAX_STEPS
+    )
 
 
 class WaitForStep(Document):
     """Wait until conditions hold, or until any of some triggers fires."""
 
-    kind: Literal["wait_for"]
-    until: SomeConditions | None = None
-    any: Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=MAX_TRIGGERS)] | None = None
-    seconds: Computable[Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN]] = Field(
-        WEEK, description="How long to wait at most."
+    model_config = titled(
+        "Wait for something",
+        icon="hourglass",
+        group="Flow",
+        reads="Wait[ until {until}][ for this: {any}][, at most {seconds}][, or else {onTimeout}]",
+        either=["until", "any"],
+        waits=True,
     )
-    on_timeout: OnTimeout = OnTimeout.CONTINUE
+
+    kind: Literal["wait_for"]
+    until: Annotated[SomeConditions | None, shown("Until conditions hold")] = None
+    any: Annotated[
+        Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=MAX_TRIGGERS)] | None,
+        shown("Until a trigger fires", without=["phrase", "start"]),
+    ] = None
+    seconds: Annotated[
+        Computable[Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN]],
+        shown("At most", control="duration"),
+    ] = Field(WEEK, description="How long to wait at most.")
+    on_timeout: Annotated[
+        OnTimeout, shown("If time runs out", labels={"continue": "Go on", "stop": "Stop"})
+    ] = OnTimeout.CONTINUE
 
     @field_validator("any")
     @classmethod
@@ -167,14 +285,28 @@ class WaitForStep(Document):
 class RepeatStep(Document):
     """Do steps a number of times, while conditions hold, or for each item of a list."""
 
+    model_config = titled(
+        "Repeat",
+        icon="refresh",
+        group="Flow",
+        reads="Repeat[ {times} times][ while {while}][ for each of {each}]",
+        starts={"times": 3},
+        either=["times", "while", "each"],
+    )
+
     kind: Literal["repeat"]
-    times: Computable[Annotated[int, Field(ge=1, le=MAX_PASSES), NOT_A_BOOLEAN]] | None = None
-    while_: SomeConditions | None = Field(None, alias="while")
-    each: (
+    times: Annotated[
+        Computable[Annotated[int, Field(ge=1, le=MAX_PASSES), NOT_A_BOOLEAN]] | None, shown("Times")
+    ] = None
+    while_: Annotated[SomeConditions | None, shown("While")] = Field(None, alias="while")
+    each: Annotated[
         Computable[Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_PASSES), SMALL]]
-        | None
-    ) = None
-    do: "tuple[Step, ...]" = Field(min_length=1, max_length=MAX_STEPS)
+        | None,
+        shown("For each", hint="A template reads the item as repeat.item."),
+    ] = None
+    do: Annotated["tuple[Step, ...]", shown("Each time")] = Field(
+        min_length=1, max_length=MAX_STEPS
+    )
 
     @model_validator(mode="after")
     def _one_bound(self) -> Self:
@@ -185,24 +317,40 @@ class RepeatStep(Document):
 class LetStep(Document):
     """Name values for the templates of later steps."""
 
+    model_config = titled("Name values", icon="braces", group="Flow", reads="Work out {values}")
+
     kind: Literal["let"]
-    values: dict[Identifier, Data] = Field(min_length=1, max_length=MAX_VALUES)
+    values: Annotated[dict[Identifier, Data], shown("Values", key="Name")] = Field(
+        min_length=1, max_length=MAX_VALUES
+    )
 
 
 class StopStep(Document):
     """End the routine here."""
 
+    model_config = titled(
+        "Stop", icon="stop", group="Flow", reads="Stop[ as failed{fail}][: {text}]"
+    )
+
     kind: Literal["stop"]
-    text: Computable[Text] | None = Field(None, description="Why, for the run's history.")
-    fail: StrictBool = Field(False, description="The whole run ends, as failed.")
+    text: Annotated[Computable[Text] | None, shown("Reason")] = Field(
+        None, description="Why, for the run's history."
+    )
+    fail: Annotated[StrictBool, shown("Count it as a failure")] = Field(
+        False, description="The whole run ends, as failed."
+    )
 
 
 class Branch(Document):
+    model_config = titled("Branch", icon="list")
+
     do: "tuple[Step, ...]" = Field(min_length=1, max_length=MAX_STEPS)
 
 
 class ParallelStep(Document):
     """Run branches side by side, and go on when all have ended."""
+
+    model_config = titled("Side by side", icon="columns", group="Flow")
 
     kind: Literal["parallel"]
     branches: tuple[Branch, ...] = Field(min_length=2, max_length=MAX_BRANCHES)
@@ -211,10 +359,23 @@ class ParallelStep(Document):
 class RememberStep(Document):
     """Remember how things are set, for a later restore step."""
 
+    model_config = titled(
+        "Remember things",
+        icon="bookmark",
+        group="Things",
+        reads="Remember[ {thingIds}][ everything in {roomId}][ as {name}]",
+        either=["thingIds", "roomId"],
+    )
+
     kind: Literal["remember"]
-    thing_ids: Annotated[tuple[Id, ...], Field(min_length=1, max_length=MAX_STEPS)] | None = None
-    room_id: Id | None = None
-    name: Identifier = Field("before", description="Tells it from others in the same routine.")
+    thing_ids: Annotated[
+        Annotated[tuple[Id, ...], Field(min_length=1, max_length=MAX_STEPS)] | None,
+        shown("Things", control="thing", having="fields"),
+    ] = None
+    room_id: Annotated[Id | None, shown("Room", control="room")] = None
+    name: Annotated[Identifier, shown("Remember as", advanced=True)] = Field(
+        "before", description="Tells it from others in the same routine."
+    )
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -225,9 +386,19 @@ class RememberStep(Document):
 class RestoreStep(Document):
     """Set things back to how an earlier remember step found them."""
 
+    model_config = titled(
+        "Restore things",
+        icon="undo",
+        group="Things",
+        reads="Restore what was remembered[ as {name}][, over {transitionSeconds}]",
+    )
+
     kind: Literal["restore"]
-    name: Identifier = "before"
-    transition_seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT), NOT_A_BOOLEAN] | None = None
+    name: Annotated[Identifier, shown("Remembered as", advanced=True)] = "before"
+    transition_seconds: Annotated[
+        Annotated[float, Field(ge=0, le=LONGEST_WAIT), NOT_A_BOOLEAN] | None,
+        shown("Fade (seconds)", control="fade", none="The lamp's own"),
+    ] = None
 
 
 Step = Annotated[

@@ -15,7 +15,19 @@ from pydantic import (
 from hearthbeat_model.cron import Cron
 from hearthbeat_model.document import Document, Id, Name, Text
 from hearthbeat_model.reaching import EventType, TopicFilter
-from hearthbeat_model.routine.conditions import WEEK, Comparison, ForSeconds, OffsetMinutes
+from hearthbeat_model.routine.conditions import (
+    PRESENCE_READS,
+    WEEK,
+    Compared,
+    Comparison,
+    GoingBy,
+    Held,
+    OffsetMinutes,
+    Reading,
+    Test,
+    Where,
+)
+from hearthbeat_model.routine.form import GIVEN, shown, titled
 from hearthbeat_model.routine.words import (
     Occupancy,
     Operator,
@@ -27,12 +39,11 @@ from hearthbeat_model.spelling import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
     ClockTime,
-    TestedField,
     kind_of,
     tested_value,
 )
 from hearthbeat_model.state import Value
-from hearthbeat_model.templates import SMALL, Computable, Source, templates_in
+from hearthbeat_model.templates import SMALL, Source, templates_in
 
 MAX_TRIGGERS = 10
 MAX_WATCHED_THINGS = 50
@@ -42,8 +53,10 @@ FloorSeconds = Annotated[
     int,
     Field(ge=0, le=86400, description="The least time between two starts of the routine."),
     NOT_A_BOOLEAN,
+    shown("At most once in", control="duration", advanced=True),
 ]
 ThingIds = Annotated[tuple[Id, ...], Field(min_length=1, max_length=MAX_WATCHED_THINGS)]
+_ONE_OR_SEVERAL = ["thingId", "thingIds"]
 
 
 def needs_one_of(**given: object) -> None:
@@ -54,12 +67,14 @@ def needs_one_of(**given: object) -> None:
 
 
 class _Trigger(Document):
-    id: Name | None = Field(None, description="What a trigger condition or a template calls it.")
+    id: Annotated[Name | None, shown("Id", advanced=True)] = Field(
+        None, description="What a trigger condition or a template calls it."
+    )
 
 
 class _OnThings(_Trigger):
-    thing_id: Id | None = None
-    thing_ids: ThingIds | None = None
+    thing_id: Annotated[Id | None, shown("Thing", control="thing")] = None
+    thing_ids: Annotated[ThingIds | None, shown("Several things", control="thing")] = None
 
     @model_validator(mode="after")
     def _names_things(self) -> Self:
@@ -74,10 +89,23 @@ class _OnThings(_Trigger):
 class TimeTrigger(_Trigger):
     """Each day at a time, which may come from a variable."""
 
+    model_config = titled(
+        "Time of day",
+        icon="clock",
+        group="Time",
+        reads="[At {at}][{offsetMinutes} ][the time in {variableId}]",
+        starts={"at": "07:00"},
+        either=["at", "variableId"],
+    )
+
     kind: Literal["time"]
-    at: ClockTime | None = None
-    variable_id: Id | None = None
-    offset_minutes: OffsetMinutes = 0
+    at: Annotated[ClockTime | None, shown("At", control="time")] = None
+    variable_id: Annotated[Id | None, shown("From a variable", control="thing", having="time")] = (
+        None
+    )
+    offset_minutes: Annotated[
+        OffsetMinutes, shown("Minutes after", control="offset", applies={"variableId": GIVEN})
+    ] = 0
 
     @model_validator(mode="after")
     def _one_time(self) -> Self:
@@ -90,17 +118,40 @@ class TimeTrigger(_Trigger):
 class SunTrigger(_Trigger):
     """At sunrise or sunset."""
 
+    model_config = titled(
+        "Sunrise or sunset",
+        icon="sun",
+        group="Time",
+        reads="[{offsetMinutes} ]{event}",
+        starts={"event": "sunset"},
+    )
+
     kind: Literal["sun"]
-    event: SunEvent
-    offset_minutes: OffsetMinutes = 0
+    event: Annotated[SunEvent, shown("At")]
+    offset_minutes: Annotated[OffsetMinutes, shown("Minutes after", control="offset")] = 0
 
 
 class EveryTrigger(_Trigger):
     """At an interval, or by a cron expression."""
 
+    model_config = titled(
+        "Every so often",
+        icon="refresh",
+        group="Time",
+        reads="[Every {seconds}][On the schedule {cron}]",
+        starts={"seconds": 900},
+        either=["seconds", "cron"],
+    )
+
     kind: Literal["every"]
-    seconds: Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN] | None = None
-    cron: Cron | None = None
+    seconds: Annotated[
+        Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN] | None,
+        shown("Interval", control="duration"),
+    ] = None
+    cron: Annotated[
+        Cron | None,
+        shown("Cron", example="0 9 * * MON", hint="Minute, hour, day, month and day of the week."),
+    ] = None
 
     @model_validator(mode="after")
     def _one_rhythm(self) -> Self:
@@ -111,12 +162,23 @@ class EveryTrigger(_Trigger):
 class StateTrigger(_OnThings, Comparison):
     """A reading of any of these things comes to have a value."""
 
+    model_config = titled(
+        "A thing's state",
+        icon="sensor",
+        group="The home",
+        reads="[{thingId}: ][{thingIds}: ]{field} {op} {value}[, after {from}][ for {forSeconds}]",
+        starts={"op": "eq"},
+        either=_ONE_OR_SEVERAL,
+    )
+
     kind: Literal["state"]
-    field: TestedField
-    op: Operator = Operator.EQ
-    value: Computable[Value]
-    from_: Value | None = Field(None, alias="from", description="The value just before.")
-    for_seconds: ForSeconds | None = None
+    field: Reading
+    op: Test = Operator.EQ
+    value: Compared
+    from_: Annotated[
+        Value | None, shown("Only from", control="value", none="Any value", advanced=True)
+    ] = Field(None, alias="from", description="The value just before.")
+    for_seconds: Held = None
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
     @field_validator("from_", mode="before")
@@ -129,60 +191,104 @@ class StateTrigger(_OnThings, Comparison):
 class ChangeTrigger(_OnThings):
     """A reading of any of these things changes."""
 
-    kind: Literal["change"]
-    field: TestedField
-    by: Annotated[float, Field(gt=0, le=2**53), NOT_A_BOOLEAN] | None = Field(
-        None, description="How far a number must have moved since this last fired."
+    model_config = titled(
+        "Any change",
+        icon="swap",
+        group="The home",
+        reads="[{thingId}: ][{thingIds}: ]{field} changes"
+        "[ by {by}][ and stays so for {forSeconds}]",
+        either=_ONE_OR_SEVERAL,
     )
-    for_seconds: ForSeconds | None = None
+
+    kind: Literal["change"]
+    field: Reading
+    by: Annotated[
+        Annotated[float, Field(gt=0, le=2**53), NOT_A_BOOLEAN] | None,
+        shown("By at least", advanced=True),
+    ] = Field(None, description="How far a number must have moved since this last fired.")
+    for_seconds: Held = None
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
 class TemplateTrigger(_Trigger):
     """A template turns true."""
 
+    model_config = titled(
+        "A template",
+        icon="braces",
+        group="The home",
+        reads="{template} turns true[ for {forSeconds}]",
+    )
+
     kind: Literal["template"]
     template: Source
-    for_seconds: ForSeconds | None = None
+    for_seconds: Held = None
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
 class StatusTrigger(_OnThings):
     """Any of these things goes offline, or comes back."""
 
+    model_config = titled(
+        "Offline or back",
+        icon="bad",
+        group="The home",
+        reads="[{thingId} ][{thingIds} ]goes {is}[ for {forSeconds}]",
+        starts={"is": "offline"},
+        either=_ONE_OR_SEVERAL,
+    )
+
     kind: Literal["status"]
-    is_: Reachability = Field(alias="is")
-    for_seconds: ForSeconds | None = None
+    is_: Annotated[Reachability, shown("Goes")] = Field(alias="is")
+    for_seconds: Held = None
 
 
 class PresenceTrigger(_Trigger):
     """Someone comes, or everyone has gone."""
 
+    model_config = titled(
+        "Presence",
+        icon="person",
+        group="The home",
+        reads=PRESENCE_READS,
+        starts={"source": "sensors", "is": "occupied"},
+    )
+
     kind: Literal["presence"]
-    source: PresenceSource = PresenceSource.SENSORS
-    room_id: Id | None = None
-    is_: Occupancy = Field(alias="is")
-    for_seconds: ForSeconds | None = None
+    source: GoingBy = PresenceSource.SENSORS
+    room_id: Where = None
+    is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
+    for_seconds: Held = None
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
 class ButtonTrigger(_Trigger):
     """A button is pressed."""
 
+    model_config = titled(
+        "A button", icon="button", group="The home", reads="{thingId} is pressed: {action}"
+    )
+
     kind: Literal["button"]
-    thing_id: Id
-    action: Name
+    thing_id: Annotated[Id, shown("Button", control="thing", having="button")]
+    action: Annotated[Name, shown("Action", control="action")]
 
 
 class PhraseTrigger(_Trigger):
     """Someone says a phrase."""
 
+    model_config = titled(
+        "A phrase", icon="speech", group="The home", reads="Someone says “{text}”"
+    )
+
     kind: Literal["phrase"]
-    text: Name
+    text: Annotated[Name, shown("Someone says", example="good night")]
 
 
 class StartTrigger(_Trigger):
     """The hub starts."""
+
+    model_config = titled("The hub starts", icon="device", group="The home")
 
     kind: Literal["start"]
 
@@ -190,9 +296,18 @@ class StartTrigger(_Trigger):
 class MqttTrigger(_Trigger):
     """A message arrives on the home's MQTT broker."""
 
+    model_config = titled(
+        "An MQTT message",
+        icon="code",
+        group="Beyond the home",
+        reads="A message arrives on {topic}[, saying “{payload}”]",
+    )
+
     kind: Literal["mqtt"]
-    topic: TopicFilter
-    payload: Text | None = Field(None, description="What the message must be. Any, if left out.")
+    topic: Annotated[TopicFilter, shown("Topic", example="doorbell/ring")]
+    payload: Annotated[Text | None, shown("Message")] = Field(
+        None, description="What the message must be. Any, if left out."
+    )
 
 
 def _literal(data: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -204,11 +319,19 @@ def _literal(data: dict[str, JsonValue]) -> dict[str, JsonValue]:
 class EventTrigger(_Trigger):
     """Home Assistant fires an event."""
 
-    kind: Literal["event"]
-    event: EventType
-    data: Annotated[dict[str, JsonValue], SMALL, AfterValidator(_literal)] | None = Field(
-        None, description="What the event's data must hold, among anything else."
+    model_config = titled(
+        "A Home Assistant event",
+        icon="home",
+        group="Beyond the home",
+        reads="Home Assistant fires {event}",
     )
+
+    kind: Literal["event"]
+    event: Annotated[EventType, shown("Event", example="tag_scanned")]
+    data: Annotated[
+        Annotated[dict[str, JsonValue], SMALL, AfterValidator(_literal)] | None,
+        shown("Data", key="Key", literal=True),
+    ] = Field(None, description="What the event's data must hold, among anything else.")
 
 
 Trigger = Annotated[
