@@ -21,6 +21,7 @@ _HUB_TROUBLES = {
         "Check that it is running."
     ),
     "announcements_skipped": "There are devices that the hub could not use:",
+    "triggers_unheard": "Some routines cannot start, because the hub cannot listen for:",
     "behind_offline_bridge": (
         "A bridge on the home's broker, such as Z-Wave JS UI, is offline. Start it, to reach:"
     ),
@@ -155,7 +156,54 @@ _PAIRING = {
     "pairing_refused": "Zigbee2MQTT refused the request. Check its log.",
     "pairing_overtaken": "A later request to start or stop pairing has taken this one's place.",
 }
-_THINGS = _HUB_TROUBLES | _NOT_REACHED | _NOT_SENT | _NOT_CONFIRMED | _HOME_ASSISTANT | _PAIRING
+# The name is that of an action, a topic or a host.
+_REACHING = {
+    "no_home_assistant": (
+        "{name} was not called, because the hub has no Home Assistant. "
+        "Start it with --home-assistant."
+    ),
+    "no_broker": (
+        "Nothing was published on {name}, because the hub has no broker. Start it with --mqtt."
+    ),
+    "guarded": (
+        "{name} was refused, because it could work a lock or an alarm. "
+        "Use a thing or security step."
+    ),
+    "route_topic": (
+        "{name} was refused, because it uses a topic of the home's things. Use a thing step."
+    ),
+    "looks_like_template": (
+        "{name} was not called, because Home Assistant could run one of its values as a template."
+    ),
+    "home_assistant_api": (
+        "{name} is the hub's Home Assistant, which takes only webhooks over http. Use a call step."
+    ),
+    "link_local": "{name} has only a link-local address, which the hub does not use. Give another.",
+    "host_unreachable": (
+        "The hub could not connect to {name}. Check the address, and that it is running."
+    ),
+    "certificate_refused": "The hub does not trust the certificate of {name}, so it sent nothing.",
+    "action_refused": "Home Assistant refused {name}. Check the action and its data there.",
+    "publish_refused": (
+        "The broker refused the message on {name}. Check what the hub's user may publish."
+    ),
+    "request_refused": "{name} refused the request. Check the address and the credentials.",
+    "redirected": (
+        "{name} answered with a redirect, which the hub does not follow. Give the final address."
+    ),
+    "server_error": "{name} answered with an error, and may have acted anyway. Check its log.",
+    "no_reply": "No answer came for {name}, so it may or may not have been taken.",
+    "too_many_requests": "The hub had too many requests open to send {name}. Try again.",
+}
+_THINGS = {
+    **_HUB_TROUBLES,
+    **_NOT_REACHED,
+    **_NOT_SENT,
+    **_NOT_CONFIRMED,
+    **_HOME_ASSISTANT,
+    **_PAIRING,
+    **_REACHING,
+}
 
 _RUNS = {
     "condition_failed": "A condition did not hold.",

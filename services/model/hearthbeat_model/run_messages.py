@@ -131,6 +131,8 @@ class Notice(Message):
     tag: str | None = None
     clear: bool | None = None
     """It only takes away the notification with its tag, and its `text` is empty."""
+    number: int | None = Field(None, ge=0, lt=2**63)
+    """With a tag: higher than in any that the hub made before, as repeats come in any order."""
 
 
 class NoticeStored(Message):
