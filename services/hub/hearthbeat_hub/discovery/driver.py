@@ -8,7 +8,7 @@ from datetime import timedelta
 from hearthbeat_hub.discovery.catalogue import Catalogue
 from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.evidence import Evidence
-from hearthbeat_hub.discovery.payloads import Payload, is_topic
+from hearthbeat_hub.discovery.payloads import Payload
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
 from hearthbeat_hub.discovery.roll_call import RollCall
@@ -29,6 +29,7 @@ from hearthbeat_hub.route import (
     WriteFailed,
 )
 from hearthbeat_model.agreement import agrees
+from hearthbeat_model.home_topics import is_topic
 from hearthbeat_model.state import ReadOutcome, State, Value
 
 log = logging.getLogger(__name__)

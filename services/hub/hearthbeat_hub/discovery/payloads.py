@@ -1,6 +1,5 @@
 """Finding one value's text in a message."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,17 +43,6 @@ def within(document: object, *keys: str | int) -> object:
         else:
             return None
     return document
-
-
-def is_topic(topic: str, *, wildcards: bool = False) -> bool:
-    """A broker hangs up on a client that sends it any other."""
-    plain = r"[^/+#\x00-\x1f\x7f-\x9f\ud800-\udfff]*"
-    level = rf"(?:{plain}|\+)" if wildcards else plain
-    last = f"(?:{level}|#)" if wildcards else level
-    if not 0 < len(topic) <= 512 or topic.startswith("$") or topic.count("/") > 32:
-        return False
-    reserved = any(0xFDD0 <= ord(c) <= 0xFDEF or ord(c) & 0xFFFE == 0xFFFE for c in topic)
-    return not reserved and re.fullmatch(f"(?:{level}/)*{last}", topic) is not None
 
 
 @dataclass(frozen=True, slots=True)

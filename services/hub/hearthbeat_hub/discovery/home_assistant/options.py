@@ -7,7 +7,8 @@ from hearthbeat_hub.discovery import templates
 from hearthbeat_hub.discovery.codecs import Decoder, number
 from hearthbeat_hub.discovery.entities import Point, point, shared
 from hearthbeat_hub.discovery.jinja import TemplateFault
-from hearthbeat_hub.discovery.payloads import Rendered, is_topic
+from hearthbeat_hub.discovery.payloads import Rendered
+from hearthbeat_model.home_topics import is_topic
 
 MOST_CHOICES = 256
 

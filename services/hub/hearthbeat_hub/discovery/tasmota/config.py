@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from hearthbeat_hub.discovery.payloads import is_topic
+from hearthbeat_model.home_topics import is_topic
 
 _Few = Field(max_length=64)
 
