@@ -4,25 +4,19 @@ A few characters of Jinja can ask for seconds of work that the engine's fuel doe
 only plain templates, which most are, run in the hub's process. The rest run in `template_worker`.
 """
 
-import atexit
-import json
 import re
-import select
-import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 
 from hearthbeat_hub.discovery import jinja
 from hearthbeat_hub.discovery.jinja import TemplateFault
+from hearthbeat_hub.template_worker import Dialect, worker
 
 LONGEST_TEMPLATE = 4096
 CPU_FOR_A_MESSAGE = timedelta(milliseconds=100).total_seconds()
-# The worker ends itself when it has had its CPU time. This is for one that gets none.
-LONGEST_WAIT = timedelta(seconds=10).total_seconds()
 # A template may have failed on one message only.
 RETRY_TEMPLATE = timedelta(minutes=1).total_seconds()
 _TOO_COSTLY = "a template takes too much time or memory"
@@ -67,15 +61,14 @@ def render(source: str, variables: Mapping[str, object], allowance: Allowance) -
         return jinja.run(source, variables)
     if allowance.seconds <= 0:
         raise TemplateFault("other templates took all the time that one message gets")
-    answer = _worker.ask(json.dumps([source, variables, allowance.seconds]).encode())
+    answer = worker.ask(Dialect.DISCOVERY, source, variables, allowance.seconds)
     if answer is None:
         allowance.seconds = 0
         raise TemplateFault(_TOO_COSTLY)
-    result, fault, seconds = json.loads(answer)
-    allowance.seconds -= seconds
-    if fault:
-        raise TemplateFault(fault)
-    return None if result is None else str(result)
+    allowance.seconds -= answer.seconds
+    if answer.fault:
+        raise TemplateFault(answer.fault)
+    return None if answer.result is None else str(answer.result)
 
 
 @lru_cache(maxsize=2048)
@@ -83,45 +76,3 @@ def is_plain(source: str) -> bool:
     """It has no loop, assignment or repetition. Quoted text is judged as if it were code."""
     few = source.count("|") <= MOST_PLAIN_FILTERS and source.count("value") <= MOST_PLAIN_USES
     return few and not _NOT_PLAIN.search(_PLAIN_PARTS.sub(" ", source))
-
-
-class _Worker:
-    """Started when it is first needed, since it takes memory that most homes need not spend."""
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def ask(self, question: bytes) -> bytes | None:
-        """None if it was ended before it answered."""
-        answer = b""
-        with suppress(OSError):
-            if self._process is None or self._process.poll() is not None:
-                self._start()
-            assert self._process and self._process.stdin and self._process.stdout
-            self._process.stdin.write(question + b"\n")
-            self._process.stdin.flush()
-            if select.select([self._process.stdout], [], [], LONGEST_WAIT)[0]:
-                answer = self._process.stdout.readline()
-        if answer.endswith(b"\n"):
-            return answer
-        with suppress(OSError):
-            self._start()  # Now, so that the next message does not wait for it.
-        return None
-
-    def _start(self) -> None:
-        self._stop()
-        command = [sys.executable, "-P", "-m", "hearthbeat_hub.discovery.template_worker"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        atexit.register(self._stop)
-
-    def _stop(self) -> None:
-        atexit.unregister(self._stop)
-        if process := self._process:
-            self._process = None
-            with suppress(OSError), process:
-                process.kill()
-
-
-_worker = _Worker()
