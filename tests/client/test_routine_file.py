@@ -5,42 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.resources import Property, Room, Thing
-from hearthbeat_cli.client.routine_file import reading, shape, writing
+from hearthbeat_cli.client.routine_file import shape, writing
 from hearthbeat_model.document import Name
 from hearthbeat_model.routine import Routine
-
-THINGS = {
-    "Lamp": ("light", {}),
-    "Küche": ("light", {}),
-    "Heating": ("thermostat", {}),
-    "Sensor": ("sensor", {"sensor.leak": False, "sensor.mode": "eco"}),
-    "Remote": ("button", {}),
-}
-
-
-def home_of(things=THINGS, rooms=("Hall",)):
-    home = Home(None, Property(id="prp", name="Home", time_zone="UTC", role="owner"))
-    home.rooms = {f"room_{n}": Room(id=f"room_{n}", name=name) for n, name in enumerate(rooms)}
-    home.routines, home.things = {}, {}
-    blank = dict.fromkeys(("room_id", "state_updated_at", "connector_id", "check"))
-    blank |= {"status": "online", "explanation": "", "readings": (), "actions": ("single",)}
-    for n, (name, (kind, state)) in enumerate(things.items() if things is THINGS else things):
-        id = f"thing_{n}"
-        home.things[id] = Thing(id=id, name=name, capabilities=(kind,), state=state, **blank)
-    return home
-
-
-def read(text, home=None):
-    content = text if isinstance(text, bytes) else text.encode()
-    return reading.read(content, home or home_of(), prune=False)
-
-
-def with_entry(section, typed):
-    """The entry is on line 4."""
-    first = "when: []" if section == "do" else "do: {wait: 1}"
-    return f"name: Test\n{first}\n{section}:\n  - " + typed.replace("\n", "\n    ")
+from tests.client.paper import AWKWARD, faults, home_of, read, with_entry
 
 
 @pytest.mark.parametrize(
@@ -97,12 +65,6 @@ def test_values_are_read_as_people_type_them(section, typed, expected):
 def test_a_file_reads_the_same_however_it_was_saved(encoding, start):
     [wanted] = read(f"{start}{{name: Küche, do: {{wait: 1}}}}\r\n".encode(encoding)).routines
     assert wanted.routine == Routine(name="Küche", do=[{"kind": "wait", "seconds": 1}])
-
-
-def faults(text):
-    with pytest.raises(reading.Faults) as caught:
-        read(text)
-    return [(fault.line, str(fault)) for fault in caught.value.faults]
 
 
 @pytest.mark.parametrize(
@@ -179,8 +141,6 @@ def test_an_action_or_reading_that_the_device_does_not_declare_is_a_warning():
     assert (warning.line, "Did you mean “single”?" in str(warning)) == (5, True)
 
 
-AWKWARD = ["on", "No", "null", "~", "22:30", "1e3", "80%", "all", "All", "thing_0", "<<", "a, b"]
-AWKWARD += ["# a", "a #b", "- a", "a: b", "[a]", "*a", "!a", "'a'", "a\xa0b", "a\u2028b", "=", "a?"]
 names = (
     st.sampled_from(AWKWARD)
     | st.text(st.characters(exclude_categories=("Cc", "Cs")), min_size=1, max_size=6).filter(
@@ -208,6 +168,6 @@ def test_any_names_and_values_survive_being_written_and_read(things, rooms, valu
             {"kind": "say", "text": f"{things[0]}\n\t\x1b{things[1]}", "roomIds": ["room_1"]},
         ],
     )
-    text = writing.as_yaml(writing.spelt(routine, shape.directories(home, home.routine_names)))
+    text = writing.as_yaml(writing.spelt(routine, shape.Names(home)))
     assert "\x1b" not in text
     assert read(text, home).routines[0].routine.model_dump_json() == routine.model_dump_json()

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,9 +15,10 @@ from hearthbeat_cli.client import routines, runs, words
 from hearthbeat_cli.client.api import Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.names import Directory, quoted
+from hearthbeat_cli.client.names import quoted
 from hearthbeat_cli.client.resources import Status
 from hearthbeat_cli.client.routine_file import reading, shape, tree, writing
+from hearthbeat_cli.client.routine_file.findings import Faults
 from hearthbeat_cli.client.routine_file.reading import Contents, Wanted
 from hearthbeat_cli.client.routine_file.tree import Fault
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
@@ -53,7 +53,7 @@ class _Change:
 def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, yes: bool) -> Exit:
     try:
         contents = reading.read(_content(file), home, prune=prune)
-    except reading.Faults as found:
+    except Faults as found:
         lines = (*_located(file, found.faults), "Nothing was changed.")
         raise Stop(Exit.BAD_INPUT, "bad_file", *lines, faults=_as_data(found.faults)) from None
     out.complain(*_located(file, contents.warnings, "warning: "))
@@ -101,7 +101,7 @@ def _as_data(faults: Iterable[Fault]) -> list[dict[str, object]]:
 
 
 def _plan(home: Home, contents: Contents, *, prune: bool) -> Iterator[_Change]:
-    old_names = shape.directories(home, home.routine_names)
+    old_names = shape.Names(home)
     for wanted in contents.routines:
         saved = home.routines.get(wanted.id)
         if saved is None or _fingerprint(saved) != _fingerprint(wanted.routine):
@@ -119,7 +119,7 @@ def _fingerprint(routine: Routine) -> str:
     return json.dumps(writing.essence(routine), sort_keys=True)
 
 
-def _lines(routine: Routine | None, names: Mapping[str, Directory]) -> list[str]:
+def _lines(routine: Routine | None, names: shape.Names) -> list[str]:
     return writing.as_yaml(writing.spelt(routine, names)).splitlines() if routine else []
 
 
@@ -183,10 +183,10 @@ def _send(home: Home, change: _Change, ids: Mapping[str, str]) -> str:
         home.api.delete(f"/routines/{change.id}")
         return change.id
     body = change.wanted.routine.model_dump(mode="json", exclude_none=True)
-    for step in body["do"]:
-        if step["kind"] == "routine":
+    for step in writing.entries_in(body):
+        if step.get("kind") == "routine":
             step["routineId"] = ids[step["routineId"]]
-        elif step["kind"] == "room":
+        elif step.get("kind") == "room":
             step.setdefault("excludeThingIds", [])  # The diff has shown any that this clears.
     if change.action == "create":
         return home.api.send(SavedRoutine, "POST", f"{home.path}/routines", body).id
@@ -198,9 +198,7 @@ def _refusal(file: str, change: _Change, refused: Refused) -> str:
     text = f"Cannot {change.action} {quoted(change.name)}: {refused}"
     if change.wanted is None:
         return text
-    lines = change.wanted.lines
-    line = lines.get(re.sub(r"\..*", "", refused.field), lines[""])
-    return _located(file, [Fault(line, text)])[0]
+    return _located(file, [Fault(change.wanted.line_of(refused.field), text)])[0]
 
 
 def _once_the_hub_has_them(out: Terminal, home: Home) -> Home:

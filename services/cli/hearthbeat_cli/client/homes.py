@@ -14,6 +14,7 @@ from hearthbeat_cli.client.resources import (
     DeveloperApp,
     Device,
     Hub,
+    Member,
     Property,
     Room,
     Thing,
@@ -53,6 +54,10 @@ class Home:
         return {it.id: it for it in self.api.items(SavedRoutine, f"{self.path}/routines")}
 
     @cached_property
+    def members(self) -> dict[str, Member]:
+        return {it.user_id: it for it in self.api.items(Member, f"{self.path}/members")}
+
+    @cached_property
     def hub(self) -> Hub:
         return self.api.get(Hub, f"{self.path}/hub")
 
@@ -65,8 +70,30 @@ class Home:
 
     @cached_property
     def thing_names(self) -> Directory:
-        entries = (Entry(it.id, it.name, self.room_of(it)) for it in self.things.values())
+        def qualifier(it: Thing) -> str | None:
+            return "variable" if it.is_variable else "person" if it.person else self.room_of(it)
+
+        entries = (Entry(it.id, it.name, qualifier(it)) for it in self.things.values())
         return Directory("thing", entries)
+
+    @cached_property
+    def variable_names(self) -> Directory:
+        return directory("variable", (it for it in self.things.values() if it.is_variable))
+
+    @cached_property
+    def person_names(self) -> Directory:
+        return directory("person", (it for it in self.things.values() if it.person))
+
+    @cached_property
+    def member_names(self) -> Directory:
+        """An account has only its address, but a person may stand for it."""
+
+        def people(user_id: str) -> tuple[str, ...]:
+            things = self.things.values()
+            return tuple(it.name for it in things if it.person and it.person.user_id == user_id)
+
+        entries = (Entry(id, it.email, aliases=people(id)) for id, it in self.members.items())
+        return Directory("member", entries)
 
     @cached_property
     def device_names(self) -> Directory:
@@ -81,7 +108,7 @@ class Home:
         return room.name if room else None
 
 
-def directory(what: str, items: Iterable[Property | Room | SavedRoutine]) -> Directory:
+def directory(what: str, items: Iterable[Property | Room | SavedRoutine | Thing]) -> Directory:
     return Directory(what, (Entry(it.id, it.name) for it in items))
 
 

@@ -19,12 +19,13 @@ class Entry:
     name: str
     qualifier: str | None = None
     """What tells it from others of its name, such as its room."""
+    aliases: tuple[str, ...] = ()
 
     @property
     def spellings(self) -> list[str]:
         """Plainest first."""
         qualified = (f"{self.name} ({it})" for it in (self.qualifier, self.id) if it)
-        return [self.name, *qualified, self.id]
+        return [self.name, *qualified, self.id, *self.aliases]
 
 
 def fold(text: str) -> str:
@@ -82,13 +83,16 @@ class Directory:
             case [id]:
                 return id
             case []:
-                hint = advice(typed, (entry.name for entry in self.entries.values()))
+                hint = advice(typed, self._known())
                 text = f"No {self._what} is called {quoted(typed)}. {hint}"
                 raise Stop(Exit.BAD_INPUT, "unknown_name", text)
             case several:
                 choices = listed(quoted(self.label(id)) for id in several)
                 text = f"More than one {self._what} is called {quoted(typed)}. Use {choices}."
                 raise Stop(Exit.BAD_INPUT, "ambiguous_name", text)
+
+    def _known(self) -> list[str]:
+        return [name for it in self.entries.values() for name in (it.name, *it.aliases)]
 
     def label(self, id: str) -> str:
         """The plainest text that finds it and nothing else. What has gone keeps its id."""

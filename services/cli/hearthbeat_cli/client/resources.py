@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from hearthbeat_model.document import Document
-from hearthbeat_model.state import FieldLimits, State
+from hearthbeat_model.state import Capability, FieldLimits, State
 
 
 class Resource(Document):
@@ -90,7 +90,19 @@ class Check(Resource):
     explanation: str | None
 
 
+class Member(Resource):
+    user_id: str
+    email: str
+
+
+class Person(Resource):
+    user_id: str | None
+    follows: str | None
+    has_phone: bool
+
+
 class Thing(Watched):
+    address: str | None = None
     room_id: str | None
     capabilities: tuple[str, ...]
     fields: tuple[str, ...] = ()
@@ -101,6 +113,11 @@ class Thing(Watched):
     state_updated_at: datetime | None
     connector_id: str | None
     check: Check | None
+    person: Person | None = None
+
+    @property
+    def is_variable(self) -> bool:
+        return Capability.VARIABLE in self.capabilities
 
 
 class Hub(Resource):

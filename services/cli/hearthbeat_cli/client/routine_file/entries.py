@@ -1,40 +1,41 @@
-"""Reading one trigger, condition or step."""
+"""Reading one routine: its options, and its triggers, conditions and steps to any depth."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from hearthbeat_cli.client.exits import Stop
-from hearthbeat_cli.client.names import Directory, advice, listed, quoted
+from hearthbeat_cli.client.names import quoted
 from hearthbeat_cli.client.resources import Thing
-from hearthbeat_cli.client.routine_file import fields, typed
-from hearthbeat_cli.client.routine_file.shape import KINDS, REFERENCES, WHOLE_HOME, key_of
-from hearthbeat_cli.client.routine_file.tree import Fault, Node, by_key, squeezed
+from hearthbeat_cli.client.routine_file import braces, data, fields, kinds, suitability, typed
+from hearthbeat_cli.client.routine_file.findings import Findings
+from hearthbeat_cli.client.routine_file.shape import (
+    KINDS,
+    REFERENCES,
+    WHOLE_HOME,
+    Names,
+    annotation_of,
+    is_computable,
+    keys_of,
+)
+from hearthbeat_cli.client.routine_file.tree import Node
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
-from hearthbeat_model.fields import is_reportable, is_setting
-from hearthbeat_model.state import Capability, capability_of
-from hearthbeat_model.wanted import misfit
+from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.templates import Identifier
+from hearthbeat_model.walking import LISTS, Role, walk
 from hearthbeat_model.wording import reworded
 
 _Model = TypeVar("_Model", bound=Document)
-
-_NOUNS = {"when": "trigger", "only": "condition", "do": "step"}
-_EXAMPLES = {"when": "time: 22:30", "only": "days: weekdays", "do": "wait: 5"}
-
-
-def keys_of(shape: type[Document]) -> dict[str, str]:
-    names = (field.alias or name for name, field in shape.model_fields.items())
-    return {name: key_of(name) for name in names if name != "kind"}
+_IDENTIFIER = TypeAdapter(Identifier)
 
 
 def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
     """A value that depends on nothing but its own field."""
-    annotation = next(it.annotation for it in shape.model_fields.values() if it.alias == field)
+    annotation = annotation_of(shape, field)
     if annotation is bool:
         return typed.boolean(node, key)
     if isinstance(annotation, type) and issubclass(annotation, Enum):
@@ -42,17 +43,23 @@ def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
     match field:
         case "at" | "after" | "before":
             return typed.clock(node, key)
-        case "seconds" | "forSeconds":
+        case "seconds" | "forSeconds" | "floorSeconds":
             return typed.length(node, key, 1)
         case "transitionSeconds":
             return typed.seconds(node, key)
-        case "offsetMinutes":
+        case "offsetMinutes" | "sunriseOffsetMinutes" | "sunsetOffsetMinutes":
             return typed.length(node, key, 60)
         case "volume":
             typed.refuse_a_step(node, key)
             return typed.guess(node.text(key))
+        case "by":
+            return typed.guess(node.text(key))
+        case "times":
+            return typed.guess(node.text(key).lower().removesuffix("times"))
         case "days":
             return typed.days(node)
+        case "name" if shape in (model.RememberStep, model.RestoreStep):
+            return _identifier(node.text(key), node)
         case _:
             return node.text(key)
 
@@ -70,130 +77,163 @@ def validated(
         fault = error.errors()[0]
     field = str(fault["loc"][0]) if fault["loc"] else ""
     why = "is missing" if fault["type"] == "missing" else reworded(fault["msg"])
-    why = why.replace("thingId or roomId", "thing or room")
+    why = re.sub(r"\b\w+Ids?\b", lambda it: REFERENCES.get(it[0], it)[0], why)
     if field == "set" and len(fault["loc"]) > 1:
         raise parts.get(field, whole).fault(f"{why}.")
     raise parts.get(field, whole).fault(f"{keys.get(field, 'This')} {why}.")
 
 
-@dataclass(frozen=True)
-class EntryReader:
-    """For the entries of one routine."""
+class RoutineReader:
+    def __init__(
+        self,
+        names: Names,
+        things: Mapping[str, Thing],
+        saved: model.Routine | None,
+        findings: Findings,
+    ) -> None:
+        self._names, self._things, self._findings = names, things, findings
+        # What the routine holds now stays acceptable, whatever has become of its things.
+        self._saved = [it.entry for it in walk(saved)] if saved else []
+        self._saved_ids = set(references(saved)) if saved else set()
+        self.lines: dict[str, int] = {}
+        """By path: of the routine (""), its entries (`do[2].then[0]`) and their keys."""
 
-    names: Mapping[str, Directory]
-    things: Mapping[str, Thing]
-    saved: Collection[Document]
-    """What the routine holds now. It stays acceptable, whatever has become of its things."""
-    warn: Callable[[Fault], None]
+    def read(self, node: Node, parts: Mapping[str, Node]) -> model.Routine:
+        self.lines[""] = node.line
+        values: dict[str, object] = {}
+        with self._findings.all_or_nothing():
+            for field, part in parts.items():
+                self.lines[field] = part.line
+                with self._findings.noting():
+                    if field in LISTS:
+                        values[field] = self._list(LISTS[field], part, field)
+                    elif field == "names":
+                        values[field] = self._template_names(part)
+                    elif field != "id":
+                        values[field] = simple(model.Routine, field, part, field)
+        return validated(model.Routine, values, node, parts, keys_of(model.Routine))
 
-    def read(self, section: str, node: Node) -> Document:
-        name, parts = _split(section, node)
-        kind = KINDS[section][name]
+    def _template_names(self, node: Node) -> dict[str, str | None]:
+        found = {}
+        for name, value in data.named(node, "names") if node.content is not None else ():
+            self.lines[f"names.{name}"] = value.line
+            found[_identifier(name, value)] = self._id("thingId", value, name)
+        return found
+
+    def _list(self, role: Role, node: Node, path: str) -> list[Document]:
+        entries: list[Document] = []
+        with self._findings.all_or_nothing():
+            for index, item in enumerate(node.items()):
+                self.lines[place := f"{path}[{index}]"] = item.line
+                with self._findings.noting():
+                    entries.append(self._entry(role, item, place))
+        return entries
+
+    def _entry(self, role: Role, node: Node, path: str) -> Document:
+        if role is Role.BRANCH:
+            steps = node.pairs("do")[0][1] if node.keys == ["do"] else node
+            branch = {"do": self._list(Role.STEP, steps, f"{path}.do")}
+            return validated(model.Branch, branch, node, {}, {"do": "A branch"})
+        name, parts = kinds.split(role, node)
+        kind = KINDS[role][name]
+        keys = keys_of(kind.model) | dict.fromkeys(filter(None, (kind.main, kind.other)), name)
         values: dict[str, Any] = {"kind": name}
-        keys = {it: name if it == kind.main else key for it, key in keys_of(kind.model).items()}
-        for field in (it for it in keys if it in parts):
-            part, key = parts[field], keys[field]
-            thing = self.things.get(values.get("thingId") or "")
-            if field.endswith("Ids"):
-                values[field] = [self._id(field, it, key) for it in part.items()]
-            elif field.endswith("Id"):
-                values[field] = self._id(field, part, key, whole_home=name != "music")
-            elif field == "set":
-                values[field] = fields.wanted(part, thing)
-            elif field == "field":
-                values[field] = fields.tested_field(part, thing)
-            elif field == "value":
-                values[field] = fields.tested(part, values.get("field", ""), thing)
-            else:
-                values[field] = simple(kind.model, field, part, key)
+        if "field" in keys and "field" not in parts:
+            parts |= self._field_of_a_variable(parts)
+        with self._findings.all_or_nothing():
+            for field in (it for it in keys if it in parts):
+                part = parts[field]
+                self.lines[place := f"{path}.{field}"] = part.line
+                if field in LISTS:
+                    with self._findings.noting():
+                        values[field] = self._list(LISTS[field], part, place)
+                else:
+                    values[field] = self._value(kind.model, field, part, keys[field], values)
         entry = validated(kind.model, values, node, parts, keys)
-        if entry not in self.saved:
-            self._check_things(entry, parts)
+        if entry not in self._saved:
+            self._findings.warnings += suitability.check(entry, parts, self._things)
         return entry
+
+    def _field_of_a_variable(self, parts: Mapping[str, Node]) -> dict[str, Node]:
+        """It has only the one, which therefore goes without saying."""
+        named = parts.get("thingId") or parts.get("thingIds")
+        for node in named.items()[:1] if named else ():
+            if self._id("thingId", node, "thing") in self._names["variable"].entries:
+                return {"field": Node(node.line, VALUE)}
+        return {}
+
+    def _value(
+        self, shape: type[Document], field: str, node: Node, key: str, earlier: Mapping[str, Any]
+    ) -> object:
+        if field in REFERENCES:
+            if field.endswith("s"):
+                return [self._id(field, it, key) for it in node.items()]
+            whole_home = shape not in (model.MusicStep, model.RememberStep)
+            return self._id(field, node, key, whole_home=whole_home)
+        thing = self._things.get(earlier.get("thingId") or (earlier.get("thingIds") or [""])[0])
+        match field:
+            case "set":
+                return fields.wanted(node, thing)
+            case "field":
+                return fields.tested_field(node, thing)
+            case "template":
+                return braces.source(node)
+            case "values":
+                return {
+                    _identifier(name, it): data.read(it, name, for_templates=True)
+                    for name, it in data.named(node, key)
+                }
+            case "each":
+                return data.read(node, key, for_templates=True)
+            case "data":
+                return data.read(node, key)
+            case "body" | "payload" if shape is not model.MqttTrigger:
+                return data.message(node, key)
+            case "headers" | "query":
+                return {
+                    name: braces.template(it) or braces.unescaped(it, name).text(name)
+                    for name, it in data.named(node, key)
+                }
+        if is_computable(shape, field) and (template := braces.template(node)):
+            return template
+        node = braces.unescaped(node, key)
+        if field in ("value", "from"):
+            return fields.tested(node, earlier.get("field", ""), thing)
+        return simple(shape, field, node, key)
 
     def _id(self, field: str, node: Node, key: str, *, whole_home: bool = False) -> str | None:
         text = node.text(key)
         try:
-            id = self.names[REFERENCES[field][1]].find(text)
+            id = self._names[REFERENCES[field][1]].find(text)
         except Stop as stop:
-            if any(text in _ids(entry) for entry in self.saved):
+            if text in self._saved_ids:
                 return text
+            if braces.template(node):
+                raise node.fault(f"{key} takes a name, and cannot be a template.") from None
+            if field == "variableId":
+                raise node.fault(f"{key} takes HH:MM, or a variable. {stop}") from None
             raise node.fault(str(stop)) from None
         if id == WHOLE_HOME.id and not whole_home:
             raise node.fault(f"{key} cannot be the whole home here. Name the room.")
         return None if id == WHOLE_HOME.id else id
 
-    def _check_things(self, entry: Document, parts: Mapping[str, Node]) -> None:
-        """The platform checks these too, but only once earlier routines have been saved."""
-        thing = self.things.get(getattr(entry, "thing_id", None) or "")
-        match entry:
-            case model.RoomStep():
-                excluded = parts["excludeThingIds"].items() if entry.exclude_thing_ids else ()
-                for id, node in zip(entry.exclude_thing_ids or (), excluded, strict=True):
-                    _require(self.things.get(id), sorted(set(map(capability_of, entry.set))), node)
-            case model.ThingStep():
-                for field, value in entry.set.items():
-                    _require(thing, [capability_of(field)], parts["set"])
-                    if thing and (takes := misfit(field, value, thing.limits.get(field))):
-                        told = f"{field} of {quoted(thing.name)} must be {takes}."
-                        raise parts["set"].fault(told)
-            case model.MusicStep():
-                _require(thing, [Capability.SPEAKER], parts.get("thingId") or parts["roomId"])
-            case model.SecurityStep():
-                _require(thing, [Capability.SECURITY], parts["thingId"])
-            case model.ButtonTrigger() if thing:
-                _require(thing, [Capability.BUTTON], parts["thingId"])
-                self._doubt(thing, entry.action, thing.actions, parts["action"])
-            case model.StateTest() if thing:
-                _require(thing, [capability_of(entry.field)], parts["field"])
-                known = fields.reported(thing)
-                if capability_of(entry.field) == Capability.SENSOR or is_setting(entry.field):
-                    self._doubt(thing, entry.field, known, parts["field"])
-                elif not is_reportable(entry.field):
-                    hint = advice(entry.field, filter(is_reportable, known))
-                    raise parts["field"].fault(f"{entry.field} cannot be tested. {hint}")
 
-    def _doubt(self, thing: Thing, text: str, known: Collection[str], node: Node) -> None:
-        """Only a warning, since a device may report more than it declares."""
-        if known and text not in known:
-            told = f"{quoted(thing.name)} is not known to report {quoted(text)}."
-            self.warn(node.fault(f"{told} {advice(text, known)}"))
+def references(routine: model.Routine) -> Iterator[str]:
+    """The id of everything that it names."""
+    yield from routine.names.values()
+    for found in walk(routine):
+        yield from _own_references(found.entry)
 
 
-def _split(section: str, node: Node) -> tuple[str, dict[str, Node]]:
-    """The entry's kind, and its fields. The API's own form, with `kind:`, is read too."""
-    kinds, noun = KINDS[section], _NOUNS[section]
-    pairs = list(node.pairs(_EXAMPLES[section]))
-    keys = [squeezed(key.text("A key")) for key, _ in pairs]
-    name = next((it for it in ("kind", *kinds) if it in keys), None)
-    if name is None:
-        first = pairs[0][0].text("A key") if pairs else ""
-        raise node.fault(f"{quoted(first)} is not a kind of {noun}. {advice(first, kinds)}")
-    key, value = pairs.pop(keys.index(name))
-    if name == "kind":
-        name = typed.word(value, "kind", kinds).lower()
-    elif (main := kinds[name].main) and not (value.is_map and name not in ("notify", "say")):
-        pairs.insert(0, (Node(key.line, main), value))
-    elif span := re.fullmatch(
-        r"([^-–]+?)(?:[-–]| to )([^-–]+)", value.content if isinstance(value.content, str) else ""
-    ):
-        ends = zip(("after", "before"), span.groups(), strict=True)
-        pairs += ((Node(key.line, end), Node(value.line, text)) for end, text in ends)
-    elif value.content is not None:
-        pairs += value.pairs("time: {after: 22:00, before: 6:00}" if main is None else name)
-    own = keys_of(kinds[name].model)
-    for key, _ in pairs:
-        if (other := squeezed(key.text("A key"))) in kinds and other not in (*own, *own.values()):
-            raise key.fault(f"{other} starts another {noun}. Is a dash missing?")
-    return name, by_key(pairs, own, f"a {name} {noun}")
+def _own_references(entry: BaseModel) -> Iterator[str]:
+    for name, field in type(entry).model_fields.items():
+        if field.alias in REFERENCES and (value := getattr(entry, name)):
+            yield from [value] if isinstance(value, str) else value
 
 
-def _ids(entry: Document) -> list[str]:
-    values = (value for key, value in entry.model_dump().items() if key in REFERENCES and value)
-    return [id for value in values for id in ([value] if isinstance(value, str) else value)]
-
-
-def _require(thing: Thing | None, one_of: Collection[str], node: Node) -> None:
-    if thing and set(one_of).isdisjoint(thing.capabilities):
-        has = listed(thing.capabilities, "and")
-        raise node.fault(f"{quoted(thing.name)} is a {has}, not a {listed(one_of)}.")
+def _identifier(name: str, node: Node) -> str:
+    try:
+        return _IDENTIFIER.validate_python(name)
+    except ValidationError:
+        rule = "Use up to 40 of a to z, digits and _, with a letter first."
+        raise node.fault(f"{quoted(name)} will not do as a name here. {rule}") from None

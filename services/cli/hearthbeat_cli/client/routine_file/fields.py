@@ -7,9 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
-from hearthbeat_cli.client.routine_file import typed
+from hearthbeat_cli.client.routine_file import braces, typed
 from hearthbeat_cli.client.routine_file.tree import Node, squeezed
 from hearthbeat_model.fields import SETTABLE, is_setting, row_of, spelled
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.spelling import TestedField, tested_value
 from hearthbeat_model.state import FieldType, Limit, Value, capability_of
 
@@ -17,11 +18,9 @@ _TESTED_FIELD = TypeAdapter(TestedField)
 
 
 def wanted(node: Node, thing: Thing | None) -> dict[str, object]:
-    """`set: off` is short for `set: {on: off}`."""
-    if isinstance(node.content, str) and SETTABLE["light.on"].accepts(
-        typed.guess(node.content.lower())
-    ):
-        node = Node(node.line, ((Node(node.line, "on"), node),))
+    """`set: off` is short for `set: {on: off}`, and to a variable for `set: {value: off}`."""
+    if short := _field_left_out(node, thing):
+        node = Node(node.line, ((Node(node.line, short), node),))
     found: dict[str, object] = {}
     for key, value in node.pairs("set: {light.on: true}"):
         field = spelled(key.text("A field"))
@@ -30,8 +29,19 @@ def wanted(node: Node, thing: Thing | None) -> dict[str, object]:
         if field in found:
             raise key.fault(f"{field} is given twice.")
         limit = thing.limits.get(field) if thing else None
-        found[field] = _relative(value, field) if value.is_map else _absolute(value, field, limit)
+        found[field] = braces.template(value) or (
+            _relative(value, field) if value.is_map else _absolute(value, field, limit)
+        )
     return found
+
+
+def _field_left_out(node: Node, thing: Thing | None) -> str | None:
+    if thing and thing.is_variable:
+        return None if node.is_map and node.keys not in (["by"], ["template"]) else VALUE
+    switches = isinstance(node.content, str) and SETTABLE["light.on"].accepts(
+        typed.guess(node.content.lower())
+    )
+    return "on" if switches or braces.template(node) else None
 
 
 def _relative(node: Node, field: str) -> dict[str, Value]:
@@ -43,8 +53,11 @@ def _relative(node: Node, field: str) -> dict[str, Value]:
 
 def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
     """What a setting is depends on its thing. With no thing to ask, quotes make it text."""
+    node = braces.unescaped(node, field)
+    if field == VALUE and limit:
+        return held(node, "The value", limit)
     row, text = row_of(field), node.text(field)
-    text = text.lower() if row.pattern or row.toggles else text
+    text = text.lower() if row.pattern or row.type is FieldType.BOOLEAN else text
     is_text = row.type is None and (node.has_quotes or row_of(field, limit).type is FieldType.TEXT)
     if row.type in (FieldType.NUMBER, None) and not is_text:
         may_be_negative = row.range is None or row.range[0] < 0
@@ -53,6 +66,16 @@ def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
         if row.accepts(reading):
             return reading
     raise node.fault(f"{field} must be {row.expected}.")
+
+
+def held(node: Node, key: str, limit: Limit) -> Value:
+    """A variable's value. Its type decides, so to a choice `off` is a word."""
+    text = node.text(key)
+    if limit.type is FieldType.TIME:
+        return typed.clock(node, key)
+    if limit.type is FieldType.NUMBER:
+        typed.refuse_a_step(node, key, relative=True, may_be_negative=True)
+    return text if limit.type is FieldType.TEXT else typed.guess(text)
 
 
 def reported(thing: Thing | None) -> list[str]:
@@ -70,6 +93,8 @@ def tested_field(node: Node, thing: Thing | None) -> str:
 
 
 def tested(node: Node, field: str, thing: Thing | None) -> Value:
+    if field == VALUE and thing and (limit := thing.limits.get(field)):
+        return held(node, "value", limit)
     text = node.text("value")
     guessed = typed.guess(text)
     if row_of(field).tested_type:

@@ -1,21 +1,19 @@
 """From a file to the routines that it asks for, or to all that is wrong with it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import Directory, Entry, fold, listed, quoted
 from hearthbeat_cli.client.routine_file import shape, tree
-from hearthbeat_cli.client.routine_file.entries import EntryReader, keys_of, simple, validated
+from hearthbeat_cli.client.routine_file.entries import RoutineReader
+from hearthbeat_cli.client.routine_file.findings import Findings
 from hearthbeat_cli.client.routine_file.tree import Fault, Node
-from hearthbeat_model.routine import MAX_ROUTINES, Routine, RoutineStep, SavedRoutine
+from hearthbeat_model.routine import MAX_ROUTINES, Routine, RoutineStep, SavedRoutine, steps_of
 
-MAX_FAULTS = 20
-
-_KEYS = {**keys_of(Routine), "id": "id"}
+_KEYS = {**shape.keys_of(Routine), "id": "id"}
 
 
 @dataclass(frozen=True)
@@ -24,43 +22,26 @@ class Wanted:
     """A stand-in, if the routine is new."""
     routine: Routine
     lines: Mapping[str, int]
-    """Of the routine (""), its keys (`urgent`) and its entries (`do[2]`)."""
+    """Of the routine (""), its entries (`do[2].then[0]`) and their keys (`urgent`)."""
+
+    def line_of(self, path: str) -> int:
+        """Of the nearest part that holds what the path names."""
+        while path not in self.lines:
+            path = path[: max(path.rfind("."), path.rfind("["), 0)]
+        return self.lines[path]
 
     @property
     def children(self) -> set[str]:
-        return {step.routine_id for step in self.routine.do if isinstance(step, RoutineStep)}
+        steps = steps_of(self.routine)
+        return {step.routine_id for _, step in steps if isinstance(step, RoutineStep)}
 
 
 @dataclass(frozen=True)
 class Contents:
     routines: list[Wanted]
-    names: Mapping[str, Directory]
+    names: shape.Names
     """As they will be once the file is applied."""
     warnings: list[Fault]
-
-
-class Faults(Exception):
-    def __init__(self, faults: list[Fault]) -> None:
-        self.faults = sorted(faults, key=lambda fault: fault.line)
-
-
-@dataclass
-class _Findings:
-    faults: list[Fault] = field(default_factory=list)
-    warnings: list[Fault] = field(default_factory=list)
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except Fault as fault:
-            self.faults.append(fault)
-            if len(self.faults) >= MAX_FAULTS:
-                self.end_if_faulty()
-
-    def end_if_faulty(self) -> None:
-        if self.faults:
-            raise Faults(self.faults)
 
 
 @dataclass(frozen=True)
@@ -72,7 +53,7 @@ class _Head:
 
 def read(content: bytes, home: Home, *, prune: bool) -> Contents:
     """Raises `Faults`. With `prune`, the file may run only its own routines."""
-    findings = _Findings()
+    findings = Findings()
     heads: list[_Head] = []
     with findings.noting():
         for node in _routine_nodes(tree.parse(content)):
@@ -87,14 +68,12 @@ def read(content: bytes, home: Home, *, prune: bool) -> Contents:
 
     kept = {} if prune else home.routine_names.entries
     named = kept | {id: Entry(id, head.name) for id, head in identified.items()}
-    names = shape.directories(home, Directory("routine", named.values()))
+    names = shape.Names(home, Directory("routine", named.values()))
     routines = []
     for id, head in identified.items():
-        saved = home.routines.get(id)
-        entries = (*saved.when, *saved.only, *saved.do) if saved else ()
-        reader = EntryReader(names, home.things, entries, findings.warnings.append)
-        if wanted := _routine(id, head, reader, findings):
-            routines.append(wanted)
+        reader = RoutineReader(names, home.things, home.routines.get(id), findings)
+        with findings.noting():
+            routines.append(Wanted(id, reader.read(head.node, head.parts), reader.lines))
     with findings.noting():
         _refuse_cycles(routines)
     findings.end_if_faulty()
@@ -119,7 +98,7 @@ def _routine_nodes(documents: list[Node]) -> list[Node]:
 
 
 def _identify(
-    heads: list[_Head], saved: Mapping[str, SavedRoutine], findings: _Findings
+    heads: list[_Head], saved: Mapping[str, SavedRoutine], findings: Findings
 ) -> dict[str, _Head]:
     """Which saved routine each is: the one with its `id`, or else with its name."""
     claimed = {str(head.parts["id"].content).strip() for head in heads if "id" in head.parts}
@@ -148,27 +127,6 @@ def _identify(
                 raise head.node.fault(f"{quoted(head.name)} is on line {earlier} already.")
             identified[id] = head
     return identified
-
-
-def _routine(id: str, head: _Head, reader: EntryReader, findings: _Findings) -> Wanted | None:
-    earlier = len(findings.faults)
-    lines = {"": head.node.line}
-    values: dict[str, object] = {}
-    for key, node in head.parts.items():
-        lines[key] = node.line
-        if key in shape.KINDS:
-            values[key] = entries = list[object]()
-            for index, item in enumerate(node.items()):
-                lines[f"{key}[{index}]"] = item.line
-                with findings.noting():
-                    entries.append(reader.read(key, item))
-        elif key != "id":
-            with findings.noting():
-                values[key] = simple(Routine, key, node, key)
-    if len(findings.faults) == earlier:
-        with findings.noting():
-            return Wanted(id, validated(Routine, values, head.node, head.parts, _KEYS), lines)
-    return None
 
 
 def _refuse_cycles(routines: list[Wanted]) -> None:

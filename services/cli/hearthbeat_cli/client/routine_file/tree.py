@@ -17,11 +17,14 @@ from ruamel.yaml.reader import ReaderError
 from hearthbeat_cli.client.names import advice, quoted
 
 MAX_BYTES = 2 * 2**20
-MAX_DEPTH = 32
+# The deepest routine that the model takes, with the deepest data at its bottom, comes to about 50.
+MAX_DEPTH = 64
 # With aliases spelt out. A full hub's routines come to about 20,000.
 MAX_VALUES = 100_000
 
 _QUOTE = "Text that starts with # or holds “: ” needs quotes."
+_QUOTE_A_TEMPLATE = 'A template needs quotes around all of it, as in "{{ hall.temperature }} °C".'
+_BARE_TEMPLATE = re.compile(r"""[^"']*\{[{%]""")
 
 
 class Fault(Exception):
@@ -34,11 +37,24 @@ class Fault(Exception):
 class Node:
     line: int
     content: "str | list[Node] | tuple[tuple[Node, Node], ...] | None"
-    has_quotes: bool = False
+    style: str = ""
+    """The mark that opened its text: a quote, `|` or `>`."""
+    says_null: bool = False
+    """As against having been left empty, perhaps by a `#` that began a comment."""
+
+    @property
+    def has_quotes(self) -> bool:
+        return bool(self.style)
 
     @property
     def is_map(self) -> bool:
         return isinstance(self.content, tuple)
+
+    @property
+    def keys(self) -> list[str]:
+        """Of a map, squeezed."""
+        pairs = self.content if isinstance(self.content, tuple) else ()
+        return [squeezed(key.text("A key")) for key, _ in pairs]
 
     def fault(self, text: str) -> Fault:
         return Fault(self.line, text)
@@ -103,16 +119,19 @@ def parse(content: bytes) -> list[Node]:
         if next(values) > MAX_VALUES or depth > MAX_DEPTH:
             raise Fault(line, f"The file is over the limit of {MAX_VALUES:,} values, or loops.")
         if node.tag == "tag:yaml.org,2002:null":
-            return Node(line, None)  # Its own mark is where the next thing starts.
+            # Its own mark is where the next thing starts.
+            return Node(line, None, says_null=bool(node.value))
         if not str(node.tag).startswith("tag:yaml.org"):
             raise Fault(line, "Text that starts with ! needs quotes.")
         line = node.start_mark.line + 1
         if isinstance(node, ScalarNode):
             # Pasting from a web page brings no-break spaces. Quotes keep one that is meant.
             text = node.value if node.style else node.value.replace("\xa0", " ")
-            return Node(line, text, bool(node.style))
+            return Node(line, text, node.style or "")
         if not isinstance(node, MappingNode):
             return Node(line, [convert(item, line, depth + 1) for item in node.value])
+        if any(isinstance(key, MappingNode) for key, _ in node.value):
+            raise Fault(line, _QUOTE_A_TEMPLATE)  # To YAML, `{{ x }}` is a map whose key is a map.
         pairs = (
             (name := convert(key, line, depth + 1), convert(value, name.line, depth + 1))
             for key, value in node.value
@@ -123,13 +142,21 @@ def parse(content: bytes) -> list[Node]:
     return [root for root in roots if root.content is not None]
 
 
+def _merges(key: Node) -> bool:
+    return key.content == "<<" and not key.has_quotes
+
+
 def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:
     """With what `<<: *anchor` brings in."""
-    own = [(key, value) for key, value in pairs if key.content != "<<"]
-    for source in (it for key, value in pairs if key.content == "<<" for it in value.items()):
+    own = [(key, value) for key, value in pairs if not _merges(key)]
+    for source in (it for key, value in pairs if _merges(key) for it in value.items()):
         taken = {key.text("A key") for key, _ in own}
         own += [pair for pair in source.pairs("<<: *name") if pair[0].text("A key") not in taken]
     return tuple(own)
+
+
+def _line_at(text: str, position: int) -> str:
+    return text[text.rfind("\n", 0, position) + 1 :].partition("\n")[0]
 
 
 def _syntax_fault(error: MarkedYAMLError, content: bytes) -> Fault:
@@ -140,6 +167,10 @@ def _syntax_fault(error: MarkedYAMLError, content: bytes) -> Fault:
     if unclosed and error.context_mark:
         mark = error.context_mark
     hint = f"Check the indentation. {_QUOTE}"
+    if "alias" in f"{problem}{error.context}":
+        hint = "Text that starts with *, as a cron expression may, needs quotes."
+    elif mark and _BARE_TEMPLATE.match(_line_at(mark.buffer, mark.pointer)):
+        hint = _QUOTE_A_TEMPLATE
     if "\\t" in problem or "\xa0".encode() in content:
         hint = "Use plain spaces, and no tabs or no-break spaces."
     return Fault(mark.line + 1 if mark else 1, f"This is not YAML: {problem}. {hint}")

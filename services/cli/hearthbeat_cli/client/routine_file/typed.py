@@ -11,8 +11,9 @@ from hearthbeat_model.state import Value
 
 _BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 _NUMBER = re.compile(r"([-+]?(?:\d{1,20}(\.\d*)?|(\.\d+))(e[-+]?\d+)?) ?(?:%|k|°c?)?", re.ASCII)
-_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_UNIT = r"d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
+_PART = rf"(\d{{1,9}}(?:\.\d{{1,9}})?) ?({_UNIT}) ?"
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _WEEK = list(Day)
 _DAY_GROUPS = {"weekday": _WEEK[:5], "weekend": _WEEK[5:]}
 
@@ -64,12 +65,23 @@ def length(node: Node, key: str, unit: int) -> Value:
     text = " ".join(node.text(key).lower().split())
     if re.fullmatch(r"[-+]?\d{1,9}(\.0*)?", text):
         return int(float(text))
-    if re.fullmatch(f"[-+]?(?:{_PART}){{1,3}}", text):
+    if text in ("second", "minute", "hour", "day"):
+        text = f"1 {text}"
+    if re.fullmatch(f"[-+]?(?:{_PART}){{1,4}}", text):
         seconds = sum(Decimal(it) * _SECONDS[name[0]] for it, name in re.findall(_PART, text))
         if seconds % unit == 0:
             return int(seconds) // unit * (-1 if text[0] == "-" else 1)
     whole = "seconds" if unit == 1 else "minutes"
     raise node.fault(f"{key} must be whole {whole}, such as 90, 5 min or 1 h 30 min.")
+
+
+def length_text(seconds: int) -> str:
+    """As `length` reads it."""
+    parts = []
+    for name, size in zip(("d", "h", "min", "s"), _SECONDS.values(), strict=True):
+        count, seconds = divmod(seconds, size)
+        parts += [f"{count} {name}"] * (count > 0)
+    return " ".join(parts)
 
 
 def seconds(node: Node, key: str) -> Value:
