@@ -13,6 +13,7 @@ from math import inf
 from pydantic import TypeAdapter
 
 from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.own_route import OwnRoute
 from hearthbeat_hub.route import (
     BridgesChanged,
     Doubted,
@@ -29,11 +30,13 @@ from hearthbeat_hub.route import (
     Suspected,
 )
 from hearthbeat_hub.twins import without_twins
+from hearthbeat_model.own_things import is_own
 from hearthbeat_model.thing_messages import ThingInfo
 
 log = logging.getLogger(__name__)
 
 MOST_ROUTES = 16
+OWN = "the hub's own things"
 # An address that two routes list moves to the one that hears it, if its own has not for this long.
 MOVED_AFTER = timedelta(seconds=60).total_seconds()
 
@@ -47,6 +50,8 @@ class Routes:
         """`routes` are by name, with the one that is preferred for a shared device first."""
         self.kept = Kept("routes/")
         self.by_name = dict(routes)
+        self.own = OwnRoute()
+        """Not among those by name: it has no health, no listing and no part in the inventory."""
         self._alone = len(routes) == 1
         self._listings: dict[str, InventoryChanged] = {}
         self._former: dict[str, InventoryChanged] = {}
@@ -84,11 +89,13 @@ class Routes:
         """A thing that no route lists may be on one that is down. Else the first refuses it."""
         if name := self._owner.get(address):
             return name
+        if is_own(address):
+            return OWN
         down = (name for name, route in self.by_name.items() if not route.up)
         return next(down, next(iter(self.by_name)))
 
     def to(self, address: str) -> Route:
-        return self.by_name[self.name_of(address)]
+        return self.by_name.get(self.name_of(address), self.own)
 
     def mark_owner(self, mark: OwnerMark) -> None:
         for route in self.by_name.values():

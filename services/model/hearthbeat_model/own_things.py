@@ -3,6 +3,12 @@
 VALUE = "variable.value"
 HOME = "person.home"
 PLACE = "person.place"
+# The two places that have no name of their own.
+AT_HOME = "home"
+AWAY = "away"
+
+MOST_VARIABLES = 250
+MOST_PEOPLE = 25
 
 # What their addresses begin with. No route's do.
 VARIABLE_PREFIX = "variable:"

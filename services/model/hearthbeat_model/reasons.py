@@ -78,6 +78,8 @@ _NOT_REACHED = {
 _NOT_SENT = {
     "unknown_thing": "{name} has left the network. Pair it again, or stop using it.",
     "missing_thing": "{name} is no longer in this home. Add it again, or edit the routine.",
+    "not_on_hub": "{name} has not reached the hub yet. Try again in a moment.",
+    "reports_by_itself": "{name} cannot be asked. Their phone reports where they are.",
     "disabled": "{name} is disabled. Enable it to use it.",
     "left": "{name} is no longer listed by its hub or connector. Pair it again, or delete it.",
     "unsupported_field": "{name} has no such setting. Choose one that it has.",
@@ -236,6 +238,13 @@ _RUNS = {
     "offer_expired": "The request reached the hub too late. Check the hub's network.",
 }
 
+# Of a step that acts on no thing, or that ended its run.
+_STEPS = {
+    "value_unknown": "A value that it needs is not known. Give the template a default.",
+    "template_failed": "One of its templates failed. Edit the routine.",
+    "invalid_value": "A template gave a value that cannot be used there. Edit the routine.",
+}
+
 _ROUTINES = {
     "awaiting_receipt": "The hub has not confirmed this version of {name} yet.",
     "no_hub": "This home has no hub to run {name}. Add one under Devices.",
@@ -277,6 +286,11 @@ def explain_members(members: Sequence[tuple[str, str | None]]) -> str:
 def explain_run(reason: str) -> str | None:
     """Why a run was stopped or never began. None for a reason that only its actions can have."""
     return _RUNS.get(reason)
+
+
+def explain_step(reason: str) -> str | None:
+    """Why a step failed, where there is no thing to name."""
+    return _STEPS.get(reason)
 
 
 def explain_routine(reason: str, name: str) -> str:

@@ -9,13 +9,26 @@ from hearthbeat_model.connectors import Address
 from hearthbeat_model.document import Message
 from hearthbeat_model.features import Features
 from hearthbeat_model.run import ActionResult, MemberResult
-from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
+from hearthbeat_model.state import (
+    Capability,
+    FieldLimits,
+    FieldName,
+    Limit,
+    ReadOutcome,
+    State,
+    Value,
+)
 from hearthbeat_model.wanted import LONGEST_FADE, Wanted
 
 MOST_DETAIL = 1000
 MOST_TROUBLES = 32
 # Zigbee counts the seconds in one byte, and 255 would mean for ever.
 LONGEST_PAIRING = 254
+
+# Of variables and people: all that a home may have, and as many again that are yet to be dropped.
+MOST_HELD = 1000
+
+Stamp = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class ThingInfo(Message):
@@ -203,11 +216,66 @@ class PairAnswer(Message):
     """Each of the hub's routes that can pair."""
 
 
+class Whereabouts(Message):
+    place: str
+    """`home`, `away`, or the name of another place."""
+    place_since: AwareDatetime
+    home_since: AwareDatetime
+    """When the person last came home or left it."""
+
+
+class OwnThing(Message):
+    """A variable or a person. No inventory lists one."""
+
+    address: Address
+    stamp: Stamp
+    """Grows with each change. The hub passes over one that is no newer than what it holds."""
+    tenure: Stamp
+    """Changes with the home's hub. What a hub held under another tenure is out of date."""
+    limit: Limit | None = None
+    value: Value | None = None
+    """What a variable starts from, unless the hub holds it under this tenure."""
+    follows: Address | None = None
+    """The thing whose `person.home` and `person.place` are this person's."""
+    whereabouts: Whereabouts | None = None
+
+
+class Hold(Message):
+    """Changes to the variables and people that the hub holds. Even none is answered by `held`."""
+
+    type: Literal["hold"] = "hold"
+    things: tuple[OwnThing, ...] = ()
+    drop: tuple[Address, ...] = ()
+
+
+class Held(Message):
+    """Every variable and person that the hub has on its disk."""
+
+    type: Literal["held"] = "held"
+    stamps: dict[Address, Stamp] = Field(max_length=MOST_HELD)
+
+
 ThingsUp = (
-    Echo | Inventory | States | Health | ReadAnswer | CommandAnswer | CommandAnswers | PairAnswer
+    Echo
+    | Inventory
+    | States
+    | Health
+    | ReadAnswer
+    | CommandAnswer
+    | CommandAnswers
+    | PairAnswer
+    | Held
 )
 ThingsDown = (
-    EchoReply | InventoryStored | StatesStored | HealthStored | Resync | Read | Command | Pair
+    EchoReply
+    | InventoryStored
+    | StatesStored
+    | HealthStored
+    | Resync
+    | Read
+    | Command
+    | Pair
+    | Hold
 )
 THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
 THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(

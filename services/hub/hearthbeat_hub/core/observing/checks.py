@@ -17,6 +17,7 @@ from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.route import ReadFinished
 from hearthbeat_hub.routes import Routes
+from hearthbeat_model.own_things import is_own
 from hearthbeat_model.state import Capability, ReadOutcome
 from hearthbeat_model.thing_messages import ThingInfo
 
@@ -55,7 +56,7 @@ class _Search:
 def _is_checked(thing: ThingInfo) -> bool:
     """A lock can be read although it runs on a battery, which checks would drain."""
     on_battery = Capability.LOCK in thing.capabilities and "sensor.battery" in thing.readings
-    return not (thing.sleepy or thing.members or on_battery)
+    return not (thing.sleepy or thing.members or on_battery or is_own(thing.address))
 
 
 class Checks:

@@ -13,6 +13,7 @@ from hearthbeat_hub.core.turn import PingCall, ReadCall, Record, Stored, Turn, r
 from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.fields import row_of
+from hearthbeat_model.own_things import is_own
 from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -103,19 +104,24 @@ class Things:
         self._last_read = 0
 
     def take_inventory(self, things: Sequence[ThingInfo], listened: float) -> None:
-        self.info = {thing.address: thing for thing in things}
+        self.info = {thing.address: thing for thing in things} | self._routes.own.things
         self.groups = Groups(things)
         for address in [address for address in self.known if address not in self.info]:
-            del self.known[address]
-            self._reported_at.pop(address, None)
-            self._written.pop(address, None)
-            self._recalled.pop(address, None)
-            self._turn.save(f"thing/{address}", None)
-        for address in self.info:
-            if address not in self.known:
-                self.known[address] = Known(state={}, listened=listened)
-                self.save(address)
-            self._mark_wall_switch(address)
+            self.remove(address)
+        for thing in self.info.values():
+            self.add(thing, listened)
+
+    def add(self, thing: ThingInfo, listened: float = 0) -> None:
+        self.info[address := thing.address] = thing
+        if address not in self.known:
+            self.known[address] = Known(state={}, listened=listened)
+            self.save(address)
+        self._mark_wall_switch(address)
+
+    def remove(self, address: str) -> None:
+        for each in (self.info, self.known, self._reported_at, self._written, self._recalled):
+            each.pop(address, None)
+        self._turn.save(f"thing/{address}", None)
 
     def had_power_cut(self, address: str) -> bool:
         """Count a cut of its own, and say whether that has shown it to be on a wall switch."""
@@ -265,7 +271,10 @@ class Things:
         if address in self.groups.members:
             return self._group_reading(address, field, self.reading)
         known = self.known.get(address)
-        return known.state.get(field) if known and field not in known.overwritten else None
+        if known and field in known.overwritten:
+            # A write to a variable has taken effect by the time that it is known to have left.
+            return known.overwritten[field] if is_own(address) else None
+        return known.state.get(field) if known else None
 
     def likeliest(self, address: str, field: str) -> Value | None:
         """The later of its last word and the last write: enough for a toggle, and no evidence."""

@@ -7,6 +7,7 @@ from itertools import islice
 from hearthbeat_hub.core.observing.things import Known, Things
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.features import Feature
+from hearthbeat_model.own_things import is_own
 from hearthbeat_model.thing_messages import Inventory, Report, States, ThingInfo
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
@@ -177,7 +178,7 @@ class News:
 
     def _send_inventory(self) -> None:
         assert self._inventory_id is not None
-        parts = _in_parts(self._things.info.values())
+        parts = _in_parts(it for it in self._things.info.values() if not is_own(it.address))
         for part, some in enumerate(parts):
             message = Inventory(
                 id=self._inventory_id,

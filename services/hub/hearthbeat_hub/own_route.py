@@ -1,0 +1,67 @@
+"""The route to the hub's variables and people. It is always up, and answers at once.
+
+It has only what a write or a read needs. `core/platform/holding.py` fills it, and keeps it on disk.
+"""
+
+from collections.abc import Sequence
+
+from hearthbeat_hub.route import OwnerMark, Pong, ReadFinished, Reported, RouteEvent, WriteFailed
+from hearthbeat_model.own_things import VALUE, is_person
+from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_model.thing_messages import ThingInfo
+from hearthbeat_model.wanted import as_held, misfit
+
+
+class OwnRoute:
+    up = True
+
+    def __init__(self) -> None:
+        self.things: dict[str, ThingInfo] = {}
+        self.values: dict[str, Value] = {}
+        """Each variable's. The engine hears of a write only after the other calls of its turn."""
+
+    def write(
+        self, address: str, set: State, now: float, fade: float | None = None
+    ) -> list[RouteEvent]:
+        if address not in self.things:
+            reason = "not_on_hub"
+        elif address not in self.values or set.keys() != {VALUE}:
+            reason = "unsupported_field"
+        elif misfit(VALUE, set[VALUE], limit := self.things[address].limits[VALUE]):
+            reason = "invalid_value"
+        else:
+            value = self.values[address] = as_held(set[VALUE], limit)
+            return [Reported(address, {VALUE: value})]
+        return [WriteFailed(address, tuple(set), reason, sent=False)]
+
+    def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:
+        if address not in self.values:
+            reason = "cannot_be_read" if is_person(address) else "not_on_hub"
+            return [ReadFinished(token, address, ReadOutcome.REFUSED, {}, reason)]
+        state = {VALUE: self.values[address]}
+        return [Reported(address, state), ReadFinished(token, address, ReadOutcome.STATE, state)]
+
+    def ping(self, token: str, now: float) -> list[RouteEvent]:
+        return [Pong(token, answered=True)]
+
+    def fade_seconds(self, address: str) -> float:
+        return 0
+
+    def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
+        return wanted == reported
+
+    def trusts_already_so(self, address: str) -> bool:
+        """Else a write of the same value would have two results, by the age of the last."""
+        return False
+
+    def device_of(self, address: str) -> str:
+        return address
+
+    def mark_owner(self, mark: OwnerMark) -> None:
+        """It has no broker to keep a mark on."""
+
+    def tick(self, now: float) -> list[RouteEvent]:
+        return []
+
+    def next_due(self) -> float | None:
+        return None
