@@ -14,11 +14,13 @@ from hearthbeat_cli.demo.house import House
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.outward import Interests, Reached
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model import chunks
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
+from hearthbeat_model.run import ActionResult
 from hearthbeat_model.topics import Channel
 from tests.simulation.crashes import Disk, Fuse, Killed
 from tests.simulation.replies import acknowledgement
@@ -89,6 +91,9 @@ class Rig:
         """(time, name, payload) of every write to the house."""
         self.online = self.acknowledging = True
         self.effects = lambda request: None
+        self.requests, self.interests = [], Interests()
+        self.outside = lambda request: {"result": ActionResult.ACCEPTED}
+        """How a call, a publish or a web request is answered. None is silence."""
         self.hub = None
         self._numbers = count(1)
         self.boot, self._version = "first", 0
@@ -255,6 +260,15 @@ class Rig:
                 self._to_hub.append(runs.EffectAnswer(id=message.id, **answer))
         elif self.acknowledging and (reply := acknowledgement(message, self.date())):
             self._to_hub.append(reply)
+
+    def reach(self, token, request):
+        self.fuse.burn()
+        self.requests.append(request)
+        if answer := self.outside(request):
+            self._to_hub.append(Reached(token, **answer))
+
+    def listen(self, interests):
+        self.interests = interests
 
     def flush_route(self):
         for message in self.driver.drain():

@@ -108,15 +108,27 @@ def test_without_the_flag_the_routine_moves_on_and_the_machine_is_announced_late
     assert asked(rig) == [("coffee", "set"), ("coffee", "ready"), ("speaker", "say")]
 
 
-@pytest.mark.parametrize("end", ["cancelled", "interrupted"])
-def test_a_run_that_ends_while_brewing_asks_for_nothing_more(end):
+def brewing():
     rig = Rig(routine(coffee(wait=True), write("porch", ON)))
     rig.effects = lambda request: None if request.operation.kind == "ready" else CONFIRMED
-    offer = rig.offer()
-    rig.tell(Cancel(run_id=offer.run_id)) if end == "cancelled" else rig.restart()
+    return rig, rig.offer()
+
+
+def test_a_run_that_is_cancelled_while_brewing_asks_for_nothing_more():
+    rig, offer = brewing()
+    rig.tell(Cancel(run_id=offer.run_id))
     confirm_last(rig)
     rig.run(700)
-    assert (rig.ends(), len(asked(rig)), rig.sets) == ([end], 2, [])
+    assert (rig.ends(), len(asked(rig)), rig.sets) == (["cancelled"], 2, [])
+
+
+def test_the_wait_for_a_machine_outlasts_a_restart_and_switches_it_on_once():
+    rig, _ = brewing()
+    rig.restart(after=20)
+    confirm_last(rig)
+    rig.run(700)
+    assert [kind for _, kind in asked(rig)] == ["set", "ready", "ready", "say"]
+    assert [results(run) for run in rig.runs()] == [["confirmed"] * 3]
 
 
 def ready_in_the_background():
@@ -143,4 +155,5 @@ def test_a_restart_revives_no_announcement_that_is_cancelled_or_stale(end):
         rig.tell(Cancel(run_id=offer.run_id))
     rig.restart(after=601 if end == "stale" else 0)
     assert asked(rig) == [("coffee", "set"), ("coffee", "ready")]
-    assert not [key for key in rig.disk.records if key.startswith("announcement/")]
+    rig.run(10)
+    assert not [key for key in rig.disk.records if key.startswith(("run/", "plan/"))]

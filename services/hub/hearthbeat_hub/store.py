@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 # With less room than this, an I/O error is put down to the disk being full.
 _LEAST_FREE_BYTES = 64 * 1024
 

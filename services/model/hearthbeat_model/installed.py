@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, assert_never, cast
 
 from pydantic import AfterValidator, Field, JsonValue
 
-from hearthbeat_model.connectors import ReadyOperation, SecurityOperation
+from hearthbeat_model.connectors import SecurityOperation
 from hearthbeat_model.document import Message
 from hearthbeat_model.routine import (
     USUAL_FLOOR,
@@ -266,7 +266,7 @@ class Effects(Message):
 
     k: Literal["say", "music", "security"]
     t: tuple[int, ...]
-    op: Annotated[Speech | Music | SecurityOperation | ReadyOperation, Field(discriminator="kind")]
+    op: Annotated[Speech | Music | SecurityOperation, Field(discriminator="kind")]
 
 
 class Call(Message):

@@ -213,7 +213,11 @@ class Run(Message):
     finished_at: AwareDatetime | None = None
     steps: tuple[RunStep, ...] = ()
     trigger_id: str | None = Field(None, exclude_if=lambda it: it is None)
+    detail: str | None = Field(None, exclude_if=lambda it: it is None)
+    """What was wrong with the template of its trigger or of its own conditions."""
     tests: tuple[Tested, ...] = Field((), exclude_if=lambda it: not it)
     """The routine's own conditions, as far as they were judged."""
     trace: tuple[TraceEntry, ...] = Field((), exclude_if=lambda it: not it)
     """In order. Absent when `steps` tells it all, as for a routine with no branch or template."""
+    trace_cut: int | None = Field(None, exclude_if=lambda it: it is None)
+    """How many entries are left out of the middle of a trace that was too long to send."""

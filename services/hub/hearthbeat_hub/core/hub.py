@@ -6,18 +6,19 @@ report: first the route's calls, then, once there are none left, the messages to
 Its records must be saved before the rest of it is done. A hub built from the saved records carries
 on from there, wherever the last one was killed.
 
-A press travels `triggers` -> `runner` -> `execution` -> `lanes` -> the route, and its result
-`evidence` -> `execution` -> `outbox`.
+A press travels `triggers` -> `runner` -> `strand` -> `steps` -> `lanes` -> the route, and its
+result `evidence` -> `execution` -> `outbox`.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import assert_never
 
-from hearthbeat_hub import route
+from hearthbeat_hub import outward, route
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
-from hearthbeat_hub.core.judging import conditions
+from hearthbeat_hub.core.judging.conditions import Judge
+from hearthbeat_hub.core.judging.values import Sources
 from hearthbeat_hub.core.observing.checks import Checks
 from hearthbeat_hub.core.observing.listening import Listening
 from hearthbeat_hub.core.observing.locks import Locks
@@ -25,27 +26,30 @@ from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.observing.wall_switches import WallSwitches
 from hearthbeat_hub.core.platform.direct import Direct
 from hearthbeat_hub.core.platform.health import Troubles
+from hearthbeat_hub.core.platform.holding import Holding
 from hearthbeat_hub.core.platform.installer import Installer
 from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
 from hearthbeat_hub.core.platform.pairing import Pairing
-from hearthbeat_hub.core.running.announcements import Announcements
-from hearthbeat_hub.core.running.plan import Condition
-from hearthbeat_hub.core.running.run_record import FINAL_SEQUENCE
+from hearthbeat_hub.core.running.means import Means
+from hearthbeat_hub.core.running.report import FINAL_SEQUENCE
 from hearthbeat_hub.core.running.runner import Runner
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
 from hearthbeat_hub.core.writing.cloud import Cloud
 from hearthbeat_hub.core.writing.evidence import Evidence
 from hearthbeat_hub.core.writing.lanes import Lanes
+from hearthbeat_hub.core.writing.reach import Reach
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
+from hearthbeat_model import template_engine
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
 from hearthbeat_model.readings import sifted
 from hearthbeat_model.state import ReadOutcome, State
+from hearthbeat_model.templates import templates_in
 from hearthbeat_model.topics import Channel
 
 
@@ -71,7 +75,10 @@ class Loaded:
     records: Mapping[str, bytes]
 
 
-Event = Signal | Written | Loaded | route.RouteEvent | runs.RunsDown | things.ThingsDown
+FromOutside = outward.Reached | outward.Received | outward.Happened | outward.Unheard
+Event = (
+    Signal | Written | Loaded | route.RouteEvent | FromOutside | runs.RunsDown | things.ThingsDown
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,19 +102,26 @@ class Hub:
         boot: str,
         seed: int,
         check_every: float = 0,
+        render: template_engine.Renderer = template_engine.render,
+        prepare: Callable[[Iterable[str]], None] | None = None,
     ) -> None:
         """Start from the saved records, of which those under `outbox.PREFIX` may be left out.
 
         The hub only asks questions of `routes`. `boot` names the origin of monotonic time, or is
         empty if that is unknown. `seed` gives the ids, so it must differ at every start. A mains
-        thing that has been silent for `check_every` seconds is read, unless that is 0.
+        thing that has been silent for `check_every` seconds is read, unless that is 0. `render`
+        works out templates, and `prepare` learns of them as they are installed.
         """
         self._routes = routes
+        self._render, self._prepare = render, prepare
         self._turn = turn = Turn(stored, now, boot, seed)
         self._troubles = Troubles(turn, routes)
         self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, routes, stored)
         self._news = News(turn, self._things)
+        self._holding = Holding(
+            turn, self._clock, routes.own, self._things, self._news, stored, self._reported
+        )
         self._listening = Listening(turn, routes, self._things, stored, self._news)
         self._locks = Locks(turn, self._things, self._jammed)
         self._evidence = Evidence(turn, routes, self._things, self._locks, self._news.suspect)
@@ -121,22 +135,27 @@ class Hub:
         self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
         self._pairing = Pairing(turn, self._clock, routes, stored)
         self._cloud = Cloud(turn, self._clock)
-        self._announcements = Announcements(turn, self._cloud, stored)
-        self._outbox = Outbox(turn, lambda: self._installer.runs_became_known())
+        self._outbox = Outbox(turn, stored, lambda: self._installer.runs_became_known())
         self._installer: Installer = Installer(
             turn, hub_id, stored, self._set_changed, self._open_runs
         )
-        self._runner = Runner(
+        judge = Judge(self._sources)
+        self._triggers: Triggers = Triggers(
+            turn, routes, self._things, judge, stored, lambda *it: self._runner.trigger(*it)
+        )
+        self._reach = Reach(turn, self._triggers.reached_out)
+        means = Means(
             turn,
-            self._installer,
+            self._things,
+            judge,
+            self._triggers,
             self._lanes,
             self._cloud,
-            self._announcements,
+            self._reach,
             self._outbox,
-            self._first_failing,
         )
+        self._runner: Runner = Runner(means, self._installer)
         self._offers = Offers(turn, self._clock, self._installer, self._runner, stored)
-        self._triggers = Triggers(turn, self._things, stored, self._runner.trigger)
         self._introduced: set[str] = set()
         self._runner.resume(stored)
         self._set_changed()
@@ -148,8 +167,11 @@ class Hub:
         self._turn.settle()
         if isinstance(event, route.RouteEvent):
             self._from_route(event)
+            self._triggers.follow(event)
         elif isinstance(event, Signal | Written | Loaded):
             self._from_shell(event)
+        elif isinstance(event, FromOutside):
+            self._from_outside(event)
         else:
             self._from_platform(event)
         self._turn.settle()
@@ -189,7 +211,6 @@ class Hub:
                 self._outbox.send_again()
                 self._runner.connected()
                 self._cloud.connected()
-                self._announcements.watch()
             case Signal.DISCONNECTED:
                 self._turn.connected = False
             case Signal.STOPPING:
@@ -221,6 +242,7 @@ class Hub:
                 self._evidence.troubled(event)
             case route.InventoryChanged():
                 self._things.take_inventory(event.things, self._listening.seconds)
+                self._holding.inventory_changed()
                 self._news.inventory_changed()
                 self._troubles.of_skipped(event.skipped)
                 self._listening.review()
@@ -250,6 +272,17 @@ class Hub:
             case _:
                 assert_never(event)
 
+    def _from_outside(self, event: FromOutside) -> None:
+        match event:
+            case outward.Reached():
+                self._reach.ended(event)
+            case outward.Received() | outward.Happened():
+                self._triggers.outside(event)
+            case outward.Unheard():
+                self._troubles.of_unheard(event.subjects)
+            case _:
+                assert_never(event)
+
     def _from_platform(self, message: runs.RunsDown | things.ThingsDown) -> None:
         match message:
             case runs.Offer():
@@ -271,6 +304,8 @@ class Hub:
                 self._direct.command(message)
             case things.Read():
                 self._direct.read(message)
+            case things.Hold():
+                self._holding.take(message)
             case things.Pair():
                 self._pairing.request(message)
             case things.StatesStored():
@@ -316,6 +351,8 @@ class Hub:
         self._triggers.watches.reported(address, state, max_age, before, standing=standing)
         if JAMMED in state:
             self._lanes.lock_changed(address)
+        if address in self._holding.concerned:
+            self._holding.reported(address, state, max_age, standing=standing)
 
     def _derive(self, groups: Iterable[str]) -> None:
         for group in groups:
@@ -343,6 +380,9 @@ class Hub:
 
     def _set_changed(self) -> None:
         home = self._installer.home
+        if self._prepare:
+            computing = [plan.routine for plan in self._installer.plans.values() if not plan.plain]
+            self._prepare(source for _, source in templates_in(computing))
         self._triggers.install(home, self._installer.plans)
         if self._installer.deposed or (home and not home.epoch and not home.routines):
             self._runner.stop_all("not_owner")
@@ -362,7 +402,7 @@ class Hub:
         ended = self._outbox.run_ids
         return None if ended is None else (*self._runner.runs, *ended)
 
-    def _first_failing(self, only: Sequence[Condition]) -> int | None:
+    def _sources(self) -> Sources:
         home = self._installer.home
         assert home is not None
-        return conditions.first_failing(only, home, self._triggers.watches, self._turn.clock)
+        return Sources(self._things, self._turn.clock, self._triggers, home, self._render)

@@ -4,7 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Protocol, assert_never
 
 from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
-from hearthbeat_hub.core.turn import Call, LoadCall, Now, PairCall, PingCall, ReadCall, WriteCall
+from hearthbeat_hub.core.turn import (
+    Call,
+    LoadCall,
+    Now,
+    PairCall,
+    PingCall,
+    ReachCall,
+    ReadCall,
+    WriteCall,
+)
+from hearthbeat_hub.outward import Interests, Request
 from hearthbeat_hub.route import OwnerMark, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.document import Message
@@ -21,6 +31,11 @@ class Outside(Protocol):
     def load(self, prefix: str, limit: int) -> Mapping[str, bytes]: ...
 
     def send(self, channel: Channel, message: Message) -> None: ...
+
+    def reach(self, token: str, request: Request) -> None:
+        """Make the request once. Its `Reached` comes back as an event, in a later pump."""
+
+    def listen(self, interests: Interests) -> None: ...
 
     def flush_route(self) -> None:
         """Put on the wire whatever the routes have to say."""
@@ -63,6 +78,12 @@ def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Ev
             return call.route.pair(call.token, call.until, now.monotonic)
         case LoadCall():
             return [Loaded(outside.load(call.prefix, call.limit))]
+        case ReachCall():
+            outside.reach(call.token, call.request)
+            return []
+        case Interests():
+            outside.listen(call)
+            return []
         case OwnerMark():
             routes.mark_owner(call)
             return []

@@ -14,6 +14,7 @@ from typing import TypeVar
 from hearthbeat_hub.core.clocks.clock import Clock
 from hearthbeat_hub.core.clocks.clock import Now as Now
 from hearthbeat_hub.core.timers import Timers
+from hearthbeat_hub.outward import Interests, Request
 from hearthbeat_hub.route import OwnerMark, PairingRoute
 from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
@@ -82,7 +83,13 @@ class PairCall:
     """In monotonic time. None stops pairing."""
 
 
-Call = WriteCall | PairCall | PingCall | ReadCall | LoadCall | OwnerMark
+@dataclass(frozen=True, slots=True)
+class ReachCall:
+    token: str
+    request: Request
+
+
+Call = WriteCall | PairCall | PingCall | ReadCall | LoadCall | ReachCall | Interests | OwnerMark
 
 
 def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, _M]]:

@@ -1,39 +1,154 @@
-"""Judging a routine's `only` list, at the property's place and time."""
+"""Judging conditions, at the property's place and time.
 
-from collections.abc import Sequence
+An answer may be unknown, as for a missing reading. It stays unknown under `not`, and fails.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from hearthbeat_hub.core.clocks import almanac
-from hearthbeat_hub.core.clocks.clock import Clock
-from hearthbeat_hub.core.running.plan import Condition, StateTest
-from hearthbeat_hub.core.triggers.watches import Watches
-from hearthbeat_model.installed import Daylight, Days, InstalledSet, Window
-from hearthbeat_model.routine import Day, in_window
+from hearthbeat_hub.core.judging.calendar import counts_as_day
+from hearthbeat_hub.core.judging.readings import judge, state_test
+from hearthbeat_hub.core.judging.scope import Scope
+from hearthbeat_hub.core.judging.values import MOST_SEEN, NoValue, Sources, Values, shown
+from hearthbeat_model import installed
+from hearthbeat_model.installed import InstalledCondition
+from hearthbeat_model.routine import WEEK, Day, in_window
+from hearthbeat_model.run import Seen, Tested
 
-# A timer may fire a rounding error short of the very second that a condition names.
-_ROUNDING = 0.002
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    failing: int | None = None
+    """The position of the first condition that did not hold."""
+    known: bool = True
+    tests: tuple[Tested, ...] = ()
+    fault: NoValue | None = None
+    """A template could not be worked out, for a reason other than a missing reading."""
+    for_want_of_time: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.failing is None
 
 
-def first_failing(
-    conditions: Sequence[Condition], home: InstalledSet, watches: Watches, clock: Clock
-) -> int | None:
-    """An unknown time satisfies no condition, as an unknown reading does not."""
-    wall = clock.wall + _ROUNDING
+_HOLDS = Judgement()
 
-    def passes(condition: Condition) -> bool:
-        if not (clock.tells_the_time or isinstance(condition, StateTest)):
-            return False
+
+class Judge:
+    def __init__(self, sources: Callable[[], Sources]) -> None:
+        self._sources = sources
+
+    def later(self, seconds: float) -> "Judge":
+        """One that answers as if that time had passed, with the same readings."""
+        return Judge(lambda: replace(self._sources(), ahead=seconds))
+
+    def values(self, scope: Scope) -> Values:
+        return Values(self._sources(), scope)
+
+    def all_of(
+        self, conditions: Sequence[InstalledCondition], scope: Scope, *, told_as: str | None = None
+    ) -> Judgement:
+        """With `told_as`, the name of their list, the answer tells what decided each one."""
+        if not conditions:
+            return _HOLDS
+        hearing = _Hearing(self._sources(), scope, tells=told_as is not None)
+        for position, condition in enumerate(conditions):
+            hearing.lacked_the_time = False
+            held = hearing.test(condition, f"{told_as}[{position}]")
+            if not held or hearing.fault:
+                tests, untimed = tuple(hearing.tests), hearing.lacked_the_time
+                return Judgement(position, held is not None, tests, hearing.fault, untimed)
+        return Judgement(tests=tuple(hearing.tests))
+
+
+class _Hearing:
+    def __init__(self, sources: Sources, scope: Scope, *, tells: bool) -> None:
+        self._sources = sources
+        self._scope = scope
+        self._tells = tells
+        self.tests: list[Tested] = []
+        self.fault: NoValue | None = None
+        self.lacked_the_time = False
+
+    def test(self, condition: InstalledCondition, path: str) -> bool | None:
+        values, place = Values(self._sources, self._scope), len(self.tests)
+        seen: list[Seen] = []
+        try:
+            held = self._held(condition, path, values, seen)
+        except NoValue as lack:
+            held = None
+            if lack.reason != "value_unknown":
+                self.fault = self.fault or lack
+        if self._tells:
+            told = Tested(path=path, held=held, seen=(*seen, *values.seen)[:MOST_SEEN])
+            self.tests.insert(place, told)
+        return held
+
+    def _held(
+        self, condition: InstalledCondition, path: str, values: Values, seen: list[Seen]
+    ) -> bool | None:
         match condition:
-            case Window():
-                moment = almanac.local_time(home.zone, wall).time()
-                return in_window(moment, condition.after, condition.before)
-            case Days():
-                return tuple(Day)[almanac.local_time(home.zone, wall).weekday()] in condition.days
-            case Daylight():
-                return almanac.sun_is_up(home.latitude, home.longitude, wall) == condition.up
-            case StateTest():
-                return watches.holds(condition)
+            case installed.Reading() | installed.Presence():
+                return self._reading(condition, values, seen)
+            case installed.Window() | installed.Days() | installed.Daylight():
+                return self._calendar(condition, values, seen)
+            case installed.Truth():
+                return values.truth(condition.template)
+            case installed.Fired():
+                fired = [self._scope.values.get(name) for name in ("trigger", "wait")]
+                ids = [str(it["id"]) for it in fired if isinstance(it, dict) and it.get("id")]
+                seen += [Seen(name="trigger.id", value=id) for id in ids]
+                return condition.id.casefold() in (id.casefold() for id in ids)
+            case installed.Group():
+                return self._group(condition, path)
             case _:
                 assert_never(condition)
 
-    return next((n for n, condition in enumerate(conditions) if not passes(condition)), None)
+    def _group(self, group: installed.Group, path: str) -> bool | None:
+        decisive, unknown = group.k != "all", False
+        for position, member in enumerate(group.of):
+            held = self.test(member, f"{path}.of[{position}]")
+            if held is decisive:
+                return group.k == "any"
+            unknown |= held is None
+        return None if unknown else group.k != "any"
+
+    def _reading(
+        self, condition: installed.Reading | installed.Presence, values: Values, seen: list[Seen]
+    ) -> bool | None:
+        scope, things = self._scope, self._sources.things
+        wanted = (
+            values.scalar(condition.value) if isinstance(condition, installed.Reading) else None
+        )
+        test = state_test(scope, condition, wanted)
+        for thing in map(scope.thing, installed.numbers_in(condition) if self._tells else ()):
+            value = shown(things.reading(thing.address or "", test.field))
+            seen.append(Seen(thing_id=thing.id, field=test.field, value=value))
+        held = judge(test, things)
+        if held and (seconds := values.number(condition.hold, 0, WEEK)):
+            return self._sources.history.holds(scope, condition, seconds - self._sources.ahead)
+        return held
+
+    def _calendar(
+        self,
+        condition: installed.Window | installed.Days | installed.Daylight,
+        values: Values,
+        seen: list[Seen],
+    ) -> bool | None:
+        home, wall = self._sources.home, self._sources.wall
+        if not self._sources.clock.tells_the_time:
+            self.lacked_the_time = True
+            seen.append(Seen(name="now.time"))
+            return None
+        local = almanac.local_time(home.zone, wall)
+        if isinstance(condition, installed.Days):
+            day = tuple(Day)[local.weekday()]
+            seen.append(Seen(name="now.weekday", value=day.value))
+            return day in condition.days
+        seen.append(Seen(name="now.time", value=f"{local:%H:%M}"))
+        if isinstance(condition, installed.Daylight):
+            return counts_as_day(home, condition, wall) == condition.up
+        after, before = values.clock_time(condition.after), values.clock_time(condition.before)
+        return in_window(local.time(), after, before)

@@ -2,9 +2,12 @@
 
 import math
 import operator
+from typing import Literal
 
+from hearthbeat_hub.core.judging.scope import Scope, field_of
 from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.running.plan import StateTest
+from hearthbeat_model import installed
+from hearthbeat_model.document import Message
 from hearthbeat_model.routine import Operator
 from hearthbeat_model.state import Value
 
@@ -16,6 +19,33 @@ _OPERATORS = {
     Operator.GT: operator.gt,
     Operator.GE: operator.ge,
 }
+
+
+class StateTest(Message):
+    """Of several sensors, any one shows a room occupied, and it takes all to show it vacant."""
+
+    k: Literal["state"] = "state"
+    addresses: tuple[str, ...]
+    field: str
+    op: Operator
+    value: Value
+    hold: int
+
+
+def state_test(
+    scope: Scope, test: installed.Reading | installed.Presence, value: Value | None = None
+) -> StateTest:
+    """`value` is what a template in the test has come to. A hold that is one counts as 0."""
+    given = test.value if isinstance(test, installed.Reading) else test.occupied
+    wanted = given if isinstance(given, Value) else value
+    assert wanted is not None
+    return StateTest(
+        addresses=tuple(map(scope.address, installed.numbers_in(test))),
+        field=field_of(test),
+        op=test.op if isinstance(test, installed.Reading) else Operator.EQ,
+        value=wanted,
+        hold=test.hold if isinstance(test.hold, int) else 0,
+    )
 
 
 def _number(value: Value) -> float | None:

@@ -291,6 +291,10 @@ class Things:
         write = self._written.get(address, {}).get(field)
         return None if write and at < write.at + write.fade else self.reading(address, field)
 
+    def reported_at(self, address: str, field: str) -> float:
+        """When the thing last gave that field in a live report, since the hub started."""
+        return self._reported_at.get(address, {}).get(field, -inf)
+
     def is_sleepy(self, address: str) -> bool:
         return address in self.info and self.info[address].sleepy
 

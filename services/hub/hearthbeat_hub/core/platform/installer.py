@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ConfigDict, ValidationError
 
-from hearthbeat_hub.core.running.plan import Plan, Planner, address_of, state_test
+from hearthbeat_hub.core.running.plan import Plan, plan_of
 from hearthbeat_hub.core.turn import Stored, Turn
 from hearthbeat_hub.route import OwnerMark
 from hearthbeat_model import installed
@@ -80,15 +80,10 @@ def _disabled(home: InstalledSet | None) -> set[str]:
 
 
 def _plans(home: InstalledSet) -> dict[str, Plan]:
-    planner, plans = Planner(home), {}
+    by_id, plans = {routine.id: routine for routine in home.routines}, {}
     for routine in home.routines:
         try:
-            for trigger in routine.when:
-                if isinstance(trigger, installed.Press):
-                    address_of(home, trigger.t)
-                elif isinstance(trigger, installed.Reading | installed.Presence):
-                    state_test(home, trigger)
-            plans[routine.id] = planner.plan(routine)
+            plans[routine.id] = plan_of(routine, home, by_id)
         except ValueError as error:
             log.warning("The routine %r cannot run: %s", routine.id, error)
     return plans

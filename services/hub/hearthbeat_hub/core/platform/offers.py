@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
 from hearthbeat_hub.core.platform.installer import Installer
-from hearthbeat_hub.core.running.run_record import Occasion
 from hearthbeat_hub.core.running.runner import Obstacle, Runner
+from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_model.run_messages import Decision, Offer, OfferAnswer
 from hearthbeat_model.topics import Channel
@@ -73,13 +73,15 @@ class Offers:
             return Decision.REFUSED, "not_owner"
         if plan is None:
             return Decision.REFUSED, "not_executable"
-        if plan.version != offer.routine_version:
+        if plan.routine.v != offer.routine_version:
             return Decision.REFUSED, "routine_changed"
         if obstacle := self._runner.obstacle_to(plan):
             return Decision.BUSY, "routine_running" if obstacle is Obstacle.OWN_RUN else None
         due = min(now, self._clock.steady(offer.requested_at)) if offer.requested_at else now
         self._runner.start(
-            offer.run_id, plan, Occasion(cause=offer.cause, due=due, force=offer.force)
+            offer.run_id,
+            plan,
+            Occasion(cause=offer.cause, due=due, force=offer.force, id=offer.trigger_id),
         )
         return Decision.ACCEPTED, None
 

@@ -8,13 +8,14 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub.core.clocks.clock import TOLERANCE
-from hearthbeat_hub.core.running.run_record import redated
-from hearthbeat_hub.core.turn import LoadCall, Turn
+from hearthbeat_hub.core.running.report import redated
+from hearthbeat_hub.core.turn import LoadCall, Stored, Turn
 from hearthbeat_model.run_messages import RUNS_UP, Notice, RunReport
 from hearthbeat_model.topics import Channel
 
 PREFIX = "outbox/"
 WINDOW = 32
+NUMBER = "notice_number"
 # A key begins with the steady time of its message.
 _TIME_WIDTH = 18
 _KEY_ROUNDING = 0.002
@@ -25,7 +26,7 @@ def _id_of(message: RunReport | Notice) -> str:
 
 
 class Outbox:
-    def __init__(self, turn: Turn, on_caught_up: Callable[[], None]) -> None:
+    def __init__(self, turn: Turn, stored: Stored, on_caught_up: Callable[[], None]) -> None:
         """`on_caught_up` is called when the window has come to hold all that is on disk."""
         self._turn = turn
         self._on_caught_up = on_caught_up
@@ -33,6 +34,7 @@ class Outbox:
         self._window: dict[str, tuple[str, RunReport | Notice]] = {}
         self._more_on_disk = True
         self._count = self._count_at_load = 0
+        self._number = int(stored.get(NUMBER, 0))
         self._refill()
 
     @property
@@ -40,6 +42,12 @@ class Outbox:
         """Of the results that the platform has not stored, unless there are too many to say."""
         held = (id for id, (_, message) in self._window.items() if isinstance(message, RunReport))
         return None if self._more_on_disk else [*held, *sorted(self._expected)]
+
+    def next_number(self) -> int:
+        """For a notice with a tag. It goes by the clock too, so that it outlasts a lost disk."""
+        self._number = max(self._number + 1, int(self._turn.wall * 1e6))
+        self._turn.save(NUMBER, str(self._number).encode())
+        return self._number
 
     def expect(self, run_id: str) -> None:
         """The run has ended, and its result will be posted later in this turn."""

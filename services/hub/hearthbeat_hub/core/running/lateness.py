@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from hearthbeat_hub.core.running.run_record import RunRecord
+from hearthbeat_hub.core.running.record import Position
 from hearthbeat_hub.core.turn import Turn
 
 PULSE = timedelta(seconds=2).total_seconds()
@@ -15,9 +15,9 @@ class Lateness:
     An answer has no due time to be late against, so a pulse shows whether the hub stood still.
     """
 
-    def __init__(self, turn: Turn, run: RunRecord) -> None:
+    def __init__(self, turn: Turn, position: Position) -> None:
         self._turn = turn
-        self._run = run
+        self._position = position
         self._pulse_at: float | None = None
         self.moved_at = turn.now
         """When the run last began a step, or got a write or an effect through."""
@@ -27,14 +27,14 @@ class Lateness:
 
     def held_up(self) -> None:
         """The time since it last moved is lost."""
-        self._run.late += self._turn.now - self.moved_at
+        self._position.late += self._turn.now - self.moved_at
         self.moved()
 
     def watch_for_stalls(self, *, waiting: bool) -> None:
         """Count any stall since the last call, and go on watching while the run is `waiting`."""
         turn = self._turn
         if self._pulse_at is not None and (gap := turn.now - self._pulse_at) > LONGEST_GAP:
-            self._run.late += gap
+            self._position.late += gap
         if waiting:
             self._pulse_at = turn.now
             turn.timers.set(self, turn.now + PULSE, lambda: self.watch_for_stalls(waiting=True))

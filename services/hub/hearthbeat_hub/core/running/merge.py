@@ -1,7 +1,6 @@
 """Folding two writes to one light into the state that they would end in."""
 
 from hearthbeat_hub.core.observing.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
-from hearthbeat_hub.core.running.plan import PlannedAction
 from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE
 from hearthbeat_model.wanted import Wanted, has_relative, without_levels_if_off
 
@@ -10,10 +9,9 @@ def is_for_a_light(wanted: Wanted) -> bool:
     return all(field.startswith("light.") for field in wanted)
 
 
-def can_merge(earlier: PlannedAction, later: PlannedAction) -> bool:
-    """A fade or a relative value starts from where the write before it left the lamp."""
-    relative = has_relative(earlier.set or {}) or has_relative(later.set or {})
-    return earlier.fade == later.fade and not relative
+def can_merge(earlier: Wanted, later: Wanted) -> bool:
+    """A relative value starts from where the write before it left the lamp, as a fade does."""
+    return not (has_relative(earlier) or has_relative(later))
 
 
 def merge(earlier: Wanted, later: Wanted) -> Wanted:

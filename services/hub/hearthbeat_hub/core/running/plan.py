@@ -1,231 +1,225 @@
-"""A routine made ready to run: nested routines laid flat, and things resolved.
+"""A routine made ready to run, with the routines that it nests and the things that they use.
 
 A plan stands alone, so a run keeps its own through an install or a restart.
 """
 
-from collections.abc import Sequence
-from enum import StrEnum, auto
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, assert_never
 
+from hearthbeat_hub.core.judging.scope import NOTHING, Needs, Scope, needs_of
 from hearthbeat_hub.core.observing.things import LOCKED
 from hearthbeat_model import installed
-from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Message
-from hearthbeat_model.installed import InstalledRoutine, InstalledSet
-from hearthbeat_model.routine import MAX_NESTING, Operator, Origin
-from hearthbeat_model.state import OCCUPANCY, Value
-from hearthbeat_model.wanted import Wanted, can_fade
+from hearthbeat_model.installed import InstalledRoutine, InstalledSet, Thing
+from hearthbeat_model.plainness import is_plain
+from hearthbeat_model.routine import MAX_NESTING, Origin
+from hearthbeat_model.walking import LISTS, Role
 
 # Steps that do nothing are not counted against a routine's 255 actions, so this is well above it.
 MOST_STEPS = 4096
+TOP = "do"
+ANNOUNCEMENT = "ready"
 
 
-class StateTest(Message):
-    """Of several sensors, any one shows a room occupied, and it takes all to show it vacant."""
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """Wait for a machine to report that it is ready. `Writes.ready` is spelled out with it."""
 
-    k: Literal["state"] = "state"
-    addresses: tuple[str, ...]
-    field: str
-    op: Operator
-    value: Value
-    hold: int
+    t: int
+    k: str = "ready"
 
 
-Condition = installed.Window | installed.Days | installed.Daylight | StateTest
+Step = installed.InstalledStep | Ready
 
 
-def reads_the_clock(conditions: Sequence[Condition]) -> bool:
-    return any(not isinstance(condition, StateTest) for condition in conditions)
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A step in its place."""
 
-
-class Kind(StrEnum):
-    ENTER = auto()
-    """Go on into a nested routine if its conditions pass, and otherwise jump over it."""
-    SEND = auto()
-    AWAIT = auto()
-    """A barrier that opens when its actions have any result."""
-    CONFIRM = auto()
-    """A barrier that opens when its actions have succeeded."""
-    BREW = auto()
-    """The same, for a coffee machine's action followed by those of its speakers."""
-    WAIT = auto()
-    NOTIFY = auto()
-
-
-class PlannedAction(Message):
-    thing_id: str | None = None
-    address: str | None = None
-    set: Wanted | None = None
-    fade: float | None = None
-    operation: Operation | None = None
-
-
-class Step(Message):
+    step: Step
+    path: str
     index: int
-    """The position, in the routine that was started, of the step that this belongs to."""
-    kind: Kind
-    actions: tuple[int, int]
-    """Its slice of the plan's actions."""
-    routine_id: str = ""
-    """Of the nested routine that it enters."""
-    only: tuple[Condition, ...] = ()
-    end: int = 0
-    """The first step after a nested routine."""
-    seconds: int = 0
-    text: str = ""
-    speakers: tuple[str, ...] | None = None
-    """Where to say `text` once the machine that this step switches on is ready."""
+    """The position, in the routine that was started, of the step that this stands in."""
+    scope: Scope
+    base: str = ""
+    """The path of the step that runs its routine. Empty in the routine that was started."""
+    needs: Needs = NOTHING
+    """What it reads as it begins."""
+    gates: bool = False
+    """Later steps run only if its actions are confirmed."""
+    vital: bool = False
+    """The run fails unless its actions succeed."""
     quiet_jam: bool = False
+
+    def inside(self, name: str) -> str:
+        return f"{self.path}.{name}"
+
+
+def block_of(base: str) -> str:
+    """The name of the list of steps of the routine that runs at `base`."""
+    return f"{base}.{TOP}" if base else TOP
 
 
 class Plan(Message):
-    routine_id: str
-    version: int
-    enabled: bool
-    urgent: bool
-    only: tuple[Condition, ...]
-    kinds: tuple[str, ...]
-    """Of the steps as they were written."""
-    steps: tuple[Step, ...]
-    actions: tuple[PlannedAction, ...]
+    routines: tuple[InstalledRoutine, ...]
+    """Its own comes first."""
+    things: dict[int, Thing]
+
+    @property
+    def routine(self) -> InstalledRoutine:
+        return self.routines[0]
 
     @cached_property
     def encoded(self) -> bytes:
-        return self.encode()
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @cached_property
+    def plain(self) -> bool:
+        """Its `steps` tell all about a run, which then reports no trace."""
+        return all(map(is_plain, self.routines))
+
+    @cached_property
+    def scopes(self) -> Mapping[str, Scope]:
+        return {routine.id: Scope(routine, self.things) for routine in self.routines}
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[self.routine.id]
+
+    @cached_property
+    def needs(self) -> Needs:
+        """Of its own conditions."""
+        return needs_of(self.scope, self.routine.only)
+
+    @cached_property
+    def blocks(self) -> Mapping[str, Sequence[Node]]:
+        """Each list of steps, by its path: `do`, `do[1].then`, `do[2].branches[0].do`."""
+        return _Layout(self).blocks
+
+    @cached_property
+    def nodes(self) -> Mapping[str, Node]:
+        """By path. Where a step is spelled out as several, this has the first."""
+        return {node.path: node for block in self.blocks.values() for node in reversed(block)}
+
+    def within(self, node: Node) -> Iterator[Node]:
+        """The node and all inside it, whether or not a run would reach them."""
+        inside = (it for path, it in self.nodes.items() if path.startswith(f"{node.path}."))
+        yield from (node, *inside)
 
 
-def address_of(home: InstalledSet, index: int) -> str:
-    address = _thing(home, index).address
-    if address is None:
-        raise ValueError("a trigger or condition is on a connector's thing")
-    return address
+def plan_of(
+    routine: InstalledRoutine, home: InstalledSet, by_id: Mapping[str, InstalledRoutine]
+) -> Plan:
+    """Raises ValueError for a routine that cannot run."""
+    needed, ids = [routine], {routine.id}
+    for each in needed:
+        for step in installed.steps_of(each):
+            if isinstance(step, installed.Call) and step.id in by_id and step.id not in ids:
+                needed.append(by_id[step.id])
+                ids.add(step.id)
+    table = Scope(routine, home.things)
+    things = {t: table.thing(t) for each in needed for t in installed.numbers_of(each)}
+    plan = Plan.model_construct(routines=tuple(needed), things=things)
+    for scope in plan.scopes.values():
+        _check_readings(scope, triggers=scope.routine is routine)
+    plan.blocks  # noqa: B018  Laying it out finds a nested routine that is missing or too deep.
+    return plan
 
 
-def state_test(home: InstalledSet, test: installed.Reading | installed.Presence) -> StateTest:
-    if isinstance(test, installed.Reading):
-        addresses = (address_of(home, test.t),)
-        return StateTest(
-            addresses=addresses, field=test.field, op=test.op, value=test.value, hold=test.hold
-        )
-    return StateTest(
-        addresses=tuple(address_of(home, index) for index in test.t),
-        field=OCCUPANCY,
-        op=Operator.EQ,
-        value=test.occupied,
-        hold=test.hold,
-    )
+def _check_readings(scope: Scope, *, triggers: bool) -> None:
+    """The hub reads only its own things."""
+    routine = scope.routine
+    for entry in installed.entries_of(routine):
+        acts = isinstance(entry, installed.Writes | installed.Effects)
+        if not acts and (triggers or entry not in routine.when):
+            for number in installed.numbers_in(entry):
+                scope.address(number)
+    for source in routine.reads.values():
+        scope.address(source.t)
 
 
-def _thing(home: InstalledSet, index: int) -> installed.Thing:
-    if not 0 <= index < len(home.things):
-        raise ValueError(f"there is no thing {index}")
-    return home.things[index]
-
-
-class Planner:
-    """Plans the routines of one set. `plan` raises ValueError for one that cannot run."""
-
-    def __init__(self, home: InstalledSet) -> None:
-        self._home = home
-        self._routines = {routine.id: routine for routine in home.routines}
-        self._steps: list[Step] = []
-        self._actions: list[PlannedAction] = []
-
-    def plan(self, routine: InstalledRoutine) -> Plan:
-        self._steps, self._actions = [], []
-        for index, step in enumerate(routine.do):
-            self._add(index, step, (routine,))
-        return Plan(
-            routine_id=routine.id,
-            version=routine.v,
-            enabled=routine.enabled,
-            urgent=routine.urgent,
-            only=self._conditions(routine),
-            kinds=tuple(step.k for step in routine.do),
-            steps=tuple(self._steps),
-            actions=tuple(self._actions),
-        )
-
-    def _conditions(self, routine: InstalledRoutine) -> tuple[Condition, ...]:
-        return tuple(
-            state_test(self._home, condition)
-            if isinstance(condition, installed.Reading | installed.Presence)
-            else condition
-            for condition in routine.only
-        )
+class _Layout:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._count = 0
+        self.blocks: dict[str, list[Node]] = {}
+        self._add(TOP, plan.routine.do, None, (plan.routine,), "")
 
     def _add(
-        self, index: int, step: installed.InstalledStep, within: tuple[InstalledRoutine, ...]
+        self,
+        name: str,
+        steps: Sequence[installed.InstalledStep],
+        index: int | None,
+        within: tuple[InstalledRoutine, ...],
+        base: str,
     ) -> None:
-        if len(self._steps) >= MOST_STEPS:
+        self._count += len(steps)
+        if self._count > MOST_STEPS:
             raise ValueError(f"it has more than {MOST_STEPS} steps")
-        first = len(self._actions)
-        empty = Step(index=index, kind=Kind.ENTER, actions=(first, first))
-        position = len(self._steps)
-        self._steps.append(empty)
-        match step:
-            case installed.Call():
-                details = self._nest(index, step, within)
-            case installed.Writes():
-                details = self._writes(step, within)
-            case installed.Effects():
-                details = self._effects(step)
-            case installed.Wait():
-                details = {"kind": Kind.WAIT, "seconds": step.s}
-            case installed.Notify():
-                details = {"kind": Kind.NOTIFY, "text": step.text}
-            case _:
-                assert_never(step)
-        details["actions"] = (first, len(self._actions))
-        self._steps[position] = empty.model_copy(update=details)
+        block = self.blocks[name] = []
+        scope = self._plan.scopes[within[-1].id]
+        for position, step in enumerate(steps):
+            top = position if index is None else index
+            node = Node(step, f"{name}[{position}]", top, scope, base, self._needs(step, scope))
+            if isinstance(step, installed.Writes):
+                block += self._writes(node, step, within)
+                continue
+            block.append(node)
+            if isinstance(step, installed.Call):
+                child = self._plan.scopes.get(step.id)
+                if child is None or len(within) > MAX_NESTING:
+                    raise ValueError(f"the nested routine {step.id} is missing or too deep")
+                deeper = (*within, child.routine)
+                self._add(block_of(node.path), child.routine.do, top, deeper, node.path)
+            for key, inner in _lists_in(step):
+                self._add(node.inside(key), inner, top, within, base)
 
-    def _nest(
-        self, index: int, call: installed.Call, within: tuple[InstalledRoutine, ...]
-    ) -> dict[str, object]:
-        child = self._routines.get(call.id)
-        if child is None or len(within) > MAX_NESTING:
-            raise ValueError(f"the nested routine {call.id} is missing or too deep")
-        for step in child.do:
-            self._add(index, step, (*within, child))
-        return {"routine_id": child.id, "only": self._conditions(child), "end": len(self._steps)}
+    def _needs(self, step: installed.InstalledStep, scope: Scope) -> Needs:
+        if isinstance(step, installed.Call):
+            child = self._plan.scopes.get(step.id)
+            return needs_of(child, child.routine.only) if child else NOTHING
+        if self._plan.plain:
+            return NOTHING
+        conditions: list[installed.InstalledCondition] = []
+        computed = []
+        for name, field in type(step).model_fields.items():
+            role = LISTS.get(field.alias or name)
+            if role is Role.CONDITION:
+                conditions += getattr(step, name)
+            elif role is None:
+                computed.append(getattr(step, name))
+        return needs_of(scope, conditions, computed)
 
     def _writes(
-        self, step: installed.Writes, within: tuple[InstalledRoutine, ...]
-    ) -> dict[str, object]:
-        targets = [(_thing(self._home, t), write.set) for write in step.w for t in write.things]
-        self._actions += [
-            PlannedAction(
-                thing_id=thing.id,
-                address=thing.address,
-                set=wanted,
-                fade=step.transition_seconds if can_fade(wanted) else None,
-            )
-            for thing, wanted in targets
-        ]
-        if step.confirm and not targets:
-            # Later steps depend on a thing that is disabled, so there is an action to fail.
-            self._actions.append(PlannedAction())
-        details: dict[str, object] = {
-            "kind": Kind.CONFIRM if step.confirm else Kind.SEND,
-            "quiet_jam": all(write.set.keys() == {LOCKED} for write in step.w)
-            and all(routine.origin is not Origin.MODEL for routine in within),
-        }
-        if step.ready and len(targets) == 1:
-            speakers = tuple(_thing(self._home, t).id for t in step.ready.t)
-            details["text"] = step.ready.text
-            if step.ready.wait:
-                details["kind"] = Kind.BREW
-                self._actions += [PlannedAction(thing_id=speaker) for speaker in speakers or [None]]
-            else:
-                details["speakers"] = speakers
-        return details
+        self, node: Node, step: installed.Writes, within: tuple[InstalledRoutine, ...]
+    ) -> list[Node]:
+        """A coffee machine's announcement becomes steps: after the write, or in a run aside."""
+        quiet = all(write.set.keys() == {LOCKED} for write in step.w) and all(
+            routine.origin is not Origin.MODEL for routine in within
+        )
+        write = replace(node, gates=step.confirm, quiet_jam=quiet)
+        machines = [t for each in step.w for t in each.things]
+        if step.ready is None or len(machines) != 1:
+            return [write]
+        words = installed.Speech(kind="say", text=step.ready.text)
+        steps: tuple[Step, ...] = (
+            Ready(machines[0]),
+            installed.Effects(k="say", t=step.ready.t, op=words),
+        )
+        after = [replace(node, step=it, needs=NOTHING, gates=True, vital=True) for it in steps]
+        if step.ready.wait:
+            return [replace(write, gates=True, vital=True), *after]
+        self.blocks = {node.inside(ANNOUNCEMENT): after, **self.blocks}
+        return [write]
 
-    def _effects(self, step: installed.Effects) -> dict[str, object]:
-        self._actions += [
-            PlannedAction(thing_id=_thing(self._home, t).id, operation=step.op) for t in step.t
-        ]
-        if step.k == "say" and not step.t:
-            # Words that nobody can hear must show as a failure, not as a step with nothing to do.
-            self._actions.append(PlannedAction(operation=step.op))
-        return {"kind": Kind.SEND if step.k == "music" else Kind.AWAIT}
+
+def _lists_in(
+    step: installed.InstalledStep,
+) -> Iterator[tuple[str, Sequence[installed.InstalledStep]]]:
+    for name, field in type(step).model_fields.items():
+        role = LISTS.get(key := field.alias or name)
+        if role is Role.STEP:
+            yield key, getattr(step, name)
+        elif role is Role.BRANCH:
+            yield from ((f"{key}[{n}].do", it.do) for n, it in enumerate(getattr(step, name)))

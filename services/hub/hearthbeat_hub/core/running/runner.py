@@ -3,30 +3,27 @@
 A run hands its writes to the lanes all at once, and the lanes keep each device's writes in order.
 So runs need not exclude each other, and a start waits for only two things:
 
-- the run of its own routine, until that has nothing more to send, or only toggles;
+- the run of its own routine, until that has nothing more to send, or only toggles, unless the
+  routine's `when_running` says otherwise;
 - for a start by hand, another start by hand that is sending or in a `wait` step.
 
 A trigger waits here, one for each routine. A start by hand waits on the platform.
 """
 
-from collections.abc import Callable, Sequence
 from datetime import timedelta
 from enum import Enum, auto
 
+from hearthbeat_hub.core.judging.scope import Scope
 from hearthbeat_hub.core.platform.installer import Installer
-from hearthbeat_hub.core.platform.outbox import Outbox
-from hearthbeat_hub.core.running.announcements import Announcements
-from hearthbeat_hub.core.running.execution import Execution, Means
-from hearthbeat_hub.core.running.plan import Condition, Plan, reads_the_clock
-from hearthbeat_hub.core.running.run_record import (
-    Occasion,
-    RunRecord,
-    routines_ahead,
-    routines_inside,
-)
-from hearthbeat_hub.core.turn import Stored, Turn, restore
-from hearthbeat_hub.core.writing.cloud import Cloud
-from hearthbeat_hub.core.writing.lanes import Lanes
+from hearthbeat_hub.core.running.ahead import routines_ahead, routines_inside
+from hearthbeat_hub.core.running.execution import Execution
+from hearthbeat_hub.core.running.former import upgraded
+from hearthbeat_hub.core.running.means import Hooks, Means
+from hearthbeat_hub.core.running.plan import TOP, Plan
+from hearthbeat_hub.core.running.record import Awaited, Frame, Position, RunRecord
+from hearthbeat_hub.core.triggers.occasion import Occasion
+from hearthbeat_hub.core.turn import Stored, restore
+from hearthbeat_model.routine import WhenRunning
 from hearthbeat_model.run import BY_HAND, RunStatus
 from hearthbeat_model.run_messages import Free
 from hearthbeat_model.topics import Channel
@@ -37,6 +34,7 @@ LONGEST_QUEUE = timedelta(minutes=10).total_seconds()
 SENDING = timedelta(seconds=3).total_seconds()
 # Runs of one routine whose toggles have yet to leave. It bounds what a faulty button piles up.
 MOST_TOGGLING = 8
+MOST_PARALLEL = 10
 
 
 class Obstacle(Enum):
@@ -45,31 +43,28 @@ class Obstacle(Enum):
 
 
 class Runner:
-    def __init__(
-        self,
-        turn: Turn,
-        installer: Installer,
-        lanes: Lanes,
-        cloud: Cloud,
-        announcements: Announcements,
-        outbox: Outbox,
-        first_failing: Callable[[Sequence[Condition]], int | None],
-    ) -> None:
-        self._turn = turn
+    def __init__(self, means: Means, installer: Installer) -> None:
+        self._turn = means.turn
+        self._means = means
         self._installer = installer
-        self._means = Means(
-            turn, lanes, cloud, announcements, outbox, first_failing, self._freed, self._ended
-        )
+        self._hooks = Hooks(self._rested, self._put_aside, self._freed, self._ended)
         self.runs: dict[str, Execution] = {}
+        self._asides: dict[str, Execution] = {}
         self._under_way: list[Execution] = []
         self._queue: dict[str, Execution] = {}
         self._owes_free = False
 
     def resume(self, stored: Stored) -> None:
+        if changes := upgraded(stored):
+            for key, record in changes.items():
+                self._turn.save(key, record)
+            self._turn.durable = True
+            stored = {key: record for key, record in {**stored, **changes}.items() if record}
         records = [run for _, run in restore(stored, "run/", RunRecord)]
         for run in sorted(records, key=lambda run: run.occasion.due):
             plan = Plan.model_validate_json(stored[f"plan/{run.id}"])
-            execution = self.runs[run.id] = Execution(self._means, plan, run)
+            execution = Execution(self._means, self._hooks, plan, run)
+            (self._asides if run.aside_of else self.runs)[run.id] = execution
             if self._turn.clock.rebooted:
                 execution.carry_over_reboot()
             if run.status is RunStatus.QUEUED:
@@ -77,16 +72,19 @@ class Runner:
             elif self._installer.home is None and not run.status.finished:
                 execution.stop(RunStatus.FAILED, "interrupted")
             else:
-                self._under_way.append(execution)
+                self._under_way += [] if run.aside_of else [execution]
                 execution.resume()
         self._turn.soon(self._serve)
 
     def obstacle_to(self, plan: Plan) -> Obstacle | None:
         """What a start by hand has to wait for. The platform is told when that may be over."""
-        holder = None if plan.urgent else next(filter(self._has_turn, self._under_way), None)
-        if holder and holder.run.wait_until is None:
-            self._turn.timers.set("turn", holder.moved_at + SENDING, self._serve)
-        if not holder and not self._is_running(plan.routine_id):
+        routine = plan.routine
+        own = [] if routine.when_running is WhenRunning.QUEUE else self._own_runs(plan)
+        others = (it for it in self._under_way if it not in own and not routine.urgent)
+        holder = next(filter(self._has_turn, others), None)
+        if holder and not self._is_in(holder, Awaited.TIME):
+            self._turn.timers.set("turn", self._moved_at(holder) + SENDING, self._serve)
+        if not holder and not self._must_queue(plan):
             return None
         self._owes_free = True
         return Obstacle.START_BY_HAND if holder else Obstacle.OWN_RUN
@@ -101,6 +99,9 @@ class Runner:
             execution.stop(RunStatus.SKIPPED, "missed")
         elif occasion.chain >= LONGEST_CHAIN:
             execution.stop(RunStatus.SKIPPED, "loop")
+        elif occasion.fault:
+            execution.run.detail = occasion.fault
+            execution.stop(RunStatus.FAILED, "template_failed")
         elif self._must_wait(execution):
             self._enqueue(execution)
         else:
@@ -118,60 +119,79 @@ class Runner:
     def stop_all(self, reason: str) -> None:
         for execution in list(self._queue.values()):
             execution.stop(RunStatus.SKIPPED, reason)
-        for execution in list(self._under_way):
+        for execution in [*self._under_way, *self._asides.values()]:
             execution.stop(RunStatus.FAILED, reason)
 
     def cancel_withdrawn(self) -> None:
         """End the runs of the routines that the last install deleted or disabled."""
         for execution in [*self._queue.values(), *self._under_way]:
-            inside = routines_inside(execution.plan, execution.run)
-            ahead = routines_ahead(execution.plan, execution.run)
+            inside = routines_inside(execution.plan, execution.run.position)
+            ahead = routines_ahead(execution.plan, execution.run.position)
             if not all(map(self._installer.exists, [*inside, *ahead])):
                 execution.stop(RunStatus.CANCELLED, "routine_deleted")
             elif not self._installer.just_disabled.isdisjoint(inside):
                 execution.stop(RunStatus.CANCELLED, "routine_disabled")
 
     def clock_changed(self, missed_downtime: float | None) -> None:
-        for execution in list(self.runs.values()):
+        for execution in [*self.runs.values(), *self._asides.values()]:
             execution.clock_changed(missed_downtime)
         for execution in list(self._queue.values()):
             self._enqueue(execution)
         self._turn.soon(self._serve_queue)
 
     def connected(self) -> None:
-        for execution in self.runs.values():
-            execution.changed()
+        for execution in [*self.runs.values(), *self._asides.values()]:
+            execution.connected()
+
+    def _moved_at(self, execution: Execution) -> float:
+        return max(strand.lateness.moved_at for strand in execution.strand.all())
+
+    def _is_in(self, execution: Execution, awaited: Awaited) -> bool:
+        return any(it.wait and it.wait.awaited is awaited for it in execution.run.position.all())
 
     def _has_turn(self, execution: Execution) -> bool:
-        run = execution.run
-        sending = self._turn.now - execution.moved_at < SENDING - 0.001
-        return run.occasion.cause in BY_HAND and (run.wait_until is not None or sending)
+        if execution.run.occasion.cause not in BY_HAND:
+            return False
+        if self._is_in(execution, Awaited.TIME):
+            return True
+        rests = execution.run.position.only_waits and self._is_in(execution, Awaited.NEWS)
+        return not rests and self._turn.now - self._moved_at(execution) < SENDING - 0.001
 
-    def _is_running(self, routine_id: str) -> bool:
-        own = [other for other in self._under_way if other.plan.routine_id == routine_id]
-        return len(own) >= MOST_TOGGLING or not all(other.only_toggles_left for other in own)
+    def _own_runs(self, plan: Plan) -> list[Execution]:
+        return [other for other in self._under_way if other.plan.routine.id == plan.routine.id]
+
+    def _must_queue(self, plan: Plan) -> bool:
+        own, mode = self._own_runs(plan), plan.routine.when_running
+        if mode is not WhenRunning.QUEUE:
+            return mode is WhenRunning.PARALLEL and len(own) >= MOST_PARALLEL
+        return len(own) >= MOST_TOGGLING or not all(it.strand.only_toggles_left for it in own)
 
     def _must_wait(self, execution: Execution) -> bool:
-        plan = execution.plan
-        return self._is_running(plan.routine_id) or (
-            self._turn.clock.checking and (execution.carried or reads_the_clock(plan.only))
+        return self._must_queue(execution.plan) or (
+            self._turn.clock.checking and (execution.carried or execution.plan.needs.clock)
         )
 
-    def _create(self, run_id: str, plan: Plan, occasion: Occasion) -> Execution:
+    def _create(self, run_id: str, plan: Plan, occasion: Occasion, block: str = TOP) -> Execution:
         run = RunRecord(
             id=run_id,
             occasion=occasion,
             thing_id=self._installer.thing_ids.get(occasion.address),
-            outcomes=[],
-            steps_started=[],
-            steps_skipped=[],
+            position=Position(frames=[Frame(block=block)]),
+            trace=[],
         )
-        execution = self.runs[run_id] = Execution(self._means, plan, run)
+        execution = Execution(self._means, self._hooks, plan, run)
+        (self.runs if block == TOP else self._asides)[run_id] = execution
         execution.follow(plan)
         return execution
 
+    def _put_aside(self, parent: Execution, block: str) -> None:
+        occasion = Occasion(cause=parent.run.occasion.cause, due=self._turn.now)
+        aside = self._create(self._turn.new_id(), parent.plan, occasion, block)
+        aside.run.aside_of = parent.run.id
+        aside.start()
+
     def _enqueue(self, execution: Execution) -> None:
-        self._queue[execution.plan.routine_id] = execution
+        self._queue[execution.plan.routine.id] = execution
         self._turn.timers.set(
             (execution, "queue"),
             self._queued_until(execution),
@@ -183,8 +203,8 @@ class Runner:
         return execution.run.occasion.due + LONGEST_QUEUE
 
     def _dequeue(self, execution: Execution) -> None:
-        if self._queue.get(execution.plan.routine_id) is execution:
-            del self._queue[execution.plan.routine_id]
+        if self._queue.get(execution.plan.routine.id) is execution:
+            del self._queue[execution.plan.routine.id]
             self._turn.timers.cancel((execution, "queue"))
 
     def _serve(self) -> None:
@@ -194,15 +214,15 @@ class Runner:
             self._turn.send(Channel.RUNS, Free())
 
     def _serve_queue(self) -> None:
-        for execution in sorted(self._queue.values(), key=lambda queued: not queued.plan.urgent):
+        for execution in sorted(self._queue.values(), key=lambda it: not it.plan.routine.urgent):
             if self._must_wait(execution):
                 continue
             self._dequeue(execution)
             self._turn.durable = True
-            installed = self._installer.plans.get(execution.plan.routine_id)
+            installed = self._installer.plans.get(execution.plan.routine.id)
             if self._turn.now >= self._queued_until(execution):
                 execution.stop(RunStatus.FAILED, "queue_expired")
-            elif installed is None or installed.version != execution.plan.version:
+            elif installed is None or installed.routine.v != execution.plan.routine.v:
                 execution.stop(RunStatus.SKIPPED, "routine_changed")
             else:
                 # A room may have gained or lost members while it waited.
@@ -210,17 +230,41 @@ class Runner:
                 self._begin(execution)
 
     def _begin(self, execution: Execution) -> None:
-        run, plan = execution.run, execution.plan
-        if not run.occasion.force:
-            if not plan.enabled:
-                execution.stop(RunStatus.SKIPPED, "routine_disabled")
-                return
-            run.condition = self._means.first_failing(plan.only)
-            if run.condition is not None:
-                execution.stop(RunStatus.SKIPPED, execution.why_failing(plan.only[run.condition]))
-                return
+        plan = execution.plan
+        if not (execution.run.occasion.force or self._may_run(execution)):
+            return
+        mode = plan.routine.when_running
+        earlier = [] if mode is WhenRunning.QUEUE else self._own_runs(plan)
+        if earlier and mode is WhenRunning.IGNORE:
+            execution.stop(RunStatus.SKIPPED, "already_running")
+            return
+        for other in earlier if mode is WhenRunning.RESTART else ():
+            other.stop(RunStatus.CANCELLED, "restarted")
         self._under_way.append(execution)
         execution.start()
+
+    def _may_run(self, execution: Execution) -> bool:
+        """If not, it has been ended with the reason."""
+        run, plan = execution.run, execution.plan
+        if not plan.routine.enabled:
+            execution.stop(RunStatus.SKIPPED, "routine_disabled")
+            return False
+        scope, told_as = plan.scope, None
+        if not plan.plain:
+            values = {"trigger": execution.strand.facts(run.occasion)}
+            scope, told_as = Scope(scope.routine, scope.things, values), "only"
+        judgement = self._means.judge.all_of(plan.routine.only, scope, told_as=told_as)
+        run.condition, run.tests = judgement.failing, judgement.tests
+        if judgement.fault:
+            run.detail = judgement.fault.detail
+            execution.stop(RunStatus.FAILED, judgement.fault.reason)
+        elif not judgement.holds:
+            reason = "clock_wrong" if judgement.for_want_of_time else "condition_failed"
+            execution.stop(RunStatus.SKIPPED, reason)
+        return judgement.holds
+
+    def _rested(self) -> None:
+        self._turn.soon(self._serve)
 
     def _freed(self, execution: Execution) -> None:
         if execution in self._under_way:
@@ -228,5 +272,9 @@ class Runner:
             self._turn.soon(self._serve)
 
     def _ended(self, execution: Execution) -> None:
+        run = execution.run
         self._dequeue(execution)
-        del self.runs[execution.run.id]
+        del (self._asides if run.aside_of else self.runs)[run.id]
+        if run.status is RunStatus.CANCELLED:
+            for aside in [it for it in self._asides.values() if it.run.aside_of == run.id]:
+                aside.stop(run.status, run.reason or "cancelled")

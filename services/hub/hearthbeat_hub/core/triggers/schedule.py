@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hearthbeat_hub.core.clocks import almanac
-from hearthbeat_hub.core.running.run_record import Occasion
+from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import LATEST, Record, Stored, Turn, restore
 from hearthbeat_model.installed import At, InstalledSet, Sun
 from hearthbeat_model.routine import SunEvent

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from math import inf
 
-from hearthbeat_hub.core.judging.readings import compare, judge
+from hearthbeat_hub.core.judging.readings import StateTest, compare, judge
 from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.running.plan import StateTest
-from hearthbeat_hub.core.running.run_record import Occasion
+from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Record, Stored, Turn, restore
 from hearthbeat_model.readings import ALARMS
 from hearthbeat_model.run import Cause

@@ -25,6 +25,7 @@ ANSWER = timedelta(seconds=3).total_seconds()
 
 @dataclass(eq=False, slots=True)
 class Effect:
+    owner: object
     run_id: str
     routine_id: str
     thing_id: str
@@ -69,11 +70,11 @@ class Cloud:
             self._queue.append(effect)
         self._turn.soon(self._serve)
 
-    def withdraw(self, run_id: str) -> None:
-        """Ask nothing more for this run. What the platform already has may still happen."""
-        self._queue = deque(effect for effect in self._queue if effect.run_id != run_id)
+    def withdraw(self, owner: object) -> None:
+        """Ask nothing more for this owner. What the platform already has may still happen."""
+        self._queue = deque(effect for effect in self._queue if effect.owner is not owner)
         for asked in self._asked.values():
-            asked.withdrawn |= asked.effect.run_id == run_id
+            asked.withdrawn |= asked.effect.owner is owner
 
     def connected(self) -> None:
         for asked in self._asked.values():

@@ -1,0 +1,85 @@
+"""What the core asks of the world beyond the home's things, and what it hears back. No I/O."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from hearthbeat_model.routine import HttpMethod
+from hearthbeat_model.run import ActionResult
+
+
+@dataclass(frozen=True, slots=True)
+class ActionRequest:
+    action: str
+    data: Mapping[str, JsonValue]
+
+
+@dataclass(frozen=True, slots=True)
+class PublishRequest:
+    topic: str
+    payload: JsonValue
+    """Text is sent as it is, and anything else as JSON."""
+    retain: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HttpRequest:
+    method: HttpMethod
+    url: str
+    headers: Mapping[str, str]
+    query: Mapping[str, str]
+    body: JsonValue
+
+
+Request = ActionRequest | PublishRequest | HttpRequest
+
+
+def as_text(value: JsonValue) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+@dataclass(frozen=True, slots=True)
+class Reached:
+    """The one end of a request: `accepted`, `failed` or `unconfirmed`."""
+
+    token: str
+    result: ActionResult
+    reason: str | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Interests:
+    """All the MQTT topic filters and Home Assistant event types that triggers now listen for."""
+
+    topics: frozenset[str] = frozenset()
+    events: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    """A live MQTT message."""
+
+    topic: str
+    payload: str
+    max_age: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Happened:
+    """A Home Assistant event."""
+
+    event: str
+    data: Mapping[str, JsonValue]
+    max_age: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Unheard:
+    """All that triggers listen for in vain. Empty once there is nothing."""
+
+    subjects: tuple[str, ...]
