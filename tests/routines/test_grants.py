@@ -41,13 +41,15 @@ def request(thing, operation, routine="r"):
         (request("alarm", ARM), True),
         (request("alarm", ARM | {"mode": "off"}), False),
         (request("cloud_lamp", {"kind": "set", "set": OFF | {"light.brightness": 5.0}}), True),
-        (request("cloud_lamp", {"kind": "set", "set": OFF | {"light.brightness": 6}}), False),
+        (request("cloud_lamp", {"kind": "set", "set": OFF | {"light.brightness": 6}}), True),
+        (request("cloud_lamp", {"kind": "set", "set": OFF | {"light.colorTemp": 2700}}), False),
         (request("cloud_lamp", {"kind": "set", "set": OFF}, "child"), False),
         (request("cloud_lamp", {"kind": "set", "set": {}}), False),
         (request("lamp", {"kind": "set", "set": {"light.on": True}}), False),
         (request("coffee", {"kind": "ready"}), True),
         (request("radio", {"kind": "say", "text": "Coffee is ready."}), True),
-        (request("radio", {"kind": "say", "text": "Anything else"}), False),
+        (request("radio", {"kind": "say", "text": "Anything else"}), True),
+        (request("radio", {"kind": "music", "action": "play"}), False),
     ],
 )
 def test_a_hub_may_ask_only_for_what_its_routine_holds(asked, allowed):

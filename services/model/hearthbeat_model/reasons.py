@@ -261,7 +261,12 @@ _ROUTINES = {
         "{name} tests a connector's thing, which the hub cannot see. Test one of the hub's instead."
     ),
     "phone_presence": (
-        "{name} depends on a phone's presence, which the hub cannot see. Use an occupancy sensor."
+        "{name} asks who is home, which takes people and works only for the whole home. "
+        "Add a person, and name no room."
+    ),
+    "owner_needed": (
+        "{name} reaches a call, publish or http step, itself or through another routine. "
+        "An owner must look it over and save it."
     ),
 }
 

@@ -40,7 +40,8 @@ class Editor:
         self, property_id: str, routine: Routine, owners: Scope, idempotency_key: str
     ) -> Row[Any]:
         key = derived_id("key", property_id, idempotency_key) if idempotency_key else None
-        return await self._save(property_id, Definition(new_id("rtn"), 1, routine), owners, key)
+        new = Definition(new_id("rtn"), 1, routine, scopes.permits(owners, property_id))
+        return await self._save(property_id, new, key)
 
     async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> Row[Any]:
         if patch.version not in (None, row.version):
@@ -54,13 +55,14 @@ class Editor:
             # Each field is valid alone, so this is a rule between a new one and a saved one.
             fault = error.errors()[0]
             raise INVALID(str(fault["loc"][0]), why=reworded(fault["msg"])) from None
-        if routine.model_dump_json() == saved.model_dump_json():
+        by_owner = scopes.permits(owners, row.property_id)
+        approves = by_owner and routines.assessment(row).needs_an_owner
+        if routine.model_dump_json() == saved.model_dump_json() and not approves:
             return row
         # Consent is given to one version, so an edit that does not repeat it withdraws it.
         routine = routine.model_copy(update={"security_consent": bool(patch.security_consent)})
-        return await self._save(
-            row.property_id, Definition(row.id, row.version + 1, routine), owners
-        )
+        edited = Definition(row.id, row.version + 1, routine, by_owner)
+        return await self._save(row.property_id, edited)
 
     async def delete(self, found: Row[Any]) -> None:
         async with visiting(self.runtime, found.property_id) as visit:
@@ -77,10 +79,8 @@ class Editor:
             await routines.delete(connection, row, visit.now)
             await _install(visit, [other for other in rows if other is not row], compiled)
 
-    async def _save(
-        self, property_id: str, edited: Definition, owners: Scope, key: str | None = None
-    ) -> Row[Any]:
-        if edited.routine.security_consent and not scopes.permits(owners, property_id):
+    async def _save(self, property_id: str, edited: Definition, key: str | None = None) -> Row[Any]:
+        if edited.routine.security_consent and not edited.by_owner:
             raise OWNERS_ONLY("securityConsent")
         fetched = await installing.fetch_layout(self.liveness, property_id)
         async with visiting(self.runtime, property_id) as visit:

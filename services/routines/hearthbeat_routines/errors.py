@@ -24,9 +24,14 @@ ROUTINES_WOULD_BREAK = ProblemType(
     "Choose another thing, or force the replacement and then edit them.",
 )
 
-_CONFLICTS = (Reason.EXCLUSIONS_WOULD_BE_DROPPED, Reason.EDIT_CONFLICT, Reason.ROUTINE_IN_USE)
+_KINDS = {
+    Reason.EXCLUSIONS_WOULD_BE_DROPPED: Kind.CONFLICT,
+    Reason.EDIT_CONFLICT: Kind.CONFLICT,
+    Reason.ROUTINE_IN_USE: Kind.CONFLICT,
+    Reason.FORBIDDEN: Kind.FORBIDDEN,
+}
 
 
 def to_problem(refused: Refused) -> Problem:
-    kind = Kind.CONFLICT if refused.reason in _CONFLICTS else Kind.INVALID
+    kind = _KINDS.get(refused.reason, Kind.INVALID)
     return Problem(kind, refused.reason, refused.detail, refused.field)

@@ -74,7 +74,13 @@ async def learn(
             contents, outcome = fitted, installation.advance(before, fitted, news, visit.now)
 
     after = replace(outcome.facts, edition=EDITION)
-    granted = grants.revise(home.grants, contents, in_sync=after.in_sync, now=visit.now)
+    oldest_run = None
+    if grants.any_are_old(home.grants, visit.now):
+        ended_since = visit.now - grants.AFTER_THE_RUN
+        oldest_run = await homes.oldest_open_run(visit.connection, visit.property_id, ended_since)
+    granted = grants.revise(
+        home.grants, contents, in_sync=after.in_sync, now=visit.now, oldest_run=oldest_run
+    )
     updated = homes.Home(after) if after.deleted else homes.Home(after, contents, granted)
     if layout or updated != home or isinstance(news, installation.Tick):
         await visit.save(updated, layout)
@@ -198,5 +204,7 @@ def _thing(endpoint: Endpoint) -> Thing:
         actions=tuple(endpoint.actions),
         readings=tuple(endpoint.readings),
         members=tuple(endpoint.members),
+        reported=tuple(sorted(state)),
+        on_wall_switch=endpoint.on_wall_switch,
         limits=_LIMITS.validate_json(endpoint.limits_json or "{}"),
     )

@@ -41,6 +41,7 @@ routines = Table(
     Column("definition", Text, nullable=False),
     Column("assessment", Text, nullable=False),
     Column("idempotency_key", Text, index=True, unique=True),
+    Column("by_owner", Boolean),  # Null where it was not noted.
     Index(None, "property_id", "position"),
 )
 

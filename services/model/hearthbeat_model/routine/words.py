@@ -89,6 +89,7 @@ class NotExecutable(Word):
     PHONE_PRESENCE = "phone_presence"
     CLOUD_STATE = "cloud_state"
     SECURITY_CONSENT = "security_consent"
+    OWNER_NEEDED = "owner_needed"
     MISSING_THING = "missing_thing"
     HUB_TOO_OLD = "hub_too_old"
     TOO_LARGE = "too_large"

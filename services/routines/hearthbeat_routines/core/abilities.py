@@ -1,10 +1,12 @@
 """What a home's hub has room for and can do, and which features a routine needs of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hearthbeat_model import chunks, installed
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.features import Feature
+from hearthbeat_model.own_things import is_own
+from hearthbeat_model.plainness import is_plain
 from hearthbeat_model.wanted import features_for
 
 # Enough for 64 KiB in the smallest chunks that a hub may ask for.
@@ -28,9 +30,15 @@ def reported(limits: Limits, features: tuple[str, ...]) -> Abilities:
     )
 
 
-def needed_by(routine: installed.InstalledRoutine) -> Iterator[Feature]:
+def needed_by(
+    routine: installed.InstalledRoutine, things: Sequence[installed.Thing]
+) -> Iterator[Feature]:
     """Not counting the routines that it nests."""
-    for step in routine.do:
+    if not is_plain(routine):
+        yield Feature.LANGUAGE
+    if any(is_own(things[number].address) for number in installed.numbers_of(routine)):
+        yield Feature.VARIABLES
+    for step in installed.steps_of(routine):
         if isinstance(step, installed.Writes):
             for write in step.w:
                 yield from features_for(write.set, step.transition_seconds)

@@ -1,13 +1,11 @@
 """Compiles a home's routines into the set that its hub installs, and assesses each of them."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
-from itertools import chain
 
-from hearthbeat_model import installed
+from hearthbeat_model.features import Feature
 from hearthbeat_model.routine import (
     MAX_STEPS,
     Description,
@@ -19,8 +17,10 @@ from hearthbeat_model.routine import (
 from hearthbeat_routines.core.abilities import Abilities, needed_by
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import describe
+from hearthbeat_routines.core.expansion import Expansion, expand
 from hearthbeat_routines.core.fitting import Fitter, LeftOut, fits, size_of
 from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.lengths import LONGEST_RUN
 from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, children, lower
 from hearthbeat_routines.core.warnings import home_warnings, loop_warnings, own_warnings
 
@@ -40,33 +40,13 @@ class Assessment:
     warnings: tuple[RoutineWarning, ...]
     enabled: bool = True
     wait_seconds: int = 0
+    """The longest that a run can wait in all."""
     uses: tuple[str, ...] = ()
     """Things, by id. This and the gaps include those of the routines that it nests."""
     gaps: tuple[Gap, ...] = ()
     stopped_by: tuple[Gap, ...] = ()
-
-
-@dataclass(frozen=True)
-class Expansion:
-    """A routine's totals, with those of the routines that it nests."""
-
-    actions: int
-    steps: int
-    wait_seconds: int
-    cloud: bool
-    obstacles: frozenset[NotExecutable] = frozenset()
-    secures: bool = False
-    """It reaches a security step."""
-    uses: frozenset[str] = frozenset()
-    gaps: tuple[Gap, ...] = ()
-    stopped_by: tuple[Gap, ...] = ()
-    fade_seconds: int = 0
-    """The longest fade, which the run's result waits for even when no step does."""
-
-    @property
-    def size(self) -> int:
-        """A wait is no action, but nesting must not multiply waits without bound either."""
-        return max(self.actions, self.steps)
+    needs_an_owner: bool = False
+    """To save it, even unchanged. Another obstacle may be the one that shows."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +88,7 @@ def compile_home(
     for id, definition in by_id.items():
         routine, totals = definition.routine, expansions[id]
         obstacle = next((o for o in NotExecutable if o in totals.obstacles), None)
-        own = own_warnings(routine, lowered[id], totals.wait_seconds, layout)
+        own = own_warnings(definition, lowered[id], totals.lengths.waits, layout)
         passable = [gap for gap in totals.gaps if gap not in totals.stopped_by]
         shared = home_warnings(routine, passable, namesakes[routine.name.casefold()])
         assessments[id] = Assessment(
@@ -117,10 +97,11 @@ def compile_home(
             description=describe(routine, layout, names),
             warnings=(*loops.get(id, ()), *own, *shared),
             enabled=routine.enabled,
-            wait_seconds=totals.wait_seconds + totals.fade_seconds,
+            wait_seconds=totals.lengths.seconds + totals.fade_seconds,
             uses=tuple(sorted(totals.uses)),
             gaps=totals.gaps,
             stopped_by=totals.stopped_by,
+            needs_an_owner=totals.reaches_out and not definition.by_owner,
         )
     return Compiled(contents, assessments, expansions, size_of(wanted), all_fit)
 
@@ -132,56 +113,26 @@ def _draft(
     table = ThingTable()
     lowered = {id: lower(it, layout, table, left_out.get(id, ())) for id, it in definitions.items()}
     draft = Contents(tuple(table.rows), tuple(it.routine for it in lowered.values()))
-    graph = {id: children(definition.routine) for id, definition in definitions.items()}
+    graph = {id: children(definition) for id, definition in definitions.items()}
     expansions: dict[str, Expansion] = {}
     for id in TopologicalSorter(graph).static_order():
-        written, own = definitions[id].routine, lowered[id]
-        routine, nested = own.routine, [expansions[child] for child in graph[id]]
-        parts = list(_parts(routine, expansions, draft.things))
-        actions, steps = sum(part.actions for part in parts), sum(part.steps for part in parts)
-        secures = any(part.secures for part in parts)
-        obstacles = own.obstacles.union(*(child.obstacles for child in nested))
-        if max(actions, steps) > ACTION_BUDGETS[routine.origin]:
-            obstacles |= {NotExecutable.TOO_LARGE}
-        if any(feature not in hub.features for feature in needed_by(routine)):
-            obstacles |= {NotExecutable.HUB_TOO_OLD}
-        # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
-        if secures and not written.security_consent:
-            obstacles |= {NotExecutable.SECURITY_CONSENT}
-        expansions[id] = Expansion(
-            actions=actions,
-            steps=steps,
-            wait_seconds=sum(part.wait_seconds for part in parts),
-            fade_seconds=max(part.fade_seconds for part in parts),
-            cloud=any(part.cloud for part in parts),
-            obstacles=obstacles,
-            secures=secures,
-            uses=draft.thing_ids(routine).union(*(child.uses for child in nested)),
-            gaps=tuple(dict.fromkeys(chain(own.gaps, *(it.gaps for it in nested)))),
-            stopped_by=tuple(
-                dict.fromkeys(chain(own.stopped_by, *(it.stopped_by for it in nested)))
-            ),
+        totals = expand(lowered[id], draft, expansions)
+        more = _obstacles(
+            definitions[id], totals, needed_by(lowered[id].routine, draft.things), hub
         )
+        expansions[id] = replace(totals, obstacles=totals.obstacles.union(more))
     return draft, expansions
 
 
-def _parts(
-    routine: installed.InstalledRoutine,
-    nested: Mapping[str, Expansion],
-    things: Sequence[installed.Thing],
-) -> Iterator[Expansion]:
-    for step in routine.do:
-        match step:
-            case installed.Call():
-                yield nested[step.id]
-            case installed.Writes():
-                targets = [things[number] for write in step.w for number in write.things]
-                cloud = any(target.address is None for target in targets)
-                fade = math.ceil(step.transition_seconds or 0)
-                yield Expansion(len(targets), 1, fade * step.confirm, cloud, fade_seconds=fade)
-            case installed.Wait():
-                yield Expansion(0, 1, step.s, False)
-            case installed.Notify():
-                yield Expansion(1, 1, 0, True)
-            case installed.Effects():
-                yield Expansion(len(step.t), 1, 0, True, secures=step.k == "security")
+def _obstacles(
+    definition: Definition, totals: Expansion, needs: Iterable[Feature], hub: Abilities
+) -> Iterator[NotExecutable]:
+    if totals.size > ACTION_BUDGETS[definition.routine.origin] or totals.lengths.work > LONGEST_RUN:
+        yield NotExecutable.TOO_LARGE
+    if any(feature not in hub.features for feature in needs):
+        yield NotExecutable.HUB_TOO_OLD
+    # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
+    if totals.secures and not definition.routine.security_consent:
+        yield NotExecutable.SECURITY_CONSENT
+    if totals.reaches_out and not definition.by_owner:
+        yield NotExecutable.OWNER_NEEDED

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 
 from hearthbeat_model import installed
 
-Entry = installed.InstalledTrigger | installed.InstalledCondition | installed.InstalledStep
-
 
 @dataclass(frozen=True)
 class Contents:
@@ -24,32 +22,32 @@ class Contents:
         return heading.model_copy(update=parts).encode()
 
     def thing_ids(self, routine: installed.InstalledRoutine) -> frozenset[str]:
-        entries = (*routine.when, *routine.only, *routine.do)
-        return frozenset(self.things[n].id for entry in entries for n in numbers(entry))
+        return frozenset(self.things[number].id for number in installed.numbers_of(routine))
 
     def fingerprints(self, salt: str) -> dict[str, str]:
         """Each changes with its routine and those that it nests, however things are numbered."""
         found: dict[str, str] = {}
         for routine in self.routines:
-            parts: list[object] = [salt, routine.v]
-            for entry in (*routine.when, *routine.only, *routine.do):
-                parts += [entry.k, *(tuple(self.things[n]) for n in numbers(entry))]
-                if isinstance(entry, installed.Call):
-                    parts.append(found[entry.id])
-                elif isinstance(entry, installed.Writes):
-                    parts += [[write.set for write in entry.w], entry.ready and entry.ready.text]
-                    # Left out when absent, so that the fingerprints of older routines stay.
-                    parts += [entry.transition_seconds] * (entry.transition_seconds is not None)
+            parts = [salt, routine.v, *self._from_the_home(routine, found)]
             found[routine.id] = hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
         return found
 
-
-def numbers(entry: Entry) -> Iterator[int]:
-    match entry:
-        case installed.Press() | installed.Reading():
-            yield entry.t
-        case installed.Presence() | installed.Effects():
-            yield from entry.t
-        case installed.Writes():
-            yield from (number for write in entry.w for number in write.things)
-            yield from entry.ready.t if entry.ready else ()
+    def _from_the_home(
+        self, routine: installed.InstalledRoutine, nested: Mapping[str, str]
+    ) -> Iterator[object]:
+        """All that can change with no edit. What is absent adds nothing, so older ones stay."""
+        for entry in installed.entries_of(routine):
+            yield entry.k
+            yield from (tuple(self.things[number]) for number in installed.numbers_in(entry))
+            if isinstance(entry, installed.Call):
+                yield nested[entry.id]
+            elif isinstance(entry, installed.Writes):
+                yield [write.set for write in entry.w]
+                yield entry.ready and entry.ready.text
+                if entry.transition_seconds is not None:
+                    yield entry.transition_seconds
+            elif isinstance(entry, installed.Remember):
+                yield [kept.fields for kept in entry.w]
+        yield from ((key, *self.things[it.t], it.field) for key, it in routine.reads.items())
+        yield from routine.texts.items()
+        yield from (name for _, name in routine.labels)

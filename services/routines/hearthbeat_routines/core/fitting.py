@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 from hearthbeat_model import chunks, installed
 from hearthbeat_model.chunks import Limits
-from hearthbeat_routines.core.contents import Contents, Entry, numbers
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.holding_back import jobs_lost, no_longer
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, children, lower
 
@@ -70,7 +71,7 @@ class Fitter:
 
         def place(id: str) -> None:
             if id not in placed:
-                for child in children(self.definitions[id].routine):
+                for child in children(self.definitions[id]):
                     place(child)
                 placed[id] = None
 
@@ -126,9 +127,8 @@ class Fitter:
             left_out = set(growth.get(id, ()))
             if old and old.v == definition.version:
                 new = lower(definition, self.layout, trial, left_out).routine
-                routine = _no_longer(new, old, len(self.standing.things))
-                for wanted, kept in zip(new.do, routine.do, strict=True):
-                    left_out |= {trial.rows[n].id for n, _ in _jobs(wanted) - _jobs(kept)}
+                routine = no_longer(new, old, len(self.standing.things))
+                left_out |= {trial.rows[number].id for number in jobs_lost(new, routine)}
                 left_out |= returned & self.standing.thing_ids(old)
             else:
                 routine = lower(definition, self.layout, table, left_out).routine
@@ -142,50 +142,3 @@ class Fitter:
         """Only a routine that the hub has held can have a run that should go on."""
         held = {*self.standing.withheld, *(routine.id for routine in self.standing.routines)}
         return tuple(id for id in self.definitions if id in held and id not in chosen)
-
-
-def _no_longer(
-    new: installed.InstalledRoutine, old: installed.InstalledRoutine, known_things: int
-) -> installed.InstalledRoutine:
-    def has_grown(now: Sequence[Entry], was: Sequence[Entry]) -> bool:
-        strangers = any(n >= known_things for entry in now for n in numbers(entry))
-        return strangers or sum(map(_length, now)) > sum(map(_length, was))
-
-    parts = {
-        "when": old.when if has_grown(new.when, old.when) else new.when,
-        "only": old.only if has_grown(new.only, old.only) else new.only,
-        "do": tuple(
-            _narrowed(was, set(numbers(now))) if has_grown([now], [was]) else now
-            for now, was in zip(new.do, old.do, strict=True)
-        ),
-    }
-    return new.model_copy(update=parts)
-
-
-def _length(entry: Entry) -> int:
-    return len(entry.model_dump_json(exclude_defaults=True).encode())
-
-
-def _narrowed(step: installed.InstalledStep, to: Collection[int]) -> installed.InstalledStep:
-    """So that a thing which was disabled, or has left the room, is let alone."""
-
-    def among(things: Iterable[int]) -> tuple[int, ...]:
-        return tuple(number for number in things if number in to)
-
-    match step:
-        case installed.Effects():
-            return step.model_copy(update={"t": among(step.t)})
-        case installed.Writes():
-            writes = (installed.Write(among(write.things), write.set) for write in step.w)
-            ready = step.ready and step.ready.model_copy(update={"t": among(step.ready.t)})
-            return step.model_copy(
-                update={"w": tuple(w for w in writes if w.things), "ready": ready}
-            )
-    return step
-
-
-def _jobs(step: installed.InstalledStep) -> set[tuple[int, str]]:
-    """Each thing that it acts on, alone and with each field that it sets."""
-    writes = step.w if isinstance(step, installed.Writes) else ()
-    fields = {(n, field) for write in writes for n in write.things for field in write.set}
-    return fields | {(number, "") for number in numbers(step)}

@@ -1,5 +1,8 @@
 """Which cloud effects a hub may ask for: those that its installed routines hold.
 
+A value can be computed, so a grant is for a thing and a field, or a kind of operation. Locks and
+alarms are the exception: theirs name the value, so that leave to lock is never leave to unlock.
+
 An install does not disturb the run in progress, so a grant that a new set drops is only retired:
 it still serves the runs that began before.
 """
@@ -9,16 +12,17 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 from hearthbeat_model import installed
-from hearthbeat_model.connectors import Operation, ReadyOperation, SayOperation, SetOperation
-from hearthbeat_model.routine import MAX_STEPS
+from hearthbeat_model.connectors import Operation, SecurityOperation, SetOperation
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
-from hearthbeat_model.state import TOGGLE, Value
+from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
+from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted import By
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.contents import Contents
 
-LONGEST_RUN = MAX_STEPS * timedelta(hours=1)
+# How long a retired grant stays with no run that needs it, since a cut-off hub may yet report one.
+KEPT_UNUSED = timedelta(days=11)
 # A coffee machine that nothing waits for is announced after its run has ended.
 AFTER_THE_RUN = timedelta(minutes=15)
 
@@ -26,22 +30,37 @@ Grants = Mapping[str, datetime | None]
 """When each was retired, if it was."""
 
 
-def revise(grants: Grants, contents: Contents, *, in_sync: bool, now: datetime) -> Grants:
-    """Until its receipt comes, the hub may hold either the old set or the new."""
+def revise(
+    grants: Grants,
+    contents: Contents,
+    *,
+    in_sync: bool,
+    now: datetime,
+    oldest_run: datetime | None = None,
+) -> Grants:
+    """Until its receipt comes, the hub may hold either the old set or the new.
+
+    `oldest_run` is when the oldest began that may still ask. It matters only if `any_are_old`.
+    """
     kept = {
         key: retired or (now if in_sync else None)
         for key, retired in grants.items()
-        if retired is None or now - retired < LONGEST_RUN
+        if retired is None or now - retired < KEPT_UNUSED or (oldest_run or now) <= retired
     }
     routines = {routine.id: routine for routine in contents.routines}
     for id in routines:
-        for number, operation in _effects(routines[id], routines, contents):
-            kept |= dict.fromkeys(_keys(id, contents.things[number].id, operation))
+        for number, what in _effects(routines[id], routines, contents):
+            kept[_key(id, contents.things[number].id, what)] = None
     return kept
 
 
+def any_are_old(grants: Grants, now: datetime) -> bool:
+    return any(retired and now - retired >= KEPT_UNUSED for retired in grants.values())
+
+
 def allows(grants: Grants, request: EffectRequest, entry: Entry | None, now: datetime) -> bool:
-    def granted(key: str) -> bool:
+    def granted(what: str) -> bool:
+        key = _key(request.routine_id, request.thing_id, what)
         if key not in grants or (retired := grants[key]) is None:
             return key in grants
         ended = entry.run.finished_at if entry else None
@@ -51,8 +70,8 @@ def allows(grants: Grants, request: EffectRequest, entry: Entry | None, now: dat
             and now - (ended or now) < AFTER_THE_RUN
         )
 
-    keys = list(_keys(request.routine_id, request.thing_id, request.operation))
-    return bool(keys) and all(map(granted, keys))
+    parts = list(_asked(request.operation))
+    return bool(parts) and all(granted(general) or granted(exact) for general, exact in parts)
 
 
 def refusal(
@@ -70,39 +89,45 @@ def _effects(
     routine: installed.InstalledRoutine,
     routines: Mapping[str, installed.InstalledRoutine],
     contents: Contents,
-) -> Iterator[tuple[int, Operation]]:
-    for step in routine.do:
+) -> Iterator[tuple[int, str]]:
+    for step in installed.steps_of(routine):
         if isinstance(step, installed.Call):
             yield from _effects(routines[step.id], routines, contents)
         elif isinstance(step, installed.Effects):
-            yield from ((number, step.op) for number in step.t)
+            exact = isinstance(step.op, SecurityOperation)
+            yield from ((n, step.op.model_dump_json() if exact else step.op.kind) for n in step.t)
         elif isinstance(step, installed.Writes):
             for numbers, wanted in step.w:
                 for number in (n for n in numbers if contents.things[n].address is None):
-                    yield number, SetOperation(kind="set", set=wanted)
+                    yield from ((number, it) for part in wanted.items() for it in _to_set(*part))
                     if step.ready:
-                        yield number, ReadyOperation(kind="ready")
-            if step.ready:
-                words = SayOperation(kind="say", text=step.ready.text)
-                yield from ((number, words) for number in step.ready.t)
+                        yield number, "ready"
+            yield from ((number, "say") for number in (step.ready.t if step.ready else ()))
 
 
-def _keys(routine_id: str, thing_id: str, operation: Operation) -> Iterator[str]:
-    """A `set` has one for each field, since the hub merges writes and resolves toggles."""
+def _to_set(field: str, value: Value | By | Template) -> list[str]:
+    if capability_of(field) != Capability.LOCK:
+        return [field]
+    values = (True, False) if isinstance(value, Template) else (value,)
+    return [_exactly(field, each) for each in values]
+
+
+def _asked(operation: Operation) -> Iterator[tuple[str, str]]:
+    """Each part of it, in general and exactly. A `set` goes by field, as the hub merges writes."""
     if isinstance(operation, SetOperation):
-        parts = [
-            f"{field}={_exact(each)!r}"
-            for field, value in operation.set.items()
-            for each in ((True, False) if value == TOGGLE else (value,))
-        ]
+        for field, value in operation.set.items():
+            for each in (True, False) if value == TOGGLE else (value,):
+                yield field, _exactly(field, each)
     else:
-        parts = [operation.model_dump_json()]
-    for part in parts:
-        yield hashlib.sha256(f"{routine_id} {thing_id} {part}".encode()).hexdigest()[:24]
+        yield operation.kind, operation.model_dump_json()
 
 
-def _exact(value: Value | By) -> object:
+def _exactly(field: str, value: Value | By) -> str:
     """The same for 10 and 10.0."""
     if isinstance(value, By):
-        return ("by", float(value.by))
-    return value if isinstance(value, bool | str) else float(value)
+        return f"{field}={('by', float(value.by))!r}"
+    return f"{field}={value if isinstance(value, bool | str) else float(value)!r}"
+
+
+def _key(routine_id: str, thing_id: str, what: str) -> str:
+    return hashlib.sha256(f"{routine_id} {thing_id} {what}".encode()).hexdigest()[:24]

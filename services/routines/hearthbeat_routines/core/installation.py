@@ -152,6 +152,9 @@ class Outcome:
 
 def advance(facts: Installation, contents: Contents, news: News, now: datetime) -> Outcome:
     """When `limits` come out changed, compile again and follow with a `Tick`."""
+    if facts.installed is None:
+        # The fullest that an earlier release stored lacks the features that came after it.
+        facts = replace(facts, limits=abilities.FULLEST)
     replies: list[tuple[str, RunsDown]] = []
     # Until it is assigned, a waiting hub keeps repeating its receipt, which has its limits.
     if isinstance(news, Received) and (

@@ -4,12 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
-from hearthbeat_model.state import Limit, Value, capability_of
-from hearthbeat_model.wanted import By, Wanted, misfit
+from hearthbeat_model.own_things import is_own, is_person
+from hearthbeat_model.state import Capability, Limit, Value, capability_of
+from hearthbeat_model.wanted import By, misfit
 
 # For the runs that a hub has yet to report. Those that a routine names are all remembered.
 REMEMBERED_NAMES = 100
+_NEVER_RESTORED = (Capability.LOCK, Capability.SETTING)
+
+_Asked = TypeVar("_Asked")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,19 @@ class Thing:
     limits: Mapping[str, Limit] = field(default_factory=dict)
     members: tuple[str, ...] = ()
     """The addresses of a group's members."""
+    reported: tuple[str, ...] = ()
+    """The fields that its state was last seen to have."""
+    on_wall_switch: bool = False
+
+    @property
+    def restorable(self) -> tuple[str, ...]:
+        """The fields that a `remember` step keeps."""
+        return tuple(name for name in self.fields if capability_of(name) not in _NEVER_RESTORED)
+
+    @property
+    def goes_offline(self) -> bool:
+        """A lamp on a wall switch is only switched off, and the others have no radio."""
+        return not (self.on_wall_switch or self.members or is_own(self.address))
 
     def has(self, state_field: str) -> bool:
         return capability_of(state_field) in self.capabilities
@@ -39,7 +57,7 @@ class Thing:
     def misfit(self, state_field: str, value: Value | By) -> str | None:
         return misfit(state_field, value, self.limits.get(state_field))
 
-    def share_of(self, wanted: Wanted) -> Wanted:
+    def share_of(self, wanted: Mapping[str, _Asked]) -> dict[str, _Asked]:
         """The part of a room's `set` that this thing can take."""
         return {name: value for name, value in wanted.items() if name in self.fields}
 
@@ -90,7 +108,8 @@ class Layout:
     def members(self, room_id: str | None) -> Sequence[Thing]:
         """A room's things, or with no room the whole home's, in a lasting order.
 
-        A group's members stand in its place, so that no lamp is written to twice.
+        A group's members stand in its place, so that no lamp is written to twice. A variable or a
+        person may be shown in a room, and is no member of it.
         """
         return self._members.get(room_id, ())
 
@@ -98,6 +117,10 @@ class Layout:
         """These things, and the members of any groups among them."""
         addresses = (a for id in ids if id in self.things for a in self.things[id].members)
         return {*ids, *(self.by_address[a].id for a in addresses if a in self.by_address)}
+
+    @cached_property
+    def people(self) -> Sequence[Thing]:
+        return [thing for _, thing in sorted(self.things.items()) if is_person(thing.address)]
 
     @cached_property
     def by_address(self) -> Mapping[str, Thing]:
@@ -111,7 +134,7 @@ class Layout:
                 through_groups[address].add(thing.room_id)
         members: dict[str | None, list[Thing]] = defaultdict(list)
         for _, thing in sorted(self.things.items()):
-            if not thing.members:
+            if not thing.members and not is_own(thing.address):
                 for room_id in {None, thing.room_id, *through_groups.get(thing.address, ())}:
                     members[room_id].append(thing)
         return members

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     EXCLUSIONS_WOULD_BE_DROPPED = "exclusions_would_be_dropped"
     EDIT_CONFLICT = "edit_conflict"
     ROUTINE_IN_USE = "routine_in_use"
+    FORBIDDEN = "forbidden"
 
 
 @dataclass

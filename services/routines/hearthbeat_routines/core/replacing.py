@@ -2,36 +2,37 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
 
-from hearthbeat_model.document import Document
-from hearthbeat_model.routine import NotExecutable
+from pydantic import BaseModel
+
+from hearthbeat_model.routine import NotExecutable, Routine
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.attention import why_not
 from hearthbeat_routines.core.compiler import Assessment, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout, Replacement
 from hearthbeat_routines.core.lowering import Definition, Lack
-
-_Entry = TypeVar("_Entry", bound=Document)
+from hearthbeat_routines.core.naming import ONE_THING, SEVERAL_THINGS
+from hearthbeat_routines.core.nesting import rewritten
 
 
 def moved(definition: Definition, replacements: Iterable[Replacement]) -> Definition:
     """As after one edit that names the new things, or itself if it names none of the old."""
-    routine = definition.routine
-    for replacement in replacements:
-        parts = {
-            part: tuple(_moved(entry, replacement) for entry in getattr(routine, part))
-            for part in ("when", "only", "do")
-        }
-        if changes := {part: it for part, it in parts.items() if it != getattr(routine, part)}:
-            routine = routine.model_copy(update=changes)
-            # Or whoever may edit could choose which button disarms the alarm.
-            if routine.security_consent and not replacement.by_owner:
+    routine, by_owner = definition.routine, definition.by_owner
+    for it in replacements:
+        before, routine = (
+            routine,
+            rewritten(routine, partial(_changes, old=it.old_id, new=it.new_id)),
+        )
+        # Or whoever may edit could choose which button disarms the alarm, or reaches out.
+        if routine is not before and not it.by_owner:
+            by_owner = False
+            if routine.security_consent:
                 routine = routine.model_copy(update={"security_consent": False})
     if routine is definition.routine:
         return definition
-    return Definition(definition.id, definition.version + 1, routine)
+    return Definition(definition.id, definition.version + 1, routine, by_owner)
 
 
 def losses(
@@ -56,14 +57,16 @@ def losses(
     return list(filter(None, found))
 
 
-def _moved(entry: _Entry, replacement: Replacement) -> _Entry:
-    old, new = replacement.old_id, replacement.new_id
-    if getattr(entry, "thing_id", None) == old:
-        return entry.model_copy(update={"thing_id": new})
-    if old in (excluded := getattr(entry, "exclude_thing_ids", None) or ()):
-        ids = dict.fromkeys(new if id == old else id for id in excluded)
-        return entry.model_copy(update={"exclude_thing_ids": tuple(ids)})
-    return entry
+def _changes(part: BaseModel, old: str, new: str) -> dict[str, object]:
+    """To the routine itself, or to one of its entries."""
+    fields = vars(part)
+    changes: dict[str, object] = {name: new for name in ONE_THING if fields.get(name) == old}
+    for name in (*SEVERAL_THINGS, "exclude_thing_ids"):
+        if old in (ids := fields.get(name) or ()):
+            changes[name] = tuple(dict.fromkeys(new if id == old else id for id in ids))
+    if isinstance(part, Routine) and old in part.names.values():
+        changes["names"] = {name: new if id == old else id for name, id in part.names.items()}
+    return changes
 
 
 def _foreseen(layout: Layout, replacement: Replacement) -> Layout:

@@ -111,6 +111,16 @@ async def grants(connection: AsyncConnection, property_ids: Collection[str]) -> 
     return {row.property_id: _GRANTS.validate_json(row.grants) for row in rows}
 
 
+async def oldest_open_run(
+    connection: AsyncConnection, property_id: str, ended_since: datetime
+) -> datetime | None:
+    """When it began. One that has only just ended counts too."""
+    is_open = runs.c.owed_by.is_not(None) | (runs.c.stored_at >= ended_since)
+    query = select(func.min(runs.c.created_at)).where(runs.c.property_id == property_id, is_open)
+    oldest: datetime | None = await connection.scalar(query)
+    return oldest
+
+
 async def layout(connection: AsyncConnection, property_id: str) -> Layout:
     return LAYOUT.read(await _column(connection, "layout", property_id) or "{}")
 

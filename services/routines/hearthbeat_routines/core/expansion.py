@@ -1,0 +1,66 @@
+"""What a routine comes to, with its rooms and the routines that it nests spelled out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from hearthbeat_model import installed
+from hearthbeat_model.routine import NotExecutable
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.lengths import Lengths, actions_of, fade_of, lengths_of, remembered
+from hearthbeat_routines.core.lowering import Gap, Lowered
+
+
+@dataclass(frozen=True)
+class Expansion:
+    actions: int
+    steps: int
+    """This and the actions count every branch, and a loop's steps once."""
+    lengths: Lengths
+    fade_seconds: int
+    """The longest fade, which the run's result waits for even when no step does."""
+    cloud: bool
+    secures: bool
+    """It reaches a security step."""
+    reaches_out: bool
+    """It reaches a call, publish or http step."""
+    obstacles: frozenset[NotExecutable]
+    uses: frozenset[str]
+    gaps: tuple[Gap, ...]
+    stopped_by: tuple[Gap, ...]
+
+    @property
+    def size(self) -> int:
+        """A wait is no action, but nesting must not multiply waits without bound either."""
+        return max(self.actions, self.steps)
+
+
+def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Expansion:
+    """`others` holds the routines that it nests."""
+    found = list(installed.steps_of(own.routine))
+    calls = [step.id for step in found if isinstance(step, installed.Call)]
+    nested = [others[id] for id in calls]
+    steps = [step for step in found if not isinstance(step, installed.Call)]
+    kept = remembered(steps)
+    return Expansion(
+        actions=sum(actions_of(step, kept) for step in steps) + sum(it.actions for it in nested),
+        steps=len(steps) + sum(it.steps for it in nested),
+        lengths=lengths_of(own.routine.do, kept, {id: others[id].lengths for id in calls}),
+        fade_seconds=max([*map(math.ceil, map(fade_of, steps)), *(n.fade_seconds for n in nested)]),
+        cloud=any(_is_cloud(step, draft.things) for step in steps) or any(n.cloud for n in nested),
+        secures=any(step.k == "security" for step in steps) or any(it.secures for it in nested),
+        reaches_out=any(isinstance(step, installed.Outward) for step in steps)
+        or any(it.reaches_out for it in nested),
+        obstacles=own.obstacles.union(*(it.obstacles for it in nested)),
+        uses=draft.thing_ids(own.routine).union(*(it.uses for it in nested)),
+        gaps=tuple(dict.fromkeys(chain(own.gaps, *(it.gaps for it in nested)))),
+        stopped_by=tuple(dict.fromkeys(chain(own.stopped_by, *(it.stopped_by for it in nested)))),
+    )
+
+
+def _is_cloud(step: installed.InstalledStep, things: Sequence[installed.Thing]) -> bool:
+    """The hub reaches out by itself, so a call, publish or http step is local."""
+    if isinstance(step, installed.Writes):
+        return any(things[n].address is None for write in step.w for n in write.things)
+    return isinstance(step, installed.Notify | installed.Effects)

@@ -1,0 +1,152 @@
+"""How long a run can get, on the longest way through its branches and loops."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, assert_never
+
+from hearthbeat_model import installed
+from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, WEEK
+from hearthbeat_model.templates import Template
+from hearthbeat_model.wanted import LONGEST_FADE
+
+LONGEST_RUN = 1000
+"""The steps plus actions after which a hub ends a run."""
+_NEVER = -math.inf
+
+
+class Lengths(NamedTuple):
+    work: int
+    """Steps plus actions. Here and in `waits`, a loop with no literal count makes one pass."""
+    waits: int
+    """The seconds of its literal `wait` steps, and of the fades that it waits for."""
+    seconds: int
+    """The most that it can wait in all, whatever its templates give."""
+
+
+def remembered(steps: Iterable[installed.InstalledStep]) -> dict[str, int]:
+    """By name, the most things that a `restore` step may have to set."""
+    most: dict[str, int] = {}
+    for step in steps:
+        if isinstance(step, installed.Remember):
+            count = sum(len(kept.things) for kept in step.w)
+            most[step.name] = max(count, most.get(step.name, 0))
+    return most
+
+
+def actions_of(step: installed.InstalledStep, kept: Mapping[str, int]) -> int:
+    """Its own, and not those of the steps inside it. `kept` is what `remembered` gave."""
+    match step:
+        case installed.Writes():
+            return sum(len(write.things) for write in step.w)
+        case installed.Effects():
+            return len(step.t)
+        case installed.Restore():
+            return kept.get(step.name, 0)
+        case installed.Notify() | installed.ActionCall() | installed.Publish() | installed.Http():
+            return 1
+        case installed.Wait() | installed.WaitFor() | installed.Let() | installed.Remember():
+            return 0
+        case installed.If() | installed.Repeat() | installed.Parallel():
+            return 0
+        case installed.Call() | installed.Stop():
+            return 0
+        case _:
+            assert_never(step)
+
+
+def fade_of(step: installed.InstalledStep, if_computed: float = LONGEST_FADE) -> float:
+    if isinstance(step, installed.Writes | installed.Restore):
+        return _literal(step.transition_seconds or 0, if_computed)
+    return 0
+
+
+def lengths_of(
+    steps: Sequence[installed.InstalledStep], kept: Mapping[str, int], nested: Mapping[str, Lengths]
+) -> Lengths:
+    def work(step: installed.InstalledStep) -> float:
+        inner = nested[step.id].work if isinstance(step, installed.Call) else 0
+        return 1 + actions_of(step, kept) + inner
+
+    def waits(step: installed.InstalledStep) -> float:
+        if isinstance(step, installed.Call):
+            return nested[step.id].waits
+        return _literal(step.s, 0) if isinstance(step, installed.Wait) else _awaited_fade(step, 0)
+
+    def seconds(step: installed.InstalledStep) -> float:
+        match step:
+            case installed.Call():
+                return nested[step.id].seconds
+            case installed.Wait():
+                return _literal(step.s, LONGEST_WAIT)
+            case installed.WaitFor():
+                return _literal(step.s, WEEK)
+            case installed.Repeat():
+                return _passes(step, MAX_PASSES)  # The pause between two is under a second.
+        return _awaited_fade(step, LONGEST_FADE)
+
+    return Lengths(
+        work=_Measure(work, sum, open_passes=1).longest(steps),
+        waits=_Measure(waits, max, open_passes=1).longest(steps),
+        seconds=min(_Measure(seconds, max, MAX_PASSES).longest(steps), LONGEST_RUN * WEEK),
+    )
+
+
+class _Ways(NamedTuple):
+    """The longest way through some steps that goes on after them, and the longest that stops."""
+
+    onward: float
+    stopping: float
+
+
+@dataclass(frozen=True)
+class _Measure:
+    cost: Callable[[installed.InstalledStep], float]
+    """Of a step itself, and not of those inside it."""
+    side_by_side: Callable[[Iterable[float]], float]
+    open_passes: int
+    """Those of a loop with no literal count."""
+
+    def longest(self, steps: Sequence[installed.InstalledStep]) -> int:
+        return math.ceil(max(self._through(steps)))
+
+    def _through(self, steps: Sequence[installed.InstalledStep]) -> _Ways:
+        onward, stopping = 0.0, _NEVER
+        for step in steps:
+            onward += self.cost(step)
+            if inside := self._inside(step):
+                onward, stopping = onward + inside.onward, max(stopping, onward + inside.stopping)
+        return _Ways(onward, stopping)
+
+    def _inside(self, step: installed.InstalledStep) -> _Ways | None:
+        match step:
+            case installed.Stop():
+                return _Ways(_NEVER, 0)
+            case installed.If():
+                then, otherwise = self._through(step.then), self._through(step.else_)
+                return _Ways(*map(max, then, otherwise))
+            case installed.Parallel():
+                branches = (max(self._through(branch.do)) for branch in step.branches)
+                return _Ways(self.side_by_side(branches), _NEVER)
+            case installed.Repeat():
+                one = self._through(step.do)
+                earlier = max(one.onward, 0) * (_passes(step, self.open_passes) - 1)
+                # Only a literal count rules out that it makes no pass at all.
+                onward = max(earlier + one.onward, _NEVER if _passes(step, 0) else 0)
+                return _Ways(onward, earlier + one.stopping)
+        return None
+
+
+def _passes(loop: installed.Repeat, if_open: int) -> int:
+    if isinstance(loop.times, int):
+        return loop.times
+    return len(loop.each) if isinstance(loop.each, list) else if_open
+
+
+def _awaited_fade(step: installed.InstalledStep, if_computed: float) -> float:
+    awaited = isinstance(step, installed.Writes) and step.confirm
+    return math.ceil(fade_of(step, if_computed)) if awaited else 0
+
+
+def _literal(seconds: float | Template, if_computed: float) -> float:
+    return if_computed if isinstance(seconds, Template) else seconds

@@ -1,0 +1,65 @@
+"""What a routine's templates read of its things, resolved so that the hub never guesses."""
+
+from typing import cast
+
+from pydantic import BaseModel
+
+from hearthbeat_model import installed
+from hearthbeat_model.walking import Role, walk
+from hearthbeat_routines.core.layout import Thing
+from hearthbeat_routines.core.lowering.definition import Definition
+from hearthbeat_routines.core.lowering.finding import Finder, Lack
+from hearthbeat_routines.core.readings import NAME, field_for, paths_in, readings_in
+
+_LABELLED = frozenset(("trigger", "wait", f"trigger.{NAME}", f"wait.{NAME}"))
+
+
+class Reader:
+    """A reading of a thing that has gone is left out, so that the hub finds it missing."""
+
+    def __init__(self, definition: Definition, find: Finder) -> None:
+        self._definition = definition
+        self._find = find
+        self._reads: dict[str, installed.Source] = {}
+        self._texts: dict[str, str] = {}
+        self._labelled = False
+
+    def read(self, entry: BaseModel) -> bool:
+        """Takes in the entry's own templates. False if a thing that they read cannot serve."""
+        if not self._definition.has_templates:
+            return True
+        self._labelled |= not _LABELLED.isdisjoint(paths_in(entry))
+        served = [self._read(*each) for each in readings_in(entry, self._definition.routine.names)]
+        return all(served)
+
+    def completed(self, routine: installed.InstalledRoutine) -> installed.InstalledRoutine:
+        if not self._definition.has_templates:
+            return routine
+        labels = tuple(self._labels(routine).items()) if self._labelled else ()
+        parts = {"reads": self._reads, "texts": self._texts, "labels": labels}
+        return routine.model_copy(update=parts)
+
+    def _read(self, name: str, reading: str) -> bool:
+        id = self._definition.routine.names[name]
+        if reading == NAME and (known := self._find.layout.name_of(id)):
+            self._texts[f"{name}.{NAME}"] = known
+            return True
+        for thing in self._find.watched(id):
+            return self._take(f"{name}.{reading}", thing, reading) and thing.enabled
+        return False
+
+    def _take(self, key: str, thing: Thing, reading: str) -> bool:
+        if (field := field_for(thing, reading)) is None:
+            self._find.lacks(Lack.LOST_CAPABILITY, thing.id)
+        elif self._find.has_room_for(thing):
+            self._reads[key] = installed.Source(self._find.table.number_one(thing), field)
+        return key in self._reads
+
+    def _labels(self, routine: installed.InstalledRoutine) -> dict[int, str]:
+        things, rows = self._find.layout.things, self._find.table.rows
+        return {
+            number: things[rows[number].id].name
+            for found in walk(routine)
+            if found.role is Role.TRIGGER
+            for number in installed.numbers_in(cast("installed.InstalledTrigger", found.entry))
+        }

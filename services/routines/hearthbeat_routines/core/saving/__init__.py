@@ -1,0 +1,75 @@
+"""The checks that an edit must pass before anything is stored. Each raises `Refused`.
+
+What the home's own changes have already broken never blocks an edit that leaves it as it is.
+"""
+
+from collections.abc import Sequence
+
+from hearthbeat_model.routine import MAX_ROUTINES
+from hearthbeat_routines.core.abilities import Abilities
+from hearthbeat_routines.core.compiler import NOTHING, Compiled, compile_home
+from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.lowering import Definition, children
+from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.saving.budgets import check_growth, check_steps, is_within
+from hearthbeat_routines.core.saving.exclusions import check_exclusions_kept
+from hearthbeat_routines.core.saving.family import check_nesting, check_owner
+from hearthbeat_routines.core.saving.names import check_names
+from hearthbeat_routines.core.saving.references import check_references
+from hearthbeat_routines.core.saving.templates import check_templates
+from hearthbeat_routines.core.saving.values import check_values
+
+
+def save(
+    edited: Definition,
+    definitions: Sequence[Definition],
+    layout: Layout,
+    limits: Abilities,
+    standing: Contents = NOTHING,
+) -> Compiled:
+    """The home with `edited` added or replaced."""
+    before = {definition.id: definition for definition in definitions}
+    previous, after = before.get(edited.id), before | {edited.id: edited}
+    check_owner(edited, after)
+    if len(after) > MAX_ROUTINES:
+        raise Refused(
+            Reason.TOO_MANY_ROUTINES,
+            "",
+            f"A home holds {MAX_ROUTINES} routines at most. Delete one first.",
+        )
+    check_steps(edited)
+    check_references(edited, previous, layout, after)
+    check_wording(edited, previous, layout)
+    if previous:
+        check_exclusions_kept(previous, edited)
+    check_nesting(edited, after)
+
+    compiled = compile_home(list(after.values()), layout, limits, standing)
+    if not is_within(after, compiled):
+        unedited = compile_home(definitions, layout, limits, standing)
+        check_growth(edited, before, compiled, unedited, limits)
+    return compiled
+
+
+def check_wording(edited: Definition, previous: Definition | None, layout: Layout) -> None:
+    """Its values, names and templates, which need none of the home's other routines."""
+    check_values(edited, previous, layout)
+    check_names(edited)
+    check_templates(edited, previous, layout)
+
+
+def delete(
+    id: str,
+    definitions: Sequence[Definition],
+    layout: Layout,
+    limits: Abilities,
+    standing: Contents = NOTHING,
+) -> Compiled:
+    for other in definitions:
+        if id in children(other):
+            detail = f"“{other.routine.name}” runs this routine. Remove that step first."
+            raise Refused(Reason.ROUTINE_IN_USE, "", detail)
+    return compile_home(
+        [other for other in definitions if other.id != id], layout, limits, standing
+    )

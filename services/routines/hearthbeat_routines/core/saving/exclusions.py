@@ -1,0 +1,39 @@
+"""An app that knows nothing of a room step's exclusions must not drop them by saving it."""
+
+from collections import defaultdict
+
+from hearthbeat_model.routine import RoomStep
+from hearthbeat_model.state import capability_of
+from hearthbeat_routines.core.lowering import Definition
+from hearthbeat_routines.core.places import place
+from hearthbeat_routines.core.refusals import Reason, Refused
+
+_Target = tuple[str | None, str]
+"""A room, and a capability that a step sets there."""
+
+
+def check_exclusions_kept(previous: Definition, edited: Definition) -> None:
+    """One branch may spare a lamp that another does not, so such steps may stay as many."""
+    guarded, was_open = _room_steps(previous)
+    for target, paths in _room_steps(edited)[1].items():
+        if target in guarded and len(paths) > len(was_open[target]):
+            path = next(path for path in paths if path not in was_open[target])
+            raise Refused(
+                Reason.EXCLUSIONS_WOULD_BE_DROPPED,
+                f"{path}.excludeThingIds",
+                f"{place(path)} would no longer leave some things in its room unchanged. "
+                "Send excludeThingIds again to keep that, or [] to clear it.",
+            )
+
+
+def _room_steps(definition: Definition) -> tuple[set[_Target], dict[_Target, list[str]]]:
+    """Where its steps have exclusions, and the paths of those that say nothing of them."""
+    guarded, silent = set(), defaultdict(list)
+    for path, _, step, _ in definition.entries:
+        if isinstance(step, RoomStep):
+            for capability in dict.fromkeys(map(capability_of, step.set)):
+                if step.exclude_thing_ids:
+                    guarded.add((step.room_id, capability))
+                elif step.exclude_thing_ids is None:
+                    silent[step.room_id, capability].append(path)
+    return guarded, silent
