@@ -12,6 +12,7 @@ import pytest
 
 from hearthbeat_gateway import delivery, sending
 from hearthbeat_gateway.store import targets
+from hearthbeat_model.routine import Priority
 from tests.gateway.calls import answer, new_home, on_postgresql, raised
 from tests.support.platform import Platform
 from tests.support.waiting import eventually, wait_for
@@ -25,6 +26,7 @@ class Hook(BaseHTTPRequestHandler):
         status = 403 if sent.get("topic") in self.server.refused else self.server.status
         self.server.received.append((status, sent["title"], sent["message"]))
         self.server.topics.append(sent.get("topic"))
+        self.server.urgency = sent.get("type"), sent.get("priority") or self.headers["X-Priority"]
         self.server.may_answer.wait()
         self.send_response(status)
         self.end_headers()
@@ -166,6 +168,19 @@ def test_a_url_may_choose_what_becomes_of_a_long_text(new_hook):
     hook, text = new_hook(), "word " * 7000 + "end"
     assert sending.send(f"{hook.url}&overflow=upstream", "Home", text, set())
     assert hook.received == [(200, "Home", text)]
+
+
+def test_a_priority_goes_to_a_service_that_takes_one_unless_its_url_has_its_own(new_hook):
+    hook = new_hook()
+    ntfy = f"ntfy://127.0.0.1:{hook.server_port}/home?mode=private"
+    for url, priority, expected in (
+        (hook.url, Priority.NORMAL, ("info", None)),
+        (hook.url, Priority.HIGH, ("warning", "high")),
+        (ntfy, Priority.LOW, (None, "low")),
+        (f"{ntfy}&priority=max", Priority.HIGH, (None, "max")),
+    ):
+        assert sending.send(url, "Door", "Open", set(), priority)
+        assert hook.urgency == expected
 
 
 async def test_a_url_is_shown_masked_and_the_mask_keeps_its_target(api, publish, new_hook):

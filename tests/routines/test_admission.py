@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hearthbeat_model.reasons import explain
+from hearthbeat_model.routine import WhenRunning
 from hearthbeat_model.run import Run, Start
 from hearthbeat_model.run_messages import Cancel, Offer, OfferAnswer, RunReport, RunStored
 from hearthbeat_routines.core.admission import (
@@ -500,3 +501,35 @@ def test_one_hub_cannot_report_on_anothers_run(rig):
     rig.start("a")
     rig.report("a", "succeeded", hub="other")
     assert rig.ends() == [("queued", None)]
+
+
+@pytest.mark.parametrize("mode", [WhenRunning.RESTART, WhenRunning.IGNORE, WhenRunning.PARALLEL])
+def test_a_routine_that_does_not_queue_is_offered_at_once_with_its_trigger(mode):
+    rig = Rig(when_running=mode)
+    rig.busy = True
+    rig.start("held", routine="other")
+    rig.busy = False
+    rig.start("a", "b", trigger_id="dusk")
+    assert [(it.run_id, it.trigger_id) for it in rig.offers()[1:]] == [("a", "dusk"), ("b", "dusk")]
+
+
+@pytest.mark.parametrize(("cause", "reason"), [("manual", "queue_expired"), ("screen", "hub_busy")])
+def test_a_start_that_its_own_routines_long_run_kept_out_says_so(rig, cause, reason):
+    rig.start("a", cause=cause)
+    rig.answer("a", "busy", "routine_running")
+    for _ in range(120 * (cause == "manual")):
+        rig.wait(5)
+        rig.answer("a", "busy", "routine_running")
+    assert rig.ends() == [("failed", reason)]
+    assert rig.entries["a"].run.explanation == "The routine is still running from an earlier start."
+
+
+def test_a_run_that_may_wait_for_years_is_not_given_up_by_a_receipt_that_lists_no_runs(rig):
+    endless = replace(rig.home.versions["r", 1], wait_seconds=604800 * 100**12)
+    rig.home = replace(rig.home, versions={("r", 1): endless})
+    rig.start("a")
+    rig.answer("a", "accepted")
+    rig.wait(90 * 86400)
+    rig.tell(Receipted("hub", None))
+    rig.wait(86400)
+    assert (rig.ends(), rig.asked_for_receipts) == ([("running", None)], 0)

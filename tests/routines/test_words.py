@@ -252,5 +252,12 @@ def test_a_things_own_name_beats_anothers_with_light_added():
     assert match("porch light on", {}, layout).command.thing_id == "porch_light"
 
 
+def test_a_phrase_gives_its_own_id_and_a_name_gives_none():
+    ids = {"Good night": "late"}
+    routines = {"r": Brief("Bedtime", 1, phrases=("Good night", "Lights out"), phrase_ids=ids)}
+    said = ("goodnight, please", "lights out", "bedtime")
+    assert [match(text, routines, HOUSE).trigger_id for text in said] == ["late", None, None]
+
+
 def test_no_sentence_unlocks_every_door():
     assert match("unlock all the doors", {}, HOUSE).kind == "none"

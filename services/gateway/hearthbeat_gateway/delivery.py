@@ -41,7 +41,7 @@ def retry_after(attempts: int) -> timedelta | None:
 
 def _send(delivery: Delivery, reached: set[str]) -> bool:
     try:
-        return sending.send(delivery.url, delivery.title, delivery.text, reached)
+        return sending.send(delivery.url, delivery.title, delivery.text, reached, delivery.priority)
     except Exception as error:  # Its text may quote the URL.
         log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
         return False

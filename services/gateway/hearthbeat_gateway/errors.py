@@ -48,6 +48,9 @@ ALREADY_MEMBER = ProblemType(
     "already_member",
     "{email} is a member already, as {role}. Change the role in the list of members.",
 )
+UNKNOWN_MEMBER = ProblemType(
+    Kind.INVALID, "unknown_member", "must be the userId of one of this home's members"
+)
 SANDBOX_PROPERTY = ProblemType(
     Kind.CONFLICT, "sandbox_property", "This is a developer app's sandbox. Delete the app instead."
 )

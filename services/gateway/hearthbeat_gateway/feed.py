@@ -17,7 +17,7 @@ from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE, Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_gateway.documents import Access
-from hearthbeat_gateway.open_home import NewsMissed, OpenHome, frame
+from hearthbeat_gateway.open_home import NewsMissed, OpenHome, frame, recipients_of
 from hearthbeat_gateway.permissions import Role
 
 # How soon a quiet stream notices that its sign-in has ended. A busy one checks before each write.
@@ -31,6 +31,7 @@ HOMES_PER_MESSAGE = 1000
 
 @dataclass(eq=False)
 class _Reader:
+    user_id: str
     backlog: bytearray = field(default_factory=bytearray)
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     dropped: bool = False
@@ -73,10 +74,14 @@ class Feed:
             self._end(property_id)
 
     async def stream(
-        self, property_id: str, role: Role, role_now: Callable[[], Awaitable[Role | None]]
+        self,
+        property_id: str,
+        user_id: str,
+        role: Role,
+        role_now: Callable[[], Awaitable[Role | None]],
     ) -> AsyncIterator[bytes]:
         """Ends rather than miss an event, as it would have across a break with the broker."""
-        reader, joined = _Reader(), self._client.stats["reconnects"]
+        reader, joined = _Reader(user_id), self._client.stats["reconnects"]
         is_first = property_id not in self._audiences
         audience = self._audiences.setdefault(property_id, _Audience())
         audience.readers.add(reader)
@@ -168,8 +173,10 @@ class Feed:
         if audience.home.sequences.keys() >= self._senders_heard_at.keys():
             audience.answered.set()
         if frames:
+            recipients = recipients_of(news)
             for reader in audience.readers:
-                reader.add(frames)
+                if not recipients or reader.user_id in recipients:
+                    reader.add(frames)
 
     def _end(self, property_id: str) -> None:
         for reader in self._audiences.pop(property_id).readers:

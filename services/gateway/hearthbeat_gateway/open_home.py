@@ -2,7 +2,7 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +12,7 @@ from hearthbeat.common.v1.screens_pb2 import ScreenNews
 from hearthbeat.gateway.v1.events_pb2 import (
     MembersChanged,
     NotificationFiled,
+    NotificationRemoved,
     PropertyChanged,
     PropertyDeleted,
 )
@@ -35,6 +36,7 @@ _SHOWN: dict[type[Message], tuple[str, _Resources]] = {
         lambda e: [(json.loads(e.run_json)["id"], GetRunResponse(run_json=e.run_json))],
     ),
     NotificationFiled: ("notification", lambda e: [(e.notification.id, e.notification)]),
+    NotificationRemoved: ("notification_removed", lambda e: [(e.id, e)]),
     HomeChanged: ("home", None),
     DeviceDeleted: ("home", None),
     PropertyChanged: ("home", None),
@@ -52,6 +54,16 @@ class NewsMissed(Exception):
 
 def frame(name: str, data: bytes) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
+
+
+def recipients_of(news: ScreenNews) -> Collection[str]:
+    """The only users who may see it. With none, all who see the home may."""
+    event = _BY_NAME.get(news.event.TypeName())
+    if event is NotificationFiled:
+        return NotificationFiled.FromString(news.event.value).notification.recipients
+    if event is NotificationRemoved:
+        return NotificationRemoved.FromString(news.event.value).recipients
+    return ()
 
 
 class OpenHome:
@@ -72,10 +84,11 @@ class OpenHome:
         name, resources = _SHOWN[event]
         if resources is None:
             return frame(name, b"{}")
+        kind = name.removesuffix("_removed")  # So that a late filing cannot undo a removal.
         return b"".join(
             frame(name, render(resource))
             for id, resource in resources(event.FromString(news.event.value))
-            if self._is_latest((name, id), news.revision)
+            if self._is_latest((kind, id), news.revision)
         )
 
     def _is_latest(self, resource: tuple[str, str], revision: int) -> bool:

@@ -6,6 +6,9 @@ from types import ModuleType
 from typing import Any
 
 from hearthbeat_gateway.credentials import digest
+from hearthbeat_model.routine import Priority
+
+_WEB_HOOKS = ("json", "jsons", "form", "forms", "xml", "xmls")
 
 
 @cache
@@ -25,14 +28,30 @@ def is_usable(url: str) -> bool:
         return False
 
 
-def send(url: str, title: str, text: str, reached: set[str]) -> bool:
+def send(
+    url: str, title: str, text: str, reached: set[str], priority: Priority = Priority.NORMAL
+) -> bool:
     """Whether every recipient now has every piece. Skips what is in `reached`, and adds to it."""
     apprise = _apprise()
     asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
     settings = {"overflow": "split", **apprise.plugins.url_to_dict(url)}
+    if priority is not Priority.NORMAL:
+        settings |= _with_priority(settings, priority)
     service = apprise.Apprise.instantiate(settings, asset)
     _track(service, reached)
-    return bool(apprise.Apprise(service, asset).notify(text, title, body_format="text"))
+    kind = apprise.NotifyType.WARNING if priority is Priority.HIGH else apprise.NotifyType.INFO
+    return bool(apprise.Apprise(service, asset).notify(text, title, kind, body_format="text"))
+
+
+def _with_priority(settings: dict[str, Any], priority: Priority) -> dict[str, object]:
+    """For a service that knows the word, unless its URL gives a priority of its own."""
+    if settings["schema"] in _WEB_HOOKS:
+        return {"payload": {"priority": priority.value, **settings["payload"]}}
+    plugin = _apprise().plugins.N_MGR[settings["schema"]]
+    known = plugin.template_args.get("priority", {}).get("values", ())
+    words = known.values() if isinstance(known, dict) else known
+    is_free = priority in words and not settings.get("priority")
+    return {"priority": priority.value} if is_free else {}
 
 
 def _track(service: Any, reached: set[str]) -> None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from grpc_health.v1 import health
 
-from hearthbeat.common.v1.common_pb2 import NotificationRaised
+from hearthbeat.common.v1.common_pb2 import NotificationRaised, TagUsed
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2 import CheckInRequest
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
@@ -84,6 +84,12 @@ def _start_background_work(runtime: Runtime, keep: timedelta) -> None:
         await inbox.file(database, raised, times.now())
         courier.wake.set()
 
+    async def use_tag(used: TagUsed) -> None:
+        await inbox.use_tag(database, used, times.now())
+        courier.wake.set()
+
     runtime.spawn(courier.run())
-    runtime.spawn(consume_events(runtime.bus, "gateway", {NotificationRaised: file}))
+    runtime.spawn(
+        consume_events(runtime.bus, "gateway", {NotificationRaised: file, TagUsed: use_tag})
+    )
     runtime.spawn(every(retention.INTERVAL, lambda: retention.prune(database, keep, times.now())))

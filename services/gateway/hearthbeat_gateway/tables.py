@@ -1,7 +1,8 @@
 """The gateway's tables."""
 
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
 
+from hearthbeat.common.v1.common_pb2 import PRIORITY_NORMAL
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Instant
 
@@ -121,7 +122,24 @@ notifications = Table(
     Column("kind", Integer, nullable=False),
     Column("text", Text, nullable=False),
     Column("created_at", Instant, nullable=False, index=True),
+    Column("title", Text),
+    Column("priority", Integer, nullable=False, server_default=str(PRIORITY_NORMAL)),
+    Column("tag", Text),
+    # Users' ids, between spaces. With none it is for everyone.
+    Column("recipients", Text, nullable=False, server_default=""),
     Index(None, "property_id", "created_at", "id"),
+)
+
+# The latest use of each tag. It outlasts a clearing, so that no earlier use can come back.
+tags = Table(
+    "tags",
+    metadata,
+    _part_of("property_id", "properties", key=True),
+    Column("tag", Text, primary_key=True),
+    Column("hub_id", Text, nullable=False),
+    Column("number", BigInteger, nullable=False),
+    Column("heard_at", Instant, nullable=False, index=True),
+    Column("notification_id", Text, nullable=False),  # Empty after a clearing.
 )
 
 targets = Table(
@@ -132,6 +150,8 @@ targets = Table(
     Column("position", Integer, nullable=False),
     Column("url", Text, nullable=False),
     Column("failing", Boolean, nullable=False),
+    # The member whose own it is. Null for one that the household shares.
+    Column("user_id", Text),
 )
 
 deliveries = Table(

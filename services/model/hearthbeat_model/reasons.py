@@ -243,6 +243,7 @@ _STEPS = {
     "value_unknown": "A value that it needs is not known. Give the template a default.",
     "template_failed": "One of its templates failed. Edit the routine.",
     "invalid_value": "A template gave a value that cannot be used there. Edit the routine.",
+    "clock_wrong": "The hub had lost the time, so it could not judge the conditions.",
 }
 
 _ROUTINES = {

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from datetime import datetime
 from typing import assert_never
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,13 +15,15 @@ from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.run import BY_HAND, RunStatus
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines import installing
-from hearthbeat_routines.core import admission, grants, installation, results, screening
+from hearthbeat_routines.core import admission, grants, installation, notices, results, screening
 from hearthbeat_routines.core.screening import Heard, UnreadableNotice, UnreadableReport
 from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import effects, homes, recording
 from hearthbeat_routines.store.effects import Effect
 from hearthbeat_routines.store.visit import Visit, transaction
+
+_AS_PLANNED = ("condition_failed", "restarted", "already_running")
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +33,7 @@ def is_urgent(message: Heard) -> bool:
     if isinstance(message, wire.RunReport):
         ordinary = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUCCEEDED)
         run = message.run
-        return run.cause in BY_HAND or not (
-            run.status in ordinary or run.reason == "condition_failed"
-        )
+        return run.cause in BY_HAND or not (run.status in ordinary or run.reason in _AS_PLANNED)
     return not isinstance(message, UnreadableReport | UnreadableNotice)
 
 
@@ -113,7 +114,8 @@ class _Batch:
                 stored = wire.RunStored(run_id=message.run.id, sequence=message.sequence)
                 visit.messages.append((hub_id, stored))
             case wire.RunReport():
-                report = message.model_copy(update={"run": screening.dated(message.run, heard.at)})
+                run = screening.screened(message.run, heard.at)
+                report = message.model_copy(update={"run": run})
                 reported = admission.Reported(hub_id, report, hub_id in self._deleted_hubs)
                 await self._ledger.advance(visit, reported)
             case wire.OfferAnswer():
@@ -123,7 +125,7 @@ class _Batch:
             case wire.Receipt():
                 await self._hear_receipt(visit, installation.Received(hub_id, message, heard.at))
             case wire.Notice():
-                self._hear_notice(visit, hub_id, message)
+                self._hear_notice(visit, hub_id, message, heard.at)
             case wire.EffectRequest():
                 self._hear_request(visit, Effect(visit.property_id, hub_id, message, visit.now))
             case Echo() | UnreadableReport() | UnreadableNotice():
@@ -144,11 +146,15 @@ class _Batch:
         for news in step.for_runs:
             await self._ledger.advance(visit, news)
 
-    def _hear_notice(self, visit: Visit, hub_id: str, notice: wire.Notice) -> None:
+    def _hear_notice(self, visit: Visit, hub_id: str, notice: wire.Notice, at: datetime) -> None:
         if not visit.installation.deleted:
             briefs = self._ledger.routines[visit.property_id].briefs
             name = briefs.get(notice.routine_id, results.UNKNOWN_ROUTINE).name
-            visit.notify(results.message(notice, name, visit.layout.name_of(notice.thing_id or "")))
+            message = notices.message(notice, name, visit.layout.name_of(notice.thing_id or ""))
+            if use := notices.tag_use(notice, hub_id, at):
+                visit.use_tag(use, message)
+            elif message:
+                visit.notify(message)
         visit.messages.append((hub_id, wire.NoticeStored(id=notice.id)))
 
     def _hear_request(self, visit: Visit, effect: Effect) -> None:

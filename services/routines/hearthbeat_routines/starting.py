@@ -13,13 +13,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.common.v1.common_pb2 import STATUS_ONLINE
 from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest, GetHubResponse
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import NOT_FOUND, Problem
+from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
 from hearthbeat_routines import installing
 from hearthbeat_routines.core import admission, attention
+from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
 from hearthbeat_routines.store import recording, routines, runs
@@ -44,6 +45,8 @@ class Starter:
             async with self.runtime.database.read() as connection:
                 if earlier := await _replayed(connection, key, start):
                     return earlier
+        if start.trigger_id is not None:
+            _require_trigger(routine, start.trigger_id)
         if obstacle := routines.assessment(routine).obstacle:
             raise _not_executable(routine, obstacle)
         hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.property_id))
@@ -85,7 +88,9 @@ async def _admit(
         await installing.assign(visit, assignment)
     if visit.installation.obstacle(request.routine_id):
         return None
-    stored = runs.Request(key, request.start.model_dump_json(), recording.current_trace())
+    stored = runs.Request(
+        key, request.start.model_dump_json(exclude_none=True), recording.current_trace()
+    )
     outcome = await recording.advance(visit, request, stored)
     return next(entry.run for entry in outcome.entries if entry.run.id == request.run_id)
 
@@ -93,9 +98,16 @@ async def _admit(
 async def _replayed(connection: AsyncConnection, key: str, start: Start) -> Run | None:
     if (row := await runs.find_by_key(connection, key)) is None:
         return None
-    if row.start != start.model_dump_json():
-        raise KEY_REUSED(other="a start with another force or cause")
+    if Start.model_validate_json(row.start) != start:
+        raise KEY_REUSED(other="a start with another force, cause or triggerId")
     return runs.ENTRY.validate_json(row.entry).run
+
+
+def _require_trigger(row: Row[Any], id: str) -> None:
+    ids = dict.fromkeys(trigger.id for trigger in routines.definition(row).routine.when)
+    if id not in ids:
+        known = listed((f"“{each}”" for each in ids if each), "or") or "and none has one"
+        raise INVALID("triggerId", why=f"must be the id of one of the routine's triggers, {known}")
 
 
 def _require_online(hub: GetHubResponse) -> None:

@@ -1,10 +1,10 @@
 """What needs attention, the inbox, where it is forwarded to, and the event stream."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, ValidationError, WrapValidator
 from sse_starlette import EventSourceResponse
 
 from hearthbeat.gateway.v1.events_pb2 import AttentionList, Inbox
@@ -15,10 +15,11 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID, Kind, Problem
 from hearthbeat_gateway import access, attention, sending
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.errors import UNKNOWN_MEMBER
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import inbox, targets
+from hearthbeat_gateway.store import inbox, members, targets
 from hearthbeat_gateway.web.route import Call, Paged, Routes
-from hearthbeat_model.document import Document
+from hearthbeat_model.document import Document, Id
 
 MAX_TARGETS = 20
 # A reader that takes nothing for this long is gone.
@@ -29,15 +30,35 @@ routes = Routes()
 Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 
 
+def _without_quoting(given: object, read: Callable[[object], object]) -> object:
+    """The path of a fault would hold its key, which is a secret."""
+    try:
+        return read(given)
+    except ValidationError:
+        raise ValueError(f"must give a user's id for each of up to {MAX_TARGETS} URLs") from None
+
+
+_UNQUOTED = WrapValidator(_without_quoting)
+
+
 class TargetUrls(Document):
     urls: tuple[Url, ...] = Field(
         max_length=MAX_TARGETS, description="Apprise URLs. A masked one keeps that target."
+    )
+    user_ids: Annotated[dict[Url, Id], Field(max_length=MAX_TARGETS), _UNQUOTED] | None = Field(
+        None,
+        description="The member whose own each URL is. If left out, kept targets keep theirs.",
     )
 
 
 class Targets(Document):
     urls: Sequence[str] = Field(description="Masked, since they hold secrets.")
     failing: Sequence[str] = Field(description="Those whose latest delivery failed.")
+    user_ids: Mapping[str, str] = Field(
+        default_factory=dict,
+        description="By masked URL, of those that are one member's own. Absent if none is.",
+        exclude_if=lambda ids: not ids,
+    )
 
 
 @routes.add("GET /properties/{propertyId}/attention")
@@ -59,8 +80,8 @@ async def list_attention(call: Call[Person], query: Paged) -> AttentionList:
 
 @routes.add("GET /properties/{propertyId}/notifications")
 async def list_notifications(call: Call[Person], query: Paged) -> Inbox:
-    """List a property's notifications, newest first."""
-    return await inbox.page(call.database, call.property_id, query.page)
+    """List a property's notifications, newest first, without those that are only for others."""
+    return await inbox.page(call.database, call.property_id, query.page, call.caller.user.id)
 
 
 @routes.add("GET /properties/{propertyId}/notification-targets")
@@ -72,21 +93,32 @@ async def get_targets(call: Call[Person]) -> Targets:
 @routes.add("PUT /properties/{propertyId}/notification-targets")
 async def put_targets(call: Call[Person], body: TargetUrls) -> Targets:
     """Replace where a property's notifications are sent."""
-    kept = {each.masked: each.url for each in await targets.of(call.database, call.property_id)}
+    before = await targets.of(call.database, call.property_id)
+    kept = {each.masked: each.url for each in before}
     for index, url in enumerate(body.urls):
         if url not in kept and not await asyncio.to_thread(sending.is_usable, url):
             why = "must be an Apprise URL, such as ntfys://HOST/TOPIC or jsons://HOST/PATH"
             raise INVALID(f"urls[{index}]", why=why)
     urls = [kept.get(url, url) for url in body.urls]
-    return _shown(await targets.replace(call.database, call.property_id, urls))
+    users = None
+    if body.user_ids is not None:
+        users = {kept.get(url, url): id for url, id in body.user_ids.items()}
+        if not users.keys() <= set(urls):
+            raise INVALID("userIds", why="must have only keys that are among the urls")
+        present = await members.ids(call.database, call.property_id)
+        given = users.items() - {(each.url, each.user_id) for each in before}
+        if any(id not in present for _, id in given):
+            raise UNKNOWN_MEMBER("userIds")
+    return _shown(await targets.replace(call.database, call.property_id, urls, users))
 
 
 @routes.add("GET /properties/{propertyId}/events")
 async def stream_events(call: Call[Person]) -> EventSourceResponse:
     """Follow a property's changes as server-sent events.
 
-    `device`, `endpoint`, `run` and `notification` carry that resource. `home` and `routines` say
-    that those lists have changed. `access` gives your new role, or null as the stream's last word.
+    `device`, `endpoint`, `run` and `notification` carry that resource, and `notification_removed`
+    the id of one that was replaced or cleared. `home` and `routines` say that those lists have
+    changed. `access` gives your new role, or null as the stream's last word.
     Nothing is replayed, so read the lists once the stream is open.
     """
     call.parts.feed.require_broker()
@@ -101,7 +133,8 @@ async def stream_events(call: Call[Person]) -> EventSourceResponse:
             raise
         return caller.roles.get(property_id)
 
-    events = call.parts.feed.stream(property_id, call.caller.roles[property_id], role_now)
+    role = call.caller.roles[property_id]
+    events = call.parts.feed.stream(property_id, call.caller.user.id, role, role_now)
     return EventSourceResponse(events, sep="\n", send_timeout=SEND_TIMEOUT_SECONDS)
 
 
@@ -109,4 +142,5 @@ def _shown(found: Sequence[targets.Target]) -> Targets:
     return Targets(
         urls=[target.masked for target in found],
         failing=[target.masked for target in found if target.failing],
+        user_ids={target.masked: target.user_id for target in found if target.user_id},
     )

@@ -1,42 +1,141 @@
 """A property's notifications."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import literal, select
+from sqlalchemy import ColumnElement, literal, or_, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat.common.v1.common_pb2 import NotificationRaised, Page
-from hearthbeat.gateway.v1.events_pb2 import Inbox, NotificationFiled
+from hearthbeat.common.v1.common_pb2 import PRIORITY_NORMAL, NotificationRaised, Page, TagUsed
+from hearthbeat.gateway.v1.events_pb2 import Inbox, NotificationFiled, NotificationRemoved
 from hearthbeat_chassis import screens, times
 from hearthbeat_chassis.database import Database, Instant, insert, lock
+from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
-from hearthbeat_gateway.tables import deliveries, notifications, properties, targets
+from hearthbeat_gateway.tables import (
+    deliveries,
+    memberships,
+    notifications,
+    properties,
+    tags,
+    targets,
+)
 
 
 async def file(database: Database, raised: NotificationRaised, now: datetime) -> None:
-    """Store it and queue it for each target, unless it is a repeat or its property is gone."""
+    """Store it and queue it for its targets, unless it is a repeat or its property is gone."""
     async with database.write() as connection:
-        await lock(connection, raised.property_id)
-        home = select(properties.c.id).where(properties.c.id == raised.property_id)
-        if not await connection.scalar(home):
+        if await _hold(connection, raised.property_id):
+            await _add(connection, raised, None, now)
+
+
+async def use_tag(database: Database, used: TagUsed, now: datetime) -> None:
+    """Replace or clear the tag's notification, unless this is a repeat or has been overtaken."""
+    home, key = used.property_id, used.tag.casefold()
+    heard_at, new_id = times.from_timestamp(used.heard_at), used.notification.id
+    async with database.write() as connection:
+        if not await _hold(connection, home):
             return
-        row = insert(connection, notifications).values(
-            id=raised.id,
-            property_id=raised.property_id,
-            kind=raised.kind,
-            text=raised.text.replace("\x00", ""),
-            created_at=times.from_timestamp(raised.created_at),
+        query = select(tags).where(tags.c.property_id == home, tags.c.tag == key)
+        if last := (await connection.execute(query)).first():
+            same_hub = last.hub_id == used.hub_id
+            is_later = used.number > last.number if same_hub else heard_at > last.heard_at
+            if not is_later or (new_id and new_id == last.notification_id):
+                return
+            await _remove(connection, home, last.notification_id)
+        use = {
+            "hub_id": used.hub_id,
+            "number": used.number,
+            "heard_at": heard_at,
+            "notification_id": new_id,
+        }
+        row = insert(connection, tags).values(property_id=home, tag=key, **use)
+        await connection.execute(
+            row.on_conflict_do_update(index_elements=tags.primary_key, set_=use)
         )
-        if not await connection.scalar(row.on_conflict_do_nothing().returning(notifications.c.id)):
-            return
-        each_target = select(
-            targets.c.id, literal(raised.id), literal(0), literal(now, Instant), literal("")
-        ).where(targets.c.property_id == raised.property_id)
-        await connection.execute(deliveries.insert().from_select(list(deliveries.c), each_target))
-        await screens.show(connection, raised.property_id, NotificationFiled(notification=raised))
+        if new_id:
+            await _add(connection, used.notification, used.tag, now)
 
 
-async def page(database: Database, property_id: str, wanted: Page) -> Inbox:
-    query = select(notifications).where(notifications.c.property_id == property_id)
+async def page(database: Database, property_id: str, wanted: Page, user_id: str = "") -> Inbox:
+    """Those for everyone, and those for that user."""
+    recipients = notifications.c.recipients
+    theirs = (literal(" ") + recipients + " ").contains(f" {user_id} ", autoescape=True)
+    query = select(notifications).where(
+        notifications.c.property_id == property_id, or_(recipients == "", theirs)
+    )
     key = (notifications.c.created_at, notifications.c.id)
     rows, token = await pages.fetch(database, query, wanted, *key, newest_first=True)
-    return Inbox(items=[NotificationRaised(**row) for row in rows], next_page_token=token)
+    items = [NotificationRaised(**{**row, "recipients": row["recipients"].split()}) for row in rows]
+    return Inbox(items=items, next_page_token=token)
+
+
+async def _hold(connection: AsyncConnection, property_id: str) -> bool:
+    await lock(connection, property_id)
+    home = select(properties.c.id).where(properties.c.id == property_id)
+    return bool(await connection.scalar(home))
+
+
+async def _add(
+    connection: AsyncConnection, raised: NotificationRaised, tag: str | None, now: datetime
+) -> None:
+    home = raised.property_id
+    recipients = await _recipients(connection, home, raised.recipients)
+    filed = NotificationRaised(
+        id=raised.id,
+        property_id=home,
+        kind=raised.kind,
+        text=raised.text.replace("\x00", ""),
+        created_at=raised.created_at,
+        title=raised.title or None,
+        priority=raised.priority or PRIORITY_NORMAL,
+        tag=tag,
+        recipients=recipients,
+    )
+    row = insert(connection, notifications).values(
+        id=filed.id,
+        property_id=home,
+        kind=filed.kind,
+        text=filed.text,
+        created_at=times.from_timestamp(filed.created_at),
+        title=filed.title or None,
+        priority=filed.priority,
+        tag=tag,
+        recipients=" ".join(recipients),
+    )
+    if not await connection.scalar(row.on_conflict_do_nothing().returning(notifications.c.id)):
+        return
+    each_target = select(
+        targets.c.id, literal(filed.id), literal(0), literal(now, Instant), literal("")
+    ).where(targets.c.property_id == home, _may_receive(home, recipients))
+    await connection.execute(deliveries.insert().from_select(list(deliveries.c), each_target))
+    await screens.show(connection, home, NotificationFiled(notification=filed))
+
+
+async def _recipients(
+    connection: AsyncConnection, property_id: str, wanted: Sequence[str]
+) -> list[str]:
+    """Those who are still members, or else the owners. With no owner either, it is for everyone."""
+    if not wanted:
+        return []
+    query = select(memberships).where(memberships.c.property_id == property_id)
+    members = (await connection.execute(query.order_by(memberships.c.user_id))).all()
+    present = [member.user_id for member in members if member.user_id in wanted]
+    return present or [member.user_id for member in members if member.role == Role.OWNER]
+
+
+def _may_receive(property_id: str, recipients: Sequence[str]) -> ColumnElement[bool]:
+    """Anyone may be reading a target that has no user."""
+    if recipients:
+        return targets.c.user_id.in_(recipients)
+    members = select(memberships.c.user_id).where(memberships.c.property_id == property_id)
+    return or_(targets.c.user_id.is_(None), targets.c.user_id.in_(members))
+
+
+async def _remove(connection: AsyncConnection, property_id: str, id: str) -> None:
+    """Its deliveries go with it, so that no retry brings old news."""
+    gone = notifications.delete().where(notifications.c.id == id)
+    recipients = await connection.scalar(gone.returning(notifications.c.recipients))
+    if recipients is not None:
+        news = NotificationRemoved(id=id, property_id=property_id, recipients=recipients.split())
+        await screens.show(connection, property_id, news)

@@ -5,7 +5,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import MembersChanged
-from hearthbeat_chassis import screens
+from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
+from hearthbeat_chassis import outbox, screens
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_gateway.documents import Listing, Member
@@ -24,6 +25,12 @@ async def page(database: Database, property_id: str, wanted: Page) -> Listing[Me
     )
     rows, token = await pages.fetch(database, query, wanted, memberships.c.user_id)
     return Listing(items=[Member(**row) for row in rows], next_page_token=token)
+
+
+async def ids(database: Database, property_id: str) -> set[str]:
+    query = select(memberships.c.user_id).where(memberships.c.property_id == property_id)
+    async with database.read() as connection:
+        return set(await connection.scalars(query))
 
 
 async def add(database: Database, property_id: str, user_id: str, role: Role) -> Member:
@@ -52,7 +59,7 @@ async def remove(database: Database, property_id: str, user_id: str) -> None:
         await _keep_an_owner(connection, this)
         if not (await connection.execute(memberships.delete().where(this))).rowcount:
             raise NOT_FOUND(what="member")
-        await screens.show(connection, property_id, MembersChanged(property_id=property_id))
+        await _tell_of_removal(connection, property_id, user_id)
 
 
 async def release(connection: AsyncConnection, user_id: str) -> None:
@@ -62,8 +69,13 @@ async def release(connection: AsyncConnection, user_id: str) -> None:
     ids = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
     for property_id in await connection.scalars(ids):
         await lock(connection, property_id)
-        await screens.show(connection, property_id, MembersChanged(property_id=property_id))
+        await _tell_of_removal(connection, property_id, user_id)
     await _keep_an_owner(connection, theirs)
+
+
+async def _tell_of_removal(connection: AsyncConnection, property_id: str, user_id: str) -> None:
+    await outbox.announce(connection, MemberRemoved(property_id=property_id, user_id=user_id))
+    await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 
 async def _hold(connection: AsyncConnection, property_id: str, user_id: str) -> str:

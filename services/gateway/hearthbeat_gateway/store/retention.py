@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.retention import delete_before
-from hearthbeat_gateway.tables import counters, deleted_properties, notifications, sessions
+from hearthbeat_gateway.tables import counters, deleted_properties, notifications, sessions, tags
 
 INTERVAL = timedelta(minutes=10)
 # Ample time for every service to have heard of a deletion and dropped the property's data.
@@ -17,5 +17,6 @@ async def prune(database: Database, keep_notifications: timedelta, now: datetime
         (counters.c.ends_at, now),
         (deleted_properties.c.deleted_at, now - DELETION_SETTLES),
         (notifications.c.created_at, now - keep_notifications),
+        (tags.c.heard_at, now - keep_notifications),
     ):
         await delete_before(database, time, before)

@@ -1,16 +1,20 @@
 """Where a property's notifications go, and the deliveries that are still owed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hearthbeat.common.v1.common_pb2 import PRIORITY_HIGH, PRIORITY_LOW
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.store import properties as homes
 from hearthbeat_gateway.tables import deliveries, notifications, properties, targets
+from hearthbeat_model.routine import Priority
+
+_PRIORITIES = {PRIORITY_LOW: Priority.LOW, PRIORITY_HIGH: Priority.HIGH}
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Target:
     id: str
     url: str = field(repr=False)
     failing: bool
+    user_id: str | None
 
     @property
     def masked(self) -> str:
@@ -35,6 +40,7 @@ class Delivery:
     url: str = field(repr=False)
     title: str
     text: str
+    priority: Priority
 
 
 async def of(database: Database, property_id: str) -> list[Target]:
@@ -42,12 +48,22 @@ async def of(database: Database, property_id: str) -> list[Target]:
         return await _of(connection, property_id)
 
 
-async def replace(database: Database, property_id: str, urls: Sequence[str]) -> list[Target]:
-    """A URL that was there before keeps its id, and what is owed to it."""
+async def replace(
+    database: Database,
+    property_id: str,
+    urls: Sequence[str],
+    user_ids: Mapping[str, str] | None = None,
+) -> list[Target]:
+    """A URL that was there before keeps its id and what is owed to it, unless it changes hands.
+
+    `user_ids` are by URL. Without them, each also keeps its user.
+    """
     async with database.write() as connection:
         await homes.hold(connection, property_id)
-        ids = {target.url: target.id for target in await _of(connection, property_id)}
-        dropped = [id for url, id in ids.items() if url not in urls]
+        before = await _of(connection, property_id)
+        users = {it.url: it.user_id for it in before} if user_ids is None else user_ids
+        ids = {it.url: it.id for it in before if it.url in urls and it.user_id == users.get(it.url)}
+        dropped = [it.id for it in before if it.url not in ids]
         await connection.execute(targets.delete().where(targets.c.id.in_(dropped)))
         for position, url in enumerate(dict.fromkeys(urls)):
             await connection.execute(
@@ -59,6 +75,7 @@ async def replace(database: Database, property_id: str, urls: Sequence[str]) -> 
                     position=position,
                     url=url,
                     failing=False,
+                    user_id=users.get(url),
                 )
             )
         return await _of(connection, property_id)
@@ -66,8 +83,9 @@ async def replace(database: Database, property_id: str, urls: Sequence[str]) -> 
 
 async def next_delivery(database: Database, busy_target_ids: Collection[str]) -> Delivery | None:
     """The one that is due first."""
+    title = func.coalesce(notifications.c.title, properties.c.name).label("title")
     query = (
-        select(deliveries, targets.c.url, properties.c.name.label("title"), notifications.c.text)
+        select(deliveries, targets.c.url, title, notifications.c.text, notifications.c.priority)
         .select_from(deliveries.join(notifications).join(properties))
         .join(targets, targets.c.id == deliveries.c.target_id)
         .where(deliveries.c.target_id.not_in(busy_target_ids))
@@ -77,7 +95,8 @@ async def next_delivery(database: Database, busy_target_ids: Collection[str]) ->
         row = (await connection.execute(query.limit(1))).mappings().first()
     if row is None:
         return None
-    return Delivery(**{**row, "reached": frozenset(row["reached"].split())})
+    priority = _PRIORITIES.get(row["priority"], Priority.NORMAL)
+    return Delivery(**{**row, "reached": frozenset(row["reached"].split()), "priority": priority})
 
 
 async def claim(database: Database, delivery: Delivery, until: datetime) -> bool:
@@ -116,6 +135,6 @@ def _is(delivery: Delivery) -> ColumnElement[bool]:
 
 
 async def _of(connection: AsyncConnection, property_id: str) -> list[Target]:
-    query = select(targets.c.id, targets.c.url, targets.c.failing).order_by(targets.c.position)
+    query = select(*targets.c["id", "url", "failing", "user_id"]).order_by(targets.c.position)
     rows = await connection.execute(query.where(targets.c.property_id == property_id))
     return [Target(*row) for row in rows]

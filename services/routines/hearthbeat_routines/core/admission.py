@@ -15,7 +15,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import assert_never
 
-from hearthbeat_model.routine import RunsIn
+from hearthbeat_model.reasons import explain_run
+from hearthbeat_model.routine import Description, RunsIn
 from hearthbeat_model.run import Cause, Run, RunStatus, Start
 from hearthbeat_model.run_messages import (
     Cancel,
@@ -26,7 +27,7 @@ from hearthbeat_model.run_messages import (
     RunsDown,
     RunStored,
 )
-from hearthbeat_routines.core import results
+from hearthbeat_routines.core import results, screening, traces
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Brief, Notification
@@ -44,6 +45,7 @@ SLOWEST_REPEAT = timedelta(minutes=5)
 SETTLE_GRACE = timedelta(seconds=10)
 # What a run may take besides its waits.
 LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
+LONGEST_WAITING = screening.MAX_WAITS * screening.LONGEST_WAIT
 
 QUEUED_CAUSES = (Cause.MANUAL, Cause.VOICE)
 
@@ -100,6 +102,9 @@ class Home:
     """For naming the things in a report."""
     versions: Mapping[tuple[str, int], Assessment] = field(default_factory=dict)
     """By routine and version, for the runs that the hub's news is about."""
+
+    def description(self, version: traces.Version) -> Description | None:
+        return self.versions[version].description if version in self.versions else None
 
 
 @dataclass(frozen=True)
@@ -237,7 +242,7 @@ class _Turn:
         blocked, running = False, set[str]()
         for entry, ticket in self._line():
             routine_id = entry.run.routine_id
-            in_turn = entry.run.cause in QUEUED_CAUSES and not self._brief(entry.run).urgent
+            in_turn = entry.run.cause in QUEUED_CAUSES and self._brief(entry.run).takes_turns
             self._serve(
                 entry, ticket, may_offer=not (in_turn and (blocked or routine_id in running))
             )
@@ -280,7 +285,8 @@ class _Turn:
         if unanswered and (obstacle or entry.run.cancel_requested_at or ticket.attempt == 1):
             self._end(entry, RunStatus.UNCONFIRMED, "no_answer")
         elif obstacle:
-            self._end(entry, RunStatus.FAILED, obstacle)
+            held_up = ticket.behind_itself and obstacle == "queue_expired"
+            self._end(entry, RunStatus.FAILED, obstacle, behind_itself=held_up)
         elif ticket.phase is Phase.IN_LINE and not may_offer:
             self._put(replace(entry, due_at=entry.created_at + QUEUE_LIFE))
         elif ticket.phase is Phase.IN_LINE or self._is_due(entry):
@@ -310,6 +316,7 @@ class _Turn:
             routine_version=entry.run.routine_version,
             cause=entry.run.cause,
             force=ticket.force,
+            trigger_id=entry.run.trigger_id,
             requested_at=entry.created_at,
             expires_at=entry.created_at - OFFER_LIFE if withdrawn else ticket.expires_at,
         )
@@ -327,6 +334,7 @@ class _Turn:
             cause=request.start.cause,
             status=RunStatus.QUEUED,
             triggered_at=self._now,
+            trigger_id=request.start.trigger_id,
         )
         position = max((ticket.position for _, ticket in self._line()), default=0) + 1
         ticket = Ticket(position, request.start.force)
@@ -378,7 +386,8 @@ class _Turn:
         start = max(filter(None, (run.started_at, entry.taken_at, entry.created_at)))
         if run.status is RunStatus.QUEUED:
             start += QUEUE_LIFE
-        waits = timedelta(seconds=version.wait_seconds if version else 0)
+        seconds = version.wait_seconds if version else 0
+        waits = timedelta(seconds=min(seconds, LONGEST_WAITING.total_seconds()))
         return start + waits + LONGEST_SENDING[version.runs_in if version else RunsIn.CLOUD]
 
     def _hear_answer(self, entry: Entry, ticket: Ticket, answer: OfferAnswer) -> None:
@@ -400,7 +409,8 @@ class _Turn:
             held = replace(ticket, phase=Phase.TURNED_AWAY, behind_itself=behind_itself)
             self._put(replace(entry, ticket=held, due_at=self._now + BUSY_PAUSE))
         elif answer.decision is Decision.BUSY:
-            self._end(entry, RunStatus.FAILED, "hub_busy")
+            behind_itself = answer.reason == "routine_running"
+            self._end(entry, RunStatus.FAILED, "hub_busy", behind_itself=behind_itself)
         else:
             self._end(entry, RunStatus.FAILED, answer.reason or "refused")
 
@@ -422,8 +432,8 @@ class _Turn:
 
     def _take(self, entry: Entry, report: RunReport) -> None:
         run, known = report.run, entry.run
-        version = self._home.versions.get((run.routine_id, run.routine_version))
-        description = version.description if version else None
+        layout = self._home.layout
+        description = self._home.description((run.routine_id, run.routine_version))
         kept: dict[str, object] = {
             "triggered_at": run.triggered_at or known.triggered_at,
             "delay_seconds": self._delay(run, known),
@@ -431,10 +441,11 @@ class _Turn:
         }
         if run.reason == "cancelled":
             kept["reason"] = entry.cancel_reason
-        run = results.named(run.model_copy(update=kept), description, self._home.layout)
+        run = results.named(run.model_copy(update=kept), description, layout)
+        run = traces.worded(run, self._home.description, layout)
         condition = None
-        if report.condition is not None:
-            condition = results.failed_condition(report.condition, run, description)
+        if report.condition is not None and run.reason == "condition_failed":
+            condition = results.failed_condition(report.condition, run, description, layout)
         self._record(replace(self._heard_of(entry), sequence=report.sequence), run, condition)
 
     def _delay(self, run: Run, known: Run) -> float | None:
@@ -464,13 +475,16 @@ class _Turn:
             entry, ticket=None, taken_at=taken_at, ask_at=None, settle_at=None, due_at=due_at
         )
 
-    def _end(self, entry: Entry, status: RunStatus, reason: str | None) -> None:
+    def _end(
+        self, entry: Entry, status: RunStatus, reason: str, *, behind_itself: bool = False
+    ) -> None:
         ending = {"status": status, "reason": reason, "finished_at": self._now}
-        self._record(entry, entry.run.model_copy(update=ending))
+        cause = explain_run("routine_running") if behind_itself else None
+        self._record(entry, entry.run.model_copy(update=ending), cause)
 
-    def _record(self, entry: Entry, run: Run, condition: str | None = None) -> None:
+    def _record(self, entry: Entry, run: Run, cause: str | None = None) -> None:
         brief = self._brief(run)
-        entry = replace(entry, run=results.explained(run, self._home.routines, condition))
+        entry = replace(entry, run=results.explained(run, self._home.routines, cause))
         if run.status.finished:
             entry = replace(entry, ticket=None, ask_at=None, settle_at=None, due_at=None)
             told = results.notification(entry.run, brief)

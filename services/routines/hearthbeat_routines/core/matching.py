@@ -72,7 +72,9 @@ def match(text: str, routines: Mapping[str, Brief], layout: Layout) -> Match:
             if len(found) > 1:
                 return Match(kind=MatchKind.AMBIGUOUS)
             if found:
-                return Match(kind=MatchKind.ROUTINE, routine_id=found[0])
+                ids = routines[found[0]].phrase_ids.items()
+                trigger_id = next((id for phrase, id in ids if _squeezed(phrase) == key), None)
+                return Match(kind=MatchKind.ROUTINE, routine_id=found[0], trigger_id=trigger_id)
 
     commands = list(_commands(asked, layout))
     # "Kitchen light" is the thing of that name, if there is one, rather than the room's lights.

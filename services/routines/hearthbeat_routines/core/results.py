@@ -1,20 +1,30 @@
 """A run in words: its explanation, advice for its actions, and what the household is told."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from typing import TypeVar
 
-from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run
-from hearthbeat_model.routine import Description
-from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
-from hearthbeat_model.run_messages import Notice
-from hearthbeat_routines.core.description.prose import MAX_NAMED, duration, listed, several
+from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run, explain_step
+from hearthbeat_model.routine import Description, Priority, WhenRunning
+from hearthbeat_model.run import Action, ActionResult, MemberResult, Run, RunStatus, RunStep
+from hearthbeat_routines.core import evidence, traces
+from hearthbeat_routines.core.description.naming import Names
+from hearthbeat_routines.core.description.prose import (
+    MAX_NAMED,
+    duration,
+    listed,
+    sentence,
+    several,
+)
 from hearthbeat_routines.core.layout import Layout
 
 NOTABLE_DELAY = timedelta(seconds=5)
 WITHDRAWALS = {"routine_deleted": "deleted", "routine_disabled": "switched off"}
+
+_ONLY_ACCEPTED = "That means only that the other side took the request."
+_ASK_THE_OTHER_SIDE = "Find out whether it took effect before trying again."
 
 _Document = TypeVar("_Document", Run, RunStep, Action)
 _TROUBLES = {
@@ -22,17 +32,6 @@ _TROUBLES = {
     ActionResult.JAMMED: "Jammed",
     ActionResult.UNCONFIRMED: "Not confirmed",
     ActionResult.NOT_STARTED: "Not started",
-}
-_CAUSES = {
-    Cause.MANUAL: "started by hand",
-    Cause.VOICE: "started by voice",
-    Cause.SCREEN: "started from a screen",
-    Cause.AI: "started by an assistant",
-    Cause.TIME: "triggered by the time",
-    Cause.SUN: "triggered by the sun",
-    Cause.STATE: "triggered by a change of state",
-    Cause.BUTTON: "triggered by a button",
-    Cause.PRESENCE: "triggered by presence",
 }
 
 
@@ -48,6 +47,14 @@ class Brief:
     phrases: tuple[str, ...] = ()
     disabled_in: int = 0
     """The latest version that switched it off."""
+    when_running: WhenRunning = WhenRunning.QUEUE
+    phrase_ids: Mapping[str, str] = field(default_factory=dict)
+    """By phrase, for those that have an id."""
+
+    @property
+    def takes_turns(self) -> bool:
+        """Any other's start is meant to act at once on its run under way, so it joins no line."""
+        return not self.urgent and self.when_running is WhenRunning.QUEUE
 
     def withdrawal(self, run: Run) -> str | None:
         """Why one of its runs must stop, if it must."""
@@ -72,6 +79,10 @@ class Notification:
     """The run, the notice or the occasion."""
     kind: Kind
     text: str
+    title: str | None = None
+    priority: Priority | None = None
+    recipients: tuple[str, ...] = ()
+    """Users' ids. With none it is for the whole household."""
 
 
 def named(run: Run, description: Description | None, layout: Layout) -> Run:
@@ -107,25 +118,31 @@ def completed(run: Run, description: Description | None, layout: Layout) -> Run:
     return run.model_copy(update={"steps": tuple(steps)})
 
 
-def failed_condition(position: int, run: Run, description: Description | None) -> str:
+def failed_condition(
+    position: int, run: Run, description: Description | None, layout: Layout
+) -> str:
+    said = f"Condition {position + 1} of version {run.routine_version} did not hold."
     if description and 0 <= position < len(description.only):
-        return f"Condition {position + 1} did not hold: {description.only[position]}"
-    return f"Condition {position + 1} of version {run.routine_version} did not hold."
+        said = f"Condition {position + 1} did not hold: {description.only[position]}"
+    if seen := evidence.under(f"only[{position}]", run.tests):
+        return f"{said} {sentence(evidence.readings(seen, Names(layout)))}"
+    return said
 
 
-def explained(run: Run, routines: Mapping[str, Brief], condition: str | None) -> Run:
+def explained(run: Run, routines: Mapping[str, Brief], cause: str | None) -> Run:
+    """`cause` opens the explanation, where the caller knows more than the run's reason says."""
     steps = tuple(
         _with(step, actions=tuple(_advised(a, run) for a in step.actions)) for step in run.steps
     )
     run = _with(run, steps=steps)
     remarks = list(_remarks(run, routines))
-    if run.reason == "condition_failed" and condition:
-        opening = condition
+    if cause:
+        opening = cause
     elif run.status is RunStatus.SUCCEEDED:
         opening = _success(run, remarked=bool(remarks))
     else:
         opening = _opening(run)
-    return run.model_copy(update={"explanation": " ".join([opening, *remarks])})
+    return run.model_copy(update={"explanation": " ".join([opening, *remarks]).strip()})
 
 
 def notification(run: Run, brief: Brief) -> Notification | None:
@@ -149,11 +166,6 @@ def unanswered(run: Run) -> list[str]:
     """The things that met a finished run's writes with silence."""
     actions = (action for step in run.steps for action in step.actions if run.status.finished)
     return list(dict.fromkeys(a.thing_id for a in actions if a.thing_id and a.reason in UNANSWERED))
-
-
-def message(notice: Notice, routine_name: str, thing_name: str | None) -> Notification:
-    cause = f"triggered by {thing_name}" if thing_name else _CAUSES[notice.cause]
-    return Notification(notice.id, Kind.MESSAGE, f"{notice.text} (“{routine_name}”, {cause})")
 
 
 def _with(document: _Document, **values: object) -> _Document:
@@ -188,28 +200,54 @@ def _advised(action: Action, run: Run) -> Action:
     if result is None and run.reason in ("hub_lost", "result_lost"):
         result = ActionResult.UNCONFIRMED
     reason = action.reason or (result if result is ActionResult.JAMMED else None)
+    explanation = _why(action, reason) if reason else None
+    advice = result and result.advice
+    if result is ActionResult.ACCEPTED:
+        explanation = traces.with_detail("It was accepted.", action.detail) + f" {_ONLY_ACCEPTED}"
+    elif advice and action.target:
+        advice = _ASK_THE_OTHER_SIDE
+    return _with(action, result=result, advice=advice, explanation=explanation)
+
+
+def _why(action: Action, reason: str) -> str:
     unnamed = "The room" if reason == "no_speaker" else "The thing"
-    explanation = explain(reason, action.thing_name or unnamed) if reason else None
-    if explanation and action.members:
+    of_its_step = None if action.thing_id or action.thing_name else explain_step(reason)
+    why = of_its_step or explain(reason, action.thing_name or action.target or unnamed)
+    why = traces.with_detail(why, action.detail)
+    if action.members:
         members = [(it.thing_name or it.address, it.reason) for it in action.members]
-        explanation += f" {explain_members(members)}"
-    words = {
-        "result": result,
-        "advice": result and result.advice,
-        "explanation": explanation,
-    }
-    return _with(action, **words)
+        why += f" {explain_members(members)}"
+    return why
 
 
 def _success(run: Run, *, remarked: bool) -> str:
     results = {action.result for step in run.steps for action in step.actions}
+    if ActionResult.ACCEPTED in results:
+        return _accepted(run, results)
     if any(map(_was_skipped, run.steps)):
         return "Only part of it ran."
+    if traces.was_stopped(run):
+        return "It stopped early."
+    if run.trace and not (results or run.trace_cut or any(e.kind == "notify" for e in run.trace)):
+        return "It ran to its end, and acted on nothing."
     if ActionResult.SUPERSEDED in results:
         return "Each step was done, or a later write took its place."
     if run.steps and not results and {step.kind for step in run.steps} <= {"thing", "room"}:
         return "There was nothing to do: no step has an enabled thing to act on."
-    return "Its steps were done." if remarked else "Everything was done."
+    return "Its steps were done." if remarked or run.trace else "Everything was done."
+
+
+def _accepted(run: Run, results: set[ActionResult | None]) -> str:
+    targets = dict.fromkeys(
+        action.target or f"step {step.index + 1}"
+        for step in run.steps
+        for action in step.actions
+        if action.result is ActionResult.ACCEPTED
+    )
+    others = (
+        " Its other actions were done." if len(results - {ActionResult.NOT_STARTED}) > 1 else ""
+    )
+    return f"Accepted: {listed(targets)}. {_ONLY_ACCEPTED}{others}"
 
 
 def _opening(run: Run) -> str:
@@ -225,13 +263,18 @@ def _opening(run: Run) -> str:
     # Once the hub has reported steps, it was a device that did not answer.
     about_a_device = run.reason == "no_answer" and run.steps
     opening = "" if about_a_device else explain_run(run.reason or "") or ""
-    said = f"{opening} {_troubles(run)}".strip()
-    return said or explain(run.reason or "no_reason_given", "The hub")
+    said = f"{traces.ending(run) or opening} {_troubles(run)}".strip()
+    reason = run.reason or "no_reason_given"
+    return said or traces.with_detail(
+        explain_step(reason) or explain(reason, "The hub"), run.detail
+    )
 
 
 def _remarks(run: Run, routines: Mapping[str, Brief]) -> Iterator[str]:
     if run.started_at and (run.delay_seconds or 0) >= NOTABLE_DELAY.total_seconds():
         yield f"It started {duration(int(run.delay_seconds or 0))} late."
+    if run.trace:
+        yield from filter(None, traces.remarks(run))
     skipped: list[str] = []
     for step in filter(_was_skipped, run.steps):
         names = [f"“{routines[id].name}”" for id in step.skipped if id in routines]
@@ -246,6 +289,11 @@ def _was_skipped(step: RunStep) -> bool:
     return bool(step.skipped) or step.reason == "condition_failed"
 
 
+def _spared(step: RunStep, action: Action) -> bool:
+    """A `stop` came first, so it was never meant to be done."""
+    return action.result is ActionResult.NOT_STARTED and "stopped" in (step.reason, action.reason)
+
+
 def _step(step: RunStep) -> str:
     sentence = f" ({step.description.removesuffix('.')})" if step.description else ""
     return f"step {step.index + 1}{sentence}"
@@ -256,7 +304,7 @@ def _undone(run: Run) -> str:
         _step(step)
         for step in run.steps
         if step.reason == "not_started"
-        or any(action.result is ActionResult.NOT_STARTED for action in step.actions)
+        or any(a.result is ActionResult.NOT_STARTED and not _spared(step, a) for a in step.actions)
     ]
     return f"Left undone: {listed(steps)}." if steps else ""
 
@@ -264,9 +312,14 @@ def _undone(run: Run) -> str:
 def _troubles(run: Run) -> str:
     verdicts, causes = [], []
     for result, verdict in _TROUBLES.items():
-        found = [(s.index, a) for s in run.steps for a in s.actions if a.result is result]
+        found = [
+            (s.index, a)
+            for s in run.steps
+            for a in s.actions
+            if a.result is result and not _spared(s, a)
+        ]
         if found:
-            which = dict.fromkeys(a.thing_name or f"step {i + 1}" for i, a in found)
+            which = dict.fromkeys(a.thing_name or a.target or f"step {i + 1}" for i, a in found)
             verdicts.append(f"{verdict}: {listed(which)}.")
         # An action that was cut short only repeats the run's own reason.
         causes += [

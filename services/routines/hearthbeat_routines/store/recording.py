@@ -18,7 +18,7 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import admission, installation, results
+from hearthbeat_routines.core import admission, installation, results, traces
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
@@ -100,7 +100,14 @@ class Ledger:
         stored = (entry.run for home in self._homes.values() for entry in home.entries.values())
         about = [*stored, *self._wanted.reported]
         named = self._wanted.routine_ids.union(_routines_named_by(about))
-        self.routines = await routines.known(self._connection, named, about)
+        nested = {
+            version
+            for run in self._wanted.reported
+            if run.trace
+            for version in sorted(traces.versions_of(run))[:MAX_ROUTINES]
+        }
+        named.update(id for id, _ in nested)
+        self.routines = await routines.known(self._connection, named, about, nested)
 
     def find(self, visit: Visit, run_id: str) -> Entry | None:
         return self._homes[visit.property_id].entries.get(run_id)
@@ -113,8 +120,8 @@ class Ledger:
         if request and sum(bool(each.ticket) for each in entries.values()) >= admission.MAX_QUEUE:
             raise QUEUE_FULL(limit=admission.MAX_QUEUE)
         known = self.routines[visit.property_id]
-        names_things = isinstance(news, admission.Reported) and news.report.run.steps
-        layout = visit.layout if names_things else _NO_NAMES
+        run = news.report.run if isinstance(news, admission.Reported) else None
+        layout = visit.layout if run and (run.steps or run.tests or run.trace) else _NO_NAMES
         home = admission.Home(visit.installation.owner, known.briefs, layout, known.versions)
         outcome = admission.advance(entries.values(), home, news, visit.now)
         for entry in outcome.entries:
@@ -207,5 +214,7 @@ def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:
 def _changed(property_id: str, run: Run) -> RunChanged:
     event = RunChanged(property_id=property_id, run_json=run.model_dump_json())
     if event.ByteSize() > outbox.MAX_EVENT_BYTES:
-        event.run_json = run.model_copy(update={"steps": ()}).model_dump_json()
+        event.run_json = run.model_copy(
+            update={"steps": (), "tests": (), "trace": ()}
+        ).model_dump_json()
     return event

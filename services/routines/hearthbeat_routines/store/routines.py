@@ -41,7 +41,8 @@ class Known:
 
 
 def definition(row: Row[Any]) -> Definition:
-    return Definition(row.id, row.version, Routine.model_validate_json(row.definition))
+    routine = Routine.model_validate_json(row.definition)
+    return Definition(row.id, row.version, routine, bool(row.by_owner))
 
 
 def brief(row: Row[Any]) -> Brief:
@@ -79,11 +80,14 @@ async def briefs(connection: AsyncConnection, property_id: str) -> dict[str, Bri
 
 
 async def known(
-    connection: AsyncConnection, ids: Collection[str], runs: Iterable[Run]
+    connection: AsyncConnection,
+    ids: Collection[str],
+    runs: Iterable[Run],
+    nested: Iterable[tuple[str, int]] = (),
 ) -> Mapping[str, Known]:
     """For any home: which of those routines it has or had, and what each of those runs ran."""
     homes: defaultdict[str, Known] = defaultdict(Known)
-    missing = {(run.routine_id, run.routine_version) for run in runs}
+    missing = {(run.routine_id, run.routine_version) for run in runs}.union(nested)
     for row in await _CURRENT.rows(connection, ids=ids) if ids else ():
         home = homes[row.property_id]
         home.briefs[row.id] = brief(row)
@@ -157,16 +161,20 @@ async def _replace(
 
 def _values(saved: Definition, assessed: Assessment, disabled_in: int) -> dict[str, object]:
     routine = saved.routine
+    phrases = [trigger for trigger in routine.when if isinstance(trigger, PhraseTrigger)]
     summary = Brief(
         name=routine.name,
         version=saved.version,
         urgent=routine.urgent,
         notify_if_unconfirmed=routine.notify_if_unconfirmed,
-        phrases=tuple(t.text for t in routine.when if isinstance(t, PhraseTrigger)),
+        phrases=tuple(phrase.text for phrase in phrases),
+        phrase_ids={phrase.text: phrase.id for phrase in phrases if phrase.id},
+        when_running=routine.when_running,
         disabled_in=disabled_in,
     )
     return {
         "version": saved.version,
+        "by_owner": saved.by_owner,
         "definition": routine.model_dump_json(exclude_unset=True, exclude_none=True),
         "brief": _BRIEF.write(summary),
         "assessment": _ASSESSMENT.write(assessed),

@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.message import Message
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
+from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised, Priority, TagUsed
 from hearthbeat_chassis import outbox, screens, times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.runtime import Runtime
@@ -19,6 +19,7 @@ from hearthbeat_model.run_messages import RunsDown
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
+from hearthbeat_routines.core.notices import TagUse
 from hearthbeat_routines.core.results import Kind, Notification
 from hearthbeat_routines.store import homes
 
@@ -52,18 +53,36 @@ class Visit:
         await homes.save(self.connection, home, self.stored_layout if new_layout else None)
 
     def notify(self, notification: Notification) -> None:
-        raised = NotificationRaised(
+        self.events.append(self._raised(notification))
+
+    def use_tag(self, use: TagUse, notification: Notification | None) -> None:
+        """Put the notification in place of the tag's earlier one. With none, only remove that."""
+        used = TagUsed(
+            property_id=self.property_id,
+            tag=use.tag,
+            hub_id=use.hub_id,
+            number=use.number,
+            heard_at=times.to_timestamp(use.heard_at),
+            notification=self._raised(notification) if notification else None,
+        )
+        self.events.append(used)
+
+    def tell(self, text: str) -> None:
+        """Notify the household of something that this visit has found."""
+        self.notify(Notification(f"{self.now} {text}", Kind.ATTENTION, text))
+
+    def _raised(self, notification: Notification) -> NotificationRaised:
+        priority = notification.priority or "unspecified"
+        return NotificationRaised(
             id=derived_id("ntf", self.property_id, notification.source_id, notification.kind),
             property_id=self.property_id,
             kind=NotificationKind.Value(f"NOTIFICATION_KIND_{notification.kind.upper()}"),
             text=notification.text,
             created_at=times.to_timestamp(self.now),
+            title=notification.title,
+            priority=Priority.Value(f"PRIORITY_{priority.upper()}"),
+            recipients=notification.recipients,
         )
-        self.events.append(raised)
-
-    def tell(self, text: str) -> None:
-        """Notify the household of something that this visit has found."""
-        self.notify(Notification(f"{self.now} {text}", Kind.ATTENTION, text))
 
 
 @dataclass(frozen=True)

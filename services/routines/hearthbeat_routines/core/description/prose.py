@@ -46,7 +46,8 @@ def several(sentences: Iterable[str]) -> str:
 
 def outlined(phrases: Iterable[str]) -> Sequence[str]:
     """As many of the first as fit in an outline. The rest are never worked out."""
-    shown, room = [], LONGEST_OUTLINE
+    shown: list[str] = []
+    room = LONGEST_OUTLINE
     for phrase in phrases:
         if (room := room - len(phrase)) < 0 or len(shown) == MAX_SENTENCES:
             break

@@ -3,12 +3,12 @@
 A step that reaches out is known by its action, topic or host alone. Any other part may be a secret.
 """
 
-import re
 from collections.abc import Sequence
 from typing import assert_never
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.reaching import host_of
 from hearthbeat_model.routine import OnTimeout, Priority, Step
 from hearthbeat_model.state import TOGGLE, capability_of
 from hearthbeat_model.templates import Template
@@ -87,7 +87,8 @@ def phrase(step: Step, names: Names) -> str:
         case written.PublishStep():
             return f"publish {'a retained' if step.retain else 'an'} MQTT message on {step.topic}"
         case written.HttpStep():
-            return f"send a {step.method.upper()} request to {_host(step.url)}"
+            url = step.url.template if isinstance(step.url, Template) else step.url
+            return f"send a {step.method.upper()} request to {host_of(url)}"
         case _:
             assert_never(step)
 
@@ -158,12 +159,6 @@ def _notify(step: written.NotifyStep) -> str:
     title = f", under the title {quoted(step.title)}" if step.title else ""
     tag = f", replacing any tagged {quoted(step.tag)}" if step.tag else ""
     return f"notify {who}{priority}{title}{tag}: {quoted(step.text)}"
-
-
-def _host(url: str | Template) -> str:
-    text = url.template if isinstance(url, Template) else url
-    found = re.match(r"(?i)\s*https?://(?:[^/?#]*@)?([\w.:\[\]-]+)(?:[/?#][^@]*)?$", text)
-    return found[1].lower() if found else "a web server"
 
 
 def _kept_as(name: str) -> str:
