@@ -35,11 +35,12 @@ class FakeHomeAssistant:
         self.phase = "RUNNING"
         self.hangs = False
         self.is_admin = True
-        self.states = {}
+        self.states, self.sources = {}, {}
         self.registries = {"entity": [], "device": [], "area": []}
         self.commands, self.calls = [], []
         self.on_call = lambda: None
         """May report states, and return an error code."""
+        self.words = "No."
         self._subscriptions = {}
 
     def report(self, entity_id, state, at=0, **attributes):
@@ -52,7 +53,7 @@ class FakeHomeAssistant:
         self.fire("state_changed", entity_id=entity_id, new_state=None)
 
     def fire(self, event_type, **data):
-        for (connection, kind), id in self._subscriptions.items():
+        for (connection, id), kind in self._subscriptions.items():
             if kind == event_type:
                 event = {"event_type": event_type, "data": data}
                 self.say(connection, json.dumps({"id": id, "type": "event", "event": event}))
@@ -92,14 +93,19 @@ class FakeHomeAssistant:
             case ["get_states"]:
                 result = list(self.states.values())
             case ["subscribe_events"]:
-                self._subscriptions[connection, message["event_type"]] = message["id"]
+                if not self.is_admin and not message["event_type"].endswith(("changed", "updated")):
+                    return {"success": False, "error": {"code": "unauthorized", "message": "No."}}
+                self._subscriptions[connection, message["id"]] = message["event_type"]
+            case ["unsubscribe_events"]:
+                self._subscriptions.pop((connection, message["subscription"]), None)
+            case ["entity", "source"]:
+                result = self.sources
             case ["config", registry, "list"]:
                 result = self.registries[registry.removesuffix("_registry")]
             case ["call_service"]:
                 service = f"{message['domain']}.{message['service']}"
-                self.calls.append(
-                    (service, message["target"]["entity_id"], message["service_data"])
-                )
+                entity_id = message["target"]["entity_id"] if "target" in message else None
+                self.calls.append((service, entity_id, message["service_data"]))
                 if code := self.on_call():
-                    return {"success": False, "error": {"code": code, "message": "No."}}
+                    return {"success": False, "error": {"code": code, "message": self.words}}
         return {"success": True, "result": result}

@@ -90,6 +90,10 @@ def test_a_trigger_may_listen_where_no_step_may_publish():
     assert "one type of event" in refusal("event", event="*")
 
 
+def test_a_null_payload_is_the_empty_message_that_it_reads_back_as():
+    assert made("publish", topic="sign", payload=None) == made("publish", topic="sign")
+
+
 def levels(*words):
     return st.lists(st.sampled_from(words), min_size=1, max_size=3).map("/".join).filter(bool)
 

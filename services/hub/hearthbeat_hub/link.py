@@ -42,6 +42,9 @@ class MqttRoute(Route, Protocol):
     def subscriptions(self) -> Sequence[str]:
         """A change is a new sequence. Topics that it adds are subscribed to at the next flush."""
 
+    def uses(self, topic: str) -> bool:
+        """Whether a message on it could work one of the route's things, or pass for their word."""
+
     def connected(self, now: float) -> list[RouteEvent]: ...
 
     def disconnected(self, now: float) -> list[RouteEvent]: ...
@@ -54,18 +57,32 @@ class MqttRoute(Route, Protocol):
 
 
 class MqttLink:
-    def __init__(self, name: str, route: MqttRoute, broker: mqtt.Broker, client_id: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        route: MqttRoute,
+        broker: mqtt.Broker,
+        client_id: str,
+        *,
+        searches: bool = False,
+    ) -> None:
+        """A route that `searches` its whole broker knows its topics only once it is up."""
         self.name = name
         self.route = route
         self.kept = route.memory
-        self._broker = broker
+        self.broker = broker
+        self.searches = searches
         self._client_id = client_id
         self._client: mqtt.Client | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None and self._client.connected
 
     async def run(self, deliver: Deliver) -> None:
         route, now = self.route, vitals.uptime
         self._client = mqtt.Client(
-            self._broker,
+            self.broker,
             client_id=self._client_id,
             subscriptions=route.subscriptions,
             on_message=lambda topic, data, kept: deliver(route.receive(topic, data, kept, now())),

@@ -21,7 +21,7 @@ from typing import Self, cast
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from hearthbeat_hub.message import Message
@@ -80,6 +80,31 @@ class Broker:
         return f"mqtt{'s' if self.tls else ''}://{self.place}"
 
 
+def dial(
+    broker: Broker,
+    client_id: str,
+    *,
+    keepalive: int = 60,
+    will: Message | None = None,
+    version: MQTTProtocolVersion = MQTTProtocolVersion.MQTTv311,
+) -> paho.Client:
+    """Look up the host and shake hands. This blocks, so it needs a thread."""
+    session = paho.Client(
+        CallbackAPIVersion.VERSION2,
+        client_id=client_id,
+        protocol=version,
+        reconnect_on_failure=False,
+    )
+    if broker.username:
+        session.username_pw_set(broker.username, broker.password)
+    if broker.tls:
+        session.tls_set_context(ssl.create_default_context())
+    if will:
+        session.will_set(will.topic, will.payload, retain=will.retain)
+    session.connect(broker.host, broker.port, keepalive)
+    return session
+
+
 def _is_readable(link: socket.socket) -> bool:
     waiting = select.poll()
     waiting.register(link, select.POLLIN)
@@ -105,9 +130,12 @@ class Client:
         """Up to `burst` messages that have already come are read before the loop does more."""
         self._burst = burst
         self._broker = broker
-        self._client_id = client_id
+        self._dial = partial(dial, broker, client_id, keepalive=keepalive, will=will)
         self._subscriptions = subscriptions
         self._asked: dict[int | None, Sequence[str]] = {}
+        self._trips: dict[int | None, Callable[[], object]] = {}
+        self.refused: set[str] = set()
+        """The topics that the broker did not let it have, when it last asked."""
         self._on_message = on_message
         self._on_connect = on_connect
         self._on_disconnect = on_disconnect
@@ -145,6 +173,15 @@ class Client:
                 session.unsubscribe(list(unwanted))
             self._finish_writing(session)
 
+    def round_trip(self, then: Callable[[], object]) -> None:
+        """Call `then` once all that the broker has sent so far has come, if the connection lasts.
+
+        Giving up a topic that it never had gets an answer whatever the broker's rules allow.
+        """
+        if (session := self._session) and self._catch_up(session):
+            self._trips[session.unsubscribe("hearthbeat/nothing")[1]] = then
+            self._finish_writing(session)
+
     async def run(self) -> None:
         """Connect, and reconnect for ever. Cancelling publishes the will and disconnects."""
         while True:
@@ -163,20 +200,6 @@ class Client:
                 random.uniform(SHORTEST_RETRY.total_seconds(), longest.total_seconds())
             )
 
-    def _dial(self) -> paho.Client:
-        """Look up the host and shake hands. This blocks, so it has a thread."""
-        session = paho.Client(
-            CallbackAPIVersion.VERSION2, client_id=self._client_id, reconnect_on_failure=False
-        )
-        if self._broker.username:
-            session.username_pw_set(self._broker.username, self._broker.password)
-        if self._broker.tls:
-            session.tls_set_context(ssl.create_default_context())
-        if self._will:
-            session.will_set(self._will.topic, self._will.payload, retain=self._will.retain)
-        session.connect(self._broker.host, self._broker.port, self._keepalive)
-        return session
-
     async def _converse(self, session: paho.Client) -> None:
         if session.socket() is None:
             return
@@ -194,6 +217,7 @@ class Client:
         session.on_socket_close = closing
         session.on_connect = self._answered
         session.on_subscribe = self._subscribed
+        session.on_unsubscribe = self._unsubscribed
         session.on_message = self._received
         loop.add_reader(link.fileno(), self._read, session, link)
         try:
@@ -250,6 +274,7 @@ class Client:
         log.info("Connected to %s", self._broker)
         self._session, self._failures = session, 0
         self._asked.clear()
+        self._trips.clear()
         self._ask_for(session, self._subscriptions)
         self._calls.append(partial(self._flush, session))
         self._calls.append(self._on_connect)
@@ -262,8 +287,14 @@ class Client:
         self, _: object, __: object, request: int, answers: list[ReasonCode], ___: object
     ) -> None:
         for topic, answer in zip(self._asked.pop(request, ()), answers, strict=False):
+            self.refused.discard(topic)
             if answer.is_failure:
+                self.refused.add(topic)
                 log.error("%s does not let us subscribe to %r", self._broker, topic)
+
+    def _unsubscribed(self, _: object, __: object, request: int, *___: object) -> None:
+        if then := self._trips.pop(request, None):
+            self._calls.append(then)
 
     def _received(self, _: object, __: object, message: paho.MQTTMessage) -> None:
         payload = bytes(message.payload)

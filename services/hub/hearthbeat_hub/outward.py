@@ -1,8 +1,11 @@
-"""What the core asks of the world beyond the home's things, and what it hears back. No I/O."""
+"""What the core asks of the world beyond the home's things, and what it hears back. No I/O.
+
+A request has all its templates worked out. It may hold secrets, so it prints none of its values.
+"""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
@@ -13,13 +16,13 @@ from hearthbeat_model.run import ActionResult
 @dataclass(frozen=True, slots=True)
 class ActionRequest:
     action: str
-    data: Mapping[str, JsonValue]
+    data: Mapping[str, JsonValue] = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class PublishRequest:
     topic: str
-    payload: JsonValue
+    payload: JsonValue = field(repr=False)
     """Text is sent as it is, and anything else as JSON."""
     retain: bool
 
@@ -27,10 +30,11 @@ class PublishRequest:
 @dataclass(frozen=True, slots=True)
 class HttpRequest:
     method: HttpMethod
-    url: str
-    headers: Mapping[str, str]
-    query: Mapping[str, str]
-    body: JsonValue
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    query: Mapping[str, str] = field(repr=False)
+    body: JsonValue = field(repr=False)
+    """None for no body. Text is sent as it is, and anything else as JSON."""
 
 
 Request = ActionRequest | PublishRequest | HttpRequest

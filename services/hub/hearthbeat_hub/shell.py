@@ -7,17 +7,19 @@ import logging
 import secrets
 import signal
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub import mqtt, templating, vitals
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.link import Link
 from hearthbeat_hub.message import Message as MqttMessage
+from hearthbeat_hub.outward import Interests, Request
 from hearthbeat_hub.route import RouteEvent
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.store import Store, is_full
@@ -25,6 +27,9 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.run_messages import RUNS_DOWN
 from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
 from hearthbeat_model.topics import Channel, topic_prefix
+
+if TYPE_CHECKING:
+    from hearthbeat_hub.reaching.outreach import Outreach
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +60,9 @@ class Shell:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
         self._arrived: list[Event] = []
+        self._group = asyncio.TaskGroup()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._interests = Interests()
         self._availability = f"{topic_prefix(hub_id)}/availability"
         self._links = links
         self._routes = Routes({link.name: link.route for link in links})
@@ -70,6 +78,8 @@ class Shell:
             boot=vitals.boot_id(),
             seed=secrets.randbits(128),
             check_every=check_every,
+            render=templating.render,
+            prepare=templating.prepare,
         )
         self._platform = mqtt.Client(
             platform,
@@ -86,15 +96,15 @@ class Shell:
         """Run until a signal, or raise what broke the core."""
         for stop in (signal.SIGINT, signal.SIGTERM):
             self._loop.add_signal_handler(stop, self._stop)
-        self._tick()
-        # What exists now lasts for good, and walking it would stall a command now and then.
-        gc.freeze()
-        async with asyncio.TaskGroup() as group:
+        async with self._group:
+            self._tick()
+            # What exists now lasts for good, and walking it would stall a command now and then.
+            gc.freeze()
             links = (link.run(partial(self._from_route, link.name)) for link in self._links)
-            jobs = (self._platform.run(), self._keep_beating(), *links)
-            tasks = [group.create_task(job) for job in jobs]
+            for job in (self._platform.run(), self._keep_beating(), *links):
+                self._spawn(job)
             await asyncio.wait([self._ended])
-            for task in tasks:
+            for task in self._tasks:
                 task.cancel()
         self._ended.result()
 
@@ -115,6 +125,26 @@ class Shell:
     def flush_route(self) -> None:
         for link in self._links:
             link.flush()
+
+    def reach(self, token: str, request: Request) -> None:
+        self._outreach.reach(token, request)
+
+    def listen(self, interests: Interests) -> None:
+        if interests != self._interests:
+            self._interests = interests
+            self._outreach.listen(interests)
+
+    @cached_property
+    def _outreach(self) -> "Outreach":
+        """Its code is loaded only if a routine needs it, which keeps the hub small."""
+        from hearthbeat_hub.reaching.outreach import Outreach
+
+        return Outreach(self._id, self._links, self._started, self._spawn, self._step)
+
+    def _spawn(self, job: Coroutine[object, object, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := self._group.create_task(job))
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     def _stop(self) -> None:
         self._step([Signal.STOPPING])

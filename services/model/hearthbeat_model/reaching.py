@@ -11,6 +11,9 @@ from hearthbeat_model.home_topics import topic_to_hear, topic_to_publish
 from hearthbeat_model.web_addresses import check_url
 from hearthbeat_model.web_addresses import host_of as host_of
 
+LARGEST_HEARD = 16 * 1024
+"""In bytes: the largest message or event's data that starts a routine, whose run then holds it."""
+
 _ACTION = r"^[a-z0-9_]+\.[a-z0-9_]+$"
 _HEADER = r"^[A-Za-z0-9_-]+$"
 # They say where a request goes and where it ends, which is the hub's business.

@@ -18,6 +18,7 @@ from hearthbeat_hub.discovery.shelly.rpc import SOURCES
 from hearthbeat_hub.discovery.tasmota import announcements as tasmota
 from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import Skipped
+from hearthbeat_model.home_topics import topic_matches
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +34,13 @@ class Catalogue:
     def __init__(self, prefix: str, kept: Kept) -> None:
         self.searches = [tasmota.SEARCH] + [
             (f"{prefix}/{platform}/+/config", f"{prefix}/{platform}/+/+/config")
-            for platform in home_assistant.PLATFORMS
+            for platform in home_assistant.SEARCHED
         ]
-        platforms = "|".join(home_assistant.PLATFORMS)
+        platforms = "|".join(home_assistant.SEARCHED)
         self._place = re.compile(f"{re.escape(prefix)}/((?:{platforms})(?:/[^/]+){{1,2}})/config")
         self._kept = kept
         self.announcements: dict[str, Announcement] = {}
+        self._reserved: dict[str, tuple[str, ...]] = {}
         self._sizes: dict[str, int] = {}
         self._bytes = 0
         self._faults: dict[str, str] = {}
@@ -54,6 +56,9 @@ class Catalogue:
 
     def is_for(self, topic: str) -> bool:
         return bool(self._place.fullmatch(topic) or tasmota.TOPIC.fullmatch(topic))
+
+    def reserves(self, topic: str) -> bool:
+        return any(topic_matches(it, topic) for each in self._reserved.values() for it in each)
 
     def restore(self) -> None:
         for topic in self._kept.names():
@@ -91,6 +96,7 @@ class Catalogue:
     def forget(self, topic: str) -> bool:
         known = topic in self._sizes or topic in self._faults
         self.announcements.pop(topic, None)
+        self._reserved.pop(topic, None)
         self._faults.pop(topic, None)
         self._bytes -= self._sizes.pop(topic, 0)
         self._retained.discard(topic)
@@ -139,6 +145,10 @@ class Catalogue:
             self.announcements[topic] = announcement
         else:
             self.announcements.pop(topic, None)
+        if announcement and announcement.reserved:
+            self._reserved[topic] = announcement.reserved
+        else:
+            self._reserved.pop(topic, None)
         self._sizes[topic] = len(payload)
         self._bytes += growth
         return True

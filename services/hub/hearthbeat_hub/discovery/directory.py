@@ -13,6 +13,8 @@ from hearthbeat_hub.route import InventoryChanged, Skipped
 _Listener = TypeVar("_Listener")
 # Scripts that announce a Shelly for Home Assistant name each of its channels `MAC-N`.
 _LEADING_MAC = re.compile("mqtt:([0-9a-f]{12})(?:-.*)?", re.IGNORECASE)
+# Zigbee2MQTT takes a device's commands on many topics under its base, and announces only one.
+_BRIDGE_STATE = "/bridge/state"
 
 
 class Listeners(Generic[_Listener]):
@@ -49,6 +51,13 @@ class Directory:
     @property
     def topics(self) -> list[str]:
         return [*self.presences.by_topic, *self.speakers.by_topic, *self.parts.by_topic]
+
+    def hears(self, topic: str) -> bool:
+        """Whether a message on it says something of a device, or is meant for a bridge."""
+        states = (it for it in self.presences.by_topic if it.endswith(_BRIDGE_STATE))
+        bases = tuple(f"{it.removesuffix(_BRIDGE_STATE)}/" for it in states)
+        heard = self.parts.of(topic) or self.speakers.of(topic) or self.presences.of(topic)
+        return bool(heard) or topic.startswith(bases)
 
     def rebuild(self, announcements: Iterable[Announcement]) -> None:
         before, self.devices = self.devices, {}

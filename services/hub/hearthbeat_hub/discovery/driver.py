@@ -46,6 +46,7 @@ class Driver:
     def __init__(self, prefix: str = USUAL_PREFIX, *, kept_as: str = "") -> None:
         if not is_topic(prefix):
             raise ValueError(f"{prefix!r} cannot be the discovery prefix: it is not a plain topic")
+        self._prefix = prefix
         self.memory = Kept(f"discovery/{kept_as}/")
         self._outbox: list[Message] = []
         self._check_topic = f"hearthbeat/{prefix}/check"
@@ -77,6 +78,17 @@ class Driver:
     @property
     def subscriptions(self) -> Sequence[str]:
         return self._subscriptions.topics
+
+    def uses(self, topic: str) -> bool:
+        announces = topic.startswith(f"{self._prefix}/") and topic.endswith("/config")
+        return (
+            announces
+            # Devices answer the first by saying all again, and a Shelly is learnt from the second.
+            or topic == f"{self._prefix}/status"
+            or topic.endswith("/events/rpc")
+            or self._catalogue.reserves(topic)
+            or self._directory.hears(topic)
+        )
 
     def drain(self) -> list[Message]:
         messages = self._outbox.copy()

@@ -142,3 +142,5 @@ class Announcement:
     entities: tuple[Entity, ...]
     faults: tuple[str, ...] = ()
     """Why parts of it are left out."""
+    reserved: tuple[str, ...] = ()
+    """Filters for the topics that work the device, also in ways that the hub does not use."""

@@ -14,5 +14,5 @@ def links(urls: Sequence[str], hub_id: str) -> list[Link]:
         name = f"MQTT at {broker.place}"
         # A lone broker may move to another address, and its devices are still the same.
         driver = Driver(broker.path or USUAL_PREFIX, kept_as=broker.place * (len(brokers) > 1))
-        made.append(MqttLink(name, driver, broker, client_id(hub_id, name)))
+        made.append(MqttLink(name, driver, broker, client_id(hub_id, name), searches=True))
     return made

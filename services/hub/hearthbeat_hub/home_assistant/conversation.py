@@ -37,10 +37,11 @@ class Conversation:
         self._outbox: list[str] = []
         self._waiting: dict[int, Then] = {}
 
-    def send(self, kind: str, then: Then | None = None, /, **arguments: JsonValue) -> None:
+    def send(self, kind: str, then: Then | None = None, /, **arguments: JsonValue) -> int:
         self._outbox.append(json.dumps({"id": (id := next(self._ids)), "type": kind, **arguments}))
         if then:
             self._waiting[id] = then
+        return id
 
     def drain(self) -> list[str]:
         texts, self._outbox = self._outbox, []

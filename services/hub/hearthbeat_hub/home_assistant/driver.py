@@ -7,11 +7,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.home_assistant import remotes, survey
-from hearthbeat_hub.home_assistant.conversation import Answer, Conversation
+from hearthbeat_hub.home_assistant.conversation import Answer, Conversation, Then
 from hearthbeat_hub.home_assistant.directory import (
     Directory,
     Seen,
@@ -19,7 +19,9 @@ from hearthbeat_hub.home_assistant.directory import (
     battery_of,
     is_wanted,
 )
+from hearthbeat_hub.home_assistant.events import Events
 from hearthbeat_hub.home_assistant.evidence import MOST_IN_A_ROLL_CALL, Evidence
+from hearthbeat_hub.home_assistant.guarded import Guarded
 from hearthbeat_hub.home_assistant.mapping.calls import Impossible
 from hearthbeat_hub.home_assistant.mapping.entities import Registries
 from hearthbeat_hub.home_assistant.reads import Reads
@@ -67,6 +69,8 @@ class Driver:
         self._writes = Writes(self._conversation)
         self._evidence = Evidence(self._writes)
         self._reads = Reads(self._evidence, self._writes)
+        self.events = Events(self._conversation)
+        self.guarded = Guarded()
 
         self._inventory: InventoryChanged | None = None
         self._up = self._hears_remotes = False
@@ -92,6 +96,10 @@ class Driver:
         self._checks.clear()
         return self._conversation.drain()
 
+    def ask(self, kind: str, then: Then, /, **arguments: JsonValue) -> None:
+        """`then` is never called if the connection ends first."""
+        self._conversation.send(kind, then, **arguments)
+
     def connected(self, now: float) -> list[RouteEvent]:
         """And signed in."""
         self._remotes.restore()
@@ -110,6 +118,7 @@ class Driver:
         self._checks.clear()
         self._conversation.end()
         self._survey.abandon()
+        self.events.disconnected()
         self._writes.connection_lost()
         self._up, self._listing_due = False, math.inf
         return [*self._down(reason), *pongs, *self._reads.end_all("home_assistant_down")]
@@ -192,8 +201,10 @@ class Driver:
         user = answer.result
         self._hears_remotes = isinstance(user, dict) and user.get("is_admin") is True
         of_remotes = remotes.EVENTS if self._hears_remotes else ()
-        for kind in ("state_changed", *survey.CHANGES, *of_remotes):
+        own = ("state_changed", *survey.CHANGES, *of_remotes)
+        for kind in own:
             self._conversation.send("subscribe_events", event_type=kind)
+        self.events.connected(own)
         self._survey.begin()
         return []
 
@@ -216,6 +227,7 @@ class Driver:
     ) -> list[RouteEvent]:
         directory, events = self._directory, []
         directory.degrees = degrees
+        documents = self.guarded.surveyed(registries, documents)
         for thing, seen in directory.rebuild(registries, documents, self._remotes.by_device):
             if not self._up or (thing.entity, thing.state or seen.state) != seen:
                 same = self._up and thing.unavailable and seen.entity.unavailable
@@ -248,12 +260,14 @@ class Driver:
         return [] if before == self._inventory else [self._inventory]
 
     def _heard(self, kind: str, data: dict[str, Any], now: float) -> list[RouteEvent]:
+        self.events.hear(kind, data, self._flow.age(now))
         if kind in survey.CHANGES:
             self._survey.outdated(now, by_an_entity=kind == "entity_registry_updated")
         elif self._up and kind in remotes.EVENTS:
             return self._pressed(str(data.get("device_id")), remotes.presses_in(kind, data), now)
-        elif self._up:
+        elif self._up and kind == "state_changed":
             entity_id, new = str(data.get("entity_id")), data.get("new_state")
+            self.guarded.changed(entity_id, new)
             came_or_went = new is None or data.get("old_state") is None
             if (
                 came_or_went and is_wanted(entity_id, None)

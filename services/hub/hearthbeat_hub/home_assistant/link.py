@@ -3,17 +3,24 @@
 import asyncio
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from urllib.parse import urlsplit
 
+from pydantic import JsonValue
 from websockets.asyncio.client import ClientConnection
 from websockets.asyncio.server import broadcast
 from websockets.exceptions import WebSocketException
 
 from hearthbeat_hub import vitals
+from hearthbeat_hub.home_assistant import calling
+from hearthbeat_hub.home_assistant.conversation import Answer
 from hearthbeat_hub.home_assistant.driver import Driver
 from hearthbeat_hub.home_assistant.websocket import RECONNECT, TokenRefused, signed_in, web_address
 from hearthbeat_hub.link import Deliver, Link
+from hearthbeat_hub.outward import ActionRequest, Happened
+from hearthbeat_hub.reaching.assistant import Peer
+from hearthbeat_hub.reaching.attempt import Attempt, Outcome
+from hearthbeat_hub.route import RouteEvent
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +43,15 @@ class WebSocketLink:
         self.kept = self.route.memory
         self._url, self._token = url, token
         self._connection: ClientConnection | None = None
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna").decode()
+        self.known_as = {Peer(host, parts.port or (443 if parts.scheme == "https" else 80))}
+        self._awaited: set[asyncio.Future[Answer]] = set()
+        self._deliver_events: Callable[[list[Happened]], None] = lambda _: None
+
+    @property
+    def refused_events(self) -> Collection[str]:
+        return self.route.events.refused
 
     async def run(self, deliver: Deliver) -> None:
         logged = ""
@@ -64,13 +80,46 @@ class WebSocketLink:
             # Unlike `send`, this writes at once, and never keeps a call to send later.
             broadcast([connection], text)
 
+    def listen(self, events: Collection[str], deliver: Callable[[list[Happened]], None]) -> None:
+        self._deliver_events = deliver
+        self.route.events.want(events)
+        self.flush()
+
+    async def call(self, request: ActionRequest, attempt: Attempt) -> Outcome:
+        return await calling.call(request, self._ask, self.route.guarded, attempt)
+
+    async def _ask(self, kind: str, /, **arguments: JsonValue) -> Answer:
+        if self._connection is None:
+            raise ConnectionError
+        awaited: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+
+        def answered(answer: Answer, _: float) -> list[RouteEvent]:
+            if not awaited.done():
+                awaited.set_result(answer)
+            return []
+
+        self._awaited.add(awaited)
+        try:
+            self.route.ask(kind, answered, **arguments)
+            self.flush()
+            return await awaited
+        finally:
+            self._awaited.remove(awaited)
+
     async def _follow(self, deliver: Deliver) -> None:
         async with signed_in(self._url, self._token) as self._connection:
             try:
                 log.info("Connected to %s.", self.name)
+                self.known_as.add(Peer.of(self._connection.transport))
                 deliver(self.route.connected(vitals.uptime()))
                 while True:
                     data = await self._connection.recv(decode=False)
+                    refused = self.refused_events
                     deliver(self.route.receive(data, vitals.uptime()))
+                    if (heard := self.route.events.take()) or refused != self.refused_events:
+                        self._deliver_events(heard)
             finally:
                 self._connection = None
+                for awaited in self._awaited:
+                    if not awaited.done():
+                        awaited.set_exception(ConnectionError())

@@ -95,6 +95,9 @@ class Driver:
     def up(self) -> bool:
         return self._up
 
+    def uses(self, topic: str) -> bool:
+        return f"{topic}/".startswith(f"{self._base}/")
+
     def drain(self) -> list[Message]:
         if self._held_until < math.inf:
             return []

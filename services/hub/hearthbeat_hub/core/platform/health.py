@@ -34,6 +34,9 @@ class Troubles:
     def of_bridges(self, route: str, cut_off: Sequence[str]) -> None:
         self._set(f"bridges/{route}", _naming("behind_offline_bridge", cut_off))
 
+    def of_unheard(self, subjects: Sequence[str]) -> None:
+        self._set("unheard", _naming("triggers_unheard", subjects))
+
     def tell(self) -> None:
         self._id = self._turn.new_id()
         self._turn.repeat("health", self._send)

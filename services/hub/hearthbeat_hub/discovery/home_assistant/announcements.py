@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from hearthbeat_hub.discovery.entities import (
@@ -39,11 +40,14 @@ _NAMED: Mapping[str, Callable[[Options, str], Entity | None]] = {
     "device_automation": readings.device_automation,
 }
 PLATFORMS = ("device", *_CONTROLS, *_NAMED)
+# An alarm panel is no thing. It is read only so that no routine can publish its commands.
+SEARCHED = (*PLATFORMS, "alarm_control_panel")
 # What a device's announcement may say once for all of its components.
 _SHARED = (
     "availability", "availability_mode", "availability_template", "availability_topic",
     "payload_available", "payload_not_available", "command_topic", "state_topic", "~",
 )  # fmt: skip
+_COMMANDING = ("command_topic", "set_position_topic")
 _ADDRESS_KINDS = ("mac", "bluetooth", "zigbee", "ieee")
 _ZIGBEE2MQTT_DEVICE = re.compile("zigbee2mqtt_(0x[0-9a-f]{16})")
 
@@ -60,19 +64,28 @@ def parse(place: str, document: object) -> Announcement | None:
     hardware = _hardware(it, path)
     if hardware.cached and hardware.model in ("Bridge", "Group"):
         return None
-    entities, faults = [], []
+    entities, faults, reserved = [], [], []
     for key, component in _components(it) if is_device else [(path.rpartition("/")[2], it)]:
         try:
             own = Options(component) if is_device else it
             if is_device and own.given.keys() == {"platform"}:
                 continue  # This is how a device withdraws one component.
             own.inherit(it, *_SHARED)
+            reserved += _command_topics(own)
             kind = own.text("platform") if is_device else platform
             if entity := _entity(kind, key, own, echoes=hardware.cached):
                 entities.append(entity)
         except ValueError as error:
             faults.append(f"{key[:80]}: {error}" if is_device else str(error))
-    return Announcement(Format.HOME_ASSISTANT, hardware, tuple(entities), tuple(faults))
+    found = tuple(entities), tuple(faults), tuple(dict.fromkeys(reserved))
+    return Announcement(Format.HOME_ASSISTANT, hardware, *found)
+
+
+def _command_topics(it: Options) -> Iterator[str]:
+    for name in it.given:
+        if name.endswith(_COMMANDING):
+            with suppress(ValueError):
+                yield it.topic(name, to_publish=True)
 
 
 def _components(it: Options) -> Iterator[tuple[str, object]]:
@@ -125,7 +138,7 @@ def _entity(platform: str, key: str, it: Options, *, echoes: bool) -> Entity | N
     if mode not in Needs.__members__:
         raise ValueError("availability_mode is not all, any or latest")
     optimistic = entity.writer is not None and (echoes or it.flag("optimistic"))
-    watched = [name for name in it.given if name.endswith(("command_topic", "set_position_topic"))]
+    watched = [name for name in it.given if name.endswith(_COMMANDING)]
     topics = {it.topic(name, to_publish=True) for name in watched if optimistic and entity.controls}
     return replace(
         entity,

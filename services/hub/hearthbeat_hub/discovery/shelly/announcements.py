@@ -124,7 +124,8 @@ def parse(prefix: str, document: object) -> Announcement:
         own_topics=(rpc.answers_topic(prefix), rpc.events_topic(prefix)),
     )
     silent = 'its changes go unseen until you turn on "RPC status notifications over MQTT"'
-    return Announcement(Format.SHELLY, hardware, entities, () if it.notifies else (silent,))
+    faults = () if it.notifies else (silent,)
+    return Announcement(Format.SHELLY, hardware, entities, faults, (f"{prefix}/#", rpc.TO_ALL))
 
 
 class _Component:

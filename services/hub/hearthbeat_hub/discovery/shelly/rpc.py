@@ -9,6 +9,7 @@ from hearthbeat_model.state import State
 
 # A device answers on `SOURCE/rpc`, so a source of its own tells its answers from the others'.
 SOURCES = "hearthbeat/shelly/"
+TO_ALL = "shellies/command"
 # An answer repeats its request's id. Writes have those from `FIRST_WRITE` on, one a component.
 STATUS, CONFIG, FIRST_WRITE = 1, 2, 10
 SHORTEST_FADE = 0.5

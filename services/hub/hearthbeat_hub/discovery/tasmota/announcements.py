@@ -80,7 +80,14 @@ class _Device:
         )
         will = (Presence(self._tele + "LWT", it.online, it.offline),)
         present = tuple(replace(entity, presences=will) for entity in entities)
-        return Announcement(Format.TASMOTA, hardware, present)
+        return Announcement(Format.TASMOTA, hardware, present, reserved=self._reserved())
+
+    def _reserved(self) -> tuple[str, ...]:
+        """With the group topic and the fallback topic that every device has until told not."""
+        it = self._config
+        group = it.model_copy(update={"topic": "tasmotas"}).base(0)
+        fallback = f"{it.prefixes[0]}/DVES_{it.mac[-6:]}_fb/"
+        return tuple(f"{at}#" for at in (self._command, self._stat, self._tele, group, fallback))
 
     def _stated(self, field: str, path: Path, codec: Decoder) -> tuple[Point, ...]:
         return tuple(point(field, at, path, codec) for at in (self._result, self._tele + "STATE"))

@@ -151,6 +151,8 @@ class Device:
 class Area(_Read):
     area_id: str
     name: str
+    floor_id: str | None = None
+    labels: tuple[str, ...] = ()
 
 
 class Units(_Read):

@@ -1,0 +1,54 @@
+"""Calling an action for a routine's `call` step."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable
+
+from hearthbeat_hub.home_assistant.conversation import Answer
+from hearthbeat_hub.home_assistant.guarded import Guarded
+from hearthbeat_hub.home_assistant.mapping.calls import REFUSALS
+from hearthbeat_hub.outward import ActionRequest, as_text
+from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome
+from hearthbeat_model.run import ActionResult
+
+Ask = Callable[..., Awaitable[Answer]]
+
+
+async def call(request: ActionRequest, ask: Ask, guarded: Guarded, attempt: Attempt) -> Outcome:
+    if not _is_readable(request):
+        raise NotSent("invalid_value")
+    # A Home Assistant that stands still would carry out the call whenever it woke, so a round
+    # trip comes first.
+    if guarded.lacks_sources:
+        guarded.take_sources((await ask("entity/source")).result)
+    else:
+        await ask("ping")
+    if guarded.could_be_worked_by(request.action, request.data):
+        raise NotSent("guarded")
+    domain, _, service = request.action.partition(".")
+    attempt.leave()
+    answer = await ask(
+        "call_service", domain=domain, service=service, service_data=dict(request.data)
+    )
+    if not answer.error:
+        return Outcome(ActionResult.ACCEPTED)
+    if answer.error not in REFUSALS:
+        return Outcome(ActionResult.UNCONFIRMED, "home_assistant_error")
+    return Outcome(ActionResult.FAILED, "action_refused", _cause(answer, request))
+
+
+def _is_readable(request: ActionRequest) -> bool:
+    """Home Assistant hangs up on half a character, or on a number that no float holds."""
+    try:
+        as_text(json.loads(json.dumps(dict(request.data)), parse_int=float)).encode()
+    except ValueError:
+        return False
+    return True
+
+
+def _cause(answer: Answer, request: ActionRequest) -> str:
+    """Home Assistant's words may quote a secret, so only the keys that they name are passed on."""
+    named = [
+        key for key in re.findall(r"['\"](\w{1,40})['\"]", answer.message) if key in request.data
+    ]
+    return f"{answer.error}: {', '.join(dict.fromkeys(named[:3]))}" if named else answer.error

@@ -1,0 +1,43 @@
+"""What reaching out needs of the link to Home Assistant, whose code a hub may never load."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from ipaddress import ip_address
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from hearthbeat_hub.outward import ActionRequest, Happened
+from hearthbeat_hub.reaching.attempt import Attempt, Outcome
+from hearthbeat_hub.route import Route
+
+
+class Peer(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, transport: asyncio.BaseTransport) -> "Peer":
+        """All of this machine's own addresses count as one."""
+        near, far = (transport.get_extra_info(name) for name in ("sockname", "peername"))
+        if not (near and far):
+            raise ConnectionError
+        is_here = far[0] == near[0] or ip_address(far[0]).is_loopback
+        return cls("localhost" if is_here else far[0].removeprefix("::ffff:"), far[1])
+
+
+@runtime_checkable
+class Assistant(Protocol):
+    @property
+    def route(self) -> Route: ...
+
+    @property
+    def known_as(self) -> Collection[Peer]:
+        """By the name that the hub was given, and by each address at which it has answered."""
+
+    @property
+    def refused_events(self) -> Collection[str]: ...
+
+    def listen(self, events: Collection[str], deliver: Callable[[list[Happened]], None]) -> None:
+        """`deliver` is also called, with none, when `refused_events` has changed."""
+
+    async def call(self, request: ActionRequest, attempt: Attempt) -> Outcome:
+        """Raises `NotSent`, or `OSError` once there is no connection."""

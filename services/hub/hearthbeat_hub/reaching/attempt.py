@@ -1,0 +1,54 @@
+"""One request's only try: whether it has left the hub, and how long it may still take.
+
+What has not left has surely failed. What has left, and has no answer, is unconfirmed.
+"""
+
+import asyncio
+import socket
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from hearthbeat_hub import vitals
+from hearthbeat_model.run import ActionResult
+
+LEAVE_WITHIN = timedelta(seconds=5).total_seconds()
+# Just short of when the core gives up, so that a run shows the true reason.
+ANSWER_WITHIN = timedelta(seconds=14).total_seconds()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    result: ActionResult
+    reason: str | None = None
+    detail: str | None = None
+    """Shown to the household, so never a value of the request, nor the other side's own words."""
+
+
+class NotSent(Exception):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Attempt:
+    def __init__(self) -> None:
+        self.has_left = False
+        self._asked_at = vitals.uptime()
+        self.timeout = asyncio.timeout(LEAVE_WITHIN)
+
+    def leave(self) -> None:
+        """Call it inside `timeout`, and write the request before anything is awaited."""
+        # A hub that stood still may wake here before its timer has rung.
+        waited = vitals.uptime() - self._asked_at
+        if waited > LEAVE_WITHIN or self.timeout.expired():
+            raise NotSent("too_late")
+        self.has_left = True
+        self.timeout.reschedule(asyncio.get_running_loop().time() + ANSWER_WITHIN - waited)
+
+
+def discard_unsent(link: socket.socket) -> None:
+    """Or the system would go on trying to deliver it for minutes after the socket is closed."""
+    with suppress(OSError):
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

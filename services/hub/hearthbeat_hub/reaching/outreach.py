@@ -1,0 +1,178 @@
+"""The hub's way out for routines: each request to its place, and the triggers' subscriptions.
+
+The shell makes this only when a routine first needs it.
+"""
+
+import asyncio
+import logging
+import traceback
+from collections import Counter
+from collections.abc import Callable, Coroutine, Sequence
+from datetime import timedelta
+from typing import assert_never
+
+from hearthbeat_hub import vitals
+from hearthbeat_hub.link import Link, MqttLink
+from hearthbeat_hub.outward import (
+    ActionRequest,
+    Happened,
+    HttpRequest,
+    Interests,
+    PublishRequest,
+    Reached,
+    Received,
+    Request,
+    Unheard,
+)
+from hearthbeat_hub.reaching import publishing, web
+from hearthbeat_hub.reaching.assistant import Assistant
+from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome
+from hearthbeat_hub.reaching.listener import Listener
+from hearthbeat_hub.route import Route
+from hearthbeat_model import action_guard
+from hearthbeat_model.home_topics import is_things_topic, is_topic
+from hearthbeat_model.run import ActionResult
+
+log = logging.getLogger(__name__)
+
+# Of each kind, so that slow web servers hold up no action and no message.
+MOST_OPEN = 32
+# A run may start, or go on after a restart, before the routes have connected.
+STARTING = timedelta(seconds=10).total_seconds()
+LOOK_AGAIN = timedelta(milliseconds=50).total_seconds()
+
+OutwardEvent = Reached | Received | Happened | Unheard
+Spawn = Callable[[Coroutine[object, object, None]], "asyncio.Task[None]"]
+
+
+class Outreach:
+    def __init__(
+        self,
+        hub_id: str,
+        links: Sequence[Link],
+        started: float,
+        spawn: Spawn,
+        deliver: Callable[[Sequence[OutwardEvent]], None],
+    ) -> None:
+        """`started` is the hub's start in `uptime`. `deliver` is never called inside a method."""
+        self._hub_id = hub_id
+        self._started = started
+        self._spawn, self._deliver = spawn, deliver
+        self._brokers = [link for link in links if isinstance(link, MqttLink)]
+        # One broker, since brokers may be bridged and would then bring each message twice.
+        self._home = min(self._brokers, key=lambda link: not link.searches, default=None)
+        self._assistant = next((link for link in links if isinstance(link, Assistant)), None)
+        self._open: Counter[type[Request]] = Counter()
+        self._interests = Interests()
+        self._listener: Listener | None = None
+        self._listening: asyncio.Task[None] | None = None
+        self._unheard = Unheard(())
+
+    def reach(self, token: str, request: Request) -> None:
+        self._spawn(self._reach(token, request, Attempt()))
+
+    def listen(self, interests: Interests) -> None:
+        self._interests = interests
+        if self._assistant:
+            self._assistant.listen(interests.events, self._heard)
+        if self._home and interests.topics and self._listener is None:
+            self._listener = Listener(self._home, self._hub_id, self._deliver, self._review)
+            self._listening = self._spawn(self._listener.run())
+        if self._listener and self._listening:
+            self._listener.want(interests.topics)
+            if not interests.topics:
+                self._listening.cancel()
+                self._listener = self._listening = None
+        asyncio.get_running_loop().call_soon(self._review)
+
+    def _heard(self, events: Sequence[OutwardEvent]) -> None:
+        if events:
+            self._deliver(events)
+        self._review()
+
+    def _review(self) -> None:
+        subjects = self._listener.unheard if self._listener else []
+        if self._interests.topics and not self._home:
+            subjects.append("MQTT messages (start it with --mqtt)")
+        if self._interests.events and not self._assistant:
+            subjects.append("Home Assistant's events (start it with --home-assistant)")
+        for event in sorted(self._assistant.refused_events if self._assistant else ()):
+            subjects.append(f"{event} (Home Assistant tells it only to an administrator's token)")
+        if (unheard := Unheard(tuple(subjects))) != self._unheard:
+            self._unheard = unheard
+            self._deliver([unheard])
+
+    async def _reach(self, token: str, request: Request, attempt: Attempt) -> None:
+        self._open[type(request)] += 1
+        try:
+            if self._open[type(request)] > MOST_OPEN:
+                raise NotSent("too_many_requests")
+            async with attempt.timeout:
+                outcome = await self._send(request, attempt)
+        except NotSent as refusal:
+            outcome = Outcome(ActionResult.FAILED, refusal.reason)
+        except OSError:
+            outcome = _cut_short(attempt, _why_unreachable(request))
+        except Exception as error:
+            # Its words may quote a secret.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("Could not send %r: %s\n%s", request, type(error).__name__, place)
+            outcome = _cut_short(attempt, "invalid_value")
+        finally:
+            self._open[type(request)] -= 1
+        self._deliver([Reached(token, outcome.result, outcome.reason, outcome.detail)])
+
+    async def _send(self, request: Request, attempt: Attempt) -> Outcome:
+        match request:
+            case ActionRequest(action, data):
+                if self._assistant is None:
+                    raise NotSent("no_home_assistant")
+                objection = action_guard.objection_to_action(action)
+                if objection := objection or action_guard.objection_to_data(action, data):
+                    raise NotSent(objection.reason)
+                if action == action_guard.PUBLISH:
+                    await self._check_topic(str(data["topic"]))
+                await self._come_up(self._assistant.route, reason="home_assistant_down")
+                return await self._assistant.call(request, attempt)
+            case PublishRequest():
+                if self._home is None:
+                    raise NotSent("no_broker")
+                await self._check_topic(request.topic)
+                return await publishing.publish(self._home.broker, self._hub_id, request, attempt)
+            case HttpRequest():
+                return await web.fetch(request, self._assistant, attempt)
+            case _:
+                assert_never(request)
+
+    async def _check_topic(self, topic: str) -> None:
+        """Against every route, since its broker may be bridged to this one."""
+        if not is_topic(topic):
+            raise NotSent("invalid_value")
+        if self._home and self._home.searches:
+            await self._come_up(self._home.route, reason="broker_unreachable")
+        if is_things_topic(topic) or any(link.route.uses(topic) for link in self._brokers):
+            raise NotSent("route_topic")
+
+    async def _come_up(self, route: Route, reason: str) -> None:
+        while not route.up:
+            if vitals.uptime() > self._started + STARTING:
+                raise NotSent(reason)
+            await asyncio.sleep(LOOK_AGAIN)
+
+
+def _cut_short(attempt: Attempt, reason: str) -> Outcome:
+    if attempt.has_left:
+        return Outcome(ActionResult.UNCONFIRMED, "no_reply")
+    return Outcome(ActionResult.FAILED, reason)
+
+
+def _why_unreachable(request: Request) -> str:
+    match request:
+        case ActionRequest():
+            return "home_assistant_down"
+        case PublishRequest():
+            return "broker_unreachable"
+        case HttpRequest():
+            return "host_unreachable"
+        case _:
+            assert_never(request)
