@@ -29,7 +29,15 @@ LONDON = {"zone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
 # The set's table: the house's things in its own order, then a connector's.
 NAMES = [device.name for device in house_devices.furnished()]
 CLOUD = ["coffee", "speaker", "speaker2", "cloud_lamp"]
-T = {name: index for index, name in enumerate(NAMES + CLOUD)}
+OWN = [
+    "variable:guests",
+    "variable:count",
+    "variable:mode",
+    "variable:alarm",
+    "person:one",
+    "person:two",
+]
+T = {name.rpartition(":")[2]: index for index, name in enumerate(NAMES + CLOUD + OWN)}
 ON, OFF = {"light.on": True}, {"light.on": False}
 LOCK, UNLOCK = {"lock.locked": True}, {"lock.locked": False}
 PRESS = {"k": "button", "t": T["remote"], "action": "single"}
@@ -65,7 +73,7 @@ def reasons(run):
 
 def chunks_of(house, routines, version=1, chunk_bytes=1024, **fields):
     table = [[f"id_{n}", house.devices[name].ieee] for n, name in enumerate(NAMES)]
-    table += [[name, None] for name in CLOUD]
+    table += [[name, None] for name in CLOUD] + [[it.partition(":")[2], it] for it in OWN]
     home = {"protocol": 2, "version": version, "propertyId": "home", "epoch": 1, **LONDON}
     home |= {"things": table, "routines": routines, **fields}
     data = json.dumps(home, ensure_ascii=False, separators=(",", ":")).encode()
@@ -198,6 +206,11 @@ class Rig:
     def install(self, *routines, **home):
         self._version += 1
         self.tell(*chunks_of(self.house, routines, self._version, **home))
+
+    def hold(self, name, value, **limit):
+        """Give the hub one of the set's variables."""
+        thing = {"address": f"variable:{name}", "stamp": 1, "tenure": 1, "limit": limit}
+        self.tell(things.Hold(things=[thing | {"value": value}]))
 
     def offer(self, routine_id="r", **fields):
         defaults = {"run_id": f"{next(self._numbers):032x}", "attempt": 1, "routine_version": 1}

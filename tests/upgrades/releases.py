@@ -8,12 +8,13 @@ import tarfile
 
 from tests.deploy.tools import ROOT
 
-COMMITS = {"0.1.0": "7b31141"}
+COMMITS = {"0.1.0": "7b31141", "0.2.0": "def4a71"}
 
 
 def environment_of(release, folder):
     """The environment in which `python -m hearthbeat_cli` is that release's program."""
-    archive = subprocess.check_output(["git", "archive", COMMITS[release], "services"], cwd=ROOT)
+    parts = ["services", "tests/hub", "tests/simulation"]
+    archive = subprocess.check_output(["git", "archive", COMMITS[release], *parts], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder)
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folder.glob("services/*")))}

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from hearthbeat_hub.core.platform.installer import SET
 from hearthbeat_hub.core.running.plan import ANNOUNCEMENT, TOP, Plan, block_of
 from hearthbeat_hub.core.running.record import (
     Awaited,
@@ -33,7 +34,7 @@ def upgraded(stored: Stored) -> dict[str, bytes | None]:
     for key, data in stored.items():
         kind, _, id = key.partition("/")
         if kind == "run" and "nextStep" in (run := json.loads(data)):
-            plan, record = _Run(json.loads(stored[f"plan/{id}"]), run).converted()
+            plan, record = _Run(json.loads(stored[f"plan/{id}"]), run, stored).converted()
         elif kind == "announcement":
             plan, record = _announcement(id, json.loads(data))
             changes[key] = None
@@ -64,7 +65,10 @@ def _announcement(id: str, old: _Json) -> tuple[Plan, RunRecord]:
 
 
 class _Run:
-    def __init__(self, plan: _Json, run: _Json) -> None:
+    def __init__(self, plan: _Json, run: _Json, stored: Stored) -> None:
+        self._installed = {
+            it["id"]: it for it in json.loads(stored.get(SET, b"{}")).get("routines", ())
+        }
         self._plan, self._run = plan, run
         self._things: dict[tuple[str, str | None], int] = {}
         self._nested: dict[str, _Json] = {}
@@ -100,7 +104,8 @@ class _Run:
             # A step that waits for a coffee machine is now spelled out as three.
             frame.next += reached * (3 if old["kind"] == "brew" else 1)
             if old["kind"] == "enter":
-                steps.append(self._nest(start, path, reached))
+                child = old.get("routineId") or self._called_by(id, len(steps))
+                steps.append(self._nest(start, child, path, reached))
                 start = old["end"]
                 continue
             steps.append(self._step(old, top=block == TOP))
@@ -117,7 +122,12 @@ class _Run:
             "origin": "model" if loud else "app",
         }
 
-    def _nest(self, position: int, path: str, reached: bool) -> _Json:
+    def _called_by(self, parent: str, position: int) -> str | None:
+        """The first release's plans lack a nested routine's id, which its installed set has."""
+        steps = self._installed.get(parent, {}).get("do", [])[position : position + 1]
+        return next((step["id"] for step in steps if step["k"] == "routine"), None)
+
+    def _nest(self, position: int, id: str | None, path: str, reached: bool) -> _Json:
         old, run = self._plan["steps"][position], self._run
         outcomes = run["outcomes"][slice(*old["actions"])]
         by_outcomes = old["index"] in run["stepsSkipped"] and all(it["skipped"] for it in outcomes)
@@ -125,12 +135,11 @@ class _Run:
         if reached:
             outcome = StepOutcome.SKIPPED if skipped else StepOutcome.ENTERED
             self._trace.append(Entry(path=path, at=self._started(old), outcome=outcome))
-        id = old.get("routineId")
         block = block_of(path) if id else f"{path}.then"
         child = self._routine(
             id or "", old["only"], position + 1, old["end"], block, reached and not skipped
         )
-        if not id:  # The first release did not keep a nested routine's id.
+        if not id:  # Its parent has been edited since. A branch does the same.
             return {"k": "if", "only": child["only"], "then": child["do"]}
         self._nested[id] = child
         return {"k": "routine", "id": id}

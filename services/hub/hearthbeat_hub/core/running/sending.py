@@ -98,12 +98,13 @@ class Sending:
                 continue
             earlier = last_write.get(parcel.thing.id)
             if earlier and earlier.fade == parcel.fade and can_merge(earlier.set, parcel.set):
-                written, parcel.set = parcel.set, merge(earlier.set, parcel.set)
-                parcel.outcome.set = parcel.set or written
+                parcel.set = merge(earlier.set, parcel.set)
                 for over in (earlier,) if parcel.set else (earlier, parcel):
                     self._execution.decide(over.outcome, ActionResult.SUPERSEDED, None)
             last_write[parcel.thing.id] = parcel
-        return [parcel for parcel in parcels if parcel.outcome.result is None]
+        for parcel in (left := [it for it in parcels if it.outcome.result is None]):
+            parcel.outcome.set = parcel.set or None
+        return left
 
     def _decide(self, parcel: Parcel, result: ActionResult, reason: str | None) -> None:
         undecided = parcel.outcome.result is None

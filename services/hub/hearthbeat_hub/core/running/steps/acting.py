@@ -148,8 +148,8 @@ def remember(strand: "Strand", node: Node, step: installed.Remember) -> None:
 
 
 def _settings(things: Things, address: str, fields: tuple[str, ...]) -> dict[str, Value] | None:
-    """What would put the thing back, or None if that is not known."""
-    read = {field: things.reading(address, field) for field in fields if field != LOCKED}
+    """What would put the thing back, or None if that is not known. A write counts as its word."""
+    read = {field: things.likeliest(address, field) for field in fields if field != LOCKED}
     known = {field: value for field, value in read.items() if value is not None}
     for field in list(known):
         if field in known and (rival := RIVAL_FIELDS.get(field)) in known:
