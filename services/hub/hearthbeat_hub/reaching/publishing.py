@@ -8,6 +8,8 @@ import asyncio
 import secrets
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import cast
 
 from paho.mqtt import client as paho
@@ -22,6 +24,10 @@ from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome, discard_u
 from hearthbeat_model.run import ActionResult
 
 _VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
+# In seconds. It also ends a handshake that hangs.
+_KEEPALIVE = 15
+# Apart from the loop's own, so that a broker which hangs keeps no other client from connecting.
+_THREADS = ThreadPoolExecutor(4, "publishing")
 
 
 async def publish(
@@ -34,7 +40,8 @@ async def publish(
         raise NotSent("invalid_value") from None
     for version in _VERSIONS:
         name = client_id(hub_id, secrets.token_hex(8))
-        session = _Session(await asyncio.to_thread(mqtt.dial, broker, name, version=version))
+        dial = partial(mqtt.dial, broker, name, keepalive=_KEEPALIVE, version=version)
+        session = _Session(await asyncio.get_running_loop().run_in_executor(_THREADS, dial))
         try:
             if not (answer := await session.answer()).is_failure:
                 attempt.leave()
