@@ -2,19 +2,27 @@
 
 from dataclasses import replace
 
+import pytest
+
+from hearthbeat_model.features import Feature
 from hearthbeat_model.fields import SETTABLE
 from hearthbeat_model.routine import Routine
-from hearthbeat_model.state import capability_of
+from hearthbeat_model.state import Limit, capability_of
 from hearthbeat_routines.core import saving
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
+from hearthbeat_routines.core.refusals import Refused
 
 ON, OFF = {"light.on": True}, {"light.on": False}
 COFFEE = {"coffee_machine.power": True}
 WAIT = {"kind": "wait", "seconds": 1}
+DARK = {"kind": "sun", "is": "down"}
+HTTP = {"kind": "http", "url": "http://printer.example/on"}
+NEWEST = {"features": tuple(Feature)}
+"""The limits of a hub that can do everything."""
 
 
 def thing(id, capability, room=None, cloud=False, **more):
@@ -46,6 +54,27 @@ HOUSE = layout_of(
     thing("alarm", "security", "hall", cloud=True),
     thing("cloud_lamp", "light", "attic", cloud=True),
 )
+
+
+def variable(id, **limit):
+    own = {"address": f"variable:{id}", "limits": {"variable.value": Limit(**limit)}}
+    return thing(id, "variable", "hall", **own)
+
+
+def person(id, **more):
+    return thing(id, "person", address=f"person:{id}", **more)
+
+
+HOME = layout_of(
+    *HOUSE.things.values(),
+    thing("meter", "sensor", readings=("sensor.temperature", "sensor.power")),
+    variable("mode", type="text", choices=("Day", "Night")),
+    variable("guests", type="boolean"),
+    variable("count", type="number", min=0, max=9),
+    variable("wake", type="time"),
+    person("anna"),
+)
+"""With variables and a person."""
 
 
 def changed(layout, id, **fields):
@@ -89,8 +118,34 @@ def state(id, field, value, op="eq", **more):
     return {"kind": "state", "thingId": id, "field": field, "op": op, "value": value, **more}
 
 
-def define(*do, id="r", **fields):
-    return Definition(id, 1, Routine.model_validate({"name": id, "do": do or [WAIT], **fields}))
+def computed(expression):
+    return {"template": "{{ " + expression + " }}"}
+
+
+def holds(expression):
+    """A template trigger or condition."""
+    return {"kind": "template", **computed(expression)}
+
+
+def tell(expression):
+    return {"kind": "notify", "text": computed(expression)}
+
+
+def branch(*then, only=(DARK,), otherwise=()):
+    return {"kind": "if", "only": only, "then": then, "else": otherwise}
+
+
+def loop(*do, **bound):
+    return {"kind": "repeat", "do": do, **(bound or {"times": 2})}
+
+
+def side_by_side(*branches):
+    return {"kind": "parallel", "branches": [{"do": [step]} for step in branches]}
+
+
+def define(*do, id="r", by_owner=True, **fields):
+    routine = Routine.model_validate({"name": id, "do": do or [WAIT], **fields})
+    return Definition(id, 1, routine, by_owner)
 
 
 def compiled(*definitions, layout=HOUSE, after=None, **limits):
@@ -102,3 +157,21 @@ def compiled(*definitions, layout=HOUSE, after=None, **limits):
 def save(edited, *saved, layout=HOUSE, after=None, **limits):
     standing = after.contents if after else Contents()
     return saving.save(edited, saved, layout, Abilities(**limits), standing)
+
+
+def assess(*definitions, layout=HOME):
+    """What a hub that can do everything would make of the first."""
+    return compiled(*definitions, layout=layout, **NEWEST).assessments[definitions[0].id]
+
+
+def refused(edited, *saved, layout=HOME):
+    with pytest.raises(Refused) as raised:
+        save(edited, *saved, layout=layout, **NEWEST)
+    return raised.value
+
+
+def accepted(edited, *saved, layout=HOME):
+    """Its form on the hub, which can run it."""
+    contents = save(edited, *saved, layout=layout, **NEWEST).contents
+    [routine] = [routine for routine in contents.routines if routine.id == edited.id]
+    return routine, [thing.id for thing in contents.things]

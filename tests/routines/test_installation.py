@@ -10,6 +10,7 @@ from hearthbeat_model.chunks import Limits
 from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run_messages import Chunk, Receipt
+from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.attention import hub_worsening, of_hub
 from hearthbeat_routines.core.installation import (
     Assignment,
@@ -320,3 +321,9 @@ def test_two_hubs_never_hold_routines_at_once_whatever_is_lost_or_late(data):
         rig.tell(receipts[-1])
     assert (rig.facts.in_sync, rig.restores) == (True, [])
     assert held[rig.facts.assignment.hub_id][0].routines
+
+
+def test_a_hub_that_has_never_reported_is_assumed_to_have_features_newer_than_its_row():
+    rig = Rig(LONDON)
+    rig.facts = replace(rig.facts, limits=FULLEST.model_copy(update={"features": ("fades",)}))
+    assert Feature.LANGUAGE in rig.tell(Tick()).facts.limits.features

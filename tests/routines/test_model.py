@@ -1,6 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
+from hearthbeat_chassis.errors import Problem
+from hearthbeat_gateway.web import reading
 from hearthbeat_model.routine import Routine
 from tests.routines.house import COFFEE, WAIT, room, state, write
 
@@ -82,5 +84,26 @@ def test_a_mistake_is_refused_at_its_field_with_what_would_be_right(fields, wher
     with pytest.raises(ValidationError) as raised:
         read(**fields)
     first = raised.value.errors()[0]
-    assert first["loc"][-1] == where
+    assert [part for part in first["loc"] if part != "plain"][-1] == where
     assert says in first["msg"]
+
+
+@pytest.mark.parametrize(
+    ("step", "field", "says"),
+    [
+        ({"kind": "wait"}, "seconds", "is required, and must be a whole number"),
+        ({"kind": "wait", "seconds": 3601}, "seconds", "must be less than or equal to 3600"),
+        ({"kind": "notify", "text": 5}, "text", "must be text"),
+        ({"kind": "wait", "seconds": {"template": 5}}, "seconds.template", "must be text"),
+        ({"kind": "wait", "seconds": {"templat": "a"}}, "seconds.templat", "mean template?"),
+        ({"kind": "let", "values": {"1st": 1}}, "values.1st", "digits and underscores"),
+        (write("a", {"person.home": True}), "set", "or setting.<name>"),
+    ],
+)
+def test_the_api_names_a_field_that_could_be_computed_and_its_plain_type(step, field, says):
+    with pytest.raises(Problem) as raised:
+        reading.document(
+            Routine, {"name": "a", "do": [{"kind": "repeat", "times": 2, "do": [step]}]}
+        )
+    assert raised.value.field == f"do[0].do[0].{field}"
+    assert raised.value.detail.endswith(says)

@@ -33,10 +33,11 @@ from hearthbeat_model.chunks import Limits
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run import Run
 from hearthbeat_routines import presenting, service, tables
+from hearthbeat_routines.core import grants
 from hearthbeat_routines.settings import Settings
 from hearthbeat_routines.store import recording
 from hearthbeat_routines.store.retention import prune
-from tests.routines.house import OFF, WAIT, room, write
+from tests.routines.house import HTTP, OFF, WAIT, call, room, write
 from tests.support.waiting import eventually
 
 ALL = Scope(everything=True)
@@ -221,9 +222,9 @@ async def rig(database_url, nats_url):
             yield rig
 
 
-async def refusal(call):
+async def refusal(request):
     with pytest.raises(Problem) as raised:
-        await call
+        await request
     return raised.value.kind, raised.value.reason
 
 
@@ -265,6 +266,21 @@ async def test_edits_never_overwrite_each_other_and_consent_is_an_owners_for_one
     assert (await rig.patch(id, name=None, do=None))["version"] == 3
     assert await refusal(rig.patch(id, do=[])) == (422, "invalid_field")
     assert await refusal(rig.patch("a\0b", name="x")) == (404, "not_found")
+
+
+async def test_only_an_owner_decides_when_a_routine_reaches_out(rig):
+    member, forbidden = {"owners": Scope()}, (403, "forbidden")
+    assert await refusal(rig.create(HTTP, **member)) == forbidden
+    child = (await rig.create(**member))["id"]
+    parent = (await rig.create(call(child), **member))["id"]
+    await rig.patch(child, do=[HTTP])
+    assert (await rig.read(parent))["notExecutableReason"] == "owner_needed"
+    assert (await rig.patch(parent, **member))["notExecutableReason"] == "owner_needed"
+    approved = await rig.patch(parent)
+    assert (approved["version"], approved["notExecutableReason"]) == (2, "no_hub")
+    assert (await rig.patch(parent))["version"] == 2
+    for id in (parent, child):
+        assert await refusal(rig.patch(id, when=[{"kind": "start"}], **member)) == forbidden
 
 
 async def test_a_patch_leaves_other_fields_alone_and_a_repeated_save_makes_no_duplicate(rig):
@@ -585,7 +601,7 @@ async def test_history_is_newest_first_private_told_once_and_pruned(rig):
     assert await refusal(rig.read_run("a")) == (404, "not_found")
 
 
-async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kept(rig):
+async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kept(rig, monkeypatch):
     await rig.settle()
     id = await rig.ready(ARM, securityConsent=True)
 
@@ -611,6 +627,15 @@ async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kep
     await ask("held")
     assert (await answers(4))[2:] == [("held", "confirmed")] * 2
     assert len(rig.peers.effects) == 1
+
+    # However long ago an edit took the step away, a run that began before it may still ask.
+    monkeypatch.setattr(grants, "KEPT_UNUSED", timedelta(0))
+    await rig.report("a", id, "running")
+    for name in ("Edited", "Edited again"):
+        await rig.patch(id, name=name, do=[WAIT])
+        await rig.obstacle_becomes(id, None)
+    await ask("weeks_later")
+    await eventually(lambda: len(rig.peers.effects) == 2)
 
 
 async def test_a_handover_and_then_a_deletion_each_empty_the_hub(rig):

@@ -16,7 +16,7 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import Routine, RoutinePatch
 from hearthbeat_model.wording import reworded
-from hearthbeat_routines import installing
+from hearthbeat_routines import installing, masking
 from hearthbeat_routines.core import admission, installation, saving
 from hearthbeat_routines.core.compiler import Compiled
 from hearthbeat_routines.core.lowering import Definition
@@ -40,8 +40,10 @@ class Editor:
         self, property_id: str, routine: Routine, owners: Scope, idempotency_key: str
     ) -> Row[Any]:
         key = derived_id("key", property_id, idempotency_key) if idempotency_key else None
-        new = Definition(new_id("rtn"), 1, routine, scopes.permits(owners, property_id))
-        return await self._save(property_id, new, key)
+        by_owner = scopes.permits(owners, property_id)
+        database = self.runtime.database
+        routine = await masking.restored(database, property_id, routine, by_owner=by_owner)
+        return await self._save(property_id, Definition(new_id("rtn"), 1, routine, by_owner), key)
 
     async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> Row[Any]:
         if patch.version not in (None, row.version):
@@ -55,12 +57,14 @@ class Editor:
             # Each field is valid alone, so this is a rule between a new one and a saved one.
             fault = error.errors()[0]
             raise INVALID(str(fault["loc"][0]), why=reworded(fault["msg"])) from None
-        by_owner = scopes.permits(owners, row.property_id)
-        approves = by_owner and routines.assessment(row).needs_an_owner
-        if routine.model_dump_json() == saved.model_dump_json() and not approves:
+        database, by_owner = self.runtime.database, scopes.permits(owners, row.property_id)
+        if patch.do is not None:
+            routine = await masking.restored(database, row.property_id, routine, by_owner=by_owner)
+        if routine.model_dump_json() != saved.model_dump_json():
+            # Consent is given to one version, so an edit that does not repeat it withdraws it.
+            routine = routine.model_copy(update={"security_consent": bool(patch.security_consent)})
+        elif not (by_owner and routines.assessment(row).needs_an_owner):
             return row
-        # Consent is given to one version, so an edit that does not repeat it withdraws it.
-        routine = routine.model_copy(update={"security_consent": bool(patch.security_consent)})
         edited = Definition(row.id, row.version + 1, routine, by_owner)
         return await self._save(row.property_id, edited)
 

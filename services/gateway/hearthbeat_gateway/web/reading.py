@@ -35,12 +35,17 @@ _NO_NUL = "text without a NUL character"
 _PATTERNS = {
     "^[a-z0-9_]+$": "an id as the API gave it, of lower-case letters, digits and underscores",
     r"^[a-z_]+\.[^\s\x00]+$": "a capability and a field, such as light.on",
+    "^[A-Za-z][A-Za-z0-9_]*$": "a letter, and then only letters, digits and underscores",
     r"^[^\x00]*$": _NO_NUL,
     r"^[^\x00]+$": f"{_NO_NUL}, and not empty",
 }
 
 
 async def body(request: Request) -> dict[str, Any]:
+    return decode(await raw_body(request))
+
+
+async def raw_body(request: Request) -> bytes:
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise BODY_TOO_LARGE()
     raw = bytearray()
@@ -48,7 +53,7 @@ async def body(request: Request) -> dict[str, Any]:
         raw += chunk
         if len(raw) > MAX_BODY_BYTES:
             raise BODY_TOO_LARGE()
-    return decode(bytes(raw))
+    return bytes(raw)
 
 
 def decode(raw: bytes) -> dict[str, Any]:
@@ -112,6 +117,8 @@ def _problem(root: Schema, fault: ErrorDetails) -> Problem:
     for part in fault["loc"]:
         if "discriminator" in node:
             node = resolve(root, {"$ref": node["discriminator"]["mapping"].get(part, "")})
+        elif "oneOf" in node:  # A plain value, or a template in its place.
+            node = resolve(root, node["oneOf"][part == "computed"])
         elif isinstance(part, int):
             path, node = f"{path}[{part}]", resolve(root, node.get("items", {}))
         elif node.get("type") == "object":
@@ -157,6 +164,8 @@ def resolve(root: Schema, node: Schema) -> Schema:
 
 
 def _expected(node: Schema) -> str:
+    if "oneOf" in node and "discriminator" not in node:
+        node = node["oneOf"][0]
     if "enum" in node:
         return f"one of {', '.join(node['enum'])}"
     arms = [arm.get("type", "object") for arm in node.get("anyOf", [node])]

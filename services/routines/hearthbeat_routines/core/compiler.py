@@ -14,14 +14,13 @@ from hearthbeat_model.routine import (
     RoutineWarning,
     RunsIn,
 )
-from hearthbeat_routines.core.abilities import Abilities, needed_by
+from hearthbeat_routines.core.abilities import FULLEST, Abilities, needed_by
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import describe
 from hearthbeat_routines.core.expansion import Expansion, expand
 from hearthbeat_routines.core.fitting import Fitter, LeftOut, fits, size_of
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lengths import LONGEST_RUN
-from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, children, lower
+from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, lower
 from hearthbeat_routines.core.warnings import home_warnings, loop_warnings, own_warnings
 
 # Raise it when the same routines would compile otherwise, and add a migration that makes homes due.
@@ -111,9 +110,11 @@ def _draft(
 ) -> tuple[Contents, dict[str, Expansion]]:
     """Every routine in the hub's form, whether or not it can run, and what each comes to."""
     table = ThingTable()
-    lowered = {id: lower(it, layout, table, left_out.get(id, ())) for id, it in definitions.items()}
+    lowered = {
+        id: lower(id, definitions, layout, table, left_out.get(id, ())) for id in definitions
+    }
     draft = Contents(tuple(table.rows), tuple(it.routine for it in lowered.values()))
-    graph = {id: children(definition) for id, definition in definitions.items()}
+    graph = {id: definition.children for id, definition in definitions.items()}
     expansions: dict[str, Expansion] = {}
     for id in TopologicalSorter(graph).static_order():
         totals = expand(lowered[id], draft, expansions)
@@ -127,9 +128,9 @@ def _draft(
 def _obstacles(
     definition: Definition, totals: Expansion, needs: Iterable[Feature], hub: Abilities
 ) -> Iterator[NotExecutable]:
-    if totals.size > ACTION_BUDGETS[definition.routine.origin] or totals.lengths.work > LONGEST_RUN:
+    if totals.size > ACTION_BUDGETS[definition.routine.origin] or totals.overrun:
         yield NotExecutable.TOO_LARGE
-    if any(feature not in hub.features for feature in needs):
+    if hub.features != FULLEST.features and any(need not in hub.features for need in needs):
         yield NotExecutable.HUB_TOO_OLD
     # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
     if totals.secures and not definition.routine.security_consent:

@@ -8,7 +8,14 @@ from itertools import chain
 from hearthbeat_model import installed
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_routines.core.contents import Contents
-from hearthbeat_routines.core.lengths import Lengths, actions_of, fade_of, lengths_of, remembered
+from hearthbeat_routines.core.lengths import (
+    LONGEST_RUN,
+    Lengths,
+    actions_of,
+    fade_of,
+    lengths_of,
+    remembered,
+)
 from hearthbeat_routines.core.lowering import Gap, Lowered
 
 
@@ -18,6 +25,7 @@ class Expansion:
     steps: int
     """This and the actions count every branch, and a loop's steps once."""
     lengths: Lengths
+    loops: bool
     fade_seconds: int
     """The longest fade, which the run's result waits for even when no step does."""
     cloud: bool
@@ -35,6 +43,11 @@ class Expansion:
         """A wait is no action, but nesting must not multiply waits without bound either."""
         return max(self.actions, self.steps)
 
+    @property
+    def overrun(self) -> int:
+        """How far its loops can take a run past the length at which a hub ends it."""
+        return max(self.lengths.work - LONGEST_RUN, 0) if self.loops else 0
+
 
 def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Expansion:
     """`others` holds the routines that it nests."""
@@ -47,6 +60,7 @@ def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Ex
         actions=sum(actions_of(step, kept) for step in steps) + sum(it.actions for it in nested),
         steps=len(steps) + sum(it.steps for it in nested),
         lengths=lengths_of(own.routine.do, kept, {id: others[id].lengths for id in calls}),
+        loops=any(step.k == "repeat" for step in steps) or any(it.loops for it in nested),
         fade_seconds=max([*map(math.ceil, map(fade_of, steps)), *(n.fade_seconds for n in nested)]),
         cloud=any(_is_cloud(step, draft.things) for step in steps) or any(n.cloud for n in nested),
         secures=any(step.k == "security" for step in steps) or any(it.secures for it in nested),

@@ -14,7 +14,7 @@ from hearthbeat_model.chunks import Limits
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.holding_back import jobs_lost, no_longer
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, children, lower
+from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, lower
 
 LeftOut = Mapping[str, tuple[str, ...]]
 
@@ -71,7 +71,7 @@ class Fitter:
 
         def place(id: str) -> None:
             if id not in placed:
-                for child in children(self.definitions[id]):
+                for child in self.definitions[id].children:
                     place(child)
                 placed[id] = None
 
@@ -82,7 +82,7 @@ class Fitter:
     def assemble(self, ids: Collection[str], left_out: LeftOut) -> Contents:
         table, chosen = ThingTable(), set(ids)
         routines = tuple(
-            lower(self.definitions[id], self.layout, table, left_out.get(id, ())).routine
+            self._lower(id, table, left_out.get(id, ()))
             for id in self.with_nested(id for id in self.definitions if id in chosen)
         )
         waiting = {id: things for id, things in left_out.items() if id in chosen}
@@ -126,17 +126,22 @@ class Fitter:
             definition, old = self.definitions[id], before.get(id)
             left_out = set(growth.get(id, ()))
             if old and old.v == definition.version:
-                new = lower(definition, self.layout, trial, left_out).routine
+                new = self._lower(id, trial, left_out)
                 routine = no_longer(new, old, len(self.standing.things))
                 left_out |= {trial.rows[number].id for number in jobs_lost(new, routine)}
                 left_out |= returned & self.standing.thing_ids(old)
             else:
-                routine = lower(definition, self.layout, table, left_out).routine
+                routine = self._lower(id, table, left_out)
             routines.append(routine)
             if left_out:
                 waiting[id] = tuple(sorted(left_out))
         withheld = self._withheld({routine.id for routine in routines})
         return Contents(tuple(table.rows), tuple(routines), withheld, waiting)
+
+    def _lower(
+        self, id: str, table: ThingTable, left_out: Collection[str]
+    ) -> installed.InstalledRoutine:
+        return lower(id, self.definitions, self.layout, table, left_out).routine
 
     def _withheld(self, chosen: Collection[str]) -> tuple[str, ...]:
         """Only a routine that the hub has held can have a run that should go on."""

@@ -118,6 +118,13 @@ class Layout:
         addresses = (a for id in ids if id in self.things for a in self.things[id].members)
         return {*ids, *(self.by_address[a].id for a in addresses if a in self.by_address)}
 
+    def speakers(self, room_id: str) -> Sequence[Thing]:
+        return self._speakers.get(room_id, ())
+
+    @cached_property
+    def has_disabled(self) -> bool:
+        return not all(thing.enabled for thing in self.things.values())
+
     @cached_property
     def people(self) -> Sequence[Thing]:
         return [thing for _, thing in sorted(self.things.items()) if is_person(thing.address)]
@@ -125,6 +132,11 @@ class Layout:
     @cached_property
     def by_address(self) -> Mapping[str, Thing]:
         return {thing.address: thing for thing in self.things.values() if thing.address}
+
+    @cached_property
+    def _speakers(self) -> Mapping[str | None, Sequence[Thing]]:
+        rooms = self._members.items()
+        return {id: [it for it in things if it.has(Capability.SPEAKER)] for id, things in rooms}
 
     @cached_property
     def _members(self) -> Mapping[str | None, Sequence[Thing]]:

@@ -11,7 +11,7 @@ from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted import LONGEST_FADE
 
 LONGEST_RUN = 1000
-"""The steps plus actions after which a hub ends a run."""
+"""The steps plus actions after which a hub ends a run. Each pass of a loop is a step too."""
 _NEVER = -math.inf
 
 
@@ -65,8 +65,10 @@ def lengths_of(
     steps: Sequence[installed.InstalledStep], kept: Mapping[str, int], nested: Mapping[str, Lengths]
 ) -> Lengths:
     def work(step: installed.InstalledStep) -> float:
-        inner = nested[step.id].work if isinstance(step, installed.Call) else 0
-        return 1 + actions_of(step, kept) + inner
+        if isinstance(step, installed.Call):
+            return 1 + nested[step.id].work
+        # A hub counts the beginning of such a wait, and its end.
+        return 2 if isinstance(step, installed.WaitFor) else 1 + actions_of(step, kept)
 
     def waits(step: installed.InstalledStep) -> float:
         if isinstance(step, installed.Call):
@@ -81,14 +83,14 @@ def lengths_of(
                 return _literal(step.s, LONGEST_WAIT)
             case installed.WaitFor():
                 return _literal(step.s, WEEK)
-            case installed.Repeat():
-                return _passes(step, MAX_PASSES)  # The pause between two is under a second.
         return _awaited_fade(step, LONGEST_FADE)
 
+    # The pause between two passes is under a second.
+    most = _Measure(seconds, max, open_passes=MAX_PASSES, each_pass=1).longest(steps)
     return Lengths(
-        work=_Measure(work, sum, open_passes=1).longest(steps),
-        waits=_Measure(waits, max, open_passes=1).longest(steps),
-        seconds=min(_Measure(seconds, max, MAX_PASSES).longest(steps), LONGEST_RUN * WEEK),
+        work=_Measure(work, sum, open_passes=1, each_pass=1).longest(steps),
+        waits=_Measure(waits, max, open_passes=1, each_pass=0).longest(steps),
+        seconds=min(most, LONGEST_RUN * WEEK),
     )
 
 
@@ -106,6 +108,7 @@ class _Measure:
     side_by_side: Callable[[Iterable[float]], float]
     open_passes: int
     """Those of a loop with no literal count."""
+    each_pass: float
 
     def longest(self, steps: Sequence[installed.InstalledStep]) -> int:
         return math.ceil(max(self._through(steps)))
@@ -129,7 +132,7 @@ class _Measure:
                 branches = (max(self._through(branch.do)) for branch in step.branches)
                 return _Ways(self.side_by_side(branches), _NEVER)
             case installed.Repeat():
-                one = self._through(step.do)
+                one = _Ways(*(way + self.each_pass for way in self._through(step.do)))
                 earlier = max(one.onward, 0) * (_passes(step, self.open_passes) - 1)
                 # Only a literal count rules out that it makes no pass at all.
                 onward = max(earlier + one.onward, _NEVER if _passes(step, 0) else 0)

@@ -5,8 +5,8 @@ or in every trigger of a list, however deep these stand. Any other step keeps it
 paths stay as they were written: its action fails, and the rest goes on.
 """
 
-from hearthbeat_routines.core.lowering.definition import Definition, children
+from hearthbeat_routines.core.lowering.definition import Definition
 from hearthbeat_routines.core.lowering.finding import NOWHERE, Gap, Lack, ThingTable
 from hearthbeat_routines.core.lowering.routine import Lowered, lower
 
-__all__ = ["NOWHERE", "Definition", "Gap", "Lack", "Lowered", "ThingTable", "children", "lower"]
+__all__ = ["NOWHERE", "Definition", "Gap", "Lack", "Lowered", "ThingTable", "lower"]

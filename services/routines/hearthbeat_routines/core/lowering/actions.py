@@ -111,8 +111,7 @@ class Actions:
         return [*self.find.acting(speakers), *map(stand_in, lost)]
 
     def _speakers(self, room_ids: Iterable[str]) -> list[Thing]:
-        members = (thing for room_id in room_ids for thing in self.find.layout.members(room_id))
-        return [thing for thing in members if thing.has(Capability.SPEAKER)]
+        return [thing for room_id in room_ids for thing in self.find.layout.speakers(room_id)]
 
     def _number(self, things: Iterable[Thing]) -> tuple[int, ...]:
         return self.find.table.number(things)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from hearthbeat_model.routine import Routine, RoutineStep
 from hearthbeat_model.walking import Placed, walk
+from hearthbeat_routines.core.readings import paths_in
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,14 @@ class Definition:
         """False only if it has none. Searching the text is quicker than looking in each field."""
         return '"template"' in self.routine.model_dump_json(exclude_unset=True)
 
+    @cached_property
+    def paths_read(self) -> frozenset[str]:
+        """By any of its templates."""
+        entries = self.entries if self.has_templates else ()
+        return frozenset(path for found in entries for path in paths_in(found.entry))
 
-def children(definition: Definition) -> list[str]:
-    steps = (found.entry for found in definition.entries)
-    return list(dict.fromkeys(step.routine_id for step in steps if isinstance(step, RoutineStep)))
+    @cached_property
+    def children(self) -> Sequence[str]:
+        """The routines that it runs itself."""
+        steps = (found.entry for found in self.entries)
+        return tuple(dict.fromkeys(it.routine_id for it in steps if type(it) is RoutineStep))

@@ -1,6 +1,6 @@
 """A whole routine, and each kind of step, in the hub's form."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -11,7 +11,7 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering.actions import Actions, is_awaited
 from hearthbeat_routines.core.lowering.definition import Definition
 from hearthbeat_routines.core.lowering.finding import Finder, Gap, ThingTable
-from hearthbeat_routines.core.lowering.templates import Reader
+from hearthbeat_routines.core.lowering.templates import Reader, reads_labels
 from hearthbeat_routines.core.lowering.watching import Watching
 
 
@@ -27,9 +27,14 @@ class Lowered:
 
 
 def lower(
-    definition: Definition, layout: Layout, table: ThingTable, left_out: Collection[str] = ()
+    id: str,
+    definitions: Mapping[str, Definition],
+    layout: Layout,
+    table: ThingTable,
+    left_out: Collection[str],
 ) -> Lowered:
     """The things that are `left_out` are treated as if they were disabled."""
+    definition = definitions[id]
     routine = definition.routine
     find = Finder(layout, table, left_out)
     reader = Reader(definition, find)
@@ -50,10 +55,9 @@ def lower(
     )
     if find.stopped_by:
         find.obstacles.add(NotExecutable.MISSING_THING)
+    result = reader.completed(result, labelled=reads_labels(id, definitions))
     gaps = (*find.gaps, *find.waiting)
-    return Lowered(
-        reader.completed(result), frozenset(find.obstacles), gaps, tuple(find.stopped_by)
-    )
+    return Lowered(result, frozenset(find.obstacles), gaps, tuple(find.stopped_by))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a routine's templates read of its things, resolved so that the hub never guesses."""
 
+from collections.abc import Mapping
 from typing import cast
 
 from pydantic import BaseModel
@@ -9,9 +10,19 @@ from hearthbeat_model.walking import Role, walk
 from hearthbeat_routines.core.layout import Thing
 from hearthbeat_routines.core.lowering.definition import Definition
 from hearthbeat_routines.core.lowering.finding import Finder, Lack
-from hearthbeat_routines.core.readings import NAME, field_for, paths_in, readings_in
+from hearthbeat_routines.core.readings import NAME, field_for, readings_in
 
-_LABELLED = frozenset(("trigger", "wait", f"trigger.{NAME}", f"wait.{NAME}"))
+_OF_THE_TRIGGER = frozenset(("trigger", f"trigger.{NAME}"))
+_OF_ANY = _OF_THE_TRIGGER | {"wait", f"wait.{NAME}"}
+
+
+def reads_labels(
+    id: str, definitions: Mapping[str, Definition], paths: frozenset[str] = _OF_ANY
+) -> bool:
+    """Whether the names of its triggers' things are needed. A child reads its parent's trigger."""
+    return not paths.isdisjoint(definitions[id].paths_read) or any(
+        reads_labels(child, definitions, _OF_THE_TRIGGER) for child in definitions[id].children
+    )
 
 
 class Reader:
@@ -22,22 +33,20 @@ class Reader:
         self._find = find
         self._reads: dict[str, installed.Source] = {}
         self._texts: dict[str, str] = {}
-        self._labelled = False
 
     def read(self, entry: BaseModel) -> bool:
         """Takes in the entry's own templates. False if a thing that they read cannot serve."""
         if not self._definition.has_templates:
             return True
-        self._labelled |= not _LABELLED.isdisjoint(paths_in(entry))
         served = [self._read(*each) for each in readings_in(entry, self._definition.routine.names)]
         return all(served)
 
-    def completed(self, routine: installed.InstalledRoutine) -> installed.InstalledRoutine:
-        if not self._definition.has_templates:
-            return routine
-        labels = tuple(self._labels(routine).items()) if self._labelled else ()
+    def completed(
+        self, routine: installed.InstalledRoutine, *, labelled: bool
+    ) -> installed.InstalledRoutine:
+        labels = tuple(self._labels(routine).items()) if labelled else ()
         parts = {"reads": self._reads, "texts": self._texts, "labels": labels}
-        return routine.model_copy(update=parts)
+        return routine.model_copy(update=parts) if any(parts.values()) else routine
 
     def _read(self, name: str, reading: str) -> bool:
         id = self._definition.routine.names[name]

@@ -10,7 +10,7 @@ from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import NOTHING, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.lowering import Definition, children
+from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
 from hearthbeat_routines.core.saving.budgets import check_growth, check_steps, is_within
 from hearthbeat_routines.core.saving.exclusions import check_exclusions_kept
@@ -67,7 +67,7 @@ def delete(
     standing: Contents = NOTHING,
 ) -> Compiled:
     for other in definitions:
-        if id in children(other):
+        if id in other.children:
             detail = f"“{other.routine.name}” runs this routine. Remove that step first."
             raise Refused(Reason.ROUTINE_IN_USE, "", detail)
     return compile_home(

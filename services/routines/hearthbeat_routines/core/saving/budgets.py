@@ -62,7 +62,7 @@ def _excess(definition: Definition, compiled: Compiled) -> tuple[int, int]:
     """Over the limit on actions, and over that on a run's length."""
     totals = compiled.expansions[definition.id]
     actions = totals.size - ACTION_BUDGETS[definition.routine.origin]
-    return max(actions, 0), max(totals.lengths.work - LONGEST_RUN, 0)
+    return max(actions, 0), totals.overrun
 
 
 def _too_many_actions(definition: Definition, edited: Definition, compiled: Compiled) -> Refused:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from hearthbeat_model.routine import MAX_NESTING, OutwardStep, RoutineStep, is_wait
-from hearthbeat_routines.core.lowering import Definition, children
+from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.places import place
 from hearthbeat_routines.core.refusals import Reason, Refused
 
@@ -33,7 +33,7 @@ def check_owner(edited: Definition, routines: Mapping[str, Definition]) -> None:
 
 
 def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> None:
-    graph = {id: children(definition) for id, definition in routines.items()}
+    graph = {id: definition.children for id, definition in routines.items()}
     try:
         order = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
@@ -71,7 +71,7 @@ def _with_parents(ids: Iterable[str], routines: Mapping[str, Definition]) -> set
     found = newest = set(ids)
     while newest:
         others = (it for id, it in routines.items() if id not in found)
-        newest = {it.id for it in others if not newest.isdisjoint(children(it))}
+        newest = {it.id for it in others if not newest.isdisjoint(it.children)}
         found = found | newest
     return found
 

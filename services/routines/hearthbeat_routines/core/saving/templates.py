@@ -1,7 +1,9 @@
 """Checking each template against what can be read at the place where it stands."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.fields import row_of
@@ -24,12 +26,24 @@ def check_templates(edited: Definition, previous: Definition | None, layout: Lay
         if templates := list(own_templates(found.entry, found.path)):
             known = _at(found, edited.entries[:index], everywhere)
             for path, source in templates:
-                try:
-                    check(source, known, test=path == f"{found.path}.template")
-                except ValueError as error:
-                    detail = f"The template at {path} {str(error).removesuffix('.')}"
-                    ending = "" if detail.endswith("?") else "."
-                    raise Refused(Reason.INVALID_FIELD, path, detail + ending) from None
+                here = replace(known, values=[*known.values, *_named_beside(path, found)])
+                _check(path, source, here, test=path == f"{found.path}.template")
+
+
+def _check(path: str, source: str, known: Known, *, test: bool) -> None:
+    try:
+        check(source, known, test=test)
+    except ValueError as error:
+        why = str(error) if str(error).endswith((".", "?")) else f"{error}."
+        raise Refused(Reason.INVALID_FIELD, path, f"The template at {path} {why}") from None
+
+
+def _named_beside(path: str, found: Placed) -> list[str]:
+    """A value of a `let` step may use those before it in the same step."""
+    if not isinstance(found.entry, written.LetStep):
+        return []
+    own = re.split(r"[.\[]", path.removeprefix(f"{found.path}.values."))[0]
+    return list(takewhile(own.__ne__, found.entry.values))
 
 
 def _read_before(previous: Definition | None) -> set[tuple[str, str]]:

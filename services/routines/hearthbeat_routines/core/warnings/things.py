@@ -37,7 +37,8 @@ def thing_warnings(definition: Definition, layout: Layout) -> Iterator[RoutineWa
 
 
 def _disabled(definition: Definition, layout: Layout) -> Iterator[Thing]:
-    for found in (it for it in definition.entries if it.role is not Role.CONDITION):
+    entries = definition.entries if layout.has_disabled else ()
+    for found in (it for it in entries if it.role is not Role.CONDITION):
         ids = [id for _, id in things_named(found.entry)]
         if found.role is Role.TRIGGER:
             ids += [id for id, _ in _read_by_templates(found, definition)]
