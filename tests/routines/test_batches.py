@@ -3,13 +3,13 @@
 import asyncio
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
 
-from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import GetHomeResponse
@@ -91,7 +91,7 @@ class World:
             define(write("lamp"), id=f"{home}_lamp", notifyIfUnconfirmed=True),
             define(ARM, id=f"{home}_arm", securityConsent=True),
         ):
-            await Editor(self, self)._save(home, routine, Scope(everything=True))
+            await Editor(self, self)._save(home, replace(routine, by_owner=True))
         for _ in range(2):
             await self.store([FromHub(f"{home}1", self.now, self.receipt(f"{home}1"))])
 

@@ -153,8 +153,7 @@ LET = "It ended at “Let n be {{ 1 }}”."
             "failed",
             "value_unknown",
             [entry("do[4]", "let", "failed", reason="value_unknown", detail="hall.humidity")],
-            f"{LET} A value that it needs is not known (hall.humidity). "
-            "Give the template a default.",
+            f"{LET} It lacks a value that it needs (hall.humidity).",
         ),
         (
             "failed",
@@ -182,6 +181,20 @@ def test_a_run_says_how_it_ended_and_only_a_failure_notifies(status, reason, tra
     run, told = hear(*trace, status=status, reason=reason, steps=[DONE | {"endsAt": SOON}, SPARED])
     assert run.explanation == expected
     assert [it.text for it in told] == [f"“Night” failed. {expected}"] * (status == "failed")
+
+
+def test_a_templates_fault_is_blamed_on_its_own_step_and_no_later_one():
+    later = {"thingId": "lamp", "result": "not_started", "reason": "template_failed"}
+    seen = [{"name": "now.hour", "value": 7}]
+    run, _ = hear(
+        entry("do[4]", "let", seen=seen),
+        entry("do[4]", "let", "failed", reason="template_failed"),
+        status="failed",
+        reason="template_failed",
+        steps=[DONE | {"actions": [later]}],
+    )
+    assert run.trace[0].explanation == "now.hour was 7."
+    assert run.steps[0].actions[0].explanation == "The run ended before this step."
 
 
 def reached(result, **more):

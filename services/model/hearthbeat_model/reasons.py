@@ -105,7 +105,7 @@ _NOT_SENT = {
     "barrier_failed": "{name} was left alone, because an earlier step was not confirmed.",
     "condition_failed": "The routine that this step runs was skipped: a condition did not hold.",
     "not_started": "The run ended before this step.",
-    "value_unknown": "{name} was left alone, because a value that its step needs is not known.",
+    "value_unknown": "{name} was left alone, because its step lacks a value that it needs.",
     "template_failed": "{name} was left alone, because a template of its step failed. Edit it.",
 }
 _NOT_CONFIRMED = {
@@ -240,7 +240,7 @@ _RUNS = {
 
 # Of a step that acts on no thing, or that ended its run.
 _STEPS = {
-    "value_unknown": "A value that it needs is not known. Give the template a default.",
+    "value_unknown": "It lacks a value that it needs.",
     "template_failed": "One of its templates failed. Edit the routine.",
     "invalid_value": "A template gave a value that cannot be used there. Edit the routine.",
     "clock_wrong": "The hub had lost the time, so it could not judge the conditions.",

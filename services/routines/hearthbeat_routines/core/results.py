@@ -23,6 +23,7 @@ from hearthbeat_routines.core.layout import Layout
 NOTABLE_DELAY = timedelta(seconds=5)
 WITHDRAWALS = {"routine_deleted": "deleted", "routine_disabled": "switched off"}
 
+_FAULTS_OF_A_TEMPLATE = ("value_unknown", "template_failed", "invalid_value")
 _ONLY_ACCEPTED = "That means only that the other side took the request."
 _ASK_THE_OTHER_SIDE = "Find out whether it took effect before trying again."
 
@@ -210,6 +211,8 @@ def _advised(action: Action, run: Run) -> Action:
 
 
 def _why(action: Action, reason: str) -> str:
+    if action.result is ActionResult.NOT_STARTED and reason in _FAULTS_OF_A_TEMPLATE:
+        reason = "not_started"  # The fault was an earlier step's.
     unnamed = "The room" if reason == "no_speaker" else "The thing"
     of_its_step = None if action.thing_id or action.thing_name else explain_step(reason)
     why = of_its_step or explain(reason, action.thing_name or action.target or unnamed)

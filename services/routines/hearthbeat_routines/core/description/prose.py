@@ -20,8 +20,9 @@ _DAY = 86400
 
 
 def sentence(text: str) -> str:
-    """A name such as iPad keeps its small letter."""
-    first = text[0].upper() if text.partition(" ")[0].islower() else text[0]
+    """A name such as iPad, or a template's now.hour, keeps its small letter."""
+    word = text.partition(" ")[0]
+    first = text[0].upper() if word.islower() and "." not in word else text[0]
     return f"{first}{text[1:]}."
 
 
