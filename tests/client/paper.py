@@ -6,6 +6,8 @@ from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Member, Property, Room, Thing
 from hearthbeat_cli.client.routine_file import reading
 from hearthbeat_cli.client.routine_file.findings import Faults
+from hearthbeat_model.fields import SETTABLE
+from hearthbeat_model.state import capability_of
 
 THINGS = {
     "Lamp": ("light", {}),
@@ -28,13 +30,15 @@ AWKWARD += ["# a", "a #b", "- a", "a: b", "[a]", "*a", "!a", "'a'", "a\xa0b", "a
 def thing(id, name, capability, **more):
     usual = dict.fromkeys(("room_id", "state_updated_at", "connector_id", "check"))
     usual |= {"status": "online", "explanation": "", "readings": (), "actions": (), "state": {}}
+    usual |= {"address": id, "fields": [it for it in SETTABLE if capability_of(it) == capability]}
     return Thing(id=id, name=name, capabilities=(capability,), **usual | more)
 
 
 def variable(id, name, limit, initial):
     kind = "choice" if "choices" in limit else limit["type"]
     about = {"fields": ["variable.value"], "limits": {"variable.value": limit}}
-    return thing(id, name, "variable", variable={"type": kind, "initial": initial}, **about)
+    defined = limit | {"type": kind, "initial": initial}
+    return thing(id, name, "variable", variable=defined, **about)
 
 
 def home_of(things=THINGS, rooms=("Hall",)):

@@ -5,20 +5,23 @@ import os
 import pty
 import re
 from pathlib import Path
-from typing import get_args
 
+import httpx
 import pytest
 
+from hearthbeat_cli.client.routine_file.shape import KINDS
 from hearthbeat_model import routine as model
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
+MANUAL = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/command-line.md").read_text(), re.DOTALL)
 NOTHING = "Nothing to change.\n"
+EMPTY = "{routines: [], variables: [], people: []}"
 
 
 @pytest.fixture(autouse=True)
 def no_routines(user):
-    user.apply("routines: []", "--prune")
+    user.apply(EMPTY, "--prune")
 
 
 def saved(platform):
@@ -101,19 +104,25 @@ def of_every_kind(ids, child):
 
 def test_an_export_changes_nothing_and_rebuilds_every_kind(user, platform, ids):
     every = of_every_kind(ids, child := create(platform, "on", {"kind": "notify", "text": "~"}))
-    for section, union in (("when", model.Trigger), ("only", model.Condition), ("do", model.Step)):
-        kinds = {get_args(it.__annotations__["kind"])[0] for it in get_args(get_args(union)[0])}
-        assert {entry["kind"] for entry in every[section]} == kinds
     create(platform, "Every kind", *every.pop("do"), **every)
+    user.apply(manual := "---\n".join(MANUAL))
+    routines = map(model.SavedRoutine.model_validate, saved(platform).values())
+    found = {type(entry) for it in routines for _, entry in model.entries_of(it)}
+    assert found == {it.model for kinds in KINDS.values() for it in kinds.values()}
     original, before = saved(platform)["Every kind"], versions(platform)
     text = user("routine", "export")
-    assert not re.search("(thing|room|rtn)_", text)
+    assert not re.search("(thing|room|rtn)_|YOUR-TOKEN", text)
+    assert "Nothing to change." in user.apply(manual, "--dry-run")
     assert user.apply(text).endswith(NOTHING)
     assert user.apply(json.dumps(user("routine", "export", "--json"))).endswith(NOTHING)
     assert versions(platform) == before
 
-    user.apply("[]", "--prune")
-    assert "2 to create." in user.apply(text)
+    user.apply(EMPTY, "--prune")
+    line = text[: text.index("<secret:")].count("\n") + 1
+    assert re.search(f"yaml:{line}: .*Type the secret", user.apply(text, exits=2))
+    shown = user.apply(re.sub("<secret:.{16}>", "YOUR-TOKEN", text))
+    assert ("12 to create." in shown, "YOUR-TOKEN" in shown) == (True, False)
+    assert sorted(user("routine", "export").splitlines()) == sorted(text.splitlines())
     rebuilt = json.dumps(saved(platform)["Every kind"]).replace(saved(platform)["on"]["id"], child)
     rebuilt = rebuilt.replace(', "excludeThingIds": []', "")
     one, other = (model.SavedRoutine.model_validate(it) for it in (original, json.loads(rebuilt)))
@@ -204,9 +213,29 @@ def test_at_a_terminal_it_asks_first(user, platform, answer, code, names):
     os.close(terminal)
 
 
-def test_the_manuals_examples_apply_to_the_demo_home(user, ids):
-    page = (ROOT / "docs/command-line.md").read_text()
-    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    assert examples
-    for example in examples:
-        user.apply(example)
+def test_variables_and_people_are_made_set_and_read_by_a_run_that_shows_its_way(user, platform):
+    text = """
+    variables: {name: Mode, choices: [Day, Night]}
+    people: [Anna]
+    routines:
+      name: Blink
+      when: {phrase: blink, id: asked}
+      do:
+        if: [{trigger: asked}, {state: Mode, value: Night}]
+        then: {repeat: 5, do: {thing: Visits, set: {by: 1}}}
+        else: {stop: Not by day.}
+    """
+    user("variable", "add", "Visits", "--type", "number", "--min", "-10")
+    assert "hearthbeat person phone Anna" in user.apply(text)
+    assert "→ else" in user("routine", "run", "blink", "--trigger", "Asked")
+    assert user("variable", "set", "mode", "night") == "✓ confirmed  Mode  Night\n"
+    assert user("variable", "set", "visits", "-2") == "✓ confirmed  Visits  -2\n"
+    assert "1 to update" in user.apply(text.replace("Night]", "Night, Away]"))
+    output = user("routine", "run", "blink", "--trigger", "asked")
+    assert re.search("→ then .*Night.*passes 2 to 4 went the same way", output, re.DOTALL)
+    assert re.search(r"Mode +Night +Day, Night or Away\nVisits +3 ", user("variable", "list"))
+    assert "Day, Night, Away" in user("variable", "set", "mode", "nihgt", exits=2)
+
+    httpx.post(user("person", "phone", "anna", "--json")["phoneUrl"], json={"place": "Work"})
+    wait_for(lambda: user("person", "list") == "Anna  Work  by phone\n")
+    assert "already a person" in user("person", "add", "ANNA", exits=5)

@@ -140,7 +140,7 @@ def test_a_runs_exit_code_is_its_outcome(user):
     assert user("routine", "run", "By phone", "--json", exits=5)["error"]["reason"] == (
         "not_executable"
     )
-    assert "Use an occupancy sensor" in user("why", "By phone", exits=1)
+    assert "Add a person" in user("why", "By phone", exits=1)
     assert "By phone" in user("status", exits=1).split("\n\n")[1]
 
 

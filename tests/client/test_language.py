@@ -8,8 +8,8 @@ from tests.client.paper import faults, home_of, read, with_entry
 
 DARK = {"kind": "sun", "is": "down"}
 PAUSE = {"kind": "wait", "seconds": 1}
-COLD = {"kind": "template", "template": "{{ a < 5 }}"}
-A = {"template": "{{ a }}"}
+COLD = {"kind": "template", "template": "{{ now.day < 5 }}"}
+A = {"template": "{{ now.day }}"}
 
 
 @pytest.mark.parametrize(
@@ -28,22 +28,26 @@ A = {"template": "{{ a }}"}
         ("when", "mqtt: a/+\npayload: ON", {"topic": "a/+", "payload": "ON"}),
         ("when", "event: tag\ndata: {id: 007, n: 7}", {"data": {"id": "007", "n": 7}}),
         ("when", "sun: {event: sunset}", {"kind": "sun"}),
-        ("only", "'{{ a < 5 }}'", COLD),
-        ("only", "template: >\n  {{ a\n  < 5 }}\n", COLD),
+        ("only", "'{{ now.day < 5 }}'", COLD),
+        ("only", "template: >\n  {{ now.day\n  < 5 }}\n", COLD),
         ("only", "not: {sun: down}", {"of": [DARK]}),
         ("only", "any: {of: [{sun: down}]}", {"of": [DARK]}),
         ("only", "sun: down\nsunset offset minutes: -1 h", {"sunsetOffsetMinutes": -60}),
         ("only", "state: Alarm time\nvalue: 7 pm", {"value": "19:00"}),
-        ("only", "state: Count\nop: gt\nvalue: '{{ a }}'", {"value": A}),
-        ("do", "if: '{{ a < 5 }}'\nthen: stop", {"only": [COLD], "then": [{"kind": "stop"}]}),
-        ("do", "if: {template: '{{ a < 5 }}'}\nthen: {wait: 1}", {"only": [COLD]}),
+        ("only", "state: Count\nop: gt\nvalue: '{{ now.day }}'", {"value": A}),
+        ("do", "if: '{{ now.day < 5 }}'\nthen: stop", {"only": [COLD], "then": [{"kind": "stop"}]}),
+        ("do", "if: {template: '{{ now.day < 5 }}'}\nthen: {wait: 1}", {"only": [COLD]}),
         ("do", "if:\n  only: {sun: down}\n  then: {wait: 1}", {"only": [DARK], "then": [PAUSE]}),
-        ("do", "wait for: '{{ a < 5 }}'\ntimeout: 2 days", {"until": [COLD], "seconds": 172800}),
+        (
+            "do",
+            "wait for: '{{ now.day < 5 }}'\ntimeout: 2 days",
+            {"until": [COLD], "seconds": 172800},
+        ),
         ("do", "wait_for:\nuntil: {sun: down}\nseconds: 5", {"until": [DARK], "seconds": 5}),
         ("do", "{kind: WaitFor, until: {sun: down}}", {"kind": "wait_for"}),
         ("do", "repeat: 3 times\ndo: {wait: 1}", {"times": 3, "do": [PAUSE]}),
         ("do", "repeat: {each: [on, 'on', 5]}\ndo: {wait: 1}", {"each": [True, "on", 5]}),
-        ("do", "let: {values: off, b: '{{ a }}'}", {"values": {"values": False, "b": A}}),
+        ("do", "let: {values: off, b: '{{ now.day }}'}", {"values": {"values": False, "b": A}}),
         (
             "do",
             "parallel: [{wait: 1}, [{wait: 1}], {do: {wait: 1}}]",
@@ -51,13 +55,13 @@ A = {"template": "{{ a }}"}
         ),
         ("do", "remember: Lamp", {"thingIds": ["thing_0"]}),
         ("do", "remember: {room: Hall}", {"roomId": "room_0"}),
-        ("do", "wait: '{{ a }}'", {"seconds": A}),
-        ("do", "thing: Lamp\nset: '{{ a }}'", {"set": {"light.on": A}}),
+        ("do", "wait: '{{ now.day }}'", {"seconds": A}),
+        ("do", "thing: Lamp\nset: '{{ now.day }}'", {"set": {"light.on": A}}),
         ("do", "thing: Guests\nset: On", {"set": {"variable.value": True}}),
         ("do", "thing: Note\nset: 007", {"set": {"variable.value": "007"}}),
         ("do", "thing: Count\nset: {by: -1}", {"set": {"variable.value": {"by": -1}}}),
-        ("do", "notify: It is {{ a }}", {"text": {"template": "It is {{ a }}"}}),
-        ("do", "notify: Type {% raw %}{{ a }}{% endraw %}", {"text": "Type {{ a }}"}),
+        ("do", "notify: It is {{ now.day }}", {"text": {"template": "It is {{ now.day }}"}}),
+        ("do", "notify: Type {% raw %}{{ b }}{% endraw %}", {"text": "Type {{ b }}"}),
         ("do", "notify: Hi\nto: [anna, B@example.org]", {"recipients": ["usr_a", "usr_b"]}),
         ("do", "notify: {tag: door, clear: yes}", {"tag": "door", "clear": True}),
         ("do", "http: http://a.example\nbody: {template: 5}", {"body": {"template": 5}}),
@@ -115,6 +119,8 @@ def test_each_form_is_read_as_people_type_it(section, typed, expected):
         ("do", "notify: Hi\nto: Ana", 5, "No member is called “Ana”. Did you mean “Anna”?"),
         ("do", "call: a.b\ndata:\n  color: #ff0000", 6, "starts with #"),
         ("do", "call: a.b\ndata: {c: 1, c: 2}", 5, "c is given twice"),
+        ("do", "if: {sun: down}\nthen:\n- wait: 1\n- notify: '{{ now.huor }}'", 7, "now.hour?"),
+        ("do", "if: {trigger: dusk}\nthen: stop", 4, "none has that id"),
         ("do", "if: {sun: down}\nthen: {routine: Test}", 1, "may not run itself"),
     ],
 )

@@ -10,7 +10,7 @@ from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
-from hearthbeat_cli.client.routine_file import shape, writing
+from hearthbeat_cli.client.routine_file import rehearsal, shape, writing
 from hearthbeat_model import routine as model
 from hearthbeat_model.walking import LISTS, Role, walk
 from tests.client.paper import AWKWARD, home_of, read, thing, variable
@@ -181,7 +181,9 @@ def test_the_file_has_every_kind_that_the_model_has():
         assert {name: it.model for name, it in kinds.items()} == named
 
 
-def test_every_field_of_every_kind_survives_being_written_and_read():
+def test_every_field_of_every_kind_survives_being_written_and_read(monkeypatch):
+    # Drawn by chance, their templates read what no routine names. Only the spelling is at stake.
+    monkeypatch.setattr(rehearsal, "refusal", lambda *_: None)
     home = furnished()
     names = shape.Names(home)
     everything = [model.Routine, *(it for kinds in SHAPES.values() for it in kinds)]

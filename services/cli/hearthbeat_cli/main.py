@@ -45,6 +45,8 @@ app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Ru
 for use in (commands.status, commands.why, commands.login, commands.logout):
     app.command(rich_help_panel="Use a home")(use)
 app.add_typer(commands.routine_commands, name="routine", rich_help_panel="Use a home")
+app.add_typer(commands.variable_commands, name="variable", rich_help_panel="Use a home")
+app.add_typer(commands.person_commands, name="person", rich_help_panel="Use a home")
 app.add_typer(commands.device_commands, name="device", rich_help_panel="Use a home")
 app.add_typer(commands.home_commands, name="home", rich_help_panel="Use a home")
 

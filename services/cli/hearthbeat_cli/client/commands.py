@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 home_commands = typer.Typer(help="List homes, or make one.", no_args_is_help=True)
 device_commands = typer.Typer(help="Add a hub or a Wi-Fi device.", no_args_is_help=True)
 routine_commands = typer.Typer(help="Run routines, and keep them in a file.", no_args_is_help=True)
+variable_commands = typer.Typer(help="See, set or add variables.", no_args_is_help=True)
+person_commands = typer.Typer(help="See who is home, or add a person.", no_args_is_help=True)
 set_aside_commands = typer.Typer(
     help="See or replay messages that were set aside.", no_args_is_help=True
 )
@@ -180,6 +182,9 @@ def run_routine(
     force: Annotated[
         bool, typer.Option("--force", help="Even if it is disabled or its conditions fail.")
     ] = False,
+    trigger: Annotated[
+        str | None, typer.Option(metavar="ID", help="As if the trigger with this id had fired.")
+    ] = None,
     wait: Annotated[bool, typer.Option(help="Stay for the result.")] = True,
     home: HomeName = None,
     json: Json = False,
@@ -187,7 +192,9 @@ def run_routine(
     """Run a routine, and show what each device did."""
     from hearthbeat_cli.client import runs
 
-    _run(json, lambda out: runs.start(out, _home(home), _text(name), force=force, wait=wait))
+    _run(
+        json, lambda out: runs.start(out, _home(home), _text(name), trigger, force=force, wait=wait)
+    )
 
 
 @routine_commands.command("history")
@@ -201,7 +208,7 @@ def show_history(
     """List runs, newest first."""
     from hearthbeat_cli.client import runs
 
-    _run(json, lambda out: runs.history(out, _home(home), _text(name), limit, steps=steps))
+    _run(json, lambda out: runs.history(out, _home(home), _text(name), limit, with_steps=steps))
 
 
 @routine_commands.command("export")
@@ -224,7 +231,7 @@ def apply_routines(
         typer.Option("--dry-run", help="Only show the changes. Exits with 1 if there are any."),
     ] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete the routines that the file does not have.")
+        bool, typer.Option("--prune", help="Delete what the file's sections do not list.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     home: HomeName = None,
@@ -237,6 +244,83 @@ def apply_routines(
         json,
         lambda out: applying.apply(out, _home(home), file, dry_run=dry_run, prune=prune, yes=yes),
     )
+
+
+@variable_commands.command("list")
+def list_variables(home: HomeName = None, json: Json = False) -> None:
+    """List the variables, with their values."""
+    from hearthbeat_cli.client import own_things
+
+    _run(json, lambda out: own_things.list_variables(out, _home(home)))
+
+
+@variable_commands.command("add")
+def add_variable(
+    name: NewName,
+    type: Annotated[str | None, typer.Option(help="boolean, number, text or time.")] = None,
+    choice: Annotated[list[str] | None, typer.Option(help="Repeat it, in place of --type.")] = None,
+    initial: Annotated[str | None, typer.Option(help="Its first value.")] = None,
+    min: Annotated[str | None, typer.Option(help="Of a number, as are --max and --unit.")] = None,
+    max: str | None = None,
+    unit: str | None = None,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Make a variable, which the hub then holds."""
+    from hearthbeat_cli.client import own_things
+
+    given = {"type": type, "initial": initial, "min": min, "max": max, "unit": unit}
+    _run(
+        json,
+        lambda out: own_things.add_variable(out, _home(home), _text(name), choice or (), given),
+    )
+
+
+# So that a negative number is not taken for an option.
+@variable_commands.command("set", context_settings={"ignore_unknown_options": True})
+def set_variable(
+    name: Name,
+    value: Annotated[str, typer.Argument(metavar="VALUE", help="In quotes, if it has spaces.")],
+    by: Annotated[bool, typer.Option("--by", help="Add VALUE to a number.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Set a variable, and wait for the hub to confirm it."""
+    from hearthbeat_cli.client import own_things
+
+    _run(json, lambda out: own_things.set_variable(out, _home(home), _text(name), value, by=by))
+
+
+@person_commands.command("list")
+def list_people(home: HomeName = None, json: Json = False) -> None:
+    """List the people, and where each is."""
+    from hearthbeat_cli.client import own_things
+
+    _run(json, lambda out: own_things.list_people(out, _home(home)))
+
+
+@person_commands.command("add")
+def add_person(
+    name: NewName,
+    member: Annotated[str | None, typer.Option(help="Their account's address.")] = None,
+    follows: Annotated[
+        str | None, typer.Option(help="A Home Assistant person, in place of a phone.")
+    ] = None,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Add a person, and show the address for their phone."""
+    from hearthbeat_cli.client import own_things
+
+    _run(json, lambda out: own_things.add_person(out, _home(home), _text(name), member, follows))
+
+
+@person_commands.command("phone")
+def renew_phone(name: Name, home: HomeName = None, json: Json = False) -> None:
+    """Replace the address for a person's phone, and show it."""
+    from hearthbeat_cli.client import own_things
+
+    _run(json, lambda out: own_things.new_phone(out, _home(home), _text(name)))
 
 
 @set_aside_commands.command("list")

@@ -22,6 +22,7 @@ from hearthbeat_cli.client.resources import (
 )
 from hearthbeat_cli.client.terminal import Terminal, bold, dim
 from hearthbeat_model.routine import SavedRoutine
+from hearthbeat_model.state import Capability
 
 _NO_HOME = "You have no home yet. Make one with: hearthbeat home add"
 
@@ -36,6 +37,13 @@ class Home:
 
     def reread(self) -> "Home":
         return Home(self.api, self.api.get(Property, self.path))
+
+    def with_things(self, things: dict[str, Thing]) -> "Home":
+        """As it will be, keeping the other lists that have been read."""
+        home = Home(self.api, self.property)
+        read = vars(self).keys() & {"rooms", "routines", "members"}
+        vars(home).update({it: vars(self)[it] for it in read}, things=things)
+        return home
 
     @cached_property
     def rooms(self) -> dict[str, Room]:
@@ -71,18 +79,24 @@ class Home:
     @cached_property
     def thing_names(self) -> Directory:
         def qualifier(it: Thing) -> str | None:
-            return "variable" if it.is_variable else "person" if it.person else self.room_of(it)
+            return "variable" if it.variable else "person" if it.person else self.room_of(it)
 
         entries = (Entry(it.id, it.name, qualifier(it)) for it in self.things.values())
         return Directory("thing", entries)
 
     @cached_property
     def variable_names(self) -> Directory:
-        return directory("variable", (it for it in self.things.values() if it.is_variable))
+        return directory("variable", (it for it in self.things.values() if it.variable))
 
     @cached_property
     def person_names(self) -> Directory:
         return directory("person", (it for it in self.things.values() if it.person))
+
+    @cached_property
+    def tracker_names(self) -> Directory:
+        """Home Assistant's persons and trackers, which one of the home's people can follow."""
+        things = (it for it in self.things.values() if Capability.PERSON in it.capabilities)
+        return directory("Home Assistant person", (it for it in things if not it.person))
 
     @cached_property
     def member_names(self) -> Directory:

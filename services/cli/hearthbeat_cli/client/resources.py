@@ -7,7 +7,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from hearthbeat_model.document import Document
-from hearthbeat_model.state import Capability, FieldLimits, State
+from hearthbeat_model.run import ActionResult
+from hearthbeat_model.state import FieldLimits, State
+from hearthbeat_model.variables import Variable
 
 
 class Resource(Document):
@@ -113,11 +115,17 @@ class Thing(Watched):
     state_updated_at: datetime | None
     connector_id: str | None
     check: Check | None
+    variable: Variable | None = None
     person: Person | None = None
 
-    @property
-    def is_variable(self) -> bool:
-        return Capability.VARIABLE in self.capabilities
+
+class WithPhone(Thing):
+    phone_url: str | None
+
+
+class CommandResult(Resource):
+    result: ActionResult
+    explanation: str | None
 
 
 class Hub(Resource):
@@ -148,4 +156,5 @@ class Attention(Resource):
 
 
 class Notification(Resource):
+    title: str | None = None
     text: str

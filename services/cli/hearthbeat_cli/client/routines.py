@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hearthbeat_cli.client import runs, words
+from hearthbeat_cli.client import runs, steps, words
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Attention
@@ -64,9 +64,9 @@ def explain(out: Terminal, home: Home, routine: SavedRoutine) -> Exit:
         out.line("It has not run yet.")
     else:
         at = runs.began(last)
-        when = f"{words.moment(at, home.zone)}, {last.cause}" if at else last.cause
+        when = f"{words.moment(at, home.zone)}, {runs.cause(last)}" if at else runs.cause(last)
         out.line(joined(bold("Last run"), dim(when), runs.outcome(last), by="  "))
-        runs.show_steps(out, home, routine, last)
+        steps.show(out, home, routine, last)
     if not routine.executable or home.attention_to(routine.id):
         return Exit.TROUBLE
     return runs.EXITS.get(last.status, Exit.FINE) if last else Exit.FINE

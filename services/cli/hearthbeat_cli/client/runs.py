@@ -6,15 +6,14 @@ from itertools import islice
 
 from rich.text import Text
 
-from hearthbeat_cli.client import words
+from hearthbeat_cli.client import steps, words
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.names import quoted
+from hearthbeat_cli.client.names import Directory, Entry, quoted
 from hearthbeat_cli.client.resources import Receipt
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined
-from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import SavedRoutine
-from hearthbeat_model.run import Action, Run, RunStatus, RunStep
+from hearthbeat_model.run import Run, RunStatus
 
 FIRST_POLL = timedelta(seconds=0.1)
 SLOWEST_POLL = timedelta(seconds=1)
@@ -31,9 +30,15 @@ EXITS = {
 }
 
 
-def start(out: Terminal, home: Home, name: str, *, force: bool, wait: bool) -> Exit:
+def start(
+    out: Terminal, home: Home, name: str, trigger: str | None, *, force: bool, wait: bool
+) -> Exit:
     routine = home.routines[home.routine_names.find(name)]
-    receipt = home.api.send(Receipt, "POST", f"/routines/{routine.id}/run", {"force": force})
+    body: dict[str, object] = {"force": force}
+    if trigger is not None:
+        ids = (Entry(it.id, it.id) for it in routine.when if it.id)
+        body["triggerId"] = Directory("trigger of this routine", ids).find(trigger)
+    receipt = home.api.send(Receipt, "POST", f"/routines/{routine.id}/run", body)
     if not wait:
         out.data(receipt)
         out.line("Asked the hub to run ", bold(routine.name), ". ", dim(f"Run {receipt.id}"))
@@ -44,7 +49,7 @@ def start(out: Terminal, home: Home, name: str, *, force: bool, wait: bool) -> E
         time.sleep(pause.total_seconds())
         pause = min(pause * 1.3, SLOWEST_POLL)
     out.data(run)
-    show_steps(out, home, routine, run)
+    steps.show(out, home, routine, run)
     out.line(outcome(run))
     if run.status is RunStatus.SKIPPED and run.reason in ("routine_disabled", "condition_failed"):
         out.line(dim("To run it anyway, add --force."))
@@ -66,7 +71,11 @@ def began(run: Run) -> datetime | None:
     return run.triggered_at or run.started_at or run.finished_at
 
 
-def history(out: Terminal, home: Home, name: str, limit: int, *, steps: bool) -> Exit:
+def cause(run: Run) -> str:
+    return f"{run.cause} ({run.trigger_id})" if run.trigger_id else run.cause
+
+
+def history(out: Terminal, home: Home, name: str, limit: int, *, with_steps: bool) -> Exit:
     ids = [home.routine_names.find(name)] if name else home.routines
     now = datetime.now(UTC)
     runs = [run for id in ids for run in latest(home, home.routines[id], limit)]
@@ -76,16 +85,16 @@ def history(out: Terminal, home: Home, name: str, limit: int, *, steps: bool) ->
 
     def heading(run: Run) -> list[Cell]:
         at = words.moment(began(run) or now, home.zone)
-        return [dim(at), bold(home.routines[run.routine_id].name), dim(run.cause), outcome(run)]
+        return [dim(at), bold(home.routines[run.routine_id].name), dim(cause(run)), outcome(run)]
 
     if not runs:
         out.line("No runs yet.")
-    elif not steps:
+    elif not with_steps:
         out.table(map(heading, runs), indent=0)
     else:
         for run in runs:
             out.line(joined(*heading(run), by="  "))
-            show_steps(out, home, home.routines[run.routine_id], run)
+            steps.show(out, home, home.routines[run.routine_id], run)
     return Exit.FINE
 
 
@@ -103,42 +112,3 @@ def explanation(run: Run) -> str:
     asked = run.cancel_requested_at and not run.status.finished
     text = run.explanation or ""
     return f"{text} (cancel asked for)".strip() if asked else text
-
-
-def show_steps(out: Terminal, home: Home, routine: SavedRoutine, run: Run) -> None:
-    if not run.steps:
-        return
-    # The routine describes today's version, which an older run may not have followed.
-    sentences = routine.description.do if run.routine_version == routine.version else ()
-    out.line()
-    for step in run.steps:
-        title = sentences[step.index] if step.index < len(sentences) else step.kind
-        aside = dim(_aside(home, run, step))
-        out.line(joined(dim(f"{step.index + 1:3}"), step.description or title, aside, by="  "))
-        rows: list[tuple[Cell, ...]] = [_action(home, action) for action in step.actions]
-        rows += [
-            (
-                words.verdict("skipped"),
-                home.routine_names.label(id),
-                dim("A condition did not hold."),
-            )
-            for id in step.skipped
-        ]
-        out.table(rows, indent=5)
-    out.line()
-    for advice in dict.fromkeys(it.advice for step in run.steps for it in step.actions):
-        if advice and advice not in (run.explanation or ""):
-            out.line(advice)
-
-
-def _aside(home: Home, run: Run, step: RunStep) -> str:
-    if step.ends_at and not run.status.finished and step.ends_at > datetime.now(UTC):
-        return f"until {words.moment(step.ends_at, home.zone)}"
-    return explain(step.reason, "This step") if step.reason and not step.skipped else ""
-
-
-def _action(home: Home, action: Action) -> tuple[Cell, ...]:
-    id = action.thing_id
-    name = home.thing_names.label(id) if id and id in home.things else action.thing_name or id or ""
-    said = joined(words.state(action.set or {}), dim(action.explanation or ""), by="  ")
-    return words.verdict(action.result or "under_way"), name, said

@@ -120,7 +120,8 @@ class _Watcher:
             case "access":
                 self._notice_role(json.loads(data)["role"])
             case "notification":
-                self._log(styled("! notice", "cyan"), Notification.model_validate_json(data).text)
+                notice = Notification.model_validate_json(data)
+                self._log(styled("! notice", "cyan"), bold(notice.title or ""), notice.text)
 
     def _catch_up(self) -> None:
         """The stream replays nothing, so what was missed shows as a difference."""

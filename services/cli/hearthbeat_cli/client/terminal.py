@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -61,7 +62,9 @@ class Terminal:
         if self.as_json:
             return
         grid = Table.grid(padding=(0, 2))
-        for row in rows:
+        # The library measures a column that is all empty too short, and wraps another for it.
+        columns = (it for it in zip_longest(*rows, fillvalue="") if any(it))
+        for row in zip(*columns, strict=True):
             grid.add_row(*map(joined, row))
         for column in grid.columns:
             column.overflow = "fold"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from hearthbeat_cli.client import routines, words
+from hearthbeat_cli.client import own_things, routines, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import Directory
@@ -79,6 +79,7 @@ def _about_thing(home: Home, thing: Thing) -> _Rows:
     rows: _Rows = []
     if check := thing.check:
         rows.append(("Just now", check.explanation or "It answered."))
+    rows.append(("Person", own_things.about_person(home, thing)))
     rows.append(("Room", home.room_of(thing) or ""))
     if thing.connector_id:
         rows.append(("Through", "a connector"))

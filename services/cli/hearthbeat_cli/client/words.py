@@ -16,9 +16,9 @@ _MARKS = {
     word: (mark, style)
     for mark, style, words in (
         ("●", "green", "online ready"),
-        ("✓", "green", "succeeded confirmed already_satisfied"),
+        ("✓", "green", "succeeded confirmed already_satisfied accepted held"),
         ("✗", "bold red", "offline failed jammed cannot_run fault"),
-        ("?", "yellow", "not_heard_from not_checked unconfirmed"),
+        ("?", "yellow", "not_heard_from not_checked unconfirmed not_known"),
         ("!", "bold red", "alarm"),
         ("!", "yellow", "warning"),
         ("~", "", "changed"),
@@ -43,7 +43,8 @@ def concerns(items: Iterable[Attention]) -> list[tuple[Text, str]]:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    plural = f"{noun}s".replace("persons", "people")
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def state(fields: Mapping[str, Value | By], limits: Mapping[str, Limit] | None = None) -> str:

@@ -15,7 +15,8 @@ _END_RAW = re.compile(r"\{(%\s*endraw\s*%\})")
 
 def plain_text(text: str) -> str | None:
     """None for a template."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     while tag := _TAG.search(text, position):
         opening = _RAW.match(text, tag.start())
         closing = _END_RAW.search(text, opening.end()) if opening else None

@@ -51,7 +51,7 @@ def message(node: Node, key: str) -> JsonValue:
     """A whole payload is sent as it was typed: `1.10` must not become `1.1`."""
     value = read(node, key)
     if value is None and key == "payload":
-        return "null"  # The platform takes a null for no payload given.
+        return "null"  # To the model, a null payload is an empty one.
     changed = isinstance(value, int | float) and json.dumps(value) != node.content
     return node.text(key) if changed else value
 

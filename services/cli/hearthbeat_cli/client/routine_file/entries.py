@@ -77,7 +77,7 @@ def validated(
         fault = error.errors()[0]
     field = str(fault["loc"][0]) if fault["loc"] else ""
     why = "is missing" if fault["type"] == "missing" else reworded(fault["msg"])
-    why = re.sub(r"\b\w+Ids?\b", lambda it: REFERENCES.get(it[0], it)[0], why)
+    why = re.sub(r"\b\w+Ids?\b", lambda it: REFERENCES.get(it[0], (it[0],))[0], why)
     if field == "set" and len(fault["loc"]) > 1:
         raise parts.get(field, whole).fault(f"{why}.")
     raise parts.get(field, whole).fault(f"{keys.get(field, 'This')} {why}.")

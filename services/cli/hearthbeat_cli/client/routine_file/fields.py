@@ -36,7 +36,7 @@ def wanted(node: Node, thing: Thing | None) -> dict[str, object]:
 
 
 def _field_left_out(node: Node, thing: Thing | None) -> str | None:
-    if thing and thing.is_variable:
+    if thing and thing.variable:
         return None if node.is_map and node.keys not in (["by"], ["template"]) else VALUE
     switches = isinstance(node.content, str) and SETTABLE["light.on"].accepts(
         typed.guess(node.content.lower())

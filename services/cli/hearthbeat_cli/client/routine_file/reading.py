@@ -1,19 +1,21 @@
-"""From a file to the routines that it asks for, or to all that is wrong with it."""
+"""From a file to the home that it asks for, or to all that is wrong with it."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.names import Directory, Entry, fold, listed, quoted
-from hearthbeat_cli.client.routine_file import shape, tree
+from hearthbeat_cli.client.names import Directory, Entry, quoted
+from hearthbeat_cli.client.routine_file import declarations, rehearsal, shape, tree
+from hearthbeat_cli.client.routine_file.declarations import Declared
 from hearthbeat_cli.client.routine_file.entries import RoutineReader
 from hearthbeat_cli.client.routine_file.findings import Findings
+from hearthbeat_cli.client.routine_file.identity import identify
 from hearthbeat_cli.client.routine_file.tree import Fault, Node
-from hearthbeat_model.routine import MAX_ROUTINES, Routine, RoutineStep, SavedRoutine, steps_of
+from hearthbeat_model.own_things import MOST_PEOPLE, MOST_VARIABLES
+from hearthbeat_model.routine import MAX_ROUTINES, Routine, RoutineStep, steps_of
 
-_KEYS = {**shape.keys_of(Routine), "id": "id"}
+_MOST = {"variables": MOST_VARIABLES, "people": MOST_PEOPLE, "routines": MAX_ROUTINES}
 
 
 @dataclass(frozen=True)
@@ -38,95 +40,79 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Contents:
+    things: list[Declared]
     routines: list[Wanted]
+    unlisted: Collection[str]
+    """What the home has and the file lacks, of the sorts that the file has a section for."""
     names: shape.Names
     """As they will be once the file is applied."""
     warnings: list[Fault]
 
 
-@dataclass(frozen=True)
-class _Head:
-    name: str
-    node: Node
-    parts: dict[str, Node]
-
-
 def read(content: bytes, home: Home, *, prune: bool) -> Contents:
-    """Raises `Faults`. With `prune`, the file may run only its own routines."""
+    """Raises `Faults`. With `prune`, the file may not use what it would delete."""
     findings = Findings()
-    heads: list[_Head] = []
+    sections: dict[str, list[Node]] = {}
     with findings.noting():
-        for node in _routine_nodes(tree.parse(content)):
-            with findings.noting():
-                parts = tree.by_key(node.pairs("name: Good night"), _KEYS, "a routine")
-                if "name" not in parts:
-                    raise node.fault("This routine has no name.")
-                heads.append(_Head(parts["name"].text("name"), node, parts))
-    identified = _identify(heads, home.routines, findings)
-    # Going on would report every use of a routine that could not be read.
+        sections = _sections(tree.parse(content))
+    things = [
+        *declarations.variables(sections.get("variables", ()), home, findings),
+        *declarations.people(sections.get("people", ()), home, findings),
+    ]
+    keys = shape.keys_of(Routine)
+    heads = identify("routine", sections.get("routines", ()), keys, home.routine_names, findings)
+    # Going on would report every use of something that could not be read.
     findings.end_if_faulty()
 
-    kept = {} if prune else home.routine_names.entries
-    named = kept | {id: Entry(id, head.name) for id, head in identified.items()}
-    names = shape.Names(home, Directory("routine", named.values()))
+    declared = {it.thing.id: it.thing for it in things}
+    saved = {
+        "routines": home.routine_names,
+        "variables": home.variable_names,
+        "people": home.person_names,
+    }
+    listed = declared.keys() | heads.keys()
+    unlisted = [
+        id for it in saved if it in sections for id in saved[it].entries if id not in listed
+    ]
+    gone = set(unlisted if prune else ())
+    after = home.with_things(
+        {id: it for id, it in home.things.items() if id not in gone} | declared
+    )
+    named = {id: it for id, it in home.routine_names.entries.items() if id not in gone}
+    named |= {id: Entry(id, head.name) for id, head in heads.items()}
+    names = shape.Names(after, Directory("routine", named.values()))
+    layout = rehearsal.layout_of(after)
     routines = []
-    for id, head in identified.items():
-        reader = RoutineReader(names, home.things, home.routines.get(id), findings)
+    for id, head in heads.items():
+        reader = RoutineReader(names, after.things, home.routines.get(id), findings)
         with findings.noting():
-            routines.append(Wanted(id, reader.read(head.node, head.parts), reader.lines))
+            routines.append(wanted := Wanted(id, reader.read(head.node, head.parts), reader.lines))
+            if refused := rehearsal.refusal(wanted.routine, home.routines.get(id), layout):
+                # The line says where, and a path would only be in the way.
+                told = refused.detail.replace(f" at {refused.field} ", " ")
+                raise Fault(wanted.line_of(refused.field), told)
     with findings.noting():
         _refuse_cycles(routines)
     findings.end_if_faulty()
-    return Contents(routines, names, findings.warnings)
+    return Contents(things, routines, unlisted, names, findings.warnings)
 
 
-def _routine_nodes(documents: list[Node]) -> list[Node]:
-    """Each document is `routines:`, a bare list, or one routine."""
+def _sections(documents: list[Node]) -> dict[str, list[Node]]:
+    """Each document has sections, or is a bare list of routines, or one routine."""
     if not documents:
         raise Fault(1, "The file is empty. For no routines at all, write: routines: []")
-    nodes = []
+    sections: dict[str, list[Node]] = {}
     for document in documents:
+        parts = {"routines": document}
         if not isinstance(document.content, list):
             pairs = document.pairs("name: Good night")
-            if not any(tree.squeezed(key.text("A key")) in ("name", "do") for key, _ in pairs):
-                parts = tree.by_key(pairs, {"routines": "routines"}, "the file")
-                document = parts.get("routines", document)
-        nodes += document.items()
-    if len(nodes) > MAX_ROUTINES:
-        raise nodes[MAX_ROUTINES].fault(f"A home holds {MAX_ROUTINES} routines at most.")
-    return nodes
-
-
-def _identify(
-    heads: list[_Head], saved: Mapping[str, SavedRoutine], findings: Findings
-) -> dict[str, _Head]:
-    """Which saved routine each is: the one with its `id`, or else with its name."""
-    claimed = {str(head.parts["id"].content).strip() for head in heads if "id" in head.parts}
-    namesakes = defaultdict(list)
-    for routine in saved.values():
-        if routine.id not in claimed:
-            namesakes[fold(routine.name)].append(routine)
-    identified: dict[str, _Head] = {}
-    new: dict[str, str] = {}
-    for head in heads:
-        with findings.noting():
-            alike = namesakes[fold(head.name)]
-            ids = [it.id for it in [it for it in alike if it.name == head.name] or alike]
-            if "id" in head.parts:
-                ids = [head.parts["id"].text("id")]
-                if ids[0] not in saved:
-                    text = "No routine here has this id. Leave it out to go by the name."
-                    raise head.parts["id"].fault(text)
-            if len(ids) > 1:
-                choices = listed(quoted(f"id: {id}") for id in ids)
-                text = f"More than one routine is called {quoted(head.name)}. Add {choices}."
-                raise head.node.fault(text)
-            id = ids[0] if ids else new.setdefault(fold(head.name), f"new_{len(new)}")
-            if id in identified:
-                earlier = identified[id].node.line
-                raise head.node.fault(f"{quoted(head.name)} is on line {earlier} already.")
-            identified[id] = head
-    return identified
+            if pairs and {"name", "do"}.isdisjoint(document.keys):
+                parts = tree.by_key(pairs, {it: it for it in _MOST}, "the file")
+        for name, node in parts.items():
+            nodes = sections[name] = sections.get(name, []) + node.items()
+            if len(nodes) > (most := _MOST[name]):
+                raise nodes[most].fault(f"A home holds {most} {name} at most.")
+    return sections
 
 
 def _refuse_cycles(routines: list[Wanted]) -> None:

@@ -126,6 +126,7 @@ class Names:
         self._directories = {
             "thing": home.thing_names,
             "variable": home.variable_names,
+            "tracker": home.tracker_names,
             "room": Directory("room", rooms),
             "routine": routines or home.routine_names,
         }

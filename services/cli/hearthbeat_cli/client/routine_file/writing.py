@@ -4,7 +4,7 @@ import io
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -15,7 +15,10 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScala
 
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import Directory
+from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import braces, data, kinds, shape, typed
+from hearthbeat_cli.client.routine_file.entries import references
 from hearthbeat_cli.client.routine_file.tree import Node
 from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_model.own_things import VALUE
@@ -27,18 +30,52 @@ Plain = dict[str, Any]
 
 
 def export(out: Terminal, home: Home, chosen: Sequence[str]) -> Exit:
+    plain = exported(home, chosen)
+    out.data(plain)
+    if not out.as_json:
+        sections = {key: as_yaml({key: it}) for key, it in plain.items()}
+        spaced = sections["routines"].replace("\n  - name:", "\n\n  - name:")
+        sections["routines"] = spaced.replace("\n\n", "\n", 1)
+        sys.stdout.buffer.write("\n".join(sections.values()).encode())
+    return Exit.FINE
+
+
+def exported(home: Home, chosen: Sequence[str]) -> dict[str, list[Plain]]:
+    """Chosen routines come with the variables and the people that they name."""
     ids = dict.fromkeys(map(home.routine_names.find, chosen)) or home.routines
     names = shape.Names(home)
-    uses = Counter(it.name for it in home.routines.values())
-    routines = [
-        {"name": it.name, **({"id": it.id} if uses[it.name] > 1 else {}), **spelt(it, names)}
-        for it in (home.routines[id] for id in ids)
-    ]
-    out.data({"routines": routines})
-    if not out.as_json:
-        text = as_yaml({"routines": routines}).replace("\n  - name:", "\n\n  - name:")
-        sys.stdout.buffer.write(text.replace("\n\n", "\n", 1).encode())
-    return Exit.FINE
+    used = {it for id in ids for it in references(home.routines[id])} if chosen else home.things
+
+    def with_ids(saved: Directory, written: Mapping[str, Plain]) -> list[Plain]:
+        uses = Counter(it.name for it in saved.entries.values())
+        return [
+            {"name": it["name"], **({"id": id} if uses[it["name"]] > 1 else {}), **it}
+            for id, it in written.items()
+        ]
+
+    sections = {}
+    for key, saved in (("variables", home.variable_names), ("people", home.person_names)):
+        if things := {id: declared(home.things[id], names) for id in saved.entries if id in used}:
+            sections[key] = with_ids(saved, things)
+    routines = {id: spelt(home.routines[id], names) for id in ids}
+    return sections | {"routines": with_ids(home.routine_names, routines)}
+
+
+def declared(thing: Thing, names: shape.Names) -> Plain:
+    """A variable or a person, in the file's form."""
+    plain: Plain = {"name": thing.name}
+    if thing.variable:
+        plain |= thing.variable.model_dump(mode="json", exclude_none=True)
+        plain |= {it: _whole(plain[it]) for it in plain.keys() & {"min", "max"}}
+    if thing.person and thing.person.user_id:
+        plain["member"] = names["member"].label(thing.person.user_id)
+    if thing.person and thing.person.follows:
+        plain["follows"] = names["tracker"].label(thing.person.follows)
+    return plain
+
+
+def _whole(number: object) -> object:
+    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
 def entries_in(plain: Plain) -> Iterator[Plain]:
@@ -58,8 +95,8 @@ def essence(routine: Routine) -> Plain:
         for field, value in list(entry.items()):
             if field in shape.REFERENCES and not value:
                 del entry[field]
-            elif field in ("transitionSeconds", "by") and isinstance(value, float):
-                entry[field] = int(value) if value.is_integer() else value
+            elif field in ("transitionSeconds", "by"):
+                entry[field] = _whole(value)
             elif field == "days":
                 entry[field] = list(dict.fromkeys(value))
     return plain
@@ -84,7 +121,7 @@ def _entry(role: Role, entry: Plain, names: shape.Names) -> Plain | str:
     if "id" in entry:
         entry["id"] = entry.pop("id")
     first = entry.get("thingId") or next(iter(entry.get("thingIds", ())), None)
-    values = {field: _value(field, it, names) for field, it in entry.items()}
+    values: Plain = {field: _value(field, it, names) for field, it in entry.items()}
     if first in names["variable"].entries:
         if values.get("field") == VALUE:
             del values["field"]
@@ -102,8 +139,9 @@ def _entry(role: Role, entry: Plain, names: shape.Names) -> Plain | str:
 
 def _reads_back_as(kind: shape.Kind, value: object) -> str | None:
     """A variable called `7 o'clock` would be taken for a time."""
-    content = value if isinstance(value, str) else [] if isinstance(value, list) else None
-    return kinds.main_field(kind, Node(0, content))
+    if isinstance(value, list):
+        return kinds.main_field(kind, Node(0, []))
+    return kinds.main_field(kind, Node(0, value if isinstance(value, str) else None))
 
 
 def _value(field: str, value: Any, names: shape.Names) -> object:
@@ -161,11 +199,11 @@ def _is_short(value: object) -> bool:
     return not isinstance(value, str) or braces.plain_text(value) is not None
 
 
-def _key(text: str) -> str:
+def _key(text: str) -> object:
     return text if text.isascii() and text.isidentifier() else _text(text)
 
 
-def _text(text: str) -> str:
+def _text(text: str) -> object:
     if text.isprintable() and braces.plain_text(text) is None:
         return (SingleQuotedScalarString if '"' in text else DoubleQuotedScalarString)(text)
     if data.is_not_text(text) or not text.isprintable() or re.search(r"[:?]|^<<$", text):

@@ -1,0 +1,167 @@
+"""How a file differs from the home, and the requests that make up each difference."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from hearthbeat_cli.client.api import Refused
+from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import quoted
+from hearthbeat_cli.client.resources import Thing
+from hearthbeat_cli.client.routine_file import shape, writing
+from hearthbeat_cli.client.routine_file.declarations import Declared
+from hearthbeat_cli.client.routine_file.entries import references
+from hearthbeat_cli.client.routine_file.findings import Faults
+from hearthbeat_cli.client.routine_file.reading import Contents, Wanted
+from hearthbeat_cli.client.routine_file.tree import Fault
+from hearthbeat_cli.client.routine_file.writing import Plain
+from hearthbeat_model.routine import OutwardStep, Routine, SavedRoutine, steps_of
+from hearthbeat_model.variables import VariablePatch
+
+Sort = Literal["routine", "variable", "person"]
+
+
+@dataclass
+class Change:
+    action: Literal["create", "update", "delete"]
+    sort: Sort
+    id: str
+    name: str
+    wanted: Wanted | Declared | None
+    diff: list[str]
+    done: bool = False
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "action": self.action,
+            "what": self.sort,
+            "id": self.id if self.done or self.action != "create" else None,
+            "name": self.name,
+            "diff": self.diff,
+            "done": self.done,
+        }
+
+    @property
+    def needs(self) -> set[str]:
+        """The ids and the stand-ins that it names."""
+        return set(references(self.wanted.routine) if isinstance(self.wanted, Wanted) else ())
+
+
+def plan(home: Home, contents: Contents, *, prune: bool) -> Iterator[Change]:
+    old_names = shape.Names(home)
+    for declared in contents.things:
+        thing, held = declared.thing, home.things.get(declared.thing.id)
+        before = writing.declared(held, old_names) if held else None
+        after = writing.declared(thing, old_names)
+        if before and "initial" in before:
+            after["initial"] = before["initial"]  # It counts only when the variable is made.
+        if before != after:
+            diff = _diff(before, after)
+            yield Change(
+                "update" if held else "create", sort_of(thing), thing.id, thing.name, declared, diff
+            )
+    for wanted in contents.routines:
+        saved, routine = home.routines.get(wanted.id), wanted.routine
+        if _differs(saved, routine) and _differs(saved, routine := _masked(home, wanted)):
+            before = writing.spelt(saved, old_names) if saved else None
+            diff = _diff(before, writing.spelt(routine, contents.names))
+            action: Literal["create", "update"] = "update" if saved else "create"
+            yield Change(action, "routine", wanted.id, routine.name, wanted, diff)
+    for id in contents.unlisted if prune else ():
+        if saved := home.routines.get(id):
+            diff = _diff(writing.spelt(saved, old_names), None)
+            yield Change("delete", "routine", id, saved.name, None, diff)
+        else:
+            thing = home.things[id]
+            diff = _diff(writing.declared(thing, old_names), None)
+            yield Change("delete", sort_of(thing), id, thing.name, None, diff)
+
+
+def sort_of(thing: Thing | None) -> Sort:
+    return "routine" if thing is None else "variable" if thing.variable else "person"
+
+
+def _masked(home: Home, wanted: Wanted) -> Routine:
+    """As it would read back, so that a secret is neither shown nor taken for a change."""
+    if not any(isinstance(step, OutwardStep) for _, step in steps_of(wanted.routine)):
+        return wanted.routine
+    body = writing.essence(wanted.routine)
+    try:
+        return home.api.send(Routine, "POST", f"{home.path}/routines/masks", body)
+    except Refused as refused:
+        if refused.exit is Exit.NOT_ALLOWED:
+            told = f"{quoted(wanted.routine.name)} has a call, publish or http step"
+            text = f"{told}, which only an owner may save. Nothing was changed."
+            raise Stop(refused.exit, refused.reason, text) from None
+        raise Faults([Fault(wanted.line_of(refused.field), str(refused))]) from None
+
+
+def _differs(saved: Routine | None, routine: Routine) -> bool:
+    return saved is None or _fingerprint(saved) != _fingerprint(routine)
+
+
+def _fingerprint(routine: Routine) -> str:
+    """As text, since Python holds `True` equal to 1."""
+    return json.dumps(writing.essence(routine), sort_keys=True)
+
+
+def _diff(before: Plain | None, after: Plain | None) -> list[str]:
+    """Empty when only an id has changed, behind a name that stays."""
+    old, new = (writing.as_yaml(it).splitlines() if it else [] for it in (before, after))
+    lines = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
+    return ["  …" if it.startswith("@@") else f"{it[0]} {it[1:]}" for it in lines]
+
+
+def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
+    """Its id. `made` has the real id for each stand-in that it needs."""
+    if change.wanted is None:
+        home.api.delete(f"/{'routines' if change.sort == 'routine' else 'endpoints'}/{change.id}")
+        return change.id
+    if isinstance(change.wanted, Declared):
+        return send_thing(home, change.wanted.thing).id
+    body = _body(change.wanted.routine, made)
+    if change.action == "create":
+        return home.api.send(SavedRoutine, "POST", f"{home.path}/routines", body).id
+    body["version"] = home.routines[change.id].version
+    return home.api.send(SavedRoutine, "PATCH", f"/routines/{change.id}", body).id
+
+
+def _body(routine: Routine, made: Mapping[str, str]) -> Plain:
+    """With every option, since an edit keeps what it leaves out."""
+    body = routine.model_dump(mode="json") | writing.essence(routine)
+    body["names"] = {name: made.get(id, id) for name, id in routine.names.items()}
+    for entry in writing.entries_in(body):
+        for field in shape.REFERENCES.keys() & entry.keys():
+            ids = entry[field]
+            entry[field] = (
+                made.get(ids, ids) if isinstance(ids, str) else [made.get(it, it) for it in ids]
+            )
+        if entry.get("kind") == "room":
+            entry.setdefault("excludeThingIds", [])  # The diff has shown any that this clears.
+    return body
+
+
+def send_thing(home: Home, thing: Thing) -> Thing:
+    """Makes a variable or a person, or changes what differs. A value is never touched."""
+    path = "variables" if thing.variable else "people"
+    if (saved := home.things.get(thing.id)) is None:
+        given = {key: it for key, it in _parts(thing).items() if it is not None}
+        return home.api.send(Thing, "POST", f"{home.path}/{path}", {"name": thing.name} | given)
+    before = _parts(saved)
+    patch = {key: it for key, it in _parts(thing).items() if it != before[key]}
+    if thing.variable:
+        patch = {key: it for key, it in patch.items() if key in VariablePatch.model_fields}
+    if patch:
+        saved = home.api.send(Thing, "PATCH", f"/{path}/{thing.id}", patch)
+    if thing.name != saved.name:
+        saved = home.api.send(Thing, "PATCH", f"/endpoints/{thing.id}", {"name": thing.name})
+    return saved
+
+
+def _parts(thing: Thing) -> Plain:
+    if thing.person:
+        return thing.person.model_dump(include={"user_id", "follows"})
+    return thing.variable.model_dump(mode="json") if thing.variable else {}

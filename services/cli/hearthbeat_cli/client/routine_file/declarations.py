@@ -1,0 +1,134 @@
+"""A file's `variables` and `people`, each read as the thing that it will be once applied."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hearthbeat_cli.client.exits import Stop
+from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import Directory, quoted
+from hearthbeat_cli.client.resources import Person, Status, Thing
+from hearthbeat_cli.client.routine_file import fields, shape, typed
+from hearthbeat_cli.client.routine_file.entries import validated
+from hearthbeat_cli.client.routine_file.findings import Findings
+from hearthbeat_cli.client.routine_file.identity import Head, identify
+from hearthbeat_cli.client.routine_file.tree import Node
+from hearthbeat_model.document import Document, Name
+from hearthbeat_model.own_things import HOME, PLACE, VALUE
+from hearthbeat_model.state import Capability, FieldType, Limit
+from hearthbeat_model.variables import Variable, VariableType
+
+_VARIABLE_KEYS = {"name": "name", **shape.keys_of(Variable)}
+_PERSON_KEYS = {"name": "name", "userId": "member", "follows": "follows"}
+
+
+@dataclass(frozen=True)
+class Declared:
+    thing: Thing
+    """Its id is a stand-in, if it is new."""
+    line: int
+
+
+class _Named(Document):
+    name: Name
+
+
+def variables(nodes: Iterable[Node], home: Home, findings: Findings) -> list[Declared]:
+    found = []
+    heads = identify("variable", nodes, _VARIABLE_KEYS, home.variable_names, findings)
+    for id, head in heads.items():
+        with findings.noting():
+            found.append(Declared(variable(id, head, home.things.get(id)), head.node.line))
+    return found
+
+
+def people(nodes: Iterable[Node], home: Home, findings: Findings) -> list[Declared]:
+    """A name alone will do for a person."""
+    spelt_out = (it if it.is_map else Node(it.line, ((Node(it.line, "name"), it),)) for it in nodes)
+    found = []
+    heads = identify("person", spelt_out, _PERSON_KEYS, home.person_names, findings)
+    for id, head in heads.items():
+        with findings.noting():
+            found.append(Declared(_person(id, head, home), head.node.line))
+    return found
+
+
+def variable(id: str, head: Head, saved: Thing | None) -> Thing:
+    parts = head.parts
+    values: dict[str, object] = {}
+    if "choices" in parts:
+        choices = [it.text("A choice") for it in parts["choices"].items()]
+        values = {"type": VariableType.CHOICE, "choices": choices}
+    if "type" in parts:
+        values["type"] = VariableType(typed.word(parts["type"], "type", VariableType))
+    for key in parts.keys() & {"min", "max", "unit"}:
+        text = parts[key].text(key)
+        values[key] = text if key == "unit" else typed.guess(text)
+    if isinstance(type := values.get("type"), VariableType):
+        held = FieldType.TEXT if type is VariableType.CHOICE else FieldType(type)
+        if "initial" in parts:
+            values["initial"] = fields.held(parts["initial"], "initial", Limit(type=held))
+        else:
+            values |= _usual_initial(type, values)
+    wanted = validated(Variable, values, head.node, parts, _VARIABLE_KEYS)
+    if saved and saved.variable and saved.variable.type is not wanted.type:
+        told = f"{quoted(saved.name)} has the type {saved.variable.type}, which cannot change."
+        raise parts.get("type", head.node).fault(f"{told} Give the new one another name.")
+    about = {"variable": wanted, "limits": {VALUE: wanted.limit}, "fields": (VALUE,)}
+    return _named(id, head, saved, Capability.VARIABLE).model_copy(update=about)
+
+
+def _usual_initial(type: VariableType, values: dict[str, object]) -> dict[str, object]:
+    """A time has none, since a routine would then start at a time that nobody chose."""
+    match type, values:
+        case VariableType.BOOLEAN, _:
+            return {"initial": False}
+        case VariableType.NUMBER, _:
+            return {"initial": values.get("min", 0)}
+        case VariableType.CHOICE, {"choices": [first, *_]}:
+            return {"initial": first}
+    return {} if type is VariableType.TIME else {"initial": ""}
+
+
+def _person(id: str, head: Head, home: Home) -> Thing:
+    """What the file leaves out stays as it is, so that naming someone never undoes their setup."""
+    saved = home.things.get(id)
+    person = (saved and saved.person) or Person(user_id=None, follows=None, has_phone=False)
+    if node := head.parts.get("userId"):
+        user_id = _id(node, "member", home.member_names, person.user_id)
+        person = person.model_copy(update={"user_id": user_id})
+    if node := head.parts.get("follows"):
+        follows = _id(node, "follows", home.tracker_names, person.follows)
+        person = person.model_copy(update={"follows": follows})
+    about = {"person": person, "readings": (HOME, PLACE)}
+    return _named(id, head, saved, Capability.PERSON).model_copy(update=about)
+
+
+def _id(node: Node, key: str, names: Directory, saved: str | None) -> str | None:
+    if node.says_null:
+        return None
+    text = node.text(key)
+    try:
+        return saved if text == saved else names.find(text)
+    except Stop as stop:
+        raise node.fault(str(stop)) from None
+
+
+def _named(id: str, head: Head, saved: Thing | None, capability: Capability) -> Thing:
+    name = validated(_Named, {"name": head.name}, head.node, head.parts, {"name": "name"}).name
+    if saved:
+        return saved.model_copy(update={"name": name})
+    return Thing(
+        id=id,
+        name=name,
+        address=f"{capability}:{id}",
+        capabilities=(capability,),
+        status=Status.NOT_CHECKED,
+        explanation="",
+        room_id=None,
+        readings=(),
+        actions=(),
+        state={},
+        state_updated_at=None,
+        connector_id=None,
+        check=None,
+    )
