@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 from hearthbeat_model.run import ActionResult, Cause, Run, RunStatus
@@ -11,26 +12,17 @@ from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_routines.core.results import Kind, Notification
 from tests.simulation.alarms import Alarms
-from tests.simulation.author import Act, Line
+from tests.simulation.author import EVERY
 from tests.simulation.checks import Actor, Check, Violation
-from tests.simulation.house import DOOR, SPEAKER, House
+from tests.simulation.house import BLIND, DOOR, OUTSIDE, PUT_BACK, SPEAKER, House
+from tests.simulation.order import Trail, check_barriers, check_branches, check_history
 from tests.simulation.punctuality import ECHO_ERROR, Punctuality
+from tests.simulation.script import Act, Script
 from tests.simulation.world import World
 
 # A hub counts from its first try, which an outage may have kept from leaving.
 SPEECH_PATIENCE = 3.0
 ROUNDING = 0.01
-
-
-@dataclass
-class _Trail:
-    actor: Actor
-    acts: dict[Act, float] = field(default_factory=dict)
-    """When each was done."""
-    furthest: int = -1
-    at: float = -inf
-    """When it last did anything."""
-    may_be_forgotten: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Books:
 
 class Auditor:
     def __init__(
-        self, world: World, house: House, scripts: Mapping[tuple[str, int], Sequence[Line]]
+        self, world: World, house: House, scripts: Mapping[tuple[str, int], Script]
     ) -> None:
         self._world = world
         self._house = house
@@ -52,13 +44,16 @@ class Auditor:
         self.alarms = Alarms(world)
         self._power_cuts: list[tuple[str, float, bool]] = []
         self._rolled_back: set[str] = set()
-        self._trails: dict[str, _Trail] = {}
+        self._trails: dict[str, Trail] = {}
         self._commands: dict[str, tuple[Act, float]] = {}
         self._starts: Counter[tuple[str, str, Cause]] = Counter()
         self._chunks: dict[tuple[str, int], dict[int, dict[int, str]]] = {}
-        self._answered_speech: set[tuple[str, Act]] = set()
+        self._answered: set[tuple[str, Act]] = set()
         self._history: dict[str, Run] = {}
         self._failures_told: Counter[str] = Counter()
+        self._latest_runs: dict[tuple[str, str], str] = {}
+        self._put_back: set[Act] = set()
+        self.boots: Counter[str] = Counter()
         self.assignments: Counter[str] = Counter()
         """How often each hub has been given the home."""
 
@@ -66,23 +61,28 @@ class Auditor:
 
     def acted(self, actor: Actor, act: Act) -> None:
         self._world.note("acts: of runs", actor.run_id, *act)
+        if (script := self._scripts.get((actor.routine_id, actor.version))) is None:
+            raise Violation(Check.PARTIAL, f"{actor} is of a version that nobody wrote")
         if (trail := self._trails.get(actor.run_id)) is None:
-            trail = self._trails[actor.run_id] = _Trail(actor)
+            trail = self._trails[actor.run_id] = Trail(actor, script)
             self._check_occasion(actor)
             if actor.cause is Cause.TIME:
                 self.punctuality.timed_run(actor)
         if trail.actor != actor:
             raise Violation(Check.TWICE, f"{trail.actor}, and then {actor}")
+        if act[0] == BLIND and (self._house.has_held(*act) or act in self._put_back):
+            self._put_back.add(act)
+            act = PUT_BACK
         if act in trail.acts:
             raise Violation(Check.REPEAT, f"{actor} did {act} again")
         self._check_motor(actor.hub_id, act)
-        script = self._scripts.get((actor.routine_id, actor.version), ())
-        position = next((n for n, line in enumerate(script) if line.act == act), None)
-        if position is None:
+        if (position := script.positions.get(act)) is None:
             raise Violation(Check.PARTIAL, f"{actor} did {act}, which nobody wrote")
-        self._check_barriers(trail, script, position)
+        self._check_overlap(trail)
+        check_branches(trail, script.lines[position])
+        elapsed, is_over = partial(self._elapsed, actor.hub_id), partial(self._is_over, trail)
+        check_barriers(trail, position, self._house, elapsed, is_over)
         trail.acts[act] = trail.at = self._world.now
-        trail.furthest = max(trail.furthest, position)
 
     def spoke(self, actor: Actor, text: str, time_left: float) -> None:
         """A request whose time a stall has used up is one that the run has given up on."""
@@ -103,9 +103,8 @@ class Auditor:
         if (trail := self._trails.get(owner)) is None:
             self.punctuality.command_unlocks(owner)
             return
-        actor = trail.actor
-        script = self._scripts[actor.routine_id, actor.version]
-        before = script[: [line.act for line in script].index(act)]
+        actor, lines = trail.actor, trail.script.lines
+        before = [lines[n] for n in lines[trail.script.positions[act]].before_it]
         rebooted = bool(self._cuts_since(actor.hub_id, actor.occasion or actor.born))
         self.punctuality.run_unlocks(actor, before, rebooted=rebooted)
 
@@ -116,8 +115,8 @@ class Auditor:
         if data.decode() not in ("".join(text for _, text in sorted(s.items())) for s in sent):
             raise Violation(Check.PARTIAL, f"{hub_id} holds a version {version} that was not sent")
 
-    def speech_answered(self, run_id: str, text: str) -> None:
-        self._answered_speech.add((run_id, (SPEAKER, text)))
+    def answered(self, run_id: str, act: Act) -> None:
+        self._answered.add((run_id, act))
 
     def power_cut(self, hub_id: str, *, down_since: float, clock_leaps: bool) -> None:
         """`down_since` is earlier than now for a hub that was killed and is only just starting."""
@@ -151,8 +150,14 @@ class Auditor:
         if before and before != run and before.status.finished and not _is_doubt(before):
             raise Violation(Check.RESULT, f"{before!r} became {run!r}")
         trail = self._trails.get(run.id)
+        if run != before and (script := self._scripts.get((run.routine_id, run.routine_version))):
+            check_history(run, script, self._house)
+        accepted = sum(it.result is ActionResult.ACCEPTED for s in run.steps for it in s.actions)
+        if accepted > sum(id == run.id and act[0] == OUTSIDE for id, act in self._answered):
+            raise Violation(Check.TRUTH, f"{run.id} says accepted of what nobody took")
         for action in (action for step in run.steps for action in step.actions):
-            if action.thing_id and action.set:
+            if action.set:
+                assert action.thing_id, "a claim about no thing cannot be checked"
                 [value] = action.set.values()
                 act = action.thing_id, value
                 self._check_claim(run.id, action.result, act, trail.acts if trail else {})
@@ -185,6 +190,8 @@ class Auditor:
                 raise Violation(Check.RESULT, f"{id} is {run.status}, told as failed {told} times")
             self._world.note(f"runs: by cause {run.cause}")
             self._world.note(f"runs: {run.status} {run.reason or ''}".strip(), id)
+            for entry in run.trace:
+                self._world.note(f"steps: {entry.kind} {entry.outcome or ''}".strip())
             for action in (action for step in run.steps for action in step.actions):
                 self._world.note(f"actions: {action.result}")
 
@@ -197,7 +204,17 @@ class Auditor:
         occasions = {
             Cause.BUTTON: self._house.presses,
             Cause.STATE: self._house.openings,
+            Cause.TEMPLATE: self._house.openings,
+            Cause.CHANGE: self._house.moves,
+            Cause.MQTT: self._house.messages,
+            Cause.EVENT: self._house.messages,
+            Cause.PRESENCE: self._house.arrivals,
+            Cause.START: self.boots[actor.hub_id],
             Cause.TIME: self.assignments[actor.hub_id],
+            # A power cut may be taken for longer than it was, and so bring one beat forward.
+            Cause.EVERY: self._world.now / EVERY
+            + self.assignments[actor.hub_id]
+            + len(self._cuts_since(actor.hub_id, 0)),
         }
         key = actor.hub_id, actor.routine_id, actor.cause
         self._starts[key] += 1
@@ -208,35 +225,33 @@ class Auditor:
         if act[0] == DOOR and self._house.jammed_by == hub_id:
             raise Violation(Check.REPEAT, f"{hub_id} drove the lock that it had jammed")
 
-    def _check_barriers(self, trail: _Trail, script: Sequence[Line], position: int) -> None:
-        actor, now = trail.actor, self._world.now
-        # Conditions may have skipped a nested routine, unless one of its steps was seen.
-        if not (script[position].nested or any(s.nested and s.act in trail.acts for s in script)):
-            script = [Line() if line.nested else line for line in script]
-        if any(line.barrier for line in script[position : trail.furthest + 1]):
-            raise Violation(Check.BARRIER, f"{actor} went back to step {position}")
-        waits = sum(line.seconds for line in script[trail.furthest + 1 : position])
+    def _check_overlap(self, trail: Trail) -> None:
+        actor = trail.actor
+        latest = self._latest_runs.get(key := (actor.hub_id, actor.routine_id))
+        if trail.acts and latest != actor.run_id and not trail.script.overlaps:
+            raise Violation(Check.OVERLAP, f"{actor} went on after {latest} had acted")
+        self._latest_runs[key] = actor.run_id
+
+    def _elapsed(self, hub_id: str, since: float) -> float:
         slack = ROUNDING
-        if cuts := self._cuts_since(actor.hub_id, trail.at):
+        if cuts := self._cuts_since(hub_id, since):
             # With no platform, no hub can tell time that passed from a leap that it never saw.
             slack = inf if any(cuts) else self.punctuality.downtime_error
-        if now - trail.at < waits - slack:
-            raise Violation(Check.BARRIER, f"{actor} cut a wait short before step {position}")
-        for line in script[:position]:
-            if line.act and line.barrier and not self._is_over(trail, line.act):
-                raise Violation(Check.BARRIER, f"{actor} did not wait for {line.act}")
+        return self._world.now - since + slack
 
-    def _is_over(self, trail: _Trail, act: Act) -> bool:
-        """Whether a write has happened, or speech has been answered or given up on."""
+    def _is_over(self, trail: Trail, act: Act) -> bool:
+        """Whether a write has happened, or speech or a request has been answered or given up on."""
         done = trail.acts.get(act)
-        if act[0] != SPEAKER:
+        if act[0] not in (SPEAKER, OUTSIDE):
             return self._house.has_held(*act, since=done or 0)
-        answered = (trail.actor.run_id, act) in self._answered_speech
+        answered = (trail.actor.run_id, act) in self._answered
         return done is None or answered or self._world.now - done >= SPEECH_PATIENCE
 
     def _check_claim(
         self, id: str, result: ActionResult | None, act: Act, done: Mapping[Act, float]
     ) -> None:
+        if act[0] == BLIND and PUT_BACK in done:
+            done = {act: done[PUT_BACK]}
         match result:
             case ActionResult.CONFIRMED:
                 true = act in done and self._house.has_held(*act, since=done[act])

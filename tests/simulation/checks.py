@@ -9,6 +9,8 @@ from hearthbeat_model.run import Cause
 class Check(StrEnum):
     REPEAT = "no write is repeated"
     BARRIER = "nothing crosses a barrier"
+    BRANCH = "a run takes the steps that its routine says"
+    OVERLAP = "runs of one routine overlap only if it says so"
     TWICE = "no run id executes twice"
     PARTIAL = "no partial set executes"
     TRUTH = "every confirmation is true"

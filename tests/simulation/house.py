@@ -6,9 +6,10 @@ from enum import StrEnum, auto
 from functools import partial
 from math import inf
 
-from hearthbeat_hub import route
+from hearthbeat_hub import outward, route
 from hearthbeat_hub.core.observing.things import LOCKED
-from hearthbeat_model.state import State, Value, capability_of
+from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.state import FieldType, Limit, State, Value, capability_of
 from hearthbeat_routines.core.layout import Layout, Thing
 from tests.simulation.world import World
 
@@ -16,22 +17,36 @@ LEVELS = {"lamp": "light.brightness", "spot": "light.brightness", "heater": "the
 DOOR, WINDOW, REMOTE, SPEAKER = "door", "window", "remote", "speaker"
 OPEN, ANGLE = "sensor.open", "sensor.angle"
 CELLAR, LEAK = "cellar", "sensor.leak"
+BLIND, COUNT, ALARM, PERSON, OUTSIDE = "blind", "count", "alarm", "person", "outside"
+ADDRESSES = {COUNT: "variable:count", ALARM: "variable:alarm", PERSON: "person:one"}
+LIMITS = {COUNT: Limit(type=FieldType.NUMBER), ALARM: Limit(type=FieldType.TIME)}
+# Stands for a restore's write, whatever position it gives the blind.
+PUT_BACK = (BLIND, "back")
+TOPIC, EVENT = "bell", "rang"
 REPORT_DELAY = 0.05
 BOLT_TRAVEL = 2.0
 
+Heard = route.RouteEvent | outward.Received | outward.Happened
+
 
 def _thing(id: str, capability: str, *fields: str, room: str = "hall") -> Thing:
-    return Thing(id, id, (capability,), None if id == SPEAKER else id, fields, room)
+    address = None if id == SPEAKER else ADDRESSES.get(id, id)
+    limits = {VALUE: LIMITS[id]} if id in LIMITS else {}
+    readings = (OPEN, ANGLE) if id == WINDOW else ()
+    return Thing(id, id, (capability,), address, fields, room, limits=limits, readings=readings)
 
 
 _THINGS = (
-    *(_thing(id, capability_of(level), level, room=id) for id, level in LEVELS.items()),
+    *(_thing(id, capability_of(level), level, room=f"{id}_room") for id, level in LEVELS.items()),
     _thing(DOOR, "lock", LOCKED),
     _thing(WINDOW, "sensor"),
     _thing(REMOTE, "button"),
     _thing(SPEAKER, "speaker"),
+    _thing(BLIND, "cover", "cover.position"),
+    *(_thing(id, "variable", VALUE) for id in LIMITS),
+    _thing(PERSON, "person"),
 )
-LAYOUT = Layout(1, {id: id for id in ("hall", *LEVELS)}, {thing.id: thing for thing in _THINGS})
+LAYOUT = Layout(1, {it.room_id: it.room_id for it in _THINGS}, {it.id: it for it in _THINGS})
 
 
 class Mood(StrEnum):
@@ -64,15 +79,31 @@ class House:
         # A hub postpones saving a measurement, so half of the windows give one.
         window = Device(ANGLE, 0) if world.chance(0.5) else Device(OPEN, False)
         self.devices |= {DOOR: Device(LOCKED, False), WINDOW: window, CELLAR: Device(LEAK, False)}
-        self.listeners: list[Callable[[route.RouteEvent], object]] = []
+        self.devices |= {BLIND: Device("cover.position", 0), COUNT: Device(VALUE, 0)}
+        self.listeners: list[Callable[[Heard], object]] = []
         self.mark: route.OwnerMark | None = None
         self.jammed_by: str | None = None
         """The hub whose write has left the bolt stuck."""
-        self.presses = self.openings = 0
+        self.presses = self.openings = self.moves = self.messages = self.arrivals = 0
+        self._pressed_at = -inf
 
     def has_held(self, address: str, value: Value, since: float = 0) -> bool:
         device = self.devices[address]
         return device.value == value or device.left.get(value, -inf) >= since
+
+    def may_have_ended_a_wait(self, event: str, since: float) -> bool:
+        """A press ends a wait only if it is live. The others may reach the hub any time later."""
+        if event == "press":
+            return self._pressed_at >= since
+        return (self.openings if event == "opening" else self.messages) > 0
+
+    def count(self, value: Value) -> None:
+        self._change(COUNT, value, tell=False)
+
+    def ring(self) -> None:
+        self.messages += 1
+        self._announce(outward.Received(TOPIC, "rang"))
+        self._announce(outward.Happened(EVENT, {}))
 
     def write(self, hub_id: str, address: str, value: Value) -> None:
         device = self.devices[address]
@@ -102,13 +133,15 @@ class House:
         device.mood = Mood.SILENT
 
     def press(self) -> None:
-        self.presses += 1
+        self.presses, self._pressed_at = self.presses + 1, self._world.now
+        self._change(BLIND, self.presses)
         self._announce(route.Pressed(REMOTE, "single"))
 
     def move_the_window(self) -> None:
         window = self.devices[WINDOW]
         opened = not window.value
         self.openings += opened
+        self.moves += 1
         self._change(WINDOW, opened if window.name == OPEN else 30 * opened)
 
     def leak(self, seconds: float) -> None:
@@ -131,6 +164,6 @@ class House:
         if tell:
             self._world.after(REPORT_DELAY, lambda: self.report(address))
 
-    def _announce(self, event: route.RouteEvent) -> None:
+    def _announce(self, event: Heard) -> None:
         for listener in self.listeners:
             self._world.after(0, partial(listener, event))

@@ -1,5 +1,6 @@
 """A computer that runs the hub's real core, with a disk, clocks and a link that can all fail."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import inf
@@ -10,19 +11,28 @@ from hearthbeat_hub.core.platform.installer import SET
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.running.execution import Execution
 from hearthbeat_hub.core.turn import Now
-from hearthbeat_hub.route import Pressed, Reported, RouteChanged
+from hearthbeat_hub.outward import (
+    ActionRequest,
+    Happened,
+    Interests,
+    PublishRequest,
+    Reached,
+    Received,
+    Request,
+)
+from hearthbeat_hub.route import Pressed, Reported, RouteChanged, RouteEvent
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.connectors import SayOperation
 from hearthbeat_model.document import Message
-from hearthbeat_model.run import Cause
+from hearthbeat_model.run import ActionResult, Cause
 from hearthbeat_model.run_messages import RUNS_DOWN, EffectRequest
 from hearthbeat_model.state import State, Value
-from hearthbeat_model.thing_messages import THINGS_DOWN
+from hearthbeat_model.thing_messages import THINGS_DOWN, Hold
 from hearthbeat_model.topics import Channel
 from tests.simulation.auditor import Auditor
 from tests.simulation.checks import Actor
 from tests.simulation.crashes import Disk, Fuse, Killed
-from tests.simulation.house import LEAK, WINDOW, House
+from tests.simulation.house import BLIND, COUNT, LEAK, OUTSIDE, WINDOW, House
 from tests.simulation.radio import Radio
 from tests.simulation.stall import Stall
 from tests.simulation.world import NOON, Alarm, World
@@ -32,6 +42,7 @@ DOWNTIMES = (*(0.2, 1, 4) * 7, 15, 15, 45, 700)
 BOOT_ERRORS = (-NOON, -NOON, -5 * 3600, -5 * 3600, 5 * 3600, -90, 90, 0)
 # How long a hub must give the platform to correct its clock.
 PATIENCE = 9.9
+OUTSIDE_DELAYS = (0.05, 0.05, 0.05, 1, 4, 20)
 
 
 class _Runs(dict[str, Execution]):
@@ -65,6 +76,9 @@ class _OpenHub(Hub):
     def owner_of(self, write: State) -> str:
         return next(job.owner for job, sent in self._lanes._leaving if sent is write)
 
+    def asker_of(self, token: str) -> str:
+        return str(inspect.getclosurevars(self._reach._open[token]).nonlocals["execution"].run.id)
+
 
 class Machine:
     def __init__(
@@ -75,6 +89,7 @@ class Machine:
         auditor: Auditor,
         times: Mapping[str, int],
         uplink: Callable[[str, Channel, Message], None],
+        own_things: Callable[[], Hold],
     ) -> None:
         """`times` has the second at which each routine's time trigger is due."""
         self.id = id
@@ -89,6 +104,7 @@ class Machine:
         self._auditor = auditor
         self._times = times
         self._uplink = uplink
+        self._own_things = own_things
         self._hub: _OpenHub | None = None
         self._alarm = Alarm(world, lambda: self.step(Signal.TICK))
         self._booted = -1.0
@@ -123,6 +139,9 @@ class Machine:
     def step(self, *events: Event) -> None:
         self.stall.then(lambda: self._pump(*events))
 
+    def send_own_things(self) -> None:
+        self.receive(Channel.THINGS, self._own_things().encode())
+
     # Faults
 
     def die(self) -> None:
@@ -150,6 +169,7 @@ class Machine:
         if online != self._online:
             self._online = online
             self.step(Signal.CONNECTED if online else Signal.DISCONNECTED)
+            self.send_own_things()
 
     def set_in_range(self, in_range: bool) -> None:
         """Whether Zigbee2MQTT and the home's broker are there."""
@@ -186,6 +206,28 @@ class Machine:
             self._auditor.spoke(self._actors[message.run_id], message.operation.text, time_left)
         self.link_stall.then(partial(self._uplink, self.id, channel, message))
 
+    def reach(self, token: str, request: Request) -> None:
+        hub = self._hub
+        assert hub
+        self.fuse.burn()
+        if isinstance(request, ActionRequest):
+            sent = request.data
+        else:
+            sent = request.payload if isinstance(request, PublishRequest) else request.body
+        run_id, act = hub.asker_of(token), (OUTSIDE, sent["number"])
+        self._auditor.acted(self._actors[run_id], act)
+        self.fuse.burn()
+
+        def answer() -> None:
+            self._auditor.answered(run_id, act)
+            self.stall.then(lambda: self._hub is hub and self._pump(Reached(token, result)))
+
+        result = self._world.dice.choice((*[ActionResult.ACCEPTED] * 6, ActionResult.FAILED))
+        self._world.after(self._world.dice.choice(OUTSIDE_DELAYS), answer)
+
+    def listen(self, interests: Interests) -> None:
+        """The house tells it of every message and event, wanted or not."""
+
     def flush_route(self) -> None:
         assert self._hub
         while self._radio.unsent:
@@ -198,6 +240,20 @@ class Machine:
                 self._auditor.commanded(self.id, owner, (address, value))
             self.route_stall.then(partial(self._reach_the_house, owner, address, value))
             self.fuse.burn()
+
+    def _count(
+        self, write: Callable[..., list[RouteEvent]], address: str, set: State, *rest: object
+    ) -> list[RouteEvent]:
+        """A write to the variable, which the hub's own route carries out."""
+        assert self._hub
+        # Writes to devices that were called for before it may not have left yet.
+        self.flush_route()
+        events = write(address, set, *rest)
+        if isinstance(events[0], Reported):
+            [value] = set.values()
+            self._auditor.acted(self._actors[self._hub.owner_of(set)], (COUNT, value))
+            self._house.count(value)
+        return events
 
     def _reach_the_house(self, owner: str, address: str, value: Value) -> None:
         self._auditor.arrived(owner, (address, value))
@@ -221,8 +277,11 @@ class Machine:
         match events[0]:
             case Pressed(max_age=age):
                 self._heard[Cause.BUTTON] = self._world.now - age
-            case Reported(address, state, age) if address == WINDOW and any(state.values()):
-                self._heard[Cause.STATE] = self._world.now - age
+            case Reported(address, state, age) if address == WINDOW:
+                causes = (Cause.STATE, Cause.TEMPLATE) if any(state.values()) else ()
+                self._heard |= dict.fromkeys((*causes, Cause.CHANGE), self._world.now - age)
+            case Received(max_age=age) | Happened(max_age=age):
+                self._heard |= dict.fromkeys((Cause.MQTT, Cause.EVENT), self._world.now - age)
         self._pump(*events)
         if isinstance(events[0], Reported) and LEAK in events[0].state:
             self._auditor.alarms.heard(
@@ -231,12 +290,12 @@ class Machine:
 
     def _born(self, execution: Execution) -> None:
         assert self._hub
-        plan, run, now = execution.plan, execution.run, self._world.now
+        routine, run, now = execution.plan.routine, execution.run, self._world.now
         cause = run.occasion.cause
         occasion = self._heard.get(cause)
         if cause is Cause.TIME and (self._hub.has_platform_time or now < self._patient_until):
-            occasion = self._times[plan.routine_id]
-        actor = Actor(run.id, self.id, now, occasion, plan.routine_id, plan.version, cause)
+            occasion = self._times[routine.id]
+        actor = Actor(run.id, self.id, now, occasion, routine.id, routine.v, cause)
         self._actors[run.id] = actor
 
     def _some_error(self, chance: float, otherwise: float) -> float:
@@ -269,10 +328,14 @@ class Machine:
         stored, seed = self.disk.for_a_start(), world.dice.getrandbits(64)
         self._patient_until = world.now + PATIENCE
         routes = self._routes = Routes({"": radio})
+        routes.own.write = partial(self._count, routes.own.write)
+        self._auditor.boots[self.id] += 1
         self._hub = _OpenHub(self.id, routes, stored, self.now(), boot=str(self._booted), seed=seed)
         for execution in self._hub.open(self._born):
             if execution.run.id not in self._actors:
                 self._born(execution)
         self._pump(Signal.CONNECTED if self._online else Signal.TICK)
         self.set_in_range(self._in_range)
-        world.after(world.dice.uniform(0, 2), lambda: self._house.report(WINDOW))
+        self.send_own_things()
+        for thing in (WINDOW, BLIND):
+            world.after(world.dice.uniform(0, 2), partial(self._house.report, thing))

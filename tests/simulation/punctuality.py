@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from tests.simulation.author import LONGEST_HOLD, Line
+from tests.simulation.author import LONGEST_HOLD
 from tests.simulation.checks import Actor, Check, Violation
-from tests.simulation.house import SPEAKER
+from tests.simulation.script import Line
 from tests.simulation.world import World
 
 # 30 s of lateness, and 2 s between the route's round trip and the write.
 LATEST_UNLOCK = 32.1
 LATEST_TIMED_RUN = 610.1
-# How long a routine may itself wait for a write's result, and for speech.
-RESULT_WAIT, SPEECH_WAIT = 30, 45
 # A hub knows the platform's time to within half of a 10 s echo, and lets its own be 2 s off that.
 ECHO_ERROR = 12.0
 
@@ -39,13 +37,10 @@ class Punctuality:
         occasion = self.asked_at.get(actor.run_id, actor.occasion)
         if occasion is None:
             return
-        allowed = LATEST_UNLOCK + sum(line.seconds for line in before)
-        for line in before:
-            if line.barrier and line.act:
-                allowed += SPEECH_WAIT if line.act[0] == SPEAKER else RESULT_WAIT
+        allowed = LATEST_UNLOCK + sum(line.longest for line in before)
         allowed += {
-            "button": 0,
-            "state": LONGEST_HOLD,
+            **dict.fromkeys(("button", "mqtt", "event"), 0),
+            **dict.fromkeys(("state", "change", "template"), LONGEST_HOLD),
             "time": self.platform_error + ECHO_ERROR,
         }.get(actor.cause, 2 * self.platform_error)
         self._check(actor, occasion + allowed + self.downtime_error * rebooted)

@@ -8,13 +8,12 @@ from hearthbeat_hub.route import (
     READ_SECONDS,
     OwnerMark,
     Pong,
-    Pressed,
     ReadFinished,
     Reported,
     RouteEvent,
 )
 from hearthbeat_model.state import ReadOutcome, State, Value
-from tests.simulation.house import House, Mood
+from tests.simulation.house import BLIND, House, Mood
 from tests.simulation.stall import Stall
 from tests.simulation.world import Action, World
 
@@ -87,7 +86,7 @@ class Radio:
         return wanted == reported
 
     def trusts_already_so(self, address: str) -> bool:
-        return address != "heater"
+        return address not in ("heater", BLIND)
 
     def device_of(self, address: str) -> str:
         return address
@@ -106,9 +105,7 @@ class Radio:
 
     def _aged(self, event: RouteEvent, said_at: float) -> RouteEvent:
         age = self._world.now - said_at
-        return (
-            replace(event, max_age=age) if age and isinstance(event, Reported | Pressed) else event
-        )
+        return replace(event, max_age=age) if age and hasattr(event, "max_age") else event
 
     def _begin(self, token: str, seconds: float, failure: Callable[[], RouteEvent]) -> None:
         def give_up() -> None:

@@ -13,20 +13,36 @@ from hearthbeat_model.thing_messages import (
     Command,
     CommandAnswer,
     CommandAnswers,
+    Hold,
+    OwnThing,
     States,
     StatesStored,
+    Whereabouts,
 )
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.admission import Requested
 from hearthbeat_routines.core.installation import Assignment
 from tests.simulation.auditor import Auditor
-from tests.simulation.author import CHILD, Act, Author
+from tests.simulation.author import EVERY, Author
 from tests.simulation.checks import Check, Violation
-from tests.simulation.house import DOOR, LEVELS, WINDOW, House, Mood
+from tests.simulation.house import (
+    ADDRESSES,
+    ALARM,
+    COUNT,
+    DOOR,
+    LEVELS,
+    LIMITS,
+    PERSON,
+    WINDOW,
+    House,
+    Mood,
+)
 from tests.simulation.machine import Machine
 from tests.simulation.network import Network
+from tests.simulation.script import Act
 from tests.simulation.service import Service, Visit
 from tests.simulation.stall import Stall
+from tests.simulation.steps import CHILD
 from tests.simulation.world import World
 
 EVENTS = 11
@@ -65,6 +81,8 @@ class Scenario:
         self._deleted: set[str] = set()
         self._commands: dict[str, Act] = {}
         self._numbers = count(1)
+        self._person = OwnThing(address=ADDRESSES[PERSON], stamp=1, tenure=1)
+        self._come_or_go()
         self._assign("hub_a")
 
     def play(self, only: Collection[str]) -> None:
@@ -73,6 +91,8 @@ class Scenario:
             self._start_by_hand: 16,
             self._house.press: 5,
             self._house.move_the_window: 6,
+            self._house.ring: 2,
+            self._come_or_go: 1,
             self._leak: 2,
             self._command: 3,
             self._cancel: 3,
@@ -113,6 +133,7 @@ class Scenario:
         for machine in self._machines.values():
             machine.fuse.steps, machine.slow_saves = None, []
         self._world.note("faults stop")
+        self._world.after(EVERY, self._delete_the_endless)
         deadline, pause = self._world.now + TIME_TO_REST, 1.0
         while not (
             self._service.at_rest
@@ -123,6 +144,10 @@ class Scenario:
                 raise Violation(Check.RESULT, "the hubs and the platform never came to rest")
             self._world.run(pause)
             pause *= 1.3
+
+    def _delete_the_endless(self) -> None:
+        for id in self._author.endless:
+            self._service.deliver(lambda visit, id=id: id in visit.definitions and visit.delete(id))
 
     # The wires
 
@@ -198,12 +223,36 @@ class Scenario:
     def _assign(self, hub_id: str) -> None:
         if hub_id not in self._machines:
             self._machines[hub_id] = Machine(
-                hub_id, self._world, self._house, self._auditor, self._author.times, self._from_hub
+                hub_id,
+                self._world,
+                self._house,
+                self._auditor,
+                self._author.times,
+                self._from_hub,
+                self._own_things,
             )
         self._assigned = self._machines[hub_id]
         self._auditor.assignments[hub_id] += 1
         assignment = Assignment(next(self._numbers), hub_id)
         self._service.deliver(partial(Visit.assign, assignment=assignment))
+
+    def _own_things(self) -> Hold:
+        starts = {COUNT: 0, ALARM: f"12:00:{self._author.alarm:02}"}
+        variables = (
+            OwnThing(address=ADDRESSES[id], stamp=1, tenure=1, limit=LIMITS[id], value=value)
+            for id, value in starts.items()
+        )
+        return Hold(things=(*variables, self._person))
+
+    def _come_or_go(self) -> None:
+        before, now = self._person.whereabouts, self._service.now()
+        place = "home" if before and before.place == "away" else "away"
+        self._house.arrivals += place == "home"
+        where = Whereabouts(place=place, home_since=now, place_since=now)
+        changes = {"stamp": self._person.stamp + 1, "whereabouts": where}
+        self._person = self._person.model_copy(update=changes)
+        for machine in self._machines.values():
+            machine.send_own_things()
 
     def _leak(self) -> None:
         self._house.leak(self._dice.choice(PAUSES[2:]))

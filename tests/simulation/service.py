@@ -22,7 +22,7 @@ from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.results import Brief, Notification
 from tests.simulation.auditor import Auditor, Books
 from tests.simulation.crashes import Fuse, Killed
-from tests.simulation.house import LAYOUT
+from tests.simulation.house import LAYOUT, SPEAKER
 from tests.simulation.replies import acknowledgement
 from tests.simulation.world import NOON, Alarm, World
 
@@ -259,7 +259,7 @@ class Service:
                 reason = None if allowed else "not_permitted"
                 answer = wire.EffectAnswer(id=message.id, result=result, reason=reason)
                 visit.messages = [(hub_id, answer)]
-                self._auditor.speech_answered(message.run_id, text)
+                self._auditor.answered(message.run_id, (SPEAKER, text))
             case _:
                 reply = acknowledgement(message, visit.now)
                 visit.messages = [(hub_id, reply)] if reply else []

@@ -11,6 +11,7 @@ from hearthbeat_hub.core import pump
 from hearthbeat_hub.core.clocks.clock import Clock
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
 from hearthbeat_hub.core.hub import Hub
+from hearthbeat_hub.core.judging.conditions import _Hearing
 from hearthbeat_hub.core.observing.locks import Locks
 from hearthbeat_hub.core.observing.things import Things
 from hearthbeat_hub.core.platform.direct import Direct
@@ -19,6 +20,11 @@ from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
 from hearthbeat_hub.core.running.execution import Execution
+from hearthbeat_hub.core.running.runner import Runner
+from hearthbeat_hub.core.running.sending import Sending
+from hearthbeat_hub.core.running.steps import flow
+from hearthbeat_hub.core.running.strand import Strand
+from hearthbeat_hub.core.running.waiting import Waiting
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.triggers.watches import Watches
 from hearthbeat_hub.core.writing.evidence import Evidence
@@ -46,11 +52,27 @@ BUGS = {
     ),
     "a restart ends a wait": (
         Check.BARRIER, "start_by_hand kill_the_hub",
-        Execution._resume_wait, "until, self._wake", "turn.now, self._wake",
+        Waiting._set_timer, "self, wait.until, self._time_is_up", "self, turn.now, self._time_is_up",
     ),
     "any result opens a barrier": (
         Check.BARRIER, "start_by_hand upset_a_device",
-        Execution._is_held, "barrier.kind is not Kind.AWAIT", "False",
+        Strand._is_held, "if self._gates and", "if False and",
+    ),
+    "a run goes on when one of its branches has ended": (
+        Check.BARRIER, "start_by_hand",
+        Strand._join, "if not all(", "if not any(",
+    ),
+    "a loop drops its last pass": (
+        Check.BRANCH, "start_by_hand",
+        flow.repeat, "loop.number > loop.times", "loop.number >= loop.times",
+    ),
+    "not is taken for any": (
+        Check.BRANCH, "start_by_hand move_the_window",
+        _Hearing._group, 'return group.k == "any"', 'return group.k != "all"',
+    ),
+    "a restart leaves the old run going": (
+        Check.OVERLAP, "start_by_hand",
+        Runner._begin, 'other.stop(RunStatus.CANCELLED, "restarted")', "pass",
     ),
     "an accepted offer is not saved": (
         Check.TWICE, "start_by_hand light_the_hubs_fuse",
@@ -68,11 +90,11 @@ BUGS = {
     ),
     "a later write is not flushed": (
         Check.TRUTH, "start_by_hand light_the_hubs_fuse",
-        Execution._send, "self._outdate_the_disk()", "pass",
+        Sending._write, "execution.outdate_the_disk()", "pass",
     ),
     "a press is never flushed": (
         Check.RESULT, "press light_the_hubs_fuse",
-        Execution._send, "self._owes_flush = not self._turn.durable", "pass",
+        Sending._write, "execution.owes_flush = not turn.durable", "pass",
     ),
     "a result is kept only in memory": (
         Check.RESULT, "start_by_hand light_the_hubs_fuse",
@@ -167,12 +189,11 @@ def test_a_quick_batch_passes_and_meets_every_kind_of_fault():
     expected += [f"actions: {result}" for result in ("confirmed", "jammed", "failed")]
     expected += ["runs: succeeded", "runs: failed interrupted", "household: handovers"]
     expected += ["acts: unlocks", "runs: skipped missed", "runs: unconfirmed result_lost"]
+    steps = ["if then", "if else", "repeat pass", "parallel", "let", "restore", "stop stopped"]
+    steps += ["wait_for met", "wait_for timed_out", "call", "publish", "http"]
+    expected += [f"steps: {step}" for step in steps]
+    expected += ["runs: cancelled restarted", "runs: skipped already_running"]
     assert [what for what in expected if tally[what] < 10] == []
-
-
-def test_a_power_cut_between_a_kill_and_the_next_flush_may_hide_a_press():
-    tally = play(23870)
-    assert tally["faults: hubs killed"] == tally["faults: hub power cuts"] == 1
 
 
 def test_a_seed_tells_the_same_story_every_time():

@@ -11,7 +11,7 @@ from tests.hub.rig import LOCK, OFF, ON, PRESS, Rig, T, reading, routine, wait, 
 
 READY = {"t": [T["speaker"]], "text": "Ready", "wait": False}
 STEPS = [
-    *(write("porch", set) for set in (ON, {"light.brightness": 9})),
+    *(write("porch", set) for set in (ON, ON | {"light.brightness": 9})),
     write("hall/lamp", OFF),
     write("door", LOCK, confirm=True),
     write("coffee", {"coffee_machine.power": True}, ready=READY),

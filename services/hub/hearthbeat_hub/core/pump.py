@@ -14,10 +14,11 @@ from hearthbeat_hub.core.turn import (
     ReadCall,
     WriteCall,
 )
-from hearthbeat_hub.outward import Interests, Request
+from hearthbeat_hub.outward import Interests, Reached, Request
 from hearthbeat_hub.route import OwnerMark, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.document import Message
+from hearthbeat_model.run import ActionResult
 from hearthbeat_model.topics import Channel
 
 
@@ -78,6 +79,8 @@ def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Ev
             return call.route.pair(call.token, call.until, now.monotonic)
         case LoadCall():
             return [Loaded(outside.load(call.prefix, call.limit))]
+        case ReachCall() if outside.now().monotonic > call.latest:
+            return [Reached(call.token, ActionResult.FAILED, "too_late")]
         case ReachCall():
             outside.reach(call.token, call.request)
             return []

@@ -87,6 +87,8 @@ class PairCall:
 class ReachCall:
     token: str
     request: Request
+    latest: float
+    """The monotonic time after which it must not leave."""
 
 
 Call = WriteCall | PairCall | PingCall | ReadCall | LoadCall | ReachCall | Interests | OwnerMark

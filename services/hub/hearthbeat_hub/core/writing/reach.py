@@ -8,6 +8,8 @@ from hearthbeat_hub.outward import Reached, Request
 from hearthbeat_model.run import ActionResult
 
 PATIENCE = timedelta(seconds=15).total_seconds()
+# A request that a stall has held for longer is not made, since the run may have given up on it.
+LEAVING = timedelta(seconds=5).total_seconds()
 
 
 class Reach:
@@ -22,7 +24,7 @@ class Reach:
         self._open[token := turn.new_id()] = then
         silence = Reached(token, ActionResult.UNCONFIRMED, "no_reply")
         turn.timers.set(("reach", token), turn.now + PATIENCE, lambda: self.ended(silence))
-        turn.calls.append(ReachCall(token, request))
+        turn.calls.append(ReachCall(token, request, turn.monotonic_of(turn.now + LEAVING)))
         self._on_request(request, chain)
 
     def ended(self, end: Reached) -> None:
