@@ -115,7 +115,8 @@ def test_things_are_put_back_as_they_were_even_after_a_restart():
     rig.restart()
     rig.run(60)
     [run] = rig.runs()
-    porch, hall = (action.set for action in run.steps[-1].actions)
+    porch, dimmed, hall = (action.set for action in run.steps[-1].actions)
+    assert (dimmed["light.brightness"], rig.sent("hall/lamp")[-1]) == (50, {"state": "OFF"})
     assert (porch["light.on"], porch["light.brightness"], hall) == (True, 30, OFF)
     assert (run.status, levels(rig)) == ("succeeded", [30, 99, 30])
 

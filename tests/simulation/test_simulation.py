@@ -52,7 +52,7 @@ BUGS = {
     ),
     "a restart ends a wait": (
         Check.BARRIER, "start_by_hand kill_the_hub",
-        Waiting._set_timer, "self, wait.until, self._time_is_up", "self, turn.now, self._time_is_up",
+        Waiting._set_timer, "(self, wait.until,", "(self, turn.now,",
     ),
     "any result opens a barrier": (
         Check.BARRIER, "start_by_hand upset_a_device",

@@ -30,6 +30,8 @@ class Parcel:
     fade: float | None = None
     operation: Operation | None = None
     gates: bool = False
+    merges: bool = True
+    """With a later write to the same light."""
     then: Callable[[], None] | None = None
     """Once it has its result."""
 
@@ -97,7 +99,8 @@ class Sending:
             if not parcel.set or not is_for_a_light(parcel.set):
                 continue
             earlier = last_write.get(parcel.thing.id)
-            if earlier and earlier.fade == parcel.fade and can_merge(earlier.set, parcel.set):
+            alike = earlier and earlier.merges and earlier.fade == parcel.fade
+            if earlier and alike and can_merge(earlier.set, parcel.set):
                 parcel.set = merge(earlier.set, parcel.set)
                 for over in (earlier,) if parcel.set else (earlier, parcel):
                     self._execution.decide(over.outcome, ActionResult.SUPERSEDED, None)

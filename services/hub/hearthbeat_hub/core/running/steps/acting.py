@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hearthbeat_hub.core.judging.values import NoValue, Values, shown
-from hearthbeat_hub.core.observing.things import LOCKED, Things
+from hearthbeat_hub.core.observing.things import LIGHT_ON, LOCKED, Things
 from hearthbeat_hub.core.running.ahead import planned
 from hearthbeat_hub.core.running.plan import ANNOUNCEMENT, Node, Ready
 from hearthbeat_hub.core.running.record import Awaited, Outcome
@@ -156,7 +156,7 @@ def _settings(things: Things, address: str, fields: tuple[str, ...]) -> dict[str
             del known[min(sorted((field, rival)), key=partial(things.reported_at, address))]
     # Its levels alone would switch on a lamp that may have been off.
     unsure = any(field.endswith(".on") and field not in known for field in read)
-    return None if unsure or not known else without_levels_if_off(known)
+    return None if unsure or not known else known
 
 
 def restore(strand: "Strand", node: Node, step: installed.Restore) -> None:
@@ -164,14 +164,25 @@ def restore(strand: "Strand", node: Node, step: installed.Restore) -> None:
     found = (execution.run.remembered or {}).get(f"{node.base}/{step.name}")
     if found is None:
         raise NoValue("value_unknown", f"this run has remembered nothing as {step.name}")
-    things = [node.scope.thing(t) for t in found]
-    wanted: list[Wanted | None] = [{**it} if it else None for it in found.values()]
-    actions = [Outcome(thing_id=it.id, set=set) for it, set in zip(things, wanted, strict=True)]
+    things, actions, parcels = execution.means.things, [], []
+    for t, settings in found.items():
+        thing = node.scope.thing(t)
+        if settings is None:
+            actions.append(Outcome(thing_id=thing.id, detail="how it was set was not known"))
+            continue
+        wanted: Wanted = {**without_levels_if_off(settings)}
+        now = partial(things.likeliest, node.scope.address(t))
+        levels: Wanted = {f: value for f, value in settings.items() if f not in wanted}
+        if now(LIGHT_ON) and any(now(field) != value for field, value in levels.items()):
+            # Or a lamp that flashed blue would come on blue the next time.
+            first = Outcome(thing_id=thing.id, set=levels)
+            parcels.append(Parcel(first, thing, levels, merges=False))
+            actions.append(first)
+        actions.append(Outcome(thing_id=thing.id, set=wanted))
+        fade = step.transition_seconds if can_fade(wanted) else None
+        parcels.append(Parcel(actions[-1], thing, wanted, fade))
     strand.trace(node, actions=tuple(actions))
-    for outcome, thing in zip(actions, things, strict=True):
-        if outcome.set is None:
-            outcome.detail = "how it was set was not known"
-            execution.decide(outcome, ActionResult.FAILED, "value_unknown")
-        else:
-            fade = step.transition_seconds if can_fade(outcome.set) else None
-            strand.sending.gather(Parcel(outcome, thing, outcome.set, fade))
+    for outcome in (it for it in actions if it.set is None):
+        execution.decide(outcome, ActionResult.FAILED, "value_unknown")
+    for parcel in parcels:
+        strand.sending.gather(parcel)
