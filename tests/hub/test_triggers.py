@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
@@ -6,6 +7,7 @@ import pytest
 
 from hearthbeat_cli.demo import house, house_devices
 from hearthbeat_hub.core.triggers.schedule import Schedule
+from hearthbeat_hub.core.triggers.subscriber import Subscriber
 from hearthbeat_hub.core.turn import Now, Turn
 from hearthbeat_hub.route import Reported
 from hearthbeat_model.installed import At, InstalledSet
@@ -54,7 +56,9 @@ def test_a_daily_trigger_fires_once_per_local_date_all_year_in_every_zone():
             != info.utcoffset(moment.replace(fold=1))
         ]
         tried = set(tried or times[:1])
-        Schedule(turn, {}, fired).install((home, at, At(k="time", at=at)) for at in tried)
+        schedule = Schedule(turn, None, None, {})
+        for at in tried:
+            schedule.follow(Subscriber(at, home, None, partial(fired, at)), [At(k="time", at=at)])
         while start + (due := turn.next_due()) < end:
             turn.set_time(Now(start + due, due))
             turn.settle()

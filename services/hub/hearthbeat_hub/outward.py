@@ -6,6 +6,7 @@ A request has all its templates worked out. It may hold secrets, so it prints no
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 from pydantic import JsonValue
 
@@ -38,6 +39,14 @@ class HttpRequest:
 
 
 Request = ActionRequest | PublishRequest | HttpRequest
+
+
+@runtime_checkable
+class CalledRoute(Protocol):
+    """The route that `call` steps go to."""
+
+    def things_named(self, data: Mapping[str, JsonValue]) -> list[str]:
+        """The addresses of the things that a call's data names, which it may therefore change."""
 
 
 def as_text(value: JsonValue) -> str:
@@ -80,6 +89,8 @@ class Happened:
     event: str
     data: Mapping[str, JsonValue]
     max_age: float = 0
+    by_call: bool = False
+    """It comes of a user's call, which may be the hub's, and not of a device."""
 
 
 @dataclass(frozen=True, slots=True)

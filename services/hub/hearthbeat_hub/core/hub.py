@@ -22,6 +22,7 @@ from hearthbeat_hub.core.judging.values import Sources
 from hearthbeat_hub.core.observing.checks import Checks
 from hearthbeat_hub.core.observing.listening import Listening
 from hearthbeat_hub.core.observing.locks import Locks
+from hearthbeat_hub.core.observing.reachability import Reachability
 from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.observing.wall_switches import WallSwitches
 from hearthbeat_hub.core.platform.direct import Direct
@@ -35,6 +36,7 @@ from hearthbeat_hub.core.platform.pairing import Pairing
 from hearthbeat_hub.core.running.means import Means
 from hearthbeat_hub.core.running.report import FINAL_SEQUENCE
 from hearthbeat_hub.core.running.runner import Runner
+from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
 from hearthbeat_hub.core.writing.cloud import Cloud
@@ -122,7 +124,10 @@ class Hub:
         self._holding = Holding(
             turn, self._clock, routes.own, self._things, self._news, stored, self._reported
         )
-        self._listening = Listening(turn, routes, self._things, stored, self._news)
+        self._reachability = Reachability(turn, routes, self._things, stored)
+        self._listening = Listening(
+            turn, routes, self._things, stored, self._news, self._reachability.silent_for_a_day
+        )
         self._locks = Locks(turn, self._things, self._jammed)
         self._evidence = Evidence(turn, routes, self._things, self._locks, self._news.suspect)
         self._lanes = Lanes(
@@ -141,7 +146,7 @@ class Hub:
         )
         judge = Judge(self._sources)
         self._triggers: Triggers = Triggers(
-            turn, routes, self._things, judge, stored, lambda *it: self._runner.trigger(*it)
+            turn, routes, self._things, self._reachability, judge, stored, self._trigger
         )
         self._reach = Reach(turn, self._triggers.reached_out)
         means = Means(
@@ -167,7 +172,6 @@ class Hub:
         self._turn.settle()
         if isinstance(event, route.RouteEvent):
             self._from_route(event)
-            self._triggers.follow(event)
         elif isinstance(event, Signal | Written | Loaded):
             self._from_shell(event)
         elif isinstance(event, FromOutside):
@@ -235,6 +239,7 @@ class Hub:
                     self._things.missed(event.address)
                     self._regroup(self._things.groups.holding.get(event.address, ()))
                 self._checks.read_ended(event)
+                self._reachability.read_ended(event)
                 self._things.read_finished(event)
             case route.PoweredUp():
                 self._wall_switches.powered_up(event.address)
@@ -247,6 +252,7 @@ class Hub:
                 self._troubles.of_skipped(event.skipped)
                 self._listening.review()
                 self._checks.review()
+                self._reachability.review()
                 self._regroup(self._things.groups.members)
                 self._read_newcomers()
             case route.RouteChanged():
@@ -257,6 +263,7 @@ class Hub:
                 self._troubles.of_bridges(event.route, names)
             case route.Suspected():
                 self._news.suspect(event.address)
+                self._reachability.suspected(event.address)
             case route.Doubted():
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
@@ -326,6 +333,8 @@ class Hub:
     def _route_changed(self, event: route.RouteChanged) -> None:
         self._listening.set(event.route, listening=event.up)
         self._troubles.of_route(event.route, None if event.up else event.reason or "route_down")
+        self._reachability.route_changed(event.route, up=event.up)
+        self._triggers.start.review()
         if event.up:
             self._lanes.route_started(event.route)
             self._read_newcomers()
@@ -339,16 +348,19 @@ class Hub:
         self, address: str, said: State, max_age: float = 0, *, standing: bool = False
     ) -> None:
         state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
-        self._things.record(address, state, ignored, self._listening.seconds, max_age)
+        self._things.record(
+            address, state, ignored, self._listening.seconds, max_age, standing=standing
+        )
         unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
         self._news.heard(address, [*state, *ignored, *unknown])
         self._derive(self._things.groups.holding.get(address, ()))
         self._checks.heard(address)
+        self._reachability.heard(address, max_age)
         self._wall_switches.forget(address)
         if not max_age:
             self._evidence.reported(address, state)
         before = self._things.take_recalled(address, state)
-        self._triggers.watches.reported(address, state, max_age, before, standing=standing)
+        self._triggers.dependants.reported(address, state, max_age, before, standing=standing)
         if JAMMED in state:
             self._lanes.lock_changed(address)
         if address in self._holding.concerned:
@@ -362,7 +374,7 @@ class Hub:
     def _regroup(self, groups: Collection[str]) -> None:
         self._derive(groups)
         for group in groups:
-            self._triggers.watches.regrouped(group)
+            self._triggers.dependants.regrouped(group)
 
     def _jammed(self, address: str) -> None:
         self._turn.durable = True
@@ -392,11 +404,15 @@ class Hub:
     def _clock_changed(self) -> None:
         clock = self._turn.clock
         missed_downtime = clock.take_missed_downtime()
+        self._things.date_back(missed_downtime or 0)
         self._runner.clock_changed(missed_downtime)
         self._triggers.clock_changed(missed_downtime)
         if not clock.checking:
             self._troubles.of_clock(wrong=clock.wrong)
             self._outbox.send_again()
+
+    def _trigger(self, routine_id: str, occasion: Occasion) -> bool:
+        return self._runner.trigger(routine_id, occasion)
 
     def _open_runs(self) -> tuple[str, ...] | None:
         ended = self._outbox.run_ids

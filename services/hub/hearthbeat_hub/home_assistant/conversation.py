@@ -27,7 +27,8 @@ class Answer:
 
 
 Then = Callable[[Answer, float], list[RouteEvent]]
-Listener = Callable[[str, dict[str, Any], float], list[RouteEvent]]
+Listener = Callable[[str, dict[str, Any], bool, float], list[RouteEvent]]
+"""Takes an event's kind, its data, whether a user's call made it, and the time."""
 
 
 class Conversation:
@@ -58,8 +59,9 @@ class Conversation:
             entries = _entries(memoryview(data)[start.end() :])
             return self._answered(int(start[1]), Answer(entries), now)
         match json.loads(data):
-            case {"event": {"event_type": str(kind), "data": dict(told)}}:
-                return self._on_event(kind, told, now)
+            case {"event": {"event_type": str(kind), "data": dict(told), **rest}}:
+                by_call = isinstance(it := rest.get("context"), dict) and bool(it.get("user_id"))
+                return self._on_event(kind, told, by_call, now)
             case {"id": int(id), "error": {"code": code, "message": message}}:
                 return self._answered(id, Answer(None, str(code), str(message)), now)
             case {"id": int(id), "type": "result" | "pong", **rest}:

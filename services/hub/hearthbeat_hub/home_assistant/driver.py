@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -171,6 +171,11 @@ class Driver:
         """What looks recent may be Home Assistant's old record."""
         return False
 
+    def things_named(self, data: Mapping[str, JsonValue]) -> list[str]:
+        named, known = data.get("entity_id"), self._directory.by_entity
+        ids = named if isinstance(named, list) else str(named).split(",")
+        return [it.address for id in ids if (it := known.get(str(id).strip().lower()))]
+
     def device_of(self, address: str) -> str:
         thing = self._directory.things.get(address)
         return address_of(thing.origin.device) if thing and thing.origin.device else address
@@ -259,8 +264,10 @@ class Driver:
         before, self._inventory = self._inventory, self._directory.inventory(skipped)
         return [] if before == self._inventory else [self._inventory]
 
-    def _heard(self, kind: str, data: dict[str, Any], now: float) -> list[RouteEvent]:
-        self.events.hear(kind, data, self._flow.age(now))
+    def _heard(
+        self, kind: str, data: dict[str, Any], by_call: bool, now: float
+    ) -> list[RouteEvent]:
+        self.events.hear(kind, data, self._flow.age(now), by_call)
         if kind in survey.CHANGES:
             self._survey.outdated(now, by_an_entity=kind == "entity_registry_updated")
         elif self._up and kind in remotes.EVENTS:

@@ -40,11 +40,11 @@ class Events:
     def disconnected(self) -> None:
         self._routes_own, self._subscriptions = None, {}
 
-    def hear(self, kind: str, data: dict[str, Any], age: float) -> None:
+    def hear(self, kind: str, data: dict[str, Any], age: float, by_call: bool) -> None:
         if kind not in self._wanted:
             return
         if len(to_json(data)) <= LARGEST_HEARD:
-            self._heard.append(Happened(kind, data, age))
+            self._heard.append(Happened(kind, data, age, by_call))
         elif kind not in self._too_large:
             self._too_large.add(kind)
             log.warning("A %r event over %d bytes starts no routine.", kind, LARGEST_HEARD)

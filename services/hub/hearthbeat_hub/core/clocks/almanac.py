@@ -21,9 +21,10 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 @dataclass(frozen=True, slots=True)
 class Occurrence:
-    """One firing of a calendar trigger. `day` identifies it, whatever the clock does later."""
+    """One firing of a calendar trigger. `number` identifies it, whatever the clock does later."""
 
-    day: int
+    number: int
+    """For a daily time or the sun, its day."""
     at: int
 
 
@@ -56,6 +57,14 @@ def next_daily(zone: str, at: time, after: float) -> Occurrence:
     while (instant := daily_instant(zone, date.fromordinal(day), at)) <= after:
         day += 1
     return Occurrence(day, instant)
+
+
+def next_alarm(zone: str, at: time, offset: int, after: float) -> Occurrence:
+    """As `next_daily`, moved by `offset` seconds. Another time on the same day is another one."""
+    daily = next_daily(zone, at, after - offset)
+    return Occurrence(
+        daily.number * DAY + at.hour * 3600 + at.minute * 60 + at.second, daily.at + offset
+    )
 
 
 def sun_is_up(latitude: float, longitude: float, instant: float) -> bool:

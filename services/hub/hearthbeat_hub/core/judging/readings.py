@@ -58,6 +58,11 @@ def _number(value: Value) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def distance(one: Value, other: Value) -> float | None:
+    left, right = _number(one), _number(other)
+    return None if left is None or right is None else abs(left - right)
+
+
 def compare(reading: Value | None, op: Operator, value: Value) -> bool | None:
     if reading is None:
         return None

@@ -3,6 +3,7 @@
 One count runs while any route is up. A thing is let off the time that its own route is down.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from hearthbeat_hub.core.observing.things import Things
@@ -27,7 +28,9 @@ class Listening:
         things: Things,
         stored: Stored,
         news: News,
+        on_silent: Callable[[str], None],
     ) -> None:
+        self._on_silent = on_silent
         self._turn = turn
         self._routes = routes
         self._things = things
@@ -66,7 +69,11 @@ class Listening:
             if (silence := seconds - known.listened) >= min(overdue_after or SILENCE, SILENCE):
                 late.append((thing.address, known.listened, silence >= SILENCE))
         for address, _, for_a_day in (each for each in late if each not in self._told):
-            (self._news.silent if for_a_day else self._news.overdue)(address)
+            if for_a_day:
+                self._news.silent(address)
+                self._on_silent(address)
+            else:
+                self._news.overdue(address)
         self._told = set(late)
         self._turn.timers.cancel("listening")
         if sleepy:

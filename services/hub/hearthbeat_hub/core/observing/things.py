@@ -80,6 +80,8 @@ class Known(Record):
     """The fields whose last reading cannot be true."""
     overwritten: dict[str, Value | None] = Field(default_factory=dict)
     """What has been written over a reading, for as long as the thing has not reported since."""
+    changed_at: dict[str, float] = Field(default_factory=dict)
+    """When each reading took its value, where that is known."""
 
 
 class _Written(NamedTuple):
@@ -102,6 +104,7 @@ class Things:
         self._reads: dict[str, tuple[float, Callable[[ReadFinished], None]]] = {}
         self._pings: dict[str, Callable[[Pong], None]] = {}
         self._last_read = 0
+        self._booted_at = turn.now
 
     def take_inventory(self, things: Sequence[ThingInfo], listened: float) -> None:
         self.info = {thing.address: thing for thing in things} | self._routes.own.things
@@ -147,7 +150,14 @@ class Things:
                 self.save(each)
 
     def record(
-        self, address: str, state: State, ignored: State, listened: float, max_age: float
+        self,
+        address: str,
+        state: State,
+        ignored: State,
+        listened: float,
+        max_age: float,
+        *,
+        standing: bool,
     ) -> None:
         """A report of unknown age is dated as early as it can be, and is never fresh."""
         if (known := self.known.get(address)) is None:
@@ -161,6 +171,13 @@ class Things:
                 can_wait = False
             elif value != before:
                 can_wait &= _is_measurement(field, value)
+            if value != before:
+                if (standing or max_age) and is_own(address):
+                    known.changed_at[field] = at
+                elif standing:
+                    known.changed_at.pop(field, None)
+                else:
+                    known.changed_at[field] = self._turn.now
             changes_alarm = field in ALARMS and value != bool(before)
             if changes_alarm and len(known.alarm_changes) < MOST_ALARM_CHANGES:
                 known.alarm_changes += (AlarmChange(field, value, at),)
@@ -212,6 +229,12 @@ class Things:
         told_at = -inf if known.heard_at is None else known.heard_at
         if not changed and heard_at <= told_at + GROUP_HEARD_EVERY:
             return None
+        for field in changed:
+            # With no member heard since the start, it had changed before, and was not yet saved.
+            if heard_at >= self._booted_at:
+                known.changed_at[field] = self._turn.now
+            else:
+                known.changed_at.pop(field, None)
         # The platform would pass over a change that is dated before the value that it has.
         known.state, known.heard_at = state, self._turn.now if changed else heard_at
         self._turn.save_later(f"thing/{group}", known)
@@ -275,6 +298,33 @@ class Things:
             # A write to a variable has taken effect by the time that it is known to have left.
             return known.overwritten[field] if is_own(address) else None
         return known.state.get(field) if known else None
+
+    def last_word(self, address: str, field: str) -> Value | None:
+        return self.known[address].state.get(field) if address in self.known else None
+
+    def held(self, address: str, field: str) -> float | None:
+        """The seconds since the reading last changed."""
+        known, clock, reading = (
+            self.known.get(address),
+            self._turn.clock,
+            self.reading(address, field),
+        )
+        if known is None or reading is None:
+            return None
+        if reading != known.state.get(field):
+            return 0  # A variable, whose report follows within this turn.
+        at = known.changed_at.get(field)
+        if at is None or (at < self._booted_at and clock.rebooted and not clock.tells_the_time):
+            return None
+        return max(self._turn.now - at, 0)
+
+    def date_back(self, missed_downtime: float) -> None:
+        """The machine was off for this much longer than steady time says."""
+        for address, known in self.known.items() if abs(missed_downtime) >= 1 else ():
+            for field, at in known.changed_at.items():
+                if at < self._booted_at:
+                    known.changed_at[field] = at - missed_downtime
+                    self.save(address)
 
     def likeliest(self, address: str, field: str) -> Value | None:
         """The later of its last word and the last write: enough for a toggle, and no evidence."""

@@ -200,7 +200,8 @@ class Runner:
         execution.changed()
 
     def _queued_until(self, execution: Execution) -> float:
-        return execution.run.occasion.due + LONGEST_QUEUE
+        occasion = execution.run.occasion
+        return occasion.due + occasion.deferred + LONGEST_QUEUE
 
     def _dequeue(self, execution: Execution) -> None:
         if self._queue.get(execution.plan.routine.id) is execution:

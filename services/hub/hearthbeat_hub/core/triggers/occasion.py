@@ -25,10 +25,12 @@ class Occasion(Message):
     """What templates read under `trigger`, other than its id, its kind and its thing."""
     fault: str | None = None
     """Why the trigger's template could not be worked out. The run fails, and says so."""
+    deferred: float = 0
+    """How long after `due` the routine's floor held it. That makes it late, and not missed."""
 
     def is_missed(self, overdue: float) -> bool:
         stale_press = self.cause is Cause.BUTTON and self.age > 0
-        return stale_press or (not self.alarm and overdue + self.age >= LATEST)
+        return stale_press or (not self.alarm and overdue - self.deferred + self.age >= LATEST)
 
     def doubted(self) -> "Occasion":
         return self.model_copy(update={"unsure": True})

@@ -1,115 +1,217 @@
-"""Firing time and sun triggers: each occurrence once, however the clock or the hub misbehaves."""
+"""Firing the calendar's triggers: each occurrence once, however the clock or the hub misbehaves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import time
+from functools import partial
+from typing import assert_never
 
 from hearthbeat_hub.core.clocks import almanac
+from hearthbeat_hub.core.clocks.almanac import Occurrence
+from hearthbeat_hub.core.clocks.cron import next_cron
+from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.triggers.dependants import Cue, Dependants
 from hearthbeat_hub.core.triggers.occasion import Occasion
+from hearthbeat_hub.core.triggers.subscriber import Subscriber
 from hearthbeat_hub.core.turn import LATEST, Record, Stored, Turn, restore
-from hearthbeat_model.installed import At, InstalledSet, Sun
+from hearthbeat_model.installed import At, AtVariable, Every, Sun
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import SunEvent
 from hearthbeat_model.run import Cause
+from hearthbeat_model.time_of_day import clock_time
 
 # A hub back from a year in a drawer reports only this much as missed.
 LONGEST_CATCH_UP = 7 * almanac.DAY
-DAYS_REMEMBERED = 32
+RUNS_REMEMBERED = 32
+
+Dated = At | AtVariable | Sun | Every
+"""Of `Every`, only one with a cron expression."""
 
 
 class _Memory(Record):
     place: str
+    """All beyond the trigger itself that decides when it is due."""
     handled: float
     """The wall time up to which nothing more is to be reported as missed."""
-    ran: list[int]
-    """The days of its latest runs."""
+    ran: list[int | tuple[int, int]]
+    """The numbers of its latest runs. Cron's are too many to list, so a series is its two ends."""
     made_at: float | None = None
     """The steady time of `handled`, for as long as that may have come from a wrong clock."""
+
+    def has_run(self, number: int) -> bool:
+        return any(first <= number <= last for first, last in map(_ends, self.ran))
+
+    def note_run(self, number: int, follows: int | None) -> None:
+        """`follows` is the number of the occurrence just before it, if they make a series."""
+        if self.ran and _ends(self.ran[-1])[1] == follows:
+            self.ran = [*self.ran[:-1], (_ends(self.ran[-1])[0], number)]
+        else:
+            self.ran = [*self.ran, number][-RUNS_REMEMBERED:]
+
+
+def _ends(runs: int | tuple[int, int]) -> tuple[int, int]:
+    return (runs, runs) if isinstance(runs, int) else runs
 
 
 @dataclass(eq=False, slots=True)
 class _Entry:
     key: str
-    routine_id: str
-    trigger: At | Sun
-    home: InstalledSet
+    subscriber: Subscriber
+    trigger: Dated
     memory: _Memory
     after: float
+    address: str | None
+    """Its variable's."""
+    at: time | None
+    """Its variable's value."""
 
-    def next(self) -> almanac.Occurrence | None:
-        home, trigger = self.home, self.trigger
-        if isinstance(trigger, At):
-            return almanac.next_daily(home.zone, trigger.at, self.after)
-        rising = trigger.event is SunEvent.SUNRISE
-        return almanac.next_sun(
-            home.latitude, home.longitude, trigger.offset * 60, self.after, rising=rising
-        )
+    def next(self, after: float) -> Occurrence | None:
+        home, trigger = self.subscriber.home, self.trigger
+        match trigger:
+            case At():
+                return almanac.next_daily(home.zone, trigger.at, after)
+            case AtVariable():
+                if self.at is None:
+                    return None
+                return almanac.next_alarm(home.zone, self.at, trigger.offset * 60, after)
+            case Sun():
+                rising = trigger.event is SunEvent.SUNRISE
+                return almanac.next_sun(
+                    home.latitude, home.longitude, trigger.offset * 60, after, rising=rising
+                )
+            case Every():
+                return next_cron(home.zone, trigger.cron, after) if trigger.cron else None
+            case _:
+                assert_never(trigger)
 
 
 class Schedule:
-    def __init__(self, turn: Turn, stored: Stored, start: Callable[[str, Occasion], bool]) -> None:
+    def __init__(self, turn: Turn, things: Things, dependants: Dependants, stored: Stored) -> None:
         self._turn = turn
-        self._start = start
+        self._things = things
+        self._dependants = dependants
         self._memories = dict(restore(stored, "schedule/", _Memory))
-        self._entries: list[_Entry] = []
+        self._by_name: dict[str, dict[str, _Entry]] = {}
 
-    def install(self, triggers: Iterable[tuple[InstalledSet, str, At | Sun]]) -> None:
+    def follow(self, subscriber: Subscriber, triggers: Iterable[Dated]) -> None:
         """Keep to these and no others. One that was kept to before remembers its runs."""
-        turn, before = self._turn, {entry.key: entry.after for entry in self._entries}
-        entries: dict[str, _Entry] = {}
-        for home, routine_id, trigger in triggers:
-            key = f"{routine_id}/{trigger.encode().decode()}"
-            place = home.zone if isinstance(trigger, At) else f"{home.latitude},{home.longitude}"
-            memory = self._memories.get(key)
-            if memory is None or memory.place != place:
-                memory = _Memory(place=place, handled=turn.wall, ran=memory.ran if memory else [])
-                memory.made_at = None if turn.clock.confirmed else turn.now
-                self._memories[key] = memory
-                before.pop(key, None)
-                turn.save(f"schedule/{key}", memory)
-            after = before.get(key, memory.handled)
-            entries[key] = _Entry(key, routine_id, trigger, home, memory, after)
-        for key in [key for key in self._memories if key not in entries]:
-            del self._memories[key]
-            turn.timers.cancel(("schedule", key))
-            turn.save(f"schedule/{key}", None)
-        self._entries = list(entries.values())
-        self.rearm()
+        before, entries = self._by_name.pop(subscriber.name, {}), {}
+        for trigger in triggers:
+            if (key := _key(subscriber, trigger)) not in entries:
+                entries[key] = self._enter(key, subscriber, trigger, before.pop(key, None))
+        for key in before:
+            self._forget(key)
+        if entries:
+            self._by_name[subscriber.name] = entries
+
+    def drop(self, name: str) -> None:
+        for key in self._by_name.pop(name, {}):
+            self._forget(key)
+
+    def sweep(self) -> None:
+        """Forget the stored memories that nobody has asked for."""
+        followed = {key for entries in self._by_name.values() for key in entries}
+        for key in [key for key in self._memories if key not in followed]:
+            self._forget(key)
 
     def rearm(self) -> None:
         """Work out afresh what is next, as is needed whenever the wall clock has changed."""
-        turn, clock = self._turn, self._turn.clock
-        for entry in self._entries:
-            if not clock.tells_the_time:
-                turn.timers.cancel(("schedule", entry.key))
-                continue
-            if (memory := entry.memory).made_at is not None:
-                entry.after = memory.handled = clock.wall_of(memory.made_at)
-                memory.made_at = None if clock.confirmed else memory.made_at
-                turn.save(f"schedule/{entry.key}", memory)
-            entry.after = max(min(entry.after, turn.wall), turn.wall - LONGEST_CATCH_UP)
-            self._arm(entry)
+        for entries in self._by_name.values():
+            for entry in entries.values():
+                self._rearm(entry)
 
-    def _arm(self, entry: _Entry) -> None:
-        if occurrence := entry.next():
+    def _enter(
+        self, key: str, subscriber: Subscriber, trigger: Dated, before: _Entry | None
+    ) -> _Entry:
+        turn, home, address, at = self._turn, subscriber.home, None, None
+        place = f"{home.latitude},{home.longitude}" if isinstance(trigger, Sun) else home.zone
+        if isinstance(trigger, AtVariable):
+            address = subscriber.scope.address(trigger.t)
+            at = clock_time(self._things.reading(address, VALUE))
+            place += f" {at}"
+            moved = partial(self._variable_reported, subscriber.name, key)
+            self._dependants.add(("schedule", key), [(address, VALUE)], moved)
+        memory = self._memories.get(key)
+        if memory is None or memory.place != place:
+            memory = _Memory(place=place, handled=turn.wall, ran=memory.ran if memory else [])
+            memory.made_at = None if turn.clock.confirmed else turn.now
+            self._memories[key], before = memory, None
+            turn.save(f"schedule/{key}", memory)
+        after = before.after if before else memory.handled
+        self._rearm(entry := _Entry(key, subscriber, trigger, memory, after, address, at))
+        return entry
+
+    def _variable_reported(self, name: str, key: str, _: Cue) -> None:
+        entry = self._by_name[name][key]
+        self._by_name[name][key] = self._enter(key, entry.subscriber, entry.trigger, entry)
+
+    def _forget(self, key: str) -> None:
+        del self._memories[key]
+        self._dependants.remove(("schedule", key))
+        self._turn.timers.cancel(("schedule", key))
+        self._turn.save(f"schedule/{key}", None)
+
+    def _rearm(self, entry: _Entry) -> None:
+        turn, clock = self._turn, self._turn.clock
+        if not clock.tells_the_time:
+            turn.timers.cancel(("schedule", entry.key))
+            return
+        if (memory := entry.memory).made_at is not None:
+            entry.after = memory.handled = clock.wall_of(memory.made_at)
+            memory.made_at = None if clock.confirmed else memory.made_at
+            turn.save(f"schedule/{entry.key}", memory)
+        entry.after = max(min(entry.after, turn.wall), turn.wall - LONGEST_CATCH_UP)
+        self._arm(entry)
+
+    def _arm(self, entry: _Entry, follows: int | None = None) -> None:
+        if occurrence := entry.next(entry.after):
             due = self._turn.now + occurrence.at - self._turn.wall
-            self._turn.timers.set(
-                ("schedule", entry.key), due, lambda: self._occur(entry, occurrence, due)
-            )
+            occur = partial(self._occur, entry, occurrence, due, follows)
+            self._turn.timers.set(("schedule", entry.key), due, occur)
         else:
             self._turn.timers.cancel(("schedule", entry.key))
 
-    def _occur(self, entry: _Entry, occurrence: almanac.Occurrence, due: float) -> None:
-        turn, memory = self._turn, entry.memory
+    def _occur(
+        self, entry: _Entry, occurrence: Occurrence, due: float, follows: int | None
+    ) -> None:
+        turn, memory, is_cron = self._turn, entry.memory, isinstance(entry.trigger, Every)
         if turn.wall < occurrence.at - 0.001:
             # The wall has slipped by less than a step, and "07:00" must not run at 06:59:59.
-            self._arm(entry)
+            self._arm(entry, follows)
             return
         entry.after = occurrence.at
         in_time = turn.clock.overdue(due) < LATEST
-        if occurrence.day not in memory.ran and (in_time or occurrence.at > memory.handled):
-            memory.handled, memory.made_at = occurrence.at, None
+        if is_cron and not in_time:
+            # One `missed` stands for all that are too late, which could be ten thousand.
+            entry.after = max(entry.after, turn.wall - LATEST)
+        elif is_cron and (later := entry.next(entry.after)) and later.at <= turn.wall:
+            self._arm(entry, follows)  # Of several that are late and still in time, the last runs.
+            return
+        is_new = not memory.has_run(occurrence.number)
+        is_told = is_new and (in_time or occurrence.at > memory.handled)
+        if is_told:
+            memory.handled, memory.made_at = entry.after, None
             if in_time:
-                memory.ran = [*memory.ran, occurrence.day][-DAYS_REMEMBERED:]
+                memory.note_run(occurrence.number, follows)
             turn.save(f"schedule/{entry.key}", memory)
             turn.durable = True
-            self._start(entry.routine_id, Occasion(cause=Cause(entry.trigger.k), due=due))
-        self._arm(entry)
+        # Before it fires, since a wait that it ends drops the entry.
+        self._arm(entry, occurrence.number if is_cron else None)
+        if is_told:
+            entry.subscriber.fire(self._occasion(entry, due))
+
+    def _occasion(self, entry: _Entry, due: float) -> Occasion:
+        trigger = entry.trigger
+        if entry.address is None:
+            return Occasion(cause=Cause(trigger.k), due=due, id=trigger.id)
+        facts = {"field": VALUE, "value": self._things.reading(entry.address, VALUE)}
+        return Occasion(
+            cause=Cause.TIME, due=due, id=trigger.id, address=entry.address, facts=facts
+        )
+
+
+def _key(subscriber: Subscriber, trigger: Dated) -> str:
+    """Neither an id nor a thing's place in the set's table is part of what a trigger is."""
+    if isinstance(trigger, AtVariable):
+        return f"{subscriber.name}/{subscriber.scope.address(trigger.t)}{trigger.offset:+}"
+    return f"{subscriber.name}/{trigger.model_copy(update={'id': None}).encode().decode()}"

@@ -1,21 +1,54 @@
-"""Everything that starts a routine or ends a run's wait, kept in step with the installed set."""
+"""Everything that starts a routine or ends a run's wait, kept in step with the installed set.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+Both are a `Subscriber`, whose triggers are shared out by kind: to `schedule` (the calendar),
+`intervals`, `watches` (readings, templates and statuses), `messages` and `startup`.
+"""
 
-from hearthbeat_hub import outward, route
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import assert_never
+
+from hearthbeat_hub import outward
 from hearthbeat_hub.core.judging.conditions import Judge
 from hearthbeat_hub.core.judging.readings import state_test
-from hearthbeat_hub.core.judging.scope import Scope, needs_of
+from hearthbeat_hub.core.judging.scope import FieldOf, Scope
+from hearthbeat_hub.core.judging.values import ROUNDING
+from hearthbeat_hub.core.observing.reachability import Reachability
 from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.running.plan import Plan
+from hearthbeat_hub.core.triggers.dependants import Dependants
+from hearthbeat_hub.core.triggers.foresight import Foresight, Outlook
+from hearthbeat_hub.core.triggers.intervals import Intervals
+from hearthbeat_hub.core.triggers.messages import Heard, Messages
 from hearthbeat_hub.core.triggers.occasion import Occasion
-from hearthbeat_hub.core.triggers.schedule import Schedule
-from hearthbeat_hub.core.triggers.watches import Watch, Watches
+from hearthbeat_hub.core.triggers.pasts import Pasts
+from hearthbeat_hub.core.triggers.schedule import Dated, Schedule
+from hearthbeat_hub.core.triggers.startup import Start
+from hearthbeat_hub.core.triggers.subscriber import Subscriber
+from hearthbeat_hub.core.triggers.untils import Untils
+from hearthbeat_hub.core.triggers.watch import Watch, WatchMaker, key_of
+from hearthbeat_hub.core.triggers.watches import Watches
 from hearthbeat_hub.core.turn import Stored, Turn
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import installed
-from hearthbeat_model.installed import At, InstalledSet, Presence, Press, Reading, Sun
+from hearthbeat_model.installed import InstalledSet, InstalledTrigger, Presence, Reading
 from hearthbeat_model.run import Cause
+from hearthbeat_model.template_engine import paths_read
+from hearthbeat_model.templates import Template, templates_in
 from hearthbeat_model.walking import Role, walk
+
+# No routine's id begins with it.
+_WAIT = "~"
+
+
+@dataclass(frozen=True, slots=True)
+class _Wait:
+    scope: Scope
+    triggers: Sequence[InstalledTrigger] = ()
+    on_fire: Callable[[Occasion], None] | None = None
+    conditions: Sequence[installed.InstalledCondition] = ()
+    on_change: Callable[[float], None] | None = None
 
 
 class Triggers:
@@ -24,83 +57,125 @@ class Triggers:
         turn: Turn,
         routes: Routes,
         things: Things,
+        reachability: Reachability,
         judge: Judge,
         stored: Stored,
         start: Callable[[str, Occasion], bool],
     ) -> None:
         self._turn = turn
+        self._routes = routes
+        self._things = things
+        self._reachability = reachability
+        self._judge = judge
         self._start = start
-        self.schedule = Schedule(turn, stored, start)
-        self.watches = Watches(turn, things, stored, start)
-        self._buttons: dict[tuple[str, str], dict[str, None]] = {}
-        self._awaiting: dict[str, tuple[Collection[str], Callable[[float], None]]] = {}
+        self.dependants = dependants = Dependants(turn, things)
+        foresight = Foresight(turn, things, judge, self._true_for)
+        self._maker = WatchMaker(turn, things, judge, reachability)
+        self._watches = Watches(turn, things, judge, dependants, foresight, stored)
+        self._pasts = Pasts(turn, things, dependants, stored)
+        self._untils = Untils(turn, dependants, foresight)
+        self._schedule = Schedule(turn, things, dependants, stored)
+        self._intervals = Intervals(turn, stored)
+        self._messages = Messages(turn)
+        self.start = Start(turn, routes, stored)
+        self._buttons: dict[tuple[str, str], dict[str, tuple[Subscriber, str | None]]] = {}
+        self._presses: dict[str, list[tuple[str, str]]] = {}
+        self._home: InstalledSet | None = None
+        self._routines: dict[str, Subscriber] = {}
+        self._waits: dict[str, _Wait] = {}
+        self._kept: dict[str, Iterable[Scope]] = {}
+        self._interests = outward.Interests()
 
-    def install(self, home: InstalledSet | None, runnable: Collection[str]) -> None:
+    def install(self, home: InstalledSet | None, plans: Mapping[str, Plan]) -> None:
         """After a restart, the runs that wait have asked again before the first call of this."""
-        self._buttons = {}
-        calendar: list[tuple[InstalledSet, str, At | Sun]] = []
-        watches = []
-        for routine in (it for it in home.routines if it.id in runnable) if home else ():
-            assert home
-            scope = Scope(routine, home.things)
-            for _, role, test, _ in walk(routine):
-                if role is Role.CONDITION and isinstance(test, Reading | Presence) and test.hold:
-                    watches.append(Watch(state_test(scope, test)))
-            for trigger in routine.when if routine.enabled else ():
-                if isinstance(trigger, At | Sun):
-                    calendar.append((home, routine.id, trigger))
-                elif isinstance(trigger, Press):
-                    press = scope.address(trigger.t), trigger.action.casefold()
-                    self._buttons.setdefault(press, {})[routine.id] = None
-                elif isinstance(trigger, Reading | Presence):
-                    watches.append(Watch(state_test(scope, trigger), routine.id, Cause(trigger.k)))
-        self.schedule.install(calendar)
-        self.watches.install(watches)
+        self._home, before = home, self._routines
+        self._routines = {
+            id: self._subscriber(home, plan)
+            for id, plan in plans.items()
+            if home and plan.routine.enabled and plan.routine.when
+        }
+        for name in [name for name in before if name not in self._routines]:
+            self._drop(name)
+        for subscriber in self._routines.values():
+            self._follow(subscriber, subscriber.scope.routine.when)
+        self._prepare_for_runs([plan.scope for plan in plans.values()])
+        for name in self._waits:
+            self._follow_the_wait(name)
+        for part in (self._schedule, self._intervals, self._watches):
+            part.sweep()
+        self._follow_statuses()
+        self.start.install(
+            (subscriber, trigger)
+            for subscriber in self._routines.values()
+            for trigger in subscriber.scope.routine.when
+            if isinstance(trigger, installed.Startup)
+        )
 
     def clock_changed(self, missed_downtime: float | None) -> None:
-        self.watches.clock_changed(missed_downtime)
-        self.schedule.rearm()
+        if missed_downtime:
+            self._pasts.date_back(missed_downtime)
+        self._watches.clock_changed(missed_downtime)
+        self._schedule.rearm()
+        self._intervals.clock_changed(missed_downtime)
+        self._untils.clock_changed()
+        self.start.review()
 
     def pressed(self, address: str, action: str, max_age: float) -> None:
-        for routine_id in self._buttons.get((address, action.casefold()), ()):
-            press = Occasion(cause=Cause.BUTTON, due=self._turn.now, address=address, age=max_age)
-            self._start(routine_id, press)
-
-    def follow(self, event: route.RouteEvent) -> None:
-        """Every event of a route, once the rest of the core has taken it in."""
-        if self._awaiting and isinstance(event, route.Reported):
-            for addresses, on_change in list(self._awaiting.values()):
-                if event.address in addresses:
-                    on_change(event.max_age)
+        for subscriber, id in list(self._buttons.get((address, action.casefold()), {}).values()):
+            press = Occasion(
+                cause=Cause.BUTTON,
+                due=self._turn.now,
+                address=address,
+                age=max_age,
+                id=id,
+                facts=None if subscriber.plain else {"action": action},
+            )
+            subscriber.fire(press)
 
     def outside(self, event: outward.Received | outward.Happened) -> None:
-        raise NotImplementedError
+        if isinstance(event, outward.Received):
+            self._messages.received(event)
+        else:
+            self._messages.happened(event)
 
     def reached_out(self, request: outward.Request, chain: int) -> None:
         """It may come back as a trigger."""
+        if isinstance(request, outward.PublishRequest):
+            self._messages.published(request, chain)
+        elif isinstance(request, outward.ActionRequest):
+            self._messages.called(chain)
+            for route in self._routes.by_name.values():
+                if isinstance(route, outward.CalledRoute):
+                    for address in route.things_named(request.data):
+                        self.dependants.called(address, chain)
 
     # For conditions and templates
 
     def holds(self, scope: Scope, test: Reading | Presence, seconds: float) -> bool:
-        return self.watches.holds(state_test(scope, test))
+        so_far = self._true_for(scope, test)
+        return so_far is not None and so_far + ROUNDING >= seconds
 
     def held(self, address: str, field: str) -> float | None:
-        raise NotImplementedError
+        return self._things.held(address, field)
 
     # For runs. Each `key` lasts across a restart, and is asked for again after one.
 
     def keep(self, key: str, scopes: Iterable[Scope]) -> None:
-        """Go on timing these routines' conditions and `held` readings, even if they are edited."""
+        """Go on timing these routines' conditions, and listening for them, after an edit."""
+        self._kept[key] = scopes
 
     def await_any(
         self,
         key: str,
         scope: Scope,
-        triggers: Sequence[installed.InstalledTrigger],
+        triggers: Sequence[InstalledTrigger],
         on_fire: Callable[[Occasion], None],
     ) -> None:
         """`on_fire` may ignore an occasion that is too late, and may release the key."""
-        raise NotImplementedError
+        self._waits[_WAIT + key] = _Wait(scope, triggers, on_fire)
+        self._follow_the_wait(_WAIT + key)
+        if self._home:
+            self._follow_statuses()
 
     def await_change(
         self,
@@ -110,8 +185,125 @@ class Triggers:
         on_change: Callable[[float], None],
     ) -> None:
         """Call whenever their answer may have changed, with how long ago that may have been."""
-        addresses = {address for address, _ in needs_of(scope, conditions).readings}
-        self._awaiting[key] = addresses, on_change
+        self._waits[_WAIT + key] = _Wait(scope, conditions=conditions, on_change=on_change)
+        self._follow_the_wait(_WAIT + key)
 
     def release(self, key: str) -> None:
-        self._awaiting.pop(key, None)
+        """What only `keep` held on to is let go at the next install."""
+        self._kept.pop(key, None)
+        if self._waits.pop(_WAIT + key, None):
+            self._untils.drop(_WAIT + key)
+            self._drop(_WAIT + key)
+            self._follow_statuses()
+
+    def _subscriber(self, home: InstalledSet, plan: Plan) -> Subscriber:
+        id, asks_which = plan.routine.id, not plan.plain and _asks_which(plan)
+        start = partial(self._start, id)
+        return Subscriber(id, home, plan.scope, start, plain=plan.plain, asks_which=asks_which)
+
+    def _follow_the_wait(self, name: str) -> None:
+        if (home := self._home) is None:
+            return
+        wait = self._waits[name]
+        if wait.on_change:
+            self._untils.follow(name, Outlook(home, wait.scope, wait.conditions), wait.on_change)
+        else:
+            end = partial(self._end_the_wait, name)
+            self._follow(Subscriber(name, home, wait.scope, end, is_wait=True), wait.triggers)
+
+    def _end_the_wait(self, name: str, occasion: Occasion) -> bool:
+        """The same press or message may just have ended its run, by starting the routine again."""
+        if (wait := self._waits.get(name)) and wait.on_fire:
+            wait.on_fire(occasion)
+        return False
+
+    def _follow(self, subscriber: Subscriber, triggers: Sequence[InstalledTrigger]) -> None:
+        dated: list[Dated] = []
+        intervals: list[installed.Every] = []
+        watches: list[Watch] = []
+        heard: list[Heard] = []
+        self._drop_presses(subscriber.name)
+        for trigger in triggers:
+            match trigger:
+                case installed.Every(cron=None):
+                    intervals.append(trigger)
+                case installed.At() | installed.AtVariable() | installed.Sun() | installed.Every():
+                    dated.append(trigger)
+                case installed.Press():
+                    press = subscriber.scope.address(trigger.t), trigger.action.casefold()
+                    self._presses.setdefault(subscriber.name, []).append(press)
+                    pressing = self._buttons.setdefault(press, {})
+                    pressing.setdefault(subscriber.name, (subscriber, trigger.id))
+                case (
+                    Reading()
+                    | Presence()
+                    | installed.Change()
+                    | installed.Truth()
+                    | installed.Status()
+                ):
+                    watches.append(self._maker.for_trigger(subscriber, trigger))
+                case installed.MqttMessage() | installed.HomeAssistantEvent():
+                    heard.append(trigger)
+                case installed.Startup():
+                    pass
+                case _:
+                    assert_never(trigger)
+        self._schedule.follow(subscriber, dated)
+        self._intervals.follow(subscriber, intervals)
+        self._watches.follow(subscriber.name, watches)
+        self._messages.follow(subscriber, heard)
+
+    def _drop(self, name: str) -> None:
+        self._drop_presses(name)
+        self._watches.follow(name, ())
+        for part in (self._schedule, self._intervals, self._messages):
+            part.drop(name)
+
+    def _drop_presses(self, name: str) -> None:
+        for press in self._presses.pop(name, ()):
+            self._buttons[press].pop(name, None)
+
+    def _follow_statuses(self) -> None:
+        self._reachability.follow(self._watches.statuses, self._watches.status_changed)
+
+    def _prepare_for_runs(self, scopes: list[Scope]) -> None:
+        """A hold must be timed before a run asks, and an answer can outrun a new subscription."""
+        holds: list[Watch] = []
+        pasts: set[FieldOf] = set()
+        topics: set[str] = set()
+        events: set[str] = set()
+        for scope in (*scopes, *(scope for kept in self._kept.values() for scope in kept)):
+            starts = self._routines.get(scope.routine.id)
+            for _, role, entry, parents in walk(scope.routine):
+                is_heard = parents or (starts is not None and starts.scope is scope)
+                match entry:
+                    case Reading(value=Template()) if role is Role.CONDITION and entry.hold:
+                        pasts.add((scope.address(entry.t), entry.field))
+                    case Reading() | Presence() if role is Role.CONDITION and entry.hold:
+                        holds.append(self._maker.for_condition(scope, entry))
+                    case installed.MqttMessage() if is_heard:
+                        topics.add(entry.topic)
+                    case installed.HomeAssistantEvent() if is_heard:
+                        events.add(entry.event)
+        self._watches.follow("", holds)
+        self._pasts.follow(pasts)
+        if (
+            interests := outward.Interests(frozenset(topics), frozenset(events))
+        ) != self._interests:
+            self._interests = interests
+            self._turn.calls.append(interests)
+
+    def _true_for(self, scope: Scope, test: Reading | Presence) -> float | None:
+        """For how long a condition with a hold has been true. Its template may raise `NoValue`."""
+        if isinstance(test, Reading) and isinstance(test.value, Template):
+            wanted = self._judge.values(scope).scalar(test.value)
+            return self._pasts.true_for((scope.address(test.t), test.field), test.op, wanted)
+        return self._watches.true_for(key_of("", state_test(scope, test).encode()))
+
+
+def _asks_which(plan: Plan) -> bool:
+    entries = (entry for routine in plan.routines for entry in installed.entries_of(routine))
+    paths = (path for _, source in templates_in(plan.routines) for path in paths_read(source))
+    return any(isinstance(entry, installed.Fired) for entry in entries) or any(
+        path.partition(".")[0] == "trigger" for path in paths
+    )

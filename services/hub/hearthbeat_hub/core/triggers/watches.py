@@ -1,71 +1,55 @@
-"""Following tests on readings over time: their edges, and how long they have been true."""
+"""Following tests over time: their edges, how long they have been true, and the floor.
 
-import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from datetime import timedelta
+An edge is a turn from false to true. It is `pending` until it has held for long enough and the
+routine's floor has passed, and fires then if its test is still true. Unknown is neither result, so
+it makes no edge and ends no hold.
+"""
+
+import logging
+from collections.abc import Iterable
+from functools import partial
 from math import inf
 
-from hearthbeat_hub.core.judging.readings import StateTest, compare, judge
+from hearthbeat_hub.core.judging.conditions import Judge
+from hearthbeat_hub.core.judging.values import NoValue
 from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.triggers.dependants import Cue, Dependants
+from hearthbeat_hub.core.triggers.faults import Fault
+from hearthbeat_hub.core.triggers.foresight import Foresight
 from hearthbeat_hub.core.triggers.occasion import Occasion
-from hearthbeat_hub.core.turn import Record, Stored, Turn, restore
-from hearthbeat_model.readings import ALARMS
-from hearthbeat_model.run import Cause
-from hearthbeat_model.state import OCCUPANCY, State
+from hearthbeat_hub.core.triggers.probes import Memory, StatusProbe
+from hearthbeat_hub.core.triggers.watch import Watch
+from hearthbeat_hub.core.turn import LATEST, Stored, Turn, restore
+from hearthbeat_model.routine import WEEK
 
-# State triggers start a routine at most this often. An edge inside the floor fires at its end.
-FLOOR = timedelta(seconds=10).total_seconds()
+log = logging.getLogger(__name__)
+
 # Of the edges that wait for one floor, an alarm's goes first by this much.
 _HEAD_START = 0.002
-
-
-class _Memory(Record):
-    result: bool | None
-    """The last known result."""
-    since: float
-    pending: Occasion | None = None
-    """An edge that has yet to stay true for long enough, or to outlast the floor."""
-    started_at: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Watch:
-    """A trigger, or with no routine a condition that must have held for some time."""
-
-    test: StateTest
-    routine_id: str = ""
-    cause: Cause = Cause.STATE
-
-    @property
-    def is_alarm(self) -> bool:
-        return self.test.field in ALARMS and self._wants_true
-
-    @property
-    def needs_no_earlier_reading(self) -> bool:
-        return self.is_alarm or (self.test.field == OCCUPANCY and self._wants_true)
-
-    @property
-    def _wants_true(self) -> bool:
-        return compare(True, self.test.op, self.test.value) is True
-
-    @property
-    def key(self) -> str:
-        return f"{self.routine_id}/{hashlib.blake2s(self.test.encode(), digest_size=8).hexdigest()}"
+# Time that the hub did not see go by. An edge from this far back is `missed`, whenever it was.
+_UNSEEN = Cue(age=LATEST + 60)
 
 
 class Watches:
     def __init__(
-        self, turn: Turn, things: Things, stored: Stored, start: Callable[[str, Occasion], bool]
+        self,
+        turn: Turn,
+        things: Things,
+        judge: Judge,
+        dependants: Dependants,
+        foresight: Foresight,
+        stored: Stored,
     ) -> None:
         self._turn = turn
         self._things = things
-        self._start = start
-        self._memories = dict(restore(stored, "watch/", _Memory))
-        self._by_reading: dict[tuple[str, str], dict[str, Watch]] = {}
-        self._by_thing: dict[str, dict[str, Watch]] = {}
-        self._watches: dict[str, Watch] = {}
+        self._judge = judge
+        self._dependants = dependants
+        self._foresight = foresight
+        self._memories = dict(restore(stored, "watch/", Memory))
+        self._by_name: dict[str, dict[str, Watch]] = {}
+        self._statuses: dict[str, tuple[str, Watch]] = {}
         self._started_at: dict[str, float] = {}
+        self._booted_at = turn.now
         self._carried: set[str] = set()
         """The memories that are unchanged since before a reboot, whose length may yet be learnt."""
         for key, memory in self._memories.items() if turn.clock.rebooted else ():
@@ -75,136 +59,281 @@ class Watches:
                 memory.pending = memory.pending.doubted()
                 turn.save(f"watch/{key}", memory)
 
-    def install(self, watches: Iterable[Watch]) -> None:
-        """Follow these and no others. One that was followed before keeps its memory and timer."""
-        wanted = self._watches = {watch.key: watch for watch in watches}
-        for key in [key for key in self._memories if key not in wanted]:
-            del self._memories[key]
-            self._carried.discard(key)
-            self._turn.timers.cancel(("watch", key))
-            self._turn.save(f"watch/{key}", None)
-        self._by_reading, self._by_thing, self._started_at = {}, {}, {}
-        for key, watch in wanted.items():
-            for address in watch.test.addresses:
-                self._by_reading.setdefault((address, watch.test.field), {})[key] = watch
-                self._by_thing.setdefault(address, {})[key] = watch
-            if (memory := self._memories.get(key)) is None:
-                memory = _Memory(result=judge(watch.test, self._things), since=self._turn.now)
-                self._memories[key] = memory
-                self._save_readings(watch)
-                self._turn.save(f"watch/{key}", memory)
-            if memory.started_at is not None:
-                latest = self._started_at.get(watch.routine_id, -inf)
-                self._started_at[watch.routine_id] = max(latest, memory.started_at)
-            self._arm(key, watch)
+    @property
+    def statuses(self) -> set[str]:
+        """The things whose status is watched."""
+        return {address for address, _ in self._statuses.values()}
 
-    def holds(self, test: StateTest) -> bool:
-        if not judge(test, self._things):
-            return False
-        if not test.hold:
-            return True
-        memory = self._memories.get(Watch(test).key)
-        return memory is not None and self._turn.now - memory.since >= test.hold
+    def follow(self, name: str, watches: Iterable[Watch]) -> None:
+        """These and no others, for that subscriber. One that it had keeps its memory and timer."""
+        wanted: dict[str, Watch] = {}
+        for watch in watches:
+            wanted.setdefault(watch.key, watch)
+        for key in [key for key in self._by_name.pop(name, {}) if key not in wanted]:
+            self._forget(key)
+        self._started_at.pop(name, None)
+        if wanted:
+            self._by_name[name] = wanted
+        for watch in wanted.values():
+            self._take_up(watch)
+
+    def sweep(self) -> None:
+        """Forget the stored memories that nobody has asked for."""
+        followed = {key for watches in self._by_name.values() for key in watches}
+        for key in [key for key in self._memories if key not in followed]:
+            self._forget(key)
+
+    def true_for(self, key: str) -> float | None:
+        memory = self._memories.get(key)
+        return self._turn.now - memory.since if memory and memory.result else None
+
+    def status_changed(self, address: str, max_age: float, *, standing: bool) -> None:
+        for watched, watch in self._statuses.values():
+            if watched == address:
+                self._update(watch, Cue(address, age=max_age, standing=standing))
 
     def clock_changed(self, missed_downtime: float | None) -> None:
-        for key, watch in self._watches.items():
-            if missed_downtime is not None and key in self._carried:
+        for name, watches in self._by_name.items():
+            if missed_downtime is not None:
+                self._date_back(name, missed_downtime)
+            for watch in watches.values():
+                self._arm(watch)
+                if watch.probe.outlook and watch.probe.outlook.goes_by_time:
+                    self._look_at(watch, self._turn.now, _UNSEEN)
+
+    def _take_up(self, watch: Watch) -> None:
+        key, probe = watch.key, watch.probe
+        self._dependants.add(("watch", key), probe.readings, partial(self._update, watch))
+        if isinstance(probe, StatusProbe):
+            self._statuses[key] = probe.address, watch
+        if (memory := self._memories.get(key)) is None:
+            memory = self._memories[key] = Memory(result=None, since=self._turn.now)
+            memory.result = self._result(watch)
+            if memory.result:
+                probe.spend(memory, None)
+            self._save(watch)
+        elif memory.fault and memory.fault.rests_until is not None:
+            self._look_at(watch, memory.fault.rests_until, _UNSEEN)
+        elif probe.outlook and probe.outlook.goes_by_time:
+            self._look_at(watch, self._turn.now, _UNSEEN)
+        if memory.started_at is not None:
+            latest = self._started_at.get(watch.name, -inf)
+            self._started_at[watch.name] = max(latest, memory.started_at)
+        self._arm(watch)
+
+    def _forget(self, key: str) -> None:
+        del self._memories[key]
+        self._carried.discard(key)
+        self._statuses.pop(key, None)
+        self._dependants.remove(("watch", key))
+        self._turn.timers.cancel(("watch", key))
+        self._turn.timers.cancel(("look", key))
+        self._turn.save(f"watch/{key}", None)
+
+    def _is_followed(self, watch: Watch) -> bool:
+        return self._by_name.get(watch.name, {}).get(watch.key) is watch
+
+    def _save(self, watch: Watch) -> None:
+        """After a restart, a memory must find the readings that it was made from."""
+        for address, _ in watch.probe.readings:
+            self._things.save_if_postponed(address)
+        self._turn.save(f"watch/{watch.key}", self._memories[watch.key])
+
+    def _date_back(self, name: str, missed_downtime: float) -> None:
+        if self._started_at.get(name, inf) < self._booted_at:
+            self._started_at[name] -= missed_downtime
+        for key in self._by_name[name]:
+            memory = self._memories[key]
+            if memory.started_at is not None and memory.started_at < self._booted_at:
+                memory.started_at -= missed_downtime
+                self._turn.save(f"watch/{key}", memory)
+            if key in self._carried:
                 self._carried.remove(key)
-                memory = self._memories[key]
                 memory.since -= missed_downtime
                 memory.pending = memory.pending and memory.pending.earlier_by(missed_downtime)
                 self._turn.save(f"watch/{key}", memory)
-            self._arm(key, watch)
 
-    def reported(
-        self, address: str, state: State, max_age: float, before: State, *, standing: bool
-    ) -> None:
-        """`before` has values that the thing held since its last report, unseen by the hub."""
-        touched: list[tuple[str, Watch, int]] = []
-        for field, value in state.items():
-            chain = self._things.chain_behind(address, field, value)
-            touched += [(*w, chain) for w in self._by_reading.get((address, field), {}).items()]
-            for group in self._things.groups.holding.get(address, ()):
-                touched += [(*w, chain) for w in self._by_thing.get(group, {}).items()]
-        # The longest chain is behind an edge that several fields of one report have made.
-        touched.sort(key=lambda each: -each[2])
-        # Every memory is brought up to date before any run judges its conditions by one.
-        for key, watch, chain in touched:
-            test = watch.test
-            was = compare(before.get(test.field), test.op, test.value) if before else None
-            if was is False and test.addresses == (address,):
-                self._memories[key].result, self._memories[key].pending = False, None
-            cause = address if address in test.addresses else test.addresses[0]
-            self._update(key, watch, cause, chain, max_age, standing)
+    # Results
 
-    def regrouped(self, group: str) -> None:
-        """Other members now count in its state."""
-        for key, watch in self._by_thing.get(group, {}).items():
-            self._update(key, watch, group, 0, 0, standing=False)
-
-    def _update(
-        self, key: str, watch: Watch, address: str, chain: int, max_age: float, standing: bool
-    ) -> None:
-        test, memory = watch.test, self._memories[key]
-        result = judge(test, self._things)
-        if result is None or result == memory.result:
+    def _update(self, watch: Watch, cue: Cue) -> None:
+        """No run starts from here, so every memory is up to date before any condition is judged."""
+        probe, memory = watch.probe, self._memories[watch.key]
+        if probe.starts_over(memory, cue):
+            memory.result, memory.pending = False, None
+            self._save(watch)
+        if probe.outlook and probe.outlook.needs.held:
+            self._note_the_chain(watch, cue)
+        if (result := self._result(watch)) is None:
             return
-        edge = result and (memory.result is False or watch.needs_no_earlier_reading)
+        if result == memory.result:
+            if memory.pending and ("watch", watch.key) not in self._turn.timers:
+                self._arm(watch)
+            return
+        edge = result and (memory.result is False or probe.needs_no_earlier_reading(cue))
         memory.result, memory.since, memory.pending = result, self._turn.now, None
-        self._carried.discard(key)
-        self._save_readings(watch)
-        if edge and watch.routine_id and (watch.is_alarm or not standing):
-            memory.pending = Occasion(
-                cause=watch.cause,
-                due=self._turn.now + test.hold,
-                address=address,
-                chain=chain,
-                age=max_age,
-                alarm=watch.is_alarm,
-            )
-        self._turn.save(f"watch/{key}", memory)
-        self._arm(key, watch)
+        self._carried.discard(watch.key)
+        counts = edge and (not cue.standing or probe.is_alarm(cue))
+        if counts and watch.subscriber and probe.admits(cue):
+            memory.pending = self._edge(watch, cue)
+        if result and not memory.pending:
+            probe.spend(memory, None)
+        self._save(watch)
+        self._arm(watch)
 
-    def _save_readings(self, watch: Watch) -> None:
-        """After a restart, a memory must find the readings that it was made from."""
-        for address in watch.test.addresses:
-            self._things.save_if_postponed(address)
+    def _note_the_chain(self, watch: Watch, cue: Cue) -> None:
+        """An edge that comes of a reading's age follows from its last change, as a hold's does."""
+        memory = self._memories[watch.key]
+        changed = cue.address and cue.field and self._things.held(cue.address, cue.field) == 0
+        if changed and memory.chain != cue.chain:
+            memory.chain = cue.chain
+            self._save(watch)
 
-    def _arm(self, key: str, watch: Watch) -> None:
-        turn, pending = self._turn, self._memories[key].pending
+    def _result(self, watch: Watch) -> bool | None:
+        memory, outlook = self._memories[watch.key], watch.probe.outlook
+        if outlook is None:
+            return watch.probe.result(memory)
+        if memory.fault and memory.fault.is_resting(self._turn.now):
+            return None
+        if outlook.goes_by_time:
+            self._turn.afterwards(("look", watch.key), partial(self._plan_a_look, watch))
+        try:
+            result = watch.probe.result(memory)
+        except NoValue as lack:
+            self._failed(watch, lack)
+            return None
+        if memory.fault and memory.fault.answered():
+            self._save(watch)
+        return result
+
+    def _plan_a_look(self, watch: Watch) -> None:
+        if not (self._is_followed(watch) and watch.probe.outlook):
+            return
+        fault = self._memories[watch.key].fault
+        if fault and fault.is_resting(self._turn.now):
+            return
+        if (ahead := self._foresight.next_look(watch.probe.outlook)) is None:
+            self._turn.timers.cancel(("look", watch.key))
+        else:
+            self._look_at(watch, self._turn.now + ahead)
+
+    def _look_at(self, watch: Watch, due: float, cue: Cue | None = None) -> None:
+        def look() -> None:
+            late = min(self._turn.now - due, _UNSEEN.age)
+            self._update(watch, cue or Cue(age=late if late >= 1 else 0))
+
+        fault = self._memories[watch.key].fault
+        if fault and fault.rests_until is not None:
+            due = max(due, fault.rests_until)
+        self._turn.timers.set(("look", watch.key), due, look)
+
+    def _failed(self, watch: Watch, lack: NoValue) -> None:
+        turn, memory, subscriber = self._turn, self._memories[watch.key], watch.subscriber
+        assert subscriber
+        fault = memory.fault = memory.fault or Fault()
+        is_news = fault.failed(turn.now, runaway=lack.runaway)
+        if lack.runaway and watch.probe.outlook:
+            self._look_at(watch, turn.now, Cue(age=min(fault.rest, _UNSEEN.age)))
+        if is_news or lack.runaway:
+            routine_id = subscriber.scope.routine.id
+            log.warning("A trigger of the routine %r has failed: %s", routine_id, lack.detail)
+            self._save(watch)
+
+        def tell() -> None:
+            if self._is_followed(watch):
+                subscriber.fire(
+                    Occasion(cause=watch.cause, due=turn.now, id=watch.id, fault=lack.detail)
+                )
+
+        if is_news:
+            turn.soon(tell)
+
+    # Edges
+
+    def _edge(self, watch: Watch, cue: Cue) -> Occasion | None:
+        probe, memory = watch.probe, self._memories[watch.key]
+        if (hold := self._hold(watch)) is None:
+            return None
+        chain, age = cue.chain, cue.age
+        if cue.address is None and probe.outlook:
+            chain, age = memory.chain, 0
+            memory.since -= cue.age and self._foresight.true_for(probe.outlook, cue.age)
+        return Occasion(
+            cause=watch.cause,
+            due=memory.since + hold,
+            address=probe.subject(cue),
+            chain=chain,
+            age=age,
+            alarm=probe.is_alarm(cue),
+            id=watch.id,
+            facts=probe.facts(cue),
+        )
+
+    def _hold(self, watch: Watch) -> float | None:
+        if isinstance(watch.hold, int):
+            return watch.hold
+        assert watch.subscriber
+        fault = self._memories[watch.key].fault
+        if fault and fault.is_resting(self._turn.now):
+            return None
+        try:
+            seconds = self._judge.values(watch.subscriber.scope).number(watch.hold, 0, WEEK)
+        except NoValue as lack:
+            self._failed(watch, lack)
+            return None
+        if fault:
+            fault.answered()
+        return seconds
+
+    def _arm(self, watch: Watch) -> None:
+        turn, key, pending = self._turn, watch.key, self._memories[watch.key].pending
         if pending is None or (turn.clock.checking and key in self._carried and not pending.alarm):
             turn.timers.cancel(("watch", key))
         else:
             due = max(pending.due, self._floor_ends(watch))
-            turn.timers.set(("watch", key), due, lambda: self._fire(key, watch, due))
+            turn.timers.set(("watch", key), due, lambda: self._fire(watch, due))
+
+    def _is_alarm(self, watch: Watch) -> bool:
+        pending = self._memories[watch.key].pending
+        return (pending is not None and pending.alarm) or watch.probe.is_alarm(_UNSEEN)
 
     def _floor_ends(self, watch: Watch) -> float:
-        ends = self._started_at.get(watch.routine_id, -inf) + FLOOR
-        return ends if watch.is_alarm else ends + _HEAD_START
+        if not watch.floor:
+            return -inf
+        ends = self._started_at.get(watch.name, -inf) + watch.floor
+        return ends if self._is_alarm(watch) else ends + _HEAD_START
 
-    def _fire(self, key: str, watch: Watch, due: float) -> None:
+    def _fire(self, watch: Watch, due: float) -> None:
         if due < self._floor_ends(watch):
-            self._arm(key, watch)
+            self._arm(watch)
             return
-        turn, memory = self._turn, self._memories[key]
-        occasion = self._take_edge(key)
-        if occasion and judge(watch.test, self._things) and self._start(watch.routine_id, occasion):
-            self._started_at[watch.routine_id] = memory.started_at = turn.now
+        turn, memory, subscriber = self._turn, self._memories[watch.key], watch.subscriber
+        result = self._result(watch)
+        if result is None and watch.probe.outwaits_doubt:
+            return
+        occasion = self._take_edge(watch)
+        if not (occasion and result and subscriber):
+            return
+        if due > occasion.due and not subscriber.plain:
+            occasion = occasion.model_copy(update={"deferred": due - occasion.due})
+        if subscriber.fire(occasion):
             # Were the edge lost to a power cut, the sensor's next report would be one again.
             turn.durable = True
-            self._share_the_run(watch.routine_id)
+            if watch.floor:
+                self._started_at[watch.name] = memory.started_at = turn.now
+                if not subscriber.asks_which:
+                    self._share_the_run(watch.name)
 
-    def _share_the_run(self, routine_id: str) -> None:
+    def _share_the_run(self, name: str) -> None:
         """One run serves every edge that is due. An alarm gets its own, whose notice names it."""
-        for key, watch in self._watches.items():
-            if watch.routine_id == routine_id and not watch.is_alarm:
-                pending = self._memories[key].pending
-                if pending and pending.due <= self._turn.now:
-                    self._take_edge(key)
+        for key, watch in self._by_name[name].items():
+            pending = self._memories[key].pending
+            is_due = pending is not None and pending.due <= self._turn.now
+            if is_due and watch.floor and not self._is_alarm(watch):
+                self._take_edge(watch)
 
-    def _take_edge(self, key: str) -> Occasion | None:
-        memory = self._memories[key]
+    def _take_edge(self, watch: Watch) -> Occasion | None:
+        memory = self._memories[watch.key]
         occasion, memory.pending = memory.pending, None
-        self._turn.timers.cancel(("watch", key))
-        self._turn.save(f"watch/{key}", memory)
-        return occasion
+        self._turn.timers.cancel(("watch", watch.key))
+        self._save(watch)
+        return occasion and watch.probe.spend(memory, occasion)
