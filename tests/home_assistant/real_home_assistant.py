@@ -236,6 +236,71 @@ def test_an_unavailable_entity_goes_offline_by_itself_and_returns(home, assistan
     home.thing("Kitchen Lights", status="online")
 
 
+def calls(home, *steps):
+    run = home.run(*({"kind": "call", "action": action, "data": data} for action, data in steps))
+    actions = (action for step in run["steps"] for action in step["actions"])
+    return [(it["result"], it["reason"], it.get("detail")) for it in actions]
+
+
+def test_reaching_out_calls_an_action_and_passes_on_a_refusal(home, assistant):
+    note = {"entity_id": "input_text.note"}
+    assert calls(
+        home,
+        ("input_text.set_value", note | {"value": {"template": "{{ 'n' ~ 2 * 3 }}"}}),
+        ("input_text.set_value", note | {"value": {"template": "{{ '{' ~ '{ 7 }}' }}"}}),
+        ("light.turn_on", {"entity_id": LAMP, "brightness": "s3cret"}),
+        ("light.no_such_action", {}),
+    ) == [
+        ("accepted", None, None),
+        ("failed", "looks_like_template", None),
+        ("failed", "action_refused", "invalid_format: brightness"),
+        ("failed", "action_refused", "not_found"),
+    ]
+    assert assistant.state("input_text.note")["state"] == "n6"
+
+
+def test_reaching_out_gets_round_no_lock(home, assistant):
+    def run(domain, service, **data):
+        assistant.command("call_service", domain=domain, service=service, service_data=data)
+
+    call(assistant, "lock.front_door", "lock")
+    run("scene", "create", scene_id="welcome", entities={"lock.front_door": "unlocked"})
+    floor = assistant.command("config/floor_registry/create", name="Ground")["floor_id"]
+    area = assistant.command("config/area_registry/create", name="Hall", floor_id=floor)["area_id"]
+    panel = "alarm_control_panel.security"
+    assistant.command("config/entity_registry/update", entity_id=panel, area_id=area)
+    # Once a later change shows, the hub has read the registries again.
+    assistant.command("config/entity_registry/update", entity_id="counter.cups", name="Mugs")
+    home.thing("Mugs")
+    ended = calls(
+        home,
+        ("scene.turn_on", {"entity_id": "scene.welcome"}),
+        ("homeassistant.turn_on", {"entity_id": {"template": "{{ 'lock.' ~ 'front_door' }}"}}),
+        ("homeassistant.turn_off", {"floor_id": floor}),
+        ("demo.anything", {}),
+        ("light.turn_off", {"floor_id": floor}),
+        ("scene.turn_on", {"entity_id": "scene.film"}),
+    )
+    assert [reason for _, reason, _ in ended] == ["guarded"] * 4 + [None] * 2
+    url = f"http://localhost:{assistant.port}/api/services/scene/turn_on"
+    headers = {"Authorization": f"Bearer {assistant.owner}"}
+    step = {"kind": "http", "url": url, "headers": headers, "body": {"entity_id": "scene.welcome"}}
+    assert home.run(step)["steps"][0]["actions"][0]["reason"] == "home_assistant_api"
+    assert assistant.state("lock.front_door")["state"] == "locked"
+
+
+def test_reaching_out_hears_an_event_once(home, assistant):
+    data = {"entity_id": "input_text.note", "value": {"template": "{{ trigger.data.door }}"}}
+    step = {"kind": "call", "action": "input_text.set_value", "data": data}
+    routine = home.api.new_routine(home.id, when=[{"kind": "event", "event": "bell"}], do=[step])
+    # A call's round trip comes behind the subscription.
+    calls(home, ("input_text.set_value", data | {"value": "none"}))
+    assistant.command("fire_event", event_type="bell", event_data={"door": "back"})
+    wait_for(lambda: assistant.state("input_text.note")["state"] == "back")
+    calls(home, ("input_text.set_value", data | {"value": "none"}))
+    assert [results(run) for run in runs_of(home, routine)] == [[["accepted"]]]
+
+
 def test_a_restart_marks_nothing_and_starts_nothing(home, assistant):
     runs = every_run(home)
     assistant.close()

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hearthbeat_hub import mqtt, vitals
 from hearthbeat_hub.discovery.link import links as discovery_links
 from hearthbeat_hub.outward import Received
+from hearthbeat_hub.reaching import listener
 from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.reaching import LARGEST_HEARD, topic_matches
@@ -183,6 +184,17 @@ async def test_a_subscription_that_the_broker_refuses_needs_attention():
         assert await soon(lambda: rig.unheard) == "closed/+ (the broker does not allow it)"
         rig.listen()
         await soon(lambda: not rig.unheard)
+
+
+async def test_a_broker_that_takes_only_the_routes_connection_needs_attention(url, monkeypatch):
+    monkeypatch.setattr(listener, "SHUT_OUT_AFTER", 0.05)
+    monkeypatch.setattr(listener, "CHECK_EVERY", 0.01)
+    link = zigbee(url)
+    async with reaching(link) as rig:
+        await soon(lambda: link.connected)
+        link.broker = mqtt.Broker("127.0.0.1", free_port())
+        rig.listen(["bell"])
+        assert "does not let the hub connect" in await soon(lambda: rig.unheard)
 
 
 async def test_the_first_mqtt_route_has_the_broker_and_every_route_guards_its_topics(url):
