@@ -18,6 +18,7 @@ FEATURES_OFF = (
     "AimEnabled,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,"
     "PaintHolding,PreconnectToSearch"
 )
+MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @contextmanager
@@ -107,16 +108,44 @@ class Console:
     def row(self, text):
         return self.main.get_by_role("listitem").filter(has_text=text).last
 
-    def add(self, noun, kind, values=None):
-        """Add a trigger, condition or step in the editor, and return it."""
-        items = self.page.locator(f"[role=group][aria-label^='{noun} ']")
-        adders = self.page.get_by_role("group", name=f"Add a {noun}")
-        adders.wait_for()
-        place = items.count()
-        self.press(kind, adders)
-        expect(items).to_have_count(place + 1)
-        self.fill(values or {}, items.nth(place))
-        return items.nth(place)
+    def add(self, noun, kind, values=None, within=None):
+        """Add a trigger, condition or step to the routine, or to a list in it, and return it."""
+        holder = within or self.main.locator("section.card")
+        adder = holder.locator(":scope > .adder").filter(has_text=f"Add a {noun}")
+        entries = adder.locator("..").locator(":scope > .entries > li > .entry")
+        adder.locator(":scope > button").click()
+        place = entries.count()
+        self.press(kind, adder)
+        expect(entries).to_have_count(place + 1)
+        self.fill(values or {}, entries.nth(place))
+        return entries.nth(place)
+
+    def entry(self, path):
+        return self.main.locator(f"[data-path='{path}']")
+
+    def unfold(self, path):
+        """Open the card of the entry at a path such as `do[0]`, and return the entry."""
+        line = self.entry(path).locator(".entry-line").first
+        if line.get_attribute("aria-expanded") == "false":
+            line.click()
+        expect(line).to_have_attribute("aria-expanded", "true")
+        return self.entry(path)
+
+    def tool(self, path, name):
+        """Press one of the buttons that move, copy or remove an entry."""
+        more = self.entry(path).locator(".entry-more").first
+        if more.get_attribute("aria-expanded") == "false":
+            more.click()
+        self.press(name, self.main.locator(".entry-tools"))
+
+    def branch(self, entry, title):
+        return entry.locator(f":scope > [role=group][aria-label='{title}']")
+
+    def save_routine(self, api, name):
+        """Save what the editor holds, and return it as the API has it."""
+        self.press("Save routine")
+        expect(self.main.locator("h1, .error, [role=alert]")).to_have_text([name])
+        return api.read(f"/routines/{self.page.url.split('/')[-1]}")
 
     def sent(self, method):
         """A list that gains the body of each request with this method."""
@@ -161,3 +190,13 @@ class Console:
             if violation["impact"] in ("serious", "critical")
             for node in violation["nodes"]
         ]
+
+    def faults_on_a_phone(self):
+        """Violations, anything too wide, and markup that did not stay text."""
+        size = self.page.viewport_size
+        self.page.set_viewport_size(PHONE["viewport"])
+        found = self.violations() + ["an image"] * self.main.locator("img").count()
+        if self.page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            found.append("wider than the phone")
+        self.page.set_viewport_size(size)
+        return found

@@ -23,6 +23,8 @@ def every_screen(console: Console, api, demo):
         ("notifications", f"{home}/notifications", "Notifications"),
         ("settings", f"{home}/settings", "Settings"),
         ("rooms", f"{home}/settings/rooms", "Settings"),
+        ("people", f"{home}/settings/people", "Settings"),
+        ("variables", f"{home}/settings/variables", "Settings"),
         ("members", f"{home}/settings/members", "Settings"),
         ("connectors", f"{home}/settings/connectors", "Settings"),
         ("homes", "/homes", "Homes"),

@@ -6,9 +6,13 @@ from contextlib import contextmanager
 import paho.mqtt.client as mqtt
 from playwright.sync_api import expect
 
+from hearthbeat_gateway.web import routine_schema
+from tests.console.browser import MARKUP
+from tests.console.connected import connected
+from tests.console.kinds import ADD, GardenRoutine, kinds_of
 from tests.support.platform import Api
+from tests.support.waiting import wait_for
 
-MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
 WAIT = {"kind": "wait", "seconds": 1}
 
@@ -139,14 +143,16 @@ def test_a_control_works_by_keyboard_and_shows_only_what_was_reported(console, p
     expect(blown).to_be_checked(checked=was_on)
 
 
-def test_the_editor_writes_every_kind_and_saves_it_again_unchanged(console, platform, demo):
+def test_the_editor_writes_the_everyday_kinds_and_saves_them_again_unchanged(
+    console, platform, demo
+):
     ids = demo.ids
     console.open(f"{demo.path}/routines/new", "New routine")
     console.fill({"Name": "Everything"})
     console.add("trigger", "Time of day", {"At": "06:45"})
     console.add("trigger", "Sunrise or sunset", {"At": "Sunrise", "Minutes after": "-20"})
     console.add("trigger", "A button", {"Button": "Remote (Living room)", "Action": "double"})
-    window = {"Thing": "Window (Living room)", "Value": "Closed", "For at least (seconds)": "30"}
+    window = {"Thing": "Window (Living room)", "Value": "Closed", "For at least": "30"}
     console.add("trigger", "A thing's state", window)
     console.add("trigger", "Presence", {"Where": "Hall", "Is": "Vacant"})
     console.add("trigger", "A phrase", {"Someone says": "do everything"})
@@ -163,8 +169,8 @@ def test_the_editor_writes_every_kind_and_saves_it_again_unchanged(console, plat
     console.field("Kitchen", console.add("step", "Say something", {"Words": "Good day"})).check()
     console.add("step", "Music", {"Room": "Kitchen", "Volume (%)": "0"})
     console.add("step", "Run another routine", {"Routine": "Porch at dusk"})
-    console.add("step", "Wait", {"Seconds": "5"})
-    console.press("Move step 7 up")
+    console.add("step", "Wait", {"How long": "5"})
+    console.tool("do[6]", "Move step 7 up")
     console.press("Save routine")
     console.shows("Everything")
 
@@ -207,10 +213,109 @@ def test_the_editor_writes_every_kind_and_saves_it_again_unchanged(console, plat
     platform.api.call("DELETE", path)
 
 
+def test_every_kind_in_the_schema_can_be_added_and_saved(console, platform):
+    api, capabilities = platform.api, ["light", "button", "speaker", "security"]
+    with connected(platform, {"All": {"capabilities": capabilities}}) as home:
+        room = api.call("POST", f"/properties/{home.id}/rooms", {"name": "Hall"})["id"]
+        api.call("PATCH", f"/endpoints/{home.ids['All']}", {"roomId": room})
+        api.call("POST", f"/properties/{home.id}/routines", {"name": "Another", "do": [WAIT]})
+        when, only, do = map(kinds_of, ("when", "only", "do"))
+        # A routine holds ten triggers, and nothing may follow a stop.
+        triggers, steps = list(when), sorted(do, key=lambda kind: kind == "stop")
+        for name, wanted in [
+            ("One", {"when": triggers[:7], "only": [], "do": steps}),
+            ("Two", {"when": triggers[7:], "only": list(only), "do": ["wait"]}),
+        ]:
+            console.open(f"{home.path}/routines/new", "New routine")
+            console.fill({"Name": name})
+            for key, card, titles in [("do", "Do", do), ("only", "Only if", only)]:
+                console.page.evaluate(ADD, [card, [titles[kind] for kind in wanted[key]]])
+            console.page.evaluate(ADD, ["When", [when[kind] for kind in wanted["when"]]])
+            console.press("More options", console.main.locator(".entry[data-path^=when]").last)
+            console.fill({"Id": "first"})
+            saved = console.save_routine(api, name)
+            assert {key: [entry["kind"] for entry in saved[key]] for key in wanted} == wanted
+
+
+def test_a_kind_that_is_added_to_the_model_gets_a_form_by_itself(visit, platform, demo):
+    console, module = visit(platform.token), routine_schema.module(GardenRoutine)
+    console.page.route(
+        f"**{routine_schema.PATH}",
+        lambda route: route.fulfill(body=module, content_type="text/javascript"),
+    )
+    console.open(f"{demo.path}/routines/new", "New routine")
+    console.fill({"Name": "Beds"})
+    step = console.add("step", "Sprinkle", {"Litres per bed": "4", "Until": "Soaked"})
+    console.add("step", "Wait", within=console.branch(step, "Afterwards"))
+    posts = console.sent("POST")
+    console.press("Save routine")
+    wait_for(lambda: console.page.evaluate("true") and posts)
+    sprinkle = {
+        "kind": "sprinkle",
+        "litresPerBed": 4,
+        "until": "soaked",
+        "afterwards": [{"kind": "wait", "seconds": 30}],
+    }
+    assert posts[0]["do"] == [sprinkle]
+
+
+def test_a_motion_light_is_built_with_branches_and_templates(console, platform, demo):
+    api, ids = platform.api, demo.ids
+    console.open(f"{demo.path}/routines/new", "New routine")
+    console.fill({"Name": "Hall light"})
+    console.add("trigger", "Presence", {"Where": "Hall"})
+    console.add("step", "Wait", {"How long": "5", "Unit of how long": "minutes"})
+    branching = console.add("step", "If")
+    console.add("condition", "Day or night", within=console.branch(branching, "All of these hold"))
+    then = console.branch(branching, "Then")
+    lamp = console.add("step", "Set a thing", {"Thing": "Hall lamp (Hall)"}, then)
+    console.press("Template for brightness (%)", lamp)
+    console.press("Insert a value", lamp)
+    console.fill({"Values of": "Blind (Living room)"}, lamp)
+    console.press("blind.position", lamp)
+    expect(console.field("Template name")).to_have_value("blind")
+    console.fill({"Brightness (%)": "{{ blind.positon }}"}, lamp)
+    console.add("step", "Set a thing", {"Thing": "Hall lamp (Hall)", "Light": "Off"})
+    expect(lamp.locator(".entry-line")).to_have_text(re.compile("^Set Hall lamp: on, brightness"))
+
+    console.tool("do[0]", "Move to…, step 1")
+    console.fill({"To": "2 If the sun is down › Then"})
+    console.press("Move")
+    console.tool("do[0].then[1]", "Move step 2 down")
+    console.tool("do[0]", "Remove step 1")
+    console.press("Undo")
+    console.press("Start over at new motion")
+
+    lamp = console.entry("do[0].then[0]")
+    lamp.locator(".entry-line").click()
+    expect(console.field("Brightness (%)", lamp)).to_have_count(0)
+    console.press("Save routine")
+    brightness = console.field("Brightness (%)", lamp)
+    expect(brightness).to_be_focused()
+    expect(brightness).to_have_accessible_description(re.compile("positon.*position"))
+    assert console.faults_on_a_phone() == []
+    brightness.fill("{{ blind.position }}")
+    saved = console.save_routine(api, "Hall light")
+
+    hall = {"kind": "thing", "thingId": ids["Hall lamp"]}
+    on = hall | {
+        "set": {"light.on": True, "light.brightness": {"template": "{{ blind.position }}"}}
+    }
+    assert saved["do"] == [
+        {"kind": "if", "only": [{"kind": "sun", "is": "down"}], "then": [on]},
+        {"kind": "wait", "seconds": 300},
+        hall | {"set": {"light.on": False}},
+    ]
+    assert (saved["names"], saved["whenRunning"]) == ({"blind": ids["Blind"]}, "restart")
+    inside = console.main.locator(".clause .inside li")
+    expect(inside).to_have_text([saved["description"]["inside"]["do[0].then[0]"]])
+    api.call("DELETE", f"/routines/{saved['id']}")
+
+
 def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(console, demo):
     console.open(f"{demo.path}/routines/new", "New routine")
     console.add("step", "Wait")
-    seconds = console.field("Seconds", console.add("step", "Wait", {"Seconds": "9999"}))
+    seconds = console.field("How long", console.add("step", "Wait", {"How long": "9999"}))
     console.press("Save routine")
     expect(console.field("Name")).to_have_attribute("aria-invalid", "true")
     console.fill({"Name": "Too patient"})

@@ -1,11 +1,13 @@
 """No edit is lost, doubled or undone, whatever other people, the network or the sign-in do."""
 
+import json
 import re
 from itertools import count
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.browser import MARKUP
 from tests.console.connected import connected
 from tests.support.platform import Api
 from tests.support.waiting import wait_for
@@ -119,7 +121,7 @@ def test_saving_targets_keeps_one_that_someone_else_added(console, api, home):
 def test_keep_mine_keeps_what_they_changed_elsewhere(console, api, home):
     id = new_routine(api, home)
     console.open(f"/homes/{home}/routines/{id}/edit", "Edit routine")
-    console.field("Seconds").first.fill("10")
+    console.fill({"How long": "10"}, console.unfold("do[0]"))
     api.call("PATCH", f"/routines/{id}", {"name": "Theirs", "do": waits(1, 20, 30)})
     expect(console.main).to_contain_text("Keeping yours keeps their changes too")
     console.press("Keep mine")
@@ -140,6 +142,7 @@ def test_choosing_another_thing_keeps_the_values_that_fit_it(console, demo):
     step = console.add("step", "Set a thing", lamp)
     console.fill({"Thing": "Kitchen lamp (Kitchen)"}, step)
     console.add("step", "Wait")
+    console.unfold("do[0]")
     expect(console.field("Light", step)).to_have_value("false")
     expect(console.field("Brightness (%)", step)).to_have_value("30")
     console.fill({"Thing": "Reading light plug (Living room)"}, step)
@@ -159,6 +162,44 @@ def test_choosing_another_thing_keeps_the_values_that_fit_it(console, demo):
     expect(console.field("Value", off)).to_have_value("false")
     expect(console.field("Test", test)).to_have_value("lt")
     expect(console.field("Value (%)", test)).to_have_value("20")
+
+
+def test_an_edit_leaves_all_else_to_the_digit_and_others_learn_why_they_cannot_save(
+    console, visit, api, home
+):
+    data = {"to": 123456789012345678, "whole": 1.0, "text": "5", "nothing": None, "deep": [2.0]}
+    hook = {"url": "https://example.com/hook?key=hunter2", "headers": {"Authorization": "hunter2"}}
+    steps = [
+        {"kind": "call", "action": "notify.chat", "data": data},
+        {"kind": "http", **hook, "body": {"template": "{{ now.hour }}"}},
+        {"kind": "notify", "text": f"Two\nlines of {{{{ text }}}} {MARKUP}", "priority": "normal"},
+        {"kind": "let", "values": {"constructor": "true", "flag": True}},
+    ]
+    routine = {"name": "Keep", "do": [{"kind": "repeat", "times": 2, "do": steps}]}
+    path = f"/routines/{api.call('POST', f'/properties/{home}/routines', routine)['id']}"
+    expected = api.read(path)["do"]
+    assert "hunter2" not in str(expected)
+
+    console.open(f"/homes/{home}{path}/edit", "Edit routine")
+    call, http, *_ = [console.unfold(f"do[0].do[{index}]") for index in range(4)]
+    for _ in range(2):
+        console.press("Template for url", http)
+    console.press("Add a key", call)
+    added = call.locator(".pair").last
+    console.fill({"Key": "to", "Type of value": "JSON", "Value": "[3.0,"}, added)
+    for fault, mend in [("given twice", {"Key": "more"}), ("Must be JSON", {"Value": "[3.0]"})]:
+        console.press("Save routine")
+        expect(call.locator(".error")).to_contain_text(fault)
+        console.fill(mend, added)
+    assert console.faults_on_a_phone() == []
+    expected[0]["do"][0]["data"]["more"] = [3.0]
+    assert json.dumps(console.save_routine(api, "Keep")["do"]) == json.dumps(expected)
+
+    installer = visit(new_member(api, home, "installer")[2])
+    installer.open(f"/homes/{home}{path}/edit", "Edit routine")
+    expect(installer.main).to_contain_text("Only an owner of this home can save this routine")
+    installer.press("Add a step")
+    expect(installer.main.get_by_role("button", name="Make a web request")).to_be_disabled()
 
 
 def test_what_is_typed_during_a_slow_save_stays(console, api, home):
@@ -196,8 +237,9 @@ def test_saving_again_after_a_lost_answer_makes_nothing_twice(console, api, home
 
     console.follow("Edit")
     console.fill({"Name": "Third"})
+    console.unfold("do[0]")
     with console.held("PATCH", f"/routines/{made['id']}", "Save routine", lose=True):
-        console.fill({"Seconds": "7"})
+        console.fill({"How long": "7"})
     expect(console.main).to_contain_text("Hearthbeat is not answering")
     console.press("Save routine")
     console.shows("Third")

@@ -9,7 +9,7 @@ import paho.mqtt.client as mqtt
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.browser import PHONE
+from tests.console.browser import MARKUP, PHONE
 from tests.console.connected import connected
 from tests.support.platform import hub
 from tests.support.processes import free_port
@@ -129,6 +129,7 @@ def test_a_saved_value_outside_the_limits_is_pointed_out_and_blocks_no_other_edi
     id = home.api.call("POST", f"/properties/{home.id}/routines", routine)["id"]
     home.declare(THINGS)
     console.open(f"{home.path}/routines/{id}/edit", "Edit routine")
+    console.unfold("do[0]")
     expect(console.main.locator(".caution")).to_have_text("Boiler takes values from 10 to 28.")
     expect(console.field("Mode").locator(":checked")).to_have_text("Cool (it has no such choice)")
     console.fill({"Name": "Hotter"})
@@ -147,6 +148,7 @@ def test_the_editor_saves_a_step_and_a_fade_and_shows_them_again(console, home):
     expect(console.main).to_contain_text("Lower the brightness of Lamp by 15% over 2.5 seconds.")
     [saved] = home.api.items(f"/properties/{home.id}/routines")
     console.open(f"{home.path}/routines/{saved['id']}/edit", "Edit routine")
+    console.unfold("do[0]")
     expect(console.field(way).locator(":checked")).to_have_text("Down by")
     expect(console.field("Brightness (%)")).to_have_value("15")
     expect(console.field("Fade (seconds)")).to_have_value("2.5")
@@ -350,6 +352,67 @@ def test_an_action_behind_a_nested_wait_is_not_called_under_way(console, platfor
     console.open(f"{demo.path}/runs/{run}", "Run of Test")
     expect(console.row("Hall lamp")).to_contain_text("No result yet")
     api.call("POST", f"/runs/{run}/cancel")
+
+
+def test_variables_and_people_steer_a_run_that_shows_why(console, platform, demo):
+    api, main = platform.api, console.main
+    console.open(f"{demo.path}/settings/variables", "Settings")
+    for fields in [
+        {"Name": "Mode", "Type": "One of a list", "Choices": f"calm\n {MARKUP} \n"},
+        {"Name": "Wake", "Type": "Time of day", "Starts as": "06:30"},
+        {"Name": "Guests", "Type": "On or off"},
+    ]:
+        console.fill(fields)
+        console.press("Add variable")
+        expect(console.row(fields["Name"])).to_contain_text("Online")
+    console.fill({"Mode": MARKUP, "Wake": "07:15"})
+    console.field("Wake").press("Enter")
+    expect(console.row("Wake").locator(".thing-state")).to_contain_text("07:15")
+    expect(console.row("Mode").locator(".thing-state")).to_contain_text(MARKUP)
+
+    console.follow("People")
+    console.fill({"Name": "Anna"})
+    console.press("Add person")
+    api.call(
+        "POST", main.locator("pre").inner_text() + "?place=Work", headers={"Authorization": ""}
+    )
+    expect(console.row("Anna").first).to_be_visible()
+    assert console.faults_on_a_phone() == []
+    console.follow("Anna")
+    expect(main).to_contain_text("Work")
+    expect(main.locator("pre")).to_have_count(0)
+
+    ids = {each["name"]: each["id"] for each in api.items(f"/properties/{demo.id}/endpoints")}
+    guests = {"kind": "state", "thingId": ids["Guests"], "field": "variable.value", "value": True}
+    away = {"kind": "state", "thingId": ids["Anna"], "field": "person.home", "value": False}
+    told = {"kind": "notify", "tag": "mode", "title": MARKUP, "priority": "high"}
+    passes = [told | {"text": {"template": "Pass {{ repeat.index }}: {{ mode.value }}"}}]
+    loop = {"kind": "repeat", "times": 3, "do": passes}
+    steps = [
+        {"kind": "if", "only": [guests], "then": [{"kind": "stop"}], "else": [loop]},
+        {"kind": "wait_for", "until": [guests], "seconds": 7200},
+        {"kind": "notify", "tag": "mode", "clear": True},
+    ]
+    routine = api.new_routine(demo.id, names={"mode": ids["Mode"]}, only=[away], do=steps)
+    run = api.call("POST", f"/routines/{routine}/run", {})["id"]
+    console.open(f"{demo.path}/runs/{run}", "Run of Test")
+    branch, waiting, _ = (main.locator(".card > .steps > .step").nth(it) for it in range(3))
+    expect(waiting).to_contain_text(re.compile(r"Guests: Off.*until .*\d\d:\d\d at the latest"))
+    expect(waiting.locator(".step-mark")).to_have_accessible_name("Waiting")
+    expect(main.locator(".card > .tests")).to_contain_text("Anna: Away")
+    expect(branch.get_by_role("img", name="Did not hold")).to_have_count(1)
+    expect(branch).to_contain_text(re.compile("Guests: OffOtherwise.*2 earlier passesPass 3"))
+    expect(branch.locator(".values dd").first).to_have_text(f"“Pass 3: {MARKUP}”")
+    console.press("2 earlier passes")
+    console.press("Pass 1")
+    expect(branch.locator(".values dd").first).to_have_text(f"“Pass 1: {MARKUP}”")
+    assert console.faults_on_a_phone() == []
+
+    console.follow(re.compile("^Notifications"))
+    notice = main.get_by_role("listitem").filter(has_text="High priority")
+    expect(notice).to_have_text([re.compile(f"^{re.escape(MARKUP)}Pass 3")])
+    api.call("POST", f"/endpoints/{ids['Guests']}/commands", {"set": {"variable.value": True}})
+    expect(notice).to_have_count(0)
 
 
 def test_a_late_run_shows_its_delay_and_the_name_of_a_thing_that_has_gone(console, platform):

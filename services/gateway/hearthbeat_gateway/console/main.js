@@ -17,6 +17,7 @@ import { homesScreen, landingScreen, newHomeScreen } from "./screens/homes.js";
 import { membersScreen } from "./screens/members.js";
 import { notificationsScreen } from "./screens/notifications.js";
 import { overviewScreen } from "./screens/overview.js";
+import { peopleScreen } from "./screens/people.js";
 import { roomsScreen } from "./screens/rooms.js";
 import { routineScreen } from "./screens/routine.js";
 import { routinesScreen } from "./screens/routines.js";
@@ -25,6 +26,7 @@ import { settingsScreen } from "./screens/settings.js";
 import { signInScreen } from "./screens/sign-in.js";
 import { thingScreen } from "./screens/thing.js";
 import { usersScreen } from "./screens/users.js";
+import { variablesScreen } from "./screens/variables.js";
 import { dialogView, dropDialog } from "./ui/dialog.js";
 import { missing, notAllowed, page } from "./ui/parts.js";
 import { failure, loading } from "./ui/remote.js";
@@ -51,6 +53,8 @@ const ROUTES = [
   ["/homes/:homeId/notifications", notificationsScreen],
   ["/homes/:homeId/settings", settingsScreen],
   ["/homes/:homeId/settings/rooms", roomsScreen],
+  ["/homes/:homeId/settings/people", peopleScreen],
+  ["/homes/:homeId/settings/variables", variablesScreen],
   ["/homes/:homeId/settings/members", membersScreen],
   ["/homes/:homeId/settings/connectors", connectorsScreen],
   ["/fleet", fleetScreen, "staff"],

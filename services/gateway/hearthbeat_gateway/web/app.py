@@ -24,11 +24,12 @@ from hearthbeat_gateway.routes import (
     endpoints,
     health,
     notifications,
+    own_things,
     properties,
     routines,
     set_aside,
 )
-from hearthbeat_gateway.web import field_table, openapi, problems
+from hearthbeat_gateway.web import field_table, openapi, problems, routine_schema
 from hearthbeat_gateway.web.dispatch import dispatch
 from hearthbeat_gateway.web.route import Parts, Route
 
@@ -39,6 +40,7 @@ ROUTES = {
     **properties.routes,
     **devices.routes,
     **endpoints.routes,
+    **own_things.routes,
     **routines.routes,
     **notifications.routes,
     **set_aside.routes,
@@ -79,6 +81,7 @@ def build(parts: Parts) -> Starlette:
             _described(DEVELOPER_PREFIX, "Hearthbeat Developer gateway", "basic", DEVELOPER),
             routing.Route("/", console.index),
             routing.Route(field_table.PATH, field_table.serve),
+            routing.Route(routine_schema.PATH, routine_schema.serve),
             routing.Mount("/console", console),
         ],
         exception_handlers={HTTPException: problems.no_route},

@@ -46,7 +46,7 @@ class Routine(Document):
         Names,
         shown(
             "Names",
-            key="Called",
+            key="Template name",
             control="thing",
             hint="A template reads a thing by its name here, as in hall.temperature.",
         ),

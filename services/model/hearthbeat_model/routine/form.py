@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 Control = Literal[
     "thing", "room", "routine", "member", "exclusions", "set", "fade", "reading", "operator",
-    "value", "action", "trigger", "time", "duration", "offset", "lines",
+    "value", "action", "trigger", "time", "duration", "offset", "lines", "address",
 ]  # fmt: skip
 Group = Literal["Time", "The home", "Things", "Tell", "Flow", "Logic", "Beyond the home"]
 GIVEN = "*"

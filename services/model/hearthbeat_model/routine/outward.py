@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, StrictBool, ValidationInfo, field_validat
 from hearthbeat_model.action_guard import objection_to_data
 from hearthbeat_model.document import Document, Name, Text
 from hearthbeat_model.reaching import ActionName, HeaderName, Topic, Url
+from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.words import HttpMethod
 from hearthbeat_model.templates import SMALL, Computable, Data, Template, source_of
 from hearthbeat_model.web_addresses import check_url_template
@@ -24,12 +25,22 @@ def _without_templates(data: JsonValue) -> JsonValue:
 class CallStep(Document):
     """Call a Home Assistant action."""
 
+    model_config = titled(
+        "Call Home Assistant",
+        icon="home",
+        group="Beyond the home",
+        needs="owner",
+        reads="Call {action} in Home Assistant",
+    )
+
     kind: Literal["call"]
-    action: ActionName
-    data: Annotated[dict[str, JsonValue], SMALL] | None = Field(
-        None,
-        description="The action's data, with its target, such as entity_id.",
-        validate_default=True,
+    action: Annotated[ActionName, shown("Action", example="scene.turn_on")]
+    data: Annotated[Annotated[dict[str, JsonValue], SMALL] | None, shown("Data", key="Key")] = (
+        Field(
+            None,
+            description="The action's data, with its target, such as entity_id.",
+            validate_default=True,
+        )
     )
 
     @field_validator("data")
@@ -47,20 +58,51 @@ class CallStep(Document):
 class PublishStep(Document):
     """Publish a message on the home's MQTT broker."""
 
+    model_config = titled(
+        "Publish by MQTT",
+        icon="code",
+        group="Beyond the home",
+        needs="owner",
+        reads="Publish a message on {topic}",
+    )
+
     kind: Literal["publish"]
-    topic: Topic
+    topic: Annotated[Topic, shown("Topic", example="display/message")]
     payload: Data = Field("", description="Text is sent as it is, and anything else as JSON.")
-    retain: StrictBool = False
+    retain: Annotated[StrictBool, shown("Have the broker retain it", advanced=True)] = False
+
+    @field_validator("payload")
+    @classmethod
+    def _empty_if_null(cls, payload: JsonValue) -> JsonValue:
+        return "" if payload is None else payload
 
 
 class HttpStep(Document):
     """Make a web request from the hub."""
 
+    model_config = titled(
+        "Make a web request",
+        icon="globe",
+        group="Beyond the home",
+        needs="owner",
+        reads="Send a {method} request to {url}",
+    )
+
     kind: Literal["http"]
-    method: HttpMethod = HttpMethod.POST
-    url: Computable[Url]
-    headers: Annotated[dict[HeaderName, Computable[Text]], Field(max_length=20)] | None = None
-    query: Annotated[dict[Name, Computable[Text]], Field(max_length=20)] | None = None
+    method: Annotated[HttpMethod, shown("Method", labels={it: it.upper() for it in HttpMethod})] = (
+        HttpMethod.POST
+    )
+    url: Annotated[
+        Computable[Url], shown("URL", control="address", example="https://example.com/hook")
+    ]
+    headers: Annotated[
+        Annotated[dict[HeaderName, Computable[Text]], Field(max_length=20)] | None,
+        shown("Headers", key="Header", advanced=True),
+    ] = None
+    query: Annotated[
+        Annotated[dict[Name, Computable[Text]], Field(max_length=20)] | None,
+        shown("Query", key="Parameter", advanced=True),
+    ] = None
     body: Data = Field(None, description="Text is sent as it is, and anything else as JSON.")
 
     @field_validator("url")

@@ -41,11 +41,11 @@ export async function request(method, path, { body, signal, key, token = storedT
   throw new Problem({ ...(await response.json().catch(() => unexplained)), status: response.status });
 }
 
-const caller = (method) => async (path, body, options) => {
+const caller = (method) => async (path, body, { parse = JSON.parse, ...options } = {}) => {
   try {
     const signal = AbortSignal.timeout(method === "GET" ? PATIENCE_MS.read : PATIENCE_MS.write);
     const response = await request(method, path, { body, signal, ...options });
-    return response.status === 204 ? null : await response.json().catch(unanswered);
+    return response.status === 204 ? null : await response.text().then(parse).catch(unanswered);
   } finally {
     redraw();
   }
@@ -61,13 +61,13 @@ export const remove = caller("DELETE");
  * Returns a function that creates one resource at `path`, however often its answer is lost. It gives
  * `{ made, from }`: the resource, and the body that made it, which may be that of an earlier call.
  */
-export function creator(path) {
+export function creator(path, options) {
   let pending = null;
   return async function create(body) {
     // `randomUUID` needs HTTPS.
     const attempt = (pending ??= { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") });
     try {
-      const made = await post(path, attempt.body, { key: attempt.key });
+      const made = await post(path, attempt.body, { ...options, key: attempt.key });
       pending = null;
       return { made, from: attempt.body };
     } catch (problem) {
@@ -107,8 +107,8 @@ export function withQuery(path, parameters) {
 }
 
 /** A whole list as one page. It has a `nextPageToken` only if reading stopped at `most` items. */
-export async function getAll(path, parameters = {}, most = Infinity) {
-  const page = (pageToken) => get(withQuery(path, { ...parameters, pageSize: 1000, pageToken }));
+export async function getAll(path, parameters = {}, { most = Infinity, ...options } = {}) {
+  const page = (pageToken) => get(withQuery(path, { ...parameters, pageSize: 1000, pageToken }), undefined, options);
   const whole = await page();
   while (whole.nextPageToken && whole.items.length < most) {
     const next = await page(whole.nextPageToken);

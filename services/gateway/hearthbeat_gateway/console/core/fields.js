@@ -6,6 +6,11 @@ import { capitalised, plain, spaced } from "./words.js";
 // A slider with more stops than this cannot be put on the one that is wanted.
 const MOST_STOPS = 500;
 
+export const VARIABLE = "variable.value";
+const PLACE = "person.place";
+
+export const isVariable = (thing) => thing.fields.includes(VARIABLE);
+export const isOwn = (thing) => isVariable(thing) || Boolean(thing.person);
 export const capabilityOf = (field) => field.split(".")[0];
 export const isSetting = (field) => capabilityOf(field) === "setting";
 
@@ -19,11 +24,20 @@ export const FIELDS = Object.fromEntries(ROWS.map((row) => [row.name, shown(row)
 /** Those of `fields` that have a row come first, in the table's order. */
 export const inOrder = (fields) => [...new Set([...Object.keys(FIELDS).filter((field) => fields.includes(field)), ...fields])];
 
-/** A field with no row takes its type from what its thing says of it, or from a value that it has had. */
+export const fades = (set) => Object.keys(set).some((field) => FIELDS[field]?.fades);
+
+/** What a thing reports or is known to be able to, with the best known first. */
+export const readingsOf = (thing) => inOrder([...thing.readings, ...thing.fields, ...Object.keys(thing.state), ...(thing.person ? ["person.home", PLACE] : [])]);
+
+/** A variable, or a field with no row, takes its type from what its thing says of it, or from a value that it has had. */
 export function describeField(field, sample, thing) {
   const limit = thing?.limits?.[field] ?? {};
   const seen = sample?.by === undefined ? { boolean: "boolean", number: "number", string: "text" }[typeof sample] : "number";
   const row = FIELDS[field];
+  if (field === VARIABLE) {
+    const type = limit.type ?? seen ?? "text";
+    return { ...row, type, unit: limit.unit ?? "", toggles: type === "boolean" };
+  }
   if (row) return row.varies && seen ? { ...row, type: seen } : row;
   return shown({
     label: spaced(field.slice(field.indexOf(".") + 1)),
@@ -50,12 +64,23 @@ export function settingOf(thing, field, sample) {
   return { ...setting, min, max, step, stops: (row.usual || (max - min) / step <= MOST_STOPS) && [min, max, step] };
 }
 
+/** Whether a value that was meant for another thing suits this one. A template may give anything. */
+export function takes(thing, field, value) {
+  const { type, toggles = true } = describeField(field, value, thing);
+  if (value?.template !== undefined) return true;
+  if (value === "toggle") return toggles;
+  if (type === "time") return /^\d?\d:\d\d/.test(value);
+  const fits = field !== VARIABLE || describeField(field, value).type === type;
+  return fits && value !== undefined && (thing.limits?.[field]?.choices?.includes(value) ?? true);
+}
+
 const quantity = (number, unit) => `${Number(number.toFixed(2))}${unit && unit !== "%" ? " " : ""}${unit}`;
 
 export function valueText(field, value, thing) {
   const { yes, no, unit, phrase } = describeField(field, value, thing);
   if (typeof value === "boolean") return value ? yes : no;
-  if (typeof value !== "number") return plain(value);
+  // People wrote these themselves.
+  if (typeof value !== "number") return [VARIABLE, PLACE].includes(field) ? value || "Empty" : plain(value);
   return quantity(value, unit) + (phrase.startsWith("{}") ? phrase.slice(2) : "");
 }
 
@@ -68,11 +93,13 @@ export function stateText(field, value, thing) {
 }
 
 /** A `set` as a phrase: "on, brightness 80%". */
-export function setText(set) {
+export function setText(set, thing) {
   const parts = Object.entries(set).map(([field, value]) => {
-    const { type, label, unit } = describeField(field, value);
+    const { type, label, unit } = describeField(field, value, thing);
+    if (value.template !== undefined) return field === VARIABLE ? value.template : `${label.toLowerCase()} ${value.template}`;
     if (value.by) return `${label.toLowerCase()} ${value.by > 0 ? "up" : "down"} by ${quantity(Math.abs(value.by), unit)}`;
-    const text = valueText(field, value);
+    const text = valueText(field, value, thing);
+    if (field === VARIABLE && type !== "boolean") return text;
     return type === "boolean" && field in FIELDS ? text.toLowerCase() : `${label.toLowerCase()} ${text}`;
   });
   return parts.join(", ");

@@ -3,6 +3,7 @@
 import { get, getAll, storedToken } from "./api.js";
 import { Attention, standing } from "./attention.js";
 import { redraw } from "./dom.js";
+import { parseExactly } from "./json.js";
 import { follow } from "./stream.js";
 
 export const LAST_HOME_KEY = "hearthbeat.home";
@@ -57,11 +58,11 @@ class Home extends EventTarget {
     rooms: () => getAll(`${this.path}/rooms`).then(index),
     things: () => getAll(`${this.path}/endpoints`).then(index),
     devices: async () => {
-      const list = await getAll(`${this.path}/devices`, {}, KEPT_DEVICES);
+      const list = await getAll(`${this.path}/devices`, {}, { most: KEPT_DEVICES });
       this.hasMoreDevices = list.nextPageToken !== "";
       return index(list);
     },
-    routines: () => getAll(`${this.path}/routines`).then(index),
+    routines: () => getAll(`${this.path}/routines`, {}, { parse: parseExactly }).then(index),
     notifications: () => get(`${this.path}/notifications?pageSize=${KEPT_NOTIFICATIONS}`).then(index),
   };
 
@@ -109,6 +110,11 @@ class Home extends EventTarget {
 
   #hear(name, data) {
     if (name in PARTS) this.keep(PARTS[name], data);
+    if (name === "notification_removed") {
+      this.notifications?.delete(data.id);
+      // A read that is under way may still hold it.
+      if (this.#arrivals.has("notifications")) this.#catchUp("notifications");
+    }
     if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
     // Without a role the stream ends, and the next try learns whether the home or the sign-in has gone.

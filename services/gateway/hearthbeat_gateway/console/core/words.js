@@ -31,15 +31,11 @@ export const CAUSES = {
   state: "By a change of state",
   button: "By a button",
   presence: "By presence",
-};
-
-export const STEP_KINDS = {
-  thing: "Set a thing",
-  room: "Set a room",
-  wait: "Wait",
-  notify: "Notify the household",
-  say: "Say something",
-  music: "Music",
-  security: "Set the alarm",
-  routine: "Run another routine",
+  every: "By its schedule",
+  change: "By a change of a reading",
+  template: "By a template",
+  status: "By a thing going offline or returning",
+  start: "By the hub's start",
+  mqtt: "By an MQTT message",
+  event: "By a Home Assistant event",
 };

@@ -1,13 +1,27 @@
 // A routine as it is being edited, and how it combines with a version that someone else saved.
 
-export const BLANK = { name: "", enabled: true, when: [], only: [], do: [], urgent: false, notifyIfUnconfirmed: false, securityConsent: false };
+import { copy, isObject, same } from "../core/json.js";
+import { ROUTINE, rootOf, walk } from "../core/language.js";
 
-const KEYS = Object.keys(BLANK);
-const sortKeys = (_, value) => (value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value);
+// A routine's origin is for the program that wrote it to say.
+const FIELDS = ROUTINE.fields.filter(({ key }) => key !== "origin");
+const KEYS = FIELDS.map(({ key }) => key);
+const EMPTY = { string: "", map: {}, entries: [] };
 
-export const same = (one, other) => JSON.stringify(one, sortKeys) === JSON.stringify(other, sortKeys);
-export const draftOf = (routine) => structuredClone(Object.fromEntries(KEYS.map((key) => [key, routine[key]])));
 export const editedKeys = (base, draft) => KEYS.filter((key) => !same(base[key], draft[key]));
+
+const isData = (shape) => !shape.control && (shape.each ?? shape).type === "json";
+
+/** With no routine, a blank one. Only data that is passed on keeps the spelling of its numbers. */
+export function draftOf(routine = {}) {
+  const draft = copy(Object.fromEntries(FIELDS.map((field) => [field.key, routine[field.key] ?? field.default ?? EMPTY[field.type]])));
+  for (const { entry, kind } of walk(rootOf(draft))) {
+    for (const { key } of kind.fields.filter((field) => field.key in entry && field.type !== "entries" && !isData(field))) {
+      entry[key] = JSON.parse(JSON.stringify(entry[key]));
+    }
+  }
+  return draft;
+}
 
 /** The one stretch of `base` that `list` replaces, and what it puts there. */
 function stretch(base, list) {
@@ -20,19 +34,25 @@ function stretch(base, list) {
 
 /** Both sides' changes to one field, or undefined if they clash. */
 function combined(base, mine, theirs) {
-  if (same(mine, base)) return theirs;
   if (same(theirs, base) || same(theirs, mine)) return mine;
-  if (!Array.isArray(base)) return undefined;
-  const [first, second] = [stretch(base, mine), stretch(base, theirs)].sort((a, b) => a.start - b.start || a.end - b.end);
-  if (first.end > second.start) return undefined;
-  return [...base.slice(0, first.start), ...first.items, ...base.slice(first.end, second.start), ...second.items, ...base.slice(second.end)];
+  if (same(mine, base)) return theirs;
+  if (Array.isArray(base)) {
+    const [first, second] = [stretch(base, mine), stretch(base, theirs)].sort((a, b) => a.start - b.start || a.end - b.end);
+    if (first.end > second.start) return undefined;
+    return copy(base).slice(0, first.start).concat(first.items, copy(base).slice(first.end, second.start), second.items, copy(base).slice(second.end));
+  }
+  if (![base, mine, theirs].every(isObject)) return undefined;
+  // A name that one side removed is null here, since undefined means a clash.
+  const [was, own, other] = [base, mine, theirs].map((names) => new Map(Object.entries(names)));
+  const both = [...new Set([...other.keys(), ...own.keys()])].map((key) => [key, combined(...[was, own, other].map((side) => side.get(key) ?? null))]);
+  return both.some(([, value]) => value === undefined) ? undefined : Object.fromEntries(both.filter(([, value]) => value !== null));
 }
 
 /** Their version with my edits on it, and the fields in which mine replace theirs. */
 export function merge(base, mine, theirs) {
   const both = KEYS.map((key) => [key, combined(base[key], mine[key], theirs[key])]);
   return {
-    draft: draftOf(Object.fromEntries(both.map(([key, value]) => [key, value ?? mine[key]]))),
+    draft: Object.fromEntries(both.map(([key, value]) => [key, value ?? mine[key]])),
     clashes: both.filter(([, value]) => value === undefined).map(([key]) => key),
   };
 }

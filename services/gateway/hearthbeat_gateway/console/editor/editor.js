@@ -1,57 +1,47 @@
 // The when / only / do editor. It works on a draft, which live updates never touch.
 
-import { Problem, creator, patch } from "../core/api.js";
+import { Problem, creator, getAll, patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
+import { copy, parseExactly, same } from "../core/json.js";
+import { ROUTINE, fieldOf, listsOf, pathTo, rootOf, walk } from "../core/language.js";
 import { go } from "../core/router.js";
-import { Form, checkbox } from "../ui/form.js";
+import { Form } from "../ui/form.js";
 import { button, card, linkButton, missing, note, page } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
 import { WILL_CANCEL, isUnderWay, routineNotes } from "../ui/routines.js";
 import { toast } from "../ui/toast.js";
-import { BLANK, draftOf, editedKeys, merge, same } from "./draft.js";
-import { listCard } from "./list.js";
-import { STEPS } from "./steps.js";
-import { CONDITIONS, TRIGGERS } from "./when-and-only.js";
+import { isMotionLight, isOwners, needs } from "./advice.js";
+import { draw, slotOf } from "./controls.js";
+import { rows } from "./controls/rows.js";
+import { draftOf, editedKeys, merge } from "./draft.js";
+import { listView, reveal } from "./list.js";
+import { withControl } from "./slot.js";
+import { firstOmission } from "./unfinished.js";
 
-const LISTS = [
-  { name: "when", title: "When", lead: "Any one of these starts it. With none, it starts only by hand.", noun: "trigger", kinds: TRIGGERS, most: 10 },
-  { name: "only", title: "Only if", lead: "All of these must hold when it starts.", noun: "condition", kinds: CONDITIONS, most: 10 },
-  { name: "do", title: "Do", lead: "The steps start in this order.", noun: "step", kinds: STEPS, most: 255, ordered: true },
-];
-
-const PARTS = { name: "name", when: "triggers", only: "conditions", do: "steps" };
+const PARTS = { name: "name", names: "names", when: "triggers", only: "conditions", do: "steps" };
 const TAKEN = "Another routine has this name, so a sentence or a routine file could not tell them apart.";
+const OWNERS_ONLY = "Only an owner of this home can save this routine, because it calls Home Assistant, publishes a message or makes a web request, or runs as part of one that does.";
+const OPTIONS = ROUTINE.fields.filter(({ key }) => key in draftOf() && !(key in PARTS));
 
-/** Whether any step sets the alarm, in it or in a routine that it runs. */
-function armsAlarm(routine, seen = new Set()) {
-  if (!routine || seen.has(routine)) return false;
-  seen.add(routine);
-  return routine.do.some((step) => step.kind === "security" || armsAlarm(home.routines.get(step.routineId), seen));
+const exclusionsIn = (routine) => walk(rootOf(routine)).flatMap(({ entry, kind }) => withControl(kind, "exclusions").map(({ key }) => [entry, key]));
+
+function bodyOf(draft, base) {
+  const body = copy(draft);
+  // The platform refuses to guess whether a step without exclusions has lost those of a saved one.
+  if (exclusionsIn(base).some(([entry, key]) => entry[key]?.length)) for (const [entry, key] of exclusionsIn(body)) entry[key] ??= [];
+  return { ...body, securityConsent: draft.securityConsent && needs(draft, "consent") && home.can("owner") };
 }
 
-function bodyOf(draft) {
-  const securityConsent = draft.securityConsent && armsAlarm(draft) && home.can("owner");
-  return { ...draft, do: draft.do.map((step) => STEPS[step.kind].tidy?.(step) ?? step), securityConsent };
+/** The platform counts in seconds, whichever unit the field is showing. */
+function inSeconds(draft, { field, message }) {
+  const isDuration = walk(rootOf(draft)).some((place) => withControl(place.kind, "duration").some(({ key }) => pathTo(place, key) === field));
+  return isDuration ? message.replace(/\d(?=\.?$)/, "$& seconds") : message;
 }
 
 /** Only what was edited. An edit that does not repeat the consent withdraws it. */
 function patchOf(keys, body) {
   return Object.fromEntries((keys.length ? [...keys, "securityConsent"] : []).map((key) => [key, body[key]]));
-}
-
-/** The omissions that forms make easy, in the forms' own words. */
-function refuseUnfinished(draft) {
-  const refuse = (field, detail) => {
-    throw new Problem({ field, detail });
-  };
-  if (!draft.do.length) refuse("do", "Add at least one step.");
-  for (const list of ["only", "do"]) {
-    draft[list].forEach((item, index) => {
-      if (item.set && !Object.keys(item.set).length) refuse(`${list}[${index}].set`, "Choose at least one change.");
-      for (const key of ["days", "roomIds"]) if (item[key]?.length === 0) refuse(`${list}[${index}].${key}`, "Tick at least one.");
-    });
-  }
 }
 
 /** A routine that was made a moment ago may reach this page after its address does. */
@@ -68,16 +58,27 @@ function editor({ id, signal }) {
   const owner = home;
   const saved = () => owner.routines.get(id);
   const back = () => (saved() ? [saved().name, owner.href("routines", id)] : ["Routines", owner.href("routines")]);
-  const create = creator(`${owner.path}/routines`);
+  const create = creator(`${owner.path}/routines`, { parse: parseExactly });
   // `base` is the draft as it was when `version` was loaded or sent.
-  let draft, base, version;
+  let draft, base, version, members;
   let unanswered = null;
 
-  function begin(routine, from = routine) {
-    [draft, base, version] = [draftOf(from), draftOf(routine), routine.version];
-    unanswered = null;
+  // What the cards share. At most one has its tools out, one list its menu, and one entry can be put back.
+  const editing = {
+    get form() { return form; },
+    get draft() { return draft; },
+    get base() { return base; },
+    members: () => (members ??= new Remote(() => getAll(`${owner.path}/members`))).value?.items ?? [],
+    tooled: null,
+    adding: null,
+    removed: null,
+  };
+
+  function begin(routine, from = draftOf(routine)) {
+    [draft, base, version] = [from, draftOf(routine), routine?.version];
+    unanswered = editing.removed = null;
   }
-  begin(saved() ?? BLANK);
+  begin(saved());
   const unsaved = () => !same(draft, base);
 
   const disabling = () => saved()?.enabled && !draft.enabled;
@@ -88,15 +89,15 @@ function editor({ id, signal }) {
   function recogniseOwnSave() {
     const latest = saved();
     if (!unanswered || latest?.version !== version + 1) return;
-    if (Object.entries(unanswered.edit).every(([key, value]) => same(latest[key], value))) {
+    if (Object.entries(unanswered.edit).every(([key, value]) => same(draftOf(latest)[key], value))) {
       [base, version, unanswered] = [unanswered.sent, latest.version, null];
     }
   }
 
   async function update(sent) {
-    const edit = patchOf(editedKeys(base, sent), bodyOf(sent));
+    const edit = patchOf(editedKeys(base, sent), bodyOf(sent, base));
     try {
-      return await patch(`/routines/${id}`, { ...edit, version });
+      return await patch(`/routines/${id}`, { ...edit, version }, { parse: parseExactly });
     } catch (problem) {
       if (problem.inDoubt) unanswered = { sent, edit };
       else if ([404, 409].includes(problem.status)) await Promise.allSettled([owner.reread("routines")]);
@@ -109,38 +110,47 @@ function editor({ id, signal }) {
 
   /** An earlier try, whose answer was lost, may have made it from an earlier draft. */
   async function make(sent) {
-    const body = bodyOf(sent);
+    const body = bodyOf(sent, base);
     const { made, from } = await create(body);
     if (!owner.routines.has(made.id)) owner.keep("routines", made);
     [id, base, version] = [made.id, draftOf(from), made.version];
     return same(from, body) ? made : update(sent);
   }
 
-  const form = new Form(async () => {
-    refuseUnfinished(draft);
+  async function save() {
+    const omission = firstOmission(rootOf(draft));
+    if (omission) throw new Problem(omission);
     if (unanswered) await owner.reread("routines").then(recogniseOwnSave);
-    const sent = draftOf(draft);
+    const sent = copy(draft);
     const routine = await (saved() ? update(sent) : make(sent));
     [base, version, unanswered] = [sent, routine.version, null];
     // The hub's receipt may have come already, so the answer itself is not kept.
     await owner.reread("routines").catch(() => owner.keep("routines", routine));
     if (unsaved()) toast("Saved, but not what you changed meanwhile. Save again to keep that.", "warn");
     else if (!signal.aborted) go(owner.href("routines", id));
-  });
+  }
 
-  const flag = (key, label, hint) => [
-    checkbox(label, { checked: draft[key], onchange: ({ target }) => (draft[key] = target.checked) }, hint),
-    form.error(key),
-  ];
+  const form = new Form(() => save().catch((problem) => {
+    if (problem.field) {
+      reveal(draft, problem.field);
+      problem.message = inSeconds(draft, problem);
+    }
+    throw problem;
+  }));
 
-  const optionsCard = () => card({ title: "Options" }, h("div.stack.close",
-    h("div", { onchange: () => cancels.reload() }, flag("enabled", "Enabled")),
-    disabling() && cancels.value && note("warn", WILL_CANCEL),
-    flag("urgent", "Urgent", "It goes ahead of other routines, as a leak alarm should. It cannot hold waits."),
-    flag("notifyIfUnconfirmed", "Notify if unconfirmed", "A failed run always notifies. This adds unconfirmed and missed ones."),
-    armsAlarm(draft) && (home.can("owner")
-      ? flag("securityConsent", "Allow this version to change the alarm", "It cannot run without this.")
-      : note("warn", "It changes the alarm, so it will not run until an owner allows this version."))));
+  const slot = (key) => slotOf(editing, rootOf(draft), fieldOf(ROUTINE, key));
+
+  function optionView({ key }) {
+    if (key === "securityConsent") {
+      return needs(draft, "consent") && (home.can("owner") ? draw(slot(key)) : note("warn", "It changes the alarm, so it will not run until an owner allows this version."));
+    }
+    if (key !== "enabled") return draw(slot(key));
+    return [h("div", { onchange: () => cancels.reload() }, draw(slot(key))), disabling() && cancels.value && note("warn", WILL_CANCEL)];
+  }
+
+  const restartProposal = () => draft.whenRunning === "queue" && isMotionLight(draft) && note("info",
+    h("p", "This looks like a motion light. As it is, the light can go off while someone is still moving about. Starting over at each new motion keeps it on."),
+    button("Start over at new motion", () => slot("whenRunning").set("restart"), { kind: "small" }));
 
   function overtaken(theirs) {
     const { draft: merged, clashes } = merge(base, draft, draftOf(theirs));
@@ -152,20 +162,24 @@ function editor({ id, signal }) {
     return note("warn",
       h("p", "Someone has saved another version since you began. ",
         clashes.length ? `Keeping yours replaces their ${replaced}, and keeps the rest.` : "Keeping yours keeps their changes too."),
-      h("div.actions", button("Load theirs", choose(theirs), { kind: "small" }), button("Keep mine", choose(merged), { kind: "small" })));
+      h("div.actions", button("Load theirs", choose(draftOf(theirs)), { kind: "small" }), button("Keep mine", choose(merged), { kind: "small" })));
   }
 
   function view() {
     recogniseOwnSave();
     const deleted = Boolean(id) && !saved();
     const name = { value: draft.name, placeholder: "Good night", oninput: ({ target }) => (draft.name = target.value) };
+    const names = slot("names");
     const others = [...owner.routines.values()].filter((routine) => routine.id !== id);
     return page({ title: id ? "Edit routine" : "New routine", back: back(), narrow: true },
       saved() && routineNotes(saved(), "the saved version"),
+      !home.can("owner") && isOwners(draft, id) && note("warn", OWNERS_ONLY),
       form.view({ submit: deleted ? "Save as a new routine" : "Save routine", beside: linkButton("Cancel", back()[1]) },
         card({}, form.name("Name", others, TAKEN, name)),
-        LISTS.map((list) => listCard(form, draft[list.name], base[list.name], list)),
-        optionsCard(),
+        listsOf(ROUTINE).map((list) => card({ title: list.title, lead: list.hint }, listView(editing, rootOf(draft), list))),
+        h("div.stack.close", { role: "status" }, restartProposal()),
+        card({ title: names.shape.title, lead: names.shape.hint }, rows(names, draw, { bare: true })),
+        card({ title: "Options" }, h("div.stack.close", OPTIONS.map(optionView))),
         h("div.stack.close", { role: "status" },
           deleted && note("warn", "Someone has deleted this routine. Your draft is still here, and can be saved as a new one."),
           saved() && saved().version > version && !form.busy && overtaken(saved()),

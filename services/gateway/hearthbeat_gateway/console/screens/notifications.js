@@ -6,6 +6,7 @@ import { session } from "../core/session.js";
 import { clock, day } from "../core/time.js";
 import { card, empty, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
+import { badge } from "../ui/status.js";
 
 const KINDS = {
   offline: ["Offline", "bad", "bad"],
@@ -18,6 +19,8 @@ const KINDS = {
   routine_unconfirmed: ["Routine unconfirmed", "warn", "unknown"],
   routine_message: ["From a routine", "info", "bell"],
 };
+
+const PRIORITIES = { high: { label: "High priority", tone: "warn", shape: "alert" }, low: { label: "Low priority", tone: "quiet", shape: "down" } };
 
 const readKey = () => `hearthbeat.read.${session.user.id}.${home.id}`;
 const readUntil = () => Number(localStorage.getItem(readKey()));
@@ -32,12 +35,16 @@ export function notificationsScreen({ signal }) {
   const inbox = new Pages(`${home.path}/notifications`);
   const readBefore = readUntil();
   home.on("notification", signal, () => inbox.reload());
+  home.on("notification_removed", signal, () => inbox.reload());
   home.on("resumed", signal, () => inbox.reload());
 
   function notificationRow(notification) {
     const [label, tone, shape] = KINDS[notification.kind] ?? KINDS.attention;
-    const detail = `${label} · ${clock(notification.createdAt)}`;
-    return row({ key: notification.id, shape, tone, title: h("span.message", notification.text), detail },
+    const { id, title, text, priority, recipients } = notification;
+    const detail = [label, recipients?.length > 0 && (recipients.length > 1 ? "Not for everyone" : "Only for you"), clock(notification.createdAt)].filter(Boolean).join(" · ");
+    // Other kinds are as pressing as their own look says.
+    const urgency = notification.kind === "routine_message" && PRIORITIES[priority];
+    return row({ key: id, shape, tone: urgency?.tone ?? tone, title: [title && h("strong.headline", title), h("span.message", text)], detail: [detail, urgency && [" ", badge(urgency)]] },
       created(notification) > readBefore && h("span.unread", "New"));
   }
 

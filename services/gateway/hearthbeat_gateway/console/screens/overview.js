@@ -1,6 +1,7 @@
 // A home at a glance: trouble first, then each room with its things.
 
 import { h } from "../core/dom.js";
+import { isOwn, isVariable } from "../core/fields.js";
 import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { attentionCard } from "../ui/attention.js";
@@ -39,11 +40,13 @@ function unplacedCard(things) {
 
 function cards(things) {
   const rooms = [...Map.groupBy(things.filter(roomOf), roomOf)].map(([room, members]) => roomCard(room, members));
-  const unplaced = things.filter((thing) => !roomOf(thing));
+  const { true: own = [], false: unplaced = [] } = Object.groupBy(things.filter((thing) => !roomOf(thing)), isOwn);
+  const ownCard = (title, some) => some.length > 0 && card({ key: title, title }, rows(some.map(thingRow)));
+  const grid = [...rooms, ownCard("People", own.filter(({ person }) => person)), ownCard("Variables", own.filter(isVariable))].filter(Boolean);
   return [
-    rooms.length > 0 && h("div.rooms", rooms, devicesCard()),
+    grid.length > 0 && h("div.rooms", grid, devicesCard()),
     unplaced.length > 0 && unplacedCard(unplaced),
-    !rooms.length && h("div.spread", devicesCard()),
+    !grid.length && h("div.spread", devicesCard()),
   ];
 }
 

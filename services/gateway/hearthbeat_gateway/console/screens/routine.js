@@ -3,9 +3,11 @@
 import { remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
+import { describedAs, isOutline, listsOf, placesIn, rootOf } from "../core/language.js";
 import { go } from "../core/router.js";
 import { moment } from "../core/time.js";
 import { CAUSES } from "../core/words.js";
+import { sentenceOf } from "../editor/sentence.js";
 import { askToDelete } from "../ui/dialog.js";
 import { button, card, linkButton, missing, note, page, row, rows } from "../ui/parts.js";
 import { Pages } from "../ui/remote.js";
@@ -13,13 +15,29 @@ import { missingThingsCard } from "../ui/replacing.js";
 import { WILL_CANCEL, isUnderWay, routineNotes, runStatus, startRun } from "../ui/routines.js";
 import { status } from "../ui/status.js";
 
-function definition({ description }) {
-  const part = (title, tag, sentences, none) =>
-    h("div.clause", h("h2", title), sentences.length ? h(tag, sentences.map((text) => h("li", text))) : h("p.muted", none));
+const ON_A_NEW_START = { restart: "It starts over.", ignore: "The new start is ignored.", parallel: "Both runs go on at once." };
+
+/** The platform's sentence for a step tells all the steps inside it. Here they stand under a short one instead. */
+function sentences(routine, parent, field) {
+  const inside = (place) => place.kind.fields.filter((list) => isOutline(list) && place.entry[list.key]?.length);
+  const described = (place) => describedAs(routine, place);
+  const branch = (place, list) => (list.noun === "step"
+    ? h("div.inside", h("p.branch-title", place.kind.name ? list.title : `${place.kind.title} ${place.index + 1}`), sentences(routine, place, list))
+    : placesIn(place, list).map((each) => inside(each).map((steps) => branch(each, steps))));
+  return h(field.noun === "step" ? "ol" : "ul", placesIn(parent, field).map((place) =>
+    h("li", inside(place).length ? `${sentenceOf({ described }, place)}:` : described(place) ?? place.kind.title,
+      inside(place).map((list) => branch(place, list)))));
+}
+
+function definition(routine) {
+  const root = rootOf(routine);
+  const clause = (title, content) => h("div.clause", h("h2", title), content);
+  const none = { when: "Someone starts it by hand.", only: "No conditions." };
+  const names = Object.entries(routine.names ?? {}).map(([name, id]) => h("li", h("code", name), ` is ${home.things.get(id)?.name ?? "a thing that is gone"}.`));
   return card({},
-    part("When", "ul", description.when, "Someone starts it by hand."),
-    part("Only if", "ul", description.only, "No conditions."),
-    part("Do", "ol", description.do));
+    listsOf(root.kind).map((list) => clause(list.title, routine[list.key].length ? sentences(routine, root, list) : h("p.muted", none[list.key]))),
+    routine.whenRunning in ON_A_NEW_START && clause("If running", h("p", ON_A_NEW_START[routine.whenRunning])),
+    names.length > 0 && clause("Names", h("ul", names)));
 }
 
 function runRow(run) {

@@ -1,18 +1,18 @@
 // A home's own settings, and the frame that the other settings screens share.
 
-import { get, patch, put, remove } from "../core/api.js";
+import { get, getAll, patch, put, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { closeHome, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { session } from "../core/session.js";
 import { askToDelete } from "../ui/dialog.js";
-import { Form } from "../ui/form.js";
+import { Form, options } from "../ui/form.js";
 import { homeFields, homeFrom } from "../ui/home-fields.js";
-import { button, card, facts, note, page } from "../ui/parts.js";
+import { button, card, facts, note, page, row, rows } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
-import { toast } from "../ui/toast.js";
+import { attempt, toast } from "../ui/toast.js";
 
-const SECTIONS = { General: [], Rooms: ["rooms"], Members: ["members"], Connectors: ["connectors"] };
+const SECTIONS = { General: [], Rooms: ["rooms"], People: ["people"], Variables: ["variables"], Members: ["members"], Connectors: ["connectors"] };
 
 export function settingsPage(section, ...content) {
   const tab = ([label, path]) =>
@@ -33,10 +33,26 @@ function targetsCard() {
     toast("Saved.");
   });
   const hint = "One on each line, such as ntfys://my-topic or tgram://TOKEN/CHAT. Saved ones are masked: leave a line to keep it.";
-  return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls, failing }) =>
+  const members = new Remote(() => getAll(`${home.path}/members`));
+
+  function ownerRow(url, userId = "") {
+    const onchange = ({ target: { value } }) => attempt(async () => {
+      const { urls, userIds: { [url]: _, ...others } = {} } = await get(path);
+      targets.set(await put(path, { urls, userIds: value ? { ...others, [url]: value } : others }));
+    });
+    const known = members.value.items.map((member) => [member.userId, member.email]);
+    const choices = [["", "Shared"], ...known, ...(userId && !known.some(([id]) => id === userId) ? [[userId, "(no longer a member)"]] : [])];
+    return row({ key: url, title: h("code", url) }, h("select", { "aria-label": `Whose is ${url}`, value: userId, onchange }, options(choices)));
+  }
+
+  return () => card({ title: "Send notifications elsewhere" }, targets.view(({ urls, failing, userIds = {} }) => [
     form.view({ submit: "Save targets" },
       form.lines("urls", "Apprise URLs", urls.join("\n"), hint),
-      failing.map((url) => note("warn", `The last delivery to ${url} failed.`)))));
+      failing.map((url) => note("warn", `The last delivery to ${url} failed.`))),
+    urls.length > 0 && members.value?.items.length > 0 && h("div.inline",
+      h("p.muted", "A notification for certain members goes only to their own targets."),
+      rows(urls.map((url) => ownerRow(url, userIds[url])))),
+  ]));
 }
 
 function deletionCard() {

@@ -1,8 +1,8 @@
 // One thing: why it has its status, its controls, its history and its settings.
 
-import { patch, remove } from "../core/api.js";
+import { getAll, patch, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { describeField, isSetting, valueText } from "../core/fields.js";
+import { describeField, isOwn, isSetting, isVariable, valueText } from "../core/fields.js";
 import { byName, home } from "../core/home.js";
 import { go } from "../core/router.js";
 import { ago } from "../core/time.js";
@@ -10,11 +10,15 @@ import { headline } from "../ui/attention.js";
 import { refreshThing } from "../ui/commands.js";
 import { askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
+import { personCard, variableCard } from "../ui/own-things.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
+import { Remote } from "../ui/remote.js";
 import { askToReplace } from "../ui/replacing.js";
 import { control, controllable, doubtView } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
+
+const LOSS = "Its history goes. Routines lose the steps that name it, and stop if they depend on it.";
 
 function lines(thing, belongs) {
   const settable = controllable(thing) ? thing.fields : [];
@@ -50,7 +54,7 @@ function membersView({ members }) {
 
 function aboutCard(thing) {
   return card({ title: "About" }, facts([
-    ["Route", thing.connectorId ? "A connector" : thing.route ? `The hub, through ${thing.route}` : "The hub"],
+    ["Route", thing.connectorId ? "A connector" : thing.route && !isOwn(thing) ? `The hub, through ${thing.route}` : "The hub"],
     ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
     ["Members", thing.members.length > 0 && membersView(thing)],
     ["Power", thing.sleepy && "Battery: it sleeps between reports"],
@@ -66,6 +70,10 @@ export function thingScreen({ id, signal }) {
   const current = () => home.things.get(id);
   const history = statusHistory(path, signal, current);
 
+  let members;
+  const variable = variableCard(current);
+  const person = personCard(current, () => (members ??= new Remote(() => getAll(`${home.path}/members`))).value?.items ?? []);
+
   const form = new Form(async ({ name, roomId, enabled, onWallSwitch }) => {
     const edit = form.edited({ name, roomId: roomId || null, enabled: Boolean(enabled), onWallSwitch: Boolean(onWallSwitch) });
     home.keep("things", await patch(path, edit));
@@ -73,7 +81,7 @@ export function thingScreen({ id, signal }) {
   });
 
   const forget = (thing) =>
-    askToDelete(thing.name, "Its history goes. Routines lose the steps that name it, and stop if they depend on it. If it is still paired it will come back as new: disable it instead.", async () => {
+    askToDelete(thing.name, isOwn(thing) ? LOSS : `${LOSS} If it is still paired it will come back as new: disable it instead.`, async () => {
       await remove(path);
       home.things.delete(id);
       go(home.href());
@@ -85,7 +93,7 @@ export function thingScreen({ id, signal }) {
       form.view({ submit: "Save", beside: button("Delete", () => forget(thing), { kind: "danger" }) },
         form.input("name", "Name", { initial: thing.name }),
         form.select("roomId", "Room", rooms, { initial: thing.roomId ?? "" }),
-        !thing.sleepy && !thing.members.length && form.tick("onWallSwitch", "On a wall switch", thing.onWallSwitch, "It still shows when it is offline, but you are not notified."),
+        !thing.sleepy && !thing.members.length && !isOwn(thing) && form.tick("onWallSwitch", "On a wall switch", thing.onWallSwitch, "It still shows when it is offline, but you are not notified."),
         form.tick("enabled", "Enabled", thing.enabled, "A disabled thing raises no notices, and is left out of room actions.")));
   }
 
@@ -93,14 +101,14 @@ export function thingScreen({ id, signal }) {
     const thing = current();
     if (!thing) return missing("thing", back);
     const actions = [
-      home.can("manage") && thing.status !== "online" && button("Replace", () => askToReplace(thing, (next) => go(home.href("things", next.id)))),
-      controllable(thing) && !thing.sleepy && button("Check now", () => refreshThing(thing), { shape: "refresh" }),
+      home.can("manage") && !isOwn(thing) && thing.status !== "online" && button("Replace", () => askToReplace(thing, (next) => go(home.href("things", next.id)))),
+      controllable(thing) && !thing.sleepy && !isOwn(thing) && button("Check now", () => refreshThing(thing), { shape: "refresh" }),
     ];
     return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
       headline(thing),
       h("div.columns",
         h("div.stack", stateCard(thing), deviceSettingsCard(thing), history()),
-        h("div.stack", home.can("manage") && settingsCard(thing), aboutCard(thing))));
+        h("div.stack", home.can("manage") && [isVariable(thing) && variable(thing), thing.person && person(thing), settingsCard(thing)], aboutCard(thing))));
   }
   return { view };
 }

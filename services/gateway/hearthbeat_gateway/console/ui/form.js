@@ -3,13 +3,11 @@
 
 import { Problem } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
+import { within } from "../core/language.js";
 import { capitalised, fieldName, sameName } from "../core/words.js";
 import { note } from "./parts.js";
 
 let lastId = 0;
-
-/** Whether `do[2].set` is the field `do[2]` or lies within it. */
-const within = (field, name) => field?.startsWith(name) && /^($|[.[])/.test(field.slice(name.length));
 
 export class Form {
   #id = `form${++lastId}`;
@@ -49,7 +47,7 @@ export class Form {
     // A field that is put back is not edited, unless a save is about to change what it was put back to.
     if (!this.busy && value === this.#initial.get(target.name)) this.#typed.delete(target.name);
     else this.#typed.set(target.name, value);
-    this.#errors = this.#errors.filter((error) => !target.name || error.field !== target.name);
+    this.#errors = this.#errors.filter((error) => !target.name || !within(error.field, target.name));
   }
 
   /** The fields that were sent, and not edited since, show what is saved again. */
@@ -85,6 +83,11 @@ export class Form {
     redraw(() => element.querySelector("[aria-invalid=true], .error")?.focus());
   }
 
+  /** A name may hold a key that the user typed, and ids are listed with spaces between them. */
+  #idOf(name) {
+    return `${this.#id}-${name.replaceAll(" ", "%20")}`;
+  }
+
   /** An error shows once, at the first place that asks for it. So ask for fields before their group. */
   error(name) {
     const error = this.#errors.find((each) => !this.#shown.has(each) && within(each.field, name));
@@ -92,11 +95,11 @@ export class Form {
     this.#shown.add(error);
     // Beside its label, a field needs no `light.brightness` to name it.
     const message = error.message.replace(/^\w+\.\w+ (?=must )/, "");
-    return h("p.error", { id: `${this.#id}-${name}-error`, tabindex: -1 }, capitalised(message));
+    return h("p.error", { id: `${this.#idOf(name)}-error`, tabindex: -1 }, capitalised(message));
   }
 
   field(name, label, control, hint) {
-    const id = `${this.#id}-${name}`;
+    const id = this.#idOf(name);
     const error = this.error(name);
     const described = [error && `${id}-error`, hint && `${id}-hint`].filter(Boolean).join(" ");
     const states = { "aria-invalid": Boolean(error), "aria-describedby": described || null };

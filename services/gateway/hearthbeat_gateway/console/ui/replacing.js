@@ -2,6 +2,7 @@
 
 import { post } from "../core/api.js";
 import { byName, home } from "../core/home.js";
+import { describedAs, idsIn, rootOf, walk } from "../core/language.js";
 import { ask } from "./dialog.js";
 import { button, card, row, rows } from "./parts.js";
 import { toast } from "./toast.js";
@@ -36,11 +37,11 @@ export function askToReplace(old, afterwards) {
 /** The things that a routine names and the home no longer has, each with its first sentence. */
 export function missingThingsCard(routine) {
   const missing = new Map();
-  for (const part of ["when", "only", "do"]) {
-    routine[part].forEach(({ thingId }, index) => {
-      if (thingId && !home.things.has(thingId) && !missing.has(thingId)) missing.set(thingId, routine.description[part][index]);
-    });
-  }
+  const used = [
+    ...walk(rootOf(routine)).flatMap((place) => idsIn(place, "thing").map((id) => [id, describedAs(routine, place) ?? place.kind.title])),
+    ...Object.entries(routine.names ?? {}).map(([name, id]) => [id, `The thing that its templates call ${name}.`]),
+  ];
+  for (const [id, sentence] of used) if (!home.things.has(id) && !missing.has(id)) missing.set(id, sentence);
   return missing.size > 0 && home.can("manage") && card({ title: "Missing things" },
     rows([...missing].map(([id, sentence]) =>
       row({ key: id, title: sentence }, button("Replace", () => askToReplace({ id }), { kind: "small", name: `Replace: ${sentence}` })))));

@@ -47,10 +47,10 @@ export function routineNotes(routine, version = "this version") {
 const SAME_START_MS = 60_000;
 let lastStart = null;
 
-export async function startRun({ id }, { force = false } = {}) {
-  const again = lastStart?.id === id && lastStart.force === force && Date.now() - lastStart.at < SAME_START_MS;
-  if (!again) lastStart = { id, force, at: Date.now(), create: creator(`/routines/${id}/run`) };
-  const { made: run } = await lastStart.create({ force });
+export async function startRun({ id }, { force = false, triggerId } = {}) {
+  const again = lastStart?.id === id && lastStart.force === force && lastStart.triggerId === triggerId && Date.now() - lastStart.at < SAME_START_MS;
+  if (!again) lastStart = { id, force, triggerId, at: Date.now(), create: creator(`/routines/${id}/run`) };
+  const { made: run } = await lastStart.create({ force, triggerId });
   lastStart = null;
   go(home.href("runs", run.id));
 }

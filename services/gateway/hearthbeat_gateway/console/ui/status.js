@@ -26,11 +26,19 @@ export const LOOKS = {
   done: look("Done", "good", "good"),
   confirmed: look("Confirmed", "good", "good", "The device reported it."),
   already_satisfied: look("Already so", "good", "tick", "It had just reported this, so nothing was sent."),
+  accepted: look("Accepted", "info", "tick", "It took the request. That does not show what came of it."),
   superseded: look("Superseded", "quiet", "skipped", "A later command took its place."),
   unconfirmed: look("Unconfirmed", "warn", "unknown", "There is no evidence either way."),
   jammed: look("Jammed", "bad", "alert", "The lock is jammed."),
   failed: look("Failed", "bad", "bad", "It did not happen."),
   not_started: look("Not started", "quiet", "paused", "The run ended before this."),
+  waiting: look("Waiting", "info", "hourglass"),
+  timed_out: look("Time ran out", "quiet", "hourglass"),
+  stopped: look("Stopped", "quiet", "stop"),
+
+  held: look("Held", "good", "tick"),
+  not_held: look("Did not hold", "quiet", "close"),
+  untold: look("Could not be told", "warn", "unknown"),
 };
 
 export const SEVERITIES = {

@@ -1,7 +1,7 @@
 // A thing's picture, its state in a few words, and its controls.
 
 import { h } from "../core/dom.js";
-import { FIELDS, settingOf, stateText, valueText } from "../core/fields.js";
+import { FIELDS, VARIABLE, isVariable, settingOf, stateText, valueText } from "../core/fields.js";
 import { home } from "../core/home.js";
 import { capitalised, plain } from "../core/words.js";
 import { command, doubt, hold, outcomeText, release, wish } from "./commands.js";
@@ -25,6 +25,8 @@ export const controllable = (thing) => thing.enabled && home.can("control");
 
 function summary(thing) {
   const { state, status, capabilities } = thing;
+  // A place that has a name says more than "Away".
+  if (thing.person && !["home", "away", undefined].includes(state["person.place"])) return `${stateText("person.home", state["person.home"] ?? false)} · ${state["person.place"]}`;
   const telling = (field) =>
     field in state && FIELDS[field].prominence !== "none" &&
     !(FIELDS[field].prominence === "if_true" && !state[field]) &&
@@ -33,7 +35,7 @@ function summary(thing) {
   // A sensor's "No smoke · No gas" must not crowd out its "Leak".
   const raised = (field) => field.startsWith("sensor.") && state[field] === true;
   const fields = Object.keys(FIELDS).filter(telling).sort((a, b) => raised(b) - raised(a));
-  const parts = fields.slice(0, 3).map((field) => stateText(field, state[field]));
+  const parts = fields.slice(0, 3).map((field) => stateText(field, state[field], thing));
   const boltUnknown = capabilities.includes("lock") && !("lock.locked" in state) && Object.keys(state).length > 0;
   if (boltUnknown) parts.unshift("Not known to be locked");
   if (!parts.length) {
@@ -47,7 +49,7 @@ function summary(thing) {
 
 /** The control for one field that the thing can set. */
 export function control(thing, field, name) {
-  const { type, stops, choices: words, min, max, limit, unit, toggles, verbs } = settingOf(thing, field, thing.state[field]);
+  const { type, stops, choices: words, min, max, limit, unit, toggles, verbs, free_text: mayBeEmpty } = settingOf(thing, field, thing.state[field]);
   const wished = wish(thing, field);
   const value = wished?.value ?? thing.state[field];
   const send = (wanted, how) => command(thing, field, wanted, how);
@@ -64,11 +66,17 @@ export function control(thing, field, name) {
   if (type === "boolean") {
     return toggle(name, thing.state[field] === true, () => send(!value), Boolean(wished));
   }
-  if (type === "text" ? !words.length : type === "number" && !stops) {
+  // A variable's number is wanted exactly, which a slider makes hard.
+  if (type === "time" || (type === "text" ? !words.length : type === "number" && (!stops || field === VARIABLE))) {
     const bounds = type === "number" && { min, max, step: limit.step ?? "any" };
-    const onchange = ({ target }) => target.value && target.reportValidity() && send(bounds ? target.valueAsNumber : target.value);
+    const given = (target) => (target.value || (mayBeEmpty && type === "text")) && target.reportValidity() && send(bounds ? target.valueAsNumber : target.value);
+    // A time reports a change at each part of it that is typed.
+    const sending = type === "time"
+      ? { step: value?.length > 5 ? 1 : null, onblur: ({ target }) => target.value !== value && given(target), onkeydown: ({ key, target }) => key === "Enter" && target.blur() }
+      : { onchange: ({ target }) => given(target) };
     // Keyed by the value, so that a redraw leaves what is being typed, and a new report replaces it.
-    return [h("input", { ...common, ...bounds, type, key: String(value), defaultValue: value ?? "", placeholder: "Unknown", onchange }), unit && h("span.muted", unit)];
+    const props = { ...common, ...bounds, ...sending, type, key: String(value), defaultValue: value ?? "", placeholder: value === "" ? "Empty" : "Unknown" };
+    return [h("input", props), unit && h("span.muted", unit)];
   }
   // A scene or a script is something to do again, and a list sends only a change.
   if (field === "setting.action") {
@@ -77,7 +85,7 @@ export function control(thing, field, name) {
   }
   if (type === "text") {
     const present = words.includes(value) ? [] : [[value ?? "", plain(String(value ?? "unknown")), true]];
-    const choices = [...words.map((word) => [word, plain(word)]), ...present];
+    const choices = [...words.map((word) => [word, valueText(field, word, thing)]), ...present];
     return h("select", { ...common, value, onchange: ({ target }) => send(target.value) }, options(choices));
   }
   const move = (wanted) => hold(thing, field, wanted);
@@ -100,7 +108,7 @@ function tone(thing) {
   if (!thing.enabled) return null;
   if (thing.status === "offline") return "bad";
   if (worstOf(thing)) return worstOf(thing).tone;
-  return MAIN_SWITCHES.some((field) => field !== "lock.locked" && thing.state[field] === true) ? "lit" : null;
+  return [...MAIN_SWITCHES, VARIABLE, "person.home"].some((field) => field !== "lock.locked" && thing.state[field] === true) ? "lit" : null;
 }
 
 /** A thing as its room lists it, with the controls that are used most. */
@@ -114,6 +122,7 @@ export function thingRow(thing) {
       h("a.row-title", { href: home.href("things", thing.id) }, thing.name),
       h("div.thing-state", status(thing.status), h("span.muted", summary(thing)))),
     main && control(thing, main, thing.name),
+    isVariable(thing) && controllable(thing) && h("div.variable", control(thing, VARIABLE, thing.name)),
     level && control(thing, level, `${FIELDS[level].label} of ${thing.name}`),
     doubtView(thing));
 }
