@@ -38,6 +38,7 @@ def world(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def ids(world):
     names = ("propertyId", "userId", "roomId", "deviceId", "endpointId", "routineId", "jobId")
+    names += ("variableId", "personId")
     return {name: world.new_id(name, world.home) for name in names} | {
         "developerAppId": world.new_app()["id"],
         "runId": "run_none",
@@ -73,6 +74,10 @@ def bodies(world, ids):
         "DevicePatch": {"name": "a", "relayId": "a"},
         "HubChoice": {"deviceId": "a"},
         "EndpointPatch": {"name": "a", "roomId": "a"},
+        "NewVariable": {"name": "a", "type": "text", "initial": "a"},
+        "VariablePatch": {"choices": ["a"], "unit": "a"},
+        "NewPerson": {"name": "a", "userId": "a", "follows": "a"},
+        "PersonPatch": {"userId": "a", "follows": "a"},
         "Pairing": {"seconds": 60},
         "Order": {"set": {"thermostat.mode": "heat"}},
         "Replacement": {"withId": "end_a"},

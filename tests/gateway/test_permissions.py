@@ -6,8 +6,9 @@ import pytest
 
 from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER
 from hearthbeat_gateway.web.app import ROUTES
-from tests.gateway.calls import HOME, PASSWORD, refusal
-from tests.gateway.world import LAMP, ROLES, ROUTINE
+from tests.gateway.calls import HOME, PASSWORD, bearer, refusal
+from tests.gateway.world import FLAG, LAMP, ROLES, ROUTINE
+from tests.support.waiting import wait_for
 
 NEEDS = {**APPLICATION, **DEVELOPER}
 APPS = ("dev", "live", "other_live")
@@ -17,7 +18,7 @@ LEAST_ROLE = {"view": "viewer", "control": "member", "manage": "installer", "own
 def expected_refusal(key, caller, in_sandbox):
     """The status that this caller must get, or None where they are let through."""
     need, names_a_home = NEEDS[key], "{propertyId}" in key or key.endswith("/match")
-    if need == "nothing":
+    if need in ("nothing", "phone"):
         return None
     if caller == "nobody" or (caller in APPS) != (key in DEVELOPER):
         return 401
@@ -48,6 +49,8 @@ def body(world, key, home, caller):
         "NewMember": {"email": viewer, "role": "viewer"},
         "Membership": {"role": "member"},
         "RoomName": {"name": f"{key} by {caller}"},
+        "NewVariable": FLAG,
+        "NewPerson": {"name": "Anna"},
         "NewDevice": {"name": "Plug", "kind": "tasmota"},
         "HubChoice": {"deviceId": world.hub["id"]},
         "Order": {"set": {"light.on": True}},
@@ -84,6 +87,7 @@ def test_viewers_change_nothing_and_members_only_operate_things():
     assert last_words("view", reads=False) == {"match"}
     assert last_words("control", reads=False) == {"commands", "refresh", "run", "cancel"}
     assert last_words("nothing", reads=False) == {"sessions", "link"}
+    assert [key for key, need in NEEDS.items() if need == "phone"] == ["POST /phone/{secret}"]
     assert last_words("nothing", reads=True) == {"healthz", "readyz"}
     assert last_words("signed_in", reads=True) == {"me", "properties"}
     assert not [key for key in DEVELOPER if re.search("routineId|runId|runs", key)]
@@ -167,3 +171,29 @@ def test_a_connector_sees_only_its_own_endpoints(world):
     world.api.call("DELETE", f"/properties/{home}/connectors/{world.app['id']}")
     assert refusal(world.api.get(path, headers=world.callers["live"])) == (404, "not_found")
     assert world.api.items(f"/properties/{home}/endpoints") == []
+
+
+def test_a_phones_address_moves_one_person_until_it_is_replaced_or_its_member_leaves(world):
+    api, home, user = world.api, world.new_home(), world.new_user()
+    anna = {"name": "Anna", "userId": user["id"]}
+    assert refusal(api.post(f"/properties/{home}/people", json=anna)) == (422, "invalid_field")
+    world.give_role(home, user, "member")
+    made = api.call("POST", f"/properties/{home}/people", anna)
+    first, page, nobody = made["phoneUrl"], f"/endpoints/{made['id']}", world.callers["nobody"]
+    at_the_door = {"_type": "location", "lat": HOME["latitude"], "lon": HOME["longitude"]}
+    api.call("PATCH", f"/properties/{home}", HOME)
+    assert api.call("POST", f"{first}?u=anna&d=phone", at_the_door, headers=nobody) == []
+    assert api.read(page)["state"] == {"person.home": True, "person.place": "home"}
+    secret = first.rpartition("/")[2]
+    assert api.get(page, headers=bearer(secret)).status_code == 401
+    assert secret not in api.get(page).text
+
+    second = api.call("POST", f"/people/{made['id']}/phone")["phoneUrl"]
+    assert refusal(api.post(first, content="away", headers=nobody)) == (404, "not_found")
+    assert api.post(second, content="Gym", headers=nobody).json() == {"home": False, "place": "Gym"}
+
+    api.call("DELETE", f"/properties/{home}/members/{user['id']}")
+    assert refusal(api.post(second, content="home", headers=nobody)) == (404, "not_found")
+    wait_for(
+        lambda: api.read(page)["person"] == {"userId": None, "follows": None, "hasPhone": False}
+    )

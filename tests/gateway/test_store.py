@@ -11,7 +11,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.outbox import OUTBOX
-from hearthbeat_gateway import access, tables
+from hearthbeat_gateway import access, rate_limits, tables
 from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.documents import Environment, NewProperty, PropertyOrder, PropertyPatch
 from hearthbeat_gateway.permissions import Need, Role
@@ -239,6 +239,13 @@ async def test_replicas_together_admit_exactly_an_apps_allowance(database):
     assert outcomes.count("None") == 1005
     assert await reason(replicas[0].admit("live_b", NOW)) is None
     assert await reason(replicas[0].admit("live_a", NOW + APP_WINDOW)) is None
+
+
+async def test_a_phone_that_reports_too_often_holds_up_no_other(database, monkeypatch):
+    monkeypatch.setattr(rate_limits, "REPORTS_PER_PHONE", 2)
+    attempts = [("a", NOW)] * 3 + [("b", NOW), ("a", NOW + rate_limits.PHONE_WINDOW)]
+    outcomes = [await reason(rate_limits.admit_phone(database, *each)) for each in attempts]
+    assert outcomes == [None, None, "rate_limited", None, None]
 
 
 async def test_rotation_replaces_one_secret_and_an_installed_app_is_not_deleted(database):

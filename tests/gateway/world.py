@@ -7,6 +7,7 @@ from tests.gateway.calls import PASSWORD, bearer
 
 ROLES = ("viewer", "member", "installer", "owner")
 LAMP = {"address": "lamp", "name": "Lamp", "capabilities": ["light"]}
+FLAG = {"name": "Guests", "type": "boolean", "initial": False}
 ROUTINE = {"name": "Pause", "do": [{"kind": "wait", "seconds": 1}]}
 
 
@@ -83,6 +84,13 @@ class World:
                 return api.new_device(home, "generic", **name)["id"]
             case "endpointId":
                 return self.new_endpoint(home)
+            case "variableId":
+                return api.call("POST", f"/properties/{home}/variables", FLAG | name)["id"]
+            case "personId":
+                return api.call("POST", f"/properties/{home}/people", name)["id"]
+            case "secret":
+                person = api.call("POST", f"/properties/{home}/people", name)
+                return person["phoneUrl"].rpartition("/")[2]
             case "routineId":
                 return api.call("POST", f"/properties/{home}/routines", ROUTINE | name)["id"]
             case "runId":

@@ -5,10 +5,12 @@ import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, case, or_, select
 
 from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat.liveness.v1.liveness_pb2 import FindPhoneRequest
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import FORBIDDEN, NOT_FOUND
 from hearthbeat_gateway.credentials import digest
@@ -26,6 +28,9 @@ from hearthbeat_gateway.tables import (
     sessions,
     users,
 )
+
+if TYPE_CHECKING:
+    from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 _SIGNED_IN = (
     select(*SHOWN_USER)
@@ -103,6 +108,33 @@ class App:
             raise NOT_FOUND(what="property")
         if need is Need.SANDBOX and self.environment is not Environment.DEV:
             raise SANDBOX_ONLY()
+
+
+@dataclass(frozen=True)
+class Phone:
+    """It may say where one person is, and nothing else."""
+
+    secret_hash: str
+    person_id: str
+    latitude: float
+    longitude: float
+    """The home's."""
+
+
+async def phone(database: Database, liveness: "LivenessServiceAsyncStub", secret: str) -> Phone:
+    """A member's phone is refused from the moment that they lose their role."""
+    secret_hash = digest(secret)
+    found = await liveness.FindPhone(FindPhoneRequest(phone_hash=secret_hash))
+    query = select(properties.c.latitude, properties.c.longitude)
+    if found.user_id:
+        query = query.join_from(properties, memberships).where(
+            memberships.c.user_id == found.user_id
+        )
+    async with database.read() as connection:
+        home = (await connection.execute(query.where(properties.c.id == found.property_id))).first()
+    if home is None:
+        raise NOT_FOUND(what="phone address")
+    return Phone(secret_hash, found.person_id, home.latitude, home.longitude)
 
 
 async def person(

@@ -27,6 +27,8 @@ class Need(StrEnum):
     MANAGE = "manage"
     OWNER = "owner"
     STAFF = "staff"
+    PHONE = "phone"
+    """The secret in the path is a person's phone's."""
     APP = "app"
     """DEV credentials in their sandbox, or LIVE ones where the connector is installed."""
     SANDBOX = "sandbox"
@@ -82,6 +84,13 @@ APPLICATION: Mapping[str, Need] = {
     "PATCH /endpoints/{endpointId}": Need.MANAGE,
     "DELETE /endpoints/{endpointId}": Need.MANAGE,
     "POST /endpoints/{endpointId}/replace": Need.MANAGE,
+    "POST /properties/{propertyId}/variables": Need.MANAGE,
+    "PATCH /variables/{variableId}": Need.MANAGE,
+    "POST /properties/{propertyId}/people": Need.MANAGE,
+    "PATCH /people/{personId}": Need.MANAGE,
+    "POST /people/{personId}/phone": Need.MANAGE,
+    "DELETE /people/{personId}/phone": Need.MANAGE,
+    "POST /phone/{secret}": Need.PHONE,
     "POST /properties/{propertyId}/pairing": Need.MANAGE,
     "GET /endpoints/{endpointId}/history": Need.VIEW,
     "POST /endpoints/{endpointId}/refresh": Need.CONTROL,
@@ -91,6 +100,7 @@ APPLICATION: Mapping[str, Need] = {
     "POST /properties/{propertyId}/commands": Need.CONTROL,
     "GET /properties/{propertyId}/routines": Need.VIEW,
     "POST /properties/{propertyId}/routines": Need.MANAGE,
+    "POST /properties/{propertyId}/routines/masks": Need.OWNER,
     "POST /routines/match": Need.VIEW,
     "GET /routines/{routineId}": Need.VIEW,
     "PATCH /routines/{routineId}": Need.MANAGE,

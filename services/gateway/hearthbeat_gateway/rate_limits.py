@@ -25,6 +25,10 @@ APP_WINDOW = timedelta(minutes=1)
 # A replica draws an app's allowance in this many portions, to spare a write on most requests.
 PORTIONS = 100
 
+PHONE_WINDOW = timedelta(minutes=1)
+# OwnTracks sends its whole queue after a time offline, and on iOS drops what is refused.
+REPORTS_PER_PHONE = 600
+
 
 @asynccontextmanager
 async def guessing(
@@ -46,6 +50,13 @@ async def guessing(
         for key in limits:
             refund = counters.update().where(counters.c.key == key, counters.c.used > 0)
             await connection.execute(refund.values(used=counters.c.used - 1))
+
+
+async def admit_phone(database: Database, person_id: str, now: datetime) -> None:
+    async with database.write() as connection:
+        used, ends_at = await _count(connection, person_id, 1, PHONE_WINDOW, now)
+    if used > REPORTS_PER_PHONE:
+        raise RateLimited(f"reports: a phone may make {REPORTS_PER_PHONE} a minute", ends_at - now)
 
 
 @dataclass

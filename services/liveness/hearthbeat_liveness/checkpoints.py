@@ -14,6 +14,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness import tables
+from hearthbeat_liveness.store.endpoints import OWN
 from hearthbeat_liveness.store.home import IN_LOCK_ORDER, Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
 from hearthbeat_liveness.tables import endpoints, homes
@@ -69,7 +70,7 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
             await _start_catching_up(connection, now)
             store.wake[Chore.RESYNC].set()
         if restored:
-            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None))
+            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | OWN)
             await connection.execute(fresh.values(restored=True, stale_at=now))
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at

@@ -8,6 +8,12 @@ TOO_MANY_ENDPOINTS = ProblemType(
     "A home can have {limit:,} endpoints, and this would be {over:,} too many.",
 )
 TOO_MANY_ROOMS = ProblemType(Kind.INVALID, "too_many_rooms", "A home can have {limit:,} rooms.")
+TOO_MANY_OF_A_KIND = ProblemType(
+    Kind.INVALID, "too_many_endpoints", "A home can have {limit:,} {what}. Delete one first."
+)
+HUB_TOO_OLD = ProblemType(
+    Kind.CONFLICT, "hub_too_old", "This home's hub cannot hold {what}. Upgrade the hub."
+)
 UNSUPPORTED_FIELD = ProblemType(
     Kind.INVALID, "unsupported_field", "This endpoint cannot set {name}; it can set {offered}."
 )

@@ -5,11 +5,12 @@ from zoneinfo import ZoneInfo
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
+from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
 from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_liveness import tables
+from hearthbeat_liveness import holding, own_things, tables
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import Change, Watch
@@ -23,6 +24,7 @@ def handlers(store: Store) -> EventHandlers:
     return {
         PropertyChanged: partial(unless_gone, _property_changed, store),
         PropertyDeleted: partial(unless_gone, _property_deleted, store),
+        MemberRemoved: partial(unless_gone, _member_removed, store),
         HubAssigned: partial(unless_gone, _hub_assigned, store),
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
         DeviceDeleted: partial(unless_gone, _device_deleted, store),
@@ -42,6 +44,11 @@ async def _property_deleted(store: Store, event: PropertyDeleted) -> None:
         await home.erase()
 
 
+async def _member_removed(store: Store, event: MemberRemoved) -> None:
+    async with store.home(event.property_id) as home:
+        await own_things.member_removed(home, event.user_id)
+
+
 async def _hub_assigned(store: Store, event: HubAssigned) -> None:
     async with store.home(event.property_id) as home:
         if event.revision < home.row.hub_revision:
@@ -50,6 +57,7 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
             for route in await routes.of_hub(home):
                 await routes.forget(home, route.id)
         await home.update(hub_revision=event.revision, hub_id=event.device_id or None)
+        await holding.check(home)
     if event.device_id:
         await store.bus.send(event.device_id, Channel.THINGS, Resync())
 

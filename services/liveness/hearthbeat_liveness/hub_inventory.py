@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_liveness import news
+from hearthbeat_liveness import holding, news
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.endpoint import HUB
@@ -40,7 +40,10 @@ async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[
     usable = [listing for listing in listings if listing.address != NO_ADDRESS]
     result = await news.take_listings(home, HUB, usable)
     features = {home.row.hub_id: list(whole[0].features)}
+    was_too_old = holding.hub_is_too_old(home)
     await home.update(inventory_at=at, resync_at=None, hub_features=features)
+    if holding.hub_is_too_old(home) != was_too_old:
+        await holding.check(home)
     left_out = [*result.turned_away, *(it.name for it in listings if it.address == NO_ADDRESS)]
     await routes.change(home, HUB, lambda known: health.leaving_out(known, left_out, home.now))
     # Reports of the newcomers may have come first, and been dropped as unknown. Asked before it

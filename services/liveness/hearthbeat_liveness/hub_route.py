@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_liveness import hub_answers, hub_health, hub_inventory, news, pairing
+from hearthbeat_liveness import holding, hub_answers, hub_health, hub_inventory, news, pairing
 from hearthbeat_liveness.core import incidents, merging
-from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.endpoint import HUB, Traits
 from hearthbeat_liveness.core.evidence import Report, is_disputed
 from hearthbeat_liveness.hub_answers import Asked
 from hearthbeat_liveness.store import drafts
@@ -19,6 +19,7 @@ from hearthbeat_model.thing_messages import (
     CommandAnswers,
     Health,
     HealthStored,
+    Held,
     Inventory,
     PairAnswer,
     ReadAnswer,
@@ -108,6 +109,11 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
         case Health():
             await hub_health.take(draft, message, at)
             hub.replies.append(HealthStored(id=message.id))
+            if draft.home.row.hold_since:
+                async with draft.in_database():
+                    await holding.offer(draft.home)
+        case Held():
+            await holding.take(draft, message, at)
         case ReadAnswer():
             await hub_answers.take_read(draft, hub.asked, message, at)
         case CommandAnswer():
@@ -118,7 +124,7 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
 
 
 async def _take_states(draft: Draft, message: States, at: datetime) -> None:
-    home, resynced_at = draft.home, draft.home.row.inventory_at
+    home, known, resynced_at = draft.home, draft.things, draft.home.row.inventory_at
     reports = [
         Report(
             address=r.address,
@@ -130,8 +136,8 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
             resynced_at=resynced_at,
         )
         for r in message.reports
+        if not (r.address in known and _is_told_to_the_hub(known[r.address].traits))
     ]
-    known = draft.things
     disputed = any(r.address in known and is_disputed(known[r.address], r) for r in reports)
     await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
     if message.searching_ms is not None:
@@ -139,6 +145,11 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         await home.update(searching_until=at + searching)
     if disputed:
         await _ask_for_resync(home)
+
+
+def _is_told_to_the_hub(traits: Traits) -> bool:
+    """The hub only repeats what a phone said here, and by now the phone may have said more."""
+    return traits.own is not None and traits.is_person and not traits.own.follows
 
 
 async def _ask_for_resync(home: Home) -> None:

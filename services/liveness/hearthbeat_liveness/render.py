@@ -9,7 +9,7 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness.core.attention import Concern, headline
-from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, Own
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
@@ -25,6 +25,7 @@ def status(value: Status) -> common_pb2.Status.ValueType:
 
 def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
     reason = judge(thing, now)
+    own = thing.traits.own
     limits = {f: limit.model_dump(exclude_none=True) for f, limit in thing.traits.limits.items()}
     return pb.Endpoint(
         id=thing.id,
@@ -52,7 +53,13 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         on_wall_switch=bool(thing.on_wall_switch),
         vendor=thing.traits.vendor,
         model=thing.traits.model,
+        variable_json=own.variable.model_dump_json() if own and own.variable else None,
+        person=_person(own) if own and thing.traits.is_person else None,
     )
+
+
+def _person(own: Own) -> pb.Person:
+    return pb.Person(user_id=own.user_id, follows=own.follows, has_phone=own.has_phone)
 
 
 def checked(rendered: pb.Endpoint, check: Check) -> pb.Endpoint:

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_liveness import render, tables
+from hearthbeat_liveness import own_things, render, tables
 from hearthbeat_liveness.core import evidence, inventory, status
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
@@ -57,6 +57,7 @@ async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRe
     if old:
         await _move_history(home, old, new)
         await endpoints.save(home, [_retired(old, home)], [old.id])
+    await own_things.thing_replaced(home, request.id, new)
     await home.connection.execute(
         replacements.insert().values(
             property_id=home.id,

@@ -15,7 +15,16 @@ from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
-from hearthbeat_liveness import checkpoints, connector_route, pairing, render, replacing, tables
+from hearthbeat_liveness import (
+    checkpoints,
+    connector_route,
+    own_things,
+    pairing,
+    phones,
+    render,
+    replacing,
+    tables,
+)
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
@@ -26,7 +35,9 @@ from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
+from hearthbeat_model.variables import Variable, VariablePatch
 from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
 
 if TYPE_CHECKING:
@@ -64,6 +75,10 @@ async def _still_there(home: Home, endpoint_id: str) -> Endpoint:
     if found := await endpoints.get(home.connection, endpoint_id):
         return found
     raise NOT_FOUND(what="endpoint")
+
+
+async def _rendered(home: Home, endpoint_id: str) -> pb.Endpoint:
+    return render.endpoint(await _still_there(home, endpoint_id), home.zone, home.now)
 
 
 class Liveness(LivenessServiceServicer):
@@ -144,6 +159,8 @@ class Liveness(LivenessServiceServicer):
         async with self._store.home(endpoint.property_id) as home:
             await endpoints.erase_history(home, [endpoint.id])
             await endpoints.save(home, [inventory.forgotten(endpoint, home.now)])
+            if endpoint.traits.own:
+                await own_things.remove(home, endpoint)
             home.rearranged = True
         return pb.DeleteEndpointResponse()
 
@@ -158,6 +175,50 @@ class Liveness(LivenessServiceServicer):
                 connection, tables.status_changes, endpoint.id, request.page, since, now, gaps
             )
         return pb.GetEndpointHistoryResponse(history=found)
+
+    async def CreateVariable(
+        self, request: pb.CreateVariableRequest, _: object
+    ) -> pb.CreateVariableResponse:
+        name = _valid("name", _NAME.validate_python, request.name)
+        variable = parse(Variable, request.variable_json)
+        async with self._store.home(_id(request.property_id)) as home:
+            id = await own_things.add_variable(home, name, variable)
+            return pb.CreateVariableResponse(endpoint=await _rendered(home, id))
+
+    async def UpdateVariable(
+        self, request: pb.UpdateVariableRequest, _: object
+    ) -> pb.UpdateVariableResponse:
+        found = await self._find(endpoints.get, "variable", request.scope, request.id)
+        patch = parse(VariablePatch, request.patch_json)
+        async with self._store.home(found.property_id) as home:
+            await own_things.change_variable(home, await _still_there(home, found.id), patch)
+            return pb.UpdateVariableResponse(endpoint=await _rendered(home, found.id))
+
+    async def CreatePerson(
+        self, request: pb.CreatePersonRequest, _: object
+    ) -> pb.CreatePersonResponse:
+        name = _valid("name", _NAME.validate_python, request.name)
+        async with self._store.home(_id(request.property_id)) as home:
+            id = await own_things.add_person(home, name, request.changes)
+            return pb.CreatePersonResponse(endpoint=await _rendered(home, id))
+
+    async def UpdatePerson(
+        self, request: pb.UpdatePersonRequest, _: object
+    ) -> pb.UpdatePersonResponse:
+        found = await self._find(endpoints.get, "person", request.scope, request.id)
+        async with self._store.home(found.property_id) as home:
+            person = await _still_there(home, found.id)
+            await own_things.change_person(home, person, request.changes)
+            return pb.UpdatePersonResponse(endpoint=await _rendered(home, found.id))
+
+    async def FindPhone(self, request: pb.FindPhoneRequest, _: object) -> pb.FindPhoneResponse:
+        return await phones.find(self._store, _id(request.phone_hash, "phone"))
+
+    async def ReportSighting(
+        self, request: pb.ReportSightingRequest, _: object
+    ) -> pb.ReportSightingResponse:
+        await phones.report(self._store, _id(request.phone_hash, "phone"), request.sighting)
+        return pb.ReportSightingResponse()
 
     async def ListAttention(
         self, request: pb.ListAttentionRequest, _: object
@@ -224,6 +285,8 @@ class Liveness(LivenessServiceServicer):
             property_id = group_id = _id(request.property_id)
             scope.require(request.scope, property_id, "property")
         order = _order(request)
+        if VALUE in order.set:
+            raise INVALID(f"set.{VALUE}", why="can be set on only one variable at a time")
         async with self._store.read() as connection:
             named = await endpoints.of_home(connection, property_id, *where)
         asking = self._asking(property_id)

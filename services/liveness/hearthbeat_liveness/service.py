@@ -13,7 +13,7 @@ from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
-from hearthbeat_liveness import checkpoints, events, hub_route, route_watch, sweeps
+from hearthbeat_liveness import checkpoints, events, holding, hub_route, route_watch, sweeps
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
@@ -54,6 +54,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             (Chore.TELL, partial(sweeps.tell_households, store)),
             (Chore.EXPIRE, partial(sweeps.expire_jobs, store)),
             (Chore.RESYNC, partial(checkpoints.resync_due, store)),
+            (Chore.HOLD, partial(holding.repeat_due, store)),
         ):
             runtime.spawn(every(sweeps.INTERVAL, sweep, store.wake[chore]))
         runtime.spawn(every(sweeps.INTERVAL, partial(route_watch.look_at_due, store, ingest)))

@@ -23,6 +23,9 @@ homes = Table(
     Column("searching_until", Instant),
     # By the id of the hub that sent the last inventory, since the home may have another by now.
     Column("hub_features", JSON),
+    # When the hub last had to be told of variables or people, and when it is told again.
+    Column("hold_since", Instant),
+    Column("hold_at", Instant, index=True),
 )
 
 # One row.
@@ -87,6 +90,19 @@ endpoints = Table(
     Column("on_wall_switch", Boolean),
     Column("overdue", Boolean, nullable=False, server_default=false()),
     Index(None, "property_id", "route", "address", unique=True),
+)
+
+own_things = Table(
+    "own_things",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("address", Text, primary_key=True),
+    Column("stamp", BigInteger),
+    Column("tenure", BigInteger, nullable=False),
+    Column("hub_id", Text),
+    Column("held", BigInteger),
+    Column("phone_hash", Text, index=True, unique=True),
+    Column("trail", JSON),
 )
 
 inventory_parts = Table(

@@ -24,7 +24,7 @@ class Prominence(Word):
     NONE = "none"
 
 
-def _is_one_line(text: str) -> bool:
+def is_one_line(text: str) -> bool:
     """Laxer than `isprintable`, which refuses a no-break space and many an emoji."""
     return not any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") for each in text)
 
@@ -117,7 +117,7 @@ class Row:
             if self.type is FieldType.TIME:
                 return clock_time(value) is not None
             if self.free_text:
-                return len(value) <= LONGEST_TEXT and _is_one_line(value)
+                return len(value) <= LONGEST_TEXT and is_one_line(value)
             return 0 < len(value) <= LONGEST_CHOICE and value.isprintable()
         low, high = self.range or (-LARGEST_NUMBER, LARGEST_NUMBER)
         return low <= value <= high and (not self.whole or value == int(value))

@@ -9,6 +9,7 @@ AWAY = "away"
 
 MOST_VARIABLES = 250
 MOST_PEOPLE = 25
+LONGEST_PLACE = 100
 
 # What their addresses begin with. No route's do.
 VARIABLE_PREFIX = "variable:"

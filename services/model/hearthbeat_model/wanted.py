@@ -1,6 +1,7 @@
 """The `set` of a command or a step: what any thing may be asked for, and what one thing takes."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, TypeAlias, TypeVar
@@ -201,7 +202,12 @@ def choice_for(value: Value, limit: Limit | None) -> str | None:
     choices = (limit and limit.choices) or ()
     if value in choices:
         return str(value)
-    return next((it for it in choices if it.casefold() == str(value).casefold()), None)
+    return next((it for it in choices if _folded(it) == _folded(str(value))), None)
+
+
+def _folded(text: str) -> str:
+    """Keyboards differ in how they spell an accent."""
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def as_held(value: Value, limit: Limit | None) -> Value:

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem
 from hearthbeat_chassis.telemetry import tracer
-from hearthbeat_gateway import access
+from hearthbeat_gateway import access, rate_limits
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web import problems, reading
 from hearthbeat_gateway.web.rendering import render
@@ -67,15 +67,13 @@ async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> R
     caller = await _admit(parts, need, request, ids.get("propertyId"))
     if isinstance(caller, access.App):
         await parts.app_limits.admit(caller.app_id, times.now())
+    elif isinstance(caller, access.Phone):
+        await rate_limits.admit_phone(parts.database, caller.person_id, times.now())
     if "" in ids.values():
         raise NOT_FOUND(what="id: ids have only lower-case letters, digits and underscores")
 
-    sent: dict[str, Any] = {
-        "query": reading.document(route.types.get("query", Nothing), reading.query(request)),
-        "body": reading.document(route.types.get("body", Nothing), await reading.body(request)),
-        "idempotency_key": reading.idempotency_key(request),
-    }
-    if isinstance(sent["body"], InProperty):
+    sent = await _read(route, request)
+    if isinstance(sent.get("body"), InProperty):
         caller = await _admit(parts, need, request, sent["body"].property_id)
 
     arguments = {name: value for name, value in sent.items() if name in route.types}
@@ -90,11 +88,25 @@ async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> R
             return Response(status_code=route.status)
 
 
+async def _read(route: Route, request: Request) -> dict[str, Any]:
+    if "raw" in route.types:
+        return {"raw": await reading.raw_body(request)}
+    return {
+        "query": reading.document(route.types.get("query", Nothing), reading.query(request)),
+        "body": reading.document(route.types.get("body", Nothing), await reading.body(request)),
+        "idempotency_key": reading.idempotency_key(request),
+    }
+
+
 async def _admit(
     parts: Parts, need: Need, request: Request, property_id: str | None
-) -> access.Person | access.App | None:
+) -> access.Person | access.App | access.Phone | None:
     if need is Need.NOTHING:
         return None
+    if need is Need.PHONE:
+        return await access.phone(
+            parts.database, parts.peers.liveness, request.path_params["secret"]
+        )
     authorization = request.headers.get("authorization", "")
     caller = (
         await access.app(parts.database, authorization, property_id)

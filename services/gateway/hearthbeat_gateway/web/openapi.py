@@ -56,7 +56,7 @@ def document(
     for key, need in needs.items():
         method, path = key.split()
         paths[path][method.lower()] = _operation(path, routes[key], schemas) | {
-            "security": [] if need is Need.NOTHING else [{scheme: []}],
+            "security": [] if need in (Need.NOTHING, Need.PHONE) else [{scheme: []}],
             "x-needs": need,
         }
     problem = {problems.MEDIA_TYPE: {"schema": schemas.refer(problems.Problem)}}

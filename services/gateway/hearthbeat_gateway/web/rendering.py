@@ -19,9 +19,10 @@ from pydantic_core import from_json, to_json
 
 from hearthbeat_model.connectors import Job
 from hearthbeat_model.document import Word
-from hearthbeat_model.routine import Match, SavedRoutine
+from hearthbeat_model.routine import Match, Routine, SavedRoutine
 from hearthbeat_model.run import Run
 from hearthbeat_model.state import FieldLimits, State
+from hearthbeat_model.variables import Variable
 
 Schema: TypeAlias = dict[str, Any]
 Refer: TypeAlias = Callable[[Any], Schema]
@@ -35,7 +36,9 @@ _EMBEDDED: dict[str, Any] = {
     "telemetry_json": dict[str, JsonValue],
     "state_json": State,
     "limits_json": FieldLimits,
+    "variable_json": Variable,
     "routine_json": SavedRoutine,
+    "masked_json": Routine,
     "run_json": Run,
     "match_json": Match,
     "ListRoutinesResponse.items_json": SavedRoutine,

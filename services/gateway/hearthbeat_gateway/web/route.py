@@ -1,7 +1,8 @@
 """How a route is declared, and what its handler is given.
 
 A handler's signature is the whole declaration: `body` and `query` are read as their annotated
-documents, `idempotency_key` is that header, and the return type is the response's schema.
+documents, `idempotency_key` is that header, and the return type is the response's schema. One that
+takes `raw` gets the body's bytes, and reads the request by itself.
 """
 
 import asyncio

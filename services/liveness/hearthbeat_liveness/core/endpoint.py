@@ -1,12 +1,14 @@
 """An endpoint: what its route says it is, what the household made of it, and the evidence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import StrEnum, auto
 from typing import Self
 
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.state import Limit, Value
+from hearthbeat_model.variables import Variable
 
 HUB = ""
 """The `route` of what the home's hub reaches. Any other route is a connector's id."""
@@ -16,6 +18,26 @@ OF_THE_HUB = "hub/"
 
 def hub_route_id(name: str) -> str | None:
     return OF_THE_HUB + one_line(name) if name.strip() else None
+
+
+class Keeping(StrEnum):
+    """Whether the hub holds a variable or a person."""
+
+    WAITING = auto()
+    HELD = auto()
+    HUB_TOO_OLD = auto()
+
+
+@dataclass(frozen=True)
+class Own:
+    """What a variable or a person is. The household says that, and no inventory does."""
+
+    keeping: Keeping = Keeping.WAITING
+    variable: Variable | None = None
+    user_id: str | None = None
+    follows: str | None = None
+    """An endpoint's id."""
+    has_phone: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +56,11 @@ class Traits:
     listed_by: str = ""
     features: tuple[str, ...] = ()
     """The hub whose inventory it came in, and what that hub can do."""
+    own: Own | None = None
+
+    @property
+    def is_person(self) -> bool:
+        return self.own is not None and self.own.variable is None
 
 
 @dataclass(frozen=True)
@@ -91,10 +118,13 @@ class Endpoint:
         object.__setattr__(endpoint, "__dict__", every_field)
         return endpoint
 
+    def with_own(self, own: Own) -> Self:
+        return replace(self, traits=replace(self.traits, own=own))
+
     @property
     def can_be_read(self) -> bool:
         return (
             self.enabled
-            and not (self.traits.sleepy or self.traits.members)
+            and not (self.traits.sleepy or self.traits.members or self.traits.is_person)
             and self.left_at is None
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.fields import MAX_FIELDS, SETTABLE, under_present_names
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
 from hearthbeat_model.state import Value
 
@@ -34,6 +35,7 @@ MAX_NUMBER = 2**53
 ALWAYS_STORED = frozenset(
     {*ALARMS, *SETTABLE, "lock.jammed", "sensor.battery", *LOW_BATTERY_FIELDS}
 )
+_SHORT = ALWAYS_STORED - {VALUE}
 _shown = attrgetter("state", "ignored", "left_out", "overdue")
 # No hub calls a thing overdue sooner. If it has reported since, the hub's word came late.
 SURELY_OVERDUE = timedelta(minutes=20)
@@ -106,7 +108,7 @@ def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
         elif takes_over(name):
             ignored.pop(name, None)
             if name in times:
-                longest = MAX_SHORT_TEXT if name in ALWAYS_STORED else MAX_TEXT
+                longest = MAX_SHORT_TEXT if name in _SHORT else MAX_TEXT
                 state[name] = value[:longest] if isinstance(value, str) else value
             else:
                 left_out = left_out or one_line(name)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from hearthbeat_liveness.core.endpoint import Endpoint, Traits, hub_route_id
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits, hub_route_id
 from hearthbeat_liveness.core.evidence import ALWAYS_STORED
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
 from hearthbeat_model.fields import MAX_FIELDS, MAX_SETTINGS, SETTABLE, is_setting, row_of
+from hearthbeat_model.own_things import is_own
 from hearthbeat_model.state import FieldLimits, capability_of
 from hearthbeat_model.thing_messages import ThingInfo
 
@@ -105,13 +106,14 @@ def reconcile(
     now: datetime,
 ) -> Reconciled:
     """Make one route's endpoints those listed. At the limit, the ones already here stay."""
-    listed = {listing.address: listing for listing in listings}
-    known = {endpoint.address: endpoint for endpoint in home if endpoint.route == route}
+    listed = {it.address: it for it in listings if not (route == HUB and is_own(it.address))}
+    of_route = [e for e in home if e.route == route and e.traits.own is None]
+    known = {endpoint.address: endpoint for endpoint in of_route}
     moved = _moved(known, listed)
     staying = {endpoint.id for endpoint in moved.values()}
     known |= moved
     present = [endpoint for endpoint in home if endpoint.left_at is None]
-    unlisted = (e for e in present if e.route == route and e.address not in listed)
+    unlisted = (e for e in of_route if e.left_at is None and e.address not in listed)
     leaving = [endpoint for endpoint in unlisted if endpoint.id not in staying]
     places = MAX_ENDPOINTS - len(present) + len(leaving)
 

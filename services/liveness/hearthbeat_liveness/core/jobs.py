@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Keeping, Traits
 from hearthbeat_liveness.core.evidence import is_believable
 from hearthbeat_liveness.core.status import Status, judge
 from hearthbeat_model.agreement import agrees, expected
@@ -98,6 +98,8 @@ def admitted(job: Job, endpoint: Endpoint, now: datetime) -> Job:
     needed = _NEEDS.get(operation.kind)
     if not endpoint.enabled:
         return job.ending(ActionResult.FAILED, "disabled")
+    if endpoint.traits.own and endpoint.traits.own.keeping is Keeping.HUB_TOO_OLD:
+        return job.ending(ActionResult.FAILED, "hub_too_old")
     if job.deadline <= now:
         return job.ending(ActionResult.UNCONFIRMED, "expired")
     if needed and needed not in endpoint.traits.capabilities:
@@ -150,7 +152,7 @@ def share_of(order: Order, endpoint: Endpoint) -> SetOperation:
 
 def within_features(job: Job, traits: Traits, hub_id: str) -> Job:
     """An older hub would drop what it does not know. What its forerunner could do is no guide."""
-    if job.result or not isinstance(job.operation, SetOperation):
+    if job.result or traits.own or not isinstance(job.operation, SetOperation):
         return job
     listed = traits.features if traits.listed_by == hub_id else ()
     needed = features_for(job.operation.set, job.operation.transition_seconds)

@@ -28,6 +28,14 @@ class Check:
     reason: str | None = None
 
 
+def _why_unasked(endpoint: Endpoint) -> str:
+    if not endpoint.enabled:
+        return "disabled"
+    if endpoint.traits.is_person:
+        return "reports_by_itself"
+    return "group" if endpoint.traits.members else "sleepy"
+
+
 class Refresh:
     def __init__(self, endpoints: Iterable[Endpoint], now: datetime) -> None:
         self.began = now
@@ -42,9 +50,7 @@ class Refresh:
                 self.checks[endpoint.id] = Check(CheckResult.INCONCLUSIVE, "budget_exhausted")
                 self._to_ask[endpoint.id] = now
             else:
-                unasked = "group" if endpoint.traits.members else "sleepy"
-                why = unasked if endpoint.enabled else "disabled"
-                self.checks[endpoint.id] = Check(CheckResult.SKIPPED, why)
+                self.checks[endpoint.id] = Check(CheckResult.SKIPPED, _why_unasked(endpoint))
 
     def take_due(self, now: datetime) -> list[str]:
         due = [endpoint_id for endpoint_id, at in self._to_ask.items() if at <= now]

@@ -25,6 +25,7 @@ TELL_AT_ONCE_AFTER = timedelta(minutes=10)
 MAX_LEFT_OUT_NAMED = 5
 
 STARTING = "route_starting"
+HUB_OFFLINE = "hub_offline"
 NOT_POLLING = "connector_not_polling"
 THINGS_LEFT_OUT = "things_left_out"
 
@@ -87,7 +88,7 @@ def outage(route: Route, now: datetime) -> Trouble | None:
     """Why its things can be neither heard nor reached."""
     if route.offline_since:
         earlier = [trouble.since for trouble in _standing(route) if trouble.route_down]
-        return Trouble("hub_offline", min([route.offline_since, *earlier]), route_down=True)
+        return Trouble(HUB_OFFLINE, min([route.offline_since, *earlier]), route_down=True)
     return next((trouble for trouble in troubles(route, now) if trouble.route_down), None)
 
 

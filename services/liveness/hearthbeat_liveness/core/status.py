@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum, auto
 from typing import assert_never
 
-from hearthbeat_liveness.core.endpoint import Endpoint
-from hearthbeat_liveness.core.route import GRACE
+from hearthbeat_liveness.core.endpoint import Endpoint, Keeping, Own
+from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE
 from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
@@ -30,6 +30,9 @@ class Reason(StrEnum):
     OLD_STATE = auto()
     NO_MEMBER_HEARD = auto()
     NO_STATE_YET = auto()
+    HELD_BY_HUB = auto()
+    NOT_ON_HUB = auto()
+    HUB_TOO_OLD = auto()
 
     @property
     def status(self) -> Status:
@@ -46,6 +49,9 @@ _STATUSES = {
     Reason.OLD_STATE: Status.NOT_CHECKED,
     Reason.NO_MEMBER_HEARD: Status.NOT_CHECKED,
     Reason.NO_STATE_YET: Status.NOT_CHECKED,
+    Reason.HELD_BY_HUB: Status.ONLINE,
+    Reason.NOT_ON_HUB: Status.NOT_CHECKED,
+    Reason.HUB_TOO_OLD: Status.NOT_CHECKED,
 }
 
 
@@ -55,6 +61,8 @@ def judge(endpoint: Endpoint, now: datetime) -> Reason:
         return Reason.DISABLED
     if endpoint.left_at:
         return Reason.LEFT
+    if own := endpoint.traits.own:
+        return _judge_own(endpoint, own, now)
     if _stands(endpoint.unreachable_since, endpoint):
         return Reason.NO_ANSWER
     if (silent := _silent_from(endpoint)) and silent <= now:
@@ -67,6 +75,17 @@ def judge(endpoint: Endpoint, now: datetime) -> Reason:
         return Reason.NO_MEMBER_HEARD
     fresh = now - reported < FRESH_FOR and not endpoint.restored
     return Reason.REPORTED_RECENTLY if fresh else Reason.OLD_STATE
+
+
+def _judge_own(endpoint: Endpoint, own: Own, now: datetime) -> Reason:
+    """A variable or a person is as good as its hub, however long it has not changed."""
+    if own.keeping is not Keeping.HELD:
+        return Reason.HUB_TOO_OLD if own.keeping is Keeping.HUB_TOO_OLD else Reason.NOT_ON_HUB
+    if (cut_off := _cut_off_from(endpoint)) and cut_off <= now:
+        return Reason.ROUTE_DOWN
+    if not endpoint.state:
+        return Reason.NO_STATE_YET
+    return Reason.OLD_STATE if endpoint.restored else Reason.HELD_BY_HUB
 
 
 def _stands(failure: datetime | None, endpoint: Endpoint) -> bool:
@@ -86,6 +105,9 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
     if endpoint.route_down_since is None:
         return None
     cut_off, reported = endpoint.route_down_since + GRACE, endpoint.state_updated_at
+    # It needs none of the hub's routes, and what a phone reports says nothing of the hub.
+    if endpoint.traits.own:
+        return cut_off if endpoint.route_down == HUB_OFFLINE else None
     return None if reported and reported > cut_off else cut_off
 
 
@@ -99,11 +121,21 @@ def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
 def stale_at(endpoint: Endpoint) -> datetime | None:
     """When the recorded status stops being true by the passing of time alone."""
     if endpoint.recorded_status == Status.ONLINE and endpoint.state_updated_at:
+        if endpoint.traits.own:
+            return _cut_off_from(endpoint)
         ends = (endpoint.state_updated_at + FRESH_FOR, _cut_off_from(endpoint))
         return min(filter(None, ends))
     if endpoint.recorded_status == Status.NOT_CHECKED and not endpoint.left_at:
         return _silent_from(endpoint)
     return None
+
+
+def _source_of(person: Own) -> str:
+    if person.follows:
+        return "They follow a person of Home Assistant's."
+    if person.has_phone:
+        return "Their phone reports to its own address."
+    return "No phone reports for them: give them an address, or a thing to follow."
 
 
 def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> str:
@@ -112,6 +144,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
 
     reported = endpoint.state_updated_at
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
+    if (own := endpoint.traits.own) and endpoint.traits.is_person:
+        last = f"{_source_of(own)} {last}" if reported else _source_of(own)
     watched = reason not in (Reason.DISABLED, Reason.LEFT)
     if endpoint.route_down and watched and _cut_off_from(endpoint):
         why = reasons.explain(endpoint.route_down, endpoint.name)
@@ -141,6 +175,16 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"Not checked lately, and nothing says that it has failed. {last}"
         case Reason.NO_MEMBER_HEARD:
             return "No member of this group is answering. Each one's page says why."
+        case Reason.HELD_BY_HUB:
+            return f"Held by the hub. {last}"
+        case Reason.NOT_ON_HUB:
+            return f"No hub has it yet. The home's hub gets it as soon as it connects. {last}"
+        case Reason.HUB_TOO_OLD:
+            return f"This hub cannot hold variables or people. Upgrade the hub. {last}"
+        case Reason.NO_STATE_YET if own:
+            return (
+                f"Nothing has said where they are, so no routine takes the home for empty. {last}"
+            )
         case Reason.NO_STATE_YET:
             return "Not checked yet: refresh it, or wait for its first report."
         case _:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     Select,
     Text,
+    and_,
     bindparam,
     cast,
     func,
@@ -25,13 +26,20 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis import paging
 from hearthbeat_liveness.core import clock, recheck, status
-from hearthbeat_liveness.core.endpoint import Endpoint, Traits
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.store import consequences
 from hearthbeat_liveness.store.consequences import Consequences
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import endpoints, routes, status_changes
+from hearthbeat_model.own_things import PERSON_PREFIX, VARIABLE_PREFIX
 
 PRESENT = endpoints.c.left_at.is_(None)
+OWN = and_(
+    PRESENT,
+    endpoints.c.route == HUB,
+    or_(*(endpoints.c.address.startswith(it) for it in (VARIABLE_PREFIX, PERSON_PREFIX))),
+)
+"""The variables and people."""
 AILING = or_(
     endpoints.c.unreachable_since.is_not(None),
     endpoints.c.silent_since.is_not(None),

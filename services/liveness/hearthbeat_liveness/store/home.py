@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict, namedtuple
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
@@ -26,6 +26,8 @@ from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_liveness import render, signals, tables
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.tables import homes
+from hearthbeat_model.document import Message as HubMessage
+from hearthbeat_model.topics import Channel
 
 # Whoever waits for several homes takes them in this order, so that no two wait for each other.
 IN_LOCK_ORDER = select(homes).order_by(homes.c.property_id).with_for_update()
@@ -45,6 +47,7 @@ class Chore(Enum):
     EXPIRE = auto()
     RECORD_STALE = auto()
     RESYNC = auto()
+    HOLD = auto()
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Home:
     """What open screens are to hear of, in order."""
     rearranged: bool = False
     """Rooms or endpoints were added, edited or removed."""
+    for_hub: list[HubMessage] = field(default_factory=list)
+    """Sent once, after the commit. Whoever adds one sees to its repeats."""
     signals: set[str] = field(default_factory=set)
     chores: set[Chore] = field(default_factory=set)
 
@@ -100,7 +105,7 @@ class Home:
         for table in tables.metadata.tables.values():
             if table is not homes and "property_id" in table.c:
                 await self.connection.execute(table.delete().where(table.c.property_id == self.id))
-        await self.update(deleted=True, hub_id=None, time_zone="UTC", resync_at=None)
+        await self.update(deleted=True, hub_id=None, time_zone="UTC", resync_at=None, hold_at=None)
 
 
 class Store:
@@ -147,12 +152,15 @@ class Store:
                 await _show(home)
             await outbox.announce(connection, *(event for home in held for event in home.events))
         for home in held:
-            if home.chores or home.signals:
+            if home.chores or home.signals or home.for_hub:
                 await self._wake_others(home)
 
     async def _wake_others(self, home: Home) -> None:
         for chore in home.chores:
             self.wake[chore].set()
+        if home.for_hub:
+            with suppress(Problem):
+                await self.bus.send(home.row.hub_id, Channel.THINGS, *home.for_hub)
         for key in home.signals:
             await signals.signal(self.bus.client, key)
 

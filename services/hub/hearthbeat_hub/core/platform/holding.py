@@ -17,6 +17,7 @@ from hearthbeat_model.own_things import AT_HOME, HOME, PLACE, VALUE, is_own, is_
 from hearthbeat_model.state import Capability, Limit, State
 from hearthbeat_model.thing_messages import Held, Hold, OwnThing, ThingInfo, Whereabouts
 from hearthbeat_model.topics import Channel
+from hearthbeat_model.wanted import as_held
 
 PREFIX = "own/"
 
@@ -117,9 +118,12 @@ class Holding:
         """What a thing starts from is no change that anyone made, and so no edge."""
         address = thing.address
         if is_variable(address):
-            if afresh and thing.value is not None:
-                self._route.values[address] = thing.value
-                self._report(address, {VALUE: thing.value}, standing=True)
+            before = None if afresh else self._route.values.get(address)
+            # A choice may now be spelled another way.
+            value = thing.value if before is None else as_held(before, thing.limit)
+            if value is not None and value != before:
+                self._route.values[address] = value
+                self._report(address, {VALUE: value}, standing=True)
         elif thing.follows:
             if (followed := self._state(thing.follows)).keys().isdisjoint((HOME, PLACE)):
                 self._lose_track_of(address)

@@ -1,0 +1,151 @@
+"""Having the hub hold the home's variables and people.
+
+`hold` carries what the hub lacks, and is repeated until its `held` matches. A hub tells its health
+on each connection, and is then asked again, since it may have lost its disk or be another hub.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import holding as rules
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.holding import Entry
+from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.home import Chore, Home, Store
+from hearthbeat_liveness.sweeps import sweep
+from hearthbeat_model.features import Feature
+from hearthbeat_model.own_things import VALUE, is_own
+from hearthbeat_model.thing_messages import Held, Hold, OwnThing, Whereabouts
+
+# With the most choices, this many variables still fit the broker's limit on a payload.
+THINGS_PER_MESSAGE = 20
+
+
+def hub_is_too_old(home: Home) -> bool:
+    """A hub that has sent no inventory yet gets the benefit of the doubt."""
+    listed = (home.row.hub_features or {}).get(home.row.hub_id)
+    return listed is not None and Feature.VARIABLES not in listed
+
+
+async def pass_on(home: Home, entry: Entry) -> None:
+    """Store a change that the hub should have."""
+    await entries.save(home, [rules.changed(entry, home.now)])
+    await offer(home)
+
+
+async def offer(home: Home) -> None:
+    await home.update(hold_since=home.now)
+    await _send(home)
+    home.chores.add(Chore.HOLD)
+
+
+async def check(home: Home) -> None:
+    """The hub may no longer have what it had. A home that never had any is spared the work."""
+    if home.row.hold_since:
+        await offer(home)
+
+
+async def repeat_due(store: Store) -> timedelta | None:
+    async def repeat(home: Home) -> None:
+        if home.row.hold_at and home.row.hold_at <= home.now:  # Or another replica came first.
+            await _send(home)
+
+    return await sweep(store, tables.homes.c.hold_at, repeat)
+
+
+async def take(draft: Draft, message: Held, at: datetime) -> None:
+    home = draft.home
+    before = await entries.of_home(home)
+    held = {address: stamp for address, stamp in message.stamps.items() if is_own(address)}
+    after = {
+        address: rules.acknowledged(entry, held.get(address), home.now)
+        for address, entry in ({a: Entry(a, stamp=None) for a in held} | before).items()
+        if entry.stamp is not None or address in held
+    }
+    await entries.replace_all(home, before, after)
+    unsettled = [entry for entry in after.values() if not entry.is_settled]
+    async with draft.in_database():
+        if any(_is_news(before.get(entry.address), entry) for entry in unsettled):
+            await offer(home)
+            return
+        await _show(home, after)
+    # An answer to an earlier question may be from before the hub lost its disk.
+    if not unsettled and home.row.hold_at and at >= home.row.hold_since:
+        await home.update(hold_at=None)
+
+
+def _is_news(before: Entry | None, unsettled: Entry) -> bool:
+    """Whether what is already on its way to the hub will not do."""
+    return before is None or before.is_settled or before.stamp != unsettled.stamp
+
+
+async def _send(home: Home) -> None:
+    hub_id, before = home.row.hub_id, await entries.of_home(home)
+    if hub_id is None or hub_is_too_old(home):
+        await _show(home, before)
+        await home.update(hold_at=None)
+        return
+    after = {a: rules.meant_for(entry, hub_id, home.now) for a, entry in before.items()}
+    await entries.replace_all(home, before, after)
+    things = await _show(home, after)
+    lacking = [
+        (things[a], entry) for a, entry in after.items() if entry.stamp and not entry.is_settled
+    ]
+    followed = await _followed(home, [thing for thing, _ in lacking])
+    wanted = [_for_hub(thing, entry, followed) for thing, entry in lacking]
+    home.for_hub += _messages(wanted, [a for a, entry in after.items() if entry.stamp is None])
+    await home.update(hold_at=rules.next_try(home.row.hold_since, home.now))
+
+
+async def _show(home: Home, known: Mapping[str, Entry]) -> dict[str, Endpoint]:
+    """Have each thing's status say whether the hub has it. Returns the things, by address."""
+    things = {
+        it.address: it for it in await endpoints.of_home(home.connection, home.id, endpoints.OWN)
+    }
+    too_old, changed = hub_is_too_old(home), []
+    for address, thing in things.items():
+        if own := thing.traits.own:
+            keeping = rules.keeping(known[address], home.row.hub_id, hub_is_too_old=too_old)
+            if keeping is not own.keeping:
+                changed.append(thing.with_own(replace(own, keeping=keeping)))
+    await endpoints.save(home, changed, [thing.id for thing in changed])
+    return things
+
+
+async def _followed(home: Home, people: list[Endpoint]) -> dict[str | None, str]:
+    """The addresses of the things that they follow, by id. One that has left may return."""
+    if not (
+        ids := [it.traits.own.follows for it in people if it.traits.own and it.traits.own.follows]
+    ):
+        return {}
+    found = await endpoints.of_home(home.connection, home.id, tables.endpoints.c.id.in_(ids))
+    return {thing.id: thing.address for thing in found}
+
+
+def _for_hub(thing: Endpoint, entry: Entry, followed: Mapping[str | None, str]) -> OwnThing:
+    assert thing.traits.own is not None
+    assert entry.stamp is not None
+    trail = entry.trail
+    return OwnThing(
+        address=thing.address,
+        stamp=entry.stamp,
+        tenure=entry.tenure,
+        limit=thing.traits.limits.get(VALUE),
+        value=thing.state.get(VALUE),
+        follows=followed.get(thing.traits.own.follows),
+        whereabouts=Whereabouts(
+            place=trail.place, place_since=trail.place_since, home_since=trail.home_since
+        )
+        if trail
+        else None,
+    )
+
+
+def _messages(things: list[OwnThing], drop: list[str]) -> Iterator[Hold]:
+    """At least one, since its answer is what says how things stand."""
+    yield Hold(things=tuple(things[:THINGS_PER_MESSAGE]), drop=tuple(drop))
+    for start in range(THINGS_PER_MESSAGE, len(things), THINGS_PER_MESSAGE):
+        yield Hold(things=tuple(things[start : start + THINGS_PER_MESSAGE]))

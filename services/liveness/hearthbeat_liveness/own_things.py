@@ -1,0 +1,148 @@
+"""Making, changing and deleting variables and people."""
+
+from dataclasses import replace
+
+from pydantic_core import to_json
+
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem, parse
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_liveness import holding, tables
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Own, Traits
+from hearthbeat_liveness.core.holding import Entry
+from hearthbeat_liveness.errors import HUB_TOO_OLD, TOO_MANY_ENDPOINTS, TOO_MANY_OF_A_KIND
+from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.store.home import Home
+from hearthbeat_model import own_things as own
+from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.state import Capability
+from hearthbeat_model.variables import Variable, VariablePatch
+from hearthbeat_model.wanted import as_held, misfit
+
+_COLUMN = tables.endpoints.c
+_PEOPLE = (endpoints.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))
+
+
+async def add_variable(home: Home, name: str, variable: Variable) -> str:
+    """Returns its id, as `add_person` does."""
+    await _require_room(home, own.VARIABLE_PREFIX, own.MOST_VARIABLES, "variables")
+    thing = _minted(home, own.VARIABLE_PREFIX, name, _traits_of(variable, Own()))
+    thing = replace(thing, state={VALUE: variable.initial}, state_updated_at=home.now)
+    await endpoints.add(home, [thing])
+    await holding.pass_on(home, Entry(thing.address, stamp=0))
+    return thing.id
+
+
+async def change_variable(home: Home, thing: Endpoint, patch: VariablePatch) -> None:
+    if thing.traits.own is None or (before := thing.traits.own.variable) is None:
+        raise NOT_FOUND(what="variable")
+    asked, value = patch.model_dump(exclude_unset=True), thing.state[VALUE]
+    try:
+        after = parse(Variable, to_json(vars(before) | asked | {"initial": value}).decode())
+    except Problem as problem:
+        if problem.field != "initial":
+            raise
+        why = f"Its present value, {value}, would no longer be allowed. Set another one first."
+        raise INVALID(why=why) from None
+    if misfit(VALUE, before.initial, after.limit) is None:
+        after = after.model_copy(update={"initial": as_held(before.initial, after.limit)})
+    if after != before:
+        await _save(home, replace(thing, traits=_traits_of(after, thing.traits.own)))
+        await holding.pass_on(home, await entries.get(home, thing.address))
+
+
+async def add_person(home: Home, name: str, changes: pb.PersonChanges) -> str:
+    await _require_room(home, own.PERSON_PREFIX, own.MOST_PEOPLE, "people")
+    blank = _minted(home, own.PERSON_PREFIX, name, Traits((Capability.PERSON,), own=Own()))
+    person, entry = await _with_changes(home, blank, Entry(blank.address, stamp=0), changes)
+    await endpoints.add(home, [person])
+    await holding.pass_on(home, entry)
+    return person.id
+
+
+async def change_person(home: Home, person: Endpoint, changes: pb.PersonChanges) -> None:
+    if not own.is_person(person.address) or person.traits.own is None:
+        raise NOT_FOUND(what="person")
+    entry = await entries.get(home, person.address)
+    person, entry = await _with_changes(home, person, entry, changes)
+    await _save(home, person)
+    await holding.pass_on(home, entry)
+
+
+async def remove(home: Home, thing: Endpoint) -> None:
+    await entries.save(home, [Entry(thing.address, stamp=None)])
+    await holding.offer(home)
+
+
+async def member_removed(home: Home, user_id: str) -> None:
+    for person in await endpoints.of_home(home.connection, home.id, *_PEOPLE):
+        if person.traits.own and person.traits.own.user_id == user_id:
+            await change_person(home, person, pb.PersonChanges(user_id="", phone_hash=""))
+
+
+async def thing_replaced(home: Home, old_id: str, new: Endpoint) -> None:
+    people = await endpoints.of_home(home.connection, home.id, *_PEOPLE)
+    followers = {person.traits.own.follows: person for person in people if person.traits.own}
+    if old_id in followers and new.id not in followers and _can_be_followed(new):
+        await change_person(home, followers[old_id], pb.PersonChanges(follows=new.id))
+
+
+async def _require_room(home: Home, prefix: str, most: int, what: str) -> None:
+    if holding.hub_is_too_old(home):
+        raise HUB_TOO_OLD(what=what)
+    if await endpoints.count(home, endpoints.OWN, _COLUMN.address.startswith(prefix)) >= most:
+        raise TOO_MANY_OF_A_KIND(limit=most, what=what)
+    if await endpoints.count(home) >= MAX_ENDPOINTS:
+        raise TOO_MANY_ENDPOINTS(limit=MAX_ENDPOINTS, over=1)
+
+
+def _minted(home: Home, prefix: str, name: str, traits: Traits) -> Endpoint:
+    id = new_id("thing")
+    return Endpoint(id, home.id, HUB, prefix + id, name, traits, named_by_household=True)
+
+
+def _traits_of(variable: Variable, before: Own) -> Traits:
+    own = replace(before, variable=variable)
+    return Traits((Capability.VARIABLE,), (VALUE,), {VALUE: variable.limit}, own=own)
+
+
+def _can_be_followed(thing: Endpoint) -> bool:
+    traits = thing.traits
+    return thing.route == HUB and traits.own is None and Capability.PERSON in traits.capabilities
+
+
+async def _with_changes(
+    home: Home, person: Endpoint, entry: Entry, changes: pb.PersonChanges
+) -> tuple[Endpoint, Entry]:
+    """A person has one source, and a source or a member is one person."""
+    before = after = person.traits.own or Own()
+    if changes.follows and changes.phone_hash:
+        raise INVALID("follows", why="cannot be given for a person whose phone reports")
+    if changes.HasField("user_id"):
+        after = replace(after, user_id=changes.user_id or None)
+    if changes.HasField("follows") or changes.phone_hash:
+        after = replace(after, follows=changes.follows or None)
+    if changes.HasField("phone_hash") or changes.follows:
+        after = replace(after, has_phone=bool(changes.phone_hash))
+        trail = entry.trail and replace(entry.trail, has_home_region=False)
+        entry = replace(entry, phone_hash=changes.phone_hash or None, trail=trail)
+    if after.follows and after.follows != before.follows:
+        followed = await endpoints.get(home.connection, after.follows)
+        if followed is None or followed.property_id != home.id or not _can_be_followed(followed):
+            why = "must be the id of a Home Assistant person or tracker that this home's hub has"
+            raise INVALID("follows", why=why)
+        person = replace(person, state={}, field_times={}, state_updated_at=None)
+        entry = replace(entry, trail=None)
+    for other in await endpoints.of_home(home.connection, home.id, *_PEOPLE):
+        if other.id != person.id and (theirs := other.traits.own):
+            if after.user_id and after.user_id == theirs.user_id:
+                raise INVALID("userId", why=f"is a member who is already the person {other.name}")
+            if after.follows and after.follows == theirs.follows:
+                raise INVALID("follows", why=f"is a thing that {other.name} already follows")
+    return person.with_own(after), entry
+
+
+async def _save(home: Home, thing: Endpoint) -> None:
+    await endpoints.save(home, [thing], [thing.id])
+    home.rearranged = True

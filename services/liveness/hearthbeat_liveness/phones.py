@@ -1,0 +1,72 @@
+"""Taking in what a person's phone says, which is known by the hash of its secret."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_liveness import holding, tables
+from hearthbeat_liveness.core import whereabouts
+from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.whereabouts import Sighting
+from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.store.home import Store
+from hearthbeat_model.own_things import AT_HOME, HOME, LONGEST_PLACE, PLACE
+from hearthbeat_model.state import State
+
+_ENTRY, _THING = tables.own_things.c, tables.endpoints.c
+_PEOPLE = endpoints.SELECT.where(
+    endpoints.OWN, _ENTRY.property_id == _THING.property_id, _ENTRY.address == _THING.address
+)
+
+
+async def find(store: Store, phone_hash: str) -> pb.FindPhoneResponse:
+    async with store.read() as connection:
+        person = await _person(connection, phone_hash)
+    user_id = person.traits.own.user_id if person.traits.own else None
+    return pb.FindPhoneResponse(
+        property_id=person.property_id, person_id=person.id, user_id=user_id
+    )
+
+
+async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
+    """The state shows at once. Only a change of place is news for the hub."""
+    async with store.home((await find(store, phone_hash)).property_id) as home:
+        person = await _person(home.connection, phone_hash)
+        entry = await entries.get(home, person.address)
+        trail = whereabouts.after(entry.trail, _sighting(sent, home.now), home.now)
+        if trail is None or trail == entry.trail:
+            return
+        state: State = {HOME: trail.place == AT_HOME, PLACE: trail.place}
+        person = replace(person, state=state, state_updated_at=trail.seen_at, restored=False)
+        await endpoints.save(home, [person], [person.id], endpoints.EVIDENCE)
+        if entry.trail and entry.trail.place == trail.place:
+            await entries.save(home, [replace(entry, trail=trail)])
+        else:
+            await holding.pass_on(home, replace(entry, trail=trail))
+
+
+async def _person(connection: AsyncConnection, phone_hash: str) -> Endpoint:
+    found = await connection.execute(_PEOPLE.where(_ENTRY.phone_hash == phone_hash))
+    if person := next(map(endpoints.from_row, found), None):
+        return person
+    raise NOT_FOUND(what="phone address")
+
+
+def _sighting(sent: pb.Sighting, now: datetime) -> Sighting:
+    def name(given: str) -> str | None:
+        return one_line(given, LONGEST_PLACE) or None
+
+    return Sighting(
+        at=from_timestamp(sent.at) if sent.HasField("at") else now,
+        place=name(sent.place),
+        distance=sent.distance if sent.HasField("distance") else None,
+        accuracy=sent.accuracy,
+        regions=tuple(filter(None, map(name, sent.regions))),
+        entered=name(sent.entered),
+        left=name(sent.left),
+    )
