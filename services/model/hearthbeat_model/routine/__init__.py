@@ -1,5 +1,18 @@
 """A routine as people write it: when, only, do."""
 
+from hearthbeat_model.routine.acting import (
+    LONGEST_WAIT,
+    MAX_STEPS,
+    MusicStep,
+    NotifyStep,
+    RememberStep,
+    RestoreStep,
+    RoomStep,
+    SayStep,
+    SecurityStep,
+    ThingStep,
+    starts_coffee,
+)
 from hearthbeat_model.routine.conditions import (
     MAX_CONDITIONS,
     WEEK,
@@ -34,32 +47,21 @@ from hearthbeat_model.routine.definition import (
 from hearthbeat_model.routine.matching import Match, MatchedCommand, MatchKind
 from hearthbeat_model.routine.outward import CallStep, HttpStep, OutwardStep, PublishStep
 from hearthbeat_model.routine.steps import (
-    LONGEST_WAIT,
     MAX_BRANCHES,
     MAX_PASSES,
-    MAX_STEPS,
     MAX_VALUES,
     Branch,
     IfStep,
     LetStep,
-    MusicStep,
-    NotifyStep,
     ParallelStep,
-    RememberStep,
     RepeatStep,
-    RestoreStep,
-    RoomStep,
     RoutineStep,
-    SayStep,
-    SecurityStep,
     Step,
     Steps,
     StopStep,
-    ThingStep,
     WaitForStep,
     WaitStep,
     is_wait,
-    starts_coffee,
 )
 from hearthbeat_model.routine.triggers import (
     MAX_TRIGGERS,
