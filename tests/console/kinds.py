@@ -30,6 +30,7 @@ ADD = """async ([list, titles]) => {
         if (entry.ariaLabel.endsWith("Name values")) await press(own(".adder button")[0]);
         for (let empty; ([empty] = own(":required").filter((it) => !it.value)), empty; ) {
             give(empty, empty.options ? empty.options[1].value : empty.placeholder || "first");
+            if (!empty.value) throw new Error(`${empty.name} took no first answer`);
             await frame();
         }
         const [unset] = own("[name*='.set.']").filter((it) => it.options);
@@ -52,10 +53,12 @@ ADD = """async ([list, titles]) => {
 def kinds_of(key):
     """The title of each kind that one of a routine's three lists can hold."""
     schema = Routine.model_json_schema()
-    refs = schema["properties"][key]["items"]["discriminator"]["mapping"].items()
-    defined = {ref.rpartition("/")[2]: kind for kind, ref in refs}
-    arms = (arm["$ref"].rpartition("/")[2] for arm in schema["properties"][key]["items"]["oneOf"])
-    return {defined[name]: schema["$defs"][name]["x-form"]["title"] for name in arms}
+    arms = schema["properties"][key]["items"]["oneOf"]
+    kinds = (schema["$defs"][arm["$ref"].rpartition("/")[2]] for arm in arms)
+    forms = {kind["properties"]["kind"]["const"]: kind.get("x-form", {}) for kind in kinds}
+    return {
+        name: form.get("title", name.replace("_", " ").capitalize()) for name, form in forms.items()
+    }
 
 
 class Wetness(Word):

@@ -13,6 +13,7 @@ import { WILL_CANCEL, isUnderWay, routineNotes } from "../ui/routines.js";
 import { toast } from "../ui/toast.js";
 import { isMotionLight, isOwners, needs } from "./advice.js";
 import { draw, slotOf } from "./controls.js";
+import { durationText } from "./controls/plain.js";
 import { rows } from "./controls/rows.js";
 import { draftOf, editedKeys, merge } from "./draft.js";
 import { listView, reveal } from "./list.js";
@@ -36,7 +37,7 @@ function bodyOf(draft, base) {
 /** The platform counts in seconds, whichever unit the field is showing. */
 function inSeconds(draft, { field, message }) {
   const isDuration = walk(rootOf(draft)).some((place) => withControl(place.kind, "duration").some(({ key }) => pathTo(place, key) === field));
-  return isDuration ? message.replace(/\d(?=\.?$)/, "$& seconds") : message;
+  return isDuration ? message.replace(/\d+(?=\.?$)/, (seconds) => (seconds < 60 ? durationText(Number(seconds)) : `${seconds} seconds (${durationText(Number(seconds))})`)) : message;
 }
 
 /** Only what was edited. An edit that does not repeat the consent withdraws it. */

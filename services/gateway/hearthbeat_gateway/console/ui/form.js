@@ -104,7 +104,7 @@ export class Form {
     const described = [error && `${id}-error`, hint && `${id}-hint`].filter(Boolean).join(" ");
     const states = { "aria-invalid": Boolean(error), "aria-describedby": described || null };
     Object.assign(control.props, { id, name, ...states });
-    return h("div.field", { key: name.replace(/^.*\]/, "") },
+    return h("div.field", { key: control.props.key ?? name.replace(/^.*\]/, "") },
       h("label", { for: id }, label), control, error, hint && h("p.hint", { id: `${id}-hint` }, hint));
   }
 

@@ -55,7 +55,7 @@ export function phoneAddress(name, url) {
     copyable("the phone's address", url),
     isLocal && note("info", "A phone cannot reach this host. Put in its place the name by which the phone reaches Hearthbeat, from outside the home too."),
     h("ul.ways",
-      h("li", h("strong", "OwnTracks: "), "set the mode to HTTP and paste the address as its URL. Add a region called “home”."),
+      h("li", h("strong", "OwnTracks: "), "set the mode to HTTP, with the address as its URL and no encryption key. Add a region called “Home”."),
       h("li", h("strong", "Shortcuts, Tasker and the like: "), "on arriving, POST to the address with ", h("code", "?place=home"), " added, and on leaving with ", h("code", "?place=away"), ".")));
 }
 

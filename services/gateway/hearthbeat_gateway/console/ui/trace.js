@@ -71,7 +71,7 @@ export function testsView(tests, outer = null) {
 function valuesView({ kind, values }) {
   const shown = Object.entries(values ?? {}).filter(([name, value]) => (value !== null || kind === "let") && !BOOKKEEPING[kind]?.includes(name));
   const text = (value) => (typeof value === "string" ? `“${value}”` : JSON.stringify(value));
-  return shown.length > 0 && h("dl.values", shown.map(([name, value]) => h("div", h("dt", name), h("dd", text(value)))));
+  return shown.length > 0 && h("dl.values", shown.map(([name, value]) => h("div", h("dt", `${name}:`), h("dd", text(value)))));
 }
 
 function entryView(entry) {
@@ -88,19 +88,19 @@ export class Trace {
 
   #actions = ({ entries }) => entries.flatMap(({ actions }) => actions ?? []).map((index) => this.step.actions[index]).filter(Boolean);
 
-  /** Whether the run has done nothing after this entry, on its own side of any parallel step. */
+  /** Whether the run has not gone past this entry's step, on its own side of any parallel step. */
   #isLatest(entry) {
     const { trace } = this.run;
     const isBeside = ({ path }) => [...entry.path.matchAll(/\.branches\[\d+\]/g)].some(({ 0: branch, index }) =>
       path.startsWith(`${entry.path.slice(0, index)}.branches[`) && !path.startsWith(entry.path.slice(0, index) + branch));
-    return trace.slice(trace.indexOf(entry) + 1).every(isBeside);
+    return trace.slice(trace.indexOf(entry) + 1).every((later) => within(later.path, entry.path) || isBeside(later));
   }
 
   #ownLook(node) {
     const last = node.entries.at(-1);
     const live = unfinished(this.run);
     if (["failed", "stopped", "skipped", "timed_out"].includes(last.outcome)) return last.outcome;
-    if (last.outcome === "pass") return live ? "under_way" : this.run.status === "cancelled" ? "cancelled" : "done";
+    if (last.outcome === "pass" && this.#isLatest(last)) return live ? "under_way" : this.run.status === "cancelled" ? "cancelled" : "done";
     if (!last.outcome && last.endsAt && this.#isLatest(last)) {
       const early = secondsBetween(this.run.finishedAt ?? Date.now(), last.endsAt) > (live ? 0 : 1);
       if (early || last.kind === "wait_for") return live ? "waiting" : "cancelled";

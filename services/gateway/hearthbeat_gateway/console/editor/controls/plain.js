@@ -20,7 +20,7 @@ export const labelOf = ({ labels }, word) => labels?.[word] ?? plain(word);
 function typing(slot, { empty, ...props }) {
   const { none, example, hint, default: usual } = slot.shape;
   const oninput = ({ target }) => slot.set(target.value || empty);
-  return { value: slot.value, required: slot.required && empty === undefined, placeholder: none ?? example ?? usual, hint, oninput, ...props };
+  return { key: slot.key, value: slot.value, required: slot.required && empty === undefined, placeholder: none ?? example ?? usual, hint, oninput, ...props };
 }
 
 /** A line of its own, followed by any error within the slot that its content did not show. */
@@ -78,7 +78,7 @@ export function select(slot, choices, { label = slot.shape.title, none = slot.sh
   const prompt = optional ? none ?? "None" : choices.length ? "Choose…" : "None in this home";
   const all = [...(optional || value === "" ? [["", prompt]] : []), ...choices, ...(listed ? [] : [[value, GONE]])];
   const onchange = ({ target }) => slot.set(target.value === "" ? undefined : all[target.selectedIndex][0]);
-  return slot.form.select(slot.path, label, all, { value, required: !optional, hint, onchange });
+  return slot.form.select(slot.path, label, all, { key: slot.key, value, required: !optional, hint, onchange });
 }
 
 export function flag(slot) {

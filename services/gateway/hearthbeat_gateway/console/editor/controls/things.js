@@ -2,7 +2,7 @@
 
 import { FIELDS, VARIABLE, describeField, readingsOf, takes } from "../../core/fields.js";
 import { byName, home } from "../../core/home.js";
-import { idsIn } from "../../core/language.js";
+import { idsIn, isTemplate } from "../../core/language.js";
 import { plain } from "../../core/words.js";
 import { refit, withControl } from "../slot.js";
 import { labelOf, number, select, time, word } from "./plain.js";
@@ -63,6 +63,15 @@ function carryTestOver(place) {
   });
 }
 
+/** A template may suit any reading, and is too much work to lose. */
+function startTestOver(place, field) {
+  const fresh = newTest(place, field, thingsOf(place)[0]);
+  for (const key of testKeys(place.kind).filter((each) => !isTemplate(place.entry[each]))) {
+    if (fresh[key] === undefined) delete place.entry[key];
+    else place.entry[key] = fresh[key];
+  }
+}
+
 export const reading = {
   draw(slot) {
     const [thing] = thingsOf(slot.place);
@@ -72,7 +81,7 @@ export const reading = {
   say: (_, place) => tested(place).label.toLowerCase(),
   follow(place, changed) {
     if (changed.control === "thing") carryTestOver(place);
-    if (changed.control === "reading") refit(place.entry, testKeys(place.kind), () => newTest(place, place.entry[changed.key], thingsOf(place)[0]));
+    if (changed.control === "reading") startTestOver(place, place.entry[changed.key]);
   },
 };
 
