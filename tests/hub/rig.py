@@ -14,6 +14,7 @@ from hearthbeat_cli.demo.house import House
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_hub.outward import Interests, Reached
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.zigbee.driver import Driver
@@ -84,8 +85,17 @@ def chunks_of(house, routines, version=1, chunk_bytes=1024, **fields):
 
 class Rig:
     def __init__(
-        self, *routines, at="2027-01-04T12:00Z", strict=True, house=None, check_every=0, **home
+        self,
+        *routines,
+        at="2027-01-04T12:00Z",
+        strict=True,
+        house=None,
+        check_every=0,
+        journal=None,
+        **home,
     ):
+        self.journal = journal
+        """The folder of the hub's journal, if it is to keep one."""
         self.check_every = check_every
         self.house = house or House(strict=strict)
         self.time = self.booted = 0.0
@@ -139,6 +149,7 @@ class Rig:
             boot=self.boot,
             seed=next(self._numbers),
             check_every=self.check_every,
+            journal=self.journal and Writer(self.journal),
         )
         self.step(*self.driver.connected(now.monotonic), *[Signal.CONNECTED] * self.online)
         for topic, payload in list(self.retained.items()):

@@ -17,6 +17,8 @@ from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.journal import volumes
+from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_hub.link import Link
 from hearthbeat_hub.message import Message as MqttMessage
 from hearthbeat_hub.outward import Interests, Request
@@ -80,6 +82,7 @@ class Shell:
             check_every=check_every,
             render=templating.render,
             prepare=templating.prepare,
+            journal=Writer(volumes.folder_of(store.folder, hub_id)),
         )
         self._platform = mqtt.Client(
             platform,

@@ -23,6 +23,7 @@ from hearthbeat_hub.core.observing.checks import Checks
 from hearthbeat_hub.core.observing.listening import Listening
 from hearthbeat_hub.core.observing.locks import Locks
 from hearthbeat_hub.core.observing.reachability import Reachability
+from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
 from hearthbeat_hub.core.observing.wall_switches import WallSwitches
 from hearthbeat_hub.core.platform.direct import Direct
@@ -43,6 +44,7 @@ from hearthbeat_hub.core.writing.cloud import Cloud
 from hearthbeat_hub.core.writing.evidence import Evidence
 from hearthbeat_hub.core.writing.lanes import Lanes
 from hearthbeat_hub.core.writing.reach import Reach
+from hearthbeat_hub.journal.entries import Journal, Kind
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import template_engine
@@ -61,6 +63,8 @@ class Signal(Enum):
     STOPPING = auto()
     TICK = auto()
     """Nothing but time has passed. Send one at `next_due`, and now and then for clock steps."""
+    WRITE_JOURNAL = auto()
+    """Someone is about to read the journal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,13 +110,15 @@ class Hub:
         check_every: float = 0,
         render: template_engine.Renderer = template_engine.render,
         prepare: Callable[[Iterable[str]], None] | None = None,
+        journal: Journal | None = None,
     ) -> None:
         """Start from the saved records, of which those under `outbox.PREFIX` may be left out.
 
         The hub only asks questions of `routes`. `boot` names the origin of monotonic time, or is
         empty if that is unknown. `seed` gives the ids, so it must differ at every start. A mains
         thing that has been silent for `check_every` seconds is read, unless that is 0. `render`
-        works out templates, and `prepare` learns of them as they are installed.
+        works out templates, and `prepare` learns of them as they are installed. All that the hub
+        hears goes into the `journal`, if it has one.
         """
         self._routes = routes
         self._render, self._prepare = render, prepare
@@ -120,11 +126,13 @@ class Hub:
         self._troubles = Troubles(turn, routes)
         self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, routes, stored)
-        self._news = News(turn, self._things)
+        self._recorder = Recorder(turn, journal, self._things, routes)
+        self._news = News(turn, self._things, self._recorder)
         self._holding = Holding(
             turn, self._clock, routes.own, self._things, self._news, stored, self._reported
         )
-        self._reachability = Reachability(turn, routes, self._things, stored)
+        self._reachability = Reachability(turn, routes, self._things, stored, self._recorder)
+        self._recorder.start(self._reachability.offline)
         self._listening = Listening(
             turn, routes, self._things, stored, self._news, self._reachability.silent_for_a_day
         )
@@ -219,6 +227,9 @@ class Hub:
                 self._turn.connected = False
             case Signal.STOPPING:
                 self._turn.save_postponed()
+                self._recorder.write()
+            case Signal.WRITE_JOURNAL:
+                self._turn.afterwards("journal", self._recorder.write)
             case _:
                 assert_never(event)
 
@@ -230,6 +241,7 @@ class Hub:
                     self._lanes.expect_route(self._routes.name_of(event.address))
                 self._reported(event.address, event.state, event.max_age, standing=event.standing)
             case route.Pressed():
+                self._recorder.note(event.address, Kind.PRESSED, event.action, event.max_age)
                 self._triggers.pressed(event.address, event.action, event.max_age)
             case route.Heard():
                 self._reported(event.address, {}, event.max_age)
@@ -265,10 +277,12 @@ class Hub:
                 self._news.suspect(event.address)
                 self._reachability.suspected(event.address)
             case route.Doubted():
+                self._recorder.note(event.address, Kind.DOUBTED, event.assumed)
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
                 self._derive(self._things.groups.holding.get(event.address, ()))
             case route.Recalled():
+                self._recorder.note(event.address, Kind.RECALLED, event.state)
                 self._news.unknown(event.address, self._things.recall(event.address, event.state))
             case route.Pong():
                 self._things.ping_finished(event)
@@ -284,6 +298,7 @@ class Hub:
             case outward.Reached():
                 self._reach.ended(event)
             case outward.Received() | outward.Happened():
+                self._recorder.outside(event)
                 self._triggers.outside(event)
             case outward.Unheard():
                 self._troubles.of_unheard(event.subjects)
@@ -331,6 +346,7 @@ class Hub:
                 assert_never(message)
 
     def _route_changed(self, event: route.RouteChanged) -> None:
+        self._recorder.route_changed(event)
         self._listening.set(event.route, listening=event.up)
         self._troubles.of_route(event.route, None if event.up else event.reason or "route_down")
         self._reachability.route_changed(event.route, up=event.up)
@@ -351,8 +367,10 @@ class Hub:
         self._things.record(
             address, state, ignored, self._listening.seconds, max_age, standing=standing
         )
-        unknown = [LOCKED] if route.LOCK_BETWEEN in said else []
-        self._news.heard(address, [*state, *ignored, *unknown])
+        if route.LOCK_BETWEEN in said:
+            self._news.unknown(address, [LOCKED])
+        self._recorder.reported(address, state, max_age, standing=standing)
+        self._news.heard(address, [*state, *ignored])
         self._derive(self._things.groups.holding.get(address, ()))
         self._checks.heard(address)
         self._reachability.heard(address, max_age)
@@ -369,7 +387,12 @@ class Hub:
     def _derive(self, groups: Iterable[str]) -> None:
         for group in groups:
             if (changed := self._things.derive(group)) is not None:
-                self._news.heard(group, changed)
+                state = self._things.known[group].state
+                self._recorder.note(
+                    group, Kind.DERIVED, {f: state[f] for f in changed if f in state}
+                )
+                self._news.heard(group, [field for field in changed if field in state])
+                self._news.unknown(group, [field for field in changed if field not in state])
 
     def _regroup(self, groups: Collection[str]) -> None:
         self._derive(groups)
@@ -402,6 +425,7 @@ class Hub:
             self._runner.cancel_withdrawn()
 
     def _clock_changed(self) -> None:
+        self._recorder.clock_changed()
         clock = self._turn.clock
         missed_downtime = clock.take_missed_downtime()
         self._things.date_back(missed_downtime or 0)

@@ -11,6 +11,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Protocol
 
+from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import Things
 from hearthbeat_hub.core.turn import Record, Stored, Turn, restore
 from hearthbeat_hub.route import ReadFinished
@@ -44,7 +45,10 @@ class _Suspect:
 
 
 class Reachability:
-    def __init__(self, turn: Turn, routes: Routes, things: Things, stored: Stored) -> None:
+    def __init__(
+        self, turn: Turn, routes: Routes, things: Things, stored: Stored, recorder: Recorder
+    ) -> None:
+        self._recorder = recorder
         self._turn = turn
         self._routes = routes
         self._things = things
@@ -54,6 +58,10 @@ class Reachability:
         """Offline things that may have come back while the hub or their route was away."""
         self._followed: frozenset[str] = frozenset()
         self._on_change: OnChange | None = None
+
+    @property
+    def offline(self) -> Collection[str]:
+        return self._offline.keys()
 
     def follow(self, addresses: Collection[str], on_change: OnChange) -> None:
         """Keep the verdicts on these things current, and tell of each change."""
@@ -137,6 +145,7 @@ class Reachability:
         self._suspects.pop(address, None)
         offline = self._offline[address] = _Offline(since=self._turn.now)
         self._turn.save(_PREFIX + address, offline)
+        self._recorder.offline(address, offline=True)
         self._ask_in(self._until_recheck(address), address)
         self._tell(address)
 
@@ -145,6 +154,7 @@ class Reachability:
         self._unchecked.discard(address)
         if self._offline.pop(address, None):
             self._turn.save(_PREFIX + address, None)
+            self._recorder.offline(address, offline=False)
 
     def _tell(self, address: str, max_age: float = 0, *, standing: bool = False) -> None:
         if self._on_change and address in self._followed:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import Known, Things
 from hearthbeat_hub.core.turn import Turn
+from hearthbeat_hub.journal.entries import Kind
 from hearthbeat_model.features import Feature
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.thing_messages import Inventory, Report, States, ThingInfo
@@ -35,7 +37,8 @@ class News:
     A thing's unsent reports merge into one. Only the changes of an alarm are each told, and first.
     """
 
-    def __init__(self, turn: Turn, things: Things) -> None:
+    def __init__(self, turn: Turn, things: Things, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._turn = turn
         self._things = things
         self._inventory_id: str | None = None
@@ -74,6 +77,7 @@ class News:
 
     def unknown(self, address: str, fields: Sequence[str]) -> None:
         if fields:
+            self._recorder.note(address, Kind.UNKNOWN, fields)
             self._note(address, fields)
 
     def suspect(self, address: str) -> None:

@@ -1,0 +1,164 @@
+"""What the journal holds, and how it is spelled. No I/O.
+
+The journal is a row of *volumes* of up to an hour. Each opens with a snapshot, and goes on in
+*pages* of half a minute. A page keeps each thing's rows together, so a reader parses only those of
+the things that it wants. A row's time counts from its volume's start, so dating a volume afresh
+corrects all of it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol, assert_never
+
+from hearthbeat_hub import outward, route
+from hearthbeat_hub.core.clocks.clock import Stretch, Trust
+from hearthbeat_model.state import State
+
+KEPT_FOR = timedelta(days=14).total_seconds()
+# The subject of the rows that are about no one thing.
+HOME = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """A group's fields, as made anew from its members' reports."""
+
+    address: str
+    state: State
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """The last values of these fields no longer hold."""
+
+    address: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Offline:
+    """The hub's own verdict on a thing has changed."""
+
+    address: str
+    offline: bool
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """What the hub knew at one moment. Times are dates, in seconds since 1970."""
+
+    states: dict[str, State] = field(default_factory=dict)
+    changed_at: dict[str, dict[str, float]] = field(default_factory=dict)
+    heard_at: dict[str, float] = field(default_factory=dict)
+    offline: set[str] = field(default_factory=set)
+    routes_down: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """The journal goes on after a hole: the hub has started, or can write again."""
+
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The last moment that is known before a hole."""
+
+
+Heard = (
+    route.Reported
+    | route.Pressed
+    | route.Doubted
+    | route.Recalled
+    | route.RouteChanged
+    | outward.Received
+    | outward.Happened
+    | Derived
+    | Unknown
+    | Offline
+)
+
+
+class Entry(NamedTuple):
+    at: float
+    """When the hub heard it, in seconds since 1970. No two of one thing are within a ms."""
+    what: Heard | Started | Stopped
+
+
+class Kind(IntEnum):
+    """These numbers are on disk."""
+
+    REPORTED = 0
+    PRESSED = 1
+    DOUBTED = 2
+    RECALLED = 3
+    ROUTE_CHANGED = 4
+    RECEIVED = 5
+    HAPPENED = 6
+    DERIVED = 7
+    UNKNOWN = 8
+    OFFLINE = 9
+
+
+# Its place in the page, its ms since the volume's start, its `Kind`, and what `heard_in` reads.
+Row = Sequence[Any]
+
+
+def heard_in(subject: str, row: Row) -> Heard:
+    if row[2] == 0:  # Nearly every row, so it is spared the making of a `Kind`.
+        return route.Reported(subject, *row[3:])
+    match kind := Kind(row[2]):
+        case Kind.REPORTED | Kind.PRESSED | Kind.DOUBTED | Kind.RECALLED | Kind.DERIVED:
+            return _OF_THINGS[kind](subject, *row[3:])
+        case Kind.ROUTE_CHANGED:
+            return route.RouteChanged(*row[3:])
+        case Kind.RECEIVED:
+            return outward.Received(*row[3:])
+        case Kind.HAPPENED:
+            return outward.Happened(*row[3:])
+        case Kind.UNKNOWN:
+            return Unknown(subject, tuple(row[3]))
+        case Kind.OFFLINE:
+            return Offline(subject, row[3])
+        case _:
+            assert_never(kind)
+
+
+_OF_THINGS: Mapping[
+    Kind, type[route.Reported | route.Pressed | route.Doubted | route.Recalled | Derived]
+] = {
+    Kind.REPORTED: route.Reported,
+    Kind.PRESSED: route.Pressed,
+    Kind.DOUBTED: route.Doubted,
+    Kind.RECALLED: route.Recalled,
+    Kind.DERIVED: Derived,
+}
+
+
+class Opening(NamedTuple):
+    """When a volume starts."""
+
+    steady_ms: int
+    wall_ms: int
+    trust: Trust
+    after_hole: bool
+
+
+class Journal(Protocol):
+    """Where the core keeps its journal. No call raises, or waits for the disk."""
+
+    def open(self, opening: Opening, snapshot: Snapshot) -> bool:
+        """Begin a volume, and say whether that worked."""
+
+    def append(self, until_ms: int, rows: Mapping[str, Sequence[Row]]) -> bool:
+        """Add a page. After a False the page is lost, and a volume must be opened."""
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the open volume is as large as one should be."""
+
+    def redate(self, stretch: Stretch) -> None:
+        """Correct the last volumes, which were dated by a clock that nothing had confirmed."""

@@ -1,0 +1,170 @@
+"""Reading the journal. Any process may, also while the hub writes it."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from math import inf
+from operator import itemgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from hearthbeat_hub import route
+from hearthbeat_hub.core.clocks.clock import Trust
+from hearthbeat_hub.journal import volumes
+from hearthbeat_hub.journal.entries import (
+    HOME,
+    Derived,
+    Entry,
+    Offline,
+    Snapshot,
+    Started,
+    Stopped,
+    Unknown,
+    heard_in,
+)
+from hearthbeat_hub.journal.volumes import Volume
+from hearthbeat_model.own_things import is_own
+
+
+class Span(NamedTuple):
+    start: float
+    end: float
+
+
+class Reader:
+    """Times are in seconds since 1970. With `addresses`, other things are left out, and are fast to
+    pass over; routes, messages, events, starts and stops always come.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._volumes = volumes.volumes_in(folder)
+
+    def entries(
+        self, since: float, until: float, addresses: Collection[str] | None = None
+    ) -> Iterator[Entry]:
+        """What was heard from `since` to before `until`, in order."""
+        marks = None if addresses is None else [*map(volumes.mark_of, {HOME, *addresses})]
+        latest = -inf
+        for volume, then in self._from(since):
+            if volume.start >= until:
+                continue
+            for entry in self._entries_of(volume, then, since, until, marks):
+                # A clock that was set back must not turn the order round.
+                if entry.at < latest - 1:
+                    yield entry._replace(at=latest)
+                else:
+                    latest = entry.at
+                    yield entry
+
+    def snapshot_at(self, moment: float, addresses: Collection[str] | None = None) -> Snapshot:
+        """What the hub knew just before then. Before the journal's start, that is nothing."""
+        for volume, _ in islice(self._from(moment), 1):
+            if volume.start <= moment and (head := next(self._members(volume), None)):
+                snapshot = volumes.snapshot_in(head, volume.start)
+                for entry in self.entries(volume.start, moment, addresses):
+                    _apply(snapshot, entry)
+                return snapshot
+        return Snapshot()
+
+    def holes(self, since: float, until: float) -> list[Span]:
+        """When the hub was not running or could not write, and the times before and after all."""
+        if not self._volumes:
+            return [Span(since, until)]
+        holes = [Span(-inf, self._volumes[0].start)]
+        for volume, then in self._from(since):
+            if volume.start < until and (then is None or _breaks(volume, then)):
+                holes.append(Span(self._end_of(volume), then.start if then else inf))
+        cut = (Span(max(hole.start, since), min(hole.end, until)) for hole in holes)
+        return [hole for hole in cut if hole.start < hole.end]
+
+    def misdated(self, since: float, until: float) -> list[Span]:
+        """When the hub's clock was known to be wrong, and nothing has told by how much."""
+        return [
+            Span(max(volume.start, since), min(end, until))
+            for volume, _ in self._from(since)
+            if volume.opening.trust is Trust.WRONG
+            and volume.start < until
+            and (end := self._end_of(volume)) > since
+        ]
+
+    def _from(self, moment: float) -> Iterator[tuple[Volume, Volume | None]]:
+        """Each volume with its next, from the one that was open at that moment."""
+        earlier = (n for n, volume in enumerate(self._volumes) if volume.start <= moment)
+        first = max(earlier, default=0)
+        yield from pairwise(self._volumes[first:])
+        if self._volumes:
+            yield self._volumes[-1], None
+
+    def _entries_of(
+        self,
+        volume: Volume,
+        then: Volume | None,
+        since: float,
+        until: float,
+        marks: list[bytes] | None,
+    ) -> Iterator[Entry]:
+        members, base = self._members(volume), volume.opening.wall_ms
+        head, end = next(members, None), volume.start
+        if head and volume.opening.after_hole and since <= volume.start:
+            yield Entry(volume.start, Started(volumes.snapshot_in(head, volume.start)))
+        for page in members:
+            if (end := (base + volumes.end_of(page)) / 1000) < since:
+                continue
+            rows = [
+                (row[0], Entry(at, heard_in(subject, row)))
+                for subject, its in volumes.rows_in(page, marks)
+                for row in its
+                if since <= (at := (base + row[1]) / 1000) < until
+            ]
+            rows.sort(key=itemgetter(0))
+            yield from map(itemgetter(1), rows)
+            if end >= until:
+                return
+        if then and _breaks(volume, then) and since <= end:
+            yield Entry(end, Stopped())
+
+    def _end_of(self, volume: Volume) -> float:
+        pages = islice(self._members(volume), 1, None)
+        return volume.start + max(map(volumes.end_of, pages), default=0) / 1000
+
+    def _members(self, volume: Volume) -> Iterator[bytes]:
+        # By its number, since the hub may have dated it afresh, or deleted it.
+        path = self._folder / volume.name
+        paths = [path] if path.exists() else self._folder.glob(f"{volume.number:08}_*.gz")
+        for path in paths:
+            with suppress(OSError), path.open("rb") as file:
+                yield from map(itemgetter(0), volumes.members_in(file))
+
+
+def _breaks(volume: Volume, then: Volume) -> bool:
+    return then.opening.after_hole or then.number != volume.number + 1
+
+
+def _apply(snapshot: Snapshot, entry: Entry) -> None:
+    match what := entry.what:
+        case route.Reported() | Derived():
+            state = snapshot.states.setdefault(what.address, {})
+            changed_at = snapshot.changed_at.setdefault(what.address, {})
+            report = what if isinstance(what, route.Reported) else None
+            at = entry.at - (report.max_age if report else 0)
+            for field, value in what.state.items():
+                if state.get(field) == value:
+                    continue
+                state[field] = value
+                if is_own(what.address):
+                    changed_at[field] = at
+                elif report and report.standing:
+                    changed_at.pop(field, None)
+                else:
+                    changed_at[field] = entry.at
+            snapshot.heard_at[what.address] = at
+        case Unknown():
+            for field in what.fields:
+                snapshot.states.get(what.address, {}).pop(field, None)
+        case Offline():
+            (snapshot.offline.add if what.offline else snapshot.offline.discard)(what.address)
+        case route.RouteChanged():
+            (snapshot.routes_down.discard if what.up else snapshot.routes_down.add)(what.route)
+        case _:
+            pass
