@@ -9,7 +9,7 @@ from tests.hub.rig import CLOUD, NAMES, OFF, ON, Rig, T, routine, write
 
 LAMPS = ["hall/lamp", "kitchen_lamp", "porch"]
 GROUPS = {"lamps": LAMPS, "mixed": ["porch", "plug"], "with_lock": ["porch", "door"], "empty": []}
-G = {"lamps": len(T), "mixed": len(T) + 1}
+G = {"lamps": len(NAMES + CLOUD), "mixed": len(NAMES + CLOUD) + 1}
 TOGGLE = {"light.on": "toggle"}
 both_settings = pytest.mark.parametrize("strict", [True, False])
 

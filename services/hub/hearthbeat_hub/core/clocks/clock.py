@@ -82,6 +82,7 @@ class Clock:
             if not boot or boot != clock.boot or ran_backwards:
                 self._bridge_reboot(now, boot)
         self.read(now)
+        self._started_at = self.steady
         if self.wall < EARLIEST:
             self._set_wall(EARLIEST, Trust.WRONG)
         if not self.confirmed and self._saved.unconfirmed_since is None:
@@ -102,6 +103,10 @@ class Clock:
     @property
     def misdated(self) -> Stretch | None:
         return self._saved.misdated
+
+    def is_before_the_start(self, steady: float) -> bool:
+        """After a downtime that no clock counted, the hub starts at the last time that it saved."""
+        return steady <= self._started_at + 1e-6
 
     def overdue(self, due: float) -> float:
         """By how much something is overdue. A check that has just held it up is not counted."""

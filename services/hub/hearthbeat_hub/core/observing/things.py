@@ -104,7 +104,6 @@ class Things:
         self._reads: dict[str, tuple[float, Callable[[ReadFinished], None]]] = {}
         self._pings: dict[str, Callable[[Pong], None]] = {}
         self._last_read = 0
-        self._booted_at = turn.now
 
     def take_inventory(self, things: Sequence[ThingInfo], listened: float) -> None:
         self.info = {thing.address: thing for thing in things} | self._routes.own.things
@@ -231,10 +230,10 @@ class Things:
             return None
         for field in changed:
             # With no member heard since the start, it had changed before, and was not yet saved.
-            if heard_at >= self._booted_at:
-                known.changed_at[field] = self._turn.now
-            else:
+            if self._turn.clock.is_before_the_start(heard_at):
                 known.changed_at.pop(field, None)
+            else:
+                known.changed_at[field] = self._turn.now
         # The platform would pass over a change that is dated before the value that it has.
         known.state, known.heard_at = state, self._turn.now if changed else heard_at
         self._turn.save_later(f"thing/{group}", known)
@@ -304,17 +303,14 @@ class Things:
 
     def held(self, address: str, field: str) -> float | None:
         """The seconds since the reading last changed."""
-        known, clock, reading = (
-            self.known.get(address),
-            self._turn.clock,
-            self.reading(address, field),
-        )
+        known, reading = self.known.get(address), self.reading(address, field)
         if known is None or reading is None:
             return None
         if reading != known.state.get(field):
             return 0  # A variable, whose report follows within this turn.
-        at = known.changed_at.get(field)
-        if at is None or (at < self._booted_at and clock.rebooted and not clock.tells_the_time):
+        at, clock = known.changed_at.get(field), self._turn.clock
+        is_downtime_unknown = clock.rebooted and not clock.tells_the_time
+        if at is None or (is_downtime_unknown and clock.is_before_the_start(at)):
             return None
         return max(self._turn.now - at, 0)
 
@@ -322,7 +318,7 @@ class Things:
         """The machine was off for this much longer than steady time says."""
         for address, known in self.known.items() if abs(missed_downtime) >= 1 else ():
             for field, at in known.changed_at.items():
-                if at < self._booted_at:
+                if self._turn.clock.is_before_the_start(at):
                     known.changed_at[field] = at - missed_downtime
                     self.save(address)
 

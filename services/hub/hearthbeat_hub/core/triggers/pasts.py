@@ -73,7 +73,6 @@ class Pasts:
         self._things = things
         self._dependants = dependants
         self._pasts = dict(restore(stored, _PREFIX, Past))
-        self._booted_at = turn.now
 
     def follow(self, readings: Collection[FieldOf]) -> None:
         """These and no others."""
@@ -97,9 +96,10 @@ class Pasts:
         return self._turn.now - past.true_since(op, wanted)
 
     def date_back(self, missed_downtime: float) -> None:
+        is_early = self._turn.clock.is_before_the_start
         for key, past in self._pasts.items():
             past.earlier = [
-                it._replace(until=it.until - missed_downtime * (it.until < self._booted_at))
+                it._replace(until=it.until - missed_downtime) if is_early(it.until) else it
                 for it in past.earlier
             ]
             self._turn.save(_PREFIX + key, past)

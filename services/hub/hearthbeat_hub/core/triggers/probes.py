@@ -49,18 +49,20 @@ class Trail:
         first = things.reading if afresh else things.last_word
         self._values = {reading: first(*reading) for reading in readings}
         self.previous: Value | None = None
+        self.changed: set[FieldOf] = set()
 
     def follow(self, cue: Cue) -> None:
         """One report may hold several of the readings. `previous` is of the cue's own."""
-        self.previous = None
+        self.previous, self.changed = None, set()
         for (address, field), last in self._values.items():
             if (
                 address == cue.address
                 and (value := self._things.reading(address, field)) is not None
             ):
                 self._values[address, field], before = value, cue.recalled.get(field, last)
-                if field == cue.field and before != value:
-                    self.previous = before
+                if before != value:
+                    self.changed.add((address, field))
+                    self.previous = before if field == cue.field else self.previous
 
     def came_from(self, was: Value) -> bool:
         return compare(self.previous, Operator.EQ, was) is True
@@ -84,6 +86,10 @@ class Probe(ABC):
 
     def starts_over(self, memory: Memory, cue: Cue) -> bool:
         """Take note of a cue. Say whether the result counts as false just before it."""
+        return False
+
+    def resets_an_age(self) -> bool:
+        """Whether that cue changed a reading whose `held` it asks for."""
         return False
 
     def admits(self, cue: Cue) -> bool:
@@ -180,6 +186,9 @@ class ComputedProbe(Probe):
         if tested and not is_told:
             self._trail.previous = None
         return self._was is not None and self._trail.came_from(self._was)
+
+    def resets_an_age(self) -> bool:
+        return not self._trail.changed.isdisjoint(self._outlook.needs.held)
 
     def admits(self, cue: Cue) -> bool:
         return self._was is None or self._trail.came_from(self._was)

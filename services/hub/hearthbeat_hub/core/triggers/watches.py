@@ -49,7 +49,7 @@ class Watches:
         self._by_name: dict[str, dict[str, Watch]] = {}
         self._statuses: dict[str, tuple[str, Watch]] = {}
         self._started_at: dict[str, float] = {}
-        self._booted_at = turn.now
+        self._starts_as_stored = {key: it.started_at for key, it in self._memories.items()}
         self._carried: set[str] = set()
         """The memories that are unchanged since before a reboot, whose length may yet be learnt."""
         for key, memory in self._memories.items() if turn.clock.rebooted else ():
@@ -74,8 +74,11 @@ class Watches:
         self._started_at.pop(name, None)
         if wanted:
             self._by_name[name] = wanted
-        for watch in wanted.values():
-            self._take_up(watch)
+            for watch in wanted.values():
+                self._take_up(watch)
+            self._find_the_last_start(name)
+            for watch in wanted.values():
+                self._arm(watch)
 
     def sweep(self) -> None:
         """Forget the stored memories that nobody has asked for."""
@@ -116,10 +119,6 @@ class Watches:
             self._look_at(watch, memory.fault.rests_until, _UNSEEN)
         elif probe.outlook and probe.outlook.goes_by_time:
             self._look_at(watch, self._turn.now, _UNSEEN)
-        if memory.started_at is not None:
-            latest = self._started_at.get(watch.name, -inf)
-            self._started_at[watch.name] = max(latest, memory.started_at)
-        self._arm(watch)
 
     def _forget(self, key: str) -> None:
         del self._memories[key]
@@ -140,11 +139,11 @@ class Watches:
         self._turn.save(f"watch/{watch.key}", self._memories[watch.key])
 
     def _date_back(self, name: str, missed_downtime: float) -> None:
-        if self._started_at.get(name, inf) < self._booted_at:
-            self._started_at[name] -= missed_downtime
         for key in self._by_name[name]:
             memory = self._memories[key]
-            if memory.started_at is not None and memory.started_at < self._booted_at:
+            if memory.started_at is not None and memory.started_at == self._starts_as_stored.get(
+                key
+            ):
                 memory.started_at -= missed_downtime
                 self._turn.save(f"watch/{key}", memory)
             if key in self._carried:
@@ -152,6 +151,11 @@ class Watches:
                 memory.since -= missed_downtime
                 memory.pending = memory.pending and memory.pending.earlier_by(missed_downtime)
                 self._turn.save(f"watch/{key}", memory)
+        self._find_the_last_start(name)
+
+    def _find_the_last_start(self, name: str) -> None:
+        starts = (self._memories[key].started_at for key in self._by_name[name])
+        self._started_at[name] = max((at for at in starts if at is not None), default=-inf)
 
     # Results
 
@@ -161,8 +165,10 @@ class Watches:
         if probe.starts_over(memory, cue):
             memory.result, memory.pending = False, None
             self._save(watch)
-        if probe.outlook and probe.outlook.needs.held:
-            self._note_the_chain(watch, cue)
+        if probe.resets_an_age() and memory.chain != cue.chain:
+            # An edge that comes of a reading's age follows from its last change, as a hold's does.
+            memory.chain = cue.chain
+            self._save(watch)
         if (result := self._result(watch)) is None:
             return
         if result == memory.result:
@@ -179,14 +185,6 @@ class Watches:
             probe.spend(memory, None)
         self._save(watch)
         self._arm(watch)
-
-    def _note_the_chain(self, watch: Watch, cue: Cue) -> None:
-        """An edge that comes of a reading's age follows from its last change, as a hold's does."""
-        memory = self._memories[watch.key]
-        changed = cue.address and cue.field and self._things.held(cue.address, cue.field) == 0
-        if changed and memory.chain != cue.chain:
-            memory.chain = cue.chain
-            self._save(watch)
 
     def _result(self, watch: Watch) -> bool | None:
         memory, outlook = self._memories[watch.key], watch.probe.outlook
