@@ -299,6 +299,12 @@ def test_the_triggers_things_are_named_for_a_template_that_asks(reader):
     assert prints[0]["r"] != prints[1]["r"]
 
 
+def test_the_things_that_a_template_trigger_reads_are_named_too():
+    when = [{"kind": "template", "template": "{{ one.on }}"}]
+    routine, _ = accepted(define(tell("trigger.name"), names={"one": "spot"}, when=when))
+    assert routine.labels == ((0, "Spot"),)
+
+
 def test_a_thing_that_has_gone_leaves_a_steps_template_without_it_and_takes_its_trigger_along():
     definition = define(tell("it.name ~ it.on"), when=[holds("it.on"), LIT], names={"it": "spot"})
     result = compiled(definition, layout=without("spot"), **NEWEST)

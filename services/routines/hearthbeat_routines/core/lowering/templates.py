@@ -66,9 +66,11 @@ class Reader:
 
     def _labels(self, routine: installed.InstalledRoutine) -> dict[int, str]:
         things, rows = self._find.layout.things, self._find.table.rows
-        return {
-            number: things[rows[number].id].name
-            for found in walk(routine)
-            if found.role is Role.TRIGGER
-            for number in installed.numbers_in(cast("installed.InstalledTrigger", found.entry))
-        }
+        numbers: list[int] = []
+        for entry in (found.entry for found in walk(routine) if found.role is Role.TRIGGER):
+            numbers += installed.numbers_in(cast("installed.InstalledTrigger", entry))
+            if isinstance(entry, installed.Truth):
+                # Its thing is whichever one's report has turned it true.
+                keys = (".".join(it) for it in readings_in(entry, self._definition.routine.names))
+                numbers += sorted(self._reads[key].t for key in keys if key in self._reads)
+        return {number: things[rows[number].id].name for number in numbers}
