@@ -86,7 +86,7 @@ def _place(source: str, at: int) -> str:
 def _check_test(program: Program) -> None:
     if not program.has_tags:
         raise ValueError("is only text, so it never changes: put the test between {{ and }}")
-    if not program.prints and not program.has_text:
+    if not program.prints and not program.texts:
         raise ValueError("gives nothing, so it never holds: put the test between {{ and }}")
     if program.prints and program.always_has_text:
         raise ValueError(

@@ -47,12 +47,14 @@ __all__ = [
     "is_cheap",
     "paths_read",
     "render",
+    "spells_json",
 ]
 
 FUEL = 20_000
 _ZONE = "now.zone"
 # Stands in MiniJinja's output for each printed value. No template's own text can hold it.
 _HOLE = "\x00"
+_JSON_BEGINS = re.compile(r'\s*(?:\{[\s\x00]*"|\[[\s\x00]*["{\],])')
 _IN_A_JSON_STRING = re.compile(r'\\.|"', re.DOTALL)
 
 
@@ -89,6 +91,15 @@ def is_cheap(source: str) -> bool:
     return not program.repeats and library.UNMETERED.isdisjoint(use[:2] for use in program.uses)
 
 
+def spells_json(source: str) -> bool:
+    """Whether its own text begins a JSON object or list, also after a `set` or inside an `if`."""
+    try:
+        texts = program_of(source).texts
+    except Unreadable:
+        return False
+    return bool(_JSON_BEGINS.match(_HOLE.join(texts)))
+
+
 def render(
     source: str, variables: Mapping[str, "JsonValue"], escape: Escape = Escape.NONE
 ) -> "JsonValue":
@@ -97,7 +108,7 @@ def render(
     token = _rendering.set(rendering)
     try:
         outline = _engine().render_str(program.text).strip()
-        is_lone = outline == _HOLE and not (program.has_text or program.prints_in_a_loop)
+        is_lone = outline == _HOLE and not (program.texts or program.prints_in_a_loop)
         if is_lone and escape is not Escape.URL:
             result: JsonValue = rendering.printed[0][0]
         else:
@@ -105,7 +116,9 @@ def render(
         text = as_text(result)
         fits(len(text))
         text.encode()
-    except (RuntimeError, UnicodeError) as error:
+    except (TemplateFault, Unknown, MemoryError):
+        raise
+    except Exception as error:  # MiniJinja passes on Python's own, as for a list that is a key.
         raise _fault(error) from None
     finally:
         _rendering.reset(token)
@@ -240,9 +253,9 @@ def _metered(name: str, function: Function) -> Function:
         zone = (_sure(_read(None, _ZONE)),) if name in library.IN_THE_HOMES_ZONE else ()
         try:
             result = function(*zone, *given, **named)
-        except (TemplateFault, Unknown):
+        except (TemplateFault, Unknown, MemoryError, RecursionError):
             raise
-        except (ValueError, TypeError, ArithmeticError, LookupError, OSError, re.error):
+        except Exception:
             kind = kind_of(given[0]) if given else "nothing"
             raise TemplateFault(f"{name} cannot use what it is given ({kind})") from None
         rendering.meter.count(result)

@@ -1,5 +1,6 @@
 """Routines and runs as callers see them, and the list of what needs attention."""
 
+import asyncio
 import json
 import logging
 import time
@@ -15,8 +16,10 @@ from hearthbeat.liveness.v1.liveness_pb2 import GetHomeRequest
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_model import secrets
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.run import Run
+from hearthbeat_routines import masking
 from hearthbeat_routines.core import attention, results, screening
 from hearthbeat_routines.core.attention import Ailment, Trouble
 from hearthbeat_routines.core.compiler import Assessment
@@ -32,7 +35,9 @@ LIVENESS_PATIENCE = timedelta(milliseconds=500)
 LIVENESS_REST = 10
 
 _DEFAULTS = {
-    field.alias: field.default for field in Routine.model_fields.values() if not field.is_required()
+    field.alias or name: field.get_default(call_default_factory=True)
+    for name, field in Routine.model_fields.items()
+    if not field.is_required()
 }
 
 log = logging.getLogger(__name__)
@@ -53,7 +58,8 @@ class Presenter:
         assessments = [routines.assessment(row) for row in rows]
         uses_things = any(assessment.uses for assessment in assessments)
         ailments = await self._ailments_if_quick(home.property_id) if uses_things else {}
-        return [_saved(*it, home, ailments) for it in zip(rows, assessments, strict=True)]
+        written = await self._written(rows)
+        return [_saved(*it, home, ailments) for it in zip(rows, written, assessments, strict=True)]
 
     async def runs(self, rows: Sequence[Row[Any]]) -> list[Run]:
         """One home's. Those stored with impossible dates or without words are completed here."""
@@ -81,6 +87,13 @@ class Presenter:
         ailments = await self._ailments(property_id) if rows else {}
         return list(_attention(rows, home, ailments))
 
+    async def _written(self, rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
+        """Triggers, conditions and steps read as they were written, but for their secrets."""
+        if not any(secrets.may_hold(row.definition) for row in rows):
+            return [json.loads(row.definition) for row in rows]
+        key = await masking.key_of(self.database, rows[0].property_id)
+        return await asyncio.to_thread(lambda: [_masked(row, key) for row in rows])
+
     async def _ailments_if_quick(self, property_id: str) -> dict[str, Ailment]:
         if (began := time.monotonic()) < self._rested_at:
             return {}
@@ -105,11 +118,19 @@ class Presenter:
         return found
 
 
+def _masked(row: Row[Any], key: bytes) -> dict[str, Any]:
+    if secrets.may_hold(row.definition):
+        return secrets.masked(routines.definition(row).routine, key)
+    return dict(json.loads(row.definition))
+
+
 def _saved(
-    row: Row[Any], assessment: Assessment, home: Installation, ailments: Mapping[str, Ailment]
+    row: Row[Any],
+    written: Mapping[str, Any],
+    assessment: Assessment,
+    home: Installation,
+    ailments: Mapping[str, Ailment],
 ) -> str:
-    """Its triggers, conditions and steps read as they were written."""
-    written = json.loads(row.definition)
     obstacle, name = assessment.obstacle or home.obstacle(row.id), written["name"]
     passing = attention.ailing(name, assessment, ailments)
     saved = {

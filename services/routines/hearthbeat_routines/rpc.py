@@ -1,6 +1,7 @@
 """The gRPC surface of the routines service."""
 
 import asyncio
+import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -17,7 +18,7 @@ from hearthbeat_chassis.scope import require
 from hearthbeat_model.document import Id
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
-from hearthbeat_routines import installing
+from hearthbeat_routines import installing, masking
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.replacing import Replacer
@@ -83,6 +84,11 @@ class RoutinesService(RoutinesServiceServicer):
     ) -> pb.DeleteRoutineResponse:
         await self.editor.delete(await self._routine(request.scope, request.id))
         return pb.DeleteRoutineResponse()
+
+    async def MaskRoutine(self, request: pb.MaskRoutineRequest, _: Any) -> pb.MaskRoutineResponse:
+        routine = parse(Routine, request.routine_json)
+        masked = await masking.preview(self.database, request.property_id, routine)
+        return pb.MaskRoutineResponse(masked_json=json.dumps(masked))
 
     async def MatchText(self, request: pb.MatchTextRequest, _: Any) -> pb.MatchTextResponse:
         if len(request.text) > MAX_SENTENCE:

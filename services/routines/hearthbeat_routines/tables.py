@@ -17,6 +17,7 @@ homes = Table(
     Column("grants", Text, nullable=False),
     Column("contents", Text, nullable=False),
     Column("layout", Text, nullable=False),
+    Column("mask_key", Text),
 )
 
 # Every hub that was ever assigned, and a tombstone for each deleted device.

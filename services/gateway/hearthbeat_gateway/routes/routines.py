@@ -3,6 +3,7 @@
 from http import HTTPStatus
 
 from hearthbeat.routines.v1 import routines_pb2 as pb
+from hearthbeat_gateway import recipients
 from hearthbeat_gateway.access import App, Person
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web.route import Call, InProperty, Paged, Routes
@@ -34,6 +35,7 @@ async def create_routine(
     call: Call[Person | App], body: Routine, idempotency_key: str
 ) -> pb.CreateRoutineResponse:
     """Save a routine, and install it on the home's hub."""
+    await recipients.check_new(call, body)
     request = pb.CreateRoutineRequest(
         property_id=call.property_id,
         routine_json=body.model_dump_json(exclude_unset=True),
@@ -41,6 +43,15 @@ async def create_routine(
         idempotency_key=idempotency_key,
     )
     return await call.peers.routines.CreateRoutine(request, timeout=COMPILE_SECONDS)
+
+
+@routes.add("POST /properties/{propertyId}/routines/masks")
+async def mask_routine(call: Call[Person], body: Routine) -> pb.MaskRoutineResponse:
+    """Mask a routine's secrets as a save would, but save nothing."""
+    request = pb.MaskRoutineRequest(
+        property_id=call.property_id, routine_json=body.model_dump_json(exclude_unset=True)
+    )
+    return await call.peers.routines.MaskRoutine(request, timeout=COMPILE_SECONDS)
 
 
 @routes.add("POST /routines/match")
@@ -61,6 +72,7 @@ async def get_routine(call: Call[Person]) -> pb.GetRoutineResponse:
 @routes.add("PATCH /routines/{routineId}")
 async def update_routine(call: Call[Person], body: RoutinePatch) -> pb.UpdateRoutineResponse:
     """Edit a routine."""
+    await recipients.check_edit(call, call.id("routineId"), body)
     request = pb.UpdateRoutineRequest(
         scope=call.scope,
         id=call.id("routineId"),

@@ -4,22 +4,22 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-_NO_DEFAULT = object()
+NO_DEFAULT = object()
 
 
 def forgiving(convert: Callable[[Any], object]) -> Callable[..., object]:
-    def converted(value: object, default: object = _NO_DEFAULT) -> object:
+    def converted(value: object, default: object = NO_DEFAULT) -> object:
         try:
             return convert(value)
         except (ValueError, TypeError):
-            if default is _NO_DEFAULT:
+            if default is NO_DEFAULT:
                 raise
             return default
 
     return converted
 
 
-def to_int(value: object, default: object = _NO_DEFAULT, base: int = 10) -> object:
+def to_int(value: object, default: object = NO_DEFAULT, base: int = 10) -> object:
     def whole(value: Any) -> int:
         try:
             return int(value, base) if isinstance(value, str) else int(value)
@@ -37,7 +37,7 @@ def to_bool(value: object) -> bool:
 
 
 def rounded(
-    value: object, precision: int = 0, method: str = "common", default: object = _NO_DEFAULT
+    value: object, precision: int = 0, method: str = "common", default: object = NO_DEFAULT
 ) -> object:
     def nearest(value: Any) -> float:
         number, scale = float(value), 10.0**precision

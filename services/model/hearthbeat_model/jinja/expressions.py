@@ -192,7 +192,9 @@ class Expressions:
                 self._notes.uses.append(Use(Role.METHOD, name))
                 code = Code(f"{code.sure}|_method{arguments.written(quoted(name))}")
             else:
-                code = Code(f"{code.text}|_part({quoted(self._tag.name())})", may_miss=True)
+                name = self._tag.name()
+                text = f"{code.text}|_part({quoted(name)}, {quoted(f'the part {name}')})"
+                code = Code(text, may_miss=True)
         return code
 
     def _subscript(self, code: Code) -> Code:

@@ -7,6 +7,7 @@ _HELD = "held.NAME.reading is the seconds since a reading changed, and | duratio
 HABITS = {
     **dict.fromkeys(("states", "state_attr", "is_state", "is_state_attr"), _READING),
     **dict.fromkeys(("now", "utcnow", "as_local", "as_datetime", "weekday", "isoweekday"), _NOW),
+    **dict.fromkeys(("date", "timestamp", "isoformat", "astimezone"), _NOW),
     **dict.fromkeys(("relative_time", "time_since", "total_seconds"), _HELD),
     **dict.fromkeys(
         ("expand", "area_entities", "label_entities", "device_entities"),

@@ -104,9 +104,11 @@ def _split(value: object, sep: str | None = None, maxsplit: int = -1) -> list[st
     return as_text(value).split(sep, maxsplit)
 
 
-def _truncate(value: object, length: int = 255, end: str = "…") -> str:
-    text = as_text(value)
-    return text if len(text) <= length else text[: max(0, length - len(end))].rstrip() + end
+def _truncate(value: object, length: int = 255, killwords: bool = False, end: str = "...") -> str:
+    if len(text := as_text(value)) <= length:
+        return text
+    text = text[: max(0, length - len(end))]
+    return (text if killwords else text.rsplit(" ", 1)[0]) + end
 
 
 def _urlencode(value: object) -> str:
@@ -220,7 +222,7 @@ _UNMETERED_FILTERS: dict[str, Function | None] = {
 }
 _TESTS: dict[str, Function | None] = {
     **dict.fromkeys(("none", "true", "false", "boolean", "number", "string", "mapping")),
-    **dict.fromkeys(("even", "odd", "divisibleby")),
+    **dict.fromkeys(("sequence", "iterable", "even", "odd", "divisibleby")),
     **dict.fromkeys(("eq", "equalto", "=="), _comparing("==")),
     **dict.fromkeys(("ne", "!="), _comparing("!=")),
     **dict.fromkeys(("lt", "<"), _comparing("<")),

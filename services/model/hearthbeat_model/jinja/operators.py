@@ -87,7 +87,7 @@ def _mismatch(left: object, sign: str, right: object) -> TemplateFault:
     return TemplateFault(f"the template uses “{sign}” on {kinds[0]} and {kinds[1]}{hint}")
 
 
-def part(whole: Any, key: Any) -> object:
+def part(whole: Any, key: Any, called: str = "a part of a value") -> object:
     key = tidy(key)
     if isinstance(whole, Missing):
         return whole
@@ -97,7 +97,7 @@ def part(whole: Any, key: Any) -> object:
                 return whole[spelling]
     if isinstance(whole, list | tuple | str) and isinstance(key, int):
         return whole[key] if -len(whole) <= key < len(whole) else Missing("an item past the end")
-    return Missing(f"the part “{as_text(key)[:40]}”")
+    return Missing(called)
 
 
 def sliced(whole: Any, *bounds: Any) -> object:

@@ -26,8 +26,8 @@ class Program(NamedTuple):
     set_in_a_branch: tuple[str, ...]
     """Its own names that only some ways through it give a value."""
     has_tags: bool
-    has_text: bool
-    """Besides white space, outside its tags."""
+    texts: tuple[str, ...]
+    """What it may print of its own, outside its tags, besides white space."""
     always_has_text: bool
     prints: bool
     repeats: bool
@@ -59,7 +59,9 @@ class _Writer:
         self._notes = Notes()
         self._blocks = [_Block("", 0)]
         self._set_in_a_branch: list[str] = []
-        self._has_text = self._always_has_text = False
+        self._preamble = ""
+        self._texts: list[str] = []
+        self._always_has_text = False
         self._prints = self._repeats = self._prints_in_a_loop = False
 
     def program(self, source: str) -> Program:
@@ -68,13 +70,13 @@ class _Writer:
         if (block := self._blocks[-1]).word:
             raise Unreadable(f"this “{block.word}” has no “end{block.word}”", block.at)
         return Program(
-            text,
+            self._preamble + text,
             tuple(dict.fromkeys(self._notes.reads)),
             tuple(dict.fromkeys(self._notes.uses)),
             tuple(self._notes.compared),
             tuple(self._set_in_a_branch),
             has_tags=any(isinstance(it, Tag) for it in found),
-            has_text=self._has_text,
+            texts=tuple(self._texts),
             always_has_text=self._always_has_text,
             prints=self._prints,
             repeats=self._repeats,
@@ -88,7 +90,8 @@ class _Writer:
         return any(name in block.names for block in self._blocks)
 
     def _text(self, text: str) -> str:
-        self._has_text |= bool(text.strip()) and not self._inside("macro", "set")
+        if text.strip() and not self._inside("macro", "set"):
+            self._texts.append(text)
         self._always_has_text |= bool(text.strip()) and len(self._blocks) == 1
         return f"{{{{ {quoted(text)} }}}}" if text else ""
 
@@ -161,10 +164,14 @@ class _Writer:
             self._declare(names)
             self._open(_Block("set", at))
             return f"set {', '.join(names)}"
-        value = values.whole()
+        given = [values.whole()]
+        while tag.take(","):
+            given.append(values.whole())
         self._declare(names)
+        if len(given) > 1:
+            return f"set {', '.join(names)} = [{', '.join(value.sure for value in given)}]"
         # One name may stand for a missing reading, which fails only where it is used.
-        return f"set {', '.join(names)} = {value.text if len(names) == 1 else value.sure}"
+        return f"set {', '.join(names)} = {given[0].text if len(names) == 1 else given[0].sure}"
 
     def _macro(self, tag: Tag, values: Expressions, at: int) -> str:
         self._declare([name := _new_name(tag)])
@@ -181,7 +188,11 @@ class _Writer:
 
     def _declare(self, names: list[str]) -> None:
         if self._blocks[-1].word == "if":
-            self._set_in_a_branch += [name for name in names if not self._is_local(name)]
+            for name in (name for name in names if not self._is_local(name)):
+                if name in self._notes.reads:  # It keeps that value if the branch is not taken.
+                    self._preamble += f"{{% set {name} = none|_read({quoted(name)}) %}}"
+                else:
+                    self._set_in_a_branch.append(name)
         next(it for it in reversed(self._blocks) if it.word != "if").names.update(names)
 
 

@@ -2,8 +2,10 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from hearthbeat_model.jinja.conversions import NO_DEFAULT, forgiving
 from hearthbeat_model.jinja.values import TemplateFault, is_number
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -32,11 +34,14 @@ def clock(minutes: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(minutes) % 1440, 60))
 
 
-def as_timestamp(zone: str, /, moment: str | float) -> float:
-    if not isinstance(moment, str):
-        return float(moment)
-    read = datetime.fromisoformat(moment.strip())
-    return (read if read.tzinfo else read.replace(tzinfo=ZoneInfo(zone))).timestamp()
+def as_timestamp(zone: str, /, moment: object, default: object = NO_DEFAULT) -> object:
+    def converted(moment: Any) -> float:
+        if not isinstance(moment, str):
+            return float(moment)
+        read = datetime.fromisoformat(moment.strip())
+        return (read if read.tzinfo else read.replace(tzinfo=ZoneInfo(zone))).timestamp()
+
+    return forgiving(converted)(moment, default)
 
 
 def timestamp_custom(

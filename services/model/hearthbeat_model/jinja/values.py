@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 LONGEST_TEXT = 16_384
-MOST_WORK = 20_000
+MOST_WORK = 10_000
 """For one rendering. Each value that is read or made counts 1, and text counts by its length."""
 _CHARACTERS_TO_A_UNIT = 16
 _LARGEST_NUMBER = 2**63 - 1
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 
 class TemplateFault(ValueError):
@@ -95,13 +96,15 @@ def tidy(value: Any) -> Any:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(tidy(value), ensure_ascii=False)
+    return _JSON.encode(tidy(value))
 
 
 def as_text(value: object) -> str:
     """How a value prints. None is nothing, and all else but text is as in JSON."""
     if value is None:
         return ""
+    if is_number(value):
+        return repr(tidy(value))
     return value if isinstance(value, str) else as_json(value)
 
 
