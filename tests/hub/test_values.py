@@ -132,7 +132,11 @@ def test_values_are_escaped_for_where_they_go_and_history_keeps_no_request():
     rig = home(
         let(odd=odd),
         {"k": "call", "action": "a.b", "data": {"x": [computed("odd")], "key": "hush"}},
-        {"k": "publish", "topic": "t", "payload": {"template": '{"x": "{{ odd }}"}'}},
+        {
+            "k": "publish",
+            "topic": "t",
+            "payload": {"template": '{% set it = odd %}{"x": "{{ it }}"}'},
+        },
         {
             "k": "http",
             "method": "post",

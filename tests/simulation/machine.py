@@ -209,6 +209,7 @@ class Machine:
     def reach(self, token: str, request: Request) -> None:
         hub = self._hub
         assert hub
+        self.flush_route()  # A real request leaves after the writes of its turn.
         self.fuse.burn()
         if isinstance(request, ActionRequest):
             sent = request.data

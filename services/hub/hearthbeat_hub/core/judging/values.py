@@ -1,7 +1,6 @@
 """Working out the templates of one step or condition, and checking what they give."""
 
 import math
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from hearthbeat_model.template_engine import (
     as_text,
     holds,
     paths_read,
+    spells_json,
 )
 from hearthbeat_model.templates import Template, source_of
 from hearthbeat_model.wanted import By, Order, misfit
@@ -39,7 +39,6 @@ _TRUTHS = {
     **dict.fromkeys(("true", "on", "yes", "1"), True),
     **dict.fromkeys(("false", "off", "no", "0"), False),
 }
-_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*["{])')
 _CLOCK_TIME: TypeAdapter[time] = TypeAdapter(ClockTime)
 
 
@@ -118,7 +117,7 @@ class Values:
 
     def payload(self, given: JsonValue) -> JsonValue:
         """In a template that spells out JSON, no value can end its string."""
-        if (source := source_of(given)) is not None and _LOOKS_LIKE_JSON.match(source):
+        if (source := source_of(given)) is not None and spells_json(source):
             return self.of(source, Escape.JSON)
         return self.data(given)
 

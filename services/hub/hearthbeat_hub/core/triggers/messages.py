@@ -152,4 +152,6 @@ class Messages:
         occasion, allowance.waiting = allowance.waiting, None
         allowance.whole_at = max(allowance.whole_at, self._turn.now) + PAUSE
         if occasion:
+            # Or a power cut just after the run's first write would leave it no history.
+            self._turn.durable = True
             subscriber.fire(occasion)
