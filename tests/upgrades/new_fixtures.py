@@ -35,7 +35,15 @@ def live(api):
     on = {"kind": "thing", "thingId": lamp, "set": {"light.on": True}}
     finished = api.finished(start(on, {"kind": "notify", "text": "It's on, at 100%"}))["id"]
     wait_for(lambda: any("100%" in n["text"] for n in api.items(f"{path}/notifications")))
-    waiting = start({"kind": "wait", "seconds": 3600}, on)
+    mode = {"name": "Kept mode", "type": "choice", "choices": ["Day", "Night"], "initial": "Day"}
+    mode = api.call("POST", f"{path}/variables", mode)["id"]
+    api.call("POST", f"{path}/people", {"name": "Kept person", "userId": member})
+    night = {"kind": "state", "thingId": mode, "field": "variable.value", "value": "Night"}
+    hook = {"kind": "http", "url": "http://hook.invalid/", "headers": {"Authorization": "kept"}}
+    until_night = {"kind": "wait_for", "until": [night]}
+    branches = [{"do": [{"kind": "repeat", "times": 2, "do": [until_night]}]}, {"do": [on]}]
+    named = {"kind": "let", "values": {"hour": {"template": "{{ now.hour }}"}}}
+    waiting = start(named, {"kind": "parallel", "branches": branches}, hook)
     wait_for(lambda: api.read(f"/runs/{waiting}")["status"] == "running")
     paths = [path, f"/runs/{finished}", "/developer-apps", *(f"{path}/{name}" for name in LISTS)]
     return {
