@@ -233,10 +233,10 @@ def test_a_replaced_thing_is_replaced_wherever_it_is_named(path, hide):
         return define(steps, names={"it": id}, when=[{"kind": "time", "variableId": id}])
 
     old = naming("lamp")
-    moved = replacing.moved(old, [Replacement(2, "lamp", "new", by_owner=True)])
+    [moved] = replacing.moved([old], [Replacement(2, "lamp", "new", by_owner=True)])
     stored = moved.routine.model_dump_json(exclude_unset=True)
     assert (moved.version, stored) == (2, naming("new").routine.model_dump_json(exclude_unset=True))
-    assert replacing.moved(old, [Replacement(2, "kettle", "new", by_owner=False)]) is old
+    assert replacing.moved([old], [Replacement(2, "kettle", "new", by_owner=False)])[0] is old
 
 
 def test_replacing_a_thing_says_when_a_template_would_lose_its_reading():

@@ -8,6 +8,7 @@ from tests.routines.house import (
     DARK,
     HOME,
     HTTP,
+    NEWEST,
     OFF,
     WAIT,
     accepted,
@@ -15,6 +16,7 @@ from tests.routines.house import (
     branch,
     call,
     changed,
+    compiled,
     computed,
     define,
     holds,
@@ -189,8 +191,17 @@ def test_a_members_routine_stops_when_an_owner_makes_its_child_reach_out():
 
 @pytest.mark.parametrize(("by_owner", "obstacle"), [(True, None), (False, "owner_needed")])
 def test_a_member_cannot_choose_what_reaches_out_by_replacing_a_thing(by_owner, obstacle):
-    moved = replacing.moved(define(HTTP, when=[LIT]), [Replacement(2, "lamp", "spot", by_owner)])
-    assert assess(moved).obstacle == obstacle
+    home = [
+        define(HTTP, when=[LIT], id="own"),
+        define(call("middle"), call("out"), id="top"),
+        define(call("leaf"), id="middle"),
+        define(branch({"kind": "stop", "fail": True}, only=[LIT]), id="leaf"),
+        define(HTTP, id="out"),
+    ]
+    moved = replacing.moved(home, [Replacement(2, "lamp", "spot", by_owner)])
+    found = compiled(*moved, layout=HOME, **NEWEST).assessments
+    assert [found[it.id].obstacle for it in home] == [obstacle, obstacle, None, None, None]
+    assert [it.version for it in moved] == [2, 1 if by_owner else 2, 1, 2, 1]
 
 
 def reasons(*definitions, **options):

@@ -173,7 +173,7 @@ async def _recompile(
     rows = await routines.of_home(visit.connection, visit.property_id)
 
     def compile_all() -> tuple[list[Definition], Compiled]:
-        definitions = [replacing.moved(routines.definition(row), replaced) for row in rows]
+        definitions = replacing.moved(list(map(routines.definition, rows)), replaced)
         return definitions, compile_home(definitions, layout, limits, standing)
 
     definitions, compiled = await asyncio.to_thread(compile_all)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from graphlib import TopologicalSorter
 
 from pydantic import BaseModel
 
-from hearthbeat_model.routine import NotExecutable, Routine
+from hearthbeat_model.routine import NotExecutable, OutwardStep, Routine
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.attention import why_not
 from hearthbeat_routines.core.compiler import Assessment, compile_home
@@ -17,22 +18,45 @@ from hearthbeat_routines.core.naming import ONE_THING, SEVERAL_THINGS
 from hearthbeat_routines.core.nesting import rewritten
 
 
-def moved(definition: Definition, replacements: Iterable[Replacement]) -> Definition:
-    """As after one edit that names the new things, or itself if it names none of the old."""
-    routine, by_owner = definition.routine, definition.by_owner
+def moved(
+    definitions: Sequence[Definition], replacements: Iterable[Replacement]
+) -> list[Definition]:
+    """Each as after one edit that names the new things, or itself if it is not affected."""
+    routines = {definition.id: definition.routine for definition in definitions}
+    by_others: set[str] = set()
     for it in replacements:
-        before, routine = (
-            routine,
-            rewritten(routine, partial(_changes, old=it.old_id, new=it.new_id)),
+        for id, before in routines.items():
+            routines[id] = rewritten(before, partial(_changes, old=it.old_id, new=it.new_id))
+            # Or whoever may edit could choose which button disarms the alarm, or reaches out.
+            if routines[id] is not before and not it.by_owner:
+                by_others.add(id)
+                if before.security_consent:
+                    routines[id] = routines[id].model_copy(update={"security_consent": False})
+    if by_others:
+        by_others |= _reaching_out_above(by_others, definitions)
+    return [
+        it
+        if routines[it.id] is it.routine and not (it.by_owner and it.id in by_others)
+        else Definition(
+            it.id, it.version + 1, routines[it.id], it.by_owner and it.id not in by_others
         )
-        # Or whoever may edit could choose which button disarms the alarm, or reaches out.
-        if routine is not before and not it.by_owner:
-            by_owner = False
-            if routine.security_consent:
-                routine = routine.model_copy(update={"security_consent": False})
-    if routine is definition.routine:
-        return definition
-    return Definition(definition.id, definition.version + 1, routine, by_owner)
+        for it in definitions
+    ]
+
+
+def _reaching_out_above(ids: set[str], definitions: Sequence[Definition]) -> set[str]:
+    """A child decides whether and when the later steps of those that nest it run."""
+    by_id = {definition.id: definition for definition in definitions}
+    above, reaching = set(ids), set[str]()
+    for id in TopologicalSorter({it.id: it.children for it in definitions}).static_order():
+        children, entries = by_id[id].children, by_id[id].entries
+        if not above.isdisjoint(children):
+            above.add(id)
+        if reaching.intersection(children) or any(
+            isinstance(it.entry, OutwardStep) for it in entries
+        ):
+            reaching.add(id)
+    return above & reaching
 
 
 def losses(
@@ -48,7 +72,7 @@ def losses(
     renamed = replace(new, name=layout.name_of(replacement.old_id) or new.name)
     layout = replace(layout, things={**layout.things, new.id: renamed})
     before = compile_home(definitions, layout, limits, standing).assessments
-    edited = [moved(definition, [replacement]) for definition in definitions]
+    edited = moved(definitions, [replacement])
     after = compile_home(edited, _foreseen(layout, replacement), limits, standing).assessments
     found = (
         next(_worse(it.routine.name, before[it.id], after[it.id], replacement), None)
