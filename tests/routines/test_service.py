@@ -657,3 +657,19 @@ async def test_a_handover_and_then_a_deletion_each_empty_the_hub(rig):
         for table in (tables.routines, tables.runs):
             assert await connection.scalar(select(func.count()).select_from(table)) == 0
     await database.close()
+
+
+async def test_relatives_go_live_together_and_a_tally_is_of_one_version(rig):
+    await rig.settle()
+    child = (await rig.create(write("lamp"), shadow=True))["id"]
+    id = (await rig.create(call(child), shadow=True))["id"]
+    for sequence, agreement in enumerate(("watching", "differed", "differed")):
+        actions = [{"thingId": "lamp", "result": "withheld", "agreement": agreement}]
+        steps = [{"index": 0, "kind": "routine", "actions": actions}]
+        await rig.report("one", id, "shadowed", sequence=sequence, shadow=True, steps=steps)
+    assert (await rig.read(id))["tally"] == {"agreed": 0, "differed": 1, "unknown": 0}
+    assert (await rig.patch(id, name="Evening"))["tally"]["differed"] == 0
+    with pytest.raises(Problem, match="do not nest each other"):
+        await rig.patch(id, shadow=False)
+    assert "tally" not in await rig.patch(id, shadow=False, withRelatives=True)
+    assert [(await rig.read(child))[key] for key in ("shadow", "version")] == [False, 2]

@@ -18,6 +18,8 @@ class Feature(Word):
     """Templates, branches, loops, and every other part of a routine that came with them."""
     VARIABLES = "variables"
     """It holds the home's variables and people."""
+    SHADOW = "shadow"
+    """It runs a set's `shadows`, and sends nothing for them."""
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:

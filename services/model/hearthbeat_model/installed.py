@@ -399,6 +399,7 @@ class InstalledRoutine(Message):
     urgent: bool = False
     origin: Origin = Origin.APP
     when_running: WhenRunning = WhenRunning.QUEUE
+    shadow: bool = False
     reads: dict[str, Source] = Field(default_factory=dict)
     """Each reading that its templates name, such as `hall.temperature`."""
     texts: dict[str, str] = Field(default_factory=dict)
@@ -455,6 +456,8 @@ class InstalledSet(Message):
     longitude: float
     things: tuple[Thing, ...] = ()
     routines: tuple[InstalledRoutine, ...] = ()
+    shadows: tuple[InstalledRoutine, ...] = ()
+    """Those with `shadow`. Among `routines`, a hub that ignores that field would run them live."""
     withheld: tuple[str, ...] = ()
     """Routines that were in an earlier set and cannot start for now. Their runs go on."""
 

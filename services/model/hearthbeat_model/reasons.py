@@ -198,6 +198,7 @@ _REACHING = {
     "too_many_requests": "The hub had too many requests open to send {name}. Try again.",
 }
 _THINGS = {
+    "read_live": "{name} was left as it is, since a live routine reads it.",
     **_HUB_TROUBLES,
     **_NOT_REACHED,
     **_NOT_SENT,
@@ -212,6 +213,8 @@ _RUNS = {
     "cancelled": "Someone cancelled it. What had been sent stays sent.",
     "routine_disabled": "The routine was switched off.",
     "routine_deleted": "The routine was deleted.",
+    "put_in_shadow": "The routine was put in shadow.",
+    "made_live": "The routine was made live, which ended its shadow run.",
     "restarted": "The routine started again, and the new run took this one's place.",
     "already_running": "The routine was still running, and is set to ignore a start meanwhile.",
     "stopped": "A stop step ended it.",

@@ -39,6 +39,8 @@ class ActionResult(Word):
     JAMMED = "jammed"
     FAILED = "failed"
     NOT_STARTED = "not_started"
+    WITHHELD = "withheld"
+    """A shadow run would have sent it."""
 
     @property
     def advice(self) -> str | None:
@@ -49,6 +51,15 @@ class ActionResult(Word):
         return None
 
 
+class Agreement(Word):
+    """Whether a thing got to the state that a shadow run would have given it."""
+
+    WATCHING = "watching"
+    AGREED = "agreed"
+    DIFFERED = "differed"
+    UNKNOWN = "unknown"
+
+
 class RunStatus(Word):
     QUEUED = "queued"
     RUNNING = "running"
@@ -57,6 +68,8 @@ class RunStatus(Word):
     FAILED = "failed"
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
+    SHADOWED = "shadowed"
+    """A shadow run that went to its end. Its actions' `agreement` may come a little later."""
 
     @property
     def finished(self) -> bool:
@@ -103,6 +116,10 @@ class Action(Message):
     """The action, the topic or the host that a step reached out to."""
     detail: str | None = Field(None, exclude_if=lambda it: it is None)
     """What went wrong, such as the name that a template lacked, or a server's status."""
+    agreement: Agreement | None = Field(None, exclude_if=lambda it: it is None)
+    """Of a write that was `withheld`."""
+    found: dict[str, Value] | None = Field(None, exclude_if=lambda it: it is None)
+    """What the thing read instead, where it `differed`."""
 
 
 class RunStep(Message):
@@ -212,6 +229,7 @@ class Run(Message):
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
     steps: tuple[RunStep, ...] = ()
+    shadow: bool = Field(False, exclude_if=lambda it: not it)
     trigger_id: str | None = Field(None, exclude_if=lambda it: it is None)
     detail: str | None = Field(None, exclude_if=lambda it: it is None)
     """What was wrong with the template of its trigger or of its own conditions."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
@@ -21,6 +22,7 @@ from hearthbeat_routines.core import admission, installation, saving
 from hearthbeat_routines.core.compiler import Compiled
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.saving.shadows import switched_with
 from hearthbeat_routines.errors import KEY_REUSED, OWNERS_ONLY, to_problem
 from hearthbeat_routines.store import homes, recording, routines
 from hearthbeat_routines.store.visit import Visit, derived_id, visiting
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 _Result = TypeVar("_Result")
+_NOT_FIELDS = {"version", "with_relatives"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Editor:
     async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> Row[Any]:
         if patch.version not in (None, row.version):
             raise to_problem(_conflict(row.version))
-        given = patch.model_dump(mode="json", exclude_unset=True, exclude={"version"})
+        given = patch.model_dump(mode="json", exclude_unset=True, exclude=_NOT_FIELDS)
         changes = {name: value for name, value in given.items() if value is not None}
         saved = routines.definition(row).routine
         try:
@@ -66,7 +69,7 @@ class Editor:
         elif not (by_owner and routines.assessment(row).needs_an_owner):
             return row
         edited = Definition(row.id, row.version + 1, routine, by_owner)
-        return await self._save(row.property_id, edited)
+        return await self._save(row.property_id, edited, with_relatives=bool(patch.with_relatives))
 
     async def delete(self, found: Row[Any]) -> None:
         async with visiting(self.runtime, found.property_id) as visit:
@@ -83,7 +86,14 @@ class Editor:
             await routines.delete(connection, row, visit.now)
             await _install(visit, [other for other in rows if other is not row], compiled)
 
-    async def _save(self, property_id: str, edited: Definition, key: str | None = None) -> Row[Any]:
+    async def _save(
+        self,
+        property_id: str,
+        edited: Definition,
+        key: str | None = None,
+        *,
+        with_relatives: bool = False,
+    ) -> Row[Any]:
         if edited.routine.security_consent and not edited.by_owner:
             raise OWNERS_ONLY("securityConsent")
         fetched = await installing.fetch_layout(self.liveness, property_id)
@@ -106,10 +116,15 @@ class Editor:
             if (row.version if row else 0) != edited.version - 1:
                 raise to_problem(_conflict(row.version)) if row else NOT_FOUND(what="routine")
             layout, limits = visit.layout, home.installation.limits
+            switched = await _check(rows, partial(switched_with, edited)) if with_relatives else {}
+            others = list(switched.values())
             compiled = await _check(
-                rows, lambda all: saving.save(edited, all, layout, limits, home.contents)
+                rows, lambda all: saving.save(edited, all, layout, limits, home.contents, others)
             )
 
+            for other in (it for it in rows if it.id in switched):
+                assessment = compiled.assessments[other.id]
+                await routines.update(connection, other, switched[other.id], assessment, visit.now)
             assessment = compiled.assessments[edited.id]
             if row:
                 await routines.update(connection, row, edited, assessment, visit.now)

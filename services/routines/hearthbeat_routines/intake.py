@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def is_urgent(message: Heard) -> bool:
     """All but the reports of a triggered run that is going well, for which nobody waits."""
     if isinstance(message, wire.RunReport):
-        ordinary = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUCCEEDED)
+        ordinary = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUCCEEDED, RunStatus.SHADOWED)
         run = message.run
         return run.cause in BY_HAND or not (run.status in ordinary or run.reason in _AS_PLANNED)
     return not isinstance(message, UnreadableReport | UnreadableNotice)

@@ -149,6 +149,8 @@ def _saved(
             *({"reason": trouble.reason, "text": trouble.explanation} for trouble in passing),
         ],
     }
+    if written.get("shadow"):
+        saved["tally"] = routines.tally(row).model_dump()
     return json.dumps(saved, ensure_ascii=False, separators=(",", ":"))
 
 

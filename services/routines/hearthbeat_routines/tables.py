@@ -43,6 +43,10 @@ routines = Table(
     Column("assessment", Text, nullable=False),
     Column("idempotency_key", Text, index=True, unique=True),
     Column("by_owner", Boolean),  # Null where it was not noted.
+    # The tally of a shadow routine's present version.
+    Column("agreed", BigInteger),
+    Column("differed", BigInteger),
+    Column("unknown", BigInteger),
     Index(None, "property_id", "position"),
 )
 

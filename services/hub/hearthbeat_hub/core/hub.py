@@ -162,6 +162,7 @@ class Hub:
             self._things,
             judge,
             self._triggers,
+            self._reachability,
             self._lanes,
             self._cloud,
             self._reach,

@@ -41,6 +41,7 @@ from hearthbeat_model.routine.definition import (
     RoutinePatch,
     RoutineWarning,
     SavedRoutine,
+    Tally,
     entries_of,
     steps_of,
 )
@@ -181,6 +182,7 @@ __all__ = [
     "SunEvent",
     "SunPosition",
     "SunTrigger",
+    "Tally",
     "TemplateCondition",
     "TemplateTrigger",
     "ThingStep",

@@ -74,6 +74,13 @@ class Routine(Document):
     ] = Field(
         WhenRunning.QUEUE, description="What a start does while an earlier run is still going."
     )
+    shadow: Annotated[
+        StrictBool,
+        shown(
+            "Shadow",
+            hint="It only records what it would do, and whether that happened anyway.",
+        ),
+    ] = False
     origin: Origin = Origin.APP
     urgent: Annotated[
         StrictBool,
@@ -127,6 +134,11 @@ class RoutinePatch(Document):
     only: Annotated[Conditions, _SHALLOW] | None = None
     do: Annotated[Steps, _SHALLOW] | None = None
     when_running: WhenRunning | None = None
+    shadow: StrictBool | None = None
+    with_relatives: StrictBool | None = Field(
+        None,
+        description="With `shadow`: also switch every routine that is joined to it by nesting.",
+    )
     origin: Origin | None = None
     urgent: StrictBool | None = None
     notify_if_unconfirmed: StrictBool | None = None
@@ -151,6 +163,14 @@ class RoutineWarning(Document):
     text: str
 
 
+class Tally(Document):
+    """How the actions of a shadow routine's present version compare with what happened."""
+
+    agreed: int = 0
+    differed: int = 0
+    unknown: int = 0
+
+
 class SavedRoutine(Routine):
     id: str
     property_id: str
@@ -161,3 +181,4 @@ class SavedRoutine(Routine):
     not_executable_explanation: str | None = None
     description: Description
     warnings: tuple[RoutineWarning, ...]
+    tally: Tally | None = Field(None, exclude_if=lambda it: it is None)

@@ -36,6 +36,8 @@ def needed_by(
     """Not counting the routines that it nests."""
     if not is_plain(routine):
         yield Feature.LANGUAGE
+    if routine.shadow:
+        yield Feature.SHADOW
     if any(is_own(things[number].address) for number in installed.numbers_of(routine)):
         yield Feature.VARIABLES
     for step in installed.steps_of(routine):

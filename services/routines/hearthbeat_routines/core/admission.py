@@ -325,12 +325,13 @@ class _Turn:
         self._put(replace(entry, ticket=ticket, due_at=due_at))
 
     def _enter(self, request: Requested) -> None:
-        version = self._home.routines[request.routine_id].version
-        assert self._home.hub_id and version
+        brief = self._home.routines[request.routine_id]
+        assert self._home.hub_id and brief.version
         run = Run(
             id=request.run_id,
             routine_id=request.routine_id,
-            routine_version=version,
+            routine_version=brief.version,
+            shadow=brief.shadow,
             cause=request.start.cause,
             status=RunStatus.QUEUED,
             triggered_at=self._now,

@@ -18,7 +18,12 @@ class Contents:
     """For each routine, the things that there is no room for. The hub is not told."""
 
     def under(self, heading: installed.InstalledSet) -> bytes:
-        parts = {"things": self.things, "routines": self.routines, "withheld": self.withheld}
+        parts = {
+            "things": self.things,
+            "routines": tuple(it for it in self.routines if not it.shadow),
+            "shadows": tuple(it for it in self.routines if it.shadow),
+            "withheld": self.withheld,
+        }
         return heading.model_copy(update=parts).encode()
 
     def thing_ids(self, routine: installed.InstalledRoutine) -> frozenset[str]:

@@ -48,7 +48,7 @@ def revise(
         if retired is None or now - retired < KEPT_UNUSED or (oldest_run or now) <= retired
     }
     routines = {routine.id: routine for routine in contents.routines}
-    for id in routines:
+    for id in (id for id, routine in routines.items() if not routine.shadow):
         for number, what in _effects(routines[id], routines, contents):
             kept[_key(id, contents.things[number].id, what)] = None
     return kept

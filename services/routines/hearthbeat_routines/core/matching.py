@@ -69,6 +69,8 @@ def match(text: str, routines: Mapping[str, Brief], layout: Layout) -> Match:
         key = _squeezed(wording)
         for spellings in (phrases, names):
             found = [id for id in spellings if key in spellings[id]]
+            # A trial copy must not take the words from the routine that acts on them.
+            found = [id for id in found if not routines[id].shadow] or found
             if len(found) > 1:
                 return Match(kind=MatchKind.AMBIGUOUS)
             if found:

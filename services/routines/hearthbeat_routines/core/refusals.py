@@ -15,6 +15,7 @@ class Reason(StrEnum):
     TOO_MANY_ROUTINES = "too_many_routines"
     NESTING_TOO_DEEP = "nesting_too_deep"
     ROUTINE_CYCLE = "routine_cycle"
+    SHADOW_NESTING = "shadow_nesting"
     HUB_CAPACITY = "hub_capacity"
     EXCLUSIONS_WOULD_BE_DROPPED = "exclusions_would_be_dropped"
     EDIT_CONFLICT = "edit_conflict"

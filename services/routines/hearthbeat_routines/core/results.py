@@ -9,7 +9,7 @@ from typing import TypeVar
 from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run, explain_step
 from hearthbeat_model.routine import Description, Priority, WhenRunning
 from hearthbeat_model.run import Action, ActionResult, MemberResult, Run, RunStatus, RunStep
-from hearthbeat_routines.core import evidence, traces
+from hearthbeat_routines.core import evidence, shadowing, traces
 from hearthbeat_routines.core.description.naming import Names
 from hearthbeat_routines.core.description.prose import (
     MAX_NAMED,
@@ -21,7 +21,11 @@ from hearthbeat_routines.core.description.prose import (
 from hearthbeat_routines.core.layout import Layout
 
 NOTABLE_DELAY = timedelta(seconds=5)
-WITHDRAWALS = {"routine_deleted": "deleted", "routine_disabled": "switched off"}
+WITHDRAWALS = {
+    "routine_deleted": "deleted",
+    "routine_disabled": "switched off",
+    "put_in_shadow": "put in shadow",
+}
 
 _FAULTS_OF_A_TEMPLATE = ("value_unknown", "template_failed", "invalid_value")
 _ONLY_ACCEPTED = "That means only that the other side took the request."
@@ -51,16 +55,21 @@ class Brief:
     when_running: WhenRunning = WhenRunning.QUEUE
     phrase_ids: Mapping[str, str] = field(default_factory=dict)
     """By phrase, for those that have an id."""
+    shadow: bool = False
+    switched_in: int = 0
+    """The latest version that put it in shadow or made it live."""
 
     @property
     def takes_turns(self) -> bool:
         """Any other's start is meant to act at once on its run under way, so it joins no line."""
-        return not self.urgent and self.when_running is WhenRunning.QUEUE
+        return not (self.urgent or self.shadow) and self.when_running is WhenRunning.QUEUE
 
     def withdrawal(self, run: Run) -> str | None:
         """Why one of its runs must stop, if it must."""
         if self.version is None:
             return "routine_deleted"
+        if self.switched_in > run.routine_version:
+            return "made_live" if run.shadow else "put_in_shadow"
         return "routine_disabled" if self.disabled_in > run.routine_version else None
 
 
@@ -141,12 +150,18 @@ def explained(run: Run, routines: Mapping[str, Brief], cause: str | None) -> Run
         opening = cause
     elif run.status is RunStatus.SUCCEEDED:
         opening = _success(run, remarked=bool(remarks))
+    elif run.status is RunStatus.SHADOWED:
+        opening = shadowing.summary(run)
+    elif run.shadow and run.status is not RunStatus.SKIPPED:
+        opening = f"{_opening(run)} {shadowing.summary(run)}"
     else:
         opening = _opening(run)
     return run.model_copy(update={"explanation": " ".join([opening, *remarks]).strip()})
 
 
 def notification(run: Run, brief: Brief) -> Notification | None:
+    if run.shadow:
+        return None
     advice = dict.fromkeys(a.advice for step in run.steps for a in step.actions if a.advice)
     why = " ".join([run.explanation or "", *advice])
     if run.status is RunStatus.FAILED:
@@ -205,6 +220,8 @@ def _advised(action: Action, run: Run) -> Action:
     advice = result and result.advice
     if result is ActionResult.ACCEPTED:
         explanation = traces.with_detail("It was accepted.", action.detail) + f" {_ONLY_ACCEPTED}"
+    elif result is ActionResult.WITHHELD:
+        explanation = " ".join(filter(None, (explanation, shadowing.of_action(action))))
     elif advice and action.target:
         advice = _ASK_THE_OTHER_SIDE
     return _with(action, result=result, advice=advice, explanation=explanation)

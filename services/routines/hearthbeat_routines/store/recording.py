@@ -18,7 +18,7 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import admission, installation, results, traces
+from hearthbeat_routines.core import admission, installation, results, shadowing, traces
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
@@ -129,6 +129,8 @@ class Ledger:
             self._keep(visit, entry, None if before else request)
             if before is None or before.run != entry.run:
                 _announce(visit, entry.run, before)
+                if entry.run.shadow:
+                    await _tally(visit, entry.run, before)
                 _rejoin_trace(self._traces.get(entry.run.id), entry.run, news)
         for notification in outcome.notifications:
             visit.notify(notification)
@@ -197,6 +199,11 @@ def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
         visit.events.append(WritesUnanswered(property_id=visit.property_id, endpoint_ids=silent))
     if run.status.finished and not (before and before.run.status.finished):
         _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
+
+
+async def _tally(visit: Visit, run: Run, before: Entry | None) -> None:
+    if gained := shadowing.gained(before.run if before else None, run):
+        await routines.add_to_tally(visit.connection, visit.property_id, run, gained)
 
 
 def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import Row, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.prepared import Prepared, among
-from hearthbeat_model.routine import PhraseTrigger, Routine
+from hearthbeat_model.routine import PhraseTrigger, Routine, Tally
 from hearthbeat_model.run import Run
 from hearthbeat_routines import tables
 from hearthbeat_routines.core.compiler import Assessment, Compiled
@@ -109,7 +109,7 @@ async def add(
     idempotency_key: str | None,
 ) -> None:
     identity = {"id": new.id, "property_id": property_id, "idempotency_key": idempotency_key}
-    values = _values(new, assessed, disabled_in=0)
+    values = _values(new, assessed, disabled_in=0, switched_in=0)
     await connection.execute(routines.insert().values(position=position, **identity, **values))
 
 
@@ -120,9 +120,24 @@ async def update(
     assessed: Assessment,
     now: datetime,
 ) -> None:
-    switched_off = definition(row).routine.enabled and not edited.routine.enabled
-    disabled_in = edited.version if switched_off else brief(row).disabled_in
-    await _replace(connection, row, now, **_values(edited, assessed, disabled_in))
+    switched_off, was = definition(row).routine.enabled and not edited.routine.enabled, brief(row)
+    disabled_in = edited.version if switched_off else was.disabled_in
+    switched_in = edited.version if was.shadow != edited.routine.shadow else was.switched_in
+    await _replace(connection, row, now, **_values(edited, assessed, disabled_in, switched_in))
+
+
+def tally(row: Row[Any]) -> Tally:
+    return Tally(**{name: getattr(row, name) or 0 for name in Tally.model_fields})
+
+
+async def add_to_tally(
+    connection: AsyncConnection, property_id: str, run: Run, counts: Mapping[str, int]
+) -> None:
+    """A run of an earlier version adds nothing."""
+    sums = {name: func.coalesce(routines.c[name], 0) + count for name, count in counts.items()}
+    own = routines.c.id == run.routine_id, routines.c.property_id == property_id
+    current = routines.c.version == run.routine_version
+    await connection.execute(routines.update().where(*own, current).values(**sums))
 
 
 async def delete(connection: AsyncConnection, row: Row[Any], now: datetime) -> None:
@@ -159,7 +174,9 @@ async def _replace(
     await connection.execute(routines.update().where(routines.c.id == row.id).values(**values))
 
 
-def _values(saved: Definition, assessed: Assessment, disabled_in: int) -> dict[str, object]:
+def _values(
+    saved: Definition, assessed: Assessment, disabled_in: int, switched_in: int
+) -> dict[str, object]:
     routine = saved.routine
     phrases = [trigger for trigger in routine.when if isinstance(trigger, PhraseTrigger)]
     summary = Brief(
@@ -171,8 +188,11 @@ def _values(saved: Definition, assessed: Assessment, disabled_in: int) -> dict[s
         phrase_ids={phrase.text: phrase.id for phrase in phrases if phrase.id},
         when_running=routine.when_running,
         disabled_in=disabled_in,
+        shadow=routine.shadow,
+        switched_in=switched_in,
     )
     return {
+        **dict.fromkeys(Tally.model_fields),
         "version": saved.version,
         "by_owner": saved.by_owner,
         "definition": routine.model_dump_json(exclude_unset=True, exclude_none=True),

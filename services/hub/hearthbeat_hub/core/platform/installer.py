@@ -42,6 +42,7 @@ class _Named(Message):
 
 class _UnreadSet(InstalledSet):
     routines: tuple[_Named, ...] = ()  # type: ignore[assignment]
+    shadows: tuple[_Named, ...] = ()  # type: ignore[assignment]
 
 
 def _receipt(version: int, data: bytes, executable: tuple[str, ...]) -> Receipt:
@@ -56,10 +57,14 @@ def _receipt(version: int, data: bytes, executable: tuple[str, ...]) -> Receipt:
 
 
 def _parse(data: bytes) -> InstalledSet:
-    """A routine with any part that this hub does not know is withheld, and the others run."""
+    """A routine with any part that this hub does not know is withheld, and the others run.
+
+    The shadows join the routines.
+    """
     unread = _UnreadSet.model_validate_json(data)
     routines, withheld = [], list(unread.withheld)
-    for routine in unread.routines:
+    shadows = (it.model_copy(update={"shadow": True}) for it in unread.shadows)
+    for routine in (*unread.routines, *shadows):
         try:
             text = routine.model_dump_json()
             routines.append(installed.InstalledRoutine.model_validate_json(text, extra="forbid"))
@@ -67,7 +72,8 @@ def _parse(data: bytes) -> InstalledSet:
             where = ".".join(map(str, error.errors()[0]["loc"]))
             log.warning("The routine %r cannot run: this hub does not know %r.", routine.id, where)
             withheld.append(routine.id)
-    home = InstalledSet(**vars(unread) | {"routines": routines, "withheld": withheld})
+    read = {"routines": routines, "shadows": (), "withheld": withheld}
+    home = InstalledSet(**vars(unread) | read)
     try:
         ZoneInfo(home.zone)
     except (KeyError, OSError) as error:

@@ -13,7 +13,7 @@ from hearthbeat_hub.core.running.plan import Plan
 from hearthbeat_hub.core.running.record import Entry, Outcome, RunRecord
 from hearthbeat_hub.core.running.report import report, verdict
 from hearthbeat_hub.core.running.strand import Strand
-from hearthbeat_model.run import ActionResult, RunStatus
+from hearthbeat_model.run import ActionResult, Agreement, RunStatus
 from hearthbeat_model.state import capability_of
 from hearthbeat_model.topics import Channel
 
@@ -72,6 +72,8 @@ class Execution:
     def resume(self) -> None:
         """Carry on after a restart, which only waits survive."""
         run = self.run
+        for outcome in run.watched():
+            outcome.agreement = Agreement.UNKNOWN  # The thing may have been there meanwhile.
         if run.status.finished:
             self._end(run.status, run.reason)
         elif not run.position.only_waits:
@@ -139,6 +141,15 @@ class Execution:
         elif (self, "save") not in turn.timers:
             turn.timers.set((self, "save"), turn.now + self._actions * DELAY_PER_ACTION, self.save)
         self.go_on()
+
+    def compared(self) -> None:
+        """One of its withheld writes has its agreement."""
+        if not self.run.status.finished:
+            self.changed()
+        elif self.run.watched():
+            self.save()
+        else:
+            self._turn.afterwards(self, self._post_result)
 
     def awaits_evidence_of(self, readings: Iterable[FieldOf]) -> bool:
         """Whether a write of this run, or of a group that they share, may yet change one."""
@@ -232,6 +243,13 @@ class Execution:
         self.hooks.on_end(self)
 
     def _post_result(self) -> None:
+        if self.plan.routine.shadow and self.run.watched():
+            # The platform sees it ended now, and gets its result when the last agreement is in.
+            self._turn.durable = True
+            self.save()
+            if not self._turn.clock.checking:
+                self._turn.send(Channel.RUNS, report(self.plan, self.run, self._turn.date_of))
+            return
         if not self.run.aside_of:
             self.means.outbox.post(report(self.plan, self.run, self._turn.date_of))
         self._turn.save(f"run/{self.run.id}", None)

@@ -2,31 +2,58 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from hearthbeat_hub.core.judging.conditions import Judge
+from hearthbeat_hub.core.observing.reachability import Reachability
 from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.platform.outbox import Outbox
+from hearthbeat_hub.core.running.record import Outcome
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.core.writing.cloud import Cloud
-from hearthbeat_hub.core.writing.lanes import Lanes
-from hearthbeat_hub.core.writing.reach import Reach
+from hearthbeat_hub.core.writing.cloud import Effect
+from hearthbeat_hub.core.writing.lanes import Job
+from hearthbeat_hub.outward import Reached, Request
+from hearthbeat_model.run_messages import Notice, RunReport
+from hearthbeat_model.wanted import Wanted
 
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.execution import Execution
 
 
+class ToThings(Protocol):
+    def submit(self, job: Job) -> None: ...
+    def withdraw(self, owner: str) -> None: ...
+    def is_group(self, address: str | None) -> bool: ...
+
+
+class ToConnectors(Protocol):
+    def submit(self, effect: Effect, *, urgent: bool = False) -> None: ...
+    def withdraw(self, owner: object) -> None: ...
+
+
+class ToOutside(Protocol):
+    def submit(self, request: Request, chain: int, then: Callable[[Reached], None]) -> None: ...
+
+
+class ToPlatform(Protocol):
+    def next_number(self) -> int: ...
+    def expect(self, run_id: str) -> None: ...
+    def post(self, message: RunReport | Notice) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Means:
+    """A run sends through the last four and nothing else. A shadow run has dead ends for them."""
+
     turn: Turn
     things: Things
     judge: Judge
     triggers: Triggers
-    lanes: Lanes
-    cloud: Cloud
-    reach: Reach
-    outbox: Outbox
+    reachability: Reachability
+    lanes: ToThings
+    cloud: ToConnectors
+    reach: ToOutside
+    outbox: ToPlatform
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +67,5 @@ class Hooks:
     on_free: Callable[["Execution"], None]
     """It has nothing more to send."""
     on_end: Callable[["Execution"], None]
+    on_withheld: Callable[[Outcome, str | None, Wanted, float | None, Callable[[], None]], None]
+    """It is in shadow, and would have sent that write. See `Comparer.watch`."""

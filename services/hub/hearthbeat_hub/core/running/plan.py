@@ -118,6 +118,8 @@ def plan_of(
             if isinstance(step, installed.Call) and step.id in by_id and step.id not in ids:
                 needed.append(by_id[step.id])
                 ids.add(step.id)
+    if any(each.shadow != routine.shadow for each in needed):
+        raise ValueError("live and shadow routines do not nest each other")
     table = Scope(routine, home.things)
     things = {t: table.thing(t) for each in needed for t in installed.numbers_of(each)}
     plan = Plan.model_construct(routines=tuple(needed), things=things)

@@ -7,11 +7,20 @@ from pydantic import JsonValue
 
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Record
-from hearthbeat_model.run import ActionResult, MemberResult, RunStatus, Seen, StepOutcome, Tested
+from hearthbeat_model.run import (
+    ActionResult,
+    Agreement,
+    MemberResult,
+    RunStatus,
+    Seen,
+    StepOutcome,
+    Tested,
+)
 from hearthbeat_model.state import Value
 from hearthbeat_model.wanted import Wanted
 
-CONFIRMATIONS = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED)
+# A shadow run goes on as if each thing had obeyed.
+CONFIRMATIONS = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED, ActionResult.WITHHELD)
 SUCCESSES = (*CONFIRMATIONS, ActionResult.SUPERSEDED, ActionResult.ACCEPTED)
 
 
@@ -29,6 +38,8 @@ class Outcome(Record):
     members: tuple[MemberResult, ...] = ()
     continues: bool = False
     """It waits for the thing of the action before it, and the two are reported as one."""
+    agreement: Agreement | None = None
+    found: dict[str, Value] | None = None
 
 
 class Entry(Record):
@@ -136,6 +147,9 @@ class RunRecord(Record):
 
     def outcomes(self) -> Iterator[Outcome]:
         return (outcome for entry in self.trace for outcome in entry.actions)
+
+    def watched(self) -> list[Outcome]:
+        return [it for it in self.outcomes() if it.agreement is Agreement.WATCHING]
 
     def move_earlier(self, seconds: float) -> None:
         self.occasion = self.occasion.earlier_by(seconds)

@@ -10,6 +10,7 @@ from hearthbeat_model import installed
 from hearthbeat_model.run import (
     Action,
     ActionResult,
+    Agreement,
     Cause,
     Nested,
     Run,
@@ -44,7 +45,9 @@ def verdict(plan: Plan, run: RunRecord) -> tuple[RunStatus, str | None]:
             if outcome.result is ActionResult.FAILED or loud_jam or vital:
                 return RunStatus.FAILED, outcome.reason
             doubt = doubt or outcome
-    return (RunStatus.UNCONFIRMED, doubt.reason) if doubt else (RunStatus.SUCCEEDED, None)
+    if doubt:
+        return RunStatus.UNCONFIRMED, doubt.reason
+    return RunStatus.SHADOWED if plan.routine.shadow else RunStatus.SUCCEEDED, None
 
 
 def report(plan: Plan, run: RunRecord, date_of: DateOf) -> RunReport:
@@ -54,13 +57,14 @@ def report(plan: Plan, run: RunRecord, date_of: DateOf) -> RunReport:
     has_steps = entries or run.status is RunStatus.CANCELLED
     actions, places = _actions(plan, entries)
     whole = RunReport(
-        sequence=FINAL_SEQUENCE if finished else 1 + _progress(run),
+        sequence=_sequence(plan, run),
         condition=run.condition,
         run=Run(
             id=run.id,
             routine_id=plan.routine.id,
             routine_version=plan.routine.v,
             cause=run.occasion.cause,
+            shadow=plan.routine.shadow,
             trigger_id=run.occasion.id,
             status=run.status,
             reason=run.reason,
@@ -76,9 +80,14 @@ def report(plan: Plan, run: RunRecord, date_of: DateOf) -> RunReport:
     return whole if plan.plain else _within_the_limit(whole)
 
 
-def _progress(run: RunRecord) -> int:
-    decided = sum(outcome.result is not None for outcome in run.outcomes())
-    return (run.status is not RunStatus.QUEUED) + len(run.trace) + decided
+def _sequence(plan: Plan, run: RunRecord) -> int:
+    if run.status.finished:
+        return FINAL_SEQUENCE - bool(plan.routine.shadow and run.watched())
+    decided = sum(
+        (it.result is not None) + (it.agreement not in (None, Agreement.WATCHING))
+        for it in run.outcomes()
+    )
+    return 1 + (run.status is not RunStatus.QUEUED) + len(run.trace) + decided
 
 
 def _actions(
@@ -111,6 +120,8 @@ def _action(outcome: Outcome) -> Action:
         reason=outcome.reason,
         detail=outcome.detail,
         members=outcome.members or None,
+        agreement=outcome.agreement,
+        found=outcome.found,
     )
 
 

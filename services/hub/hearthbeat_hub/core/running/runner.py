@@ -5,11 +5,13 @@ So runs need not exclude each other, and a start waits for only two things:
 
 - the run of its own routine, until that has nothing more to send, or only toggles, unless the
   routine's `when_running` says otherwise;
-- for a start by hand, another start by hand that is sending or in a `wait` step.
+- for a start by hand, another start by hand that is sending or in a `wait` step, unless either is
+  in shadow.
 
 A trigger waits here, one for each routine. A start by hand waits on the platform.
 """
 
+from collections.abc import Iterable
 from datetime import timedelta
 from enum import Enum, auto
 
@@ -21,6 +23,8 @@ from hearthbeat_hub.core.running.former import upgraded
 from hearthbeat_hub.core.running.means import Hooks, Means
 from hearthbeat_hub.core.running.plan import TOP, Plan
 from hearthbeat_hub.core.running.record import Awaited, Frame, Position, RunRecord
+from hearthbeat_hub.core.running.shadow.comparing import Comparer
+from hearthbeat_hub.core.running.shadow.dead_ends import addresses_read_by, means_for_shadows
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Stored, restore
 from hearthbeat_model.routine import WhenRunning
@@ -47,7 +51,11 @@ class Runner:
         self._turn = means.turn
         self._means = means
         self._installer = installer
-        self._hooks = Hooks(self._rested, self._put_aside, self._freed, self._ended)
+        self._shadow_means = means_for_shadows(means, self._is_read_live)
+        watch = Comparer(means).watch
+        self._hooks = Hooks(self._rested, self._put_aside, self._freed, self._ended, watch)
+        self._read_live: set[str | None] | None = None
+        """By the installed routines. Worked out when a shadow run first asks."""
         self.runs: dict[str, Execution] = {}
         self._asides: dict[str, Execution] = {}
         self._under_way: list[Execution] = []
@@ -63,7 +71,7 @@ class Runner:
         records = [run for _, run in restore(stored, "run/", RunRecord)]
         for run in sorted(records, key=lambda run: run.occasion.due):
             plan = Plan.model_validate_json(stored[f"plan/{run.id}"])
-            execution = Execution(self._means, self._hooks, plan, run)
+            execution = self._execution(plan, run)
             (self._asides if run.aside_of else self.runs)[run.id] = execution
             if self._turn.clock.rebooted:
                 execution.carry_over_reboot()
@@ -80,7 +88,8 @@ class Runner:
         """What a start by hand has to wait for. The platform is told when that may be over."""
         routine = plan.routine
         own = [] if routine.when_running is WhenRunning.QUEUE else self._own_runs(plan)
-        others = (it for it in self._under_way if it not in own and not routine.urgent)
+        takes_turns = not (routine.urgent or routine.shadow)
+        others = (it for it in self._under_way if it not in own and takes_turns)
         holder = next(filter(self._has_turn, others), None)
         if holder and not self._is_in(holder, Awaited.TIME):
             self._turn.timers.set("turn", self._moved_at(holder) + SENDING, self._serve)
@@ -123,7 +132,14 @@ class Runner:
             execution.stop(RunStatus.FAILED, reason)
 
     def cancel_withdrawn(self) -> None:
-        """End the runs of the routines that the last install deleted or disabled."""
+        """End the runs of the routines that the last install deleted, disabled or switched."""
+        self._read_live = None
+        for execution in [*self._queue.values(), *self._under_way, *self._asides.values()]:
+            routine = execution.plan.routine
+            now = self._installer.plans.get(routine.id)
+            if now and now.routine.shadow != routine.shadow:
+                reason = "made_live" if routine.shadow else "put_in_shadow"
+                execution.stop(RunStatus.CANCELLED, reason)
         for execution in [*self._queue.values(), *self._under_way]:
             inside = routines_inside(execution.plan, execution.run.position)
             ahead = routines_ahead(execution.plan, execution.run.position)
@@ -150,7 +166,7 @@ class Runner:
         return any(it.wait and it.wait.awaited is awaited for it in execution.run.position.all())
 
     def _has_turn(self, execution: Execution) -> bool:
-        if execution.run.occasion.cause not in BY_HAND:
+        if execution.run.occasion.cause not in BY_HAND or execution.plan.routine.shadow:
             return False
         if self._is_in(execution, Awaited.TIME):
             return True
@@ -179,10 +195,24 @@ class Runner:
             position=Position(frames=[Frame(block=block)]),
             trace=[],
         )
-        execution = Execution(self._means, self._hooks, plan, run)
+        execution = self._execution(plan, run)
         (self.runs if block == TOP else self._asides)[run_id] = execution
         execution.follow(plan)
         return execution
+
+    def _execution(self, plan: Plan, run: RunRecord) -> Execution:
+        means = self._shadow_means if plan.routine.shadow else self._means
+        return Execution(means, self._hooks, plan, run)
+
+    def _is_read_live(self, address: str) -> bool:
+        def read_by(plans: Iterable[Plan]) -> set[str | None]:
+            live = (plan for plan in plans if not plan.routine.shadow)
+            return {it for plan in live for it in addresses_read_by(plan)}
+
+        if self._read_live is None:
+            self._read_live = read_by(self._installer.plans.values())
+        # A run may be of a version that has since been edited.
+        return address in self._read_live or address in read_by(it.plan for it in self._under_way)
 
     def _put_aside(self, parent: Execution, block: str) -> None:
         occasion = Occasion(cause=parent.run.occasion.cause, due=self._turn.now)

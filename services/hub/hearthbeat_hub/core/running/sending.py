@@ -110,8 +110,13 @@ class Sending:
         return left
 
     def _decide(self, parcel: Parcel, result: ActionResult, reason: str | None) -> None:
-        undecided = parcel.outcome.result is None
-        self._execution.decide(parcel.outcome, result, reason)
+        execution, outcome = self._execution, parcel.outcome
+        undecided = outcome.result is None
+        execution.decide(outcome, result, reason)
+        if result is ActionResult.WITHHELD and parcel.operation is None:
+            execution.hooks.on_withheld(
+                outcome, parcel.thing.address, parcel.set, parcel.fade, execution.compared
+            )
         if parcel.then and undecided:
             parcel.then()
 

@@ -149,6 +149,7 @@ class Waiting:
         if not ready:
             self._strand.lateness.held_up()
         verdict = ActionResult.CONFIRMED if ready else ActionResult.FAILED
+        verdict = result if result is ActionResult.WITHHELD else verdict
         self._execution.decide(self._readiness(), verdict, None if ready else reason or "not_ready")
         self._end(Ending(ready), (LATEST_UNLOCK + 1) * (self._resumed_at is not None))
 

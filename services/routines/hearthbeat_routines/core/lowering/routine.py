@@ -52,6 +52,7 @@ def lower(
         urgent=routine.urgent,
         origin=routine.origin,
         when_running=routine.when_running,
+        shadow=routine.shadow,
     )
     if find.stopped_by:
         find.obstacles.add(NotExecutable.MISSING_THING)

@@ -17,6 +17,7 @@ from hearthbeat_routines.core.saving.exclusions import check_exclusions_kept
 from hearthbeat_routines.core.saving.family import check_nesting, check_owner
 from hearthbeat_routines.core.saving.names import check_names
 from hearthbeat_routines.core.saving.references import check_references
+from hearthbeat_routines.core.saving.shadows import check_shadows
 from hearthbeat_routines.core.saving.templates import check_templates
 from hearthbeat_routines.core.saving.values import check_values
 
@@ -27,11 +28,13 @@ def save(
     layout: Layout,
     limits: Abilities,
     standing: Contents = NOTHING,
+    switched: Sequence[Definition] = (),
 ) -> Compiled:
-    """The home with `edited` added or replaced."""
+    """The home with `edited` added or replaced, and the relatives that are `switched` with it."""
     before = {definition.id: definition for definition in definitions}
-    previous, after = before.get(edited.id), before | {edited.id: edited}
-    check_owner(edited, after)
+    previous, after = before.get(edited.id), before | {it.id: it for it in (edited, *switched)}
+    for each in (edited, *switched):
+        check_owner(each, after)
     if len(after) > MAX_ROUTINES:
         raise Refused(
             Reason.TOO_MANY_ROUTINES,
@@ -44,6 +47,7 @@ def save(
     if previous:
         check_exclusions_kept(previous, edited)
     check_nesting(edited, after)
+    check_shadows(edited, after)
 
     compiled = compile_home(list(after.values()), layout, limits, standing)
     if not is_within(after, compiled):

@@ -41,7 +41,7 @@ def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> Non
         names = " → ".join(f"“{routines[id].routine.name}”" for id in ring)
         raise Refused(
             Reason.ROUTINE_CYCLE,
-            _path_to(ring[ring.index(edited.id) + 1], edited),
+            path_to(ring[ring.index(edited.id) + 1], edited),
             f"A routine may not run itself: {names}. Remove one of those steps.",
         ) from None
     depths: dict[str, int] = {}
@@ -56,7 +56,7 @@ def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> Non
                 f"Routines would nest more than {MAX_NESTING} levels below “{routine.name}”. "
                 "Copy the deepest one's steps instead."
             )
-            raise Refused(Reason.NESTING_TOO_DEEP, _path_to(deepest, edited), detail)
+            raise Refused(Reason.NESTING_TOO_DEEP, path_to(deepest, edited), detail)
         if routine.urgent and waits[id]:
             waiting = next(routines[child].routine.name for child in graph[id] if waits[child])
             detail = (
@@ -81,7 +81,7 @@ def _owners_only(path: str, why: str) -> Refused:
     return Refused(Reason.FORBIDDEN, path, detail)
 
 
-def _path_to(child: str, parent: Definition) -> str:
+def path_to(child: str, parent: Definition) -> str:
     for path, _, step, _ in parent.entries:
         if isinstance(step, RoutineStep) and step.routine_id == child:
             return f"{path}.routineId"

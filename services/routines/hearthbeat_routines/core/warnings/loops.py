@@ -23,7 +23,7 @@ _Outcome = Value | None
 def loop_warnings(
     routines: _Routines, runnable: Collection[str], names: Mapping[str, str]
 ) -> dict[str, list[RoutineWarning]]:
-    live = [routine for id, routine in routines.items() if id in runnable and routine.enabled]
+    live = [it for id, it in routines.items() if id in runnable and it.enabled and not it.shadow]
     listeners = _Listeners(live)
     # Sets of routines are bit masks, which keeps the closure quick where all trigger all.
     ids = sorted(listeners.ids)
