@@ -50,4 +50,5 @@ def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -
         for index, entry in enumerate(getattr(root, name) or ()):
             place = f"{path}.{key}[{index}]" if path else f"{key}[{index}]"
             yield Placed(place, LISTS[key], entry, parents)
-            yield from walk(entry, place, (*parents, entry))
+            if _lists_of(type(entry)):
+                yield from walk(entry, place, (*parents, entry))

@@ -73,7 +73,7 @@ def compile_home(
         draft, expansions = _draft(by_id, layout, hub, left_out)
 
     runnable = [id for id in by_id if not expansions[id].obstacles]
-    contents = wanted = fitter.assemble(runnable, left_out)
+    contents = wanted = fitter.wanted(runnable, left_out, draft)
     if not (all_fit := fits(wanted, hub)):
         contents = fitter.most_that_fits(runnable, growth, left_out, hub)
         draft, expansions = _draft(by_id, layout, hub, {**left_out, **contents.left_out})

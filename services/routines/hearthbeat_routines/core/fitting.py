@@ -53,9 +53,9 @@ class Fitter:
     def growth(self, whole: Contents) -> LeftOut:
         """The things that each running routine has gained, or still waits for."""
         before = {routine.id: routine for routine in self.standing.routines}
-        gained = {}
+        gained, same_table = {}, whole.things == self.standing.things
         for routine in whole.routines:
-            if old := before.get(routine.id):
+            if (old := before.get(routine.id)) and not (same_table and old == routine):
                 things = whole.thing_ids(routine)
                 if old.v == routine.v:
                     things -= self.standing.thing_ids(old)
@@ -87,6 +87,12 @@ class Fitter:
         )
         waiting = {id: things for id, things in left_out.items() if id in chosen}
         return Contents(tuple(table.rows), routines, self._withheld(chosen), waiting)
+
+    def wanted(self, ids: Sequence[str], left_out: LeftOut, whole: Contents) -> Contents:
+        """As `assemble`, but most homes' routines need not be lowered a second time."""
+        if left_out or self.with_nested(ids) != [routine.id for routine in whole.routines]:
+            return self.assemble(ids, left_out)
+        return whole
 
     def most_that_fits(
         self, runnable: Sequence[str], growth: LeftOut, left_out: LeftOut, limits: Limits
