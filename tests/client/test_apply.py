@@ -146,6 +146,13 @@ def test_apply_shows_the_change_and_a_second_time_changes_nothing(user, platform
     assert saved(platform)["Bedtime"]["do"][0]["excludeThingIds"] == []
 
 
+def test_what_a_routine_no_longer_has_returns_to_its_default(user):
+    more = "names: {a: Blind}, when: start, only: {sun: up}, whenRunning: ignore, enabled: no"
+    user.apply(f"{{name: A, {more}, do: {{wait: 1}}}}")
+    assert "1 to update" in user.apply(bare := "{name: A, do: {wait: 1}}")
+    assert user.apply(bare) == NOTHING
+
+
 def test_one_fault_stops_the_whole_file(user, platform):
     text = "- {name: Good, do: {wait: 1}}\n- name: Bad\n  do: {thing: Hal lamp, set: on}"
     [fault] = user.apply(text, "--json", exits=2)["error"]["faults"]
@@ -213,6 +220,18 @@ def test_at_a_terminal_it_asks_first(user, platform, answer, code, names):
     os.close(terminal)
 
 
+def test_a_masked_secret_moves_to_a_later_routine_without_being_lost(user):
+    def file(**steps):
+        return json.dumps([{"name": name, "do": step} for name, step in steps.items()])
+
+    one, two = ({"publish": "door/code", "payload": it} for it in ("4711", "0815"))
+    user.apply(file(A=one, B=two))
+    a, b = (it["do"] for it in user("routine", "export", "--json")["routines"])
+    assert "Made 0 of 2" in user.apply(file(A=b, B=a), exits=2)
+    user.apply(file(A={"wait": 1}, B=a))
+    assert user.apply(file(A={"wait": 1}, B=one)) == NOTHING
+
+
 def test_variables_and_people_are_made_set_and_read_by_a_run_that_shows_its_way(user, platform):
     text = """
     variables: {name: Mode, choices: [Day, Night]}
@@ -239,3 +258,12 @@ def test_variables_and_people_are_made_set_and_read_by_a_run_that_shows_its_way(
     httpx.post(user("person", "phone", "anna", "--json")["phoneUrl"], json={"place": "Work"})
     wait_for(lambda: user("person", "list") == "Anna  Work  by phone\n")
     assert "already a person" in user("person", "add", "ANNA", exits=5)
+
+
+def test_the_example_of_modes_does_what_its_comment_says(user, platform):
+    user("routine", "apply", ROOT / "examples/modes.yaml")
+    user("variable", "set", "House", "mode", "Night")
+    wait_for(lambda: "succeeded" in user("routine", "history", "Follow the mode"))
+    output = user("why", "Follow", "the", "mode")
+    assert "✓ confirmed  Thermostat  target 17.5 °C" in output
+    assert 'text = "Good night. It is 19.5 °C inside."' in output

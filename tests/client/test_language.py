@@ -27,6 +27,8 @@ A = {"template": "{{ now.day }}"}
         ("when", "status: Lamp\nis: Offline", {"thingId": "thing_0", "is": "offline"}),
         ("when", "mqtt: a/+\npayload: ON", {"topic": "a/+", "payload": "ON"}),
         ("when", "event: tag\ndata: {id: 007, n: 7}", {"data": {"id": "007", "n": 7}}),
+        ("when", "state: Sensor\nfield: sensor.power\nop: GT\nvalue: '10'", {"value": 10}),
+        ("when", "status: Lamp\nis: ｏｆｆｌｉｎｅ", {"is": "offline"}),
         ("when", "sun: {event: sunset}", {"kind": "sun"}),
         ("only", "'{{ now.day < 5 }}'", COLD),
         ("only", "template: >\n  {{ now.day\n  < 5 }}\n", COLD),

@@ -115,6 +115,7 @@ LAUGHS = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in ran
     ("text", "message"),
     [
         ("# Nothing\n", "The file is empty"),
+        ("```yaml\nroutines: []\n```", "Leave out the lines of ```"),
         ("routine: []", "Did you mean “routines”?"),
         ("- {name: A, do: {wait: 1}}\n- {name: a, do: {wait: 2}}", "on line 1 already"),
         ("name: A\ndo:\n\t- wait: 1", "no tabs"),

@@ -25,6 +25,10 @@ from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
 HUB_PATIENCE = timedelta(seconds=10)
 HUB_POLL = timedelta(seconds=0.1)
 
+_SWAPPED_SECRETS = (
+    "Routines swap secrets, so saving either first would lose one. "
+    "Type a secret itself in place of its mask."
+)
 _STYLES = {"+": "green", "-": "red", " ": "dim"}
 
 
@@ -121,28 +125,31 @@ def _carry_out(home: Home, file: str, changes: list[Change]) -> None:
     while progress:
         progress, refusals = False, []
         for change in (it for it in changes if not it.done):
-            if not change.needs & new <= made.keys() or _may_be_in_use(change, changes):
+            if not change.needs & new <= made.keys() or _takes_what_is_in_use(change, changes):
                 continue
             try:
                 made[change.id] = change.id = send(home, change, made)
                 change.done = progress = True
             except Refused as refused:
                 refusals.append((change, refused))
-    if refusals:
-        done = sum(it.done for it in changes)
+    if (done := sum(it.done for it in changes)) < len(changes):
+        lines = [_refusal(file, *it) for it in refusals] or [_SWAPPED_SECRETS]
         raise Stop(
-            refusals[0][1].exit,
-            refusals[0][1].reason,
-            *(_refusal(file, *it) for it in refusals),
+            refusals[0][1].exit if refusals else Exit.BAD_INPUT,
+            refusals[0][1].reason if refusals else "bad_file",
+            *lines,
             f"Made {done} of {words.count(len(changes), 'change')}. Applying again does the rest.",
             changes=[change.summary() for change in changes],
         )
 
 
-def _may_be_in_use(change: Change, changes: list[Change]) -> bool:
-    """The platform deletes a thing even so, and a routine whose edit was refused would lose it."""
-    deletes_a_thing = change.action == "delete" and change.sort != "routine"
-    return deletes_a_thing and any(it.sort == "routine" and not it.done for it in changes)
+def _takes_what_is_in_use(change: Change, changes: list[Change]) -> bool:
+    """The platform would allow these, and a routine that is yet to be saved would suffer."""
+    waiting = [it for it in changes if it.sort == "routine" and not it.done]
+    if change.action == "delete" and change.sort != "routine":
+        return bool(waiting)
+    # A secret is kept only while some routine has it.
+    return any(change.masks_lost & it.masks_gained for it in waiting)
 
 
 def _refusal(file: str, change: Change, refused: Refused) -> str:

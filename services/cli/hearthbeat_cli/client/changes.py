@@ -19,6 +19,7 @@ from hearthbeat_cli.client.routine_file.reading import Contents, Wanted
 from hearthbeat_cli.client.routine_file.tree import Fault
 from hearthbeat_cli.client.routine_file.writing import Plain
 from hearthbeat_model.routine import OutwardStep, Routine, SavedRoutine, steps_of
+from hearthbeat_model.secrets import MASK
 from hearthbeat_model.variables import VariablePatch
 
 Sort = Literal["routine", "variable", "person"]
@@ -32,6 +33,8 @@ class Change:
     name: str
     wanted: Wanted | Declared | None
     diff: list[str]
+    masks_gained: frozenset[str] = frozenset()
+    masks_lost: frozenset[str] = frozenset()
     done: bool = False
 
     def summary(self) -> dict[str, object]:
@@ -69,11 +72,12 @@ def plan(home: Home, contents: Contents, *, prune: bool) -> Iterator[Change]:
             before = writing.spelt(saved, old_names) if saved else None
             diff = _diff(before, writing.spelt(routine, contents.names))
             action: Literal["create", "update"] = "update" if saved else "create"
-            yield Change(action, "routine", wanted.id, routine.name, wanted, diff)
+            gained, lost = _masks(wanted.routine) - _masks(saved), _masks(saved) - _masks(routine)
+            yield Change(action, "routine", wanted.id, routine.name, wanted, diff, gained, lost)
     for id in contents.unlisted if prune else ():
         if saved := home.routines.get(id):
             diff = _diff(writing.spelt(saved, old_names), None)
-            yield Change("delete", "routine", id, saved.name, None, diff)
+            yield Change("delete", "routine", id, saved.name, None, diff, masks_lost=_masks(saved))
         else:
             thing = home.things[id]
             diff = _diff(writing.declared(thing, old_names), None)
@@ -99,6 +103,10 @@ def _masked(home: Home, wanted: Wanted) -> Routine:
         raise Faults([Fault(wanted.line_of(refused.field), str(refused))]) from None
 
 
+def _masks(routine: Routine | None) -> frozenset[str]:
+    return frozenset(MASK.findall(routine.model_dump_json()) if routine else ())
+
+
 def _differs(saved: Routine | None, routine: Routine) -> bool:
     return saved is None or _fingerprint(saved) != _fingerprint(routine)
 
@@ -122,17 +130,20 @@ def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
         return change.id
     if isinstance(change.wanted, Declared):
         return send_thing(home, change.wanted.thing).id
-    body = _body(change.wanted.routine, made)
+    body = _body(change.wanted.routine, home.routines.get(change.id), made)
     if change.action == "create":
         return home.api.send(SavedRoutine, "POST", f"{home.path}/routines", body).id
     body["version"] = home.routines[change.id].version
     return home.api.send(SavedRoutine, "PATCH", f"/routines/{change.id}", body).id
 
 
-def _body(routine: Routine, made: Mapping[str, str]) -> Plain:
-    """With every option, since an edit keeps what it leaves out."""
-    body = routine.model_dump(mode="json") | writing.essence(routine)
-    body["names"] = {name: made.get(id, id) for name, id in routine.names.items()}
+def _body(routine: Routine, saved: Routine | None, made: Mapping[str, str]) -> Plain:
+    """An edit keeps what it leaves out, so it also gives each default that it returns to."""
+    usual = routine.model_dump(mode="json")
+    body = {key: usual[key] for key in (writing.essence(saved) if saved else ())}
+    body |= writing.essence(routine)
+    if routine.names:
+        body["names"] = {name: made.get(id, id) for name, id in routine.names.items()}
     for entry in writing.entries_in(body):
         for field in shape.REFERENCES.keys() & entry.keys():
             ids = entry[field]

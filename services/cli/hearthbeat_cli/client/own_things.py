@@ -36,6 +36,8 @@ def add_variable(
     """The options are read as a file's keys are."""
     _refuse_a_namesake(home.variable_names, "variable", name)
     parts = {key: Node(0, text) for key, text in given.items() if text is not None}
+    if "type" not in parts and not choices:
+        raise Stop(Exit.BAD_INPUT, "usage", "Give --type, or --choice for each of its choices.")
     if choices:
         parts["choices"] = Node(0, [Node(0, it) for it in choices])
     with _as_usage():

@@ -102,12 +102,18 @@ class _Trace:
     def _entry(self, entry: TraceEntry, indent: int) -> None:
         # The platform's explanation holds the readings. A huge run comes without it.
         why = entry.explanation or _readings(self._home, entry.seen)
+        values = entry.values or {}
+        has_more = entry.tests or entry.seen or entry.reason or values.keys() - {"item"}
+        if entry.outcome and not has_more:
+            why = ""  # It would only repeat the outcome.
         turn = words.plain(entry.outcome or "") if entry.outcome is not StepOutcome.ENTERED else ""
         if entry.outcome is StepOutcome.PASS:
-            turn += f" {entry.number}"
+            turn += f" {entry.number}" + (f": {_json(values['item'])}" if "item" in values else "")
         style = "bold red" if entry.outcome is StepOutcome.FAILED else "cyan"
         if line := joined(styled(turn and f"→ {turn}", style), dim(why), by="  "):
             self._out.line(" " * indent, line)
+        if entry.kind in ("let", "notify", "say"):
+            self._out.table(((dim(f"{key} = {_json(it)}"),) for key, it in values.items()), indent)
         if not entry.explanation:
             self._out.table(_tests(self._home, entry.tests), indent + 2)
         self._out.table((_action(self._home, it) for it in self._of(entry)), indent)
@@ -118,7 +124,11 @@ class _Trace:
 
 def _tests(home: Home, tests: Iterable[Tested]) -> list[tuple[Cell, ...]]:
     return [
-        (words.verdict(_HELD[it.held]), it.description or it.path, dim(_readings(home, it.seen)))
+        (
+            words.verdict(_HELD[it.held]),
+            "  " * it.path.count(".") + (it.description or it.path),
+            dim(_readings(home, it.seen)),
+        )
         for it in tests
     ]
 
@@ -126,7 +136,7 @@ def _tests(home: Home, tests: Iterable[Tested]) -> list[tuple[Cell, ...]]:
 def _readings(home: Home, seen: Iterable[Seen]) -> str:
     def told(it: Seen) -> str:
         if it.name or not it.field:
-            value = "no reading" if it.value is None else json.dumps(it.value, ensure_ascii=False)
+            value = "no reading" if it.value is None else _json(it.value)
             return f"{it.name or it.thing_name}: {value}"
         thing = home.things.get(it.thing_id or "")
         row = row_of(it.field, thing.limits.get(it.field) if thing else None)
@@ -134,6 +144,10 @@ def _readings(home: Home, seen: Iterable[Seen]) -> str:
         return f"{it.thing_name or it.thing_id}: {value}"
 
     return ", ".join(map(told, seen))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _aside(home: Home, run: Run, step: RunStep) -> str:

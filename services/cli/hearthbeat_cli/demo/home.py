@@ -94,6 +94,7 @@ async def _wake(api: Api, home: str, simulated: house.House) -> None:
     simulated.control(device="motion", report={"occupancy": False, "battery": 87})
     simulated.control(device="leak", report={"water_leak": False, "battery": 94})
     simulated.control(device="window", report={"contact": True, "battery": 71})
+    simulated.control(device="thermostat", report={"local_temperature": 19.5})
     simulated.control(device="remote", report={"battery": 100})
     things = (await api.call("POST", f"{home}/refresh"))["items"]
     simulated.control(device=BLOWN, mode="dead")

@@ -198,6 +198,8 @@ class RoutineReader:
             return template
         node = braces.unescaped(node, key)
         if field in ("value", "from"):
+            if field == "value" and model.Operator(earlier.get("op", "eq")).ordered:
+                return typed.guess(node.text(key))  # Only a number will do, in quotes or not.
             return fields.tested(node, earlier.get("field", ""), thing)
         return simple(shape, field, node, key)
 

@@ -167,7 +167,9 @@ def _syntax_fault(error: MarkedYAMLError, content: bytes) -> Fault:
     if unclosed and error.context_mark:
         mark = error.context_mark
     hint = f"Check the indentation. {_QUOTE}"
-    if "alias" in f"{problem}{error.context}":
+    if "'`'" in problem:
+        hint = "Leave out the lines of ``` that a page puts around a file."
+    elif "alias" in f"{problem}{error.context}":
         hint = "Text that starts with *, as a cron expression may, needs quotes."
     elif mark and _BARE_TEMPLATE.match(_line_at(mark.buffer, mark.pointer)):
         hint = _QUOTE_A_TEMPLATE

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from hearthbeat_cli.client.names import advice, quoted
+from hearthbeat_cli.client.names import advice, fold, quoted
 from hearthbeat_cli.client.routine_file.tree import Node
 from hearthbeat_model.routine import Day
 from hearthbeat_model.state import Value
@@ -46,9 +46,9 @@ def boolean(node: Node, key: str) -> bool:
 
 def word(node: Node, key: str, choices: Iterable[str]) -> str:
     text = node.text(key)
-    if text.lower() not in (words := list(choices)):
+    if fold(text) not in (words := list(choices)):
         raise node.fault(f"{key} cannot be {quoted(text)}. {advice(text, words)}")
-    return text
+    return fold(text)
 
 
 def clock(node: Node, key: str) -> str:
