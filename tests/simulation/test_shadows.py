@@ -60,7 +60,9 @@ def test_no_kind_of_step_sends_anything():
             assert run.shadow
             assert run.status not in ("succeeded", "unconfirmed")
             actions = [it for step in run.steps for it in step.actions if it.thing_id != "count"]
-            results = {it.result for it in actions if it.reason != "value_unknown"}
+            results = {it.result for it in actions if it.result != "failed"}
+            faults = {it.reason for it in actions if it.result == "failed"}
+            assert faults <= {"value_unknown", "invalid_value"}
             assert results <= {"withheld", "superseded", "not_started"}
             assert "watching" not in {it.agreement for it in actions}
             taken |= {entry.kind for entry in run.trace}
