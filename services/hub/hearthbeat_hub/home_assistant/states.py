@@ -121,7 +121,7 @@ def _attributes(
     if entity.domain.endswith(("number", "text")):
         taken = {*taken, "mode"}
     for name, value in attributes.items():
-        if name in taken or not isinstance(value, Value) or not (field := _attribute_field(name)):
+        if name in taken or not isinstance(value, Value) or not (field := attribute_field(name)):
             continue
         if isinstance(value, str):
             # An address often holds a key.
@@ -135,7 +135,7 @@ def _attributes(
 
 
 @lru_cache(maxsize=1024)
-def _attribute_field(name: str) -> str | None:
+def attribute_field(name: str) -> str | None:
     if _NO_READING.fullmatch(name) or not re.search("[A-Za-z0-9]", name):
         return None
     field = reading_field(name)[:56]
