@@ -50,6 +50,7 @@ from hearthbeat_model.routine.outward import CallStep, HttpStep, OutwardStep, Pu
 from hearthbeat_model.routine.steps import (
     MAX_BRANCHES,
     MAX_PASSES,
+    MAX_RUN_LENGTH,
     MAX_VALUES,
     Branch,
     IfStep,
@@ -112,6 +113,7 @@ __all__ = [
     "MAX_NESTING",
     "MAX_PASSES",
     "MAX_ROUTINES",
+    "MAX_RUN_LENGTH",
     "MAX_STEPS",
     "MAX_TRIGGERS",
     "MAX_VALUES",

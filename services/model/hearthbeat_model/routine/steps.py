@@ -32,6 +32,8 @@ from hearthbeat_model.spelling import ANY_CASE_KIND, NOT_A_BOOLEAN
 from hearthbeat_model.templates import SMALL, Computable, Data, Identifier
 
 MAX_PASSES = 100
+MAX_RUN_LENGTH = 1000
+"""The steps plus actions after which a hub ends a run. Each pass of a loop is a step too."""
 MAX_BRANCHES = 10
 MAX_VALUES = 20
 

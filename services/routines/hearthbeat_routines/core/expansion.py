@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from hearthbeat_model import installed
-from hearthbeat_model.routine import NotExecutable
+from hearthbeat_model.routine import MAX_RUN_LENGTH, NotExecutable
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.lengths import (
-    LONGEST_RUN,
     Lengths,
     actions_of,
     fade_of,
@@ -46,7 +45,7 @@ class Expansion:
     @property
     def overrun(self) -> int:
         """How far its loops can take a run past the length at which a hub ends it."""
-        return max(self.lengths.work - LONGEST_RUN, 0) if self.loops else 0
+        return max(self.lengths.work - MAX_RUN_LENGTH, 0) if self.loops else 0
 
 
 def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Expansion:

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, assert_never
 
 from hearthbeat_model import installed
-from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, WEEK
+from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, MAX_RUN_LENGTH, WEEK
 from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted import LONGEST_FADE
 
-LONGEST_RUN = 1000
-"""The steps plus actions after which a hub ends a run. Each pass of a loop is a step too."""
 _NEVER = -math.inf
 
 
@@ -90,7 +88,7 @@ def lengths_of(
     return Lengths(
         work=_Measure(work, sum, open_passes=1, each_pass=1).longest(steps),
         waits=_Measure(waits, max, open_passes=1, each_pass=0).longest(steps),
-        seconds=min(most, LONGEST_RUN * WEEK),
+        seconds=min(most, MAX_RUN_LENGTH * WEEK),
     )
 
 

@@ -21,14 +21,12 @@ from hearthbeat_hub.core.running.sending import Sending
 from hearthbeat_hub.core.running.waiting import Waiting
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.routine import MAX_RUN_LENGTH
 from hearthbeat_model.run import StepOutcome
 from hearthbeat_model.template_checks import BUILT_IN
 
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.execution import Execution
-
-# Steps and actions together. Only a loop can come to this many.
-LONGEST_RUN = 1000
 
 
 class Strand:
@@ -221,7 +219,7 @@ class Strand:
     def _take(self, node: Node) -> None:
         execution = self.execution
         self.lateness.moved()
-        if execution.size >= LONGEST_RUN and not execution.plan.plain:
+        if execution.size >= MAX_RUN_LENGTH and not execution.plan.plain:
             self.trace(node, outcome=StepOutcome.FAILED, reason="run_too_long")
             execution.fail("run_too_long")
             return

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from hearthbeat_model.routine import NotExecutable, RepeatStep
+from hearthbeat_model.routine import MAX_RUN_LENGTH, NotExecutable, RepeatStep
 from hearthbeat_model.walking import Role
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import ACTION_BUDGETS, STEP_BUDGETS, Compiled
-from hearthbeat_routines.core.lengths import LONGEST_RUN
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Reason, Refused
 
@@ -88,7 +87,7 @@ def _too_long(definition: Definition, edited: Definition, compiled: Compiled) ->
         loops[0] if len(loops) == 1 else "do",
         f"{_subject(definition, edited)} can come to "
         f"{compiled.expansions[definition.id].lengths.work} steps and actions, counting each pass "
-        f"of its loops. A run ends at {LONGEST_RUN}. Make fewer passes, or do less in each.",
+        f"of its loops. A run ends at {MAX_RUN_LENGTH}. Make fewer passes, or do less in each.",
     )
 
 
