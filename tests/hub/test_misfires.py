@@ -6,6 +6,7 @@ import pytest
 
 from hearthbeat_hub.core.judging.readings import compare
 from hearthbeat_model.routine import Operator
+from hearthbeat_model.thing_messages import Command
 from tests.hub.rig import (
     LOCK,
     OFF,
@@ -119,6 +120,8 @@ def test_a_leak_in_the_first_report_after_a_restart_runs(strict, was_dry):
         (1, "eq", True, None),
         (18.0, "eq", "18", True),
         ("heat", "eq", " Heat", True),
+        ("Off", "eq", "1", False),
+        ("Off", "ne", "1", True),
     ],
 )
 def test_readings_compare_by_meaning_or_are_unknown(value, op, against, expected):
@@ -249,4 +252,14 @@ def test_a_clock_step_back_runs_nothing_twice(restart):
     rig.run(7200)
     assert rig.ends() == ["succeeded"]
     rig.run(86400)
+    assert rig.ends() == ["succeeded"] * 2
+
+
+def test_a_choice_that_looks_like_a_number_triggers_when_it_follows_a_word():
+    rig = Rig(routine(NOTE, when=[reading("mode", "variable.value", "1")]))
+    rig.hold("mode", "Off", type="text", choices=["Off", "1"])
+    for n, choice in enumerate(("1", "Off", "1")):
+        set = {"variable.value": choice}
+        rig.tell(Command(id=str(n), address="variable:mode", set=set, expires_at=rig.date(5)))
+        rig.run(20)
     assert rig.ends() == ["succeeded"] * 2

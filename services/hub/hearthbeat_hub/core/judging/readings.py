@@ -69,7 +69,8 @@ def compare(reading: Value | None, op: Operator, value: Value) -> bool | None:
     if op in (Operator.EQ, Operator.NE):
         if isinstance(reading, bool) and isinstance(value, bool):
             return (reading == value) == (op is Operator.EQ)
-        if isinstance(reading, str) and isinstance(value, str) and _number(value) is None:
+        # Among the choices Off, 1 and 2, Off is known not to be 1.
+        if isinstance(reading, str) and isinstance(value, str) and distance(reading, value) is None:
             return (reading.strip().casefold() == value.strip().casefold()) == (op is Operator.EQ)
     left, right = _number(reading), _number(value)
     return None if left is None or right is None else bool(_OPERATORS[op](left, right))
