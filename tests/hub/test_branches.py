@@ -26,6 +26,7 @@ from tests.hub.rig import (
     ON,
     PRESS,
     Rig,
+    T,
     reading,
     reasons,
     results,
@@ -190,6 +191,14 @@ def test_loops_inside_loops_end_with_a_report_that_the_broker_takes():
     assert (run.status, run.reason, run.trace[-1].reason) == ("failed", *["run_too_long"] * 2)
     assert run.trace_cut + len(run.trace) == 1001
     assert max(len(report.encode()) for report in rig.of(RunReport)) <= LARGEST_REPORT
+
+
+def test_a_loop_of_actions_that_fail_at_length_ends_with_a_report_that_the_broker_takes():
+    wrong = {"light.brightness": computed("'😀' * 200")}
+    rig = home(repeat({"k": "room", "w": [[[T["porch"]] * 30, wrong]]}, times=15))
+    run = rig.result()
+    assert max(len(report.encode()) for report in rig.of(RunReport)) <= LARGEST_REPORT
+    assert results(run) == ["failed"] * 450 and "😀" in run.steps[0].actions[0].detail
 
 
 def test_branches_run_side_by_side_and_the_next_step_waits_for_all():

@@ -25,6 +25,8 @@ from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 FINAL_SEQUENCE = 1_000_000
 # The platform adds words to a report, and the broker must still take it.
 LARGEST_REPORT = MAX_PAYLOAD_BYTES * 3 // 4
+# It leaves room for some of the trace.
+LARGEST_STEPS = LARGEST_REPORT * 5 // 6
 
 DateOf = Callable[[float], datetime]
 
@@ -186,7 +188,15 @@ def _trace(
 
 
 def _within_the_limit(report: RunReport) -> RunReport:
-    """A long loop gives up the middle of its trace. Its actions all stay."""
+    """A long loop gives up the middle of its trace. Its actions all keep their results."""
+    if len(report.encode()) <= LARGEST_REPORT:
+        return report
+    steps = report.run.steps
+    whole = sum(len(step.actions) for step in steps)
+    while whole and sum(len(step.encode()) for step in steps) > LARGEST_STEPS:
+        whole //= 2
+        steps = tuple(_bare_after(steps, whole))
+    report = report.model_copy(update={"run": report.run.model_copy(update={"steps": steps})})
     trace, kept = report.run.trace, len(report.run.trace)
     while kept and len(report.encode()) > LARGEST_REPORT:
         kept //= 2
@@ -194,6 +204,17 @@ def _within_the_limit(report: RunReport) -> RunReport:
         run = report.run.model_copy(update={"trace": ends, "trace_cut": len(trace) - kept})
         report = report.model_copy(update={"run": run})
     return report
+
+
+def _bare_after(steps: Iterable[RunStep], whole: int) -> Iterator[RunStep]:
+    """All but the first actions lose the parts whose length has no tight bound."""
+    for step in steps:
+        bare = (
+            Action(thing_id=it.thing_id, result=it.result, reason=it.reason, agreement=it.agreement)
+            for it in step.actions[whole:]
+        )
+        yield step.model_copy(update={"actions": (*step.actions[:whole], *bare)})
+        whole = max(whole - len(step.actions), 0)
 
 
 def redated(run: Run, since: datetime, shift: timedelta) -> Run:
