@@ -7,7 +7,7 @@ import pytest
 
 from hearthbeat_model.run import Cause, Run
 from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_routines.core import notices, screening
+from hearthbeat_routines.core import notices, results, screening
 from hearthbeat_routines.core.admission import Home, Reported, advance
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.description import describe
@@ -268,3 +268,22 @@ def test_a_computed_title_or_tag_is_made_one_short_line_and_an_empty_one_is_none
     assert (notices.message(blank, "Night", None), notices.tag_use(blank, "hub", NOW)) == (
         None,
     ) * 2
+
+
+def test_a_routine_that_fails_by_the_minute_is_told_of_once_an_hour():
+    def source(minute, cause="every", thing="lamp"):
+        action = {"thing_id": thing, "result": "failed", "reason": "value_unknown"}
+        run = Run(
+            id=f"run{minute}",
+            routine_id="r",
+            routine_version=1,
+            cause=cause,
+            status="failed",
+            finished_at=NOW + timedelta(minutes=minute),
+            steps=[{"index": 0, "kind": "thing", "actions": [action]}],
+        )
+        return results.notification(run, results.UNKNOWN_ROUTINE).source_id
+
+    assert len({source(minute) for minute in range(120)}) == 2
+    assert source(0) != source(1, thing="spot")
+    assert source(0, "button") != source(1, "button")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run, explain_step
 from hearthbeat_model.routine import Description, Priority, WhenRunning
-from hearthbeat_model.run import Action, ActionResult, MemberResult, Run, RunStatus, RunStep
+from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
 from hearthbeat_routines.core import evidence, shadowing, traces
 from hearthbeat_routines.core.description.naming import Names
 from hearthbeat_routines.core.description.prose import (
@@ -21,6 +21,8 @@ from hearthbeat_routines.core.description.prose import (
 from hearthbeat_routines.core.layout import Layout
 
 NOTABLE_DELAY = timedelta(seconds=5)
+TELL_AGAIN = timedelta(hours=1)
+_RECURRING = (Cause.EVERY, Cause.CHANGE, Cause.MQTT, Cause.EVENT)
 WITHDRAWALS = {
     "routine_deleted": "deleted",
     "routine_disabled": "switched off",
@@ -165,17 +167,27 @@ def notification(run: Run, brief: Brief) -> Notification | None:
     advice = dict.fromkeys(a.advice for step in run.steps for a in step.actions if a.advice)
     why = " ".join([run.explanation or "", *advice])
     if run.status is RunStatus.FAILED:
-        return Notification(run.id, Kind.FAILED, f"“{brief.name}” failed. {why}")
+        return Notification(_mishap(run), Kind.FAILED, f"“{brief.name}” failed. {why}")
     begun = any(step.reason != "not_started" for step in run.steps)
     if run.status is RunStatus.CANCELLED and run.reason in WITHDRAWALS and begun and _undone(run):
         which = "it" if brief.withdrawal(run) else "a routine that it runs"
         text = f"“{brief.name}” was stopped, since {which} was {WITHDRAWALS[run.reason]}. "
         return Notification(run.id, Kind.ATTENTION, text + _undone(run))
     if brief.notify_if_unconfirmed and run.status is RunStatus.UNCONFIRMED:
-        return Notification(run.id, Kind.UNCONFIRMED, f"“{brief.name}” is unconfirmed. {why}")
+        return Notification(_mishap(run), Kind.UNCONFIRMED, f"“{brief.name}” is unconfirmed. {why}")
     if brief.notify_if_unconfirmed and run.reason == "missed":
-        return Notification(run.id, Kind.UNCONFIRMED, f"“{brief.name}” was missed. {why}")
+        return Notification(_mishap(run), Kind.UNCONFIRMED, f"“{brief.name}” was missed. {why}")
     return None
+
+
+def _mishap(run: Run) -> str:
+    """Notifications with one source are one. A routine that runs by the minute fails so too."""
+    if run.cause not in _RECURRING or run.finished_at is None:
+        return run.id
+    actions = (action for step in run.steps for action in step.actions)
+    faults = sorted({f"{it.thing_id or it.target} {it.reason}" for it in actions if it.reason})
+    period = run.finished_at.timestamp() // TELL_AGAIN.total_seconds()
+    return f"{run.routine_id} {run.routine_version} {period} {run.reason} {faults}"
 
 
 def unanswered(run: Run) -> list[str]:
