@@ -102,7 +102,7 @@ def walk(world, key, in_sandbox):
             if key == "DELETE /properties/{propertyId}":
                 home = world.new_home()
             ids = {name: world.new_id(name, home) for name in re.findall(r"{(\w+)}", template)}
-            path = template.format(**ids)
+            path = template.format(**ids) + "?field=light.on" * key.endswith("/readings")
         refused = expected_refusal(key, caller, in_sandbox)
         if refused is None and key in ("DELETE /users/me", "DELETE /sessions/current"):
             user = world.users[caller] if caller in world.users and "sessions" in key else None

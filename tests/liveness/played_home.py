@@ -19,6 +19,7 @@ from tests.liveness.peers import HOME, Connector, Household
 from tests.support.screen import InProcessScreen
 
 STEP = 5
+RETENTION = timedelta(days=90)
 
 
 class _InProcess:
@@ -31,7 +32,7 @@ class _InProcess:
 
 class PlayedHome(Household):
     def __init__(self, store, ingest, clock):
-        self.servicer = Liveness(store, ingest)
+        self.servicer = Liveness(store, ingest, RETENTION)
         super().__init__(_InProcess(self.servicer), None)
         self.store, self.ingest, self.clock = store, ingest, clock
         self.connector = Connector(self)

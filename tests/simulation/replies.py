@@ -19,9 +19,11 @@ def acknowledgement(message: Message, now: datetime) -> runs.RunsDown | things.T
         case runs.Notice():
             return runs.NoticeStored(id=message.id)
         case things.Inventory() if message.part == message.parts - 1:
-            return things.InventoryStored(id=message.id)
+            return things.InventoryStored(id=message.id, keeps_readings=True)
         case things.Health():
             return things.HealthStored(id=message.id)
         case things.States():
             return things.StatesStored(id=message.id)
+        case things.Recount():
+            return things.RecountStored(id=message.id)
     return None

@@ -52,5 +52,8 @@ def cut(
         count += 1
     if count == len(items):
         return items, ""
-    last = json.dumps(key(items[count - 1]), default=str)
-    return items[:count], base64.urlsafe_b64encode(last.encode()).decode()
+    return items[:count], token_for(key(items[count - 1]))
+
+
+def token_for(key: object) -> str:
+    return base64.urlsafe_b64encode(json.dumps(key, default=str).encode()).decode()

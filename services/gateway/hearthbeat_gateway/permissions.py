@@ -93,6 +93,7 @@ APPLICATION: Mapping[str, Need] = {
     "POST /phone/{secret}": Need.PHONE,
     "POST /properties/{propertyId}/pairing": Need.MANAGE,
     "GET /endpoints/{endpointId}/history": Need.VIEW,
+    "GET /endpoints/{endpointId}/readings": Need.VIEW,
     "POST /endpoints/{endpointId}/refresh": Need.CONTROL,
     "POST /properties/{propertyId}/refresh": Need.CONTROL,
     "POST /endpoints/{endpointId}/commands": Need.CONTROL,

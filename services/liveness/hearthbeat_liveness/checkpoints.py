@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis import checkpoint, consumers
-from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.database import Instant, insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness import tables
@@ -67,7 +67,7 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
         # A backup from the last moment before a crash has the same count as the broker.
         crashed = alone and not last.stopped
         if restored or crashed or away > LONG_PAUSE:
-            await _start_catching_up(connection, now)
+            await _start_catching_up(connection, now, min(last.at, now))
             store.wake[Chore.RESYNC].set()
         if restored:
             fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | OWN)
@@ -82,10 +82,12 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
     return number
 
 
-async def _start_catching_up(connection: AsyncConnection, now: datetime) -> None:
+async def _start_catching_up(connection: AsyncConnection, now: datetime, since: datetime) -> None:
     in_order = IN_LOCK_ORDER.with_only_columns(homes.c.property_id).where(~homes.c.deleted)
     living = homes.update().where(homes.c.property_id.in_(in_order.correlate(None)))
-    if count := (await connection.execute(living.values(behind_since=now, resync_at=now))).rowcount:
+    recount_since = func.coalesce(homes.c.recount_since, literal(since, Instant))
+    behind = living.values(behind_since=now, resync_at=now, recount_since=recount_since)
+    if count := (await connection.execute(behind)).rowcount:
         log.info("the stored states may be behind, so %d homes are asked for theirs again", count)
 
 

@@ -56,6 +56,7 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
         if event.device_id != home.row.hub_id:
             for route in await routes.of_hub(home):
                 await routes.forget(home, route.id)
+            await home.update(hub_since=home.now, recount_since=None)
         await home.update(hub_revision=event.revision, hub_id=event.device_id or None)
         await holding.check(home)
     if event.device_id:

@@ -8,13 +8,14 @@ from hearthbeat_liveness import news
 from hearthbeat_liveness.core import recheck
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import HUB
-from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import MAX_MEMBERS
 from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.store import jobs
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
+from hearthbeat_model.features import Feature
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.thing_messages import CommandAnswer, CommandAnswers, ReadAnswer, ThingsUp
 
@@ -63,7 +64,10 @@ async def finish_jobs(hubs: Sequence[Asked]) -> None:
 async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetime) -> None:
     job_id, results = one_line(message.id), {r.address: r for r in message.results}
     good = [result for result in message.results if result.outcome is ReadOutcome.STATE]
-    reports = [_report(r.address, r.state, asked.find(job_id, r.address, "read"), at) for r in good]
+    reports = [
+        _report(asked.home, r.address, r.state, asked.find(job_id, r.address, "read"), at)
+        for r in good
+    ]
     await news.weigh_reports(draft, reports)
     outcomes = {result.outcome: _reason(result.reason) for result in message.results}
     if ReadOutcome.NO_ANSWER in outcomes or "cannot_be_read" in outcomes.values():
@@ -79,7 +83,9 @@ async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetim
 async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: datetime) -> None:
     job = asked.find(one_line(message.id), message.address, "set")
     if message.state:
-        await news.weigh_reports(draft, [_report(message.address, message.state, job, at)])
+        await news.weigh_reports(
+            draft, [_report(asked.home, message.address, message.state, job, at)]
+        )
     if job is None:
         return
     follow_up = recheck.suspected if message.reason in UNANSWERED else None
@@ -96,11 +102,14 @@ async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: d
         draft.home.chores.add(Chore.RECHECK)
 
 
-def _report(address: str, state: State, job: Job | None, at: datetime) -> Report:
+def _report(home: Home, address: str, state: State, job: Job | None, at: datetime) -> Report:
     """An answer that was held up or repeated was made by its job's deadline, not on arrival."""
+    features = (home.row.hub_features or {}).get(home.row.hub_id, ())
+    keep = Keep.NONE if Feature.READINGS in features else Keep.CHANGES
     if job is None:
-        return Report(address, state, at)
-    return Report(address, state, at, max(at - job.deadline, timedelta()), asked_at=job.created_at)
+        return Report(address, state, at, keep=keep)
+    age = max(at - job.deadline, timedelta())
+    return Report(address, state, at, age, asked_at=job.created_at, keep=keep)
 
 
 def _reason(given: str | None) -> str | None:

@@ -11,6 +11,7 @@ from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.inventory import from_hub
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.salvage import NO_ADDRESS
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.drafts import Draft
@@ -49,7 +50,9 @@ async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[
     # Reports of the newcomers may have come first, and been dropped as unknown. Asked before it
     # hears that this inventory is stored, the hub need not send another.
     behind = result.joined or result.changed or was_asked
-    return [*([Resync()] if behind else []), InventoryStored(id=whole[0].id)]
+    since = await recounts.wanted_since(home)
+    stored = InventoryStored(id=whole[0].id, keeps_readings=True, recount_since=since)
+    return [*([Resync()] if behind else []), stored]
 
 
 async def _assemble(home: Home, message: Inventory, at: datetime) -> list[Inventory]:

@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_liveness import holding, hub_answers, hub_health, hub_inventory, news, pairing
 from hearthbeat_liveness.core import incidents, merging
-from hearthbeat_liveness.core.endpoint import HUB, Traits
-from hearthbeat_liveness.core.evidence import Report, is_disputed
+from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.evidence import Keep, Report, is_disputed
 from hearthbeat_liveness.hub_answers import Asked
+from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.store import drafts
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home, Store
@@ -23,6 +24,8 @@ from hearthbeat_model.thing_messages import (
     Inventory,
     PairAnswer,
     ReadAnswer,
+    Recount,
+    RecountStored,
     States,
     StatesStored,
     ThingsUp,
@@ -89,6 +92,8 @@ def _name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
         yield from message.suspects
         yield from message.silent
         yield from message.overdue
+    elif isinstance(message, Recount):
+        yield from message.readings
     else:
         for job_id, address in hub_answers.answered(message):
             asked.named.add((job_id, address))
@@ -104,6 +109,9 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
             await _take_states(draft, message, at)
             hub.replies += [StatesStored(id=m.id) for m in delivery.merged if isinstance(m, States)]
             hub.replies.append(StatesStored(id=message.id))
+        case Recount():
+            await recounts.take(draft, message)
+            hub.replies.append(RecountStored(id=message.id))
         case Inventory():
             hub.replies += await hub_inventory.take_part(draft, message, at)
         case Health():
@@ -134,10 +142,14 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
             unknown=r.unknown,
             ignored=r.ignored,
             resynced_at=resynced_at,
+            keep=Keep.ALL if r.at is None and r.readings is None else Keep.NONE,
         )
         for r in message.reports
-        if not (r.address in known and _is_told_to_the_hub(known[r.address].traits))
+        if not (r.address in known and known[r.address].traits.is_told_to_the_hub)
     ]
+    for r in message.reports:
+        if dated := r.readings if r.at is None else [(r.at, r.state)]:
+            recounts.note(draft, r.address, dated)
     disputed = any(r.address in known and is_disputed(known[r.address], r) for r in reports)
     await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
     if message.searching_ms is not None:
@@ -145,11 +157,6 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         await home.update(searching_until=at + searching)
     if disputed:
         await _ask_for_resync(home)
-
-
-def _is_told_to_the_hub(traits: Traits) -> bool:
-    """The hub only repeats what a phone said here, and by now the phone may have said more."""
-    return traits.own is not None and traits.is_person and not traits.own.follows
 
 
 async def _ask_for_resync(home: Home) -> None:

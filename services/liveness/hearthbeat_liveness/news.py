@@ -7,12 +7,13 @@ from functools import partial
 
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.core import clock, evidence, inventory, recheck
+from hearthbeat_liveness.core import clock, evidence, inventory, noting, recheck
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import Endpoint
-from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
 from hearthbeat_liveness.core.jobs import is_fulfilled
+from hearthbeat_liveness.readings import packing
 from hearthbeat_liveness.store import drafts, endpoints, jobs, rooms, routes
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
@@ -42,7 +43,9 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
     gone = {e.id: e.left_at for e in [*known, *result.changed]}
     by_age = sorted((left_at, id) for id, left_at in gone.items() if left_at)
     if surplus := by_age[:-MAX_ENDPOINTS]:
-        await endpoints.erase(home, [id for _, id in surplus])
+        ids = [id for _, id in surplus]
+        await packing.erase(home, ids)
+        await endpoints.erase(home, ids)
     return result
 
 
@@ -77,9 +80,11 @@ async def weigh_reports(
             break
     before = draft.things
     after = {a: clock.redated(before[a], home.now) for a in named if a in before}
-    for report in reports:
-        if report.address in after:
-            after[report.address] = evidence.reported(after[report.address], report)
+    for place, report in enumerate(reports):
+        if thing := after.get(report.address):
+            if report.keep is not Keep.NONE and (noted := noting.of_report(thing, report, place)):
+                home.noted.append(noted)
+            after[report.address] = evidence.reported(thing, report)
     for address in suspects:
         if address in after:
             after[address] = recheck.suspected(after[address], home.now)

@@ -11,6 +11,8 @@ from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import holding, tables
 from hearthbeat_liveness.core import whereabouts
 from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.core.whereabouts import Sighting
 from hearthbeat_liveness.store import endpoints, entries
@@ -47,6 +49,7 @@ async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
         if entry.trail and entry.trail.place == trail.place:
             await entries.save(home, [replace(entry, trail=trail)])
         else:
+            home.noted.append(Noted(person.id, moment_of(trail.place_since), state))
             await holding.pass_on(home, replace(entry, trail=trail))
 
 

@@ -1,4 +1,4 @@
-"""One thing takes another's place: its name, its room and its history.
+"""One thing takes another's place: its name, its room, its history and its readings.
 
 Each keeps its own id and evidence. The routines service finds the replacement in `GetHome`, in the
 same revision as its effects, and moves the routines.
@@ -18,6 +18,7 @@ from hearthbeat_liveness.core import evidence, inventory, status
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.errors import ALREADY_REPLACED
+from hearthbeat_liveness.readings import packing
 from hearthbeat_liveness.store import endpoints, rooms
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import replacements, status_changes
@@ -56,6 +57,7 @@ async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRe
     await endpoints.save(home, [new], [new.id])
     if old:
         await _move_history(home, old, new)
+        await packing.hand_over(home, old, new)
         await endpoints.save(home, [_retired(old, home)], [old.id])
     await own_things.thing_replaced(home, request.id, new)
     await home.connection.execute(

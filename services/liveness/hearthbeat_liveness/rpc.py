@@ -31,6 +31,7 @@ from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import troubles
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
+from hearthbeat_liveness.readings import answering, packing
 from hearthbeat_liveness.store import endpoints, rooms, routes
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
@@ -82,7 +83,10 @@ async def _rendered(home: Home, endpoint_id: str) -> pb.Endpoint:
 
 
 class Liveness(LivenessServiceServicer):
-    def __init__(self, store: Store, ingest: "IngestServiceAsyncStub") -> None:
+    def __init__(
+        self, store: Store, ingest: "IngestServiceAsyncStub", retention: timedelta
+    ) -> None:
+        self._retention = retention
         self._store = store
         self._ingest = ingest
 
@@ -158,6 +162,7 @@ class Liveness(LivenessServiceServicer):
         endpoint = await self._endpoint(request.scope, request.id)
         async with self._store.home(endpoint.property_id) as home:
             await endpoints.erase_history(home, [endpoint.id])
+            await packing.erase(home, [endpoint.id])
             await endpoints.save(home, [inventory.forgotten(endpoint, home.now)])
             if endpoint.traits.own:
                 await own_things.remove(home, endpoint)
@@ -175,6 +180,15 @@ class Liveness(LivenessServiceServicer):
                 connection, tables.status_changes, endpoint.id, request.page, since, now, gaps
             )
         return pb.GetEndpointHistoryResponse(history=found)
+
+    async def GetReadings(
+        self, request: pb.GetReadingsRequest, _: object
+    ) -> pb.GetReadingsResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        found = await answering.answer(
+            self._store, self._ingest, endpoint, request, self._retention
+        )
+        return pb.GetReadingsResponse(readings_json=found.decode())
 
     async def CreateVariable(
         self, request: pb.CreateVariableRequest, _: object

@@ -13,11 +13,15 @@ from pydantic import BaseModel, Field, Tag, TypeAdapter, ValidationError, WrapVa
 from hearthbeat_model.connectors import Address
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, Value
 from hearthbeat_model.thing_messages import (
+    MOST_STRETCHES,
     MOST_TROUBLES,
     CommandAnswer,
+    Date,
+    Dated,
     HubTrouble,
     ReadResult,
     Report,
+    Stretch,
     ThingInfo,
     ThingsUp,
 )
@@ -28,6 +32,8 @@ NO_ADDRESS = "\ufffd"
 _Json = dict[str, Any]
 _ADDRESS: TypeAdapter[str] = TypeAdapter(Address)
 _CAPABILITY = TypeAdapter(Capability)
+_DATE: TypeAdapter[int] = TypeAdapter(Date)
+_DATED: TypeAdapter[Dated] = TypeAdapter(Dated, config={"allow_inf_nan": False})
 _FIELD: TypeAdapter[str] = TypeAdapter(FieldName)
 _LIMITS: TypeAdapter[FieldLimits] = TypeAdapter(FieldLimits)
 _TEXT = TypeAdapter(str)
@@ -49,6 +55,12 @@ def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
                     "silent": _only(_ADDRESS, sent.get("silent")),
                     "overdue": _only(_ADDRESS, sent.get("overdue")),
                     "searchingMs": None,
+                }
+            case {"type": "recount"}:
+                told = _object(sent.get("readings"))
+                mended = {
+                    "readings": {a: _only(_DATED, told[a]) for a in _only(_ADDRESS, list(told))},
+                    "stretches": _valid(Stretch, _list(sent.get("stretches")))[:MOST_STRETCHES],
                 }
             case {"type": "read_answer", "results": list(results)}:
                 mended = {"results": _valid(ReadResult, map(_report, results))}
@@ -95,6 +107,8 @@ def _report(given: object) -> _Json:
         "state": good,
         "ignored": {name: json.dumps(value) for name, value in bad.items()},
         "unknown": _only(_FIELD, sent.get("unknown")),
+        "readings": _only(_DATED, sent["readings"]) if sent.get("readings") is not None else None,
+        "at": sent.get("at") if _fits(_DATE.validate_python, sent.get("at")) else None,
     }
 
 

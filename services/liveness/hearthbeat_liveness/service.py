@@ -15,6 +15,7 @@ from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
 from hearthbeat_liveness import checkpoints, events, holding, hub_route, route_watch, sweeps
 from hearthbeat_liveness.asking import Asking
+from hearthbeat_liveness.readings import packing
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.salvage import FROM_HUB
@@ -62,7 +63,12 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         runtime.spawn(every(sweeps.STALE_INTERVAL, record_stale, store.wake[Chore.RECORD_STALE]))
         retention = timedelta(days=settings.retention_days)
         runtime.spawn(every(sweeps.PRUNE_INTERVAL, partial(sweeps.prune, store, retention)))
+        runtime.spawn(every(packing.PRUNE_INTERVAL, partial(packing.prune, store, retention)))
+        pack = partial(packing.pack_due, store)
+        runtime.spawn(every(packing.INTERVAL, pack, store.wake[Chore.PACK]))
 
-        register = partial(add_LivenessServiceServicer_to_server, Liveness(store, ingest))
+        register = partial(
+            add_LivenessServiceServicer_to_server, Liveness(store, ingest, retention)
+        )
         async with rpc_server.serve(settings, FULL_NAME, register) as address:
             yield address

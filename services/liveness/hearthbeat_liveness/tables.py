@@ -1,6 +1,18 @@
 """The tables. Columns are named after the fields of the core's dataclasses."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text, false, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    false,
+    text,
+)
 
 from hearthbeat_chassis import history, schema
 from hearthbeat_chassis.database import Instant
@@ -26,6 +38,9 @@ homes = Table(
     # When the hub last had to be told of variables or people, and when it is told again.
     Column("hold_since", Instant),
     Column("hold_at", Instant, index=True),
+    # When it got its present hub, and from when on a restore may have lost that hub's readings.
+    Column("hub_since", Instant),
+    Column("recount_since", Instant),
 )
 
 # One row.
@@ -163,6 +178,41 @@ replacements = Table(
     Column("new_id", Text, nullable=False),
     Column("by_owner", Boolean, nullable=False),
     Column("at", Instant, nullable=False),
+)
+
+new_readings = Table(
+    "new_readings",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    # About the time at which it was added, in microseconds.
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("noted", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+reading_chunks = Table(
+    "reading_chunks",
+    metadata,
+    Column("endpoint_id", Text, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("first_at", BigInteger, primary_key=True, autoincrement=False),
+    Column("last_at", BigInteger, nullable=False),
+    Column("readings", Integer, nullable=False),
+    Column("is_whole", Boolean, nullable=False),
+    Column("hours", LargeBinary, nullable=False),
+    # Last, so that SQLite reads the rest of a row without it.
+    Column("whole", LargeBinary, nullable=False),
+    Index(None, "is_whole", "last_at"),
+)
+
+route_spans = Table(
+    "route_spans",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    Column("route", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("since", Instant, primary_key=True),
+    Column("until", Instant, index=True),
 )
 
 status_changes = history.status_changes(metadata)

@@ -18,6 +18,8 @@ class Feature(Word):
     """Templates, branches, loops, and every other part of a routine that came with them."""
     VARIABLES = "variables"
     """It holds the home's variables and people."""
+    READINGS = "readings"
+    """It dates its own readings, and recounts those that it could not tell at once."""
     SHADOW = "shadow"
     """It runs a set's `shadows`, and sends nothing for them."""
 

@@ -29,6 +29,11 @@ LONGEST_PAIRING = 254
 MOST_HELD = 1000
 
 Stamp = Annotated[int, Field(ge=0, lt=2**53)]
+# Milliseconds since 1970, by a clock that the platform has confirmed.
+Date = Annotated[int, Field(ge=0, lt=3 * 10**13)]
+# What a thing said at one time. None is for a field whose last value no longer holds.
+Dated = tuple[Date, dict[FieldName, Value | None]]
+MOST_STRETCHES = 50
 
 
 class ThingInfo(Message):
@@ -72,6 +77,10 @@ class Inventory(Message):
 class InventoryStored(Message):
     type: Literal["inventory_stored"] = "inventory_stored"
     id: str
+    keeps_readings: bool = False
+    """The platform understands `recount`."""
+    recount_since: AwareDatetime | None = None
+    """It may have lost the readings from then on."""
 
 
 class Report(Message):
@@ -83,6 +92,10 @@ class Report(Message):
     """Fields whose last reported value no longer holds, and which have no new one."""
     ignored: State = Field(default_factory=dict)
     """Readings that cannot be true, such as a probe's error code."""
+    readings: tuple[Dated, ...] | None = None
+    """What to keep of it, in place of `state` dated by its age. Empty when a recount will tell."""
+    at: Date | None = None
+    """Short for `readings` that are just `state` at that time."""
 
 
 class States(Message):
@@ -103,6 +116,31 @@ class States(Message):
 
 class StatesStored(Message):
     type: Literal["states_stored"] = "states_stored"
+    id: str
+
+
+class Stretch(Message):
+    """A time in which the hub ran and kept its journal."""
+
+    since: Date
+    until: Date
+    routes_down: tuple[str, ...] = Field((), max_length=MOST_TROUBLES)
+
+
+class Recount(Message):
+    """Past readings, from the hub's journal. The platform keeps each once, however often told."""
+
+    type: Literal["recount"] = "recount"
+    id: str
+    readings: dict[Address, list[Dated]] = Field(default_factory=dict)
+    stretches: tuple[Stretch, ...] = Field((), max_length=MOST_STRETCHES)
+    """Those of which it has now told everything."""
+    asked_since: AwareDatetime | None = None
+    """The `recount_since` that the hub has taken on."""
+
+
+class RecountStored(Message):
+    type: Literal["recount_stored"] = "recount_stored"
     id: str
 
 
@@ -259,6 +297,7 @@ ThingsUp = (
     Echo
     | Inventory
     | States
+    | Recount
     | Health
     | ReadAnswer
     | CommandAnswer
@@ -270,6 +309,7 @@ ThingsDown = (
     EchoReply
     | InventoryStored
     | StatesStored
+    | RecountStored
     | HealthStored
     | Resync
     | Read

@@ -26,6 +26,7 @@ from hearthbeat_gateway.routes import (
     notifications,
     own_things,
     properties,
+    readings,
     routines,
     set_aside,
 )
@@ -41,6 +42,7 @@ ROUTES = {
     **devices.routes,
     **endpoints.routes,
     **own_things.routes,
+    **readings.routes,
     **routines.routes,
     **notifications.routes,
     **set_aside.routes,

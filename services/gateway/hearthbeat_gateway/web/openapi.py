@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from types import UnionType
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor
@@ -94,11 +95,13 @@ def _operation(path: str, route: Route, schemas: _Schemas) -> Schema:
     return operation
 
 
-def _content(kind: type | None, schemas: _Schemas) -> Schema:
+def _content(kind: type | UnionType | None, schemas: _Schemas) -> Schema:
     if kind is None:
         return {}
     if kind is EventSourceResponse:
         return {"content": {"text/event-stream": {}}}
+    if isinstance(kind, UnionType):  # A document, or the same as CSV.
+        return {"content": _content(kind.__args__[0], schemas)["content"] | {"text/csv": {}}}
     schema = schemas.refer(kind.DESCRIPTOR if issubclass(kind, Message) else kind)
     return {"content": {"application/json": {"schema": schema}}}
 

@@ -34,6 +34,7 @@ from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
 from hearthbeat_hub.core.platform.pairing import Pairing
+from hearthbeat_hub.core.platform.readings import Readings
 from hearthbeat_hub.core.running.means import Means
 from hearthbeat_hub.core.running.report import FINAL_SEQUENCE
 from hearthbeat_hub.core.running.runner import Runner
@@ -127,7 +128,8 @@ class Hub:
         self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, routes, stored)
         self._recorder = Recorder(turn, journal, self._things, routes)
-        self._news = News(turn, self._things, self._recorder)
+        self._readings = Readings(turn, routes, journal, self._recorder, stored)
+        self._news = News(turn, self._things, self._recorder, self._readings)
         self._holding = Holding(
             turn, self._clock, routes.own, self._things, self._news, stored, self._reported
         )
@@ -220,12 +222,14 @@ class Hub:
                 self._clock.connected()
                 self._installer.send_receipt()
                 self._news.connected()
+                self._readings.connected()
                 self._troubles.tell()
                 self._outbox.send_again()
                 self._runner.connected()
                 self._cloud.connected()
             case Signal.DISCONNECTED:
                 self._turn.connected = False
+                self._readings.disconnected()
             case Signal.STOPPING:
                 self._turn.save_postponed()
                 self._recorder.write()
@@ -336,7 +340,9 @@ class Hub:
             case things.HealthStored():
                 self._troubles.stored(message.id)
             case things.InventoryStored():
-                self._news.inventory_stored(message.id)
+                self._news.inventory_stored(message)
+            case things.RecountStored():
+                self._readings.recount_stored(message.id)
             case things.Resync():
                 self._news.resync()
                 self._troubles.tell()

@@ -6,7 +6,7 @@ the things that it wants. A row's time counts from its volume's start, so dating
 corrects all of it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import IntEnum
@@ -14,7 +14,10 @@ from typing import Any, NamedTuple, Protocol, assert_never
 
 from hearthbeat_hub import outward, route
 from hearthbeat_hub.core.clocks.clock import Stretch, Trust
-from hearthbeat_model.state import State
+from hearthbeat_model import thing_messages
+from hearthbeat_model.past_readings import PRESS
+from hearthbeat_model.state import State, Value
+from hearthbeat_model.thing_messages import Dated
 
 KEPT_FOR = timedelta(days=14).total_seconds()
 # The subject of the rows that are about no one thing.
@@ -138,6 +141,19 @@ _OF_THINGS: Mapping[
 }
 
 
+Values = Mapping[str, Value | None]
+
+
+def values_in(kind: Kind, detail: Any) -> Values | None:
+    """What a row with this first detail adds to a thing's readings."""
+    if kind is Kind.REPORTED or kind is Kind.DERIVED:
+        state: State = detail
+        return state
+    if kind is Kind.PRESSED:
+        return {PRESS: detail}
+    return dict.fromkeys(detail) if kind is Kind.UNKNOWN else None
+
+
 class Opening(NamedTuple):
     """When a volume starts."""
 
@@ -145,6 +161,15 @@ class Opening(NamedTuple):
     wall_ms: int
     trust: Trust
     after_hole: bool
+
+
+class Part(NamedTuple):
+    """As much of the past as one message should tell."""
+
+    readings: dict[str, list[Dated]]
+    stretches: list[thing_messages.Stretch]
+    until_ms: int
+    """The date at which the next part begins."""
 
 
 class Journal(Protocol):
@@ -159,6 +184,9 @@ class Journal(Protocol):
     @property
     def is_full(self) -> bool:
         """Whether the open volume is as large as one should be."""
+
+    def recount(self, since_ms: int, until_ms: int) -> Iterator[Part]:
+        """The readings of that time. Each part is read as it is asked for."""
 
     def redate(self, stretch: Stretch) -> None:
         """Correct the last volumes, which were dated by a clock that nothing had confirmed."""

@@ -1,6 +1,6 @@
 """Reading the journal. Any process may, also while the hub writes it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 from math import inf
@@ -16,6 +16,7 @@ from hearthbeat_hub.journal.entries import (
     Derived,
     Entry,
     Offline,
+    Row,
     Snapshot,
     Started,
     Stopped,
@@ -24,6 +25,9 @@ from hearthbeat_hub.journal.entries import (
 )
 from hearthbeat_hub.journal.volumes import Volume
 from hearthbeat_model.own_things import is_own
+
+Page = list[tuple[str, list[Row]]]
+Thinner = Callable[[float, Page], Page]
 
 
 class Span(NamedTuple):
@@ -36,8 +40,10 @@ class Reader:
     pass over; routes, messages, events, starts and stops always come.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, thin: Thinner = lambda _, page: page) -> None:
+        """`thin` may leave rows out of a page, given its end, just before they are read."""
         self._folder = folder
+        self._thin = thin
         self._volumes = volumes.volumes_in(folder)
 
     def entries(
@@ -47,8 +53,6 @@ class Reader:
         marks = None if addresses is None else [*map(volumes.mark_of, {HOME, *addresses})]
         latest = -inf
         for volume, then in self._from(since):
-            if volume.start >= until:
-                continue
             for entry in self._entries_of(volume, then, since, until, marks):
                 # A clock that was set back must not turn the order round.
                 if entry.at < latest - 1:
@@ -56,6 +60,12 @@ class Reader:
                 else:
                     latest = entry.at
                     yield entry
+
+    def dated_entries(self, since: float, until: float) -> Iterator[Entry]:
+        """With the very dates that they were given. A time with a wrong clock is a hole."""
+        for volume, then in self._from(since):
+            if volume.opening.trust is not Trust.WRONG:
+                yield from self._entries_of(volume, then, since, until, None)
 
     def snapshot_at(self, moment: float, addresses: Collection[str] | None = None) -> Snapshot:
         """What the hub knew just before then. Before the journal's start, that is nothing."""
@@ -104,6 +114,8 @@ class Reader:
         until: float,
         marks: list[bytes] | None,
     ) -> Iterator[Entry]:
+        if volume.start >= until:
+            return
         members, base = self._members(volume), volume.opening.wall_ms
         head, end = next(members, None), volume.start
         if head and volume.opening.after_hole and since <= volume.start:
@@ -113,7 +125,7 @@ class Reader:
                 continue
             rows = [
                 (row[0], Entry(at, heard_in(subject, row)))
-                for subject, its in volumes.rows_in(page, marks)
+                for subject, its in self._thin(end, volumes.rows_in(page, marks))
                 for row in its
                 if since <= (at := (base + row[1]) / 1000) < until
             ]

@@ -2,13 +2,15 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hearthbeat_hub.core.clocks.clock import Stretch, Trust
 from hearthbeat_hub.journal import volumes
-from hearthbeat_hub.journal.entries import KEPT_FOR, Opening, Row, Snapshot
+from hearthbeat_hub.journal.entries import KEPT_FOR, Opening, Part, Row, Snapshot
+from hearthbeat_hub.journal.reader import Reader
+from hearthbeat_hub.journal.recounting import parts_of
 from hearthbeat_hub.journal.volumes import Volume
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,9 @@ class Writer:
         return volume is not None and self._write(
             volume, lambda: volumes.packed_page(until_ms, rows)
         )
+
+    def recount(self, since_ms: int, until_ms: int) -> Iterator[Part]:
+        return parts_of(Reader(self.folder), since_ms, until_ms)
 
     def redate(self, stretch: Stretch) -> None:
         for volume in reversed(list(self._sizes)):

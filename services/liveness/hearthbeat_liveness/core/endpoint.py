@@ -62,6 +62,11 @@ class Traits:
     def is_person(self) -> bool:
         return self.own is not None and self.own.variable is None
 
+    @property
+    def is_told_to_the_hub(self) -> bool:
+        """The hub only repeats what a phone said here, and by now the phone may have said more."""
+        return self.own is not None and self.is_person and not self.own.follows
+
 
 @dataclass(frozen=True)
 class Endpoint:

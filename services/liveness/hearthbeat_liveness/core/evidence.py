@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
@@ -41,6 +42,16 @@ _shown = attrgetter("state", "ignored", "left_out", "overdue")
 SURELY_OVERDUE = timedelta(minutes=20)
 
 
+class Keep(Enum):
+    """Which of a report's values are added to the thing's readings."""
+
+    ALL = auto()
+    CHANGES = auto()
+    """It is an answer, and a report may say the same."""
+    NONE = auto()
+    """Its hub tells them apart, with their own dates."""
+
+
 class Report(NamedTuple):
     address: str
     state: Mapping[str, Value]
@@ -52,6 +63,7 @@ class Report(NamedTuple):
     """An answer was made after its question, however long it took to arrive."""
     resynced_at: datetime | None = None
     """When its hub last began to tell all that it knows."""
+    keep: Keep = Keep.ALL
 
     @property
     def made(self) -> datetime:

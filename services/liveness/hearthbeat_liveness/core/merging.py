@@ -71,6 +71,8 @@ def _raises_alarm(report: Report) -> bool:
 def _is_plain(report: Report) -> bool:
     if report.unknown or report.ignored or battery_is_low(report.state) or _raises_alarm(report):
         return False
+    if report.at is not None or report.readings:
+        return False  # Its hub takes an acknowledgement to mean that they are kept.
     return all(is_believable(name, value) for name, value in report.state.items())
 
 

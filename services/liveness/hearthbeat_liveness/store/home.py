@@ -25,6 +25,8 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_liveness import render, signals, tables
 from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.store.new_readings import NewReadings
 from hearthbeat_liveness.tables import homes
 from hearthbeat_model.document import Message as HubMessage
 from hearthbeat_model.topics import Channel
@@ -48,6 +50,7 @@ class Chore(Enum):
     RECORD_STALE = auto()
     RESYNC = auto()
     HOLD = auto()
+    PACK = auto()
 
 
 @dataclass
@@ -59,6 +62,8 @@ class Home:
     events: list[Message] = field(default_factory=list)
     shown: list[Endpoint] = field(default_factory=list)
     """What open screens are to hear of, in order."""
+    noted: list[Noted] = field(default_factory=list)
+    """Readings to keep."""
     rearranged: bool = False
     """Rooms or endpoints were added, edited or removed."""
     for_hub: list[HubMessage] = field(default_factory=list)
@@ -100,8 +105,8 @@ class Home:
     async def erase(self) -> None:
         """Remove everything but the home's row, which stays as its tombstone."""
         own = select(tables.endpoints.c.id).where(tables.endpoints.c.property_id == self.id)
-        history = tables.status_changes
-        await self.connection.execute(history.delete().where(history.c.subject_id.in_(own)))
+        for thing in (tables.status_changes.c.subject_id, tables.reading_chunks.c.endpoint_id):
+            await self.connection.execute(thing.table.delete().where(thing.in_(own)))
         for table in tables.metadata.tables.values():
             if table is not homes and "property_id" in table.c:
                 await self.connection.execute(table.delete().where(table.c.property_id == self.id))
@@ -117,6 +122,7 @@ class Store:
         self.write = database.write
         self.bus = bus
         self.now = clock
+        self.new_readings = NewReadings()
         self.wake: defaultdict[Chore, asyncio.Event] = defaultdict(asyncio.Event)
 
     @asynccontextmanager
@@ -151,6 +157,10 @@ class Store:
             for home in held:
                 await _show(home)
             await outbox.announce(connection, *(event for home in held for event in home.events))
+            if noted := {home.id: home.noted for home in held if home.noted}:
+                await self.new_readings.add(connection, noted, now)
+        if self.new_readings.due:
+            self.wake[Chore.PACK].set()
         for home in held:
             if home.chores or home.signals or home.for_hub:
                 await self._wake_others(home)

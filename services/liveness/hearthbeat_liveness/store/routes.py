@@ -14,7 +14,7 @@ from hearthbeat_liveness.core import route as rules
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.route import Route
-from hearthbeat_liveness.store import endpoints, watches
+from hearthbeat_liveness.store import endpoints, route_spans, watches
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import routes
 from hearthbeat_model import reasons
@@ -68,6 +68,9 @@ async def save(home: Home, before: Route, after: Route) -> None:
     await home.connection.execute(upsert)
 
     if values["down_reason"] != shown:
+        by_status = after.status_at != before.status_at
+        at = (by_status and after.status_at) or home.now
+        await route_spans.outage_changed(home, after.id, outage, at)
         await _show_on_things(home, after.id)
     if after.lost != before.lost:
         await _watch(home, after)
@@ -88,6 +91,7 @@ async def forget(home: Home, id: str) -> None:
     own = (routes.c.property_id == home.id, routes.c.id == id)
     gone = routes.delete().where(*own).returning(routes.c.down_reason)
     if await home.connection.scalar(gone):
+        await route_spans.outage_changed(home, id, None, home.now)
         await _show_on_things(home, id)
     await watches.drop(home, [notices.route_subject(id)])
 

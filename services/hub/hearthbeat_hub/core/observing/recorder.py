@@ -1,13 +1,22 @@
 """Noting what the hub hears, and handing it to the journal a page at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 from hearthbeat_hub import outward, route
 from hearthbeat_hub.core.clocks.clock import Clock, Trust
 from hearthbeat_hub.core.observing.things import Things
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.journal.entries import HOME, Journal, Kind, Opening, Row, Snapshot
+from hearthbeat_hub.journal.entries import (
+    HOME,
+    Journal,
+    Kind,
+    Opening,
+    Row,
+    Snapshot,
+    Values,
+    values_in,
+)
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.state import State
 
@@ -42,6 +51,21 @@ class Recorder:
         self._written_at = turn.now
         self._opening = Opening(0, 0, _trust_in(turn.clock), after_hole=True)
         self._is_open = False
+        self.on_reading: Callable[[str, int | None, Values], None] = lambda *_: None
+        """Told of each, with its date in the journal unless that may yet be corrected."""
+
+    @property
+    def is_recording(self) -> bool:
+        return self._is_open
+
+    @property
+    def now_ms(self) -> int:
+        """The date of what is heard now."""
+        return int(self._turn.now * 1000) - self._opening.steady_ms + self._opening.wall_ms
+
+    @property
+    def dates_are_final(self) -> bool:
+        return self._opening.trust is Trust.CONFIRMED
 
     def start(self, offline: Iterable[str]) -> None:
         self._offline.update(offline)
@@ -57,8 +81,11 @@ class Recorder:
             # A thing and a time name a reading, also at the platform.
             ms = self._last_ms[subject] = max(ms, self._last_ms.get(subject, ms - 1) + 1)
         self._count += 1
-        row = (self._count, ms - self._opening.steady_ms, kind.value, *details)
+        row: Row = (self._count, ms - self._opening.steady_ms, kind.value, *details)
         self._rows.setdefault(subject, []).append(row)
+        if values := values_in(kind, details[0]):
+            at_ms = self._opening.wall_ms + row[1] if self.dates_are_final else None
+            self.on_reading(subject, at_ms, values)
         if self._count >= MOST_ROWS:
             self._turn.afterwards("journal", self.write)
 

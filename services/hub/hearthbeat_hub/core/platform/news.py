@@ -6,11 +6,19 @@ from itertools import islice
 
 from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import Known, Things
+from hearthbeat_hub.core.platform.readings import Readings
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.journal.entries import Kind
 from hearthbeat_model.features import Feature
 from hearthbeat_model.own_things import is_own
-from hearthbeat_model.thing_messages import Inventory, Report, States, ThingInfo
+from hearthbeat_model.thing_messages import (
+    Dated,
+    Inventory,
+    InventoryStored,
+    Report,
+    States,
+    ThingInfo,
+)
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 # Keeps a message well inside the broker's limit, even for things with a hundred fields.
@@ -37,7 +45,8 @@ class News:
     A thing's unsent reports merge into one. Only the changes of an alarm are each told, and first.
     """
 
-    def __init__(self, turn: Turn, things: Things, recorder: Recorder) -> None:
+    def __init__(self, turn: Turn, things: Things, recorder: Recorder, readings: Readings) -> None:
+        self._readings = readings
         self._recorder = recorder
         self._turn = turn
         self._things = things
@@ -97,8 +106,9 @@ class News:
         self._hold_until = until
         self._flush_later()
 
-    def inventory_stored(self, id: str) -> None:
-        if id == self._inventory_id:
+    def inventory_stored(self, message: InventoryStored) -> None:
+        if message.id == self._inventory_id:
+            self._readings.inventory_stored(message)
             self._inventory_id = None
             self._turn.timers.cancel("inventory")
             self._flush_later()
@@ -118,6 +128,7 @@ class News:
                 self._things.save_unless_postponed(address)
         self._batch = None
         self._turn.timers.cancel("states")
+        self._readings.reports_stored()
         self._flush_later()
 
     def _note(self, address: str, fields: Iterable[str]) -> None:
@@ -141,14 +152,18 @@ class News:
         while (self._alarming or self._waiting) and len(reports) < THINGS_PER_MESSAGE:
             [address] = _take(self._alarming or self._waiting, 1)
             self._waiting.pop(address, None)
+            dated = self._readings.take(address)
             if (known := self._things.known.get(address)) is None or known.heard_at is None:
                 continue
-            reports[address] = _report(address, known), known.heard_at
+            reports[address] = _report(address, known, dated), known.heard_at
             if known.alarm_changes:
                 alarms.append(address)
                 (field, value, at), *later = known.alarm_changes
                 if later or known.state.get(field) != value:
-                    reports[address] = Report(address=address, state={field: value}), at
+                    reports[address] = (
+                        Report(address=address, state={field: value}, readings=dated),
+                        at,
+                    )
                     overtaken.append(address)
         self._waiting.update(dict.fromkeys(overtaken))
         suspects = _take(self._suspects, THINGS_PER_MESSAGE)
@@ -210,12 +225,16 @@ def _in_parts(things: Iterable[ThingInfo]) -> list[list[ThingInfo]]:
     return parts
 
 
-def _report(address: str, known: Known) -> Report:
+def _report(address: str, known: Known, dated: tuple[Dated, ...] | None) -> Report:
     """An impossible reading stands in for the field's older value, which is no longer news."""
     news = known.news or ()
+    state = {f: known.state[f] for f in news if f in known.state and f not in known.ignored}
+    at = dated[0][0] if dated and len(dated) == 1 and dated[0][1] == state else None
     return Report(
         address=address,
-        state={f: known.state[f] for f in news if f in known.state and f not in known.ignored},
+        state=state,
+        at=at,
+        readings=dated if at is None else None,
         ignored={f: known.ignored[f] for f in news if f in known.ignored},
         unknown=tuple(f for f in news if f not in known.state and f not in known.ignored),
     )

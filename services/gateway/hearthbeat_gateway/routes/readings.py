@@ -1,0 +1,113 @@
+"""A thing's past readings, as JSON or for a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AwareDatetime, BeforeValidator, Field
+from pydantic_core import from_json
+from starlette.responses import StreamingResponse
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat_chassis import times
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.web.route import Call, Routes
+from hearthbeat_model.document import Document, Word
+from hearthbeat_model.past_readings import MOST_ITEMS, MOST_POINTS, Readings
+from hearthbeat_model.state import FieldName
+
+CSV = "text/csv"
+COLUMNS = ("at", "value", "min", "mean", "max", "count")
+_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+
+routes = Routes()
+
+
+class Format(Word):
+    JSON = "json"
+    CSV = "csv"
+
+
+def _with_its_plus(given: object) -> object:
+    """An offset's `+` that was typed straight into a URL arrives as a space."""
+    if isinstance(given, str) and given.strip()[-6:-5] == " " and given.count(":") > 1:
+        return "+".join(given.strip().rsplit(" ", 1))
+    return given
+
+
+Moment = Annotated[
+    AwareDatetime,
+    Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC)),
+    BeforeValidator(_with_its_plus),
+]
+
+
+class Wanted(Document):
+    field: FieldName = Field(description="Such as `sensor.power`, or `button.action` for presses.")
+    since: Moment | None = Field(None, description="A week before `until` by default.")
+    until: Moment | None = Field(None, description="Now by default.")
+    points: int | None = Field(None, ge=1, le=MOST_POINTS, description="At most so many buckets.")
+    format: Format | None = Field(None, description="By `Accept` unless given. CSV has no pages.")
+    page_size: int = Field(MOST_ITEMS, ge=1, le=MOST_ITEMS)
+    page_token: str = Field("", max_length=100, description="The last page's `nextPageToken`.")
+
+
+@routes.add("GET /endpoints/{endpointId}/readings")
+async def get_readings(call: Call[Person], query: Wanted) -> Readings | StreamingResponse:
+    """List a field's past readings, oldest first, or sum them up in buckets."""
+    request = pb.GetReadingsRequest(
+        scope=call.scope,
+        id=call.id("endpointId"),
+        field=query.field,
+        since=times.to_timestamp(query.since),
+        until=times.to_timestamp(query.until),
+        points=query.points or 0,
+        page=Page(size=query.page_size, token=query.page_token),
+    )
+    accepts_csv = call.request.headers.get("accept", "").lower().lstrip().startswith(CSV)
+    if query.format is Format.CSV or (accepts_csv and query.format is None):
+        request.page.size = MOST_ITEMS
+        # Asked before the answer begins, so that a refusal is still a problem document.
+        first = await call.peers.liveness.GetReadings(request)
+        headers = {
+            "Cache-Control": "no-store",
+            "Content-Disposition": f'attachment; filename="{request.id}.csv"',
+        }
+        return StreamingResponse(_as_csv(call, request, first), headers=headers, media_type=CSV)
+    found = await call.peers.liveness.GetReadings(request)
+    return Readings.model_validate_json(found.readings_json)
+
+
+async def _as_csv(
+    call: Call[Person], request: pb.GetReadingsRequest, first: pb.GetReadingsResponse
+) -> AsyncIterator[str]:
+    page = from_json(first.readings_json)
+    columns = (
+        COLUMNS
+        if request.points or (page["items"] and "count" in page["items"][0])
+        else COLUMNS[:2]
+    )
+    request.since.FromDatetime(datetime.fromisoformat(page["since"]))
+    request.until.FromDatetime(datetime.fromisoformat(page["until"]))
+    yield ",".join(columns) + "\r\n"
+    while True:
+        text = io.StringIO()
+        csv.writer(text).writerows(
+            [_cell(it.get(name)) for name in columns] for it in page["items"]
+        )
+        yield text.getvalue()
+        if not page["nextPageToken"]:
+            return
+        request.page.token = page["nextPageToken"]
+        page = from_json((await call.peers.liveness.GetReadings(request)).readings_json)
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run a text that begins like a formula, also after a `;` or a tab."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value

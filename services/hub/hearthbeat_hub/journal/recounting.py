@@ -1,0 +1,75 @@
+"""A time of the journal as the platform is told it: readings, and when the hub was listening."""
+
+from collections.abc import Iterator
+
+from hearthbeat_hub import route
+from hearthbeat_hub.journal.entries import (
+    Derived,
+    Heard,
+    Kind,
+    Part,
+    Started,
+    Stopped,
+    Unknown,
+    Values,
+    values_in,
+)
+from hearthbeat_hub.journal.reader import Reader
+from hearthbeat_model.thing_messages import MOST_STRETCHES, Dated, Stretch
+
+# About 20 KiB. An entry with nothing to tell counts too, since reading it takes time.
+PART_VALUES = 600
+_VALUE_CHARACTERS = 30
+
+
+def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[Part]:
+    """At least one. The journal must have been written up to `until_ms`."""
+    since, until = since_ms / 1000, until_ms / 1000
+    readings: dict[str, list[Dated]] = {}
+    stretches: list[Stretch] = []
+    down = reader.snapshot_at(since, ()).routes_down
+    just_after = (since, since + 0.001)
+    # None while the hub was not running.
+    began = None if reader.holes(*just_after) or reader.misdated(*just_after) else since_ms
+    weight = 0
+
+    def end_stretch(at_ms: int) -> None:
+        nonlocal began
+        if began is not None and began < at_ms:
+            stretches.append(Stretch(since=began, until=at_ms, routes_down=tuple(sorted(down))))
+            began = at_ms
+
+    for at, what in reader.dated_entries(since, until):
+        at_ms = round(at * 1000)
+        if weight >= PART_VALUES or len(stretches) >= MOST_STRETCHES - 1:
+            end_stretch(at_ms)
+            yield Part(readings, stretches, at_ms)
+            readings, stretches, weight = {}, [], 0
+        weight += 1
+        match what:
+            case Started():
+                began, down = at_ms, what.snapshot.routes_down
+            case Stopped():
+                end_stretch(at_ms)
+                began = None
+            case route.RouteChanged():
+                end_stretch(at_ms)
+                (down.discard if what.up else down.add)(what.route)
+            case _:
+                if (told := _told(what)) and (values := told[1]):
+                    readings.setdefault(told[0], []).append((at_ms, dict(values)))
+                    weight += len(str(readings[told[0]][-1])) // _VALUE_CHARACTERS
+    end_stretch(until_ms)
+    yield Part(readings, stretches, until_ms)
+
+
+def _told(what: Heard) -> tuple[str, Values | None] | None:
+    match what:
+        case route.Reported() | Derived():
+            return what.address, values_in(Kind.REPORTED, what.state)
+        case route.Pressed():
+            return what.address, values_in(Kind.PRESSED, what.action)
+        case Unknown():
+            return what.address, values_in(Kind.UNKNOWN, what.fields)
+        case _:
+            return None

@@ -1,0 +1,46 @@
+"""What a hub tells from its journal. It changes no state, and so raises no alarm."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from hearthbeat_liveness.core import noting
+from hearthbeat_liveness.core.clock import SKEW
+from hearthbeat_liveness.core.endpoint import HUB, hub_route_id
+from hearthbeat_liveness.core.noting import Values
+from hearthbeat_liveness.core.spans import date_of
+from hearthbeat_liveness.store import route_spans
+from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.home import Home
+from hearthbeat_liveness.store.route_spans import Kind
+from hearthbeat_model.thing_messages import Recount
+
+# A backup may lack what had been waiting in the broker, or on a hub, for this long.
+RESTORE_MARGIN = timedelta(minutes=10)
+
+
+def note(draft: Draft, address: str, dated: Iterable[tuple[int, Values]]) -> None:
+    home, thing = draft.home, draft.things.get(address)
+    if thing and not thing.traits.is_told_to_the_hub:
+        home.noted += noting.of_journal(thing, dated, home.row.hub_since, home.now)
+
+
+async def take(draft: Draft, message: Recount) -> None:
+    home = draft.home
+    for address, dated in message.readings.items():
+        note(draft, address, dated)
+    for stretch in message.stretches:
+        since, until = date_of(stretch.since * 1000), date_of(stretch.until * 1000)
+        since, until = max(since, home.row.hub_since or since), min(until, home.now + SKEW)
+        if since < until:
+            await route_spans.add(home, HUB, Kind.RECOUNTED, since, until)
+            for name in stretch.routes_down:
+                await route_spans.add(home, hub_route_id(name) or HUB, Kind.DOWN, since, until)
+    if message.asked_since and (asked := await wanted_since(home)) and message.asked_since <= asked:
+        await home.update(recount_since=None)
+
+
+async def wanted_since(home: Home) -> datetime | None:
+    """After a restore: from when on readings that the hub has told may be missing."""
+    if home.row.recount_since is None:
+        return None
+    return await route_spans.away_since(home, home.row.recount_since - RESTORE_MARGIN)

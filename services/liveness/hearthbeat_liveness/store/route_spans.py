@@ -1,0 +1,54 @@
+"""When a home's routes were down or its hub was away, and when the hub listened even so."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from sqlalchemy import select
+
+from hearthbeat_chassis.database import insert
+from hearthbeat_liveness.core.route import HUB_OFFLINE, Trouble
+from hearthbeat_liveness.store.home import Home
+from hearthbeat_liveness.tables import route_spans as spans
+
+
+class Kind(StrEnum):
+    DOWN = auto()
+    AWAY = auto()
+    """The platform did not hear the hub."""
+    RECOUNTED = auto()
+    """The hub has told all that it heard."""
+
+
+async def outage_changed(home: Home, route: str, outage: Trouble | None, at: datetime) -> None:
+    """End the route's open span `at` that time, and begin another if it is still out."""
+    own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.until.is_(None))
+    ended = await home.connection.execute(spans.update().where(*own).values(until=at))
+    if outage:
+        kind = Kind.AWAY if outage.reason == HUB_OFFLINE else Kind.DOWN
+        await _put(home, route, kind, at if ended.rowcount else outage.since, None)
+
+
+async def add(home: Home, route: str, kind: Kind, since: datetime, until: datetime) -> None:
+    """It becomes one with those that it touches."""
+    own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.kind == kind)
+    touching = spans.delete().where(*own, spans.c.since <= until, spans.c.until >= since)
+    for row in await home.connection.execute(touching.returning(spans.c.since, spans.c.until)):
+        since, until = min(since, row.since), max(until, row.until)
+    await _put(home, route, kind, since, until)
+
+
+async def away_since(home: Home, moment: datetime) -> datetime:
+    """That moment, or the start of the hub's absence if it was away then."""
+    own = (spans.c.property_id == home.id, spans.c.kind == Kind.AWAY, spans.c.since < moment)
+    then = select(spans.c.since).where(*own, spans.c.until.is_(None) | (spans.c.until >= moment))
+    return await home.connection.scalar(then.order_by(spans.c.since).limit(1)) or moment
+
+
+async def _put(home: Home, route: str, kind: Kind, since: datetime, until: datetime | None) -> None:
+    new = insert(home.connection, spans).values(
+        property_id=home.id, route=route, kind=kind, since=since, until=until
+    )
+    key = list(spans.primary_key)
+    await home.connection.execute(
+        new.on_conflict_do_update(index_elements=key, set_={"until": until})
+    )
