@@ -46,6 +46,7 @@ READINGS = [
 ]
 ROOMS = ["room_0", "room_1"]
 VALUES = {
+    "original": ["automation.hall#16 : a", "script.chime"],
     "variableId": ["var_4", "var_5"],
     "roomId": ROOMS,
     "roomIds": [ROOMS],

@@ -12,6 +12,7 @@ from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.routes import Routes
+from hearthbeat_hub.twins import without_twins
 from hearthbeat_model import chunks
 from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.state import ReadOutcome
@@ -247,3 +248,22 @@ def test_a_skipped_announcement_is_shown_until_it_is_mended(home):
 )
 def test_hardware_addresses_have_one_spelling(written, identity):
     assert route.hardware_identity(written) == identity
+
+
+def test_a_thing_takes_over_the_entity_ids_of_its_hidden_twins_unless_two_could_be_meant():
+    def listing(*things):
+        return route.InventoryChanged(things, {it.address: ("device",) for it in things})
+
+    def sensor(id, field):
+        return ThingInfo(address=id, name=id, capabilities=["sensor"], entities={id: field})
+
+    readings = ("sensor.power", "sensor.temperature")
+    zigbee = listing(lamp("0x1").model_copy(update={"readings": readings}))
+    assistant = listing(
+        lamp("ha:1").model_copy(update={"entities": {"light.hall": ""}}),
+        sensor("sensor.power", "sensor.power"),
+        sensor("sensor.inside", "sensor.temperature"),
+        sensor("sensor.outside", "sensor.temperature"),
+    )
+    [(_, shown)] = without_twins({"zigbee": zigbee, "assistant": assistant}, {}).values()
+    assert shown.entities == {"light.hall": "", "sensor.power": "sensor.power"}

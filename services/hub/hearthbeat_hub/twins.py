@@ -2,11 +2,11 @@
 
 The first route that lists a device has it, and other routes' things on that device are hidden. The
 thing that is shown carries the address of its hidden twin, so that it keeps the twin's id on the
-platform if the twin was there first.
+platform if the twin was there first. It also takes over the ids that Home Assistant knows it by.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hearthbeat_hub.route import InventoryChanged
@@ -33,6 +33,7 @@ def without_twins(
     shown: dict[str, Shown] = {}
     devices: dict[str, list[ThingInfo]] = {}
     twins: dict[str, list[str]] = defaultdict(list)
+    entities: dict[str, dict[str, str]] = defaultdict(dict)
     sources: list[tuple[str | None, InventoryChanged]] = [*listings.items()]
     for route, listing in [*sources, *((None, listing) for listing in former)]:
         own: dict[str, list[ThingInfo]] = defaultdict(list)
@@ -51,6 +52,8 @@ def without_twins(
         for identity, things in hidden.items():
             for thing, twin in _pairs(devices[identity], things):
                 twins[thing.address].append(twin.address)
+            for thing, twin in _holders(devices[identity], things):
+                entities[thing.address] |= twin.entities
             # A third route may know the device only by another of its identities.
             for other in listing.identities[things[0].address]:
                 own.setdefault(other, devices[identity])
@@ -59,6 +62,9 @@ def without_twins(
         route, thing = shown[address]
         also = tuple(others[:MOST_TWINS])
         shown[address] = Shown(route, thing.model_copy(update={"also": also}))
+    for address, ids in entities.items():
+        route, thing = shown[address]
+        shown[address] = Shown(route, thing.model_copy(update={"entities": ids}))
     return shown
 
 
@@ -66,7 +72,28 @@ def _pairs(
     shown: Sequence[ThingInfo], hidden: Sequence[ThingInfo]
 ) -> list[tuple[ThingInfo, ThingInfo]]:
     """Only those that cannot be mistaken: two gangs of one switch must never change places."""
-    alike = [(one, other) for one in shown for other in hidden if _alike(one, other)]
+    return _unmistakable([(one, other) for one in shown for other in hidden if _alike(one, other)])
+
+
+def _holders(
+    shown: Sequence[ThingInfo], hidden: Sequence[ThingInfo]
+) -> Iterator[tuple[ThingInfo, ThingInfo]]:
+    """The thing that has each hidden entity's state. One thing may have several sensors'."""
+    by_field: dict[str, list[ThingInfo]] = defaultdict(list)
+    for twin in hidden:
+        for field in twin.entities.values():
+            by_field[field].append(twin)
+    others = by_field.pop("", [])
+    yield from _pairs([it for it in shown if it.fields], [it for it in others if it.fields])
+    remotes = [it for it in others if it.actions and not it.fields]
+    yield from _unmistakable([(one, it) for one in shown if one.actions for it in remotes])
+    for field, twins in by_field.items():
+        yield from _unmistakable(
+            [(one, it) for one in shown if field in one.readings for it in twins]
+        )
+
+
+def _unmistakable(alike: list[tuple[ThingInfo, ThingInfo]]) -> list[tuple[ThingInfo, ThingInfo]]:
     return [
         (one, other) for one, other in alike if sum(a is one or b is other for a, b in alike) == 1
     ]

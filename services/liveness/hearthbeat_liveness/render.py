@@ -50,6 +50,7 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         connector_id=thing.route or None,
         route=thing.hub_route and thing.hub_route.removeprefix(OF_THE_HUB),
         members=thing.traits.members,
+        entities=thing.traits.entities,
         on_wall_switch=bool(thing.on_wall_switch),
         vendor=thing.traits.vendor,
         model=thing.traits.model,

@@ -61,6 +61,8 @@ class ThingInfo(Message):
     """Its addresses on other routes. If the home has it under one of them, it keeps that id."""
     members: tuple[Address, ...] = ()
     """It is a group: one write to it reaches these things, and its state is made from theirs."""
+    entities: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """The ids that Home Assistant knows it by. A sensor's has the field that holds its state."""
 
 
 class Inventory(Message):

@@ -37,7 +37,7 @@ LIVENESS_REST = 10
 _DEFAULTS = {
     field.alias or name: field.get_default(call_default_factory=True)
     for name, field in Routine.model_fields.items()
-    if not field.is_required()
+    if not field.is_required() and name != "original"
 }
 
 log = logging.getLogger(__name__)

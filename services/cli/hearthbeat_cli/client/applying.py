@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import typer
 
-from hearthbeat_cli.client import routines, runs, words
+from hearthbeat_cli.client import routines, runs, switching, words
 from hearthbeat_cli.client.api import Refused
 from hearthbeat_cli.client.changes import Change, plan, send, sort_of
 from hearthbeat_cli.client.exits import Exit, Stop
@@ -34,31 +34,29 @@ _STYLES = {"+": "green", "-": "red", " ": "dim"}
 
 def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, yes: bool) -> Exit:
     try:
-        contents = reading.read(_content(file), home, prune=prune)
+        contents = reading.read(content_of(file), home, prune=prune)
+        switching.refuse_to_switch_imports(home, contents)
         changes = list(plan(home, contents, prune=prune))
     except Faults as found:
-        lines = (*_located(file, found.faults), "Nothing was changed.")
+        lines = (*located(file, found.faults), "Nothing was changed.")
         raise Stop(Exit.BAD_INPUT, "bad_file", *lines, faults=_as_data(found.faults)) from None
-    out.complain(*_located(file, contents.warnings, "warning: "))
+    out.complain(*located(file, contents.warnings, "warning: "))
 
     _show(out, home, contents, changes)
     for change in changes:
         saved, wanted = home.routines.get(change.id), change.wanted
         disables = isinstance(wanted, Wanted) and not wanted.routine.enabled
-        if saved and (wanted is None or (saved.enabled and disables)):
+        shadows = isinstance(wanted, Wanted) and wanted.routine.shadow
+        ends_runs = wanted is None or shadows or (saved and saved.enabled and disables)
+        if saved and not saved.shadow and ends_runs:
             runs.warn_if_under_way(out, home, saved)
     if changes and not dry_run:
         if sys.stdin.isatty() and not (yes or out.as_json or typer.confirm("Apply?", err=True)):
             out.line("Nothing was changed.")
             return Exit.DID_NOT_RUN
-        _carry_out(home, file, changes)
-        home = _once_the_hub_has_them(out, home)
-        for change in changes:
-            if saved := home.routines.get(change.id):
-                for remark in routines.remarks(saved):
-                    out.line(bold(saved.name), ": ", remark)
-            elif change.action == "create" and (thing := home.things.get(change.id)):
-                _offer_a_phone(out, thing)
+        carry_out(home, file, changes)
+        home = once_the_hub_has_them(out, home)
+        tell_of(out, home, changes)
     out.data(
         {
             "changes": [change.summary() for change in changes],
@@ -69,6 +67,16 @@ def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, y
     return Exit.TROUBLE if changes and dry_run else Exit.FINE
 
 
+def tell_of(out: Terminal, home: Home, changes: Iterable[Change]) -> None:
+    """What is left to do about each, now that it is made."""
+    for change in changes:
+        if saved := home.routines.get(change.id):
+            for remark in routines.remarks(saved):
+                out.line(bold(saved.name), ": ", remark)
+        elif change.action == "create" and (thing := home.things.get(change.id)):
+            _offer_a_phone(out, thing)
+
+
 def _offer_a_phone(out: Terminal, thing: Thing) -> None:
     """The address is a secret, which has no place in the log of a script that applies a file."""
     if thing.person and not thing.person.follows:
@@ -76,7 +84,7 @@ def _offer_a_phone(out: Terminal, thing: Thing) -> None:
         out.line(bold(thing.name), ": For their phone's address, run: ", command)
 
 
-def _content(file: str) -> bytes:
+def content_of(file: str) -> bytes:
     try:
         with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as source:
             return source.read(tree.MAX_BYTES + 1)
@@ -84,7 +92,7 @@ def _content(file: str) -> bytes:
         raise Stop(Exit.BAD_INPUT, "bad_file", f"Cannot read {file} ({error.strerror}).") from None
 
 
-def _located(file: str, faults: Iterable[Fault], label: str = "") -> list[str]:
+def located(file: str, faults: Iterable[Fault], label: str = "") -> list[str]:
     return [f"{'stdin' if file == '-' else file}:{it.line}: {label}{it}" for it in faults]
 
 
@@ -113,11 +121,12 @@ def _show(out: Terminal, home: Home, contents: Contents, changes: list[Change]) 
         out.line(dim(f"Leaving {left} alone. With --prune, what the file lacks is deleted."))
 
 
-def _carry_out(home: Home, file: str, changes: list[Change]) -> None:
+def carry_out(home: Home, file: str, changes: list[Change]) -> None:
     """In rounds, since one change can make way for another.
 
     What a routine names must exist before it does, and be out of use before it is deleted.
     """
+    home = switching.switch_families(home, changes)
     new = {it.id for it in changes if it.action == "create"}
     made: dict[str, str] = {}
     refusals: list[tuple[Change, Refused]] = []
@@ -157,10 +166,11 @@ def _refusal(file: str, change: Change, refused: Refused) -> str:
     if (wanted := change.wanted) is None:
         return text
     line = wanted.line_of(refused.field) if isinstance(wanted, Wanted) else wanted.line
-    return _located(file, [Fault(line, text)])[0]
+    return located(file, [Fault(line, text)])[0]
 
 
-def _once_the_hub_has_them(out: Terminal, home: Home) -> Home:
+def in_sync(home: Home) -> Home:
+    """Read again, once the hub has the latest routines or has been given long enough."""
     home = home.reread()
     hub = home.devices.get(home.hub.device_id or "")
     deadline = time.monotonic() + HUB_PATIENCE.total_seconds()
@@ -169,7 +179,12 @@ def _once_the_hub_has_them(out: Terminal, home: Home) -> Home:
             break
         time.sleep(HUB_POLL.total_seconds())
         home = home.reread()
-    if hub and home.hub.in_sync:
+    return home
+
+
+def once_the_hub_has_them(out: Terminal, home: Home) -> Home:
+    home = in_sync(home)
+    if home.hub.device_id and home.hub.in_sync:
         out.line(styled("✓ Saved, and installed on the hub.", "green"))
     else:
         out.line(styled("Saved, but not on a hub yet.", "yellow"))

@@ -117,6 +117,7 @@ class Thing(Watched):
     check: Check | None
     variable: Variable | None = None
     person: Person | None = None
+    entities: dict[str, str] = Field(default={})
 
 
 class WithPhone(Thing):

@@ -24,7 +24,14 @@ def _standing(home: Home, routine: SavedRoutine) -> Cell:
         return words.verdict("cannot_run")
     if items := home.attention_to(routine.id):
         return words.verdict(items[0].severity)
+    if routine.shadow and routine.enabled:
+        return words.verdict("in_shadow")
     return words.verdict("ready" if routine.enabled else "disabled")
+
+
+def _tally(routine: SavedRoutine) -> Cell:
+    counts = routine.tally.model_dump() if routine.tally else {}
+    return dim(", ".join(f"{count:,} {word}" for word, count in counts.items() if count))
 
 
 def show_all(out: Terminal, home: Home) -> Exit:
@@ -37,6 +44,7 @@ def show_all(out: Terminal, home: Home) -> Exit:
             dim(words.count(len(it.do), "step")),
             joined(
                 *(it.description.when or ["By hand."]),
+                _tally(it),
                 *remarks(it, home.attention_to(it.id)),
                 by="\n",
             ),
@@ -52,7 +60,7 @@ def show_all(out: Terminal, home: Home) -> Exit:
 def explain(out: Terminal, home: Home, routine: SavedRoutine) -> Exit:
     last = next(iter(runs.latest(home, routine, 1)), None)
     out.data({"routine": routine, "lastRun": last, "attention": home.attention_to(routine.id)})
-    out.line(bold(routine.name), "  ", _standing(home, routine))
+    out.line(joined(bold(routine.name), _standing(home, routine), _tally(routine), by="  "))
     for remark in remarks(routine, home.attention_to(routine.id)):
         out.line(remark)
     out.line()

@@ -20,7 +20,7 @@ _INSIDE = re.compile(r"(?:\.branches\[(\d+)\])?\.\w+\[\d+\]")
 _HELD = {True: "held", False: "not_held", None: "not_known"}
 
 
-def show(out: Terminal, home: Home, routine: SavedRoutine, run: Run) -> None:
+def show(out: Terminal, home: Home, routine: SavedRoutine | None, run: Run) -> None:
     if run.tests and not run.steps:
         out.line()
         out.table(_tests(home, run.tests))
@@ -28,7 +28,7 @@ def show(out: Terminal, home: Home, routine: SavedRoutine, run: Run) -> None:
     if not run.steps:
         return
     # The routine describes today's version, which an older run may not have followed.
-    sentences = routine.description.do if run.routine_version == routine.version else ()
+    sentences = routine.description.do if routine and run.routine_version == routine.version else ()
     traces = defaultdict(list)
     for entry in run.trace:
         traces[entry.path.partition(".")[0]].append(entry)
@@ -162,8 +162,10 @@ def _action(home: Home, action: Action) -> tuple[Cell, ...]:
     state = words.state(action.set or {}, thing.limits if thing else None)
     why = action.explanation or ""
     detail = "" if not action.detail or action.detail in why else action.detail
+    if action.found:
+        detail = f"Found: {words.state(action.found, thing.limits if thing else None)}."
     return (
-        words.verdict(action.result or "under_way"),
+        words.verdict(action.agreement or action.result or "under_way"),
         name,
         joined(state, dim(why), dim(detail), by="  "),
     )

@@ -16,13 +16,13 @@ _MARKS = {
     word: (mark, style)
     for mark, style, words in (
         ("●", "green", "online ready"),
-        ("✓", "green", "succeeded confirmed already_satisfied accepted held"),
+        ("✓", "green", "succeeded confirmed already_satisfied accepted held agreed"),
         ("✗", "bold red", "offline failed jammed cannot_run fault"),
         ("?", "yellow", "not_heard_from not_checked unconfirmed not_known"),
         ("!", "bold red", "alarm"),
-        ("!", "yellow", "warning"),
+        ("!", "yellow", "warning differed"),
         ("~", "", "changed"),
-        ("…", "cyan", "queued running under_way"),
+        ("…", "cyan", "queued running under_way watching"),
     )
     for word in words.split()
 }

@@ -193,11 +193,11 @@ class _Origins:
             device=device.id,
             vendor=as_name(whole.manufacturer),
             model=as_name(whole.model),
-            identities=tuple(sorted({*_identities(whole)}))[:16],
+            identities=tuple(sorted({*identities_of(whole)}))[:16],
         )
 
 
-def _identities(device: Device) -> Iterator[str]:
+def identities_of(device: Device) -> Iterator[str]:
     for pair in (*device.connections, *device.identifiers):
         match pair:
             case ("mqtt", str(identifier)):

@@ -69,6 +69,10 @@ class Thing:
         before, self.attributes = self.attributes, tuple(readings)[:MOST_READINGS]
         return before != self.attributes
 
+    def _state_field(self, entity: Entity) -> str:
+        is_sensor = entity.domain in ("sensor", "binary_sensor")
+        return next(iter(states.main_readings(entity))) if is_sensor else ""
+
     def describe(self, degrees: str) -> None:
         entity, origin = self.entity, self.origin
         settable = states.settable(entity, degrees) if entity else {}
@@ -94,4 +98,5 @@ class Thing:
             vendor=origin.vendor,
             model=origin.model,
             room=origin.room,
+            entities={entity.entity_id: self._state_field(entity)} if entity else {},
         )

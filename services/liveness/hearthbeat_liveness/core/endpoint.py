@@ -53,6 +53,7 @@ class Traits:
     model: str = ""
     members: tuple[str, ...] = ()
     """The addresses of a group's members."""
+    entities: Mapping[str, str] = field(default_factory=dict)
     listed_by: str = ""
     features: tuple[str, ...] = ()
     """The hub whose inventory it came in, and what that hub can do."""

@@ -16,6 +16,7 @@ from hearthbeat_model.thing_messages import ThingInfo
 
 MAX_ACTIONS = 128
 MAX_CHOICE_BYTES = 8192
+MAX_ENTITY_ID = 255
 MAX_MEMBERS = 500
 MAX_UNIT = 12
 MAX_WORD = 64
@@ -79,6 +80,10 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
         vendor=one_line(thing.vendor),
         model=one_line(thing.model),
         members=tuple(dict.fromkeys(thing.members))[:MAX_MEMBERS],
+        entities={
+            one_line(id, MAX_ENTITY_ID): one_line(field, MAX_WORD)
+            for id, field in list(thing.entities.items())[:MAX_FIELDS]
+        },
         listed_by=hub_id if features else "",
         features=features,
     )

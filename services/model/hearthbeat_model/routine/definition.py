@@ -39,6 +39,17 @@ Names = Annotated[
 ]
 
 
+Original = Annotated[
+    str,
+    Field(
+        max_length=600,
+        pattern=r"^([a-z_]+\.\w+(#[^\x00-\x1f]+)?)?$",
+        description="The entity id of the Home Assistant automation or script that it was "
+        "imported from, then # and the automation's id if it has one. Empty for none.",
+    ),
+]
+
+
 class Routine(Document):
     name: Name
     enabled: StrictBool = True
@@ -82,6 +93,7 @@ class Routine(Document):
         ),
     ] = False
     origin: Origin = Origin.APP
+    original: Original = Field("", exclude_if=lambda it: not it)
     urgent: Annotated[
         StrictBool,
         shown(
@@ -140,6 +152,7 @@ class RoutinePatch(Document):
         description="With `shadow`: also switch every routine that is joined to it by nesting.",
     )
     origin: Origin | None = None
+    original: Original | None = None
     urgent: StrictBool | None = None
     notify_if_unconfirmed: StrictBool | None = None
     security_consent: StrictBool | None = None

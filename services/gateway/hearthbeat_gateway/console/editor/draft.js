@@ -3,8 +3,8 @@
 import { copy, isObject, same } from "../core/json.js";
 import { ROUTINE, rootOf, walk } from "../core/language.js";
 
-// A routine's origin is for the program that wrote it to say.
-const FIELDS = ROUTINE.fields.filter(({ key }) => key !== "origin");
+// Where a routine came from is for the program that wrote it to say.
+const FIELDS = ROUTINE.fields.filter(({ key }) => !["origin", "original"].includes(key));
 const KEYS = FIELDS.map(({ key }) => key);
 const EMPTY = { string: "", map: {}, entries: [] };
 

@@ -1,6 +1,6 @@
 // One routine in sentences, beside its runs.
 
-import { remove } from "../core/api.js";
+import { get, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { describedAs, isOutline, listsOf, placesIn, rootOf } from "../core/language.js";
@@ -10,9 +10,11 @@ import { CAUSES } from "../core/words.js";
 import { sentenceOf } from "../editor/sentence.js";
 import { askToDelete } from "../ui/dialog.js";
 import { button, card, linkButton, missing, note, page, row, rows } from "../ui/parts.js";
+import { Rehearsal } from "../ui/rehearsal.js";
 import { Pages } from "../ui/remote.js";
 import { missingThingsCard } from "../ui/replacing.js";
 import { WILL_CANCEL, isUnderWay, routineNotes, runStatus, startRun } from "../ui/routines.js";
+import { shadowLookOf, shadowNote } from "../ui/shadow.js";
 import { status } from "../ui/status.js";
 
 const ON_A_NEW_START = { restart: "It starts over.", ignore: "The new start is ignored.", parallel: "Both runs go on at once." };
@@ -43,14 +45,22 @@ function definition(routine) {
 function runRow(run) {
   const title = run.startedAt ? moment(run.startedAt) : run.finishedAt ? moment(run.finishedAt) : "Not started yet";
   const detail = [CAUSES[run.cause], run.status !== "succeeded" && run.explanation].filter(Boolean).join(" · ");
-  return row({ key: run.id, title, href: home.href("runs", run.id), detail }, status(runStatus(run)));
+  return row({ key: run.id, title, href: home.href("runs", run.id), detail }, status(shadowLookOf(run) ?? runStatus(run)));
+}
+
+/** Only that, since the rest may be older than what the page has. */
+function keepTally({ id, version, tally }) {
+  const routine = home.routines.get(id);
+  if (routine?.version === version) home.keep("routines", { ...routine, tally });
 }
 
 export function routineScreen({ id, signal }) {
   const back = ["Routines", home.href("routines")];
   const runs = new Pages(`/routines/${id}/runs`);
   home.on("run", signal, (run) => run.routineId === id && runs.reload());
+  home.on("run", signal, (run) => run.routineId === id && run.shadow && get(`/routines/${id}`).then(keepTally, () => {}));
   home.on("resumed", signal, () => runs.reload());
+  const rehearsal = new Rehearsal((ask) => ask({ routineId: id }), () => home.routines.get(id)?.version);
 
   async function forget(routine) {
     const text = (await isUnderWay(id)) ? WILL_CANCEL : "The hub stops running it once it hears of this.";
@@ -72,11 +82,12 @@ export function routineScreen({ id, signal }) {
       home.can("control") && button("Run", () => startRun(routine), { shape: "play", kind: "primary" }),
     ];
     return page({ title: routine.name, back, actions },
+      shadowNote(routine),
       routineNotes(routine),
       !routine.enabled && note("info", "It is disabled, so its triggers do nothing."),
       missingThingsCard(routine),
       h("div.columns",
-        definition(routine),
+        h("div.stack", definition(routine), routine.when.length > 0 && rehearsal.view()),
         card({ title: "Runs" }, runs.view((items) => rows(items.map(runRow), "It has not run yet.")))));
   }
   return { view };

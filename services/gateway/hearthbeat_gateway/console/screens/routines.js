@@ -4,6 +4,7 @@ import { count } from "../core/words.js";
 import { ask } from "../ui/dialog.js";
 import { button, card, empty, linkButton, note, page, row, rows, toggle } from "../ui/parts.js";
 import { WILL_CANCEL, installBadge, isUnderWay, otherWarnings, startRun } from "../ui/routines.js";
+import { shadowBadge, tallyText } from "../ui/shadow.js";
 import { badge } from "../ui/status.js";
 import { attempt } from "../ui/toast.js";
 
@@ -17,9 +18,10 @@ function routineRow(routine) {
     ? ask({ title: `Disable ${name}?`, text: WILL_CANCEL, submit: "Disable", kind: "danger solid", action })
     : action());
   const starts = description.when.map((sentence) => sentence.replace(/\.$/, "")).join(" · ") || "Started by hand";
-  const detail = `${enabled ? starts : "Disabled"} · ${count(routine.do.length, "step")}`;
-  return row({ key: id, shape: "routine", tone: enabled && "lit", title: name, href: home.href("routines", id), detail },
+  const detail = [enabled ? starts : "Disabled", count(routine.do.length, "step"), tallyText(routine)].filter(Boolean).join(" · ");
+  return row({ key: id, shape: "routine", tone: enabled && !routine.shadow && "lit", title: name, href: home.href("routines", id), detail },
     warnings.length > 0 && badge({ label: count(warnings.length, "warning"), tone: "warn", shape: "alert" }),
+    shadowBadge(routine),
     installBadge(routine),
     home.can("control") && button("Run", () => startRun(routine), { shape: "play", kind: "small", name: `Run ${name}` }),
     home.can("manage") && toggle(`${name} is enabled`, enabled, flip));
@@ -35,6 +37,9 @@ function hubNote({ deviceId, inSync }) {
 }
 
 export function routinesScreen() {
+  // A run changes a tally, and says nothing of it.
+  if ([...home.routines.values()].some(({ shadow }) => shadow)) home.reread("routines").catch(() => {});
+
   function view() {
     const routines = byName(home.routines.values());
     const actions = home.can("manage") && linkButton("New routine", home.href("routines", "new"), { shape: "plus", kind: "primary" });

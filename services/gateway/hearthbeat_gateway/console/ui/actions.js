@@ -11,12 +11,14 @@ import { row } from "./parts.js";
 import { LOOKS, status } from "./status.js";
 
 const WORST_FIRST = [
-  "failed", "jammed", "under_way", "waiting", "unconfirmed", "cancelled", "not_reached", "not_started", "timed_out",
-  "accepted", "confirmed", "done", "already_satisfied", "superseded", "stopped", "skipped",
+  "failed", "jammed", "under_way", "waiting", "unconfirmed", "differed", "cancelled", "not_reached", "not_started", "timed_out",
+  "watching", "unknown", "agreed", "withheld", "accepted", "confirmed", "done", "already_satisfied", "superseded", "stopped", "skipped",
 ];
 const HOUR = 3600;
 
 export const worst = (looks) => WORST_FIRST.find((look) => looks.includes(look));
+/** What a shadow run did not send goes by whether it happened anyway. */
+export const lookOf = (action) => action.agreement ?? action.result;
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 
 /** `result` stands in for the action's own while it has none. */
@@ -25,11 +27,12 @@ export function actionRow(action, kind, result) {
   const title = thing?.name ?? action.thingName ?? action.target ?? (action.thingId ? "A thing that is gone" : stepTitle(kind));
   const evidence = action.thingId || result !== "confirmed" ? outcomeText({ ...action, result }) : null;
   const detail = [
-    action.set && h("span.asked", `Asked for: ${setText(action.set, thing)}. `),
+    action.set && h("span.asked", `${action.result === "withheld" ? "Would ask for" : "Asked for"}: ${setText(action.set, thing)}. `),
     evidence,
+    action.found && ` Found: ${setText(action.found, thing)}.`,
     action.detail && !evidence?.includes(action.detail.replace(/\.$/, "")) && ` (${action.detail})`,
   ];
-  return row({ title, href: thing && home.href("things", thing.id), detail }, status(result));
+  return row({ title, href: thing && home.href("things", thing.id), detail }, status(action.agreement ?? result));
 }
 
 /** A wait that something else may end has a limit, and not an end. */

@@ -5,12 +5,12 @@ import { stateText } from "../core/fields.js";
 import { home } from "../core/home.js";
 import { holdsSteps, stepTitle, within } from "../core/language.js";
 import { duration } from "../core/time.js";
-import { actionRow, secondsBetween, timelineStop, waitView, worst } from "./actions.js";
+import { actionRow, lookOf, secondsBetween, timelineStop, waitView, worst } from "./actions.js";
 import { icon } from "./icons.js";
 import { unfinished } from "./routines.js";
 import { LOOKS } from "./status.js";
 
-const TROUBLE = ["failed", "jammed", "unconfirmed"];
+const TROUBLE = ["failed", "jammed", "unconfirmed", "differed"];
 const SEQUELS = ["pass", "done", "met", "timed_out", "failed"];
 const TAKEN = { then: "Then", else: "Otherwise" };
 // An explanation quotes the conditions too, so above a list of them these stand in for it.
@@ -105,7 +105,7 @@ export class Trace {
       const early = secondsBetween(this.run.finishedAt ?? Date.now(), last.endsAt) > (live ? 0 : 1);
       if (early || last.kind === "wait_for") return live ? "waiting" : "cancelled";
     }
-    return worst(this.#actions(node).map(({ result }) => result ?? "under_way")) ?? "done";
+    return worst(this.#actions(node).map((action) => lookOf(action) ?? "under_way")) ?? "done";
   }
 
   /** What is inside a step shows on it only if it is trouble, or still going. */
