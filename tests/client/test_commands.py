@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from hearthbeat_cli.client import devices, runs
 from hearthbeat_cli.client.commands import DeviceKind
+from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.resources import Mqtt
 from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_model.run import Run, RunStatus
@@ -73,6 +74,13 @@ def test_status_puts_trouble_first_and_why_explains_it(user):
     told = user("why", "Garden light", "--json", exits=1)
     assert [it["status"] for it in told["history"]["items"]][:2] == ["offline", "online"]
     assert row(user("why", "hub"), "Routines") == ["Routines", "up to date"]
+
+
+def test_readings_are_summed_up_or_printed_whole(user):
+    assert "light.brightness" in user("readings", "porch light", exits=2)
+    assert user("readings", "porch light", "--field", "on").startswith("Porch light  light.on")
+    lines = user("readings", "porch light", "--field", "On", "--csv").splitlines()
+    assert (lines[0], lines[1].partition(",")[2]) == ("at,value", "false")
 
 
 def test_an_unknown_name_gets_the_nearest(user):
@@ -307,3 +315,23 @@ def test_watching_shows_changes_and_outlasts_a_killed_platform(platform, strange
         wait_for(lambda: "answers again" in output())
         assert json.loads(lines().splitlines()[0])["data"]["home"]["name"] == "Demo home"
     assert "Demo home" in stranger("home", "list")
+
+
+def test_a_routine_in_a_file_is_rehearsed_by_the_hub_and_not_saved(platform, user, viewer):
+    file, path = user.folder / "draft.yaml", f"/properties/{platform.home}"
+    file.write_text(
+        "name: Draft\nwhen: [{time: '07:00'}]\n"
+        "do: [{http: 'http://127.0.0.1:9/hook/s3cret', headers: {X-Key: s3cret}}]\n"
+    )
+    before = platform.api.items(f"{path}/routines")
+
+    output = user("routine", "rehearse", "-f", file, "--from", "-2d", "--to", "+1d", "--steps")
+
+    assert output.startswith("Draft would run 3 times")
+    assert (output.count("✓ accepted"), "s3cret" in output) == (3, False)
+    assert "The hub has no journal of this time." in output
+    assert platform.api.items(f"{path}/routines") == before
+    assert "--from takes a time" in user("routine", "rehearse", "x", "--from", "soon", exits=2)
+    session = platform.api.call("POST", "/sessions", {"email": viewer, "password": PASSWORD})
+    user.env["HEARTHBEAT_TOKEN"], user.env["HEARTHBEAT_URL"] = session["token"], platform.url
+    assert "role" in user("routine", "rehearse", "-f", file, exits=Exit.NOT_ALLOWED)

@@ -30,7 +30,9 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.chunks import Limits
+from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
+from hearthbeat_model.rehearsal_messages import Played, Rehearse, Rehearsed
 from hearthbeat_model.run import Run
 from hearthbeat_routines import presenting, service, tables
 from hearthbeat_routines.core import grants
@@ -87,7 +89,7 @@ class Rig:
         self.settings, self.peers, self.bus = settings, peers, connection
         self.stack = AsyncExitStack()
         self.heard, self.events, self.sets, self.pieces = [], [], {}, {}
-        self.limits, self.holds = Limits(), None
+        self.limits, self.features, self.holds = Limits(), (), None
 
     async def start(self):
         address = await self.stack.enter_async_context(service.start(self.settings))
@@ -105,8 +107,9 @@ class Rig:
                 text = "".join(self.pieces[n] for n in range(message.count))
                 self.sets[hub] = InstalledSet.model_validate_json(text)
                 whole = message.model_dump(include={"version", "crc", "size"})
-                ids = [routine.id for routine in self.sets[hub].routines]
-                await self.say(wire.Receipt(**whole, executable=ids, limits=self.limits), hub)
+                ids = [it.id for it in (*self.sets[hub].routines, *self.sets[hub].shadows)]
+                able = {"limits": self.limits, "features": self.features}
+                await self.say(wire.Receipt(**whole, **able, executable=ids), hub)
 
     async def overhear(self, delivery):
         self.events.append(delivery)
@@ -673,3 +676,68 @@ async def test_relatives_go_live_together_and_a_tally_is_of_one_version(rig):
         await rig.patch(id, shadow=False)
     assert "tally" not in await rig.patch(id, shadow=False, withRelatives=True)
     assert [(await rig.read(child))[key] for key in ("shadow", "version")] == [False, 2]
+
+
+async def test_a_rehearsal_is_checked_as_a_save_and_answered_through_any_replica(rig):
+    def rehearse(owners=ALL, **asked):
+        body = json.dumps(asked)
+        request = pb.RehearseRequest(
+            property_id="home", rehearsal_request_json=body, owner_scope=owners
+        )
+        return rig.rpc.Rehearse(request)
+
+    async def field_of(request):
+        with pytest.raises(Problem) as raised:
+            await request
+        return raised.value.kind, raised.value.field
+
+    async def hub_is_asked(**asked):
+        before, answer = len(rig.of(Rehearse)), asyncio.ensure_future(rehearse(**asked))
+        await eventually(lambda: len(rig.of(Rehearse)) > before or answer.done())
+        return rig.of(Rehearse)[-1], answer
+
+    now = times.now()
+    earlier, later = ((now + timedelta(days=days)).isoformat() for days in (-20, 20))
+    draft = {"name": "Draft", "do": [write("lamp", OFF)], "when": [{"kind": "time", "at": "7:00"}]}
+    await rig.stack.enter_async_context(service.start(rig.settings))
+    child = await rig.create(when=draft["when"], shadow=True)
+    saved = await rig.create(call(child["id"]), HTTP, enabled=False, shadow=True)
+    await rig.settle()
+    await rig.obstacle_becomes(child["id"], "hub_too_old")
+    assert await refusal(rehearse(routine=draft)) == (409, "hub_too_old")
+    rig.features = tuple(Feature)
+    await rig.emit(PropertyChanged(property_id="home", revision=2, time_zone="UTC"))
+    await rig.obstacle_becomes(child["id"], None)
+
+    assert await field_of(rehearse()) == (422, "routine")
+    assert await field_of(rehearse(routine=draft, to=earlier, **{"from": later})) == (422, "to")
+    assert await field_of(rehearse(routine=draft, to=later, **{"from": earlier})) == (422, "to")
+    assert await refusal(rehearse(routineId="rtn_other")) == (404, "not_found")
+    unknown, outward = draft | {"do": [write("ghost", OFF)]}, draft | {"do": [HTTP]}
+    assert await field_of(rehearse(routine=unknown)) == (422, "routine.do[0].thingId")
+    assert await field_of(rehearse(Scope(), routine=outward)) == (403, "routine.do[0]")
+    assert rig.of(Rehearse) == []
+
+    asked, answer = await hub_is_asked(owners=Scope(), routineId=saved["id"])
+    nested, own = InstalledSet.model_validate_json(asked.set).routines
+    assert (own.enabled, own.shadow, nested.shadow, nested.when) == (True, False, False, ())
+    run = Run(id="a", routine_id=own.id, routine_version=1, cause="time", status="skipped")
+    played = Played(run=run.model_copy(update={"triggered_at": now, "reason": "missed"}))
+    last = Rehearsed(id=asked.id, part=1, parts=2, findings={"now": now, "counts": {"skipped": 3}})
+    await rig.say(Rehearsed(id=asked.id, refusal="failed"), "stranger")
+    for part in (last, last, Rehearsed(id=asked.id, parts=2, runs=[played])):
+        await rig.say(part)
+    found = json.loads((await answer).rehearsal_json)
+    assert [(it["trigger"], it["reason"]) for it in found["runs"]] == [("time", "missed")]
+    assert (found["unlisted"], found["assumptions"][0]["reason"]) == (2, "as_if_live")
+
+    asked, answer = await hub_is_asked(routine=draft)
+    await rig.say(Rehearsed(id=asked.id, refusal="busy"))
+    assert await refusal(answer) == (429, "too_many_rehearsals")
+    rig.peers.hub.device.status = STATUS_OFFLINE
+    assert await refusal(rehearse(routine=draft)) == (409, "hub_offline")
+    rig.peers.hub.ClearField("device")
+    assert await refusal(rehearse(routine=draft)) == (409, "no_hub")
+    listed = await rig.rpc.ListRoutines(pb.ListRoutinesRequest(property_id="home"))
+    assert (len(listed.items_json), await rig.history(saved["id"])) == (2, [])
+    assert rig.told()[1:] == []  # The first was of the old hub.

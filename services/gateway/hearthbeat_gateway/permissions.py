@@ -102,6 +102,8 @@ APPLICATION: Mapping[str, Need] = {
     "GET /properties/{propertyId}/routines": Need.VIEW,
     "POST /properties/{propertyId}/routines": Need.MANAGE,
     "POST /properties/{propertyId}/routines/masks": Need.OWNER,
+    # A routine that is not saved needs MANAGE, which the route sees to.
+    "POST /properties/{propertyId}/rehearsals": Need.VIEW,
     "POST /routines/match": Need.VIEW,
     "GET /routines/{routineId}": Need.VIEW,
     "PATCH /routines/{routineId}": Need.MANAGE,

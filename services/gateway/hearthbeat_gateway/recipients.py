@@ -11,12 +11,12 @@ from hearthbeat_model.routine import NotifyStep, Routine, RoutinePatch, SavedRou
 from hearthbeat_model.walking import walk
 
 
-async def check_new(call: Call[Person | App], routine: Routine) -> None:
+async def check_new(call: Call[Person] | Call[Person | App], routine: Routine) -> None:
     if named := list(_named_in(routine)):
         _require(named, await members.ids(call.database, call.property_id))
 
 
-async def check_edit(call: Call[Person], routine_id: str, patch: RoutinePatch) -> None:
+async def check_edit(call: Call[Person], routine_id: str, patch: Routine | RoutinePatch) -> None:
     """Someone who has left since the last save does not block it."""
     if named := list(_named_in(patch)):
         request = GetRoutineRequest(scope=call.scope, id=routine_id)

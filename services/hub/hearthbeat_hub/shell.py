@@ -26,12 +26,15 @@ from hearthbeat_hub.route import RouteEvent
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.store import Store, is_full
 from hearthbeat_model.document import Message
+from hearthbeat_model.rehearsal_messages import Rehearse
 from hearthbeat_model.run_messages import RUNS_DOWN
 from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
 from hearthbeat_model.topics import Channel, topic_prefix
 
 if TYPE_CHECKING:
     from hearthbeat_hub.reaching.outreach import Outreach
+    from hearthbeat_hub.rehearsal.desk import Desk
+    from hearthbeat_hub.rehearsal.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -144,6 +147,19 @@ class Shell:
 
         return Outreach(self._id, self._links, self._started, self._spawn, self._step)
 
+    @cached_property
+    def _rehearsals(self) -> "Desk":
+        from hearthbeat_hub.rehearsal.desk import Desk
+
+        return Desk(self._job, partial(self._platform.publish, Channel.RUNS.from_hub(self._id)))
+
+    def _job(self, asked: Rehearse) -> "Job":
+        from hearthbeat_hub.rehearsal.job import job_of
+
+        self._step([Signal.WRITE_JOURNAL])
+        journal = volumes.folder_of(self._store.folder, self._id)
+        return job_of(asked, self._hub, journal, self._store.load)
+
     def _spawn(self, job: Coroutine[object, object, None]) -> asyncio.Task[None]:
         self._tasks.add(task := self._group.create_task(job))
         task.add_done_callback(self._tasks.discard)
@@ -204,10 +220,14 @@ class Shell:
             message = messages.validate_json(payload)
         except ValueError:
             log.warning("Ignored a message on %s that this hub does not understand.", topic)
-        else:
-            if not self._arrived:
-                self._loop.call_soon(self._take_arrived)
-            self._arrived.append(message)
+            return
+        if isinstance(message, Rehearse):
+            if not self._ended.done():
+                self._spawn(self._rehearsals.take(message))
+            return
+        if not self._arrived:
+            self._loop.call_soon(self._take_arrived)
+        self._arrived.append(message)
 
     def _take_arrived(self) -> None:
         """Messages that came together share a turn, and so one flush of the disk."""

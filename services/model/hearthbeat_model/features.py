@@ -22,6 +22,7 @@ class Feature(Word):
     """It dates its own readings, and recounts those that it could not tell at once."""
     SHADOW = "shadow"
     """It runs a set's `shadows`, and sends nothing for them."""
+    REHEARSAL = "rehearsal"
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:

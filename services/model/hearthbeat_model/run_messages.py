@@ -10,6 +10,7 @@ from hearthbeat_model.connectors import Operation
 from hearthbeat_model.document import Id, Message, Word
 from hearthbeat_model.features import Features
 from hearthbeat_model.installed import PROTOCOL
+from hearthbeat_model.rehearsal_messages import Rehearse, Rehearsed
 from hearthbeat_model.routine import Priority
 from hearthbeat_model.run import ActionResult, Cause, Run
 
@@ -160,9 +161,17 @@ class EffectAnswer(Message):
     reason: str | None = None
 
 
-RunsUp = Echo | Receipt | OfferAnswer | Free | RunReport | Notice | EffectRequest
+RunsUp = Echo | Receipt | OfferAnswer | Free | RunReport | Notice | EffectRequest | Rehearsed
 RunsDown = (
-    EchoReply | Chunk | ReceiptStored | Offer | Cancel | RunStored | NoticeStored | EffectAnswer
+    EchoReply
+    | Chunk
+    | ReceiptStored
+    | Offer
+    | Cancel
+    | RunStored
+    | NoticeStored
+    | EffectAnswer
+    | Rehearse
 )
 RUNS_UP: TypeAdapter[RunsUp] = TypeAdapter(Annotated[RunsUp, Field(discriminator="type")])
 RUNS_DOWN: TypeAdapter[RunsDown] = TypeAdapter(Annotated[RunsDown, Field(discriminator="type")])

@@ -23,6 +23,26 @@ ROUTINES_WOULD_BREAK = ProblemType(
     "With “{name}” in its place, some routines would not work as they do. {losses} "
     "Choose another thing, or force the replacement and then edit them.",
 )
+NO_REHEARSAL = {
+    reason: ProblemType(kind, reason, text)
+    for reason, kind, text in (
+        ("no_hub", Kind.CONFLICT, "This home has no hub, and only a hub can rehearse a routine."),
+        ("hub_offline", Kind.CONFLICT, "{why}, and only the hub can rehearse a routine."),
+        ("hub_too_old", Kind.CONFLICT, "This home's hub is too old to rehearse. Update it."),
+        ("hub_no_reply", Kind.CONFLICT, "The hub did not answer. Try again."),
+        ("rehearsal_failed", Kind.CONFLICT, "The hub could not rehearse it. See its log."),
+        (
+            "too_many_rehearsals",
+            Kind.TOO_MANY,
+            "The hub is busy with other rehearsals. Try again in a moment.",
+        ),
+        (
+            "rehearsal_too_large",
+            Kind.INVALID,
+            "This is more than the hub can rehearse at once. Try a shorter {what}.",
+        ),
+    )
+}
 
 _KINDS = {
     Reason.EXCLUSIONS_WOULD_BE_DROPPED: Kind.CONFLICT,

@@ -12,9 +12,10 @@ from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.clock_messages import Echo
+from hearthbeat_model.rehearsal_messages import Rehearsed
 from hearthbeat_model.run import BY_HAND, RunStatus
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines import installing
+from hearthbeat_routines import installing, rehearsing
 from hearthbeat_routines.core import admission, grants, installation, notices, results, screening
 from hearthbeat_routines.core.screening import Heard, UnreadableNotice, UnreadableReport
 from hearthbeat_routines.effects import Relay
@@ -46,6 +47,11 @@ class Intake:
     relay: Relay
 
     async def store(self, heard: list[FromHub[Heard]]) -> None:
+        for each in heard:
+            if isinstance(each.message, Rehearsed):
+                await rehearsing.pass_on(self.runtime.bus, each.hub_id, each.message)
+        if not (heard := [each for each in heard if not isinstance(each.message, Rehearsed)]):
+            return
         async with transaction(self.runtime) as current:
             held = await homes.hold_of_hubs(current.connection, {each.hub_id for each in heard})
             batch = _Batch(current.connection, {row.hub_id: current.visit(row) for row in held})
@@ -128,7 +134,7 @@ class _Batch:
                 self._hear_notice(visit, hub_id, message, heard.at)
             case wire.EffectRequest():
                 self._hear_request(visit, Effect(visit.property_id, hub_id, message, visit.now))
-            case Echo() | UnreadableReport() | UnreadableNotice():
+            case Echo() | Rehearsed() | UnreadableReport() | UnreadableNotice():
                 pass  # Nothing of these is for the database.
             case _:
                 assert_never(message)

@@ -16,11 +16,13 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.scope import require
 from hearthbeat_model.document import Id
+from hearthbeat_model.rehearsal import RehearsalRequest
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
 from hearthbeat_routines import installing, masking
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.presenting import Presenter
+from hearthbeat_routines.rehearsing import Rehearser
 from hearthbeat_routines.replacing import Replacer
 from hearthbeat_routines.starting import Starter
 from hearthbeat_routines.store import homes, routines, runs
@@ -38,6 +40,7 @@ class RoutinesService(RoutinesServiceServicer):
     starter: Starter
     presenter: Presenter
     replacer: Replacer
+    rehearser: Rehearser
 
     async def CreateRoutine(
         self, request: pb.CreateRoutineRequest, _: Any
@@ -89,6 +92,11 @@ class RoutinesService(RoutinesServiceServicer):
         routine = parse(Routine, request.routine_json)
         masked = await masking.preview(self.database, request.property_id, routine)
         return pb.MaskRoutineResponse(masked_json=json.dumps(masked))
+
+    async def Rehearse(self, request: pb.RehearseRequest, _: Any) -> pb.RehearseResponse:
+        asked = parse(RehearsalRequest, request.rehearsal_request_json)
+        rehearsal = await self.rehearser.rehearse(request.property_id, asked, request.owner_scope)
+        return pb.RehearseResponse(rehearsal_json=rehearsal)
 
     async def MatchText(self, request: pb.MatchTextRequest, _: Any) -> pb.MatchTextResponse:
         if len(request.text) > MAX_SENTENCE:

@@ -23,6 +23,7 @@ from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.intake import POLICY, Intake
 from hearthbeat_routines.layouts import Follower
 from hearthbeat_routines.presenting import Presenter
+from hearthbeat_routines.rehearsing import Rehearser
 from hearthbeat_routines.replacing import Replacer
 from hearthbeat_routines.rpc import RoutinesService
 from hearthbeat_routines.settings import NAME, Settings
@@ -62,6 +63,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             starter,
             Presenter(runtime.database, liveness),
             Replacer(runtime, liveness),
+            Rehearser(runtime, liveness, starter.ingest),
         )
         register = partial(add_RoutinesServiceServicer_to_server, service)
         async with rpc_server.serve(settings, FULL_NAME, register) as address:

@@ -50,7 +50,8 @@ class Starter:
         if obstacle := routines.assessment(routine).obstacle:
             raise _not_executable(routine, obstacle)
         hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.property_id))
-        _require_online(hub)
+        if why := why_unreachable(hub):
+            raise HUB_OFFLINE(why=why)
         assignment = Assignment(hub.revision, hub.device.id)
         request = admission.Requested(secrets.token_hex(16), routine.id, start)
         async for _ in _patiently():
@@ -110,13 +111,14 @@ def _require_trigger(row: Row[Any], id: str) -> None:
         raise INVALID("triggerId", why=f"must be the id of one of the routine's triggers, {known}")
 
 
-def _require_online(hub: GetHubResponse) -> None:
+def why_unreachable(hub: GetHubResponse) -> str | None:
     if not hub.HasField("device"):
-        raise HUB_OFFLINE(why="This home has no hub")
+        return "This home has no hub"
     if hub.device.status != STATUS_ONLINE:
-        raise HUB_OFFLINE(why="The hub is not online")
+        return "The hub is not online"
     if times.now() - times.from_timestamp(hub.device.last_seen) > HUB_HEARD_WITHIN:
-        raise HUB_OFFLINE(why=f"The hub has not been heard for over {HUB_HEARD_WITHIN.seconds} s")
+        return f"The hub has not been heard for over {HUB_HEARD_WITHIN.seconds} s"
+    return None
 
 
 def _not_executable(row: Row[Any], obstacle: NotExecutable) -> Problem:

@@ -130,14 +130,14 @@ def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
         return change.id
     if isinstance(change.wanted, Declared):
         return send_thing(home, change.wanted.thing).id
-    body = _body(change.wanted.routine, home.routines.get(change.id), made)
+    body = body_of(change.wanted.routine, home.routines.get(change.id), made)
     if change.action == "create":
         return home.api.send(SavedRoutine, "POST", f"{home.path}/routines", body).id
     body["version"] = home.routines[change.id].version
     return home.api.send(SavedRoutine, "PATCH", f"/routines/{change.id}", body).id
 
 
-def _body(routine: Routine, saved: Routine | None, made: Mapping[str, str]) -> Plain:
+def body_of(routine: Routine, saved: Routine | None, made: Mapping[str, str]) -> Plain:
     """An edit keeps what it leaves out, so it also gives each default that it returns to."""
     usual = routine.model_dump(mode="json")
     body = {key: usual[key] for key in (writing.essence(saved) if saved else ())}

@@ -211,6 +211,37 @@ def show_history(
     _run(json, lambda out: runs.history(out, _home(home), _text(name), limit, with_steps=steps))
 
 
+@routine_commands.command("rehearse")
+def rehearse_routine(
+    name: Annotated[
+        list[str] | None, typer.Argument(help="A saved routine, or with --file, one in the file.")
+    ] = None,
+    file: Annotated[
+        str | None,
+        typer.Option("--file", "-f", metavar="FILE", help="YAML as for apply. Nothing is saved."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--from", metavar="TIME", help="Such as -3d, now or 2030-01-31 18:00."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--to", metavar="TIME", help="Such as now, +1w or 2030-02-01.")
+    ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="Show each run's steps.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Show what a routine would have done last week, or would do. Nothing really happens."""
+    from hearthbeat_cli.client import rehearsing
+
+    _run(
+        json,
+        lambda out: rehearsing.rehearse(
+            out, _home(home), _text(name), file, since, until, with_steps=steps
+        ),
+    )
+
+
 @routine_commands.command("export")
 def export_routines(
     names: Annotated[list[str] | None, typer.Argument(help="Routines. None for all.")] = None,

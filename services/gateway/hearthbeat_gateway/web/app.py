@@ -27,6 +27,7 @@ from hearthbeat_gateway.routes import (
     own_things,
     properties,
     readings,
+    rehearsals,
     routines,
     set_aside,
 )
@@ -44,6 +45,7 @@ ROUTES = {
     **own_things.routes,
     **readings.routes,
     **routines.routes,
+    **rehearsals.routes,
     **notifications.routes,
     **set_aside.routes,
     **apps.routes,

@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json
 
 from hearthbeat_model.connectors import Job
 from hearthbeat_model.document import Word
+from hearthbeat_model.rehearsal import Rehearsal
 from hearthbeat_model.routine import Match, Routine, SavedRoutine
 from hearthbeat_model.run import Run
 from hearthbeat_model.state import FieldLimits, State
@@ -40,6 +41,7 @@ _EMBEDDED: dict[str, Any] = {
     "routine_json": SavedRoutine,
     "masked_json": Routine,
     "run_json": Run,
+    "rehearsal_json": Rehearsal,
     "match_json": Match,
     "ListRoutinesResponse.items_json": SavedRoutine,
     "ListRunsResponse.items_json": Run,

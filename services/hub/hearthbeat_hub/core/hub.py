@@ -22,6 +22,7 @@ from hearthbeat_hub.core.judging.values import Sources
 from hearthbeat_hub.core.observing.checks import Checks
 from hearthbeat_hub.core.observing.listening import Listening
 from hearthbeat_hub.core.observing.locks import Locks
+from hearthbeat_hub.core.observing.present import Present, present_of
 from hearthbeat_hub.core.observing.reachability import Reachability
 from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
@@ -53,6 +54,7 @@ from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
 from hearthbeat_model.readings import sifted
+from hearthbeat_model.rehearsal_messages import Rehearse
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.templates import templates_in
 from hearthbeat_model.topics import Channel
@@ -208,6 +210,10 @@ class Hub:
         """The monotonic time at which the hub next needs a tick."""
         return self._turn.next_due()
 
+    def present(self, addresses: Iterable[str]) -> Present:
+        offline = self._reachability.offline
+        return present_of(self._turn, self._routes, self._things, offline, addresses)
+
     def _from_shell(self, event: Signal | Written | Loaded) -> None:
         match event:
             case Written():
@@ -327,6 +333,8 @@ class Hub:
                 self._installer.take(message)
             case runs.ReceiptStored():
                 self._installer.receipt_stored(message)
+            case Rehearse():
+                pass  # The shell gives it to a process of its own.
             case things.Command():
                 self._direct.command(message)
             case things.Read():

@@ -8,6 +8,7 @@ import { ROUTINE, fieldOf, listsOf, pathTo, rootOf, walk } from "../core/languag
 import { go } from "../core/router.js";
 import { Form } from "../ui/form.js";
 import { button, card, linkButton, missing, note, page } from "../ui/parts.js";
+import { Rehearsal } from "../ui/rehearsal.js";
 import { Remote } from "../ui/remote.js";
 import { WILL_CANCEL, isUnderWay, routineNotes } from "../ui/routines.js";
 import { toast } from "../ui/toast.js";
@@ -131,13 +132,30 @@ function editor({ id, signal }) {
     else if (!signal.aborted) go(owner.href("routines", id));
   }
 
-  const form = new Form(() => save().catch((problem) => {
+  function atItsField(problem) {
     if (problem.field) {
       reveal(draft, problem.field);
       problem.message = inSeconds(draft, problem);
     }
-    throw problem;
-  }));
+    return problem;
+  }
+
+  const form = new Form(() => save().catch((problem) => Promise.reject(atItsField(problem))));
+
+  /** A fault shows at its field, as a save's would. */
+  const rehearsal = new Rehearsal(async (ask) => {
+    form.clearErrors();
+    try {
+      const omission = firstOmission(rootOf(draft));
+      if (omission) throw new Problem(omission);
+      return await ask({ routine: { ...bodyOf(draft, base), name: draft.name.trim() || "This routine" }, routineId: saved()?.id });
+    } catch (problem) {
+      if (!problem.field) throw problem;
+      problem.field = problem.field.replace(/^routine\./, "");
+      form.showError(atItsField(problem));
+      return null;
+    }
+  }, () => copy({ ...draft, name: "" }));
 
   const slot = (key) => slotOf(editing, rootOf(draft), fieldOf(ROUTINE, key));
 
@@ -181,6 +199,7 @@ function editor({ id, signal }) {
         h("div.stack.close", { role: "status" }, restartProposal()),
         card({ title: names.shape.title, lead: names.shape.hint }, rows(names, draw, { bare: true })),
         card({ title: "Options" }, h("div.stack.close", OPTIONS.map(optionView))),
+        draft.when.length > 0 && rehearsal.view(),
         h("div.stack.close", { role: "status" },
           deleted && note("warn", "Someone has deleted this routine. Your draft is still here, and can be saved as a new one."),
           saved() && saved().version > version && !form.busy && overtaken(saved()),

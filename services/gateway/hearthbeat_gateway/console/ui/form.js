@@ -42,6 +42,12 @@ export class Form {
     this.#errors = [];
   }
 
+  /** For an error that something other than sending the form has found. */
+  showError(error) {
+    this.#errors = [error];
+    redraw(() => document.querySelector("form [aria-invalid=true], form .error")?.focus());
+  }
+
   #note({ target }) {
     const value = target.type === "checkbox" ? target.checked : target.value;
     // A field that is put back is not edited, unless a save is about to change what it was put back to.

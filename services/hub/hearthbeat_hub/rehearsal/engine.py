@@ -1,0 +1,249 @@
+"""The hub's own core on a pretend clock, with all that lies outside it played here. No I/O."""
+
+import json
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from math import inf
+from typing import Any
+
+from pydantic_core import from_json
+
+from hearthbeat_hub import route
+from hearthbeat_hub.core.hub import Event, Hub, Signal
+from hearthbeat_hub.core.observing.present import Present
+from hearthbeat_hub.core.observing.things import Known
+from hearthbeat_hub.core.platform import installer, outbox
+from hearthbeat_hub.core.pump import pump
+from hearthbeat_hub.core.triggers.occasion import Occasion
+from hearthbeat_hub.core.turn import Now
+from hearthbeat_hub.journal.entries import Snapshot
+from hearthbeat_hub.outward import Interests, Reached, Request
+from hearthbeat_hub.rehearsal.stand_in import Stage, StandIn
+from hearthbeat_hub.routes import Routes
+from hearthbeat_model import run_messages as runs
+from hearthbeat_model import thing_messages as things
+from hearthbeat_model.clock_messages import Echo, EchoReply
+from hearthbeat_model.document import Message
+from hearthbeat_model.rehearsal_messages import MOST_RUNS, Played, Rehearse
+from hearthbeat_model.run import ActionResult, Cause, RunStatus
+from hearthbeat_model.template_engine import Renderer
+from hearthbeat_model.topics import Channel
+
+# Of the runs that are listed.
+MOST_BYTES = 2**20
+
+
+class _Core(Hub):
+    """What a journal tells that no route can: the hub's own verdicts. And runs only in a window."""
+
+    def __init__(self, admits: Callable[[Occasion], bool], *given: Any, **named: Any) -> None:
+        self._admits = admits
+        super().__init__(*given, **named)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._runner.runs)
+
+    def mark_offline(self, address: str) -> None:
+        self._reachability.silent_for_a_day(address)
+
+    def forget(self, address: str, field: str) -> None:
+        self._things.forget(address, field)
+
+    def date_changes(self, address: str, changed_at: Mapping[str, float]) -> None:
+        self._things.known[address].changed_at.update(changed_at)
+
+    def _trigger(self, routine_id: str, occasion: Occasion) -> bool:
+        return self._admits(occasion) and super()._trigger(routine_id, occasion)
+
+
+class Engine:
+    """Its times are dates in seconds. The core's steady time counts from `origin`."""
+
+    def __init__(
+        self, asked: Rehearse, present: Present, origin: float, render: Renderer, *, online: bool
+    ) -> None:
+        """Unless `online`, the core is spared telling a platform of each report."""
+        self._online = online
+        self.time = self._origin = origin
+        self.played: list[Played] = []
+        self.counts: Counter[RunStatus] = Counter()
+        self._room = MOST_BYTES
+        self._window = asked.start.timestamp(), asked.end.timestamp()
+        self._render = render
+        # The journal has the verdicts on things, and the core must not judge them again.
+        plain = {"sleepy": False, "on_wall_switch": False}
+        self._listings = {
+            name: tuple(it.model_copy(update=plain) for it in listed)
+            for name, listed in present.things.items()
+        }
+        self.stage = Stage((it for each in self._listings.values() for it in each), self._now)
+        self.stand_ins = {name: StandIn(self.stage) for name in present.things}
+        self._records = {installer.SET: asked.set.encode()}
+        self._answers: deque[Event] = deque()
+        self._starts = 0
+        self._core: _Core | None = None
+
+    @property
+    def is_off(self) -> bool:
+        return self._core is None
+
+    @property
+    def is_running(self) -> bool:
+        return self._core is not None and self._core.is_running
+
+    def next_due(self) -> float:
+        due = self._core.next_due() if self._core else None
+        return inf if due is None else due + self._origin
+
+    def keep_rhythms(self, intervals: Mapping[str, str], skew: float) -> None:
+        """Beat in step with the saved routine, whose records these are."""
+        for key, record in intervals.items():
+            seconds = int(key.rpartition("/")[2])
+            due = (json.loads(record)["due"] + skew - self._origin) % seconds
+            self._records[key] = json.dumps({"due": due}).encode()
+
+    def begin(self, snapshot: Snapshot) -> None:
+        for address, state in self.stage.states.items():
+            state.update(snapshot.states.get(address, {}))
+            known = Known(state=state, changed_at=self._steady(snapshot, address))
+            self._records[f"thing/{address}"] = known.encode()
+        self.start(snapshot.routes_down)
+        for address in sorted(snapshot.offline & self.stage.info.keys()):
+            self.set_offline(address, offline=True)
+
+    def start(self, routes_down: Iterable[str]) -> None:
+        self._starts += 1
+        self._routes, events = Routes(self.stand_ins), list[Event]([Signal.CONNECTED])
+        for name, listed in self._listings.items():
+            self.stand_ins[name].up = up = name not in routes_down
+            news: list[route.RouteEvent] = [route.InventoryChanged(listed)]
+            news += [route.RouteChanged(up=True)] if up else []
+            events += self._routes.take(name, news, 0)
+        stored = dict(self._records)
+        self._core = _Core(
+            self._admits,
+            "",
+            self._routes,
+            stored,
+            self.now(),
+            boot="-",
+            seed=self._starts,
+            render=self._render,
+        )
+        self.tell(*events)
+        if not self._online:  # Only now, when it has been told the time.
+            self.tell(Signal.DISCONNECTED)
+
+    def stop(self) -> None:
+        self.tell(Signal.STOPPING)
+        self._core = None
+
+    def tell(self, *events: Event) -> None:
+        while self._core and events:
+            pump(self._core, self._routes, self, events, self.now())
+            events = tuple(self._answers)
+            self._answers.clear()
+
+    def report(self, report: route.Reported) -> None:
+        self.stage.states[report.address].update(report.state)
+        self.tell(report)
+
+    def forget(self, address: str, field: str) -> None:
+        self.stage.states[address].pop(field, None)
+        if self._core:
+            self._core.forget(address, field)
+
+    def set_offline(self, address: str, *, offline: bool) -> None:
+        (self.stage.offline.add if offline else self.stage.offline.discard)(address)
+        self.tell(Signal.TICK if offline else route.Heard(address))
+        if offline and self._core:
+            self._core.mark_offline(address)
+            self.tell(Signal.TICK)
+
+    def set_route(self, change: route.RouteChanged) -> None:
+        self.stand_ins[change.route].up = change.up
+        self.tell(change)
+
+    def take_up(self, address: str, snapshot: Snapshot, fields: Iterable[str]) -> None:
+        """Make these readings as they are in the snapshot, which is no change that anyone made."""
+        state = snapshot.states.get(address, {})
+        if news := {field: state[field] for field in fields if field in state}:
+            self.report(route.Reported(address, news, standing=True))
+            if self._core:
+                dates = self._steady(snapshot, address)
+                self._core.date_changes(address, {f: dates[f] for f in news if f in dates})
+
+    # What the pump calls
+
+    def now(self) -> Now:
+        return Now(self.time, self.time - self._origin)
+
+    def save(self, records: Mapping[str, bytes | None], *, durable: bool) -> None:
+        for key, record in records.items():
+            if record is None:
+                self._records.pop(key, None)
+            elif key.startswith(outbox.PREFIX):
+                self._keep(record)
+            else:
+                self._records[key] = record
+
+    def load(self, prefix: str, limit: int) -> Mapping[str, bytes]:
+        return {}  # It is for the outbox, of which nothing is kept here.
+
+    def send(self, channel: Channel, message: Message) -> None:
+        if answer := self._answer_to(message):
+            self._answers.append(answer)
+
+    def reach(self, token: str, request: Request) -> None:
+        self._answers.append(Reached(token, ActionResult.ACCEPTED))
+
+    def listen(self, interests: Interests) -> None:
+        """The journal has what the live hub listened for, and no more."""
+
+    def flush_route(self) -> None:
+        """Nothing leaves."""
+
+    def _answer_to(self, message: Message) -> Event | None:
+        """The platform's part: it stores all, and a connector does as it is asked."""
+        match message:
+            case things.States():
+                return things.StatesStored(id=message.id)
+            case runs.RunReport() if message.run.status.finished:
+                return runs.RunStored(run_id=message.run.id, sequence=message.sequence)
+            case Echo():
+                return EchoReply(nonce=message.nonce, time=datetime.fromtimestamp(self.time, UTC))
+            case runs.Notice():
+                return runs.NoticeStored(id=message.id)
+            case runs.EffectRequest():
+                return runs.EffectAnswer(id=message.id, result=ActionResult.CONFIRMED)
+            case runs.Receipt():
+                return runs.ReceiptStored(version=message.version, crc=message.crc)
+            case things.Inventory():
+                return things.InventoryStored(id=message.id)
+            case things.Health():
+                return things.HealthStored(id=message.id)
+            case _:
+                return None
+
+    def _keep(self, record: bytes) -> None:
+        message = from_json(record)
+        if message["type"] != "run":
+            return
+        self.counts[RunStatus(message["run"]["status"])] += 1
+        if len(self.played) < MOST_RUNS and self._room > 0:
+            self.played.append(played := Played.model_validate(message))
+            self._room -= len(played.encode())
+
+    def _admits(self, occasion: Occasion) -> bool:
+        """The rehearsal's own start is none of the hub's."""
+        start, end = self._window
+        is_real = occasion.cause is not Cause.START or self._starts > 1
+        return is_real and start - 1e-5 <= occasion.due + self._origin < end - 1e-5
+
+    def _now(self) -> float:
+        return self.time
+
+    def _steady(self, snapshot: Snapshot, address: str) -> dict[str, float]:
+        return {f: at - self._origin for f, at in snapshot.changed_at.get(address, {}).items()}

@@ -1,0 +1,123 @@
+"""The home as a rehearsal has it, and the route that leads there. No I/O.
+
+A thing does as it is told, at once, and stays so until the journal has it change.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from hearthbeat_hub.core.observing.groups import Groups
+from hearthbeat_hub.core.observing.things import CONSEQUENCE, LOCKED
+from hearthbeat_hub.own_route import OwnRoute
+from hearthbeat_hub.route import OwnerMark, Pong, ReadFinished, Reported, RouteEvent, WriteFailed
+from hearthbeat_model.own_things import VALUE, is_own
+from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_model.thing_messages import ThingInfo
+
+
+class Stage:
+    def __init__(self, things: Iterable[ThingInfo], now: Callable[[], float]) -> None:
+        self.info = {thing.address: thing for thing in things}
+        self.groups = Groups(self.info.values())
+        self.states: dict[str, State] = {address: {} for address in self.info}
+        self.offline: set[str] = set()
+        self._now = now
+        self._echoes: dict[tuple[str, str], list[tuple[Value, float]]] = {}
+
+    def obey(self, address: str, set: State, fade: float) -> list[RouteEvent]:
+        is_group, now = address in self.groups.members, self._now()
+        shares = self.groups.shares(address, set) if is_group else {address: set}
+        reports: list[RouteEvent] = []
+        for each, share in shares.items():
+            if each in self.offline or each not in self.info:
+                continue
+            self.states[each].update(share)
+            reports.append(Reported(each, share))
+            for field, value in share.items():
+                self._awaited(each, field).append((value, now + CONSEQUENCE + fade))
+        return reports
+
+    def expects_echo(self, address: str, field: str) -> bool:
+        return bool(self._awaited(address, field))
+
+    def is_echo(self, address: str, field: str, value: Value) -> bool:
+        """Whether a recorded change is what a rehearsed write has just done.
+
+        A routine that was live made the same write for real, and it must not count twice.
+        """
+        awaited = self._awaited(address, field)
+        place = next((n for n, (written, _) in enumerate(awaited) if written == value), None)
+        del awaited[: len(awaited) if place is None else place + 1]
+        return place is not None
+
+    def _awaited(self, address: str, field: str) -> list[tuple[Value, float]]:
+        awaited = self._echoes.setdefault((address, field), [])
+        while awaited and awaited[0][1] < self._now():
+            del awaited[0]
+        return awaited
+
+
+class StandIn:
+    """In the place of one of the hub's routes."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.up = True
+        self._stage = stage
+
+    def write(
+        self, address: str, set: State, now: float, fade: float | None = None
+    ) -> list[RouteEvent]:
+        thing = self._stage.info.get(address)
+        if is_own(address):
+            return self._write_own(address, thing, set, now)
+        if thing is None or not set.keys() <= {*thing.fields}:
+            reason = "unsupported_field" if thing else "unknown_thing"
+            return [WriteFailed(address, tuple(set), reason, sent=False)]
+        reports = self._stage.obey(address, set, fade or 0)
+        # Any other thing is read straight after a write, and one report will do.
+        return reports if LOCKED in set else []
+
+    def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:
+        if address in self._stage.offline:
+            return [ReadFinished(token, address, ReadOutcome.NO_ANSWER, {}, "no_answer")]
+        known = self._stage.states.get(address, {})
+        if not (state := {field: known[field] for field in fields or known if field in known}):
+            return [ReadFinished(token, address, ReadOutcome.REFUSED, {}, "cannot_be_read")]
+        return [Reported(address, state), ReadFinished(token, address, ReadOutcome.STATE, state)]
+
+    def ping(self, token: str, now: float) -> list[RouteEvent]:
+        return [Pong(token, answered=True)]
+
+    def fade_seconds(self, address: str) -> float:
+        return 0
+
+    def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
+        return wanted == reported
+
+    def trusts_already_so(self, address: str) -> bool:
+        """That goes by how lately a thing has reported, and its repeats are not replayed."""
+        return False
+
+    def device_of(self, address: str) -> str:
+        return address
+
+    def mark_owner(self, mark: OwnerMark) -> None:
+        """It has no broker to keep a mark on."""
+
+    def tick(self, now: float) -> list[RouteEvent]:
+        return []
+
+    def next_due(self) -> float | None:
+        return None
+
+    def _write_own(
+        self, address: str, thing: ThingInfo | None, set: State, now: float
+    ) -> list[RouteEvent]:
+        """The real route for variables decides what fits one."""
+        own = OwnRoute()
+        if thing:
+            own.things[address] = thing
+            own.values = {address: ""} if VALUE in thing.fields else {}
+        [answer] = own.write(address, set, now)
+        if isinstance(answer, Reported):
+            return self._stage.obey(address, answer.state, 0)
+        return [answer]

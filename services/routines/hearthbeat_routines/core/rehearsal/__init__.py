@@ -1,0 +1,1 @@
+"""A rehearsal: what the hub is asked, and its answer in words."""
