@@ -24,7 +24,7 @@ from tests.hub.language import (
     truth,
     until,
 )
-from tests.hub.rig import PRESS, UNLOCK, reasons, results, routine, wait, write
+from tests.hub.rig import LOCK, PRESS, UNLOCK, reasons, results, routine, wait, write
 
 WEEK = 7 * 86400
 MET = tell("{{ wait.met }}")
@@ -180,3 +180,22 @@ def test_parallel_runs_are_bounded_and_the_next_one_queues():
     assert len(told(rig)) == MOST_PARALLEL
     rig.run(200)
     assert len(told(rig)) == MOST_PARALLEL + 1
+
+
+@pytest.mark.parametrize(
+    "afternoon", [{"k": "time", "after": "13:00", "before": "23:00"}, truth("now.hour >= 13")]
+)
+def test_a_time_that_comes_only_as_the_clock_is_put_right_is_too_late_for_an_unlock(afternoon):
+    rig = home(until(afternoon, s=86400), write("door", UNLOCK))
+    rig.outcome("door", LOCK)
+    rig.offer()
+    rig.run(5)
+    rig.connect(False)
+    rig.kill()
+    rig.run(3 * 3600)
+    rig.clock_error = -3 * 3600
+    rig.start(reboot=True)
+    rig.run(900)
+    rig.connect(True)
+    rig.run(60)
+    assert [reasons(run) for run in rig.runs()] == [["too_late"]]

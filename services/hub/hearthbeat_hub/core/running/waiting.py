@@ -6,6 +6,7 @@ again when it ends, and finds here how it ended.
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hearthbeat_hub.core.running.plan import Node, Ready
@@ -77,7 +78,10 @@ class Waiting:
     def clock_changed(self, *, carried: bool) -> None:
         if (wait := self._position.wait) and carried:
             self._set_timer(wait)
-        self._turn.soon(self._look)
+        # What holds only now that the time is put right may have held for any length of time.
+        unseen = wait is not None and wait.awaited is Awaited.NEWS
+        unseen = unseen and (carried or self._node().needs.clock)
+        self._turn.soon(partial(self._look, (LATEST_UNLOCK + 1) * unseen))
 
     def cancel(self) -> None:
         self._turn.timers.cancel(self)
