@@ -76,7 +76,7 @@ def test_relatives_are_all_that_nesting_joins_in_either_direction():
 def test_a_run_says_that_nothing_was_sent_and_what_happened_anyway():
     run = results.explained(run_of("agreed", "differed", "unknown"), {}, None)
     assert run.explanation == (
-        "In shadow, so nothing was sent. Did not happen: Lamp 2. Happened anyway: Lamp 1. "
+        "In shadow. Nothing was sent. Did not happen: Lamp 2. Happened anyway: Lamp 1. "
         "Cannot be told: Lamp 3."
     )
 

@@ -16,7 +16,7 @@ _VERDICTS = {
 
 
 def summary(run: Run) -> str:
-    said = ["In shadow, so nothing was sent."]
+    said = ["In shadow. Nothing was sent."]
     for agreement, verdict in _VERDICTS.items():
         names = (it.thing_name or "a thing" for it in _actions(run) if it.agreement is agreement)
         if which := dict.fromkeys(names):

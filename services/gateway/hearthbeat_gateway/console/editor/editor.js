@@ -11,6 +11,7 @@ import { button, card, linkButton, missing, note, page } from "../ui/parts.js";
 import { Rehearsal } from "../ui/rehearsal.js";
 import { Remote } from "../ui/remote.js";
 import { WILL_CANCEL, isUnderWay, routineNotes } from "../ui/routines.js";
+import { isAutomation, switchHint } from "../ui/shadow.js";
 import { toast } from "../ui/toast.js";
 import { isMotionLight, isOwners, needs } from "./advice.js";
 import { draw, slotOf } from "./controls.js";
@@ -163,6 +164,8 @@ function editor({ id, signal }) {
     if (key === "securityConsent") {
       return needs(draft, "consent") && (home.can("owner") ? draw(slot(key)) : note("warn", "It changes the alarm, so it will not run until an owner allows this version."));
     }
+    // Alone, it would leave the job to both systems or to neither.
+    if (key === "shadow" && saved() && isAutomation(saved())) return switchHint(saved());
     if (key !== "enabled") return draw(slot(key));
     return [h("div", { onchange: () => cancels.reload() }, draw(slot(key))), disabling() && cancels.value && note("warn", WILL_CANCEL)];
   }

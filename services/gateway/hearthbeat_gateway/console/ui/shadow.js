@@ -12,7 +12,7 @@ import { LOOKS, badge } from "./status.js";
 const COUNTED = { agreed: "happened anyway", differed: "did not", unknown: "could not be told" };
 
 const childrenOf = (routine) => walk(rootOf(routine)).map(({ entry }) => entry.routineId).filter(Boolean);
-const isAutomation = (routine) => routine.original?.startsWith("automation.");
+export const isAutomation = (routine) => routine.original?.startsWith("automation.");
 
 /** Those that nesting joins it to, which can only be switched with it. */
 function relativesOf(routine) {
@@ -24,6 +24,10 @@ function relativesOf(routine) {
   }
   return [...found].slice(1);
 }
+
+export const switchHint = ({ shadow }) => h("p",
+  shadow ? "To make it live and switch off its original in Home Assistant, use " : "To put it in shadow and switch its original in Home Assistant on again, use ",
+  h("code", `hearthbeat import ${shadow ? "go-live" : "hand-back"}`), ".");
 
 export const shadowBadge = ({ shadow }) => shadow && badge(LOOKS.shadowed);
 
@@ -55,6 +59,6 @@ export function shadowNote(routine) {
     h("p", h("strong", "It is in shadow. "), "It records what it would do, and sends nothing. ",
       tally ? `Of this version's actions, ${tally}.` : "This version has had nothing to compare yet."),
     [routine, ...relatives].some(isAutomation)
-      ? h("p", "To make it live and switch off its original in Home Assistant, use ", h("code", "hearthbeat import go-live"), ".")
+      ? switchHint(routine)
       : home.can("manage") && button("Make it live", () => askToGoLive(routine, relatives), { kind: "small" }));
 }

@@ -105,6 +105,7 @@ export class Trace {
       const early = secondsBetween(this.run.finishedAt ?? Date.now(), last.endsAt) > (live ? 0 : 1);
       if (early || last.kind === "wait_for") return live ? "waiting" : "cancelled";
     }
+    if (this.run.shadow && last.kind === "notify") return "withheld";
     return worst(this.#actions(node).map((action) => lookOf(action) ?? "under_way")) ?? "done";
   }
 
