@@ -170,3 +170,11 @@ def test_a_request_that_is_not_taken_is_made_once_and_the_routine_goes_on(answer
     rig.outside = lambda _: answer
     run = rig.result()
     assert (run.status, results(run), len(rig.requests)) == (status, [status, "confirmed"], 1)
+
+
+@pytest.mark.parametrize(
+    ("expression", "given"), [("none", "nothing"), ("true", "true"), ("'dim'", "“dim”")]
+)
+def test_a_wrong_value_is_named_as_a_template_would_write_it(expression, given):
+    [action] = home(dim(expression)).result().steps[0].actions
+    assert action.detail.startswith(f"the template gave {given}, and must give")

@@ -232,4 +232,5 @@ def _number(value: JsonValue) -> float | None:
 
 
 def _invalid(value: JsonValue, wanted: str) -> NoValue:
-    return NoValue("invalid_value", f"the template gave {shown(value)!r}, and must give {wanted}")
+    given = f"“{shown(value)}”" if isinstance(value, str) else shown(as_text(value)) or "nothing"
+    return NoValue("invalid_value", f"the template gave {given}, and must give {wanted}")
