@@ -5,11 +5,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_routines.presenting import Presenter
 from hearthbeat_routines.store import runs
+from hearthbeat_routines.store.routines import definition
 from tests.upgrades.kept import FIXTURES
 
 BEFORE_YEAR_1 = -62_135_647_200_000_000
@@ -40,3 +42,12 @@ async def test_a_run_dated_year_1_can_be_read_and_a_cancel_is_still_asked_for(tm
     assert (run.id, run.started_at) == (id, rows[0].stored_at)
     assert run.cancel_requested_at == datetime(2027, 1, 4, tzinfo=UTC)
     assert {bool(step.description) for step in run.steps} == {True}
+
+
+def test_a_definition_is_read_once_for_each_text_that_it_has_had():
+    def read(name, by_owner=True):
+        text = json.dumps({"name": name, "do": [{"kind": "wait", "seconds": 1}]})
+        return definition(SimpleNamespace(id="r", version=1, definition=text, by_owner=by_owner))
+
+    assert read("A") is read("A")
+    assert (read("B").routine.name, read("A", by_owner=None).by_owner) == ("B", False)

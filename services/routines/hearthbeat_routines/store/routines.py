@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Row, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.prepared import Prepared, among
-from hearthbeat_model.routine import PhraseTrigger, Routine, Tally
+from hearthbeat_model.routine import MAX_ROUTINES, PhraseTrigger, Routine, Tally
 from hearthbeat_model.run import Run
 from hearthbeat_routines import tables
 from hearthbeat_routines.core.compiler import Assessment, Compiled
@@ -18,6 +19,9 @@ from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.results import Brief
 from hearthbeat_routines.store.parsed import Parsed
 from hearthbeat_routines.tables import routines
+
+# In characters. It bounds the memory that remembered definitions take.
+LONGEST_REMEMBERED = 2000
 
 _ASSESSMENT = Parsed(Assessment)
 _BRIEF = Parsed(Brief)
@@ -41,8 +45,17 @@ class Known:
 
 
 def definition(row: Row[Any]) -> Definition:
-    routine = Routine.model_validate_json(row.definition)
-    return Definition(row.id, row.version, routine, bool(row.by_owner))
+    """Each save goes through all of a home's routines, and nearly all are as at the last one."""
+    read = _remembered if len(row.definition) <= LONGEST_REMEMBERED else _read
+    return read(row.id, row.version, row.definition, bool(row.by_owner))
+
+
+def _read(id: str, version: int, text: str, by_owner: bool) -> Definition:
+    return Definition(id, version, Routine.model_validate_json(text), by_owner)
+
+
+# Room for a full home and its edits. Unlike `Parsed`, it is safe in the compiler's threads.
+_remembered = lru_cache(maxsize=MAX_ROUTINES + 100)(_read)
 
 
 def brief(row: Row[Any]) -> Brief:
