@@ -1,5 +1,6 @@
 import pytest
 
+from hearthbeat_hub.route import Pressed
 from hearthbeat_model.run_messages import Cancel, EffectAnswer, EffectRequest
 from tests.hub.rig import ON, PRESS, Rig, T, daily, reasons, results, routine, wait, write
 
@@ -157,3 +158,11 @@ def test_a_restart_revives_no_announcement_that_is_cancelled_or_stale(end):
     assert asked(rig) == [("coffee", "set"), ("coffee", "ready")]
     rig.run(10)
     assert not [key for key in rig.disk.records if key.startswith(("run/", "plan/"))]
+
+
+def test_a_request_that_has_not_left_when_its_run_ends_never_does_and_holds_up_no_other():
+    rig = Rig(routine(SAY, when=[PRESS], whenRunning="restart"))
+    press = Pressed(rig.house.devices["remote"].ieee, "single")
+    rig.step(press, press)
+    [request] = requests(rig)
+    assert [run.id != request.run_id for run in rig.runs()] == [True]

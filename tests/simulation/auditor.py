@@ -10,7 +10,7 @@ from math import inf
 from hearthbeat_model.run import ActionResult, Cause, Run, RunStatus
 from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.thing_messages import CommandAnswer
-from hearthbeat_routines.core.results import Kind, Notification
+from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Kind, Notification, notification
 from tests.simulation.alarms import Alarms
 from tests.simulation.author import EVERY
 from tests.simulation.checks import Actor, Check, Violation
@@ -166,8 +166,8 @@ class Auditor:
         done = dict([self._commands[answer.id]]) if answer.id in self._commands else {}
         self._check_claim(answer.id, answer.result, act, done)
 
-    def told(self, notification: Notification) -> None:
-        self._failures_told[notification.source_id] += notification.kind is Kind.FAILED
+    def told(self, news: Notification) -> None:
+        self._failures_told[news.source_id] += news.kind is Kind.FAILED
 
     def close(self, deleted_hubs: Collection[str]) -> None:
         """Once the faults have stopped and everything has come to rest."""
@@ -184,10 +184,12 @@ class Auditor:
                 raise Violation(Check.RESULT, f"{trail.actor} acted, but history says {run!r}")
             if run:
                 self.recorded(run)
+        # Runs that fail alike by the minute share a source, which the gateway tells of once.
+        failed = (run for run in self._history.values() if run.status is RunStatus.FAILED)
+        owed = Counter(notification(run, UNKNOWN_ROUTINE).source_id for run in failed)
+        if owed != self._failures_told:
+            raise Violation(Check.RESULT, f"{owed} failed, and {+self._failures_told} were told")
         for id, run in self._history.items():
-            if self._failures_told[id] != (run.status is RunStatus.FAILED):
-                told = self._failures_told[id]
-                raise Violation(Check.RESULT, f"{id} is {run.status}, told as failed {told} times")
             self._world.note(f"runs: by cause {run.cause}")
             self._world.note(f"runs: {run.status} {run.reason or ''}".strip(), id)
             for entry in run.trace:

@@ -41,6 +41,7 @@ class _Asked:
     effect: Effect
     deadline: float
     request: EffectRequest | None = None
+    sendings: int = 0
     withdrawn: bool = False
 
 
@@ -73,8 +74,13 @@ class Cloud:
     def withdraw(self, owner: object) -> None:
         """Ask nothing more for this owner. What the platform already has may still happen."""
         self._queue = deque(effect for effect in self._queue if effect.owner is not owner)
-        for asked in self._asked.values():
-            asked.withdrawn |= asked.effect.owner is owner
+        for asked in [asked for asked in self._asked.values() if asked.effect.owner is owner]:
+            asked.withdrawn = True
+            waiting = self._turn.messages
+            self._turn.messages = [it for it in waiting if it[1] is not asked.request]
+            if asked.sendings == len(waiting) - len(self._turn.messages):
+                # It never left, so no answer will come to free its thing.
+                self._end(asked, ActionResult.NOT_STARTED, None)
 
     def connected(self) -> None:
         for asked in self._asked.values():
@@ -130,6 +136,7 @@ class Cloud:
 
     def _send(self, asked: _Asked, request: EffectRequest) -> None:
         if not asked.withdrawn:
+            asked.sendings += 1
             self._turn.send(Channel.RUNS, request)
 
     def _give_up_at(self, asked: _Asked, due: float, reason: str) -> None:
