@@ -159,6 +159,15 @@ def test_out_of_time_it_says_how_far_it_came(rig):
     assert runs[-1].triggered_at <= findings.stopped_at < rig.date(HOUR)
 
 
+def test_out_of_time_after_the_window_it_does_not_pass_over_an_open_run(rig):
+    looks = iter(range(30, -1000, -1))
+    slow = routine({"k": "repeat", "times": 100, "do": [wait(HOUR)]}, when=[daily("13:00")])
+
+    runs, findings = rehearse(rig, slow, 0, 2 * HOUR, out_of_time=lambda: next(looks) < 0)
+
+    assert (runs, findings.stopped_at) == ([], utc("2027-01-04T13:00"))
+
+
 def test_the_desk_turns_away_what_it_has_no_room_or_time_for(rig, monkeypatch, tmp_path):
     stuck = tmp_path / "python"
     stuck.write_text("#!/bin/sh\nexec sleep 60\n")

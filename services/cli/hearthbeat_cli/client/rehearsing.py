@@ -69,6 +69,9 @@ def rehearse(
             Rehearsal, "POST", f"{home.path}/rehearsals", body | {"routineId": id}
         )
     except Refused as refused:
+        if refused.field in given:
+            text = re.sub(r"\b(from|to)\b(?! now)", r"--\1", str(refused))
+            raise Stop(refused.exit, refused.reason, f"{text}.") from None
         if not (file and wanted and refused.field.startswith("routine.")):
             raise
         fault = Fault(wanted.line_of(refused.field.removeprefix("routine.")), str(refused))
@@ -124,7 +127,7 @@ def _show(out: Terminal, home: Home, title: str, found: Rehearsal, *, with_steps
     if earlier := len(found.runs) - len(shown):
         out.line(dim(f"{earlier:,} earlier ones are left out. --steps shows them all."))
     rows = [
-        (dim(words.moment(runs.began(it), home.zone)), dim(runs.cause(it)), runs.outcome(it))
+        (dim(_moment(it.triggered_at or found.to, home.zone)), dim(runs.cause(it)), _outcome(it))
         for it in shown
     ]
     if with_steps:
@@ -148,12 +151,21 @@ def _summary(found: Rehearsal, zone: tzinfo) -> str:
     )
     verb = "would have run" if is_past else "would run"
     said = f"{verb} {_times(counts.total())}" if counts.total() else verb.replace(" ", " not ", 1)
-    said += f" from {words.moment(found.from_, zone)} to {words.moment(found.to, zone)}."
+    said += f" from {_moment(found.from_, zone)} to {_moment(found.to, zone)}."
     others = [
         f"{counts[it]:,} {it}" for it in _MARKS if counts[it] and it is not RunStatus.SUCCEEDED
     ]
     said += f" Of those, {listed(others, 'and')}." if others else ""
     return said + (f" It was triggered and skipped {_times(skipped)}." if skipped else "")
+
+
+def _moment(at: datetime, zone: tzinfo) -> str:
+    local = at.astimezone(zone)
+    return f"{local:%a} {local.day} {local:%b %H:%M}"
+
+
+def _outcome(run: Run) -> Cell:
+    return joined(words.verdict(run.status), run.explanation or "", by="  ")
 
 
 def _times(count: int) -> str:
@@ -194,11 +206,11 @@ def _timeline(found: Rehearsal, zone: tzinfo) -> Iterator[tuple[Cell, ...]]:
 
 def _remarks(found: Rehearsal, zone: tzinfo) -> Iterator[str]:
     if not found.complete:
-        yield f"The hub's time ran out at {words.moment(found.to, zone)}. Ask for a shorter time."
+        yield f"The hub's time ran out at {_moment(found.to, zone)}. Ask for a shorter time."
     if found.unlisted:
         yield f"The last {found.unlisted:,} are counted, but not shown. Ask for a shorter time."
     for hole in found.holes:
-        span = f"{words.moment(hole.from_, zone)} to {words.moment(hole.to, zone)}"
+        span = f"{_moment(hole.from_, zone)} to {_moment(hole.to, zone)}"
         yield f"{span}: {hole.explanation}"
 
 

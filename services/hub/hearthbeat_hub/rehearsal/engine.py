@@ -42,8 +42,8 @@ class _Core(Hub):
         super().__init__(*given, **named)
 
     @property
-    def is_running(self) -> bool:
-        return bool(self._runner.runs)
+    def open_since(self) -> float:
+        return min((it.run.occasion.due for it in self._runner.runs.values()), default=inf)
 
     def mark_offline(self, address: str) -> None:
         self._reachability.silent_for_a_day(address)
@@ -90,8 +90,9 @@ class Engine:
         return self._core is None
 
     @property
-    def is_running(self) -> bool:
-        return self._core is not None and self._core.is_running
+    def open_since(self) -> float:
+        """When the oldest run that has not ended was triggered."""
+        return self._core.open_since + self._origin if self._core else inf
 
     def next_due(self) -> float:
         due = self._core.next_due() if self._core else None

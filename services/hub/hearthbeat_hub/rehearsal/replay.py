@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from math import inf
 from pathlib import Path
 from typing import assert_never
 
@@ -112,7 +113,7 @@ class _Replay:
             engine.report(report)
         while True:
             due = engine.next_due()
-            if min(due, until) >= self._end and not (engine.is_running or engine.is_off):
+            if min(due, until) >= self._end and engine.open_since == inf and not engine.is_off:
                 raise _EndedError
             self._look_at_the_clock(engine.time)
             if due > until + ahead:
@@ -123,7 +124,8 @@ class _Replay:
 
     def _look_at_the_clock(self, reached: float) -> None:
         if self._out_of_time():
-            self._stopped_at = max(self._start, min(reached, self._end))
+            # A run that has not ended is left out, so the answer is whole only up to there.
+            self._stopped_at = max(self._start, min(reached, self._end, self._engine.open_since))
             raise _EndedError
 
     # The journal

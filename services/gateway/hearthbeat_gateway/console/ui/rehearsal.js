@@ -4,8 +4,9 @@ import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { home } from "../core/home.js";
 import { same } from "../core/json.js";
-import { DAY_MS, clock, exactClock, moment } from "../core/time.js";
+import { DAY_MS, clock, duration, exactClock, moment } from "../core/time.js";
 import { CAUSES, count } from "../core/words.js";
+import { secondsBetween } from "./actions.js";
 import { icon } from "./icons.js";
 import { button, card, note } from "./parts.js";
 import { runSteps } from "./run-steps.js";
@@ -15,6 +16,7 @@ const MINUTES = 1440;
 const MARK_MINUTES = 12;
 const FIRST_RUNS = 20;
 const FIRST_HOLES = 3;
+const NOTABLE_HOLE_SECONDS = 3600;
 
 // The platform's own "now" ends last week, as this browser's clock may be off.
 const PERIODS = [
@@ -25,14 +27,16 @@ const PERIODS = [
 const times = (number) => (number === 1 ? "once" : count(number, "time"));
 const list = (words) => new Intl.ListFormat("en-GB").format(words);
 
-function headline({ label, verb }, { counts, complete }) {
+function headline({ label, verb }, { counts, complete, holes }) {
   const { skipped = 0, succeeded = 0, ...others } = counts;
   const ran = Object.values(others).reduce((sum, each) => sum + each, succeeded);
   const said = ran ? `would ${verb} ${complete ? "" : "at least "}${times(ran)}` : `would not ${verb}`;
   const troubles = Object.entries(others).map(([name, number]) => `${number} ${name}`);
+  const lacking = holes.reduce((sum, { from, to }) => sum + secondsBetween(from, to), 0);
   return [
     h("p.headline", `${label} this ${said}.`),
-    h("p.muted", troubles.length > 0 && `Of those, ${list(troubles)}. `, skipped > 0 && `It would be triggered and skipped ${times(skipped)}.`),
+    h("p.muted", troubles.length > 0 && `Of those, ${list(troubles)}. `, skipped > 0 && `It would be triggered and skipped ${times(skipped)}. `,
+      lacking >= NOTABLE_HOLE_SECONDS && `The journal lacks ${duration(lacking)} of the week.`),
   ];
 }
 
@@ -77,9 +81,9 @@ function opener(item, ...content) {
 function runView(run) {
   const why = [CAUSES[run.trigger], run.triggerId && `“${run.triggerId}”`].filter(Boolean).join(" ");
   return h("li",
-    opener(run, h("time", { datetime: run.at }, exactClock(run.at)), h("span.muted", why), status(run.status)),
+    opener(run, h("time", { datetime: run.at }, exactClock(run.at)), h("span.muted.cause", why), status(run.status)),
     run.open && h("div.stack.close",
-      h("p", run.explanation),
+      h("p", h("span.muted.cause", `${why}. `), run.explanation),
       run.inHole && note("warn", "The journal has a hole here, so this may not be what would have happened."),
       runSteps(run, run.unfolded)));
 }
@@ -101,7 +105,7 @@ function legend({ runs, holes }) {
 }
 
 function caveats(found) {
-  const hole = ({ from, to, explanation }) => h("p", h("strong", `${moment(from)} to ${moment(to)}. `), explanation);
+  const hole = ({ from, to, explanation }) => h("p", `${moment(from)} to ${moment(to)}: ${explanation}`);
   const more = found.holes.length - FIRST_HOLES;
   return [
     !found.complete && note("warn", `The hub's time for this ran out, at ${moment(found.to)}.`),

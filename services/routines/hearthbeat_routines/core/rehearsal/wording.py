@@ -18,7 +18,7 @@ _HOLES = {
     HoleReason.NOT_RECORDED: (
         "The hub has no journal of this time. Only the clock and the sun could start the routine."
     ),
-    HoleReason.HUB_OFF: "The hub was not running, so it heard nothing and started nothing.",
+    HoleReason.HUB_OFF: "The hub was off, or could not write its journal. Nothing starts here.",
     HoleReason.ROUTE_DOWN: "The hub could not hear or reach some of the routine's things.",
     HoleReason.CLOCK_WRONG: "The hub's clock was wrong, so these times are too.",
 }
