@@ -3,11 +3,12 @@
 import pytest
 
 from hearthbeat_hub.outward import ActionRequest, HttpRequest, PublishRequest
+from hearthbeat_hub.route import Pressed
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectRequest, Notice, RunReport
 from hearthbeat_model.template_checks import BUILT_IN
 from tests.hub.language import computed, dim, home, let, levels, tell, told
-from tests.hub.rig import OFF, ON, Rig, T, reasons, results, routine, wait, write
+from tests.hub.rig import OFF, ON, PRESS, Rig, T, reasons, results, routine, wait, write
 
 LAMP = ["light.on", "light.brightness", "light.colorTemp"]
 RESTORE = {"k": "restore", "name": "before"}
@@ -58,6 +59,16 @@ def test_a_runaway_template_fails_its_own_run():
     endless = "{% for a in range(1000) %}{% for b in range(1000) %}{% endfor %}{% endfor %}1"
     rig = home(write("porch", {"light.brightness": {"template": endless}}), dim(20, "hall/lamp"))
     assert (rig.result().reason, rig.sets) == ("template_failed", [])
+
+
+def test_a_run_with_many_templates_lets_a_press_through_and_still_merges_its_writes():
+    lets = [let(a=computed(n)) for n in range(200)]
+    other = routine(write("plug", {"switch.on": True}), id="other", when=[PRESS])
+    rig = home(dim(10), *lets, dim(20), others=[other])
+    rig.offer()
+    rig.tell(Pressed(rig.house.devices["remote"].ieee, "single"))
+    rig.run(1)
+    assert ([name for _, name, _ in rig.sets], levels(rig)) == (["plug", "porch"], [20])
 
 
 def test_values_cannot_grow_without_bound():

@@ -50,6 +50,7 @@ class Needs:
     """The readings whose age it asks for."""
     clock: bool = False
     """It goes by the time of day, the date or the sun."""
+    templates: int = 0
 
 
 NOTHING = Needs()
@@ -73,13 +74,14 @@ def needs_of(
         clock |= isinstance(test, installed.Window | installed.Days | installed.Daylight)
         if isinstance(test, installed.Reading | installed.Presence):
             readings |= {(scope.address(t), field_of(test)) for t in installed.numbers_in(test)}
-    for _, source in templates_in((conditions, computed)):
+    sources = [source for _, source in templates_in((conditions, computed))]
+    for source in sources:
         for path in paths_read(source):
             clock |= path.partition(".")[0] in CLOCK_NAMES and path != ZONE
             if found := scope.routine.reads.get(reading_named(path)):
                 readings.add(reading := (scope.address(found.t), found.field))
                 held |= {reading} if path.startswith(HELD) else set()
-    return Needs(frozenset(readings), frozenset(held), clock)
+    return Needs(frozenset(readings), frozenset(held), clock, len(sources))
 
 
 def reading_named(path: str) -> str:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from hearthbeat_hub.core.judging.scope import FieldOf
 from hearthbeat_hub.core.running.ahead import frames_of, nodes_ahead, unreached
 from hearthbeat_hub.core.running.means import Hooks, Means
-from hearthbeat_hub.core.running.plan import Plan
+from hearthbeat_hub.core.running.plan import Node, Plan
 from hearthbeat_hub.core.running.record import Entry, Outcome, RunRecord
 from hearthbeat_hub.core.running.report import report, verdict
 from hearthbeat_hub.core.running.strand import Strand
@@ -25,6 +25,9 @@ FEW_ACTIONS = 32
 DELAY_PER_ACTION = timedelta(milliseconds=1).total_seconds()
 # The same for each entry of a trace, which a loop can lengthen four times a second.
 DELAY_PER_ENTRY = timedelta(milliseconds=20).total_seconds()
+# After this many templates in one turn, a run lets the hub see to whatever else has come.
+TEMPLATES_IN_A_TURN = 20
+REST = timedelta(milliseconds=1).total_seconds()
 
 
 class Execution:
@@ -41,6 +44,7 @@ class Execution:
         self._count(run.trace)
         self.strand = Strand(self, run.position, None)
         self._freed = self._made_known = self.owes_flush = False
+        self._templates, self._counted_at = 0, 0.0
         self.carried = False
         """All its times are from before a reboot, whose length may yet be learnt."""
 
@@ -127,6 +131,17 @@ class Execution:
     def trace(self, *entries: Entry) -> None:
         self.run.trace += entries
         self._count(entries)
+
+    def rests_before(self, node: Node) -> bool:
+        """Count the step's templates, and say whether it is to be left for a later turn."""
+        turn = self._turn
+        if turn.now > self._counted_at:
+            self._templates, self._counted_at = 0, turn.now
+        if self._templates < TEMPLATES_IN_A_TURN:
+            self._templates += node.needs.templates
+            return False
+        turn.timers.set((self, "rest"), turn.now + REST, self.advance)
+        return True
 
     def aims_at(self, outcome: Outcome, address: str) -> None:
         self._undecided[id(outcome)] = outcome, address

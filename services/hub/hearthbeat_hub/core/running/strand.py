@@ -63,6 +63,8 @@ class Strand:
         while not self._is_held():
             node = self._peek()
             if node and self._may_begin(node):
+                if node.needs.templates and self.execution.rests_before(node):
+                    break
                 self._take(node)
             elif not self.sending.release():
                 # The steps after a `parallel` are behind a barrier.
