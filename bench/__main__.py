@@ -11,7 +11,18 @@ from pathlib import Path
 import psutil
 import uvloop
 
-from bench import fleet, neighbours, peer, real_home, replicas, report, reports, runs, starting
+from bench import (
+    fleet,
+    neighbours,
+    peer,
+    real_home,
+    rehearsals,
+    replicas,
+    report,
+    reports,
+    runs,
+    starting,
+)
 from bench.figures import Figures
 from bench.setting import Setting
 
@@ -21,6 +32,7 @@ PARTS = {
     "triggered": reports.triggered,
     "disk": real_home.disk,
     "lamps": real_home.lamps,
+    "rehearsal": rehearsals.rehearsal,
     "flood": neighbours.flood,
     "backlogs": neighbours.backlogs,
     "replicas": replicas.replicas,

@@ -80,6 +80,7 @@ def _routines(things: dict[str, str]) -> dict[str, Any]:
     press = {"kind": "button", "thingId": things["remote"], "action": "single"}
     return {
         "live": {"when": [press], "do": [light("toggle")]},
+        "dusk": {"when": [{"kind": "sun", "event": "sunset"}], "do": [light(True)]},
         "motion": {
             "when": [state("motion", "sensor.occupancy", True)],
             "only": [{"kind": "sun", "is": "down"}],
@@ -142,7 +143,7 @@ async def rehearsal(setting: Setting) -> Figures:
             await call("POST", "routines", {"name": "live", **routines["live"]})
             await eventually(installed, interval=0.2)
             usage = Usage(process.pid, platform.process.pid)
-            for name in ("motion", "meter"):
+            for name in ("dusk", "meter", "motion"):
                 start, used = time.monotonic(), usage.seconds()
                 figures[f"rehearsal_{name}_runs"] = await rehearse(name)
                 figures[f"rehearsal_{name}_seconds"] = time.monotonic() - start

@@ -27,6 +27,15 @@ TABLES = {
         "hub_memory_early": Line("The hub's memory after 5,000 runs", "MB", most=70),
         "hub_memory_late": Line("The same after 100,000", "MB", most=70),
     },
+    "Rehearsing a week of a million reports a day": {
+        "rehearsal_dusk_seconds": Line("A lamp at dusk", "s", most=3),
+        "rehearsal_meter_seconds": Line("A threshold on a plug's 600,000 reports", "s", most=3),
+        "rehearsal_motion_seconds": Line("A motion light with 2,000 triggers", "s", most=3),
+        "rehearsal_alone_p50": Line("A press to its command, median", "ms"),
+        "rehearsal_meanwhile_p50": Line("The same during a rehearsal", "ms"),
+        "rehearsal_alone_p95": Line("A press to its command, p95", "ms"),
+        "rehearsal_meanwhile_p95": Line("The same during a rehearsal", "ms"),
+    },
     "Reports and runs": {
         "report_cpu": Line("CPU for a thing's stored report", "µs", most_of_theirs=0.5),
         "report_rate": Line("The load under which that was measured", "a second"),

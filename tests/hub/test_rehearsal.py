@@ -50,6 +50,18 @@ def test_a_drafts_write_holds_until_the_reading_really_changes(rig):
     assert rig.runs() == []
 
 
+def test_what_the_live_routine_really_wrote_does_not_happen_twice(rig):
+    blink = [write("porch", state, confirm=True) for state in (ON, OFF)]
+    someone = {"k": "wait_for", "any": [reading("porch", "light.on", True)], "s": 10}
+    rig.install(live := routine(*blink, someone, when=[PRESS]))
+    rig.press()
+    rig.run(20)
+
+    [played], _ = rehearse(rig, live, -21, 0)
+
+    assert played.trace[-1].outcome == rig.runs()[0].trace[-1].outcome == "timed_out"
+
+
 def test_the_future_starts_from_the_present_and_no_variable_changes(rig):
     rig.hold("count", 10, type="number")
     rig.run(2 * DAY)
