@@ -1,0 +1,1 @@
+"""Bringing Home Assistant's automations over as routines. Start at `translation.py`."""

@@ -1,0 +1,1 @@
+"""Home Assistant's actions as steps. Start at `flow.py`."""

@@ -1,0 +1,48 @@
+"""One action of Home Assistant's, once its name and its targets are written out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.durations import number_of
+from hearthbeat_cli.importing.readings import SAME, Kind, Scale
+from hearthbeat_cli.importing.templates.operators import arithmetic
+from hearthbeat_cli.importing.templates.values import Const, Value, filtered
+
+
+class NoStep(Exception):
+    """Only Home Assistant can do this, so it stays a `call`."""
+
+
+@dataclass(frozen=True)
+class Request:
+    draft: Draft
+    domain: str
+    service: str
+    target: Mapping[str, Any]
+    data: Mapping[str, Value]
+
+    def takes(self, *keys: str) -> None:
+        if not self.data.keys() <= set(keys):
+            raise NoStep
+
+    def needs(self, key: str) -> Value:
+        """Its one piece of data."""
+        if list(self.data) != [key]:
+            raise NoStep
+        return self.data[key]
+
+    def known(self, key: str) -> Any:
+        if not isinstance(value := self.data[key], Const):
+            raise NoStep
+        return value.value
+
+
+def ours(value: Value, scale: Scale = SAME, digits: int | None = None) -> Value:
+    number = arithmetic(
+        arithmetic(number_of(value), "-", Const(scale.offset)), "/", Const(scale.factor)
+    )
+    if digits is None:
+        return number
+    return filtered(number, "round", *[Const(digits)] * bool(digits), kind=Kind.NUMBER)

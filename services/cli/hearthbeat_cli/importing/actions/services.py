@@ -1,0 +1,232 @@
+"""One action with a name, such as `light.turn_on`: a step of our own if there is one, else a call."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from hearthbeat_cli.importing.actions import messages, scenes, writes
+from hearthbeat_cli.importing.actions.request import NoStep, Request
+from hearthbeat_cli.importing.conditions import Condition, entries_of, holding, none_of
+from hearthbeat_cli.importing.directory import domain_of
+from hearthbeat_cli.importing.draft import Draft, Entry, given
+from hearthbeat_cli.importing.faults import Unsupported
+from hearthbeat_cli.importing.folder.contents import Config, ids_of
+from hearthbeat_cli.importing.targets import KEYS, entities_named, entities_reached
+from hearthbeat_cli.importing.templates.rendering import data_of, is_template, spelt_out, value_of
+from hearthbeat_cli.importing.templates.values import (
+    Choice,
+    Const,
+    Record,
+    Text,
+    Value,
+    is_known,
+    settled,
+)
+from hearthbeat_model.action_guard import is_guarded
+
+Runner = Callable[[Request, str], list[Entry]]
+"""Gives the steps for running a script or an automation, by its entity id."""
+
+_NATIVE = (
+    "light", "switch", "fan", "cover", "lock", "climate", "siren", "valve", "homeassistant", "scene",
+    "input_boolean", "input_number", "input_select", "input_text", "input_datetime", "input_button",
+    "counter", "timer", "number", "select", "text", "button", "media_player", "remote", "vacuum",
+    "lawn_mower", "humidifier", "water_heater", "automation", "script", "alarm_control_panel",
+)  # fmt: skip
+_ALARM_MODES = {"alarm_disarm": "off", "alarm_arm_home": "home", "alarm_arm_away": "away"}
+_OF_ALL_SCRIPTS = ("turn_on", "turn_off", "toggle", "reload")
+
+
+def service(draft: Draft, config: Config, run: Runner) -> list[Entry]:
+    if "response_variable" in config:
+        raise Unsupported("An action has a response_variable, and a call here gives no answer.")
+    keys = ("action", "service", "service_template")
+    draft.expect_only(config, "An action", *keys, "data", "data_template", "target", "entity_id")
+    parts: dict[str, Value] = {}
+    for key in ("data", "data_template", "target"):
+        match value_of(draft, given(config.get(key)) or {}):
+            case Const(value=dict() as known):
+                parts |= {str(name): Const(it) for name, it in known.items()}
+            case Record(parts=named):
+                parts |= named
+            case _:
+                raise Unsupported(f"An action's whole {key} is a template.")
+    if "entity_id" in config:
+        parts["entity_id"] = value_of(draft, config["entity_id"])
+    name = value_of(draft, next(config[key] for key in keys if key in config))
+    return _by_cases(draft, {"": name, **parts}, run)
+
+
+def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Entry]:
+    """A name, a target or a topic that is one of a few becomes an `if` over those."""
+    for key in (it for it in ("", *KEYS, "topic") if it in parts):
+        if isinstance(value := spelt_out(parts[key]), Choice) and is_known(value):
+            then, otherwise = (
+                _by_cases(draft, {**parts, key: it}, run) for it in (value.then, value.otherwise)
+            )
+            return branch(holding(value.test), then, otherwise)
+    if not isinstance(name := spelt_out(parts[""]), Const):
+        raise Unsupported("An action's name is a template that only the run can answer.")
+    domain, dot, word = str(given(name.value)).strip().lower().partition(".")
+    if not dot:
+        draft.changed("Where a template names no action, the run goes on. The original fails.")
+        return []
+    data = {key: settled(it) for key, it in parts.items() if key}
+    named = {key: it for key in KEYS if isinstance(it := data.get(key), Const)}
+    rest = {key: it for key, it in data.items() if key not in named}
+    request = Request(draft, domain, word, {k: data_of(it) for k, it in named.items()}, rest)
+    before = len(draft.notes)
+    try:
+        if rest.keys().isdisjoint(KEYS):
+            return _native(request, run)
+    except NoStep:
+        del draft.notes[before:]
+    return [call(request)]
+
+
+def branch(test: Condition, then: list[Entry], otherwise: list[Entry]) -> list[Entry]:
+    if isinstance(test, bool):
+        return then if test else otherwise
+    if not then:
+        return branch(none_of([test]), otherwise, []) if otherwise else []
+    return [
+        {"kind": "if", "only": entries_of(test), "then": then}
+        | ({"else": otherwise} if otherwise else {})
+    ]
+
+
+def call(request: Request) -> Entry:
+    name = f"{request.domain}.{request.service}"
+    if is_guarded(name):
+        raise Unsupported(f"{name} has no step here, and no call may work a lock or an alarm.")
+    home = request.draft.home
+    for id in ids_of(request.target.get("entity_id")):
+        if id in home.folder.helpers and home.variable(id):
+            raise Unsupported(f"{name} is aimed at {id}, which becomes a variable.")
+    pieces = (it for each in request.data.values() if type(each) is Text for it in each.pieces)
+    if any(isinstance(it, Const) and is_template(it.value) for it in pieces):
+        raise Unsupported(
+            f"{name} is given a template to work out itself, which a call may not do."
+        )
+    data = dict(request.target) | {key: data_of(it) for key, it in request.data.items()}
+    return {"kind": "call", "action": name} | ({"data": data} if data else {})
+
+
+def _native(request: Request, run: Runner) -> list[Entry]:
+    draft, domain, word = request.draft, request.domain, request.service
+    if domain in ("notify", "persistent_notification"):
+        return messages.notify(request)
+    if (domain, word) == ("mqtt", "publish"):
+        return messages.publish(request)
+    if domain == "script" and word not in _OF_ALL_SCRIPTS:
+        targets = {key: Const(it) for key, it in request.target.items()}
+        return run(replace(request, data={**targets, **request.data}), f"script.{word}")
+    if (domain, word) == ("scene", "apply"):
+        return _scene(request, request.known("entities"), run)
+    if (domain, word) == ("scene", "create"):
+        return _remember(request)
+    if domain not in _NATIVE or (domain == "homeassistant" and word not in writes.SWITCHING):
+        raise NoStep
+    if not request.target or word in ("reload", "create"):
+        raise NoStep
+    if ids_of(request.target.get("entity_id")) == ["all"]:
+        draft.changed(f"{domain}.{word} on all reaches each such thing of the home, on any route.")
+        return _rooms(request, [None])
+    steps: list[Entry] = []
+    target = dict(request.target)
+    if not draft.home.folder.registry.entities:
+        if target.keys() & {"floor_id", "label_id"}:
+            raise NoStep
+        rooms = [(id, draft.home.directory.room(id)) for id in ids_of(target.pop("area_id", None))]
+        if not all(room for _, room in rooms):
+            raise NoStep
+        draft.home.rooms.update({room: id for id, room in rooms if room})
+        steps += _rooms(request, [room for _, room in rooms]) if rooms else []
+    reached = entities_reached(draft.home, target)
+    named = entities_named(draft.home, target.get("entity_id"))
+    for id in reached:
+        is_switched = domain == "homeassistant" and (id in named or domain_of(id) in _NATIVE[:5])
+        if is_switched or domain_of(id) in (domain, "group"):
+            steps += _on_one(request, id, run)
+        elif id in named:
+            draft.remark(f"{domain}.{word} does nothing to {id}, so that is left out.")
+    return steps
+
+
+def _rooms(request: Request, rooms: list[str | None]) -> list[Entry]:
+    if (
+        request.domain not in ("light", "switch", "fan", "cover", "lock")
+        or request.service == "toggle"
+    ):
+        raise NoStep
+    wanted = writes.wanted_by(request, "")
+    step = {"kind": "room", "set": wanted, **writes.fade(request, wanted)}
+    return [step | ({"roomId": id} if id else {}) for id in rooms]
+
+
+def _on_one(request: Request, entity_id: str, run: Runner) -> list[Entry]:
+    draft, domain, word = request.draft, domain_of(entity_id), request.service
+    request = replace(request, target={"entity_id": entity_id})
+    try:
+        if (domain, word) in (("script", "turn_on"), ("automation", "trigger")):
+            return run(request, entity_id)
+        if (domain, word) == ("scene", "turn_on") and entity_id in draft.home.folder.scenes:
+            return _scene(request, draft.home.folder.scenes[entity_id], run)
+        if (domain, word) == ("scene", "turn_on") and entity_id in draft.names:
+            seconds = {"transitionSeconds": request.known("transition")} if request.data else {}
+            return [{"kind": "restore", "name": draft.names[entity_id], **seconds}]
+        if domain == "alarm_control_panel":
+            return _alarm(request, entity_id)
+        if domain == "script" and entity_id in draft.home.folder.scripts:
+            draft.changed(f"{word} stops {entity_id} only in Home Assistant, and no routine.")
+        if word != "turn_on" and (other := draft.home.automations.get(entity_id)):
+            if request.data.get("stop_actions") != Const(False) and takes_time(other.config):
+                draft.changed(f"Switching off {other.name} does not end a run that is under way.")
+        return writes.write(request, entity_id)
+    except NoStep:
+        return [call(request)]
+
+
+def takes_time(config: Any) -> bool:
+    if isinstance(config, dict):
+        is_wait = not {"delay", "wait_template", "wait_for_trigger"}.isdisjoint(config)
+        return is_wait or takes_time(list(config.values()))
+    return isinstance(config, list) and any(map(takes_time, config))
+
+
+def _scene(request: Request, entities: Config, run: Runner) -> list[Entry]:
+    transition = request.known("transition") if "transition" in request.data else None
+    actions = list(scenes.actions_of(entities, transition))
+    return [step for action in actions for step in service(request.draft, action, run)]
+
+
+def _remember(request: Request) -> list[Entry]:
+    """Only for a snapshot that this run alone puts back, since ours lasts no longer."""
+    request.takes("scene_id", "snapshot_entities")
+    draft, scene = request.draft, f"scene.{request.known('scene_id')}"
+    ids = entities_named(draft.home, request.known("snapshot_entities"))
+    own = draft.home.automations.get(draft.inside[-1]) or draft.home.folder.scripts.get(
+        draft.inside[-1]
+    )
+    is_private = own and scene in str(own.config) and draft.home.callers(scene) == 1
+    if not is_private or any(
+        domain_of(id) not in ("light", "switch", "fan", "cover") for id in ids
+    ):
+        raise NoStep
+    things = [draft.home.match(id).thing.id for id in ids]
+    return [{"kind": "remember", "thingIds": things, "name": draft.identifier(scene, scene[6:])}]
+
+
+def _alarm(request: Request, entity_id: str) -> list[Entry]:
+    home = request.draft.home
+    if request.service not in _ALARM_MODES:
+        raise NoStep
+    if (thing := home.directory.alarm(entity_id)) is None:
+        raise Unsupported(
+            f"Only the connector can set {entity_id}, and this home's does not have it."
+        )
+    needs = "It needs the connector, the internet and an owner's consent, and passes no code"
+    request.draft.changed(f"{entity_id} is set by a security step. {needs}.")
+    return [
+        {"kind": "security", "thingId": home.used(thing).id, "mode": _ALARM_MODES[request.service]}
+    ]

@@ -1,0 +1,90 @@
+"""`variables`: a constant is written in wherever it is read, and any other value gets a `let`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from hearthbeat_cli.importing.draft import Binding, Draft, Entry
+from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
+from hearthbeat_cli.importing.folder.contents import Config
+from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.templates.operators import is_special
+from hearthbeat_cli.importing.templates.rendering import data_of, value_of
+from hearthbeat_cli.importing.templates.values import (
+    UNDEFINED,
+    Choice,
+    Code,
+    Const,
+    Items,
+    Moment,
+    Span,
+    Value,
+    choice,
+    code,
+    is_known,
+)
+
+
+def reassigned(config: Any) -> frozenset[str]:
+    return frozenset(name for name, count in Counter(_assigned(config)).items() if count > 1)
+
+
+def _assigned(config: Any, times: int = 1) -> Iterator[str]:
+    for key, part in config.items() if isinstance(config, dict) else enumerate(config):
+        if key == "variables" and isinstance(part, dict):
+            yield from list(part) * times
+        elif isinstance(part, dict | list) and key not in ("data", "trigger", "triggers"):
+            yield from _assigned(part, times)
+
+
+def bind(draft: Draft, variables: Config, *, lets: bool = True) -> list[Entry]:
+    """Without `lets`, as for the conditions that come before any step, each is written in."""
+    steps: list[Entry] = []
+    for name, config in variables.items():
+        own = replace(draft, notes=[])
+        try:
+            value = value_of(own, config)
+            steps += bind_value(own, name, value, lets=lets)
+        except Untranslatable as fault:
+            if name in draft.reassigned and lets:
+                raise
+            draft.scope[name] = Binding(UNDEFINED, fault=fault)
+        except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
+            draft.scope[name] = Binding(
+                UNDEFINED, fault=Unsupported(f"{name} cannot be worked out.")
+            )
+    return steps
+
+
+def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> list[Entry]:
+    steps: list[Entry] = []
+    is_shared = name in draft.reassigned
+
+    def let(it: Value) -> Code:
+        key = f"{draft.inside} {name}" if is_shared else str(len(draft.names))
+        called = draft.identifier(key, name)
+        steps.append({"kind": "let", "values": {called: data_of(it)}})
+        return Code(called, Kind.ANY if is_shared else code(it).kind)
+
+    def kept(it: Value) -> Value:
+        """Its shape stays known, and only what could change later is worked out now."""
+        match it:
+            case Const():
+                return it
+            case Moment():
+                return replace(it, timestamp=kept(it.timestamp))
+            case Span():
+                return Span(kept(it.seconds))
+            case Choice() if is_known(it) or is_special(it):
+                return choice(kept(it.test), kept(it.then), kept(it.otherwise))
+            case Items(members=members):
+                return Items(tuple((kept(test), kept(each)) for test, each in members))
+            case Code() if it.text.startswith("trigger."):
+                return it
+        return it if is_special(it) else let(it)
+
+    if lets:
+        value = let(value) if is_shared else kept(value)
+    draft.scope[name] = Binding(value, tuple(it for it in draft.notes if it.fit != "exact"))
+    return steps

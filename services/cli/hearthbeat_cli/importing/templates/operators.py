@@ -1,0 +1,139 @@
+"""Arithmetic and comparisons, also on states, dates and durations."""
+
+from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.readings import NO_VALUE, SAME, Kind
+from hearthbeat_cli.importing.templates.values import (
+    FALSE,
+    Choice,
+    Code,
+    Const,
+    Items,
+    Level,
+    Moment,
+    Object,
+    Span,
+    Value,
+    both,
+    cases,
+    code,
+    either,
+    filtered,
+    is_known,
+    listed,
+    negated,
+    settled,
+    spread,
+    strict,
+    worked,
+)
+
+_LEVELS = {"+": Level.SUM, "-": Level.SUM, "~": Level.JOIN, "**": Level.POWER}
+SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+UNAVAILABLE = (
+    "It asks whether {} is unavailable or unknown. Here that is true only while there is no "
+    "reading, since a thing that drops out keeps its last one."
+)
+
+
+def is_special(value: Value) -> bool:
+    """It has no form in our templates, so work on it must be done case by case."""
+    return any(isinstance(it, Moment | Span | Object) for it in cases(value))
+
+
+def arithmetic(left: Value, sign: str, right: Value) -> Value:
+    if isinstance(left, Choice) and is_special(left):
+        return spread(left, lambda it: arithmetic(it, sign, right))
+    match left, sign, right:
+        case Moment(), "-", Moment():
+            return Span(arithmetic(left.timestamp, "-", right.timestamp))
+        case Moment(), "+" | "-", Span():
+            return Moment(arithmetic(left.timestamp, sign, right.seconds), left.is_local, left.part)
+        case Span(), "+" | "-", Span():
+            return Span(arithmetic(left.seconds, sign, right.seconds))
+        case (Items() | Const(value=list()), "+", Items() | Const(value=list())):
+            return Items(members_of(left).members + members_of(right).members)
+        case (_, "*" | "/", Const(value=1)) | (_, "+" | "-", Const(value=0)) if (
+            code(left).kind is Kind.NUMBER
+        ):
+            return left
+        case Const(value=0), "+", _ if code(right).kind is Kind.NUMBER:
+            return right
+
+    def write(one: Value, other: Value) -> Code:
+        level = _LEVELS.get(sign, Level.PRODUCT)
+        a, b = (code(one), code(other)) if sign == "~" else (strict(one), strict(other))
+        is_text = sign == "~" or (sign in "+%*" and a.kind is Kind.TEXT)
+        is_number = sign not in "+%*" or Kind.NUMBER in (a.kind, b.kind)
+        kind = Kind.TEXT if is_text else Kind.NUMBER if is_number else Kind.ANY
+        return Code(f"{a.at(level)} {sign} {b.at(level + 1)}", kind, level)
+
+    return worked(write, left, right)
+
+
+def members_of(value: Items | Const) -> Items:
+    return value if isinstance(value, Items) else listed(*map(Const, value.value))
+
+
+def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
+    if sign in ("!=", "not in") and _is_decided_by_cases(left, right):
+        return negated(compared(draft, left, "==" if sign == "!=" else "in", right))
+    if isinstance(left, Choice) and sign == "==" and right in map(Const, NO_VALUE):
+        if reading := left.test.tests:
+            return _lacks_a_value(draft, left.test.bare or left.test, reading.entity_id)
+    if isinstance(left, Choice) and (is_special(left) or (sign == "==" and is_known(right))):
+        return spread(left, lambda it: compared(draft, it, sign, right))
+    match left, sign, settled(right):
+        case Moment(), _, Moment() as other:
+            return compared(draft, _measure(left), sign, _measure(other))
+        case Span(), _, Span() as span:
+            return compared(draft, left.seconds, sign, span.seconds)
+        case Object() | Moment(), "==", Const():
+            return FALSE
+        case Const(), "==", Code(state_of=reading) | Choice(test=reading) if reading:
+            return compared(draft, right, sign, left)
+        case Code(state_of=reading, bare=Code() as bare), "==", Const(value=word) if reading:
+            if word in NO_VALUE:
+                return _lacks_a_value(draft, bare, reading.entity_id)
+            if not (isinstance(word, str) and (test := reading.test(word))):
+                return FALSE
+            if reading.kind is not Kind.TIME and reading.scale == SAME:
+                return _written(bare, SIGNS[test.op], Const(test.value))
+        case _, "in", Const(value=list() as words) if _has_a_state(left):
+            return either(*(compared(draft, left, "==", Const(word)) for word in words))
+        case _, "in", Items(members=members):
+            return either(*(both(test, compared(draft, left, "==", it)) for test, it in members))
+    return _written(left, sign, right)
+
+
+def _is_decided_by_cases(left: Value, right: Value) -> bool:
+    return isinstance(right, Items) or any(
+        _has_a_state(it) or is_special(it) for it in (left, right)
+    )
+
+
+def _has_a_state(value: Value) -> bool:
+    return isinstance(value, Choice) or (isinstance(value, Code) and value.state_of is not None)
+
+
+def _lacks_a_value(draft: Draft, reading: Code, entity_id: str) -> Value:
+    """No trigger fires for a value that is missing."""
+    if reading.text.startswith(("trigger.", "wait.")):
+        return FALSE
+    draft.changed(UNAVAILABLE.format(entity_id))
+    return Code(f"{reading.at(Level.FILTER)} is undefined", Kind.BOOLEAN, Level.COMPARISON)
+
+
+def _measure(moment: Moment) -> Value:
+    if not moment.part:
+        return moment.timestamp
+    form = Const("%Y-%m-%d" if moment.part == "date" else "%H:%M:%S")
+    return filtered(moment.timestamp, "timestamp_custom", form, kind=Kind.TEXT)
+
+
+def _written(left: Value, sign: str, right: Value) -> Value:
+    def write(one: Value, other: Value) -> Code:
+        form = code if sign in ("==", "!=", "in", "not in") else strict
+        text = f"{form(one).at(Level.SUM)} {sign} {form(other).at(Level.SUM)}"
+        return Code(text, Kind.BOOLEAN, Level.COMPARISON)
+
+    return worked(write, left, right)

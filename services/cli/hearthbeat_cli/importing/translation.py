@@ -1,0 +1,171 @@
+"""From a folder's automations to routines, each with how well it fits."""
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from hearthbeat_cli.importing.actions import variables as named
+from hearthbeat_cli.importing.actions.flow import actions_of, sequence
+from hearthbeat_cli.importing.conditions import all_of, conditions, entries_of, tested
+from hearthbeat_cli.importing.directory import Directory
+from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, worst
+from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
+from hearthbeat_cli.importing.finishing import entries_in, finished
+from hearthbeat_cli.importing.folder import Automation, Folder
+from hearthbeat_cli.importing.folder.contents import Config
+from hearthbeat_cli.importing.folder.includes import Withheld
+from hearthbeat_cli.importing.household import Household
+from hearthbeat_cli.importing.offline import stand_in
+from hearthbeat_cli.importing.readings import Kind, Test, reading_of
+from hearthbeat_cli.importing.results import Fit, Translated, Translation
+from hearthbeat_cli.importing.templates.context import trigger_object
+from hearthbeat_cli.importing.templates.entities import state_object
+from hearthbeat_cli.importing.templates.operators import compared
+from hearthbeat_cli.importing.templates.rendering import value_of
+from hearthbeat_cli.importing.templates.values import UNDEFINED, Code, Const, choice
+from hearthbeat_cli.importing.triggers import Triggers, triggers
+
+_KEYS = (
+    "id", "trigger", "triggers", "condition", "conditions", "action", "actions", "mode", "max",
+    "max_exceeded", "variables", "trigger_variables", "initial_state", "trace", "hide_entity",
+)  # fmt: skip
+_MODES = {"single": "ignore", "restart": "restart", "queued": "queue", "parallel": "parallel"}
+
+
+def translate(folder: Folder, directory: Directory, *, variables: bool = True) -> Translation:
+    """With `variables`, the helpers that the folder defines become variables."""
+    staying: set[str] = set()
+    switched: set[str] = set()
+    while True:
+        # Whether an automation is switched by a variable is known only once all have been read.
+        home = Household(folder, directory, staying, variables=variables)
+        names = [home.routine_names.unique(it.name) for it in folder.automations]
+        results = [
+            _attempt(home, *it, switched) for it in zip(folder.automations, names, strict=True)
+        ]
+        failed = {
+            a.entity_id for a, it in zip(folder.automations, results, strict=True) if not it.routine
+        }
+        asked = home.variables.keys() & home.automations.keys()
+        if asked <= switched and failed.isdisjoint(asked):
+            return _gathered(home, results)
+        switched, staying = switched | asked, staying | failed
+
+
+def _attempt(home: Household, it: Automation, name: str, switched: Collection[str]) -> Finished:
+    draft, id = Draft(home, inside=(it.entity_id,)), stand_in("routine", f"{name} automation")
+    try:
+        if it.fault:
+            raise Unsupported(it.fault)
+        has_a_switch = it.entity_id in switched and it.entity_id in home.automations
+        return finished(draft, id, {"name": name} | _routine(draft, it, has_a_switch))
+    except Untranslatable as error:
+        why = str(error)
+    except RecursionError:
+        why = "It nests too deep."
+    except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
+        why = "It is not in Home Assistant's form."
+    notes = dict.fromkeys((*draft.notes, Note(Fit.UNSUPPORTED, why)))
+    return Finished(id, None, tuple(notes), False, (), 1, False)
+
+
+def _routine(draft: Draft, automation: Automation, has_a_switch: bool) -> Entry:
+    draft.expect_only(automation.config, "The automation", *_KEYS)
+    config = _with_defaults(draft, automation.config)
+    starts = config.get("triggers", config.get("trigger"))
+    if starts is None or actions_of(config) is None:
+        raise Unsupported(f"It has no {'triggers' if starts is None else 'actions'}.")
+    draft.scope["this"] = Binding(state_object(draft, automation.entity_id))
+    named.bind(draft, config.get("trigger_variables") or {}, lets=False)
+    when = triggers(draft, starts)
+    ids = frozenset(it.id for it in when.sources)
+    draft = replace(draft, trigger_ids=ids, reassigned=named.reassigned(config))
+    draft.scope["trigger"] = Binding(trigger_object(draft, when.sources))
+    _bind_triggers_own(draft, when)
+    before = draft.within({})
+    named.bind(before, config.get("variables") or {}, lets=False)
+    only = [when.guard, *conditions(before, config.get("conditions", config.get("condition")))]
+    if has_a_switch:
+        switch = reading_of(draft.home, automation.entity_id)
+        only.insert(0, tested(draft, switch, Test("eq", True), {}))
+        draft.remark(f"Others switch it on and off, which is now the variable {switch.thing.name}.")
+    steps = named.bind(draft, config.get("variables") or {}) + sequence(draft, actions_of(config))
+    document: Entry = {"when": when.entries, "only": entries_of(all_of(only)), "do": steps}
+    if not (has_a_switch or draft.home.is_on(automation)):
+        draft.remark("It is switched off in Home Assistant, and so is the routine.")
+        document["enabled"] = False
+    return document | {"whenRunning": _mode(draft, config, document)}
+
+
+def _with_defaults(draft: Draft, config: Any) -> Any:
+    match config:
+        case Withheld(default=str() as default):
+            draft.changed(f"{config.why} Its default is used.")
+            return default
+        case dict():
+            content = {key: _with_defaults(draft, it) for key, it in config.items()}
+            return config.holding(content) if hasattr(config, "holding") else content
+        case list():
+            return [_with_defaults(draft, it) for it in config]
+    return config
+
+
+def _bind_triggers_own(draft: Draft, when: Triggers) -> None:
+    for id, own in when.variables:
+        is_it = compared(draft, Code("trigger.id", Kind.TEXT), "==", Const(id))
+        for name, config in own.items():
+            otherwise = draft.scope[name].value if name in draft.scope else UNDEFINED
+            draft.scope[name] = Binding(choice(is_it, value_of(draft, config), otherwise))
+
+
+def _mode(draft: Draft, config: Config, document: Entry) -> str:
+    if (mode := config.get("mode", "single")) not in _MODES:
+        raise Unsupported(f"The mode {mode} is not one of Home Assistant's.")
+    if draft.progress.waits:
+        if mode == "queued":
+            draft.changed(
+                "One start waits its turn here, for 10 minutes at most. Others are dropped."
+            )
+        elif mode == "parallel" and config.get("max", 10) != 10:
+            draft.changed(f"10 runs go side by side here, and not {config['max']}. More wait.")
+        return _MODES[mode]
+    # Home Assistant's run is over at once, while ours lasts until its things have answered.
+    watched = json.dumps(document["when"], default=str)
+    own = (it["thingId"] for it in entries_in(document) if "variable.value" in it.get("set", ()))
+    return "ignore" if mode == "single" and any(id in watched for id in own) else "queue"
+
+
+def _gathered(home: Household, results: list[Finished]) -> Translation:
+    items, routines, scripts = [], {}, {}
+    for automation, result in zip(home.folder.automations, results, strict=True):
+        family = {key: home.scripts[key] for key in result.nested} if result.routine else {}
+        own = {it.id: it.routine for it in (*family.values(), result) if it.routine}
+        text = "".join(it.model_dump_json() for it in own.values())
+        notes = sorted(result.notes, key=lambda it: -list(Fit).index(it.fit))
+        fit = worst(notes)
+        told = (it.text for it in notes if result.routine or it.fit is not Fit.EXACT)
+        items.append(
+            Translated(
+                automation=automation,
+                fit=fit,
+                notes=tuple(dict.fromkeys(_without(home.folder.secrets, it) for it in told)),
+                needs_home_assistant=result.needs_home_assistant,
+                routine_id=result.id if result.routine else None,
+                nested=tuple(it.id for it in family.values()),
+                entities={
+                    entity: id for id, entity in home.entity_ids.items() if f'"{id}"' in text
+                },
+            )
+        )
+        routines |= own
+        scripts |= {it.id: key for key, it in family.items()}
+    used = {id for it in items for id in it.entities.values()}
+    variables = {it.thing.id: it for it in home.variables.values() if it.thing.id in used}
+    return Translation(tuple(items), routines, scripts, variables, home.layout)
+
+
+def _without(secrets: Collection[str], note: str) -> str:
+    for secret in sorted((it for it in secrets if len(it) > 3), key=len, reverse=True):
+        note = note.replace(secret, "…").replace(secret.lower(), "…")
+    return note
