@@ -1,0 +1,210 @@
+- id: "1001"
+  alias: Landing light follows motion
+  use_blueprint:
+    path: own/follow.yaml
+    input:
+      sensor: binary_sensor.landing_motion
+      lamp: {entity_id: light.landing}
+
+- id: "1002"
+  alias: Wake on weekdays
+  triggers:
+    - {trigger: time, at: input_datetime.alarm}
+  conditions:
+    - {condition: time, weekday: [mon, tue, wed, thu, fri]}
+  actions:
+    - action: cover.set_cover_position
+      target: {entity_id: cover.bedroom}
+      data: {position: 40}
+    - delay: {minutes: 10}
+    - action: cover.open_cover
+      target: {entity_id: cover.bedroom}
+
+- alias: Modes by the clock
+  triggers:
+    - {trigger: time, at: "07:00:00", id: morning}
+    - {trigger: time, at: ["19:30", "23:15:30"]}
+  actions:
+    - choose:
+        - conditions: {condition: trigger, id: morning}
+          sequence:
+            - action: input_select.select_option
+              target: {entity_id: input_select.mode}
+              data: {option: Day}
+        - conditions: {condition: time, after: "22:00:00", before: "05:00:00"}
+          sequence:
+            - action: input_select.select_option
+              target: {entity_id: input_select.mode}
+              data: {option: Night}
+      default:
+        - action: scene.turn_on
+          target: {entity_id: scene.film}
+
+- alias: Stir the pond
+  triggers:
+    - {trigger: time_pattern, minutes: /15}
+  conditions:
+    - or:
+        - {condition: numeric_state, entity_id: sensor.pond_temperature, above: 18}
+        - {condition: state, entity_id: input_select.mode, state: [Day, Evening]}
+  actions:
+    - {action: switch.turn_on, target: {entity_id: switch.pond}}
+    - delay: 90
+    - {action: switch.turn_off, target: {entity_id: switch.pond}}
+
+- alias: Hall light after dark
+  triggers:
+    - {trigger: state, entity_id: binary_sensor.hall_motion, to: "on"}
+  conditions:
+    - {condition: state, entity_id: sun.sun, state: below_horizon}
+    - {condition: state, entity_id: light.hall, state: "off", for: {minutes: 1}}
+  actions:
+    - action: light.turn_on
+      target: {entity_id: light.hall}
+      data:
+        brightness_pct: "{{ 10 if is_state('input_select.mode', 'Night') else 80 }}"
+        rgb_color: [255, 160, 60]
+    - delay: 45
+    - {action: light.turn_off, target: {entity_id: light.hall}}
+
+- alias: Garage left open
+  triggers:
+    - {trigger: state, entity_id: cover.garage, to: open, for: {minutes: 5}}
+  actions:
+    - action: notify.mobile_app_kari
+      data:
+        message: The garage is open
+        data: {tag: garage}
+    - wait_template: "{{ is_state('cover.garage', 'closed') }}"
+      timeout: "00:10:00"
+      continue_on_timeout: false
+    - action: notify.mobile_app_kari
+      data:
+        message: clear_notification
+        data: {tag: garage}
+
+- alias: Doorbell
+  mode: parallel
+  triggers:
+    - {trigger: mqtt, topic: doorbell/+/ring, payload: pressed}
+  actions:
+    - {action: counter.increment, target: {entity_id: counter.rings}}
+    - parallel:
+        - action: script.blink
+        - action: mqtt.publish
+          data:
+            topic: chime/hall
+            payload: "ring {{ states('counter.rings') }}"
+            retain: true
+
+- alias: Cube
+  triggers:
+    - trigger: event
+      event_type: cube_moved
+      event_data: {cube: red}
+  variables:
+    side: "{{ trigger.event.data.side }}"
+  actions:
+    - if: "{{ trigger.event.data.side > 3 }}"
+      then:
+        - action: media_player.volume_set
+          target: {entity_id: media_player.kitchen}
+          data: {volume_level: 0.25}
+        - stop: Enough
+    - action: media_player.play_media
+      target: {entity_id: media_player.kitchen}
+      data:
+        media_content_type: playlist
+        media_content_id: "side {{ side }}"
+
+- alias: Meter message
+  triggers:
+    - {trigger: mqtt, topic: meter/reading}
+  conditions: "{{ trigger.payload_json.watts > 3000 }}"
+  actions:
+    - action: script.announce
+      data:
+        words: "Using {{ (trigger.payload_json.watts / 1000) | round(1) }} kW"
+
+- alias: Washing is done
+  triggers:
+    - trigger: template
+      value_template: "{{ states('sensor.washer_power') | float(100) < 5 }}"
+      for: 60
+  actions:
+    - action: rest_command.sign
+      data: {words: Washing}
+    - condition: state
+      entity_id: person.ola
+      state: home
+    - repeat:
+        for_each: [first, last]
+        sequence:
+          - action: notify.mobile_app_ola
+            data: {message: "The {{ repeat.item }} call, number {{ repeat.index }}"}
+          - delay: 30
+
+- alias: Nag about the freezer
+  triggers:
+    - trigger: device
+      device_id: 0123456789abcdef0123456789abcdef
+      domain: binary_sensor
+      entity_id: binary_sensor.freezer
+      type: opened
+  actions:
+    - repeat:
+        while:
+          - {condition: state, entity_id: binary_sensor.freezer, state: "on"}
+          - "{{ repeat.index <= 4 }}"
+        sequence:
+          - device_id: 00112233445566778899aabbccddeeff
+            domain: switch
+            entity_id: switch.buzzer
+            type: toggle
+          - delay: 15
+
+- alias: Air the room
+  triggers:
+    - {trigger: state, entity_id: input_button.air}
+  actions:
+    - {action: timer.start, target: {entity_id: timer.airing}}
+    - {action: input_boolean.toggle, target: {entity_id: input_boolean.guests}}
+    - {action: switch.turn_on, target: {entity_id: switch.vent}, enabled: false}
+
+- alias: Airing is over
+  triggers:
+    - trigger: event
+      event_type: timer.finished
+      event_data: {entity_id: timer.airing}
+  actions:
+    - repeat:
+        sequence:
+          - action: light.turn_on
+            target: {entity_id: light.kitchen}
+            data: {color_name: blue}
+          - delay: 5
+        until: "{{ repeat.index >= 2 }}"
+
+- alias: Dim for the television
+  triggers:
+    - {trigger: state, entity_id: media_player.television, from: [paused, "off"], to: playing}
+  conditions:
+    - {condition: sun, after: sunset, after_offset: "-01:00:00"}
+  actions:
+    - action: light.turn_on
+      target: {entity_id: [light.sofa, light.kitchen]}
+      data: {brightness_pct: 15, color_temp_kelvin: 2200}
+    - action: automation.turn_off
+      target: {entity_id: automation.hall_light_after_dark}
+
+- alias: Begin quietly
+  triggers:
+    - {trigger: homeassistant, event: start}
+  actions:
+    - delay: 30
+    - action: select.select_option
+      target: {entity_id: select.chime}
+      data: {option: soft}
+    - action: number.set_value
+      target: {entity_id: number.chime_volume}
+      data: {value: 3}

@@ -1,0 +1,5 @@
+- name: Film
+  entities:
+    light.sofa: {state: "on", brightness: 51, color_temp_kelvin: 2700}
+    light.kitchen: "off"
+    switch.radio: "off"
