@@ -20,6 +20,7 @@ from tests.liveness.peers import HOME, T0, lamp, sensor
 from tests.liveness.played_home import RETENTION
 
 POWER, LEAK = "sensor.power", "sensor.leak"
+STAGES = (tables.reading_log, tables.new_readings, tables.reading_chunks)
 HOUR, DAY = 3600, 86_400
 
 
@@ -62,7 +63,8 @@ async def rows(home, table):
 
 @pytest.fixture
 async def house(played):
-    await played.lists(sensor("plug"), sensor("leak"), lamp("lamp"))
+    things = [it.model_dump(mode="json") for it in (sensor("plug"), sensor("leak"), lamp("lamp"))]
+    await played.hub_says("inventory", part=0, parts=1, things=things, features=["variables"])
     return played
 
 
@@ -181,6 +183,10 @@ async def test_readings_follow_a_replacement_stay_in_their_home_and_go_with_thei
     )
     assert await listed(house, "plug", "button.action") == [(5, "hold")]
     assert (await read(house, "plug", "button.action", points=10))["items"][0]["count"] == 1
+    person = await house.call("CreatePerson", name="Anna", changes={"phone_hash": "h"})
+    await house.call("ReportSighting", phone_hash="h", sighting={"place": "Work"})
+    assert await listed(house, person.endpoint.address, "person.place") == [(10, "Work")]
+    await house.call("DeleteEndpoint", id=person.endpoint.id)
     with pytest.raises(Problem, match="endpoint"):
         await read(house, "plug", scope=Scope(permitted_property_ids=["prop_other"]))
     with pytest.raises(Problem, match="kinds: light"):
@@ -192,10 +198,10 @@ async def test_readings_follow_a_replacement_stay_in_their_home_and_go_with_thei
     assert await listed(house, "lamp", "light.on") == [(0, True), (10, False), (20, True)]
     await house.reports("lamp", {"light.on": False})
     await house.call("DeleteEndpoint", id=new)
-    assert [await rows(house, t) for t in (tables.reading_chunks, tables.new_readings)] == [1, 0]
+    assert [await rows(house, t) for t in STAGES] == [0, 0, 1]
     await house.reports("plug", {POWER: 1})
     await house.announce(PropertyDeleted(property_id=HOME))
-    assert [await rows(house, t) for t in (tables.reading_chunks, tables.new_readings)] == [0, 0]
+    assert [await rows(house, t) for t in STAGES] == [0, 0, 0]
 
 
 async def test_chunks_hold_each_reading_once_in_whatever_order_they_come(store, monkeypatch):

@@ -82,9 +82,11 @@ async def weigh_reports(
     after = {a: clock.redated(before[a], home.now) for a in named if a in before}
     for place, report in enumerate(reports):
         if thing := after.get(report.address):
-            if report.keep is not Keep.NONE and (noted := noting.of_report(thing, report, place)):
-                home.noted.append(noted)
-            after[report.address] = evidence.reported(thing, report)
+            heard = after[report.address] = evidence.reported(thing, report)
+            if report.keep is not Keep.NONE and (
+                it := noting.of_report(thing, heard, report, place)
+            ):
+                home.noted.append(it)
     for address in suspects:
         if address in after:
             after[address] = recheck.suspected(after[address], home.now)

@@ -180,6 +180,13 @@ replacements = Table(
     Column("at", Instant, nullable=False),
 )
 
+reading_log = Table(
+    "reading_log",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("noted", LargeBinary, nullable=False),
+)
+
 new_readings = Table(
     "new_readings",
     metadata,

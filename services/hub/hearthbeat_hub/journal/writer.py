@@ -50,7 +50,11 @@ class Writer:
         )
 
     def recount(self, since_ms: int, until_ms: int) -> Iterator[Part]:
-        return parts_of(Reader(self.folder), since_ms, until_ms)
+        try:
+            yield from parts_of(Reader(self.folder), since_ms, until_ms)
+        except (OSError, ValueError) as error:
+            log.warning("Some past readings cannot be read from the journal: %s", error)
+            yield Part({}, [], until_ms)
 
     def redate(self, stretch: Stretch) -> None:
         for volume in reversed(list(self._sizes)):

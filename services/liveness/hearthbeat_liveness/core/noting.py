@@ -25,7 +25,7 @@ class Noted(NamedTuple):
     may_be_repeat: bool = False
 
 
-def of_report(before: Endpoint, report: Report, place: int) -> Noted | None:
+def of_report(before: Endpoint, after: Endpoint, report: Report, place: int) -> Noted | None:
     """Dated by its age. `place` keeps the order of reports that came together."""
     made, last, age = report.made, before.state_updated_at, report.age
     values: Values = report.state
@@ -35,7 +35,9 @@ def of_report(before: Endpoint, report: Report, place: int) -> Noted | None:
     repeats = age and last and -LONGEST_STALL < made - last < min(age, _SAME_MOMENT)
     if repeats or report.keep is Keep.CHANGES:
         values = {name: value for name, value in values.items() if before.state.get(name) != value}
-    values = _fit_to_keep(before, values)
+    # The usual report has just gone into the state, and so has been checked.
+    if not values.items() <= after.state.items():
+        values = _fit_to_keep(after, values)
     return (
         Noted(before.id, moment_of(made) + place, values, age >= FIRST_REPEAT) if values else None
     )

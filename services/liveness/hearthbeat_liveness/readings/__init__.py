@@ -1,6 +1,6 @@
 """Every thing's past readings.
 
-A transaction adds one row for each home to `new_readings`, which costs a report next to nothing.
+A transaction only appends them to a log, in `store/new_readings.py`, which costs a report little.
 `packing` later moves them into each field's `chunks`, where a reading takes a few bytes. `gaps`
 knows when nothing was known, and `answering` puts the two together.
 """

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
-from pydantic_core import from_json
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
-from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_chassis.retention import delete_before
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.noting import Noted
@@ -15,6 +13,7 @@ from hearthbeat_liveness.core.series import New
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.readings import chunks
 from hearthbeat_liveness.store.home import Home, Store, unless_gone
+from hearthbeat_liveness.store.new_readings import may_have
 from hearthbeat_liveness.tables import new_readings, reading_chunks, route_spans
 
 INTERVAL = timedelta(minutes=1)
@@ -22,47 +21,38 @@ PRUNE_INTERVAL = timedelta(hours=1)
 # A quiet home's are packed at this age, however few they are.
 LONGEST_WAIT = timedelta(hours=6)
 
-_OF_HOME = new_readings.c.property_id == bindparam("home")
-_TAKE = Prepared(
-    new_readings.delete().where(_OF_HOME).returning(new_readings.c.number, new_readings.c.noted)
-)
-_ANY = Prepared(select(new_readings.c.number).where(_OF_HOME).limit(1))
-
 
 async def pack(home: Home) -> None:
-    fields: defaultdict[tuple[str, str], list[New]] = defaultdict(list)
-    for row in sorted(await _TAKE.rows(home.connection, home=home.id)):
-        for thing, at, values, may_be_repeat in from_json(row.noted):
-            for name, value in values.items():
-                fields[thing, name].append(New(at, value, may_be_repeat))
-    for (thing, name), new in fields.items():
-        await chunks.add(home.connection, thing, name, new)
+    """Afterwards the chunks hold every reading that the home had before."""
+    await home.new_readings.sort(home.connection)
+    await _pack_sorted(home)
 
 
 async def catch_up(store: Store, property_id: str) -> None:
-    """Afterwards the chunks hold every reading that the home had before."""
-    store.new_readings.packed(property_id)
     async with store.read() as connection:
-        waiting = await _ANY.rows(connection, home=property_id)
+        waiting = await may_have(connection, property_id)
     if waiting:
-        async with store.home(property_id) as home:
-            await pack(home)
+        await _sort(store)
+        await _pack_home(store, property_id)
 
 
 async def pack_due(store: Store) -> None:
+    if store.new_readings.log_is_due:
+        await _sort(store)
     while due := store.new_readings.due:
-        await unless_gone(catch_up, store, next(iter(due)))
+        await unless_gone(_pack_home, store, next(iter(due)))
 
 
 async def prune(store: Store, retention: timedelta) -> None:
+    await _sort(store)
     now = store.now()
-    waited = new_readings.c.number < moment_of(now - LONGEST_WAIT)
+    waited = select(new_readings.c.property_id).where(
+        new_readings.c.number < moment_of(now - LONGEST_WAIT)
+    )
     async with store.read() as connection:
-        homes = await connection.scalars(
-            select(new_readings.c.property_id).where(waited).distinct()
-        )
-    for property_id in homes.all():
-        await unless_gone(catch_up, store, property_id)
+        homes = (await connection.scalars(waited.distinct())).all()
+    for property_id in homes:
+        await unless_gone(_pack_home, store, property_id)
     await chunks.prune(store.database, now, retention)
     await delete_before(store.database, route_spans.c.until, now - retention)
 
@@ -88,3 +78,23 @@ async def hand_over(home: Home, old: Endpoint, new: Endpoint) -> None:
         name: new.state.get(name) for name in names if name in old.state or name in new.state
     }
     home.noted.append(Noted(new.id, moment_of(home.now), present))
+
+
+async def _sort(store: Store) -> None:
+    async with store.write() as connection:
+        await store.new_readings.sort(connection)
+
+
+async def _pack_home(store: Store, property_id: str) -> None:
+    store.new_readings.forget(property_id)
+    async with store.home(property_id) as home:
+        await _pack_sorted(home)
+
+
+async def _pack_sorted(home: Home) -> None:
+    fields: defaultdict[tuple[str, str], list[New]] = defaultdict(list)
+    for thing, at, values, may_be_repeat in await home.new_readings.take(home.connection, home.id):
+        for name, value in values.items():
+            fields[thing, name].append(New(at, value, may_be_repeat))
+    for (thing, name), new in fields.items():
+        await chunks.add(home.connection, thing, name, new)

@@ -59,6 +59,7 @@ class Home:
     row: Any
     """A named tuple of the columns of `homes`."""
     now: datetime
+    new_readings: NewReadings
     events: list[Message] = field(default_factory=list)
     shown: list[Endpoint] = field(default_factory=list)
     """What open screens are to hear of, in order."""
@@ -104,6 +105,7 @@ class Home:
 
     async def erase(self) -> None:
         """Remove everything but the home's row, which stays as its tombstone."""
+        await self.new_readings.sort(self.connection)
         own = select(tables.endpoints.c.id).where(tables.endpoints.c.property_id == self.id)
         for thing in (tables.status_changes.c.subject_id, tables.reading_chunks.c.endpoint_id):
             await self.connection.execute(thing.table.delete().where(thing.in_(own)))
@@ -152,14 +154,14 @@ class Store:
         """One transaction on the homes whose rows `lock` takes."""
         async with self.write() as connection:
             rows, now = await lock(connection), self.now()
-            held = [Home(connection, row, now) for row in rows]
+            held = [Home(connection, row, now, self.new_readings) for row in rows]
             yield held
             for home in held:
                 await _show(home)
             await outbox.announce(connection, *(event for home in held for event in home.events))
             if noted := {home.id: home.noted for home in held if home.noted}:
-                await self.new_readings.add(connection, noted, now)
-        if self.new_readings.due:
+                await self.new_readings.add(connection, noted)
+        if self.new_readings.due or self.new_readings.log_is_due:
             self.wake[Chore.PACK].set()
         for home in held:
             if home.chores or home.signals or home.for_hub:
