@@ -26,6 +26,16 @@ COUNT_REREADS = """async () => {
     window.rereads = 0;
     home.attention.changed = () => rereads++;
 }"""
+# An hour of readings on each side of an hour in which nothing was known.
+BROKEN_LINE = """async () => {
+    const { graph } = await import("/console/ui/graph.js");
+    const at = (hour) => new Date(Date.UTC(2020, 0, 1, hour)).toISOString();
+    const items = [0, 2].map((hour) => ({ at: at(hour), min: hour, mean: hour, max: hour }));
+    const gaps = [{ start: at(1), end: at(2) }];
+    const readings = { items, gaps, since: at(0), until: at(4), bucketSeconds: 7200 };
+    const { picture } = graph("number", readings, [], String);
+    return picture.children.flat().find((shape) => shape?.props.class === "mean").props.d;
+}"""
 LIMITS = {
     "thermostat.target": {"min": 10, "max": 28, "step": 1},
     "thermostat.mode": {"choices": ["off", "heat"]},
@@ -506,3 +516,20 @@ def test_the_setup_text_says_what_the_firmware_can_do(console, platform, kind, p
     console.fill({"Name": "Strip"})
     console.press("Add device")
     expect(console.main).to_contain_text(re.compile(said, re.DOTALL))
+
+
+def test_a_things_page_draws_its_readings_and_leaves_gaps_open(console, home):
+    for watts in (5, 40):
+        home.report("Detector", {"sensor.power": watts, "sensor.note": MARKUP})
+    console.open(home.page("Detector"), "Detector")
+    says = console.main.locator(".graph-says")
+    expect(says).to_have_text("Lowest 5, highest 40.")
+    console.main.get_by_role("slider", name="Power over time").press("Home")
+    expect(says).to_contain_text("nothing known")
+
+    console.press("Month")
+    console.fill({"Reading to show": "Note"})
+    expect(says).to_contain_text("onerror")
+    assert console.faults_on_a_phone() == []
+    line = "M0 100L125 100.00L250 100M500 0L750 0.00L1000 0"
+    assert console.page.evaluate(BROKEN_LINE) == line

@@ -42,7 +42,7 @@ for command in (operator.up, operator.serve, operator.migrate, operator.backup, 
     app.command(rich_help_panel="Run the platform")(command)
 app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
-for use in (commands.status, commands.why, commands.login, commands.logout):
+for use in (commands.status, commands.why, commands.readings, commands.login, commands.logout):
     app.command(rich_help_panel="Use a home")(use)
 app.add_typer(commands.routine_commands, name="routine", rich_help_panel="Use a home")
 app.add_typer(commands.variable_commands, name="variable", rich_help_panel="Use a home")

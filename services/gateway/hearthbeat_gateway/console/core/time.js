@@ -18,6 +18,8 @@ export const clock = (time) => format(time, { timeStyle: "short" });
 export const exactClock = (time) => format(time, { timeStyle: "medium" });
 export const weekday = (time) => format(time, { weekday: "short" });
 
+export const dayAndMonth = (time) => format(time, { day: "numeric", month: "short" });
+
 export function day(time) {
   const date = (instant) => format(instant, { dateStyle: "medium" });
   if (date(time) === date(Date.now())) return "Today";

@@ -1,4 +1,4 @@
-// One thing: why it has its status, its controls, its history and its settings.
+// One thing: why it has its status, its controls, its readings, its history and its settings.
 
 import { getAll, patch, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -12,13 +12,14 @@ import { askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { personCard, variableCard } from "../ui/own-things.js";
 import { button, card, facts, missing, page } from "../ui/parts.js";
+import { readingsCard } from "../ui/readings.js";
 import { Remote } from "../ui/remote.js";
 import { askToReplace } from "../ui/replacing.js";
 import { control, controllable, doubtView } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
 
-const LOSS = "Its history goes. Routines lose the steps that name it, and stop if they depend on it.";
+const LOSS = "Its history and readings go. Routines lose the steps that name it, and stop if they depend on it.";
 
 function lines(thing, belongs) {
   const settable = controllable(thing) ? thing.fields : [];
@@ -69,6 +70,7 @@ export function thingScreen({ id, signal }) {
   const back = [home.property.name, home.href()];
   const current = () => home.things.get(id);
   const history = statusHistory(path, signal, current);
+  const readings = readingsCard(path, signal, current);
 
   let members;
   const variable = variableCard(current);
@@ -107,7 +109,7 @@ export function thingScreen({ id, signal }) {
     return page({ title: thing.name, lead: home.rooms.get(thing.roomId)?.name, back, actions },
       headline(thing),
       h("div.columns",
-        h("div.stack", stateCard(thing), deviceSettingsCard(thing), history()),
+        h("div.stack", stateCard(thing), readings(), deviceSettingsCard(thing), history()),
         h("div.stack", home.can("manage") && [isVariable(thing) && variable(thing), thing.person && person(thing), settingsCard(thing)], aboutCard(thing))));
   }
   return { view };

@@ -11,6 +11,8 @@ import { LOOKS, status, why } from "./status.js";
 const WIDTH = 1000;
 // A minute offline in a week must still be seen.
 const NARROWEST = 3;
+// The browser's clock may be this far behind the platform's.
+const SKEW_MS = 120_000;
 const FIRST_CHANGES = 6;
 const GAP = { label: "Platform not listening", tone: "gap" };
 
@@ -20,21 +22,21 @@ const WINDOWS = [
 ];
 
 /** Stretches of one status, then the gaps, which are drawn over them. */
-function stretches(history, from, now) {
+function stretches(history, from, until) {
   const changes = history.items.map((change, index, newestFirst) => ({
     look: LOOKS[change.status],
     start: Date.parse(change.at),
-    end: index ? Date.parse(newestFirst[index - 1].at) : now,
+    end: index ? Date.parse(newestFirst[index - 1].at) : until,
   }));
   const gaps = history.gaps.map((gap) => ({
     look: GAP,
     start: Date.parse(gap.start),
-    end: gap.end ? Date.parse(gap.end) : now,
+    end: gap.end ? Date.parse(gap.end) : until,
   }));
   const offlineLast = (a, b) => (a.look === LOOKS.offline) - (b.look === LOOKS.offline);
   return [...changes.reverse().sort(offlineLast), ...gaps]
-    .filter(({ end }) => end > from)
-    .map((stretch) => ({ ...stretch, start: Math.max(stretch.start, from) }));
+    .filter(({ start, end }) => end > from && (start <= until || until >= Date.now() - SKEW_MS))
+    .map((stretch) => ({ ...stretch, start: Math.max(stretch.start, from), end: Math.min(stretch.end, until) }));
 }
 
 function uptimeText({ uptime, offlineSeconds }) {
@@ -44,8 +46,9 @@ function uptimeText({ uptime, offlineSeconds }) {
   return offlineSeconds ? `${share}, ${duration(offlineSeconds)} offline` : share;
 }
 
-function bar({ label, length, marks, mark }, history, now) {
-  const from = now - length;
+/** A history's statuses in the `length` up to `until`. */
+export function statusStrip(history, length, until) {
+  const from = until - length;
   const rectangle = ({ look, start, end }) => {
     const width = Math.max(((end - start) / length) * WIDTH, NARROWEST);
     const x = Math.min(((start - from) / length) * WIDTH, WIDTH - width);
@@ -55,18 +58,23 @@ function bar({ label, length, marks, mark }, history, now) {
       h("title", `${look.label}: ${moment(start)}, for ${duration(Math.max(end - start, 0) / 1000)}`));
   };
   const picture = { viewBox: `0 0 ${WIDTH} 12`, preserveAspectRatio: "none", "aria-hidden": true };
+  return h("svg", picture,
+    h("rect.unknown", { y: 2, width: WIDTH, height: 8 }), stretches(history, from, until).map(rectangle));
+}
+
+function bar({ label, length, marks, mark }, history, now) {
+  const from = now - length;
   return h("div.timeline",
     h("div.timeline-head", h("h3", label), h("span.muted", uptimeText(history))),
-    h("svg", picture,
-      h("rect.unknown", { y: 2, width: WIDTH, height: 8 }), stretches(history, from, now).map(rectangle)),
+    statusStrip(history, length, now),
     h("div.marks", { "aria-hidden": true },
       Array.from({ length: marks - 1 }, (_, index) => h("span", mark(from + (length * (index + 1)) / marks))),
       h("span", "Now")));
 }
 
-function legend(week) {
-  const looks = new Set(week.items.map((change) => LOOKS[change.status]));
-  if (week.gaps.length) looks.add(GAP);
+export function legend(history) {
+  const looks = new Set(history.items.map((change) => LOOKS[change.status]));
+  if (history.gaps.length) looks.add(GAP);
   looks.add({ label: "No record", tone: "unknown" });
   return h("ul.legend", [...looks].map(({ label, tone }) => h(`li.${tone}`, label)));
 }
