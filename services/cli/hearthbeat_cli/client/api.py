@@ -77,6 +77,11 @@ class Api:
             if not (token := page.next_page_token):
                 return
 
+    def download(self, path: str, **query: str) -> Iterator[str]:
+        """A text, as it arrives."""
+        with self._failures(), self._http.stream("GET", path, params=query) as response:
+            yield from self._checked(response).iter_text()
+
     def events(self, path: str) -> Iterator[tuple[str, str]]:
         """Each server-sent event's name and data, after an `open` once the stream is live."""
         with self._failures(), self._http.stream("GET", path) as response:

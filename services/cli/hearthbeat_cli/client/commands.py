@@ -118,6 +118,20 @@ def why(
     _run(json, lambda out: why.explain(out, _home(home), _text(name), refresh=refresh))
 
 
+def readings(
+    name: Name,
+    field: Annotated[str | None, typer.Option(help="Such as power, or presses.")] = None,
+    days: Annotated[int, typer.Option(min=1, max=3650, help="How far back.")] = 1,
+    csv: Annotated[bool, typer.Option("--csv", help="Print every reading.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Show a thing's past readings."""
+    from hearthbeat_cli.client import readings
+
+    _run(json, lambda out: readings.show(out, _home(home), _text(name), field, days, as_csv=csv))
+
+
 @home_commands.command("list")
 def list_homes(json: Json = False) -> None:
     """List the homes that you can see."""
