@@ -243,7 +243,7 @@ def state_word(draft: Draft, word: Any, attribute: object) -> Any:
 
 
 def tested(draft: Draft, reading: Reading, test: Test, hold: Entry) -> Leaf:
-    entry = {"kind": "state", "thingId": reading.thing.id, "field": reading.field}
+    entry: Entry = {"kind": "state", "thingId": reading.thing.id, "field": reading.field}
     entry |= ({} if test.op == "eq" else {"op": test.op}) | {"value": test.value} | hold
     try:
         path = Code(entities.path_of(draft, reading), reading.kind)
@@ -351,7 +351,7 @@ def _daylight(*, up: bool, **offsets: int) -> Leaf:
 
 
 def _sun(draft: Draft, config: Config) -> Condition:
-    """Home Assistant compares with today's sunrise or sunset, so `after: sunset` ends at midnight."""
+    """Home Assistant goes by today's sunrise or sunset, so `after: sunset` ends at midnight."""
     sides = {side: config[side] for side in ("after", "before") if config.get(side)}
     moves = {side: offset_minutes(draft, config.get(f"{side}_offset")) for side in sides}
     if not sides or not {"sunrise", "sunset"}.issuperset(sides.values()):

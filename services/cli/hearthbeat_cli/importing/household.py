@@ -1,4 +1,4 @@
-"""What all of a folder's translations share: its things, its variables and its scripts' routines."""
+"""What a folder's translations share: its things, its variables and its scripts' routines."""
 
 import re
 from collections.abc import Collection
@@ -125,7 +125,8 @@ class Household:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [str(it.config) for it in (*self.folder.automations, *self.folder.scripts.values())]
+        scripts = (it.config for it in set(self.folder.scripts.values()))
+        return [*map(str, scripts), *(str(it.config) for it in self.folder.automations)]
 
     def is_on(self, automation: Automation) -> bool:
         last = self.folder.last_states.get(automation.entity_id, "on")

@@ -4,7 +4,7 @@ This is the inverse of the hub's `home_assistant/states.py`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -87,9 +87,9 @@ _LISTS = ("entity_id", "entities", "forecast", "options", "hs_color", "xy_color"
 @dataclass(frozen=True)
 class Reading:
     entity_id: str
-    thing: Thing = field(compare=False)
+    thing: Thing
     field: str
-    words: Mapping[str, Test] = field(default_factory=dict)
+    words: Mapping[str, Test]
     """The states that are spelt otherwise here."""
     is_pair: bool = False
     """It is always one of its two `words`."""
@@ -135,7 +135,7 @@ def reading_of(home: Household, entity_id: str, attribute: str | None = None) ->
 def _state(home: Household, entity_id: str) -> Reading:
     found, domain = home.match(entity_id), domain_of(entity_id)
     thing = found.thing
-    plain = Reading(entity_id, thing, "sensor.state")
+    plain = Reading(entity_id, thing, "sensor.state", {})
     if is_variable(thing.address):
         is_flag = thing.limits[VALUE].type is FieldType.BOOLEAN
         return replace(plain, field=VALUE, words=_ON_OFF if is_flag else {}, is_pair=is_flag)
@@ -170,4 +170,4 @@ def _attribute(home: Household, entity_id: str, attribute: str) -> Reading:
     scale = _SCALES.get(name, SAME)
     if attribute.endswith(("temperature", "dew_point", "temp_low", "temp_high")):
         scale = temperature_scale(home.directory.degrees)
-    return Reading(entity_id, home.expect(thing, name), name, scale=scale)
+    return Reading(entity_id, home.expect(thing, name), name, {}, scale=scale)

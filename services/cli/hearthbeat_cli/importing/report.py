@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from hearthbeat_cli.client.terminal import Cell, Terminal, dim, styled
 from hearthbeat_cli.importing.results import Fit, Translated
 
+WHILE_AVAILABLE = (
+    "Exact means the same while its entities are available. Here a thing that drops out keeps its "
+    "last reading, and its return starts nothing."
+)
 _STYLES = {
     Fit.EXACT: "green",
     Fit.CHANGED: "yellow",
@@ -38,6 +42,7 @@ def show(items: Sequence[Translated], problems: Sequence[str], out: Terminal) ->
         out.table(rows, indent=0)
         out.line()
     out.line(summary(items))
+    out.line(dim(WHILE_AVAILABLE))
 
 
 def summary(items: Sequence[Translated]) -> str:

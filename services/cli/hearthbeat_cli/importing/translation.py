@@ -25,6 +25,7 @@ from hearthbeat_cli.importing.templates.operators import compared
 from hearthbeat_cli.importing.templates.rendering import value_of
 from hearthbeat_cli.importing.templates.values import UNDEFINED, Code, Const, choice
 from hearthbeat_cli.importing.triggers import Triggers, triggers
+from hearthbeat_model.routine import Routine
 
 _KEYS = (
     "id", "trigger", "triggers", "condition", "conditions", "action", "actions", "mode", "max",
@@ -137,7 +138,7 @@ def _mode(draft: Draft, config: Config, document: Entry) -> str:
 
 
 def _gathered(home: Household, results: list[Finished]) -> Translation:
-    items, routines, scripts = [], {}, {}
+    items, routines, scripts = [], dict[str, Routine](), dict[str, str]()
     for automation, result in zip(home.folder.automations, results, strict=True):
         family = {key: home.scripts[key] for key in result.nested} if result.routine else {}
         own = {it.id: it.routine for it in (*family.values(), result) if it.routine}

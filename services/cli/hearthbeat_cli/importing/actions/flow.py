@@ -47,8 +47,10 @@ def sequence(draft: Draft, configs: Any) -> list[Entry]:
             if isinstance(config, str) or any(key in config for key in _CONDITIONS):
                 # It ends only the sequence that it stands in.
                 test = all_of(conditions(draft, [config]))
-                return steps + _if(draft, test, configs[index + 1 :], [])
+                steps += _if(draft, test, configs[index + 1 :], [])
+                break
             steps += _action(draft, config)
+    variables.forget(draft)
     return steps
 
 
@@ -121,6 +123,7 @@ def _repeat(draft: Draft, loop: Config) -> list[Entry]:
         draft.scope["repeat"] = Binding(record)
         return draft
 
+    variables.forget(draft)
     outer, head = draft.scope.get("repeat"), dict[str, Any]()
     try:
         if "for_each" in loop:

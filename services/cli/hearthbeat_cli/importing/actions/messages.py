@@ -33,7 +33,7 @@ _COMMANDS = (
 _LOOKS = frozenset({
     "alert_once", "apns_headers", "channel", "color", "group", "icon_url", "importance", "ledColor",
     "notification_icon", "parse_mode", "persistent", "presentation_options", "push", "sound",
-    "sticky", "subject", "subtitle", "timeout", "vibrationPattern", "visibility",
+    "critical", "sticky", "subject", "subtitle", "timeout", "vibrationPattern", "visibility",
 })  # fmt: skip
 
 
@@ -72,6 +72,20 @@ def notify(request: Request) -> list[Entry]:
     if extra.get("priority") == Const("high"):
         step["priority"] = "high"
     return [step | _words(request) | _recipients(request, notifiers)]
+
+
+def telegram(request: Request) -> list[Entry]:
+    """A plain message is a notification, and each chat stands for a member."""
+    request.takes("message", "title", "target", "chat_id", "config_entry_id")
+    chats = [
+        it
+        for key in request.data.keys() & {"target", "chat_id"}
+        for it in ids_of(request.known(key))
+    ]
+    if request.target or "message" not in request.data:
+        raise NoStep
+    notifiers = [f"telegram_{it}" for it in chats] or ["telegram"]
+    return [{"kind": "notify"} | _words(request) | _recipients(request, notifiers)]
 
 
 def _words(request: Request) -> Entry:

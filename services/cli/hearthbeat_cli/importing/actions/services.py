@@ -1,4 +1,4 @@
-"""One action with a name, such as `light.turn_on`: a step of our own if there is one, else a call."""
+"""One action, such as `light.turn_on`: a step of our own if there is one, and else a call."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,10 +8,11 @@ from hearthbeat_cli.importing.actions import messages, scenes, writes
 from hearthbeat_cli.importing.actions.request import NoStep, Request
 from hearthbeat_cli.importing.conditions import Condition, entries_of, holding, none_of
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Draft, Entry, given
+from hearthbeat_cli.importing.draft import Binding, Draft, Entry, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, ids_of
 from hearthbeat_cli.importing.targets import KEYS, entities_named, entities_reached
+from hearthbeat_cli.importing.templates.entities import state_object
 from hearthbeat_cli.importing.templates.rendering import data_of, is_template, spelt_out, value_of
 from hearthbeat_cli.importing.templates.values import (
     Choice,
@@ -28,7 +29,8 @@ Runner = Callable[[Request, str], list[Entry]]
 """Gives the steps for running a script or an automation, by its entity id."""
 
 _NATIVE = (
-    "light", "switch", "fan", "cover", "lock", "climate", "siren", "valve", "homeassistant", "scene",
+    "light", "switch", "fan", "cover", "lock", "climate", "siren", "valve", "homeassistant",
+    "scene",
     "input_boolean", "input_number", "input_select", "input_text", "input_datetime", "input_button",
     "counter", "timer", "number", "select", "text", "button", "media_player", "remote", "vacuum",
     "lawn_mower", "humidifier", "water_heater", "automation", "script", "alarm_control_panel",
@@ -116,6 +118,10 @@ def _native(request: Request, run: Runner) -> list[Entry]:
     draft, domain, word = request.draft, request.domain, request.service
     if domain in ("notify", "persistent_notification"):
         return messages.notify(request)
+    if (domain, word) == ("telegram_bot", "send_message"):
+        return messages.telegram(request)
+    if domain == "camera" and "filename" in request.data:
+        return _of_cameras(request)
     if (domain, word) == ("mqtt", "publish"):
         return messages.publish(request)
     if domain == "script" and word not in _OF_ALL_SCRIPTS:
@@ -179,9 +185,9 @@ def _on_one(request: Request, entity_id: str, run: Runner) -> list[Entry]:
             return _alarm(request, entity_id)
         if domain == "script" and entity_id in draft.home.folder.scripts:
             draft.changed(f"{word} stops {entity_id} only in Home Assistant, and no routine.")
-        if word != "turn_on" and (other := draft.home.automations.get(entity_id)):
-            if request.data.get("stop_actions") != Const(False) and takes_time(other.config):
-                draft.changed(f"Switching off {other.name} does not end a run that is under way.")
+        stops = word != "turn_on" and request.data.get("stop_actions") != Const(False)
+        if stops and (other := draft.home.automations.get(entity_id)) and takes_time(other.config):
+            draft.changed(f"Switching off {other.name} does not end a run that is under way.")
         return writes.write(request, entity_id)
     except NoStep:
         return [call(request)]
@@ -198,6 +204,29 @@ def _scene(request: Request, entities: Config, run: Runner) -> list[Entry]:
     transition = request.known("transition") if "transition" in request.data else None
     actions = list(scenes.actions_of(entities, transition))
     return [step for action in actions for step in service(request.draft, action, run)]
+
+
+def _of_cameras(request: Request) -> list[Entry]:
+    """Home Assistant works a file's name out again for each camera, which no call may ask of it."""
+    name, draft = request.data["filename"], request.draft
+    pieces = name.pieces if isinstance(name, Text) else (name,)
+    if not any(isinstance(it, Const) and is_template(it.value) for it in pieces):
+        raise NoStep
+    steps = []
+    for id in entities_reached(draft.home, request.target):
+        own = draft.within({"entity_id": Binding(state_object(draft, id))})
+        filled = Text(tuple(value_of(own, it.value) if type(it) is Const else it for it in pieces))
+        steps.append(
+            call(
+                replace(
+                    request, target={"entity_id": id}, data={**request.data, "filename": filled}
+                )
+            )
+        )
+    if len(steps) < 2:
+        return steps
+    draft.changed(f"camera.{request.service} is one call for each camera.")
+    return [{"kind": "parallel", "branches": [{"do": [it]} for it in steps]}]
 
 
 def _remember(request: Request) -> list[Entry]:

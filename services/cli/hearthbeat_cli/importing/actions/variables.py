@@ -30,12 +30,12 @@ def reassigned(config: Any) -> frozenset[str]:
     return frozenset(name for name, count in Counter(_assigned(config)).items() if count > 1)
 
 
-def _assigned(config: Any, times: int = 1) -> Iterator[str]:
+def _assigned(config: Any) -> Iterator[str]:
     for key, part in config.items() if isinstance(config, dict) else enumerate(config):
         if key == "variables" and isinstance(part, dict):
-            yield from list(part) * times
+            yield from part
         elif isinstance(part, dict | list) and key not in ("data", "trigger", "triggers"):
-            yield from _assigned(part, times)
+            yield from _assigned(part)
 
 
 def bind(draft: Draft, variables: Config, *, lets: bool = True) -> list[Entry]:
@@ -55,6 +55,13 @@ def bind(draft: Draft, variables: Config, *, lets: bool = True) -> list[Entry]:
                 UNDEFINED, fault=Unsupported(f"{name} cannot be worked out.")
             )
     return steps
+
+
+def forget(draft: Draft) -> None:
+    """Where ways through the steps meet, only the run knows which of them set a variable last."""
+    for name in draft.reassigned & draft.scope.keys():
+        if called := draft.names.get(f"{draft.inside} {name}"):
+            draft.scope[name] = replace(draft.scope[name], value=Code(called))
 
 
 def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> list[Entry]:
@@ -84,7 +91,10 @@ def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> l
                 return it
         return it if is_special(it) else let(it)
 
-    if lets:
-        value = let(value) if is_shared else kept(value)
+    if lets and is_shared:
+        named = let(value)
+        value = value if isinstance(value, Const) else named
+    elif lets:
+        value = kept(value)
     draft.scope[name] = Binding(value, tuple(it for it in draft.notes if it.fit != "exact"))
     return steps

@@ -1,4 +1,4 @@
-"""The actions that set a thing or a variable. This is the inverse of the hub's `mapping/calls.py`."""
+"""The actions that set a thing or a variable: the inverse of the hub's `mapping/calls.py`."""
 
 from dataclasses import replace
 from typing import Any
@@ -157,7 +157,8 @@ def wanted_by(request: Request, entity_id: str) -> Wanted:
             )
             request.draft.changed(f"Toggling {entity_id} does not stop it while it moves.")
             return {"cover.position": data_of(choice(closed, Const(100), Const(0)))}
-    if service in SWITCHING and domain in _POWERS and not data:
+    is_plain = not data or data == {"stop_actions": Const(True)}
+    if service in SWITCHING and domain in _POWERS and is_plain:
         if service == "toggle" and _POWERS[domain] not in ("switch.on", "fan.on"):
             raise NoStep
         return {_POWERS[domain]: SWITCHING[service]}

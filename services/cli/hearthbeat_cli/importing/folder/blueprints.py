@@ -40,7 +40,7 @@ def expanded(config: Config, domain: str, files: Includes) -> Config:
         raise Unsupported(f"The blueprint blueprints/{name} cannot be read: {blueprint.why}.")
     if not (isinstance(blueprint, dict) and isinstance(blueprint.get("blueprint"), dict)):
         raise Unsupported(f"The blueprint blueprints/{name} is not in the folder.")
-    given = use.get("input") if isinstance(use.get("input"), dict) else {}
+    given = use["input"] if isinstance(use.get("input"), dict) else {}
     inputs = dict(_defaults(blueprint["blueprint"])) | given
     filled = {key: _filled(part, inputs) for key, part in blueprint.items() if key != "blueprint"}
     return filled | {key: part for key, part in config.items() if key != "use_blueprint"}

@@ -48,7 +48,8 @@ class _Reading:
             files.problems.append(f"{usual.name} was not read, since {MAIN} does not include it.")
         core = stored(files, "core.config")
         units = f"{self._core.get('unit_system')} {self._core.get('temperature_unit')}".split()
-        units += [core.get("unit_system_v2", core.get("unit_system"))] if type(core) is dict else []
+        if isinstance(core, dict):
+            units.append(str(core.get("unit_system_v2", core.get("unit_system"))))
         is_us = any(it in ("imperial", "us_customary", "F") for it in units)
         return Folder(
             automations=automations,

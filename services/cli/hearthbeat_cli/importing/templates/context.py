@@ -110,6 +110,8 @@ def _fired(
         return compared(draft, Code(f"{root}.{part}", Kind.TEXT), "==", value)
 
     others = [it for it in sources if it not in alike]
+    if source.reading and all(it.entity_id != source.entity_id for it in others):
+        return has("name", entities.attribute(draft, source.reading.entity_id, "friendly_name"))
     tests = [has("id", Const(source.id))] if any(it.id != source.id for it in others) else []
     if rivals := [it for it in others if it.id == source.id]:
         if all(it.kind != source.kind for it in rivals):

@@ -60,7 +60,10 @@ _KINDS = {
 _COMPARING = {
     **SIGNS,
     **{sign: sign for sign in SIGNS.values()},
-    **{"equalto": "==", "greaterthan": ">", "lessthan": "<", "in": "in"},
+    "equalto": "==",
+    "greaterthan": ">",
+    "lessthan": "<",
+    "in": "in",
 }
 _OF_LISTS = ("select", "reject", "selectattr", "rejectattr", "map", "list", "first", "last", "join")
 _SELECTING = _OF_LISTS[:4]
@@ -187,7 +190,7 @@ def _of_presence(draft: Draft, use: Use) -> Value | None:
                 return filtered(strict(it), "default", fallback)
             return fallback if it == UNDEFINED else it
         case "iif", [test, *rest] if not use.named:
-            then, otherwise, *if_none = (*rest, *(TRUE, FALSE)[len(rest) :])
+            then, otherwise, *if_none = [*rest, *[TRUE, FALSE][len(rest) :]]
             found = choice(test, then, otherwise)
             return (
                 choice(compared(draft, test, "==", NONE), if_none[0], found) if if_none else found

@@ -77,9 +77,9 @@ def members_of(value: Items | Const) -> Items:
 def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
     if sign in ("!=", "not in") and _is_decided_by_cases(left, right):
         return negated(compared(draft, left, "==" if sign == "!=" else "in", right))
-    if isinstance(left, Choice) and sign == "==" and right in map(Const, NO_VALUE):
-        if reading := left.test.tests:
-            return _lacks_a_value(draft, left.test.bare or left.test, reading.entity_id)
+    asks_for_no_value = sign == "==" and isinstance(right, Const) and right.value in NO_VALUE
+    if asks_for_no_value and isinstance(left, Choice) and (pair := left.test.tests):
+        return _lacks_a_value(draft, Code(left.test.text.split()[0]), pair.entity_id)
     if isinstance(left, Choice) and (is_special(left) or (sign == "==" and is_known(right))):
         return spread(left, lambda it: compared(draft, it, sign, right))
     match left, sign, settled(right):
@@ -89,7 +89,7 @@ def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
             return compared(draft, left.seconds, sign, span.seconds)
         case Object() | Moment(), "==", Const():
             return FALSE
-        case Const(), "==", Code(state_of=reading) | Choice(test=reading) if reading:
+        case Const(), "==", _ if _has_a_state(right):
             return compared(draft, right, sign, left)
         case Code(state_of=reading, bare=Code() as bare), "==", Const(value=word) if reading:
             if word in NO_VALUE:

@@ -76,8 +76,8 @@ def method_of(
         case Moment(), "astimezone", []:
             return replace(value, is_local=True)
         case Moment(part=""), "isoformat", []:
-            form = "timestamp_local" if value.is_local else "timestamp_utc"
-            return filtered(value.timestamp, form, kind=Kind.TEXT)
+            spelling = "timestamp_local" if value.is_local else "timestamp_utc"
+            return filtered(value.timestamp, spelling, kind=Kind.TEXT)
         case Moment(), "isoformat", []:
             return printed(value)
         case Moment(), "replace", [] if named.keys() <= {"hour", "minute", "second", "microsecond"}:

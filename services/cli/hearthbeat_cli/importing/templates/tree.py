@@ -65,6 +65,7 @@ class _Walk:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._left = _MOST_NODES
+        self._macros: dict[str, nodes.Macro] = {}
 
     def block(self, body: Iterable[nodes.Node], names: Names) -> Text:
         pieces: list[Value] = []
@@ -78,6 +79,8 @@ class _Walk:
                     pieces += self._for(node, names)
                 case nodes.Assign():
                     self._assign(node.target, self._value(node.node, names), names)
+                case nodes.Macro():
+                    self._macros[node.name] = node
                 case nodes.AssignBlock(filter=None):
                     self._assign(node.target, self.block(node.body, dict(names)), names)
                 case _:
@@ -228,9 +231,19 @@ class _Walk:
                 return both(
                     *(compared(draft, sides[at], sign, sides[at + 1]) for at, sign in signs)
                 )
+            case nodes.Call(node=nodes.Name(name=name)) if name in self._macros:
+                return self._called(self._macros[name], self._use(node, names), names)
             case nodes.Filter() | nodes.Test() | nodes.Call():
                 return used(draft, self._use(node, names))
         raise Unsupported(f"A template has an expression with no match: {type(node).__name__}.")
+
+    def _called(self, macro: nodes.Macro, use: Use, names: Names) -> Text:
+        keys = [it.name for it in macro.args]
+        defaults = (self._value(it, names) for it in reversed(macro.defaults))
+        own = names | dict.fromkeys(keys, UNDEFINED) | dict(zip(keys[::-1], defaults, strict=False))
+        return self.block(
+            macro.body, own | dict(zip(keys, use.arguments, strict=False)) | dict(use.named)
+        )
 
     def _logic(self, node: nodes.And | nodes.Or, names: Names) -> Value:
         """Each gives one of its sides, which need not be true or false."""

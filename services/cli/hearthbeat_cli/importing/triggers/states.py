@@ -164,7 +164,7 @@ def _of_values(
 
 
 def _as_an_event(draft: Draft, entity_id: str, config: Config) -> Made:
-    """For what no thing shows, such as a cover that is opening, Home Assistant's own word is heard."""
+    """For what no thing shows, such as a cover that is opening."""
     attribute = config.get("attribute")
     part = f"attributes[{attribute!r}]" if attribute else "state"
     old, new = (entities.optional(f"trigger.data.{it}_state.{part}") for it in ("old", "new"))
