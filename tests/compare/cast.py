@@ -73,11 +73,11 @@ _DEVICE_CLASSES = {
 _UNITS = {"temperature": "°C", "battery": "%", "humidity": "%", "illuminance": "lx", "power": "W"}
 _TOKEN = re.compile(
     rf"""(?:state_attr\(\s*['"](?P<of>{ENTITY.pattern})['"]\s*,\s*['"](?P<named>[^'"]+)['"])
-    |['"]?(?P<entity>{ENTITY.pattern})['"]?
+    |['"]?(?P<entity>{ENTITY.pattern}|(?<=states\.)\w+\.\w+|(?<=\(['"])\w+\.\w+(?=['"]))['"]?
     |(?P<trigger>trigger\.(?:to|from)_state)
     |attributes(?:\.|\[['"])(?P<attribute>\w+)(?:['"]\])?
     |(?:[<>]=?|[=!]=)\s*(?P<number>-?\d+(?:\.\d+)?)
-    |(?:[=!]=|,|\[|\bin\s*\()\s*(?P<quote>['"])(?P<text>[^'"%{{]*)(?P=quote)""",
+    |(?:[=!]=|(?<!\d),|\[|\bin\s*\()\s*(?P<quote>['"])(?P<text>[^'"%{{]*)(?P=quote)""",
     re.VERBOSE,
 )
 
@@ -173,10 +173,12 @@ class Cast:
                 values = around(bound) if is_number(bound) else [10, 20, 30]
                 self._mention(entities, attribute, values)
                 self._mention(bound, None, [15, 20, 25])
-                for name in re.findall(r"attributes\.(\w+)", entry.get("value_template", "")):
-                    self._mention(entities, name, values)
+                if text := entry.get("value_template"):
+                    for name in re.findall(r"state\.attributes\.(\w+)", text):
+                        self._mention(entities, name, values)
+                    self._read_template(text, [*values, 0, 2 * values[-1]])
 
-    def _read_template(self, text):
+    def _read_template(self, text, more=()):
         """A literal is taken to be about the reading that was named last before it."""
         entities, attribute = [], None
         for it in _TOKEN.finditer(text):
@@ -189,6 +191,8 @@ class Cast:
                 attribute = it["attribute"]
             values = around(float(it["number"])) if it["number"] else listed(it["text"] or None)
             self._mention(entities, attribute, [v for v in values if not ENTITY.match(str(v))])
+            if it["named"] or it["attribute"] or (it["entity"] and "attributes" not in text):
+                self._mention(entities, attribute, more)
 
     def place_of(self, zone):
         named = self._folder["parts"].get(zone, {}).get("config", {}).get("name")
@@ -271,6 +275,9 @@ class Cast:
         domain = domain_of(entity_id)
         found = {"friendly_name": entity_id.replace("_", " ").replace(".", " ").capitalize()}
         found |= _ABILITIES.get(domain, {})
+        if domain == "cover" and "tilt" not in str(self._source.parts):
+            # A scene that opens a cover would open its slats too.
+            found |= {"supported_features": 15, "current_tilt_position": None}
         if kind := self._classes.get(entity_id):
             found["device_class"] = kind
             if domain == "sensor" and kind in _UNITS:

@@ -5,12 +5,16 @@ Each rule here that lets two spellings count as one is listed in docs/import.md.
 
 import json
 from dataclasses import dataclass, replace
+from itertools import islice
 from urllib.parse import parse_qsl, unquote
+
+from tests.compare.source import listed
 
 CLOSE = 1.0
 """Seconds. Home Assistant itself fires a time pattern up to half a second late."""
 SUN = 60.0
 """The two work out sunrise and sunset with different formulas."""
+_NOTIFIERS = ("notify.", "persistent_notification.create", "telegram_bot.send_message")
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,9 @@ class Difference:
 def plain(effect):
     """A notification, a message or a web request, however it was sent."""
     subject, values = effect.subject, dict(effect.values)
-    if subject.startswith("notify.") or subject == "persistent_notification.create":
+    if _notifies(effect):
         more = values.pop("data", None) or {}
-        values = {k: str(v) for k, v in values.items() if v is not None} | {
+        values = {k: v for k, v in values.items() if v is not None} | {
             f"data.{key}": it for key, it in (more.items() if isinstance(more, dict) else ())
         }
     elif subject == "mqtt.publish":
@@ -72,13 +76,21 @@ def agree(theirs, ours):
     return theirs.subject == ours.subject and _same(theirs.values, ours.values)
 
 
+def _notifies(effect):
+    return effect.subject.startswith(_NOTIFIERS)
+
+
 def _is_notification(theirs, notice):
-    if not theirs.subject.startswith(("notify.", "persistent_notification.create")):
+    if not _notifies(theirs):
         return False
     values = dict(theirs.values)
     wanted = {"text": values.pop("message", ""), "title": values.pop("title", None)}
-    if notice["recipients"]:
+    to_a_phone = theirs.subject.startswith("notify.mobile_app_") and not notice.get("clear")
+    if notice["recipients"] or to_a_phone:
         wanted["recipients"] = [theirs.subject.removeprefix("notify.")]
+    if theirs.subject.startswith("telegram_bot."):
+        chats = listed(values.pop("target", None) or values.pop("chat_id", None))
+        wanted["recipients"] = [f"telegram_{it}" for it in chats] or ["telegram"]
     wanted["tag"] = values.pop("data.tag", None) or values.pop("notification_id", None)
     if wanted["text"] == "clear_notification":
         wanted |= {"text": "", "clear": True}
@@ -127,20 +139,30 @@ def first_difference(theirs, ours, *, until, close=CLOSE, may_skip=()):
             effect.idle and (effect.subject in may_skip or effect.subject.startswith("lock."))
         )
 
-    waiting, extra = [it for it in joined(theirs) if needed(it)], None
-    for effect in filter(needed, joined(ours)):
-        for number, it in enumerate(waiting):
-            if abs(it.at - effect.at) <= close and agree(it, effect):
-                earlier = waiting[:number]
-                if not any(it.at - e.at > close or e.must_precede(it) for e in earlier):
-                    del waiting[number]
-                    break
-        else:
-            extra = effect
-            break
+    waiting, ours = (list(filter(needed, joined(it))) for it in (theirs, ours))
+    # A notification travels by way of the platform, so it keeps no order with other actions.
+    extras = [
+        it
+        for it in ours
+        if it.subject == "notification" and not _take(it, waiting, close, in_order=False)
+    ]
+    others = (it for it in ours if it.subject != "notification")
+    extras += islice((it for it in others if not _take(it, waiting, close, in_order=True)), 1)
+    extra = min(extras, key=lambda it: it.at, default=None)
     missing = next(iter(waiting), None)
     if missing and extra and abs(missing.at - extra.at) > close:
         missing, extra = (missing, None) if missing.at < extra.at else (None, extra)
     if (missing or extra) and (difference := Difference(missing, extra)).at < until - close:
         return difference
     return None
+
+
+def _take(effect, waiting, close, *, in_order):
+    """Remove its match from Home Assistant's effects, if it has one."""
+    for number, it in enumerate(waiting):
+        if abs(it.at - effect.at) <= close and agree(it, effect):
+            earlier = waiting[:number] if in_order else ()
+            if not any(it.at - e.at > close or e.must_precede(it) for e in earlier):
+                del waiting[number]
+                return True
+    return False

@@ -7,7 +7,7 @@ import re
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from astral import Observer, sun
+from astral import Observer, SunDirection, sun
 
 from tests.compare.source import listed
 
@@ -42,6 +42,14 @@ class Moments:
             return None
         return at.timestamp() + (offset or 0)
 
+    def _sun_at(self, elevation, way, day):
+        """A little late, since Home Assistant moves its sun only every few minutes."""
+        try:
+            at = sun.time_at_elevation(self._observer, elevation, self.local(day), way, self._zone)
+        except (ValueError, TypeError):
+            return None
+        return at.timestamp() + 300
+
     def of(self, entry, day):
         """When on that day a trigger fires, or a condition turns."""
         kind = entry.get("platform") or entry.get("condition")
@@ -56,6 +64,9 @@ class Moments:
             found += [self.sun(it, entry.get("offset"), day) for it in listed(entry.get("event"))]
         elif kind == "time_pattern":
             found = [self._in_pattern(entry, day)]
+        elif kind == "numeric_state" and entry["entity_id"] == ["sun.sun"]:
+            bounds = (entry[key] for key in ("above", "below") if key in entry)
+            found = [self._sun_at(it, way, day) for it in bounds for way in SunDirection]
         elif "sun.sun" in str(entry) and kind not in ("and", "or", "not"):
             found = [self.sun(it, 0, day) for it in ("sunrise", "sunset")]
         elif kind == "template" and re.search(

@@ -229,7 +229,7 @@ class _Teller:
                 self._send(entry, wanted)
             return
         # Nothing here can tell what a template will answer, so its trigger gets several tries.
-        for _ in range(3 if anew and kind == "template" else 1):
+        for _ in range(3 if anew and "value_template" in entry else 1):
             for key in self._keys(entry):
                 values = self._cast.values[key]
                 values = [it for it in values if self._fits(entry, it) in (wanted, None)] or values
@@ -250,6 +250,8 @@ class _Teller:
             return str(value) in [str(it) for key in keys for it in listed(entry.get(key))]
 
         kind = entry.get("platform", entry.get("condition"))
+        if "value_template" in entry:
+            return None
         if bounds := [(key, entry[key]) for key in ("above", "below") if key in entry]:
             bounds = [(key, self._held.get((it, None), it)) for key, it in bounds]
             return is_number(value) and all(

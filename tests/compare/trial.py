@@ -72,7 +72,7 @@ class Trial:
         if not self.finding and not self.reached & self.triggers:
             raise CannotPlay("no story fires any of its triggers")
         if not self.finding and not self.actions:
-            raise CannotPlay("no story makes it do anything")
+            raise CannotPlay("; ".join(["no story makes it do anything", *theirs.errors[:1]]))
 
 
 def _in_scenes(source, cast):

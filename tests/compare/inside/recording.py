@@ -11,6 +11,7 @@ from clock import LOOP
 from homeassistant import core
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation, trace
+from homeassistant.util.color import color_temperature_mired_to_kelvin
 
 _CALL = ContextVar("call", default=(None, 0, ()))
 """The outermost call that is not a script's: its context, its number and its strand."""
@@ -60,6 +61,8 @@ class Recording:
     async def _call(
         self, domain, service, service_data=None, blocking=False, context=None, target=None, **more
     ):
+        if domain == "light" and service_data:
+            service_data = _in_kelvin(service_data)
         name, data = f"{domain}.{service}".lower(), {**(service_data or {}), **(target or {})}
         run, call, strand = outer = _CALL.get()
         if context and context.id != run:
@@ -75,6 +78,11 @@ class Recording:
             real = services.has_service(domain, service) and not _ONLY_RECORDED.match(name)
             if not real or _ALSO_RECORDED.match(name):
                 self.take(name, data)
+            elif domain in ("scene", "script", "automation"):
+                # One that the folder does not define is taken to exist somewhere.
+                named = config_validation.ensure_list_csv(data.get("entity_id") or [])
+                if unknown := [it for it in named if it in self._stand_ins]:
+                    self.take(name, data | {"entity_id": unknown})
             if real:
                 given = (domain, service, service_data, blocking, context, target)
                 return await self._real_call(services, *given, **more)
@@ -88,6 +96,15 @@ class Recording:
     def take(self, name, data):
         """A call that no real integration is behind. Each entity that it names gets its own."""
         data = dict(data)
+        if name.startswith(
+            ("notify.", "telegram_bot.", "mqtt.publish", "persistent_notification.create")
+        ):
+            # As their schemas do. A template's result that looked like JSON gets its text back.
+            for key in ("message", "title", "payload"):
+                if data.get(key) is not None:
+                    data[key] = config_validation.string(data[key])
+        for key in data.keys() & {"device_id", "area_id", "floor_id", "label_id"}:
+            data[key] = config_validation.ensure_list(data[key])
         named = data.pop("entity_id", None)
         if not named:
             return self.record(name, data)
@@ -106,6 +123,16 @@ class Recording:
                 shown = {key: data.get(key) for key in [_ATTRIBUTES.get(service)] if key}
                 it.show(_STATES.get(name.partition(".")[2]), shown)
         return None
+
+
+def _in_kelvin(data):
+    """Many folders still have the two keys that Home Assistant has since dropped."""
+    data = dict(data)
+    if "color_temp" in data:
+        data["color_temp_kelvin"] = color_temperature_mired_to_kelvin(int(data.pop("color_temp")))
+    if "kelvin" in data:
+        data["color_temp_kelvin"] = data.pop("kelvin")
+    return data
 
 
 class WebSession:
