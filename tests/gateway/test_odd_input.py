@@ -70,6 +70,7 @@ def bodies(world, ids):
         "NewMember": {"email": "odd@example.org", "role": "viewer"},
         "Membership": {"role": "viewer"},
         "RoomName": {"name": "a"},
+        "RehearsalRequest": {"routineId": ids["routineId"], "from": "2030-01-31T18:00:00Z"},
         "NewDevice": {"name": "a", "kind": "hub", "relayId": "a"},
         "DevicePatch": {"name": "a", "relayId": "a"},
         "HubChoice": {"deviceId": "a"},

@@ -39,6 +39,8 @@ def body(world, key, home, caller):
     viewer = world.users["viewer"]["email"]
     if key.endswith("/pairing"):
         return {"seconds": 60}
+    if key.endswith("/rehearsals"):
+        return {"routineId": world.new_id("routineId", home)}
     if key.endswith("/replace"):
         return {"withId": world.declare(home, lamp=LAMP, spare=LAMP)["spare"]}
     return {
@@ -84,7 +86,7 @@ def test_viewers_change_nothing_and_members_only_operate_things():
             if needed == need and key.startswith("GET") == reads
         }
 
-    assert last_words("view", reads=False) == {"match"}
+    assert last_words("view", reads=False) == {"match", "rehearsals"}
     assert last_words("control", reads=False) == {"commands", "refresh", "run", "cancel"}
     assert last_words("nothing", reads=False) == {"sessions", "link"}
     assert [key for key, need in NEEDS.items() if need == "phone"] == ["POST /phone/{secret}"]
