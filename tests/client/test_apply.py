@@ -1,5 +1,6 @@
 """`routine export` and `routine apply`, against `hearthbeat up --demo`."""
 
+import asyncio
 import json
 import os
 import pty
@@ -11,6 +12,10 @@ import pytest
 
 from hearthbeat_cli.client.routine_file.shape import KINDS
 from hearthbeat_model import routine as model
+from tests.connector.fake_home_assistant import TOKEN
+from tests.connector.running import in_a_thread
+from tests.importing.moving_in import Originals, write_folder
+from tests.support.processes import is_listening
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -267,3 +272,73 @@ def test_the_example_of_modes_does_what_its_comment_says(user, platform):
     output = user("why", "Follow", "the", "mode")
     assert "✓ confirmed  Thermostat  target 17.5 °C" in output
     assert 'text = "Good night. It is 19.5 °C inside."' in output
+
+
+def test_a_home_moves_in_one_routine_at_a_time_and_no_job_is_done_twice_or_dropped(user, platform):
+    things = platform.api.items(f"/properties/{platform.home}/endpoints")
+    folder, file, assistant = user.folder / "config", user.folder / "imported.yaml", Originals()
+    write_folder(folder, next(it["address"] for it in things if it["name"] == "Porch light"))
+    user.env |= {
+        "HEARTHBEAT_HOME_ASSISTANT": assistant.url,
+        "HEARTHBEAT_HOME_ASSISTANT_TOKEN": TOKEN,
+    }
+
+    def bring(*options, exits=0):
+        return user("import", "home-assistant", folder, "--output", file, *options, exits=exits)
+
+    def sides():
+        routines = saved(platform)
+        live = [not routines[name]["shadow"] for name in ("Porch by remote", "Porch at dusk")]
+        return list(zip(live, assistant.are_on()[:2], strict=True))
+
+    async def serve():
+        async with assistant.serving():
+            await asyncio.Future()
+
+    bring()
+    first, text = versions(platform), file.read_text()
+    assert sides() == [(False, True)] * 2
+    assert "# From automations.yaml, line 5.\n  - name: Porch at dusk" in text
+    assert "# Not imported: Cellar" in text
+    assert "Nothing was sent" in user("routine", "run", "Porch at dusk")
+    bring()
+    assert (versions(platform), file.read_text()) == (first, text)
+
+    assert "No answer" in user("import", "go-live", "Porch at dusk", exits=4)
+    with in_a_thread(serve()):
+        assistant.config = {"initial_state": True}
+        wait_for(lambda: is_listening(assistant.port))
+        assert "initial_state" in user("import", "go-live", "Porch at dusk", exits=5)
+        assistant.config, assistant.refuses = {}, "homeassistant.save_persistent_states"
+        assert "as it was" in user("import", "go-live", "Porch at dusk", exits=5)
+        assert sides() == [(False, True)] * 2
+
+        assert "start the hub with" in user("import", "go-live", "Garage", exits=5)
+        assert "“Guests come”" in user("import", "go-live", "Welcome", exits=5)
+        user("import", "go-live", "Welcome", "--together")
+        assert assistant.are_on() == [True, True, True, False, False]
+
+        user("import", "go-live", "porch", "at", "dusk")
+        assert sides() == [(False, True), (True, False)]
+        assert "succeeded" in user("routine", "run", "Porch at dusk")
+        assert "is live now" in user("routine", "apply", file, exits=2)
+        live = versions(platform)
+        bring()
+        assert versions(platform) == live
+        assert user("routine", "apply", file) == NOTHING
+
+        user("import", "hand-back", "Porch at dusk")
+        assert sides() == [(False, True)] * 2
+    file.write_text(f"# Mine.\n{file.read_text()}")
+    assert "--overwrite" in bring(exits=2)
+    assert file.read_text().startswith("# Mine.")
+
+
+def test_a_file_switches_routines_that_nest_each_other_together(user, platform):
+    text = """
+        - {name: Child, do: {wait: 1}, shadow: SIDE}
+        - {name: Parent, do: {routine: Child}, shadow: SIDE}
+    """
+    for shadow in (True, False, True):
+        user.apply(text.replace("SIDE", str(shadow)))
+        assert [it["shadow"] for it in saved(platform).values()] == [shadow] * 2

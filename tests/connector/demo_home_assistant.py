@@ -3,7 +3,7 @@
     python demo_home_assistant.py FOLDER PORT
 
 Runs in Home Assistant's own environment, writes FOLDER/token, admin-token and owner-token,
-and prints "ready".
+and prints "ready". It runs FOLDER/automations.yaml, if there is one.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from homeassistant import auth, bootstrap, config_entries, core, loader
 from homeassistant.setup import async_setup_component
+from homeassistant.util.yaml import load_yaml
 
 LOOPBACK = "127.0.0.1"
 CORE = ["homeassistant", "http", "auth", "websocket_api", "api", "config"]
@@ -105,6 +106,8 @@ async def serve(folder, port):
     for domain in (*CORE, *HELPERS, "demo"):
         config = {domain: HELPERS[domain]} if domain in HELPERS else {}
         assert await async_setup_component(hass, domain, config), domain
+    if (file := folder / "automations.yaml").exists():
+        assert await async_setup_component(hass, "automation", {"automation": load_yaml(file)})
     await hass.async_block_till_done()
 
     owner = await hass.auth.async_create_user("Owner", group_ids=["system-admin"])

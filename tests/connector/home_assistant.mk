@@ -5,7 +5,7 @@ HOME_ASSISTANT ?= $(HOME)/.cache/hearthbeat/home-assistant
 home-assistant: dev $(HOME_ASSISTANT)/installed  ## Run the hub's route and the connector against real Home Assistant
 	HOME_ASSISTANT_PYTHON=$(HOME_ASSISTANT)/bin/python \
 		$(BIN)/pytest --verbose tests/connector/real_home_assistant.py \
-		tests/home_assistant/real_home_assistant.py $(ARGS)
+		tests/home_assistant/real_home_assistant.py tests/importing/real_home_assistant.py $(ARGS)
 
 $(HOME_ASSISTANT)/bin/python:
 	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14

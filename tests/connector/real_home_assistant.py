@@ -34,8 +34,8 @@ class Assistant(ExitStack):
     def start(self):
         script = Path(__file__).with_name("demo_home_assistant.py")
         command = [os.environ["HOME_ASSISTANT_PYTHON"], script, self.folder, self.port]
-        process = self.enter_context(child(command, stdout=subprocess.PIPE, text=True))
-        assert process.stdout.readline() == "ready\n"
+        self.process = self.enter_context(child(command, stdout=subprocess.PIPE, text=True))
+        assert self.process.stdout.readline() == "ready\n"
         self.owner = (self.folder / "owner-token").read_text()
         self.admin_token = (self.folder / "admin-token").read_text()
 

@@ -37,7 +37,8 @@ def hub(home, folder, assistant, token):
         child([*HEARTHBEAT, "hub", *options], env=environment, stderr=log),
     ):
         yield
-    assert not any(token.encode() in path.read_bytes() for path in folder.iterdir())
+    files = (path for path in folder.rglob("*") if path.is_file())
+    assert not any(token.encode() in path.read_bytes() for path in files)
 
 
 @pytest.fixture(scope="module")

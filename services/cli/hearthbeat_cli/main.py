@@ -9,6 +9,7 @@ import typer
 from hearthbeat_cli import operator
 from hearthbeat_cli.client import commands
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.importing.command import import_commands
 from hearthbeat_connector.command import home_assistant
 from hearthbeat_hub.command import hub
 from hearthbeat_relay.command import relay
@@ -49,6 +50,7 @@ app.add_typer(commands.variable_commands, name="variable", rich_help_panel="Use 
 app.add_typer(commands.person_commands, name="person", rich_help_panel="Use a home")
 app.add_typer(commands.device_commands, name="device", rich_help_panel="Use a home")
 app.add_typer(commands.home_commands, name="home", rich_help_panel="Use a home")
+app.add_typer(import_commands, name="import", rich_help_panel="Use a home")
 
 connector = typer.Typer(help="Bring another system's things into a home.", no_args_is_help=True)
 connector.command()(home_assistant)

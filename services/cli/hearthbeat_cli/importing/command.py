@@ -1,0 +1,102 @@
+"""The arguments of `hearthbeat import`. `hearthbeat hub` loads this too, so all else is on use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hearthbeat_cli.client.commands import HomeName, Json, _home, _run
+from hearthbeat_cli.client.exits import Exit, Stop
+
+if TYPE_CHECKING:
+    from hearthbeat_cli.client.terminal import Terminal
+
+import_commands = typer.Typer(help="Bring automations over as routines.", no_args_is_help=True)
+
+Names = Annotated[
+    list[str], typer.Argument(metavar="NAME...", help="Imported routines, each in quotes.")
+]
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--home-assistant",
+        envvar="HEARTHBEAT_HOME_ASSISTANT",
+        metavar="URL",
+        help="Its address. An administrator's token goes in HEARTHBEAT_HOME_ASSISTANT_TOKEN.",
+    ),
+]
+Together = Annotated[
+    bool, typer.Option("--together", help="With the routines that cannot stay behind.")
+]
+
+
+@import_commands.command("home-assistant")
+def home_assistant(
+    path: Annotated[Path, typer.Argument(metavar="DIR", help="Its configuration folder.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The routines file to write.")
+    ] = Path("home-assistant-routines.yaml"),
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only tell how each would fit.")
+    ] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Ask no platform: take each entity to be a thing.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace edits to the file and to shadow routines.")
+    ] = False,
+    variables: Annotated[
+        bool, typer.Option("--variables", help="Make helpers variables, even if the hub has them.")
+    ] = False,
+    secrets: Annotated[bool, typer.Option("--secrets", help="Read secrets.yaml.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Write Home Assistant's automations to a routines file, and apply it in shadow."""
+    from hearthbeat_cli.importing.folder import read_folder
+    from hearthbeat_cli.importing.live.bringing import bring
+    from hearthbeat_cli.importing.offline import Offline
+    from hearthbeat_cli.importing.report import show
+    from hearthbeat_cli.importing.translation import translate
+
+    def work(out: "Terminal") -> Exit:
+        if offline and not dry_run:
+            raise Stop(Exit.BAD_INPUT, "usage", "--offline can only tell. Add --dry-run.")
+        folder = read_folder(path, secrets=secrets)
+        if offline:
+            show(translate(folder, Offline(folder)).items, folder.problems, out)
+            return Exit.FINE
+        options = {"dry_run": dry_run, "overwrite": overwrite, "variables": variables}
+        return bring(out, _home(home), folder, output, **options)
+
+    _run(json, work)
+
+
+@import_commands.command("go-live")
+def go_live(
+    names: Names,
+    url: Address = None,
+    together: Together = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Make an imported routine live, and switch off its original in Home Assistant."""
+    from hearthbeat_cli.importing.live.handing_over import go_live
+    from hearthbeat_cli.importing.live.originals import Assistant
+
+    _run(json, lambda out: go_live(out, _home(home), Assistant(url), names, together=together))
+
+
+@import_commands.command("hand-back")
+def hand_back(
+    names: Names,
+    url: Address = None,
+    together: Together = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Put an imported routine back in shadow, and switch its original on again."""
+    from hearthbeat_cli.importing.live.handing_over import hand_back
+    from hearthbeat_cli.importing.live.originals import Assistant
+
+    _run(json, lambda out: hand_back(out, _home(home), Assistant(url), names, together=together))

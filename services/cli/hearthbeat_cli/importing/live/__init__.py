@@ -1,0 +1,1 @@
+"""Importing into a home on a running platform, and handing each job over from there."""
