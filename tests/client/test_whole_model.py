@@ -190,7 +190,8 @@ def test_every_field_of_every_kind_survives_being_written_and_read(monkeypatch):
     everything = [model.Routine, *(it for kinds in SHAPES.values() for it in kinds)]
     unseen = {(kind, field) for kind in everything for field in shape.keys_of(kind)}
     unseen |= {(kind, "kind") for kind in everything if "kind" in kind.model_fields}
-    for seed in range(SEEDS):
+    # A new field changes every draw, so it goes on until chance has shown them all.
+    for seed in (it for it in range(5 * SEEDS) if it < SEEDS or unseen):
         routine = Drawer(seed, unseen).entry(model.Routine, 0)
         for entry in (routine, *(it.entry for it in walk(routine))):
             unseen -= {(type(entry), it) for it in entry.model_dump(exclude_defaults=True)}
