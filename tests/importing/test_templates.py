@@ -43,6 +43,8 @@ HOME: dict[str, Any] = {
         ("{{ now() > today_at('7:00') + timedelta(minutes=10) }}", False),
         ("{{ (now() - states.light.lamp.last_changed).total_seconds() }}", 400),
         ("{% if now().hour < 6 %} 1 {% elif now().hour < 9 %} 2 {% else %} 3 {% endif %}", 2),
+        ("{{ (states('sensor.attic') | float * 2) | round(1) }} W", "43.0 W"),
+        ("{{ states('sensor.attic') | float }} W", "21.5 W"),
         ("On: {{ is_state('light.lamp', 'on') }}", "On: True"),
         ("{{ expand('group.downstairs') | selectattr('state', 'eq', 'on') | list | count }}", 1),
         (

@@ -170,6 +170,12 @@ def test_an_action_that_a_template_names_becomes_a_branch(tmp_path: Path) -> Non
     assert (step["then"], step["else"]) == ([ON], [sets("light_lamp", {"light.on": False})])
 
 
+def test_branches_stay_side_by_side_when_a_script_in_one_waits(tmp_path: Path) -> None:
+    do = f"{{parallel: [{{action: script.pause}}, {LAMP_ON}]}}"
+    [step] = one(tmp_path, "script: {pause: {sequence: {delay: 4}}}", do=do)[1]["do"]
+    assert step["branches"][1] == {"do": [ON]}
+
+
 def test_a_script_is_one_routine_for_all_that_run_it(tmp_path: Path) -> None:
     runs = automation(do="{action: script.greet}")
     files = {"automations.yaml": runs * 2, "scripts.yaml": f"greet: {{sequence: [{LAMP_ON}]}}"}

@@ -84,9 +84,9 @@ class Draft:
     def changed(self, text: str) -> None:
         self.notes.append(Note(Fit.CHANGED, text))
 
-    def keep(self, text: str) -> None:
+    def keep(self, text: str, fit: Fit = Fit.EXACT) -> None:
         """Says why an action is left to Home Assistant."""
-        self.progress.kept.append(Note(Fit.EXACT, text))
+        self.progress.kept.append(Note(fit, text))
 
     def within(self, scope: Mapping[str, Binding]) -> "Draft":
         return replace(self, scope={**self.scope, **scope})

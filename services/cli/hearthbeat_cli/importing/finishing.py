@@ -1,6 +1,5 @@
 """Tidying a draft, and putting it through the checks that the platform makes of a save."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ from pydantic import ValidationError
 
 from hearthbeat_cli.importing.draft import Draft, Entry, Finished, Note, worst
 from hearthbeat_cli.importing.results import Fit
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.routine.triggers import MAX_WATCHED_THINGS
 from hearthbeat_model.template_engine import paths_read
@@ -37,7 +37,7 @@ def finished(draft: Draft, id: str, document: Entry) -> Finished:
     _drop_unread_ids(document)
     for entry in (document, *entries_in(document)):
         entry |= {key: _merged(entry[key]) for key in ("when", "any") if key in entry}
-    _note_merged_writes(draft, document)
+    _note_writes_in_a_row(draft, document)
     read = {path.removeprefix("held.").partition(".")[0] for path in _paths(document)}
     names = {name: key for key, name in draft.names.items() if key in home.things and name in read}
     entries = list(entries_in(document))
@@ -132,15 +132,21 @@ def _merged(entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _note_merged_writes(draft: Draft, document: Entry) -> None:
+def _note_writes_in_a_row(draft: Draft, document: Entry) -> None:
+    """Between two steps that wait, the hub merges a lamp's writes and serves each thing in turn."""
     for entry in (document, *entries_in(document)):
         for steps in (entry.get(key, ()) for key in ("do", "then", "else")):
-            lit: dict[str, str] = {}
+            earlier: dict[str, Entry] = {}
+            held_back = None
             for step in steps:
                 if step["kind"] not in ("thing", "room", "notify", "routine", "let"):
-                    lit.clear()
-                elif step["kind"] == "thing" and any(it.startswith("light.") for it in step["set"]):
-                    wanted = json.dumps(step["set"])
-                    if lit.setdefault(step["thingId"], wanted) != wanted:
-                        name = draft.home.entity_ids[step["thingId"]]
-                        draft.changed(f"Steps in a row set {name}. It is sent only where they end.")
+                    earlier, held_back = {}, None
+                if step["kind"] != "thing" or VALUE in step["set"]:
+                    continue
+                name = draft.home.entity_ids[step["thingId"]]
+                if held_back not in (None, name):
+                    draft.changed(f"A second command to {held_back} may leave after later ones.")
+                if name in earlier and not name.startswith("light."):
+                    held_back = name
+                elif earlier.setdefault(name, step["set"]) != step["set"]:
+                    draft.changed(f"Steps in a row set {name}. It is sent only where they end.")

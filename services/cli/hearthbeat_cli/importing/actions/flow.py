@@ -78,8 +78,9 @@ def _action(draft: Draft, config: Config) -> list[Entry]:
         case {"repeat": loop}:
             return _repeat(draft, loop)
         case {"parallel": branches}:
+            before = draft.progress.waits
             found = [it for it in (sequence(draft, each) for each in as_list(branches)) if it]
-            if len(found) < 2 or not takes_time(branches):
+            if len(found) < 2 or draft.progress.waits == before:
                 return [step for steps in found for step in steps]
             return [{"kind": "parallel", "branches": [{"do": it} for it in found]}]
         case {"sequence": inner}:
@@ -202,6 +203,8 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
         notes, waits = inner.notes, draft.progress.waits > before
     if faults := [it.text for it in notes if it.fit is Fit.UNSUPPORTED]:
         draft.keep(f"{entity_id} stays in Home Assistant. {faults[0]}")
+        if is_awaited and (waits or takes_time(other.config)):
+            draft.keep(f"The run waits 15 s at most for {entity_id} to end.", Fit.CHANGED)
         raise NoStep
     draft.notes.extend(notes)
     if waits and not (is_awaited or request.service == "trigger"):

@@ -55,6 +55,8 @@ def wanted(request: Request) -> dict[str, Any]:
             draft.changed("Dimming stops at 1%, where Home Assistant switches the lamp off.")
     for key in data.keys() & set(_WHITES):
         white = number_of(data[key])
+        if key != "color_temp_kelvin":
+            draft.remark(f"{key} is taken as it was meant. Today's Home Assistant refuses it.")
         kelvin = arithmetic(Const(1_000_000), "//", white) if key == "color_temp" else white
         found["light.colorTemp"] = data_of(
             ours(kelvin, digits=0) if type(kelvin) is Const else kelvin

@@ -22,6 +22,7 @@ from hearthbeat_cli.importing.templates.values import (
     Value,
     choice,
     code,
+    is_float,
     is_known,
 )
 
@@ -72,7 +73,11 @@ def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> l
         key = f"{draft.inside} {name}" if is_shared else str(len(draft.names))
         called = draft.identifier(key, name)
         steps.append({"kind": "let", "values": {called: data_of(it)}})
-        return Code(called, Kind.ANY if is_shared else code(it).kind)
+        return Code(
+            called,
+            Kind.ANY if is_shared else code(it).kind,
+            is_float=is_float(it) and not is_shared,
+        )
 
     def kept(it: Value) -> Value:
         """Its shape stays known, and only what could change later is worked out now."""

@@ -12,7 +12,7 @@ MOST_BYTES = 8 * 2**20
 DEEPEST = 100
 _ENTRY = re.compile(r"^(?=-(?:\s|$))", re.MULTILINE)
 _KEY = re.compile(r"^(?=[\w'\"][^\n]*:)", re.MULTILINE)
-_ALIAS = re.compile(r"^(?:- +| {0,2})alias: *['\"]?(.*?)['\"]?\s*$", re.MULTILINE)
+_ALIAS = re.compile(r"^(?:- +| {0,2}|\t)alias: *['\"]?(.*?)['\"]?\s*$", re.MULTILINE)
 
 
 class Located(dict[Any, Any]):

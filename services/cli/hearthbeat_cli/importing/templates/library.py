@@ -38,6 +38,7 @@ from hearthbeat_cli.importing.templates.values import (
     code,
     either,
     filtered,
+    is_float,
     listed,
     negated,
     settled,
@@ -277,7 +278,7 @@ def _of_plain_values(draft: Draft, use: Use) -> Value | None:
         case "int", [Code(unscaled=(Scale(digits=0), _)) as it, *_]:
             return it
         case "float", [Code(kind=Kind.NUMBER) as it, *_]:
-            return it
+            return replace(it, is_float=True)
         case "int" | "float", [Const(value=None), *rest] if rest or "default" in use.named:
             return rest[0] if rest else use.named["default"]
         case "string", [Moment() as moment]:
@@ -312,6 +313,10 @@ def _as_it_is(use: Use) -> Value:
     if use.name not in OFFERED[role]:
         raise Unsupported(f"A template uses the {use.role} {use.name}, which has no match here.")
     count = len(use.arguments)
+    has_a_point = use.name in ("float", "multiply", "average")
+    if use.name in ("round", "abs"):
+        is_rounded = use.name == "round" and count > 1 and use.arguments[1] != Const(0)
+        has_a_point = is_rounded or (use.name == "abs" and is_float(use.arguments[0]))
 
     def write(*values: Value) -> Code:
         keywords = zip(use.named, values[count:], strict=True)
@@ -319,12 +324,12 @@ def _as_it_is(use: Use) -> Value:
         inside = ", ".join([*given, *(f"{key}={code(it).text}" for key, it in keywords)])
         kind, call = _KINDS.get(use.name, Kind.ANY), f"{use.name}({inside})"
         if role is Role.FUNCTION:
-            return Code(call, kind)
+            return Code(call, kind, is_float=has_a_point)
         if role is Role.METHOD:
             return Code(f"{strict(values[0]).at(Level.ATOM)}.{call}", kind)
         subject, call = code(values[0]).at(Level.FILTER), call if inside else use.name
         if role is Role.TEST:
             return Code(f"{subject} is {call}", Kind.BOOLEAN, Level.COMPARISON)
-        return Code(f"{subject} | {call}", kind, Level.FILTER)
+        return Code(f"{subject} | {call}", kind, Level.FILTER, is_float=has_a_point)
 
     return worked(write, *use.arguments, *use.named.values())

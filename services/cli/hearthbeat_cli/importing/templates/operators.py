@@ -18,6 +18,7 @@ from hearthbeat_cli.importing.templates.values import (
     code,
     either,
     filtered,
+    is_float,
     is_known,
     listed,
     negated,
@@ -64,8 +65,9 @@ def arithmetic(left: Value, sign: str, right: Value) -> Value:
         a, b = (code(one), code(other)) if sign == "~" else (strict(one), strict(other))
         is_text = sign == "~" or (sign in "+%*" and a.kind is Kind.TEXT)
         is_number = sign not in "+%*" or Kind.NUMBER in (a.kind, b.kind)
+        has_a_point = not is_text and (sign == "/" or is_float(one) or is_float(other))
         kind = Kind.TEXT if is_text else Kind.NUMBER if is_number else Kind.ANY
-        return Code(f"{a.at(level)} {sign} {b.at(level + 1)}", kind, level)
+        return Code(f"{a.at(level)} {sign} {b.at(level + 1)}", kind, level, is_float=has_a_point)
 
     return worked(write, left, right)
 
@@ -102,6 +104,11 @@ def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
             return either(*(compared(draft, left, "==", Const(word)) for word in words))
         case _, "in", Items(members=members):
             return either(*(both(test, compared(draft, left, "==", it)) for test, it in members))
+    is_heard = isinstance(left, Code) and left.bare and left.text.startswith(("trigger.", "wait."))
+    if is_heard and sign[0] in "<>" and code(right).kind is Kind.NUMBER:
+        # What fails in a condition is false in Home Assistant, and would end the run here.
+        guard = Code(f"{code(left).text} is number", Kind.BOOLEAN, Level.COMPARISON)
+        return both(guard, _written(left, sign, right))
     return _written(left, sign, right)
 
 

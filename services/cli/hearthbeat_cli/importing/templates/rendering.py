@@ -17,6 +17,7 @@ from hearthbeat_cli.importing.templates.values import (
     Code,
     Const,
     Items,
+    Level,
     Record,
     Text,
     Value,
@@ -160,6 +161,9 @@ def _printed(piece: Value) -> str:
                 return f"{{% if {piece.test.text} %}}{then}{{% el{rest[3:]}"
             otherwise = f"{{% else %}}{rest}" if rest else ""
             return f"{{% if {piece.test.text} %}}{then}{otherwise}{{% endif %}}"
+        case Code(is_float=True):
+            point = f"'.0' if {piece.at(Level.PRODUCT)} % 1 == 0 else ''"
+            return f"{source_of(piece)}{{{{ {point} }}}}"
         case Code(kind=Kind.BOOLEAN):
             return source_of(choice(piece, Const("True"), Const("False")))
     return source_of(_typed(piece))

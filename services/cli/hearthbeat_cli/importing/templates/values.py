@@ -56,6 +56,8 @@ class Code:
     """Tests that hold whenever it does."""
     unscaled: "tuple[Scale, Code] | None" = field(default=None, compare=False)
     """It is this reading of ours, on Home Assistant's scale."""
+    is_float: bool = field(default=False, compare=False)
+    """Home Assistant would print it with `.0` when it is whole."""
     attribute: str = ""
     """It is this attribute, which the hub carries only if it is one plain value."""
 
@@ -165,6 +167,12 @@ def code(value: Value) -> Code:
         case Moment() | Span():
             raise Unsupported("A template uses a date or a duration in a way that has no match.")
     raise Unsupported(f"A template uses {value.name} as a whole, and not one of its parts.")
+
+
+def is_float(value: Value) -> bool:
+    if isinstance(value, Const):
+        return isinstance(value.value, float)
+    return isinstance(value, Code) and value.is_float
 
 
 def strict(value: Value) -> Code:
