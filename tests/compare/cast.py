@@ -105,6 +105,7 @@ def device_state(entry):
 class Cast:
     def __init__(self, source, folder):
         self._source, self._folder = source, folder
+        self._degrees = folder["place"]["degrees"]
         self._classes = dict(folder["classes"])
         self._mentioned = defaultdict(list)
         self._words, self._awaited = defaultdict(list), defaultdict(list)
@@ -221,6 +222,14 @@ class Cast:
     def _values(self, entity_id, attribute):
         domain, said = domain_of(entity_id), self._said(entity_id, attribute)
         helper = self.helpers.get(entity_id)
+        if domain == "climate" and "temp" in (attribute or ""):
+            # No thermostat goes beyond these.
+            low, high = (41, 95) if self._degrees == "°F" else (5, 35)
+            return [
+                it
+                for it in self._readings(said, None)
+                if is_number(it) and low <= float(it) <= high
+            ] or [(low + high) // 2, high - 9]
         if attribute:
             given = attribute == "friendly_name" or helper is not None or domain == "sun"
             return [] if given else self._readings(said, attribute)
@@ -281,7 +290,9 @@ class Cast:
         if kind := self._classes.get(entity_id):
             found["device_class"] = kind
             if domain == "sensor" and kind in _UNITS:
-                found["unit_of_measurement"] = _UNITS[kind]
+                found["unit_of_measurement"] = _UNITS[kind].replace("°C", self._degrees)
+        if domain == "climate" and self._degrees == "°F":
+            found |= {"temperature": 68, "current_temperature": 66}
         if domain == "select":
             found["options"] = self.values[entity_id, None]
         if domain == "zone":

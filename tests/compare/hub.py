@@ -36,8 +36,8 @@ MOST_TURNS = 200_000
 class Rig:
     """Home Assistant must have the story open."""
 
-    def __init__(self, assistant, story, entities):
-        self._assistant, self._start = assistant, story.start
+    def __init__(self, assistant, story, entities, degrees):
+        self._assistant, self._start, self._degrees = assistant, story.start, degrees
         self.time, self._ids, self._disk = 0.0, count(1), Disk(Fuse())
         self.save, self.load = self._disk.save, self._disk.load
         self._entities, self._due, self._turns = entities, None, count()
@@ -171,7 +171,7 @@ class Rig:
             case "auth/current_user":
                 result = {"is_admin": True}
             case "get_config":
-                result = {"state": "RUNNING", "unit_system": {"temperature": "°C"}}
+                result = {"state": "RUNNING", "unit_system": {"temperature": self._degrees}}
             case "subscribe_events":
                 self._subscriptions[id] = message["event_type"]
             case "unsubscribe_events":

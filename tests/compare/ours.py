@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from itertools import count
 
-from hearthbeat_cli.importing.translation import translate
-
 from hearthbeat_cli.importing.directory import Match
 from hearthbeat_cli.importing.offline import stand_in, thing_of
 from hearthbeat_cli.importing.results import Fit
+from hearthbeat_cli.importing.translation import translate
 from hearthbeat_model import installed
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.own_things import VALUE
@@ -26,8 +25,8 @@ class Inventory:
     """The importer's directory: the things that the hub's route made of the story's entities."""
 
     infos: dict
+    degrees: str
     offline = False
-    degrees = "°C"
 
     def entity(self, entity_id):
         info = self.infos.get(entity_id)
@@ -59,7 +58,9 @@ class Ours:
     def play(self, assistant, cast, story):
         """Helpers are variables in every other story, and else stay in Home Assistant."""
         assistant.open(self._source, cast, story, live=False)
-        rig = Rig(assistant, story, sorted({*self._source.parts, *story.states}))
+        rig = Rig(
+            assistant, story, sorted({*self._source.parts, *story.states}), self._place["degrees"]
+        )
         rig.start()
         as_variables = story.number % 2 == 0
         if as_variables not in self._compiled:
@@ -82,7 +83,9 @@ class Ours:
         return replace(outcome, errors=[*outcome.errors, *troubles])
 
     def _compile(self, inventory, as_variables):
-        translation = translate(self._folder, Inventory(inventory), variables=as_variables)
+        translation = translate(
+            self._folder, Inventory(inventory, self._place["degrees"]), variables=as_variables
+        )
         item = translation.items[0]
         if item.fit is not Fit.EXACT:
             raise CannotPlay(f"among the story's things it is {item.fit}: {' '.join(item.notes)}")

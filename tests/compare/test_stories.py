@@ -6,7 +6,7 @@ from tests.compare.cast import Cast
 from tests.compare.source import Source
 from tests.compare.stories import tell
 
-PLACE = {"time_zone": "Europe/London", "latitude": 51.5, "longitude": 0}
+PLACE = {"time_zone": "Europe/London", "latitude": 51.5, "longitude": 0, "degrees": "°C"}
 DAMP = {"platform": "numeric_state", "entity_id": ["sensor.air"], "above": 70, "for": 120}
 NIGHT = {"condition": "template", "value_template": "{{ is_state('sensor.mode', 'Night') }}"}
 FAN = {"action": "fan.turn_on", "target": {"entity_id": ["fan.bath"]}}
@@ -14,7 +14,7 @@ PARTS = {
     "automation.fan": {"config": {"triggers": [DAMP], "actions": [{"action": "script.air"}]}},
     "script.air": {"config": {"sequence": [{"if": [NIGHT], "then": [FAN], "else": [FAN]}]}},
 }
-FOLDER = {"parts": PARTS, "classes": {}, "rest_commands": {}}
+FOLDER = {"place": PLACE, "parts": PARTS, "classes": {}, "rest_commands": {}}
 
 
 def stories(seed):

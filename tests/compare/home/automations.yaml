@@ -153,15 +153,15 @@
       type: opened
   actions:
     - repeat:
-        while:
-          - {condition: state, entity_id: binary_sensor.freezer, state: "on"}
-          - "{{ repeat.index <= 4 }}"
+        count: 3
         sequence:
           - device_id: 00112233445566778899aabbccddeeff
             domain: switch
             entity_id: switch.buzzer
             type: toggle
           - delay: 15
+          - {condition: state, entity_id: binary_sensor.freezer, state: "on"}
+          - {action: light.toggle, target: {entity_id: light.kitchen}}
 
 - alias: Air the room
   triggers:
@@ -177,13 +177,9 @@
       event_type: timer.finished
       event_data: {entity_id: timer.airing}
   actions:
-    - repeat:
-        sequence:
-          - action: light.turn_on
-            target: {entity_id: light.kitchen}
-            data: {color_name: blue}
-          - delay: 5
-        until: "{{ repeat.index >= 2 }}"
+    - action: light.turn_on
+      target: {entity_id: light.kitchen}
+      data: {color_name: blue}
 
 - alias: Dim for the television
   triggers:
@@ -194,12 +190,12 @@
     - action: light.turn_on
       target: {entity_id: [light.sofa, light.kitchen]}
       data: {brightness_pct: 15, color_temp_kelvin: 2200}
-    - action: automation.turn_off
+    - action: automation.turn_on
       target: {entity_id: automation.hall_light_after_dark}
 
-- alias: Begin quietly
+- alias: A soft chime at night
   triggers:
-    - {trigger: homeassistant, event: start}
+    - {trigger: state, entity_id: input_select.mode, to: Night}
   actions:
     - delay: 30
     - action: select.select_option

@@ -76,7 +76,7 @@ async def call(stage, id, domain, service, data):
         await stage.hass.services.async_call(
             domain, service, data, True, core.Context(user_id="hub")
         )
-    except (probatio.Invalid, HomeAssistantError) as error:
+    except Exception as error:
         refused = isinstance(error, probatio.Invalid | ServiceValidationError)
         code = "invalid_format" if refused else "home_assistant_error"
         answer |= {"success": False, "error": {"code": code, "message": str(error)}}

@@ -16,6 +16,7 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import device_registry, entity_registry, target
 from homeassistant.helpers.template import Template
 from homeassistant.util import slugify
+from homeassistant.util.unit_system import US_CUSTOMARY_SYSTEM
 from homeassistant.util.yaml import Secrets
 
 HELPERS = (
@@ -144,6 +145,13 @@ class Folder:
                 value = given.get(key)
                 if isinstance(value, type(usual)) and not str(value).startswith("secret_"):
                     place[key] = value
+        stored = self._stored("core.config")
+        units = (
+            written.get("unit_system") or stored.get("unit_system_v2") or stored.get("unit_system")
+        )
+        if units in ("imperial", "us_customary") or written.get("temperature_unit") == "F":
+            self.hass.config.units = US_CUSTOMARY_SYSTEM
+        place["degrees"] = self.hass.config.units.temperature_unit
         await self.hass.config.async_set_time_zone(place["time_zone"])
         self.hass.config.latitude, self.hass.config.longitude = (
             place["latitude"],

@@ -6,8 +6,6 @@ Whatever was called, and however it was spelled, a device is only told the value
 from functools import cache
 from importlib import import_module
 
-from homeassistant.const import UnitOfTemperature
-
 _POWER = {"turn_on": {"state": "on"}, "turn_off": {"state": "off"}}
 # For each method: the values that it implies, and the name of its one positional argument.
 _METHODS = {
@@ -71,7 +69,6 @@ class StandIn:
 class Device(StandIn):
     _attr_should_poll = False
     _attr_reports_position = True
-    _attr_native_temperature_unit = UnitOfTemperature.CELSIUS
     _attr_preset_mode = _attr_fan_mode = None
 
     def show(self, state, attributes):
@@ -88,6 +85,7 @@ class Device(StandIn):
                 value = set(value)
             for each in _PROPERTIES.get(name, (name,)):
                 setattr(self, f"_attr_{each}", value)
+        self._attr_native_temperature_unit = self.hass.config.units.temperature_unit
         self._attr_available = self.held != "unavailable"
         self._attr_is_on, self._attr_is_closed = self.held == "on", self.held == "closed"
         self._attr_current_option = self.held

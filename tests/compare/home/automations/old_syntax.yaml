@@ -29,7 +29,7 @@
       entity_id: lock.front
 
 - alias: Say which door opened
-  mode: queued
+  mode: restart
   trigger:
     platform: state
     entity_id: [binary_sensor.front_door, binary_sensor.back_door]
@@ -41,6 +41,6 @@
         entity_id: input_text.last_door
         value: "{{ trigger.to_state.attributes.friendly_name }}"
     - delay: "00:00:20"
-    - service: notify.notify
+    - service: notify.mobile_app_ola
       data_template:
         message: "{{ trigger.to_state.name }} opened at {{ now().strftime('%H:%M') }}"
