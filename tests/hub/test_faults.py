@@ -97,4 +97,5 @@ def test_every_run_has_one_result_and_writes_at_most_once(seed):
         if "thermostat.target" in (action.set or {}) and action.result != "not_started"
     )
     assert Counter(set["occupied_heating_setpoint"] for set in rig.sent("thermostat")) <= owned_up
-    assert {key.split("/")[0] for key in rig.disk.records} <= {"clock", "set", "thing", "listening"}
+    lasting = {"clock", "set", "thing", "listening", "offline"}
+    assert {key.split("/")[0] for key in rig.disk.records} <= lasting

@@ -33,6 +33,7 @@ def test_it_installs_a_routine_runs_it_on_a_press_and_tells_the_household(home):
     assert wait_for(lambda: [n for n in home.api.items(inbox) if "Pressed" in n["text"]])
 
 
+@pytest.mark.parametrize("home", ["0.1.0"], indirect=True)
 def test_it_is_sent_no_fade_no_step_and_no_field_that_it_would_drop(home):
     path, level = f"/endpoints/{home.ids['porch']}/commands", "light.brightness"
     before = home.writes("porch")

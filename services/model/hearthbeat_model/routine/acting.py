@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails
 
 from hearthbeat_model.document import Document, Id, Name, Text
 from hearthbeat_model.routine.form import shown, titled
@@ -124,7 +132,8 @@ class NotifyStep(Document):
         if self.clear and (self.tag is None or self.text or self.title):
             raise ValueError("needs a tag, and no text or title, to clear a notification")
         if not self.clear and self.text is None:
-            raise ValueError("needs text, or else a tag and clear")
+            missing: InitErrorDetails = {"type": "missing", "loc": ("text",), "input": None}
+            raise ValidationError.from_exception_data("NotifyStep", [missing])
         return self
 
 
