@@ -176,6 +176,19 @@ def test_branches_stay_side_by_side_when_a_script_in_one_waits(tmp_path: Path) -
     assert step["branches"][1] == {"do": [ON]}
 
 
+def test_a_group_is_tested_by_its_members(tmp_path: Path) -> None:
+    more = "conditions: {condition: state, entity_id: group.downstairs, state: 'off'}"
+    members = [state("light_lamp", "light.on", True), state("switch_plug", "switch.on", True)]
+    assert one(tmp_path, more=more)[1]["only"] == [{"kind": "not", "of": members}]
+
+
+def test_a_routine_whose_last_run_is_read_notes_it(tmp_path: Path) -> None:
+    more = "conditions: '{{ now() - this.attributes.last_triggered > timedelta(hours=1) }}'"
+    _, routine = one(tmp_path, more=more)
+    assert routine["only"][0]["template"] == "{{ now.timestamp - one_last_triggered.value > 3600 }}"
+    assert routine["do"][0]["set"] == {"variable.value": {"template": "{{ now.timestamp }}"}}
+
+
 def test_a_script_is_one_routine_for_all_that_run_it(tmp_path: Path) -> None:
     runs = automation(do="{action: script.greet}")
     files = {"automations.yaml": runs * 2, "scripts.yaml": f"greet: {{sequence: [{LAMP_ON}]}}"}

@@ -1,7 +1,5 @@
 """Home Assistant's conditions as ours."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from hearthbeat_cli.importing import devices
@@ -11,8 +9,9 @@ from hearthbeat_cli.importing.durations import hold_of, number_of, offset_minute
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.household import ENTITY_ID
+from hearthbeat_cli.importing.logic import Condition, Leaf, all_of, any_of, holding, none_of
 from hearthbeat_cli.importing.readings import NO_VALUE, Kind, Reading, Test, reading_of
-from hearthbeat_cli.importing.targets import entities_named
+from hearthbeat_cli.importing.targets import entities_named, entities_reached
 from hearthbeat_cli.importing.templates import entities
 from hearthbeat_cli.importing.templates.library import Use, used
 from hearthbeat_cli.importing.templates.operators import SIGNS, compared
@@ -25,15 +24,17 @@ from hearthbeat_cli.importing.templates.values import (
     Level,
     Value,
     both,
-    either,
     filtered,
     negated,
     truth,
 )
 from hearthbeat_model.jinja.expressions import Role
-from hearthbeat_model.routine.conditions import MAX_CONDITIONS
 
 _MIDNIGHT = "00:00"
+_GROUPED = {
+    ("person", "device_tracker"): ("home", "not_home"),
+    ("light", "switch", "fan", "binary_sensor", "input_boolean"): ("on", "off"),
+}
 _HELPERS_AS_STATES = (
     "input_boolean",
     "input_datetime",
@@ -41,97 +42,6 @@ _HELPERS_AS_STATES = (
     "input_select",
     "input_text",
 )
-
-
-@dataclass(frozen=True)
-class Leaf:
-    entry: Entry
-    value: Value | None = None
-    """The same test as an expression, for when a list would be too long."""
-
-
-@dataclass(frozen=True)
-class Group:
-    kind: str
-    of: tuple["Condition", ...]
-
-
-Condition = bool | Leaf | Group
-
-
-def all_of(conditions: Iterable[Condition]) -> Condition:
-    return _group("all", conditions, neutral=True)
-
-
-def any_of(conditions: Iterable[Condition]) -> Condition:
-    return _group("any", conditions, neutral=False)
-
-
-def _group(kind: str, conditions: Iterable[Condition], *, neutral: bool) -> Condition:
-    flat: list[Condition] = []
-    for it in conditions:
-        flat += it.of if isinstance(it, Group) and it.kind == kind else [it] * (it is not neutral)
-    if any(isinstance(it, bool) for it in flat):
-        return not neutral
-    return Group(kind, tuple(flat)) if len(flat) > 1 else flat[0] if flat else neutral
-
-
-def none_of(conditions: Iterable[Condition]) -> Condition:
-    if isinstance(some := any_of(conditions), bool):
-        return not some
-    return Group("not", some.of if isinstance(some, Group) and some.kind == "any" else (some,))
-
-
-def holding(value: Value) -> Condition:
-    if isinstance(test := truth(value), Const):
-        return bool(test.value)
-    if test.kind is not Kind.BOOLEAN:
-        test = negated(Code(f"not ({test.text})", Kind.BOOLEAN, Level.NOT))
-    return Leaf({"kind": "template", "template": source_of(test)}, test)
-
-
-def entries_of(condition: Condition) -> list[Entry]:
-    """As a list that must all hold."""
-    if isinstance(condition, bool):
-        return [] if condition else [{"kind": "template", "template": "{{ false }}"}]
-    if _size(condition) > MAX_CONDITIONS:
-        condition = _shortened(condition)
-    is_all = isinstance(condition, Group) and condition.kind == "all"
-    return _entry(condition)["of"] if is_all else [_entry(condition)]
-
-
-def _entry(it: Condition) -> Entry:
-    if isinstance(it, Group):
-        return {"kind": it.kind, "of": list(map(_entry, it.of))}
-    assert isinstance(it, Leaf)
-    return it.entry
-
-
-def _size(it: Condition) -> int:
-    return sum(map(_size, it.of)) if isinstance(it, Group) else 1
-
-
-def expression_of(it: Condition) -> Value | None:
-    if not isinstance(it, Group):
-        return Const(it) if isinstance(it, bool) else it.value
-    values = [value for value in map(expression_of, it.of) if value]
-    if len(values) < len(it.of):
-        return None
-    return (
-        both(*values)
-        if it.kind == "all"
-        else (negated if it.kind == "not" else truth)(either(*values))
-    )
-
-
-def _shortened(it: Condition) -> Condition:
-    """The members of each group that a template can say become one template."""
-    if not isinstance(it, Group):
-        return it
-    plain = tuple(each for each in it.of if expression_of(each))
-    rest = tuple(_shortened(each) for each in it.of if not expression_of(each))
-    joined = expression_of(Group("all" if it.kind == "all" else "any", plain))
-    return Group(it.kind, (holding(joined), *rest) if plain and joined else rest)
 
 
 def is_enabled(draft: Draft, config: Any) -> bool:
@@ -256,6 +166,8 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
     attribute, hold = config.get("attribute"), hold_of(draft, config.get("for"))
 
     def one(word: Any) -> Condition:
+        if not (attribute or hold) and (by_members := _of_a_group(draft, entity_id, word)):
+            return by_members
         if entity_id == entities.SUN and not attribute and not hold:
             return word in ("above_horizon", "below_horizon") and _daylight(up="above" in word)
         is_helper = ENTITY_ID.fullmatch(str(word)) and domain_of(word) in _HELPERS_AS_STATES
@@ -274,6 +186,18 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
     return any_of(
         [one(state_word(draft, it, attribute)) for it in as_list(config["state"]) or [None]]
     )
+
+
+def _of_a_group(draft: Draft, entity_id: str, word: object) -> Condition | None:
+    """The group's own thing would lag behind the member that started the run."""
+    if entity_id not in draft.home.folder.groups:
+        return None
+    members = entities_reached(draft.home, {"entity_id": entity_id})
+    for domains, (some, none) in _GROUPED.items():
+        if word in (some, none) and all(domain_of(it) in domains for it in members):
+            tests = [_state(draft, it, {"state": some}) for it in members]
+            return any_of(tests) if word == some else none_of(tests)
+    return None
 
 
 def _subject(draft: Draft, entity_id: str, attribute: str | None) -> Value:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from hearthbeat_cli.importing.draft import Finished
 
 ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
+LAST_RUN = ".last_triggered"
+"""After an automation's entity id, it names the variable with the timestamp of its last run."""
 _OPAQUE = re.compile("[0-9a-f]{32}")
 
 
@@ -110,6 +112,9 @@ class Household:
             if automation := self.automations.get(entity_id):
                 variable = Variable(type=VariableType.BOOLEAN, initial=self.is_on(automation))
                 name = f"{automation.name} enabled"
+            elif automation := self.automations.get(entity_id.removesuffix(LAST_RUN)):
+                variable = Variable(type=VariableType.NUMBER, initial=0)
+                name = f"{automation.name} last run"
             elif (config := self._helpers.get(entity_id)) is not None:
                 variable = variable_for(entity_id, config, self.folder.last_states.get(entity_id))
                 name = config["name"] if isinstance(config.get("name"), str) else name
@@ -118,10 +123,10 @@ class Household:
                 self.variables[entity_id] = new_variable(entity_id, name, variable)
         return self.variables.get(entity_id)
 
-    def callers(self, entity_id: str) -> int:
-        """How many automations and scripts name it."""
-        named = re.compile(rf"{re.escape(entity_id)}\b")
-        return sum(named.search(it) is not None for it in self._texts)
+    def naming(self, word: str) -> list[str]:
+        """The text of each automation and script that has the word."""
+        named = re.compile(rf"{re.escape(word)}\b")
+        return [it for it in self._texts if named.search(it)]
 
     @cached_property
     def _texts(self) -> list[str]:

@@ -163,7 +163,7 @@ def _attribute(home: Household, entity_id: str, attribute: str) -> Reading:
     is_taken = domain in (*_PAIRS, "climate", "sensor", "binary_sensor") and hasattr(
         Attributes, attribute
     )
-    is_taken |= (domain, attribute) == ("automation", "last_triggered")
+    is_taken |= attribute == "last_triggered"
     if not (name or is_taken or attribute in _LISTS or is_variable(thing.address)):
         name = states.attribute_field(attribute)
     if name is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hearthbeat_cli.importing.actions import variables as named
 from hearthbeat_cli.importing.actions.flow import actions_of, sequence
-from hearthbeat_cli.importing.conditions import all_of, conditions, entries_of, tested
+from hearthbeat_cli.importing.conditions import conditions, tested
 from hearthbeat_cli.importing.directory import Directory
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, worst
 from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
@@ -15,7 +15,8 @@ from hearthbeat_cli.importing.finishing import entries_in, finished
 from hearthbeat_cli.importing.folder import Automation, Folder
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
-from hearthbeat_cli.importing.household import Household
+from hearthbeat_cli.importing.household import LAST_RUN, Household
+from hearthbeat_cli.importing.logic import all_of, entries_of
 from hearthbeat_cli.importing.offline import stand_in
 from hearthbeat_cli.importing.readings import Kind, Test, reading_of
 from hearthbeat_cli.importing.results import Fit, Translated, Translation
@@ -39,7 +40,7 @@ def translate(folder: Folder, directory: Directory, *, variables: bool = True) -
     staying: set[str] = set()
     switched: set[str] = set()
     while True:
-        # Whether an automation is switched by a variable is known only once all have been read.
+        # Which automations need a variable of their own is known only once all have been read.
         home = Household(folder, directory, staying, variables=variables)
         names = [home.routine_names.unique(it.name) for it in folder.automations]
         results = [
@@ -48,8 +49,8 @@ def translate(folder: Folder, directory: Directory, *, variables: bool = True) -
         failed = {
             a.entity_id for a, it in zip(folder.automations, results, strict=True) if not it.routine
         }
-        asked = home.variables.keys() & home.automations.keys()
-        if asked <= switched and failed.isdisjoint(asked):
+        asked = {id for id in home.variables if id.startswith("automation.")}
+        if asked <= switched and failed.isdisjoint(id.removesuffix(LAST_RUN) for id in asked):
             return _gathered(home, results)
         switched, staying = switched | asked, staying | failed
 
@@ -59,8 +60,13 @@ def _attempt(home: Household, it: Automation, name: str, switched: Collection[st
     try:
         if it.fault:
             raise Unsupported(it.fault)
-        has_a_switch = it.entity_id in switched and it.entity_id in home.automations
-        return finished(draft, id, {"name": name} | _routine(draft, it, has_a_switch))
+        asked = switched if it.entity_id in home.automations else ()
+        document = {"name": name} | _routine(draft, it, it.entity_id in asked)
+        if it.entity_id + LAST_RUN in asked:
+            stamp = {"variable.value": {"template": "{{ now.timestamp }}"}}
+            last_run = home.match(it.entity_id + LAST_RUN).thing
+            document["do"].insert(0, {"kind": "thing", "thingId": last_run.id, "set": stamp})
+        return finished(draft, id, document)
     except Untranslatable as error:
         why = str(error)
     except RecursionError:

@@ -8,21 +8,13 @@ from hearthbeat_cli.importing.actions import variables
 from hearthbeat_cli.importing.actions.request import NoStep, Request
 from hearthbeat_cli.importing.actions.services import branch, service, takes_time
 from hearthbeat_cli.importing.actions.waits import delay, wait_for_template, wait_for_trigger
-from hearthbeat_cli.importing.conditions import (
-    Condition,
-    all_of,
-    any_of,
-    conditions,
-    entries_of,
-    holding,
-    is_enabled,
-    none_of,
-)
+from hearthbeat_cli.importing.conditions import conditions, is_enabled
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, given, worst
 from hearthbeat_cli.importing.durations import number_of
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.finishing import finished
 from hearthbeat_cli.importing.folder.contents import Config, as_list
+from hearthbeat_cli.importing.logic import Condition, all_of, any_of, entries_of, holding, none_of
 from hearthbeat_cli.importing.offline import stand_in
 from hearthbeat_cli.importing.readings import Kind
 from hearthbeat_cli.importing.results import Fit
@@ -209,7 +201,7 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
     draft.notes.extend(notes)
     if waits and not (is_awaited or request.service == "trigger"):
         draft.changed(f"The steps after {entity_id} wait for it here, and its run is this one's.")
-    elif waits and other.config.get("mode") != "parallel" and home.callers(entity_id) > 1:
+    elif waits and other.config.get("mode") != "parallel" and home.naming(entity_id)[1:]:
         draft.changed(f"The mode of {entity_id} does not keep apart the routines that run it.")
     return steps if worst(notes) is not Fit.NEEDS_REGISTRY else []
 

@@ -1,5 +1,7 @@
 """The actions that tell someone or something: notifications and MQTT."""
 
+import re
+
 from hearthbeat_cli.importing.actions.request import NoStep, Request
 from hearthbeat_cli.importing.draft import Entry
 from hearthbeat_cli.importing.faults import Unsupported
@@ -29,6 +31,8 @@ _COMMANDS = (
     "clear_badge",
     "update_",
 )
+# A notification with one of these is Home Assistant's to send, and so to clear.
+_RICH = re.compile(r"'data': \{[^{}]*'(actions|image|url|clickAction|attachment)':")
 # How a phone shows or sounds a notification.
 _LOOKS = frozenset({
     "alert_once", "apns_headers", "channel", "color", "group", "icon_url", "importance", "ledColor",
@@ -66,6 +70,9 @@ def notify(request: Request) -> list[Entry]:
         raise NoStep
     step: Entry = {"kind": "notify"} | ({"tag": text_of(extra["tag"])} if "tag" in extra else {})
     if said == "clear_notification" and "tag" in extra:
+        senders = draft.home.naming(str(step["tag"])) if isinstance(step["tag"], str) else []
+        if not senders or any(map(_RICH.search, senders)):
+            raise NoStep
         return [step | {"clear": True}]
     if looks := sorted(extra.keys() & _LOOKS):
         draft.changed(f"A notification loses its {', '.join(looks)}.")

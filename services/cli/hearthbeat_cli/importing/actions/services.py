@@ -6,11 +6,11 @@ from typing import Any
 
 from hearthbeat_cli.importing.actions import messages, scenes, writes
 from hearthbeat_cli.importing.actions.request import NoStep, Request
-from hearthbeat_cli.importing.conditions import Condition, entries_of, holding, none_of
 from hearthbeat_cli.importing.directory import domain_of
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, ids_of
+from hearthbeat_cli.importing.logic import Condition, entries_of, holding, none_of
 from hearthbeat_cli.importing.targets import KEYS, entities_named, entities_reached
 from hearthbeat_cli.importing.templates.entities import state_object
 from hearthbeat_cli.importing.templates.rendering import data_of, is_template, spelt_out, value_of
@@ -237,7 +237,7 @@ def _remember(request: Request) -> list[Entry]:
     own = draft.home.automations.get(draft.inside[-1]) or draft.home.folder.scripts.get(
         draft.inside[-1]
     )
-    is_private = own and scene in str(own.config) and draft.home.callers(scene) == 1
+    is_private = own and scene in str(own.config) and len(draft.home.naming(scene)) == 1
     if not is_private or any(
         domain_of(id) not in ("light", "switch", "fan", "cover") for id in ids
     ):

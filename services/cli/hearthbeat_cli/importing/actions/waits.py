@@ -3,12 +3,12 @@
 from typing import Any
 
 from hearthbeat_cli.importing.actions.services import branch
-from hearthbeat_cli.importing.conditions import entries_of, holding
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry
 from hearthbeat_cli.importing.durations import seconds_of, whole_seconds
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.helpers import is_true
+from hearthbeat_cli.importing.logic import entries_of, holding
 from hearthbeat_cli.importing.templates.context import wait_object
 from hearthbeat_cli.importing.templates.operators import compared
 from hearthbeat_cli.importing.templates.rendering import test_of

@@ -194,7 +194,9 @@ class _Reading:
         for key, given in self._named("group"):
             group = self._whole(given)
             members = as_list(group.get("entities") if isinstance(group, dict) else group)
-            if members and all(isinstance(it, str) for it in members):
+            # One with `all` is on only while each member is, and stays Home Assistant's.
+            wants_all = isinstance(group, dict) and group.get("all")
+            if members and not wants_all and all(isinstance(it, str) for it in members):
                 yield f"group.{slug(key)}", tuple(ids_of(members))
 
     def _helpers(self, domain: str) -> Iterator[tuple[str, Config]]:

@@ -7,6 +7,7 @@ from hearthbeat_cli.importing.directory import domain_of
 from hearthbeat_cli.importing.draft import Draft
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import ids_of
+from hearthbeat_cli.importing.household import LAST_RUN
 from hearthbeat_cli.importing.readings import SAME, Kind, Reading, reading_of
 from hearthbeat_cli.importing.templates.operators import SIGNS, arithmetic
 from hearthbeat_cli.importing.templates.values import (
@@ -98,6 +99,10 @@ def attribute(draft: Draft, entity_id: str, name: str) -> Value:
             f"The sun's {name} is up to the second here, and minutes old in the original."
         )
         return Code(f"sun.{name}", Kind.NUMBER)
+    if name == "last_triggered" and entity_id in draft.home.automations:
+        draft.changed(f"last_triggered of {entity_id} is a variable, which begins as long ago.")
+        stamp = path_of(draft, reading_of(draft.home, entity_id + LAST_RUN))
+        return Moment(Code(stamp, Kind.NUMBER), is_local=False)
     if name == "friendly_name":
         return Code(f"{draft.name_for(draft.home.match(entity_id).thing)}.name", Kind.TEXT)
     if name == "entity_id" and entity_id in folder.groups:

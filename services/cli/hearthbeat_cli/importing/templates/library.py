@@ -191,7 +191,8 @@ def _of_presence(draft: Draft, use: Use) -> Value | None:
                 return filtered(strict(it), "default", fallback)
             return fallback if it == UNDEFINED else it
         case "iif", [test, *rest] if not use.named:
-            then, otherwise, *if_none = [*rest, *[TRUE, FALSE][len(rest) :]]
+            then, otherwise = rest[0] if rest else TRUE, rest[1] if rest[1:] else FALSE
+            if_none = rest[2:]
             found = choice(test, then, otherwise)
             return (
                 choice(compared(draft, test, "==", NONE), if_none[0], found) if if_none else found

@@ -27,6 +27,8 @@ from hearthbeat_cli.importing.templates.values import (
     strict,
     worked,
 )
+from hearthbeat_hub.home_assistant.mapping.readings import SETTING
+from hearthbeat_model.own_things import VALUE
 
 _LEVELS = {"+": Level.SUM, "-": Level.SUM, "~": Level.JOIN, "**": Level.POWER}
 SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -98,6 +100,8 @@ def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
                 return _lacks_a_value(draft, bare, reading.entity_id)
             if not (isinstance(word, str) and (test := reading.test(word))):
                 return FALSE
+            if reading.field in (SETTING, VALUE) and "number." in reading.entity_id:
+                draft.changed(f"{reading.entity_id} is compared as a number, and not as its text.")
             if reading.kind is not Kind.TIME and reading.scale == SAME:
                 return _written(bare, SIGNS[test.op], Const(test.value))
         case _, "in", Const(value=list() as words) if _has_a_state(left):

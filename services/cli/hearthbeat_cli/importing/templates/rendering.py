@@ -2,12 +2,14 @@
 
 import ast
 import re
+from dataclasses import replace
 from typing import Any
 
 from hearthbeat_cli.importing.draft import Draft, given
 from hearthbeat_cli.importing.folder.parsing import Sexagesimal
 from hearthbeat_cli.importing.helpers import is_true
 from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.templates.entities import optional
 from hearthbeat_cli.importing.templates.operators import arithmetic, compared
 from hearthbeat_cli.importing.templates.tree import output_of
 from hearthbeat_cli.importing.templates.values import (
@@ -112,6 +114,14 @@ def _typed(value: Value) -> Value:
     if isinstance(value, Code) and value.state_of and value.bare:
         is_spelt_otherwise = value.state_of.field == PLACE or value.state_of.kind is Kind.TIME
         return value if is_spelt_otherwise else value.bare
+    if (
+        isinstance(value, Code)
+        and value.bare
+        and not value.attribute
+        and value == optional(value.bare.text)
+    ):
+        # A part that is not there prints as nothing.
+        return replace(value, text=f"{value.bare.text} | default('')")
     if not (isinstance(value, Const) and isinstance(value.value, str)):
         return value
     text = value.value.strip()

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hearthbeat_cli.importing import devices
-from hearthbeat_cli.importing.conditions import Condition, Leaf, all_of, any_of, is_enabled, none_of
+from hearthbeat_cli.importing.conditions import is_enabled
 from hearthbeat_cli.importing.draft import Draft, Entry, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
+from hearthbeat_cli.importing.logic import Condition, Leaf, all_of, any_of, none_of
 from hearthbeat_cli.importing.templates.context import Source
 from hearthbeat_cli.importing.triggers import clocks, messages, states
 from hearthbeat_cli.importing.triggers.made import Made

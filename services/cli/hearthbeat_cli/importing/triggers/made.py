@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hearthbeat_cli.importing.conditions import Condition
 from hearthbeat_cli.importing.draft import Draft, Entry
 from hearthbeat_cli.importing.folder.contents import Config
+from hearthbeat_cli.importing.logic import Condition
 from hearthbeat_cli.importing.readings import Reading
 
 

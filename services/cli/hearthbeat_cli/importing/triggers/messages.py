@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from hearthbeat_cli.importing.conditions import holding
 from hearthbeat_cli.importing.draft import Binding, Draft
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
+from hearthbeat_cli.importing.logic import holding
 from hearthbeat_cli.importing.readings import Kind
 from hearthbeat_cli.importing.templates.entities import optional
 from hearthbeat_cli.importing.templates.operators import compared

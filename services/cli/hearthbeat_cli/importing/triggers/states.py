@@ -4,22 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hearthbeat_cli.importing.conditions import (
-    Leaf,
-    entries_of,
-    expression_of,
-    holding,
-    numeric,
-    state_word,
-    tested,
-    zone_name,
-)
+from hearthbeat_cli.importing.conditions import numeric, state_word, tested, zone_name
 from hearthbeat_cli.importing.directory import domain_of
 from hearthbeat_cli.importing.draft import Draft, Entry
 from hearthbeat_cli.importing.durations import hold_of, seconds_of
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.folder.reading import HELPERS
+from hearthbeat_cli.importing.logic import Leaf, entries_of, expression_of, holding
 from hearthbeat_cli.importing.readings import NO_VALUE, Reading, Test, reading_of
 from hearthbeat_cli.importing.targets import entities_named
 from hearthbeat_cli.importing.templates import entities
@@ -189,6 +181,9 @@ def _numeric(draft: Draft, config: Config) -> list[Made]:
                 raise Unsupported(f"The thing for {id} has not reported what a trigger watches.")
             test = holding(value)
         [entry] = entries_of(test) or entries_of(False)
+        read = {it.partition(".")[0] for it in paths_read(entry.get("template", ""))}
+        if config.get("value_template") and len(read) > 1:
+            draft.changed(f"Not only {id} starts it, but all that its value_template reads.")
         is_plain = id != entities.SUN and not config.get("value_template")
         reading = reading_of(draft.home, id, attribute) if is_plain else None
         made.append(Made(entry | hold, id, reading, attribute))
