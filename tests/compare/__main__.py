@@ -58,7 +58,7 @@ def check_own(readings, trials, options):
     inexact = [it for it in readings.items if it.automation not in readings.exact]
     for it in inexact:
         print(f"NOT EXACT  {it.automation.name}: {' '.join(it.notes)}")
-    missed = planted.missed(readings, options.seed, options.stories)
+    missed = planted.missed(readings, options.seed)
     for fault in missed:
         print(f"NOT CAUGHT  {fault}")
     print(f"Caught {len(planted.FAULTS) - len(missed)} of {len(planted.FAULTS)} planted faults.")

@@ -71,6 +71,10 @@ _DEVICE_CLASSES = {
     "illuminance": "illuminance", "power": "power", "vibration": "vibration",
 }  # fmt: skip
 _UNITS = {"temperature": "°C", "battery": "%", "humidity": "%", "illuminance": "lx", "power": "W"}
+_DATED = re.compile(
+    r"""as_(?:timestamp|datetime)\(\s*(?:states\.|states\(['"]|state_attr\(['"])(\w+\.\w+)"""
+    r"""(?:(?:\.attributes\.|['"],\s*['"])(\w+))?(?!\w|\.last_)"""
+)
 _TOKEN = re.compile(
     rf"""(?:state_attr\(\s*['"](?P<of>{ENTITY.pattern})['"]\s*,\s*['"](?P<named>[^'"]+)['"])
     |['"]?(?P<entity>{ENTITY.pattern}|(?<=states\.)\w+\.\w+|(?<=\(['"])\w+\.\w+(?=['"]))['"]?
@@ -107,7 +111,7 @@ class Cast:
         self._source, self._folder = source, folder
         self._degrees = folder["place"]["degrees"]
         self._classes = dict(folder["classes"])
-        self._mentioned = defaultdict(list)
+        self._mentioned, self._dated = defaultdict(list), set()
         self._words, self._awaited = defaultdict(list), defaultdict(list)
         for mapping in mappings(list(source.parts.values())):
             self._read_entry(flat(mapping) if {"platform", "condition"} & {*mapping} else mapping)
@@ -149,7 +153,10 @@ class Cast:
     def _mention(self, entities, attribute, values):
         for entity_id in filter(lambda it: isinstance(it, str), listed(entities)):
             for member in self.members(entity_id):
-                self._mentioned[member, attribute] += values
+                if attribute == "color_temp":
+                    self._mentioned[member, "color_temp_kelvin"] += [2500, 4000]
+                else:
+                    self._mentioned[member, attribute] += values
 
     def _read_entry(self, entry):
         kind = entry.get("platform") or entry.get("condition")
@@ -182,6 +189,8 @@ class Cast:
     def _read_template(self, text, more=()):
         """A literal is taken to be about the reading that was named last before it."""
         entities, attribute = [], None
+        for dated in _DATED.finditer(text):
+            self._dated.add((dated[1], dated[2]))
         for it in _TOKEN.finditer(text):
             if it["of"] or it["entity"]:
                 entities, attribute = [it["of"] or it["entity"]], it["named"]
@@ -222,9 +231,11 @@ class Cast:
     def _values(self, entity_id, attribute):
         domain, said = domain_of(entity_id), self._said(entity_id, attribute)
         helper = self.helpers.get(entity_id)
+        if (entity_id, attribute) in self._dated and domain == "sensor":
+            return ["now-30", "now-2", "now+2", "now+30"]
         if domain == "climate" and "temp" in (attribute or ""):
-            # No thermostat goes beyond these.
-            low, high = (41, 95) if self._degrees == "°F" else (5, 35)
+            # Some folders are in °F without saying so, and no thermostat goes beyond these.
+            low, high = (41, 95) if self._degrees == "°F" else (5, 80)
             return [
                 it
                 for it in self._readings(said, None)

@@ -4,7 +4,7 @@ COMPARE ?= $(HOME)/.cache/hearthbeat/compare
 .PHONY: compare
 compare: dev $(COMPARE)/installed  ## DIR=folder: play its exact automations to Home Assistant and the hub
 	$(BIN)/python -m tests.compare --python $(COMPARE)/bin/python $(ARGS) \
-		$(if $(DIR),"$(DIR)",--own tests/compare/home)
+		$(if $(DIR),"$(DIR)",--own --stories 2 tests/compare/home)
 
 $(COMPARE)/bin/python:
 	micromamba create --yes --quiet --prefix $(COMPARE) --channel conda-forge python=3.14

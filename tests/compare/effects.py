@@ -60,6 +60,8 @@ def plain(effect):
         values["payload"] = "" if payload is None else str(payload)
         values["retain"] = str(values.get("retain")).lower() in ("true", "1", "on", "yes")
         values.pop("qos", None)
+    elif subject.startswith("automation.turn_off") and values.get("stop_actions") is True:
+        del values["stop_actions"]
     elif subject.startswith("http "):
         values["headers"] = {k.lower(): v for k, v in values["headers"].items()}
         url, _, query = values["url"].partition("?")
@@ -89,6 +91,7 @@ def _is_notification(theirs, notice):
     if notice["recipients"] or to_a_phone:
         wanted["recipients"] = [theirs.subject.removeprefix("notify.")]
     if theirs.subject.startswith("telegram_bot."):
+        values.pop("config_entry_id", None)
         chats = listed(values.pop("target", None) or values.pop("chat_id", None))
         wanted["recipients"] = [f"telegram_{it}" for it in chats] or ["telegram"]
     wanted["tag"] = values.pop("data.tag", None) or values.pop("notification_id", None)

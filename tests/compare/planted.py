@@ -3,6 +3,8 @@
 from hearthbeat_model.routine import Routine
 from tests.compare.source import mappings
 
+STORIES = 6
+
 
 def changed(key, change):
     """In the first entry that has the key."""
@@ -30,9 +32,9 @@ FAULTS = {
 }
 
 
-def missed(readings, seed, stories):
+def missed(readings, seed):
     def is_caught(name, meddle):
         automation = next((it for it in readings.exact if it.name.startswith(name)), None)
-        return automation and readings.trial(automation, seed, stories, meddle).finding
+        return automation and readings.trial(automation, seed, STORIES, meddle).finding
 
     return [fault for fault, planting in FAULTS.items() if not is_caught(*planting)]

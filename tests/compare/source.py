@@ -13,6 +13,7 @@ _DOMAINS = (
 ENTITY = re.compile(rf"(?:(?<![\w./])|(?<=states\.))(?:{_DOMAINS})\.[a-z0-9_]*[a-z0-9](?![\w(])")
 _CALLED = re.compile(r"\b(?:script\.(?!(?:turn_on|turn_off|toggle|reload)\b)|rest_command\.)\w+")
 _READ = re.compile(r"""(?:states|is_state|state_attr|is_state_attr)(?:\(\s*['"]|\.)(\w+\.\w+)""")
+_INDEXED = re.compile(r"""states(?:\.|\[['"])(\w+)(?:['"]\])?\[['"](\w+)['"]\]""")
 _SERVICE_KEYS = ("action", "service", "service_template")
 _PROSE_KEYS = ("alias", "description", "example", "event_type")
 
@@ -50,6 +51,7 @@ def named_in(config):
             yield from _CALLED.findall(text)
         if key not in _PROSE_KEYS and (key not in _SERVICE_KEYS or "{" in text):
             found = ENTITY.findall(text) + _READ.findall(text)
+            found += map(".".join, _INDEXED.findall(text))
             if key == "entity_id" and "{" not in text:
                 found = re.findall(r"\w+\.\w+", text.lower())
             yield from (it for it in found if not re.search(r"\.(turn_o(n|ff)|toggle)$", it))

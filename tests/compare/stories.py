@@ -23,6 +23,8 @@ MARGIN = 3
 """How far short of a duration, or past it, a story goes."""
 NEAR = 100
 """How far from a time of day or a sun event it tests a condition."""
+NEAR_SUN = 600
+"""Home Assistant's `sun.sun` turns some minutes away from its own sunrise and sunset."""
 _WITHOUT_OUTAGES = ("automation", "script", "scene", "zone")
 
 
@@ -70,6 +72,7 @@ class _Teller:
         periods = list(filter(None, map(period, self._entries)))
         # Home Assistant moves its sun every few minutes, which makes a day with it costly.
         days = 1 if "sun.sun" in cast.entities else 3
+        self._near = NEAR_SUN if "sun.sun" in cast.entities else NEAR
         self._longest = min(days * DAY, MOST_FIRINGS * min(periods, default=DAY))
         self._start, self._now, self._moves = None, 0, []
 
@@ -160,7 +163,7 @@ class _Teller:
         found = [it - 10 for day in days for it in moments.of(trigger, day)]
         if not found or period(trigger):
             turns = [it for day in days for entry, _ in wishes for it in moments.of(entry, day)]
-            found = [soonest, *(it + side for it in turns for side in (-NEAR, NEAR))]
+            found = [soonest, *(it + side for it in turns for side in (-self._near, self._near))]
             if re.search(r"now\(|weekday|sun\.sun|sensor\.(time|date)", str(self._source.parts)):
                 found += [random.uniform(soonest, latest) for _ in range(8)]
             if period(trigger):
@@ -311,11 +314,12 @@ class _Teller:
         return self._move("event", kind, data)
 
     def _templates(self):
-        return " ".join(it for _, it in texts(list(self._source.parts.values())) if "{" in it)
+        found = " ".join(it for _, it in texts(list(self._source.parts.values())) if "{" in it)
+        return re.sub(r"""(?<=[\w\]])\[['"](\w+)['"]\]""", r".\1", found)
 
     def _compared(self, pattern):
         """What the templates compare with the expression that begins so."""
-        found = []
+        found = re.findall(rf"""['"]([^'"]*)['"]\s*(?:==|in)\s*{pattern}""", self._templates())
         for rest in re.findall(
             rf"{pattern}[^=<>!}}]{{0,30}}?(?:[=!<>]=?|\bin\b)(.{{0,80}})", self._templates()
         ):

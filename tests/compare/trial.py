@@ -40,6 +40,8 @@ class Trial:
     def run(self, assistant, folder, source, ours, seed, fewest):
         self.triggers = {(source.entity_id, it) for it in source.triggers}
         self.branches = {(it.owner, it.path) for it in source.branches}
+        if not self.triggers:
+            raise CannotPlay("it has no trigger that is switched on")
         cast = Cast(source, folder)
         follows_sun = "'sun'" in str(source.parts) or "sun.sun" in cast.entities
         allowance = {"close": effects.SUN if follows_sun else effects.CLOSE}

@@ -13,7 +13,9 @@ from homeassistant import bootstrap, config, config_entries, core, loader
 from homeassistant.components.automation import config as automations
 from homeassistant.components.script import config as scripts
 from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers import device_registry, entity_registry, target
+from homeassistant.helpers.script_variables import ScriptVariables
 from homeassistant.helpers.template import Template
 from homeassistant.util import slugify
 from homeassistant.util.unit_system import US_CUSTOMARY_SYSTEM
@@ -67,7 +69,8 @@ class Folder:
         self._entities = entity_registry.async_get(hass)
 
         def sections(domain):
-            return [whole[key] for key in config.extract_domain_configs(whole, domain)]
+            found = (whole[key] for key in config.extract_domain_configs(whole, domain))
+            return [it for each in found for it in cv.ensure_list(each)]
 
         described = {}
         for domain in (*HELPERS, "group", "script"):
@@ -210,6 +213,8 @@ class Folder:
                 return plain
             case list() | tuple() | set():
                 return [self._plain(each) for each in it]
+            case ScriptVariables():
+                return self._plain(it.variables)
             case Template():
                 return it.template
             case datetime.timedelta():

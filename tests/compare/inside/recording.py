@@ -62,7 +62,7 @@ class Recording:
         self, domain, service, service_data=None, blocking=False, context=None, target=None, **more
     ):
         if domain == "light" and service_data:
-            service_data = _in_kelvin(service_data)
+            service_data = in_kelvin(service_data)
         name, data = f"{domain}.{service}".lower(), {**(service_data or {}), **(target or {})}
         run, call, strand = outer = _CALL.get()
         if context and context.id != run:
@@ -125,11 +125,11 @@ class Recording:
         return None
 
 
-def _in_kelvin(data):
+def in_kelvin(data):
     """Many folders still have the two keys that Home Assistant has since dropped."""
     data = dict(data)
-    if "color_temp" in data:
-        data["color_temp_kelvin"] = color_temperature_mired_to_kelvin(int(data.pop("color_temp")))
+    if mireds := data.pop("color_temp", None):
+        data.setdefault("color_temp_kelvin", color_temperature_mired_to_kelvin(int(mireds)))
     if "kelvin" in data:
         data["color_temp_kelvin"] = data.pop("kelvin")
     return data

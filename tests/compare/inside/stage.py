@@ -1,7 +1,9 @@
 """One story's Home Assistant: the parts of the folder that it needs, among stand-ins."""
 
+import re
 import sys
 from collections import defaultdict
+from datetime import timedelta
 from types import SimpleNamespace
 
 import stand_ins
@@ -15,7 +17,7 @@ from homeassistant.helpers.entity_component import EntityComponent
 from homeassistant.setup import async_setup_component
 from homeassistant.util import dt
 from paho.mqtt.client import topic_matches_sub
-from recording import Recording, WebSession
+from recording import Recording, WebSession, in_kelvin
 
 _SETTERS = {
     "input_number": ("set_value", "value"),
@@ -26,6 +28,13 @@ _SETTERS = {
 _CLOCKS = {"sensor.time": "%H:%M", "sensor.date": "%Y-%m-%d", "sensor.date_time": "%Y-%m-%d, %H:%M"}
 _HOUSEKEEPING = ("call_service", "automation_triggered", "script_started", "state_changed")
 _NEVER = {"trigger": "event", "event_type": "never_fired"}
+
+
+def _dated(value):
+    """A story says `now`, or `now+3` for three hours ahead."""
+    if found := isinstance(value, str) and re.fullmatch(r"now([-+]\d+)?", value):
+        return (dt.utcnow() + timedelta(hours=int(found[1] or 0))).isoformat()
+    return value
 
 
 class Stage:
@@ -84,6 +93,10 @@ class Stage:
                 sections[domain].append(part)
             else:
                 sections[domain][key] = part
+            if domain == "scene":
+                for name, wanted in part["entities"].items():
+                    if name.startswith("light.") and isinstance(wanted, dict):
+                        part["entities"][name] = in_kelvin(wanted)
             if domain == "automation":
                 part["initial_state"] = states.get(entity_id, ["on"])[0] == "on"
                 if entity_id != live:
@@ -114,7 +127,7 @@ class Stage:
 
     async def set(self, entity_id, state, attributes):
         if stand_in := self._stand_ins.get(entity_id):
-            return stand_in.show(dt.utcnow().isoformat() if state == "now" else state, attributes)
+            return stand_in.show(_dated(state), {k: _dated(v) for k, v in attributes.items()})
         domain, data = entity_id.partition(".")[0], {"entity_id": entity_id}
         if domain in _SETTERS:
             service, key = _SETTERS[domain]

@@ -63,6 +63,8 @@ class StandIn:
         shown = dict(self.extras)
         if self.entity_id.startswith("light.") and self.held != "on":
             shown |= dict.fromkeys(_LIT)
+        elif kelvin := shown.get("color_temp_kelvin"):
+            shown["color_temp"] = 1_000_000 // kelvin
         self.hass.states.async_set(self.entity_id, self.held, shown)
 
 
