@@ -189,6 +189,23 @@ def test_a_routine_whose_last_run_is_read_notes_it(tmp_path: Path) -> None:
     assert routine["do"][0]["set"] == {"variable.value": {"template": "{{ now.timestamp }}"}}
 
 
+def test_a_lamp_that_a_script_has_just_set_is_sent_only_its_last_value(tmp_path: Path) -> None:
+    beside = f"script: {{reset: {{sequence: {LAMP_ON.replace('_on', '_off')}}}}}"
+    item, _ = one(tmp_path, beside, do=f"{{action: script.reset}}, {LAMP_ON}")
+    assert (item.fit, "in a row" in item.notes[0]) == ("changed", True)
+
+
+def test_a_member_of_a_group_that_has_no_step_gets_a_call(tmp_path: Path) -> None:
+    beside = "group more: {guard: [light.lamp, camera.porch, sensor.attic]}"
+    _, routine = one(tmp_path, beside, do="{action: homeassistant.turn_on, entity_id: group.guard}")
+    call = {
+        "kind": "call",
+        "action": "homeassistant.turn_on",
+        "data": {"entity_id": "camera.porch"},
+    }
+    assert routine["do"] == [ON, call]
+
+
 def test_a_script_is_one_routine_for_all_that_run_it(tmp_path: Path) -> None:
     runs = automation(do="{action: script.greet}")
     files = {"automations.yaml": runs * 2, "scripts.yaml": f"greet: {{sequence: [{LAMP_ON}]}}"}

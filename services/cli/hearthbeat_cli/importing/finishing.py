@@ -1,6 +1,6 @@
 """Tidying a draft, and putting it through the checks that the platform makes of a save."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -132,14 +132,26 @@ def _merged(entries: list[Entry]) -> list[Entry]:
     ]
 
 
+def _with_scripts(draft: Draft, steps: Iterable[Entry]) -> Iterator[Entry]:
+    for step in steps:
+        if step["kind"] != "routine":
+            yield step
+            continue
+        for it in draft.home.scripts.values():
+            if it.id == step["routineId"] and it.routine:
+                yield from _with_scripts(
+                    draft, it.routine.model_dump(mode="json", by_alias=True)["do"]
+                )
+
+
 def _note_writes_in_a_row(draft: Draft, document: Entry) -> None:
     """Between two steps that wait, the hub merges a lamp's writes and serves each thing in turn."""
     for entry in (document, *entries_in(document)):
         for steps in (entry.get(key, ()) for key in ("do", "then", "else")):
             earlier: dict[str, Entry] = {}
             held_back = None
-            for step in steps:
-                if step["kind"] not in ("thing", "room", "notify", "routine", "let"):
+            for step in _with_scripts(draft, steps):
+                if step["kind"] not in ("thing", "room", "notify", "let"):
                     earlier, held_back = {}, None
                 if step["kind"] != "thing" or VALUE in step["set"]:
                     continue

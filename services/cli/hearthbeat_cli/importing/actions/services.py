@@ -35,6 +35,12 @@ _NATIVE = (
     "counter", "timer", "number", "select", "text", "button", "media_player", "remote", "vacuum",
     "lawn_mower", "humidifier", "water_heater", "automation", "script", "alarm_control_panel",
 )  # fmt: skip
+# `homeassistant.turn_on` passes over these, which have no such action.
+_NEVER_SWITCHED = (
+    "sensor", "binary_sensor", "person", "device_tracker", "lock", "alarm_control_panel", "button",
+    "number", "select", "text", "event", "update", "weather", "sun", "zone", "image", "counter",
+    "timer", "input_number", "input_select", "input_text", "input_datetime", "input_button",
+)  # fmt: skip
 _ALARM_MODES = {"alarm_disarm": "off", "alarm_arm_home": "home", "alarm_arm_away": "away"}
 _OF_ALL_SCRIPTS = ("turn_on", "turn_off", "toggle", "reload")
 
@@ -151,7 +157,7 @@ def _native(request: Request, run: Runner) -> list[Entry]:
     reached = entities_reached(draft.home, target)
     named = entities_named(draft.home, target.get("entity_id"))
     for id in reached:
-        is_switched = domain == "homeassistant" and (id in named or domain_of(id) in _NATIVE[:5])
+        is_switched = domain == "homeassistant" and domain_of(id) not in _NEVER_SWITCHED
         if is_switched or domain_of(id) in (domain, "group"):
             steps += _on_one(request, id, run)
         elif id in named:
@@ -203,7 +209,11 @@ def takes_time(config: Any) -> bool:
 def _scene(request: Request, entities: Config, run: Runner) -> list[Entry]:
     transition = request.known("transition") if "transition" in request.data else None
     actions = list(scenes.actions_of(entities, transition))
-    return [step for action in actions for step in service(request.draft, action, run)]
+    steps = [step for action in actions for step in service(request.draft, action, run)]
+    for id in (it["thingId"] for it in steps if "cover.position" in it.get("set", ())):
+        if "cover.tilt" in (cover := request.draft.home.things[id]).fields:
+            request.draft.changed(f"A scene moves {cover.name}, and leaves any slats as they are.")
+    return steps
 
 
 def _of_cameras(request: Request) -> list[Entry]:

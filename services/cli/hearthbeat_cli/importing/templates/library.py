@@ -300,6 +300,8 @@ def _method(draft: Draft, use: Use) -> Value:
     subject, *rest = use.arguments
     match subject, use.name:
         case Moment() | Span(), _:
+            if use.name == "isoformat" and isinstance(subject, Moment) and subject.part != "date":
+                draft.changed("isoformat() gives whole seconds here.")
             return times.method_of(subject, use.name, rest, use.named)
         case Object() | Record(), "get":
             found = part_of(draft, subject, rest[0])
