@@ -61,7 +61,7 @@ def _attempt(home: Household, it: Automation, name: str, switched: Collection[st
         if it.fault:
             raise Unsupported(it.fault)
         asked = switched if it.entity_id in home.automations else ()
-        document = {"name": name} | _routine(draft, it, it.entity_id in asked)
+        document: Entry = {"name": name} | _routine(draft, it, it.entity_id in asked)
         if it.entity_id + LAST_RUN in asked:
             stamp = {"variable.value": {"template": "{{ now.timestamp }}"}}
             last_run = home.match(it.entity_id + LAST_RUN).thing
