@@ -17,6 +17,7 @@ class Readings:
     def __init__(self, path, assistant):
         self._assistant, self._ours = assistant, read_folder(Path(path))
         self.items = translate(self._ours, Offline(self._ours), variables=True).items
+        self._used = {it.automation: sorted(it.entities) for it in self.items}
         self.theirs = assistant.describe()
         parts = self.theirs["parts"].items()
         self._places = {(it["file"], it["line"]): id for id, it in parts if "name" in it}
@@ -36,7 +37,7 @@ class Readings:
         try:
             if not (entity_id := self._places.get((automation.file, automation.line))):
                 raise CannotPlay("Home Assistant's loader finds no automation there")
-            source = Source(entity_id, self.theirs)
+            source = Source(entity_id, self.theirs, self._used[automation])
             if source.problem:
                 raise CannotPlay(source.problem)
             ours = Ours(self._ours, automation, source, self.theirs["place"], meddle)

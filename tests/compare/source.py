@@ -69,11 +69,13 @@ class Branch:
 
 
 class Source:
-    def __init__(self, entity_id, folder):
+    def __init__(self, entity_id, folder, more=()):
+        """`more` are entities that its text does not show, as when a template builds their ids."""
         self.entity_id, self._folder = entity_id, folder
         self.config = folder["parts"][entity_id]["config"]
         self.parts, self.entities = {}, set()
-        self._take(entity_id)
+        for it in (entity_id, *more):
+            self._take(it)
 
     def _take(self, entity_id):
         if entity_id in self.parts or entity_id in self.entities:

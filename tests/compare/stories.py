@@ -33,6 +33,8 @@ class Move:
     at: float
     order: tuple
     """`set` with an entity, its state and attributes; `event` with data; `mqtt` with a payload."""
+    is_outage: bool = False
+    """One that the automation does not itself wait for."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Story:
         return self != self.without_outages()
 
     def without_outages(self):
-        kept = (it for it in self.moves if it.order[0] != "set" or it.order[2] not in OUTAGES)
+        kept = (it for it in self.moves if not it.is_outage)
         return replace(self, moves=tuple(kept))
 
 
@@ -351,7 +353,9 @@ class _Teller:
     def _move(self, *order):
         """Late in a second, so that it ties with no timer that a whole second began."""
         self._now = int(self._now) + 2 + self._random.uniform(0.55, 0.95)
-        self._moves.append(Move(round(self._now, 3), order))
+        is_outage = order[0] == "set" and order[2] in OUTAGES
+        is_outage = is_outage and order[2] not in self._cast.values[order[1], None]
+        self._moves.append(Move(round(self._now, 3), order, is_outage))
 
 
 def _held_for(entry):

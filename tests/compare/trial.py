@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tests.compare import effects, stories
 from tests.compare.assistant import CannotPlay, Outcome
-from tests.compare.cast import OUTAGES, Cast
+from tests.compare.cast import Cast
 
 # While a part is unreached, this many more stories are tried on Home Assistant alone.
 MORE_TRIES = 12
@@ -46,7 +46,6 @@ class Trial:
         follows_sun = "'sun'" in str(source.parts) or "sun.sun" in cast.entities
         allowance = {"close": effects.SUN if follows_sun else effects.CLOSE}
         allowance["may_skip"] = _in_scenes(source, cast)
-        minds_outages = any(it in OUTAGES for values in cast.values.values() for it in values)
 
         def compared(story, theirs):
             played = ours.play(assistant, cast, story)
@@ -62,7 +61,7 @@ class Trial:
             if number >= fewest and not theirs.reached & self.unreached:
                 continue
             self.finding = compared(story, theirs)
-            if self.finding and story.has_outages and not minds_outages:
+            if self.finding and story.has_outages:
                 # It is the outage's doing only if the same story agrees without it.
                 story = story.without_outages()
                 theirs = assistant.play(source, cast, story)

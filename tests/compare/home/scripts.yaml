@@ -1,4 +1,5 @@
 blink:
+  mode: parallel
   sequence:
     - repeat:
         count: 2
