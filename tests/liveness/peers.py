@@ -83,7 +83,7 @@ class Hub:
             await self.say(
                 things.Inventory(id=id, part=part, parts=len(starts), things=own, features=features)
             )
-        await eventually(lambda: things.InventoryStored(id=id) in self.received)
+        await eventually(lambda: id in [it.id for it in self.got(things.InventoryStored)])
 
     async def report(self, states=None, age_ms=0, **news):
         reports = [
