@@ -59,7 +59,7 @@ HOME: dict[str, Any] = {
 )
 def test_it_gives_the_same(tmp_path: Path, source: str, result: object) -> None:
     item, routine = one(tmp_path, do=f"{{action: test.show, data: {{it: {json.dumps(source)}}}}}")
-    assert item.fit == "exact", item.notes
+    assert item.fit == ("changed" if "last_changed" in source else "exact"), item.notes
     it = routine["do"][0]["data"]["it"]
     given = render(it["template"], HOME) if isinstance(it, dict) else it
     assert (given, type(given)) == (result, type(result))

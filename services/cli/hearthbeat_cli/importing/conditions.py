@@ -169,6 +169,7 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
         if not (attribute or hold) and (by_members := _of_a_group(draft, entity_id, word)):
             return by_members
         if entity_id == entities.SUN and not attribute and not hold:
+            draft.changed(entities.SUN_STATE)
             return word in ("above_horizon", "below_horizon") and _daylight(up="above" in word)
         is_helper = ENTITY_ID.fullmatch(str(word)) and domain_of(word) in _HELPERS_AS_STATES
         is_computed = entity_id in (entities.SUN, *entities.CLOCKS) or word in (*NO_VALUE, None)

@@ -90,7 +90,8 @@ def _action(draft: Draft, config: Config) -> list[Entry]:
             return service(draft, devices.plain_action(draft.home, config), _run)
         case {"event": event}:
             raise Unsupported(f"The action event, which fires {event}, has no match here.")
-    raise Unsupported(f"An action with {', '.join(map(str, config))} has no match here.")
+    keys = ", ".join(map(str, config)) or "nothing in it"
+    raise Unsupported(f"An action with {keys} has no match here.")
 
 
 def _choose(draft: Draft, options: list[Config], default: Any) -> list[Entry]:
@@ -201,9 +202,15 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
     draft.notes.extend(notes)
     if waits and not (is_awaited or request.service == "trigger"):
         draft.changed(f"The steps after {entity_id} wait for it here, and its run is this one's.")
-    elif waits and other.config.get("mode") != "parallel" and home.naming(entity_id)[1:]:
-        draft.changed(f"The mode of {entity_id} does not keep apart the routines that run it.")
+    elif waits and other.config.get("mode") != "parallel" and _may_overlap(draft, entity_id):
+        draft.changed(f"The mode of {entity_id} does not keep apart the runs that use it.")
     return steps if worst(notes) is not Fit.NEEDS_REGISTRY else []
+
+
+def _may_overlap(draft: Draft, script_id: str) -> bool:
+    caller = draft.home.automations.get(draft.inside[0])
+    is_parallel = caller is not None and caller.config.get("mode") == "parallel"
+    return is_parallel or len(draft.home.naming(script_id)) > 1
 
 
 def _variables(request: Request) -> dict[str, Value]:

@@ -31,6 +31,7 @@ from hearthbeat_model.own_things import PLACE
 from hearthbeat_routines.core.readings import readings_of
 
 SUN = "sun.sun"
+SUN_STATE = "sun.sun turns at sunrise and sunset here, which is a few minutes from the original."
 CLOCKS = {
     "sensor.time": "now.time",
     "sensor.date": "now.date",
@@ -79,6 +80,7 @@ def state_at(reading: Reading, path: str) -> Value:
 
 def state(draft: Draft, entity_id: str) -> Value:
     if entity_id == SUN:
+        draft.changed(SUN_STATE)
         up = Code("sun.up", Kind.BOOLEAN)
         return Choice(up, Const("above_horizon"), Const("below_horizon"))
     if entity_id in CLOCKS:
@@ -167,6 +169,7 @@ def state_object(draft: Draft, entity_id: str) -> Object:
             case "last_changed" | "last_updated":
                 if name == "last_updated":
                     draft.changed(f"last_updated of {entity_id} is when its state last changed.")
+                draft.changed(f"{name} of {entity_id} is unknown until the hub has seen it change.")
                 reading = reading_of(draft.home, entity_id)
                 held = Code(f"held.{path_of(draft, reading)}", Kind.NUMBER)
                 return Moment(arithmetic(NOW.timestamp, "-", held), is_local=False)

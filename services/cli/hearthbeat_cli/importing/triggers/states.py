@@ -81,6 +81,7 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
     if entity_id == entities.SUN:
         if attribute or not is_choosy:
             raise Unsupported("A state trigger with a for watches the attributes of the sun.")
+        draft.changed(entities.SUN_STATE)
         return _of_the_sun(was, now, hold)
     if entity_id == "sensor.time" and not (attribute or hold or was.only or now.only):
         return [Made({"kind": "every", "cron": "* * * * *"}, entity_id)]
