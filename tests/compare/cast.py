@@ -80,7 +80,7 @@ _TOKEN = re.compile(
     |['"]?(?P<entity>{ENTITY.pattern}|(?<=states\.)\w+\.\w+|(?<=\(['"])\w+\.\w+(?=['"]))['"]?
     |(?P<trigger>trigger\.(?:to|from)_state)
     |attributes(?:\.|\[['"])(?P<attribute>\w+)(?:['"]\])?
-    |(?:[<>]=?|[=!]=)\s*(?P<number>-?\d+(?:\.\d+)?)
+    |(?:[<>]=?|[=!]=|\s%)\s*(?P<number>-?\d+(?:\.\d+)?)
     |(?:[=!]=|(?<!\d),|\[|\bin\s*\()\s*(?P<quote>['"])(?P<text>[^'"%{{]*)(?P=quote)""",
     re.VERBOSE,
 )

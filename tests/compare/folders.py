@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from hearthbeat_cli.importing.translation import translate
-
 from hearthbeat_cli.importing.folder import read_folder
 from hearthbeat_cli.importing.offline import Offline
 from hearthbeat_cli.importing.results import Fit
+from hearthbeat_cli.importing.translation import translate
 from tests.compare.assistant import CannotPlay
 from tests.compare.ours import Ours
 from tests.compare.source import Source

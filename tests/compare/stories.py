@@ -79,6 +79,7 @@ class _Teller:
         self._start, self._now, self._moves = None, 0, []
 
     def tell(self, number, unreached):
+        self._month = number * 5 % 12
         states = {it: self._first(it) for it in sorted(self._cast.entities)}
         for _ in range(EPISODES):
             if self._start is None or self._now < self._longest:
@@ -156,7 +157,8 @@ class _Teller:
     def _choose_moment(self, trigger, wishes, lead):
         random, moments = self._random, self._moments
         if self._start is None:
-            soonest = FIRST_DAY + random.randrange(364 * DAY)
+            # Twelve stories visit every month.
+            soonest = FIRST_DAY + self._month * 30 * DAY + random.randrange(27 * DAY)
             latest = soonest + 7 * DAY
         else:
             soonest = self._start + self._now + lead
