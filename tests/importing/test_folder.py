@@ -67,6 +67,14 @@ def test_every_form_of_include_is_followed(tmp_path: Path) -> None:
         ("- alias: Bad\n  actions: &a [*a]\n", "YAML cannot be read"),
         ("- alias: Bad\n  actions: " + "[" * 500 + "]" * 500 + "\n", "deep"),
         (automation("Bad", do="!include automations.yaml"), "has no end"),
+        (automation("Bad", do="{delay: !!bool x}"), "YAML cannot be read"),
+        (automation("Bad", do="!!map [a, b]"), "YAML cannot be read"),
+        pytest.param(f"- alias: Bad\n  id: 0x{'f' * 5000}\n", "YAML cannot be read", id="huge"),
+        pytest.param(automation("Bad", do=f"!include {'a' * 300}"), "not in the", id="include"),
+        pytest.param(automation("Bad", do=f"!include_dir_list {'a' * 300}"), "not a", id="folder"),
+        pytest.param(
+            f"- alias: Bad\n  use_blueprint: {{path: {'a' * 300}}}\n", "not in the", id="blueprint"
+        ),
     ],
 )
 def test_one_bad_automation_stops_no_other(tmp_path: Path, bad: str, note: str) -> None:
@@ -94,6 +102,15 @@ def test_no_include_reaches_outside_or_into_the_secrets(tmp_path: Path, name: st
     folder = read_folder(tmp_path / "home")
     assert folder.automations == ()
     assert folder.problems[0].startswith(name)
+
+
+@pytest.mark.parametrize("name", ["../tests", "links", "gone"])
+def test_conditions_that_were_not_read_are_not_left_out(tmp_path: Path, name: str) -> None:
+    text = automation() + f"  conditions: !include_dir_merge_list {name}\n"
+    written(tmp_path, {"tests/a.yaml": "- '{{ false }}'", "home/links/empty.yaml": ""})
+    (tmp_path / "home/links/a.yaml").symlink_to(tmp_path / "tests/a.yaml")
+    [item] = translated(tmp_path / "home", {"automations.yaml": text}).items
+    assert (item.fit, item.notes[0].startswith(name)) == ("unsupported", True)
 
 
 def test_a_file_from_windows_reads_the_same(tmp_path: Path) -> None:
@@ -144,4 +161,10 @@ def test_an_opaque_id_needs_the_registry_which_also_gives_the_unit(tmp_path: Pat
 def test_a_folder_that_is_not_home_assistants_is_refused(tmp_path: Path) -> None:
     written(tmp_path, {"config/configuration.yaml": ""})
     with pytest.raises(Failure, match=r"Did you mean .*config"):
+        read_folder(tmp_path)
+
+
+def test_aliases_that_make_thousands_of_automations_are_refused(tmp_path: Path) -> None:
+    written(tmp_path, {"automations.yaml": f"- &a [{'{a: 1},' * 300}]\n- [{'*a,' * 300}]"})
+    with pytest.raises(Failure, match="over 5,000 automations"):
         read_folder(tmp_path)

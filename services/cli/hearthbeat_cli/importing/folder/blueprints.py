@@ -1,5 +1,6 @@
 """Filling a blueprint in with its inputs."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def expanded(config: Config, domain: str, files: Includes) -> Config:
         raise Unsupported("use_blueprint gives no path.")
     name = f"{domain}/{use['path']}".replace("\0", "")
     path = files.root / "blueprints" / name
-    blueprint = files.whole(files.file(path)) if path.exists() else _STOCK.get(name)
+    blueprint = files.whole(files.file(path)) if os.path.exists(path) else _STOCK.get(name)
     if isinstance(blueprint, Broken):
         raise Unsupported(f"The blueprint blueprints/{name} cannot be read: {blueprint.why}.")
     if not (isinstance(blueprint, dict) and isinstance(blueprint.get("blueprint"), dict)):

@@ -52,15 +52,14 @@ class Includes:
             return self._unread(path, "is outside the folder, so it was not read")
         if SECRETS in (real.name, path.name) and not self._secrets:
             return self._unread(path, "is read only with --secrets")
-        if not real.is_file():
+        if not os.path.isfile(real):  # Unlike Path's, it takes any name, and any lack of rights.
             return self._unread(path, "is not in the folder")
         if real not in self._parsed:
             self._parsed[real] = parse(Path(os.path.normpath(path)))
         return self._parsed[real]
 
     def files_in(self, folder: Path) -> list[Path]:
-        if not (self.is_inside(folder) and folder.is_dir()):
-            self._unread(folder, "is not a folder inside this one")
+        if self._unread_folder(folder):
             return []
         found = (it for it in sorted(folder.rglob("*.yaml")) if it.name != SECRETS)
         return [it for it in found if "/." not in f"/{it.relative_to(folder).as_posix()}"]
@@ -104,7 +103,15 @@ class Includes:
                 return self._folder(tag, path)
         return Withheld(f"The tag !{it.tag} is not one of Home Assistant's.")
 
+    def _unread_folder(self, path: Path) -> Withheld | None:
+        if self.is_inside(path) and os.path.isdir(path):
+            return None
+        return self._unread(path, "is not a folder inside this one")
+
     def _folder(self, tag: str, path: Path) -> Any:
+        """What was not read keeps its place, or an automation would lose conditions unseen."""
+        if unread := self._unread_folder(path):
+            return unread
         parts = [(it.stem, self.opened_file(it)) for it in self.files_in(path)]
         parts = [(stem, part) for stem, part in parts if part is not None]
         if tag == "include_dir_list":
@@ -116,7 +123,7 @@ class Includes:
         for stem, part in parts:
             if isinstance(part, kind):
                 merged += part.items() if isinstance(part, dict) else enumerate(part)
-            elif isinstance(part, Broken):
+            elif isinstance(part, Broken) or (isinstance(part, Withheld) and kind is list):
                 merged.append((stem, part))
             elif not isinstance(part, Withheld):
                 what = "list" if kind is list else "mapping"

@@ -67,6 +67,7 @@ def _mapping(loader: _Loader, node: yaml.MappingNode) -> Located:
 
 def _whole_number(loader: _Loader, node: yaml.ScalarNode) -> int:
     number = loader.construct_yaml_int(node)
+    str(number)  # Raises ValueError for one too long ever to be printed.
     if ":" not in node.value:
         return number
     typed = Sexagesimal(number)
@@ -112,8 +113,8 @@ def _document(text: str, file: Path) -> Any:
         return loader.get_single_data()
     except yaml.MarkedYAMLError as error:
         return Broken(file, error.problem_mark.line + 1 if error.problem_mark else 1, _why(error))
-    except (yaml.YAMLError, ValueError):
-        return Broken(file, 1, "it holds a character or a number that YAML does not allow")
+    except (yaml.YAMLError, ValueError, LookupError, TypeError):
+        return Broken(file, 1, "it holds a character or a value that YAML does not allow")
 
 
 def _why(error: yaml.MarkedYAMLError) -> str:

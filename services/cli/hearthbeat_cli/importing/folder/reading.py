@@ -1,6 +1,7 @@
 """Finding a folder's automations, and the scripts, scenes, groups and helpers that they use."""
 
 from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ MAIN = "configuration.yaml"
 HELPERS = (
     "input_boolean", "input_number", "input_text", "input_select", "input_datetime", "counter",
 )  # fmt: skip
+MOST_AUTOMATIONS = 5000
 _TOO_LARGE = "With its aliases and includes spelt out, it is too large or has no end."
 
 
@@ -153,7 +155,11 @@ class _Reading:
     def _automations(self) -> Iterator[Automation]:
         taken: set[str] = set()
         given = (it for section in self._sections("automation") for it in self._listed(section))
-        for index, it in enumerate(given):
+        # Aliases can make millions of a few lines.
+        found = list(islice(given, MOST_AUTOMATIONS + 1))
+        if len(found) > MOST_AUTOMATIONS:
+            raise Failure(f"{self._files.root} has over {MOST_AUTOMATIONS:,} automations.")
+        for index, it in enumerate(found):
             config, fault = self._filled(it, "automation")
             own = it if isinstance(it, dict) else {"alias": getattr(it, "name", None)}
             alias, id = (
@@ -161,8 +167,9 @@ class _Reading:
                 for key in ("alias", "id")
             )
             entity_id = stem = f"automation.{slug(alias or f'automation {index}')}"
-            for number in range(2, len(taken) + 2):
-                entity_id = f"{stem}_{number}" if entity_id in taken else entity_id
+            numbered = (f"{stem}_{number}" for number in count(2))
+            while entity_id in taken:
+                entity_id = next(numbered)
             taken.add(entity_id)
             place = it if isinstance(it, Located | Broken) else None
             yield Automation(
