@@ -5,7 +5,9 @@ import json
 import os
 import pty
 import re
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -274,6 +276,21 @@ def test_the_example_of_modes_does_what_its_comment_says(user, platform):
     assert 'text = "Good night. It is 19.5 °C inside."' in output
 
 
+@contextmanager
+def edits_answered(status, *, carried_out=False):
+    send = httpx.Client.send
+
+    def answer(client, request, **options):
+        if request.method != "PATCH":
+            return send(client, request, **options)
+        if carried_out:
+            send(client, request, **options)
+        return httpx.Response(status, json={"reason": "forbidden", "detail": "No."})
+
+    with patch.object(httpx.Client, "send", answer):
+        yield
+
+
 def test_a_home_moves_in_one_routine_at_a_time_and_no_job_is_done_twice_or_dropped(user, platform):
     things = platform.api.items(f"/properties/{platform.home}/endpoints")
     folder, file, assistant = user.folder / "config", user.folder / "imported.yaml", Originals()
@@ -295,8 +312,10 @@ def test_a_home_moves_in_one_routine_at_a_time_and_no_job_is_done_twice_or_dropp
         async with assistant.serving():
             await asyncio.Future()
 
+    file.touch(0o644)
     bring()
     first, text = versions(platform), file.read_text()
+    assert file.stat().st_mode & 0o777 == 0o600
     assert sides() == [(False, True)] * 2
     assert "# From automations.yaml, line 5.\n  - name: Porch at dusk" in text
     assert "# Not imported: Cellar" in text
@@ -315,9 +334,20 @@ def test_a_home_moves_in_one_routine_at_a_time_and_no_job_is_done_twice_or_dropp
 
         assert "start the hub with" in user("import", "go-live", "Garage", exits=5)
         assert "“Guests come”" in user("import", "go-live", "Welcome", exits=5)
+        assistant.states["automation.number_4"]["state"] = "off"
+        assert "name it too" in user("import", "go-live", "Welcome", "--together", exits=5)
+        assistant.states["automation.number_4"]["state"] = "on"
         user("import", "go-live", "Welcome", "--together")
         assert assistant.are_on() == [True, True, True, False, False]
 
+        with edits_answered(403):
+            assert "as it was" in user("import", "go-live", "Porch at dusk", exits=3)
+        assert sides() == [(False, True)] * 2
+        with edits_answered(504):
+            assert "NEITHER" in user("import", "go-live", "Porch at dusk", exits=6)
+        assert sides() == [(False, True), (False, False)]
+        with edits_answered(504, carried_out=True):
+            assert "is live" in user("import", "go-live", "Porch at dusk", exits=6)
         user("import", "go-live", "porch", "at", "dusk")
         assert sides() == [(False, True), (True, False)]
         assert "succeeded" in user("routine", "run", "Porch at dusk")
@@ -327,6 +357,11 @@ def test_a_home_moves_in_one_routine_at_a_time_and_no_job_is_done_twice_or_dropp
         assert versions(platform) == live
         assert user("routine", "apply", file) == NOTHING
 
+        with edits_answered(403):
+            assert "Nothing changed" in user("import", "hand-back", "Porch at dusk", exits=3)
+        with edits_answered(504):
+            assert "again" in user("import", "hand-back", "Porch at dusk", exits=6)
+        assert sides() == [(False, True), (True, False)]
         user("import", "hand-back", "Porch at dusk")
         assert sides() == [(False, True)] * 2
     file.write_text(f"# Mine.\n{file.read_text()}")

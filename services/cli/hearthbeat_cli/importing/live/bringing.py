@@ -84,6 +84,8 @@ def _write(file: Path, text: str, *, overwrite: bool) -> None:
                     "Name another file with --output, or replace it with --overwrite.",
                 )
         with open(file, "wb", opener=partial(os.open, mode=0o600)) as written:
+            if file.is_file():  # One that was there has kept its mode.
+                file.chmod(0o600)
             written.write(text.encode())
     except OSError as error:
         told = f"Cannot write {file} ({error.strerror}), so the home was not changed."

@@ -30,7 +30,7 @@ def go_live(
     originals = {id: _original(assistant, home.routines[id]) for id in ids}
     _check_the_hub(home)
     for id, original in originals.items():
-        _check_readiness(home, home.routines[id], original)
+        _check_readiness(home, home.routines[id], original, is_named=id in _named(home, names))
     touched: list[str] = []
     try:
         for id, original in originals.items():
@@ -65,10 +65,12 @@ def hand_back(
     originals = {id: _original(assistant, home.routines[id]) for id in ids}
     _check_the_hub(home)
     off = "An original that is still off does nothing, and nor does a routine in shadow."
+    all_are_live = not any(home.routines[id].shadow for id in ids)
     try:
         for id in ids:
             out.line("Putting ", bold(home.routines[id].name), " in shadow…")
             moving.move(home.reread(), ids, id, shadow=True)
+            all_are_live = False
         late = "The hub may still run them live, so their originals were left off."
         home = _once_installed(home, ids, late, needs_to_run=False)
         for id, original in originals.items():
@@ -78,6 +80,8 @@ def hand_back(
             state = f"{original.entity_id} is {'on' if is_on else 'off, as the routine is'}"
             out.line("✓ ", bold(home.routines[id].name), f" is in shadow, and {state}.")
     except Stop as stop:
+        if all_are_live and isinstance(stop, Refused):
+            raise Stop(stop.exit, stop.reason, *stop.lines, "Nothing changed sides.") from None
         lines = (*stop.lines, f"{off} Run this command again.")
         raise Stop(Exit.IN_DOUBT, stop.reason, *lines) from None
     out.line(dim(_STALE_FILE))
@@ -85,10 +89,14 @@ def hand_back(
     return Exit.FINE
 
 
+def _named(home: Home, names: Sequence[str]) -> list[str]:
+    whole = home.routine_names.matches(" ".join(names))
+    return whole if len(whole) == 1 else list(dict.fromkeys(map(home.routine_names.find, names)))
+
+
 def _chosen(home: Home, names: Sequence[str], *, shadow: bool, together: bool) -> list[str]:
     """Parents come first, since they take their children with them."""
-    whole = home.routine_names.matches(" ".join(names))
-    ids = whole if len(whole) == 1 else list(dict.fromkeys(map(home.routine_names.find, names)))
+    ids = _named(home, names)
     for routine in (home.routines[id] for id in ids):
         if not switching.is_automation(routine):
             told = f"{quoted(routine.name)} was not imported from an automation."
@@ -120,7 +128,9 @@ def _check_the_hub(home: Home) -> None:
         raise Stop(Exit.REFUSED, "hub_offline", told)
 
 
-def _check_readiness(home: Home, routine: SavedRoutine, original: Original) -> None:
+def _check_readiness(
+    home: Home, routine: SavedRoutine, original: Original, *, is_named: bool
+) -> None:
     name = quoted(routine.name)
     inside = (
         it for id in moving.below(home, routine.id) for _, it in entries_of(home.routines[id])
@@ -132,6 +142,11 @@ def _check_readiness(home: Home, routine: SavedRoutine, original: Original) -> N
         told = f"{name} works through Home Assistant, so start the hub with --home-assistant first."
     elif original.is_on and not routine.enabled:
         told = f"{name} is disabled, and {original.entity_id} is on. Enable the routine first."
+    elif routine.enabled and not (original.is_on or is_named):
+        told = (
+            f"{name} would come along and begin to act, though {original.entity_id} is off. "
+            "If it should, name it too. If not, disable the routine first."
+        )
     elif original.starts_on:
         told = (
             f"{original.entity_id} has `initial_state: true`, so a restart of Home Assistant would "
