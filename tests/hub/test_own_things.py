@@ -4,6 +4,8 @@ from itertools import count
 
 import pytest
 
+from hearthbeat_hub.core.hub import Signal
+from hearthbeat_hub.journal.reader import Reader
 from hearthbeat_hub.route import InventoryChanged, Reported
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.own_things import HOME, PLACE, VALUE
@@ -217,3 +219,12 @@ def test_a_person_follows_a_thing_for_as_long_as_the_hub_has_it():
     assert home.ends() == ["succeeded"]
     home.tracker(listed=False)
     assert home.told(ANNA) == {}
+
+
+def test_a_variable_has_one_reading_for_each_change(tmp_path):
+    home = Home(journal=tmp_path)
+    home.counter(0)
+    assert [home.set(COUNT, value) for value in (1, 2, 2, 1)] == [1, 2, 2, 1]
+    home.tell(Signal.WRITE_JOURNAL)
+    heard = (it.what for it in Reader(tmp_path).entries(0, 2**32, [COUNT]))
+    assert [it.state[VALUE] for it in heard if isinstance(it, Reported)] == [0, 1, 2, 1]

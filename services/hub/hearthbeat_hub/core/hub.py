@@ -53,6 +53,7 @@ from hearthbeat_model import template_engine
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
+from hearthbeat_model.own_things import is_variable
 from hearthbeat_model.readings import sifted
 from hearthbeat_model.rehearsal_messages import Rehearse
 from hearthbeat_model.state import ReadOutcome, State
@@ -379,12 +380,15 @@ class Hub:
         self, address: str, said: State, max_age: float = 0, *, standing: bool = False
     ) -> None:
         state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
+        # A variable is read back after each write, which is no second reading.
+        is_echo = is_variable(address) and self._things.has_said(address, state)
         self._things.record(
             address, state, ignored, self._listening.seconds, max_age, standing=standing
         )
         if route.LOCK_BETWEEN in said:
             self._news.unknown(address, [LOCKED])
-        self._recorder.reported(address, state, max_age, standing=standing)
+        if standing or not is_echo:
+            self._recorder.reported(address, state, max_age, standing=standing)
         self._news.heard(address, [*state, *ignored])
         self._derive(self._things.groups.holding.get(address, ()))
         self._checks.heard(address)

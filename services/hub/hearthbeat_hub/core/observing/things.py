@@ -288,6 +288,10 @@ class Things:
             return {}
         return {field: recalled.pop(field) for field in fields if field in recalled}
 
+    def has_said(self, address: str, state: State) -> bool:
+        known = self.known.get(address)
+        return known is not None and state.items() <= known.state.items()
+
     def reading(self, address: str, field: str) -> Value | None:
         """The thing's last word, unless another value has been written since."""
         if address in self.groups.members:
