@@ -48,6 +48,28 @@ def test_it_is_sent_no_fade_no_step_and_no_field_that_it_would_drop(home):
     assert (action["reason"], home.writes("porch")) == ("unsupported_field", before)
 
 
+def test_it_is_given_no_shadow_no_branch_and_no_rehearsal_and_its_readings_are_kept(home):
+    path, lamp = f"/properties/{home.id}", home.step("hall/lamp", {"light.on": False})
+    press = {"kind": "button", "thingId": home.ids["remote"], "action": "single"}
+    branch = {"kind": "if", "only": [{"kind": "sun", "is": "down"}], "then": [lamp], "else": [lamp]}
+    for routine in (
+        {"name": "Shadow", "do": [lamp], "shadow": True},
+        {"name": "If", "do": [branch]},
+    ):
+        saved = home.api.call("POST", f"{path}/routines", routine | {"when": [press]})
+        assert saved["notExecutableReason"] == "hub_too_old"
+        assert home.api.post(f"/routines/{saved['id']}/run", json={}).status_code == 409
+    live = home.routine(home.step("porch", {"light.on": False}), when=[press])
+    refused = home.api.post(f"{path}/rehearsals", json={"routineId": live})
+    assert (refused.status_code, refused.json()["reason"]) == (409, "hub_too_old")
+
+    home.radio.control(device="remote", press=True)
+    assert results(home.history(live, 1)[0]) == ["confirmed"]
+    assert "off" not in home.writes("hall/lamp")
+    past = f"/endpoints/{home.ids['porch']}/readings?field=light.on"
+    wait_for(lambda: [it["value"] for it in home.api.get(past).json()["items"]][-1:] == [False])
+
+
 def test_its_run_can_be_cancelled(home):
     run = home.run(home.routine({"kind": "wait", "seconds": 600}))
     wait_for(lambda: home.api.read(f"/runs/{run}")["status"] == "running")
