@@ -312,6 +312,25 @@ def test_a_motion_light_is_built_with_branches_and_templates(console, platform, 
     api.call("DELETE", f"/routines/{saved['id']}")
 
 
+def test_the_editor_shows_last_week_on_a_timeline_before_anything_is_saved(console, platform, demo):
+    before = platform.api.items(f"/properties/{demo.id}/routines")
+    console.open(f"{demo.path}/routines/new", "New routine")
+    console.fill({"Name": "Rehearsed"})
+    console.add("trigger", "Time of day", {"At": "12:00"})
+    console.add("step", "Notify the household", {"Message": MARKUP})
+    console.press("Rehearse last week")
+    shown = console.main.locator(".rehearsal")
+    expect(shown).to_contain_text("Last week this would have run 7 times.")
+    expect(shown.locator(".days rect.good")).to_have_count(7)
+    expect(shown.locator(".legend")).to_contain_text("Hole in the journal")
+    shown.locator(".days button").first.click()
+    shown.locator(".played button").click()
+    expect(shown.locator(".played")).to_contain_text(re.compile(f"12:00.*{re.escape(MARKUP)}"))
+    console.add("step", "Wait", {"How long": "5"})
+    expect(shown).to_contain_text("The routine has changed since this rehearsal.")
+    assert len(platform.api.items(f"/properties/{demo.id}/routines")) == len(before)
+
+
 def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(console, demo):
     console.open(f"{demo.path}/routines/new", "New routine")
     console.add("step", "Wait")
