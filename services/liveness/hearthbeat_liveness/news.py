@@ -75,8 +75,8 @@ async def weigh_reports(
     named = [*[report.address for report in reports], *suspects, *silent, *overdue]
     for address in named if reports else ():
         if (thing := draft.things.get(address)) and thing.route_down:
-            heard = max(report.made for report in reports)
-            await draft.change_health(partial(health.working, at=heard))
+            latest = max(report.made for report in reports)
+            await draft.change_health(partial(health.working, at=latest))
             break
     before = draft.things
     after = {a: clock.redated(before[a], home.now) for a in named if a in before}

@@ -50,5 +50,6 @@ def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -
         for index, entry in enumerate(getattr(root, name) or ()):
             place = f"{path}.{key}[{index}]" if path else f"{key}[{index}]"
             yield Placed(place, LISTS[key], entry, parents)
-            if _lists_of(type(entry)):
+            kind: type = type(entry)
+            if _lists_of(kind):
                 yield from walk(entry, place, (*parents, entry))

@@ -64,7 +64,7 @@ def parse(place: str, document: object) -> Announcement | None:
     hardware = _hardware(it, path)
     if hardware.cached and hardware.model in ("Bridge", "Group"):
         return None
-    entities, faults, reserved = [], [], []
+    entities, faults, reserved = [], [], list[str]()
     for key, component in _components(it) if is_device else [(path.rpartition("/")[2], it)]:
         try:
             own = Options(component) if is_device else it

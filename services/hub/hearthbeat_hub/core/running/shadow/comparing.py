@@ -109,7 +109,8 @@ class Comparer:
         found: State = {}
         for (address, name), aim in comparison.aims.items():
             info, known = self._things.info.get(address), self._known(address, name)
-            if known is not None and not agrees(name, aim, known, info and info.limits.get(name)):
+            limit = info.limits.get(name) if info else None
+            if known is not None and not agrees(name, aim, known, limit):
                 found[name] = known
         return found
 
