@@ -5,6 +5,7 @@ The route's calls go to real Home Assistant, whose clock is kept in step with th
 
 import json
 import math
+import re
 from collections import deque
 from datetime import UTC, datetime
 from itertools import count
@@ -31,6 +32,7 @@ from tests.simulation.replies import acknowledgement
 QUIET_PINGS = 3600
 LIVELY = 60
 MOST_TURNS = 200_000
+_TICKING = re.compile(r"sun\.sun$|sensor\.(date_)?time$")
 
 
 class Rig:
@@ -196,7 +198,7 @@ class Rig:
             if "id" in it:
                 self._said.append(it)
                 continue
-            if it["event_type"] == "state_changed" and it["data"]["entity_id"] != "sun.sun":
+            if it["event_type"] == "state_changed" and not _TICKING.match(it["data"]["entity_id"]):
                 self._lively_until = self.time + LIVELY
                 self._ping_due = min(self._ping_due, self.time + CHECK_EVERY)
             for id, kind in self._subscriptions.items():

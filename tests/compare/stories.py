@@ -72,8 +72,8 @@ class _Teller:
         ]
         self._durations = sorted({*_durations(source.parts.values())}) or [10]
         periods = list(filter(None, map(period, self._entries)))
-        # Home Assistant moves its sun every few minutes, which makes a day with it costly.
-        days = 1 if "sun.sun" in cast.entities else 3
+        # These change every few minutes, which makes a day with them costly.
+        days = 1 if {"sun.sun", "sensor.time"} & cast.entities else 3
         self._near = NEAR_SUN if "sun.sun" in cast.entities else NEAR
         self._longest = min(days * DAY, MOST_FIRINGS * min(periods, default=DAY))
         self._start, self._now, self._moves = None, 0, []

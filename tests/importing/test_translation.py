@@ -140,6 +140,16 @@ def test_the_rest_needs_home_assistant(tmp_path: Path, parts: dict[str, str]) ->
         ({"when": "{trigger: state, entity_id: light.a}"}, "changed", "attributes"),
         ({"when": "{trigger: state, entity_id: light.a, to: unavailable}"}, "changed", "offline"),
         ({"when": "{trigger: state, entity_id: sun.sun, to: below_horizon}"}, "changed", "minutes"),
+        (
+            {"when": "{trigger: state, entity_id: person.a, from: home, to: null, for: 60}"},
+            "changed",
+            "one new state to another",
+        ),
+        (
+            {"do": "{action: a.b, data: {at: '{{ as_timestamp(now()) | timestamp_local }}'}}"},
+            "changed",
+            "whole seconds",
+        ),
         ({"do": "{delay: {milliseconds: 200}}"}, "changed", "whole seconds"),
         ({"do": f"{LAMP_ON}, {LAMP_ON.replace('_on', '_off')}"}, "changed", "in a row"),
         ({"do": "{delay: 5}", "more": "mode: queued"}, "changed", "turn"),

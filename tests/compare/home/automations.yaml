@@ -56,7 +56,7 @@
   triggers:
     - {trigger: state, entity_id: binary_sensor.hall_motion, to: "on"}
   conditions:
-    - {condition: state, entity_id: sun.sun, state: below_horizon}
+    - {condition: sun, after: sunset, before: sunrise}
     - {condition: state, entity_id: light.hall, state: "off", for: {minutes: 1}}
   actions:
     - action: light.turn_on
@@ -180,6 +180,11 @@
     - action: light.turn_on
       target: {entity_id: light.kitchen}
       data: {color_name: blue}
+    - variables: {level: 2}
+    - action: mqtt.publish
+      data:
+        topic: vent/set
+        payload: '{"level": {{ level }},  "by": "timer"}'
 
 - alias: Dim for the television
   triggers:
@@ -204,3 +209,11 @@
     - action: number.set_value
       target: {entity_id: number.chime_volume}
       data: {value: 3}
+
+- alias: Guests have gone by noon
+  triggers:
+    - {trigger: time, at: "12:00:00"}
+    - {trigger: state, entity_id: input_boolean.guests, to: "off"}
+  actions:
+    - {action: input_boolean.turn_off, target: {entity_id: input_boolean.guests}}
+    - {action: switch.toggle, target: {entity_id: switch.radio}}

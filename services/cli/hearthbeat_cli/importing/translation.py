@@ -8,13 +8,14 @@ from typing import Any
 from hearthbeat_cli.importing.actions import variables as named
 from hearthbeat_cli.importing.actions.flow import actions_of, sequence
 from hearthbeat_cli.importing.conditions import conditions, tested
-from hearthbeat_cli.importing.directory import Directory
+from hearthbeat_cli.importing.directory import Directory, domain_of
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, worst
 from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
 from hearthbeat_cli.importing.finishing import entries_in, finished
 from hearthbeat_cli.importing.folder import Automation, Folder
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
+from hearthbeat_cli.importing.folder.reading import HELPERS
 from hearthbeat_cli.importing.household import LAST_RUN, Household
 from hearthbeat_cli.importing.logic import all_of, entries_of
 from hearthbeat_cli.importing.offline import stand_in
@@ -139,7 +140,15 @@ def _mode(draft: Draft, config: Config, document: Entry) -> str:
         return _MODES[mode]
     # Home Assistant's run is over at once, while ours lasts until its things have answered.
     watched = json.dumps(document["when"], default=str)
-    own = (it["thingId"] for it in entries_in(document) if "variable.value" in it.get("set", ()))
+    own = (
+        it["thingId"]
+        for it in entries_in(document)
+        if "variable.value" in it.get("set", ())
+        or (
+            "set" in it
+            and domain_of(draft.home.entity_ids.get(it.get("thingId", ""), "")) in HELPERS
+        )
+    )
     return "ignore" if mode == "single" and any(id in watched for id in own) else "queue"
 
 

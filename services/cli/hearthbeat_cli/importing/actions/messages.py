@@ -132,6 +132,8 @@ def publish(request: Request) -> list[Entry]:
     if not isinstance(topic := data["topic"], Const):
         raise Unsupported("mqtt.publish has a topic that only the run knows.")
     payload = data.get("payload", data.get("payload_template", Const("")))
+    if isinstance(payload, Const) and payload.rendered and isinstance(payload.value, list | dict):
+        payload = Const(payload.rendered)
     is_plain = isinstance(payload, Const) and isinstance(payload.value, bool | int | float)
     retain = {"retain": True} if "retain" in data and is_true(request.known("retain")) else {}
     sent = text_of(payload) if is_plain else data_of(payload)

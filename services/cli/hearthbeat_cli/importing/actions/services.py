@@ -59,6 +59,9 @@ def service(draft: Draft, config: Config, run: Runner) -> list[Entry]:
                 parts |= named
             case _:
                 raise Unsupported(f"An action's whole {key} is a template.")
+        if isinstance(written := config.get(key), dict) and is_template(written.get("payload")):
+            # Taken with the rest, it would lose the text that it was rendered as.
+            parts["payload"] = value_of(draft, written["payload"])
     if "entity_id" in config:
         parts["entity_id"] = value_of(draft, config["entity_id"])
     name = value_of(draft, next(config[key] for key in keys if key in config))

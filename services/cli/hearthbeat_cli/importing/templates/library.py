@@ -86,6 +86,8 @@ def used(draft: Draft, use: Use) -> Value:
         return spread(first, lambda it: used(draft, replace(use, arguments=[it, *rest])))
     if use.role is Role.METHOD:
         return _method(draft, use)
+    if use.name in ("timestamp_local", "timestamp_utc") and "now.timestamp" in repr(first):
+        draft.changed(f"{use.name} gives whole seconds here.")
     for attempt in (_of_entities, _of_times, _of_presence, _of_lists, _of_plain_values):
         if (found := attempt(draft, use)) is not None:
             return found

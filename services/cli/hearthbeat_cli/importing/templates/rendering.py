@@ -131,7 +131,7 @@ def _typed(value: Value) -> Value:
         return Const(text)
     is_odd_number = type(read) in (int, float) and not _NUMBER.fullmatch(text)
     is_kept = isinstance(read, int | float | list | dict | None) and not is_odd_number
-    return Const(read if is_kept else text)
+    return Const(read, rendered=text) if is_kept else Const(text)
 
 
 def spelt_out(value: Value) -> Value:

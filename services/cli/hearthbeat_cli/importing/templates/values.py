@@ -37,6 +37,8 @@ class Level(IntEnum):
 class Const:
     value: Any
     is_undefined: bool = False
+    rendered: str | None = field(default=None, compare=False)
+    """The text that a template gave, which is what an action that takes text is handed."""
 
 
 @dataclass(frozen=True)

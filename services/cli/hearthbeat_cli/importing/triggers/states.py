@@ -94,6 +94,8 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
         made += _of_values(draft, reading, was.real, now.real, hold, attribute)
     if not (is_choosy or attribute or domain_of(entity_id) in HELPERS):
         draft.changed(f"It starts when the state of {entity_id} changes, and not its attributes.")
+    if hold and was.only and "to" in config and now.only is None and not reading.is_pair:
+        draft.changed(f"Its for goes on here when {entity_id} moves from one new state to another.")
     if attribute and reading.field.startswith("light."):
         draft.changed(f"Switching {entity_id} is no change of its {attribute} here.")
     if not made:
