@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+from pathlib import Path
 
 from hearthbeat_cli.failure import Failure
 from tests.compare import planted, report
@@ -20,6 +21,8 @@ def main():
     parser.add_argument("--own", action="store_true", help="also fail on a gap, and plant faults")
     parser.add_argument("folder")
     options = parser.parse_args()
+    if not Path(options.folder).is_dir():
+        parser.error(f"{options.folder} is not a folder")
     logging.disable(logging.WARNING)
     try:
         with Assistant(options.python, options.folder) as assistant:
