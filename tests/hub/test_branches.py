@@ -241,6 +241,18 @@ def test_a_nested_routine_s_stop_returns_to_its_parent_unless_it_fails(fail):
     assert (entry.nested.routine_id, entry.nested.path) == ("child", "do[0].branches[1].do[0]")
 
 
+@pytest.mark.parametrize("awaited", ["result", "readiness"])
+def test_a_stop_beside_a_barrier_does_not_let_the_parent_past_it(awaited):
+    ready = {"t": [T["speaker"]], "text": "Ready", "wait": True}
+    coffee = write("coffee", {"coffee_machine.power": True}, ready=ready)
+    barrier = dim(10, confirm=True) if awaited == "result" else coffee
+    child = routine(parallel([wait(1), STOP], [barrier]), id="child")
+    rig = home(CHILD, dim(20, "hall/lamp"), others=[child])
+    rig.effects = lambda it: {"result": "confirmed"} if it.operation.kind == "set" else None
+    rig.control("porch", mode="dead")
+    assert (reasons(rig.result())[-1], levels(rig, "hall/lamp")) == ("barrier_failed", [])
+
+
 def test_a_nested_routine_s_values_are_its_own():
     child = routine(let(a="child"), until(NO, s=1), tell("{{ a }}"), id="child")
     rig = home(let(a="parent"), until(YES), CHILD, tell("{{ a }} {{ wait.met }}"), others=[child])

@@ -61,9 +61,15 @@ class _OpenHub(Hub):
     """Nothing on the wire says whose a write is, so this much is read from inside."""
 
     def open(self, on_birth: Callable[[Execution], None]) -> list[Execution]:
-        """Gives the runs that it has already."""
+        """Gives the runs that it has had already, of which some may be over."""
         self._runner.runs = _Runs(self._runner.runs, on_birth)
-        return list(self._runner.runs.values())
+        return self._early
+
+    def _set_changed(self) -> None:
+        if not isinstance(runs := self._runner.runs, _Runs):  # It is starting.
+            self._early = list(runs.values())
+            self._runner.runs = _Runs(runs, self._early.append)
+        super()._set_changed()
 
     @property
     def has_platform_time(self) -> bool:

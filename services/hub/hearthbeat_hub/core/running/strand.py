@@ -157,13 +157,14 @@ class Strand:
         """Leave every list of steps from that depth inwards. With a reason, history tells so."""
         for branch in self._branches:
             branch.abandon(0, reason)
+        self.waiting.give_up(reason or "stopped")
         frames, execution = self.position.frames, self.execution
         if reason:
             ahead = nodes_ahead(execution.plan, frames[depth:])
             execution.trace(*unreached(execution.plan, ahead, reason))
+            # After a plain stop a parent goes on, and still depends on what this awaits.
+            self._barrier, self._gates = (), False
         del frames[depth:]
-        self._barrier, self._gates = (), False
-        self.waiting.give_up(reason or "stopped")
         execution.changed()
 
     def _frames_outwards(self) -> Iterator[Frame]:

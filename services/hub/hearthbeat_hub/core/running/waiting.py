@@ -93,6 +93,7 @@ class Waiting:
     def give_up(self, reason: str) -> None:
         if self._position.wait and self._position.wait.awaited is Awaited.READINESS:
             self._execution.decide(self._readiness(), ActionResult.NOT_STARTED, reason)
+            self._position.broken = True
         self.cancel()
         self._turn.durable |= self._position.wait is not None
         self._position.wait = self._ending = None
