@@ -63,9 +63,10 @@ class Originals(FakeHomeAssistant):
         self.on_call = self._called
         for id in "12345":
             self.report(f"automation.number_{id}", "on", id=id)
+        self.report("input_boolean.guests", "off", friendly_name="Guests")
 
     def are_on(self):
-        return [it["state"] == "on" for it in self.states.values()]
+        return [it["state"] == "on" for id, it in self.states.items() if "automation." in id]
 
     def _called(self):
         service, entity_id, _ = self.calls[-1]

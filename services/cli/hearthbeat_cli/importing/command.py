@@ -77,6 +77,9 @@ def go_live(
     names: Names,
     url: Address = None,
     together: Together = False,
+    keep_variables: Annotated[
+        bool, typer.Option("--keep-variables", help="Do not give them Home Assistant's values.")
+    ] = False,
     home: HomeName = None,
     json: Json = False,
 ) -> None:
@@ -84,7 +87,8 @@ def go_live(
     from hearthbeat_cli.importing.live.handing_over import go_live
     from hearthbeat_cli.importing.live.originals import Assistant
 
-    _run(json, lambda out: go_live(out, _home(home), Assistant(url), names, together=together))
+    options = {"together": together, "keep_variables": keep_variables}
+    _run(json, lambda out: go_live(out, _home(home), Assistant(url), names, **options))
 
 
 @import_commands.command("hand-back")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hearthbeat_cli.importing.faults import NeedsRegistry, Unsupported, Untranslatable
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
+from hearthbeat_cli.importing.helpers import ITS_LAST_RUN, ITS_SWITCH
 from hearthbeat_cli.importing.household import Household
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_model.routine import Routine
@@ -123,7 +124,7 @@ class Draft:
             stem = re.sub("[^A-Za-z0-9]+", "_", wanted).strip("_")
             name = stem = (stem if stem[:1].isalpha() else f"the_{stem}")[:_LONGEST_STEM]
             number = 1
-            while name in (*RESERVED, "template", *self.names.values()):
+            while name in (*RESERVED, "template", ITS_SWITCH, ITS_LAST_RUN, *self.names.values()):
                 name = f"{stem}_{(number := number + 1)}"
             self.names[key] = name
         return self.names[key]

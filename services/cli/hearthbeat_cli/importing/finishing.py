@@ -40,6 +40,7 @@ def finished(draft: Draft, id: str, document: Entry) -> Finished:
     _note_writes_in_a_row(draft, document)
     read = {path.removeprefix("held.").partition(".")[0] for path in _paths(document)}
     names = {name: key for key, name in draft.names.items() if key in home.things and name in read}
+    names |= document.get("names", {})
     entries = list(entries_in(document))
     run = {it["routineId"] for it in entries if it.get("kind") == "routine"}
     children = {key: it for key, it in home.scripts.items() if it.id in run}

@@ -13,6 +13,11 @@ from hearthbeat_model.state import Capability
 from hearthbeat_model.variables import Variable
 from hearthbeat_routines.core.layout import Thing
 
+# Among a routine's `names`, these tell a handover which variables stand for the original's own
+# state. Unlike a variable's name, they outlast a rename.
+ITS_SWITCH = "original_is_on"
+ITS_LAST_RUN = "original_last_run"
+
 
 def new_variable(entity_id: str, name: str, variable: Variable) -> NewVariable:
     id = stand_in("variable", entity_id)

@@ -16,6 +16,7 @@ from hearthbeat_cli.importing.folder import Automation, Folder
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
 from hearthbeat_cli.importing.folder.reading import HELPERS
+from hearthbeat_cli.importing.helpers import ITS_LAST_RUN, ITS_SWITCH
 from hearthbeat_cli.importing.household import LAST_RUN, Household
 from hearthbeat_cli.importing.logic import all_of, entries_of
 from hearthbeat_cli.importing.offline import stand_in
@@ -67,6 +68,8 @@ def _attempt(home: Household, it: Automation, name: str, switched: Collection[st
             stamp = {"variable.value": {"template": "{{ now.timestamp }}"}}
             last_run = home.match(it.entity_id + LAST_RUN).thing
             document["do"].insert(0, {"kind": "thing", "thingId": last_run.id, "set": stamp})
+        own = {ITS_SWITCH: it.entity_id, ITS_LAST_RUN: it.entity_id + LAST_RUN}
+        document["names"] = {key: home.match(e).thing.id for key, e in own.items() if e in asked}
         return finished(draft, id, document)
     except Untranslatable as error:
         why = str(error)

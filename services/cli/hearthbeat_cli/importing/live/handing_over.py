@@ -15,22 +15,38 @@ from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import listed, quoted
 from hearthbeat_cli.client.resources import Status
 from hearthbeat_cli.client.terminal import Terminal, bold, dim
-from hearthbeat_cli.importing.live import moving
+from hearthbeat_cli.importing.live import carrying, moving
 from hearthbeat_cli.importing.live.matching import reaches_home_assistant
 from hearthbeat_cli.importing.live.originals import Assistant, Original
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import SavedRoutine, entries_of
 
 _STALE_FILE = "To bring the routines file up to date, import again."
+_REPEATING = (
+    "When you repeat this, add --keep-variables. Otherwise an original that this has switched off "
+    "counts as one that you switched off, and its routine stays off too."
+)
 
 
 def go_live(
-    out: Terminal, home: Home, assistant: Assistant, names: Sequence[str], *, together: bool
+    out: Terminal,
+    home: Home,
+    assistant: Assistant,
+    names: Sequence[str],
+    *,
+    together: bool,
+    keep_variables: bool,
 ) -> Exit:
     ids = _chosen(home, names, shadow=True, together=together)
     originals = {id: _original(assistant, home.routines[id]) for id in ids}
     _check_the_hub(home)
     for id, original in originals.items():
-        _check_readiness(home, home.routines[id], original, is_named=id in _named(home, names))
+        # One whose variable is given the original's state does not begin to act.
+        follows = not keep_variables and carrying.switch_of(home, home.routines[id]) is not None
+        may_be_off = follows or id in _named(home, names)
+        _check_readiness(home, home.routines[id], original, may_be_off=may_be_off)
+    if not keep_variables:
+        carrying.carry(out, home, assistant, ids)
     touched: list[str] = []
     try:
         for id, original in originals.items():
@@ -48,7 +64,10 @@ def go_live(
         lines = [_undo(home, assistant, id, originals[id], is_settled) for id in touched]
         is_whole = all(done for done, _ in lines)
         exit = stop.exit if is_whole else Exit.IN_DOUBT
-        raise Stop(exit, stop.reason, *stop.lines, *(line for _, line in lines)) from None
+        told = [line for _, line in lines]
+        if not is_whole and any(carrying.switch_of(home, home.routines[id]) for id in ids):
+            told.append(_REPEATING)
+        raise Stop(exit, stop.reason, *stop.lines, *told) from None
     late = "The originals are off, so NOTHING does these jobs until the hub runs them."
     home = _once_installed(home, ids, late, needs_to_run=True)
     for id, original in originals.items():
@@ -65,7 +84,8 @@ def hand_back(
     originals = {id: _original(assistant, home.routines[id]) for id in ids}
     _check_the_hub(home)
     off = "An original that is still off does nothing, and nor does a routine in shadow."
-    all_are_live = not any(home.routines[id].shadow for id in ids)
+    were_live = {id for id in ids if not home.routines[id].shadow}
+    all_are_live = were_live == set(ids)
     try:
         for id in ids:
             out.line("Putting ", bold(home.routines[id].name), " in shadow…")
@@ -75,8 +95,14 @@ def hand_back(
         home = _once_installed(home, ids, late, needs_to_run=False)
         for id, original in originals.items():
             # What the household has switched off stays off.
-            if is_on := home.routines[id].enabled or original.is_on:
-                assistant.switch(original, on=True)
+            switch = carrying.switch_of(home, home.routines[id])
+            if switch and switch.state.get(VALUE) is False:
+                # The variable has the last word only if the routine had the job.
+                is_on = original.is_on and id not in were_live
+            else:
+                is_on = home.routines[id].enabled or original.is_on
+            if is_on or original.is_on:
+                assistant.switch(original, on=is_on)
             state = f"{original.entity_id} is {'on' if is_on else 'off, as the routine is'}"
             out.line("✓ ", bold(home.routines[id].name), f" is in shadow, and {state}.")
     except Stop as stop:
@@ -129,7 +155,7 @@ def _check_the_hub(home: Home) -> None:
 
 
 def _check_readiness(
-    home: Home, routine: SavedRoutine, original: Original, *, is_named: bool
+    home: Home, routine: SavedRoutine, original: Original, *, may_be_off: bool
 ) -> None:
     name = quoted(routine.name)
     inside = (
@@ -142,7 +168,7 @@ def _check_readiness(
         told = f"{name} works through Home Assistant, so start the hub with --home-assistant first."
     elif original.is_on and not routine.enabled:
         told = f"{name} is disabled, and {original.entity_id} is on. Enable the routine first."
-    elif routine.enabled and not (original.is_on or is_named):
+    elif routine.enabled and not (original.is_on or may_be_off):
         told = (
             f"{name} would come along and begin to act, though {original.entity_id} is off. "
             "If it should, name it too. If not, disable the routine first."

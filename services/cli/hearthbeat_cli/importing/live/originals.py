@@ -78,8 +78,11 @@ class Assistant:
             told = f"Home Assistant did not switch {original.entity_id} {'on' if on else 'off'}."
             raise Stop(Exit.REFUSED, "home_assistant_refused", told)
 
+    def states(self) -> list[Any]:
+        return list(self._ask("get_states"))
+
     def _states(self) -> list[Any]:
-        return [it for it in self._ask("get_states") if it["entity_id"].startswith("automation.")]
+        return [it for it in self.states() if it["entity_id"].startswith("automation.")]
 
     def _ask(self, kind: str, **arguments: object) -> Any:
         async def converse() -> Any:
