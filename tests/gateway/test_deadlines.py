@@ -4,9 +4,10 @@ import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
+import httpx
 import pytest
 
-from hearthbeat_gateway.web import deadlines, server
+from hearthbeat_gateway.web import deadlines, dispatch, server
 from tests.gateway.calls import answer, following, new_home, raised
 
 POST = b"POST /sessions HTTP/1.1\r\nHost: a\r\nContent-Length: 100000\r\n\r\n"
@@ -66,3 +67,21 @@ async def test_a_large_body_on_a_slow_link_earns_the_time_that_it_needs(api, mon
         yield b'{"name": "Kettle"}'
 
     answer(await api.post("/developer-apps", content=slowly()), 201)
+
+
+async def test_a_request_that_outlasts_the_drain_is_told_so_in_json(replica, monkeypatch, caplog):
+    arrived = asyncio.Event()
+
+    async def never(*_):
+        arrived.set()
+        await asyncio.Future()
+
+    async with httpx.AsyncClient(trust_env=False) as client:
+        async with replica(drain_seconds=0) as api:
+            monkeypatch.setattr(dispatch, "_answer", never)
+            url = api.base_url.join("/properties/prp_a/rehearsals")
+            asking = asyncio.create_task(client.post(url))
+            await arrived.wait()
+        response = await asking
+    assert (response.status_code, response.json()["reason"]) == (503, "unavailable")
+    assert not [it for it in caplog.records if it.exc_info]

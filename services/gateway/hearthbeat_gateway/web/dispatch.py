@@ -1,5 +1,6 @@
 """The way of every request: who is it, may they, what did they send, and the answer."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem, ProblemType
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_gateway import access, rate_limits
 from hearthbeat_gateway.permissions import Need
@@ -24,6 +25,11 @@ from hearthbeat_model.document import is_id
 
 _NO_STORE = {"Cache-Control": "no-store"}
 _CLIENT_LEFT = 499
+_STOPPING = ProblemType(
+    Kind.UNAVAILABLE,
+    "unavailable",
+    "The platform stopped before it could answer. The request may have been carried out.",
+)
 
 log = logging.getLogger(__name__)
 _durations = metrics.get_meter(__name__).create_histogram(
@@ -47,6 +53,10 @@ async def dispatch(
             response = problems.response(request, problem)
         except ClientDisconnect:
             response = Response(status_code=_CLIENT_LEFT)
+        except asyncio.CancelledError:
+            # Uvicorn cancels what outlasts the drain, and would log that as a crash and answer in
+            # plain text. The task ends with this answer, so nothing is kept waiting.
+            response = problems.response(request, _STOPPING())
         except Exception:
             log.exception("%s failed", name)
             response = problems.response(request, INTERNAL())
