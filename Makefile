@@ -7,13 +7,16 @@ apt-install = $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
 PROTOS := $(wildcard protos/hearthbeat/*/v1/*.proto)
 
-.PHONY: run test lint protos migration schemas lock dev programs
+PYTEST := $(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder
+.PHONY: run test test-console lint protos migration schemas lock dev programs
 
 run: .venv/.run  ## Set up, then start the platform with a demo house
 	$(BIN)/hearthbeat up --demo $(ARGS)
 
-test: dev programs  ## Set up, then run the tests
-	$(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
+test: dev programs  ## Set up, then run the tests, other than those in a browser
+	$(PYTEST) --ignore tests/console $(ARGS)
+test-console: dev programs  ## Run the console's tests in Chromium
+	$(PYTEST) --numprocesses 4 tests/console $(ARGS)
 
 lint: dev  ## Check style, types, imports and protos
 	$(BIN)/ruff check

@@ -82,7 +82,10 @@ def test_a_scroll_from_a_sliders_track_sends_nothing_and_a_drag_or_tap_does(visi
     home.report("Boiler", {"thermostat.target": 20})
     console = visit(platform.token, **PHONE, is_mobile=True)
     console.open(home.page("Boiler"), "Boiler")
-    slider, posts = console.main.get_by_role("slider"), console.sent("POST")
+    slider, posts = (
+        console.main.get_by_role("slider", name="Target temperature", exact=True),
+        console.sent("POST"),
+    )
     expect(slider).to_have_value("20")
 
     def touch(share, *moves, at=None):
@@ -116,7 +119,7 @@ def test_a_scroll_from_a_sliders_track_sends_nothing_and_a_drag_or_tap_does(visi
 def test_controls_and_the_editor_offer_only_what_the_thing_accepts(console, home):
     home.report("Boiler", {"thermostat.mode": "auto"})
     console.open(home.page("Boiler"), "Boiler")
-    slider = console.main.get_by_role("slider")
+    slider = console.main.get_by_role("slider", name="Target temperature", exact=True)
     assert [slider.get_attribute(name) for name in ("min", "max", "step")] == ["10", "28", "1"]
     expect(console.field("Mode")).to_have_value("auto")
     expect(console.field("Mode").locator("option:enabled")).to_have_text(["Off", "Heat"])
@@ -174,7 +177,7 @@ def test_a_field_needs_only_its_row_and_a_setting_only_its_limit_to_get_a_contro
     home.declare({"Fan": {"capabilities": ["fan", "setting"], "fields": fields, "limits": limits}})
     home.report("Fan", {"fan.on": True, "fan.speed": 40, "setting.off_delay": 5})
     console.open(home.page("Fan"), "Fan")
-    expect(console.main.get_by_role("slider", name="Speed")).to_have_value("40")
+    expect(console.main.get_by_role("slider", name="Speed", exact=True)).to_have_value("40")
     console.fill({"Preset": "Breeze", "Off delay": "600"})
     console.press("Turn off Beep")
     wait_for(lambda: len(home.sets) == 3)
