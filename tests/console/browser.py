@@ -102,6 +102,8 @@ class Console:
             field = self.field(label, within)
             if field.evaluate("field => field.tagName") == "SELECT":
                 field.select_option(label=value)
+                # A choice may swap a later field for one with the same label, in the next frame.
+                self.page.evaluate("new Promise((drawn) => requestAnimationFrame(() => drawn()))")
             else:
                 field.fill(value)
 
