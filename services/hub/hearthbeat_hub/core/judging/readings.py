@@ -48,8 +48,8 @@ def state_test(
     )
 
 
-def _number(value: Value) -> float | None:
-    if isinstance(value, bool):
+def as_number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, Value):
         return None
     try:
         number = float(value)
@@ -59,7 +59,7 @@ def _number(value: Value) -> float | None:
 
 
 def distance(one: Value, other: Value) -> float | None:
-    left, right = _number(one), _number(other)
+    left, right = as_number(one), as_number(other)
     return None if left is None or right is None else abs(left - right)
 
 
@@ -72,7 +72,7 @@ def compare(reading: Value | None, op: Operator, value: Value) -> bool | None:
         # Among the choices Off, 1 and 2, Off is known not to be 1.
         if isinstance(reading, str) and isinstance(value, str) and distance(reading, value) is None:
             return (reading.strip().casefold() == value.strip().casefold()) == (op is Operator.EQ)
-    left, right = _number(reading), _number(value)
+    left, right = as_number(reading), as_number(value)
     return None if left is None or right is None else bool(_OPERATORS[op](left, right))
 
 

@@ -1,8 +1,6 @@
 """Working out the templates of one step or condition, and checking what they give."""
 
-import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time
 from typing import Protocol
@@ -11,6 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from hearthbeat_hub.core.clocks.clock import Clock
 from hearthbeat_hub.core.judging.calendar import now_at, sun_at
+from hearthbeat_hub.core.judging.readings import as_number
 from hearthbeat_hub.core.judging.scope import CLOCK_NAMES, HELD, ZONE, Scope, reading_named
 from hearthbeat_hub.core.observing.things import Things
 from hearthbeat_model import installed
@@ -132,7 +131,7 @@ class Values:
         if not isinstance(given, Template):
             return given
         value = self.of(given.template)
-        if (number := _number(value)) is None or not low <= number <= high:
+        if (number := as_number(value)) is None or not low <= number <= high:
             raise _invalid(value, f"a number from {low:g} to {high:g}")
         return number
 
@@ -166,7 +165,7 @@ class Values:
             if row.type in (FieldType.TEXT, FieldType.TIME)
             else self.scalar(given)
         )
-        if row.type is FieldType.NUMBER and (number := _number(value)) is not None:
+        if row.type is FieldType.NUMBER and (number := as_number(value)) is not None:
             value = round(number) if row.whole or number == int(number) else round(number, 4)
         elif row.type is FieldType.BOOLEAN and isinstance(value, str):
             value = _TRUTHS.get(value.strip().lower(), value)
@@ -222,13 +221,6 @@ def _find(variables: Mapping[str, JsonValue], path: str) -> JsonValue:
         if isinstance(found, dict):
             found = found.get(part)
     return found
-
-
-def _number(value: JsonValue) -> float | None:
-    if isinstance(value, int | float | str) and not isinstance(value, bool):
-        with suppress(ValueError, OverflowError):
-            return number if math.isfinite(number := float(value)) else None
-    return None
 
 
 def _invalid(value: JsonValue, wanted: str) -> NoValue:
