@@ -56,6 +56,7 @@ services:
       HEARTHBEAT_DATABASE_URL: postgresql://postgres:${POSTGRES_PASSWORD}@postgres/gateway
       HEARTHBEAT_HTTP_HOST: 0.0.0.0
       HEARTHBEAT_HTTP_PORT: 8080
+      HEARTHBEAT_SECRET_KEY: ${SECRET_KEY:-}
       HEARTHBEAT_STAFF_PASSWORD: ${STAFF_PASSWORD:?run make deploy/.env}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]

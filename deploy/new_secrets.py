@@ -6,6 +6,7 @@ from hearthbeat_ingest.broker.config import issuer_of, new_signing_seed
 
 RANDOM = (
     "SERVICE_TOKEN",
+    "SECRET_KEY",
     "STAFF_PASSWORD",
     "NATS_SERVICE_PASSWORD",
     "NATS_SYSTEM_PASSWORD",

@@ -6,8 +6,8 @@ image:
   pullSecrets: []
 
 # Give one of the two. The keys are those of `make deploy/.env`: SERVICE_TOKEN, STAFF_PASSWORD,
-# NATS_SERVICE_PASSWORD, NATS_SYSTEM_PASSWORD, NATS_SIGNING_SEED, NATS_ISSUER and, if you want
-# one, STAFF_TOKEN.
+# NATS_SERVICE_PASSWORD, NATS_SYSTEM_PASSWORD, NATS_SIGNING_SEED, NATS_ISSUER, SECRET_KEY and, if
+# you want one, STAFF_TOKEN.
 secrets:
   existingSecret: ""
   values: {}

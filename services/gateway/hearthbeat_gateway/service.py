@@ -22,6 +22,7 @@ from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.delivery import Courier
 from hearthbeat_gateway.feed import Feed
 from hearthbeat_gateway.rate_limits import AppLimits
+from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
@@ -48,6 +49,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
                 RoutinesServiceStub(routines),
             ),
             passwords=Passwords(),
+            sealer=Sealer.of(settings),
             app_limits=AppLimits(database, settings.app_requests_per_minute),
             feed=Feed(runtime.bus),
             stopping=asyncio.Event(),

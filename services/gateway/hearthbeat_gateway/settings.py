@@ -22,5 +22,8 @@ class Settings(ServiceSettings):
     sign_in_code: SecretStr | None = Field(None, min_length=16)
     """Signs that account in once, through `POST /sessions/link`."""
 
+    secret_key: SecretStr | None = Field(None, min_length=16)
+    """Encrypts stored secrets, such as webhooks'. Without it, the service token does."""
+
     app_requests_per_minute: int = Field(6000, ge=1)
     """For each set of developer app credentials, over all replicas."""

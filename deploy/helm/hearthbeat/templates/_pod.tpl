@@ -131,6 +131,7 @@ HEARTHBEAT_HTTP_HOST: 0.0.0.0
 HEARTHBEAT_HTTP_PORT: {{ int .ports.http }}
 HEARTHBEAT_STAFF_EMAIL: {{ quote .staffEmail }}
 HEARTHBEAT_STAFF_PASSWORD: {{ include "hearthbeat.fromSecret" (list $secrets "STAFF_PASSWORD") }}
+HEARTHBEAT_SECRET_KEY: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: SECRET_KEY, optional: true}}}
 HEARTHBEAT_STAFF_TOKEN: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: STAFF_TOKEN, optional: true}}}
 {{- with .http.trustedProxies }}
 FORWARDED_ALLOW_IPS: {{ join "," . | quote }}

@@ -23,6 +23,7 @@ from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.feed import Feed
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.rate_limits import AppLimits
+from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_model.document import MAX_NAME_LENGTH, Document, Id
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Parts:
     database: Database
     peers: Peers
     passwords: Passwords
+    sealer: Sealer
     app_limits: AppLimits
     feed: Feed
     stopping: asyncio.Event
