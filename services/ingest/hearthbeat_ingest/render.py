@@ -56,6 +56,10 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
         relay_id=row.relay_id,
         topic_prefix=topic_prefix(row.id),
         created_at=timestamp(row.created_at),
+        serial=row.serial,
+        model=row.model,
+        batch_id=row.batch_id,
+        claimed_at=timestamp(row.claimed_at) if row.claimed_at else None,
         troubles=[
             ingest_pb2.Trouble(reason=reason, explanation=sentence, since=timestamp(since))
             for _, reason, sentence, since in troubles

@@ -11,6 +11,9 @@ from hearthbeat_ingest.core import evidence
 
 metadata = schema.new_metadata()
 
+# The `property_id` of a factory device that no home has claimed.
+NO_HOME = ""
+
 devices = Table(
     "devices",
     metadata,
@@ -42,11 +45,35 @@ devices = Table(
     # As `mishaps.py` and `health.py` write them. Null for none.
     Column("mishaps", Text),
     Column("health", Text),
+    # Only a device that was made in a batch has these.
+    Column("serial", Text),
+    Column("folded_serial", Text, index=True, unique=True),
+    Column("model", Text),
+    Column("batch_id", Text),
+    Column("claim_code_hash", Text, index=True, unique=True),
+    # When its present home claimed it, and when it last left a home.
+    Column("claimed_at", Double),
+    Column("released_at", Double),
     Index(None, "property_id", "created_at", "id"),
     Index(None, "swept_status", "id"),
     # A search reads this index alone.
     Index(None, "id", "property_id", "folded_name"),
     Index(None, "closed_at"),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    # How many devices were made in it.
+    Column("size", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    # Digests of the idempotency key that it was made with, and of the request.
+    Column("creation_key", Text, index=True),
+    Column("request_digest", Text, nullable=False),
+    Index(None, "created_at", "id"),
 )
 
 properties = Table(

@@ -51,6 +51,11 @@ class Stored(NamedTuple):
     telemetry: str | None
     mishaps: str | None
     health: str | None
+    serial: str | None
+    model: str | None
+    batch_id: str | None
+    claimed_at: float | None
+    released_at: float | None
     time_zone: str | None
     self_hosted: bool | None
     hub_id: str | None
