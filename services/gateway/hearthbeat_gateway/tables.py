@@ -23,6 +23,10 @@ users = Table(
     Column("email", Text, nullable=False, unique=True),
     Column("password_hash", Text),
     Column("staff", Boolean, nullable=False),
+    Column("disabled", Boolean, nullable=False, server_default="0"),
+    # Staff, a mailed link or the OpenID Connect provider has shown that the address is theirs.
+    Column("email_confirmed", Boolean, nullable=False, server_default="0"),
+    Column("made_by_staff", Boolean, nullable=False, server_default="1"),
 )
 SHOWN_USER = (
     users.c.id,
@@ -38,6 +42,37 @@ sessions = Table(
     _part_of("user_id", "users", index=True),
     # Null for the lasting token from the settings.
     Column("expires_at", Instant, index=True),
+    Column("name", Text),  # Only an API token has one.
+    Column("created_at", Instant),
+    Column("user_agent", Text),
+)
+
+# Who an account is at an OpenID Connect provider.
+identities = Table(
+    "identities",
+    metadata,
+    Column("issuer", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    _part_of("user_id", "users", index=True),
+)
+
+# The one-time links of invitations, password resets and sign-ups.
+links = Table(
+    "links",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("code_hash", Text, nullable=False, unique=True),
+    Column("purpose", Text, nullable=False),
+    Column("email", Text, nullable=False, index=True),
+    Column("mailed", Boolean, nullable=False),
+    Column("expires_at", Instant, nullable=False, index=True),
+    # The owner or staff account that made it, if any did.
+    Column("issuer_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),
+    # Whose password a reset sets.
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),
+    # What an invitation gives.
+    Column("property_id", Text, ForeignKey("properties.id", ondelete="CASCADE"), index=True),
+    Column("role", Text),
 )
 
 # A used code stays, expired, so that a restart with the same settings does not revive it.
@@ -152,6 +187,8 @@ targets = Table(
     Column("failing", Boolean, nullable=False),
     # The member whose own it is. Null for one that the household shares.
     Column("user_id", Text),
+    # That member added it. Its URL is then sealed, and staff's list leaves it out.
+    Column("self_set", Boolean, nullable=False, server_default="0"),
 )
 
 deliveries = Table(
