@@ -6,7 +6,6 @@ from pydantic_core import to_json
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem, parse
-from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import holding, tables
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Own, Traits
 from hearthbeat_liveness.core.holding import Entry
@@ -24,14 +23,12 @@ _COLUMN = tables.endpoints.c
 _PEOPLE = (endpoints.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))
 
 
-async def add_variable(home: Home, name: str, variable: Variable) -> str:
-    """Returns its id, as `add_person` does."""
+async def add_variable(home: Home, id: str, name: str, variable: Variable) -> None:
     await _require_room(home, own.VARIABLE_PREFIX, own.MOST_VARIABLES, "variables")
-    thing = _minted(home, own.VARIABLE_PREFIX, name, _traits_of(variable, Own()))
+    thing = _minted(home, own.VARIABLE_PREFIX, id, name, _traits_of(variable, Own()))
     thing = replace(thing, state={VALUE: variable.initial}, state_updated_at=home.now)
     await endpoints.add(home, [thing])
     await holding.pass_on(home, Entry(thing.address, stamp=0))
-    return thing.id
 
 
 async def change_variable(home: Home, thing: Endpoint, patch: VariablePatch) -> None:
@@ -52,13 +49,12 @@ async def change_variable(home: Home, thing: Endpoint, patch: VariablePatch) -> 
         await holding.pass_on(home, await entries.get(home, thing.address))
 
 
-async def add_person(home: Home, name: str, changes: pb.PersonChanges) -> str:
+async def add_person(home: Home, id: str, name: str, changes: pb.PersonChanges) -> None:
     await _require_room(home, own.PERSON_PREFIX, own.MOST_PEOPLE, "people")
-    blank = _minted(home, own.PERSON_PREFIX, name, Traits((Capability.PERSON,), own=Own()))
+    blank = _minted(home, own.PERSON_PREFIX, id, name, Traits((Capability.PERSON,), own=Own()))
     person, entry = await _with_changes(home, blank, Entry(blank.address, stamp=0), changes)
     await endpoints.add(home, [person])
     await holding.pass_on(home, entry)
-    return person.id
 
 
 async def change_person(home: Home, person: Endpoint, changes: pb.PersonChanges) -> None:
@@ -97,8 +93,7 @@ async def _require_room(home: Home, prefix: str, most: int, what: str) -> None:
         raise TOO_MANY_ENDPOINTS(limit=MAX_ENDPOINTS, over=1)
 
 
-def _minted(home: Home, prefix: str, name: str, traits: Traits) -> Endpoint:
-    id = new_id("thing")
+def _minted(home: Home, prefix: str, id: str, name: str, traits: Traits) -> Endpoint:
     return Endpoint(id, home.id, HUB, prefix + id, name, traits, named_by_household=True)
 
 

@@ -14,6 +14,7 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
+from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness import (
     checkpoints,
@@ -93,8 +94,15 @@ class Liveness(LivenessServiceServicer):
     async def CreateRoom(self, request: pb.CreateRoomRequest, _: object) -> pb.CreateRoomResponse:
         name = _valid("name", _NAME.validate_python, request.name)
         async with self._store.home(_id(request.property_id)) as home:
-            [room] = await rooms.add(home, [name])
+            id = _id(request.id or new_id("room"), "room")
+            room = await rooms.get(home.connection, id)
+            if room is None or room.property_id != home.id:
+                [room] = await rooms.add(home, {id: name})
         return pb.CreateRoomResponse(room=room)
+
+    async def GetRoom(self, request: pb.GetRoomRequest, _: object) -> pb.GetRoomResponse:
+        room = await self._find(rooms.get, "room", request.scope, request.id)
+        return pb.GetRoomResponse(room=room)
 
     async def ListRooms(self, request: pb.ListRoomsRequest, _: object) -> pb.ListRoomsResponse:
         async with self._store.read() as connection:
@@ -196,7 +204,9 @@ class Liveness(LivenessServiceServicer):
         name = _valid("name", _NAME.validate_python, request.name)
         variable = parse(Variable, request.variable_json)
         async with self._store.home(_id(request.property_id)) as home:
-            id = await own_things.add_variable(home, name, variable)
+            id = _id(request.id or new_id("thing"), "variable")
+            if not await endpoints.count(home, tables.endpoints.c.id == id):
+                await own_things.add_variable(home, id, name, variable)
             return pb.CreateVariableResponse(endpoint=await _rendered(home, id))
 
     async def UpdateVariable(
@@ -213,7 +223,9 @@ class Liveness(LivenessServiceServicer):
     ) -> pb.CreatePersonResponse:
         name = _valid("name", _NAME.validate_python, request.name)
         async with self._store.home(_id(request.property_id)) as home:
-            id = await own_things.add_person(home, name, request.changes)
+            id = _id(request.id or new_id("thing"), "person")
+            if not await endpoints.count(home, tables.endpoints.c.id == id):
+                await own_things.add_person(home, id, name, request.changes)
             return pb.CreatePersonResponse(endpoint=await _rendered(home, id))
 
     async def UpdatePerson(

@@ -1,6 +1,6 @@
 """A home's rooms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import func, select, tuple_
@@ -41,8 +41,9 @@ async def page_of(
     return paging.cut(page, found, key=lambda room: (room.name, room.id))
 
 
-async def add(home: Home, names: Sequence[str]) -> list[Room]:
-    rows = [{"id": new_id("room"), "property_id": home.id, "name": name} for name in names]
+async def add(home: Home, names: Mapping[str, str]) -> list[Room]:
+    """`names` is by the id that each room is to have."""
+    rows = [{"id": id, "property_id": home.id, "name": name} for id, name in names.items()]
     if rows:
         held = await home.connection.scalar(
             select(func.count()).where(rooms.c.property_id == home.id)
@@ -58,7 +59,8 @@ async def ids_for(home: Home, names: Sequence[str]) -> dict[str, str]:
     """The room of each name, in any letter case, made where the home has none."""
     ids = {room.name.casefold(): room.id for room in await of_home(home.connection, home.id)}
     missing = {name.casefold(): name for name in reversed(names) if name.casefold() not in ids}
-    ids |= {room.name.casefold(): room.id for room in await add(home, list(missing.values()))}
+    added = await add(home, {new_id("room"): name for name in missing.values()})
+    ids |= {room.name.casefold(): room.id for room in added}
     return {name: ids[name.casefold()] for name in names}
 
 
