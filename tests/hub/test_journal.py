@@ -1,6 +1,8 @@
 """The hub's journal, and the readings that the platform gets from reports and recounts."""
 
+import gzip
 from collections import namedtuple
+from unittest.mock import Mock
 
 import pytest
 
@@ -99,6 +101,54 @@ def test_a_kill_and_a_torn_page_are_holes_and_spoil_nothing_else(rig):
     assert [type(it) for it in found if isinstance(it, Started | Stopped)] == [Stopped, Started]
     [hole] = journal.holes(start, now(rig) - 0.1)
     assert hole == pytest.approx((rig.epoch + 30, back), abs=0.01)
+
+
+def busy_pages(folder):
+    """A volume with three long pages, of which only the last has the door."""
+    plug = [(n, n, 0, {"sensor.power": n}) for n in range(100)]
+    door = [(100, 2500, 0, {"sensor.contact": True})]
+    journal = writer.Writer(folder)
+    journal.open(Opening(0, 0, Trust.CONFIRMED, False), Snapshot())
+    [path], starts = folder.iterdir(), []
+    for end, rows in enumerate([{"plug": plug}, {"plug": plug}, {"plug": plug, "door": door}], 1):
+        starts.append(path.stat().st_size)
+        journal.append(end * 1000, rows)
+    return path, starts
+
+
+def test_a_long_page_is_inflated_only_for_a_thing_in_it_and_is_still_plain_gzip(
+    tmp_path, monkeypatch
+):
+    path, _ = busy_pages(tmp_path)
+    assert gzip.decompress(path.read_bytes()).count(b'\n["plug",') == 3
+    monkeypatch.setattr(volumes.zlib, "decompress", inflate := Mock(wraps=volumes.zlib.decompress))
+
+    [entry] = Reader(tmp_path).entries(0, 9, ["door"])
+    assert entry == (2.5, route.Reported("door", {"sensor.contact": True}))
+    assert inflate.call_count == 1
+    assert len(list(Reader(tmp_path).entries(0, 9))) == 301
+
+
+def test_long_pages_that_were_written_without_an_index_read_the_same(tmp_path, monkeypatch):
+    indexed, _ = busy_pages(tmp_path / "indexed")
+    monkeypatch.setattr(volumes, "INDEXED_FROM_BYTES", 2**30)
+    plain, _ = busy_pages(tmp_path / "plain")
+    assert plain.stat().st_size < indexed.stat().st_size
+    for addresses in (None, ["door"], ["plug"], ["lamp"]):
+        found = [list(Reader(it.parent).entries(0, 9, addresses)) for it in (indexed, plain)]
+        assert found[0] == found[1]
+
+
+def test_damage_to_a_long_page_means_the_same_to_a_reader_who_has_no_use_for_it(tmp_path):
+    path, [_, second, third] = busy_pages(tmp_path)
+    sound, outcomes = path.read_bytes(), set()
+    for place in (*range(second, second + 40), *range(second + 40, third, 37)):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x55]) + sound[place + 1 :])
+        journal = Reader(tmp_path)
+        whole, door = (len(list(journal.entries(0, 9, it))) for it in (None, ["door"]))
+        outcomes.add((whole, door, journal.holes(0, 9)[0].start))
+    # Damage to the index alone loses nothing.
+    assert outcomes == {(301, 1, 3), (100, 0, 1)}
 
 
 def test_what_was_heard_by_a_wrong_clock_gets_its_true_date(rig):

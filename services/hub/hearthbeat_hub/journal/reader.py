@@ -50,10 +50,10 @@ class Reader:
         self, since: float, until: float, addresses: Collection[str] | None = None
     ) -> Iterator[Entry]:
         """What was heard from `since` to before `until`, in order."""
-        marks = None if addresses is None else [*map(volumes.mark_of, {HOME, *addresses})]
+        subjects = None if addresses is None else {HOME, *addresses}
         latest = -inf
         for volume, then in self._from(since):
-            for entry in self._entries_of(volume, then, since, until, marks):
+            for entry in self._entries_of(volume, then, since, until, subjects):
                 # A clock that was set back must not turn the order round.
                 if entry.at < latest - 1:
                     yield entry._replace(at=latest)
@@ -70,7 +70,7 @@ class Reader:
     def snapshot_at(self, moment: float, addresses: Collection[str] | None = None) -> Snapshot:
         """What the hub knew just before then. Before the journal's start, that is nothing."""
         for volume, _ in islice(self._from(moment), 1):
-            if volume.start <= moment and (head := next(self._members(volume), None)):
+            if volume.start <= moment and (head := self._head_of(volume)):
                 snapshot = volumes.snapshot_in(head, volume.start)
                 for entry in self.entries(volume.start, moment, addresses):
                     _apply(snapshot, entry)
@@ -112,41 +112,49 @@ class Reader:
         then: Volume | None,
         since: float,
         until: float,
-        marks: list[bytes] | None,
+        subjects: Collection[str] | None,
     ) -> Iterator[Entry]:
         if volume.start >= until:
             return
-        members, base = self._members(volume), volume.opening.wall_ms
-        head, end = next(members, None), volume.start
-        if head and volume.opening.after_hole and since <= volume.start:
+        base, end = volume.opening.wall_ms, volume.start
+        if volume.opening.after_hole and since <= volume.start and (head := self._head_of(volume)):
             yield Entry(volume.start, Started(volumes.snapshot_in(head, volume.start)))
-        for page in members:
-            if (end := (base + volumes.end_of(page)) / 1000) < since:
+        for until_ms, lines in self._pages_of(volume, subjects):
+            if (end := (base + until_ms) / 1000) < since:
                 continue
-            rows = [
-                (row[0], Entry(at, heard_in(subject, row)))
-                for subject, its in self._thin(end, volumes.rows_in(page, marks))
-                for row in its
-                if since <= (at := (base + row[1]) / 1000) < until
-            ]
-            rows.sort(key=itemgetter(0))
-            yield from map(itemgetter(1), rows)
+            if page := self._thin(end, volumes.rows_in(lines)):
+                rows = [
+                    (row[0], Entry(at, heard_in(subject, row)))
+                    for subject, its in page
+                    for row in its
+                    if since <= (at := (base + row[1]) / 1000) < until
+                ]
+                rows.sort(key=itemgetter(0))
+                yield from map(itemgetter(1), rows)
             if end >= until:
                 return
         if then and _breaks(volume, then) and since <= end:
             yield Entry(end, Stopped())
 
     def _end_of(self, volume: Volume) -> float:
-        pages = islice(self._members(volume), 1, None)
-        return volume.start + max(map(volumes.end_of, pages), default=0) / 1000
+        return volume.start + max((end for end, _ in self._pages_of(volume, ())), default=0) / 1000
 
-    def _members(self, volume: Volume) -> Iterator[bytes]:
-        # By its number, since the hub may have dated it afresh, or deleted it.
+    def _head_of(self, volume: Volume) -> bytes | None:
+        with suppress(OSError), self._path_of(volume).open("rb") as file:
+            return volumes.next_member(file)
+        return None
+
+    def _pages_of(
+        self, volume: Volume, subjects: Collection[str] | None
+    ) -> Iterator[tuple[int, list[bytes]]]:
+        with suppress(OSError), self._path_of(volume).open("rb") as file:
+            if volumes.next_member(file) is not None:
+                yield from volumes.pages_in(file, subjects)
+
+    def _path_of(self, volume: Volume) -> Path:
+        """By its number, since the hub may have dated it afresh. It may also have deleted it."""
         path = self._folder / volume.name
-        paths = [path] if path.exists() else self._folder.glob(f"{volume.number:08}_*.gz")
-        for path in paths:
-            with suppress(OSError), path.open("rb") as file:
-                yield from map(itemgetter(0), volumes.members_in(file))
+        return path if path.exists() else next(self._folder.glob(f"{volume.number:08}_*.gz"), path)
 
 
 def _breaks(volume: Volume, then: Volume) -> bool:

@@ -1,23 +1,28 @@
 """The journal's files. A volume's name says when it starts, and each page is one gzip member.
 
 A page is a line with its end, and then a line of `[subject, rows]` for each subject, so `zcat`
-shows a volume. Files only grow, and a page that is cut short or damaged ends its volume.
+shows a volume. A long page also has an index. Files only grow, and a page that is cut short or
+damaged ends its volume.
 """
 
+import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from hearthbeat_hub.core.clocks.clock import Trust
+from hearthbeat_hub.journal import page_index
 from hearthbeat_hub.journal.entries import Opening, Row, Snapshot
 
 _NAME = re.compile(r"(\d+)_(-?\d+)_(\d+)_(confirmed|assumed|wrong)_(first|next)\.gz")
-_GZIP = 31
+_GZIP, _NO_HEADER = 31, -15
 _READ_BYTES = 4096
+# A shorter page is inflated about as fast as an index is read, and would grow too much by one.
+INDEXED_FROM_BYTES = 1024
 
 
 class Volume(NamedTuple):
@@ -47,8 +52,9 @@ def volumes_in(folder: Path) -> list[Volume]:
 
 
 def packed_page(until_ms: int, rows: Mapping[str, Sequence[Row]]) -> bytes:
-    lines = [b"%d" % until_ms, *map(to_json, rows.items()), b""]
-    return zlib.compress(b"\n".join(lines), 3, _GZIP)
+    page = b"\n".join([b"%d" % until_ms, *map(to_json, rows.items()), b""])
+    member = zlib.compress(page, 3, _GZIP)
+    return member if len(page) < INDEXED_FROM_BYTES else page_index.added(member, until_ms, rows)
 
 
 def packed_snapshot(snapshot: Snapshot, start: float) -> bytes:
@@ -76,35 +82,42 @@ def snapshot_in(member: bytes, start: float) -> Snapshot:
     )
 
 
-def members_in(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """Each whole gzip member from the file's position on, with the position after it."""
-    rest = b""
+def next_member(file: BinaryIO) -> bytes | None:
+    """The gzip member at the file's position, inflated, unless it is cut short or damaged."""
+    inflater, parts = zlib.decompressobj(_GZIP), []
+    while not inflater.eof:
+        if not (data := file.read(_READ_BYTES)):
+            return None
+        try:
+            parts.append(inflater.decompress(data))
+        except zlib.error:
+            return None
+    file.seek(-len(inflater.unused_data), os.SEEK_CUR)
+    return b"".join(parts)
+
+
+def pages_in(file: BinaryIO, subjects: Collection[str] | None) -> Iterator[tuple[int, list[bytes]]]:
+    """Each page from the file's position on: its end, and the lines of those subjects, or all."""
+    sought = [(page_index.tag_of(it), b"\n[" + to_json(it) + b",") for it in subjects or ()]
     while True:
-        inflater, parts = zlib.decompressobj(_GZIP), []
-        while not inflater.eof:
-            if not (data := rest or file.read(_READ_BYTES)):
-                return
-            try:
-                parts.append(inflater.decompress(data))
-            except zlib.error:
-                return
-            rest = inflater.unused_data
-        yield b"".join(parts), file.tell() - len(rest)
+        if indexed := page_index.read(file):
+            marks = [mark for tag, mark in sought if tag in indexed.tags]
+            if subjects is not None and not marks:
+                yield indexed.until_ms, []
+                continue
+            page = zlib.decompress(indexed.deflated, _NO_HEADER)
+        elif (member := next_member(file)) is not None:
+            page, marks = member, [mark for _, mark in sought]
+        else:
+            return
+        until_ms = int(page[: page.index(b"\n")])
+        yield until_ms, page.split(b"\n")[1:-1] if subjects is None else _lines_at(marks, page)
 
 
-def end_of(page: bytes) -> int:
-    return int(page[: page.index(b"\n")])
+def rows_in(lines: Iterable[bytes]) -> list[tuple[str, list[Row]]]:
+    return list(map(from_json, lines))
 
 
-def mark_of(subject: str) -> bytes:
-    """What the subject's line starts with."""
-    return b"\n[" + to_json(subject) + b","
-
-
-def rows_in(page: bytes, marks: Sequence[bytes] | None) -> list[tuple[str, list[Row]]]:
-    if marks is None:
-        lines = page.split(b"\n")[1:-1]
-    else:
-        starts = (page.find(mark) + 1 for mark in marks)
-        lines = [page[start : page.index(b"\n", start)] for start in starts if start]
-    return [from_json(line) for line in lines]
+def _lines_at(marks: Iterable[bytes], page: bytes) -> list[bytes]:
+    starts = [page.find(mark) + 1 for mark in marks]
+    return [page[start : page.index(b"\n", start)] for start in starts if start]

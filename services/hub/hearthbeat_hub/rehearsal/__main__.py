@@ -20,6 +20,7 @@ OUT_OF_MEMORY = 3
 
 def main() -> None:
     _give_way()
+    gc.disable()  # Loading makes no garbage worth looking for.
     # Only now, since loading the engine is most of a short rehearsal's work.
     from hearthbeat_hub import templating
     from hearthbeat_hub.rehearsal.answering import answer
@@ -28,6 +29,7 @@ def main() -> None:
     deadline, job = float(sys.argv[1]), Job.model_validate_json(sys.stdin.buffer.read())
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
     try:
         parts = answer(job, templating.render, lambda: time.monotonic() > deadline)
     except MemoryError:
