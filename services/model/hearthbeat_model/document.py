@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 MAX_NAME_LENGTH = 200
+MAX_TEXT_LENGTH = 1000
 MAX_ID_LENGTH = 64
 ID_PATTERN = r"^[a-z0-9_]+$"
 
@@ -33,7 +34,7 @@ class Message(Document):
     model_config = ConfigDict(extra="ignore")
 
     def encode(self) -> bytes:
-        return self.model_dump_json(exclude_none=True).encode()
+        return self.__pydantic_serializer__.to_json(self, exclude_none=True)
 
 
 class Word(StrEnum):
@@ -42,6 +43,13 @@ class Word(StrEnum):
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
         return next((word for word in cls if word == str(value).strip().lower()), None)
+
+
+def by_type(messages: object) -> TypeAdapter[Any]:
+    """Reads any of a union of messages. Like them, it is built only in a program that uses it."""
+    return TypeAdapter(
+        Annotated[messages, Field(discriminator="type")], config={"defer_build": True}
+    )
 
 
 def is_id(text: str) -> bool:
@@ -62,5 +70,7 @@ Name = Annotated[
 ]
 Text = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=1000, pattern=r"^[^\x00]*$"),
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=MAX_TEXT_LENGTH, pattern=r"^[^\x00]*$"
+    ),
 ]

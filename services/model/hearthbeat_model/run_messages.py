@@ -1,13 +1,13 @@
 """What a hub and the routines service say to each other, on the `runs` channel."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Operation
-from hearthbeat_model.document import Id, Message, Word
+from hearthbeat_model.document import Id, Message, Word, by_type
 from hearthbeat_model.features import Features
 from hearthbeat_model.installed import PROTOCOL
 from hearthbeat_model.rehearsal_messages import Rehearse, Rehearsed
@@ -173,5 +173,5 @@ RunsDown = (
     | EffectAnswer
     | Rehearse
 )
-RUNS_UP: TypeAdapter[RunsUp] = TypeAdapter(Annotated[RunsUp, Field(discriminator="type")])
-RUNS_DOWN: TypeAdapter[RunsDown] = TypeAdapter(Annotated[RunsDown, Field(discriminator="type")])
+RUNS_UP: TypeAdapter[RunsUp] = by_type(RunsUp)
+RUNS_DOWN: TypeAdapter[RunsDown] = by_type(RunsDown)

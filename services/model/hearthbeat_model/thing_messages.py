@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.connectors import Address
-from hearthbeat_model.document import Message
+from hearthbeat_model.document import Message, by_type
 from hearthbeat_model.features import Features
 from hearthbeat_model.run import ActionResult, MemberResult
 from hearthbeat_model.state import (
@@ -319,7 +319,5 @@ ThingsDown = (
     | Pair
     | Hold
 )
-THINGS_UP: TypeAdapter[ThingsUp] = TypeAdapter(Annotated[ThingsUp, Field(discriminator="type")])
-THINGS_DOWN: TypeAdapter[ThingsDown] = TypeAdapter(
-    Annotated[ThingsDown, Field(discriminator="type")]
-)
+THINGS_UP: TypeAdapter[ThingsUp] = by_type(ThingsUp)
+THINGS_DOWN: TypeAdapter[ThingsDown] = by_type(ThingsDown)

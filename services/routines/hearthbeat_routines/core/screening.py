@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, TypeAdapter
 
 from hearthbeat_model import run_messages as wire
-from hearthbeat_model.document import Message
+from hearthbeat_model.document import MAX_TEXT_LENGTH, Message
 from hearthbeat_model.run import Run, TraceEntry
 from hearthbeat_model.templates import DEEPEST_DATA
 
-LONGEST_TEXT = 1000
 EARLIEST_RUN = datetime(2020, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=10)
 LONGEST_RUN = timedelta(days=31)
@@ -56,7 +55,7 @@ def _storable(value: object) -> object:
     """PostgreSQL's text cannot hold a NUL."""
     match value:
         case str():
-            return value[:LONGEST_TEXT].replace("\0", "\N{REPLACEMENT CHARACTER}")
+            return value[:MAX_TEXT_LENGTH].replace("\0", "\N{REPLACEMENT CHARACTER}")
         case list():
             return [_storable(item) for item in value]
         case dict():

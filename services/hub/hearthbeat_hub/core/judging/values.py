@@ -13,6 +13,7 @@ from hearthbeat_hub.core.judging.readings import as_number
 from hearthbeat_hub.core.judging.scope import CLOCK_NAMES, HELD, ZONE, Scope, reading_named
 from hearthbeat_hub.core.observing.things import Things
 from hearthbeat_model import installed
+from hearthbeat_model.document import MAX_TEXT_LENGTH
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.run import Seen
 from hearthbeat_model.spelling import ClockTime
@@ -161,7 +162,7 @@ class Values:
         """Held to the same rules as a value that was written out, and to the thing's own range."""
         row = row_of(field, limit)
         value: Value = (
-            self.text(given, 1000)
+            self.text(given, MAX_TEXT_LENGTH)
             if row.type in (FieldType.TEXT, FieldType.TIME)
             else self.scalar(given)
         )

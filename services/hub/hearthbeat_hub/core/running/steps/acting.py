@@ -12,6 +12,7 @@ from hearthbeat_hub.core.running.sending import Parcel
 from hearthbeat_hub.core.writing.cloud import READY
 from hearthbeat_model import installed
 from hearthbeat_model.connectors import MusicOperation, Operation, SayOperation
+from hearthbeat_model.document import MAX_TEXT_LENGTH
 from hearthbeat_model.run import ActionResult, Seen
 from hearthbeat_model.state import RIVAL_FIELDS, FieldLimits, Value
 from hearthbeat_model.templates import Template
@@ -26,7 +27,6 @@ from hearthbeat_model.wanted import (
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.strand import Strand
 
-LONGEST_TEXT = 1000
 MOST_REMEMBERED_SHOWN = 24
 
 
@@ -119,14 +119,14 @@ def effect(strand: "Strand", node: Node, step: installed.Effects) -> None:
 def _operation(step: installed.Effects, values: Values) -> Operation:
     match step.op:
         case installed.Speech(text=given):
-            if not (text := values.text(given, LONGEST_TEXT)):
+            if not (text := values.text(given, MAX_TEXT_LENGTH)):
                 raise NoValue("invalid_value", "the template gave no words")
             return SayOperation(kind="say", text=text)
         case installed.Music(action=action, media=media, volume=volume):
             return MusicOperation(
                 kind="music",
                 action=action,
-                media=None if media is None else values.text(media, LONGEST_TEXT) or None,
+                media=None if media is None else values.text(media, MAX_TEXT_LENGTH) or None,
                 volume=None if volume is None else round(values.number(volume, 0, 100)),
             )
         case other:

@@ -8,7 +8,7 @@ from hearthbeat_hub.core.running.ahead import planned
 from hearthbeat_hub.core.running.plan import Node
 from hearthbeat_hub.outward import ActionRequest, HttpRequest, PublishRequest, Request
 from hearthbeat_model import installed
-from hearthbeat_model.document import MAX_NAME_LENGTH
+from hearthbeat_model.document import MAX_NAME_LENGTH, MAX_TEXT_LENGTH
 from hearthbeat_model.routine import Priority
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import Notice
@@ -18,7 +18,6 @@ from hearthbeat_model.templates import Template
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.strand import Strand
 
-LONGEST_TEXT = 1000
 # Above what a template can give, since a request is never sent cut short.
 _WHOLE = 2**20
 
@@ -34,7 +33,7 @@ def notify(strand: "Strand", node: Node, step: installed.Notify) -> None:
     notice = Notice(
         id=turn.new_id(),
         routine_id=execution.plan.routine.id,
-        text=values.text(step.text, LONGEST_TEXT),
+        text=values.text(step.text, MAX_TEXT_LENGTH),
         cause=run.occasion.cause,
         thing_id=run.thing_id,
         title=line(step.title) or None,
