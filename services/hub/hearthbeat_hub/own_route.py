@@ -5,16 +5,15 @@ It has only what a write or a read needs. `core/platform/holding.py` fills it, a
 
 from collections.abc import Sequence
 
-from hearthbeat_hub.route import OwnerMark, Pong, ReadFinished, Reported, RouteEvent, WriteFailed
+from hearthbeat_hub.instant_route import InstantRoute
+from hearthbeat_hub.route import ReadFinished, Reported, RouteEvent, WriteFailed
 from hearthbeat_model.own_things import VALUE, is_person
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 from hearthbeat_model.wanted import as_held, misfit
 
 
-class OwnRoute:
-    up = True
-
+class OwnRoute(InstantRoute):
     def __init__(self) -> None:
         self.things: dict[str, ThingInfo] = {}
         self.values: dict[str, Value] = {}
@@ -40,28 +39,3 @@ class OwnRoute:
             return [ReadFinished(token, address, ReadOutcome.REFUSED, {}, reason)]
         state = {VALUE: self.values[address]}
         return [Reported(address, state), ReadFinished(token, address, ReadOutcome.STATE, state)]
-
-    def ping(self, token: str, now: float) -> list[RouteEvent]:
-        return [Pong(token, answered=True)]
-
-    def fade_seconds(self, address: str) -> float:
-        return 0
-
-    def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
-        return wanted == reported
-
-    def trusts_already_so(self, address: str) -> bool:
-        """Else a write of the same value would have two results, by the age of the last."""
-        return False
-
-    def device_of(self, address: str) -> str:
-        return address
-
-    def mark_owner(self, mark: OwnerMark) -> None:
-        """It has no broker to keep a mark on."""
-
-    def tick(self, now: float) -> list[RouteEvent]:
-        return []
-
-    def next_due(self) -> float | None:
-        return None

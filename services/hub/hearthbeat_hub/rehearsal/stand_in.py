@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from hearthbeat_hub.core.observing.groups import Groups
 from hearthbeat_hub.core.observing.things import CONSEQUENCE, LOCKED
+from hearthbeat_hub.instant_route import InstantRoute
 from hearthbeat_hub.own_route import OwnRoute
-from hearthbeat_hub.route import OwnerMark, Pong, ReadFinished, Reported, RouteEvent, WriteFailed
+from hearthbeat_hub.route import ReadFinished, Reported, RouteEvent, WriteFailed
 from hearthbeat_model.own_things import VALUE, is_own
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
@@ -56,11 +57,10 @@ class Stage:
         return awaited
 
 
-class StandIn:
+class StandIn(InstantRoute):
     """In the place of one of the hub's routes."""
 
     def __init__(self, stage: Stage) -> None:
-        self.up = True
         self._stage = stage
 
     def write(
@@ -83,31 +83,6 @@ class StandIn:
         if not (state := {field: known[field] for field in fields or known if field in known}):
             return [ReadFinished(token, address, ReadOutcome.REFUSED, {}, "cannot_be_read")]
         return [Reported(address, state), ReadFinished(token, address, ReadOutcome.STATE, state)]
-
-    def ping(self, token: str, now: float) -> list[RouteEvent]:
-        return [Pong(token, answered=True)]
-
-    def fade_seconds(self, address: str) -> float:
-        return 0
-
-    def matches(self, address: str, field: str, wanted: Value, reported: Value) -> bool:
-        return wanted == reported
-
-    def trusts_already_so(self, address: str) -> bool:
-        """That goes by how lately a thing has reported, and its repeats are not replayed."""
-        return False
-
-    def device_of(self, address: str) -> str:
-        return address
-
-    def mark_owner(self, mark: OwnerMark) -> None:
-        """It has no broker to keep a mark on."""
-
-    def tick(self, now: float) -> list[RouteEvent]:
-        return []
-
-    def next_due(self) -> float | None:
-        return None
 
     def _write_own(
         self, address: str, thing: ThingInfo | None, set: State, now: float

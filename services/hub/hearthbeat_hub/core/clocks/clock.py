@@ -123,7 +123,7 @@ class Clock:
 
     def encode(self) -> bytes:
         self._saved.latest = self.steady
-        return _SAVED.dump_json(self._saved)
+        return _SAVED.serializer.to_json(self._saved)
 
     def read(self, now: Now) -> bool:
         """Move to `now`, and say whether the system's clock has stepped."""

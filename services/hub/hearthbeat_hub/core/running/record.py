@@ -111,6 +111,11 @@ class Position(Record):
             yield from branch.all()
 
     @property
+    def wait_has_own_end(self) -> bool:
+        """A wait for readiness has none to be late against."""
+        return self.wait is not None and self.wait.awaited is not Awaited.READINESS
+
+    @property
     def only_waits(self) -> bool:
         """Nothing is on its way, so a restart can take it up from here."""
         if self.branches:

@@ -6,6 +6,7 @@ has ended. A step that reads a thing also waits for the evidence of the run's ow
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
@@ -40,10 +41,14 @@ class Strand:
         self._turn = execution.means.turn
         self.lateness = Lateness(self._turn, position)
         self.sending = Sending(self)
-        self.waiting = Waiting(self)
         self._branches = [Strand(execution, it, self, n) for n, it in enumerate(position.branches)]
         self._barrier: Sequence[Outcome] = ()
         self._gates = False
+
+    @cached_property
+    def waiting(self) -> Waiting:
+        """Most strands never wait."""
+        return Waiting(self)
 
     def all(self) -> Iterator["Strand"]:
         yield self
@@ -72,12 +77,13 @@ class Strand:
                     return True
                 break
         # The lanes count what a write loses, and a wait has its own end to be late against.
-        if not (self.sending.only_in_lanes or self.waiting.has_own_end or self._branches):
+        if not (self.sending.only_in_lanes or self.position.wait_has_own_end or self._branches):
             self.lateness.watch_for_stalls(waiting=True)
         return False
 
     def close(self) -> None:
-        self.waiting.cancel()
+        if self.position.wait:
+            self.waiting.cancel()
         self.lateness.watch_for_stalls(waiting=False)
 
     # For the steps
@@ -121,11 +127,9 @@ class Strand:
     def enter(self, block: str) -> None:
         self.position.frames.append(Frame(block=block))
 
-    def stay(self) -> Frame:
+    def stay(self) -> None:
         """Come to this step again."""
-        frame = self.position.frames[-1]
-        frame.next -= 1
-        return frame
+        self.position.frames[-1].next -= 1
 
     def fork(self, blocks: Sequence[str]) -> None:
         position = self.position

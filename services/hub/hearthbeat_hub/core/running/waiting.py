@@ -45,12 +45,6 @@ class Waiting:
         self._resumed_at: float | None = None
         self._watching = False
 
-    @property
-    def has_own_end(self) -> bool:
-        """Readiness has none to be late against."""
-        wait = self._position.wait
-        return wait is not None and wait.awaited is not Awaited.READINESS
-
     def begin(self, awaited: Awaited, until: float) -> None:
         wait = self._position.wait = Wait(awaited=awaited, until=until)
         self._turn.timers.set(self, until, self._time_is_up)
