@@ -201,3 +201,55 @@ deliveries = Table(
     # A digest for each recipient and piece that earlier attempts got through, between spaces.
     Column("reached", Text, nullable=False, server_default=""),
 )
+
+# An entry outlives its home and its subject, so only accounts are held by foreign keys.
+audit_entries = Table(
+    "audit_entries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("actor_kind", Text, nullable=False),
+    Column("user_id", Text, ForeignKey("users.id", ondelete="SET NULL")),
+    Column("app_id", Text),
+    Column("action", Text, nullable=False),
+    Column("phrase", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("property_id", Text),
+    Column("property_name", Text),
+    Column("subject_id", Text, index=True),
+    Column("subject_name", Text),
+    Column("subject_user_id", Text, ForeignKey("users.id", ondelete="SET NULL"), index=True),
+    Column("lock", Boolean, nullable=False),
+    Column("result", Text, nullable=False, index=True),
+    Column("reason", Text),
+    Column("run_id", Text),
+    Column("locks", Text),  # A JSON list of each lock's result.
+    Column("request_digest", Text, index=True),
+    Index(None, "at", "id"),
+    Index(None, "property_id", "at", "id"),
+    Index(None, "user_id", "at", "id"),
+)
+
+# Who owned each deleted home, so that erasing them also erases its audit entries.
+past_owners = Table(
+    "past_owners",
+    metadata,
+    Column("property_id", Text, primary_key=True),
+    _part_of("user_id", "users", key=True, index=True),
+    Column("deleted_at", Instant, nullable=False, index=True),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("request_digest", Text, nullable=False),
+    Column("created_at", Instant, nullable=False, index=True),
+    Column("cut_short", Boolean, nullable=False, server_default="0"),
+    # Sealed. Null until there is one, and empty once it has been erased.
+    Column("answer", Text),
+    # Who asked, and what the answer shows.
+    Column("user_id", Text, index=True),
+    Column("property_id", Text, index=True),
+    Column("subject_id", Text, index=True),
+)
