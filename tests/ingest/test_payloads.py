@@ -32,11 +32,11 @@ def test_availability_is_read_however_it_is_spelled(payload, online):
     ],
 )
 def test_only_a_shallow_json_object_is_a_heartbeat(payload):
-    assert payloads.telemetry(payload) is None
+    assert payloads.heartbeat(payload) is None
 
 
 def test_a_heartbeat_is_stored_as_strict_json():
-    stored = payloads.telemetry(b'{"rssi": null, "t": NaN, "h": 1e999, "s": "\\u0000"}')
+    stored, _ = payloads.heartbeat(b'{"rssi": null, "t": NaN, "h": 1e999, "s": "\\u0000"}')
     assert json.loads(stored) == {"rssi": None, "t": None, "h": None, "s": "\0"}
     assert "\0" not in stored
 

@@ -1,15 +1,19 @@
 """Alembic migrations. A service keeps its own in `migrations/`, beside its `tables.py`."""
 
+from datetime import timedelta
 from importlib import resources
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, MetaData
+from sqlalchemy.util import await_
 
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.outbox import OUTBOX
 
 if TYPE_CHECKING:
     from alembic.config import Config
+
+LONGEST_MIGRATION_STEP = timedelta(hours=1)
 
 
 def new_metadata() -> MetaData:
@@ -35,6 +39,19 @@ def alembic_config(service: str, connection: Connection) -> "Config":
         folder = resources.files(f"hearthbeat_{package}") / "migrations"
         config.set_main_option(option, str(folder).replace("%", "%%"))
     return config
+
+
+def execute_at_length(statement: str) -> None:
+    """In a migration, run a statement that may outlast PostgreSQL connections' usual time limit."""
+    from alembic import op
+
+    connection = op.get_bind()
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(statement)
+    else:
+        driver = connection.connection.driver_connection
+        assert driver
+        await_(driver.execute(statement, timeout=LONGEST_MIGRATION_STEP.total_seconds()))
 
 
 async def migrate(database: Database, service: str) -> None:

@@ -52,6 +52,7 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
         last_seen=timestamp(last_seen) if last_seen else None,
         connected=verdict.status is Status.ONLINE,
         telemetry_json=row.telemetry,
+        firmware=row.firmware,
         grace_seconds=row.grace_seconds,
         relay_id=row.relay_id,
         topic_prefix=topic_prefix(row.id),
@@ -74,6 +75,11 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
         )
         view.last_refusal.resolved = not attention.standing_refusal(judged)
     return view
+
+
+def weight(judged: Judged) -> int:
+    """About how many bytes the device adds to a page."""
+    return len(judged.row.telemetry or "") + 4 * len(judged.row.name) + 500
 
 
 def attention_items(

@@ -3,10 +3,10 @@
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
-from sqlalchemy import Row, or_, select, tuple_
+from sqlalchemy import Row, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope, Span
@@ -16,43 +16,56 @@ from hearthbeat_chassis import history, paging, scope, set_aside, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_ingest import attention, errors, render, replaying
+from hearthbeat_ingest import attention, errors, fleet, render, replaying
+from hearthbeat_ingest.broker.nodes import Nodes
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.core.listening import gaps_between, joined
-from hearthbeat_ingest.core.status import Status
+from hearthbeat_ingest.factory import claiming, making, releasing
 from hearthbeat_ingest.settings import Settings
 from hearthbeat_ingest.store import creating, judging, listening_time, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
-from hearthbeat_ingest.tables import devices, properties, status_changes
-from hearthbeat_model.document import MAX_NAME_LENGTH, Name, is_id
+from hearthbeat_ingest.tables import NO_HOME, devices, properties, status_changes
+from hearthbeat_model.document import Name, is_id
+from hearthbeat_model.serials import ModelName, Serials
 from hearthbeat_model.topics import topic_prefix
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
-_BY_ID = TypeAdapter(str)
+_MODEL: TypeAdapter[str] = TypeAdapter(ModelName)
+_SERIALS: TypeAdapter[list[str]] = TypeAdapter(Serials)
 _BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
 _BY_AGE = TypeAdapter(tuple[float, str])
 _KINDS = {number: Kind(kind) for kind, number in render.KINDS.items()}
-_STATUSES = {number: status for status, number in render.STATUSES.items()}
-_HubChange = pb.CreateDeviceRequest | pb.DeleteDeviceRequest | pb.RotateCredentialsRequest
+_HubChange = (
+    pb.CreateDeviceRequest
+    | pb.DeleteDeviceRequest
+    | pb.RotateCredentialsRequest
+    | pb.ClaimDeviceRequest
+    | pb.ReleaseDeviceRequest
+)
+_Value = TypeVar("_Value")
 
 
 class Ingest(IngestServiceServicer):
     def __init__(
-        self, database: Database, bus: Bus, settings: Settings, on_change: Callable[[], None]
+        self,
+        database: Database,
+        bus: Bus,
+        nodes: Nodes,
+        settings: Settings,
+        on_change: Callable[[], None],
     ) -> None:
         self._database = database
         self._bus = bus
+        self._nodes = nodes
         self._settings = settings
         self._on_change = on_change
 
     async def CreateDevice(
         self, request: pb.CreateDeviceRequest, context: object
     ) -> pb.CreateDeviceResponse:
-        name, now = _name(request.name), time.time()
-        if (kind := _KINDS.get(request.kind)) is None:
-            raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
+        name, kind, now = _name(request.name), _kind(request.kind), time.time()
         grace = request.grace_seconds if request.HasField("grace_seconds") else None
         registry.check_grace(kind, grace)
         wanted = creating.Wanted(
@@ -93,7 +106,7 @@ class Ingest(IngestServiceServicer):
         async with self._database.read() as connection:
             found = await judging.many(connection, query, now)
         page, token = paging.cut(
-            request.page, found, lambda each: (each.row.created_at, each.row.id), _weight
+            request.page, found, lambda each: (each.row.created_at, each.row.id), render.weight
         )
         items = [render.device(each, now) for each in page]
         return pb.ListDevicesResponse(items=items, next_page_token=token)
@@ -102,7 +115,9 @@ class Ingest(IngestServiceServicer):
         self, request: pb.UpdateDeviceRequest, context: object
     ) -> pb.UpdateDeviceResponse:
         now = time.time()
-        async with self._changing(request.id, request.scope) as (connection, _, row):
+        async with self._changing(request.id, request.scope) as (connection, home, (row, *_)):
+            if home is None:
+                raise errors.NOT_CLAIMED()
             change: Changes = {}
             if request.HasField("name"):
                 change |= registry.naming(_name(request.name))
@@ -119,20 +134,94 @@ class Ingest(IngestServiceServicer):
     async def DeleteDevice(
         self, request: pb.DeleteDeviceRequest, context: object
     ) -> pb.DeleteDeviceResponse:
-        async with self._changing(request.id, request.scope) as (connection, home, row):
-            _spare_home_hub(row, request, "delete it")
-            await registry.remove(connection, home, row, time.time())
+        async with self._changing(request.id, request.scope) as (connection, home, judged):
+            if home is None:
+                raise errors.NOT_CLAIMED()
+            _spare_home_hub(judged.row, request, "delete it")
+            if judged.row.serial:
+                await releasing.release(connection, home, judged, time.time())
+            else:
+                await registry.remove(connection, home, judged.row, time.time())
         return pb.DeleteDeviceResponse()
 
     async def RotateCredentials(
         self, request: pb.RotateCredentialsRequest, context: object
     ) -> pb.RotateCredentialsResponse:
         password, now = access.new_password(), time.time()
-        async with self._changing(request.id, request.scope) as (connection, _, row):
+        async with self._changing(request.id, request.scope) as (connection, _, (row, *_)):
+            if row.serial and not request.scope.everything:
+                raise errors.STAFF_NEEDED()
             _spare_home_hub(row, request, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
             device = render.device(await _find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
+
+    async def CreateBatch(
+        self, request: pb.CreateBatchRequest, context: object
+    ) -> pb.CreateBatchResponse:
+        wanted = making.Wanted(
+            _checked(_MODEL, request.model, "model"),
+            _kind(request.kind),
+            _checked(_SERIALS, list(request.serials), "serials"),
+            request.idempotency_key,
+        )
+        batch, made = await making.make(self._database, wanted)
+        items = (
+            pb.MadeDevice(
+                serial=serial, id=id, claim_code=code, mqtt=self._credentials(id, password)
+            )
+            for serial, id, password, code in made
+        )
+        return pb.CreateBatchResponse(batch=batch, items=items)
+
+    async def ListBatches(
+        self, request: pb.ListBatchesRequest, context: object
+    ) -> pb.ListBatchesResponse:
+        return await making.listed(self._database, request.page)
+
+    async def DeleteBatch(
+        self, request: pb.DeleteBatchRequest, context: object
+    ) -> pb.DeleteBatchResponse:
+        await making.delete(self._database, request.id)
+        self._on_change()
+        return pb.DeleteBatchResponse()
+
+    async def ClaimDevice(
+        self, request: pb.ClaimDeviceRequest, context: object
+    ) -> pb.ClaimDeviceResponse:
+        wanted = claiming.Claim(
+            request.property_id,
+            request.claim_code,
+            _name(request.name) if request.HasField("name") else None,
+            _by_owner(request, request.property_id),
+            request.idempotency_key,
+        )
+        device = await claiming.claim(self._database, self._nodes, wanted)
+        self._on_change()
+        return pb.ClaimDeviceResponse(device=device)
+
+    async def ReleaseDevice(
+        self, request: pb.ReleaseDeviceRequest, context: object
+    ) -> pb.ReleaseDeviceResponse:
+        async with self._changing(request.id, request.scope) as (connection, home, judged):
+            if home is None:
+                raise errors.NOT_CLAIMED()
+            if not judged.row.serial:
+                raise errors.NOT_FROM_A_BATCH()
+            _spare_home_hub(judged.row, request, "release it")
+            await releasing.release(connection, home, judged, time.time())
+        return pb.ReleaseDeviceResponse()
+
+    async def RetireDevice(
+        self, request: pb.RetireDeviceRequest, context: object
+    ) -> pb.RetireDeviceResponse:
+        async with self._changing(request.id, request.scope) as (connection, home, judged):
+            if not judged.row.serial:
+                raise errors.NOT_FROM_A_BATCH()
+            if home is not None:
+                await releasing.release(connection, home, judged, time.time())
+            await registry.erase(connection, devices.c.id == judged.row.id, time.time())
+        return pb.RetireDeviceResponse()
 
     async def GetDeviceHistory(
         self, request: pb.GetDeviceHistoryRequest, context: object
@@ -148,36 +237,7 @@ class Ingest(IngestServiceServicer):
         return pb.GetDeviceHistoryResponse(history=found)
 
     async def GetFleet(self, request: pb.GetFleetRequest, context: object) -> pb.GetFleetResponse:
-        """Counts and the status filter go by the sweep, so that neither judges every device."""
-        matching = select(devices.c.id).order_by(devices.c.id)
-        if text := registry.folded(request.search):
-            if "\0" in text or len(request.search) > MAX_NAME_LENGTH:
-                raise INVALID("search", why=f"must be text of at most {MAX_NAME_LENGTH} characters")
-            in_name = devices.c.folded_name.contains(text, autoescape=True)
-            matching = matching.where(
-                or_(devices.c.id == text, devices.c.property_id == text, in_name)
-            )
-        if request.HasField("status"):
-            if request.status not in _STATUSES:
-                raise INVALID("status", why=f"must be one of {', '.join(Status)}")
-            # An expression has no index, so a search keeps to its own and reads few rows.
-            swept = devices.c.swept_status.concat("") if text else devices.c.swept_status
-            matching = matching.where(swept == _STATUSES[request.status])
-        if last := paging.after(request.page, _BY_ID):
-            matching = matching.where(devices.c.id > last)
-        now = time.time()
-        async with self._database.read() as connection:
-            counts, as_of = await judging.count_by_status(connection)
-            ids = (await connection.scalars(matching.limit(paging.size(request.page) + 1))).all()
-            query = judging.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id)
-            found = await judging.many(connection, query, now)
-        page, token = paging.cut(request.page, found, lambda each: each.row.id, _weight)
-        return pb.GetFleetResponse(
-            counts=counts,
-            as_of=render.timestamp(as_of or now),
-            items=[render.device(each, now) for each in page],
-            next_page_token=token,
-        )
+        return await fleet.answer(self._database, request)
 
     async def GetHub(self, request: pb.GetHubRequest, context: object) -> pb.GetHubResponse:
         if not is_id(request.property_id):
@@ -246,12 +306,16 @@ class Ingest(IngestServiceServicer):
     @asynccontextmanager
     async def _changing(
         self, device_id: str, allowed: Scope
-    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any], judging.Stored]]:
-        """Yield a transaction that has the device's property to itself, that, and the device."""
+    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any] | None, judging.Judged]]:
+        """Yield a transaction that has the device and its home, if any, to itself, and those."""
         async with self._database.write() as connection:
-            property_id = (await _find(connection, device_id, allowed)).row.property_id
-            home = await registry.lock_living_property(connection, property_id)
-            yield connection, home, (await _find(connection, device_id)).row
+            home_id, home = (await _find(connection, device_id, allowed)).row.property_id, None
+            if home_id != NO_HOME:
+                home = await registry.lock_living_property(connection, home_id)
+            held = select(devices.c.property_id).where(devices.c.id == device_id).with_for_update()
+            if await connection.scalar(held) != home_id:  # It was claimed or released meanwhile.
+                raise NOT_FOUND(what="device")
+            yield connection, home, await _find(connection, device_id)
         self._on_change()
 
     def _credentials(self, device_id: str, password: str) -> pb.MqttCredentials:
@@ -294,11 +358,17 @@ async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:
 
 
 def _name(text: str) -> str:
+    return _checked(_NAME, text, "name")
+
+
+def _kind(number: pb.DeviceKind.ValueType) -> Kind:
+    if number not in _KINDS:
+        raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
+    return _KINDS[number]
+
+
+def _checked(rule: TypeAdapter[_Value], given: _Value, field: str) -> _Value:
     try:
-        return _NAME.validate_python(text)
+        return rule.validate_python(given)
     except ValidationError as error:
-        raise INVALID("name", why=error.errors()[0]["msg"]) from None
-
-
-def _weight(judged: judging.Judged) -> int:
-    return len(judged.row.telemetry or "") + 4 * len(judged.row.name) + 500
+        raise INVALID(field, why=error.errors()[0]["msg"]) from None

@@ -7,7 +7,13 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
-from hearthbeat.ingest.v1.ingest_pb2 import DESCRIPTOR, HubHeldBack, MessageSetAside
+from hearthbeat.ingest.v1.ingest_pb2 import (
+    DESCRIPTOR,
+    DeviceDeleted,
+    DeviceReleased,
+    HubHeldBack,
+    MessageSetAside,
+)
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import bus, rpc_server
@@ -15,7 +21,7 @@ from hearthbeat_chassis.consumers import EventHandlers, consume_events
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.runtime import Runtime, running
 from hearthbeat_ingest import housekeeping, replaying
-from hearthbeat_ingest.broker import eviction, roll_call, streams
+from hearthbeat_ingest.broker import eviction, retained, roll_call, streams
 from hearthbeat_ingest.broker.callout import Callout
 from hearthbeat_ingest.broker.fault_watch import Watch
 from hearthbeat_ingest.broker.nodes import Nodes
@@ -25,7 +31,7 @@ from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.intake import Intake
 from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import due_work, listening_time, network_cuts
+from hearthbeat_ingest.store import due_work, fleet_counts, listening_time, network_cuts
 from hearthbeat_ingest.sweep import sweep
 
 FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
@@ -55,11 +61,14 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             PropertyChanged: partial(housekeeping.property_changed, database),
             PropertyDeleted: partial(housekeeping.property_deleted, database),
             HubEmptied: partial(housekeeping.hub_emptied, database),
+            DeviceReleased: partial(retained.forget, runtime.bus),
+            DeviceDeleted: partial(retained.forget, runtime.bus),
             MessageSetAside: partial(housekeeping.note_mishap, database, Mishap.SET_ASIDE),
             HubHeldBack: partial(housekeeping.note_mishap, database, Mishap.HELD_BACK),
         }
         await replaying.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
+        runtime.spawn(every(fleet_counts.ADD_UP_INTERVAL, partial(fleet_counts.add_up, database)))
         runtime.spawn(every(network_cuts.PROLONG_INTERVAL, partial(network_cuts.prolong, database)))
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
         runtime.spawn(Watch(Nodes(system), ticker).run())
@@ -67,7 +76,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
         runtime.spawn(consume_events(runtime.bus, "ingest", handlers))
 
-        servicer = Ingest(database, runtime.bus, settings, on_change=intake.wake.set)
+        servicer = Ingest(database, runtime.bus, Nodes(system), settings, intake.wake.set)
         register = partial(add_IngestServiceServicer_to_server, servicer)
         yield await stack.enter_async_context(rpc_server.serve(settings, FULL_NAME, register))
 
@@ -90,7 +99,7 @@ def _start_workers(
         runtime.spawn(every(UNPROMPTED, work, wake))
         return wake
 
-    sweeper = worker(partial(sweep, database))
+    sweeper = worker(partial(sweep, database, runtime.bus.send))
     asker = worker(partial(roll_call.ask_about_goodbyes, database, nodes))
     caller = worker(partial(roll_call.call_everyone, database, nodes))
     evictor = worker(partial(eviction.evict, database, nodes))

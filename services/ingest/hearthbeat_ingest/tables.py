@@ -4,10 +4,11 @@ Times are seconds since 1970 as doubles, which is how the rules take them: turni
 times into datetimes and back would cost more than storing it.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 
 from hearthbeat_chassis import history, schema
 from hearthbeat_ingest.core import evidence
+from hearthbeat_ingest.core.status import Status
 
 metadata = schema.new_metadata()
 
@@ -42,6 +43,7 @@ devices = Table(
     Column("hub_voice", Text),
     Column("relay_voice", Text),
     Column("telemetry", Text),
+    Column("firmware", Text),
     # As `mishaps.py` and `health.py` write them. Null for none.
     Column("mishaps", Text),
     Column("health", Text),
@@ -55,9 +57,6 @@ devices = Table(
     Column("claimed_at", Double),
     Column("released_at", Double),
     Index(None, "property_id", "created_at", "id"),
-    Index(None, "swept_status", "id"),
-    # A search reads this index alone.
-    Index(None, "id", "property_id", "folded_name"),
     Index(None, "closed_at"),
 )
 
@@ -74,6 +73,37 @@ batches = Table(
     Column("creation_key", Text, index=True),
     Column("request_digest", Text, nullable=False),
     Index(None, "created_at", "id"),
+)
+
+# What the fleet is counted by. Each is empty for a device that has none.
+TRAITS = ("model", "batch_id", "firmware")
+
+# What each device is searched by. It is apart from `devices`, so that no heartbeat pays for its
+# index. Triggers on `devices` write this table and `fleet_count_changes`; on SQLite, a migration
+# that copies `devices` to alter it has to make them again.
+fleet = Table(
+    "fleet",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in (*TRAITS, "status", "search_text")),
+)
+FLEET_TERMS = func.fleet_terms(*fleet.c["search_text", *TRAITS, "status"])
+Index("ix_fleet_terms", FLEET_TERMS, postgresql_using="gin").ddl_if(dialect="postgresql")
+
+fleet_counts = Table(
+    "fleet_counts",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in TRAITS),
+    *(Column(status.value, Integer, nullable=False) for status in Status),
+)
+
+# What has yet to be added to `fleet_counts`.
+fleet_count_changes = Table(
+    "fleet_count_changes",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    *(Column(name, Text, nullable=False) for name in TRAITS),
+    *(Column(status.value, Integer, nullable=False) for status in Status),
 )
 
 properties = Table(

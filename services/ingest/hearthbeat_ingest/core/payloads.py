@@ -35,8 +35,8 @@ def says_online(payload: bytes) -> bool | None:
     return _MEANS_ONLINE.get(text.strip('"'))
 
 
-def telemetry(payload: bytes) -> str | None:
-    """Give a heartbeat as strict JSON, or None when it is not an object fit to show."""
+def heartbeat(payload: bytes) -> tuple[str, object] | None:
+    """Give a heartbeat as strict JSON, and its `firmware`. None when it is not fit to show."""
     if len(payload) > MAX_TELEMETRY_BYTES:
         return None
     try:
@@ -47,7 +47,7 @@ def telemetry(payload: bytes) -> str | None:
     if not isinstance(document, dict) or (may_be_deep and _depth(document) > MAX_TELEMETRY_DEPTH):
         return None
     # Firmware prints NaN for a sensor that failed; writing it out again makes that a null.
-    return to_json(document, inf_nan_mode="null").decode()
+    return to_json(document, inf_nan_mode="null").decode(), document.get("firmware")
 
 
 def _depth(value: object) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from hearthbeat_ingest.core import evidence, payloads
+from hearthbeat_ingest.core import evidence, firmware, payloads
 from hearthbeat_ingest.core.evidence import NEVER, Evidence
 from hearthbeat_ingest.core.kinds import HABITS, Kind
 from hearthbeat_model.voice import VOICE, VoiceReport
@@ -24,6 +24,7 @@ class Report:
     # Whatever is more than a plain sign of life.
     facts: list[Evidence] = field(default_factory=list)
     telemetry: str | None = None
+    firmware: str | None = None
     # When the latest heartbeat came, if it cannot be shown.
     bad_heartbeat_at: float = NEVER
     voice: str | None = None
@@ -43,8 +44,11 @@ def read(kind: str, published: Sequence[Published]) -> Report:
             report.unreadable += 1
         elif topic == "telemetry":
             if report.telemetry is None:
-                report.telemetry = payloads.telemetry(payload)
-                if report.telemetry is None:
+                if heartbeat := payloads.heartbeat(payload):
+                    report.telemetry, stated = heartbeat
+                    if stated is not None:
+                        report.firmware = report.firmware or firmware.version(stated)
+                else:
                     report.unreadable += 1
                     report.bad_heartbeat_at = max(report.bad_heartbeat_at, at)
         elif topic == availability:
@@ -56,6 +60,8 @@ def read(kind: str, published: Sequence[Published]) -> Report:
                 continue
         elif _is_stray_will(topic, payload):
             continue
+        elif topic in firmware.TOPICS:
+            report.firmware = report.firmware or firmware.stated_on(kind, topic, payload)
         elif topic == VOICE and kind == Kind.HUB:
             report.voice = report.voice or _voice(payload)
         elif topic.startswith(f"{VOICE}.") and kind == Kind.RELAY and (voice := _voice(payload)):

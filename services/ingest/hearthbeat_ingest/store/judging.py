@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Select, bindparam, func, or_, select
+from sqlalchemy import Row, Select, bindparam, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_ingest.core import network_cut
-from hearthbeat_ingest.core.evidence import NEVER, Evidence
+from hearthbeat_ingest.core.evidence import Evidence
 from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.core.listening import Listening, Span, joined
 from hearthbeat_ingest.core.status import (
@@ -49,6 +49,7 @@ class Stored(NamedTuple):
     hub_voice: str | None
     relay_voice: str | None
     telemetry: str | None
+    firmware: str | None
     mishaps: str | None
     health: str | None
     serial: str | None
@@ -102,18 +103,6 @@ async def not_plainly_well(
         devices.c.kind == Kind.HUB,
     )
     return await many(connection, DEVICES.where(devices.c.property_id == property_id, doubt), clock)
-
-
-async def count_by_status(connection: AsyncConnection) -> tuple[dict[str, int], float]:
-    """Give the sweep's counts, and the time up to which it has kept them right."""
-    overdue = select(func.min(devices.c.sweep_at)).where(devices.c.sweep_at > NEVER)
-    times = (
-        await connection.execute(select(listening_time.HEARD_TO, overdue.scalar_subquery()))
-    ).one()
-    counting = select(devices.c.swept_status, func.count()).group_by(devices.c.swept_status)
-    counts = {row[0]: row[1] for row in await connection.execute(counting)}
-    as_of = min(time for time in times if time is not None)
-    return {status.value: counts.get(status, 0) for status in Status}, as_of
 
 
 async def _judged(

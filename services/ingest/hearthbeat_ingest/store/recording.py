@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -24,10 +24,13 @@ from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 IDS_PER_QUERY = 500
 
 Changes = dict[str, object]
+_Item = TypeVar("_Item")
 
 # Every writer of many devices locks them in this order, so none can deadlock another.
 _LOCK = Prepared(
-    select(*devices.c["id", "kind", "swept_status", "mishaps", "grace_seconds"], *EVIDENCE)
+    select(
+        *devices.c["id", "kind", "swept_status", "mishaps", "firmware", "grace_seconds"], *EVIDENCE
+    )
     .where(among(devices.c.id, "ids"))
     .order_by(devices.c.id)
     .with_for_update()
@@ -55,7 +58,7 @@ def evidence_of(row: Row[Any]) -> Evidence:
     return Evidence._make(row[-len(FIELDS) :])
 
 
-def in_chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+def in_chunks(ids: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
     return (ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY))
 
 
@@ -66,7 +69,7 @@ async def record(connection: AsyncConnection, news: News) -> None:
     unreadable = 0
     for ids in in_chunks(sorted(unregistered)):
         for row in await _LOCK.rows(connection, ids=ids):
-            device_id, kind, swept_status, tallies, _, last_seen = row[:6]
+            device_id, kind, swept_status, tallies, firmware, _, last_seen = row[:7]
             unregistered.remove(device_id)
             report = reports.read(kind, news.published.get(device_id, ()))
             unreadable += report.unreadable
@@ -82,6 +85,8 @@ async def record(connection: AsyncConnection, news: News) -> None:
                 change["sweep_at"] = NEVER
             if report.telemetry:
                 change["telemetry"] = report.telemetry
+            if report.firmware and report.firmware != firmware:
+                change["firmware"] = report.firmware
             if tallies or report.bad_heartbeat_at or device_id in news.mishaps:
                 change |= _count_mishaps(row, report, news.mishaps.get(device_id, []))
             if device_id in news.health:

@@ -1,0 +1,58 @@
+"""The firmware version that a device says it runs, wherever its kind of firmware says it."""
+
+import re
+from collections.abc import Callable
+
+from pydantic_core import from_json
+
+from hearthbeat_ingest.core.kinds import Kind
+
+MAX_LENGTH = 64
+_LONGEST_PAYLOAD_BYTES = 2048
+# What ESPHome's `version` sensor adds differs with each build, so no two devices would share it.
+_ESPHOME_BUILD = re.compile(r" (\(config hash |[A-Z][a-z]{2} +\d+ \d{4}, ).*")
+
+
+def version(stated: object) -> str | None:
+    """Give a text or a number as one short line, or None when it cannot be shown as one."""
+    if type(stated) not in (str, int, float):
+        return None
+    line = " ".join(str(stated).split())[:MAX_LENGTH].rstrip()
+    return line if line and line.isprintable() else None
+
+
+def stated_on(kind: str, topic: str, payload: bytes) -> str | None:
+    """Read a message on one of `TOPICS`."""
+    own_kind, read = TOPICS[topic]
+    if own_kind not in (None, kind) or len(payload) > _LONGEST_PAYLOAD_BYTES:
+        return None
+    try:
+        return version(read(payload.decode("utf-8-sig")))
+    except ValueError:
+        return None
+
+
+def _member(name: str, *, inside: str | None = None) -> Callable[[str], object]:
+    """Older Tasmota leaves out the outer object."""
+
+    def read(text: str) -> object:
+        document = from_json(text)
+        if isinstance(document, dict):
+            document = document.get(inside, document)
+        return document.get(name) if isinstance(document, dict) else None
+
+    return read
+
+
+def _without_build(text: str) -> str:
+    return _ESPHOME_BUILD.sub("", text)
+
+
+# By topic under the device's prefix, spelled as a NATS subject. None stands for any kind.
+TOPICS: dict[str, tuple[Kind | None, Callable[[str], object]]] = {
+    "firmware": (None, str),
+    "tele.INFO1": (Kind.TASMOTA, _member("Version", inside="Info1")),
+    "sensor.firmware.state": (Kind.ESPHOME, _without_build),
+    "sensor.esphome_version.state": (Kind.ESPHOME, _without_build),
+    "announce": (Kind.SHELLY, _member("ver")),
+}

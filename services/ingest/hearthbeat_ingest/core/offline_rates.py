@@ -1,0 +1,50 @@
+"""A group's offline rate, and whether it is more than chance would give a group of its size."""
+
+import math
+from dataclasses import dataclass
+
+# Below this many devices that are online or offline, a rate says too little to be compared.
+ENOUGH_DEVICES = 20
+# Strict, because an answer compares hundreds of groups at once.
+STANDARD_DEVIATIONS = 3
+TIMES_AS_OFTEN = 1.5
+
+
+@dataclass(frozen=True)
+class Counts:
+    online: int = 0
+    offline: int = 0
+    not_heard_from: int = 0
+
+    @property
+    def rated(self) -> int:
+        """As in uptime, `not_heard_from` counts as neither: it may be in its box, or our fault."""
+        return self.online + self.offline
+
+    @property
+    def offline_rate(self) -> float | None:
+        return self.offline / self.rated if self.rated else None
+
+    @property
+    def too_few(self) -> bool:
+        return self.rated < ENOUGH_DEVICES
+
+
+def stands_out(group: Counts, whole: Counts) -> bool:
+    """Say whether a group is clearly worse than the rest of the whole that it is part of."""
+    rest = Counts(max(whole.online - group.online, 0), max(whole.offline - group.offline, 0))
+    if group.too_few or rest.too_few:
+        return False
+    lowest, _ = _likely_rates(group)
+    _, highest_of_rest = _likely_rates(rest)
+    return lowest > max(highest_of_rest, TIMES_AS_OFTEN * rest.offline / rest.rated)
+
+
+def _likely_rates(counts: Counts) -> tuple[float, float]:
+    """Wilson's score interval."""
+    squared = STANDARD_DEVIATIONS**2
+    middle = counts.offline + squared / 2
+    reach = STANDARD_DEVIATIONS * math.sqrt(
+        counts.offline * counts.online / counts.rated + squared / 4
+    )
+    return (middle - reach) / (counts.rated + squared), (middle + reach) / (counts.rated + squared)

@@ -1,0 +1,44 @@
+"""Finds a page of the fleet's devices. It goes by the sweep, so that it judges no other device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import and_, select, true
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis import text_search
+from hearthbeat_ingest.store import judging
+from hearthbeat_ingest.store.fleet_counts import Filters
+from hearthbeat_ingest.tables import FLEET_TERMS, devices, fleet
+
+
+@dataclass(frozen=True)
+class Wanted:
+    # By column of `fleet`.
+    filters: Filters
+    # Folded. A device matches by its id, its home's id, or part of its name or serial.
+    text: str
+    # A device in one of these matches whatever its own text.
+    home_ids: Sequence[str]
+
+
+async def first(
+    connection: AsyncConnection, wanted: Wanted, after: str, limit: int, now: float
+) -> list[judging.Judged]:
+    passes = and_(true(), *(fleet.c[name].in_(values) for name, values in wanted.filters.items()))
+    clues = [text_search.has_any_tag(name.upper(), each) for name, each in wanted.filters.items()]
+    condition, ids = passes, []
+    if wanted.text:
+        condition &= fleet.c.search_text.contains(wanted.text, autoescape=True)
+        clues.append(text_search.has_text(wanted.text))
+        in_homes = devices.c.property_id.in_([wanted.text, *wanted.home_ids])
+        named = select(devices.c.id).where(in_homes | (devices.c.id == wanted.text)).cte()
+        # Worked out first, or the planner might look for these few along the whole table.
+        named = named.prefix_with("MATERIALIZED")
+        listed = select(fleet.c.id).where(fleet.c.id == named.c.id, passes).scalar_subquery()
+        theirs = select(named.c.id).where(named.c.id > after, listed.is_not(None))
+        ids += await connection.scalars(theirs.order_by(named.c.id).limit(limit))
+    search = text_search.Search(fleet.c.id, condition, FLEET_TERMS, clues)
+    ids += await text_search.first_ids(connection, search, limit, after)
+    page = judging.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id).limit(limit)
+    return await judging.many(connection, page, now)
