@@ -1,6 +1,17 @@
 """The gateway's tables."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    func,
+)
 
 from hearthbeat.common.v1.common_pb2 import PRIORITY_NORMAL
 from hearthbeat_chassis import schema
@@ -109,6 +120,12 @@ properties = Table(
     Index(None, "created_at", "id"),
     Index(None, "sort_key", "id"),
 )
+
+# For `text_search.py`.
+for searched in (properties.c.search_text, users.c.email):
+    Index(f"ix_{searched.table.name}_terms", func.terms(searched), postgresql_using="gin").ddl_if(
+        dialect="postgresql"
+    )
 
 deleted_properties = Table(
     "deleted_properties",
