@@ -16,7 +16,7 @@ from bench.reports import Site
 from bench.setting import Setting
 from bench.street import give_routines, require_stored, street
 from hearthbeat_chassis.bus import MESSAGE_ID
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.service_names import Service
 from tests.drill.gateways import Gateways
 from tests.drill.installation import Installation, installed
 from tests.support.platform import Api

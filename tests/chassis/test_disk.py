@@ -10,9 +10,9 @@ from hearthbeat_chassis import bus, schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.outbox import OUTBOX
-from hearthbeat_cli import data_folder, nats_server
-from hearthbeat_cli.data_folder import MEGABYTE
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating import data_folder, nats_server
+from hearthbeat_cli.operating.data_folder import MEGABYTE
 from hearthbeat_ingest.broker import streams
 from tests.ingest.rig import Broker
 

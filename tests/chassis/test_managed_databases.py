@@ -9,8 +9,8 @@ from sqlalchemy import func, select, text
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.outbox import OUTBOX
-from hearthbeat_cli import services
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating import services
 from tests.chassis.managed import TlsPostgres, pgbouncer
 
 

@@ -4,7 +4,7 @@ import json
 from importlib import import_module
 
 from deploy.new_secrets import new_secrets
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.service_names import Service
 from tests.deploy.tools import CHART, documents, run
 
 SERVICES = [service.value for service in Service]

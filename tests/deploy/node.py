@@ -21,7 +21,7 @@ from subprocess import Popen
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from hearthbeat_cli.nats_server import find_or_install
+from hearthbeat_cli.operating.nats_server import find_or_install
 from tests.deploy.chart import NAMESPACE, of_kind, selects
 from tests.support.platform import HEARTHBEAT
 from tests.support.processes import child

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from deploy.new_secrets import new_secrets
-from hearthbeat_cli.nats_server import find_or_install
+from hearthbeat_cli.operating.nats_server import find_or_install
 from hearthbeat_ingest.broker.config import SERVICE_USER, SYSTEM_USER, issuer_of
 from tests.deploy.chart import SERVICES, settings_of
 from tests.deploy.tools import ROOT, output, run

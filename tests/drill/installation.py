@@ -11,8 +11,8 @@ from pathlib import Path
 
 import asyncpg
 
-from hearthbeat_cli.nats_server import find_or_install
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.nats_server import find_or_install
+from hearthbeat_cli.operating.service_names import Service
 from hearthbeat_ingest.broker import config as broker_config
 from tests.drill.network import Link
 from tests.drill.parts import Process

@@ -13,7 +13,7 @@ from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat_chassis.bus import event_subject, until_subscribed
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_cli.nats_server import find_or_install
+from hearthbeat_cli.operating.nats_server import find_or_install
 from hearthbeat_ingest import service
 from hearthbeat_ingest.broker import config as broker_config
 from hearthbeat_ingest.settings import Settings

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import docker
 
-from hearthbeat_cli.nats_server import find_or_install
+from hearthbeat_cli.operating.nats_server import find_or_install
 from tests.support.processes import child, free_port
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

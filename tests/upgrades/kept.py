@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.service_names import Service
 from tests.support.platform import Platform
 from tests.upgrades.postgres import new_database
 

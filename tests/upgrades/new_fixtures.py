@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 
 from hearthbeat_chassis.database import Database
-from hearthbeat_cli import archives
+from hearthbeat_cli.operating import backups
 from tests.deploy.tools import output
 from tests.support.servers import LocalPostgres, program
 from tests.support.waiting import wait_for
@@ -74,7 +74,7 @@ def keep(target, server_url):
         shutil.copytree(platform.data / f"hub-{facts['hub']['deviceId']}", target / "hub")
         (target / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
         if server_url is None:
-            archives.write(platform.data, target / "backup.zip")
+            backups.write(platform.data, target / "backup.zip")
             (target / "data").mkdir()
             for path in [*platform.data.glob("*.db*"), platform.data / "admin-token"]:
                 shutil.copy(path, target / "data")

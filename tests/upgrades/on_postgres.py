@@ -2,7 +2,8 @@
 
 import os
 
-from hearthbeat_cli import main, services
+from hearthbeat_cli import main
+from hearthbeat_cli.operating import services
 
 _start = services.start
 

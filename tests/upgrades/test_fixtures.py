@@ -15,7 +15,7 @@ from paho.mqtt.publish import single
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
-from hearthbeat_cli import archives
+from hearthbeat_cli.operating import backups
 from tests.support.platform import Api, hub
 from tests.support.waiting import wait_for
 from tests.upgrades.kept import FIXTURES, MEMBER, count_rows, metadata_of, platform_on
@@ -53,7 +53,7 @@ def restored(kept, form, postgres_if_needed, tmp_path):
         for name, url in urls.items():
             psql(url, (kept / f"{name}.sql").read_text("utf-8"))
     elif form == "backup":
-        archives.restore(kept / "backup.zip", platform.data)
+        backups.restore(kept / "backup.zip", platform.data)
     else:
         shutil.copytree(kept / "data", platform.data)
     return platform, urls

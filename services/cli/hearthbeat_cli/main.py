@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from hearthbeat_cli import operator
 from hearthbeat_cli.client import commands
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.importing.command import import_commands
+from hearthbeat_cli.operating import commands as operating
 from hearthbeat_connector.command import home_assistant
 from hearthbeat_hub.command import hub
 from hearthbeat_relay.command import relay
@@ -39,7 +39,7 @@ def _options(
     pass
 
 
-for command in (operator.up, operator.serve, operator.migrate, operator.backup, operator.restore):
+for command in operating.COMMANDS:
     app.command(rich_help_panel="Run the platform")(command)
 app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 

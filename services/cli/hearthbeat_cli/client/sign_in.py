@@ -10,13 +10,12 @@ import httpx
 import typer
 from pydantic import ValidationError
 
-from hearthbeat_cli import operator
 from hearthbeat_cli.client import homes, local
 from hearthbeat_cli.client.api import Api, Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.resources import Session, User
 from hearthbeat_cli.client.terminal import Terminal, bold
-from hearthbeat_cli.data_folder import ADMIN_TOKEN
+from hearthbeat_cli.operating import data_folder
 from hearthbeat_model.document import Message
 
 
@@ -35,7 +34,7 @@ class Login(Message):
                 text = f"Hearthbeat is not running in {self.data}. Start it, or sign in elsewhere."
                 raise Stop(Exit.UNREACHABLE, "unreachable", text)
             try:
-                token = (self.data / ADMIN_TOKEN).read_text("utf-8-sig").strip()
+                token = (self.data / data_folder.ADMIN_TOKEN).read_text("utf-8-sig").strip()
             except OSError as error:
                 raise _not_signed_in(f"Cannot read {error.filename} ({error.strerror}).") from None
         if not re.fullmatch("[!-~]+", token):
@@ -125,7 +124,7 @@ def _address(typed: str) -> tuple[str, str]:
 
 def _on_this_machine() -> Login:
     for demo in (False, True):
-        if local.announced(folder := operator.folder(None, demo=demo)):
+        if local.announced(folder := data_folder.chosen(None, demo=demo)):
             return Login(data=folder)
     raise _not_signed_in(
         "You are not signed in, and no `hearthbeat up` is running in its usual folder.",

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
-from hearthbeat_cli import children, nats_server
-from hearthbeat_cli.data_folder import DataFolder
 from hearthbeat_cli.demo import appliances, house, house_devices
 from hearthbeat_cli.demo.furnishing import BLOWN, Api, Json, furnish
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating import children, nats_server
+from hearthbeat_cli.operating.data_folder import DataFolder
 
 PATIENCE = timedelta(seconds=90)
 HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}

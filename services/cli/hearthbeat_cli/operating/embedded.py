@@ -12,11 +12,11 @@ from pathlib import Path
 
 from hearthbeat_chassis import telemetry
 from hearthbeat_chassis.settings import STREAM_MEGABYTES
-from hearthbeat_cli import children, data_folder, nats_server, services
 from hearthbeat_cli.client import local
-from hearthbeat_cli.data_folder import ADMIN_TOKEN, DataFolder
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating import children, data_folder, nats_server, services
+from hearthbeat_cli.operating.data_folder import ADMIN_TOKEN, DataFolder
+from hearthbeat_cli.operating.service_names import Service
 from hearthbeat_ingest.broker import config as broker_config
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -63,6 +63,7 @@ async def running(data: Path, addresses: Addresses, *, demo: bool) -> AsyncItera
             "http_port": addresses.port,
             "staff_token": folder.admin_token(),
             "sign_in_code": code,
+            "secret_key": folder.secret(data_folder.SECRET_KEY),
         }
         for service in Service:
             url = f"sqlite:///{folder.path / service}.db"

@@ -14,6 +14,9 @@ from pathlib import Path
 from hearthbeat_cli.failure import Failure
 
 ADMIN_TOKEN = "admin-token"
+SECRET_KEY = "secret-key"
+# The id of the hub that `up` runs, and that hub's own folder.
+HUB_ID, HUB = "hub-id", "hub"
 # After a `kill -9`, the last start's broker may still be closing its files.
 CHILDREN_EXIT = timedelta(seconds=15)
 BROKER = "broker"
@@ -30,14 +33,22 @@ class DataFolder:
     """A descriptor that child processes inherit, so that the next start waits for them."""
 
     def admin_token(self) -> str:
-        """Made on the first start, or on the next one after the file is deleted."""
-        file = self.path / ADMIN_TOKEN
-        if not file.exists():
-            fresh = file.with_suffix(".new")
-            fresh.touch(0o600)
-            fresh.write_text(secrets.token_urlsafe(32))
-            fresh.replace(file)
-        return file.read_text("utf-8-sig").strip()
+        return self.secret(ADMIN_TOKEN)
+
+    def secret(self, name: str) -> str:
+        """Made on the first start, or on the next one after its file is deleted."""
+        if not (self.path / name).exists():
+            self.write(name, secrets.token_urlsafe(32))
+        return (self.path / name).read_text("utf-8-sig").strip()
+
+    def write(self, name: str, text: str) -> None:
+        """Replace a private file whole, so that a power cut leaves the old one or the new."""
+        fresh = self.path / f"{name}.new"
+        fresh.touch(0o600)
+        with fresh.open("w") as file:
+            print(text, end="", file=file, flush=True)
+            os.fsync(file)
+        fresh.replace(self.path / name)
 
     def log_of(self, child: str) -> Path:
         return self.path / f"{child}.log"
@@ -47,6 +58,15 @@ class DataFolder:
         held = sum(each.stat().st_size for each in (self.path / BROKER).rglob("*"))
         room = (shutil.disk_usage(self.path).free + held) // MEGABYTE
         return max(1, min(usual, room // ROOM_PER_STREAM_MEGABYTE))
+
+
+def chosen(given: Path | None, *, demo: bool = False) -> Path:
+    """The folder that `--data` names, or else the usual one."""
+    return (given or usual("demo" if demo else "platform")).expanduser().resolve()
+
+
+def usual(name: str) -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "hearthbeat", name)
 
 
 @contextmanager

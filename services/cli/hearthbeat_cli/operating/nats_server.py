@@ -13,9 +13,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
 
-from hearthbeat_cli import children
-from hearthbeat_cli.data_folder import MEGABYTE, DataFolder
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating import children
+from hearthbeat_cli.operating.data_folder import MEGABYTE, DataFolder
 
 OLDEST = (2, 10)
 """The first with auth callout."""

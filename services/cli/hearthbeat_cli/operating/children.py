@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from hearthbeat_cli.data_folder import DataFolder
 from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating.data_folder import DataFolder
 
 STOP_TIMEOUT = timedelta(seconds=10)
 # Our end of the child's standard input closes however we die, and the watcher then ends it.

@@ -9,9 +9,9 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-from hearthbeat_cli.data_folder import ADMIN_TOKEN
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.data_folder import ADMIN_TOKEN
+from hearthbeat_cli.operating.service_names import Service
 
 # Those that refer to others go first, so that a live copy holds everything they refer to.
 _DATABASES = [

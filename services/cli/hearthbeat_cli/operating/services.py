@@ -16,7 +16,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.postgres import UnusableUrl
 from hearthbeat_chassis.settings import DatabaseSettings
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operator import Service
+from hearthbeat_cli.operating.service_names import Service
 
 log = logging.getLogger(__name__)
 

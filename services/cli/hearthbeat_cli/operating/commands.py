@@ -1,21 +1,13 @@
 """The commands that run the platform and look after its data."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-
-class Service(StrEnum):
-    """In the order that they start: each calls only those before it."""
-
-    INGEST = "ingest"
-    LIVENESS = "liveness"
-    ROUTINES = "routines"
-    GATEWAY = "gateway"
-
+from hearthbeat_cli.operating import data_folder
+from hearthbeat_cli.operating.service_names import Service
 
 ServiceName = Annotated[Service, typer.Argument(case_sensitive=False)]
 DataOption = Annotated[
@@ -27,11 +19,6 @@ DataOption = Annotated[
         file_okay=False,
     ),
 ]
-
-
-def folder(data: Path | None, *, demo: bool = False) -> Path:
-    shared = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
-    return (data or shared / "hearthbeat" / ("demo" if demo else "platform")).expanduser().resolve()
 
 
 def up(
@@ -47,15 +34,15 @@ def up(
     """Run the whole platform on this machine."""
     # Children are started with exec, so gRPC need not prepare for a fork, or log that it cannot.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    from hearthbeat_cli import lifetime, stack
+    from hearthbeat_cli.operating import embedded, lifetime
 
-    addresses = stack.Addresses(host.strip(), port, mqtt_port, advertise and advertise.strip())
-    lifetime.run(stack.running(folder(data, demo=demo), addresses, demo=demo))
+    addresses = embedded.Addresses(host.strip(), port, mqtt_port, advertise and advertise.strip())
+    lifetime.run(embedded.running(data_folder.chosen(data, demo=demo), addresses, demo=demo))
 
 
 def serve(service: ServiceName) -> None:
     """Run one service, configured by HEARTHBEAT_* variables."""
-    from hearthbeat_cli import lifetime, services
+    from hearthbeat_cli.operating import lifetime, services
 
     lifetime.run(services.alone(service))
 
@@ -64,7 +51,7 @@ def migrate(service: ServiceName) -> None:
     """Bring one service's database, at HEARTHBEAT_DATABASE_URL, up to date."""
     import asyncio
 
-    from hearthbeat_cli import services
+    from hearthbeat_cli.operating import services
 
     asyncio.run(services.migrate(service))
     print(f"The {service} database is up to date.")
@@ -75,9 +62,9 @@ def backup(
     data: DataOption = None,
 ) -> None:
     """Copy the data folder into an archive. The platform may keep running."""
-    from hearthbeat_cli import archives
+    from hearthbeat_cli.operating import backups
 
-    archives.write(folder(data), archive)
+    backups.write(data_folder.chosen(data), archive)
     print(f"Wrote {archive}. It holds the staff token, so keep it private.")
 
 
@@ -86,7 +73,10 @@ def restore(
     data: DataOption = None,
 ) -> None:
     """Unpack a backup into a new data folder."""
-    from hearthbeat_cli import archives
+    from hearthbeat_cli.operating import backups
 
-    archives.restore(archive, folder(data))
-    print(f"Restored. Start it with: hearthbeat up --data {folder(data)}")
+    backups.restore(archive, data_folder.chosen(data))
+    print(f"Restored. Start it with: hearthbeat up --data {data_folder.chosen(data)}")
+
+
+COMMANDS = (up, serve, migrate, backup, restore)

@@ -1,0 +1,1 @@
+"""Running the platform on one machine, and looking after it."""
