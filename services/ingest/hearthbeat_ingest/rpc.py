@@ -92,6 +92,14 @@ class Ingest(IngestServiceServicer):
             judged = await _find(connection, request.id, request.scope)
         return pb.GetDeviceResponse(device=render.device(judged, time.time()))
 
+    async def GetDevices(
+        self, request: pb.GetDevicesRequest, context: object
+    ) -> pb.GetDevicesResponse:
+        named, now = devices.c.id.in_(list(filter(is_id, request.ids))), time.time()
+        async with self._database.read() as connection:
+            found = await judging.many(connection, judging.DEVICES.where(named), now)
+        return pb.GetDevicesResponse(items=[render.device(each, now) for each in found])
+
     async def ListDevices(
         self, request: pb.ListDevicesRequest, context: object
     ) -> pb.ListDevicesResponse:

@@ -76,6 +76,8 @@ def may_publish(device_id: str, kind: str, relayed_hub_ids: Sequence[str]) -> li
     topics = [topic_prefix(device_id), f"{topic_prefix(device_id)}/>"]
     if kind == Kind.HUB:
         topics += [channel.from_hub(device_id) for channel in Channel]
+    elif kind == Kind.NODE:
+        topics.append(Channel.THINGS.from_hub(device_id))
     availability = HABITS[Kind.HUB].availability
     topics += [f"{topic_prefix(hub_id)}/{availability}" for hub_id in relayed_hub_ids]
     return [topic.replace("/", ".") for topic in topics]
