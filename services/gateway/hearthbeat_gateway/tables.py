@@ -44,6 +44,8 @@ SHOWN_USER = (
     users.c.email,
     users.c.staff,
     users.c.password_hash.is_not(None).label("has_password"),
+    users.c.email_confirmed,
+    users.c.disabled,
 )
 
 sessions = Table(
@@ -111,6 +113,7 @@ properties = Table(
     Column("time_zone", Text, nullable=False),
     Column("latitude", Double, nullable=False),
     Column("longitude", Double, nullable=False),
+    Column("place_guessed", Boolean, nullable=False, server_default=false()),
     Column("address", Text),
     Column("hosting", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
@@ -269,4 +272,62 @@ idempotency_keys = Table(
     Column("user_id", Text, index=True),
     Column("property_id", Text, index=True),
     Column("subject_id", Text, index=True),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("kinds", Text, nullable=False),  # Between spaces.
+    Column("enabled", Boolean, nullable=False),
+    Column("sealed_secret", Text, nullable=False),
+    Column("sealed_old_secret", Text),
+    Column("old_secret_ends_at", Instant),
+    Column("created_at", Instant, nullable=False),
+    Column("failures", Integer, nullable=False),  # In a row.
+    Column("last_error", Text),
+    Column("paused_until", Instant, nullable=False),
+)
+
+webhook_deliveries = Table(
+    "webhook_deliveries",
+    metadata,
+    _part_of("webhook_id", "webhooks", key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    # The home's id, or that of a device which is in no home.
+    Column("queue", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("due_at", Instant),
+    Column("attempts", Integer, nullable=False),
+    Column("last_attempt_at", Instant),
+    Column("last_error", Text),
+    # When a pending one is given up, or any other is forgotten.
+    Column("expires_at", Instant, nullable=False, index=True),
+    Index("ix_webhook_deliveries_by_id", "webhook_id", "id", unique=True),
+    Index("ix_webhook_deliveries_by_queue", "queue", "webhook_id", "stage", "number"),
+    Index("ix_webhook_deliveries_by_stage", "webhook_id", "stage", "number"),
+    Index("ix_webhook_deliveries_by_due_time", "webhook_id", "due_at"),
+)
+
+# One row: the last event that the webhooks stored anything for, and the last delivery's number.
+webhook_position = Table(
+    "webhook_position",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("stored_at", Double, nullable=False),
+    Column("number", BigInteger, nullable=False),
+)
+
+# Whether a device was online or offline when the platform last stopped hearing it.
+webhook_last_statuses = Table(
+    "webhook_last_statuses",
+    metadata,
+    Column("device_id", Text, primary_key=True),
+    Column("property_id", Text, nullable=False, index=True),
+    Column("status", Integer, nullable=False),
 )
