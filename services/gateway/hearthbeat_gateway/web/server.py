@@ -2,13 +2,16 @@
 
 import resource
 import socket
+import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from hearthbeat_chassis.certificate import Certificate
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_gateway.settings import Settings
@@ -31,10 +34,29 @@ OPEN_FILES = 65_536
 
 @asynccontextmanager
 async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIterator[str]:
-    """Yields the address. Leaving drains it. `Server.serve` would take over the signals."""
+    """Yields the plain address. Leaving drains it. `Server.serve` would take over the signals."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS may refuse a number below its hard limit.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    listen = partial(_listening, app, settings, runtime)
+    async with AsyncExitStack() as stack:
+        if chain := settings.https_cert:
+            certificate = Certificate(chain, settings.https_key or chain)
+            runtime.spawn(certificate.keep_current())
+            https = listen(settings.https_host, settings.https_port, certificate.context)
+            await stack.enter_async_context(https)
+        yield await stack.enter_async_context(listen(settings.http_host, settings.http_port, None))
+
+
+@asynccontextmanager
+async def _listening(
+    app: ASGIApp,
+    settings: Settings,
+    runtime: Runtime,
+    host: str,
+    port: int,
+    tls: ssl.SSLContext | None,
+) -> AsyncIterator[str]:
     config = uvicorn.Config(
         app,
         http=TimedConnection,
@@ -48,6 +70,7 @@ async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIter
         timeout_graceful_shutdown=round(settings.drain_seconds),
     )
     config.load()
+    config.ssl = tls
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
 
@@ -58,9 +81,8 @@ async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIter
             assert isinstance(connection, TimedConnection)
             connection.end_if_overdue()
 
-    host = settings.http_host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, settings.http_port), family=family) as listener:
+    with socket.create_server((host, port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         await tick()
         runtime.spawn(every(timedelta(seconds=1), tick))
