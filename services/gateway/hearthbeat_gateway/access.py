@@ -122,13 +122,13 @@ class Phone:
 
 
 async def phone(database: Database, liveness: "LivenessServiceAsyncStub", secret: str) -> Phone:
-    """A member's phone is refused from the moment that they lose their role."""
+    """A member's phone is refused from the moment that they lose their role, or are disabled."""
     secret_hash = digest(secret)
     found = await liveness.FindPhone(FindPhoneRequest(phone_hash=secret_hash))
     query = select(properties.c.latitude, properties.c.longitude)
     if found.user_id:
-        query = query.join_from(properties, memberships).where(
-            memberships.c.user_id == found.user_id
+        query = query.select_from(properties.join(memberships).join(users)).where(
+            users.c.id == found.user_id, ~users.c.disabled
         )
     async with database.read() as connection:
         home = (await connection.execute(query.where(properties.c.id == found.property_id))).first()
@@ -150,8 +150,7 @@ async def person(
         rows = (await connection.execute(query, values)).all()
     if not rows:
         raise NOT_SIGNED_IN()
-    first = rows[0]
-    user = User(id=first.id, email=first.email, staff=first.staff, has_password=first.has_password)
+    user = User(**{field: getattr(rows[0], field) for field in User.model_fields})
     roles = {
         row.property_id: Role.OWNER if user.staff else Role(row.role)
         for row in rows

@@ -12,6 +12,8 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 from pydantic import AfterValidator, Field, StringConstraints
 
+from hearthbeat_gateway.mail import ONE_MAILBOX
+
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1024
 
@@ -22,11 +24,23 @@ def _address(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _mailbox(address: str) -> str:
+    if not ONE_MAILBOX.fullmatch(address):
+        raise ValueError("must be one e-mail address alone, such as name@example.org")
+    return address
+
+
 Email = Annotated[
     str,
     StringConstraints(strip_whitespace=True, to_lower=True, max_length=254),
     AfterValidator(_address),
     Field(examples=["name@example.org"]),
+]
+Mailbox = Annotated[Email, AfterValidator(_mailbox)]
+Code = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=1024),
+    Field(description="What follows `=` in the link."),
 ]
 Password = Annotated[str, Field(max_length=MAX_PASSWORD_LENGTH)]
 NewPassword = Annotated[Password, Field(min_length=MIN_PASSWORD_LENGTH)]

@@ -24,6 +24,10 @@ class User(Document):
     email: str
     staff: bool
     has_password: bool = Field(description="If so, changing it or the address needs it.")
+    email_confirmed: bool = Field(
+        description="Staff, a mailed link or the sign-in provider showed the address to be theirs."
+    )
+    disabled: bool = Field(description="Staff have shut the account out.")
 
 
 class Member(Document):
@@ -66,6 +70,9 @@ class NewProperty(Document):
     time_zone: TimeZone
     latitude: Latitude
     longitude: Longitude
+    place_guessed: bool = Field(
+        False, description="The console then asks for the place. A new position ends it."
+    )
     address: Text | None = None
     hosting: Hosting = Hosting.HOSTED
 

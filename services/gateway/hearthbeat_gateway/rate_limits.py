@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -50,6 +50,17 @@ async def guessing(
         for key in limits:
             refund = counters.update().where(counters.c.key == key, counters.c.used > 0)
             await connection.execute(refund.values(used=counters.c.used - 1))
+
+
+async def spend(
+    database: Database, limits: Mapping[str, int], window: timedelta, what: str, now: datetime
+) -> None:
+    """Count one against each of the limits, or against none if any is used up."""
+    async with database.write() as connection:
+        for key, limit in limits.items():
+            used, ends_at = await _count(connection, digest(key), 1, window, now)
+            if used > limit:
+                raise RateLimited(what, ends_at - now)
 
 
 async def admit_phone(database: Database, person_id: str, now: datetime) -> None:

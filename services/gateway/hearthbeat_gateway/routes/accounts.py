@@ -8,12 +8,13 @@ from starlette.requests import Request
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.account_errors import FIRST_ACCOUNT_KEPT
 from hearthbeat_gateway.credentials import Email, NewPassword, Password
 from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import WRONG_CURRENT_PASSWORD, WRONG_PASSWORD
 from hearthbeat_gateway.rate_limits import guessing
-from hearthbeat_gateway.store import accounts
-from hearthbeat_gateway.web.route import Call, Paged, Routes
+from hearthbeat_gateway.store import accounts, tokens
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Search
 from hearthbeat_model.document import Document
 
 routes = Routes()
@@ -33,6 +34,17 @@ class UserPatch(Document):
     )
 
 
+class StaffPatch(Document):
+    disabled: bool | None = Field(None, description="True ends its sign-ins and API tokens.")
+    staff: bool | None = Field(None, description="False leaves it only its roles in homes.")
+    email: Email | None = Field(None, description="Another address, which counts as confirmed.")
+    email_confirmed: bool | None = Field(None, description="You know the address to be theirs.")
+
+
+class UserSearch(Paged):
+    search: Search = Field("", description="An id, or part of an address.")
+
+
 class SignIn(Document):
     email: Email
     password: Password
@@ -47,9 +59,9 @@ class Session(Document):
 
 
 @routes.add("GET /users")
-async def list_users(call: Call[Person], query: Paged) -> Listing[User]:
-    """List the accounts, by address."""
-    return await accounts.page(call.database, query.page)
+async def list_users(call: Call[Person], query: UserSearch) -> Listing[User]:
+    """List or search the accounts, by address."""
+    return await accounts.page(call.database, query.page, query.search)
 
 
 @routes.add("POST /users", HTTPStatus.CREATED)
@@ -57,6 +69,17 @@ async def create_user(call: Call[Person], body: NewUser) -> User:
     """Create an account."""
     hashed = await call.parts.passwords.hash(body.password)
     return await accounts.create(call.database, body.email, hashed, staff=body.staff)
+
+
+@routes.add("PATCH /users/{userId}")
+async def administer_user(call: Call[Person], body: StaffPatch) -> User:
+    """Disable or enable an account, make or unmake it staff, or correct its address."""
+    user_id, changes = call.id("userId"), body.model_dump(by_alias=False, exclude_none=True)
+    if body.email or body.email_confirmed:
+        if user_id == accounts.FIRST_STAFF_ID != call.caller.user.id:
+            raise FIRST_ACCOUNT_KEPT(what="given an address by other staff")
+        changes.setdefault("email_confirmed", True)
+    return await accounts.administer(call.database, user_id, changes)
 
 
 @routes.add("GET /users/me")
@@ -69,19 +92,20 @@ async def get_me(call: Call[Person]) -> User:
 async def update_me(call: Call[Person], body: UserPatch) -> User:
     """Change your address or password.
 
-    A new password ends your other sign-ins.
+    A new password ends your other sign-ins, and your API tokens.
     """
     user, passwords = call.caller.user, call.parts.passwords
     email = None if body.email == user.email else body.email
+    await tokens.require_sign_in(call.database, call.caller.token_hash)
     current = await accounts.password_hash_of(call.database, user.id)
     if current and body.current_password:
-        async with guessing(call.database, user.email, _client(call.request), times.now()):
+        async with guessing(call.database, user.email, client_address(call.request), times.now()):
             if not await passwords.matches(current, body.current_password):
                 raise WRONG_CURRENT_PASSWORD("currentPassword")
     elif current and (email or body.password):
         raise INVALID("currentPassword", why="is needed to change your address or your password")
     hashed = await passwords.hash(body.password) if body.password else None
-    await accounts.update(
+    return await accounts.update(
         call.database,
         user.id,
         checked_hash=current,
@@ -89,8 +113,6 @@ async def update_me(call: Call[Person], body: UserPatch) -> User:
         email=email,
         password_hash=hashed,
     )
-    changes = {"email": email or user.email, "has_password": bool(hashed or current)}
-    return user.model_copy(update=changes)
 
 
 @routes.add("DELETE /users/me")
@@ -105,19 +127,22 @@ async def delete_me(call: Call[Person]) -> None:
 @routes.add("POST /sessions", HTTPStatus.CREATED)
 async def sign_in(call: Call[None], body: SignIn) -> Session:
     """Sign in, for 30 days."""
-    async with guessing(call.database, body.email, _client(call.request), times.now()):
+    async with guessing(call.database, body.email, client_address(call.request), times.now()):
         account = await accounts.find(call.database, body.email)
         hashed = account["password_hash"] if account else None
         if not (await call.parts.passwords.matches(hashed, body.password) and account and hashed):
             raise WRONG_PASSWORD()
-    return Session(token=await accounts.sign_in(call.database, account["id"], hashed, times.now()))
+    agent = user_agent(call.request)
+    token = await accounts.sign_in(call.database, account["id"], hashed, times.now(), agent)
+    return Session(token=token)
 
 
 @routes.add("POST /sessions/link", HTTPStatus.CREATED)
 async def sign_in_by_link(call: Call[None], body: SignInLink) -> Session:
     """Sign in as the first staff account, with the single-use code from the platform's start."""
-    async with guessing(call.database, "link", _client(call.request), times.now()):
-        return Session(token=await accounts.redeem(call.database, body.code, times.now()))
+    async with guessing(call.database, "link", client_address(call.request), times.now()):
+        agent = user_agent(call.request)
+        return Session(token=await accounts.redeem(call.database, body.code, times.now(), agent))
 
 
 @routes.add("DELETE /sessions/current")
@@ -126,5 +151,9 @@ async def sign_out(call: Call[Person]) -> None:
     await accounts.sign_out(call.database, call.caller.token_hash)
 
 
-def _client(request: Request) -> str:
+def client_address(request: Request) -> str:
     return request.client.host if request.client else ""
+
+
+def user_agent(request: Request) -> str:
+    return request.headers.get("user-agent", "")

@@ -1,5 +1,6 @@
 """Users and their sign-ins."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from sqlalchemy import RowMapping, exc, select
@@ -7,7 +8,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, insert, lock
+from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
+from hearthbeat_gateway.account_errors import ACCOUNT_DISABLED, FIRST_ACCOUNT_KEPT
 from hearthbeat_gateway.credentials import Passwords, digest, new_token
 from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import (
@@ -19,12 +22,13 @@ from hearthbeat_gateway.errors import (
     WRONG_PASSWORD,
 )
 from hearthbeat_gateway.settings import Settings
-from hearthbeat_gateway.store import members, pages
+from hearthbeat_gateway.store import links, members, pages
 from hearthbeat_gateway.tables import SHOWN_USER, sessions, sign_in_codes, users
 
 FIRST_STAFF_ID = "usr_admin"
 SESSION_LIFE = timedelta(days=30)
 CODE_LIFE = timedelta(hours=1)
+MAX_USER_AGENT_LENGTH = 300
 
 
 async def ensure_first_staff(
@@ -60,21 +64,57 @@ async def ensure_first_staff(
 
 
 async def create(database: Database, email: str, password_hash: str, *, staff: bool) -> User:
-    user = User(id=new_id("usr"), email=email, staff=staff, has_password=True)
+    """For staff, whose word confirms the address."""
+    new = users.insert().values(
+        id=new_id("usr"),
+        email=email,
+        staff=staff,
+        password_hash=password_hash,
+        email_confirmed=True,
+        made_by_staff=True,
+    )
     try:
         async with database.write() as connection:
-            await connection.execute(
-                users.insert().values(
-                    id=user.id, email=email, staff=staff, password_hash=password_hash
-                )
-            )
+            return User(**(await connection.execute(new.returning(*SHOWN_USER))).mappings().one())
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
+
+
+async def register(
+    connection: AsyncConnection, email: str, password_hash: str | None, *, confirmed: bool
+) -> str | None:
+    """Someone's own new account. Gives its id, or None for a taken address."""
+    new = insert(connection, users).values(
+        id=new_id("usr"),
+        email=email,
+        staff=False,
+        password_hash=password_hash,
+        email_confirmed=confirmed,
+        made_by_staff=False,
+    )
+    user_id: str | None = await connection.scalar(
+        new.on_conflict_do_nothing().returning(users.c.id)
+    )
+    return user_id
+
+
+async def confirm(connection: AsyncConnection, user_id: str, email: str) -> bool:
+    """The user has shown that they hold this address. True if that newly confirms their own."""
+    unconfirmed = users.update().filter_by(id=user_id, email=email, email_confirmed=False)
+    return bool((await connection.execute(unconfirmed.values(email_confirmed=True))).rowcount)
+
+
+async def hold_enabled(connection: AsyncConnection, user_id: str) -> User:
+    """Keep the account from changing until the transaction ends. A disabled one is refused."""
+    if (user := await _hold(connection, user_id)).disabled:
+        raise ACCOUNT_DISABLED()
     return user
 
 
-async def page(database: Database, wanted: Page) -> Listing[User]:
+async def page(database: Database, wanted: Page, search: str = "") -> Listing[User]:
     query = select(*SHOWN_USER)
+    if text := search.lower():
+        query = query.where(users.c.email.contains(text, autoescape=True) | (users.c.id == text))
     rows, token = await pages.fetch(database, query, wanted, users.c.email)
     return Listing(items=[User(**row) for row in rows], next_page_token=token)
 
@@ -98,10 +138,10 @@ async def update(
     keep_token_hash: str,
     email: str | None,
     password_hash: str | None,
-) -> None:
+) -> User:
     """Change what is given, unless the password that was checked has been changed meanwhile.
 
-    A new password ends every sign-in but the one that set it.
+    A new password ends every sign-in and API token but the one that set it.
     """
     this = users.update().where(users.c.id == user_id)
     try:
@@ -109,8 +149,10 @@ async def update(
             await lock(connection, user_id)
             if await _password_hash(connection, user_id) != checked_hash:
                 raise WRONG_CURRENT_PASSWORD("currentPassword")
+            if email or password_hash:
+                await links.withdraw_resets(connection, user_id)
             if email:
-                await connection.execute(this.values(email=email))
+                await connection.execute(this.values(email=email, email_confirmed=False))
             if password_hash:
                 await connection.execute(this.values(password_hash=password_hash))
                 await connection.execute(
@@ -120,6 +162,28 @@ async def update(
                         sessions.c.expires_at.is_not(None),
                     )
                 )
+            return await _hold(connection, user_id)
+    except exc.IntegrityError:
+        raise EMAIL_TAKEN("email") from None
+
+
+async def administer(database: Database, user_id: str, changes: Mapping[str, str | bool]) -> User:
+    """Set the columns that staff may. Disabling ends every sign-in, API token and reset link."""
+    try:
+        async with database.write() as connection:
+            before = await _hold(connection, user_id)
+            after = before.model_copy(update=changes)
+            if after == before:
+                return before
+            if user_id == FIRST_STAFF_ID and (after.disabled or not after.staff):
+                raise FIRST_ACCOUNT_KEPT(what="disabled or demoted")
+            await connection.execute(users.update().where(users.c.id == user_id).values(**changes))
+            if after.disabled:
+                await connection.execute(sessions.delete().where(sessions.c.user_id == user_id))
+            # A link that was given out for a customer must not come to open a staff account.
+            await links.withdraw_resets(connection, user_id)
+            await members.recheck_streams(connection, user_id)
+            return after
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
 
@@ -132,16 +196,18 @@ async def delete(database: Database, user_id: str) -> None:
         await connection.execute(users.delete().where(users.c.id == user_id))
 
 
-async def sign_in(database: Database, user_id: str, password_hash: str, now: datetime) -> str:
+async def sign_in(
+    database: Database, user_id: str, password_hash: str, now: datetime, user_agent: str = ""
+) -> str:
     """A token, unless the password that was checked has been changed meanwhile."""
     async with database.write() as connection:
         await lock(connection, user_id)
         if await _password_hash(connection, user_id) != password_hash:
             raise WRONG_PASSWORD()
-        return await _open_session(connection, user_id, now)
+        return await open_session(connection, user_id, now, user_agent)
 
 
-async def redeem(database: Database, code: str, now: datetime) -> str:
+async def redeem(database: Database, code: str, now: datetime, user_agent: str = "") -> str:
     async with database.write() as connection:
         spent = await connection.execute(
             sign_in_codes.update()
@@ -150,7 +216,25 @@ async def redeem(database: Database, code: str, now: datetime) -> str:
         )
         if not spent.rowcount:
             raise BAD_CODE()
-        return await _open_session(connection, FIRST_STAFF_ID, now)
+        return await open_session(connection, FIRST_STAFF_ID, now, user_agent)
+
+
+async def open_session(
+    connection: AsyncConnection, user_id: str, now: datetime, user_agent: str
+) -> str:
+    """Every way of signing in ends here, so none lets a disabled account in."""
+    await hold_enabled(connection, user_id)
+    token = new_token()
+    await connection.execute(
+        sessions.insert().values(
+            token_hash=digest(token),
+            user_id=user_id,
+            created_at=now,
+            expires_at=now + SESSION_LIFE,
+            user_agent=user_agent[:MAX_USER_AGENT_LENGTH] or None,
+        )
+    )
+    return token
 
 
 async def sign_out(database: Database, token_hash: str) -> None:
@@ -166,11 +250,9 @@ async def _password_hash(connection: AsyncConnection, user_id: str) -> str | Non
     return hashed
 
 
-async def _open_session(connection: AsyncConnection, user_id: str, now: datetime) -> str:
-    token = new_token()
-    await connection.execute(
-        sessions.insert().values(
-            token_hash=digest(token), user_id=user_id, expires_at=now + SESSION_LIFE
-        )
-    )
-    return token
+async def _hold(connection: AsyncConnection, user_id: str) -> User:
+    await lock(connection, user_id)
+    found = await connection.execute(select(*SHOWN_USER).where(users.c.id == user_id))
+    if (row := found.mappings().first()) is None:
+        raise NOT_FOUND(what="user")
+    return User(**row)

@@ -19,6 +19,7 @@ from hearthbeat_gateway.tables import (
     properties,
     tags,
     targets,
+    users,
 )
 
 
@@ -126,9 +127,13 @@ async def _recipients(
 
 def _may_receive(property_id: str, recipients: Sequence[str]) -> ColumnElement[bool]:
     """Anyone may be reading a target that has no user."""
+    members = (
+        select(memberships.c.user_id)
+        .join(users)
+        .where(memberships.c.property_id == property_id, ~users.c.disabled)
+    )
     if recipients:
-        return targets.c.user_id.in_(recipients)
-    members = select(memberships.c.user_id).where(memberships.c.property_id == property_id)
+        return targets.c.user_id.in_(members.where(users.c.id.in_(recipients)))
     return or_(targets.c.user_id.is_(None), targets.c.user_id.in_(members))
 
 

@@ -9,12 +9,13 @@ from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
 from hearthbeat_chassis import outbox, screens
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_gateway.account_errors import EMAIL_UNCONFIRMED
 from hearthbeat_gateway.documents import Listing, Member
 from hearthbeat_gateway.errors import ALREADY_MEMBER, LAST_OWNER
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.store import properties as homes
-from hearthbeat_gateway.tables import memberships, properties, users
+from hearthbeat_gateway.tables import memberships, properties, targets, users
 
 
 async def page(database: Database, property_id: str, wanted: Page) -> Listing[Member]:
@@ -34,12 +35,21 @@ async def ids(database: Database, property_id: str) -> set[str]:
 
 
 async def add(database: Database, property_id: str, user_id: str, role: Role) -> Member:
+    """For an account that was found by its address, which anyone might have claimed."""
+    known = select(users.c.email_confirmed | users.c.made_by_staff).where(users.c.id == user_id)
     async with database.write() as connection:
-        email = await _hold(connection, property_id, user_id)
-        theirs = select(memberships.c.role).where(_membership(property_id, user_id))
-        if held := await connection.scalar(theirs):
-            raise ALREADY_MEMBER("email", email=email, role=held)
-        await _give(connection, property_id, user_id, role)
+        member = await join(connection, property_id, user_id, role)
+        if not await connection.scalar(known):
+            raise EMAIL_UNCONFIRMED("email", email=member.email)
+    return member
+
+
+async def join(connection: AsyncConnection, property_id: str, user_id: str, role: Role) -> Member:
+    email = await _hold(connection, property_id, user_id)
+    theirs = select(memberships.c.role).where(_membership(property_id, user_id))
+    if held := await connection.scalar(theirs):
+        raise ALREADY_MEMBER("email", email=email, role=held)
+    await _give(connection, property_id, user_id, role)
     return Member(user_id=user_id, email=email, role=role)
 
 
@@ -59,6 +69,8 @@ async def remove(database: Database, property_id: str, user_id: str) -> None:
         await _keep_an_owner(connection, this)
         if not (await connection.execute(memberships.delete().where(this))).rowcount:
             raise NOT_FOUND(what="member")
+        own_targets = targets.delete().filter_by(property_id=property_id, user_id=user_id)
+        await connection.execute(own_targets.where(targets.c.self_set))
         await _tell_of_removal(connection, property_id, user_id)
 
 
@@ -71,6 +83,14 @@ async def release(connection: AsyncConnection, user_id: str) -> None:
         await lock(connection, property_id)
         await _tell_of_removal(connection, property_id, user_id)
     await _keep_an_owner(connection, theirs)
+
+
+async def recheck_streams(connection: AsyncConnection, user_id: str) -> None:
+    """Wake the event streams of the user's homes. Each then checks its reader's access."""
+    ids = select(memberships.c.property_id).where(memberships.c.user_id == user_id)
+    for property_id in await connection.scalars(ids.order_by(memberships.c.property_id)):
+        await lock(connection, property_id)
+        await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 
 async def _tell_of_removal(connection: AsyncConnection, property_id: str, user_id: str) -> None:
@@ -104,7 +124,8 @@ def _membership(property_id: str, user_id: str) -> ColumnElement[bool]:
 
 async def _keep_an_owner(connection: AsyncConnection, leaving: ColumnElement[bool]) -> None:
     others = memberships.alias()
-    another = select(others).where(
+    another = select(others.join(users)).where(
+        ~users.c.disabled,
         others.c.property_id == memberships.c.property_id,
         others.c.user_id != memberships.c.user_id,
         others.c.role == Role.OWNER,

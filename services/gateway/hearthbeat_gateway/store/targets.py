@@ -38,6 +38,8 @@ class Delivery:
     due_at: datetime
     reached: frozenset[str]
     url: str = field(repr=False)
+    self_set: bool
+    """A member set the target, so the URL is sealed."""
     title: str
     text: str
     priority: Priority
@@ -85,7 +87,8 @@ async def next_delivery(database: Database, busy_target_ids: Collection[str]) ->
     """The one that is due first."""
     title = func.coalesce(notifications.c.title, properties.c.name).label("title")
     query = (
-        select(deliveries, targets.c.url, title, notifications.c.text, notifications.c.priority)
+        select(deliveries, *targets.c["url", "self_set"], title)
+        .add_columns(notifications.c.text, notifications.c.priority)
         .select_from(deliveries.join(notifications).join(properties))
         .join(targets, targets.c.id == deliveries.c.target_id)
         .where(deliveries.c.target_id.not_in(busy_target_ids))
@@ -136,5 +139,6 @@ def _is(delivery: Delivery) -> ColumnElement[bool]:
 
 async def _of(connection: AsyncConnection, property_id: str) -> list[Target]:
     query = select(*targets.c["id", "url", "failing", "user_id"]).order_by(targets.c.position)
-    rows = await connection.execute(query.where(targets.c.property_id == property_id))
+    set_by_staff = query.where(targets.c.property_id == property_id, ~targets.c.self_set)
+    rows = await connection.execute(set_by_staff)
     return [Target(*row) for row in rows]

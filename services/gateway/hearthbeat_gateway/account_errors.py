@@ -1,0 +1,58 @@
+"""The problems of signing in and up, of links, and of a person's own tokens and targets."""
+
+from hearthbeat_chassis.errors import Kind, ProblemType
+
+BAD_LINK = ProblemType(
+    Kind.UNAUTHENTICATED, "bad_code", "This link is wrong, used or too old. Ask for a new one."
+)
+PROVIDER_REFUSED = ProblemType(
+    Kind.UNAUTHENTICATED, "provider_refused", "The sign-in did not succeed: {why}. Start again."
+)
+
+ACCOUNT_DISABLED = ProblemType(
+    Kind.FORBIDDEN, "account_disabled", "This account is disabled. Staff can enable it."
+)
+SIGN_IN_NEEDED = ProblemType(Kind.FORBIDDEN, "sign_in_needed", "{why} Sign in, and try again.")
+NOT_INVITED = ProblemType(
+    Kind.FORBIDDEN, "not_invited", "This invitation is for {email}. Sign in to that account."
+)
+
+SIGN_UP_OFF = ProblemType(
+    Kind.CONFLICT,
+    "sign_up_off",
+    "New accounts are by invitation here. Ask a home's owner, or staff.",
+)
+NO_PROVIDER = ProblemType(
+    Kind.CONFLICT, "no_provider", "No OpenID Connect provider is set up on this platform."
+)
+ADDRESS_IN_USE = ProblemType(
+    Kind.CONFLICT,
+    "email_taken",
+    "An account has this address already. {advice} If it is not yours, tell staff.",
+)
+IDENTITY_TAKEN = ProblemType(
+    Kind.CONFLICT, "identity_taken", "That sign-in at the provider belongs to another account."
+)
+PASSWORD_NEEDED = ProblemType(
+    Kind.CONFLICT, "password_needed", "Set a password first, or you could not sign in again."
+)
+EMAIL_UNCONFIRMED = ProblemType(
+    Kind.CONFLICT,
+    "email_unconfirmed",
+    "Nobody has confirmed that {email} belongs to the account that gives it. Invite them instead.",
+)
+FIRST_ACCOUNT_KEPT = ProblemType(
+    Kind.CONFLICT, "first_account", "The first staff account cannot be {what}."
+)
+TOO_MANY = ProblemType(
+    Kind.CONFLICT, "too_many", "There may be {limit} {what} at most. Remove one first."
+)
+
+SERVICE_NOT_ALLOWED = ProblemType(Kind.INVALID, "service_not_allowed", "{why}")
+
+MAIL_FAILED = ProblemType(
+    Kind.UNAVAILABLE,
+    "mail_failed",
+    "The mail server did not take the message, so nothing was done. Check the address, or try "
+    "again later.",
+)

@@ -1,0 +1,94 @@
+"""One-time links. Only a code's hash is kept, and a link lasts no longer than its maker's right."""
+
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis.database import Database
+from hearthbeat_gateway.account_errors import BAD_LINK
+from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.tables import links, memberships, users
+
+
+class Purpose(StrEnum):
+    INVITATION = "invitation"
+    RESET = "reset"
+    SIGN_UP = "sign-up"
+
+
+LIFE = {
+    Purpose.INVITATION: timedelta(days=7),
+    Purpose.RESET: timedelta(hours=1),
+    Purpose.SIGN_UP: timedelta(days=1),
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    id: str
+    purpose: Purpose
+    email: str
+    mailed: bool
+    """Only then does holding it show that the address is one's own."""
+    expires_at: datetime
+    issuer_id: str | None = None
+    user_id: str | None = None
+    property_id: str | None = None
+    role: str | None = None
+
+
+def is_usable(purpose: Purpose, now: datetime) -> ColumnElement[bool]:
+    """Otherwise someone about to be removed could keep a link, and come back by it."""
+    owns_the_home = select(memberships).where(
+        memberships.c.user_id == links.c.issuer_id,
+        memberships.c.property_id == links.c.property_id,
+        memberships.c.role == Role.OWNER,
+    )
+    still_may = select(users).where(
+        users.c.id == links.c.issuer_id,
+        ~users.c.disabled,
+        users.c.staff | owns_the_home.correlate(links).exists(),
+    )
+    return (
+        (links.c.purpose == purpose)
+        & (links.c.expires_at > now)
+        & or_(links.c.issuer_id.is_(None), still_may.correlate(links).exists())
+    )
+
+
+async def add(connection: AsyncConnection, link: Link) -> str:
+    """Gives its code."""
+    code = new_token()
+    await connection.execute(links.insert().values(code_hash=digest(code), **asdict(link)))
+    return code
+
+
+async def find(database: Database, purpose: Purpose, code: str, now: datetime) -> Link:
+    query = select(*(links.c[field.name] for field in fields(Link))).where(
+        links.c.code_hash == digest(code), is_usable(purpose, now)
+    )
+    async with database.read() as connection:
+        row = (await connection.execute(query)).mappings().first()
+    if row is None:
+        raise BAD_LINK()
+    return Link(**{**row, "purpose": purpose})
+
+
+async def spend(connection: AsyncConnection, link: Link, now: datetime) -> None:
+    """Of two who use it at once, one is refused. Lock its user and its home first."""
+    this = links.delete().where(links.c.id == link.id, is_usable(link.purpose, now))
+    if not (await connection.execute(this)).rowcount:
+        raise BAD_LINK()
+
+
+async def withdraw(database: Database, link_id: str) -> None:
+    async with database.write() as connection:
+        await connection.execute(links.delete().where(links.c.id == link_id))
+
+
+async def withdraw_resets(connection: AsyncConnection, user_id: str) -> None:
+    await connection.execute(links.delete().where(links.c.user_id == user_id))
