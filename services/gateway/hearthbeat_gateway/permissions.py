@@ -54,6 +54,8 @@ APPLICATION: Mapping[str, Need] = {
     "PATCH /users/me": Need.SIGNED_IN,
     "DELETE /users/me": Need.SIGNED_IN,
     "GET /fleet": Need.STAFF,
+    "GET /audit": Need.STAFF,
+    "GET /properties/{propertyId}/audit": Need.OWNER,
     "GET /set-aside": Need.STAFF,
     "POST /set-aside/{messageId}/replay": Need.STAFF,
     "DELETE /set-aside/{messageId}": Need.STAFF,

@@ -18,6 +18,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import Runtime, running
+from hearthbeat_gateway.audit import upkeep
 from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.delivery import Courier
 from hearthbeat_gateway.feed import Feed
@@ -58,6 +59,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             lambda: accounts.ensure_first_staff(database, parts.passwords, settings, times.now())
         )
         runtime.spawn(parts.feed.run())
+        runtime.spawn(upkeep.run(parts, timedelta(days=settings.audit_retention_days)))
         _start_background_work(runtime, timedelta(days=settings.retention_days))
         async with (
             server.serve(app.build(parts), settings, runtime) as address,

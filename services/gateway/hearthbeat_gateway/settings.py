@@ -1,5 +1,7 @@
 """The gateway's `HEARTHBEAT_*` variables."""
 
+from pathlib import Path
+
 from pydantic import Field, SecretStr
 
 from hearthbeat_chassis.settings import ServiceSettings
@@ -9,6 +11,14 @@ from hearthbeat_gateway.credentials import MIN_PASSWORD_LENGTH, Email
 class Settings(ServiceSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(8080, ge=0, le=65535)
+    https_cert: Path | None = None
+    """A PEM certificate chain. With it, the gateway also serves HTTPS, and notices renewals."""
+    https_key: Path | None = None
+    """The certificate's key, unless it is in the same file."""
+    https_host: str = "127.0.0.1"
+    """Where to listen for HTTPS."""
+    https_port: int = Field(8443, ge=1, le=65535)
+    """The port for HTTPS."""
     ingest_address: str
     liveness_address: str
     routines_address: str
@@ -24,6 +34,9 @@ class Settings(ServiceSettings):
 
     secret_key: SecretStr | None = Field(None, min_length=16)
     """Encrypts stored secrets, such as webhooks'. Without it, the service token does."""
+
+    audit_retention_days: int = Field(365, ge=1, le=36_500)
+    """How long the audit log keeps an entry."""
 
     app_requests_per_minute: int = Field(6000, ge=1)
     """For each set of developer app credentials, over all replicas."""

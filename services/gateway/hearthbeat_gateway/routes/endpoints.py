@@ -11,6 +11,7 @@ from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.routes.routines import COMPILE_SECONDS
+from hearthbeat_gateway.seed import Seed
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
@@ -50,9 +51,9 @@ async def list_rooms(call: Call[Person], query: Paged) -> pb.ListRoomsResponse:
 
 
 @routes.add("POST /properties/{propertyId}/rooms", HTTPStatus.CREATED)
-async def create_room(call: Call[Person], body: RoomName) -> pb.CreateRoomResponse:
+async def create_room(call: Call[Person], body: RoomName, seed: Seed) -> pb.CreateRoomResponse:
     """Add a room."""
-    request = pb.CreateRoomRequest(property_id=call.property_id, name=body.name)
+    request = pb.CreateRoomRequest(property_id=call.property_id, name=body.name, id=seed.id("room"))
     return await call.peers.liveness.CreateRoom(request)
 
 

@@ -10,7 +10,8 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_gateway import sightings
 from hearthbeat_gateway.access import Person, Phone
-from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.seed import Seed
 from hearthbeat_gateway.store import members
 from hearthbeat_gateway.web import reading
 from hearthbeat_gateway.web.route import Call, Routes
@@ -46,12 +47,15 @@ class PhoneAnswer(RootModel[Placed | tuple[()]]):
 
 
 @routes.add("POST /properties/{propertyId}/variables", HTTPStatus.CREATED)
-async def create_variable(call: Call[Person], body: NewVariable) -> pb.CreateVariableResponse:
+async def create_variable(
+    call: Call[Person], body: NewVariable, seed: Seed
+) -> pb.CreateVariableResponse:
     """Add a variable: an endpoint with the field `variable.value`, which the hub holds."""
     request = pb.CreateVariableRequest(
         property_id=call.property_id,
         name=body.name,
         variable_json=body.model_dump_json(exclude={"name"}),
+        id=seed.id("thing"),
     )
     return await call.peers.liveness.CreateVariable(request)
 
@@ -65,14 +69,16 @@ async def update_variable(call: Call[Person], body: VariablePatch) -> pb.UpdateV
 
 
 @routes.add("POST /properties/{propertyId}/people", HTTPStatus.CREATED)
-async def create_person(call: Call[Person], body: NewPerson) -> PhoneResponse:
+async def create_person(call: Call[Person], body: NewPerson, seed: Seed) -> PhoneResponse:
     """Add a person: an endpoint with `person.home` and `person.place`."""
     await _require_member(call, call.property_id, body.user_id)
-    secret = None if body.follows else new_token()
+    secret = None if body.follows else seed.secret()
     changes = pb.PersonChanges(
         user_id=body.user_id, follows=body.follows, phone_hash=secret and digest(secret)
     )
-    request = pb.CreatePersonRequest(property_id=call.property_id, name=body.name, changes=changes)
+    request = pb.CreatePersonRequest(
+        property_id=call.property_id, name=body.name, changes=changes, id=seed.id("thing")
+    )
     return _with_url(call, (await call.peers.liveness.CreatePerson(request)).endpoint, secret)
 
 
@@ -88,9 +94,9 @@ async def update_person(call: Call[Person], body: PersonPatch) -> pb.UpdatePerso
 
 
 @routes.add("POST /people/{personId}/phone", HTTPStatus.CREATED)
-async def renew_phone(call: Call[Person]) -> PhoneResponse:
+async def renew_phone(call: Call[Person], seed: Seed) -> PhoneResponse:
     """Give a person's phone a new address. The old one stops working, and they follow nothing."""
-    secret = new_token()
+    secret = seed.secret()
     changed = await _change_person(call, pb.PersonChanges(phone_hash=digest(secret)))
     return _with_url(call, changed.endpoint, secret)
 

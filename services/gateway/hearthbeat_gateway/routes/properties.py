@@ -17,6 +17,7 @@ from hearthbeat_gateway.documents import (
     PropertyPatch,
 )
 from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.seed import Seed
 from hearthbeat_gateway.store import accounts, members, properties
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Search
 from hearthbeat_model.document import Document
@@ -45,9 +46,10 @@ async def list_properties(call: Call[Person], query: PropertySearch) -> Listing[
 
 
 @routes.add("POST /properties", HTTPStatus.CREATED)
-async def create_property(call: Call[Person], body: NewProperty) -> Property:
+async def create_property(call: Call[Person], body: NewProperty, seed: Seed) -> Property:
     """Create a property, as its owner."""
-    return await properties.create(call.database, body, call.caller.user.id, times.now())
+    owner_id = call.caller.user.id
+    return await properties.create(call.database, body, owner_id, times.now(), seed.id("prp"))
 
 
 @routes.add("GET /properties/{propertyId}")

@@ -1,5 +1,6 @@
 """Properties. Every change commits with the event that tells the other services."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from sqlalchemy import RowMapping, literal, select
@@ -9,7 +10,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import Hosting, PropertyChanged, PropertyDeleted
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database, lock
-from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_chassis.errors import NOT_FOUND, Problem
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway import searching
 from hearthbeat_gateway.documents import (
@@ -23,22 +24,34 @@ from hearthbeat_gateway.documents import (
 )
 from hearthbeat_gateway.errors import SANDBOX_PROPERTY
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import pages
+from hearthbeat_gateway.store import pages, remains
 from hearthbeat_gateway.tables import deleted_properties, developer_apps, memberships, properties
 
 
-async def create(database: Database, new: NewProperty, owner_id: str, now: datetime) -> Property:
+async def create(
+    database: Database, new: NewProperty, owner_id: str, now: datetime, id: str | None = None
+) -> Property:
+    """If a home has this `id` already, that is the answer."""
+    id = id or new_id("prp")
     async with database.write() as connection:
-        row = await add(connection, new, now)
+        with suppress(Problem):
+            return _shown(await hold(connection, id), Role.OWNER)
+        row = await add(connection, new, now, id)
         await connection.execute(
             memberships.insert().values(property_id=row["id"], user_id=owner_id, role=Role.OWNER)
         )
     return _shown(row, Role.OWNER)
 
 
-async def add(connection: AsyncConnection, new: NewProperty, now: datetime) -> RowMapping:
+async def add(
+    connection: AsyncConnection, new: NewProperty, now: datetime, id: str | None = None
+) -> RowMapping:
     values = properties.insert().values(
-        id=new_id("prp"), revision=1, created_at=now, **dict(new), **_keys(new.name, new.address)
+        id=id or new_id("prp"),
+        revision=1,
+        created_at=now,
+        **dict(new),
+        **_keys(new.name, new.address),
     )
     row = (await connection.execute(values.returning(properties))).mappings().one()
     await outbox.announce(connection, _changed(row))
@@ -81,6 +94,8 @@ async def update(
         for field, value in patch
         if field in patch.model_fields_set and (value is not None or field == "address")
     }
+    if changes.keys() & {"latitude", "longitude"}:
+        changes["place_guessed"] = False
     async with database.write() as connection:
         after = {**await hold(connection, property_id), **changes}
         changes |= _keys(after["name"], after["address"])
@@ -103,6 +118,7 @@ async def delete(database: Database, property_id: str, now: datetime) -> None:
 
 async def remove(connection: AsyncConnection, property_id: str, now: datetime) -> None:
     await hold(connection, property_id)
+    await remains.of_deleted_home(connection, property_id, now)
     await connection.execute(properties.delete().where(properties.c.id == property_id))
     await connection.execute(deleted_properties.insert().values(id=property_id, deleted_at=now))
     await outbox.announce(connection, PropertyDeleted(property_id=property_id))

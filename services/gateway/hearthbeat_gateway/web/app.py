@@ -19,6 +19,7 @@ from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER, DEVELOPER_PRE
 from hearthbeat_gateway.routes import (
     accounts,
     apps,
+    audit,
     developer,
     devices,
     endpoints,
@@ -49,6 +50,7 @@ ROUTES = {
     **notifications.routes,
     **set_aside.routes,
     **apps.routes,
+    **audit.routes,
     **developer.routes,
 }
 

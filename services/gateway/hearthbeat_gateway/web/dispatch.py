@@ -4,12 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from google.protobuf.message import Message
 from opentelemetry import metrics, propagate
 from opentelemetry.trace import SpanKind, StatusCode
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
@@ -17,13 +16,15 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem, ProblemType
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_gateway import access, rate_limits
+from hearthbeat_gateway.audit.actions import Action, action_of
+from hearthbeat_gateway.audit.recording import recorded
 from hearthbeat_gateway.permissions import Need
-from hearthbeat_gateway.web import problems, reading
-from hearthbeat_gateway.web.rendering import render
+from hearthbeat_gateway.seed import Seed
+from hearthbeat_gateway.web import idempotency, problems, reading
+from hearthbeat_gateway.web.answer import Answer
 from hearthbeat_gateway.web.route import Call, InProperty, Nothing, Parts, Route
 from hearthbeat_model.document import is_id
 
-_NO_STORE = {"Cache-Control": "no-store"}
 _CLIENT_LEFT = 499
 _STOPPING = ProblemType(
     Kind.UNAVAILABLE,
@@ -42,13 +43,14 @@ _durations = metrics.get_meter(__name__).create_histogram(
 async def dispatch(
     parts: Parts, path: str, methods: Mapping[str, tuple[Route, Need]], request: Request
 ) -> Response:
-    route, need = methods["GET" if request.method == "HEAD" else request.method]
+    method = "GET" if request.method == "HEAD" else request.method
+    (route, need), action = methods[method], action_of(f"{method} {path}")
     name, began = f"{request.method} {path}", time.perf_counter()
     with tracer.start_as_current_span(
         name, propagate.extract(request.headers), SpanKind.SERVER
     ) as span:
         try:
-            response = await _answer(parts, route, need, request)
+            response = await _answer(parts, route, need, action, request)
         except Problem as problem:
             response = problems.response(request, problem)
         except ClientDisconnect:
@@ -72,7 +74,9 @@ async def dispatch(
     return response
 
 
-async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> Response:
+async def _answer(
+    parts: Parts, route: Route, need: Need, action: Action | None, request: Request
+) -> Response:
     ids = {name: id if is_id(id) else "" for name, id in request.path_params.items()}
     caller = await _admit(parts, need, request, ids.get("propertyId"))
     if isinstance(caller, access.App):
@@ -86,16 +90,25 @@ async def _answer(parts: Parts, route: Route, need: Need, request: Request) -> R
     if isinstance(sent.get("body"), InProperty):
         caller = await _admit(parts, need, request, sent["body"].property_id)
 
-    arguments = {name: value for name, value in sent.items() if name in route.types}
-    match await route.handler(Call(parts, request, need, caller), **arguments):
-        case Message() as message:
-            return Response(render(message), route.status, _NO_STORE, "application/json")
-        case BaseModel() as document:
-            return Response(document.model_dump_json(), route.status, _NO_STORE, "application/json")
-        case Response() as response:
-            return response
-        case _:
-            return Response(status_code=route.status)
+    call = Call(parts, request, need, caller)
+    body, key = sent.get("body"), sent.get("idempotency_key")
+    keyed = idempotency.Keyed.of(call, key, sent["query"], sent["body"]) if key else None
+
+    async def handle(seed: Seed) -> Answer:
+        offered = sent | {"seed": seed}
+        arguments = {name: value for name, value in offered.items() if name in route.types}
+        return Answer.of(await route.handler(call, **arguments), route.status)
+
+    async def handle_and_record(seed: Seed) -> Answer:
+        if action is None:
+            return await handle(seed)
+        honours_key = route.gateway_keeps_key or "idempotency_key" in route.types
+        digest = keyed.digest if keyed and honours_key else None
+        return await recorded(call, action, body or Nothing(), digest, partial(handle, seed))
+
+    if keyed and route.gateway_keeps_key:
+        return await idempotency.once(call, keyed, handle_and_record, seeded="seed" in route.types)
+    return (await handle_and_record(Seed())).response
 
 
 async def _read(route: Route, request: Request) -> dict[str, Any]:

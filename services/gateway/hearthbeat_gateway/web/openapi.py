@@ -114,7 +114,7 @@ def _parameters(path: str, route: Route) -> Iterator[Schema]:
         root = query.model_json_schema()
         for name, field in root["properties"].items():
             yield {"name": name, "in": "query", "schema": reading.resolve(root, field)}
-    if "idempotency_key" in route.types:
+    if route.gateway_keeps_key or "idempotency_key" in route.types:
         yield {
             "name": "Idempotency-Key",
             "in": "header",

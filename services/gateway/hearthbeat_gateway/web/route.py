@@ -2,7 +2,8 @@
 
 A handler's signature is the whole declaration: `body` and `query` are read as their annotated
 documents, `idempotency_key` is that header, and the return type is the response's schema. One that
-takes `raw` gets the body's bytes, and reads the request by itself.
+takes `raw` gets the body's bytes, and reads the request by itself. A create that takes `seed` draws
+its ids and secrets from that, and promises that running it twice with one seed makes one thing.
 """
 
 import asyncio
@@ -94,6 +95,11 @@ class Route:
     @property
     def types(self) -> dict[str, Any]:
         return self.handler.__annotations__
+
+    @property
+    def gateway_keeps_key(self) -> bool:
+        """It creates something, and its service does not see to `Idempotency-Key`."""
+        return self.status is HTTPStatus.CREATED and "idempotency_key" not in self.types
 
 
 class Routes(dict[str, Route]):

@@ -1,0 +1,144 @@
+"""What the audit log says of each route that is not a GET."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+NAME = "{name}"
+"""In a phrase, where the subject is named."""
+
+
+class Subject(Enum):
+    """What an action is done to, where the request names it. The value is its path parameter."""
+
+    HOME = "propertyId"
+    USER = "userId"
+    ROOM = "roomId"
+    DEVICE = "deviceId"
+    THING = "endpointId"
+    VARIABLE = "variableId"
+    PERSON = "personId"
+    ROUTINE = "routineId"
+    RUN = "runId"
+    APP = "developerAppId"
+
+
+class Unrecorded(Enum):
+    """Why a route leaves no entry."""
+
+    CHANGES_NOTHING = auto()
+    A_REPORT = auto()
+    """A phone or a connector says what it has seen. Nobody has decided anything."""
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    """For programs and filters: the kind of subject, a dot, and what was done."""
+    phrase: str
+    """What follows the actor in a sentence. It names the answer's resource if that is new."""
+    subject: Subject | None = None
+    """None for what the answer shows, or else the last id in the path."""
+
+
+_P = "/properties/{propertyId}"
+_D = "/developer/v1/properties/{propertyId}"
+_S = Subject
+_ROUTINE_CREATED = Action("routine.created", "saved the new routine {name}")
+
+ACTIONS: Mapping[str, Action | Unrecorded] = {
+    "POST /sessions": Action("session.started", "signed in"),
+    "POST /sessions/link": Action("session.started", "signed in by the link from the start"),
+    "DELETE /sessions/current": Action("session.ended", "signed out"),
+    "POST /users": Action("user.created", "created the account {name}"),
+    "PATCH /users/me": Action("user.changed", "changed their account"),
+    "DELETE /users/me": Action("user.erased", "erased their account"),
+    "POST /set-aside/{messageId}/replay": Action("message.replayed", "replayed message {name}"),
+    "DELETE /set-aside/{messageId}": Action("message.discarded", "discarded message {name}"),
+    "POST /properties": Action("home.created", "created the home {name}"),
+    f"PATCH {_P}": Action("home.changed", "changed the home {name}", _S.HOME),
+    f"DELETE {_P}": Action("home.deleted", "deleted the home {name}", _S.HOME),
+    f"POST {_P}/members": Action("member.added", "added the member {name}"),
+    f"PUT {_P}/members/{{userId}}": Action("member.changed", "set the role of {name}", _S.USER),
+    f"DELETE {_P}/members/{{userId}}": Action(
+        "member.removed", "removed the member {name}", _S.USER
+    ),
+    f"POST {_P}/rooms": Action("room.created", "added the room {name}"),
+    "PATCH /rooms/{roomId}": Action("room.changed", "changed the room {name}", _S.ROOM),
+    "DELETE /rooms/{roomId}": Action("room.deleted", "deleted the room {name}", _S.ROOM),
+    f"POST {_P}/devices": Action("device.created", "added the device {name}"),
+    "PATCH /devices/{deviceId}": Action("device.changed", "changed the device {name}", _S.DEVICE),
+    "DELETE /devices/{deviceId}": Action("device.deleted", "deleted the device {name}", _S.DEVICE),
+    "POST /devices/{deviceId}/credentials": Action(
+        "device.rekeyed", "replaced the password of the device {name}", _S.DEVICE
+    ),
+    f"PUT {_P}/hub": Action("hub.assigned", "made {name} the home's hub", _S.DEVICE),
+    f"POST {_P}/pairing": Action("hub.pairing", "set the time for Zigbee devices to join"),
+    "PATCH /endpoints/{endpointId}": Action("thing.changed", "changed {name}", _S.THING),
+    "DELETE /endpoints/{endpointId}": Action("thing.deleted", "deleted {name}", _S.THING),
+    "POST /endpoints/{endpointId}/replace": Action("thing.replaced", "replaced {name}", _S.THING),
+    f"POST {_P}/variables": Action("variable.created", "added the variable {name}"),
+    "PATCH /variables/{variableId}": Action(
+        "variable.changed", "changed the variable {name}", _S.VARIABLE
+    ),
+    f"POST {_P}/people": Action("person.created", "added the person {name}"),
+    "PATCH /people/{personId}": Action("person.changed", "changed the person {name}", _S.PERSON),
+    "POST /people/{personId}/phone": Action(
+        "phone.created", "made a new phone address for {name}", _S.PERSON
+    ),
+    "DELETE /people/{personId}/phone": Action(
+        "phone.deleted", "ended the phone address of {name}", _S.PERSON
+    ),
+    "POST /phone/{secret}": Unrecorded.A_REPORT,
+    "POST /endpoints/{endpointId}/refresh": Unrecorded.CHANGES_NOTHING,
+    f"POST {_P}/refresh": Unrecorded.CHANGES_NOTHING,
+    "POST /endpoints/{endpointId}/commands": Action(
+        "thing.commanded", "commanded {name}", _S.THING
+    ),
+    "POST /rooms/{roomId}/commands": Action("room.commanded", "commanded the room {name}", _S.ROOM),
+    f"POST {_P}/commands": Action("home.commanded", "commanded all of {name}", _S.HOME),
+    f"POST {_P}/routines": _ROUTINE_CREATED,
+    f"POST {_P}/routines/masks": Unrecorded.CHANGES_NOTHING,
+    f"POST {_P}/rehearsals": Unrecorded.CHANGES_NOTHING,
+    "POST /routines/match": Unrecorded.CHANGES_NOTHING,
+    "PATCH /routines/{routineId}": Action(
+        "routine.changed", "changed the routine {name}", _S.ROUTINE
+    ),
+    "DELETE /routines/{routineId}": Action(
+        "routine.deleted", "deleted the routine {name}", _S.ROUTINE
+    ),
+    "POST /routines/{routineId}/run": Action(
+        "routine.started", "started the routine {name}", _S.ROUTINE
+    ),
+    "POST /runs/{runId}/cancel": Action("run.cancelled", "cancelled a run of {name}", _S.RUN),
+    f"PUT {_P}/notification-targets": Action(
+        "targets.changed", "changed where the home's notifications go"
+    ),
+    f"PUT {_P}/connectors/{{developerAppId}}": Action(
+        "connector.installed", "installed the connector {name}", _S.APP
+    ),
+    f"DELETE {_P}/connectors/{{developerAppId}}": Action(
+        "connector.removed", "removed the connector {name}", _S.APP
+    ),
+    "POST /developer-apps": Action("app.created", "created the app {name}"),
+    "DELETE /developer-apps/{developerAppId}": Action(
+        "app.deleted", "deleted the app {name}", _S.APP
+    ),
+    "POST /developer-apps/{developerAppId}/credentials": Action(
+        "app.rekeyed", "replaced a secret of the app {name}", _S.APP
+    ),
+    f"PUT {_D}/endpoints": Unrecorded.A_REPORT,
+    f"POST {_D}/states": Unrecorded.A_REPORT,
+    f"POST {_D}/jobs/take": Unrecorded.A_REPORT,
+    f"POST {_D}/jobs/{{jobId}}/answer": Unrecorded.A_REPORT,
+    f"POST {_D}/routines": _ROUTINE_CREATED,
+    "POST /developer/v1/routines/match": Unrecorded.CHANGES_NOTHING,
+}
+
+
+def action_of(key: str) -> Action | None:
+    """None for a route that leaves no entry. One that the table lacks is recorded all the same."""
+    if key.startswith("GET ") and key not in ACTIONS:
+        return None
+    action = ACTIONS.get(key, Action("route.called", f"called {key}"))
+    return action if isinstance(action, Action) else None

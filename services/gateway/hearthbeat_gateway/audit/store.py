@@ -1,0 +1,162 @@
+"""The audit log's rows. They hold accounts by reference, so an erased address is gone here too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import Column, ColumnElement, RowMapping, select
+
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat_chassis.database import Database, lock
+from hearthbeat_chassis.ids import new_id
+from hearthbeat_gateway.audit import entries
+from hearthbeat_gateway.audit.actions import Action
+from hearthbeat_gateway.audit.entries import Actor, ActorKind, AuditEntry, LockResult
+from hearthbeat_gateway.documents import Listing
+from hearthbeat_gateway.store import pages
+from hearthbeat_gateway.tables import audit_entries, properties, users
+
+# A request with the same `Idempotency-Key` and body within this time shares the first one's entry.
+REPEATS_MERGE = timedelta(hours=1)
+_USER_PREFIX = "usr_"
+
+COLUMN = audit_entries.c
+_ACTOR, _SUBJECT = users.alias(), users.alias()
+_SHOWN = (
+    select(audit_entries, _ACTOR.c.email.label("actor"), _SUBJECT.c.email.label("subject"))
+    .outerjoin(_ACTOR, _ACTOR.c.id == COLUMN.user_id)
+    .outerjoin(_SUBJECT, _SUBJECT.c.id == COLUMN.subject_user_id)
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """The home and the subject of an entry."""
+
+    home_id: str | None = None
+    subject_id: str | None = None
+    subject_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Beginning:
+    at: datetime
+    actor_kind: ActorKind
+    actor_id: str | None
+    action: Action
+    place: Place
+    detail: str = ""
+    lock: bool = False
+    request_digest: str | None = None
+    """The same for repeats of a request that has an `Idempotency-Key`."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    result: str
+    reason: str | None = None
+    locks: Sequence[LockResult] = ()
+    run_id: str | None = None
+    made: Place | None = None
+    """What the request made, which only its answer could name."""
+
+
+async def begin(database: Database, new: Beginning, result: str = entries.UNKNOWN) -> str:
+    id, is_app = new_id("aud"), new.actor_kind is ActorKind.APP
+    row = audit_entries.insert().values(
+        id=id,
+        at=new.at,
+        actor_kind=new.actor_kind,
+        user_id=None if is_app else _of(users.c.id, new.actor_id),
+        app_id=new.actor_id if is_app else None,
+        action=new.action.name,
+        phrase=new.action.phrase,
+        detail=new.detail,
+        lock=new.lock,
+        result=result,
+        request_digest=new.request_digest,
+        **_values(new.place),
+    )
+    async with database.write() as connection:
+        await connection.execute(row)
+    return id
+
+
+async def settle(
+    database: Database, id: str, ending: Ending, beginning: Beginning | None = None
+) -> None:
+    """Given the `beginning`, the entry is dropped if it only repeats an earlier one."""
+    values = {"result": ending.result, "reason": ending.reason}
+    values |= {"locks": to_json(ending.locks).decode()} if ending.locks else {}
+    values |= {"run_id": ending.run_id} if ending.run_id else {}
+    values |= _values(ending.made) if ending.made else {}
+    async with database.write() as connection:
+        if beginning and beginning.request_digest:
+            await lock(connection, beginning.request_digest)
+            earlier = select(COLUMN.id).where(
+                COLUMN.request_digest == beginning.request_digest,
+                COLUMN.at > beginning.at - REPEATS_MERGE,
+                COLUMN.result.not_in((entries.UNKNOWN, entries.REFUSED)),
+            )
+            if await connection.scalar(earlier.limit(1)):
+                await connection.execute(audit_entries.delete().where(COLUMN.id == id))
+                return
+        await connection.execute(audit_entries.update().where(COLUMN.id == id).values(values))
+
+
+async def drop(database: Database, id: str) -> None:
+    async with database.write() as connection:
+        await connection.execute(audit_entries.delete().where(COLUMN.id == id))
+
+
+async def awaiting_runs(database: Database, home_id: str | None) -> list[tuple[str, str]]:
+    """The id of each entry whose run has not ended, and the run's."""
+    query = select(COLUMN.id, COLUMN.run_id).where(COLUMN.result == entries.STARTED)
+    if home_id:
+        query = query.where(COLUMN.property_id == home_id)
+    async with database.read() as connection:
+        return [(id, run_id) for id, run_id in await connection.execute(query)]
+
+
+async def page(
+    database: Database, wanted: Page, *where: ColumnElement[bool]
+) -> Listing[AuditEntry]:
+    rows, token = await pages.fetch(
+        database, _SHOWN.where(*where), wanted, COLUMN.at, COLUMN.id, newest_first=True
+    )
+    return Listing(items=[_shown(row) for row in rows], next_page_token=token)
+
+
+def _of(column: Column[str], id: str | None) -> Any:
+    """The column of the row with this id, which is null if that has just been deleted."""
+    return id and select(column).where(column.table.c.id == id).scalar_subquery()
+
+
+def _values(place: Place) -> dict[str, Any]:
+    home = {"property_id": place.home_id, "property_name": _of(properties.c.name, place.home_id)}
+    if (place.subject_id or "").startswith(_USER_PREFIX):
+        user_id = _of(users.c.id, place.subject_id)
+        return home | {"subject_user_id": user_id, "subject_name": None}
+    return home | {"subject_id": place.subject_id, "subject_name": place.subject_name}
+
+
+def _shown(row: RowMapping) -> AuditEntry:
+    entry = AuditEntry(
+        id=row["id"],
+        at=row["at"],
+        actor=Actor(kind=row["actor_kind"], id=row["user_id"] or row["app_id"], email=row["actor"]),
+        action=row["action"],
+        property_id=row["property_id"],
+        property_name=row["property_name"],
+        subject_id=row["subject_user_id"] or row["subject_id"],
+        subject_name=row["subject"] or row["subject_name"],
+        lock=row["lock"],
+        result=row["result"],
+        reason=row["reason"],
+        run_id=row["run_id"],
+        locks=from_json(row["locks"] or "[]"),
+        text="",
+    )
+    return entry.model_copy(update={"text": entries.sentences(entry, row["phrase"], row["detail"])})

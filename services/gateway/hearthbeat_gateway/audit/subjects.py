@@ -1,0 +1,76 @@
+"""Finds the name and the home of what a request acts on, before the request changes them."""
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from sqlalchemy import Column, select
+
+from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat.ingest.v1.ingest_pb2 import GetDeviceRequest
+from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, GetRoomRequest
+from hearthbeat.routines.v1.routines_pb2 import GetRoutineRequest, GetRunRequest
+from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_gateway.audit.actions import Subject
+from hearthbeat_gateway.tables import developer_apps, properties
+from hearthbeat_gateway.web.route import Parts
+from hearthbeat_model.routine import SavedRoutine
+from hearthbeat_model.run import Run
+from hearthbeat_model.state import Capability
+
+
+@dataclass(frozen=True)
+class Found:
+    id: str | None = None
+    name: str | None = None
+    home_id: str | None = None
+    routine: SavedRoutine | None = None
+    is_lock: bool = False
+
+
+async def find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
+    """Only the id, if it is out of the caller's reach. The handler gives that refusal."""
+    try:
+        return await _find(parts, scope, subject, id)
+    except Problem as problem:
+        if problem.kind in (Kind.NOT_FOUND, Kind.FORBIDDEN):
+            return Found(id)
+        raise
+
+
+async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
+    peers = parts.peers
+    match subject:
+        case Subject.HOME:
+            return Found(id, await _name(parts, properties.c.name, id), id)
+        case Subject.APP:
+            return Found(id, await _name(parts, developer_apps.c.name, id))
+        case Subject.USER:
+            return Found(id)  # The log shows an address only while the account has it.
+        case Subject.ROOM:
+            room = (await peers.liveness.GetRoom(GetRoomRequest(scope=scope, id=id))).room
+            return Found(id, room.name, room.property_id)
+        case Subject.DEVICE:
+            device = (await peers.ingest.GetDevice(GetDeviceRequest(scope=scope, id=id))).device
+            return Found(id, device.name, device.property_id or None)
+        case Subject.THING | Subject.VARIABLE | Subject.PERSON:
+            found = await peers.liveness.GetEndpoint(GetEndpointRequest(scope=scope, id=id))
+            thing = found.endpoint
+            is_lock = Capability.LOCK in thing.capabilities
+            return Found(id, thing.name, thing.property_id, is_lock=is_lock)
+        case Subject.ROUTINE:
+            saved = await peers.routines.GetRoutine(GetRoutineRequest(scope=scope, id=id))
+            routine = SavedRoutine.model_validate_json(saved.routine_json)
+            return Found(id, routine.name, routine.property_id, routine)
+        case Subject.RUN:
+            stored = await peers.routines.GetRun(GetRunRequest(scope=scope, id=id))
+            run = Run.model_validate_json(stored.run_json)
+            of_routine = await find(parts, scope, Subject.ROUTINE, run.routine_id)
+            return Found(id, of_routine.name, of_routine.home_id)
+        case _:
+            assert_never(subject)
+
+
+async def _name(parts: Parts, column: Column[str], id: str) -> str | None:
+    async with parts.database.read() as connection:
+        name: str | None = await connection.scalar(select(column).where(column.table.c.id == id))
+    return name

@@ -1,0 +1,21 @@
+"""What the gateway holds of a home in tables that do not go with it."""
+
+from datetime import datetime
+
+from sqlalchemy import literal, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis.database import Instant
+from hearthbeat_gateway.permissions import Role
+from hearthbeat_gateway.tables import idempotency_keys, memberships, past_owners
+
+
+async def of_deleted_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
+    """Call while it still has its members. Its audit entries stay until an owner is erased."""
+    owners = select(memberships.c.property_id, memberships.c.user_id, literal(now, Instant)).where(
+        memberships.c.property_id == home_id, memberships.c.role == Role.OWNER
+    )
+    await connection.execute(past_owners.insert().from_select(list(past_owners.c), owners))
+    # The keys stay, so that a late repeat does not make the home again.
+    answers = idempotency_keys.update().where(idempotency_keys.c.property_id == home_id)
+    await connection.execute(answers.values(answer=""))

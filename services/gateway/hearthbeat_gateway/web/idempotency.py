@@ -1,0 +1,171 @@
+"""`Idempotency-Key` for every create whose service does not keep keys itself.
+
+The first request takes a row, runs, and seals its answer there. A repeat reads that answer, or
+waits for it. If the first was cut short, only a handler that takes a `Seed` may be run again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+from sqlalchemy import Row, select
+from starlette.responses import Response
+
+from hearthbeat_chassis import times
+from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem, ProblemType
+from hearthbeat_gateway import access
+from hearthbeat_gateway.permissions import GRANTS, Need, Role
+from hearthbeat_gateway.seed import Seed
+from hearthbeat_gateway.store.retention import KEY_LIFE
+from hearthbeat_gateway.tables import idempotency_keys as keys
+from hearthbeat_gateway.web.answer import NO_STORE, Answer
+from hearthbeat_gateway.web.route import Call
+
+# How long a repeat waits for the first request, counted from when that began.
+PATIENCE = timedelta(seconds=20)
+LOOK_INTERVAL = timedelta(milliseconds=50)
+
+KEY_REUSED = ProblemType(
+    Kind.CONFLICT,
+    "idempotency_key_reused",
+    "This Idempotency-Key came with a different request. Send a new key.",
+)
+OUTCOME_UNKNOWN = ProblemType(
+    Kind.CONFLICT,
+    "outcome_unknown",
+    "The first request with this Idempotency-Key was cut short, and may have been carried out. "
+    "Look for what it makes, and send a new key if that is not there.",
+)
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A request that has a key, as digests that only the gateway's secret key can make."""
+
+    id: str
+    """Of the caller, the path and the key."""
+    digest: str
+    """Of those, and all else that was sent."""
+
+    @classmethod
+    def of(cls, call: Call[Any], key: str, *sent: BaseModel) -> "Keyed":
+        # Python's mode shows what JSON would mask, so that two secrets differ.
+        dumps = [it.model_dump() for it in sent]
+        content = to_json(dumps, fallback=lambda secret: secret.get_secret_value()).decode()
+        match call.caller:
+            case access.Person(user=user):
+                caller = user.id
+            case access.App(app_id=app_id):
+                caller = app_id
+            case _:
+                caller = content  # Strangers differ only in what they send.
+        id = call.parts.sealer.digest(caller, call.request.url.path, key)
+        return cls(id, call.parts.sealer.digest(id, content))
+
+
+async def once(
+    call: Call[Any], keyed: Keyed, handle: Callable[[Seed], Awaitable[Answer]], *, seeded: bool
+) -> Response:
+    while True:
+        row, is_first = await _take(call, keyed)
+        if row.request_digest != keyed.digest:
+            raise KEY_REUSED("Idempotency-Key")
+        if row.answer is not None:
+            if repeated := await _repeat(call, row):
+                return repeated
+            await _forget(call, row)
+        elif is_first or (seeded and _is_abandoned(row)):
+            return await _run(call, row, handle, is_first=is_first)
+        elif _is_abandoned(row):
+            raise OUTCOME_UNKNOWN("Idempotency-Key")
+        else:
+            await asyncio.sleep(LOOK_INTERVAL.total_seconds())
+
+
+def _is_abandoned(row: Row[Any]) -> bool:
+    return bool(row.cut_short or times.now() > row.created_at + PATIENCE)
+
+
+async def _take(call: Call[Any], keyed: Keyed) -> tuple[Row[Any], bool]:
+    """The key's row, and whether this request made it."""
+    this, now = keys.c.id == keyed.id, times.now()
+    user_id = call.caller.user.id if isinstance(call.caller, access.Person) else None
+    while True:
+        async with call.database.read() as connection:
+            found = (await connection.execute(select(keys).where(this))).first()
+        if found and found.created_at > now - KEY_LIFE:
+            return found, False
+        async with call.database.write() as connection:
+            await connection.execute(keys.delete().where(this, keys.c.created_at <= now - KEY_LIFE))
+            new = insert(connection, keys).values(
+                id=keyed.id, request_digest=keyed.digest, user_id=user_id, created_at=now
+            )
+            made = (await connection.execute(new.on_conflict_do_nothing().returning(keys))).first()
+        if made:
+            return made, True
+
+
+async def _run(
+    call: Call[Any], row: Row[Any], handle: Callable[[Seed], Awaitable[Answer]], *, is_first: bool
+) -> Response:
+    sealer = call.parts.sealer
+    try:
+        answer = await handle(Seed(sealer.digest(row.id, row.created_at.isoformat())))
+    except Exception as error:
+        with suppress(Problem):
+            if is_first and isinstance(error, Problem) and error.kind < Kind.INTERNAL:
+                await _forget(call, row)
+            else:
+                await _note(call, row, cut_short=True)
+        raise
+    response = answer.response
+    kept = to_json([response.media_type, bytes(response.body).decode()]).decode()
+    with suppress(Problem):  # The caller is owed the answer, even if no repeat can have it.
+        await _note(
+            call,
+            row,
+            answer=sealer.seal(kept, row.id),
+            property_id=call.request.path_params.get("propertyId") or answer.home_id,
+            subject_id=answer.text("userId") or answer.text("id"),
+        )
+    return response
+
+
+async def _repeat(call: Call[Any], row: Row[Any]) -> Response | None:
+    """The first answer, if the caller may still have it. None for a sign-in that has ended."""
+    if (kept := row.answer and call.parts.sealer.open(row.answer, row.id)) in (None, ""):
+        raise NOT_FOUND(what="answer any more: what this Idempotency-Key made has been deleted")
+    media_type, body = from_json(kept)
+    answer = Answer(None, Response(body, HTTPStatus.CREATED, NO_STORE, media_type))
+    if call.caller is None and (token := answer.text("token")):
+        try:
+            await access.person(call.database, f"Bearer {token}", None, times.now())
+        except Problem as problem:
+            if problem.kind is Kind.UNAVAILABLE:
+                raise
+            return None
+    elif isinstance(call.caller, access.Person) and row.property_id:
+        authorization = call.request.headers["authorization"]
+        caller = await access.person(call.database, authorization, row.property_id, times.now())
+        caller.require(call.need if call.need in GRANTS[Role.OWNER] else Need.VIEW, row.property_id)
+    return answer.response
+
+
+async def _note(call: Call[Any], row: Row[Any], **values: object) -> None:
+    async with call.database.write() as connection:
+        unanswered = keys.update().where(keys.c.id == row.id, keys.c.answer.is_(None))
+        await connection.execute(unanswered.values(values))
+
+
+async def _forget(call: Call[Any], row: Row[Any]) -> None:
+    async with call.database.write() as connection:
+        await connection.execute(
+            keys.delete().where(keys.c.id == row.id, keys.c.created_at == row.created_at)
+        )
