@@ -272,7 +272,9 @@ async def test_three_replicas_lose_no_result_and_tell_of_each_once(database, mon
     await asyncio.gather(*map(replica, range(3)))
     stored = (await world.contents())["runs"]
     assert [runs.ENTRY.validate_json(row[-1]).run.status for row in stored] == ["failed"] * 30
-    assert [len(world.left["events", home]) for home in "abc"] == [10] * 3
+    for home in "abc":
+        kinds = sorted(type(event).__name__ for event in world.left["events", home])
+        assert kinds == ["NotificationRaised"] * 10 + ["RunFinished"] * 10
 
 
 @pytest.mark.parametrize("database_kind", ["postgresql"])

@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 
 from opentelemetry import metrics, propagate
@@ -14,8 +15,10 @@ from opentelemetry.trace import SpanKind
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.routines.v1.routines_pb2 import RunChanged, WritesUnanswered
-from hearthbeat_chassis import outbox
+from hearthbeat.routines.v1.run_events_pb2 import RunFinished
+from hearthbeat_chassis import outbox, times
 from hearthbeat_chassis.telemetry import tracer
+from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
 from hearthbeat_routines.core import admission, installation, results, shadowing, traces
@@ -25,6 +28,7 @@ from hearthbeat_routines.errors import QUEUE_FULL
 from hearthbeat_routines.store import homes, routines, runs
 from hearthbeat_routines.store.visit import Visit
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_NAMES = Layout()
 _outcomes = metrics.get_meter(__name__).create_counter(
     "hearthbeat.runs.finished", description="Runs that have ended, by status and cause."
@@ -199,6 +203,21 @@ def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
         visit.events.append(WritesUnanswered(property_id=visit.property_id, endpoint_ids=silent))
     if run.status.finished and not (before and before.run.status.finished):
         _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
+    if run.status.finished and not (before and before.run.status is run.status):
+        visit.events.append(_finished(visit, run))
+
+
+def _finished(visit: Visit, run: Run) -> RunFinished:
+    return RunFinished(
+        property_id=visit.property_id,
+        run_id=run.id,
+        routine_id=run.routine_id,
+        status=run.status.value,
+        cause=run.cause.value,
+        reason=run.reason and run.reason[:MAX_NAME_LENGTH],
+        # A hub's clock may be far out, and a run cannot have ended after it was reported.
+        at=times.to_timestamp(max(min(run.finished_at or visit.now, visit.now), _EPOCH)),
+    )
 
 
 async def _tally(visit: Visit, run: Run, before: Entry | None) -> None:
