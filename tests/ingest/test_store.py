@@ -95,7 +95,7 @@ class World:
         await self.commit(self.last)
         await network_cuts.prolong(self.database)
         await roll_call.ask_about_goodbyes(self.database, self)
-        await sweep(self.database)
+        await sweep(self.database, lambda *sent: asyncio.sleep(0))
 
     async def commit(self, offered):
         async with self.database.write() as connection:

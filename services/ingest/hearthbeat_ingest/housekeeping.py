@@ -2,9 +2,10 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import select
+from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged, PropertyDeleted
@@ -16,6 +17,7 @@ from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest.core.kinds import LONGEST_GRACE
 from hearthbeat_ingest.core.mishaps import Mishap
+from hearthbeat_ingest.factory import releasing
 from hearthbeat_ingest.store import due_work, registry
 from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.store.recording import News, record
@@ -44,14 +46,13 @@ async def property_deleted(database: Database, event: PropertyDeleted) -> None:
     async with database.write() as connection:
         home = await registry.lock_property(connection, event.property_id)
         if not home.deleted:
-            await _bury(connection, home.id, spared_hub=home.hub_id)
+            await _bury(connection, home, spared_hub=home.hub_id)
 
 
 async def hub_emptied(database: Database, event: HubEmptied) -> None:
     """Only a deleted property's hub is emptied, so this may stand in for a late PropertyDeleted."""
     async with database.write() as connection:
-        await registry.lock_property(connection, event.property_id)
-        await _bury(connection, event.property_id)
+        await _bury(connection, await registry.lock_property(connection, event.property_id))
 
 
 async def note_mishap(
@@ -82,10 +83,10 @@ async def forget_the_past(database: Database, keep: timedelta) -> None:
         await delete_where(database, table, table.c.ends_at < before)
 
 
-async def _bury(
-    connection: AsyncConnection, property_id: str, spared_hub: str | None = None
-) -> None:
-    now = time.time()
+async def _bury(connection: AsyncConnection, home: Row[Any], spared_hub: str | None = None) -> None:
+    now, property_id = time.time(), home.id
+    if spared_hub in await releasing.release_all(connection, home, now):
+        spared_hub = None
     theirs = (devices.c.property_id == property_id) & (devices.c.id != (spared_hub or ""))
     await registry.erase(connection, theirs, now)
     tombstone = {

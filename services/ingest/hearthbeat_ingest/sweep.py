@@ -1,52 +1,63 @@
 """Records status changes and tells households of mishaps. Reads never wait for it."""
 
 import math
+from collections.abc import Awaitable, Callable
 from datetime import UTC, timedelta
 
 from sqlalchemy import select
 
 from hearthbeat.common.v1.common_pb2 import NOTIFICATION_KIND_ATTENTION, NotificationRaised
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged, UnclaimedStatusChanged
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_ingest import attention, metrics, render
-from hearthbeat_ingest.core import mishaps
+from hearthbeat_ingest.core import emptying, mishaps
+from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.core.status import Status
-from hearthbeat_ingest.store import judging
+from hearthbeat_ingest.store import judging, registry
 from hearthbeat_ingest.store.listening_time import HEARD_TO
 from hearthbeat_ingest.store.recording import Changes, update_each
-from hearthbeat_ingest.tables import devices, status_changes
+from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
+from hearthbeat_model.releases import Forget
+from hearthbeat_model.topics import Channel
 
 BATCH = 500
 # A gap that is noticed late, or news of its relay, can change a status with no news of the device.
 SECOND_LOOK = timedelta(seconds=15).total_seconds()
 SOONEST_LOOK = timedelta(milliseconds=500).total_seconds()
 APART = timedelta(milliseconds=1).total_seconds()
+# How often a released hub is told again to forget its last home.
+REMINDER = timedelta(seconds=5).total_seconds()
+
+SendToHub = Callable[[str, Channel, Forget], Awaitable[None]]
 
 
-async def sweep(database: Database) -> timedelta | None:
+async def sweep(database: Database, send: SendToHub) -> timedelta | None:
     """Judge as of the time heard to, so that falling behind delays history and never bends it."""
     async with database.write() as connection:
         now = await connection.scalar(select(HEARD_TO)) or 0.0
         due = judging.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
         batch = await judging.many(connection, unclaimed(due, BATCH, of=devices), now)
         changes: dict[str, Changes] = {}
-        events, notifications = [], []
+        events: list[DeviceStatusChanged | UnclaimedStatusChanged] = []
+        notifications = []
         for judged in batch:
             row, verdict = judged.row, judged.verdict
             changes[row.id] = {"sweep_at": _next_look(judged, now)}
             tallies = mishaps.load(row.mishaps)
             if untold := mishaps.untold(tallies, now):
-                notifications += _notifications(judged, untold, now)
+                if row.property_id != NO_HOME:
+                    notifications += _notifications(judged, untold, now)
                 told = {mishap: tally._replace(told=True) for mishap, tally in untold.items()}
                 changes[row.id]["mishaps"] = mishaps.dump({**tallies, **told})
             if verdict.status != row.swept_status:
                 at = max(_began(judged, now), row.swept_since + APART)
                 changes[row.id] |= {"swept_status": verdict.status, "swept_since": at}
+                is_claimed = row.property_id != NO_HOME
                 events.append(
-                    DeviceStatusChanged(
+                    (DeviceStatusChanged if is_claimed else UnclaimedStatusChanged)(
                         device=render.device(judged, now),
                         previous=render.STATUSES[row.swept_status],
                         at=render.timestamp(at),
@@ -55,8 +66,12 @@ async def sweep(database: Database) -> timedelta | None:
                 metrics.STATUS_CHANGES.add(1, {"status": verdict.status.value})
         await update_each(connection, changes)
         if events:
-            await connection.execute(status_changes.insert(), [_entry(event) for event in events])
+            entries = [registry.history_entry(it.device, it.at.ToDatetime(UTC)) for it in events]
+            await connection.execute(status_changes.insert(), entries)
         await outbox.announce(connection, *events, *notifications)
+    for judged in batch:
+        if release := _release_to_forget(judged):
+            await send(judged.row.id, Channel.RUNS, Forget(release=release))
     return timedelta() if len(batch) == BATCH else None
 
 
@@ -88,14 +103,16 @@ def _next_look(judged: judging.Judged, now: float) -> float | None:
     at = verdict.holds_until
     if verdict.status is not Status.ONLINE and (row.relay_id or verdict.status != row.swept_status):
         at = min(at, now + SECOND_LOOK)
+    if _release_to_forget(judged) and emptying.last_forgotten(row.telemetry) is not None:
+        at = min(at, now + REMINDER)
     return None if at == math.inf else max(at, now + SOONEST_LOOK)
 
 
-def _entry(event: DeviceStatusChanged) -> Changes:
-    return {
-        "subject_id": event.device.id,
-        "at": event.at.ToDatetime(UTC),
-        "status": event.device.status,
-        "reason": event.device.reason,
-        "explanation": event.device.explanation,
-    }
+def _release_to_forget(judged: judging.Judged) -> int | None:
+    """Give the release for which a hub that can be reached has yet to empty itself."""
+    row, _, verdict = judged
+    is_released_hub = row.kind == Kind.HUB and row.property_id == NO_HOME
+    if not (is_released_hub and row.released_at and verdict.status is Status.ONLINE):
+        return None
+    release = emptying.stamp(row.released_at)
+    return None if emptying.last_forgotten(row.telemetry) == release else release

@@ -50,6 +50,8 @@ class Census:
     nodes: frozenset[str]
     # Of our own connection, until then.
     reconnects: int
+    # When each node's process began.
+    starts: frozenset[float] = frozenset()
 
 
 class Nodes:
@@ -102,6 +104,7 @@ class Nodes:
         reconnects = self.reconnects
         answered: dict[str, str] = {}
         expected: set[str] = set()
+        starts: set[float] = set()
         with _silence_as_no_answer():
             inbox = await self._system.subscribe(self._system.new_inbox())
             try:
@@ -109,12 +112,13 @@ class Nodes:
                 while not answered or not expected <= answered.keys():
                     answer = json.loads((await inbox.next_msg(TIMEOUT.total_seconds())).data)
                     answered[answer["server"]["name"]] = answer["server"]["id"]
+                    starts.add(broker_time(answer["statsz"]["start"]))
                     routes = answer["statsz"].get("routes", [])
                     expected.update(route["name"] for route in routes if "name" in route)
             finally:
                 await inbox.unsubscribe()
         at = broker_time(answer["server"]["time"])
-        return Census(at, frozenset(answered.values()), reconnects)
+        return Census(at, frozenset(answered.values()), reconnects, frozenset(starts))
 
     async def _list(self, node: str, device_id: str) -> RollCall:
         at, entries = await self._connections(node, acc=ACCOUNT, mqtt_client=device_id, auth=True)

@@ -47,9 +47,8 @@ async def create(
         password = access.repeatable_password(secret, device_id + wanted.idempotency_key)
         change = {"creation_key": key, "password_hash": access.hashed(password)}
         await update_each(connection, {device_id: dict(change)})
-    never_had_a_hub = home.hub_revision == 0
-    if wanted.kind is Kind.HUB and not home.hub_id and (never_had_a_hub or wanted.by_owner):
-        await registry.assign_hub(connection, home, device_id)
+    if wanted.kind is Kind.HUB:
+        await registry.offer_hub(connection, home, device_id, by_owner=wanted.by_owner)
     if wanted.relay_id and (hub := await judging.one(connection, device_id, now)):
         await registry.set_relay(connection, hub.row, wanted.relay_id, now)
     return device_id, password

@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
+from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceDeleted, HubAssigned
 from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
@@ -75,6 +76,10 @@ def naming(name: str) -> Changes:
     return {"name": name, "folded_name": folded(name)}
 
 
+def factory_naming(model: str, serial: str) -> Changes:
+    return naming(f"{model} {serial}")
+
+
 def check_grace(kind: str, seconds: int | None) -> None:
     shortest = int(HABITS[kind].rule.value.shortest.total_seconds())
     longest = int(LONGEST_GRACE.total_seconds())
@@ -109,11 +114,20 @@ async def set_password(
 
 
 async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
+    await outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
+    await detach(connection, home, device, now)
+    await erase(connection, devices.c.id == device.id, now)
+
+
+async def detach(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
+    """End a device's ties to its home's other devices, and its place as the home's hub."""
     await set_relay(connection, device, None, now)
     its_hubs = devices.update().where(devices.c.relay_id == device.id)
-    await connection.execute(its_hubs.values(relay_id=None, relay_voice=None, sweep_at=NEVER))
-    await erase(connection, devices.c.id == device.id, now)
-    await outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
+    freed = await connection.execute(
+        its_hubs.values(relay_id=None, relay_voice=None, sweep_at=NEVER)
+    )
+    if freed.rowcount:
+        await _renew_access(connection, [device.id], now)
     if home.hub_id == device.id:
         await _set_hub(connection, home, None)
 
@@ -121,10 +135,33 @@ async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, no
 async def erase(connection: AsyncConnection, which: ColumnElement[bool], now: float) -> None:
     # The devices first: the sweep writes history only for a device that it has locked.
     ids = (await connection.scalars(devices.delete().where(which).returning(devices.c.id))).all()
+    await forget_history(connection, ids)
+    await _evict(connection, ids, now)
+
+
+async def forget_history(connection: AsyncConnection, ids: Sequence[str]) -> None:
     for chunk in in_chunks(ids):
         for owner in (status_changes.c.subject_id, relay_absences.c.relay_id):
             await connection.execute(owner.table.delete().where(owner.in_(chunk)))
-    await _evict(connection, ids, now)
+
+
+def history_entry(device: Device, at: datetime) -> Changes:
+    return {
+        "subject_id": device.id,
+        "at": at,
+        "status": device.status,
+        "reason": device.reason,
+        "explanation": device.explanation,
+    }
+
+
+async def offer_hub(
+    connection: AsyncConnection, home: Row[Any], device_id: str, *, by_owner: bool
+) -> None:
+    """A hub that joins a home without one is assigned, if it is the first or an owner's."""
+    never_had_a_hub = home.hub_revision == 0
+    if not home.hub_id and (never_had_a_hub or by_owner):
+        await assign_hub(connection, home, device_id)
 
 
 async def assign_hub(connection: AsyncConnection, home: Row[Any], device_id: str) -> None:

@@ -1,0 +1,36 @@
+"""Whether someone has just shown that they hold a released device, by starting it afresh.
+
+Every earlier owner has seen the label, so after a release the code alone proves nothing. A new
+connection does, unless the platform caused it.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from enum import Enum, auto
+
+from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.listening import Span
+
+# How long after its start a device may be claimed.
+FRESH_FOR = timedelta(minutes=10).total_seconds()
+# How long devices take to come back by themselves after an outage of the platform.
+RECONNECTING = timedelta(minutes=5).total_seconds()
+
+
+class Proof(Enum):
+    GIVEN = auto()
+    NO_FRESH_START = auto()
+    FOLLOWS_AN_OUTAGE = auto()
+
+
+def judge(evidence: Evidence, released_at: float, outages: Iterable[Span], now: float) -> Proof:
+    start = evidence.session_start
+    if start <= released_at or now - start > FRESH_FOR:
+        return Proof.NO_FRESH_START
+    for outage in outages:
+        # A device that has said goodbye since the outage was already back from it.
+        was_back = outage.end < evidence.closed_at and evidence.closed_start < start
+        may_explain = released_at < outage.end and outage.start <= start < outage.end + RECONNECTING
+        if may_explain and not was_back:
+            return Proof.FOLLOWS_AN_OUTAGE
+    return Proof.GIVEN

@@ -1,0 +1,1 @@
+"""Devices that a maker registers before they have a home, and their way from home to home."""

@@ -1,0 +1,64 @@
+"""A factory device leaves its home, and keeps nothing of it. Its credentials and code stay."""
+
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Row
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceReleased
+from hearthbeat_chassis import outbox
+from hearthbeat_ingest import render
+from hearthbeat_ingest.core import emptying
+from hearthbeat_ingest.core.evidence import NEVER
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.store import judging, registry
+from hearthbeat_ingest.store.judging import Judged, Stored
+from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.tables import NO_HOME, devices
+
+# Other services tell the order of a device's claims and releases by their times.
+_APART = timedelta(milliseconds=1).total_seconds()
+
+
+def after(earlier: float | None, now: float) -> float:
+    return max(now, (earlier or NEVER) + _APART)
+
+
+def blank(row: Stored) -> Changes:
+    """A device's columns without all that a household set, or that was heard in its home."""
+    return {
+        **registry.factory_naming(row.model or "", row.serial or ""),
+        **dict.fromkeys(("grace_seconds", "refused_at", "refusal", "mishaps", "health")),
+        **dict.fromkeys(("hub_voice", "relay_voice", "creation_key")),
+        "telemetry": emptying.without_the_home(row.telemetry) if row.kind == Kind.HUB else None,
+    }
+
+
+async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, now: float) -> None:
+    """The caller holds the home's lock, and the device's row."""
+    row = judged.row
+    # If the broker's clock is ahead, the open session must still not pass for a later one.
+    at = max(after(row.claimed_at, now), judged.subject.evidence.session_start)
+    freed: Changes = {"property_id": NO_HOME, "claimed_at": None, "released_at": at}
+    await update_each(connection, {row.id: blank(row) | freed | {"sweep_at": NEVER}})
+    await registry.forget_history(connection, [row.id])
+    event = DeviceReleased(
+        property_id=home.id,
+        device_id=row.id,
+        at=render.timestamp(at),
+        serial=row.serial,
+        model=row.model,
+    )
+    await outbox.announce(connection, event)
+    await registry.detach(connection, home, row, now)
+
+
+async def release_all(connection: AsyncConnection, home: Row[Any], now: float) -> list[str]:
+    """Release a deleted home's factory devices, and give their ids."""
+    theirs = judging.DEVICES.where(devices.c.property_id == home.id, devices.c.serial.is_not(None))
+    held = theirs.order_by(devices.c.id).with_for_update(of=devices)
+    found = await judging.many(connection, held, now)
+    for judged in found:
+        await release(connection, home, judged, now)
+    return [judged.row.id for judged in found]
