@@ -1,4 +1,4 @@
-"""Devices, the fleet and a home's hub."""
+"""Devices, and a home's hub."""
 
 import asyncio
 from http import HTTPStatus
@@ -6,20 +6,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from hearthbeat.common.v1.common_pb2 import Status
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.routines.v1.routines_pb2 import GetInstallRequest, GetInstallResponse
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web.rendering import words_of
-from hearthbeat_gateway.web.route import Call, Paged, Routes, Search, Since
+from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name, Word
 
 routes = Routes()
 
 DeviceKind = Annotated[Word, words_of(pb.DeviceKind.DESCRIPTOR)]
-DeviceStatus = Annotated[Word, words_of(Status.DESCRIPTOR)]
 GraceSeconds = Annotated[int, Field(ge=5, lt=2**31)]
 
 
@@ -36,21 +34,8 @@ class DevicePatch(Document):
     relay_id: Id | None = Field(None, description="Null for no relay.")
 
 
-class FleetSearch(Paged):
-    search: Search = Field("", description="A device's id, a property's id, or part of a name.")
-    status: DeviceStatus | None = None
-
-
 class HubChoice(Document):
     device_id: Id
-
-
-@routes.add("GET /fleet")
-async def get_fleet(call: Call[Person], query: FleetSearch) -> pb.GetFleetResponse:
-    """Count all devices by status, and search them."""
-    status = Status.Value(query.status.name) if query.status else None
-    request = pb.GetFleetRequest(search=query.search, status=status, page=query.page)
-    return await call.peers.ingest.GetFleet(request)
 
 
 @routes.add("GET /properties/{propertyId}/devices")
