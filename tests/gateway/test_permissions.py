@@ -41,6 +41,10 @@ def body(world, key, home, caller):
         return {"seconds": 60}
     if key.endswith("/rehearsals"):
         return {"routineId": world.new_id("routineId", home)}
+    if key == "POST /batches":
+        return world.batch_body()
+    if key.endswith("/claims"):
+        return {"claimCode": world.new_batch()["items"][0]["claimCode"]}
     if key.endswith("/replace"):
         return {"withId": world.declare(home, lamp=LAMP, spare=LAMP)["spare"]}
     return {

@@ -57,6 +57,12 @@ class World:
         self.api.call("PUT", f"/properties/{home}/connectors/{self.app['id']}")
         return home
 
+    def batch_body(self):
+        return {"model": "Plug", "kind": "generic", "serials": [f"SN-{next(self._serial)}"]}
+
+    def new_batch(self):
+        return self.api.call("POST", "/batches", self.batch_body())
+
     def new_endpoint(self, home):
         """Disabled, so that commands and refreshes wait for no connector."""
         path, live = f"/developer/v1/properties/{home}/endpoints", self.callers["live"]
@@ -98,6 +104,8 @@ class World:
                 return api.call("POST", f"/routines/{routine}/run")["id"]
             case "developerAppId":
                 return self.new_app()["id"]
+            case "batchId":
+                return self.new_batch()["id"]
             case "messageId":
                 return "1"
             case "jobId":

@@ -16,7 +16,13 @@ from hearthbeat.gateway.v1.events_pb2 import (
     PropertyChanged,
     PropertyDeleted,
 )
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
+from hearthbeat.ingest.v1.ingest_pb2 import (
+    DeviceClaimed,
+    DeviceDeleted,
+    DeviceReleased,
+    DeviceStatusChanged,
+    HubAssigned,
+)
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged, RunChanged
 from hearthbeat_gateway.web.rendering import render
@@ -39,6 +45,8 @@ _SHOWN: dict[type[Message], tuple[str, _Resources]] = {
     NotificationRemoved: ("notification_removed", lambda e: [(e.id, e)]),
     HomeChanged: ("home", None),
     DeviceDeleted: ("home", None),
+    DeviceClaimed: ("home", None),
+    DeviceReleased: ("home", None),
     PropertyChanged: ("home", None),
     PropertyDeleted: ("home", None),
     MembersChanged: ("home", None),

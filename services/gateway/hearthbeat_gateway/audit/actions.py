@@ -72,6 +72,15 @@ ACTIONS: Mapping[str, Action | Unrecorded] = {
     "POST /devices/{deviceId}/credentials": Action(
         "device.rekeyed", "replaced the password of the device {name}", _S.DEVICE
     ),
+    "POST /batches": Action("batch.created", "made the batch {name}"),
+    "DELETE /batches/{batchId}": Action("batch.deleted", "deleted the batch {name}"),
+    f"POST {_P}/claims": Action("device.claimed", "claimed the device {name}"),
+    "POST /devices/{deviceId}/release": Action(
+        "device.released", "released the device {name}", _S.DEVICE
+    ),
+    "POST /devices/{deviceId}/retire": Action(
+        "device.retired", "retired the device {name}", _S.DEVICE
+    ),
     f"PUT {_P}/hub": Action("hub.assigned", "made {name} the home's hub", _S.DEVICE),
     f"POST {_P}/pairing": Action("hub.pairing", "set the time for Zigbee devices to join"),
     "PATCH /endpoints/{endpointId}": Action("thing.changed", "changed {name}", _S.THING),

@@ -88,7 +88,7 @@ async def update_device(call: Call[Person], body: DevicePatch) -> pb.UpdateDevic
 async def delete_device(call: Call[Person]) -> None:
     """Delete a device, and close its connection.
 
-    The home's hub needs an owner.
+    A factory device is released instead. The home's hub needs an owner.
     """
     request = pb.DeleteDeviceRequest(
         scope=call.scope, id=call.id("deviceId"), owner_scope=call.caller.scope(Need.OWNER)
@@ -100,7 +100,7 @@ async def delete_device(call: Call[Person]) -> None:
 async def rotate_device_credentials(call: Call[Person]) -> pb.RotateCredentialsResponse:
     """Give a device a new password, and close its connection.
 
-    The home's hub needs an owner.
+    The home's hub needs an owner, and a factory device needs staff.
     """
     request = pb.RotateCredentialsRequest(
         scope=call.scope, id=call.id("deviceId"), owner_scope=call.caller.scope(Need.OWNER)

@@ -1,8 +1,5 @@
 """A thing's past readings, as JSON or for a spreadsheet."""
 
-import csv
-import io
-import re
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated
@@ -15,21 +12,16 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.web import spreadsheets
 from hearthbeat_gateway.web.route import Call, Routes
-from hearthbeat_model.document import Document, Word
+from hearthbeat_gateway.web.spreadsheets import Format
+from hearthbeat_model.document import Document
 from hearthbeat_model.past_readings import MOST_ITEMS, MOST_POINTS, Readings
 from hearthbeat_model.state import FieldName
 
-CSV = "text/csv"
 COLUMNS = ("at", "value", "min", "mean", "max", "count")
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 routes = Routes()
-
-
-class Format(Word):
-    JSON = "json"
-    CSV = "csv"
 
 
 def _with_its_plus(given: object) -> object:
@@ -68,16 +60,12 @@ async def get_readings(call: Call[Person], query: Wanted) -> Readings | Streamin
         points=query.points or 0,
         page=Page(size=query.page_size, token=query.page_token),
     )
-    accepts_csv = call.request.headers.get("accept", "").lower().lstrip().startswith(CSV)
-    if query.format is Format.CSV or (accepts_csv and query.format is None):
+    if spreadsheets.is_wanted(call.request, query.format):
         request.page.size = MOST_ITEMS
         # Asked before the answer begins, so that a refusal is still a problem document.
         first = await call.peers.liveness.GetReadings(request)
-        headers = {
-            "Cache-Control": "no-store",
-            "Content-Disposition": f'attachment; filename="{request.id}.csv"',
-        }
-        return StreamingResponse(_as_csv(call, request, first), headers=headers, media_type=CSV)
+        text, headers = _as_csv(call, request, first), spreadsheets.headers(request.id)
+        return StreamingResponse(text, headers=headers, media_type=spreadsheets.CSV)
     found = await call.peers.liveness.GetReadings(request)
     return Readings.model_validate_json(found.readings_json)
 
@@ -95,19 +83,8 @@ async def _as_csv(
     request.until.FromDatetime(datetime.fromisoformat(page["until"]))
     yield ",".join(columns) + "\r\n"
     while True:
-        text = io.StringIO()
-        csv.writer(text).writerows(
-            [_cell(it.get(name)) for name in columns] for it in page["items"]
-        )
-        yield text.getvalue()
+        yield spreadsheets.lines(map(it.get, columns) for it in page["items"])
         if not page["nextPageToken"]:
             return
         request.page.token = page["nextPageToken"]
         page = from_json((await call.peers.liveness.GetReadings(request)).readings_json)
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run a text that begins like a formula, also after a `;` or a tab."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
