@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from hearthbeat_cli.client.homes import Home
     from hearthbeat_cli.client.terminal import Terminal
 
-home_commands = typer.Typer(help="List homes, or make one.", no_args_is_help=True)
-device_commands = typer.Typer(help="Add a hub or a Wi-Fi device.", no_args_is_help=True)
+home_commands = typer.Typer(help="List, make or edit homes.", no_args_is_help=True)
+device_commands = typer.Typer(help="Add or remove a hub or a device.", no_args_is_help=True)
 routine_commands = typer.Typer(help="Run routines, and keep them in a file.", no_args_is_help=True)
 variable_commands = typer.Typer(help="See, set or add variables.", no_args_is_help=True)
 person_commands = typer.Typer(help="See who is home, or add a person.", no_args_is_help=True)
@@ -132,6 +132,45 @@ def readings(
     _run(json, lambda out: readings.show(out, _home(home), _text(name), field, days, as_csv=csv))
 
 
+def set_thing(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME SETTING...",
+            help="A thing, then on, off, toggle, brightness=40 or brightness+=10.",
+        ),
+    ],
+    fade: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="How long a lamp takes.")
+    ] = None,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Set a thing, and wait for it to confirm."""
+    from hearthbeat_cli.client import setting
+
+    _run(json, lambda out: setting.set_thing(out, _home(home), words, fade))
+
+
+def fleet(
+    search: Annotated[
+        list[str] | None, typer.Argument(help="A serial, a device, a home or a customer's email.")
+    ] = None,
+    status: Annotated[str | None, typer.Option(help="online, offline or not_heard_from.")] = None,
+    model: Annotated[str | None, typer.Option(help="Only devices of this model.")] = None,
+    batch: Annotated[str | None, typer.Option(help="Only those of the batch with this id.")] = None,
+    firmware: Annotated[str | None, typer.Option(help="Only those with this version.")] = None,
+    json: Json = False,
+) -> None:
+    """Show offline rates by firmware, model and batch. With a search or a status, list devices."""
+    from hearthbeat_cli.client import fleet, sign_in
+
+    filters = {"status": status, "model": model, "batch": batch, "firmware": firmware}
+    _run(
+        json, lambda out: fleet.show(out, sign_in.current().api(), search=_text(search), **filters)
+    )
+
+
 @home_commands.command("list")
 def list_homes(json: Json = False) -> None:
     """List the homes that you can see."""
@@ -153,6 +192,21 @@ def add_home(
 
     place = time_zone, latitude, longitude
     _run(json, lambda out: homes.add(out, sign_in.current().api(), _text(name), *place))
+
+
+@home_commands.command("edit")
+def edit_home(
+    name: Annotated[str | None, typer.Option(help="What to call it.")] = None,
+    time_zone: Annotated[str | None, typer.Option(help="Such as Europe/London.")] = None,
+    latitude: Annotated[float | None, typer.Option(help="South is negative.")] = None,
+    longitude: Annotated[float | None, typer.Option(help="West is negative.")] = None,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Rename a home, or say where it is."""
+    from hearthbeat_cli.client import homes
+
+    _run(json, lambda out: homes.edit(out, _home(home), name, time_zone, latitude, longitude))
 
 
 @device_commands.command("add")
@@ -182,6 +236,19 @@ def renew_password(name: Name, home: HomeName = None, json: Json = False) -> Non
     _run(json, lambda out: devices.new_password(out, _home(home), _text(name)))
 
 
+@device_commands.command("remove")
+def remove_device(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """Remove a device from the home. One that came with a claim code is released."""
+    from hearthbeat_cli.client import devices
+
+    _run(json, lambda out: devices.remove(out, _home(home), _text(name), yes=yes))
+
+
 @routine_commands.command("list")
 def list_routines(home: HomeName = None, json: Json = False) -> None:
     """List the routines, with what starts each and whether it can run."""
@@ -209,6 +276,18 @@ def run_routine(
     _run(
         json, lambda out: runs.start(out, _home(home), _text(name), trigger, force=force, wait=wait)
     )
+
+
+@routine_commands.command("cancel")
+def cancel_runs(
+    name: Annotated[list[str], typer.Argument(metavar="NAME", help="A routine, or one run's id.")],
+    home: HomeName = None,
+    json: Json = False,
+) -> None:
+    """End a routine's runs that are under way. What was sent stays sent."""
+    from hearthbeat_cli.client import runs
+
+    _run(json, lambda out: runs.cancel(out, _home(home), _text(name)))
 
 
 @routine_commands.command("history")
