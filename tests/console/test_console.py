@@ -4,6 +4,7 @@ import re
 from contextlib import contextmanager
 
 import paho.mqtt.client as mqtt
+from paho.mqtt import publish
 from playwright.sync_api import expect
 
 from hearthbeat_gateway.web import routine_schema
@@ -421,4 +422,30 @@ def test_the_fleet_is_searched_and_filtered_and_back_finds_it_so(console, platfo
     console.page.go_back()
     expect(console.field("Search devices")).to_have_value("DOCK")
     expect(console.main.get_by_role("button", pressed=True)).to_contain_text("Not heard from")
+    expect(console.main.get_by_role("listitem")).to_have_count(2)
+
+
+def test_the_fleet_is_narrowed_by_the_version_that_a_device_states(console, platform):
+    version = "<img src=x>" + "9" * 50
+    home = platform.api.new_home("Old Orchard")
+    platform.api.new_device(home, "generic", "Pump")
+    login = platform.api.new_device(home, "battery", "Probe")["mqtt"]
+    publish.single(
+        f"{login['topicPrefix']}/telemetry",
+        f'{{"firmware": "{version}"}}',
+        hostname="127.0.0.1",
+        port=platform.mqtt_port,
+        client_id=login["clientId"],
+        auth={"username": login["username"], "password": login["password"]},
+    )
+    wait_for(lambda: platform.api.read("/fleet?search=orchard&status=online")["items"])
+    console.open("/fleet", "Fleet")
+    console.fill({"Search devices": "orchard"})
+    expect(console.main.get_by_role("listitem")).to_have_count(2)
+    group = console.main.get_by_role("row").filter(has_text=version)
+    expect(group).to_contain_text("0 of 1 offlinetoo few to compare")
+    group.get_by_role("button").click()
+    expect(console.main.get_by_role("listitem")).to_have_text([re.compile("Probe.*Old Orchard")])
+    assert console.faults_on_a_phone() == []
+    console.press(f"Clear firmware {version}")
     expect(console.main.get_by_role("listitem")).to_have_count(2)

@@ -40,7 +40,8 @@ function aboutCard(device) {
   return card({ title: "About" }, facts([
     ["Last seen", device.lastSeen && `${moment(device.lastSeen)} (${ago(device.lastSeen)})`],
     ["Voice", device.voice && plain(device.voice)],
-    ...Object.entries(device.telemetry ?? {}).map(telemetryLine),
+    ["Firmware", device.firmware],
+    ...Object.entries(device.telemetry ?? {}).filter(([name]) => name !== "firmware").map(telemetryLine),
     ["Topic prefix", h("code", device.topicPrefix)],
     ["Id", h("code", device.id)],
   ]));

@@ -14,9 +14,9 @@ export const moreDevicesNote = () => home.hasMoreDevices &&
 
 export const seen = ({ lastSeen }) => (lastSeen ? `seen ${ago(lastSeen)}` : "never seen");
 
-export function deviceRow(device, place) {
+function deviceRow(device) {
   const href = `#/homes/${device.propertyId}/devices/${device.id}`;
-  const detail = [place, KINDS[device.kind].label, seen(device)].filter(Boolean).join(" · ");
+  const detail = `${KINDS[device.kind].label} · ${seen(device)}`;
   return row({ key: device.id, shape: "device", title: device.name, href, detail }, concern(device), status(device.status));
 }
 
@@ -30,7 +30,7 @@ export function devicesScreen() {
     return page({ title: "Devices", lead: "Hubs and Wi-Fi devices, each with a connection of its own.", actions, narrow: true },
       moreDevicesNote(),
       devices.length
-        ? card({}, list(devices, (some) => rows(some.map((device) => deviceRow(device)))))
+        ? card({}, list(devices, (some) => rows(some.map(deviceRow))))
         : empty("device", "No devices yet", "Add one, and you will get the settings to paste into it."));
   }
   return { view };
