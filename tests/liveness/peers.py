@@ -43,11 +43,16 @@ class Ingest(ingest_pb2_grpc.IngestServiceServicer):
         self.status = common.STATUS_ONLINE
         self.silence = timedelta()
         self.gaps = []
+        self.devices = {}
 
     async def GetHub(self, request, context=None):
         seen = times.to_timestamp(times.now() - self.silence)
         hub = ingest_pb2.Device(id=self.hub_id, name="Hub", status=self.status, last_seen=seen)
         return ingest_pb2.GetHubResponse(device=hub if self.hub_id else None)
+
+    async def GetDevices(self, request, context=None, timeout=None):
+        found = [self.devices[id] for id in request.ids if id in self.devices]
+        return ingest_pb2.GetDevicesResponse(items=found)
 
     async def ListGaps(self, request, context=None):
         return ingest_pb2.ListGapsResponse(

@@ -1,32 +1,24 @@
-"""Refreshes and direct commands: queue the jobs, send the hub's share, and wait for their ends."""
+"""Refreshes and direct commands: queue the jobs, send them, and wait for their ends."""
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
-from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
-from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import render, signals, tables
 from hearthbeat_liveness.core import jobs as rules
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, is_sent_to
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
 from hearthbeat_liveness.errors import KEY_REUSED
+from hearthbeat_liveness.sending import Recipients
 from hearthbeat_liveness.store import endpoints, jobs
 from hearthbeat_liveness.store.home import Store, zone_of
 from hearthbeat_model.connectors import ReadOperation, SetOperation
-from hearthbeat_model.document import Message
-from hearthbeat_model.run import ActionResult
-from hearthbeat_model.thing_messages import Command, Read
-from hearthbeat_model.topics import Channel
 from hearthbeat_model.wanted import Order
 
 if TYPE_CHECKING:
@@ -41,17 +33,15 @@ class Asking:
 
     def __init__(self, store: Store, ingest: "IngestServiceAsyncStub", property_id: str) -> None:
         self._store = store
-        self._ingest = ingest
         self._property_id = property_id
         self._waiter = new_id("ask")
-        self._hub_id = ""
-        self._hub_refusal: str | None = "no_hub"
+        self._recipients = Recipients(store, ingest, property_id)
         self._reading_time = timedelta()
 
     async def refresh(self, targets: Sequence[Endpoint]) -> list[pb.Endpoint]:
         store, by_id = self._store, {endpoint.id: endpoint for endpoint in targets}
         refresh = Refresh(targets, store.now())
-        await self._find_hub([endpoint for endpoint in targets if endpoint.can_be_read])
+        await self._recipients.find([endpoint for endpoint in targets if endpoint.can_be_read])
         asked: dict[str, Job] = {}
         async with signals.listening(store.bus.client, self._waiter) as pause:
             while not refresh.is_over(store.now()):
@@ -73,7 +63,7 @@ class Asking:
         fingerprint = _digest(target_id, *order.model_dump(exclude_none=True).values())
         if idempotency_key:
             self._waiter = _digest(self._property_id, idempotency_key)
-        await self._find_hub(targets)
+        await self._recipients.find(targets)
         async with signals.listening(self._store.bus.client, self._waiter) as pause:
             async with self._store.home(self._property_id) as home:
                 earlier = await jobs.find(home.connection, tables.jobs.c.waiter == self._waiter)
@@ -81,7 +71,7 @@ class Asking:
                     raise KEY_REUSED()
                 new = [] if earlier else self._writes(targets, order, fingerprint)
                 await jobs.add(home, new)
-            await self._send(new)
+            await self._recipients.send(new, self._reading_time)
             asked = earlier or new
             ended = {job.endpoint_id: job for job in asked if job.result}
             while pending := [job for job in asked if job.endpoint_id not in ended]:
@@ -102,16 +92,6 @@ class Asking:
         async with self._store.read() as connection:
             return await endpoints.of_home(connection, self._property_id, *where)
 
-    async def _find_hub(self, targets: Sequence[Endpoint]) -> None:
-        if any(endpoint.route == HUB for endpoint in targets):
-            answer = await self._ingest.GetHub(GetHubRequest(property_id=self._property_id))
-            if answer.HasField("device"):
-                hub = answer.device
-                seen = from_timestamp(hub.last_seen) if hub.HasField("last_seen") else None
-                offline = hub.status == STATUS_OFFLINE
-                self._hub_id = hub.id
-                self._hub_refusal = rules.hub_refusal(offline, seen, self._store.now())
-
     def _job(
         self, endpoint: Endpoint, operation: ReadOperation | SetOperation, now: datetime
     ) -> Job:
@@ -126,10 +106,7 @@ class Asking:
             deadline=now + rules.wait_for(endpoint),
             waiter=self._waiter,
         )
-        job = rules.admitted(job, endpoint, now)
-        if endpoint.route == HUB and self._hub_refusal and not job.result:
-            return job.ending(ActionResult.FAILED, self._hub_refusal)
-        return job
+        return self._recipients.unless_refused(rules.admitted(job, endpoint, now))
 
     def _writes(self, targets: Sequence[Endpoint], order: Order, fingerprint: str) -> list[Job]:
         writes, now = [], self._store.now()
@@ -137,38 +114,26 @@ class Asking:
         for endpoint in targets:
             job = self._job(endpoint, rules.share_of(order, endpoint), now)
             if job.route == HUB:
-                job = rules.within_features(job, endpoint.traits, self._hub_id)
-            deadline = job.deadline + self._reading_time if job.route == HUB else job.deadline
+                job = rules.within_features(job, endpoint.traits, self._recipients.hub_id)
+            deadline = job.deadline + self._reading_time if is_sent_to(job.route) else job.deadline
             writes.append(replace(job, fingerprint=fingerprint, deadline=deadline))
         return writes
 
     async def _read(self, targets: Sequence[Endpoint], refresh: Refresh) -> list[Job]:
         operation, round_id = ReadOperation(kind="read"), new_id("read")
         async with self._store.home(self._property_id) as home:
-            reads = []
+            reads, numbers = [], dict[str, int]()
             for index, endpoint in enumerate(targets):
                 job = self._job(endpoint, operation, home.now)
-                if endpoint.route == HUB:
-                    window = rules.wait_for(endpoint).seconds
-                    job = replace(job, id=f"{round_id}_{window}_{index // READS_PER_MESSAGE}")
+                if is_sent_to(endpoint.route):
+                    # Two routes may use one address, so each has ids of its own.
+                    route = numbers.setdefault(endpoint.route, len(numbers))
+                    window, part = rules.wait_for(endpoint).seconds, index // READS_PER_MESSAGE
+                    job = replace(job, id=f"{round_id}_{route}_{window}_{part}")
                 reads.append(replace(job, deadline=refresh.give_up_at(job.deadline)))
             await jobs.add(home, reads)
-        await self._send(reads)
+        await self._recipients.send(reads)
         return reads
-
-    async def _send(self, queued: Sequence[Job]) -> None:
-        """Publish the hub's jobs, once. A connector comes for its own."""
-        for_hub = [job for job in queued if job.route == HUB and not job.result]
-        if not for_hub:
-            return
-        messages = _messages(for_hub, self._reading_time)
-        try:
-            await self._store.bus.send(self._hub_id, Channel.THINGS, *messages)
-        except Problem:
-            async with self._store.home(self._property_id) as home:
-                await jobs.finish(
-                    home, [j.ending(ActionResult.FAILED, "queue_failed") for j in for_hub]
-                )
 
     async def _ended(self, pending: Sequence[Job]) -> list[Job]:
         """Those of `pending` that have ended, by an answer or by their deadline."""
@@ -195,27 +160,6 @@ class Asking:
                 check = Check(CheckResult.ANSWERED)
             verdicts.append(render.checked(render.endpoint(endpoint, zone, now), check))
         return verdicts
-
-
-def _messages(for_hub: Sequence[Job], reading_time: timedelta) -> list[Message]:
-    messages: list[Message] = []
-    reads: defaultdict[tuple[str, datetime], list[str]] = defaultdict(list)
-    for job in for_hub:
-        if isinstance(job.operation, SetOperation):
-            messages.append(
-                Command(
-                    id=job.id,
-                    address=job.address,
-                    set=job.operation.set,
-                    transition_seconds=job.operation.transition_seconds,
-                    expires_at=job.deadline - reading_time,
-                )
-            )
-        else:
-            reads[job.id, job.deadline].append(job.address)
-    for (read_id, deadline), addresses in reads.items():
-        messages.append(Read(id=read_id, addresses=tuple(addresses), expires_at=deadline))
-    return messages
 
 
 def _digest(*parts: object) -> str:

@@ -14,6 +14,9 @@ from hearthbeat_chassis.database import Instant, insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness import tables
+from hearthbeat_liveness.core import node
+from hearthbeat_liveness.core.endpoint import OF_A_NODE
+from hearthbeat_liveness.store import nodes
 from hearthbeat_liveness.store.endpoints import OWN
 from hearthbeat_liveness.store.home import IN_LOCK_ORDER, Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
@@ -69,8 +72,10 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
         if restored or crashed or away > LONG_PAUSE:
             await _start_catching_up(connection, now, min(last.at, now))
             store.wake[Chore.RESYNC].set()
+            store.wake[Chore.RESYNC_NODES].set()
         if restored:
-            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | OWN)
+            never_stale = OWN | endpoints.c.route.startswith(OF_A_NODE)
+            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | never_stale)
             await connection.execute(fresh.values(restored=True, stale_at=now))
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at
@@ -89,6 +94,8 @@ async def _start_catching_up(connection: AsyncConnection, now: datetime, since: 
     behind = living.values(behind_since=now, resync_at=now, recount_since=recount_since)
     if count := (await connection.execute(behind)).rowcount:
         log.info("the stored states may be behind, so %d homes are asked for theirs again", count)
+    in_homes = tables.nodes.update().where(tables.nodes.c.property_id.is_not(None))
+    await connection.execute(in_homes.values(resyncs=0, resync_at=now))
 
 
 async def unbroken(connection: AsyncConnection, since: datetime, now: datetime) -> bool:
@@ -133,4 +140,17 @@ async def resync_due(store: Store) -> timedelta | None:
         await store.bus.send(home.row.hub_id, Channel.THINGS, Resync())
 
     pause = await sweep(store, homes.c.resync_at, ask, most_homes=RESYNCS_A_SECOND)
+    return None if pause is None else max(pause, timedelta(seconds=1))
+
+
+async def resync_due_nodes(store: Store) -> timedelta | None:
+    due = tables.nodes.c.resync_at
+
+    async def ask(home: Home) -> None:
+        behind = await nodes.of_home(home, due <= home.now)
+        await nodes.save(home.connection, [node.asked(each, home.now) for each in behind])
+        for each in behind:
+            await store.bus.send(each.id, Channel.THINGS, Resync())
+
+    pause = await sweep(store, due, ask, most_homes=RESYNCS_A_SECOND)
     return None if pause is None else max(pause, timedelta(seconds=1))

@@ -1,4 +1,4 @@
-"""What a connector says and takes, and the routines' effects that become its jobs."""
+"""What a connector says, and the jobs that it takes."""
 
 from datetime import datetime, timedelta
 
@@ -6,10 +6,10 @@ from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_liveness import news, signals, tables
 from hearthbeat_liveness.core import jobs as rules
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import HUB, Traits
+from hearthbeat_liveness.core.endpoint import Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_connector
-from hearthbeat_liveness.core.jobs import AnyOperation, Job
+from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.errors import TOO_MANY_ENDPOINTS
 from hearthbeat_liveness.store import endpoints, jobs, routes
@@ -102,30 +102,6 @@ async def _follow_up(home: Home, job: Job, given: Answer) -> None:
         await news.route_works(home, job.route, home.now)
     elif given.outcome in (ReadOutcome.NO_ANSWER, ReadOutcome.PROVIDER_DOWN) or not job.result:
         await endpoints.have_refreshed(home, thing)
-
-
-async def start_effect(
-    home: Home, effect_id: str, endpoint_id: str, operation: AnyOperation, deadline: datetime
-) -> None:
-    if await jobs.of_home(home, tables.jobs.c.id == effect_id):
-        return
-    found = await endpoints.get(home.connection, endpoint_id)
-    endpoint = found if found and found.property_id == home.id and found.route != HUB else None
-    job = Job(
-        property_id=home.id,
-        id=effect_id,
-        address=endpoint.address if endpoint else "",
-        endpoint_id=endpoint_id,
-        route=endpoint.route if endpoint else HUB,
-        operation=operation,
-        created_at=home.now,
-        deadline=deadline,
-        waiter=None,
-    )
-    if endpoint:
-        await jobs.add(home, [rules.admitted(job, endpoint, home.now)])
-    else:
-        await jobs.add(home, [job.ending(ActionResult.FAILED, "missing_thing")])
 
 
 def _report(address: str, said: PushedState | Answer, at: datetime) -> Report:

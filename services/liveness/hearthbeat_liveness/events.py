@@ -1,20 +1,29 @@
 """What other services announce. Each handler tolerates repeats and any order."""
 
+from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceStatusChanged, HubAssigned
+from hearthbeat.ingest.v1.ingest_pb2 import (
+    DEVICE_KIND_NODE,
+    DeviceClaimed,
+    DeviceDeleted,
+    DeviceReleased,
+    DeviceStatusChanged,
+    HubAssigned,
+)
 from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_liveness import holding, own_things, tables
+from hearthbeat_liveness import holding, node_moves, own_things, tables
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.endpoint import HUB, OF_A_NODE
 from hearthbeat_liveness.core.incidents import Change, Watch
-from hearthbeat_liveness.store import endpoints, routes, watches
+from hearthbeat_liveness.core.node import Placement
+from hearthbeat_liveness.store import endpoints, nodes, routes, watches
 from hearthbeat_liveness.store.home import Chore, Store, unless_gone
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
@@ -28,6 +37,8 @@ def handlers(store: Store) -> EventHandlers:
         HubAssigned: partial(unless_gone, _hub_assigned, store),
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
         DeviceDeleted: partial(unless_gone, _device_deleted, store),
+        DeviceClaimed: partial(_device_claimed, store),
+        DeviceReleased: partial(unless_gone, _device_released, store),
         WritesUnanswered: partial(unless_gone, _writes_unanswered, store),
     }
 
@@ -72,13 +83,15 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
     async with store.home(device.property_id) as home:
         if device.id == home.row.hub_id:
             route = await routes.change(
-                home, HUB, lambda known: health.with_hub_status(known, down, at, home.now)
+                home, HUB, lambda known: health.with_status(known, down, at, home.now)
             )
             if down and route.lost:
                 return  # The household already knows that the hub's things are out of reach.
             if not down and home.row.resync_at:
                 await home.update(resync_at=home.now)
                 home.chores.add(Chore.RESYNC)
+        elif device.kind == DEVICE_KIND_NODE:
+            await node_moves.status_changed(home, device.id, down, at)
         await watches.observe(home, [Change(device.id, device.name, down, device.explanation, at)])
 
 
@@ -86,11 +99,30 @@ async def _writes_unanswered(store: Store, event: WritesUnanswered) -> None:
     """Refresh the things that a routine wrote to in vain, whether or not its hub suspects them."""
     column = tables.endpoints.c
     named = column.id.in_(list(event.endpoint_ids))
+    sent_to = (column.route == HUB) | column.route.startswith(OF_A_NODE)
     async with store.home(event.property_id) as home:
-        await endpoints.have_refreshed(home, named & (column.route == HUB))
+        await endpoints.have_refreshed(home, named & sent_to)
+
+
+async def _device_claimed(store: Store, event: DeviceClaimed) -> None:
+    if event.device.kind == DEVICE_KIND_NODE:
+        await node_moves.place(store, [node_moves.placement_of(event.device)])
+
+
+async def _device_released(store: Store, event: DeviceReleased) -> None:
+    await _device_left(store, event.property_id, event.device_id, from_timestamp(event.at))
 
 
 async def _device_deleted(store: Store, event: DeviceDeleted) -> None:
+    await _device_left(store, event.property_id, event.device_id, store.now())
+
+
+async def _device_left(store: Store, property_id: str, device_id: str, at: datetime) -> None:
     """A blank watch dated now stays behind, so that a late status event changes nothing."""
-    async with store.home(event.property_id) as home:
-        await watches.save(home, [Watch(event.device_id, changed_at=home.now)])
+    await node_moves.place(store, [Placement(device_id, None, at)])
+    if not property_id:
+        return  # It was waiting to be claimed.
+    async with store.home(property_id) as home:
+        if not await nodes.of_home(home, tables.nodes.c.id == device_id):  # Not claimed again.
+            await node_moves.leave(home, device_id)
+            await watches.save(home, [Watch(device_id, changed_at=home.now)])

@@ -1,4 +1,4 @@
-"""A hub's answers to reads and commands: what they say of things, and how they end their jobs."""
+"""A hub's or a node's answers: what they say of things, and how they end their jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,31 +7,33 @@ from datetime import datetime, timedelta
 from hearthbeat_liveness import news
 from hearthbeat_liveness.core import recheck
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.endpoint import node_of
 from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import MAX_MEMBERS
-from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job
+from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job, checked
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.store import jobs
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
-from hearthbeat_model.features import Feature
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.thing_messages import CommandAnswer, CommandAnswers, ReadAnswer, ThingsUp
 
 
 @dataclass
 class Asked:
-    """The jobs that one hub answers in a batch, each known by its id and its thing's address."""
+    """The jobs that one hub or node answers in a batch, by id and by their thing's address."""
 
     home: Home
+    route: str
+    dates_readings: bool
+    """It tells its readings apart, so none is taken from its answers."""
     named: set[tuple[str, str]] = field(default_factory=set)
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)
     ended: list[Job] = field(default_factory=list)
 
     def find(self, job_id: str, address: str, kind: str) -> Job | None:
         job = self.jobs.get((job_id, address))
-        return job if job and job.route == HUB and job.operation.kind == kind else None
+        return job if job and job.operation.kind == kind else None
 
     def end(self, job: Job, result: str, reason: str | None) -> None:
         ended = self.jobs[job.id, job.address] = job.ending(result, _reason(reason))
@@ -52,9 +54,10 @@ def answered(message: ThingsUp) -> list[tuple[str, str]]:
 
 async def load_jobs(hubs: Sequence[Asked]) -> None:
     if wanted := [(asked.home.id, *key) for asked in hubs for key in asked.named]:
-        by_home = {asked.home.id: asked for asked in hubs}
+        by_route = {(asked.home.id, asked.route): asked for asked in hubs}
         for job in await jobs.at_keys(hubs[0].home.connection, wanted):
-            by_home[job.property_id].jobs[job.id, job.address] = job
+            if asked := by_route.get((job.property_id, job.route)):
+                asked.jobs[job.id, job.address] = job
 
 
 async def finish_jobs(hubs: Sequence[Asked]) -> None:
@@ -65,8 +68,7 @@ async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetim
     job_id, results = one_line(message.id), {r.address: r for r in message.results}
     good = [result for result in message.results if result.outcome is ReadOutcome.STATE]
     reports = [
-        _report(asked.home, r.address, r.state, asked.find(job_id, r.address, "read"), at)
-        for r in good
+        _report(asked, r.address, r.state, asked.find(job_id, r.address, "read"), at) for r in good
     ]
     await news.weigh_reports(draft, reports)
     outcomes = {result.outcome: _reason(result.reason) for result in message.results}
@@ -83,11 +85,12 @@ async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetim
 async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: datetime) -> None:
     job = asked.find(one_line(message.id), message.address, "set")
     if message.state:
-        await news.weigh_reports(
-            draft, [_report(asked.home, message.address, message.state, job, at)]
-        )
+        await news.weigh_reports(draft, [_report(asked, message.address, message.state, job, at)])
     if job is None:
         return
+    thing = draft.things.get(job.address)
+    if thing and node_of(job.route):
+        message = checked(job, message, thing.traits)
     follow_up = recheck.suspected if message.reason in UNANSWERED else None
     if not job.result:
         members = [
@@ -97,15 +100,14 @@ async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: d
         asked.end(replace(job, members=members or None), message.result, message.reason)
         if message.reason == STILL_MOVING:
             follow_up = recheck.on_its_way
-    if follow_up and (thing := draft.things.get(job.address)):
+    if follow_up and thing:
         draft.change([follow_up(thing, draft.home.now)])
         draft.home.chores.add(Chore.RECHECK)
 
 
-def _report(home: Home, address: str, state: State, job: Job | None, at: datetime) -> Report:
+def _report(asked: Asked, address: str, state: State, job: Job | None, at: datetime) -> Report:
     """An answer that was held up or repeated was made by its job's deadline, not on arrival."""
-    features = (home.row.hub_features or {}).get(home.row.hub_id, ())
-    keep = Keep.NONE if Feature.READINGS in features else Keep.CHANGES
+    keep = Keep.NONE if asked.dates_readings else Keep.CHANGES
     if job is None:
         return Report(address, state, at, keep=keep)
     age = max(at - job.deadline, timedelta())

@@ -10,16 +10,20 @@ from hearthbeat_liveness.core.endpoint import HUB, hub_route_id
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.drafts import Draft
-from hearthbeat_model.thing_messages import MOST_DETAIL, Health
+from hearthbeat_model.thing_messages import MOST_DETAIL, Health, HubTrouble
+
+
+def trouble_of(said: HubTrouble, at: datetime, *, route_down: bool) -> health.Trouble:
+    since = at - timedelta(milliseconds=said.age_ms)
+    return health.Trouble(said.reason, since, route_down, one_line(said.detail, MOST_DETAIL))
 
 
 async def take(draft: Draft, message: Health, at: datetime) -> None:
     home = draft.home
     troubles: defaultdict[str, list[health.Trouble]] = defaultdict(list)
     for each in message.troubles:
-        since, detail = at - timedelta(milliseconds=each.age_ms), one_line(each.detail, MOST_DETAIL)
         id = hub_route_id(each.route) if each.route_down else None
-        troubles[id or HUB].append(health.Trouble(each.reason, since, each.route_down, detail))
+        troubles[id or HUB].append(trouble_of(each, at, route_down=each.route_down))
     known = {route.id: route for route in await routes.of_hub(home)}
     if HUB in known and outranks(known[HUB].admitted_at, at, home.now):
         return

@@ -2,21 +2,18 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
-
-from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import holding, news
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.inventory import from_hub
-from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.salvage import NO_ADDRESS
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Home
-from hearthbeat_liveness.tables import inventory_parts as parts
+from hearthbeat_liveness.store.inventory_parts import Parts
+from hearthbeat_liveness.tables import inventory_parts
 from hearthbeat_model.document import Message
 from hearthbeat_model.thing_messages import Inventory, InventoryStored, Resync
 
@@ -26,9 +23,10 @@ async def take_part(draft: Draft, message: Inventory, at: datetime) -> list[Mess
     home = draft.home
     if outranks(home.row.inventory_at, at, home.now):
         return []  # Delivered late or again. If the hub still means it, it sends it anew.
-    whole = await _assemble(home, message, at)
-    if not whole:
+    parts = Parts(home.connection, inventory_parts.c.property_id, home.id, home.id)
+    if not (whole := await parts.add(message, at)):
         return []
+    await parts.clear()
     async with draft.in_database():
         return await _take_whole(home, whole, at)
 
@@ -53,26 +51,3 @@ async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[
     since = await recounts.wanted_since(home)
     stored = InventoryStored(id=whole[0].id, keeps_readings=True, recount_since=since)
     return [*([Resync()] if behind else []), stored]
-
-
-async def _assemble(home: Home, message: Inventory, at: datetime) -> list[Inventory]:
-    """Keep this part, and return every part in order once all are here."""
-    connection, own = home.connection, parts.c.property_id == home.id
-    inventory_id = one_line(message.id)
-    same = parts.c.inventory_id == inventory_id
-    await connection.execute(parts.delete().where(own, ~same, parts.c.at < at))
-    part = insert(connection, parts).values(
-        property_id=home.id,
-        inventory_id=inventory_id,
-        part=min(message.part, message.parts),
-        at=at,
-        message=message.model_dump_json(),
-    )
-    await connection.execute(part.on_conflict_do_nothing())
-    held = select(parts.c.part).where(own, same, parts.c.part < message.parts)
-    if len((await connection.execute(held)).all()) < message.parts:
-        return []
-    texts = await connection.scalars(held.with_only_columns(parts.c.message).order_by(parts.c.part))
-    whole = [Inventory.model_validate_json(text) for text in texts]
-    await connection.execute(parts.delete().where(own, same))
-    return whole

@@ -15,6 +15,7 @@ from hearthbeat_liveness.store import drafts
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_model.document import Message
+from hearthbeat_model.features import Feature
 from hearthbeat_model.thing_messages import (
     CommandAnswer,
     CommandAnswers,
@@ -33,7 +34,7 @@ from hearthbeat_model.thing_messages import (
 from hearthbeat_model.topics import Channel
 
 # History and watches keep one change for each moment, so each message gets its own.
-_MOMENT = timedelta(microseconds=1)
+MOMENT = timedelta(microseconds=1)
 # How long after one dispute the resync for another waits.
 RESYNC_PAUSE = timedelta(seconds=30)
 
@@ -55,10 +56,11 @@ class _Hub:
     replies: list[Message] = field(default_factory=list)
 
 
-async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> None:
+async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> list[FromHub[ThingsUp]]:
     """One transaction. Reports and answers take the same few statements, however many they are.
 
-    A hub that is not assigned gets no reply, and so repeats itself until it is.
+    Returns the messages that are not from a home's hub. A hub that is not assigned gets no reply,
+    and so repeats itself until it is.
     """
     async with store.homes_of_hubs({delivery.hub_id for delivery in batch}) as homes:
         hubs = _sort_by_hub(batch, homes)
@@ -73,19 +75,25 @@ async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> None:
     for delivery in batch:
         if isinstance(delivery.message, PairAnswer):
             await pairing.pass_on(store, delivery.hub_id, delivery.message)
+    assigned = {hub.id for hub in hubs}
+    return [delivery for delivery in batch if delivery.hub_id not in assigned]
 
 
 def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> list[_Hub]:
     """Also notes the things and jobs that each hub names, so that only those are loaded."""
-    hubs = {h.row.hub_id: _Hub(h.row.hub_id, Draft(h, HUB), Asked(h)) for h in homes}
+    hubs = {}
+    for home in homes:
+        id = home.row.hub_id
+        dates_readings = Feature.READINGS in (home.row.hub_features or {}).get(id, ())
+        hubs[id] = _Hub(id, Draft(home, HUB), Asked(home, HUB, dates_readings))
     for delivery in batch:
         if hub := hubs.get(delivery.hub_id):
             hub.deliveries.append(delivery)
-            hub.draft.addresses.update(_name_things(delivery.message, hub.asked))
+            hub.draft.addresses.update(name_things(delivery.message, hub.asked))
     return list(hubs.values())
 
 
-def _name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
+def name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
     if isinstance(message, States):
         for report in message.reports:
             yield report.address
@@ -103,20 +111,16 @@ def _name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
 async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
     draft, message, at = hub.draft, delivery.message, delivery.at
     if delivery is not hub.deliveries[0]:
-        draft.home.now += _MOMENT
+        draft.home.now += MOMENT
     match message:
         case States():
             await _take_states(draft, message, at)
-            hub.replies += [StatesStored(id=m.id) for m in delivery.merged if isinstance(m, States)]
-            hub.replies.append(StatesStored(id=message.id))
         case Recount():
-            await recounts.take(draft, message)
-            hub.replies.append(RecountStored(id=message.id))
+            await recounts.take(draft, message, draft.home.row.hub_since)
         case Inventory():
             hub.replies += await hub_inventory.take_part(draft, message, at)
         case Health():
             await hub_health.take(draft, message, at)
-            hub.replies.append(HealthStored(id=message.id))
             if draft.home.row.hold_since:
                 async with draft.in_database():
                     await holding.offer(draft.home)
@@ -129,11 +133,38 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
         case CommandAnswers():
             for answer in message.answers:
                 await hub_answers.take_command(draft, hub.asked, answer, at)
+    hub.replies += acknowledgements(delivery)
+
+
+def acknowledgements(delivery: FromHub[ThingsUp]) -> list[Message]:
+    """An inventory's are not among these, since they depend on what it changed."""
+    match message := delivery.message:
+        case States():
+            merged = (each for each in delivery.merged if isinstance(each, States))
+            return [StatesStored(id=each.id) for each in (*merged, message)]
+        case Recount():
+            return [RecountStored(id=message.id)]
+        case Health():
+            return [HealthStored(id=message.id)]
+    return []
 
 
 async def _take_states(draft: Draft, message: States, at: datetime) -> None:
-    home, known, resynced_at = draft.home, draft.things, draft.home.row.inventory_at
-    reports = [
+    home = draft.home
+    reports = reports_of(draft, message, at, home.row.inventory_at)
+    disputed = await weigh(draft, message, reports, at, home.row.hub_since)
+    if message.searching_ms is not None:
+        searching = min(timedelta(milliseconds=message.searching_ms), incidents.LONGEST_HOLD)
+        await home.update(searching_until=at + searching)
+    if disputed:
+        await _ask_for_resync(home)
+
+
+def reports_of(
+    draft: Draft, message: States, at: datetime, resynced_at: datetime | None
+) -> list[Report]:
+    known = draft.things
+    return [
         Report(
             address=r.address,
             state=r.state,
@@ -147,16 +178,23 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
         for r in message.reports
         if not (r.address in known and known[r.address].traits.is_told_to_the_hub)
     ]
+
+
+async def weigh(
+    draft: Draft,
+    message: States,
+    reports: Sequence[Report],
+    at: datetime,
+    joined_at: datetime | None,
+) -> bool:
+    """Returns whether a report is disputed, which only a resync can settle."""
+    known = draft.things
     for r in message.reports:
         if dated := r.readings if r.at is None else [(r.at, r.state)]:
-            recounts.note(draft, r.address, dated)
+            recounts.note(draft, r.address, dated, joined_at)
     disputed = any(r.address in known and is_disputed(known[r.address], r) for r in reports)
     await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
-    if message.searching_ms is not None:
-        searching = min(timedelta(milliseconds=message.searching_ms), incidents.LONGEST_HOLD)
-        await home.update(searching_until=at + searching)
-    if disputed:
-        await _ask_for_resync(home)
+    return disputed
 
 
 async def _ask_for_resync(home: Home) -> None:

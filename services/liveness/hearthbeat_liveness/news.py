@@ -1,4 +1,4 @@
-"""Taking in what a route says of its things, the same way for the hub and for a connector."""
+"""Taking in what a route says of its things, the same way for a hub, a node and a connector."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -58,7 +58,7 @@ async def take_reports(
     changed = await weigh_reports(draft, reports, suspects)
     await drafts.save([draft])
     if changed:
-        await _end_watches(home, {e.id: draft.things[e.address] for e in changed})
+        await end_watches(home, {e.id: draft.things[e.address] for e in changed})
     return draft.things
 
 
@@ -117,8 +117,8 @@ async def route_refuses(home: Home, route: str, reason: str | None, at: datetime
     )
 
 
-async def _end_watches(home: Home, reported: Mapping[str, Endpoint]) -> None:
-    """Confirm the jobs that wait for a connector's thing to be ready, or to arrive."""
+async def end_watches(home: Home, reported: Mapping[str, Endpoint]) -> None:
+    """Confirm the jobs that wait for a connector's or a node's thing to be ready, or to arrive."""
     column = tables.jobs.c
     open_jobs = await jobs.of_home(
         home, jobs.OPEN, column.endpoint_id.in_(list(reported)), column.deadline > home.now

@@ -9,7 +9,7 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness.core.attention import Concern, headline
-from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, Own
+from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, Own, is_sent_to, node_of
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
@@ -47,7 +47,8 @@ def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
         actions=thing.traits.actions,
         sleepy=thing.traits.sleepy,
         address=thing.address,
-        connector_id=thing.route or None,
+        connector_id=None if is_sent_to(thing.route) else thing.route,
+        device_id=node_of(thing.route),
         route=thing.hub_route and thing.hub_route.removeprefix(OF_THE_HUB),
         members=thing.traits.members,
         entities=thing.traits.entities,
@@ -76,7 +77,7 @@ def attention(concern: Concern) -> common_pb2.Attention:
     return common_pb2.Attention(
         severity=common_pb2.Severity.Value(f"SEVERITY_{concern.severity.name}"),
         reason=concern.reason,
-        subject=common_pb2.SUBJECT_DEVICE if concern.of_hub else common_pb2.SUBJECT_ENDPOINT,
+        subject=common_pb2.SUBJECT_DEVICE if concern.of_device else common_pb2.SUBJECT_ENDPOINT,
         subject_id=concern.subject_id,
         name=concern.name,
         explanation=concern.explanation,

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope
-from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest, ListGapsRequest
+from hearthbeat.ingest.v1.ingest_pb2 import GetDevicesRequest, GetHubRequest, ListGapsRequest
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
 from hearthbeat_chassis import history, scope
@@ -19,6 +19,7 @@ from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness import (
     checkpoints,
     connector_route,
+    effects,
     own_things,
     pairing,
     phones,
@@ -28,7 +29,7 @@ from hearthbeat_liveness import (
 )
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
-from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import troubles
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
@@ -254,13 +255,18 @@ class Liveness(LivenessServiceServicer):
             things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
             its_routes = await routes.of_home(connection, property_id)
         found = [concern for thing in things for concern in attention.of_thing(thing, now)]
-        hub_is_offline = any(route.offline_since for route in its_routes)
-        for route in (route for route in its_routes if troubles(route, now)):
+        hub_is_offline = any(route.id == HUB and route.offline_since for route in its_routes)
+        troubled = [route for route in its_routes if troubles(route, now)]
+        if of_nodes := {id: route for route in troubled if (id := node_of(route.id))}:
+            for node in (await self._ingest.GetDevices(GetDevicesRequest(ids=of_nodes))).items:
+                if node.property_id == property_id:
+                    found += attention.of_device(of_nodes[node.id], node.id, node.name, now)
+        for route in (route for route in troubled if not node_of(route.id)):
             if route.id.startswith(OF_THE_HUB) and hub_is_offline:
                 continue
             if route.id == HUB or route.id.startswith(OF_THE_HUB):
                 hub = (await self._ingest.GetHub(GetHubRequest(property_id=property_id))).device
-                found += attention.of_hub(route, hub.id, hub.name, now)
+                found += attention.of_device(route, hub.id, hub.name, now)
             else:
                 found += attention.of_connector(route, things, now)
         return pb.ListAttentionResponse(items=map(render.attention, found))
@@ -363,8 +369,10 @@ class Liveness(LivenessServiceServicer):
         latest = (self._store.now() + LONGEST_EFFECT).timestamp()
         request.deadline.seconds = min(max(request.deadline.seconds, 0), int(latest))
         deadline = from_timestamp(request.deadline)
-        async with self._store.home(_id(request.property_id)) as home:
-            await connector_route.start_effect(home, effect_id, endpoint_id, operation, deadline)
+        property_id = _id(request.property_id)
+        await effects.start(
+            self._store, self._ingest, property_id, effect_id, endpoint_id, operation, deadline
+        )
         return pb.StartEffectResponse()
 
     async def DeclareEndpoints(

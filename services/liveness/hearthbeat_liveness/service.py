@@ -13,7 +13,15 @@ from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_chassis.runtime import running
-from hearthbeat_liveness import checkpoints, events, holding, hub_route, route_watch, sweeps
+from hearthbeat_liveness import (
+    checkpoints,
+    events,
+    holding,
+    hub_route,
+    node_route,
+    route_watch,
+    sweeps,
+)
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.readings import packing
 from hearthbeat_liveness.rechecks import Rechecks
@@ -44,7 +52,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
         )
 
-        from_hubs = partial(hub_route.receive, store)
+        from_hubs = node_route.Receiver(store, ingest).receive
         runtime.spawn(
             consume_hubs(runtime.bus, NAME, Channel.THINGS, FROM_HUB, from_hubs, hub_route.POLICY)
         )
@@ -55,6 +63,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             (Chore.TELL, partial(sweeps.tell_households, store)),
             (Chore.EXPIRE, partial(sweeps.expire_jobs, store)),
             (Chore.RESYNC, partial(checkpoints.resync_due, store)),
+            (Chore.RESYNC_NODES, partial(checkpoints.resync_due_nodes, store)),
             (Chore.HOLD, partial(holding.repeat_due, store)),
         ):
             runtime.spawn(every(sweeps.INTERVAL, sweep, store.wake[chore]))

@@ -130,6 +130,30 @@ inventory_parts = Table(
     Column("message", Text, nullable=False),
 )
 
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("is_node", Boolean, nullable=False, server_default=false()),
+    Column("property_id", Text, index=True),
+    Column("moved_at", Instant),
+    Column("inventory_at", Instant),
+    Column("features", JSON, nullable=False, server_default="[]"),
+    Column("resyncs", Integer),
+    Column("resync_at", Instant, index=True),
+)
+
+node_parts = Table(
+    "node_parts",
+    metadata,
+    Column("node_id", Text, primary_key=True),
+    Column("inventory_id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("property_id", Text, index=True),
+    Column("at", Instant, nullable=False),
+    Column("message", Text, nullable=False),
+)
+
 _OPEN = text("result IS NULL")
 jobs = Table(
     "jobs",

@@ -60,6 +60,9 @@ _NOT_REACHED = {
     "hub_offline": "The hub is offline. Check its power and its network.",
     "hub_not_heard": "The hub has not been heard from lately. Check its power and its network.",
     "hub_no_reply": "The hub did not reply about {name}. Check the hub's network, and try again.",
+    "node_offline": "The device of {name} is offline. Check its power and its network.",
+    "node_no_reply": "The device of {name} did not reply. Check its network, and try again.",
+    "node_left": "The device of {name} is no longer in this home.",
     "expired": "The request for {name} arrived too late. Check the hub's network, and try again.",
     "queue_failed": "The platform could not send the request for {name}. Try again.",
     "budget_exhausted": "Time ran out before {name} was asked. Refresh it by itself.",
@@ -262,7 +265,8 @@ _ROUTINES = {
         "An owner must save it with security consent."
     ),
     "cloud_state": (
-        "{name} tests a connector's thing, which the hub cannot see. Test one of the hub's instead."
+        "{name} tests a node's or a connector's thing, which the hub cannot see. "
+        "Test one of the hub's instead."
     ),
     "phone_presence": (
         "{name} asks who is home, which takes people and works only for the whole home. "

@@ -195,7 +195,7 @@ def _thing(endpoint: Endpoint) -> Thing:
         id=endpoint.id,
         name=endpoint.name,
         capabilities=tuple(endpoint.capabilities),
-        address=None if endpoint.HasField("connector_id") else endpoint.address,
+        address=None if endpoint.connector_id or endpoint.device_id else endpoint.address,
         fields=tuple(endpoint.fields),
         room_id=endpoint.room_id or None,
         enabled=endpoint.enabled,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
 from hearthbeat_liveness.core import route as routes
-from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.route import LeftOut, Route
 from hearthbeat_liveness.core.status import Reason, judge
 from hearthbeat_model import reasons
@@ -39,7 +39,7 @@ class Concern:
     name: str
     explanation: str
     since: datetime | None
-    of_hub: bool = False
+    of_device: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,16 +134,17 @@ def reviewed(thing: Endpoint, now: datetime) -> tuple[Endpoint, list[Finding]]:
     return replace(thing, episodes=episodes), [f for key, f in found.items() if key not in earlier]
 
 
-def of_hub(route: Route, hub_id: str, name: str, now: datetime) -> Iterator[Concern]:
+def of_device(route: Route, device_id: str, name: str, now: datetime) -> Iterator[Concern]:
+    """The troubles of a hub or a node."""
     for trouble in routes.troubles(route, now):
         if route.left_out and trouble.reason == routes.THINGS_LEFT_OUT:
-            words = _explain_left_out(route.left_out)
+            words = _explain_left_out(route.left_out, "device" if node_of(route.id) else "hub")
         else:
             words = f"{reasons.explain(trouble.reason, name)} {trouble.detail}".strip()
         if route.id.startswith(OF_THE_HUB):
             words = f"{route.id.removeprefix(OF_THE_HUB)} is out of reach. {words}"
         severity = Severity.WARNING if trouble.reason == SKIPPED else Severity.FAULT
-        yield Concern(severity, trouble.reason, hub_id, name, words, trouble.since, True)
+        yield Concern(severity, trouble.reason, device_id, name, words, trouble.since, True)
 
 
 def of_connector(route: Route, home: Sequence[Endpoint], now: datetime) -> Iterator[Concern]:
@@ -160,12 +161,12 @@ def named(things: Sequence[Endpoint]) -> str:
     return things[0].name + (f" and {len(things) - 1} more" if things[1:] else "")
 
 
-def _explain_left_out(left_out: LeftOut) -> str:
+def _explain_left_out(left_out: LeftOut, lister: str) -> str:
     names = ", ".join(left_out.names) + (", …" if left_out.count > len(left_out.names) else "")
     return (
-        f"The home leaves out {left_out.count:,} of the hub's things: {names}. It holds "
+        f"The home leaves out {left_out.count:,} of the {lister}'s things: {names}. It holds "
         f"{MAX_ENDPOINTS:,} at most, each with an address of up to 255 characters. Remove things "
-        "that you do not use, then restart the hub."
+        f"that you do not use, then restart the {lister}."
     )
 
 

@@ -11,13 +11,28 @@ from hearthbeat_model.state import Limit, Value
 from hearthbeat_model.variables import Variable
 
 HUB = ""
-"""The `route` of what the home's hub reaches. Any other route is a connector's id."""
+"""The `route` of what the home's hub reaches. Any other is a node's, or a connector's id."""
+OF_A_NODE = "node/"
+"""Begins the `route` of a node's things. The node's id follows."""
 OF_THE_HUB = "hub/"
 """Begins the id under which one of a hub's several routes has its health. Its name follows."""
 
 
 def hub_route_id(name: str) -> str | None:
     return OF_THE_HUB + one_line(name) if name.strip() else None
+
+
+def node_route_id(node_id: str) -> str:
+    return OF_A_NODE + node_id
+
+
+def node_of(route: str) -> str | None:
+    return route.removeprefix(OF_A_NODE) if route.startswith(OF_A_NODE) else None
+
+
+def is_sent_to(route: str) -> bool:
+    """A hub and a node speak the hub protocol, and are sent their jobs. A connector polls."""
+    return route == HUB or route.startswith(OF_A_NODE)
 
 
 class Keeping(StrEnum):
@@ -56,7 +71,7 @@ class Traits:
     entities: Mapping[str, str] = field(default_factory=dict)
     listed_by: str = ""
     features: tuple[str, ...] = ()
-    """The hub whose inventory it came in, and what that hub can do."""
+    """The hub or node whose inventory it came in, and what that can do."""
     own: Own | None = None
 
     @property

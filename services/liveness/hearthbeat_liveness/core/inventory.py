@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits, hub_route_id
+from hearthbeat_liveness.core.endpoint import Endpoint, Traits, hub_route_id, is_sent_to
 from hearthbeat_liveness.core.evidence import ALWAYS_STORED
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
@@ -93,6 +93,11 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
     return Listing(thing.address, name, traits, room, route, thing.on_wall_switch, thing.also)
 
 
+def from_node(thing: ThingInfo, node_id: str, features: tuple[str, ...]) -> Listing:
+    """Named routes and Home Assistant's ids are the hub's alone, and a node's could clash."""
+    return from_hub(thing.model_copy(update={"route": "", "entities": {}}), node_id, features)
+
+
 def from_connector(declared: DeclaredEndpoint) -> Listing:
     capabilities = tuple(dict.fromkeys(map(str, declared.capabilities)))
     standard = [field for field, row in SETTABLE.items() if row.standard]
@@ -111,7 +116,7 @@ def reconcile(
     now: datetime,
 ) -> Reconciled:
     """Make one route's endpoints those listed. At the limit, the ones already here stay."""
-    listed = {it.address: it for it in listings if not (route == HUB and is_own(it.address))}
+    listed = {it.address: it for it in listings if not (is_sent_to(route) and is_own(it.address))}
     of_route = [e for e in home if e.route == route and e.traits.own is None]
     known = {endpoint.address: endpoint for endpoint in of_route}
     moved = _moved(known, listed)

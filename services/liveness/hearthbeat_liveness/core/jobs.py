@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Keeping, Traits
+from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Keeping, Traits, node_of
 from hearthbeat_liveness.core.evidence import is_believable
 from hearthbeat_liveness.core.status import Status, judge
 from hearthbeat_model.agreement import agrees, expected
@@ -18,9 +18,11 @@ from hearthbeat_model.connectors import (
     SecurityOperation,
     SetOperation,
 )
+from hearthbeat_model.features import Feature
 from hearthbeat_model.fields import is_setting, row_of
 from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import Capability, ReadOutcome, State, Value, capability_of
+from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value, capability_of
+from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
 from hearthbeat_model.wanted import Order, Wanted, can_fade, definite, features_for, misfit
 
@@ -57,7 +59,7 @@ AnyOperation: TypeAlias = (
 class Job:
     property_id: str
     id: str
-    """Reads that go to a hub in one message share theirs."""
+    """Reads that go to a hub or a node in one message share theirs."""
     address: str
     endpoint_id: str
     route: str
@@ -113,14 +115,31 @@ def admitted(job: Job, endpoint: Endpoint, now: datetime) -> Job:
         limits = endpoint.traits.limits
         if any(misfit(field, value, limits.get(field)) for field, value in operation.set.items()):
             return job.ending(ActionResult.FAILED, "invalid_value")
+        if node_of(endpoint.route):
+            return _fitted_to_node(job, operation, endpoint)
         if endpoint.route != HUB:  # A hub knows its things' state better, and does this itself.
             return _made_definite(job, operation, endpoint)
+    elif node_of(endpoint.route) and not isinstance(operation, ReadOperation):
+        return job.ending(ActionResult.FAILED, "unsupported_operation")  # No message carries it.
     return job
+
+
+def _fitted_to_node(job: Job, operation: SetOperation, thing: Endpoint) -> Job:
+    """A small firmware lists no features. It gets definite values, to be set at once."""
+    if Feature.FADES not in thing.traits.features:
+        operation = operation.model_copy(update={"transition_seconds": None})
+    if Feature.RELATIVE_VALUES in thing.traits.features:
+        return replace(job, operation=operation)
+    return _with_definite_values(job, operation, thing)
 
 
 def _made_definite(job: Job, operation: SetOperation, endpoint: Endpoint) -> Job:
     if "lock.locked" in operation.set and endpoint.state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
+    return _with_definite_values(job, operation, endpoint)
+
+
+def _with_definite_values(job: Job, operation: SetOperation, endpoint: Endpoint) -> Job:
     wanted = definite(operation.set, endpoint.state, endpoint.traits.limits)
     if wanted is None:
         return job.ending(ActionResult.FAILED, "state_unknown")
@@ -174,6 +193,8 @@ def expired(job: Job) -> Job:
         return job.ending(ActionResult.UNCONFIRMED, STILL_MOVING)
     if job.route == HUB:
         return job.ending(ActionResult.UNCONFIRMED, "hub_no_reply")
+    if node_of(job.route):
+        return job.ending(ActionResult.UNCONFIRMED, "node_no_reply")
     reason = "connector_no_reply" if job.taken_at else "connector_not_polling"
     return job.ending(ActionResult.UNCONFIRMED, reason)
 
@@ -202,6 +223,21 @@ def answered(job: Job, answer: Answer, traits: Traits) -> Job:
     if not wanted.keys() <= state.keys():
         return job.ending(ActionResult.UNCONFIRMED, answer.reason or "not_reported")
     return replace(job, reason=STILL_MOVING) if differing else job.ending(ActionResult.CONFIRMED)
+
+
+def checked(job: Job, answer: CommandAnswer, traits: Traits) -> CommandAnswer:
+    """A node's success does not stand against the state that comes with it."""
+    succeeded = answer.result in (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED)
+    if not succeeded or not isinstance(job.operation, SetOperation):
+        return answer
+    wanted = {f: value for f, value in expected(job.operation).items() if value != TOGGLE}
+    if not (differing := _differing(wanted, answer.state, traits)):
+        return answer
+    if all(row_of(field).gradual for field in differing):
+        verdict = {"result": ActionResult.UNCONFIRMED, "reason": STILL_MOVING}
+    else:
+        verdict = {"result": ActionResult.FAILED, "reason": "reported_other_value"}
+    return answer.model_copy(update=verdict)
 
 
 def is_fulfilled(job: Job, endpoint: Endpoint, now: datetime) -> bool:

@@ -1,4 +1,4 @@
-"""The health of a route: the home's hub, one of that hub's several routes, or a connector.
+"""The health of a route: the home's hub, one of that hub's several routes, a node or a connector.
 
 A trouble is listed at once, but is told only when it has lasted, so that a restart passes quietly.
 While a route is down its things are neither vouched for nor called dead.
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from hearthbeat_liveness.core.clock import outranks
+from hearthbeat_liveness.core.endpoint import node_of
 
 # Longer than Zigbee2MQTT takes to restart.
 GRACE = timedelta(seconds=60)
@@ -26,6 +27,7 @@ MAX_LEFT_OUT_NAMED = 5
 
 STARTING = "route_starting"
 HUB_OFFLINE = "hub_offline"
+NODE_OFFLINE = "node_offline"
 NOT_POLLING = "connector_not_polling"
 THINGS_LEFT_OUT = "things_left_out"
 
@@ -55,7 +57,7 @@ class Route:
     """What a hub's latest `health` holds."""
     admitted_at: datetime | None = None
     offline_since: datetime | None = None
-    """A hub's own status, which ingest decides and lists."""
+    """A hub's or a node's own status, which ingest decides and lists."""
     status_at: datetime | None = None
     refusal: Trouble | None = None
     """From `provider_down` answers, for a route that sends no `health`."""
@@ -88,7 +90,8 @@ def outage(route: Route, now: datetime) -> Trouble | None:
     """Why its things can be neither heard nor reached."""
     if route.offline_since:
         earlier = [trouble.since for trouble in _standing(route) if trouble.route_down]
-        return Trouble(HUB_OFFLINE, min([route.offline_since, *earlier]), route_down=True)
+        reason = NODE_OFFLINE if node_of(route.id) else HUB_OFFLINE
+        return Trouble(reason, min([route.offline_since, *earlier]), route_down=True)
     return next((trouble for trouble in troubles(route, now) if trouble.route_down), None)
 
 
@@ -103,7 +106,7 @@ def admitting(route: Route, admitted: Sequence[Trouble], at: datetime, now: date
     return _settled(replace(route, admitted=tuple(admitted), admitted_at=at, refusal=None))
 
 
-def with_hub_status(route: Route, offline: bool, at: datetime, now: datetime) -> Route:
+def with_status(route: Route, offline: bool, at: datetime, now: datetime) -> Route:
     if outranks(route.status_at, at, now):
         return route
     return replace(route, offline_since=at if offline else None, status_at=at)

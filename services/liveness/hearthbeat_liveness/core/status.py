@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum, auto
 from typing import assert_never
 
-from hearthbeat_liveness.core.endpoint import Endpoint, Keeping, Own
-from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE
+from hearthbeat_liveness.core.endpoint import OF_A_NODE, Endpoint, Keeping, Own
+from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE, NODE_OFFLINE
 from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
@@ -27,6 +27,7 @@ class Reason(StrEnum):
     SILENT_FOR_A_DAY = auto()
     ROUTE_DOWN = auto()
     REPORTED_RECENTLY = auto()
+    NODE_ONLINE = auto()
     OLD_STATE = auto()
     NO_MEMBER_HEARD = auto()
     NO_STATE_YET = auto()
@@ -46,6 +47,7 @@ _STATUSES = {
     Reason.SILENT_FOR_A_DAY: Status.OFFLINE,
     Reason.ROUTE_DOWN: Status.NOT_CHECKED,
     Reason.REPORTED_RECENTLY: Status.ONLINE,
+    Reason.NODE_ONLINE: Status.ONLINE,
     Reason.OLD_STATE: Status.NOT_CHECKED,
     Reason.NO_MEMBER_HEARD: Status.NOT_CHECKED,
     Reason.NO_STATE_YET: Status.NOT_CHECKED,
@@ -73,8 +75,16 @@ def judge(endpoint: Endpoint, now: datetime) -> Reason:
         return Reason.ROUTE_DOWN
     if endpoint.traits.members and not endpoint.state:
         return Reason.NO_MEMBER_HEARD
-    fresh = now - reported < FRESH_FOR and not endpoint.restored
-    return Reason.REPORTED_RECENTLY if fresh else Reason.OLD_STATE
+    if now - reported < FRESH_FOR and not endpoint.restored:
+        return Reason.REPORTED_RECENTLY
+    return Reason.NODE_ONLINE if _follows_its_node(endpoint) else Reason.OLD_STATE
+
+
+def _follows_its_node(endpoint: Endpoint) -> bool:
+    """A node reports each change, so while it is online its things need not repeat themselves."""
+    return endpoint.route.startswith(OF_A_NODE) and not (
+        endpoint.route_down or endpoint.restored or endpoint.traits.sleepy
+    )
 
 
 def _judge_own(endpoint: Endpoint, own: Own, now: datetime) -> Reason:
@@ -104,7 +114,9 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
     """When its route's outage outlasts a restart, unless the thing has been heard even so."""
     if endpoint.route_down_since is None:
         return None
-    cut_off, reported = endpoint.route_down_since + GRACE, endpoint.state_updated_at
+    # A node's own status has allowed for a reconnection, and its things are part of it.
+    grace = timedelta() if endpoint.route_down == NODE_OFFLINE else GRACE
+    cut_off, reported = endpoint.route_down_since + grace, endpoint.state_updated_at
     # It needs none of the hub's routes, and what a phone reports says nothing of the hub.
     if endpoint.traits.own:
         return cut_off if endpoint.route_down == HUB_OFFLINE else None
@@ -112,6 +124,8 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
 
 
 def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
+    if reason is Reason.ROUTE_DOWN and endpoint.route_down == NODE_OFFLINE:
+        return False
     working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
     return (
         working and reason is not Reason.NO_MEMBER_HEARD and endpoint.state_updated_at is not None
@@ -121,7 +135,7 @@ def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
 def stale_at(endpoint: Endpoint) -> datetime | None:
     """When the recorded status stops being true by the passing of time alone."""
     if endpoint.recorded_status == Status.ONLINE and endpoint.state_updated_at:
-        if endpoint.traits.own:
+        if endpoint.traits.own or _follows_its_node(endpoint):
             return _cut_off_from(endpoint)
         ends = (endpoint.state_updated_at + FRESH_FOR, _cut_off_from(endpoint))
         return min(filter(None, ends))
@@ -156,7 +170,7 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
         case Reason.DISABLED:
             return "Disabled by the household: it is not checked and takes no commands."
         case Reason.LEFT:
-            return f"Its hub or connector no longer lists it. {last}"
+            return f"Its hub, node or connector no longer lists it. {last}"
         case Reason.NO_ANSWER:
             since = when(endpoint.unreachable_since)
             cure = "Check that it has power and is in range."
@@ -167,6 +181,8 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"
         case Reason.REPORTED_RECENTLY:
             return f"Online. {last}"
+        case Reason.NODE_ONLINE:
+            return f"Online, as its device is. {last}"
         case Reason.OLD_STATE if endpoint.restored:
             return f"Not heard since the platform came back, so it may have changed. {last}"
         case Reason.OLD_STATE | Reason.NO_STATE_YET if endpoint.traits.sleepy:

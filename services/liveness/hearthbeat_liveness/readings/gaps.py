@@ -8,7 +8,7 @@ from itertools import pairwise
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import SURELY_SILENT
 from hearthbeat_liveness.core.spans import Span, date_of, length_of, moment_of, united, within
 from hearthbeat_liveness.core.spans import without as span_without
@@ -44,7 +44,7 @@ async def of_thing(
     spans: defaultdict[str, list[Span]] = defaultdict(list)
     for kind, since, until in found:
         spans[kind].append(Span(moment_of(since), moment_of(until) if until else _OPEN))
-    recounted = united(spans[Kind.RECOUNTED]) if thing.route == HUB else []
+    recounted = united(spans[Kind.RECOUNTED])
     away = (
         part for it in (*spans[Kind.AWAY], *platform_away) for part in span_without(it, recounted)
     )

@@ -1,4 +1,7 @@
-"""What a hub tells from its journal. It changes no state, and so raises no alarm."""
+"""What a hub or a node tells from its journal. It changes no state, and so raises no alarm.
+
+`joined_at` is when the home got that hub or node. What is older is passed over.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -18,24 +21,28 @@ from hearthbeat_model.thing_messages import Recount
 RESTORE_MARGIN = timedelta(minutes=10)
 
 
-def note(draft: Draft, address: str, dated: Iterable[tuple[int, Values]]) -> None:
+def note(
+    draft: Draft, address: str, dated: Iterable[tuple[int, Values]], joined_at: datetime | None
+) -> None:
     home, thing = draft.home, draft.things.get(address)
     if thing and not thing.traits.is_told_to_the_hub:
-        home.noted += noting.of_journal(thing, dated, home.row.hub_since, home.now)
+        home.noted += noting.of_journal(thing, dated, joined_at, home.now)
 
 
-async def take(draft: Draft, message: Recount) -> None:
-    home = draft.home
+async def take(draft: Draft, message: Recount, joined_at: datetime | None) -> None:
+    home, of_the_hub = draft.home, draft.route == HUB
     for address, dated in message.readings.items():
-        note(draft, address, dated)
+        note(draft, address, dated, joined_at)
     for stretch in message.stretches:
         since, until = date_of(stretch.since * 1000), date_of(stretch.until * 1000)
-        since, until = max(since, home.row.hub_since or since), min(until, home.now + SKEW)
+        since, until = max(since, joined_at or since), min(until, home.now + SKEW)
         if since < until:
-            await route_spans.add(home, HUB, Kind.RECOUNTED, since, until)
+            await route_spans.add(home, draft.route, Kind.RECOUNTED, since, until)
             for name in stretch.routes_down:
-                await route_spans.add(home, hub_route_id(name) or HUB, Kind.DOWN, since, until)
-    if message.asked_since and (asked := await wanted_since(home)) and message.asked_since <= asked:
+                route = (of_the_hub and hub_route_id(name)) or draft.route
+                await route_spans.add(home, route, Kind.DOWN, since, until)
+    taken_on = of_the_hub and message.asked_since
+    if taken_on and (asked := await wanted_since(home)) and taken_on <= asked:
         await home.update(recount_since=None)
 
 

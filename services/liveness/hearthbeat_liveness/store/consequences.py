@@ -3,13 +3,14 @@
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render
 from hearthbeat_liveness.core import attention, notices, status
 from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.status import Reason, Status
-from hearthbeat_liveness.store import watches
+from hearthbeat_liveness.store import thing_events, watches
 from hearthbeat_liveness.store.home import Home, room_names
 from hearthbeat_liveness.tables import status_changes
 
@@ -28,13 +29,15 @@ class Consequences:
     unwatched: list[str] = field(default_factory=list)
     begun: list[_Begun] = field(default_factory=list)
     """Findings that began together, and so share a notification."""
+    events: list[tuple[ThingEvent, Change | None]] = field(default_factory=list)
+    """One that has a change is announced only if that change is new to the thing's watch."""
 
     def draw(self, changed: Iterable[Endpoint], newsworthy: Container[str]) -> list[Endpoint]:
         """Returns the endpoints to store. Screens hear of a new status, and of the `newsworthy`."""
         recorded, now = [], self.home.now
         begun: _Begun = []
-        for endpoint in changed:
-            endpoint, found = attention.reviewed(endpoint, now)
+        for unreviewed in changed:
+            endpoint, found = attention.reviewed(unreviewed, now)
             if found:
                 begun += [(endpoint, finding) for finding in found]
             reason = status.judge(endpoint, now)
@@ -44,6 +47,9 @@ class Consequences:
                 self.unwatched.append(endpoint.id)
             if is_new:
                 endpoint = self._record_status(endpoint, reason)
+            if endpoint.episodes is not unreviewed.episodes:
+                alarms = thing_events.of_alarms(self.home, unreviewed, endpoint)
+                self.events += [(alarm, None) for alarm in alarms]
             if (is_new or endpoint.id in newsworthy) and not endpoint.left_at:
                 self.home.shown.append(endpoint)
             recorded.append(endpoint)
@@ -67,7 +73,9 @@ class Consequences:
         )
         if reason.status in (Status.ONLINE, Status.OFFLINE) and not endpoint.on_wall_switch:
             down = reason.status is Status.OFFLINE
-            self.watched.append(Change(endpoint.id, endpoint.name, down, explanation, now))
+            change = Change(endpoint.id, endpoint.name, down, explanation, now)
+            self.watched.append(change)
+            self.events.append((thing_events.of_status(self.home, endpoint, reason), change))
         return replace(endpoint, recorded_status=reason.status)
 
 
@@ -75,8 +83,12 @@ async def write(drawn: Sequence[Consequences]) -> None:
     """Store what was drawn in the homes of one transaction."""
     connection = drawn[0].home.connection
     await _ADD_HISTORY.run_many(connection, [row for own in drawn for row in own.history])
-    await watches.observe_all([(own.home, change) for own in drawn for change in own.watched])
+    watched = [(own.home, change) for own in drawn for change in own.watched]
+    new = set(map(id, await watches.observe_all(watched)))
     for own in drawn:
+        if own.events:
+            real = [event for event, change in own.events if not change or id(change) in new]
+            thing_events.announce(own.home, real)
         if own.unwatched:
             await watches.drop(own.home, own.unwatched)
     if troubled := [own for own in drawn if own.begun]:

@@ -49,6 +49,7 @@ class Chore(Enum):
     EXPIRE = auto()
     RECORD_STALE = auto()
     RESYNC = auto()
+    RESYNC_NODES = auto()
     HOLD = auto()
     PACK = auto()
 

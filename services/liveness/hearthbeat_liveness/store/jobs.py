@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render, tables
-from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.endpoint import is_sent_to
 from hearthbeat_liveness.core.jobs import STILL_MOVING, AnyOperation, Job, expired
 from hearthbeat_liveness.core.recheck import on_its_way
 from hearthbeat_liveness.store import endpoints, keys
@@ -67,7 +67,7 @@ async def add(home: Home, new: Sequence[Job]) -> None:
         rows.append(vars(job) | {"operation": operation, "forget_at": job.deadline + keep})
         if job.result:
             _tell(home, job)
-        elif job.route != HUB:
+        elif not is_sent_to(job.route):
             home.signals.add(queue_key(home.id, job.route))
         if job.waiter is None:
             home.chores.add(Chore.EXPIRE)

@@ -6,7 +6,8 @@ from enum import StrEnum, auto
 from sqlalchemy import select
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_liveness.core.route import HUB_OFFLINE, Trouble
+from hearthbeat_liveness.core.endpoint import HUB
+from hearthbeat_liveness.core.route import HUB_OFFLINE, NODE_OFFLINE, Trouble
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import route_spans as spans
 
@@ -14,7 +15,7 @@ from hearthbeat_liveness.tables import route_spans as spans
 class Kind(StrEnum):
     DOWN = auto()
     AWAY = auto()
-    """The platform did not hear the hub."""
+    """The platform did not hear the hub or the node."""
     RECOUNTED = auto()
     """The hub has told all that it heard."""
 
@@ -24,7 +25,7 @@ async def outage_changed(home: Home, route: str, outage: Trouble | None, at: dat
     own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.until.is_(None))
     ended = await home.connection.execute(spans.update().where(*own).values(until=at))
     if outage:
-        kind = Kind.AWAY if outage.reason == HUB_OFFLINE else Kind.DOWN
+        kind = Kind.AWAY if outage.reason in (HUB_OFFLINE, NODE_OFFLINE) else Kind.DOWN
         await _put(home, route, kind, at if ended.rowcount else outage.since, None)
 
 
@@ -40,7 +41,8 @@ async def add(home: Home, route: str, kind: Kind, since: datetime, until: dateti
 async def away_since(home: Home, moment: datetime) -> datetime:
     """That moment, or the start of the hub's absence if it was away then."""
     own = (spans.c.property_id == home.id, spans.c.kind == Kind.AWAY, spans.c.since < moment)
-    then = select(spans.c.since).where(*own, spans.c.until.is_(None) | (spans.c.until >= moment))
+    lasted = spans.c.until.is_(None) | (spans.c.until >= moment)
+    then = select(spans.c.since).where(*own, spans.c.route == HUB, lasted)
     return await home.connection.scalar(then.order_by(spans.c.since).limit(1)) or moment
 
 

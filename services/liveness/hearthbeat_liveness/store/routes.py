@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import attention, notices
 from hearthbeat_liveness.core import route as rules
-from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint
+from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.route import Route
 from hearthbeat_liveness.store import endpoints, route_spans, watches
@@ -76,7 +76,11 @@ async def save(home: Home, before: Route, after: Route) -> None:
         await _watch(home, after)
     if new_troubles := set(after.told) - set(before.told):
         heard = replace(after, offline_since=None)  # Its health may overtake its status.
-        concerns = attention.of_hub(heard, "", notices.THE_HUB, home.now)
+        name = notices.THE_HUB
+        if node_of(after.id):
+            things = await things_of(home, after.id)
+            name = f"The device of {attention.named(things)}" if things else "A device"
+        concerns = attention.of_device(heard, "", name, home.now)
         words = [concern.explanation for concern in concerns if concern.reason in new_troubles]
         home.notify("attention", " ".join(words))
 
@@ -110,7 +114,7 @@ async def _watch(home: Home, route: Route) -> None:
         name, reached = f"The hub's route through {route.id.removeprefix(OF_THE_HUB)}", "The hub"
     elif things := await things_of(home, route.id):
         reached = attention.named(things)
-        name = f"The connector of {reached}"
+        name = f"The {'device' if node_of(route.id) else 'connector'} of {reached}"
     else:
         await watches.drop(home, [subject_id])
         return

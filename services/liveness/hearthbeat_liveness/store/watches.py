@@ -49,21 +49,29 @@ async def observe(home: Home, changes: Sequence[Change]) -> None:
     await observe_all([(home, change) for change in changes])
 
 
-async def observe_all(changes: Sequence[tuple[Home, Change]]) -> None:
-    """The changes may be those of several homes in one transaction."""
+async def observe_all(changes: Sequence[tuple[Home, Change]]) -> list[Change]:
+    """The changes may be those of several homes in one transaction.
+
+    Returns those that are a watch's first, or that turn it between up and down.
+    """
     if not changes:
-        return
+        return []
     connection = changes[0][0].connection
     known = {(home.id, c.subject_id): Watch(c.subject_id) for home, c in changes}
     for row in await _AT_KEYS.rows(connection, keys=keys.listed(known)):
         known[row.property_id, row.subject_id] = _watch(row)
+    new = []
     for home, change in changes:
         key = home.id, change.subject_id
-        known[key] = observed(known[key], change, home.now)
+        before = known[key]
+        known[key] = observed(before, change, home.now)
+        if before.changed_at is None or known[key].down != before.down:
+            new.append(change)
         if known[key].due_at:
             home.chores.add(Chore.TELL)
     rows = [vars(watch) | {"property_id": id} for (id, _), watch in known.items()]
     await _SAVE.run_many(connection, rows)
+    return new
 
 
 async def drop(home: Home, subject_ids: Sequence[str]) -> None:

@@ -23,7 +23,7 @@ class Thing:
     name: str
     capabilities: tuple[str, ...]
     address: str | None
-    """None for a connector's endpoint."""
+    """None for a node's or a connector's thing, which the hub reaches by a cloud effect."""
     fields: tuple[str, ...] = ()
     """Those that can be set."""
     room_id: str | None = None

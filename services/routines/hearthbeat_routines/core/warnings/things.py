@@ -25,7 +25,7 @@ def thing_warnings(definition: Definition, layout: Layout) -> Iterator[RoutineWa
         text = f"Left out, since nothing there is known to take it: {listed(unset)}."
         yield RoutineWarning(reason="unsupported_field", text=text)
     if unseen := {it.id: f"“{it.name}”" for it in _not_remembered(definition, layout)}:
-        text = f"Not remembered, since only a connector can see it: {listed(unseen.values())}."
+        text = f"Not remembered, since the hub cannot see it: {listed(unseen.values())}."
         yield RoutineWarning(reason="unsupported_field", text=text)
     if refused := [
         f"On “{it.thing.name}”, {it.field} must be {it.takes}."

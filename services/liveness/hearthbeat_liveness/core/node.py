@@ -1,0 +1,79 @@
+"""A node: a device that lists things of its own, and can move from one home to another.
+
+Ingest knows which home has it. Word of that comes in any order, so the latest move wins.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from hearthbeat_liveness.core.evidence import Report
+from hearthbeat_model.past_readings import PRESS
+
+# The pauses between requests for all that a node knows. After the last request it is left alone
+# until it next comes online, so that a node which never answers costs nothing.
+RESYNC_PAUSES = (timedelta(seconds=3), timedelta(seconds=10), timedelta(seconds=30))
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    is_node: bool = False
+    """False while all that is known of the device is that it left a home."""
+    property_id: str | None = None
+    moved_at: datetime | None = None
+    """When it was last claimed, released or deleted."""
+    inventory_at: datetime | None = None
+    """An inventory from before this is out of date."""
+    features: Sequence[str] = ()
+    resyncs: int | None = None
+    """How often it has been asked for all that it knows. None once it has answered."""
+    resync_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Word of which home has a device, or that none has."""
+
+    device_id: str
+    property_id: str | None
+    since: datetime | None
+    """None for a device that was registered in its home, or that waits to be claimed."""
+    is_node: bool = False
+    offline_since: datetime | None = None
+
+
+def is_move(node: Node, placement: Placement) -> bool:
+    if node.moved_at:
+        return placement.since is not None and placement.since > node.moved_at
+    return placement.since is not None or placement.property_id != node.property_id
+
+
+def moved(node: Node, placement: Placement, now: datetime) -> Node:
+    """What it listed while it was in a home is no part of the next."""
+    after = replace(node, property_id=placement.property_id, moved_at=placement.since)
+    if node.property_id or not placement.property_id:
+        after = replace(after, inventory_at=placement.since, features=())
+    return behind(caught_up(after), now) if after.property_id else caught_up(after)
+
+
+def behind(node: Node, ask_at: datetime) -> Node:
+    return node if node.resync_at else replace(node, resyncs=0, resync_at=ask_at)
+
+
+def asked(node: Node, now: datetime) -> Node:
+    before = node.resyncs or 0
+    again = now + RESYNC_PAUSES[before] if before < len(RESYNC_PAUSES) else None
+    return replace(node, resyncs=before + 1, resync_at=again)
+
+
+def caught_up(node: Node) -> Node:
+    return replace(node, resyncs=None, resync_at=None)
+
+
+def for_its_home(report: Report, node: Node) -> Report:
+    """A state from before the claim still holds, but when it began is not this home's to know."""
+    if node.moved_at is None or report.made >= node.moved_at:
+        return report
+    state = {name: value for name, value in report.state.items() if name != PRESS}
+    return report._replace(state=state, age=report.arrived - node.moved_at)

@@ -1,0 +1,102 @@
+"""A node joins a home with the things that it has listed, and leaves none of them behind."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import select
+
+from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
+from hearthbeat.ingest.v1.ingest_pb2 import Device
+from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_liveness import node_inventory, tables
+from hearthbeat_liveness.core import node as rules
+from hearthbeat_liveness.core import route as health
+from hearthbeat_liveness.core.endpoint import node_route_id
+from hearthbeat_liveness.core.node import Node, Placement
+from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.store import endpoints, jobs, nodes, routes, watches
+from hearthbeat_liveness.store.home import Chore, Home, Store
+from hearthbeat_model.run import ActionResult
+
+
+def placement_of(node: Device) -> Placement:
+    claimed = node.property_id and node.HasField("claimed_at")
+    return Placement(
+        node.id,
+        node.property_id or None,
+        from_timestamp(node.claimed_at) if claimed else None,
+        is_node=True,
+        offline_since=from_timestamp(node.last_seen) if node.status == STATUS_OFFLINE else None,
+    )
+
+
+async def place(store: Store, placements: Sequence[Placement]) -> None:
+    """A placement that is older than the node's last move changes nothing."""
+    while placements:
+        ids = sorted(each.device_id for each in placements)
+        home_ids = {each.property_id for each in placements if each.property_id}
+        async with store.write() as connection:
+            # A placement can overtake the event that announces its home.
+            for key, wanted in ((tables.homes.c.property_id, home_ids), (tables.nodes.c.id, ids)):
+                if rows := [{key.name: id} for id in sorted(wanted)]:
+                    new = insert(connection, key.table).on_conflict_do_nothing()
+                    await connection.execute(new, rows)
+            before = await nodes.named(connection, ids)
+        home_ids |= {node.property_id for node in before.values() if node.property_id}
+        overtaken = []
+        async with nodes.locked(store, ids, home_ids) as held:
+            for placement in placements:
+                node = held.nodes.get(placement.device_id)
+                if node is None or node.property_id not in (None, *held.homes):
+                    overtaken.append(placement)
+                else:
+                    held.nodes[node.id] = await _place(store, held, node, placement)
+        placements = overtaken
+
+
+async def _place(store: Store, held: nodes.Locked, node: Node, placement: Placement) -> Node:
+    node = replace(node, is_node=node.is_node or placement.is_node)
+    if (home := held.homes.get(placement.property_id or "")) is None:
+        placement = replace(placement, property_id=None)
+    if not rules.is_move(node, placement):
+        return node
+    parts = node_inventory.parts_of(held.connection, node)
+    if node.property_id:
+        await leave(held.homes[node.property_id], node.id)
+    elif home and (whole := await parts.latest()):
+        await node_inventory.take_whole(home, node.id, whole)
+    await parts.clear()
+    if home and (since := placement.offline_since):
+        await status_changed(home, node.id, True, since)
+    return rules.moved(node, placement, store.now())
+
+
+async def status_changed(home: Home, node_id: str, down: bool, at: datetime) -> None:
+    """Its things follow. One that is back is asked again for whatever it has not answered."""
+    route = node_route_id(node_id)
+    await routes.change(home, route, lambda known: health.with_status(known, down, at, home.now))
+    column = tables.nodes.c
+    owing = (column.id == node_id, column.resyncs.is_not(None))
+    if not down and (behind := await nodes.of_home(home, *owing)):
+        await nodes.save(home.connection, [rules.behind(rules.caught_up(behind[0]), home.now)])
+        home.chores.add(Chore.RESYNC_NODES)
+
+
+async def leave(home: Home, node_id: str) -> None:
+    """Erase its things, with their readings and history, and end what was asked of them."""
+    route, column = node_route_id(node_id), tables.endpoints.c
+    open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
+    await jobs.finish(home, [j.ending(ActionResult.UNCONFIRMED, "node_left") for j in open_jobs])
+    own = select(column.id).where(column.property_id == home.id, column.route == route)
+    if ids := (await home.connection.scalars(own)).all():
+        await packing.erase(home, ids)
+        await endpoints.erase(home, ids)
+        await watches.drop(home, ids)
+        home.rearranged = True
+    await routes.forget(home, route)
+    spans = tables.route_spans
+    await home.connection.execute(
+        spans.delete().where(spans.c.property_id == home.id, spans.c.route == route)
+    )
