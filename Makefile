@@ -48,6 +48,9 @@ MISSING = $(if $(shell PATH="$$PATH:/usr/sbin" command -v mosquitto),,mosquitto)
 	$(if $(shell PATH="$$PATH:/usr/sbin" command -v pgbouncer),,pgbouncer) \
 	$(if $(shell command -v chromium),,chromium) \
 	$(if $(shell command -v git),,git) \
+	$(if $(shell command -v npm),,npm) \
+	$(if $(shell command -v openssl),,openssl) \
+	$(if $(shell command -v systemd-analyze),,systemd) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 programs:
 	$(if $(strip $(MISSING)),$(call apt-install,$(strip $(MISSING))))

@@ -62,6 +62,23 @@ services:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
       interval: 10s
 
+  # Add a hub in the console, put HUB_ID, HUB_PASSWORD and its routes in deploy/.env, and start
+  # again with `--profile hub`. A broker on this machine is mqtt://host.docker.internal:1883.
+  hub:
+    <<: *service
+    profiles: [hub]
+    command: [hub]
+    depends_on: []  # It runs its routines while the platform is away.
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    volumes: ["hub:/var/lib/hearthbeat"]
+    environment:
+      HEARTHBEAT_DATA: /var/lib/hearthbeat
+      HEARTHBEAT_PLATFORM: mqtt://${HUB_ID:-}:${HUB_PASSWORD:-}@nats:1883
+      HEARTHBEAT_ZIGBEE2MQTT: ${ZIGBEE2MQTT:-}
+      HEARTHBEAT_MQTT: ${DISCOVERY_MQTT:-}
+      HEARTHBEAT_HOME_ASSISTANT: ${HOME_ASSISTANT:-}
+      HEARTHBEAT_HOME_ASSISTANT_TOKEN: ${HOME_ASSISTANT_TOKEN:-}
+
   nats:
     image: nats:2.15-alpine
     command: [nats-server, --config, /etc/hearthbeat/nats.conf]
@@ -91,3 +108,4 @@ services:
 volumes:
   broker:
   databases:
+  hub:

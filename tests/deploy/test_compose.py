@@ -9,12 +9,15 @@ from hearthbeat_cli.operating.nats_server import find_or_install
 from hearthbeat_ingest.broker.config import SERVICE_USER, SYSTEM_USER, issuer_of
 from tests.deploy.chart import SERVICES, settings_of
 from tests.deploy.tools import ROOT, output, run
+from tests.support.platform import HEARTHBEAT
+from tests.support.processes import child
+from tests.support.waiting import wait_for
 
 DEPLOY = ROOT / "deploy"
 
 
-def resolve(env):
-    options = ["--file", DEPLOY / "compose.yaml", "--env-file", os.devnull]
+def resolve(env, *more):
+    options = ["--file", DEPLOY / "compose.yaml", "--env-file", os.devnull, *more]
     text = run("docker-compose", *options, "config", "--format", "json", env=env)
     return json.loads(text)["services"]
 
@@ -54,6 +57,21 @@ def test_only_http_and_mqtt_are_published_and_only_on_loopback(services):
         ("127.0.0.1", 8080),
         ("127.0.0.1", 1883),
     }
+
+
+def test_the_hub_starts_from_its_variables_and_keeps_its_folder(mosquitto_port, tmp_path):
+    given = {
+        "HUB_ID": "dev_a",
+        "HUB_PASSWORD": "p",
+        "ZIGBEE2MQTT": f"mqtt://127.0.0.1:{mosquitto_port}",
+    }
+    hub = resolve(new_secrets() | given, "--profile", "hub")["hub"]
+    variables = hub["environment"]
+    assert [it["target"] for it in hub["volumes"]] == [variables["HEARTHBEAT_DATA"]]
+    platform = variables["HEARTHBEAT_PLATFORM"].replace("nats:1883", f"127.0.0.1:{mosquitto_port}")
+    here = {"HEARTHBEAT_DATA": str(tmp_path), "HEARTHBEAT_PLATFORM": platform}
+    with child([*HEARTHBEAT, *hub["command"]], env=variables | here):
+        wait_for((tmp_path / "dev_a.sqlite3").exists)
 
 
 def test_without_secrets_it_says_how_to_make_them():

@@ -58,13 +58,14 @@ class Api(httpx.Client):
 
 
 class Platform:
-    def __init__(self, folder, demo=False, env=None, command=HEARTHBEAT):
+    def __init__(self, folder, demo=False, env=None, command=HEARTHBEAT, options=()):
         self.data = Path(folder, "platform")
         self.log = Path(folder, "platform.log")
         self.port, self.mqtt_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         ports = ["--port", str(self.port), "--mqtt-port", str(self.mqtt_port)]
         self.command = [*command, "up", "--data", str(self.data), *ports, *["--demo"] * demo]
+        self.command += map(str, options)
         self.env = os.environ | (env or {})
         self.api = None
 
@@ -90,6 +91,7 @@ class Platform:
         self.token = (self.data / "admin-token").read_text()
         self.sign_in_link = re.search(r"http\S+#code=\S+", self.output())[0]
         self.api = self.api or Api(self.url, self.token)
+        self.api.base_url = (self.data / "url").read_text().strip()  # It differs under TLS.
 
     def output(self):
         return self.log.read_text()

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import tempfile
 import zipfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,7 +17,8 @@ from paho.mqtt.publish import single
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
-from hearthbeat_cli.operating import backups
+from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating import backups, upgrading
 from tests.support.platform import Api, hub
 from tests.support.waiting import wait_for
 from tests.upgrades.kept import FIXTURES, MEMBER, count_rows, metadata_of, platform_on
@@ -94,8 +97,39 @@ async def test_migrating_gives_todays_tables_and_loses_no_row(restored, facts):
             await database.close()
 
 
-def test_the_platform_gives_the_same_answers_and_knows_the_old_passwords(restored, facts):
+@pytest.mark.parametrize("form", ["backup"])
+def test_an_upgrade_backs_up_once_and_keeps_only_its_own_backup(restored, kept, tmp_path):
+    data = restored[0].data
+    (data / "before-upgrade-to-0.0.1.zip").touch()
+    upgrading.back_up_first(data)
+    [archive] = data.glob("before-upgrade-to-*")
+    if kept.parent.name == version("hearthbeat"):
+        assert archive.stat().st_size == 0  # Nothing to migrate.
+        return
+    backups.restore(archive, tmp_path / "back")
+    for file in data.glob("*.db"):
+        assert dump_of(tmp_path / "back" / file.name) == dump_of(file)
+    before = archive.stat().st_mtime_ns
+    upgrading.back_up_first(data)
+    assert archive.stat().st_mtime_ns == before
+
+
+def dump_of(file):
+    with closing(sqlite3.connect(file)) as database:
+        return list(database.iterdump())
+
+
+def test_data_of_a_newer_version_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "ingest.db")) as database:
+        database.execute("CREATE TABLE alembic_version AS SELECT '9999' AS version_num")
+    with pytest.raises(Failure, match="A newer Hearthbeat"):
+        upgrading.back_up_first(tmp_path)
+
+
+def test_the_platform_gives_the_same_answers_and_knows_the_old_passwords(restored, facts, kept):
     with restored[0] as platform:
+        upgraded = kept.name == "sqlite" and kept.parent.name != version("hearthbeat")
+        assert len(list(platform.data.glob("before-upgrade-to-*.zip"))) == upgraded
         for path, old in facts["answers"].items():
             passing = PASSING if path.endswith(("/devices", "/endpoints")) else set()
             assert_kept(old, platform.api.read(path), WORDING | passing)

@@ -54,6 +54,12 @@ def execute_at_length(statement: str) -> None:
         await_(driver.execute(statement, timeout=LONGEST_MIGRATION_STEP.total_seconds()))
 
 
+def revisions(service: str) -> list[str]:
+    """The ids of the service's migrations, oldest first. Each file's name starts with its id."""
+    files = (resources.files(f"hearthbeat_{service}") / "migrations").iterdir()
+    return sorted(it.name.partition("_")[0] for it in files if it.name.endswith(".py"))
+
+
 async def migrate(database: Database, service: str) -> None:
     from alembic import command
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hearthbeat_cli import plain_help
 from hearthbeat_cli.client import commands
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.importing.command import import_commands
@@ -14,6 +15,7 @@ from hearthbeat_connector.command import home_assistant
 from hearthbeat_hub.command import hub
 from hearthbeat_relay.command import relay
 
+plain_help.use()
 app = typer.Typer(
     help="A smart-home back end with device status that you can trust.",
     no_args_is_help=True,
@@ -41,10 +43,12 @@ def _options(
 
 for command in operating.COMMANDS:
     app.command(rich_help_panel="Run the platform")(command)
+app.add_typer(operating.service_commands, name="service", rich_help_panel="Run the platform")
 app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
 for use in (commands.status, commands.why, commands.readings, commands.login, commands.logout):
     app.command(rich_help_panel="Use a home")(use)
+app.command("set", rich_help_panel="Use a home")(commands.set_thing)
 app.add_typer(commands.routine_commands, name="routine", rich_help_panel="Use a home")
 app.add_typer(commands.variable_commands, name="variable", rich_help_panel="Use a home")
 app.add_typer(commands.person_commands, name="person", rich_help_panel="Use a home")

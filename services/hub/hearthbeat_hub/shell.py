@@ -12,7 +12,7 @@ from datetime import timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from hearthbeat_hub import mqtt, templating, vitals
+from hearthbeat_hub import mqtt, systemd, templating, vitals
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
@@ -107,7 +107,7 @@ class Shell:
             # What exists now lasts for good, and walking it would stall a command now and then.
             gc.freeze()
             links = (link.run(partial(self._from_route, link.name)) for link in self._links)
-            for job in (self._platform.run(), self._keep_beating(), *links):
+            for job in (self._platform.run(), self._keep_beating(), systemd.report_alive(), *links):
                 self._spawn(job)
             await asyncio.wait([self._ended])
             for task in self._tasks:

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 
-import typer
-
 from hearthbeat_cli.client import routines, runs, switching, words
 from hearthbeat_cli.client.api import Refused
 from hearthbeat_cli.client.changes import Change, plan, send, sort_of
@@ -51,7 +49,7 @@ def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, y
         if saved and not saved.shadow and ends_runs:
             runs.warn_if_under_way(out, home, saved)
     if changes and not dry_run:
-        if sys.stdin.isatty() and not (yes or out.as_json or typer.confirm("Apply?", err=True)):
+        if not (yes or out.confirm("Apply?")):
             out.line("Nothing was changed.")
             return Exit.DID_NOT_RUN
         carry_out(home, file, changes)

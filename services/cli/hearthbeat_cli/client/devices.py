@@ -52,6 +52,18 @@ def new_password(out: Terminal, home: Home, name: str) -> Exit:
     return Exit.FINE
 
 
+def remove(out: Terminal, home: Home, name: str, *, yes: bool) -> Exit:
+    device = home.devices[home.device_names.find(name)]
+    loss = " Routines stop until the home has another hub." * (device.id == home.hub.device_id)
+    if not (yes or out.confirm(f"Remove {quoted(device.name)} and its history?{loss}")):
+        out.line("Nothing was changed.")
+        return Exit.DID_NOT_RUN
+    home.api.delete(f"/devices/{device.id}")
+    out.data({"id": device.id, "removed": True})
+    out.line("Removed ", bold(device.name), ".", loss)
+    return Exit.FINE
+
+
 def _until_online(out: Terminal, home: Home, device: Device) -> None:
     out.line()
     out.line(dim("Waiting for it to connect. Ctrl-C stops."))

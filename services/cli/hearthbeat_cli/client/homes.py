@@ -164,12 +164,31 @@ def show_all(out: Terminal, api: Api) -> Exit:
 def add(out: Terminal, api: Api, name: str, zone: str, latitude: float, longitude: float) -> Exit:
     if directory("home", api.items(Property, "/properties")).matches(name):
         raise Stop(Exit.REFUSED, "name_taken", f"There is already a home called {quoted(name)}.")
-    # Written so that NaN, which JSON cannot carry, fails too.
-    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
-        raise Stop(Exit.BAD_INPUT, "usage", "A latitude is within ±90, and a longitude ±180.")
-    body = {"name": name, "timeZone": zone, "latitude": latitude, "longitude": longitude}
-    home = api.send(Property, "POST", "/properties", body)
+    home = api.send(Property, "POST", "/properties", _body(name, zone, latitude, longitude))
     out.data(home)
     out.line("Added ", bold(home.name), ", on the clock of ", home.time_zone, ".")
     out.line(dim("Next: hearthbeat device add Hub --kind hub"))
     return Exit.FINE
+
+
+def edit(
+    out: Terminal,
+    home: Home,
+    name: str | None,
+    zone: str | None,
+    latitude: float | None,
+    longitude: float | None,
+) -> Exit:
+    edited = home.api.send(Property, "PATCH", home.path, _body(name, zone, latitude, longitude))
+    out.data(edited)
+    out.line(bold(edited.name), " is on the clock of ", edited.time_zone, ".")
+    return Exit.FINE
+
+
+def _body(
+    name: str | None, zone: str | None, latitude: float | None, longitude: float | None
+) -> dict[str, object]:
+    # Written so that NaN, which JSON cannot carry, fails too.
+    if not (abs(latitude or 0) <= 90 and abs(longitude or 0) <= 180):
+        raise Stop(Exit.BAD_INPUT, "usage", "A latitude is within ±90, and a longitude ±180.")
+    return {"name": name, "timeZone": zone, "latitude": latitude, "longitude": longitude}

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_URL_FILE = "url"
+HTTP, MQTT = "url", "mqtt-url"
 
 
 @contextmanager
-def announce(folder: Path, url: str) -> Iterator[None]:
+def announce(folder: Path, url: str, name: str = HTTP) -> Iterator[None]:
     """The lock ends with the process, so a token is never sent to a port that has changed hands."""
-    with (folder / _URL_FILE).open("w") as file:
+    with (folder / name).open("w") as file:
         print(url, file=file, flush=True)
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-def announced(folder: Path) -> str | None:
+def announced(folder: Path, name: str = HTTP) -> str | None:
     """The address of the platform that is running in `folder` now."""
     try:
-        with (folder / _URL_FILE).open() as file:
+        with (folder / name).open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -1,23 +1,19 @@
 """The `variable` and `person` commands."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
-from hearthbeat_cli.client import changes, words
+from hearthbeat_cli.client import changes, setting, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import Directory, fold, listed, quoted
-from hearthbeat_cli.client.resources import CommandResult, Status, Thing, WithPhone
+from hearthbeat_cli.client.resources import Status, Thing, WithPhone
 from hearthbeat_cli.client.routine_file import declarations, fields, typed
 from hearthbeat_cli.client.routine_file.identity import Head
-from hearthbeat_cli.client.routine_file.tree import Fault, Node
-from hearthbeat_cli.client.terminal import Terminal, bold, dim, joined
+from hearthbeat_cli.client.routine_file.tree import Fault, Node, faults_as_usage
+from hearthbeat_cli.client.terminal import Terminal, bold, dim
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.own_things import PLACE, VALUE
-from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import FieldType
-
-_EXITS = {ActionResult.FAILED: Exit.TROUBLE, ActionResult.UNCONFIRMED: Exit.IN_DOUBT}
 
 
 def list_variables(out: Terminal, home: Home) -> Exit:
@@ -40,7 +36,7 @@ def add_variable(
         raise Stop(Exit.BAD_INPUT, "usage", "Give --type, or --choice for each of its choices.")
     if choices:
         parts["choices"] = Node(0, [Node(0, it) for it in choices])
-    with _as_usage():
+    with faults_as_usage():
         wanted = declarations.variable("new", Head(name, Node(0, None), parts), None)
     thing = changes.send_thing(home, wanted)
     out.data(thing)
@@ -50,18 +46,12 @@ def add_variable(
 
 def set_variable(out: Terminal, home: Home, name: str, text: str, *, by: bool) -> Exit:
     thing = home.things[home.variable_names.find(name)]
-    with _as_usage():
+    with faults_as_usage():
         if not by and text.startswith("+") and thing.limits[VALUE].type is FieldType.NUMBER:
             raise Fault(0, "To go up by a step, add --by. Otherwise give the value without a sign.")
         limit = thing.limits[VALUE]
         value = {"by": typed.guess(text)} if by else fields.held(Node(0, text), "The value", limit)
-    path = f"/endpoints/{thing.id}"
-    answer = home.api.send(CommandResult, "POST", f"{path}/commands", {"set": {VALUE: value}})
-    out.data(answer)
-    code = _EXITS.get(answer.result, Exit.FINE)
-    told = _value(home.api.get(Thing, path)) if code is Exit.FINE else answer.explanation or ""
-    out.line(joined(words.verdict(answer.result), bold(thing.name), told, by="  "))
-    return code
+    return setting.command(out, home, thing, {"set": {VALUE: value}})
 
 
 def list_people(out: Terminal, home: Home) -> Exit:
@@ -149,11 +139,3 @@ def _trouble(thing: Thing) -> str:
 def _refuse_a_namesake(names: Directory, what: str, name: str) -> None:
     if names.matches(name):
         raise Stop(Exit.REFUSED, "name_taken", f"There is already a {what} called {quoted(name)}.")
-
-
-@contextmanager
-def _as_usage() -> Iterator[None]:
-    try:
-        yield
-    except Fault as fault:
-        raise Stop(Exit.BAD_INPUT, "usage", str(fault)) from None

@@ -47,6 +47,7 @@ class Property(Resource):
     name: str
     time_zone: str
     role: str
+    place_guessed: bool = False
 
 
 class Watched(Resource):

@@ -1,5 +1,6 @@
 """`routine run` and `routine history`: what each device really did."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -55,6 +56,22 @@ def start(
     if run.status is RunStatus.SKIPPED and run.reason in ("routine_disabled", "condition_failed"):
         out.line(dim("To run it anyway, add --force."))
     return EXITS.get(run.status, Exit.FINE)
+
+
+def cancel(out: Terminal, home: Home, name: str) -> Exit:
+    """One run by its id, or every run of a routine that is under way."""
+    ids = [name]
+    if not re.fullmatch("[0-9a-f]{32}", name) or home.routine_names.matches(name):
+        routine = home.routines[home.routine_names.find(name)]
+        # Newest first, so that ending one does not let a queued one start.
+        ids = [it.id for it in latest(home, routine, RUNS_SEARCHED) if not it.status.finished]
+        if not ids:
+            raise Stop(Exit.REFUSED, "not_running", f"{quoted(routine.name)} has no run under way.")
+    runs = [home.api.send(Run, "POST", f"/runs/{id}/cancel") for id in ids]
+    out.data({"items": runs})
+    for run in runs:
+        out.line(outcome(run))
+    return Exit.FINE if all(it.status.finished for it in runs) else Exit.IN_DOUBT
 
 
 def latest(home: Home, routine: SavedRoutine, limit: int) -> list[Run]:

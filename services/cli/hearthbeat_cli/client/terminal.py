@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
+import typer
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.padding import Padding
@@ -78,6 +79,10 @@ class Terminal:
             self.line()
             self.line(bold(title))
             self.table(rows)
+
+    def confirm(self, question: str) -> bool:
+        """A script is not asked, and goes on."""
+        return self.as_json or not sys.stdin.isatty() or typer.confirm(safe(question), err=True)
 
     def complain(self, *lines: str) -> None:
         """On standard error, with `--json` too."""

@@ -2,11 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any
 
-import httpx
-
-from hearthbeat_cli.failure import Failure
+from hearthbeat_cli.operating.staff_api import Json, StaffApi
 
 BLOWN = "garden"
 # The name that Zigbee2MQTT gives it: the household's name for it, and its room.
@@ -26,31 +23,8 @@ THINGS = {
 }
 APPLIANCES = ("Kitchen speaker", "Coffee machine")
 
-Json = dict[str, Any]
 
-
-class Api(httpx.AsyncClient):
-    async def call(self, method: str, path: str, body: Json | None = None) -> Any:
-        response = await self.request(method, path, json=body)
-        if response.is_error:
-            raise Failure(f"The demo could not {method} {path}: {response.text}")
-        return response.json() if response.content else None
-
-    async def items(self, path: str) -> list[Json]:
-        return list((await self.call("GET", f"{path}?pageSize=1000"))["items"])
-
-    async def by_name(self, path: str) -> dict[str, Json]:
-        return {item["name"]: item for item in await self.items(path)}
-
-    async def ensure(self, path: str, body: Json) -> Json:
-        """The item of that name, created if it is not there."""
-        found: Json = (await self.by_name(path)).get(body["name"]) or await self.call(
-            "POST", path, body
-        )
-        return found
-
-
-async def furnish(api: Api, home: str) -> None:
+async def furnish(api: StaffApi, home: str) -> None:
     """Once a routine exists the home is the user's, and is left as it is."""
     if await api.by_name(f"{home}/routines"):
         return

@@ -7,10 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
 from hearthbeat_cli.demo import appliances, house, house_devices
-from hearthbeat_cli.demo.furnishing import BLOWN, Api, Json, furnish
+from hearthbeat_cli.demo.furnishing import BLOWN, furnish
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import children, nats_server
 from hearthbeat_cli.operating.data_folder import DataFolder
+from hearthbeat_cli.operating.staff_api import Json, StaffApi
 
 PATIENCE = timedelta(seconds=90)
 HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
@@ -25,17 +26,16 @@ HINTS = """Two things to try in the demo home:
 async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str]:
     """Yields what to try. The hub and connector get new secrets at each start."""
     url = f"http://{http}"
-    headers = {"Authorization": f"Bearer {folder.admin_token()}"}
     simulated = house.House([*house_devices.furnished(), house_devices.lamp(BLOWN)], strict=True)
     async with AsyncExitStack() as stack:
-        api = Api(base_url=url, headers=headers, timeout=30, trust_env=False)
+        api = StaffApi(url, folder.admin_token())
         await stack.enter_async_context(api)
         hub = await _hub(api, folder)
         home_id = hub["propertyId"]
         home = f"/properties/{home_id}"
         if hub["lastSeen"]:
             simulated.control(device=BLOWN, mode="dead")
-        login = (await api.call("POST", f"/devices/{hub['id']}/credentials"))["mqtt"]
+        platform = await api.hub_url(hub["id"], mqtt)
         app = await api.ensure("/developer-apps", {"name": APP})
         live = await api.call(
             "POST", f"/developer-apps/{app['id']}/credentials", {"environment": "live"}
@@ -51,7 +51,7 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
             stack.callback(group.create_task(work).cancel)
         settings = {
             "HEARTHBEAT_DATA": str(folder.path / f"hub-{hub['id']}"),
-            "HEARTHBEAT_PLATFORM": f"mqtt://{login['username']}:{login['password']}@{mqtt}",
+            "HEARTHBEAT_PLATFORM": platform,
             "HEARTHBEAT_ZIGBEE2MQTT": zigbee2mqtt,
         }
         command = (sys.executable, "-m", "hearthbeat_cli", "hub")
@@ -71,7 +71,7 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
         yield HINTS
 
 
-async def _hub(api: Api, folder: DataFolder) -> Json:
+async def _hub(api: StaffApi, folder: DataFolder) -> Json:
     """The demo's hub, in the home of an earlier start, whatever either has been renamed to."""
     for kept in sorted(folder.path.glob("hub-*/")):
         found = await api.get(f"/devices/{kept.name.removeprefix('hub-')}")
@@ -89,7 +89,7 @@ async def _hub(api: Api, folder: DataFolder) -> Json:
     return hubs[0] if len(hubs) == 1 else await api.ensure(devices, {"name": "Hub", "kind": "hub"})
 
 
-async def _wake(api: Api, home: str, simulated: house.House) -> None:
+async def _wake(api: StaffApi, home: str, simulated: house.House) -> None:
     """Have every thing report once, then blow a bulb and have that found."""
     simulated.control(device="motion", report={"occupancy": False, "battery": 87})
     simulated.control(device="leak", report={"water_leak": False, "battery": 94})

@@ -1,6 +1,7 @@
-"""Backups of the embedded data folder: its databases and the staff token.
+"""Backups of the embedded data folder: its databases, the staff token and the secret key.
 
 The broker's files are left out. They hold only messages in transit, which hubs send again.
+So is the hub's folder: restoring an old copy of it could repeat a run.
 """
 
 import sqlite3
@@ -10,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operating.data_folder import ADMIN_TOKEN
+from hearthbeat_cli.operating.data_folder import ADMIN_TOKEN, HUB_ID, SECRET_KEY
 from hearthbeat_cli.operating.service_names import Service
 
 # Those that refer to others go first, so that a live copy holds everything they refer to.
@@ -18,11 +19,11 @@ _DATABASES = [
     f"{service}.db"
     for service in (Service.GATEWAY, Service.ROUTINES, Service.LIVENESS, Service.INGEST)
 ]
-_MEMBERS = [*_DATABASES, ADMIN_TOKEN]
+_SMALL_FILES = [ADMIN_TOKEN, SECRET_KEY, HUB_ID]
 
 
 def write(folder: Path, archive: Path) -> None:
-    if missing := [name for name in _MEMBERS if not (folder / name).exists()]:
+    if missing := [name for name in _DATABASES if not (folder / name).exists()]:
         raise Failure(f"{folder} has no {missing[0]}; give the platform's folder with --data.")
     try:
         archive.touch(0o600, exist_ok=False)
@@ -44,7 +45,9 @@ def _pack(folder: Path, archive: Path) -> None:
             with closing(sqlite3.connect(folder / name)) as database:
                 database.execute("VACUUM INTO ?", [str(Path(copies, name))])
             output.write(Path(copies, name), name)
-        output.write(folder / ADMIN_TOKEN, ADMIN_TOKEN)
+        for name in _SMALL_FILES:
+            if (folder / name).exists():
+                output.write(folder / name, name)
 
 
 def restore(archive: Path, folder: Path) -> None:
@@ -52,10 +55,10 @@ def restore(archive: Path, folder: Path) -> None:
         raise Failure(f"{folder} is not empty; move it away, or choose another --data.")
     try:
         with zipfile.ZipFile(archive) as source:
-            if not set(_MEMBERS) <= set(source.namelist()) or source.testzip():
+            if not set(_DATABASES) <= set(source.namelist()) or source.testzip():
                 raise zipfile.BadZipFile("a file is missing or damaged")
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            for name in _MEMBERS:
+            for name in {*_DATABASES, *_SMALL_FILES}.intersection(source.namelist()):
                 Path(source.extract(name, folder)).chmod(0o600)
     except zipfile.BadZipFile as error:
         raise Failure(f"{archive} is not a whole Hearthbeat backup ({error}).") from error

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import IO
 
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating.data_folder import DataFolder
@@ -30,6 +31,37 @@ async def until_listening(port: int) -> None:
 
 
 @asynccontextmanager
+async def process(
+    name: str,
+    folder: DataFolder,
+    *command: str | Path,
+    env: Mapping[str, str] | None = None,
+    output: IO[bytes] | None = None,
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Run `command` until the block ends. Without `output`, it prints where this process does."""
+    theirs, ours = os.pipe()
+    started = await asyncio.create_subprocess_exec(
+        *("sh", "-c", _WITH_WATCHER, name, *command),
+        stdin=theirs,
+        stdout=output,
+        stderr=output,
+        # Only this process speaks to systemd.
+        env=os.environ | {"NOTIFY_SOCKET": ""} | dict(env or {}),
+        pass_fds=[folder.children_lock],
+        start_new_session=True,
+    )
+    os.close(theirs)
+    try:
+        yield started
+    finally:
+        os.close(ours)
+        try:
+            await asyncio.wait_for(started.wait(), STOP_TIMEOUT.seconds)
+        except TimeoutError:
+            started.kill()
+
+
+@asynccontextmanager
 async def child(
     name: str,
     folder: DataFolder,
@@ -39,35 +71,20 @@ async def child(
 ) -> AsyncIterator[None]:
     """Run `command` with its output in the data folder. If a vital one ends early, so do we."""
     log = folder.log_of(name)
-    theirs, ours = os.pipe()
-    with log.open("wb") as output:
-        process = await asyncio.create_subprocess_exec(
-            *("sh", "-c", _WITH_WATCHER, name, *command),
-            stdin=theirs,
-            stdout=output,
-            stderr=output,
-            env=os.environ | dict(env or {}),
-            pass_fds=[folder.children_lock],
-            start_new_session=True,
-        )
-    os.close(theirs)
 
-    async def watch() -> None:
-        await process.wait()
+    async def watch(started: asyncio.subprocess.Process) -> None:
+        await started.wait()
         last = (log.read_text(errors="replace").splitlines() or ["no message"])[-1]
-        news = f"{name} stopped ({last}). See {log}, then start again."
+        text = f"{name} stopped ({last}). See {log}, then start again."
         if vital:
-            raise Failure(news)
-        print(news, file=sys.stderr)
+            raise Failure(text)
+        print(text, file=sys.stderr)
 
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(watch())
+    with log.open("wb") as output:
+        async with (
+            process(name, folder, *command, env=env, output=output) as started,
+            asyncio.TaskGroup() as tasks,
+        ):
+            watching = tasks.create_task(watch(started))
             yield
             watching.cancel()
-    finally:
-        os.close(ours)
-        try:
-            await asyncio.wait_for(process.wait(), STOP_TIMEOUT.seconds)
-        except TimeoutError:
-            process.kill()

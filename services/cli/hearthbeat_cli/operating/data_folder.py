@@ -15,6 +15,7 @@ from hearthbeat_cli.failure import Failure
 
 ADMIN_TOKEN = "admin-token"
 SECRET_KEY = "secret-key"
+SIGN_IN_LINK = "sign-in-link"
 # The id of the hub that `up` runs, and that hub's own folder.
 HUB_ID, HUB = "hub-id", "hub"
 # After a `kill -9`, the last start's broker may still be closing its files.

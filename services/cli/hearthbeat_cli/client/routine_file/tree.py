@@ -4,7 +4,8 @@ YAML's own types are never applied: `22:30`, `off` or `007` is text until its fi
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 
@@ -14,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.nodes import Node as Composed
 from ruamel.yaml.reader import ReaderError
 
+from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.names import advice, quoted
 
 MAX_BYTES = 2 * 2**20
@@ -31,6 +33,15 @@ class Fault(Exception):
     def __init__(self, line: int, text: str) -> None:
         super().__init__(text)
         self.line = line
+
+
+@contextmanager
+def faults_as_usage() -> Iterator[None]:
+    """For values that were typed on the command line, and so have no line."""
+    try:
+        yield
+    except Fault as fault:
+        raise Stop(Exit.BAD_INPUT, "usage", str(fault)) from None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import { byName, home } from "../core/home.js";
 import { count } from "../core/words.js";
 import { attentionCard } from "../ui/attention.js";
 import { commandGroup, refreshHome } from "../ui/commands.js";
+import { firstSteps } from "../ui/first-steps.js";
 import { longList } from "../ui/long-list.js";
 import { pairButton, pairingCard } from "../ui/pairing.js";
 import { button, card, empty, linkButton, page, row, rows } from "../ui/parts.js";
@@ -72,6 +73,7 @@ function welcome() {
 
 export function overviewScreen() {
   const attention = attentionCard();
+  const setUp = firstSteps();
   const list = longList("Find a thing or a room", (thing) => `${thing.name} ${roomOf(thing)?.name ?? ""}`);
 
   function view() {
@@ -84,7 +86,7 @@ export function overviewScreen() {
       lights(things).length > 0 && button("All lights off", () => commandGroup(home.path, { "light.on": false }), { shape: "light" }),
       things.length > 0 && button("Check everything", refreshHome, { shape: "refresh" }),
     ];
-    return page({ title, lead: lead.join(" · "), actions }, attention(), pairingCard(), moreDevicesNote(), list(things, cards));
+    return page({ title, lead: lead.join(" · "), actions }, attention(), setUp(), pairingCard(), moreDevicesNote(), list(things, cards));
   }
   return { view };
 }

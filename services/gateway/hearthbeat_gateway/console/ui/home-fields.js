@@ -9,16 +9,22 @@ const HOSTING = [
   ["self_hosted", "Self-hosted: the relay reports it"],
 ];
 
-export function homeFields(form, property, others = []) {
+export function placeFields(form, property) {
   const degrees = (name, label, most, placeholder) =>
     form.input(name, label, { type: "number", step: "any", min: -most, max: most, placeholder, initial: property[name] });
   return [
-    form.name("Name", others, "You have a home with this name already.", { initial: property.name }),
     form.input("timeZone", "Time zone", { list: "zones", initial: property.timeZone, hint: "Routines follow this clock." }),
     h("datalist", { id: "zones" }, options(ZONES)),
     h("div",
       h("div.fields", degrees("latitude", "Latitude", 90, "51.5"), degrees("longitude", "Longitude", 180, "-0.1")),
       h("p.hint", "For sunrise and sunset, so the nearest town will do. South and west are negative.")),
+  ];
+}
+
+export function homeFields(form, property, others = []) {
+  return [
+    form.name("Name", others, "You have a home with this name already.", { initial: property.name }),
+    placeFields(form, property),
     form.input("address", "Address (optional)", { required: false, initial: property.address }),
     form.select("hosting", "Voice state", HOSTING, { initial: property.hosting, hint: "This matters only for hubs with a microphone." }),
   ];

@@ -1,0 +1,1 @@
+"""`hearthbeat doctor`: checks of the disk, the clock, the brokers and each route."""

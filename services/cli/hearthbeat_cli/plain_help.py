@@ -1,0 +1,24 @@
+"""Keeps Python's type names, such as `<bool>` and `<list[str]>`, out of the commands' help."""
+
+import re
+from typing import Any
+
+from typer.core import TyperArgument, TyperOption
+
+_WORDS = {"str": "TEXT", "int": "NUMBER", "float": "NUMBER", "directory": "DIR"}
+_TYPE = re.compile(r"<(?:list\[)?(.*?)(?: range|\])?>")
+
+
+def use() -> None:
+    """Typer has no setting for this, and builds these objects itself."""
+    for kind in (TyperOption, TyperArgument):
+        kind.display_type_rich = _what_it_takes  # type: ignore[method-assign]
+
+
+def _what_it_takes(self: TyperOption | TyperArgument, ctx: Any) -> str | None:
+    name = _TYPE.sub(r"\1", self.display_type(ctx))
+    if "|" in name:
+        return name
+    if isinstance(self, TyperArgument) or self.is_flag:
+        return None
+    return self.metavar or _WORDS.get(name, name.upper())
