@@ -14,6 +14,10 @@ NEEDS = {**APPLICATION, **DEVELOPER}
 APPS = ("dev", "live", "other_live")
 LEAST_ROLE = {"view": "viewer", "control": "member", "manage": "installer", "owner": "owner"}
 
+NOT_THEIR_OWN = [
+    f"There is no such {it}." for it in ("sign-in", "API token", "notification target")
+]
+
 
 def expected_refusal(key, caller, in_sandbox):
     """The status that this caller must get, or None where they are let through."""
@@ -51,6 +55,16 @@ def body(world, key, home, caller):
         "NewUser": {"email": "new@example.org", "password": PASSWORD},
         "SignIn": {"email": viewer, "password": PASSWORD},
         "SignInLink": {"code": world.platform.sign_in_link.partition("=")[2]},
+        "NewInvitation": {"email": "invited@example.org", "role": "viewer"},
+        "InvitationCode": {"code": "used"},
+        "Newcomer": {"code": "used", "password": PASSWORD},
+        "ChosenPassword": {"code": "used", "password": PASSWORD},
+        "ResetWanted": {"email": f"{caller}@example.org"},
+        "NewSignUp": {"email": "new@example.org"},
+        "ProviderAnswer": {"attempt": "a", "state": "b", "code": "c"},
+        "ProviderSignIn": {"attempt": "a", "state": "b", "code": "c"},
+        "NewToken": {"name": "Script"},
+        "NewTarget": {"url": "json://127.0.0.1/unallowed"},
         "NewProperty": HOME,
         "NewMember": {"email": viewer, "role": "viewer"},
         "Membership": {"role": "member"},
@@ -90,12 +104,23 @@ def test_viewers_change_nothing_and_members_only_operate_things():
             if needed == need and key.startswith("GET") == reads
         }
 
-    assert last_words("view", reads=False) == {"match", "rehearsals"}
+    their_own = {"me", "targets", "{targetId}"}
+    assert last_words("view", reads=False) == {"match", "rehearsals", *their_own}
     assert last_words("control", reads=False) == {"commands", "refresh", "run", "cancel"}
-    assert last_words("nothing", reads=False) == {"sessions", "link"}
+    assert last_words("nothing", reads=False) == {
+        *("sessions", "link", "oidc", "start"),
+        *("sign-ups", "password-resets", "complete", "preview", "sign-up"),
+    }
     assert [key for key, need in NEEDS.items() if need == "phone"] == ["POST /phone/{secret}"]
-    assert last_words("nothing", reads=True) == {"healthz", "readyz"}
-    assert last_words("signed_in", reads=True) == {"me", "properties"}
+    assert last_words("nothing", reads=True) == {"healthz", "readyz", "sign-in-options"}
+    assert last_words("signed_in", reads=True) == {
+        "me",
+        "export",
+        "properties",
+        "sessions",
+        "tokens",
+        "identities",
+    }
     assert not [key for key in DEVELOPER if re.search("routineId|runId|runs", key)]
 
 
@@ -105,7 +130,7 @@ def walk(world, key, in_sandbox):
     for caller, headers in world.callers.items():
         if path is None:
             home = world.app["sandboxPropertyId"] if in_sandbox else world.home
-            if key == "DELETE /properties/{propertyId}":
+            if key == "DELETE /properties/{propertyId}" or key.endswith("/members/me"):
                 home = world.new_home()
             ids = {name: world.new_id(name, home) for name in re.findall(r"{(\w+)}", template)}
             path = template.format(**ids) + "?field=light.on" * key.endswith("/readings")
@@ -125,6 +150,7 @@ def walk(world, key, in_sandbox):
         if refused is None:
             # Past the permission, a conflict or something used up is the resource's own business.
             gone = reason == "bad_code" or response.json()["detail"] == "There is no such job."
+            gone |= reason == "service_not_allowed" or response.json()["detail"] in NOT_THEIR_OWN
             assert status == 409 or gone, (caller, response.text)
         else:
             assert status == refused, (caller, response.text)

@@ -84,6 +84,11 @@ class World:
                 return home
             case "userId":
                 return self.give_role(home, self.new_user(), "viewer")["userId"]
+            case "invitationId":
+                invited = {"email": f"invited{next(self._serial)}@example.org", "role": "viewer"}
+                return api.call("POST", f"/properties/{home}/invitations", invited)["id"]
+            case "sessionId" | "tokenId" | "targetId":
+                return "nobodys"
             case "roomId":
                 return api.call("POST", f"/properties/{home}/rooms", name)["id"]
             case "deviceId":

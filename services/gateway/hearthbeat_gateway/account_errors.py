@@ -2,11 +2,12 @@
 
 from hearthbeat_chassis.errors import Kind, ProblemType
 
+# Neither is a 401, which would tell a client that the token that it sent has ended.
 BAD_LINK = ProblemType(
-    Kind.UNAUTHENTICATED, "bad_code", "This link is wrong, used or too old. Ask for a new one."
+    Kind.CONFLICT, "bad_link", "This link is wrong, used or too old. Ask for a new one."
 )
 PROVIDER_REFUSED = ProblemType(
-    Kind.UNAUTHENTICATED, "provider_refused", "The sign-in did not succeed: {why}. Start again."
+    Kind.FORBIDDEN, "provider_refused", "The sign-in did not succeed: {why}. Start again."
 )
 
 ACCOUNT_DISABLED = ProblemType(

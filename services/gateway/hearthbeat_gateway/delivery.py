@@ -5,7 +5,7 @@ Each send has a thread, and each target one send at a time, so a slow target del
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from datetime import timedelta
 from threading import Thread
@@ -16,7 +16,8 @@ from opentelemetry import metrics
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
-from hearthbeat_gateway import sending
+from hearthbeat_gateway import allowed_targets, sending
+from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_gateway.store import targets
 from hearthbeat_gateway.store.targets import Delivery
 
@@ -39,9 +40,9 @@ def retry_after(attempts: int) -> timedelta | None:
     return min(FIRST_RETRY * (1 << (attempts - 1)), LONGEST_RETRY)
 
 
-def _send(delivery: Delivery, reached: set[str]) -> bool:
+def _send(delivery: Delivery, url: str, reached: set[str]) -> bool:
     try:
-        return sending.send(delivery.url, delivery.title, delivery.text, reached, delivery.priority)
+        return sending.send(url, delivery.title, delivery.text, reached, delivery.priority)
     except Exception as error:  # Its text may quote the URL.
         log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
         return False
@@ -49,11 +50,17 @@ def _send(delivery: Delivery, reached: set[str]) -> bool:
 
 class Courier:
     def __init__(
-        self, database: Database, spawn: Callable[[Coroutine[Any, Any, None]], None]
+        self,
+        database: Database,
+        spawn: Callable[[Coroutine[Any, Any, None]], None],
+        sealer: Sealer,
+        members_services: Sequence[str],
     ) -> None:
         self.wake = asyncio.Event()
         self._database = database
         self._spawn = spawn
+        self._sealer = sealer
+        self._members_services = members_services
         self._busy_target_ids: set[str] = set()
 
     async def run(self) -> None:
@@ -72,12 +79,24 @@ class Courier:
                 self._spawn(self._deliver(delivery))
         return None
 
+    def _attempt(self, delivery: Delivery, reached: set[str]) -> bool:
+        """A member's own target is checked again, since the operator's list may have changed."""
+        if not delivery.self_set:
+            return _send(delivery, delivery.url, reached)
+        url = self._sealer.open(delivery.url, delivery.target_id)
+        if url is None or not allowed_targets.is_allowed(url, self._members_services):
+            log.warning("target %s is no longer allowed, or its key is gone", delivery.target_id)
+            return False
+        return _send(delivery, f"{url}?redirect=no", reached)
+
     async def _deliver(self, delivery: Delivery) -> None:
         reached = set(delivery.reached)
         outcome: Future[bool] = Future()
         outcome.set_running_or_notify_cancel()
         # Not a pool's thread, which a target that never answers would make the process wait for.
-        Thread(target=lambda: outcome.set_result(_send(delivery, reached)), daemon=True).start()
+        Thread(
+            target=lambda: outcome.set_result(self._attempt(delivery, reached)), daemon=True
+        ).start()
         sent = await asyncio.wrap_future(outcome)
         pause = None if sent else retry_after(delivery.attempts + 1)
         if not sent:

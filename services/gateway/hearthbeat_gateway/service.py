@@ -22,6 +22,8 @@ from hearthbeat_gateway.audit import upkeep
 from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.delivery import Courier
 from hearthbeat_gateway.feed import Feed
+from hearthbeat_gateway.link_delivery import LinkDelivery
+from hearthbeat_gateway.oidc import Provider
 from hearthbeat_gateway.rate_limits import AppLimits
 from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_gateway.settings import Settings
@@ -51,6 +53,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             ),
             passwords=Passwords(),
             sealer=Sealer.of(settings),
+            account_settings=settings,
+            links=LinkDelivery(database, settings, runtime.spawn),
+            provider=Provider(settings) if settings.oidc_issuer else None,
             app_limits=AppLimits(database, settings.app_requests_per_minute),
             feed=Feed(runtime.bus),
             stopping=asyncio.Event(),
@@ -60,7 +65,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         )
         runtime.spawn(parts.feed.run())
         runtime.spawn(upkeep.run(parts, timedelta(days=settings.audit_retention_days)))
-        _start_background_work(runtime, timedelta(days=settings.retention_days))
+        _start_background_work(runtime, parts, timedelta(days=settings.retention_days))
         async with (
             server.serve(app.build(parts), settings, runtime) as address,
             rpc_server.serve(settings, health.SERVICE_NAME, lambda _: None),
@@ -80,9 +85,10 @@ async def _check_in(parts: Parts) -> None:
         await parts.peers.liveness.CheckIn(CheckInRequest())
 
 
-def _start_background_work(runtime: Runtime, keep: timedelta) -> None:
+def _start_background_work(runtime: Runtime, parts: Parts, keep: timedelta) -> None:
     database = runtime.database
-    courier = Courier(database, runtime.spawn)
+    services = parts.account_settings.notification_services
+    courier = Courier(database, runtime.spawn, parts.sealer, services)
 
     async def file(raised: NotificationRaised) -> None:
         await inbox.file(database, raised, times.now())

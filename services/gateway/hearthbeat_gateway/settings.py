@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
-from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_gateway.account_settings import AccountSettings
 from hearthbeat_gateway.credentials import MIN_PASSWORD_LENGTH, Email
 
 
-class Settings(ServiceSettings):
+class Settings(AccountSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(8080, ge=0, le=65535)
     https_cert: Path | None = None

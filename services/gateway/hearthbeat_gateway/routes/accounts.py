@@ -115,15 +115,6 @@ async def update_me(call: Call[Person], body: UserPatch) -> User:
     )
 
 
-@routes.add("DELETE /users/me")
-async def delete_me(call: Call[Person]) -> None:
-    """Delete your account.
-
-    Refused while you are the only owner of a property.
-    """
-    await accounts.delete(call.database, call.caller.user.id)
-
-
 @routes.add("POST /sessions", HTTPStatus.CREATED)
 async def sign_in(call: Call[None], body: SignIn) -> Session:
     """Sign in, for 30 days."""

@@ -16,7 +16,6 @@ from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import (
     BAD_CODE,
     EMAIL_TAKEN,
-    FIRST_ACCOUNT,
     LASTING_TOKEN,
     WRONG_CURRENT_PASSWORD,
     WRONG_PASSWORD,
@@ -188,12 +187,12 @@ async def administer(database: Database, user_id: str, changes: Mapping[str, str
         raise EMAIL_TAKEN("email") from None
 
 
-async def delete(database: Database, user_id: str) -> None:
-    if user_id == FIRST_STAFF_ID:
-        raise FIRST_ACCOUNT()
-    async with database.write() as connection:
-        await members.release(connection, user_id)
-        await connection.execute(users.delete().where(users.c.id == user_id))
+async def get(database: Database, user_id: str) -> User:
+    async with database.read() as connection:
+        found = await connection.execute(select(*SHOWN_USER).where(users.c.id == user_id))
+    if (row := found.mappings().first()) is None:
+        raise NOT_FOUND(what="user")
+    return User(**row)
 
 
 async def sign_in(

@@ -81,7 +81,7 @@ async def release(connection: AsyncConnection, user_id: str) -> None:
     ids = select(memberships.c.property_id).where(theirs).order_by(memberships.c.property_id)
     for property_id in await connection.scalars(ids):
         await lock(connection, property_id)
-        await _tell_of_removal(connection, property_id, user_id)
+        await _tell_of_removal(connection, property_id, user_id, erased=True)
     await _keep_an_owner(connection, theirs)
 
 
@@ -93,8 +93,11 @@ async def recheck_streams(connection: AsyncConnection, user_id: str) -> None:
         await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 
-async def _tell_of_removal(connection: AsyncConnection, property_id: str, user_id: str) -> None:
-    await outbox.announce(connection, MemberRemoved(property_id=property_id, user_id=user_id))
+async def _tell_of_removal(
+    connection: AsyncConnection, property_id: str, user_id: str, *, erased: bool = False
+) -> None:
+    removed = MemberRemoved(property_id=property_id, user_id=user_id, erased=erased)
+    await outbox.announce(connection, removed)
     await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 

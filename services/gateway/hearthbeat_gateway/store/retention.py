@@ -8,6 +8,7 @@ from hearthbeat_gateway.tables import (
     counters,
     deleted_properties,
     idempotency_keys,
+    links,
     notifications,
     sessions,
     tags,
@@ -23,6 +24,7 @@ KEY_LIFE = timedelta(days=1)
 async def prune(database: Database, keep_notifications: timedelta, now: datetime) -> None:
     for time, before in (
         (sessions.c.expires_at, now),
+        (links.c.expires_at, now),
         (counters.c.ends_at, now),
         (idempotency_keys.c.created_at, now - KEY_LIFE),
         (deleted_properties.c.deleted_at, now - DELETION_SETTLES),

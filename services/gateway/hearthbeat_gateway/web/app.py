@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from starlette import routing
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
@@ -26,13 +27,20 @@ from hearthbeat_gateway.routes import (
     factory,
     fleet,
     health,
+    invitations,
     notifications,
+    oidc,
+    own_data,
+    own_targets,
     own_things,
     properties,
     readings,
     rehearsals,
+    resets,
     routines,
     set_aside,
+    sign_ups,
+    tokens,
 )
 from hearthbeat_gateway.web import field_table, openapi, problems, routine_schema
 from hearthbeat_gateway.web.dispatch import dispatch
@@ -42,6 +50,12 @@ CONSOLE = Path(__file__).parents[1] / "console"
 ROUTES = {
     **health.routes,
     **accounts.routes,
+    **tokens.routes,
+    **oidc.routes,
+    **sign_ups.routes,
+    **resets.routes,
+    **invitations.routes,
+    **own_targets.routes,
     **properties.routes,
     **devices.routes,
     **factory.routes,
@@ -55,6 +69,7 @@ ROUTES = {
     **set_aside.routes,
     **apps.routes,
     **audit.routes,
+    **own_data.routes,
     **developer.routes,
 }
 
@@ -97,6 +112,15 @@ def build(parts: Parts) -> Starlette:
         exception_handlers={HTTPException: problems.no_route},
     )
     app.router.redirect_slashes = False
+    if origins := parts.account_settings.cors_origins:
+        # Callers send a token and never a cookie, so no credentials are allowed.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
     return app
 
 

@@ -20,8 +20,11 @@ from hearthbeat.common.v1.common_pb2 import Page, Scope
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.account_settings import AccountSettings
 from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.feed import Feed
+from hearthbeat_gateway.link_delivery import LinkDelivery
+from hearthbeat_gateway.oidc import Provider
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.rate_limits import AppLimits
 from hearthbeat_gateway.sealing import Sealer
@@ -53,6 +56,9 @@ class Parts:
     peers: Peers
     passwords: Passwords
     sealer: Sealer
+    account_settings: AccountSettings
+    links: LinkDelivery
+    provider: Provider | None
     app_limits: AppLimits
     feed: Feed
     stopping: asyncio.Event

@@ -1,0 +1,90 @@
+"""Forgotten passwords."""
+
+from http import HTTPStatus
+
+from pydantic import Field
+
+from hearthbeat_chassis import times
+from hearthbeat_gateway import letters, mail_limits
+from hearthbeat_gateway.access import Person
+from hearthbeat_gateway.account_errors import FIRST_ACCOUNT_KEPT
+from hearthbeat_gateway.credentials import Code, Email, NewPassword
+from hearthbeat_gateway.link_delivery import Delivered
+from hearthbeat_gateway.routes.accounts import Session, client_address, user_agent
+from hearthbeat_gateway.store import accounts, links, resets
+from hearthbeat_gateway.store.links import Purpose
+from hearthbeat_gateway.web.route import Call, Parts, Routes
+from hearthbeat_model.document import Document
+
+routes = Routes()
+
+
+class ResetWanted(Document):
+    email: Email = Field(description="The account's address.")
+
+
+class ResetAsked(Document):
+    by_mail: bool = Field(
+        description="False if this platform sends no mail. Staff can then give you a link."
+    )
+
+
+class ChosenPassword(Document):
+    code: Code
+    password: NewPassword = Field(description="The account's password from now on.")
+
+
+@routes.add("POST /password-resets", HTTPStatus.ACCEPTED)
+async def ask_for_reset(call: Call[None], body: ResetWanted) -> ResetAsked:
+    """Ask for a link by mail, to choose a new password.
+
+    The answer is the same whether or not the address has an account.
+    """
+    parts = call.parts
+    await mail_limits.admit_request(
+        call.database, body.email, client_address(call.request), times.now()
+    )
+
+    async def mail_it() -> None:
+        account = await accounts.find(parts.database, body.email)
+        if account is None or account["disabled"]:
+            return
+        # A password would let such a person in even after the provider had shut them out.
+        is_the_providers = account["email_confirmed"] and not account["password_hash"]
+        if not is_the_providers:
+            await _deliver(parts, account["id"], issuer_id=None)
+
+    if parts.links.by_mail:
+        parts.links.later(mail_it)
+    return ResetAsked(by_mail=parts.links.by_mail)
+
+
+@routes.add("POST /users/{userId}/password-resets", HTTPStatus.CREATED)
+async def issue_reset(call: Call[Person]) -> Delivered:
+    """Make a link with which someone chooses a new password, within an hour.
+
+    It is mailed to them where SMTP is set, and otherwise shown here.
+    """
+    user_id, staff_id = call.id("userId"), call.caller.user.id
+    if user_id == accounts.FIRST_STAFF_ID != staff_id:
+        raise FIRST_ACCOUNT_KEPT(what="reset by other staff")
+    return await _deliver(call.parts, user_id, staff_id)
+
+
+@routes.add("POST /password-resets/complete", HTTPStatus.CREATED)
+async def complete_reset(call: Call[None], body: ChosenPassword) -> Session:
+    """Choose a new password with a reset link's code, and sign in.
+
+    Every other sign-in and API token ends, and the provider is disconnected.
+    """
+    link = await links.find(call.database, Purpose.RESET, body.code, times.now())
+    hashed = await call.parts.passwords.hash(body.password)
+    agent = user_agent(call.request)
+    return Session(token=await resets.complete(call.database, link, hashed, agent, times.now()))
+
+
+async def _deliver(parts: Parts, user_id: str, issuer_id: str | None) -> Delivered:
+    link, code = await resets.create(
+        parts.database, user_id, issuer_id=issuer_id, mailed=parts.links.by_mail, now=times.now()
+    )
+    return await parts.links.deliver(link, code, letters.reset)
