@@ -43,6 +43,8 @@ def ids(world):
         "developerAppId": world.new_app()["id"],
         "runId": "run_none",
         "messageId": "1",
+        "webhookId": world.new_id("webhookId", world.home),
+        "deliveryId": "msg_none",
     }
 
 
@@ -87,6 +89,9 @@ def bodies(world, ids):
         "Start": {"cause": "manual"},
         "Utterance": {"propertyId": world.home, "text": "a"},
         "TargetUrls": {"urls": ["a"]},
+        "NewWebhook": world.new_webhook,
+        "WebhookPatch": world.new_webhook,
+        "Selection": {"since": "2030-01-31T18:00:00Z", "propertyId": "a", "state": "failed"},
         "NewApp": {"name": "a"},
         "Rotation": {"environment": "live"},
         "Declaration": {

@@ -76,6 +76,8 @@ def test_no_request_gets_a_server_error_or_an_answer_unlike_the_documents(
         if isinstance(case.body, dict):
             if "propertyId" in case.body:
                 case.body["propertyId"] = home
+            if key.split()[1].startswith("/webhooks") and ":" in str(case.body.get("url")):
+                case.body["url"] = world.new_webhook["url"]  # The gateway would post to it.
             if isinstance(wait := case.body.get("waitSeconds"), int | float) and 0 < wait <= 25:
                 case.body["waitSeconds"] = 0.01
         case.call_and_validate(

@@ -77,6 +77,7 @@ def body(world, key, home, caller):
         "Routine": ROUTINE | {"name": f"Made by {caller}"},
         "Utterance": {"propertyId": home, "text": "good night"},
         "TargetUrls": {"urls": []},
+        "NewWebhook": world.new_webhook,
         "NewApp": {"name": "Toaster"},
         "Rotation": {"environment": "live"},
         "Declaration": {"endpoints": [LAMP]},

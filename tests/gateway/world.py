@@ -4,6 +4,7 @@ import base64
 from itertools import count
 
 from tests.gateway.calls import PASSWORD, bearer
+from tests.support.waiting import wait_for
 
 ROLES = ("viewer", "member", "installer", "owner")
 LAMP = {"address": "lamp", "name": "Lamp", "capabilities": ["light"]}
@@ -20,6 +21,7 @@ class World:
     def __init__(self, platform):
         self.platform, self.api = platform, platform.api
         self._serial = count()
+        self.new_webhook = {"url": f"{platform.url}/nowhere", "kinds": ["run.finished"]}
         self.app, other_app = self.new_app(), self.new_app()
         self.users = {name: self.new_user() for name in (*ROLES, "neighbour")}
         self.callers = {
@@ -111,6 +113,12 @@ class World:
                 return self.new_app()["id"]
             case "batchId":
                 return self.new_batch()["id"]
+            case "webhookId":
+                self.webhook = api.call("POST", "/webhooks", self.new_webhook)["id"]
+                return api.call("PATCH", f"/webhooks/{self.webhook}", {"enabled": False})["id"]
+            case "deliveryId":
+                api.call("POST", f"/runs/{self.new_id('runId', home)}/cancel")
+                return wait_for(lambda: api.items(f"/webhooks/{self.webhook}/deliveries"))[0]["id"]
             case "messageId":
                 return "1"
             case "jobId":

@@ -12,7 +12,7 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.bus import Bus
 
 INTERVAL = timedelta(seconds=10)
-_BUCKET = "bookmarks"
+BUCKET = "bookmarks"
 
 
 def place_of(consumer: ConsumerInfo | None) -> int:
@@ -35,11 +35,11 @@ class Bookmark:
         if stream.cluster and stream.cluster.name:
             return None
         try:
-            entry = await (await self._bus.bucket(_BUCKET)).get(self._key)
+            entry = await (await self._bus.bucket(BUCKET)).get(self._key)
         except NotFoundError:
             return 0
         # A power cut can take the end of the stream. Hubs repeat whatever was not answered.
         return min(int(entry.value or 0), stream.state.last_seq)
 
     async def write(self, place: int) -> None:
-        await (await self._bus.bucket(_BUCKET)).put(self._key, str(place).encode())
+        await (await self._bus.bucket(BUCKET)).put(self._key, str(place).encode())

@@ -7,6 +7,7 @@ from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
 from opentelemetry import metrics
 
+from hearthbeat_chassis import ordered_events
 from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
 from hearthbeat_chassis.shared_consumer import consumer_name
 
@@ -25,6 +26,8 @@ async def remove(bus: Bus) -> None:
         # A service that has yet to meet this broker has read nothing.
         has_all = {consumer.name for consumer in consumers} >= READERS
         read = min(map(_read_through, consumers)) if has_all else 0
+        if (in_order := await ordered_events.stored_through(bus)) is not None:
+            read = min(read, in_order)
         _unread.set(max(0, min(stream.state.messages, stream.state.last_seq - read)))
         if stream.state.messages and read >= stream.state.first_seq:
             await bus.jetstream.purge_stream(EVENTS, seq=read + 1)

@@ -30,6 +30,7 @@ from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
 from hearthbeat_gateway.web.route import Parts, Peers
+from hearthbeat_gateway.webhooks import running as webhooks
 
 CHECK_IN_INTERVAL = timedelta(seconds=10)
 
@@ -58,12 +59,14 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             provider=Provider(settings) if settings.oidc_issuer else None,
             app_limits=AppLimits(database, settings.app_requests_per_minute),
             feed=Feed(runtime.bus),
+            webhooks_due=asyncio.Event(),
             stopping=asyncio.Event(),
         )
         await until_available(
             lambda: accounts.ensure_first_staff(database, parts.passwords, settings, times.now())
         )
         runtime.spawn(parts.feed.run())
+        webhooks.start(runtime, parts.sealer, parts.webhooks_due)
         runtime.spawn(upkeep.run(parts, timedelta(days=settings.audit_retention_days)))
         _start_background_work(runtime, parts, timedelta(days=settings.retention_days))
         async with (

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AwareDatetime, TypeAdapter
-from sqlalchemy import Column, RowMapping, Select, literal, tuple_
+from pydantic import AwareDatetime, Field, TypeAdapter
+from sqlalchemy import BigInteger, Column, RowMapping, Select, literal, tuple_
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database, Instant
+
+_KEY_TYPES: dict[type, object] = {
+    Instant: AwareDatetime,
+    BigInteger: Annotated[int, Field(ge=0, lt=2**63)],
+}
 
 
 async def fetch(
@@ -36,5 +41,5 @@ async def fetch(
 
 @cache
 def _reader(key: tuple[Column[Any], ...]) -> TypeAdapter[tuple[Any, ...]]:
-    kinds = tuple(AwareDatetime if isinstance(column.type, Instant) else str for column in key)
+    kinds = tuple(_KEY_TYPES.get(type(column.type), str) for column in key)
     return TypeAdapter(tuple[kinds])  # type: ignore[valid-type]

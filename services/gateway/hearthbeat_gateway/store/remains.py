@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_chassis.database import Instant
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.tables import idempotency_keys, memberships, past_owners
+from hearthbeat_gateway.webhooks import queues
 
 
 async def of_deleted_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
@@ -19,3 +20,4 @@ async def of_deleted_home(connection: AsyncConnection, home_id: str, now: dateti
     # The keys stay, so that a late repeat does not make the home again.
     answers = idempotency_keys.update().where(idempotency_keys.c.property_id == home_id)
     await connection.execute(answers.values(answer=""))
+    await queues.erase_home(connection, home_id)

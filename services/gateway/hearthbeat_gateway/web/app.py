@@ -41,6 +41,7 @@ from hearthbeat_gateway.routes import (
     set_aside,
     sign_ups,
     tokens,
+    webhooks,
 )
 from hearthbeat_gateway.web import field_table, openapi, problems, routine_schema
 from hearthbeat_gateway.web.dispatch import dispatch
@@ -67,6 +68,7 @@ ROUTES = {
     **rehearsals.routes,
     **notifications.routes,
     **set_aside.routes,
+    **webhooks.routes,
     **apps.routes,
     **audit.routes,
     **own_data.routes,

@@ -61,6 +61,8 @@ class Parts:
     provider: Provider | None
     app_limits: AppLimits
     feed: Feed
+    webhooks_due: asyncio.Event
+    """Set by whatever may have made a webhook's delivery due."""
     stopping: asyncio.Event
 
 

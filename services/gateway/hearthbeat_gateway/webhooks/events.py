@@ -1,0 +1,113 @@
+"""The public form of the services' events."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from google.protobuf.message import Message
+from pydantic_core import to_json
+
+from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE
+from hearthbeat.ingest.v1.ingest_pb2 import (
+    Device,
+    DeviceClaimed,
+    DeviceReleased,
+    DeviceStatusChanged,
+    UnclaimedStatusChanged,
+)
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
+from hearthbeat.routines.v1.run_events_pb2 import RunFinished
+from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_gateway.webhooks.documents import EventKind
+
+StatusChange = DeviceStatusChanged | UnclaimedStatusChanged
+
+# `not_heard_from` is the platform's or a relay's silence, and says nothing of the device.
+DEVICE_KINDS = {STATUS_ONLINE: EventKind.DEVICE_ONLINE, STATUS_OFFLINE: EventKind.DEVICE_OFFLINE}
+_THING_KINDS = {
+    ThingEvent.KIND_ONLINE: EventKind.THING_ONLINE,
+    ThingEvent.KIND_OFFLINE: EventKind.THING_OFFLINE,
+    ThingEvent.KIND_ALARM_RAISED: EventKind.ALARM_RAISED,
+    ThingEvent.KIND_ALARM_CLEARED: EventKind.ALARM_CLEARED,
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: EventKind
+    at: datetime
+    home_id: str
+    """Empty for a device that is in no home."""
+    data: Mapping[str, str | None]
+
+    @property
+    def queue(self) -> str:
+        """Events with the same queue keep their order."""
+        return self.home_id or str(self.data["deviceId"])
+
+    @property
+    def body(self) -> str:
+        data = {"propertyId": self.home_id or None, **self.data}
+        return to_json({"type": self.kind, "timestamp": self.at, "data": data}).decode()
+
+
+def _device(device: Device) -> dict[str, str | None]:
+    return {
+        "deviceId": device.id,
+        "serial": device.serial or None,
+        "model": device.model or None,
+        "name": device.name,
+    }
+
+
+def _status_changed(change: StatusChange) -> list[Event]:
+    device = change.device
+    if (kind := DEVICE_KINDS.get(device.status)) is None:
+        return []
+    data = _device(device) | {"reason": device.reason}
+    return [Event(kind, from_timestamp(change.at), device.property_id, data)]
+
+
+def _claimed(claim: DeviceClaimed) -> list[Event]:
+    at = from_timestamp(claim.at)
+    return [Event(EventKind.DEVICE_CLAIMED, at, claim.property_id, _device(claim.device))]
+
+
+def _released(release: DeviceReleased) -> list[Event]:
+    data = {"deviceId": release.device_id, "serial": release.serial, "model": release.model}
+    return [Event(EventKind.DEVICE_RELEASED, from_timestamp(release.at), release.property_id, data)]
+
+
+def _of_things(told: ThingEvents) -> list[Event]:
+    def data(event: ThingEvent) -> dict[str, str | None]:
+        detail = {"field": event.field} if event.field else {"reason": event.reason}
+        ids = {"endpointId": event.endpoint_id, "deviceId": event.device_id or None}
+        return {**ids, "name": event.name, **detail}
+
+    return [
+        Event(_THING_KINDS[event.kind], from_timestamp(told.at), told.property_id, data(event))
+        for event in told.events
+        if event.kind in _THING_KINDS  # A newer service may know more.
+    ]
+
+
+def _run_finished(run: RunFinished) -> list[Event]:
+    data = {
+        "runId": run.run_id,
+        "routineId": run.routine_id,
+        "status": run.status,
+        "cause": run.cause,
+        "reason": run.reason or None,
+    }
+    return [Event(EventKind.RUN_FINISHED, from_timestamp(run.at), run.property_id, data)]
+
+
+PUBLIC_FORMS: Mapping[type[Message], Callable[[Any], list[Event]]] = {
+    DeviceStatusChanged: _status_changed,
+    UnclaimedStatusChanged: _status_changed,
+    DeviceClaimed: _claimed,
+    DeviceReleased: _released,
+    ThingEvents: _of_things,
+    RunFinished: _run_finished,
+}
