@@ -1,8 +1,9 @@
 // The console's screens by address, and its start.
 
-import { TOKEN_KEY, storedToken } from "./core/api.js";
+import { TOKEN_KEY, post, storedToken } from "./core/api.js";
 import { h, mount, redraw } from "./core/dom.js";
 import { LAST_HOME_KEY, closeHome, home, openHome } from "./core/home.js";
+import { backFromProvider, providerAnswer } from "./core/provider.js";
 import { endVisit, mayOpen, navigate, screenView, visitedHash } from "./core/router.js";
 import { identify, leave, session, signIn } from "./core/session.js";
 import { editorScreen } from "./editor/editor.js";
@@ -14,6 +15,7 @@ import { deviceScreen } from "./screens/device.js";
 import { devicesScreen } from "./screens/devices.js";
 import { fleetScreen } from "./screens/fleet.js";
 import { homesScreen, landingScreen, newHomeScreen } from "./screens/homes.js";
+import { linkView } from "./screens/links.js";
 import { membersScreen } from "./screens/members.js";
 import { notificationsScreen } from "./screens/notifications.js";
 import { overviewScreen } from "./screens/overview.js";
@@ -32,7 +34,7 @@ import { missing, notAllowed, page } from "./ui/parts.js";
 import { failure, loading } from "./ui/remote.js";
 import { shell } from "./ui/shell.js";
 import { applyTheme } from "./ui/theme.js";
-import { toastsView } from "./ui/toast.js";
+import { toast, toastsView } from "./ui/toast.js";
 
 // A third entry is the right that the screen needs.
 const ROUTES = [
@@ -66,6 +68,7 @@ const AGE_REDRAW_MS = 20_000;
 const HOMES = ["Your homes", "#/homes"];
 
 let signInView = null;
+let openLink = null;
 let startProblem = null;
 let entered = false;
 
@@ -104,13 +107,36 @@ function homeUnread() {
 }
 
 function view() {
+  if (openLink) return openLink();
   if (entered) return [shell(visitedHash(), screenView(notAllowed) ?? homeUnread()), dialogView(), toastsView()];
   if (startProblem) return h("main.gate", failure(startProblem, start));
   return signInView?.() ?? loading();
 }
 
-/** Use the code of a sign-in link if the address holds one, and otherwise the stored token. */
+/** Show the one-time link that the address holds, if it holds one. */
+function showLink() {
+  openLink = linkView(async (hash) => {
+    history.replaceState(null, "", hash);
+    await start();
+  });
+  redraw();
+  return openLink;
+}
+
+async function useProviderAnswer() {
+  try {
+    const { answer, connect, invitation } = providerAnswer();
+    await (connect ? post("/users/me/identities", answer) : signIn("/sessions/oidc", { ...answer, invitation }));
+  } catch (problem) {
+    if (storedToken()) toast(problem.message, "bad");
+    else session.notice = problem.message;
+  }
+}
+
+/** Use a link's code or the provider's answer if the address holds one, and otherwise the stored token. */
 async function start() {
+  if (backFromProvider()) await useProviderAnswer();
+  if (showLink()) return;
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   try {
     if (code) {
@@ -137,8 +163,8 @@ session.addEventListener("left", ({ detail }) => {
 // Another tab has signed in or out.
 addEventListener("storage", ({ key }) => key === TOKEN_KEY && (storedToken() ? start() : leave({ forGood: false })));
 addEventListener("hashchange", () => {
-  if (location.hash.startsWith("#code=")) start();
-  else if (entered) follow();
+  if (openLink || location.hash.startsWith("#code=")) start();
+  else if (!showLink() && entered) follow();
 });
 setInterval(redraw, AGE_REDRAW_MS);
 applyTheme();

@@ -1,12 +1,17 @@
 import { getAll, post, put, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { home } from "../core/home.js";
+import { closeHome, home } from "../core/home.js";
+import { go } from "../core/router.js";
 import { session } from "../core/session.js";
+import { day } from "../core/time.js";
 import { plain } from "../core/words.js";
 import { ask } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
-import { card, facts, iconButton, row, rows } from "../ui/parts.js";
+import { ownTargetsCard } from "../ui/own-targets.js";
+import { button, card, facts, iconButton, row, rows } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
+import { shownLinkCard } from "../ui/shown-link.js";
+import { toast } from "../ui/toast.js";
 import { settingsPage } from "./settings.js";
 
 const ROLES = {
@@ -17,6 +22,8 @@ const ROLES = {
 };
 const CHOICES = Object.keys(ROLES).map((role) => [role, plain(role)]);
 
+const breakable = (email) => email.split(/(?=@)/).map((part) => [part, h("wbr")]);
+
 export function membersScreen({ signal }) {
   const path = `${home.path}/members`;
   const members = new Remote(() => getAll(path));
@@ -24,10 +31,48 @@ export function membersScreen({ signal }) {
   // The change may have been to the user's own role.
   const reload = () => Promise.allSettled([members.reload(), home.reread("property")]);
 
-  const form = new Form(async (values) => {
-    await post(path, values);
-    await reload();
+  const invitationsPath = `${home.path}/invitations`;
+  let invitations = null;
+  let shown = null;
+  home.on("home", signal, () => home.can("owner") && invitations?.reload());
+  const ownTargets = ownTargetsCard();
+
+  async function invite(values) {
+    shown = await post(invitationsPath, values);
+    if (shown.mailed) toast(`An invitation was mailed to ${shown.email}.`);
+    await invitations.reload();
+  }
+
+  const form = new Form((values) => post(path, values).then(reload, (problem) => {
+    // Only an account that is known to have the address can be added by it.
+    if (!["invalid_field", "email_unconfirmed"].includes(problem.reason)) throw problem;
+    return invite(values);
+  }));
+
+  function invitationsCard() {
+    invitations ??= new Remote(() => getAll(invitationsPath));
+    const open = invitations.value?.items ?? [];
+    const invitationRow = ({ id, email, role, expiresAt }) =>
+      row({ key: id, shape: "hourglass", title: breakable(email), detail: `${plain(role)} · until ${day(expiresAt)}` },
+        iconButton("close", `Withdraw the invitation of ${email}`, () => remove(`${invitationsPath}/${id}`).then(() => invitations.reload())));
+    return [
+      shown?.link && open.some(({ id }) => id === shown.id) && shownLinkCard(`Invitation for ${shown.email}`, shown),
+      (open.length > 0 || invitations.problem) && card({ title: "Invited" }, invitations.view(() => rows(open.map(invitationRow)))),
+    ];
+  }
+
+  const leave = () => ask({
+    title: `Leave ${home.property.name}?`,
+    text: "You will no longer see this home, until an owner adds you again.",
+    submit: "Leave",
+    kind: "danger solid",
+    action: async () => {
+      await remove(`${path}/me`);
+      closeHome();
+      go("#/homes");
+    },
   });
+  const isMember = () => members.value?.items.some(({ userId }) => userId === session.user.id);
 
   function memberRow({ userId, email, role }) {
     const change = () => ask({
@@ -44,17 +89,20 @@ export function membersScreen({ signal }) {
       action: () => remove(`${path}/${userId}`).then(reload),
     });
     const detail = `${plain(role)}${userId === session.user.id ? " · you" : ""}`;
-    return row({ key: userId, shape: "person", title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail },
+    return row({ key: userId, shape: "person", title: breakable(email), detail },
       home.can("owner") && [iconButton("edit", `Change the role of ${email}`, change), iconButton("close", `Remove ${email}`, dismiss)]);
   }
 
   return {
     view: () => settingsPage("Members",
-      card({ title: "Members", lead: home.can("owner") && "They need an account first, which staff can make." },
+      card({ title: "Members", lead: home.can("owner") && "Someone who has no account yet gets an invitation." },
         members.view(({ items }) => rows(items.map(memberRow), "Only staff can see this home.")),
         home.can("owner") && h("div.inline", form.view({ submit: "Add member" },
           form.input("email", "E-mail", { inputmode: "email", autocapitalize: "off" }),
           form.select("role", "Role", CHOICES, { initial: "member" })))),
-      card({ title: "Roles" }, facts(Object.entries(ROLES).map(([role, rights]) => [plain(role), rights])))),
+      home.can("owner") && invitationsCard(),
+      isMember() && ownTargets(),
+      card({ title: "Roles" }, facts(Object.entries(ROLES).map(([role, rights]) => [plain(role), rights]))),
+      isMember() && card({ title: "Leave this home", lead: "It must keep an owner.", actions: button("Leave home", leave, { kind: "danger" }) })),
   };
 }
