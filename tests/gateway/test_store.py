@@ -17,7 +17,16 @@ from hearthbeat_gateway.documents import Environment, NewProperty, PropertyOrder
 from hearthbeat_gateway.permissions import Need, Role
 from hearthbeat_gateway.rate_limits import APP_WINDOW, SIGN_IN_WINDOW, AppLimits, guessing
 from hearthbeat_gateway.settings import Settings
-from hearthbeat_gateway.store import accounts, apps, inbox, members, properties, retention, targets
+from hearthbeat_gateway.store import (
+    accounts,
+    apps,
+    erasure,
+    inbox,
+    members,
+    properties,
+    retention,
+    targets,
+)
 from hearthbeat_gateway.web.route import Paged
 from tests.gateway.calls import HOME, raised
 
@@ -94,7 +103,7 @@ async def test_of_owners_who_all_leave_at_once_one_stays(database):
     leaving = [
         members.remove(database, id, ada.id),
         members.put(database, id, bo.id, Role.VIEWER),
-        accounts.delete(database, cy.id),
+        erasure.erase(database, cy.id, datetime.now(UTC)),
     ]
     assert await at_once(leaving) == ["None", "None", "last_owner"]
     roles = [member.role for member in (await members.page(database, id, Page())).items]

@@ -107,9 +107,16 @@ class Database:
             await self._server.resize_pages()
 
     async def watch(self) -> None:
-        """While this runs, a server that has frozen fails its callers instead of holding them."""
+        """While this runs, a frozen server fails its callers, and `scrub` takes effect."""
         if isinstance(self._server, Postgres):
             await self._server.watch()
+        else:
+            await self._server.scrub_after_erasures()
+
+    def scrub(self) -> None:
+        """Have what was just erased leave SQLite's files too. PostgreSQL's own vacuum does that."""
+        if isinstance(self._server, Sqlite):
+            self._server.erased.set()
 
     async def close(self) -> None:
         await self._server.close()

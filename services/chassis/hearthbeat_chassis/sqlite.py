@@ -27,11 +27,15 @@ TURN = timedelta(milliseconds=2)
 LEAST_FREE_BYTES = 2**20
 # A commit writes each page that it touched, whole.
 PAGE_BYTES = 1024
+# How often the log is emptied after an erasure, and for how long: a hub's row may stay a minute.
+SCRUB_INTERVAL = timedelta(seconds=2)
+SCRUB_TIME = timedelta(seconds=90)
 _PRAGMAS = (
     f"page_size={PAGE_BYTES}",
     "journal_mode=WAL",
     "synchronous=FULL",
     "foreign_keys=ON",
+    "secure_delete=ON",  # Free pages would otherwise keep the text of erased rows.
     "wal_autocheckpoint=2000",
     f"journal_size_limit={8 * 2**20}",
 )
@@ -81,6 +85,7 @@ class Sqlite:
         self._flush: Future[None] | None = None
         self._changes_at_begin = 0
         self._revision = 0
+        self.erased = asyncio.Event()
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
@@ -122,6 +127,24 @@ class Sqlite:
         """Rewrite a file that has another size of page. It needs every connection closed."""
         await asyncio.wrap_future(self._thread.submit(_resize_pages, Path(self._path)))
 
+    async def scrub_after_erasures(self) -> None:
+        """The write-ahead log holds old pages until it is overwritten, which may take days."""
+        while True:
+            await self.erased.wait()
+            self.erased.clear()
+            for _ in range(SCRUB_TIME // SCRUB_INTERVAL):
+                await asyncio.sleep(SCRUB_INTERVAL.total_seconds())
+                await self._empty_log()
+
+    async def _empty_log(self) -> None:
+        """Another process's reader, such as a backup's, leaves it for the next try."""
+        async with self._one_writer:
+            await self._until_flushed()
+            if self._writer:
+                driver = self._writer.driver
+                self._flush = self._thread.submit(_checkpoint, driver)
+                await self._until_flushed()
+
     def disk_is_full(self) -> bool:
         folder = Path(self._path).parent
         return folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES
@@ -154,6 +177,10 @@ class Sqlite:
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
+
+
+def _checkpoint(driver: sqlite3.Connection) -> None:
+    driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def _resize_pages(path: Path) -> None:

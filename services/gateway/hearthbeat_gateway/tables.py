@@ -113,7 +113,7 @@ properties = Table(
     Column("time_zone", Text, nullable=False),
     Column("latitude", Double, nullable=False),
     Column("longitude", Double, nullable=False),
-    Column("place_guessed", Boolean, nullable=False, server_default=false()),
+    Column("place_guessed", Boolean, nullable=False, server_default="0"),
     Column("address", Text),
     Column("hosting", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
@@ -231,6 +231,7 @@ audit_entries = Table(
     Column("actor_kind", Text, nullable=False),
     Column("user_id", Text, ForeignKey("users.id", ondelete="SET NULL")),
     Column("app_id", Text),
+    Column("staff_email", Text),  # Of a staff account that has since been erased.
     Column("action", Text, nullable=False),
     Column("phrase", Text, nullable=False),
     Column("detail", Text, nullable=False),

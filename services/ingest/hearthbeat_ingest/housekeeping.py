@@ -12,9 +12,11 @@ from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChange
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack, MessageSetAside
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import history
+from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp
+from hearthbeat_ingest.core import emptying
 from hearthbeat_ingest.core.kinds import LONGEST_GRACE
 from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.factory import releasing
@@ -22,6 +24,8 @@ from hearthbeat_ingest.store import due_work, registry
 from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
+from hearthbeat_model.releases import Forget
+from hearthbeat_model.topics import Channel
 
 # How long a deleted property's hub may stay connected to be told to forget its routines.
 WAIT_FOR_RECEIPT = timedelta(seconds=60).total_seconds()
@@ -47,12 +51,29 @@ async def property_deleted(database: Database, event: PropertyDeleted) -> None:
         home = await registry.lock_property(connection, event.property_id)
         if not home.deleted:
             await _bury(connection, home, spared_hub=home.hub_id)
+    database.scrub()
 
 
-async def hub_emptied(database: Database, event: HubEmptied) -> None:
+async def hub_emptied(database: Database, bus: Bus, event: HubEmptied) -> None:
     """Only a deleted property's hub is emptied, so this may stand in for a late PropertyDeleted."""
+    await _have_hub_forget(database, bus, event.device_id)
+    await _revoke_hub(database, event.property_id)
+
+
+async def _have_hub_forget(database: Database, bus: Bus, hub_id: str) -> None:
+    """Its results and journal go too, while it is still connected. A release sees to its own."""
+    query = select(devices.c.telemetry).where(devices.c.id == hub_id, devices.c.serial.is_(None))
+    async with database.read() as connection:
+        telemetry = await connection.scalar(query)
+    if emptying.last_forgotten(telemetry) is not None:
+        await bus.send(hub_id, Channel.RUNS, Forget(release=emptying.stamp(time.time())))
+        with outages_as_problems():
+            await bus.client.flush()
+
+
+async def _revoke_hub(database: Database, property_id: str) -> None:
     async with database.write() as connection:
-        await _bury(connection, await registry.lock_property(connection, event.property_id))
+        await _bury(connection, await registry.lock_property(connection, property_id))
 
 
 async def note_mishap(
@@ -68,7 +89,7 @@ async def revoke_overdue_hubs(database: Database) -> None:
         overdue = select(properties.c.id).where(properties.c.revoke_at <= time.time())
         property_ids = (await connection.scalars(overdue)).all()
     for property_id in property_ids:
-        await hub_emptied(database, HubEmptied(property_id=property_id))
+        await _revoke_hub(database, property_id)
 
 
 async def forget_the_past(database: Database, keep: timedelta) -> None:

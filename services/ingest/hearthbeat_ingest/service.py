@@ -60,7 +60,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         handlers: EventHandlers = {
             PropertyChanged: partial(housekeeping.property_changed, database),
             PropertyDeleted: partial(housekeeping.property_deleted, database),
-            HubEmptied: partial(housekeeping.hub_emptied, database),
+            HubEmptied: partial(housekeeping.hub_emptied, database, runtime.bus),
             DeviceReleased: partial(retained.forget, runtime.bus),
             DeviceDeleted: partial(retained.forget, runtime.bus),
             MessageSetAside: partial(housekeeping.note_mishap, database, Mishap.SET_ASIDE),
@@ -102,7 +102,7 @@ def _start_workers(
     sweeper = worker(partial(sweep, database, runtime.bus.send))
     asker = worker(partial(roll_call.ask_about_goodbyes, database, nodes))
     caller = worker(partial(roll_call.call_everyone, database, nodes))
-    evictor = worker(partial(eviction.evict, database, nodes))
+    evictor = worker(partial(eviction.evict, database, nodes, runtime.bus))
     revoker = worker(partial(housekeeping.revoke_overdue_hubs, database))
     pruner = worker(partial(housekeeping.forget_the_past, database, keep))
 

@@ -53,11 +53,14 @@ async def _property_changed(store: Store, event: PropertyChanged) -> None:
 async def _property_deleted(store: Store, event: PropertyDeleted) -> None:
     async with store.home(event.property_id) as home:
         await home.erase()
+    store.database.scrub()
 
 
 async def _member_removed(store: Store, event: MemberRemoved) -> None:
     async with store.home(event.property_id) as home:
-        await own_things.member_removed(home, event.user_id)
+        await own_things.member_removed(home, event.user_id, erased=event.erased)
+    if event.erased:
+        store.database.scrub()
 
 
 async def _hub_assigned(store: Store, event: HubAssigned) -> None:

@@ -10,6 +10,7 @@ from hearthbeat_liveness import holding, tables
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Own, Traits
 from hearthbeat_liveness.core.holding import Entry
 from hearthbeat_liveness.errors import HUB_TOO_OLD, TOO_MANY_ENDPOINTS, TOO_MANY_OF_A_KIND
+from hearthbeat_liveness.readings import packing
 from hearthbeat_liveness.store import endpoints, entries
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model import own_things as own
@@ -71,10 +72,18 @@ async def remove(home: Home, thing: Endpoint) -> None:
     await holding.offer(home)
 
 
-async def member_removed(home: Home, user_id: str) -> None:
+async def member_removed(home: Home, user_id: str, *, erased: bool = False) -> None:
+    """The person stays, for the household's routines. An `erased` member's whereabouts do not."""
     for person in await endpoints.of_home(home.connection, home.id, *_PEOPLE):
         if person.traits.own and person.traits.own.user_id == user_id:
-            await change_person(home, person, pb.PersonChanges(user_id="", phone_hash=""))
+            unplaced = await _forget_whereabouts(home, person) if erased else person
+            await change_person(home, unplaced, pb.PersonChanges(user_id="", phone_hash=""))
+
+
+async def _forget_whereabouts(home: Home, person: Endpoint) -> Endpoint:
+    await packing.erase(home, [person.id])
+    await entries.save(home, [replace(await entries.get(home, person.address), trail=None)])
+    return replace(person, state={}, field_times={}, state_updated_at=None)
 
 
 async def thing_replaced(home: Home, old_id: str, new: Endpoint) -> None:

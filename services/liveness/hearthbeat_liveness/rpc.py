@@ -199,6 +199,12 @@ class Liveness(LivenessServiceServicer):
         )
         return pb.GetReadingsResponse(readings_json=found.decode())
 
+    async def ListReadingFields(
+        self, request: pb.ListReadingFieldsRequest, _: object
+    ) -> pb.ListReadingFieldsResponse:
+        endpoint = await self._endpoint(request.scope, request.id)
+        return pb.ListReadingFieldsResponse(fields=await answering.fields_of(self._store, endpoint))
+
     async def CreateVariable(
         self, request: pb.CreateVariableRequest, _: object
     ) -> pb.CreateVariableResponse:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
 from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.runtime import Runtime
@@ -21,6 +21,7 @@ def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers
         PropertyDeleted: partial(_property_deleted, runtime),
         HubAssigned: partial(_hub_assigned, runtime),
         DeviceDeleted: partial(_device_deleted, runtime),
+        DeviceReleased: partial(_device_released, runtime),
         HomeChanged: layouts.note,
         EffectFinished: relay.finished,
     }
@@ -37,6 +38,7 @@ async def _property_deleted(runtime: Runtime, event: PropertyDeleted) -> None:
     async with visiting(runtime, event.property_id) as visit:
         await installing.advance(visit, installation.HomeDeleted())
         await homes.erase(visit.connection, event.property_id, visit.now)
+    runtime.database.scrub()
 
 
 async def _hub_assigned(runtime: Runtime, event: HubAssigned) -> None:
@@ -51,3 +53,15 @@ async def _device_deleted(runtime: Runtime, event: DeviceDeleted) -> None:
         if hub.property_id:
             await installing.advance(visit, installation.HubDeleted(hub.id))
             await recording.advance(visit, admission.HubLost(hub.id))
+
+
+async def _device_released(runtime: Runtime, event: DeviceReleased) -> None:
+    """To its home a released hub is as a deleted one, but any home may claim it again."""
+    hub_id = event.device_id
+    async with visiting(runtime, event.property_id) as visit:
+        assignment = visit.installation.assignment
+        if assignment.hub_id == hub_id and assignment.revision > event.hub_revision:
+            return  # This home has claimed it again.
+        await homes.forget_hub(visit.connection, hub_id, event.property_id)
+        await installing.advance(visit, installation.HubDeleted(hub_id))
+        await recording.advance(visit, admission.HubLost(hub_id))

@@ -21,6 +21,7 @@ class Subject(Enum):
     ROUTINE = "routineId"
     RUN = "runId"
     APP = "developerAppId"
+    INVITATION = "invitationId"
 
 
 class Unrecorded(Enum):
@@ -29,6 +30,8 @@ class Unrecorded(Enum):
     CHANGES_NOTHING = auto()
     A_REPORT = auto()
     """A phone or a connector says what it has seen. Nobody has decided anything."""
+    ASKS_FOR_A_LINK = auto()
+    """Any stranger may. The use of the link has an entry."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ class Action:
 
 _P = "/properties/{propertyId}"
 _D = "/developer/v1/properties/{propertyId}"
+_W = "/webhooks/{webhookId}"
 _S = Subject
+JOINED = Action("member.joined", "joined the home by an invitation")
 _ROUTINE_CREATED = Action("routine.created", "saved the new routine {name}")
 
 ACTIONS: Mapping[str, Action | Unrecorded] = {
@@ -52,7 +57,48 @@ ACTIONS: Mapping[str, Action | Unrecorded] = {
     "DELETE /sessions/current": Action("session.ended", "signed out"),
     "POST /users": Action("user.created", "created the account {name}"),
     "PATCH /users/me": Action("user.changed", "changed their account"),
-    "DELETE /users/me": Action("user.erased", "erased their account"),
+    "PATCH /users/{userId}": Action("user.changed", "changed the account {name}", _S.USER),
+    "DELETE /users/me": Action("user.erased", "asked to be erased"),
+    "DELETE /users/{userId}": Action("user.erased", "erased an account", _S.USER),
+    "GET /users/me/export": Action("user.exported", "exported their data"),
+    "GET /users/{userId}/export": Action("user.exported", "exported the data of {name}", _S.USER),
+    "POST /sessions/oidc/start": Unrecorded.CHANGES_NOTHING,
+    "POST /sessions/oidc": Action("session.started", "signed in through the provider"),
+    "DELETE /sessions/{sessionId}": Action("session.ended", "ended one of their sign-ins"),
+    "POST /users/me/identities": Action("identity.connected", "connected a provider's sign-in"),
+    "DELETE /users/me/identities": Action("identity.disconnected", "disconnected the provider"),
+    "POST /tokens": Action("token.created", "made the API token {name}"),
+    "DELETE /tokens/{tokenId}": Action("token.revoked", "revoked the API token {name}"),
+    "POST /password-resets": Unrecorded.ASKS_FOR_A_LINK,
+    "POST /users/{userId}/password-resets": Action(
+        "password.link_made", "made a link that resets the password of {name}", _S.USER
+    ),
+    "POST /password-resets/complete": Action("password.reset", "set a new password by a link"),
+    "POST /sign-ups": Unrecorded.ASKS_FOR_A_LINK,
+    "POST /sign-ups/complete": Action("user.created", "signed up"),
+    f"POST {_P}/invitations": Action("invitation.created", "invited {name}"),
+    f"DELETE {_P}/invitations/{{invitationId}}": Action(
+        "invitation.revoked", "revoked the invitation of {name}", _S.INVITATION
+    ),
+    "POST /invitations/preview": Unrecorded.CHANGES_NOTHING,
+    "POST /invitations/accept": JOINED,
+    "POST /invitations/sign-up": JOINED,
+    f"DELETE {_P}/members/me": Action("member.left", "left the home"),
+    f"POST {_P}/members/me/targets": Action("targets.changed", "added a target of their own"),
+    f"DELETE {_P}/members/me/targets/{{targetId}}": Action(
+        "targets.changed", "removed a target of their own"
+    ),
+    "POST /webhooks": Action("webhook.created", "created the webhook {name}"),
+    f"PATCH {_W}": Action("webhook.changed", "changed the webhook {name}"),
+    f"DELETE {_W}": Action("webhook.deleted", "deleted the webhook {name}"),
+    f"POST {_W}/secret": Action("webhook.rekeyed", "replaced the secret of the webhook {name}"),
+    f"POST {_W}/replay": Action("webhook.replayed", "replayed events to the webhook {name}"),
+    f"POST {_W}/deliveries/{{deliveryId}}/replay": Action(
+        "delivery.replayed", "replayed the webhook delivery {name}"
+    ),
+    f"POST {_W}/deliveries/{{deliveryId}}/skip": Action(
+        "delivery.skipped", "skipped the webhook delivery {name}"
+    ),
     "POST /set-aside/{messageId}/replay": Action("message.replayed", "replayed message {name}"),
     "DELETE /set-aside/{messageId}": Action("message.discarded", "discarded message {name}"),
     "POST /properties": Action("home.created", "created the home {name}"),

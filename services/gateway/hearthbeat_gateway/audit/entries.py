@@ -32,7 +32,7 @@ class ActorKind(Word):
 class Actor(Document):
     kind: ActorKind = Field(description="As it was at the time.")
     id: str | None = Field(description="The user's or the app's. Null once an account is erased.")
-    email: str | None = Field(description="The account's address now.")
+    email: str | None = Field(description="The account's address now, or erased staff's last.")
 
 
 class LockResult(Document):
@@ -78,4 +78,4 @@ def sentences(entry: AuditEntry, phrase: str, detail: str) -> str:
 def _subject(entry: AuditEntry) -> str:
     if entry.subject_name:
         return f"“{entry.subject_name}”"
-    return entry.subject_id or ("(unnamed)" if entry.result == UNKNOWN else "(erased)")
+    return entry.subject_id or ("(name unknown)" if entry.result == UNKNOWN else "(since erased)")

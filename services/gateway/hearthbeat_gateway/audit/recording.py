@@ -13,13 +13,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from hearthbeat.common.v1.common_pb2 import Scope
+from hearthbeat.ingest.v1.ingest_pb2 import CreateBatchResponse
 from hearthbeat.liveness.v1.liveness_pb2 import CommandEndpointResponse, CommandGroupResponse
 from hearthbeat.routines.v1.routines_pb2 import StartRunResponse
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_gateway import access
 from hearthbeat_gateway.audit import details, entries, locks, store, subjects
-from hearthbeat_gateway.audit.actions import NAME, Action, Subject
+from hearthbeat_gateway.audit.actions import JOINED, NAME, Action, Subject
 from hearthbeat_gateway.audit.entries import ActorKind
 from hearthbeat_gateway.audit.store import Beginning, Ending, Place
 from hearthbeat_gateway.web.answer import Answer
@@ -40,7 +41,7 @@ async def recorded(
     if isinstance(body, Order) and details.is_everyday(body):
         return await handle()
     if call.caller is None:
-        return await _recorded_afterwards(call, action, await handle())
+        return await _recorded_afterwards(call, action, body, handle)
     beginning = replace(await _beginning(call, action, body), request_digest=request_digest)
     id = await store.begin(call.database, beginning)
     try:
@@ -62,8 +63,10 @@ async def _beginning(call: Call[Any], action: Action, body: BaseModel) -> Beginn
         found = await subjects.find(call.parts, scope, action.subject, id)
     else:
         others = [id for name, id in ids.items() if name != Subject.HOME.value]
-        found = subjects.Found(others[-1] if others else None, getattr(body, "name", None))
+        given_name = getattr(body, "name", None) or getattr(body, "model", None)
+        found = subjects.Found(others[-1] if others else None, given_name)
     home_id = ids.get(Subject.HOME.value, found.home_id)
+    home_id = home_id or await _home_joined(call, action, body)
     # A body may name a device of the caller's other home, whose name this home must not learn.
     name_here = found.name if found.home_id in (None, home_id) else None
 
@@ -106,15 +109,26 @@ def _saves(action: Action) -> bool:
     return action.name in ("routine.created", "routine.changed")
 
 
-async def _recorded_afterwards(call: Call[None], action: Action, answer: Answer) -> Answer:
+async def _recorded_afterwards(
+    call: Call[None], action: Action, body: BaseModel, handle: Callable[[], Awaitable[Answer]]
+) -> Answer:
     """Only the answer tells who signed in, and strangers' failed tries must not fill the log."""
+    home_id = await _home_joined(call, action, body)
+    answer = await handle()
     caller = None
     if token := answer.text("token"):
         caller = await access.person(call.database, f"Bearer {token}", None, times.now())
     kind, actor_id = _actor(caller)
-    beginning = Beginning(times.now(), kind, actor_id, action, _made(action, Place(), answer))
+    beginning = Beginning(
+        times.now(), kind, actor_id, JOINED if home_id else action, Place(home_id)
+    )
     await _unless_away(store.begin(call.database, beginning, entries.DONE))
     return answer
+
+
+async def _home_joined(call: Call[Any], action: Action, body: BaseModel) -> str | None:
+    code = getattr(body, "code" if action is JOINED else "invitation", None)
+    return await subjects.home_invited_to(call.parts, code) if code else None
 
 
 def _made(action: Action, before: Place, answer: Answer) -> Place:
@@ -122,6 +136,8 @@ def _made(action: Action, before: Place, answer: Answer) -> Place:
     if NAME not in action.phrase:
         return Place(home_id)
     id = answer.text("id") or answer.text("userId") or before.subject_id
+    if isinstance(answer.value, CreateBatchResponse):
+        id = answer.value.batch.id
     return Place(home_id, id, answer.text("name") or answer.text("email") or before.subject_name)
 
 

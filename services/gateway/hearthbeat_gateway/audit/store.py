@@ -146,7 +146,11 @@ def _shown(row: RowMapping) -> AuditEntry:
     entry = AuditEntry(
         id=row["id"],
         at=row["at"],
-        actor=Actor(kind=row["actor_kind"], id=row["user_id"] or row["app_id"], email=row["actor"]),
+        actor=Actor(
+            kind=row["actor_kind"],
+            id=row["user_id"] or row["app_id"],
+            email=row["actor"] or row["staff_email"],
+        ),
         action=row["action"],
         property_id=row["property_id"],
         property_name=row["property_name"],

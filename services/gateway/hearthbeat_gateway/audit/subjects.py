@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import assert_never
 
-from sqlalchemy import Column, select
+from sqlalchemy import Column, ColumnElement, select
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.ingest.v1.ingest_pb2 import GetDeviceRequest
@@ -11,7 +11,8 @@ from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, GetRoomReque
 from hearthbeat.routines.v1.routines_pb2 import GetRoutineRequest, GetRunRequest
 from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_gateway.audit.actions import Subject
-from hearthbeat_gateway.tables import developer_apps, properties
+from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.tables import developer_apps, links, properties
 from hearthbeat_gateway.web.route import Parts
 from hearthbeat_model.routine import SavedRoutine
 from hearthbeat_model.run import Run
@@ -44,6 +45,9 @@ async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
             return Found(id, await _name(parts, properties.c.name, id), id)
         case Subject.APP:
             return Found(id, await _name(parts, developer_apps.c.name, id))
+        case Subject.INVITATION:
+            invitation = await _invitation(parts, links.c.id == id)
+            return invitation or Found(id)
         case Subject.USER:
             return Found(id)  # The log shows an address only while the account has it.
         case Subject.ROOM:
@@ -68,6 +72,18 @@ async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
             return Found(id, of_routine.name, of_routine.home_id)
         case _:
             assert_never(subject)
+
+
+async def home_invited_to(parts: Parts, code: str) -> str | None:
+    invitation = await _invitation(parts, links.c.code_hash == digest(code))
+    return invitation.home_id if invitation else None
+
+
+async def _invitation(parts: Parts, which: ColumnElement[bool]) -> Found | None:
+    query = select(links).where(which, links.c.property_id.is_not(None))
+    async with parts.database.read() as connection:
+        row = (await connection.execute(query)).first()
+    return Found(row.id, row.email, row.property_id) if row else None
 
 
 async def _name(parts: Parts, column: Column[str], id: str) -> str | None:

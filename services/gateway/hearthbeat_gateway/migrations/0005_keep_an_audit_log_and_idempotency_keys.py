@@ -39,6 +39,7 @@ def upgrade() -> None:
         sa.Column("actor_kind", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Text(), nullable=True),
         sa.Column("app_id", sa.Text(), nullable=True),
+        sa.Column("staff_email", sa.Text(), nullable=True),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("phrase", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=False),

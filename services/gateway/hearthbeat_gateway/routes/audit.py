@@ -1,10 +1,8 @@
 """Reading the audit log."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Annotated
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
 from hearthbeat_gateway.access import Person
@@ -12,15 +10,12 @@ from hearthbeat_gateway.audit import locks, store
 from hearthbeat_gateway.audit.entries import AuditEntry
 from hearthbeat_gateway.audit.store import COLUMN
 from hearthbeat_gateway.documents import Listing
+from hearthbeat_gateway.routes.readings import Moment
 from hearthbeat_gateway.tables import users
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Search
 from hearthbeat_model.document import Id
 
 routes = Routes()
-
-Moment = Annotated[
-    AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))
-]
 
 
 class AuditFilter(Paged):

@@ -47,6 +47,6 @@ class Answer:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        is_json = self.response.media_type == _JSON
+        is_json = self.response.media_type == _JSON and hasattr(self.response, "body")
         document = from_json(bytes(self.response.body)) if is_json else None
         return document if isinstance(document, dict) else {}

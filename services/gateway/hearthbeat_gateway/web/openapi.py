@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 from sse_starlette import EventSourceResponse
+from starlette.responses import StreamingResponse
 
 from hearthbeat_gateway.permissions import Need
 from hearthbeat_gateway.web import problems, reading
@@ -100,6 +101,8 @@ def _content(kind: type | UnionType | None, schemas: _Schemas) -> Schema:
         return {}
     if kind is EventSourceResponse:
         return {"content": {"text/event-stream": {}}}
+    if kind is StreamingResponse:
+        return {"content": {"application/json": {"schema": {"type": "object"}}}}
     if isinstance(kind, UnionType):  # A document, or the same as CSV.
         return {"content": _content(kind.__args__[0], schemas)["content"] | {"text/csv": {}}}
     schema = schemas.refer(kind.DESCRIPTOR if issubclass(kind, Message) else kind)

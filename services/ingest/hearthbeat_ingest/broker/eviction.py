@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from hearthbeat_chassis.bus import outages_as_problems
+from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_ingest.broker import retained
 from hearthbeat_ingest.broker.config import AUTH_TIMEOUT_SECONDS
 from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
 from hearthbeat_ingest.core.access import session_label
@@ -18,7 +19,7 @@ from hearthbeat_ingest.tables import devices, evictions
 LOOK_AGAIN = timedelta(seconds=3).total_seconds()
 
 
-async def evict(database: Database, nodes: Nodes) -> None:
+async def evict(database: Database, nodes: Nodes, bus: Bus) -> None:
     now = time.time()
     due = select(evictions.c.device_id).where(evictions.c.due_at <= now).limit(IDS_PER_QUERY)
     claim = (
@@ -39,11 +40,15 @@ async def evict(database: Database, nodes: Nodes) -> None:
     # Read after the roll call, so that no session can be newer than the rights it is held to.
     async with database.read() as connection:
         rights = select(devices.c.id, devices.c.access_revision).where(devices.c.id.in_(ids))
-        current = {session_label(*row) for row in await connection.execute(rights)}
+        present = (await connection.execute(rights)).all()
+    current = {session_label(*row) for row in present}
     outdated = [session for session in sessions if session.label not in current]
     with outages_as_problems():
         for session in outdated:
             await nodes.close(session)
+    # At every look, since closing a session may publish a will that is retained.
+    for device_id in set(ids) - {row.id for row in present}:
+        await retained.purge(bus, device_id)
 
     # An order stays until a look that was late enough has found nothing to close.
     settled = set(ids) - {session.device_id for session in outdated}

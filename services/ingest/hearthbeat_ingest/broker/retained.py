@@ -8,14 +8,20 @@ from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased
 from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_model.topics import topic_prefix
 
-# nats-server's own stream, which it makes when the first MQTT client connects.
-_STREAM = "$MQTT_rmsgs"
-_SUBJECTS = "$MQTT.rmsgs"
+# nats-server's own streams, which it makes when the first MQTT client connects.
+_RETAINED = ("$MQTT_rmsgs", "$MQTT.rmsgs")
+# What waits for a persistent session to come back. Neither stream has a limit on age.
+_UNDELIVERED = ("$MQTT_msgs", "$MQTT.msgs")
 
 
 async def forget(bus: Bus, event: DeviceReleased | DeviceDeleted) -> None:
     """A device would otherwise be handed them when it subscribes, in whatever home."""
-    root = f"{_SUBJECTS}.{topic_prefix(event.device_id).replace('/', '.')}"
-    with outages_as_problems(), suppress(NotFoundError):
-        for subject in (root, f"{root}.>"):
-            await bus.jetstream.purge_stream(_STREAM, subject=subject)
+    await purge(bus, event.device_id)
+
+
+async def purge(bus: Bus, device_id: str) -> None:
+    for stream, subjects in (_RETAINED, _UNDELIVERED):
+        root = f"{subjects}.{topic_prefix(device_id).replace('/', '.')}"
+        with outages_as_problems(), suppress(NotFoundError):
+            for subject in (root, f"{root}.>"):
+                await bus.jetstream.purge_stream(stream, subject=subject)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
@@ -22,6 +23,7 @@ from hearthbeat_liveness.core.series import HOUR, SECOND, Bucket, Grid, Piece, S
 from hearthbeat_liveness.core.spans import Span, date_of, moment_of, united, within, without
 from hearthbeat_liveness.readings import chunks, gaps, packing
 from hearthbeat_liveness.store.home import Store
+from hearthbeat_liveness.tables import reading_chunks
 from hearthbeat_model.past_readings import MOST_ITEMS, MOST_POINTS, PRESS, WHOLE_FOR
 from hearthbeat_model.state import capability_of
 
@@ -118,6 +120,14 @@ async def answer(
             except _Repacked:
                 continue
             return to_json({"since": date_of(asked.start), "until": date_of(asked.end)} | found)
+
+
+async def fields_of(store: Store, thing: Endpoint) -> list[str]:
+    await packing.catch_up(store, thing.property_id)
+    column = reading_chunks.c
+    names = select(column.field).where(column.endpoint_id == thing.id).distinct()
+    async with store.read() as connection:
+        return sorted(await connection.scalars(names))
 
 
 def _asked(request: pb.GetReadingsRequest, now: datetime) -> Span:
