@@ -10,6 +10,7 @@ from hearthbeat_cli.failure import Failure
 PLATFORM, HUB = "hearthbeat", "hearthbeat-hub"
 _DESCRIPTIONS = {PLATFORM: "Hearthbeat", HUB: "Hearthbeat hub"}
 
+# Starting a child resets its ids, so the system call filter cannot leave out @privileged.
 # ProtectHome hides every home folder, and the Bind lines bring back only what the program needs.
 # /proc stays readable, for the hub's boot id and free memory. gRPC lists interfaces by netlink.
 _UNIT = """\
@@ -60,7 +61,6 @@ RestrictSUIDSGID=yes
 SystemCallArchitectures=native
 SystemCallErrorNumber=EPERM
 SystemCallFilter=@system-service
-SystemCallFilter=~@privileged
 
 [Install]
 WantedBy=multi-user.target
