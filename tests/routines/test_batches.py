@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
-from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, HubAssigned
+from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import GetHomeResponse
 from hearthbeat_chassis import outbox, schema, screens, times
 from hearthbeat_chassis.database import Database
@@ -202,6 +202,33 @@ async def test_a_batch_stores_and_sends_what_its_messages_would_one_at_a_time(
     kinds = {type(each).__name__ for sent in left.values() for each in sent}
     assert kinds >= {"Offer", "Cancel", "Effect", "EffectAnswer", "NoticeStored", "RunChanged"}
     assert kinds >= {"NotificationRaised", "WritesUnanswered", "Chunk", "ReceiptStored"}
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+@pytest.mark.parametrize("buyer", ["a", "b"])
+@pytest.mark.parametrize("release_is_late", [False, True])
+async def test_a_released_hub_serves_the_home_that_claims_it_next(
+    database, monkeypatch, buyer, release_is_late
+):
+    world = World(database, monkeypatch)
+    await world.move_in("a")
+    await world.hear(PropertyChanged(property_id="b", revision=1, time_zone="UTC"))
+    release = [
+        DeviceReleased(property_id="a", device_id="a1", hub_revision=1),
+        HubAssigned(property_id="a", revision=2),
+    ]
+    claim = [HubAssigned(property_id=buyer, device_id="a1", revision=3)]
+    repeat = HubAssigned(property_id="a", device_id="a1", revision=1)
+    for event in [*(claim + release if release_is_late else release + claim), repeat]:
+        await world.hear(event)
+    await world.store([FromHub("a1", world.now, wire.Receipt(version=0, crc=0, size=0))])
+    world.now += timedelta(seconds=5)
+    await sweeps.sweep(world)
+    await world.store([FromHub("a1", world.now, world.receipt("a1"))])
+    for home in "ab":
+        async with visiting(world, home) as visit:
+            served = (visit.installation.holder, visit.installation.in_sync)
+        assert served == (("a1", True) if home == buyer else (None, False))
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])

@@ -114,7 +114,8 @@ def _for_runs(
 
 
 async def assign(visit: Visit, assignment: Assignment) -> None:
-    if assignment.hub_id:
+    # An assignment that comes late must not take back a hub that another home has claimed since.
+    if assignment.hub_id and assignment.revision >= visit.installation.assignment.revision:
         hub = await homes.note_hub(
             visit.connection, assignment.hub_id, property_id=visit.property_id
         )

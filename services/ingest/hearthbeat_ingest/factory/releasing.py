@@ -49,6 +49,7 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
         at=render.timestamp(at),
         serial=row.serial,
         model=row.model,
+        hub_revision=home.hub_revision,
     )
     await outbox.announce(connection, event)
     await registry.detach(connection, home, row, now)

@@ -169,6 +169,12 @@ async def deleted_hubs(connection: AsyncConnection, hub_ids: Collection[str]) ->
     return {row.id for row in rows}
 
 
+async def forget_hub(connection: AsyncConnection, hub_id: str, property_id: str) -> None:
+    """Unless another home has it by now."""
+    its_row = (hubs.c.id == hub_id, hubs.c.property_id == property_id)
+    await connection.execute(hubs.delete().where(*its_row))
+
+
 async def note_hub(connection: AsyncConnection, hub_id: str, **values: str | datetime) -> Row[Any]:
     upsert = insert(connection, hubs).values(id=hub_id, **values)
     noted = await connection.execute(
