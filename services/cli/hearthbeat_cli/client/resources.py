@@ -115,10 +115,16 @@ class Thing(Watched):
     state: State
     state_updated_at: datetime | None
     connector_id: str | None
+    device_id: str | None = None
     check: Check | None
     variable: Variable | None = None
     person: Person | None = None
     entities: dict[str, str] = Field(default={})
+
+    @property
+    def hub_address(self) -> str | None:
+        """None for a connector's or a node's thing, whose address means nothing to the hub."""
+        return None if self.connector_id or self.device_id else self.address
 
 
 class WithPhone(Thing):

@@ -83,8 +83,8 @@ def _about_thing(home: Home, thing: Thing) -> _Rows:
     rows.append(("Room", home.room_of(thing) or ""))
     if thing.connector_id:
         rows.append(("Through", "a connector"))
-    elif hub := home.devices.get(home.hub.device_id or ""):
-        rows.append(("Through", joined(hub.name, words.verdict(hub.status), by="  ")))
+    elif device := home.devices.get(thing.device_id or home.hub.device_id or ""):
+        rows.append(("Through", joined(device.name, words.verdict(device.status), by="  ")))
     rows.append(("Last report", words.moment(thing.state_updated_at, home.zone)))
     # Spelt as a routine would use them.
     fields = (

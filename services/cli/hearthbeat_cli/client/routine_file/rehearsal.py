@@ -14,7 +14,7 @@ def layout_of(home: Home) -> Layout:
             id=it.id,
             name=it.name,
             capabilities=it.capabilities,
-            address=None if it.connector_id else it.address,
+            address=it.hub_address,
             fields=it.fields,
             room_id=it.room_id,
             actions=it.actions,

@@ -50,7 +50,7 @@ class Live:
         """Those of the home's that stand for Home Assistant's, made or yet to be."""
         self._home, self._registry, self._assumed = home, folder.registry, Offline(folder)
         self._laid_out = layout_of(home).things
-        things = [it for it in home.things.values() if not it.connector_id and it.address]
+        things = [it for it in home.things.values() if it.hub_address]
         self._by_address = {it.address: it for it in things}
         self._by_entity = {id: it for it in things for id in it.entities}
         self._by_device: defaultdict[str, list[Thing]] = defaultdict(list)

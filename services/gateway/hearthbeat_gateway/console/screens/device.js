@@ -11,8 +11,9 @@ import { KINDS } from "../ui/device-kinds.js";
 import { deviceSetup, refusalNote } from "../ui/device-setup.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
-import { button, card, facts, missing, page } from "../ui/parts.js";
+import { button, card, facts, missing, page, rows } from "../ui/parts.js";
 import { Remote, loading } from "../ui/remote.js";
+import { thingRow } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
 
@@ -45,6 +46,11 @@ function aboutCard(device) {
     ["Topic prefix", h("code", device.topicPrefix)],
     ["Id", h("code", device.id)],
   ]));
+}
+
+function thingsCard(node) {
+  const things = byName(home.things.values()).filter((thing) => thing.deviceId === node.id);
+  return card({ title: "Its things" }, rows(things.map(thingRow), "Its firmware has listed none."));
 }
 
 function hubCard(device) {
@@ -120,7 +126,7 @@ export function deviceScreen({ id, signal }) {
       headline(device),
       setup ? setup() : refusalNote(device),
       h("div.columns",
-        h("div.stack", history(), device.kind === "hub" && hubCard(device)),
+        h("div.stack", device.kind === "node" && thingsCard(device), history(), device.kind === "hub" && hubCard(device)),
         h("div.stack", aboutCard(device), home.can("manage") && settingsCard(device))));
   }
   return { view };

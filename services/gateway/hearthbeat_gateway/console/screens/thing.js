@@ -49,13 +49,19 @@ function deviceSettingsCard(thing) {
 }
 
 function membersView({ members }) {
-  const found = byName(home.things.values()).filter((thing) => !thing.connectorId && members.includes(thing.address));
+  const found = byName(home.things.values()).filter((thing) => !thing.connectorId && !thing.deviceId && members.includes(thing.address));
   return found.map((thing, index) => [index > 0 && ", ", h("a", { href: home.href("things", thing.id) }, thing.name)]);
+}
+
+function routeView(thing) {
+  if (thing.deviceId) return h("a", { href: home.href("devices", thing.deviceId) }, home.devices.get(thing.deviceId)?.name ?? "Its device");
+  if (thing.connectorId) return "A connector";
+  return thing.route && !isOwn(thing) ? `The hub, through ${thing.route}` : "The hub";
 }
 
 function aboutCard(thing) {
   return card({ title: "About" }, facts([
-    ["Route", thing.connectorId ? "A connector" : thing.route && !isOwn(thing) ? `The hub, through ${thing.route}` : "The hub"],
+    ["Route", routeView(thing)],
     ["Model", [thing.vendor, thing.model].filter(Boolean).join(" ")],
     ["Members", thing.members.length > 0 && membersView(thing)],
     ["Power", thing.sleepy && "Battery: it sleeps between reports"],

@@ -94,7 +94,7 @@ export const KINDS = {
   generic: ownFirmware("Heartbeat device", "Your own firmware, reporting regularly",
     "Publish “online” when it connects, with “offline” as its will, and a JSON object as telemetry every 90 seconds."),
   node: ownFirmware("Connected node", "Your own firmware, staying connected",
-    "Publish “online” when it connects, with “offline” as its will. Then it only has to stay connected."),
+    "Publish “online” when it connects, with “offline” as its will. Then it only has to stay connected. It may also list things of its own, as a hub does."),
   battery: ownFirmware("Battery device", "Sleeps, and reports at least daily",
     "Publish a JSON object as telemetry whenever it wakes. It may disconnect in between."),
   relay: {

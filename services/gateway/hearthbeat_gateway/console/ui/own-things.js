@@ -36,7 +36,7 @@ export function variableCard(current) {
 }
 
 /** Home Assistant's persons and trackers. */
-export const followable = () => byName(home.things.values()).filter((thing) => thing.capabilities.includes("person") && !thing.person && !thing.connectorId);
+export const followable = () => byName(home.things.values()).filter((thing) => thing.capabilities.includes("person") && !thing.person && !thing.connectorId && !thing.deviceId);
 
 export function personFields(form, members, { userId, follows } = {}) {
   const others = followable().map(({ id, name }) => [id, `${name}, in Home Assistant`]);
