@@ -26,9 +26,11 @@ function placeCard() {
   return () => {
     // A server's clock is often left at UTC, and the browser's is the household's.
     const timeZone = home.property.timeZone.endsWith("UTC") ? Intl.DateTimeFormat().resolvedOptions().timeZone : home.property.timeZone;
+    // That zone has no city to guess from.
+    const unknown = home.property.latitude === 0 && home.property.longitude === 0 && { latitude: "", longitude: "" };
     return card({ key: "place", title: "Where is this home?", lead }, form.view(
       { submit: "Save place", beside: isSecureContext && button("Use where I am", locate) },
-      placeFields(form, { ...home.property, timeZone, ...found })));
+      placeFields(form, { ...home.property, timeZone, ...unknown, ...found })));
   };
 }
 
