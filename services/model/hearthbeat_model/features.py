@@ -23,6 +23,8 @@ class Feature(Word):
     SHADOW = "shadow"
     """It runs a set's `shadows`, and sends nothing for them."""
     REHEARSAL = "rehearsal"
+    IF_RUNNING = "if_running"
+    """It heeds a `routine` step's `ifRunning`."""
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:

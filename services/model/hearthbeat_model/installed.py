@@ -15,6 +15,7 @@ from hearthbeat_model.routine import (
     USUAL_FLOOR,
     Day,
     HttpMethod,
+    IfRunning,
     MusicAction,
     Operator,
     Origin,
@@ -274,6 +275,7 @@ class Call(Message):
 
     k: Literal["routine"]
     id: str
+    if_running: IfRunning | None = None
 
 
 class If(Message):

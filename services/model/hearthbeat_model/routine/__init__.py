@@ -88,6 +88,7 @@ from hearthbeat_model.routine.triggers import (
 from hearthbeat_model.routine.words import (
     Day,
     HttpMethod,
+    IfRunning,
     MusicAction,
     NotExecutable,
     Occupancy,
@@ -136,6 +137,7 @@ __all__ = [
     "Group",
     "HttpMethod",
     "HttpStep",
+    "IfRunning",
     "IfStep",
     "LetStep",
     "Match",

@@ -27,7 +27,7 @@ from hearthbeat_model.routine.triggers import (
     Trigger,
     needs_one_of,
 )
-from hearthbeat_model.routine.words import OnTimeout
+from hearthbeat_model.routine.words import IfRunning, OnTimeout
 from hearthbeat_model.spelling import ANY_CASE_KIND, NOT_A_BOOLEAN
 from hearthbeat_model.templates import SMALL, Computable, Data, Identifier
 
@@ -66,6 +66,20 @@ class RoutineStep(Document):
 
     kind: Literal["routine"]
     routine_id: Annotated[Id, shown("Routine", control="routine")]
+    if_running: Annotated[
+        IfRunning | None,
+        shown(
+            "If it is already running",
+            hint="",
+            labels={"ignore": "Skip it", "restart": "End that, and start over"},
+            none="Run beside it",
+            advanced=True,
+        ),
+    ] = Field(
+        None,
+        description="What happens if a run is in that routine already. Unless given, both go on.",
+        exclude_if=lambda it: it is None,
+    )
 
 
 class IfStep(Document):

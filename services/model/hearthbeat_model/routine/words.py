@@ -109,6 +109,11 @@ class WhenRunning(Word):
     PARALLEL = "parallel"
 
 
+class IfRunning(Word):
+    IGNORE = "ignore"
+    RESTART = "restart"
+
+
 class OnTimeout(Word):
     CONTINUE = "continue"
     STOP = "stop"

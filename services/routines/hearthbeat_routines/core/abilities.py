@@ -41,6 +41,8 @@ def needed_by(
     if any(is_own(things[number].address) for number in installed.numbers_of(routine)):
         yield Feature.VARIABLES
     for step in installed.steps_of(routine):
+        if isinstance(step, installed.Call) and step.if_running:
+            yield Feature.IF_RUNNING
         if isinstance(step, installed.Writes):
             for write in step.w:
                 yield from features_for(write.set, step.transition_seconds)

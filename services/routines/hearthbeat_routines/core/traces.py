@@ -161,6 +161,8 @@ def _explanation(
             said = f"It {taken}{because(held=False)}"
         case StepOutcome.ENTERED:
             said = f"It ran the routine{because(held=True)}"
+        case StepOutcome.SKIPPED if entry.reason == "already_running":
+            said = "It skipped the routine, which was already running"
         case StepOutcome.SKIPPED:
             said = f"It skipped the routine{because(held=False)}"
         case StepOutcome.PASS:
@@ -174,6 +176,8 @@ def _explanation(
             stops = ", which stopped the routine" if entry.reason == "stopped" else ""
             still = because(held=False).replace(", since t", ". T", 1)
             said = f"The time ran out{stops}{still}"
+        case StepOutcome.STOPPED if entry.reason == "restarted":
+            said = "It left the routine here, since another run started that over"
         case StepOutcome.STOPPED:
             said = f"It stopped here{_stop_text(entry)}"
         case StepOutcome.FAILED if entry.reason == "stopped":

@@ -1,6 +1,6 @@
 """What a run acts through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -69,3 +69,5 @@ class Hooks:
     on_end: Callable[["Execution"], None]
     on_withheld: Callable[[Outcome, str | None, Wanted, float | None, Callable[[], None]], None]
     """It is in shadow, and would have sent that write. See `Comparer.watch`."""
+    under_way: Callable[[], Iterable["Execution"]]
+    """The runs that have steps left, with this one."""

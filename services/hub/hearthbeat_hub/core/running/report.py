@@ -136,7 +136,8 @@ def _steps(
         node = plan.nodes[entry.path]
         if entry.at is not None:
             started.setdefault(node.index, entry.at)
-        if entry.outcome is StepOutcome.SKIPPED and isinstance(node.step, installed.Call):
+        failed_a_test = entry.outcome is StepOutcome.SKIPPED and entry.reason is None
+        if failed_a_test and isinstance(node.step, installed.Call):
             skipped[node.index] = (*skipped.get(node.index, ()), node.step.id)
     waits = [it.wait for it in run.position.all() if it.wait and not run.status.finished]
     ends = [wait.until for wait in waits if wait.awaited in (Awaited.TIME, Awaited.NEWS)]

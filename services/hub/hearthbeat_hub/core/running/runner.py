@@ -53,7 +53,9 @@ class Runner:
         self._installer = installer
         self._shadow_means = means_for_shadows(means, self._is_read_live)
         watch = Comparer(means).watch
-        self._hooks = Hooks(self._rested, self._put_aside, self._freed, self._ended, watch)
+        self._hooks = Hooks(
+            self._rested, self._put_aside, self._freed, self._ended, watch, lambda: self._under_way
+        )
         self._read_live: set[str | None] | None = None
         """By the installed routines. Worked out when a shadow run first asks."""
         self.runs: dict[str, Execution] = {}

@@ -9,7 +9,7 @@ from typing import assert_never
 from hearthbeat_model import routine as written
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.reaching import host_of
-from hearthbeat_model.routine import OnTimeout, Priority, Step
+from hearthbeat_model.routine import IfRunning, OnTimeout, Priority, Step
 from hearthbeat_model.state import TOGGLE, capability_of
 from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted import By, StepWanted, can_fade
@@ -27,6 +27,11 @@ from hearthbeat_routines.core.description.prose import (
     shortened,
 )
 
+_IF_RUNNING = {
+    None: "",
+    IfRunning.IGNORE: ", unless it is already running",
+    IfRunning.RESTART: ", starting over if it is already running",
+}
 _GROUPS = {"switch": "switches", "coffee_machine": "coffee machines", "setting": "things"}
 _USUAL_NAME = written.RestoreStep.model_fields["name"].default
 
@@ -58,7 +63,7 @@ def phrase(step: Step, names: Names) -> str:
         case written.SecurityStep():
             return f"arm {names.thing(step.thing_id)} in {step.mode} mode"
         case written.RoutineStep():
-            return f"run {quoted(names.routines[step.routine_id])}"
+            return f"run {quoted(names.routines[step.routine_id])}{_IF_RUNNING[step.if_running]}"
         case written.IfStep():
             otherwise = f"; otherwise {_outline(step.else_, names)}" if step.else_ else ""
             test = conditions.claims(step.only, names)

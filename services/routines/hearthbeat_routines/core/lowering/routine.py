@@ -100,7 +100,7 @@ class _Steps:
             case written.NotifyStep():
                 return _notify(step)
             case written.RoutineStep():
-                return installed.Call(k="routine", id=step.routine_id)
+                return installed.Call(k="routine", id=step.routine_id, if_running=step.if_running)
             case written.IfStep():
                 return self._if(step)
             case written.WaitForStep():

@@ -9,10 +9,11 @@ from hearthbeat_hub.core.judging.conditions import Judgement
 from hearthbeat_hub.core.judging.scope import Scope
 from hearthbeat_hub.core.judging.values import NoValue, Values, shown
 from hearthbeat_hub.core.running.ahead import unreached
+from hearthbeat_hub.core.running.overlaps import visits_to
 from hearthbeat_hub.core.running.plan import Node, block_of
 from hearthbeat_hub.core.running.record import Awaited, Loop
 from hearthbeat_model import installed
-from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, WEEK
+from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, WEEK, IfRunning
 from hearthbeat_model.run import Seen, StepOutcome
 from hearthbeat_model.templates import Template
 
@@ -82,9 +83,15 @@ def nest(strand: "Strand", node: Node, step: installed.Call) -> None:
         child.routine, child.things, {"trigger": strand.scope(node).values.get("trigger")}
     )
     judgement = _judged(strand, child.routine.only, scope, "only")
+    is_alone = not (judgement.holds and step.if_running)
+    others = [] if is_alone else list(visits_to(step.id, execution.hooks.under_way()))
     entry = strand.trace(node, tests=judgement.tests)
     entry.values = None if plan.plain else {"routineId": step.id, "version": child.routine.v}
-    if judgement.holds:
+    if others and step.if_running is IfRunning.IGNORE:
+        entry.outcome, entry.reason, entry.tests = StepOutcome.SKIPPED, "already_running", ()
+    elif judgement.holds:
+        for other in others:
+            other.cut_short()
         entry.outcome = StepOutcome.ENTERED
         strand.enter(block_of(node.path))
     elif judgement.for_want_of_time:
