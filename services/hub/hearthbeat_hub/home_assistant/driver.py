@@ -25,6 +25,7 @@ from hearthbeat_hub.home_assistant.guarded import Guarded
 from hearthbeat_hub.home_assistant.mapping.calls import Impossible
 from hearthbeat_hub.home_assistant.mapping.entities import Registries
 from hearthbeat_hub.home_assistant.reads import Reads
+from hearthbeat_hub.home_assistant.restarts import STARTED, Restarts
 from hearthbeat_hub.home_assistant.things import Thing
 from hearthbeat_hub.home_assistant.writes import Writes
 from hearthbeat_hub.kept import Kept
@@ -66,6 +67,7 @@ class Driver:
         self._survey = survey.Survey(self._conversation, self._surveyed)
         self._directory = Directory()
         self._remotes = remotes.Remotes(self.memory)
+        self._restarts = Restarts(self.memory)
         self._writes = Writes(self._conversation)
         self._evidence = Evidence(self._writes)
         self._reads = Reads(self._evidence, self._writes)
@@ -233,6 +235,7 @@ class Driver:
         directory, events = self._directory, []
         directory.degrees = degrees
         documents = self.guarded.surveyed(registries, documents)
+        documents = documents if self._up else self._restarts.dating(documents)
         for thing, seen in directory.rebuild(registries, documents, self._remotes.by_device):
             if not self._up or (thing.entity, thing.state or seen.state) != seen:
                 same = self._up and thing.unavailable and seen.entity.unavailable
@@ -245,6 +248,8 @@ class Driver:
         if not self._up:
             self._up, self._reason, self._reason_due = True, "", math.inf
             events.append(RouteChanged(True))
+            if self._restarts.has_just_started():
+                self.events.hear(STARTED, {}, 0, by_call=False)
         return events
 
     def _relist(self, now: float) -> None:
@@ -267,6 +272,10 @@ class Driver:
     def _heard(
         self, kind: str, data: dict[str, Any], by_call: bool, now: float
     ) -> list[RouteEvent]:
+        if kind == STARTED and not self._up:
+            # A routine that it started now could reach none of its things.
+            self._restarts.was_announced = True
+            return []
         self.events.hear(kind, data, self._flow.age(now), by_call)
         if kind in survey.CHANGES:
             self._survey.outdated(now, by_an_entity=kind == "entity_registry_updated")
