@@ -16,7 +16,7 @@ def main():
     parser.add_argument("--python", required=True, help="Home Assistant's")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--stories", type=int, default=4, help="the fewest for an automation")
-    parser.add_argument("--only", default="", help="part of a name, or FILE:LINE")
+    parser.add_argument("--only", action="append", help="part of a name, or FILE:LINE")
     parser.add_argument("--outages", action="store_true", help="fail on what an outage changes")
     parser.add_argument("--own", action="store_true", help="also fail on a gap, and plant faults")
     parser.add_argument("folder")
@@ -37,7 +37,8 @@ def compare(readings, options):
     for place in readings.dropped:
         print(f"DROPPED  The importer does not list the automation at {place}")
     for it in readings.exact:
-        if options.only.lower() in it.name.lower() or options.only == f"{it.file}:{it.line}":
+        where = f"{it.file}:{it.line}"
+        if any(only.lower() in it.name.lower() or only == where for only in options.only or [""]):
             trials.append(trial := readings.trial(it, options.seed, options.stories))
             if options.outages:
                 trial.finding = trial.finding or trial.in_outage

@@ -295,8 +295,10 @@ class Cast:
         domain = domain_of(entity_id)
         found = {"friendly_name": entity_id.replace("_", " ").replace(".", " ").capitalize()}
         found |= _ABILITIES.get(domain, {})
-        if domain == "cover" and "tilt" not in str(self._source.parts):
-            # A scene that opens a cover would open its slats too.
+        is_in_a_scene = any(domain_of(it) == "scene" for it in self._source.parts)
+        has_slats = "tilt" in str(self._source.parts) or (is_in_a_scene and len(entity_id) % 2)
+        if domain == "cover" and not has_slats:
+            # A scene also moves slats that it does not name, so some of its covers have them.
             found |= {"supported_features": 15, "current_tilt_position": None}
         if kind := self._classes.get(entity_id):
             found["device_class"] = kind

@@ -10,5 +10,6 @@ $(COMPARE)/bin/python:
 	micromamba create --yes --quiet --prefix $(COMPARE) --channel conda-forge python=3.14
 
 $(COMPARE)/installed: $(lastword $(MAKEFILE_LIST)) | dev $(COMPARE)/bin/python
-	$(BIN)/uv pip install -q --python $(COMPARE)/bin/python homeassistant==2026.12.2 paho-mqtt==2.2.0
+	$(BIN)/uv pip install -q --python $(COMPARE)/bin/python homeassistant==2026.12.2 paho-mqtt==2.2.0 \
+		zwave-js-server-python==0.75.0
 	touch $@

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hearthbeat_cli.importing.folder import read_folder
+from hearthbeat_cli.importing.household import LAST_RUN
 from hearthbeat_cli.importing.offline import Offline
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
@@ -16,7 +17,10 @@ class Readings:
     def __init__(self, path, assistant):
         self._assistant, self._ours = assistant, read_folder(Path(path))
         self.items = translate(self._ours, Offline(self._ours), variables=True).items
-        self._used = {it.automation: sorted(it.entities) for it in self.items}
+        self._used = {
+            it.automation: sorted({id.removesuffix(LAST_RUN) for id in it.entities})
+            for it in self.items
+        }
         self.theirs = assistant.describe()
         parts = self.theirs["parts"].items()
         self._places = {(it["file"], it["line"]): id for id, it in parts if "name" in it}

@@ -49,8 +49,9 @@ class Rig:
         self.inventory, self.troubles = {}, {}
         self.on_write = lambda address, before, after: None
 
-    def start(self):
-        self._subscriptions = {}
+    def start(self, *, before_a_restart):
+        """Home Assistant starts as a story does. Before that, the hub knew older states."""
+        self._backdates = before_a_restart
         self.driver = driver.Driver()
         self.routes = Routes({"": self.driver})
         write = self.routes.own.write
@@ -65,6 +66,15 @@ class Rig:
         stored, seed = self._disk.for_a_start(), next(self._ids)
         self._hub = Hub("hub", self.routes, stored, self.now(), boot="b", seed=seed)
         self._inbox.append([Signal.CONNECTED])
+        self._connect()
+
+    def reconnect(self):
+        self._backdates = False
+        self._hear(self.driver.disconnected(self.time))
+        self._connect()
+
+    def _connect(self):
+        self._subscriptions = {}
         with patch.object(driver, "CHECK_EVERY", QUIET_PINGS):
             self._hear(self.driver.connected(self.time))
         self._exchange()
@@ -196,6 +206,8 @@ class Rig:
         self._due = answer["due"]
         for it in answer["news"]:
             if "id" in it:
+                for state in (it.get("result") or ()) if self._backdates else ():
+                    state["last_changed"] = self.date(-3600).isoformat()
                 self._said.append(it)
                 continue
             if it["event_type"] == "state_changed" and not _TICKING.match(it["data"]["entity_id"]):

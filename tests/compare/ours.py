@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from hearthbeat_cli.importing.directory import Match
+from hearthbeat_cli.importing.household import LAST_RUN
 from hearthbeat_cli.importing.offline import stand_in, thing_of
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
@@ -61,15 +62,16 @@ class Ours:
         rig = Rig(
             assistant, story, sorted({*self._source.parts, *story.states}), self._place["degrees"]
         )
-        rig.start()
+        restarts = any(it["platform"] == "homeassistant" for it in self._source.triggers.values())
+        rig.start(before_a_restart=restarts)
         as_variables = story.number % 2 == 0
         if as_variables not in self._compiled:
             self._compiled[as_variables] = self._compile(rig.inventory, as_variables)
         new_variables, data = self._compiled[as_variables]
         variables = _Variables(rig, new_variables, story)
         rig.install(data)
-        if any(it["platform"] == "homeassistant" for it in self._source.triggers.values()):
-            rig.start()
+        if restarts:
+            rig.reconnect()
         for move in story.moves:
             rig.run_to(move.at)
             if move.order[0] == "set":
@@ -120,9 +122,11 @@ class _Variables:
         self._by_address = {it.thing.address: it for it in new_variables}
         rig.on_write = self._written
         for it in new_variables:
-            value = _value(it, story.states.get(it.entity_id, ["on"])[0])
-            if it.entity_id not in story.states and not it.entity_id.startswith("automation."):
-                value = it.variable.initial
+            value = it.variable.initial
+            if it.entity_id in story.states:
+                value = _value(it, story.states[it.entity_id][0])
+            elif it.entity_id.startswith("automation.") and not it.entity_id.endswith(LAST_RUN):
+                value = True
             held = {"address": it.thing.address, "limit": it.variable.limit, "value": value}
             rig.tell(things.Hold(things=(things.OwnThing(**held, stamp=1, tenure=1),)))
 
@@ -138,6 +142,8 @@ class _Variables:
         state = ("on" if after else "off") if isinstance(after, bool) else str(after)
         if self._by_story:
             self._by_story = False
+        elif entity_id.endswith(LAST_RUN):
+            return
         elif entity_id.startswith("automation."):
             self._rig.record(f"automation.turn_{state} {entity_id}", {})
         elif before != after:

@@ -81,10 +81,14 @@ class Source:
         if entity_id in self.parts or entity_id in self.entities:
             return
         domain, _, key = entity_id.partition(".")
+        part = self._folder["parts"].get(entity_id)
+        # Such as one whose blueprint is missing. It can still be switched on and off.
+        is_only_a_switch = domain == "automation" and entity_id != self.entity_id
+        is_only_a_switch = is_only_a_switch and part and part["problem"]
         if domain == "rest_command":
             if key in self._folder["rest_commands"]:
                 self.parts[entity_id] = self._folder["rest_commands"][key]
-        elif (part := self._folder["parts"].get(entity_id)) and domain != "zone":
+        elif part and domain != "zone" and not is_only_a_switch:
             self.parts[entity_id] = part["config"]
         else:
             self.entities.add(entity_id)

@@ -231,6 +231,8 @@ class _Teller:
     def _arrange(self, entry, wanted, anew=False):
         """With `anew`, a reading changes even if it is already as wanted."""
         kind = entry.get("platform", entry.get("condition"))
+        if kind == "device" and entry["domain"] == "zwave_js" and "platform" in entry:
+            entry, kind = _z_wave_event(entry), "event"
         if kind in ("event", "mqtt", "tag"):
             if wanted or self._random.random() < 0.4:
                 self._send(entry, wanted)
@@ -358,6 +360,13 @@ class _Teller:
         is_outage = order[0] == "set" and order[2] in OUTAGES
         is_outage = is_outage and order[2] not in self._cast.values[order[1], None]
         self._moves.append(Move(round(self._now, 3), order, is_outage))
+
+
+def _z_wave_event(trigger):
+    """What the integration fires for a press. Its trigger in Home Assistant decides if it fits."""
+    keys = ("device_id", "command_class", "endpoint", "property", "property_key")
+    data = {key: trigger.get(key) for key in keys} | {"value_raw": trigger.get("value", 1)}
+    return {"platform": "event", "event_type": "zwave_js_value_notification", "event_data": data}
 
 
 def _held_for(entry):

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.importing.folder import read_folder
+from hearthbeat_cli.importing.report import WHILE_AVAILABLE
 from hearthbeat_cli.main import app
 from tests.importing.folders import AT_SEVEN, LAMP_ON, automation, document, translated, written
 
@@ -23,7 +24,8 @@ def test_the_command_prints_one_item_for_each_automation(tmp_path: Path) -> None
         "items": [
             common | {"name": "Plain", "line": 1, "needsHomeAssistant": False},
             common | {"name": "Far", "line": 5, "needsHomeAssistant": True},
-        ]
+        ],
+        "exactMeans": WHILE_AVAILABLE,
     }
     assert "2 automations: 2 exact" in CliRunner().invoke(app, words).stdout
 

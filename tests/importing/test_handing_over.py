@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hearthbeat_cli.client.exits import Stop
+from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_cli.importing.live import drafting, handing_over, moving
@@ -21,10 +21,13 @@ READS = """conditions:
     - {condition: state, entity_id: input_select.mode, state: Night}
     - {condition: numeric_state, entity_id: input_number.level, above: 3}
     - {condition: time, after: input_datetime.alarm}"""
+SETS = """{action: input_boolean.turn_off, entity_id: input_boolean.guests},
+    {action: input_select.select_next, entity_id: input_select.mode},
+    {action: input_number.increment, entity_id: input_number.level}"""
 AUTOMATIONS = (
     automation("Porch", do=NOTIFY)
     + automation("Holiday", do="{action: automation.turn_off, entity_id: automation.porch}")
-    + automation("Reader", do=NOTIFY, more=READS)
+    + automation("Reader", do=SETS, more=READS)
 )
 
 
@@ -53,9 +56,10 @@ class Both(Assistant):
             "input_datetime.alarm": "06:30:00",
         }
 
-    def _ask(self, kind, *, target=None, service="", **_):
+    def _ask(self, kind, *, target=None, service="", service_data=None, **_):
         if target:
-            self.theirs[target["entity_id"]] = service.removeprefix("turn_")
+            given = [it for key, it in service_data.items() if key != "stop_actions"]
+            self.theirs[target["entity_id"]] = str([*given, service.removeprefix("turn_")][0])
         states = [{"entity_id": k, "state": v, "attributes": {}} for k, v in self.theirs.items()]
         return states if kind == "get_states" else {"config": {}}
 
@@ -63,6 +67,9 @@ class Both(Assistant):
         if self.result is ActionResult.CONFIRMED:
             self.home.things[path.split("/")[2]].state.update(body["set"])
         return SimpleNamespace(result=self.result, explanation=None)
+
+    def get(self, _shape, path):
+        return self.home.routines[path.rpartition("/")[2]]
 
     def variable(self, name):
         return self.home.things[self.home.variable_names.find(name)].state
@@ -136,3 +143,27 @@ def test_nothing_changes_sides_unless_the_hub_confirms_the_value(both):
     with pytest.raises(Stop, match="did not confirm"):
         both.go_live("Reader")
     assert (both.live(), both.theirs["automation.reader"]) == (set(), "on")
+
+
+def test_helpers_get_back_what_the_routines_set_and_a_lost_one_stops_nothing(both, capsys):
+    both.go_live("Reader")
+    for name, value in {"Guests": False, "Mode": "Day", "Level": 6, "Alarm": "09:00"}.items():
+        both.variable(name)[VALUE] = value
+    del both.theirs["input_boolean.guests"]
+    both.hand_back("Reader")
+    helpers = [it for name, it in both.theirs.items() if name.startswith("input_")]
+    assert (helpers, both.live()) == (["Day", "6", "06:30:00"], set())
+    assert "“Guests” its value yourself" in capsys.readouterr().err
+
+
+def test_routines_that_belong_together_go_live_all_or_none(both, monkeypatch):
+    def move(home, ids, id, *, shadow, real=moving.move):
+        if both.live() and not shadow:
+            raise Stop(Exit.REFUSED, "home_assistant_refused", "No.")
+        real(home, ids, id, shadow=shadow)
+
+    monkeypatch.setattr(moving, "move", move)
+    with pytest.raises(Stop) as stop:
+        both.go_live("Holiday")
+    assert (stop.value.exit, both.live()) == (Exit.REFUSED, set())
+    assert both.theirs["automation.porch"] == both.theirs["automation.holiday"] == "on"

@@ -8,6 +8,13 @@ import pytest
 from tests.importing.folders import LAMP_ON, automation, document, one, translated
 
 ON = {"kind": "thing", "thingId": "light_lamp", "set": {"light.on": True}}
+LOG = "{action: logbook.log, data: {message: Hi}}"
+START = "{trigger: homeassistant, event: start}"
+MOVING = "{trigger: state, entity_id: cover.blind, attribute: hs_color, to: opening}"
+
+
+def pause(seconds: float) -> dict[str, object]:
+    return {"kind": "wait", "seconds": {"template": f"{{{{ {seconds} }}}}"}}
 
 
 def state(thing: str, field: str, value: object, **more: object) -> dict[str, object]:
@@ -95,6 +102,11 @@ def test_triggers(tmp_path: Path, given: str, ours: object) -> None:
         ),
         ("{scene: scene.cosy}", [sets("light_lamp", {"light.on": True, "light.brightness": 20})]),
         ("{delay: 1:30}", [{"kind": "wait", "seconds": 90}]),
+        ("{delay: {milliseconds: 200}}", [pause(0.2)]),
+        (
+            "{scene: scene.shade}",
+            [sets("cover_blind", {"cover.position": 0}), sets("cover_blind", {"cover.tilt": 0})],
+        ),
         ("{action: script.flash, data: {which: lamp}}", [ON]),
         (
             f"{{condition: state, entity_id: input_boolean.guests, state: 'on'}}, {LAMP_ON}",
@@ -110,7 +122,9 @@ def test_triggers(tmp_path: Path, given: str, ours: object) -> None:
 )
 def test_actions_with_a_step_of_their_own(tmp_path: Path, given: str, ours: object) -> None:
     beside = """
-        scene: [{name: Cosy, entities: {light.lamp: {state: on, brightness: 51}}}]
+        scene:
+          - {name: Cosy, entities: {light.lamp: {state: on, brightness: 51}}}
+          - {name: Shade, entities: {cover.blind: closed}}
         script: {flash: {sequence: {action: light.turn_on, entity_id: "light.{{ which }}"}}}
     """
     item, routine = one(tmp_path, beside, do=given)
@@ -150,8 +164,9 @@ def test_the_rest_needs_home_assistant(tmp_path: Path, parts: dict[str, str]) ->
             "changed",
             "whole seconds",
         ),
-        ({"do": "{delay: {milliseconds: 200}}"}, "changed", "whole seconds"),
-        ({"do": f"{LAMP_ON}, {LAMP_ON.replace('_on', '_off')}"}, "changed", "in a row"),
+        ({"do": "{repeat: {count: 3, sequence: {delay: 0.1}}}"}, "changed", "apart"),
+        ({"when": START}, "changed", "when the hub starts"),
+        ({"when": f"{MOVING}, {MOVING.replace('opening', 'null')}", "do": LOG}, "changed", "first"),
         ({"do": "{delay: 5}", "more": "mode: queued"}, "changed", "turn"),
         ({"do": "{delay: !env_var PAUSE 5}"}, "changed", "PAUSE"),
         ({"when": "{trigger: webhook, webhook_id: a}"}, "unsupported", "webhook"),
@@ -200,10 +215,49 @@ def test_a_routine_whose_last_run_is_read_notes_it(tmp_path: Path) -> None:
     assert routine["do"][0]["set"] == {"variable.value": {"template": "{{ now.timestamp }}"}}
 
 
-def test_a_lamp_that_a_script_has_just_set_is_sent_only_its_last_value(tmp_path: Path) -> None:
+def test_a_lamp_that_a_script_has_just_set_is_sent_both_values_and_nothing_overtakes_it(
+    tmp_path: Path,
+) -> None:
     beside = f"script: {{reset: {{sequence: {LAMP_ON.replace('_on', '_off')}}}}}"
-    item, _ = one(tmp_path, beside, do=f"{{action: script.reset}}, {LAMP_ON}")
-    assert (item.fit, "in a row" in item.notes[0]) == ("changed", True)
+    plug = "{action: switch.turn_on, entity_id: switch.plug}"
+    item, routine = one(tmp_path, beside, do=f"{{action: script.reset}}, {LAMP_ON}, {plug}")
+    later = [pause(0), ON, pause(0), sets("switch_plug", {"switch.on": True})]
+    assert (item.fit, routine["do"][1:]) == ("exact", later)
+
+
+@pytest.mark.parametrize(
+    ("when", "event"),
+    [(START, "homeassistant_started"), ("{trigger: state, entity_id: light.a}", "state_changed")],
+)
+def test_only_a_routine_that_needs_home_assistant_anyway_takes_its_events(
+    tmp_path: Path, when: str, event: str
+) -> None:
+    free, _ = one(tmp_path, when=when)
+    bound, routine = one(tmp_path, when=when, do=LOG)
+    assert (free.fit, free.needs_home_assistant) == ("changed", False)
+    assert (bound.fit, routine["when"][0]["event"]) == ("exact", event)
+
+
+@pytest.mark.parametrize(("before", "fit"), [("", "exact"), ("{delay: 5},", "changed")])
+def test_what_no_thing_shows_is_read_from_the_event(tmp_path: Path, before: str, fit: str) -> None:
+    when = "{trigger: state, entity_id: device_tracker.car, to: null}"
+    do = """{action: a.b, data: {north: "{{ state_attr('device_tracker.car', 'latitude') }}"}}"""
+    item, routine = one(tmp_path, when=when, do=before + do)
+    template = "{{ trigger.data.new_state.attributes.get('latitude') }}"
+    assert (item.fit, routine["do"][-1]["data"]) == (fit, {"north": {"template": template}})
+
+
+@pytest.mark.parametrize(
+    ("mode", "fit", "ours"),
+    [("single", "exact", "ignore"), ("restart", "exact", "restart"), ("queued", "changed", None)],
+)
+def test_a_scripts_mode_holds_across_its_callers(
+    tmp_path: Path, mode: str, fit: str, ours: str | None
+) -> None:
+    runs, script = automation(do="{action: script.nap}"), "sequence: {delay: 4}"
+    files = {"automations.yaml": runs * 2, "scripts.yaml": f"nap: {{mode: {mode}, {script}}}"}
+    [item, _] = (found := translated(tmp_path, files)).items
+    assert (item.fit, document(found, item.routine_id)["do"][0].get("ifRunning")) == (fit, ours)
 
 
 def test_a_member_of_a_group_that_has_no_step_gets_a_call(tmp_path: Path) -> None:

@@ -217,3 +217,58 @@
   actions:
     - {action: input_boolean.turn_off, target: {entity_id: input_boolean.guests}}
     - {action: switch.toggle, target: {entity_id: switch.radio}}
+
+- alias: Set the theme at a start
+  triggers: {trigger: homeassistant, event: start}
+  actions: {action: frontend.set_theme, data: {name: calm}}
+
+- alias: Log each word from the boiler
+  triggers: {trigger: state, entity_id: sensor.boiler}
+  actions: {action: logbook.log, data: {name: Boiler, message: "{{ states('sensor.boiler') }}"}}
+
+- alias: Follow the bicycle
+  triggers: {trigger: state, entity_id: sensor.bicycle, attribute: fix}
+  actions:
+    - action: device_tracker.see
+      data:
+        dev_id: bicycle
+        gps: ["{{ state_attr('sensor.bicycle', 'latitude') }}", 10]
+
+- alias: Ring for each caller
+  mode: parallel
+  triggers: {trigger: state, entity_id: binary_sensor.gate, to: "on"}
+  actions:
+    - action: script.ring
+    - action: script.keep_lit
+    - {action: switch.toggle, target: {entity_id: switch.radio}}
+
+- alias: Blink and shade
+  triggers:
+    - trigger: device
+      domain: zwave_js
+      device_id: paddle
+      type: event.value_notification.central_scene
+      subtype: Scene 001
+      command_class: 91
+      endpoint: 0
+      property: scene
+      property_key: "001"
+      value: 3
+  actions:
+    - {action: light.turn_off, target: {entity_id: [light.sofa, light.kitchen]}}
+    - {action: light.turn_on, target: {entity_id: light.kitchen}}
+    - {action: light.turn_on, target: {entity_id: light.sofa}}
+    - delay: {milliseconds: 300}
+    - scene: scene.shade
+
+- alias: Off at a time with seconds
+  triggers:
+    - {trigger: state, entity_id: binary_sensor.gate, to: "on", id: gate}
+    - {trigger: time, at: input_datetime.deadline}
+  actions:
+    - if: {condition: trigger, id: gate}
+      then:
+        - action: input_datetime.set_datetime
+          target: {entity_id: input_datetime.deadline}
+          data: {timestamp: "{{ now().timestamp() | int + 200 }}"}
+      else: {action: light.turn_off, target: {entity_id: light.hall}}

@@ -17,3 +17,16 @@ announce:
       data:
         title: House
         message: "{{ words }}"
+
+ring:
+  sequence:
+    - {action: siren.turn_on, target: {entity_id: siren.bell}}
+    - delay: 20
+    - {action: siren.turn_off, target: {entity_id: siren.bell}}
+
+keep_lit:
+  mode: restart
+  sequence:
+    - {action: light.turn_on, target: {entity_id: light.hall}}
+    - delay: 45
+    - {action: light.turn_off, target: {entity_id: light.hall}}

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+import integrations
 from homeassistant import bootstrap, config, config_entries, core, loader
 from homeassistant.components.automation import config as automations
 from homeassistant.components.script import config as scripts
@@ -63,7 +64,9 @@ class Folder:
         hass.config.skip_pip = True
         loader.async_setup(hass)
         hass.config_entries = config_entries.ConfigEntries(hass, {})
+        self._keep_devices()
         await bootstrap.async_load_base_functionality(hass)
+        integrations.prepare(hass)
         whole = await self._configuration()
         await self._settle(whole.get("homeassistant", {}))
         self._entities = entity_registry.async_get(hass)
@@ -102,6 +105,16 @@ class Folder:
             for it in self._entities.entities.values()
         }
         return {"place": self.place, "parts": described, "classes": classes, "notes": self.notes}
+
+    def _keep_devices(self):
+        """Home Assistant drops a device whose config entry it lacks. Those hold credentials."""
+        devices = self._stored("core.device_registry").get("devices", ())
+        ids = {id for it in devices for id in it.get("config_entries", [it.get("config_entry_id")])}
+        blank = {"domain": "stand_in", "title": "", "source": "user", "data": {}, "version": 1}
+        entries = [blank | {"entry_id": id} for id in sorted(filter(None, ids))]
+        if entries:
+            stored = {"version": 1, "key": "core.config_entries", "data": {"entries": entries}}
+            (self.root / ".storage/core.config_entries").write_text(json.dumps(stored))
 
     async def _configuration(self):
         Secrets.get = lambda _self, _file, name: f"secret_{name}"
@@ -192,7 +205,9 @@ class Folder:
 
     def _add_devices(self, part):
         """A device trigger that names its entity needs only that the device exists."""
-        if isinstance(part, Mapping) and "domain" in part and "entity_id" in part:
+        if isinstance(part, Mapping) and (
+            ("domain" in part and "entity_id" in part) or part.get("domain") == "zwave_js"
+        ):
             devices, id = device_registry.async_get(self.hass), part.get("device_id")
             if isinstance(id, str) and id and not devices.async_get(id):
                 devices._devices[id] = device_registry.DeviceEntry(id=id, config_entry_id="none")

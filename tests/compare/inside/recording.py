@@ -12,6 +12,7 @@ from homeassistant import core
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation, trace
 from homeassistant.util.color import color_temperature_mired_to_kelvin
+from integrations import A_PHONE
 
 _CALL = ContextVar("call", default=(None, 0, ()))
 """The outermost call that is not a script's: its context, its number and its strand."""
@@ -95,7 +96,7 @@ class Recording:
 
     def take(self, name, data):
         """A call that no real integration is behind. Each entity that it names gets its own."""
-        data = dict(data)
+        data = {key: it for key, it in data.items() if not str(it).startswith(A_PHONE)}
         if name.startswith(
             ("notify.", "telegram_bot.", "mqtt.publish", "persistent_notification.create")
         ):

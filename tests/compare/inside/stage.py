@@ -61,9 +61,6 @@ class Stage:
             await EntityComponent(None, "sun", hass).async_add_entities([Sun(hass)])
         if _CLOCKS.keys() & states.keys():
             self._tell_time(dt.now())
-            event.async_track_time_change(
-                hass, core.callback(lambda now: self._tell_time(now)), second=0
-            )
         if mqtt := sys.modules.get("homeassistant.components.mqtt.trigger"):
             mqtt.async_subscribe_internal = self._subscribe
         if rest := sys.modules.get("homeassistant.components.rest_command.services"):
@@ -122,6 +119,11 @@ class Stage:
         self.recording.take(f"{call.domain}.{call.service}", call.data)
 
     def _tell_time(self, now):
+        """On the very minute, as the real sensors do. A time pattern fires a little later."""
+        due = dt.as_utc(now).replace(second=0, microsecond=0) + timedelta(minutes=1)
+        event.async_track_point_in_time(
+            self.hass, core.callback(lambda _: self._tell_time(dt.now())), due
+        )
         for entity_id in _CLOCKS.keys() & self._stand_ins.keys():
             self._stand_ins[entity_id].show(now.strftime(_CLOCKS[entity_id]), {})
 

@@ -168,11 +168,11 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
     def one(word: Any) -> Condition:
         if not (attribute or hold) and (by_members := _of_a_group(draft, entity_id, word)):
             return by_members
-        if entity_id == entities.SUN and not attribute and not hold:
+        if draft.works_out_the_sun(entity_id) and not attribute and not hold:
             draft.changed(entities.SUN_STATE)
             return word in ("above_horizon", "below_horizon") and _daylight(up="above" in word)
         is_helper = ENTITY_ID.fullmatch(str(word)) and domain_of(word) in _HELPERS_AS_STATES
-        is_computed = entity_id in (entities.SUN, *entities.CLOCKS) or word in (*NO_VALUE, None)
+        is_computed = _is_computed(draft, entity_id, attribute) or word in (*NO_VALUE, None)
         if not (is_helper or is_computed):
             reading = reading_of(draft.home, entity_id, attribute)
             if not reading.field.startswith("light.") or not attribute or hold:
@@ -187,6 +187,12 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
     return any_of(
         [one(state_word(draft, it, attribute)) for it in as_list(config["state"]) or [None]]
     )
+
+
+def _is_computed(draft: Draft, entity_id: str, attribute: str | None) -> bool:
+    """No thing's reading holds it, so only a template can test it."""
+    is_heard = bool(attribute) and entity_id == draft.heard
+    return is_heard or draft.works_out_the_sun(entity_id) or entity_id in entities.CLOCKS
 
 
 def _of_a_group(draft: Draft, entity_id: str, word: object) -> Condition | None:
@@ -225,7 +231,8 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
     bounds = {op: bound(end) for op, end in ends.items()}
     numbers = {op: it.value for op, it in bounds.items() if isinstance(it, Const)}
     is_lamps = attribute and domain_of(entity_id) == "light"
-    if not (template or entity_id == entities.SUN or is_lamps) and len(numbers) == len(bounds):
+    is_plain = not (template or is_lamps or _is_computed(draft, entity_id, attribute))
+    if is_plain and len(numbers) == len(bounds):
         reading = reading_of(draft.home, entity_id, attribute)
         tests = (Test(op, reading.scale.ours(number)) for op, number in numbers.items())
         return all_of([tested(draft, reading, it, {}) for it in tests])

@@ -135,6 +135,7 @@ def plain_action(home: Household, config: Config) -> Config:
         return {"action": f"notify.mobile_app_{slug(device.name)}", "data": data}
     if domain == "zwave_js" and word in ("set_config_parameter", "set_value"):
         data = {key: it for key, it in data.items() if key != "subtype" and it not in (None, "")}
+        data = ({"endpoint": 0} if word == "set_config_parameter" else {}) | data
         return {"action": f"zwave_js.{word}", "data": {"device_id": config["device_id"], **data}}
     if "entity_id" not in config:
         raise Unsupported(f"The device action {word} of {domain} has no match here.")

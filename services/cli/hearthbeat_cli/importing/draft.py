@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hearthbeat_cli.importing.faults import NeedsRegistry, Unsupported, Untranslatable
@@ -25,6 +26,16 @@ Entry = dict[str, Any]
 _LONGEST_STEM = 36
 _MOST_ENTRIES = 5000
 _COMMON_KEYS = ("alias", "enabled", "note", "description", "metadata", "continue_on_error")
+
+
+class Reliance(IntEnum):
+    """How much a routine takes from Home Assistant's own events and entities."""
+
+    LEAST = auto()
+    WHERE_OURS_DIFFER = auto()
+    """Its start, its sun, and a change of attributes alone."""
+    EVERY_STATE_TRIGGER = auto()
+    """Since `state_changed` holds all of an entity, with what no thing shows."""
 
 
 class Note(NamedTuple):
@@ -59,6 +70,7 @@ class Binding:
 class Progress:
     waits: int = 0
     """How many steps so far take time."""
+    actions: int = 0
     entries: int = 0
     kept: list[Note] = field(default_factory=list)
 
@@ -78,6 +90,12 @@ class Draft:
     spelt_out: bool = False
     """These steps are a script's, written into its caller."""
     progress: Progress = field(default_factory=Progress)
+    reliance: Reliance = Reliance.LEAST
+    heard: str | None = None
+    """The entity whose `state_changed` is all that starts the routine."""
+
+    def works_out_the_sun(self, entity_id: str) -> bool:
+        return entity_id == "sun.sun" and self.reliance is Reliance.LEAST
 
     def remark(self, text: str) -> None:
         self.notes.append(Note(Fit.EXACT, text))

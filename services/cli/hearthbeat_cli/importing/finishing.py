@@ -1,13 +1,13 @@
 """Tidying a draft, and putting it through the checks that the platform makes of a save."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
 
 from hearthbeat_cli.importing.draft import Draft, Entry, Finished, Note, worst
+from hearthbeat_cli.importing.pauses import in_order
 from hearthbeat_cli.importing.results import Fit
-from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.routine.triggers import MAX_WATCHED_THINGS
 from hearthbeat_model.template_engine import paths_read
@@ -19,6 +19,7 @@ from hearthbeat_routines.core.refusals import Refused
 from hearthbeat_routines.core.saving import save
 
 _LISTS = ("when", "only", "do", "then", "else", "branches", "any", "until", "while", "of")
+_STEPS = ("do", "then", "else")
 _NOTHING = {"kind": "stop", "text": "The original does nothing."}
 
 
@@ -37,7 +38,8 @@ def finished(draft: Draft, id: str, document: Entry) -> Finished:
     _drop_unread_ids(document)
     for entry in (document, *entries_in(document)):
         entry |= {key: _merged(entry[key]) for key in ("when", "any") if key in entry}
-    _note_writes_in_a_row(draft, document)
+    for entry in (document, *entries_in(document)):
+        entry |= {key: in_order(draft, entry[key]) for key in _STEPS if key in entry}
     read = {path.removeprefix("held.").partition(".")[0] for path in _paths(document)}
     names = {name: key for key, name in draft.names.items() if key in home.things and name in read}
     names |= document.get("names", {})
@@ -96,7 +98,7 @@ def _drop_unread_values(document: Entry) -> bool:
         )
 
     for entry in (document, *entries_in(document)):
-        for key in {"do", "then", "else"} & entry.keys():
+        for key in entry.keys() & _STEPS:
             kept = [it for it in entry[key] if not is_idle(it)]
             entry[key], dropped = kept, dropped or len(kept) < len(entry[key])
         if entry.get("kind") == "if" and entry.get("else") and not entry["then"]:
@@ -131,35 +133,3 @@ def _merged(entries: list[Entry]) -> list[Entry]:
         entry | ({"thingIds": ids} if ids[1:] else {"thingId": ids[0]} if ids else {})
         for entry, ids in found
     ]
-
-
-def _with_scripts(draft: Draft, steps: Iterable[Entry]) -> Iterator[Entry]:
-    for step in steps:
-        if step["kind"] != "routine":
-            yield step
-            continue
-        for it in draft.home.scripts.values():
-            if it.id == step["routineId"] and it.routine:
-                yield from _with_scripts(
-                    draft, it.routine.model_dump(mode="json", by_alias=True)["do"]
-                )
-
-
-def _note_writes_in_a_row(draft: Draft, document: Entry) -> None:
-    """Between two steps that wait, the hub merges a lamp's writes and serves each thing in turn."""
-    for entry in (document, *entries_in(document)):
-        for steps in (entry.get(key, ()) for key in ("do", "then", "else")):
-            earlier: dict[str, Entry] = {}
-            held_back = None
-            for step in _with_scripts(draft, steps):
-                if step["kind"] not in ("thing", "room", "notify", "let"):
-                    earlier, held_back = {}, None
-                if step["kind"] != "thing" or VALUE in step["set"]:
-                    continue
-                name = draft.home.entity_ids[step["thingId"]]
-                if held_back not in (None, name):
-                    draft.changed(f"A second command to {held_back} may leave after later ones.")
-                if name in earlier and not name.startswith("light."):
-                    held_back = name
-                elif earlier.setdefault(name, step["set"]) != step["set"]:
-                    draft.changed(f"Steps in a row set {name}. It is sent only where they end.")

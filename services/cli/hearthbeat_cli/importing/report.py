@@ -31,7 +31,7 @@ def as_data(item: Translated) -> dict[str, object]:
 
 def show(items: Sequence[Translated], problems: Sequence[str], out: Terminal) -> None:
     out.complain(*problems)
-    out.data({"items": [as_data(it) for it in items]})
+    out.data({"items": [as_data(it) for it in items], "exactMeans": WHILE_AVAILABLE})
     rows: list[Sequence[Cell]] = []
     for it in items:
         stays = " (needs Home Assistant)" if it.needs_home_assistant else ""

@@ -9,7 +9,7 @@ from hearthbeat_cli.importing.actions import variables as named
 from hearthbeat_cli.importing.actions.flow import actions_of, sequence
 from hearthbeat_cli.importing.conditions import conditions, tested
 from hearthbeat_cli.importing.directory import Directory, domain_of
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, worst
+from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, Reliance, worst
 from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
 from hearthbeat_cli.importing.finishing import entries_in, finished
 from hearthbeat_cli.importing.folder import Automation, Folder
@@ -45,9 +45,7 @@ def translate(folder: Folder, directory: Directory, *, variables: bool = True) -
         # Which automations need a variable of their own is known only once all have been read.
         home = Household(folder, directory, staying, variables=variables)
         names = [home.routine_names.unique(it.name) for it in folder.automations]
-        results = [
-            _attempt(home, *it, switched) for it in zip(folder.automations, names, strict=True)
-        ]
+        results = [_best(home, *it, switched) for it in zip(folder.automations, names, strict=True)]
         failed = {
             a.entity_id for a, it in zip(folder.automations, results, strict=True) if not it.routine
         }
@@ -57,8 +55,27 @@ def translate(folder: Folder, directory: Directory, *, variables: bool = True) -
         switched, staying = switched | asked, staying | failed
 
 
-def _attempt(home: Household, it: Automation, name: str, switched: Collection[str]) -> Finished:
-    draft, id = Draft(home, inside=(it.entity_id,)), stand_in("routine", f"{name} automation")
+def _best(home: Household, it: Automation, name: str, switched: Collection[str]) -> Finished:
+    """One that can do without Home Assistant does, even if it then differs."""
+
+    def differences(result: Finished) -> int:
+        return sum(note.fit is Fit.CHANGED for note in result.notes)
+
+    own = _attempt(home, it, name, switched, Reliance.LEAST)
+    if worst(own.notes) is Fit.UNSUPPORTED:
+        other = _attempt(home, it, name, switched, Reliance.EVERY_STATE_TRIGGER)
+        return other if other.routine else own
+    if worst(own.notes) is Fit.CHANGED and own.needs_home_assistant:
+        other = _attempt(home, it, name, switched, Reliance.WHERE_OURS_DIFFER)
+        return other if other.routine and differences(other) < differences(own) else own
+    return own
+
+
+def _attempt(
+    home: Household, it: Automation, name: str, switched: Collection[str], reliance: Reliance
+) -> Finished:
+    draft = Draft(home, inside=(it.entity_id,), reliance=reliance)
+    id = stand_in("routine", f"{name} automation")
     try:
         if it.fault:
             raise Unsupported(it.fault)
@@ -91,7 +108,7 @@ def _routine(draft: Draft, automation: Automation, has_a_switch: bool) -> Entry:
     named.bind(draft, config.get("trigger_variables") or {}, lets=False)
     when = triggers(draft, starts)
     ids = frozenset(it.id for it in when.sources)
-    draft = replace(draft, trigger_ids=ids, reassigned=named.reassigned(config))
+    draft = replace(draft, trigger_ids=ids, reassigned=named.reassigned(config), heard=when.heard)
     draft.scope["trigger"] = Binding(trigger_object(draft, when.sources))
     _bind_triggers_own(draft, when)
     before = draft.within({})

@@ -27,6 +27,7 @@ from hearthbeat_model.routine.steps import MAX_PASSES
 
 _CONDITIONS = ("condition", "and", "or", "not")
 _MOST_SPELT_OUT = 25
+_IF_RUNNING = {"single": "ignore", "restart": "restart"}
 
 
 def sequence(draft: Draft, configs: Any) -> list[Entry]:
@@ -132,6 +133,7 @@ def _repeat(draft: Draft, loop: Config) -> list[Entry]:
             head["times"] = data_of(count)
             within(repeat_record(draft, count))
         else:
+            draft.progress.waits += 1  # Its test is also made after each pass.
             head["while"] = _while(within(repeat_record(draft, None)), loop)
         if not isinstance(head.get("times"), int):
             draft.changed(f"A loop ends after {MAX_PASSES} passes here.")
@@ -182,12 +184,17 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
         draft.keep(f"{entity_id} {why}, so it stays in Home Assistant.")
         raise NoStep
     own = None if passed or entity_id in home.automations else _as_a_routine(draft, entity_id)
+    mode = other.config.get("mode", "single")
+    may_clash = mode != "parallel" and _may_overlap(draft, entity_id)
     if own and (own.height < MAX_NESTING or not own.routine):
         steps, notes, waits = [{"kind": "routine", "routineId": own.id}], list(own.notes), own.waits
         draft.progress.waits += waits
+        if waits and may_clash and mode in _IF_RUNNING:
+            steps[0]["ifRunning"], may_clash = _IF_RUNNING[mode], False
     else:
         before = draft.progress.waits
         inner = Draft(home, [], draft.names, progress=draft.progress, spelt_out=True)
+        inner = replace(inner, reliance=draft.reliance)
         config = dict(other.config)
         if request.data.get("skip_condition") == Const(False):
             tests = as_list(config.get("conditions", config.get("condition")))
@@ -202,7 +209,7 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
     draft.notes.extend(notes)
     if waits and not (is_awaited or request.service == "trigger"):
         draft.changed(f"The steps after {entity_id} wait for it here, and its run is this one's.")
-    elif waits and other.config.get("mode") != "parallel" and _may_overlap(draft, entity_id):
+    elif waits and may_clash:
         draft.changed(f"The mode of {entity_id} does not keep apart the runs that use it.")
     return steps if worst(notes) is not Fit.NEEDS_REGISTRY else []
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hearthbeat_cli.importing.actions.request import NoStep
-from hearthbeat_cli.importing.directory import domain_of
+from hearthbeat_cli.importing.directory import Directory, domain_of
 from hearthbeat_cli.importing.folder.contents import Config
 
 _COLOUR_OF_MODE = {
@@ -19,7 +19,7 @@ _ONE_VALUE = {
 }  # fmt: skip
 
 
-def actions_of(entities: Config, transition: Any) -> Iterator[Config]:
+def actions_of(entities: Config, transition: Any, directory: Directory) -> Iterator[Config]:
     """In Home Assistant's own form. Raises `NoStep` for an entity that has no such plain action."""
     for entity_id, given in entities.items():
         attributes = given if isinstance(given, dict) else {"state": given}
@@ -35,6 +35,18 @@ def actions_of(entities: Config, transition: Any) -> Iterator[Config]:
                 "entity_id": entity_id,
                 "data": data,
             }
+            if domain_of(entity_id) == "cover":
+                yield from _slats(entity_id, state, known, directory)
+
+
+def _slats(entity_id: str, state: str, attributes: Config, directory: Directory) -> list[Config]:
+    """Where the scene does not say how, they open and close with their cover."""
+    if (found := directory.entity(entity_id)) is None:
+        raise NoStep
+    if "cover.tilt" not in found.thing.fields:
+        return []
+    data = {"tilt_position": attributes.get("current_tilt_position", 100 if state == "open" else 0)}
+    return [{"action": "cover.set_cover_tilt_position", "entity_id": entity_id, "data": data}]
 
 
 def _action(domain: str, state: str, attributes: Config) -> tuple[str, dict[str, Any]]:
@@ -55,7 +67,7 @@ def _action(domain: str, state: str, attributes: Config) -> tuple[str, dict[str,
             return f"turn_{state}", {}
         case "lock", "locked" | "unlocked":
             return state.removesuffix("ed"), {}
-        case "cover", "open" | "closed" if "current_tilt_position" not in attributes:
+        case "cover", "open" | "closed":
             position = attributes.get("current_position", 100 if state == "open" else 0)
             return "set_cover_position", {"position": position}
         case _ if domain in _ONE_VALUE:

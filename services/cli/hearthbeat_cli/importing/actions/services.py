@@ -87,6 +87,7 @@ def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Ent
     rest = {key: it for key, it in data.items() if key not in named}
     request = Request(draft, domain, word, {k: data_of(it) for k, it in named.items()}, rest)
     before = len(draft.notes)
+    draft.progress.actions += 1
     try:
         if rest.keys().isdisjoint(KEYS):
             return _native(request, run)
@@ -211,12 +212,8 @@ def takes_time(config: Any) -> bool:
 
 def _scene(request: Request, entities: Config, run: Runner) -> list[Entry]:
     transition = request.known("transition") if "transition" in request.data else None
-    actions = list(scenes.actions_of(entities, transition))
-    steps = [step for action in actions for step in service(request.draft, action, run)]
-    for id in (it["thingId"] for it in steps if "cover.position" in it.get("set", ())):
-        if "cover.tilt" in (cover := request.draft.home.things[id]).fields:
-            request.draft.changed(f"A scene moves {cover.name}, and leaves any slats as they are.")
-    return steps
+    actions = list(scenes.actions_of(entities, transition, request.draft.home.directory))
+    return [step for action in actions for step in service(request.draft, action, run)]
 
 
 def _of_cameras(request: Request) -> list[Entry]:
@@ -236,9 +233,12 @@ def _of_cameras(request: Request) -> list[Entry]:
                 )
             )
         )
+    draft.changed(
+        f"camera.{request.service} is one call for each camera, with its file's name worked out "
+        "here. Today's Home Assistant no longer gives that name the camera."
+    )
     if len(steps) < 2:
         return steps
-    draft.changed(f"camera.{request.service} is one call for each camera.")
     return [{"kind": "parallel", "branches": [{"do": [it]} for it in steps]}]
 
 

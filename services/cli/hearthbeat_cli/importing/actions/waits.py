@@ -9,12 +9,14 @@ from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.helpers import is_true
 from hearthbeat_cli.importing.logic import entries_of, holding
+from hearthbeat_cli.importing.pauses import pause
 from hearthbeat_cli.importing.templates.context import wait_object
 from hearthbeat_cli.importing.templates.operators import compared
 from hearthbeat_cli.importing.templates.rendering import test_of
 from hearthbeat_cli.importing.templates.values import Const
 from hearthbeat_cli.importing.triggers import triggers
 from hearthbeat_cli.importing.triggers.states import note_the_clock
+from hearthbeat_hub.core.running.steps.flow import PASS_EVERY
 from hearthbeat_model.routine import LONGEST_WAIT
 
 _WAIT_KEYS = ("timeout", "continue_on_timeout")
@@ -24,6 +26,10 @@ def delay(draft: Draft, config: Any) -> list[Entry]:
     if (seconds := seconds_of(draft, config)) == Const(0):
         return []
     draft.progress.waits += 1
+    if isinstance(seconds, Const) and seconds.value % 1 and 0 < seconds.value <= LONGEST_WAIT:
+        if seconds.value < PASS_EVERY and "repeat" in draft.scope:
+            draft.changed(f"The passes of a loop are at least {PASS_EVERY} s apart here.")
+        return [pause(seconds.value)]
     whole = whole_seconds(draft, seconds, least=1)
     if isinstance(whole, int) and whole <= LONGEST_WAIT:
         return [{"kind": "wait", "seconds": whole}]

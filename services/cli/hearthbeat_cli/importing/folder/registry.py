@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from hearthbeat_cli.importing.folder.includes import Includes
 
@@ -30,6 +30,14 @@ class EntityRow(BaseModel):
     entity_category: str | None = None
     hidden_by: str | None = None
     disabled_by: str | None = None
+    precision: int | None = Field(
+        None,
+        validation_alias=AliasChoices(
+            AliasPath("options", "sensor", "display_precision"),
+            AliasPath("options", "sensor", "suggested_display_precision"),
+        ),
+    )
+    """How many decimals a sensor is shown with."""
 
 
 class DeviceRow(BaseModel):

@@ -1,4 +1,4 @@
-"""Bringing variables up to date as their routines go live, since none follows Home Assistant."""
+"""Carrying values between helpers and variables at a handover, since neither follows the other."""
 
 import re
 from collections.abc import Sequence
@@ -91,23 +91,69 @@ def carry(out: Terminal, home: Home, assistant: Assistant, ids: Sequence[str]) -
         raise Stop(Exit.REFUSED, "variable_not_set", told)
 
 
-def _helpers_value(thing: Thing, states: Sequence[Any]) -> Value:
+def carry_back(out: Terminal, home: Home, assistant: Assistant, ids: Sequence[str]) -> None:
+    """Give helpers what these live routines have set, while no original is on to act on that.
+
+    A helper that cannot take its value is only told of, since the way back must always be open.
+    """
+    own = {it.names.get(key) for it in home.routines.values() for key in (ITS_SWITCH, ITS_LAST_RUN)}
+    below = (it for id in ids for it in moving.below(home, id))
+    changed = {it for id in below for it in moving.variables_set(home, id)} - own
+    states = assistant.states() if changed else []
+    for thing in (home.things[id] for id in sorted(changed)):
+        value, helpers = thing.state.get(VALUE), _helpers_of(thing, states)
+        try:
+            if len(helpers) != 1 or value is None:
+                raise Stop(Exit.REFUSED, "variable_in_doubt", "No one helper has its name.")
+            if _value_of(helpers[0], thing) != value:
+                entity_id = helpers[0]["entity_id"]
+                out.line("Giving ", entity_id, " the value of ", bold(thing.name), "…")
+                assistant.act(entity_id, *_setting(domain_of(entity_id), value))
+        except Stop as stop:
+            told = f"Give the helper for {quoted(thing.name)} its value yourself: {value}."
+            out.complain(" ".join((told, *stop.lines)))
+
+
+def _setting(domain: str, value: Value) -> tuple[str, dict[str, Value]]:
+    match domain:
+        case "input_boolean":
+            return "turn_on" if value else "turn_off", {}
+        case "input_select":
+            return "select_option", {"option": value}
+        case "input_datetime":
+            return "set_datetime", {"time": value}
+    return "set_value", {"value": value}
+
+
+def _helpers_of(thing: Thing, states: Sequence[Any]) -> list[Any]:
     """A variable is known by its helper's name and type, as it is when importing again."""
     assert thing.variable
     type = thing.variable.type
     helpers = [it for it in states if _TYPES.get(domain_of(it["entity_id"])) is type]
     stem = _MARK.sub("", thing.name, count=1)
     named = [it for it in helpers if _name_of(it) == fold(thing.name)]
-    alike = named or [it for it in helpers if _name_of(it) == fold(stem)]
+    return named or [it for it in helpers if _name_of(it) == fold(stem)]
+
+
+def _helpers_value(thing: Thing, states: Sequence[Any]) -> Value:
+    alike = _helpers_of(thing, states)
     if len(alike) != 1:
         raise _refusal(thing, f"has the name of {'several helpers' if alike else 'no helper'}")
-    entity_id, state = alike[0]["entity_id"], alike[0]["state"]
+    if (value := _value_of(alike[0], thing)) is None:
+        raise _refusal(thing, f"cannot take the present state of {alike[0]['entity_id']}")
+    return value
+
+
+def _value_of(helper: Any, thing: Thing) -> Value | None:
+    """As the variable would hold it, if it can."""
+    assert thing.variable
+    type, state = thing.variable.type, helper["state"]
     if state not in ("unknown", "unavailable"):
         with suppress(ValueError):
             is_boolean, is_number = type is VariableType.BOOLEAN, type is VariableType.NUMBER
             value = state == "on" if is_boolean else float(state) if is_number else state
             return Variable.model_validate(thing.variable.model_dump() | {"initial": value}).initial
-    raise _refusal(thing, f"cannot take the present state of {entity_id}")
+    return None
 
 
 def _name_of(helper: Any) -> str:

@@ -48,18 +48,22 @@ def go_live(
     if not keep_variables:
         carrying.carry(out, home, assistant, ids)
     touched: list[str] = []
+    moved: list[str] = []
     try:
         for id, original in originals.items():
             out.line("Switching off ", original.entity_id, " in Home Assistant…")
             touched.append(id)
             assistant.switch(original, on=False)
         for id in ids:
+            was_in_shadow = home.routines[id].shadow
             moving.move(home.reread(), ids, id, shadow=False)
+            moved += [id] * was_in_shadow
     except (Stop, KeyboardInterrupt) as error:
         # A request that got no answer may yet be carried out.
         is_settled = isinstance(error, Stop) and (
             isinstance(error, Refused) or error.reason.startswith("home_assistant")
         )
+        is_settled = is_settled and _taken_back(home, moved)
         stop = error if isinstance(error, Stop) else Stop(Exit.IN_DOUBT, "interrupted", "Stopped.")
         lines = [_undo(home, assistant, id, originals[id], is_settled) for id in touched]
         is_whole = all(done for done, _ in lines)
@@ -86,6 +90,7 @@ def hand_back(
     off = "An original that is still off does nothing, and nor does a routine in shadow."
     were_live = {id for id in ids if not home.routines[id].shadow}
     all_are_live = were_live == set(ids)
+    carrying.carry_back(out, home, assistant, sorted(were_live))
     try:
         for id in ids:
             out.line("Putting ", bold(home.routines[id].name), " in shadow…")
@@ -181,6 +186,18 @@ def _check_readiness(
     else:
         return
     raise Stop(Exit.REFUSED, "not_ready", told, "Nothing was changed.")
+
+
+def _taken_back(home: Home, ids: Sequence[str]) -> bool:
+    """Routines that belong together go live all or none. False if the hub may yet run one live."""
+    try:
+        for id in ids:
+            moving.move(home.reread(), ids, id, shadow=True)
+        if ids:
+            _once_installed(home, ids, "", needs_to_run=False)
+    except Stop:
+        return False
+    return True
 
 
 def _undo(

@@ -28,7 +28,7 @@ def partners(home: Home, ids: Sequence[str], *, shadow: bool) -> list[str]:
     ]
     nested = {id: below(home, id) for id in (*ids, *peers)}
     uses = {id: {it for n in nested[id] for it in references(home.routines[n])} for id in nested}
-    sets = {id: {it for n in nested[id] for it in _variables_set(home, n)} for id in nested}
+    sets = {id: {it for n in nested[id] for it in variables_set(home, n)} for id in nested}
 
     def are_tied(one: str, other: str) -> bool:
         return other in nested[one] or bool(sets[one] & uses[other])
@@ -39,7 +39,7 @@ def partners(home: Home, ids: Sequence[str], *, shadow: bool) -> list[str]:
     return [it for it in switching.reached(ids, tied_to) if it not in ids]
 
 
-def _variables_set(home: Home, id: str) -> Iterator[str]:
+def variables_set(home: Home, id: str) -> Iterator[str]:
     for _, step in steps_of(home.routines[id]):
         if isinstance(step, ThingStep):
             yield from {step.thing_id} & home.variable_names.entries.keys()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -11,6 +12,7 @@ from websockets.exceptions import WebSocketException
 
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.names import quoted
+from hearthbeat_cli.importing.directory import domain_of
 from hearthbeat_hub.home_assistant.link import TOKEN_VARIABLE
 from hearthbeat_hub.home_assistant.websocket import TokenRefused, signed_in, web_address
 from hearthbeat_model.routine import Routine
@@ -77,6 +79,10 @@ class Assistant:
         if states.get(original.entity_id) != ("on" if on else "off"):
             told = f"Home Assistant did not switch {original.entity_id} {'on' if on else 'off'}."
             raise Stop(Exit.REFUSED, "home_assistant_refused", told)
+
+    def act(self, entity_id: str, service: str, data: Mapping[str, object]) -> None:
+        domain, target = domain_of(entity_id), {"entity_id": entity_id}
+        self._ask("call_service", domain=domain, service=service, service_data=data, target=target)
 
     def states(self) -> list[Any]:
         return list(self._ask("get_states"))

@@ -15,12 +15,14 @@ from hearthbeat_cli.importing.templates.values import (
     UNDEFINED,
     Code,
     Const,
+    Moment,
     Object,
     Record,
     Value,
     both,
     choice,
     either,
+    filtered,
 )
 
 _OF_A_MESSAGE = {"payload": "payload", "topic": "topic", "payload_json": "json"}
@@ -183,8 +185,11 @@ def _state_object(
                 return present.part(name)
             case "name" if is_event:
                 return entities.optional(f"{whole}.attributes.friendly_name")
-            case "state" | "attributes" if is_event:
+            case "state" | "attributes" | "context" if is_event:
                 return entities.optional(f"{whole}.{name}")
+            case "last_changed" | "last_updated" if is_event:
+                stamp = filtered(Code(f"{whole}.{name}"), "as_timestamp", kind=Kind.NUMBER)
+                return Moment(stamp, is_local=False)
             case "name":
                 return Code(f"{root}.name", Kind.TEXT)
             case "attributes":

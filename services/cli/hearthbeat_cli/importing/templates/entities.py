@@ -26,7 +26,9 @@ from hearthbeat_cli.importing.templates.values import (
     code,
     filtered,
     listed,
+    literal,
 )
+from hearthbeat_hub.home_assistant.states import attribute_field
 from hearthbeat_model.own_things import PLACE
 from hearthbeat_routines.core.readings import readings_of
 
@@ -79,7 +81,7 @@ def state_at(reading: Reading, path: str) -> Value:
 
 
 def state(draft: Draft, entity_id: str) -> Value:
-    if entity_id == SUN:
+    if draft.works_out_the_sun(entity_id):
         draft.changed(SUN_STATE)
         up = Code("sun.up", Kind.BOOLEAN)
         return Choice(up, Const("above_horizon"), Const("below_horizon"))
@@ -96,7 +98,7 @@ def optional(path: str, attribute: str = "") -> Code:
 
 def attribute(draft: Draft, entity_id: str, name: str) -> Value:
     folder, domain = draft.home.folder, domain_of(entity_id)
-    if entity_id == SUN and name in ("elevation", "azimuth"):
+    if draft.works_out_the_sun(entity_id) and name in ("elevation", "azimuth"):
         draft.changed(
             f"The sun's {name} is up to the second here, and minutes old in the original."
         )
@@ -111,6 +113,11 @@ def attribute(draft: Draft, entity_id: str, name: str) -> Value:
         return Const(list(folder.groups[entity_id]))
     if name in _OF_A_HELPER and name in folder.helpers.get(entity_id, ()):
         return Const(folder.helpers[entity_id][name])
+    is_fresh = not (draft.progress.waits or draft.progress.actions)
+    if entity_id == draft.heard and (is_fresh or attribute_field(name) is None):
+        if not is_fresh:
+            draft.changed(f"{name} of {entity_id} is read as it was when the run started.")
+        return _as_heard(draft, entity_id, name)
     if (domain, name) == ("light", "color_temp"):
         kelvin = reading_of(draft.home, entity_id, "color_temp_kelvin")
         mireds = Code(f"1000000 // {path_of(draft, kelvin)}", Kind.NUMBER, Level.PRODUCT)
@@ -126,6 +133,13 @@ def attribute(draft: Draft, entity_id: str, name: str) -> Value:
     value = scaled(reading, path)
     present = Code(f"{path} is defined", Kind.BOOLEAN, Level.COMPARISON)
     return replace(code(choice(present, value, NONE)), bare=value)
+
+
+def _as_heard(draft: Draft, entity_id: str, name: str) -> Code:
+    """Until the run has waited or acted, the entity is as its event told."""
+    if attribute_field(name) is None:
+        draft.remark(f"It reads {name} of {entity_id}, which the history of its runs may show.")
+    return Code(f"trigger.data.new_state.attributes.get({literal(name)})")
 
 
 def _while_on(draft: Draft, entity_id: str, value: Code) -> Value:
@@ -147,6 +161,15 @@ def _of_a_time(path: str, name: str) -> Value:
     return Code(forms[name].format(path), Kind.NUMBER, Level.FILTER)
 
 
+def _as_displayed(draft: Draft, entity_id: str) -> Value:
+    row, value = draft.home.folder.registry.entities.get(entity_id), state(draft, entity_id)
+    if row is None or row.precision is None:
+        return value
+    return filtered(
+        Const(f"%.{row.precision}f"), "format", filtered(value, "float"), kind=Kind.TEXT
+    )
+
+
 def state_object(draft: Draft, entity_id: str) -> Object:
     def part(name: str) -> Value:
         match name:
@@ -155,7 +178,7 @@ def state_object(draft: Draft, entity_id: str) -> Object:
             case "state_with_unit":
                 if not (unit := draft.home.match(entity_id).unit):
                     draft.changed(f"The unit of {entity_id} is not known, so it is not printed.")
-                return Text((state(draft, entity_id), Const(f" {unit}" if unit else "")))
+                return Text((_as_displayed(draft, entity_id), Const(f" {unit}" if unit else "")))
             case "entity_id":
                 return Const(entity_id)
             case "domain" | "object_id":

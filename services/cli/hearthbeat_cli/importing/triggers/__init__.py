@@ -1,18 +1,20 @@
 """Home Assistant's triggers as ours."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 from hearthbeat_cli.importing import devices
 from hearthbeat_cli.importing.conditions import is_enabled
-from hearthbeat_cli.importing.draft import Draft, Entry, given
+from hearthbeat_cli.importing.draft import Draft, Entry, Reliance, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.logic import Condition, Leaf, all_of, any_of, none_of
 from hearthbeat_cli.importing.templates.context import Source
 from hearthbeat_cli.importing.triggers import clocks, messages, states
 from hearthbeat_cli.importing.triggers.made import Made
+from hearthbeat_hub.core.triggers.payloads import has
 
 _WITH_A_FLOOR = ("state", "change", "template")
 _NEVER_BUILT_IN = {
@@ -30,10 +32,19 @@ class Triggers:
     variables: list[tuple[str, Config]]
     """Those that a trigger sets, with its id."""
 
+    @property
+    def heard(self) -> str | None:
+        """The one entity whose `state_changed` they all hear."""
+        ids = {it.entity_id if it.kind == "event" else None for it in self.sources}
+        return ids.pop() if len(ids) == 1 else None
+
 
 def triggers(draft: Draft, configs: Any, *, of_a_wait: bool = False) -> Triggers:
     made: list[tuple[str, Made]] = []
     sources, variables = [], []
+    if of_a_wait:
+        # A wait cannot test the event that ends it.
+        draft = replace(draft, reliance=min(draft.reliance, Reliance.WHERE_OURS_DIFFER))
     for index, config in enumerate(_flat(configs)):
         with draft.noting("A trigger"):
             if is_enabled(draft, given(config)):
@@ -52,8 +63,16 @@ def triggers(draft: Draft, configs: Any, *, of_a_wait: bool = False) -> Triggers
                     about = (it.entity_id, it.reading, it.attribute)
                     sources.append(Source(id, index, platform, it.entry["kind"], own, *about))
                 variables += [(id, config["variables"])] if config.get("variables") else []
+    if any(_hides(first, later) for (_, first), (_, later) in combinations(made, 2)):
+        draft.changed("Of the triggers that hear the same message, only the first is tested.")
     entries = [it.entry | _options(id, it.entry, of_a_wait) for id, it in made]
     return Triggers(entries, sources, _guard(made), variables)
+
+
+def _hides(first: Made, later: Made) -> bool:
+    """A message fires only the first trigger that it fits, whose guard may then refuse it."""
+    is_choosy = first.entry["kind"] in ("event", "mqtt") and first.guard is not True
+    return is_choosy and (has(first.entry, later.entry) or has(later.entry, first.entry))
 
 
 def _flat(configs: Any) -> Iterator[Any]:

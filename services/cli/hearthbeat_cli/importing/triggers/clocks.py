@@ -4,40 +4,54 @@ from typing import Any
 
 from hearthbeat_cli.importing.conditions import days
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Draft, Entry
+from hearthbeat_cli.importing.draft import Draft, Entry, Reliance
 from hearthbeat_cli.importing.durations import offset_minutes, time_of_day
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
-from hearthbeat_cli.importing.readings import reading_of
+from hearthbeat_cli.importing.logic import all_of, holding
+from hearthbeat_cli.importing.readings import Kind, reading_of
 from hearthbeat_cli.importing.templates.entities import path_of
 from hearthbeat_cli.importing.templates.rendering import value_of
-from hearthbeat_cli.importing.templates.values import Const
+from hearthbeat_cli.importing.templates.values import Code, Const, Level
 from hearthbeat_cli.importing.triggers.made import Made, Makers
+from hearthbeat_hub.home_assistant.restarts import STARTED
+
+# The hub tries a template a minute ahead, and so could pass over a shorter stretch of truth.
+_SURE_TO_BE_SEEN = 90
+_JUST_NOW = 10
 
 
 def _time(draft: Draft, config: Config) -> list[Made]:
     if not isinstance(times := value_of(draft, config["at"]), Const):
         raise Unsupported("A time trigger's at is a template that only the run can answer.")
-    guard = days(config.get("weekday"))
-    return [Made(_at(draft, it), guard=guard) for it in as_list(times.value)]
+    found = [_at(draft, it) for it in as_list(times.value)]
+    guards = [days(config.get("weekday"))]
+    if ages := [age for _, age in found if age]:
+        # A time that is moved into the past starts nothing.
+        just_now = " or ".join(f"0 <= {age} < {_JUST_NOW}" for age in ages)
+        others = "trigger.kind != 'template' or " * (len(ages) < len(found))
+        guards.append(holding(Code(others + just_now, Kind.BOOLEAN, Level.OR)))
+    return [Made(entry, guard=all_of(guards)) for entry, _ in found]
 
 
-def _at(draft: Draft, at: Any) -> Entry:
+def _at(draft: Draft, at: Any) -> tuple[Entry, str | None]:
+    """With the seconds since it was due, if a template has to watch it."""
     if not isinstance(at, dict) and (fixed := time_of_day(draft, at)):
-        return {"kind": "time", "at": fixed}
+        return {"kind": "time", "at": fixed}, None
     entity_id = draft.home.entity_id(at["entity_id"] if isinstance(at, dict) else at)
     minutes = offset_minutes(draft, at.get("offset")) if isinstance(at, dict) else 0
     reading = reading_of(draft.home, entity_id)
     if draft.home.variable(entity_id):
         moved = {"offsetMinutes": minutes} if minutes else {}
-        return {"kind": "time", "variableId": reading.thing.id, **moved}
+        return {"kind": "time", "variableId": reading.thing.id, **moved}, None
     moment = path = path_of(draft, reading)
     if domain_of(entity_id) == "input_datetime":
         # Its state is a time, a date, or both.
         moment = f"({path} if '-' in {path} else now.date ~ ' ' ~ {path})"
     due = f"{moment} | as_timestamp(0)" + (f" + {minutes * 60}" if minutes else "")
     draft.remark(f"The time in {entity_id} is watched by a template.")
-    return {"kind": "template", "template": f"{{{{ 0 <= now.timestamp - ({due}) < 10 }}}}"}
+    age = f"now.timestamp - ({due})"
+    return {"kind": "template", "template": f"{{{{ 0 <= {age} < {_SURE_TO_BE_SEEN} }}}}"}, age
 
 
 def _pattern(draft: Draft, config: Config) -> list[Made]:
@@ -74,6 +88,8 @@ def _start(draft: Draft, config: Config) -> list[Made]:
         raise Unsupported(
             f"The trigger homeassistant, for its {config['event']}, has no match here."
         )
+    if draft.reliance is not Reliance.LEAST:
+        return [Made({"kind": "event", "event": STARTED})]
     draft.changed("It runs when the hub starts, and not when Home Assistant does.")
     return [Made({"kind": "start"})]
 

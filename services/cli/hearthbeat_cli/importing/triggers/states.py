@@ -6,7 +6,7 @@ from typing import Any
 
 from hearthbeat_cli.importing.conditions import numeric, state_word, tested, zone_name
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Draft, Entry
+from hearthbeat_cli.importing.draft import Draft, Entry, Reliance
 from hearthbeat_cli.importing.durations import hold_of, seconds_of
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
@@ -78,7 +78,7 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
     was, now = _side(draft, config, "from"), _side(draft, config, "to")
     attribute, hold = config.get("attribute"), hold_of(draft, config.get("for"))
     is_choosy = any(key in config for key in _SIDES)
-    if entity_id == entities.SUN:
+    if draft.works_out_the_sun(entity_id):
         if attribute or not is_choosy:
             raise Unsupported("A state trigger with a for watches the attributes of the sun.")
         draft.changed(entities.SUN_STATE)
@@ -88,11 +88,15 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
     if PRESSES.get(domain_of(entity_id)) and not (attribute or hold or was.only or now.only):
         thing, action = draft.home.match(entity_id).thing, PRESSES[domain_of(entity_id)]
         return [Made({"kind": "button", "thingId": thing.id, "action": action}, entity_id)]
+    takes_attributes = not (is_choosy or attribute or domain_of(entity_id) in HELPERS)
+    needed = Reliance.WHERE_OURS_DIFFER if takes_attributes else Reliance.EVERY_STATE_TRIGGER
+    if draft.reliance >= needed and not (hold or draft.home.variable(entity_id)):
+        return [_as_an_event(draft, entity_id, config)]
     reading = reading_of(draft.home, entity_id, attribute)
     made = [] if attribute else _of_dropping_out(draft, reading, was, now, hold)
     if was.real.only != [] and now.real.only != []:
         made += _of_values(draft, reading, was.real, now.real, hold, attribute)
-    if not (is_choosy or attribute or domain_of(entity_id) in HELPERS):
+    if takes_attributes:
         draft.changed(f"It starts when the state of {entity_id} changes, and not its attributes.")
     if hold and was.only and "to" in config and now.only is None and not reading.is_pair:
         draft.changed(f"Its for goes on here when {entity_id} moves from one new state to another.")
@@ -164,13 +168,17 @@ def _as_an_event(draft: Draft, entity_id: str, config: Config) -> Made:
     part = f"attributes[{attribute!r}]" if attribute else "state"
     old, new = (entities.optional(f"trigger.data.{it}_state.{part}") for it in ("old", "new"))
     is_choosy = attribute or any(key in config for key in _SIDES)
+    was, now = _side(draft, config, "from"), _side(draft, config, "to")
     guard = both(
         compared(draft, old, "!=", new) if is_choosy else TRUE,
-        _side(draft, config, "from").test(draft, old),
-        _side(draft, config, "to").test(draft, new),
+        was.test(draft, old),
+        now.test(draft, new),
     )
+    data: Entry = {"entity_id": entity_id}
+    if not attribute and now.only and len(now.only) == 1:
+        data["new_state"] = {"state": str(now.only[0])}
     draft.remark(f"No thing shows what it watches of {entity_id}, so it hears state_changed.")
-    entry = {"kind": "event", "event": "state_changed", "data": {"entity_id": entity_id}}
+    entry = {"kind": "event", "event": "state_changed", "data": data}
     return Made(entry, entity_id, guard=holding(guard))
 
 
@@ -187,7 +195,7 @@ def _numeric(draft: Draft, config: Config) -> list[Made]:
         read = {it.partition(".")[0] for it in paths_read(entry.get("template", ""))}
         if config.get("value_template") and len(read) > 1:
             draft.changed(f"Not only {id} starts it, but all that its value_template reads.")
-        is_plain = id != entities.SUN and not config.get("value_template")
+        is_plain = not draft.works_out_the_sun(id) and not config.get("value_template")
         reading = reading_of(draft.home, id, attribute) if is_plain else None
         made.append(Made(entry | hold, id, reading, attribute))
     for end in (config.get("above"), config.get("below")):

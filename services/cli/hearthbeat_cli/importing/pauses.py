@@ -1,0 +1,65 @@
+"""Waits that keep writes apart, and in their order.
+
+Between two steps that wait, the hub merges a lamp's writes and serves each thing in turn. So a
+thing's second command waits for its first, while those to other things go ahead.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from hearthbeat_cli.importing.draft import Draft, Entry
+from hearthbeat_model.own_things import VALUE
+
+
+def pause(seconds: float) -> Entry:
+    """Only a template can give a wait part of a second, or none. Earlier writes leave first."""
+    return {"kind": "wait", "seconds": {"template": f"{{{{ {round(seconds, 3)} }}}}"}}
+
+
+def in_order(draft: Draft, steps: list[Entry]) -> list[Entry]:
+    found: list[Entry] = []
+    for step in steps:
+        if found and _out_of_turn(draft, found, step):
+            found.append(pause(0))
+            # The steps of a script are shared with its other callers, and take no pause.
+            if name := _out_of_turn(draft, found, step):
+                draft.changed(f"A second command to {name} may leave after later ones.")
+        found.append(step)
+    return found
+
+
+def _out_of_turn(draft: Draft, before: list[Entry], last: Entry) -> str | None:
+    """An entity whose write `last` would merge with, or overtake."""
+    written: set[str] = set()
+    gathered: dict[str, Entry] = {}
+    held_back = None
+    for steps in (before, [last]):
+        clash = None
+        for step in _with_scripts(draft, steps):
+            if step["kind"] not in ("thing", "room", "notify", "let"):
+                written = written if step == pause(0) else set()
+                gathered, held_back = {}, None
+            if step["kind"] != "thing" or VALUE in step["set"]:
+                continue
+            name = draft.home.entity_ids[step["thingId"]]
+            merges = name.startswith("light.") and name in gathered
+            if held_back not in (None, name):
+                clash = held_back
+            elif merges and gathered[name] != step["set"]:
+                clash = name
+            if name in written and not (merges and gathered[name] == step["set"]):
+                held_back = name
+            written.add(name)
+            gathered[name] = step["set"]
+    return clash
+
+
+def _with_scripts(draft: Draft, steps: Iterable[Entry]) -> Iterator[Entry]:
+    for step in steps:
+        if step["kind"] != "routine":
+            yield step
+            continue
+        for it in draft.home.scripts.values():
+            if it.id == step["routineId"] and it.routine:
+                yield from _with_scripts(
+                    draft, it.routine.model_dump(mode="json", by_alias=True)["do"]
+                )
