@@ -81,7 +81,7 @@ async def test_the_hub_runs_through_kills_and_with_no_platform(tmp_path, mosquit
             await eventually(lambda: platform.of(things.States))
             assert platform.latest["availability"] == b"online"
             beat = json.loads(platform.latest["telemetry"])
-            assert beat.keys() == {"rssi", "uptime_s", "heap_free", "link_s"}
+            assert beat.keys() == {"rssi", "uptime_s", "heap_free", "link_s", "forgotten"}
             platform.client.publish(Channel.RUNS.to_hub("hub1"), b"\xff not a message")
             slow = routine(write("porch", ON, confirm=True), wait(6), write("porch", OFF))
             button = routine(write("plug", {"switch.on": True}), id="button", when=[PRESS])

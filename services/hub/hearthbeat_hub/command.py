@@ -48,15 +48,18 @@ def hub(
 
     import uvloop
 
+    from hearthbeat_hub import forgetting
     from hearthbeat_hub.core.platform.installer import RIVAL, SET
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store, described
 
     up = platform_broker(platform)
     hub_id = up.username or ""
-    links = route_options.RouteUrls.given(zigbee2mqtt, mqtt, home_assistant).links(hub_id)
+    routes = route_options.RouteUrls.given(zigbee2mqtt, mqtt, home_assistant)
+    links = routes.links(hub_id)
 
     async def serve(store: Store) -> None:
+        forgetting.carry_out(store, hub_id)
         await Shell(hub_id, store, up, links, check_every).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -66,6 +69,9 @@ def hub(
                 store.save({SET: None, RIVAL: None}, durable=True)
                 store.sync()
             uvloop.run(serve(store))
+            while forgetting.is_owed(store):
+                links = routes.links(hub_id)  # The old ones remember the home's things.
+                uvloop.run(serve(store))
     except FolderError as error:
         typer.echo(f"The hub cannot start: {error}.", err=True)
         raise typer.Exit(1) from None

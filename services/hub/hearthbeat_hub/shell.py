@@ -12,7 +12,7 @@ from datetime import timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from hearthbeat_hub import mqtt, systemd, templating, vitals
+from hearthbeat_hub import forgetting, mqtt, systemd, templating, vitals
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
@@ -27,6 +27,7 @@ from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.store import Store, is_full
 from hearthbeat_model.document import Message
 from hearthbeat_model.rehearsal_messages import Rehearse
+from hearthbeat_model.releases import FORGOTTEN, Forget
 from hearthbeat_model.run_messages import RUNS_DOWN
 from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
 from hearthbeat_model.topics import Channel, topic_prefix
@@ -59,6 +60,7 @@ class Shell:
     ) -> None:
         self._id = hub_id
         self._store = store
+        self._forgotten = forgetting.last_done(store)
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self._started = self._linked = vitals.uptime()
@@ -99,7 +101,7 @@ class Shell:
         )
 
     async def run(self) -> None:
-        """Run until a signal, or raise what broke the core."""
+        """Run until a signal or an order to forget the home, or raise what broke the core."""
         for stop in (signal.SIGINT, signal.SIGTERM):
             self._loop.add_signal_handler(stop, self._stop)
         async with self._group:
@@ -225,9 +227,19 @@ class Shell:
             if not self._ended.done():
                 self._spawn(self._rehearsals.take(message))
             return
+        if isinstance(message, Forget):
+            self._forget(message)
+            return
         if not self._arrived:
             self._loop.call_soon(self._take_arrived)
         self._arrived.append(message)
+
+    def _forget(self, order: Forget) -> None:
+        try:
+            if not self._ended.done() and forgetting.take(self._store, order):
+                self._stop()
+        except Exception as error:
+            self._fail(error)
 
     def _take_arrived(self) -> None:
         """Messages that came together share a turn, and so one flush of the disk."""
@@ -252,5 +264,6 @@ class Shell:
             "uptime_s": int(vitals.uptime() - self._started),
             "heap_free": vitals.free_memory(),
             "link_s": int(vitals.uptime() - self._linked),
+            FORGOTTEN: self._forgotten,
         }
         self._platform.publish(f"{topic_prefix(self._id)}/telemetry", json.dumps(heartbeat))

@@ -81,6 +81,15 @@ class Store:
                     database.execute("REPLACE INTO records VALUES (?, ?)", (key, value))
         self.unsynced = True
 
+    def replace_all(self, records: Mapping[str, bytes]) -> None:
+        """Keep only these, and leave no trace of the others in the file or its log."""
+        database = self._database
+        with database:
+            database.execute("DELETE FROM records")
+            database.executemany("INSERT INTO records VALUES (?, ?)", records.items())
+        database.execute("VACUUM")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def sync(self) -> None:
         self._database.execute("PRAGMA wal_checkpoint(PASSIVE)")
         self.unsynced = False

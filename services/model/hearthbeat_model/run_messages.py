@@ -11,6 +11,7 @@ from hearthbeat_model.document import Id, Message, Word, by_type
 from hearthbeat_model.features import Features
 from hearthbeat_model.installed import PROTOCOL
 from hearthbeat_model.rehearsal_messages import Rehearse, Rehearsed
+from hearthbeat_model.releases import Forget
 from hearthbeat_model.routine import Priority
 from hearthbeat_model.run import ActionResult, Cause, Run
 
@@ -172,6 +173,7 @@ RunsDown = (
     | NoticeStored
     | EffectAnswer
     | Rehearse
+    | Forget
 )
 RUNS_UP: TypeAdapter[RunsUp] = by_type(RunsUp)
 RUNS_DOWN: TypeAdapter[RunsDown] = by_type(RunsDown)

@@ -56,6 +56,7 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.own_things import is_variable
 from hearthbeat_model.readings import sifted
 from hearthbeat_model.rehearsal_messages import Rehearse
+from hearthbeat_model.releases import Forget
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.templates import templates_in
 from hearthbeat_model.topics import Channel
@@ -336,6 +337,8 @@ class Hub:
                 self._installer.receipt_stored(message)
             case Rehearse():
                 pass  # The shell gives it to a process of its own.
+            case Forget():
+                pass  # The shell stops for it, and a new core starts from nothing.
             case things.Command():
                 self._direct.command(message)
             case things.Read():

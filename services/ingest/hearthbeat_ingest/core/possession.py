@@ -15,6 +15,8 @@ from hearthbeat_ingest.core.listening import Span
 FRESH_FOR = timedelta(minutes=10).total_seconds()
 # How long devices take to come back by themselves after an outage of the platform.
 RECONNECTING = timedelta(minutes=5).total_seconds()
+# How long a device takes to come back, if its release ends its connection.
+AFTER_A_RELEASE = timedelta(seconds=30).total_seconds()
 
 
 class Proof(Enum):
@@ -23,9 +25,19 @@ class Proof(Enum):
     FOLLOWS_AN_OUTAGE = auto()
 
 
-def judge(evidence: Evidence, released_at: float, outages: Iterable[Span], now: float) -> Proof:
+def judge(
+    evidence: Evidence,
+    released_at: float,
+    outages: Iterable[Span],
+    now: float,
+    *,
+    release_disconnects: bool = False,
+) -> Proof:
     start = evidence.session_start
     if start <= released_at or now - start > FRESH_FOR:
+        return Proof.NO_FRESH_START
+    is_first_since = evidence.closed_start <= released_at or evidence.closed_start == start
+    if release_disconnects and is_first_since and start < released_at + AFTER_A_RELEASE:
         return Proof.NO_FRESH_START
     for outage in outages:
         # A device that has said goodbye since the outage was already back from it.

@@ -61,6 +61,8 @@ async def claim(database: Database, nodes: Nodes, wanted: Claim) -> Device:
         now = time.time()
         judged = await _judged(connection, row.id, now)
         if wanted.key_digest and row.creation_key == wanted.key_digest:
+            if wanted.name not in (None, judged.row.name):
+                raise errors.CLAIM_KEY_REUSED("Idempotency-Key")
             return render.device(judged, now)
         await _require_unused_key(connection, wanted)
         if row.property_id != NO_HOME:
@@ -108,14 +110,21 @@ async def _require_proof(
 ) -> None:
     since = now - possession.FRESH_FOR - possession.RECONNECTING
     outages = [*await listening_time.gaps_since(connection, since), *broker_starts]
-    match proof := possession.judge(judged.subject.evidence, released_at, outages, now):
+    row, evidence = judged.row, judged.subject.evidence
+    empties_itself = row.kind == Kind.HUB and emptying.last_forgotten(row.telemetry) is not None
+    # Such a hub starts over, and a relay loses its right to speak for the home's hubs.
+    disconnects = empties_itself or row.kind == Kind.RELAY
+    is_back = evidence.session_start > released_at
+    if empties_itself and is_back and emptying.is_owed(row.telemetry, released_at):
+        raise errors.HUB_NOT_EMPTIED()
+    proof = possession.judge(evidence, released_at, outages, now, release_disconnects=disconnects)
+    match proof:
         case Proof.NO_FRESH_START:
             raise errors.FRESH_START_NEEDED(minutes=round(possession.FRESH_FOR / 60))
         case Proof.FOLLOWS_AN_OUTAGE:
             raise errors.ANOTHER_START_NEEDED(minutes=round(possession.RECONNECTING / 60))
         case Proof.GIVEN:
-            if judged.row.kind == Kind.HUB and emptying.is_owed(judged.row.telemetry, released_at):
-                raise errors.HUB_NOT_EMPTIED()
+            pass
         case _:
             assert_never(proof)
 
