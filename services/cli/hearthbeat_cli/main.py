@@ -8,6 +8,7 @@ import typer
 
 from hearthbeat_cli import plain_help
 from hearthbeat_cli.client import commands
+from hearthbeat_cli.client.factory.commands import batch_commands
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.importing.command import import_commands
 from hearthbeat_cli.operating import commands as operating
@@ -44,6 +45,7 @@ def _options(
 for command in operating.COMMANDS:
     app.command(rich_help_panel="Run the platform")(command)
 app.add_typer(operating.service_commands, name="service", rich_help_panel="Run the platform")
+app.add_typer(batch_commands, name="batch", rich_help_panel="Run the platform")
 app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
 for use in (commands.status, commands.why, commands.readings, commands.login, commands.logout):

@@ -63,6 +63,16 @@ class Api:
             response = self._checked(self._http.request(method, path, json=body))
             return reply.model_validate_json(response.content)
 
+    def create(self, path: str, body: object, key: str, **query: str) -> bytes:
+        """The answer as it came. A repeat with the same key makes nothing more."""
+        with self._failures():
+            sent = self._http.post(path, json=body, params=query, headers={"Idempotency-Key": key})
+            return self._checked(sent).content
+
+    def post(self, path: str) -> None:
+        with self._failures():
+            self._checked(self._http.post(path))
+
     def delete(self, path: str) -> None:
         with self._failures():
             self._checked(self._http.delete(path))
