@@ -10,6 +10,9 @@ import { editorScreen } from "./editor/editor.js";
 import { accountScreen } from "./screens/account.js";
 import { addDeviceScreen } from "./screens/add-device.js";
 import { appsScreen } from "./screens/apps.js";
+import { auditScreen, homeAuditScreen } from "./screens/audit.js";
+import { batchesScreen } from "./screens/batches.js";
+import { claimLinkScreen, claimScreen } from "./screens/claim.js";
 import { connectorsScreen } from "./screens/connectors.js";
 import { deviceScreen } from "./screens/device.js";
 import { devicesScreen } from "./screens/devices.js";
@@ -26,6 +29,7 @@ import { routinesScreen } from "./screens/routines.js";
 import { runScreen } from "./screens/run.js";
 import { settingsScreen } from "./screens/settings.js";
 import { signInScreen } from "./screens/sign-in.js";
+import { stockScreen } from "./screens/stock.js";
 import { thingScreen } from "./screens/thing.js";
 import { usersScreen } from "./screens/users.js";
 import { variablesScreen } from "./screens/variables.js";
@@ -41,11 +45,13 @@ const ROUTES = [
   ["", landingScreen],
   ["/homes", homesScreen],
   ["/new-home", newHomeScreen],
+  ["/claim/:id", claimLinkScreen],
   ["/homes/:homeId", overviewScreen],
   ["/homes/:homeId/things/:id", thingScreen],
   ["/homes/:homeId/devices", devicesScreen],
   ["/homes/:homeId/devices/new", addDeviceScreen, "manage"],
   ["/homes/:homeId/devices/new/:id", addDeviceScreen, "manage"],
+  ["/homes/:homeId/devices/claim", claimScreen, "manage"],
   ["/homes/:homeId/devices/:id", deviceScreen],
   ["/homes/:homeId/routines", routinesScreen],
   ["/homes/:homeId/routines/new", editorScreen, "manage"],
@@ -60,7 +66,11 @@ const ROUTES = [
   ["/homes/:homeId/settings/members", membersScreen],
   ["/homes/:homeId/settings/connectors", connectorsScreen],
   ["/fleet", fleetScreen, "staff"],
+  ["/batches", batchesScreen, "staff"],
+  ["/stock/:id", stockScreen, "staff"],
   ["/users", usersScreen, "staff"],
+  ["/homes/:homeId/settings/audit", homeAuditScreen, "owner"],
+  ["/audit", auditScreen, "staff"],
   ["/apps", appsScreen, "staff"],
   ["/account", accountScreen],
 ];

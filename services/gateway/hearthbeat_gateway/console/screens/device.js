@@ -4,12 +4,14 @@ import { get, patch, post, put, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { go } from "../core/router.js";
+import { session } from "../core/session.js";
 import { ago, duration, every, moment } from "../core/time.js";
 import { plain } from "../core/words.js";
 import { headline } from "../ui/attention.js";
 import { KINDS } from "../ui/device-kinds.js";
 import { deviceSetup, refusalNote } from "../ui/device-setup.js";
 import { ask, askToDelete } from "../ui/dialog.js";
+import { askToRelease, askToRetire } from "../ui/factory-device.js";
 import { Form } from "../ui/form.js";
 import { button, card, facts, missing, page, rows } from "../ui/parts.js";
 import { Remote, loading } from "../ui/remote.js";
@@ -41,8 +43,10 @@ function aboutCard(device) {
   return card({ title: "About" }, facts([
     ["Last seen", device.lastSeen && `${moment(device.lastSeen)} (${ago(device.lastSeen)})`],
     ["Voice", device.voice && plain(device.voice)],
+    ["Model", device.model],
+    ["Serial", device.serial],
     ["Firmware", device.firmware],
-    ...Object.entries(device.telemetry ?? {}).filter(([name]) => name !== "firmware").map(telemetryLine),
+    ...Object.entries(device.telemetry ?? {}).filter(([name]) => !["firmware", "forgotten"].includes(name)).map(telemetryLine),
     ["Topic prefix", h("code", device.topicPrefix)],
     ["Id", h("code", device.id)],
   ]));
@@ -101,16 +105,24 @@ export function deviceScreen({ id, signal }) {
     },
   });
 
-  const forget = (device) => askToDelete(device.name, "It is disconnected, and its history goes with it.", async () => {
-    await remove(path);
+  function gone() {
     home.devices.delete(id);
     go(back[1]);
-  });
+  }
+
+  const forget = (device) => askToDelete(device.name, "It is disconnected, and its history goes with it.", () => remove(path).then(gone));
+
+  const changes = (device) => device.serial
+    ? [
+      session.user.staff && button("New password", renew),
+      button("Release", () => askToRelease(device, gone), { kind: "danger" }),
+      session.user.staff && button("Retire", () => askToRetire(device, gone), { kind: "danger" }),
+    ]
+    : [button("New password", renew), button("Delete", () => forget(device), { kind: "danger" })];
 
   function settingsCard(device) {
     const relays = byName(home.devices.values()).filter(({ kind }) => kind === "relay").map((relay) => [relay.id, relay.name]);
-    const beside = (id !== home.hub.deviceId || home.can("owner")) &&
-      [button("New password", renew), button("Delete", () => forget(device), { kind: "danger" })];
+    const beside = (id !== home.hub.deviceId || home.can("owner")) && changes(device);
     const grace = { type: "number", required: false, initial: device.graceSeconds, placeholder: "The usual for its kind" };
     return card({ title: "Settings" }, form.view({ submit: "Save", beside },
       form.input("name", "Name", { initial: device.name }),

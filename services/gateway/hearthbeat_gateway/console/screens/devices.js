@@ -26,12 +26,15 @@ export function devicesScreen() {
   function view() {
     const rank = (device) => WORST_FIRST.indexOf(device.status);
     const devices = byName(home.devices.values()).sort((a, b) => rank(a) - rank(b));
-    const actions = home.can("manage") && linkButton("Add a device", home.href("devices", "new"), { shape: "plus", kind: "primary" });
+    const actions = home.can("manage") && [
+      linkButton("Claim with a code", home.href("devices", "claim")),
+      linkButton("Add a device", home.href("devices", "new"), { shape: "plus", kind: "primary" }),
+    ];
     return page({ title: "Devices", lead: "Hubs and Wi-Fi devices, each with a connection of its own.", actions, narrow: true },
       moreDevicesNote(),
       devices.length
         ? card({}, list(devices, (some) => rows(some.map(deviceRow))))
-        : empty("device", "No devices yet", "Add one, and you will get the settings to paste into it."));
+        : empty("device", "No devices yet", "Claim one with the code on its label, or add one and get the settings to paste into it."));
   }
   return { view };
 }

@@ -52,7 +52,7 @@ export function fleetScreen({ signal }) {
       firmware && `firmware ${firmware}`,
       seen(device),
     ].filter(Boolean).join(" · ");
-    const href = propertyId && `#/homes/${propertyId}/devices/${id}`;
+    const href = propertyId ? `#/homes/${propertyId}/devices/${id}` : `#/stock/${id}`;
     return row({ key: id, shape: "device", title: name, href, detail }, concern(device), status(device.status));
   }
 

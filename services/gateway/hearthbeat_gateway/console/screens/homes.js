@@ -1,6 +1,6 @@
 // Choosing a home, and making one.
 
-import { creatorByName, get, getAll, patch } from "../core/api.js";
+import { creator, get, patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { LAST_HOME_KEY, home, withinReach } from "../core/home.js";
 import { go } from "../core/router.js";
@@ -46,19 +46,22 @@ export function homesScreen() {
   };
 }
 
-export function newHomeScreen({ signal }) {
+/** Returns the view of the form. `then` gets the home that it made. */
+export function newHomeCard(then) {
   const others = new Remote(() => get("/properties?pageSize=1000"));
-  // Staff also see the homes that other people are making.
-  const owned = async (name) => (await getAll("/properties", { search: name.trim() })).items.filter(({ role }) => role === "owner");
-  const create = creatorByName("/properties", owned, (made, body) => patch(`/properties/${made.id}`, body));
+  const create = creator("/properties");
   const form = new Form(async (values) => {
-    const { id } = await create(homeFrom(values));
-    if (!signal.aborted) go(`#/homes/${id}`);
+    const body = homeFrom(values);
+    const { made, from } = await create(body);
+    // An earlier try, whose answer was lost, made it with what was typed then.
+    return then(from === body ? made : await patch(`/properties/${made.id}`, body));
   }, { closes: true });
   const initial = { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, hosting: "hosted" };
+  return () => card({}, form.view({ submit: "Create home" }, homeFields(form, initial, others.value?.items)));
+}
+
+export function newHomeScreen({ signal }) {
+  const formCard = newHomeCard(({ id }) => signal.aborted || go(`#/homes/${id}`));
   const head = { title: "New home", lead: "A home holds your devices, rooms and routines.", narrow: true };
-  return {
-    view: () => page({ ...head, back: ["Homes", "#/homes"] },
-      card({}, form.view({ submit: "Create home" }, homeFields(form, initial, others.value?.items)))),
-  };
+  return { view: () => page({ ...head, back: ["Homes", "#/homes"] }, formCard()) };
 }

@@ -36,8 +36,10 @@ function otherLinks() {
     session.user.staff && [
       h("p.caption", "Staff"),
       link("Fleet", "fleet", "#/fleet"),
+      link("Batches", "list", "#/batches"),
       link("Users", "people", "#/users"),
       link("Developer apps", "code", "#/apps"),
+      link("Audit log", "list", "#/audit"),
     ],
     h("div.account", link("Account", "person", "#/account")));
 }
