@@ -27,6 +27,8 @@ def every_screen(console: Console, api, demo):
         ("variables", f"{home}/settings/variables", "Settings"),
         ("members", f"{home}/settings/members", "Settings"),
         ("connectors", f"{home}/settings/connectors", "Settings"),
+        ("home's audit log", f"{home}/settings/audit", "Settings"),
+        ("audit log", "/audit", "Audit log"),
         ("homes", "/homes", "Homes"),
         ("new home", "/new-home", "New home"),
         ("fleet", "/fleet", "Fleet"),

@@ -166,6 +166,24 @@ async def test_a_deleted_property_keeps_only_its_hub_and_only_until_the_receipt(
     assert not (await rig.stub.GetFleet(pb.GetFleetRequest())).items
 
 
+async def test_the_broker_retains_nothing_of_a_deleted_homes_device_not_even_its_will(rig):
+    mqtt = await rig.add()
+    firmware = await rig.connect(mqtt, will=("availability", "offline"))
+    firmware.say("telemetry", '{"ssid": "Anna"}', retain=True)
+
+    async def retained():
+        under = f"$MQTT.rmsgs.{mqtt.topic_prefix.replace('/', '.')}.>"
+        stream = await rig.bus.jetstream().stream_info("$MQTT_rmsgs", subjects_filter=under)
+        return stream.state.subjects
+
+    async def is_forgotten():
+        return firmware.ended and not await retained()
+
+    await eventually(retained)
+    await rig.announce(PropertyDeleted(property_id="prop_a"))
+    await eventually(is_forgotten)
+
+
 async def test_a_relay_speaks_only_for_its_own_hubs_and_hosting_picks_the_voice(rig):
     relay, stranger = await rig.add("relay"), await rig.add("hub")
     hub, hubs_client = await rig.online("hub", relay_id=relay.client_id)

@@ -74,30 +74,18 @@ export function creator(path, options) {
       // Only a refusal of the body itself proves that no earlier try made it.
       if (![409, 413, 422].includes(problem.status)) throw problem;
       pending = null;
-      if (attempt.body === body) throw problem;
+      if (attempt.body === body || problem.reason === "outcome_unknown") throw problem;
       return create(body);
     }
   };
 }
 
-/**
- * As `creator`, for a path that takes no key. After a lost answer it looks among `listed(name)` for
- * a namesake that was not there before. `adopt(made, body)` then gives the result, or nothing if
- * the user now wants a second resource.
- */
-export function creatorByName(path, listed, adopt) {
-  const namesakes = async (name) => (await listed(name)).filter((item) => sameName(item.name, name));
-  let lost = null;
-  return async function create(body) {
-    const made = lost && (await namesakes(lost.name)).find(({ id }) => !lost.known.includes(id));
-    const adopted = made && (await adopt(made, body));
-    lost = null;
-    if (adopted) return adopted;
-    const known = (await namesakes(body.name)).map(({ id }) => id);
-    return post(path, body).catch((problem) => {
-      if (problem.inDoubt) lost = { name: body.name, known };
-      throw problem;
-    });
+/** As `creator`, where another name after a lost answer means a second resource. It gives only the resource. */
+export function namedCreator(path) {
+  const create = creator(path);
+  return async function createNamed(body) {
+    const { made, from } = await create(body);
+    return sameName(from.name, body.name) ? made : createNamed(body);
   };
 }
 

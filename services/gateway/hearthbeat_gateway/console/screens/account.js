@@ -1,8 +1,8 @@
-import { patch, remove } from "../core/api.js";
+import { patch } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { leave, session, signOut } from "../core/session.js";
-import { askToDelete } from "../ui/dialog.js";
+import { session, signOut } from "../core/session.js";
 import { Form, options } from "../ui/form.js";
+import { ownDataCards } from "../ui/own-data.js";
 import { button, card, page } from "../ui/parts.js";
 import { chooseTheme, chosenTheme } from "../ui/theme.js";
 import { toast } from "../ui/toast.js";
@@ -19,8 +19,6 @@ export function accountScreen() {
     if (password) await Promise.all([signIns.reload(), tokens.reload()]);
   });
   const secret = (name, label, autocomplete, props) => form.input(name, label, { type: "password", autocomplete, ...props });
-  const forget = () => askToDelete("your account", "You will be signed out for good.", () =>
-    remove("/users/me").then(() => leave({ forGood: true })));
   const theme = () =>
     h("select", { "aria-label": "Theme", value: chosenTheme(), onchange: ({ target }) => chooseTheme(target.value) }, options(THEMES));
 
@@ -34,6 +32,6 @@ export function accountScreen() {
       signIns(),
       tokens(),
       card({ title: "Appearance", lead: "For this browser.", actions: theme() }),
-      card({ title: "Delete your account", lead: "This cannot be undone.", actions: button("Delete account", forget, { kind: "danger" }) })),
+      ownDataCards()),
   };
 }

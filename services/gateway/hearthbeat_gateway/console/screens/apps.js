@@ -1,8 +1,7 @@
 // Developer apps, for staff: each holds one connector's credentials.
 
-import { creatorByName, getAll, post, remove } from "../core/api.js";
+import { namedCreator, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { sameName } from "../core/words.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { button, card, copyableFacts, iconButton, linkButton, page, row, rows } from "../ui/parts.js";
@@ -23,12 +22,8 @@ function secretsCard([id, { name, credentials }]) {
 
 const newSecret = (id, environment) => post(`/developer-apps/${id}/credentials`, { environment });
 
-/** An app's first secrets went with the lost answer, so it is given new ones. */
-const adopt = async (made, { name }) =>
-  sameName(made.name, name) && { ...made, live: await newSecret(made.id, "live"), dev: await newSecret(made.id, "dev") };
-
 export function appsScreen() {
-  const create = creatorByName("/developer-apps", async () => (await getAll("/developer-apps")).items, adopt);
+  const create = namedCreator("/developer-apps");
   const apps = new Pages("/developer-apps");
   const issued = new Map();
   const show = (id, name, credentials) => issued.set(id, { name, credentials: { ...issued.get(id)?.credentials, ...credentials } });

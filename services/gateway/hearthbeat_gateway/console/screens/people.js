@@ -1,9 +1,8 @@
 // Who lives in a home, and adding someone.
 
-import { creatorByName, getAll, post } from "../core/api.js";
+import { getAll, namedCreator } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
-import { sameName } from "../core/words.js";
 import { Form } from "../ui/form.js";
 import { personFields, phoneAddress } from "../ui/own-things.js";
 import { button, card, rows } from "../ui/parts.js";
@@ -18,10 +17,7 @@ const isPerson = ({ person }) => person;
 
 export function peopleScreen() {
   const members = new Remote(() => getAll(`${home.path}/members`));
-  const listed = async () => (await getAll(`${home.path}/endpoints`)).items.filter(isPerson);
-  // The address went with the lost answer, so the person gets another.
-  const adopt = (made, { name }) => sameName(made.name, name) && (made.person.hasPhone ? post(`/people/${made.id}/phone`) : made);
-  const create = creatorByName(`${home.path}/people`, listed, adopt);
+  const create = namedCreator(`${home.path}/people`);
   const addresses = new Map();
   const form = new Form(async ({ name, userId, follows }) => {
     const { phoneUrl, ...made } = await create({ name, userId: userId || null, follows: follows || null });

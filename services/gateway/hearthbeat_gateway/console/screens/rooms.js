@@ -1,6 +1,6 @@
 // Making rooms, and putting things in them.
 
-import { creatorByName, getAll, patch, remove } from "../core/api.js";
+import { namedCreator, patch, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { byName, home } from "../core/home.js";
 import { count, sameName } from "../core/words.js";
@@ -35,8 +35,7 @@ function roomRow({ id, name }, members = []) {
 export function roomsScreen() {
   const moving = new Map();
   const list = longList("Find a thing");
-  const path = `${home.path}/rooms`;
-  const create = creatorByName(path, async () => (await getAll(path)).items, (made, { name }) => sameName(made.name, name) && made);
+  const create = namedCreator(`${home.path}/rooms`);
   const form = new Form(async (values) => home.keep("rooms", await create(values)));
 
   function placeRow(thing, choices) {

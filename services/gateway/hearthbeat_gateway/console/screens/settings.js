@@ -17,8 +17,9 @@ const SECTIONS = { General: [], Rooms: ["rooms"], People: ["people"], Variables:
 export function settingsPage(section, ...content) {
   const tab = ([label, path]) =>
     h("a", { href: home.href("settings", ...path), "aria-current": label === section ? "page" : null }, label);
+  const sections = { ...SECTIONS, ...(home.can("owner") && { "Audit log": ["audit"] }) };
   return page({ title: "Settings", narrow: true },
-    h("nav.sections", { "aria-label": "Settings" }, Object.entries(SECTIONS).map(tab)), content);
+    h("nav.sections", { "aria-label": "Settings" }, Object.entries(sections).map(tab)), content);
 }
 
 function targetsCard() {

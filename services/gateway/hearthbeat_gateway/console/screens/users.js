@@ -4,6 +4,7 @@ import { patch, post, remove, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ask } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
+import { downloadExport } from "../ui/own-data.js";
 import { card, iconButton, page, row, rows } from "../ui/parts.js";
 import { Search } from "../ui/remote.js";
 import { shownLinkCard } from "../ui/shown-link.js";
@@ -49,7 +50,7 @@ export function usersScreen() {
   const forget = ({ id, email }) => ask({
     title: `Delete ${email}?`,
     text: "This cannot be undone.",
-    fields: (dialog) => dialog.tick("homes", "Also delete the homes that only they own", false),
+    fields: (dialog) => dialog.tick("homes", "Also delete the homes that only they use", false),
     submit: "Delete",
     kind: "danger solid",
     action: ({ homes }) => remove(withQuery(`/users/${id}`, { homes: homes && "delete" })).then(() => users.reload()),
@@ -61,6 +62,7 @@ export function usersScreen() {
     return row({ key: id, shape: "person", title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail },
       iconButton("edit", `Edit ${email}`, () => edit(user)),
       iconButton("undo", `Reset the password of ${email}`, () => resetPassword(user)),
+      iconButton("down", `Export the data of ${email}`, () => downloadExport(id)),
       iconButton("bin", `Delete ${email}`, () => forget(user)));
   }
 

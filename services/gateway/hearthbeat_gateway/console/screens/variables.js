@@ -1,10 +1,9 @@
 // A home's variables, and making one.
 
-import { creatorByName, getAll } from "../core/api.js";
+import { namedCreator } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { isVariable } from "../core/fields.js";
 import { byName, home } from "../core/home.js";
-import { sameName } from "../core/words.js";
 import { Form } from "../ui/form.js";
 import { TYPES, choicesIn, limitFields, limitsFrom } from "../ui/own-things.js";
 import { card, rows } from "../ui/parts.js";
@@ -28,8 +27,7 @@ function initialFrom(type, values) {
 }
 
 export function variablesScreen() {
-  const listed = async () => (await getAll(`${home.path}/endpoints`)).items.filter(isVariable);
-  const create = creatorByName(`${home.path}/variables`, listed, (made, { name }) => sameName(made.name, name) && made);
+  const create = namedCreator(`${home.path}/variables`);
   const form = new Form(async (values) => {
     const { name, type } = values;
     const made = await create({ name, type, initial: initialFrom(type, values), ...limitsFrom(type, values) }).catch((problem) => {
