@@ -125,14 +125,23 @@ def test_the_demo_works_from_a_built_wheel(tmp_path):
     libraries = Path(pytest.__file__).parents[1]
     env = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(libraries)])}
     command = [sys.executable, "-S", str(tmp_path / "site/bin/hearthbeat")]
-    with Platform(tmp_path, demo=True, env=env, command=command) as demo:
+    with Platform(tmp_path, demo=True, env=env, command=command, hurried=False) as demo:
         assert "<title>" in demo.api.get("/").text
         [home] = [p["id"] for p in demo.api.items("/properties") if p["name"] == "Demo home"]
         routines = {r["name"]: r["id"] for r in demo.api.items(f"/properties/{home}/routines")}
         run = demo.api.call("POST", f"/routines/{routines['Good night']}/run", {})
         assert results(demo.api.finished(run["id"]))[-1] == "confirmed"
-        things = demo.api.items(f"/properties/{home}/endpoints")
-        assert [e["name"] for e in things if e["status"] == "offline"] == ["Garden light"]
+        path = f"/properties/{home}/endpoints"
+        dead = wait_for(lambda: [e for e in demo.api.items(path) if e["status"] == "offline"], 90)
+        assert [e["name"] for e in dead] == ["Garden light"]
+        [thermostat] = (e["id"] for e in demo.api.items(path) if e["name"] == "Thermostat")
+        week = f"/endpoints/{thermostat}/readings?field=sensor.temperature&pageSize=1000"
+        wait_for(lambda: len(demo.api.read(week)["items"]) >= 7 * 48)
+        now = datetime.now(UTC)
+        asked = {"from": (now - timedelta(days=7)).isoformat(), "to": now.isoformat()}
+        asked["routineId"] = routines["Night light"]
+        runs = demo.api.call("POST", f"/properties/{home}/rehearsals", asked)["runs"]
+        assert {run["status"] for run in runs} >= {"succeeded", "skipped"}
 
 
 def test_a_demo_home_that_was_renamed_keeps_its_hub_and_gets_no_twin(tmp_path):

@@ -58,7 +58,8 @@ class Api(httpx.Client):
 
 
 class Platform:
-    def __init__(self, folder, demo=False, env=None, command=HEARTHBEAT, options=()):
+    def __init__(self, folder, demo=False, env=None, command=HEARTHBEAT, options=(), hurried=True):
+        """A `hurried` demo is asked about its blown bulb, and has no frequent checks."""
         self.data = Path(folder, "platform")
         self.log = Path(folder, "platform.log")
         self.port, self.mqtt_port = free_port(), free_port()
@@ -66,7 +67,9 @@ class Platform:
         ports = ["--port", str(self.port), "--mqtt-port", str(self.mqtt_port)]
         self.command = [*command, "up", "--data", str(self.data), *ports, *["--demo"] * demo]
         self.command += map(str, options)
-        self.env = os.environ | (env or {})
+        self._hurried = demo and hurried
+        self.env = os.environ | ({"HEARTHBEAT_CHECK_EVERY": "600"} if self._hurried else {})
+        self.env |= env or {}
         self.api = None
 
     def __enter__(self):
@@ -92,6 +95,11 @@ class Platform:
         self.sign_in_link = re.search(r"http\S+#code=\S+", self.output())[0]
         self.api = self.api or Api(self.url, self.token)
         self.api.base_url = (self.data / "url").read_text().strip()  # It differs under TLS.
+        if self._hurried:
+            for home in self.api.items("/properties"):
+                for thing in self.api.items(f"/properties/{home['id']}/endpoints"):
+                    if thing["name"] == "Garden light" and thing["status"] != "offline":
+                        self.api.call("POST", f"/endpoints/{thing['id']}/refresh")
 
     def output(self):
         return self.log.read_text()

@@ -81,6 +81,17 @@ def _routines(ids: Mapping[str, str]) -> list[Json]:
             "do": [thing("Porch light", {"light.on": True, "light.brightness": 60})],
         },
         {
+            "name": "Night light",
+            "enabled": False,
+            "when": [senses("Hall motion", "sensor.occupancy")],
+            "only": [{"kind": "sun", "is": "down"}],
+            "do": [
+                thing("Hall lamp", {"light.on": True, "light.brightness": 10}),
+                {"kind": "wait", "seconds": 180},
+                thing("Hall lamp", lights_off),
+            ],
+        },
+        {
             "name": "Leak alarm",
             "urgent": True,
             "when": [senses("Leak sensor", "sensor.leak")],

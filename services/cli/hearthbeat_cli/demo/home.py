@@ -1,24 +1,32 @@
 """Runs the demo home: its own broker, the simulated house, the real hub and a connector."""
 
 import asyncio
+import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
-from hearthbeat_cli.demo import appliances, house, house_devices
+from hearthbeat_cli.demo import appliances, house, house_devices, past
 from hearthbeat_cli.demo.furnishing import BLOWN, furnish
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import children, nats_server
 from hearthbeat_cli.operating.data_folder import DataFolder
 from hearthbeat_cli.operating.staff_api import Json, StaffApi
+from hearthbeat_hub.journal import volumes
 
 PATIENCE = timedelta(seconds=90)
-HOME = {"name": "Demo home", "timeZone": "Europe/London", "latitude": 51.5074, "longitude": -0.1278}
+ZONE = "Europe/London"
+HOME = {"name": "Demo home", "timeZone": ZONE, "latitude": 51.5074, "longitude": -0.1278}
 APP = "Demo appliances"
-HINTS = """Two things to try in the demo home:
-  1. Run the routine "Good night", and open the run to see what each device really did.
-  2. The garden light has blown. Open it, and read why it is offline.
+# Far more often than a real hub checks, so that the blown bulb is found while someone watches.
+CHECK_EVERY_SECONDS = "15"
+HINTS = """Four things to try in the demo home:
+  1. The garden light has just blown, and nothing has said so. Watch it be found within a minute.
+  2. Run the routine "Good night", and open the run to see what each device really did.
+  3. Open the thermostat for its graph of a made-up week.
+  4. Rehearse "Night light", which is switched off, to see when it would have run in that week.
 """
 
 
@@ -49,8 +57,15 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
             appliances.run(url, live["appId"], live["secret"], home_id),
         ):
             stack.callback(group.create_task(work).cancel)
+        hub_folder = folder.path / f"hub-{hub['id']}"
+        if not (hub["lastSeen"] or hub_folder.exists()):
+            await past.backdate_hub(folder.path / "liveness.db", home_id)
+            addresses = {name: device.ieee for name, device in simulated.devices.items()}
+            now = datetime.now(ZoneInfo(ZONE))
+            past.write_journal(volumes.folder_of(hub_folder, hub["id"]), addresses, now)
         settings = {
-            "HEARTHBEAT_DATA": str(folder.path / f"hub-{hub['id']}"),
+            "HEARTHBEAT_DATA": str(hub_folder),
+            "HEARTHBEAT_CHECK_EVERY": os.environ.get("HEARTHBEAT_CHECK_EVERY", CHECK_EVERY_SECONDS),
             "HEARTHBEAT_PLATFORM": platform,
             "HEARTHBEAT_ZIGBEE2MQTT": zigbee2mqtt,
         }
@@ -90,17 +105,14 @@ async def _hub(api: StaffApi, folder: DataFolder) -> Json:
 
 
 async def _wake(api: StaffApi, home: str, simulated: house.House) -> None:
-    """Have every thing report once, then blow a bulb and have that found."""
+    """Have every thing report once, and then blow a bulb."""
     simulated.control(device="motion", report={"occupancy": False, "battery": 87})
     simulated.control(device="leak", report={"water_leak": False, "battery": 94})
     simulated.control(device="window", report={"contact": True, "battery": 71})
     simulated.control(device="thermostat", report={"local_temperature": 19.5})
     simulated.control(device="remote", report={"battery": 100})
-    things = (await api.call("POST", f"{home}/refresh"))["items"]
+    await api.call("POST", f"{home}/refresh")
     simulated.control(device=BLOWN, mode="dead")
-    for thing in things:
-        if thing["address"] == simulated.devices[BLOWN].ieee and thing["status"] != "offline":
-            await api.call("POST", f"/endpoints/{thing['id']}/refresh")
 
 
 @asynccontextmanager
