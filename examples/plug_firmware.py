@@ -21,7 +21,7 @@ THINGS = [{"address": "relay", "name": "Plug", "capabilities": ["switch"], "fiel
 
 client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id=ID)
 relay_is_on = False
-unanswered = {}  # By type: a message, when to send it, and the pause after that.
+unanswered = {}  # By type: a message, when to repeat it, and the pause after that.
 answers = {}  # By a command's id: its answer, and when to forget it.
 echo_sent_at = 0.0
 clock_offset = None  # The platform's time, less ours.
@@ -43,7 +43,9 @@ def send(message):
 
 
 def send_until_stored(kind, **fields):
-    unanswered[kind] = ({"type": kind, "id": secrets.token_hex(16), **fields}, 0, 2)
+    message = {"type": kind, "id": secrets.token_hex(16), **fields}
+    send(message)
+    unanswered[kind] = (message, time.monotonic() + 2, 4)
 
 
 def report():

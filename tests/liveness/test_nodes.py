@@ -78,6 +78,12 @@ async def start_effect(played, id, address, operation):
     await played.call("StartEffect", id=id, operation_json=operation, **request)
 
 
+async def restore(played):
+    """A broker without the service's count shows that the database may be from a backup."""
+    await played.store.bus.jetstream.delete_key_value("liveness")
+    await checkpoints.take(played.store, 1)
+
+
 async def effects(played):
     ended = await played.announced(pb.EffectFinished)
     return {each.id: (each.outcome.result, each.outcome.reason) for each in ended}
@@ -208,13 +214,26 @@ async def test_nothing_is_due_for_an_idle_node_even_if_it_never_answers(played, 
 
 
 async def test_after_a_restore_its_things_are_in_doubt_until_it_has_answered(played, node):
-    await played.store.bus.jetstream.delete_key_value("liveness")
-    await checkpoints.take(played.store, 1)
+    await restore(played)
     node.sent.clear()
     await checkpoints.resync_due_nodes(played.store)
     assert ((await played.thing("relay")).reason, len(node.got("resync"))) == ("old_state", 1)
     await node.reports("relay", OFF)
     assert (await played.thing("relay")).reason == "reported_recently"
+
+
+async def test_a_restore_does_not_give_a_sold_node_back_to_its_last_home(played, new_node):
+    released, sold = new_node("dev_released", ""), new_node("dev_sold", "")
+    for node in (released, sold):
+        await played.announce(node.claimed(HOME))
+        await node.lists(switch())
+        node.released()
+    sold.claimed(NEXT_HOME)
+    await restore(played)
+    for node in (released, sold):
+        await node.lists(switch())
+    assert await things_of(played, HOME) == []
+    assert [thing.device_id for thing in await things_of(played, NEXT_HOME)] == [sold.id]
 
 
 async def test_things_past_the_homes_limit_are_left_out_and_listed(played, node, monkeypatch):

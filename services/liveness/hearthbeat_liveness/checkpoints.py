@@ -77,6 +77,8 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
             never_stale = OWN | endpoints.c.route.startswith(OF_A_NODE)
             fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | never_stale)
             await connection.execute(fresh.values(restored=True, stale_at=now))
+            # A node may have been sold since the backup, and the events of that are gone.
+            await connection.execute(tables.nodes.update().values(is_node=False))
         number: int = max(last.number, copied or 0) + 1
         resumed_at = now if restored or away > PAUSE else last.resumed_at
         await connection.execute(

@@ -70,20 +70,20 @@ class Receiver:
         if not (others := await hub_route.receive(self._store, batch)):
             return
         senders = {delivery.hub_id for delivery in others}
-        known = await self._nodes_among(senders)
-        if (new := senders - known.keys()) and await self._look_up(new):
-            known = await self._nodes_among(senders)
-        if known:
+        stored = await self._stored(senders)
+        unknown = [node for id in senders if not (node := stored.get(id, Node(id))).is_node]
+        if unknown and await self._look_up(unknown):
+            stored = await self._stored(senders)
+        if known := {id: node for id, node in stored.items() if node.is_node}:
             await _store(self._store, known, others)
 
-    async def _nodes_among(self, ids: Collection[str]) -> dict[str, Node]:
+    async def _stored(self, ids: Collection[str]) -> dict[str, Node]:
         async with self._store.read() as connection:
-            found = await nodes.named(connection, ids)
-        return {id: node for id, node in found.items() if node.is_node}
+            return await nodes.named(connection, ids)
 
-    async def _look_up(self, ids: Collection[str]) -> bool:
+    async def _look_up(self, unknown: Sequence[Node]) -> bool:
         """Place those that are nodes. While ingest is away they get no reply, and so repeat."""
-        failed_at = self._lookup_failed_at
+        ids, failed_at = [node.id for node in unknown], self._lookup_failed_at
         if failed_at and abs(self._store.now() - failed_at) < PAUSE_AFTER_FAILED_LOOKUP:
             return False
         try:
@@ -94,9 +94,13 @@ class Receiver:
             log.warning("%d senders could not be looked up: %s", len(ids), problem.detail)
             self._lookup_failed_at = self._store.now()
             return False
-        its_nodes = [device for device in found.items if device.kind == DEVICE_KIND_NODE]
-        await node_moves.place(self._store, list(map(node_moves.placement_of, its_nodes)))
-        return bool(its_nodes)
+        in_homes = {device.id for device in found.items if device.property_id}
+        placements = [
+            *(rules.departure(it) for it in unknown if it.property_id and it.id not in in_homes),
+            *(node_moves.placement_of(it) for it in found.items if it.kind == DEVICE_KIND_NODE),
+        ]
+        await node_moves.place(self._store, placements)
+        return bool(placements)
 
 
 async def _store(store: Store, known: dict[str, Node], batch: Sequence[FromHub[ThingsUp]]) -> None:

@@ -5,7 +5,7 @@ Ingest knows which home has it. Word of that comes in any order, so the latest m
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_model.past_readings import PRESS
@@ -13,13 +13,14 @@ from hearthbeat_model.past_readings import PRESS
 # The pauses between requests for all that a node knows. After the last request it is left alone
 # until it next comes online, so that a node which never answers costs nothing.
 RESYNC_PAUSES = (timedelta(seconds=3), timedelta(seconds=10), timedelta(seconds=30))
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
 class Node:
     id: str
     is_node: bool = False
-    """False while all that is known of the device is that it left a home."""
+    """While false, ingest is asked what and where the device is before its messages are taken."""
     property_id: str | None = None
     moved_at: datetime | None = None
     """When it was last claimed, released or deleted."""
@@ -41,6 +42,11 @@ class Placement:
     """None for a device that was registered in its home, or that waits to be claimed."""
     is_node: bool = False
     offline_since: datetime | None = None
+
+
+def departure(node: Node) -> Placement:
+    """For a node that ingest no longer has in any home. Every real move since then outranks it."""
+    return Placement(node.id, None, (node.moved_at or _EPOCH) + timedelta(microseconds=1))
 
 
 def is_move(node: Node, placement: Placement) -> bool:
