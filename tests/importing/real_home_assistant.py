@@ -12,6 +12,12 @@ AUTOMATIONS = f"""\
   alias: Guests
   triggers: {{trigger: state, entity_id: {GUESTS}, from: "off", to: "on"}}
   actions: {{action: light.turn_on, target: {{entity_id: {LAMP}}}}}
+- id: "18"
+  alias: Started
+  triggers: {{trigger: homeassistant, event: start}}
+  actions:
+    - delay: 0.2
+    - {{action: homeassistant.update_entity, target: {{entity_id: {LAMP}}}}}
 """
 
 
@@ -48,7 +54,8 @@ def test_an_automation_agrees_in_shadow_stays_off_once_live_and_can_be_handed_ba
         with hub(home, tmp_path / "hub", assistant, assistant.admin_token):
             home.thing("Bed Light", status="online")
             print(user("import", "home-assistant", tmp_path / "config", "-o", tmp_path / "r.yaml"))
-            [routine] = platform.api.items(f"/properties/{home.id}/routines")
+            routines = platform.api.items(f"/properties/{home.id}/routines")
+            routine, started = sorted(routines, key=lambda it: it["name"])
             guests_come()
             wait_for(lambda: platform.api.read(f"/routines/{routine['id']}")["tally"]["agreed"])
 
@@ -58,10 +65,12 @@ def test_an_automation_agrees_in_shadow_stays_off_once_live_and_can_be_handed_ba
             wait_for(lambda: runs_of(home, routine["id"])[0]["status"] == "succeeded")
             assert assistant.state("automation.guests")["attributes"]["last_triggered"] == triggered
 
+            assert runs_of(home, started["id"]) == []
             assistant.process.kill()
             assistant.close()
             assistant.start()
             assert assistant.state("automation.guests")["state"] == "off"
+            wait_for(lambda: [it["status"] for it in runs_of(home, started["id"])] == ["shadowed"])
             print(user("import", "hand-back", "Guests"))
             assert assistant.state("automation.guests")["state"] == "on"
             assert platform.api.read(f"/routines/{routine['id']}")["shadow"]
