@@ -33,6 +33,7 @@ import { stockScreen } from "./screens/stock.js";
 import { thingScreen } from "./screens/thing.js";
 import { usersScreen } from "./screens/users.js";
 import { variablesScreen } from "./screens/variables.js";
+import { webhookScreen, webhooksScreen } from "./screens/webhooks.js";
 import { dialogView, dropDialog } from "./ui/dialog.js";
 import { missing, notAllowed, page } from "./ui/parts.js";
 import { failure, loading } from "./ui/remote.js";
@@ -72,6 +73,8 @@ const ROUTES = [
   ["/homes/:homeId/settings/audit", homeAuditScreen, "owner"],
   ["/audit", auditScreen, "staff"],
   ["/apps", appsScreen, "staff"],
+  ["/webhooks", webhooksScreen, "staff"],
+  ["/webhooks/:id", webhookScreen, "staff"],
   ["/account", accountScreen],
 ];
 const AGE_REDRAW_MS = 20_000;

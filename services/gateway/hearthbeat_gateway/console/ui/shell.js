@@ -38,6 +38,7 @@ function otherLinks() {
       link("Fleet", "fleet", "#/fleet"),
       link("Batches", "list", "#/batches"),
       link("Users", "people", "#/users"),
+      link("Webhooks", "globe", "#/webhooks"),
       link("Developer apps", "code", "#/apps"),
       link("Audit log", "list", "#/audit"),
     ],
