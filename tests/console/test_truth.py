@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from tests.console.browser import MARKUP, PHONE
 from tests.console.connected import connected
 from tests.support.platform import hub
+from tests.support.plug import plug
 from tests.support.processes import free_port
 from tests.support.waiting import wait_for
 
@@ -536,3 +537,19 @@ def test_a_things_page_draws_its_readings_and_leaves_gaps_open(console, home):
     assert console.faults_on_a_phone() == []
     line = "M0 100L125 100.00L250 100M500 0L750 0.00L1000 0"
     assert console.page.evaluate(BROKEN_LINE) == line
+
+
+def test_a_nodes_page_shows_its_things_and_works_them(console, platform, tmp_path):
+    home, log = platform.api.new_home("Bench"), tmp_path / "plug.log"
+    node = platform.api.new_device(home, "node", "Socket")
+    console.open(f"/homes/{home}/devices/{node['id']}", "Socket")
+    expect(console.main).to_contain_text("Its firmware has listed none.")
+    with plug(node["mqtt"], log):
+        switch = console.main.get_by_role("switch", name="Plug")
+        expect(console.main).to_contain_text("Off")
+        switch.click()
+        wait_for(lambda: log.read_text() == "relay on\n")
+        expect(switch).to_be_checked()
+    console.main.get_by_role("link", name="Plug").click()
+    console.shows("Plug")
+    expect(console.main.get_by_role("link", name="Socket")).to_be_visible()

@@ -10,10 +10,12 @@ import psutil
 import pytest
 
 from tests.chassis.managed import TlsPostgres
-from tests.deploy.chart import SERVICES
+from tests.deploy import maker_page
+from tests.deploy.chart import SERVICES, of_kind, render
 from tests.deploy.installation import GRPC_NAME, Installation
-from tests.deploy.tools import ROOT, output, run, tool
+from tests.deploy.tools import ROOT, documents, output, run, tool
 from tests.support.platform import LONDON
+from tests.support.processes import child
 from tests.support.waiting import wait_for
 
 CALLED = SERVICES[:-1]
@@ -109,6 +111,50 @@ def test_the_manuals_grpcurl_lists_and_calls_each_service(installed, device, var
 def test_the_manuals_python_caller_reads_devices_and_an_errors_reason(device, variables):
     printed = output(sys.executable, "-c", examples("python"), env=variables)
     assert printed.splitlines() == ["Boiler STATUS_ONLINE", "NOT_FOUND not_found"]
+
+
+def test_the_makers_page_makes_every_secret_that_its_values_need(tmp_path):
+    """No cluster is at hand, so the tools that need one only print their arguments."""
+    tools = ("docker", "make", "kubectl", "helm")
+    printing = "".join(f'{name}() {{ echo {name} "$@"; }}\n' for name in tools)
+    printed = output("bash", "-euc", printing + maker_page.INSTALL, **maker_page.clone(tmp_path))
+    [values] = documents((tmp_path / "values.yaml").read_text())
+    objects = render(values)
+    text = (
+        json.dumps(list(objects.values()))
+        + objects["ConfigMap", "hearthbeat-broker"]["data"]["nats-values.yaml"]
+    )
+    needed = re.findall(r'(?:"secretKeyRef": {[^}]*"name"|secretName"?): "?([\w-]+)', text)
+    assert set(needed) == set(re.findall(r"create secret \w+ (\S+)", printed))
+    pods = [found["spec"]["template"]["spec"] for found in of_kind(objects, "Deployment", "Job")]
+    images = {container["image"] for pod in pods for container in pod["containers"]}
+    assert images == set(re.findall(r"docker push (\S+)", printed))
+    assert ("Service", "hearthbeat-mqtt") in objects
+    assert [it["spec"]["rules"][0]["host"] for it in of_kind(objects, "Ingress")] == [
+        "home.example.org"
+    ]
+
+
+def test_the_makers_page_ends_with_a_claimed_device_that_obeys(installed, tmp_path):
+    api, options, log = installed.api, maker_page.clone(tmp_path), tmp_path / "firmware.log"
+    options["env"]["SSL_CERT_FILE"] = str(installed.broker_ca)
+    secrets = "".join(f"{name}={value}\n" for name, value in installed.secrets.items())
+    (tmp_path / "deploy/.env").write_text(secrets)
+
+    def follow(step):
+        step = step.replace("https://home.example.org", str(api.base_url))
+        return output("bash", "-euo", "pipefail", "-c", step, **options)
+
+    follow(maker_page.SIGN_IN + maker_page.MAKE)
+    start = maker_page.START.replace("python ", "exec python ")
+    with log.open("w") as lines, child(["bash", "-euc", start], stdout=lines, **options):
+        wait_for(lambda: api.read("/fleet?search=PLUG-0001&status=online")["items"])
+        follow(maker_page.CLAIM)
+        [home] = api.read("/properties?search=bench")["items"]
+        things = f"/properties/{home['id']}/endpoints"
+        wait_for(lambda: [it["state"] for it in api.items(things)] == [{"switch.on": False}])
+        assert follow(maker_page.SWITCH) == maker_page.SWITCHED
+        assert log.read_text() == "relay on\n"
 
 
 def test_firmware_without_tls_reads_online_beside_it(installed):

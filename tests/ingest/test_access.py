@@ -102,6 +102,18 @@ async def test_a_device_can_publish_only_on_its_own_topics(rig):
     assert (await rig.get(other)).reason == "never_heard"
 
 
+async def test_a_node_has_only_its_own_things_topic_of_a_hubs_two(rig):
+    hub, (node, firmware) = await rig.add("hub"), await rig.online("node")
+    heard = await rig.bus.subscribe(">")
+    await until_subscribed(rig.bus)
+    for topic in (f"runs/{node.client_id}", f"things/{hub.client_id}", f"things/{node.client_id}"):
+        firmware.client.publish(topic, "from the node")
+    await settled(rig, node, firmware)
+    messages = [await heard.next_msg() for _ in range(heard.pending_msgs)]
+    arrived = [message.subject for message in messages if message.data == b"from the node"]
+    assert arrived == [f"things.{node.client_id}"]
+
+
 async def test_a_device_can_subscribe_only_to_its_own_topics_at_any_qos(rig):
     other, (mqtt, firmware) = await rig.add(), await rig.online()
     own = [(f"to/{mqtt.client_id}/#", 1), (f"{mqtt.topic_prefix}/cmnd/+", 2)]

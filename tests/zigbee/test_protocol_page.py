@@ -15,8 +15,8 @@ PAGE = (Path(__file__).parents[2] / "docs/hub-protocol.md").read_text()
 DOCUMENTS = TypeAdapter(ThingsUp | ThingsDown | RunsUp | RunsDown | InstalledSet)
 
 
-def examples():
-    blocks = re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)
+def examples(page=PAGE):
+    blocks = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     texts = [text for block in blocks for text in re.split(r"\n(?=\{)", block)]
     return [DOCUMENTS.validate_json(text, extra="forbid") for text in texts]
 
@@ -24,6 +24,11 @@ def examples():
 def test_every_kind_of_message_has_a_valid_example():
     kinds = {*(ThingsUp | ThingsDown | RunsUp | RunsDown).__args__, InstalledSet}
     assert {type(example) for example in examples()} == kinds
+
+
+def test_the_examples_for_nodes_are_messages_of_the_same_protocol():
+    page = (Path(__file__).parents[2] / "docs/nodes.md").read_text()
+    assert [each.type for each in examples(page)] == ["inventory", "states", "command_answer"]
 
 
 def test_the_example_chunk_is_a_whole_set():
