@@ -7,7 +7,7 @@ image:
 
 # Give one of the two. The keys are those of `make deploy/.env`: SERVICE_TOKEN, STAFF_PASSWORD,
 # NATS_SERVICE_PASSWORD, NATS_SYSTEM_PASSWORD, NATS_SIGNING_SEED, NATS_ISSUER, SECRET_KEY and, if
-# you want one, STAFF_TOKEN.
+# you want them, STAFF_TOKEN, SMTP_URL and OIDC_CLIENT_SECRET.
 secrets:
   existingSecret: ""
   values: {}
@@ -22,6 +22,22 @@ databases:
 staffEmail: admin@hearthbeat.local
 retentionDays: 90
 logLevel: info
+
+# docs/accounts.md explains these.
+accounts:
+  # Where browsers reach the console. Mail and an OpenID Connect provider need it.
+  publicUrl: ""
+  # The sender of mail. The server is the secret SMTP_URL.
+  mailFrom: ""
+  signUp: false
+  oidc:
+    issuer: ""
+    clientId: ""
+    name: ""
+    signUp: false
+  # What members may send their own notifications to, such as pover or ntfys://ntfy.sh.
+  notificationServices: []
+  corsOrigins: []
 
 mqtt:
   # Required: the name that devices reach the broker by.

@@ -133,6 +133,19 @@ HEARTHBEAT_STAFF_EMAIL: {{ quote .staffEmail }}
 HEARTHBEAT_STAFF_PASSWORD: {{ include "hearthbeat.fromSecret" (list $secrets "STAFF_PASSWORD") }}
 HEARTHBEAT_SECRET_KEY: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: SECRET_KEY, optional: true}}}
 HEARTHBEAT_STAFF_TOKEN: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: STAFF_TOKEN, optional: true}}}
+HEARTHBEAT_SMTP_URL: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: SMTP_URL, optional: true}}}
+HEARTHBEAT_OIDC_CLIENT_SECRET: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: OIDC_CLIENT_SECRET, optional: true}}}
+{{- with .accounts }}
+HEARTHBEAT_PUBLIC_URL: {{ quote .publicUrl }}
+HEARTHBEAT_MAIL_FROM: {{ quote .mailFrom }}
+HEARTHBEAT_SIGN_UP: {{ quote .signUp }}
+HEARTHBEAT_OIDC_ISSUER: {{ quote .oidc.issuer }}
+HEARTHBEAT_OIDC_CLIENT_ID: {{ quote .oidc.clientId }}
+HEARTHBEAT_OIDC_NAME: {{ quote .oidc.name }}
+HEARTHBEAT_OIDC_SIGN_UP: {{ quote .oidc.signUp }}
+HEARTHBEAT_NOTIFICATION_SERVICES: {{ join "," .notificationServices | quote }}
+HEARTHBEAT_CORS_ORIGINS: {{ join "," .corsOrigins | quote }}
+{{- end }}
 {{- with .http.trustedProxies }}
 FORWARDED_ALLOW_IPS: {{ join "," . | quote }}
 {{- end }}
