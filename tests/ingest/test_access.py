@@ -110,8 +110,9 @@ async def test_a_node_has_only_its_own_things_topic_of_a_hubs_two(rig):
         firmware.client.publish(topic, "from the node")
     await settled(rig, node, firmware)
     messages = [await heard.next_msg() for _ in range(heard.pending_msgs)]
-    arrived = [message.subject for message in messages if message.data == b"from the node"]
-    assert arrived == [f"things.{node.client_id}"]
+    # A set, since the stream's delivery to ingest is heard too.
+    arrived = {message.subject for message in messages if message.data == b"from the node"}
+    assert arrived == {f"things.{node.client_id}"}
 
 
 async def test_a_device_can_subscribe_only_to_its_own_topics_at_any_qos(rig):
