@@ -35,7 +35,7 @@ def test_the_keyboard_skips_to_the_content_and_returns_from_a_dialog(visit, plat
     console.open(f"{demo.path}/settings/rooms", "Settings")
     keys.press("Tab")
     expect(page.get_by_role("link", name="Skip to content")).to_be_focused()
-    for key in ("Enter", *["Tab"] * 8):  # Past the six sections and the first room's Rename.
+    for key in ("Enter", *["Tab"] * 9):  # Past the seven sections and the first room's Rename.
         keys.press(key)
     focused = page.locator(":focus")
     expect(focused).to_have_accessible_name(re.compile("^Delete "))

@@ -238,7 +238,7 @@ audit_entries = Table(
     Column("property_id", Text),
     Column("property_name", Text),
     Column("subject_id", Text, index=True),
-    Column("subject_name", Text),
+    Column("subject_name", Text, index=True),
     Column("subject_user_id", Text, ForeignKey("users.id", ondelete="SET NULL"), index=True),
     Column("lock", Boolean, nullable=False),
     Column("result", Text, nullable=False, index=True),

@@ -75,6 +75,9 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_audit_entries_request_digest"), ["request_digest"], unique=False
         )
+        batch_op.create_index(
+            batch_op.f("ix_audit_entries_subject_name"), ["subject_name"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_audit_entries_result"), ["result"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_audit_entries_subject_id"), ["subject_id"], unique=False
