@@ -5,8 +5,8 @@ from alembic import op
 
 from hearthbeat_chassis.schema import execute_at_length
 
-revision = "0004"
-down_revision = "0003"
+revision = "0005"
+down_revision = "0004"
 
 TRAITS = ("model", "batch_id", "firmware")
 STATUSES = ("online", "offline", "not_heard_from")
@@ -21,15 +21,14 @@ RETURNS tsvector LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         ]
     )
 $$"""
-# Every search reads all of the pending list, which is 4 MB unless it is told otherwise.
+# Every search reads all of the pending list, but the shorter that is, the more a change costs.
 INDEX = """
 CREATE INDEX ix_fleet_terms ON fleet
 USING gin (fleet_terms(search_text, model, batch_id, firmware, status))
-WITH (gin_pending_list_limit = 256)"""
+WITH (gin_pending_list_limit = 2048)"""
 
 
 def upgrade() -> None:
-    op.add_column("devices", sa.Column("firmware", sa.Text(), nullable=True))
     op.drop_index("ix_devices_id_property_id_folded_name", "devices")
     op.drop_index("ix_devices_swept_status_id", "devices")
     op.create_table(
