@@ -46,6 +46,7 @@ for command in operating.COMMANDS:
     app.command(rich_help_panel="Run the platform")(command)
 app.add_typer(operating.service_commands, name="service", rich_help_panel="Run the platform")
 app.add_typer(batch_commands, name="batch", rich_help_panel="Run the platform")
+app.command(rich_help_panel="Run the platform")(commands.fleet)
 app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
 for use in (commands.status, commands.why, commands.readings, commands.login, commands.logout):
