@@ -10,6 +10,7 @@ import time
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from hearthbeat_hub import forgetting, mqtt, systemd, templating, vitals
@@ -249,6 +250,7 @@ class Shell:
     def _platform_connected(self) -> None:
         self._linked = vitals.uptime()
         self._platform.publish(self._availability, "online", retain=True)
+        self._platform.publish(f"{topic_prefix(self._id)}/firmware", version("hearthbeat"))
         self._beat()
         self._step([Signal.CONNECTED])
 
