@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import subprocess
+from importlib.metadata import version
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -80,6 +81,7 @@ async def test_the_hub_runs_through_kills_and_with_no_platform(tmp_path, mosquit
         with start() as process:
             await eventually(lambda: platform.of(things.States))
             assert platform.latest["availability"] == b"online"
+            assert platform.latest["firmware"] == version("hearthbeat").encode()
             beat = json.loads(platform.latest["telemetry"])
             assert beat.keys() == {"rssi", "uptime_s", "heap_free", "link_s", "forgotten"}
             platform.client.publish(Channel.RUNS.to_hub("hub1"), b"\xff not a message")
