@@ -5,9 +5,9 @@ import json
 import os
 import sqlite3
 import subprocess
-from importlib.metadata import version
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
 
 import pytest
 import typer

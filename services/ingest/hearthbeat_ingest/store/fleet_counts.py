@@ -69,7 +69,7 @@ async def spellings(connection: AsyncConnection, trait: str, typed: str) -> list
 async def totals(connection: AsyncConnection, filters: Filters) -> tuple[Counts, Counts]:
     """Count the whole fleet, and the part of it that the filters leave."""
     sums = select(*map(_sum, _STATUSES), *(_sum(name, _within(filters)) for name in _STATUSES))
-    row = (await connection.execute(sums)).one()
+    row: Sequence[int] = (await connection.execute(sums)).one()
     return Counts(*row[:3]), Counts(*row[3:])
 
 

@@ -27,7 +27,8 @@ async def first(
 ) -> list[judging.Judged]:
     passes = and_(true(), *(fleet.c[name].in_(values) for name, values in wanted.filters.items()))
     clues = [text_search.has_any_tag(name.upper(), each) for name, each in wanted.filters.items()]
-    condition, ids = passes, []
+    condition = passes
+    ids: list[str] = []
     if wanted.text:
         condition &= fleet.c.search_text.contains(wanted.text, autoescape=True)
         clues.append(text_search.has_text(wanted.text))
