@@ -17,6 +17,8 @@ from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.flow import CHECK_EVERY
 from hearthbeat_hub.home_assistant import driver
+from hearthbeat_hub.home_assistant.directory import address_of
+from hearthbeat_hub.route import Pressed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import action_guard, chunks
 from hearthbeat_model import run_messages as runs
@@ -197,6 +199,8 @@ class Rig:
         return self._said.append({"id": id, "type": "result", "success": True, "result": result})
 
     def _deliver(self, topic, payload):
+        if topic.startswith("remote/"):
+            self._inbox.append([Pressed(address_of(topic.removeprefix("remote/")), payload, 0)])
         if any(topic_matches(it, topic) for it in self._interests.topics):
             self._inbox.append([outward.Received(topic, payload)])
 

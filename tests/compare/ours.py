@@ -5,7 +5,7 @@ from itertools import count
 
 from hearthbeat_cli.importing.directory import Match
 from hearthbeat_cli.importing.household import LAST_RUN
-from hearthbeat_cli.importing.offline import stand_in, thing_of
+from hearthbeat_cli.importing.offline import Offline, stand_in, thing_of
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
 from hearthbeat_model import installed
@@ -27,6 +27,7 @@ class Inventory:
 
     infos: dict
     degrees: str
+    assumed: Offline
     offline = False
 
     def entity(self, entity_id):
@@ -34,7 +35,7 @@ class Inventory:
         return info and Match(thing_of(stand_in("thing", entity_id), info))
 
     def remote(self, device_id, action):
-        return None
+        return self.assumed.remote(device_id, action)
 
     def alarm(self, entity_id):
         return None
@@ -85,9 +86,8 @@ class Ours:
         return replace(outcome, errors=[*outcome.errors, *troubles])
 
     def _compile(self, inventory, as_variables):
-        translation = translate(
-            self._folder, Inventory(inventory, self._place["degrees"]), variables=as_variables
-        )
+        directory = Inventory(inventory, self._place["degrees"], Offline(self._folder))
+        translation = translate(self._folder, directory, variables=as_variables)
         item = translation.items[0]
         if item.fit is not Fit.EXACT:
             raise CannotPlay(f"among the story's things it is {item.fit}: {' '.join(item.notes)}")

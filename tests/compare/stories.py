@@ -233,6 +233,9 @@ class _Teller:
         kind = entry.get("platform", entry.get("condition"))
         if kind == "device" and entry["domain"] == "zwave_js" and "platform" in entry:
             entry, kind = _z_wave_event(entry), "event"
+        elif kind == "device" and entry["domain"] == "mqtt":
+            press = {"topic": f"remote/{entry['device_id']}", "payload": entry["subtype"]}
+            entry, kind = press | {"platform": "mqtt"}, "mqtt"
         if kind in ("event", "mqtt", "tag"):
             if wanted or self._random.random() < 0.4:
                 self._send(entry, wanted)

@@ -288,3 +288,11 @@ def test_an_automation_that_another_switches_gets_a_variable(tmp_path: Path) -> 
     assert switched["only"] == [state("automation_night_light", "variable.value", True)]
     assert switching["do"] == [sets("automation_night_light", {"variable.value": False})]
     assert [it.variable.initial for it in found.variables.values()] == [True]
+
+
+def test_a_target_that_is_one_of_many_stays_within_the_depth_of_a_routine(tmp_path: Path) -> None:
+    lamps = ", ".join(f"light.lamp_{it}" for it in range(30))
+    when = f"{{trigger: state, entity_id: [{lamps}], to: 'on', for: 60}}"
+    do = "{action: light.turn_off, entity_id: '{{ trigger.entity_id }}'}"
+    item, routine = one(tmp_path, when=when, do=do)
+    assert (item.fit, str(routine["do"]).count("light.on")) == ("exact", 30)

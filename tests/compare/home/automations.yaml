@@ -272,3 +272,13 @@
           target: {entity_id: input_datetime.deadline}
           data: {timestamp: "{{ now().timestamp() | int + 200 }}"}
       else: {action: light.turn_off, target: {entity_id: light.hall}}
+
+- alias: Nothing stays on for long
+  mode: parallel
+  triggers:
+    - trigger: state
+      entity_id: [switch.a, switch.b, switch.c, switch.d, switch.e, switch.f, switch.g, switch.h,
+                  switch.i, switch.j, switch.k, switch.l, switch.m, switch.n]
+      to: "on"
+      for: 30
+  actions: {action: switch.turn_off, target: {entity_id: "{{ trigger.entity_id }}"}}

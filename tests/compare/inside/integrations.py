@@ -1,4 +1,4 @@
-"""The real device triggers and actions of Z-Wave and the phone app, with no radio and no phone."""
+"""The device triggers and actions of Z-Wave, MQTT and the phone app, with no device behind them."""
 
 import sys
 from importlib import import_module
@@ -27,6 +27,17 @@ def prepare(hass):
     actions = import_module("homeassistant.components.mobile_app.device_action")
     actions.webhook_id_from_device_id = lambda _hass, device_id: A_PHONE + device_id
     actions.get_notify_service = notifier
+
+    remotes = import_module("homeassistant.components.mqtt.device_trigger")
+    messages = import_module("homeassistant.components.mqtt.trigger")
+
+    async def attach(hass, config, action, info):
+        """As if discovery had said that each press is a message with its name, as is usual."""
+        topic = f"remote/{config['device_id']}"
+        own = {"platform": "mqtt", "topic": topic, "payload": config["subtype"]}
+        return await messages.async_attach_trigger(hass, messages.TRIGGER_SCHEMA(own), action, info)
+
+    remotes.async_attach_trigger = attach
 
     find, wait = (
         device_registry.async_get_device_and_config_entry_for_domain,

@@ -6,7 +6,7 @@ from typing import Any
 from hearthbeat_cli.importing import devices
 from hearthbeat_cli.importing.actions import variables
 from hearthbeat_cli.importing.actions.request import NoStep, Request
-from hearthbeat_cli.importing.actions.services import branch, service, takes_time
+from hearthbeat_cli.importing.actions.services import branch, first_of, service, takes_time
 from hearthbeat_cli.importing.actions.waits import delay, wait_for_template, wait_for_trigger
 from hearthbeat_cli.importing.conditions import conditions, is_enabled
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, given, worst
@@ -108,9 +108,7 @@ def _choose(draft: Draft, options: list[Config], default: Any) -> list[Entry]:
     if not steps and all(ids) and len(set(ids)) == len(ids):
         # Only one trigger has fired, so these need not stand inside one another.
         return [step for test, own in ways for step in branch(test, own, [])]
-    for test, own in reversed(ways):
-        steps = branch(test, own, steps)
-    return steps
+    return first_of(ways, steps)
 
 
 def _repeat(draft: Draft, loop: Config) -> list[Entry]:

@@ -10,7 +10,7 @@ from hearthbeat_cli.importing.directory import domain_of
 from hearthbeat_cli.importing.draft import Binding, Draft, Entry, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, ids_of
-from hearthbeat_cli.importing.logic import Condition, entries_of, holding, none_of
+from hearthbeat_cli.importing.logic import Condition, any_of, entries_of, holding, none_of
 from hearthbeat_cli.importing.targets import KEYS, entities_named, entities_reached
 from hearthbeat_cli.importing.templates.entities import state_object
 from hearthbeat_cli.importing.templates.rendering import data_of, is_template, spelt_out, value_of
@@ -42,6 +42,7 @@ _NEVER_SWITCHED = (
     "timer", "input_number", "input_select", "input_text", "input_datetime", "input_button",
 )  # fmt: skip
 _ALARM_MODES = {"alarm_disarm": "off", "alarm_arm_home": "home", "alarm_arm_away": "away"}
+_MOST_IN_A_CHAIN = 8
 _OF_ALL_SCRIPTS = ("turn_on", "turn_off", "toggle", "reload")
 
 
@@ -72,10 +73,11 @@ def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Ent
     """A name, a target or a topic that is one of a few becomes an `if` over those."""
     for key in (it for it in ("", *KEYS, "topic") if it in parts):
         if isinstance(value := spelt_out(parts[key]), Choice) and is_known(value):
-            then, otherwise = (
-                _by_cases(draft, {**parts, key: it}, run) for it in (value.then, value.otherwise)
-            )
-            return branch(holding(value.test), then, otherwise)
+            ways = []
+            while isinstance(value, Choice):
+                steps = _by_cases(draft, {**parts, key: value.then}, run)
+                ways, value = [*ways, (holding(value.test), steps)], value.otherwise
+            return first_of(ways, _by_cases(draft, {**parts, key: value}, run))
     if not isinstance(name := spelt_out(parts[""]), Const):
         raise Unsupported("An action's name is a template that only the run can answer.")
     domain, dot, word = str(given(name.value)).strip().lower().partition(".")
@@ -105,6 +107,17 @@ def branch(test: Condition, then: list[Entry], otherwise: list[Entry]) -> list[E
         {"kind": "if", "only": entries_of(test), "then": then}
         | ({"else": otherwise} if otherwise else {})
     ]
+
+
+def first_of(ways: list[tuple[Condition, list[Entry]]], otherwise: list[Entry]) -> list[Entry]:
+    """The steps of the first test that holds. Many are halved, since steps nest only so deep."""
+    if len(ways) > _MOST_IN_A_CHAIN:
+        *early, (last_test, last) = ways[: len(ways) // 2]
+        in_early = any_of([*(test for test, _ in early), last_test])
+        return branch(in_early, first_of(early, last), first_of(ways[len(ways) // 2 :], otherwise))
+    for test, steps in reversed(ways):
+        otherwise = branch(test, steps, otherwise)
+    return otherwise
 
 
 def call(request: Request) -> Entry:
