@@ -273,6 +273,14 @@ def test_a_password_signs_in_from_elsewhere_until_logout(platform, stranger, vie
     assert "Demo home" in stranger("home", "list")
 
 
+def test_an_api_token_signs_in_and_outlasts_signing_out(platform, stranger):
+    token = platform.api.call("POST", "/tokens", {"name": "Laptop"})["token"]
+    stranger("login", platform.url, "--token", input="wrong\n", exits=3)
+    for _ in range(2):
+        assert "Signed in" in stranger("login", platform.url, "--token", input=f" {token}\r\n")
+        stranger("logout")
+
+
 def test_the_printed_link_signs_in_once(platform, stranger):
     assert stranger("login", platform.sign_in_link, "--json")["user"]["staff"] is True
     stranger("login", platform.sign_in_link, exits=3)

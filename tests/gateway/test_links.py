@@ -6,7 +6,9 @@ import pytest
 
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_gateway.store import links
+from hearthbeat_gateway import access
+from hearthbeat_gateway.oidc import Identity
+from hearthbeat_gateway.store import identities, links
 from hearthbeat_gateway.store.links import Purpose
 from tests.gateway.calls import (
     HOME,
@@ -198,3 +200,18 @@ async def test_a_sign_up_confirms_its_address_only_by_mail(replica, mailbox):
         bo = signed_in(await use(api, "/sign-ups/complete", code))
         assert (await me(api, bo))["emailConfirmed"]
         assert refusal(await use(api, "/sign-ups/complete", code)) == BAD_LINK
+
+
+@on_postgresql
+async def test_a_providers_sign_up_makes_one_account_and_confirms_only_what_it_verified(database):
+    async def arrive(issuer, email, verified):
+        identity, now = Identity(issuer, "the same subject", email, verified), times.now()
+        token = await identities.sign_in(
+            database, identity, may_sign_up=True, invitation=None, user_agent="", now=now
+        )
+        return (await access.person(database, f"Bearer {token}", None, now)).user
+
+    ada, again = await asyncio.gather(*(arrive("https://a", ADA, True) for _ in "ab"))
+    bo = await arrive("https://b", BO, False)
+    assert ada == again != bo
+    assert (ada.email_confirmed, bo.email_confirmed, bo.has_password) == (True, False, False)

@@ -76,6 +76,9 @@ def login(
         typer.Argument(help="The platform's address, or a sign-in link. None for this machine's."),
     ] = None,
     email: Annotated[str | None, typer.Option(help="The password is asked for.")] = None,
+    token: Annotated[
+        bool, typer.Option("--token", help="Ask for an API token instead of a password.")
+    ] = False,
     data: Annotated[
         Path | None, typer.Option(help="The data folder of a `hearthbeat up` on this machine.")
     ] = None,
@@ -85,7 +88,7 @@ def login(
     """Sign in. Not needed where `hearthbeat up` runs in its usual folder."""
     from hearthbeat_cli.client import sign_in
 
-    _run(json, lambda out: sign_in.login(out, url, email, data, home))
+    _run(json, lambda out: sign_in.login(out, url, email, data, home, by_token=token))
 
 
 def logout(json: Json = False) -> None:

@@ -24,6 +24,8 @@ class Login(Message):
 
     url: str = ""
     token: str = ""
+    is_api_token: bool = False
+    """Other programs may be using it, so signing out only forgets it."""
     data: Path | None = None
     home: str | None = None
 
@@ -56,11 +58,21 @@ def current() -> Login:
 
 
 def login(
-    out: Terminal, url: str | None, email: str | None, data: Path | None, home: str | None
+    out: Terminal,
+    url: str | None,
+    email: str | None,
+    data: Path | None,
+    home: str | None,
+    *,
+    by_token: bool,
 ) -> Exit:
     if url and data:
         raise Stop(Exit.BAD_INPUT, "usage", "Give an address or --data, and not both.")
-    if url:
+    if by_token and (email or not url):
+        raise Stop(Exit.BAD_INPUT, "usage", "With --token, give an address and no --email.")
+    if url and by_token:
+        new = Login(url=_address(url)[0], token=_typed_token(), is_api_token=True)
+    elif url:
         new = _new_session(*_address(url), email)
     elif home and not (data or email) and (saved := _saved()):
         new = saved
@@ -83,7 +95,7 @@ def login(
 
 def logout(out: Terminal) -> Exit:
     saved = _saved()
-    if saved and not saved.data:
+    if saved and not (saved.data or saved.is_api_token):
         try:
             saved.api().delete("/sessions/current")
         except Refused:
@@ -108,6 +120,12 @@ def _new_session(url: str, code: str, email: str | None) -> Login:
     else:
         raise Stop(Exit.BAD_INPUT, "usage", "Give --email, and the password on standard input.")
     return Login(url=url, token=Api(url).send(Session, "POST", path, body).token)
+
+
+def _typed_token() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("API token", hide_input=True, err=True)).strip()
+    return sys.stdin.readline().removeprefix("\ufeff").strip()
 
 
 def _address(typed: str) -> tuple[str, str]:

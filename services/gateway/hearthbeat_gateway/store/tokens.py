@@ -91,7 +91,7 @@ async def create(
 
 async def end(database: Database, user_id: str, id: str, now: datetime, *, named: bool) -> None:
     this = sessions.delete().where(
-        _theirs(user_id, now), id == _ID.element, _IS_API_TOKEN if named else ~_IS_API_TOKEN
+        _theirs(user_id, now), _ID.in_([id]), _IS_API_TOKEN if named else ~_IS_API_TOKEN
     )
     async with database.write() as connection:
         if not (await connection.execute(this)).rowcount:

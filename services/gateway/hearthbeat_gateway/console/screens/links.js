@@ -22,7 +22,7 @@ export function linkView(goOn) {
   return Object.hasOwn(SCREENS, purpose) ? SCREENS[purpose](code, goOn) : null;
 }
 
-const wayOut = (goOn) => button("Not now", () => goOn("#/"), { kind: "bare" });
+const wayOut = (goOn) => button("Not now", () => goOn("#/"), { kind: "small" });
 
 function passwordScreen(title, path, submit) {
   return (code, goOn) => {
@@ -64,7 +64,7 @@ function invitationScreen(code, goOn) {
       : signUp.view({ submit: "Create account and accept", beside }, emailInput(signUp, { initial: email }), newPasswordInput(signUp));
   }
 
-  const swap = () => button(hasAccount ? "I am new here" : "I have an account", () => (hasAccount = !hasAccount), { kind: "bare" });
+  const swap = () => button(hasAccount ? "I am new here" : "I have an account", () => (hasAccount = !hasAccount), { kind: "small" });
   return () => gate({ title: "Invitation" },
     offer.problem?.reason === "bad_link"
       ? note("warn", offer.problem.message)

@@ -15,7 +15,7 @@ export function signInScreen(enter) {
   const options = signInOptions();
   let shown = signingIn;
   let mailed = null;
-  const link = (label, view) => button(label, () => ([shown, mailed] = [view, null]), { kind: "bare" });
+  const link = (label, view) => button(label, () => ([shown, mailed] = [view, null]), { kind: "small" });
   const back = () => link("Back to sign in", signingIn);
 
   const signInForm = new Form(async (credentials) => {
@@ -42,7 +42,8 @@ export function signInScreen(enter) {
     signInForm.view({ submit: "Sign in", beside: provider && button(`Continue with ${provider}`, () => leaveForProvider()) },
       emailInput(signInForm),
       signInForm.input("password", "Password", { type: "password", autocomplete: "current-password" })),
-    h("div.actions", link("Forgot your password?", forgetting), signUp && link("Create an account", signingUp)));
+    // Drawn together, so that neither takes the other's place under a finger.
+    (options.value || options.problem) && h("div.actions", link("Forgot your password?", forgetting), signUp && link("Create an account", signingUp)));
   }
 
   const askingForm = (form, submit) =>

@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { ask } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { downloadExport } from "../ui/own-data.js";
-import { card, iconButton, page, row, rows } from "../ui/parts.js";
+import { button, card, page, row, rows } from "../ui/parts.js";
 import { Search } from "../ui/remote.js";
 import { shownLinkCard } from "../ui/shown-link.js";
 import { toast } from "../ui/toast.js";
@@ -58,12 +58,16 @@ export function usersScreen() {
 
   function userRow(user) {
     const { id, email, staff, disabled, emailConfirmed } = user;
-    const detail = [staff && "Staff", disabled && "Disabled", !emailConfirmed && "Address not confirmed"].filter(Boolean).join(" · ");
-    return row({ key: id, shape: "person", title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail },
-      iconButton("edit", `Edit ${email}`, () => edit(user)),
-      iconButton("undo", `Reset the password of ${email}`, () => resetPassword(user)),
-      iconButton("down", `Export the data of ${email}`, () => downloadExport(id)),
-      iconButton("bin", `Delete ${email}`, () => forget(user)));
+    const standing = [staff && "Staff", disabled && "Disabled", !emailConfirmed && "Address not confirmed"].filter(Boolean).join(" · ");
+    const small = (label, name, action) => button(label, action, { kind: "small", name });
+    // Below the address, which would have no room beside them on a phone.
+    const actions = h("div.actions",
+      small("Edit", `Edit ${email}`, () => edit(user)),
+      small("Reset", `Reset the password of ${email}`, () => resetPassword(user)),
+      small("Export", `Export the data of ${email}`, () => downloadExport(id)),
+      small("Delete", `Delete ${email}`, () => forget(user)));
+    const detail = h("div.stack.close", h("div", standing), actions);
+    return row({ key: id, title: email.split(/(?=@)/).map((part) => [part, h("wbr")]), detail });
   }
 
   return {
