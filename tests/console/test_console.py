@@ -1,5 +1,6 @@
 """The console as people use it: real Chromium, over a real platform with the demo home."""
 
+import csv
 import re
 from contextlib import contextmanager
 
@@ -8,9 +9,10 @@ from paho.mqtt import publish
 from playwright.sync_api import expect
 
 from hearthbeat_gateway.web import routine_schema
-from tests.console.browser import MARKUP
+from tests.console.browser import MARKUP, PHONE
 from tests.console.connected import connected
 from tests.console.kinds import ADD, GardenRoutine, kinds_of
+from tests.gateway.calls import PASSWORD
 from tests.support.platform import Api
 from tests.support.waiting import wait_for
 
@@ -449,3 +451,46 @@ def test_the_fleet_is_narrowed_by_the_version_that_a_device_states(console, plat
     assert console.faults_on_a_phone() == []
     console.press(f"Clear firmware {version}")
     expect(console.main.get_by_role("listitem")).to_have_count(2)
+
+
+def test_a_device_goes_from_a_batch_to_a_customer_and_back(console, visit, platform):
+    console.open("/batches", "Batches")
+    console.fill({"Model": "<img src=x>", "Serials": "Serial\n0071\n1.23E+11\n"})
+    console.press("Make batch")
+    expect(console.main.locator(".error")).to_contain_text("a spreadsheet has rounded")
+    console.fill({"Serials": "Serial\r\n0071\r\n\r\n 0072\r\n"})
+    console.press("Make batch")
+    with console.page.expect_download() as download:
+        console.follow("Download CSV")
+    first, second = csv.DictReader(download.value.path().read_text().splitlines())
+    assert (first["serial"], second["serial"]) == ("0071", "0072")
+    assert console.faults_on_a_phone() == []
+
+    account = {"email": "buyer@example.org", "password": PASSWORD}
+    platform.api.call("POST", "/users", account)
+    buyer = visit(platform.api.call("POST", "/sessions", account)["token"], **PHONE)
+    buyer.open(f"/claim/{first['claimCode'].replace('-', '').lower()}", "Claim a device")
+    buyer.fill({"Name": "Flat", "Latitude": "51.5", "Longitude": "0"})
+    buyer.press("Create home")
+    expect(buyer.field("Claim code")).to_have_value(first["claimCode"])
+    assert buyer.faults_on_a_phone() == []
+    buyer.press("Claim device")
+    buyer.shows("<img src=x> 0071")
+    expect(buyer.main.get_by_role("button", name="New password")).to_have_count(0)
+    buyer.press("Release")
+    buyer.press("Release", buyer.page.get_by_role("dialog"))
+
+    buyer.follow("Claim with a code")
+    buyer.fill({"Claim code": first["claimCode"]})
+    buyer.press("Claim device")
+    expect(buyer.main).to_contain_text("switch it off and on again")
+    buyer.fill({"Claim code": second["claimCode"].lower(), "Name": "Kettle"})
+    buyer.press("Claim device")
+    buyer.shows("Kettle")
+
+    console.open(f"/stock/{first['id']}", "<img src=x> 0071")
+    assert console.faults_on_a_phone() == []
+    console.press("Retire")
+    console.press("Retire", console.page.get_by_role("dialog"))
+    console.shows("Fleet")
+    assert platform.api.get(f"/devices/{first['id']}").status_code == 404

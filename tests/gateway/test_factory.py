@@ -21,6 +21,7 @@ def test_a_batch_comes_as_csv_and_again_only_for_its_own_key(world):
     assert [(row["claimCode"], row["password"]) for row in rows] == [
         (it["claimCode"], it["mqtt"]["password"]) for it in made
     ]
+    assert api.read(f"/devices/{made[0]['id']}")["propertyId"] is None
     assert refusal(api.post("/batches", json=body)) == (409, "serial_taken")
     for serials in ([], ["1.23E+11"], ["a\nb"], [str(n) for n in range(10_001)]):
         refused = api.post("/batches", json=body | {"serials": serials})

@@ -47,6 +47,8 @@ _EMBEDDED: dict[str, Any] = {
     "ListRunsResponse.items_json": Run,
     "TakeJobsResponse.items_json": Job,
 }
+# Published without presence, before they could be absent.
+_NULL_WHEN_EMPTY = {"hearthbeat.ingest.v1.Device.property_id"}
 _SCALARS = {
     FieldDescriptor.CPPTYPE_BOOL: "boolean",
     FieldDescriptor.CPPTYPE_STRING: "string",
@@ -121,6 +123,8 @@ def _reader(field: FieldDescriptor) -> Callable[[Any], Any]:
     name, get = field.name, attrgetter(field.name)
     if _map_value(field):
         return lambda message: dict(get(message))
+    if field.full_name in _NULL_WHEN_EMPTY:
+        return lambda message: get(message) or None
     convert = _value_converter(field)
     if field.is_repeated:
         return lambda message: list(map(convert, get(message)) if convert else get(message))
@@ -148,7 +152,8 @@ def _field_schema(field: FieldDescriptor, refer: Refer) -> Schema:
     schema = _value_schema(field, refer)
     if field.is_repeated:
         return {"type": "array", "items": schema}
-    return {"anyOf": [schema, {"type": "null"}]} if field.has_presence else schema
+    may_be_null = field.has_presence or field.full_name in _NULL_WHEN_EMPTY
+    return {"anyOf": [schema, {"type": "null"}]} if may_be_null else schema
 
 
 def _value_schema(field: FieldDescriptor, refer: Refer) -> Schema:

@@ -47,8 +47,8 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
         property_id=home.id,
         device_id=row.id,
         at=render.timestamp(at),
-        serial=row.serial,
-        model=row.model,
+        serial=row.serial or "",
+        model=row.model or "",
         hub_revision=home.hub_revision,
     )
     await outbox.announce(connection, event)

@@ -23,6 +23,8 @@ CREDENTIALS = "devices.csv"
 # Holds the request's Idempotency-Key until the answer is on the disk.
 _UNFINISHED = "unfinished"
 _MOST_ROWS_NAMED = 10
+# So many labels take seconds to draw.
+_SLOW_FROM = 500
 
 
 class _Batch(Resource):
@@ -157,6 +159,8 @@ def _label(file: Path, row: sheets.Row, serial_column: int, code_column: int) ->
 
 
 def _draw(out: Terminal, found: list[Label], folder: Path, console_url: str) -> dict[str, object]:
+    if len(found) >= _SLOW_FROM:
+        out.line(dim(f"  Drawing {len(found):,} QR codes…"))
     labels.write(found, folder, console_url)
     page, table = folder / labels.PAGE, folder / labels.TABLE
     out.line(f"  {page}", dim("  The labels, to print from a browser."))
