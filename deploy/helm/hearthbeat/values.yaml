@@ -21,6 +21,7 @@ databases:
 # Of the first staff account, whose password is STAFF_PASSWORD.
 staffEmail: admin@hearthbeat.local
 retentionDays: 90
+auditRetentionDays: 365
 logLevel: info
 
 # docs/accounts.md explains these.

@@ -129,6 +129,7 @@ HEARTHBEAT_PARTITIONS: {{ int .broker.partitions }}
 {{- if eq $service "gateway" }}
 HEARTHBEAT_HTTP_HOST: 0.0.0.0
 HEARTHBEAT_HTTP_PORT: {{ int .ports.http }}
+HEARTHBEAT_AUDIT_RETENTION_DAYS: {{ int .auditRetentionDays }}
 HEARTHBEAT_STAFF_EMAIL: {{ quote .staffEmail }}
 HEARTHBEAT_STAFF_PASSWORD: {{ include "hearthbeat.fromSecret" (list $secrets "STAFF_PASSWORD") }}
 HEARTHBEAT_SECRET_KEY: {valueFrom: {secretKeyRef: {name: {{ quote $secrets }}, key: SECRET_KEY, optional: true}}}
