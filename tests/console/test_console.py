@@ -12,7 +12,6 @@ from hearthbeat_gateway.web import routine_schema
 from tests.console.browser import MARKUP, PHONE
 from tests.console.connected import connected
 from tests.console.kinds import ADD, GardenRoutine, kinds_of
-from tests.gateway.calls import PASSWORD
 from tests.support.platform import Api
 from tests.support.waiting import wait_for
 

@@ -160,6 +160,11 @@ def test_a_resold_hub_takes_nothing_of_its_first_home_to_the_second(world, tmp_p
     user = User(tmp_path, HEARTHBEAT_URL=world.platform.url, HEARTHBEAT_TOKEN=world.platform.token)
     (tmp_path / "march.csv").write_text("Serial;Colour\r\n00042;red\r\n")
     adding = ["batch", "add", tmp_path / "march.csv", "--model", "Box", "--kind", "hub", "--out"]
+    # As after a first try whose answer was lost.
+    (tmp_path / "made").mkdir()
+    (tmp_path / "made" / "unfinished").write_text("first try")
+    box = {"model": "Box", "kind": "hub", "serials": ["00042"]}
+    [lost] = api.call("POST", "/batches", box, headers={"Idempotency-Key": "first try"})["items"]
     user(*adding, tmp_path / "made")
     assert "holds a batch already" in user(*adding, tmp_path / "made", exits=2)
     assert "already: 00042" in user(*adding, tmp_path / "other", exits=5)
@@ -168,6 +173,7 @@ def test_a_resold_hub_takes_nothing_of_its_first_home_to_the_second(world, tmp_p
         csv.DictReader((tmp_path / "made" / name).read_text().splitlines())
         for name in ("devices.csv", "labels.csv")
     )
+    assert (made["id"], label["claimCode"]) == (lost["id"], lost["claimCode"])
     first, second, folder = api.new_home(), api.new_home(), tmp_path / "hub"
     claiming = ["device", "claim", label["link"], "--home"]
 
