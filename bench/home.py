@@ -13,7 +13,7 @@ from itertools import product
 
 from bench.figures import Figures, milliseconds_since, percentile
 from hearthbeat_cli.demo import house, house_devices
-from hearthbeat_hub.mqtt import Broker, Client
+from hearthbeat_mqtt.client import Broker, Client
 from tests.support.waiting import eventually
 
 ROUTINES = 100

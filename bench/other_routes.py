@@ -8,7 +8,7 @@ import json
 import sys
 
 from bench.home import LAMPS_A_ROUTE
-from hearthbeat_hub.mqtt import Broker, Client
+from hearthbeat_mqtt.client import Broker, Client
 from tests.connector.fake_home_assistant import FakeHomeAssistant
 from tests.discovery import announced
 from tests.support.waiting import eventually

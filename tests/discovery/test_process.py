@@ -4,9 +4,9 @@ import asyncio
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.topics import Channel
+from hearthbeat_mqtt.client import Broker, Client
 from tests.discovery import announced, tasmota
 from tests.discovery.rig import encoded
 from tests.discovery.shelly import Shelly

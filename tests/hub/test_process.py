@@ -15,11 +15,11 @@ from typer.testing import CliRunner
 
 from hearthbeat_cli.demo.house import House, serve
 from hearthbeat_hub.command import hub
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_hub.store import FORMAT, Store
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.topics import Channel, topic_prefix
+from hearthbeat_mqtt.client import Broker, Client
 from tests.hub.rig import OFF, ON, PRESS, chunks_of, results, routine, wait, write
 from tests.simulation.replies import acknowledgement
 from tests.support.platform import HEARTHBEAT

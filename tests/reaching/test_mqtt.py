@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub import vitals
 from hearthbeat_hub.discovery.link import links as discovery_links
 from hearthbeat_hub.outward import Received
 from hearthbeat_hub.reaching import listener
 from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.reaching import LARGEST_HEARD, topic_matches
+from hearthbeat_mqtt import client as mqtt
 from tests.discovery import announced, tasmota
 from tests.discovery.rig import Home
 from tests.discovery.shelly import Shelly

@@ -4,10 +4,10 @@ import asyncio
 import sys
 
 from hearthbeat_cli.demo.house import House
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.topics import Channel
+from hearthbeat_mqtt.client import Broker, Client
 from tests.hub.rig import chunks_of, reasons, results, routine
 from tests.hub.test_process import Platform
 from tests.reaching.rig import reaching, soon

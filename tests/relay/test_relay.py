@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
-from hearthbeat_hub.mqtt import Broker as Uplink
+from hearthbeat_mqtt.client import Broker as Uplink
 from hearthbeat_relay import command, fetching, relay
 from tests.ingest.rig import Broker, ingest, status_and_reason, together
 from tests.support.platform import HEARTHBEAT

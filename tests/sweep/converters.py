@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from hearthbeat_hub.message import Message
+from hearthbeat_mqtt.message import Message
 from tests.support import servers
 from tests.support.processes import child
 from tests.support.shared import shared

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 from paho.mqtt import publish, subscribe
 
-from hearthbeat_hub.message import Message
-from hearthbeat_hub.mqtt import Broker, Client
+from hearthbeat_mqtt.client import Broker, Client
+from hearthbeat_mqtt.message import Message
 from tests.support import servers
 from tests.support.processes import child, free_port
 from tests.support.waiting import eventually

@@ -10,7 +10,6 @@ from itertools import count
 import pytest
 
 from hearthbeat_cli.demo.house import House, serve
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_hub.route import (
     LOCK_BETWEEN,
     Doubted,
@@ -23,6 +22,7 @@ from hearthbeat_hub.route import (
     WriteFailed,
 )
 from hearthbeat_hub.zigbee.driver import Driver
+from hearthbeat_mqtt.client import Broker, Client
 from tests.support import servers
 from tests.support.waiting import eventually
 from tests.zigbee.peer import Radio, zigbee2mqtt

@@ -8,7 +8,7 @@ import typer
 from hearthbeat_hub import route_options
 
 if TYPE_CHECKING:
-    from hearthbeat_hub.mqtt import Broker
+    from hearthbeat_mqtt.client import Broker
 
 
 def hub(
@@ -82,8 +82,8 @@ def hub(
 
 def platform_broker(url: str) -> "Broker":
     """The value of `--platform`, whose user name is the hub's id."""
-    from hearthbeat_hub.mqtt import Broker
     from hearthbeat_model.document import is_id
+    from hearthbeat_mqtt.client import Broker
 
     try:
         broker = Broker.parse(url)

@@ -12,8 +12,8 @@ from datetime import timedelta
 
 from pydantic_core import to_json
 
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import Pong, RouteEvent
+from hearthbeat_mqtt.message import Message
 
 CHECK_EVERY = timedelta(seconds=5).total_seconds()
 # A busy machine may pause for this long without it being a stall.

@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub import vitals
 from hearthbeat_hub.kept import Kept
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import Route, RouteEvent
+from hearthbeat_mqtt import client as mqtt
+from hearthbeat_mqtt.message import Message
 
 Deliver = Callable[[list[RouteEvent]], None]
 

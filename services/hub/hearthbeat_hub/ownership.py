@@ -3,9 +3,9 @@
 import math
 from datetime import timedelta
 
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import OwnerMark, RouteEvent
 from hearthbeat_model import document
+from hearthbeat_mqtt.message import Message
 
 # Time for a newer owner's retained mark to arrive before ours could overwrite it.
 LISTEN_FIRST = timedelta(seconds=1).total_seconds()

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from hearthbeat_hub import forgetting, mqtt, systemd, templating, vitals
+from hearthbeat_hub import forgetting, systemd, templating, vitals
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
@@ -21,7 +21,6 @@ from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.journal import volumes
 from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_hub.link import Link
-from hearthbeat_hub.message import Message as MqttMessage
 from hearthbeat_hub.outward import Interests, Request
 from hearthbeat_hub.route import RouteEvent
 from hearthbeat_hub.routes import Routes
@@ -32,6 +31,8 @@ from hearthbeat_model.releases import FORGOTTEN, Forget
 from hearthbeat_model.run_messages import RUNS_DOWN
 from hearthbeat_model.thing_messages import THINGS_DOWN, Health, HubTrouble
 from hearthbeat_model.topics import Channel, topic_prefix
+from hearthbeat_mqtt import client as mqtt
+from hearthbeat_mqtt.message import Message as MqttMessage
 
 if TYPE_CHECKING:
     from hearthbeat_hub.reaching.outreach import Outreach

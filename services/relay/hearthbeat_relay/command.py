@@ -31,7 +31,7 @@ def relay(
     import resource
     import signal
 
-    from hearthbeat_hub.mqtt import Broker
+    from hearthbeat_mqtt.client import Broker
     from hearthbeat_relay import fetching
     from hearthbeat_relay.mapping import MappingError
     from hearthbeat_relay.relay import Relay

@@ -10,10 +10,10 @@ from datetime import timedelta
 import httpx
 from pydantic import ValidationError
 
-from hearthbeat_hub.message import Message
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_model.topics import topic_prefix
 from hearthbeat_model.voice import VoiceReport, relayed_voice_topic
+from hearthbeat_mqtt.client import Broker, Client
+from hearthbeat_mqtt.message import Message
 from hearthbeat_relay import fetching, mapping
 
 log = logging.getLogger(__name__)

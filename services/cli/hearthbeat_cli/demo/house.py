@@ -26,9 +26,9 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from hearthbeat_cli.demo.house_devices import Device, Json, Mode, Reading, furnished
-from hearthbeat_hub.message import Message
-from hearthbeat_hub.mqtt import Broker, Client
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
+from hearthbeat_mqtt.client import Broker, Client
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,6 @@ from hearthbeat_hub.discovery.subscriptions import Subscriptions
 from hearthbeat_hub.discovery.things import Unwritable
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.kept import Kept
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
@@ -31,6 +30,7 @@ from hearthbeat_hub.route import (
 from hearthbeat_model.agreement import agrees
 from hearthbeat_model.home_topics import is_topic
 from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from typing import Protocol, TypeVar, cast
 
 from hearthbeat_hub.discovery.codecs import Decoder
 from hearthbeat_hub.discovery.payloads import Payload, Rendered
-from hearthbeat_hub.message import Message
 from hearthbeat_model.state import FieldType, Limit, State
+from hearthbeat_mqtt.message import Message
 
 # Two points are events, not fields: a button's action, and a device's refusal of a write.
 ACTION = "action"

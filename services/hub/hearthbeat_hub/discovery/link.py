@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hearthbeat_hub.discovery.driver import USUAL_PREFIX, Driver
 from hearthbeat_hub.link import Link, MqttLink, client_id
-from hearthbeat_hub.mqtt import Broker
+from hearthbeat_mqtt.client import Broker
 
 
 def links(urls: Sequence[str], hub_id: str) -> list[Link]:

@@ -10,9 +10,9 @@ from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.things import Device, Thing
 from hearthbeat_hub.flow import Flow
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import Heard, ReadFinished, Reported, RouteEvent
 from hearthbeat_model.state import ReadOutcome
+from hearthbeat_mqtt.message import Message
 
 ANSWER_WAIT = timedelta(seconds=3.5).total_seconds()
 # A round trip that starts this long after the question shows that an answer could have come.

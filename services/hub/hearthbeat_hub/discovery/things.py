@@ -19,13 +19,13 @@ from hearthbeat_hub.discovery.entities import (
     Needs,
     Presence,
 )
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_model.agreement import attainable
 from hearthbeat_model.fields import FIELDS, capabilities_of, reading_field, setting_field
 from hearthbeat_model.state import Capability, FieldType, Limit, State
 from hearthbeat_model.thing_messages import ThingInfo
 from hearthbeat_model.wanted import choice_for, misfit
+from hearthbeat_mqtt.message import Message
 
 MOST_ENTITIES = 512
 MOST_SETTINGS = 64

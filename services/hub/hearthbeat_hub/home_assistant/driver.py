@@ -29,7 +29,6 @@ from hearthbeat_hub.home_assistant.restarts import STARTED, Restarts
 from hearthbeat_hub.home_assistant.things import Thing
 from hearthbeat_hub.home_assistant.writes import Writes
 from hearthbeat_hub.kept import Kept
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import (
     Heard,
     InventoryChanged,
@@ -45,6 +44,7 @@ from hearthbeat_hub.route import (
 )
 from hearthbeat_model.agreement import agrees
 from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 

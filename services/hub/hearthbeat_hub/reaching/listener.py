@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import partial
 
-from hearthbeat_hub import mqtt, vitals
+from hearthbeat_hub import vitals
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.link import MqttLink, client_id
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.outward import Received
 from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_model.reaching import LARGEST_HEARD, topic_matches
+from hearthbeat_mqtt import client as mqtt
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from hearthbeat_hub import mqtt
 from hearthbeat_hub.link import client_id
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.outward import PublishRequest, as_text
 from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome, discard_unsent
 from hearthbeat_model.run import ActionResult
+from hearthbeat_mqtt import client as mqtt
+from hearthbeat_mqtt.message import Message
 
 _VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
 # In seconds. It also ends a handshake that hangs.

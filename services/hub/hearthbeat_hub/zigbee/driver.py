@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
@@ -39,6 +38,7 @@ from hearthbeat_hub.zigbee.rules import Sign
 from hearthbeat_hub.zigbee.settings import Info
 from hearthbeat_hub.zigbee.translator import Unwritable
 from hearthbeat_model.state import ReadOutcome, State, Value
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hearthbeat_hub.link import Link, MqttLink, client_id
-from hearthbeat_hub.mqtt import Broker
 from hearthbeat_hub.zigbee.driver import Driver
+from hearthbeat_mqtt.client import Broker
 
 USUAL_BASE = "zigbee2mqtt"
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from hearthbeat_hub.flow import PING_WAIT, Flow
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import PairingAnswered, RouteEvent
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
+from hearthbeat_mqtt.message import Message
 
 ANSWER_WAIT = timedelta(seconds=2).total_seconds()
 SILENT = "zigbee2mqtt_not_answering"

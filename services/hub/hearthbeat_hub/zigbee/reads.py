@@ -22,7 +22,6 @@ from datetime import timedelta
 from pydantic_core import to_json
 
 from hearthbeat_hub.flow import Flow
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.abandoned import ENOUGH_FAILURES, Abandoned
 from hearthbeat_hub.zigbee.bridge import Failure
@@ -33,6 +32,7 @@ from hearthbeat_hub.zigbee.memory import Memory
 from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
 from hearthbeat_hub.zigbee.read import Read, main_keys
 from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, State
+from hearthbeat_mqtt.message import Message
 
 # A lock wakes only every few seconds. Two misses of this length still fit a refresh's budget.
 LOCK_READ_SECONDS = timedelta(seconds=6.5).total_seconds()

@@ -14,12 +14,12 @@ from paho.mqtt import client as paho
 from websockets.exceptions import WebSocketException
 
 from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, warning
-from hearthbeat_hub import mqtt
 from hearthbeat_hub.discovery.driver import USUAL_PREFIX
 from hearthbeat_hub.home_assistant.link import TOKEN_VARIABLE
 from hearthbeat_hub.home_assistant.websocket import TokenRefused, signed_in, web_address
 from hearthbeat_hub.route_options import RouteUrls
 from hearthbeat_hub.zigbee.link import USUAL_BASE
+from hearthbeat_mqtt import client as mqtt
 
 ANSWER_TIME = timedelta(seconds=5)
 # A broker sends retained messages at once, so this is only waited out when there are none.

@@ -10,7 +10,7 @@ from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Property, Status
 from hearthbeat_cli.client.sign_in import Login
 from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, warning
-from hearthbeat_hub import mqtt
+from hearthbeat_mqtt import client as mqtt
 
 _ITS_LOG = "Its log is in its terminal, or in: journalctl -u hearthbeat"
 

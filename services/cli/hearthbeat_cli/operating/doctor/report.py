@@ -7,8 +7,8 @@ from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.terminal import Terminal, bold, joined, styled
 from hearthbeat_cli.operating.doctor import brokers, machine, platform
 from hearthbeat_cli.operating.doctor.finding import Finding, Verdict
-from hearthbeat_hub.mqtt import Broker
 from hearthbeat_hub.route_options import RouteUrls
+from hearthbeat_mqtt.client import Broker
 
 _MARKS = {
     Verdict.OK: ("✓", "green"),

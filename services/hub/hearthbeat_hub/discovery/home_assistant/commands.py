@@ -7,8 +7,8 @@ from hearthbeat_hub.discovery import templates
 from hearthbeat_hub.discovery.codecs import Codec
 from hearthbeat_hub.discovery.entities import shared
 from hearthbeat_hub.discovery.home_assistant.options import Options
-from hearthbeat_hub.message import Message
 from hearthbeat_model.state import State, Value
+from hearthbeat_mqtt.message import Message
 
 
 def rendered(topic: str, template: str, variables: Mapping[str, object]) -> Message:

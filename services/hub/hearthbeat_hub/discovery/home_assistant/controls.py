@@ -9,9 +9,9 @@ from hearthbeat_hub.discovery.codecs import Percent, Text, Words, flag
 from hearthbeat_hub.discovery.entities import ANY_VALUE, Entity, Point, shared, speed_limit
 from hearthbeat_hub.discovery.home_assistant.commands import Command, Commands, commands, rendered
 from hearthbeat_hub.discovery.home_assistant.options import Options
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_model.state import Limit, State
+from hearthbeat_mqtt.message import Message
 
 _MODES = ("auto", "off", "cool", "heat", "dry", "fan_only")
 _FAN_MODES = ("auto", "low", "medium", "high")

@@ -10,8 +10,8 @@ from hearthbeat_hub.discovery.home_assistant.commands import Command, commands, 
 from hearthbeat_hub.discovery.home_assistant.controls import payloads
 from hearthbeat_hub.discovery.home_assistant.options import Options
 from hearthbeat_hub.discovery.payloads import Path, Payload, Rendered
-from hearthbeat_hub.message import Message
 from hearthbeat_model.state import Limit, State, Value
+from hearthbeat_mqtt.message import Message
 
 ON, BRIGHTNESS, WHITE = "light.on", "light.brightness", "light.colorTemp"
 COLOUR, EFFECT = "light.color", "light.effect"

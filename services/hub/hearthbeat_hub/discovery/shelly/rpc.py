@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 from hearthbeat_hub.discovery.codecs import Colour
-from hearthbeat_hub.message import Message
 from hearthbeat_model.state import State
+from hearthbeat_mqtt.message import Message
 
 # A device answers on `SOURCE/rpc`, so a source of its own tells its answers from the others'.
 SOURCES = "hearthbeat/shelly/"

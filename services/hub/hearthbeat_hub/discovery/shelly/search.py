@@ -8,8 +8,8 @@ from hearthbeat_hub.discovery.payloads import Payload, within
 from hearthbeat_hub.discovery.shelly import rpc
 from hearthbeat_hub.discovery.shelly.announcements import KINDS
 from hearthbeat_hub.discovery.shelly.description import Description, Setup
-from hearthbeat_hub.message import Message
 from hearthbeat_model.home_topics import is_topic
+from hearthbeat_mqtt.message import Message
 
 _PREFIXES = ("+", "+/+", "+/+/+")
 # These bring nothing retained, and must be in place before anything is asked.

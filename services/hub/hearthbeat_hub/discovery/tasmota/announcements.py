@@ -23,10 +23,10 @@ from hearthbeat_hub.discovery.entities import (
 from hearthbeat_hub.discovery.payloads import Keys, Path, within
 from hearthbeat_hub.discovery.tasmota.commands import ColourPart, Commands
 from hearthbeat_hub.discovery.tasmota.config import Config
-from hearthbeat_hub.message import Message
 from hearthbeat_hub.route import hardware_identity
 from hearthbeat_model.fields import reading_field
 from hearthbeat_model.state import FieldType, Limit
+from hearthbeat_mqtt.message import Message
 
 SEARCH = ("tasmota/discovery/+/config", "tasmota/discovery/+/sensors")
 TOPIC = re.compile("(tasmota/discovery/[^/]+)/(config|sensors)")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from hearthbeat_hub.discovery.codecs import Codec, Colour
-from hearthbeat_hub.message import Message
 from hearthbeat_model.state import State
+from hearthbeat_mqtt.message import Message
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""An MQTT message, as the cores and the client pass it."""
+"""An MQTT message, in a module that code without I/O may import."""
 
 from dataclasses import dataclass
 

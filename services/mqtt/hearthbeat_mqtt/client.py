@@ -24,7 +24,7 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from hearthbeat_hub.message import Message
+from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 
@@ -262,7 +262,7 @@ class Client:
             try:
                 self._calls.popleft()()
             except Exception:
-                # A retained message would come again at every start, so the hub goes on.
+                # A retained message would come again at every start, so the client goes on.
                 log.exception("Could not handle a message from %s", self._broker)
 
     def _answered(

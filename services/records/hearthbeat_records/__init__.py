@@ -1,0 +1,1 @@
+"""What several services do alike with their records: access scopes and status history."""
