@@ -225,6 +225,10 @@ def test_a_phones_address_moves_one_person_until_it_is_replaced_or_its_member_le
     assert refusal(api.post(first, content="away", headers=nobody)) == (404, "not_found")
     assert api.post(second, content="Gym", headers=nobody).json() == {"home": False, "place": "Gym"}
 
+    for disabled, status in ((True, 404), (False, 200)):
+        api.call("PATCH", f"/users/{user['id']}", {"disabled": disabled})
+        assert api.post(second, content="Gym", headers=nobody).status_code == status
+
     api.call("DELETE", f"/properties/{home}/members/{user['id']}")
     assert refusal(api.post(second, content="home", headers=nobody)) == (404, "not_found")
     wait_for(
