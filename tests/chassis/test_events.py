@@ -10,7 +10,7 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
-from hearthbeat_chassis import bus, outbox, read_events
+from hearthbeat_chassis import bookmark, bus, ordered_events, outbox, read_events
 from hearthbeat_chassis.bus import EVENTS, event_subject
 from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.database import Database, lock
@@ -195,6 +195,29 @@ async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(br
         async with beside(reading(broker, "liveness", late)):
             await eventually(lambda: is_emptied(broker))
     assert (late, unread[0], unread[-1]) == (["first", "second"], 1, 0)
+
+
+async def test_events_wait_for_the_reader_that_takes_them_in_order(broker, monkeypatch):
+    monkeypatch.setattr(bookmark, "INTERVAL", timedelta())
+    seen, in_order = [], []
+
+    async def take(batch):
+        in_order.extend(PropertyDeleted.FromString(each.payload).property_id for each in batch)
+
+    async def has_read_through(sequence):
+        return await ordered_events.stored_through(broker) == sequence
+
+    services = ("gateway", "ingest", "liveness", "routines")
+    async with beside(*(reading(broker, name, seen) for name in services)):
+        async with beside(ordered_events.read(broker, take)):
+            await store(broker, PropertyDeleted(property_id="first"))
+            await eventually(lambda: has_read_through(1))
+        await store(broker, PropertyDeleted(property_id="second"))
+        await eventually(lambda: len(seen) == 8)
+        assert await kept_after_removal(broker) == 1
+        async with beside(ordered_events.read(broker, take)):
+            await eventually(lambda: is_emptied(broker))
+    assert in_order == ["first", "second"]
 
 
 async def test_the_released_stream_keeps_its_unread_events_and_sheds_the_rest(connect):

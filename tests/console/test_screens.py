@@ -4,9 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
+from hearthbeat_gateway.webhooks.documents import EventKind
 from tests.console.browser import PHONE
 from tests.console.screens import every_screen
 from tests.gateway.calls import basic
+from tests.support.receiver import Receiver
 from tests.support.waiting import wait_for
 
 
@@ -59,6 +61,36 @@ def test_no_screen_has_a_serious_violation_or_overflows_a_phone(console, platfor
         page.set_viewport_size(desktop)
         page.emulate_media(color_scheme="light")
     assert {name: faults for name, faults in found.items() if faults} == {}
+
+
+def test_staff_make_a_webhook_and_skip_and_replay_its_event(console, platform, demo):
+    with Receiver() as receiver:
+        console.open("/webhooks", "Webhooks")
+        console.press("New webhook")
+        console.fill({"Address": "example"})
+        console.press("Create webhook")
+        expect(console.page.get_by_role("dialog")).to_contain_text("http or https address")
+        console.fill({"Address": receiver.url})
+        for kind in set(EventKind) - {"run.finished"}:
+            console.field(kind).uncheck()
+        console.press("Create webhook")
+        receiver.secret = console.main.locator(".copyable pre").inner_text()
+        receiver.answer = lambda _: 500
+        run = platform.api.call("POST", f"/routines/{demo.ids['Good night']}/run", {})["id"]
+        wait_for(lambda: receiver.requests)
+
+        console.follow(receiver.url)
+        expect(console.row("run.finished")).to_contain_text("The receiver answered 500.")
+        assert console.faults_on_a_phone() == []
+        console.press("Skip run.finished")
+        expect(console.row("run.finished")).to_contain_text("Given up")
+        receiver.answer = lambda _: 200
+        console.press("Replay…")
+        console.press("Replay")
+        wait_for(lambda: run in [event["data"]["runId"] for event in receiver.taken()])
+        console.press("Delete")
+        console.press("Delete", console.page.get_by_role("dialog"))
+        expect(console.main).to_contain_text("No webhooks yet.")
 
 
 def test_it_says_when_it_is_not_live_and_catches_up_by_itself(console, platform):

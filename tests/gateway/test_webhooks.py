@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, aclosing, closing
 from datetime import timedelta
 from itertools import pairwise
 
@@ -283,9 +283,9 @@ async def test_an_attempt_follows_no_redirect_and_waits_only_so_long(monkeypatch
 
     async def attempt(status, **headers):
         receiver.answer, receiver.headers = lambda _: status, headers
-        return await posting.post(pool, receiver.url, "msg_1", b"{}", [posting.secret_of(b"k")])
+        return await connections.post(receiver.url, "msg_1", b"{}", [posting.secret_of(b"k")])
 
-    async with posting.new_pool() as pool:
+    async with aclosing(posting.Connections()) as connections:
         with Receiver() as receiver:
             assert "not followed" in (await attempt(307, Location=receiver.url)).error
             assert len(receiver.requests) == 1

@@ -21,7 +21,7 @@ async def told(played):
     ]
 
 
-async def test_a_thing_is_announced_only_when_it_fails_or_answers_again(played, clock):
+async def test_a_thing_is_not_announced_for_reports_old_state_or_its_hubs_outage(played, clock):
     await played.lists(lamp("desk"))
     for on in (True, False):
         await played.reports("desk", {"light.on": on})
@@ -36,6 +36,16 @@ async def test_a_thing_is_announced_only_when_it_fails_or_answers_again(played, 
     assert [(it.name, it.device_id, it.kind) for it in first.events] == [
         ("desk", "hub_one", ThingEvent.KIND_ONLINE)
     ]
+
+
+async def test_a_thing_that_is_found_dead_is_announced_once_and_so_is_its_return(played, clock):
+    await played.lists(DETECTOR)
+    await played.reports("smoke", {"sensor.smoke": False})
+    clock.advance(days=2)
+    for _ in range(2):
+        await played.hub_says("states", reports=[], silent=["smoke"])
+    await played.reports("smoke", {"sensor.smoke": False})
+    assert [kind for kind, _ in await told(played)] == ["online", "offline", "online"]
 
 
 async def test_an_alarm_is_raised_once_and_cleared_only_by_its_own_report(played):

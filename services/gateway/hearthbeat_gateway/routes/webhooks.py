@@ -61,6 +61,7 @@ async def update_webhook(call: Call[Person], body: WebhookPatch) -> Webhook:
 async def delete_webhook(call: Call[Person]) -> None:
     """Delete a webhook, with the events that it has not yet delivered."""
     await registry.delete(call.database, call.id("webhookId"), times.now())
+    call.parts.webhooks_due.set()
 
 
 @routes.add("POST /webhooks/{webhookId}/secret")

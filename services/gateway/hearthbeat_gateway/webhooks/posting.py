@@ -14,7 +14,7 @@ from http import HTTPStatus
 import httpx
 
 from hearthbeat_chassis import times
-from hearthbeat_gateway.webhooks.retries import AT_ONCE, LONGEST_PAUSE, Outcome
+from hearthbeat_gateway.webhooks.retries import LONGEST_PAUSE, Outcome
 
 SECRET_PREFIX = "whsec_"
 TIMEOUT = timedelta(seconds=15)
@@ -43,19 +43,38 @@ def signed_headers(id: str, body: bytes, secrets: Iterable[str], now: datetime) 
     }
 
 
-def new_pool() -> httpx.AsyncHTTPTransport:
-    """Unlike a client, a transport follows no redirect, keeps no cookie and logs no URL."""
-    return httpx.AsyncHTTPTransport(_trusted(), limits=httpx.Limits(max_connections=AT_ONCE))
+class Connections:
+    """To one receiver. Each is a transport of its own, since httpx's pool costs more as it grows.
+
+    Unlike a client, a transport follows no redirect, keeps no cookie and logs no URL.
+    """
+
+    def __init__(self) -> None:
+        self._all: list[httpx.AsyncHTTPTransport] = []
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def post(self, url: str, id: str, body: bytes, secrets: Iterable[str]) -> Outcome:
+        if not self._idle:
+            self._all.append(httpx.AsyncHTTPTransport(_trusted()))
+            self._idle.append(self._all[-1])
+        transport = self._idle.pop()
+        try:
+            return await _post(transport, url, signed_headers(id, body, secrets, times.now()), body)
+        finally:
+            self._idle.append(transport)
+
+    async def aclose(self) -> None:
+        for transport in self._all:
+            await transport.aclose()
 
 
-async def post(
-    pool: httpx.AsyncHTTPTransport, url: str, id: str, body: bytes, secrets: Iterable[str]
+async def _post(
+    transport: httpx.AsyncHTTPTransport, url: str, headers: dict[str, str], body: bytes
 ) -> Outcome:
-    headers = signed_headers(id, body, secrets, times.now())
     try:
         async with asyncio.timeout(TIMEOUT.total_seconds()):
             request = httpx.Request("POST", url, headers=headers, content=body)
-            response = await pool.handle_async_request(request)
+            response = await transport.handle_async_request(request)
     except TimeoutError:
         return Outcome(f"The receiver did not answer in {TIMEOUT.total_seconds():g} s.")
     except Exception as error:  # Whatever a receiver or its address does is its failure, not ours.

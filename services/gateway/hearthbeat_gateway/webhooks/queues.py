@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from enum import StrEnum, auto
 
-from sqlalchemy import bindparam, exists, or_, select
+from sqlalchemy import ScalarSelect, Text, bindparam, select, text, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database, lock
@@ -14,6 +14,8 @@ from hearthbeat_gateway.tables import webhook_deliveries as deliveries
 from hearthbeat_gateway.tables import webhook_last_statuses
 
 _LOCK = "webhooks"
+# A plan that PostgreSQL kept from when the queues were empty would read the whole of a backlog.
+_PLAN_AFRESH = text("SET LOCAL plan_cache_mode = force_custom_plan")
 
 
 class Stage(StrEnum):
@@ -28,23 +30,23 @@ class Stage(StrEnum):
 
 PENDING = (Stage.BEHIND, Stage.FIRST, Stage.SENDING)
 
-_other = deliveries.alias()
-_IN_QUEUE = (_other.c.queue == bindparam("name"), _other.c.webhook_id == bindparam("webhook"))
-_EARLIEST = (
-    select(_other.c.number)
-    .where(*_IN_QUEUE, _other.c.stage == Stage.BEHIND.value)
-    .order_by(_other.c.number)
-    .limit(1)
-)
+
+def _earliest(stage: Stage) -> ScalarSelect[int]:
+    """As a range of one index. Given equalities, PostgreSQL may read a backlog through another."""
+    other = deliveries.alias().c
+    key = tuple_(other.queue, other.webhook_id, other.stage)
+    wanted = tuple_(bindparam("name", type_=Text), bindparam("webhook", type_=Text), stage.value)
+    in_stage = select(other.number).where(key >= wanted, key <= wanted)
+    return in_stage.order_by(*key.clauses, other.number).limit(1).scalar_subquery()
+
+
 _ADVANCE = Prepared(
     deliveries.update()
     .where(
         deliveries.c.webhook_id == bindparam("webhook"),
-        deliveries.c.number == _EARLIEST.scalar_subquery(),
-        ~or_(
-            exists().where(*_IN_QUEUE, _other.c.stage == Stage.FIRST.value),
-            exists().where(*_IN_QUEUE, _other.c.stage == Stage.SENDING.value),
-        ),
+        deliveries.c.number == _earliest(Stage.BEHIND),
+        _earliest(Stage.FIRST).is_(None),
+        _earliest(Stage.SENDING).is_(None),
     )
     .values(stage=Stage.FIRST.value)
 )
@@ -54,6 +56,8 @@ _ADVANCE = Prepared(
 async def changing(database: Database) -> AsyncIterator[AsyncConnection]:
     """A transaction beside which no other changes a webhook or a queue."""
     async with database.write() as connection:
+        if not database.is_sqlite:
+            await connection.execute(_PLAN_AFRESH)
         await lock(connection, _LOCK)
         yield connection
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-import httpx
 from opentelemetry import metrics
 
 from hearthbeat_chassis import times
@@ -40,7 +39,7 @@ _durations = _meter.create_histogram(
 class _Receiver:
     """This replica's dealings with one webhook."""
 
-    pool: httpx.AsyncHTTPTransport = field(default_factory=posting.new_pool)
+    connections: posting.Connections = field(default_factory=posting.Connections)
     in_flight: int = 0
     finished: list[tuple[Attempt, Outcome]] = field(default_factory=list)
 
@@ -64,12 +63,12 @@ class Sender:
             await every(SWEEP_INTERVAL, self._serve_all, self._wake)
         finally:
             for receiver in self._receivers.values():
-                await receiver.pool.aclose()
+                await receiver.connections.aclose()
 
     async def _serve_all(self) -> timedelta | None:
         webhooks = await attempts.survey(self._database)
         for deleted in self._receivers.keys() - {webhook.id for webhook in webhooks}:
-            await self._receivers.pop(deleted).pool.aclose()
+            await self._receivers.pop(deleted).connections.aclose()
         pauses = [await self._serve(webhook) for webhook in webhooks]
         return min((pause for pause in pauses if pause is not None), default=None)
 
@@ -96,7 +95,7 @@ class Sender:
         self, receiver: _Receiver, webhook: Any, secrets: Sequence[str], attempt: Attempt
     ) -> None:
         began, body = time.perf_counter(), attempt.body.encode()
-        outcome = await posting.post(receiver.pool, webhook.url, attempt.id, body, secrets)
+        outcome = await receiver.connections.post(webhook.url, attempt.id, body, secrets)
         _durations.record(time.perf_counter() - began, {"webhook": webhook.id})
         _attempts.add(1, {"webhook": webhook.id, "outcome": "failed" if outcome.error else "sent"})
         receiver.in_flight -= 1

@@ -6,7 +6,7 @@ import { ago, every, exactClock, moment } from "../core/time.js";
 import { count } from "../core/words.js";
 import { ask, askToDelete } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
-import { button, card, copyableFacts, facts, missing, note, page, row, rows } from "../ui/parts.js";
+import { button, card, copyable, facts, missing, note, page, row, rows } from "../ui/parts.js";
 import { Pages, Remote } from "../ui/remote.js";
 import { badge } from "../ui/status.js";
 import { toast } from "../ui/toast.js";
@@ -40,8 +40,8 @@ const fields = (form, { url, kinds = KINDS } = {}) => [
 const bodyOf = (values) => ({ url: values.url, kinds: KINDS.filter((kind) => kind in values) });
 
 function secretCard({ id, url, secret }) {
-  return card({ key: id, title: "Signing secret", lead: "It is shown only until you leave this page." },
-    copyableFacts([[`Secret for ${url}`, secret]]));
+  return card({ key: id, title: "Signing secret", lead: `For ${url}. It is shown only until you leave this page.` },
+    copyable("the secret", secret));
 }
 
 export function webhooksScreen({ signal }) {
@@ -114,7 +114,7 @@ export function webhookScreen({ id, signal }) {
     const act = (label, action) => button(label, () => post(`${path}/deliveries/${key}/${action}`).then(reload), { kind: "small", name: `${label} ${event.type}` });
     const detail = [
       h("p", `${moment(event.timestamp)}, ${count(attempts, "attempt")}. `, lastError, lastError && nextAttemptAt && ` Next try at ${exactClock(nextAttemptAt)}.`),
-      h("details", h("summary", "Body"), copyableFacts([[key, JSON.stringify(event, null, 2)]])),
+      h("details", h("summary", "Body"), h("p", h("code", key)), copyable("the body", JSON.stringify(event, null, 2))),
     ];
     return row({ key, title: [event.type, event.data.name].filter(Boolean).join(": "), detail },
       badge(LOOKS[state]), state === "pending" ? act("Skip", "skip") : act("Replay", "replay"));
