@@ -13,6 +13,7 @@ import uvloop
 
 from bench import (
     fleet,
+    million,
     neighbours,
     peer,
     real_home,
@@ -42,8 +43,9 @@ PARTS = {
     "heartbeats": fleet.heartbeats,
     "crowd": fleet.crowd,
     "endurance": runs.endurance,
+    "million": million.million,
 }
-LONG_PARTS = ("crowd", "endurance")
+LONG_PARTS = ("crowd", "endurance", "million")
 PEER_PARTS = {
     "reports": peer.stored_reports,
     "reaction": peer.reaction,
@@ -59,7 +61,7 @@ def _arguments() -> argparse.Namespace:
         nargs="+",
         choices=[*PARTS, "all"],
         default=[part for part in PARTS if part not in LONG_PARTS],
-        help=f"by default, all but {' and '.join(LONG_PARTS)}",
+        help=f"by default, all but {', '.join(LONG_PARTS)}",
     )
     add("--seconds", type=float, default=15, help="how long each load of reports or runs lasts")
     add("--scale", type=float, default=1, help="0.1 has a tenth of the hubs, rates and samples")

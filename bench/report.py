@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from bench import million
 from bench.figures import Figures
 
 
@@ -89,6 +90,10 @@ TABLES = {
         "page_median": Line("Reading a page of 1,000, median", "ms"),
         "page_p99": Line("The same, p99", "ms", most=150),
     },
+    "Upgrading a million devices, homes and accounts": {
+        "ingest_migration": Line("Ingest's migration", "s"),
+        "gateway_migration": Line("The gateway's migration", "s"),
+    },
     "At rest": {
         "start_seconds": Line("A second start, until ready", "s", most=3),
         "idle_percent": Line("CPU when idle", "% of a core", most=3),
@@ -110,9 +115,19 @@ def _sections(figures: Figures) -> Iterator[str]:
         ]
         if rows:
             yield _table(title, HEADINGS, rows)
+    if "ingest_migration" in figures:
+        headings = ("Question", "Median", "Slowest", "CPU", "Target")
+        yield _table("A fleet of a million", headings, list(_fleet_answers(figures)))
     if "replicas_report_cpu" in figures:
-        headings = ("Assume that each home has", "In all", "Takes")
-        yield _table("A million homes, on paper", headings, list(_million_homes(figures)))
+        assumptions = ("Assume that each home has", "In all", "Takes")
+        yield _table("A million homes, on paper", assumptions, list(_million_homes(figures)))
+
+
+def _fleet_answers(figures: Figures) -> Iterator[list[str]]:
+    for name in million.CASES:
+        times = [figures[f"{name}, {which}"] for which in ("median", "slowest", "CPU")]
+        target = _target(Line(name, "ms", most=300), times[1], None)
+        yield [name, *(_amount(each, "ms") for each in times), target]
 
 
 def _million_homes(figures: Figures) -> Iterator[list[str]]:

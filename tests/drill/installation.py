@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +46,7 @@ async def installed(
     replicas: int,
     env: Mapping[str, str] | None = None,
     weak: WeakPoints | None = None,
+    before_start: Callable[[LocalPostgres], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Installation]:
     weak = weak or WeakPoints()
     mqtt_ports, nats_ports = ([free_port() for _ in range(nodes)] for _ in range(2))
@@ -112,6 +113,8 @@ async def installed(
             weak,
         )
         await _create_databases(postgres)
+        if before_start:
+            await before_start(postgres)
         # All at once and in no order, as pods start.
         async with asyncio.TaskGroup() as tasks:
             for process in installation.processes:
