@@ -20,7 +20,6 @@ from hearthbeat.ingest.v1.ingest_pb2 import ListGapsResponse
 from hearthbeat.liveness.v1.liveness_pb2 import GetReadingsRequest
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_hub.core.clocks.clock import Trust
@@ -36,6 +35,7 @@ from hearthbeat_liveness.store import endpoints
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.store.new_readings import PACK_AFTER
 from hearthbeat_model.thing_messages import Inventory, ThingInfo
+from hearthbeat_streams.hub_batch import FromHub
 from tests.support import servers
 
 POWER = "sensor.power"

@@ -18,7 +18,7 @@ import psutil
 
 from hearthbeat.routines.v1.run_events_pb2 import RunFinished
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import event_subject
+from hearthbeat_streams.platform_bus import event_subject
 from tests.support import servers
 from tests.support.platform import HEARTHBEAT, Api
 from tests.support.processes import child, free_port

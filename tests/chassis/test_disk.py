@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event, func, select
 
-from hearthbeat_chassis import bus, schema
+from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.outbox import OUTBOX
@@ -14,6 +14,7 @@ from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import data_folder, nats_server
 from hearthbeat_cli.operating.data_folder import MEGABYTE
 from hearthbeat_ingest.broker import streams
+from hearthbeat_streams.platform_bus import PlatformBus
 from tests.ingest.rig import Broker
 
 
@@ -76,7 +77,7 @@ def test_up_names_a_disk_that_is_too_full_to_start_on(tmp_path, disk):
 async def test_streams_fitted_to_200_mb_are_accepted_and_larger_ones_name_the_disk(tmp_path, disk):
     async def declare(broker, megabytes):
         settings = broker.settings("sqlite:///unused", stream_megabytes=megabytes)
-        async with bus.connect("test", settings) as connection:
+        async with PlatformBus.connect("test", settings) as connection:
             try:
                 await connection.ensure_shared_streams()
                 await streams.declare(connection, streams.layout(partitions=1))

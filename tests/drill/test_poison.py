@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 
 from hearthbeat.ingest.v1.ingest_pb2 import ReplaySetAsideRequest
-from hearthbeat_chassis.bus import SET_ASIDE
+from hearthbeat_streams.platform_bus import SET_ASIDE
 from tests.ingest.rig import Broker, ingest
 
 

@@ -9,11 +9,13 @@ import httpx
 import nats
 import pytest
 
-from hearthbeat_chassis import schema, screens
-from hearthbeat_chassis.bus import event_subject, until_subscribed
+from hearthbeat_chassis import schema
+from hearthbeat_chassis.bus import until_subscribed
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway.service import start
 from hearthbeat_gateway.settings import Settings
+from hearthbeat_streams import screens
+from hearthbeat_streams.platform_bus import event_subject
 from tests.gateway.calls import STAFF_TOKEN, bearer
 from tests.gateway.world import World
 from tests.support.platform import Platform, hub

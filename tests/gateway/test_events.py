@@ -10,9 +10,9 @@ from hearthbeat.common.v1.common_pb2 import NotificationKind
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged, HomeChanged
 from hearthbeat.routines.v1.routines_pb2 import RoutinesChanged, RunChanged
-from hearthbeat_chassis import screens
 from hearthbeat_gateway import open_home
 from hearthbeat_gateway.web.rendering import render
+from hearthbeat_streams import screens
 from tests.gateway.calls import (
     answer,
     following,

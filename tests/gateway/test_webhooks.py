@@ -14,8 +14,9 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceReleased, DeviceStatus
 from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
 from hearthbeat.routines.v1.run_events_pb2 import RunFinished
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID
 from hearthbeat_gateway.webhooks import history, posting, retries
+from hearthbeat_streams.platform_bus import event_subject
 from tests.gateway.calls import answer, new_home, on_postgresql, refusal
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually

@@ -11,12 +11,13 @@ from paho.mqtt import client as paho
 from hearthbeat.common.v1.common_pb2 import Scope, Status
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
-from hearthbeat_chassis.bus import event_subject, until_subscribed
+from hearthbeat_chassis.bus import until_subscribed
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_cli.operating.nats_server import find_or_install
 from hearthbeat_ingest import service
 from hearthbeat_ingest.broker import config as broker_config
 from hearthbeat_ingest.settings import Settings
+from hearthbeat_streams.platform_bus import event_subject
 from tests.support.processes import child, free_port
 from tests.support.servers import QUIET
 from tests.support.waiting import eventually

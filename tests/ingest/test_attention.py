@@ -12,13 +12,14 @@ from hearthbeat.common.v1.common_pb2 import (
     Page,
 )
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
-from hearthbeat_chassis import bus, times
-from hearthbeat_chassis.hub_batch import Policy
-from hearthbeat_chassis.hub_reader import consume_hubs
+from hearthbeat_chassis import times
 from hearthbeat_ingest import attention
 from hearthbeat_model.reasons import explain
 from hearthbeat_model.thing_messages import THINGS_UP, Health, HubTrouble, Report, States
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
+from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.hub_reader import consume_hubs
+from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import together
 from tests.support.waiting import eventually
 
@@ -103,8 +104,8 @@ async def an_oversized_message_shows(rig, home, topic, size):
 async def a_hub_past_its_rate_says_so(rig):
     hub, _ = await rig.online("hub", home="prop_noisy")
     event = pb.HubHeldBack(device_id=hub.client_id, at=times.to_timestamp(times.now()))
-    async with bus.connect("test", rig.broker.settings("sqlite:///unused")) as connection:
-        await connection.store(bus.event_subject(pb.HubHeldBack), event.SerializeToString(), {})
+    async with PlatformBus.connect("test", rig.broker.settings("sqlite:///unused")) as connection:
+        await connection.store(event_subject(pb.HubHeldBack), event.SerializeToString(), {})
     assert "100 messages a second" in (await shows(rig, hub, "prop_noisy", "held_back")).explanation
 
 
@@ -168,7 +169,7 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
 
     states = States(id="s", reports=[Report(address="lamp", state={})])
     at_the_limit = states.encode().ljust(MAX_PAYLOAD_BYTES - 100)
-    async with bus.connect("test", rig.broker.settings(database_url)) as connection:
+    async with PlatformBus.connect("test", rig.broker.settings(database_url)) as connection:
         service = asyncio.create_task(
             consume_hubs(connection, "test", Channel.THINGS, THINGS_UP, handle, Policy())
         )

@@ -7,12 +7,13 @@ import pytest
 from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
-from hearthbeat_chassis import bus, rpc_server, schema
+from hearthbeat_chassis import rpc_server, schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_liveness.service import start
 from hearthbeat_liveness.settings import Settings
 from hearthbeat_liveness.store.home import Store
+from hearthbeat_streams.platform_bus import PlatformBus
 from tests.liveness.peers import HOME, Clock, Connector, Household, Hub, Ingest
 from tests.liveness.played_home import PlayedHome
 
@@ -46,7 +47,7 @@ async def store(settings, database_url, clock):
     """Nothing runs in the background, so its events stay in the outbox."""
     database = Database(database_url)
     await schema.migrate(database, "liveness")
-    async with bus.connect("liveness", settings) as connection:
+    async with PlatformBus.connect("liveness", settings) as connection:
         yield Store(database, connection, lambda: clock.now)
     await database.close()
 

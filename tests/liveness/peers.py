@@ -10,8 +10,9 @@ from hearthbeat.common.v1 import common_pb2 as common
 from hearthbeat.ingest.v1 import ingest_pb2, ingest_pb2_grpc
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID
 from hearthbeat_model import thing_messages as things
+from hearthbeat_streams.platform_bus import event_subject
 from tests.support.waiting import eventually
 
 EVERYTHING = common.Scope(everything=True)

@@ -8,13 +8,13 @@ from hearthbeat.common.v1 import common_pb2 as common
 from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceStatusChanged, HubAssigned
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import event_subject
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_liveness import checkpoints, events, hub_route, route_watch, sweeps
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
 from hearthbeat_liveness.salvage import FROM_HUB
+from hearthbeat_streams.hub_batch import FromHub
+from hearthbeat_streams.platform_bus import event_subject
 from tests.liveness.peers import HOME, Connector, Household
 from tests.support.screen import InProcessScreen
 

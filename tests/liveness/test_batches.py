@@ -10,8 +10,6 @@ import pytest
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationRaised
-from hearthbeat_chassis.bus import event_subject
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import checkpoints, hub_route, sweeps, tables
@@ -21,6 +19,8 @@ from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.store import endpoints, jobs
 from hearthbeat_model import thing_messages as up
 from hearthbeat_model.connectors import ReadOperation, SetOperation
+from hearthbeat_streams.hub_batch import FromHub
+from hearthbeat_streams.platform_bus import event_subject
 from tests.liveness.peers import HOME, T0, lamp, sensor
 from tests.support.waiting import eventually
 

@@ -8,11 +8,11 @@ from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
 from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_liveness import holding, hub_route
 from hearthbeat_model import own_things
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.thing_messages import Held, Hold, ThingInfo
+from hearthbeat_streams.hub_batch import FromHub
 from tests.liveness.peers import HOME, lamp
 
 FLAG = {"type": "boolean", "initial": False}

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 from nats.js.api import ConsumerConfig
 
-from hearthbeat_chassis.bus import EVENTS
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_model.thing_messages import InventoryStored, Resync
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams.platform_bus import EVENTS
 from tests.liveness.peers import Hub, lamp
 from tests.support.waiting import eventually
 

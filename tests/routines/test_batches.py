@@ -13,9 +13,8 @@ from sqlalchemy import select
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import GetHomeResponse
-from hearthbeat_chassis import outbox, schema, screens, times
+from hearthbeat_chassis import schema, times
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.chunks import Limits
@@ -26,6 +25,8 @@ from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.intake import Intake, is_urgent
 from hearthbeat_routines.store import recording, roll, runs
 from hearthbeat_routines.store.visit import visiting
+from hearthbeat_streams import announcing, screens
+from hearthbeat_streams.hub_batch import FromHub
 from tests.routines.house import define, write
 
 ARM = {"kind": "security", "thingId": "alarm", "mode": "away"}
@@ -50,7 +51,7 @@ class World:
         self.left = defaultdict(list)
         self.chunks, self.offers = {}, defaultdict(list)
         monkeypatch.setattr(times, "now", lambda: self.now)
-        monkeypatch.setattr(outbox, "announce", self.announce)
+        monkeypatch.setattr(announcing, "announce", self.announce)
         monkeypatch.setattr(screens, "show", self.show)
         self.store = Intake(self, self).store
         self.handlers = events.handlers(self, self, SimpleNamespace(note=None))

@@ -39,6 +39,7 @@ from hearthbeat_routines.core import grants
 from hearthbeat_routines.settings import Settings
 from hearthbeat_routines.store import recording
 from hearthbeat_routines.store.retention import prune
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.routines.house import HTTP, OFF, WAIT, call, room, write
 from tests.support.waiting import eventually
 
@@ -118,7 +119,7 @@ class Rig:
         await self.bus.store(f"runs.{hub}", message.encode(), {})
 
     async def emit(self, event):
-        await self.bus.store(bus.event_subject(type(event)), event.SerializeToString(), {})
+        await self.bus.store(event_subject(type(event)), event.SerializeToString(), {})
 
     async def settle(self, id="home", hub="hub"):
         await self.emit(PropertyChanged(property_id=id, revision=1, time_zone="Asia/Tokyo"))
@@ -126,9 +127,7 @@ class Rig:
         await eventually(lambda: hub in self.sets and self.sets[hub].epoch)
 
     def announced(self, kind):
-        return [
-            kind.FromString(e.data) for e in self.events if e.subject == bus.event_subject(kind)
-        ]
+        return [kind.FromString(e.data) for e in self.events if e.subject == event_subject(kind)]
 
     def of(self, kind):
         return [message for message in self.heard if isinstance(message, kind)]
@@ -213,7 +212,7 @@ async def rig(database_url, nats_url):
 
     async with (
         rpc_server.serve(settings, "peers", register) as address,
-        bus.connect("test", settings) as connection,
+        PlatformBus.connect("test", settings) as connection,
     ):
         rig = Rig(
             Settings(**common, ingest_address=address, liveness_address=address), peers, connection
@@ -430,7 +429,7 @@ async def test_a_queue_is_dropped_by_a_restore_that_no_hub_shows_and_kept_by_an_
     if event != "older database":
         await rig.bus.jetstream.delete_key_value("routines")
     if event == "new broker":
-        await rig.bus.jetstream.delete_stream(bus.EVENTS)
+        await rig.bus.jetstream.delete_stream(EVENTS)
     await rig.start()
     await rig.report(first, id, "succeeded")
     if event == "upgrade":
@@ -557,7 +556,7 @@ async def test_two_replicas_keep_one_set_one_queue_and_one_notification(rig):
         await asyncio.gather(*(rig.report(*offered, ids[1], "failed") for _ in range(4)))
     await eventually(lambda: len({told.id for told in rig.announced(NotificationRaised)}) == 7)
     # The broker drops an event that both replicas relay, by this header.
-    subject = bus.event_subject(NotificationRaised)
+    subject = event_subject(NotificationRaised)
     assert len({e.headers[bus.MESSAGE_ID] for e in rig.events if e.subject == subject}) == 7
 
 

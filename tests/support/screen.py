@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
-from hearthbeat_chassis import screens
+from hearthbeat_streams import screens
 from tests.support.waiting import eventually
 
 
@@ -46,7 +46,8 @@ class InProcessScreen(Screen):
 
     async def watch(self, database, home):
         """Again before each step of a long test, since a watch lapses."""
-        await database.screens.listen(self)
+        database.commit_hook = database.commit_hook or screens.Sender()
+        await database.commit_hook.listen(self)
         watched = WatchedHomes(property_ids=[home])
         await self._answer(SimpleNamespace(data=watched.SerializeToString()))
         return self

@@ -1,7 +1,7 @@
 """A copy of a consumer's place in a stream, for a consumer that the broker keeps only in memory.
 
 A lone broker rewrites a consumer's file up to ten times a second, which is more than the messages
-themselves cost a home's disk. With a bookmark, a broker that crashes repeats a few seconds instead.
+themselves cost a small disk. With a bookmark, a broker that crashes repeats a few seconds instead.
 """
 
 from datetime import timedelta

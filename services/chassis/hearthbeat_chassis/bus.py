@@ -1,4 +1,4 @@
-"""The connection to NATS, and the streams that the services share."""
+"""The connection to NATS, with its outages as problems."""
 
 import asyncio
 import logging
@@ -6,30 +6,21 @@ import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 import nats
-from google.protobuf.message import Message as Event
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import StreamConfig
 from nats.js.kv import KeyValue
-from opentelemetry.trace import SpanKind
 
 from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Kind, ProblemType
 from hearthbeat_chassis.settings import ServiceSettings
-from hearthbeat_chassis.telemetry import hop
-from hearthbeat_model.document import Message
-from hearthbeat_model.topics import Channel
 
-EVENTS = "EVENTS"
-SET_ASIDE = "SET_ASIDE"
-HELD_BACK = "HELD_BACK"
 MESSAGE_ID = "Nats-Msg-Id"
 # nats-server 2.10 does not hold MQTT clients to its limit on a payload, and a stream
-# refuses a message in silence. So streams take more than the limit, and ingest reports the sender.
+# refuses a message in silence. So streams take more than the limit, for their readers to judge.
 LARGEST_STORED_BYTES = 8 * 2**20
-LARGEST_FROM_HUB_BYTES = 2**20
 KEEP_MESSAGES = timedelta(days=2)
 REQUEST_TIMEOUT = timedelta(seconds=3)
 # A frozen broker node is left for another after three of these.
@@ -44,10 +35,6 @@ _NO_ROOM_FOR_STREAM = 10047
 _BUCKET_BYTES = 2**16
 
 log = logging.getLogger(__name__)
-
-
-def event_subject(event: type[Event]) -> str:
-    return f"events.{event.DESCRIPTOR.full_name}"
 
 
 class _Client(Client):
@@ -83,6 +70,53 @@ class Bus:
         self.set_on_return: list[asyncio.Event] = []
         self._settings = settings
 
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, name: str, settings: ServiceSettings) -> AsyncIterator[Self]:
+        told: set[str] = set()
+        closed = asyncio.Event()
+        bus = cls(_Client(), settings)
+
+        async def on_error(error: Exception) -> None:
+            if repr(error) not in told:
+                told.add(repr(error))
+                log.warning("%s has trouble with the broker: %r", name, error)
+
+        async def on_return() -> None:
+            told.clear()
+            log.info("%s is connected to the broker again", name)
+            for event in bus.set_on_return:
+                event.set()
+
+        async def on_close() -> None:
+            closed.set()
+
+        async def fail_if_closed() -> None:
+            """After some errors the client gives up for good. The service must not go on deaf."""
+            await closed.wait()
+            raise ConnectionError(f"the broker has turned {name} away: {bus.client.last_error}")
+
+        await bus.client.connect(
+            [url.strip() for url in settings.nats_url.get_secret_value().split(",")],
+            name=name,
+            error_cb=on_error,
+            reconnected_cb=on_return,
+            closed_cb=on_close,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            ping_interval=PING_INTERVAL.seconds,
+            tls=ssl.create_default_context(cafile=settings.nats_ca) if settings.nats_ca else None,
+        )
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                guard = tasks.create_task(fail_if_closed())
+                yield bus
+                guard.cancel()
+        finally:
+            # Closing writes out what is left, even to a closed socket.
+            with suppress(OSError, RuntimeError):
+                await bus.client.close()
+
     async def ensure_stream(
         self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES, share: float = 1
     ) -> None:
@@ -105,15 +139,6 @@ class Bus:
             except nats.js.errors.NotFoundError:
                 await self.jetstream.add_stream(config)
 
-    async def ensure_shared_streams(self) -> None:
-        # It has no limits. `read_events` removes what every service has read.
-        await self._declare(StreamConfig(name=EVENTS, subjects=["events.>"], max_bytes=-1))
-        await self.ensure_stream(SET_ASIDE, "set_aside.>")
-        # It holds only the sequences of other streams' messages.
-        await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**13, share=1 / 8)
-        for channel in Channel:
-            await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_FROM_HUB_BYTES)
-
     async def bucket(self, name: str) -> KeyValue:
         """A few small values that the broker keeps."""
         try:
@@ -128,14 +153,6 @@ class Bus:
         self._require_connection()
         with outages_as_problems():
             await self.jetstream.publish(subject, payload, headers=headers)
-
-    async def send(self, hub_id: str, channel: Channel, *messages: Message) -> None:
-        """Publish to a hub, once. Raises `unavailable` only when nothing was sent."""
-        self._require_connection()
-        subject = channel.to_hub(hub_id).replace("/", ".")
-        for message in messages:
-            with hop(f"send {type(message).__name__}", SpanKind.PRODUCER):
-                await self.client.publish(subject, message.encode())
 
     def _require_connection(self) -> None:
         if not self.client.is_connected:
@@ -152,54 +169,6 @@ def outages_as_problems() -> Iterator[None]:
         if "no space left" in str(error):
             raise DISK_FULL(what="broker") from error
         raise UNAVAILABLE(what="broker") from error
-
-
-@asynccontextmanager
-async def connect(name: str, settings: ServiceSettings) -> AsyncIterator[Bus]:
-    told: set[str] = set()
-    closed = asyncio.Event()
-    bus = Bus(_Client(), settings)
-
-    async def on_error(error: Exception) -> None:
-        if repr(error) not in told:
-            told.add(repr(error))
-            log.warning("%s has trouble with the broker: %r", name, error)
-
-    async def on_return() -> None:
-        told.clear()
-        log.info("%s is connected to the broker again", name)
-        for event in bus.set_on_return:
-            event.set()
-
-    async def on_close() -> None:
-        closed.set()
-
-    async def fail_if_closed() -> None:
-        """After some errors the client gives up for good. The service must not go on deaf."""
-        await closed.wait()
-        raise ConnectionError(f"the broker has turned {name} away: {bus.client.last_error}")
-
-    await bus.client.connect(
-        [url.strip() for url in settings.nats_url.get_secret_value().split(",")],
-        name=name,
-        error_cb=on_error,
-        reconnected_cb=on_return,
-        closed_cb=on_close,
-        max_reconnect_attempts=-1,
-        reconnect_time_wait=1,
-        ping_interval=PING_INTERVAL.seconds,
-        tls=ssl.create_default_context(cafile=settings.nats_ca) if settings.nats_ca else None,
-    )
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            guard = tasks.create_task(fail_if_closed())
-            yield bus
-            guard.cancel()
-    finally:
-        with suppress(
-            OSError, RuntimeError
-        ):  # It writes out what is left, even to a closed socket.
-            await bus.client.close()
 
 
 async def until_subscribed(client: Client) -> None:

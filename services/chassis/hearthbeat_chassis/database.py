@@ -2,21 +2,23 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import Any, Protocol
 
 from sqlalchemy import BigInteger, Dialect, Table, TypeDecorator, exc, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import screens
 from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Problem
 from hearthbeat_chassis.postgres import Postgres, driver_of
 from hearthbeat_chassis.sqlite import Sqlite
 
 ANNOUNCED = "announced"
+QUEUED = "queued"
+"""The key, in a transaction's `info`, of its list for the database's `CommitHook`."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -49,12 +51,25 @@ class Instant(TypeDecorator[datetime]):
         return None if value is None else _EPOCH + value * _MICROSECOND
 
 
+class CommitHook(Protocol):
+    """Commits each transaction that has queued something, and sends that on afterwards."""
+
+    async def commit(
+        self,
+        queued: list[Any],
+        revision: Callable[[], Awaitable[int]],
+        commit: Callable[[], Awaitable[None]],
+    ) -> list[Any]: ...
+
+    async def send(self, messages: list[Any]) -> None: ...
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.is_sqlite = url.startswith("sqlite")
         self.announced = asyncio.Event()
         """Set when a transaction that added to the outbox has committed."""
-        self.screens = screens.Sender()
+        self.commit_hook: CommitHook | None = None
         self._was_full = False
         self._server = Sqlite(url) if self.is_sqlite else Postgres(url)
         self.engine = self._server.engine
@@ -69,23 +84,25 @@ class Database:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
         """A transaction. SQLite runs one at a time: never nest two, or wait on a peer in one."""
-        queued: screens.Queued = []
+        queued: list[Any] = []
         with self._outages_as_problems():
             async with self._server.write() as connection:
                 notes = connection.info
-                notes[screens.QUEUED], notes[ANNOUNCED] = queued, False
+                notes[QUEUED], notes[ANNOUNCED] = queued, False
+                commit, messages = partial(self._server.commit, connection), []
                 try:
                     yield connection
-                    news = await self.screens.commit(
-                        queued,
-                        partial(self._server.revision, connection),
-                        partial(self._server.commit, connection),
-                    )
+                    if (hook := self.commit_hook) and queued:
+                        revision = partial(self._server.revision, connection)
+                        messages = await hook.commit(queued, revision, commit)
+                    else:
+                        await commit()
                 finally:
-                    notes.pop(screens.QUEUED, None)
+                    notes.pop(QUEUED, None)
                 if notes.get(ANNOUNCED):
                     self.announced.set()
-                await self.screens.send(news)
+                if hook and messages:
+                    await hook.send(messages)
 
     async def check(self) -> None:
         """Raise the problem that a write would meet now, and try one only after a failure."""

@@ -1,7 +1,8 @@
 """Events that commit with the change they announce, and then go to the bus at least once.
 
-A replica locks the homes whose rows it publishes, until it has removed those rows. So replicas
-share the work, a home's events keep their order, and a replica that dies holds nothing.
+One header of each event is its key. A replica locks the keys whose rows it publishes, until it has
+removed those rows. So replicas share the work, events with the same key keep their order, and a
+replica that dies holds nothing.
 """
 
 import asyncio
@@ -12,20 +13,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
-from urllib.parse import quote
 
 from google.protobuf.message import Message
 from opentelemetry import propagate
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import screens
-from hearthbeat_chassis.bus import MESSAGE_ID, Bus, event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID, Bus
 from hearthbeat_chassis.database import ANNOUNCED, Database, try_lock
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.prepared import Prepared, among
 
-# For rows left behind by a replica that died, and for tidying up. A commit wakes its own relay.
+# For rows left behind by a replica that died, and for tidying up. A commit wakes its publisher.
 SWEEP_INTERVAL = timedelta(seconds=5)
 # Before looking again at rows that another replica held.
 HELD_PAUSE = timedelta(milliseconds=50)
@@ -34,11 +33,10 @@ LONGEST_ROUND = timedelta(seconds=1)
 # The broker writes its streams through to the disk every second.
 BROKER_FLUSH = timedelta(seconds=3)
 BATCH = 200
-# The most of one home's rows in a round, while more than a batch is waiting.
+# The most of one key's rows in a round, while more than a batch is waiting.
 SHARE = 50
-# The search for other homes' rows reads the whole backlog, so it gets only this part of the time.
+# The search for other keys' rows reads the whole backlog, so it gets only this part of the time.
 SEARCH_TIME = 0.25
-_HOME = "Hearthbeat-Property"
 # The broker's limit on a payload, less room for headers.
 MAX_EVENT_BYTES = 250 * 1024
 
@@ -65,17 +63,23 @@ _ADD = Prepared(OUTBOX.insert().inline())
 _REMOVE = Prepared(OUTBOX.delete().where(among(OUTBOX.c.id, "ids")))
 
 
-async def announce(connection: AsyncConnection, *events: Message) -> None:
-    """Tell the other services, and the home's open screens. Hold the home's lock to keep order."""
-    if events:
-        await _ADD.run_many(connection, [_row(event) for event in events])
-        connection.info[ANNOUNCED] = True
-        for event in events:
-            await screens.show(connection, _home_of(event), event)
+async def add(connection: AsyncConnection, rows: list[dict[str, str | bytes]]) -> None:
+    await _ADD.run_many(connection, rows)
+    connection.info[ANNOUNCED] = True
 
 
-class Relay:
-    def __init__(self, database: Database, bus: Bus) -> None:
+def new_row(subject: str, event: Message, headers: dict[str, str]) -> dict[str, str | bytes]:
+    payload = event.SerializeToString()
+    if len(payload) > MAX_EVENT_BYTES:
+        raise ValueError(f"{type(event).__name__} of {len(payload)} bytes would block the outbox")
+    headers = {MESSAGE_ID: uuid.uuid4().hex} | headers
+    propagate.inject(headers)
+    return {"subject": subject, "headers": json.dumps(headers), "payload": payload}
+
+
+class Publisher:
+    def __init__(self, database: Database, bus: Bus, key_header: str) -> None:
+        self._key_header = key_header
         self._database = database
         self._bus = bus
         self._published_at: dict[int, float] = {}
@@ -87,46 +91,48 @@ class Relay:
     async def _publish_waiting(self) -> timedelta | None:
         await self._remove_flushed()
         async with self._database.read() as connection:
-            waiting = _homes(await _WAITING.rows(connection, published=self._published_at))
+            waiting = self._keys(await _WAITING.rows(connection, published=self._published_at))
             if has_more := len(waiting) == BATCH:
                 waiting = await self._shared_out(connection, waiting)
         if not waiting:
             return None
         publish = self._publish_alone if self._database.is_sqlite else self._publish_a_share
-        if await publish({id: f"outbox {home}" for id, home in waiting.items()}) < len(waiting):
+        if await publish({id: f"outbox {key}" for id, key in waiting.items()}) < len(waiting):
             return HELD_PAUSE
         return timedelta() if has_more else None
 
     async def _shared_out(
         self, connection: AsyncConnection, oldest: dict[int, str]
     ) -> dict[int, str]:
-        """Look past the homes that fill the batch, so that their backlog holds up no other."""
-        crowding = [home for home, count in Counter(oldest.values()).items() if count > SHARE]
+        """Look past the keys that fill the batch, so that their backlog holds up no other."""
+        crowding = [key for key, count in Counter(oldest.values()).items() if count > SHARE]
         if crowding and (began := time.monotonic()) >= self._search_at:
-            marks = (json.dumps({_HOME: home}).strip("{}") for home in crowding)
+            marks = (json.dumps({self._key_header: key}).strip("{}") for key in crowding)
             others = _OLDEST.where(*(~OUTBOX.c.headers.contains(m, autoescape=True) for m in marks))
-            oldest |= _homes(await connection.execute(others, {"published": self._published_at}))
+            oldest |= self._keys(
+                await connection.execute(others, {"published": self._published_at})
+            )
             self._search_at = began + (time.monotonic() - began) / SEARCH_TIME
         taken: Counter[str] = Counter()
         shares = {}
-        for id, home in sorted(oldest.items()):
-            taken[home] += 1
-            if taken[home] <= SHARE:
-                shares[id] = home
+        for id, key in sorted(oldest.items()):
+            taken[key] += 1
+            if taken[key] <= SHARE:
+                shares[id] = key
         return shares
 
-    async def _publish_a_share(self, homes: Mapping[int, str]) -> int:
+    async def _publish_a_share(self, keys: Mapping[int, str]) -> int:
         async with self._database.write() as connection:
-            held = await try_lock(connection, *set(homes.values()))
-            mine = {id: home for id, home in homes.items() if home in held}
+            held = await try_lock(connection, *set(keys.values()))
+            mine = {id: key for id, key in keys.items() if key in held}
             sent = await _publish(connection, self._bus, mine)
             await _REMOVE.rows(connection, ids=sent)
         return len(sent)
 
-    async def _publish_alone(self, homes: Mapping[int, str]) -> int:
+    async def _publish_alone(self, keys: Mapping[int, str]) -> int:
         """One power cut stops the service and the broker, so rows stay until the broker's flush."""
         async with self._database.read() as connection:
-            sent = await _publish(connection, self._bus, homes)
+            sent = await _publish(connection, self._bus, keys)
         self._published_at |= dict.fromkeys(sent, time.monotonic())
         return len(sent)
 
@@ -140,12 +146,15 @@ class Relay:
             for id in flushed:
                 del self._published_at[id]
 
+    def _keys(self, rows: Iterable[Any]) -> dict[int, str]:
+        return {row.id: json.loads(row.headers).get(self._key_header, "") for row in rows}
 
-async def _publish(connection: AsyncConnection, bus: Bus, homes: Mapping[int, str]) -> list[int]:
-    """Publish each home's rows in order, beside the other homes'. Returns those that went."""
-    by_home = defaultdict(list)
-    for row in await _READ.rows(connection, ids=homes):
-        by_home[homes[row.id]].append(row)
+
+async def _publish(connection: AsyncConnection, bus: Bus, keys: Mapping[int, str]) -> list[int]:
+    """Publish each key's rows in order, beside the other keys'. Returns those that went."""
+    by_key = defaultdict(list)
+    for row in await _READ.rows(connection, ids=keys):
+        by_key[keys[row.id]].append(row)
     sent: list[int] = []
     stop_at = time.monotonic() + LONGEST_ROUND.total_seconds()
 
@@ -156,30 +165,7 @@ async def _publish(connection: AsyncConnection, bus: Bus, homes: Mapping[int, st
             if time.monotonic() > stop_at:
                 return
 
-    outcomes = await asyncio.gather(*map(in_order, by_home.values()), return_exceptions=True)
+    outcomes = await asyncio.gather(*map(in_order, by_key.values()), return_exceptions=True)
     if not sent and (failure := next(filter(None, outcomes), None)):
         raise failure
     return sent
-
-
-def _homes(rows: Iterable[Any]) -> dict[int, str]:
-    return {row.id: json.loads(row.headers).get(_HOME, "") for row in rows}
-
-
-def _home_of(event: Message) -> str:
-    """An event names its home, or holds a resource that does."""
-    parts = [event, *(value for _, value in event.ListFields())]
-    return next((part.property_id for part in parts if hasattr(part, "property_id")), "")
-
-
-def _row(event: Message) -> dict[str, str | bytes]:
-    payload = event.SerializeToString()
-    if len(payload) > MAX_EVENT_BYTES:
-        raise ValueError(f"{type(event).__name__} of {len(payload)} bytes would block the outbox")
-    headers = {MESSAGE_ID: uuid.uuid4().hex, _HOME: quote(_home_of(event))}
-    propagate.inject(headers)
-    return {
-        "subject": event_subject(type(event)),
-        "headers": json.dumps(headers),
-        "payload": payload,
-    }

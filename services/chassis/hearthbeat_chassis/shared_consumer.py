@@ -57,7 +57,7 @@ class SharedConsumer:
         self._stream = stream
         self._service = service
         self._subjects = subjects
-        # Only hubs' streams, which are read whole, are busy enough to need one.
+        # Only streams that are read whole are busy enough to need one.
         self._bookmark = None if subjects else Bookmark(bus, stream, consumer_name(service))
         self._puller: Puller | None = None
         self._in_hand: dict[Key, str] = {}

@@ -27,7 +27,7 @@ TURN = timedelta(milliseconds=2)
 LEAST_FREE_BYTES = 2**20
 # A commit writes each page that it touched, whole.
 PAGE_BYTES = 1024
-# How often the log is emptied after an erasure, and for how long: a hub's row may stay a minute.
+# How often the log is emptied after an erasure, and for how long: some rows go a minute late.
 SCRUB_INTERVAL = timedelta(seconds=2)
 SCRUB_TIME = timedelta(seconds=90)
 _PRAGMAS = (

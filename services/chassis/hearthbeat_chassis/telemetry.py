@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,8 @@ def hop(name: str, kind: trace.SpanKind) -> AbstractContextManager[object]:
     return tracer.start_as_current_span(name, kind=kind, attributes={"messaging.system": "nats"})
 
 
-def configure(service: str, *, json_logs: bool) -> None:
+def configure(service: str, packages: Iterable[str], *, json_logs: bool) -> None:
+    """`packages` log at the chosen level, and all others only warnings and errors."""
     handler = logging.StreamHandler()
     handler.addFilter(_add_trace_id)
     handler.setFormatter(
@@ -39,8 +41,8 @@ def configure(service: str, *, json_logs: bool) -> None:
     level = os.environ.get("HEARTHBEAT_LOG_LEVEL", "").strip().upper() or "INFO"
     if level not in logging.getLevelNamesMapping():
         sys.exit("hearthbeat: HEARTHBEAT_LOG_LEVEL must be debug, info, warning or error.")
-    for package in ("chassis", "cli", "gateway", "ingest", "liveness", "routines"):
-        logging.getLogger(f"hearthbeat_{package}").setLevel(level)
+    for package in packages:
+        logging.getLogger(package).setLevel(level)
     if _exported("TRACES"):
         _export_traces(service)
     if _exported("METRICS"):

@@ -13,11 +13,9 @@ from hearthbeat.liveness.v1.liveness_pb2 import CheckInRequest
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceStub
 from hearthbeat_chassis import rpc_server, times
-from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_chassis.runtime import Runtime, running
 from hearthbeat_gateway.audit import upkeep
 from hearthbeat_gateway.credentials import Passwords
 from hearthbeat_gateway.delivery import Courier
@@ -31,6 +29,8 @@ from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
 from hearthbeat_gateway.web.route import Parts, Peers
 from hearthbeat_gateway.webhooks import running as webhooks
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.runtime import Runtime, running
 
 CHECK_IN_INTERVAL = timedelta(seconds=10)
 

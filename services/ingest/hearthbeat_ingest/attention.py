@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import NamedTuple, assert_never
 
 from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Severity
-from hearthbeat_chassis.hub_queue import RATE
 from hearthbeat_ingest.core import health, mishaps
 from hearthbeat_ingest.core.access import ADVICE
 from hearthbeat_ingest.core.kinds import Kind
@@ -14,6 +13,7 @@ from hearthbeat_ingest.core.status import Reason, Status
 from hearthbeat_ingest.store.judging import Judged, Stored
 from hearthbeat_model import reasons
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
+from hearthbeat_streams.hub_queue import RATE
 
 MOST_LISTED = 50
 # How long a refusal matters for a device that is connected all the same.

@@ -11,8 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack, MessageSetAside
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
-from hearthbeat_chassis import history
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp
@@ -26,6 +25,8 @@ from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
+from hearthbeat_records import history
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # How long a deleted property's hub may stay connected to be told to forget its routines.
 WAIT_FOR_RECEIPT = timedelta(seconds=60).total_seconds()
@@ -54,13 +55,13 @@ async def property_deleted(database: Database, event: PropertyDeleted) -> None:
     database.scrub()
 
 
-async def hub_emptied(database: Database, bus: Bus, event: HubEmptied) -> None:
+async def hub_emptied(database: Database, bus: PlatformBus, event: HubEmptied) -> None:
     """Only a deleted property's hub is emptied, so this may stand in for a late PropertyDeleted."""
     await _have_hub_forget(database, bus, event.device_id)
     await _revoke_hub(database, event.property_id)
 
 
-async def _have_hub_forget(database: Database, bus: Bus, hub_id: str) -> None:
+async def _have_hub_forget(database: Database, bus: PlatformBus, hub_id: str) -> None:
     """Its results and journal go too, while it is still connected. A release sees to its own."""
     query = select(devices.c.telemetry).where(devices.c.id == hub_id, devices.c.serial.is_(None))
     async with database.read() as connection:

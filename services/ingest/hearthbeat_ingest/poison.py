@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
@@ -12,6 +11,7 @@ from hearthbeat_ingest.broker.streams import sender_of
 from hearthbeat_ingest.core.reports import UNREADABLE
 from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.batches import Batch
+from hearthbeat_streams import set_aside
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hearthbeat.common.v1 import common_pb2
 from hearthbeat.ingest.v1 import ingest_pb2
-from hearthbeat_chassis.set_aside import Kept
 from hearthbeat_ingest import attention
 from hearthbeat_ingest.attention import Trouble
 from hearthbeat_ingest.core.access import ADVICE
@@ -18,6 +17,7 @@ from hearthbeat_ingest.core.listening import Span
 from hearthbeat_ingest.core.status import Reason, Status
 from hearthbeat_ingest.store.judging import Judged
 from hearthbeat_model.topics import topic_prefix
+from hearthbeat_streams.set_aside import Kept
 
 STATUSES: dict[str, common_pb2.Status.ValueType] = {
     status: common_pb2.Status.Value(f"STATUS_{status.name}") for status in Status

@@ -5,17 +5,17 @@ from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat_chassis import set_aside
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_chassis.set_aside import Kept, Original, Replay
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps
 from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.recording import News, record, update_each
 from hearthbeat_ingest.tables import devices
+from hearthbeat_streams import set_aside
+from hearthbeat_streams.set_aside import Kept, Original, Replay
 
 # More than storing a time with a copy can round it by.
 SAME_MOMENT = 1e-5

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.common.v1.common_pb2 import Scope, Span
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
-from hearthbeat_chassis import history, paging, scope, set_aside, times
+from hearthbeat_chassis import paging, times
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
@@ -30,6 +30,8 @@ from hearthbeat_ingest.tables import NO_HOME, devices, properties, status_change
 from hearthbeat_model.document import Name, is_id
 from hearthbeat_model.serials import ModelName, Serials
 from hearthbeat_model.topics import topic_prefix
+from hearthbeat_records import history, scope
+from hearthbeat_streams import set_aside
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _MODEL: TypeAdapter[str] = TypeAdapter(ModelName)

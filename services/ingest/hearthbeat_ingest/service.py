@@ -16,10 +16,8 @@ from hearthbeat.ingest.v1.ingest_pb2 import (
 )
 from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
-from hearthbeat_chassis import bus, rpc_server
-from hearthbeat_chassis.consumers import EventHandlers, consume_events
+from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.periodic import every, until_available
-from hearthbeat_chassis.runtime import Runtime, running
 from hearthbeat_ingest import housekeeping, replaying
 from hearthbeat_ingest.broker import eviction, retained, roll_call, streams
 from hearthbeat_ingest.broker.callout import Callout
@@ -33,6 +31,9 @@ from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
 from hearthbeat_ingest.store import due_work, fleet_counts, listening_time, network_cuts
 from hearthbeat_ingest.sweep import sweep
+from hearthbeat_streams.consumers import EventHandlers, consume_events
+from hearthbeat_streams.platform_bus import PlatformBus
+from hearthbeat_streams.runtime import Runtime, running
 
 FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
 # Workers are woken when something is due, and the intake by each tick. This is only a backstop.
@@ -44,7 +45,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
     """Yield the gRPC address once devices can connect."""
     async with AsyncExitStack() as stack:
         as_system = settings.model_copy(update={"nats_url": settings.nats_system_url})
-        system = (await stack.enter_async_context(bus.connect("ingest-system", as_system))).client
+        system = (
+            await stack.enter_async_context(PlatformBus.connect("ingest-system", as_system))
+        ).client
         runtime = await stack.enter_async_context(running("ingest", settings))
         database, layout = runtime.database, streams.layout(settings.partitions)
         await until_available(lambda: _prepare(runtime, layout))

@@ -8,7 +8,6 @@ from sqlalchemy import select
 
 from hearthbeat.common.v1.common_pb2 import NOTIFICATION_KIND_ATTENTION, NotificationRaised
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged, UnclaimedStatusChanged
-from hearthbeat_chassis import outbox
 from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
@@ -22,6 +21,7 @@ from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams import announcing
 
 BATCH = 500
 # A gap that is noticed late, or news of its relay, can change a status with no news of the device.
@@ -68,7 +68,7 @@ async def sweep(database: Database, send: SendToHub) -> timedelta | None:
         if events:
             entries = [registry.history_entry(it.device, it.at.ToDatetime(UTC)) for it in events]
             await connection.execute(status_changes.insert(), entries)
-        await outbox.announce(connection, *events, *notifications)
+        await announcing.announce(connection, *events, *notifications)
     for judged in batch:
         if release := _release_to_forget(judged):
             await send(judged.row.id, Channel.RUNS, Forget(release=release))

@@ -6,9 +6,10 @@ times into datetimes and back would cost more than storing it.
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 
-from hearthbeat_chassis import history, schema
+from hearthbeat_chassis import schema
 from hearthbeat_ingest.core import evidence
 from hearthbeat_ingest.core.status import Status
+from hearthbeat_records import history
 
 metadata = schema.new_metadata()
 

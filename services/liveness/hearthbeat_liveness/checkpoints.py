@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import Row, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import checkpoint, consumers
 from hearthbeat_chassis.database import Instant, insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
@@ -23,6 +22,7 @@ from hearthbeat_liveness.sweeps import sweep
 from hearthbeat_liveness.tables import endpoints, homes
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams import checkpoint, consumers
 
 INTERVAL = timedelta(seconds=2)
 # A longer time between checkpoints is an outage of this service.

@@ -16,7 +16,6 @@ from hearthbeat.ingest.v1.ingest_pb2 import (
     HubAssigned,
 )
 from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
-from hearthbeat_chassis.consumers import EventHandlers
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import holding, node_moves, own_things, tables
 from hearthbeat_liveness.core import route as health
@@ -27,6 +26,7 @@ from hearthbeat_liveness.store import endpoints, nodes, routes, watches
 from hearthbeat_liveness.store.home import Chore, Store, unless_gone
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams.consumers import EventHandlers
 
 
 def handlers(store: Store) -> EventHandlers:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from hearthbeat.ingest.v1.ingest_pb2 import DEVICE_KIND_NODE, GetDevicesRequest
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.hub_batch import FromHub
 from hearthbeat_liveness import hub_answers, hub_health, hub_route, news, node_inventory, node_moves
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
@@ -36,6 +35,7 @@ from hearthbeat_model.thing_messages import (
     ThingsUp,
 )
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams.hub_batch import FromHub
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

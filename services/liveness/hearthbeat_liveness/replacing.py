@@ -11,7 +11,6 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
-from hearthbeat_chassis import scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_liveness import own_things, render, tables
 from hearthbeat_liveness.core import evidence, inventory, status
@@ -23,6 +22,7 @@ from hearthbeat_liveness.store import endpoints, rooms
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import replacements, status_changes
 from hearthbeat_model.document import MAX_NAME_LENGTH
+from hearthbeat_records import scope
 
 REPLACED = " (replaced)"
 MOST_LISTED = 2000

@@ -12,7 +12,6 @@ from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.ingest.v1.ingest_pb2 import GetDevicesRequest, GetHubRequest, ListGapsRequest
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceServicer
-from hearthbeat_chassis import history, scope
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
@@ -42,6 +41,7 @@ from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.variables import Variable, VariablePatch
 from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
+from hearthbeat_records import history, scope
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

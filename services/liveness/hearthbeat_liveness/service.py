@@ -8,11 +8,8 @@ from functools import partial
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import add_LivenessServiceServicer_to_server
 from hearthbeat_chassis import rpc_server
-from hearthbeat_chassis.consumers import consume_events
-from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_chassis.runtime import running
 from hearthbeat_liveness import (
     checkpoints,
     events,
@@ -30,6 +27,9 @@ from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_liveness.settings import Settings
 from hearthbeat_liveness.store.home import Chore, Store
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.hub_reader import consume_hubs
+from hearthbeat_streams.runtime import running
 
 NAME = "liveness"
 FULL_NAME = "hearthbeat.liveness.v1.LivenessService"

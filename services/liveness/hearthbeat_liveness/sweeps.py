@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import history
 from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.retention import delete_before, delete_where
 from hearthbeat_liveness import tables
@@ -18,6 +17,7 @@ from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
 from hearthbeat_liveness.store import endpoints, jobs, watches
 from hearthbeat_liveness.store.home import Home, HomeRow, Store, room_names, unless_gone
+from hearthbeat_records import history
 
 # A replica wakes for what it scheduled itself. This is for what another left behind.
 INTERVAL = timedelta(seconds=5)

@@ -14,8 +14,9 @@ from sqlalchemy import (
     text,
 )
 
-from hearthbeat_chassis import history, schema
+from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Instant
+from hearthbeat_records import history
 
 metadata = schema.new_metadata()
 

@@ -11,12 +11,11 @@ from pydantic import ValidationError
 from sqlalchemy import Row
 
 from hearthbeat.common.v1.common_pb2 import Scope
-from hearthbeat_chassis import scope as scopes
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import Routine, RoutinePatch
 from hearthbeat_model.wording import reworded
+from hearthbeat_records import scope as scopes
 from hearthbeat_routines import installing, masking
 from hearthbeat_routines.core import admission, installation, saving
 from hearthbeat_routines.core.compiler import Compiled
@@ -26,6 +25,7 @@ from hearthbeat_routines.core.saving.shadows import switched_with
 from hearthbeat_routines.errors import KEY_REUSED, OWNERS_ONLY, to_problem
 from hearthbeat_routines.store import homes, recording, routines
 from hearthbeat_routines.store.visit import Visit, derived_id, visiting
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, StartEffectRequest
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Kind, Problem
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.store import effects
 from hearthbeat_routines.store.effects import Effect
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub

@@ -5,14 +5,14 @@ from functools import partial
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
-from hearthbeat_chassis.consumers import EventHandlers
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_routines import installing
 from hearthbeat_routines.core import admission, installation
 from hearthbeat_routines.effects import Relay
 from hearthbeat_routines.layouts import Follower
 from hearthbeat_routines.store import homes, recording, retention
 from hearthbeat_routines.store.visit import visiting
+from hearthbeat_streams.consumers import EventHandlers
+from hearthbeat_streams.runtime import Runtime
 
 
 def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers:

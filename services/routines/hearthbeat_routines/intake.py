@@ -7,9 +7,6 @@ from typing import assert_never
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis import set_aside
-from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.rehearsal_messages import Rehearsed
@@ -23,6 +20,9 @@ from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import effects, homes, recording
 from hearthbeat_routines.store.effects import Effect
 from hearthbeat_routines.store.visit import Visit, transaction
+from hearthbeat_streams import set_aside
+from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.runtime import Runtime
 
 _AS_PLANNED = ("condition_failed", "restarted", "already_running")
 

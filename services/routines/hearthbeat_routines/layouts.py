@@ -14,10 +14,10 @@ from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_chassis.periodic import OUTAGE_PAUSE, every
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_routines import installing
 from hearthbeat_routines.store import stale_layouts
 from hearthbeat_routines.store.visit import visiting
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub

@@ -12,16 +12,15 @@ from nats.errors import Error as NatsError
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest
-from hearthbeat_chassis import scope as scopes
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.features import Feature
 from hearthbeat_model.rehearsal import RehearsalRequest
 from hearthbeat_model.rehearsal_messages import ANSWER_WITHIN, Refusal, Rehearse, Rehearsed
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
+from hearthbeat_records import scope as scopes
 from hearthbeat_routines import installing, masking
 from hearthbeat_routines.core import attention, saving
 from hearthbeat_routines.core.installation import Installation
@@ -32,6 +31,8 @@ from hearthbeat_routines.core.rehearsal import script, wording
 from hearthbeat_routines.errors import NO_REHEARSAL, NOT_EXECUTABLE, OWNERS_ONLY, to_problem
 from hearthbeat_routines.starting import why_unreachable
 from hearthbeat_routines.store import homes, routines
+from hearthbeat_streams.platform_bus import PlatformBus
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
@@ -160,13 +161,13 @@ def _in_the_routine() -> Iterator[None]:
         raise problem from None
 
 
-async def pass_on(bus: Bus, hub_id: str, part: Rehearsed) -> None:
+async def pass_on(bus: PlatformBus, hub_id: str, part: Rehearsed) -> None:
     """To whichever replica waits for it."""
     with suppress(NatsError):
         await bus.client.publish(_subject(hub_id, part.id), part.encode())
 
 
-async def _exchange(bus: Bus, hub_id: str, request: Rehearse) -> list[Rehearsed]:
+async def _exchange(bus: PlatformBus, hub_id: str, request: Rehearse) -> list[Rehearsed]:
     """The parts, in order. They may come through several replicas, and twice."""
     parts: dict[int, Rehearsed] = {}
     with outages_as_problems():

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, ReplaceEndpointRequest
 from hearthbeat.routines.v1.routines_pb2 import ReplaceThingRequest
-from hearthbeat_chassis import scope
 from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
-from hearthbeat_chassis.runtime import Runtime
+from hearthbeat_records import scope
 from hearthbeat_routines import installing
 from hearthbeat_routines.core import replacing
 from hearthbeat_routines.core.description import several
@@ -20,6 +19,7 @@ from hearthbeat_routines.core.layout import Replacement
 from hearthbeat_routines.errors import ROUTINES_WOULD_BREAK
 from hearthbeat_routines.store import homes, routines
 from hearthbeat_routines.store.visit import visiting
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub

@@ -6,16 +6,16 @@ from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat_chassis import checkpoint
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_routines import tables
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import recording, runs
 from hearthbeat_routines.store.visit import visiting
+from hearthbeat_streams import checkpoint
+from hearthbeat_streams.runtime import Runtime
 
 INTERVAL = timedelta(seconds=2)
 

@@ -9,10 +9,10 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core import installation
 from hearthbeat_routines.store import homes, roll, runs
+from hearthbeat_streams.runtime import Runtime
 
 HOMES_AT_ONCE = 50
 PAUSE = timedelta(seconds=1)

@@ -14,11 +14,11 @@ from hearthbeat.routines.v1.routines_pb2_grpc import RoutinesServiceServicer
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, parse
-from hearthbeat_chassis.scope import require
 from hearthbeat_model.document import Id
 from hearthbeat_model.rehearsal import RehearsalRequest
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
+from hearthbeat_records.scope import require
 from hearthbeat_routines import installing, masking
 from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.presenting import Presenter

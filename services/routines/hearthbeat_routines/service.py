@@ -10,11 +10,8 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceStub
 from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceStub
 from hearthbeat.routines.v1.routines_pb2_grpc import add_RoutinesServiceServicer_to_server
 from hearthbeat_chassis import rpc_server, times
-from hearthbeat_chassis.consumers import consume_events
-from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_chassis.runtime import Runtime, running
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines import events, restores, roll_call, sweeps
 from hearthbeat_routines.core.screening import HEARD
@@ -29,6 +26,9 @@ from hearthbeat_routines.rpc import RoutinesService
 from hearthbeat_routines.settings import NAME, Settings
 from hearthbeat_routines.starting import Starter
 from hearthbeat_routines.store.retention import prune
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.hub_reader import consume_hubs
+from hearthbeat_streams.runtime import Runtime, running
 
 FULL_NAME = "hearthbeat.routines.v1.RoutinesService"
 PRUNE_INTERVAL = timedelta(hours=1)

@@ -14,7 +14,6 @@ from hearthbeat.common.v1.common_pb2 import STATUS_ONLINE
 from hearthbeat.ingest.v1.ingest_pb2 import GetHubRequest, GetHubResponse
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
@@ -25,6 +24,7 @@ from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
 from hearthbeat_routines.store import recording, routines, runs
 from hearthbeat_routines.store.visit import Visit, derived_id, visiting
+from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

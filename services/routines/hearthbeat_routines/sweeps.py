@@ -5,11 +5,11 @@ from datetime import timedelta
 from opentelemetry import metrics
 
 from hearthbeat_chassis import times
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_routines import installing
 from hearthbeat_routines.core import admission, installation
 from hearthbeat_routines.store import homes, recording, runs
 from hearthbeat_routines.store.visit import transaction
+from hearthbeat_streams.runtime import Runtime
 
 # No due time is set nearer than this, so a sweep sees each in time to sleep until it.
 INTERVAL = min(installation.FIRST_RETRY, admission.REPEAT_PAUSE)

@@ -25,7 +25,7 @@ from hearthbeat_cli.operating import (
 )
 from hearthbeat_cli.operating.addresses import LOOPBACK, Addresses, Tls, from_here, joined
 from hearthbeat_cli.operating.data_folder import DataFolder
-from hearthbeat_cli.operating.service_names import Service
+from hearthbeat_cli.operating.service_names import LOGGED_PACKAGES, Service
 from hearthbeat_cli.operating.staff_api import StaffApi
 from hearthbeat_hub import systemd
 from hearthbeat_hub.route_options import RouteUrls
@@ -40,7 +40,7 @@ _ANY_SIZE = 2**50
 async def running(
     data: Path, addresses: Addresses, routes: RouteUrls, *, demo: bool
 ) -> AsyncIterator[None]:
-    telemetry.configure("hearthbeat", json_logs=False)
+    telemetry.configure("hearthbeat", LOGGED_PACKAGES, json_logs=False)
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(data_folder.hold(data))
         addresses.require_free()

@@ -10,3 +10,9 @@ class Service(StrEnum):
     LIVENESS = "liveness"
     ROUTINES = "routines"
     GATEWAY = "gateway"
+
+
+# What HEARTHBEAT_LOG_LEVEL applies to.
+LOGGED_PACKAGES = tuple(
+    f"hearthbeat_{name}" for name in (*Service, "chassis", "cli", "records", "streams")
+)

@@ -16,7 +16,7 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.postgres import UnusableUrl
 from hearthbeat_chassis.settings import DatabaseSettings
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operating.service_names import Service
+from hearthbeat_cli.operating.service_names import LOGGED_PACKAGES, Service
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def start(service: Service, **given: Any) -> AbstractAsyncContextManager[str]:
 
 @asynccontextmanager
 async def alone(service: Service) -> AsyncIterator[None]:
-    telemetry.configure(f"hearthbeat-{service}", json_logs=True)
+    telemetry.configure(f"hearthbeat-{service}", LOGGED_PACKAGES, json_logs=True)
     with _unusable_url_as_failure():
         async with start(service) as address:
             gc.freeze()

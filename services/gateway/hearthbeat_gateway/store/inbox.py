@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import PRIORITY_NORMAL, NotificationRaised, Page, TagUsed
 from hearthbeat.gateway.v1.events_pb2 import Inbox, NotificationFiled, NotificationRemoved
-from hearthbeat_chassis import screens, times
+from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database, Instant, insert, lock
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
@@ -21,6 +21,7 @@ from hearthbeat_gateway.tables import (
     targets,
     users,
 )
+from hearthbeat_streams import screens
 
 
 async def file(database: Database, raised: NotificationRaised, now: datetime) -> None:

@@ -6,7 +6,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import MembersChanged
 from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
-from hearthbeat_chassis import outbox, screens
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_gateway.account_errors import EMAIL_UNCONFIRMED
@@ -16,6 +15,7 @@ from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.store import properties as homes
 from hearthbeat_gateway.tables import memberships, properties, targets, users
+from hearthbeat_streams import announcing, screens
 
 
 async def page(database: Database, property_id: str, wanted: Page) -> Listing[Member]:
@@ -97,7 +97,7 @@ async def _tell_of_removal(
     connection: AsyncConnection, property_id: str, user_id: str, *, erased: bool = False
 ) -> None:
     removed = MemberRemoved(property_id=property_id, user_id=user_id, erased=erased)
-    await outbox.announce(connection, removed)
+    await announcing.announce(connection, removed)
     await screens.show(connection, property_id, MembersChanged(property_id=property_id))
 
 

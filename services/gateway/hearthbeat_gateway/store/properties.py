@@ -8,7 +8,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.gateway.v1.events_pb2 import Hosting, PropertyChanged, PropertyDeleted
-from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.errors import NOT_FOUND, Problem
 from hearthbeat_chassis.ids import new_id
@@ -26,6 +25,7 @@ from hearthbeat_gateway.errors import SANDBOX_PROPERTY
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages, remains
 from hearthbeat_gateway.tables import deleted_properties, developer_apps, memberships, properties
+from hearthbeat_streams import announcing
 
 
 async def create(
@@ -54,7 +54,7 @@ async def add(
         **_keys(new.name, new.address),
     )
     row = (await connection.execute(values.returning(properties))).mappings().one()
-    await outbox.announce(connection, _changed(row))
+    await announcing.announce(connection, _changed(row))
     return row
 
 
@@ -104,7 +104,7 @@ async def update(
             edit.values(revision=properties.c.revision + 1, **changes)
         )
         row = edited.mappings().one()
-        await outbox.announce(connection, _changed(row))
+        await announcing.announce(connection, _changed(row))
     return _shown(row, role)
 
 
@@ -121,7 +121,7 @@ async def remove(connection: AsyncConnection, property_id: str, now: datetime) -
     await remains.of_deleted_home(connection, property_id, now)
     await connection.execute(properties.delete().where(properties.c.id == property_id))
     await connection.execute(deleted_properties.insert().values(id=property_id, deleted_at=now))
-    await outbox.announce(connection, PropertyDeleted(property_id=property_id))
+    await announcing.announce(connection, PropertyDeleted(property_id=property_id))
 
 
 async def hold(connection: AsyncConnection, property_id: str) -> RowMapping:

@@ -13,9 +13,9 @@ from starlette.types import ASGIApp
 
 from hearthbeat_chassis.certificate import Certificate
 from hearthbeat_chassis.periodic import every
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.web.deadlines import TimedConnection
+from hearthbeat_streams.runtime import Runtime
 
 _HEADERS = [
     (

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import STATUS_NOT_HEARD_FROM
-from hearthbeat_chassis.bus import MESSAGE_ID, event_subject
+from hearthbeat_chassis.bus import MESSAGE_ID
 from hearthbeat_chassis.database import Database, insert
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_chassis.pulling import Delivery as Stored
@@ -24,6 +24,7 @@ from hearthbeat_gateway.webhooks.documents import EventKind
 from hearthbeat_gateway.webhooks.events import DEVICE_KINDS, PUBLIC_FORMS, Event, StatusChange
 from hearthbeat_gateway.webhooks.queues import Stage
 from hearthbeat_gateway.webhooks.retries import TRIED_FOR
+from hearthbeat_streams.platform_bus import event_subject
 
 # A webhook gets the events that follow its creation, and the broker's clock may be behind ours.
 CLOCK_SLACK = timedelta(seconds=1)

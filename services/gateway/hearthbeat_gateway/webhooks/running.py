@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
-from hearthbeat_chassis import ordered_events, times
+from hearthbeat_chassis import times
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.pulling import Delivery as Stored
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_gateway.webhooks import history, intake, registry
 from hearthbeat_gateway.webhooks.sender import Sender
+from hearthbeat_streams import ordered_events
+from hearthbeat_streams.runtime import Runtime
 
 
 def start(runtime: Runtime, sealer: Sealer, wake: asyncio.Event) -> None:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_ingest.broker.config import SESSION_SUBJECTS
 from hearthbeat_model.topics import SHARDS, Channel
+from hearthbeat_streams.platform_bus import PlatformBus
 
 _PARTITION = "DEVICES_"
 
@@ -41,7 +42,7 @@ def layout(partitions: int) -> list[Stream]:
     return [*devices, SESSIONS, *(Stream(channel.name, f"{channel}.tick") for channel in Channel)]
 
 
-async def declare(bus: Bus, streams: list[Stream]) -> None:
+async def declare(bus: PlatformBus, streams: list[Stream]) -> None:
     """Make ingest's own streams, in place of those for any other number of partitions."""
     wanted = {stream.name for stream in streams}
     with outages_as_problems():
@@ -54,7 +55,7 @@ async def declare(bus: Bus, streams: list[Stream]) -> None:
             await ensure(bus, stream)
 
 
-async def ensure(bus: Bus, stream: Stream) -> None:
+async def ensure(bus: PlatformBus, stream: Stream) -> None:
     if stream.subjects:
         await bus.ensure_stream(stream.name, *stream.subjects)
     else:

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceDeleted, HubAssigned
-from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
@@ -22,6 +21,7 @@ from hearthbeat_ingest.store.judging import Stored
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
 from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
 from hearthbeat_model.document import is_id
+from hearthbeat_streams import announcing
 
 # A relay's permissions name each hub, and must fit in one message to the broker.
 MAX_HUBS_PER_RELAY = 1000
@@ -114,7 +114,7 @@ async def set_password(
 
 
 async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
-    await outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
+    await announcing.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
     await detach(connection, home, device, now)
     await erase(connection, devices.c.id == device.id, now)
 
@@ -175,7 +175,7 @@ async def _set_hub(connection: AsyncConnection, home: Row[Any], device_id: str |
     own = properties.update().where(properties.c.id == home.id)
     await connection.execute(own.values(hub_id=device_id, hub_revision=revision))
     event = HubAssigned(property_id=home.id, device_id=device_id, revision=revision)
-    await outbox.announce(connection, event)
+    await announcing.announce(connection, event)
 
 
 async def _require_kind(

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
-from hearthbeat_chassis import history, paging
+from hearthbeat_chassis import paging
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness.core import series as rules
@@ -26,6 +26,7 @@ from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.tables import reading_chunks
 from hearthbeat_model.past_readings import MOST_ITEMS, MOST_POINTS, PRESS, WHOLE_FOR
 from hearthbeat_model.state import capability_of
+from hearthbeat_records import history
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

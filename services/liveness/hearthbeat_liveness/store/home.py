@@ -17,8 +17,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
 from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
-from hearthbeat_chassis import outbox, screens, times
-from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database, insert
 from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
 from hearthbeat_chassis.ids import new_id
@@ -30,6 +29,8 @@ from hearthbeat_liveness.store.new_readings import NewReadings
 from hearthbeat_liveness.tables import homes
 from hearthbeat_model.document import Message as HubMessage
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams import announcing, screens
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # Whoever waits for several homes takes them in this order, so that no two wait for each other.
 IN_LOCK_ORDER = select(homes).order_by(homes.c.property_id).with_for_update()
@@ -118,7 +119,7 @@ class Home:
 
 class Store:
     def __init__(
-        self, database: Database, bus: Bus, clock: Callable[[], datetime] = times.now
+        self, database: Database, bus: PlatformBus, clock: Callable[[], datetime] = times.now
     ) -> None:
         self.database = database
         self.read = database.read
@@ -159,7 +160,9 @@ class Store:
             yield held
             for home in held:
                 await _show(home)
-            await outbox.announce(connection, *(event for home in held for event in home.events))
+            await announcing.announce(
+                connection, *(event for home in held for event in home.events)
+            )
             if noted := {home.id: home.noted for home in held if home.noted}:
                 await self.new_readings.add(connection, noted)
         if self.new_readings.due or self.new_readings.log_is_due:

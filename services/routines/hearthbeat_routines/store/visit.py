@@ -12,9 +12,8 @@ from google.protobuf.message import Message
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised, Priority, TagUsed
-from hearthbeat_chassis import outbox, screens, times
+from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.runtime import Runtime
 from hearthbeat_model.run_messages import RunsDown
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.installation import Installation
@@ -22,6 +21,8 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.notices import TagUse
 from hearthbeat_routines.core.results import Kind, Notification
 from hearthbeat_routines.store import homes
+from hearthbeat_streams import announcing, screens
+from hearthbeat_streams.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,9 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
     async with runtime.database.write() as connection:
         yield (current := Transaction(connection))
         visits = current.visits.values()
-        await outbox.announce(connection, *(event for visit in visits for event in visit.events))
+        await announcing.announce(
+            connection, *(event for visit in visits for event in visit.events)
+        )
         for visit in visits:
             if visit.news:
                 await screens.show(connection, visit.property_id, *visit.news)

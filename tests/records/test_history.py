@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import MetaData, select
 
 from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE, STATUS_ONLINE, Page, Span
-from hearthbeat_chassis import history
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
+from hearthbeat_records import history
 
 TABLE = history.status_changes(MetaData())
 CHANGES = {0: STATUS_OFFLINE, 50: STATUS_ONLINE, 400: STATUS_OFFLINE, 500: STATUS_ONLINE}

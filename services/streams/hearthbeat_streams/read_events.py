@@ -7,9 +7,10 @@ from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
 from opentelemetry import metrics
 
-from hearthbeat_chassis import ordered_events
-from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
+from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.shared_consumer import consumer_name
+from hearthbeat_streams import ordered_events
+from hearthbeat_streams.platform_bus import EVENTS
 
 INTERVAL = timedelta(minutes=5)
 READERS = frozenset(map(consumer_name, ("gateway", "ingest", "liveness", "routines")))

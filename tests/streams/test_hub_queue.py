@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
-from hearthbeat_chassis import backlog_time, hub_queue
-from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_chassis.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue
 from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_streams import backlog_time, hub_queue
+from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue
 
 ALARM = -1
 KEEP_ALL = Policy(is_urgent=lambda message: message < 0)

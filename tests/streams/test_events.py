@@ -10,11 +10,12 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
-from hearthbeat_chassis import bookmark, bus, ordered_events, outbox, read_events
-from hearthbeat_chassis.bus import EVENTS, event_subject
-from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis import bookmark, bus, outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.periodic import until_available
+from hearthbeat_streams import announcing, ordered_events, read_events
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
@@ -26,7 +27,7 @@ async def connect(tmp_path):
     with Broker(tmp_path) as broker:
         settings = broker.settings("sqlite:///unused", stream_megabytes=1)
         async with AsyncExitStack() as stack:
-            yield lambda: stack.enter_async_context(bus.connect("test", settings))
+            yield lambda: stack.enter_async_context(PlatformBus.connect("test", settings))
 
 
 @pytest.fixture
@@ -96,11 +97,11 @@ async def overheard(broker):
 async def announce(database, home, revision):
     async with database.write() as connection:
         await lock(connection, home)
-        await outbox.announce(connection, PropertyChanged(property_id=home, revision=revision))
+        await announcing.announce(connection, PropertyChanged(property_id=home, revision=revision))
 
 
 def relaying(database, connection):
-    return outbox.Relay(database, connection).run()
+    return announcing.publish(database, connection)
 
 
 @on_postgresql
@@ -129,7 +130,7 @@ async def test_one_homes_backlog_in_the_outbox_does_not_hold_up_anothers_event(b
     backlog, heard = range(2 * outbox.BATCH), await overheard(broker)
     async with replicas[0].write() as connection:
         events = (PropertyChanged(property_id="prop_a", revision=number) for number in backlog)
-        await outbox.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
+        await announcing.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
     async with beside(relaying(replicas[0], broker)):
         await eventually(lambda: len(heard) > len(backlog))
     assert heard.index(("prop_ab", 0)) <= outbox.SHARE

@@ -8,16 +8,17 @@ those messages are fetched one by one. The cost does not depend on the size of t
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from itertools import islice
 
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.backlog_time import MOST_OF_A_QUIET_HUB
 from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_streams.backlog_time import MOST_OF_A_QUIET_HUB
 
 # With so many messages unread, a new one would wait for a noticeable time.
 FAR_BEHIND = 1000
@@ -27,6 +28,22 @@ RUSH, WATCH_FOR = 200, timedelta(seconds=2)
 # Counting costs in step with the number of hubs, so a large fleet is counted less often.
 PAUSE_FOR_EACH_HUB = timedelta(microseconds=20)
 HUBS_AT_ONCE = 50
+# A quiet hub has sent at most this share of what a typical message's hub has.
+QUIET_SHARE = 1 / 5
+
+
+def quiet_ones(sent: Mapping[str, int], uncounted: int) -> list[str]:
+    """The subjects to fetch ahead, quietest first. `uncounted` unread messages predate `sent`.
+
+    When every hub sends about as much there are none. Fetching a message by itself costs several
+    times what reading it in order does, and would only put the reader further behind.
+    """
+    most: float = MOST_OF_A_QUIET_HUB
+    # A backlog that is older than the count may be all one hub's.
+    if sent and uncounted < FAR_BEHIND:
+        typical = sum(count * count for count in sent.values()) / sum(sent.values())
+        most = min(most, QUIET_SHARE * typical)
+    return sorted((it for it, count in sent.items() if count <= most), key=sent.__getitem__)
 
 
 class Overtaking:
@@ -59,7 +76,7 @@ class Overtaking:
             self._fetched_to, self._handled = {}, set()
 
     async def _overtake(self, handle: Callable[[list[Delivery]], Awaitable[None]]) -> None:
-        (before, _), waiting = await self._count(), Counter[str]()
+        (before, counted_from), waiting = await self._count(), Counter[str]()
         while time.monotonic() < self._rush_at + WATCH_FOR.total_seconds():
             await asyncio.sleep((LOOK_EVERY + PAUSE_FOR_EACH_HUB * len(before)).total_seconds())
             counts, last = await self._count()
@@ -68,12 +85,9 @@ class Overtaking:
                 waiting = new
                 continue
             waiting += new
-            quiet = [
-                subject
-                for subject, count in waiting.items()
-                if count <= MOST_OF_A_QUIET_HUB and not self._has_backlog(subject.partition(".")[2])
-            ]
-            chosen = sorted(quiet, key=waiting.__getitem__)[:HUBS_AT_ONCE]
+            quiet = quiet_ones(waiting, counted_from - self._read_to)
+            free = (it for it in quiet if not self._has_backlog(it.partition(".")[2]))
+            chosen = list(islice(free, HUBS_AT_ONCE))
             fetched = await asyncio.gather(*map(self._fetch, chosen))
             for subject in chosen:
                 del waiting[subject]

@@ -19,6 +19,7 @@ from nats.errors import Error as NatsError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
+from hearthbeat_chassis.database import QUEUED
 
 WATCH_SUBJECT = "screens.watch"
 # Each replica says its name here when it starts, and whenever a gateway speaks.
@@ -26,7 +27,6 @@ SENDERS_SUBJECT = "screens.senders"
 RENEW_INTERVAL = timedelta(seconds=5)
 # After this long without a word, a gateway or a sender is taken to be gone.
 LEASE = timedelta(seconds=16)
-QUEUED = "news for screens"
 
 _Made = Message | Iterable[Message]
 News = Message | Callable[[], _Made | Awaitable[_Made]]
@@ -55,7 +55,7 @@ class _Watch:
 
 
 class Sender:
-    """One replica's side of the exchange."""
+    """One replica's side of the exchange, and its database's commit hook."""
 
     def __init__(self) -> None:
         self._name = secrets.token_hex(8)
@@ -75,9 +75,6 @@ class Sender:
         commit: Callable[[], Awaitable[None]],
     ) -> list[tuple[str, ScreenNews]]:
         """Make the news that someone watches, and commit. Pass the result to `send`."""
-        if not queued:
-            await commit()
-            return []
         self._commits.add(done := asyncio.Event())
         try:
             now = time.monotonic()

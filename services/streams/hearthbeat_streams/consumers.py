@@ -17,13 +17,14 @@ from nats.errors import NoRespondersError
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind
 
-from hearthbeat_chassis import set_aside
-from hearthbeat_chassis.bus import EVENTS, REQUEST_TIMEOUT, Bus, event_subject, outages_as_problems
+from hearthbeat_chassis.bus import REQUEST_TIMEOUT, Bus, outages_as_problems
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_chassis.telemetry import tracer
+from hearthbeat_streams import set_aside
+from hearthbeat_streams.platform_bus import EVENTS, event_subject
+from hearthbeat_streams.set_aside import Original, Replay
 
 EVENTS_IN_A_PULL = 64
 HOMES_AT_ONCE = 8

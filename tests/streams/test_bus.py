@@ -6,13 +6,14 @@ from datetime import timedelta
 import pytest
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
-from hearthbeat_chassis import bus, hub_reader
-from hearthbeat_chassis.consumers import consume_events
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.hub_batch import Policy
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.run_messages import RUNS_UP, Free
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams import hub_reader
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
@@ -24,12 +25,12 @@ async def test_a_consumer_outlives_a_broker_that_comes_back_empty(tmp_path):
     async def arrives(name):
         with suppress(Problem):
             event = PropertyDeleted(property_id=name)
-            await connection.store(bus.event_subject(type(event)), event.SerializeToString(), {})
+            await connection.store(event_subject(type(event)), event.SerializeToString(), {})
         return name in seen
 
     seen = set()
     with Broker(tmp_path) as broker:
-        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+        async with PlatformBus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await until_available(connection.ensure_shared_streams)
             reader = asyncio.create_task(consume_events(connection, "t", {PropertyDeleted: handle}))
             await eventually(lambda: arrives("before"))
@@ -42,7 +43,7 @@ async def test_a_consumer_outlives_a_broker_that_comes_back_empty(tmp_path):
 
 async def test_a_connection_that_the_client_gives_up_ends_the_service(tmp_path):
     with Broker(tmp_path) as broker, pytest.RaisesGroup(ConnectionError):
-        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+        async with PlatformBus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await connection.client.publish("too_long" * 1000)
             await asyncio.sleep(60)
 
@@ -58,7 +59,7 @@ async def test_a_backlog_of_repeats_is_handled_once_and_a_later_repeat_again(tmp
     monkeypatch.setattr(hub_reader, "CLOCK_SKEW", timedelta())
     heard = []
     with Broker(tmp_path) as broker:
-        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+        async with PlatformBus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await until_available(connection.ensure_shared_streams)
             for hub in "aaabab":
                 await connection.store(f"{Channel.RUNS}.{hub}", Free().encode(), {})

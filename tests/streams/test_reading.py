@@ -11,23 +11,17 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
-from hearthbeat_chassis import (
-    bus,
-    consumers,
-    hub_queue,
-    overtaking,
-    periodic,
-    set_aside,
-    shared_consumer,
-)
-from hearthbeat_chassis.consumers import consume_events
+from hearthbeat_chassis import periodic, shared_consumer
 from hearthbeat_chassis.errors import UNAVAILABLE
-from hearthbeat_chassis.hub_batch import Policy
-from hearthbeat_chassis.hub_reader import consume_hubs
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.thing_messages import THINGS_UP, States
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams import consumers, hub_queue, overtaking, set_aside
+from hearthbeat_streams.consumers import consume_events
+from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.hub_reader import consume_hubs
+from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
@@ -38,7 +32,7 @@ KEEP_ALL = Policy()
 def connected(tmp_path):
     @asynccontextmanager
     async def connect():
-        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+        async with PlatformBus.connect("test", broker.settings("sqlite:///unused")) as connection:
             await until_available(connection.ensure_shared_streams)
             yield connection
 
@@ -70,7 +64,7 @@ async def send(connection, hub, ids):
 async def announce(connection, *homes):
     for home in homes:
         event = PropertyDeleted(property_id=home).SerializeToString()
-        await connection.store(bus.event_subject(PropertyDeleted), event, {})
+        await connection.store(event_subject(PropertyDeleted), event, {})
 
 
 async def drained(connection, *streams):
@@ -135,6 +129,23 @@ async def test_a_quiet_hub_overtakes_a_backlog_that_the_reader_has_no_room_for(
             released.set()
             await drained(connection, "THINGS", "HELD_BACK")
     assert set(stored) == {*map(str, range(2100)), *sent}
+
+
+@pytest.mark.parametrize(
+    ("others", "uncounted", "overtakes"),
+    [
+        pytest.param([5000], 0, True, id="a flood"),
+        pytest.param([300] * 100, 0, True, id="backlogs"),
+        pytest.param([15] * 2000, 0, True, id="short backlogs of very many"),
+        pytest.param([], 5000, True, id="a backlog from before the count"),
+        pytest.param([2, 3, 4, 5] * 125, 500, False, id="an even load"),
+    ],
+)
+def test_a_hub_overtakes_only_if_it_is_far_quieter_than_those_it_waits_for(
+    others, uncounted, overtakes
+):
+    sent = {str(number): count for number, count in enumerate(others)} | {"quiet": 1}
+    assert overtaking.quiet_ones(sent, uncounted) == ["quiet"] * overtakes
 
 
 async def test_echoes_count_towards_a_hubs_rate(connected, monkeypatch):
@@ -238,7 +249,7 @@ async def test_the_first_releases_consumers_are_taken_over_where_they_had_got_to
         await send(connection, "hub", "abcd")
         await announce(connection, *"abcd")
         await read_as_the_first_release("THINGS", None)
-        await read_as_the_first_release("EVENTS", [bus.event_subject(PropertyDeleted)])
+        await read_as_the_first_release("EVENTS", [event_subject(PropertyDeleted)])
         for later in "ef":  # The second start goes on from the new consumer.
             await send(connection, "hub", later)
             await announce(connection, later)

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeVar
 
-from hearthbeat_chassis import backlog_time
-from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_streams import backlog_time
+from hearthbeat_streams.hub_batch import FromHub, Policy
 
 # For each second of the broker's time, so that a backlog of the platform's making blames no hub.
 RATE = 100

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from hearthbeat_chassis import bus, outbox, read_events, schema
+from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.settings import ServiceSettings
+from hearthbeat_streams import announcing, read_events, screens
+from hearthbeat_streams.platform_bus import PlatformBus
 
 CANCEL_AGAIN = timedelta(milliseconds=500)
 
@@ -18,7 +20,7 @@ CANCEL_AGAIN = timedelta(milliseconds=500)
 @dataclass(frozen=True)
 class Runtime:
     database: Database
-    bus: bus.Bus
+    bus: PlatformBus
     _group: asyncio.TaskGroup
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -44,14 +46,15 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
         await database.resize_pages()
         if settings.migrate:
             await until_available(lambda: schema.migrate(database, service))
-        connection = await stack.enter_async_context(bus.connect(service, settings))
+        connection = await stack.enter_async_context(PlatformBus.connect(service, settings))
         await until_available(connection.ensure_shared_streams)
         runtime = Runtime(
             database, connection, await stack.enter_async_context(asyncio.TaskGroup())
         )
         stack.push_async_callback(runtime.stop_tasks)
-        await database.screens.listen(connection.client)
+        database.commit_hook = sender = screens.Sender()
+        await sender.listen(connection.client)
         runtime.spawn(database.watch())
         runtime.spawn(every(read_events.INTERVAL, lambda: read_events.remove(connection)))
-        runtime.spawn(outbox.Relay(database, connection).run())
+        runtime.spawn(announcing.publish(database, connection))
         yield runtime

@@ -15,16 +15,10 @@ from typing import Generic, TypeVar
 from opentelemetry import metrics
 from pydantic import TypeAdapter, ValidationError
 
-from hearthbeat_chassis import backlog_time, set_aside, times
-from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.held_back import HeldBack
-from hearthbeat_chassis.hub_batch import FromHub, Policy
-from hearthbeat_chassis.hub_queue import HubQueue, Waiting
-from hearthbeat_chassis.overtaking import Overtaking
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_chassis.set_aside import Original, Replay
 from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Notice, RunReport
@@ -36,6 +30,13 @@ from hearthbeat_model.thing_messages import (
     States,
 )
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
+from hearthbeat_streams import backlog_time, set_aside
+from hearthbeat_streams.held_back import HeldBack
+from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_queue import HubQueue, Waiting
+from hearthbeat_streams.overtaking import Overtaking
+from hearthbeat_streams.platform_bus import PlatformBus
+from hearthbeat_streams.set_aside import Original, Replay
 
 MESSAGES_IN_A_PULL = 1000
 # A pull that brings so many shows that there is no time to spare, for about this long.
@@ -57,7 +58,7 @@ _Up = TypeVar("_Up")
 
 
 async def consume_hubs(
-    bus: Bus,
+    bus: PlatformBus,
     service: str,
     channel: Channel,
     messages: TypeAdapter[_Up],
@@ -76,7 +77,7 @@ async def consume_hubs(
 class _Reader(Generic[_Up]):
     def __init__(
         self,
-        bus: Bus,
+        bus: PlatformBus,
         service: str,
         channel: Channel,
         messages: TypeAdapter[_Up],

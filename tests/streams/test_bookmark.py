@@ -5,11 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from hearthbeat_chassis import bookmark, bus
+from hearthbeat_chassis import bookmark
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.shared_consumer import SharedConsumer
-from tests.chassis.test_events import beside
+from hearthbeat_streams.platform_bus import PlatformBus
 from tests.ingest.rig import Broker
+from tests.streams.test_events import beside
 from tests.support.waiting import eventually
 
 
@@ -36,7 +37,7 @@ async def test_a_restarted_broker_gives_what_was_not_acknowledged_and_nothing_be
     before, after = [], []
     with Broker(tmp_path) as broker:
         settings = broker.settings("sqlite:///unused")
-        async with bus.connect("test", settings) as connection:
+        async with PlatformBus.connect("test", settings) as connection:
             await until_available(connection.ensure_shared_streams)
             for payload in (b"done", b"in hand"):
                 await connection.store("things.a", payload, {})
@@ -47,7 +48,7 @@ async def test_a_restarted_broker_gives_what_was_not_acknowledged_and_nothing_be
             await connection.store("things.a", b"unread", {})
         broker.__exit__()
         await asyncio.to_thread(broker.__enter__)
-        async with bus.connect("test", settings) as connection, reading(after):
+        async with PlatformBus.connect("test", settings) as connection, reading(after):
             await eventually(lambda: b"unread" in after)
     assert after == [b"in hand", b"unread"]
 
@@ -58,7 +59,7 @@ async def test_a_task_that_is_cancelled_as_the_broker_answers_it_still_ends(tmp_
             await connection.jetstream.account_info()
 
     with Broker(tmp_path) as broker:
-        async with bus.connect("test", broker.settings("sqlite:///unused")) as connection:
+        async with PlatformBus.connect("test", broker.settings("sqlite:///unused")) as connection:
             for turns in range(100):
                 asking = asyncio.create_task(ask_for_ever())
                 for _ in range(turns):

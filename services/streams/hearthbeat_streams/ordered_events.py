@@ -17,9 +17,10 @@ from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis import bookmark
-from hearthbeat_chassis.bus import EVENTS, Bus
+from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery, MessageLost, Puller
+from hearthbeat_streams.platform_bus import EVENTS
 
 BATCH = 200
 # Events that come steadily then share a commit.

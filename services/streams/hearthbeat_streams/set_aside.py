@@ -16,17 +16,11 @@ from opentelemetry import metrics
 
 from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import (
-    MESSAGE_ID,
-    REQUEST_TIMEOUT,
-    SET_ASIDE,
-    Bus,
-    event_subject,
-    outages_as_problems,
-)
+from hearthbeat_chassis.bus import MESSAGE_ID, REQUEST_TIMEOUT, Bus, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_streams.platform_bus import SET_ASIDE, event_subject
 
 ATTEMPTS = 3
 LONGEST_SUBJECT = 1024

@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable
 
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.bus import EVENTS, Bus, outages_as_problems
+from hearthbeat_chassis.bus import Bus, outages_as_problems
 from hearthbeat_chassis.shared_consumer import consumer_name, find
+from hearthbeat_streams.platform_bus import EVENTS
 
 _KEY, _BUCKET_BYTES = "checkpoint", 2**16
 

@@ -1,0 +1,37 @@
+"""Announcing an event: to other services through the outbox, and to its home's open screens."""
+
+from urllib.parse import quote
+
+from google.protobuf.message import Message
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hearthbeat_chassis import outbox
+from hearthbeat_chassis.bus import Bus
+from hearthbeat_chassis.database import Database
+from hearthbeat_streams import screens
+from hearthbeat_streams.platform_bus import event_subject
+
+_HOME_HEADER = "Hearthbeat-Property"
+
+
+async def announce(connection: AsyncConnection, *events: Message) -> None:
+    """Tell the other services, and the home's open screens. Hold the home's lock to keep order."""
+    if events:
+        await outbox.add(connection, [_row(event) for event in events])
+        for event in events:
+            await screens.show(connection, _home_of(event), event)
+
+
+async def publish(database: Database, bus: Bus) -> None:
+    """Keep publishing what was announced, each home's events in order."""
+    await outbox.Publisher(database, bus, _HOME_HEADER).run()
+
+
+def _row(event: Message) -> dict[str, str | bytes]:
+    return outbox.new_row(event_subject(type(event)), event, {_HOME_HEADER: quote(_home_of(event))})
+
+
+def _home_of(event: Message) -> str:
+    """An event names its home, or holds a resource that does."""
+    parts = [event, *(value for _, value in event.ListFields())]
+    return next((part.property_id for part in parts if hasattr(part, "property_id")), "")
