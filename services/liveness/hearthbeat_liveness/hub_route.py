@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from hearthbeat_chassis.hub_batch import FromHub, Policy
 from hearthbeat_liveness import holding, hub_answers, hub_health, hub_inventory, news, pairing
 from hearthbeat_liveness.core import incidents, merging
 from hearthbeat_liveness.core.endpoint import HUB
@@ -32,11 +31,13 @@ from hearthbeat_model.thing_messages import (
     ThingsUp,
 )
 from hearthbeat_model.topics import Channel
+from hearthbeat_streams.hub_batch import FromHub, Policy
 
 # History and watches keep one change for each moment, so each message gets its own.
 MOMENT = timedelta(microseconds=1)
 # How long after one dispute the resync for another waits.
 RESYNC_PAUSE = timedelta(seconds=30)
+_MILLISECOND = timedelta(milliseconds=1)
 
 POLICY: Policy[ThingsUp] = Policy(
     is_urgent=merging.is_urgent,
@@ -140,8 +141,8 @@ def acknowledgements(delivery: FromHub[ThingsUp]) -> list[Message]:
     """An inventory's are not among these, since they depend on what it changed."""
     match message := delivery.message:
         case States():
-            merged = (each for each in delivery.merged if isinstance(each, States))
-            return [StatesStored(id=each.id) for each in (*merged, message)]
+            told = (*delivery.merged, message)
+            return [StatesStored(id=each.id) for each in told if isinstance(each, States)]
         case Recount():
             return [RecountStored(id=message.id)]
         case Health():
@@ -169,7 +170,7 @@ def reports_of(
             address=r.address,
             state=r.state,
             arrived=at,
-            age=timedelta(milliseconds=r.age_ms),
+            age=r.age_ms * _MILLISECOND,
             unknown=r.unknown,
             ignored=r.ignored,
             resynced_at=resynced_at,
