@@ -10,7 +10,7 @@ import uvloop
 from hearthbeat_cli.failure import Failure
 
 # More objects than a page or a batch makes, so that those are freed before a collection sees them.
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 150_000
 
 
 def run(running: AbstractAsyncContextManager[object]) -> None:
