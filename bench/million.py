@@ -54,9 +54,8 @@ CASES = {
     "The same, in a model that lacks it": Case({"search": "plug", "model": "Lamp"}, False),
     "A word in every home's name": Case({"search": "house"}),
     "A part of every email": Case({"search": "@example.org"}),
-    "No match, though every serial has each three letters": Case(
-        {"search": "sn-0000000000"}, False
-    ),
+    "The zeros that begin a serial": Case({"search": "SN-000000"}),
+    "More zeros than any serial has": Case({"search": "SN-0000000000"}, finds_any=False),
     "A page of 1,000 offline devices": Case({"status": "offline", "pageSize": "1000"}),
 }
 

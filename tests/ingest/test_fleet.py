@@ -28,8 +28,8 @@ def device(n):
         "password_hash": "",
         "created_at": T0,
         "swept_since": T0,
-        "serial": f"SN-{n:04}",
-        "folded_serial": f"sn-{n:04}",
+        "serial": f"SN-{n:014}",
+        "folded_serial": f"sn-{n:014}",
         "model": "Plug" if n < 90 else "Lamp 'B'",
         "batch_id": f"bat_{n // 30}",
         "firmware": "2.0" if n % 4 == 0 else "1.0",
@@ -67,7 +67,7 @@ async def test_every_search_pages_through_just_what_matches(database, monkeypatc
             found, token = found + [each.id for each in answer.items], answer.next_page_token
         assert found == sorted(row["id"] for row in ROWS if rule(row)), asked
 
-    for text in ("KÜ", "%", "a_b", "'", "l \\ & (co):*", "台", "g", "sn-011", "0007", "hall hall"):
+    for text in ("KÜ", "%", "a_b", "'", "l \\ & (co):*", "台", "g", "0011", "0" * 13, "hall hall"):
         await check(
             lambda row, text=text: text.lower() in f"{row['name']}\n{row['serial']}".lower(),
             search=text,
@@ -105,7 +105,9 @@ async def test_a_bad_release_stands_out_and_counts_stay_the_whole_fleets(databas
     few = (await ask(database, batch_id="bat_3", firmware="2.0")).selected
     assert (few.total, few.offline_rate, few.too_few) == (7, 3 / 6, True)
 
-    await run(database, devices.update().where(devices.c.serial == "SN-0008").values(firmware="x"))
+    await run(
+        database, devices.update().where(devices.c.serial == ROWS[8]["serial"]).values(firmware="x")
+    )
     monkeypatch.setattr(fleet_counts, "MOST_GROUPS", 1)
     groups = (await ask(database)).by_firmware
     assert ([each.value for each in groups.items], groups.left_out) == (["2.0"], 2)

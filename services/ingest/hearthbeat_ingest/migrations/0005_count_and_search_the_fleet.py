@@ -16,6 +16,10 @@ CREATE FUNCTION fleet_terms(words text, model text, batch_id text, firmware text
 RETURNS tsvector LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT array_to_tsvector(
         ARRAY(SELECT substr(words, place, 3) FROM generate_series(1, length(words)) AS place)
+        || ARRAY(
+            SELECT 'ZEROS=' || run FROM generate_series(4, 12) AS run
+            WHERE strpos(words, repeat('0', run)) > 0
+        )
         || ARRAY[
             'MODEL=' || model, 'BATCH_ID=' || batch_id, 'FIRMWARE=' || firmware, 'STATUS=' || status
         ]

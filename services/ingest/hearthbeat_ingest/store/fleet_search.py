@@ -11,6 +11,9 @@ from hearthbeat_ingest.store import judging
 from hearthbeat_ingest.store.fleet_counts import Filters
 from hearthbeat_ingest.tables import FLEET_TERMS, devices, fleet
 
+# Every padded serial has "000", so the index also has a tag for each of these lengths of zeros.
+_RUNS_OF_ZEROS = range(4, 13)
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -32,6 +35,8 @@ async def first(
     if wanted.text:
         condition &= fleet.c.search_text.contains(wanted.text, autoescape=True)
         clues.append(text_search.has_text(wanted.text))
+        if runs := [length for length in _RUNS_OF_ZEROS if "0" * length in wanted.text]:
+            clues.append(text_search.has_any_tag("ZEROS", [str(max(runs))]))
         in_homes = devices.c.property_id.in_([wanted.text, *wanted.home_ids])
         named = select(devices.c.id).where(in_homes | (devices.c.id == wanted.text)).cte()
         # Worked out first, or the planner might look for these few along the whole table.
