@@ -86,10 +86,9 @@ class Loaded:
     records: Mapping[str, bytes]
 
 
+FromShell = Signal | Written | Loaded
 FromOutside = outward.Reached | outward.Received | outward.Happened | outward.Unheard
-Event = (
-    Signal | Written | Loaded | route.RouteEvent | FromOutside | runs.RunsDown | things.ThingsDown
-)
+Event = FromShell | route.RouteEvent | FromOutside | runs.RunsDown | things.ThingsDown
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,7 +186,7 @@ class Hub:
         self._turn.settle()
         if isinstance(event, route.RouteEvent):
             self._from_route(event)
-        elif isinstance(event, Signal | Written | Loaded):
+        elif isinstance(event, FromShell):
             self._from_shell(event)
         elif isinstance(event, FromOutside):
             self._from_outside(event)
@@ -216,7 +215,7 @@ class Hub:
         offline = self._reachability.offline
         return present_of(self._turn, self._routes, self._things, offline, addresses)
 
-    def _from_shell(self, event: Signal | Written | Loaded) -> None:
+    def _from_shell(self, event: FromShell) -> None:
         match event:
             case Written():
                 self._lanes.written(event.refusal)

@@ -28,6 +28,7 @@ from hearthbeat_model.own_things import is_own
 
 Page = list[tuple[str, list[Row]]]
 Thinner = Callable[[float, Page], Page]
+_BUFFER_BYTES = 2**16
 
 
 class Span(NamedTuple):
@@ -147,7 +148,7 @@ class Reader:
     def _pages_of(
         self, volume: Volume, subjects: Collection[str] | None
     ) -> Iterator[tuple[int, list[bytes]]]:
-        with suppress(OSError), self._path_of(volume).open("rb") as file:
+        with suppress(OSError), self._path_of(volume).open("rb", _BUFFER_BYTES) as file:
             if volumes.next_member(file) is not None:
                 yield from volumes.pages_in(file, subjects)
 
