@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from hearthbeat_chassis import bookmark
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.shared_consumer import SharedConsumer
+from hearthbeat_streams import bookmark
 from hearthbeat_streams.platform_bus import PlatformBus
+from hearthbeat_streams.shared_consumer import SharedConsumer
 from tests.ingest.rig import Broker
 from tests.streams.test_events import beside
 from tests.support.waiting import eventually

@@ -10,10 +10,10 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
-from hearthbeat_chassis import bookmark, bus, outbox
+from hearthbeat_chassis import bus, outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_streams import announcing, ordered_events, read_events
+from hearthbeat_streams import announcing, bookmark, ordered_events, read_events
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.ingest.rig import Broker

@@ -11,13 +11,13 @@ from nats.js.api import ConsumerConfig
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
-from hearthbeat_chassis import periodic, shared_consumer
+from hearthbeat_chassis import periodic
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.thing_messages import THINGS_UP, States
 from hearthbeat_model.topics import Channel
-from hearthbeat_streams import consumers, hub_queue, overtaking, set_aside
+from hearthbeat_streams import consumers, hub_queue, overtaking, set_aside, shared_consumer
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.hub_batch import Policy
 from hearthbeat_streams.hub_reader import consume_hubs

@@ -12,13 +12,14 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
 from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE, Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_gateway.documents import Access
 from hearthbeat_gateway.open_home import NewsMissed, OpenHome, frame, recipients_of
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_streams import screens
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # How soon a quiet stream notices that its sign-in has ended. A busy one checks before each write.
 RECHECK = timedelta(seconds=3)
@@ -52,7 +53,7 @@ class _Audience:
 
 
 class Feed:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: PlatformBus) -> None:
         self._client = bus.client
         self._audiences: dict[str, _Audience] = {}
         self._subscriptions: dict[str, Subscription] = {}

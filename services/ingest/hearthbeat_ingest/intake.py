@@ -14,7 +14,6 @@ from datetime import UTC, datetime, timedelta
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.pulling import Puller
@@ -25,6 +24,7 @@ from hearthbeat_ingest.broker.ticks import Ticker
 from hearthbeat_ingest.store import due_work, listening_time
 from hearthbeat_ingest.store.batches import Batch
 from hearthbeat_streams import backlog_time
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
 BUSY_PAUSE = timedelta(milliseconds=250)
@@ -38,7 +38,7 @@ class Intake:
     def __init__(
         self,
         database: Database,
-        bus: Bus,
+        bus: PlatformBus,
         ticker: Ticker,
         on_due: Callable[[due_work.Due], None],
     ) -> None:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest.broker.streams import sender_of
@@ -12,11 +11,12 @@ from hearthbeat_ingest.core.reports import UNREADABLE
 from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.batches import Batch
 from hearthbeat_streams import set_aside
+from hearthbeat_streams.platform_bus import PlatformBus
 
 log = logging.getLogger(__name__)
 
 
-async def commit(database: Database, bus: Bus, pulled: Sequence[Batch]) -> int:
+async def commit(database: Database, bus: PlatformBus, pulled: Sequence[Batch]) -> int:
     """Halve whatever fails, until one message is left to blame. An outage is passed on."""
     try:
         async with database.write() as connection:

@@ -5,7 +5,6 @@ from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_ingest.broker import streams
@@ -15,6 +14,7 @@ from hearthbeat_ingest.store import batches
 from hearthbeat_ingest.store.recording import News, record, update_each
 from hearthbeat_ingest.tables import devices
 from hearthbeat_streams import set_aside
+from hearthbeat_streams.platform_bus import PlatformBus
 from hearthbeat_streams.set_aside import Kept, Original, Replay
 
 # More than storing a time with a copy can round it by.
@@ -22,7 +22,7 @@ SAME_MOMENT = 1e-5
 _ID = re.compile("[1-9][0-9]{0,17}")
 
 
-async def replay(database: Database, bus: Bus, message_id: str) -> Replay:
+async def replay(database: Database, bus: PlatformBus, message_id: str) -> Replay:
     if not (kept := await _find(bus, message_id)):
         return Replay.GONE
     result = await set_aside.offer(bus, kept)
@@ -31,19 +31,19 @@ async def replay(database: Database, bus: Bus, message_id: str) -> Replay:
     return result
 
 
-async def discard(database: Database, bus: Bus, message_id: str) -> None:
+async def discard(database: Database, bus: PlatformBus, message_id: str) -> None:
     if kept := await _find(bus, message_id):
         await _forget(database, bus, kept)
 
 
-async def _find(bus: Bus, message_id: str) -> Kept | None:
+async def _find(bus: PlatformBus, message_id: str) -> Kept | None:
     if not _ID.fullmatch(message_id):
         return None
     kept = await set_aside.first_from(bus, int(message_id))
     return kept if kept and kept.sequence == int(message_id) else None
 
 
-async def _forget(database: Database, bus: Bus, kept: Kept) -> None:
+async def _forget(database: Database, bus: PlatformBus, kept: Kept) -> None:
     await set_aside.forget(bus, kept)
     own = select(devices.c.id, devices.c.mishaps).where(devices.c.id == kept.device_id)
     async with database.write() as connection:
@@ -52,7 +52,7 @@ async def _forget(database: Database, bus: Bus, kept: Kept) -> None:
             await update_each(connection, {row.id: {"mishaps": mishaps.dump(left)}})
 
 
-async def accept_offers(database: Database, bus: Bus) -> None:
+async def accept_offers(database: Database, bus: PlatformBus) -> None:
     """Take back what ingest itself set aside, from any of its streams."""
     for stream in streams.layout(partitions=1):
         root = (stream.subjects or [stream.tick_subject])[0].partition(".")[0]

@@ -13,7 +13,6 @@ from hearthbeat.common.v1.common_pb2 import Scope, Span
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
 from hearthbeat_chassis import paging, times
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_ingest import attention, errors, fleet, render, replaying
@@ -32,6 +31,7 @@ from hearthbeat_model.serials import ModelName, Serials
 from hearthbeat_model.topics import topic_prefix
 from hearthbeat_records import history, scope
 from hearthbeat_streams import set_aside
+from hearthbeat_streams.platform_bus import PlatformBus
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _MODEL: TypeAdapter[str] = TypeAdapter(ModelName)
@@ -53,7 +53,7 @@ class Ingest(IngestServiceServicer):
     def __init__(
         self,
         database: Database,
-        bus: Bus,
+        bus: PlatformBus,
         nodes: Nodes,
         settings: Settings,
         on_change: Callable[[], None],

@@ -6,10 +6,9 @@ from google.protobuf.message import Message
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis import outbox
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.database import Database
 from hearthbeat_streams import screens
-from hearthbeat_streams.platform_bus import event_subject
+from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 
 _HOME_HEADER = "Hearthbeat-Property"
 
@@ -22,7 +21,7 @@ async def announce(connection: AsyncConnection, *events: Message) -> None:
             await screens.show(connection, _home_of(event), event)
 
 
-async def publish(database: Database, bus: Bus) -> None:
+async def publish(database: Database, bus: PlatformBus) -> None:
     """Keep publishing what was announced, each home's events in order."""
     await outbox.Publisher(database, bus, _HOME_HEADER).run()
 

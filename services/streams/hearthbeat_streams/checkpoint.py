@@ -8,15 +8,18 @@ from collections.abc import Awaitable, Callable
 
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.bus import Bus, outages_as_problems
-from hearthbeat_chassis.shared_consumer import consumer_name, find
-from hearthbeat_streams.platform_bus import EVENTS
+from hearthbeat_chassis.bus import outages_as_problems
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus
+from hearthbeat_streams.shared_consumer import consumer_name, find
 
 _KEY, _BUCKET_BYTES = "checkpoint", 2**16
 
 
 async def take(
-    bus: Bus, service: str, replicas: int, raise_count: Callable[[int | None], Awaitable[int]]
+    bus: PlatformBus,
+    service: str,
+    replicas: int,
+    raise_count: Callable[[int | None], Awaitable[int]],
 ) -> None:
     """`raise_count` gets the broker's count, or None from a new broker, and stores a higher one.
 
@@ -38,6 +41,6 @@ async def take(
         await bucket.put(_KEY, str(count).encode())
 
 
-async def _has_served(bus: Bus, service: str) -> bool:
+async def _has_served(bus: PlatformBus, service: str) -> bool:
     """After an upgrade in place the broker has no count yet, but it knows the service."""
     return any([await find(bus, EVENTS, name) for name in (service, consumer_name(service))])

@@ -17,14 +17,14 @@ from nats.errors import NoRespondersError
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind
 
-from hearthbeat_chassis.bus import REQUEST_TIMEOUT, Bus, outages_as_problems
+from hearthbeat_chassis.bus import REQUEST_TIMEOUT, outages_as_problems
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_streams import set_aside
-from hearthbeat_streams.platform_bus import EVENTS, event_subject
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from hearthbeat_streams.set_aside import Original, Replay
+from hearthbeat_streams.shared_consumer import SharedConsumer
 
 EVENTS_IN_A_PULL = 64
 HOMES_AT_ONCE = 8
@@ -45,13 +45,13 @@ log = logging.getLogger(__name__)
 EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
 
 
-async def consume_events(bus: Bus, service: str, handlers: EventHandlers) -> None:
+async def consume_events(bus: PlatformBus, service: str, handlers: EventHandlers) -> None:
     """Hand each event to one replica of `service`. Handlers see repeats and any order."""
     async with asyncio.TaskGroup() as tasks:
         await _Reader(bus, service, handlers, tasks).run()
 
 
-async def are_being_consumed(bus: Bus, service: str) -> bool:
+async def are_being_consumed(bus: PlatformBus, service: str) -> bool:
     """Whether a replica of `service` is reading events."""
     with outages_as_problems():
         try:
@@ -63,7 +63,7 @@ async def are_being_consumed(bus: Bus, service: str) -> bool:
 
 class _Reader:
     def __init__(
-        self, bus: Bus, service: str, handlers: EventHandlers, tasks: asyncio.TaskGroup
+        self, bus: PlatformBus, service: str, handlers: EventHandlers, tasks: asyncio.TaskGroup
     ) -> None:
         self._bus = bus
         self._service = service

@@ -13,13 +13,13 @@ from functools import partial
 
 from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery, Puller
-from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_streams.hub_queue import NAMED_AFTER
-from hearthbeat_streams.platform_bus import HELD_BACK, event_subject
+from hearthbeat_streams.platform_bus import HELD_BACK, PlatformBus, event_subject
+from hearthbeat_streams.shared_consumer import SharedConsumer
 
 MESSAGES_IN_A_LIST = 250
 LISTS_AT_ONCE = 20
@@ -34,7 +34,7 @@ Handler = Callable[[list[Delivery]], Awaitable[None]]
 
 
 class HeldBack:
-    def __init__(self, bus: Bus, service: str, stream: str) -> None:
+    def __init__(self, bus: PlatformBus, service: str, stream: str) -> None:
         self._bus = bus
         self._stream = stream
         self._subject = f"held_back.{service}"

@@ -19,7 +19,6 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_chassis.shared_consumer import SharedConsumer
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Notice, RunReport
 from hearthbeat_model.thing_messages import (
@@ -37,6 +36,7 @@ from hearthbeat_streams.hub_queue import HubQueue, Waiting
 from hearthbeat_streams.overtaking import Overtaking
 from hearthbeat_streams.platform_bus import PlatformBus
 from hearthbeat_streams.set_aside import Original, Replay
+from hearthbeat_streams.shared_consumer import SharedConsumer
 
 MESSAGES_IN_A_PULL = 1000
 # A pull that brings so many shows that there is no time to spare, for about this long.

@@ -16,11 +16,10 @@ from functools import partial
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis import bookmark
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery, MessageLost, Puller
-from hearthbeat_streams.platform_bus import EVENTS
+from hearthbeat_streams import bookmark
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus
 
 BATCH = 200
 # Events that come steadily then share a commit.
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 Store = Callable[[Sequence[Delivery]], Awaitable[None]]
 
 
-async def read(bus: Bus, store: Store) -> None:
+async def read(bus: PlatformBus, store: Store) -> None:
     while True:
         try:
             if await stored_through(bus) is None:
@@ -48,14 +47,14 @@ async def read(bus: Bus, store: Store) -> None:
         await asyncio.sleep(AFTER_FAILURE.total_seconds())
 
 
-async def stored_through(bus: Bus) -> int | None:
+async def stored_through(bus: PlatformBus) -> int | None:
     """The stream must keep every later event. None if nothing has ever read it in order."""
     with suppress(NotFoundError):
         return int((await (await bus.bucket(bookmark.BUCKET)).get(_KEY)).value or 0)
     return None
 
 
-async def _follow(bus: Bus, puller: Puller, store: Store) -> None:
+async def _follow(bus: PlatformBus, puller: Puller, store: Store) -> None:
     taken = place = marked = 0
     marked_at = time.monotonic()
     while True:
@@ -75,5 +74,5 @@ async def _follow(bus: Bus, puller: Puller, store: Store) -> None:
             await asyncio.sleep(BETWEEN_PULLS.total_seconds())
 
 
-async def _mark(bus: Bus, place: int) -> None:
+async def _mark(bus: PlatformBus, place: int) -> None:
     await (await bus.bucket(bookmark.BUCKET)).put(_KEY, str(place).encode())

@@ -16,9 +16,9 @@ from itertools import islice
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.bus import Bus
 from hearthbeat_chassis.pulling import Delivery
 from hearthbeat_streams.backlog_time import MOST_OF_A_QUIET_HUB
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # With so many messages unread, a new one would wait for a noticeable time.
 FAR_BEHIND = 1000
@@ -47,7 +47,7 @@ def quiet_ones(sent: Mapping[str, int], uncounted: int) -> list[str]:
 
 
 class Overtaking:
-    def __init__(self, bus: Bus, stream: str, has_backlog: Callable[[str], bool]) -> None:
+    def __init__(self, bus: PlatformBus, stream: str, has_backlog: Callable[[str], bool]) -> None:
         self._jetstream = bus.jetstream
         self._stream = stream
         self._has_backlog = has_backlog

@@ -7,10 +7,10 @@ from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
 from opentelemetry import metrics
 
-from hearthbeat_chassis.bus import Bus, outages_as_problems
-from hearthbeat_chassis.shared_consumer import consumer_name
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_streams import ordered_events
-from hearthbeat_streams.platform_bus import EVENTS
+from hearthbeat_streams.platform_bus import EVENTS, PlatformBus
+from hearthbeat_streams.shared_consumer import consumer_name
 
 INTERVAL = timedelta(minutes=5)
 READERS = frozenset(map(consumer_name, ("gateway", "ingest", "liveness", "routines")))
@@ -20,7 +20,7 @@ _unread = metrics.get_meter(__name__).create_gauge(
 )
 
 
-async def remove(bus: Bus) -> None:
+async def remove(bus: PlatformBus) -> None:
     with outages_as_problems(), suppress(NotFoundError):
         stream = await bus.jetstream.stream_info(EVENTS)
         consumers = await bus.jetstream.consumers_info(EVENTS)

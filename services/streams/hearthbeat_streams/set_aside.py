@@ -16,11 +16,11 @@ from opentelemetry import metrics
 
 from hearthbeat.ingest.v1.ingest_pb2 import MessageSetAside
 from hearthbeat_chassis import times
-from hearthbeat_chassis.bus import MESSAGE_ID, REQUEST_TIMEOUT, Bus, outages_as_problems
+from hearthbeat_chassis.bus import MESSAGE_ID, REQUEST_TIMEOUT, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.pulling import Delivery
-from hearthbeat_streams.platform_bus import SET_ASIDE, event_subject
+from hearthbeat_streams.platform_bus import SET_ASIDE, PlatformBus, event_subject
 
 ATTEMPTS = 3
 LONGEST_SUBJECT = 1024
@@ -61,7 +61,7 @@ def original_of(delivery: Delivery) -> Original:
     return Original(delivery.subject, delivery.payload, datetime.fromtimestamp(delivery.at, UTC))
 
 
-async def keep(bus: Bus, service: str, original: Original, device_id: str | None) -> None:
+async def keep(bus: PlatformBus, service: str, original: Original, device_id: str | None) -> None:
     """Store a copy, and tell ingest whose it was. The broker drops a hub's prompt repeats."""
     payload, headers = _packed(original)
     digest = hashlib.sha256(f"{service} {original.subject} ".encode() + payload).hexdigest()
@@ -76,7 +76,7 @@ async def keep(bus: Bus, service: str, original: Original, device_id: str | None
     _counter.add(1)
 
 
-async def first_from(bus: Bus, sequence: int) -> Kept | None:
+async def first_from(bus: PlatformBus, sequence: int) -> Kept | None:
     with outages_as_problems():
         try:
             found = await bus.jetstream.get_msg(SET_ASIDE, sequence, "set_aside.>", next=True)
@@ -88,12 +88,12 @@ async def first_from(bus: Bus, sequence: int) -> Kept | None:
     return Kept(found.seq, found.subject.partition(".")[2], headers.get(_DEVICE), original)
 
 
-async def forget(bus: Bus, kept: Kept) -> None:
+async def forget(bus: PlatformBus, kept: Kept) -> None:
     with outages_as_problems():
         await bus.jetstream.delete_msg(SET_ASIDE, kept.sequence)
 
 
-async def offer(bus: Bus, kept: Kept) -> Replay:
+async def offer(bus: PlatformBus, kept: Kept) -> Replay:
     """Ask one replica of the service that set a message aside to try it again."""
     payload, headers = _packed(kept.original)
     subject = _replay_subject(kept.service, kept.original.subject.partition(".")[0])
@@ -108,7 +108,7 @@ async def offer(bus: Bus, kept: Kept) -> Replay:
 
 
 async def accept_offers(
-    bus: Bus, service: str, root: str, replay: Callable[[Original], Awaitable[Replay]]
+    bus: PlatformBus, service: str, root: str, replay: Callable[[Original], Awaitable[Replay]]
 ) -> None:
     """Answer offers of the messages whose subjects begin with the token `root`."""
 

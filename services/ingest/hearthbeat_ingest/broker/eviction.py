@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_ingest.broker import retained
@@ -14,12 +14,13 @@ from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
 from hearthbeat_ingest.core.access import session_label
 from hearthbeat_ingest.store.recording import IDS_PER_QUERY
 from hearthbeat_ingest.tables import devices, evictions
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # A connection that was being admitted at the moment of the change shows up only afterwards.
 LOOK_AGAIN = timedelta(seconds=3).total_seconds()
 
 
-async def evict(database: Database, nodes: Nodes, bus: Bus) -> None:
+async def evict(database: Database, nodes: Nodes, bus: PlatformBus) -> None:
     now = time.time()
     due = select(evictions.c.device_id).where(evictions.c.due_at <= now).limit(IDS_PER_QUERY)
     claim = (

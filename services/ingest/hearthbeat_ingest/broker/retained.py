@@ -5,8 +5,9 @@ from contextlib import suppress
 from nats.js.errors import NotFoundError
 
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_model.topics import topic_prefix
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # nats-server's own streams, which it makes when the first MQTT client connects.
 _RETAINED = ("$MQTT_rmsgs", "$MQTT.rmsgs")
@@ -14,12 +15,12 @@ _RETAINED = ("$MQTT_rmsgs", "$MQTT.rmsgs")
 _UNDELIVERED = ("$MQTT_msgs", "$MQTT.msgs")
 
 
-async def forget(bus: Bus, event: DeviceReleased | DeviceDeleted) -> None:
+async def forget(bus: PlatformBus, event: DeviceReleased | DeviceDeleted) -> None:
     """A device would otherwise be handed them when it subscribes, in whatever home."""
     await purge(bus, event.device_id)
 
 
-async def purge(bus: Bus, device_id: str) -> None:
+async def purge(bus: PlatformBus, device_id: str) -> None:
     for stream, subjects in (_RETAINED, _UNDELIVERED):
         root = f"{subjects}.{topic_prefix(device_id).replace('/', '.')}"
         with outages_as_problems(), suppress(NotFoundError):

@@ -9,7 +9,7 @@ from datetime import timedelta
 from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.bus import Bus
+from hearthbeat_streams.platform_bus import PlatformBus
 
 INTERVAL = timedelta(seconds=10)
 BUCKET = "bookmarks"
@@ -24,7 +24,7 @@ def place_of(consumer: ConsumerInfo | None) -> int:
 
 
 class Bookmark:
-    def __init__(self, bus: Bus, stream: str, consumer: str) -> None:
+    def __init__(self, bus: PlatformBus, stream: str, consumer: str) -> None:
         self._bus = bus
         self._stream = stream
         self._key = f"{stream}.{consumer}"

@@ -16,11 +16,12 @@ from nats.errors import Error as NatsError
 from nats.js.api import ConsumerConfig, ConsumerInfo, DeliverPolicy
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis import bookmark
-from hearthbeat_chassis.bookmark import Bookmark, place_of
-from hearthbeat_chassis.bus import Bus, outages_as_problems
+from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_chassis.pulling import Delivery, Puller
+from hearthbeat_streams import bookmark
+from hearthbeat_streams.bookmark import Bookmark, place_of
+from hearthbeat_streams.platform_bus import PlatformBus
 
 # After this, what a dead or frozen replica held goes to another.
 ACK_WAIT = timedelta(seconds=10)
@@ -40,7 +41,7 @@ def consumer_name(service: str) -> str:
     return f"{service}_pull"
 
 
-async def find(bus: Bus, stream: str, name: str) -> ConsumerInfo | None:
+async def find(bus: PlatformBus, stream: str, name: str) -> ConsumerInfo | None:
     try:
         found: ConsumerInfo = await bus.jetstream.consumer_info(stream, name)
     except NotFoundError:
@@ -50,7 +51,7 @@ async def find(bus: Bus, stream: str, name: str) -> ConsumerInfo | None:
 
 class SharedConsumer:
     def __init__(
-        self, bus: Bus, stream: str, service: str, subjects: list[str] | None = None
+        self, bus: PlatformBus, stream: str, service: str, subjects: list[str] | None = None
     ) -> None:
         """Give `subjects` only for a stream that has few: a filter over many is very slow."""
         self._bus = bus
