@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { icon } from "./icons.js";
 import { button, card } from "./parts.js";
 
-const AT_FIRST = 5;
+const AT_FIRST = 3;
 
 const number = (value) => value.toLocaleString("en");
 
