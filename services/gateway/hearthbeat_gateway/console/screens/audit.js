@@ -34,7 +34,7 @@ function logView(path, kinds, namesHome) {
   return () => [
     h("div.audit-filters",
       h("select", { "aria-label": "Show", value: filter.kind, onchange: choose("kind") }, options(kinds)),
-      searchBox("By whom", { placeholder: "By whom: a whole e-mail address", onchange: choose("actor") })),
+      searchBox("By whom", { placeholder: "E-mail address", onchange: choose("actor") })),
     log.view(days),
   ];
 }

@@ -26,8 +26,8 @@ export function askToDelete(name, text, action) {
 export function dialogView() {
   if (!asked) return null;
   const { title, text, fields, submit, kind, form } = asked;
-  // Without fields the first stop is the button that acts, which Enter must not press by accident.
-  const cancel = h("button.button", { type: "button", autofocus: !fields, onclick: close }, "Cancel");
+  // Enter must not act by accident, as it would on the first button, or on a deletion's tick box.
+  const cancel = h("button.button", { type: "button", autofocus: !fields || Boolean(kind?.includes("danger")), onclick: close }, "Cancel");
   const props = {
     "aria-labelledby": "dialog-title",
     created: (dialog) => dialog.showModal(),
