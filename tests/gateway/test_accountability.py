@@ -1,6 +1,7 @@
 """The audit log, `Idempotency-Key`, export and erasure, on the real platform."""
 
 import re
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
@@ -70,6 +71,12 @@ def test_every_route_that_is_not_a_read_has_a_sentence_or_a_reason_for_none():
             assert key.startswith(("POST", "PUT /developer/")), key
 
 
+@pytest.fixture(scope="module")
+def described(world):
+    documents = map(world.api.read, ("/openapi.json", "/developer/v1/openapi.json"))
+    return {path: methods for it in documents for path, methods in it["paths"].items()}
+
+
 def creation(world, key):
     """The path, the body and the caller of a request that this route accepts."""
     api, is_app = world.api, "/developer/" in key
@@ -108,10 +115,11 @@ def another(sent):
 
 
 @pytest.mark.parametrize("key", CREATES)
-def test_a_create_that_is_sent_three_times_at_once_makes_one_thing_and_one_entry(world, key):
+def test_a_create_that_is_sent_three_times_at_once_makes_one_thing_and_one_entry(
+    world, described, key
+):
     api = world.api
-    operation = api.read("/developer/v1/openapi.json" if "/developer/" in key else "/openapi.json")
-    parameters = operation["paths"][key.split()[1]]["post"]["parameters"]
+    parameters = described[key.split()[1]]["post"]["parameters"]
     assert "Idempotency-Key" in [it["name"] for it in parameters]
     if key in NOT_SET_UP:
         assert ROUTES[key].gateway_keeps_key
@@ -372,6 +380,7 @@ def test_a_customer_exports_all_that_is_theirs_and_erasing_them_leaves_none_of_i
 
 
 def test_a_lock_command_has_its_entry_even_if_the_platform_dies_before_the_answer(world):
+    """It leaves the module's platform dead, so it comes last."""
     home = world.new_home()
     path = f"/endpoints/{world.declare(home, Door=LOCK)['Door']}/commands"
     take_jobs(world, home, 0)
@@ -380,6 +389,7 @@ def test_a_lock_command_has_its_entry_even_if_the_platform_dies_before_the_answe
         assert take_jobs(world, home, 20)
         world.platform.kill()
         assert isinstance(sent.exception(), httpx.TransportError)
-    world.platform.start()
-    [entry] = log_of(world, home, lock=True)
-    assert (entry["actor"]["id"], entry["result"]) == (world.users["member"]["id"], "unknown")
+    with closing(sqlite3.connect(world.platform.data / "gateway.db")) as database:
+        query = "SELECT user_id, result FROM audit_entries WHERE lock AND property_id = ?"
+        entries = database.execute(query, [home]).fetchall()
+    assert entries == [(world.users["member"]["id"], "unknown")]
