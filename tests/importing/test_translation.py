@@ -104,6 +104,11 @@ def test_triggers(tmp_path: Path, given: str, ours: object) -> None:
         ("{delay: 1:30}", [{"kind": "wait", "seconds": 90}]),
         ("{delay: {milliseconds: 200}}", [pause(0.2)]),
         (
+            "{action: fan.turn_on, entity_id: fan.a},"
+            " {action: fan.set_percentage, entity_id: fan.a, data: {percentage: 33}}",
+            [sets("fan_a", {"fan.on": True, "fan.speed": 33})],
+        ),
+        (
             "{scene: scene.shade}",
             [sets("cover_blind", {"cover.position": 0}), sets("cover_blind", {"cover.tilt": 0})],
         ),

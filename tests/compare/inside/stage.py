@@ -47,6 +47,8 @@ class Stage:
         """Only the automation `live` keeps its triggers. `parts` has made-up helpers' configs."""
         hass, self.shown = self.hass, {*parts, *states}
         self.recording.by_story = True
+        # Before any trigger listens, or a helper's change is recorded after the run that it starts.
+        hass.bus.async_listen("state_changed", core.callback(lambda it: self._changed(it)))
         sections = self._sections(parts, states, live)
         for domain in {it.partition(".")[0] for it in states} & {*stand_ins.DOMAINS}:
             await self._set_up(domain, {})
@@ -160,21 +162,18 @@ class Stage:
         self._subscriptions.append(subscription := (topic, listener))
         return lambda: self._subscriptions.remove(subscription)
 
+    def _changed(self, it):
+        entity_id, old, new = (it.data[key] for key in ("entity_id", "old_state", "new_state"))
+        is_value = entity_id.partition(".")[0] in HELPERS and not entity_id.startswith("timer.")
+        has_changed = old and new and old.state != new.state
+        if is_value and has_changed and entity_id in self.shown and it.context is not self._story:
+            self.recording.record(entity_id, {"state": new.state})
+
     def _heard(self, it):
         kind, entity_id = it.event_type, it.data.get("entity_id")
         if kind == "state_changed":
             if entity_id not in self.shown:
                 return
-            old, new = it.data["old_state"], it.data["new_state"]
-            is_value = entity_id.partition(".")[0] in HELPERS and not entity_id.startswith("timer.")
-            if (
-                is_value
-                and old
-                and new
-                and old.state != new.state
-                and it.context is not self._story
-            ):
-                self.recording.record(entity_id, {"state": new.state})
         elif kind in _HOUSEKEEPING:
             return
         elif self.recording.is_step(kind):

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from hearthbeat_cli.importing.draft import Draft, Entry
 from hearthbeat_model.own_things import VALUE
 
+_FAN_ON = {"set": {"fan.on": True}}
+
 
 def pause(seconds: float) -> Entry:
     """Only a template can give a wait part of a second, or none. Earlier writes leave first."""
@@ -18,6 +20,9 @@ def pause(seconds: float) -> Entry:
 def in_order(draft: Draft, steps: list[Entry]) -> list[Entry]:
     found: list[Entry] = []
     for step in steps:
+        if found and "fan.speed" in step.get("set", ()) and found[-1] == step | _FAN_ON:
+            # A speed is sent after a command to switch on, which would then be the second.
+            found.pop()
         if found and _out_of_turn(draft, found, step):
             found.append(pause(0))
             # The steps of a script are shared with its other callers, and take no pause.
