@@ -39,10 +39,12 @@ def world(request, tmp_path_factory):
 def ids(world):
     names = ("propertyId", "userId", "roomId", "deviceId", "endpointId", "routineId", "jobId")
     names += ("variableId", "personId")
+    names += ("invitationId", "sessionId", "tokenId", "targetId")
     return {name: world.new_id(name, world.home) for name in names} | {
         "developerAppId": world.new_app()["id"],
         "runId": "run_none",
         "messageId": "1",
+        "batchId": "bat_none",
         "webhookId": world.new_id("webhookId", world.home),
         "deliveryId": "msg_none",
     }
@@ -67,6 +69,17 @@ def bodies(world, ids):
         "UserPatch": {"email": "odd@example.org"},
         "SignIn": {"email": "odd@example.org", "password": PASSWORD},
         "SignInLink": {"code": "a"},
+        "StaffPatch": {"email": "odd@example.org"},
+        "NewInvitation": {"email": "odd@example.org", "role": "viewer"},
+        "InvitationCode": {"code": "a"},
+        "Newcomer": {"code": "a", "password": PASSWORD, "email": "odd@example.org"},
+        "ResetWanted": {"email": "odd@example.org"},
+        "ChosenPassword": {"code": "a", "password": PASSWORD},
+        "NewSignUp": {"email": "odd@example.org"},
+        "ProviderAnswer": {"attempt": "a", "state": "a", "code": "a"},
+        "ProviderSignIn": {"attempt": "a", "state": "a", "code": "a", "invitation": "a"},
+        "NewToken": {"name": "a"},
+        "NewTarget": {"url": "a"},
         "NewProperty": HOME | {"address": "a", "hosting": "hosted"},
         "PropertyPatch": HOME | {"address": "a"},
         "NewMember": {"email": "odd@example.org", "role": "viewer"},
@@ -74,6 +87,8 @@ def bodies(world, ids):
         "RoomName": {"name": "a"},
         "RehearsalRequest": {"routineId": ids["routineId"], "from": "2030-01-31T18:00:00Z"},
         "NewDevice": {"name": "a", "kind": "hub", "relayId": "a"},
+        "NewBatch": {"model": "a", "kind": "node", "serials": ["a"]},
+        "NewClaim": {"claimCode": "a", "name": "a"},
         "DevicePatch": {"name": "a", "relayId": "a"},
         "HubChoice": {"deviceId": "a"},
         "EndpointPatch": {"name": "a", "roomId": "a"},
