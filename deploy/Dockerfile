@@ -1,5 +1,5 @@
 # One image for every service. From the project's root:
-#   docker build --file deploy/Dockerfile --tag hearthbeat:0.3.0 .
+#   docker build --file deploy/Dockerfile --tag hearthbeat:0.4.0 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 RUN python -m venv --without-pip /opt/hearthbeat
