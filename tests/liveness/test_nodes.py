@@ -8,9 +8,11 @@ from functools import partial
 import pytest
 from sqlalchemy import func, select
 
+from hearthbeat.common.v1.common_pb2 import Status
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DEVICE_KIND_HUB, DeviceDeleted
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvents
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
@@ -183,20 +185,47 @@ async def test_its_things_follow_its_status_with_one_notice(played, node):
     await node.reports("second", ON)
 
     async def statuses():
-        return {(it.reason, it.connected) for it in (await played.things()).values()}
+        things = (await played.things()).values()
+        return {(Status.Name(it.status), it.reason, it.connected) for it in things}
+
+    online, offline = (
+        ("STATUS_ONLINE", "node_online", True),
+        ("STATUS_OFFLINE", "node_offline", False),
+    )
 
     played.clock.advance(days=3)
-    assert await statuses() == {("node_online", True)}
+    assert await statuses() == {online}
     await node.becomes("offline")
-    assert await statuses() == {("route_down", False)}
+    assert await statuses() == {offline}
     outcome = await played.command("relay", ON)
     assert (outcome.result, outcome.reason, node.got("command")) == ("failed", "node_offline", [])
     await played.passes(5)
     assert await played.listed() == []  # Ingest lists the device.
     await node.becomes("online")
     await played.passes(5)
-    assert await statuses() == {("node_online", True)}
+    assert await statuses() == {online}
     assert await played.kinds_told() == ["offline", "recovered"]
+    relay = await played.thing("relay")
+    events = [e for each in await played.announced(ThingEvents) for e in each.events]
+    reasons = [event.reason for event in events if event.endpoint_id == relay.id]
+    assert reasons == ["reported_recently", "node_offline", "node_online"]
+    history = (await played.call("GetEndpointHistory", id=relay.id)).history
+    assert {"node_offline", "node_online"} <= {entry.reason for entry in history.items}
+
+
+async def test_last_words_and_things_that_never_reported_are_offline_with_it(played, node):
+    await node.lists(switch(), switch("mute"))
+    await node.becomes("offline")
+    await node.reports("relay", ON)  # A last message can be stamped just after the goodbye.
+    assert {it.reason for it in (await played.things()).values()} == {"node_offline"}
+
+
+async def test_the_things_of_a_node_that_is_not_heard_from_are_not_checked(played, node):
+    await node.becomes("offline")
+    await node.becomes("not_heard_from")
+    assert (await played.thing("relay")).status == Status.STATUS_NOT_CHECKED
+    await node.reports("relay", ON)
+    assert (await played.thing("relay")).status == Status.STATUS_ONLINE
 
 
 async def test_nothing_is_due_for_an_idle_node_even_if_it_never_answers(played, node, new_node):

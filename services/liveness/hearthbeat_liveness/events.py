@@ -80,7 +80,8 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
 async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> None:
     device = event.device
     # `not_heard_from` is the platform's or a relay's silence, and says nothing of the device.
-    if device.status not in (STATUS_ONLINE, STATUS_OFFLINE):
+    is_known = device.status in (STATUS_ONLINE, STATUS_OFFLINE)
+    if not is_known and device.kind != DEVICE_KIND_NODE:
         return
     down, at = device.status == STATUS_OFFLINE, from_timestamp(event.at)
     async with store.home(device.property_id) as home:
@@ -94,8 +95,10 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
                 await home.update(resync_at=home.now)
                 home.chores.add(Chore.RESYNC)
         elif device.kind == DEVICE_KIND_NODE:
-            await node_moves.status_changed(home, device.id, down, at)
-        await watches.observe(home, [Change(device.id, device.name, down, device.explanation, at)])
+            await node_moves.status_changed(home, device.id, device.status, at)
+        if is_known:
+            change = Change(device.id, device.name, down, device.explanation, at)
+            await watches.observe(home, [change])
 
 
 async def _writes_unanswered(store: Store, event: WritesUnanswered) -> None:

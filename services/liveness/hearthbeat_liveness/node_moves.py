@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import select
 
-from hearthbeat.common.v1.common_pb2 import STATUS_OFFLINE
+from hearthbeat.common.v1.common_pb2 import (
+    STATUS_NOT_HEARD_FROM,
+    STATUS_OFFLINE,
+    STATUS_ONLINE,
+    Status,
+)
 from hearthbeat.ingest.v1.ingest_pb2 import Device
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.times import from_timestamp
@@ -69,17 +75,18 @@ async def _place(store: Store, held: nodes.Locked, node: Node, placement: Placem
         await node_inventory.take_whole(home, node.id, whole)
     await parts.clear()
     if home and (since := placement.offline_since):
-        await status_changed(home, node.id, True, since)
+        await status_changed(home, node.id, STATUS_OFFLINE, since)
     return rules.moved(node, placement, store.now())
 
 
-async def status_changed(home: Home, node_id: str, down: bool, at: datetime) -> None:
+async def status_changed(home: Home, node_id: str, status: Status.ValueType, at: datetime) -> None:
     """Its things follow. One that is back is asked again for whatever it has not answered."""
-    route = node_route_id(node_id)
-    await routes.change(home, route, lambda known: health.with_status(known, down, at, home.now))
+    down, unheard = status == STATUS_OFFLINE, status == STATUS_NOT_HEARD_FROM
+    follow = partial(health.with_status, offline=down, unheard=unheard, at=at, now=home.now)
+    await routes.change(home, node_route_id(node_id), follow)
     column = tables.nodes.c
     owing = (column.id == node_id, column.resyncs.is_not(None))
-    if not down and (behind := await nodes.of_home(home, *owing)):
+    if status == STATUS_ONLINE and (behind := await nodes.of_home(home, *owing)):
         await nodes.save(home.connection, [rules.behind(rules.caught_up(behind[0]), home.now)])
         home.chores.add(Chore.RESYNC_NODES)
 

@@ -61,6 +61,7 @@ _NOT_REACHED = {
     "hub_not_heard": "The hub has not been heard from lately. Check its power and its network.",
     "hub_no_reply": "The hub did not reply about {name}. Check the hub's network, and try again.",
     "node_offline": "The device of {name} is offline. Check its power and its network.",
+    "node_not_heard_from": "The platform cannot tell whether the device of {name} is online.",
     "node_no_reply": "The device of {name} did not reply. Check its network, and try again.",
     "node_left": "The device of {name} is no longer in this home.",
     "expired": "The request for {name} arrived too late. Check the hub's network, and try again.",

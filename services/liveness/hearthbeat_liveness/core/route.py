@@ -1,7 +1,8 @@
 """The health of a route: the home's hub, one of that hub's several routes, a node or a connector.
 
 A trouble is listed at once, but is told only when it has lasted, so that a restart passes quietly.
-While a route is down its things are neither vouched for nor called dead.
+While a route is down its things are neither vouched for nor called dead. Only a node's things are
+part of their route, and are offline with it.
 """
 
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ MAX_LEFT_OUT_NAMED = 5
 STARTING = "route_starting"
 HUB_OFFLINE = "hub_offline"
 NODE_OFFLINE = "node_offline"
+NODE_UNHEARD = "node_not_heard_from"
 NOT_POLLING = "connector_not_polling"
 THINGS_LEFT_OUT = "things_left_out"
 
@@ -58,6 +60,8 @@ class Route:
     admitted_at: datetime | None = None
     offline_since: datetime | None = None
     """A hub's or a node's own status, which ingest decides and lists."""
+    unheard: bool = False
+    """It is a node whose status is `not_heard_from`."""
     status_at: datetime | None = None
     refusal: Trouble | None = None
     """From `provider_down` answers, for a route that sends no `health`."""
@@ -88,10 +92,13 @@ def troubles(route: Route, now: datetime) -> list[Trouble]:
 
 def outage(route: Route, now: datetime) -> Trouble | None:
     """Why its things can be neither heard nor reached."""
+    if route.unheard and route.status_at:
+        return Trouble(NODE_UNHEARD, route.status_at, route_down=True)
+    if route.offline_since and node_of(route.id):
+        return Trouble(NODE_OFFLINE, route.offline_since, route_down=True)
     if route.offline_since:
         earlier = [trouble.since for trouble in _standing(route) if trouble.route_down]
-        reason = NODE_OFFLINE if node_of(route.id) else HUB_OFFLINE
-        return Trouble(reason, min([route.offline_since, *earlier]), route_down=True)
+        return Trouble(HUB_OFFLINE, min([route.offline_since, *earlier]), route_down=True)
     return next((trouble for trouble in troubles(route, now) if trouble.route_down), None)
 
 
@@ -106,10 +113,12 @@ def admitting(route: Route, admitted: Sequence[Trouble], at: datetime, now: date
     return _settled(replace(route, admitted=tuple(admitted), admitted_at=at, refusal=None))
 
 
-def with_status(route: Route, offline: bool, at: datetime, now: datetime) -> Route:
+def with_status(
+    route: Route, offline: bool, at: datetime, now: datetime, *, unheard: bool = False
+) -> Route:
     if outranks(route.status_at, at, now):
         return route
-    return replace(route, offline_since=at if offline else None, status_at=at)
+    return replace(route, offline_since=at if offline else None, unheard=unheard, status_at=at)
 
 
 def refusing(route: Route, reason: str, at: datetime) -> Route:
@@ -123,6 +132,8 @@ def working(route: Route, at: datetime) -> Route:
     """It reached or heard a thing `at` that time."""
     if route.offline_since and at > route.offline_since + GRACE:
         route = replace(route, offline_since=None)
+    if route.unheard and route.status_at and at > route.status_at:
+        route = replace(route, unheard=False)
     if route.refusal and route.refusal.since <= at:
         return _settled(replace(route, refusal=None))
     return route

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import assert_never
 
 from hearthbeat_liveness.core.endpoint import OF_A_NODE, Endpoint, Keeping, Own
-from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE, NODE_OFFLINE
+from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD
 from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
@@ -23,6 +23,7 @@ class Status(StrEnum):
 class Reason(StrEnum):
     DISABLED = auto()
     LEFT = auto()
+    NODE_OFFLINE = auto()
     NO_ANSWER = auto()
     SILENT_FOR_A_DAY = auto()
     ROUTE_DOWN = auto()
@@ -43,6 +44,7 @@ class Reason(StrEnum):
 _STATUSES = {
     Reason.DISABLED: Status.DISABLED,
     Reason.LEFT: Status.NOT_CHECKED,
+    Reason.NODE_OFFLINE: Status.OFFLINE,
     Reason.NO_ANSWER: Status.OFFLINE,
     Reason.SILENT_FOR_A_DAY: Status.OFFLINE,
     Reason.ROUTE_DOWN: Status.NOT_CHECKED,
@@ -65,6 +67,8 @@ def judge(endpoint: Endpoint, now: datetime) -> Reason:
         return Reason.LEFT
     if own := endpoint.traits.own:
         return _judge_own(endpoint, own, now)
+    if endpoint.route_down == NODE_OFFLINE:
+        return Reason.NODE_OFFLINE
     if _stands(endpoint.unreachable_since, endpoint):
         return Reason.NO_ANSWER
     if (silent := _silent_from(endpoint)) and silent <= now:
@@ -115,8 +119,9 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
     if endpoint.route_down_since is None:
         return None
     # A node's own status has allowed for a reconnection, and its things are part of it.
-    grace = timedelta() if endpoint.route_down == NODE_OFFLINE else GRACE
-    cut_off, reported = endpoint.route_down_since + grace, endpoint.state_updated_at
+    if endpoint.route_down in (NODE_OFFLINE, NODE_UNHEARD):
+        return endpoint.route_down_since
+    cut_off, reported = endpoint.route_down_since + GRACE, endpoint.state_updated_at
     # It needs none of the hub's routes, and what a phone reports says nothing of the hub.
     if endpoint.traits.own:
         return cut_off if endpoint.route_down == HUB_OFFLINE else None
@@ -124,8 +129,6 @@ def _cut_off_from(endpoint: Endpoint) -> datetime | None:
 
 
 def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
-    if reason is Reason.ROUTE_DOWN and endpoint.route_down == NODE_OFFLINE:
-        return False
     working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
     return (
         working and reason is not Reason.NO_MEMBER_HEARD and endpoint.state_updated_at is not None
@@ -160,7 +163,7 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
     if (own := endpoint.traits.own) and endpoint.traits.is_person:
         last = f"{_source_of(own)} {last}" if reported else _source_of(own)
-    watched = reason not in (Reason.DISABLED, Reason.LEFT)
+    watched = reason not in (Reason.DISABLED, Reason.LEFT, Reason.NODE_OFFLINE)
     if endpoint.route_down and watched and _cut_off_from(endpoint):
         why = reasons.explain(endpoint.route_down, endpoint.name)
         if reason.status is not Status.OFFLINE:
@@ -171,6 +174,9 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return "Disabled by the household: it is not checked and takes no commands."
         case Reason.LEFT:
             return f"Its hub, node or connector no longer lists it. {last}"
+        case Reason.NODE_OFFLINE:
+            why = reasons.explain(NODE_OFFLINE, endpoint.name)
+            return f"Offline since {when(endpoint.route_down_since)}. {why} {last}"
         case Reason.NO_ANSWER:
             since = when(endpoint.unreachable_since)
             cure = "Check that it has power and is in range."

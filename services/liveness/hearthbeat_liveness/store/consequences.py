@@ -71,7 +71,13 @@ class Consequences:
                 "explanation": explanation,
             }
         )
-        if reason.status in (Status.ONLINE, Status.OFFLINE) and not endpoint.on_wall_switch:
+        if endpoint.on_wall_switch:
+            pass
+        elif reason is Reason.NODE_OFFLINE:
+            # The node's own watch tells the household. The thing's starts anew at its return.
+            self.unwatched.append(endpoint.id)
+            self.events.append((thing_events.of_status(self.home, endpoint, reason), None))
+        elif reason.status in (Status.ONLINE, Status.OFFLINE):
             down = reason.status is Status.OFFLINE
             change = Change(endpoint.id, endpoint.name, down, explanation, now)
             self.watched.append(change)

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from hearthbeat_chassis.database import insert
 from hearthbeat_liveness.core.endpoint import HUB
-from hearthbeat_liveness.core.route import HUB_OFFLINE, NODE_OFFLINE, Trouble
+from hearthbeat_liveness.core.route import HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD, Trouble
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import route_spans as spans
 
@@ -25,7 +25,8 @@ async def outage_changed(home: Home, route: str, outage: Trouble | None, at: dat
     own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.until.is_(None))
     ended = await home.connection.execute(spans.update().where(*own).values(until=at))
     if outage:
-        kind = Kind.AWAY if outage.reason in (HUB_OFFLINE, NODE_OFFLINE) else Kind.DOWN
+        is_away = outage.reason in (HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD)
+        kind = Kind.AWAY if is_away else Kind.DOWN
         await _put(home, route, kind, at if ended.rowcount else outage.since, None)
 
 
