@@ -8,7 +8,7 @@ import tarfile
 
 from tests.deploy.tools import ROOT
 
-COMMITS = {"0.1.0": "7b31141", "0.2.0": "def4a71"}
+COMMITS = {"0.1.0": "7b31141", "0.2.0": "def4a71", "0.3.0": "b489638"}
 
 
 def environment_of(release, folder):

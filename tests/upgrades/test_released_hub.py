@@ -48,6 +48,7 @@ def test_it_is_sent_no_fade_no_step_and_no_field_that_it_would_drop(home):
     assert (action["reason"], home.writes("porch")) == ("unsupported_field", before)
 
 
+@pytest.mark.parametrize("home", ["0.1.0", "0.2.0"], indirect=True)
 def test_it_is_given_no_shadow_no_branch_and_no_rehearsal_and_its_readings_are_kept(home):
     path, lamp = f"/properties/{home.id}", home.step("hall/lamp", {"light.on": False})
     press = {"kind": "button", "thingId": home.ids["remote"], "action": "single"}

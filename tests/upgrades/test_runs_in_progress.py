@@ -18,7 +18,6 @@ def test_todays_hub_makes_the_same_of_it(release, tmp_path):
     env["PYTHONPATH"] += f":{tmp_path}"
     command = [sys.executable, "-P", cut_runs.__file__, str(SEEDS)]
     cuts = json.loads(subprocess.check_output(command, env=env, cwd=tmp_path))
-    waiting = [records for records, *_ in cuts if '"waitUntil":null' not in str(records)]
-    assert sum("nextStep" in str(records) for records in waiting) > SEEDS / 5
+    assert sum(bool(expected["writes"]) for *_, expected in cuts) > SEEDS / 5  # Runs did go on.
     for seed, (records, time, expected) in enumerate(cuts):
         assert json.loads(json.dumps(cut_runs.carry_on(records, time))) == expected, seed
