@@ -25,13 +25,14 @@ VARIABLES = {
 }
 AWKWARD = ["on", "No", "null", "~", "22:30", "1e3", "80%", "all", "All", "thing_0", "<<", "a, b"]
 AWKWARD += ["# a", "a #b", "- a", "a: b", "[a]", "*a", "!a", "'a'", "a\xa0b", "a\u2028b", "=", "a?"]
+BLANK_THING = dict.fromkeys(("property_id", "reason", "explanation", "vendor", "model"), "")
+BLANK_THING |= {"status": "online"}
+OWNED = {"name": "Home", "role": "owner", "latitude": 0, "longitude": 0}
 
 
 def thing(id, name, capability, **more):
-    usual = dict.fromkeys(("room_id", "state_updated_at", "connector_id", "check"))
-    usual |= {"status": "online", "explanation": "", "readings": (), "actions": (), "state": {}}
-    usual |= {"address": id, "fields": [it for it in SETTABLE if capability_of(it) == capability]}
-    return Thing(id=id, name=name, capabilities=(capability,), **usual | more)
+    usual = {"address": id, "fields": [it for it in SETTABLE if capability_of(it) == capability]}
+    return Thing(id=id, name=name, capabilities=(capability,), **BLANK_THING | usual | more)
 
 
 def variable(id, name, limit, initial):
@@ -42,10 +43,14 @@ def variable(id, name, limit, initial):
 
 
 def home_of(things=THINGS, rooms=("Hall",)):
-    home = Home(None, Property(id="prp", name="Home", time_zone="UTC", role="owner"))
-    home.rooms = {f"room_{n}": Room(id=f"room_{n}", name=name) for n, name in enumerate(rooms)}
+    home = Home(None, Property(id="prp", time_zone="UTC", **OWNED))
+    home.rooms = {
+        f"room_{n}": Room(id=f"room_{n}", property_id="prp", name=name)
+        for n, name in enumerate(rooms)
+    }
     home.members = {
-        f"usr_{it}": Member(user_id=f"usr_{it}", email=f"{it}@example.org") for it in ("a", "b")
+        f"usr_{it}": Member(user_id=f"usr_{it}", email=f"{it}@example.org", role="member")
+        for it in ("a", "b")
     }
     listed = [
         thing(f"thing_{n}", name, kind, state=state, actions=("single",))

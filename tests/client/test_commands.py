@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import pytest
 from paho.mqtt import client as paho
@@ -14,7 +15,7 @@ from ruamel.yaml import YAML
 from hearthbeat_cli.client import devices, runs
 from hearthbeat_cli.client.commands import DeviceKind
 from hearthbeat_cli.client.exits import Exit
-from hearthbeat_cli.client.resources import Mqtt
+from hearthbeat_cli.client.resources import MqttCredentials
 from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_model.run import Run, RunStatus
 from tests.client.user import User
@@ -212,7 +213,7 @@ def test_pruning_first_says_which_routine_has_a_run_under_way(user, platform):
 def test_the_settings_say_what_each_firmware_can_do(capsys, kind, url, plain_url, said, unsaid):
     names = dict.fromkeys(("client_id", "username", "password", "topic_prefix"), "a")
     devices.show_settings(
-        Terminal(as_json=False), kind, Mqtt(url=url, plain_url=plain_url, **names)
+        Terminal(as_json=False), kind, MqttCredentials(url=url, plain_url=plain_url, **names)
     )
     output = capsys.readouterr().out
     assert (said in output, unsaid in output) == (True, False), output
@@ -234,6 +235,16 @@ def test_the_settings_of_a_new_device_bring_it_online(user):
         assert (process.wait(), "● online" in output()) == (0, True)
     assert "already a device" in user("device", "add", "boiler", "--kind", "wled", exits=5)
     assert user("device", "password", "boiler", "--json")["mqtt"]["password"] != mqtt["password"]
+
+
+def test_the_fleet_shows_the_hubs_version_and_finds_it_by_its_home(user):
+    own = version("hearthbeat")
+    wait_for(lambda: own in user("fleet"))
+    assert row(user("fleet", "--firmware", own), own) == [own, "1", "0 of 1 offline"]
+    found = user("fleet", "DEMO", "home", "--firmware", own, "--status", "online")
+    assert row(found, "online")[:2] == ["online", own]
+    assert user("fleet", "no such thing", "--json")["items"] == []
+    assert "No device matches" in user("fleet", "no such thing")
 
 
 def test_every_kind_that_the_api_has_gets_settings_with_its_password(user, platform):

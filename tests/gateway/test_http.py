@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from hearthbeat_chassis.database import Database
 from hearthbeat_cli.client.api import Api
 from hearthbeat_cli.client.exits import Exit, Stop
-from hearthbeat_cli.client.resources import Resource
+from hearthbeat_cli.client.resource_base import Resource
 from hearthbeat_gateway.web import dispatch
 from tests.gateway.calls import answer, basic, new_home, on_postgresql, refusal
 from tests.support.processes import free_port

@@ -18,6 +18,7 @@ from hearthbeat_model.own_things import VALUE
 from hearthbeat_routines.core import saving
 from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.lowering import Definition
+from tests.client.paper import BLANK_THING, OWNED
 from tests.hub.rig import LONDON, Rig
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
@@ -84,14 +85,15 @@ class Household(Rig):
 
     def _home(self):
         """As the platform would list what the hub has found."""
-        home = Home(None, Property(id="home", name="Home", time_zone=LONDON["zone"], role="owner"))
+        home = Home(None, Property(id="home", time_zone=LONDON["zone"], **OWNED))
         home.rooms, home.routines = {}, {}
-        home.members = {"usr_anna": Member(user_id="usr_anna", email="anna@example.org")}
-        blank = dict.fromkeys(("room_id", "state_updated_at", "connector_id", "check"))
-        blank |= {"status": "online", "explanation": "", "state": {}}
+        home.members = {
+            "usr_anna": Member(user_id="usr_anna", email="anna@example.org", role="owner")
+        }
         listed = enumerate(self.of(things.Inventory)[-1].things)
         home.things = {
-            f"thing_{n}": Thing(id=f"thing_{n}", **blank | it.model_dump()) for n, it in listed
+            f"thing_{n}": Thing(id=f"thing_{n}", **BLANK_THING | it.model_dump())
+            for n, it in listed
         }
         return home
 

@@ -9,6 +9,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from hearthbeat_cli.client.exits import Exit, Stop
+from hearthbeat_cli.client.resources import Problem
 from hearthbeat_model.document import Message
 
 # Longer than a refresh takes, and than the event stream stays quiet.
@@ -19,12 +20,6 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 _EXITS = {401: Exit.NOT_ALLOWED, 403: Exit.NOT_ALLOWED, 422: Exit.BAD_INPUT}
 
 
-class _Problem(Message):
-    reason: str
-    detail: str
-    field: str = ""
-
-
 class _Page(Message, Generic[_Reply]):
     items: list[_Reply]
     next_page_token: str
@@ -33,8 +28,8 @@ class _Page(Message, Generic[_Reply]):
 class Refused(Stop):
     """The platform understood the request, and did not carry it out."""
 
-    def __init__(self, status: int, problem: _Problem) -> None:
-        self.field, self.detail = problem.field, problem.detail
+    def __init__(self, status: int, problem: Problem) -> None:
+        self.field, self.detail = problem.field or "", problem.detail
         # A detail in lower case continues the name of its field.
         text = f"{self.field} {self.detail}" if self.detail[:1].islower() else self.detail
         if problem.reason == "not_signed_in":
@@ -114,7 +109,7 @@ class Api:
             return response
         if response.is_server_error:
             with suppress(ValidationError):  # A proxy's error is no problem document.
-                problem = _Problem.model_validate_json(response.read())
+                problem = Problem.model_validate_json(response.read())
                 if problem.reason == "disk_full":
                     raise Stop(Exit.UNREACHABLE, problem.reason, problem.detail)
             raise Stop(
@@ -123,7 +118,7 @@ class Api:
                 f"Part of the platform at {self.url} is away (HTTP {response.status_code}). "
                 "The request may have been carried out.",
             )
-        raise Refused(response.status_code, _Problem.model_validate_json(response.read()))
+        raise Refused(response.status_code, Problem.model_validate_json(response.read()))
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

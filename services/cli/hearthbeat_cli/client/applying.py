@@ -172,7 +172,7 @@ def in_sync(home: Home) -> Home:
     home = home.reread()
     hub = home.devices.get(home.hub.device_id or "")
     deadline = time.monotonic() + HUB_PATIENCE.total_seconds()
-    while hub and hub.status is Status.ONLINE and not home.hub.in_sync:
+    while hub and hub.status == Status.ONLINE and not home.hub.in_sync:
         if time.monotonic() > deadline:
             break
         time.sleep(HUB_POLL.total_seconds())

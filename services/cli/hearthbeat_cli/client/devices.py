@@ -9,7 +9,7 @@ from hearthbeat_cli.client import words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import quoted
-from hearthbeat_cli.client.resources import Credentials, Device, Mqtt, NewDevice, Status
+from hearthbeat_cli.client.resources import Device, DeviceWithLogin, MqttCredentials, Status
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
 
 POLL = timedelta(seconds=0.5)
@@ -34,9 +34,10 @@ def add(
             "To see its settings again, with a new password, use: hearthbeat device password",
         )
     body = {"name": name, "kind": kind, "graceSeconds": grace_seconds}
-    device = home.api.send(NewDevice, "POST", f"{home.path}/devices", body)
+    device = home.api.send(DeviceWithLogin, "POST", f"{home.path}/devices", body)
     out.data(device)
     out.line("Added ", bold(device.name), " to ", home.property.name, ".")
+    assert device.mqtt
     show_settings(out, device.kind, device.mqtt)
     if wait:
         _until_online(out, home, device)
@@ -45,9 +46,10 @@ def add(
 
 def new_password(out: Terminal, home: Home, name: str) -> Exit:
     device = home.devices[home.device_names.find(name)]
-    credentials = home.api.send(Credentials, "POST", f"/devices/{device.id}/credentials")
+    credentials = home.api.send(DeviceWithLogin, "POST", f"/devices/{device.id}/credentials")
     out.data(credentials)
     out.line(bold(device.name), " has a new password, and the old one no longer works.")
+    assert credentials.mqtt
     show_settings(out, device.kind, credentials.mqtt)
     return Exit.FINE
 
@@ -67,14 +69,14 @@ def remove(out: Terminal, home: Home, name: str, *, yes: bool) -> Exit:
 def _until_online(out: Terminal, home: Home, device: Device) -> None:
     out.line()
     out.line(dim("Waiting for it to connect. Ctrl-C stops."))
-    while device.status is not Status.ONLINE:
+    while device.status != Status.ONLINE:
         time.sleep(POLL.total_seconds())
         told, device = device.explanation, home.api.get(Device, f"/devices/{device.id}")
         if device.explanation != told:
             out.line(words.verdict(device.status), "  ", device.explanation)
 
 
-def show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
+def show_settings(out: Terminal, kind: str, mqtt: MqttCredentials) -> None:
     if kind == "wled" and mqtt.plain_url:
         mqtt = mqtt.model_copy(update={"url": mqtt.plain_url})
     instruction, settings = _settings(kind, mqtt)
@@ -88,7 +90,7 @@ def show_settings(out: Terminal, kind: str, mqtt: Mqtt) -> None:
         out.line(styled(caution, "yellow"))
 
 
-def _cautions(kind: str, mqtt: Mqtt) -> Iterator[str]:
+def _cautions(kind: str, mqtt: MqttCredentials) -> Iterator[str]:
     broker = urlsplit(mqtt.url)
     if kind not in ("hub", "relay") and broker.hostname in ("127.0.0.1", "::1"):
         advice = "hearthbeat up --host 0.0.0.0 --advertise ADDRESS"
@@ -105,7 +107,7 @@ def _cautions(kind: str, mqtt: Mqtt) -> Iterator[str]:
         )
 
 
-def _settings(kind: str, mqtt: Mqtt) -> tuple[str, list[str]]:
+def _settings(kind: str, mqtt: MqttCredentials) -> tuple[str, list[str]]:
     broker = urlsplit(mqtt.url)
     tls = broker.scheme == "mqtts"
     host, port, prefix = broker.hostname, broker.port or (8883 if tls else 1883), mqtt.topic_prefix

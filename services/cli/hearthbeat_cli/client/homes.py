@@ -192,3 +192,8 @@ def _body(
     if not (abs(latitude or 0) <= 90 and abs(longitude or 0) <= 180):
         raise Stop(Exit.BAD_INPUT, "usage", "A latitude is within ±90, and a longitude ±180.")
     return {"name": name, "timeZone": zone, "latitude": latitude, "longitude": longitude}
+
+
+def hub_address(thing: Thing) -> str | None:
+    """None for a connector's or a node's thing, whose address means nothing to the hub."""
+    return None if thing.connector_id or thing.device_id else thing.address

@@ -6,7 +6,7 @@ from hearthbeat_cli.client import changes, setting, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import Directory, fold, listed, quoted
-from hearthbeat_cli.client.resources import Status, Thing, WithPhone
+from hearthbeat_cli.client.resources import Status, Thing, ThingWithPhone
 from hearthbeat_cli.client.routine_file import declarations, fields, typed
 from hearthbeat_cli.client.routine_file.identity import Head
 from hearthbeat_cli.client.routine_file.tree import Fault, Node, faults_as_usage
@@ -81,13 +81,13 @@ def add_person(
         body["userId"] = home.member_names.find(member)
     if follows is not None:
         body["follows"] = home.tracker_names.find(follows)
-    thing = home.api.send(WithPhone, "POST", f"{home.path}/people", body)
+    thing = home.api.send(ThingWithPhone, "POST", f"{home.path}/people", body)
     out.line("Added ", bold(thing.name), ".")
     return _show_phone(out, thing)
 
 
 def new_phone(out: Terminal, home: Home, name: str) -> Exit:
-    thing = home.api.send(WithPhone, "POST", f"/people/{home.person_names.find(name)}/phone")
+    thing = home.api.send(ThingWithPhone, "POST", f"/people/{home.person_names.find(name)}/phone")
     out.line(bold(thing.name), " has a new address. Any earlier one has ended.")
     return _show_phone(out, thing)
 
@@ -102,7 +102,7 @@ def about_person(home: Home, thing: Thing) -> str:
     return ", ".join([*member, source])
 
 
-def _show_phone(out: Terminal, thing: WithPhone) -> Exit:
+def _show_phone(out: Terminal, thing: ThingWithPhone) -> Exit:
     out.data(thing)
     if thing.phone_url:
         out.line("Give this to OwnTracks, in its HTTP mode. It is shown only now.")
@@ -133,7 +133,7 @@ def _takes(thing: Thing) -> str:
 
 
 def _trouble(thing: Thing) -> str:
-    return "" if thing.status is Status.ONLINE else thing.explanation
+    return "" if thing.status == Status.ONLINE else thing.explanation
 
 
 def _refuse_a_namesake(names: Directory, what: str, name: str) -> None:

@@ -1,77 +1,232 @@
-"""The parts of the API's answers that the commands read. `--json` passes the rest on untouched."""
+"""The API's answers. `make resources` generates this file: do not edit it."""
+
+# Pydantic copies a default for each instance.
+# ruff: noqa: RUF012
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import Field, JsonValue
 
-from hearthbeat_model.document import Document
-from hearthbeat_model.run import ActionResult
-from hearthbeat_model.state import FieldLimits, State
+from hearthbeat_cli.client.resource_base import LimitsOrEmpty, Resource
+from hearthbeat_model.state import State
 from hearthbeat_model.variables import Variable
 
 
-class Resource(Document):
-    model_config = ConfigDict(extra="allow")
+class Attention(Resource):
+    severity: str
+    reason: str
+    subject: str
+    subject_id: str
+    name: str
+    explanation: str
+    since: datetime | None = None
 
 
-class Status(StrEnum):
-    ONLINE = "online"
-    OFFLINE = "offline"
-    NOT_HEARD_FROM = "not_heard_from"
-    NOT_CHECKED = "not_checked"
-    DISABLED = "disabled"
+class Batch(Resource):
+    id: str
+    model: str
+    kind: str
+    size: int
+    created_at: datetime | None = None
 
 
-class User(Resource):
+class MemberResult(Resource):
+    address: str
+    result: str
+    reason: str | None = None
+    thing_id: str | None = None
+    thing_name: str
+
+
+class CommandOutcome(Resource):
+    endpoint_id: str
+    result: str
+    reason: str | None = None
+    advice: str | None = None
+    explanation: str | None = None
+    members: list[MemberResult] = Field([], validate_default=True)
+
+
+class DeveloperApp(Resource):
+    id: str
+    name: str
+    sandbox_property_id: str
+
+
+class Check(Resource):
+    result: str
+    reason: str | None = None
+    explanation: str | None = None
+
+
+class Person(Resource):
+    user_id: str | None = None
+    follows: str | None = None
+    has_phone: bool = False
+
+
+class Thing(Resource):
+    id: str
+    property_id: str
+    name: str
+    room_id: str | None = None
+    enabled: bool = False
+    capabilities: list[str] = []
+    state: State = {}
+    status: str
+    reason: str
+    explanation: str
+    connected: bool = False
+    state_updated_at: datetime | None = None
+    unreachable_since: datetime | None = None
+    fields: list[str] = []
+    actions: list[str] = []
+    sleepy: bool = False
+    address: str
+    connector_id: str | None = None
+    vendor: str
+    model: str
+    check: Check | None = None
+    readings: list[str] = []
+    limits: LimitsOrEmpty = {}
+    route: str | None = None
+    on_wall_switch: bool = False
+    members: list[str] = []
+    variable: Variable | None = None
+    person: Person | None = None
+    entities: dict[str, str] = {}
+    device_id: str | None = None
+
+
+class StatusChange(Resource):
+    at: datetime | None = None
+    status: str
+    reason: str
+    explanation: str
+
+
+class Span(Resource):
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class History(Resource):
+    items: list[StatusChange] = Field([], validate_default=True)
+    next_page_token: str
+    since: datetime | None = None
+    uptime: float | None = None
+    online_seconds: float
+    offline_seconds: float
+    gaps: list[Span] = Field([], validate_default=True)
+
+
+class Member(Resource):
+    user_id: str
     email: str
-    staff: bool
+    role: str
+
+
+class NotificationRaised(Resource):
+    id: str
+    property_id: str
+    kind: str
+    text: str
+    created_at: datetime | None = None
+    title: str | None = None
+    priority: str
+    tag: str | None = None
+    recipients: list[str] = []
+
+
+class Problem(Resource):
+    type: str
+    title: str
+    status: int
+    detail: str
+    reason: str
+    field: str | None = None
+
+
+class Property(Resource):
+    name: str
+    time_zone: str
+    latitude: float
+    longitude: float
+    place_guessed: bool = False
+    address: str | None = None
+    hosting: str = "hosted"
+    id: str
+    role: str
+    may: list[str] = []
+
+
+class Room(Resource):
+    id: str
+    property_id: str
+    name: str
 
 
 class Session(Resource):
     token: str
 
 
-class DeveloperApp(Resource):
-    sandbox_property_id: str
-
-
-class Room(Resource):
+class SetAside(Resource):
     id: str
-    name: str
+    service: str
+    subject: str
+    device_id: str | None = None
+    received_at: datetime | None = None
 
 
-class Property(Resource):
+class User(Resource):
     id: str
-    name: str
-    time_zone: str
-    role: str
-    place_guessed: bool = False
-
-
-class Watched(Resource):
-    """A device or a thing."""
-
-    id: str
-    name: str
-    status: Status
-    explanation: str
+    email: str
+    staff: bool = False
+    has_password: bool = False
+    email_confirmed: bool = False
+    disabled: bool = False
 
 
 class Refusal(Resource):
-    resolved: bool = False
-    at: datetime
+    at: datetime | None = None
+    reason: str
     explanation: str
+    resolved: bool = False
 
 
-class Device(Watched):
+class Trouble(Resource):
+    reason: str
+    explanation: str
+    since: datetime | None = None
+
+
+class Device(Resource):
+    id: str
+    property_id: str | None = None
+    name: str
     kind: str
-    last_seen: datetime | None
-    last_refusal: Refusal | None
+    status: str
+    reason: str
+    explanation: str
+    last_seen: datetime | None = None
+    connected: bool = False
+    telemetry: dict[str, JsonValue] | None = None
+    voice: str | None = None
+    grace_seconds: int | None = None
+    relay_id: str | None = None
+    last_refusal: Refusal | None = None
+    topic_prefix: str
+    created_at: datetime | None = None
+    troubles: list[Trouble] = Field([], validate_default=True)
+    serial: str | None = None
+    model: str | None = None
+    batch_id: str | None = None
+    claimed_at: datetime | None = None
+    firmware: str | None = None
 
 
-class Mqtt(Resource):
+class MqttCredentials(Resource):
     url: str
     client_id: str
     username: str
@@ -80,76 +235,41 @@ class Mqtt(Resource):
     plain_url: str | None = None
 
 
-class Credentials(Resource):
-    mqtt: Mqtt
+class DeviceWithLogin(Device):
+    mqtt: MqttCredentials | None = None
 
 
-class NewDevice(Device, Credentials):
-    pass
+class FleetGroup(Resource):
+    value: str | None = None
+    total: int
+    counts: dict[str, int] = {}
+    offline_rate: float | None = None
+    too_few: bool = False
+    stands_out: bool = False
 
 
-class Check(Resource):
-    result: str
-    explanation: str | None
+class FleetGroups(Resource):
+    items: list[FleetGroup] = Field([], validate_default=True)
+    left_out: int
 
 
-class Member(Resource):
-    user_id: str
-    email: str
-
-
-class Person(Resource):
-    user_id: str | None
-    follows: str | None
-    has_phone: bool
-
-
-class Thing(Watched):
-    address: str | None = None
-    room_id: str | None
-    capabilities: tuple[str, ...]
-    fields: tuple[str, ...] = ()
-    limits: Annotated[FieldLimits, BeforeValidator(lambda it: it or {})] = Field(default={})
-    readings: tuple[str, ...]
-    actions: tuple[str, ...]
-    state: State
-    state_updated_at: datetime | None
-    connector_id: str | None
-    device_id: str | None = None
-    check: Check | None
-    variable: Variable | None = None
-    person: Person | None = None
-    entities: dict[str, str] = Field(default={})
-
-    @property
-    def hub_address(self) -> str | None:
-        """None for a connector's or a node's thing, whose address means nothing to the hub."""
-        return None if self.connector_id or self.device_id else self.address
-
-
-class WithPhone(Thing):
-    phone_url: str | None
-
-
-class CommandResult(Resource):
-    result: ActionResult
-    explanation: str | None
+class Fleet(Resource):
+    counts: dict[str, int] = {}
+    as_of: datetime | None = None
+    items: list[Device] = Field([], validate_default=True)
+    next_page_token: str
+    selected: FleetGroup | None = None
+    by_model: FleetGroups | None = None
+    by_batch: FleetGroups | None = None
+    by_firmware: FleetGroups | None = None
+    homes_left_out: bool = False
 
 
 class Hub(Resource):
-    device_id: str | None
-    in_sync: bool
-
-
-class StatusChange(Resource):
-    at: datetime
-    status: Status
-    explanation: str
-
-
-class History(Resource):
-    items: tuple[StatusChange, ...]
-    uptime: float | None
+    device_id: str | None = None
+    desired_version: int
+    installed_version: int | None = None
+    in_sync: bool = False
 
 
 class Receipt(Resource):
@@ -157,12 +277,17 @@ class Receipt(Resource):
     status: str
 
 
-class Attention(Resource):
-    severity: str
-    subject_id: str
-    explanation: str
+class ReplayOutcome(Resource):
+    result: str
 
 
-class Notification(Resource):
-    title: str | None = None
-    text: str
+class ThingWithPhone(Thing):
+    phone_url: str | None = None
+
+
+class Status(StrEnum):
+    ONLINE = "online"
+    OFFLINE = "offline"
+    NOT_HEARD_FROM = "not_heard_from"
+    NOT_CHECKED = "not_checked"
+    DISABLED = "disabled"

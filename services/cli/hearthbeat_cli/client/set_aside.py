@@ -1,12 +1,11 @@
 """Lists, replays and discards the messages that the platform could not handle."""
 
-from datetime import datetime
 from urllib.parse import quote
 
 from hearthbeat_cli.client.api import Api
 from hearthbeat_cli.client.exits import Exit
+from hearthbeat_cli.client.resources import ReplayOutcome, SetAside
 from hearthbeat_cli.client.terminal import Terminal
-from hearthbeat_model.document import Message
 
 _PATH = "/set-aside"
 _NONE = "No message is set aside."
@@ -18,20 +17,8 @@ _RESULTS = {
 }
 
 
-class _Kept(Message):
-    id: str
-    service: str
-    subject: str
-    device_id: str | None = None
-    received_at: datetime
-
-
-class _Replayed(Message):
-    result: str
-
-
 def show(out: Terminal, api: Api) -> Exit:
-    found = list(api.items(_Kept, _PATH))
+    found = list(api.items(SetAside, _PATH))
     out.data({"items": found})
     for each in found:
         out.line(f"{each.id}  {each.received_at:%F %T} UTC  {each.service}  {each.subject}")
@@ -42,8 +29,8 @@ def show(out: Terminal, api: Api) -> Exit:
 
 def replay(out: Terminal, api: Api, ids: list[str] | None) -> Exit:
     results = {}
-    for each in ids or [kept.id for kept in api.items(_Kept, _PATH)]:
-        results[each] = result = api.send(_Replayed, "POST", f"{_path(each)}/replay").result
+    for each in ids or [kept.id for kept in api.items(SetAside, _PATH)]:
+        results[each] = result = api.send(ReplayOutcome, "POST", f"{_path(each)}/replay").result
         out.line(f"{each}  {_RESULTS.get(result, result)}")
     if not results:
         out.line(_NONE)

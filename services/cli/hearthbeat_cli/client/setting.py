@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from hearthbeat_cli.client import words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.resources import CommandResult, Thing
+from hearthbeat_cli.client.resources import CommandOutcome, Thing
 from hearthbeat_cli.client.routine_file import fields
 from hearthbeat_cli.client.routine_file.tree import Node, faults_as_usage
 from hearthbeat_cli.client.terminal import Terminal, bold, joined
 from hearthbeat_model.run import ActionResult
 
-_EXITS = {ActionResult.FAILED: Exit.TROUBLE, ActionResult.UNCONFIRMED: Exit.IN_DOUBT}
+_EXITS: dict[str, Exit] = {
+    ActionResult.FAILED: Exit.TROUBLE,
+    ActionResult.UNCONFIRMED: Exit.IN_DOUBT,
+}
 _SWITCH_WORDS = ("on", "off", "toggle")
 _ASSIGNMENT = re.compile(r"([^=]+?)([+-]?)=(.*)", re.DOTALL)
 
@@ -31,7 +34,7 @@ def set_thing(out: Terminal, home: Home, typed: Sequence[str], fade: float | Non
 
 def command(out: Terminal, home: Home, thing: Thing, body: object) -> Exit:
     path = f"/endpoints/{thing.id}"
-    answer = home.api.send(CommandResult, "POST", f"{path}/commands", body)
+    answer = home.api.send(CommandOutcome, "POST", f"{path}/commands", body)
     out.data(answer)
     code, told = _EXITS.get(answer.result, Exit.FINE), answer.explanation or ""
     if code is Exit.FINE:

@@ -10,7 +10,7 @@ from hearthbeat_cli.client import runs, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import fold
-from hearthbeat_cli.client.resources import Device, Notification, Status, Thing
+from hearthbeat_cli.client.resources import Device, NotificationRaised, Status, Thing
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined, styled
 from hearthbeat_model.run import Run
 
@@ -41,7 +41,8 @@ def _snapshot(home: Home) -> dict[str, object]:
 def _overview(out: Terminal, home: Home) -> None:
     everything = sorted(_everything(home).values(), key=lambda it: fold(it.name))
     counts = Counter(it.status for it in everything)
-    summary = ", ".join(f"{counts[it]:,} {words.plain(it)}" for it in Status if counts[it])
+    statuses = dict.fromkeys([*Status, *counts])  # A newer platform may have more.
+    summary = ", ".join(f"{counts[it]:,} {words.plain(it)}" for it in statuses if counts[it])
     out.line(joined(bold(home.property.name), dim(summary), by="  "))
     out.section("Needs attention", words.concerns(home.attention))
     if not everything:
@@ -75,7 +76,7 @@ def _gist(it: Device | Thing) -> Cell:
         k: value for k, value in it.state.items() if k == "light.on" or not k.startswith(hidden)
     }
     state = words.state(shown, it.limits)
-    return state if it.status is Status.ONLINE or not state else dim(f"was {state}")
+    return state if it.status == Status.ONLINE or not state else dim(f"was {state}")
 
 
 def watch(out: Terminal, home: Home) -> NoReturn:
@@ -120,7 +121,7 @@ class _Watcher:
             case "access":
                 self._notice_role(json.loads(data)["role"])
             case "notification":
-                notice = Notification.model_validate_json(data)
+                notice = NotificationRaised.model_validate_json(data)
                 self._log(styled("! notice", "cyan"), bold(notice.title or ""), notice.text)
 
     def _catch_up(self) -> None:

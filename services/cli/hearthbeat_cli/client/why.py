@@ -13,7 +13,7 @@ from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined
 LOOKING_BACK = timedelta(days=7)
 CHANGES_SHOWN = 10
 
-_EXITS = {Status.ONLINE: Exit.FINE, Status.OFFLINE: Exit.TROUBLE}
+_EXITS: dict[str, Exit] = {Status.ONLINE: Exit.FINE, Status.OFFLINE: Exit.TROUBLE}
 
 _Rows = list[tuple[str, Cell]]
 
@@ -61,7 +61,7 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
         for change in history.items
     ]
     out.section("Latest changes", changes)
-    if attention and it.status is not Status.NOT_HEARD_FROM:
+    if attention and it.status != Status.NOT_HEARD_FROM:
         return Exit.TROUBLE
     return _EXITS.get(it.status, Exit.IN_DOUBT)
 

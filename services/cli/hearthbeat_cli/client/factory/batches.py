@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -15,7 +14,7 @@ from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.factory import labels, serials, sheets
 from hearthbeat_cli.client.factory.claims import declined
 from hearthbeat_cli.client.factory.labels import Label
-from hearthbeat_cli.client.resources import Resource
+from hearthbeat_cli.client.resources import Batch
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
 from hearthbeat_model.spreadsheet_text import as_written
 
@@ -25,14 +24,6 @@ _UNFINISHED = "unfinished"
 _MOST_ROWS_NAMED = 10
 # So many labels take seconds to draw.
 _SLOW_FROM = 500
-
-
-class _Batch(Resource):
-    id: str
-    model: str
-    kind: str
-    size: int
-    created_at: datetime
 
 
 def preview(out: Terminal, source: serials.Source) -> Exit:
@@ -75,7 +66,7 @@ def draw_labels(out: Terminal, file: Path, folder: Path | None, console_url: str
 
 
 def show_all(out: Terminal, api: Api) -> Exit:
-    found = list(api.items(_Batch, "/batches"))
+    found = list(api.items(Batch, "/batches"))
     out.data({"items": found})
     out.table(
         ([it.id, bold(it.model), it.kind, f"{it.size:,}", f"{it.created_at:%F}"] for it in found), 0

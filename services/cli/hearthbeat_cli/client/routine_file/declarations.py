@@ -73,7 +73,7 @@ def variable(id: str, head: Head, saved: Thing | None) -> Thing:
     if saved and saved.variable and saved.variable.type is not wanted.type:
         told = f"{quoted(saved.name)} has the type {saved.variable.type}, which cannot change."
         raise parts.get("type", head.node).fault(f"{told} Give the new one another name.")
-    about = {"variable": wanted, "limits": {VALUE: wanted.limit}, "fields": (VALUE,)}
+    about = {"variable": wanted, "limits": {VALUE: wanted.limit}, "fields": [VALUE]}
     return _named(id, head, saved, Capability.VARIABLE).model_copy(update=about)
 
 
@@ -99,7 +99,7 @@ def _person(id: str, head: Head, home: Home) -> Thing:
     if node := head.parts.get("follows"):
         follows = _id(node, "follows", home.tracker_names, person.follows)
         person = person.model_copy(update={"follows": follows})
-    about = {"person": person, "readings": (HOME, PLACE)}
+    about = {"person": person, "readings": [HOME, PLACE]}
     return _named(id, head, saved, Capability.PERSON).model_copy(update=about)
 
 
@@ -121,14 +121,11 @@ def _named(id: str, head: Head, saved: Thing | None, capability: Capability) -> 
         id=id,
         name=name,
         address=f"{capability}:{id}",
-        capabilities=(capability,),
+        capabilities=[capability],
         status=Status.NOT_CHECKED,
+        property_id="",
+        reason="",
         explanation="",
-        room_id=None,
-        readings=(),
-        actions=(),
-        state={},
-        state_updated_at=None,
-        connector_id=None,
-        check=None,
+        vendor="",
+        model="",
     )

@@ -1,6 +1,6 @@
 """The platform's own checks of values, names and templates, made before anything is saved."""
 
-from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.homes import Home, hub_address
 from hearthbeat_model.routine import Routine
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
@@ -13,12 +13,12 @@ def layout_of(home: Home) -> Layout:
         Thing(
             id=it.id,
             name=it.name,
-            capabilities=it.capabilities,
-            address=it.hub_address,
-            fields=it.fields,
+            capabilities=tuple(it.capabilities),
+            address=hub_address(it),
+            fields=tuple(it.fields),
             room_id=it.room_id,
-            actions=it.actions,
-            readings=it.readings,
+            actions=tuple(it.actions),
+            readings=tuple(it.readings),
             limits=it.limits,
             reported=tuple(it.state),
         )

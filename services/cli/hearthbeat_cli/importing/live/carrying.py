@@ -8,7 +8,7 @@ from typing import Any
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import fold, quoted
-from hearthbeat_cli.client.resources import CommandResult, Thing
+from hearthbeat_cli.client.resources import CommandOutcome, Thing
 from hearthbeat_cli.client.routine_file.entries import references
 from hearthbeat_cli.client.terminal import Terminal, bold
 from hearthbeat_cli.importing.directory import domain_of
@@ -81,7 +81,7 @@ def carry(out: Terminal, home: Home, assistant: Assistant, ids: Sequence[str]) -
         name = home.things[id].name
         out.line("Giving ", bold(name), " the value that it has in Home Assistant…")
         body = {"set": {VALUE: value}}
-        answer = home.api.send(CommandResult, "POST", f"/endpoints/{id}/commands", body)
+        answer = home.api.send(CommandOutcome, "POST", f"/endpoints/{id}/commands", body)
         if answer.result in (ActionResult.FAILED, ActionResult.UNCONFIRMED):
             told = f"The hub did not confirm the value of {quoted(name)}, so nothing changed sides."
             raise Stop(Exit.REFUSED, "variable_not_set", told, *filter(None, [answer.explanation]))

@@ -154,7 +154,7 @@ def _original(assistant: Assistant, routine: SavedRoutine) -> Original:
 
 def _check_the_hub(home: Home) -> None:
     hub = home.devices.get(home.hub.device_id or "")
-    if not (hub and hub.status is Status.ONLINE and applying.in_sync(home).hub.in_sync):
+    if not (hub and hub.status == Status.ONLINE and applying.in_sync(home).hub.in_sync):
         told = "The hub is away or does not have the latest routines, so nothing was changed."
         raise Stop(Exit.REFUSED, "hub_offline", told)
 

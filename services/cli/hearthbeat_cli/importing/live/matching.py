@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from pydantic.alias_generators import to_camel
 
-from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.homes import Home, hub_address
 from hearthbeat_cli.client.resources import Person, Status, Thing
 from hearthbeat_cli.client.routine_file.rehearsal import layout_of
 from hearthbeat_cli.importing.directory import Match, domain_of
@@ -50,7 +50,7 @@ class Live:
         """Those of the home's that stand for Home Assistant's, made or yet to be."""
         self._home, self._registry, self._assumed = home, folder.registry, Offline(folder)
         self._laid_out = layout_of(home).things
-        things = [it for it in home.things.values() if it.hub_address]
+        things = [it for it in home.things.values() if hub_address(it)]
         self._by_address = {it.address: it for it in things}
         self._by_entity = {id: it for it in things for id in it.entities}
         self._by_device: defaultdict[str, list[Thing]] = defaultdict(list)

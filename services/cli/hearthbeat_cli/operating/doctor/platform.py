@@ -44,7 +44,7 @@ def _homes(api: Api) -> Iterator[Finding]:
             yield warning("Place", found, "Set them in the console, or with: hearthbeat home edit")
         if not (hub := home.devices.get(home.hub.device_id or "")):
             continue
-        if hub.status is not Status.ONLINE:
+        if hub.status != Status.ONLINE:
             yield fault("Hub", hub.explanation, "Start it, or read its log.")
         elif troubles := home.attention_to(hub.id):
             # Each names its route and its cure.
