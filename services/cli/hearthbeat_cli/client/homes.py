@@ -17,6 +17,7 @@ from hearthbeat_cli.client.resources import (
     Member,
     Property,
     Room,
+    Status,
     Thing,
     User,
 )
@@ -197,3 +198,10 @@ def _body(
 def hub_address(thing: Thing) -> str | None:
     """None for a connector's or a node's thing, whose address means nothing to the hub."""
     return None if thing.connector_id or thing.device_id else thing.address
+
+
+def new_thing(id: str, name: str, capability: Capability, **parts: object) -> Thing:
+    """A variable or a person that is yet to be made."""
+    blank = dict.fromkeys(("property_id", "reason", "explanation", "vendor", "model"), "")
+    own = {"id": id, "name": name, "address": f"{capability}:{id}", "capabilities": [capability]}
+    return Thing.model_validate(blank | own | {"status": Status.NOT_CHECKED} | parts)

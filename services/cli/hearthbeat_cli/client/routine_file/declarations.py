@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hearthbeat_cli.client.exits import Stop
-from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.homes import Home, new_thing
 from hearthbeat_cli.client.names import Directory, quoted
-from hearthbeat_cli.client.resources import Person, Status, Thing
+from hearthbeat_cli.client.resources import Person, Thing
 from hearthbeat_cli.client.routine_file import fields, shape, typed
 from hearthbeat_cli.client.routine_file.entries import validated
 from hearthbeat_cli.client.routine_file.findings import Findings
@@ -117,15 +117,4 @@ def _named(id: str, head: Head, saved: Thing | None, capability: Capability) -> 
     name = validated(_Named, {"name": head.name}, head.node, head.parts, {"name": "name"}).name
     if saved:
         return saved.model_copy(update={"name": name})
-    return Thing(
-        id=id,
-        name=name,
-        address=f"{capability}:{id}",
-        capabilities=[capability],
-        status=Status.NOT_CHECKED,
-        property_id="",
-        reason="",
-        explanation="",
-        vendor="",
-        model="",
-    )
+    return new_thing(id, name, capability)

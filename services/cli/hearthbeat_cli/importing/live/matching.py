@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 from pydantic.alias_generators import to_camel
 
-from hearthbeat_cli.client.homes import Home, hub_address
-from hearthbeat_cli.client.resources import Person, Status, Thing
+from hearthbeat_cli.client.homes import Home, hub_address, new_thing
+from hearthbeat_cli.client.resources import Person, Thing
 from hearthbeat_cli.client.routine_file.rehearsal import layout_of
 from hearthbeat_cli.importing.directory import Match, domain_of
 from hearthbeat_cli.importing.folder import Folder
@@ -27,14 +27,6 @@ from hearthbeat_routines.core import layout
 # Zigbee2MQTT's unique ids: a device's address or a group's number, then what the entity is of it.
 _ZIGBEE2MQTT = re.compile(r"(0x[0-9a-f]{16}|\d+)_(.+)_zigbee2mqtt\w*")
 _SENSORS = ("sensor", "binary_sensor")
-
-
-def new_thing(id: str, name: str, capability: Capability, **parts: object) -> Thing:
-    """A variable or a person that is yet to be made."""
-    blank = dict.fromkeys(("room_id", "state_updated_at", "connector_id", "check"))
-    usual = {"status": Status.NOT_CHECKED, "explanation": "", "state": {}, "actions": ()}
-    own = {"id": id, "name": name, "address": f"{capability}:{id}", "capabilities": (capability,)}
-    return Thing.model_validate(blank | usual | {"readings": ()} | own | parts)
 
 
 def reaches_home_assistant(home: Home) -> bool:
