@@ -285,7 +285,8 @@ def edits_answered(status, *, carried_out=False):
             return send(client, request, **options)
         if carried_out:
             send(client, request, **options)
-        return httpx.Response(status, json={"reason": "forbidden", "detail": "No."})
+        problem = {"type": "about:blank", "title": "Forbidden", "status": status}
+        return httpx.Response(status, json=problem | {"reason": "forbidden", "detail": "No."})
 
     with patch.object(httpx.Client, "send", answer):
         yield

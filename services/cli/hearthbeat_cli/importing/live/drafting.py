@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from hearthbeat_cli.client import switching
-from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.homes import Home, new_thing
 from hearthbeat_cli.client.names import Directory, Entry, fold
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import reading, shape, writing
 from hearthbeat_cli.client.routine_file.entries import references
 from hearthbeat_cli.client.routine_file.findings import Faults
 from hearthbeat_cli.importing.folder import Automation
-from hearthbeat_cli.importing.live.matching import new_thing
 from hearthbeat_cli.importing.results import Fit, Translated, Translation
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.own_things import VALUE
