@@ -84,6 +84,31 @@ async def test_a_shown_invitation_works_once_and_never_opens_an_account_that_exi
     assert len(answer(await api.get("/users?search=CY@"))["items"]) == 1
 
 
+async def test_erasure_finds_invitations_to_an_address_that_the_account_no_longer_has(api):
+    home, (bo_id, bo) = await new_home(api), await new_user(api, BO)
+    await invite(api, home, BO)
+    answer(await api.patch(f"/users/{bo_id}", json={"email": CY}))
+    await invite(api, home, CY)
+    change = {"email": "last@example.org", "currentPassword": PASSWORD}
+    answer(await api.patch("/users/me", json=change, headers=bo))
+    answer(await accept(api, answer(await invite(api, home, ADA), 201)["code"], bo))
+
+    async def invited():
+        entries = answer(await api.get("/audit?action=invitation"))["items"]
+        return [entry["subjectName"] for entry in entries]
+
+    assert await invited() == [ADA, CY, BO]
+    answer(await api.delete("/users/me", headers=bo), 204)
+    assert await invited() == [None] * 3
+
+
+async def test_a_sign_up_that_is_asked_for_twice_with_one_key_makes_one_link(replica):
+    async with replica(sign_up=True) as api:
+        key = {"Idempotency-Key": "once"}
+        first, again = [await api.post("/sign-ups", json={"email": ADA}, headers=key) for _ in "ab"]
+    assert answer(first, 202) == answer(again, 202)
+
+
 async def test_an_owner_who_takes_an_address_by_an_invitation_gets_nothing_meant_for_it(api):
     (_, ada), (_, bo) = await new_user(api, ADA), await new_user(api, BO)
     own, other = await new_home(api, ada), await new_home(api, bo)

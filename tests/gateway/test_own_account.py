@@ -3,7 +3,9 @@
 import pytest
 from sqlalchemy import select
 
+from hearthbeat_chassis import times
 from hearthbeat_gateway import tables
+from hearthbeat_gateway.store.tokens import RECENT
 from tests.gateway.calls import (
     PASSWORD,
     answer,
@@ -20,6 +22,7 @@ from tests.gateway.test_delivery import new_hook  # noqa: F401
 from tests.support.waiting import eventually
 
 ADA, BO = "ada@example.org", "bo@example.org"
+KEY = {"Idempotency-Key": "once"}
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ async def test_people_see_and_end_only_their_own_sign_ins_and_tokens(api):
         ("POST", "/tokens", {"name": "Another"}),
         ("PATCH", "/users/me", {"password": "another password", "currentPassword": PASSWORD}),
         ("POST", "/users/me/identities", {"attempt": "a", "state": "b", "code": "c"}),
+        ("DELETE", "/users/me/identities", None),
     ):
         refused = await api.request(method, path, json=body, headers=script)
         assert refusal(refused) == (403, "sign_in_needed")
@@ -54,6 +58,44 @@ async def test_people_see_and_end_only_their_own_sign_ins_and_tokens(api):
         answer(await api.get("/users/me", headers=ended))
         answer(await api.delete(path, headers=laptop), 204)
         answer(await api.get("/users/me", headers=ended), 401)
+
+
+async def test_an_api_token_of_staff_looks_after_customers_and_opens_no_staff_account(api):
+    (ada_id, ada), (bo_id, _) = await new_user(api, ADA), await new_user(api, BO)
+    answer(await api.patch(f"/users/{ada_id}", json={"staff": True}))
+    made = await api.post("/tokens", json={"name": "Shop"}, headers=ada | KEY)
+    script = bearer(answer(made, 201)["token"])
+    for method, path, body in (
+        ("POST", "/tokens", {"name": "Shop"}),
+        ("POST", "/users", {"email": "cy@example.org", "password": PASSWORD, "staff": True}),
+        ("PATCH", f"/users/{bo_id}", {"staff": True}),
+        ("PATCH", f"/users/{ada_id}", {"email": "cy@example.org"}),
+        ("POST", f"/users/{ada_id}/password-resets", None),
+    ):
+        refused = await api.request(method, path, json=body, headers=script | KEY)
+        assert refusal(refused) == (403, "sign_in_needed")
+    answer(await api.patch(f"/users/{bo_id}", json={"email": "cy@example.org"}, headers=script))
+    answer(await api.post(f"/users/{bo_id}/password-resets", headers=script), 201)
+
+
+async def test_an_old_password_does_not_sign_in_by_a_repeat(api):
+    await new_user(api, ADA)
+    old = {"email": ADA, "password": PASSWORD}
+    ada = bearer(answer(await api.post("/sessions", json=old, headers=KEY), 201)["token"])
+    change = {"password": "another password", "currentPassword": PASSWORD}
+    answer(await api.patch("/users/me", json=change, headers=ada))
+    answer(await api.post("/sessions", json=old, headers=KEY), 401)
+
+
+async def test_an_account_without_a_password_is_changed_only_soon_after_signing_in(api, database):
+    _, ada = await new_user(api, ADA)
+    async with database.write() as connection:
+        await connection.execute(tables.users.update().values(password_hash=None))
+    answer(await api.patch("/users/me", json={"email": BO}, headers=ada))
+    async with database.write() as connection:
+        await connection.execute(tables.sessions.update().values(created_at=times.now() - RECENT))
+    refused = await api.patch("/users/me", json={"password": PASSWORD}, headers=ada)
+    assert refusal(refused) == (403, "sign_in_needed")
 
 
 async def test_a_disabled_account_loses_its_tokens_and_streams_at_once(api):

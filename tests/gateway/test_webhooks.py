@@ -225,13 +225,28 @@ async def test_an_event_published_twice_is_sent_once_and_a_deleted_home_leaves_n
     assert [delivery["id"] for delivery in await deliveries(api, receiver)] == [released["id"]]
 
 
+@on_postgresql
+async def test_a_release_that_is_not_yet_taken_outlives_its_home(api, subscribe, publish):
+    home, receiver = await new_home(api), await subscribe(api)
+    receiver.answer = lambda event: 500 if event["data"]["propertyId"] else 200
+    await publish(DeviceReleased(property_id=home, device_id="dev_1", serial="S1"))
+    await publish(ThingEvents(property_id=home, events=[ThingEvent(kind="KIND_RELEASED")]))
+    await shows(api, receiver, pending=2)
+    assert (await deliveries(api, receiver))[0]["event"]["type"] == "thing.released"
+    answer(await api.delete(f"/properties/{home}"), 204)
+    answer(await api.post(f"{receiver.path}/replay"))  # Sooner than the sender's next sweep.
+    [released] = await has(receiver, 1)
+    assert (released["type"], released["data"]["serial"]) == ("device.released", "S1")
+    assert home not in str(await deliveries(api, receiver))
+
+
 async def test_a_secret_needs_the_gateways_key_and_a_changed_key_loses_nothing(
     replica, subscribe, publish, database_url
 ):
     async with replica() as api:
         home, receiver = await new_home(api), await subscribe(api)
         old = receiver.secret
-        receiver.secret = answer(await api.post(f"{receiver.path}/secret"))["secret"]
+        receiver.secret = answer(await api.post(f"{receiver.path}/secret"), 201)["secret"]
         assert old not in (await api.get("/webhooks")).text
     with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as stolen:
         dump = "".join(stolen.iterdump())
@@ -248,7 +263,7 @@ async def test_a_secret_needs_the_gateways_key_and_a_changed_key_loses_nothing(
         await publish(run(home, 2))
         await shows(api, receiver, status="needs_secret", pending=1)
         receiver.requests.clear()
-        receiver.secret = answer(await api.post(f"{receiver.path}/secret"))["secret"]
+        receiver.secret = answer(await api.post(f"{receiver.path}/secret"), 201)["secret"]
         assert (await has(receiver, 1))[0]["data"]["runId"] == "2"
 
 

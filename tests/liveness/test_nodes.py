@@ -12,12 +12,13 @@ from hearthbeat.common.v1.common_pb2 import Status
 from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DEVICE_KIND_HUB, DeviceDeleted
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
-from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvents
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_liveness.core import inventory
 from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.store import endpoints
 from tests.liveness.peers import HOME, lamp
 from tests.liveness.played_node import PlayedNode, switch
 from tests.support.waiting import eventually
@@ -208,7 +209,7 @@ async def test_its_things_follow_its_status_with_one_notice(played, node):
     relay = await played.thing("relay")
     events = [e for each in await played.announced(ThingEvents) for e in each.events]
     reasons = [event.reason for event in events if event.endpoint_id == relay.id]
-    assert reasons == ["reported_recently", "node_offline", "node_online"]
+    assert reasons == ["", "reported_recently", "node_offline", "node_online"]
     history = (await played.call("GetEndpointHistory", id=relay.id)).history
     assert {"node_offline", "node_online"} <= {entry.reason for entry in history.items}
 
@@ -273,6 +274,29 @@ async def test_things_past_the_homes_limit_are_left_out_and_listed(played, node,
     [item] = await played.attention()
     assert (item.reason, item.subject_id) == ("things_left_out", node.id)
     assert "1 of the device's things: third" in item.explanation
+
+
+async def test_an_inventory_loads_no_things_but_the_nodes_own(played, node, monkeypatch):
+    await played.lists(lamp("lamp"))
+    loaded, load = set(), endpoints.from_row
+    monkeypatch.setattr(endpoints, "from_row", lambda row: loaded.add(row.address) or load(row))
+    await node.lists(switch("second"))
+    assert loaded == {"relay"}
+
+
+async def test_each_thing_is_announced_as_it_enters_a_home_and_as_it_leaves(played, new_node):
+    node = new_node("dev_new", "")
+    await node.lists(switch("a"))
+    await played.announce(node.claimed(HOME))
+    await node.lists(switch("a"), switch("b"))
+    release = node.released()
+    for _ in range(2):
+        await played.announce(release)
+    told = [(it.property_id, e) for it in await played.announced(ThingEvents) for e in it.events]
+    assert {(home, event.device_id) for home, event in told} == {(HOME, node.id)}
+    moves = [(event.kind, event.name) for _, event in told]
+    kinds = (ThingEvent.KIND_CLAIMED, ThingEvent.KIND_RELEASED)
+    assert sorted(moves) == [(kind, name) for kind in kinds for name in "ab"]
 
 
 async def test_things_that_were_listed_before_the_claim_show_at_the_claim(played, new_node):

@@ -5,8 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import select
-
 from hearthbeat.common.v1.common_pb2 import (
     STATUS_NOT_HEARD_FROM,
     STATUS_OFFLINE,
@@ -14,6 +12,7 @@ from hearthbeat.common.v1.common_pb2 import (
     Status,
 )
 from hearthbeat.ingest.v1.ingest_pb2 import Device
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import node_inventory, tables
@@ -22,7 +21,7 @@ from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.endpoint import node_route_id
 from hearthbeat_liveness.core.node import Node, Placement
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import endpoints, jobs, nodes, routes, watches
+from hearthbeat_liveness.store import endpoints, jobs, nodes, routes, thing_events, watches
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_model.run import ActionResult
 
@@ -93,11 +92,12 @@ async def status_changed(home: Home, node_id: str, status: Status.ValueType, at:
 
 async def leave(home: Home, node_id: str) -> None:
     """Erase its things, with their readings and history, and end what was asked of them."""
-    route, column = node_route_id(node_id), tables.endpoints.c
+    route = node_route_id(node_id)
     open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
     await jobs.finish(home, [j.ending(ActionResult.UNCONFIRMED, "node_left") for j in open_jobs])
-    own = select(column.id).where(column.property_id == home.id, column.route == route)
-    if ids := (await home.connection.scalars(own)).all():
+    things = await endpoints.of_home(home.connection, home.id, tables.endpoints.c.route == route)
+    if ids := [thing.id for thing in things]:
+        thing_events.announce_moves(home, things, ThingEvent.KIND_RELEASED)
         await packing.erase(home, ids)
         await endpoints.erase(home, ids)
         await watches.drop(home, ids)

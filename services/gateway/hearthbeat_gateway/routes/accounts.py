@@ -22,13 +22,17 @@ routes = Routes()
 
 class NewUser(Document):
     email: Email
+    """The account's address."""
     password: NewPassword
+    """The account's password."""
     staff: bool = False
 
 
 class UserPatch(Document):
     email: Email | None = None
+    """A new address."""
     password: NewPassword | None = None
+    """A new password. It ends your other sign-ins and your API tokens."""
     current_password: Password | None = Field(
         None, description="Needed for either change, if the account has a password."
     )
@@ -47,15 +51,19 @@ class UserSearch(Paged):
 
 class SignIn(Document):
     email: Email
+    """The account's address."""
     password: Password
+    """The account's password."""
 
 
 class SignInLink(Document):
     code: Password
+    """The code in the link that `hearthbeat up` prints. It works once, within an hour."""
 
 
 class Session(Document):
     token: str
+    """Send it as `Authorization: Bearer TOKEN`. It lasts 30 days."""
 
 
 @routes.add("GET /users")
@@ -67,6 +75,8 @@ async def list_users(call: Call[Person], query: UserSearch) -> Listing[User]:
 @routes.add("POST /users", HTTPStatus.CREATED)
 async def create_user(call: Call[Person], body: NewUser) -> User:
     """Create an account."""
+    if body.staff:
+        await tokens.require_sign_in(call.database, call.caller.token_hash)
     hashed = await call.parts.passwords.hash(body.password)
     return await accounts.create(call.database, body.email, hashed, staff=body.staff)
 
@@ -79,6 +89,8 @@ async def administer_user(call: Call[Person], body: StaffPatch) -> User:
         if user_id == accounts.FIRST_STAFF_ID != call.caller.user.id:
             raise FIRST_ACCOUNT_KEPT(what="given an address by other staff")
         changes.setdefault("email_confirmed", True)
+    if body.staff or "email_confirmed" in changes:
+        await guard_staff_account(call, user_id, becomes_staff=bool(body.staff))
     return await accounts.administer(call.database, user_id, changes)
 
 
@@ -92,11 +104,14 @@ async def get_me(call: Call[Person]) -> User:
 async def update_me(call: Call[Person], body: UserPatch) -> User:
     """Change your address or password.
 
-    A new password ends your other sign-ins, and your API tokens.
+    A new password ends your other sign-ins, and your API tokens. An account that has no password
+    needs a sign-in from the last 15 minutes.
     """
     user, passwords = call.caller.user, call.parts.passwords
     email = None if body.email == user.email else body.email
-    await tokens.require_sign_in(call.database, call.caller.token_hash)
+    # With no password to ask for, only a recent sign-in shows that this is not a stolen one.
+    recent_at = None if user.has_password else times.now()
+    await tokens.require_sign_in(call.database, call.caller.token_hash, recent_at=recent_at)
     current = await accounts.password_hash_of(call.database, user.id)
     if current and body.current_password:
         async with guessing(call.database, user.email, client_address(call.request), times.now()):
@@ -140,6 +155,14 @@ async def sign_in_by_link(call: Call[None], body: SignInLink) -> Session:
 async def sign_out(call: Call[Person]) -> None:
     """End this sign-in."""
     await accounts.sign_out(call.database, call.caller.token_hash)
+
+
+async def guard_staff_account(
+    call: Call[Person], user_id: str, *, becomes_staff: bool = False
+) -> None:
+    """An API token may open a way into a customer's account, but not into one of staff."""
+    if becomes_staff or (await accounts.get(call.database, user_id)).staff:
+        await tokens.require_sign_in(call.database, call.caller.token_hash)
 
 
 def client_address(request: Request) -> str:

@@ -85,6 +85,7 @@ async def connect_identity(call: Call[Person], body: ProviderAnswer) -> Connecte
 @routes.add("DELETE /users/me/identities")
 async def disconnect_identities(call: Call[Person]) -> None:
     """Disconnect the provider from your account, which must have a password."""
+    await tokens.require_sign_in(call.database, call.caller.token_hash)
     await identities.disconnect(call.database, call.caller.user.id)
 
 

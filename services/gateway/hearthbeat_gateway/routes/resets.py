@@ -10,7 +10,12 @@ from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.account_errors import FIRST_ACCOUNT_KEPT
 from hearthbeat_gateway.credentials import Code, Email, NewPassword
 from hearthbeat_gateway.link_delivery import Delivered
-from hearthbeat_gateway.routes.accounts import Session, client_address, user_agent
+from hearthbeat_gateway.routes.accounts import (
+    Session,
+    client_address,
+    guard_staff_account,
+    user_agent,
+)
 from hearthbeat_gateway.store import accounts, links, resets
 from hearthbeat_gateway.store.links import Purpose
 from hearthbeat_gateway.web.route import Call, Parts, Routes
@@ -68,6 +73,7 @@ async def issue_reset(call: Call[Person]) -> Delivered:
     user_id, staff_id = call.id("userId"), call.caller.user.id
     if user_id == accounts.FIRST_STAFF_ID != staff_id:
         raise FIRST_ACCOUNT_KEPT(what="reset by other staff")
+    await guard_staff_account(call, user_id)
     return await _deliver(call.parts, user_id, staff_id)
 
 

@@ -64,7 +64,7 @@ async def delete_webhook(call: Call[Person]) -> None:
     call.parts.webhooks_due.set()
 
 
-@routes.add("POST /webhooks/{webhookId}/secret")
+@routes.add("POST /webhooks/{webhookId}/secret", HTTPStatus.CREATED)
 async def replace_webhook_secret(call: Call[Person]) -> WebhookWithSecret:
     """Give a webhook a new secret. For a day, requests are also signed with the one before."""
     webhook = await registry.replace_secret(

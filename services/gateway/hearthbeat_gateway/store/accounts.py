@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from sqlalchemy import RowMapping, exc, select
+from sqlalchemy import ColumnElement, RowMapping, exc, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
@@ -22,7 +22,14 @@ from hearthbeat_gateway.errors import (
 )
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import links, members, pages
-from hearthbeat_gateway.tables import SHOWN_USER, sessions, sign_in_codes, users
+from hearthbeat_gateway.tables import (
+    SHOWN_USER,
+    audit_entries,
+    idempotency_keys,
+    sessions,
+    sign_in_codes,
+    users,
+)
 
 FIRST_STAFF_ID = "usr_admin"
 SESSION_LIFE = timedelta(days=30)
@@ -103,6 +110,17 @@ async def confirm(connection: AsyncConnection, user_id: str, email: str) -> bool
     return bool((await connection.execute(unconfirmed.values(email_confirmed=True))).rowcount)
 
 
+async def note_mentions(
+    connection: AsyncConnection, user_id: str, email: str, *where: ColumnElement[bool]
+) -> None:
+    """Tie audit entries that name this address to the account, so that erasing it finds them."""
+    entry = audit_entries.c
+    naming = audit_entries.update().where(entry.subject_name == email, *where)
+    await connection.execute(
+        naming.where(entry.subject_user_id.is_(None)).values(subject_user_id=user_id)
+    )
+
+
 async def hold_enabled(connection: AsyncConnection, user_id: str) -> User:
     """Keep the account from changing until the transaction ends. A disabled one is refused."""
     if (user := await _hold(connection, user_id)).disabled:
@@ -151,6 +169,7 @@ async def update(
             if email or password_hash:
                 await links.withdraw_resets(connection, user_id)
             if email:
+                await note_mentions(connection, user_id, (await _hold(connection, user_id)).email)
                 await connection.execute(this.values(email=email, email_confirmed=False))
             if password_hash:
                 await connection.execute(this.values(password_hash=password_hash))
@@ -161,6 +180,9 @@ async def update(
                         sessions.c.expires_at.is_not(None),
                     )
                 )
+                # Or a repeat of that sign-in would give its token for the old password.
+                kept = idempotency_keys.c.subject_id == keep_token_hash
+                await connection.execute(idempotency_keys.delete().where(kept))
             return await _hold(connection, user_id)
     except exc.IntegrityError:
         raise EMAIL_TAKEN("email") from None
@@ -177,6 +199,8 @@ async def administer(database: Database, user_id: str, changes: Mapping[str, str
             if user_id == FIRST_STAFF_ID and (after.disabled or not after.staff):
                 raise FIRST_ACCOUNT_KEPT(what="disabled or demoted")
             await connection.execute(users.update().where(users.c.id == user_id).values(**changes))
+            if after.email != before.email:
+                await note_mentions(connection, user_id, before.email)
             if after.disabled:
                 await connection.execute(sessions.delete().where(sessions.c.user_id == user_id))
             # A link that was given out for a customer must not come to open a staff account.

@@ -89,6 +89,7 @@ async def _erase_from_audit_log(connection: AsyncConnection, user_id: str, email
     deleted_homes = select(past_owners.c.property_id).where(past_owners.c.user_id == user_id)
     # The entry of this very erasure has no result yet, and stays.
     of_their_account = by_them & entry.property_id.is_(None) & (entry.result != UNKNOWN)
+    names_them = (entry.subject_name == email) | (entry.subject_user_id == user_id)
     for statement in (
         audit_entries.update().where(by_them, as_staff).values(staff_email=email),
         audit_entries.delete().where(entry.property_id.in_(deleted_homes), ~(by_them & as_staff)),
@@ -96,6 +97,6 @@ async def _erase_from_audit_log(connection: AsyncConnection, user_id: str, email
         audit_entries.update()
         .where(by_them, ~as_staff, entry.property_id.is_(None))
         .values(subject_name=None, detail=""),
-        audit_entries.update().where(entry.subject_name == email).values(subject_name=None),
+        audit_entries.update().where(names_them).values(subject_name=None),
     ):
         await connection.execute(statement)

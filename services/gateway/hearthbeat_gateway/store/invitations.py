@@ -17,8 +17,8 @@ from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import accounts, links, members, pages
 from hearthbeat_gateway.store import properties as homes
 from hearthbeat_gateway.store.links import Link, Purpose
+from hearthbeat_gateway.tables import audit_entries, memberships, users
 from hearthbeat_gateway.tables import links as table
-from hearthbeat_gateway.tables import memberships, users
 from hearthbeat_model.document import Document
 
 MAX_OPEN = 100
@@ -109,6 +109,8 @@ async def join(connection: AsyncConnection, link: Link, user_id: str, now: datet
     holder = select(users.c.id).where(users.c.email == link.email, users.c.email_confirmed)
     if await connection.scalar(holder) not in (None, user_id):
         raise NOT_INVITED(email=link.email)
+    in_home = audit_entries.c.property_id == link.property_id
+    await accounts.note_mentions(connection, user_id, link.email, in_home)
     if link.mailed:
         await accounts.confirm(connection, user_id, link.email)
 

@@ -20,4 +20,4 @@ async def of_deleted_home(connection: AsyncConnection, home_id: str, now: dateti
     # The keys stay, so that a late repeat does not make the home again.
     answers = idempotency_keys.update().where(idempotency_keys.c.property_id == home_id)
     await connection.execute(answers.values(answer=""))
-    await queues.erase_home(connection, home_id)
+    await queues.erase_home(connection, home_id, now)

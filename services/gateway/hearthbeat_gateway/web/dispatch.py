@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 _durations = metrics.get_meter(__name__).create_histogram(
     "http.server.request.duration",
     "s",
+    "How long requests take, by route, method and status.",
     explicit_bucket_boundaries_advisory=[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
 )
 
@@ -107,7 +108,7 @@ async def _answer(
         return await recorded(call, action, body or Nothing(), digest, partial(handle, seed))
 
     if keyed and route.gateway_keeps_key:
-        return await idempotency.once(call, keyed, handle_and_record, seeded="seed" in route.types)
+        return await idempotency.once(call, route, keyed, handle_and_record)
     return (await handle_and_record(Seed())).response
 
 

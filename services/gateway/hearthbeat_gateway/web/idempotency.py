@@ -21,12 +21,14 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem, ProblemType
 from hearthbeat_gateway import access
+from hearthbeat_gateway.credentials import digest
 from hearthbeat_gateway.permissions import GRANTS, Need, Role
 from hearthbeat_gateway.seed import Seed
+from hearthbeat_gateway.store import tokens
 from hearthbeat_gateway.store.retention import KEY_LIFE
 from hearthbeat_gateway.tables import idempotency_keys as keys
 from hearthbeat_gateway.web.answer import NO_STORE, Answer
-from hearthbeat_gateway.web.route import Call
+from hearthbeat_gateway.web.route import Call, Route
 
 # How long a repeat waits for the first request, counted from when that began.
 PATIENCE = timedelta(seconds=20)
@@ -37,6 +39,7 @@ KEY_REUSED = ProblemType(
     "idempotency_key_reused",
     "This Idempotency-Key came with a different request. Send a new key.",
 )
+"""This `Idempotency-Key` came before with a different request. Send a new key."""
 OUTCOME_UNKNOWN = ProblemType(
     Kind.CONFLICT,
     "outcome_unknown",
@@ -71,17 +74,17 @@ class Keyed:
 
 
 async def once(
-    call: Call[Any], keyed: Keyed, handle: Callable[[Seed], Awaitable[Answer]], *, seeded: bool
+    call: Call[Any], route: Route, keyed: Keyed, handle: Callable[[Seed], Awaitable[Answer]]
 ) -> Response:
     while True:
         row, is_first = await _take(call, keyed)
         if row.request_digest != keyed.digest:
             raise KEY_REUSED("Idempotency-Key")
         if row.answer is not None:
-            if repeated := await _repeat(call, row):
+            if repeated := await _repeat(call, row, route.status):
                 return repeated
             await _forget(call, row)
-        elif is_first or (seeded and _is_abandoned(row)):
+        elif is_first or ("seed" in route.types and _is_abandoned(row)):
             return await _run(call, row, handle, is_first=is_first)
         elif _is_abandoned(row):
             raise OUTCOME_UNKNOWN("Idempotency-Key")
@@ -127,23 +130,24 @@ async def _run(
         raise
     response = answer.response
     kept = to_json([response.media_type, bytes(response.body).decode()]).decode()
+    token = answer.text("token")
     with suppress(Problem):  # The caller is owed the answer, even if no repeat can have it.
         await _note(
             call,
             row,
             answer=sealer.seal(kept, row.id),
             property_id=call.request.path_params.get("propertyId") or answer.home_id,
-            subject_id=answer.text("userId") or answer.text("id"),
+            subject_id=answer.text("userId") or answer.text("id") or (token and digest(token)),
         )
     return response
 
 
-async def _repeat(call: Call[Any], row: Row[Any]) -> Response | None:
+async def _repeat(call: Call[Any], row: Row[Any], status: HTTPStatus) -> Response | None:
     """The first answer, if the caller may still have it. None for a sign-in that has ended."""
     if (kept := row.answer and call.parts.sealer.open(row.answer, row.id)) in (None, ""):
         raise NOT_FOUND(what="answer any more: what this Idempotency-Key made has been deleted")
     media_type, body = from_json(kept)
-    answer = Answer(None, Response(body, HTTPStatus.CREATED, NO_STORE, media_type))
+    answer = Answer(None, Response(body, status, NO_STORE, media_type))
     if call.caller is None and (token := answer.text("token")):
         try:
             await access.person(call.database, f"Bearer {token}", None, times.now())
@@ -151,6 +155,8 @@ async def _repeat(call: Call[Any], row: Row[Any]) -> Response | None:
             if problem.kind is Kind.UNAVAILABLE:
                 raise
             return None
+    elif isinstance(call.caller, access.Person) and answer.text("token"):
+        await tokens.require_sign_in(call.database, call.caller.token_hash)
     elif isinstance(call.caller, access.Person) and row.property_id:
         authorization = call.request.headers["authorization"]
         caller = await access.person(call.database, authorization, row.property_id, times.now())

@@ -107,7 +107,8 @@ class Route:
     @property
     def gateway_keeps_key(self) -> bool:
         """It creates something, and its service does not see to `Idempotency-Key`."""
-        return self.status is HTTPStatus.CREATED and "idempotency_key" not in self.types
+        creates = self.status in (HTTPStatus.CREATED, HTTPStatus.ACCEPTED)
+        return creates and "idempotency_key" not in self.types
 
 
 class Routes(dict[str, Route]):
@@ -140,6 +141,7 @@ class InProperty(Document):
 
 class Paged(Document):
     page_size: int = Field(paging.DEFAULT_SIZE, ge=1, le=paging.MAX_SIZE)
+    """The most items in a page."""
     page_token: str = Field(
         "", max_length=8000, pattern=_NO_NUL, description="The last page's `nextPageToken`."
     )

@@ -14,14 +14,33 @@ _MAX_PORT = 65535
 
 class EventKind(Word):
     DEVICE_ONLINE = "device.online"
+    """A device is first heard, or is back. With `deviceId`, `serial`, `model`, `name`, `reason`."""
     DEVICE_OFFLINE = "device.offline"
+    """A device's status becomes `offline`. With the same fields."""
     DEVICE_CLAIMED = "device.claimed"
+    """A home claims a device. With `deviceId`, `serial`, `model`, `name`."""
     DEVICE_RELEASED = "device.released"
+    """A device leaves its home. With `deviceId`, `serial`, `model`."""
     THING_ONLINE = "thing.online"
+    """A thing first reports, or is back. With `endpointId`, `deviceId`, `name`, `reason`."""
     THING_OFFLINE = "thing.offline"
+    """A thing's status becomes `offline`. With the same fields."""
+    THING_CLAIMED = "thing.claimed"
+    """A node's thing enters a home. With `endpointId`, `deviceId`, `name`."""
+    """A node's thing enters a home, at the claim or when the node first lists it. With
+    `endpointId`, `deviceId`, `name`."""
+    THING_RELEASED = "thing.released"
+    """A thing is erased, because its node has left the home. With the same fields."""
+    """A node's thing is erased, because the node has left a home that stays. With the same
+    fields."""
     ALARM_RAISED = "alarm.raised"
+    """A thing reports smoke, carbon monoxide, gas or a leak. With `endpointId`, `deviceId`, `name`,
+    `field`."""
     ALARM_CLEARED = "alarm.cleared"
+    """A thing reports that its alarm has ended. With the same fields."""
     RUN_FINISHED = "run.finished"
+    """A run has its result, or a late report changes its status. With `runId`, `routineId`,
+    `status`, `cause`, `reason`."""
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -31,15 +50,22 @@ class EventKind(Word):
 
 class DeliveryState(Word):
     PENDING = "pending"
+    """The event has yet to be taken by the receiver."""
     DELIVERED = "delivered"
+    """The receiver took it."""
     FAILED = "failed"
+    """It was given up or skipped. It can be replayed while it is kept."""
 
 
 class WebhookStatus(Word):
     WORKING = "working"
+    """Its receiver takes what is sent."""
     FAILING = "failing"
+    """Attempts are failing, and `lastError` says how."""
     PAUSED = "paused"
+    """Staff paused it, or its receiver answered 410. Its events wait."""
     NEEDS_SECRET = "needs_secret"
+    """Its secret cannot be read with the present key, so it needs a new one."""
 
 
 def _receiver(text: str) -> str:
@@ -89,7 +115,9 @@ class WebhookPatch(Document):
 class Webhook(Document):
     id: str
     url: str
+    """Where events are sent."""
     kinds: list[EventKind]
+    """The kinds of event that it gets."""
     enabled: bool = Field(description="While false, its events wait. An answer of 410 clears it.")
     status: WebhookStatus = Field(
         description="`failing`: its latest attempt failed. `needs_secret`: the gateway's secret "
@@ -108,8 +136,10 @@ class WebhookWithSecret(Webhook):
 class Delivery(Document):
     id: str = Field(description="Sent as `webhook-id`, the same in every attempt and replay.")
     state: DeliveryState
+    """How far the event has come."""
     attempts: int = Field(description="Since it was queued or last replayed.")
     last_attempt_at: datetime | None
+    """When it was last sent."""
     last_error: str | None = Field(description="Why its latest attempt failed, if it did.")
     next_attempt_at: datetime | None = Field(
         description="The soonest. Null while it is being sent, or is behind an earlier event."

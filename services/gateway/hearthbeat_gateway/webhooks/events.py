@@ -28,6 +28,8 @@ DEVICE_KINDS = {STATUS_ONLINE: EventKind.DEVICE_ONLINE, STATUS_OFFLINE: EventKin
 _THING_KINDS = {
     ThingEvent.KIND_ONLINE: EventKind.THING_ONLINE,
     ThingEvent.KIND_OFFLINE: EventKind.THING_OFFLINE,
+    ThingEvent.KIND_CLAIMED: EventKind.THING_CLAIMED,
+    ThingEvent.KIND_RELEASED: EventKind.THING_RELEASED,
     ThingEvent.KIND_ALARM_RAISED: EventKind.ALARM_RAISED,
     ThingEvent.KIND_ALARM_CLEARED: EventKind.ALARM_CLEARED,
 }
@@ -81,9 +83,9 @@ def _released(release: DeviceReleased) -> list[Event]:
 
 def _of_things(told: ThingEvents) -> list[Event]:
     def data(event: ThingEvent) -> dict[str, str | None]:
-        detail = {"field": event.field} if event.field else {"reason": event.reason}
+        details = {"field": event.field, "reason": event.reason}
         ids = {"endpointId": event.endpoint_id, "deviceId": event.device_id or None}
-        return {**ids, "name": event.name, **detail}
+        return {**ids, "name": event.name, **{key: it for key, it in details.items() if it}}
 
     return [
         Event(_THING_KINDS[event.kind], from_timestamp(told.at), told.property_id, data(event))

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from enum import StrEnum, auto
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import ScalarSelect, Text, bindparam, select, text, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -12,6 +13,7 @@ from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_gateway.tables import webhook_deliveries as deliveries
 from hearthbeat_gateway.tables import webhook_last_statuses
+from hearthbeat_gateway.webhooks.documents import EventKind
 
 _LOCK = "webhooks"
 # A plan that PostgreSQL kept from when the queues were empty would read the whole of a backlog.
@@ -70,7 +72,25 @@ async def advance(
     await _ADVANCE.run_many(connection, each)
 
 
-async def erase_home(connection: AsyncConnection, home_id: str) -> None:
+async def erase_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
     await lock(connection, _LOCK)
+    await _keep_releases(connection, home_id, now)
     for column in (deliveries.c.queue, webhook_last_statuses.c.property_id):
         await connection.execute(column.table.delete().where(column == home_id))
+
+
+async def _keep_releases(connection: AsyncConnection, home_id: str, now: datetime) -> None:
+    """The maker must still hear that a device is free. Each moves to its device's own queue."""
+    column, moved = deliveries.c, []
+    is_release = column.body.startswith(f'{{"type":"{EventKind.DEVICE_RELEASED}"')
+    releases = select(deliveries).where(column.queue == home_id, is_release)
+    for row in await connection.execute(releases):
+        event = from_json(row.body)
+        event["data"]["propertyId"] = None
+        values = {"queue": event["data"]["deviceId"], "body": to_json(event).decode()}
+        if row.stage in PENDING:  # Without its time, an attempt that is under way settles nothing.
+            values |= {"stage": Stage.BEHIND.value, "due_at": None, "last_attempt_at": None}
+            moved.append((row.webhook_id, values["queue"]))
+        this = deliveries.update().filter_by(webhook_id=row.webhook_id, number=row.number)
+        await connection.execute(this.values(values))
+    await advance(connection, moved, now)

@@ -1,4 +1,4 @@
-"""Announcing the changes to things that outside systems act on: status, and alarms."""
+"""Announcing the changes to things that outside systems act on: moves, status and alarms."""
 
 from collections.abc import Iterator, Sequence
 
@@ -29,6 +29,11 @@ def of_alarms(home: Home, before: Endpoint, after: Endpoint) -> Iterator[ThingEv
             event = _about(home, after, kind)
             event.field = field
             yield event
+
+
+def announce_moves(home: Home, things: Sequence[Endpoint], kind: ThingEvent.Kind.ValueType) -> None:
+    """Only a node's things move between homes. A hub's belong to the household."""
+    announce(home, [_about(home, thing, kind) for thing in things if node_of(thing.route)])
 
 
 def announce(home: Home, events: Sequence[ThingEvent]) -> None:

@@ -16,7 +16,8 @@ const HOUR_MS = 3_600_000;
 const BACK = ["Webhooks", "#/webhooks"];
 const KINDS = [
   "device.online", "device.offline", "device.claimed", "device.released",
-  "thing.online", "thing.offline", "alarm.raised", "alarm.cleared", "run.finished",
+  "thing.online", "thing.offline", "thing.claimed", "thing.released",
+  "alarm.raised", "alarm.cleared", "run.finished",
 ];
 const LOOKS = {
   working: { label: "Working", tone: "good", shape: "good" },
