@@ -8,7 +8,7 @@ apt-install = $(SUDO) apt-get update -qq && \
 PROTOS := $(wildcard protos/hearthbeat/*/v1/*.proto)
 
 PYTEST := $(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder
-.PHONY: run test test-console lint protos migration schemas lock dev programs
+.PHONY: run test test-console lint protos migration schemas reference lock dev programs
 
 run: .venv/.run  ## Set up, then start the platform with a demo house
 	$(BIN)/hearthbeat up --demo $(ARGS)
@@ -35,6 +35,9 @@ migration: dev  ## SERVICE=ingest NAME="Add a column": write a migration from th
 
 schemas: dev  ## Write the documents' JSON Schema again
 	$(BIN)/python -m hearthbeat_model.schemas services/model/schemas
+
+reference: dev  ## Write docs/reference again
+	$(BIN)/python -m reference
 
 lock: dev  ## Pin the dependencies again
 	$(BIN)/uv pip compile -q $(PINS) pyproject.toml -o requirements.txt

@@ -42,14 +42,19 @@ class ProblemType:
 
 
 NOT_FOUND = ProblemType(Kind.NOT_FOUND, "not_found", "There is no such {what}.")
+"""There is no such route or resource, or it is in a home that the caller cannot see."""
 FORBIDDEN = ProblemType(Kind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
+"""The caller's role or credentials do not allow this."""
 INVALID = ProblemType(Kind.INVALID, "invalid_field", "{why}")
+"""A value is missing, unknown or wrong. `field` names it, and `detail` says why."""
 UNAVAILABLE = ProblemType(Kind.UNAVAILABLE, "unavailable", "The {what} is not answering.")
+"""A service, a database or the broker is away. The request may have been carried out."""
 DISK_FULL = ProblemType(
     Kind.UNAVAILABLE,
     "disk_full",
     "The disk is full, so the {what} cannot write. Free some space, and it goes on by itself.",
 )
+"""A database or the broker has no room to write."""
 INTERNAL = ProblemType(Kind.INTERNAL, "internal", "The service failed; its log has the cause.")
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -25,7 +25,7 @@ class DatabaseSettings(BaseSettings):
     )
 
     database_url: SecretStr
-    """`postgresql://USER:PASSWORD@HOST/NAME` or `sqlite:///PATH`."""
+    """`postgresql://USER:PASSWORD@HOST/NAME` or `sqlite:///PATH`. Each service needs its own."""
 
     @field_validator("database_url")
     @classmethod
@@ -45,25 +45,33 @@ class ServiceSettings(DatabaseSettings):
     migrate: bool = True
     """Bring the schema up to date at start. Off where a job runs `hearthbeat migrate`."""
     retention_days: int = Field(90, ge=1)
+    """How long status history, hourly readings, runs and notifications are kept."""
 
     nats_url: SecretStr
     """`nats://USER:PASSWORD@HOST:PORT`, or several with commas between."""
     nats_ca: Path | None = None
+    """A CA file, for TLS to the broker."""
     stream_replicas: int = Field(1, ge=1, le=5)
+    """How many copies the broker keeps of each stream: 3 on a cluster."""
     stream_megabytes: int = Field(STREAM_MEGABYTES, ge=1)
     """The most that one stream keeps."""
 
     service_token: SecretStr = Field(min_length=16)
+    """What gRPC callers must show. It is the same for every service."""
     grpc_bind: str = "127.0.0.1:0"
+    """Where to serve gRPC, as `HOST:PORT`. Port 0 takes a free one."""
     health_bind: str | None = None
     """A second address, for the health service alone and without TLS, which probes cannot speak."""
     grpc_cert: Path | None = None
+    """A PEM certificate chain. With it, gRPC is served over TLS."""
     grpc_key: Path | None = Field(None, validate_default=True)
+    """That certificate's key."""
     grpc_ca: Path | None = None
-    """With it, calls to other services use TLS."""
+    """A CA file. With it, calls to other services use TLS."""
     grpc_server_name: str | None = None
     """The name to expect in their certificates, where it is not the one dialled."""
     drain_seconds: float = Field(5, ge=0)
+    """How long calls in progress may take after SIGTERM."""
 
     @field_validator("grpc_key")
     @classmethod

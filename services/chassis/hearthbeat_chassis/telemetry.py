@@ -13,6 +13,9 @@ from pythonjsonlogger.json import JsonFormatter
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
 
+LEVEL_VARIABLE = "HEARTHBEAT_LOG_LEVEL"
+"""How much the services log: `debug`, `info` (the default), `warning` or `error`."""
+
 tracer = trace.get_tracer("hearthbeat")
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ def configure(service: str, packages: Iterable[str], *, json_logs: bool) -> None
     os.environ.setdefault("GRPC_VERBOSITY", "none")  # Its core would write lines of its own.
     if json_logs:
         sys.excepthook = lambda *error: log.critical("%s has failed", service, exc_info=error)
-    level = os.environ.get("HEARTHBEAT_LOG_LEVEL", "").strip().upper() or "INFO"
+    level = os.environ.get(LEVEL_VARIABLE, "").strip().upper() or "INFO"
     if level not in logging.getLevelNamesMapping():
         sys.exit("hearthbeat: HEARTHBEAT_LOG_LEVEL must be debug, info, warning or error.")
     for package in packages:

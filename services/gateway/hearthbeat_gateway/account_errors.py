@@ -14,6 +14,7 @@ ACCOUNT_DISABLED = ProblemType(
     Kind.FORBIDDEN, "account_disabled", "This account is disabled. Staff can enable it."
 )
 SIGN_IN_NEEDED = ProblemType(Kind.FORBIDDEN, "sign_in_needed", "{why} Sign in, and try again.")
+"""An API token may not do this, or it needs a sign-in from the last 15 minutes."""
 NOT_INVITED = ProblemType(
     Kind.FORBIDDEN, "not_invited", "This invitation is for {email}. Sign in to that account."
 )
@@ -50,6 +51,7 @@ TOO_MANY = ProblemType(
 )
 
 SERVICE_NOT_ALLOWED = ProblemType(Kind.INVALID, "service_not_allowed", "{why}")
+"""The operator does not let members send their notifications to that service."""
 
 MAIL_FAILED = ProblemType(
     Kind.UNAVAILABLE,

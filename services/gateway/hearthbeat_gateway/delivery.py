@@ -30,7 +30,10 @@ MAX_ATTEMPTS = 30
 MAX_SENDING = 64
 
 log = logging.getLogger(__name__)
-_attempts = metrics.get_meter(__name__).create_counter("hearthbeat.notifications.attempts")
+_attempts = metrics.get_meter(__name__).create_counter(
+    "hearthbeat.notifications.attempts",
+    description="Attempts to deliver to a notification target, by outcome.",
+)
 
 
 def retry_after(attempts: int) -> timedelta | None:

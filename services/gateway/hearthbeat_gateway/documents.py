@@ -16,13 +16,17 @@ _Item = TypeVar("_Item")
 
 class Listing(Document, Generic[_Item]):
     items: Sequence[_Item]
+    """This page's items."""
     next_page_token: str
+    """Send it as `pageToken` for the next page. Empty on the last."""
 
 
 class User(Document):
     id: str
     email: str
+    """The address that they sign in with."""
     staff: bool
+    """They may reach every home, and the routes for staff."""
     has_password: bool = Field(description="If so, changing it or the address needs it.")
     email_confirmed: bool = Field(
         description="Staff, a mailed link or the sign-in provider showed the address to be theirs."
@@ -32,8 +36,11 @@ class User(Document):
 
 class Member(Document):
     user_id: str
+    """Their account."""
     email: str
+    """Their account's address."""
     role: Role
+    """What they may do in the home."""
 
 
 @cache
@@ -68,13 +75,18 @@ class Hosting(Word):
 class NewProperty(Document):
     name: Name
     time_zone: TimeZone
+    """An IANA name, such as `Europe/London`. Routines' times are in it."""
     latitude: Latitude
+    """Degrees north, for sunrise, sunset and who is home."""
     longitude: Longitude
+    """Degrees east."""
     place_guessed: bool = Field(
         False, description="The console then asks for the place. A new position ends it."
     )
     address: Text | None = None
+    """The street address, which staff can search by."""
     hosting: Hosting = Hosting.HOSTED
+    """Whose report of a hub's `voice` shows: the hub's if `hosted`, and otherwise its relay's."""
 
 
 class PropertyPatch(Document):
@@ -93,7 +105,9 @@ class Access(Document):
     """What the caller may do in a property, in the words of each operation's `x-needs`."""
 
     role: Role | None
+    """The caller's role, if they are a member."""
     may: Sequence[Right]
+    """The caller's rights."""
 
     @classmethod
     def of(cls, role: Role | None) -> "Access":
@@ -119,6 +133,7 @@ class Environment(Word):
 
 class AppCredentials(Document):
     app_id: str
+    """The user name for HTTP Basic."""
     secret: str = Field(description="Shown once, and stored only as a hash.")
 
 
@@ -126,15 +141,19 @@ class DeveloperApp(Document):
     id: str
     name: str
     sandbox_property_id: str
+    """The home that its DEV credentials reach."""
 
 
 class CreatedApp(DeveloperApp):
     dev: AppCredentials
+    """Credentials that reach only its sandbox."""
     live: AppCredentials
+    """Credentials that reach its own things in the homes that installed it."""
 
 
 class Connector(Document):
     developer_app_id: str
+    """The app that it belongs to."""
     name: str
 
 

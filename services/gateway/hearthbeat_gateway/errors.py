@@ -30,9 +30,12 @@ STAFF_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only staff may do this.")
 SANDBOX_ONLY = ProblemType(Kind.FORBIDDEN, "forbidden", "Only DEV credentials may do this.")
 
 EMAIL_TAKEN = ProblemType(Kind.CONFLICT, "email_taken", "An account has this address already.")
+"""An account has this address already."""
 FIRST_ACCOUNT = ProblemType(
     Kind.CONFLICT, "first_account", "The first staff account cannot be deleted."
 )
+"""The first staff account cannot be deleted, disabled or demoted, nor reset or given an address by
+other staff."""
 LASTING_TOKEN = ProblemType(
     Kind.CONFLICT,
     "lasting_token",
@@ -51,6 +54,7 @@ ALREADY_MEMBER = ProblemType(
 UNKNOWN_MEMBER = ProblemType(
     Kind.INVALID, "unknown_member", "must be the userId of one of this home's members"
 )
+"""The id is not that of one of this home's members."""
 SANDBOX_PROPERTY = ProblemType(
     Kind.CONFLICT, "sandbox_property", "This is a developer app's sandbox. Delete the app instead."
 )
@@ -61,10 +65,14 @@ APP_IN_USE = ProblemType(
 BODY_TOO_LARGE = ProblemType(Kind.TOO_LARGE, "body_too_large", "A body may be 1 MiB at most.")
 INVALID_JSON = ProblemType(Kind.INVALID, "invalid_json", "The body must be a JSON object: {why}.")
 TOO_DEEP = ProblemType(Kind.INVALID, "too_deep", "JSON may be nested {limit} deep at most.")
+RATE_LIMITED = ProblemType(
+    Kind.TOO_MANY, "rate_limited", "Too many {what}. Try again in {seconds} s."
+)
+"""There were too many requests or failed attempts. `Retry-After` says how long to wait."""
 
 
 class RateLimited(Problem):
     def __init__(self, what: str, wait: timedelta) -> None:
         self.seconds = math.ceil(wait.total_seconds())
-        detail = f"Too many {what}. Try again in {self.seconds} s."
-        super().__init__(Kind.TOO_MANY, "rate_limited", detail)
+        detail = RATE_LIMITED(what=what, seconds=self.seconds).detail
+        super().__init__(RATE_LIMITED.kind, RATE_LIMITED.reason, detail)

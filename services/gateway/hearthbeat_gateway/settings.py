@@ -10,7 +10,9 @@ from hearthbeat_gateway.credentials import MIN_PASSWORD_LENGTH, Email
 
 class Settings(AccountSettings):
     http_host: str = "127.0.0.1"
+    """Where to listen for HTTP."""
     http_port: int = Field(8080, ge=0, le=65535)
+    """The port for HTTP."""
     https_cert: Path | None = None
     """A PEM certificate chain. With it, the gateway also serves HTTPS, and notices renewals."""
     https_key: Path | None = None
@@ -20,17 +22,20 @@ class Settings(AccountSettings):
     https_port: int = Field(8443, ge=1, le=65535)
     """The port for HTTPS."""
     ingest_address: str
+    """The ingest service's gRPC address, as `HOST:PORT`."""
     liveness_address: str
+    """The liveness service's gRPC address."""
     routines_address: str
+    """The routines service's gRPC address."""
 
     staff_email: Email = "admin@hearthbeat.local"
-    """Of the first staff account, when it is created."""
+    """The address of the first staff account, when it is created."""
     staff_password: SecretStr | None = Field(None, min_length=MIN_PASSWORD_LENGTH)
-    """Given to that account if it has none."""
+    """The first staff account's password, unless it has one already."""
     staff_token: SecretStr | None = Field(None, min_length=16)
-    """A token of that account which lasts until this setting changes."""
+    """A token of the first staff account, which lasts until this setting changes."""
     sign_in_code: SecretStr | None = Field(None, min_length=16)
-    """Signs that account in once, through `POST /sessions/link`."""
+    """A code that signs the first staff account in once, through `POST /sessions/link`."""
 
     secret_key: SecretStr | None = Field(None, min_length=16)
     """Encrypts stored secrets, such as webhooks'. Without it, the service token does."""
@@ -39,4 +44,4 @@ class Settings(AccountSettings):
     """How long the audit log keeps an entry."""
 
     app_requests_per_minute: int = Field(6000, ge=1)
-    """For each set of developer app credentials, over all replicas."""
+    """The rate limit for each set of developer app credentials, over all replicas."""

@@ -8,7 +8,7 @@ from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Se
 from hearthbeat_ingest.core import health, mishaps
 from hearthbeat_ingest.core.access import ADVICE
 from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.core.mishaps import Mishap, Tally
+from hearthbeat_ingest.core.mishaps import Mishap, OtherTrouble, Tally
 from hearthbeat_ingest.core.status import Reason, Status
 from hearthbeat_ingest.store.judging import Judged, Stored
 from hearthbeat_model import reasons
@@ -53,7 +53,7 @@ def beside_status(judged: Judged, now: float) -> Iterator[Trouble]:
             f"{cause}, so this one runs no routines and its things are not listed. "
             "An owner can assign it or delete it."
         )
-        yield Trouble(SEVERITY_WARNING, "hub_not_assigned", sentence, row.created_at)
+        yield Trouble(SEVERITY_WARNING, OtherTrouble.HUB_NOT_ASSIGNED, sentence, row.created_at)
 
 
 def stated_by_hub(judged: Judged) -> Iterator[Trouble]:

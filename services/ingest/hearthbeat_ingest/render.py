@@ -14,6 +14,7 @@ from hearthbeat_ingest.core.access import ADVICE
 from hearthbeat_ingest.core.explanation import explain
 from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.mishaps import OtherTrouble
 from hearthbeat_ingest.core.status import Reason, Status
 from hearthbeat_ingest.store.judging import Judged
 from hearthbeat_model.topics import topic_prefix
@@ -93,7 +94,7 @@ def attention_items(
         items.append(
             common_pb2.Attention(
                 severity=rest[0][1].severity,
-                reason="more_devices",
+                reason=OtherTrouble.MORE_DEVICES,
                 subject=common_pb2.SUBJECT_DEVICE,
                 name="Other devices",
                 explanation=f"{devices} attention. The list of devices has each one.",

@@ -10,7 +10,7 @@ from hearthbeat_model.topics import SHARDS
 
 class Settings(ServiceSettings):
     nats_system_url: SecretStr
-    """Like `nats_url`, for the broker's system user."""
+    """The broker's URL for its system user, who admits, lists and closes connections."""
     signing_seed: SecretStr
     """The account nkey seed whose public key is the broker's auth callout issuer."""
     mqtt_url: str

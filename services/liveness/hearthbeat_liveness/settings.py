@@ -5,3 +5,4 @@ from hearthbeat_chassis.settings import ServiceSettings
 
 class Settings(ServiceSettings):
     ingest_address: str
+    """The ingest service's gRPC address, as `HOST:PORT`."""

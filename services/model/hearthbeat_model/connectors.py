@@ -24,10 +24,12 @@ Unknown = Annotated[
 
 class ReadOperation(Message):
     kind: Literal["read"]
+    """Ask the thing for its state."""
 
 
 class SetOperation(Message):
     kind: Literal["set"]
+    """Set fields. An answer with those values in `state` confirms it."""
     set: Wanted = Field(description="In a job, every value is definite.")
     transition_seconds: float | None = Field(
         None,
@@ -45,19 +47,27 @@ class SetOperation(Message):
 
 class SayOperation(Message):
     kind: Literal["say"]
+    """Speak. An answer with `played` confirms it."""
     text: str
+    """The words to speak."""
 
 
 class MusicOperation(Message):
     kind: Literal["music"]
+    """Play or pause. An answer with `speaker.playing` confirms it."""
     action: MusicAction
+    """What the speaker should do."""
     media: str | None = None
+    """What to play. Whatever was playing, if absent."""
     volume: int | None = None
+    """The volume in percent. If it is given, the answer needs `speaker.volume` too."""
 
 
 class SecurityOperation(Message):
     kind: Literal["security"]
+    """Arm or disarm. An answer with `security.mode` confirms it."""
     mode: SecurityMode
+    """The mode to put the alarm in."""
 
 
 class ReadyOperation(Message):
@@ -75,6 +85,7 @@ class DeclaredEndpoint(Document):
     address: Address = Field(description="The connector's own lasting id for it.")
     name: Name
     capabilities: tuple[Capability, ...] = Field(min_length=1)
+    """What kinds of thing it is."""
     fields: tuple[FieldName, ...] | None = Field(
         None, description="What can be set; by default the usual fields of its capabilities."
     )
@@ -89,16 +100,20 @@ class Declaration(Document):
     """All of a connector's endpoints in one property."""
 
     endpoints: tuple[DeclaredEndpoint, ...] = Field(max_length=MAX_ENDPOINTS)
+    """The whole list. One that is left out leaves the home, and keeps its id if it returns."""
 
 
 class PushedState(Document):
     address: Address
+    """The connector's own id for the thing."""
     state: ReportedState
+    """The fields that it reported. They merge into the stored state."""
     unknown: Unknown = ()
 
 
 class Push(Document):
     states: tuple[PushedState, ...] = Field((), max_length=MAX_ENDPOINTS)
+    """The things' reports."""
     suspects: tuple[Address, ...] = Field(
         (), max_length=MAX_ENDPOINTS, description="Endpoints that seem gone, to be refreshed."
     )
@@ -107,8 +122,11 @@ class Push(Document):
 class Job(Message):
     id: str
     address: str
+    """The connector's own id for the thing."""
     operation: JobOperation
+    """What to do."""
     deadline: AwareDatetime
+    """When an answer stops counting."""
     seconds_left: float = Field(description="Until the deadline, for a clock that may be wrong.")
 
 
@@ -120,7 +138,10 @@ class Answer(Document):
     """
 
     outcome: ReadOutcome
+    """How the attempt ended."""
     state: ReportedState = Field(default_factory=dict)
+    """The fields that the thing reported."""
     unknown: Unknown = ()
     reason: Text | None = None
+    """The connector's own words for what went wrong."""
     played: bool = Field(False, description="Speech was seen to play to its end.")

@@ -14,7 +14,7 @@ UNANSWERED = (
     *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
 )
 
-_HUB_TROUBLES = {
+OF_HUBS = {
     "route_starting": "The hub has only just started, and has not reached its things yet.",
     "route_down": (
         "The hub cannot reach the program that serves its things, such as Zigbee2MQTT or a broker. "
@@ -201,9 +201,9 @@ _REACHING = {
     "no_reply": "No answer came for {name}, so it may or may not have been taken.",
     "too_many_requests": "The hub had too many requests open to send {name}. Try again.",
 }
-_THINGS = {
+OF_THINGS = {
     "read_live": "{name} was left as it is, since a live routine reads it.",
-    **_HUB_TROUBLES,
+    **OF_HUBS,
     **_NOT_REACHED,
     **_NOT_SENT,
     **_NOT_CONFIRMED,
@@ -212,7 +212,7 @@ _THINGS = {
     **_REACHING,
 }
 
-_RUNS = {
+OF_RUNS = {
     "condition_failed": "A condition did not hold.",
     "cancelled": "Someone cancelled it. What had been sent stays sent.",
     "routine_disabled": "The routine was switched off.",
@@ -246,14 +246,14 @@ _RUNS = {
 }
 
 # Of a step that acts on no thing, or that ended its run.
-_STEPS = {
+OF_STEPS = {
     "value_unknown": "It lacks a value that it needs.",
     "template_failed": "One of its templates failed. Edit the routine.",
     "invalid_value": "A template gave a value that cannot be used there. Edit the routine.",
     "clock_wrong": "The hub had lost the time, so it could not judge the conditions.",
 }
 
-_ROUTINES = {
+OF_ROUTINES = {
     "awaiting_receipt": "The hub has not confirmed this version of {name} yet.",
     "no_hub": "This home has no hub to run {name}. Add one under Devices.",
     "missing_thing": (
@@ -286,7 +286,7 @@ def explain(reason: str, name: str) -> str:
     An action that was cut short has its run's reason. A hub or a connector may give a reason of its
     own, which is passed on as words.
     """
-    return _filled(_THINGS.get(reason) or _RUNS.get(reason), reason, name)
+    return _filled(OF_THINGS.get(reason) or OF_RUNS.get(reason), reason, name)
 
 
 def explain_members(members: Sequence[tuple[str, str | None]]) -> str:
@@ -299,21 +299,21 @@ def explain_members(members: Sequence[tuple[str, str | None]]) -> str:
 
 def explain_run(reason: str) -> str | None:
     """Why a run was stopped or never began. None for a reason that only its actions can have."""
-    return _RUNS.get(reason)
+    return OF_RUNS.get(reason)
 
 
 def explain_step(reason: str) -> str | None:
     """Why a step failed, where there is no thing to name."""
-    return _STEPS.get(reason)
+    return OF_STEPS.get(reason)
 
 
 def explain_routine(reason: str, name: str) -> str:
     """Why the routine called `name` is not executable."""
-    return _filled(_ROUTINES.get(reason), reason, name)
+    return _filled(OF_ROUTINES.get(reason), reason, name)
 
 
 def is_known(reason: str) -> bool:
-    return any(reason in part for part in (_THINGS, _RUNS, _ROUTINES))
+    return any(reason in part for part in (OF_THINGS, OF_RUNS, OF_ROUTINES))
 
 
 def _filled(sentence: str | None, reason: str, name: str) -> str:

@@ -39,8 +39,11 @@ class HoleReason(Word):
     NOT_RECORDED = "not_recorded"
     """Before the journal's first moment, or since the hub could last write it."""
     HUB_OFF = "hub_off"
+    """The hub was off, or could not write. The rehearsal stops and starts again, as the hub did."""
     ROUTE_DOWN = "route_down"
+    """A route to the routine's things was down for 30 s or more, so nothing is heard from them."""
     CLOCK_WRONG = "clock_wrong"
+    """The hub's clock was wrong. The rehearsal goes by that clock."""
 
 
 class Gap(Message):

@@ -36,10 +36,15 @@ class ReadOutcome(Word):
     """How a route's attempt ended. Only `no_answer` says anything against the thing."""
 
     STATE = "state"
+    """The thing reported, and `state` has what it said."""
     NO_ANSWER = "no_answer"
+    """The provider works, and the thing does not answer. Two such reads make it offline."""
     BUSY = "busy"
+    """Nothing was sent to the thing, because the route was busy."""
     REFUSED = "refused"
+    """Nothing was sent to the thing, because the request was refused."""
     PROVIDER_DOWN = "provider_down"
+    """The provider failed or is away, so the whole route is down."""
 
 
 class FieldType(Word):
@@ -63,11 +68,17 @@ class Limit(Message):
     """
 
     min: float | None = None
+    """The lowest number that it takes."""
     max: float | None = None
+    """The highest number that it takes."""
     step: float | None = None
+    """The distance between the numbers that it takes."""
     choices: tuple[str, ...] | None = None
+    """The words that it takes."""
     type: FieldType | None = None
+    """The type of its value."""
     unit: str | None = None
+    """The unit of its value."""
 
 
 FieldLimits: TypeAlias = dict[FieldName, Limit]

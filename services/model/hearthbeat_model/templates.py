@@ -36,6 +36,7 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
 
 class Template(Document):
     template: Source
+    """The template's source, such as `{{ hall.temperature }}`."""
 
 
 def _form(value: object) -> str:

@@ -44,11 +44,17 @@ class VariableType(Word):
 
 class Variable(Document):
     type: VariableType
-    choices: Choices | None = Field(None, validate_default=True, description="Of a `choice`.")
-    min: Bound | None = Field(None, description="Of a `number`, as are `max` and `unit`.")
+    """What it holds."""
+    choices: Choices | None = Field(None, validate_default=True)
+    """The words that a `choice` may hold."""
+    min: Bound | None = None
+    """The lowest value of a `number`."""
     max: Bound | None = None
+    """The highest value of a `number`."""
     unit: Unit | None = None
+    """The unit of a `number`."""
     initial: Value
+    """Its value until something sets it."""
 
     @property
     def limit(self) -> Limit:

@@ -28,6 +28,7 @@ class By(Document):
     """A change from whatever the value is at the time. It stops at the end of the thing's range."""
 
     by: int | float
+    """How much to add, or to take away if negative."""
 
 
 Wanted: TypeAlias = dict[FieldName, Value | By]
@@ -126,7 +127,9 @@ class Order(Document):
     """The body of a command."""
 
     set: Set
+    """The values to set, by field, such as `{"light.on": true}`."""
     transition_seconds: TransitionSeconds | None = None
+    """How long a lamp that can fade should take."""
 
 
 def features_for(wanted: Mapping[str, object], transition_seconds: object) -> list[Feature]:

@@ -4,7 +4,9 @@ from hearthbeat_chassis.errors import Kind, Problem, ProblemType
 from hearthbeat_routines.core.refusals import Reason, Refused
 
 HUB_OFFLINE = ProblemType(Kind.CONFLICT, "hub_offline", "{why}, so nothing was started or queued.")
+"""The home has no hub, or its hub is offline or has been silent for 200 s."""
 NOT_EXECUTABLE = ProblemType(Kind.CONFLICT, "not_executable", "{why}")
+"""The routine cannot run, and `detail` says why."""
 RUN_FINISHED = ProblemType(Kind.CONFLICT, "run_finished", "This run has already ended: {status}.")
 KEY_REUSED = ProblemType(
     Kind.CONFLICT,

@@ -215,7 +215,10 @@ def edit_home(
 @device_commands.command("add")
 def add_device(
     name: NewName,
-    kind: Annotated[DeviceKind, typer.Option(case_sensitive=False)],
+    kind: Annotated[
+        DeviceKind,
+        typer.Option(case_sensitive=False, help="What it is, which decides how it is judged."),
+    ],
     grace_seconds: Annotated[
         int | None, typer.Option(help="How long it may be silent, if not as its kind.")
     ] = None,
@@ -387,9 +390,9 @@ def add_variable(
     type: Annotated[str | None, typer.Option(help="boolean, number, text or time.")] = None,
     choice: Annotated[list[str] | None, typer.Option(help="Repeat it, in place of --type.")] = None,
     initial: Annotated[str | None, typer.Option(help="Its first value.")] = None,
-    min: Annotated[str | None, typer.Option(help="Of a number, as are --max and --unit.")] = None,
-    max: str | None = None,
-    unit: str | None = None,
+    min: Annotated[str | None, typer.Option(help="A number's lowest value.")] = None,
+    max: Annotated[str | None, typer.Option(help="A number's highest value.")] = None,
+    unit: Annotated[str | None, typer.Option(help="A number's unit.")] = None,
     home: HomeName = None,
     json: Json = False,
 ) -> None:
@@ -460,7 +463,9 @@ def list_set_aside(json: Json = False) -> None:
 
 @set_aside_commands.command("replay")
 def replay_set_aside(
-    ids: Annotated[list[str] | None, typer.Argument(help="All, if none is given.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="The messages. All, if none is given.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Try them again. Exits with 1 if any fails."""
@@ -470,7 +475,9 @@ def replay_set_aside(
 
 
 @set_aside_commands.command("discard")
-def discard_set_aside(ids: list[str], json: Json = False) -> None:
+def discard_set_aside(
+    ids: Annotated[list[str], typer.Argument(help="The messages to forget.")], json: Json = False
+) -> None:
     """Forget messages that will never be handled."""
     from hearthbeat_cli.client import set_aside, sign_in
 

@@ -18,6 +18,11 @@ from hearthbeat_cli.client.terminal import Terminal, bold
 from hearthbeat_cli.operating import data_folder
 from hearthbeat_model.document import Message
 
+URL_VARIABLE = "HEARTHBEAT_URL"
+"""The platform that the command line talks to."""
+TOKEN_VARIABLE = "HEARTHBEAT_TOKEN"
+"""A token for the command line to use there, in place of its saved login."""
+
 
 class Login(Message):
     """An address and a token, or else a data folder, which has the current ones."""
@@ -46,7 +51,7 @@ class Login(Message):
 
 def current() -> Login:
     """The variables, or else the saved login, or else the platform on this machine."""
-    url, token = (os.environ.get(f"HEARTHBEAT_{it}", "").strip() for it in ("URL", "TOKEN"))
+    url, token = (os.environ.get(it, "").strip() for it in (URL_VARIABLE, TOKEN_VARIABLE))
     if token and not url:
         raise _not_signed_in("HEARTHBEAT_TOKEN is set, so set HEARTHBEAT_URL too.")
     if token:

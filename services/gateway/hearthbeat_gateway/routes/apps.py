@@ -26,6 +26,7 @@ class NewApp(Document):
 
 class Rotation(Document):
     environment: Environment
+    """Whose secret to replace. The old one stops at once, and the App ID stays."""
 
 
 @routes.add("GET /developer-apps")

@@ -36,6 +36,7 @@ class DevicePatch(Document):
 
 class HubChoice(Document):
     device_id: Id
+    """A device of kind `hub` in this home."""
 
 
 @routes.add("GET /properties/{propertyId}/devices")

@@ -36,6 +36,7 @@ class EndpointPatch(Document):
 
 class Replacement(Document):
     with_id: Id
+    """The thing that takes this one's name, room, routines and history."""
     force: bool = Field(False, description="Even if some routines would not work as they do.")
 
 

@@ -10,6 +10,7 @@ routes = Routes()
 
 class Health(Document):
     status: Literal["ok"]
+    """Anything else is answered as a problem."""
 
 
 @routes.add("GET /healthz")

@@ -39,7 +39,9 @@ class NewPerson(PersonPatch):
 
 class Placed(Document):
     home: bool
+    """The person is at home."""
     place: str
+    """`home`, `away` or a place's name."""
 
 
 class PhoneAnswer(RootModel[Placed | tuple[()]]):

@@ -27,10 +27,12 @@ routes = Routes()
 
 class Membership(Document):
     role: Role
+    """What they may do in the home."""
 
 
 class NewMember(Membership):
     email: Email
+    """The address of an account that exists."""
 
 
 class PropertySearch(Paged):

@@ -45,6 +45,7 @@ class Wanted(Document):
     points: int | None = Field(None, ge=1, le=MOST_POINTS, description="At most so many buckets.")
     format: Format | None = Field(None, description="By `Accept` unless given. CSV has no pages.")
     page_size: int = Field(MOST_ITEMS, ge=1, le=MOST_ITEMS)
+    """The most items in a page."""
     page_token: str = Field("", max_length=100, description="The last page's `nextPageToken`.")
 
 

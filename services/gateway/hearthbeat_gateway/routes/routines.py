@@ -19,6 +19,7 @@ routes = Routes()
 
 class Utterance(InProperty):
     text: Text
+    """The sentence. Letter case and punctuation do not count."""
 
 
 @routes.add("GET /properties/{propertyId}/routines")

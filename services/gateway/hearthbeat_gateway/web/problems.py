@@ -18,8 +18,11 @@ MEDIA_TYPE = "application/problem+json"
 
 class Problem(Document):
     type: str
+    """Always `about:blank`."""
     title: str
+    """The phrase of the HTTP status."""
     status: int
+    """The HTTP status."""
     detail: str = Field(description="For people. It may be reworded.")
     reason: str = Field(description="For programs. It is stable.")
     field: str | None = Field(None, description="The path of the field at fault: `do[2].thingId`.")

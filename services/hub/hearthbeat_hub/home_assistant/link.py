@@ -25,6 +25,7 @@ from hearthbeat_hub.route import RouteEvent
 log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE = "HEARTHBEAT_HOME_ASSISTANT_TOKEN"
+"""A long-lived access token for the Home Assistant that `--home-assistant` names."""
 
 
 def links(urls: Sequence[str], hub_id: str) -> list[Link]:

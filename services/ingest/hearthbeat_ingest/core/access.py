@@ -16,10 +16,15 @@ _BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
 
 class Refusal(StrEnum):
     WRONG_PASSWORD = "wrong_password"
+    """The password was wrong."""
     WRONG_CLIENT_ID = "wrong_client_id"
+    """The client id was not the device's id."""
     WRONG_USERNAME = "wrong_username"
+    """The user name was not the device's id."""
     NOT_MQTT = "not_mqtt"
+    """It came to the services' port, and not to the MQTT port."""
     UNKNOWN_DEVICE = "unknown_device"
+    """No device has that id."""
 
 
 ADVICE: dict[str, str] = {

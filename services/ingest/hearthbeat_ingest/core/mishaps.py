@@ -12,10 +12,26 @@ class Mishap(StrEnum):
     """The value is the reason that callers see."""
 
     TAKEOVER = "credentials_shared"
+    """Six connections in a row have each cut off the one before. It ends a minute after the
+    last."""
     SET_ASIDE = "message_set_aside"
+    """A service could not handle a message of it. It ends when that is replayed or discarded, or
+    after two days."""
     TOO_LARGE = "message_too_large"
+    """It sent a message of more than 256 KiB. It ends after a day."""
     BAD_HEARTBEAT = "heartbeat_unreadable"
+    """Its latest heartbeat cannot be shown. It ends with the next good one."""
     HELD_BACK = "held_back"
+    """It is a hub that has been past its rate for 5 s. It ends within 25 s of catching up."""
+
+
+class OtherTrouble(StrEnum):
+    """The reasons in a home's list of troubled devices that count no mishap."""
+
+    HUB_NOT_ASSIGNED = "hub_not_assigned"
+    """It is a hub, but not the home's. It ends when the hub is assigned or deleted."""
+    MORE_DEVICES = "more_devices"
+    """The last item of a list that is cut short, which counts the other devices."""
 
 
 class Rule(NamedTuple):

@@ -31,12 +31,20 @@ class Status(StrEnum):
 
 class Reason(StrEnum):
     NEVER_HEARD = "never_heard"
+    """`not_heard_from`: It has published nothing yet."""
     DISCONNECTED = "disconnected"
+    """`offline`: It said goodbye or lost its connection, and was not back within 10 s."""
     HEARD_RECENTLY = "heard_recently"
+    """`online`: Its last message is younger than its grace."""
     SESSION_OPEN = "session_open"
+    """`online`: It was heard, or the broker listed its connection, within its grace."""
     SILENT = "silent"
+    """`offline`: It was silent for a whole grace while it could have been heard."""
     PLATFORM_NOT_LISTENING = "platform_not_listening"
+    """`not_heard_from`: Its last message is old, but the platform was away for part of that
+    time."""
     RELAY_DOWN = "relay_down"
+    """`not_heard_from`: Its last message is old, but its relay was away for part of that time."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 from hearthbeat_liveness.core import route as routes
 from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, node_of
@@ -14,15 +14,29 @@ from hearthbeat_model.connectors import MAX_ENDPOINTS
 from hearthbeat_model.fields import MAX_FIELDS
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, battery_is_low
 
-ALARM = "alarm"
-LOW_BATTERY = "low_battery"
-OFFLINE = "offline"
 SKIPPED = "announcements_skipped"
 
 # A weak battery recovers by day and sags by night. It is the same episode until it has been
 # well for this long, or reads as full as only a new one does.
 BATTERY_WELL_FOR = timedelta(days=7)
 NEW_BATTERY_PERCENT = 50
+
+
+class FindingReason(StrEnum):
+    ALARM = auto()
+    """A sensor reports smoke, fire, carbon monoxide, gas or a leak."""
+    JAMMED = auto()
+    """A lock is jammed. It then has no `lock.locked`."""
+    OFFLINE = auto()
+    """Its status is `offline`, and it is not on a wall switch."""
+    OVERDUE = auto()
+    """A sleepy thing has been silent for far longer than usual. It is `offline` after a day."""
+    LOW_BATTERY = auto()
+    """`sensor.battery` is 10 or less, or the thing flags a low battery."""
+    READING_IGNORED = auto()
+    """Its latest value for a field cannot be true, so it was not stored."""
+    TOO_MANY_FIELDS = auto()
+    """It reports more fields than a thing may have, so some are not stored."""
 
 
 class Severity(Enum):
@@ -67,46 +81,52 @@ def _findings(thing: Endpoint, status: Reason | None) -> Iterator[Finding]:
         return
     state = dict(thing.state)
     for field in alarms_in(state):
-        yield Finding(Severity.ALARM, ALARM, f"reports {ALARMS[field]}. Go and look now.", field)
+        words = f"reports {ALARMS[field]}. Go and look now."
+        yield Finding(Severity.ALARM, FindingReason.ALARM, words, field)
     if state.get("lock.jammed") is True:
-        yield Finding(Severity.FAULT, "jammed", "is jammed. Go and free its bolt.")
+        yield Finding(Severity.FAULT, FindingReason.JAMMED, "is jammed. Go and free its bolt.")
     match status:
         case None:
             pass
         case Reason.NO_ANSWER if not thing.on_wall_switch:
             words = "is offline: it does not answer. Check that it has power and is in range."
-            yield Finding(Severity.FAULT, OFFLINE, words)
+            yield Finding(Severity.FAULT, FindingReason.OFFLINE, words)
         case Reason.SILENT_FOR_A_DAY:
             words = "is offline: it has been silent for a day. Check its battery."
-            yield Finding(Severity.FAULT, OFFLINE, words)
+            yield Finding(Severity.FAULT, FindingReason.OFFLINE, words)
         case Reason.OLD_STATE if thing.overdue:
             words = "has been silent for far longer than usual. Check its battery and its range."
-            yield Finding(Severity.WARNING, "overdue", words)
+            yield Finding(Severity.WARNING, FindingReason.OVERDUE, words)
     if battery_is_low(state):
         percent = _battery_percent(thing)
         level = "" if percent is None else f" ({percent:g}%)"
-        yield Finding(Severity.WARNING, LOW_BATTERY, f"has a low battery{level}. Replace it soon.")
+        words = f"has a low battery{level}. Replace it soon."
+        yield Finding(Severity.WARNING, FindingReason.LOW_BATTERY, words)
     if thing.ignored:
         readings = ", ".join(f"{value} for {field}" for field, value in thing.ignored.items())
         words = f"reported {readings}, which cannot be true and was ignored. Check its sensor."
-        yield Finding(Severity.WARNING, "reading_ignored", words)
+        yield Finding(Severity.WARNING, FindingReason.READING_IGNORED, words)
     if thing.left_out:
         words = (
             f"reports more than {MAX_FIELDS} fields, so some are not stored, such as "
             f"{thing.left_out}. Have it report fewer, then delete it here to start afresh."
         )
-        yield Finding(Severity.WARNING, "too_many_fields", words)
+        yield Finding(Severity.WARNING, FindingReason.TOO_MANY_FIELDS, words)
 
 
 def headline(thing: Endpoint, now: datetime) -> list[str]:
     """The sentences that lead its explanation. Its status has words of its own."""
-    return [f"It {found.words}" for found in findings(thing, now) if found.reason != OFFLINE]
+    return [
+        f"It {found.words}"
+        for found in findings(thing, now)
+        if found.reason != FindingReason.OFFLINE
+    ]
 
 
 def of_thing(thing: Endpoint, now: datetime) -> Iterator[Concern]:
     for found in findings(thing, now):
         since = thing.state_updated_at
-        if found.reason == OFFLINE:
+        if found.reason == FindingReason.OFFLINE:
             since = thing.unreachable_since or since or thing.silent_since
         elif episode := thing.episodes.get(found.episode):
             since = datetime.fromtimestamp(episode[0], UTC)
@@ -129,8 +149,9 @@ def reviewed(thing: Endpoint, now: datetime) -> tuple[Endpoint, list[Finding]]:
     renewed = (_battery_percent(thing) or 0) >= NEW_BATTERY_PERCENT
     # Beside a flag, the percentage may have been high all along.
     flagged = any(field in thing.state for field in LOW_BATTERY_FIELDS)
-    if LOW_BATTERY in earlier.keys() - found and (flagged or not renewed):
-        episodes[LOW_BATTERY] = [*earlier[LOW_BATTERY], now.timestamp()][:2]
+    low = FindingReason.LOW_BATTERY
+    if low in earlier.keys() - found and (flagged or not renewed):
+        episodes[low] = [*earlier[low], now.timestamp()][:2]
     return replace(thing, episodes=episodes), [f for key, f in found.items() if key not in earlier]
 
 

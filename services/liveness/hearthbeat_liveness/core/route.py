@@ -32,6 +32,7 @@ NODE_OFFLINE = "node_offline"
 NODE_UNHEARD = "node_not_heard_from"
 NOT_POLLING = "connector_not_polling"
 THINGS_LEFT_OUT = "things_left_out"
+"""The home is full, or an address is too long, so some of its things are not listed."""
 
 
 @dataclass(frozen=True)

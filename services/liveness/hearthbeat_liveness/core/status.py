@@ -22,19 +22,33 @@ class Status(StrEnum):
 
 class Reason(StrEnum):
     DISABLED = auto()
+    """The household set `enabled` to false."""
     LEFT = auto()
+    """Its hub or connector no longer lists it."""
     NODE_OFFLINE = auto()
+    """The node that it belongs to is offline."""
     NO_ANSWER = auto()
+    """It missed twice in one refresh, and has not reported since."""
     SILENT_FOR_A_DAY = auto()
+    """It is sleepy, and the hub listened for 24 hours and heard nothing."""
     ROUTE_DOWN = auto()
+    """Its route has been down for over a minute, or its node is not heard from."""
     REPORTED_RECENTLY = auto()
+    """It reported in the last 15 minutes."""
     NODE_ONLINE = auto()
+    """Its last report is older, and its node is online."""
     OLD_STATE = auto()
+    """Its last report is old, or may be from a backup. Nothing says that it has failed."""
     NO_MEMBER_HEARD = auto()
+    """It is a group, and none of its members answers."""
     NO_STATE_YET = auto()
+    """It has never reported."""
     HELD_BY_HUB = auto()
+    """It is a variable or a person, and the hub has it."""
     NOT_ON_HUB = auto()
+    """It is a variable or a person that has not reached a hub yet. It gets there by itself."""
     HUB_TOO_OLD = auto()
+    """It is a variable or a person, and the home's hub is older than 0.3.0."""
 
     @property
     def status(self) -> Status:

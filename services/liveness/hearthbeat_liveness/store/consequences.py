@@ -105,7 +105,7 @@ async def write(drawn: Sequence[Consequences]) -> None:
 
 
 def _tell_of(home: Home, begun: _Begun, rooms: dict[str | None, str]) -> None:
-    for kind in (attention.ALARM, attention.LOW_BATTERY):
+    for kind in (attention.FindingReason.ALARM, attention.FindingReason.LOW_BATTERY):
         if found := [(thing, finding) for thing, finding in begun if finding.reason == kind]:
             named = [(notices.Subject(e.name, rooms.get(e.room_id, "")), f) for e, f in found]
             home.notify(kind, notices.word_findings(named))

@@ -45,16 +45,21 @@ class ThingStep(Document):
 
     kind: Literal["thing"]
     thing_id: Annotated[Id, shown("Thing", control="thing", having="fields")]
+    """The thing or variable to set."""
     set: Annotated[StepSet, shown("Set", control="set")]
+    """The values to give it, by field, such as `{"light.on": true}`."""
     transition_seconds: Annotated[
         StepTransition | None, shown("Fade (seconds)", control="fade", none="The lamp's own")
     ] = None
+    """How long a lamp that can fade should take."""
     wait_for_result: Annotated[
         StrictBool, shown("Go on only once it is confirmed", advanced=True)
     ] = False
+    """Later steps run only if this one is `confirmed` or `already_satisfied`."""
     wait_for_ready: Annotated[
         StrictBool, shown("Wait until it is ready and announced", applies={"set": {_BREW: True}})
     ] = False
+    """For a coffee machine: wait until the coffee is ready and has been announced."""
     ready_room_ids: Annotated[
         Annotated[tuple[Id, ...], Field(max_length=MAX_STEPS)] | None,
         shown(
@@ -64,6 +69,7 @@ class ThingStep(Document):
             applies={"set": {_BREW: True}},
         ),
     ] = None
+    """Where to announce the coffee. The machine's own room, if left out."""
 
     @field_validator("wait_for_ready", "ready_room_ids")
     @classmethod
@@ -85,16 +91,20 @@ class RoomStep(Document):
 
     kind: Literal["room"]
     room_id: Annotated[Id | None, shown("Room", control="room", none="The whole home")] = None
+    """The room. The whole home, if left out."""
     set: Annotated[StepSet, shown("Set", control="set")]
+    """The values by field. Each thing gets those that it can take, and variables get none."""
     transition_seconds: Annotated[
         StepTransition | None, shown("Fade (seconds)", control="fade", none="The lamp's own")
     ] = None
+    """How long a lamp that can fade should take."""
     exclude_thing_ids: Annotated[
         Annotated[tuple[Id, ...], Field(max_length=2000)] | None,
         shown(
             "Leave unchanged", control="exclusions", hint="The step skips the things that you tick."
         ),
     ] = None
+    """The things to leave unchanged."""
 
 
 class NotifyStep(Document):
@@ -112,14 +122,17 @@ class NotifyStep(Document):
         Computable[Text] | None,
         shown("Message", control="lines", required=True, applies={"clear": False}),
     ] = None
+    """The message. It is required unless `clear` is set."""
     title: Annotated[
         Computable[Name] | None, shown("Title", advanced=True, applies={"clear": False})
     ] = None
+    """One line above the message."""
     recipients: Annotated[
         Annotated[tuple[Id, ...], Field(min_length=1, max_length=50)] | None,
         shown("Only tell", control="member", hint="With none ticked, everyone.", advanced=True),
     ] = Field(None, description="The ids of the members to tell. Everyone, if left out.")
     priority: Annotated[Priority, shown("Priority", advanced=True)] = Priority.NORMAL
+    """How urgent the notification is."""
     tag: Annotated[Computable[Name] | None, shown("Tag", advanced=True)] = Field(
         None, description="It replaces the home's earlier notification with the same tag."
     )
@@ -146,9 +159,11 @@ class SayStep(Document):
 
     kind: Literal["say"]
     text: Annotated[Computable[Text], shown("Words", control="lines")]
+    """The words to speak."""
     room_ids: Annotated[tuple[Id, ...], shown("In", control="room")] = Field(
         min_length=1, max_length=MAX_STEPS
     )
+    """The rooms. One speaker in each is used."""
 
 
 class MusicStep(Document):
@@ -165,16 +180,21 @@ class MusicStep(Document):
 
     kind: Literal["music"]
     thing_id: Annotated[Id | None, shown("Speaker", control="thing", having="speaker")] = None
+    """One speaker."""
     room_id: Annotated[Id | None, shown("Room", control="room")] = None
+    """A room, for all of its speakers."""
     action: MusicAction
+    """What the speakers should do."""
     media: Annotated[
         Computable[Text] | None,
         shown("What to play", none="Whatever was playing", applies={"action": "play"}),
     ] = None
+    """What to play. Whatever was playing, if left out."""
     volume: Annotated[
         Computable[Annotated[int, Field(ge=0, le=100), NOT_A_BOOLEAN]] | None,
         shown("Volume (%)", none="Leave unchanged"),
     ] = None
+    """The volume in percent. Unchanged, if left out."""
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -196,7 +216,9 @@ class SecurityStep(Document):
 
     kind: Literal["security"]
     thing_id: Annotated[Id, shown("Alarm", control="thing", having="security")]
+    """The alarm."""
     mode: SecurityMode
+    """The mode to put it in. The routine needs an owner's `securityConsent`."""
 
 
 class RememberStep(Document):
@@ -215,7 +237,9 @@ class RememberStep(Document):
         Annotated[tuple[Id, ...], Field(min_length=1, max_length=MAX_STEPS)] | None,
         shown("Things", control="thing", having="fields"),
     ] = None
+    """The things to remember. Locks and settings are never remembered."""
     room_id: Annotated[Id | None, shown("Room", control="room")] = None
+    """A room, for all of its things."""
     name: Annotated[Identifier, shown("Remember as", advanced=True)] = Field(
         "before", description="Tells it from others in the same routine."
     )
@@ -238,7 +262,9 @@ class RestoreStep(Document):
 
     kind: Literal["restore"]
     name: Annotated[Identifier, shown("Remembered as", advanced=True)] = "before"
+    """The `name` of an earlier `remember` step of this routine and this run."""
     transition_seconds: Annotated[
         Annotated[float, Field(ge=0, le=LONGEST_WAIT), NOT_A_BOOLEAN] | None,
         shown("Fade (seconds)", control="fade", none="The lamp's own"),
     ] = None
+    """How long a lamp that can fade should take."""

@@ -87,10 +87,15 @@ class StateTest(Comparison):
 
     kind: Literal["state"]
     thing_id: Annotated[Id, shown("Thing", control="thing", having="readings")]
+    """The thing to test."""
     field: Reading
+    """The reading, such as `sensor.temperature`."""
     op: Test = Operator.EQ
+    """How to compare. All but `eq` and `ne` are only for numbers."""
     value: Compared
+    """What to compare the reading with."""
     for_seconds: Held = None
+    """How long it must have been so."""
 
 
 class PresenceTest(Document):
@@ -106,9 +111,13 @@ class PresenceTest(Document):
 
     kind: Literal["presence"]
     source: GoingBy = PresenceSource.SENSORS
+    """Occupancy sensors, or the phones of the home's people."""
     room_id: Where = None
+    """The room, which only sensors can tell. The whole home, if left out."""
     is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
+    """What it must be. By phones, a home is vacant only when everyone is known to be away."""
     for_seconds: Held = None
+    """How long it must have been so."""
 
 
 class TimeCondition(Document):
@@ -124,7 +133,9 @@ class TimeCondition(Document):
 
     kind: Literal["time"]
     after: Annotated[Computable[ClockTime], shown("From", control="time")]
+    """The window's start, which is included."""
     before: Annotated[Computable[ClockTime], shown("Until", control="time")]
+    """The window's end, which is excluded."""
 
 
 def in_window(moment: time, after: time, before: time) -> bool:
@@ -145,6 +156,7 @@ class DaysCondition(Document):
 
     kind: Literal["days"]
     days: Annotated[tuple[Day, ...], shown("On")] = Field(min_length=1, max_length=7)
+    """The days on which it holds, in the home's zone."""
 
 
 class SunCondition(Document):
@@ -161,12 +173,15 @@ class SunCondition(Document):
 
     kind: Literal["sun"]
     is_: Annotated[SunPosition, shown("The sun is")] = Field(alias="is")
+    """Where the sun must be."""
     sunrise_offset_minutes: Annotated[
         OffsetMinutes, shown("Minutes after sunrise", control="offset", advanced=True)
     ] = 0
+    """Minutes after sunrise, or before it if negative."""
     sunset_offset_minutes: Annotated[
         OffsetMinutes, shown("Minutes after sunset", control="offset", advanced=True)
     ] = 0
+    """Minutes after sunset, or before it if negative."""
 
 
 class TemplateCondition(Document):
@@ -190,6 +205,7 @@ class TriggerCondition(Document):
         Name,
         shown("Trigger id", control="trigger", hint="A trigger gets its id under More options."),
     ]
+    """The `id` of one of the routine's triggers."""
 
 
 class AnyCondition(Document):
@@ -201,6 +217,7 @@ class AnyCondition(Document):
     of: Annotated["tuple[Condition, ...]", shown("At least one holds")] = Field(
         min_length=1, max_length=MAX_CONDITIONS
     )
+    """The conditions to judge."""
 
 
 class AllCondition(Document):
@@ -212,6 +229,7 @@ class AllCondition(Document):
     of: Annotated["tuple[Condition, ...]", shown("All hold")] = Field(
         min_length=1, max_length=MAX_CONDITIONS
     )
+    """The conditions to judge."""
 
 
 class NotCondition(Document):
@@ -223,6 +241,7 @@ class NotCondition(Document):
     of: Annotated["tuple[Condition, ...]", shown("None holds")] = Field(
         min_length=1, max_length=MAX_CONDITIONS
     )
+    """The conditions to judge."""
 
 
 Group = AnyCondition | AllCondition | NotCondition

@@ -53,6 +53,7 @@ Original = Annotated[
 class Routine(Document):
     name: Name
     enabled: StrictBool = True
+    """Whether it runs without `force`."""
     names: Annotated[
         Names,
         shown(
@@ -66,10 +67,13 @@ class Routine(Document):
         Triggers,
         shown("When", hint="Any one of these starts it. With none, it starts only by hand."),
     ] = ()
+    """The triggers, of which any one starts it. With none, it starts only by hand."""
     only: Annotated[
         Conditions, _SHALLOW, shown("Only if", hint="All of these must hold when it starts.")
     ] = ()
+    """The conditions, which must all hold when it starts."""
     do: Annotated[Steps, _SHALLOW, shown("Do", hint="The steps start in this order.")]
+    """The steps, which start in this order."""
     when_running: Annotated[
         WhenRunning,
         shown(
@@ -82,9 +86,9 @@ class Routine(Document):
                 "parallel": "Run both at once",
             },
         ),
-    ] = Field(
-        WhenRunning.QUEUE, description="What a start does while an earlier run is still going."
-    )
+    ] = WhenRunning.QUEUE
+    """What a start does while an earlier run is going: wait its turn, take that run's place, be
+    skipped, or run beside it (10 at most)."""
     shadow: Annotated[
         StrictBool,
         shown(
@@ -92,7 +96,10 @@ class Routine(Document):
             hint="It only records what it would do, and whether that happened anyway.",
         ),
     ] = False
+    """It sends nothing, and records what it would do and whether that happened anyway."""
     origin: Origin = Origin.APP
+    """What made it. `app` may have 255 steps, and the others 30. `model` may have 64 actions, and
+    the others 255."""
     original: Original = Field("", exclude_if=lambda it: not it)
     urgent: Annotated[
         StrictBool,
@@ -101,6 +108,7 @@ class Routine(Document):
             hint="It goes ahead of other routines, as a leak alarm should. It cannot hold waits.",
         ),
     ] = False
+    """It need not wait for another run. Neither it nor what it nests may wait or repeat."""
     notify_if_unconfirmed: Annotated[
         StrictBool,
         shown(
@@ -108,10 +116,12 @@ class Routine(Document):
             hint="A failed run always notifies. This adds unconfirmed and missed ones.",
         ),
     ] = False
+    """Tell the household of unconfirmed and missed runs, as well as failed ones."""
     security_consent: Annotated[
         StrictBool,
         shown("Allow this version to change the alarm", hint="It cannot run without this."),
     ] = False
+    """An owner lets this version arm or disarm an alarm. An edit that omits it withdraws it."""
 
     @field_validator("urgent")
     @classmethod
@@ -139,6 +149,7 @@ class RoutinePatch(Document):
     """The fields to replace. With `version`, the edit is refused if another came first."""
 
     version: Annotated[int, NOT_A_BOOLEAN] | None = None
+    """The version that was read. The edit is refused if the routine has another by now."""
     name: Name | None = None
     enabled: StrictBool | None = None
     names: Names | None = None
@@ -162,8 +173,11 @@ class Description(Document):
     """A sentence for each trigger, condition and step."""
 
     when: tuple[str, ...]
+    """A sentence for each trigger."""
     only: tuple[str, ...]
+    """A sentence for each condition."""
     do: tuple[str, ...]
+    """A sentence for each step."""
     inside: dict[str, str] = Field(
         default_factory=dict,
         description="Those that stand inside another, by path, such as do[1].then[0].",
@@ -173,25 +187,38 @@ class Description(Document):
 
 class RoutineWarning(Document):
     reason: str
+    """A word for programs, such as `long_wait`."""
     text: str
+    """The warning, for people."""
 
 
 class Tally(Document):
     """How the actions of a shadow routine's present version compare with what happened."""
 
     agreed: int = 0
+    """Actions whose thing got to that state anyway."""
     differed: int = 0
+    """Actions whose thing did not."""
     unknown: int = 0
+    """Actions of which the hub could not tell."""
 
 
 class SavedRoutine(Routine):
     id: str
     property_id: str
     version: int
+    """It grows with each edit that changes something."""
     runs_in: RunsIn
+    """`cloud` if any step notifies or uses a node or a connector. The hub runs both kinds."""
     executable: bool
+    """The hub holds this version and can run it."""
     not_executable_reason: NotExecutable | None
+    """Why it cannot run, for programs."""
     not_executable_explanation: str | None = None
+    """Why it cannot run and what to do, for people."""
     description: Description
+    """The routine in sentences."""
     warnings: tuple[RoutineWarning, ...]
+    """What is allowed, but is probably not what its author meant."""
     tally: Tally | None = Field(None, exclude_if=lambda it: it is None)
+    """For a routine in shadow, how its actions compare with what happened."""

@@ -17,14 +17,20 @@ class MatchedCommand(Document):
     """For one thing, one room, or with neither the whole home."""
 
     thing_id: str | None = None
+    """The thing that the sentence names."""
     room_id: str | None = None
+    """The room that the sentence names."""
     set: Set
+    """The values to set, by field."""
 
 
 class Match(Document):
     kind: MatchKind
+    """What the sentence asks for. `ambiguous` is for a name that several share."""
     routine_id: str | None = None
+    """The routine to start, with the cause `voice`."""
     command: MatchedCommand | None = None
+    """The command to send."""
     trigger_id: str | None = Field(
         None,
         description="The id of the phrase that matched, to pass on when starting the routine.",

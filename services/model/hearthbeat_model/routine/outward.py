@@ -35,6 +35,7 @@ class CallStep(Document):
 
     kind: Literal["call"]
     action: Annotated[ActionName, shown("Action", example="scene.turn_on")]
+    """The action, such as `scene.turn_on`."""
     data: Annotated[Annotated[dict[str, JsonValue], SMALL] | None, shown("Data", key="Key")] = (
         Field(
             None,
@@ -68,8 +69,10 @@ class PublishStep(Document):
 
     kind: Literal["publish"]
     topic: Annotated[Topic, shown("Topic", example="display/message")]
+    """The topic to publish on."""
     payload: Data = Field("", description="Text is sent as it is, and anything else as JSON.")
     retain: Annotated[StrictBool, shown("Have the broker retain it", advanced=True)] = False
+    """Have the broker keep the message for later subscribers."""
 
     @field_validator("payload")
     @classmethod
@@ -92,17 +95,21 @@ class HttpStep(Document):
     method: Annotated[HttpMethod, shown("Method", labels={it: it.upper() for it in HttpMethod})] = (
         HttpMethod.POST
     )
+    """The request's method."""
     url: Annotated[
         Computable[Url], shown("URL", control="address", example="https://example.com/hook")
     ]
+    """The address. In a template, the host must be written out."""
     headers: Annotated[
         Annotated[dict[HeaderName, Computable[Text]], Field(max_length=20)] | None,
         shown("Headers", key="Header", advanced=True),
     ] = None
+    """The request's headers, by name."""
     query: Annotated[
         Annotated[dict[Name, Computable[Text]], Field(max_length=20)] | None,
         shown("Query", key="Parameter", advanced=True),
     ] = None
+    """Parameters to add to the address, by name."""
     body: Data = Field(None, description="Text is sent as it is, and anything else as JSON.")
 
     @field_validator("url")

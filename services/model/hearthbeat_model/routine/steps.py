@@ -55,6 +55,7 @@ class WaitStep(Document):
         Computable[Annotated[int, Field(ge=1, le=LONGEST_WAIT), NOT_A_BOOLEAN]],
         shown("How long", control="duration"),
     ]
+    """How long to wait."""
 
 
 class RoutineStep(Document):
@@ -66,6 +67,8 @@ class RoutineStep(Document):
 
     kind: Literal["routine"]
     routine_id: Annotated[Id, shown("Routine", control="routine")]
+    """The routine, which runs even if disabled. If its conditions fail, only its own steps are
+    skipped."""
     if_running: Annotated[
         IfRunning | None,
         shown(
@@ -89,10 +92,13 @@ class IfStep(Document):
 
     kind: Literal["if"]
     only: Annotated[SomeConditions, shown("All of these hold")]
+    """The conditions, which must all hold."""
     then: Annotated["tuple[Step, ...]", shown("Then")] = Field(min_length=1, max_length=MAX_STEPS)
+    """The steps to do if they hold."""
     else_: Annotated["tuple[Step, ...]", shown("Otherwise")] = Field(
         (), alias="else", max_length=MAX_STEPS
     )
+    """The steps to do otherwise."""
 
 
 class WaitForStep(Document):
@@ -109,10 +115,12 @@ class WaitForStep(Document):
 
     kind: Literal["wait_for"]
     until: Annotated[SomeConditions | None, shown("Until conditions hold")] = None
+    """Wait until all these conditions hold."""
     any: Annotated[
         Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=MAX_TRIGGERS)] | None,
         shown("Until a trigger fires", without=["phrase", "start"]),
     ] = None
+    """Wait until one of these triggers fires. `phrase` and `start` are not allowed."""
     seconds: Annotated[
         Computable[Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN]],
         shown("At most", control="duration"),
@@ -120,6 +128,7 @@ class WaitForStep(Document):
     on_timeout: Annotated[
         OnTimeout, shown("If time runs out", labels={"continue": "Go on", "stop": "Stop"})
     ] = OnTimeout.CONTINUE
+    """What the routine does if the time runs out."""
 
     @field_validator("any")
     @classmethod
@@ -151,15 +160,19 @@ class RepeatStep(Document):
     times: Annotated[
         Computable[Annotated[int, Field(ge=1, le=MAX_PASSES), NOT_A_BOOLEAN]] | None, shown("Times")
     ] = None
+    """The number of passes."""
     while_: Annotated[SomeConditions | None, shown("While")] = Field(None, alias="while")
+    """Go on while all these conditions hold."""
     each: Annotated[
         Computable[Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_PASSES), SMALL]]
         | None,
         shown("For each", hint="A template reads the item as repeat.item."),
     ] = None
+    """One pass for each item, which a template reads as `repeat.item`."""
     do: Annotated["tuple[Step, ...]", shown("Each time")] = Field(
         min_length=1, max_length=MAX_STEPS
     )
+    """The steps of one pass. There are 100 passes at most, which begin at least 0.25 s apart."""
 
     @model_validator(mode="after")
     def _one_bound(self) -> Self:
@@ -176,6 +189,7 @@ class LetStep(Document):
     values: Annotated[dict[Identifier, Data], shown("Values", key="Name")] = Field(
         min_length=1, max_length=MAX_VALUES
     )
+    """The values, by the names that later templates of this routine use."""
 
 
 class StopStep(Document):
@@ -198,6 +212,7 @@ class Branch(Document):
     model_config = titled("Branch", icon="list")
 
     do: "tuple[Step, ...]" = Field(min_length=1, max_length=MAX_STEPS)
+    """The steps of this branch."""
 
 
 class ParallelStep(Document):
@@ -207,6 +222,7 @@ class ParallelStep(Document):
 
     kind: Literal["parallel"]
     branches: tuple[Branch, ...] = Field(min_length=2, max_length=MAX_BRANCHES)
+    """The branches, which all start at once."""
 
 
 Step = Annotated[

@@ -74,7 +74,9 @@ class _Trigger(Document):
 
 class _OnThings(_Trigger):
     thing_id: Annotated[Id | None, shown("Thing", control="thing")] = None
+    """The thing to watch."""
     thing_ids: Annotated[ThingIds | None, shown("Several things", control="thing")] = None
+    """Several things to watch, in place of `thingId`."""
 
     @model_validator(mode="after")
     def _names_things(self) -> Self:
@@ -100,12 +102,15 @@ class TimeTrigger(_Trigger):
 
     kind: Literal["time"]
     at: Annotated[ClockTime | None, shown("At", control="time")] = None
+    """The time, in the home's zone."""
     variable_id: Annotated[Id | None, shown("From a variable", control="thing", having="time")] = (
         None
     )
+    """A variable of type `time`. Moved to later today, it fires again."""
     offset_minutes: Annotated[
         OffsetMinutes, shown("Minutes after", control="offset", applies={"variableId": GIVEN})
     ] = 0
+    """Minutes after the variable's time, or before it if negative."""
 
     @model_validator(mode="after")
     def _one_time(self) -> Self:
@@ -128,7 +133,9 @@ class SunTrigger(_Trigger):
 
     kind: Literal["sun"]
     event: Annotated[SunEvent, shown("At")]
+    """Which of the two, at the home's coordinates."""
     offset_minutes: Annotated[OffsetMinutes, shown("Minutes after", control="offset")] = 0
+    """Minutes after it, or before it if negative."""
 
 
 class EveryTrigger(_Trigger):
@@ -148,10 +155,12 @@ class EveryTrigger(_Trigger):
         Annotated[int, Field(ge=1, le=WEEK), NOT_A_BOOLEAN] | None,
         shown("Interval", control="duration"),
     ] = None
+    """The interval, counted from when the trigger was installed or its wait began."""
     cron: Annotated[
         Cron | None,
         shown("Cron", example="0 9 * * MON", hint="Minute, hour, day, month and day of the week."),
     ] = None
+    """Minute, hour, day, month and day of the week, in the home's zone."""
 
     @model_validator(mode="after")
     def _one_rhythm(self) -> Self:
@@ -173,12 +182,16 @@ class StateTrigger(_OnThings, Comparison):
 
     kind: Literal["state"]
     field: Reading
+    """The reading, such as `sensor.temperature`."""
     op: Test = Operator.EQ
+    """How to compare. All but `eq` and `ne` are only for numbers."""
     value: Compared
+    """What to compare the reading with. The trigger fires when the test turns true."""
     from_: Annotated[
         Value | None, shown("Only from", control="value", none="Any value", advanced=True)
     ] = Field(None, alias="from", description="The value just before.")
     for_seconds: Held = None
+    """How long it must stay so before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
     @field_validator("from_", mode="before")
@@ -202,11 +215,13 @@ class ChangeTrigger(_OnThings):
 
     kind: Literal["change"]
     field: Reading
+    """The reading, such as `sensor.temperature`."""
     by: Annotated[
         Annotated[float, Field(gt=0, le=2**53), NOT_A_BOOLEAN] | None,
         shown("By at least", advanced=True),
     ] = Field(None, description="How far a number must have moved since this last fired.")
     for_seconds: Held = None
+    """How long the new value must stay, or with `by` stay that far away."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
@@ -223,6 +238,7 @@ class TemplateTrigger(_Trigger):
     kind: Literal["template"]
     template: Source
     for_seconds: Held = None
+    """How long it must stay so before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
@@ -240,7 +256,9 @@ class StatusTrigger(_OnThings):
 
     kind: Literal["status"]
     is_: Annotated[Reachability, shown("Goes")] = Field(alias="is")
+    """The new status. A lamp on a wall switch, a group, a variable or a person never fires it."""
     for_seconds: Held = None
+    """How long it must stay so before the trigger fires."""
 
 
 class PresenceTrigger(_Trigger):
@@ -256,9 +274,13 @@ class PresenceTrigger(_Trigger):
 
     kind: Literal["presence"]
     source: GoingBy = PresenceSource.SENSORS
+    """Occupancy sensors, or the phones of the home's people."""
     room_id: Where = None
+    """The room, which only sensors can tell. The whole home, if left out."""
     is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
+    """What it becomes. By phones, a home is vacant only when everyone is known to be away."""
     for_seconds: Held = None
+    """How long it must stay so before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
@@ -271,7 +293,9 @@ class ButtonTrigger(_Trigger):
 
     kind: Literal["button"]
     thing_id: Annotated[Id, shown("Button", control="thing", having="button")]
+    """The button."""
     action: Annotated[Name, shown("Action", control="action")]
+    """The kind of press, from the button's `actions`."""
 
 
 class PhraseTrigger(_Trigger):
@@ -283,6 +307,7 @@ class PhraseTrigger(_Trigger):
 
     kind: Literal["phrase"]
     text: Annotated[Name, shown("Someone says", example="good night")]
+    """The sentence for `POST /routines/match`. Letter case and punctuation do not count."""
 
 
 class StartTrigger(_Trigger):
@@ -305,6 +330,7 @@ class MqttTrigger(_Trigger):
 
     kind: Literal["mqtt"]
     topic: Annotated[TopicFilter, shown("Topic", example="doorbell/ring")]
+    """The topic to listen on."""
     payload: Annotated[Text | None, shown("Message")] = Field(
         None, description="What the message must be. Any, if left out."
     )
@@ -328,6 +354,7 @@ class EventTrigger(_Trigger):
 
     kind: Literal["event"]
     event: Annotated[EventType, shown("Event", example="tag_scanned")]
+    """The event's type, such as `tag_scanned`."""
     data: Annotated[
         Annotated[dict[str, JsonValue], SMALL, AfterValidator(_literal)] | None,
         shown("Data", key="Key", literal=True),

@@ -12,6 +12,7 @@ from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import listed, several
 from hearthbeat_routines.core.installation import Installation, Restored
 from hearthbeat_routines.core.lowering import Gap
+from hearthbeat_routines.core.warning_reasons import WarningReason
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def ailing(name: str, assessment: Assessment, ailments: Mapping[str, Ailment]) -
         cure = "Free the bolt" if state == "jammed" else "Check the power and the range"
         since = min((it.since for it in things if it.since), default=None)
         text = f"“{name}” uses {which}. {cure}, or edit the routine."
-        yield Trouble(f"thing_{state}", text, is_fault=False, since=since)
+        yield Trouble(WarningReason(f"thing_{state}"), text, is_fault=False, since=since)
 
 
 def of_hub(home: Installation, now: datetime) -> Trouble | None:

@@ -15,11 +15,17 @@ NOWHERE = "-"
 
 class Lack(StrEnum):
     MISSING_THING = auto()
+    """It runs only in part, because a thing that it names has left the home."""
     MISSING_ROOM = auto()
+    """It runs only in part, because a room that it names was deleted."""
     LOST_CAPABILITY = auto()
+    """It runs only in part, because a thing can no longer do what it asks."""
     NO_SPEAKER = auto()
+    """It speaks or plays music in a room that has no speaker."""
     NO_SENSOR = auto()
+    """It asks about presence where there is no occupancy sensor."""
     LEFT_OUT = auto()
+    """It goes on without new things, which would overfill the hub or pass a limit on actions."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from hearthbeat_model.routine import Routine, RoutineWarning
 from hearthbeat_routines.core.description import duration, several
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition, Gap
+from hearthbeat_routines.core.lowering.finding import Lack
+from hearthbeat_routines.core.warning_reasons import WarningReason
 from hearthbeat_routines.core.warnings.contradictions import never_holding
 from hearthbeat_routines.core.warnings.loops import loop_warnings
 from hearthbeat_routines.core.warnings.things import thing_warnings
@@ -22,10 +24,10 @@ def own_warnings(
 ) -> Iterator[RoutineWarning]:
     """`wait_seconds` leaves out `wait_for` steps, behind which nothing queues."""
     for text in never_holding(definition):
-        yield RoutineWarning(reason="conditions_never_hold", text=text)
+        yield RoutineWarning(reason=WarningReason.CONDITIONS_NEVER_HOLD, text=text)
     if wait_seconds >= LONG_WAIT.total_seconds():
         yield RoutineWarning(
-            reason="long_wait",
+            reason=WarningReason.LONG_WAIT,
             text=f"This routine waits for {duration(wait_seconds)}. When it is started by hand, "
             "other starts by hand queue behind it for up to 10 minutes, unless they are urgent.",
         )
@@ -33,7 +35,7 @@ def own_warnings(
     writes = (step for step in installed.steps_of(lowered) if isinstance(step, installed.Writes))
     if any(step.ready and not step.ready.t for step in writes):
         text = "No speaker can announce the coffee, so the step that waits for it will fail."
-        yield RoutineWarning(reason="no_speaker", text=text)
+        yield RoutineWarning(reason=Lack.NO_SPEAKER, text=text)
 
 
 def home_warnings(
@@ -45,7 +47,7 @@ def home_warnings(
         yield RoutineWarning(reason=lack, text=text)
     if namesakes > 1:
         yield RoutineWarning(
-            reason="duplicate_name",
+            reason=WarningReason.DUPLICATE_NAME,
             text=f"Another routine is also called “{routine.name}”, so that name starts neither. "
             "Rename one of them.",
         )

@@ -13,6 +13,7 @@ from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted import By
 from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.readings import paths_in
+from hearthbeat_routines.core.warning_reasons import WarningReason
 from hearthbeat_routines.core.warnings.contradictions import compares
 
 _Routines = Mapping[str, installed.InstalledRoutine]
@@ -42,7 +43,7 @@ def loop_warnings(
         ]
         what = f"and {listed(ring)} can trigger each other" if ring else "can trigger itself"
         text = f"This routine {what} in a loop. The hub cuts such a chain after five runs."
-        warnings[id] = [RoutineWarning(reason="loop", text=text)]
+        warnings[id] = [RoutineWarning(reason=WarningReason.LOOP, text=text)]
     return warnings
 
 

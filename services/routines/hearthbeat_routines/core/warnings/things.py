@@ -12,28 +12,29 @@ from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.naming import things_named
 from hearthbeat_routines.core.ranges import Test, misfits, tested_by
 from hearthbeat_routines.core.readings import NAME, field_for, readings_in, readings_of
+from hearthbeat_routines.core.warning_reasons import WarningReason
 
 
 def thing_warnings(definition: Definition, layout: Layout) -> Iterator[RoutineWarning]:
     if disabled := {it.id: f"“{it.name}”" for it in _disabled(definition, layout)}:
         text = f"Left out while disabled: {listed(disabled.values())}."
-        yield RoutineWarning(reason="disabled_thing", text=text)
+        yield RoutineWarning(reason=WarningReason.DISABLED_THING, text=text)
     if unsupported := dict(_not_settable(definition, layout)):
         text = f"Not known to be settable, so likely to fail: {listed(unsupported.values())}."
-        yield RoutineWarning(reason="unsupported_field", text=text)
+        yield RoutineWarning(reason=WarningReason.UNSUPPORTED_FIELD, text=text)
     if unset := dict.fromkeys(_set_by_no_member(definition, layout)):
         text = f"Left out, since nothing there is known to take it: {listed(unset)}."
-        yield RoutineWarning(reason="unsupported_field", text=text)
+        yield RoutineWarning(reason=WarningReason.UNSUPPORTED_FIELD, text=text)
     if unseen := {it.id: f"“{it.name}”" for it in _not_remembered(definition, layout)}:
         text = f"Not remembered, since the hub cannot see it: {listed(unseen.values())}."
-        yield RoutineWarning(reason="unsupported_field", text=text)
+        yield RoutineWarning(reason=WarningReason.UNSUPPORTED_FIELD, text=text)
     if refused := [
         f"On “{it.thing.name}”, {it.field} must be {it.takes}."
         for it in misfits(definition, layout)
     ]:
-        yield RoutineWarning(reason="invalid_value", text=several(refused))
+        yield RoutineWarning(reason=WarningReason.INVALID_VALUE, text=several(refused))
     for text in dict.fromkeys(_never_reported(definition, layout)):
-        yield RoutineWarning(reason="never_reported", text=text)
+        yield RoutineWarning(reason=WarningReason.NEVER_REPORTED, text=text)
 
 
 def _disabled(definition: Definition, layout: Layout) -> Iterator[Thing]:
