@@ -25,6 +25,10 @@ REPEATS = 11
 TURNS_A_SECOND = 10
 HEARTBEAT_SECONDS = 90
 STATUS_CHANGES_A_SECOND = 100
+# The two services' own, without the vacuuming and flushing that the heartbeats cause.
+_SESSIONS = """
+    SELECT pid FROM pg_stat_activity
+    WHERE backend_type = 'client backend' AND datname IN ('ingest', 'gateway') AND pid <> $1"""
 
 
 class Case(NamedTuple):
@@ -75,22 +79,26 @@ async def answers(running: Installation) -> Figures:
     url = f"{running.postgres.url}/ingest"
     figures: Figures = {}
     with closing(Api(running.gateway_urls[0], running.settings["staff_token"])) as api:
-        writer = await asyncpg.connect(url)
+        writer, watcher = await asyncpg.connect(url), await asyncpg.connect(url)
         ids = [row["id"] for row in await writer.fetch("SELECT id FROM devices")]
-        services = (running.replicas[each][0].pid for each in (Service.GATEWAY, Service.INGEST))
-        working, beating = Usage(running.postgres.pid, *services), Usage(writer.get_server_pid())
+        services = [running.replicas[each][0].pid for each in (Service.GATEWAY, Service.INGEST)]
+
+        async def cpu_seconds() -> float:
+            sessions = await watcher.fetch(_SESSIONS, writer.get_server_pid())
+            return Usage(*services, *(row["pid"] for row in sessions)).seconds()
+
         async with asyncio.TaskGroup() as group:
             beats = group.create_task(_keep_updating(writer, ids))
             for name, case in CASES.items():
-                before = working.seconds() - beating.seconds()
+                before = await cpu_seconds()
                 times = [await asyncio.to_thread(_timed, api, case) for _ in range(REPEATS)]
-                used = working.seconds() - beating.seconds() - before
+                used = await cpu_seconds() - before
                 figures[f"{name}, median"] = statistics.median(times)
                 figures[f"{name}, slowest"] = max(times)
                 figures[f"{name}, CPU"] = used / REPEATS * 1000
             beats.cancel()
         await _require_right_counts(writer, api)
-        await writer.close()
+        await asyncio.gather(writer.close(), watcher.close())
     return figures
 
 
