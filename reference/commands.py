@@ -27,7 +27,7 @@ def page() -> Page:
     )
     commands = dict(_walk("hearthbeat", get_command(app)))
     rows = {
-        name: [_row(it) for it in command.params if not it.hidden]
+        name: [_row(it, command) for it in command.params if not it.hidden]
         for name, command in commands.items()
     }
     uses = Counter(row for each in rows.values() for row in each if row[0].startswith("`-"))
@@ -59,8 +59,8 @@ def _walk(name: str, command: Any) -> Iterator[tuple[str, Any]]:
                 yield from _walk(f"{name} {word}", inner)
 
 
-def _row(parameter: TyperOption | TyperArgument) -> _Row:
-    takes = parameter.display_type_rich(None)
+def _row(parameter: TyperOption | TyperArgument, command: Any) -> _Row:
+    takes = parameter.display_type_rich(command.context_class(command))
     if isinstance(parameter, TyperOption):
         name = " ".join(filter(None, [", ".join(parameter.opts + parameter.secondary_opts), takes]))
     else:

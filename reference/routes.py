@@ -3,6 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from types import UnionType
 
 from sse_starlette import EventSourceResponse
@@ -10,7 +11,7 @@ from sse_starlette import EventSourceResponse
 from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER, GRANTS, Need
 from hearthbeat_gateway.web.app import ROUTES
 from reference import descriptions
-from reference.markdown import Page, code
+from reference.markdown import Page, code, prose
 from reference.shapes import RESOURCES_FILE, Shapes
 
 
@@ -32,9 +33,10 @@ def routes_page(shapes: Shapes) -> Page:
     page.heading("Application API")
     by_module: dict[str, dict[str, Need]] = defaultdict(dict)
     for key, need in APPLICATION.items():
-        by_module[ROUTES[key].handler.__module__.rpartition(".")[2]][key] = need
+        by_module[ROUTES[key].handler.__module__][key] = need
     for module, needs in sorted(by_module.items()):
-        page.heading(module.replace("_", " ").capitalize(), 3)
+        page.heading(module.rpartition(".")[2].replace("_", " ").capitalize(), 3)
+        page.add(prose((import_module(module).__doc__ or "").partition("\n\n")[0]))
         _write_routes(page, needs, shapes)
     page.heading("Developer gateway")
     _write_routes(page, DEVELOPER, shapes)

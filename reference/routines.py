@@ -15,8 +15,12 @@ def page(shapes: Shapes) -> Page:
     others = shapes.in_routines - {routine}
     for word, union in shapes.unions.items():
         page.heading(f"{word.title()}s")
-        page.add(f"Each {word} names its `kind`.")
-        for kind, name in sorted(union["discriminator"]["mapping"].items()):
+        kinds = sorted(union["discriminator"]["mapping"].items())
+        first, *rest = (shapes.by_name[name]["properties"] for _, name in kinds)
+        shared = {key for key, it in first.items() if all(each.get(key) == it for each in rest)}
+        page.add(f"Each {word} names its `kind`{', and may also have:' if shared else '.'}")
+        shapes.write_fields(page, kinds[0][1], is_input=True, omit=first.keys() - shared)
+        for kind, name in kinds:
             others -= {name}
             shape = shapes.by_name[name]
             page.heading(f"{code(kind)} {word}", 3)
@@ -24,7 +28,7 @@ def page(shapes: Shapes) -> Page:
             if either := shape.get("x-form", {}).get("either"):
                 about += f" Give exactly one of {code(*either)}."
             page.add(about)
-            shapes.write_fields(page, name, is_input=True)
+            shapes.write_fields(page, name, is_input=True, omit={"kind", *shared})
     page.heading("Parts")
     for name in sorted(others):
         shapes.write_section(page, name, 3, is_input=True)

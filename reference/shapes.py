@@ -1,6 +1,6 @@
 """Every body, query and answer of the API as JSON Schema, with its fields' descriptions."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from types import UnionType
 from typing import Any, get_args
 
@@ -89,13 +89,11 @@ class Shapes:
 
         return type_words(schema, named)
 
-    def write_fields(self, page: Page, name: str, *, is_input: bool) -> None:
+    def write_fields(
+        self, page: Page, name: str, *, is_input: bool, omit: Collection[str] = ()
+    ) -> None:
         shape = self.by_name[name]
-        fields = {
-            key: it
-            for key, it in shape["properties"].items()
-            if key != "kind" or "const" not in it or name not in self.in_routines
-        }
+        fields = {key: it for key, it in shape["properties"].items() if key not in omit}
         bases = (it for it in shape["x-bases"] if it != name and it in self.by_name)
         if base := next((it for it in bases if _has_table(self.by_name[it])), None):
             inherited = self.by_name[base]["properties"]

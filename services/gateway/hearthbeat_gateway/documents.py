@@ -94,7 +94,7 @@ class PropertyPatch(Document):
     time_zone: TimeZone | None = None
     latitude: Latitude | None = None
     longitude: Longitude | None = None
-    address: Text | None = Field(None, description="Null removes it.")
+    address: Text | None = Field(None, description="The street address. Null removes it.")
     hosting: Hosting | None = None
 
 

@@ -17,7 +17,7 @@ MOST_POINTS = 2000
 class Reading(Message):
     at: AwareDatetime
     """When it was reported."""
-    value: Value | None = Field(description="Null where the last value stopped holding.")
+    value: Value | None = Field(description="The value. Null where the last value stopped holding.")
 
 
 class Bucket(Message):

@@ -16,15 +16,18 @@ FURTHEST = timedelta(days=366)
 
 
 class RehearsalRequest(Document):
-    routine: Routine | None = Field(None, description="It need not be saved.")
+    routine: Routine | None = Field(
+        None, description="The routine to rehearse. It need not be saved."
+    )
     routine_id: Id | None = Field(
         None, description="A saved routine. With `routine`, the one that it is an edit of."
     )
     from_: AwareDatetime | None = Field(
-        None, alias="from", description="A week before `to`, if left out."
+        None, alias="from", description="Where to begin. A week before `to`, if left out."
     )
     to: AwareDatetime | None = Field(
-        None, description="If left out, now, or a week after a `from` that is not past."
+        None,
+        description="Where to end. If left out, now, or a week after a `from` that is not past.",
     )
 
 

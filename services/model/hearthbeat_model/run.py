@@ -198,7 +198,7 @@ class Seen(Message):
     """A value that a condition or a template read. It has no `value` if the hub had none."""
 
     name: str | None = None
-    """As a template calls it, such as `hall.temperature` or `now.time`."""
+    """What a template calls it, such as `hall.temperature` or `now.time`."""
     thing_id: str | None = None
     """The thing that was read."""
     thing_name: str | None = None
@@ -213,9 +213,9 @@ class Tested(Message):
     """One condition, and what decided it."""
 
     path: str
-    """From the routine or the step that holds it, such as `only[0].of[1]`."""
+    """Its place in the routine or the step that holds it, such as `only[0].of[1]`."""
     held: bool | None = None
-    """Absent if it could not be told, as for a missing reading. That fails it."""
+    """Whether it held. Absent if that could not be told, which fails it."""
     seen: tuple[Seen, ...] = ()
     """The values that it read."""
     description: str | None = None
@@ -309,7 +309,7 @@ class Run(Message):
     triggered_at: AwareDatetime | None = None
     """When its trigger was due or happened, or the person asked."""
     delay_seconds: float | None = None
-    """From `triggered_at` to `started_at`. The platform adds it."""
+    """The time from `triggeredAt` to `startedAt`. The platform adds it."""
     cancel_requested_at: AwareDatetime | None = None
     """When a cancel was asked for. The platform adds it."""
     started_at: AwareDatetime | None = None

@@ -124,7 +124,7 @@ def why(
 def readings(
     name: Name,
     field: Annotated[str | None, typer.Option(help="Such as power, or presses.")] = None,
-    days: Annotated[int, typer.Option(min=1, max=3650, help="How far back.")] = 1,
+    days: Annotated[int, typer.Option(min=1, max=3650, help="How many days back.")] = 1,
     csv: Annotated[bool, typer.Option("--csv", help="Print every reading.")] = False,
     home: HomeName = None,
     json: Json = False,
@@ -299,7 +299,9 @@ def cancel_runs(
 @routine_commands.command("history")
 def show_history(
     name: Annotated[list[str] | None, typer.Argument(help="A routine. None for all.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many.")] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many runs to show.")
+    ] = 20,
     steps: Annotated[bool, typer.Option("--steps", help="Show each action's result.")] = False,
     home: HomeName = None,
     json: Json = False,

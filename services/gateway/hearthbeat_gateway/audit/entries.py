@@ -36,9 +36,9 @@ class Actor(Document):
 
 
 class LockResult(Document):
-    thing_id: str | None = Field(description="Null for a Home Assistant action.")
+    thing_id: str | None = Field(description="The lock. Null for a Home Assistant action.")
     name: str = Field(description="As it was at the time.")
-    result: str = Field(description="As for a command, such as `confirmed` or `jammed`.")
+    result: str = Field(description="What it came to, such as `confirmed` or `jammed`.")
 
 
 class AuditEntry(Document):
@@ -54,7 +54,7 @@ class AuditEntry(Document):
     result: str = Field(
         description="`done`, `refused`, `unknown` or `started`, or a command's or a run's result."
     )
-    reason: str | None = Field(description="Of a refusal or a failure.")
+    reason: str | None = Field(description="Why it was refused or failed.")
     run_id: str | None = Field(description="The run that it started.")
     locks: Sequence[LockResult] = Field(description="What each lock answered.")
     text: str = Field(description="All of this in sentences, for people.")

@@ -30,8 +30,10 @@ class NewDevice(Document):
 
 class DevicePatch(Document):
     name: Name | None = None
-    grace_seconds: GraceSeconds | None = Field(None, description="Null for the kind's default.")
-    relay_id: Id | None = Field(None, description="Null for no relay.")
+    grace_seconds: GraceSeconds | None = Field(
+        None, description="How long it may be silent. Null for the kind's default."
+    )
+    relay_id: Id | None = Field(None, description="The relay that speaks for a hub. Null for none.")
 
 
 class HubChoice(Document):

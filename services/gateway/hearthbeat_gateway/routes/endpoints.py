@@ -29,7 +29,7 @@ class RoomName(Document):
 
 class EndpointPatch(Document):
     name: Name | None = None
-    room_id: Id | None = Field(None, description="Null for no room.")
+    room_id: Id | None = Field(None, description="The room to put it in. Null for none.")
     enabled: bool | None = None
     on_wall_switch: bool | None = Field(None, description="Being offline raises no notification.")
 
@@ -41,7 +41,9 @@ class Replacement(Document):
 
 
 class Pairing(Document):
-    seconds: int = Field(ge=0, le=LONGEST_PAIRING, strict=True, description="0 stops it.")
+    seconds: int = Field(
+        ge=0, le=LONGEST_PAIRING, strict=True, description="How long devices may join. 0 stops it."
+    )
 
 
 @routes.add("GET /properties/{propertyId}/rooms")

@@ -29,7 +29,9 @@ class Attempt(Document):
 class ProviderAnswer(Document):
     attempt: Code = Field(description="From `POST /sessions/oidc/start`.")
     state: Code = Field(description="From the address that the browser came back to.")
-    code: str = Field(max_length=8000, description="From that address too.")
+    code: str = Field(
+        max_length=8000, description="The `code` in the address that the browser came back to."
+    )
 
 
 class ProviderSignIn(ProviderAnswer):

@@ -39,10 +39,14 @@ Moment = Annotated[
 
 
 class Wanted(Document):
-    field: FieldName = Field(description="Such as `sensor.power`, or `button.action` for presses.")
-    since: Moment | None = Field(None, description="A week before `until` by default.")
-    until: Moment | None = Field(None, description="Now by default.")
-    points: int | None = Field(None, ge=1, le=MOST_POINTS, description="At most so many buckets.")
+    field: FieldName = Field(
+        description="The field, such as `sensor.power`, or `button.action` for presses."
+    )
+    since: Moment | None = Field(None, description="The start. A week before `until` by default.")
+    until: Moment | None = Field(None, description="The end. Now by default.")
+    points: int | None = Field(
+        None, ge=1, le=MOST_POINTS, description="Sum the readings up in at most this many buckets."
+    )
     format: Format | None = Field(None, description="By `Accept` unless given. CSV has no pages.")
     page_size: int = Field(MOST_ITEMS, ge=1, le=MOST_ITEMS)
     """The most items in a page."""

@@ -23,8 +23,8 @@ class Problem(Document):
     """The phrase of the HTTP status."""
     status: int
     """The HTTP status."""
-    detail: str = Field(description="For people. It may be reworded.")
-    reason: str = Field(description="For programs. It is stable.")
+    detail: str = Field(description="What is wrong, for people. It may be reworded.")
+    reason: str = Field(description="What is wrong, for programs. It is stable.")
     field: str | None = Field(None, description="The path of the field at fault: `do[2].thingId`.")
 
 

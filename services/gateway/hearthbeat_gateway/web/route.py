@@ -156,5 +156,5 @@ class Since(Paged):
         None,
         ge=datetime(1970, 1, 1, tzinfo=UTC),
         lt=datetime(3000, 1, 1, tzinfo=UTC),
-        description="A week ago by default.",
+        description="Where to begin. A week ago by default.",
     )
