@@ -5,6 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from sqlalchemy import select
+
+from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import clock, evidence, inventory, noting, recheck
@@ -14,7 +17,7 @@ from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
 from hearthbeat_liveness.core.jobs import is_fulfilled
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import drafts, endpoints, jobs, rooms, routes
+from hearthbeat_liveness.store import drafts, endpoints, jobs, rooms, routes, thing_events
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_model.connectors import MAX_ENDPOINTS
@@ -26,8 +29,13 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
         identity = (new_id("thing"), home.id, route, listing.address)
         return Endpoint(*identity, listing.name, listing.traits, listing.hub_route)
 
-    known = await endpoints.of_home(home.connection, home.id)
-    result = inventory.reconcile(known, route, listings, mint, home.now)
+    # A home may have hundreds of nodes, which all list their things when the power comes back.
+    column = tables.endpoints.c
+    known = await endpoints.of_home(home.connection, home.id, column.route == route)
+    present = {thing.address for thing in known if thing.left_at is None}
+    has_newcomers = any(listing.address not in present for listing in listings)
+    elsewhere = await endpoints.count(home, column.route != route) if has_newcomers else 0
+    result = inventory.reconcile(known, route, listings, mint, home.now, elsewhere)
 
     wanted = {listing.address: listing.room for listing in listings if listing.room}
     placed = {e.id: wanted[e.address] for e in result.joined if e.address in wanted}
@@ -35,18 +43,23 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
     joined = [
         replace(e, room_id=room_ids[placed[e.id]]) if e.id in placed else e for e in result.joined
     ]
+    thing_events.announce_moves(home, joined, ThingEvent.KIND_CLAIMED)
     await endpoints.add(home, joined)
     await endpoints.save(home, result.changed, [endpoint.id for endpoint in result.changed])
     home.rearranged |= bool(result.changed)
+    if result.joined or result.changed:
+        await _erase_longest_gone(home)
+    return result
 
-    # A route that keeps inventing addresses must not grow the home without end.
-    gone = {e.id: e.left_at for e in [*known, *result.changed]}
-    by_age = sorted((left_at, id) for id, left_at in gone.items() if left_at)
-    if surplus := by_age[:-MAX_ENDPOINTS]:
-        ids = [id for _, id in surplus]
+
+async def _erase_longest_gone(home: Home) -> None:
+    """A route that keeps inventing addresses must not grow the home without end."""
+    column = tables.endpoints.c
+    gone = select(column.id).where(column.property_id == home.id, ~endpoints.PRESENT)
+    surplus = gone.order_by(column.left_at.desc(), column.id.desc()).offset(MAX_ENDPOINTS)
+    if ids := (await home.connection.scalars(surplus)).all():
         await packing.erase(home, ids)
         await endpoints.erase(home, ids)
-    return result
 
 
 async def take_reports(

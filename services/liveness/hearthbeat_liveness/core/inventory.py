@@ -109,23 +109,27 @@ def from_connector(declared: DeclaredEndpoint) -> Listing:
 
 
 def reconcile(
-    home: Sequence[Endpoint],
+    on_route: Sequence[Endpoint],
     route: str,
     listings: Iterable[Listing],
     mint: Callable[[Listing], Endpoint],
     now: datetime,
+    elsewhere: int = 0,
 ) -> Reconciled:
-    """Make one route's endpoints those listed. At the limit, the ones already here stay."""
+    """Make one route's endpoints those listed. At the limit, the ones already here stay.
+
+    The home's other routes have `elsewhere` things, which count towards that limit.
+    """
     listed = {it.address: it for it in listings if not (is_sent_to(route) and is_own(it.address))}
-    of_route = [e for e in home if e.route == route and e.traits.own is None]
+    of_route = [e for e in on_route if e.traits.own is None]
     known = {endpoint.address: endpoint for endpoint in of_route}
     moved = _moved(known, listed)
     staying = {endpoint.id for endpoint in moved.values()}
     known |= moved
-    present = [endpoint for endpoint in home if endpoint.left_at is None]
+    present = [endpoint for endpoint in on_route if endpoint.left_at is None]
     unlisted = (e for e in of_route if e.left_at is None and e.address not in listed)
     leaving = [endpoint for endpoint in unlisted if endpoint.id not in staying]
-    places = MAX_ENDPOINTS - len(present) + len(leaving)
+    places = MAX_ENDPOINTS - elsewhere - len(present) + len(leaving)
 
     joined, turned_away = [], []
     changed = [replace(endpoint, left_at=now, recheck_at=None) for endpoint in leaving]
