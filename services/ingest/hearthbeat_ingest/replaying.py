@@ -1,12 +1,18 @@
-"""Replaying or discarding the messages that any service has set aside."""
+"""Listing, replaying or discarding the messages that any service has set aside."""
 
 import re
 from functools import partial
+from typing import Annotated
 
+from pydantic import Field, TypeAdapter
 from sqlalchemy import select
 
+from hearthbeat.common.v1.common_pb2 import Page
+from hearthbeat.ingest.v1.ingest_pb2 import ListSetAsideResponse
+from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_ingest import render
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps
 from hearthbeat_ingest.core.mishaps import Mishap
@@ -20,6 +26,22 @@ from hearthbeat_streams.set_aside import Kept, Original, Replay
 # More than storing a time with a copy can round it by.
 SAME_MOMENT = 1e-5
 _ID = re.compile("[1-9][0-9]{0,17}")
+_BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
+
+
+async def listed(bus: PlatformBus, page: Page) -> ListSetAsideResponse:
+    last = paging.after(page, _BY_SEQUENCE) or 0
+    found: list[Kept] = []
+    weight = 0
+    while len(found) <= paging.size(page) and weight <= paging.MAX_BYTES:
+        if not (kept := await set_aside.first_from(bus, last + 1)):
+            break
+        found.append(kept)
+        last, weight = kept.sequence, weight + len(kept.original.payload)
+    shown, token = paging.cut(
+        page, found, lambda each: each.sequence, lambda each: len(each.original.payload)
+    )
+    return ListSetAsideResponse(items=map(render.kept, shown), next_page_token=token)
 
 
 async def replay(database: Database, bus: PlatformBus, message_id: str) -> Replay:

@@ -1,12 +1,11 @@
-"""IngestService. The gateway has decided who may call; this checks what they sent."""
+"""IngestService. The gateway has decided who may call."""
 
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
-from sqlalchemy import Row, select, tuple_
+from pydantic import TypeAdapter
+from sqlalchemy import select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope, Span
@@ -14,39 +13,23 @@ from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
 from hearthbeat_chassis import paging, times
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_ingest import attention, errors, fleet, render, replaying
+from hearthbeat_chassis.errors import NOT_FOUND
+from hearthbeat_ingest import attention, checks, errors, fleet, render, replaying
 from hearthbeat_ingest.broker.nodes import Nodes
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.kinds import Kind
 from hearthbeat_ingest.core.listening import gaps_between, joined
 from hearthbeat_ingest.factory import claiming, making, releasing
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import creating, judging, listening_time, registry
+from hearthbeat_ingest.store import creating, finding, judging, listening_time, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
-from hearthbeat_ingest.tables import NO_HOME, devices, properties, status_changes
-from hearthbeat_model.document import Name, is_id
-from hearthbeat_model.serials import ModelName, Serials
+from hearthbeat_ingest.tables import devices, properties, status_changes
+from hearthbeat_model.document import is_id
 from hearthbeat_model.topics import topic_prefix
-from hearthbeat_records import history, scope
-from hearthbeat_streams import set_aside
+from hearthbeat_records import history
 from hearthbeat_streams.platform_bus import PlatformBus
 
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
-_MODEL: TypeAdapter[str] = TypeAdapter(ModelName)
-_SERIALS: TypeAdapter[list[str]] = TypeAdapter(Serials)
-_BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
 _BY_AGE = TypeAdapter(tuple[float, str])
-_KINDS = {number: Kind(kind) for kind, number in render.KINDS.items()}
-_HubChange = (
-    pb.CreateDeviceRequest
-    | pb.DeleteDeviceRequest
-    | pb.RotateCredentialsRequest
-    | pb.ClaimDeviceRequest
-    | pb.ReleaseDeviceRequest
-)
-_Value = TypeVar("_Value")
 
 
 class Ingest(IngestServiceServicer):
@@ -67,7 +50,7 @@ class Ingest(IngestServiceServicer):
     async def CreateDevice(
         self, request: pb.CreateDeviceRequest, context: object
     ) -> pb.CreateDeviceResponse:
-        name, kind, now = _name(request.name), _kind(request.kind), time.time()
+        name, kind, now = checks.name(request.name), checks.kind(request.kind), time.time()
         grace = request.grace_seconds if request.HasField("grace_seconds") else None
         registry.check_grace(kind, grace)
         wanted = creating.Wanted(
@@ -76,13 +59,13 @@ class Ingest(IngestServiceServicer):
             kind,
             grace,
             request.relay_id or None,
-            by_owner=_by_owner(request, request.property_id),
+            by_owner=checks.by_owner(request, request.property_id),
             idempotency_key=request.idempotency_key,
         )
         secret = self._settings.signing_seed.get_secret_value()
         async with self._database.write() as connection:
             device_id, password = await creating.create(connection, wanted, secret, now)
-            device = render.device(await _find(connection, device_id), now)
+            device = render.device(await finding.find(connection, device_id), now)
         if request.relay_id:
             self._on_change()
         return pb.CreateDeviceResponse(device=device, mqtt=self._credentials(device_id, password))
@@ -91,7 +74,7 @@ class Ingest(IngestServiceServicer):
         self, request: pb.GetDeviceRequest, context: object
     ) -> pb.GetDeviceResponse:
         async with self._database.read() as connection:
-            judged = await _find(connection, request.id, request.scope)
+            judged = await finding.find(connection, request.id, request.scope)
         return pb.GetDeviceResponse(device=render.device(judged, time.time()))
 
     async def GetDevices(
@@ -130,7 +113,7 @@ class Ingest(IngestServiceServicer):
                 raise errors.NOT_CLAIMED()
             change: Changes = {}
             if request.HasField("name"):
-                change |= registry.naming(_name(request.name))
+                change |= registry.naming(checks.name(request.name))
             if request.HasField("grace_seconds"):
                 grace = request.grace_seconds or None
                 registry.check_grace(row.kind, grace)
@@ -138,7 +121,7 @@ class Ingest(IngestServiceServicer):
             await update_each(connection, {row.id: change})
             if request.HasField("relay_id"):
                 await registry.set_relay(connection, row, request.relay_id or None, now)
-            device = render.device(await _find(connection, row.id), now)
+            device = render.device(await finding.find(connection, row.id), now)
         return pb.UpdateDeviceResponse(device=device)
 
     async def DeleteDevice(
@@ -147,7 +130,7 @@ class Ingest(IngestServiceServicer):
         async with self._changing(request.id, request.scope) as (connection, home, judged):
             if home is None:
                 raise errors.NOT_CLAIMED()
-            _spare_home_hub(judged.row, request, "delete it")
+            checks.spare_home_hub(judged.row, request, "delete it")
             if judged.row.serial:
                 await releasing.release(connection, home, judged, time.time())
             else:
@@ -161,18 +144,18 @@ class Ingest(IngestServiceServicer):
         async with self._changing(request.id, request.scope) as (connection, _, (row, *_)):
             if row.serial and not request.scope.everything:
                 raise errors.STAFF_NEEDED()
-            _spare_home_hub(row, request, "give it a new password")
+            checks.spare_home_hub(row, request, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
-            device = render.device(await _find(connection, row.id), now)
+            device = render.device(await finding.find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
 
     async def CreateBatch(
         self, request: pb.CreateBatchRequest, context: object
     ) -> pb.CreateBatchResponse:
         wanted = making.Wanted(
-            _checked(_MODEL, request.model, "model"),
-            _kind(request.kind),
-            _checked(_SERIALS, list(request.serials), "serials"),
+            checks.model(request.model),
+            checks.kind(request.kind),
+            checks.serials(request.serials),
             request.idempotency_key,
         )
         batch, made = await making.make(self._database, wanted)
@@ -202,8 +185,8 @@ class Ingest(IngestServiceServicer):
         wanted = claiming.Claim(
             request.property_id,
             request.claim_code,
-            _name(request.name) if request.HasField("name") else None,
-            _by_owner(request, request.property_id),
+            checks.name(request.name) if request.HasField("name") else None,
+            checks.by_owner(request, request.property_id),
             request.idempotency_key,
         )
         device = await claiming.claim(self._database, self._nodes, wanted)
@@ -218,7 +201,7 @@ class Ingest(IngestServiceServicer):
                 raise errors.NOT_CLAIMED()
             if not judged.row.serial:
                 raise errors.NOT_FROM_A_BATCH()
-            _spare_home_hub(judged.row, request, "release it")
+            checks.spare_home_hub(judged.row, request, "release it")
             await releasing.release(connection, home, judged, time.time())
         return pb.ReleaseDeviceResponse()
 
@@ -239,7 +222,7 @@ class Ingest(IngestServiceServicer):
         now = times.now()
         since = history.window_start(request.since, now)
         async with self._database.read() as connection:
-            await _find(connection, request.id, request.scope)
+            await finding.find(connection, request.id, request.scope)
             gaps = await _gaps(connection, since.timestamp())
             found = await history.read(
                 connection, status_changes, request.id, request.page, since, now, gaps
@@ -288,18 +271,7 @@ class Ingest(IngestServiceServicer):
     async def ListSetAside(
         self, request: pb.ListSetAsideRequest, context: object
     ) -> pb.ListSetAsideResponse:
-        last = paging.after(request.page, _BY_SEQUENCE) or 0
-        found: list[set_aside.Kept] = []
-        weight = 0
-        while len(found) <= paging.size(request.page) and weight <= paging.MAX_BYTES:
-            if not (kept := await set_aside.first_from(self._bus, last + 1)):
-                break
-            found.append(kept)
-            last, weight = kept.sequence, weight + len(kept.original.payload)
-        page, token = paging.cut(
-            request.page, found, lambda each: each.sequence, lambda each: len(each.original.payload)
-        )
-        return pb.ListSetAsideResponse(items=map(render.kept, page), next_page_token=token)
+        return await replaying.listed(self._bus, request.page)
 
     async def ReplaySetAside(
         self, request: pb.ReplaySetAsideRequest, context: object
@@ -314,18 +286,9 @@ class Ingest(IngestServiceServicer):
         return pb.DiscardSetAsideResponse()
 
     @asynccontextmanager
-    async def _changing(
-        self, device_id: str, allowed: Scope
-    ) -> AsyncIterator[tuple[AsyncConnection, Row[Any] | None, judging.Judged]]:
-        """Yield a transaction that has the device and its home, if any, to itself, and those."""
+    async def _changing(self, device_id: str, allowed: Scope) -> AsyncIterator[finding.Held]:
         async with self._database.write() as connection:
-            home_id, home = (await _find(connection, device_id, allowed)).row.property_id, None
-            if home_id != NO_HOME:
-                home = await registry.lock_living_property(connection, home_id)
-            held = select(devices.c.property_id).where(devices.c.id == device_id).with_for_update()
-            if await connection.scalar(held) != home_id:  # It was claimed or released meanwhile.
-                raise NOT_FOUND(what="device")
-            yield connection, home, await _find(connection, device_id)
+            yield await finding.hold(connection, device_id, allowed)
         self._on_change()
 
     def _credentials(self, device_id: str, password: str) -> pb.MqttCredentials:
@@ -339,46 +302,9 @@ class Ingest(IngestServiceServicer):
         )
 
 
-async def _find(
-    connection: AsyncConnection, device_id: str, allowed: Scope | None = None
-) -> judging.Judged:
-    if is_id(device_id) and (found := await judging.one(connection, device_id, time.time())):
-        if allowed is not None:
-            scope.require(allowed, found.row.property_id, "device")
-        return found
-    raise NOT_FOUND(what="device")
-
-
-def _by_owner(request: _HubChange, property_id: str) -> bool:
-    """A caller that acts for no person names no owner scope, and its token reaches every home."""
-    return not request.HasField("owner_scope") or scope.permits(request.owner_scope, property_id)
-
-
-def _spare_home_hub(row: judging.Stored, request: _HubChange, act: str) -> None:
-    if row.is_home_hub and not _by_owner(request, row.property_id):
-        raise errors.OWNER_NEEDED(act=act)
-
-
 async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:
     """The recorded gaps and, while the platform is not listening, the present one."""
     now = time.time()
     heard_to = await connection.scalar(select(listening_time.HEARD_TO)) or now
     gaps = await listening_time.gaps_since(connection, since)
     return [render.span(gap) for gap in joined([*gaps, *gaps_between([heard_to, now])])]
-
-
-def _name(text: str) -> str:
-    return _checked(_NAME, text, "name")
-
-
-def _kind(number: pb.DeviceKind.ValueType) -> Kind:
-    if number not in _KINDS:
-        raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
-    return _KINDS[number]
-
-
-def _checked(rule: TypeAdapter[_Value], given: _Value, field: str) -> _Value:
-    try:
-        return rule.validate_python(given)
-    except ValidationError as error:
-        raise INVALID(field, why=error.errors()[0]["msg"]) from None

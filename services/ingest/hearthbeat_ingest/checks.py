@@ -1,0 +1,63 @@
+"""Checks of what a request holds, and of whether an owner of the home sent it."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from hearthbeat.ingest.v1 import ingest_pb2 as pb
+from hearthbeat_chassis.errors import INVALID
+from hearthbeat_ingest import errors, render
+from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.store import judging
+from hearthbeat_model.document import Name
+from hearthbeat_model.serials import ModelName, Serials
+from hearthbeat_records import scope
+
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_MODEL: TypeAdapter[str] = TypeAdapter(ModelName)
+_SERIALS: TypeAdapter[list[str]] = TypeAdapter(Serials)
+_KINDS = {number: Kind(kind) for kind, number in render.KINDS.items()}
+_HubChange = (
+    pb.CreateDeviceRequest
+    | pb.DeleteDeviceRequest
+    | pb.RotateCredentialsRequest
+    | pb.ClaimDeviceRequest
+    | pb.ReleaseDeviceRequest
+)
+_Value = TypeVar("_Value")
+
+
+def by_owner(request: _HubChange, property_id: str) -> bool:
+    """A caller that acts for no person names no owner scope, and its token reaches every home."""
+    return not request.HasField("owner_scope") or scope.permits(request.owner_scope, property_id)
+
+
+def spare_home_hub(row: judging.Stored, request: _HubChange, act: str) -> None:
+    if row.is_home_hub and not by_owner(request, row.property_id):
+        raise errors.OWNER_NEEDED(act=act)
+
+
+def name(text: str) -> str:
+    return _checked(_NAME, text, "name")
+
+
+def model(text: str) -> str:
+    return _checked(_MODEL, text, "model")
+
+
+def serials(given: Iterable[str]) -> list[str]:
+    return _checked(_SERIALS, list(given), "serials")
+
+
+def kind(number: pb.DeviceKind.ValueType) -> Kind:
+    if number not in _KINDS:
+        raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
+    return _KINDS[number]
+
+
+def _checked(rule: TypeAdapter[_Value], given: _Value, field: str) -> _Value:
+    try:
+        return rule.validate_python(given)
+    except ValidationError as error:
+        raise INVALID(field, why=error.errors()[0]["msg"]) from None
