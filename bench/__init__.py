@@ -1,1 +1,1 @@
-"""The benchmark. docs/performance.md says what each figure means."""
+"""The benchmark. docs/contributor/performance.md says what each figure means."""

@@ -21,7 +21,9 @@ from tests.support.processes import is_listening
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
-MANUAL = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/command-line.md").read_text(), re.DOTALL)
+MANUAL = re.findall(
+    r"```yaml\n(.*?)```", (ROOT / "docs/household/command-line.md").read_text(), re.DOTALL
+)
 NOTHING = "Nothing to change.\n"
 EMPTY = "{routines: [], variables: [], people: []}"
 

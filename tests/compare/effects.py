@@ -1,6 +1,6 @@
 """What each side did to the world, and the first place where the two differ.
 
-Each rule here that lets two spellings count as one is listed in docs/import.md.
+Each rule here that lets two spellings count as one is listed in docs/household/import.md.
 """
 
 import json

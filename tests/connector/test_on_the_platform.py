@@ -132,7 +132,7 @@ def test_with_the_connector_stopped_local_steps_run_and_nothing_is_done_later(ho
 def test_the_guides_example_is_a_working_connector(platform, tmp_path):
     example = ROOT / "examples/file_lamp.py"
     assert len(example.read_text().splitlines()) < 60
-    assert example.read_text() in (ROOT / "docs/connectors.md").read_text()
+    assert example.read_text() in (ROOT / "docs/maker/connectors.md").read_text()
     home, lamp = Home(platform), tmp_path / "lamp.txt"
     lamp.write_text("off")
     with child([sys.executable, example, lamp], env=home.environment):

@@ -1,4 +1,4 @@
-"""The commands of docs/maker.md, step by step, and a folder to run them in."""
+"""The commands of docs/maker/README.md, step by step, and a folder to run them in."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.deploy.tools import ROOT
 
-PAGE = (ROOT / "docs/maker.md").read_text()
+PAGE = (ROOT / "docs/maker/README.md").read_text()
 INSTALL, SIGN_IN, MAKE, START, CLAIM, SWITCH = re.findall(r"^```sh\n(.*?)^```", PAGE, re.S | re.M)
 [SWITCHED] = re.findall(r"^```console\n(.*?)^```", PAGE, re.S | re.M)
 

@@ -30,7 +30,7 @@ def test_the_rules_use_only_metrics_that_the_services_have():
 
 
 def test_the_manual_lists_every_alert():
-    page = (ROOT / "docs/kubernetes.md").read_text()
+    page = (ROOT / "docs/maker/kubernetes.md").read_text()
     assert set(re.findall(r"`(Hearthbeat\w+)`", page)) == alerts()
 
 

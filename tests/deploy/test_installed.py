@@ -20,7 +20,7 @@ from tests.support.waiting import wait_for
 
 CALLED = SERVICES[:-1]
 FROM_SECRET = ("NATS_SERVICE_PASSWORD", "NATS_SYSTEM_PASSWORD", "NATS_ISSUER")
-# A broker of the user's own, given what docs/kubernetes.md says that it needs.
+# A broker of the user's own, given what docs/maker/kubernetes.md says that it needs.
 OWN_NATS = {
     "name": "nats",
     "args": ["--config", "/etc/nats/nats.conf"],
@@ -72,7 +72,7 @@ def device(installed):
 
 @pytest.fixture
 def variables(installed):
-    """Those that docs/internal-api.md asks its reader to set."""
+    """Those that docs/maker/internal-api.md asks its reader to set."""
     addresses = {
         name.upper(): f"{installed.ready(name)[0].address}:{installed.ports['grpc']}"
         for name in SERVICES
@@ -87,7 +87,7 @@ def variables(installed):
 
 
 def examples(language):
-    page = (ROOT / "docs/internal-api.md").read_text()
+    page = (ROOT / "docs/maker/internal-api.md").read_text()
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
 
 

@@ -16,7 +16,7 @@ LEVEL, TARGET = "light.brightness", "thermostat.target"
 
 
 def test_the_page_of_fields_names_every_row():
-    page = (Path(__file__).parents[2] / "docs/fields.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/household/fields.md").read_text()
     settable, _, reported = page.partition("## What is only reported")
     assert [field for field in SETTABLE if f"`{field}`" not in settable] == []
     names = {field.partition(".")[2] for field in FIELDS.keys() - SETTABLE.keys()}

@@ -23,7 +23,7 @@ from hearthbeat_model.template_engine import (
 )
 from hearthbeat_model.templates import templates_in
 
-PAGE = (Path(__file__).parents[2] / "docs/templates.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/household/templates.md").read_text()
 HOME = {
     "hall": {"temperature": 21.46, "name": "Hall"},
     "door": {"open": True, "name": "Front door"},

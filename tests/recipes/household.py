@@ -21,7 +21,7 @@ from hearthbeat_routines.core.lowering import Definition
 from tests.client.paper import BLANK_THING, OWNED
 from tests.hub.rig import LONDON, Rig
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/household/recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n.*?```yaml\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
 
 

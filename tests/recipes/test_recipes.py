@@ -1,4 +1,4 @@
-"""Each recipe of docs/recipes.md, as it is written there, does what the page says."""
+"""Each recipe of docs/household/recipes.md, as it is written there, does what the page says."""
 
 import json
 import re

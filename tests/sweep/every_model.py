@@ -11,7 +11,7 @@ from tests.sweep.trial import APART, Trial, Unmodelled
 
 pytestmark = pytest.mark.timeout(1800)
 
-PAGE = Path(__file__).parents[2] / "docs/zigbee2mqtt.md"
+PAGE = Path(__file__).parents[2] / "docs/household/zigbee2mqtt.md"
 CONTROLS = ("light", "switch", "thermostat", "cover", "lock", "fan")
 FURTHER = ("fade", "siren", "valve", "setting", *APART)
 DETECTOR = re.compile(

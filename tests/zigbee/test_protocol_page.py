@@ -1,4 +1,4 @@
-"""Firmware is written from docs/hub-protocol.md, so it must keep up with the messages."""
+"""Firmware is written from docs/maker/hub-protocol.md, so it must keep up with the messages."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run_messages import Chunk, RunsDown, RunsUp
 from hearthbeat_model.thing_messages import ThingsDown, ThingsUp
 
-PAGE = (Path(__file__).parents[2] / "docs/hub-protocol.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/maker/hub-protocol.md").read_text()
 DOCUMENTS = TypeAdapter(ThingsUp | ThingsDown | RunsUp | RunsDown | InstalledSet)
 
 
@@ -27,7 +27,7 @@ def test_every_kind_of_message_has_a_valid_example():
 
 
 def test_the_examples_for_nodes_are_messages_of_the_same_protocol():
-    page = (Path(__file__).parents[2] / "docs/nodes.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/maker/nodes.md").read_text()
     assert [each.type for each in examples(page)] == ["inventory", "states", "command_answer"]
 
 

@@ -24,7 +24,7 @@ retentionDays: 90
 auditRetentionDays: 365
 logLevel: info
 
-# docs/accounts.md explains these.
+# docs/maker/accounts.md explains these.
 accounts:
   # Where browsers reach the console. Mail and an OpenID Connect provider need it.
   publicUrl: ""
