@@ -1,4 +1,4 @@
-"""The tables of docs/contributor/performance.md: each figure beside Home Assistant's and its target."""
+"""The tables of the performance page: each figure beside Home Assistant's and its target."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
