@@ -13,7 +13,7 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DEVICE_KIND_HUB, DeviceDeleted
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
-from hearthbeat_chassis.errors import UNAVAILABLE
+from hearthbeat_chassis.errors import UNAVAILABLE, Problem
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_liveness.core import inventory
@@ -329,7 +329,8 @@ async def test_the_next_owner_sees_nothing_of_the_last(played, new_node, order):
     played.clock.advance(seconds=10)
 
     moves = [node.released()]
-    assert (await played.command("relay", OFF)).reason == "node_left"  # Before any event.
+    with pytest.raises(Problem, match="no such endpoint"):  # Before any event.
+        await played.command("relay", OFF)
     moves.append(node.claimed(NEXT_HOME))
     for event in [*(moves if order == "in turn" else reversed(moves)), first_claim]:
         await played.announce(event)

@@ -94,7 +94,9 @@ async def leave(home: Home, node_id: str) -> None:
     """Erase its things, with their readings and history, and end what was asked of them."""
     route = node_route_id(node_id)
     open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
-    await jobs.finish(home, [j.ending(ActionResult.UNCONFIRMED, "node_left") for j in open_jobs])
+    await jobs.finish(
+        home, [j.ending(ActionResult.UNCONFIRMED, health.NODE_LEFT) for j in open_jobs]
+    )
     things = await endpoints.of_home(home.connection, home.id, tables.endpoints.c.route == route)
     if ids := [thing.id for thing in things]:
         thing_events.announce_moves(home, things, ThingEvent.KIND_RELEASED)

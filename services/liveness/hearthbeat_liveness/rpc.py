@@ -30,7 +30,7 @@ from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
-from hearthbeat_liveness.core.route import troubles
+from hearthbeat_liveness.core.route import NODE_LEFT, troubles
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
 from hearthbeat_liveness.readings import answering, packing
 from hearthbeat_liveness.store import endpoints, rooms, routes
@@ -38,6 +38,7 @@ from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
 from hearthbeat_model.own_things import VALUE
+from hearthbeat_model.run import ActionResult
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.variables import Variable, VariablePatch
 from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
@@ -309,6 +310,9 @@ class Liveness(LivenessServiceServicer):
                 raise INVALID_VALUE(f"set.{name}", name=name, takes=takes)
         asking = self._asking(endpoint.property_id)
         [outcome] = await asking.command(endpoint.id, [endpoint], order, request.idempotency_key)
+        # A released node's things are about to be erased, and the answer must not depend on when.
+        if (outcome.result, outcome.reason) == (ActionResult.FAILED, NODE_LEFT):
+            raise NOT_FOUND(what="endpoint")
         return pb.CommandEndpointResponse(outcome=outcome)
 
     async def CommandGroup(

@@ -12,7 +12,7 @@ from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness.core import jobs as rules
 from hearthbeat_liveness.core.endpoint import HUB, Endpoint, is_sent_to, node_of, node_route_id
 from hearthbeat_liveness.core.jobs import Job
-from hearthbeat_liveness.core.route import NODE_OFFLINE
+from hearthbeat_liveness.core.route import NODE_LEFT, NODE_OFFLINE
 from hearthbeat_liveness.store import jobs
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.connectors import SetOperation
@@ -76,7 +76,7 @@ class Recipients:
 
     async def _find_nodes(self, ids: Sequence[str]) -> None:
         """A released node is refused at once, though the event that says so may be on its way."""
-        self._refusals |= dict.fromkeys(map(node_route_id, ids), "node_left")
+        self._refusals |= dict.fromkeys(map(node_route_id, ids), NODE_LEFT)
         for node in (await self._ingest.GetDevices(GetDevicesRequest(ids=ids))).items:
             if node.property_id == self._property_id:
                 refusal = NODE_OFFLINE if node.status == STATUS_OFFLINE else None

@@ -29,6 +29,7 @@ MAX_LEFT_OUT_NAMED = 5
 STARTING = "route_starting"
 HUB_OFFLINE = "hub_offline"
 NODE_OFFLINE = "node_offline"
+NODE_LEFT = "node_left"
 NODE_UNHEARD = "node_not_heard_from"
 NOT_POLLING = "connector_not_polling"
 THINGS_LEFT_OUT = "things_left_out"
