@@ -348,7 +348,9 @@ def test_a_routine_in_a_file_is_rehearsed_by_the_hub_and_not_saved(platform, use
 
     assert output.startswith("Draft would run 3 times")
     assert (output.count("✓ accepted"), "s3cret" in output) == (3, False)
-    assert "The hub has no journal of this time." in output
+    assert "The hub has no journal of this time." not in output  # The demo has a made-up week.
+    long_ago = user("routine", "rehearse", "-f", file, "--from", "-12d", "--to", "-10d")
+    assert "The hub has no journal of this time." in long_ago
     assert platform.api.items(f"{path}/routines") == before
     assert "--from takes a time" in user("routine", "rehearse", "x", "--from", "soon", exits=2)
     session = platform.api.call("POST", "/sessions", {"email": viewer, "password": PASSWORD})

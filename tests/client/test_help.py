@@ -12,6 +12,7 @@ def paths(command, *words):
         yield from paths(inner, *words, name)
 
 
-def test_no_help_shows_a_python_type(tmp_path):
+def test_no_help_shows_a_python_type_or_cuts_a_word_short(tmp_path):
     for words in paths(get_command(app)):
-        assert not re.findall(r"<[\w\[\] |]+>", User(tmp_path)(*words, "--help")), words
+        shown = User(tmp_path, COLUMNS="80")(*words, "--help")
+        assert not re.findall(r"<[\w\[\] |]+>|<=|>=|… │", shown), words

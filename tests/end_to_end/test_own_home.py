@@ -16,9 +16,10 @@ from paho.mqtt.publish import single
 
 from hearthbeat_chassis.certificate import Certificate
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operating import data_folder, own_home, own_hub
+from hearthbeat_cli.operating import data_folder, last_start, options, own_home, own_hub
 from hearthbeat_cli.operating.addresses import Addresses
 from hearthbeat_cli.operating.staff_api import StaffApi
+from hearthbeat_hub.route_options import RouteUrls
 from tests.client.user import User
 from tests.support import servers
 from tests.support.platform import HEARTHBEAT, Platform
@@ -46,11 +47,11 @@ def home(tmp_path_factory):
     trust = certify(folder)
     with servers.mosquitto(folder) as port, zigbee2mqtt(folder, port, strict=False):
         url = f"mqtt://127.0.0.1:{port}"
-        options = ["--zigbee2mqtt", url, "--cert", folder / "cert", "--key", folder / "key"]
-        options += ["--advertise", "localhost"]
+        given = ["--zigbee2mqtt", url, "--cert", folder / "cert", "--key", folder / "key"]
+        given += ["--advertise", "localhost"]
         with (
             Radio(port) as radio,
-            Platform(folder, options=options, env={"TZ": "Europe/Oslo"}) as up,
+            Platform(folder, options=given, env={"TZ": "Europe/Oslo"}) as up,
         ):
             user = User(folder)
             user("login", "--data", up.data)
@@ -66,8 +67,8 @@ def hub_process(home):
     return next((it for it in children if it.cmdline()[-1:] == ["hub"]), None)
 
 
-def findings(home, *options, exits=0):
-    found = home.user("doctor", "--data", home.up.data, *options, "--json", exits=exits)
+def findings(home, *given, exits=0):
+    found = home.user("doctor", "--data", home.up.data, *given, "--json", exits=exits)
     return {it["check"]: it for it in found["items"]}
 
 
@@ -167,6 +168,27 @@ def test_the_doctor_names_each_fault_of_a_route_with_its_cure(home):
         assert "hunter2" not in str(finding)
 
 
+def test_the_doctor_checks_the_routes_of_the_last_start_whose_passwords_are_not_kept(
+    home, tmp_path
+):
+    assert "7 devices" in findings(home)["Zigbee2MQTT"]["found"]
+    down, locked = f"127.0.0.1:{free_port()}", home.url.replace("//", "//me:hunter2@")
+    routes = RouteUrls.given([f"mqtt://me:hunter2@{down}", locked], None, [f"http://{down}"])
+    (folder := tmp_path / "hearthbeat" / "hub").mkdir(parents=True)
+    (folder / "hub.lock").touch()
+    platform = (home.up.data / "mqtt-url").read_text().replace("//", "//dev_a:hunter2@")
+    last_start.write(folder, routes, {}, platform)
+    assert "hunter2" not in (folder / last_start.FILE).read_text()
+    found = User(tmp_path)("doctor", "--json", exits=1)["items"]
+    assert [(it["check"], it["verdict"]) for it in found[2:]] == [
+        ("Platform's broker", "ok"),
+        ("Hub", "fault"),
+        ("Zigbee2MQTT", "fault"),
+        ("Zigbee2MQTT", "unknown"),
+        ("Home Assistant", "fault"),
+    ]
+
+
 def test_the_doctor_finds_a_damaged_database_and_a_stopped_platform(tmp_path):
     (tmp_path / "ingest.db").write_text("not a database" * 100)
     found = User(tmp_path)("doctor", "--data", tmp_path, "--json", exits=1)["items"]
@@ -178,6 +200,14 @@ def test_a_hub_that_dies_is_started_again(home):
     first.wait()
     wait_for(lambda: hub_process(home))
     wait_for(lambda: home.up.output().count(f"Connected to {home.url}") == 2)
+
+
+def test_a_hub_whose_password_is_changed_gets_back_in(home):
+    [hub] = home.up.api.items(f"{home.path}/devices")
+    wait_for(lambda: home.up.api.read(f"/devices/{hub['id']}")["connected"])
+    home.user("device", "password", "hub")
+    wait_for(lambda: "password was changed" in home.up.output())
+    wait_for(lambda: home.up.api.read(f"/devices/{hub['id']}")["connected"])
 
 
 async def test_a_hub_that_gives_no_sign_is_ended(tmp_path, monkeypatch):
@@ -216,6 +246,25 @@ def test_a_taken_port_names_a_free_one():
     socket.create_server(
         ("127.0.0.1", int(re.search(r"--port (\d+)", str(refusal.value))[1]))
     ).close()
+
+
+@pytest.mark.parametrize(("first", "ports"), [(None, (8080, 1883)), (["mqtt://pi"], (8090, 1884))])
+def test_the_default_ports_stay_when_a_route_is_added_or_dropped(tmp_path, first, ports):
+    for urls in (first, None, ["mqtt://pi"]):
+        routes = RouteUrls.given(urls, None, None)
+        at = options.addresses("::1", (None, None), None, None, routes=routes, folder=tmp_path)
+        assert (at.port, at.mqtt_port) == ports
+        last_start.write(tmp_path, routes, at.ports_by_option())
+
+
+def test_the_port_of_the_homes_broker_is_not_taken_while_that_is_down(tmp_path):
+    routes = RouteUrls.given(["mqtt://LocalHost"], None, None)
+    with pytest.raises(Failure, match="--mqtt-port 1884"):
+        options.addresses("0.0.0.0", (None, 1883), None, None, routes=routes, folder=tmp_path)
+
+
+def test_the_web_page_of_zigbee2mqtt_is_told_from_its_broker(tmp_path):
+    assert "web page" in User(tmp_path)("doctor", "--zigbee2mqtt", "http://localhost:1", exits=2)
 
 
 def test_a_file_that_is_no_certificate_is_one_line_of_advice(tmp_path):

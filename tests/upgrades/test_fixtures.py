@@ -112,6 +112,11 @@ def test_an_upgrade_backs_up_once_and_keeps_only_its_own_backup(restored, kept, 
     before = archive.stat().st_mtime_ns
     upgrading.back_up_first(data)
     assert archive.stat().st_mtime_ns == before
+    with zipfile.ZipFile(archive, "a") as made:
+        made.comment = b"the migrations of another build of this version"
+    before = archive.stat().st_ino
+    upgrading.back_up_first(data)
+    assert archive.stat().st_ino != before
 
 
 def dump_of(file):

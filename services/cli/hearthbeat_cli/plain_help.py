@@ -13,6 +13,16 @@ def use() -> None:
     """Typer has no setting for this, and builds these objects itself."""
     for kind in (TyperOption, TyperArgument):
         kind.display_type_rich = _what_it_takes  # type: ignore[method-assign]
+        kind._get_number_range_help_str = _range_in_words  # type: ignore[method-assign]
+
+
+def _range_in_words(self: TyperOption | TyperArgument) -> str | None:
+    """Left out beside a word such as PORT, where its width would cut the next column short."""
+    if self.metavar or (self.min is None and self.max is None):
+        return None
+    if self.min is None or self.max is None:
+        return f"up to {self.max}" if self.min is None else f"from {self.min}"
+    return f"{self.min}-{self.max}"
 
 
 def _what_it_takes(self: TyperOption | TyperArgument, ctx: Any) -> str | None:

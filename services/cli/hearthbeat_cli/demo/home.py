@@ -69,7 +69,7 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
             "HEARTHBEAT_PLATFORM": platform,
             "HEARTHBEAT_ZIGBEE2MQTT": zigbee2mqtt,
         }
-        command = (sys.executable, "-m", "hearthbeat_cli", "hub")
+        command = (sys.executable, "-P", "-m", "hearthbeat_cli", "hub")
         await stack.enter_async_context(
             children.child("hub", folder, *command, env=settings, vital=False)
         )

@@ -16,7 +16,7 @@ from hearthbeat_hub.route_options import RouteUrls
 
 service_commands = typer.Typer(help="Keep it running, under systemd.", no_args_is_help=True)
 
-ServiceName = Annotated[Service, typer.Argument(case_sensitive=False, help="Which of the four.")]
+ServiceName = Annotated[Service, typer.Argument(case_sensitive=False, help="The service.")]
 HubAlone = Annotated[
     str | None,
     typer.Option(
@@ -54,14 +54,13 @@ def up(
     if routes:
         routes.links()
     tls = options.tls(cert, key, plain_mqtt_port)
-    addresses = options.addresses(host, (port, mqtt_port), advertise, tls, with_hub=bool(routes))
+    folder, ports = data_folder.chosen(data, demo=demo), (port, mqtt_port)
+    addresses = options.addresses(host, ports, advertise, tls, routes=routes, folder=folder)
     # Children are started with exec, so gRPC need not prepare for a fork, or log that it cannot.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     from hearthbeat_cli.operating import embedded, lifetime
 
-    lifetime.run(
-        embedded.running(data_folder.chosen(data, demo=demo), addresses, routes, demo=demo)
-    )
+    lifetime.run(embedded.running(folder, addresses, routes, demo=demo))
 
 
 @service_commands.command("install")
@@ -97,7 +96,7 @@ def install_service(
         unit = systemd_service.for_hub(folder, platform.strip(), routes)
     else:
         ports = port, mqtt_port
-        addresses = options.addresses(host, ports, advertise, tls, with_hub=bool(routes))
+        addresses = options.addresses(host, ports, advertise, tls, routes=routes, folder=folder)
         unit = systemd_service.for_platform(folder, addresses, routes)
     if output:
         file = systemd_service.write(unit, output.resolve())
@@ -133,13 +132,18 @@ def doctor(
     if routes := RouteUrls.given(zigbee2mqtt, mqtt, home_assistant):
         routes.links()
     remote = platform_broker(platform) if platform else None
-    raise typer.Exit(report.show(Terminal(as_json=json), _folder(data, platform), routes, remote))
+    folder = _folder(data, platform)
+    if not (data or folder.exists()) and (of_hub := _hub_folder()).exists():
+        folder = of_hub
+    raise typer.Exit(report.show(Terminal(as_json=json), folder, routes, remote))
 
 
 def _folder(data: Path | None, platform: str | None) -> Path:
-    if platform and not data:
-        data = Path(os.environ.get("HEARTHBEAT_DATA") or data_folder.usual("hub"))
-    return data_folder.chosen(data)
+    return _hub_folder() if platform and not data else data_folder.chosen(data)
+
+
+def _hub_folder() -> Path:
+    return data_folder.chosen(Path(os.environ.get("HEARTHBEAT_DATA") or data_folder.usual("hub")))
 
 
 def serve(service: ServiceName) -> None:

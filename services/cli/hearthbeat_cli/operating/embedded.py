@@ -16,6 +16,7 @@ from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import (
     children,
     data_folder,
+    last_start,
     mqtts,
     nats_server,
     own_home,
@@ -67,6 +68,7 @@ async def running(
             hints = "Next: sign in, create a home, and add a device or a hub."
         stack.enter_context(local.announce(folder.path, f"mqtt://{from_here(*mqtt)}", local.MQTT))
         stack.enter_context(local.announce(folder.path, f"http://{http}"))
+        last_start.write(folder.path, routes, addresses.ports_by_option())
         gc.freeze()
         print(_banner(folder, addresses, code, hints), flush=True)
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
@@ -156,12 +158,11 @@ async def _services(folder: DataFolder, settings: dict[str, object]) -> AsyncIte
 @asynccontextmanager
 async def _hub(folder: DataFolder, routes: RouteUrls, http: str, mqtt: str) -> AsyncIterator[str]:
     """Yields what to do next."""
-    async with StaffApi(f"http://{http}", folder.admin_token()) as api:
+    async with StaffApi(f"http://{http}", folder.admin_token()) as api, AsyncExitStack() as stack:
         hub = await own_home.find_or_make_hub(api, folder)
-        platform = await api.hub_url(hub["id"], mqtt)
         home = await api.call("GET", f"/properties/{hub['propertyId']}")
-    own = {"HEARTHBEAT_DATA": str(folder.path / data_folder.HUB), "HEARTHBEAT_PLATFORM": platform}
-    async with own_hub.running(folder, routes.variables() | own):
+        variables = routes.variables() | {"HEARTHBEAT_DATA": str(folder.path / data_folder.HUB)}
+        await stack.enter_async_context(own_hub.running(folder, variables, api, hub["id"], mqtt))
         hints = "Things appear as the hub finds them. If none does, run: hearthbeat doctor"
         if home["placeGuessed"]:
             hints += "\nNext: sign in and say where the home is, for sunrise and sunset."

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -99,7 +100,10 @@ def find_or_install() -> Path:
 
 
 def _is_new_enough(binary: Path) -> bool:
-    version = binary.exists() and re.search(r"(\d+)\.(\d+)", _run(binary, "--version"))
+    try:
+        version = re.search(r"(\d+)\.(\d+)", _run(binary, "--version"))
+    except (OSError, subprocess.CalledProcessError):
+        return False
     return bool(version and (int(version[1]), int(version[2])) >= OLDEST)
 
 
@@ -135,4 +139,9 @@ def _debian_12_mirror() -> str | None:
 
 
 def _run(*command: str | Path, cwd: Path | None = None) -> str:
-    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
+    ended = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    # Ctrl-C reaches the command at once, but our own handler only when the event loop next turns.
+    if ended.returncode in (-signal.SIGINT, 128 + signal.SIGINT):
+        raise KeyboardInterrupt
+    ended.check_returncode()
+    return ended.stdout

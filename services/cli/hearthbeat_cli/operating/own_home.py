@@ -15,8 +15,9 @@ async def find_or_make_hub(api: StaffApi, folder: DataFolder) -> Json:
     marker = folder.path / HUB_ID
     if marker.exists():
         found = await api.get(f"/devices/{marker.read_text().strip()}")
-        if found.status_code != 404:
-            return dict(found.raise_for_status().json())
+        # A factory's hub that was released still exists, in no home.
+        if found.status_code != 404 and found.raise_for_status().json()["propertyId"]:
+            return dict(found.json())
     hub = await _hub_of(api, folder, f"/properties/{(await _home(api))['id']}")
     folder.write(HUB_ID, hub["id"])
     return hub

@@ -10,30 +10,64 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
+import httpx
+
+from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import children
 from hearthbeat_cli.operating.data_folder import DataFolder
+from hearthbeat_cli.operating.staff_api import StaffApi
 
 log = logging.getLogger(__name__)
 
 WATCHDOG = timedelta(seconds=60)
 RESTART_PAUSE = timedelta(seconds=3)
+SIGN_IN_CHECK = timedelta(seconds=5)
 
 
 @asynccontextmanager
-async def running(folder: DataFolder, variables: Mapping[str, str]) -> AsyncIterator[None]:
-    """`variables` configure `hearthbeat hub`. Its log goes where ours does."""
+async def running(
+    folder: DataFolder, variables: Mapping[str, str], api: StaffApi, hub_id: str, broker: str
+) -> AsyncIterator[None]:
+    """`variables` configure `hearthbeat hub`, but for its sign-in. Its log goes where ours does."""
 
-    async def keep_running() -> None:
+    async def keep_running(platform: str) -> None:
         while True:
-            log.warning("The hub %s, and is started again.", await _run_once(folder, variables))
+            ended = await _run_once(folder, {**variables, "HEARTHBEAT_PLATFORM": platform})
+            log.warning("The hub %s, and is started again.", ended)
             await asyncio.sleep(RESTART_PAUSE.total_seconds())
 
+    async def keep_signed_in(platform: str) -> None:
+        while True:
+            async with asyncio.TaskGroup() as signed_in:
+                hub = signed_in.create_task(keep_running(platform))
+                platform = await _url_once_locked_out(api, hub_id, broker)
+                hub.cancel()
+            log.warning("The hub's password was changed, so it is started again with a new one.")
+
+    platform = await api.hub_url(hub_id, broker)
     async with asyncio.TaskGroup() as tasks:
-        keeper = tasks.create_task(keep_running())
+        keeper = tasks.create_task(keep_signed_in(platform))
         yield
         keeper.cancel()
+
+
+async def _url_once_locked_out(api: StaffApi, hub_id: str, broker: str) -> str:
+    """Nobody can hand this hub a password that was made in the console, so it gets another."""
+    began = datetime.now(UTC)
+    while True:
+        await asyncio.sleep(SIGN_IN_CHECK.total_seconds())
+        with suppress(httpx.HTTPError, Failure):  # The platform is busy, so look again later.
+            found = await api.get(f"/devices/{hub_id}")
+            hub = {} if found.status_code == 404 else found.raise_for_status().json()
+            if not hub.get("propertyId"):
+                log.warning("The hub is in no home now. Start Hearthbeat again for a new hub.")
+                await asyncio.Event().wait()  # It runs on, since it may have yet to erase its data.
+            refusal = hub.get("lastRefusal") or {}
+            refused = refusal and datetime.fromisoformat(refusal["at"]) > began
+            if refused and not (refusal["resolved"] or hub["connected"]):
+                return await api.hub_url(hub_id, broker)
 
 
 async def _run_once(folder: DataFolder, variables: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hearthbeat_cli.client import local
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operating import embedded, nats_server, units
+from hearthbeat_cli.operating import embedded, last_start, nats_server, units
 from hearthbeat_cli.operating.addresses import Addresses
 from hearthbeat_cli.operating.units import Unit
 from hearthbeat_hub.route_options import RouteUrls
@@ -50,6 +50,7 @@ def for_platform(data: Path, addresses: Addresses, routes: RouteUrls) -> Unit:
 def for_hub(data: Path, platform: str, routes: RouteUrls) -> Unit:
     _refuse_sudo()
     data.mkdir(0o700, parents=True, exist_ok=True)
+    last_start.write(data, routes, {}, platform)
     return _unit(units.HUB, ["hub"], data, routes.variables() | {"HEARTHBEAT_PLATFORM": platform})
 
 

@@ -1,7 +1,9 @@
 """The backup that `hearthbeat up` makes before a new version migrates its databases."""
 
+import os
 import sqlite3
 import sys
+import zipfile
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -27,8 +29,12 @@ def back_up_first(folder: Path) -> None:
     if None in applied.values() or all(applied[it] == known[it][-1] for it in Service):
         return
     archive = folder / f"{_PREFIX}{version('hearthbeat')}.zip"
-    if archive.exists():
-        return  # An upgrade was cut short. Some of the databases may be migrated by now.
+    # Two builds from git can share a version and differ in their migrations.
+    goal = " ".join(known[it][-1] for it in Service).encode()
+    if zipfile.is_zipfile(archive):
+        with zipfile.ZipFile(archive) as made:
+            if made.comment == goal:
+                return  # This upgrade was cut short. Some of the databases may be migrated by now.
     print(f"Backing up to {archive} before the upgrade.", file=sys.stderr)
     unfinished = archive.with_suffix(".part")
     unfinished.unlink(missing_ok=True)
@@ -36,6 +42,10 @@ def back_up_first(folder: Path) -> None:
         backups.write(folder, unfinished)
     except Failure as failure:
         raise Failure(f"{failure} Nothing has been upgraded.") from failure
+    with zipfile.ZipFile(unfinished, "a") as made:
+        made.comment = goal
+    with unfinished.open("rb") as file:
+        os.fsync(file)  # A power cut during the migration must not take the backup too.
     unfinished.replace(archive)
     for earlier in set(folder.glob(f"{_PREFIX}*.zip")) - {archive}:
         earlier.unlink()

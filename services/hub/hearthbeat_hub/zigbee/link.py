@@ -10,6 +10,11 @@ USUAL_BASE = "zigbee2mqtt"
 
 
 def links(urls: Sequence[str], hub_id: str) -> list[Link]:
+    if any(url.strip().lower().startswith(("http://", "https://")) for url in urls):
+        raise ValueError(
+            "that is a web page. Give its broker, mqtt://HOST:PORT, which is `mqtt: server:` "
+            "in Zigbee2MQTT's configuration.yaml"
+        )
     brokers = [Broker.parse(url) for url in urls]
     bases = [broker.path or USUAL_BASE for broker in brokers]
     made: list[Link] = []

@@ -6,14 +6,17 @@ import os
 import secrets
 import ssl
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
+import httpx
 from paho.mqtt import client as paho
 from websockets.exceptions import WebSocketException
 
-from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, warning
+from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, unknown, warning
 from hearthbeat_hub.discovery.driver import USUAL_PREFIX
 from hearthbeat_hub.home_assistant.link import TOKEN_VARIABLE
 from hearthbeat_hub.home_assistant.websocket import TokenRefused, signed_in, web_address
@@ -40,6 +43,38 @@ def routes(urls: RouteUrls) -> Iterator[Finding]:
         yield _through("MQTT", mqtt.Broker.parse(url), _announcements)
     for url in urls.by_option["--home-assistant"]:
         yield asyncio.run(_home_assistant(web_address(url)))
+
+
+def remembered_routes(urls: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
+    """The routes of the last start. No secret is kept, so one that needs any is only knocked at."""
+    for option, check, look in (
+        ("--zigbee2mqtt", "Zigbee2MQTT", _zigbee2mqtt),
+        ("--mqtt", "MQTT", _announcements),
+    ):
+        for broker in map(mqtt.Broker.parse, urls.get(option, ())):
+            how = partial(_answers, option) if broker.username else look
+            yield _through(check, replace(broker, username=None), how)
+    for url in urls.get("--home-assistant", ()):
+        yield asyncio.run(_home_assistant_answers(url))
+
+
+def _answers(option: str, check: str, broker: mqtt.Broker) -> Finding:
+    with suppress(_Refused):
+        _retained(broker, [], lambda _: True)
+    advice = f"To check its password and topics too, add {option} with the whole URL."
+    return unknown(check, f"{broker} answers.", advice)
+
+
+async def _home_assistant_answers(url: str) -> Finding:
+    """It offers no token, since Home Assistant may ban an address for a wrong one."""
+    check = "Home Assistant"
+    try:
+        async with httpx.AsyncClient(timeout=ANSWER_TIME.seconds) as client:
+            await client.get(url)
+    except httpx.HTTPError as error:
+        return fault(check, f"No answer from {url} ({error}).", _CHECK_ADDRESS)
+    advice = f"To check its token too, set {TOKEN_VARIABLE} and add --home-assistant {url}"
+    return unknown(check, f"{url} answers.", advice)
 
 
 def platform(broker: mqtt.Broker) -> Finding:

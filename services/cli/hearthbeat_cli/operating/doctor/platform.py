@@ -9,6 +9,7 @@ from hearthbeat_cli.client.exits import Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Property, Status
 from hearthbeat_cli.client.sign_in import Login
+from hearthbeat_cli.operating.data_folder import HUB_ID
 from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, warning
 from hearthbeat_mqtt import client as mqtt
 
@@ -25,7 +26,11 @@ def findings(folder: Path) -> Iterator[Finding]:
         for _ in api.download("/readyz"):
             pass
         yield ok("Platform", f"It is ready at {api.url}, and has its broker.")
-        yield from _homes(api)
+        of_homes = list(_homes(api))
+        yield from of_homes
+        if (folder / HUB_ID).exists() and not any(it.check == "Hub" for it in of_homes):
+            advice = "Start `hearthbeat up` again with its routes, and it makes a new one."
+            yield fault("Hub", "The hub that ran here has been removed.", advice)
     except Stop as stop:
         yield fault("Platform", stop.lines[0], _ITS_LOG)
 

@@ -1,11 +1,13 @@
 """Runs the checks that fit what was given, and prints them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.terminal import Terminal, bold, joined, styled
-from hearthbeat_cli.operating.doctor import brokers, machine, platform
+from hearthbeat_cli.operating import last_start
+from hearthbeat_cli.operating.doctor import brokers, hub_alone, machine, platform
 from hearthbeat_cli.operating.doctor.finding import Finding, Verdict
 from hearthbeat_hub.route_options import RouteUrls
 from hearthbeat_mqtt.client import Broker
@@ -34,9 +36,14 @@ def _findings(folder: Path, routes: RouteUrls, remote: Broker | None) -> Iterato
     yield machine.disk(folder)
     yield from machine.databases(folder)
     yield machine.clock(folder)
+    last = last_start.read(folder)
+    if last.platform:
+        remote = remote or Broker.parse(last.platform)
     if broker := remote or platform.broker_of(folder):
         yield brokers.platform(broker)
+    if remote or os.path.exists(folder / hub_alone.LOCK):
+        yield from hub_alone.findings(folder, knows_addresses=bool(remote or routes))
     # With routes and no data yet, someone is checking their addresses before the first start.
-    if not remote and (folder.exists() or not routes):
+    elif folder.exists() or not routes:
         yield from platform.findings(folder)
-    yield from brokers.routes(routes)
+    yield from brokers.routes(routes) if routes else brokers.remembered_routes(last.routes)
