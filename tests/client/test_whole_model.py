@@ -53,6 +53,7 @@ VALUES = {
     "readyRoomIds": [ROOMS],
     "excludeThingIds": [["thing_1"]],
     "routineId": ["other"],
+    "ifRunning": ["ignore", "restart"],
     "recipients": [["usr_a"], ["usr_b", "usr_a"]],
     "names": [{"hall": "thing_3", "on": "var_1", "null": "person_0", "template": "thing_0"}],
     **{it: ["07:05", "23:59:59"] for it in ("at", "after", "before")},
