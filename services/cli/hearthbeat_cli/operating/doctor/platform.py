@@ -9,14 +9,13 @@ from hearthbeat_cli.client.exits import Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Property, Status
 from hearthbeat_cli.client.sign_in import Login
-from hearthbeat_cli.operating.data_folder import HUB_ID
 from hearthbeat_cli.operating.doctor.finding import Finding, fault, ok, warning
 from hearthbeat_mqtt import client as mqtt
 
 _ITS_LOG = "Its log is in its terminal, or in: journalctl -u hearthbeat"
 
 
-def findings(folder: Path) -> Iterator[Finding]:
+def findings(folder: Path, *, runs_hub: bool) -> Iterator[Finding]:
     if not local.announced(folder):
         advice = "Start it with `hearthbeat up`, or give its folder with --data."
         yield fault("Platform", f"It is not running in {folder}.", f"{advice} {_ITS_LOG}")
@@ -28,7 +27,7 @@ def findings(folder: Path) -> Iterator[Finding]:
         yield ok("Platform", f"It is ready at {api.url}, and has its broker.")
         of_homes = list(_homes(api))
         yield from of_homes
-        if (folder / HUB_ID).exists() and not any(it.check == "Hub" for it in of_homes):
+        if runs_hub and not any(it.check == "Hub" for it in of_homes):
             advice = "Start `hearthbeat up` again with its routes, and it makes a new one."
             yield fault("Hub", "The hub that ran here has been removed.", advice)
     except Stop as stop:

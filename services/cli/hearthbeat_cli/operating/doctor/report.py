@@ -45,5 +45,5 @@ def _findings(folder: Path, routes: RouteUrls, remote: Broker | None) -> Iterato
         yield from hub_alone.findings(folder, knows_addresses=bool(remote or routes))
     # With routes and no data yet, someone is checking their addresses before the first start.
     elif folder.exists() or not routes:
-        yield from platform.findings(folder)
+        yield from platform.findings(folder, runs_hub=any(last.routes.values()))
     yield from brokers.routes(routes) if routes else brokers.remembered_routes(last.routes)
