@@ -100,6 +100,7 @@ async def test_erasure_finds_invitations_to_an_address_that_the_account_no_longe
     assert await invited() == [ADA, CY, BO]
     answer(await api.delete("/users/me", headers=bo), 204)
     assert await invited() == [None] * 3
+    assert "invited (since erased)" in (await api.get("/audit?action=invitation")).text
 
 
 async def test_a_sign_up_that_is_asked_for_twice_with_one_key_makes_one_link(replica):

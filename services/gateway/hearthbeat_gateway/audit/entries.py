@@ -78,4 +78,6 @@ def sentences(entry: AuditEntry, phrase: str, detail: str) -> str:
 def _subject(entry: AuditEntry) -> str:
     if entry.subject_name:
         return f"“{entry.subject_name}”"
-    return entry.subject_id or ("(name unknown)" if entry.result == UNKNOWN else "(since erased)")
+    if entry.subject_id and not entry.action.startswith("invitation."):  # That names a person.
+        return entry.subject_id
+    return "(name unknown)" if entry.result == UNKNOWN else "(since erased)"
