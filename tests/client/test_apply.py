@@ -21,9 +21,8 @@ from tests.support.processes import is_listening
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
-MANUAL = re.findall(
-    r"```yaml\n(.*?)```", (ROOT / "docs/household/command-line.md").read_text(), re.DOTALL
-)
+PAGES = [ROOT / f"docs/household/{it}.md" for it in ("routines", "variables", "reaching-out")]
+MANUAL = re.findall(r"```yaml\n(.*?)```", "".join(it.read_text() for it in PAGES), re.DOTALL)
 NOTHING = "Nothing to change.\n"
 EMPTY = "{routines: [], variables: [], people: []}"
 
@@ -130,7 +129,7 @@ def test_an_export_changes_nothing_and_rebuilds_every_kind(user, platform, ids):
     line = text[: text.index("<secret:")].count("\n") + 1
     assert re.search(f"yaml:{line}: .*Type the secret", user.apply(text, exits=2))
     shown = user.apply(re.sub("<secret:.{16}>", "YOUR-TOKEN", text))
-    assert ("12 to create." in shown, "YOUR-TOKEN" in shown) == (True, False)
+    assert ("14 to create." in shown, "YOUR-TOKEN" in shown) == (True, False)
     assert sorted(user("routine", "export").splitlines()) == sorted(text.splitlines())
     rebuilt = json.dumps(saved(platform)["Every kind"]).replace(saved(platform)["on"]["id"], child)
     rebuilt = rebuilt.replace(', "excludeThingIds": []', "")
