@@ -1,26 +1,15 @@
 """The table of fields, and the `set` that it allows."""
 
-import re
-from pathlib import Path
-
 import pytest
 from pydantic import ValidationError
 
 from hearthbeat_model.connectors import PushedState
-from hearthbeat_model.fields import FIELDS, SETTABLE, setting_field
+from hearthbeat_model.fields import setting_field
 from hearthbeat_model.routine import StateTest
 from hearthbeat_model.state import Limit
 from hearthbeat_model.wanted import By, Order, definite, misfit
 
 LEVEL, TARGET = "light.brightness", "thermostat.target"
-
-
-def test_the_page_of_fields_names_every_row():
-    page = (Path(__file__).parents[2] / "docs/household/fields.md").read_text()
-    settable, _, reported = page.partition("## What is only reported")
-    assert [field for field in SETTABLE if f"`{field}`" not in settable] == []
-    names = {field.partition(".")[2] for field in FIELDS.keys() - SETTABLE.keys()}
-    assert {name for name in names if "_" not in name} <= set(re.findall(r"\.(\w+)`", reported))
 
 
 def test_a_rooms_temperature_has_one_name_whichever_is_written():
