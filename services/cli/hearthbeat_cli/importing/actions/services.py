@@ -73,7 +73,7 @@ def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Ent
     """A name, a target or a topic that is one of a few becomes an `if` over those."""
     for key in (it for it in ("", *KEYS, "topic") if it in parts):
         if isinstance(value := spelt_out(parts[key]), Choice) and is_known(value):
-            ways = []
+            ways: list[tuple[Condition, list[Entry]]] = []
             while isinstance(value, Choice):
                 steps = _by_cases(draft, {**parts, key: value.then}, run)
                 ways, value = [*ways, (holding(value.test), steps)], value.otherwise
