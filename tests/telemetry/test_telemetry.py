@@ -19,7 +19,7 @@ from tests.support.swarm import swarm
 from tests.support.waiting import eventually
 from tests.telemetry.collector import collecting, labels
 
-MANUAL = Path(__file__).parents[2] / "docs/maker/telemetry.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/metrics.md"
 
 
 @pytest.fixture(scope="module")

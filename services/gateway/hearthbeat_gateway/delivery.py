@@ -32,7 +32,7 @@ MAX_SENDING = 64
 log = logging.getLogger(__name__)
 _attempts = metrics.get_meter(__name__).create_counter(
     "hearthbeat.notifications.attempts",
-    description="Attempts to deliver to a notification target, by outcome.",
+    description="Attempts to deliver to a notification target, by `outcome`.",
 )
 
 

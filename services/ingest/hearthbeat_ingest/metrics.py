@@ -27,14 +27,15 @@ _meter.create_observable_gauge(
 )
 MESSAGES = _meter.create_counter("hearthbeat.ingest.messages", description="Messages read")
 DROPPED = _meter.create_counter(
-    "hearthbeat.ingest.dropped", description="Messages or their content dropped, by cause"
+    "hearthbeat.ingest.dropped",
+    description="Messages that were unreadable, too large or from no known device, by `cause`",
 )
 REFUSALS = _meter.create_counter(
-    "hearthbeat.ingest.refusals", description="Connections turned away, by cause"
+    "hearthbeat.ingest.refusals", description="Connections turned away, by `cause`"
 )
 GAPS = _meter.create_counter(
-    "hearthbeat.ingest.gaps", description="Times the platform was found not listening, by cause"
+    "hearthbeat.ingest.gaps", description="Times the platform was found not listening, by `cause`"
 )
 STATUS_CHANGES = _meter.create_counter(
-    "hearthbeat.ingest.status_changes", description="Devices that changed status, by new status"
+    "hearthbeat.ingest.status_changes", description="Devices that changed status, by new `status`"
 )

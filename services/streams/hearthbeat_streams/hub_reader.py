@@ -52,7 +52,8 @@ _WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, CommandAnswers
 
 log = logging.getLogger(__name__)
 _held_back = metrics.get_meter(__name__).create_counter(
-    "hearthbeat.messages.held_back", description="Hubs' messages that were merged or put off"
+    "hearthbeat.messages.held_back",
+    description="Messages of hubs that are past their rate, by `how`: `merged` or `put_off`",
 )
 _Up = TypeVar("_Up")
 

@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 _durations = metrics.get_meter(__name__).create_histogram(
     "http.server.request.duration",
     "s",
-    "How long requests take, by route, method and status.",
+    "How long requests take, by `http.route`, `http.request.method` and"
+    " `http.response.status_code`.",
     explicit_bucket_boundaries_advisory=[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
 )
 

@@ -27,10 +27,10 @@ TIDY_INTERVAL = timedelta(minutes=1)
 log = logging.getLogger(__name__)
 _meter = metrics.get_meter(__name__)
 _given_up = _meter.create_counter(
-    "hearthbeat.webhooks.given_up", description="Events that no attempt delivered in time."
+    "hearthbeat.webhooks.given_up", description="Events not delivered in time, by `webhook`."
 )
 _lag = _meter.create_gauge(
-    "hearthbeat.webhooks.lag", "s", "How long a webhook's oldest pending event has waited."
+    "hearthbeat.webhooks.lag", "s", "How long the oldest pending event has waited, by `webhook`."
 )
 
 _column = deliveries.c

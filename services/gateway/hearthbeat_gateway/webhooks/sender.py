@@ -25,12 +25,12 @@ SWEEP_INTERVAL = timedelta(seconds=5)
 log = logging.getLogger(__name__)
 _meter = metrics.get_meter(__name__)
 _attempts = _meter.create_counter(
-    "hearthbeat.webhooks.attempts", description="Requests to receivers, by webhook and outcome."
+    "hearthbeat.webhooks.attempts", description="Requests to receivers, by `webhook` and `outcome`."
 )
 _durations = _meter.create_histogram(
     "hearthbeat.webhooks.duration",
     "s",
-    "How long receivers take to answer.",
+    "How long receivers take to answer, by `webhook`.",
     explicit_bucket_boundaries_advisory=[0.01, 0.05, 0.25, 1, 5, 15],
 )
 

@@ -31,7 +31,7 @@ from hearthbeat_routines.store.visit import Visit
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_NAMES = Layout()
 _outcomes = metrics.get_meter(__name__).create_counter(
-    "hearthbeat.runs.finished", description="Runs that have ended, by status and cause."
+    "hearthbeat.runs.finished", description="Runs that have ended, by `status` and `cause`."
 )
 
 
