@@ -93,8 +93,8 @@ class Installation:
         ids = [new_id("dev") for _ in range(count - 1)]
         with self._table("ingest", "devices", model["clientId"]) as (row, rows):
             for n, id in enumerate(ids, 1):
-                name, property_id = f"device {n}", self.homes[n // DEVICES_PER_HOME]
-                identity = {"id": id, "property_id": property_id, "created_at": time.time()}
+                name, home_id = f"device {n}", self.homes[n // DEVICES_PER_HOME]
+                identity = {"id": id, "property_id": home_id, "created_at": time.time()}
                 rows.append(row | identity | {"name": name, "folded_name": name})
         copies = ({"clientId": id, "username": id, "topicPrefix": topic_prefix(id)} for id in ids)
         return [model, *({**model, **copy} for copy in copies)]

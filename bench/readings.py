@@ -31,7 +31,7 @@ from hearthbeat_liveness.core.noting import Noted
 from hearthbeat_liveness.core.series import SECOND, New
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.readings import answering, chunks, packing
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.store.new_readings import PACK_AFTER
 from hearthbeat_model.thing_messages import Inventory, ThingInfo
@@ -91,29 +91,27 @@ async def _platform(url: str) -> None:
     stand_in: Any = peers
     await schema.migrate(database, "liveness")
     store = Store(database, stand_in, lambda: NOW)
-    listed = [
-        ThingInfo(address=str(n), name=str(n), capabilities=["sensor"]) for n in range(THINGS)
-    ]
-    inventory = Inventory(id="i", part=0, parts=1, things=listed)
+    infos = [ThingInfo(address=str(n), name=str(n), capabilities=["sensor"]) for n in range(THINGS)]
+    inventory = Inventory(id="i", part=0, parts=1, things=infos)
 
     async def new_home() -> list[Any]:
         async with store.home(id := new_id("prop")) as home:
             await home.update(hub_id=id)
         await hub_route.receive(store, [FromHub(id, NOW, inventory)])
         async with store.read() as connection:
-            return await endpoints.of_home(connection, id)
+            return await things.of_home(connection, id)
 
     for pause, count in PACES:
-        things, before = await new_home(), await _bytes(database)
+        listed, before = await new_home(), await _bytes(database)
         first = moment_of(NOW) - count * pause * SECOND
         noted = [
             Noted(it.id, first + n * pause * SECOND + chance.randrange(50_000), {POWER: _watts()})
             for n in range(count)
-            for it in things
+            for it in listed
         ]
         with _timed(f"Keeping a reading, one in {pause} s", len(noted), "µs"):
             for start in range(0, len(noted), PACK_AFTER):
-                async with store.home(things[0].property_id) as home:
+                async with store.home(listed[0].home_id) as home:
                     home.noted += noted[start : start + PACK_AFTER]
                 await packing.catch_up(store, home.id)
                 if start % (3 * PACK_AFTER) == 0:

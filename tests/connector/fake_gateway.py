@@ -83,7 +83,7 @@ class FakeGateway:
                 return {"items": self.properties}
             case "endpoints":
                 declared = Declaration.model_validate_json(body).endpoints
-                self.endpoints = {endpoint.address: endpoint for endpoint in declared}
+                self.endpoints = {thing.address: thing for thing in declared}
             case "states":
                 push = Push.model_validate_json(body)
                 self.suspects += push.suspects

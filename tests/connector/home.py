@@ -52,8 +52,8 @@ class Home:
         return outcome["result"], outcome["reason"]
 
     def refresh(self, name):
-        endpoint = self.api.call("POST", f"/endpoints/{self.thing(name)['id']}/refresh")
-        return endpoint["status"], endpoint["check"]["result"]
+        thing = self.api.call("POST", f"/endpoints/{self.thing(name)['id']}/refresh")
+        return thing["status"], thing["check"]["result"]
 
     def step(self, name, wanted, **more):
         return {"kind": "thing", "thingId": self.thing(name)["id"], "set": wanted, **more}

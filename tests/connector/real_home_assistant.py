@@ -232,7 +232,7 @@ def test_a_frozen_connector_holds_up_no_local_step_and_does_nothing_late(home, a
     assert assistant.state("fan.ceiling_fan")["state"] == "off"
 
 
-def test_a_new_name_and_entity_id_keep_the_endpoint(home, assistant):
+def test_a_new_name_and_entity_id_keep_the_thing(home, assistant):
     before = home.thing("Ceiling Lights")["id"]
     change = {"new_entity_id": "light.roof", "name": "Roof"}
     assistant.command("config/entity_registry/update", entity_id="light.ceiling_lights", **change)

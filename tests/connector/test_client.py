@@ -19,11 +19,11 @@ ON = {"kind": "set", "set": {"switch.on": True}}
 class Plug:
     """Notes each job, and answers once it is released."""
 
-    def __init__(self, gateway, property_id="home"):
+    def __init__(self, gateway, home_id="home"):
         self.jobs = []
         self.released = asyncio.Event()
         self.released.set()
-        self.connector = Connector(gateway.url, "app", "secret", property_id)
+        self.connector = Connector(gateway.url, "app", "secret", home_id)
         self.connector.declare([DeclaredEndpoint(address="a", name="A", capabilities=["switch"])])
 
     async def handle(self, job):
@@ -39,7 +39,7 @@ class Plug:
 async def plug(gateway):
     plug = Plug(gateway)
     async with running(plug.run()):
-        await eventually(lambda: gateway.endpoints)
+        await eventually(lambda: gateway.things)
         yield plug
 
 
@@ -131,7 +131,7 @@ async def test_it_waits_as_long_as_a_429_asks(gateway):
     gateway.faults.append(429)
     began = time.monotonic()
     async with running(Plug(gateway).run()):
-        await eventually(lambda: gateway.endpoints)
+        await eventually(lambda: gateway.things)
     assert time.monotonic() - began >= 1
 
 
@@ -161,7 +161,7 @@ async def test_refused_credentials_end_it_with_the_platforms_words(gateway):
 @pytest.mark.parametrize(
     ("homes", "advice"), [([], "No property has installed"), (["a", "b"], r"a \(A\), b \(B\)")]
 )
-async def test_the_property_is_never_guessed(gateway, homes, advice):
-    gateway.properties = [{"id": id, "name": id.upper()} for id in homes]
+async def test_the_home_is_never_guessed(gateway, homes, advice):
+    gateway.homes = [{"id": id, "name": id.upper()} for id in homes]
     with pytest.raises(Refused, match=advice):
-        await Plug(gateway, property_id=None).run()
+        await Plug(gateway, home_id=None).run()

@@ -67,7 +67,7 @@ async def test_a_change_in_home_assistant_is_pushed(gateway, assistant):
     assistant.report("sensor.espresso", "Ready")
     ready = {"coffee_machine.power": True, "coffee_machine.status": "ready"}
     await eventually(lambda: gateway.states["switch.espresso"] == ready)
-    assert gateway.endpoints["switch.espresso"].capabilities == ("coffee_machine",)
+    assert gateway.things["switch.espresso"].capabilities == ("coffee_machine",)
 
 
 async def test_a_command_is_answered_with_what_the_entity_then_reports(gateway, assistant):
@@ -87,7 +87,7 @@ async def test_a_service_call_that_returns_confirms_nothing(gateway, assistant, 
 async def test_an_assumed_state_confirms_nothing(gateway, assistant):
     assistant.on_call = lambda: assistant.report("light.infrared", "on", assumed_state=True)
     assert (await gateway.ask("light.infrared", **ON)).state == {}
-    assert gateway.endpoints["light.infrared"].assumed_state
+    assert gateway.things["light.infrared"].assumed_state
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ async def test_a_lock_between_its_ends_is_neither_locked_nor_unlocked(
 async def test_a_white_beyond_a_lamps_range_is_done_at_the_end_of_that_range(gateway, assistant):
     lamp = {"supported_color_modes": ["color_temp"], "min_color_temp_kelvin": 2202}
     assistant.report("light.hall", "on", color_temp_kelvin=4000, **lamp)
-    await eventually(lambda: gateway.endpoints["light.hall"].limits)
+    await eventually(lambda: gateway.things["light.hall"].limits)
     assistant.on_call = lambda: assistant.report("light.hall", "on", color_temp_kelvin=2202, **lamp)
     answer = await gateway.ask("light.hall", 600, kind="set", set={"light.colorTemp": 2000})
     assert answer.state["light.colorTemp"] == 2202
@@ -140,7 +140,7 @@ async def test_a_devices_diagnostic_battery_shows_on_its_lock(gateway, assistant
     await eventually(lambda: gateway.states.get("1", {}).get("sensor.battery") == 80)
     assistant.report("sensor.cell", "4", device_class="battery")
     await eventually(lambda: battery_is_low(gateway.states["1"]))
-    assert "2" not in gateway.endpoints
+    assert "2" not in gateway.things
 
 
 async def test_music_sets_the_volume_before_it_plays(gateway, assistant):
@@ -232,7 +232,7 @@ async def test_a_registered_entity_keeps_its_address_through_a_new_entity_id(gat
     await eventually(lambda: "abc" in gateway.states)
     assistant.remove("light.new")
     register("light.porch", "Porch")
-    await eventually(lambda: gateway.endpoints["abc"].name == "Porch")
+    await eventually(lambda: gateway.things["abc"].name == "Porch")
     await gateway.ask("abc", **ON)
     assert assistant.calls == [("light.turn_on", "light.porch", {})]
 
@@ -278,4 +278,4 @@ async def test_the_command_takes_variables_as_pasted_and_stops_on_sigterm(gatewa
             await eventually(lambda: gateway.states)
             process.terminate()
             assert await asyncio.to_thread(process.wait) == 0
-    assert list(gateway.endpoints) == ["light.hall", "lock.door", "abc"]
+    assert list(gateway.things) == ["light.hall", "lock.door", "abc"]

@@ -105,9 +105,7 @@ odd = st.recursive(
     state=st.sampled_from(["on", "open", "1e999", "12"]) | st.text(),
     attributes=st.dictionaries(st.sampled_from(sorted(Attributes.__slots__)), odd),
 )
-def test_whatever_an_integration_reports_makes_a_valid_endpoint_and_state(
-    domain, state, attributes
-):
+def test_whatever_an_integration_reports_makes_a_valid_thing_and_state(domain, state, attributes):
     entities = home(entity(f"{domain}.a", state, **attributes))
     [thing] = choose(entities, Registries(), Choices())
     pushed = PushedState(address="a", state=thing.state(entities, "°F"))
@@ -244,8 +242,8 @@ REGISTRIES = Registries(
 
 
 def test_an_entity_is_in_its_own_area_or_else_its_devices():
-    endpoints = [thing.endpoint for thing in choose(HOUSE, REGISTRIES, Choices())]
-    rooms = {endpoint.address: endpoint.room for endpoint in endpoints}
+    things = [it.declared for it in choose(HOUSE, REGISTRIES, Choices())]
+    rooms = {thing.address: thing.room for thing in things}
     assert rooms == {"1": "Living room", "2": "Loft", "switch.c": None}
 
 

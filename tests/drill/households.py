@@ -78,7 +78,7 @@ async def household(
     devices = [*map(house_devices.plug, PLUGS), house_devices.remote("remote")]
     simulated = house.House(devices, strict=number % 2 == 0)
 
-    async def endpoints() -> dict[str, str]:
+    async def things() -> dict[str, str]:
         listed = await api.items(f"/properties/{home}/endpoints")
         return {each["name"]: each["id"] for each in listed} if len(listed) == len(devices) else {}
 
@@ -87,7 +87,7 @@ async def household(
         return await api.create_once(f"/properties/{home}/routines", body)
 
     def toggle(plug: str) -> Json:
-        return {"kind": "thing", "thingId": things[plug], "set": TOGGLE}
+        return {"kind": "thing", "thingId": listed[plug], "set": TOGGLE}
 
     async def is_installed() -> bool:
         return bool((await api.call("GET", f"/properties/{home}/hub"))["inSync"])
@@ -102,14 +102,14 @@ async def household(
             serving = asyncio.create_task(house.serve(simulated, env["HEARTHBEAT_ZIGBEE2MQTT"]))
             try:
                 await process.start()
-                things = await eventually(endpoints, PATIENCE_SECONDS, 0.5)
-                record.homes |= dict.fromkeys([hub, *things.values()], home)
+                listed = await eventually(things, PATIENCE_SECONDS, 0.5)
+                record.homes |= dict.fromkeys([hub, *listed.values()], home)
                 await api.call("POST", f"/properties/{home}/refresh")
                 steps = [toggle(BY_HAND), {"kind": "wait", "seconds": 1}, toggle(AFTER_WAIT)]
-                press = {"kind": "button", "thingId": things["remote"], "action": "single"}
+                press = {"kind": "button", "thingId": listed["remote"], "action": "single"}
                 manual = await routine("By hand", steps, [])
                 button = await routine("By button", [toggle(BY_BUTTON)], [press])
                 await eventually(is_installed, PATIENCE_SECONDS, 0.5)
-                yield Household(api, record, home, hub, process, simulated, things, manual, button)
+                yield Household(api, record, home, hub, process, simulated, listed, manual, button)
             finally:
                 serving.cancel()

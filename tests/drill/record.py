@@ -28,16 +28,16 @@ class Record:
 
     # What the drill did, and what the houses felt.
     homes: dict[str, str] = field(default_factory=dict)
-    """The home of each device and endpoint."""
+    """The home of each device and thing."""
     deaths: dict[str, list[Death]] = field(default_factory=lambda: defaultdict(list))
     accepted_runs: set[str] = field(default_factory=set)
     asked: Counter[str] = field(default_factory=Counter)
-    """By endpoint: the runs, presses and commands, each of which is worth one write."""
+    """By thing: the runs, presses and commands, each of which is worth one write."""
     writes: Counter[str] = field(default_factory=Counter)
 
     # What the platform said.
     offline: dict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
-    """When each device or endpoint read `offline`, in its history or to someone who asked."""
+    """When each device or thing read `offline`, in its history or to someone who asked."""
     last_status: dict[str, str] = field(default_factory=dict)
     """Of each device's history."""
     listed_runs: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Record:
     results: dict[str, set[Result]] = field(default_factory=lambda: defaultdict(set))
     """By run: as first read, and as history has it at the end."""
     admitted_writes: Counter[str] = field(default_factory=Counter)
-    """By endpoint: the actions and commands that it says were sent."""
+    """By thing: the actions and commands that it says were sent."""
     notifications: list[Notification] = field(default_factory=list)
 
     @property

@@ -29,7 +29,7 @@ class Household:
         self.device = self.api.new_device(self.id, "hub")
         self.start_hub()
         wait_for(lambda: len(self.endpoints()) == 7)
-        self.ids = {name: endpoint["id"] for name, endpoint in self.endpoints().items()}
+        self.ids = {name: thing["id"] for name, thing in self.endpoints().items()}
         self.until_reachable()
 
     def start_hub(self):
@@ -46,7 +46,7 @@ class Household:
     def until_reachable(self):
         wait_for(lambda: self.refresh("plug")["check"]["result"] == "answered", interval=0.5)
 
-    def endpoints(self):
+    def things(self):
         return {e["name"]: e for e in self.api.items(f"/properties/{self.id}/endpoints")}
 
     def refresh(self, name):

@@ -34,7 +34,7 @@ def conclusive(home, name):
 
 def refresh_all(home):
     found = home.api.call("POST", f"/properties/{home.id}/refresh")["items"]
-    return {endpoint["name"]: endpoint for endpoint in found}
+    return {thing["name"]: thing for thing in found}
 
 
 def assert_nothing_is_marked(home):

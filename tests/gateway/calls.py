@@ -49,10 +49,10 @@ async def new_home(api, headers=None):
     return answer(await api.post("/properties", json=HOME, headers=headers), 201)["id"]
 
 
-def raised(property_id, id="ntf_1", text="The hub is offline.", at=None):
+def raised(home_id, id="ntf_1", text="The hub is offline.", at=None):
     return NotificationRaised(
         id=id,
-        property_id=property_id,
+        property_id=home_id,
         kind="NOTIFICATION_KIND_OFFLINE",
         text=text,
         created_at=at or times.now(),

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from hearthbeat_chassis import text_search
 from hearthbeat_gateway.documents import NewProperty
-from hearthbeat_gateway.store import home_search, properties
+from hearthbeat_gateway.store import home_search, homes
 from hearthbeat_gateway.tables import users
 
 OWNERS = {
@@ -24,11 +24,11 @@ async def test_homes_are_found_by_name_and_by_customer_and_a_cut_is_told(databas
     names = {}
     for name, owner in OWNERS.items():
         new = NewProperty(name=name, time_zone="Europe/Paris", latitude=1, longitude=1)
-        names[(await properties.create(database, new, owner, datetime.now(UTC))).id] = name
+        names[(await homes.create(database, new, owner, datetime.now(UTC))).id] = name
 
     async def found(text):
-        homes = await home_search.matching(database, text)
-        return {names[each] for each in homes.ids}, homes.some_left_out
+        made = await home_search.matching(database, text)
+        return {names[each] for each in made.ids}, made.some_left_out
 
     assert await found("TEAU  v") == await found("Ann@Example.org") == ({"Château Vert"}, False)
     assert await found("ann@") == ({"Château Vert", "Flat 10", "Flat 11"}, False)

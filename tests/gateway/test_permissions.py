@@ -194,7 +194,7 @@ def test_a_deleted_homes_resources_are_gone_at_once_even_for_staff(world):
         assert statuses == [404] * 4
 
 
-def test_a_connector_sees_only_its_own_endpoints(world):
+def test_a_connector_sees_only_its_own_things(world):
     home, second = world.new_home(), world.new_app()
     world.new_endpoint(home)
     world.api.call("PUT", f"/properties/{home}/connectors/{second['id']}")

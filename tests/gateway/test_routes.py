@@ -18,7 +18,7 @@ def test_in_a_patch_null_clears_a_field_and_leaving_it_out_keeps_it(world):
     api, home = world.api, world.new_home()
     relay = api.new_device(home, "relay")["id"]
     device = f"/devices/{api.new_device(home, 'hub', graceSeconds=30, relayId=relay)['id']}"
-    lamp, room = f"/endpoints/{world.new_endpoint(home)}", world.new_id("roomId", home)
+    lamp, room = f"/endpoints/{world.new_thing(home)}", world.new_id("roomId", home)
     api.call("PATCH", lamp, {"roomId": room})
     for path, field, value in [
         (device, "graceSeconds", 30),
@@ -40,7 +40,7 @@ def test_a_hub_reads_as_assigned_as_soon_as_it_is_registered(world):
     assert (assigned["deviceId"], assigned["inSync"]) == (second, False)
 
 
-def test_a_page_may_hold_a_thousand_and_a_home_two_thousand_endpoints(world):
+def test_a_page_may_hold_a_thousand_and_a_home_two_thousand_things(world):
     api, home, live = world.api, world.new_home(), world.callers["live"]
     lamps = [LAMP | {"address": f"lamp{number}"} for number in range(2001)]
     path = f"/developer/v1/properties/{home}/endpoints"

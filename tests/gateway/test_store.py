@@ -21,9 +21,9 @@ from hearthbeat_gateway.store import (
     accounts,
     apps,
     erasure,
+    homes,
     inbox,
     members,
-    properties,
     retention,
     targets,
 )
@@ -57,7 +57,7 @@ async def user(database, name, staff=False):
 
 
 async def home(database, owner, now=NOW):
-    return (await properties.create(database, NewProperty(**HOME), owner.id, now)).id
+    return (await homes.create(database, NewProperty(**HOME), owner.id, now)).id
 
 
 async def test_a_sign_in_expires(database):
@@ -120,16 +120,16 @@ async def test_a_scope_sorts_homes_by_what_the_role_there_allows(database):
     assert (scope.permitted_property_ids, scope.forbidden_property_ids) == ([own], [seen])
 
 
-async def test_each_change_to_a_property_is_announced_and_a_deletion_leaves_nothing(database):
+async def test_each_change_to_a_home_is_announced_and_a_deletion_leaves_nothing(database):
     id = await home(database, await user(database, "ada"))
     patch = PropertyPatch(time_zone=" asia/tokyo", hosting="self_hosted", address="1 Lane")
-    edited = await properties.update(database, id, patch, Role.OWNER)
+    edited = await homes.update(database, id, patch, Role.OWNER)
     assert (edited.name, edited.time_zone, edited.address) == ("Home", "Asia/Tokyo", "1 Lane")
-    cleared = await properties.update(database, id, PropertyPatch(address=None), Role.OWNER)
+    cleared = await homes.update(database, id, PropertyPatch(address=None), Role.OWNER)
     assert cleared == edited.model_copy(update={"address": None})
     await targets.replace(database, id, ["json://a"])
     await inbox.file(database, raised(id), NOW)
-    await properties.delete(database, id, NOW)
+    await homes.delete(database, id, NOW)
     await inbox.file(database, raised(id, "late"), NOW)
 
     async with database.read() as connection:
@@ -160,8 +160,8 @@ async def test_pages_give_each_item_once_and_in_order_even_when_times_tie(databa
         "n0",
     ]
     later = await home(database, ada, NOW + SECOND)
-    first = await properties.page(database, ada, Page(size=1))
-    second = await properties.page(database, ada, Page(size=1, token=first.next_page_token))
+    first = await homes.page(database, ada, Page(size=1))
+    second = await homes.page(database, ada, Page(size=1, token=first.next_page_token))
     assert (first.items[0].id, second.items[0].id, second.next_page_token) == (id, later, "")
 
 
@@ -181,12 +181,10 @@ async def test_homes_are_in_the_order_of_their_names_across_pages(database):
     ada = await user(database, "ada")
     for name in reversed(names):
         id = await home(database, ada)
-        await properties.update(database, id, PropertyPatch(name=name), Role.OWNER)
+        await homes.update(database, id, PropertyPatch(name=name), Role.OWNER)
     seen, token = [], ""
     while not seen or token:
-        page = await properties.page(
-            database, ada, Page(size=1, token=token), "", PropertyOrder.NAME
-        )
+        page = await homes.page(database, ada, Page(size=1, token=token), "", PropertyOrder.NAME)
         seen, token = seen + [each.name for each in page.items], page.next_page_token
         assert Paged(page_token=token)
     assert seen == names
@@ -196,8 +194,8 @@ async def test_a_search_finds_ones_own_homes_by_name_address_or_id(database):
     ada, bo = await user(database, "ada"), await user(database, "bo")
     mill, barn, others = [await home(database, owner) for owner in (ada, ada, bo)]
     for id in (mill, others):
-        await properties.update(database, id, PropertyPatch(name="Alte Mühle"), Role.OWNER)
-    await properties.update(database, barn, PropertyPatch(address="1 Große Straße"), Role.OWNER)
+        await homes.update(database, id, PropertyPatch(name="Alte Mühle"), Role.OWNER)
+    await homes.update(database, barn, PropertyPatch(address="1 Große Straße"), Role.OWNER)
     for search, expected in [
         ("MUHLE", [mill]),
         ("alte  mu\u0308h", [mill]),
@@ -207,7 +205,7 @@ async def test_a_search_finds_ones_own_homes_by_name_address_or_id(database):
         ("%", []),
         ("_", []),
     ]:
-        page = await properties.page(database, ada, Page(), search)
+        page = await homes.page(database, ada, Page(), search)
         assert [each.id for each in page.items] == expected, search
 
 
@@ -216,9 +214,9 @@ async def test_edits_of_different_fields_at_once_all_stay(database):
     id = await home(database, ada)
     edits = {"name": "Mill", "address": "1 Lane", "latitude": 1.0, "time_zone": "Asia/Tokyo"}
     patches = [PropertyPatch(**{field: value}) for field, value in edits.items()]
-    await asyncio.gather(*(properties.update(database, id, each, Role.OWNER) for each in patches))
+    await asyncio.gather(*(homes.update(database, id, each, Role.OWNER) for each in patches))
     for search in ("mill", "lane"):
-        (found,) = (await properties.page(database, ada, Page(), search)).items
+        (found,) = (await homes.page(database, ada, Page(), search)).items
         assert found.model_dump(include=set(edits), by_alias=False) == edits
 
 
@@ -276,13 +274,13 @@ async def test_rotation_replaces_one_secret_and_an_installed_app_is_not_deleted(
     for environment, reached in (("live", id), ("dev", app.sandbox_property_id)):
         listed = await apps.reached_by(database, app.id, Environment(environment), Page())
         assert [each.id for each in listed.items] == [reached]
-    sandbox = properties.delete(database, app.sandbox_property_id, NOW)
+    sandbox = homes.delete(database, app.sandbox_property_id, NOW)
     assert await reason(sandbox) == "sandbox_property"
     assert await reason(apps.delete(database, app.id, NOW)) == "app_in_use"
     await apps.uninstall(database, id, app.id)
     await apps.delete(database, app.id, NOW)
     assert await check(app.dev) == "bad_app_credentials"
-    assert await count(database, tables.properties) == 1
+    assert await count(database, tables.homes) == 1
 
 
 async def test_one_replica_claims_a_delivery_and_it_is_due_again_if_that_one_dies(database):

@@ -65,7 +65,7 @@ class World:
     def new_batch(self):
         return self.api.call("POST", "/batches", self.batch_body())
 
-    def new_endpoint(self, home):
+    def new_thing(self, home):
         """Disabled, so that commands and refreshes wait for no connector."""
         path, live = f"/developer/v1/properties/{home}/endpoints", self.callers["live"]
         (lamp,) = self.api.call("PUT", path, {"endpoints": [LAMP]}, headers=live)["items"]

@@ -88,7 +88,7 @@ async def test_every_search_pages_through_just_what_matches(database, monkeypatc
         ),
         search="axb",
         firmware="1.0",
-        property_ids=["prop_3", "prop_4"],
+        home_ids=["prop_3", "prop_4"],
     )
     with pytest.raises(Problem):
         await ask(database, firmware="1\0")
@@ -117,7 +117,7 @@ async def test_counters_follow_every_change_while_replicas_add_them_up(database,
     monkeypatch.setattr(fleet_counts, "CHANGES_AT_ONCE", 50)
 
     async def change(home):
-        its = devices.c.property_id == f"prop_{home}"
+        its = devices.c.home_id == f"prop_{home}"
         await run(database, devices.update().where(its).values(swept_status="offline"))
         await fleet_counts.add_up(database)
         await run(database, devices.update().where(its).values(firmware=f"3.{home % 2}"))

@@ -1,4 +1,4 @@
-"""The registry, hubs, the fleet and the end of a property, over gRPC on both databases."""
+"""The registry, hubs, the fleet and the end of a home, over gRPC on both databases."""
 
 import asyncio
 
@@ -149,7 +149,7 @@ async def test_a_repeated_creation_gives_the_same_device_and_password(rig):
     assert len((await rig.stub.ListDevices(pb.ListDevicesRequest(property_id="prop_a"))).items) == 1
 
 
-async def test_a_deleted_property_keeps_only_its_hub_and_only_until_the_receipt(rig, monkeypatch):
+async def test_a_deleted_home_keeps_only_its_hub_and_only_until_the_receipt(rig, monkeypatch):
     (hub, hubs_client), (lamp, lamps_client) = await rig.online("hub"), await rig.online()
     _, mute_hubs_client = await rig.online("hub", home="prop_b")
     await rig.announce(PropertyDeleted(property_id="prop_a"))

@@ -7,7 +7,7 @@ import pytest
 from hearthbeat.common.v1.common_pb2 import SEVERITY_ALARM
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness.core import inventory
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import things
 from hearthbeat_model.readings import ALARMS
 from tests.liveness.peers import HOME, lamp, sensor
 
@@ -200,6 +200,6 @@ async def test_a_home_can_be_read_for_its_ailing_things_alone(played):
     await played.hub_says("states", silent=["silent"])
     dead = await played.thing("dead")
     async with played.store.home(HOME) as home:
-        await endpoints.mark_unreachable(home, [dead.id], home.now)
+        await things.mark_unreachable(home, [dead.id], home.now)
     ailing = (await played.call("GetHome", ailing_only=True)).endpoints
     assert [thing.address for thing in ailing] == ["dead", "jammed", "silent"]

@@ -14,9 +14,9 @@ from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import checkpoints, hub_route, sweeps, tables
 from hearthbeat_liveness.core import evidence, merging
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.core.jobs import Job
-from hearthbeat_liveness.store import endpoints, jobs
+from hearthbeat_liveness.core.thing import HUB, Thing, Traits
+from hearthbeat_liveness.store import jobs, things
 from hearthbeat_model import thing_messages as up
 from hearthbeat_model.connectors import ReadOperation, SetOperation
 from hearthbeat_streams.hub_batch import FromHub
@@ -53,17 +53,17 @@ async def furnish(store, names):
 
 async def things_of(store, name):
     async with store.read() as connection:
-        return await endpoints.of_home(connection, name)
+        return await things.of_home(connection, name)
 
 
 async def ask_everything(store, name):
     """One lamp is unreachable, and every thing has a read and a write under way."""
-    things, deadline = await things_of(store, name), T0 + timedelta(seconds=5)
+    listed, deadline = await things_of(store, name), T0 + timedelta(seconds=5)
     async with store.home(name) as home:
-        await endpoints.mark_unreachable(home, [things[0].id], home.now)
+        await things.mark_unreachable(home, [listed[0].id], home.now)
         asked = [
             Job(name, kind, thing.address, thing.id, HUB, operation, T0, deadline, "ask_1")
-            for thing in things
+            for thing in listed
             for kind, operation in OPERATIONS.items()
         ]
         await jobs.add(home, asked)
@@ -131,12 +131,12 @@ def roughly(value):
 async def all_that_is_stored(store, name):
     things = await things_of(store, name)
     names = {thing.id: thing.address for thing in things} | {name: "home"}
-    found = {"things": [vars(replace(thing, id="", property_id="")) for thing in things]}
+    found = {"things": [vars(replace(thing, id="", home_id="")) for thing in things]}
     history = tables.status_changes
     async with store.read() as connection:
         for table in (tables.homes, tables.routes, tables.jobs, tables.watches, history):
             own = history.c.subject_id.in_(names) if table is history else None
-            own = table.c.property_id == name if own is None else own
+            own = table.c.home_id == name if own is None else own
             rows = await connection.execute(table.select().where(own))
             # A revision counts commits, health holds times as text, and features name their hub.
             found[table.name] = sorted(
@@ -318,7 +318,7 @@ async def test_a_large_group_s_answers_count_when_they_are_read_after_the_hub_s_
     await played.lists(*(lamp(str(n)) for n in range(400)))
     sent.clear()
     asking = asyncio.create_task(
-        played.call("CommandGroup", property_id=HOME, set_json={"light.on": True})
+        played.call("CommandGroup", home_id=HOME, set_json={"light.on": True})
     )
     await eventually(lambda: sent)
     played.clock.now = sent[0][1].expires_at + timedelta(milliseconds=500)
@@ -344,7 +344,7 @@ def test_a_merged_message_leaves_the_evidence_of_both_and_hides_no_edge():
         return up.States(id="s", reports=reports)
 
     def after(*dated):
-        things = {a: Endpoint(a, "home", HUB, a, a, Traits(())) for a in "ab"}
+        things = {a: Thing(a, "home", HUB, a, a, Traits(())) for a in "ab"}
         seen = set()
         for said, at in dated:
             for r in said.reports:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import things
 from tests.liveness.peers import HOME, lamp, sensor
 
 ON = {"light.on": True}
@@ -25,7 +25,7 @@ async def house(played):
 async def dies(house, address):
     thing = await house.thing(address)
     async with house.store.home(HOME) as home:
-        await endpoints.mark_unreachable(home, [thing.id], home.now)
+        await things.mark_unreachable(home, [thing.id], home.now)
 
 
 async def test_things_found_in_one_search_are_told_as_one_when_it_ends(house):

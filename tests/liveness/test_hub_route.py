@@ -233,7 +233,7 @@ async def test_a_group_command_reaches_each_enabled_member_with_what_it_can_take
     assert [item.result for item in answer.items] == ["confirmed"] * 2
     assert {c.address: c.set for c in hub.got(things.Command)} == {"dim": wanted, "plain": ON}
 
-    await home.call("CommandGroup", property_id=HOME, set_json=OFF)
+    await home.call("CommandGroup", home_id=HOME, set_json=OFF)
     assert {c.address for c in hub.got(things.Command)[2:]} == {"dim", "plain", "far"}
     assert (await home.command("off", ON)).reason == "disabled"
     await home.call("DeleteRoom", id=room.id)
@@ -261,7 +261,7 @@ async def test_a_command_outside_a_things_own_range_is_never_sent(home, hub):
     await hub.list_things(lamp("a", capabilities=["setting"], **own), lamp("b"))
     late = {"setting.delay": 61}
     assert await refusal(home.command("a", late)) == (422, "invalid_value", "set.setting.delay")
-    [item] = (await home.call("CommandGroup", property_id=HOME, set_json=late)).items
+    [item] = (await home.call("CommandGroup", home_id=HOME, set_json=late)).items
     assert (item.reason, hub.got(things.Command)) == ("invalid_value", [])
     assert (await home.command("a", {"Setting.Delay": 60})).result == "confirmed"
 
@@ -286,7 +286,7 @@ async def test_what_a_newer_hub_lists_or_reports_voids_nothing_else(home, hub):
 async def test_bad_requests_and_other_homes_are_refused_by_name(home, hub):
     await hub.list_things(lamp("a"))
     id, room = (await home.thing("a")).id, await home.room("Hall")
-    theirs = (await home.call("CreateRoom", property_id="prop_other", name="Hall")).room
+    theirs = (await home.call("CreateRoom", home_id="prop_other", name="Hall")).room
     assert await refusal(home.edit("a", room_id=theirs.id)) == (422, "invalid_field", "roomId")
     assert await refusal(home.edit("a", name="x\x00")) == (422, "invalid_field", "name")
     assert await refusal(home.command("a", {"light.on": 7})) == (422, "invalid_field", "set")
@@ -318,7 +318,7 @@ async def test_bad_requests_and_other_homes_are_refused_by_name(home, hub):
 
 
 @only_sqlite
-async def test_explanations_use_the_newest_time_zone_of_the_property(home, hub):
+async def test_explanations_use_the_newest_time_zone_of_the_home(home, hub):
     await home.announce(
         PropertyChanged(property_id=HOME, revision=2, time_zone="Asia/Kathmandu"),
         PropertyChanged(property_id=HOME, revision=1, time_zone="UTC"),
@@ -330,7 +330,7 @@ async def test_explanations_use_the_newest_time_zone_of_the_property(home, hub):
     assert f"{local:%H:%M}" in thing.explanation
 
 
-async def test_nothing_that_comes_late_brings_a_deleted_property_back(home, hub):
+async def test_nothing_that_comes_late_brings_a_deleted_home_back(home, hub):
     await hub.list_things(lamp("a"))
     await home.room("Hall", "a")
     await home.announce(

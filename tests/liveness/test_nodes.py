@@ -18,7 +18,7 @@ from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_liveness.core import inventory
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import things
 from tests.liveness.peers import HOME, lamp
 from tests.liveness.played_node import PlayedNode, switch
 from tests.support.waiting import eventually
@@ -54,7 +54,7 @@ async def node(new_node):
 
 
 async def things_of(played, home):
-    return (await played.call("GetHome", property_id=home)).endpoints
+    return (await played.call("GetHome", home_id=home)).endpoints
 
 
 async def values(played, thing, field):
@@ -235,8 +235,8 @@ async def test_nothing_is_due_for_an_idle_node_even_if_it_never_answers(played, 
     for _ in range(8):
         await checkpoints.resync_due_nodes(played.store)
         played.clock.advance(minutes=1)
-    due = (tables.nodes.c.resync_at, tables.routes.c.due_at, tables.endpoints.c.stale_at)
-    assert await rows(played, *due, tables.endpoints.c.recheck_at) == [0, 0, 0, 0]
+    due = (tables.nodes.c.resync_at, tables.routes.c.due_at, tables.things.c.stale_at)
+    assert await rows(played, *due, tables.things.c.recheck_at) == [0, 0, 0, 0]
     assert len(mute.got("resync")) == 4
     await mute.becomes("online")
     await checkpoints.resync_due_nodes(played.store)
@@ -278,8 +278,8 @@ async def test_things_past_the_homes_limit_are_left_out_and_listed(played, node,
 
 async def test_an_inventory_loads_no_things_but_the_nodes_own(played, node, monkeypatch):
     await played.lists(lamp("lamp"))
-    loaded, load = set(), endpoints.from_row
-    monkeypatch.setattr(endpoints, "from_row", lambda row: loaded.add(row.address) or load(row))
+    loaded, load = set(), things.from_row
+    monkeypatch.setattr(things, "from_row", lambda row: loaded.add(row.address) or load(row))
     await node.lists(switch("second"))
     assert loaded == {"relay"}
 
@@ -305,7 +305,7 @@ async def test_things_that_were_listed_before_the_claim_show_at_the_claim(played
         await node.says("inventory", id="i", part=part, parts=2, things=[switch(address)])
     await node.reports("a", ON)
     assert (len(node.got("inventory_stored")), len(node.got("states_stored"))) == (1, 1)
-    assert await rows(played, tables.endpoints.c.id) == [0]
+    assert await rows(played, tables.things.c.id) == [0]
     await played.announce(node.claimed(HOME))
     await checkpoints.resync_due_nodes(played.store)
     assert ((await played.things()).keys(), len(node.got("resync"))) == ({"a", "b"}, 1)
@@ -367,7 +367,7 @@ async def test_a_late_release_leaves_a_node_that_the_same_home_has_claimed_again
 async def test_a_deleted_node_does_not_come_back_by_a_late_message(played, node):
     await played.announce(DeviceDeleted(property_id=HOME, device_id=node.id))
     await node.lists(switch())
-    assert await rows(played, tables.endpoints.c.id) == [0]
+    assert await rows(played, tables.things.c.id) == [0]
 
 
 async def test_a_node_outlives_its_deleted_home(played, new_node):

@@ -9,8 +9,8 @@ from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
 from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.times import to_timestamp
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.jobs import Job
+from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.store import jobs
 from hearthbeat_model.connectors import ReadOperation, SetOperation
 from hearthbeat_model.reasons import explain

@@ -10,18 +10,18 @@ from hypothesis import strategies as st
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_liveness import render
 from hearthbeat_liveness.core import evidence, incidents, inventory, jobs, notices
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.recheck import next_recheck
 from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
 from hearthbeat_liveness.core.status import explain, is_connected, judge
+from hearthbeat_liveness.core.thing import HUB, Thing, Traits
 from hearthbeat_model.connectors import Answer, Job, SetOperation
 from hearthbeat_model.fields import SETTABLE
 from hearthbeat_model.state import Limit
 from tests.liveness.peers import lamp
 
 T0 = datetime(2026, 7, 1, 12, tzinfo=UTC)
-LAMP = Endpoint("thing_1", "prop_1", HUB, "0x1", "Lamp", Traits(("light",), ("light.on",)))
+LAMP = Thing("thing_1", "prop_1", HUB, "0x1", "Lamp", Traits(("light",), ("light.on",)))
 SLEEPY = Traits(("sensor",), sleepy=True)
 
 
@@ -50,9 +50,9 @@ def at(seconds):
     ],
 )
 def test_status_follows_from_the_evidence(facts, status, reason, connected):
-    endpoint = replace(LAMP, **facts)
-    found = judge(endpoint, T0)
-    assert (found.status, found, is_connected(endpoint, found)) == (status, reason, connected)
+    thing = replace(LAMP, **facts)
+    found = judge(thing, T0)
+    assert (found.status, found, is_connected(thing, found)) == (status, reason, connected)
 
 
 @pytest.mark.parametrize(
@@ -64,14 +64,14 @@ def test_status_follows_from_the_evidence(facts, status, reason, connected):
     ],
 )
 def test_a_hubs_reason_is_put_in_words_and_a_connectors_own_is_passed_on(reason, words):
-    said = render.checked(render.endpoint(LAMP, UTC, T0), Check(CheckResult.INCONCLUSIVE, reason))
+    said = render.checked(render.thing(LAMP, UTC, T0), Check(CheckResult.INCONCLUSIVE, reason))
     assert said.check.explanation.startswith(words)
     assert said.explanation.endswith(f"It could not be checked. {said.check.explanation}")
 
 
 def test_an_explanation_tells_the_time_as_the_household_does():
-    endpoint = replace(LAMP, unreachable_since=at(-60), state_updated_at=at(-86400))
-    assert explain(endpoint, judge(endpoint, T0), ZoneInfo("Asia/Tokyo"), T0) == (
+    thing = replace(LAMP, unreachable_since=at(-60), state_updated_at=at(-86400))
+    assert explain(thing, judge(thing, T0), ZoneInfo("Asia/Tokyo"), T0) == (
         "Offline since 20:59: it was asked twice and did not answer. Last reported 30 Jun, 21:00."
         " Check that it has power and is in range."
     )
@@ -88,10 +88,10 @@ def test_rechecks_slow_from_one_minute_to_five_to_thirty():
 @given(st.permutations(range(6)), st.lists(st.sampled_from(range(6))))
 def test_reports_give_the_same_state_in_any_order_and_however_often(order, repeats):
     reports = [Report("0x1", {f"sensor.f{n % 2}": n}, at(n)) for n in range(6)]
-    endpoint = LAMP
+    thing = LAMP
     for index in [*order, *repeats]:
-        endpoint = evidence.reported(endpoint, reports[index])
-    assert (endpoint.state, endpoint.state_updated_at) == ({"sensor.f0": 4, "sensor.f1": 5}, at(5))
+        thing = evidence.reported(thing, reports[index])
+    assert (thing.state, thing.state_updated_at) == ({"sensor.f0": 4, "sensor.f1": 5}, at(5))
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_a_connector_gets_a_definite_value_in_the_things_own_spelling():
     assert jobs.admitted(job, replace(fan, state={}), T0).reason == "state_unknown"
 
 
-def test_the_largest_endpoints_still_fit_their_events():
+def test_the_largest_things_still_fit_their_events():
     words = ["😀" * 300] * 300
     fields = [*SETTABLE, *(f"setting.{n}".ljust(64, "x") for n in range(300))]
     limits = {name: {"choices": ["😀" * 100] * 3, "unit": words[0]} for name in fields}
@@ -201,7 +201,7 @@ def test_the_largest_endpoints_still_fit_their_events():
     state |= dict.fromkeys(evidence.ALWAYS_STORED, "\x01" * 999)
     large = replace(LAMP, name=listing.name, traits=listing.traits)
     report = Report("", state, T0, ignored={f"b.{name}"[:100]: words[0] for name in state})
-    rendered = render.endpoint(evidence.reported(large, report), UTC, T0)
+    rendered = render.thing(evidence.reported(large, report), UTC, T0)
     events = list(render.changes("prop_1", [rendered] * 3))
     assert sum(len(event.endpoints) for event in events) == 3
     assert max(event.ByteSize() for event in events) <= MAX_EVENT_BYTES

@@ -11,16 +11,16 @@ from sqlalchemy import event, func, select
 
 from hearthbeat_liveness import checkpoints, news, rechecks, route_watch, sweeps, tables
 from hearthbeat_liveness.core import evidence
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_hub
 from hearthbeat_liveness.core.status import judge
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.core.thing import HUB
+from hearthbeat_liveness.store import things
 from tests.liveness.peers import HOME, T0, lamp
 
 
-async def lamps(store, count, property_id=HOME):
-    async with store.home(property_id) as home:
+async def lamps(store, count, home_id=HOME):
+    async with store.home(home_id) as home:
         listings = [from_hub(lamp(f"{n:03}")) for n in range(count)]
         return (await news.take_listings(home, HUB, listings)).joined
 
@@ -31,14 +31,14 @@ async def push(store, things, age=timedelta(), on=True):
         await news.take_reports(home, HUB, reports)
 
 
-async def fail(store, things, began):
-    async with store.home(things[0].property_id) as home:
-        await endpoints.mark_unreachable(home, [thing.id for thing in things], began)
+async def fail(store, failing, began):
+    async with store.home(failing[0].home_id) as home:
+        await things.mark_unreachable(home, [thing.id for thing in failing], began)
 
 
 async def stored(store):
     async with store.read() as connection:
-        return await endpoints.of_home(connection, HOME)
+        return await things.of_home(connection, HOME)
 
 
 async def timeline(store):
@@ -49,10 +49,10 @@ async def timeline(store):
 
 async def test_no_older_failure_hides_a_newer_report_in_any_order(store, clock):
     """Each step touches a random half of 40 lamps, so each lamp lives through its own order."""
-    things, chance = await lamps(store, 40), random.Random(3)
+    found, chance = await lamps(store, 40), random.Random(3)
     heard, failed, disabled, under_way, seen = {}, {}, set(), [], set()
     for _ in range(150):
-        now, some = clock.advance(seconds=chance.randint(1, 4)), chance.sample(things, 20)
+        now, some = clock.advance(seconds=chance.randint(1, 4)), chance.sample(found, 20)
         match chance.choice(["begin", "begin", "miss", "miss", "push", "held", "switch"]):
             case "begin":
                 under_way.append(now)
@@ -80,7 +80,7 @@ async def test_no_older_failure_hides_a_newer_report_in_any_order(store, clock):
                     if e.id in ids
                 ]
                 async with store.home(HOME) as home:
-                    await endpoints.save(home, flipped)
+                    await things.save(home, flipped)
                 failed = {id: since for id, since in failed.items() if id not in ids & disabled}
                 disabled ^= ids
         for thing in await stored(store):
@@ -135,7 +135,7 @@ async def test_homes_past_the_limit_of_rechecks_wait_their_turn_oldest_first(
     waiting, asked = [], []
 
     async def refresh(due):
-        asked.append((due[0].property_id, len(due)))
+        asked.append((due[0].home_id, len(due)))
 
     replica = rechecks.Rechecks(store, refresh, waiting.append)
     clock.advance(minutes=1)

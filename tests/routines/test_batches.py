@@ -67,11 +67,11 @@ class World:
         for event in announced:
             self.left["events", event.property_id].append(event)
 
-    async def show(self, _connection, property_id, *news):
-        self.left["screens", property_id] += [each() for each in news if callable(each)]
+    async def show(self, _connection, home_id, *news):
+        self.left["screens", home_id] += [each() for each in news if callable(each)]
 
     def start(self, effect):
-        self.left["effects", effect.property_id].append(effect)
+        self.left["effects", effect.home_id].append(effect)
 
     finished = None
 

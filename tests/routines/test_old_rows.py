@@ -22,7 +22,7 @@ async def test_a_run_dated_year_1_can_be_read_and_a_cancel_is_still_asked_for(tm
     path = tmp_path / "data/routines.db"
     with closing(sqlite3.connect(path)) as old, old:
         find = "SELECT id, property_id, routine_id, entry FROM runs WHERE owed_by IS NOT NULL"
-        id, property_id, routine_id, text = old.execute(find).fetchone()
+        id, home_id, routine_id, text = old.execute(find).fetchone()
         entry = json.loads(text) | {"cancel_until": "2027-01-04T00:10:00Z"}
         entry["created_at"] = entry["run"]["startedAt"] = "0001-01-01T00:00:00+14:00"
         written = old.execute("SELECT definition FROM routines WHERE id = ?", (routine_id,))
@@ -35,7 +35,7 @@ async def test_a_run_dated_year_1_can_be_read_and_a_cancel_is_still_asked_for(tm
     try:
         await schema.migrate(database, "routines")
         async with database.read() as connection:
-            rows = await runs.history(connection, property_id, routine_id, None, 1)
+            rows = await runs.history(connection, home_id, routine_id, None, 1)
         [run] = await Presenter(database, liveness=None).runs(rows)
     finally:
         await database.close()

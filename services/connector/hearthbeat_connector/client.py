@@ -1,4 +1,4 @@
-"""What every connector does: declare endpoints, push their state and carry out jobs."""
+"""What every connector does: declare things, push their state and carry out jobs."""
 
 import asyncio
 import logging
@@ -37,13 +37,13 @@ AFTERMATH = timedelta(seconds=30)
 Handler = Callable[[Job], Awaitable[Answer]]
 
 
-class _Property(Message):
+class _Home(Message):
     id: str
     name: str
 
 
-class _Properties(Message):
-    items: tuple[_Property, ...]
+class _Homes(Message):
+    items: tuple[_Home, ...]
 
 
 class _Take(Message):
@@ -55,14 +55,14 @@ class _Jobs(Message):
 
 
 class Connector:
-    """One app's connection to one property, which may be left out if the app has only one.
+    """One app's connection to one home, which may be left out if the app has only one.
 
     `declare`, `push` and `suspect` return at once. `run` delivers their latest word.
     """
 
     def __init__(self, url: str, app_id: str, secret: str, property_id: str | None = None) -> None:
         self._gateway = Gateway(url, app_id, secret)
-        self._property_id = property_id
+        self._home_id = property_id
         self._declaration: Declaration | None = None
         self._declared: Declaration | None = None
         self._states: dict[str, State] = {}
@@ -75,7 +75,7 @@ class Connector:
         self._answering = asyncio.Semaphore(ANSWERS_AT_ONCE)
 
     def declare(self, endpoints: Iterable[DeclaredEndpoint]) -> None:
-        """Name all of this connector's endpoints."""
+        """Name all of this connector's things."""
         self._declaration = Declaration(endpoints=tuple(endpoints))
         self._news.set()
 
@@ -106,8 +106,8 @@ class Connector:
         """
         async with self._gateway.http:
             # Also the first reading of the platform's clock, so it must come before any job.
-            offered = await self._gateway.ask("GET", "/properties", None, _Properties)
-            home = f"/properties/{quote(self._property_id or _only(offered.items), safe='')}"
+            offered = await self._gateway.ask("GET", "/properties", None, _Homes)
+            home = f"/properties/{quote(self._home_id or _only(offered.items), safe='')}"
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._deliver_news(home))
@@ -196,10 +196,10 @@ class Connector:
             return None
 
 
-def _only(properties: tuple[_Property, ...]) -> str:
-    if not properties:
+def _only(homes: tuple[_Home, ...]) -> str:
+    if not homes:
         raise Refused("No property has installed this connector yet. Its owner can do that.")
-    if len(properties) > 1:
-        choices = ", ".join(f"{home.id} ({home.name})" for home in properties)
+    if len(homes) > 1:
+        choices = ", ".join(f"{home.id} ({home.name})" for home in homes)
         raise Refused(f"Say which property this connector serves: {choices}.")
-    return properties[0].id
+    return homes[0].id

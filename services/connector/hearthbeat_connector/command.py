@@ -46,7 +46,7 @@ def home_assistant(
     home_assistant_token: Annotated[
         str, _text("home-assistant-token", "A long-lived access token.")
     ],
-    property_id: Annotated[
+    home_id: Annotated[
         str | None, _text("property-id", "Needed if several properties installed the app.")
     ] = None,
     include: Annotated[
@@ -88,7 +88,7 @@ def home_assistant(
         tts.lower() if tts else None,
         alarm_code,
     )
-    connector = Connector(url, app_id, app_secret, property_id)
+    connector = Connector(url, app_id, app_secret, home_id)
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)

@@ -1,1 +1,1 @@
-"""The HTTP API, and the accounts and properties behind it."""
+"""The HTTP API, and the accounts and homes behind it."""

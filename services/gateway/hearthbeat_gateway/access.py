@@ -21,10 +21,10 @@ from hearthbeat_gateway.tables import (
     SHOWN_USER,
     app_credentials,
     connectors,
-    deleted_properties,
+    deleted_homes,
     developer_apps,
+    homes,
     memberships,
-    properties,
     sessions,
     users,
 )
@@ -42,25 +42,25 @@ _SIGNED_IN = (
 )
 # Staff need no roles, and may have created thousands of homes: the null spares reading those rows.
 _THEIRS = memberships.c.user_id == case((~users.c.staff, users.c.id))
-_IN_ONE_PROPERTY = (
-    _SIGNED_IN.add_columns(properties.c.id.label("property_id"), memberships.c.role)
-    .outerjoin(properties, properties.c.id == bindparam("property_id"))
-    .outerjoin(memberships, _THEIRS & (memberships.c.property_id == properties.c.id))
+_IN_ONE_HOME = (
+    _SIGNED_IN.add_columns(homes.c.id.label("home_id"), memberships.c.role)
+    .outerjoin(homes, homes.c.id == bindparam("home_id"))
+    .outerjoin(memberships, _THEIRS & (memberships.c.home_id == homes.c.id))
 )
 _EVERYWHERE = (
     _SIGNED_IN.add_columns(
-        memberships.c.property_id, memberships.c.role, deleted_properties.c.id.label("deleted")
+        memberships.c.home_id, memberships.c.role, deleted_homes.c.id.label("deleted")
     )
     .outerjoin(memberships, _THEIRS)
-    .outerjoin(deleted_properties, users.c.staff)
+    .outerjoin(deleted_homes, users.c.staff)
 )
 _APP = (
-    select(app_credentials, developer_apps.c.sandbox_property_id, connectors.c.property_id)
+    select(app_credentials, developer_apps.c.sandbox_home_id, connectors.c.home_id)
     .join_from(app_credentials, developer_apps)
     .outerjoin(
         connectors,
         (connectors.c.developer_app_id == developer_apps.c.id)
-        & (connectors.c.property_id == bindparam("property_id")),
+        & (connectors.c.home_id == bindparam("home_id")),
     )
     .where(app_credentials.c.app_id == bindparam("app_id"))
 )
@@ -71,7 +71,7 @@ class Person:
     user: User
     token_hash: str
     roles: Mapping[str, Role]
-    """In the property that the request names or, where it names none, in all of theirs."""
+    """In the home that the request names or, where it names none, in all of theirs."""
     deleted_property_ids: list[str]
 
     def scope(self, need: Need) -> Scope:
@@ -84,14 +84,14 @@ class Person:
             ],
         )
 
-    def require(self, need: Need, property_id: str | None) -> None:
-        if property_id is not None and property_id not in self.roles:
+    def require(self, need: Need, home_id: str | None) -> None:
+        if home_id is not None and home_id not in self.roles:
             raise NOT_FOUND(what="property")
         if self.user.staff:
             return
         if need is Need.STAFF:
             raise STAFF_ONLY()
-        if property_id is not None and need not in GRANTS[self.roles[property_id]]:
+        if home_id is not None and need not in GRANTS[self.roles[home_id]]:
             raise FORBIDDEN()
 
 
@@ -101,10 +101,10 @@ class App:
     developer_app_id: str
     environment: Environment
     reaches: str | None
-    """Its sandbox or, for LIVE, the property that the request names if that installed it."""
+    """Its sandbox or, for LIVE, the home that the request names if that installed it."""
 
-    def require(self, need: Need, property_id: str | None) -> None:
-        if property_id not in (None, self.reaches):
+    def require(self, need: Need, home_id: str | None) -> None:
+        if home_id not in (None, self.reaches):
             raise NOT_FOUND(what="property")
         if need is Need.SANDBOX and self.environment is not Environment.DEV:
             raise SANDBOX_ONLY()
@@ -125,42 +125,42 @@ async def phone(database: Database, liveness: "LivenessServiceAsyncStub", secret
     """A member's phone is refused from the moment that they lose their role, or are disabled."""
     secret_hash = digest(secret)
     found = await liveness.FindPhone(FindPhoneRequest(phone_hash=secret_hash))
-    query = select(properties.c.latitude, properties.c.longitude)
+    query = select(homes.c.latitude, homes.c.longitude)
     if found.user_id:
-        query = query.select_from(properties.join(memberships).join(users)).where(
+        query = query.select_from(homes.join(memberships).join(users)).where(
             users.c.id == found.user_id, ~users.c.disabled
         )
     async with database.read() as connection:
-        home = (await connection.execute(query.where(properties.c.id == found.property_id))).first()
+        home = (await connection.execute(query.where(homes.c.id == found.property_id))).first()
     if home is None:
         raise NOT_FOUND(what="phone address")
     return Phone(secret_hash, found.person_id, home.latitude, home.longitude)
 
 
 async def person(
-    database: Database, authorization: str, property_id: str | None, now: datetime
+    database: Database, authorization: str, home_id: str | None, now: datetime
 ) -> Person:
     scheme, _, token = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise NOT_SIGNED_IN()
     token_hash = digest(token)
-    query = _EVERYWHERE if property_id is None else _IN_ONE_PROPERTY
-    values = {"token_hash": token_hash, "now": now, "property_id": property_id}
+    query = _EVERYWHERE if home_id is None else _IN_ONE_HOME
+    values = {"token_hash": token_hash, "now": now, "home_id": home_id}
     async with database.read() as connection:
         rows = (await connection.execute(query, values)).all()
     if not rows:
         raise NOT_SIGNED_IN()
     user = User(**{field: getattr(rows[0], field) for field in User.model_fields})
     roles = {
-        row.property_id: Role.OWNER if user.staff else Role(row.role)
+        row.home_id: Role.OWNER if user.staff else Role(row.role)
         for row in rows
-        if row.property_id and (user.staff or row.role)
+        if row.home_id and (user.staff or row.role)
     }
-    deleted = [row.deleted for row in rows if row.deleted] if property_id is None else []
+    deleted = [row.deleted for row in rows if row.deleted] if home_id is None else []
     return Person(user, token_hash, roles, deleted)
 
 
-async def app(database: Database, authorization: str, property_id: str | None) -> App:
+async def app(database: Database, authorization: str, home_id: str | None) -> App:
     scheme, _, encoded = authorization.partition(" ")
     try:
         app_id, _, secret = base64.b64decode(encoded).decode().partition(":")
@@ -169,10 +169,10 @@ async def app(database: Database, authorization: str, property_id: str | None) -
     if scheme.lower() != "basic" or "\x00" in app_id:
         raise BAD_APP_CREDENTIALS()
     async with database.read() as connection:
-        values = {"app_id": app_id.strip(), "property_id": property_id}
+        values = {"app_id": app_id.strip(), "home_id": home_id}
         row = (await connection.execute(_APP, values)).first()
     if row is None or not hmac.compare_digest(row.secret_hash, digest(secret)):
         raise BAD_APP_CREDENTIALS()
     environment = Environment(row.environment)
-    reaches = row.sandbox_property_id if environment is Environment.DEV else row.property_id
+    reaches = row.sandbox_home_id if environment is Environment.DEV else row.home_id
     return App(row.app_id, row.developer_app_id, environment, reaches)

@@ -102,7 +102,7 @@ Right = Literal[Need.VIEW, Need.CONTROL, Need.MANAGE, Need.OWNER]
 
 
 class Access(Document):
-    """What the caller may do in a property, in the words of each operation's `x-needs`."""
+    """What the caller may do in a home, in the words of each operation's `x-needs`."""
 
     role: Role | None
     """The caller's role, if they are a member."""

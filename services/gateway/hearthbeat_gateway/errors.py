@@ -55,7 +55,7 @@ UNKNOWN_MEMBER = ProblemType(
     Kind.INVALID, "unknown_member", "must be the userId of one of this home's members"
 )
 """The id is not that of one of this home's members."""
-SANDBOX_PROPERTY = ProblemType(
+SANDBOX_HOME = ProblemType(
     Kind.CONFLICT, "sandbox_property", "This is a developer app's sandbox. Delete the app instead."
 )
 APP_IN_USE = ProblemType(

@@ -23,12 +23,12 @@ from hearthbeat_gateway.documents import User
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import (
     apps,
+    homes,
     identities,
     inbox,
     invitations,
     members,
     own_targets,
-    properties,
     tokens,
 )
 from hearthbeat_gateway.web.json_stream import Members
@@ -57,7 +57,7 @@ def of(parts: Parts, user: User, now: datetime) -> Members:
 async def _homes(parts: Parts, user: User, now: datetime) -> _Items:
     """Each role is read just before its home is, so one that was lost meanwhile gives nothing."""
     as_member = user.model_copy(update={"staff": False})
-    async for shown in _all(partial(properties.page, parts.database, as_member), size=1):
+    async for shown in _all(partial(homes.page, parts.database, as_member), size=1):
         home = _Home(parts, shown["id"], user.id)
         targets = await own_targets.of(parts.database, parts.sealer, home.id, user.id)
         contents = home.whole(now) if shown["role"] == Role.OWNER else home.their_part()
@@ -83,16 +83,16 @@ class _Home:
             connectors=_all(partial(apps.installed_in, database, id)),
             rooms=_all(lambda page: self.parts.peers.liveness.ListRooms(rooms(page=page))),
             devices=self._devices(),
-            endpoints=self._things(lambda _: True),
+            things=self._things(lambda _: True),
             routines=self._routines(),
             notifications=self._notifications(),
-            audit=_all(lambda page: audit.page(database, page, audit.COLUMN.property_id == id)),
+            audit=_all(lambda page: audit.page(database, page, audit.COLUMN.home_id == id)),
         )
 
     def their_part(self) -> Members:
         """Of someone else's home: the person that stands for them, and what they were told."""
         return Members(
-            endpoints=self._things(lambda it: (it["person"] or {}).get("userId") == self.user_id),
+            things=self._things(lambda it: (it["person"] or {}).get("userId") == self.user_id),
             notifications=self._notifications(),
         )
 

@@ -71,24 +71,24 @@ class Feed:
             raise UNAVAILABLE(what="broker")
 
     def end_streams(self) -> None:
-        for property_id in list(self._audiences):
-            self._end(property_id)
+        for home_id in list(self._audiences):
+            self._end(home_id)
 
     async def stream(
         self,
-        property_id: str,
+        home_id: str,
         user_id: str,
         role: Role,
         role_now: Callable[[], Awaitable[Role | None]],
     ) -> AsyncIterator[bytes]:
         """Ends rather than miss an event, as it would have across a break with the broker."""
         reader, joined = _Reader(user_id), self._client.stats["reconnects"]
-        is_first = property_id not in self._audiences
-        audience = self._audiences.setdefault(property_id, _Audience())
+        is_first = home_id not in self._audiences
+        audience = self._audiences.setdefault(home_id, _Audience())
         audience.readers.add(reader)
         try:
             if is_first:
-                await self._watch(property_id)
+                await self._watch(home_id)
             with suppress(TimeoutError):
                 async with asyncio.timeout(ANSWER_WAIT.total_seconds()):
                     await audience.answered.wait()
@@ -116,12 +116,12 @@ class Feed:
             return
         finally:
             audience.readers.remove(reader)
-            if not audience.readers and self._audiences.get(property_id) is audience:
-                del self._audiences[property_id]
+            if not audience.readers and self._audiences.get(home_id) is audience:
+                del self._audiences[home_id]
 
-    async def _watch(self, property_id: str) -> None:
+    async def _watch(self, home_id: str) -> None:
         async with self._subscribing:
-            await self._ask_for([property_id])
+            await self._ask_for([home_id])
 
     async def _renew(self) -> None:
         self.require_broker()
@@ -157,19 +157,19 @@ class Feed:
         if silent := {name for name, at in self._senders_heard_at.items() if at < edge}:
             for name in silent:
                 del self._senders_heard_at[name]
-            for property_id, audience in list(self._audiences.items()):
+            for home_id, audience in list(self._audiences.items()):
                 if not silent.isdisjoint(audience.home.sequences):
-                    self._end(property_id)
+                    self._end(home_id)
 
-    async def _pass_on(self, property_id: str, message: Msg) -> None:
-        if (audience := self._audiences.get(property_id)) is None:
+    async def _pass_on(self, home_id: str, message: Msg) -> None:
+        if (audience := self._audiences.get(home_id)) is None:
             return
         news = ScreenNews.FromString(message.data)
         self._senders_heard_at[news.sender] = time.monotonic()
         try:
             frames = audience.home.frames(news)
         except NewsMissed:
-            self._end(property_id)
+            self._end(home_id)
             return
         if audience.home.sequences.keys() >= self._senders_heard_at.keys():
             audience.answered.set()
@@ -179,7 +179,7 @@ class Feed:
                 if not recipients or reader.user_id in recipients:
                     reader.add(frames)
 
-    def _end(self, property_id: str) -> None:
-        for reader in self._audiences.pop(property_id).readers:
+    def _end(self, home_id: str) -> None:
+        for reader in self._audiences.pop(home_id).readers:
             reader.dropped = True
             reader.woken.set()

@@ -13,7 +13,7 @@ from hearthbeat_model.walking import walk
 
 async def check_new(call: Call[Person] | Call[Person | App], routine: Routine) -> None:
     if named := list(_named_in(routine)):
-        _require(named, await members.ids(call.database, call.property_id))
+        _require(named, await members.ids(call.database, call.home_id))
 
 
 async def check_edit(call: Call[Person], routine_id: str, patch: Routine | RoutinePatch) -> None:

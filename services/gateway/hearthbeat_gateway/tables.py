@@ -22,9 +22,19 @@ metadata = schema.new_metadata()
 _IN_BYTE_ORDER = Text().with_variant(Text(collation="C"), "postgresql")
 
 
+def _parent(table: str) -> ForeignKey:
+    return ForeignKey(f"{table}.id", ondelete="CASCADE")
+
+
 def _part_of(name: str, table: str, *, key: bool = False, index: bool = False) -> Column[str]:
-    parent = ForeignKey(f"{table}.id", ondelete="CASCADE")
-    return Column(name, Text, parent, nullable=False, primary_key=key, index=index)
+    return Column(name, Text, _parent(table), nullable=False, primary_key=key, index=index)
+
+
+def _home_column(*, key: bool = False, index: bool = False) -> Column[str]:
+    parent = _parent("properties")
+    return Column(
+        "property_id", Text, parent, nullable=False, primary_key=key, index=index, key="home_id"
+    )
 
 
 users = Table(
@@ -84,7 +94,13 @@ links = Table(
     # Whose password a reset sets.
     Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),
     # What an invitation gives.
-    Column("property_id", Text, ForeignKey("properties.id", ondelete="CASCADE"), index=True),
+    Column(
+        "property_id",
+        Text,
+        ForeignKey("properties.id", ondelete="CASCADE"),
+        index=True,
+        key="home_id",
+    ),
     Column("role", Text),
 )
 
@@ -104,7 +120,7 @@ counters = Table(
     Column("ends_at", Instant, nullable=False, index=True),
 )
 
-properties = Table(
+homes = Table(
     "properties",
     metadata,
     Column("id", Text, primary_key=True),
@@ -125,12 +141,12 @@ properties = Table(
 )
 
 # For `text_search.py`.
-for searched in (properties.c.search_text, users.c.email):
+for searched in (homes.c.search_text, users.c.email):
     Index(f"ix_{searched.table.name}_terms", func.terms(searched), postgresql_using="gin").ddl_if(
         dialect="postgresql"
     )
 
-deleted_properties = Table(
+deleted_homes = Table(
     "deleted_properties",
     metadata,
     Column("id", Text, primary_key=True),
@@ -140,7 +156,7 @@ deleted_properties = Table(
 memberships = Table(
     "memberships",
     metadata,
-    _part_of("property_id", "properties", key=True),
+    _home_column(key=True),
     _part_of("user_id", "users", key=True, index=True),
     Column("role", Text, nullable=False),
 )
@@ -150,7 +166,14 @@ developer_apps = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
-    _part_of("sandbox_property_id", "properties", index=True),
+    Column(
+        "sandbox_property_id",
+        Text,
+        _parent("properties"),
+        nullable=False,
+        index=True,
+        key="sandbox_home_id",
+    ),
 )
 
 app_credentials = Table(
@@ -166,14 +189,14 @@ connectors = Table(
     "connectors",
     metadata,
     _part_of("developer_app_id", "developer_apps", key=True),
-    _part_of("property_id", "properties", key=True, index=True),
+    _home_column(key=True, index=True),
 )
 
 notifications = Table(
     "notifications",
     metadata,
     Column("id", Text, primary_key=True),
-    _part_of("property_id", "properties"),
+    _home_column(),
     Column("kind", Integer, nullable=False),
     Column("text", Text, nullable=False),
     Column("created_at", Instant, nullable=False, index=True),
@@ -182,14 +205,14 @@ notifications = Table(
     Column("tag", Text),
     # Users' ids, between spaces. With none it is for everyone.
     Column("recipients", Text, nullable=False, server_default=""),
-    Index(None, "property_id", "created_at", "id"),
+    Index(None, "home_id", "created_at", "id"),
 )
 
 # The latest use of each tag. It outlasts a clearing, so that no earlier use can come back.
 tags = Table(
     "tags",
     metadata,
-    _part_of("property_id", "properties", key=True),
+    _home_column(key=True),
     Column("tag", Text, primary_key=True),
     Column("hub_id", Text, nullable=False),
     Column("number", BigInteger, nullable=False),
@@ -201,7 +224,7 @@ targets = Table(
     "targets",
     metadata,
     Column("id", Text, primary_key=True),
-    _part_of("property_id", "properties", index=True),
+    _home_column(index=True),
     Column("position", Integer, nullable=False),
     Column("url", Text, nullable=False),
     Column("failing", Boolean, nullable=False),
@@ -235,8 +258,8 @@ audit_entries = Table(
     Column("action", Text, nullable=False),
     Column("phrase", Text, nullable=False),
     Column("detail", Text, nullable=False),
-    Column("property_id", Text),
-    Column("property_name", Text),
+    Column("property_id", Text, key="home_id"),
+    Column("property_name", Text, key="home_name"),
     Column("subject_id", Text, index=True),
     Column("subject_name", Text, index=True),
     Column("subject_user_id", Text, ForeignKey("users.id", ondelete="SET NULL"), index=True),
@@ -247,7 +270,7 @@ audit_entries = Table(
     Column("locks", Text),  # A JSON list of each lock's result.
     Column("request_digest", Text, index=True),
     Index(None, "at", "id"),
-    Index(None, "property_id", "at", "id"),
+    Index(None, "home_id", "at", "id"),
     Index(None, "user_id", "at", "id"),
 )
 
@@ -255,7 +278,7 @@ audit_entries = Table(
 past_owners = Table(
     "past_owners",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     _part_of("user_id", "users", key=True, index=True),
     Column("deleted_at", Instant, nullable=False, index=True),
 )
@@ -271,7 +294,7 @@ idempotency_keys = Table(
     Column("answer", Text),
     # Who asked, and what the answer shows.
     Column("user_id", Text, index=True),
-    Column("property_id", Text, index=True),
+    Column("property_id", Text, index=True, key="home_id"),
     Column("subject_id", Text, index=True),
 )
 
@@ -329,6 +352,6 @@ webhook_last_statuses = Table(
     "webhook_last_statuses",
     metadata,
     Column("device_id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False, index=True),
+    Column("property_id", Text, nullable=False, index=True, key="home_id"),
     Column("status", Integer, nullable=False),
 )

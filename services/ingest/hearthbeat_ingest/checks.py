@@ -28,13 +28,13 @@ _HubChange = (
 _Value = TypeVar("_Value")
 
 
-def by_owner(request: _HubChange, property_id: str) -> bool:
+def by_owner(request: _HubChange, home_id: str) -> bool:
     """A caller that acts for no person names no owner scope, and its token reaches every home."""
-    return not request.HasField("owner_scope") or scope.permits(request.owner_scope, property_id)
+    return not request.HasField("owner_scope") or scope.permits(request.owner_scope, home_id)
 
 
 def spare_home_hub(row: judging.Stored, request: _HubChange, act: str) -> None:
-    if row.is_home_hub and not by_owner(request, row.property_id):
+    if row.is_home_hub and not by_owner(request, row.home_id):
         raise errors.OWNER_NEEDED(act=act)
 
 

@@ -22,23 +22,23 @@ from hearthbeat_ingest.factory import releasing
 from hearthbeat_ingest.store import due_work, registry
 from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.store.recording import News, record
-from hearthbeat_ingest.tables import devices, gaps, properties, relay_absences, status_changes
+from hearthbeat_ingest.tables import devices, gaps, homes, relay_absences, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
 from hearthbeat_records import history
 from hearthbeat_streams.platform_bus import PlatformBus
 
-# How long a deleted property's hub may stay connected to be told to forget its routines.
+# How long a deleted home's hub may stay connected to be told to forget its routines.
 WAIT_FOR_RECEIPT = timedelta(seconds=60).total_seconds()
 RETENTION_INTERVAL = timedelta(hours=1).total_seconds()
 
 
-async def property_changed(database: Database, event: PropertyChanged) -> None:
+async def home_changed(database: Database, event: PropertyChanged) -> None:
     async with database.write() as connection:
-        home = await registry.lock_property(connection, event.property_id)
+        home = await registry.lock_home(connection, event.property_id)
         if not home.deleted and event.revision > home.revision:
             await connection.execute(
-                properties.update().where(properties.c.id == home.id),
+                homes.update().where(homes.c.id == home.id),
                 {
                     "revision": event.revision,
                     "time_zone": str(ZoneInfo(event.time_zone)),
@@ -47,16 +47,16 @@ async def property_changed(database: Database, event: PropertyChanged) -> None:
             )
 
 
-async def property_deleted(database: Database, event: PropertyDeleted) -> None:
+async def home_deleted(database: Database, event: PropertyDeleted) -> None:
     async with database.write() as connection:
-        home = await registry.lock_property(connection, event.property_id)
+        home = await registry.lock_home(connection, event.property_id)
         if not home.deleted:
             await _bury(connection, home, spared_hub=home.hub_id)
     database.scrub()
 
 
 async def hub_emptied(database: Database, bus: PlatformBus, event: HubEmptied) -> None:
-    """Only a deleted property's hub is emptied, so this may stand in for a late PropertyDeleted."""
+    """Only a deleted home's hub is emptied, so this may stand in for a late PropertyDeleted."""
     await _have_hub_forget(database, bus, event.device_id)
     await _revoke_hub(database, event.property_id)
 
@@ -72,9 +72,9 @@ async def _have_hub_forget(database: Database, bus: PlatformBus, hub_id: str) ->
             await bus.client.flush()
 
 
-async def _revoke_hub(database: Database, property_id: str) -> None:
+async def _revoke_hub(database: Database, home_id: str) -> None:
     async with database.write() as connection:
-        await _bury(connection, await registry.lock_property(connection, property_id))
+        await _bury(connection, await registry.lock_home(connection, home_id))
 
 
 async def note_mishap(
@@ -87,10 +87,10 @@ async def note_mishap(
 
 async def revoke_overdue_hubs(database: Database) -> None:
     async with database.read() as connection:
-        overdue = select(properties.c.id).where(properties.c.revoke_at <= time.time())
-        property_ids = (await connection.scalars(overdue)).all()
-    for property_id in property_ids:
-        await _revoke_hub(database, property_id)
+        overdue = select(homes.c.id).where(homes.c.revoke_at <= time.time())
+        home_ids = (await connection.scalars(overdue)).all()
+    for home_id in home_ids:
+        await _revoke_hub(database, home_id)
 
 
 async def forget_the_past(database: Database, keep: timedelta) -> None:
@@ -106,10 +106,10 @@ async def forget_the_past(database: Database, keep: timedelta) -> None:
 
 
 async def _bury(connection: AsyncConnection, home: Row[Any], spared_hub: str | None = None) -> None:
-    now, property_id = time.time(), home.id
+    now, home_id = time.time(), home.id
     if spared_hub in await releasing.release_all(connection, home, now):
         spared_hub = None
-    theirs = (devices.c.property_id == property_id) & (devices.c.id != (spared_hub or ""))
+    theirs = (devices.c.home_id == home_id) & (devices.c.id != (spared_hub or ""))
     await registry.erase(connection, theirs, now)
     tombstone = {
         "deleted": True,
@@ -117,4 +117,4 @@ async def _bury(connection: AsyncConnection, home: Row[Any], spared_hub: str | N
         "hub_id": spared_hub,
         "revoke_at": now + WAIT_FOR_RECEIPT if spared_hub else None,
     }
-    await connection.execute(properties.update().where(properties.c.id == property_id), tombstone)
+    await connection.execute(homes.update().where(homes.c.id == home_id), tombstone)

@@ -44,7 +44,7 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
     sentences = [_status_in_words(judged, now), *(each.sentence for each in troubles)]
     view = ingest_pb2.Device(
         id=row.id,
-        property_id=row.property_id,
+        property_id=row.home_id,
         name=row.name,
         kind=KINDS[row.kind],
         status=STATUSES[verdict.status],

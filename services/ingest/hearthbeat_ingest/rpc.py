@@ -23,7 +23,7 @@ from hearthbeat_ingest.factory import claiming, making, releasing
 from hearthbeat_ingest.settings import Settings
 from hearthbeat_ingest.store import creating, finding, judging, listening_time, registry
 from hearthbeat_ingest.store.recording import Changes, update_each
-from hearthbeat_ingest.tables import devices, properties, status_changes
+from hearthbeat_ingest.tables import devices, homes, status_changes
 from hearthbeat_model.document import is_id
 from hearthbeat_model.topics import topic_prefix
 from hearthbeat_records import history
@@ -91,7 +91,7 @@ class Ingest(IngestServiceServicer):
         if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
         order = (devices.c.created_at, devices.c.id)
-        query = judging.DEVICES.where(devices.c.property_id == request.property_id)
+        query = judging.DEVICES.where(devices.c.home_id == request.property_id)
         if last := paging.after(request.page, _BY_AGE):
             query = query.where(tuple_(*order) > last)
         query = query.order_by(*order).limit(paging.size(request.page) + 1)
@@ -235,7 +235,7 @@ class Ingest(IngestServiceServicer):
     async def GetHub(self, request: pb.GetHubRequest, context: object) -> pb.GetHubResponse:
         if not is_id(request.property_id):
             raise NOT_FOUND(what="property")
-        own = select(properties).where(properties.c.id == request.property_id)
+        own = select(homes).where(homes.c.id == request.property_id)
         now = time.time()
         async with self._database.read() as connection:
             home = (await connection.execute(own)).first()
@@ -249,7 +249,7 @@ class Ingest(IngestServiceServicer):
         self, request: pb.AssignHubRequest, context: object
     ) -> pb.AssignHubResponse:
         async with self._database.write() as connection:
-            home = await registry.lock_living_property(connection, request.property_id)
+            home = await registry.lock_living_home(connection, request.property_id)
             await registry.assign_hub(connection, home, request.device_id)
         return pb.AssignHubResponse()
 

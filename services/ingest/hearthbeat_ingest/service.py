@@ -61,8 +61,8 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         await callout.subscribe(system)
         ticker.report(fit=True)
         handlers: EventHandlers = {
-            PropertyChanged: partial(housekeeping.property_changed, database),
-            PropertyDeleted: partial(housekeeping.property_deleted, database),
+            PropertyChanged: partial(housekeeping.home_changed, database),
+            PropertyDeleted: partial(housekeeping.home_deleted, database),
             HubEmptied: partial(housekeeping.hub_emptied, database, runtime.bus),
             DeviceReleased: partial(retained.forget, runtime.bus),
             DeviceDeleted: partial(retained.forget, runtime.bus),

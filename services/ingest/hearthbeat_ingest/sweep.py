@@ -48,14 +48,14 @@ async def sweep(database: Database, send: SendToHub) -> timedelta | None:
             changes[row.id] = {"sweep_at": _next_look(judged, now)}
             tallies = mishaps.load(row.mishaps)
             if untold := mishaps.untold(tallies, now):
-                if row.property_id != NO_HOME:
+                if row.home_id != NO_HOME:
                     notifications += _notifications(judged, untold, now)
                 told = {mishap: tally._replace(told=True) for mishap, tally in untold.items()}
                 changes[row.id]["mishaps"] = mishaps.dump({**tallies, **told})
             if verdict.status != row.swept_status:
                 at = max(_began(judged, now), row.swept_since + APART)
                 changes[row.id] |= {"swept_status": verdict.status, "swept_since": at}
-                is_claimed = row.property_id != NO_HOME
+                is_claimed = row.home_id != NO_HOME
                 events.append(
                     (DeviceStatusChanged if is_claimed else UnclaimedStatusChanged)(
                         device=render.device(judged, now),
@@ -81,7 +81,7 @@ def _notifications(
     return [
         NotificationRaised(
             id=new_id("note"),
-            property_id=judged.row.property_id,
+            property_id=judged.row.home_id,
             kind=NOTIFICATION_KIND_ATTENTION,
             text=render.attention_item(judged, trouble, now).explanation,
             created_at=render.timestamp(now),
@@ -111,7 +111,7 @@ def _next_look(judged: judging.Judged, now: float) -> float | None:
 def _release_to_forget(judged: judging.Judged) -> int | None:
     """Give the release for which a hub that can be reached has yet to empty itself."""
     row, _, verdict = judged
-    is_released_hub = row.kind == Kind.HUB and row.property_id == NO_HOME
+    is_released_hub = row.kind == Kind.HUB and row.home_id == NO_HOME
     if not (is_released_hub and row.released_at and verdict.status is Status.ONLINE):
         return None
     release = emptying.stamp(row.released_at)

@@ -20,7 +20,7 @@ devices = Table(
     "devices",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False),
+    Column("property_id", Text, nullable=False, key="home_id"),
     Column("name", Text, nullable=False),
     Column("folded_name", Text, nullable=False),
     Column("kind", Text, nullable=False),
@@ -57,7 +57,7 @@ devices = Table(
     # When its present home claimed it, and when it last left a home.
     Column("claimed_at", Double),
     Column("released_at", Double),
-    Index(None, "property_id", "created_at", "id"),
+    Index(None, "home_id", "created_at", "id"),
     Index(None, "closed_at"),
 )
 
@@ -107,7 +107,7 @@ fleet_count_changes = Table(
     *(Column(status.value, Integer, nullable=False) for status in Status),
 )
 
-properties = Table(
+homes = Table(
     "properties",
     metadata,
     Column("id", Text, primary_key=True),
@@ -117,7 +117,7 @@ properties = Table(
     Column("hub_id", Text),
     Column("hub_revision", BigInteger, nullable=False, default=0),
     Column("deleted", Boolean, nullable=False, default=False),
-    # When a deleted property's hub is revoked, even without its receipt.
+    # When a deleted home's hub is revoked, even without its receipt.
     Column("revoke_at", Double, index=True),
 )
 

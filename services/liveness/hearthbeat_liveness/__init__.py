@@ -1,1 +1,1 @@
-"""Rooms and endpoints: their state and status, and asking or telling them something."""
+"""Rooms and things: their state and status, and asking or telling them something."""

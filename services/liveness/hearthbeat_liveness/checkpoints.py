@@ -14,12 +14,12 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import node
-from hearthbeat_liveness.core.endpoint import OF_A_NODE
+from hearthbeat_liveness.core.thing import OF_A_NODE
 from hearthbeat_liveness.store import nodes
-from hearthbeat_liveness.store.endpoints import OWN
 from hearthbeat_liveness.store.home import IN_LOCK_ORDER, Chore, Home, Store
+from hearthbeat_liveness.store.things import OWN
 from hearthbeat_liveness.sweeps import sweep
-from hearthbeat_liveness.tables import endpoints, homes
+from hearthbeat_liveness.tables import homes, things
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
 from hearthbeat_streams import checkpoint, consumers
@@ -74,8 +74,8 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
             store.wake[Chore.RESYNC].set()
             store.wake[Chore.RESYNC_NODES].set()
         if restored:
-            never_stale = OWN | endpoints.c.route.startswith(OF_A_NODE)
-            fresh = endpoints.update().where(endpoints.c.stale_at.is_not(None) | never_stale)
+            never_stale = OWN | things.c.route.startswith(OF_A_NODE)
+            fresh = things.update().where(things.c.stale_at.is_not(None) | never_stale)
             await connection.execute(fresh.values(restored=True, stale_at=now))
             # A node may have been sold since the backup, and the events of that are gone.
             await connection.execute(tables.nodes.update().values(is_node=False))
@@ -90,13 +90,13 @@ async def _advance(store: Store, copied: int | None, *, alone: bool, stopping: b
 
 
 async def _start_catching_up(connection: AsyncConnection, now: datetime, since: datetime) -> None:
-    in_order = IN_LOCK_ORDER.with_only_columns(homes.c.property_id).where(~homes.c.deleted)
-    living = homes.update().where(homes.c.property_id.in_(in_order.correlate(None)))
+    in_order = IN_LOCK_ORDER.with_only_columns(homes.c.home_id).where(~homes.c.deleted)
+    living = homes.update().where(homes.c.home_id.in_(in_order.correlate(None)))
     recount_since = func.coalesce(homes.c.recount_since, literal(since, Instant))
     behind = living.values(behind_since=now, resync_at=now, recount_since=recount_since)
     if count := (await connection.execute(behind)).rowcount:
         log.info("the stored states may be behind, so %d homes are asked for theirs again", count)
-    in_homes = tables.nodes.update().where(tables.nodes.c.property_id.is_not(None))
+    in_homes = tables.nodes.update().where(tables.nodes.c.home_id.is_not(None))
     await connection.execute(in_homes.values(resyncs=0, resync_at=now))
 
 

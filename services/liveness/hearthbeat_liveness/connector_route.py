@@ -6,16 +6,16 @@ from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_liveness import news, signals, tables
 from hearthbeat_liveness.core import jobs as rules
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import Traits
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_connector
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.text import one_line
-from hearthbeat_liveness.errors import TOO_MANY_ENDPOINTS
-from hearthbeat_liveness.store import endpoints, jobs, routes
+from hearthbeat_liveness.core.thing import Traits
+from hearthbeat_liveness.errors import TOO_MANY_THINGS
+from hearthbeat_liveness.store import jobs, routes, things
 from hearthbeat_liveness.store.home import Home, Store
 from hearthbeat_model import connectors
-from hearthbeat_model.connectors import MAX_ENDPOINTS, Answer, Declaration, Push, PushedState
+from hearthbeat_model.connectors import MAX_THINGS, Answer, Declaration, Push, PushedState
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State
 
@@ -28,7 +28,7 @@ async def declare(home: Home, route: str, declaration: Declaration) -> None:
         seen.add(declared.address)
     result = await news.take_listings(home, route, list(map(from_connector, declaration.endpoints)))
     if result.turned_away:
-        raise TOO_MANY_ENDPOINTS("endpoints", limit=MAX_ENDPOINTS, over=len(result.turned_away))
+        raise TOO_MANY_THINGS("endpoints", limit=MAX_THINGS, over=len(result.turned_away))
 
 
 async def remove(home: Home, route: str) -> None:
@@ -47,15 +47,15 @@ async def push(home: Home, route: str, pushed: Push) -> list[str]:
     return sorted({*(report.address for report in reports), *pushed.suspects} - known.keys())
 
 
-async def take(store: Store, property_id: str, route: str, wait: timedelta) -> list[connectors.Job]:
+async def take(store: Store, home_id: str, route: str, wait: timedelta) -> list[connectors.Job]:
     until = store.now() + wait
-    await _record_poll(store, property_id, route)
-    async with signals.listening(store.bus.client, jobs.queue_key(property_id, route)) as pause:
+    await _record_poll(store, home_id, route)
+    async with signals.listening(store.bus.client, jobs.queue_key(home_id, route)) as pause:
         while True:
             async with store.read() as connection:
-                waiting = await jobs.any_waiting(connection, property_id, route, store.now())
+                waiting = await jobs.any_waiting(connection, home_id, route, store.now())
             if waiting:
-                async with store.home(property_id) as home:
+                async with store.home(home_id) as home:
                     taken = await jobs.take(home, route)
                 if taken:
                     return [_handed_out(job, store.now()) for job in taken]
@@ -64,16 +64,16 @@ async def take(store: Store, property_id: str, route: str, wait: timedelta) -> l
             await pause(until)
 
 
-async def _record_poll(store: Store, property_id: str, route: str) -> None:
+async def _record_poll(store: Store, home_id: str, route: str) -> None:
     async with store.read() as connection:
-        known = await routes.get(connection, property_id, route)
+        known = await routes.get(connection, home_id, route)
     if health.poll_is_news(known, store.now()):
-        async with store.home(property_id) as home:
+        async with store.home(home_id) as home:
             await routes.change(home, route, lambda known: health.polling(known, home.now))
             # A connector has no resync, so after a restore its things are read.
             behind_since = home.row.behind_since
             if behind_since and (known.polled_at is None or known.polled_at < behind_since):
-                await endpoints.have_refreshed(home, tables.endpoints.c.route == route)
+                await things.have_refreshed(home, tables.things.c.route == route)
 
 
 async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
@@ -88,20 +88,20 @@ async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
         report = _report(job.address, given, home.now if in_time else job.taken_at)
         await news.take_reports(home, route, [report])
     if in_time:
-        endpoint = await endpoints.get(home.connection, job.endpoint_id)
-        judged = rules.answered(job, given, endpoint.traits if endpoint else Traits(()))
+        thing = await things.get(home.connection, job.thing_id)
+        judged = rules.answered(job, given, thing.traits if thing else Traits(()))
         await jobs.finish(home, [judged])
         await _follow_up(home, judged, given)
 
 
 async def _follow_up(home: Home, job: Job, given: Answer) -> None:
-    thing = tables.endpoints.c.id == job.endpoint_id
+    thing = tables.things.c.id == job.thing_id
     if given.outcome is ReadOutcome.PROVIDER_DOWN and job.operation.kind == "read":
         await news.route_refuses(home, job.route, one_line(given.reason or ""), home.now)
     elif given.outcome is ReadOutcome.NO_ANSWER and job.operation.kind == "read":
         await news.route_works(home, job.route, home.now)
     elif given.outcome in (ReadOutcome.NO_ANSWER, ReadOutcome.PROVIDER_DOWN) or not job.result:
-        await endpoints.have_refreshed(home, thing)
+        await things.have_refreshed(home, thing)
 
 
 def _report(address: str, said: PushedState | Answer, at: datetime) -> Report:

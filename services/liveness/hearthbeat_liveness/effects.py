@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import jobs as rules
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.jobs import AnyOperation, Job
+from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.sending import Recipients
-from hearthbeat_liveness.store import endpoints, jobs
+from hearthbeat_liveness.store import jobs, things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.run import ActionResult
 
@@ -19,27 +19,27 @@ if TYPE_CHECKING:
 async def start(
     store: Store,
     ingest: "IngestServiceAsyncStub",
-    property_id: str,
+    home_id: str,
     effect_id: str,
     thing_id: str,
     operation: AnyOperation,
     deadline: datetime,
 ) -> None:
     """An id that is known already starts nothing, so a node is sent each command once."""
-    recipients = Recipients(store, ingest, property_id)
+    recipients = Recipients(store, ingest, home_id)
     async with store.read() as connection:
-        found = await endpoints.get(connection, thing_id)
-    thing = found if found and found.property_id == property_id and found.route != HUB else None
+        found = await things.get(connection, thing_id)
+    thing = found if found and found.home_id == home_id and found.route != HUB else None
     await recipients.find([thing] if thing else [])
-    async with store.home(property_id) as home:
+    async with store.home(home_id) as home:
         if await jobs.of_home(home, tables.jobs.c.id == effect_id):
             return
-        thing = thing and await endpoints.get(home.connection, thing_id)
+        thing = thing and await things.get(home.connection, thing_id)
         job = Job(
-            property_id=home.id,
+            home_id=home.id,
             id=effect_id,
             address=thing.address if thing else "",
-            endpoint_id=thing_id,
+            thing_id=thing_id,
             route=thing.route if thing else HUB,
             operation=operation,
             created_at=home.now,

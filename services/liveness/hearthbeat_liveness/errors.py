@@ -2,7 +2,7 @@
 
 from hearthbeat_chassis.errors import Kind, ProblemType
 
-TOO_MANY_ENDPOINTS = ProblemType(
+TOO_MANY_THINGS = ProblemType(
     Kind.INVALID,
     "too_many_endpoints",
     "A home can have {limit:,} endpoints, and this would be {over:,} too many.",

@@ -19,10 +19,10 @@ from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import holding, node_moves, own_things, tables
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import HUB, OF_A_NODE
 from hearthbeat_liveness.core.incidents import Change, Watch
 from hearthbeat_liveness.core.node import Placement
-from hearthbeat_liveness.store import endpoints, nodes, routes, watches
+from hearthbeat_liveness.core.thing import HUB, OF_A_NODE
+from hearthbeat_liveness.store import nodes, routes, things, watches
 from hearthbeat_liveness.store.home import Chore, Store, unless_gone
 from hearthbeat_model.thing_messages import Resync
 from hearthbeat_model.topics import Channel
@@ -31,8 +31,8 @@ from hearthbeat_streams.consumers import EventHandlers
 
 def handlers(store: Store) -> EventHandlers:
     return {
-        PropertyChanged: partial(unless_gone, _property_changed, store),
-        PropertyDeleted: partial(unless_gone, _property_deleted, store),
+        PropertyChanged: partial(unless_gone, _home_changed, store),
+        PropertyDeleted: partial(unless_gone, _home_deleted, store),
         MemberRemoved: partial(unless_gone, _member_removed, store),
         HubAssigned: partial(unless_gone, _hub_assigned, store),
         DeviceStatusChanged: partial(unless_gone, _device_status_changed, store),
@@ -43,14 +43,14 @@ def handlers(store: Store) -> EventHandlers:
     }
 
 
-async def _property_changed(store: Store, event: PropertyChanged) -> None:
+async def _home_changed(store: Store, event: PropertyChanged) -> None:
     zone = ZoneInfo(event.time_zone)
     async with store.home(event.property_id) as home:
-        if event.revision > home.row.property_revision:
-            await home.update(property_revision=event.revision, time_zone=zone.key)
+        if event.revision > home.row.home_revision:
+            await home.update(home_revision=event.revision, time_zone=zone.key)
 
 
-async def _property_deleted(store: Store, event: PropertyDeleted) -> None:
+async def _home_deleted(store: Store, event: PropertyDeleted) -> None:
     async with store.home(event.property_id) as home:
         await home.erase()
     store.database.scrub()
@@ -103,11 +103,11 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
 
 async def _writes_unanswered(store: Store, event: WritesUnanswered) -> None:
     """Refresh the things that a routine wrote to in vain, whether or not its hub suspects them."""
-    column = tables.endpoints.c
+    column = tables.things.c
     named = column.id.in_(list(event.endpoint_ids))
     sent_to = (column.route == HUB) | column.route.startswith(OF_A_NODE)
     async with store.home(event.property_id) as home:
-        await endpoints.have_refreshed(home, named & sent_to)
+        await things.have_refreshed(home, named & sent_to)
 
 
 async def _device_claimed(store: Store, event: DeviceClaimed) -> None:
@@ -123,12 +123,12 @@ async def _device_deleted(store: Store, event: DeviceDeleted) -> None:
     await _device_left(store, event.property_id, event.device_id, store.now())
 
 
-async def _device_left(store: Store, property_id: str, device_id: str, at: datetime) -> None:
+async def _device_left(store: Store, home_id: str, device_id: str, at: datetime) -> None:
     """A blank watch dated now stays behind, so that a late status event changes nothing."""
     await node_moves.place(store, [Placement(device_id, None, at)])
-    if not property_id:
+    if not home_id:
         return  # It was waiting to be claimed.
-    async with store.home(property_id) as home:
+    async with store.home(home_id) as home:
         if not await nodes.of_home(home, tables.nodes.c.id == device_id):  # Not claimed again.
             await node_moves.leave(home, device_id)
             await watches.save(home, [Watch(device_id, changed_at=home.now)])

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import holding as rules
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.holding import Entry
-from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.core.thing import Thing
+from hearthbeat_liveness.store import entries, things
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
@@ -100,32 +100,32 @@ async def _send(home: Home) -> None:
     await home.update(hold_at=rules.next_try(home.row.hold_since, home.now))
 
 
-async def _show(home: Home, known: Mapping[str, Entry]) -> dict[str, Endpoint]:
+async def _show(home: Home, known: Mapping[str, Entry]) -> dict[str, Thing]:
     """Have each thing's status say whether the hub has it. Returns the things, by address."""
-    things = {
-        it.address: it for it in await endpoints.of_home(home.connection, home.id, endpoints.OWN)
+    by_address = {
+        it.address: it for it in await things.of_home(home.connection, home.id, things.OWN)
     }
     too_old, changed = hub_is_too_old(home), []
-    for address, thing in things.items():
+    for address, thing in by_address.items():
         if own := thing.traits.own:
             keeping = rules.keeping(known[address], home.row.hub_id, hub_is_too_old=too_old)
             if keeping is not own.keeping:
                 changed.append(thing.with_own(replace(own, keeping=keeping)))
-    await endpoints.save(home, changed, [thing.id for thing in changed])
-    return things
+    await things.save(home, changed, [thing.id for thing in changed])
+    return by_address
 
 
-async def _followed(home: Home, people: list[Endpoint]) -> dict[str | None, str]:
+async def _followed(home: Home, people: list[Thing]) -> dict[str | None, str]:
     """The addresses of the things that they follow, by id. One that has left may return."""
     if not (
         ids := [it.traits.own.follows for it in people if it.traits.own and it.traits.own.follows]
     ):
         return {}
-    found = await endpoints.of_home(home.connection, home.id, tables.endpoints.c.id.in_(ids))
+    found = await things.of_home(home.connection, home.id, tables.things.c.id.in_(ids))
     return {thing.id: thing.address for thing in found}
 
 
-def _for_hub(thing: Endpoint, entry: Entry, followed: Mapping[str | None, str]) -> OwnThing:
+def _for_hub(thing: Thing, entry: Entry, followed: Mapping[str | None, str]) -> OwnThing:
     assert thing.traits.own is not None
     assert entry.stamp is not None
     trail = entry.trail

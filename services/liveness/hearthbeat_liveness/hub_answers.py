@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from hearthbeat_liveness import news
 from hearthbeat_liveness.core import recheck
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import node_of
 from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import MAX_MEMBERS
 from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job, checked
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import node_of
 from hearthbeat_liveness.store import jobs
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
@@ -56,7 +56,7 @@ async def load_jobs(hubs: Sequence[Asked]) -> None:
     if wanted := [(asked.home.id, *key) for asked in hubs for key in asked.named]:
         by_route = {(asked.home.id, asked.route): asked for asked in hubs}
         for job in await jobs.at_keys(hubs[0].home.connection, wanted):
-            if asked := by_route.get((job.property_id, job.route)):
+            if asked := by_route.get((job.home_id, job.route)):
                 asked.jobs[job.id, job.address] = job
 
 

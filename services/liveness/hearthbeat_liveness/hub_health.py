@@ -6,8 +6,8 @@ from functools import partial
 
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
-from hearthbeat_liveness.core.endpoint import HUB, hub_route_id
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import HUB, hub_route_id
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_model.thing_messages import MOST_DETAIL, Health, HubTrouble

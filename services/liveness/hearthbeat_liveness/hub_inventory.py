@@ -5,8 +5,8 @@ from datetime import datetime
 from hearthbeat_liveness import holding, news
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.inventory import from_hub
+from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.salvage import NO_ADDRESS
 from hearthbeat_liveness.store import routes
@@ -23,7 +23,7 @@ async def take_part(draft: Draft, message: Inventory, at: datetime) -> list[Mess
     home = draft.home
     if outranks(home.row.inventory_at, at, home.now):
         return []  # Delivered late or again. If the hub still means it, it sends it anew.
-    parts = Parts(home.connection, inventory_parts.c.property_id, home.id, home.id)
+    parts = Parts(home.connection, inventory_parts.c.home_id, home.id, home.id)
     if not (whole := await parts.add(message, at)):
         return []
     await parts.clear()

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from hearthbeat_liveness import holding, hub_answers, hub_health, hub_inventory, news, pairing
 from hearthbeat_liveness.core import incidents, merging
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.evidence import Keep, Report, is_disputed
+from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.hub_answers import Asked
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.store import drafts

@@ -12,29 +12,29 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import clock, evidence, inventory, noting, recheck
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import Keep, Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
 from hearthbeat_liveness.core.jobs import is_fulfilled
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import drafts, endpoints, jobs, rooms, routes, thing_events
+from hearthbeat_liveness.store import drafts, jobs, rooms, routes, thing_events, things
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Chore, Home
-from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.run import ActionResult
 
 
 async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> Reconciled:
-    def mint(listing: Listing) -> Endpoint:
+    def mint(listing: Listing) -> Thing:
         identity = (new_id("thing"), home.id, route, listing.address)
-        return Endpoint(*identity, listing.name, listing.traits, listing.hub_route)
+        return Thing(*identity, listing.name, listing.traits, listing.hub_route)
 
     # A home may have hundreds of nodes, which all list their things when the power comes back.
-    column = tables.endpoints.c
-    known = await endpoints.of_home(home.connection, home.id, column.route == route)
+    column = tables.things.c
+    known = await things.of_home(home.connection, home.id, column.route == route)
     present = {thing.address for thing in known if thing.left_at is None}
     has_newcomers = any(listing.address not in present for listing in listings)
-    elsewhere = await endpoints.count(home, column.route != route) if has_newcomers else 0
+    elsewhere = await things.count(home, column.route != route) if has_newcomers else 0
     result = inventory.reconcile(known, route, listings, mint, home.now, elsewhere)
 
     wanted = {listing.address: listing.room for listing in listings if listing.room}
@@ -44,8 +44,8 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
         replace(e, room_id=room_ids[placed[e.id]]) if e.id in placed else e for e in result.joined
     ]
     thing_events.announce_moves(home, joined, ThingEvent.KIND_CLAIMED)
-    await endpoints.add(home, joined)
-    await endpoints.save(home, result.changed, [endpoint.id for endpoint in result.changed])
+    await things.add(home, joined)
+    await things.save(home, result.changed, [thing.id for thing in result.changed])
     home.rearranged |= bool(result.changed)
     if result.joined or result.changed:
         await _erase_longest_gone(home)
@@ -54,18 +54,18 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
 
 async def _erase_longest_gone(home: Home) -> None:
     """A route that keeps inventing addresses must not grow the home without end."""
-    column = tables.endpoints.c
-    gone = select(column.id).where(column.property_id == home.id, ~endpoints.PRESENT)
-    surplus = gone.order_by(column.left_at.desc(), column.id.desc()).offset(MAX_ENDPOINTS)
+    column = tables.things.c
+    gone = select(column.id).where(column.home_id == home.id, ~things.PRESENT)
+    surplus = gone.order_by(column.left_at.desc(), column.id.desc()).offset(MAX_THINGS)
     if ids := (await home.connection.scalars(surplus)).all():
         await packing.erase(home, ids)
-        await endpoints.erase(home, ids)
+        await things.erase(home, ids)
 
 
 async def take_reports(
     home: Home, route: str, reports: Sequence[Report], suspects: Sequence[str] = ()
-) -> dict[str, Endpoint]:
-    """Returns the endpoints that were named and are known, by address."""
+) -> dict[str, Thing]:
+    """Returns the things that were named and are known, by address."""
     draft = Draft(home, route, [*(report.address for report in reports), *suspects])
     await drafts.load([draft])
     changed = await weigh_reports(draft, reports, suspects)
@@ -82,8 +82,8 @@ async def weigh_reports(
     silent: Sequence[str] = (),
     overdue: Sequence[str] = (),
     said_at: datetime | None = None,
-) -> list[Endpoint]:
-    """Apply the rules of evidence to a draft, and return the endpoints that they changed."""
+) -> list[Thing]:
+    """Apply the rules of evidence to a draft, and return the things that they changed."""
     home = draft.home
     named = [*[report.address for report in reports], *suspects, *silent, *overdue]
     for address in named if reports else ():
@@ -130,11 +130,11 @@ async def route_refuses(home: Home, route: str, reason: str | None, at: datetime
     )
 
 
-async def end_watches(home: Home, reported: Mapping[str, Endpoint]) -> None:
+async def end_watches(home: Home, reported: Mapping[str, Thing]) -> None:
     """Confirm the jobs that wait for a connector's or a node's thing to be ready, or to arrive."""
     column = tables.jobs.c
     open_jobs = await jobs.of_home(
-        home, jobs.OPEN, column.endpoint_id.in_(list(reported)), column.deadline > home.now
+        home, jobs.OPEN, column.thing_id.in_(list(reported)), column.deadline > home.now
     )
-    done = [job for job in open_jobs if is_fulfilled(job, reported[job.endpoint_id], home.now)]
+    done = [job for job in open_jobs if is_fulfilled(job, reported[job.thing_id], home.now)]
     await jobs.finish(home, [job.ending(ActionResult.CONFIRMED) for job in done])

@@ -9,9 +9,9 @@ from hearthbeat_liveness import news, tables
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
-from hearthbeat_liveness.core.endpoint import node_route_id
 from hearthbeat_liveness.core.inventory import from_node
 from hearthbeat_liveness.core.node import Node
+from hearthbeat_liveness.core.thing import node_route_id
 from hearthbeat_liveness.salvage import NO_ADDRESS
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.home import Home
@@ -21,7 +21,7 @@ from hearthbeat_model.thing_messages import Inventory, InventoryStored, Resync
 
 
 def parts_of(connection: AsyncConnection, node: Node) -> Parts:
-    return Parts(connection, tables.node_parts.c.node_id, node.id, node.property_id)
+    return Parts(connection, tables.node_parts.c.node_id, node.id, node.home_id)
 
 
 async def take_part(

@@ -18,10 +18,10 @@ from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import node_inventory, tables
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.endpoint import node_route_id
 from hearthbeat_liveness.core.node import Node, Placement
+from hearthbeat_liveness.core.thing import node_route_id
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import endpoints, jobs, nodes, routes, thing_events, watches
+from hearthbeat_liveness.store import jobs, nodes, routes, thing_events, things, watches
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_model.run import ActionResult
 
@@ -41,20 +41,20 @@ async def place(store: Store, placements: Sequence[Placement]) -> None:
     """A placement that is older than the node's last move changes nothing."""
     while placements:
         ids = sorted(each.device_id for each in placements)
-        home_ids = {each.property_id for each in placements if each.property_id}
+        home_ids = {each.home_id for each in placements if each.home_id}
         async with store.write() as connection:
             # A placement can overtake the event that announces its home.
-            for key, wanted in ((tables.homes.c.property_id, home_ids), (tables.nodes.c.id, ids)):
+            for key, wanted in ((tables.homes.c.home_id, home_ids), (tables.nodes.c.id, ids)):
                 if rows := [{key.name: id} for id in sorted(wanted)]:
                     new = insert(connection, key.table).on_conflict_do_nothing()
                     await connection.execute(new, rows)
             before = await nodes.named(connection, ids)
-        home_ids |= {node.property_id for node in before.values() if node.property_id}
+        home_ids |= {node.home_id for node in before.values() if node.home_id}
         overtaken = []
         async with nodes.locked(store, ids, home_ids) as held:
             for placement in placements:
                 node = held.nodes.get(placement.device_id)
-                if node is None or node.property_id not in (None, *held.homes):
+                if node is None or node.home_id not in (None, *held.homes):
                     overtaken.append(placement)
                 else:
                     held.nodes[node.id] = await _place(store, held, node, placement)
@@ -63,13 +63,13 @@ async def place(store: Store, placements: Sequence[Placement]) -> None:
 
 async def _place(store: Store, held: nodes.Locked, node: Node, placement: Placement) -> Node:
     node = replace(node, is_node=node.is_node or placement.is_node)
-    if (home := held.homes.get(placement.property_id or "")) is None:
-        placement = replace(placement, property_id=None)
+    if (home := held.homes.get(placement.home_id or "")) is None:
+        placement = replace(placement, home_id=None)
     if not rules.is_move(node, placement):
         return node
     parts = node_inventory.parts_of(held.connection, node)
-    if node.property_id:
-        await leave(held.homes[node.property_id], node.id)
+    if node.home_id:
+        await leave(held.homes[node.home_id], node.id)
     elif home and (whole := await parts.latest()):
         await node_inventory.take_whole(home, node.id, whole)
     await parts.clear()
@@ -97,15 +97,15 @@ async def leave(home: Home, node_id: str) -> None:
     await jobs.finish(
         home, [j.ending(ActionResult.UNCONFIRMED, health.NODE_LEFT) for j in open_jobs]
     )
-    things = await endpoints.of_home(home.connection, home.id, tables.endpoints.c.route == route)
-    if ids := [thing.id for thing in things]:
-        thing_events.announce_moves(home, things, ThingEvent.KIND_RELEASED)
+    leaving = await things.of_home(home.connection, home.id, tables.things.c.route == route)
+    if ids := [thing.id for thing in leaving]:
+        thing_events.announce_moves(home, leaving, ThingEvent.KIND_RELEASED)
         await packing.erase(home, ids)
-        await endpoints.erase(home, ids)
+        await things.erase(home, ids)
         await watches.drop(home, ids)
         home.rearranged = True
     await routes.forget(home, route)
     spans = tables.route_spans
     await home.connection.execute(
-        spans.delete().where(spans.c.property_id == home.id, spans.c.route == route)
+        spans.delete().where(spans.c.home_id == home.id, spans.c.route == route)
     )

@@ -14,8 +14,8 @@ from hearthbeat_liveness import hub_answers, hub_health, hub_route, news, node_i
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import SKEW
-from hearthbeat_liveness.core.endpoint import node_route_id
 from hearthbeat_liveness.core.node import Node
+from hearthbeat_liveness.core.thing import node_route_id
 from hearthbeat_liveness.hub_answers import Asked
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.store import drafts, nodes
@@ -96,7 +96,7 @@ class Receiver:
             return False
         in_homes = {device.id for device in found.items if device.property_id}
         placements = [
-            *(rules.departure(it) for it in unknown if it.property_id and it.id not in in_homes),
+            *(rules.departure(it) for it in unknown if it.home_id and it.id not in in_homes),
             *(node_moves.placement_of(it) for it in found.items if it.kind == DEVICE_KIND_NODE),
         ]
         await node_moves.place(self._store, placements)
@@ -105,7 +105,7 @@ class Receiver:
 
 async def _store(store: Store, known: dict[str, Node], batch: Sequence[FromHub[ThingsUp]]) -> None:
     """One transaction. Reports and answers take the same few statements, however many they are."""
-    home_ids = {node.property_id for node in known.values() if node.property_id}
+    home_ids = {node.home_id for node in known.values() if node.home_id}
     async with nodes.locked(store, known, home_ids) as held:
         shares = _sort_by_node(batch, held)
         its_drafts = [share.draft for share in shares if share.draft]
@@ -133,9 +133,9 @@ def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.Locked) -> lis
     """A node that has just moved is left out. Its new home asks it for all that it knows."""
     shares = {}
     for node in held.nodes.values():
-        if node.property_id is None:
+        if node.home_id is None:
             shares[node.id] = _Share(node)
-        elif home := held.homes.get(node.property_id):
+        elif home := held.homes.get(node.home_id):
             route = node_route_id(node.id)
             asked = Asked(home, route, dates_readings=Feature.READINGS in node.features)
             shares[node.id] = _Share(node, Draft(home, route), asked)

@@ -7,32 +7,32 @@ from pydantic_core import to_json
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem, parse
 from hearthbeat_liveness import holding, tables
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Own, Traits
 from hearthbeat_liveness.core.holding import Entry
-from hearthbeat_liveness.errors import HUB_TOO_OLD, TOO_MANY_ENDPOINTS, TOO_MANY_OF_A_KIND
+from hearthbeat_liveness.core.thing import HUB, Own, Thing, Traits
+from hearthbeat_liveness.errors import HUB_TOO_OLD, TOO_MANY_OF_A_KIND, TOO_MANY_THINGS
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.store import entries, things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model import own_things as own
-from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import Capability
 from hearthbeat_model.variables import Variable, VariablePatch
 from hearthbeat_model.wanted import as_held, misfit
 
-_COLUMN = tables.endpoints.c
-_PEOPLE = (endpoints.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))
+_COLUMN = tables.things.c
+_PEOPLE = (things.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))
 
 
 async def add_variable(home: Home, id: str, name: str, variable: Variable) -> None:
     await _require_room(home, own.VARIABLE_PREFIX, own.MOST_VARIABLES, "variables")
     thing = _minted(home, own.VARIABLE_PREFIX, id, name, _traits_of(variable, Own()))
     thing = replace(thing, state={VALUE: variable.initial}, state_updated_at=home.now)
-    await endpoints.add(home, [thing])
+    await things.add(home, [thing])
     await holding.pass_on(home, Entry(thing.address, stamp=0))
 
 
-async def change_variable(home: Home, thing: Endpoint, patch: VariablePatch) -> None:
+async def change_variable(home: Home, thing: Thing, patch: VariablePatch) -> None:
     if thing.traits.own is None or (before := thing.traits.own.variable) is None:
         raise NOT_FOUND(what="variable")
     asked, value = patch.model_dump(exclude_unset=True), thing.state[VALUE]
@@ -54,11 +54,11 @@ async def add_person(home: Home, id: str, name: str, changes: pb.PersonChanges) 
     await _require_room(home, own.PERSON_PREFIX, own.MOST_PEOPLE, "people")
     blank = _minted(home, own.PERSON_PREFIX, id, name, Traits((Capability.PERSON,), own=Own()))
     person, entry = await _with_changes(home, blank, Entry(blank.address, stamp=0), changes)
-    await endpoints.add(home, [person])
+    await things.add(home, [person])
     await holding.pass_on(home, entry)
 
 
-async def change_person(home: Home, person: Endpoint, changes: pb.PersonChanges) -> None:
+async def change_person(home: Home, person: Thing, changes: pb.PersonChanges) -> None:
     if not own.is_person(person.address) or person.traits.own is None:
         raise NOT_FOUND(what="person")
     entry = await entries.get(home, person.address)
@@ -67,27 +67,27 @@ async def change_person(home: Home, person: Endpoint, changes: pb.PersonChanges)
     await holding.pass_on(home, entry)
 
 
-async def remove(home: Home, thing: Endpoint) -> None:
+async def remove(home: Home, thing: Thing) -> None:
     await entries.save(home, [Entry(thing.address, stamp=None)])
     await holding.offer(home)
 
 
 async def member_removed(home: Home, user_id: str, *, erased: bool = False) -> None:
     """The person stays, for the household's routines. An `erased` member's whereabouts do not."""
-    for person in await endpoints.of_home(home.connection, home.id, *_PEOPLE):
+    for person in await things.of_home(home.connection, home.id, *_PEOPLE):
         if person.traits.own and person.traits.own.user_id == user_id:
             unplaced = await _forget_whereabouts(home, person) if erased else person
             await change_person(home, unplaced, pb.PersonChanges(user_id="", phone_hash=""))
 
 
-async def _forget_whereabouts(home: Home, person: Endpoint) -> Endpoint:
+async def _forget_whereabouts(home: Home, person: Thing) -> Thing:
     await packing.erase(home, [person.id])
     await entries.save(home, [replace(await entries.get(home, person.address), trail=None)])
     return replace(person, state={}, field_times={}, state_updated_at=None)
 
 
-async def thing_replaced(home: Home, old_id: str, new: Endpoint) -> None:
-    people = await endpoints.of_home(home.connection, home.id, *_PEOPLE)
+async def thing_replaced(home: Home, old_id: str, new: Thing) -> None:
+    people = await things.of_home(home.connection, home.id, *_PEOPLE)
     followers = {person.traits.own.follows: person for person in people if person.traits.own}
     if old_id in followers and new.id not in followers and _can_be_followed(new):
         await change_person(home, followers[old_id], pb.PersonChanges(follows=new.id))
@@ -96,14 +96,14 @@ async def thing_replaced(home: Home, old_id: str, new: Endpoint) -> None:
 async def _require_room(home: Home, prefix: str, most: int, what: str) -> None:
     if holding.hub_is_too_old(home):
         raise HUB_TOO_OLD(what=what)
-    if await endpoints.count(home, endpoints.OWN, _COLUMN.address.startswith(prefix)) >= most:
+    if await things.count(home, things.OWN, _COLUMN.address.startswith(prefix)) >= most:
         raise TOO_MANY_OF_A_KIND(limit=most, what=what)
-    if await endpoints.count(home) >= MAX_ENDPOINTS:
-        raise TOO_MANY_ENDPOINTS(limit=MAX_ENDPOINTS, over=1)
+    if await things.count(home) >= MAX_THINGS:
+        raise TOO_MANY_THINGS(limit=MAX_THINGS, over=1)
 
 
-def _minted(home: Home, prefix: str, id: str, name: str, traits: Traits) -> Endpoint:
-    return Endpoint(id, home.id, HUB, prefix + id, name, traits, named_by_household=True)
+def _minted(home: Home, prefix: str, id: str, name: str, traits: Traits) -> Thing:
+    return Thing(id, home.id, HUB, prefix + id, name, traits, named_by_household=True)
 
 
 def _traits_of(variable: Variable, before: Own) -> Traits:
@@ -111,14 +111,14 @@ def _traits_of(variable: Variable, before: Own) -> Traits:
     return Traits((Capability.VARIABLE,), (VALUE,), {VALUE: variable.limit}, own=own)
 
 
-def _can_be_followed(thing: Endpoint) -> bool:
+def _can_be_followed(thing: Thing) -> bool:
     traits = thing.traits
     return thing.route == HUB and traits.own is None and Capability.PERSON in traits.capabilities
 
 
 async def _with_changes(
-    home: Home, person: Endpoint, entry: Entry, changes: pb.PersonChanges
-) -> tuple[Endpoint, Entry]:
+    home: Home, person: Thing, entry: Entry, changes: pb.PersonChanges
+) -> tuple[Thing, Entry]:
     """A person has one source, and a source or a member is one person."""
     before = after = person.traits.own or Own()
     if changes.follows and changes.phone_hash:
@@ -132,13 +132,13 @@ async def _with_changes(
         trail = entry.trail and replace(entry.trail, has_home_region=False)
         entry = replace(entry, phone_hash=changes.phone_hash or None, trail=trail)
     if after.follows and after.follows != before.follows:
-        followed = await endpoints.get(home.connection, after.follows)
-        if followed is None or followed.property_id != home.id or not _can_be_followed(followed):
+        followed = await things.get(home.connection, after.follows)
+        if followed is None or followed.home_id != home.id or not _can_be_followed(followed):
             why = "must be the id of a Home Assistant person or tracker that this home's hub has"
             raise INVALID("follows", why=why)
         person = replace(person, state={}, field_times={}, state_updated_at=None)
         entry = replace(entry, trail=None)
-    for other in await endpoints.of_home(home.connection, home.id, *_PEOPLE):
+    for other in await things.of_home(home.connection, home.id, *_PEOPLE):
         if other.id != person.id and (theirs := other.traits.own):
             if after.user_id and after.user_id == theirs.user_id:
                 raise INVALID("userId", why=f"is a member who is already the person {other.name}")
@@ -147,6 +147,6 @@ async def _with_changes(
     return person.with_own(after), entry
 
 
-async def _save(home: Home, thing: Endpoint) -> None:
-    await endpoints.save(home, [thing], [thing.id])
+async def _save(home: Home, thing: Thing) -> None:
+    await things.save(home, [thing], [thing.id])
     home.rearranged = True

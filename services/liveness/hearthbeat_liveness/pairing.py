@@ -15,10 +15,10 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB
 from hearthbeat_liveness.core.jobs import hub_refusal
 from hearthbeat_liveness.core.route import STARTING, outage
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import HUB, OF_THE_HUB
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.tables import homes
@@ -36,12 +36,12 @@ WAIT = timedelta(seconds=9)
 
 
 async def ask(
-    store: Store, ingest: "IngestServiceAsyncStub", property_id: str, seconds: int
+    store: Store, ingest: "IngestServiceAsyncStub", home_id: str, seconds: int
 ) -> pb.PairResponse:
-    found = await ingest.GetHub(GetHubRequest(property_id=property_id))
+    found = await ingest.GetHub(GetHubRequest(property_id=home_id))
     if not found.HasField("device"):
         return _not_done("no_hub")
-    if refusal := await _refusal(store, property_id, found.device):
+    if refusal := await _refusal(store, home_id, found.device):
         return _not_done(refusal)
     if (answer := await _exchange(store, found.device.id, seconds)) is None:
         return _not_done("hub_no_reply")
@@ -64,19 +64,19 @@ async def pass_on(store: Store, hub_id: str, answer: PairAnswer) -> None:
         await store.bus.client.publish(_subject(hub_id, answer.id), answer.encode())
 
 
-async def _refusal(store: Store, property_id: str, hub: Device) -> str | None:
+async def _refusal(store: Store, home_id: str, hub: Device) -> str | None:
     now = store.now()
     seen = from_timestamp(hub.last_seen) if hub.HasField("last_seen") else None
     if refusal := hub_refusal(hub.status == STATUS_OFFLINE, seen, now):
         return refusal
-    own = select(homes).where(homes.c.property_id == property_id, homes.c.inventory_at.is_not(None))
+    own = select(homes).where(homes.c.home_id == home_id, homes.c.inventory_at.is_not(None))
     async with store.read() as connection:
         if row := (await connection.execute(own)).first():
             features = (row.hub_features or {hub.id: ()}).get(hub.id)
             if features is not None:
                 return None if Feature.PAIRING in features else "hub_cannot_pair"
         # A hub lists nothing, not even its features, until one of its routes has come up.
-        every = await routes.of_home(connection, property_id)
+        every = await routes.of_home(connection, home_id)
     its_routes = (route for route in every if route.id == HUB or route.id.startswith(OF_THE_HUB))
     troubles = filter(None, (outage(route, now) for route in its_routes))
     return next((trouble.reason for trouble in troubles), STARTING)

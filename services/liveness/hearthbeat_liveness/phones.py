@@ -10,19 +10,19 @@ from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness import holding, tables
 from hearthbeat_liveness.core import whereabouts
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.noting import Noted
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.core.whereabouts import Sighting
-from hearthbeat_liveness.store import endpoints, entries
+from hearthbeat_liveness.store import entries, things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.own_things import AT_HOME, HOME, LONGEST_PLACE, PLACE
 from hearthbeat_model.state import State
 
-_ENTRY, _THING = tables.own_things.c, tables.endpoints.c
-_PEOPLE = endpoints.SELECT.where(
-    endpoints.OWN, _ENTRY.property_id == _THING.property_id, _ENTRY.address == _THING.address
+_ENTRY, _THING = tables.own_things.c, tables.things.c
+_PEOPLE = things.SELECT.where(
+    things.OWN, _ENTRY.home_id == _THING.home_id, _ENTRY.address == _THING.address
 )
 
 
@@ -30,9 +30,7 @@ async def find(store: Store, phone_hash: str) -> pb.FindPhoneResponse:
     async with store.read() as connection:
         person = await _person(connection, phone_hash)
     user_id = person.traits.own.user_id if person.traits.own else None
-    return pb.FindPhoneResponse(
-        property_id=person.property_id, person_id=person.id, user_id=user_id
-    )
+    return pb.FindPhoneResponse(property_id=person.home_id, person_id=person.id, user_id=user_id)
 
 
 async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
@@ -45,7 +43,7 @@ async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
             return
         state: State = {HOME: trail.place == AT_HOME, PLACE: trail.place}
         person = replace(person, state=state, state_updated_at=trail.seen_at, restored=False)
-        await endpoints.save(home, [person], [person.id], endpoints.EVIDENCE)
+        await things.save(home, [person], [person.id], things.EVIDENCE)
         if entry.trail and entry.trail.place == trail.place:
             await entries.save(home, [replace(entry, trail=trail)])
         else:
@@ -53,9 +51,9 @@ async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
             await holding.pass_on(home, replace(entry, trail=trail))
 
 
-async def _person(connection: AsyncConnection, phone_hash: str) -> Endpoint:
+async def _person(connection: AsyncConnection, phone_hash: str) -> Thing:
     found = await connection.execute(_PEOPLE.where(_ENTRY.phone_hash == phone_hash))
-    if person := next(map(endpoints.from_row, found), None):
+    if person := next(map(things.from_row, found), None):
         return person
     raise NOT_FOUND(what="phone address")
 

@@ -8,8 +8,8 @@ from typing import Any
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import recheck
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.core.thing import HUB, Thing
+from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
 
@@ -23,7 +23,7 @@ class Rechecks:
     def __init__(
         self,
         store: Store,
-        refresh: Callable[[list[Endpoint]], Awaitable[object]],
+        refresh: Callable[[list[Thing]], Awaitable[object]],
         spawn: Callable[[Coroutine[Any, Any, None]], object],
     ) -> None:
         self._store = store
@@ -35,25 +35,25 @@ class Rechecks:
         """What there is no place for stays unclaimed, so another replica may take it."""
         if not self._places:
             return None
-        due = tables.endpoints.c.recheck_at
+        due = tables.things.c.recheck_at
         return await sweep(self._store, due, self._claim, most_homes=self._places)
 
     async def _claim(self, home: Home) -> None:
         soon = home.now + recheck.GATHER_SUSPECTS
-        due = tables.endpoints.c.recheck_at <= soon
-        if found := await endpoints.of_home(home.connection, home.id, due):
-            claimed = [recheck.claimed(endpoint, soon) for endpoint in found]
-            await endpoints.save(home, claimed, columns=endpoints.EVIDENCE)
+        due = tables.things.c.recheck_at <= soon
+        if found := await things.of_home(home.connection, home.id, due):
+            claimed = [recheck.claimed(thing, soon) for thing in found]
+            await things.save(home, claimed, columns=things.EVIDENCE)
             if home.is_searched:  # Asking the known dead would leave the search no radio.
                 claimed = [e for e in claimed if not (e.unreachable_since and e.route == HUB)]
             if claimed:
                 self._places -= 1
                 self._spawn(self._run(claimed))
 
-    async def _run(self, due: list[Endpoint]) -> None:
+    async def _run(self, due: list[Thing]) -> None:
         try:
             await self._refresh(due)
         except Problem as problem:
-            log.warning("a recheck in %s was given up: %s", due[0].property_id, problem.detail)
+            log.warning("a recheck in %s was given up: %s", due[0].home_id, problem.detail)
         self._places += 1
         self._store.wake[Chore.RECHECK].set()

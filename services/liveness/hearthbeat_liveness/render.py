@@ -9,10 +9,10 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness.core.attention import Concern, headline
-from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, Own, is_sent_to, node_of
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
+from hearthbeat_liveness.core.thing import OF_THE_HUB, Own, Thing, is_sent_to, node_of
 from hearthbeat_model import reasons
 from hearthbeat_model.run import ActionResult
 
@@ -23,13 +23,13 @@ def status(value: Status) -> common_pb2.Status.ValueType:
     return common_pb2.Status.Value(f"STATUS_{value.name}")
 
 
-def endpoint(thing: Endpoint, zone: tzinfo, now: datetime) -> pb.Endpoint:
+def thing(thing: Thing, zone: tzinfo, now: datetime) -> pb.Endpoint:
     reason = judge(thing, now)
     own = thing.traits.own
     limits = {f: limit.model_dump(exclude_none=True) for f, limit in thing.traits.limits.items()}
     return pb.Endpoint(
         id=thing.id,
-        property_id=thing.property_id,
+        property_id=thing.home_id,
         name=thing.name,
         room_id=thing.room_id,
         enabled=thing.enabled,
@@ -85,21 +85,19 @@ def attention(concern: Concern) -> common_pb2.Attention:
     )
 
 
-def changes(property_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.EndpointsChanged]:
+def changes(home_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.EndpointsChanged]:
     """As few events as the bus's limit on a payload allows."""
     start = size = 0
     for index, item in enumerate(changed):
         size += item.ByteSize()
         if size > _EVENT_BYTES and index > start:
-            yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:index])
+            yield pb.EndpointsChanged(property_id=home_id, endpoints=changed[start:index])
             start, size = index, item.ByteSize()
     if changed:
-        yield pb.EndpointsChanged(property_id=property_id, endpoints=changed[start:])
+        yield pb.EndpointsChanged(property_id=home_id, endpoints=changed[start:])
 
 
-def outcome(
-    job: Job, name: str | None = None, things: Sequence[Endpoint] = ()
-) -> pb.CommandOutcome:
+def outcome(job: Job, name: str | None = None, things: Sequence[Thing] = ()) -> pb.CommandOutcome:
     """`things` has those members of a group that the job names."""
     result = ActionResult(job.result or ActionResult.UNCONFIRMED)
     by_address = {thing.address: thing for thing in things}
@@ -108,7 +106,7 @@ def outcome(
     if words and members:
         words += f" {reasons.explain_members([(m.thing_name, m.reason) for m in members])}"
     return pb.CommandOutcome(
-        endpoint_id=job.endpoint_id,
+        endpoint_id=job.thing_id,
         result=result,
         reason=job.reason,
         advice=result.advice,
@@ -117,7 +115,7 @@ def outcome(
     )
 
 
-def _member(found: Mapping[str, str], thing: Endpoint | None) -> pb.MemberResult:
+def _member(found: Mapping[str, str], thing: Thing | None) -> pb.MemberResult:
     return pb.MemberResult(
         address=found["address"],
         result=found["result"],

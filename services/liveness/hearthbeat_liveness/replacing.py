@@ -14,11 +14,11 @@ from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
 from hearthbeat_liveness import own_things, render, tables
 from hearthbeat_liveness.core import evidence, inventory, status
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.errors import ALREADY_REPLACED
 from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import endpoints, rooms
+from hearthbeat_liveness.store import rooms, things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import replacements, status_changes
 from hearthbeat_model.document import MAX_NAME_LENGTH
@@ -30,12 +30,12 @@ MOST_LISTED = 2000
 _NEWEST_FIRST = replacements.c.revision.desc()
 
 
-async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRequest) -> None:
+async def replace_thing(home: Home, new: Thing, request: pb.ReplaceEndpointRequest) -> None:
     if request.id == new.id:
         raise INVALID("withId", why="must be another thing than the one that it replaces")
     old = await _find_old(home, request)
     latest = select(replacements).where(
-        replacements.c.property_id == home.id, replacements.c.old_id == request.id
+        replacements.c.home_id == home.id, replacements.c.old_id == request.id
     )
     earlier = (await home.connection.execute(latest.order_by(_NEWEST_FIRST).limit(1))).first()
     if earlier and _is_as_replaced(old, earlier):
@@ -54,15 +54,15 @@ async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRe
         room_id=old.room_id if old and old.room_id in own_rooms else new.room_id,
         on_wall_switch=(old and old.on_wall_switch) or new.on_wall_switch,
     )
-    await endpoints.save(home, [new], [new.id])
+    await things.save(home, [new], [new.id])
     if old:
         await _move_history(home, old, new)
         await packing.hand_over(home, old, new)
-        await endpoints.save(home, [_retired(old, home)], [old.id])
+        await things.save(home, [_retired(old, home)], [old.id])
     await own_things.thing_replaced(home, request.id, new)
     await home.connection.execute(
         replacements.insert().values(
-            property_id=home.id,
+            home_id=home.id,
             revision=home.row.revision + 1,
             old_id=request.id,
             new_id=new.id,
@@ -73,9 +73,9 @@ async def replace_thing(home: Home, new: Endpoint, request: pb.ReplaceEndpointRe
     home.rearranged = True
 
 
-async def of_home(connection: AsyncConnection, property_id: str) -> list[pb.Replacement]:
+async def of_home(connection: AsyncConnection, home_id: str) -> list[pb.Replacement]:
     """Oldest first."""
-    own = select(replacements).where(replacements.c.property_id == property_id)
+    own = select(replacements).where(replacements.c.home_id == home_id)
     rows = (await connection.execute(own.order_by(_NEWEST_FIRST).limit(MOST_LISTED))).all()
     return [
         pb.Replacement(revision=r.revision, old_id=r.old_id, new_id=r.new_id, by_owner=r.by_owner)
@@ -83,24 +83,24 @@ async def of_home(connection: AsyncConnection, property_id: str) -> list[pb.Repl
     ]
 
 
-async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Endpoint | None:
+async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Thing | None:
     """Even one that has left the home, until it is pruned."""
-    named = endpoints.SELECT.where(tables.endpoints.c.id == request.id)
-    old = next(map(endpoints.from_row, await home.connection.execute(named)), None)
-    if old and old.property_id != home.id:
-        scope.require(request.scope, old.property_id, "endpoint")
+    named = things.SELECT.where(tables.things.c.id == request.id)
+    old = next(map(things.from_row, await home.connection.execute(named)), None)
+    if old and old.home_id != home.id:
+        scope.require(request.scope, old.home_id, "endpoint")
         raise INVALID("withId", why="must be a thing in the same home")
     return old
 
 
-def _is_as_replaced(old: Endpoint | None, earlier: Any) -> bool:
+def _is_as_replaced(old: Thing | None, earlier: Any) -> bool:
     """False once it has been put to use again."""
     if old is None or old.left_at == earlier.at:
         return True
     return not old.enabled and old.name.endswith(REPLACED)
 
 
-def _retired(old: Endpoint, home: Home) -> Endpoint:
+def _retired(old: Thing, home: Home) -> Thing:
     """One that its route still lists would come straight back if it were deleted."""
     if old.left_at:
         return inventory.forgotten(old, home.now)
@@ -113,14 +113,14 @@ def _retired(old: Endpoint, home: Home) -> Endpoint:
     )
 
 
-async def _move_history(home: Home, old: Endpoint, new: Endpoint) -> None:
+async def _move_history(home: Home, old: Thing, new: Thing) -> None:
     """The place had the old thing's statuses until now, and has the new one's from now on."""
     connection, changes = home.connection, status_changes.c
     past = (changes.subject_id == old.id, changes.at < home.now)
     was_deleted = not old.name
     if was_deleted or await connection.scalar(select(changes.at).where(*past).limit(1)) is None:
         return
-    await endpoints.erase_history(home, [new.id])
+    await things.erase_history(home, [new.id])
     await connection.execute(status_changes.update().where(*past).values(subject_id=new.id))
     reason = status.judge(new, home.now)
     explanation = status.explain(new, reason, home.zone, home.now)

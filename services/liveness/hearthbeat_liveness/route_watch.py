@@ -9,7 +9,7 @@ from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_liveness.core import route as rules
-from hearthbeat_liveness.store import endpoints, routes
+from hearthbeat_liveness.store import routes, things
 from hearthbeat_liveness.store.home import Home, Store
 from hearthbeat_liveness.sweeps import sweep
 
@@ -53,6 +53,6 @@ async def _probe(home: Home, route: str) -> None:
     ]
     askable.sort(key=lambda e: e.state_updated_at.timestamp() if e.state_updated_at else 0)
     if askable:
-        await endpoints.have_refreshed(home, tables.endpoints.c.id == askable[-1].id)
+        await things.have_refreshed(home, tables.things.c.id == askable[-1].id)
     else:  # Nothing could show that it is back.
         await routes.change(home, route, lambda known: rules.working(known, home.now))

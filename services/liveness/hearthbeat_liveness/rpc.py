@@ -28,12 +28,12 @@ from hearthbeat_liveness import (
 )
 from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
-from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import NODE_LEFT, troubles
+from hearthbeat_liveness.core.thing import HUB, OF_THE_HUB, Thing, node_of
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
 from hearthbeat_liveness.readings import answering, packing
-from hearthbeat_liveness.store import endpoints, rooms, routes
+from hearthbeat_liveness.store import rooms, routes, things
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
 from hearthbeat_model.document import Name, is_id
@@ -55,7 +55,7 @@ _SET: TypeAdapter[Wanted] = TypeAdapter(Set)
 _OPERATION: TypeAdapter[Operation] = TypeAdapter(Operation)
 
 _Value = TypeVar("_Value")
-_Found = TypeVar("_Found", Endpoint, pb.Room)
+_Found = TypeVar("_Found", Thing, pb.Room)
 
 
 def _valid(field: str, validate: Callable[[str], _Value], given: str) -> _Value:
@@ -75,14 +75,14 @@ def _route(connector_id: str) -> str:
     return _id(connector_id, "connector")
 
 
-async def _still_there(home: Home, endpoint_id: str) -> Endpoint:
-    if found := await endpoints.get(home.connection, endpoint_id):
+async def _still_there(home: Home, thing_id: str) -> Thing:
+    if found := await things.get(home.connection, thing_id):
         return found
     raise NOT_FOUND(what="endpoint")
 
 
-async def _rendered(home: Home, endpoint_id: str) -> pb.Endpoint:
-    return render.endpoint(await _still_there(home, endpoint_id), home.zone, home.now)
+async def _rendered(home: Home, thing_id: str) -> pb.Endpoint:
+    return render.thing(await _still_there(home, thing_id), home.zone, home.now)
 
 
 class Liveness(LivenessServiceServicer):
@@ -127,27 +127,27 @@ class Liveness(LivenessServiceServicer):
     async def GetEndpoint(
         self, request: pb.GetEndpointRequest, _: object
     ) -> pb.GetEndpointResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
+        thing = await self._thing(request.scope, request.id)
         async with self._store.read() as connection:
-            zone = await zone_of(connection, endpoint.property_id)
-        return pb.GetEndpointResponse(endpoint=render.endpoint(endpoint, zone, self._store.now()))
+            zone = await zone_of(connection, thing.home_id)
+        return pb.GetEndpointResponse(endpoint=render.thing(thing, zone, self._store.now()))
 
     async def ListEndpoints(
         self, request: pb.ListEndpointsRequest, _: object
     ) -> pb.ListEndpointsResponse:
-        property_id, now = _id(request.property_id), self._store.now()
+        home_id, now = _id(request.property_id), self._store.now()
         route = _route(request.connector_id) if request.HasField("connector_id") else None
         async with self._store.read() as connection:
-            zone = await zone_of(connection, property_id)
-            found, token = await endpoints.page_of(connection, property_id, route, request.page)
-        items = [render.endpoint(endpoint, zone, now) for endpoint in found]
+            zone = await zone_of(connection, home_id)
+            found, token = await things.page_of(connection, home_id, route, request.page)
+        items = [render.thing(thing, zone, now) for thing in found]
         return pb.ListEndpointsResponse(items=items, next_page_token=token)
 
     async def UpdateEndpoint(
         self, request: pb.UpdateEndpointRequest, _: object
     ) -> pb.UpdateEndpointResponse:
-        found = await self._endpoint(request.scope, request.id)
-        async with self._store.home(found.property_id) as home:
+        found = await self._thing(request.scope, request.id)
+        async with self._store.home(found.home_id) as home:
             before = after = await _still_there(home, found.id)
             if request.HasField("name"):
                 name = _valid("name", _NAME.validate_python, request.name)
@@ -162,49 +162,47 @@ class Liveness(LivenessServiceServicer):
             if request.HasField("enabled"):
                 after = evidence.switched(after, request.enabled, home.now)
             if after != before:
-                await endpoints.save(home, [after], [after.id])
+                await things.save(home, [after], [after.id])
                 home.rearranged = True
-        return pb.UpdateEndpointResponse(endpoint=render.endpoint(after, home.zone, home.now))
+        return pb.UpdateEndpointResponse(endpoint=render.thing(after, home.zone, home.now))
 
     async def DeleteEndpoint(
         self, request: pb.DeleteEndpointRequest, _: object
     ) -> pb.DeleteEndpointResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
-        async with self._store.home(endpoint.property_id) as home:
-            await endpoints.erase_history(home, [endpoint.id])
-            await packing.erase(home, [endpoint.id])
-            await endpoints.save(home, [inventory.forgotten(endpoint, home.now)])
-            if endpoint.traits.own:
-                await own_things.remove(home, endpoint)
+        thing = await self._thing(request.scope, request.id)
+        async with self._store.home(thing.home_id) as home:
+            await things.erase_history(home, [thing.id])
+            await packing.erase(home, [thing.id])
+            await things.save(home, [inventory.forgotten(thing, home.now)])
+            if thing.traits.own:
+                await own_things.remove(home, thing)
             home.rearranged = True
         return pb.DeleteEndpointResponse()
 
     async def GetEndpointHistory(
         self, request: pb.GetEndpointHistoryRequest, _: object
     ) -> pb.GetEndpointHistoryResponse:
-        endpoint, now = await self._endpoint(request.scope, request.id), self._store.now()
+        thing, now = await self._thing(request.scope, request.id), self._store.now()
         since = history.window_start(request.since, now)
         gaps = (await self._ingest.ListGaps(ListGapsRequest(since=to_timestamp(since)))).gaps
         async with self._store.read() as connection:
             found = await history.read(
-                connection, tables.status_changes, endpoint.id, request.page, since, now, gaps
+                connection, tables.status_changes, thing.id, request.page, since, now, gaps
             )
         return pb.GetEndpointHistoryResponse(history=found)
 
     async def GetReadings(
         self, request: pb.GetReadingsRequest, _: object
     ) -> pb.GetReadingsResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
-        found = await answering.answer(
-            self._store, self._ingest, endpoint, request, self._retention
-        )
+        thing = await self._thing(request.scope, request.id)
+        found = await answering.answer(self._store, self._ingest, thing, request, self._retention)
         return pb.GetReadingsResponse(readings_json=found.decode())
 
     async def ListReadingFields(
         self, request: pb.ListReadingFieldsRequest, _: object
     ) -> pb.ListReadingFieldsResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
-        return pb.ListReadingFieldsResponse(fields=await answering.fields_of(self._store, endpoint))
+        thing = await self._thing(request.scope, request.id)
+        return pb.ListReadingFieldsResponse(fields=await answering.fields_of(self._store, thing))
 
     async def CreateVariable(
         self, request: pb.CreateVariableRequest, _: object
@@ -213,16 +211,16 @@ class Liveness(LivenessServiceServicer):
         variable = parse(Variable, request.variable_json)
         async with self._store.home(_id(request.property_id)) as home:
             id = _id(request.id or new_id("thing"), "variable")
-            if not await endpoints.count(home, tables.endpoints.c.id == id):
+            if not await things.count(home, tables.things.c.id == id):
                 await own_things.add_variable(home, id, name, variable)
             return pb.CreateVariableResponse(endpoint=await _rendered(home, id))
 
     async def UpdateVariable(
         self, request: pb.UpdateVariableRequest, _: object
     ) -> pb.UpdateVariableResponse:
-        found = await self._find(endpoints.get, "variable", request.scope, request.id)
+        found = await self._find(things.get, "variable", request.scope, request.id)
         patch = parse(VariablePatch, request.patch_json)
-        async with self._store.home(found.property_id) as home:
+        async with self._store.home(found.home_id) as home:
             await own_things.change_variable(home, await _still_there(home, found.id), patch)
             return pb.UpdateVariableResponse(endpoint=await _rendered(home, found.id))
 
@@ -232,15 +230,15 @@ class Liveness(LivenessServiceServicer):
         name = _valid("name", _NAME.validate_python, request.name)
         async with self._store.home(_id(request.property_id)) as home:
             id = _id(request.id or new_id("thing"), "person")
-            if not await endpoints.count(home, tables.endpoints.c.id == id):
+            if not await things.count(home, tables.things.c.id == id):
                 await own_things.add_person(home, id, name, request.changes)
             return pb.CreatePersonResponse(endpoint=await _rendered(home, id))
 
     async def UpdatePerson(
         self, request: pb.UpdatePersonRequest, _: object
     ) -> pb.UpdatePersonResponse:
-        found = await self._find(endpoints.get, "person", request.scope, request.id)
-        async with self._store.home(found.property_id) as home:
+        found = await self._find(things.get, "person", request.scope, request.id)
+        async with self._store.home(found.home_id) as home:
             person = await _still_there(home, found.id)
             await own_things.change_person(home, person, request.changes)
             return pb.UpdatePersonResponse(endpoint=await _rendered(home, found.id))
@@ -257,59 +255,59 @@ class Liveness(LivenessServiceServicer):
     async def ListAttention(
         self, request: pb.ListAttentionRequest, _: object
     ) -> pb.ListAttentionResponse:
-        property_id, now = _id(request.property_id), self._store.now()
+        home_id, now = _id(request.property_id), self._store.now()
         async with self._store.read() as connection:
-            things = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
-            its_routes = await routes.of_home(connection, property_id)
-        found = [concern for thing in things for concern in attention.of_thing(thing, now)]
+            present = await things.of_home(connection, home_id, things.PRESENT)
+            its_routes = await routes.of_home(connection, home_id)
+        found = [concern for thing in present for concern in attention.of_thing(thing, now)]
         hub_is_offline = any(route.id == HUB and route.offline_since for route in its_routes)
         troubled = [route for route in its_routes if troubles(route, now)]
         if of_nodes := {id: route for route in troubled if (id := node_of(route.id))}:
             for node in (await self._ingest.GetDevices(GetDevicesRequest(ids=of_nodes))).items:
-                if node.property_id == property_id:
+                if node.property_id == home_id:
                     found += attention.of_device(of_nodes[node.id], node.id, node.name, now)
         for route in (route for route in troubled if not node_of(route.id)):
             if route.id.startswith(OF_THE_HUB) and hub_is_offline:
                 continue
             if route.id == HUB or route.id.startswith(OF_THE_HUB):
-                hub = (await self._ingest.GetHub(GetHubRequest(property_id=property_id))).device
+                hub = (await self._ingest.GetHub(GetHubRequest(property_id=home_id))).device
                 found += attention.of_device(route, hub.id, hub.name, now)
             else:
-                found += attention.of_connector(route, things, now)
+                found += attention.of_connector(route, present, now)
         return pb.ListAttentionResponse(items=map(render.attention, found))
 
     async def RefreshEndpoint(
         self, request: pb.RefreshEndpointRequest, _: object
     ) -> pb.RefreshEndpointResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
-        asking = self._asking(endpoint.property_id)
-        members = await asking.at(endpoint.traits.members if endpoint.enabled else ())
-        for verdict in await asking.refresh([endpoint, *members]):
-            if verdict.id == endpoint.id:
+        thing = await self._thing(request.scope, request.id)
+        asking = self._asking(thing.home_id)
+        members = await asking.at(thing.traits.members if thing.enabled else ())
+        for verdict in await asking.refresh([thing, *members]):
+            if verdict.id == thing.id:
                 return pb.RefreshEndpointResponse(endpoint=verdict)
         raise NOT_FOUND(what="endpoint")
 
     async def RefreshProperty(
         self, request: pb.RefreshPropertyRequest, _: object
     ) -> pb.RefreshPropertyResponse:
-        property_id = _id(request.property_id)
+        home_id = _id(request.property_id)
         async with self._store.read() as connection:
-            targets = await endpoints.of_home(connection, property_id, endpoints.PRESENT)
-        return pb.RefreshPropertyResponse(items=await self._asking(property_id).refresh(targets))
+            targets = await things.of_home(connection, home_id, things.PRESENT)
+        return pb.RefreshPropertyResponse(items=await self._asking(home_id).refresh(targets))
 
     async def CommandEndpoint(
         self, request: pb.CommandEndpointRequest, _: object
     ) -> pb.CommandEndpointResponse:
-        endpoint = await self._endpoint(request.scope, request.id)
+        thing = await self._thing(request.scope, request.id)
         order = _order(request)
         for name, value in order.set.items():
-            if name not in endpoint.traits.fields:
-                offered = ", ".join(endpoint.traits.fields) or "nothing"
+            if name not in thing.traits.fields:
+                offered = ", ".join(thing.traits.fields) or "nothing"
                 raise UNSUPPORTED_FIELD(f"set.{name}", name=name, offered=offered)
-            if takes := misfit(name, value, endpoint.traits.limits.get(name)):
+            if takes := misfit(name, value, thing.traits.limits.get(name)):
                 raise INVALID_VALUE(f"set.{name}", name=name, takes=takes)
-        asking = self._asking(endpoint.property_id)
-        [outcome] = await asking.command(endpoint.id, [endpoint], order, request.idempotency_key)
+        asking = self._asking(thing.home_id)
+        [outcome] = await asking.command(thing.id, [thing], order, request.idempotency_key)
         # A released node's things are about to be erased, and the answer must not depend on when.
         if (outcome.result, outcome.reason) == (ActionResult.FAILED, NODE_LEFT):
             raise NOT_FOUND(what="endpoint")
@@ -318,20 +316,20 @@ class Liveness(LivenessServiceServicer):
     async def CommandGroup(
         self, request: pb.CommandGroupRequest, _: object
     ) -> pb.CommandGroupResponse:
-        where = [endpoints.PRESENT, tables.endpoints.c.enabled]
+        where = [things.PRESENT, tables.things.c.enabled]
         if request.HasField("room_id"):
             room = await self._find(rooms.get, "room", request.scope, request.room_id)
-            property_id, group_id = room.property_id, room.id
-            where.append(tables.endpoints.c.room_id == room.id)
+            home_id, group_id = room.property_id, room.id
+            where.append(tables.things.c.room_id == room.id)
         else:
-            property_id = group_id = _id(request.property_id)
-            scope.require(request.scope, property_id, "property")
+            home_id = group_id = _id(request.property_id)
+            scope.require(request.scope, home_id, "property")
         order = _order(request)
         if VALUE in order.set:
             raise INVALID(f"set.{VALUE}", why="can be set on only one variable at a time")
         async with self._store.read() as connection:
-            named = await endpoints.of_home(connection, property_id, *where)
-        asking = self._asking(property_id)
+            named = await things.of_home(connection, home_id, *where)
+        asking = self._asking(home_id)
         members = await asking.at(list({a for thing in named for a in thing.traits.members}))
         targets = [it for it in standing_for(named, members) if is_addressed(it, order.set)]
         items = await asking.command(group_id, targets, order, request.idempotency_key)
@@ -340,24 +338,24 @@ class Liveness(LivenessServiceServicer):
     async def Pair(self, request: pb.PairRequest, _: object) -> pb.PairResponse:
         if not 0 <= request.seconds <= LONGEST_PAIRING:
             raise INVALID("seconds", why=f"must be from 0 to {LONGEST_PAIRING}")
-        property_id = _id(request.property_id)
-        return await pairing.ask(self._store, self._ingest, property_id, request.seconds)
+        home_id = _id(request.property_id)
+        return await pairing.ask(self._store, self._ingest, home_id, request.seconds)
 
     async def GetHome(self, request: pb.GetHomeRequest, _: object) -> pb.GetHomeResponse:
-        property_id, now = _id(request.property_id), self._store.now()
+        home_id, now = _id(request.property_id), self._store.now()
         async with self._store.read() as connection:
-            zone = await zone_of(connection, property_id)
-            wanted = [endpoints.PRESENT, *([endpoints.AILING] if request.ailing_only else [])]
+            zone = await zone_of(connection, home_id)
+            wanted = [things.PRESENT, *([things.AILING] if request.ailing_only else [])]
             while True:
-                revision = await revision_of(connection, property_id)
-                its_rooms = await rooms.of_home(connection, property_id)
-                things = await endpoints.of_home(connection, property_id, *wanted)
+                revision = await revision_of(connection, home_id)
+                its_rooms = await rooms.of_home(connection, home_id)
+                listed = await things.of_home(connection, home_id, *wanted)
                 replaced = (
-                    [] if request.ailing_only else await replacing.of_home(connection, property_id)
+                    [] if request.ailing_only else await replacing.of_home(connection, home_id)
                 )
-                if revision == await revision_of(connection, property_id):
+                if revision == await revision_of(connection, home_id):
                     break
-        rendered = [render.endpoint(thing, zone, now) for thing in things]
+        rendered = [render.thing(thing, zone, now) for thing in listed]
         return pb.GetHomeResponse(
             revision=revision, rooms=its_rooms, endpoints=rendered, replacements=replaced
         )
@@ -366,8 +364,8 @@ class Liveness(LivenessServiceServicer):
         self, request: pb.ReplaceEndpointRequest, _: object
     ) -> pb.ReplaceEndpointResponse:
         _id(request.id, "endpoint")
-        new = await self._endpoint(request.scope, request.with_id)
-        async with self._store.home(new.property_id) as home:
+        new = await self._thing(request.scope, request.with_id)
+        async with self._store.home(new.home_id) as home:
             await replacing.replace_thing(home, await _still_there(home, new.id), request)
         return pb.ReplaceEndpointResponse()
 
@@ -375,13 +373,13 @@ class Liveness(LivenessServiceServicer):
         self, request: pb.StartEffectRequest, _: object
     ) -> pb.StartEffectResponse:
         operation = _valid("operation", _OPERATION.validate_json, request.operation_json)
-        effect_id, endpoint_id = _id(request.id, "effect"), _id(request.endpoint_id, "endpoint")
+        effect_id, thing_id = _id(request.id, "effect"), _id(request.endpoint_id, "endpoint")
         latest = (self._store.now() + LONGEST_EFFECT).timestamp()
         request.deadline.seconds = min(max(request.deadline.seconds, 0), int(latest))
         deadline = from_timestamp(request.deadline)
-        property_id = _id(request.property_id)
+        home_id = _id(request.property_id)
         await effects.start(
-            self._store, self._ingest, property_id, effect_id, endpoint_id, operation, deadline
+            self._store, self._ingest, home_id, effect_id, thing_id, operation, deadline
         )
         return pb.StartEffectResponse()
 
@@ -390,11 +388,11 @@ class Liveness(LivenessServiceServicer):
     ) -> pb.DeclareEndpointsResponse:
         declaration = parse(Declaration, request.declaration_json)
         route = _route(request.connector_id)
-        own = (endpoints.PRESENT, tables.endpoints.c.route == route)
+        own = (things.PRESENT, tables.things.c.route == route)
         async with self._store.home(_id(request.property_id)) as home:
             await connector_route.declare(home, route, declaration)
-            declared = await endpoints.of_home(home.connection, home.id, *own)
-        items = [render.endpoint(endpoint, home.zone, home.now) for endpoint in declared]
+            declared = await things.of_home(home.connection, home.id, *own)
+        items = [render.thing(thing, home.zone, home.now) for thing in declared]
         return pb.DeclareEndpointsResponse(items=items)
 
     async def PushStates(self, request: pb.PushStatesRequest, _: object) -> pb.PushStatesResponse:
@@ -407,9 +405,9 @@ class Liveness(LivenessServiceServicer):
         longest = LONGEST_POLL.seconds
         if not 0 <= request.wait_seconds <= longest:
             raise INVALID("waitSeconds", why=f"must be from 0 to {longest}")
-        property_id, route = _id(request.property_id), _route(request.connector_id)
+        home_id, route = _id(request.property_id), _route(request.connector_id)
         wait = timedelta(seconds=request.wait_seconds)
-        taken = await connector_route.take(self._store, property_id, route, wait)
+        taken = await connector_route.take(self._store, home_id, route, wait)
         return pb.TakeJobsResponse(items_json=[job.model_dump_json() for job in taken])
 
     async def CheckIn(self, request: pb.CheckInRequest, _: object) -> pb.CheckInResponse:
@@ -429,11 +427,11 @@ class Liveness(LivenessServiceServicer):
             await connector_route.remove(home, _route(request.connector_id))
         return pb.RemoveConnectorResponse()
 
-    def _asking(self, property_id: str) -> Asking:
-        return Asking(self._store, self._ingest, property_id)
+    def _asking(self, home_id: str) -> Asking:
+        return Asking(self._store, self._ingest, home_id)
 
-    async def _endpoint(self, allowed: Scope, endpoint_id: str) -> Endpoint:
-        return await self._find(endpoints.get, "endpoint", allowed, endpoint_id)
+    async def _thing(self, allowed: Scope, thing_id: str) -> Thing:
+        return await self._find(things.get, "endpoint", allowed, thing_id)
 
     async def _find(
         self,

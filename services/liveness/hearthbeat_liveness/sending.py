@@ -10,9 +10,9 @@ from hearthbeat.ingest.v1.ingest_pb2 import GetDevicesRequest, GetHubRequest
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_liveness.core import jobs as rules
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, is_sent_to, node_of, node_route_id
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.route import NODE_LEFT, NODE_OFFLINE
+from hearthbeat_liveness.core.thing import HUB, Thing, is_sent_to, node_of, node_route_id
 from hearthbeat_liveness.store import jobs
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.connectors import SetOperation
@@ -28,15 +28,15 @@ if TYPE_CHECKING:
 class Recipients:
     """The hub and the nodes that one request in one home may go to, as ingest sees them now."""
 
-    def __init__(self, store: Store, ingest: "IngestServiceAsyncStub", property_id: str) -> None:
+    def __init__(self, store: Store, ingest: "IngestServiceAsyncStub", home_id: str) -> None:
         self._store = store
         self._ingest = ingest
-        self._property_id = property_id
+        self._home_id = home_id
         self._refusals: dict[str, str | None] = {HUB: "no_hub"}
         """By route: why nothing is sent there."""
         self.hub_id = ""
 
-    async def find(self, targets: Sequence[Endpoint]) -> None:
+    async def find(self, targets: Sequence[Thing]) -> None:
         routes = {thing.route for thing in targets}
         if HUB in routes:
             await self._find_hub()
@@ -63,11 +63,11 @@ class Recipients:
             except Problem:
                 unsent += [job.ending(ActionResult.FAILED, "queue_failed") for job in own]
         if unsent:
-            async with self._store.home(self._property_id) as home:
+            async with self._store.home(self._home_id) as home:
                 await jobs.finish(home, unsent)
 
     async def _find_hub(self) -> None:
-        answer = await self._ingest.GetHub(GetHubRequest(property_id=self._property_id))
+        answer = await self._ingest.GetHub(GetHubRequest(property_id=self._home_id))
         if answer.HasField("device"):
             hub, offline = answer.device, answer.device.status == STATUS_OFFLINE
             seen = from_timestamp(hub.last_seen) if hub.HasField("last_seen") else None
@@ -78,7 +78,7 @@ class Recipients:
         """A released node is refused at once, though the event that says so may be on its way."""
         self._refusals |= dict.fromkeys(map(node_route_id, ids), NODE_LEFT)
         for node in (await self._ingest.GetDevices(GetDevicesRequest(ids=ids))).items:
-            if node.property_id == self._property_id:
+            if node.property_id == self._home_id:
                 refusal = NODE_OFFLINE if node.status == STATUS_OFFLINE else None
                 self._refusals[node_route_id(node.id)] = refusal
 

@@ -49,7 +49,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         runtime.spawn(checkpoints.keep_taking(store, replicas))
 
         rechecks = Rechecks(
-            store, lambda due: Asking(store, ingest, due[0].property_id).refresh(due), runtime.spawn
+            store, lambda due: Asking(store, ingest, due[0].home_id).refresh(due), runtime.spawn
         )
 
         from_hubs = node_route.Receiver(store, ingest).receive

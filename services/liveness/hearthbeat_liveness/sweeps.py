@@ -13,9 +13,9 @@ from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.retention import delete_before, delete_where
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.incidents import News, Watch
-from hearthbeat_liveness.store import endpoints, jobs, watches
+from hearthbeat_liveness.core.thing import HUB
+from hearthbeat_liveness.store import jobs, things, watches
 from hearthbeat_liveness.store.home import Home, HomeRow, Store, room_names, unless_gone
 from hearthbeat_records import history
 
@@ -28,12 +28,12 @@ HOMES_PER_COMMIT = 10
 
 
 async def record_stale(store: Store) -> timedelta | None:
-    """Put in history the endpoints whose status has changed by the passing of time."""
-    due = tables.endpoints.c.stale_at
+    """Put in history the things whose status has changed by the passing of time."""
+    due = tables.things.c.stale_at
 
     async def work(home: Home) -> None:
-        stale = await endpoints.of_home(home.connection, home.id, due <= home.now)
-        await endpoints.save(home, stale, columns=endpoints.EVIDENCE)
+        stale = await things.of_home(home.connection, home.id, due <= home.now)
+        await things.save(home, stale, columns=things.EVIDENCE)
 
     return await sweep(store, due, work)
 
@@ -47,7 +47,7 @@ async def tell_households(store: Store) -> timedelta | None:
 
 
 async def prune(store: Store, retention: timedelta) -> None:
-    now, changes, things = store.now(), tables.status_changes, tables.endpoints
+    now, changes, things = store.now(), tables.status_changes, tables.things
     long_gone = things.c.left_at < now - retention
     theirs = changes.c.subject_id.in_(select(things.c.id).where(long_gone))
     has_history = exists().where(changes.c.subject_id == things.c.id)
@@ -68,7 +68,7 @@ async def sweep(
 
     A home that another transaction holds is left to the next round, or to another replica.
     """
-    now, home_id, owner = store.now(), tables.homes.c.property_id, due.table.c.property_id
+    now, home_id, owner = store.now(), tables.homes.c.home_id, due.table.c.home_id
     overdue = select(owner).where(due <= now, *where)
     async with store.read() as connection:
         first = await connection.scalar(select(func.min(due)).where(due.is_not(None), *where))
@@ -80,7 +80,7 @@ async def sweep(
         still_due = overdue.where(owner.in_(some)).correlate(None)
         free = unclaimed(select(tables.homes).where(home_id.in_(still_due)), len(some))
         rows = await connection.execute(free)
-        return sorted(map(HomeRow._make, rows), key=lambda row: some.index(row.property_id))
+        return sorted(map(HomeRow._make, rows), key=lambda row: some.index(row.home_id))
 
     done = 0
     while ids and done < most_homes:
@@ -123,20 +123,20 @@ async def _tell(home: Home) -> None:
 
 
 async def _held(home: Home, pending: dict[str, Watch]) -> dict[str, Watch]:
-    column = tables.endpoints.c
-    own = (column.property_id == home.id, column.route == HUB, column.id.in_(list(pending)))
+    column = tables.things.c
+    own = (column.home_id == home.id, column.route == HUB, column.id.in_(list(pending)))
     ids = await home.connection.scalars(select(column.id).where(*own))
     return {id: watch for id in ids if (watch := incidents.held(pending[id], home.now))}
 
 
 async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:
-    column, ids = tables.endpoints.c, [watch.subject_id for watch in named]
+    column, ids = tables.things.c, [watch.subject_id for watch in named]
     rooms = await room_names(home.connection, [home.id])
-    things = await endpoints.of_home(home.connection, home.id, column.id.in_(ids))
-    places = {thing.id: rooms.get(thing.room_id, "") for thing in things}
+    affected = await things.of_home(home.connection, home.id, column.id.in_(ids))
+    places = {thing.id: rooms.get(thing.room_id, "") for thing in affected}
     reach = {}
     if home.row.hub_id in ids:
-        reach[home.row.hub_id] = await endpoints.count(home, column.route == HUB, column.enabled)
+        reach[home.row.hub_id] = await things.count(home, column.route == HUB, column.enabled)
     return {
         id: notices.Subject(
             watch.name, places.get(id, ""), watch.explanation, reach.get(id, 0), id not in places

@@ -23,10 +23,10 @@ metadata = schema.new_metadata()
 homes = Table(
     "homes",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("revision", BigInteger, nullable=False, default=0),
     Column("time_zone", Text, nullable=False, default="UTC"),
-    Column("property_revision", BigInteger, nullable=False, default=-1),
+    Column("property_revision", BigInteger, nullable=False, default=-1, key="home_revision"),
     Column("hub_id", Text, index=True),
     Column("hub_revision", BigInteger, nullable=False, default=-1),
     Column("inventory_at", Instant),
@@ -60,7 +60,7 @@ checkpoint = Table(
 routes = Table(
     "routes",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("id", Text, primary_key=True),
     Column("health", JSON, nullable=False),
     Column("down_reason", Text),
@@ -72,15 +72,15 @@ rooms = Table(
     "rooms",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False, index=True),
+    Column("property_id", Text, nullable=False, index=True, key="home_id"),
     Column("name", Text, nullable=False),
 )
 
-endpoints = Table(
+things = Table(
     "endpoints",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False),
+    Column("property_id", Text, nullable=False, key="home_id"),
     Column("route", Text, nullable=False),
     Column("address", Text, nullable=False),
     Column("name", Text, nullable=False),
@@ -105,13 +105,13 @@ endpoints = Table(
     Column("hub_route", Text),
     Column("on_wall_switch", Boolean),
     Column("overdue", Boolean, nullable=False, server_default=false()),
-    Index(None, "property_id", "route", "address", unique=True),
+    Index(None, "home_id", "route", "address", unique=True),
 )
 
 own_things = Table(
     "own_things",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("address", Text, primary_key=True),
     Column("stamp", BigInteger),
     Column("tenure", BigInteger, nullable=False),
@@ -124,7 +124,7 @@ own_things = Table(
 inventory_parts = Table(
     "inventory_parts",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("inventory_id", Text, primary_key=True),
     Column("part", Integer, primary_key=True),
     Column("at", Instant, nullable=False),
@@ -136,7 +136,7 @@ nodes = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("is_node", Boolean, nullable=False, server_default=false()),
-    Column("property_id", Text, index=True),
+    Column("property_id", Text, index=True, key="home_id"),
     Column("moved_at", Instant),
     Column("inventory_at", Instant),
     Column("features", JSON, nullable=False, server_default="[]"),
@@ -150,7 +150,7 @@ node_parts = Table(
     Column("node_id", Text, primary_key=True),
     Column("inventory_id", Text, primary_key=True),
     Column("part", Integer, primary_key=True),
-    Column("property_id", Text, index=True),
+    Column("property_id", Text, index=True, key="home_id"),
     Column("at", Instant, nullable=False),
     Column("message", Text, nullable=False),
 )
@@ -159,10 +159,10 @@ _OPEN = text("result IS NULL")
 jobs = Table(
     "jobs",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("id", Text, primary_key=True),
     Column("address", Text, primary_key=True),
-    Column("endpoint_id", Text, nullable=False),
+    Column("endpoint_id", Text, nullable=False, key="thing_id"),
     Column("route", Text, nullable=False),
     Column("operation", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
@@ -174,14 +174,14 @@ jobs = Table(
     Column("reason", Text),
     Column("members", JSON),
     Column("forget_at", Instant, nullable=False, index=True),
-    Index(None, "property_id", "route", sqlite_where=_OPEN, postgresql_where=_OPEN),
+    Index(None, "home_id", "route", sqlite_where=_OPEN, postgresql_where=_OPEN),
     Index(None, "deadline", sqlite_where=_OPEN, postgresql_where=_OPEN),
 )
 
 watches = Table(
     "watches",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("subject_id", Text, primary_key=True),
     Column("name", Text, nullable=False),
     Column("explanation", Text, nullable=False),
@@ -197,7 +197,7 @@ watches = Table(
 replacements = Table(
     "replacements",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("revision", BigInteger, primary_key=True),
     Column("old_id", Text, nullable=False),
     Column("new_id", Text, nullable=False),
@@ -215,7 +215,7 @@ reading_log = Table(
 new_readings = Table(
     "new_readings",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     # About the time at which it was added, in microseconds.
     Column("number", BigInteger, primary_key=True, autoincrement=False),
     Column("noted", LargeBinary, nullable=False),
@@ -225,7 +225,7 @@ new_readings = Table(
 reading_chunks = Table(
     "reading_chunks",
     metadata,
-    Column("endpoint_id", Text, primary_key=True),
+    Column("endpoint_id", Text, primary_key=True, key="thing_id"),
     Column("field", Text, primary_key=True),
     Column("first_at", BigInteger, primary_key=True, autoincrement=False),
     Column("last_at", BigInteger, nullable=False),
@@ -240,7 +240,7 @@ reading_chunks = Table(
 route_spans = Table(
     "route_spans",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("route", Text, primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("since", Instant, primary_key=True),

@@ -11,7 +11,7 @@ from hearthbeat_model.spelling import of_the_right_types
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
 from hearthbeat_model.wanted import LONGEST_FADE, By, Wanted
 
-MAX_ENDPOINTS = 2000
+MAX_THINGS = 2000
 LONGEST_POLL = timedelta(seconds=25)
 
 Address = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=255)]
@@ -97,9 +97,9 @@ class DeclaredEndpoint(Document):
 
 
 class Declaration(Document):
-    """All of a connector's endpoints in one property."""
+    """All of a connector's things in one home."""
 
-    endpoints: tuple[DeclaredEndpoint, ...] = Field(max_length=MAX_ENDPOINTS)
+    endpoints: tuple[DeclaredEndpoint, ...] = Field(max_length=MAX_THINGS)
     """The whole list. One that is left out leaves the home, and keeps its id if it returns."""
 
 
@@ -112,10 +112,10 @@ class PushedState(Document):
 
 
 class Push(Document):
-    states: tuple[PushedState, ...] = Field((), max_length=MAX_ENDPOINTS)
+    states: tuple[PushedState, ...] = Field((), max_length=MAX_THINGS)
     """The things' reports."""
     suspects: tuple[Address, ...] = Field(
-        (), max_length=MAX_ENDPOINTS, description="Endpoints that seem gone, to be refreshed."
+        (), max_length=MAX_THINGS, description="Endpoints that seem gone, to be refreshed."
     )
 
 

@@ -40,7 +40,7 @@ class Row:
 
     settable: bool = False
     standard: bool = False
-    """A connector's endpoint that lists no `fields` takes this one, if it has the capability."""
+    """A connector's thing that lists no `fields` takes this one, if it has the capability."""
     range: tuple[float, float] | None = None
     """What may be asked of any thing. Each may take less."""
     whole: bool = False

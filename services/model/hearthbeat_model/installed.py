@@ -37,7 +37,7 @@ Fade = Annotated[float, Field(ge=0, le=LONGEST_FADE)]
 class Thing(NamedTuple):
     id: str
     address: str | None
-    """None for a connector's endpoint, whose writes are cloud effects."""
+    """None for a connector's thing, whose writes are cloud effects."""
 
 
 # Triggers. `hold` is the seconds for which a test must have stayed true.

@@ -1,4 +1,4 @@
-"""Status history with uptime, kept the same way for devices and for endpoints."""
+"""Status history with uptime, kept the same way for devices and for things."""
 
 from collections import Counter
 from collections.abc import Sequence

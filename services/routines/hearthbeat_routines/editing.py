@@ -40,13 +40,13 @@ class Editor:
     liveness: "LivenessServiceAsyncStub"
 
     async def create(
-        self, property_id: str, routine: Routine, owners: Scope, idempotency_key: str
+        self, home_id: str, routine: Routine, owners: Scope, idempotency_key: str
     ) -> Row[Any]:
-        key = derived_id("key", property_id, idempotency_key) if idempotency_key else None
-        by_owner = scopes.permits(owners, property_id)
+        key = derived_id("key", home_id, idempotency_key) if idempotency_key else None
+        by_owner = scopes.permits(owners, home_id)
         database = self.runtime.database
-        routine = await masking.restored(database, property_id, routine, by_owner=by_owner)
-        return await self._save(property_id, Definition(new_id("rtn"), 1, routine, by_owner), key)
+        routine = await masking.restored(database, home_id, routine, by_owner=by_owner)
+        return await self._save(home_id, Definition(new_id("rtn"), 1, routine, by_owner), key)
 
     async def update(self, row: Row[Any], patch: RoutinePatch, owners: Scope) -> Row[Any]:
         if patch.version not in (None, row.version):
@@ -60,25 +60,25 @@ class Editor:
             # Each field is valid alone, so this is a rule between a new one and a saved one.
             fault = error.errors()[0]
             raise INVALID(str(fault["loc"][0]), why=reworded(fault["msg"])) from None
-        database, by_owner = self.runtime.database, scopes.permits(owners, row.property_id)
+        database, by_owner = self.runtime.database, scopes.permits(owners, row.home_id)
         if patch.do is not None:
-            routine = await masking.restored(database, row.property_id, routine, by_owner=by_owner)
+            routine = await masking.restored(database, row.home_id, routine, by_owner=by_owner)
         if routine.model_dump_json() != saved.model_dump_json():
             # Consent is given to one version, so an edit that does not repeat it withdraws it.
             routine = routine.model_copy(update={"security_consent": bool(patch.security_consent)})
         elif not (by_owner and routines.assessment(row).needs_an_owner):
             return row
         edited = Definition(row.id, row.version + 1, routine, by_owner)
-        return await self._save(row.property_id, edited, with_relatives=bool(patch.with_relatives))
+        return await self._save(row.home_id, edited, with_relatives=bool(patch.with_relatives))
 
     async def delete(self, found: Row[Any]) -> None:
-        async with visiting(self.runtime, found.property_id) as visit:
+        async with visiting(self.runtime, found.home_id) as visit:
             connection = visit.connection
-            rows = await routines.of_home(connection, found.property_id)
+            rows = await routines.of_home(connection, found.home_id)
             if (row := next((row for row in rows if row.id == found.id), None)) is None:
                 return
             layout = visit.layout
-            home = await homes.load(connection, row.property_id)
+            home = await homes.load(connection, row.home_id)
             limits = home.installation.limits
             compiled = await _check(
                 rows, lambda all: saving.delete(row.id, all, layout, limits, home.contents)
@@ -88,7 +88,7 @@ class Editor:
 
     async def _save(
         self,
-        property_id: str,
+        home_id: str,
         edited: Definition,
         key: str | None = None,
         *,
@@ -96,8 +96,8 @@ class Editor:
     ) -> Row[Any]:
         if edited.routine.security_consent and not edited.by_owner:
             raise OWNERS_ONLY("securityConsent")
-        fetched = await installing.fetch_layout(self.liveness, property_id)
-        async with visiting(self.runtime, property_id) as visit:
+        fetched = await installing.fetch_layout(self.liveness, home_id)
+        async with visiting(self.runtime, home_id) as visit:
             connection = visit.connection
             if key and (earlier := await routines.find_by_key(connection, key)):
                 if (
@@ -108,10 +108,10 @@ class Editor:
                     raise KEY_REUSED(other=f"another routine, “{routines.brief(earlier).name}”")
                 return earlier
             await installing.rearrange(visit, fetched)
-            home = await homes.load(connection, property_id)
+            home = await homes.load(connection, home_id)
             if home.installation.deleted:
                 raise NOT_FOUND(what="property")
-            rows = await routines.of_home(connection, property_id)
+            rows = await routines.of_home(connection, home_id)
             row = next((row for row in rows if row.id == edited.id), None)
             if (row.version if row else 0) != edited.version - 1:
                 raise to_problem(_conflict(row.version)) if row else NOT_FOUND(what="routine")
@@ -130,7 +130,7 @@ class Editor:
                 await routines.update(connection, row, edited, assessment, visit.now)
             else:
                 position = rows[-1].position + 1 if rows else 1
-                await routines.add(connection, property_id, edited, assessment, position, key)
+                await routines.add(connection, home_id, edited, assessment, position, key)
             await _install(visit, rows, compiled)
             saved = await routines.find(connection, edited.id)
         assert saved

@@ -34,9 +34,9 @@ class Relay:
 
     def start(self, effect: Effect) -> None:
         """Returns at once. A home's effects go to liveness in order, and wait for no other's."""
-        if (line := self._waiting.get(effect.property_id)) is None:
-            line = self._waiting[effect.property_id] = {}
-            self.runtime.spawn(self._start_all(effect.property_id))
+        if (line := self._waiting.get(effect.home_id)) is None:
+            line = self._waiting[effect.home_id] = {}
+            self.runtime.spawn(self._start_all(effect.home_id))
         if len(line) < MAX_WAITING:
             line.setdefault(effect.id, effect)
 
@@ -45,8 +45,8 @@ class Relay:
             event.id, ActionResult(event.outcome.result), event.outcome.reason or None
         )
 
-    async def _start_all(self, property_id: str) -> None:
-        line = self._waiting[property_id]
+    async def _start_all(self, home_id: str) -> None:
+        line = self._waiting[home_id]
         while line:
             effect = line.pop(next(iter(line)))
             try:
@@ -55,14 +55,14 @@ class Relay:
                 log.warning("could not start effect %s: %s", effect.id, problem.detail)
                 if problem.kind is Kind.UNAVAILABLE:
                     line.clear()  # The hub asks again for each.
-        del self._waiting[property_id]
+        del self._waiting[home_id]
 
     async def _start(self, effect: Effect) -> None:
         # A repeat may carry any time at all.
         earliest, latest = effect.asked_at - LONGEST_EFFECT, effect.asked_at + LONGEST_EFFECT
         request = StartEffectRequest(
             id=effect.id,
-            property_id=effect.property_id,
+            property_id=effect.home_id,
             endpoint_id=effect.request.thing_id,
             operation_json=effect.request.operation.model_dump_json(),
             deadline=times.to_timestamp(min(max(effect.request.expires_at, earliest), latest)),

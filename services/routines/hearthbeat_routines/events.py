@@ -17,8 +17,8 @@ from hearthbeat_streams.runtime import Runtime
 
 def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers:
     return {
-        PropertyChanged: partial(_property_changed, runtime),
-        PropertyDeleted: partial(_property_deleted, runtime),
+        PropertyChanged: partial(_home_changed, runtime),
+        PropertyDeleted: partial(_home_deleted, runtime),
         HubAssigned: partial(_hub_assigned, runtime),
         DeviceDeleted: partial(_device_deleted, runtime),
         DeviceReleased: partial(_device_released, runtime),
@@ -27,13 +27,13 @@ def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers
     }
 
 
-async def _property_changed(runtime: Runtime, event: PropertyChanged) -> None:
+async def _home_changed(runtime: Runtime, event: PropertyChanged) -> None:
     place = installation.Place(event.revision, event.time_zone, event.latitude, event.longitude)
     async with visiting(runtime, event.property_id) as visit:
         await installing.advance(visit, place)
 
 
-async def _property_deleted(runtime: Runtime, event: PropertyDeleted) -> None:
+async def _home_deleted(runtime: Runtime, event: PropertyDeleted) -> None:
     await retention.forget_history(runtime.database, event.property_id)
     async with visiting(runtime, event.property_id) as visit:
         await installing.advance(visit, installation.HomeDeleted())
@@ -50,7 +50,7 @@ async def _hub_assigned(runtime: Runtime, event: HubAssigned) -> None:
 async def _device_deleted(runtime: Runtime, event: DeviceDeleted) -> None:
     async with visiting(runtime, event.property_id) as visit:
         hub = await homes.note_hub(visit.connection, event.device_id, deleted_at=visit.now)
-        if hub.property_id:
+        if hub.home_id:
             await installing.advance(visit, installation.HubDeleted(hub.id))
             await recording.advance(visit, admission.HubLost(hub.id))
 

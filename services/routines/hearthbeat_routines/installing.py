@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter
 from sqlalchemy import Row
 
-from hearthbeat.liveness.v1.liveness_pb2 import Endpoint, GetHomeRequest
+from hearthbeat.liveness.v1 import liveness_pb2
+from hearthbeat.liveness.v1.liveness_pb2 import GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
 from hearthbeat_model.state import OCCUPANCY, FieldLimits
 from hearthbeat_routines.core import admission, attention, grants, installation, replacing
@@ -34,8 +35,8 @@ class Step:
     compiled: bool
 
 
-async def fetch_layout(liveness: "LivenessServiceAsyncStub", property_id: str) -> Layout:
-    home = await liveness.GetHome(GetHomeRequest(property_id=property_id))
+async def fetch_layout(liveness: "LivenessServiceAsyncStub", home_id: str) -> Layout:
+    home = await liveness.GetHome(GetHomeRequest(property_id=home_id))
     rooms = {room.id: room.name for room in home.rooms}
     things = {found.id: _thing(found) for found in home.endpoints}
     replaced = (Replacement(r.revision, r.old_id, r.new_id, r.by_owner) for r in home.replacements)
@@ -49,7 +50,7 @@ async def advance(
     layout: Layout | None = None,
 ) -> None:
     """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
-    home = await homes.load(visit.connection, visit.property_id)
+    home = await homes.load(visit.connection, visit.home_id)
     for consequence in (await learn(visit, home, news, contents, layout)).for_runs:
         await recording.advance(visit, consequence)
 
@@ -77,7 +78,7 @@ async def learn(
     oldest_run = None
     if grants.any_are_old(home.grants, visit.now):
         ended_since = visit.now - grants.AFTER_THE_RUN
-        oldest_run = await homes.oldest_open_run(visit.connection, visit.property_id, ended_since)
+        oldest_run = await homes.oldest_open_run(visit.connection, visit.home_id, ended_since)
     granted = grants.revise(
         home.grants, contents, in_sync=after.in_sync, now=visit.now, oldest_run=oldest_run
     )
@@ -86,7 +87,7 @@ async def learn(
         await visit.save(updated, layout)
     visit.messages.extend(outcome.messages)
     if outcome.emptied:
-        visit.events.append(HubEmptied(property_id=visit.property_id, device_id=outcome.emptied))
+        visit.events.append(HubEmptied(property_id=visit.home_id, device_id=outcome.emptied))
     if after.deleted:
         return Step(updated, (), compiled)
     if (
@@ -95,7 +96,7 @@ async def learn(
     ):
         announce_change(visit)
     if outcome.restored:
-        briefs = await routines.briefs(visit.connection, visit.property_id)
+        briefs = await routines.briefs(visit.connection, visit.home_id)
         names = {id: brief.name for id, brief in briefs.items()}
         visit.tell(attention.after_restore(outcome.restored, names))
     if text := attention.hub_worsening(before, after, contents):
@@ -116,9 +117,7 @@ def _for_runs(
 async def assign(visit: Visit, assignment: Assignment) -> None:
     # An assignment that comes late must not take back a hub that another home has claimed since.
     if assignment.hub_id and assignment.revision >= visit.installation.assignment.revision:
-        hub = await homes.note_hub(
-            visit.connection, assignment.hub_id, property_id=visit.property_id
-        )
+        hub = await homes.note_hub(visit.connection, assignment.hub_id, home_id=visit.home_id)
         if hub.deleted_at:
             assignment = Assignment(assignment.revision)
     former_owner = visit.installation.owner
@@ -135,8 +134,8 @@ async def rearrange(visit: Visit, fetched: Layout) -> None:
     )
     if unchanged or fetched.revision < known.revision or visit.installation.deleted:
         return
-    home = await homes.load(visit.connection, visit.property_id)
-    rows = await routines.of_home(visit.connection, visit.property_id)
+    home = await homes.load(visit.connection, visit.home_id)
+    rows = await routines.of_home(visit.connection, visit.home_id)
     layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
     replaced = [each for each in fetched.replacements if each.revision > known.revision]
     contents = await _recompile(visit, layout, home.installation.limits, home.contents, replaced)
@@ -160,7 +159,7 @@ async def reassess(
 
 
 def announce_change(visit: Visit) -> None:
-    if (news := RoutinesChanged(property_id=visit.property_id)) not in visit.news:
+    if (news := RoutinesChanged(property_id=visit.home_id)) not in visit.news:
         visit.news.append(news)
 
 
@@ -171,7 +170,7 @@ async def _recompile(
     standing: Contents,
     replaced: Sequence[Replacement] = (),
 ) -> Contents:
-    rows = await routines.of_home(visit.connection, visit.property_id)
+    rows = await routines.of_home(visit.connection, visit.home_id)
 
     def compile_all() -> tuple[list[Definition], Compiled]:
         definitions = replacing.moved(list(map(routines.definition, rows)), replaced)
@@ -190,22 +189,22 @@ async def _recompile(
 _LIMITS: TypeAdapter[FieldLimits] = TypeAdapter(FieldLimits)
 
 
-def _thing(endpoint: Endpoint) -> Thing:
-    state = json.loads(endpoint.state_json or "{}")
+def _thing(thing: liveness_pb2.Endpoint) -> Thing:
+    state = json.loads(thing.state_json or "{}")
     return Thing(
-        id=endpoint.id,
-        name=endpoint.name,
-        capabilities=tuple(endpoint.capabilities),
-        address=None if endpoint.connector_id or endpoint.device_id else endpoint.address,
-        fields=tuple(endpoint.fields),
-        room_id=endpoint.room_id or None,
-        enabled=endpoint.enabled,
-        senses_occupancy=OCCUPANCY in state or OCCUPANCY in endpoint.readings,
+        id=thing.id,
+        name=thing.name,
+        capabilities=tuple(thing.capabilities),
+        address=None if thing.connector_id or thing.device_id else thing.address,
+        fields=tuple(thing.fields),
+        room_id=thing.room_id or None,
+        enabled=thing.enabled,
+        senses_occupancy=OCCUPANCY in state or OCCUPANCY in thing.readings,
         not_numbers=tuple(sorted(k for k, value in state.items() if isinstance(value, bool | str))),
-        actions=tuple(endpoint.actions),
-        readings=tuple(endpoint.readings),
-        members=tuple(endpoint.members),
+        actions=tuple(thing.actions),
+        readings=tuple(thing.readings),
+        members=tuple(thing.members),
         reported=tuple(sorted(state)),
-        on_wall_switch=endpoint.on_wall_switch,
-        limits=_LIMITS.validate_json(endpoint.limits_json or "{}"),
+        on_wall_switch=thing.on_wall_switch,
+        limits=_LIMITS.validate_json(thing.limits_json or "{}"),
     )

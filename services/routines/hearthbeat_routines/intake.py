@@ -91,21 +91,21 @@ class _Batch:
         connection, wanted = self._connection, self._wanted
         with_receipts, with_effects, effect_ids = set[str](), set[str](), set[str]()
         for each in heard:
-            property_id = self.visits[each.hub_id].property_id
+            home_id = self.visits[each.hub_id].home_id
             match each.message:
                 case wire.RunReport(run=run):
                     wanted.run_ids.add(run.id)
                     wanted.reported.append(run)
                 case wire.Receipt():
                     wanted.hub_ids.add(each.hub_id)
-                    with_receipts.add(property_id)
+                    with_receipts.add(home_id)
                 case wire.Notice(routine_id=routine_id):
                     wanted.routine_ids.add(routine_id)
                 case wire.EffectRequest() as request:
                     wanted.run_ids.add(request.run_id)
-                    with_effects.add(property_id)
+                    with_effects.add(home_id)
                     effect_ids.add(effects.id_of(each.hub_id, request))
-        await self._ledger.load({visit.property_id for visit in self.visits.values()})
+        await self._ledger.load({visit.home_id for visit in self.visits.values()})
         self._homes = await homes.load_all(connection, with_receipts)
         self._grants = await homes.grants(connection, with_effects)
         self._answers = await effects.answers(connection, effect_ids)
@@ -133,7 +133,7 @@ class _Batch:
             case wire.Notice():
                 self._hear_notice(visit, hub_id, message, heard.at)
             case wire.EffectRequest():
-                self._hear_request(visit, Effect(visit.property_id, hub_id, message, visit.now))
+                self._hear_request(visit, Effect(visit.home_id, hub_id, message, visit.now))
             case Echo() | Rehearsed() | UnreadableReport() | UnreadableNotice():
                 pass  # Nothing of these is for the database.
             case _:
@@ -144,9 +144,9 @@ class _Batch:
         await effects.add(self._connection, self._new_effects)
 
     async def _hear_receipt(self, visit: Visit, received: installation.Received) -> None:
-        step = await installing.learn(visit, self._homes[visit.property_id], received)
-        self._homes[visit.property_id] = step.home
-        self._grants[visit.property_id] = step.home.grants
+        step = await installing.learn(visit, self._homes[visit.home_id], received)
+        self._homes[visit.home_id] = step.home
+        self._grants[visit.home_id] = step.home.grants
         if step.compiled:
             await self._ledger.load_routines()
         for news in step.for_runs:
@@ -154,7 +154,7 @@ class _Batch:
 
     def _hear_notice(self, visit: Visit, hub_id: str, notice: wire.Notice, at: datetime) -> None:
         if not visit.installation.deleted:
-            briefs = self._ledger.routines[visit.property_id].briefs
+            briefs = self._ledger.routines[visit.home_id].briefs
             name = briefs.get(notice.routine_id, results.UNKNOWN_ROUTINE).name
             message = notices.message(notice, name, visit.layout.name_of(notice.thing_id or ""))
             if use := notices.tag_use(notice, hub_id, at):
@@ -166,7 +166,7 @@ class _Batch:
     def _hear_request(self, visit: Visit, effect: Effect) -> None:
         if effect.id not in self._answers:
             holds = effect.hub_id == visit.installation.holder
-            granted = self._grants[visit.property_id] if holds else {}
+            granted = self._grants[visit.home_id] if holds else {}
             run = self._ledger.find(visit, effect.request.run_id)
             self._answers[effect.id] = grants.refusal(granted, effect.request, run, visit.now)
             self._new_effects.append((effect, self._answers[effect.id]))

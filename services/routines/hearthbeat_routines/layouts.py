@@ -55,31 +55,29 @@ class Follower:
         async with database.write() as connection:
             claimed = await stale_layouts.claim(connection, now, now + CLAIM, HOMES_AT_ONCE)
         followed = await asyncio.gather(*map(self._follow, claimed))
-        pauses = {
-            row.property_id: pause for row, pause in zip(claimed, followed, strict=True) if pause
-        }
+        pauses = {row.home_id: pause for row, pause in zip(claimed, followed, strict=True) if pause}
         if pauses:
             async with database.write() as connection:
-                for property_id, pause in pauses.items():
-                    await stale_layouts.postpone(connection, property_id, times.now() + pause)
+                for home_id, pause in pauses.items():
+                    await stale_layouts.postpone(connection, home_id, times.now() + pause)
         return timedelta(0) if len(pauses) < len(claimed) else OUTAGE_PAUSE
 
     async def _follow(self, stale: Any) -> timedelta | None:
         """Returns when to try again, if that is needed."""
         try:
             try:
-                layout = await installing.fetch_layout(self.liveness, stale.property_id)
+                layout = await installing.fetch_layout(self.liveness, stale.home_id)
             except Problem as problem:
                 if problem.kind is not Kind.NOT_FOUND:
                     raise
                 layout = None
-            async with visiting(self.runtime, stale.property_id) as visit:
+            async with visiting(self.runtime, stale.home_id) as visit:
                 if layout:
                     await installing.rearrange(visit, layout)
-                await stale_layouts.settle(visit.connection, stale.property_id, stale.revision)
+                await stale_layouts.settle(visit.connection, stale.home_id, stale.revision)
         except Exception as error:
             if isinstance(error, Problem) and error.kind is Kind.UNAVAILABLE:
                 return OUTAGE_PAUSE
-            log.exception("could not follow the changes of %s", stale.property_id)
+            log.exception("could not follow the changes of %s", stale.home_id)
             return AFTER_A_FAULT
         return None

@@ -20,7 +20,7 @@ _KEY_BYTES = 32
 
 
 async def restored(
-    database: Database, property_id: str, routine: Routine, *, by_owner: bool
+    database: Database, home_id: str, routine: Routine, *, by_owner: bool
 ) -> Routine:
     """Others are refused before anything is compared, or they could try guesses at a secret."""
     outward = (path for path, step in steps_of(routine) if isinstance(step, OutwardStep))
@@ -29,9 +29,9 @@ async def restored(
     if not by_owner:
         detail = "Only an owner may save a routine with a call, publish or http step. Ask one to."
         raise to_problem(Refused(Reason.FORBIDDEN, path, detail))
-    key = await key_of(database, property_id)
+    key = await key_of(database, home_id)
     async with database.read() as connection:
-        rows = await routines.of_home(connection, property_id)
+        rows = await routines.of_home(connection, home_id)
     saved = (routines.definition(it).routine for it in rows if secrets.may_hold(it.definition))
     try:
         return await asyncio.to_thread(secrets.restored, routine, saved, key)
@@ -39,26 +39,26 @@ async def restored(
         raise INVALID(error.field, why=error.why) from None
 
 
-async def preview(database: Database, property_id: str, routine: Routine) -> dict[str, Any]:
+async def preview(database: Database, home_id: str, routine: Routine) -> dict[str, Any]:
     """As it would read back if an owner saved it."""
-    whole = await restored(database, property_id, routine, by_owner=True)
-    return await asyncio.to_thread(secrets.masked, whole, await key_of(database, property_id))
+    whole = await restored(database, home_id, routine, by_owner=True)
+    return await asyncio.to_thread(secrets.masked, whole, await key_of(database, home_id))
 
 
-async def key_of(database: Database, property_id: str) -> bytes:
+async def key_of(database: Database, home_id: str) -> bytes:
     """Made on first use. It never changes, so an export's masks stay good."""
     async with database.read() as connection:
-        key = await _stored_key(connection, property_id)
+        key = await _stored_key(connection, home_id)
     if key is None:
         async with database.write() as connection:
-            await homes.hold(connection, property_id)
-            key = await _stored_key(connection, property_id) or token_bytes(_KEY_BYTES).hex()
-            home = tables.homes.update().where(tables.homes.c.property_id == property_id)
+            await homes.hold(connection, home_id)
+            key = await _stored_key(connection, home_id) or token_bytes(_KEY_BYTES).hex()
+            home = tables.homes.update().where(tables.homes.c.home_id == home_id)
             await connection.execute(home.values(mask_key=key))
     return bytes.fromhex(key)
 
 
-async def _stored_key(connection: AsyncConnection, property_id: str) -> str | None:
-    query = select(tables.homes.c.mask_key).where(tables.homes.c.property_id == property_id)
+async def _stored_key(connection: AsyncConnection, home_id: str) -> str | None:
+    query = select(tables.homes.c.mask_key).where(tables.homes.c.home_id == home_id)
     key: str | None = await connection.scalar(query)
     return key

@@ -54,7 +54,7 @@ class Presenter:
         if not rows:
             return []
         async with self.database.read() as connection:
-            home = await homes.installation(connection, rows[0].property_id)
+            home = await homes.installation(connection, rows[0].home_id)
         assessments = [routines.assessment(row) for row in rows]
         uses_things = any(assessment.uses for assessment in assessments)
         ailments = await self._ailments_if_quick(home.property_id) if uses_things else {}
@@ -70,9 +70,9 @@ class Presenter:
         if not bare:
             return found
         async with self.database.read() as connection:
-            layout = await homes.layout(connection, rows[0].property_id)
+            layout = await homes.layout(connection, rows[0].home_id)
             known = await routines.known(connection, {run.routine_id for run in bare}, bare)
-        versions, completed = known[rows[0].property_id].versions, {}
+        versions, completed = known[rows[0].home_id].versions, {}
         for run in bare:
             version = versions.get((run.routine_id, run.routine_version))
             completed[run.id] = results.completed(
@@ -80,32 +80,32 @@ class Presenter:
             )
         return [completed.get(run.id, run) for run in found]
 
-    async def attention(self, property_id: str) -> list[common.Attention]:
+    async def attention(self, home_id: str) -> list[common.Attention]:
         async with self.database.read() as connection:
-            rows = await routines.of_home(connection, property_id)
-            home = await homes.installation(connection, property_id)
-        ailments = await self._ailments(property_id) if rows else {}
+            rows = await routines.of_home(connection, home_id)
+            home = await homes.installation(connection, home_id)
+        ailments = await self._ailments(home_id) if rows else {}
         return list(_attention(rows, home, ailments))
 
     async def _written(self, rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
         """Triggers, conditions and steps read as they were written, but for their secrets."""
         if not any(secrets.may_hold(row.definition) for row in rows):
             return [json.loads(row.definition) for row in rows]
-        key = await masking.key_of(self.database, rows[0].property_id)
+        key = await masking.key_of(self.database, rows[0].home_id)
         return await asyncio.to_thread(lambda: [_masked(row, key) for row in rows])
 
-    async def _ailments_if_quick(self, property_id: str) -> dict[str, Ailment]:
+    async def _ailments_if_quick(self, home_id: str) -> dict[str, Ailment]:
         if (began := time.monotonic()) < self._rested_at:
             return {}
         try:
-            return await self._ailments(property_id, timeout=LIVENESS_PATIENCE.total_seconds())
+            return await self._ailments(home_id, timeout=LIVENESS_PATIENCE.total_seconds())
         except Problem as problem:
-            log.warning("could not ask after the things of %s: %s", property_id, problem.detail)
+            log.warning("could not ask after the things of %s: %s", home_id, problem.detail)
             self._rested_at = began + (time.monotonic() - began) * LIVENESS_REST
             return {}
 
-    async def _ailments(self, property_id: str, **options: Any) -> dict[str, Ailment]:
-        request = GetHomeRequest(property_id=property_id, ailing_only=True)
+    async def _ailments(self, home_id: str, **options: Any) -> dict[str, Ailment]:
+        request = GetHomeRequest(property_id=home_id, ailing_only=True)
         home = await self.liveness.GetHome(request, **options)
         found = {}
         for thing in (thing for thing in home.endpoints if thing.enabled):
@@ -135,7 +135,7 @@ def _saved(
     passing = attention.ailing(name, assessment, ailments)
     saved = {
         "id": row.id,
-        "propertyId": row.property_id,
+        "propertyId": row.home_id,
         "version": row.version,
         **_DEFAULTS,
         **written,

@@ -56,25 +56,25 @@ class Rehearser:
     ingest: "IngestServiceAsyncStub"
     _open: Counter[str] = field(default_factory=Counter)
 
-    async def rehearse(self, property_id: str, asked: RehearsalRequest, owners: Scope) -> str:
+    async def rehearse(self, home_id: str, asked: RehearsalRequest, owners: Scope) -> str:
         """Gives a `Rehearsal` as JSON."""
-        if self._open[property_id] >= MOST_AT_ONCE:
+        if self._open[home_id] >= MOST_AT_ONCE:
             raise NO_REHEARSAL["too_many_rehearsals"]()
-        self._open[property_id] += 1
+        self._open[home_id] += 1
         try:
-            return await self._rehearse(property_id, asked, scopes.permits(owners, property_id))
+            return await self._rehearse(home_id, asked, scopes.permits(owners, home_id))
         except Refused as refused:
             raise to_problem(refused) from None
         finally:
-            self._open.subtract([property_id])
-            if not self._open[property_id]:
-                del self._open[property_id]
+            self._open.subtract([home_id])
+            if not self._open[home_id]:
+                del self._open[home_id]
 
-    async def _rehearse(self, property_id: str, asked: RehearsalRequest, by_owner: bool) -> str:
+    async def _rehearse(self, home_id: str, asked: RehearsalRequest, by_owner: bool) -> str:
         if asked.routine is None and asked.routine_id is None:
             raise INVALID("routine", why="is required, unless routineId names a saved one")
         start, end = window = script.window(asked, times.now())
-        played, layout, home = await self._script(property_id, asked, by_owner)
+        played, layout, home = await self._script(home_id, asked, by_owner)
         hub_id = await self._hub(home)
         assessment = played.assessments[played.routine_id]
         if assessment.obstacle:
@@ -104,19 +104,19 @@ class Rehearser:
         return await asyncio.to_thread(word)
 
     async def _script(
-        self, property_id: str, asked: RehearsalRequest, by_owner: bool
+        self, home_id: str, asked: RehearsalRequest, by_owner: bool
     ) -> tuple[script.Script, Layout, Installation]:
         database, draft = self.runtime.database, asked.routine
         if draft:
             with _in_the_routine():
-                draft = await masking.restored(database, property_id, draft, by_owner=by_owner)
+                draft = await masking.restored(database, home_id, draft, by_owner=by_owner)
                 if draft.security_consent and not by_owner:
                     raise OWNERS_ONLY("securityConsent")
-        fetched = await installing.fetch_layout(self.liveness, property_id)
+        fetched = await installing.fetch_layout(self.liveness, home_id)
         async with database.read() as connection:
-            rows = await routines.of_home(connection, property_id)
-            home = await homes.load(connection, property_id)
-            known = await homes.layout(connection, property_id)
+            rows = await routines.of_home(connection, home_id)
+            home = await homes.load(connection, home_id)
+            known = await homes.layout(connection, home_id)
         saved = next((row for row in rows if row.id == asked.routine_id), None)
         if asked.routine_id and saved is None:
             raise NOT_FOUND(what="routine")

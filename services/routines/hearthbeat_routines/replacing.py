@@ -31,13 +31,13 @@ class Replacer:
     liveness: "LivenessServiceAsyncStub"
 
     async def replace(self, request: ReplaceThingRequest) -> None:
-        property_id = await self._home_of_new(request)
-        await self._catch_up(property_id)
-        by_owner = scope.permits(request.owner_scope, property_id)
+        home_id = await self._home_of_new(request)
+        await self._catch_up(home_id)
+        by_owner = scope.permits(request.owner_scope, home_id)
         async with self.runtime.database.read() as connection:
-            home = await homes.load(connection, property_id)
-            layout = await homes.layout(connection, property_id)
-            rows = await routines.of_home(connection, property_id)
+            home = await homes.load(connection, home_id)
+            layout = await homes.layout(connection, home_id)
+            rows = await routines.of_home(connection, home_id)
         if request.with_id not in layout.things:
             raise NOT_FOUND("withId", what="endpoint")
 
@@ -60,7 +60,7 @@ class Replacer:
                 name_in_routines=layout.former_things.get(request.id, "") if in_use else "",
             )
         )
-        await self._catch_up(property_id)
+        await self._catch_up(home_id)
 
     async def _home_of_new(self, request: ReplaceThingRequest) -> str:
         """The old thing may be known only to the routines that name it."""
@@ -74,7 +74,7 @@ class Replacer:
             raise
         return found.endpoint.property_id
 
-    async def _catch_up(self, property_id: str) -> None:
-        layout = await installing.fetch_layout(self.liveness, property_id)
-        async with visiting(self.runtime, property_id) as visit:
+    async def _catch_up(self, home_id: str) -> None:
+        layout = await installing.fetch_layout(self.liveness, home_id)
+        async with visiting(self.runtime, home_id) as visit:
             await installing.rearrange(visit, layout)

@@ -39,8 +39,8 @@ async def _raise_count(runtime: Runtime, copied: int | None) -> int:
         restored = copied is None or copied > count
         queues = await runs.homes_with_queues(connection) if restored else []
     # These come first, so that a crash leaves the restore to be noticed again.
-    for property_id in queues:
-        async with visiting(runtime, property_id) as visit:
+    for home_id in queues:
+        async with visiting(runtime, home_id) as visit:
             await recording.advance(visit, admission.Restored())
     count = max(count, copied or 0) + 1
     async with runtime.database.write() as connection:

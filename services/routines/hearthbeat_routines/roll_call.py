@@ -51,9 +51,9 @@ async def of_all_homes(runtime: Runtime) -> None:
         await asyncio.sleep(PAUSE.total_seconds())
 
 
-async def _ask(runtime: Runtime, property_ids: Sequence[str]) -> None:
-    for property_id in property_ids:
+async def _ask(runtime: Runtime, home_ids: Sequence[str]) -> None:
+    for home_id in home_ids:
         async with runtime.database.read() as connection:
-            home = await homes.load(connection, property_id)
+            home = await homes.load(connection, home_id)
         if question := installation.ask_for_receipt(home.installation, home.contents):
             await runtime.bus.send(question[0], Channel.RUNS, question[1])

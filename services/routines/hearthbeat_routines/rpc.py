@@ -147,7 +147,7 @@ class RoutinesService(RoutinesServiceServicer):
         routine = await self._routine(request.scope, request.routine_id)
         before, limit = paging.after(request.page, _RUN_KEY), paging.size(request.page) + 1
         async with self.database.read() as connection:
-            rows = await runs.history(connection, routine.property_id, routine.id, before, limit)
+            rows = await runs.history(connection, routine.home_id, routine.id, before, limit)
         rows, token = paging.cut(
             request.page, rows, lambda row: (row.created_at, row.id), lambda row: len(row.entry)
         )
@@ -172,5 +172,5 @@ class RoutinesService(RoutinesServiceServicer):
 def _permitted(scope: Scope, row: Row[Any] | None, what: str) -> Row[Any]:
     if row is None:
         raise NOT_FOUND(what=what)
-    require(scope, row.property_id, what)
+    require(scope, row.home_id, what)
     return row

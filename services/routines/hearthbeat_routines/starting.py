@@ -49,13 +49,13 @@ class Starter:
             _require_trigger(routine, start.trigger_id)
         if obstacle := routines.assessment(routine).obstacle:
             raise _not_executable(routine, obstacle)
-        hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.property_id))
+        hub = await self.ingest.GetHub(GetHubRequest(property_id=routine.home_id))
         if why := why_unreachable(hub):
             raise HUB_OFFLINE(why=why)
         assignment = Assignment(hub.revision, hub.device.id)
         request = admission.Requested(secrets.token_hex(16), routine.id, start)
         async for _ in _patiently():
-            async with visiting(self.runtime, routine.property_id) as visit:
+            async with visiting(self.runtime, routine.home_id) as visit:
                 run = await _admit(visit, assignment, request, key)
             if run:
                 return run
@@ -65,7 +65,7 @@ class Starter:
         run = runs.ENTRY.validate_json(row.entry).run
         if run.status.finished and run.status is not RunStatus.CANCELLED:
             raise RUN_FINISHED(status=run.status)
-        async with visiting(self.runtime, row.property_id) as visit:
+        async with visiting(self.runtime, row.home_id) as visit:
             if visit.installation.deleted:
                 raise NOT_FOUND(what="run")
             await recording.advance(visit, admission.CancelRequested(run.id))

@@ -10,7 +10,7 @@ metadata = schema.new_metadata()
 homes = Table(
     "homes",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("due_at", Instant, index=True),
     Column("deleted_at", Instant, index=True),
     Column("installation", Text, nullable=False),
@@ -25,7 +25,7 @@ hubs = Table(
     "hubs",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text),
+    Column("property_id", Text, key="home_id"),
     Column("deleted_at", Instant, index=True),
 )
 
@@ -34,7 +34,7 @@ routines = Table(
     "routines",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False),
+    Column("property_id", Text, nullable=False, key="home_id"),
     Column("position", BigInteger, nullable=False),
     Column("version", BigInteger, nullable=False),
     Column("deleted_at", Instant, index=True),
@@ -47,7 +47,7 @@ routines = Table(
     Column("agreed", BigInteger),
     Column("differed", BigInteger),
     Column("unknown", BigInteger),
-    Index(None, "property_id", "position"),
+    Index(None, "home_id", "position"),
 )
 
 # How each routine read before an edit or its deletion, for the runs of that version.
@@ -55,7 +55,7 @@ versions = Table(
     "versions",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False, index=True),
+    Column("property_id", Text, nullable=False, index=True, key="home_id"),
     Column("replaced_at", Instant, nullable=False, index=True),
     Column("assessment", Text, nullable=False),
 )
@@ -64,7 +64,7 @@ runs = Table(
     "runs",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False),
+    Column("property_id", Text, nullable=False, key="home_id"),
     Column("routine_id", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("stored_at", Instant, nullable=False, index=True),
@@ -75,7 +75,7 @@ runs = Table(
     Column("start", Text),
     Column("trace", Text),
     Column("entry", Text, nullable=False),
-    Index(None, "property_id", "due_at"),
+    Index(None, "home_id", "due_at"),
     Index(None, "routine_id", "created_at", "id"),
 )
 
@@ -99,7 +99,7 @@ roll_call = Table(
 stale_layouts = Table(
     "stale_layouts",
     metadata,
-    Column("property_id", Text, primary_key=True),
+    Column("property_id", Text, primary_key=True, key="home_id"),
     Column("revision", BigInteger, nullable=False),
     Column("due_at", Instant, nullable=False, index=True),
 )
@@ -108,7 +108,7 @@ effects = Table(
     "effects",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("property_id", Text, nullable=False, index=True),
+    Column("property_id", Text, nullable=False, index=True, key="home_id"),
     Column("hub_id", Text, nullable=False),
     Column("request_id", Text, nullable=False),
     Column("created_at", Instant, nullable=False, index=True),

@@ -33,18 +33,18 @@ News = Message | Callable[[], _Made | Awaitable[_Made]]
 Queued = list[tuple[str, Sequence[News]]]
 
 
-def home_subject(property_id: str) -> str:
-    return f"screens.home.{property_id}"
+def home_subject(home_id: str) -> str:
+    return f"screens.home.{home_id}"
 
 
-async def show(connection: AsyncConnection, property_id: str, *news: News) -> None:
+async def show(connection: AsyncConnection, home_id: str, *news: News) -> None:
     """Send `news` to the home's open screens once this transaction has committed.
 
     A function gives one message or several. It is called just before the commit, and only if
     the home is watched.
     """
     if news:
-        connection.info[QUEUED].append((property_id, news))
+        connection.info[QUEUED].append((home_id, news))
 
 
 @dataclass

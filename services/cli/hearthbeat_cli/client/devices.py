@@ -36,7 +36,7 @@ def add(
     body = {"name": name, "kind": kind, "graceSeconds": grace_seconds}
     device = home.api.send(DeviceWithLogin, "POST", f"{home.path}/devices", body)
     out.data(device)
-    out.line("Added ", bold(device.name), " to ", home.property.name, ".")
+    out.line("Added ", bold(device.name), " to ", home.details.name, ".")
     assert device.mqtt
     show_settings(out, device.kind, device.mqtt)
     if wait:

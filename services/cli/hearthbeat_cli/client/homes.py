@@ -31,17 +31,17 @@ _NO_HOME = "You have no home yet. Make one with: hearthbeat home add"
 class Home:
     """Each list is read once, when it is first needed, and is keyed by id."""
 
-    def __init__(self, api: Api, property: Property) -> None:
-        self.api, self.property = api, property
-        self.path = f"/properties/{property.id}"
-        self.zone = ZoneInfo(property.time_zone)
+    def __init__(self, api: Api, details: Property) -> None:
+        self.api, self.details = api, details
+        self.path = f"/properties/{details.id}"
+        self.zone = ZoneInfo(details.time_zone)
 
     def reread(self) -> "Home":
         return Home(self.api, self.api.get(Property, self.path))
 
     def with_things(self, things: dict[str, Thing]) -> "Home":
         """As it will be, keeping the other lists that have been read."""
-        home = Home(self.api, self.property)
+        home = Home(self.api, self.details)
         read = vars(self).keys() & {"rooms", "routines", "members"}
         vars(home).update({it: vars(self)[it] for it in read}, things=things)
         return home
@@ -147,7 +147,7 @@ def choose(api: Api, name: str | None) -> Property:
 
 
 def _without_sandboxes(api: Api, homes: dict[str, Property]) -> list[Property]:
-    """Staff see each developer app's sandbox as a property."""
+    """Staff see each developer app's sandbox as a home."""
     apps = api.items(DeveloperApp, "/developer-apps") if api.get(User, "/users/me").staff else ()
     sandboxes = {app.sandbox_property_id for app in apps}
     return [home for id, home in homes.items() if id not in sandboxes]

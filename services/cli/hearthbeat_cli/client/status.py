@@ -29,7 +29,7 @@ def _everything(home: Home) -> dict[str, Device | Thing]:
 
 def _snapshot(home: Home) -> dict[str, object]:
     return {
-        "home": home.property,
+        "home": home.details,
         "hub": home.hub,
         "attention": home.attention,
         "rooms": list(home.rooms.values()),
@@ -43,7 +43,7 @@ def _overview(out: Terminal, home: Home) -> None:
     counts = Counter(it.status for it in everything)
     statuses = dict.fromkeys([*Status, *counts])  # A newer platform may have more.
     summary = ", ".join(f"{counts[it]:,} {words.plain(it)}" for it in statuses if counts[it])
-    out.line(joined(bold(home.property.name), dim(summary), by="  "))
+    out.line(joined(bold(home.details.name), dim(summary), by="  "))
     out.section("Needs attention", words.concerns(home.attention))
     if not everything:
         out.line("Nothing is here yet. Start with: hearthbeat device add Hub --kind hub")

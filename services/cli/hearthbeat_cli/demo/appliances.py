@@ -96,10 +96,10 @@ class _Kitchen:
 
 
 async def run(
-    url: str, app_id: str, secret: str, property_id: str, habits: Habits | None = None
+    url: str, app_id: str, secret: str, home_id: str, habits: Habits | None = None
 ) -> None:
     """Until cancelled, or until someone removes the connector from the home."""
-    connector = Connector(url, app_id, secret, property_id)
+    connector = Connector(url, app_id, secret, home_id)
     connector.declare([SPEAKER, COFFEE_MACHINE])
     kitchen = _Kitchen(connector, habits or Habits())
     try:

@@ -64,7 +64,7 @@ async def carry_out(job: Job, mirror: Mirror) -> Answer:
 async def _change(
     change: Change, thing: Thing, before: Entity, mirror: Mirror, until: float
 ) -> Answer:
-    was, limits = mirror.state(thing), thing.endpoint.limits
+    was, limits = mirror.state(thing), thing.declared.limits
     if was.get("lock.jammed"):
         return Answer(outcome=ReadOutcome.STATE, state=was)
 
@@ -74,7 +74,7 @@ async def _change(
             return DOWN
         if after is None or after.unavailable:
             return _MISS
-        if thing.endpoint.assumed_state:
+        if thing.declared.assumed_state:
             return Answer(outcome=ReadOutcome.STATE)
         state = evidence.shown(change, limits, before, was, after, mirror.state(thing))
         return Answer(outcome=ReadOutcome.STATE, state=state)
@@ -83,7 +83,7 @@ async def _change(
         async with asyncio.timeout_at(until):
             for call in calls.for_change(change, before, mirror.degrees, mirror.choices):
                 await mirror.socket.command("call_service", **call.message())
-            while not thing.endpoint.assumed_state and not evidence.settled(
+            while not thing.declared.assumed_state and not evidence.settled(
                 change, limits, judged().state
             ):
                 if await reports.get() is None:
@@ -100,7 +100,7 @@ async def _say(
         async with asyncio.timeout_at(until) as limit:
             await mirror.socket.command("call_service", **call.message())
             start_by = asyncio.get_running_loop().time() + SPEECH_START.total_seconds()
-            while not thing.endpoint.assumed_state and not playback.ended:
+            while not thing.declared.assumed_state and not playback.ended:
                 limit.reschedule(until if playback.started else min(until, start_by))
                 if (report := await reports.get()) is None:
                     break

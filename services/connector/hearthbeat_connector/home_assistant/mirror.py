@@ -15,7 +15,7 @@ from hearthbeat_connector.home_assistant.commands import Event, Socket
 from hearthbeat_connector.home_assistant.things import Choices, Thing, choose
 from hearthbeat_hub.home_assistant.mapping import readings
 from hearthbeat_hub.home_assistant.mapping.entities import Config, Entity, Registries, StateChange
-from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.state import State
 
 log = logging.getLogger(__name__)
@@ -118,22 +118,22 @@ class Mirror:
             }
         )
         things = choose(self.entities, registries, self.choices, self.degrees)
-        if len(things) > MAX_ENDPOINTS:
+        if len(things) > MAX_THINGS:
             raise Refused(
-                f"Home Assistant has {len(things)} things, and a home holds {MAX_ENDPOINTS}. "
+                f"Home Assistant has {len(things)} things, and a home holds {MAX_THINGS}. "
                 "Leave some out with --exclude or --include."
             )
-        self.things = {thing.endpoint.address: thing for thing in things}
+        self.things = {thing.declared.address: thing for thing in things}
         self._told = {key: told for key, told in self._told.items() if key in self.things}
         self._by_source = {}
-        self._connector.declare(thing.endpoint for thing in things)
+        self._connector.declare(thing.declared for thing in things)
         for thing in things:
             self._tell(thing)
             for entity_id in thing.sources:
                 self._by_source.setdefault(entity_id, []).append(thing)
 
     def _tell(self, thing: Thing) -> None:
-        address, entity = thing.endpoint.address, self.entities.get(thing.entity_id)
+        address, entity = thing.declared.address, self.entities.get(thing.entity_id)
         state = None if entity and entity.unavailable else self.state(thing)
         unknown = readings.unknown(entity) if entity else ()
         if (state, unknown) == self._told.get(address, ({}, ())):

@@ -1,4 +1,4 @@
-"""Which entities become endpoints, under what name and in which room."""
+"""Which entities become things, under what name and in which room."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -32,7 +32,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Thing:
-    endpoint: DeclaredEndpoint
+    declared: DeclaredEndpoint
     entity_id: str
     coffee: CoffeeMachine | None = None
     batteries: tuple[str, ...] = ()
@@ -93,7 +93,7 @@ def choose(
             continue
         name = as_name(entity.attributes.friendly_name) or as_name(entity_id)
         guessed = [entity, entities.get(coffee.status)] if coffee else [entity]
-        endpoint = DeclaredEndpoint(
+        declared = DeclaredEndpoint(
             # The registry's id outlasts a change of entity id.
             address=entry.id if entry else entity_id,
             name=(coffee and coffee.name) or name,
@@ -105,9 +105,9 @@ def choose(
             room=(as_name(area.name) or None) if area else None,
             assumed_state=any(it and it.attributes.assumed_state for it in guessed),
         )
-        things.append(Thing(endpoint, entity_id, coffee))
+        things.append(Thing(declared, entity_id, coffee))
     # One thing of each device carries its battery: a control if it has one.
-    for index, thing in sorted(enumerate(things), key=lambda it: not it[1].endpoint.fields):
+    for index, thing in sorted(enumerate(things), key=lambda it: not it[1].declared.fields):
         entry = registrations.get(thing.entity_id)
         if entry and entry.device_id in batteries:
             things[index] = replace(thing, batteries=batteries.pop(entry.device_id))

@@ -152,7 +152,7 @@ def _actor(caller: object) -> tuple[ActorKind, str | None]:
 
 def _scope(call: Call[Any]) -> Scope:
     if isinstance(call.caller, access.App):
-        return Scope(permitted_property_ids=[call.property_id])
+        return Scope(permitted_property_ids=[call.home_id])
     return call.scope
 
 

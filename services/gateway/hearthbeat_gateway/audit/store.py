@@ -16,7 +16,7 @@ from hearthbeat_gateway.audit.actions import Action
 from hearthbeat_gateway.audit.entries import Actor, ActorKind, AuditEntry, LockResult
 from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.store import pages
-from hearthbeat_gateway.tables import audit_entries, properties, users
+from hearthbeat_gateway.tables import audit_entries, homes, users
 
 # A request with the same `Idempotency-Key` and body within this time shares the first one's entry.
 REPEATS_MERGE = timedelta(hours=1)
@@ -115,7 +115,7 @@ async def awaiting_runs(database: Database, home_id: str | None) -> list[tuple[s
     """The id of each entry whose run has not ended, and the run's."""
     query = select(COLUMN.id, COLUMN.run_id).where(COLUMN.result == entries.STARTED)
     if home_id:
-        query = query.where(COLUMN.property_id == home_id)
+        query = query.where(COLUMN.home_id == home_id)
     async with database.read() as connection:
         return [(id, run_id) for id, run_id in await connection.execute(query)]
 
@@ -135,7 +135,7 @@ def _of(column: Column[str], id: str | None) -> Any:
 
 
 def _values(place: Place) -> dict[str, Any]:
-    home = {"property_id": place.home_id, "property_name": _of(properties.c.name, place.home_id)}
+    home = {"home_id": place.home_id, "home_name": _of(homes.c.name, place.home_id)}
     if (place.subject_id or "").startswith(_USER_PREFIX):
         user_id = _of(users.c.id, place.subject_id)
         return home | {"subject_user_id": user_id, "subject_name": None}
@@ -152,8 +152,8 @@ def _shown(row: RowMapping) -> AuditEntry:
             email=row["actor"] or row["staff_email"],
         ),
         action=row["action"],
-        property_id=row["property_id"],
-        property_name=row["property_name"],
+        property_id=row["home_id"],
+        property_name=row["home_name"],
         subject_id=row["subject_id"] or row["subject_user_id"],
         subject_name=row["subject_name"] or row["subject"],
         lock=row["lock"],

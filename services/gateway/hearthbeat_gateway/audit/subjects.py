@@ -12,7 +12,7 @@ from hearthbeat.routines.v1.routines_pb2 import GetRoutineRequest, GetRunRequest
 from hearthbeat_chassis.errors import Kind, Problem
 from hearthbeat_gateway.audit.actions import Subject
 from hearthbeat_gateway.credentials import digest
-from hearthbeat_gateway.tables import developer_apps, links, properties
+from hearthbeat_gateway.tables import developer_apps, homes, links
 from hearthbeat_gateway.web.route import Parts
 from hearthbeat_model.routine import SavedRoutine
 from hearthbeat_model.run import Run
@@ -42,7 +42,7 @@ async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
     peers = parts.peers
     match subject:
         case Subject.HOME:
-            return Found(id, await _name(parts, properties.c.name, id), id)
+            return Found(id, await _name(parts, homes.c.name, id), id)
         case Subject.APP:
             return Found(id, await _name(parts, developer_apps.c.name, id))
         case Subject.INVITATION:
@@ -60,7 +60,7 @@ async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
             found = await peers.liveness.GetEndpoint(GetEndpointRequest(scope=scope, id=id))
             thing = found.endpoint
             is_lock = Capability.LOCK in thing.capabilities
-            return Found(id, thing.name, thing.property_id, is_lock=is_lock)
+            return Found(id, thing.name, thing.home_id, is_lock=is_lock)
         case Subject.ROUTINE:
             saved = await peers.routines.GetRoutine(GetRoutineRequest(scope=scope, id=id))
             routine = SavedRoutine.model_validate_json(saved.routine_json)
@@ -80,10 +80,10 @@ async def home_invited_to(parts: Parts, code: str) -> str | None:
 
 
 async def _invitation(parts: Parts, which: ColumnElement[bool]) -> Found | None:
-    query = select(links).where(which, links.c.property_id.is_not(None))
+    query = select(links).where(which, links.c.home_id.is_not(None))
     async with parts.database.read() as connection:
         row = (await connection.execute(query)).first()
-    return Found(row.id, row.email, row.property_id) if row else None
+    return Found(row.id, row.email, row.home_id) if row else None
 
 
 async def _name(parts: Parts, column: Column[str], id: str) -> str | None:

@@ -37,7 +37,7 @@ async def list_apps(call: Call[Person], query: Paged) -> Listing[DeveloperApp]:
 
 @routes.add("POST /developer-apps", HTTPStatus.CREATED)
 async def create_app(call: Call[Person], body: NewApp) -> CreatedApp:
-    """Create a developer app, with a sandbox property and DEV and LIVE credentials."""
+    """Create a developer app, with a sandbox home and DEV and LIVE credentials."""
     return await apps.create(call.database, body.name, times.now())
 
 
@@ -56,22 +56,22 @@ async def rotate_app_credentials(call: Call[Person], body: Rotation) -> AppCrede
 @routes.add("GET /properties/{propertyId}/connectors")
 async def list_connectors(call: Call[Person], query: Paged) -> Listing[Connector]:
     """List the connectors installed here."""
-    return await apps.installed_in(call.database, call.property_id, query.page)
+    return await apps.installed_in(call.database, call.home_id, query.page)
 
 
 @routes.add("PUT /properties/{propertyId}/connectors/{developerAppId}")
 async def install_connector(call: Call[Person]) -> Connector:
-    """Let an app's LIVE credentials bring endpoints into this property."""
-    return await apps.install(call.database, call.property_id, call.id("developerAppId"))
+    """Let an app's LIVE credentials bring things into this home."""
+    return await apps.install(call.database, call.home_id, call.id("developerAppId"))
 
 
 @routes.add("DELETE /properties/{propertyId}/connectors/{developerAppId}")
 async def remove_connector(call: Call[Person]) -> None:
-    """Remove a connector and its endpoints.
+    """Remove a connector and its things.
 
-    After a 503 its access has ended, and a repeat removes the endpoints.
+    After a 503 its access has ended, and a repeat removes the things.
     """
     app_id = call.id("developerAppId")
-    await apps.uninstall(call.database, call.property_id, app_id)
-    request = RemoveConnectorRequest(property_id=call.property_id, connector_id=app_id)
+    await apps.uninstall(call.database, call.home_id, app_id)
+    request = RemoveConnectorRequest(property_id=call.home_id, connector_id=app_id)
     await call.peers.liveness.RemoveConnector(request)

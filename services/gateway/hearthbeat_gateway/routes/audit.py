@@ -56,12 +56,12 @@ async def list_audit(call: Call[Person], query: StaffAuditFilter) -> Listing[Aud
 @routes.add("GET /properties/{propertyId}/audit")
 async def list_home_audit(call: Call[Person], query: AuditFilter) -> Listing[AuditEntry]:
     """List who changed what in this home, and who commanded its locks, newest first."""
-    return await _page(call, query, call.property_id)
+    return await _page(call, query, call.home_id)
 
 
 async def _page(call: Call[Person], query: AuditFilter, home_id: str | None) -> Listing[AuditEntry]:
     if not home_id:
         return await store.page(call.database, query.page, *query.conditions())
     await locks.settle_runs(call.parts, home_id)
-    in_home = COLUMN.property_id == home_id
+    in_home = COLUMN.home_id == home_id
     return await store.page(call.database, query.page, in_home, *query.conditions())

@@ -1,4 +1,4 @@
-"""What a connector does through the Developer gateway. It only ever names its own endpoints."""
+"""What a connector does through the Developer gateway. It only ever names its own things."""
 
 import asyncio
 
@@ -12,7 +12,7 @@ from hearthbeat_gateway.web.route import Call, Paged, Routes
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Push
 from hearthbeat_model.document import Document
 
-# Enough to write a whole home's endpoints.
+# Enough to write a whole home's things.
 WORK_SECONDS = 15
 
 routes = Routes()
@@ -26,28 +26,28 @@ class Poll(Document):
 
 @routes.add("GET /developer/v1/properties")
 async def list_properties(call: Call[App], query: Paged) -> Listing[ConnectedProperty]:
-    """List the properties that installed the connector or, for DEV credentials, the sandbox."""
+    """List the homes that installed the connector or, for DEV credentials, the sandbox."""
     app = call.caller
     return await apps.reached_by(call.database, app.developer_app_id, app.environment, query.page)
 
 
 @routes.add("GET /developer/v1/properties/{propertyId}/endpoints")
 async def list_endpoints(call: Call[App], query: Paged) -> pb.ListEndpointsResponse:
-    """List the connector's endpoints."""
+    """List the connector's things."""
     request = pb.ListEndpointsRequest(page=query.page, **_own(call))
     return await call.peers.liveness.ListEndpoints(request)
 
 
 @routes.add("PUT /developer/v1/properties/{propertyId}/endpoints")
 async def declare_endpoints(call: Call[App], body: Declaration) -> pb.DeclareEndpointsResponse:
-    """Declare all of the connector's endpoints."""
+    """Declare all of the connector's things."""
     request = pb.DeclareEndpointsRequest(declaration_json=body.model_dump_json(), **_own(call))
     return await call.peers.liveness.DeclareEndpoints(request, timeout=WORK_SECONDS)
 
 
 @routes.add("POST /developer/v1/properties/{propertyId}/states")
 async def push_states(call: Call[App], body: Push) -> pb.PushStatesResponse:
-    """Pass on what endpoints have reported."""
+    """Pass on what things have reported."""
     request = pb.PushStatesRequest(push_json=body.model_dump_json(), **_own(call))
     return await call.peers.liveness.PushStates(request, timeout=WORK_SECONDS)
 
@@ -80,4 +80,4 @@ async def answer_job(call: Call[App], body: Answer) -> None:
 
 
 def _own(call: Call[App]) -> dict[str, str]:
-    return {"property_id": call.property_id, "connector_id": call.caller.developer_app_id}
+    return {"property_id": call.home_id, "connector_id": call.caller.developer_app_id}

@@ -43,8 +43,8 @@ class HubChoice(Document):
 
 @routes.add("GET /properties/{propertyId}/devices")
 async def list_devices(call: Call[Person], query: Paged) -> pb.ListDevicesResponse:
-    """List a property's devices."""
-    request = pb.ListDevicesRequest(property_id=call.property_id, page=query.page)
+    """List a home's devices."""
+    request = pb.ListDevicesRequest(property_id=call.home_id, page=query.page)
     return await call.peers.ingest.ListDevices(request)
 
 
@@ -57,7 +57,7 @@ async def create_device(
     Only this answer has its password. Only an owner's new hub takes the place of a deleted one.
     """
     request = pb.CreateDeviceRequest(
-        property_id=call.property_id,
+        property_id=call.home_id,
         name=body.name,
         kind=pb.DeviceKind.Value(body.kind.name),
         grace_seconds=body.grace_seconds,
@@ -124,8 +124,8 @@ async def get_device_history(call: Call[Person], query: Since) -> pb.GetDeviceHi
 async def get_hub(call: Call[Person]) -> GetInstallResponse:
     """Read which hub runs the home's routines, and whether it has their latest version."""
     hub, install = await asyncio.gather(
-        call.peers.ingest.GetHub(pb.GetHubRequest(property_id=call.property_id)),
-        call.peers.routines.GetInstall(GetInstallRequest(property_id=call.property_id)),
+        call.peers.ingest.GetHub(pb.GetHubRequest(property_id=call.home_id)),
+        call.peers.routines.GetInstall(GetInstallRequest(property_id=call.home_id)),
     )
     if install.device_id == hub.device.id:
         return install
@@ -138,6 +138,6 @@ async def get_hub(call: Call[Person]) -> GetInstallResponse:
 @routes.add("PUT /properties/{propertyId}/hub")
 async def assign_hub(call: Call[Person], body: HubChoice) -> GetInstallResponse:
     """Hand the home's routines to another hub."""
-    request = pb.AssignHubRequest(property_id=call.property_id, device_id=body.device_id)
+    request = pb.AssignHubRequest(property_id=call.home_id, device_id=body.device_id)
     await call.peers.ingest.AssignHub(request)
     return await get_hub(call)

@@ -97,7 +97,7 @@ async def claim_device(
     """
     user_id = call.caller.user.id
     request = pb.ClaimDeviceRequest(
-        property_id=call.property_id,
+        property_id=call.home_id,
         claim_code=body.claim_code,
         name=body.name,
         owner_scope=call.caller.scope(Need.OWNER),

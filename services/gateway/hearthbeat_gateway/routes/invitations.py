@@ -12,7 +12,7 @@ from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.link_delivery import Delivered
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.routes.accounts import Session, user_agent
-from hearthbeat_gateway.store import invitations, links, members, properties
+from hearthbeat_gateway.store import homes, invitations, links, members
 from hearthbeat_gateway.store.invitations import Invitation
 from hearthbeat_gateway.store.links import Link, Purpose
 from hearthbeat_gateway.web.route import Call, Paged, Routes
@@ -53,7 +53,7 @@ async def invite(call: Call[Person], body: NewInvitation) -> SentInvitation:
     It is mailed where SMTP is set, and otherwise shown here. It replaces an earlier one for them.
     """
     inviter, delivery, now = call.caller.user, call.parts.links, times.now()
-    home = await properties.get(call.database, call.property_id, Role.OWNER)
+    home = await homes.get(call.database, call.home_id, Role.OWNER)
     await mail_limits.admit_invitation(call.database, inviter, body.email, now)
     link, code = await invitations.create(
         call.database,
@@ -73,13 +73,13 @@ async def invite(call: Call[Person], body: NewInvitation) -> SentInvitation:
 @routes.add("GET /properties/{propertyId}/invitations")
 async def list_invitations(call: Call[Person], query: Paged) -> Listing[Invitation]:
     """List the invitations that can still be accepted."""
-    return await invitations.page(call.database, call.property_id, query.page, times.now())
+    return await invitations.page(call.database, call.home_id, query.page, times.now())
 
 
 @routes.add("DELETE /properties/{propertyId}/invitations/{invitationId}")
 async def revoke_invitation(call: Call[Person]) -> None:
     """Withdraw an invitation."""
-    await invitations.revoke(call.database, call.property_id, call.id("invitationId"))
+    await invitations.revoke(call.database, call.home_id, call.id("invitationId"))
 
 
 @routes.add("POST /invitations/preview")
@@ -114,10 +114,10 @@ async def leave_home(call: Call[Person]) -> None:
 
     Refused while you are its only owner.
     """
-    await members.remove(call.database, call.property_id, call.caller.user.id)
+    await members.remove(call.database, call.home_id, call.caller.user.id)
 
 
 async def _offer(call: Call[None] | Call[Person], link: Link) -> Offer:
     role = Role(str(link.role))
-    home = await properties.get(call.database, str(link.property_id), role)
+    home = await homes.get(call.database, str(link.home_id), role)
     return Offer(property_id=home.id, name=home.name, role=role, email=link.email)

@@ -67,7 +67,7 @@ async def list_attention(call: Call[Person], query: Paged) -> AttentionList:
 
     It is one page, whatever the `pageSize`. If a service is away the answer is 503, never a part.
     """
-    peers, id = call.peers, call.property_id
+    peers, id = call.peers, call.home_id
     hub, of_devices, of_things, of_routines = await asyncio.gather(
         peers.ingest.GetHub(ingest.GetHubRequest(property_id=id)),
         peers.ingest.ListAttention(ingest.ListAttentionRequest(property_id=id)),
@@ -80,20 +80,20 @@ async def list_attention(call: Call[Person], query: Paged) -> AttentionList:
 
 @routes.add("GET /properties/{propertyId}/notifications")
 async def list_notifications(call: Call[Person], query: Paged) -> Inbox:
-    """List a property's notifications, newest first, without those that are only for others."""
-    return await inbox.page(call.database, call.property_id, query.page, call.caller.user.id)
+    """List a home's notifications, newest first, without those that are only for others."""
+    return await inbox.page(call.database, call.home_id, query.page, call.caller.user.id)
 
 
 @routes.add("GET /properties/{propertyId}/notification-targets")
 async def get_targets(call: Call[Person]) -> Targets:
-    """Read where a property's notifications are sent."""
-    return _shown(await targets.of(call.database, call.property_id))
+    """Read where a home's notifications are sent."""
+    return _shown(await targets.of(call.database, call.home_id))
 
 
 @routes.add("PUT /properties/{propertyId}/notification-targets")
 async def put_targets(call: Call[Person], body: TargetUrls) -> Targets:
-    """Replace where a property's notifications are sent."""
-    before = await targets.of(call.database, call.property_id)
+    """Replace where a home's notifications are sent."""
+    before = await targets.of(call.database, call.home_id)
     kept = {each.masked: each.url for each in before}
     for index, url in enumerate(body.urls):
         if url not in kept and not await asyncio.to_thread(sending.is_usable, url):
@@ -105,16 +105,16 @@ async def put_targets(call: Call[Person], body: TargetUrls) -> Targets:
         users = {kept.get(url, url): id for url, id in body.user_ids.items()}
         if not users.keys() <= set(urls):
             raise INVALID("userIds", why="must have only keys that are among the urls")
-        present = await members.ids(call.database, call.property_id)
+        present = await members.ids(call.database, call.home_id)
         given = users.items() - {(each.url, each.user_id) for each in before}
         if any(id not in present for _, id in given):
             raise UNKNOWN_MEMBER("userIds")
-    return _shown(await targets.replace(call.database, call.property_id, urls, users))
+    return _shown(await targets.replace(call.database, call.home_id, urls, users))
 
 
 @routes.add("GET /properties/{propertyId}/events")
 async def stream_events(call: Call[Person]) -> EventSourceResponse:
-    """Follow a property's changes as server-sent events.
+    """Follow a home's changes as server-sent events.
 
     `device`, `endpoint`, `run` and `notification` carry that resource, and `notification_removed`
     the id of one that was replaced or cleared. `home` and `routines` say that those lists have
@@ -122,19 +122,19 @@ async def stream_events(call: Call[Person]) -> EventSourceResponse:
     Nothing is replayed, so read the lists once the stream is open.
     """
     call.parts.feed.require_broker()
-    authorization, property_id = call.request.headers["authorization"], call.property_id
+    authorization, home_id = call.request.headers["authorization"], call.home_id
 
     async def role_now() -> Role | None:
         try:
-            caller = await access.person(call.database, authorization, property_id, times.now())
+            caller = await access.person(call.database, authorization, home_id, times.now())
         except Problem as problem:
             if problem.kind is Kind.UNAUTHENTICATED:
                 return None
             raise
-        return caller.roles.get(property_id)
+        return caller.roles.get(home_id)
 
-    role = call.caller.roles[property_id]
-    events = call.parts.feed.stream(property_id, call.caller.user.id, role, role_now)
+    role = call.caller.roles[home_id]
+    events = call.parts.feed.stream(home_id, call.caller.user.id, role, role_now)
     return EventSourceResponse(events, sep="\n", send_timeout=SEND_TIMEOUT_SECONDS)
 
 

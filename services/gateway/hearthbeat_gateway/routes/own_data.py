@@ -57,7 +57,7 @@ async def export_user(call: Call[Person]) -> StreamingResponse:
 async def delete_me(call: Call[Person], query: Erasure) -> None:
     """Erase your account from every service.
 
-    Refused while you are the only owner of a property, unless `homes` says to delete it.
+    Refused while you are the only owner of a home, unless `homes` says to delete it.
     """
     await _erase(call, call.caller.user.id, query)
 

@@ -33,7 +33,7 @@ class OwnTargets(Listing[OwnTarget]):
 async def list_own_targets(call: Call[Person], query: Paged) -> OwnTargets:
     """List where you have this home's notifications sent. It is one page."""
     sealer, user_id = call.parts.sealer, call.caller.user.id
-    items = await own_targets.of(call.database, sealer, call.property_id, user_id)
+    items = await own_targets.of(call.database, sealer, call.home_id, user_id)
     return OwnTargets(items=items, next_page_token="", allowed=_examples(call))
 
 
@@ -50,14 +50,14 @@ async def add_own_target(call: Call[Person], body: NewTarget) -> OwnTarget:
         why = f"must look like {' or '.join(_examples(call))}, with no options after a ?"
         raise SERVICE_NOT_ALLOWED("url", why=why)
     sealer, user_id = call.parts.sealer, call.caller.user.id
-    return await own_targets.add(call.database, sealer, call.property_id, user_id, body.url)
+    return await own_targets.add(call.database, sealer, call.home_id, user_id, body.url)
 
 
 @routes.add("DELETE /properties/{propertyId}/members/me/targets/{targetId}")
 async def remove_own_target(call: Call[Person]) -> None:
     """Stop sending this home's notifications to one of your targets."""
     user_id = call.caller.user.id
-    await own_targets.remove(call.database, call.property_id, user_id, call.id("targetId"))
+    await own_targets.remove(call.database, call.home_id, user_id, call.id("targetId"))
 
 
 def _examples(call: Call[Person]) -> list[str]:

@@ -52,9 +52,9 @@ class PhoneAnswer(RootModel[Placed | tuple[()]]):
 async def create_variable(
     call: Call[Person], body: NewVariable, seed: Seed
 ) -> pb.CreateVariableResponse:
-    """Add a variable: an endpoint with the field `variable.value`, which the hub holds."""
+    """Add a variable: a thing with the field `variable.value`, which the hub holds."""
     request = pb.CreateVariableRequest(
-        property_id=call.property_id,
+        property_id=call.home_id,
         name=body.name,
         variable_json=body.model_dump_json(exclude={"name"}),
         id=seed.id("thing"),
@@ -72,14 +72,14 @@ async def update_variable(call: Call[Person], body: VariablePatch) -> pb.UpdateV
 
 @routes.add("POST /properties/{propertyId}/people", HTTPStatus.CREATED)
 async def create_person(call: Call[Person], body: NewPerson, seed: Seed) -> PhoneResponse:
-    """Add a person: an endpoint with `person.home` and `person.place`."""
-    await _require_member(call, call.property_id, body.user_id)
+    """Add a person: a thing with `person.home` and `person.place`."""
+    await _require_member(call, call.home_id, body.user_id)
     secret = None if body.follows else seed.secret()
     changes = pb.PersonChanges(
         user_id=body.user_id, follows=body.follows, phone_hash=secret and digest(secret)
     )
     request = pb.CreatePersonRequest(
-        property_id=call.property_id, name=body.name, changes=changes, id=seed.id("thing")
+        property_id=call.home_id, name=body.name, changes=changes, id=seed.id("thing")
     )
     return _with_url(call, (await call.peers.liveness.CreatePerson(request)).endpoint, secret)
 
@@ -90,7 +90,7 @@ async def update_person(call: Call[Person], body: PersonPatch) -> pb.UpdatePerso
     if body.user_id:
         found = pb.GetEndpointRequest(scope=call.scope, id=call.id("personId"))
         person = (await call.peers.liveness.GetEndpoint(found)).endpoint
-        await _require_member(call, person.property_id, body.user_id)
+        await _require_member(call, person.home_id, body.user_id)
     given = {name: getattr(body, name) or "" for name in body.model_fields_set}
     return await _change_person(call, pb.PersonChanges(**given))
 
@@ -124,8 +124,8 @@ async def report_from_phone(call: Call[Phone], raw: bytes) -> PhoneAnswer:
     return PhoneAnswer(Placed(home=place == AT_HOME, place=place) if place else ())
 
 
-async def _require_member(call: Call[Person], property_id: str, user_id: str | None) -> None:
-    if user_id and user_id not in await members.ids(call.database, property_id):
+async def _require_member(call: Call[Person], home_id: str, user_id: str | None) -> None:
+    if user_id and user_id not in await members.ids(call.database, home_id):
         raise INVALID("userId", why="must be the id of a member of this home")
 
 

@@ -21,10 +21,10 @@ async def rehearse(call: Call[Person], body: RehearsalRequest) -> pb.RehearseRes
     A routine that is not saved gets the checks of a save, and needs the right to save it.
     """
     if body.routine:
-        call.caller.require(Need.MANAGE, call.property_id)
+        call.caller.require(Need.MANAGE, call.home_id)
         await _check_recipients(call, body.routine, body.routine_id)
     request = pb.RehearseRequest(
-        property_id=call.property_id,
+        property_id=call.home_id,
         rehearsal_request_json=body.model_dump_json(exclude_unset=True),
         owner_scope=call.caller.scope(Need.OWNER),
     )

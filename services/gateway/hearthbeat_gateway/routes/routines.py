@@ -25,8 +25,8 @@ class Utterance(InProperty):
 @routes.add("GET /properties/{propertyId}/routines")
 @routes.add("GET /developer/v1/properties/{propertyId}/routines")
 async def list_routines(call: Call[Person | App], query: Paged) -> pb.ListRoutinesResponse:
-    """List a property's routines."""
-    request = pb.ListRoutinesRequest(property_id=call.property_id, page=query.page)
+    """List a home's routines."""
+    request = pb.ListRoutinesRequest(property_id=call.home_id, page=query.page)
     return await call.peers.routines.ListRoutines(request)
 
 
@@ -38,7 +38,7 @@ async def create_routine(
     """Save a routine, and install it on the home's hub."""
     await recipients.check_new(call, body)
     request = pb.CreateRoutineRequest(
-        property_id=call.property_id,
+        property_id=call.home_id,
         routine_json=body.model_dump_json(exclude_unset=True),
         owner_scope=call.caller.scope(Need.OWNER) if isinstance(call.caller, Person) else None,
         idempotency_key=idempotency_key,
@@ -50,7 +50,7 @@ async def create_routine(
 async def mask_routine(call: Call[Person], body: Routine) -> pb.MaskRoutineResponse:
     """Mask a routine's secrets as a save would, but save nothing."""
     request = pb.MaskRoutineRequest(
-        property_id=call.property_id, routine_json=body.model_dump_json(exclude_unset=True)
+        property_id=call.home_id, routine_json=body.model_dump_json(exclude_unset=True)
     )
     return await call.peers.routines.MaskRoutine(request, timeout=COMPILE_SECONDS)
 

@@ -21,9 +21,9 @@ from hearthbeat_gateway.documents import (
     NewProperty,
 )
 from hearthbeat_gateway.errors import APP_IN_USE
+from hearthbeat_gateway.store import homes as home_store
 from hearthbeat_gateway.store import pages
-from hearthbeat_gateway.store import properties as homes
-from hearthbeat_gateway.tables import app_credentials, connectors, developer_apps, properties
+from hearthbeat_gateway.tables import app_credentials, connectors, developer_apps, homes
 from hearthbeat_model.document import MAX_NAME_LENGTH
 
 
@@ -31,7 +31,7 @@ async def create(database: Database, name: str, now: datetime) -> CreatedApp:
     title = f"Sandbox: {name}"[:MAX_NAME_LENGTH]
     new = NewProperty(name=title, time_zone="UTC", latitude=0, longitude=0)
     async with database.write() as connection:
-        sandbox = await homes.add(connection, new, now)
+        sandbox = await home_store.add(connection, new, now)
         app = DeveloperApp(id=new_id("app"), name=name, sandbox_property_id=sandbox["id"])
         await connection.execute(developer_apps.insert().values(**dict(app)))
         dev = await _issue(connection, app.id, Environment.DEV)
@@ -54,47 +54,47 @@ async def rotate(
 
 async def delete(database: Database, developer_app_id: str, now: datetime) -> None:
     async with database.write() as connection:
-        sandbox_id = (await _hold(connection, developer_app_id))["sandbox_property_id"]
+        sandbox_id = (await _hold(connection, developer_app_id))["sandbox_home_id"]
         installed = (
-            select(properties.c.name)
+            select(homes.c.name)
             .join(connectors)
             .where(
                 connectors.c.developer_app_id == developer_app_id,
-                connectors.c.property_id != sandbox_id,
+                connectors.c.home_id != sandbox_id,
             )
         )
         if name := await connection.scalar(installed.limit(1)):
             raise APP_IN_USE(name=name)
-        await homes.remove(connection, sandbox_id, now)  # The app's rows go with its sandbox.
+        await home_store.remove(connection, sandbox_id, now)  # The app's rows go with its sandbox.
 
 
-async def install(database: Database, property_id: str, developer_app_id: str) -> Connector:
+async def install(database: Database, home_id: str, developer_app_id: str) -> Connector:
     async with database.write() as connection:
         app = await _hold(connection, developer_app_id)
-        await homes.hold(connection, property_id)
+        await home_store.hold(connection, home_id)
         row = insert(connection, connectors).values(
-            developer_app_id=developer_app_id, property_id=property_id
+            developer_app_id=developer_app_id, home_id=home_id
         )
         await connection.execute(row.on_conflict_do_nothing())
     return Connector(developer_app_id=developer_app_id, name=app["name"])
 
 
-async def uninstall(database: Database, property_id: str, developer_app_id: str) -> None:
+async def uninstall(database: Database, home_id: str, developer_app_id: str) -> None:
     async with database.write() as connection:
         await _hold(connection, developer_app_id)
         await connection.execute(
             connectors.delete().where(
                 connectors.c.developer_app_id == developer_app_id,
-                connectors.c.property_id == property_id,
+                connectors.c.home_id == home_id,
             )
         )
 
 
-async def installed_in(database: Database, property_id: str, wanted: Page) -> Listing[Connector]:
+async def installed_in(database: Database, home_id: str, wanted: Page) -> Listing[Connector]:
     query = (
         select(connectors.c.developer_app_id, developer_apps.c.name)
         .join(developer_apps)
-        .where(connectors.c.property_id == property_id)
+        .where(connectors.c.home_id == home_id)
     )
     rows, token = await pages.fetch(database, query, wanted, connectors.c.developer_app_id)
     return Listing(items=[Connector(**row) for row in rows], next_page_token=token)
@@ -103,12 +103,12 @@ async def installed_in(database: Database, property_id: str, wanted: Page) -> Li
 async def reached_by(
     database: Database, developer_app_id: str, environment: Environment, wanted: Page
 ) -> Listing[ConnectedProperty]:
-    query = select(properties.c.id, properties.c.name)
+    query = select(homes.c.id, homes.c.name)
     if environment is Environment.DEV:
         query = query.join(developer_apps).where(developer_apps.c.id == developer_app_id)
     else:
         query = query.join(connectors).where(connectors.c.developer_app_id == developer_app_id)
-    rows, token = await pages.fetch(database, query, wanted, properties.c.id)
+    rows, token = await pages.fetch(database, query, wanted, homes.c.id)
     return Listing(items=[ConnectedProperty(**row) for row in rows], next_page_token=token)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_chassis import text_search
 from hearthbeat_chassis.database import Database
 from hearthbeat_gateway import searching
-from hearthbeat_gateway.tables import memberships, properties, users
+from hearthbeat_gateway.tables import homes, memberships, users
 
 # Devices are in another service's database, so the homes' ids have to be sent there.
 MOST_MATCHES = 200
@@ -30,22 +30,20 @@ async def matching(database: Database, typed: str) -> Homes:
 
 
 async def _named(database: Database, typed: str) -> Homes:
-    home_id = properties.c.id
+    home_id = homes.c.id
     async with database.read() as connection:
-        ids = await _containing(
-            connection, home_id, properties.c.search_text, searching.folded(typed)
-        )
+        ids = await _containing(connection, home_id, homes.c.search_text, searching.folded(typed))
         if len(ids) <= MOST_MATCHES:
             return Homes(frozenset(ids))
         # Flat 1 must not be crowded out by Flat 10 and the like.
-        exact = select(home_id).where(properties.c.sort_key == searching.sort_key(typed))
+        exact = select(home_id).where(homes.c.sort_key == searching.sort_key(typed))
         first = await connection.scalars(exact.order_by(home_id).limit(MOST_MATCHES))
         return Homes(frozenset([*first, *ids[:MOST_MATCHES]]), some_left_out=True)
 
 
 async def _of_customers(database: Database, typed: str) -> Homes:
     """A whole address means that customer alone: ann@example.org is not joann@example.org."""
-    email, home_id = typed.lower(), memberships.c.property_id
+    email, home_id = typed.lower(), memberships.c.home_id
     async with database.read() as connection:
         exact = await connection.scalar(select(users.c.id).where(users.c.email == email))
         found = (

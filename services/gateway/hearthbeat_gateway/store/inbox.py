@@ -1,4 +1,4 @@
-"""A property's notifications."""
+"""A home's notifications."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,9 +14,9 @@ from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.tables import (
     deliveries,
+    homes,
     memberships,
     notifications,
-    properties,
     tags,
     targets,
     users,
@@ -25,7 +25,7 @@ from hearthbeat_streams import screens
 
 
 async def file(database: Database, raised: NotificationRaised, now: datetime) -> None:
-    """Store it and queue it for its targets, unless it is a repeat or its property is gone."""
+    """Store it and queue it for its targets, unless it is a repeat or its home is gone."""
     async with database.write() as connection:
         if await _hold(connection, raised.property_id):
             await _add(connection, raised, None, now)
@@ -38,7 +38,7 @@ async def use_tag(database: Database, used: TagUsed, now: datetime) -> None:
     async with database.write() as connection:
         if not await _hold(connection, home):
             return
-        query = select(tags).where(tags.c.property_id == home, tags.c.tag == key)
+        query = select(tags).where(tags.c.home_id == home, tags.c.tag == key)
         if last := (await connection.execute(query)).first():
             same_hub = last.hub_id == used.hub_id
             is_later = used.number > last.number if same_hub else heard_at > last.heard_at
@@ -51,7 +51,7 @@ async def use_tag(database: Database, used: TagUsed, now: datetime) -> None:
             "heard_at": heard_at,
             "notification_id": new_id,
         }
-        row = insert(connection, tags).values(property_id=home, tag=key, **use)
+        row = insert(connection, tags).values(home_id=home, tag=key, **use)
         await connection.execute(
             row.on_conflict_do_update(index_elements=tags.primary_key, set_=use)
         )
@@ -59,12 +59,12 @@ async def use_tag(database: Database, used: TagUsed, now: datetime) -> None:
             await _add(connection, used.notification, used.tag, now)
 
 
-async def page(database: Database, property_id: str, wanted: Page, user_id: str = "") -> Inbox:
+async def page(database: Database, home_id: str, wanted: Page, user_id: str = "") -> Inbox:
     """Those for everyone, and those for that user."""
     recipients = notifications.c.recipients
     theirs = (literal(" ") + recipients + " ").contains(f" {user_id} ", autoescape=True)
     query = select(notifications).where(
-        notifications.c.property_id == property_id, or_(recipients == "", theirs)
+        notifications.c.home_id == home_id, or_(recipients == "", theirs)
     )
     key = (notifications.c.created_at, notifications.c.id)
     rows, token = await pages.fetch(database, query, wanted, *key, newest_first=True)
@@ -72,9 +72,9 @@ async def page(database: Database, property_id: str, wanted: Page, user_id: str 
     return Inbox(items=items, next_page_token=token)
 
 
-async def _hold(connection: AsyncConnection, property_id: str) -> bool:
-    await lock(connection, property_id)
-    home = select(properties.c.id).where(properties.c.id == property_id)
+async def _hold(connection: AsyncConnection, home_id: str) -> bool:
+    await lock(connection, home_id)
+    home = select(homes.c.id).where(homes.c.id == home_id)
     return bool(await connection.scalar(home))
 
 
@@ -96,7 +96,7 @@ async def _add(
     )
     row = insert(connection, notifications).values(
         id=filed.id,
-        property_id=home,
+        home_id=home,
         kind=filed.kind,
         text=filed.text,
         created_at=times.from_timestamp(filed.created_at),
@@ -109,39 +109,39 @@ async def _add(
         return
     each_target = select(
         targets.c.id, literal(filed.id), literal(0), literal(now, Instant), literal("")
-    ).where(targets.c.property_id == home, _may_receive(home, recipients))
+    ).where(targets.c.home_id == home, _may_receive(home, recipients))
     await connection.execute(deliveries.insert().from_select(list(deliveries.c), each_target))
     await screens.show(connection, home, NotificationFiled(notification=filed))
 
 
 async def _recipients(
-    connection: AsyncConnection, property_id: str, wanted: Sequence[str]
+    connection: AsyncConnection, home_id: str, wanted: Sequence[str]
 ) -> list[str]:
     """Those who are still members, or else the owners. With no owner either, it is for everyone."""
     if not wanted:
         return []
-    query = select(memberships).where(memberships.c.property_id == property_id)
+    query = select(memberships).where(memberships.c.home_id == home_id)
     members = (await connection.execute(query.order_by(memberships.c.user_id))).all()
     present = [member.user_id for member in members if member.user_id in wanted]
     return present or [member.user_id for member in members if member.role == Role.OWNER]
 
 
-def _may_receive(property_id: str, recipients: Sequence[str]) -> ColumnElement[bool]:
+def _may_receive(home_id: str, recipients: Sequence[str]) -> ColumnElement[bool]:
     """Anyone may be reading a target that has no user."""
     members = (
         select(memberships.c.user_id)
         .join(users)
-        .where(memberships.c.property_id == property_id, ~users.c.disabled)
+        .where(memberships.c.home_id == home_id, ~users.c.disabled)
     )
     if recipients:
         return targets.c.user_id.in_(members.where(users.c.id.in_(recipients)))
     return or_(targets.c.user_id.is_(None), targets.c.user_id.in_(members))
 
 
-async def _remove(connection: AsyncConnection, property_id: str, id: str) -> None:
+async def _remove(connection: AsyncConnection, home_id: str, id: str) -> None:
     """Its deliveries go with it, so that no retry brings old news."""
     gone = notifications.delete().where(notifications.c.id == id)
     recipients = await connection.scalar(gone.returning(notifications.c.recipients))
     if recipients is not None:
-        news = NotificationRemoved(id=id, property_id=property_id, recipients=recipients.split())
-        await screens.show(connection, property_id, news)
+        news = NotificationRemoved(id=id, property_id=home_id, recipients=recipients.split())
+        await screens.show(connection, home_id, news)

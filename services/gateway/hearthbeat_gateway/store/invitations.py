@@ -15,7 +15,7 @@ from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.errors import ALREADY_MEMBER
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import accounts, links, members, pages
-from hearthbeat_gateway.store import properties as homes
+from hearthbeat_gateway.store import homes as homes
 from hearthbeat_gateway.store.links import Link, Purpose
 from hearthbeat_gateway.tables import audit_entries, memberships, users
 from hearthbeat_gateway.tables import links as table
@@ -50,16 +50,16 @@ async def create(
         mailed,
         now + links.LIFE[Purpose.INVITATION],
         issuer_id=inviter_id,
-        property_id=home_id,
+        home_id=home_id,
         role=role,
     )
     theirs = select(memberships.c.role).join(users).where(users.c.email == email)
     async with database.write() as connection:
         await lock(connection, inviter_id)
         await homes.hold(connection, home_id)
-        if held := await connection.scalar(theirs.where(memberships.c.property_id == home_id)):
+        if held := await connection.scalar(theirs.where(memberships.c.home_id == home_id)):
             raise ALREADY_MEMBER("email", email=email, role=held)
-        earlier = (table.c.property_id == home_id) & (table.c.email == email)
+        earlier = (table.c.home_id == home_id) & (table.c.email == email)
         await connection.execute(table.delete().where(earlier))
         count = select(func.count()).select_from(table).where(_open_in(home_id, now))
         if (await connection.execute(count)).scalar_one() >= MAX_OPEN:
@@ -78,7 +78,7 @@ async def page(
 
 
 async def revoke(database: Database, home_id: str, invitation_id: str) -> None:
-    this = table.delete().where(table.c.id == invitation_id, table.c.property_id == home_id)
+    this = table.delete().where(table.c.id == invitation_id, table.c.home_id == home_id)
     async with database.write() as connection:
         if not (await connection.execute(this)).rowcount:
             raise NOT_FOUND(what="invitation")
@@ -104,16 +104,16 @@ async def accept_as_new(
 
 async def join(connection: AsyncConnection, link: Link, user_id: str, now: datetime) -> None:
     """An account that only claims the invited address does not keep its real holder out."""
-    await members.join(connection, str(link.property_id), user_id, Role(str(link.role)))
+    await members.join(connection, str(link.home_id), user_id, Role(str(link.role)))
     await links.spend(connection, link, now)
     holder = select(users.c.id).where(users.c.email == link.email, users.c.email_confirmed)
     if await connection.scalar(holder) not in (None, user_id):
         raise NOT_INVITED(email=link.email)
-    in_home = audit_entries.c.property_id == link.property_id
+    in_home = audit_entries.c.home_id == link.home_id
     await accounts.note_mentions(connection, user_id, link.email, in_home)
     if link.mailed:
         await accounts.confirm(connection, user_id, link.email)
 
 
 def _open_in(home_id: str, now: datetime) -> ColumnElement[bool]:
-    return (table.c.property_id == home_id) & links.is_usable(Purpose.INVITATION, now)
+    return (table.c.home_id == home_id) & links.is_usable(Purpose.INVITATION, now)

@@ -1,6 +1,6 @@
 """One-time links. Only a code's hash is kept, and a link lasts no longer than its maker's right."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -37,7 +37,7 @@ class Link:
     expires_at: datetime
     issuer_id: str | None = None
     user_id: str | None = None
-    property_id: str | None = None
+    home_id: str | None = None
     role: str | None = None
 
 
@@ -45,7 +45,7 @@ def is_usable(purpose: Purpose, now: datetime) -> ColumnElement[bool]:
     """Otherwise someone about to be removed could keep a link, and come back by it."""
     owns_the_home = select(memberships).where(
         memberships.c.user_id == links.c.issuer_id,
-        memberships.c.property_id == links.c.property_id,
+        memberships.c.home_id == links.c.home_id,
         memberships.c.role == Role.OWNER,
     )
     still_may = select(users).where(
@@ -72,10 +72,10 @@ async def find(database: Database, purpose: Purpose, code: str, now: datetime) -
         links.c.code_hash == digest(code), is_usable(purpose, now)
     )
     async with database.read() as connection:
-        row = (await connection.execute(query)).mappings().first()
+        row = (await connection.execute(query)).first()
     if row is None:
         raise BAD_LINK()
-    return Link(**{**row, "purpose": purpose})
+    return replace(Link(*row), purpose=purpose)
 
 
 async def spend(connection: AsyncConnection, link: Link, now: datetime) -> None:

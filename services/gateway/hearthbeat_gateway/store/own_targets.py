@@ -10,7 +10,7 @@ from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.account_errors import TOO_MANY
 from hearthbeat_gateway.sealing import Sealer
-from hearthbeat_gateway.store import properties as homes
+from hearthbeat_gateway.store import homes as homes
 from hearthbeat_gateway.tables import memberships, targets
 from hearthbeat_model.document import Document
 
@@ -34,7 +34,7 @@ async def add(
     database: Database, sealer: Sealer, home_id: str, user_id: str, url: str
 ) -> OwnTarget:
     """A URL that they have already is not added twice."""
-    role = select(memberships.c.role).filter_by(property_id=home_id, user_id=user_id)
+    role = select(memberships.c.role).filter_by(home_id=home_id, user_id=user_id)
     async with database.write() as connection:
         await homes.hold(connection, home_id)
         if not await connection.scalar(role):
@@ -49,7 +49,7 @@ async def add(
         await connection.execute(
             targets.insert().values(
                 id=id,
-                property_id=home_id,
+                home_id=home_id,
                 position=max((row.position for row in rows), default=0) + 1,
                 url=sealer.seal(url, id),
                 failing=False,
@@ -68,7 +68,7 @@ async def remove(database: Database, home_id: str, user_id: str, target_id: str)
 
 
 def _theirs(home_id: str, user_id: str) -> ColumnElement[bool]:
-    return (targets.c.property_id == home_id) & (targets.c.user_id == user_id) & targets.c.self_set
+    return (targets.c.home_id == home_id) & (targets.c.user_id == user_id) & targets.c.self_set
 
 
 def _shown(id: str, url: str | None, *, failing: bool) -> OwnTarget:

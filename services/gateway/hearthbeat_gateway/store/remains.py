@@ -13,11 +13,11 @@ from hearthbeat_gateway.webhooks import queues
 
 async def of_deleted_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
     """Call while it still has its members. Its audit entries stay until an owner is erased."""
-    owners = select(memberships.c.property_id, memberships.c.user_id, literal(now, Instant)).where(
-        memberships.c.property_id == home_id, memberships.c.role == Role.OWNER
+    owners = select(memberships.c.home_id, memberships.c.user_id, literal(now, Instant)).where(
+        memberships.c.home_id == home_id, memberships.c.role == Role.OWNER
     )
     await connection.execute(past_owners.insert().from_select(list(past_owners.c), owners))
     # The keys stay, so that a late repeat does not make the home again.
-    answers = idempotency_keys.update().where(idempotency_keys.c.property_id == home_id)
+    answers = idempotency_keys.update().where(idempotency_keys.c.home_id == home_id)
     await connection.execute(answers.values(answer=""))
     await queues.erase_home(connection, home_id, now)

@@ -1,4 +1,4 @@
-"""Where a property's notifications go, and the deliveries that are still owed."""
+"""Where a home's notifications go, and the deliveries that are still owed."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.common.v1.common_pb2 import PRIORITY_HIGH, PRIORITY_LOW
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.store import properties as homes
-from hearthbeat_gateway.tables import deliveries, notifications, properties, targets
+from hearthbeat_gateway.store import homes as home_store
+from hearthbeat_gateway.tables import deliveries, homes, notifications, targets
 from hearthbeat_model.routine import Priority
 
 _PRIORITIES = {PRIORITY_LOW: Priority.LOW, PRIORITY_HIGH: Priority.HIGH}
@@ -45,14 +45,14 @@ class Delivery:
     priority: Priority
 
 
-async def of(database: Database, property_id: str) -> list[Target]:
+async def of(database: Database, home_id: str) -> list[Target]:
     async with database.read() as connection:
-        return await _of(connection, property_id)
+        return await _of(connection, home_id)
 
 
 async def replace(
     database: Database,
-    property_id: str,
+    home_id: str,
     urls: Sequence[str],
     user_ids: Mapping[str, str] | None = None,
 ) -> list[Target]:
@@ -61,8 +61,8 @@ async def replace(
     `user_ids` are by URL. Without them, each also keeps its user.
     """
     async with database.write() as connection:
-        await homes.hold(connection, property_id)
-        before = await _of(connection, property_id)
+        await home_store.hold(connection, home_id)
+        before = await _of(connection, home_id)
         users = {it.url: it.user_id for it in before} if user_ids is None else user_ids
         ids = {it.url: it.id for it in before if it.url in urls and it.user_id == users.get(it.url)}
         dropped = [it.id for it in before if it.url not in ids]
@@ -73,23 +73,23 @@ async def replace(
                 if url in ids
                 else targets.insert().values(
                     id=new_id("tgt"),
-                    property_id=property_id,
+                    home_id=home_id,
                     position=position,
                     url=url,
                     failing=False,
                     user_id=users.get(url),
                 )
             )
-        return await _of(connection, property_id)
+        return await _of(connection, home_id)
 
 
 async def next_delivery(database: Database, busy_target_ids: Collection[str]) -> Delivery | None:
     """The one that is due first."""
-    title = func.coalesce(notifications.c.title, properties.c.name).label("title")
+    title = func.coalesce(notifications.c.title, homes.c.name).label("title")
     query = (
         select(deliveries, *targets.c["url", "self_set"], title)
         .add_columns(notifications.c.text, notifications.c.priority)
-        .select_from(deliveries.join(notifications).join(properties))
+        .select_from(deliveries.join(notifications).join(homes))
         .join(targets, targets.c.id == deliveries.c.target_id)
         .where(deliveries.c.target_id.not_in(busy_target_ids))
         .order_by(deliveries.c.due_at)
@@ -137,8 +137,8 @@ def _is(delivery: Delivery) -> ColumnElement[bool]:
     )
 
 
-async def _of(connection: AsyncConnection, property_id: str) -> list[Target]:
+async def _of(connection: AsyncConnection, home_id: str) -> list[Target]:
     query = select(*targets.c["id", "url", "failing", "user_id"]).order_by(targets.c.position)
-    set_by_staff = query.where(targets.c.property_id == property_id, ~targets.c.self_set)
+    set_by_staff = query.where(targets.c.home_id == home_id, ~targets.c.self_set)
     rows = await connection.execute(set_by_staff)
     return [Target(*row) for row in rows]

@@ -90,7 +90,7 @@ async def _answer(
 
     sent = await _read(route, request)
     if isinstance(sent.get("body"), InProperty):
-        caller = await _admit(parts, need, request, sent["body"].property_id)
+        caller = await _admit(parts, need, request, sent["body"].home_id)
 
     call = Call(parts, request, need, caller)
     body, key = sent.get("body"), sent.get("idempotency_key")
@@ -124,7 +124,7 @@ async def _read(route: Route, request: Request) -> dict[str, Any]:
 
 
 async def _admit(
-    parts: Parts, need: Need, request: Request, property_id: str | None
+    parts: Parts, need: Need, request: Request, home_id: str | None
 ) -> access.Person | access.App | access.Phone | None:
     if need is Need.NOTHING:
         return None
@@ -134,9 +134,9 @@ async def _admit(
         )
     authorization = request.headers.get("authorization", "")
     caller = (
-        await access.app(parts.database, authorization, property_id)
+        await access.app(parts.database, authorization, home_id)
         if need in (Need.APP, Need.SANDBOX)
-        else await access.person(parts.database, authorization, property_id, times.now())
+        else await access.person(parts.database, authorization, home_id, times.now())
     )
-    caller.require(need, property_id)
+    caller.require(need, home_id)
     return caller

@@ -136,7 +136,7 @@ async def _run(
             call,
             row,
             answer=sealer.seal(kept, row.id),
-            property_id=call.request.path_params.get("propertyId") or answer.home_id,
+            home_id=call.request.path_params.get("propertyId") or answer.home_id,
             subject_id=answer.text("userId") or answer.text("id") or (token and digest(token)),
         )
     return response
@@ -157,10 +157,10 @@ async def _repeat(call: Call[Any], row: Row[Any], status: HTTPStatus) -> Respons
             return None
     elif isinstance(call.caller, access.Person) and answer.text("token"):
         await tokens.require_sign_in(call.database, call.caller.token_hash)
-    elif isinstance(call.caller, access.Person) and row.property_id:
+    elif isinstance(call.caller, access.Person) and row.home_id:
         authorization = call.request.headers["authorization"]
-        caller = await access.person(call.database, authorization, row.property_id, times.now())
-        caller.require(call.need if call.need in GRANTS[Role.OWNER] else Need.VIEW, row.property_id)
+        caller = await access.person(call.database, authorization, row.home_id, times.now())
+        caller.require(call.need if call.need in GRANTS[Role.OWNER] else Need.VIEW, row.home_id)
     return answer.response
 
 

@@ -84,7 +84,7 @@ class Call(Generic[_Caller]):
         return self.parts.peers
 
     @property
-    def property_id(self) -> str:
+    def home_id(self) -> str:
         return self.id("propertyId")
 
     @property
@@ -134,7 +134,7 @@ class Nothing(Document):
 
 
 class InProperty(Document):
-    """A body that names the property, which is then checked as one in the path would be."""
+    """A body that names the home, which is then checked as one in the path would be."""
 
     property_id: Id
 

@@ -44,7 +44,7 @@ class EventKind(Word):
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
-        """The API's routes call a thing an endpoint."""
+        """The API's routes call a thing a thing."""
         return super()._missing_(str(value).lower().replace("endpoint.", "thing."))
 
 

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _BY_SUBJECT = {event_subject(source): source for source in PUBLIC_FORMS}
 _POSITION = Prepared(select(position))
 _WEBHOOKS = Prepared(select(*tables.webhooks.c["id", "kinds", "created_at"]))
-_HOMES = Prepared(select(tables.properties.c.id).where(among(tables.properties.c.id, "ids")))
+_HOMES = Prepared(select(tables.homes.c.id).where(among(tables.homes.c.id, "ids")))
 _LAST_STATUSES = Prepared(select(last_statuses).where(among(last_statuses.c.device_id, "ids")))
 _ADD = Prepared(lambda insert: insert(tables.webhook_deliveries).on_conflict_do_nothing())
 
@@ -94,7 +94,7 @@ async def _real_changes(
         and STATUS_NOT_HEARD_FROM in (message.previous, message.device.status)
     }
     rows = await _LAST_STATUSES.rows(connection, ids=doubted) if doubted else []
-    before = {row.device_id: (row.property_id, row.status) for row in rows}
+    before = {row.device_id: (row.home_id, row.status) for row in rows}
     last, real = dict(before), []
     for stored, message in read:
         if isinstance(message, StatusChange) and message.device.property_id in homes:

@@ -75,7 +75,7 @@ async def advance(
 async def erase_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
     await lock(connection, _LOCK)
     await _keep_releases(connection, home_id, now)
-    for column in (deliveries.c.queue, webhook_last_statuses.c.property_id):
+    for column in (deliveries.c.queue, webhook_last_statuses.c.home_id):
         await connection.execute(column.table.delete().where(column == home_id))
 
 

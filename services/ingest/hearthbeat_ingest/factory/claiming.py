@@ -47,16 +47,16 @@ class Claim:
 
 
 async def claim(database: Database, nodes: Nodes, wanted: Claim) -> Device:
-    labelled = select(*devices.c["id", "property_id", "released_at", "creation_key"]).where(
+    labelled = select(*devices.c["id", "home_id", "released_at", "creation_key"]).where(
         devices.c.claim_code_hash == claim_codes.hashed(wanted.code)
     )
     async with database.read() as connection:
         seen = _known((await connection.execute(labelled)).first(), wanted.code)
-    is_resold = seen.released_at and seen.property_id == NO_HOME
+    is_resold = seen.released_at and seen.home_id == NO_HOME
     broker_starts = await _catch_up(database, nodes) if is_resold else []
 
     async with database.write() as connection:
-        home = await registry.lock_living_property(connection, wanted.home_id)
+        home = await registry.lock_living_home(connection, wanted.home_id)
         row = _known((await connection.execute(labelled.with_for_update())).first(), wanted.code)
         now = time.time()
         judged = await _judged(connection, row.id, now)
@@ -65,8 +65,8 @@ async def claim(database: Database, nodes: Nodes, wanted: Claim) -> Device:
                 raise errors.CLAIM_KEY_REUSED("Idempotency-Key")
             return render.device(judged, now)
         await _require_unused_key(connection, wanted)
-        if row.property_id != NO_HOME:
-            raise errors.ALREADY_HERE() if row.property_id == home.id else errors.ALREADY_CLAIMED()
+        if row.home_id != NO_HOME:
+            raise errors.ALREADY_HERE() if row.home_id == home.id else errors.ALREADY_CLAIMED()
         if row.released_at:
             await _require_proof(connection, judged, row.released_at, broker_starts, now)
         return await _move_in(connection, home, judged, wanted, now)
@@ -143,7 +143,7 @@ async def _move_in(
     if wanted.name:
         change |= registry.naming(wanted.name)
     change |= {
-        "property_id": home.id,
+        "home_id": home.id,
         "claimed_at": at,
         "creation_key": wanted.key_digest,
         "swept_since": max(at, row.swept_since),

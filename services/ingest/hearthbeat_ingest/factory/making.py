@@ -103,13 +103,13 @@ async def listed(database: Database, page: Page) -> pb.ListBatchesResponse:
 async def delete(database: Database, batch_id: str) -> None:
     """Undo a batch that was a mistake, or whose answer was lost, and free its serials."""
     own = devices.c.batch_id == batch_id
-    held = select(*devices.c["serial", "property_id", "released_at"]).where(own)
+    held = select(*devices.c["serial", "home_id", "released_at"]).where(own)
     async with database.write() as connection:
         removal = batches.delete().where(batches.c.id == batch_id)
         if not is_id(batch_id) or not (await connection.execute(removal)).rowcount:
             raise NOT_FOUND(what="batch")
         for row in await connection.execute(held.order_by(devices.c.id).with_for_update()):
-            if row.property_id != NO_HOME or row.released_at:
+            if row.home_id != NO_HOME or row.released_at:
                 raise errors.BATCH_IN_USE(serial=row.serial)
         await registry.erase(connection, own, time.time())
 
@@ -119,7 +119,7 @@ def _prepare(
 ) -> tuple[list[Made], list[Changes]]:
     made = [_derive(key, serial, new_id("dev")) for serial in wanted.serials]
     shared: Changes = {
-        "property_id": NO_HOME,
+        "home_id": NO_HOME,
         "kind": wanted.kind,
         "model": wanted.model,
         "batch_id": batch_id,

@@ -40,7 +40,7 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
     row = judged.row
     # If the broker's clock is ahead, the open session must still not pass for a later one.
     at = max(after(row.claimed_at, now), judged.subject.evidence.session_start)
-    freed: Changes = {"property_id": NO_HOME, "claimed_at": None, "released_at": at}
+    freed: Changes = {"home_id": NO_HOME, "claimed_at": None, "released_at": at}
     await update_each(connection, {row.id: blank(row) | freed | {"sweep_at": NEVER}})
     await registry.forget_history(connection, [row.id])
     event = DeviceReleased(
@@ -57,7 +57,7 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
 
 async def release_all(connection: AsyncConnection, home: Row[Any], now: float) -> list[str]:
     """Release a deleted home's factory devices, and give their ids."""
-    theirs = judging.DEVICES.where(devices.c.property_id == home.id, devices.c.serial.is_not(None))
+    theirs = judging.DEVICES.where(devices.c.home_id == home.id, devices.c.serial.is_not(None))
     held = theirs.order_by(devices.c.id).with_for_update(of=devices)
     found = await judging.many(connection, held, now)
     for judged in found:

@@ -20,7 +20,7 @@ KEY_LIFE = timedelta(days=1).total_seconds()
 
 @dataclass(frozen=True)
 class Wanted:
-    property_id: str
+    home_id: str
     name: str
     kind: Kind
     grace_seconds: int | None
@@ -33,7 +33,7 @@ async def create(
     connection: AsyncConnection, wanted: Wanted, secret: str, now: float
 ) -> tuple[str, str]:
     """Give the device's id and its password."""
-    home = await registry.lock_living_property(connection, wanted.property_id)
+    home = await registry.lock_living_home(connection, wanted.home_id)
     key = access.hashed(f"{home.id} {wanted.idempotency_key}") if wanted.idempotency_key else None
     made_before = select(devices).where(devices.c.creation_key == key)
     if key and (row := (await connection.execute(made_before)).first()):

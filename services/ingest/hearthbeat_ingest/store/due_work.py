@@ -12,7 +12,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.store.listening_time import HEARD_TO
-from hearthbeat_ingest.tables import chores, devices, evictions, properties
+from hearthbeat_ingest.tables import chores, devices, evictions, homes
 
 
 class Chore(StrEnum):
@@ -42,7 +42,7 @@ _DUE = Prepared(
         _passed(devices.c.sweep_at, HEARD_TO),
         _passed(devices.c.ask_at, HEARD_TO),
         _passed(evictions.c.due_at, _CLOCK),
-        _passed(properties.c.revoke_at, _CLOCK),
+        _passed(homes.c.revoke_at, _CLOCK),
         _passed(chores.c.due_at, _CLOCK),
     )
 )

@@ -27,16 +27,16 @@ async def find(
 ) -> judging.Judged:
     if is_id(device_id) and (found := await judging.one(connection, device_id, time.time())):
         if allowed is not None:
-            scope.require(allowed, found.row.property_id, "device")
+            scope.require(allowed, found.row.home_id, "device")
         return found
     raise NOT_FOUND(what="device")
 
 
 async def hold(connection: AsyncConnection, device_id: str, allowed: Scope) -> Held:
-    home_id, home = (await find(connection, device_id, allowed)).row.property_id, None
+    home_id, home = (await find(connection, device_id, allowed)).row.home_id, None
     if home_id != NO_HOME:
-        home = await registry.lock_living_property(connection, home_id)
-    locking = select(devices.c.property_id).where(devices.c.id == device_id).with_for_update()
+        home = await registry.lock_living_home(connection, home_id)
+    locking = select(devices.c.home_id).where(devices.c.id == device_id).with_for_update()
     if await connection.scalar(locking) != home_id:  # It was claimed or released meanwhile.
         raise NOT_FOUND(what="device")
     return Held(connection, home, await find(connection, device_id))

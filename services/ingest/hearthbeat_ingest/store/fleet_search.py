@@ -37,7 +37,7 @@ async def first(
         clues.append(text_search.has_text(wanted.text))
         if runs := [length for length in _RUNS_OF_ZEROS if "0" * length in wanted.text]:
             clues.append(text_search.has_any_tag("ZEROS", [str(max(runs))]))
-        in_homes = devices.c.property_id.in_([wanted.text, *wanted.home_ids])
+        in_homes = devices.c.home_id.in_([wanted.text, *wanted.home_ids])
         named = select(devices.c.id).where(in_homes | (devices.c.id == wanted.text)).cte()
         # Worked out first, or the planner might look for these few along the whole table.
         named = named.prefix_with("MATERIALIZED")

@@ -26,7 +26,7 @@ from hearthbeat_ingest.core.status import (
 )
 from hearthbeat_ingest.store import listening_time, network_cuts
 from hearthbeat_ingest.store.recording import evidence_of
-from hearthbeat_ingest.tables import EVIDENCE, devices, properties, relay_absences
+from hearthbeat_ingest.tables import EVIDENCE, devices, homes, relay_absences
 
 # How soon a silence that a blackout may explain is judged again.
 RECONSIDER = timedelta(seconds=2).total_seconds()
@@ -36,7 +36,7 @@ class Stored(NamedTuple):
     """A device's row, less its evidence. A field of a `Row` takes ten times as long to read."""
 
     id: str
-    property_id: str
+    home_id: str
     name: str
     kind: str
     grace_seconds: int | None
@@ -68,10 +68,10 @@ class Stored(NamedTuple):
 
 # One statement, so that the evidence is as complete as `heard_to` says.
 DEVICES = select(
-    *((devices if name in devices.c else properties).c[name] for name in Stored._fields),
+    *((devices if name in devices.c else homes).c[name] for name in Stored._fields),
     listening_time.HEARD_TO,
     *EVIDENCE,
-).select_from(devices.outerjoin(properties, properties.c.id == devices.c.property_id))
+).select_from(devices.outerjoin(homes, homes.c.id == devices.c.home_id))
 _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
 
 
@@ -91,9 +91,7 @@ async def many(connection: AsyncConnection, query: Select[Any], clock: float) ->
     return await _judged(connection, (await connection.execute(query)).all(), clock)
 
 
-async def not_plainly_well(
-    connection: AsyncConnection, property_id: str, clock: float
-) -> list[Judged]:
+async def not_plainly_well(connection: AsyncConnection, home_id: str, clock: float) -> list[Judged]:
     """Load a home's devices, except those that are online with nothing else to say of them."""
     doubt = or_(
         devices.c.swept_status != Status.ONLINE,
@@ -102,7 +100,7 @@ async def not_plainly_well(
         devices.c.refused_at > devices.c.session_start,
         devices.c.kind == Kind.HUB,
     )
-    return await many(connection, DEVICES.where(devices.c.property_id == property_id, doubt), clock)
+    return await many(connection, DEVICES.where(devices.c.home_id == home_id, doubt), clock)
 
 
 async def _judged(

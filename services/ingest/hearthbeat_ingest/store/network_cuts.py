@@ -96,7 +96,7 @@ async def _sessions(
     connection: AsyncConnection, which: ColumnElement[bool], limit: int
 ) -> list[Session]:
     columns = devices.c[
-        "property_id", "last_seen", "session_start", "closed_start", "closed_at", "grace_seconds"
+        "home_id", "last_seen", "session_start", "closed_start", "closed_at", "grace_seconds"
     ]
     query = select(*columns).where(which).limit(limit)
     return [

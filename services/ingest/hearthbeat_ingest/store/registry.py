@@ -1,4 +1,4 @@
-"""Adding, changing and removing devices, and choosing a property's hub."""
+"""Adding, changing and removing devices, and choosing a home's hub."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from hearthbeat_ingest.core.kinds import HABITS, LONGEST_GRACE, Kind
 from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.store.judging import Stored
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
-from hearthbeat_ingest.tables import devices, evictions, properties, relay_absences, status_changes
+from hearthbeat_ingest.tables import devices, evictions, homes, relay_absences, status_changes
 from hearthbeat_model.document import is_id
 from hearthbeat_streams import announcing
 
@@ -31,25 +31,25 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
-async def lock_property(connection: AsyncConnection, property_id: str) -> Row[Any]:
-    """A request can outrun the event that announces its property, so this makes the row."""
-    await lock(connection, property_id)
-    own = select(properties).where(properties.c.id == property_id)
+async def lock_home(connection: AsyncConnection, home_id: str) -> Row[Any]:
+    """A request can outrun the event that announces its home, so this makes the row."""
+    await lock(connection, home_id)
+    own = select(homes).where(homes.c.id == home_id)
     if row := (await connection.execute(own)).first():
         return row
-    made = properties.insert().values(id=property_id).returning(properties)
+    made = homes.insert().values(id=home_id).returning(homes)
     return (await connection.execute(made)).one()
 
 
-async def lock_living_property(connection: AsyncConnection, property_id: str) -> Row[Any]:
-    if is_id(property_id) and not (row := await lock_property(connection, property_id)).deleted:
+async def lock_living_home(connection: AsyncConnection, home_id: str) -> Row[Any]:
+    if is_id(home_id) and not (row := await lock_home(connection, home_id)).deleted:
         return row
     raise NOT_FOUND(what="property")
 
 
 async def add(
     connection: AsyncConnection,
-    property_id: str,
+    home_id: str,
     name: str,
     kind: Kind,
     grace: int | None,
@@ -59,7 +59,7 @@ async def add(
     device_id = new_id("dev")
     device = {
         "id": device_id,
-        "property_id": property_id,
+        "home_id": home_id,
         "kind": kind,
         "grace_seconds": grace,
         "password_hash": access.hashed(password),
@@ -97,7 +97,7 @@ async def set_relay(
     if relay_id:
         if hub.kind != Kind.HUB:
             raise errors.ONLY_HUBS_ARE_RELAYED("relayId")
-        await _require_kind(connection, hub.property_id, relay_id, Kind.RELAY, "relayId")
+        await _require_kind(connection, hub.home_id, relay_id, Kind.RELAY, "relayId")
         count = await connection.scalar(select(func.count()).where(devices.c.relay_id == relay_id))
         if (count or 0) >= MAX_HUBS_PER_RELAY:
             raise errors.RELAY_FULL("relayId", limit=MAX_HUBS_PER_RELAY)
@@ -172,18 +172,16 @@ async def assign_hub(connection: AsyncConnection, home: Row[Any], device_id: str
 
 async def _set_hub(connection: AsyncConnection, home: Row[Any], device_id: str | None) -> None:
     revision = home.hub_revision + 1
-    own = properties.update().where(properties.c.id == home.id)
+    own = homes.update().where(homes.c.id == home.id)
     await connection.execute(own.values(hub_id=device_id, hub_revision=revision))
     event = HubAssigned(property_id=home.id, device_id=device_id, revision=revision)
     await announcing.announce(connection, event)
 
 
 async def _require_kind(
-    connection: AsyncConnection, property_id: str, device_id: str, kind: Kind, field: str
+    connection: AsyncConnection, home_id: str, device_id: str, kind: Kind, field: str
 ) -> None:
-    own = select(devices.c.kind).where(
-        devices.c.id == device_id, devices.c.property_id == property_id
-    )
+    own = select(devices.c.kind).where(devices.c.id == device_id, devices.c.home_id == home_id)
     if not is_id(device_id) or await connection.scalar(own) != kind:
         raise errors.WRONG_DEVICE(field, kind=kind)
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, StrEnum, auto
 
 from hearthbeat_liveness.core import route as routes
-from hearthbeat_liveness.core.endpoint import OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.route import LeftOut, Route
 from hearthbeat_liveness.core.status import Reason, judge
+from hearthbeat_liveness.core.thing import OF_THE_HUB, Thing, node_of
 from hearthbeat_model import reasons
-from hearthbeat_model.connectors import MAX_ENDPOINTS
+from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.fields import MAX_FIELDS
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, battery_is_low
 
@@ -71,12 +71,12 @@ class Finding:
         return self.field or self.reason
 
 
-def findings(thing: Endpoint, now: datetime) -> Iterator[Finding]:
+def findings(thing: Thing, now: datetime) -> Iterator[Finding]:
     """Worst first."""
     return _findings(thing, judge(thing, now))
 
 
-def _findings(thing: Endpoint, status: Reason | None) -> Iterator[Finding]:
+def _findings(thing: Thing, status: Reason | None) -> Iterator[Finding]:
     if not thing.enabled:
         return
     state = dict(thing.state)
@@ -114,7 +114,7 @@ def _findings(thing: Endpoint, status: Reason | None) -> Iterator[Finding]:
         yield Finding(Severity.WARNING, FindingReason.TOO_MANY_FIELDS, words)
 
 
-def headline(thing: Endpoint, now: datetime) -> list[str]:
+def headline(thing: Thing, now: datetime) -> list[str]:
     """The sentences that lead its explanation. Its status has words of its own."""
     return [
         f"It {found.words}"
@@ -123,7 +123,7 @@ def headline(thing: Endpoint, now: datetime) -> list[str]:
     ]
 
 
-def of_thing(thing: Endpoint, now: datetime) -> Iterator[Concern]:
+def of_thing(thing: Thing, now: datetime) -> Iterator[Concern]:
     for found in findings(thing, now):
         since = thing.state_updated_at
         if found.reason == FindingReason.OFFLINE:
@@ -134,7 +134,7 @@ def of_thing(thing: Endpoint, now: datetime) -> Iterator[Concern]:
         yield Concern(found.severity, found.reason, thing.id, thing.name, explanation, since)
 
 
-def reviewed(thing: Endpoint, now: datetime) -> tuple[Endpoint, list[Finding]]:
+def reviewed(thing: Thing, now: datetime) -> tuple[Thing, list[Finding]]:
     """Bring its episodes up to date, and give the findings that have just begun one."""
     found = {f.episode: f for f in _findings(thing, None)}
     if thing.left_at or not (found or thing.episodes):
@@ -168,7 +168,7 @@ def of_device(route: Route, device_id: str, name: str, now: datetime) -> Iterato
         yield Concern(severity, trouble.reason, device_id, name, words, trouble.since, True)
 
 
-def of_connector(route: Route, home: Sequence[Endpoint], now: datetime) -> Iterator[Concern]:
+def of_connector(route: Route, home: Sequence[Thing], now: datetime) -> Iterator[Concern]:
     """A connector has no page of its own, so its trouble stands under the first of its things."""
     things = [thing for thing in home if thing.route == route.id and thing.enabled]
     if things and (trouble := routes.outage(route, now)):
@@ -178,7 +178,7 @@ def of_connector(route: Route, home: Sequence[Endpoint], now: datetime) -> Itera
         yield Concern(Severity.FAULT, reason, things[0].id, name, words, trouble.since)
 
 
-def named(things: Sequence[Endpoint]) -> str:
+def named(things: Sequence[Thing]) -> str:
     return things[0].name + (f" and {len(things) - 1} more" if things[1:] else "")
 
 
@@ -186,11 +186,11 @@ def _explain_left_out(left_out: LeftOut, lister: str) -> str:
     names = ", ".join(left_out.names) + (", …" if left_out.count > len(left_out.names) else "")
     return (
         f"The home leaves out {left_out.count:,} of the {lister}'s things: {names}. It holds "
-        f"{MAX_ENDPOINTS:,} at most, each with an address of up to 255 characters. Remove things "
+        f"{MAX_THINGS:,} at most, each with an address of up to 255 characters. Remove things "
         f"that you do not use, then restart the {lister}."
     )
 
 
-def _battery_percent(thing: Endpoint) -> float | None:
+def _battery_percent(thing: Thing) -> float | None:
     percent = thing.state.get("sensor.battery")
     return None if isinstance(percent, bool | str | None) else percent

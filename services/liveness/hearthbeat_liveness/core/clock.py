@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.recheck import next_recheck
+from hearthbeat_liveness.core.thing import Thing
 
 # Further ahead than the broker's and the replicas' clocks may differ.
 SKEW = timedelta(minutes=1)
@@ -14,18 +14,18 @@ def outranks(known: datetime | None, news: datetime, now: datetime) -> bool:
     return known is not None and news <= known <= now + SKEW
 
 
-def redated(endpoint: Endpoint, now: datetime) -> Endpoint:
+def redated(thing: Thing, now: datetime) -> Thing:
     """Move its evidence out of the future to just before now, in the same order."""
-    times = (endpoint.state_updated_at, endpoint.unreachable_since, endpoint.silent_since)
+    times = (thing.state_updated_at, thing.unreachable_since, thing.silent_since)
     if not (future := [time for time in times if time and time > now + SKEW]):
-        return endpoint
+        return thing
     shift = max(future) - (now - SKEW)
     reported, unreachable, silent = (t - shift if t and t in future else t for t in times)
     return replace(
-        endpoint,
+        thing,
         field_times={},
         state_updated_at=reported,
         unreachable_since=unreachable,
         silent_since=silent,
-        recheck_at=unreachable and endpoint.recheck_at and next_recheck(unreachable, now),
+        recheck_at=unreachable and thing.recheck_at and next_recheck(unreachable, now),
     )

@@ -1,4 +1,4 @@
-"""How news changes an endpoint's evidence. Newer beats older, whichever arrives first."""
+"""How news changes a thing's evidence. Newer beats older, whichever arrives first."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,8 +8,8 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.text import one_line
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_model.fields import MAX_FIELDS, SETTABLE, under_present_names
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
@@ -26,7 +26,7 @@ SURELY_SILENT = timedelta(hours=23)
 # An open screen hears of a repeated value after a pause, and this often from a thing with none.
 REPEAT_AFTER_PAUSE = timedelta(seconds=2)
 REPEAT_EVERY = timedelta(seconds=10)
-# These keep any one endpoint small enough for an event.
+# These keep any one thing small enough for an event.
 MAX_TEXT = 255
 MAX_IGNORED = 8
 MAX_SHORT_TEXT = 40
@@ -74,27 +74,27 @@ def is_believable(name: str, value: Value) -> bool:
     return isinstance(value, str) or (abs(value) <= MAX_NUMBER and is_possible(name, value))
 
 
-def reported(endpoint: Endpoint, report: Report) -> Endpoint:
+def reported(thing: Thing, report: Report) -> Thing:
     """Any report shows that the thing was alive, even one with nothing that can be stored."""
     made = report.made
-    latest = max(made, endpoint.state_updated_at or made)
-    values = vars(endpoint) | _merged(endpoint, report)
+    latest = max(made, thing.state_updated_at or made)
+    values = vars(thing) | _merged(thing, report)
     values["state_updated_at"], values["restored"] = latest, False
     # A hub that is asked for all it knows repeats the last report, dated a little differently.
-    if endpoint.overdue and latest - (endpoint.state_updated_at or latest) > SURELY_OVERDUE / 2:
+    if thing.overdue and latest - (thing.state_updated_at or latest) > SURELY_OVERDUE / 2:
         values["overdue"] = False
-    endpoint = Endpoint.of(values)
-    if endpoint.unreachable_since and endpoint.unreachable_since <= latest:
-        endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
-    if endpoint.silent_since and endpoint.silent_since <= latest:
-        endpoint = replace(endpoint, silent_since=None)
-    return endpoint
+    thing = Thing.of(values)
+    if thing.unreachable_since and thing.unreachable_since <= latest:
+        thing = replace(thing, unreachable_since=None, recheck_at=None)
+    if thing.silent_since and thing.silent_since <= latest:
+        thing = replace(thing, silent_since=None)
+    return thing
 
 
-def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
+def _merged(thing: Thing, report: Report) -> dict[str, object]:
     """A later arrival wins unless its age says that it is older. See `is_disputed`."""
-    state, times = dict(under_present_names(endpoint.state)), dict(endpoint.field_times)
-    ignored, left_out = dict(endpoint.ignored), endpoint.left_out
+    state, times = dict(under_present_names(thing.state)), dict(thing.field_times)
+    ignored, left_out = dict(thing.ignored), thing.left_out
     moment, resynced_at = report.made, report.resynced_at
     made, arrived = moment.timestamp(), report.arrived.timestamp()
     earliest = (report.asked_at or moment - USUAL_DELAY).timestamp()
@@ -134,7 +134,7 @@ def _merged(endpoint: Endpoint, report: Report) -> dict[str, object]:
     return {"state": state, "field_times": times, "ignored": ignored, "left_out": left_out}
 
 
-def is_disputed(endpoint: Endpoint, report: Report) -> bool:
+def is_disputed(thing: Thing, report: Report) -> bool:
     """Whether the times cannot tell if a report or a different stored value is the newer.
 
     A stall makes a report seem newer than it is, and a repeat arrives after newer reports. Only the
@@ -145,9 +145,9 @@ def is_disputed(endpoint: Endpoint, report: Report) -> bool:
     # `earliest` is a delay before the stored value seems to have been made, so this is one after.
     margin = 2 * USUAL_DELAY.seconds if report.age >= FIRST_REPEAT else 0
     for name in (*report.state, *report.unknown):
-        if endpoint.state.get(name) == report.state.get(name) or name not in endpoint.field_times:
+        if thing.state.get(name) == report.state.get(name) or name not in thing.field_times:
             continue
-        earliest, known_arrived = endpoint.field_times[name]
+        earliest, known_arrived = thing.field_times[name]
         # The report was held back, and the stored value may be a repeat of an older one.
         if arrived < known_arrived and earliest <= min(made, known_arrived - FIRST_REPEAT.seconds):
             return True
@@ -157,7 +157,7 @@ def is_disputed(endpoint: Endpoint, report: Report) -> bool:
     return False
 
 
-def is_worth_showing(before: Endpoint, after: Endpoint) -> bool:
+def is_worth_showing(before: Thing, after: Thing) -> bool:
     """Whether open screens should hear of what reports have changed."""
     if _shown(before) != _shown(after):
         return True
@@ -169,23 +169,23 @@ def is_worth_showing(before: Endpoint, after: Endpoint) -> bool:
     return new_period or latest - last >= REPEAT_AFTER_PAUSE
 
 
-def found_silent(endpoint: Endpoint, at: datetime) -> Endpoint:
+def found_silent(thing: Thing, at: datetime) -> Thing:
     since = at - SURELY_SILENT
-    heard = endpoint.state_updated_at is not None and endpoint.state_updated_at >= since
-    if heard or endpoint.silent_since or not endpoint.traits.sleepy:
-        return endpoint
-    return replace(endpoint, silent_since=since)
+    heard = thing.state_updated_at is not None and thing.state_updated_at >= since
+    if heard or thing.silent_since or not thing.traits.sleepy:
+        return thing
+    return replace(thing, silent_since=since)
 
 
-def found_overdue(endpoint: Endpoint, at: datetime) -> Endpoint:
-    last = endpoint.state_updated_at
-    stands = endpoint.traits.sleepy and last is not None and last < at - SURELY_OVERDUE
-    return replace(endpoint, overdue=True) if stands else endpoint
+def found_overdue(thing: Thing, at: datetime) -> Thing:
+    last = thing.state_updated_at
+    stands = thing.traits.sleepy and last is not None and last < at - SURELY_OVERDUE
+    return replace(thing, overdue=True) if stands else thing
 
 
-def switched(endpoint: Endpoint, enabled: bool, now: datetime) -> Endpoint:
-    if enabled == endpoint.enabled:
-        return endpoint
+def switched(thing: Thing, enabled: bool, now: datetime) -> Thing:
+    if enabled == thing.enabled:
+        return thing
     if enabled:
-        return replace(endpoint, enabled=True, unreachable_since=None, watched_since=now)
-    return replace(endpoint, enabled=False, recheck_at=None)
+        return replace(thing, enabled=True, unreachable_since=None, watched_since=now)
+    return replace(thing, enabled=False, recheck_at=None)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness.core.endpoint import Keeping
+from hearthbeat_liveness.core.thing import Keeping
 from hearthbeat_liveness.core.whereabouts import Trail
 
 SHORTEST_RETRY = timedelta(seconds=2)

@@ -1,4 +1,4 @@
-"""When a household is told that a device or an endpoint has failed, returned or turned unstable.
+"""When a household is told that a device or a thing has failed, returned or turned unstable.
 
 A watch holds what is true of one subject and what the household believes. Changes only make it due.
 When one falls due, every watch of that home is told at once, so one cause gives one notification.

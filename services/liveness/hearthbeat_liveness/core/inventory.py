@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from hearthbeat_liveness.core.endpoint import Endpoint, Traits, hub_route_id, is_sent_to
 from hearthbeat_liveness.core.evidence import ALWAYS_STORED
 from hearthbeat_liveness.core.text import one_line
-from hearthbeat_model.connectors import MAX_ENDPOINTS, DeclaredEndpoint
+from hearthbeat_liveness.core.thing import Thing, Traits, hub_route_id, is_sent_to
+from hearthbeat_model.connectors import MAX_THINGS, DeclaredEndpoint
 from hearthbeat_model.fields import MAX_FIELDS, MAX_SETTINGS, SETTABLE, is_setting, row_of
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.state import FieldLimits, capability_of
@@ -36,8 +36,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Reconciled:
-    joined: list[Endpoint]
-    changed: list[Endpoint]
+    joined: list[Thing]
+    changed: list[Thing]
     turned_away: list[str]
     """The names of those that did not fit under the home's limit."""
 
@@ -109,30 +109,30 @@ def from_connector(declared: DeclaredEndpoint) -> Listing:
 
 
 def reconcile(
-    on_route: Sequence[Endpoint],
+    on_route: Sequence[Thing],
     route: str,
     listings: Iterable[Listing],
-    mint: Callable[[Listing], Endpoint],
+    mint: Callable[[Listing], Thing],
     now: datetime,
     elsewhere: int = 0,
 ) -> Reconciled:
-    """Make one route's endpoints those listed. At the limit, the ones already here stay.
+    """Make one route's things those listed. At the limit, the ones already here stay.
 
     The home's other routes have `elsewhere` things, which count towards that limit.
     """
     listed = {it.address: it for it in listings if not (is_sent_to(route) and is_own(it.address))}
     of_route = [e for e in on_route if e.traits.own is None]
-    known = {endpoint.address: endpoint for endpoint in of_route}
+    known = {thing.address: thing for thing in of_route}
     moved = _moved(known, listed)
-    staying = {endpoint.id for endpoint in moved.values()}
+    staying = {thing.id for thing in moved.values()}
     known |= moved
-    present = [endpoint for endpoint in on_route if endpoint.left_at is None]
+    present = [thing for thing in on_route if thing.left_at is None]
     unlisted = (e for e in of_route if e.left_at is None and e.address not in listed)
-    leaving = [endpoint for endpoint in unlisted if endpoint.id not in staying]
-    places = MAX_ENDPOINTS - elsewhere - len(present) + len(leaving)
+    leaving = [thing for thing in unlisted if thing.id not in staying]
+    places = MAX_THINGS - elsewhere - len(present) + len(leaving)
 
     joined, turned_away = [], []
-    changed = [replace(endpoint, left_at=now, recheck_at=None) for endpoint in leaving]
+    changed = [replace(thing, left_at=now, recheck_at=None) for thing in leaving]
     for listing in listed.values():
         before = known.get(listing.address)
         if before is None or before.left_at:
@@ -147,9 +147,9 @@ def reconcile(
     return Reconciled(joined, changed, turned_away)
 
 
-def _moved(known: Mapping[str, Endpoint], listed: Mapping[str, Listing]) -> dict[str, Endpoint]:
-    """The endpoints that another of the hub's routes now reaches, by their new address."""
-    free = {address: endpoint for address, endpoint in known.items() if address not in listed}
+def _moved(known: Mapping[str, Thing], listed: Mapping[str, Listing]) -> dict[str, Thing]:
+    """The things that another of the hub's routes now reaches, by their new address."""
+    free = {address: thing for address, thing in known.items() if address not in listed}
     return {
         address: free.pop(former)
         for address, listing in listed.items()
@@ -157,22 +157,22 @@ def _moved(known: Mapping[str, Endpoint], listed: Mapping[str, Listing]) -> dict
     }
 
 
-def _relisted(endpoint: Endpoint, listing: Listing, now: datetime) -> Endpoint:
-    if endpoint.address != listing.address:  # The new route may not report the same fields.
-        endpoint = replace(endpoint, address=listing.address, state={}, field_times={}, ignored={})
-    if endpoint.left_at:
-        endpoint = replace(endpoint, watched_since=now)
-    if endpoint.left_at or listing.traits.sleepy:
-        endpoint = replace(endpoint, unreachable_since=None, recheck_at=None)
-    if listing.on_wall_switch and endpoint.on_wall_switch is None:
-        endpoint = replace(endpoint, on_wall_switch=True)
-    name = endpoint.name if endpoint.named_by_household else listing.name
+def _relisted(thing: Thing, listing: Listing, now: datetime) -> Thing:
+    if thing.address != listing.address:  # The new route may not report the same fields.
+        thing = replace(thing, address=listing.address, state={}, field_times={}, ignored={})
+    if thing.left_at:
+        thing = replace(thing, watched_since=now)
+    if thing.left_at or listing.traits.sleepy:
+        thing = replace(thing, unreachable_since=None, recheck_at=None)
+    if listing.on_wall_switch and thing.on_wall_switch is None:
+        thing = replace(thing, on_wall_switch=True)
+    name = thing.name if thing.named_by_household else listing.name
     return replace(
-        endpoint, name=name, traits=listing.traits, hub_route=listing.hub_route, left_at=None
+        thing, name=name, traits=listing.traits, hub_route=listing.hub_route, left_at=None
     )
 
 
-def forgotten(endpoint: Endpoint, now: datetime) -> Endpoint:
+def forgotten(thing: Thing, now: datetime) -> Thing:
     """All but its identity goes, so that routines find it again if its route lists it again."""
-    identity = (endpoint.id, endpoint.property_id, endpoint.route, endpoint.address)
-    return Endpoint(*identity, name="", traits=Traits(()), left_at=now)
+    identity = (thing.id, thing.home_id, thing.route, thing.address)
+    return Thing(*identity, name="", traits=Traits(()), left_at=now)

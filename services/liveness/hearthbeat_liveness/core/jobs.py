@@ -1,13 +1,13 @@
-"""A job is one thing asked of one endpoint. These rules say whether it is sent, and how it ends."""
+"""A job is one thing asked of one thing. These rules say whether it is sent, and how it ends."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, Keeping, Traits, node_of
 from hearthbeat_liveness.core.evidence import is_believable
 from hearthbeat_liveness.core.status import Status, judge
+from hearthbeat_liveness.core.thing import HUB, Keeping, Thing, Traits, node_of
 from hearthbeat_model.agreement import agrees, expected
 from hearthbeat_model.connectors import (
     Answer,
@@ -57,11 +57,11 @@ AnyOperation: TypeAlias = (
 
 @dataclass(frozen=True)
 class Job:
-    property_id: str
+    home_id: str
     id: str
     """Reads that go to a hub or a node in one message share theirs."""
     address: str
-    endpoint_id: str
+    thing_id: str
     route: str
     operation: AnyOperation
     created_at: datetime
@@ -84,8 +84,8 @@ class Job:
         return replace(self, result=result, reason=reason)
 
 
-def wait_for(endpoint: Endpoint) -> timedelta:
-    return LOCK_WAIT if Capability.LOCK in endpoint.traits.capabilities else WAIT
+def wait_for(thing: Thing) -> timedelta:
+    return LOCK_WAIT if Capability.LOCK in thing.traits.capabilities else WAIT
 
 
 def hub_refusal(offline: bool, last_seen: datetime | None, now: datetime) -> str | None:
@@ -94,37 +94,37 @@ def hub_refusal(offline: bool, last_seen: datetime | None, now: datetime) -> str
     return "hub_not_heard" if last_seen is None or now - last_seen > HUB_HEARD_WITHIN else None
 
 
-def admitted(job: Job, endpoint: Endpoint, now: datetime) -> Job:
+def admitted(job: Job, thing: Thing, now: datetime) -> Job:
     """The job as its route should get it, or already ended if it is not to be sent."""
     operation = job.operation
     needed = _NEEDS.get(operation.kind)
-    if not endpoint.enabled:
+    if not thing.enabled:
         return job.ending(ActionResult.FAILED, "disabled")
-    if endpoint.traits.own and endpoint.traits.own.keeping is Keeping.HUB_TOO_OLD:
+    if thing.traits.own and thing.traits.own.keeping is Keeping.HUB_TOO_OLD:
         return job.ending(ActionResult.FAILED, "hub_too_old")
     if job.deadline <= now:
         return job.ending(ActionResult.UNCONFIRMED, "expired")
-    if needed and needed not in endpoint.traits.capabilities:
+    if needed and needed not in thing.traits.capabilities:
         return job.ending(ActionResult.FAILED, "unsupported_operation")
     if isinstance(operation, ReadyOperation):
         watched = replace(job, taken_at=now)  # So that no connector is handed it.
-        return watched.ending(ActionResult.CONFIRMED) if is_ready(endpoint, now) else watched
+        return watched.ending(ActionResult.CONFIRMED) if is_ready(thing, now) else watched
     if isinstance(operation, SetOperation):
-        if not operation.set or not operation.set.keys() <= set(endpoint.traits.fields):
+        if not operation.set or not operation.set.keys() <= set(thing.traits.fields):
             return job.ending(ActionResult.FAILED, "unsupported_field")
-        limits = endpoint.traits.limits
+        limits = thing.traits.limits
         if any(misfit(field, value, limits.get(field)) for field, value in operation.set.items()):
             return job.ending(ActionResult.FAILED, "invalid_value")
-        if node_of(endpoint.route):
-            return _fitted_to_node(job, operation, endpoint)
-        if endpoint.route != HUB:  # A hub knows its things' state better, and does this itself.
-            return _made_definite(job, operation, endpoint)
-    elif node_of(endpoint.route) and not isinstance(operation, ReadOperation):
+        if node_of(thing.route):
+            return _fitted_to_node(job, operation, thing)
+        if thing.route != HUB:  # A hub knows its things' state better, and does this itself.
+            return _made_definite(job, operation, thing)
+    elif node_of(thing.route) and not isinstance(operation, ReadOperation):
         return job.ending(ActionResult.FAILED, "unsupported_operation")  # No message carries it.
     return job
 
 
-def _fitted_to_node(job: Job, operation: SetOperation, thing: Endpoint) -> Job:
+def _fitted_to_node(job: Job, operation: SetOperation, thing: Thing) -> Job:
     """A small firmware lists no features. It gets definite values, to be set at once."""
     if Feature.FADES not in thing.traits.features:
         operation = operation.model_copy(update={"transition_seconds": None})
@@ -133,14 +133,14 @@ def _fitted_to_node(job: Job, operation: SetOperation, thing: Endpoint) -> Job:
     return _with_definite_values(job, operation, thing)
 
 
-def _made_definite(job: Job, operation: SetOperation, endpoint: Endpoint) -> Job:
-    if "lock.locked" in operation.set and endpoint.state.get("lock.jammed") is True:
+def _made_definite(job: Job, operation: SetOperation, thing: Thing) -> Job:
+    if "lock.locked" in operation.set and thing.state.get("lock.jammed") is True:
         return job.ending(ActionResult.JAMMED, "jammed")
-    return _with_definite_values(job, operation, endpoint)
+    return _with_definite_values(job, operation, thing)
 
 
-def _with_definite_values(job: Job, operation: SetOperation, endpoint: Endpoint) -> Job:
-    wanted = definite(operation.set, endpoint.state, endpoint.traits.limits)
+def _with_definite_values(job: Job, operation: SetOperation, thing: Thing) -> Job:
+    wanted = definite(operation.set, thing.state, thing.traits.limits)
     if wanted is None:
         return job.ending(ActionResult.FAILED, "state_unknown")
     if not wanted:
@@ -148,23 +148,23 @@ def _with_definite_values(job: Job, operation: SetOperation, endpoint: Endpoint)
     return replace(job, operation=operation.model_copy(update={"set": wanted}))
 
 
-def is_addressed(endpoint: Endpoint, wanted: Wanted) -> bool:
+def is_addressed(thing: Thing, wanted: Wanted) -> bool:
     """By a command to its room. Most things have settings, and few have the one that is named."""
-    traits = endpoint.traits
+    traits = thing.traits
     return any(
         field in traits.fields if is_setting(field) else capability_of(field) in traits.capabilities
         for field in wanted
     )
 
 
-def standing_for(named: Sequence[Endpoint], members: Sequence[Endpoint]) -> list[Endpoint]:
+def standing_for(named: Sequence[Thing], members: Sequence[Thing]) -> list[Thing]:
     """With each group's enabled `members` in its place, so that no lamp is written to twice."""
     found = {e.id: e for e in (*named, *members) if e.enabled and not e.traits.members}
     return list(found.values())
 
 
-def share_of(order: Order, endpoint: Endpoint) -> SetOperation:
-    own = {field: value for field, value in order.set.items() if field in endpoint.traits.fields}
+def share_of(order: Order, thing: Thing) -> SetOperation:
+    own = {field: value for field, value in order.set.items() if field in thing.traits.fields}
     seconds = order.transition_seconds if can_fade(own) else None
     return SetOperation(kind="set", set=own, transition_seconds=seconds)
 
@@ -178,11 +178,11 @@ def within_features(job: Job, traits: Traits, hub_id: str) -> Job:
     return job if set(needed) <= set(listed) else job.ending(ActionResult.FAILED, "hub_too_old")
 
 
-def is_ready(endpoint: Endpoint, now: datetime) -> bool:
+def is_ready(thing: Thing, now: datetime) -> bool:
     return (
-        endpoint.state.get("coffee_machine.status") == "ready"
-        and not endpoint.traits.assumed_state
-        and judge(endpoint, now).status is Status.ONLINE
+        thing.state.get("coffee_machine.status") == "ready"
+        and not thing.traits.assumed_state
+        and judge(thing, now).status is Status.ONLINE
     )
 
 
@@ -240,15 +240,15 @@ def checked(job: Job, answer: CommandAnswer, traits: Traits) -> CommandAnswer:
     return answer.model_copy(update=verdict)
 
 
-def is_fulfilled(job: Job, endpoint: Endpoint, now: datetime) -> bool:
+def is_fulfilled(job: Job, thing: Thing, now: datetime) -> bool:
     """Whether a report has brought what an open job is watching for."""
     if isinstance(job.operation, ReadyOperation):
-        return is_ready(endpoint, now)
+        return is_ready(thing, now)
     if job.reason != STILL_MOVING or not isinstance(job.operation, SetOperation):
         return False
     wanted = expected(job.operation)
-    arrived = not _differing(wanted, endpoint.state, endpoint.traits)
-    return arrived and wanted.keys() <= endpoint.state.keys()
+    arrived = not _differing(wanted, thing.state, thing.traits)
+    return arrived and wanted.keys() <= thing.state.keys()
 
 
 def _differing(wanted: State, state: Mapping[str, Value], traits: Traits) -> set[str]:

@@ -21,7 +21,7 @@ class Node:
     id: str
     is_node: bool = False
     """While false, ingest is asked what and where the device is before its messages are taken."""
-    property_id: str | None = None
+    home_id: str | None = None
     moved_at: datetime | None = None
     """When it was last claimed, released or deleted."""
     inventory_at: datetime | None = None
@@ -37,7 +37,7 @@ class Placement:
     """Word of which home has a device, or that none has."""
 
     device_id: str
-    property_id: str | None
+    home_id: str | None
     since: datetime | None
     """None for a device that was registered in its home, or that waits to be claimed."""
     is_node: bool = False
@@ -52,15 +52,15 @@ def departure(node: Node) -> Placement:
 def is_move(node: Node, placement: Placement) -> bool:
     if node.moved_at:
         return placement.since is not None and placement.since > node.moved_at
-    return placement.since is not None or placement.property_id != node.property_id
+    return placement.since is not None or placement.home_id != node.home_id
 
 
 def moved(node: Node, placement: Placement, now: datetime) -> Node:
     """What it listed while it was in a home is no part of the next."""
-    after = replace(node, property_id=placement.property_id, moved_at=placement.since)
-    if node.property_id or not placement.property_id:
+    after = replace(node, home_id=placement.home_id, moved_at=placement.since)
+    if node.home_id or not placement.home_id:
         after = replace(after, inventory_at=placement.since, features=())
-    return behind(caught_up(after), now) if after.property_id else caught_up(after)
+    return behind(caught_up(after), now) if after.home_id else caught_up(after)
 
 
 def behind(node: Node, ask_at: datetime) -> Node:

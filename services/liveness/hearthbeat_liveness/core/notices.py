@@ -1,4 +1,4 @@
-"""The words of a notification about one or many devices and endpoints."""
+"""The words of a notification about one or many devices and things."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Subject:
     room: str = ""
     explanation: str = ""
     reaches: int = 0
-    """How many endpoints depend on it, if it is the home's hub."""
+    """How many things depend on it, if it is the home's hub."""
     is_device: bool = False
 
     def __str__(self) -> str:

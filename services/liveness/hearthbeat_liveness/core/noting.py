@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from hearthbeat_liveness.core import evidence
 from hearthbeat_liveness.core.clock import SKEW
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import FIRST_REPEAT, LONGEST_STALL, Keep, Report
 from hearthbeat_liveness.core.series import SAME_MOMENT
 from hearthbeat_liveness.core.spans import moment_of
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_model.fields import MAX_FIELDS
 from hearthbeat_model.past_readings import PRESS
 from hearthbeat_model.state import Value
@@ -25,7 +25,7 @@ class Noted(NamedTuple):
     may_be_repeat: bool = False
 
 
-def of_report(before: Endpoint, after: Endpoint, report: Report, place: int) -> Noted | None:
+def of_report(before: Thing, after: Thing, report: Report, place: int) -> Noted | None:
     """Dated by its age. `place` keeps the order of reports that came together."""
     made, last, age = report.made, before.state_updated_at, report.age
     values: Values = report.state
@@ -44,7 +44,7 @@ def of_report(before: Endpoint, after: Endpoint, report: Report, place: int) -> 
 
 
 def of_journal(
-    thing: Endpoint, dated: Iterable[tuple[int, Values]], hub_since: datetime | None, now: datetime
+    thing: Thing, dated: Iterable[tuple[int, Values]], hub_since: datetime | None, now: datetime
 ) -> Iterator[Noted]:
     """Dated by the hub. What it heard for another home, or of a thing since deleted, stays out."""
     began = max(filter(None, (hub_since, thing.watched_since)), default=None)
@@ -54,7 +54,7 @@ def of_journal(
             yield Noted(thing.id, at_ms * 1000, kept)
 
 
-def _fit_to_keep(thing: Endpoint, values: Values) -> Values:
+def _fit_to_keep(thing: Thing, values: Values) -> Values:
     has_room = len(thing.field_times) < MAX_FIELDS
     return {
         name: value[: evidence.MAX_TEXT] if isinstance(value, str) else value

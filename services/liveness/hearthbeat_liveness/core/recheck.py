@@ -1,9 +1,9 @@
-"""When an endpoint is refreshed unasked: while unreachable, or when its route suspects it."""
+"""When a thing is refreshed unasked: while unreachable, or when its route suspects it."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.thing import Thing
 
 # How often to ask, by how long it has been unreachable.
 SCHEDULE = (
@@ -23,21 +23,21 @@ def next_recheck(unreachable_since: datetime, now: datetime) -> datetime:
     return unreachable_since + (elapsed // pause + 1) * pause
 
 
-def suspected(endpoint: Endpoint, now: datetime) -> Endpoint:
+def suspected(thing: Thing, now: datetime) -> Thing:
     """One that is unreachable keeps to its schedule."""
-    if endpoint.unreachable_since or not endpoint.can_be_read:
-        return endpoint
+    if thing.unreachable_since or not thing.can_be_read:
+        return thing
     soon = now + GATHER_SUSPECTS
-    return replace(endpoint, recheck_at=min(soon, endpoint.recheck_at or soon))
+    return replace(thing, recheck_at=min(soon, thing.recheck_at or soon))
 
 
-def on_its_way(endpoint: Endpoint, now: datetime) -> Endpoint:
+def on_its_way(thing: Thing, now: datetime) -> Thing:
     """It has not reached what it was set to, so it is read when it should have stopped."""
-    if endpoint.unreachable_since or not endpoint.can_be_read:
-        return endpoint
-    return replace(endpoint, recheck_at=now + END_STATE_AFTER)
+    if thing.unreachable_since or not thing.can_be_read:
+        return thing
+    return replace(thing, recheck_at=now + END_STATE_AFTER)
 
 
-def claimed(endpoint: Endpoint, now: datetime) -> Endpoint:
-    since = endpoint.unreachable_since
-    return replace(endpoint, recheck_at=next_recheck(since, now) if since else None)
+def claimed(thing: Thing, now: datetime) -> Thing:
+    since = thing.unreachable_since
+    return replace(thing, recheck_at=next_recheck(since, now) if since else None)

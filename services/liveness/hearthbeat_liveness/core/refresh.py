@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-from hearthbeat_liveness.core.endpoint import Endpoint
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_model.state import ReadOutcome
 
 SECOND_ASK_AFTER = timedelta(seconds=2)
@@ -28,49 +28,49 @@ class Check:
     reason: str | None = None
 
 
-def _why_unasked(endpoint: Endpoint) -> str:
-    if not endpoint.enabled:
+def _why_unasked(thing: Thing) -> str:
+    if not thing.enabled:
         return "disabled"
-    if endpoint.traits.is_person:
+    if thing.traits.is_person:
         return "reports_by_itself"
-    return "group" if endpoint.traits.members else "sleepy"
+    return "group" if thing.traits.members else "sleepy"
 
 
 class Refresh:
-    def __init__(self, endpoints: Iterable[Endpoint], now: datetime) -> None:
+    def __init__(self, things: Iterable[Thing], now: datetime) -> None:
         self.began = now
         self.ends = now + BUDGET
         self.checks: dict[str, Check] = {}
-        """By endpoint id. Whatever is unfinished already holds its verdict for running out."""
+        """By thing id. Whatever is unfinished already holds its verdict for running out."""
         self._to_ask: dict[str, datetime] = {}
         self._asked: set[str] = set()
         self._missed: set[str] = set()
-        for endpoint in endpoints:
-            if endpoint.can_be_read:
-                self.checks[endpoint.id] = Check(CheckResult.INCONCLUSIVE, "budget_exhausted")
-                self._to_ask[endpoint.id] = now
+        for thing in things:
+            if thing.can_be_read:
+                self.checks[thing.id] = Check(CheckResult.INCONCLUSIVE, "budget_exhausted")
+                self._to_ask[thing.id] = now
             else:
-                self.checks[endpoint.id] = Check(CheckResult.SKIPPED, _why_unasked(endpoint))
+                self.checks[thing.id] = Check(CheckResult.SKIPPED, _why_unasked(thing))
 
     def take_due(self, now: datetime) -> list[str]:
-        due = [endpoint_id for endpoint_id, at in self._to_ask.items() if at <= now]
-        for endpoint_id in due:
-            del self._to_ask[endpoint_id]
+        due = [thing_id for thing_id, at in self._to_ask.items() if at <= now]
+        for thing_id in due:
+            del self._to_ask[thing_id]
         self._asked.update(due)
         return due
 
-    def ended(self, endpoint_id: str, outcome: str, reason: str | None, now: datetime) -> None:
+    def ended(self, thing_id: str, outcome: str, reason: str | None, now: datetime) -> None:
         """A read has ended. Any `outcome` but a state or a miss says nothing of the thing."""
-        self._asked.discard(endpoint_id)
+        self._asked.discard(thing_id)
         if outcome == ReadOutcome.STATE:
-            self.checks[endpoint_id] = Check(CheckResult.ANSWERED)
+            self.checks[thing_id] = Check(CheckResult.ANSWERED)
         elif outcome != ReadOutcome.NO_ANSWER:
-            self.checks[endpoint_id] = Check(CheckResult.INCONCLUSIVE, reason or outcome)
-        elif endpoint_id in self._missed:
-            self.checks[endpoint_id] = Check(CheckResult.NO_ANSWER, "no_answer")
+            self.checks[thing_id] = Check(CheckResult.INCONCLUSIVE, reason or outcome)
+        elif thing_id in self._missed:
+            self.checks[thing_id] = Check(CheckResult.NO_ANSWER, "no_answer")
         else:
-            self._missed.add(endpoint_id)
-            self._to_ask[endpoint_id] = now + SECOND_ASK_AFTER
+            self._missed.add(thing_id)
+            self._to_ask[thing_id] = now + SECOND_ASK_AFTER
 
     def give_up_at(self, window_ends: datetime) -> datetime:
         return min(window_ends + ALLOWANCE * (len(self._asked) - 1), self.ends)

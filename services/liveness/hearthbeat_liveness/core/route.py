@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from hearthbeat_liveness.core.clock import outranks
-from hearthbeat_liveness.core.endpoint import node_of
+from hearthbeat_liveness.core.thing import node_of
 
 # Longer than Zigbee2MQTT takes to restart.
 GRACE = timedelta(seconds=60)

@@ -1,11 +1,11 @@
-"""An endpoint's status, worked out from its evidence, and the words for it."""
+"""A thing's status, worked out from its evidence, and the words for it."""
 
 from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum, auto
 from typing import assert_never
 
-from hearthbeat_liveness.core.endpoint import OF_A_NODE, Endpoint, Keeping, Own
 from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD
+from hearthbeat_liveness.core.thing import OF_A_NODE, Keeping, Own, Thing
 from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
@@ -73,91 +73,89 @@ _STATUSES = {
 }
 
 
-def judge(endpoint: Endpoint, now: datetime) -> Reason:
-    reported = endpoint.state_updated_at
-    if not endpoint.enabled:
+def judge(thing: Thing, now: datetime) -> Reason:
+    reported = thing.state_updated_at
+    if not thing.enabled:
         return Reason.DISABLED
-    if endpoint.left_at:
+    if thing.left_at:
         return Reason.LEFT
-    if own := endpoint.traits.own:
-        return _judge_own(endpoint, own, now)
-    if endpoint.route_down == NODE_OFFLINE:
+    if own := thing.traits.own:
+        return _judge_own(thing, own, now)
+    if thing.route_down == NODE_OFFLINE:
         return Reason.NODE_OFFLINE
-    if _stands(endpoint.unreachable_since, endpoint):
+    if _stands(thing.unreachable_since, thing):
         return Reason.NO_ANSWER
-    if (silent := _silent_from(endpoint)) and silent <= now:
+    if (silent := _silent_from(thing)) and silent <= now:
         return Reason.SILENT_FOR_A_DAY
     if reported is None:
         return Reason.NO_STATE_YET
-    if (cut_off := _cut_off_from(endpoint)) and cut_off <= now:
+    if (cut_off := _cut_off_from(thing)) and cut_off <= now:
         return Reason.ROUTE_DOWN
-    if endpoint.traits.members and not endpoint.state:
+    if thing.traits.members and not thing.state:
         return Reason.NO_MEMBER_HEARD
-    if now - reported < FRESH_FOR and not endpoint.restored:
+    if now - reported < FRESH_FOR and not thing.restored:
         return Reason.REPORTED_RECENTLY
-    return Reason.NODE_ONLINE if _follows_its_node(endpoint) else Reason.OLD_STATE
+    return Reason.NODE_ONLINE if _follows_its_node(thing) else Reason.OLD_STATE
 
 
-def _follows_its_node(endpoint: Endpoint) -> bool:
+def _follows_its_node(thing: Thing) -> bool:
     """A node reports each change, so while it is online its things need not repeat themselves."""
-    return endpoint.route.startswith(OF_A_NODE) and not (
-        endpoint.route_down or endpoint.restored or endpoint.traits.sleepy
+    return thing.route.startswith(OF_A_NODE) and not (
+        thing.route_down or thing.restored or thing.traits.sleepy
     )
 
 
-def _judge_own(endpoint: Endpoint, own: Own, now: datetime) -> Reason:
+def _judge_own(thing: Thing, own: Own, now: datetime) -> Reason:
     """A variable or a person is as good as its hub, however long it has not changed."""
     if own.keeping is not Keeping.HELD:
         return Reason.HUB_TOO_OLD if own.keeping is Keeping.HUB_TOO_OLD else Reason.NOT_ON_HUB
-    if (cut_off := _cut_off_from(endpoint)) and cut_off <= now:
+    if (cut_off := _cut_off_from(thing)) and cut_off <= now:
         return Reason.ROUTE_DOWN
-    if not endpoint.state:
+    if not thing.state:
         return Reason.NO_STATE_YET
-    return Reason.OLD_STATE if endpoint.restored else Reason.HELD_BY_HUB
+    return Reason.OLD_STATE if thing.restored else Reason.HELD_BY_HUB
 
 
-def _stands(failure: datetime | None, endpoint: Endpoint) -> bool:
-    reported = endpoint.state_updated_at
+def _stands(failure: datetime | None, thing: Thing) -> bool:
+    reported = thing.state_updated_at
     return failure is not None and (reported is None or failure > reported)
 
 
-def _silent_from(endpoint: Endpoint) -> datetime | None:
-    if not endpoint.traits.sleepy or not _stands(endpoint.silent_since, endpoint):
+def _silent_from(thing: Thing) -> datetime | None:
+    if not thing.traits.sleepy or not _stands(thing.silent_since, thing):
         return None
-    watched = endpoint.watched_since
-    return watched + SLEEPY_SILENCE if watched else endpoint.silent_since
+    watched = thing.watched_since
+    return watched + SLEEPY_SILENCE if watched else thing.silent_since
 
 
-def _cut_off_from(endpoint: Endpoint) -> datetime | None:
+def _cut_off_from(thing: Thing) -> datetime | None:
     """When its route's outage outlasts a restart, unless the thing has been heard even so."""
-    if endpoint.route_down_since is None:
+    if thing.route_down_since is None:
         return None
     # A node's own status has allowed for a reconnection, and its things are part of it.
-    if endpoint.route_down in (NODE_OFFLINE, NODE_UNHEARD):
-        return endpoint.route_down_since
-    cut_off, reported = endpoint.route_down_since + GRACE, endpoint.state_updated_at
+    if thing.route_down in (NODE_OFFLINE, NODE_UNHEARD):
+        return thing.route_down_since
+    cut_off, reported = thing.route_down_since + GRACE, thing.state_updated_at
     # It needs none of the hub's routes, and what a phone reports says nothing of the hub.
-    if endpoint.traits.own:
-        return cut_off if endpoint.route_down == HUB_OFFLINE else None
+    if thing.traits.own:
+        return cut_off if thing.route_down == HUB_OFFLINE else None
     return None if reported and reported > cut_off else cut_off
 
 
-def is_connected(endpoint: Endpoint, reason: Reason) -> bool:
+def is_connected(thing: Thing, reason: Reason) -> bool:
     working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
-    return (
-        working and reason is not Reason.NO_MEMBER_HEARD and endpoint.state_updated_at is not None
-    )
+    return working and reason is not Reason.NO_MEMBER_HEARD and thing.state_updated_at is not None
 
 
-def stale_at(endpoint: Endpoint) -> datetime | None:
+def stale_at(thing: Thing) -> datetime | None:
     """When the recorded status stops being true by the passing of time alone."""
-    if endpoint.recorded_status == Status.ONLINE and endpoint.state_updated_at:
-        if endpoint.traits.own or _follows_its_node(endpoint):
-            return _cut_off_from(endpoint)
-        ends = (endpoint.state_updated_at + FRESH_FOR, _cut_off_from(endpoint))
+    if thing.recorded_status == Status.ONLINE and thing.state_updated_at:
+        if thing.traits.own or _follows_its_node(thing):
+            return _cut_off_from(thing)
+        ends = (thing.state_updated_at + FRESH_FOR, _cut_off_from(thing))
         return min(filter(None, ends))
-    if endpoint.recorded_status == Status.NOT_CHECKED and not endpoint.left_at:
-        return _silent_from(endpoint)
+    if thing.recorded_status == Status.NOT_CHECKED and not thing.left_at:
+        return _silent_from(thing)
     return None
 
 
@@ -169,19 +167,19 @@ def _source_of(person: Own) -> str:
     return "No phone reports for them: give them an address, or a thing to follow."
 
 
-def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> str:
+def explain(thing: Thing, reason: Reason, zone: tzinfo, now: datetime) -> str:
     def when(moment: datetime | None) -> str:
         return local_moment(moment or now, zone, now)
 
-    reported = endpoint.state_updated_at
+    reported = thing.state_updated_at
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
-    if (own := endpoint.traits.own) and endpoint.traits.is_person:
+    if (own := thing.traits.own) and thing.traits.is_person:
         last = f"{_source_of(own)} {last}" if reported else _source_of(own)
     watched = reason not in (Reason.DISABLED, Reason.LEFT, Reason.NODE_OFFLINE)
-    if endpoint.route_down and watched and _cut_off_from(endpoint):
-        why = reasons.explain(endpoint.route_down, endpoint.name)
+    if thing.route_down and watched and _cut_off_from(thing):
+        why = reasons.explain(thing.route_down, thing.name)
         if reason.status is not Status.OFFLINE:
-            return f"Out of reach since {when(endpoint.route_down_since)}. {why} {last}"
+            return f"Out of reach since {when(thing.route_down_since)}. {why} {last}"
         last = f"{last} {why}"
     match reason:
         case Reason.DISABLED:
@@ -189,12 +187,12 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
         case Reason.LEFT:
             return f"Its hub, node or connector no longer lists it. {last}"
         case Reason.NODE_OFFLINE:
-            why = reasons.explain(NODE_OFFLINE, endpoint.name)
-            return f"Offline since {when(endpoint.route_down_since)}. {why} {last}"
+            why = reasons.explain(NODE_OFFLINE, thing.name)
+            return f"Offline since {when(thing.route_down_since)}. {why} {last}"
         case Reason.NO_ANSWER:
-            since = when(endpoint.unreachable_since)
+            since = when(thing.unreachable_since)
             cure = "Check that it has power and is in range."
-            if endpoint.on_wall_switch:
+            if thing.on_wall_switch:
                 cure = "Its wall switch is probably off."
             return f"Offline since {since}: it was asked twice and did not answer. {last} {cure}"
         case Reason.SILENT_FOR_A_DAY:
@@ -203,9 +201,9 @@ def explain(endpoint: Endpoint, reason: Reason, zone: tzinfo, now: datetime) -> 
             return f"Online. {last}"
         case Reason.NODE_ONLINE:
             return f"Online, as its device is. {last}"
-        case Reason.OLD_STATE if endpoint.restored:
+        case Reason.OLD_STATE if thing.restored:
             return f"Not heard since the platform came back, so it may have changed. {last}"
-        case Reason.OLD_STATE | Reason.NO_STATE_YET if endpoint.traits.sleepy:
+        case Reason.OLD_STATE | Reason.NO_STATE_YET if thing.traits.sleepy:
             return f"It sleeps to save its battery, and speaks only when it has news. {last}"
         case Reason.OLD_STATE | Reason.ROUTE_DOWN:
             return f"Not checked lately, and nothing says that it has failed. {last}"

@@ -18,9 +18,9 @@ from hearthbeat_chassis.errors import INVALID
 from hearthbeat_chassis.times import from_timestamp, to_timestamp
 from hearthbeat_liveness.core import series as rules
 from hearthbeat_liveness.core.clock import SKEW
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.series import HOUR, SECOND, Bucket, Grid, Piece, Series
 from hearthbeat_liveness.core.spans import Span, date_of, moment_of, united, within, without
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.readings import chunks, gaps, packing
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.tables import reading_chunks
@@ -50,7 +50,7 @@ class _Repacked(Exception):
 @dataclass
 class _Field:
     connection: AsyncConnection
-    thing: Endpoint
+    thing: Thing
     name: str
     now: int
     out_of_reach: list[Span]
@@ -89,12 +89,12 @@ class _Field:
 async def answer(
     store: Store,
     ingest: "IngestServiceAsyncStub",
-    thing: Endpoint,
+    thing: Thing,
     request: pb.GetReadingsRequest,
     retention: timedelta,
 ) -> bytes:
     """A `Readings` document."""
-    await packing.catch_up(store, thing.property_id)
+    await packing.catch_up(store, thing.home_id)
     now = store.now()
     asked = _asked(request, now)
     after = paging.after(request.page, _AFTER) or 0
@@ -123,10 +123,10 @@ async def answer(
             return to_json({"since": date_of(asked.start), "until": date_of(asked.end)} | found)
 
 
-async def fields_of(store: Store, thing: Endpoint) -> list[str]:
-    await packing.catch_up(store, thing.property_id)
+async def fields_of(store: Store, thing: Thing) -> list[str]:
+    await packing.catch_up(store, thing.home_id)
     column = reading_chunks.c
-    names = select(column.field).where(column.endpoint_id == thing.id).distinct()
+    names = select(column.field).where(column.thing_id == thing.id).distinct()
     async with store.read() as connection:
         return sorted(await connection.scalars(names))
 

@@ -35,7 +35,7 @@ THINNED_AT_ONCE = 200
 _RAW = -15
 
 _COLUMN = chunks.c
-_OWN = (_COLUMN.endpoint_id == bindparam("thing"), _COLUMN.field == bindparam("name"))
+_OWN = (_COLUMN.thing_id == bindparam("thing"), _COLUMN.field == bindparam("name"))
 _HEADS = select(_COLUMN.first_at, _COLUMN.last_at, _COLUMN.readings, _COLUMN.is_whole).where(*_OWN)
 _LATEST = Prepared(
     _HEADS.where(_COLUMN.first_at <= bindparam("at"))
@@ -152,7 +152,7 @@ def _row(thing: str, name: str, series: Series) -> dict[str, object]:
         at = piece.end
     steps = list(map(sub, times[1:], times))
     return {
-        "endpoint_id": thing,
+        "thing_id": thing,
         "field": name,
         "first_at": times[0],
         "last_at": times[-1],

@@ -8,11 +8,11 @@ from itertools import pairwise
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.evidence import SURELY_SILENT
 from hearthbeat_liveness.core.spans import Span, date_of, length_of, moment_of, united, within
 from hearthbeat_liveness.core.spans import without as span_without
 from hearthbeat_liveness.core.status import Reason
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store.route_spans import Kind
 from hearthbeat_liveness.tables import route_spans, status_changes
 
@@ -28,14 +28,14 @@ _OPEN = 2**62
 
 
 async def of_thing(
-    connection: AsyncConnection, thing: Endpoint, window: Span, platform_away: Sequence[Span]
+    connection: AsyncConnection, thing: Thing, window: Span, platform_away: Sequence[Span]
 ) -> list[Span]:
     if thing.traits.is_told_to_the_hub:
         return []
     column = route_spans.c
     found = await connection.execute(
         select(column.kind, column.since, column.until).where(
-            column.property_id == thing.property_id,
+            column.home_id == thing.home_id,
             column.route.in_([thing.route, thing.hub_route or thing.route]),
             column.since < date_of(window.end),
             column.until.is_(None) | (column.until > date_of(window.start)),

@@ -7,10 +7,10 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from hearthbeat_chassis.retention import delete_before
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.noting import Noted
 from hearthbeat_liveness.core.series import New
 from hearthbeat_liveness.core.spans import moment_of
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.readings import chunks
 from hearthbeat_liveness.store.home import Home, Store, unless_gone
 from hearthbeat_liveness.store.new_readings import may_have
@@ -28,12 +28,12 @@ async def pack(home: Home) -> None:
     await _pack_sorted(home)
 
 
-async def catch_up(store: Store, property_id: str) -> None:
+async def catch_up(store: Store, home_id: str) -> None:
     async with store.read() as connection:
-        waiting = await may_have(connection, property_id)
+        waiting = await may_have(connection, home_id)
     if waiting:
         await _sort(store)
-        await _pack_home(store, property_id)
+        await _pack_home(store, home_id)
 
 
 async def pack_due(store: Store) -> None:
@@ -46,34 +46,34 @@ async def pack_due(store: Store) -> None:
 async def prune(store: Store, retention: timedelta) -> None:
     await _sort(store)
     now = store.now()
-    waited = select(new_readings.c.property_id).where(
+    waited = select(new_readings.c.home_id).where(
         new_readings.c.number < moment_of(now - LONGEST_WAIT)
     )
     async with store.read() as connection:
         homes = (await connection.scalars(waited.distinct())).all()
-    for property_id in homes:
-        await unless_gone(_pack_home, store, property_id)
+    for home_id in homes:
+        await unless_gone(_pack_home, store, home_id)
     await chunks.prune(store.database, now, retention)
     await delete_before(store.database, route_spans.c.until, now - retention)
 
 
 async def erase(home: Home, ids: Sequence[str]) -> None:
     await pack(home)
-    own = reading_chunks.c.endpoint_id.in_(ids)
+    own = reading_chunks.c.thing_id.in_(ids)
     await home.connection.execute(reading_chunks.delete().where(own))
 
 
-async def hand_over(home: Home, old: Endpoint, new: Endpoint) -> None:
+async def hand_over(home: Home, old: Thing, new: Thing) -> None:
     """The place had the old thing's readings until now, and has the new one's from now on."""
     await pack(home)
     connection, column = home.connection, reading_chunks.c
-    its_fields = select(column.field).where(column.endpoint_id == old.id).distinct()
+    its_fields = select(column.field).where(column.thing_id == old.id).distinct()
     if not (names := (await connection.scalars(its_fields)).all()):
         return
-    replaced = (column.endpoint_id == new.id, column.field.in_(names))
+    replaced = (column.thing_id == new.id, column.field.in_(names))
     await connection.execute(reading_chunks.delete().where(*replaced))
-    moved = reading_chunks.update().where(column.endpoint_id == old.id)
-    await connection.execute(moved.values(endpoint_id=new.id))
+    moved = reading_chunks.update().where(column.thing_id == old.id)
+    await connection.execute(moved.values(thing_id=new.id))
     present = {
         name: new.state.get(name) for name in names if name in old.state or name in new.state
     }
@@ -85,9 +85,9 @@ async def _sort(store: Store) -> None:
         await store.new_readings.sort(connection)
 
 
-async def _pack_home(store: Store, property_id: str) -> None:
-    store.new_readings.forget(property_id)
-    async with store.home(property_id) as home:
+async def _pack_home(store: Store, home_id: str) -> None:
+    store.new_readings.forget(home_id)
+    async with store.home(home_id) as home:
         await _pack_sorted(home)
 
 

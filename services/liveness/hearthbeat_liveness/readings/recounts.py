@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 
 from hearthbeat_liveness.core import noting
 from hearthbeat_liveness.core.clock import SKEW
-from hearthbeat_liveness.core.endpoint import HUB, hub_route_id
 from hearthbeat_liveness.core.noting import Values
 from hearthbeat_liveness.core.spans import date_of
+from hearthbeat_liveness.core.thing import HUB, hub_route_id
 from hearthbeat_liveness.store import route_spans
 from hearthbeat_liveness.store.drafts import Draft
 from hearthbeat_liveness.store.home import Home

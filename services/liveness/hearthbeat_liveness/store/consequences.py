@@ -1,4 +1,4 @@
-"""What follows from a change to an endpoint: history, watches, alarms and news for screens."""
+"""What follows from a change to a thing: history, watches, alarms and news for screens."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,16 +7,16 @@ from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render
 from hearthbeat_liveness.core import attention, notices, status
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.status import Reason, Status
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store import thing_events, watches
 from hearthbeat_liveness.store.home import Home, room_names
 from hearthbeat_liveness.tables import status_changes
 
 _ADD_HISTORY = Prepared(lambda insert: insert(status_changes).on_conflict_do_nothing())
 
-_Begun = list[tuple[Endpoint, attention.Finding]]
+_Begun = list[tuple[Thing, attention.Finding]]
 
 
 @dataclass
@@ -32,57 +32,57 @@ class Consequences:
     events: list[tuple[ThingEvent, Change | None]] = field(default_factory=list)
     """One that has a change is announced only if that change is new to the thing's watch."""
 
-    def draw(self, changed: Iterable[Endpoint], newsworthy: Container[str]) -> list[Endpoint]:
-        """Returns the endpoints to store. Screens hear of a new status, and of the `newsworthy`."""
+    def draw(self, changed: Iterable[Thing], newsworthy: Container[str]) -> list[Thing]:
+        """Returns the things to store. Screens hear of a new status, and of the `newsworthy`."""
         recorded, now = [], self.home.now
         begun: _Begun = []
         for unreviewed in changed:
-            endpoint, found = attention.reviewed(unreviewed, now)
+            thing, found = attention.reviewed(unreviewed, now)
             if found:
-                begun += [(endpoint, finding) for finding in found]
-            reason = status.judge(endpoint, now)
-            is_new = reason.status != endpoint.recorded_status
-            quiet = endpoint.on_wall_switch and (is_new or reason is Reason.NO_ANSWER)
-            if quiet or endpoint.left_at or (is_new and not endpoint.enabled):
-                self.unwatched.append(endpoint.id)
+                begun += [(thing, finding) for finding in found]
+            reason = status.judge(thing, now)
+            is_new = reason.status != thing.recorded_status
+            quiet = thing.on_wall_switch and (is_new or reason is Reason.NO_ANSWER)
+            if quiet or thing.left_at or (is_new and not thing.enabled):
+                self.unwatched.append(thing.id)
             if is_new:
-                endpoint = self._record_status(endpoint, reason)
-            if endpoint.episodes is not unreviewed.episodes:
-                alarms = thing_events.of_alarms(self.home, unreviewed, endpoint)
+                thing = self._record_status(thing, reason)
+            if thing.episodes is not unreviewed.episodes:
+                alarms = thing_events.of_alarms(self.home, unreviewed, thing)
                 self.events += [(alarm, None) for alarm in alarms]
-            if (is_new or endpoint.id in newsworthy) and not endpoint.left_at:
-                self.home.shown.append(endpoint)
-            recorded.append(endpoint)
+            if (is_new or thing.id in newsworthy) and not thing.left_at:
+                self.home.shown.append(thing)
+            recorded.append(thing)
         if begun:
             self.begun.append(begun)
         return recorded
 
-    def _record_status(self, endpoint: Endpoint, reason: Reason) -> Endpoint:
+    def _record_status(self, thing: Thing, reason: Reason) -> Thing:
         now = self.home.now
-        explanation = status.explain(endpoint, reason, self.home.zone, now)
+        explanation = status.explain(thing, reason, self.home.zone, now)
         # The sweep may come late, but when a state went stale is known exactly.
-        went_stale = reason is Reason.OLD_STATE and status.stale_at(endpoint)
+        went_stale = reason is Reason.OLD_STATE and status.stale_at(thing)
         self.history.append(
             {
-                "subject_id": endpoint.id,
+                "subject_id": thing.id,
                 "at": min(went_stale or now, now),
                 "status": render.status(reason.status),
                 "reason": reason.value,
                 "explanation": explanation,
             }
         )
-        if endpoint.on_wall_switch:
+        if thing.on_wall_switch:
             pass
         elif reason is Reason.NODE_OFFLINE:
             # The node's own watch tells the household. The thing's starts anew at its return.
-            self.unwatched.append(endpoint.id)
-            self.events.append((thing_events.of_status(self.home, endpoint, reason), None))
+            self.unwatched.append(thing.id)
+            self.events.append((thing_events.of_status(self.home, thing, reason), None))
         elif reason.status in (Status.ONLINE, Status.OFFLINE):
             down = reason.status is Status.OFFLINE
-            change = Change(endpoint.id, endpoint.name, down, explanation, now)
+            change = Change(thing.id, thing.name, down, explanation, now)
             self.watched.append(change)
-            self.events.append((thing_events.of_status(self.home, endpoint, reason), change))
-        return replace(endpoint, recorded_status=reason.status)
+            self.events.append((thing_events.of_status(self.home, thing, reason), change))
+        return replace(thing, recorded_status=reason.status)
 
 
 async def write(drawn: Sequence[Consequences]) -> None:

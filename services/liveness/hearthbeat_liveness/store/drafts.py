@@ -1,4 +1,4 @@
-"""Endpoints that are changed in memory, so that many homes share one read and one write."""
+"""Things that are changed in memory, so that many homes share one read and one write."""
 
 from collections.abc import AsyncIterator, Callable, Container, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -11,12 +11,12 @@ from sqlalchemy.types import UserDefinedType
 
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness.core import status
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.route import Route
-from hearthbeat_liveness.store import consequences, endpoints, keys, routes
+from hearthbeat_liveness.core.thing import Thing
+from hearthbeat_liveness.store import consequences, keys, routes, things
 from hearthbeat_liveness.store.consequences import Consequences
 from hearthbeat_liveness.store.home import Home
-from hearthbeat_liveness.tables import endpoints as table
+from hearthbeat_liveness.tables import things as table
 
 # A report leaves `stale_at` alone while it is this far off, which spares its index a write.
 # The sweep that then comes early only moves it on.
@@ -33,8 +33,8 @@ class FastJson(UserDefinedType[object]):
 
 
 _LOAD = Prepared(
-    endpoints.SELECT.add_columns(table.c.stale_at).where(
-        keys.AtKeys(table.c.property_id, table.c.route, table.c.address)
+    things.SELECT.add_columns(table.c.stale_at).where(
+        keys.AtKeys(table.c.home_id, table.c.route, table.c.address)
     )
 )
 _ONE = table.update().where(table.c.id == bindparam("key"))
@@ -44,7 +44,7 @@ _SAVE_READINGS = Prepared(
 )
 # All that the usual report changes. None of them has an index.
 _READINGS = ("state", "field_times", "state_updated_at")
-_other_evidence = attrgetter(*(set(endpoints.EVIDENCE) - {*_READINGS, "stale_at"}))
+_other_evidence = attrgetter(*(set(things.EVIDENCE) - {*_READINGS, "stale_at"}))
 
 
 class Draft:
@@ -57,16 +57,16 @@ class Draft:
         self._forget()
 
     def _forget(self) -> None:
-        self.things: dict[str, Endpoint] = {}
+        self.things: dict[str, Thing] = {}
         """By address. One that is unknown or has left is missing."""
-        self.stored: dict[str, tuple[Endpoint, datetime | None]] = {}
+        self.stored: dict[str, tuple[Thing, datetime | None]] = {}
         """Each as it was loaded, with its `stale_at`."""
         self.consequences = Consequences(self.home)
         self._health: Route | None = None
 
-    def change(self, changed: Iterable[Endpoint], newsworthy: Container[str] = ()) -> None:
-        for endpoint in self.consequences.draw(changed, newsworthy):
-            self.things[endpoint.address] = endpoint
+    def change(self, changed: Iterable[Thing], newsworthy: Container[str] = ()) -> None:
+        for thing in self.consequences.draw(changed, newsworthy):
+            self.things[thing.address] = thing
 
     async def change_health(self, rule: Callable[[Route], Route]) -> None:
         before = self._health or await routes.get(self.home.connection, self.home.id, self.route)
@@ -91,7 +91,7 @@ async def load(drafts: Sequence[Draft]) -> None:
     by_route = {(draft.home.id, draft.route): draft for draft in drafts}
     for row in await _LOAD.rows(drafts[0].home.connection, keys=keys.listed(wanted)):
         if row.left_at is None:
-            draft, thing = by_route[row.property_id, row.route], endpoints.from_row(row)
+            draft, thing = by_route[row.home_id, row.route], things.from_row(row)
             draft.things[thing.address] = thing
             draft.stored[thing.address] = thing, row.stale_at
 
@@ -116,7 +116,7 @@ async def save(drafts: Sequence[Draft]) -> None:
                     }
                 )
             else:
-                evidence.append(endpoints.values(thing, endpoints.EVIDENCE) | {"key": thing.id})
+                evidence.append(things.values(thing, things.EVIDENCE) | {"key": thing.id})
     if drafts:
         await _SAVE_READINGS.run_many(drafts[0].home.connection, readings)
         await _SAVE_EVIDENCE.run_many(drafts[0].home.connection, evidence)

@@ -23,8 +23,8 @@ from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_liveness import render, signals, tables
-from hearthbeat_liveness.core.endpoint import Endpoint
 from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store.new_readings import NewReadings
 from hearthbeat_liveness.tables import homes
 from hearthbeat_model.document import Message as HubMessage
@@ -33,8 +33,8 @@ from hearthbeat_streams import announcing, screens
 from hearthbeat_streams.platform_bus import PlatformBus
 
 # Whoever waits for several homes takes them in this order, so that no two wait for each other.
-IN_LOCK_ORDER = select(homes).order_by(homes.c.property_id).with_for_update()
-_BY_PROPERTY = Prepared(IN_LOCK_ORDER.where(homes.c.property_id == bindparam("id")))
+IN_LOCK_ORDER = select(homes).order_by(homes.c.home_id).with_for_update()
+_BY_HOME = Prepared(IN_LOCK_ORDER.where(homes.c.home_id == bindparam("id")))
 _BY_HUBS = Prepared(IN_LOCK_ORDER.where(among(homes.c.hub_id, "ids")))
 
 HomeRow = namedtuple("HomeRow", homes.c.keys())  # type: ignore[misc]
@@ -63,12 +63,12 @@ class Home:
     now: datetime
     new_readings: NewReadings
     events: list[Message] = field(default_factory=list)
-    shown: list[Endpoint] = field(default_factory=list)
+    shown: list[Thing] = field(default_factory=list)
     """What open screens are to hear of, in order."""
     noted: list[Noted] = field(default_factory=list)
     """Readings to keep."""
     rearranged: bool = False
-    """Rooms or endpoints were added, edited or removed."""
+    """Rooms or things were added, edited or removed."""
     for_hub: list[HubMessage] = field(default_factory=list)
     """Sent once, after the commit. Whoever adds one sees to its repeats."""
     signals: set[str] = field(default_factory=set)
@@ -76,7 +76,7 @@ class Home:
 
     @property
     def id(self) -> str:
-        return str(self.row.property_id)
+        return str(self.row.home_id)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -101,19 +101,19 @@ class Home:
 
     async def update(self, **values: object) -> None:
         await self.connection.execute(
-            homes.update().where(homes.c.property_id == self.id).values(values)
+            homes.update().where(homes.c.home_id == self.id).values(values)
         )
         self.row = self.row._replace(**values)
 
     async def erase(self) -> None:
         """Remove everything but the home's row, which stays as its tombstone."""
         await self.new_readings.sort(self.connection)
-        own = select(tables.endpoints.c.id).where(tables.endpoints.c.property_id == self.id)
-        for thing in (tables.status_changes.c.subject_id, tables.reading_chunks.c.endpoint_id):
+        own = select(tables.things.c.id).where(tables.things.c.home_id == self.id)
+        for thing in (tables.status_changes.c.subject_id, tables.reading_chunks.c.thing_id):
             await self.connection.execute(thing.table.delete().where(thing.in_(own)))
         for table in tables.metadata.tables.values():
-            if table is not homes and "property_id" in table.c:
-                await self.connection.execute(table.delete().where(table.c.property_id == self.id))
+            if table is not homes and "home_id" in table.c:
+                await self.connection.execute(table.delete().where(table.c.home_id == self.id))
         await self.update(deleted=True, hub_id=None, time_zone="UTC", resync_at=None, hold_at=None)
 
 
@@ -130,14 +130,14 @@ class Store:
         self.wake: defaultdict[Chore, asyncio.Event] = defaultdict(asyncio.Event)
 
     @asynccontextmanager
-    async def home(self, property_id: str) -> AsyncIterator[Home]:
+    async def home(self, home_id: str) -> AsyncIterator[Home]:
         """A home is made on first use, since a request can overtake the event that announces it."""
 
         async def lock(connection: AsyncConnection) -> list[Any]:
-            if not (rows := await _BY_PROPERTY.rows(connection, id=property_id)):
-                new = insert(connection, homes).values(property_id=property_id)
+            if not (rows := await _BY_HOME.rows(connection, id=home_id)):
+                new = insert(connection, homes).values(home_id=home_id)
                 await connection.execute(new.on_conflict_do_nothing())
-                rows = await _BY_PROPERTY.rows(connection, id=property_id)
+                rows = await _BY_HOME.rows(connection, id=home_id)
             if rows[0].deleted:
                 raise NOT_FOUND(what="property")
             return rows
@@ -193,7 +193,7 @@ async def unless_gone(
 
 
 def _news(home: Home) -> Iterable[Message]:
-    rendered = [render.endpoint(thing, home.zone, home.now) for thing in home.shown]
+    rendered = [render.thing(thing, home.zone, home.now) for thing in home.shown]
     return render.changes(home.id, rendered)
 
 
@@ -205,16 +205,16 @@ async def _show(home: Home) -> None:
         home.events.append(HomeChanged(property_id=home.id, revision=home.row.revision))
 
 
-async def zone_of(connection: AsyncConnection, property_id: str) -> ZoneInfo:
-    own = select(homes.c.time_zone).where(homes.c.property_id == property_id)
+async def zone_of(connection: AsyncConnection, home_id: str) -> ZoneInfo:
+    own = select(homes.c.time_zone).where(homes.c.home_id == home_id)
     return ZoneInfo(await connection.scalar(own) or "UTC")
 
 
-async def room_names(connection: AsyncConnection, property_ids: list[str]) -> dict[str | None, str]:
-    own = select(tables.rooms).where(tables.rooms.c.property_id.in_(property_ids))
+async def room_names(connection: AsyncConnection, home_ids: list[str]) -> dict[str | None, str]:
+    own = select(tables.rooms).where(tables.rooms.c.home_id.in_(home_ids))
     return {row.id: row.name for row in await connection.execute(own)}
 
 
-async def revision_of(connection: AsyncConnection, property_id: str) -> int:
-    own = select(homes.c.revision).where(homes.c.property_id == property_id)
+async def revision_of(connection: AsyncConnection, home_id: str) -> int:
+    own = select(homes.c.revision).where(homes.c.home_id == home_id)
     return await connection.scalar(own) or 0

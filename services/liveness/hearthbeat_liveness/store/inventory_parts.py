@@ -17,7 +17,7 @@ class Parts:
     owner: Column[str]
     """The column that says whose a part is, in `inventory_parts` or `node_parts`."""
     owner_id: str
-    property_id: str | None
+    home_id: str | None
 
     async def add(self, message: Inventory, at: datetime) -> list[Inventory]:
         """Keep this part, and return every part in order once all are here."""
@@ -27,7 +27,7 @@ class Parts:
         await self.connection.execute(table.delete().where(own, *earlier))
         key = {"inventory_id": inventory_id, "part": min(message.part, message.parts)}
         content = {"at": at, "message": message.model_dump_json()}
-        whose = {"property_id": self.property_id, self.owner.name: self.owner_id}
+        whose = {"home_id": self.home_id, self.owner.key: self.owner_id}
         new = insert(self.connection, table).values({**whose, **key, **content})
         await self.connection.execute(
             new.on_conflict_do_update(index_elements=list(table.primary_key), set_=content)

@@ -13,10 +13,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render, tables
-from hearthbeat_liveness.core.endpoint import is_sent_to
 from hearthbeat_liveness.core.jobs import STILL_MOVING, AnyOperation, Job, expired
 from hearthbeat_liveness.core.recheck import on_its_way
-from hearthbeat_liveness.store import endpoints, keys
+from hearthbeat_liveness.core.thing import is_sent_to
+from hearthbeat_liveness.store import keys, things
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import jobs
 
@@ -27,15 +27,16 @@ MAX_TAKEN = 500
 
 OPEN = jobs.c.result.is_(None)
 
-_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+_FIELDS = [field.name for field in fields(Job)]
+_COLUMNS = [jobs.c[name] for name in _FIELDS]
 _operation = lru_cache(16)(TypeAdapter[AnyOperation](AnyOperation).validate_json)
-_NAMED = select(*_COLUMNS).where(keys.AtKeys(jobs.c.property_id, jobs.c.id, jobs.c.address))
+_NAMED = select(*_COLUMNS).where(keys.AtKeys(jobs.c.home_id, jobs.c.id, jobs.c.address))
 _AT_KEYS = Prepared(_NAMED)
 _ENDED = Prepared(_NAMED.where(~OPEN))
 _ADD = Prepared(jobs.insert())
 _FINISH = Prepared(
     jobs.update().where(
-        jobs.c.property_id == bindparam("home"),
+        jobs.c.home_id == bindparam("home"),
         jobs.c.id == bindparam("job"),
         jobs.c.address == bindparam("thing"),
     )
@@ -43,12 +44,12 @@ _FINISH = Prepared(
 
 
 def _job(row: Any) -> Job:
-    return Job(**{**row._asdict(), "operation": _operation(row.operation)})
+    return Job(**{**dict(zip(_FIELDS, row, strict=True)), "operation": _operation(row.operation)})
 
 
-def queue_key(property_id: str, route: str) -> str:
+def queue_key(home_id: str, route: str) -> str:
     """What is signalled when a connector has new jobs."""
-    return f"{property_id}/{route}"
+    return f"{home_id}/{route}"
 
 
 async def find(connection: AsyncConnection, *where: ColumnElement[bool]) -> list[Job]:
@@ -56,7 +57,7 @@ async def find(connection: AsyncConnection, *where: ColumnElement[bool]) -> list
 
 
 async def of_home(home: Home, *where: ColumnElement[bool]) -> list[Job]:
-    return await find(home.connection, jobs.c.property_id == home.id, *where)
+    return await find(home.connection, jobs.c.home_id == home.id, *where)
 
 
 async def add(home: Home, new: Sequence[Job]) -> None:
@@ -80,7 +81,7 @@ async def at_keys(connection: AsyncConnection, wanted: Sequence[Sequence[str]]) 
 
 
 async def ended_among(connection: AsyncConnection, pending: Sequence[Job]) -> list[Job]:
-    wanted = keys.listed((job.property_id, job.id, job.address) for job in pending)
+    wanted = keys.listed((job.home_id, job.id, job.address) for job in pending)
     return [_job(row) for row in await _ENDED.rows(connection, keys=wanted)]
 
 
@@ -99,18 +100,16 @@ async def store_ends(ended: Sequence[tuple[Home, Job]]) -> None:
 async def finish(home: Home, ended: Sequence[Job]) -> None:
     """Also has a thing that is still moving read later."""
     await store_ends([(home, job) for job in ended])
-    if moving := [job.endpoint_id for job in ended if job.reason == STILL_MOVING and job.result]:
-        await endpoints.have_refreshed(home, tables.endpoints.c.id.in_(moving), on_its_way)
+    if moving := [job.thing_id for job in ended if job.reason == STILL_MOVING and job.result]:
+        await things.have_refreshed(home, tables.things.c.id.in_(moving), on_its_way)
 
 
 async def expire(home: Home) -> None:
     await finish(home, [expired(j) for j in await of_home(home, OPEN, jobs.c.deadline <= home.now)])
 
 
-async def any_waiting(
-    connection: AsyncConnection, property_id: str, route: str, now: datetime
-) -> bool:
-    first = select(jobs.c.id).where(*_waiting(property_id, route, now)).limit(1)
+async def any_waiting(connection: AsyncConnection, home_id: str, route: str, now: datetime) -> bool:
+    first = select(jobs.c.id).where(*_waiting(home_id, route, now)).limit(1)
     return await connection.scalar(first) is not None
 
 
@@ -122,8 +121,8 @@ async def take(home: Home, route: str) -> list[Job]:
     return sorted(map(_job, taken), key=lambda job: job.created_at)
 
 
-def _waiting(property_id: str, route: str, now: datetime) -> list[ColumnElement[bool]]:
-    own = [jobs.c.property_id == property_id, jobs.c.route == route]
+def _waiting(home_id: str, route: str, now: datetime) -> list[ColumnElement[bool]]:
+    own = [jobs.c.home_id == home_id, jobs.c.route == route]
     return [*own, OPEN, jobs.c.taken_at.is_(None), jobs.c.deadline > now]
 
 

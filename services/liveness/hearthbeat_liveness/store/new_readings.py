@@ -27,7 +27,7 @@ PACK_AFTER = 2000
 _LOG = Prepared(reading_log.insert().inline())
 _TAKE_LOG = Prepared(reading_log.delete().returning(reading_log.c.id, reading_log.c.noted))
 _ADD = Prepared(new_readings.insert())
-_OF_HOME = new_readings.c.property_id == bindparam("home")
+_OF_HOME = new_readings.c.home_id == bindparam("home")
 _TAKE = Prepared(
     new_readings.delete().where(_OF_HOME).returning(new_readings.c.number, new_readings.c.noted)
 )
@@ -72,7 +72,7 @@ class NewReadings:
         self._number = number = max(self._number + 1, moment_of(times.now()))
         rows = []
         for home, noted in by_home.items():
-            rows.append({"property_id": home, "number": number, "noted": _packed(noted)})
+            rows.append({"home_id": home, "number": number, "noted": _packed(noted)})
             self._sorted[home] += len(noted)
             if self._sorted[home] >= PACK_AFTER:
                 self.due.add(home)

@@ -16,7 +16,7 @@ from hearthbeat_liveness.tables import homes, nodes
 _SELECT = select(*(nodes.c[each.name] for each in fields(Node))).order_by(nodes.c.id)
 _NAMED = Prepared(_SELECT.where(among(nodes.c.id, "ids")))
 _LOCKED = Prepared(_SELECT.where(among(nodes.c.id, "ids")).with_for_update())
-_HOMES = Prepared(IN_LOCK_ORDER.where(among(homes.c.property_id, "ids"), ~homes.c.deleted))
+_HOMES = Prepared(IN_LOCK_ORDER.where(among(homes.c.home_id, "ids"), ~homes.c.deleted))
 _UPDATE = nodes.update().where(nodes.c.id == bindparam("key"))
 
 
@@ -36,7 +36,7 @@ async def named(connection: AsyncConnection, ids: Iterable[str]) -> dict[str, No
 
 
 async def of_home(home: Home, *where: ColumnElement[bool]) -> list[Node]:
-    own = _SELECT.where(nodes.c.property_id == home.id, *where)
+    own = _SELECT.where(nodes.c.home_id == home.id, *where)
     return [Node(*row) for row in await home.connection.execute(own)]
 
 

@@ -12,7 +12,7 @@ from hearthbeat_chassis import paging
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.errors import TOO_MANY_ROOMS
-from hearthbeat_liveness.store import endpoints
+from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import rooms
 
@@ -26,16 +26,16 @@ async def get(connection: AsyncConnection, room_id: str) -> Room | None:
     return Room(**row._asdict()) if row else None
 
 
-async def of_home(connection: AsyncConnection, property_id: str) -> list[Room]:
-    found = await connection.execute(_IN_ORDER.where(rooms.c.property_id == property_id))
+async def of_home(connection: AsyncConnection, home_id: str) -> list[Room]:
+    found = await connection.execute(_IN_ORDER.where(rooms.c.home_id == home_id))
     return [Room(**row._asdict()) for row in found]
 
 
 async def page_of(
-    connection: AsyncConnection, property_id: str, page: Page
+    connection: AsyncConnection, home_id: str, page: Page
 ) -> tuple[Sequence[Room], str]:
-    query = _IN_ORDER.where(rooms.c.property_id == property_id).limit(paging.size(page) + 1)
-    if after := paging.after(page, endpoints.NAME_AND_ID):
+    query = _IN_ORDER.where(rooms.c.home_id == home_id).limit(paging.size(page) + 1)
+    if after := paging.after(page, things.NAME_AND_ID):
         query = query.where(tuple_(rooms.c.name, rooms.c.id) > after)
     found = [Room(**row._asdict()) for row in await connection.execute(query)]
     return paging.cut(page, found, key=lambda room: (room.name, room.id))
@@ -43,11 +43,9 @@ async def page_of(
 
 async def add(home: Home, names: Mapping[str, str]) -> list[Room]:
     """`names` is by the id that each room is to have."""
-    rows = [{"id": id, "property_id": home.id, "name": name} for id, name in names.items()]
+    rows = [{"id": id, "home_id": home.id, "name": name} for id, name in names.items()]
     if rows:
-        held = await home.connection.scalar(
-            select(func.count()).where(rooms.c.property_id == home.id)
-        )
+        held = await home.connection.scalar(select(func.count()).where(rooms.c.home_id == home.id))
         if (held or 0) + len(rows) > MAX_ROOMS:
             raise TOO_MANY_ROOMS(limit=MAX_ROOMS)
         await home.connection.execute(rooms.insert(), rows)
@@ -70,8 +68,8 @@ async def rename(home: Home, room_id: str, name: str) -> None:
 
 
 async def remove(home: Home, room_id: str) -> None:
-    inside = tables.endpoints.c.room_id == room_id
-    members = await endpoints.of_home(home.connection, home.id, inside)
-    await endpoints.save(home, [replace(e, room_id=None) for e in members], [e.id for e in members])
+    inside = tables.things.c.room_id == room_id
+    members = await things.of_home(home.connection, home.id, inside)
+    await things.save(home, [replace(e, room_id=None) for e in members], [e.id for e in members])
     await home.connection.execute(rooms.delete().where(rooms.c.id == room_id))
     home.rearranged = True

@@ -6,8 +6,8 @@ from enum import StrEnum, auto
 from sqlalchemy import select
 
 from hearthbeat_chassis.database import insert
-from hearthbeat_liveness.core.endpoint import HUB
 from hearthbeat_liveness.core.route import HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD, Trouble
+from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import route_spans as spans
 
@@ -22,7 +22,7 @@ class Kind(StrEnum):
 
 async def outage_changed(home: Home, route: str, outage: Trouble | None, at: datetime) -> None:
     """End the route's open span `at` that time, and begin another if it is still out."""
-    own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.until.is_(None))
+    own = (spans.c.home_id == home.id, spans.c.route == route, spans.c.until.is_(None))
     ended = await home.connection.execute(spans.update().where(*own).values(until=at))
     if outage:
         is_away = outage.reason in (HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD)
@@ -32,7 +32,7 @@ async def outage_changed(home: Home, route: str, outage: Trouble | None, at: dat
 
 async def add(home: Home, route: str, kind: Kind, since: datetime, until: datetime) -> None:
     """It becomes one with those that it touches."""
-    own = (spans.c.property_id == home.id, spans.c.route == route, spans.c.kind == kind)
+    own = (spans.c.home_id == home.id, spans.c.route == route, spans.c.kind == kind)
     touching = spans.delete().where(*own, spans.c.since <= until, spans.c.until >= since)
     for row in await home.connection.execute(touching.returning(spans.c.since, spans.c.until)):
         since, until = min(since, row.since), max(until, row.until)
@@ -41,7 +41,7 @@ async def add(home: Home, route: str, kind: Kind, since: datetime, until: dateti
 
 async def away_since(home: Home, moment: datetime) -> datetime:
     """That moment, or the start of the hub's absence if it was away then."""
-    own = (spans.c.property_id == home.id, spans.c.kind == Kind.AWAY, spans.c.since < moment)
+    own = (spans.c.home_id == home.id, spans.c.kind == Kind.AWAY, spans.c.since < moment)
     lasted = spans.c.until.is_(None) | (spans.c.until >= moment)
     then = select(spans.c.since).where(*own, spans.c.route == HUB, lasted)
     return await home.connection.scalar(then.order_by(spans.c.since).limit(1)) or moment
@@ -49,7 +49,7 @@ async def away_since(home: Home, moment: datetime) -> datetime:
 
 async def _put(home: Home, route: str, kind: Kind, since: datetime, until: datetime | None) -> None:
     new = insert(home.connection, spans).values(
-        property_id=home.id, route=route, kind=kind, since=since, until=until
+        home_id=home.id, route=route, kind=kind, since=since, until=until
     )
     key = list(spans.primary_key)
     await home.connection.execute(

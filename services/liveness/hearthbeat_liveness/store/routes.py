@@ -11,10 +11,10 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import attention, notices
 from hearthbeat_liveness.core import route as rules
-from hearthbeat_liveness.core.endpoint import HUB, OF_THE_HUB, Endpoint, node_of
 from hearthbeat_liveness.core.incidents import Change
 from hearthbeat_liveness.core.route import Route
-from hearthbeat_liveness.store import endpoints, route_spans, watches
+from hearthbeat_liveness.core.thing import HUB, OF_THE_HUB, Thing, node_of
+from hearthbeat_liveness.store import route_spans, things, watches
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import routes
 from hearthbeat_model import reasons
@@ -23,14 +23,14 @@ _ROUTE = TypeAdapter(Route)
 
 
 async def of_home(
-    connection: AsyncConnection, property_id: str, *where: ColumnElement[bool]
+    connection: AsyncConnection, home_id: str, *where: ColumnElement[bool]
 ) -> list[Route]:
-    own = select(routes.c.health).where(routes.c.property_id == property_id, *where)
+    own = select(routes.c.health).where(routes.c.home_id == home_id, *where)
     return list(map(_ROUTE.validate_python, await connection.scalars(own.order_by(routes.c.id))))
 
 
-async def get(connection: AsyncConnection, property_id: str, id: str) -> Route:
-    return next(iter(await of_home(connection, property_id, routes.c.id == id)), Route(id))
+async def get(connection: AsyncConnection, home_id: str, id: str) -> Route:
+    return next(iter(await of_home(connection, home_id, routes.c.id == id)), Route(id))
 
 
 async def of_hub(home: Home) -> list[Route]:
@@ -39,11 +39,11 @@ async def of_hub(home: Home) -> list[Route]:
     return await of_home(home.connection, home.id, own)
 
 
-async def things_of(home: Home, id: str) -> list[Endpoint]:
-    column = tables.endpoints.c
+async def things_of(home: Home, id: str) -> list[Thing]:
+    column = tables.things.c
     route = column.hub_route if id.startswith(OF_THE_HUB) else column.route
-    own = (route == id, column.enabled, endpoints.PRESENT)
-    return await endpoints.of_home(home.connection, home.id, *own)
+    own = (route == id, column.enabled, things.PRESENT)
+    return await things.of_home(home.connection, home.id, *own)
 
 
 async def change(home: Home, id: str, rule: Callable[[Route], Route]) -> Route:
@@ -54,7 +54,7 @@ async def change(home: Home, id: str, rule: Callable[[Route], Route]) -> Route:
 
 
 async def save(home: Home, before: Route, after: Route) -> None:
-    key = (routes.c.property_id == home.id, routes.c.id == after.id)
+    key = (routes.c.home_id == home.id, routes.c.id == after.id)
     shown = await home.connection.scalar(select(routes.c.down_reason).where(*key))
     outage = rules.outage(after, home.now)
     values = {
@@ -63,7 +63,7 @@ async def save(home: Home, before: Route, after: Route) -> None:
         "down_since": outage and outage.since,
         "due_at": rules.next_look(after, home.now),
     }
-    new = insert(home.connection, routes).values(property_id=home.id, id=after.id, **values)
+    new = insert(home.connection, routes).values(home_id=home.id, id=after.id, **values)
     upsert = new.on_conflict_do_update(index_elements=list(routes.primary_key), set_=values)
     await home.connection.execute(upsert)
 
@@ -87,12 +87,12 @@ async def save(home: Home, before: Route, after: Route) -> None:
 
 async def drop_healthy(home: Home, ids: Sequence[str]) -> None:
     """Their watches stay, to tell of the recovery."""
-    own = (routes.c.property_id == home.id, routes.c.id.in_(ids))
+    own = (routes.c.home_id == home.id, routes.c.id.in_(ids))
     await home.connection.execute(routes.delete().where(*own))
 
 
 async def forget(home: Home, id: str) -> None:
-    own = (routes.c.property_id == home.id, routes.c.id == id)
+    own = (routes.c.home_id == home.id, routes.c.id == id)
     gone = routes.delete().where(*own).returning(routes.c.down_reason)
     if await home.connection.scalar(gone):
         await route_spans.outage_changed(home, id, None, home.now)
@@ -101,8 +101,8 @@ async def forget(home: Home, id: str) -> None:
 
 
 async def _show_on_things(home: Home, id: str) -> None:
-    things = await things_of(home, id)
-    await endpoints.save(home, things, [thing.id for thing in things], endpoints.EVIDENCE)
+    reached = await things_of(home, id)
+    await things.save(home, reached, [thing.id for thing in reached], things.EVIDENCE)
     home.chores.add(Chore.RECORD_STALE)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
 from hearthbeat_chassis import times
-from hearthbeat_liveness.core.endpoint import HUB, Endpoint, node_of
 from hearthbeat_liveness.core.status import Reason, Status
+from hearthbeat_liveness.core.thing import HUB, Thing, node_of
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model.readings import ALARMS
 
@@ -13,14 +13,14 @@ from hearthbeat_model.readings import ALARMS
 MOST_IN_ONE = 100
 
 
-def of_status(home: Home, thing: Endpoint, reason: Reason) -> ThingEvent:
+def of_status(home: Home, thing: Thing, reason: Reason) -> ThingEvent:
     is_down = reason.status is Status.OFFLINE
     event = _about(home, thing, ThingEvent.KIND_OFFLINE if is_down else ThingEvent.KIND_ONLINE)
     event.reason = reason.value
     return event
 
 
-def of_alarms(home: Home, before: Endpoint, after: Endpoint) -> Iterator[ThingEvent]:
+def of_alarms(home: Home, before: Thing, after: Thing) -> Iterator[ThingEvent]:
     """Disabling a thing also ends its alarm's episode, but does not say that the danger is over."""
     for field in sorted((before.episodes.keys() ^ after.episodes.keys()) & ALARMS.keys()):
         is_raised = field in after.episodes
@@ -31,7 +31,7 @@ def of_alarms(home: Home, before: Endpoint, after: Endpoint) -> Iterator[ThingEv
             yield event
 
 
-def announce_moves(home: Home, things: Sequence[Endpoint], kind: ThingEvent.Kind.ValueType) -> None:
+def announce_moves(home: Home, things: Sequence[Thing], kind: ThingEvent.Kind.ValueType) -> None:
     """Only a node's things move between homes. A hub's belong to the household."""
     announce(home, [_about(home, thing, kind) for thing in things if node_of(thing.route)])
 
@@ -43,6 +43,6 @@ def announce(home: Home, events: Sequence[ThingEvent]) -> None:
         home.events.append(ThingEvents(property_id=home.id, at=at, events=some))
 
 
-def _about(home: Home, thing: Endpoint, kind: ThingEvent.Kind.ValueType) -> ThingEvent:
+def _about(home: Home, thing: Thing, kind: ThingEvent.Kind.ValueType) -> ThingEvent:
     device_id = home.row.hub_id if thing.route == HUB else node_of(thing.route)
     return ThingEvent(kind=kind, endpoint_id=thing.id, name=thing.name, device_id=device_id)

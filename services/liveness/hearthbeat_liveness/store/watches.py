@@ -1,4 +1,4 @@
-"""The watches on a home's devices and endpoints."""
+"""The watches on a home's devices and things."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -14,9 +14,7 @@ from hearthbeat_liveness.tables import watches
 
 _COLUMNS = [watches.c[field.name] for field in fields(Watch)]
 _AT_KEYS = Prepared(
-    select(watches.c.property_id, *_COLUMNS).where(
-        keys.AtKeys(watches.c.property_id, watches.c.subject_id)
-    )
+    select(watches.c.home_id, *_COLUMNS).where(keys.AtKeys(watches.c.home_id, watches.c.subject_id))
 )
 
 
@@ -24,7 +22,7 @@ def _upsert(insert: Insert) -> ClauseElement:
     new = insert(watches)
     return new.on_conflict_do_update(
         index_elements=list(watches.primary_key),
-        set_={column.name: new.excluded[column.name] for column in _COLUMNS},
+        set_={column.key: new.excluded[column.key] for column in _COLUMNS},
     )
 
 
@@ -32,17 +30,17 @@ _SAVE = Prepared(_upsert)
 
 
 def _watch(row: Any) -> Watch:
-    values = {column.name: getattr(row, column.name) for column in _COLUMNS}
+    values = {column.key: getattr(row, column.key) for column in _COLUMNS}
     return Watch(**{**values, "flips": tuple(row.flips)})
 
 
 async def load(home: Home, where: ColumnElement[bool]) -> dict[str, Watch]:
-    own = select(*_COLUMNS).where(watches.c.property_id == home.id, where)
+    own = select(*_COLUMNS).where(watches.c.home_id == home.id, where)
     return {row.subject_id: _watch(row) for row in await home.connection.execute(own)}
 
 
 async def save(home: Home, changed: Sequence[Watch]) -> None:
-    await _SAVE.run_many(home.connection, [vars(w) | {"property_id": home.id} for w in changed])
+    await _SAVE.run_many(home.connection, [vars(w) | {"home_id": home.id} for w in changed])
 
 
 async def observe(home: Home, changes: Sequence[Change]) -> None:
@@ -59,7 +57,7 @@ async def observe_all(changes: Sequence[tuple[Home, Change]]) -> list[Change]:
     connection = changes[0][0].connection
     known = {(home.id, c.subject_id): Watch(c.subject_id) for home, c in changes}
     for row in await _AT_KEYS.rows(connection, keys=keys.listed(known)):
-        known[row.property_id, row.subject_id] = _watch(row)
+        known[row.home_id, row.subject_id] = _watch(row)
     new = []
     for home, change in changes:
         key = home.id, change.subject_id
@@ -69,12 +67,12 @@ async def observe_all(changes: Sequence[tuple[Home, Change]]) -> list[Change]:
             new.append(change)
         if known[key].due_at:
             home.chores.add(Chore.TELL)
-    rows = [vars(watch) | {"property_id": id} for (id, _), watch in known.items()]
+    rows = [vars(watch) | {"home_id": id} for (id, _), watch in known.items()]
     await _SAVE.run_many(connection, rows)
     return new
 
 
 async def drop(home: Home, subject_ids: Sequence[str]) -> None:
     if subject_ids:
-        own = (watches.c.property_id == home.id, watches.c.subject_id.in_(subject_ids))
+        own = (watches.c.home_id == home.id, watches.c.subject_id.in_(subject_ids))
         await home.connection.execute(watches.delete().where(*own))

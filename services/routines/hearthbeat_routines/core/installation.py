@@ -1,6 +1,6 @@
 """Getting a home's set onto its hub: versions, retries, receipts and handover.
 
-Only one hub, the *holder*, is ever sent routines. While another is assigned, or the property is
+Only one hub, the *holder*, is ever sent routines. While another is assigned, or the home is
 deleted, the holder is sent an empty set; its receipt for that, or its deletion, passes the role on.
 A new holder is sent an empty set too, until its first receipt. So one that has never answered has
 never had routines, and is not waited for.
@@ -146,7 +146,7 @@ class Outcome:
     messages: tuple[tuple[str, RunsDown], ...] = ()
     """Each with the hub that it is for. Send them once the facts are stored."""
     emptied: str | None = None
-    """The hub of a deleted property that has just shown that it holds nothing."""
+    """The hub of a deleted home that has just shown that it holds nothing."""
     restored: Restored | None = None
 
 

@@ -19,7 +19,7 @@ _ADD = Prepared(effects.insert())
 
 @dataclass(frozen=True)
 class Effect:
-    property_id: str
+    home_id: str
     hub_id: str
     request: EffectRequest
     asked_at: datetime
@@ -47,7 +47,7 @@ async def add(
     rows = [
         {
             "id": effect.id,
-            "property_id": effect.property_id,
+            "home_id": effect.home_id,
             "hub_id": effect.hub_id,
             "request_id": effect.request.id,
             "created_at": effect.asked_at,

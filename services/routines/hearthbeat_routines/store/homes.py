@@ -28,27 +28,25 @@ LAYOUT = Parsed(Layout)
 _CONTENTS = TypeAdapter(Contents)
 _GRANTS: TypeAdapter[Grants] = TypeAdapter(Grants)
 
-_HELD = select(homes.c.property_id, homes.c.installation, homes.c.layout)
-_HOLD = Prepared(_HELD.where(homes.c.property_id == bindparam("id")).with_for_update())
+_HELD = select(homes.c.home_id, homes.c.installation, homes.c.layout)
+_HOLD = Prepared(_HELD.where(homes.c.home_id == bindparam("id")).with_for_update())
 _HOLD_OF_HUBS = Prepared(
     _HELD.add_columns(hubs.c.id.label("hub_id"))
-    .join_from(hubs, homes, hubs.c.property_id == homes.c.property_id)
+    .join_from(hubs, homes, hubs.c.home_id == homes.c.home_id)
     .where(among(hubs.c.id, "ids"))
-    .order_by(homes.c.property_id)
+    .order_by(homes.c.home_id)
     .with_for_update(of=homes)
 )
 _WHOLE = Prepared(
-    select(homes.c.property_id, homes.c.installation, homes.c.contents, homes.c.grants).where(
-        among(homes.c.property_id, "ids")
+    select(homes.c.home_id, homes.c.installation, homes.c.contents, homes.c.grants).where(
+        among(homes.c.home_id, "ids")
     )
 )
-_GRANTED = Prepared(
-    select(homes.c.property_id, homes.c.grants).where(among(homes.c.property_id, "ids"))
-)
+_GRANTED = Prepared(select(homes.c.home_id, homes.c.grants).where(among(homes.c.home_id, "ids")))
 _DELETED_HUBS = Prepared(
     select(hubs.c.id).where(among(hubs.c.id, "ids"), hubs.c.deleted_at.is_not(None))
 )
-_SAVE = Prepared(homes.update().where(homes.c.property_id == bindparam("id")))
+_SAVE = Prepared(homes.update().where(homes.c.home_id == bindparam("id")))
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,13 @@ class Home:
     grants: Grants = field(default_factory=dict)
 
 
-async def hold(connection: AsyncConnection, property_id: str) -> Any:
+async def hold(connection: AsyncConnection, home_id: str) -> Any:
     """A home is made on first use, since a request can overtake the event that announces it."""
-    if not (found := await _HOLD.rows(connection, id=property_id)):
-        empty = _values(Home(Installation(property_id)))
-        new = insert(connection, homes).values(property_id=property_id, layout="{}", **empty)
+    if not (found := await _HOLD.rows(connection, id=home_id)):
+        empty = _values(Home(Installation(home_id)))
+        new = insert(connection, homes).values(home_id=home_id, layout="{}", **empty)
         await connection.execute(new.on_conflict_do_nothing())
-        found = await _HOLD.rows(connection, id=property_id)
+        found = await _HOLD.rows(connection, id=home_id)
     return found[0]
 
 
@@ -77,56 +75,56 @@ async def hold_due(connection: AsyncConnection, now: datetime, limit: int) -> li
     """Homes whose installation or runs have waited longest, and that no other transaction holds."""
     # More than will be taken, so that other replicas find some too.
     waiting = (
-        select(table.c.property_id).where(table.c.due_at <= now).order_by(table.c.due_at)
+        select(table.c.home_id).where(table.c.due_at <= now).order_by(table.c.due_at)
         for table in (homes, runs)
     )
     longest = union(*(select(each.limit(limit * 20).subquery()) for each in waiting))
-    due = _HELD.add_columns(homes.c.due_at).where(homes.c.property_id.in_(longest))
+    due = _HELD.add_columns(homes.c.due_at).where(homes.c.home_id.in_(longest))
     return list(await connection.execute(unclaimed(due, limit)))
 
 
-async def load_all(connection: AsyncConnection, property_ids: Collection[str]) -> dict[str, Home]:
+async def load_all(connection: AsyncConnection, home_ids: Collection[str]) -> dict[str, Home]:
     return {
-        row.property_id: Home(
+        row.home_id: Home(
             INSTALLATION.read(row.installation),
             _CONTENTS.validate_json(row.contents),
             _GRANTS.validate_json(row.grants),
         )
-        for row in (await _WHOLE.rows(connection, ids=property_ids) if property_ids else ())
+        for row in (await _WHOLE.rows(connection, ids=home_ids) if home_ids else ())
     }
 
 
-async def load(connection: AsyncConnection, property_id: str) -> Home:
-    found = await load_all(connection, [property_id])
-    return found.get(property_id) or Home(Installation(property_id))
+async def load(connection: AsyncConnection, home_id: str) -> Home:
+    found = await load_all(connection, [home_id])
+    return found.get(home_id) or Home(Installation(home_id))
 
 
-async def installation(connection: AsyncConnection, property_id: str) -> Installation:
-    stored = await _column(connection, "installation", property_id)
-    return INSTALLATION.read(stored) if stored else Installation(property_id)
+async def installation(connection: AsyncConnection, home_id: str) -> Installation:
+    stored = await _column(connection, "installation", home_id)
+    return INSTALLATION.read(stored) if stored else Installation(home_id)
 
 
-async def grants(connection: AsyncConnection, property_ids: Collection[str]) -> dict[str, Grants]:
-    rows = await _GRANTED.rows(connection, ids=property_ids) if property_ids else ()
-    return {row.property_id: _GRANTS.validate_json(row.grants) for row in rows}
+async def grants(connection: AsyncConnection, home_ids: Collection[str]) -> dict[str, Grants]:
+    rows = await _GRANTED.rows(connection, ids=home_ids) if home_ids else ()
+    return {row.home_id: _GRANTS.validate_json(row.grants) for row in rows}
 
 
 async def oldest_open_run(
-    connection: AsyncConnection, property_id: str, ended_since: datetime
+    connection: AsyncConnection, home_id: str, ended_since: datetime
 ) -> datetime | None:
     """When it began. One that has only just ended counts too."""
     is_open = runs.c.owed_by.is_not(None) | (runs.c.stored_at >= ended_since)
-    query = select(func.min(runs.c.created_at)).where(runs.c.property_id == property_id, is_open)
+    query = select(func.min(runs.c.created_at)).where(runs.c.home_id == home_id, is_open)
     oldest: datetime | None = await connection.scalar(query)
     return oldest
 
 
-async def layout(connection: AsyncConnection, property_id: str) -> Layout:
-    return LAYOUT.read(await _column(connection, "layout", property_id) or "{}")
+async def layout(connection: AsyncConnection, home_id: str) -> Layout:
+    return LAYOUT.read(await _column(connection, "layout", home_id) or "{}")
 
 
-async def _column(connection: AsyncConnection, name: str, property_id: str) -> str | None:
-    query = select(homes.c[name]).where(homes.c.property_id == property_id)
+async def _column(connection: AsyncConnection, name: str, home_id: str) -> str | None:
+    query = select(homes.c[name]).where(homes.c.home_id == home_id)
     stored: str | None = await connection.scalar(query)
     return stored
 
@@ -145,18 +143,18 @@ def _values(home: Home) -> dict[str, object]:
     }
 
 
-async def erase(connection: AsyncConnection, property_id: str, now: datetime) -> None:
+async def erase(connection: AsyncConnection, home_id: str, now: datetime) -> None:
     """Leaves the home's row as a tombstone, and for emptying its hub."""
     for table in (routines, versions, runs, effects, stale_layouts):
-        await connection.execute(table.delete().where(table.c.property_id == property_id))
+        await connection.execute(table.delete().where(table.c.home_id == home_id))
     await connection.execute(
-        homes.update().where(homes.c.property_id == property_id).values(deleted_at=now, layout="{}")
+        homes.update().where(homes.c.home_id == home_id).values(deleted_at=now, layout="{}")
     )
 
 
 async def ids_after(connection: AsyncConnection, after: str, limit: int) -> list[str]:
-    query = select(homes.c.property_id).where(homes.c.property_id > after)
-    return list(await connection.scalars(query.order_by(homes.c.property_id).limit(limit)))
+    query = select(homes.c.home_id).where(homes.c.home_id > after)
+    return list(await connection.scalars(query.order_by(homes.c.home_id).limit(limit)))
 
 
 async def next_due(connection: AsyncConnection) -> datetime | None:
@@ -169,9 +167,9 @@ async def deleted_hubs(connection: AsyncConnection, hub_ids: Collection[str]) ->
     return {row.id for row in rows}
 
 
-async def forget_hub(connection: AsyncConnection, hub_id: str, property_id: str) -> None:
+async def forget_hub(connection: AsyncConnection, hub_id: str, home_id: str) -> None:
     """Unless another home has it by now."""
-    its_row = (hubs.c.id == hub_id, hubs.c.property_id == property_id)
+    its_row = (hubs.c.id == hub_id, hubs.c.home_id == home_id)
     await connection.execute(hubs.delete().where(*its_row))
 
 

@@ -88,13 +88,11 @@ class Ledger:
         self.routines: Mapping[str, routines.Known] = {}
         """By home."""
 
-    async def load(self, property_ids: Collection[str]) -> None:
+    async def load(self, home_ids: Collection[str]) -> None:
         wanted = self._wanted
-        for row in await runs.in_play(
-            self._connection, property_ids, wanted.run_ids, wanted.hub_ids
-        ):
-            self._home_of_run[row.id] = row.property_id
-            self._homes[row.property_id].put(runs.ENTRY.validate_json(row.entry))
+        for row in await runs.in_play(self._connection, home_ids, wanted.run_ids, wanted.hub_ids):
+            self._home_of_run[row.id] = row.home_id
+            self._homes[row.home_id].put(runs.ENTRY.validate_json(row.entry))
             if row.trace:
                 self._traces[row.id] = row.trace
         await self.load_routines()
@@ -114,16 +112,16 @@ class Ledger:
         self.routines = await routines.known(self._connection, named, about, nested)
 
     def find(self, visit: Visit, run_id: str) -> Entry | None:
-        return self._homes[visit.property_id].entries.get(run_id)
+        return self._homes[visit.home_id].entries.get(run_id)
 
     async def advance(
         self, visit: Visit, news: admission.News, request: runs.Request | None = None
     ) -> admission.Outcome:
         """`news` must have been wanted. `request` is stored with the run that it asks for."""
-        entries = self._homes[visit.property_id].in_play(*_subject(visit, news))
+        entries = self._homes[visit.home_id].in_play(*_subject(visit, news))
         if request and sum(bool(each.ticket) for each in entries.values()) >= admission.MAX_QUEUE:
             raise QUEUE_FULL(limit=admission.MAX_QUEUE)
-        known = self.routines[visit.property_id]
+        known = self.routines[visit.home_id]
         run = news.report.run if isinstance(news, admission.Reported) else None
         layout = visit.layout if run and (run.steps or run.tests or run.trace) else _NO_NAMES
         home = admission.Home(visit.installation.owner, known.briefs, layout, known.versions)
@@ -140,7 +138,7 @@ class Ledger:
             visit.notify(notification)
         visit.messages.extend(outcome.messages)
         if outcome.wants_receipt:
-            contents = (await homes.load(visit.connection, visit.property_id)).contents
+            contents = (await homes.load(visit.connection, visit.home_id)).contents
             if question := installation.ask_for_receipt(visit.installation, contents):
                 visit.messages.append(question)
         return outcome
@@ -149,7 +147,7 @@ class Ledger:
         await runs.save(self._connection, self._unsaved.values())
 
     def _keep(self, visit: Visit, entry: Entry, request: runs.Request | None) -> None:
-        id, home = entry.run.id, visit.property_id
+        id, home = entry.run.id, visit.home_id
         # Hubs choose the ids of their own runs, and must not reach another home's that way.
         if self._home_of_run.setdefault(id, home) == home:
             self._homes[home].put(entry)
@@ -165,7 +163,7 @@ async def advance(
     wanted = Wanted()
     wanted.add(visit, news)
     ledger = Ledger(visit.connection, wanted)
-    await ledger.load([visit.property_id])
+    await ledger.load([visit.home_id])
     outcome = await ledger.advance(visit, news, request)
     await ledger.save()
     return outcome
@@ -198,9 +196,9 @@ def _routines_named_by(about: Iterable[Run]) -> Iterator[str]:
 
 
 def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
-    visit.news.append(partial(_changed, visit.property_id, run))
+    visit.news.append(partial(_changed, visit.home_id, run))
     if silent := results.unanswered(run):
-        visit.events.append(WritesUnanswered(property_id=visit.property_id, endpoint_ids=silent))
+        visit.events.append(WritesUnanswered(property_id=visit.home_id, endpoint_ids=silent))
     if run.status.finished and not (before and before.run.status.finished):
         _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
     if run.status.finished and not (before and before.run.status is run.status):
@@ -209,7 +207,7 @@ def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
 
 def _finished(visit: Visit, run: Run) -> RunFinished:
     return RunFinished(
-        property_id=visit.property_id,
+        property_id=visit.home_id,
         run_id=run.id,
         routine_id=run.routine_id,
         status=run.status.value,
@@ -222,7 +220,7 @@ def _finished(visit: Visit, run: Run) -> RunFinished:
 
 async def _tally(visit: Visit, run: Run, before: Entry | None) -> None:
     if gained := shadowing.gained(before.run if before else None, run):
-        await routines.add_to_tally(visit.connection, visit.property_id, run, gained)
+        await routines.add_to_tally(visit.connection, visit.home_id, run, gained)
 
 
 def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:
@@ -237,8 +235,8 @@ def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:
         ).end()
 
 
-def _changed(property_id: str, run: Run) -> RunChanged:
-    event = RunChanged(property_id=property_id, run_json=run.model_dump_json())
+def _changed(home_id: str, run: Run) -> RunChanged:
+    event = RunChanged(property_id=home_id, run_json=run.model_dump_json())
     if event.ByteSize() > outbox.MAX_EVENT_BYTES:
         event.run_json = run.model_copy(
             update={"steps": (), "tests": (), "trace": ()}

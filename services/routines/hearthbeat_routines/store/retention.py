@@ -28,11 +28,11 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
     await delete_where(database, runs, runs.c.stored_at < now - retention, runs.c.owed_by.is_(None))
     # A run that is this old may have any old version of its home, as its own or nested.
     edge = now - tombstones
-    waiting = select(runs.c.property_id).where(runs.c.owed_by > "", runs.c.created_at < edge)
-    unused = versions.c.replaced_at < edge, versions.c.property_id.not_in(waiting)
+    waiting = select(runs.c.home_id).where(runs.c.owed_by > "", runs.c.created_at < edge)
+    unused = versions.c.replaced_at < edge, versions.c.home_id.not_in(waiting)
     await delete_where(database, versions, *unused)
 
 
-async def forget_history(database: Database, property_id: str) -> None:
+async def forget_history(database: Database, home_id: str) -> None:
     """A deleted home's past runs, which may be too many for the transaction that erases it."""
-    await delete_where(database, runs, runs.c.property_id == property_id, runs.c.due_at.is_(None))
+    await delete_where(database, runs, runs.c.home_id == home_id, runs.c.due_at.is_(None))

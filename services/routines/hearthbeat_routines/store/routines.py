@@ -29,7 +29,7 @@ _BRIEF = Parsed(Brief)
 _LIVE = routines.c.deleted_at.is_(None)
 _FIND = Prepared(select(routines).where(routines.c.id == bindparam("id"), _LIVE))
 _CURRENT = Prepared(
-    select(*routines.c["id", "property_id", "version", "brief", "assessment"]).where(
+    select(*routines.c["id", "home_id", "version", "brief", "assessment"]).where(
         among(routines.c.id, "ids")
     )
 )
@@ -76,18 +76,18 @@ async def find(connection: AsyncConnection, id: str) -> Row[Any] | None:
 
 
 async def of_home(
-    connection: AsyncConnection, property_id: str, after: int = 0, limit: int | None = None
+    connection: AsyncConnection, home_id: str, after: int = 0, limit: int | None = None
 ) -> Sequence[Row[Any]]:
     """Oldest first."""
     query = select(routines).where(
-        routines.c.property_id == property_id, routines.c.position > after, _LIVE
+        routines.c.home_id == home_id, routines.c.position > after, _LIVE
     )
     return (await connection.execute(query.order_by(routines.c.position).limit(limit))).all()
 
 
-async def briefs(connection: AsyncConnection, property_id: str) -> dict[str, Brief]:
+async def briefs(connection: AsyncConnection, home_id: str) -> dict[str, Brief]:
     """All that the home has now."""
-    own = routines.c.property_id == property_id
+    own = routines.c.home_id == home_id
     found = await connection.execute(select(routines.c.id, routines.c.brief).where(own, _LIVE))
     return {id: _BRIEF.read(text) for id, text in found}
 
@@ -102,26 +102,26 @@ async def known(
     homes: defaultdict[str, Known] = defaultdict(Known)
     missing = {(run.routine_id, run.routine_version) for run in runs}.union(nested)
     for row in await _CURRENT.rows(connection, ids=ids) if ids else ():
-        home = homes[row.property_id]
+        home = homes[row.home_id]
         home.briefs[row.id] = brief(row)
         if row.assessment and (row.id, row.version) in missing:
             home.versions[row.id, row.version] = assessment(row)
             missing.remove((row.id, row.version))
     if keys := {_key(*version): version for version in missing}:
         for row in await _REPLACED.rows(connection, ids=keys):
-            homes[row.property_id].versions[keys[row.id]] = assessment(row)
+            homes[row.home_id].versions[keys[row.id]] = assessment(row)
     return homes
 
 
 async def add(
     connection: AsyncConnection,
-    property_id: str,
+    home_id: str,
     new: Definition,
     assessed: Assessment,
     position: int,
     idempotency_key: str | None,
 ) -> None:
-    identity = {"id": new.id, "property_id": property_id, "idempotency_key": idempotency_key}
+    identity = {"id": new.id, "home_id": home_id, "idempotency_key": idempotency_key}
     values = _values(new, assessed, disabled_in=0, switched_in=0)
     await connection.execute(routines.insert().values(position=position, **identity, **values))
 
@@ -144,11 +144,11 @@ def tally(row: Row[Any]) -> Tally:
 
 
 async def add_to_tally(
-    connection: AsyncConnection, property_id: str, run: Run, counts: Mapping[str, int]
+    connection: AsyncConnection, home_id: str, run: Run, counts: Mapping[str, int]
 ) -> None:
     """A run of an earlier version adds nothing."""
     sums = {name: func.coalesce(routines.c[name], 0) + count for name, count in counts.items()}
-    own = routines.c.id == run.routine_id, routines.c.property_id == property_id
+    own = routines.c.id == run.routine_id, routines.c.home_id == home_id
     current = routines.c.version == run.routine_version
     await connection.execute(routines.update().where(*own, current).values(**sums))
 
@@ -179,7 +179,7 @@ async def _replace(
     await connection.execute(
         tables.versions.insert().values(
             id=_key(row.id, row.version),
-            property_id=row.property_id,
+            home_id=row.home_id,
             replaced_at=now,
             assessment=row.assessment,
         )

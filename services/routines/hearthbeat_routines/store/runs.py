@@ -24,7 +24,7 @@ class Request(NamedTuple):
 
 
 class Unsaved(NamedTuple):
-    property_id: str
+    home_id: str
     routine_id: str
     entry: Entry
     at: datetime
@@ -38,16 +38,16 @@ def _upsert(insert: Insert) -> ClauseElement:
         index_elements=["id"],
         set_={name: row.excluded[name] for name in changing},
         # Another home may have taken the id since this transaction looked.
-        where=runs.c.property_id == row.excluded.property_id,
+        where=runs.c.home_id == row.excluded.home_id,
     )
 
 
 # A range, which SQLite takes from an index where IS NOT NULL would scan history.
 _HAS_DUE_TIME = runs.c.due_at > datetime(1970, 1, 1, tzinfo=UTC)
-_FACTS = select(runs.c.id, runs.c.property_id, runs.c.entry, runs.c.trace)
+_FACTS = select(runs.c.id, runs.c.home_id, runs.c.entry, runs.c.trace)
 _IN_PLAY = Prepared(
     union_all(
-        _FACTS.where(among(runs.c.property_id, "homes"), _HAS_DUE_TIME),
+        _FACTS.where(among(runs.c.home_id, "homes"), _HAS_DUE_TIME),
         _FACTS.where(among(runs.c.id, "ids")),
         _FACTS.where(among(runs.c.owed_by, "hubs")),
     )
@@ -71,12 +71,12 @@ async def find_by_key(connection: AsyncConnection, key: str) -> Row[Any] | None:
 
 async def in_play(
     connection: AsyncConnection,
-    property_ids: Collection[str],
+    home_ids: Collection[str],
     run_ids: Collection[str],
     hub_ids: Collection[str],
 ) -> Iterable[Any]:
     """The homes' runs that have a due time, those runs, and the runs that those hubs owe."""
-    rows = await _IN_PLAY.rows(connection, homes=property_ids, ids=run_ids, hubs=hub_ids)
+    rows = await _IN_PLAY.rows(connection, homes=home_ids, ids=run_ids, hubs=hub_ids)
     return {row.id: row for row in rows}.values()
 
 
@@ -84,7 +84,7 @@ async def save(connection: AsyncConnection, unsaved: Iterable[Unsaved]) -> None:
     rows = [
         {
             "id": entry.run.id,
-            "property_id": property_id,
+            "home_id": home_id,
             "routine_id": routine_id,
             "created_at": entry.created_at,
             "stored_at": at,
@@ -94,20 +94,20 @@ async def save(connection: AsyncConnection, unsaved: Iterable[Unsaved]) -> None:
             "entry": ENTRY.dump_json(entry, exclude_defaults=True).decode(),
             **request._asdict(),
         }
-        for property_id, routine_id, entry, at, request in unsaved
+        for home_id, routine_id, entry, at, request in unsaved
     ]
     await _SAVE.run_many(connection, rows)
 
 
 async def history(
     connection: AsyncConnection,
-    property_id: str,
+    home_id: str,
     routine_id: str,
     before: tuple[datetime, str] | None,
     limit: int,
 ) -> Sequence[Row[Any]]:
     """Newest first."""
-    query = select(runs).where(runs.c.routine_id == routine_id, runs.c.property_id == property_id)
+    query = select(runs).where(runs.c.routine_id == routine_id, runs.c.home_id == home_id)
     if before:
         query = query.where(tuple_(runs.c.created_at, runs.c.id) < before)
     newest = query.order_by(runs.c.created_at.desc(), runs.c.id.desc()).limit(limit)
@@ -115,7 +115,7 @@ async def history(
 
 
 async def homes_with_queues(connection: AsyncConnection) -> list[str]:
-    query = select(runs.c.property_id).where(_HAS_DUE_TIME, runs.c.queued).distinct()
+    query = select(runs.c.home_id).where(_HAS_DUE_TIME, runs.c.queued).distinct()
     return list(await connection.scalars(query))
 
 

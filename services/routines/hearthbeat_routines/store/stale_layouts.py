@@ -11,9 +11,9 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_routines.tables import stale_layouts as stale
 
 
-async def note(connection: AsyncConnection, property_id: str, revision: int, now: datetime) -> None:
+async def note(connection: AsyncConnection, home_id: str, revision: int, now: datetime) -> None:
     values = {"revision": revision, "due_at": now}
-    row = insert(connection, stale).values(property_id=property_id, **values)
+    row = insert(connection, stale).values(home_id=home_id, **values)
     await connection.execute(
         row.on_conflict_do_update(
             index_elements=["property_id"], set_=values, where=stale.c.revision < revision
@@ -31,17 +31,17 @@ async def claim(
 ) -> list[Any]:
     due = select(stale).where(stale.c.due_at <= now).order_by(stale.c.due_at)
     rows = list(await connection.execute(unclaimed(due, limit)))
-    taken = stale.c.property_id.in_([row.property_id for row in rows])
+    taken = stale.c.home_id.in_([row.home_id for row in rows])
     await connection.execute(stale.update().where(taken).values(due_at=until))
     return rows
 
 
-async def postpone(connection: AsyncConnection, property_id: str, until: datetime) -> None:
-    own = stale.c.property_id == property_id
+async def postpone(connection: AsyncConnection, home_id: str, until: datetime) -> None:
+    own = stale.c.home_id == home_id
     await connection.execute(stale.update().where(own).values(due_at=until))
 
 
-async def settle(connection: AsyncConnection, property_id: str, revision: int) -> None:
+async def settle(connection: AsyncConnection, home_id: str, revision: int) -> None:
     """A change that was noted since the claim of `revision` stays due."""
-    own = stale.c.property_id == property_id
+    own = stale.c.home_id == home_id
     await connection.execute(stale.delete().where(own, stale.c.revision <= revision))

@@ -32,7 +32,7 @@ class Visit:
     """One home, which no other transaction can change until this one ends."""
 
     connection: AsyncConnection
-    property_id: str
+    home_id: str
     now: datetime
     installation: Installation
     stored_layout: str
@@ -59,7 +59,7 @@ class Visit:
     def use_tag(self, use: TagUse, notification: Notification | None) -> None:
         """Put the notification in place of the tag's earlier one. With none, only remove that."""
         used = TagUsed(
-            property_id=self.property_id,
+            property_id=self.home_id,
             tag=use.tag,
             hub_id=use.hub_id,
             number=use.number,
@@ -75,8 +75,8 @@ class Visit:
     def _raised(self, notification: Notification) -> NotificationRaised:
         priority = notification.priority or "unspecified"
         return NotificationRaised(
-            id=derived_id("ntf", self.property_id, notification.source_id, notification.kind),
-            property_id=self.property_id,
+            id=derived_id("ntf", self.home_id, notification.source_id, notification.kind),
+            property_id=self.home_id,
             kind=NotificationKind.Value(f"NOTIFICATION_KIND_{notification.kind.upper()}"),
             text=notification.text,
             created_at=times.to_timestamp(self.now),
@@ -93,10 +93,10 @@ class Transaction:
 
     def visit(self, held: Any) -> Visit:
         """`held` is a row from one of the `hold` functions of `homes`."""
-        if (visit := self.visits.get(held.property_id)) is None:
+        if (visit := self.visits.get(held.home_id)) is None:
             home = homes.INSTALLATION.read(held.installation)
-            visit = Visit(self.connection, held.property_id, times.now(), home, held.layout)
-            self.visits[held.property_id] = visit
+            visit = Visit(self.connection, held.home_id, times.now(), home, held.layout)
+            self.visits[held.home_id] = visit
         return visit
 
 
@@ -110,7 +110,7 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
         )
         for visit in visits:
             if visit.news:
-                await screens.show(connection, visit.property_id, *visit.news)
+                await screens.show(connection, visit.home_id, *visit.news)
     try:
         for visit in visits:
             for hub_id, message in visit.messages:
@@ -121,9 +121,9 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
 
 
 @asynccontextmanager
-async def visiting(runtime: Runtime, property_id: str) -> AsyncIterator[Visit]:
+async def visiting(runtime: Runtime, home_id: str) -> AsyncIterator[Visit]:
     async with transaction(runtime) as current:
-        yield current.visit(await homes.hold(current.connection, property_id))
+        yield current.visit(await homes.hold(current.connection, home_id))
 
 
 def derived_id(prefix: str, *parts: str) -> str:

@@ -14,7 +14,7 @@ def claim(out: Terminal, home: Home, typed: str, name: str | None) -> Exit:
     body = {"claimCode": typed.rpartition("#/claim/")[2], "name": name}
     device = home.api.send(Device, "POST", f"{home.path}/claims", body)
     out.data(device)
-    out.line("Added ", bold(device.name), " to ", home.property.name, ".")
+    out.line("Added ", bold(device.name), " to ", home.details.name, ".")
     out.line(words.verdict(device.status), "  ", device.explanation)
     return Exit.FINE
 

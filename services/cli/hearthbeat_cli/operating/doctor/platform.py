@@ -42,8 +42,8 @@ def broker_of(folder: Path) -> mqtt.Broker | None:
 
 def _homes(api: Api) -> Iterator[Finding]:
     for home in (Home(api, it) for it in api.items(Property, "/properties")):
-        name = home.property.name
-        if home.property.place_guessed:
+        name = home.details.name
+        if home.details.place_guessed:
             found = f"Where {name} is, and its time zone ({home.zone}), are guesses."
             yield warning("Place", found, "Set them in the console, or with: hearthbeat home edit")
         if not (hub := home.devices.get(home.hub.device_id or "")):

@@ -1,4 +1,4 @@
-"""An endpoint: what its route says it is, what the household made of it, and the evidence."""
+"""A thing: what its route says it is, what the household made of it, and the evidence."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -51,7 +51,7 @@ class Own:
     variable: Variable | None = None
     user_id: str | None = None
     follows: str | None = None
-    """An endpoint's id."""
+    """A thing's id."""
     has_phone: bool = False
 
 
@@ -85,11 +85,11 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Thing:
     """Times inside a mapping are seconds since 1970."""
 
     id: str
-    property_id: str
+    home_id: str
     route: str
     address: str
     name: str
@@ -135,9 +135,9 @@ class Endpoint:
     @classmethod
     def of(cls, every_field: dict[str, object]) -> Self:
         """Far cheaper than the constructor or `replace`, which every report would pay for."""
-        endpoint = object.__new__(cls)
-        object.__setattr__(endpoint, "__dict__", every_field)
-        return endpoint
+        thing = object.__new__(cls)
+        object.__setattr__(thing, "__dict__", every_field)
+        return thing
 
     def with_own(self, own: Own) -> Self:
         return replace(self, traits=replace(self.traits, own=own))

@@ -1,4 +1,4 @@
-"""Properties. Every change commits with the event that tells the other services."""
+"""Homes. Every change commits with the event that tells the other services."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -21,10 +21,10 @@ from hearthbeat_gateway.documents import (
     PropertyPatch,
     User,
 )
-from hearthbeat_gateway.errors import SANDBOX_PROPERTY
+from hearthbeat_gateway.errors import SANDBOX_HOME
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages, remains
-from hearthbeat_gateway.tables import deleted_properties, developer_apps, memberships, properties
+from hearthbeat_gateway.tables import deleted_homes, developer_apps, homes, memberships
 from hearthbeat_streams import announcing
 
 
@@ -38,7 +38,7 @@ async def create(
             return _shown(await hold(connection, id), Role.OWNER)
         row = await add(connection, new, now, id)
         await connection.execute(
-            memberships.insert().values(property_id=row["id"], user_id=owner_id, role=Role.OWNER)
+            memberships.insert().values(home_id=row["id"], user_id=owner_id, role=Role.OWNER)
         )
     return _shown(row, Role.OWNER)
 
@@ -46,21 +46,21 @@ async def create(
 async def add(
     connection: AsyncConnection, new: NewProperty, now: datetime, id: str | None = None
 ) -> RowMapping:
-    values = properties.insert().values(
+    values = homes.insert().values(
         id=id or new_id("prp"),
         revision=1,
         created_at=now,
         **dict(new),
         **_keys(new.name, new.address),
     )
-    row = (await connection.execute(values.returning(properties))).mappings().one()
+    row = (await connection.execute(values.returning(homes))).mappings().one()
     await announcing.announce(connection, _changed(row))
     return row
 
 
-async def get(database: Database, property_id: str, role: Role) -> Property:
+async def get(database: Database, home_id: str, role: Role) -> Property:
     async with database.read() as connection:
-        return _shown(await _row(connection, property_id), role)
+        return _shown(await _row(connection, home_id), role)
 
 
 async def page(
@@ -72,23 +72,21 @@ async def page(
 ) -> Listing[Property]:
     """The user's own, or every one for staff."""
     query = (
-        select(properties, literal(Role.OWNER.value).label("role"))
+        select(homes, literal(Role.OWNER.value).label("role"))
         if user.staff
-        else select(properties, memberships.c.role)
+        else select(homes, memberships.c.role)
         .join(memberships)
         .where(memberships.c.user_id == user.id)
     )
     if text := searching.folded(search):
-        in_words = properties.c.search_text.contains(text, autoescape=True)
-        query = query.where(in_words | (properties.c.id == text))
-    first = properties.c.sort_key if order is PropertyOrder.NAME else properties.c.created_at
-    rows, token = await pages.fetch(database, query, wanted, first, properties.c.id)
+        in_words = homes.c.search_text.contains(text, autoescape=True)
+        query = query.where(in_words | (homes.c.id == text))
+    first = homes.c.sort_key if order is PropertyOrder.NAME else homes.c.created_at
+    rows, token = await pages.fetch(database, query, wanted, first, homes.c.id)
     return Listing(items=[_shown(row, row["role"]) for row in rows], next_page_token=token)
 
 
-async def update(
-    database: Database, property_id: str, patch: PropertyPatch, role: Role
-) -> Property:
+async def update(database: Database, home_id: str, patch: PropertyPatch, role: Role) -> Property:
     changes = {
         field: value
         for field, value in patch
@@ -97,41 +95,39 @@ async def update(
     if changes.keys() & {"latitude", "longitude"}:
         changes["place_guessed"] = False
     async with database.write() as connection:
-        after = {**await hold(connection, property_id), **changes}
+        after = {**await hold(connection, home_id), **changes}
         changes |= _keys(after["name"], after["address"])
-        edit = properties.update().where(properties.c.id == property_id).returning(properties)
-        edited = await connection.execute(
-            edit.values(revision=properties.c.revision + 1, **changes)
-        )
+        edit = homes.update().where(homes.c.id == home_id).returning(homes)
+        edited = await connection.execute(edit.values(revision=homes.c.revision + 1, **changes))
         row = edited.mappings().one()
         await announcing.announce(connection, _changed(row))
     return _shown(row, role)
 
 
-async def delete(database: Database, property_id: str, now: datetime) -> None:
+async def delete(database: Database, home_id: str, now: datetime) -> None:
     async with database.write() as connection:
-        app = select(developer_apps.c.id).where(developer_apps.c.sandbox_property_id == property_id)
+        app = select(developer_apps.c.id).where(developer_apps.c.sandbox_home_id == home_id)
         if await connection.scalar(app):
-            raise SANDBOX_PROPERTY()
-        await remove(connection, property_id, now)
+            raise SANDBOX_HOME()
+        await remove(connection, home_id, now)
 
 
-async def remove(connection: AsyncConnection, property_id: str, now: datetime) -> None:
-    await hold(connection, property_id)
-    await remains.of_deleted_home(connection, property_id, now)
-    await connection.execute(properties.delete().where(properties.c.id == property_id))
-    await connection.execute(deleted_properties.insert().values(id=property_id, deleted_at=now))
-    await announcing.announce(connection, PropertyDeleted(property_id=property_id))
+async def remove(connection: AsyncConnection, home_id: str, now: datetime) -> None:
+    await hold(connection, home_id)
+    await remains.of_deleted_home(connection, home_id, now)
+    await connection.execute(homes.delete().where(homes.c.id == home_id))
+    await connection.execute(deleted_homes.insert().values(id=home_id, deleted_at=now))
+    await announcing.announce(connection, PropertyDeleted(property_id=home_id))
 
 
-async def hold(connection: AsyncConnection, property_id: str) -> RowMapping:
-    """Keep other transactions from changing or deleting the property until this one ends."""
-    await lock(connection, property_id)
-    return await _row(connection, property_id)
+async def hold(connection: AsyncConnection, home_id: str) -> RowMapping:
+    """Keep other transactions from changing or deleting the home until this one ends."""
+    await lock(connection, home_id)
+    return await _row(connection, home_id)
 
 
-async def _row(connection: AsyncConnection, property_id: str) -> RowMapping:
-    found = await connection.execute(select(properties).where(properties.c.id == property_id))
+async def _row(connection: AsyncConnection, home_id: str) -> RowMapping:
+    found = await connection.execute(select(homes).where(homes.c.id == home_id))
     if (row := found.mappings().first()) is None:
         raise NOT_FOUND(what="property")
     return row

@@ -1,4 +1,4 @@
-"""Properties and their members."""
+"""Homes and their members."""
 
 from http import HTTPStatus
 
@@ -18,7 +18,7 @@ from hearthbeat_gateway.documents import (
 )
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.seed import Seed
-from hearthbeat_gateway.store import accounts, members, properties
+from hearthbeat_gateway.store import accounts, homes, members
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Search
 from hearthbeat_model.document import Document
 
@@ -42,42 +42,42 @@ class PropertySearch(Paged):
 
 @routes.add("GET /properties")
 async def list_properties(call: Call[Person], query: PropertySearch) -> Listing[Property]:
-    """List or search your properties. Staff see them all."""
+    """List or search your homes. Staff see them all."""
     user = call.caller.user
-    return await properties.page(call.database, user, query.page, query.search, query.order)
+    return await homes.page(call.database, user, query.page, query.search, query.order)
 
 
 @routes.add("POST /properties", HTTPStatus.CREATED)
 async def create_property(call: Call[Person], body: NewProperty, seed: Seed) -> Property:
-    """Create a property, as its owner."""
+    """Create a home, as its owner."""
     owner_id = call.caller.user.id
-    return await properties.create(call.database, body, owner_id, times.now(), seed.id("prp"))
+    return await homes.create(call.database, body, owner_id, times.now(), seed.id("prp"))
 
 
 @routes.add("GET /properties/{propertyId}")
 async def get_property(call: Call[Person]) -> Property:
-    """Read a property."""
-    role = call.caller.roles[call.property_id]
-    return await properties.get(call.database, call.property_id, role)
+    """Read a home."""
+    role = call.caller.roles[call.home_id]
+    return await homes.get(call.database, call.home_id, role)
 
 
 @routes.add("PATCH /properties/{propertyId}")
 async def update_property(call: Call[Person], body: PropertyPatch) -> Property:
-    """Edit a property."""
-    role = call.caller.roles[call.property_id]
-    return await properties.update(call.database, call.property_id, body, role)
+    """Edit a home."""
+    role = call.caller.roles[call.home_id]
+    return await homes.update(call.database, call.home_id, body, role)
 
 
 @routes.add("DELETE /properties/{propertyId}")
 async def delete_property(call: Call[Person]) -> None:
-    """Delete a property and everything in it."""
-    await properties.delete(call.database, call.property_id, times.now())
+    """Delete a home and everything in it."""
+    await homes.delete(call.database, call.home_id, times.now())
 
 
 @routes.add("GET /properties/{propertyId}/members")
 async def list_members(call: Call[Person], query: Paged) -> Listing[Member]:
     """List who has a role here."""
-    return await members.page(call.database, call.property_id, query.page)
+    return await members.page(call.database, call.home_id, query.page)
 
 
 @routes.add("POST /properties/{propertyId}/members", HTTPStatus.CREATED)
@@ -86,16 +86,16 @@ async def add_member(call: Call[Person], body: NewMember) -> Member:
     account = await accounts.find(call.database, body.email)
     if account is None:
         raise INVALID("email", why="must be the address of an account; staff can create one")
-    return await members.add(call.database, call.property_id, account["id"], body.role)
+    return await members.add(call.database, call.home_id, account["id"], body.role)
 
 
 @routes.add("PUT /properties/{propertyId}/members/{userId}")
 async def put_member(call: Call[Person], body: Membership) -> Member:
     """Give a user a role, or change it."""
-    return await members.put(call.database, call.property_id, call.id("userId"), body.role)
+    return await members.put(call.database, call.home_id, call.id("userId"), body.role)
 
 
 @routes.add("DELETE /properties/{propertyId}/members/{userId}")
 async def remove_member(call: Call[Person]) -> None:
     """Take a user's role away."""
-    await members.remove(call.database, call.property_id, call.id("userId"))
+    await members.remove(call.database, call.home_id, call.id("userId"))

@@ -1,4 +1,4 @@
-"""Rooms and endpoints, and asking or telling them something."""
+"""Rooms and things, and asking or telling them something."""
 
 from http import HTTPStatus
 
@@ -48,15 +48,15 @@ class Pairing(Document):
 
 @routes.add("GET /properties/{propertyId}/rooms")
 async def list_rooms(call: Call[Person], query: Paged) -> pb.ListRoomsResponse:
-    """List a property's rooms."""
-    request = pb.ListRoomsRequest(property_id=call.property_id, page=query.page)
+    """List a home's rooms."""
+    request = pb.ListRoomsRequest(property_id=call.home_id, page=query.page)
     return await call.peers.liveness.ListRooms(request)
 
 
 @routes.add("POST /properties/{propertyId}/rooms", HTTPStatus.CREATED)
 async def create_room(call: Call[Person], body: RoomName, seed: Seed) -> pb.CreateRoomResponse:
     """Add a room."""
-    request = pb.CreateRoomRequest(property_id=call.property_id, name=body.name, id=seed.id("room"))
+    request = pb.CreateRoomRequest(property_id=call.home_id, name=body.name, id=seed.id("room"))
     return await call.peers.liveness.CreateRoom(request)
 
 
@@ -69,28 +69,28 @@ async def rename_room(call: Call[Person], body: RoomName) -> pb.UpdateRoomRespon
 
 @routes.add("DELETE /rooms/{roomId}")
 async def delete_room(call: Call[Person]) -> None:
-    """Delete a room. Its endpoints stay."""
+    """Delete a room. Its things stay."""
     request = pb.DeleteRoomRequest(scope=call.scope, id=call.id("roomId"))
     await call.peers.liveness.DeleteRoom(request)
 
 
 @routes.add("GET /properties/{propertyId}/endpoints")
 async def list_endpoints(call: Call[Person], query: Paged) -> pb.ListEndpointsResponse:
-    """List a property's endpoints."""
-    request = pb.ListEndpointsRequest(property_id=call.property_id, page=query.page)
+    """List a home's things."""
+    request = pb.ListEndpointsRequest(property_id=call.home_id, page=query.page)
     return await call.peers.liveness.ListEndpoints(request)
 
 
 @routes.add("GET /endpoints/{endpointId}")
 async def get_endpoint(call: Call[Person]) -> pb.GetEndpointResponse:
-    """Read an endpoint, with its last state, its status and the reason for it."""
+    """Read a thing, with its last state, its status and the reason for it."""
     request = pb.GetEndpointRequest(scope=call.scope, id=call.id("endpointId"))
     return await call.peers.liveness.GetEndpoint(request)
 
 
 @routes.add("PATCH /endpoints/{endpointId}")
 async def update_endpoint(call: Call[Person], body: EndpointPatch) -> pb.UpdateEndpointResponse:
-    """Rename, move, enable or disable an endpoint, or mark it as on a wall switch."""
+    """Rename, move, enable or disable a thing, or mark it as on a wall switch."""
     request = pb.UpdateEndpointRequest(
         scope=call.scope,
         id=call.id("endpointId"),
@@ -105,14 +105,14 @@ async def update_endpoint(call: Call[Person], body: EndpointPatch) -> pb.UpdateE
 
 @routes.add("DELETE /endpoints/{endpointId}")
 async def delete_endpoint(call: Call[Person]) -> None:
-    """Delete an endpoint."""
+    """Delete a thing."""
     request = pb.DeleteEndpointRequest(scope=call.scope, id=call.id("endpointId"))
     await call.peers.liveness.DeleteEndpoint(request)
 
 
 @routes.add("POST /endpoints/{endpointId}/replace")
 async def replace_endpoint(call: Call[Person], body: Replacement) -> pb.GetEndpointResponse:
-    """Give another endpoint this one's name, room, routines and history, and answer with it."""
+    """Give another thing this one's name, room, routines and history, and answer with it."""
     request = ReplaceThingRequest(
         scope=call.scope,
         id=call.id("endpointId"),
@@ -128,13 +128,13 @@ async def replace_endpoint(call: Call[Person], body: Replacement) -> pb.GetEndpo
 @routes.add("POST /properties/{propertyId}/pairing")
 async def pair(call: Call[Person], body: Pairing) -> pb.PairResponse:
     """Let new Zigbee devices join for a time, and wait for Zigbee2MQTT's answer."""
-    request = pb.PairRequest(property_id=call.property_id, seconds=body.seconds)
+    request = pb.PairRequest(property_id=call.home_id, seconds=body.seconds)
     return await call.peers.liveness.Pair(request, timeout=VERDICT_SECONDS)
 
 
 @routes.add("GET /endpoints/{endpointId}/history")
 async def get_endpoint_history(call: Call[Person], query: Since) -> pb.GetEndpointHistoryResponse:
-    """List an endpoint's status changes, newest first, with its uptime."""
+    """List a thing's status changes, newest first, with its uptime."""
     request = pb.GetEndpointHistoryRequest(
         scope=call.scope, id=call.id("endpointId"), page=query.page, since=to_timestamp(query.since)
     )
@@ -143,15 +143,15 @@ async def get_endpoint_history(call: Call[Person], query: Since) -> pb.GetEndpoi
 
 @routes.add("POST /endpoints/{endpointId}/refresh")
 async def refresh_endpoint(call: Call[Person]) -> pb.RefreshEndpointResponse:
-    """Ask an endpoint for its state, and wait for the verdict in `check`."""
+    """Ask a thing for its state, and wait for the verdict in `check`."""
     request = pb.RefreshEndpointRequest(scope=call.scope, id=call.id("endpointId"))
     return await call.peers.liveness.RefreshEndpoint(request, timeout=VERDICT_SECONDS)
 
 
 @routes.add("POST /properties/{propertyId}/refresh")
 async def refresh_property(call: Call[Person]) -> pb.RefreshPropertyResponse:
-    """Refresh every endpoint of a property."""
-    request = pb.RefreshPropertyRequest(property_id=call.property_id)
+    """Refresh every thing of a home."""
+    request = pb.RefreshPropertyRequest(property_id=call.home_id)
     return await call.peers.liveness.RefreshProperty(request, timeout=VERDICT_SECONDS)
 
 
@@ -159,7 +159,7 @@ async def refresh_property(call: Call[Person]) -> pb.RefreshPropertyResponse:
 async def command_endpoint(
     call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandEndpointResponse:
-    """Set an endpoint's fields, and wait for what it reports."""
+    """Set a thing's fields, and wait for what it reports."""
     request = pb.CommandEndpointRequest(
         scope=call.scope,
         id=call.id("endpointId"),
@@ -174,7 +174,7 @@ async def command_endpoint(
 async def command_room(
     call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandGroupResponse:
-    """Command every enabled endpoint in a room that has a capability named in `set`."""
+    """Command every enabled thing in a room that has a capability named in `set`."""
     return await _command_group(call, body, idempotency_key, room_id=call.id("roomId"))
 
 
@@ -182,8 +182,8 @@ async def command_room(
 async def command_property(
     call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandGroupResponse:
-    """Command every enabled endpoint in the home that has a capability named in `set`."""
-    return await _command_group(call, body, idempotency_key, property_id=call.property_id)
+    """Command every enabled thing in the home that has a capability named in `set`."""
+    return await _command_group(call, body, idempotency_key, home_id=call.home_id)
 
 
 async def _command_group(
