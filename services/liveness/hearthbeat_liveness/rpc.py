@@ -444,7 +444,7 @@ class Liveness(LivenessServiceServicer):
             found = await get(connection, _id(given_id, what))
         if found is None:
             raise NOT_FOUND(what=what)
-        scope.require(allowed, found.property_id, what)
+        scope.require(allowed, found.home_id, what)
         return found
 
 

@@ -47,9 +47,8 @@ class Word(StrEnum):
 
 def by_type(messages: object) -> TypeAdapter[Any]:
     """Reads any of a union of messages. Like them, it is built only in a program that uses it."""
-    return TypeAdapter(
-        Annotated[messages, Field(discriminator="type")], config={"defer_build": True}
-    )
+    union: Any = Annotated[messages, Field(discriminator="type")]
+    return TypeAdapter(union, config={"defer_build": True})
 
 
 def is_id(text: str) -> bool:

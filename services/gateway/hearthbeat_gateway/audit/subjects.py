@@ -60,7 +60,7 @@ async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
             found = await peers.liveness.GetEndpoint(GetEndpointRequest(scope=scope, id=id))
             thing = found.endpoint
             is_lock = Capability.LOCK in thing.capabilities
-            return Found(id, thing.name, thing.home_id, is_lock=is_lock)
+            return Found(id, thing.name, thing.property_id, is_lock=is_lock)
         case Subject.ROUTINE:
             saved = await peers.routines.GetRoutine(GetRoutineRequest(scope=scope, id=id))
             routine = SavedRoutine.model_validate_json(saved.routine_json)

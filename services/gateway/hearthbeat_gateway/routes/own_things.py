@@ -90,7 +90,7 @@ async def update_person(call: Call[Person], body: PersonPatch) -> pb.UpdatePerso
     if body.user_id:
         found = pb.GetEndpointRequest(scope=call.scope, id=call.id("personId"))
         person = (await call.peers.liveness.GetEndpoint(found)).endpoint
-        await _require_member(call, person.home_id, body.user_id)
+        await _require_member(call, person.property_id, body.user_id)
     given = {name: getattr(body, name) or "" for name in body.model_fields_set}
     return await _change_person(call, pb.PersonChanges(**given))
 

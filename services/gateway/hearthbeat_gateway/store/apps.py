@@ -33,7 +33,9 @@ async def create(database: Database, name: str, now: datetime) -> CreatedApp:
     async with database.write() as connection:
         sandbox = await home_store.add(connection, new, now)
         app = DeveloperApp(id=new_id("app"), name=name, sandbox_property_id=sandbox["id"])
-        await connection.execute(developer_apps.insert().values(**dict(app)))
+        await connection.execute(
+            developer_apps.insert().values(id=app.id, name=name, sandbox_home_id=sandbox["id"])
+        )
         dev = await _issue(connection, app.id, Environment.DEV)
         live = await _issue(connection, app.id, Environment.LIVE)
     return CreatedApp(**dict(app), dev=dev, live=live)
