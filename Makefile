@@ -8,7 +8,7 @@ apt-install = $(SUDO) apt-get update -qq && \
 PROTOS := $(wildcard protos/hearthbeat/*/v1/*.proto)
 
 PYTEST := $(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder
-.PHONY: run test test-console lint protos migration schemas reference lock dev programs
+.PHONY: generate run test test-console lint protos migration schemas reference lock dev programs
 
 run: .venv/.run  ## Set up, then start the platform with a demo house
 	$(BIN)/hearthbeat up --demo $(ARGS)
@@ -24,6 +24,8 @@ lint: dev  ## Check style, types, imports and protos
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint protos
+
+generate: protos schemas resources reference  ## Write every generated file again
 
 protos:  ## Generate the gRPC client again
 	$(BIN)/python protos/generate.py
