@@ -3,7 +3,7 @@ import pytest
 
 from hearthbeat.ingest.v1 import ingest_pb2, ingest_pb2_grpc
 from hearthbeat_chassis import rpc_client, rpc_server
-from hearthbeat_chassis.errors import INVALID, Kind, Problem
+from hearthbeat_chassis.errors import INVALID, Problem, ProblemKind
 from hearthbeat_chassis.settings import ServiceSettings
 from tests.support.processes import free_port
 
@@ -43,7 +43,7 @@ async def test_a_problem_crosses_grpc_whole(address):
 
 async def test_a_crash_tells_the_caller_nothing_of_its_cause(address):
     problem = await problem_from(address, "ListGaps", ingest_pb2.ListGapsRequest())
-    assert problem.kind is Kind.INTERNAL
+    assert problem.kind is ProblemKind.INTERNAL
     assert "hunter2" not in problem.detail
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_ingest import attention, housekeeping
 from hearthbeat_ingest.broker import roll_call
 from hearthbeat_ingest.broker.nodes import Census, NoAnswer, OpenSession, RollCall

@@ -25,7 +25,7 @@ from hearthbeat_routines.editing import Editor
 from hearthbeat_routines.intake import Intake, is_urgent
 from hearthbeat_routines.store import recording, roll, runs
 from hearthbeat_routines.store.visit import visiting
-from hearthbeat_streams import announcing, screens
+from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.hub_batch import FromHub
 from tests.routines.house import define, write
 
@@ -51,7 +51,7 @@ class World:
         self.left = defaultdict(list)
         self.chunks, self.offers = {}, defaultdict(list)
         monkeypatch.setattr(times, "now", lambda: self.now)
-        monkeypatch.setattr(announcing, "announce", self.announce)
+        monkeypatch.setattr(event_outbox, "announce", self.announce)
         monkeypatch.setattr(screens, "show", self.show)
         self.store = Intake(self, self).store
         self.handlers = events.handlers(self, self, SimpleNamespace(note=None))

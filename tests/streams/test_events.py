@@ -13,7 +13,7 @@ from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
 from hearthbeat_chassis import bus, outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_streams import announcing, bookmark, ordered_events, read_events
+from hearthbeat_streams import bookmark, event_outbox, ordered_events, read_events
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.ingest.rig import Broker
@@ -97,11 +97,13 @@ async def overheard(broker):
 async def announce(database, home, revision):
     async with database.write() as connection:
         await lock(connection, home)
-        await announcing.announce(connection, PropertyChanged(property_id=home, revision=revision))
+        await event_outbox.announce(
+            connection, PropertyChanged(property_id=home, revision=revision)
+        )
 
 
 def relaying(database, connection):
-    return announcing.publish(database, connection)
+    return event_outbox.publish(database, connection)
 
 
 @on_postgresql
@@ -130,7 +132,7 @@ async def test_one_homes_backlog_in_the_outbox_does_not_hold_up_anothers_event(b
     backlog, heard = range(2 * outbox.BATCH), await overheard(broker)
     async with replicas[0].write() as connection:
         events = (PropertyChanged(property_id="prop_a", revision=number) for number in backlog)
-        await announcing.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
+        await event_outbox.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
     async with beside(relaying(replicas[0], broker)):
         await eventually(lambda: len(heard) > len(backlog))
     assert heard.index(("prop_ab", 0)) <= outbox.SHARE

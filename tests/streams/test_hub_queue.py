@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams import backlog_time, hub_queue
 from hearthbeat_streams.hub_batch import FromHub, Policy
 from hearthbeat_streams.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue

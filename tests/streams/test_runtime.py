@@ -8,7 +8,7 @@ from hearthbeat_chassis import outbox
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.settings import ServiceSettings
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.platform_bus import SET_ASIDE
 from hearthbeat_streams.runtime import running
@@ -29,7 +29,7 @@ async def runtime(database_url, nats_url):
 
 async def announce(runtime, *ids):
     async with runtime.database.write() as connection:
-        await announcing.announce(connection, *(PropertyDeleted(property_id=id) for id in ids))
+        await event_outbox.announce(connection, *(PropertyDeleted(property_id=id) for id in ids))
 
 
 async def test_an_event_is_published_only_if_its_transaction_commits(runtime):
@@ -41,7 +41,7 @@ async def test_an_event_is_published_only_if_its_transaction_commits(runtime):
     runtime.spawn(consume_events(runtime.bus, "test", {PropertyDeleted: handle}))
     with pytest.raises(ZeroDivisionError):
         async with runtime.database.write() as connection:
-            await announcing.announce(connection, PropertyDeleted(property_id="rolled_back"))
+            await event_outbox.announce(connection, PropertyDeleted(property_id="rolled_back"))
             raise ZeroDivisionError
     await announce(runtime, "committed")
     assert await eventually(lambda: seen) == ["committed"]

@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from nats.js.api import StreamConfig
 from nats.js.kv import KeyValue
 
-from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Kind, ProblemType
+from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, ProblemKind, ProblemType
 from hearthbeat_chassis.settings import ServiceSettings
 
 MESSAGE_ID = "Nats-Msg-Id"
@@ -26,7 +26,7 @@ REQUEST_TIMEOUT = timedelta(seconds=3)
 # A frozen broker node is left for another after three of these.
 PING_INTERVAL = timedelta(seconds=2)
 STREAMS_TOO_LARGE = ProblemType(
-    Kind.UNAVAILABLE,
+    ProblemKind.UNAVAILABLE,
     "disk_full",
     "The broker's disk is too small for its streams. "
     "Give it more room, or lower HEARTHBEAT_STREAM_MEGABYTES.",

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 
-class Kind(IntEnum):
+class ProblemKind(IntEnum):
     """The value is the HTTP status."""
 
     UNAUTHENTICATED = 401
@@ -22,7 +22,7 @@ class Kind(IntEnum):
 
 
 class Problem(Exception):
-    def __init__(self, kind: Kind, reason: str, detail: str, field: str = "") -> None:
+    def __init__(self, kind: ProblemKind, reason: str, detail: str, field: str = "") -> None:
         super().__init__(detail)
         self.kind = kind
         self.reason = reason
@@ -33,7 +33,7 @@ class Problem(Exception):
 
 @dataclass(frozen=True)
 class ProblemType:
-    kind: Kind
+    kind: ProblemKind
     reason: str
     template: str
 
@@ -41,21 +41,23 @@ class ProblemType:
         return Problem(self.kind, self.reason, self.template.format(**attributes), field)
 
 
-NOT_FOUND = ProblemType(Kind.NOT_FOUND, "not_found", "There is no such {what}.")
+NOT_FOUND = ProblemType(ProblemKind.NOT_FOUND, "not_found", "There is no such {what}.")
 """There is no such route or resource, or it is in a home that the caller cannot see."""
-FORBIDDEN = ProblemType(Kind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
+FORBIDDEN = ProblemType(ProblemKind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
 """The caller's role or credentials do not allow this."""
-INVALID = ProblemType(Kind.INVALID, "invalid_field", "{why}")
+INVALID = ProblemType(ProblemKind.INVALID, "invalid_field", "{why}")
 """A value is missing, unknown or wrong. `field` names it, and `detail` says why."""
-UNAVAILABLE = ProblemType(Kind.UNAVAILABLE, "unavailable", "The {what} is not answering.")
+UNAVAILABLE = ProblemType(ProblemKind.UNAVAILABLE, "unavailable", "The {what} is not answering.")
 """A service, a database or the broker is away. The request may have been carried out."""
 DISK_FULL = ProblemType(
-    Kind.UNAVAILABLE,
+    ProblemKind.UNAVAILABLE,
     "disk_full",
     "The disk is full, so the {what} cannot write. Free some space, and it goes on by itself.",
 )
 """A database or the broker has no room to write."""
-INTERNAL = ProblemType(Kind.INTERNAL, "internal", "The service failed; its log has the cause.")
+INTERNAL = ProblemType(
+    ProblemKind.INTERNAL, "internal", "The service failed; its log has the cause."
+)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 

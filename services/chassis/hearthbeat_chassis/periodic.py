@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import TypeVar
 
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 
 OUTAGE_PAUSE = timedelta(seconds=1)
 
@@ -23,7 +23,7 @@ async def until_available(work: Callable[[], Awaitable[_Result]]) -> _Result:
         try:
             return await work()
         except Problem as problem:
-            if problem.kind is not Kind.UNAVAILABLE:
+            if problem.kind is not ProblemKind.UNAVAILABLE:
                 raise
             if not told:
                 log.warning("%s Waiting for it. Cause: %r", problem.detail, problem.__cause__)

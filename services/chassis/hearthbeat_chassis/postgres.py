@@ -24,7 +24,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.util import await_
 
 from hearthbeat_chassis import postgres_url
-from hearthbeat_chassis.errors import Kind, Problem, ProblemType
+from hearthbeat_chassis.errors import Problem, ProblemKind, ProblemType
 
 POOL_SIZE = 15
 CONNECT_TIMEOUT = timedelta(seconds=3)
@@ -33,7 +33,7 @@ STATEMENT_TIMEOUT = timedelta(seconds=10)
 ABANDONED_TRANSACTION = timedelta(seconds=5)
 SUSPECT_AFTER = timedelta(milliseconds=500)
 UNTRUSTED = ProblemType(
-    Kind.UNAVAILABLE,
+    ProblemKind.UNAVAILABLE,
     "unavailable",
     "The database's certificate is not trusted. Check its name, and give its CA as sslrootcert.",
 )

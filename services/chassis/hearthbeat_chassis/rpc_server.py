@@ -12,13 +12,13 @@ from grpc_reflection.v1alpha import reflection
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind, StatusCode
 
-from hearthbeat_chassis.errors import INTERNAL, Kind, Problem, ProblemType
+from hearthbeat_chassis.errors import INTERNAL, Problem, ProblemKind, ProblemType
 from hearthbeat_chassis.rpc_status import to_status
 from hearthbeat_chassis.settings import ServiceSettings
 from hearthbeat_chassis.telemetry import tracer
 
 BAD_TOKEN = ProblemType(
-    Kind.UNAUTHENTICATED, "bad_service_token", "Send `authorization: Bearer SERVICE_TOKEN`."
+    ProblemKind.UNAUTHENTICATED, "bad_service_token", "Send `authorization: Bearer SERVICE_TOKEN`."
 )
 _OPTIONS = [
     ("grpc.so_reuseport", 0),
@@ -60,7 +60,7 @@ class _Chain(grpc.aio.ServerInterceptor):
                     log.exception("%s failed", method)
                     problem = INTERNAL()
                 span.set_attribute("error.type", problem.reason)
-                if problem.kind >= Kind.INTERNAL:
+                if problem.kind >= ProblemKind.INTERNAL:
                     span.set_status(StatusCode.ERROR)
             return await context.abort(*to_status(problem))
 

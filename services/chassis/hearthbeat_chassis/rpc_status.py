@@ -5,21 +5,21 @@ from google.protobuf.any_pb2 import Any
 from google.rpc.error_details_pb2 import ErrorInfo
 from google.rpc.status_pb2 import Status
 
-from hearthbeat_chassis.errors import INTERNAL, UNAVAILABLE, Kind, Problem
+from hearthbeat_chassis.errors import INTERNAL, UNAVAILABLE, Problem, ProblemKind
 
 _DETAILS = "grpc-status-details-bin"
 # gRPC drops trailers past 8 KiB, and the message travels in them twice, once percent-encoded.
 _MAX_DETAIL = 400
 _CODES = {
-    Kind.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
-    Kind.FORBIDDEN: grpc.StatusCode.PERMISSION_DENIED,
-    Kind.NOT_FOUND: grpc.StatusCode.NOT_FOUND,
-    Kind.CONFLICT: grpc.StatusCode.FAILED_PRECONDITION,
-    Kind.TOO_LARGE: grpc.StatusCode.OUT_OF_RANGE,
-    Kind.INVALID: grpc.StatusCode.INVALID_ARGUMENT,
-    Kind.TOO_MANY: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    Kind.INTERNAL: grpc.StatusCode.INTERNAL,
-    Kind.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
+    ProblemKind.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
+    ProblemKind.FORBIDDEN: grpc.StatusCode.PERMISSION_DENIED,
+    ProblemKind.NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    ProblemKind.CONFLICT: grpc.StatusCode.FAILED_PRECONDITION,
+    ProblemKind.TOO_LARGE: grpc.StatusCode.OUT_OF_RANGE,
+    ProblemKind.INVALID: grpc.StatusCode.INVALID_ARGUMENT,
+    ProblemKind.TOO_MANY: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    ProblemKind.INTERNAL: grpc.StatusCode.INTERNAL,
+    ProblemKind.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
 }
 _KINDS = {code: kind for kind, code in _CODES.items()}
 _NO_ANSWER = {

@@ -17,7 +17,7 @@ from hearthbeat.ingest.v1 import ingest_pb2 as ingest
 from hearthbeat.liveness.v1 import liveness_pb2 as liveness
 from hearthbeat.routines.v1 import routines_pb2 as routines
 from hearthbeat_chassis import paging
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway.audit import store as audit
 from hearthbeat_gateway.documents import User
 from hearthbeat_gateway.permissions import Role
@@ -171,5 +171,5 @@ def _unless_deleted() -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        if problem.kind is not Kind.NOT_FOUND:
+        if problem.kind is not ProblemKind.NOT_FOUND:
             raise

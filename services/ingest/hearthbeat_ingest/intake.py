@@ -16,7 +16,7 @@ from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_chassis.pulling import Puller
+from hearthbeat_chassis.puller import Puller
 from hearthbeat_ingest import metrics, poison
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.broker.streams import Stream

@@ -11,7 +11,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat.ingest.v1.ingest_pb2 import ListSetAsideResponse
 from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_ingest import render
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps

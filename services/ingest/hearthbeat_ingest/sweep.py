@@ -21,7 +21,7 @@ from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 
 BATCH = 500
 # A gap that is noticed late, or news of its relay, can change a status with no news of the device.
@@ -68,7 +68,7 @@ async def sweep(database: Database, send: SendToHub) -> timedelta | None:
         if events:
             entries = [registry.history_entry(it.device, it.at.ToDatetime(UTC)) for it in events]
             await connection.execute(status_changes.insert(), entries)
-        await announcing.announce(connection, *events, *notifications)
+        await event_outbox.announce(connection, *events, *notifications)
     for judged in batch:
         if release := _release_to_forget(judged):
             await send(judged.row.id, Channel.RUNS, Forget(release=release))

@@ -1,30 +1,36 @@
 """The problems that are particular to this service."""
 
-from hearthbeat_chassis.errors import Kind, ProblemType
+from hearthbeat_chassis.errors import ProblemKind, ProblemType
 
 TOO_MANY_THINGS = ProblemType(
-    Kind.INVALID,
+    ProblemKind.INVALID,
     "too_many_endpoints",
     "A home can have {limit:,} endpoints, and this would be {over:,} too many.",
 )
-TOO_MANY_ROOMS = ProblemType(Kind.INVALID, "too_many_rooms", "A home can have {limit:,} rooms.")
+TOO_MANY_ROOMS = ProblemType(
+    ProblemKind.INVALID, "too_many_rooms", "A home can have {limit:,} rooms."
+)
 TOO_MANY_OF_A_KIND = ProblemType(
-    Kind.INVALID, "too_many_endpoints", "A home can have {limit:,} {what}. Delete one first."
+    ProblemKind.INVALID, "too_many_endpoints", "A home can have {limit:,} {what}. Delete one first."
 )
 HUB_TOO_OLD = ProblemType(
-    Kind.CONFLICT, "hub_too_old", "This home's hub cannot hold {what}. Upgrade the hub."
+    ProblemKind.CONFLICT, "hub_too_old", "This home's hub cannot hold {what}. Upgrade the hub."
 )
 UNSUPPORTED_FIELD = ProblemType(
-    Kind.INVALID, "unsupported_field", "This endpoint cannot set {name}; it can set {offered}."
+    ProblemKind.INVALID,
+    "unsupported_field",
+    "This endpoint cannot set {name}; it can set {offered}.",
 )
 INVALID_VALUE = ProblemType(
-    Kind.INVALID, "invalid_value", "On this endpoint, {name} must be {takes}."
+    ProblemKind.INVALID, "invalid_value", "On this endpoint, {name} must be {takes}."
 )
 KEY_REUSED = ProblemType(
-    Kind.CONFLICT,
+    ProblemKind.CONFLICT,
     "idempotency_key_reused",
     "This Idempotency-Key came with a different command. Use a new key for each command.",
 )
 ALREADY_REPLACED = ProblemType(
-    Kind.CONFLICT, "already_replaced", "This thing was already replaced. Replace {id} instead."
+    ProblemKind.CONFLICT,
+    "already_replaced",
+    "This thing was already replaced. Replace {id} instead.",
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, StartEffectRequest
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.store import effects
@@ -53,7 +53,7 @@ class Relay:
                 await self._start(effect)
             except Problem as problem:
                 log.warning("could not start effect %s: %s", effect.id, problem.detail)
-                if problem.kind is Kind.UNAVAILABLE:
+                if problem.kind is ProblemKind.UNAVAILABLE:
                     line.clear()  # The hub asks again for each.
         del self._waiting[home_id]
 
@@ -70,7 +70,7 @@ class Relay:
         try:
             await self.liveness.StartEffect(request)
         except Problem as problem:
-            if problem.kind in (Kind.UNAVAILABLE, Kind.INTERNAL):
+            if problem.kind in (ProblemKind.UNAVAILABLE, ProblemKind.INTERNAL):
                 raise
             await self._answer(effect.id, ActionResult.FAILED, problem.reason)
 

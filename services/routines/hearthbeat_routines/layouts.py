@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_chassis.periodic import OUTAGE_PAUSE, every
 from hearthbeat_routines import installing
 from hearthbeat_routines.store import stale_layouts
@@ -68,7 +68,7 @@ class Follower:
             try:
                 layout = await installing.fetch_layout(self.liveness, stale.home_id)
             except Problem as problem:
-                if problem.kind is not Kind.NOT_FOUND:
+                if problem.kind is not ProblemKind.NOT_FOUND:
                     raise
                 layout = None
             async with visiting(self.runtime, stale.home_id) as visit:
@@ -76,7 +76,7 @@ class Follower:
                     await installing.rearrange(visit, layout)
                 await stale_layouts.settle(visit.connection, stale.home_id, stale.revision)
         except Exception as error:
-            if isinstance(error, Problem) and error.kind is Kind.UNAVAILABLE:
+            if isinstance(error, Problem) and error.kind is ProblemKind.UNAVAILABLE:
                 return OUTAGE_PAUSE
             log.exception("could not follow the changes of %s", stale.home_id)
             return AFTER_A_FAULT

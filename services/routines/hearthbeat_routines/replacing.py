@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, ReplaceEndpointRequest
 from hearthbeat.routines.v1.routines_pb2 import ReplaceThingRequest
-from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind
 from hearthbeat_records import scope
 from hearthbeat_routines import installing
 from hearthbeat_routines.core import replacing
@@ -69,7 +69,7 @@ class Replacer:
                 GetEndpointRequest(scope=request.scope, id=request.with_id)
             )
         except Problem as problem:
-            if problem.kind is Kind.NOT_FOUND:
+            if problem.kind is ProblemKind.NOT_FOUND:
                 raise NOT_FOUND("withId", what="endpoint") from None
             raise
         return found.endpoint.property_id

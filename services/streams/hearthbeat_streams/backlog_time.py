@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 
 MOST_OF_A_QUIET_HUB = 20
 PERIOD = timedelta(milliseconds=200).total_seconds()

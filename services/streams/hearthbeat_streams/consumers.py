@@ -19,7 +19,7 @@ from opentelemetry.trace import SpanKind
 
 from hearthbeat_chassis.bus import REQUEST_TIMEOUT, outages_as_problems
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_streams import set_aside
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject

@@ -16,7 +16,7 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import Delivery, Puller
+from hearthbeat_chassis.puller import Delivery, Puller
 from hearthbeat_streams.hub_queue import NAMED_AFTER
 from hearthbeat_streams.platform_bus import HELD_BACK, PlatformBus, event_subject
 from hearthbeat_streams.shared_consumer import SharedConsumer

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeVar
 
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams import backlog_time
 from hearthbeat_streams.hub_batch import FromHub, Policy
 

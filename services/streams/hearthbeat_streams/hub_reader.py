@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_model.clock_messages import Echo, EchoReply
 from hearthbeat_model.run_messages import Notice, RunReport
 from hearthbeat_model.thing_messages import (

@@ -17,7 +17,7 @@ from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import Delivery, MessageLost, Puller
+from hearthbeat_chassis.puller import Delivery, MessageLost, Puller
 from hearthbeat_streams import bookmark
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus
 

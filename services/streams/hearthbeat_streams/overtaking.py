@@ -16,7 +16,7 @@ from itertools import islice
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams.backlog_time import MOST_OF_A_QUIET_HUB
 from hearthbeat_streams.platform_bus import PlatformBus
 

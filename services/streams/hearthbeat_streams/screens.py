@@ -29,15 +29,15 @@ RENEW_INTERVAL = timedelta(seconds=5)
 LEASE = timedelta(seconds=16)
 
 _Made = Message | Iterable[Message]
-News = Message | Callable[[], _Made | Awaitable[_Made]]
-Queued = list[tuple[str, Sequence[News]]]
+PendingUpdate = Message | Callable[[], _Made | Awaitable[_Made]]
+Queued = list[tuple[str, Sequence[PendingUpdate]]]
 
 
 def home_subject(home_id: str) -> str:
     return f"screens.home.{home_id}"
 
 
-async def show(connection: AsyncConnection, home_id: str, *news: News) -> None:
+async def show(connection: AsyncConnection, home_id: str, *news: PendingUpdate) -> None:
     """Send `news` to the home's open screens once this transaction has committed.
 
     A function gives one message or several. It is called just before the commit, and only if
@@ -133,7 +133,7 @@ class Sender:
             await self._client.publish(subject, payload)
 
 
-async def _made(news: News) -> Iterable[Message]:
+async def _made(news: PendingUpdate) -> Iterable[Message]:
     made = news if isinstance(news, Message) else news()
     if isinstance(made, Awaitable):
         made = await made

@@ -19,7 +19,7 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import MESSAGE_ID, REQUEST_TIMEOUT, outages_as_problems
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_chassis.outbox import MAX_EVENT_BYTES
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams.platform_bus import SET_ASIDE, PlatformBus, event_subject
 
 ATTEMPTS = 3

@@ -18,7 +18,7 @@ from nats.js.errors import NotFoundError
 
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_chassis.pulling import Delivery, Puller
+from hearthbeat_chassis.puller import Delivery, Puller
 from hearthbeat_streams import bookmark
 from hearthbeat_streams.bookmark import Bookmark, place_of
 from hearthbeat_streams.platform_bus import PlatformBus

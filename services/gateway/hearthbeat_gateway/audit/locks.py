@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 
+from hearthbeat_model.routine_tree import walk
 from pydantic import BaseModel
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.liveness.v1.liveness_pb2 import CommandOutcome
 from hearthbeat.routines.v1.routines_pb2 import GetRunRequest
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway.audit import store, subjects
 from hearthbeat_gateway.audit.actions import Subject
 from hearthbeat_gateway.audit.entries import UNKNOWN, LockResult
 from hearthbeat_gateway.web.route import Parts
 from hearthbeat_model.routine import CallStep, RoomStep, RoutineStep, ThingStep
 from hearthbeat_model.run import Action, ActionResult, Run
-from hearthbeat_model.walking import walk
 
 LOCKED = "lock.locked"
 RUN_CHECK_INTERVAL = timedelta(seconds=30)
@@ -74,7 +74,7 @@ async def settle_runs(parts: Parts, home_id: str | None = None) -> None:
         try:
             stored = await parts.peers.routines.GetRun(GetRunRequest(scope=_EVERYTHING, id=run_id))
         except Problem as problem:
-            if problem.kind is not Kind.NOT_FOUND:
+            if problem.kind is not ProblemKind.NOT_FOUND:
                 return
             await store.settle(parts.database, entry_id, store.Ending(UNKNOWN))
             continue

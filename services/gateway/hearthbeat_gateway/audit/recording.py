@@ -10,6 +10,7 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
+from hearthbeat_model.wanted_state import Order
 from pydantic import BaseModel
 
 from hearthbeat.common.v1.common_pb2 import Scope
@@ -17,7 +18,7 @@ from hearthbeat.ingest.v1.ingest_pb2 import CreateBatchResponse
 from hearthbeat.liveness.v1.liveness_pb2 import CommandEndpointResponse, CommandGroupResponse
 from hearthbeat.routines.v1.routines_pb2 import StartRunResponse
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway import access
 from hearthbeat_gateway.audit import details, entries, locks, store, subjects
 from hearthbeat_gateway.audit.actions import JOINED, NAME, Action, Subject
@@ -26,7 +27,6 @@ from hearthbeat_gateway.audit.store import Beginning, Ending, Place
 from hearthbeat_gateway.web.answer import Answer
 from hearthbeat_gateway.web.route import Call
 from hearthbeat_model.routine import Routine, RoutinePatch
-from hearthbeat_model.wanted import Order
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ async def recorded(
     try:
         answer = await handle()
     except Problem as problem:
-        if problem.kind < Kind.INTERNAL:
+        if problem.kind < ProblemKind.INTERNAL:
             await _unless_away(_refuse(call, id, beginning, problem))
         raise
     ending = await _ending(call, beginning, answer)

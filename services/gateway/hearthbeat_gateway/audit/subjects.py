@@ -9,7 +9,7 @@ from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.ingest.v1.ingest_pb2 import GetDeviceRequest
 from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, GetRoomRequest
 from hearthbeat.routines.v1.routines_pb2 import GetRoutineRequest, GetRunRequest
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway.audit.actions import Subject
 from hearthbeat_gateway.credentials import digest
 from hearthbeat_gateway.tables import developer_apps, homes, links
@@ -33,7 +33,7 @@ async def find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
     try:
         return await _find(parts, scope, subject, id)
     except Problem as problem:
-        if problem.kind in (Kind.NOT_FOUND, Kind.FORBIDDEN):
+        if problem.kind in (ProblemKind.NOT_FOUND, ProblemKind.FORBIDDEN):
             return Found(id)
         raise
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import Kind, Problem
+from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway import rate_limits
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.permissions import Need
@@ -113,7 +113,7 @@ async def claim_device(
                 request, timeout=CLAIM_PATIENCE.total_seconds()
             )
         except Problem as problem:
-            if problem.kind is Kind.NOT_FOUND:
+            if problem.kind is ProblemKind.NOT_FOUND:
                 raise
             no_wrong_guess = problem
     raise no_wrong_guess

@@ -12,7 +12,7 @@ from hearthbeat.ingest.v1 import ingest_pb2 as ingest
 from hearthbeat.liveness.v1 import liveness_pb2 as liveness
 from hearthbeat.routines.v1 import routines_pb2 as routines
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import INVALID, Kind, Problem
+from hearthbeat_chassis.errors import INVALID, Problem, ProblemKind
 from hearthbeat_gateway import access, attention, sending
 from hearthbeat_gateway.access import Person
 from hearthbeat_gateway.errors import UNKNOWN_MEMBER
@@ -128,7 +128,7 @@ async def stream_events(call: Call[Person]) -> EventSourceResponse:
         try:
             caller = await access.person(call.database, authorization, home_id, times.now())
         except Problem as problem:
-            if problem.kind is Kind.UNAUTHENTICATED:
+            if problem.kind is ProblemKind.UNAUTHENTICATED:
                 return None
             raise
         return caller.roles.get(home_id)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database, lock
-from hearthbeat_chassis.errors import NOT_FOUND, Kind, ProblemType
+from hearthbeat_chassis.errors import NOT_FOUND, ProblemKind, ProblemType
 from hearthbeat_gateway.audit.entries import UNKNOWN, ActorKind
 from hearthbeat_gateway.errors import FIRST_ACCOUNT, SANDBOX_HOME
 from hearthbeat_gateway.permissions import Role
@@ -26,7 +26,7 @@ from hearthbeat_gateway.tables import (
 )
 
 HOME_SHARED = ProblemType(
-    Kind.CONFLICT,
+    ProblemKind.CONFLICT,
     "home_shared",
     "Other people use “{name}”. Make one of them an owner, or delete that home first.",
 )

@@ -25,7 +25,7 @@ from hearthbeat_gateway.errors import SANDBOX_HOME
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import pages, remains
 from hearthbeat_gateway.tables import deleted_homes, developer_apps, homes, memberships
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 
 
 async def create(
@@ -54,7 +54,7 @@ async def add(
         **_keys(new.name, new.address),
     )
     row = (await connection.execute(values.returning(homes))).mappings().one()
-    await announcing.announce(connection, _changed(row))
+    await event_outbox.announce(connection, _changed(row))
     return row
 
 
@@ -100,7 +100,7 @@ async def update(database: Database, home_id: str, patch: PropertyPatch, role: R
         edit = homes.update().where(homes.c.id == home_id).returning(homes)
         edited = await connection.execute(edit.values(revision=homes.c.revision + 1, **changes))
         row = edited.mappings().one()
-        await announcing.announce(connection, _changed(row))
+        await event_outbox.announce(connection, _changed(row))
     return _shown(row, role)
 
 
@@ -117,7 +117,7 @@ async def remove(connection: AsyncConnection, home_id: str, now: datetime) -> No
     await remains.of_deleted_home(connection, home_id, now)
     await connection.execute(homes.delete().where(homes.c.id == home_id))
     await connection.execute(deleted_homes.insert().values(id=home_id, deleted_at=now))
-    await announcing.announce(connection, PropertyDeleted(property_id=home_id))
+    await event_outbox.announce(connection, PropertyDeleted(property_id=home_id))
 
 
 async def hold(connection: AsyncConnection, home_id: str) -> RowMapping:

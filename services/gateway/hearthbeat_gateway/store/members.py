@@ -15,7 +15,7 @@ from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.store import homes as home_store
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.tables import homes, memberships, targets, users
-from hearthbeat_streams import announcing, screens
+from hearthbeat_streams import event_outbox, screens
 
 
 async def page(database: Database, home_id: str, wanted: Page) -> Listing[Member]:
@@ -97,7 +97,7 @@ async def _tell_of_removal(
     connection: AsyncConnection, home_id: str, user_id: str, *, erased: bool = False
 ) -> None:
     removed = MemberRemoved(property_id=home_id, user_id=user_id, erased=erased)
-    await announcing.announce(connection, removed)
+    await event_outbox.announce(connection, removed)
     await screens.show(connection, home_id, MembersChanged(property_id=home_id))
 
 

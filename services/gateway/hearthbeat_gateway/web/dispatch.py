@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from hearthbeat_chassis import times
-from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Kind, Problem, ProblemType
+from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Problem, ProblemKind, ProblemType
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_gateway import access, rate_limits
 from hearthbeat_gateway.audit.actions import Action, action_of
@@ -27,7 +27,7 @@ from hearthbeat_model.document import is_id
 
 _CLIENT_LEFT = 499
 _STOPPING = ProblemType(
-    Kind.UNAVAILABLE,
+    ProblemKind.UNAVAILABLE,
     "unavailable",
     "The platform stopped before it could answer. The request may have been carried out.",
 )
@@ -70,7 +70,7 @@ async def dispatch(
             "http.response.status_code": response.status_code,
         }
         span.set_attributes(labels)
-        if response.status_code >= Kind.INTERNAL:
+        if response.status_code >= ProblemKind.INTERNAL:
             span.set_status(StatusCode.ERROR)
     _durations.record(time.perf_counter() - began, labels)
     return response

@@ -19,7 +19,7 @@ from starlette.responses import Response
 
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import insert
-from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem, ProblemType
+from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind, ProblemType
 from hearthbeat_gateway import access
 from hearthbeat_gateway.credentials import digest
 from hearthbeat_gateway.permissions import GRANTS, Need, Role
@@ -35,13 +35,13 @@ PATIENCE = timedelta(seconds=20)
 LOOK_INTERVAL = timedelta(milliseconds=50)
 
 KEY_REUSED = ProblemType(
-    Kind.CONFLICT,
+    ProblemKind.CONFLICT,
     "idempotency_key_reused",
     "This Idempotency-Key came with a different request. Send a new key.",
 )
 """This `Idempotency-Key` came before with a different request. Send a new key."""
 OUTCOME_UNKNOWN = ProblemType(
-    Kind.CONFLICT,
+    ProblemKind.CONFLICT,
     "outcome_unknown",
     "The first request with this Idempotency-Key was cut short, and may have been carried out. "
     "Look for what it makes, and send a new key if that is not there.",
@@ -123,7 +123,7 @@ async def _run(
         answer = await handle(Seed(sealer.digest(row.id, row.created_at.isoformat())))
     except Exception as error:
         with suppress(Problem):
-            if is_first and isinstance(error, Problem) and error.kind < Kind.INTERNAL:
+            if is_first and isinstance(error, Problem) and error.kind < ProblemKind.INTERNAL:
                 await _forget(call, row)
             else:
                 await _note(call, row, cut_short=True)
@@ -152,7 +152,7 @@ async def _repeat(call: Call[Any], row: Row[Any], status: HTTPStatus) -> Respons
         try:
             await access.person(call.database, f"Bearer {token}", None, times.now())
         except Problem as problem:
-            if problem.kind is Kind.UNAVAILABLE:
+            if problem.kind is ProblemKind.UNAVAILABLE:
                 raise
             return None
     elif isinstance(call.caller, access.Person) and answer.text("token"):

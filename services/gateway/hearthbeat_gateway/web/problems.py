@@ -32,7 +32,7 @@ def response(request: Request, problem: errors.Problem) -> Response:
     headers = {}
     if isinstance(problem, RateLimited):
         headers["Retry-After"] = str(problem.seconds)
-    if problem.kind is errors.Kind.UNAUTHENTICATED:
+    if problem.kind is errors.ProblemKind.UNAUTHENTICATED:
         scheme = "Basic" if _is_for_apps(request) else "Bearer"
         headers["WWW-Authenticate"] = f'{scheme} realm="Hearthbeat"'
     return _response(

@@ -15,7 +15,7 @@ from hearthbeat.common.v1.common_pb2 import STATUS_NOT_HEARD_FROM
 from hearthbeat_chassis.bus import MESSAGE_ID
 from hearthbeat_chassis.database import Database, insert
 from hearthbeat_chassis.prepared import Prepared, among
-from hearthbeat_chassis.pulling import Delivery as Stored
+from hearthbeat_chassis.puller import Delivery as Stored
 from hearthbeat_gateway import tables
 from hearthbeat_gateway.tables import webhook_last_statuses as last_statuses
 from hearthbeat_gateway.tables import webhook_position as position

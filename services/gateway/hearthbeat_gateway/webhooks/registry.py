@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.errors import NOT_FOUND, Kind, ProblemType
+from hearthbeat_chassis.errors import NOT_FOUND, ProblemKind, ProblemType
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.sealing import Sealer
@@ -29,7 +29,9 @@ MAX_WEBHOOKS = 100
 OLD_SECRET_SIGNS_FOR = timedelta(days=1)
 
 TOO_MANY_WEBHOOKS = ProblemType(
-    Kind.CONFLICT, "too_many_webhooks", "There may be {limit} webhooks at most. Delete one first."
+    ProblemKind.CONFLICT,
+    "too_many_webhooks",
+    "There may be {limit} webhooks at most. Delete one first.",
 )
 
 _COUNT = select(func.count()).where(deliveries.c.webhook_id == webhooks.c.id)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hearthbeat_chassis import times
 from hearthbeat_chassis.periodic import every, until_available
-from hearthbeat_chassis.pulling import Delivery as Stored
+from hearthbeat_chassis.puller import Delivery as Stored
 from hearthbeat_gateway.sealing import Sealer
 from hearthbeat_gateway.webhooks import history, intake, registry
 from hearthbeat_gateway.webhooks.sender import Sender

@@ -25,7 +25,7 @@ from hearthbeat_ingest.store import judging, listening_time, registry
 from hearthbeat_ingest.store.judging import Judged
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 
 # How long a claim waits for ingest to read the connections that were made before it.
 CATCHING_UP = timedelta(seconds=2.5).total_seconds()
@@ -162,7 +162,7 @@ async def _move_in(
         entry = registry.history_entry(device, stamp.ToDatetime(UTC))
         await connection.execute(status_changes.insert(), entry)
     event = DeviceClaimed(property_id=home.id, device_id=row.id, at=stamp, device=device)
-    await announcing.announce(connection, event)
+    await event_outbox.announce(connection, event)
     return device
 
 

@@ -15,7 +15,7 @@ from hearthbeat_ingest.store import judging, registry
 from hearthbeat_ingest.store.judging import Judged, Stored
 from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import NO_HOME, devices
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 
 # Other services tell the order of a device's claims and releases by their times.
 _APART = timedelta(milliseconds=1).total_seconds()
@@ -51,7 +51,7 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
         model=row.model or "",
         hub_revision=home.hub_revision,
     )
-    await announcing.announce(connection, event)
+    await event_outbox.announce(connection, event)
     await registry.detach(connection, home, row, now)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.pulling import Delivery
+from hearthbeat_chassis.puller import Delivery
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.broker.streams import SESSIONS, Stream
 from hearthbeat_ingest.core import evidence, health, payloads

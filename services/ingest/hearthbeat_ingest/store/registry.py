@@ -21,7 +21,7 @@ from hearthbeat_ingest.store.judging import Stored
 from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
 from hearthbeat_ingest.tables import devices, evictions, homes, relay_absences, status_changes
 from hearthbeat_model.document import is_id
-from hearthbeat_streams import announcing
+from hearthbeat_streams import event_outbox
 
 # A relay's permissions name each hub, and must fit in one message to the broker.
 MAX_HUBS_PER_RELAY = 1000
@@ -114,7 +114,7 @@ async def set_password(
 
 
 async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
-    await announcing.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
+    await event_outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
     await detach(connection, home, device, now)
     await erase(connection, devices.c.id == device.id, now)
 
@@ -175,7 +175,7 @@ async def _set_hub(connection: AsyncConnection, home: Row[Any], device_id: str |
     own = homes.update().where(homes.c.id == home.id)
     await connection.execute(own.values(hub_id=device_id, hub_revision=revision))
     event = HubAssigned(property_id=home.id, device_id=device_id, revision=revision)
-    await announcing.announce(connection, event)
+    await event_outbox.announce(connection, event)
 
 
 async def _require_kind(

@@ -19,7 +19,7 @@ from hearthbeat.common.v1.common_pb2 import NotificationKind, NotificationRaised
 from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database, insert
-from hearthbeat_chassis.errors import NOT_FOUND, Kind, Problem
+from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_liveness import render, signals, tables
@@ -29,7 +29,7 @@ from hearthbeat_liveness.store.new_readings import NewReadings
 from hearthbeat_liveness.tables import homes
 from hearthbeat_model.document import Message as HubMessage
 from hearthbeat_model.topics import Channel
-from hearthbeat_streams import announcing, screens
+from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.platform_bus import PlatformBus
 
 # Whoever waits for several homes takes them in this order, so that no two wait for each other.
@@ -160,7 +160,7 @@ class Store:
             yield held
             for home in held:
                 await _show(home)
-            await announcing.announce(
+            await event_outbox.announce(
                 connection, *(event for home in held for event in home.events)
             )
             if noted := {home.id: home.noted for home in held if home.noted}:
@@ -188,7 +188,7 @@ async def unless_gone(
     try:
         await work(store, subject)
     except Problem as problem:
-        if problem.kind is not Kind.NOT_FOUND:
+        if problem.kind is not ProblemKind.NOT_FOUND:
             raise
 
 

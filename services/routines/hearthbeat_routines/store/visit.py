@@ -21,7 +21,7 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.notices import TagUse
 from hearthbeat_routines.core.results import Kind, Notification
 from hearthbeat_routines.store import homes
-from hearthbeat_streams import announcing, screens
+from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Visit:
     """Each with the hub that it is for."""
     events: list[Message] = field(default_factory=list)
     """For other services."""
-    news: list[screens.News] = field(default_factory=list)
+    news: list[screens.PendingUpdate] = field(default_factory=list)
     """For open screens."""
 
     @property
@@ -105,7 +105,7 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
     async with runtime.database.write() as connection:
         yield (current := Transaction(connection))
         visits = current.visits.values()
-        await announcing.announce(
+        await event_outbox.announce(
             connection, *(event for visit in visits for event in visit.events)
         )
         for visit in visits:
