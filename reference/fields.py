@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hearthbeat_model import fields
-from hearthbeat_model.field_row import Row
+from hearthbeat_model.field_row import FieldRow
 from reference.markdown import Page, code, prose
 
 
@@ -46,7 +46,7 @@ def page() -> Page:
     return page
 
 
-def _notes(row: Row) -> Iterator[str]:
+def _notes(row: FieldRow) -> Iterator[str]:
     if row.alarm:
         yield "It is an alarm while true."
     if row.level_of:

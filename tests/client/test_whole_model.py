@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from hearthbeat_cli.client.routine_file import rehearsal, shape, writing
 from hearthbeat_model import routine as model
-from hearthbeat_model.walking import LISTS, Role, walk
+from hearthbeat_model.routine_tree import LISTS, EntryRole, walk
 from tests.client.paper import AWKWARD, home_of, read, thing, variable
 
 SEEDS = 80
@@ -25,10 +25,10 @@ def classes(annotation):
 
 
 SHAPES = {
-    Role.TRIGGER: classes(model.Trigger),
-    Role.CONDITION: classes(model.Condition),
-    Role.STEP: classes(model.Step),
-    Role.BRANCH: [model.Branch],
+    EntryRole.TRIGGER: classes(model.Trigger),
+    EntryRole.CONDITION: classes(model.Condition),
+    EntryRole.STEP: classes(model.Step),
+    EntryRole.BRANCH: [model.Branch],
 }
 BRACES = ["{{ a }}", "a {% b", "{% raw %}a{% endraw %}", "{%endraw%}{", "{{", "{# a #}", "a}}"]
 TEXTS = [*AWKWARD, *BRACES, "True", "007", "1.10", "one\n\n  - name: two", "é \\ \"a\" 'b'"]
@@ -103,11 +103,11 @@ class Drawer:
         def is_flat(kind):
             return LISTS.keys().isdisjoint(shape.keys_of(kind))
 
-        kinds = [it for it in SHAPES[role] if depth < 2 or is_flat(it) or role is Role.BRANCH]
-        if depth and role is Role.TRIGGER:
+        kinds = [it for it in SHAPES[role] if depth < 2 or is_flat(it) or role is EntryRole.BRANCH]
+        if depth and role is EntryRole.TRIGGER:
             kinds = [it for it in kinds if it not in (model.PhraseTrigger, model.StartTrigger)]
         kinds = [it for it in kinds if any(it is kind for kind, _ in self.unseen)] + kinds[:]
-        count = 2 if role is Role.BRANCH or not depth else 1
+        count = 2 if role is EntryRole.BRANCH or not depth else 1
         return [self.entry(self.pick(kinds), depth + 1) for _ in range(count)]
 
     def value(self, kind, field, reading):

@@ -7,7 +7,7 @@ from hearthbeat_model.connectors import PushedState
 from hearthbeat_model.fields import setting_field
 from hearthbeat_model.routine import StateTest
 from hearthbeat_model.state import Limit
-from hearthbeat_model.wanted import By, Order, definite, misfit
+from hearthbeat_model.wanted_state import By, Order, definite, misfit
 
 LEVEL, TARGET = "light.brightness", "thermostat.target"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from hearthbeat_model.jinja.expressions import Role
+from hearthbeat_model.jinja.expressions import UseKind
 from hearthbeat_model.jinja.library import OFFERED
 from hearthbeat_model.routine import Routine
-from hearthbeat_model.template_checks import BUILT_IN, Known, check
+from hearthbeat_model.template_checks import BUILT_IN, TemplateScope, check
 from hearthbeat_model.template_engine import (
     Escape,
     TemplateFault,
@@ -39,7 +39,7 @@ HOME = {
     "trigger": {"payload": '{"level": 40}', "json": {"level": 40}, "name": None},
     "count": 3,
 }
-KNOWN = Known(
+KNOWN = TemplateScope(
     {"hall": ["temperature"], "attic": ["temperature"], "door": ["open"], "gone": None},
     values=["count"],
     booleans=["door.open"],
@@ -71,10 +71,10 @@ def test_the_docs_list_just_the_names_that_there_are():
 
     for name, parts in BUILT_IN.items():
         assert listed(f"`{name}` ", *["`trigger` "] * (name == "wait")) == set(parts)
-    assert listed("Filters") == set(OFFERED[Role.FILTER])
-    assert listed("Filters or functions", "Functions") == set(OFFERED[Role.FUNCTION])
-    assert listed("Tests") == set(OFFERED[Role.TEST])
-    assert listed("Methods") == set(OFFERED[Role.METHOD])
+    assert listed("Filters") == set(OFFERED[UseKind.FILTER])
+    assert listed("Filters or functions", "Functions") == set(OFFERED[UseKind.FUNCTION])
+    assert listed("Tests") == set(OFFERED[UseKind.TEST])
+    assert listed("Methods") == set(OFFERED[UseKind.METHOD])
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_no_use_of_a_missing_reading_gets_by():
         *("X", "not X", "X or 1", "X == 1", "X != 1", "1 < X", "X + 1", "-X", "X ~ ''", "X in [1]"),
         *("1 in X", "[X]", "{'a': X}", "[X, 1] | max", "1 if X else 2", "X[0]", "X[1:]", "[1][X]"),
         *("X.upper()", "iif(X, 1, 2)", "iif(true, X)", "min(1, X)", "1 | round(X)", "none | d(X)"),
-        *(f"X | {name}" for name in OFFERED[Role.FILTER] if name not in ("default", "d")),
-        *(f"X is {it}" for it in OFFERED[Role.TEST] if it.isidentifier() and "defined" not in it),
+        *(f"X | {name}" for name in OFFERED[UseKind.FILTER] if name not in ("default", "d")),
+        *(f"X is {it}" for it in OFFERED[UseKind.TEST] if it.isidentifier() and "defined" not in it),
     ]
     sources = [f"{{{{ {use} }}}}" for use in uses]
     sources += ["{% if X %}{% endif %}", "{% for a in X %}{% endfor %}", "{% set a = X %}{{ a }}"]
@@ -270,10 +270,10 @@ def test_a_mistake_is_refused_with_words_that_lead_to_the_fix(source, words):
 
 
 def test_every_built_in_part_is_accepted_in_its_place_and_so_is_any_of_a_thing_that_has_gone():
-    inside = Known(KNOWN.things, in_loop=True, after_wait=True)
+    inside = TemplateScope(KNOWN.things, in_loop=True, after_wait=True)
     paths = [f"{name}.{part}" for name, parts in BUILT_IN.items() for part in parts]
     for path in (*paths, "trigger.json.a.b", "repeat.item.a", "gone.level", "held.gone.level"):
         check(source := f"{{% if {path} %}}true{{% endif %}}", inside, test=True)
         assert paths_read(source) == {path}
     with pytest.raises(ValueError, match="before any has fired"):
-        check("{{ trigger.id }}", Known(has_trigger=False), test=True)
+        check("{{ trigger.id }}", TemplateScope(has_trigger=False), test=True)

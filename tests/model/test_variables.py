@@ -3,7 +3,7 @@ from pydantic import ValidationError
 
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import FieldType, Limit, Value
-from hearthbeat_model.wanted import By, Order, definite, misfit
+from hearthbeat_model.wanted_state import By, Order, definite, misfit
 
 FLAG = Limit(type=FieldType.BOOLEAN)
 COUNT = Limit(type=FieldType.NUMBER, min=0, max=10)

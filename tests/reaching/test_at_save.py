@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 from pydantic import ValidationError
 
-from hearthbeat_model.reaching import host_of, topic_matches
+from hearthbeat_model.outward_values import host_of, topic_matches
 from hearthbeat_model.routine import CallStep, EventTrigger, HttpStep, MqttTrigger, PublishStep
 
 KINDS = {

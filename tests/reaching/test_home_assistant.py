@@ -10,7 +10,7 @@ from hearthbeat_hub.home_assistant import link
 from hearthbeat_hub.outward import Happened
 from hearthbeat_hub.reaching import outreach
 from hearthbeat_hub.zigbee.link import links as zigbee_links
-from hearthbeat_model.reaching import LARGEST_HEARD
+from hearthbeat_model.outward_values import LARGEST_HEARD
 from tests.connector.fake_home_assistant import FakeHomeAssistant
 from tests.home_assistant.rig import Rig
 from tests.reaching.rig import link_to, reaching, soon

@@ -14,7 +14,7 @@ from hearthbeat_hub.outward import Received
 from hearthbeat_hub.reaching import listener
 from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_hub.zigbee.link import links as zigbee_links
-from hearthbeat_model.reaching import LARGEST_HEARD, topic_matches
+from hearthbeat_model.outward_values import LARGEST_HEARD, topic_matches
 from hearthbeat_mqtt import client as mqtt
 from tests.discovery import announced, tasmota
 from tests.discovery.rig import Home

@@ -7,7 +7,7 @@ import pytest
 
 from hearthbeat_model import installed
 from hearthbeat_model.run_messages import EffectRequest
-from hearthbeat_model.walking import walk
+from hearthbeat_model.routine_tree import walk
 from hearthbeat_routines.core import grants, replacing, saving
 from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.layout import Replacement

@@ -6,7 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from hearthbeat_model.installed import InstalledSet
-from hearthbeat_model.plainness import is_plain
+from hearthbeat_model.plain_routines import is_plain
 from hearthbeat_routines.core.contents import Contents
 from tests.routines.house import (
     COFFEE,

@@ -8,7 +8,7 @@ from hearthbeat_gateway.errors import UNKNOWN_MEMBER
 from hearthbeat_gateway.store import members
 from hearthbeat_gateway.web.route import Call
 from hearthbeat_model.routine import NotifyStep, Routine, RoutinePatch, SavedRoutine
-from hearthbeat_model.walking import walk
+from hearthbeat_model.routine_tree import walk
 
 
 async def check_new(call: Call[Person] | Call[Person | App], routine: Routine) -> None:

@@ -10,7 +10,7 @@ from hearthbeat_hub.route import ReadFinished, Reported, RouteEvent, WriteFailed
 from hearthbeat_model.own_things import VALUE, is_person
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
-from hearthbeat_model.wanted import as_held, misfit
+from hearthbeat_model.wanted_state import as_held, misfit
 
 
 class OwnRoute(InstantRoute):

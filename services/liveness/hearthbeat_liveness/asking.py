@@ -19,7 +19,7 @@ from hearthbeat_liveness.sending import Recipients
 from hearthbeat_liveness.store import jobs, things
 from hearthbeat_liveness.store.home import Store, zone_of
 from hearthbeat_model.connectors import ReadOperation, SetOperation
-from hearthbeat_model.wanted import Order
+from hearthbeat_model.wanted_state import Order
 
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub

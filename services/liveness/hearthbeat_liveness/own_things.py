@@ -18,7 +18,7 @@ from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import Capability
 from hearthbeat_model.variables import Variable, VariablePatch
-from hearthbeat_model.wanted import as_held, misfit
+from hearthbeat_model.wanted_state import as_held, misfit
 
 _COLUMN = tables.things.c
 _PEOPLE = (things.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))

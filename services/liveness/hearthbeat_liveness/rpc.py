@@ -41,7 +41,7 @@ from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.variables import Variable, VariablePatch
-from hearthbeat_model.wanted import Order, Set, Wanted, can_fade, misfit
+from hearthbeat_model.wanted_state import Order, Set, WantedState, can_fade, misfit
 from hearthbeat_records import history, scope
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 LONGEST_EFFECT = timedelta(days=1)
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
-_SET: TypeAdapter[Wanted] = TypeAdapter(Set)
+_SET: TypeAdapter[WantedState] = TypeAdapter(Set)
 _OPERATION: TypeAdapter[Operation] = TypeAdapter(Operation)
 
 _Value = TypeVar("_Value")

@@ -8,7 +8,7 @@ from hearthbeat_model.connectors import MusicOperation, SecurityOperation, SetOp
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import Limit, State, Value
-from hearthbeat_model.wanted import without_levels_if_off
+from hearthbeat_model.wanted_state import without_levels_if_off
 
 Change = SetOperation | MusicOperation | SecurityOperation
 

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 
 from hearthbeat_model.document import Document, Message, Name, Text
 from hearthbeat_model.routine import MusicAction, SecurityMode
-from hearthbeat_model.spelling import of_the_right_types
+from hearthbeat_model.typed_input import of_the_right_types
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
-from hearthbeat_model.wanted import LONGEST_FADE, By, Wanted
+from hearthbeat_model.wanted_state import LONGEST_FADE, By, WantedState
 
 MAX_THINGS = 2000
 LONGEST_POLL = timedelta(seconds=25)
@@ -30,7 +30,7 @@ class ReadOperation(Message):
 class SetOperation(Message):
     kind: Literal["set"]
     """Set fields. An answer with those values in `state` confirms it."""
-    set: Wanted = Field(description="In a job, every value is definite.")
+    set: WantedState = Field(description="In a job, every value is definite.")
     transition_seconds: float | None = Field(
         None,
         ge=0,

@@ -30,7 +30,7 @@ def is_one_line(text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class FieldRow:
     name: str
     type: FieldType | None
     """None for a variable, or a field with no row of its own, until its thing says."""

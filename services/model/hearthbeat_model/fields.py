@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from types import MappingProxyType
 
-from hearthbeat_model.field_row import Prominence, Row
+from hearthbeat_model.field_row import Prominence, FieldRow
 from hearthbeat_model.state import Capability, FieldType, Limit, Value, capability_of
 
 # What the platform keeps of one thing, so that it stays small enough for an event.
@@ -22,9 +22,9 @@ _CONTROL, _IF_TRUE, _UNLISTED = Prominence.CONTROL, Prominence.IF_TRUE, Prominen
 _LONGEST_NAME = 56
 _SETTING = re.compile(rf"setting\.[a-z0-9_]{{1,{_LONGEST_NAME}}}")
 
-_flag = partial(Row, type=FieldType.BOOLEAN)
-_number = partial(Row, type=FieldType.NUMBER)
-_text = partial(Row, type=FieldType.TEXT)
+_flag = partial(FieldRow, type=FieldType.BOOLEAN)
+_number = partial(FieldRow, type=FieldType.NUMBER)
+_text = partial(FieldRow, type=FieldType.TEXT)
 _measure = partial(_number, varies=True)
 _choice = partial(_text, settable=True, prominence=_UNLISTED)
 _power = partial(
@@ -40,7 +40,7 @@ _setpoint = partial(
 )  # fmt: skip
 
 
-def _alarm(name: str, label: str, found: str = "", *, varies: bool = False) -> Row:
+def _alarm(name: str, label: str, found: str = "", *, varies: bool = False) -> FieldRow:
     states, found = (f"no {label}", label), found or label
     claims = (f"detects no {label}", f"detects {found}")
     return _flag(name, label=label, alarm=found, varies=varies, states=states, claims=claims)
@@ -56,7 +56,7 @@ _ROWS = (
             range=(1000, 20000), whole=True, usual=(2000, 6500, 50), possible=(500, 30_000),
             tolerance=100, clamped=True, gradual=True, fades=True, prominence=_UNLISTED,
             phrase="{}"),
-    Row("light.color", FieldType.COLOR, "colour", settable=True, standard=True, gradual=True,
+    FieldRow("light.color", FieldType.COLOR, "colour", settable=True, standard=True, gradual=True,
         pattern=("#[0-9a-f]{6}", "a colour such as #ff8800"), fades=True, prominence=_UNLISTED,
         phrase="{}"),
     _choice("light.effect", label="effect"),
@@ -130,14 +130,14 @@ _ALSO_SPELLED = {
 FORMER_NAMES: Mapping[str, str] = MappingProxyType({"thermostat.temperature": "sensor.temperature"})
 
 _BY_NAME = {row.name: row for row in _ROWS}
-FIELDS: Mapping[str, Row] = MappingProxyType(
+FIELDS: Mapping[str, FieldRow] = MappingProxyType(
     _BY_NAME | {name: replace(_BY_NAME[usual], name=name) for name, usual in _ALSO_SPELLED.items()}
 )
-SETTABLE: Mapping[str, Row] = MappingProxyType({row.name: row for row in _ROWS if row.settable})
+SETTABLE: Mapping[str, FieldRow] = MappingProxyType({row.name: row for row in _ROWS if row.settable})
 _SPELLINGS = {name.lower(): name for name in FIELDS} | dict(FORMER_NAMES)
 
 
-def row_of(field: str, limit: Limit | None = None) -> Row:
+def row_of(field: str, limit: Limit | None = None) -> FieldRow:
     """The field's own row, or else one made from its name and what its thing says of it."""
     if row := FIELDS.get(field):
         return row if row.type or limit is None else _typed(field, limit.type, limit.unit)
@@ -147,17 +147,17 @@ def row_of(field: str, limit: Limit | None = None) -> Row:
 
 
 @lru_cache(maxsize=256)
-def _typed(field: str, type: FieldType | None, unit: str | None) -> Row:
+def _typed(field: str, type: FieldType | None, unit: str | None) -> FieldRow:
     """Only a variable that is true or false toggles. To another, "toggle" is a word."""
     toggles = type in (FieldType.BOOLEAN, None)
     return replace(FIELDS[field], type=type, unit=unit or "", toggles=toggles)
 
 
 @lru_cache(maxsize=1024)
-def _made_up(field: str, type: FieldType | None, unit: str | None) -> Row:
+def _made_up(field: str, type: FieldType | None, unit: str | None) -> FieldRow:
     spaced = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda it: f" {it[0].lower()}", field)
     label = spaced.partition(".")[2].replace("_", " ")
-    return Row(
+    return FieldRow(
         field,
         type,
         label,

@@ -25,8 +25,8 @@ from hearthbeat_model.routine import (
 )
 from hearthbeat_model.state import Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.walking import Role, walk
-from hearthbeat_model.wanted import LONGEST_FADE, StepWanted
+from hearthbeat_model.routine_tree import EntryRole, walk
+from hearthbeat_model.wanted_state import LONGEST_FADE, StepWantedState
 
 PROTOCOL = 2
 
@@ -213,7 +213,7 @@ InstalledCondition = Annotated[
 
 class Write(NamedTuple):
     things: tuple[int, ...]
-    set: StepWanted
+    set: StepWantedState
 
 
 class Announcement(Message):
@@ -412,11 +412,11 @@ class InstalledRoutine(Message):
 
 def entries_of(root: InstalledRoutine | InstalledStep | InstalledCondition) -> Iterator[Entry]:
     """Every trigger, condition and step inside it, however deep."""
-    return (cast("Entry", it.entry) for it in walk(root) if it.role is not Role.BRANCH)
+    return (cast("Entry", it.entry) for it in walk(root) if it.role is not EntryRole.BRANCH)
 
 
 def steps_of(root: InstalledRoutine | InstalledStep) -> Iterator[InstalledStep]:
-    return (cast("InstalledStep", it.entry) for it in walk(root) if it.role is Role.STEP)
+    return (cast("InstalledStep", it.entry) for it in walk(root) if it.role is EntryRole.STEP)
 
 
 def numbers_in(entry: Entry) -> Iterator[int]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from hearthbeat_model import installed
 from hearthbeat_model.connectors import SecurityOperation
-from hearthbeat_model.wanted import By
+from hearthbeat_model.wanted_state import By
 
 _PLAIN: Mapping[type[BaseModel], str] = {
     installed.InstalledRoutine: "id v when only do enabled urgent origin",

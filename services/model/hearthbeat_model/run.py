@@ -4,7 +4,7 @@ from pydantic import AwareDatetime, Field, JsonValue, StrictBool, field_validato
 
 from hearthbeat_model.document import Document, Id, Message, Name, Word
 from hearthbeat_model.state import Value
-from hearthbeat_model.wanted import Wanted
+from hearthbeat_model.wanted_state import WantedState
 
 
 class Cause(Word):
@@ -151,7 +151,7 @@ class Action(Message):
     """The thing that it acted on."""
     thing_name: str | None = None
     """That thing's name."""
-    set: Wanted | None = None
+    set: WantedState | None = None
     """The values that it was to set, by field."""
     result: ActionResult | None = None
     """What it came to."""

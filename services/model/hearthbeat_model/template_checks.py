@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from hearthbeat_model.jinja import library
-from hearthbeat_model.jinja.expressions import CONSTANTS, KEYWORDS, Role, Use
-from hearthbeat_model.jinja.habits import HABITS
+from hearthbeat_model.jinja.expressions import CONSTANTS, KEYWORDS, UseKind, Use
+from hearthbeat_model.jinja.home_assistant_hints import HABITS
 from hearthbeat_model.jinja.statements import Program, normalised, program_of
 from hearthbeat_model.jinja.tokens import Unreadable
 from hearthbeat_model.template_engine import TemplateFault, compile_program
@@ -38,7 +38,7 @@ _MOST_LISTED = 15
 
 
 @dataclass(frozen=True)
-class Known:
+class TemplateScope:
     """What a template can read at its place in a routine."""
 
     things: Mapping[str, Collection[str] | None] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Known:
     has_trigger: bool = True
 
 
-def check(source: str, known: Known, *, test: bool) -> None:
+def check(source: str, known: TemplateScope, *, test: bool) -> None:
     """Raises `ValueError`, with words that follow the name of the field that holds the template."""
     try:
         program = program_of(source)
@@ -99,9 +99,9 @@ def _check_use(use: Use) -> None:
     if use.name not in offered:
         if use.name in HABITS:
             raise ValueError(f"uses {use.name}, which is Home Assistant's. {HABITS[use.name]}")
-        if use.role is not Role.FILTER and use.name in library.OFFERED[Role.FILTER]:
+        if use.role is not UseKind.FILTER and use.name in library.OFFERED[UseKind.FILTER]:
             hint = f" It is a filter: write VALUE | {use.name}"
-        elif use.role is Role.FILTER and use.name in library.OFFERED[Role.TEST]:
+        elif use.role is UseKind.FILTER and use.name in library.OFFERED[UseKind.TEST]:
             hint = f" It is a test: write VALUE is {use.name}"
         else:
             hint = _nearest(use.name, offered)
@@ -114,7 +114,7 @@ def _check_use(use: Use) -> None:
             raise ValueError(f"gives {use.name} the wrong arguments: {error}") from None
 
 
-def _check_path(parts: list[str], known: Known) -> None:
+def _check_path(parts: list[str], known: TemplateScope) -> None:
     name, path = parts[0], ".".join(parts)
     if name in BUILT_IN:
         _check_built_in(parts, known)
@@ -138,7 +138,7 @@ def _check_path(parts: list[str], known: Known) -> None:
         raise ValueError(f"reads {name}, which the routine does not name.{hint}")
 
 
-def _check_reading(parts: list[str], known: Known) -> None:
+def _check_reading(parts: list[str], known: TemplateScope) -> None:
     name, path, readings = parts[0], ".".join(parts), known.things[parts[0]]
     if len(parts) == 1:
         example = min(readings or ["name"])
@@ -150,7 +150,7 @@ def _check_reading(parts: list[str], known: Known) -> None:
         raise ValueError(f"reads {path}, but {name}.{parts[1]} has no parts")
 
 
-def _check_built_in(parts: list[str], known: Known) -> None:
+def _check_built_in(parts: list[str], known: TemplateScope) -> None:
     name, path = parts[0], ".".join(parts)
     if name == "repeat" and not known.in_loop:
         raise ValueError(f"reads {path} outside a repeat step")
@@ -173,7 +173,7 @@ def _check_built_in(parts: list[str], known: Known) -> None:
         )
 
 
-def _check_comparison(path: str, fixed: str | float, known: Known) -> None:
+def _check_comparison(path: str, fixed: str | float, known: TemplateScope) -> None:
     """These would be false for ever, with nothing to say why."""
     if isinstance(fixed, str) and path in (*known.booleans, *_BOOLEANS):
         raise ValueError(

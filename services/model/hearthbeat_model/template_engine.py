@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, assert_never
 from urllib.parse import quote
 
 from hearthbeat_model.jinja import conversions, library, operators
-from hearthbeat_model.jinja.expressions import ABSENT, Role
+from hearthbeat_model.jinja.expressions import ABSENT, UseKind
 from hearthbeat_model.jinja.library import Function
 from hearthbeat_model.jinja.statements import Program, program_of
 from hearthbeat_model.jinja.tokens import Unreadable
@@ -264,7 +264,7 @@ def _metered(name: str, function: Function) -> Function:
     return run
 
 
-def _own(role: Role) -> dict[str, Callable[..., Any]]:
+def _own(role: UseKind) -> dict[str, Callable[..., Any]]:
     return {name: _metered(name, it) for name, it in library.OFFERED[role].items() if it}
 
 
@@ -273,7 +273,7 @@ def _engine() -> "Environment":
     # The import takes 6 MB, which a home with no templates need not spend.
     from minijinja import Environment
 
-    functions, methods = _own(Role.FUNCTION), _own(Role.METHOD)
+    functions, methods = _own(UseKind.FUNCTION), _own(UseKind.METHOD)
     inner: dict[str, Function] = {
         "_read": _metered("a reading", _read),
         "_kept": _metered("a name", _kept),
@@ -291,7 +291,7 @@ def _engine() -> "Environment":
         debug=False,
         undefined_behavior="strict",
         pycompat=False,
-        filters=_own(Role.FILTER) | inner,
-        tests=_own(Role.TEST),
+        filters=_own(UseKind.FILTER) | inner,
+        tests=_own(UseKind.TEST),
         globals={ABSENT: Missing("")},
     )

@@ -18,7 +18,7 @@ from hearthbeat_model.state import (
     State,
     Value,
 )
-from hearthbeat_model.wanted import LONGEST_FADE, Wanted
+from hearthbeat_model.wanted_state import LONGEST_FADE, WantedState
 
 MOST_DETAIL = 1000
 MOST_TROUBLES = 32
@@ -208,7 +208,7 @@ class Command(Message):
     type: Literal["command"] = "command"
     id: str
     address: Address
-    set: Wanted
+    set: WantedState
     transition_seconds: float | None = Field(None, ge=0, le=LONGEST_FADE)
     expires_at: AwareDatetime
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 
-class Role(Enum):
+class EntryRole(Enum):
     TRIGGER = auto()
     CONDITION = auto()
     STEP = auto()
@@ -20,16 +20,16 @@ class Role(Enum):
 
 # Every field that holds entries, by its name in JSON. A test checks this against both forms.
 LISTS = {
-    **dict.fromkeys(("when", "any"), Role.TRIGGER),
-    **dict.fromkeys(("only", "of", "until", "while"), Role.CONDITION),
-    **dict.fromkeys(("do", "then", "else"), Role.STEP),
-    "branches": Role.BRANCH,
+    **dict.fromkeys(("when", "any"), EntryRole.TRIGGER),
+    **dict.fromkeys(("only", "of", "until", "while"), EntryRole.CONDITION),
+    **dict.fromkeys(("do", "then", "else"), EntryRole.STEP),
+    "branches": EntryRole.BRANCH,
 }
 
 
-class Placed(NamedTuple):
+class PlacedEntry(NamedTuple):
     path: str
-    role: Role
+    role: EntryRole
     entry: BaseModel
     parents: tuple[BaseModel, ...]
     """The entries that it stands inside, outermost first."""
@@ -41,7 +41,7 @@ def _lists_of(kind: type[BaseModel]) -> tuple[tuple[str, str], ...]:
     return tuple((name, key) for name, key in names if key in LISTS)
 
 
-def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -> Iterator[Placed]:
+def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -> Iterator[PlacedEntry]:
     """Every entry inside a routine or an entry, each before those inside it, in written order.
 
     It does not follow a `routine` step into the routine that it names.
@@ -49,7 +49,7 @@ def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -
     for name, key in _lists_of(type(root)):
         for index, entry in enumerate(getattr(root, name) or ()):
             place = f"{path}.{key}[{index}]" if path else f"{key}[{index}]"
-            yield Placed(place, LISTS[key], entry, parents)
+            yield PlacedEntry(place, LISTS[key], entry, parents)
             kind: type = type(entry)
             if _lists_of(kind):
                 yield from walk(entry, place, (*parents, entry))

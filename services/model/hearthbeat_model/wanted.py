@@ -12,7 +12,7 @@ from hearthbeat_model.document import Document
 from hearthbeat_model.features import Feature
 from hearthbeat_model.field_row import LARGEST_NUMBER
 from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
-from hearthbeat_model.spelling import NOT_A_BOOLEAN
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value, capability_of
 from hearthbeat_model.templates import LONGEST_TEMPLATE, Computable, Template
 from hearthbeat_model.time_of_day import clock_text, clock_time
@@ -31,10 +31,10 @@ class By(Document):
     """How much to add, or to take away if negative."""
 
 
-Wanted: TypeAlias = dict[FieldName, Value | By]
+WantedState: TypeAlias = dict[FieldName, Value | By]
 """A `State` that may also hold toggles and relative values."""
-StepWanted: TypeAlias = dict[FieldName, Value | By | Template]
-"""A `Wanted` that may also hold templates."""
+StepWantedState: TypeAlias = dict[FieldName, Value | By | Template]
+"""A `WantedState` that may also hold templates."""
 
 
 def _fault(field: str, given: object, expected: str) -> ValidationError:
@@ -64,7 +64,7 @@ def _relative(field: str, given: dict[object, object]) -> By:
 def _settable(wanted: object, *, computable: bool = False) -> object:
     if not isinstance(wanted, dict) or len(wanted) > MAX_SET:
         return wanted
-    checked: StepWanted = {}
+    checked: StepWantedState = {}
     for key, given in wanted.items():
         if not is_settable(field := spelled(str(key))):
             known = ", ".join(SETTABLE)
@@ -158,7 +158,7 @@ def depends_on_state(field: str, value: Value | By, limit: Limit | None = None) 
 
 
 def definite(
-    wanted: Wanted, state: Mapping[str, Value], limits: Mapping[str, Limit]
+    wanted: WantedState, state: Mapping[str, Value], limits: Mapping[str, Limit]
 ) -> State | None:
     """With toggles and relative values worked out from `state`, or None if it lacks one.
 

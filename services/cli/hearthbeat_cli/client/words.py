@@ -7,10 +7,10 @@ from rich.text import Text
 
 from hearthbeat_cli.client.resources import Attention
 from hearthbeat_cli.client.terminal import styled
-from hearthbeat_model.field_row import Prominence, Row
+from hearthbeat_model.field_row import Prominence, FieldRow
 from hearthbeat_model.fields import FIELDS, row_of
 from hearthbeat_model.state import TOGGLE, FieldType, Limit, Value
-from hearthbeat_model.wanted import By
+from hearthbeat_model.wanted_state import By
 
 _MARKS = {
     word: (mark, style)
@@ -54,7 +54,7 @@ def state(fields: Mapping[str, Value | By], limits: Mapping[str, Limit] | None =
     return ", ".join(filter(None, phrases))
 
 
-def _phrase(row: Row, value: Value | By) -> str:
+def _phrase(row: FieldRow, value: Value | By) -> str:
     if isinstance(value, By):
         return f"{row.label} {'up' if value.by > 0 else 'down'} {row.quantity(abs(value.by))}"
     if row.toggles and value == TOGGLE:

@@ -28,7 +28,7 @@ from hearthbeat_cli.importing.templates.values import (
     negated,
     truth,
 )
-from hearthbeat_model.jinja.expressions import Role
+from hearthbeat_model.jinja.expressions import UseKind
 
 _MIDNIGHT = "00:00"
 _GROUPED = {
@@ -221,7 +221,7 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
         raise Unsupported(f"A numeric_state test of {entity_id} has neither above nor below.")
 
     def as_number(value: Value) -> Value:
-        return used(draft, Use(Role.FILTER, "float", [value], {}))
+        return used(draft, Use(UseKind.FILTER, "float", [value], {}))
 
     def bound(end: Any) -> Value:
         if isinstance(end, str) and not end.lstrip("+-").replace(".", "", 1).isdigit():
@@ -242,7 +242,7 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
         value = value_of(draft.within({"state": state}), template)
     is_there = negated(compared(draft, value, "==", Const(None))) if is_lamps else TRUE
     value = (
-        used(draft, Use(Role.FILTER, "float", [value, Const(0)], {}))
+        used(draft, Use(UseKind.FILTER, "float", [value, Const(0)], {}))
         if is_lamps
         else as_number(value)
     )

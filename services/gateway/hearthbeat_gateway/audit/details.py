@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from hearthbeat_gateway.audit import locks
-from hearthbeat_model.wanted import Order
+from hearthbeat_model.wanted_state import Order
 
 # No other value is ever copied from a body, so a new field cannot bring a secret into the log.
 _SHOWN_VALUES = ("role", "staff", "disabled", "enabled", "environment", "seconds", "with_id")

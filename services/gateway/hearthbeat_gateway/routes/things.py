@@ -15,7 +15,7 @@ from hearthbeat_gateway.seed import Seed
 from hearthbeat_gateway.web.route import Call, Paged, Routes, Since
 from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
-from hearthbeat_model.wanted import Order
+from hearthbeat_model.wanted_state import Order
 
 # Liveness gives its verdict within 17 s.
 VERDICT_SECONDS = 25

@@ -24,7 +24,7 @@ from hearthbeat_model.agreement import attainable
 from hearthbeat_model.fields import FIELDS, capabilities_of, reading_field, setting_field
 from hearthbeat_model.state import Capability, FieldType, Limit, State
 from hearthbeat_model.thing_messages import ThingInfo
-from hearthbeat_model.wanted import choice_for, misfit
+from hearthbeat_model.wanted_state import choice_for, misfit
 from hearthbeat_mqtt.message import Message
 
 MOST_ENTITIES = 512

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from hearthbeat_hub.home_assistant.conversation import Answer, Conversation
 from hearthbeat_hub.outward import Happened
 from hearthbeat_hub.route import RouteEvent
-from hearthbeat_model.reaching import LARGEST_HEARD
+from hearthbeat_model.outward_values import LARGEST_HEARD
 
 log = logging.getLogger(__name__)
 

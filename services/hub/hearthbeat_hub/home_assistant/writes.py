@@ -14,7 +14,7 @@ from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_hub.home_assistant.things import Thing
 from hearthbeat_hub.route import Doubted, Reported, RouteEvent, WriteFailed
 from hearthbeat_model.state import State
-from hearthbeat_model.wanted import choice_for, misfit
+from hearthbeat_model.wanted_state import choice_for, misfit
 
 log = logging.getLogger(__name__)
 

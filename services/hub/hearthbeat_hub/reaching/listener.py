@@ -12,7 +12,7 @@ from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.link import MqttLink, client_id
 from hearthbeat_hub.outward import Received
 from hearthbeat_hub.reaching.filters import without_overlap
-from hearthbeat_model.reaching import LARGEST_HEARD, topic_matches
+from hearthbeat_model.outward_values import LARGEST_HEARD, topic_matches
 from hearthbeat_mqtt import client as mqtt
 from hearthbeat_mqtt.message import Message
 

@@ -9,7 +9,7 @@ import h11
 from pydantic import JsonValue
 
 from hearthbeat_hub.outward import HttpRequest, as_text
-from hearthbeat_model.reaching import HUBS_HEADERS
+from hearthbeat_model.outward_values import HUBS_HEADERS
 from hearthbeat_model.web_addresses import WebAddress
 
 _FORM = "application/x-www-form-urlencoded"

@@ -12,7 +12,7 @@ from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import WEEK
 from hearthbeat_model.templates import Template
 from hearthbeat_model.thing_messages import ThingInfo
-from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.routine_tree import EntryRole, walk
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ def relevance_of(home: installed.InstalledSet, things: Sequence[ThingInfo]) -> R
         for path, role, entry, _ in walk(routine):
             hold = getattr(entry, "hold", 0)
             found.longest_hold = max(found.longest_hold, hold if isinstance(hold, int) else WEEK)
-            is_watched = role is Role.TRIGGER or hold or ".until[" in path
+            is_watched = role is EntryRole.TRIGGER or hold or ".until[" in path
             if is_watched:
                 found.every_change |= needs_of(scope, (), entry).readings
             _note(found, scope, info, entry, is_watched=bool(is_watched))

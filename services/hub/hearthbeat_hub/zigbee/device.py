@@ -17,7 +17,7 @@ from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.fields import capabilities_of
 from hearthbeat_model.state import Capability, Value
 from hearthbeat_model.thing_messages import ThingInfo
-from hearthbeat_model.wanted import without_levels_if_off
+from hearthbeat_model.wanted_state import without_levels_if_off
 
 # A read waits this long for a write's echo, and this long after a write that has none.
 ECHO_WAIT = timedelta(seconds=1).total_seconds()

@@ -24,7 +24,7 @@ from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value, capability_of
 from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
-from hearthbeat_model.wanted import Order, Wanted, can_fade, definite, features_for, misfit
+from hearthbeat_model.wanted_state import Order, WantedState, can_fade, definite, features_for, misfit
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)
@@ -148,7 +148,7 @@ def _with_definite_values(job: Job, operation: SetOperation, thing: Thing) -> Jo
     return replace(job, operation=operation.model_copy(update={"set": wanted}))
 
 
-def is_addressed(thing: Thing, wanted: Wanted) -> bool:
+def is_addressed(thing: Thing, wanted: WantedState) -> bool:
     """By a command to its room. Most things have settings, and few have the one that is named."""
     traits = thing.traits
     return any(

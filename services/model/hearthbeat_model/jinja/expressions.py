@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-from hearthbeat_model.jinja.tokens import Kind, Tag, Unreadable
+from hearthbeat_model.jinja.tokens import TokenKind, Tag, Unreadable
 
 DEEPEST = 24
 CONSTANTS = ("true", "false", "none", "True", "False", "None")
@@ -27,7 +27,7 @@ _NAMING = {"map": 0, "select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 _Item = TypeVar("_Item")
 
 
-class Role(StrEnum):
+class UseKind(StrEnum):
     FUNCTION = "function"
     FILTER = "filter"
     TEST = "test"
@@ -35,7 +35,7 @@ class Role(StrEnum):
 
 
 class Use(NamedTuple):
-    role: Role
+    role: UseKind
     name: str
     arguments: int | None = None
     """How many come by position, counting the value before a filter. None if it cannot be told."""
@@ -155,7 +155,7 @@ class Expressions:
 
     def _filter(self, code: Code) -> Code:
         name, arguments = self._tag.name(), self._arguments()
-        self._note(Role.FILTER, name, arguments)
+        self._note(UseKind.FILTER, name, arguments)
         if name in ("default", "d"):
             return Code(f"{code.text}|default{arguments.written(may_miss=True)}", may_miss=True)
         if name == "iif":
@@ -163,7 +163,7 @@ class Expressions:
         if name in _NAMING and (named := arguments.given[_NAMING[name] :]):
             if not isinstance(function := named[0].fixed, str):
                 raise Unreadable(f"{name} needs a name in quotes", self._tag.peek().at)
-            self._notes.uses.append(Use(Role.FILTER if name == "map" else Role.TEST, function))
+            self._notes.uses.append(Use(UseKind.FILTER if name == "map" else UseKind.TEST, function))
         text = f"{code.sure}|{name}{arguments.written()}|_kept"
         return Code(text, may_miss=True, last_filter=name)
 
@@ -171,12 +171,12 @@ class Expressions:
         negation = "not " if self._tag.take("not") else ""
         name = self._tag.name()
         name = name.lower() if name in CONSTANTS else name
-        bare = self._tag.peek().kind in (Kind.NAME, Kind.NUMBER, Kind.STRING) or self._tag.sees("[")
+        bare = self._tag.peek().kind in (TokenKind.NAME, TokenKind.NUMBER, TokenKind.STRING) or self._tag.sees("[")
         if bare and not self._tag.sees(*KEYWORDS):
             arguments = Arguments([self._followed(self._primary())], {})
         else:
             arguments = self._arguments()
-        self._note(Role.TEST, name, arguments)
+        self._note(UseKind.TEST, name, arguments)
         value = code.text if name in ("defined", "undefined") else code.sure
         return Code(f"({value} is {negation}{name}{arguments.written()})")
 
@@ -185,11 +185,11 @@ class Expressions:
         while sign := self._tag.take(".", "["):
             if sign == "[":
                 code = self._subscript(code)
-            elif self._tag.peek().kind is Kind.NUMBER:
+            elif self._tag.peek().kind is TokenKind.NUMBER:
                 code = Code(f"{code.text}|_part({self._primary().text})", may_miss=True)
             elif self._tag.sees("(", ahead=1):
                 name, arguments = self._tag.name(), self._arguments()
-                self._notes.uses.append(Use(Role.METHOD, name))
+                self._notes.uses.append(Use(UseKind.METHOD, name))
                 code = Code(f"{code.sure}|_method{arguments.written(quoted(name))}")
             else:
                 name = self._tag.name()
@@ -208,15 +208,15 @@ class Expressions:
 
     def _primary(self) -> Code:
         tag, token = self._tag, self._tag.peek()
-        if token.kind is Kind.STRING:
+        if token.kind is TokenKind.STRING:
             text = ""
-            while tag.peek().kind is Kind.STRING:
+            while tag.peek().kind is TokenKind.STRING:
                 text += tag.next().text
             return Code(quoted(text), fixed=text)
-        if token.kind is Kind.NUMBER:
+        if token.kind is TokenKind.NUMBER:
             number = _number(tag.next().text, token.at)
             return Code(repr(number), fixed=number)
-        if token.kind is Kind.NAME and not tag.sees(*KEYWORDS):
+        if token.kind is TokenKind.NAME and not tag.sees(*KEYWORDS):
             return self._named(tag.name())
         if tag.take("["):
             return Code(f"[{', '.join(self._listed(']', lambda: self.whole().sure))}]")
@@ -248,7 +248,7 @@ class Expressions:
         arguments = self._arguments()
         if self._is_local(name):
             return Code(f"{name}{arguments.written()}|_kept")
-        self._note(Role.FUNCTION, name, arguments)
+        self._note(UseKind.FUNCTION, name, arguments)
         if name == "namespace":
             return Code(f"namespace{arguments.written()}")
         written = arguments.written(quoted(name), may_miss=name == "iif")
@@ -258,9 +258,9 @@ class Expressions:
         tag = self._tag
         while True:
             part = tag.peek(1)
-            if tag.sees(".") and part.kind is Kind.NAME and not tag.sees("(", ahead=2):
+            if tag.sees(".") and part.kind is TokenKind.NAME and not tag.sees("(", ahead=2):
                 tag.skip(2)
-            elif tag.sees("[") and part.kind is Kind.STRING and tag.sees("]", ahead=2):
+            elif tag.sees("[") and part.kind is TokenKind.STRING and tag.sees("]", ahead=2):
                 if not part.text.isidentifier():
                     break
                 tag.skip(3)
@@ -298,8 +298,8 @@ class Expressions:
             self._listed(")", read)
         return arguments
 
-    def _note(self, role: Role, name: str, arguments: Arguments) -> None:
-        count = len(arguments.given) + (role is not Role.FUNCTION)
+    def _note(self, role: UseKind, name: str, arguments: Arguments) -> None:
+        count = len(arguments.given) + (role is not UseKind.FUNCTION)
         self._notes.uses.append(Use(role, name, count, tuple(arguments.named)))
 
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from hearthbeat_model.jinja import conversions, operators, times
 from hearthbeat_model.jinja.conversions import forgiving
-from hearthbeat_model.jinja.expressions import Role
+from hearthbeat_model.jinja.expressions import UseKind
 from hearthbeat_model.jinja.values import (
     MOST_WORK,
     Missing,
@@ -254,15 +254,15 @@ _METHODS: dict[str, Function | None] = {
     "values": lambda mapping: list(dict.values(mapping)),
 }
 
-OFFERED: dict[Role, dict[str, Function | None]] = {
-    Role.FUNCTION: {**_EITHER_WAY, "dict": lambda **it: it, "range": _range, "namespace": None},
-    Role.FILTER: _FILTERS | _UNMETERED_FILTERS,
-    Role.TEST: _TESTS | _UNMETERED_TESTS,
-    Role.METHOD: _METHODS,
+OFFERED: dict[UseKind, dict[str, Function | None]] = {
+    UseKind.FUNCTION: {**_EITHER_WAY, "dict": lambda **it: it, "range": _range, "namespace": None},
+    UseKind.FILTER: _FILTERS | _UNMETERED_FILTERS,
+    UseKind.TEST: _TESTS | _UNMETERED_TESTS,
+    UseKind.METHOD: _METHODS,
 }
 """None stands for MiniJinja's own."""
 UNMETERED = frozenset(
-    {(Role.FILTER, name) for name in _UNMETERED_FILTERS}
-    | {(Role.TEST, name) for name in _UNMETERED_TESTS}
-    | {(Role.FUNCTION, "namespace")}
+    {(UseKind.FILTER, name) for name in _UNMETERED_FILTERS}
+    | {(UseKind.TEST, name) for name in _UNMETERED_TESTS}
+    | {(UseKind.FUNCTION, "namespace")}
 )

@@ -12,7 +12,7 @@ class Unreadable(ValueError):
         self.why, self.at = why, at
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     NAME = auto()
     NUMBER = auto()
     STRING = auto()
@@ -21,7 +21,7 @@ class Kind(Enum):
 
 
 class Token(NamedTuple):
-    kind: Kind
+    kind: TokenKind
     text: str
     """Of a string, its value."""
     at: int
@@ -46,7 +46,7 @@ class Tag:
 
     def sees(self, *words: str, ahead: int = 0) -> bool:
         token = self.peek(ahead)
-        return token.kind in (Kind.NAME, Kind.SIGN) and token.text in words
+        return token.kind in (TokenKind.NAME, TokenKind.SIGN) and token.text in words
 
     def take(self, *words: str) -> str | None:
         return self.next().text if self.sees(*words) else None
@@ -56,17 +56,17 @@ class Tag:
             raise self.unexpected(f"“{word}”")
 
     def name(self) -> str:
-        if self.peek().kind is not Kind.NAME:
+        if self.peek().kind is not TokenKind.NAME:
             raise self.unexpected("a name")
         return self.next().text
 
     def finish(self) -> None:
-        if self.peek().kind is not Kind.END:
+        if self.peek().kind is not TokenKind.END:
             raise self.unexpected("“}}”" if self.prints else "“%}”")
 
     def unexpected(self, wanted: str) -> Unreadable:
         token = self.peek()
-        found = "quoted text" if token.kind is Kind.STRING else f"“{token.text}”"
+        found = "quoted text" if token.kind is TokenKind.STRING else f"“{token.text}”"
         return Unreadable(f"expected {wanted}, but found {found}", token.at)
 
 
@@ -128,12 +128,12 @@ def _tag(source: str, opening: re.Match[str]) -> tuple[Tag, re.Match[str]]:
     at, braces = opening.end(), 0
     while (space := _SPACE.match(source, at)) and (at := space.end()) < len(source):
         if braces <= 0 and (closing := _CLOSING[opening[1]].match(source, at)):
-            tokens.append(Token(Kind.END, closing[0], at))
+            tokens.append(Token(TokenKind.END, closing[0], at))
             return Tag(tokens, prints=opening[1] == "{"), closing
         if not (word := _TOKEN.match(source, at)):
             raise Unreadable(_HINTS.get(source[at], f"{source[at]!r} has no meaning here"), at)
-        kind = Kind[str(word.lastgroup)]
-        tokens.append(Token(kind, _unquoted(word) if kind is Kind.STRING else word[0], at))
+        kind = TokenKind[str(word.lastgroup)]
+        tokens.append(Token(kind, _unquoted(word) if kind is TokenKind.STRING else word[0], at))
         braces += (word[0] == "{") - (word[0] == "}")
         at = word.end()
     raise Unreadable(f"this “{opening[0][:2]}” is never closed", opening.start())

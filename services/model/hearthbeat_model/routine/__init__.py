@@ -1,6 +1,6 @@
 """A routine as people write it: when, only, do."""
 
-from hearthbeat_model.routine.acting import (
+from hearthbeat_model.routine.home_steps import (
     LONGEST_WAIT,
     MAX_STEPS,
     MusicStep,
@@ -45,8 +45,8 @@ from hearthbeat_model.routine.definition import (
     entries_of,
     steps_of,
 )
-from hearthbeat_model.routine.matching import Match, MatchedCommand, MatchKind
-from hearthbeat_model.routine.outward import CallStep, HttpStep, OutwardStep, PublishStep
+from hearthbeat_model.routine.sentence_match import Match, MatchedCommand, MatchKind
+from hearthbeat_model.routine.outward_steps import CallStep, HttpStep, OutwardStep, PublishStep
 from hearthbeat_model.routine.steps import (
     MAX_BRANCHES,
     MAX_PASSES,

@@ -19,9 +19,9 @@ from hearthbeat_model.routine.triggers import (
     needs_one_of,
 )
 from hearthbeat_model.routine.words import MusicAction, Priority, SecurityMode
-from hearthbeat_model.spelling import NOT_A_BOOLEAN
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.templates import Computable, Identifier
-from hearthbeat_model.wanted import StepSet, StepTransition
+from hearthbeat_model.wanted_state import StepSet, StepTransition
 
 MAX_STEPS = 255
 LONGEST_WAIT = 3600

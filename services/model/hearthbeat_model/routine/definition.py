@@ -11,9 +11,9 @@ from hearthbeat_model.routine.form import shown
 from hearthbeat_model.routine.steps import Step, Steps, is_wait
 from hearthbeat_model.routine.triggers import Trigger, Triggers
 from hearthbeat_model.routine.words import NotExecutable, Origin, RunsIn, WhenRunning
-from hearthbeat_model.spelling import NOT_A_BOOLEAN
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.templates import Identifier
-from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.routine_tree import EntryRole, walk
 
 MAX_ROUTINES = 500
 MAX_NESTING = 3
@@ -137,12 +137,12 @@ class Routine(Document):
 
 def entries_of(routine: Routine) -> Iterator[tuple[str, Trigger | Condition | Step]]:
     """With its path, every trigger, condition and step, those inside steps included."""
-    found = (it for it in walk(routine) if it.role is not Role.BRANCH)
+    found = (it for it in walk(routine) if it.role is not EntryRole.BRANCH)
     return ((it.path, cast("Trigger | Condition | Step", it.entry)) for it in found)
 
 
 def steps_of(routine: Routine) -> Iterator[tuple[str, Step]]:
-    return ((it.path, cast("Step", it.entry)) for it in walk(routine) if it.role is Role.STEP)
+    return ((it.path, cast("Step", it.entry)) for it in walk(routine) if it.role is EntryRole.STEP)
 
 
 class RoutinePatch(Document):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from hearthbeat_model.document import Document, Word
-from hearthbeat_model.wanted import Set
+from hearthbeat_model.wanted_state import Set
 
 
 class MatchKind(Word):

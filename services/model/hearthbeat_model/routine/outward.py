@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, StrictBool, ValidationInfo, field_validat
 
 from hearthbeat_model.action_guard import objection_to_data
 from hearthbeat_model.document import Document, Name, Text
-from hearthbeat_model.reaching import ActionName, HeaderName, Topic, Url
+from hearthbeat_model.outward_values import ActionName, HeaderName, Topic, Url
 from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.words import HttpMethod
 from hearthbeat_model.templates import SMALL, Computable, Data, Template, source_of

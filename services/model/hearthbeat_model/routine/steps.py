@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, StrictBool, field_validator, model_validator
 
 from hearthbeat_model.document import Document, Id, Text
-from hearthbeat_model.routine.acting import (
+from hearthbeat_model.routine.home_steps import (
     LONGEST_WAIT,
     MAX_STEPS,
     MusicStep,
@@ -19,7 +19,7 @@ from hearthbeat_model.routine.acting import (
 )
 from hearthbeat_model.routine.conditions import WEEK, SomeConditions
 from hearthbeat_model.routine.form import shown, titled
-from hearthbeat_model.routine.outward import OutwardStep
+from hearthbeat_model.routine.outward_steps import OutwardStep
 from hearthbeat_model.routine.triggers import (
     MAX_TRIGGERS,
     PhraseTrigger,
@@ -28,7 +28,7 @@ from hearthbeat_model.routine.triggers import (
     needs_one_of,
 )
 from hearthbeat_model.routine.words import IfRunning, OnTimeout
-from hearthbeat_model.spelling import ANY_CASE_KIND, NOT_A_BOOLEAN
+from hearthbeat_model.typed_input import ANY_CASE_KIND, NOT_A_BOOLEAN
 from hearthbeat_model.templates import SMALL, Computable, Data, Identifier
 
 MAX_PASSES = 100

@@ -14,7 +14,7 @@ from pydantic import (
 
 from hearthbeat_model.cron import Cron
 from hearthbeat_model.document import Document, Id, Name, Text
-from hearthbeat_model.reaching import EventType, TopicFilter
+from hearthbeat_model.outward_values import EventType, TopicFilter
 from hearthbeat_model.routine.conditions import (
     PRESENCE_READS,
     WEEK,
@@ -35,7 +35,7 @@ from hearthbeat_model.routine.words import (
     Reachability,
     SunEvent,
 )
-from hearthbeat_model.spelling import (
+from hearthbeat_model.typed_input import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
     ClockTime,

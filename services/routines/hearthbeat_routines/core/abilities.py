@@ -6,8 +6,8 @@ from hearthbeat_model import chunks, installed
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.features import Feature
 from hearthbeat_model.own_things import is_own
-from hearthbeat_model.plainness import is_plain
-from hearthbeat_model.wanted import features_for
+from hearthbeat_model.plain_routines import is_plain
+from hearthbeat_model.wanted_state import features_for
 
 # Enough for 64 KiB in the smallest chunks that a hub may ask for.
 MOST_CHUNKS = 8192

@@ -17,7 +17,7 @@ from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
 from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import By
+from hearthbeat_model.wanted_state import By
 from hearthbeat_routines.core.admission import Entry
 from hearthbeat_routines.core.contents import Contents
 

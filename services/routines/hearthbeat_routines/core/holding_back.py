@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from hearthbeat_model import installed
-from hearthbeat_model.walking import Role
+from hearthbeat_model.routine_tree import EntryRole
 from hearthbeat_routines.core.nesting import lists_of
 
 _Holder = TypeVar("_Holder", bound=BaseModel)
@@ -52,7 +52,7 @@ def _held(new: _Holder, old: _Holder, known_things: int) -> _Holder:
     parts = {}
     for name, role in lists_of(type(new)).items():
         now, was = getattr(new, name), getattr(old, name)
-        if role in (Role.STEP, Role.BRANCH):
+        if role in (EntryRole.STEP, EntryRole.BRANCH):
             parts[name] = tuple(step(*pair) for pair in zip(now, was, strict=True))
         elif _has_grown(now, was, known_things):
             parts[name] = was

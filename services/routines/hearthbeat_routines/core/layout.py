@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hearthbeat_model.own_things import is_own, is_person
 from hearthbeat_model.state import Capability, Limit, Value, capability_of
-from hearthbeat_model.wanted import By, misfit
+from hearthbeat_model.wanted_state import By, misfit
 
 # For the runs that a hub has yet to report. Those that a routine names are all remembered.
 REMEMBERED_NAMES = 100

@@ -8,7 +8,7 @@ from typing import NamedTuple, assert_never
 from hearthbeat_model import installed
 from hearthbeat_model.routine import LONGEST_WAIT, MAX_PASSES, MAX_RUN_LENGTH, WEEK
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import LONGEST_FADE
+from hearthbeat_model.wanted_state import LONGEST_FADE
 
 _NEVER = -math.inf
 

@@ -7,13 +7,13 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from hearthbeat_model.templates import templates_in
-from hearthbeat_model.walking import LISTS, Role
+from hearthbeat_model.routine_tree import LISTS, EntryRole
 
 _Root = TypeVar("_Root", bound=BaseModel)
 
 
 @cache
-def lists_of(kind: type[BaseModel]) -> Mapping[str, Role]:
+def lists_of(kind: type[BaseModel]) -> Mapping[str, EntryRole]:
     """The attributes that `walk` goes into."""
     keys = ((name, field.alias or name) for name, field in kind.model_fields.items())
     return {name: LISTS[key] for name, key in keys if key in LISTS}

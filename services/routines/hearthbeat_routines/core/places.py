@@ -3,7 +3,7 @@
 import re
 
 from hearthbeat_model.routine import RepeatStep
-from hearthbeat_model.walking import LISTS, Placed
+from hearthbeat_model.routine_tree import LISTS, PlacedEntry
 
 _ENTRY_NAMES = {"when": "Trigger", "only": "Condition", "do": "Step"}
 _INNER = re.compile(rf"(\w+)\[(\d+)\]((?:\.(?:{'|'.join(LISTS)})\[\d+\])*)")
@@ -17,7 +17,7 @@ def place(path: str) -> str:
     return f"{outermost} (at {parts[3][1:]})" if parts[3] else outermost
 
 
-def leads_to(earlier: Placed, later: Placed) -> bool:
+def leads_to(earlier: PlacedEntry, later: PlacedEntry) -> bool:
     """Whether a step can be over when an entry that is written after it is reached."""
     parts = zip(earlier.path.split("."), later.path.split("."), strict=False)
     for depth, (one, other) in enumerate(parts):

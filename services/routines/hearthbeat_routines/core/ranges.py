@@ -8,7 +8,7 @@ from hearthbeat_model.fields import row_of
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import FieldType, Limit, Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import By, misfit
+from hearthbeat_model.wanted_state import By, misfit
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
 

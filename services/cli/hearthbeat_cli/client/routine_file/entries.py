@@ -26,7 +26,7 @@ from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.templates import Identifier
-from hearthbeat_model.walking import LISTS, Role, walk
+from hearthbeat_model.routine_tree import LISTS, EntryRole, walk
 from hearthbeat_model.wording import reworded
 
 _Model = TypeVar("_Model", bound=Document)
@@ -120,7 +120,7 @@ class RoutineReader:
             found[_identifier(name, value)] = self._id("thingId", value, name)
         return found
 
-    def _list(self, role: Role, node: Node, path: str) -> list[Document]:
+    def _list(self, role: EntryRole, node: Node, path: str) -> list[Document]:
         entries: list[Document] = []
         with self._findings.all_or_nothing():
             for index, item in enumerate(node.items()):
@@ -129,10 +129,10 @@ class RoutineReader:
                     entries.append(self._entry(role, item, place))
         return entries
 
-    def _entry(self, role: Role, node: Node, path: str) -> Document:
-        if role is Role.BRANCH:
+    def _entry(self, role: EntryRole, node: Node, path: str) -> Document:
+        if role is EntryRole.BRANCH:
             steps = node.pairs("do")[0][1] if node.keys == ["do"] else node
-            branch = {"do": self._list(Role.STEP, steps, f"{path}.do")}
+            branch = {"do": self._list(EntryRole.STEP, steps, f"{path}.do")}
             return validated(model.Branch, branch, node, {}, {"do": "A branch"})
         name, parts = kinds.split(role, node)
         kind = KINDS[role][name]

@@ -7,11 +7,11 @@ from hearthbeat_cli.client.routine_file import braces
 from hearthbeat_cli.client.routine_file.shape import KINDS, Kind, keys_of
 from hearthbeat_cli.client.routine_file.tree import Node, by_key, squeezed
 from hearthbeat_model import routine as model
-from hearthbeat_model.walking import LISTS, Role
+from hearthbeat_model.routine_tree import LISTS, EntryRole
 
 _Pairs = list[tuple[Node, Node]]
 
-_EXAMPLES = {Role.TRIGGER: "time: 22:30", Role.CONDITION: "days: weekdays", Role.STEP: "wait: 5"}
+_EXAMPLES = {EntryRole.TRIGGER: "time: 22:30", EntryRole.CONDITION: "days: weekdays", EntryRole.STEP: "wait: 5"}
 _EXAMPLES_WITH_NO_MAIN_FIELD = {
     "time": "time: {after: 22:00, before: 6:00}",
     "start": "start: {id: boot}",
@@ -19,7 +19,7 @@ _EXAMPLES_WITH_NO_MAIN_FIELD = {
 }
 
 
-def split(role: Role, node: Node) -> tuple[str, dict[str, Node]]:
+def split(role: EntryRole, node: Node) -> tuple[str, dict[str, Node]]:
     """The entry's kind, and its fields. The API's own form, with `kind:`, is read too."""
     kinds, noun = KINDS[role], role.name.lower()
     names = {squeezed(name): name for name in kinds}
@@ -28,7 +28,7 @@ def split(role: Role, node: Node) -> tuple[str, dict[str, Node]]:
     found = next((it for it in ("kind", *names) if it in keys), None)
     if found is None:
         first = pairs[0][0].text("A key") if pairs else ""
-        if first.lower() in ("then", "else", "do") and role is Role.STEP:
+        if first.lower() in ("then", "else", "do") and role is EntryRole.STEP:
             raise node.fault(f"{first} belongs to the step above, so it takes no dash.")
         raise node.fault(f"{quoted(first)} is not a kind of {noun}. {advice(first, kinds)}")
     first_key, value = pairs.pop(keys.index(found))
@@ -59,7 +59,7 @@ def main_field(kind: Kind, value: Node) -> str | None:
     return kind.main
 
 
-def _spelt_out(role: Role, node: Node) -> Node:
+def _spelt_out(role: EntryRole, node: Node) -> Node:
     """A lone template needs no `template:`, and a lone `stop` no colon."""
     if not isinstance(node.content, str):
         return node

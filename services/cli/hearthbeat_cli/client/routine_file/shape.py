@@ -13,7 +13,7 @@ from hearthbeat_cli.client.names import Directory, Entry
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.templates import Template
-from hearthbeat_model.walking import Role
+from hearthbeat_model.routine_tree import EntryRole
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Kind:
     """The kind may stand without a value."""
 
 
-KINDS: Mapping[Role, Mapping[str, Kind]] = {
+KINDS: Mapping[EntryRole, Mapping[str, Kind]] = {
     # `event` comes after `sun`, which has a key of that name.
-    Role.TRIGGER: {
+    EntryRole.TRIGGER: {
         "time": Kind(model.TimeTrigger, "at", "variableId"),
         "sun": Kind(model.SunTrigger, "event"),
         "every": Kind(model.EveryTrigger, "seconds", "cron"),
@@ -43,7 +43,7 @@ KINDS: Mapping[Role, Mapping[str, Kind]] = {
         "mqtt": Kind(model.MqttTrigger, "topic"),
         "event": Kind(model.EventTrigger, "event"),
     },
-    Role.CONDITION: {
+    EntryRole.CONDITION: {
         "time": Kind(model.TimeCondition, None),
         "days": Kind(model.DaysCondition, "days"),
         "sun": Kind(model.SunCondition, "is"),
@@ -56,7 +56,7 @@ KINDS: Mapping[Role, Mapping[str, Kind]] = {
         "not": Kind(model.NotCondition, "of"),
     },
     # `thing` and `room` come last, since other kinds have keys of those names.
-    Role.STEP: {
+    EntryRole.STEP: {
         "wait": Kind(model.WaitStep, "seconds"),
         "notify": Kind(model.NotifyStep, "text"),
         "say": Kind(model.SayStep, "text"),

@@ -15,7 +15,7 @@ from hearthbeat_model.fields import is_reportable, is_setting, row_of
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import Capability, FieldType, Value, capability_of
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import choice_for, misfit
+from hearthbeat_model.wanted_state import choice_for, misfit
 
 
 def check(entry: Document, parts: Mapping[str, Node], things: Mapping[str, Thing]) -> list[Fault]:

@@ -24,7 +24,7 @@ from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.state import Value
-from hearthbeat_model.walking import LISTS, Role
+from hearthbeat_model.routine_tree import LISTS, EntryRole
 
 Plain = dict[str, Any]
 
@@ -111,8 +111,8 @@ def spelt(routine: Routine, names: shape.Names) -> Plain:
     return plain | lists
 
 
-def _entry(role: Role, entry: Plain, names: shape.Names) -> Plain | str:
-    if role is Role.BRANCH:
+def _entry(role: EntryRole, entry: Plain, names: shape.Names) -> Plain | str:
+    if role is EntryRole.BRANCH:
         return {"do": _value("do", entry["do"], names)}
     name = entry.pop("kind")
     kind = shape.KINDS[role][name]

@@ -23,7 +23,7 @@ from hearthbeat_cli.importing.templates.values import (
     literal,
 )
 from hearthbeat_model.own_things import VALUE, is_variable
-from hearthbeat_model.wanted import can_fade
+from hearthbeat_model.wanted_state import can_fade
 from hearthbeat_routines.core.layout import Thing
 
 Wanted = dict[str, Any]

@@ -47,7 +47,7 @@ from hearthbeat_cli.importing.templates.values import (
     truth,
     worked,
 )
-from hearthbeat_model.jinja.expressions import Role
+from hearthbeat_model.jinja.expressions import UseKind
 from hearthbeat_model.jinja.library import OFFERED
 
 _NUMBERS = ("abs", "average", "cos", "count", "float", "int", "length", "log", "median")
@@ -72,7 +72,7 @@ _SELECTING = _OF_LISTS[:4]
 
 @dataclass(frozen=True)
 class Use:
-    role: Role
+    role: UseKind
     name: str
     arguments: Sequence[Value]
     """With the value before a filter, a test or a method first."""
@@ -84,7 +84,7 @@ def used(draft: Draft, use: Use) -> Value:
     if isinstance(first, Choice) and (is_special(first) or _goes_by_cases(use, first)):
         rest = use.arguments[1:]
         return spread(first, lambda it: used(draft, replace(use, arguments=[it, *rest])))
-    if use.role is Role.METHOD:
+    if use.role is UseKind.METHOD:
         return _method(draft, use)
     if use.name in ("timestamp_local", "timestamp_utc") and "now.timestamp" in repr(first):
         draft.changed(f"{use.name} gives whole seconds here.")
@@ -171,13 +171,13 @@ def _of_times(draft: Draft, use: Use) -> Value | None:
             return filtered(age, "duration", Const(1), kind=Kind.TEXT)
         case "timestamp_custom", [_, *_]:
             kept = {key: it for key, it in use.named.items() if key != "default"}
-            return _as_it_is(Use(Role.FILTER, use.name, use.arguments[:3], kept))
+            return _as_it_is(Use(UseKind.FILTER, use.name, use.arguments[:3], kept))
     return None
 
 
 def _of_presence(draft: Draft, use: Use) -> Value | None:
     """Whether a value is there. Ours count none as missing, and Jinja's do not."""
-    is_test = use.role is Role.TEST
+    is_test = use.role is UseKind.TEST
     match use.name, use.arguments:
         case "defined" | "undefined", [Code(bare=Code() as bare, state_of=None)] if is_test:
             return _as_it_is(replace(use, arguments=[bare]))
@@ -209,7 +209,7 @@ def _items(value: Value) -> Items | None:
 
 
 def _of_lists(draft: Draft, use: Use) -> Value | None:
-    if not use.arguments or use.role is Role.TEST:
+    if not use.arguments or use.role is UseKind.TEST:
         return None
     subject, *rest = use.arguments
     if use.name == "random":
@@ -239,7 +239,7 @@ def _of_lists(draft: Draft, use: Use) -> Value | None:
         if use.name.endswith("attr"):
             value, names = at_path(value, rest[0]), rest[1:]
         if names:
-            value = used(draft, Use(Role.TEST, _text(names[0], use), [value, *names[1:]], {}))
+            value = used(draft, Use(UseKind.TEST, _text(names[0], use), [value, *names[1:]], {}))
         return negated(value) if use.name.startswith("reject") else value
 
     match use.name:
@@ -252,7 +252,7 @@ def _of_lists(draft: Draft, use: Use) -> Value | None:
             return each(lambda it: at_path(it, use.named["attribute"]))
         case "map":
             name = _text(rest[0], use)
-            return each(lambda it: used(draft, Use(Role.FILTER, name, [it, *rest[1:]], use.named)))
+            return each(lambda it: used(draft, Use(UseKind.FILTER, name, [it, *rest[1:]], use.named)))
         case "count" | "length":
             tests = [test for test, _ in items.members]
             if all(it == TRUE for it in tests):
@@ -269,7 +269,7 @@ def _of_lists(draft: Draft, use: Use) -> Value | None:
 
 def _of_plain_values(draft: Draft, use: Use) -> Value | None:
     match use.name, use.arguments:
-        case name, [left, right] if use.role is Role.TEST and name in _COMPARING:
+        case name, [left, right] if use.role is UseKind.TEST and name in _COMPARING:
             return compared(draft, left, _COMPARING[name], right)
         case "float" | "int" | "round" | "is_number", [Code(bare=Code() as bare) as it, *rest]:
             if it.state_of and bare.kind not in (Kind.NUMBER, Kind.ANY):
@@ -307,14 +307,14 @@ def _method(draft: Draft, use: Use) -> Value:
             return times.method_of(subject, use.name, rest, use.named)
         case Object() | Record(), "get":
             found = part_of(draft, subject, rest[0])
-            return used(draft, Use(Role.FILTER, "default", [found, *(rest[1:] or [NONE])], {}))
+            return used(draft, Use(UseKind.FILTER, "default", [found, *(rest[1:] or [NONE])], {}))
     return _as_it_is(use)
 
 
 def _as_it_is(use: Use) -> Value:
     role = use.role
-    if role is Role.FUNCTION and use.name not in OFFERED[role] and use.arguments:
-        role = Role.FILTER
+    if role is UseKind.FUNCTION and use.name not in OFFERED[role] and use.arguments:
+        role = UseKind.FILTER
     if use.name not in OFFERED[role]:
         raise Unsupported(f"A template uses the {use.role} {use.name}, which has no match here.")
     count = len(use.arguments)
@@ -325,15 +325,15 @@ def _as_it_is(use: Use) -> Value:
 
     def write(*values: Value) -> Code:
         keywords = zip(use.named, values[count:], strict=True)
-        given = [code(it).text for it in values[role is not Role.FUNCTION : count]]
+        given = [code(it).text for it in values[role is not UseKind.FUNCTION : count]]
         inside = ", ".join([*given, *(f"{key}={code(it).text}" for key, it in keywords)])
         kind, call = _KINDS.get(use.name, Kind.ANY), f"{use.name}({inside})"
-        if role is Role.FUNCTION:
+        if role is UseKind.FUNCTION:
             return Code(call, kind, is_float=has_a_point)
-        if role is Role.METHOD:
+        if role is UseKind.METHOD:
             return Code(f"{strict(values[0]).at(Level.ATOM)}.{call}", kind)
         subject, call = code(values[0]).at(Level.FILTER), call if inside else use.name
-        if role is Role.TEST:
+        if role is UseKind.TEST:
             return Code(f"{subject} is {call}", Kind.BOOLEAN, Level.COMPARISON)
         return Code(f"{subject} | {call}", kind, Level.FILTER, is_float=has_a_point)
 

@@ -37,7 +37,7 @@ from hearthbeat_cli.importing.templates.values import (
     truth,
     worked,
 )
-from hearthbeat_model.jinja.expressions import Role
+from hearthbeat_model.jinja.expressions import UseKind
 
 _MOST_NODES = 20_000
 _COMPARISONS = {
@@ -264,12 +264,12 @@ class _Walk:
         subject: nodes.Node | None
         match node:
             case nodes.Filter() | nodes.Test():
-                role = Role.FILTER if isinstance(node, nodes.Filter) else Role.TEST
+                role = UseKind.FILTER if isinstance(node, nodes.Filter) else UseKind.TEST
                 name, subject = node.name, node.node
             case nodes.Call(node=nodes.Getattr() as method):
-                role, name, subject = Role.METHOD, method.attr, method.node
+                role, name, subject = UseKind.METHOD, method.attr, method.node
             case nodes.Call(node=nodes.Name() as function):
-                role, name, subject = Role.FUNCTION, function.name, None
+                role, name, subject = UseKind.FUNCTION, function.name, None
             case _:
                 raise Unsupported("A template calls what is not a function.")
         arguments = [self._value(it, names) for it in (subject, *node.args) if it is not None]

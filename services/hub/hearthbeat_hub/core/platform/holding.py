@@ -17,7 +17,7 @@ from hearthbeat_model.own_things import AT_HOME, HOME, PLACE, VALUE, is_own, is_
 from hearthbeat_model.state import Capability, Limit, State
 from hearthbeat_model.thing_messages import Held, Hold, OwnThing, ThingInfo, Whereabouts
 from hearthbeat_model.topics import Channel
-from hearthbeat_model.wanted import as_held
+from hearthbeat_model.wanted_state import as_held
 
 PREFIX = "own/"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from hearthbeat_hub.core.running.plan import Node, Plan, block_of
 from hearthbeat_hub.core.running.record import Entry, Frame, Outcome, Position
 from hearthbeat_model import installed
-from hearthbeat_model.reaching import host_of
+from hearthbeat_model.outward_values import host_of
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import StepWanted, Wanted
+from hearthbeat_model.wanted_state import StepWantedState, WantedState
 
 
 def nodes_ahead(plan: Plan, frames: Iterable[Frame]) -> Iterator[Node]:
@@ -77,5 +77,5 @@ def planned(node: Node) -> list[Outcome]:
             return []
 
 
-def written_out(wanted: StepWanted) -> Wanted | None:
+def written_out(wanted: StepWantedState) -> WantedState | None:
     return {f: value for f, value in wanted.items() if not isinstance(value, Template)} or None

@@ -14,7 +14,7 @@ from hearthbeat_hub.core.writing.cloud import Effect
 from hearthbeat_hub.core.writing.lanes import Job
 from hearthbeat_hub.outward import Reached, Request
 from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_model.wanted import Wanted
+from hearthbeat_model.wanted_state import WantedState
 
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.execution import Execution
@@ -67,7 +67,7 @@ class Hooks:
     on_free: Callable[["Execution"], None]
     """It has nothing more to send."""
     on_end: Callable[["Execution"], None]
-    on_withheld: Callable[[Outcome, str | None, Wanted, float | None, Callable[[], None]], None]
+    on_withheld: Callable[[Outcome, str | None, WantedState, float | None, Callable[[], None]], None]
     """It is in shadow, and would have sent that write. See `Comparer.watch`."""
     under_way: Callable[[], Iterable["Execution"]]
     """The runs that have steps left, with this one."""

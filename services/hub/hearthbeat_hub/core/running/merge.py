@@ -2,19 +2,19 @@
 
 from hearthbeat_hub.core.observing.things import BRIGHTNESS, LIGHT_LEVELS, LIGHT_ON
 from hearthbeat_model.state import RIVAL_FIELDS, TOGGLE
-from hearthbeat_model.wanted import Wanted, has_relative, without_levels_if_off
+from hearthbeat_model.wanted_state import WantedState, has_relative, without_levels_if_off
 
 
-def is_for_a_light(wanted: Wanted) -> bool:
+def is_for_a_light(wanted: WantedState) -> bool:
     return all(field.startswith("light.") for field in wanted)
 
 
-def can_merge(earlier: Wanted, later: Wanted) -> bool:
+def can_merge(earlier: WantedState, later: WantedState) -> bool:
     """A relative value starts from where the write before it left the lamp, as a fade does."""
     return not (has_relative(earlier) or has_relative(later))
 
 
-def merge(earlier: Wanted, later: Wanted) -> Wanted:
+def merge(earlier: WantedState, later: WantedState) -> WantedState:
     """The result is empty when two toggles cancel out."""
     earlier, later = without_levels_if_off(earlier), dict(later)
     if LIGHT_ON not in later and earlier.get(LIGHT_ON, True) is not True:

@@ -12,9 +12,9 @@ from hearthbeat_hub.core.observing.things import LOCKED
 from hearthbeat_model import installed
 from hearthbeat_model.document import Message
 from hearthbeat_model.installed import InstalledRoutine, InstalledSet, Thing
-from hearthbeat_model.plainness import is_plain
+from hearthbeat_model.plain_routines import is_plain
 from hearthbeat_model.routine import MAX_NESTING, Origin
-from hearthbeat_model.walking import LISTS, Role
+from hearthbeat_model.routine_tree import LISTS, EntryRole
 
 # Steps that do nothing are not counted against a routine's 255 actions, so this is well above it.
 MOST_STEPS = 4096
@@ -187,7 +187,7 @@ class _Layout:
         computed = []
         for name, field in type(step).model_fields.items():
             role = LISTS.get(field.alias or name)
-            if role is Role.CONDITION:
+            if role is EntryRole.CONDITION:
                 conditions += getattr(step, name)
             elif role is None:
                 computed.append(getattr(step, name))
@@ -221,7 +221,7 @@ def _lists_in(
 ) -> Iterator[tuple[str, Sequence[installed.InstalledStep]]]:
     for name, field in type(step).model_fields.items():
         role = LISTS.get(key := field.alias or name)
-        if role is Role.STEP:
+        if role is EntryRole.STEP:
             yield key, getattr(step, name)
-        elif role is Role.BRANCH:
+        elif role is EntryRole.BRANCH:
             yield from ((f"{key}[{n}].do", it.do) for n, it in enumerate(getattr(step, name)))

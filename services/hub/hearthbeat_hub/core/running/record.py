@@ -17,7 +17,7 @@ from hearthbeat_model.run import (
     Tested,
 )
 from hearthbeat_model.state import Value
-from hearthbeat_model.wanted import Wanted
+from hearthbeat_model.wanted_state import WantedState
 
 # A shadow run goes on as if each thing had obeyed.
 CONFIRMATIONS = (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED, ActionResult.WITHHELD)
@@ -29,7 +29,7 @@ class Outcome(Record):
 
     thing_id: str | None = None
     target: str | None = None
-    set: Wanted | None = None
+    set: WantedState | None = None
     """What was sent, or else what was to be."""
     sent: bool = False
     result: ActionResult | None = None

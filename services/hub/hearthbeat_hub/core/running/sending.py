@@ -14,7 +14,7 @@ from hearthbeat_model.connectors import Operation, SetOperation
 from hearthbeat_model.installed import Thing
 from hearthbeat_model.run import ActionResult, MemberResult
 from hearthbeat_model.state import State
-from hearthbeat_model.wanted import Wanted, depends_on_state
+from hearthbeat_model.wanted_state import WantedState, depends_on_state
 
 if TYPE_CHECKING:
     from hearthbeat_hub.core.running.strand import Strand
@@ -26,7 +26,7 @@ class Parcel:
 
     outcome: Outcome
     thing: Thing
-    set: Wanted
+    set: WantedState
     fade: float | None = None
     operation: Operation | None = None
     gates: bool = False

@@ -16,7 +16,7 @@ from hearthbeat_hub.core.triggers.subscriber import Subscriber
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.outward import Happened, PublishRequest, Received, as_text
 from hearthbeat_model.installed import HomeAssistantEvent, MqttMessage
-from hearthbeat_model.reaching import topic_matches
+from hearthbeat_model.outward_values import topic_matches
 from hearthbeat_model.run import Cause
 
 log = logging.getLogger(__name__)

@@ -36,7 +36,7 @@ from hearthbeat_model.installed import InstalledSet, InstalledTrigger, Presence,
 from hearthbeat_model.run import Cause
 from hearthbeat_model.template_engine import paths_read
 from hearthbeat_model.templates import Template, templates_in
-from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.routine_tree import EntryRole, walk
 
 # No routine's id begins with it.
 _WAIT = "~"
@@ -277,9 +277,9 @@ class Triggers:
             for _, role, entry, parents in walk(scope.routine):
                 is_heard = parents or (starts is not None and starts.scope is scope)
                 match entry:
-                    case Reading(value=Template()) if role is Role.CONDITION and entry.hold:
+                    case Reading(value=Template()) if role is EntryRole.CONDITION and entry.hold:
                         pasts.add((scope.address(entry.t), entry.field))
-                    case Reading() | Presence() if role is Role.CONDITION and entry.hold:
+                    case Reading() | Presence() if role is EntryRole.CONDITION and entry.hold:
                         holds.append(self._maker.for_condition(scope, entry))
                     case installed.MqttMessage() if is_heard:
                         topics.add(entry.topic)

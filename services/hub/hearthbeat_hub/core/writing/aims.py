@@ -5,7 +5,7 @@ from hearthbeat_hub.core.writing.evidence import Evidence
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.state import RIVAL_FIELDS, State, Value
-from hearthbeat_model.wanted import By, Wanted, depends_on_state
+from hearthbeat_model.wanted_state import By, WantedState, depends_on_state
 
 
 class Aims:
@@ -14,7 +14,7 @@ class Aims:
         self._things = things
         self._evidence = evidence
 
-    def present(self, address: str, wanted: Wanted) -> tuple[State, dict[str, list[str]]]:
+    def present(self, address: str, wanted: WantedState) -> tuple[State, dict[str, list[str]]]:
         """What its toggles and relative values start from, and by thing, what is only a guess."""
         things = self._things
         if address not in things.groups.members:
@@ -48,7 +48,7 @@ class Aims:
                 needed = {power: True, name: value} | needed
         return needed
 
-    def _present(self, address: str, wanted: Wanted) -> tuple[State, list[str]]:
+    def _present(self, address: str, wanted: WantedState) -> tuple[State, list[str]]:
         things = self._things
         present: State = {}
         guessed = []

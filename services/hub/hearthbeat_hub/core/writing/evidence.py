@@ -18,7 +18,7 @@ from hearthbeat_hub.route import ReadFinished, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import ReadOutcome, State, Value
-from hearthbeat_model.wanted import can_fade
+from hearthbeat_model.wanted_state import can_fade
 
 WINDOW = timedelta(seconds=30).total_seconds()
 LOCK_WINDOW = timedelta(seconds=15).total_seconds()

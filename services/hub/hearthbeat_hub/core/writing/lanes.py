@@ -30,8 +30,8 @@ from hearthbeat_hub.route import Pong, ReadFinished
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.run import ActionResult, MemberResult
 from hearthbeat_model.state import ReadOutcome, State
-from hearthbeat_model.wanted import (
-    Wanted,
+from hearthbeat_model.wanted_state import (
+    WantedState,
     can_fade,
     definite,
     depends_on_state,
@@ -61,7 +61,7 @@ class _Stage(Enum):
 class Job:
     owner: str
     address: str
-    set: Wanted
+    set: WantedState
     due: float
     """When it would have left had nothing held it up."""
     on_verdict: Verdict

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import cast
 
 from hearthbeat_model.routine import Condition, Description, Routine, Step, Trigger
-from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_routines.core.description import conditions, steps, triggers
 from hearthbeat_routines.core.description.naming import Names
 from hearthbeat_routines.core.description.prose import duration, listed, sentence, several
@@ -25,9 +25,9 @@ def describe(routine: Routine, layout: Layout, routine_names: Mapping[str, str])
 
 def _inside(routine: Routine, names: Names) -> Iterator[tuple[str, str]]:
     for path, role, entry, _ in (found for found in walk(routine) if found.parents):
-        if role is Role.TRIGGER:
+        if role is EntryRole.TRIGGER:
             yield path, triggers.phrase(cast("Trigger", entry), names)
-        elif role is Role.CONDITION:
+        elif role is EntryRole.CONDITION:
             yield path, conditions.claim(cast("Condition", entry), names)
-        elif role is Role.STEP:
+        elif role is EntryRole.STEP:
             yield path, steps.phrase(cast("Step", entry), names)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hearthbeat_model.field_row import Row
+from hearthbeat_model.field_row import FieldRow
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.own_things import PLACE, VALUE
 from hearthbeat_model.state import Value
@@ -12,7 +12,7 @@ from hearthbeat_routines.core.description.prose import listed, plain, quoted
 from hearthbeat_routines.core.layout import Layout
 
 
-def amount(row: Row, value: Value | Template) -> str:
+def amount(row: FieldRow, value: Value | Template) -> str:
     if isinstance(value, Template):
         return plain(value)
     is_free_text = isinstance(value, str) and row.name in (VALUE, PLACE)
@@ -36,7 +36,7 @@ class Names:
     def rooms(self, ids: Sequence[str]) -> str:
         return listed(map(self.room, ids))
 
-    def row(self, thing_id: str | None, name: str) -> Row:
+    def row(self, thing_id: str | None, name: str) -> FieldRow:
         thing = self.layout.things.get(thing_id or "")
         return row_of(name, thing.limits.get(name) if thing else None)
 

@@ -6,7 +6,7 @@ from datetime import time
 
 from pydantic import JsonValue
 
-from hearthbeat_model.spelling import clock_text
+from hearthbeat_model.typed_input import clock_text
 from hearthbeat_model.templates import Template, source_of
 
 MAX_NAMED = 10

@@ -8,11 +8,11 @@ from typing import assert_never
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.own_things import VALUE
-from hearthbeat_model.reaching import host_of
+from hearthbeat_model.outward_values import host_of
 from hearthbeat_model.routine import IfRunning, OnTimeout, Priority, Step
 from hearthbeat_model.state import TOGGLE, capability_of
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import By, StepWanted, can_fade
+from hearthbeat_model.wanted_state import By, StepWantedState, can_fade
 from hearthbeat_routines.core.description import conditions, triggers
 from hearthbeat_routines.core.description.naming import Names, amount
 from hearthbeat_routines.core.description.prose import (
@@ -180,7 +180,7 @@ def _over(seconds: float | Template | None) -> str:
     return f" over {duration(int(seconds))}" if seconds else " at once"
 
 
-def _change(subject: str, thing_id: str | None, wanted: StepWanted, names: Names) -> str:
+def _change(subject: str, thing_id: str | None, wanted: StepWantedState, names: Names) -> str:
     verbs, settings, moves = [], [], []
     for field, value in wanted.items():
         row = names.row(thing_id, field)
@@ -214,7 +214,7 @@ def _follow_up(step: written.ThingStep, names: Names) -> str:
 
 
 def _room(step: written.RoomStep, names: Names) -> str:
-    groups: dict[str, StepWanted] = {}
+    groups: dict[str, StepWantedState] = {}
     for field, value in step.set.items():
         groups.setdefault(capability_of(field), {})[field] = value
     changes = listed(

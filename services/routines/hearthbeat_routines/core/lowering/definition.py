@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hearthbeat_model.routine import Routine, RoutineStep
-from hearthbeat_model.walking import Placed, walk
+from hearthbeat_model.routine_tree import PlacedEntry, walk
 from hearthbeat_routines.core.readings import paths_in
 
 
@@ -18,7 +18,7 @@ class Definition:
     """An owner saved this version, so it may reach beyond the home's things."""
 
     @cached_property
-    def entries(self) -> Sequence[Placed]:
+    def entries(self) -> Sequence[PlacedEntry]:
         """All that `walk` finds. A save goes through each of the home's routines many times."""
         return tuple(walk(self.routine))
 

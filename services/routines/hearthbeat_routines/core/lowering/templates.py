@@ -6,7 +6,7 @@ from typing import cast
 from pydantic import BaseModel
 
 from hearthbeat_model import installed
-from hearthbeat_model.walking import Role, walk
+from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_routines.core.layout import Thing
 from hearthbeat_routines.core.lowering.definition import Definition
 from hearthbeat_routines.core.lowering.finding import Finder, Lack
@@ -67,7 +67,7 @@ class Reader:
     def _labels(self, routine: installed.InstalledRoutine) -> dict[int, str]:
         things, rows = self._find.layout.things, self._find.table.rows
         numbers: list[int] = []
-        for entry in (found.entry for found in walk(routine) if found.role is Role.TRIGGER):
+        for entry in (found.entry for found in walk(routine) if found.role is EntryRole.TRIGGER):
             numbers += installed.numbers_in(cast("installed.InstalledTrigger", entry))
             if isinstance(entry, installed.Truth):
                 # Its thing is whichever one's report has turned it true.

@@ -10,7 +10,7 @@ from hearthbeat_model.own_things import VALUE, is_variable
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.state import Capability, Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import as_held
+from hearthbeat_model.wanted_state import as_held
 from hearthbeat_routines.core.layout import Thing
 from hearthbeat_routines.core.lowering.finding import Finder, Lack, enabled
 from hearthbeat_routines.core.lowering.templates import Reader

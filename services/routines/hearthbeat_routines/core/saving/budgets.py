@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hearthbeat_model.routine import MAX_RUN_LENGTH, NotExecutable, RepeatStep
-from hearthbeat_model.walking import Role
+from hearthbeat_model.routine_tree import EntryRole
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import ACTION_BUDGETS, STEP_BUDGETS, Compiled
 from hearthbeat_routines.core.lowering import Definition
@@ -11,7 +11,7 @@ from hearthbeat_routines.core.refusals import Reason, Refused
 
 
 def check_steps(edited: Definition) -> None:
-    origin, count = edited.routine.origin, sum(it.role is Role.STEP for it in edited.entries)
+    origin, count = edited.routine.origin, sum(it.role is EntryRole.STEP for it in edited.entries)
     if count > STEP_BUDGETS[origin]:
         detail = (
             f"A routine of origin {origin} may have {STEP_BUDGETS[origin]} steps at most, counting "

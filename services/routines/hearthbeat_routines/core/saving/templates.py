@@ -8,8 +8,8 @@ from itertools import takewhile
 from hearthbeat_model import routine as written
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.state import FieldType
-from hearthbeat_model.template_checks import Known, check
-from hearthbeat_model.walking import Placed
+from hearthbeat_model.template_checks import TemplateScope, check
+from hearthbeat_model.routine_tree import PlacedEntry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.nesting import own_templates
@@ -30,7 +30,7 @@ def check_templates(edited: Definition, previous: Definition | None, layout: Lay
                 _check(path, source, here, test=path == f"{found.path}.template")
 
 
-def _check(path: str, source: str, known: Known, *, test: bool) -> None:
+def _check(path: str, source: str, known: TemplateScope, *, test: bool) -> None:
     try:
         check(source, known, test=test)
     except ValueError as error:
@@ -38,7 +38,7 @@ def _check(path: str, source: str, known: Known, *, test: bool) -> None:
         raise Refused(Reason.INVALID_FIELD, path, f"The template at {path} {why}") from None
 
 
-def _named_beside(path: str, found: Placed) -> list[str]:
+def _named_beside(path: str, found: PlacedEntry) -> list[str]:
     """A value of a `let` step may use those before it in the same step."""
     if not isinstance(found.entry, written.LetStep):
         return []
@@ -57,7 +57,7 @@ def _read_before(previous: Definition | None) -> set[tuple[str, str]]:
 
 def _of_things(
     names: Mapping[str, str], inherited: Collection[tuple[str, str]], layout: Layout
-) -> Known:
+) -> TemplateScope:
     things: dict[str, Collection[str] | None] = dict.fromkeys(names)
     booleans = []
     for name, id in names.items():
@@ -69,10 +69,10 @@ def _of_things(
                 for reading, field in readings.items()
                 if row_of(field, thing.limits.get(field)).tested_type is FieldType.BOOLEAN
             ]
-    return Known(things, booleans=booleans)
+    return TemplateScope(things, booleans=booleans)
 
 
-def _at(found: Placed, earlier: Sequence[Placed], everywhere: Known) -> Known:
+def _at(found: PlacedEntry, earlier: Sequence[PlacedEntry], everywhere: TemplateScope) -> TemplateScope:
     givers = (it for it in earlier if isinstance(it.entry, written.LetStep | written.WaitForStep))
     done = [it.entry for it in givers if leads_to(it, found)]
     return replace(

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 
 from hearthbeat_model import installed
-from hearthbeat_model.reaching import topic_matches
+from hearthbeat_model.outward_values import topic_matches
 from hearthbeat_model.routine import RoutineWarning
 from hearthbeat_model.state import TOGGLE, Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import By
+from hearthbeat_model.wanted_state import By
 from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.readings import paths_in
 from hearthbeat_routines.core.warning_reasons import WarningReason

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import RoutineWarning
 from hearthbeat_model.state import Capability, capability_of
-from hearthbeat_model.walking import Placed, Role
+from hearthbeat_model.routine_tree import PlacedEntry, EntryRole
 from hearthbeat_routines.core.description import listed, several
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
@@ -39,9 +39,9 @@ def thing_warnings(definition: Definition, layout: Layout) -> Iterator[RoutineWa
 
 def _disabled(definition: Definition, layout: Layout) -> Iterator[Thing]:
     entries = definition.entries if layout.has_disabled else ()
-    for found in (it for it in entries if it.role is not Role.CONDITION):
+    for found in (it for it in entries if it.role is not EntryRole.CONDITION):
         ids = [id for _, id in things_named(found.entry)]
-        if found.role is Role.TRIGGER:
+        if found.role is EntryRole.TRIGGER:
             ids += [id for id, _ in _read_by_templates(found, definition)]
         things = (layout.things[id] for id in ids if id in layout.things)
         yield from (thing for thing in things if not thing.enabled)
@@ -100,7 +100,7 @@ def _not_listed(thing: Thing, awaited: str, known: tuple[str, ...]) -> Iterator[
         yield f"“{thing.name}” is not known to report {awaited}. It has {listed(known)}."
 
 
-def _read_by_templates(found: Placed, definition: Definition) -> Iterator[tuple[str, str]]:
+def _read_by_templates(found: PlacedEntry, definition: Definition) -> Iterator[tuple[str, str]]:
     names = definition.routine.names
     for name, reading in readings_in(found.entry, names) if names else ():
         if reading != NAME:

@@ -16,7 +16,7 @@ from hearthbeat_model.fields import row_of
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.run import Agreement
 from hearthbeat_model.state import State, Value, capability_of
-from hearthbeat_model.wanted import Wanted, definite, depends_on_state, without_levels_if_off
+from hearthbeat_model.wanted_state import WantedState, definite, depends_on_state, without_levels_if_off
 
 # How much later the other system may get a thing there. A cover also has to travel.
 LATER = timedelta(seconds=30).total_seconds()
@@ -47,7 +47,7 @@ class Comparer:
         self,
         outcome: Outcome,
         address: str | None,
-        wanted: Wanted,
+        wanted: WantedState,
         fade: float | None,
         then: Callable[[], None],
     ) -> None:
@@ -69,7 +69,7 @@ class Comparer:
             self._staying.append(new)
             turn.timers.set((new, "stay"), turn.now + STAY, lambda: self._stayed(new))
 
-    def _aims(self, address: str, wanted: Wanted) -> dict[FieldOf, Value] | None:
+    def _aims(self, address: str, wanted: WantedState) -> dict[FieldOf, Value] | None:
         things = self._things
         if (info := things.info.get(address)) is None:
             return None

@@ -17,7 +17,7 @@ from hearthbeat_model import installed
 from hearthbeat_model.own_things import is_variable
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_model.wanted import depends_on_state
+from hearthbeat_model.wanted_state import depends_on_state
 
 
 def means_for_shadows(live: Means, is_read_live: Callable[[str], bool]) -> Means:

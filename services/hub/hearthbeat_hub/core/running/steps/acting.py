@@ -16,10 +16,10 @@ from hearthbeat_model.document import MAX_TEXT_LENGTH
 from hearthbeat_model.run import ActionResult, Seen
 from hearthbeat_model.state import RIVAL_FIELDS, FieldLimits, Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.wanted import (
+from hearthbeat_model.wanted_state import (
     LONGEST_FADE,
-    StepWanted,
-    Wanted,
+    StepWantedState,
+    WantedState,
     can_fade,
     without_levels_if_off,
 )
@@ -66,7 +66,7 @@ def write(strand: "Strand", node: Node, step: installed.Writes) -> None:
         execution.fail(runaway)
 
 
-def _worked_out(given: StepWanted, values: Values, limits: FieldLimits) -> Wanted:
+def _worked_out(given: StepWantedState, values: Values, limits: FieldLimits) -> WantedState:
     return {
         field: values.setting(field, it, limits.get(field)) if isinstance(it, Template) else it
         for field, it in given.items()
@@ -170,9 +170,9 @@ def restore(strand: "Strand", node: Node, step: installed.Restore) -> None:
         if settings is None:
             actions.append(Outcome(thing_id=thing.id, detail="how it was set was not known"))
             continue
-        wanted: Wanted = {**without_levels_if_off(settings)}
+        wanted: WantedState = {**without_levels_if_off(settings)}
         now = partial(things.likeliest, node.scope.address(t))
-        levels: Wanted = {f: value for f, value in settings.items() if f not in wanted}
+        levels: WantedState = {f: value for f, value in settings.items() if f not in wanted}
         if now(LIGHT_ON) and any(now(field) != value for field, value in levels.items()):
             # Or a lamp that flashed blue would come on blue the next time.
             first = Outcome(thing_id=thing.id, set=levels)
