@@ -36,7 +36,7 @@ _Resources = Callable[[Any], Iterable[tuple[str, Message]]] | None
 
 _SHOWN: dict[type[Message], tuple[str, _Resources]] = {
     DeviceStatusChanged: ("device", lambda e: [(e.device.id, e.device)]),
-    EndpointsChanged: ("endpoint", lambda e: [(each.id, each) for each in e.things]),
+    EndpointsChanged: ("endpoint", lambda e: [(each.id, each) for each in e.endpoints]),
     RunChanged: (
         "run",
         lambda e: [(json.loads(e.run_json)["id"], GetRunResponse(run_json=e.run_json))],

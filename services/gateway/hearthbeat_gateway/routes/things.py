@@ -183,7 +183,7 @@ async def command_property(
     call: Call[Person], body: Order, idempotency_key: str
 ) -> pb.CommandGroupResponse:
     """Command every enabled thing in the home that has a capability named in `set`."""
-    return await _command_group(call, body, idempotency_key, home_id=call.home_id)
+    return await _command_group(call, body, idempotency_key, property_id=call.home_id)
 
 
 async def _command_group(

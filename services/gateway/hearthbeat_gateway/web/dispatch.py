@@ -90,7 +90,7 @@ async def _answer(
 
     sent = await _read(route, request)
     if isinstance(sent.get("body"), InProperty):
-        caller = await _admit(parts, need, request, sent["body"].home_id)
+        caller = await _admit(parts, need, request, sent["body"].property_id)
 
     call = Call(parts, request, need, caller)
     body, key = sent.get("body"), sent.get("idempotency_key")

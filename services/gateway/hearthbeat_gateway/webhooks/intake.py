@@ -107,7 +107,7 @@ async def _real_changes(
                 last[device.id] = device.property_id, device.status
         real.append((stored, message))
     changed = [
-        {"device_id": id, "property_id": home, "status": status}
+        {"device_id": id, "home_id": home, "status": status}
         for id, (home, status) in last.items()
         if before.get(id) != (home, status)
     ]
