@@ -120,7 +120,11 @@ def test_no_use_of_a_missing_reading_gets_by():
         *("1 in X", "[X]", "{'a': X}", "[X, 1] | max", "1 if X else 2", "X[0]", "X[1:]", "[1][X]"),
         *("X.upper()", "iif(X, 1, 2)", "iif(true, X)", "min(1, X)", "1 | round(X)", "none | d(X)"),
         *(f"X | {name}" for name in OFFERED[UseKind.FILTER] if name not in ("default", "d")),
-        *(f"X is {it}" for it in OFFERED[UseKind.TEST] if it.isidentifier() and "defined" not in it),
+        *(
+            f"X is {it}"
+            for it in OFFERED[UseKind.TEST]
+            if it.isidentifier() and "defined" not in it
+        ),
     ]
     sources = [f"{{{{ {use} }}}}" for use in uses]
     sources += ["{% if X %}{% endif %}", "{% for a in X %}{% endfor %}", "{% set a = X %}{{ a }}"]

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from hearthbeat_model import installed
-from hearthbeat_model.run_messages import EffectRequest
 from hearthbeat_model.routine_tree import walk
+from hearthbeat_model.run_messages import EffectRequest
 from hearthbeat_routines.core import grants, replacing, saving
 from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.layout import Replacement

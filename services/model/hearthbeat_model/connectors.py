@@ -7,8 +7,8 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 
 from hearthbeat_model.document import Document, Message, Name, Text
 from hearthbeat_model.routine import MusicAction, SecurityMode
-from hearthbeat_model.typed_input import of_the_right_types
 from hearthbeat_model.state import Capability, FieldLimits, FieldName, ReadOutcome, State
+from hearthbeat_model.typed_input import of_the_right_types
 from hearthbeat_model.wanted_state import LONGEST_FADE, By, WantedState
 
 MAX_THINGS = 2000

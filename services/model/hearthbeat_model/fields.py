@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from types import MappingProxyType
 
-from hearthbeat_model.field_row import Prominence, FieldRow
+from hearthbeat_model.field_row import FieldRow, Prominence
 from hearthbeat_model.state import Capability, FieldType, Limit, Value, capability_of
 
 # What the platform keeps of one thing, so that it stays small enough for an event.
@@ -133,7 +133,9 @@ _BY_NAME = {row.name: row for row in _ROWS}
 FIELDS: Mapping[str, FieldRow] = MappingProxyType(
     _BY_NAME | {name: replace(_BY_NAME[usual], name=name) for name, usual in _ALSO_SPELLED.items()}
 )
-SETTABLE: Mapping[str, FieldRow] = MappingProxyType({row.name: row for row in _ROWS if row.settable})
+SETTABLE: Mapping[str, FieldRow] = MappingProxyType(
+    {row.name: row for row in _ROWS if row.settable}
+)
 _SPELLINGS = {name.lower(): name for name in FIELDS} | dict(FORMER_NAMES)
 
 

@@ -23,9 +23,9 @@ from hearthbeat_model.routine import (
     SunEvent,
     WhenRunning,
 )
+from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_model.state import Value
 from hearthbeat_model.templates import Template
-from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_model.wanted_state import LONGEST_FADE, StepWantedState
 
 PROTOCOL = 2

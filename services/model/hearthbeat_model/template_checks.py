@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from hearthbeat_model.jinja import library
-from hearthbeat_model.jinja.expressions import CONSTANTS, KEYWORDS, UseKind, Use
+from hearthbeat_model.jinja.expressions import CONSTANTS, KEYWORDS, Use, UseKind
 from hearthbeat_model.jinja.home_assistant_hints import HABITS
 from hearthbeat_model.jinja.statements import Program, normalised, program_of
 from hearthbeat_model.jinja.tokens import Unreadable

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, f
 from hearthbeat_model.document import Document, Word
 from hearthbeat_model.field_row import LARGEST_NUMBER, LONGEST_CHOICE, is_one_line
 from hearthbeat_model.own_things import VALUE
-from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.state import FieldType, Limit, Value
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.wanted_state import as_held, choice_for, misfit
 
 MOST_CHOICES = 100

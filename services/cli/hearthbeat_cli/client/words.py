@@ -7,7 +7,7 @@ from rich.text import Text
 
 from hearthbeat_cli.client.resources import Attention
 from hearthbeat_cli.client.terminal import styled
-from hearthbeat_model.field_row import Prominence, FieldRow
+from hearthbeat_model.field_row import FieldRow, Prominence
 from hearthbeat_model.fields import FIELDS, row_of
 from hearthbeat_model.state import TOGGLE, FieldType, Limit, Value
 from hearthbeat_model.wanted_state import By

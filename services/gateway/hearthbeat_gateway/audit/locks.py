@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 
-from hearthbeat_model.routine_tree import walk
 from pydantic import BaseModel
 
 from hearthbeat.common.v1.common_pb2 import Scope
@@ -16,6 +15,7 @@ from hearthbeat_gateway.audit.actions import Subject
 from hearthbeat_gateway.audit.entries import UNKNOWN, LockResult
 from hearthbeat_gateway.web.route import Parts
 from hearthbeat_model.routine import CallStep, RoomStep, RoutineStep, ThingStep
+from hearthbeat_model.routine_tree import walk
 from hearthbeat_model.run import Action, ActionResult, Run
 
 LOCKED = "lock.locked"

@@ -10,7 +10,6 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
-from hearthbeat_model.wanted_state import Order
 from pydantic import BaseModel
 
 from hearthbeat.common.v1.common_pb2 import Scope
@@ -27,6 +26,7 @@ from hearthbeat_gateway.audit.store import Beginning, Ending, Place
 from hearthbeat_gateway.web.answer import Answer
 from hearthbeat_gateway.web.route import Call
 from hearthbeat_model.routine import Routine, RoutinePatch
+from hearthbeat_model.wanted_state import Order
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from hearthbeat_hub.core.observing.things import JAMMED, LIGHT_ON
 from hearthbeat_model import installed
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import WEEK
+from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_model.templates import Template
 from hearthbeat_model.thing_messages import ThingInfo
-from hearthbeat_model.routine_tree import EntryRole, walk
 
 
 @dataclass(slots=True)

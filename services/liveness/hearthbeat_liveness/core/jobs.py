@@ -24,7 +24,14 @@ from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import TOGGLE, Capability, ReadOutcome, State, Value, capability_of
 from hearthbeat_model.thing_messages import CommandAnswer
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
-from hearthbeat_model.wanted_state import Order, WantedState, can_fade, definite, features_for, misfit
+from hearthbeat_model.wanted_state import (
+    Order,
+    WantedState,
+    can_fade,
+    definite,
+    features_for,
+    misfit,
+)
 
 WAIT = timedelta(seconds=5)
 LOCK_WAIT = timedelta(seconds=15)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-from hearthbeat_model.jinja.tokens import TokenKind, Tag, Unreadable
+from hearthbeat_model.jinja.tokens import Tag, TokenKind, Unreadable
 
 DEEPEST = 24
 CONSTANTS = ("true", "false", "none", "True", "False", "None")
@@ -163,7 +163,9 @@ class Expressions:
         if name in _NAMING and (named := arguments.given[_NAMING[name] :]):
             if not isinstance(function := named[0].fixed, str):
                 raise Unreadable(f"{name} needs a name in quotes", self._tag.peek().at)
-            self._notes.uses.append(Use(UseKind.FILTER if name == "map" else UseKind.TEST, function))
+            self._notes.uses.append(
+                Use(UseKind.FILTER if name == "map" else UseKind.TEST, function)
+            )
         text = f"{code.sure}|{name}{arguments.written()}|_kept"
         return Code(text, may_miss=True, last_filter=name)
 
@@ -171,7 +173,11 @@ class Expressions:
         negation = "not " if self._tag.take("not") else ""
         name = self._tag.name()
         name = name.lower() if name in CONSTANTS else name
-        bare = self._tag.peek().kind in (TokenKind.NAME, TokenKind.NUMBER, TokenKind.STRING) or self._tag.sees("[")
+        bare = self._tag.peek().kind in (
+            TokenKind.NAME,
+            TokenKind.NUMBER,
+            TokenKind.STRING,
+        ) or self._tag.sees("[")
         if bare and not self._tag.sees(*KEYWORDS):
             arguments = Arguments([self._followed(self._primary())], {})
         else:

@@ -1,18 +1,5 @@
 """A routine as people write it: when, only, do."""
 
-from hearthbeat_model.routine.home_steps import (
-    LONGEST_WAIT,
-    MAX_STEPS,
-    MusicStep,
-    NotifyStep,
-    RememberStep,
-    RestoreStep,
-    RoomStep,
-    SayStep,
-    SecurityStep,
-    ThingStep,
-    starts_coffee,
-)
 from hearthbeat_model.routine.conditions import (
     MAX_CONDITIONS,
     WEEK,
@@ -45,8 +32,21 @@ from hearthbeat_model.routine.definition import (
     entries_of,
     steps_of,
 )
-from hearthbeat_model.routine.sentence_match import Match, MatchedCommand, MatchKind
+from hearthbeat_model.routine.home_steps import (
+    LONGEST_WAIT,
+    MAX_STEPS,
+    MusicStep,
+    NotifyStep,
+    RememberStep,
+    RestoreStep,
+    RoomStep,
+    SayStep,
+    SecurityStep,
+    ThingStep,
+    starts_coffee,
+)
 from hearthbeat_model.routine.outward_steps import CallStep, HttpStep, OutwardStep, PublishStep
+from hearthbeat_model.routine.sentence_match import Match, MatchedCommand, MatchKind
 from hearthbeat_model.routine.steps import (
     MAX_BRANCHES,
     MAX_PASSES,

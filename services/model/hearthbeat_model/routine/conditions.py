@@ -9,6 +9,9 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.words import Day, Occupancy, Operator, PresenceSource, SunPosition
+from hearthbeat_model.routine_tree import walk
+from hearthbeat_model.state import Value
+from hearthbeat_model.templates import Computable, Source, Template
 from hearthbeat_model.typed_input import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
@@ -17,9 +20,6 @@ from hearthbeat_model.typed_input import (
     is_not_a_number,
     tested_value,
 )
-from hearthbeat_model.state import Value
-from hearthbeat_model.templates import Computable, Source, Template
-from hearthbeat_model.routine_tree import walk
 
 MAX_CONDITIONS = 10
 WEEK = 7 * 86400

@@ -11,9 +11,9 @@ from hearthbeat_model.routine.form import shown
 from hearthbeat_model.routine.steps import Step, Steps, is_wait
 from hearthbeat_model.routine.triggers import Trigger, Triggers
 from hearthbeat_model.routine.words import NotExecutable, Origin, RunsIn, WhenRunning
-from hearthbeat_model.typed_input import NOT_A_BOOLEAN
-from hearthbeat_model.templates import Identifier
 from hearthbeat_model.routine_tree import EntryRole, walk
+from hearthbeat_model.templates import Identifier
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 
 MAX_ROUTINES = 500
 MAX_NESTING = 3

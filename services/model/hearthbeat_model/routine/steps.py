@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, StrictBool, field_validator, model_validator
 
 from hearthbeat_model.document import Document, Id, Text
+from hearthbeat_model.routine.conditions import WEEK, SomeConditions
+from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.home_steps import (
     LONGEST_WAIT,
     MAX_STEPS,
@@ -17,8 +19,6 @@ from hearthbeat_model.routine.home_steps import (
     SecurityStep,
     ThingStep,
 )
-from hearthbeat_model.routine.conditions import WEEK, SomeConditions
-from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.outward_steps import OutwardStep
 from hearthbeat_model.routine.triggers import (
     MAX_TRIGGERS,
@@ -28,8 +28,8 @@ from hearthbeat_model.routine.triggers import (
     needs_one_of,
 )
 from hearthbeat_model.routine.words import IfRunning, OnTimeout
-from hearthbeat_model.typed_input import ANY_CASE_KIND, NOT_A_BOOLEAN
 from hearthbeat_model.templates import SMALL, Computable, Data, Identifier
+from hearthbeat_model.typed_input import ANY_CASE_KIND, NOT_A_BOOLEAN
 
 MAX_PASSES = 100
 MAX_RUN_LENGTH = 1000

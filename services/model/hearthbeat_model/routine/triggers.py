@@ -35,6 +35,8 @@ from hearthbeat_model.routine.words import (
     Reachability,
     SunEvent,
 )
+from hearthbeat_model.state import Value
+from hearthbeat_model.templates import SMALL, Source, templates_in
 from hearthbeat_model.typed_input import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
@@ -42,8 +44,6 @@ from hearthbeat_model.typed_input import (
     kind_of,
     tested_value,
 )
-from hearthbeat_model.state import Value
-from hearthbeat_model.templates import SMALL, Source, templates_in
 
 MAX_TRIGGERS = 10
 MAX_WATCHED_THINGS = 50

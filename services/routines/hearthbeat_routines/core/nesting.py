@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from hearthbeat_model.templates import templates_in
 from hearthbeat_model.routine_tree import LISTS, EntryRole
+from hearthbeat_model.templates import templates_in
 
 _Root = TypeVar("_Root", bound=BaseModel)
 

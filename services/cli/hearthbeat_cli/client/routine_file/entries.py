@@ -25,8 +25,8 @@ from hearthbeat_cli.client.routine_file.tree import Node
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.own_things import VALUE
-from hearthbeat_model.templates import Identifier
 from hearthbeat_model.routine_tree import LISTS, EntryRole, walk
+from hearthbeat_model.templates import Identifier
 from hearthbeat_model.wording import reworded
 
 _Model = TypeVar("_Model", bound=Document)

@@ -11,8 +11,8 @@ from hearthbeat_cli.client.routine_file import braces, typed
 from hearthbeat_cli.client.routine_file.tree import Node, squeezed
 from hearthbeat_model.fields import SETTABLE, is_setting, row_of, spelled
 from hearthbeat_model.own_things import VALUE
-from hearthbeat_model.typed_input import TestedField, tested_value
 from hearthbeat_model.state import FieldType, Limit, Value, capability_of
+from hearthbeat_model.typed_input import TestedField, tested_value
 
 _TESTED_FIELD = TypeAdapter(TestedField)
 

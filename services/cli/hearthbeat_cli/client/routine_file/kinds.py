@@ -11,7 +11,11 @@ from hearthbeat_model.routine_tree import LISTS, EntryRole
 
 _Pairs = list[tuple[Node, Node]]
 
-_EXAMPLES = {EntryRole.TRIGGER: "time: 22:30", EntryRole.CONDITION: "days: weekdays", EntryRole.STEP: "wait: 5"}
+_EXAMPLES = {
+    EntryRole.TRIGGER: "time: 22:30",
+    EntryRole.CONDITION: "days: weekdays",
+    EntryRole.STEP: "wait: 5",
+}
 _EXAMPLES_WITH_NO_MAIN_FIELD = {
     "time": "time: {after: 22:00, before: 6:00}",
     "start": "start: {id: boot}",

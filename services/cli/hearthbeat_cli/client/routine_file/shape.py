@@ -12,8 +12,8 @@ from hearthbeat_cli.client.homes import Home, directory
 from hearthbeat_cli.client.names import Directory, Entry
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
-from hearthbeat_model.templates import Template
 from hearthbeat_model.routine_tree import EntryRole
+from hearthbeat_model.templates import Template
 
 
 @dataclass(frozen=True)

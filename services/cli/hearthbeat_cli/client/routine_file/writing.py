@@ -23,8 +23,8 @@ from hearthbeat_cli.client.routine_file.tree import Node
 from hearthbeat_cli.client.terminal import Terminal
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import Routine
-from hearthbeat_model.state import Value
 from hearthbeat_model.routine_tree import LISTS, EntryRole
+from hearthbeat_model.state import Value
 
 Plain = dict[str, Any]
 

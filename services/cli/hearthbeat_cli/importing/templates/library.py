@@ -252,7 +252,9 @@ def _of_lists(draft: Draft, use: Use) -> Value | None:
             return each(lambda it: at_path(it, use.named["attribute"]))
         case "map":
             name = _text(rest[0], use)
-            return each(lambda it: used(draft, Use(UseKind.FILTER, name, [it, *rest[1:]], use.named)))
+            return each(
+                lambda it: used(draft, Use(UseKind.FILTER, name, [it, *rest[1:]], use.named))
+            )
         case "count" | "length":
             tests = [test for test, _ in items.members]
             if all(it == TRUE for it in tests):

@@ -16,7 +16,6 @@ from hearthbeat_model import installed
 from hearthbeat_model.document import MAX_TEXT_LENGTH
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.run import Seen
-from hearthbeat_model.typed_input import ClockTime
 from hearthbeat_model.state import FieldType, Limit, Value
 from hearthbeat_model.template_engine import (
     Escape,
@@ -29,6 +28,7 @@ from hearthbeat_model.template_engine import (
     spells_json,
 )
 from hearthbeat_model.templates import Template, source_of
+from hearthbeat_model.typed_input import ClockTime
 from hearthbeat_model.wanted_state import By, Order, misfit
 
 # A timer may fire a rounding error short of the very second that a condition names.

@@ -67,7 +67,9 @@ class Hooks:
     on_free: Callable[["Execution"], None]
     """It has nothing more to send."""
     on_end: Callable[["Execution"], None]
-    on_withheld: Callable[[Outcome, str | None, WantedState, float | None, Callable[[], None]], None]
+    on_withheld: Callable[
+        [Outcome, str | None, WantedState, float | None, Callable[[], None]], None
+    ]
     """It is in shadow, and would have sent that write. See `Comparer.watch`."""
     under_way: Callable[[], Iterable["Execution"]]
     """The runs that have steps left, with this one."""

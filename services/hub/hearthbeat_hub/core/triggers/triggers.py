@@ -33,10 +33,10 @@ from hearthbeat_hub.core.turn import Stored, Turn
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import installed
 from hearthbeat_model.installed import InstalledSet, InstalledTrigger, Presence, Reading
+from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_model.run import Cause
 from hearthbeat_model.template_engine import paths_read
 from hearthbeat_model.templates import Template, templates_in
-from hearthbeat_model.routine_tree import EntryRole, walk
 
 # No routine's id begins with it.
 _WAIT = "~"

@@ -6,8 +6,8 @@ from datetime import time
 
 from pydantic import JsonValue
 
-from hearthbeat_model.typed_input import clock_text
 from hearthbeat_model.templates import Template, source_of
+from hearthbeat_model.typed_input import clock_text
 
 MAX_NAMED = 10
 MAX_SENTENCES = 4

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import assert_never
 
 from hearthbeat_model import routine as written
-from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.outward_values import host_of
+from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import IfRunning, OnTimeout, Priority, Step
 from hearthbeat_model.state import TOGGLE, capability_of
 from hearthbeat_model.templates import Template

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from hearthbeat_model import routine as written
+from hearthbeat_model.routine_tree import EntryRole, PlacedEntry
 from hearthbeat_model.template_checks import RESERVED
-from hearthbeat_model.routine_tree import PlacedEntry, EntryRole
 from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.places import leads_to, place
@@ -40,7 +40,9 @@ def _check_free(name: str, path: str, things: Collection[str]) -> None:
 def _check_trigger(id: str, condition: PlacedEntry, entries: Sequence[PlacedEntry]) -> None:
     """The routine's own conditions are tested before any `wait_for` has ended."""
     in_a_step = condition.path.startswith("do")
-    triggers = (it for it in entries if it.role is EntryRole.TRIGGER and (in_a_step or not it.parents))
+    triggers = (
+        it for it in entries if it.role is EntryRole.TRIGGER and (in_a_step or not it.parents)
+    )
     ids = [known for found in triggers if (known := vars(found.entry)["id"])]
     if id not in ids:
         advice = _nearest(id, ids) or "Give a trigger that id."

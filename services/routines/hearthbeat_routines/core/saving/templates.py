@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.fields import row_of
+from hearthbeat_model.routine_tree import PlacedEntry
 from hearthbeat_model.state import FieldType
 from hearthbeat_model.template_checks import TemplateScope, check
-from hearthbeat_model.routine_tree import PlacedEntry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.nesting import own_templates
@@ -72,7 +72,9 @@ def _of_things(
     return TemplateScope(things, booleans=booleans)
 
 
-def _at(found: PlacedEntry, earlier: Sequence[PlacedEntry], everywhere: TemplateScope) -> TemplateScope:
+def _at(
+    found: PlacedEntry, earlier: Sequence[PlacedEntry], everywhere: TemplateScope
+) -> TemplateScope:
     givers = (it for it in earlier if isinstance(it.entry, written.LetStep | written.WaitForStep))
     done = [it.entry for it in givers if leads_to(it, found)]
     return replace(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import RoutineWarning
+from hearthbeat_model.routine_tree import EntryRole, PlacedEntry
 from hearthbeat_model.state import Capability, capability_of
-from hearthbeat_model.routine_tree import PlacedEntry, EntryRole
 from hearthbeat_routines.core.description import listed, several
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition

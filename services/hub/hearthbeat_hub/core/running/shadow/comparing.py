@@ -16,7 +16,12 @@ from hearthbeat_model.fields import row_of
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.run import Agreement
 from hearthbeat_model.state import State, Value, capability_of
-from hearthbeat_model.wanted_state import WantedState, definite, depends_on_state, without_levels_if_off
+from hearthbeat_model.wanted_state import (
+    WantedState,
+    definite,
+    depends_on_state,
+    without_levels_if_off,
+)
 
 # How much later the other system may get a thing there. A cover also has to travel.
 LATER = timedelta(seconds=30).total_seconds()

@@ -41,7 +41,9 @@ def _lists_of(kind: type[BaseModel]) -> tuple[tuple[str, str], ...]:
     return tuple((name, key) for name, key in names if key in LISTS)
 
 
-def walk(root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()) -> Iterator[PlacedEntry]:
+def walk(
+    root: BaseModel, path: str = "", parents: tuple[BaseModel, ...] = ()
+) -> Iterator[PlacedEntry]:
     """Every entry inside a routine or an entry, each before those inside it, in written order.
 
     It does not follow a `routine` step into the routine that it names.

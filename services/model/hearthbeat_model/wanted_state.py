@@ -12,10 +12,10 @@ from hearthbeat_model.document import Document
 from hearthbeat_model.features import Feature
 from hearthbeat_model.field_row import LARGEST_NUMBER
 from hearthbeat_model.fields import SETTABLE, is_settable, row_of, spelled
-from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.state import TOGGLE, FieldName, FieldType, Limit, State, Value, capability_of
 from hearthbeat_model.templates import LONGEST_TEMPLATE, Computable, Template
 from hearthbeat_model.time_of_day import clock_text, clock_time
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 
 MAX_SET = 32
 LONGEST_FADE = 3600

@@ -19,8 +19,8 @@ from hearthbeat_model.routine.triggers import (
     needs_one_of,
 )
 from hearthbeat_model.routine.words import MusicAction, Priority, SecurityMode
-from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.templates import Computable, Identifier
+from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 from hearthbeat_model.wanted_state import StepSet, StepTransition
 
 MAX_STEPS = 255
