@@ -27,10 +27,10 @@ from hearthbeat_hub.journal.entries import Opening, Row, Snapshot
 from hearthbeat_hub.journal.reader import Reader
 from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_liveness import hub_route
-from hearthbeat_liveness.core.noting import Noted
-from hearthbeat_liveness.core.series import SECOND, New
+from hearthbeat_liveness.core.report_readings import NotedReadings
+from hearthbeat_liveness.core.series import SECOND, IncomingReading
 from hearthbeat_liveness.core.spans import moment_of
-from hearthbeat_liveness.readings import answering, chunks, packing
+from hearthbeat_liveness.readings import chunks, packer, queries
 from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.store.new_readings import PACK_AFTER
@@ -105,7 +105,9 @@ async def _platform(url: str) -> None:
         listed, before = await new_home(), await _bytes(database)
         first = moment_of(NOW) - count * pause * SECOND
         noted = [
-            Noted(it.id, first + n * pause * SECOND + chance.randrange(50_000), {POWER: _watts()})
+            NotedReadings(
+                it.id, first + n * pause * SECOND + chance.randrange(50_000), {POWER: _watts()}
+            )
             for n in range(count)
             for it in listed
         ]
@@ -113,7 +115,7 @@ async def _platform(url: str) -> None:
             for start in range(0, len(noted), PACK_AFTER):
                 async with store.home(listed[0].home_id) as home:
                     home.noted += noted[start : start + PACK_AFTER]
-                await packing.catch_up(store, home.id)
+                await packer.catch_up(store, home.id)
                 if start % (3 * PACK_AFTER) == 0:
                     await _bytes(database)
         print(f"  Its bytes on disk: {(await _bytes(database) - before) / len(noted):.1f}")
@@ -122,13 +124,15 @@ async def _platform(url: str) -> None:
     day = [(n * SECOND + chance.randrange(50_000), _watts()) for n in range(DAY)]
     for start in range(first, moment_of(NOW), DAY * SECOND):
         async with store.write() as connection:
-            await chunks.add(connection, plug.id, POWER, [New(start + at, w) for at, w in day])
+            await chunks.add(
+                connection, plug.id, POWER, [IncomingReading(start + at, w) for at, w in day]
+            )
     await chunks.prune(database, NOW, RETENTION)
     for days, points in ((30, 1), (30, 500), (7, 500), (1, 500)):
         since = to_timestamp(NOW - timedelta(days=days))
         request = GetReadingsRequest(field=POWER, since=since, points=points)
         with _timed(f"{days} days of a reading each second, in {points} points"):
-            found = await answering.answer(store, stand_in, plug, request, RETENTION)
+            found = await queries.answer(store, stand_in, plug, request, RETENTION)
         assert sum(item["count"] for item in json.loads(found)["items"]) == days * DAY
     await database.close()
 

@@ -61,8 +61,8 @@ def _words() -> Mapping[str, Mapping[str, Mapping[str, str]]]:
             "Why a device has its status": of_words(device_status.Reason),
             "Why a connection was refused": of_words(access.Refusal),
             "Why a thing has its status": {
-                word: said and f"{code(thing_status.Reason(word).status)}: {said}"
-                for word, said in of_words(thing_status.Reason).items()
+                word: said and f"{code(thing_status.StatusReason(word).status)}: {said}"
+                for word, said in of_words(thing_status.StatusReason).items()
             },
             "Results of a refresh": of_words(liveness.CheckResult.DESCRIPTOR),
             "Outcomes of a connector's job": of_words(ReadOutcome),

@@ -91,13 +91,13 @@ class Hub:
             )
         await eventually(lambda: id in [it.id for it in self.got(things.InventoryStored)])
 
-    async def report(self, states=None, age_ms=0, **news):
+    async def report(self, states=None, age_ms=0, **fields):
         reports = [
             things.Report(address=address, state=state, age_ms=age_ms)
             for address, state in (states or {}).items()
         ]
         id = f"s{next(_ids)}"
-        await self.say(things.States(id=id, reports=reports, **news))
+        await self.say(things.States(id=id, reports=reports, **fields))
         await eventually(lambda: things.StatesStored(id=id) in self.received)
 
     async def _receive(self, delivery):

@@ -9,10 +9,10 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceStatusChanged, HubAssi
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis import times
 from hearthbeat_chassis.outbox import OUTBOX
-from hearthbeat_liveness import checkpoints, events, hub_route, route_watch, sweeps
+from hearthbeat_liveness import checkpoints, events, hub_route, route_sweep, sweeps
+from hearthbeat_liveness.hub_message_parser import FROM_HUB
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
-from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_streams.hub_batch import FromHub
 from hearthbeat_streams.platform_bus import event_subject
 from tests.liveness.peers import HOME, Connector, Household
@@ -87,7 +87,7 @@ class PlayedHome(Household):
             await checkpoints.take(self.store, 1)
             if self.gateway_is_up:
                 await self.check_in()
-            await route_watch.look_at_due(self.store, self.ingest)
+            await route_sweep.look_at_due(self.store, self.ingest)
             for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
                 await sweep(self.store)
             started = []

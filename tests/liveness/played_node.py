@@ -6,8 +6,8 @@ from itertools import count
 from hearthbeat.common.v1 import common_pb2 as common
 from hearthbeat.ingest.v1 import ingest_pb2 as ingest
 from hearthbeat_chassis.times import to_timestamp
+from hearthbeat_liveness.hub_message_parser import FROM_HUB
 from hearthbeat_liveness.node_route import Receiver
-from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_streams.hub_batch import FromHub
 
 _ids = count()

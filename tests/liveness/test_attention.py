@@ -146,7 +146,7 @@ async def test_fields_past_the_limit_show_on_the_thing_and_never_cost_it_an_alar
 
 
 async def test_things_past_the_limit_are_listed_on_the_hub_and_told_once(played, monkeypatch):
-    monkeypatch.setattr(inventory, "MAX_ENDPOINTS", 2)
+    monkeypatch.setattr(inventory, "MAX_THINGS", 2)
     await played.lists(lamp("a"), lamp("b"))
     for _ in range(2):
         await played.lists(lamp("c", "Porch"), lamp("a"), lamp("b"))

@@ -13,7 +13,7 @@ from hearthbeat.common.v1.common_pb2 import NotificationRaised
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import checkpoints, hub_route, sweeps, tables
-from hearthbeat_liveness.core import evidence, merging
+from hearthbeat_liveness.core import batch_policy, evidence
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.thing import HUB, Thing, Traits
 from hearthbeat_liveness.store import jobs, things
@@ -356,7 +356,7 @@ def test_a_merged_message_leaves_the_evidence_of_both_and_hides_no_edge():
 
     for _ in range(3000):
         older, newer, between = message(), message(), timedelta(seconds=chance.randint(0, 2))
-        if both := merging.merged(older, newer, between):
+        if both := batch_policy.merged(older, newer, between):
             merges += 1
             assert after((both, T0 + between)) == after((older, T0), (newer, T0 + between))
     assert merges > 100
@@ -366,7 +366,7 @@ def test_a_meter_s_flood_merges_into_one_report():
     flood = states(a={"sensor.power": 0, "switch.on": True})
     for n in range(1, 50):
         newer = states(a={"sensor.power": n, "switch.on": True})
-        flood = merging.merged(flood, newer, timedelta(milliseconds=1))
+        flood = batch_policy.merged(flood, newer, timedelta(milliseconds=1))
     assert flood == newer
 
 
@@ -389,7 +389,7 @@ def test_only_alarms_and_answers_are_urgent(message, urgent):
 def test_a_possible_repeat_is_not_merged_over_the_report_before_it():
     repeat = up.Report(address="a", state={"sensor.power": 1}, age_ms=2000)
     newer, between = up.States(id="s", reports=[repeat]), timedelta(seconds=2.1)
-    assert merging.merged(states(a={"sensor.power": 2}), newer, between) is None
+    assert batch_policy.merged(states(a={"sensor.power": 2}), newer, between) is None
 
 
 @pytest.mark.parametrize("field", ["sensor.leak", "sensor.gasAlarm", "lock.jammed", "switch.on"])
@@ -397,7 +397,7 @@ def test_a_possible_repeat_is_not_merged_over_the_report_before_it():
 def test_an_alarm_is_told_from_its_bytes_as_from_its_message(field, value):
     message = states(a={field: value, "light.on": True})
     for payload in (message.encode(), message.model_dump_json(indent=1).encode()):
-        assert hub_route.POLICY.looks_urgent(payload) == merging.is_urgent(message)
+        assert hub_route.POLICY.looks_urgent(payload) == batch_policy.is_urgent(message)
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])

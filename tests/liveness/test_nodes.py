@@ -17,7 +17,7 @@ from hearthbeat_chassis.errors import UNAVAILABLE, Problem
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
 from hearthbeat_liveness.core import inventory
-from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.store import things
 from tests.liveness.peers import HOME, lamp
 from tests.liveness.played_node import PlayedNode, switch
@@ -267,7 +267,7 @@ async def test_a_restore_does_not_give_a_sold_node_back_to_its_last_home(played,
 
 
 async def test_things_past_the_homes_limit_are_left_out_and_listed(played, node, monkeypatch):
-    monkeypatch.setattr(inventory, "MAX_ENDPOINTS", 3)
+    monkeypatch.setattr(inventory, "MAX_THINGS", 3)
     await played.lists(lamp("lamp"))
     await node.lists(switch(), switch("second"), switch("third"))
     assert (await played.things()).keys() == {"lamp", "relay", "second"}
@@ -338,7 +338,7 @@ async def test_the_next_owner_sees_nothing_of_the_last(played, new_node, order):
     assert (await things_of(played, HOME), await things_of(played, NEXT_HOME)) == ([], [])
     assert await effects(played) == {"pending": ("unconfirmed", "node_left")}
     assert len(node.got("command")) == 1
-    await packing.catch_up(played.store, HOME)
+    await packer.catch_up(played.store, HOME)
     past = (tables.reading_chunks.c.field, tables.status_changes.c.at, tables.node_parts.c.at)
     assert await rows(played, *past) == [0, 0, 0]
 

@@ -8,7 +8,7 @@ from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
 from hearthbeat.ingest.v1.ingest_pb2 import HubAssigned
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_liveness import holding, hub_route
+from hearthbeat_liveness import hub_route, own_things_sync
 from hearthbeat_model import own_things
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.thing_messages import Held, Hold, ThingInfo
@@ -41,7 +41,7 @@ class Holder:
         """How often it is asked again after so long. None of those arrive."""
         self.sent.clear()
         self.played.clock.advance(seconds=seconds)
-        await holding.repeat_due(self.played.store)
+        await own_things_sync.repeat_due(self.played.store)
         return len(self.sent)
 
     async def lists(self, *things, features=("variables",)):

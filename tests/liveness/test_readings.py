@@ -12,9 +12,9 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.times import to_timestamp
 from hearthbeat_liveness import checkpoints, tables
-from hearthbeat_liveness.core import merging
-from hearthbeat_liveness.core.series import New
-from hearthbeat_liveness.readings import answering, chunks, packing, recounts
+from hearthbeat_liveness.core import batch_policy
+from hearthbeat_liveness.core.series import IncomingReading
+from hearthbeat_liveness.readings import chunks, packer, queries, recounts
 from hearthbeat_model.thing_messages import Report, States
 from tests.liveness.peers import HOME, T0, lamp, sensor
 from tests.liveness.played_home import RETENTION
@@ -156,19 +156,19 @@ async def test_old_readings_become_hours_and_then_go(house, monkeypatch):
     hours = [(0, 10, 40, 50), (HOUR, 50, 50, 50), (2 * HOUR, 20, 20, 20)]
     assert buckets(await read(house, "plug", until=3 * HOUR, points=3)) == hours
     with monkeypatch.context() as patch:
-        patch.setattr(answering, "MOST_UNPACKED", 1)
+        patch.setattr(queries, "MOST_UNPACKED", 1)
         assert buckets(await read(house, "plug", until=3 * HOUR, points=99)) == hours
 
     await at(house, 14 * DAY - 1)
-    await packing.prune(house.store, RETENTION)
+    await packer.prune(house.store, RETENTION)
     assert await listed(house, "plug") == list(powers.items())
     await at(house, 15 * DAY)
     await house.reports("plug", {POWER: 1})
-    await packing.prune(house.store, RETENTION)
+    await packer.prune(house.store, RETENTION)
     assert await listed(house, "plug") == [(0, 40), (2 * HOUR, 20), (15 * DAY, 1)]
     assert buckets(await read(house, "plug", until=3 * HOUR, points=99)) == hours
     await at(house, 106 * DAY)
-    await packing.prune(house.store, RETENTION)
+    await packer.prune(house.store, RETENTION)
     assert await rows(house, tables.reading_chunks) == 0
 
 
@@ -213,7 +213,7 @@ async def test_chunks_hold_each_reading_once_in_whatever_order_they_come(store, 
             first = turn * 8 if chance.random() < 0.6 else chance.randrange(1000)
             times = [(first + n) * HOUR * 10**6 for n in range(chance.choice([1, 2, 8, 40]))]
             told |= {at: at % 7 for at in times}
-            await chunks.add(connection, "t", POWER, [New(at, at % 7) for at in times])
+            await chunks.add(connection, "t", POWER, [IncomingReading(at, at % 7) for at in times])
         heads = await chunks.in_window(connection, "t", POWER, (0, 2**60))
         whole = await chunks.whole(connection, "t", POWER, heads)
     kept = [pair for head in heads for pair in zip(*whole[head.first_at], strict=True)]
@@ -225,4 +225,4 @@ def test_reports_that_carry_their_dates_are_never_merged_away():
     older, newer = (
         States(id=str(n), reports=[Report(address="a", state={POWER: n}, at=n)]) for n in (1, 2)
     )
-    assert merging.merged(older, newer, timedelta(seconds=1)) is None
+    assert batch_policy.merged(older, newer, timedelta(seconds=1)) is None

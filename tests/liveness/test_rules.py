@@ -248,7 +248,7 @@ def notifications(changes, until):
     watch, heard, changes = incidents.Watch("dev_1"), [], dict(changes)
     for second in range(until):
         if second in changes:
-            change = incidents.Change("dev_1", "Plug", changes[second], "", at(second))
+            change = incidents.WatchChange("dev_1", "Plug", changes[second], "", at(second))
             watch = incidents.observed(watch, change, at(second))
         if watch.due_at and watch.due_at <= at(second):
             watch, news = incidents.told(watch, at(second))
@@ -274,7 +274,7 @@ def test_changes_spread_over_more_than_ten_minutes_are_not_unstable():
 
 
 def test_things_in_no_room_are_listed_after_a_colon():
-    subjects = [notices.Subject("plug"), notices.Subject("lamp")]
+    subjects = [notices.NoticeSubject("plug"), notices.NoticeSubject("lamp")]
     assert notices.word("recovered", subjects) == "2 things are back online: lamp, plug."
 
 
@@ -283,12 +283,12 @@ def test_things_in_no_room_are_listed_after_a_colon():
     [(3, 0, "3 devices are"), (0, 3, "3 things are"), (1, 2, "1 device and 2 things are")],
 )
 def test_devices_and_things_are_counted_as_what_they_are(devices, things, words):
-    subjects = [notices.Subject("x", is_device=n < devices) for n in range(devices + things)]
+    subjects = [notices.NoticeSubject("x", is_device=n < devices) for n in range(devices + things)]
     assert notices.word("offline", subjects).startswith(words)
 
 
 def test_a_long_list_of_things_is_cut_short():
-    text = notices.word("offline", [notices.Subject(f"{n:04}", "Hall") for n in range(2000)])
+    text = notices.word("offline", [notices.NoticeSubject(f"{n:04}", "Hall") for n in range(2000)])
     assert text.startswith("2000 things are offline. Hall: 0000, 0001,")
     assert text.endswith("0049. And 1950 more.")
 

@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, func, select
 
-from hearthbeat_liveness import checkpoints, news, rechecks, route_watch, sweeps, tables
+from hearthbeat_liveness import checkpoints, rechecks, route_sweep, sweeps, tables, thing_updates
 from hearthbeat_liveness.core import evidence
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_liveness.core.inventory import from_hub
@@ -22,13 +22,13 @@ from tests.liveness.peers import HOME, T0, lamp
 async def lamps(store, count, home_id=HOME):
     async with store.home(home_id) as home:
         listings = [from_hub(lamp(f"{n:03}")) for n in range(count)]
-        return (await news.take_listings(home, HUB, listings)).joined
+        return (await thing_updates.take_listings(home, HUB, listings)).joined
 
 
 async def push(store, things, age=timedelta(), on=True):
     async with store.home(HOME) as home:
         reports = [Report(thing.address, {"light.on": on}, home.now, age) for thing in things]
-        await news.take_reports(home, HUB, reports)
+        await thing_updates.take_reports(home, HUB, reports)
 
 
 async def fail(store, failing, began):
@@ -181,7 +181,7 @@ async def test_no_periodic_work_reads_a_whole_table(store, clock):
     for sweep in (sweeps.record_stale, sweeps.tell_households, sweeps.expire_jobs):
         await sweep(store)
     await checkpoints.resync_due(store)
-    await route_watch.look_at_due(store, None)
+    await route_sweep.look_at_due(store, None)
     await sweeps.prune(store, timedelta(days=90))
 
     async with store.read() as connection:

@@ -69,7 +69,7 @@ class Connector:
         self._unknown: dict[str, tuple[str, ...]] = {}
         self._unsent: set[str] = set()
         self._suspects: set[str] = set()
-        self._news = asyncio.Event()
+        self._has_updates = asyncio.Event()
         self._taken: set[str] = set()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._answering = asyncio.Semaphore(ANSWERS_AT_ONCE)
@@ -77,20 +77,20 @@ class Connector:
     def declare(self, endpoints: Iterable[DeclaredEndpoint]) -> None:
         """Name all of this connector's things."""
         self._declaration = Declaration(endpoints=tuple(endpoints))
-        self._news.set()
+        self._has_updates.set()
 
     def push(self, address: str, state: State, unknown: Iterable[str] = ()) -> None:
         """Pass on what a thing has just reported, and the fields whose last value is void."""
         self._merge(PushedState(address=address, state=state, unknown=tuple(unknown)))
         self._suspects.discard(address)
         self._unsent.add(address)
-        self._news.set()
+        self._has_updates.set()
 
     def suspect(self, address: str) -> None:
         """Have the platform check a thing that seems gone."""
         self.retract(address)
         self._suspects.add(address)
-        self._news.set()
+        self._has_updates.set()
 
     def retract(self, address: str) -> None:
         """Drop state that is not delivered yet, which would pass for a sign of life later."""
@@ -110,7 +110,7 @@ class Connector:
             home = f"/properties/{quote(self._home_id or _only(offered.items), safe='')}"
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._deliver_news(home))
+                    tasks.create_task(self._deliver_updates(home))
                     take = _Take(wait_seconds=POLL.total_seconds())
                     while True:
                         jobs = await self._gateway.ask("POST", f"{home}/jobs/take", take, _Jobs)
@@ -122,16 +122,16 @@ class Connector:
             except* Refused as refusals:
                 raise refusals.exceptions[0] from None
 
-    def _merge(self, news: PushedState) -> None:
-        before = self._states.get(news.address, {})
-        state = {key: value for key, value in before.items() if key not in news.unknown}
-        self._states[news.address] = state | news.state
-        void = dict.fromkeys((*self._unknown.get(news.address, ()), *news.unknown))
-        self._unknown[news.address] = tuple(key for key in void if key not in news.state)
+    def _merge(self, update: PushedState) -> None:
+        before = self._states.get(update.address, {})
+        state = {key: value for key, value in before.items() if key not in update.unknown}
+        self._states[update.address] = state | update.state
+        void = dict.fromkeys((*self._unknown.get(update.address, ()), *update.unknown))
+        self._unknown[update.address] = tuple(key for key in void if key not in update.state)
 
-    async def _deliver_news(self, home: str) -> None:
-        while await self._news.wait():
-            self._news.clear()
+    async def _deliver_updates(self, home: str) -> None:
+        while await self._has_updates.wait():
+            self._has_updates.clear()
             while await self._deliver_next(home):
                 await asyncio.sleep(PUSH_INTERVAL.total_seconds())
 

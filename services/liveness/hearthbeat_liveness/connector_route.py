@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_liveness import news, signals, tables
+from hearthbeat_liveness import signals, tables, thing_updates
 from hearthbeat_liveness.core import jobs as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.evidence import Report
@@ -26,13 +26,15 @@ async def declare(home: Home, route: str, declaration: Declaration) -> None:
         if declared.address in seen:
             raise INVALID(f"endpoints[{index}].address", why="is already used by another endpoint")
         seen.add(declared.address)
-    result = await news.take_listings(home, route, list(map(from_connector, declaration.endpoints)))
+    result = await thing_updates.take_listings(
+        home, route, list(map(from_connector, declaration.endpoints))
+    )
     if result.turned_away:
         raise TOO_MANY_THINGS("endpoints", limit=MAX_THINGS, over=len(result.turned_away))
 
 
 async def remove(home: Home, route: str) -> None:
-    await news.take_listings(home, route, [])
+    await thing_updates.take_listings(home, route, [])
     await routes.forget(home, route)
     open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
     await jobs.finish(
@@ -43,14 +45,14 @@ async def remove(home: Home, route: str) -> None:
 async def push(home: Home, route: str, pushed: Push) -> list[str]:
     """Returns the addresses that the connector has not declared."""
     reports = [_report(item.address, item, home.now) for item in pushed.states]
-    known = await news.take_reports(home, route, reports, pushed.suspects)
+    known = await thing_updates.take_reports(home, route, reports, pushed.suspects)
     return sorted({*(report.address for report in reports), *pushed.suspects} - known.keys())
 
 
 async def take(store: Store, home_id: str, route: str, wait: timedelta) -> list[connectors.Job]:
     until = store.now() + wait
     await _record_poll(store, home_id, route)
-    async with signals.listening(store.bus.client, jobs.queue_key(home_id, route)) as pause:
+    async with signals.subscribed(store.bus.client, jobs.queue_key(home_id, route)) as pause:
         while True:
             async with store.read() as connection:
                 waiting = await jobs.any_waiting(connection, home_id, route, store.now())
@@ -67,7 +69,7 @@ async def take(store: Store, home_id: str, route: str, wait: timedelta) -> list[
 async def _record_poll(store: Store, home_id: str, route: str) -> None:
     async with store.read() as connection:
         known = await routes.get(connection, home_id, route)
-    if health.poll_is_news(known, store.now()):
+    if health.poll_needs_recording(known, store.now()):
         async with store.home(home_id) as home:
             await routes.change(home, route, lambda known: health.polling(known, home.now))
             # A connector has no resync, so after a restore its things are read.
@@ -86,7 +88,7 @@ async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
     if given.outcome is ReadOutcome.STATE and says_something:
         # All that is known of a late or repeated answer is that it followed the job.
         report = _report(job.address, given, home.now if in_time else job.taken_at)
-        await news.take_reports(home, route, [report])
+        await thing_updates.take_reports(home, route, [report])
     if in_time:
         thing = await things.get(home.connection, job.thing_id)
         judged = rules.answered(job, given, thing.traits if thing else Traits(()))
@@ -97,9 +99,9 @@ async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
 async def _follow_up(home: Home, job: Job, given: Answer) -> None:
     thing = tables.things.c.id == job.thing_id
     if given.outcome is ReadOutcome.PROVIDER_DOWN and job.operation.kind == "read":
-        await news.route_refuses(home, job.route, one_line(given.reason or ""), home.now)
+        await thing_updates.route_refuses(home, job.route, one_line(given.reason or ""), home.now)
     elif given.outcome is ReadOutcome.NO_ANSWER and job.operation.kind == "read":
-        await news.route_works(home, job.route, home.now)
+        await thing_updates.route_works(home, job.route, home.now)
     elif given.outcome in (ReadOutcome.NO_ANSWER, ReadOutcome.PROVIDER_DOWN) or not job.result:
         await things.have_refreshed(home, thing)
 

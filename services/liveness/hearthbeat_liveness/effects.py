@@ -7,7 +7,7 @@ from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import jobs as rules
 from hearthbeat_liveness.core.jobs import AnyOperation, Job
 from hearthbeat_liveness.core.thing import HUB
-from hearthbeat_liveness.sending import Recipients
+from hearthbeat_liveness.recipients import Recipients
 from hearthbeat_liveness.store import jobs, things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.run import ActionResult

@@ -17,9 +17,9 @@ from hearthbeat.ingest.v1.ingest_pb2 import (
 )
 from hearthbeat.routines.v1.routines_pb2 import WritesUnanswered
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_liveness import holding, node_moves, own_things, tables
+from hearthbeat_liveness import node_moves, own_things, own_things_sync, tables
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.incidents import Change, Watch
+from hearthbeat_liveness.core.incidents import Watch, WatchChange
 from hearthbeat_liveness.core.node import Placement
 from hearthbeat_liveness.core.thing import HUB, OF_A_NODE
 from hearthbeat_liveness.store import nodes, routes, things, watches
@@ -72,7 +72,7 @@ async def _hub_assigned(store: Store, event: HubAssigned) -> None:
                 await routes.forget(home, route.id)
             await home.update(hub_since=home.now, recount_since=None)
         await home.update(hub_revision=event.revision, hub_id=event.device_id or None)
-        await holding.check(home)
+        await own_things_sync.check(home)
     if event.device_id:
         await store.bus.send(event.device_id, Channel.THINGS, Resync())
 
@@ -97,7 +97,7 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
         elif device.kind == DEVICE_KIND_NODE:
             await node_moves.status_changed(home, device.id, device.status, at)
         if is_known:
-            change = Change(device.id, device.name, down, device.explanation, at)
+            change = WatchChange(device.id, device.name, down, device.explanation, at)
             await watches.observe(home, [change])
 
 

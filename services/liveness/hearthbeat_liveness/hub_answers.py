@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness import news
+from hearthbeat_liveness import thing_updates
 from hearthbeat_liveness.core import recheck
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.evidence import Keep, Report
+from hearthbeat_liveness.core.evidence import KeepReadings, Report
 from hearthbeat_liveness.core.inventory import MAX_MEMBERS
 from hearthbeat_liveness.core.jobs import STILL_MOVING, UNANSWERED, Job, checked
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.core.thing import node_of
 from hearthbeat_liveness.store import jobs
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_model.state import ReadOutcome, State
 from hearthbeat_model.thing_messages import CommandAnswer, CommandAnswers, ReadAnswer, ThingsUp
 
 
 @dataclass
-class Asked:
+class AnsweredJobs:
     """The jobs that one hub or node answers in a batch, by id and by their thing's address."""
 
     home: Home
@@ -52,7 +52,7 @@ def answered(message: ThingsUp) -> list[tuple[str, str]]:
     return []
 
 
-async def load_jobs(hubs: Sequence[Asked]) -> None:
+async def load_jobs(hubs: Sequence[AnsweredJobs]) -> None:
     if wanted := [(asked.home.id, *key) for asked in hubs for key in asked.named]:
         by_route = {(asked.home.id, asked.route): asked for asked in hubs}
         for job in await jobs.at_keys(hubs[0].home.connection, wanted):
@@ -60,17 +60,19 @@ async def load_jobs(hubs: Sequence[Asked]) -> None:
                 asked.jobs[job.id, job.address] = job
 
 
-async def finish_jobs(hubs: Sequence[Asked]) -> None:
+async def finish_jobs(hubs: Sequence[AnsweredJobs]) -> None:
     await jobs.store_ends([(asked.home, job) for asked in hubs for job in asked.ended])
 
 
-async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetime) -> None:
+async def take_read(
+    draft: RouteDraft, asked: AnsweredJobs, message: ReadAnswer, at: datetime
+) -> None:
     job_id, results = one_line(message.id), {r.address: r for r in message.results}
     good = [result for result in message.results if result.outcome is ReadOutcome.STATE]
     reports = [
         _report(asked, r.address, r.state, asked.find(job_id, r.address, "read"), at) for r in good
     ]
-    await news.weigh_reports(draft, reports)
+    await thing_updates.weigh_reports(draft, reports)
     outcomes = {result.outcome: _reason(result.reason) for result in message.results}
     if ReadOutcome.NO_ANSWER in outcomes or "cannot_be_read" in outcomes.values():
         await draft.change_health(lambda known: health.working(known, at))
@@ -82,10 +84,14 @@ async def take_read(draft: Draft, asked: Asked, message: ReadAnswer, at: datetim
             asked.end(job, result.outcome, result.reason)
 
 
-async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: datetime) -> None:
+async def take_command(
+    draft: RouteDraft, asked: AnsweredJobs, message: CommandAnswer, at: datetime
+) -> None:
     job = asked.find(one_line(message.id), message.address, "set")
     if message.state:
-        await news.weigh_reports(draft, [_report(asked, message.address, message.state, job, at)])
+        await thing_updates.weigh_reports(
+            draft, [_report(asked, message.address, message.state, job, at)]
+        )
     if job is None:
         return
     thing = draft.things.get(job.address)
@@ -105,9 +111,11 @@ async def take_command(draft: Draft, asked: Asked, message: CommandAnswer, at: d
         draft.home.chores.add(Chore.RECHECK)
 
 
-def _report(asked: Asked, address: str, state: State, job: Job | None, at: datetime) -> Report:
+def _report(
+    asked: AnsweredJobs, address: str, state: State, job: Job | None, at: datetime
+) -> Report:
     """An answer that was held up or repeated was made by its job's deadline, not on arrival."""
-    keep = Keep.NONE if asked.dates_readings else Keep.CHANGES
+    keep = KeepReadings.NONE if asked.dates_readings else KeepReadings.CHANGES
     if job is None:
         return Report(address, state, at, keep=keep)
     age = max(at - job.deadline, timedelta())

@@ -9,7 +9,7 @@ from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.core.thing import HUB, hub_route_id
 from hearthbeat_liveness.store import routes
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_model.thing_messages import MOST_DETAIL, Health, HubTrouble
 
 
@@ -18,7 +18,7 @@ def trouble_of(said: HubTrouble, at: datetime, *, route_down: bool) -> health.Tr
     return health.Trouble(said.reason, since, route_down, one_line(said.detail, MOST_DETAIL))
 
 
-async def take(draft: Draft, message: Health, at: datetime) -> None:
+async def take(draft: RouteDraft, message: Health, at: datetime) -> None:
     home = draft.home
     troubles: defaultdict[str, list[health.Trouble]] = defaultdict(list)
     for each in message.troubles:

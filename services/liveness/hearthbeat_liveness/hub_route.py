@@ -4,14 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness import holding, hub_answers, hub_health, hub_inventory, news, pairing
-from hearthbeat_liveness.core import incidents, merging
-from hearthbeat_liveness.core.evidence import Keep, Report, is_disputed
+from hearthbeat_liveness import (
+    hub_answers,
+    hub_health,
+    hub_inventory,
+    own_things_sync,
+    pairing,
+    thing_updates,
+)
+from hearthbeat_liveness.core import batch_policy, incidents
+from hearthbeat_liveness.core.evidence import KeepReadings, Report, is_disputed
 from hearthbeat_liveness.core.thing import HUB
-from hearthbeat_liveness.hub_answers import Asked
+from hearthbeat_liveness.hub_answers import AnsweredJobs
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.store import drafts
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_model.document import Message
 from hearthbeat_model.features import Feature
@@ -40,9 +47,11 @@ RESYNC_PAUSE = timedelta(seconds=30)
 _MILLISECOND = timedelta(milliseconds=1)
 
 POLICY: Policy[ThingsUp] = Policy(
-    is_urgent=merging.is_urgent,
-    looks_urgent=merging.looks_like_alarm,
-    merge=lambda older, newer: merging.merged(older.message, newer.message, newer.at - older.at),
+    is_urgent=batch_policy.is_urgent,
+    looks_urgent=batch_policy.looks_like_alarm,
+    merge=lambda older, newer: batch_policy.merged(
+        older.message, newer.message, newer.at - older.at
+    ),
 )
 
 
@@ -51,8 +60,8 @@ class _Hub:
     """One hub's share of a batch."""
 
     id: str
-    draft: Draft
-    asked: Asked
+    draft: RouteDraft
+    asked: AnsweredJobs
     deliveries: list[FromHub[ThingsUp]] = field(default_factory=list)
     replies: list[Message] = field(default_factory=list)
 
@@ -86,7 +95,7 @@ def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> l
     for home in homes:
         id = home.row.hub_id
         dates_readings = Feature.READINGS in (home.row.hub_features or {}).get(id, ())
-        hubs[id] = _Hub(id, Draft(home, HUB), Asked(home, HUB, dates_readings))
+        hubs[id] = _Hub(id, RouteDraft(home, HUB), AnsweredJobs(home, HUB, dates_readings))
     for delivery in batch:
         if hub := hubs.get(delivery.hub_id):
             hub.deliveries.append(delivery)
@@ -94,7 +103,7 @@ def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> l
     return list(hubs.values())
 
 
-def name_things(message: ThingsUp, asked: Asked) -> Iterator[str]:
+def name_things(message: ThingsUp, asked: AnsweredJobs) -> Iterator[str]:
     if isinstance(message, States):
         for report in message.reports:
             yield report.address
@@ -124,9 +133,9 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
             await hub_health.take(draft, message, at)
             if draft.home.row.hold_since:
                 async with draft.in_database():
-                    await holding.offer(draft.home)
+                    await own_things_sync.offer(draft.home)
         case Held():
-            await holding.take(draft, message, at)
+            await own_things_sync.take(draft, message, at)
         case ReadAnswer():
             await hub_answers.take_read(draft, hub.asked, message, at)
         case CommandAnswer():
@@ -150,7 +159,7 @@ def acknowledgements(delivery: FromHub[ThingsUp]) -> list[Message]:
     return []
 
 
-async def _take_states(draft: Draft, message: States, at: datetime) -> None:
+async def _take_states(draft: RouteDraft, message: States, at: datetime) -> None:
     home = draft.home
     reports = reports_of(draft, message, at, home.row.inventory_at)
     disputed = await weigh(draft, message, reports, at, home.row.hub_since)
@@ -162,7 +171,7 @@ async def _take_states(draft: Draft, message: States, at: datetime) -> None:
 
 
 def reports_of(
-    draft: Draft, message: States, at: datetime, resynced_at: datetime | None
+    draft: RouteDraft, message: States, at: datetime, resynced_at: datetime | None
 ) -> list[Report]:
     known = draft.things
     return [
@@ -174,7 +183,7 @@ def reports_of(
             unknown=r.unknown,
             ignored=r.ignored,
             resynced_at=resynced_at,
-            keep=Keep.ALL if r.at is None and r.readings is None else Keep.NONE,
+            keep=KeepReadings.ALL if r.at is None and r.readings is None else KeepReadings.NONE,
         )
         for r in message.reports
         if not (r.address in known and known[r.address].traits.is_told_to_the_hub)
@@ -182,7 +191,7 @@ def reports_of(
 
 
 async def weigh(
-    draft: Draft,
+    draft: RouteDraft,
     message: States,
     reports: Sequence[Report],
     at: datetime,
@@ -194,7 +203,9 @@ async def weigh(
         if dated := r.readings if r.at is None else [(r.at, r.state)]:
             recounts.note(draft, r.address, dated, joined_at)
     disputed = any(r.address in known and is_disputed(known[r.address], r) for r in reports)
-    await news.weigh_reports(draft, reports, message.suspects, message.silent, message.overdue, at)
+    await thing_updates.weigh_reports(
+        draft, reports, message.suspects, message.silent, message.overdue, at
+    )
     return disputed
 
 

@@ -5,27 +5,32 @@ from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_liveness import news, tables
+from hearthbeat_liveness import tables, thing_updates
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import outranks
 from hearthbeat_liveness.core.inventory import from_node
 from hearthbeat_liveness.core.node import Node
 from hearthbeat_liveness.core.thing import node_route_id
-from hearthbeat_liveness.salvage import NO_ADDRESS
+from hearthbeat_liveness.hub_message_parser import NO_ADDRESS
 from hearthbeat_liveness.store import routes
 from hearthbeat_liveness.store.home import Home
-from hearthbeat_liveness.store.inventory_parts import Parts
+from hearthbeat_liveness.store.inventory_parts import InventoryParts
 from hearthbeat_model.document import Message
 from hearthbeat_model.thing_messages import Inventory, InventoryStored, Resync
 
 
-def parts_of(connection: AsyncConnection, node: Node) -> Parts:
-    return Parts(connection, tables.node_parts.c.node_id, node.id, node.home_id)
+def parts_of(connection: AsyncConnection, node: Node) -> InventoryParts:
+    return InventoryParts(connection, tables.node_parts.c.node_id, node.id, node.home_id)
 
 
 async def take_part(
-    parts: Parts, node: Node, home: Home | None, message: Inventory, at: datetime, now: datetime
+    parts: InventoryParts,
+    node: Node,
+    home: Home | None,
+    message: Inventory,
+    at: datetime,
+    now: datetime,
 ) -> tuple[Node, list[Message]]:
     """Returns the node as it is afterwards, and the replies to it."""
     if outranks(node.inventory_at, at, now) or not (whole := await parts.add(message, at)):
@@ -47,7 +52,7 @@ async def take_whole(home: Home, node_id: str, whole: list[Inventory]) -> bool:
     things = [(thing, part) for part in whole for thing in part.things if not thing.members]
     listings = [from_node(thing, node_id, part.features) for thing, part in things]
     usable = [listing for listing in listings if listing.address != NO_ADDRESS]
-    result = await news.take_listings(home, route, usable)
+    result = await thing_updates.take_listings(home, route, usable)
     left_out = [*result.turned_away, *(it.name for it in listings if it.address == NO_ADDRESS)]
     await routes.change(home, route, lambda known: health.leaving_out(known, left_out, home.now))
     return bool(result.joined or result.changed)

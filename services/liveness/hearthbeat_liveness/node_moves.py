@@ -20,7 +20,7 @@ from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.node import Node, Placement
 from hearthbeat_liveness.core.thing import node_route_id
-from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.store import jobs, nodes, routes, thing_events, things, watches
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_model.run import ActionResult
@@ -45,7 +45,7 @@ async def place(store: Store, placements: Sequence[Placement]) -> None:
         async with store.write() as connection:
             # A placement can overtake the event that announces its home.
             for key, wanted in ((tables.homes.c.home_id, home_ids), (tables.nodes.c.id, ids)):
-                if rows := [{key.name: id} for id in sorted(wanted)]:
+                if rows := [{key.key: id} for id in sorted(wanted)]:
                     new = insert(connection, key.table).on_conflict_do_nothing()
                     await connection.execute(new, rows)
             before = await nodes.named(connection, ids)
@@ -61,7 +61,7 @@ async def place(store: Store, placements: Sequence[Placement]) -> None:
         placements = overtaken
 
 
-async def _place(store: Store, held: nodes.Locked, node: Node, placement: Placement) -> Node:
+async def _place(store: Store, held: nodes.LockedNodes, node: Node, placement: Placement) -> Node:
     node = replace(node, is_node=node.is_node or placement.is_node)
     if (home := held.homes.get(placement.home_id or "")) is None:
         placement = replace(placement, home_id=None)
@@ -100,7 +100,7 @@ async def leave(home: Home, node_id: str) -> None:
     leaving = await things.of_home(home.connection, home.id, tables.things.c.route == route)
     if ids := [thing.id for thing in leaving]:
         thing_events.announce_moves(home, leaving, ThingEvent.KIND_RELEASED)
-        await packing.erase(home, ids)
+        await packer.erase(home, ids)
         await things.erase(home, ids)
         await watches.drop(home, ids)
         home.rearranged = True

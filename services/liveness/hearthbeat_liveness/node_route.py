@@ -10,16 +10,23 @@ from typing import TYPE_CHECKING
 
 from hearthbeat.ingest.v1.ingest_pb2 import DEVICE_KIND_NODE, GetDevicesRequest
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_liveness import hub_answers, hub_health, hub_route, news, node_inventory, node_moves
+from hearthbeat_liveness import (
+    hub_answers,
+    hub_health,
+    hub_route,
+    node_inventory,
+    node_moves,
+    thing_updates,
+)
 from hearthbeat_liveness.core import node as rules
 from hearthbeat_liveness.core import route as health
 from hearthbeat_liveness.core.clock import SKEW
 from hearthbeat_liveness.core.node import Node
 from hearthbeat_liveness.core.thing import node_route_id
-from hearthbeat_liveness.hub_answers import Asked
+from hearthbeat_liveness.hub_answers import AnsweredJobs
 from hearthbeat_liveness.readings import recounts
 from hearthbeat_liveness.store import drafts, nodes
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.document import Message
 from hearthbeat_model.features import Feature
@@ -52,8 +59,8 @@ class _Share:
     """One node's share of a batch. A node that no home has is without a draft."""
 
     node: Node
-    draft: Draft | None = None
-    asked: Asked | None = None
+    draft: RouteDraft | None = None
+    asked: AnsweredJobs | None = None
     deliveries: list[FromHub[ThingsUp]] = field(default_factory=list)
     replies: list[Message] = field(default_factory=list)
 
@@ -129,7 +136,7 @@ async def _store(store: Store, known: dict[str, Node], batch: Sequence[FromHub[T
             await store.bus.send(share.node.id, Channel.THINGS, *share.replies)
 
 
-def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.Locked) -> list[_Share]:
+def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.LockedNodes) -> list[_Share]:
     """A node that has just moved is left out. Its new home asks it for all that it knows."""
     shares = {}
     for node in held.nodes.values():
@@ -137,8 +144,8 @@ def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.Locked) -> lis
             shares[node.id] = _Share(node)
         elif home := held.homes.get(node.home_id):
             route = node_route_id(node.id)
-            asked = Asked(home, route, dates_readings=Feature.READINGS in node.features)
-            shares[node.id] = _Share(node, Draft(home, route), asked)
+            asked = AnsweredJobs(home, route, dates_readings=Feature.READINGS in node.features)
+            shares[node.id] = _Share(node, RouteDraft(home, route), asked)
     for delivery in batch:
         if share := shares.get(delivery.hub_id):
             share.deliveries.append(delivery)
@@ -148,7 +155,7 @@ def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.Locked) -> lis
 
 
 async def _take_inventory(
-    held: nodes.Locked, share: _Share, message: Inventory, at: datetime, now: datetime
+    held: nodes.LockedNodes, share: _Share, message: Inventory, at: datetime, now: datetime
 ) -> None:
     parts, home = node_inventory.parts_of(held.connection, share.node), None
     async with AsyncExitStack() as stack:
@@ -193,7 +200,7 @@ async def _apply(share: _Share, delivery: FromHub[ThingsUp]) -> None:
 
 
 async def _take_states(
-    share: _Share, draft: Draft, message: States, at: datetime, journal_since: datetime | None
+    share: _Share, draft: RouteDraft, message: States, at: datetime, journal_since: datetime | None
 ) -> None:
     node, now = share.node, draft.home.now
     said = hub_route.reports_of(draft, message, at, node.inventory_at)
@@ -203,7 +210,9 @@ async def _take_states(
         share.node = rules.behind(node, max(rested_at, now))
 
 
-async def _end_waits_for_coffee(draft: Draft) -> None:
+async def _end_waits_for_coffee(draft: RouteDraft) -> None:
     things = draft.things.values()
-    if machines := {e.id: e for e in things if Capability.COFFEE_MACHINE in e.traits.capabilities}:
-        await news.end_watches(draft.home, machines)
+    if machines := {
+        it.id: it for it in things if Capability.COFFEE_MACHINE in it.traits.capabilities
+    }:
+        await thing_updates.confirm_fulfilled_jobs(draft.home, machines)

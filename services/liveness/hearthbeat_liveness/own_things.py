@@ -6,12 +6,12 @@ from pydantic_core import to_json
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem, parse
-from hearthbeat_liveness import holding, tables
-from hearthbeat_liveness.core.holding import Entry
-from hearthbeat_liveness.core.thing import HUB, Own, Thing, Traits
+from hearthbeat_liveness import own_things_sync, tables
+from hearthbeat_liveness.core.own_things_sync import SyncRecord
+from hearthbeat_liveness.core.thing import HUB, OwnTraits, Thing, Traits
 from hearthbeat_liveness.errors import HUB_TOO_OLD, TOO_MANY_OF_A_KIND, TOO_MANY_THINGS
-from hearthbeat_liveness.readings import packing
-from hearthbeat_liveness.store import entries, things
+from hearthbeat_liveness.readings import packer
+from hearthbeat_liveness.store import sync_records, things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model import own_things as own
 from hearthbeat_model.connectors import MAX_THINGS
@@ -26,10 +26,10 @@ _PEOPLE = (things.OWN, _COLUMN.address.startswith(own.PERSON_PREFIX))
 
 async def add_variable(home: Home, id: str, name: str, variable: Variable) -> None:
     await _require_room(home, own.VARIABLE_PREFIX, own.MOST_VARIABLES, "variables")
-    thing = _minted(home, own.VARIABLE_PREFIX, id, name, _traits_of(variable, Own()))
+    thing = _minted(home, own.VARIABLE_PREFIX, id, name, _traits_of(variable, OwnTraits()))
     thing = replace(thing, state={VALUE: variable.initial}, state_updated_at=home.now)
     await things.add(home, [thing])
-    await holding.pass_on(home, Entry(thing.address, stamp=0))
+    await own_things_sync.pass_on(home, SyncRecord(thing.address, stamp=0))
 
 
 async def change_variable(home: Home, thing: Thing, patch: VariablePatch) -> None:
@@ -47,29 +47,31 @@ async def change_variable(home: Home, thing: Thing, patch: VariablePatch) -> Non
         after = after.model_copy(update={"initial": as_held(before.initial, after.limit)})
     if after != before:
         await _save(home, replace(thing, traits=_traits_of(after, thing.traits.own)))
-        await holding.pass_on(home, await entries.get(home, thing.address))
+        await own_things_sync.pass_on(home, await sync_records.get(home, thing.address))
 
 
 async def add_person(home: Home, id: str, name: str, changes: pb.PersonChanges) -> None:
     await _require_room(home, own.PERSON_PREFIX, own.MOST_PEOPLE, "people")
-    blank = _minted(home, own.PERSON_PREFIX, id, name, Traits((Capability.PERSON,), own=Own()))
-    person, entry = await _with_changes(home, blank, Entry(blank.address, stamp=0), changes)
+    blank = _minted(
+        home, own.PERSON_PREFIX, id, name, Traits((Capability.PERSON,), own=OwnTraits())
+    )
+    person, record = await _with_changes(home, blank, SyncRecord(blank.address, stamp=0), changes)
     await things.add(home, [person])
-    await holding.pass_on(home, entry)
+    await own_things_sync.pass_on(home, record)
 
 
 async def change_person(home: Home, person: Thing, changes: pb.PersonChanges) -> None:
     if not own.is_person(person.address) or person.traits.own is None:
         raise NOT_FOUND(what="person")
-    entry = await entries.get(home, person.address)
-    person, entry = await _with_changes(home, person, entry, changes)
+    record = await sync_records.get(home, person.address)
+    person, record = await _with_changes(home, person, record, changes)
     await _save(home, person)
-    await holding.pass_on(home, entry)
+    await own_things_sync.pass_on(home, record)
 
 
 async def remove(home: Home, thing: Thing) -> None:
-    await entries.save(home, [Entry(thing.address, stamp=None)])
-    await holding.offer(home)
+    await sync_records.save(home, [SyncRecord(thing.address, stamp=None)])
+    await own_things_sync.offer(home)
 
 
 async def member_removed(home: Home, user_id: str, *, erased: bool = False) -> None:
@@ -81,8 +83,10 @@ async def member_removed(home: Home, user_id: str, *, erased: bool = False) -> N
 
 
 async def _forget_whereabouts(home: Home, person: Thing) -> Thing:
-    await packing.erase(home, [person.id])
-    await entries.save(home, [replace(await entries.get(home, person.address), trail=None)])
+    await packer.erase(home, [person.id])
+    await sync_records.save(
+        home, [replace(await sync_records.get(home, person.address), trail=None)]
+    )
     return replace(person, state={}, field_times={}, state_updated_at=None)
 
 
@@ -94,7 +98,7 @@ async def thing_replaced(home: Home, old_id: str, new: Thing) -> None:
 
 
 async def _require_room(home: Home, prefix: str, most: int, what: str) -> None:
-    if holding.hub_is_too_old(home):
+    if own_things_sync.hub_is_too_old(home):
         raise HUB_TOO_OLD(what=what)
     if await things.count(home, things.OWN, _COLUMN.address.startswith(prefix)) >= most:
         raise TOO_MANY_OF_A_KIND(limit=most, what=what)
@@ -106,7 +110,7 @@ def _minted(home: Home, prefix: str, id: str, name: str, traits: Traits) -> Thin
     return Thing(id, home.id, HUB, prefix + id, name, traits, named_by_household=True)
 
 
-def _traits_of(variable: Variable, before: Own) -> Traits:
+def _traits_of(variable: Variable, before: OwnTraits) -> Traits:
     own = replace(before, variable=variable)
     return Traits((Capability.VARIABLE,), (VALUE,), {VALUE: variable.limit}, own=own)
 
@@ -117,10 +121,10 @@ def _can_be_followed(thing: Thing) -> bool:
 
 
 async def _with_changes(
-    home: Home, person: Thing, entry: Entry, changes: pb.PersonChanges
-) -> tuple[Thing, Entry]:
+    home: Home, person: Thing, record: SyncRecord, changes: pb.PersonChanges
+) -> tuple[Thing, SyncRecord]:
     """A person has one source, and a source or a member is one person."""
-    before = after = person.traits.own or Own()
+    before = after = person.traits.own or OwnTraits()
     if changes.follows and changes.phone_hash:
         raise INVALID("follows", why="cannot be given for a person whose phone reports")
     if changes.HasField("user_id"):
@@ -129,22 +133,22 @@ async def _with_changes(
         after = replace(after, follows=changes.follows or None)
     if changes.HasField("phone_hash") or changes.follows:
         after = replace(after, has_phone=bool(changes.phone_hash))
-        trail = entry.trail and replace(entry.trail, has_home_region=False)
-        entry = replace(entry, phone_hash=changes.phone_hash or None, trail=trail)
+        trail = record.trail and replace(record.trail, has_home_region=False)
+        record = replace(record, phone_hash=changes.phone_hash or None, trail=trail)
     if after.follows and after.follows != before.follows:
         followed = await things.get(home.connection, after.follows)
         if followed is None or followed.home_id != home.id or not _can_be_followed(followed):
             why = "must be the id of a Home Assistant person or tracker that this home's hub has"
             raise INVALID("follows", why=why)
         person = replace(person, state={}, field_times={}, state_updated_at=None)
-        entry = replace(entry, trail=None)
+        record = replace(record, trail=None)
     for other in await things.of_home(home.connection, home.id, *_PEOPLE):
         if other.id != person.id and (theirs := other.traits.own):
             if after.user_id and after.user_id == theirs.user_id:
                 raise INVALID("userId", why=f"is a member who is already the person {other.name}")
             if after.follows and after.follows == theirs.follows:
                 raise INVALID("follows", why=f"is a thing that {other.name} already follows")
-    return person.with_own(after), entry
+    return person.with_own(after), record
 
 
 async def _save(home: Home, thing: Thing) -> None:

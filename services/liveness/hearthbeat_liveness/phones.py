@@ -8,21 +8,21 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_liveness import holding, tables
+from hearthbeat_liveness import own_things_sync, tables
 from hearthbeat_liveness.core import whereabouts
-from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.core.report_readings import NotedReadings
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.core.whereabouts import Sighting
-from hearthbeat_liveness.store import entries, things
+from hearthbeat_liveness.store import sync_records, things
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_model.own_things import AT_HOME, HOME, LONGEST_PLACE, PLACE
 from hearthbeat_model.state import State
 
-_ENTRY, _THING = tables.own_things.c, tables.things.c
+_RECORD, _THING = tables.own_things.c, tables.things.c
 _PEOPLE = things.SELECT.where(
-    things.OWN, _ENTRY.home_id == _THING.home_id, _ENTRY.address == _THING.address
+    things.OWN, _RECORD.home_id == _THING.home_id, _RECORD.address == _THING.address
 )
 
 
@@ -37,22 +37,22 @@ async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
     """The state shows at once. Only a change of place is news for the hub."""
     async with store.home((await find(store, phone_hash)).property_id) as home:
         person = await _person(home.connection, phone_hash)
-        entry = await entries.get(home, person.address)
-        trail = whereabouts.after(entry.trail, _sighting(sent, home.now), home.now)
-        if trail is None or trail == entry.trail:
+        record = await sync_records.get(home, person.address)
+        trail = whereabouts.after(record.trail, _sighting(sent, home.now), home.now)
+        if trail is None or trail == record.trail:
             return
         state: State = {HOME: trail.place == AT_HOME, PLACE: trail.place}
         person = replace(person, state=state, state_updated_at=trail.seen_at, restored=False)
         await things.save(home, [person], [person.id], things.EVIDENCE)
-        if entry.trail and entry.trail.place == trail.place:
-            await entries.save(home, [replace(entry, trail=trail)])
+        if record.trail and record.trail.place == trail.place:
+            await sync_records.save(home, [replace(record, trail=trail)])
         else:
-            home.noted.append(Noted(person.id, moment_of(trail.place_since), state))
-            await holding.pass_on(home, replace(entry, trail=trail))
+            home.noted.append(NotedReadings(person.id, moment_of(trail.place_since), state))
+            await own_things_sync.pass_on(home, replace(record, trail=trail))
 
 
 async def _person(connection: AsyncConnection, phone_hash: str) -> Thing:
-    found = await connection.execute(_PEOPLE.where(_ENTRY.phone_hash == phone_hash))
+    found = await connection.execute(_PEOPLE.where(_RECORD.phone_hash == phone_hash))
     if person := next(map(things.from_row, found), None):
         return person
     raise NOT_FOUND(what="phone address")

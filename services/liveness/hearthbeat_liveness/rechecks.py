@@ -45,7 +45,7 @@ class Rechecks:
             claimed = [recheck.claimed(thing, soon) for thing in found]
             await things.save(home, claimed, columns=things.EVIDENCE)
             if home.is_searched:  # Asking the known dead would leave the search no radio.
-                claimed = [e for e in claimed if not (e.unreachable_since and e.route == HUB)]
+                claimed = [it for it in claimed if not (it.unreachable_since and it.route == HUB)]
             if claimed:
                 self._places -= 1
                 self._spawn(self._run(claimed))

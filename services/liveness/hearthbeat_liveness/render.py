@@ -12,7 +12,7 @@ from hearthbeat_liveness.core.attention import Concern, headline
 from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult
 from hearthbeat_liveness.core.status import Status, explain, is_connected, judge
-from hearthbeat_liveness.core.thing import OF_THE_HUB, Own, Thing, is_sent_to, node_of
+from hearthbeat_liveness.core.thing import OF_THE_HUB, OwnTraits, Thing, is_sent_to, node_of
 from hearthbeat_model import reasons
 from hearthbeat_model.run import ActionResult
 
@@ -60,7 +60,7 @@ def thing(thing: Thing, zone: tzinfo, now: datetime) -> pb.Endpoint:
     )
 
 
-def _person(own: Own) -> pb.Person:
+def _person(own: OwnTraits) -> pb.Person:
     return pb.Person(user_id=own.user_id, follows=own.follows, has_phone=own.has_phone)
 
 

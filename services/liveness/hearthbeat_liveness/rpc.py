@@ -23,16 +23,16 @@ from hearthbeat_liveness import (
     pairing,
     phones,
     render,
-    replacing,
+    replacements,
     tables,
 )
-from hearthbeat_liveness.asking import Asking
 from hearthbeat_liveness.core import attention, evidence, inventory
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import NODE_LEFT, troubles
 from hearthbeat_liveness.core.thing import HUB, OF_THE_HUB, Thing, node_of
+from hearthbeat_liveness.direct_requests import DirectRequest
 from hearthbeat_liveness.errors import INVALID_VALUE, UNSUPPORTED_FIELD
-from hearthbeat_liveness.readings import answering, packing
+from hearthbeat_liveness.readings import packer, queries
 from hearthbeat_liveness.store import rooms, routes, things
 from hearthbeat_liveness.store.home import Home, Store, revision_of, zone_of
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Operation, Push
@@ -172,7 +172,7 @@ class Liveness(LivenessServiceServicer):
         thing = await self._thing(request.scope, request.id)
         async with self._store.home(thing.home_id) as home:
             await things.erase_history(home, [thing.id])
-            await packing.erase(home, [thing.id])
+            await packer.erase(home, [thing.id])
             await things.save(home, [inventory.forgotten(thing, home.now)])
             if thing.traits.own:
                 await own_things.remove(home, thing)
@@ -195,14 +195,14 @@ class Liveness(LivenessServiceServicer):
         self, request: pb.GetReadingsRequest, _: object
     ) -> pb.GetReadingsResponse:
         thing = await self._thing(request.scope, request.id)
-        found = await answering.answer(self._store, self._ingest, thing, request, self._retention)
+        found = await queries.answer(self._store, self._ingest, thing, request, self._retention)
         return pb.GetReadingsResponse(readings_json=found.decode())
 
     async def ListReadingFields(
         self, request: pb.ListReadingFieldsRequest, _: object
     ) -> pb.ListReadingFieldsResponse:
         thing = await self._thing(request.scope, request.id)
-        return pb.ListReadingFieldsResponse(fields=await answering.fields_of(self._store, thing))
+        return pb.ListReadingFieldsResponse(fields=await queries.fields_of(self._store, thing))
 
     async def CreateVariable(
         self, request: pb.CreateVariableRequest, _: object
@@ -351,7 +351,7 @@ class Liveness(LivenessServiceServicer):
                 its_rooms = await rooms.of_home(connection, home_id)
                 listed = await things.of_home(connection, home_id, *wanted)
                 replaced = (
-                    [] if request.ailing_only else await replacing.of_home(connection, home_id)
+                    [] if request.ailing_only else await replacements.of_home(connection, home_id)
                 )
                 if revision == await revision_of(connection, home_id):
                     break
@@ -366,7 +366,7 @@ class Liveness(LivenessServiceServicer):
         _id(request.id, "endpoint")
         new = await self._thing(request.scope, request.with_id)
         async with self._store.home(new.home_id) as home:
-            await replacing.replace_thing(home, await _still_there(home, new.id), request)
+            await replacements.replace_thing(home, await _still_there(home, new.id), request)
         return pb.ReplaceEndpointResponse()
 
     async def StartEffect(
@@ -427,8 +427,8 @@ class Liveness(LivenessServiceServicer):
             await connector_route.remove(home, _route(request.connector_id))
         return pb.RemoveConnectorResponse()
 
-    def _asking(self, home_id: str) -> Asking:
-        return Asking(self._store, self._ingest, home_id)
+    def _asking(self, home_id: str) -> DirectRequest:
+        return DirectRequest(self._store, self._ingest, home_id)
 
     async def _thing(self, allowed: Scope, thing_id: str) -> Thing:
         return await self._find(things.get, "endpoint", allowed, thing_id)

@@ -13,17 +13,17 @@ from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_liveness import (
     checkpoints,
     events,
-    holding,
     hub_route,
     node_route,
-    route_watch,
+    own_things_sync,
+    route_sweep,
     sweeps,
 )
-from hearthbeat_liveness.asking import Asking
-from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.direct_requests import DirectRequest
+from hearthbeat_liveness.hub_message_parser import FROM_HUB
+from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.rechecks import Rechecks
 from hearthbeat_liveness.rpc import Liveness
-from hearthbeat_liveness.salvage import FROM_HUB
 from hearthbeat_liveness.settings import Settings
 from hearthbeat_liveness.store.home import Chore, Store
 from hearthbeat_model.topics import Channel
@@ -49,7 +49,9 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         runtime.spawn(checkpoints.keep_taking(store, replicas))
 
         rechecks = Rechecks(
-            store, lambda due: Asking(store, ingest, due[0].home_id).refresh(due), runtime.spawn
+            store,
+            lambda due: DirectRequest(store, ingest, due[0].home_id).refresh(due),
+            runtime.spawn,
         )
 
         from_hubs = node_route.Receiver(store, ingest).receive
@@ -64,17 +66,17 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             (Chore.EXPIRE, partial(sweeps.expire_jobs, store)),
             (Chore.RESYNC, partial(checkpoints.resync_due, store)),
             (Chore.RESYNC_NODES, partial(checkpoints.resync_due_nodes, store)),
-            (Chore.HOLD, partial(holding.repeat_due, store)),
+            (Chore.HOLD, partial(own_things_sync.repeat_due, store)),
         ):
             runtime.spawn(every(sweeps.INTERVAL, sweep, store.wake[chore]))
-        runtime.spawn(every(sweeps.INTERVAL, partial(route_watch.look_at_due, store, ingest)))
+        runtime.spawn(every(sweeps.INTERVAL, partial(route_sweep.look_at_due, store, ingest)))
         record_stale = partial(sweeps.record_stale, store)
         runtime.spawn(every(sweeps.STALE_INTERVAL, record_stale, store.wake[Chore.RECORD_STALE]))
         retention = timedelta(days=settings.retention_days)
         runtime.spawn(every(sweeps.PRUNE_INTERVAL, partial(sweeps.prune, store, retention)))
-        runtime.spawn(every(packing.PRUNE_INTERVAL, partial(packing.prune, store, retention)))
-        pack = partial(packing.pack_due, store)
-        runtime.spawn(every(packing.INTERVAL, pack, store.wake[Chore.PACK]))
+        runtime.spawn(every(packer.PRUNE_INTERVAL, partial(packer.prune, store, retention)))
+        pack = partial(packer.pack_due, store)
+        runtime.spawn(every(packer.INTERVAL, pack, store.wake[Chore.PACK]))
 
         register = partial(
             add_LivenessServiceServicer_to_server, Liveness(store, ingest, retention)

@@ -28,7 +28,7 @@ async def signal(client: Client, key: str) -> None:
 
 
 @asynccontextmanager
-async def listening(client: Client, key: str) -> AsyncIterator[Pause]:
+async def subscribed(client: Client, key: str) -> AsyncIterator[Pause]:
     signalled = asyncio.Event()
 
     async def receive(_: Msg) -> None:

@@ -13,7 +13,7 @@ from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.retention import delete_before, delete_where
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
-from hearthbeat_liveness.core.incidents import News, Watch
+from hearthbeat_liveness.core.incidents import NoticeKind, Watch
 from hearthbeat_liveness.core.thing import HUB
 from hearthbeat_liveness.store import jobs, things, watches
 from hearthbeat_liveness.store.home import Home, HomeRow, Store, room_names, unless_gone
@@ -111,15 +111,15 @@ async def _tell(home: Home) -> None:
         for id, watch in pending.items()
     ]
     await watches.save(home, [watch for watch, _ in told])
-    subjects = await _subjects(home, [watch for watch, news in told if news])
-    by_news: defaultdict[News, list[notices.Subject]] = defaultdict(list)
-    for watch, news in told:
-        if news and notices.is_route(watch.subject_id):
-            home.notify(news, notices.word_route(news, watch.name, watch.explanation))
-        elif news:
-            by_news[news].append(subjects[watch.subject_id])
-    for news, named in by_news.items():
-        home.notify(news, notices.word(news, named))
+    subjects = await _subjects(home, [watch for watch, kind in told if kind])
+    by_kind: defaultdict[NoticeKind, list[notices.NoticeSubject]] = defaultdict(list)
+    for watch, kind in told:
+        if kind and notices.is_route(watch.subject_id):
+            home.notify(kind, notices.word_route(kind, watch.name, watch.explanation))
+        elif kind:
+            by_kind[kind].append(subjects[watch.subject_id])
+    for kind, named in by_kind.items():
+        home.notify(kind, notices.word(kind, named))
 
 
 async def _held(home: Home, pending: dict[str, Watch]) -> dict[str, Watch]:
@@ -129,7 +129,7 @@ async def _held(home: Home, pending: dict[str, Watch]) -> dict[str, Watch]:
     return {id: watch for id in ids if (watch := incidents.held(pending[id], home.now))}
 
 
-async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject]:
+async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.NoticeSubject]:
     column, ids = tables.things.c, [watch.subject_id for watch in named]
     rooms = await room_names(home.connection, [home.id])
     affected = await things.of_home(home.connection, home.id, column.id.in_(ids))
@@ -138,7 +138,7 @@ async def _subjects(home: Home, named: list[Watch]) -> dict[str, notices.Subject
     if home.row.hub_id in ids:
         reach[home.row.hub_id] = await things.count(home, column.route == HUB, column.enabled)
     return {
-        id: notices.Subject(
+        id: notices.NoticeSubject(
             watch.name, places.get(id, ""), watch.explanation, reach.get(id, 0), id not in places
         )
         for id, watch in zip(ids, named, strict=True)

@@ -7,7 +7,7 @@ from websockets.exceptions import WebSocketException
 
 from hearthbeat_connector.client import Connector, Refused
 from hearthbeat_connector.home_assistant import jobs
-from hearthbeat_connector.home_assistant.commands import CommandError, Gone, Socket
+from hearthbeat_connector.home_assistant.command_socket import CommandError, Gone, Socket
 from hearthbeat_connector.home_assistant.mirror import Mirror
 from hearthbeat_connector.home_assistant.things import Choices
 from hearthbeat_hub.home_assistant.websocket import RECONNECT, TokenRefused, signed_in

@@ -5,8 +5,8 @@ import logging
 from contextlib import suppress
 from datetime import timedelta
 
-from hearthbeat_connector.home_assistant import calls, evidence
-from hearthbeat_connector.home_assistant.commands import CommandError, Gone
+from hearthbeat_connector.home_assistant import calls, confirmation
+from hearthbeat_connector.home_assistant.command_socket import CommandError, Gone
 from hearthbeat_connector.home_assistant.mirror import Mirror
 from hearthbeat_connector.home_assistant.things import Thing
 from hearthbeat_hub.home_assistant.mapping.calls import REFUSALS, Impossible
@@ -76,14 +76,14 @@ async def _change(
             return _MISS
         if thing.declared.assumed_state:
             return Answer(outcome=ReadOutcome.STATE)
-        state = evidence.shown(change, limits, before, was, after, mirror.state(thing))
+        state = confirmation.shown(change, limits, before, was, after, mirror.state(thing))
         return Answer(outcome=ReadOutcome.STATE, state=state)
 
     with mirror.watching(thing.entity_id) as reports, suppress(TimeoutError):
         async with asyncio.timeout_at(until):
             for call in calls.for_change(change, before, mirror.degrees, mirror.choices):
                 await mirror.socket.command("call_service", **call.message())
-            while not thing.declared.assumed_state and not evidence.settled(
+            while not thing.declared.assumed_state and not confirmation.settled(
                 change, limits, judged().state
             ):
                 if await reports.get() is None:
@@ -95,7 +95,7 @@ async def _say(
     say: SayOperation, thing: Thing, player: Entity, mirror: Mirror, until: float
 ) -> Answer:
     call = calls.for_speech(say, player, mirror.entities, mirror.choices)
-    playback = evidence.Playback(player)
+    playback = confirmation.Playback(player)
     with mirror.watching(thing.entity_id) as reports, suppress(TimeoutError):
         async with asyncio.timeout_at(until) as limit:
             await mirror.socket.command("call_service", **call.message())

@@ -11,7 +11,7 @@ from itertools import islice
 from pydantic import TypeAdapter
 
 from hearthbeat_connector.client import Connector, Refused
-from hearthbeat_connector.home_assistant.commands import Event, Socket
+from hearthbeat_connector.home_assistant.command_socket import Event, Socket
 from hearthbeat_connector.home_assistant.things import Choices, Thing, choose
 from hearthbeat_hub.home_assistant.mapping import readings
 from hearthbeat_hub.home_assistant.mapping.entities import Config, Entity, Registries, StateChange

@@ -7,7 +7,7 @@ from enum import Enum, StrEnum, auto
 
 from hearthbeat_liveness.core import route as routes
 from hearthbeat_liveness.core.route import LeftOut, Route
-from hearthbeat_liveness.core.status import Reason, judge
+from hearthbeat_liveness.core.status import StatusReason, judge
 from hearthbeat_liveness.core.thing import OF_THE_HUB, Thing, node_of
 from hearthbeat_model import reasons
 from hearthbeat_model.connectors import MAX_THINGS
@@ -76,7 +76,7 @@ def findings(thing: Thing, now: datetime) -> Iterator[Finding]:
     return _findings(thing, judge(thing, now))
 
 
-def _findings(thing: Thing, status: Reason | None) -> Iterator[Finding]:
+def _findings(thing: Thing, status: StatusReason | None) -> Iterator[Finding]:
     if not thing.enabled:
         return
     state = dict(thing.state)
@@ -88,13 +88,13 @@ def _findings(thing: Thing, status: Reason | None) -> Iterator[Finding]:
     match status:
         case None:
             pass
-        case Reason.NO_ANSWER if not thing.on_wall_switch:
+        case StatusReason.NO_ANSWER if not thing.on_wall_switch:
             words = "is offline: it does not answer. Check that it has power and is in range."
             yield Finding(Severity.FAULT, FindingReason.OFFLINE, words)
-        case Reason.SILENT_FOR_A_DAY:
+        case StatusReason.SILENT_FOR_A_DAY:
             words = "is offline: it has been silent for a day. Check its battery."
             yield Finding(Severity.FAULT, FindingReason.OFFLINE, words)
-        case Reason.OLD_STATE if thing.overdue:
+        case StatusReason.OLD_STATE if thing.overdue:
             words = "has been silent for far longer than usual. Check its battery and its range."
             yield Finding(Severity.WARNING, FindingReason.OVERDUE, words)
     if battery_is_low(state):

@@ -10,8 +10,8 @@ from hearthbeat_liveness.core.thing import Thing
 SKEW = timedelta(minutes=1)
 
 
-def outranks(known: datetime | None, news: datetime, now: datetime) -> bool:
-    return known is not None and news <= known <= now + SKEW
+def outranks(known: datetime | None, incoming: datetime, now: datetime) -> bool:
+    return known is not None and incoming <= known <= now + SKEW
 
 
 def redated(thing: Thing, now: datetime) -> Thing:

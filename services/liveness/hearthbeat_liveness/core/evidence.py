@@ -42,7 +42,7 @@ _shown = attrgetter("state", "ignored", "left_out", "overdue")
 SURELY_OVERDUE = timedelta(minutes=20)
 
 
-class Keep(Enum):
+class KeepReadings(Enum):
     """Which of a report's values are added to the thing's readings."""
 
     ALL = auto()
@@ -63,7 +63,7 @@ class Report(NamedTuple):
     """An answer was made after its question, however long it took to arrive."""
     resynced_at: datetime | None = None
     """When its hub last began to tell all that it knows."""
-    keep: Keep = Keep.ALL
+    keep: KeepReadings = KeepReadings.ALL
 
     @property
     def made(self) -> datetime:

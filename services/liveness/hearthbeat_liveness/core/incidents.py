@@ -18,14 +18,14 @@ LONGEST_HOLD = timedelta(minutes=20)
 LOOK_AT_HELD_EVERY = timedelta(seconds=3)
 
 
-class News(StrEnum):
+class NoticeKind(StrEnum):
     OFFLINE = auto()
     RECOVERED = auto()
     UNSTABLE = auto()
 
 
 @dataclass(frozen=True)
-class Change:
+class WatchChange:
     subject_id: str
     name: str
     down: bool
@@ -48,7 +48,7 @@ class Watch:
     due_at: datetime | None = None
 
 
-def observed(watch: Watch, change: Change, now: datetime) -> Watch:
+def observed(watch: Watch, change: WatchChange, now: datetime) -> Watch:
     if outranks(watch.changed_at, change.at, now):
         return watch
     watch = replace(watch, name=change.name, explanation=change.explanation, changed_at=change.at)
@@ -72,11 +72,11 @@ def held(watch: Watch, now: datetime) -> Watch | None:
     return replace(watch, due_at=now + LOOK_AT_HELD_EVERY) if waits else None
 
 
-def told(watch: Watch, now: datetime) -> tuple[Watch, News | None]:
+def told(watch: Watch, now: datetime) -> tuple[Watch, NoticeKind | None]:
     if watch.unstable and not watch.told_unstable:
-        return replace(watch, told_unstable=True, due_at=now + FLAP_WINDOW), News.UNSTABLE
+        return replace(watch, told_unstable=True, due_at=now + FLAP_WINDOW), NoticeKind.UNSTABLE
     if watch.unstable and watch.due_at and now < watch.due_at:
         return watch, None
-    news = News.OFFLINE if watch.down else News.RECOVERED
+    kind = NoticeKind.OFFLINE if watch.down else NoticeKind.RECOVERED
     settled = replace(watch, told_down=watch.down, unstable=False, told_unstable=False, due_at=None)
-    return settled, news if watch.down != watch.told_down else None
+    return settled, kind if watch.down != watch.told_down else None

@@ -121,13 +121,13 @@ def reconcile(
     The home's other routes have `elsewhere` things, which count towards that limit.
     """
     listed = {it.address: it for it in listings if not (is_sent_to(route) and is_own(it.address))}
-    of_route = [e for e in on_route if e.traits.own is None]
+    of_route = [it for it in on_route if it.traits.own is None]
     known = {thing.address: thing for thing in of_route}
     moved = _moved(known, listed)
     staying = {thing.id for thing in moved.values()}
     known |= moved
     present = [thing for thing in on_route if thing.left_at is None]
-    unlisted = (e for e in of_route if e.left_at is None and e.address not in listed)
+    unlisted = (it for it in of_route if it.left_at is None and it.address not in listed)
     leaving = [thing for thing in unlisted if thing.id not in staying]
     places = MAX_THINGS - elsewhere - len(present) + len(leaving)
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from hearthbeat_liveness.core.evidence import is_believable
 from hearthbeat_liveness.core.status import Status, judge
-from hearthbeat_liveness.core.thing import HUB, Keeping, Thing, Traits, node_of
+from hearthbeat_liveness.core.thing import HUB, SyncStatus, Thing, Traits, node_of
 from hearthbeat_model.agreement import agrees, expected
 from hearthbeat_model.connectors import (
     Answer,
@@ -107,7 +107,7 @@ def admitted(job: Job, thing: Thing, now: datetime) -> Job:
     needed = _NEEDS.get(operation.kind)
     if not thing.enabled:
         return job.ending(ActionResult.FAILED, "disabled")
-    if thing.traits.own and thing.traits.own.keeping is Keeping.HUB_TOO_OLD:
+    if thing.traits.own and thing.traits.own.keeping is SyncStatus.HUB_TOO_OLD:
         return job.ending(ActionResult.FAILED, "hub_too_old")
     if job.deadline <= now:
         return job.ending(ActionResult.UNCONFIRMED, "expired")
@@ -166,7 +166,7 @@ def is_addressed(thing: Thing, wanted: WantedState) -> bool:
 
 def standing_for(named: Sequence[Thing], members: Sequence[Thing]) -> list[Thing]:
     """With each group's enabled `members` in its place, so that no lamp is written to twice."""
-    found = {e.id: e for e in (*named, *members) if e.enabled and not e.traits.members}
+    found = {it.id: it for it in (*named, *members) if it.enabled and not it.traits.members}
     return list(found.values())
 
 

@@ -5,26 +5,26 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from hearthbeat_liveness.core.attention import Finding
-from hearthbeat_liveness.core.incidents import News
+from hearthbeat_liveness.core.incidents import NoticeKind
 
 MAX_NAMED = 50
 THE_HUB = "The hub"
 
 _ROUTE = "route/"
 _ONE_AND_MANY = {
-    News.OFFLINE: ("is offline", "are offline"),
-    News.RECOVERED: ("is back online", "are back online"),
-    News.UNSTABLE: ("keeps dropping out", "keep dropping out"),
+    NoticeKind.OFFLINE: ("is offline", "are offline"),
+    NoticeKind.RECOVERED: ("is back online", "are back online"),
+    NoticeKind.UNSTABLE: ("keeps dropping out", "keep dropping out"),
 }
 _OF_A_ROUTE = {
-    News.OFFLINE: "cannot reach its things.",
-    News.RECOVERED: "can reach its things again.",
-    News.UNSTABLE: "keeps losing its things. No more will be said until it has settled.",
+    NoticeKind.OFFLINE: "cannot reach its things.",
+    NoticeKind.RECOVERED: "can reach its things again.",
+    NoticeKind.UNSTABLE: "keeps losing its things. No more will be said until it has settled.",
 }
 
 
 @dataclass(frozen=True)
-class Subject:
+class NoticeSubject:
     name: str
     room: str = ""
     explanation: str = ""
@@ -45,40 +45,40 @@ def is_route(subject_id: str) -> bool:
     return subject_id.startswith(_ROUTE)
 
 
-def word_route(news: News, name: str, explanation: str) -> str:
-    return f"{name} {_OF_A_ROUTE[news]} {explanation if news is News.OFFLINE else ''}".strip()
+def word_route(kind: NoticeKind, name: str, explanation: str) -> str:
+    return f"{name} {_OF_A_ROUTE[kind]} {explanation if kind is NoticeKind.OFFLINE else ''}".strip()
 
 
-def word_findings(found: Sequence[tuple[Subject, Finding]]) -> str:
+def word_findings(found: Sequence[tuple[NoticeSubject, Finding]]) -> str:
     sentences = [f"{subject} {finding.words}" for subject, finding in found[:MAX_NAMED]]
     return " ".join([*sentences, *_the_rest(len(found))])
 
 
-def word(news: News, subjects: Sequence[Subject]) -> str:
-    one, many = _ONE_AND_MANY[news]
+def word(kind: NoticeKind, subjects: Sequence[NoticeSubject]) -> str:
+    one, many = _ONE_AND_MANY[kind]
     if len(subjects) == 1:
         sentences = [f"{subjects[0]} {one}."]
     else:
         stop = "." if any(subject.room for subject in subjects) else ":"
         sentences = [f"{_counted(subjects)} {many}{stop}", *_by_room(subjects)]
-    if news is News.OFFLINE:
+    if kind is NoticeKind.OFFLINE:
         if reaches := sum(subject.reaches for subject in subjects):
             things = "thing" if reaches == 1 else f"{reaches} things"
             sentences.append(f"The {things} behind the hub cannot be reached until it is back.")
         if len(explanations := {subject.explanation for subject in subjects}) == 1:
             sentences.extend(explanations)
-    if news is News.UNSTABLE:
+    if kind is NoticeKind.UNSTABLE:
         sentences.append("Check power and signal. No more will be said until it has settled.")
     return " ".join(filter(None, sentences))
 
 
-def _counted(subjects: Sequence[Subject]) -> str:
+def _counted(subjects: Sequence[NoticeSubject]) -> str:
     devices = sum(subject.is_device for subject in subjects)
     counts = {"device": devices, "thing": len(subjects) - devices}
     return " and ".join(f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
 
 
-def _by_room(subjects: Sequence[Subject]) -> list[str]:
+def _by_room(subjects: Sequence[NoticeSubject]) -> list[str]:
     ordered = sorted(subjects, key=lambda s: (not s.reaches, not s.room, s.room, s.name))
     sentences: list[str] = []
     for room, members in groupby(ordered[:MAX_NAMED], key=lambda subject: subject.room):

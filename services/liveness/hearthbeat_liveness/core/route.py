@@ -141,7 +141,7 @@ def working(route: Route, at: datetime) -> Route:
     return route
 
 
-def poll_is_news(route: Route, now: datetime) -> bool:
+def poll_needs_recording(route: Route, now: datetime) -> bool:
     return route.polled_at is None or abs(now - route.polled_at) >= RECORD_POLLS_EVERY
 
 

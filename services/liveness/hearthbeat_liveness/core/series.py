@@ -27,7 +27,7 @@ class Series(NamedTuple):
         return Series(self.times[first:last], self.values[first:last])
 
 
-class New(NamedTuple):
+class IncomingReading(NamedTuple):
     at: int
     value: Value | None
     may_be_repeat: bool = False
@@ -45,7 +45,7 @@ class Piece(NamedTuple):
     high: float | None = None
 
 
-def joined(old: Series, new: Sequence[New]) -> Series:
+def joined(old: Series, new: Sequence[IncomingReading]) -> Series:
     """A time has one reading, so what comes twice is kept once."""
     known = {at: value for at, value, may_be_repeat in new if not may_be_repeat}
     known.update(zip(old.times, old.values, strict=True))

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import assert_never
 
 from hearthbeat_liveness.core.route import GRACE, HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD
-from hearthbeat_liveness.core.thing import OF_A_NODE, Keeping, Own, Thing
+from hearthbeat_liveness.core.thing import OF_A_NODE, OwnTraits, SyncStatus, Thing
 from hearthbeat_model import reasons
 from hearthbeat_model.wording import local_moment
 
@@ -20,7 +20,7 @@ class Status(StrEnum):
     DISABLED = auto()
 
 
-class Reason(StrEnum):
+class StatusReason(StrEnum):
     DISABLED = auto()
     """The household set `enabled` to false."""
     LEFT = auto()
@@ -56,46 +56,46 @@ class Reason(StrEnum):
 
 
 _STATUSES = {
-    Reason.DISABLED: Status.DISABLED,
-    Reason.LEFT: Status.NOT_CHECKED,
-    Reason.NODE_OFFLINE: Status.OFFLINE,
-    Reason.NO_ANSWER: Status.OFFLINE,
-    Reason.SILENT_FOR_A_DAY: Status.OFFLINE,
-    Reason.ROUTE_DOWN: Status.NOT_CHECKED,
-    Reason.REPORTED_RECENTLY: Status.ONLINE,
-    Reason.NODE_ONLINE: Status.ONLINE,
-    Reason.OLD_STATE: Status.NOT_CHECKED,
-    Reason.NO_MEMBER_HEARD: Status.NOT_CHECKED,
-    Reason.NO_STATE_YET: Status.NOT_CHECKED,
-    Reason.HELD_BY_HUB: Status.ONLINE,
-    Reason.NOT_ON_HUB: Status.NOT_CHECKED,
-    Reason.HUB_TOO_OLD: Status.NOT_CHECKED,
+    StatusReason.DISABLED: Status.DISABLED,
+    StatusReason.LEFT: Status.NOT_CHECKED,
+    StatusReason.NODE_OFFLINE: Status.OFFLINE,
+    StatusReason.NO_ANSWER: Status.OFFLINE,
+    StatusReason.SILENT_FOR_A_DAY: Status.OFFLINE,
+    StatusReason.ROUTE_DOWN: Status.NOT_CHECKED,
+    StatusReason.REPORTED_RECENTLY: Status.ONLINE,
+    StatusReason.NODE_ONLINE: Status.ONLINE,
+    StatusReason.OLD_STATE: Status.NOT_CHECKED,
+    StatusReason.NO_MEMBER_HEARD: Status.NOT_CHECKED,
+    StatusReason.NO_STATE_YET: Status.NOT_CHECKED,
+    StatusReason.HELD_BY_HUB: Status.ONLINE,
+    StatusReason.NOT_ON_HUB: Status.NOT_CHECKED,
+    StatusReason.HUB_TOO_OLD: Status.NOT_CHECKED,
 }
 
 
-def judge(thing: Thing, now: datetime) -> Reason:
+def judge(thing: Thing, now: datetime) -> StatusReason:
     reported = thing.state_updated_at
     if not thing.enabled:
-        return Reason.DISABLED
+        return StatusReason.DISABLED
     if thing.left_at:
-        return Reason.LEFT
+        return StatusReason.LEFT
     if own := thing.traits.own:
         return _judge_own(thing, own, now)
     if thing.route_down == NODE_OFFLINE:
-        return Reason.NODE_OFFLINE
+        return StatusReason.NODE_OFFLINE
     if _stands(thing.unreachable_since, thing):
-        return Reason.NO_ANSWER
+        return StatusReason.NO_ANSWER
     if (silent := _silent_from(thing)) and silent <= now:
-        return Reason.SILENT_FOR_A_DAY
+        return StatusReason.SILENT_FOR_A_DAY
     if reported is None:
-        return Reason.NO_STATE_YET
+        return StatusReason.NO_STATE_YET
     if (cut_off := _cut_off_from(thing)) and cut_off <= now:
-        return Reason.ROUTE_DOWN
+        return StatusReason.ROUTE_DOWN
     if thing.traits.members and not thing.state:
-        return Reason.NO_MEMBER_HEARD
+        return StatusReason.NO_MEMBER_HEARD
     if now - reported < FRESH_FOR and not thing.restored:
-        return Reason.REPORTED_RECENTLY
-    return Reason.NODE_ONLINE if _follows_its_node(thing) else Reason.OLD_STATE
+        return StatusReason.REPORTED_RECENTLY
+    return StatusReason.NODE_ONLINE if _follows_its_node(thing) else StatusReason.OLD_STATE
 
 
 def _follows_its_node(thing: Thing) -> bool:
@@ -105,15 +105,19 @@ def _follows_its_node(thing: Thing) -> bool:
     )
 
 
-def _judge_own(thing: Thing, own: Own, now: datetime) -> Reason:
+def _judge_own(thing: Thing, own: OwnTraits, now: datetime) -> StatusReason:
     """A variable or a person is as good as its hub, however long it has not changed."""
-    if own.keeping is not Keeping.HELD:
-        return Reason.HUB_TOO_OLD if own.keeping is Keeping.HUB_TOO_OLD else Reason.NOT_ON_HUB
+    if own.keeping is not SyncStatus.HELD:
+        return (
+            StatusReason.HUB_TOO_OLD
+            if own.keeping is SyncStatus.HUB_TOO_OLD
+            else StatusReason.NOT_ON_HUB
+        )
     if (cut_off := _cut_off_from(thing)) and cut_off <= now:
-        return Reason.ROUTE_DOWN
+        return StatusReason.ROUTE_DOWN
     if not thing.state:
-        return Reason.NO_STATE_YET
-    return Reason.OLD_STATE if thing.restored else Reason.HELD_BY_HUB
+        return StatusReason.NO_STATE_YET
+    return StatusReason.OLD_STATE if thing.restored else StatusReason.HELD_BY_HUB
 
 
 def _stands(failure: datetime | None, thing: Thing) -> bool:
@@ -142,9 +146,13 @@ def _cut_off_from(thing: Thing) -> datetime | None:
     return None if reported and reported > cut_off else cut_off
 
 
-def is_connected(thing: Thing, reason: Reason) -> bool:
+def is_connected(thing: Thing, reason: StatusReason) -> bool:
     working = reason.status in (Status.ONLINE, Status.NOT_CHECKED)
-    return working and reason is not Reason.NO_MEMBER_HEARD and thing.state_updated_at is not None
+    return (
+        working
+        and reason is not StatusReason.NO_MEMBER_HEARD
+        and thing.state_updated_at is not None
+    )
 
 
 def stale_at(thing: Thing) -> datetime | None:
@@ -159,7 +167,7 @@ def stale_at(thing: Thing) -> datetime | None:
     return None
 
 
-def _source_of(person: Own) -> str:
+def _source_of(person: OwnTraits) -> str:
     if person.follows:
         return "They follow a person of Home Assistant's."
     if person.has_phone:
@@ -167,7 +175,7 @@ def _source_of(person: Own) -> str:
     return "No phone reports for them: give them an address, or a thing to follow."
 
 
-def explain(thing: Thing, reason: Reason, zone: tzinfo, now: datetime) -> str:
+def explain(thing: Thing, reason: StatusReason, zone: tzinfo, now: datetime) -> str:
     def when(moment: datetime | None) -> str:
         return local_moment(moment or now, zone, now)
 
@@ -175,51 +183,51 @@ def explain(thing: Thing, reason: Reason, zone: tzinfo, now: datetime) -> str:
     last = f"Last reported {when(reported)}." if reported else "It has never reported."
     if (own := thing.traits.own) and thing.traits.is_person:
         last = f"{_source_of(own)} {last}" if reported else _source_of(own)
-    watched = reason not in (Reason.DISABLED, Reason.LEFT, Reason.NODE_OFFLINE)
+    watched = reason not in (StatusReason.DISABLED, StatusReason.LEFT, StatusReason.NODE_OFFLINE)
     if thing.route_down and watched and _cut_off_from(thing):
         why = reasons.explain(thing.route_down, thing.name)
         if reason.status is not Status.OFFLINE:
             return f"Out of reach since {when(thing.route_down_since)}. {why} {last}"
         last = f"{last} {why}"
     match reason:
-        case Reason.DISABLED:
+        case StatusReason.DISABLED:
             return "Disabled by the household: it is not checked and takes no commands."
-        case Reason.LEFT:
+        case StatusReason.LEFT:
             return f"Its hub, node or connector no longer lists it. {last}"
-        case Reason.NODE_OFFLINE:
+        case StatusReason.NODE_OFFLINE:
             why = reasons.explain(NODE_OFFLINE, thing.name)
             return f"Offline since {when(thing.route_down_since)}. {why} {last}"
-        case Reason.NO_ANSWER:
+        case StatusReason.NO_ANSWER:
             since = when(thing.unreachable_since)
             cure = "Check that it has power and is in range."
             if thing.on_wall_switch:
                 cure = "Its wall switch is probably off."
             return f"Offline since {since}: it was asked twice and did not answer. {last} {cure}"
-        case Reason.SILENT_FOR_A_DAY:
+        case StatusReason.SILENT_FOR_A_DAY:
             return f"Offline: the hub heard nothing from it for a day. Check its battery. {last}"
-        case Reason.REPORTED_RECENTLY:
+        case StatusReason.REPORTED_RECENTLY:
             return f"Online. {last}"
-        case Reason.NODE_ONLINE:
+        case StatusReason.NODE_ONLINE:
             return f"Online, as its device is. {last}"
-        case Reason.OLD_STATE if thing.restored:
+        case StatusReason.OLD_STATE if thing.restored:
             return f"Not heard since the platform came back, so it may have changed. {last}"
-        case Reason.OLD_STATE | Reason.NO_STATE_YET if thing.traits.sleepy:
+        case StatusReason.OLD_STATE | StatusReason.NO_STATE_YET if thing.traits.sleepy:
             return f"It sleeps to save its battery, and speaks only when it has news. {last}"
-        case Reason.OLD_STATE | Reason.ROUTE_DOWN:
+        case StatusReason.OLD_STATE | StatusReason.ROUTE_DOWN:
             return f"Not checked lately, and nothing says that it has failed. {last}"
-        case Reason.NO_MEMBER_HEARD:
+        case StatusReason.NO_MEMBER_HEARD:
             return "No member of this group is answering. Each one's page says why."
-        case Reason.HELD_BY_HUB:
+        case StatusReason.HELD_BY_HUB:
             return f"Held by the hub. {last}"
-        case Reason.NOT_ON_HUB:
+        case StatusReason.NOT_ON_HUB:
             return f"No hub has it yet. The home's hub gets it as soon as it connects. {last}"
-        case Reason.HUB_TOO_OLD:
+        case StatusReason.HUB_TOO_OLD:
             return f"This hub cannot hold variables or people. Upgrade the hub. {last}"
-        case Reason.NO_STATE_YET if own:
+        case StatusReason.NO_STATE_YET if own:
             return (
                 f"Nothing has said where they are, so no routine takes the home for empty. {last}"
             )
-        case Reason.NO_STATE_YET:
+        case StatusReason.NO_STATE_YET:
             return "Not checked yet: refresh it, or wait for its first report."
         case _:
             assert_never(reason)

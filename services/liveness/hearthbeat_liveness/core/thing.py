@@ -35,7 +35,7 @@ def is_sent_to(route: str) -> bool:
     return route == HUB or route.startswith(OF_A_NODE)
 
 
-class Keeping(StrEnum):
+class SyncStatus(StrEnum):
     """Whether the hub holds a variable or a person."""
 
     WAITING = auto()
@@ -44,10 +44,10 @@ class Keeping(StrEnum):
 
 
 @dataclass(frozen=True)
-class Own:
+class OwnTraits:
     """What a variable or a person is. The household says that, and no inventory does."""
 
-    keeping: Keeping = Keeping.WAITING
+    keeping: SyncStatus = SyncStatus.WAITING
     variable: Variable | None = None
     user_id: str | None = None
     follows: str | None = None
@@ -72,7 +72,7 @@ class Traits:
     listed_by: str = ""
     features: tuple[str, ...] = ()
     """The hub or node whose inventory it came in, and what that can do."""
-    own: Own | None = None
+    own: OwnTraits | None = None
 
     @property
     def is_person(self) -> bool:
@@ -139,7 +139,7 @@ class Thing:
         object.__setattr__(thing, "__dict__", every_field)
         return thing
 
-    def with_own(self, own: Own) -> Self:
+    def with_own(self, own: OwnTraits) -> Self:
         return replace(self, traits=replace(self.traits, own=own))
 
     @property

@@ -20,7 +20,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_liveness.core import series as rules
-from hearthbeat_liveness.core.series import HOUR, SAME_MOMENT, New, Piece, Series
+from hearthbeat_liveness.core.series import HOUR, SAME_MOMENT, IncomingReading, Piece, Series
 from hearthbeat_liveness.core.spans import Span, length_of, moment_of
 from hearthbeat_liveness.tables import reading_chunks as chunks
 from hearthbeat_model.past_readings import WHOLE_FOR
@@ -63,7 +63,9 @@ _WHOLE = Prepared(
 )
 
 
-async def add(connection: AsyncConnection, thing: str, name: str, new: list[New]) -> None:
+async def add(
+    connection: AsyncConnection, thing: str, name: str, new: list[IncomingReading]
+) -> None:
     """They may be of any age, and may be there already. The caller holds the home."""
     new.sort(key=attrgetter("at"))
     while new:
@@ -121,7 +123,7 @@ async def prune(database: Database, now: datetime, retention: timedelta) -> None
             thinned = (await connection.execute(thin.values(is_whole=False, whole=b""))).rowcount
 
 
-def _to_join(before: Sequence[Any], new: Sequence[New]) -> Sequence[Any]:
+def _to_join(before: Sequence[Any], new: Sequence[IncomingReading]) -> Sequence[Any]:
     """Of the chunks before them, nearest first, those to write anew together with them."""
     open_ones = []
     for head in before:

@@ -11,18 +11,18 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_liveness.core.evidence import SURELY_SILENT
 from hearthbeat_liveness.core.spans import Span, date_of, length_of, moment_of, united, within
 from hearthbeat_liveness.core.spans import without as span_without
-from hearthbeat_liveness.core.status import Reason
+from hearthbeat_liveness.core.status import StatusReason
 from hearthbeat_liveness.core.thing import Thing
-from hearthbeat_liveness.store.route_spans import Kind
+from hearthbeat_liveness.store.route_spans import SpanKind
 from hearthbeat_liveness.tables import route_spans, status_changes
 
 # The hub and the platform do not date the ends of an outage quite alike.
 SHORTEST = length_of(timedelta(seconds=3))
 # For each status that is a gap, how long before it was recorded the thing was lost.
 _LOST_BEFORE: dict[str, timedelta] = {
-    Reason.NO_ANSWER: timedelta(),
-    Reason.LEFT: timedelta(),
-    Reason.SILENT_FOR_A_DAY: SURELY_SILENT,
+    StatusReason.NO_ANSWER: timedelta(),
+    StatusReason.LEFT: timedelta(),
+    StatusReason.SILENT_FOR_A_DAY: SURELY_SILENT,
 }
 _OPEN = 2**62
 
@@ -44,11 +44,13 @@ async def of_thing(
     spans: defaultdict[str, list[Span]] = defaultdict(list)
     for kind, since, until in found:
         spans[kind].append(Span(moment_of(since), moment_of(until) if until else _OPEN))
-    recounted = united(spans[Kind.RECOUNTED])
+    recounted = united(spans[SpanKind.RECOUNTED])
     away = (
-        part for it in (*spans[Kind.AWAY], *platform_away) for part in span_without(it, recounted)
+        part
+        for it in (*spans[SpanKind.AWAY], *platform_away)
+        for part in span_without(it, recounted)
     )
-    down = () if thing.traits.own else spans[Kind.DOWN]
+    down = () if thing.traits.own else spans[SpanKind.DOWN]
     lost = await _lost(connection, thing.id, window)
     return within(window, (it for it in united([*away, *down, *lost]) if _is_long(it)))
 

@@ -7,8 +7,8 @@ from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_liveness import render
 from hearthbeat_liveness.core import attention, notices, status
-from hearthbeat_liveness.core.incidents import Change
-from hearthbeat_liveness.core.status import Reason, Status
+from hearthbeat_liveness.core.incidents import WatchChange
+from hearthbeat_liveness.core.status import Status, StatusReason
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store import thing_events, watches
 from hearthbeat_liveness.store.home import Home, room_names
@@ -25,14 +25,14 @@ class Consequences:
 
     home: Home
     history: list[dict[str, object]] = field(default_factory=list)
-    watched: list[Change] = field(default_factory=list)
+    watched: list[WatchChange] = field(default_factory=list)
     unwatched: list[str] = field(default_factory=list)
     begun: list[_Begun] = field(default_factory=list)
     """Findings that began together, and so share a notification."""
-    events: list[tuple[ThingEvent, Change | None]] = field(default_factory=list)
+    events: list[tuple[ThingEvent, WatchChange | None]] = field(default_factory=list)
     """One that has a change is announced only if that change is new to the thing's watch."""
 
-    def draw(self, changed: Iterable[Thing], newsworthy: Container[str]) -> list[Thing]:
+    def draw(self, changed: Iterable[Thing], to_show: Container[str]) -> list[Thing]:
         """Returns the things to store. Screens hear of a new status, and of the `newsworthy`."""
         recorded, now = [], self.home.now
         begun: _Begun = []
@@ -42,7 +42,7 @@ class Consequences:
                 begun += [(thing, finding) for finding in found]
             reason = status.judge(thing, now)
             is_new = reason.status != thing.recorded_status
-            quiet = thing.on_wall_switch and (is_new or reason is Reason.NO_ANSWER)
+            quiet = thing.on_wall_switch and (is_new or reason is StatusReason.NO_ANSWER)
             if quiet or thing.left_at or (is_new and not thing.enabled):
                 self.unwatched.append(thing.id)
             if is_new:
@@ -50,18 +50,18 @@ class Consequences:
             if thing.episodes is not unreviewed.episodes:
                 alarms = thing_events.of_alarms(self.home, unreviewed, thing)
                 self.events += [(alarm, None) for alarm in alarms]
-            if (is_new or thing.id in newsworthy) and not thing.left_at:
+            if (is_new or thing.id in to_show) and not thing.left_at:
                 self.home.shown.append(thing)
             recorded.append(thing)
         if begun:
             self.begun.append(begun)
         return recorded
 
-    def _record_status(self, thing: Thing, reason: Reason) -> Thing:
+    def _record_status(self, thing: Thing, reason: StatusReason) -> Thing:
         now = self.home.now
         explanation = status.explain(thing, reason, self.home.zone, now)
         # The sweep may come late, but when a state went stale is known exactly.
-        went_stale = reason is Reason.OLD_STATE and status.stale_at(thing)
+        went_stale = reason is StatusReason.OLD_STATE and status.stale_at(thing)
         self.history.append(
             {
                 "subject_id": thing.id,
@@ -73,13 +73,13 @@ class Consequences:
         )
         if thing.on_wall_switch:
             pass
-        elif reason is Reason.NODE_OFFLINE:
+        elif reason is StatusReason.NODE_OFFLINE:
             # The node's own watch tells the household. The thing's starts anew at its return.
             self.unwatched.append(thing.id)
             self.events.append((thing_events.of_status(self.home, thing, reason), None))
         elif reason.status in (Status.ONLINE, Status.OFFLINE):
             down = reason.status is Status.OFFLINE
-            change = Change(thing.id, thing.name, down, explanation, now)
+            change = WatchChange(thing.id, thing.name, down, explanation, now)
             self.watched.append(change)
             self.events.append((thing_events.of_status(self.home, thing, reason), change))
         return replace(thing, recorded_status=reason.status)
@@ -107,5 +107,7 @@ async def write(drawn: Sequence[Consequences]) -> None:
 def _tell_of(home: Home, begun: _Begun, rooms: dict[str | None, str]) -> None:
     for kind in (attention.FindingReason.ALARM, attention.FindingReason.LOW_BATTERY):
         if found := [(thing, finding) for thing, finding in begun if finding.reason == kind]:
-            named = [(notices.Subject(e.name, rooms.get(e.room_id, "")), f) for e, f in found]
+            named = [
+                (notices.NoticeSubject(it.name, rooms.get(it.room_id, "")), f) for it, f in found
+            ]
             home.notify(kind, notices.word_findings(named))

@@ -47,7 +47,7 @@ _READINGS = ("state", "field_times", "state_updated_at")
 _other_evidence = attrgetter(*(set(things.EVIDENCE) - {*_READINGS, "stale_at"}))
 
 
-class Draft:
+class RouteDraft:
     """The things that one route of one home has named, with the changes not yet stored."""
 
     def __init__(self, home: Home, route: str, addresses: Iterable[str] = ()) -> None:
@@ -64,8 +64,8 @@ class Draft:
         self.consequences = Consequences(self.home)
         self._health: Route | None = None
 
-    def change(self, changed: Iterable[Thing], newsworthy: Container[str] = ()) -> None:
-        for thing in self.consequences.draw(changed, newsworthy):
+    def change(self, changed: Iterable[Thing], to_show: Container[str] = ()) -> None:
+        for thing in self.consequences.draw(changed, to_show):
             self.things[thing.address] = thing
 
     async def change_health(self, rule: Callable[[Route], Route]) -> None:
@@ -84,7 +84,7 @@ class Draft:
         await load([self])
 
 
-async def load(drafts: Sequence[Draft]) -> None:
+async def load(drafts: Sequence[RouteDraft]) -> None:
     wanted = [(d.home.id, d.route, address) for d in drafts for address in d.addresses]
     if not wanted:
         return
@@ -96,7 +96,7 @@ async def load(drafts: Sequence[Draft]) -> None:
             draft.stored[thing.address] = thing, row.stale_at
 
 
-async def save(drafts: Sequence[Draft]) -> None:
+async def save(drafts: Sequence[RouteDraft]) -> None:
     readings, evidence = [], []
     for draft in drafts:
         soon = draft.home.now + KEEP_STALE_AT

@@ -23,7 +23,7 @@ from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_liveness import render, signals, tables
-from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.core.report_readings import NotedReadings
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store.new_readings import NewReadings
 from hearthbeat_liveness.tables import homes
@@ -65,7 +65,7 @@ class Home:
     events: list[Message] = field(default_factory=list)
     shown: list[Thing] = field(default_factory=list)
     """What open screens are to hear of, in order."""
-    noted: list[Noted] = field(default_factory=list)
+    noted: list[NotedReadings] = field(default_factory=list)
     """Readings to keep."""
     rearranged: bool = False
     """Rooms or things were added, edited or removed."""
@@ -192,14 +192,14 @@ async def unless_gone(
             raise
 
 
-def _news(home: Home) -> Iterable[Message]:
+def _screen_updates(home: Home) -> Iterable[Message]:
     rendered = [render.thing(thing, home.zone, home.now) for thing in home.shown]
     return render.changes(home.id, rendered)
 
 
 async def _show(home: Home) -> None:
     if home.shown:
-        await screens.show(home.connection, home.id, partial(_news, home))
+        await screens.show(home.connection, home.id, partial(_screen_updates, home))
     if home.rearranged:
         await home.update(revision=home.row.revision + 1)
         home.events.append(HomeChanged(property_id=home.id, revision=home.row.revision))

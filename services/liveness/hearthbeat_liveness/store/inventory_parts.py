@@ -12,7 +12,7 @@ from hearthbeat_model.thing_messages import Inventory
 
 
 @dataclass(frozen=True)
-class Parts:
+class InventoryParts:
     connection: AsyncConnection
     owner: Column[str]
     """The column that says whose a part is, in `inventory_parts` or `node_parts`."""

@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis import database, times
 from hearthbeat_chassis.prepared import Prepared
-from hearthbeat_liveness.core.noting import Noted
+from hearthbeat_liveness.core.report_readings import NotedReadings
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.tables import new_readings, reading_log
 
@@ -55,7 +55,7 @@ class NewReadings:
         return self._logged >= min(enough, LONGEST_LOG)
 
     async def add(
-        self, connection: AsyncConnection, by_home: Mapping[str, Sequence[Noted]]
+        self, connection: AsyncConnection, by_home: Mapping[str, Sequence[NotedReadings]]
     ) -> None:
         self._logged += sum(map(len, by_home.values()))
         self._logged_homes.update(by_home)
@@ -78,7 +78,7 @@ class NewReadings:
                 self.due.add(home)
         await _ADD.run_many(connection, rows)
 
-    async def take(self, connection: AsyncConnection, home: str) -> list[Noted]:
+    async def take(self, connection: AsyncConnection, home: str) -> list[NotedReadings]:
         """Remove all of the home's that have been sorted."""
         self.forget(home)
         rows = sorted(await _TAKE.rows(connection, home=home))

@@ -21,7 +21,7 @@ _UPDATE = nodes.update().where(nodes.c.id == bindparam("key"))
 
 
 @dataclass
-class Locked:
+class LockedNodes:
     """Some nodes and their homes, in one transaction."""
 
     connection: AsyncConnection
@@ -48,15 +48,15 @@ async def save(connection: AsyncConnection, changed: Iterable[Node]) -> None:
 @asynccontextmanager
 async def locked(
     store: Store, node_ids: Collection[str], home_ids: Collection[str]
-) -> AsyncIterator[Locked]:
+) -> AsyncIterator[LockedNodes]:
     """A node may have moved to a home that is not among these, since it was last read."""
-    held: Locked
+    held: LockedNodes
 
     async def lock(connection: AsyncConnection) -> list[Any]:
         nonlocal held
         home_rows = await _HOMES.rows(connection, ids=list(home_ids))
         rows = await _LOCKED.rows(connection, ids=list(node_ids))
-        held = Locked(connection, {row.id: Node(*row) for row in rows})
+        held = LockedNodes(connection, {row.id: Node(*row) for row in rows})
         return home_rows
 
     async with store.homes(lock) as its_homes:

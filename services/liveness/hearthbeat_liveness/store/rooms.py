@@ -70,6 +70,8 @@ async def rename(home: Home, room_id: str, name: str) -> None:
 async def remove(home: Home, room_id: str) -> None:
     inside = tables.things.c.room_id == room_id
     members = await things.of_home(home.connection, home.id, inside)
-    await things.save(home, [replace(e, room_id=None) for e in members], [e.id for e in members])
+    await things.save(
+        home, [replace(it, room_id=None) for it in members], [it.id for it in members]
+    )
     await home.connection.execute(rooms.delete().where(rooms.c.id == room_id))
     home.rearranged = True

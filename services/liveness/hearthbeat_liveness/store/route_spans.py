@@ -12,7 +12,7 @@ from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import route_spans as spans
 
 
-class Kind(StrEnum):
+class SpanKind(StrEnum):
     DOWN = auto()
     AWAY = auto()
     """The platform did not hear the hub or the node."""
@@ -26,11 +26,11 @@ async def outage_changed(home: Home, route: str, outage: Trouble | None, at: dat
     ended = await home.connection.execute(spans.update().where(*own).values(until=at))
     if outage:
         is_away = outage.reason in (HUB_OFFLINE, NODE_OFFLINE, NODE_UNHEARD)
-        kind = Kind.AWAY if is_away else Kind.DOWN
+        kind = SpanKind.AWAY if is_away else SpanKind.DOWN
         await _put(home, route, kind, at if ended.rowcount else outage.since, None)
 
 
-async def add(home: Home, route: str, kind: Kind, since: datetime, until: datetime) -> None:
+async def add(home: Home, route: str, kind: SpanKind, since: datetime, until: datetime) -> None:
     """It becomes one with those that it touches."""
     own = (spans.c.home_id == home.id, spans.c.route == route, spans.c.kind == kind)
     touching = spans.delete().where(*own, spans.c.since <= until, spans.c.until >= since)
@@ -41,13 +41,15 @@ async def add(home: Home, route: str, kind: Kind, since: datetime, until: dateti
 
 async def away_since(home: Home, moment: datetime) -> datetime:
     """That moment, or the start of the hub's absence if it was away then."""
-    own = (spans.c.home_id == home.id, spans.c.kind == Kind.AWAY, spans.c.since < moment)
+    own = (spans.c.home_id == home.id, spans.c.kind == SpanKind.AWAY, spans.c.since < moment)
     lasted = spans.c.until.is_(None) | (spans.c.until >= moment)
     then = select(spans.c.since).where(*own, spans.c.route == HUB, lasted)
     return await home.connection.scalar(then.order_by(spans.c.since).limit(1)) or moment
 
 
-async def _put(home: Home, route: str, kind: Kind, since: datetime, until: datetime | None) -> None:
+async def _put(
+    home: Home, route: str, kind: SpanKind, since: datetime, until: datetime | None
+) -> None:
     new = insert(home.connection, spans).values(
         home_id=home.id, route=route, kind=kind, since=since, until=until
     )

@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import attention, notices
 from hearthbeat_liveness.core import route as rules
-from hearthbeat_liveness.core.incidents import Change
+from hearthbeat_liveness.core.incidents import WatchChange
 from hearthbeat_liveness.core.route import Route
 from hearthbeat_liveness.core.thing import HUB, OF_THE_HUB, Thing, node_of
 from hearthbeat_liveness.store import route_spans, things, watches
@@ -120,4 +120,4 @@ async def _watch(home: Home, route: Route) -> None:
         return
     outage = rules.outage(route, home.now)
     words = reasons.explain(outage.reason, reached) if outage else ""
-    await watches.observe(home, [Change(subject_id, name, route.lost, words, home.now)])
+    await watches.observe(home, [WatchChange(subject_id, name, route.lost, words, home.now)])

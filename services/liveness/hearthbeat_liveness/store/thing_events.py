@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
 from hearthbeat_chassis import times
-from hearthbeat_liveness.core.status import Reason, Status
+from hearthbeat_liveness.core.status import Status, StatusReason
 from hearthbeat_liveness.core.thing import HUB, Thing, node_of
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model.readings import ALARMS
@@ -13,7 +13,7 @@ from hearthbeat_model.readings import ALARMS
 MOST_IN_ONE = 100
 
 
-def of_status(home: Home, thing: Thing, reason: Reason) -> ThingEvent:
+def of_status(home: Home, thing: Thing, reason: StatusReason) -> ThingEvent:
     is_down = reason.status is Status.OFFLINE
     event = _about(home, thing, ThingEvent.KIND_OFFLINE if is_down else ThingEvent.KIND_ONLINE)
     event.reason = reason.value

@@ -144,12 +144,12 @@ async def add(home: Home, new: Sequence[Thing]) -> None:
 async def save(
     home: Home,
     changed: Sequence[Thing],
-    newsworthy: Iterable[str] = (),
+    to_show: Iterable[str] = (),
     columns: Sequence[str] = _EVERYTHING,
 ) -> None:
     """Store them. An event goes out for those with a new status, and for the `newsworthy` ids."""
     if changed:
-        recorded = await _record(home, changed, newsworthy)
+        recorded = await _record(home, changed, to_show)
         rows = [values(thing, columns) | {"key": thing.id} for thing in recorded]
         await home.connection.execute(_UPDATE, rows)
 
@@ -161,7 +161,7 @@ async def mark_unreachable(home: Home, ids: Sequence[str], began: datetime) -> N
         func.coalesce(column.unreachable_since, column.state_updated_at) > home.now + clock.SKEW
     )
     misdated = await of_home(home.connection, home.id, column.id.in_(ids), future)
-    await save(home, [clock.redated(e, home.now) for e in misdated], columns=EVIDENCE)
+    await save(home, [clock.redated(it, home.now) for it in misdated], columns=EVIDENCE)
     failure = (
         things.update()
         .where(
@@ -201,8 +201,8 @@ async def erase(home: Home, ids: Sequence[str]) -> None:
     await home.connection.execute(things.delete().where(things.c.id.in_(ids)))
 
 
-async def _record(home: Home, changed: Sequence[Thing], newsworthy: Iterable[str]) -> list[Thing]:
+async def _record(home: Home, changed: Sequence[Thing], to_show: Iterable[str]) -> list[Thing]:
     drawn = Consequences(home)
-    recorded = drawn.draw(changed, set(newsworthy))
+    recorded = drawn.draw(changed, set(to_show))
     await consequences.write([drawn])
     return recorded

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ClauseElement, ColumnElement, select
 
 from hearthbeat_chassis.prepared import Insert, Prepared
-from hearthbeat_liveness.core.incidents import Change, Watch, observed
+from hearthbeat_liveness.core.incidents import Watch, WatchChange, observed
 from hearthbeat_liveness.store import keys
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import watches
@@ -43,11 +43,11 @@ async def save(home: Home, changed: Sequence[Watch]) -> None:
     await _SAVE.run_many(home.connection, [vars(w) | {"home_id": home.id} for w in changed])
 
 
-async def observe(home: Home, changes: Sequence[Change]) -> None:
+async def observe(home: Home, changes: Sequence[WatchChange]) -> None:
     await observe_all([(home, change) for change in changes])
 
 
-async def observe_all(changes: Sequence[tuple[Home, Change]]) -> list[Change]:
+async def observe_all(changes: Sequence[tuple[Home, WatchChange]]) -> list[WatchChange]:
     """The changes may be those of several homes in one transaction.
 
     Returns those that are a watch's first, or that turn it between up and down.

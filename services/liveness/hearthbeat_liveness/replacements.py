@@ -17,7 +17,7 @@ from hearthbeat_liveness.core import evidence, inventory, status
 from hearthbeat_liveness.core.text import one_line
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.errors import ALREADY_REPLACED
-from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.store import rooms, things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import replacements, status_changes
@@ -57,7 +57,7 @@ async def replace_thing(home: Home, new: Thing, request: pb.ReplaceEndpointReque
     await things.save(home, [new], [new.id])
     if old:
         await _move_history(home, old, new)
-        await packing.hand_over(home, old, new)
+        await packer.hand_over(home, old, new)
         await things.save(home, [_retired(old, home)], [old.id])
     await own_things.thing_replaced(home, request.id, new)
     await home.connection.execute(

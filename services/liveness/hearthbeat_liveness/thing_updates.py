@@ -10,15 +10,15 @@ from sqlalchemy import select
 from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.core import clock, evidence, inventory, noting, recheck
+from hearthbeat_liveness.core import clock, evidence, inventory, recheck, report_readings
 from hearthbeat_liveness.core import route as health
-from hearthbeat_liveness.core.evidence import Keep, Report
+from hearthbeat_liveness.core.evidence import KeepReadings, Report
 from hearthbeat_liveness.core.inventory import Listing, Reconciled
 from hearthbeat_liveness.core.jobs import is_fulfilled
 from hearthbeat_liveness.core.thing import Thing
-from hearthbeat_liveness.readings import packing
+from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.store import drafts, jobs, rooms, routes, thing_events, things
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_model.connectors import MAX_THINGS
 from hearthbeat_model.run import ActionResult
@@ -38,10 +38,11 @@ async def take_listings(home: Home, route: str, listings: Sequence[Listing]) -> 
     result = inventory.reconcile(known, route, listings, mint, home.now, elsewhere)
 
     wanted = {listing.address: listing.room for listing in listings if listing.room}
-    placed = {e.id: wanted[e.address] for e in result.joined if e.address in wanted}
+    placed = {it.id: wanted[it.address] for it in result.joined if it.address in wanted}
     room_ids = await rooms.ids_for(home, list(placed.values())) if placed else {}
     joined = [
-        replace(e, room_id=room_ids[placed[e.id]]) if e.id in placed else e for e in result.joined
+        replace(it, room_id=room_ids[placed[it.id]]) if it.id in placed else it
+        for it in result.joined
     ]
     thing_events.announce_moves(home, joined, ThingEvent.KIND_CLAIMED)
     await things.add(home, joined)
@@ -58,7 +59,7 @@ async def _erase_longest_gone(home: Home) -> None:
     gone = select(column.id).where(column.home_id == home.id, ~things.PRESENT)
     surplus = gone.order_by(column.left_at.desc(), column.id.desc()).offset(MAX_THINGS)
     if ids := (await home.connection.scalars(surplus)).all():
-        await packing.erase(home, ids)
+        await packer.erase(home, ids)
         await things.erase(home, ids)
 
 
@@ -66,17 +67,17 @@ async def take_reports(
     home: Home, route: str, reports: Sequence[Report], suspects: Sequence[str] = ()
 ) -> dict[str, Thing]:
     """Returns the things that were named and are known, by address."""
-    draft = Draft(home, route, [*(report.address for report in reports), *suspects])
+    draft = RouteDraft(home, route, [*(report.address for report in reports), *suspects])
     await drafts.load([draft])
     changed = await weigh_reports(draft, reports, suspects)
     await drafts.save([draft])
     if changed:
-        await end_watches(home, {e.id: draft.things[e.address] for e in changed})
+        await confirm_fulfilled_jobs(home, {it.id: draft.things[it.address] for it in changed})
     return draft.things
 
 
 async def weigh_reports(
-    draft: Draft,
+    draft: RouteDraft,
     reports: Sequence[Report],
     suspects: Sequence[str] = (),
     silent: Sequence[str] = (),
@@ -96,8 +97,8 @@ async def weigh_reports(
     for place, report in enumerate(reports):
         if thing := after.get(report.address):
             heard = after[report.address] = evidence.reported(thing, report)
-            if report.keep is not Keep.NONE and (
-                it := noting.of_report(thing, heard, report, place)
+            if report.keep is not KeepReadings.NONE and (
+                it := report_readings.of_report(thing, heard, report, place)
             ):
                 home.noted.append(it)
     for address in suspects:
@@ -130,7 +131,7 @@ async def route_refuses(home: Home, route: str, reason: str | None, at: datetime
     )
 
 
-async def end_watches(home: Home, reported: Mapping[str, Thing]) -> None:
+async def confirm_fulfilled_jobs(home: Home, reported: Mapping[str, Thing]) -> None:
     """Confirm the jobs that wait for a connector's or a node's thing to be ready, or to arrive."""
     column = tables.jobs.c
     open_jobs = await jobs.of_home(

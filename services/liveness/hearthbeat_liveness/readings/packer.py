@@ -7,8 +7,8 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from hearthbeat_chassis.retention import delete_before
-from hearthbeat_liveness.core.noting import Noted
-from hearthbeat_liveness.core.series import New
+from hearthbeat_liveness.core.report_readings import NotedReadings
+from hearthbeat_liveness.core.series import IncomingReading
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.readings import chunks
@@ -77,7 +77,7 @@ async def hand_over(home: Home, old: Thing, new: Thing) -> None:
     present = {
         name: new.state.get(name) for name in names if name in old.state or name in new.state
     }
-    home.noted.append(Noted(new.id, moment_of(home.now), present))
+    home.noted.append(NotedReadings(new.id, moment_of(home.now), present))
 
 
 async def _sort(store: Store) -> None:
@@ -92,9 +92,9 @@ async def _pack_home(store: Store, home_id: str) -> None:
 
 
 async def _pack_sorted(home: Home) -> None:
-    fields: defaultdict[tuple[str, str], list[New]] = defaultdict(list)
+    fields: defaultdict[tuple[str, str], list[IncomingReading]] = defaultdict(list)
     for thing, at, values, may_be_repeat in await home.new_readings.take(home.connection, home.id):
         for name, value in values.items():
-            fields[thing, name].append(New(at, value, may_be_repeat))
+            fields[thing, name].append(IncomingReading(at, value, may_be_repeat))
     for (thing, name), new in fields.items():
         await chunks.add(home.connection, thing, name, new)

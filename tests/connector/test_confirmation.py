@@ -1,6 +1,6 @@
 import pytest
 
-from hearthbeat_connector.home_assistant import evidence
+from hearthbeat_connector.home_assistant import confirmation
 from hearthbeat_hub.home_assistant.mapping import readings
 from hearthbeat_model.connectors import MusicOperation, SetOperation
 from tests.connector.fake_home_assistant import entity
@@ -36,7 +36,7 @@ IDLE, MUSIC = player("idle"), player("playing", "song")
     ],
 )
 def test_speech_counts_only_when_this_message_was_seen_to_play_to_its_end(before, reports, played):
-    playback = evidence.Playback(before)
+    playback = confirmation.Playback(before)
     for report in reports:
         playback = playback.after(report)
     assert playback.played is played
@@ -44,7 +44,7 @@ def test_speech_counts_only_when_this_message_was_seen_to_play_to_its_end(before
 
 def shown(change, before, after):
     was, now = readings.state(before, "°C"), readings.state(after, "°C")
-    return evidence.shown(change, {}, before, was, after, now)
+    return confirmation.shown(change, {}, before, was, after, now)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_field_that_has_not_moved_or_is_moving_is_no_evidence(state, position,
     change = SetOperation(kind="set", set={"cover.position": 80})
     before = entity("cover.a", "open", current_position=10)
     answer = shown(change, before, entity("cover.a", state, current_position=position))
-    assert (answer.get("cover.position"), evidence.settled(change, {}, answer)) == (
+    assert (answer.get("cover.position"), confirmation.settled(change, {}, answer)) == (
         answered,
         settled,
     )
@@ -78,4 +78,4 @@ def test_other_music_that_goes_on_playing_does_not_confirm_the_music_asked_for()
 )
 def test_a_colour_may_come_back_at_another_strength(reported, same):
     change = SetOperation(kind="set", set={"light.color": "#336699"})
-    assert evidence.settled(change, {}, {"light.color": reported}) is same
+    assert confirmation.settled(change, {}, {"light.color": reported}) is same

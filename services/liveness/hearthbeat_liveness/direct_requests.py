@@ -15,7 +15,7 @@ from hearthbeat_liveness.core.jobs import Job
 from hearthbeat_liveness.core.refresh import Check, CheckResult, Refresh
 from hearthbeat_liveness.core.thing import HUB, Thing, is_sent_to
 from hearthbeat_liveness.errors import KEY_REUSED
-from hearthbeat_liveness.sending import Recipients
+from hearthbeat_liveness.recipients import Recipients
 from hearthbeat_liveness.store import jobs, things
 from hearthbeat_liveness.store.home import Store, zone_of
 from hearthbeat_model.connectors import ReadOperation, SetOperation
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 READS_PER_MESSAGE = 150
 
 
-class Asking:
+class DirectRequest:
     """One refresh or command, in one home."""
 
     def __init__(self, store: Store, ingest: "IngestServiceAsyncStub", home_id: str) -> None:
@@ -43,7 +43,7 @@ class Asking:
         refresh = Refresh(targets, store.now())
         await self._recipients.find([thing for thing in targets if thing.can_be_read])
         asked: dict[str, Job] = {}
-        async with signals.listening(store.bus.client, self._waiter) as pause:
+        async with signals.subscribed(store.bus.client, self._waiter) as pause:
             while not refresh.is_over(store.now()):
                 if due := [by_id[id] for id in refresh.take_due(store.now())]:
                     asked |= {job.thing_id: job for job in await self._read(due, refresh)}
@@ -64,7 +64,7 @@ class Asking:
         if idempotency_key:
             self._waiter = _digest(self._home_id, idempotency_key)
         await self._recipients.find(targets)
-        async with signals.listening(self._store.bus.client, self._waiter) as pause:
+        async with signals.subscribed(self._store.bus.client, self._waiter) as pause:
             async with self._store.home(self._home_id) as home:
                 earlier = await jobs.find(home.connection, tables.jobs.c.waiter == self._waiter)
                 if earlier and earlier[0].fingerprint != fingerprint:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from hearthbeat_liveness.core.thing import Keeping
+from hearthbeat_liveness.core.thing import SyncStatus
 from hearthbeat_liveness.core.whereabouts import Trail
 
 SHORTEST_RETRY = timedelta(seconds=2)
@@ -12,7 +12,7 @@ LONGEST_RETRY = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Entry:
+class SyncRecord:
     address: str
     stamp: int | None
     """Of its latest change. None once it is deleted, until the hub has dropped it."""
@@ -29,33 +29,33 @@ class Entry:
         return self.stamp is not None and self.held == self.stamp
 
 
-def changed(entry: Entry, now: datetime) -> Entry:
+def changed(record: SyncRecord, now: datetime) -> SyncRecord:
     """A time, so that a restored database does not give out a stamp for the second time."""
-    latest = max(entry.stamp or 0, entry.held or 0)
-    return replace(entry, stamp=max(latest + 1, int(now.timestamp() * 1000)))
+    latest = max(record.stamp or 0, record.held or 0)
+    return replace(record, stamp=max(latest + 1, int(now.timestamp() * 1000)))
 
 
-def meant_for(entry: Entry, hub_id: str, now: datetime) -> Entry:
+def meant_for(record: SyncRecord, hub_id: str, now: datetime) -> SyncRecord:
     """A hub that has been the home's before must not go on from the values that it had then."""
-    if entry.hub_id == hub_id or entry.stamp is None:
-        return entry
-    entry = changed(entry, now)
-    return replace(entry, tenure=entry.stamp or 0, hub_id=hub_id, held=None)
+    if record.hub_id == hub_id or record.stamp is None:
+        return record
+    record = changed(record, now)
+    return replace(record, tenure=record.stamp or 0, hub_id=hub_id, held=None)
 
 
-def acknowledged(entry: Entry, held: int | None, now: datetime) -> Entry:
-    entry = replace(entry, held=held)
-    if held is None or entry.stamp is None or held <= entry.stamp:
-        return entry
+def acknowledged(record: SyncRecord, held: int | None, now: datetime) -> SyncRecord:
+    record = replace(record, held=held)
+    if held is None or record.stamp is None or held <= record.stamp:
+        return record
     # The database is from a backup, and the hub knows better where the person was last.
-    return replace(changed(entry, now), trail=None)
+    return replace(changed(record, now), trail=None)
 
 
-def keeping(entry: Entry, hub_id: str | None, *, hub_is_too_old: bool) -> Keeping:
+def keeping(record: SyncRecord, hub_id: str | None, *, hub_is_too_old: bool) -> SyncStatus:
     if hub_is_too_old:
-        return Keeping.HUB_TOO_OLD
-    there = entry.hub_id == hub_id and entry.held is not None and entry.held >= entry.tenure
-    return Keeping.HELD if there else Keeping.WAITING
+        return SyncStatus.HUB_TOO_OLD
+    there = record.hub_id == hub_id and record.held is not None and record.held >= record.tenure
+    return SyncStatus.HELD if there else SyncStatus.WAITING
 
 
 def next_try(since: datetime, now: datetime) -> datetime:

@@ -21,7 +21,7 @@ from hearthbeat_liveness.core.clock import SKEW
 from hearthbeat_liveness.core.series import HOUR, SECOND, Bucket, Grid, Piece, Series
 from hearthbeat_liveness.core.spans import Span, date_of, moment_of, united, within, without
 from hearthbeat_liveness.core.thing import Thing
-from hearthbeat_liveness.readings import chunks, gaps, packing
+from hearthbeat_liveness.readings import chunks, gaps, packer
 from hearthbeat_liveness.store.home import Store
 from hearthbeat_liveness.tables import reading_chunks
 from hearthbeat_model.past_readings import MOST_ITEMS, MOST_POINTS, PRESS, WHOLE_FOR
@@ -94,7 +94,7 @@ async def answer(
     retention: timedelta,
 ) -> bytes:
     """A `Readings` document."""
-    await packing.catch_up(store, thing.home_id)
+    await packer.catch_up(store, thing.home_id)
     now = store.now()
     asked = _asked(request, now)
     after = paging.after(request.page, _AFTER) or 0
@@ -124,7 +124,7 @@ async def answer(
 
 
 async def fields_of(store: Store, thing: Thing) -> list[str]:
-    await packing.catch_up(store, thing.home_id)
+    await packer.catch_up(store, thing.home_id)
     column = reading_chunks.c
     names = select(column.field).where(column.thing_id == thing.id).distinct()
     async with store.read() as connection:

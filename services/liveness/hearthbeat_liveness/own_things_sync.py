@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from hearthbeat_liveness import tables
-from hearthbeat_liveness.core import holding as rules
-from hearthbeat_liveness.core.holding import Entry
+from hearthbeat_liveness.core import own_things_sync as rules
+from hearthbeat_liveness.core.own_things_sync import SyncRecord
 from hearthbeat_liveness.core.thing import Thing
-from hearthbeat_liveness.store import entries, things
-from hearthbeat_liveness.store.drafts import Draft
+from hearthbeat_liveness.store import sync_records, things
+from hearthbeat_liveness.store.drafts import RouteDraft
 from hearthbeat_liveness.store.home import Chore, Home, Store
 from hearthbeat_liveness.sweeps import sweep
 from hearthbeat_model.features import Feature
@@ -30,9 +30,9 @@ def hub_is_too_old(home: Home) -> bool:
     return listed is not None and Feature.VARIABLES not in listed
 
 
-async def pass_on(home: Home, entry: Entry) -> None:
+async def pass_on(home: Home, record: SyncRecord) -> None:
     """Store a change that the hub should have."""
-    await entries.save(home, [rules.changed(entry, home.now)])
+    await sync_records.save(home, [rules.changed(record, home.now)])
     await offer(home)
 
 
@@ -56,19 +56,19 @@ async def repeat_due(store: Store) -> timedelta | None:
     return await sweep(store, tables.homes.c.hold_at, repeat)
 
 
-async def take(draft: Draft, message: Held, at: datetime) -> None:
+async def take(draft: RouteDraft, message: Held, at: datetime) -> None:
     home = draft.home
-    before = await entries.of_home(home)
+    before = await sync_records.of_home(home)
     held = {address: stamp for address, stamp in message.stamps.items() if is_own(address)}
     after = {
-        address: rules.acknowledged(entry, held.get(address), home.now)
-        for address, entry in ({a: Entry(a, stamp=None) for a in held} | before).items()
-        if entry.stamp is not None or address in held
+        address: rules.acknowledged(record, held.get(address), home.now)
+        for address, record in ({a: SyncRecord(a, stamp=None) for a in held} | before).items()
+        if record.stamp is not None or address in held
     }
-    await entries.replace_all(home, before, after)
-    unsettled = [entry for entry in after.values() if not entry.is_settled]
+    await sync_records.replace_all(home, before, after)
+    unsettled = [record for record in after.values() if not record.is_settled]
     async with draft.in_database():
-        if any(_is_news(before.get(entry.address), entry) for entry in unsettled):
+        if any(_needs_new_offer(before.get(record.address), record) for record in unsettled):
             await offer(home)
             return
         await _show(home, after)
@@ -77,30 +77,30 @@ async def take(draft: Draft, message: Held, at: datetime) -> None:
         await home.update(hold_at=None)
 
 
-def _is_news(before: Entry | None, unsettled: Entry) -> bool:
+def _needs_new_offer(before: SyncRecord | None, unsettled: SyncRecord) -> bool:
     """Whether what is already on its way to the hub will not do."""
     return before is None or before.is_settled or before.stamp != unsettled.stamp
 
 
 async def _send(home: Home) -> None:
-    hub_id, before = home.row.hub_id, await entries.of_home(home)
+    hub_id, before = home.row.hub_id, await sync_records.of_home(home)
     if hub_id is None or hub_is_too_old(home):
         await _show(home, before)
         await home.update(hold_at=None)
         return
-    after = {a: rules.meant_for(entry, hub_id, home.now) for a, entry in before.items()}
-    await entries.replace_all(home, before, after)
+    after = {a: rules.meant_for(record, hub_id, home.now) for a, record in before.items()}
+    await sync_records.replace_all(home, before, after)
     things = await _show(home, after)
     lacking = [
-        (things[a], entry) for a, entry in after.items() if entry.stamp and not entry.is_settled
+        (things[a], record) for a, record in after.items() if record.stamp and not record.is_settled
     ]
     followed = await _followed(home, [thing for thing, _ in lacking])
-    wanted = [_for_hub(thing, entry, followed) for thing, entry in lacking]
-    home.for_hub += _messages(wanted, [a for a, entry in after.items() if entry.stamp is None])
+    wanted = [_for_hub(thing, record, followed) for thing, record in lacking]
+    home.for_hub += _messages(wanted, [a for a, record in after.items() if record.stamp is None])
     await home.update(hold_at=rules.next_try(home.row.hold_since, home.now))
 
 
-async def _show(home: Home, known: Mapping[str, Entry]) -> dict[str, Thing]:
+async def _show(home: Home, known: Mapping[str, SyncRecord]) -> dict[str, Thing]:
     """Have each thing's status say whether the hub has it. Returns the things, by address."""
     by_address = {
         it.address: it for it in await things.of_home(home.connection, home.id, things.OWN)
@@ -125,14 +125,14 @@ async def _followed(home: Home, people: list[Thing]) -> dict[str | None, str]:
     return {thing.id: thing.address for thing in found}
 
 
-def _for_hub(thing: Thing, entry: Entry, followed: Mapping[str | None, str]) -> OwnThing:
+def _for_hub(thing: Thing, record: SyncRecord, followed: Mapping[str | None, str]) -> OwnThing:
     assert thing.traits.own is not None
-    assert entry.stamp is not None
-    trail = entry.trail
+    assert record.stamp is not None
+    trail = record.trail
     return OwnThing(
         address=thing.address,
-        stamp=entry.stamp,
-        tenure=entry.tenure,
+        stamp=record.stamp,
+        tenure=record.tenure,
         limit=thing.traits.limits.get(VALUE),
         value=thing.state.get(VALUE),
         follows=followed.get(thing.traits.own.follows),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hearthbeat_liveness.core import evidence
 from hearthbeat_liveness.core.clock import SKEW
-from hearthbeat_liveness.core.evidence import FIRST_REPEAT, LONGEST_STALL, Keep, Report
+from hearthbeat_liveness.core.evidence import FIRST_REPEAT, LONGEST_STALL, KeepReadings, Report
 from hearthbeat_liveness.core.series import SAME_MOMENT
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.core.thing import Thing
@@ -18,14 +18,14 @@ Values = Mapping[str, Value | None]
 _SAME_MOMENT = timedelta(microseconds=SAME_MOMENT)
 
 
-class Noted(NamedTuple):
+class NotedReadings(NamedTuple):
     thing_id: str
     at: int
     values: Values
     may_be_repeat: bool = False
 
 
-def of_report(before: Thing, after: Thing, report: Report, place: int) -> Noted | None:
+def of_report(before: Thing, after: Thing, report: Report, place: int) -> NotedReadings | None:
     """Dated by its age. `place` keeps the order of reports that came together."""
     made, last, age = report.made, before.state_updated_at, report.age
     values: Values = report.state
@@ -33,25 +33,27 @@ def of_report(before: Thing, after: Thing, report: Report, place: int) -> Noted 
         values = dict.fromkeys(filter(before.state.__contains__, report.unknown)) | {**values}
     # A hub that repeats itself, or is asked for all it knows, dates every field by the last report.
     repeats = age and last and -LONGEST_STALL < made - last < min(age, _SAME_MOMENT)
-    if repeats or report.keep is Keep.CHANGES:
+    if repeats or report.keep is KeepReadings.CHANGES:
         values = {name: value for name, value in values.items() if before.state.get(name) != value}
     # The usual report has just gone into the state, and so has been checked.
     if not values.items() <= after.state.items():
         values = _fit_to_keep(after, values)
     return (
-        Noted(before.id, moment_of(made) + place, values, age >= FIRST_REPEAT) if values else None
+        NotedReadings(before.id, moment_of(made) + place, values, age >= FIRST_REPEAT)
+        if values
+        else None
     )
 
 
 def of_journal(
     thing: Thing, dated: Iterable[tuple[int, Values]], hub_since: datetime | None, now: datetime
-) -> Iterator[Noted]:
+) -> Iterator[NotedReadings]:
     """Dated by the hub. What it heard for another home, or of a thing since deleted, stays out."""
     began = max(filter(None, (hub_since, thing.watched_since)), default=None)
     earliest, latest = moment_of(began - SKEW) if began else 0, moment_of(now + SKEW)
     for at_ms, values in dated:
         if earliest <= at_ms * 1000 <= latest and (kept := _fit_to_keep(thing, values)):
-            yield Noted(thing.id, at_ms * 1000, kept)
+            yield NotedReadings(thing.id, at_ms * 1000, kept)
 
 
 def _fit_to_keep(thing: Thing, values: Values) -> Values:

@@ -51,7 +51,7 @@ async def _probe(home: Home, route: str) -> None:
         for thing in await routes.things_of(home, route)
         if thing.can_be_read and not thing.unreachable_since
     ]
-    askable.sort(key=lambda e: e.state_updated_at.timestamp() if e.state_updated_at else 0)
+    askable.sort(key=lambda it: it.state_updated_at.timestamp() if it.state_updated_at else 0)
     if askable:
         await things.have_refreshed(home, tables.things.c.id == askable[-1].id)
     else:  # Nothing could show that it is back.
