@@ -17,7 +17,7 @@ from bench.setting import Setting
 from hearthbeat_cli.demo import house, house_devices
 from hearthbeat_hub.core.clocks.clock import Trust
 from hearthbeat_hub.journal import volumes
-from hearthbeat_hub.journal.entries import Kind, Opening, Row, Snapshot
+from hearthbeat_hub.journal.entries import Opening, Row, RowKind, Snapshot
 from hearthbeat_model.state import State
 from tests.support import servers
 from tests.support.platform import Platform, hub
@@ -54,7 +54,7 @@ def _an_hour(motion: str, plug: str) -> list[bytes]:
                 heard.append((motion, second, {"sensor.occupancy": since == 0}))
         rows: dict[str, list[Row]] = defaultdict(list)
         for place, (address, second, state) in enumerate(heard):
-            rows[address].append((place, second * 1000, Kind.REPORTED.value, state))
+            rows[address].append((place, second * 1000, RowKind.REPORTED.value, state))
         pages.append(volumes.packed_page((page + 1) * 30_000, rows))
     return pages
 

@@ -10,7 +10,7 @@ def entity(platform, key, **options):
     return {f"homeassistant/{platform}/shed/{key}/config": config}
 
 
-def relay(key="relay", **options):
+def switch(key="relay", **options):
     return entity("switch", key, **{"cmd_t": f"shed/{key}/command"} | options)
 
 

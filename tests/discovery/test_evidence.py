@@ -1,7 +1,7 @@
 import pytest
 
 from hearthbeat_model.thing_messages import Health
-from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, relay
+from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, switch
 from tests.discovery.rig import Home
 
 ON = {"switch.on": True}
@@ -14,7 +14,7 @@ PRESS = {
 
 
 def test_a_write_is_sent_once_and_confirmed_only_by_the_devices_report():
-    home = Home(relay(ret=True), [obeying])
+    home = Home(switch(ret=True), [obeying])
     assert home.command("Shed", ON) == ("confirmed", None)
     home.devices.clear()
     assert home.command("Shed", {"switch.on": False}) == ("unconfirmed", "no_report")
@@ -28,7 +28,7 @@ def test_a_write_is_sent_once_and_confirmed_only_by_the_devices_report():
     "options", [{"opt": True}, {"stat_t": ...}, {"o": {"name": "Zigbee2MQTT"}}]
 )
 def test_an_optimistic_entity_is_never_confirmed_and_its_echo_is_no_state(options):
-    home = Home(relay(**options), [obeying])
+    home = Home(switch(**options), [obeying])
     assert home.command("Shed", ON)[0] == "unconfirmed"
     assert home.reports("Shed") == []
     home.command("Shed", {"switch.on": "toggle"})
@@ -36,7 +36,7 @@ def test_an_optimistic_entity_is_never_confirmed_and_its_echo_is_no_state(option
 
 
 def test_an_optimistic_entitys_echo_of_another_clients_write_is_no_state():
-    home = Home(relay(opt=True), [obeying])
+    home = Home(switch(opt=True), [obeying])
     home.publish("shed/relay/command", "ON")
     assert home.reports("Shed") == []
     home.run(40)
@@ -45,7 +45,7 @@ def test_an_optimistic_entitys_echo_of_another_clients_write_is_no_state():
 
 
 def test_a_retained_state_is_no_edge_no_life_and_no_confirmation():
-    home = Home(DOOR | relay())
+    home = Home(DOOR | switch())
     home.when_true("Shed", "sensor.open")
     home.publish("shed/door/state", "OFF", retain=True)
     home.disconnect()
@@ -58,7 +58,7 @@ def test_a_retained_state_is_no_edge_no_life_and_no_confirmation():
 
 
 def test_the_first_change_from_a_retained_state_is_an_edge_and_a_toggle_rests_on_it():
-    home = Home(DOOR | relay() | {"shed/door/state": "OFF", "shed/relay/state": "ON"}, [obeying])
+    home = Home(DOOR | switch() | {"shed/door/state": "OFF", "shed/relay/state": "ON"}, [obeying])
     home.when_true("Shed", "sensor.open")
     home.publish("shed/door/state", "ON")
     assert home.runs == ["succeeded"]
@@ -99,7 +99,7 @@ def test_a_press_that_waited_in_a_stall_is_missed():
 
 def test_a_last_will_is_a_miss_only_once_it_has_outlasted_a_blip():
     status = entity("binary_sensor", "up", stat_t="shed/status", pl_on="online", pl_off="offline")
-    home = Home(relay() | status | {"shed/status": "online"})
+    home = Home(switch() | status | {"shed/status": "online"})
     home.run(130)
     assert home.read("Shed") == ("refused", "cannot_be_read")
     home.publish("shed/status", "offline", retain=True)
@@ -114,7 +114,7 @@ def test_a_last_will_is_a_miss_only_once_it_has_outlasted_a_blip():
 
 
 def test_devices_have_time_to_return_after_the_brokers_outage():
-    home = Home(relay() | {"shed/status": "offline"})
+    home = Home(switch() | {"shed/status": "offline"})
     home.run(100)
     assert home.read("Shed") == ("busy", "reconnecting")
     home.run(25)
@@ -131,8 +131,8 @@ def test_a_sleeping_sensor_is_not_dead():
 
 
 def test_a_bridges_death_is_not_its_devices_and_its_replay_is_no_life():
-    other = relay("pump", dev={"ids": ["node7"], "name": "Pump"})
-    home = Home(relay() | other | {"shed/status": "online", "shed/pump/state": "ON"})
+    other = switch("pump", dev={"ids": ["node7"], "name": "Pump"})
+    home = Home(switch() | other | {"shed/status": "online", "shed/pump/state": "ON"})
     home.publish("shed/status", "offline", retain=True)
     home.run(200)
     assert home.read("Pump") == ("busy", "bridge_offline")
@@ -148,8 +148,8 @@ def test_an_offline_bridge_is_the_hubs_trouble_until_it_returns_or_the_broker_go
         home.run(10)
         return {each.reason: each.detail for each in home.of(Health)[-1].troubles}
 
-    other = relay("pump", dev={"ids": ["node7"], "name": "Pump"})
-    home = Home(relay() | other | {"shed/status": "offline"})
+    other = switch("pump", dev={"ids": ["node7"], "name": "Pump"})
+    home = Home(switch() | other | {"shed/status": "offline"})
     assert troubles() == {"behind_offline_bridge": "Shed; Pump"}
     home.disconnect()
     assert troubles().keys() == {"broker_unreachable"}
@@ -191,18 +191,18 @@ def test_a_lock_that_says_jammed_is_jammed():
 
 
 def test_an_announcement_withdrawn_while_the_hub_was_away_is_gone():
-    home = Home(relay() | LEAK)
+    home = Home(switch() | LEAK)
     del home.retained[next(iter(LEAK))]
-    home.lose_once = set(relay())
+    home.lose_once = set(switch())
     home.start()
     assert (home.things["Shed"].fields, home.things["Shed"].readings) == (("switch.on",), ())
-    home.publish(next(iter(relay())), "", retain=True)
+    home.publish(next(iter(switch())), "", retain=True)
     home.start()
     assert home.things == {}
 
 
 def test_a_broker_that_lost_its_retained_messages_loses_the_home_nothing():
-    home = Home(relay(), [obeying])
+    home = Home(switch(), [obeying])
     home.retained.clear()
     home.start()
     home.start()
@@ -210,7 +210,7 @@ def test_a_broker_that_lost_its_retained_messages_loses_the_home_nothing():
 
 
 def test_a_silent_broker_takes_the_route_down():
-    home = Home(relay())
+    home = Home(switch())
     home.flowing = False
     home.run(30)
     assert home.command("Shed", ON) == ("failed", "route_down")

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from hearthbeat_hub.discovery.templates import is_plain
-from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, relay
+from tests.discovery.announced import DOOR, LEAK, NODE, entity, obeying, switch
 from tests.discovery.rig import Home
 
 SET = {"cmd_t": "set"}
@@ -123,9 +123,9 @@ def test_a_devices_announcement_shares_its_options_and_can_withdraw_a_component(
 
 
 def test_a_controls_address_does_not_depend_on_what_else_is_announced():
-    home = Home(relay() | DOOR)
+    home = Home(switch() | DOOR)
     address = home.things["Shed"].address
-    home.publish(*relay("aux").popitem())
+    home.publish(*switch("aux").popitem())
     assert home.things["Shed Relay"].address == address
     assert home.things.keys() == {"Shed Relay", "Shed Aux", "Shed"}
 
@@ -144,9 +144,9 @@ def test_a_chips_temperature_is_not_the_rooms():
 def test_entities_that_share_any_identifier_are_one_device_with_its_hardware_identity():
     zigbee = {"ids": ["zigbee2mqtt_0x00158D0001a2b3c4".lower()], "name": "Hall"}
     home = Home(
-        relay(dev=NODE | {"cns": [["mac", "A4:CF:12:B3:C4:D5"]]})
+        switch(dev=NODE | {"cns": [["mac", "A4:CF:12:B3:C4:D5"]]})
         | entity("sensor", "x", dev={"ids": [NODE["ids"]]})
-        | relay("hall", dev=zigbee)
+        | switch("hall", dev=zigbee)
     )
     identities = home.driver._inventory.identities
     assert home.things["Shed"].readings == ("sensor.x",)
@@ -185,7 +185,7 @@ def test_an_event_entity_is_a_button():
 )
 def test_a_bad_announcement_is_skipped_and_shown_and_stops_nothing(config, why):
     topic = "homeassistant/switch/bad/config"
-    home = Home({topic: config} | relay(), [obeying])
+    home = Home({topic: config} | switch(), [obeying])
     assert topic in home.skipped and why in home.skipped
     assert home.command("Shed", {"switch.on": True})[0] == "confirmed"
     home.publish(topic, "", retain=True)
@@ -193,8 +193,8 @@ def test_a_bad_announcement_is_skipped_and_shown_and_stops_nothing(config, why):
 
 
 def test_a_bad_update_leaves_the_last_good_announcement_standing():
-    home = Home(relay(), [obeying])
-    home.publish(*relay(cmd_t=...).popitem())
+    home = Home(switch(), [obeying])
+    home.publish(*switch(cmd_t=...).popitem())
     assert home.skipped and home.command("Shed", {"switch.on": True})[0] == "confirmed"
 
 

@@ -41,7 +41,9 @@ async def test_the_hub_finds_and_switches_a_device_of_each_format(tmp_path):
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(each.run()) for each in (devices, platform.client)]
             await eventually(lambda: devices.connected and platform.client.connected)
-            for topic, payload in (announced.relay() | tasmota.announced() | shelly.online).items():
+            for topic, payload in (
+                announced.switch() | tasmota.announced() | shelly.online
+            ).items():
                 devices.publish(topic, encoded(payload), retain=True)
             with child([*HEARTHBEAT, "hub", *options, "--mqtt", url], stderr=subprocess.DEVNULL):
                 await eventually(lambda: len(listed()) == 3 and platform.of(things.States))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.discovery.announced import relay
+from tests.discovery.announced import switch
 from tests.discovery.rig import Home
 from tests.discovery.shelly import MAC, Shelly
 
@@ -96,7 +96,7 @@ def test_a_sleeping_detectors_first_words_can_be_an_alarm():
 
 @pytest.mark.parametrize("device", [{"cns": [["mac", MAC]]}, {"ids": [f"{MAC.lower()}-0"]}])
 def test_a_shelly_that_a_script_announces_to_home_assistant_is_one_thing(device):
-    assert list(home_with(Shelly(), **relay(dev=device)).things) == ["Boiler"]
+    assert list(home_with(Shelly(), **switch(dev=device)).things) == ["Boiler"]
 
 
 def test_a_shelly_that_does_not_notify_works_and_says_what_to_turn_on():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.discovery.announced import relay
+from tests.discovery.announced import switch
 from tests.discovery.rig import Home
 from tests.discovery.tasmota import MAC, Plug, announced
 
@@ -100,12 +100,12 @@ def test_a_detached_button_starts_a_routine(topic):
 
 @pytest.mark.parametrize("device", [{"ids": [MAC[-6:]]}, {"cns": [["mac", "dc:4f:22:a1:b2:c3"]]}])
 def test_a_device_that_also_announces_itself_to_home_assistant_is_one_thing(device):
-    home = Home(announced() | relay(dev=device), [Plug()])
+    home = Home(announced() | switch(dev=device), [Plug()])
     assert list(home.things) == ["Desk"]
     assert home.read("Desk") == ("state", None)
 
 
 @pytest.mark.parametrize(("config", "why"), [({"t": "a/#"}, "full topic"), ({"tp": []}, "tp.0")])
 def test_a_bad_announcement_is_skipped_and_shown(config, why):
-    home = Home(announced(**config) | relay())
+    home = Home(announced(**config) | switch())
     assert list(home.things) == ["Shed"] and why in home.skipped

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from hearthbeat_hub.core.hub import Signal
-from hearthbeat_hub.rehearsal.answering import answer
 from hearthbeat_hub.rehearsal.job import Job, job_of
+from hearthbeat_hub.rehearsal.reply_parts import answer
 from hearthbeat_model import template_engine
 from hearthbeat_model.installed import InstalledSet, numbers_of
 from hearthbeat_model.rehearsal_messages import Rehearse

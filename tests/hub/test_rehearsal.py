@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from hearthbeat_hub.rehearsal import desk, engine
+from hearthbeat_hub.rehearsal import engine, process_queue
 from hearthbeat_model.rehearsal_messages import Rehearsed
 from tests.hub import test_groups
 from tests.hub.rehearsing import job, rehearse, utc
@@ -184,12 +184,12 @@ def test_the_desk_turns_away_what_it_has_no_room_or_time_for(rig, monkeypatch, t
     stuck = tmp_path / "python"
     stuck.write_text("#!/bin/sh\nexec sleep 60\n")
     stuck.chmod(0o700)
-    monkeypatch.setattr(desk.sys, "executable", str(stuck))
-    monkeypatch.setattr(desk, "ANSWER_WITHIN", desk.timedelta(seconds=1))
-    monkeypatch.setattr(desk, "WINDING_UP", 0)
-    monkeypatch.setattr(desk, "LEAST_TIME", 0.1)
+    monkeypatch.setattr(process_queue.sys, "executable", str(stuck))
+    monkeypatch.setattr(process_queue, "ANSWER_WITHIN", process_queue.timedelta(seconds=1))
+    monkeypatch.setattr(process_queue, "WINDING_UP", 0)
+    monkeypatch.setattr(process_queue, "LEAST_TIME", 0.1)
     given, sent = job(rig, COUNTING, 0, DAY), []
-    front = desk.Desk(lambda _: given, sent.append)
+    front = process_queue.RehearsalQueue(lambda _: given, sent.append)
 
     async def ask_at_once():
         asked = (given.asked.model_copy(update={"id": id}) for id in "aabcd")

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChanged
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_mqtt.client import Broker as Uplink
-from hearthbeat_relay import command, fetching, relay
+from hearthbeat_relay import command, http_get, relay
 from tests.ingest.rig import Broker, ingest, status_and_reason, together
 from tests.support.platform import HEARTHBEAT
 from tests.support.processes import child, free_port
@@ -102,7 +102,7 @@ class Building:
         cable = await self.stack.enter_async_context(Cable(self.rig.broker.mqtt_port))
         login = self.credentials
         uplink = Uplink.parse(f"mqtt://{login.username}:{login.password}@127.0.0.1:{cable.port}")
-        http = await self.stack.enter_async_context(fetching.client())
+        http = await self.stack.enter_async_context(http_get.client())
         task = asyncio.create_task(relay.Relay(uplink, login.client_id, source, http).run())
         self.stack.push_async_callback(asyncio.wait, [task])
         self.stack.callback(task.cancel)
@@ -113,7 +113,7 @@ class Building:
 async def building(tmp_path, monkeypatch):
     monkeypatch.setattr(relay, "PROBE_INTERVAL", timedelta(seconds=0.5))
     monkeypatch.setattr(relay, "MAPPING_INTERVAL", timedelta(seconds=0.5))
-    monkeypatch.setattr(fetching, "TIMEOUT", timedelta(seconds=1.5))
+    monkeypatch.setattr(http_get, "TIMEOUT", timedelta(seconds=1.5))
     with Broker(tmp_path) as broker:
         async with ingest(broker, f"sqlite:///{tmp_path}/db") as rig, AsyncExitStack() as stack:
             yield Building(rig, stack, await rig.add("relay"))

@@ -3,7 +3,7 @@
 import pytest
 
 from hearthbeat_hub.route import ReadFinished
-from hearthbeat_hub.zigbee import codecs, signs
+from hearthbeat_hub.zigbee import codecs, flag_names
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model.state import ReadOutcome
 from tests.sweep.trial import Trial
@@ -78,7 +78,7 @@ def test_the_sweep_finds_a_healthy_device_that_is_called_dead(trial, monkeypatch
 
 
 def test_the_sweep_finds_a_lost_alarm(trial, monkeypatch):
-    monkeypatch.setattr(signs, "given_by", lambda *_: ())
+    monkeypatch.setattr(flag_names, "given_by", lambda *_: ())
     assert "no alarm" in trial(SMOKE_ALARM).faults[0]
 
 

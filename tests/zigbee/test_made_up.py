@@ -7,7 +7,7 @@ import pytest
 from hearthbeat_cli.demo import house_devices
 from hearthbeat_cli.demo.house_devices import Reading
 from hearthbeat_hub.route import Doubted, Heard, Pressed, Reported, Suspected
-from hearthbeat_hub.zigbee.rules import RULES, Sign
+from hearthbeat_hub.zigbee.rules import RULES, MessageKind
 from tests.zigbee.rig import Rig
 
 ON, OFF = {"switch.on": True}, {"switch.on": False}
@@ -37,7 +37,7 @@ def refresh(rig):
 
 
 def test_every_sign_has_a_rule():
-    assert RULES.keys() == set(Sign)
+    assert RULES.keys() == set(MessageKind)
 
 
 @pytest.mark.parametrize("option", ["throttle", "debounce"])

@@ -35,9 +35,9 @@ from hearthbeat_mqtt import client as mqtt
 from hearthbeat_mqtt.message import Message as MqttMessage
 
 if TYPE_CHECKING:
-    from hearthbeat_hub.reaching.outreach import Outreach
-    from hearthbeat_hub.rehearsal.desk import Desk
+    from hearthbeat_hub.external.outreach import Outreach
     from hearthbeat_hub.rehearsal.job import Job
+    from hearthbeat_hub.rehearsal.process_queue import RehearsalQueue
 
 log = logging.getLogger(__name__)
 
@@ -147,15 +147,17 @@ class Shell:
     @cached_property
     def _outreach(self) -> "Outreach":
         """Its code is loaded only if a routine needs it, which keeps the hub small."""
-        from hearthbeat_hub.reaching.outreach import Outreach
+        from hearthbeat_hub.external.outreach import Outreach
 
         return Outreach(self._id, self._links, self._started, self._spawn, self._step)
 
     @cached_property
-    def _rehearsals(self) -> "Desk":
-        from hearthbeat_hub.rehearsal.desk import Desk
+    def _rehearsals(self) -> "RehearsalQueue":
+        from hearthbeat_hub.rehearsal.process_queue import RehearsalQueue
 
-        return Desk(self._job, partial(self._platform.publish, Channel.RUNS.from_hub(self._id)))
+        return RehearsalQueue(
+            self._job, partial(self._platform.publish, Channel.RUNS.from_hub(self._id))
+        )
 
     def _job(self, asked: Rehearse) -> "Job":
         from hearthbeat_hub.rehearsal.job import job_of

@@ -32,7 +32,7 @@ def relay(
     import signal
 
     from hearthbeat_mqtt.client import Broker
-    from hearthbeat_relay import fetching
+    from hearthbeat_relay import http_get
     from hearthbeat_relay.mapping import MappingError
     from hearthbeat_relay.relay import Relay
 
@@ -48,7 +48,7 @@ def relay(
         assert task is not None
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        async with fetching.client() as http:
+        async with http_get.client() as http:
             await Relay(broker, relay_id, mapping.strip(), http).run()
 
     # Each probe is a socket, and a board that gets none would read as dead.

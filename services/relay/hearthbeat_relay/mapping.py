@@ -9,7 +9,7 @@ import httpx
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from hearthbeat_model.document import Id
-from hearthbeat_relay.fetching import fetch
+from hearthbeat_relay.http_get import fetch
 
 MAX_MAPPING_BYTES = 1024 * 1024
 

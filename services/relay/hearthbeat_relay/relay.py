@@ -14,7 +14,7 @@ from hearthbeat_model.topics import topic_prefix
 from hearthbeat_model.voice import VoiceReport, relayed_voice_topic
 from hearthbeat_mqtt.client import Broker, Client
 from hearthbeat_mqtt.message import Message
-from hearthbeat_relay import fetching, mapping
+from hearthbeat_relay import http_get, mapping
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +87,12 @@ class Relay:
         beat = {"uptime_s": int(time.monotonic() - self._started), "boards": len(self._links)}
         if self._uplink.publish(self._telemetry, json.dumps(beat)):
             with suppress(TimeoutError):
-                async with asyncio.timeout(fetching.TIMEOUT.total_seconds()):
+                async with asyncio.timeout(http_get.TIMEOUT.total_seconds()):
                     await self._echoed.wait()
         return self._echoed.is_set()
 
     async def _probe(self, hub_id: str, link: mapping.Link) -> None:
-        answer = await fetching.fetch(self._http, link.address, MAX_ANSWER_BYTES)
+        answer = await http_get.fetch(self._http, link.address, MAX_ANSWER_BYTES)
         if answer is None:
             return
         self._uplink.publish(f"{topic_prefix(hub_id)}/availability", "online")

@@ -16,7 +16,7 @@ from itertools import groupby
 from pathlib import Path
 
 from hearthbeat_hub.core.clocks.clock import Trust
-from hearthbeat_hub.journal.entries import Kind, Opening, Row, Snapshot
+from hearthbeat_hub.journal.entries import Opening, Row, RowKind, Snapshot
 from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_model.state import State
 
@@ -43,7 +43,7 @@ def write_journal(journal: Path, addresses: Mapping[str, str], now: datetime) ->
     for hour, page in groupby(happened, lambda it: ms_of(it[0]) * _MS // _HOUR):
         rows: defaultdict[str, list[Row]] = defaultdict(list)
         for place, (at, name, what) in enumerate(page):
-            kind = Kind.PRESSED if isinstance(what, str) else Kind.REPORTED
+            kind = RowKind.PRESSED if isinstance(what, str) else RowKind.REPORTED
             rows[addresses[name]].append((place, ms_of(at), kind.value, what))
         writer.append(min((hour + 1) * _HOUR // _MS, ms_of(now)), rows)
     writer.append(ms_of(now), {})

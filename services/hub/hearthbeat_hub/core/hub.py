@@ -46,7 +46,7 @@ from hearthbeat_hub.core.writing.cloud import Cloud
 from hearthbeat_hub.core.writing.evidence import Evidence
 from hearthbeat_hub.core.writing.lanes import Lanes
 from hearthbeat_hub.core.writing.reach import Reach
-from hearthbeat_hub.journal.entries import Journal, Kind
+from hearthbeat_hub.journal.entries import Journal, RowKind
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import template_engine
@@ -253,7 +253,7 @@ class Hub:
                     self._lanes.expect_route(self._routes.name_of(event.address))
                 self._reported(event.address, event.state, event.max_age, standing=event.standing)
             case route.Pressed():
-                self._recorder.note(event.address, Kind.PRESSED, event.action, event.max_age)
+                self._recorder.note(event.address, RowKind.PRESSED, event.action, event.max_age)
                 self._triggers.pressed(event.address, event.action, event.max_age)
             case route.Heard():
                 self._reported(event.address, {}, event.max_age)
@@ -289,12 +289,12 @@ class Hub:
                 self._news.suspect(event.address)
                 self._reachability.suspected(event.address)
             case route.Doubted():
-                self._recorder.note(event.address, Kind.DOUBTED, event.assumed)
+                self._recorder.note(event.address, RowKind.DOUBTED, event.assumed)
                 self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
                 self._locks.doubt(event.address)
                 self._derive(self._things.groups.holding.get(event.address, ()))
             case route.Recalled():
-                self._recorder.note(event.address, Kind.RECALLED, event.state)
+                self._recorder.note(event.address, RowKind.RECALLED, event.state)
                 self._news.unknown(event.address, self._things.recall(event.address, event.state))
             case route.Pong():
                 self._things.ping_finished(event)
@@ -410,7 +410,7 @@ class Hub:
             if (changed := self._things.derive(group)) is not None:
                 state = self._things.known[group].state
                 self._recorder.note(
-                    group, Kind.DERIVED, {f: state[f] for f in changed if f in state}
+                    group, RowKind.DERIVED, {f: state[f] for f in changed if f in state}
                 )
                 self._news.heard(group, [field for field in changed if field in state])
                 self._news.unknown(group, [field for field in changed if field not in state])

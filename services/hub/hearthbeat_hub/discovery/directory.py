@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from hearthbeat_hub.discovery.entities import Announcement, Format, Presence
 from hearthbeat_hub.discovery.subscriptions import is_filter, pattern
-from hearthbeat_hub.discovery.things import Device, Part, Thing
+from hearthbeat_hub.discovery.things import BoundEntity, Device, Thing
 from hearthbeat_hub.route import InventoryChanged, Skipped
 
 _Listener = TypeVar("_Listener")
@@ -17,7 +17,7 @@ _LEADING_MAC = re.compile("mqtt:([0-9a-f]{12})(?:-.*)?", re.IGNORECASE)
 _BRIDGE_STATE = "/bridge/state"
 
 
-class Listeners(Generic[_Listener]):
+class TopicIndex(Generic[_Listener]):
     def __init__(self) -> None:
         self.by_topic: dict[str, list[_Listener]] = {}
         self._filters: list[tuple[re.Pattern[str], list[_Listener]]] = []
@@ -42,9 +42,9 @@ class Directory:
     def __init__(self) -> None:
         self.devices: dict[str, Device] = {}
         self.things: dict[str, Thing] = {}
-        self.parts = Listeners[tuple[str, Part]]()
-        self.speakers = Listeners[Device]()
-        self.presences = Listeners[Presence]()
+        self.parts = TopicIndex[tuple[str, BoundEntity]]()
+        self.speakers = TopicIndex[Device]()
+        self.presences = TopicIndex[Presence]()
         self.bridges: frozenset[str] = frozenset()
         """The presence topics that stand for several devices."""
 
@@ -88,7 +88,7 @@ class Directory:
 
     def _index(self) -> None:
         self.things = {t.address: t for device in self.devices.values() for t in device.things}
-        self.parts, self.speakers, self.presences = Listeners(), Listeners(), Listeners()
+        self.parts, self.speakers, self.presences = TopicIndex(), TopicIndex(), TopicIndex()
         users: Counter[str] = Counter()
         known: set[Presence] = set()
         for device in self.devices.values():

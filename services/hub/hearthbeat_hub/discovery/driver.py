@@ -5,13 +5,13 @@ import math
 from collections.abc import Sequence
 from datetime import timedelta
 
+from hearthbeat_hub.discovery.absences import AbsenceReporter
 from hearthbeat_hub.discovery.catalogue import Catalogue
 from hearthbeat_hub.discovery.directory import Directory
-from hearthbeat_hub.discovery.evidence import Evidence
+from hearthbeat_hub.discovery.evidence import DiscoveryInterpreter
 from hearthbeat_hub.discovery.payloads import Payload
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
-from hearthbeat_hub.discovery.roll_call import RollCall
 from hearthbeat_hub.discovery.shelly import search as shelly
 from hearthbeat_hub.discovery.subscriptions import Subscriptions
 from hearthbeat_hub.discovery.things import Unwritable
@@ -57,9 +57,11 @@ class Driver:
         self._catalogue = Catalogue(prefix, self.memory)
         self._directory = Directory()
         self._presences = Presences(self._directory)
-        self._evidence = Evidence(self._directory, self._presences, self._faults_changed)
+        self._interpreter = DiscoveryInterpreter(
+            self._directory, self._presences, self._faults_changed
+        )
         self._reads = Reads(self._directory, self._presences, self._flow, self._outbox)
-        self._roll_call = RollCall(self._directory, self._presences, self._reads, self._flow)
+        self._absences = AbsenceReporter(self._directory, self._presences, self._reads, self._flow)
         self._shellies = shelly.Search(self._catalogue, self._outbox)
         self._own_topics = (self._check_topic, self._witness_topic, self._ownership.topic)
         self._subscriptions = Subscriptions(
@@ -183,7 +185,7 @@ class Driver:
     def tick(self, now: float) -> list[RouteEvent]:
         events = self._start(now)
         self._ownership.tick(now)
-        events += self._flow.tick(now) + self._evidence.tick(now)
+        events += self._flow.tick(now) + self._interpreter.tick(now)
         if self._settled and self._rebuild_due <= now:
             events += self._rebuild(now)
         events += self._update_route(now) + self._reads.tick(now)
@@ -193,17 +195,17 @@ class Driver:
             events.append(RouteChanged(False, "route_starting" if searching else DOWN))
             if self._connected and not searching:
                 log.warning("Nothing comes back on %s. May the hub use it?", self._check_topic)
-        return events + self._roll_call.tick(now)
+        return events + self._absences.tick(now)
 
     def next_due(self) -> float | None:
         due = min(
             self._flow.next_due(),
             self._reads.next_due(),
-            self._evidence.next_due(),
+            self._interpreter.next_due(),
             self._ownership.due,
             self._rebuild_due if self._settled else math.inf,
             self._reason_due,
-            self._roll_call.due,
+            self._absences.due,
         )
         return None if due == math.inf else due
 
@@ -229,8 +231,8 @@ class Driver:
                 events += self._rebuild(now)
         if topic.endswith("/online") or self._directory.presences.of(topic):
             returned = self._presences.take(topic, raw, retained, now)
-            events += self._roll_call.returned(returned, now)
-        said = self._evidence.weigh(topic, payload, retained, self._flow.age(now), now)
+            events += self._absences.returned(returned, now)
+        said = self._interpreter.weigh(topic, payload, retained, self._flow.age(now), now)
         return events + self._reads.with_answers(said)
 
     def _from_a_hub(
@@ -295,7 +297,7 @@ class Driver:
             return []
         self._up, self._reason_due = up, math.inf
         if not up:
-            return [RouteChanged(False, DOWN), *self._reads.end_all(DOWN), *self._roll_call.stop()]
-        self._roll_call.due = now
+            return [RouteChanged(False, DOWN), *self._reads.end_all(DOWN), *self._absences.stop()]
+        self._absences.due = now
         self._reads.reread(self._directory.devices.values())
         return [RouteChanged(True)]

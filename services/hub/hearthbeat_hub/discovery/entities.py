@@ -20,14 +20,14 @@ ACTION = "action"
 REFUSAL = "refusal"
 ANY_VALUE = Limit()
 
-_Part = TypeVar("_Part", bound=Hashable)
+_Shareable = TypeVar("_Shareable", bound=Hashable)
 
 
 class Finder(Hashable, Protocol):
     def find(self, payload: Payload) -> str | None: ...
 
 
-class Writer(Protocol):
+class EntityWriter(Protocol):
     def messages(self, set: State, fade: float | None) -> list[Message]:
         """Raises `ValueError` for a value that the device cannot be sent."""
 
@@ -37,8 +37,8 @@ def _first_equal(part: Hashable) -> Hashable:
     return part
 
 
-def shared(part: _Part) -> _Part:
-    return cast("_Part", _first_equal(part))
+def shared(part: _Shareable) -> _Shareable:
+    return cast("_Shareable", _first_equal(part))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Presence:
     finder: Rendered = field(default_factory=Rendered)
 
 
-class Needs(IntEnum):
+class AvailabilityMode(IntEnum):
     """How many of an entity's `presences` must say that it is online."""
 
     ALL = auto()
@@ -90,14 +90,14 @@ class Entity:
     """The fields that a control can be set to."""
     limits: Mapping[str, Limit] | None = None
     """The type and unit of a control's readings."""
-    writer: Writer | None = None
+    writer: EntityWriter | None = None
     actions: tuple[str, ...] = ()
     optimistic: bool = False
     """What it says after a write may be only what it was asked for."""
     command_topics: tuple[str, ...] = ()
     """Given for an optimistic control, since it may echo another client's write too."""
     presences: tuple[Presence, ...] = ()
-    needs: Needs = Needs.ALL
+    needs: AvailabilityMode = AvailabilityMode.ALL
     expires_after: float = 0
     """It promises a message at least this often."""
 

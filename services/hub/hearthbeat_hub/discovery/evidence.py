@@ -15,7 +15,7 @@ from hearthbeat_hub.discovery.jinja import TemplateFault
 from hearthbeat_hub.discovery.payloads import Payload, within
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.templates import RETRY_TEMPLATE
-from hearthbeat_hub.discovery.things import Fault, Part, Thing
+from hearthbeat_hub.discovery.things import BoundEntity, FieldFault, Thing
 from hearthbeat_hub.route import (
     LOCK_BETWEEN,
     Doubted,
@@ -35,7 +35,7 @@ ECHOING = timedelta(seconds=35).total_seconds()
 STILL_ALIVE = timedelta(seconds=30).total_seconds()
 
 
-class Evidence:
+class DiscoveryInterpreter:
     def __init__(
         self, directory: Directory, presences: Presences, faults_changed: Callable[[], None]
     ) -> None:
@@ -47,7 +47,7 @@ class Evidence:
     def weigh(
         self, topic: str, payload: Payload, retained: bool, age: float, now: float
     ) -> list[RouteEvent]:
-        by_thing: dict[Thing, list[tuple[Part, Point, Value]]] = defaultdict(list)
+        by_thing: dict[Thing, list[tuple[BoundEntity, Point, Value]]] = defaultdict(list)
         for listened_to, part in self._directory.parts.of(topic):
             if listened_to in part.entity.command_topics and not retained:
                 part.written_at = max(part.written_at, now)
@@ -86,14 +86,14 @@ class Evidence:
     def next_due(self) -> float:
         return min(self._lapses.values(), default=math.inf)
 
-    def _value(self, part: Part, point: Point, payload: Payload, now: float) -> Value | None:
+    def _value(self, part: BoundEntity, point: Point, payload: Payload, now: float) -> Value | None:
         faults, field = part.thing.faults, part.field or point.field
         if (fault := faults.get(field)) and now < fault.at + RETRY_TEMPLATE:
             return None
         try:
             text = point.finder.find(payload)
         except TemplateFault as error:
-            faults[field] = Fault(str(error), now)
+            faults[field] = FieldFault(str(error), now)
             if fault is None:
                 self._faults_changed()
             return None
@@ -105,7 +105,9 @@ class Evidence:
         except (ValueError, ArithmeticError):
             return None
 
-    def _recall(self, thing: Thing, said: list[tuple[Part, Point, Value]]) -> list[RouteEvent]:
+    def _recall(
+        self, thing: Thing, said: list[tuple[BoundEntity, Point, Value]]
+    ) -> list[RouteEvent]:
         state = {
             part.field or point.field: value
             for part, point, value in said
@@ -117,7 +119,7 @@ class Evidence:
         return [Recalled(thing.address, state)] if state else []
 
     def _report(
-        self, thing: Thing, said: list[tuple[Part, Point, Value]], age: float, now: float
+        self, thing: Thing, said: list[tuple[BoundEntity, Point, Value]], age: float, now: float
     ) -> list[RouteEvent]:
         address = thing.address
         repeats = thing.device.hardware.cached or self._presences.replaying(thing, now)

@@ -60,12 +60,12 @@ class Rendered:
             variables = {**dict(self.variables), **payload.variables}
             text = templates.render(self.template, variables, payload.allowance)
         if self.member and text and text.startswith("{"):
-            return Path((self.member,)).find(Payload(text.encode()))
+            return JsonPath((self.member,)).find(Payload(text.encode()))
         return text
 
 
 @dataclass(frozen=True, slots=True)
-class Path:
+class JsonPath:
     """A value in a JSON message, spelled as Python spells it."""
 
     keys: Keys

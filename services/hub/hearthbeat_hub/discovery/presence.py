@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from hearthbeat_hub.discovery.directory import Directory
-from hearthbeat_hub.discovery.entities import Needs, Presence
+from hearthbeat_hub.discovery.entities import AvailabilityMode, Presence
 from hearthbeat_hub.discovery.jinja import TemplateFault
 from hearthbeat_hub.discovery.payloads import Payload
 from hearthbeat_hub.discovery.templates import RETRY_TEMPLATE
@@ -22,7 +22,7 @@ LONGEST_MESSAGE = 4096
 MOST_TOPICS = 10_000
 
 
-class _Word(NamedTuple):
+class _Status(NamedTuple):
     online: bool
     at: float
 
@@ -32,7 +32,7 @@ class Presences:
         self._directory = directory
         # An entity may be announced after the broker has sent the topic that it shares.
         self._messages: dict[str, tuple[bytes, float]] = {}
-        self._words: dict[Presence, _Word] = {}
+        self._words: dict[Presence, _Status] = {}
         self._failed_at: dict[Presence, float] = {}
         self._returned_at: dict[str, float] = {}
         self._connected_at = -math.inf
@@ -112,15 +112,15 @@ class Presences:
         if text in (presence.online, presence.offline):
             online, before = text == presence.online, self._words.get(presence)
             if before is None or before.online != online:
-                self._words[presence] = _Word(online, now)
+                self._words[presence] = _Status(online, now)
         return text == presence.online
 
-    def _offline(self, presences: tuple[Presence, ...], needs: Needs) -> list[Presence]:
+    def _offline(self, presences: tuple[Presence, ...], needs: AvailabilityMode) -> list[Presence]:
         """The topics that make an entity unavailable. One that has said nothing counts for none."""
         said = [presence for presence in presences if presence in self._words]
         offline = [presence for presence in said if not self._words[presence].online]
-        if not offline or needs is Needs.ALL:
+        if not offline or needs is AvailabilityMode.ALL:
             return offline
-        if needs is Needs.ANY:
+        if needs is AvailabilityMode.ANY:
             return offline if len(offline) == len(said) else []
         return offline if max(said, key=lambda each: self._words[each].at) in offline else []

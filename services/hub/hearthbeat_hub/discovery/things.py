@@ -14,9 +14,9 @@ from typing import NamedTuple
 from hearthbeat_hub.discovery.entities import (
     ANY_VALUE,
     Announcement,
+    AvailabilityMode,
     Entity,
     Hardware,
-    Needs,
     Presence,
 )
 from hearthbeat_hub.route import LOCK_BETWEEN
@@ -38,13 +38,13 @@ class Unwritable(ValueError):
     """Its text is the reason that the engine is given."""
 
 
-class Fault(NamedTuple):
+class FieldFault(NamedTuple):
     why: str
     at: float
 
 
 @dataclass(eq=False, slots=True)
-class Part:
+class BoundEntity:
     """An entity as part of a thing."""
 
     thing: "Thing"
@@ -65,12 +65,12 @@ class Thing:
     address: str
     device: "Device"
     name: str
-    parts: list[Part] = field(default_factory=list)
+    parts: list[BoundEntity] = field(default_factory=list)
     info: ThingInfo = field(init=False)
-    presences: tuple[tuple[tuple[Presence, ...], Needs], ...] = ()
+    presences: tuple[tuple[tuple[Presence, ...], AvailabilityMode], ...] = ()
     last: State = field(default_factory=dict)
     """Each field's latest value, from any message."""
-    faults: dict[str, Fault] = field(default_factory=dict)
+    faults: dict[str, FieldFault] = field(default_factory=dict)
     """The fields whose template could not be run."""
     told_at: float = -math.inf
     suspected: bool = False
@@ -170,7 +170,7 @@ class Device:
             if entity.writer and settings > MOST_SETTINGS:
                 continue
             taken |= {name} if name else set()
-            main.parts.append(Part(main, entity, name))
+            main.parts.append(BoundEntity(main, entity, name))
         yield from things
         if main.parts and main not in things:
             yield main
@@ -182,7 +182,7 @@ class Device:
         else:
             name = own if own.casefold().startswith(device.casefold()) else f"{device} {own}"
         thing = Thing(f"{self.key}/{_short(entity.key)}", self, name)
-        thing.parts.append(Part(thing, entity, entity.field))
+        thing.parts.append(BoundEntity(thing, entity, entity.field))
         return thing
 
     def _describe(self, thing: Thing) -> ThingInfo:

@@ -19,26 +19,26 @@ _PIECE = 16 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class CommandAnswer:
     result: Any
     """A list may come as an iterator, so that thousands of entries are never all in memory."""
     error: str = ""
     message: str = ""
 
 
-Then = Callable[[Answer, float], list[RouteEvent]]
-Listener = Callable[[str, dict[str, Any], bool, float], list[RouteEvent]]
+OnAnswer = Callable[[CommandAnswer, float], list[RouteEvent]]
+OnEvent = Callable[[str, dict[str, Any], bool, float], list[RouteEvent]]
 """Takes an event's kind, its data, whether a user's call made it, and the time."""
 
 
 class Conversation:
-    def __init__(self, on_event: Listener) -> None:
+    def __init__(self, on_event: OnEvent) -> None:
         self._on_event = on_event
         self._ids = count(1)
         self._outbox: list[str] = []
-        self._waiting: dict[int, Then] = {}
+        self._waiting: dict[int, OnAnswer] = {}
 
-    def send(self, kind: str, then: Then | None = None, /, **arguments: JsonValue) -> int:
+    def send(self, kind: str, then: OnAnswer | None = None, /, **arguments: JsonValue) -> int:
         self._outbox.append(json.dumps({"id": (id := next(self._ids)), "type": kind, **arguments}))
         if then:
             self._waiting[id] = then
@@ -57,18 +57,18 @@ class Conversation:
         """Raises `ValueError` for what Home Assistant would not say."""
         if start := _LIST.match(data):
             entries = _entries(memoryview(data)[start.end() :])
-            return self._answered(int(start[1]), Answer(entries), now)
+            return self._answered(int(start[1]), CommandAnswer(entries), now)
         match json.loads(data):
             case {"event": {"event_type": str(kind), "data": dict(told), **rest}}:
                 by_call = isinstance(it := rest.get("context"), dict) and bool(it.get("user_id"))
                 return self._on_event(kind, told, by_call, now)
             case {"id": int(id), "error": {"code": code, "message": message}}:
-                return self._answered(id, Answer(None, str(code), str(message)), now)
+                return self._answered(id, CommandAnswer(None, str(code), str(message)), now)
             case {"id": int(id), "type": "result" | "pong", **rest}:
-                return self._answered(id, Answer(rest.get("result")), now)
+                return self._answered(id, CommandAnswer(rest.get("result")), now)
         raise ValueError("it is neither an answer nor an event")
 
-    def _answered(self, id: int, answer: Answer, now: float) -> list[RouteEvent]:
+    def _answered(self, id: int, answer: CommandAnswer, now: float) -> list[RouteEvent]:
         then = self._waiting.pop(id, None)
         return then(answer, now) if then else []
 

@@ -31,12 +31,12 @@ _ZIGBEE2MQTT_DEVICE = re.compile("zigbee2mqtt_(0x[0-9a-f]{16})")
 _LONGEST_KEY = 250
 
 
-class Seen(NamedTuple):
+class EntityState(NamedTuple):
     entity: Entity
     state: State
 
     @classmethod
-    def of(cls, document: object, degrees: str) -> "Seen":
+    def of(cls, document: object, degrees: str) -> "EntityState":
         """Raises `ValidationError`."""
         entity = Entity.model_validate(document)
         assert isinstance(document, dict)
@@ -62,14 +62,14 @@ class Directory:
         registries: Registries,
         documents: Iterable[object],
         remotes: Mapping[str, tuple[str, ...]],
-    ) -> list[tuple[Thing, Seen]]:
+    ) -> list[tuple[Thing, EntityState]]:
         """Returns each entity's thing, which does not hold its state yet, and that state."""
         before, self.things, self.skipped = self.things, {}, {}
         entries = {entry.entity_id: entry for entry in registries.entities}
         origins = _Origins(registries)
         self.platforms = {entry.platform for entry in registries.entities}
-        found: list[tuple[Thing, Seen]] = []
-        batteries: dict[str, list[Seen]] = defaultdict(list)
+        found: list[tuple[Thing, EntityState]] = []
+        batteries: dict[str, list[EntityState]] = defaultdict(list)
 
         def add(key: str, origin: Origin) -> Thing:
             address = address_of(key)
@@ -118,22 +118,22 @@ class Directory:
 
     def _readable(
         self, documents: Iterable[object], entries: Mapping[str, Registration]
-    ) -> Iterator[Seen]:
+    ) -> Iterator[EntityState]:
         for document in documents:
             try:
-                yield Seen.of(document, self.degrees)
+                yield EntityState.of(document, self.degrees)
             except ValidationError as error:
                 entity_id = str(document.get("entity_id") if isinstance(document, dict) else None)
                 if is_wanted(entity_id, entries.get(entity_id)):
                     self.skip(entity_id, error)
 
     def _give_batteries(
-        self, found: list[tuple[Thing, Seen]], batteries: dict[str, list[Seen]]
+        self, found: list[tuple[Thing, EntityState]], batteries: dict[str, list[EntityState]]
     ) -> None:
         """One thing of each device carries its battery: a control if it has one."""
         self.by_battery = {}
 
-        def controls_first(pair: tuple[Thing, Seen]) -> tuple[bool, str]:
+        def controls_first(pair: tuple[Thing, EntityState]) -> tuple[bool, str]:
             return pair[1].entity.domain.endswith(("sensor", "event", "button")), pair[0].address
 
         for thing, _ in sorted(found, key=controls_first):
@@ -142,7 +142,7 @@ class Directory:
                 thing.battery |= battery_of(seen)
 
 
-def battery_of(seen: Seen) -> State:
+def battery_of(seen: EntityState) -> State:
     return {f: seen.state[f] for f in states.main_readings(seen.entity) if f in seen.state}
 
 

@@ -11,22 +11,22 @@ from pydantic import JsonValue, ValidationError
 
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.home_assistant import remotes, survey
-from hearthbeat_hub.home_assistant.conversation import Answer, Conversation, Then
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation, OnAnswer
 from hearthbeat_hub.home_assistant.directory import (
     Directory,
-    Seen,
+    EntityState,
     address_of,
     battery_of,
     is_wanted,
 )
-from hearthbeat_hub.home_assistant.events import Events
-from hearthbeat_hub.home_assistant.evidence import MOST_IN_A_ROLL_CALL, Evidence
-from hearthbeat_hub.home_assistant.guarded import Guarded
+from hearthbeat_hub.home_assistant.evidence import MOST_IN_A_ROLL_CALL, HomeAssistantInterpreter
+from hearthbeat_hub.home_assistant.lock_guard import LockGuard
 from hearthbeat_hub.home_assistant.mapping.calls import Impossible
 from hearthbeat_hub.home_assistant.mapping.entities import Registries
 from hearthbeat_hub.home_assistant.reads import Reads
 from hearthbeat_hub.home_assistant.restarts import STARTED, Restarts
 from hearthbeat_hub.home_assistant.things import Thing
+from hearthbeat_hub.home_assistant.trigger_events import TriggerEvents
 from hearthbeat_hub.home_assistant.writes import Writes
 from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import (
@@ -69,10 +69,10 @@ class Driver:
         self._remotes = remotes.Remotes(self.memory)
         self._restarts = Restarts(self.memory)
         self._writes = Writes(self._conversation)
-        self._evidence = Evidence(self._writes)
-        self._reads = Reads(self._evidence, self._writes)
-        self.events = Events(self._conversation)
-        self.guarded = Guarded()
+        self._interpreter = HomeAssistantInterpreter(self._writes)
+        self._reads = Reads(self._interpreter, self._writes)
+        self.events = TriggerEvents(self._conversation)
+        self.guarded = LockGuard()
 
         self._inventory: InventoryChanged | None = None
         self._up = self._hears_remotes = False
@@ -98,7 +98,7 @@ class Driver:
         self._checks.clear()
         return self._conversation.drain()
 
-    def ask(self, kind: str, then: Then, /, **arguments: JsonValue) -> None:
+    def ask(self, kind: str, then: OnAnswer, /, **arguments: JsonValue) -> None:
         """`then` is never called if the connection ends first."""
         self._conversation.send(kind, then, **arguments)
 
@@ -204,7 +204,7 @@ class Driver:
         before, self._reason, self._reason_due = self._reason, reason, math.inf
         return [] if reason == before else [RouteChanged(False, reason)]
 
-    def _introduced(self, answer: Answer, now: float) -> list[RouteEvent]:
+    def _introduced(self, answer: CommandAnswer, now: float) -> list[RouteEvent]:
         user = answer.result
         self._hears_remotes = isinstance(user, dict) and user.get("is_admin") is True
         of_remotes = remotes.EVENTS if self._hears_remotes else ()
@@ -215,14 +215,14 @@ class Driver:
         self._survey.begin()
         return []
 
-    def _ponged(self, asked_at: float, _: Answer, now: float) -> list[RouteEvent]:
+    def _ponged(self, asked_at: float, _: CommandAnswer, now: float) -> list[RouteEvent]:
         events = self._flow.answered(asked_at, now)
         self._reads.proved(asked_at)
         if self._up and now >= self._roll_call_due and not self._flow.age(now):
             things = self._directory.things.values()
-            if self._evidence.find_outages(things, now):
+            if self._interpreter.find_outages(things, now):
                 self._relist(now)
-            events += (called := self._evidence.roll_call(things, now))
+            events += (called := self._interpreter.roll_call(things, now))
             if len(called) == MOST_IN_A_ROLL_CALL:
                 self._flow.check(now)
             else:
@@ -239,7 +239,7 @@ class Driver:
         for thing, seen in directory.rebuild(registries, documents, self._remotes.by_device):
             if not self._up or (thing.entity, thing.state or seen.state) != seen:
                 same = self._up and thing.unavailable and seen.entity.unavailable
-                events += [] if same else self._evidence.fetched(thing, seen, now)
+                events += [] if same else self._interpreter.fetched(thing, seen, now)
         for thing in directory.things.values():
             thing.describe(degrees)
         events = self._list(now) + events
@@ -262,7 +262,7 @@ class Driver:
             Skipped(
                 f"Home Assistant's {it.platform} integration", "all its devices are unavailable"
             )
-            for it in self._evidence.outages.values()
+            for it in self._interpreter.outages.values()
         ]
         if not self._hears_remotes and remotes.NEEDING_EVENTS & self._directory.platforms:
             skipped.append(_NEEDS_ADMINISTRATOR)
@@ -299,7 +299,7 @@ class Driver:
     def _changed(self, entity_id: str, new: object, now: float) -> list[RouteEvent]:
         directory, age = self._directory, self._flow.age(now)
         if new is not None and (thing := directory.by_battery.get(entity_id)):
-            battery = battery_of(Seen.of(new, directory.degrees))
+            battery = battery_of(EntityState.of(new, directory.degrees))
             thing.battery, before = thing.battery | battery, thing.battery
             self._review(thing, now, outline_changed=False)
             silent = thing.unavailable or thing.assumed or thing.battery == before
@@ -307,10 +307,10 @@ class Driver:
         if (thing := directory.by_entity.get(entity_id)) is None or (was := thing.entity) is None:
             return []
         if new is None:
-            seen = Seen(was.model_copy(update={"state": "unavailable"}), {})
+            seen = EntityState(was.model_copy(update={"state": "unavailable"}), {})
         else:
-            seen = Seen.of(new, directory.degrees)
-        events = self._evidence.changed(thing, seen, age, now)
+            seen = EntityState.of(new, directory.degrees)
+        events = self._interpreter.changed(thing, seen, age, now)
         self._review(thing, now, outline_changed=was.outline != seen.entity.outline)
         return events
 

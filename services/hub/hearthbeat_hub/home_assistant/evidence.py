@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from hearthbeat_hub.home_assistant import states
-from hearthbeat_hub.home_assistant.directory import Seen
+from hearthbeat_hub.home_assistant.directory import EntityState
 from hearthbeat_hub.home_assistant.mapping import readings
 from hearthbeat_hub.home_assistant.mapping.entities import Entity
 from hearthbeat_hub.home_assistant.things import Origin, Thing
@@ -43,19 +43,19 @@ LATEST_PRESS = timedelta(seconds=5)
 FEWEST_IN_AN_OUTAGE = 3
 
 
-class Evidence:
+class HomeAssistantInterpreter:
     def __init__(self, writes: Writes) -> None:
         self._writes = writes
         self.outages: dict[str, Origin] = {}
         """The integrations that have lost all their devices, each with one of those."""
 
-    def fetched(self, thing: Thing, seen: Seen, now: float) -> list[RouteEvent]:
+    def fetched(self, thing: Thing, seen: EntityState, now: float) -> list[RouteEvent]:
         """The state as it is found on connecting, or when the entity is new."""
         thing.absent_from = now + RECONNECTING if seen.entity.unavailable else math.inf
         thing.suspected = False
         return self._take_record(thing, seen)
 
-    def changed(self, thing: Thing, seen: Seen, age: float, now: float) -> list[RouteEvent]:
+    def changed(self, thing: Thing, seen: EntityState, age: float, now: float) -> list[RouteEvent]:
         was, before, entity = thing.entity, thing.state, seen.entity
         if entity.unavailable:
             thing.entity, thing.absent_from = entity, min(thing.absent_from, now + BLIP)
@@ -66,11 +66,11 @@ class Evidence:
             events = self._take_record(thing, seen)
         else:
             thing.entity, thing.state = seen
-            news = {f: v for f, v in seen.state.items() if f not in before or before[f] != v}
+            updates = {f: v for f, v in seen.state.items() if f not in before or before[f] != v}
             events = self._lapsed(thing, before) if entity.known else [Doubted(thing.address)]
-            if news or press:
+            if updates or press:
                 thing.told_at = thing.told_at if thing.untold else now - age
-                events.append(Reported(thing.address, news, age))
+                events.append(Reported(thing.address, updates, age))
         return [*events, Pressed(thing.address, press, age)] if press else events
 
     def read(self, thing: Thing, now: float) -> tuple[ReadOutcome, State, str]:
@@ -142,7 +142,7 @@ class Evidence:
                     thing.absent_from, thing.suspected = now + RECONNECTING, False
         return before.keys() != self.outages.keys()
 
-    def _take_record(self, thing: Thing, seen: Seen) -> list[RouteEvent]:
+    def _take_record(self, thing: Thing, seen: EntityState) -> list[RouteEvent]:
         before, (thing.entity, state) = thing.state, seen
         thing.untold, thing.told_at = True, -math.inf
         if not seen.entity.known:

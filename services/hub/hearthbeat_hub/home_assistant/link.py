@@ -12,14 +12,14 @@ from websockets.asyncio.server import broadcast
 from websockets.exceptions import WebSocketException
 
 from hearthbeat_hub import vitals
-from hearthbeat_hub.home_assistant import calling
-from hearthbeat_hub.home_assistant.conversation import Answer
+from hearthbeat_hub.external.attempt import Attempt, RequestOutcome
+from hearthbeat_hub.external.home_assistant_link import Peer
+from hearthbeat_hub.home_assistant import action_calls
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer
 from hearthbeat_hub.home_assistant.driver import Driver
 from hearthbeat_hub.home_assistant.websocket import RECONNECT, TokenRefused, signed_in, web_address
 from hearthbeat_hub.link import Deliver, Link
 from hearthbeat_hub.outward import ActionRequest, Happened
-from hearthbeat_hub.reaching.assistant import Peer
-from hearthbeat_hub.reaching.attempt import Attempt, Outcome
 from hearthbeat_hub.route import RouteEvent
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class WebSocketLink:
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna").decode()
         self.known_as = {Peer(host, parts.port or (443 if parts.scheme == "https" else 80))}
-        self._awaited: set[asyncio.Future[Answer]] = set()
+        self._awaited: set[asyncio.Future[CommandAnswer]] = set()
         self._deliver_events: Callable[[list[Happened]], None] = lambda _: None
 
     @property
@@ -86,15 +86,15 @@ class WebSocketLink:
         self.route.events.want(events)
         self.flush()
 
-    async def call(self, request: ActionRequest, attempt: Attempt) -> Outcome:
-        return await calling.call(request, self._ask, self.route.guarded, attempt)
+    async def call(self, request: ActionRequest, attempt: Attempt) -> RequestOutcome:
+        return await action_calls.call(request, self._ask, self.route.guarded, attempt)
 
-    async def _ask(self, kind: str, /, **arguments: JsonValue) -> Answer:
+    async def _ask(self, kind: str, /, **arguments: JsonValue) -> CommandAnswer:
         if self._connection is None:
             raise ConnectionError
-        awaited: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        awaited: asyncio.Future[CommandAnswer] = asyncio.get_running_loop().create_future()
 
-        def answered(answer: Answer, _: float) -> list[RouteEvent]:
+        def answered(answer: CommandAnswer, _: float) -> list[RouteEvent]:
             if not awaited.done():
                 awaited.set_result(answer)
             return []

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from hearthbeat_hub.home_assistant.evidence import Evidence
+from hearthbeat_hub.home_assistant.evidence import HomeAssistantInterpreter
 from hearthbeat_hub.home_assistant.things import Thing
 from hearthbeat_hub.home_assistant.writes import Writes
 from hearthbeat_hub.route import ReadFinished, Reported, RouteEvent
@@ -22,8 +22,8 @@ class _Read:
 
 
 class Reads:
-    def __init__(self, evidence: Evidence, writes: Writes) -> None:
-        self._evidence = evidence
+    def __init__(self, interpreter: HomeAssistantInterpreter, writes: Writes) -> None:
+        self._interpreter = interpreter
         self._writes = writes
         self._open: dict[str, _Read] = {}
 
@@ -49,7 +49,7 @@ class Reads:
                     ReadFinished(token, address, ReadOutcome.BUSY, {}, "home_assistant_down")
                 )
                 continue
-            outcome, state, reason = self._evidence.read(read.thing, now)
+            outcome, state, reason = self._interpreter.read(read.thing, now)
             if outcome is ReadOutcome.STATE:
                 events.append(Reported(address, state, standing=True))
             events.append(ReadFinished(token, address, outcome, state, reason))

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from hearthbeat_hub.home_assistant.conversation import Answer, Conversation
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation
 from hearthbeat_hub.home_assistant.mapping.entities import (
     Area,
     Config,
@@ -68,7 +68,7 @@ class Survey:
         self._overtaken |= by_an_entity
         self._due = min(self._due, max(now + SETTLING, self._ended_at + BETWEEN_SURVEYS))
 
-    def _configured(self, answer: Answer, now: float) -> list[RouteEvent]:
+    def _configured(self, answer: CommandAnswer, now: float) -> list[RouteEvent]:
         if self._failed(answer, now):
             return []
         config = Config.model_validate(answer.result)
@@ -86,7 +86,7 @@ class Survey:
             kind = f"config/{_REGISTRIES[step][0]}_registry/list"
             self._conversation.send(kind, partial(self._listed, step))
 
-    def _listed(self, step: int, answer: Answer, now: float) -> list[RouteEvent]:
+    def _listed(self, step: int, answer: CommandAnswer, now: float) -> list[RouteEvent]:
         if self._failed(answer, now):
             return []
         name, adapter = _REGISTRIES[step]
@@ -101,7 +101,7 @@ class Survey:
         self._ask(step + 1)
         return []
 
-    def _finish(self, answer: Answer, now: float) -> list[RouteEvent]:
+    def _finish(self, answer: CommandAnswer, now: float) -> list[RouteEvent]:
         if self._failed(answer, now):
             return []
         found, self._found = self._found, {}
@@ -116,7 +116,7 @@ class Survey:
         )
         return self._done(self._degrees, registries, answer.result, now)
 
-    def _failed(self, answer: Answer, now: float) -> bool:
+    def _failed(self, answer: CommandAnswer, now: float) -> bool:
         if failed := not isinstance(answer.result, Iterable):
             log.warning("Home Assistant would not list its entities: %.100r", answer.error)
             self._under_way, self._due = False, now + BETWEEN_SURVEYS

@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub.home_assistant import settings, states
-from hearthbeat_hub.home_assistant.conversation import Answer, Conversation
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation
 from hearthbeat_hub.home_assistant.mapping import calls
 from hearthbeat_hub.home_assistant.mapping.calls import REFUSALS, Call, Impossible
 from hearthbeat_hub.home_assistant.mapping.entities import Entity
@@ -87,7 +87,9 @@ class Writes:
         then = partial(self._answered, thing, write)
         self._conversation.send("call_service", then, **write.unsent.popleft().message())
 
-    def _answered(self, thing: Thing, write: Write, answer: Answer, now: float) -> list[RouteEvent]:
+    def _answered(
+        self, thing: Thing, write: Write, answer: CommandAnswer, now: float
+    ) -> list[RouteEvent]:
         address, fields = thing.address, tuple(write.wanted)
         write.unanswered -= 1
         if others := self._unanswered.pop(address) - 1:

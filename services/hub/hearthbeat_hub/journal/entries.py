@@ -33,7 +33,7 @@ class Derived:
 
 
 @dataclass(frozen=True, slots=True)
-class Unknown:
+class FieldsUnknown:
     """The last values of these fields no longer hold."""
 
     address: str
@@ -71,7 +71,7 @@ class Stopped:
     """The last moment that is known before a hole."""
 
 
-Heard = (
+Observation = (
     route.Reported
     | route.Pressed
     | route.Doubted
@@ -80,18 +80,18 @@ Heard = (
     | outward.Received
     | outward.Happened
     | Derived
-    | Unknown
+    | FieldsUnknown
     | Offline
 )
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     at: float
     """When the hub heard it, in seconds since 1970. No two of one thing are within a ms."""
-    what: Heard | Started | Stopped
+    what: Observation | Started | Stopped
 
 
-class Kind(IntEnum):
+class RowKind(IntEnum):
     """These numbers are on disk."""
 
     REPORTED = 0
@@ -106,52 +106,58 @@ class Kind(IntEnum):
     OFFLINE = 9
 
 
-# Its place in the page, its ms since the volume's start, its `Kind`, and what `heard_in` reads.
+# Its place in the page, its ms since the volume's start, its `RowKind`, and what `heard_in` reads.
 Row = Sequence[Any]
 
 
-def heard_in(subject: str, row: Row) -> Heard:
-    if row[2] == 0:  # Nearly every row, so it is spared the making of a `Kind`.
+def heard_in(subject: str, row: Row) -> Observation:
+    if row[2] == 0:  # Nearly every row, so it is spared the making of a `RowKind`.
         return route.Reported(subject, *row[3:])
-    match kind := Kind(row[2]):
-        case Kind.REPORTED | Kind.PRESSED | Kind.DOUBTED | Kind.RECALLED | Kind.DERIVED:
+    match kind := RowKind(row[2]):
+        case (
+            RowKind.REPORTED
+            | RowKind.PRESSED
+            | RowKind.DOUBTED
+            | RowKind.RECALLED
+            | RowKind.DERIVED
+        ):
             return _OF_THINGS[kind](subject, *row[3:])
-        case Kind.ROUTE_CHANGED:
+        case RowKind.ROUTE_CHANGED:
             return route.RouteChanged(*row[3:])
-        case Kind.RECEIVED:
+        case RowKind.RECEIVED:
             return outward.Received(*row[3:])
-        case Kind.HAPPENED:
+        case RowKind.HAPPENED:
             return outward.Happened(*row[3:])
-        case Kind.UNKNOWN:
-            return Unknown(subject, tuple(row[3]))
-        case Kind.OFFLINE:
+        case RowKind.UNKNOWN:
+            return FieldsUnknown(subject, tuple(row[3]))
+        case RowKind.OFFLINE:
             return Offline(subject, row[3])
         case _:
             assert_never(kind)
 
 
 _OF_THINGS: Mapping[
-    Kind, type[route.Reported | route.Pressed | route.Doubted | route.Recalled | Derived]
+    RowKind, type[route.Reported | route.Pressed | route.Doubted | route.Recalled | Derived]
 ] = {
-    Kind.REPORTED: route.Reported,
-    Kind.PRESSED: route.Pressed,
-    Kind.DOUBTED: route.Doubted,
-    Kind.RECALLED: route.Recalled,
-    Kind.DERIVED: Derived,
+    RowKind.REPORTED: route.Reported,
+    RowKind.PRESSED: route.Pressed,
+    RowKind.DOUBTED: route.Doubted,
+    RowKind.RECALLED: route.Recalled,
+    RowKind.DERIVED: Derived,
 }
 
 
 Values = Mapping[str, Value | None]
 
 
-def values_in(kind: Kind, detail: Any) -> Values | None:
+def values_in(kind: RowKind, detail: Any) -> Values | None:
     """What a row with this first detail adds to a thing's readings."""
-    if kind is Kind.REPORTED or kind is Kind.DERIVED:
+    if kind is RowKind.REPORTED or kind is RowKind.DERIVED:
         state: State = detail
         return state
-    if kind is Kind.PRESSED:
+    if kind is RowKind.PRESSED:
         return {PRESS: detail}
-    return dict.fromkeys(detail) if kind is Kind.UNKNOWN else None
+    return dict.fromkeys(detail) if kind is RowKind.UNKNOWN else None
 
 
 class Opening(NamedTuple):
@@ -163,7 +169,7 @@ class Opening(NamedTuple):
     after_hole: bool
 
 
-class Part(NamedTuple):
+class ReadingsPart(NamedTuple):
     """As much of the past as one message should tell."""
 
     readings: dict[str, list[Dated]]
@@ -185,7 +191,7 @@ class Journal(Protocol):
     def is_full(self) -> bool:
         """Whether the open volume is as large as one should be."""
 
-    def recount(self, since_ms: int, until_ms: int) -> Iterator[Part]:
+    def recount(self, since_ms: int, until_ms: int) -> Iterator[ReadingsPart]:
         """The readings of that time. Each part is read as it is asked for."""
 
     def redate(self, stretch: Stretch) -> None:

@@ -14,13 +14,13 @@ from hearthbeat_hub.journal import volumes
 from hearthbeat_hub.journal.entries import (
     HOME,
     Derived,
-    Entry,
+    FieldsUnknown,
+    JournalEntry,
     Offline,
     Row,
     Snapshot,
     Started,
     Stopped,
-    Unknown,
     heard_in,
 )
 from hearthbeat_hub.journal.volumes import Volume
@@ -49,7 +49,7 @@ class Reader:
 
     def entries(
         self, since: float, until: float, addresses: Collection[str] | None = None
-    ) -> Iterator[Entry]:
+    ) -> Iterator[JournalEntry]:
         """What was heard from `since` to before `until`, in order."""
         subjects = None if addresses is None else {HOME, *addresses}
         latest = -inf
@@ -62,7 +62,7 @@ class Reader:
                     latest = entry.at
                     yield entry
 
-    def dated_entries(self, since: float, until: float) -> Iterator[Entry]:
+    def dated_entries(self, since: float, until: float) -> Iterator[JournalEntry]:
         """With the very dates that they were given. A time with a wrong clock is a hole."""
         for volume, then in self._from(since):
             if volume.opening.trust is not Trust.WRONG:
@@ -114,18 +114,18 @@ class Reader:
         since: float,
         until: float,
         subjects: Collection[str] | None,
-    ) -> Iterator[Entry]:
+    ) -> Iterator[JournalEntry]:
         if volume.start >= until:
             return
         base, end = volume.opening.wall_ms, volume.start
         if volume.opening.after_hole and since <= volume.start and (head := self._head_of(volume)):
-            yield Entry(volume.start, Started(volumes.snapshot_in(head, volume.start)))
+            yield JournalEntry(volume.start, Started(volumes.snapshot_in(head, volume.start)))
         for until_ms, lines in self._pages_of(volume, subjects):
             if (end := (base + until_ms) / 1000) < since:
                 continue
             if page := self._thin(end, volumes.rows_in(lines)):
                 rows = [
-                    (row[0], Entry(at, heard_in(subject, row)))
+                    (row[0], JournalEntry(at, heard_in(subject, row)))
                     for subject, its in page
                     for row in its
                     if since <= (at := (base + row[1]) / 1000) < until
@@ -135,7 +135,7 @@ class Reader:
             if end >= until:
                 return
         if then and _breaks(volume, then) and since <= end:
-            yield Entry(end, Stopped())
+            yield JournalEntry(end, Stopped())
 
     def _end_of(self, volume: Volume) -> float:
         return volume.start + max((end for end, _ in self._pages_of(volume, ())), default=0) / 1000
@@ -162,7 +162,7 @@ def _breaks(volume: Volume, then: Volume) -> bool:
     return then.opening.after_hole or then.number != volume.number + 1
 
 
-def _apply(snapshot: Snapshot, entry: Entry) -> None:
+def _apply(snapshot: Snapshot, entry: JournalEntry) -> None:
     match what := entry.what:
         case route.Reported() | Derived():
             state = snapshot.states.setdefault(what.address, {})
@@ -180,7 +180,7 @@ def _apply(snapshot: Snapshot, entry: Entry) -> None:
                 else:
                     changed_at[field] = entry.at
             snapshot.heard_at[what.address] = at
-        case Unknown():
+        case FieldsUnknown():
             for field in what.fields:
                 snapshot.states.get(what.address, {}).pop(field, None)
         case Offline():

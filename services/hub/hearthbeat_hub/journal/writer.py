@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hearthbeat_hub.core.clocks.clock import Stretch, Trust
 from hearthbeat_hub.journal import volumes
-from hearthbeat_hub.journal.entries import KEPT_FOR, Opening, Part, Row, Snapshot
+from hearthbeat_hub.journal.entries import KEPT_FOR, Opening, ReadingsPart, Row, Snapshot
+from hearthbeat_hub.journal.past_readings import parts_of
 from hearthbeat_hub.journal.reader import Reader
-from hearthbeat_hub.journal.recounting import parts_of
 from hearthbeat_hub.journal.volumes import Volume
 
 log = logging.getLogger(__name__)
@@ -49,12 +49,12 @@ class Writer:
             volume, lambda: volumes.packed_page(until_ms, rows)
         )
 
-    def recount(self, since_ms: int, until_ms: int) -> Iterator[Part]:
+    def recount(self, since_ms: int, until_ms: int) -> Iterator[ReadingsPart]:
         try:
             yield from parts_of(Reader(self.folder), since_ms, until_ms)
         except (OSError, ValueError) as error:
             log.warning("Some past readings cannot be read from the journal: %s", error)
-            yield Part({}, [], until_ms)
+            yield ReadingsPart({}, [], until_ms)
 
     def redate(self, stretch: Stretch) -> None:
         for volume in reversed(list(self._sizes)):

@@ -23,8 +23,8 @@ def main() -> None:
     gc.disable()  # Loading makes no garbage worth looking for.
     # Only now, since loading the engine is most of a short rehearsal's work.
     from hearthbeat_hub import templating
-    from hearthbeat_hub.rehearsal.answering import answer
     from hearthbeat_hub.rehearsal.job import Job
+    from hearthbeat_hub.rehearsal.reply_parts import answer
 
     deadline, job = float(sys.argv[1]), Job.model_validate_json(sys.stdin.buffer.read())
     gc.freeze()

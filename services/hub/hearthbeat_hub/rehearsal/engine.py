@@ -19,7 +19,7 @@ from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.journal.entries import Snapshot
 from hearthbeat_hub.outward import Interests, Reached, Request
-from hearthbeat_hub.rehearsal.stand_in import Stage, StandIn
+from hearthbeat_hub.rehearsal.simulated_home import SimulatedHome, SimulatedRoute
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
@@ -78,8 +78,10 @@ class Engine:
             name: tuple(it.model_copy(update=plain) for it in listed)
             for name, listed in present.things.items()
         }
-        self.stage = Stage((it for each in self._listings.values() for it in each), self._now)
-        self.stand_ins = {name: StandIn(self.stage) for name in present.things}
+        self.home = SimulatedHome(
+            (it for each in self._listings.values() for it in each), self._now
+        )
+        self.simulated_routes = {name: SimulatedRoute(self.home) for name in present.things}
         self._records = {installer.SET: asked.set.encode()}
         self._answers: deque[Event] = deque()
         self._starts = 0
@@ -106,22 +108,22 @@ class Engine:
             self._records[key] = json.dumps({"due": due}).encode()
 
     def begin(self, snapshot: Snapshot) -> None:
-        for address, state in self.stage.states.items():
+        for address, state in self.home.states.items():
             state.update(snapshot.states.get(address, {}))
             known = Known(state=state, changed_at=self._steady(snapshot, address))
             self._records[f"thing/{address}"] = known.encode()
         self.start(snapshot.routes_down)
-        for address in sorted(snapshot.offline & self.stage.info.keys()):
+        for address in sorted(snapshot.offline & self.home.info.keys()):
             self.set_offline(address, offline=True)
 
     def start(self, routes_down: Iterable[str]) -> None:
         self._starts += 1
-        self._routes, events = Routes(self.stand_ins), list[Event]([Signal.CONNECTED])
+        self._routes, events = Routes(self.simulated_routes), list[Event]([Signal.CONNECTED])
         for name, listed in self._listings.items():
-            self.stand_ins[name].up = up = name not in routes_down
-            news: list[route.RouteEvent] = [route.InventoryChanged(listed)]
-            news += [route.RouteChanged(up=True)] if up else []
-            events += self._routes.take(name, news, 0)
+            self.simulated_routes[name].up = up = name not in routes_down
+            updates: list[route.RouteEvent] = [route.InventoryChanged(listed)]
+            updates += [route.RouteChanged(up=True)] if up else []
+            events += self._routes.take(name, updates, 0)
         stored = dict(self._records)
         self._core = _Core(
             self._admits,
@@ -148,33 +150,33 @@ class Engine:
             self._answers.clear()
 
     def report(self, report: route.Reported) -> None:
-        self.stage.states[report.address].update(report.state)
+        self.home.states[report.address].update(report.state)
         self.tell(report)
 
     def forget(self, address: str, field: str) -> None:
-        self.stage.states[address].pop(field, None)
+        self.home.states[address].pop(field, None)
         if self._core:
             self._core.forget(address, field)
 
     def set_offline(self, address: str, *, offline: bool) -> None:
-        (self.stage.offline.add if offline else self.stage.offline.discard)(address)
+        (self.home.offline.add if offline else self.home.offline.discard)(address)
         self.tell(Signal.TICK if offline else route.Heard(address))
         if offline and self._core:
             self._core.mark_offline(address)
             self.tell(Signal.TICK)
 
     def set_route(self, change: route.RouteChanged) -> None:
-        self.stand_ins[change.route].up = change.up
+        self.simulated_routes[change.route].up = change.up
         self.tell(change)
 
     def take_up(self, address: str, snapshot: Snapshot, fields: Iterable[str]) -> None:
         """Make these readings as they are in the snapshot, which is no change that anyone made."""
         state = snapshot.states.get(address, {})
-        if news := {field: state[field] for field in fields if field in state}:
-            self.report(route.Reported(address, news, standing=True))
+        if updates := {field: state[field] for field in fields if field in state}:
+            self.report(route.Reported(address, updates, standing=True))
             if self._core:
                 dates = self._steady(snapshot, address)
-                self._core.date_changes(address, {f: dates[f] for f in news if f in dates})
+                self._core.date_changes(address, {f: dates[f] for f in updates if f in dates})
 
     # What the pump calls
 

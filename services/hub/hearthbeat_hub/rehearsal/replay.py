@@ -16,7 +16,7 @@ from hearthbeat_hub.core.observing.recorder import PAGE
 from hearthbeat_hub.journal import entries
 from hearthbeat_hub.journal.entries import Snapshot
 from hearthbeat_hub.journal.reader import Page, Reader, Span
-from hearthbeat_hub.rehearsal.changes import Changes
+from hearthbeat_hub.rehearsal.change_filter import ChangeFilter
 from hearthbeat_hub.rehearsal.engine import Engine
 from hearthbeat_hub.rehearsal.job import Job
 from hearthbeat_hub.rehearsal.relevance import relevance_of
@@ -46,12 +46,12 @@ class _EndedError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RehearsalResult:
     played: list[Played]
     findings: Findings
 
 
-def rehearse(job: Job, render: Renderer, out_of_time: Callable[[], bool]) -> Outcome:
+def rehearse(job: Job, render: Renderer, out_of_time: Callable[[], bool]) -> RehearsalResult:
     return _Replay(job, render, out_of_time).run()
 
 
@@ -73,7 +73,7 @@ class _Replay:
         self._engine = Engine(
             job.asked, job.present, origin, render, online=self._relevance.asks_the_platform
         )
-        self._changes = Changes(self._relevance, self._engine.stage.info)
+        self._changes = ChangeFilter(self._relevance, self._engine.home.info)
         self._fields = self._changes.fields
         self._unread: dict[FieldOf, float | None] = {}
         self._down_since: dict[str, float] = {}
@@ -81,7 +81,7 @@ class _Replay:
         self._due = origin
         self._stopped_at: float | None = None
 
-    def run(self) -> Outcome:
+    def run(self) -> RehearsalResult:
         engine, present = self._engine, self._present
         in_the_past = engine.time < present.at
         first = present.snapshot
@@ -101,7 +101,7 @@ class _Replay:
                 self._take_up_the_present()
             self._advance(self._end + LONGEST_RUN)
         played = sorted(engine.played, key=lambda it: it.run.triggered_at or _date(0))
-        return Outcome(played, self._findings())
+        return RehearsalResult(played, self._findings())
 
     # Time
 
@@ -140,8 +140,8 @@ class _Replay:
                 self._due = engine.next_due()
             if not isinstance(what, route.Reported):
                 self._other(at, what)
-            elif news := self._changes.news_in(at, what):
-                self._changed(at, replace(what, state=news))
+            elif updates := self._changes.changes_in(at, what):
+                self._changed(at, replace(what, state=updates))
             else:
                 continue
             self._due = engine.next_due()
@@ -151,17 +151,19 @@ class _Replay:
         return self._changes.thinned(page) if end < min(self._due, self._end) else page
 
     def _changed(self, at: float, report: route.Reported) -> None:
-        address, stage = report.address, self._engine.stage
+        address, home = report.address, self._engine.home
         written = [field for field in report.state if (address, field) in self._relevance.written]
         self._advance(at, ahead=EARLY_ECHO if written else 0)
         self._note_read(address, report.state)
         for field in written:
-            if stage.is_echo(address, field, report.state[field]):
+            if home.is_echo(address, field, report.state[field]):
                 del report.state[field]
         if report.state:
             self._engine.report(report)
 
-    def _other(self, at: float, what: entries.Heard | entries.Started | entries.Stopped) -> None:
+    def _other(
+        self, at: float, what: entries.Observation | entries.Started | entries.Stopped
+    ) -> None:
         engine = self._engine
         if isinstance(what, outward.Received | outward.Happened):
             if not self._relevance.hears_outside:
@@ -176,7 +178,7 @@ class _Replay:
                 engine.tell(route.Doubted(what.address, self._doubted(what.address, what.assumed)))
             case route.Recalled():
                 engine.tell(route.Recalled(what.address, self._doubted(what.address, what.state)))
-            case entries.Unknown():
+            case entries.FieldsUnknown():
                 for field in self._doubted(what.address, dict.fromkeys(what.fields, "")):
                     engine.forget(what.address, field)
             case entries.Offline():
@@ -197,12 +199,12 @@ class _Replay:
         fields = self._fields[address] & state.keys()
         for field in fields:
             self._changes.doubt(address, field)
-        stage = self._engine.stage
-        return {f: state[f] for f in sorted(fields) if not stage.expects_echo(address, f)}
+        home = self._engine.home
+        return {f: state[f] for f in sorted(fields) if not home.expects_echo(address, f)}
 
     def _set_route(self, change: route.RouteChanged) -> None:
         engine, name = self._engine, change.route
-        if name not in engine.stand_ins:
+        if name not in engine.simulated_routes:
             return
         engine.set_route(change)
         if not change.up:
@@ -214,7 +216,7 @@ class _Replay:
         engine = self._engine
         engine.stop()
         self._down_since = dict.fromkeys(
-            snapshot.routes_down & engine.stand_ins.keys(), engine.time
+            snapshot.routes_down & engine.simulated_routes.keys(), engine.time
         )
         engine.start(snapshot.routes_down)
         self._take_up(snapshot, self._changes.recorded)
@@ -228,24 +230,24 @@ class _Replay:
         if engine.is_off:
             engine.start(())
         if self._end > self._present.at:
-            self._take_up(self._present.snapshot, engine.stage.states)
+            self._take_up(self._present.snapshot, engine.home.states)
 
     def _take_up(self, snapshot: Snapshot, unless_as_in: dict[str, State]) -> None:
         engine = self._engine
         for address, fields in self._fields.items():
             state, before = snapshot.states.get(address, {}), unless_as_in[address]
-            news = {f: it for f, it in state.items() if f in fields and it != before.get(f)}
-            if address not in engine.stage.groups.members:
-                engine.take_up(address, snapshot, news)
-            self._changes.record(address, news)
-            self._note_read(address, news)
-            if (offline := address in snapshot.offline) != (address in engine.stage.offline):
+            updates = {f: it for f, it in state.items() if f in fields and it != before.get(f)}
+            if address not in engine.home.groups.members:
+                engine.take_up(address, snapshot, updates)
+            self._changes.record(address, updates)
+            self._note_read(address, updates)
+            if (offline := address in snapshot.offline) != (address in engine.home.offline):
                 engine.set_offline(address, offline=offline)
 
     # What to say of it
 
     def _note_unread(self) -> None:
-        groups = self._engine.stage.groups.members
+        groups = self._engine.home.groups.members
         self._unread = {
             (address, field): None
             for address, field in sorted(self._relevance.read)

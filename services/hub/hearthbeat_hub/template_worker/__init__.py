@@ -25,7 +25,7 @@ class Dialect(StrEnum):
     ROUTINE = "routine"
 
 
-class Answer(NamedTuple):
+class TemplateAnswer(NamedTuple):
     result: Any = None
     fault: str | None = None
     runaway: bool = False
@@ -61,7 +61,7 @@ class Worker:
         variables: Mapping[str, object],
         seconds: float,
         escape: str | None = None,
-    ) -> Answer | None:
+    ) -> TemplateAnswer | None:
         """None if the template was ended for its time or its memory."""
         question = json.dumps([dialect, source, variables, seconds, escape], default=dict)
         line = b""
@@ -75,9 +75,9 @@ class Worker:
         if not line.endswith(b"\n"):
             self.stop()
             self.start()  # Now, so that the next template does not wait for it.
-            return Answer(fault="the hub's process for templates did not answer")
+            return TemplateAnswer(fault="the hub's process for templates did not answer")
         answer = json.loads(line)
-        return None if answer is None else Answer(*answer)
+        return None if answer is None else TemplateAnswer(*answer)
 
     def stop(self) -> None:
         atexit.unregister(self.stop)

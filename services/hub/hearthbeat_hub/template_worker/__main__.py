@@ -13,7 +13,7 @@ import time
 from typing import Any, NoReturn
 
 from hearthbeat_hub.discovery import jinja
-from hearthbeat_hub.template_worker import Answer, Dialect
+from hearthbeat_hub.template_worker import Dialect, TemplateAnswer
 from hearthbeat_model import template_engine
 from hearthbeat_model.template_engine import Escape, TemplateFault, Unknown
 
@@ -48,20 +48,22 @@ def _serve() -> NoReturn:
     os._exit(0)
 
 
-def _answer(dialect: Dialect, source: str, variables: dict[str, Any], escape: str) -> Answer:
+def _answer(
+    dialect: Dialect, source: str, variables: dict[str, Any], escape: str
+) -> TemplateAnswer:
     try:
         if dialect is Dialect.DISCOVERY:
-            return Answer(jinja.run(source, variables))
-        return Answer(template_engine.render(source, variables, Escape[escape]))
+            return TemplateAnswer(jinja.run(source, variables))
+        return TemplateAnswer(template_engine.render(source, variables, Escape[escape]))
     except TemplateFault as fault:
-        return Answer(fault=str(fault), runaway=fault.runaway)
+        return TemplateAnswer(fault=str(fault), runaway=fault.runaway)
     except Unknown as unknown:
-        return Answer(unknown=unknown.path)
+        return TemplateAnswer(unknown=unknown.path)
     except MemoryError:
         os.abort()
 
 
-def _say(answer: Answer | None) -> None:
+def _say(answer: TemplateAnswer | None) -> None:
     sys.stdout.write(json.dumps(answer) + "\n")
     sys.stdout.flush()
 

@@ -41,7 +41,7 @@ class Endpoint(BaseModel):
     configured_reportings: list[object] = []
 
 
-class Entry(BaseModel):
+class DeviceEntry(BaseModel):
     ieee_address: Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{1,16}$")]
     friendly_name: Annotated[str, StringConstraints(pattern=r"^[^+#\x00]+$", max_length=4096)]
     type: str | None = None
@@ -89,7 +89,7 @@ class Member(BaseModel):
     endpoint: int | None = None
 
 
-class Group(BaseModel):
+class GroupEntry(BaseModel):
     id: int
     friendly_name: str = ""
     members: list[Member] = []
@@ -99,7 +99,7 @@ class Subject(BaseModel):
     ieee_address: str = ""
 
 
-class Event(BaseModel):
+class BridgeEvent(BaseModel):
     type: str
     data: Subject = Subject()
 
@@ -126,7 +126,7 @@ class Failure:
 Listed = Listing | Unreadable | Coordinator
 _Layouts = dict[tuple[bytes, str], Layout]
 EXPOSES = TypeAdapter(list[Expose])
-GROUPS = TypeAdapter(list[Group])
+GROUPS = TypeAdapter(list[GroupEntry])
 
 
 def parse_devices(payload: bytes) -> list[Listed]:
@@ -137,7 +137,7 @@ def parse_devices(payload: bytes) -> list[Listed]:
         if "ieee_address" not in raw or "friendly_name" not in raw:
             return raw
         try:
-            return _listing(Entry.model_validate(raw), layouts)
+            return _listing(DeviceEntry.model_validate(raw), layouts)
         except ValueError as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             log.warning("Zigbee2MQTT describes %.80r wrongly: %s", raw["friendly_name"], cause)
@@ -151,7 +151,7 @@ def parse_devices(payload: bytes) -> list[Listed]:
     return [entry for entry in entries if isinstance(entry, Listed)]
 
 
-def _listing(entry: Entry, layouts: _Layouts) -> Listed | None:
+def _listing(entry: DeviceEntry, layouts: _Layouts) -> Listed | None:
     if entry.type == "Coordinator":
         return Coordinator(entry.ieee_address)
     if entry.disabled:
@@ -182,7 +182,7 @@ def _listing(entry: Entry, layouts: _Layouts) -> Listed | None:
     )
 
 
-def _may_chatter(entry: Entry, layout: Layout) -> bool:
+def _may_chatter(entry: DeviceEntry, layout: Layout) -> bool:
     fields = [field for gang in layout.gangs.values() for field in gang.values()]
     if entry.endpoints is None or any(field.sensed for field in fields):
         return True

@@ -153,7 +153,7 @@ class Between(Codec):
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
+class FlagSource:
     """One property that can raise a flag: with a value in `raised`, or else as a low percentage."""
 
     name: str
@@ -169,11 +169,11 @@ class Sign:
 
 
 @dataclass(frozen=True, slots=True)
-class AnySign(Codec):
-    signs: tuple[Sign, ...] = ()
+class AnyFlagSource(Codec):
+    sources: tuple[FlagSource, ...] = ()
 
     def decode(self, raw: object, message: Payload) -> Value | None:
-        shown = {sign.shown(message) for sign in self.signs}
+        shown = {source.shown(message) for source in self.sources}
         return True if True in shown else False if False in shown else None
 
 

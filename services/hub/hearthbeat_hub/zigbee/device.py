@@ -226,7 +226,7 @@ class Device:
 
     def absorb(self, readings: Readings) -> tuple[Readings, Readings]:
         """Keep what was published. Returns what is not merely the cache again, and what differs."""
-        news: Readings = {}
+        fresh: Readings = {}
         changes: Readings = {}
         for thing, state in readings.items():
             before = thing.published
@@ -239,8 +239,8 @@ class Device:
                 forgets, fields = self.options.forgets, thing.fields
                 changed = changed | {k: state[k] for k in state if forgets(fields[k].reported_as)}
             if changed:
-                news[thing] = changed
-        return news, changes
+                fresh[thing] = changed
+        return fresh, changes
 
     def open_write(self, write: Write) -> None:
         self.written_at = write.sent

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hearthbeat_hub.route import InventoryChanged, Skipped, hardware_identity
 from hearthbeat_hub.zigbee import groups
-from hearthbeat_hub.zigbee.bridge import Coordinator, Group, Listed, Listing, Unreadable
+from hearthbeat_hub.zigbee.bridge import Coordinator, GroupEntry, Listed, Listing, Unreadable
 from hearthbeat_hub.zigbee.device import Device, Thing
 from hearthbeat_hub.zigbee.settings import Settings
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 MOST_OF_BASE = 200
 
 
-class Changes(NamedTuple):
+class DeviceChanges(NamedTuple):
     """A device whose model has changed is both gone and new."""
 
     new: list[Device]
@@ -34,7 +34,7 @@ class Directory:
         self._base = base
         self._network = base[:MOST_OF_BASE]
         self._left_out: set[tuple[str, str]] = set()
-        self._groups: list[Group] = []
+        self._groups: list[GroupEntry] = []
         self._skipped: tuple[Skipped, ...] = ()
         self._advised = False
 
@@ -56,8 +56,8 @@ class Directory:
         things += tuple(group.describe() for group in self.groups.values())
         return InventoryChanged(things, identities, self._skipped)
 
-    def take_devices(self, entries: list[Listed]) -> Changes:
-        changes = Changes([], [], [])
+    def take_devices(self, entries: list[Listed]) -> DeviceChanges:
+        changes = DeviceChanges([], [], [])
         before, self.devices = self.devices, {}
         for entry in entries:
             if isinstance(entry, Coordinator):
@@ -83,7 +83,7 @@ class Directory:
         self._apply_settings()
         return changes
 
-    def take_groups(self, listed: list[Group]) -> None:
+    def take_groups(self, listed: list[GroupEntry]) -> None:
         self._groups = listed
         self._make_groups()
         self._apply_settings()

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from hearthbeat_hub.route import Doubted, RouteEvent
 from hearthbeat_hub.zigbee.device import Device, Thing
-from hearthbeat_hub.zigbee.read import main_keys
+from hearthbeat_hub.zigbee.open_read import main_keys
 from hearthbeat_hub.zigbee.reads import Reads
 
 RETRY = timedelta(milliseconds=500).total_seconds()

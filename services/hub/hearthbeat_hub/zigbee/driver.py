@@ -27,14 +27,14 @@ from hearthbeat_hub.zigbee.codecs import number
 from hearthbeat_hub.zigbee.device import Device, Thing, Write, asked_key
 from hearthbeat_hub.zigbee.directory import Directory
 from hearthbeat_hub.zigbee.doubts import Doubts
-from hearthbeat_hub.zigbee.evidence import Evidence
+from hearthbeat_hub.zigbee.evidence import ZigbeeInterpreter
 from hearthbeat_hub.zigbee.memory import Memory
+from hearthbeat_hub.zigbee.open_read import main_keys
 from hearthbeat_hub.zigbee.pairing import Pairing
 from hearthbeat_hub.zigbee.radio import FEWEST_SLOTS
-from hearthbeat_hub.zigbee.read import main_keys
 from hearthbeat_hub.zigbee.reads import MARK, Reads
 from hearthbeat_hub.zigbee.replays import Replays
-from hearthbeat_hub.zigbee.rules import Sign
+from hearthbeat_hub.zigbee.rules import MessageKind
 from hearthbeat_hub.zigbee.settings import Info
 from hearthbeat_hub.zigbee.translator import Unwritable
 from hearthbeat_model.state import ReadOutcome, State, Value
@@ -72,7 +72,7 @@ class Driver:
         self._reads = Reads(base, self._outbox, self._flow, self.memory)
         self._doubts = Doubts(self._reads)
         self._replays = Replays()
-        self._evidence = Evidence(self._flow, self._reads, self._doubts, self._replays)
+        self._interpreter = ZigbeeInterpreter(self._flow, self._reads, self._doubts, self._replays)
         self._pairing = Pairing(base, self._outbox, self._flow)
         self._ownership = Ownership(base, self._outbox)
         self.subscriptions = (f"{base}/#", self._ownership.topic)
@@ -126,12 +126,12 @@ class Driver:
                 message = from_json(payload) if payload else None
                 if not isinstance(message, dict):
                     return []
-                events = self._evidence.weigh(device, message, retained, now)
+                events = self._interpreter.weigh(device, message, retained, now)
                 if not retained and (group := message.get("action_group")):
                     # The remote has sent its command to the group itself.
                     for member in self._directory.members(str(group)):
-                        events += self._evidence.note(
-                            member, Sign.OTHERS_WRITE, now, after=DEVICE_WAIT
+                        events += self._interpreter.note(
+                            member, MessageKind.OTHERS_WRITE, now, after=DEVICE_WAIT
                         )
                 return events
             if topic == self._ownership.topic:
@@ -296,10 +296,12 @@ class Driver:
             case "response/permit_join" if not retained:
                 return self._pairing.responded(payload, now)
             case "event" if not retained:
-                event = bridge.Event.model_validate_json(payload)
+                event = bridge.BridgeEvent.model_validate_json(payload)
                 device = self._directory.devices.get(event.data.ieee_address)
                 if device and event.type in ("device_announce", "device_joined"):
-                    return self._evidence.note(device, Sign.ANNOUNCEMENT, now, after=DEVICE_WAIT)
+                    return self._interpreter.note(
+                        device, MessageKind.ANNOUNCEMENT, now, after=DEVICE_WAIT
+                    )
             case "state":
                 return self._take_state(bridge.says_online(payload), retained, now)
             case "devices" | "info" | "groups" if payload:
@@ -415,10 +417,10 @@ class Driver:
         ieee = device.listing.ieee
         if b"offline" in payload:
             self._unavailable.add(ieee)
-            return self._evidence.note(device, Sign.UNAVAILABLE, now)
+            return self._interpreter.note(device, MessageKind.UNAVAILABLE, now)
         if b"online" in payload and (ieee in self._unavailable or device.unreachable):
             self._unavailable.discard(ieee)
-            return self._evidence.note(device, Sign.AVAILABLE, now, after=DEVICE_WAIT)
+            return self._interpreter.note(device, MessageKind.AVAILABLE, now, after=DEVICE_WAIT)
         return []
 
     def _someone_wrote(
@@ -431,7 +433,7 @@ class Driver:
         self._reads.written(device, now)
         found = TRANSITION.search(payload)
         fade = (number(found[1].decode()) or 0) if found else device.options.transition
-        return self._evidence.note(device, Sign.OTHERS_WRITE, now, fade=fade)
+        return self._interpreter.note(device, MessageKind.OTHERS_WRITE, now, fade=fade)
 
     def _ask_mode(self, thing: Thing, now: float) -> None:
         """A thermostat's mode says which of its two setpoints is the target."""
@@ -497,6 +499,8 @@ class Driver:
             turns = {device: turn * BETWEEN_REREADS for turn, device in enumerate(devices)}
             for device in self._directory.devices.values():
                 after = FIRST_REREAD + turns.get(device, 0)
-                events += self._evidence.note(device, Sign.ROUTE_RETURNED, now, after=after)
+                events += self._interpreter.note(
+                    device, MessageKind.ROUTE_RETURNED, now, after=after
+                )
         self._was_up |= self._up
         return events

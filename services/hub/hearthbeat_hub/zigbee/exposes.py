@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hearthbeat_hub.route import LOCK_BETWEEN
-from hearthbeat_hub.zigbee import codecs, extras, signs
+from hearthbeat_hub.zigbee import codecs, extra_controls, flag_names
 from hearthbeat_hub.zigbee.field import Access, Expose, Field
 from hearthbeat_model.fields import is_setting, reading_field, row_of
 from hearthbeat_model.state import FieldType, Limit
@@ -67,13 +67,13 @@ def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
     }
     if buttons:
         gangs.setdefault("", {})
-    extras.add_to(gangs, exposes, description)
+    extra_controls.add_to(gangs, exposes, description)
     actions = tuple(action + suffix for suffix, listed in buttons.values() for action in listed)
     by_property: dict[str, list[tuple[str, Field]]] = {}
     for gang, fields in gangs.items():
         for field in (*fields.values(), *([setpoints[gang].cooling] if gang in setpoints else ())):
-            flag = field.codec.signs if isinstance(field.codec, codecs.AnySign) else ()
-            for name in [sign.name for sign in flag] or [field.reported_as]:
+            flag = field.codec.sources if isinstance(field.codec, codecs.AnyFlagSource) else ()
+            for name in [source.name for source in flag] or [field.reported_as]:
                 by_property.setdefault(name, []).append((gang, field))
     suffixes = {name: suffix for name, (suffix, _) in buttons.items()}
     has_settings = any(is_setting(key) for fields in gangs.values() for key in fields)
@@ -87,7 +87,7 @@ def _add_readings(
 ) -> None:
     """Each reading under its own name, and then the usual flags for those with unusual names."""
     controlled = {field.reported_as for fields in gangs.values() for field in fields.values()}
-    flags: dict[tuple[str, str], list[codecs.Sign]] = {}
+    flags: dict[tuple[str, str], list[codecs.FlagSource]] = {}
     for expose in exposes:
         if _is_reading(expose) and expose.property not in controlled:
             gang = expose.endpoint if expose.endpoint and expose.endpoint in gangs else ""
@@ -96,10 +96,12 @@ def _add_readings(
             key = reading_field(SENSOR_NAMES.get(name, name))
             key = reading_field(name) if key in fields else key
             field = fields.setdefault(key, _reading(key, expose))
-            for flag, sign in signs.given_by(name, field.reported_as, field.codec, description):
-                flags.setdefault((gang, flag), []).append(sign)
+            for flag, source in flag_names.given_by(
+                name, field.reported_as, field.codec, description
+            ):
+                flags.setdefault((gang, flag), []).append(source)
     for (gang, flag), found in flags.items():
-        wire, codec = found[0].name, codecs.AnySign(signs=tuple(found))
+        wire, codec = found[0].name, codecs.AnyFlagSource(flag_names=tuple(found))
         # On one model, `gas` is a concentration.
         is_number = flag in gangs[gang] and isinstance(gangs[gang][flag].codec, codecs.Number)
         key = f"{flag}Alarm" if is_number else flag

@@ -86,7 +86,9 @@ def share_of(member: Thing, set: State) -> State:
     return {known.key: value for key, value in set.items() if (known := _field(member, key))}
 
 
-def as_thing(listed: bridge.Group, devices: Mapping[str, Device], network: str) -> Group | None:
+def as_thing(
+    listed: bridge.GroupEntry, devices: Mapping[str, Device], network: str
+) -> Group | None:
     """None for a group with nothing to control."""
     if listed.id == DEFAULT_BIND_GROUP:
         return None

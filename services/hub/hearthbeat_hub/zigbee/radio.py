@@ -19,7 +19,7 @@ GIVEN_UP = timedelta(seconds=30).total_seconds()
 
 
 @dataclass(eq=False, slots=True)
-class Request:
+class RadioRequest:
     sent: float
     found_slot: bool
     on_air_since: float = math.inf
@@ -45,7 +45,7 @@ class Radio:
         # Zigbee2MQTT has dealt with everything that was sent up to this time.
         self.caught_up_to = -math.inf
         self.last_answer = -math.inf
-        self._unproven: deque[Request] = deque()
+        self._unproven: deque[RadioRequest] = deque()
         self._occupants: dict[str, float] = {}
 
     def has_room(self, now: float) -> bool:
@@ -60,15 +60,15 @@ class Radio:
     def vacate(self, ieee: str) -> None:
         self._occupants.pop(ieee, None)
 
-    def ask(self, ieee: str, now: float) -> Request:
+    def ask(self, ieee: str, now: float) -> RadioRequest:
         self.occupy(ieee, now)
         while self._occupants[oldest := next(iter(self._occupants))] + GIVEN_UP < now:
             del self._occupants[oldest]
-        request = Request(now, found_slot=len(self._occupants) <= self.slots)
+        request = RadioRequest(now, found_slot=len(self._occupants) <= self.slots)
         self._unproven.append(request)
         return request
 
-    def answered(self, request: Request, now: float) -> None:
+    def answered(self, request: RadioRequest, now: float) -> None:
         self.last_answer = now
         self.caught_up_to = max(self.caught_up_to, request.sent)
         if request in self._unproven:

@@ -23,14 +23,14 @@ from pydantic_core import to_json
 
 from hearthbeat_hub.flow import Flow
 from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
-from hearthbeat_hub.zigbee.abandoned import ENOUGH_FAILURES, Abandoned
+from hearthbeat_hub.zigbee.abandoned_requests import ENOUGH_FAILURES, AbandonedRequests
 from hearthbeat_hub.zigbee.bridge import Failure
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, asked_key
 from hearthbeat_hub.zigbee.field import Field
 from hearthbeat_hub.zigbee.memory import Memory
-from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, Request
-from hearthbeat_hub.zigbee.read import Read, main_keys
+from hearthbeat_hub.zigbee.open_read import Read, main_keys
+from hearthbeat_hub.zigbee.radio import GIVEN_UP, Radio, RadioRequest
 from hearthbeat_model.state import RIVAL_FIELDS, ReadOutcome, State
 from hearthbeat_mqtt.message import Message
 
@@ -68,10 +68,10 @@ class Reads:
         self._line: deque[Read] = deque()
         self._alarms: list[tuple[float, int, Read]] = []
         self._order = itertools.count()
-        self._abandoned: dict[Device, Abandoned] = {}
+        self._abandoned: dict[Device, AbandonedRequests] = {}
         self._witness: Thing | None = None
         self._stall_check_at = math.inf
-        self._marked: dict[int, tuple[Read, str, Request]] = {}
+        self._marked: dict[int, tuple[Read, str, RadioRequest]] = {}
         self._marks_work = False
         # What went wrong with a request is logged just before its mark.
         self._before_mark: tuple[Device | None, Failure] | None = None
@@ -136,7 +136,7 @@ class Reads:
         return queue[0]
 
     def hear(
-        self, device: Device, message: Payload, readings: Readings, news: Readings, now: float
+        self, device: Device, message: Payload, readings: Readings, fresh: Readings, now: float
     ) -> Read | None:
         """Note a live message. Returns the read that it answers."""
         if not (read := self.overhear(device)):
@@ -157,11 +157,11 @@ class Reads:
         if not (known.is_answered_by(message) or device.options.hides(known.reported_as)):
             request.passed_by = True
             return None
-        changed = {asked_key(changed) for changed in news.get(read.thing, ())}
+        changed = {asked_key(changed) for changed in fresh.get(read.thing, ())}
         if device.cached and key not in changed and not self._is_filed_rightly(device, known):
             return None
         # One answer holds colour and white, so a change in the other is not a report of its own.
-        if device.cached and news and not changed & {key, RIVAL_FIELDS.get(key)}:
+        if device.cached and fresh and not changed & {key, RIVAL_FIELDS.get(key)}:
             read.crowded = True
             if not request.ended:
                 return None
@@ -304,7 +304,7 @@ class Reads:
             self._line_up(device)
         return []
 
-    def _unanswered(self, read: Read, request: Request, now: float) -> list[RouteEvent]:
+    def _unanswered(self, read: Read, request: RadioRequest, now: float) -> list[RouteEvent]:
         """Zigbee2MQTT finished with the request, logged no failure and published no answer."""
         key, device = read.keys[read.answered], read.thing.device
         read.request = None
@@ -446,12 +446,12 @@ class Reads:
         elif request and not lagging:
             if request.on_air_since + CHANCE <= self.radio.caught_up_to:
                 return self._silent(read, request)
-            failures = self._abandoned.get(read.thing.device, Abandoned()).failures
+            failures = self._abandoned.get(read.thing.device, AbandonedRequests()).failures
             if failures >= ENOUGH_FAILURES and request.sent + CHANCE <= now:
                 return self._missed(read)
         return self._finish(read, ReadOutcome.BUSY, "radio_busy")
 
-    def _silent(self, read: Read, request: Request) -> list[RouteEvent]:
+    def _silent(self, read: Read, request: RadioRequest) -> list[RouteEvent]:
         """A mark that has not come shows that Zigbee2MQTT is still trying to reach the device."""
         device = read.thing.device
         if request.may_be_garbled and not request.marked:
@@ -501,7 +501,7 @@ class Reads:
         if not self._queues:
             self._stall_check_at = math.inf
         if read.request and outcome is not ReadOutcome.PROVIDER_DOWN:
-            self._abandoned.setdefault(device, Abandoned()).add(read.request.sent)
+            self._abandoned.setdefault(device, AbandonedRequests()).add(read.request.sent)
 
         events: list[RouteEvent] = []
         state: State = {}

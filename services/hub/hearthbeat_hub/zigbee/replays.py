@@ -43,10 +43,10 @@ class Replays:
         self._discard()
         self._starting_since = self._found_at = -math.inf
 
-    def is_one(self, device: Device, message: Payload, news: Readings, now: float) -> bool:
-        if not news and message.get("update", device.firmware) != device.firmware:
+    def is_one(self, device: Device, message: Payload, fresh: Readings, now: float) -> bool:
+        if not fresh and message.get("update", device.firmware) != device.firmware:
             return True
-        if news and not device.cached:
+        if fresh and not device.cached:
             return False
         if device.last_message <= device.renamed_at and now < device.renamed_at + PROMPT_REPLAY:
             device.renamed_at = -math.inf

@@ -4,7 +4,7 @@ Only the device's own word is evidence, and only when its age is known. Zigbee2M
 word on one topic with much else: values that it assumes after a write, and its cache again, whole,
 at a start, a rename or a firmware check. By default it also fills every message with the cache.
 
-So a message is judged in three steps. It is sorted into a `Sign` by what the hub knows to be going
+So a message is judged in three steps. It is sorted into a `MessageKind` by what the hub knows to be going
 on (evidence.py). It is cut down to its changes, since a repeated field may be the cache. And
 `RULES` says what may follow. When in doubt a message proves nothing, and the device is asked.
 
@@ -17,7 +17,7 @@ from enum import Enum, Flag, auto
 from types import MappingProxyType
 
 
-class Sign(Enum):
+class MessageKind(Enum):
     RETAINED = auto()
     """The broker's copy of an earlier message."""
     REPUBLISHED = auto()
@@ -57,20 +57,20 @@ class May(Flag):
     """Have the platform find out whether the device is there."""
 
 
-RULES: Mapping[Sign, May] = MappingProxyType(
+RULES: Mapping[MessageKind, May] = MappingProxyType(
     {
-        Sign.RETAINED: May.NOTHING,
-        Sign.REPUBLISHED: May.NOTHING,
-        Sign.ECHO: May.REPORT,
-        Sign.MAYBE_ECHO: May.REPORT | May.ANSWER,
-        Sign.HELD_BACK: May.LIVE | May.REPORT,
-        Sign.UNDATED: May.LIVE | May.REPORT,
-        Sign.UNDATED_MAYBE_ECHO: May.REPORT,
-        Sign.LIVE: May.LIVE | May.REPORT | May.ANSWER,
-        Sign.ANNOUNCEMENT: May.LIVE | May.DOUBT,
-        Sign.AVAILABLE: May.DOUBT,
-        Sign.UNAVAILABLE: May.SUSPECT,
-        Sign.OTHERS_WRITE: May.DOUBT,
-        Sign.ROUTE_RETURNED: May.DOUBT,
+        MessageKind.RETAINED: May.NOTHING,
+        MessageKind.REPUBLISHED: May.NOTHING,
+        MessageKind.ECHO: May.REPORT,
+        MessageKind.MAYBE_ECHO: May.REPORT | May.ANSWER,
+        MessageKind.HELD_BACK: May.LIVE | May.REPORT,
+        MessageKind.UNDATED: May.LIVE | May.REPORT,
+        MessageKind.UNDATED_MAYBE_ECHO: May.REPORT,
+        MessageKind.LIVE: May.LIVE | May.REPORT | May.ANSWER,
+        MessageKind.ANNOUNCEMENT: May.LIVE | May.DOUBT,
+        MessageKind.AVAILABLE: May.DOUBT,
+        MessageKind.UNAVAILABLE: May.SUSPECT,
+        MessageKind.OTHERS_WRITE: May.DOUBT,
+        MessageKind.ROUTE_RETURNED: May.DOUBT,
     }
 )

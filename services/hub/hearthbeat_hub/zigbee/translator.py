@@ -39,7 +39,7 @@ class Translator:
                 if field.chosen_by and self.gangs[gang][MODE].reported_as not in self._last:
                     continue
                 context = message
-                if isinstance(field.codec, codecs.AnySign):
+                if isinstance(field.codec, codecs.AnyFlagSource):
                     self._last[name] = raw
                     context = {**self._last, **message}
                 if (value := field.codec.decode(raw, context)) is not None:

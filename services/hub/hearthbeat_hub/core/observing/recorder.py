@@ -10,9 +10,9 @@ from hearthbeat_hub.core.turn import Turn
 from hearthbeat_hub.journal.entries import (
     HOME,
     Journal,
-    Kind,
     Opening,
     Row,
+    RowKind,
     Snapshot,
     Values,
     values_in,
@@ -73,7 +73,7 @@ class Recorder:
             self._open(self._journal)
             self._turn.timers.set("journal", self._turn.now + PAGE, self._page_is_due)
 
-    def note(self, subject: str, kind: Kind, *details: object) -> None:
+    def note(self, subject: str, kind: RowKind, *details: object) -> None:
         if self._journal is None:
             return
         ms = int(self._turn.now * 1000)
@@ -91,27 +91,27 @@ class Recorder:
 
     def reported(self, address: str, state: State, max_age: float, *, standing: bool) -> None:
         if max_age or standing:
-            self.note(address, Kind.REPORTED, state, round(max_age, 3) or max_age, standing)
+            self.note(address, RowKind.REPORTED, state, round(max_age, 3) or max_age, standing)
         else:
-            self.note(address, Kind.REPORTED, state)
+            self.note(address, RowKind.REPORTED, state)
 
     def offline(self, address: str, *, offline: bool) -> None:
         (self._offline.add if offline else self._offline.discard)(address)
-        self.note(address, Kind.OFFLINE, offline)
+        self.note(address, RowKind.OFFLINE, offline)
 
     def route_changed(self, event: route.RouteChanged) -> None:
         (self._routes_down.discard if event.up else self._routes_down.add)(event.route)
-        self.note(HOME, Kind.ROUTE_CHANGED, event.up, event.reason, event.route)
+        self.note(HOME, RowKind.ROUTE_CHANGED, event.up, event.reason, event.route)
 
     def outside(self, event: outward.Received | outward.Happened) -> None:
         if self._journal is None:
             return
         if isinstance(event, outward.Received):
             self._count += len(event.payload) // _ROW_CHARACTERS
-            self.note(HOME, Kind.RECEIVED, event.topic, event.payload, event.max_age)
+            self.note(HOME, RowKind.RECEIVED, event.topic, event.payload, event.max_age)
         else:
             self._count += len(str(event.data)) // _ROW_CHARACTERS
-            self.note(HOME, Kind.HAPPENED, event.event, event.data, event.max_age, event.by_call)
+            self.note(HOME, RowKind.HAPPENED, event.event, event.data, event.max_age, event.by_call)
 
     def clock_changed(self) -> None:
         """A volume has one skew, so a clock that has moved starts another."""

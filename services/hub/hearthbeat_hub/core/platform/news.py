@@ -8,7 +8,7 @@ from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.observing.things import Known, Things
 from hearthbeat_hub.core.platform.readings import Readings
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.journal.entries import Kind
+from hearthbeat_hub.journal.entries import RowKind
 from hearthbeat_model.features import Feature
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.thing_messages import (
@@ -86,7 +86,7 @@ class News:
 
     def unknown(self, address: str, fields: Sequence[str]) -> None:
         if fields:
-            self._recorder.note(address, Kind.UNKNOWN, fields)
+            self._recorder.note(address, RowKind.UNKNOWN, fields)
             self._note(address, fields)
 
     def suspect(self, address: str) -> None:

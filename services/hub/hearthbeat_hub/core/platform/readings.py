@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from hearthbeat_hub.core.observing.recorder import Recorder
 from hearthbeat_hub.core.turn import Stored, Turn
-from hearthbeat_hub.journal.entries import Journal, Part, Values
+from hearthbeat_hub.journal.entries import Journal, ReadingsPart, Values
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.thing_messages import Dated, InventoryStored, Recount
 from hearthbeat_model.topics import Channel
@@ -49,7 +49,7 @@ class Readings:
         self._owed = True
         self._wanted = False
         self._asked_since: datetime | None = None
-        self._parts: Iterator[Part] | None = None
+        self._parts: Iterator[ReadingsPart] | None = None
         self._sent: tuple[Recount, int] | None = None
 
     def take(self, address: str) -> tuple[Dated, ...] | None:
@@ -129,7 +129,7 @@ class Readings:
         if self._owed:
             self._go_on_in(NEXT_PAUSE)
 
-    def _send(self, part: Part) -> None:
+    def _send(self, part: ReadingsPart) -> None:
         shown = self._routes.shown_name
         message = Recount(
             id=self._turn.new_id(),

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from hearthbeat_hub.discovery.entities import (
     Announcement,
+    AvailabilityMode,
     Entity,
     Format,
     Hardware,
-    Needs,
     Presence,
     shared,
 )
@@ -135,7 +135,7 @@ def _entity(platform: str, key: str, it: Options, *, echoes: bool) -> Entity | N
     if entity is None:
         return None
     mode = it.text("availability_mode", "latest").upper()
-    if mode not in Needs.__members__:
+    if mode not in AvailabilityMode.__members__:
         raise ValueError("availability_mode is not all, any or latest")
     optimistic = entity.writer is not None and (echoes or it.flag("optimistic"))
     watched = [name for name in it.given if name.endswith(_COMMANDING)]
@@ -147,7 +147,7 @@ def _entity(platform: str, key: str, it: Options, *, echoes: bool) -> Entity | N
         optimistic=optimistic,
         command_topics=tuple(sorted(topics - {""})),
         presences=shared(_presences(it)),
-        needs=Needs[mode],
+        needs=AvailabilityMode[mode],
         expires_after=max(it.number("expire_after", 0), 0),
     )
 

@@ -54,7 +54,7 @@ def commands(
 
 
 @dataclass(frozen=True, slots=True)
-class Commands:
+class CommandWriter:
     in_order: tuple[Command, ...]
 
     def messages(self, set: State, fade: float | None) -> list[Message]:

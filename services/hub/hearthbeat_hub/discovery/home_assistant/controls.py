@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from hearthbeat_hub.discovery import codecs
 from hearthbeat_hub.discovery.codecs import Percent, Text, Words, flag
 from hearthbeat_hub.discovery.entities import ANY_VALUE, Entity, Point, shared, speed_limit
-from hearthbeat_hub.discovery.home_assistant.commands import Command, Commands, commands, rendered
+from hearthbeat_hub.discovery.home_assistant.commands import (
+    Command,
+    CommandWriter,
+    commands,
+    rendered,
+)
 from hearthbeat_hub.discovery.home_assistant.options import Options
 from hearthbeat_hub.route import LOCK_BETWEEN
 from hearthbeat_model.state import Limit, State
@@ -30,7 +35,7 @@ def control(
     if not points and not sent:
         raise ValueError("it has no topics")
     settable = {each.field: shared((limits or {}).get(each.field, ANY_VALUE)) for each in sent}
-    return Entity("", "", points, controls=settable, writer=Commands(sent))
+    return Entity("", "", points, controls=settable, writer=CommandWriter(sent))
 
 
 def payloads(it: Options) -> Words:

@@ -9,7 +9,7 @@ from hearthbeat_hub.discovery.entities import ANY_VALUE, Entity, Point, point, s
 from hearthbeat_hub.discovery.home_assistant.commands import Command, commands, rendered
 from hearthbeat_hub.discovery.home_assistant.controls import payloads
 from hearthbeat_hub.discovery.home_assistant.options import Options
-from hearthbeat_hub.discovery.payloads import Path, Payload, Rendered
+from hearthbeat_hub.discovery.payloads import JsonPath, Payload, Rendered
 from hearthbeat_model.state import Limit, State, Value
 from hearthbeat_mqtt.message import Message
 
@@ -98,14 +98,14 @@ def _json_light(it: Options, topic: str) -> Entity:
     controls, points = _limits(it, offered), []
     if said := it.topic("state_topic"):
 
-        def shown(mode: str, key: str, letters: str = "") -> Path:
-            return Path((key,), tuple(letters), only_if=(("color_mode",), (mode,)))
+        def shown(mode: str, key: str, letters: str = "") -> JsonPath:
+            return JsonPath((key,), tuple(letters), only_if=(("color_mode",), (mode,)))
 
         points = [
-            point(ON, said, Path(("state",)), flag("ON", "OFF")),
-            point(BRIGHTNESS, said, Path(("brightness",)), level),
+            point(ON, said, JsonPath(("state",)), flag("ON", "OFF")),
+            point(BRIGHTNESS, said, JsonPath(("brightness",)), level),
             point(WHITE, said, shown("color_temp", "color_temp"), white),
-            point(EFFECT, said, Path(("effect",)), Text()),
+            point(EFFECT, said, JsonPath(("effect",)), Text()),
             *(point(COLOUR, said, shown(m, "color", _MODES[m][1]), _MODES[m][0]) for m in colours),
         ]
     mode, fades = colours[0] if colours else "", it.flag("transition", True)

@@ -8,7 +8,7 @@ from hearthbeat_hub.discovery import codecs
 from hearthbeat_hub.discovery.codecs import Number, Text, Words
 from hearthbeat_hub.discovery.entities import ACTION, Entity, point, reading_limit, shared
 from hearthbeat_hub.discovery.home_assistant import controls
-from hearthbeat_hub.discovery.home_assistant.commands import Commands, commands
+from hearthbeat_hub.discovery.home_assistant.commands import CommandWriter, commands
 from hearthbeat_hub.discovery.home_assistant.options import Options
 from hearthbeat_hub.discovery.payloads import Rendered
 from hearthbeat_model.fields import FIELDS, reading_field, setting_field
@@ -77,7 +77,7 @@ def _setting(
     it.topic("command_topic", required=True)
     field = sys.intern(setting_field(name))
     points = it.points(field, "state_topic", "value_template", said)
-    writer = Commands(commands(it, field, "command_topic", "command_template", sent))
+    writer = CommandWriter(commands(it, field, "command_topic", "command_template", sent))
     return Entity("", "", points, field, field, shared(limit), writer=writer)
 
 

@@ -18,7 +18,7 @@ from hearthbeat_hub.discovery.entities import (
     reading_limit,
     shared,
 )
-from hearthbeat_hub.discovery.payloads import Keys, Path, Payload, within
+from hearthbeat_hub.discovery.payloads import JsonPath, Keys, Payload, within
 from hearthbeat_hub.discovery.shelly import rpc
 from hearthbeat_hub.discovery.shelly.description import Description, Setup
 from hearthbeat_hub.route import hardware_identity
@@ -168,7 +168,7 @@ class _Component:
         for topic, root in places:
             only_if = ((root, self._key, "mode"), (mode, None)) if mode else None
             points.append(
-                point(field, topic, Path((root, self._key, *keys), parts, only_if), codec)
+                point(field, topic, JsonPath((root, self._key, *keys), parts, only_if), codec)
             )
         return tuple(points)
 

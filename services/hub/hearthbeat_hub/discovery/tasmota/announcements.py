@@ -20,8 +20,8 @@ from hearthbeat_hub.discovery.entities import (
     shared,
     speed_limit,
 )
-from hearthbeat_hub.discovery.payloads import Keys, Path, within
-from hearthbeat_hub.discovery.tasmota.commands import ColourPart, Commands
+from hearthbeat_hub.discovery.payloads import JsonPath, Keys, within
+from hearthbeat_hub.discovery.tasmota.commands import ColourPart, TasmotaWriter
 from hearthbeat_hub.discovery.tasmota.config import Config
 from hearthbeat_hub.route import hardware_identity
 from hearthbeat_model.fields import reading_field
@@ -89,7 +89,7 @@ class _Device:
         fallback = f"{it.prefixes[0]}/DVES_{it.mac[-6:]}_fb/"
         return tuple(f"{at}#" for at in (self._command, self._stat, self._tele, group, fallback))
 
-    def _stated(self, field: str, path: Path, codec: Decoder) -> tuple[Point, ...]:
+    def _stated(self, field: str, path: JsonPath, codec: Decoder) -> tuple[Point, ...]:
         return tuple(point(field, at, path, codec) for at in (self._result, self._tele + "STATE"))
 
     def _sensed(self, field: str, keys: Keys, codec: Decoder, unit: str = "") -> tuple[Point, ...]:
@@ -99,7 +99,7 @@ class _Device:
             only_if = (
                 ((*root, "TempUnit"), ("F",) if unit == "F" else ("C", None)) if unit else None
             )
-            points.append(point(field, topic, Path((*root, *keys), only_if=only_if), codec))
+            points.append(point(field, topic, JsonPath((*root, *keys), only_if=only_if), codec))
         return tuple(points)
 
     def _control(
@@ -111,7 +111,7 @@ class _Device:
         limits: dict[str, Limit] | None = None,
     ) -> Entity:
         controls = {f: shared((limits or {}).get(f, ANY_VALUE)) for f, _, _ in reversed(commands)}
-        writer = Commands(self._command, shared(tuple(commands)))
+        writer = TasmotaWriter(self._command, shared(tuple(commands)))
         return Entity(key, name, points, controls=controls, writer=writer)
 
     def _controls(self) -> Iterator[Entity]:
@@ -122,7 +122,7 @@ class _Device:
         for number in range(1, relays.count(_SHUTTER) // 2 + 1):
             yield self._shutter(number)
         if self._config.is_fan:
-            path, speed = Path(("FanSpeed",)), Percent(0, 3, is_level=True, in_steps=True)
+            path, speed = JsonPath(("FanSpeed",)), Percent(0, 3, is_level=True, in_steps=True)
             running = Words((("0", False), ("2", True), ("1", True), ("3", True)))
             points = self._stated("fan.on", path, running) + self._stated("fan.speed", path, speed)
             commands: list[tuple[str, str, Codec]] = [("fan.speed", "FanSpeed", speed)]
@@ -132,8 +132,8 @@ class _Device:
     def _output(self, index: int, kind: int) -> Entity:
         it, number = self._config, index + 1
         field = "light.on" if kind == _LIGHT or it.options.get(30) else "switch.on"
-        points = self._stated(field, Path((f"POWER{number}",)), self._power)
-        points += self._stated(field, Path(("POWER",)), self._power) if number == 1 else ()
+        points = self._stated(field, JsonPath((f"POWER{number}",)), self._power)
+        points += self._stated(field, JsonPath(("POWER",)), self._power) if number == 1 else ()
         levels, commands = self._levels(index) if kind == _LIGHT else ((), [])
         commands.append((field, f"Power{number}", flag("1", "0")))
         warmest, coldest = (380, 200) if it.options.get(82) else (500, 153)
@@ -157,19 +157,19 @@ class _Device:
             kind = _RGB if first else _DIMMER if kind == _RGBW else _WHITES
             said = asked = "Dimmer1" if first else "Dimmer2"
         level = Percent(is_level=True)
-        points = self._stated("light.brightness", Path((said,)), level)
+        points = self._stated("light.brightness", JsonPath((said,)), level)
         commands: list[tuple[str, str, Codec]] = [("light.brightness", asked, level)]
         # A lamp that has both shows its colour while its white is dark.
         white, both = ("White",), kind >= _RGBW
         if kind >= _RGB:
-            path = Path(("HSBColor",), only_if=(white, (0, None)) if both else None)
+            path = JsonPath(("HSBColor",), only_if=(white, (0, None)) if both else None)
             points += self._stated("light.color", path, Colour.HS)
             commands += [("light.color", f"HsbColor{n + 1}", ColourPart(n)) for n in range(2)]
             schemes = Words(tuple((str(number), name) for number, name in enumerate(_SCHEMES)))
-            points += self._stated("light.effect", Path(("Scheme",)), schemes)
+            points += self._stated("light.effect", JsonPath(("Scheme",)), schemes)
             commands.append(("light.effect", "Scheme", schemes))
         if kind in (_WHITES, _RGB_AND_WHITES):
-            path = Path(("CT",), unless=(white, (0,)) if both else None)
+            path = JsonPath(("CT",), unless=(white, (0,)) if both else None)
             points += self._stated("light.colorTemp", path, codecs.White())
             commands.append(("light.colorTemp", "CT", codecs.White()))
         return points, commands
@@ -184,7 +184,7 @@ class _Device:
             )
         points: tuple[Point, ...] = ()
         for field, key, codec in parts:
-            points += (point(field, self._result, Path((name, key)), codec),)
+            points += (point(field, self._result, JsonPath((name, key)), codec),)
             points += self._sensed(field, (name, key), codec)
         commands: list[tuple[str, str, Codec]]
         commands = [(field, f"Shutter{key}{number}", codec) for field, key, codec in parts]
@@ -204,7 +204,7 @@ class _Device:
             if presses := presses | ({it.words[3]: "hold"} if mode in _HOLDING else {}):
                 yield self._button(name, f"switch{number}", presses)
             if mode in _FOLLOWING:
-                field, path = reading_field(name), Path((name, "Action"))
+                field, path = reading_field(name), JsonPath((name, "Action"))
                 points: tuple[Point, ...]
                 points = (point(field, self._result, path, self._power, int(mode in _ONLY_ON)),)
                 points += () if mode in _ONLY_ON else self._sensed(field, (name,), self._power)
@@ -213,13 +213,15 @@ class _Device:
 
     def _button(self, name: str, key: str, presses: dict[str, str]) -> Entity:
         actions = {word: f"{key}_{press.lower()}" for word, press in presses.items()}
-        said = point(ACTION, self._result, Path((name, "Action")), Words(tuple(actions.items())))
+        said = point(
+            ACTION, self._result, JsonPath((name, "Action")), Words(tuple(actions.items()))
+        )
         return Entity(f"{key}.action", name, (said,), actions=tuple(actions.values()))
 
     def _readings(self, sensors: object) -> Iterator[Entity]:
         if self._config.has_battery:
             field = "sensor.battery"
-            points = self._stated(field, Path(("BatteryPercentage",)), codecs.Number())
+            points = self._stated(field, JsonPath(("BatteryPercentage",)), codecs.Number())
             yield Entity("battery", "Battery", points, field, field)
         for keys in list(_leaves(sensors))[:MOST_READINGS]:
             if len(keys) < 2 or str(keys[0]).startswith("Shutter"):

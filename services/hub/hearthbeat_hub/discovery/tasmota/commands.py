@@ -21,7 +21,7 @@ class ColourPart:
 
 
 @dataclass(frozen=True, slots=True)
-class Commands:
+class TasmotaWriter:
     base: str
     in_order: tuple[tuple[str, str, Codec], ...]
     """Each field, with its command."""

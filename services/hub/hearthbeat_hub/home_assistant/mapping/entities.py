@@ -17,7 +17,7 @@ _UNDER_WAY = frozenset(
 )
 
 
-class _Read(BaseModel):
+class _Document(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
@@ -76,7 +76,7 @@ class Attributes:
             return None
 
 
-class Entity(_Read):
+class Entity(_Document):
     entity_id: str
     state: str
     attributes: Attributes
@@ -115,7 +115,7 @@ class Entity(_Read):
         return bool((self.attributes.supported_features or 0) & feature)
 
 
-class StateChange(_Read):
+class StateChange(_Document):
     entity_id: str
     new_state: Entity | None
 
@@ -148,23 +148,23 @@ class Device:
     identifiers: tuple[tuple[object, ...], ...] = ()
 
 
-class Area(_Read):
+class Area(_Document):
     area_id: str
     name: str
     floor_id: str | None = None
     labels: tuple[str, ...] = ()
 
 
-class Units(_Read):
+class Units(_Document):
     temperature: str
 
 
-class Config(_Read):
+class Config(_Document):
     state: str
     units: Units = Field(alias="unit_system")
 
 
-class Registries(_Read):
+class Registries(_Document):
     entities: tuple[Registration, ...] = ()
     devices: tuple[Device, ...] = ()
     areas: tuple[Area, ...] = ()

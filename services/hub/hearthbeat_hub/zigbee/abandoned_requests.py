@@ -13,7 +13,7 @@ ENOUGH_FAILURES = 2
 
 
 @dataclass(slots=True)
-class Abandoned:
+class AbandonedRequests:
     """One device's, since it was last heard."""
 
     sent: list[float] = field(default_factory=list)

@@ -12,6 +12,10 @@ from datetime import timedelta
 from typing import assert_never
 
 from hearthbeat_hub import vitals
+from hearthbeat_hub.external import mqtt_publish, web
+from hearthbeat_hub.external.attempt import Attempt, NotSent, RequestOutcome
+from hearthbeat_hub.external.home_assistant_link import HomeAssistantLink
+from hearthbeat_hub.external.trigger_subscriber import TriggerSubscriber
 from hearthbeat_hub.link import Link, MqttLink
 from hearthbeat_hub.outward import (
     ActionRequest,
@@ -24,10 +28,6 @@ from hearthbeat_hub.outward import (
     Request,
     Unheard,
 )
-from hearthbeat_hub.reaching import publishing, web
-from hearthbeat_hub.reaching.assistant import Assistant
-from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome
-from hearthbeat_hub.reaching.listener import Listener
 from hearthbeat_hub.route import Route
 from hearthbeat_model import action_guard
 from hearthbeat_model.home_topics import is_things_topic, is_topic
@@ -61,10 +61,12 @@ class Outreach:
         self._brokers = [link for link in links if isinstance(link, MqttLink)]
         # One broker, since brokers may be bridged and would then bring each message twice.
         self._home = min(self._brokers, key=lambda link: not link.searches, default=None)
-        self._assistant = next((link for link in links if isinstance(link, Assistant)), None)
+        self._assistant = next(
+            (link for link in links if isinstance(link, HomeAssistantLink)), None
+        )
         self._open: Counter[type[Request]] = Counter()
         self._interests = Interests()
-        self._listener: Listener | None = None
+        self._listener: TriggerSubscriber | None = None
         self._listening: asyncio.Task[None] | None = None
         self._unheard = Unheard(())
 
@@ -76,7 +78,9 @@ class Outreach:
         if self._assistant:
             self._assistant.listen(interests.events, self._heard)
         if self._home and interests.topics and self._listener is None:
-            self._listener = Listener(self._home, self._hub_id, self._deliver, self._review)
+            self._listener = TriggerSubscriber(
+                self._home, self._hub_id, self._deliver, self._review
+            )
             self._listening = self._spawn(self._listener.run())
         if self._listener and self._listening:
             self._listener.want(interests.topics)
@@ -110,7 +114,7 @@ class Outreach:
             async with attempt.timeout:
                 outcome = await self._send(request, attempt)
         except NotSent as refusal:
-            outcome = Outcome(ActionResult.FAILED, refusal.reason)
+            outcome = RequestOutcome(ActionResult.FAILED, refusal.reason)
         except OSError:
             outcome = _cut_short(attempt, _why_unreachable(request))
         except Exception as error:
@@ -122,7 +126,7 @@ class Outreach:
             self._open[type(request)] -= 1
         self._deliver([Reached(token, outcome.result, outcome.reason, outcome.detail)])
 
-    async def _send(self, request: Request, attempt: Attempt) -> Outcome:
+    async def _send(self, request: Request, attempt: Attempt) -> RequestOutcome:
         match request:
             case ActionRequest(action, data):
                 if self._assistant is None:
@@ -138,7 +142,7 @@ class Outreach:
                 if self._home is None:
                     raise NotSent("no_broker")
                 await self._check_topic(request.topic)
-                return await publishing.publish(self._home.broker, self._hub_id, request, attempt)
+                return await mqtt_publish.publish(self._home.broker, self._hub_id, request, attempt)
             case HttpRequest():
                 return await web.fetch(request, self._assistant, attempt)
             case _:
@@ -160,10 +164,10 @@ class Outreach:
             await asyncio.sleep(LOOK_AGAIN)
 
 
-def _cut_short(attempt: Attempt, reason: str) -> Outcome:
+def _cut_short(attempt: Attempt, reason: str) -> RequestOutcome:
     if attempt.has_left:
-        return Outcome(ActionResult.UNCONFIRMED, "no_reply")
-    return Outcome(ActionResult.FAILED, reason)
+        return RequestOutcome(ActionResult.UNCONFIRMED, "no_reply")
+    return RequestOutcome(ActionResult.FAILED, reason)
 
 
 def _why_unreachable(request: Request) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from hearthbeat_hub import route
 from hearthbeat_hub.journal.entries import (
     Derived,
-    Heard,
-    Kind,
-    Part,
+    Observation,
+    RowKind,
+    ReadingsPart,
     Started,
     Stopped,
-    Unknown,
+    FieldsUnknown,
     Values,
     values_in,
 )
@@ -22,7 +22,7 @@ PART_VALUES = 600
 _VALUE_CHARACTERS = 30
 
 
-def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[Part]:
+def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[ReadingsPart]:
     """At least one. The journal must have been written up to `until_ms`."""
     since, until = since_ms / 1000, until_ms / 1000
     readings: dict[str, list[Dated]] = {}
@@ -43,7 +43,7 @@ def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[Part]:
         at_ms = round(at * 1000)
         if weight >= PART_VALUES or len(stretches) >= MOST_STRETCHES - 1:
             end_stretch(at_ms)
-            yield Part(readings, stretches, at_ms)
+            yield ReadingsPart(readings, stretches, at_ms)
             readings, stretches, weight = {}, [], 0
         weight += 1
         match what:
@@ -60,16 +60,16 @@ def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[Part]:
                     readings.setdefault(told[0], []).append((at_ms, dict(values)))
                     weight += len(str(readings[told[0]][-1])) // _VALUE_CHARACTERS
     end_stretch(until_ms)
-    yield Part(readings, stretches, until_ms)
+    yield ReadingsPart(readings, stretches, until_ms)
 
 
-def _told(what: Heard) -> tuple[str, Values | None] | None:
+def _told(what: Observation) -> tuple[str, Values | None] | None:
     match what:
         case route.Reported() | Derived():
-            return what.address, values_in(Kind.REPORTED, what.state)
+            return what.address, values_in(RowKind.REPORTED, what.state)
         case route.Pressed():
-            return what.address, values_in(Kind.PRESSED, what.action)
-        case Unknown():
-            return what.address, values_in(Kind.UNKNOWN, what.fields)
+            return what.address, values_in(RowKind.PRESSED, what.action)
+        case FieldsUnknown():
+            return what.address, values_in(RowKind.UNKNOWN, what.fields)
         case _:
             return None

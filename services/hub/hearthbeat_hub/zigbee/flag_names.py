@@ -44,7 +44,7 @@ _BY_CHOICE = {
 
 def given_by(
     name: str, reported_as: str, codec: codecs.Codec, description: str
-) -> Iterator[tuple[str, codecs.Sign]]:
+) -> Iterator[tuple[str, codecs.FlagSource]]:
     """The flags that a reading bears on, each with the values that raise it."""
     flag = next((flag for names, flag in _BY_NAME.items() if re.fullmatch(names, name)), None)
     if re.fullmatch(_UNNAMED, name):
@@ -52,17 +52,17 @@ def given_by(
         flag = next((f for words, f in _BY_DESCRIPTION.items() if re.search(words, about)), None)
     match codec:
         case codecs.Binary() if re.fullmatch(_CONTACT, name):
-            yield "sensor.open", codecs.Sign(reported_as, (False,), (True,))
+            yield "sensor.open", codecs.FlagSource(reported_as, (False,), (True,))
         case codecs.Binary() if flag:
-            yield flag, codecs.Sign(reported_as, (codec.on,), (codec.off,))
+            yield flag, codecs.FlagSource(reported_as, (codec.on,), (codec.off,))
         case codecs.Number() if re.fullmatch(_BATTERY_PERCENT, name):
-            yield "sensor.batteryLow", codecs.Sign(reported_as)
+            yield "sensor.batteryLow", codecs.FlagSource(reported_as)
         case _:
             for words, raised_flag in (_BY_CHOICE | ({_RAISING: flag} if flag else {})).items():
                 if raised := _matching(words, codec.values):
                     undecided = _matching(_UNDECIDED, codec.values)
                     lowered = tuple(v for v in codec.values if v not in (*raised, *undecided))
-                    yield raised_flag, codecs.Sign(reported_as, raised, lowered)
+                    yield raised_flag, codecs.FlagSource(reported_as, raised, lowered)
 
 
 def _matching(pattern: str, choices: tuple[str, ...]) -> tuple[str, ...]:

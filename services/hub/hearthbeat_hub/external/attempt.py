@@ -19,7 +19,7 @@ ANSWER_WITHIN = timedelta(seconds=14).total_seconds()
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RequestOutcome:
     result: ActionResult
     reason: str | None = None
     detail: str | None = None

@@ -15,7 +15,7 @@ from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
 
-class Stage:
+class SimulatedHome:
     def __init__(self, things: Iterable[ThingInfo], now: Callable[[], float]) -> None:
         self.info = {thing.address: thing for thing in things}
         self.groups = Groups(self.info.values())
@@ -57,29 +57,29 @@ class Stage:
         return awaited
 
 
-class StandIn(InstantRoute):
+class SimulatedRoute(InstantRoute):
     """In the place of one of the hub's routes."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, home: SimulatedHome) -> None:
+        self._home = home
 
     def write(
         self, address: str, set: State, now: float, fade: float | None = None
     ) -> list[RouteEvent]:
-        thing = self._stage.info.get(address)
+        thing = self._home.info.get(address)
         if is_own(address):
             return self._write_own(address, thing, set, now)
         if thing is None or not set.keys() <= {*thing.fields}:
             reason = "unsupported_field" if thing else "unknown_thing"
             return [WriteFailed(address, tuple(set), reason, sent=False)]
-        reports = self._stage.obey(address, set, fade or 0)
+        reports = self._home.obey(address, set, fade or 0)
         # Any other thing is read straight after a write, and one report will do.
         return reports if LOCKED in set else []
 
     def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:
-        if address in self._stage.offline:
+        if address in self._home.offline:
             return [ReadFinished(token, address, ReadOutcome.NO_ANSWER, {}, "no_answer")]
-        known = self._stage.states.get(address, {})
+        known = self._home.states.get(address, {})
         if not (state := {field: known[field] for field in fields or known if field in known}):
             return [ReadFinished(token, address, ReadOutcome.REFUSED, {}, "cannot_be_read")]
         return [Reported(address, state), ReadFinished(token, address, ReadOutcome.STATE, state)]
@@ -94,5 +94,5 @@ class StandIn(InstantRoute):
             own.values = {address: ""} if VALUE in thing.fields else {}
         [answer] = own.write(address, set, now)
         if isinstance(answer, Reported):
-            return self._stage.obey(address, answer.state, 0)
+            return self._home.obey(address, answer.state, 0)
         return [answer]

@@ -8,10 +8,10 @@ from hearthbeat_model import run_messages as runs
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.topics import Channel
 from hearthbeat_mqtt.client import Broker, Client
+from tests.external.rig import reaching, soon
+from tests.external.test_http import Server
 from tests.hub.rig import chunks_of, reasons, results, routine
 from tests.hub.test_process import Platform
-from tests.reaching.rig import reaching, soon
-from tests.reaching.test_http import Server
 from tests.support.platform import HEARTHBEAT
 from tests.support.processes import child
 from tests.support.waiting import eventually

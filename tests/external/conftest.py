@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from hearthbeat_hub.reaching import attempt
+from hearthbeat_hub.external import attempt
 
 
 @pytest.fixture(autouse=True)

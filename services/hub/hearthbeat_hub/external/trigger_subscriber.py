@@ -8,10 +8,10 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub import vitals
+from hearthbeat_hub.external.topic_filters import without_overlap
 from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.link import MqttLink, client_id
 from hearthbeat_hub.outward import Received
-from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_model.outward_values import LARGEST_HEARD, topic_matches
 from hearthbeat_mqtt import client as mqtt
 from hearthbeat_mqtt.message import Message
@@ -23,7 +23,7 @@ SHUT_OUT_AFTER = timedelta(seconds=30).total_seconds()
 BETWEEN_WARNINGS = timedelta(minutes=1).total_seconds()
 
 
-class Listener:
+class TriggerSubscriber:
     def __init__(
         self,
         link: MqttLink,

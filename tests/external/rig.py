@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from itertools import count
 
 from hearthbeat_hub import vitals
+from hearthbeat_hub.external.outreach import Outreach
 from hearthbeat_hub.home_assistant.link import WebSocketLink
 from hearthbeat_hub.outward import (
     ActionRequest,
@@ -14,7 +15,6 @@ from hearthbeat_hub.outward import (
     Reached,
     Unheard,
 )
-from hearthbeat_hub.reaching.outreach import Outreach
 from hearthbeat_model.routine import HttpMethod
 from tests.connector.fake_home_assistant import TOKEN
 from tests.support.waiting import eventually

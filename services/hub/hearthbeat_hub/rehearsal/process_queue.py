@@ -22,7 +22,7 @@ WINDING_UP = timedelta(seconds=4).total_seconds()
 LEAST_TIME = timedelta(seconds=5).total_seconds()
 
 
-class Desk:
+class RehearsalQueue:
     def __init__(self, job_of: Callable[[Rehearse], Job], send: Callable[[bytes], object]) -> None:
         self._job_of, self._send = job_of, send
         self._open: set[str] = set()

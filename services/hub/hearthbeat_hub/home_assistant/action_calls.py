@@ -4,17 +4,19 @@ import json
 import re
 from collections.abc import Awaitable, Callable
 
-from hearthbeat_hub.home_assistant.conversation import Answer
-from hearthbeat_hub.home_assistant.guarded import Guarded
+from hearthbeat_hub.external.attempt import Attempt, NotSent, RequestOutcome
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer
+from hearthbeat_hub.home_assistant.lock_guard import LockGuard
 from hearthbeat_hub.home_assistant.mapping.calls import REFUSALS
 from hearthbeat_hub.outward import ActionRequest, as_text
-from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome
 from hearthbeat_model.run import ActionResult
 
-Ask = Callable[..., Awaitable[Answer]]
+Ask = Callable[..., Awaitable[CommandAnswer]]
 
 
-async def call(request: ActionRequest, ask: Ask, guarded: Guarded, attempt: Attempt) -> Outcome:
+async def call(
+    request: ActionRequest, ask: Ask, guarded: LockGuard, attempt: Attempt
+) -> RequestOutcome:
     if not _is_readable(request):
         raise NotSent("invalid_value")
     # A Home Assistant that stands still would carry out the call whenever it woke, so a round
@@ -31,10 +33,10 @@ async def call(request: ActionRequest, ask: Ask, guarded: Guarded, attempt: Atte
         "call_service", domain=domain, service=service, service_data=dict(request.data)
     )
     if not answer.error:
-        return Outcome(ActionResult.ACCEPTED)
+        return RequestOutcome(ActionResult.ACCEPTED)
     if answer.error not in REFUSALS:
-        return Outcome(ActionResult.UNCONFIRMED, "home_assistant_error")
-    return Outcome(ActionResult.FAILED, "action_refused", _cause(answer, request))
+        return RequestOutcome(ActionResult.UNCONFIRMED, "home_assistant_error")
+    return RequestOutcome(ActionResult.FAILED, "action_refused", _cause(answer, request))
 
 
 def _is_readable(request: ActionRequest) -> bool:
@@ -46,7 +48,7 @@ def _is_readable(request: ActionRequest) -> bool:
     return True
 
 
-def _cause(answer: Answer, request: ActionRequest) -> str:
+def _cause(answer: CommandAnswer, request: ActionRequest) -> str:
     """Home Assistant's words may quote a secret, so only the keys that they name are passed on."""
     named = [
         key for key in re.findall(r"['\"](\w{1,40})['\"]", answer.message) if key in request.data

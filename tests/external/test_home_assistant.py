@@ -6,14 +6,14 @@ from datetime import timedelta
 import pytest
 
 from hearthbeat_hub import vitals
+from hearthbeat_hub.external import outreach
 from hearthbeat_hub.home_assistant import link
 from hearthbeat_hub.outward import Happened
-from hearthbeat_hub.reaching import outreach
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.outward_values import LARGEST_HEARD
 from tests.connector.fake_home_assistant import FakeHomeAssistant
+from tests.external.rig import link_to, reaching, soon
 from tests.home_assistant.rig import Rig
-from tests.reaching.rig import link_to, reaching, soon
 from tests.support.processes import free_port
 
 DOOR_IEEE, LAMP_IEEE = "00:0d:6f:00:00:00:00:01", "00:0d:6f:00:00:00:00:02"

@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from hearthbeat_hub import vitals
-from hearthbeat_hub.reaching import web
-from hearthbeat_hub.reaching.outreach import MOST_OPEN
+from hearthbeat_hub.external import web
+from hearthbeat_hub.external.outreach import MOST_OPEN
 from tests.connector.fake_home_assistant import FakeHomeAssistant
-from tests.reaching.rig import link_to, reaching, soon
+from tests.external.rig import link_to, reaching, soon
 from tests.support.processes import free_port
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"

@@ -22,7 +22,7 @@ _NUMBERS = {int, float}
 _LIVE_REPORT = 4
 
 
-class Changes:
+class ChangeFilter:
     def __init__(self, relevance: Relevance, addresses: Iterable[str]) -> None:
         self._relevance = relevance
         self.fields = {address: relevance.fields_of(address) for address in addresses}
@@ -42,18 +42,18 @@ class Changes:
         self.recorded[address].pop(field, None)
         self._bands.pop((address, field), None)
 
-    def news_in(self, at: float, report: Reported) -> State:
+    def changes_in(self, at: float, report: Reported) -> State:
         """What the engine must hear of it now. The rest waits."""
         address = report.address
         recorded, fields = self.recorded[address], self.fields[address]
-        news = {f: it for f, it in report.state.items() if f in fields and it != recorded.get(f)}
+        updates = {f: it for f, it in report.state.items() if f in fields and it != recorded.get(f)}
         is_live = not (report.standing or report.max_age)
-        if is_live and all(self._is_unnoticed(address, f, [it]) for f, it in news.items()):
-            recorded.update(news)
-            self._waiting.update({(address, f): (at, it) for f, it in news.items()})
+        if is_live and all(self._is_unnoticed(address, f, [it]) for f, it in updates.items()):
+            recorded.update(updates)
+            self._waiting.update({(address, f): (at, it) for f, it in updates.items()})
             return {}
-        self.record(address, news)
-        return news
+        self.record(address, updates)
+        return updates
 
     def take_waiting(self) -> list[tuple[float, Reported]]:
         """Oldest first."""

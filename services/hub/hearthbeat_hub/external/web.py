@@ -11,10 +11,10 @@ from urllib.parse import unquote
 
 import h11
 
+from hearthbeat_hub.external.attempt import Attempt, NotSent, RequestOutcome, discard_unsent
+from hearthbeat_hub.external.home_assistant_link import HomeAssistantLink, Peer
+from hearthbeat_hub.external.web_request import written
 from hearthbeat_hub.outward import HttpRequest
-from hearthbeat_hub.reaching.assistant import Assistant, Peer
-from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome, discard_unsent
-from hearthbeat_hub.reaching.web_request import written
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.web_addresses import WebAddress, is_link_local
 
@@ -28,7 +28,9 @@ _ASSISTANTS_API = re.compile(
 )
 
 
-async def fetch(request: HttpRequest, assistant: Assistant | None, attempt: Attempt) -> Outcome:
+async def fetch(
+    request: HttpRequest, assistant: HomeAssistantLink | None, attempt: Attempt
+) -> RequestOutcome:
     """Raises `NotSent`, or `OSError` once there is no connection."""
     talk = h11.Connection(h11.CLIENT)
     try:
@@ -105,15 +107,15 @@ async def _status(talk: h11.Connection, reader: asyncio.StreamReader) -> int:
     return event.status_code
 
 
-def _judged(status: int) -> Outcome:
+def _judged(status: int) -> RequestOutcome:
     detail = f"HTTP {status}"
     if status < 300:
-        return Outcome(ActionResult.ACCEPTED, None, detail)
+        return RequestOutcome(ActionResult.ACCEPTED, None, detail)
     if status in (302, 303):
         # This is also how a server sends the caller on after it has done the work.
-        return Outcome(ActionResult.UNCONFIRMED, "redirected", detail)
+        return RequestOutcome(ActionResult.UNCONFIRMED, "redirected", detail)
     if status < 400:
-        return Outcome(ActionResult.FAILED, "redirected", detail)
+        return RequestOutcome(ActionResult.FAILED, "redirected", detail)
     if status < 500:
-        return Outcome(ActionResult.FAILED, "request_refused", detail)
-    return Outcome(ActionResult.UNCONFIRMED, "server_error", detail)
+        return RequestOutcome(ActionResult.FAILED, "request_refused", detail)
+    return RequestOutcome(ActionResult.UNCONFIRMED, "server_error", detail)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from hearthbeat_hub.zigbee.device import Thing, asked_key
-from hearthbeat_hub.zigbee.radio import Request
+from hearthbeat_hub.zigbee.radio import RadioRequest
 from hearthbeat_model.state import State
 
 
@@ -20,7 +20,7 @@ class Read:
     urgent: bool
     answered: int = 0
     shown: State = field(default_factory=dict)
-    request: Request | None = None
+    request: RadioRequest | None = None
     proved: set[str] = field(default_factory=set)
     """The keys for which the last message is known to follow the device's answer."""
     held_back: set[str] = field(default_factory=set)

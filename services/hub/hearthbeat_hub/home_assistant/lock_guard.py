@@ -18,7 +18,7 @@ _FOLLOWED = tuple(f"{domain}." for domain in (*GUARDED_DOMAINS, "scene", "group"
 _GENERIC = "homeassistant"
 
 
-class Guarded:
+class LockGuard:
     def __init__(self) -> None:
         self._members: dict[str, set[str]] = {}
         """Every lock, panel, scene and group, with the entities that it stands for."""

@@ -11,7 +11,7 @@ TIMEOUT = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpAnswer:
     status: int
     # Cut off just past the limit, or where the other end stalled.
     body: bytes
@@ -25,7 +25,7 @@ def client() -> httpx.AsyncClient:
 
 async def fetch(
     http: httpx.AsyncClient, url: str, limit: int, *, follow_redirects: bool = False
-) -> Answer | None:
+) -> HttpAnswer | None:
     status, body = None, bytearray()
     with suppress(TimeoutError, httpx.HTTPError, httpx.InvalidURL):
         async with (
@@ -37,4 +37,4 @@ async def fetch(
                 body += piece
                 if len(body) > limit:
                     break
-    return None if status is None else Answer(status, bytes(body))
+    return None if status is None else HttpAnswer(status, bytes(body))

@@ -14,7 +14,7 @@ from hearthbeat_model.state import ReadOutcome
 EVERY = timedelta(seconds=5).total_seconds()
 
 
-class RollCall:
+class AbsenceReporter:
     def __init__(
         self, directory: Directory, presences: Presences, reads: Reads, flow: Flow
     ) -> None:

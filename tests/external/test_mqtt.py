@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 
 from hearthbeat_hub import vitals
 from hearthbeat_hub.discovery.link import links as discovery_links
+from hearthbeat_hub.external import trigger_subscriber
+from hearthbeat_hub.external.topic_filters import without_overlap
 from hearthbeat_hub.outward import Received
-from hearthbeat_hub.reaching import listener
-from hearthbeat_hub.reaching.filters import without_overlap
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.outward_values import LARGEST_HEARD, topic_matches
 from hearthbeat_mqtt import client as mqtt
 from tests.discovery import announced, tasmota
 from tests.discovery.rig import Home
 from tests.discovery.shelly import Shelly
-from tests.reaching.rig import reaching, soon
+from tests.external.rig import reaching, soon
 from tests.support import servers
 from tests.support.processes import child, free_port
 
@@ -188,8 +188,8 @@ async def test_a_subscription_that_the_broker_refuses_needs_attention():
 
 
 async def test_a_broker_that_takes_only_the_routes_connection_needs_attention(url, monkeypatch):
-    monkeypatch.setattr(listener, "SHUT_OUT_AFTER", 0.05)
-    monkeypatch.setattr(listener, "CHECK_EVERY", 0.01)
+    monkeypatch.setattr(trigger_subscriber, "SHUT_OUT_AFTER", 0.05)
+    monkeypatch.setattr(trigger_subscriber, "CHECK_EVERY", 0.01)
     link = zigbee(url)
     async with reaching(link) as rig:
         await soon(lambda: link.connected)
@@ -217,7 +217,7 @@ def test_a_discovered_devices_commands_and_evidence_are_its_routes():
     shelly, device = Shelly(), {"device": {"identifiers": ["x"]}}
     door = {"cmd_t": "door/set", "stat_t": "door/+/state", "code_format": "^1$"}
     bridged = {"cmd_t": "z/lamp/set", "stat_t": "z/lamp", "avty_t": "z/bridge/state"}
-    retained = announced.relay() | tasmota.announced() | shelly.online
+    retained = announced.switch() | tasmota.announced() | shelly.online
     retained |= {
         "homeassistant/lock/door/config": door | device,
         "homeassistant/alarm_control_panel/house/config": {"~": "alarm", "cmd_t": "~/command"},

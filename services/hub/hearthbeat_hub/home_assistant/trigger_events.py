@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from hearthbeat_hub.home_assistant.conversation import Answer, Conversation
+from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation
 from hearthbeat_hub.outward import Happened
 from hearthbeat_hub.route import RouteEvent
 from hearthbeat_model.outward_values import LARGEST_HEARD
@@ -15,7 +15,7 @@ from hearthbeat_model.outward_values import LARGEST_HEARD
 log = logging.getLogger(__name__)
 
 
-class Events:
+class TriggerEvents:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._wanted: frozenset[str] = frozenset()
@@ -63,7 +63,7 @@ class Events:
             answered = partial(self._answered, kind)
             self._subscriptions[kind] = send("subscribe_events", answered, event_type=kind)
 
-    def _answered(self, kind: str, answer: Answer, _: float) -> list[RouteEvent]:
+    def _answered(self, kind: str, answer: CommandAnswer, _: float) -> list[RouteEvent]:
         self.refused = self.refused | {kind} if answer.error else self.refused - {kind}
         self.refused &= self._wanted
         return []

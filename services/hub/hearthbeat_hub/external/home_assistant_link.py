@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from ipaddress import ip_address
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from hearthbeat_hub.external.attempt import Attempt, RequestOutcome
 from hearthbeat_hub.outward import ActionRequest, Happened
-from hearthbeat_hub.reaching.attempt import Attempt, Outcome
 from hearthbeat_hub.route import Route
 
 
@@ -25,7 +25,7 @@ class Peer(NamedTuple):
 
 
 @runtime_checkable
-class Assistant(Protocol):
+class HomeAssistantLink(Protocol):
     @property
     def route(self) -> Route: ...
 
@@ -39,5 +39,5 @@ class Assistant(Protocol):
     def listen(self, events: Collection[str], deliver: Callable[[list[Happened]], None]) -> None:
         """`deliver` is also called, with none, when `refused_events` has changed."""
 
-    async def call(self, request: ActionRequest, attempt: Attempt) -> Outcome:
+    async def call(self, request: ActionRequest, attempt: Attempt) -> RequestOutcome:
         """Raises `NotSent`, or `OSError` once there is no connection."""

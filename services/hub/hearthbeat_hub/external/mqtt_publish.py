@@ -16,9 +16,9 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from hearthbeat_hub.external.attempt import Attempt, NotSent, RequestOutcome, discard_unsent
 from hearthbeat_hub.link import client_id
 from hearthbeat_hub.outward import PublishRequest, as_text
-from hearthbeat_hub.reaching.attempt import Attempt, NotSent, Outcome, discard_unsent
 from hearthbeat_model.run import ActionResult
 from hearthbeat_mqtt import client as mqtt
 from hearthbeat_mqtt.message import Message
@@ -32,7 +32,7 @@ _THREADS = ThreadPoolExecutor(4, "publishing")
 
 async def publish(
     broker: mqtt.Broker, hub_id: str, request: PublishRequest, attempt: Attempt
-) -> Outcome:
+) -> RequestOutcome:
     """Raises `NotSent`, or `OSError` once there is no connection."""
     try:
         message = Message(request.topic, as_text(request.payload).encode(), request.retain)
@@ -56,8 +56,8 @@ async def publish(
         finally:
             session.close()
         if answer.is_failure:
-            return Outcome(ActionResult.FAILED, "publish_refused", str(answer))
-        return Outcome(ActionResult.ACCEPTED)
+            return RequestOutcome(ActionResult.FAILED, "publish_refused", str(answer))
+        return RequestOutcome(ActionResult.ACCEPTED)
     raise ConnectionError
 
 
