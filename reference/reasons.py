@@ -18,7 +18,7 @@ from hearthbeat_model import reasons, run
 from hearthbeat_model.rehearsal_messages import HoleReason
 from hearthbeat_model.state import ReadOutcome
 from hearthbeat_routines.core import refusals
-from hearthbeat_routines.core.lowering.finding import Lack
+from hearthbeat_routines.core.lowering.finder import Lack
 from hearthbeat_routines.core.warning_reasons import WarningReason
 from hearthbeat_routines.errors import to_problem
 from reference.descriptions import modules_with, of_constant, of_words
@@ -125,6 +125,6 @@ def _declared_problems() -> Iterator[tuple[ProblemType, str]]:
             for each in value.values() if isinstance(value, dict) else [value]:
                 if isinstance(each, ProblemType):
                     yield each, of_constant(module, name)
-    for reason, docstring in of_words(refusals.Reason).items():
-        kind = to_problem(refusals.Refused(refusals.Reason(reason), "", "")).kind
+    for reason, docstring in of_words(refusals.RefusalReason).items():
+        kind = to_problem(refusals.Refused(refusals.RefusalReason(reason), "", "")).kind
         yield ProblemType(kind, reason, ""), docstring

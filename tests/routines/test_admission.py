@@ -10,7 +10,7 @@ from hearthbeat_model.run_messages import Cancel, Offer, OfferAnswer, RunReport,
 from hearthbeat_routines.core.admission import (
     Answered,
     CancelRequested,
-    Home,
+    HomeContext,
     HubLost,
     HubReady,
     Receipted,
@@ -20,10 +20,10 @@ from hearthbeat_routines.core.admission import (
     Tick,
     advance,
 )
-from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.core.results import RoutineBrief
 from tests.routines.house import HOUSE, compiled, define, layout_of, thing, without, write
 
-NIGHT = Brief("Night", 1)
+NIGHT = RoutineBrief("Night", 1)
 FIRST_VERSION = define(
     write("lamp"),
     {"kind": "wait", "seconds": 600},
@@ -40,12 +40,12 @@ STOPPED = [*WAITING[:2], {"index": 2, "kind": "thing", "reason": "not_started"}]
 
 class Rig:
     def __init__(self, **brief):
-        self.home = Home(
+        self.home = HomeContext(
             "hub",
             {
                 "r": replace(NIGHT, **brief),
-                "leak": Brief("Leak", 1, urgent=True),
-                "other": Brief("Other", 1),
+                "leak": RoutineBrief("Leak", 1, urgent=True),
+                "other": RoutineBrief("Other", 1),
             },
             without(
                 "spot",
@@ -60,8 +60,8 @@ class Rig:
         self.busy = False
         """Whether the hub answers every offer with `busy`."""
 
-    def tell(self, news):
-        outcome = advance(self.entries.values(), self.home, news, self.now)
+    def tell(self, input):
+        outcome = advance(self.entries.values(), self.home, input, self.now)
         self.entries |= {entry.run.id: entry for entry in outcome.entries}
         self.sent += [message for _, message in outcome.messages]
         self.told += outcome.notifications
@@ -144,9 +144,9 @@ def test_a_held_run_gives_up_after_ten_minutes_with_one_notification(rig):
 @pytest.mark.parametrize(
     ("home", "reason"),
     [
-        (Home("hub", {"r": replace(NIGHT, version=2)}), "routine_changed"),
-        (Home("hub", {"r": replace(NIGHT, version=None)}), "routine_changed"),
-        (Home("other", {"r": NIGHT}), "hub_changed"),
+        (HomeContext("hub", {"r": replace(NIGHT, version=2)}), "routine_changed"),
+        (HomeContext("hub", {"r": replace(NIGHT, version=None)}), "routine_changed"),
+        (HomeContext("other", {"r": NIGHT}), "hub_changed"),
     ],
 )
 def test_a_held_run_fails_when_its_routine_or_hub_changes(rig, home, reason):
@@ -332,11 +332,11 @@ def test_a_run_stays_open_while_its_hub_is_away(rig):
     assert rig.ends() == [("running", None)]
 
 
-@pytest.mark.parametrize("news", [Restored(), Receipted("hub", (), restored=True)])
-def test_a_queue_from_a_backup_is_never_offered_again(rig, news):
+@pytest.mark.parametrize("input", [Restored(), Receipted("hub", (), restored=True)])
+def test_a_queue_from_a_backup_is_never_offered_again(rig, input):
     rig.busy = True
     rig.start("a", "b")
-    rig.tell(news)
+    rig.tell(input)
     rig.wait(600)
     assert (rig.ends(), len(rig.offers())) == ([("unconfirmed", "restored")] * 2, 1)
 

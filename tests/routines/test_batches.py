@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from hearthbeat_routines.store.locked import lock_home
 from sqlalchemy import select
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
@@ -19,12 +20,11 @@ from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_model import run_messages as wire
 from hearthbeat_model.chunks import Limits
 from hearthbeat_model.run import Run, Start
-from hearthbeat_routines import events, roll_call, sweeps, tables
+from hearthbeat_routines import events, receipt_poll, sweeps, tables
 from hearthbeat_routines.core import admission
-from hearthbeat_routines.editing import Editor
+from hearthbeat_routines.editor import Editor
 from hearthbeat_routines.intake import Intake, is_urgent
-from hearthbeat_routines.store import recording, roll, runs
-from hearthbeat_routines.store.visit import visiting
+from hearthbeat_routines.store import poll_progress, run_ledger, runs
 from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.hub_batch import FromHub
 from tests.routines.house import define, write
@@ -67,8 +67,8 @@ class World:
         for event in announced:
             self.left["events", event.property_id].append(event)
 
-    async def show(self, _connection, home_id, *news):
-        self.left["screens", home_id] += [each() for each in news if callable(each)]
+    async def show(self, _connection, home_id, *updates):
+        self.left["screens", home_id] += [each() for each in updates if callable(each)]
 
     def start(self, effect):
         self.left["effects", effect.home_id].append(effect)
@@ -97,10 +97,10 @@ class World:
             await self.store([FromHub(f"{home}1", self.now, self.receipt(f"{home}1"))])
 
     async def start_by_hand(self, home, run_id):
-        async with visiting(self, home) as visit:
-            if not visit.installation.obstacle(f"{home}_lamp"):
+        async with lock_home(self, home) as locked:
+            if not locked.installation.obstacle(f"{home}_lamp"):
                 request = admission.Requested(run_id, f"{home}_lamp", Start())
-                await recording.advance(visit, request, runs.Request(start="{}"))
+                await run_ledger.advance(locked, request, runs.StartColumns(start="{}"))
 
     async def contents(self):
         async with self.database.read() as connection:
@@ -227,8 +227,8 @@ async def test_a_released_hub_serves_the_home_that_claims_it_next(
     await sweeps.sweep(world)
     await world.store([FromHub("a1", world.now, world.receipt("a1"))])
     for home in "ab":
-        async with visiting(world, home) as visit:
-            served = (visit.installation.holder, visit.installation.in_sync)
+        async with lock_home(world, home) as locked:
+            served = (locked.installation.holder, locked.installation.in_sync)
         assert served == (("a1", True) if home == buyer else (None, False))
 
 
@@ -308,20 +308,20 @@ async def test_three_replicas_lose_no_result_and_tell_of_each_once(database, mon
 @pytest.mark.parametrize("database_kind", ["postgresql"])
 async def test_replicas_divide_a_sweep_and_a_roll_call(database, monkeypatch):
     monkeypatch.setattr(sweeps, "HOMES_AT_ONCE", 2)
-    monkeypatch.setattr(roll_call, "HOMES_AT_ONCE", 2)
-    monkeypatch.setattr(roll_call, "PAUSE", timedelta(0))
+    monkeypatch.setattr(receipt_poll, "HOMES_AT_ONCE", 2)
+    monkeypatch.setattr(receipt_poll, "PAUSE", timedelta(0))
     world = World(database, monkeypatch)
     for home in "abcde":
         await world.move_in(home)
         await world.start_by_hand(home, home)
     world.left.clear()
     world.now += admission.REPEAT_PAUSE
-    async with visiting(world, "a"):
+    async with lock_home(world, "a"):
         await asyncio.gather(sweeps.sweep(world), sweeps.sweep(world))
     assert [len(world.left[f"{home}1"]) for home in "abcde"] == [0, 1, 1, 1, 1]
 
     world.left.clear()
-    all_started, find_goal = asyncio.Barrier(3), roll.one_lap_on
+    all_started, find_goal = asyncio.Barrier(3), poll_progress.one_lap_on
 
     async def start_together(connection):
         goal = await find_goal(connection)
@@ -330,6 +330,6 @@ async def test_replicas_divide_a_sweep_and_a_roll_call(database, monkeypatch):
 
     async with database.write() as connection:
         await find_goal(connection)
-    monkeypatch.setattr(roll, "one_lap_on", start_together)
-    await asyncio.gather(*(roll_call.of_all_homes(world) for _ in range(3)))
+    monkeypatch.setattr(poll_progress, "one_lap_on", start_together)
+    await asyncio.gather(*(receipt_poll.of_all_homes(world) for _ in range(3)))
     assert [len(world.left[f"{home}1"]) for home in "abcde"] == [1] * 5

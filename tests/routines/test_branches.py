@@ -8,7 +8,7 @@ import pytest
 from hearthbeat_model import installed
 from hearthbeat_model.routine_tree import walk
 from hearthbeat_model.run_messages import EffectRequest
-from hearthbeat_routines.core import grants, replacing, saving
+from hearthbeat_routines.core import grants, saving, thing_replacement
 from hearthbeat_routines.core.abilities import FULLEST
 from hearthbeat_routines.core.layout import Replacement
 from hearthbeat_routines.core.refusals import Refused
@@ -233,10 +233,12 @@ def test_a_replaced_thing_is_replaced_wherever_it_is_named(path, hide):
         return define(steps, names={"it": id}, when=[{"kind": "time", "variableId": id}])
 
     old = naming("lamp")
-    [moved] = replacing.moved([old], [Replacement(2, "lamp", "new", by_owner=True)])
+    [moved] = thing_replacement.moved([old], [Replacement(2, "lamp", "new", by_owner=True)])
     stored = moved.routine.model_dump_json(exclude_unset=True)
     assert (moved.version, stored) == (2, naming("new").routine.model_dump_json(exclude_unset=True))
-    assert replacing.moved([old], [Replacement(2, "kettle", "new", by_owner=False)])[0] is old
+    assert (
+        thing_replacement.moved([old], [Replacement(2, "kettle", "new", by_owner=False)])[0] is old
+    )
 
 
 def test_replacing_a_thing_says_when_a_template_would_lose_its_reading():
@@ -245,7 +247,7 @@ def test_replacing_a_thing_says_when_a_template_would_lose_its_reading():
 
     def losses(new):
         planned = Replacement(2, "lamp", new, by_owner=True)
-        return replacing.losses(planned, home, layout, FULLEST, compiled().contents)
+        return thing_replacement.losses(planned, home, layout, FULLEST, compiled().contents)
 
     assert losses("new") == []
     assert losses("meter") == losses("bulb") == ["“r” needs another kind of thing."]

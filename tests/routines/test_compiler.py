@@ -1,7 +1,7 @@
 import pytest
 
 from hearthbeat_model.installed import InstalledSet
-from hearthbeat_routines.core import fitting, saving
+from hearthbeat_routines.core import hub_capacity, saving
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.refusals import Refused
@@ -322,7 +322,7 @@ def test_on_a_smaller_hub_the_newest_give_way_and_edits_may_only_shrink():
 
 def test_a_save_lowers_each_routine_once_and_gives_the_set_that_twice_would(monkeypatch):
     home = [define(write("lamp"), id="child"), define(write("spot"), call("child"))]
-    twice = fitting.Fitter({it.id: it for it in home}, HOUSE, Contents())
+    twice = hub_capacity.Fitter({it.id: it for it in home}, HOUSE, Contents())
     expected = twice.assemble(["child", "r"], {})
-    monkeypatch.delattr(fitting, "lower")
+    monkeypatch.delattr(hub_capacity, "lower")
     assert compiled(*home).contents == expected

@@ -4,7 +4,7 @@ import pytest
 
 from hearthbeat_model.run import Run
 from hearthbeat_model.run_messages import EffectRequest
-from hearthbeat_routines.core.admission import Entry
+from hearthbeat_routines.core.admission import RunEntry
 from hearthbeat_routines.core.grants import allows, any_are_old, revise
 from tests.routines.house import (
     COFFEE,
@@ -98,7 +98,7 @@ def entry(began, ended=None):
     run = Run(
         id="a", routine_id="r", routine_version=1, cause="time", status="running", finished_at=ended
     )
-    return Entry(run, "hub", began)
+    return RunEntry(run, "hub", began)
 
 
 def test_a_retired_grant_stays_for_as_long_as_an_older_run_is_open():

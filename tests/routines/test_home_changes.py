@@ -7,7 +7,7 @@ import pytest
 
 from hearthbeat_routines.core import attention
 from hearthbeat_routines.core.attention import Ailment
-from hearthbeat_routines.core.fitting import size_of
+from hearthbeat_routines.core.hub_capacity import size_of
 from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import REMEMBERED_NAMES
 from hearthbeat_routines.core.lowering import NOWHERE

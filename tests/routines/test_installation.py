@@ -19,7 +19,7 @@ from hearthbeat_routines.core.installation import (
     Installation,
     Place,
     Received,
-    Restored,
+    RestoreDifference,
     Tick,
     advance,
     ask_for_receipt,
@@ -31,17 +31,17 @@ NOTHING = Receipt(version=0, crc=0, size=0)
 
 
 class Rig:
-    def __init__(self, *news):
+    def __init__(self, *input):
         self.facts, self.now = Installation("home"), datetime(2027, 1, 4, tzinfo=UTC)
         self.contents = compiled(define({"kind": "notify", "text": "灯" * 900})).contents
         self.told, self.restores = [], []
         self.sets, self.emptied = [], None
         """Each set sent, as (hub, set, receipt for it)."""
-        for each in news:
+        for each in input:
             self.tell(each)
 
-    def tell(self, news):
-        before, outcome = self.facts, advance(self.facts, self.contents, news, self.now)
+    def tell(self, input):
+        before, outcome = self.facts, advance(self.facts, self.contents, input, self.now)
         self.facts, self.emptied = outcome.facts, self.emptied or outcome.emptied
         self.told += filter(None, [hub_worsening(before, self.facts, self.contents)])
         self.restores += filter(None, [outcome.restored])
@@ -265,7 +265,7 @@ def test_a_receipt_for_a_set_never_issued_shows_a_restore_once(edits_before_the_
         rig.tell(Place(2 + revision, "UTC", revision, 0))
     for _ in range(2):
         rig.tell(Received("a", receipt.model_copy(update={"executable": ("later", "other")})))
-    assert rig.restores == [Restored(returned=("r",), dropped=2)]
+    assert rig.restores == [RestoreDifference(returned=("r",), dropped=2)]
     sent = rig.sets[-1][1]
     assert (sent.version > held.version, sent.epoch > held.epoch) == (True, True)
     assert rig.facts.obstacle("r") == "awaiting_receipt"

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
-from hearthbeat_routines.presenting import Presenter
+from hearthbeat_routines.presenter import Presenter
 from hearthbeat_routines.store import runs
 from hearthbeat_routines.store.routines import definition
 from tests.upgrades.kept import FIXTURES

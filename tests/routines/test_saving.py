@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_routines.core import replacing
+from hearthbeat_routines.core import thing_replacement
 from hearthbeat_routines.core.layout import Replacement
 from tests.routines.house import (
     DARK,
@@ -198,7 +198,7 @@ def test_a_member_cannot_choose_what_reaches_out_by_replacing_a_thing(by_owner, 
         define(branch({"kind": "stop", "fail": True}, only=[LIT]), id="leaf"),
         define(HTTP, id="out"),
     ]
-    moved = replacing.moved(home, [Replacement(2, "lamp", "spot", by_owner)])
+    moved = thing_replacement.moved(home, [Replacement(2, "lamp", "spot", by_owner)])
     found = compiled(*moved, layout=HOME, **NEWEST).assessments
     assert [found[it.id].obstacle for it in home] == [obstacle, obstacle, None, None, None]
     assert [it.version for it in moved] == [2, 1 if by_owner else 2, 1, 2, 1]

@@ -34,10 +34,10 @@ from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.rehearsal_messages import Played, Rehearse, Rehearsed
 from hearthbeat_model.run import Run
-from hearthbeat_routines import presenting, service, tables
+from hearthbeat_routines import presenter, service, tables
 from hearthbeat_routines.core import grants
 from hearthbeat_routines.settings import Settings
-from hearthbeat_routines.store import recording
+from hearthbeat_routines.store import run_ledger
 from hearthbeat_routines.store.retention import prune
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.routines.house import HTTP, OFF, WAIT, call, room, write
@@ -440,7 +440,7 @@ async def test_a_queue_is_dropped_by_a_restore_that_no_hub_shows_and_kept_by_an_
 
 
 async def test_reads_and_starts_do_not_keep_waiting_for_a_stalled_liveness(rig, monkeypatch):
-    monkeypatch.setattr(presenting, "LIVENESS_REST", 1000)
+    monkeypatch.setattr(presenter, "LIVENESS_REST", 1000)
     await rig.settle()
     id = await rig.ready(write("lamp"))
     rig.peers.stalled = []
@@ -500,7 +500,7 @@ async def test_held_runs_go_in_order_across_a_restart_and_their_results_join_the
 ):
     spans, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(spans))
-    for module in (rpc_server, recording):
+    for module in (rpc_server, run_ledger):
         monkeypatch.setattr(module, "tracer", provider.get_tracer("test"))
     await rig.settle()
     id = await rig.ready()

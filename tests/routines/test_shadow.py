@@ -8,8 +8,8 @@ import pytest
 from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import grants, results, shadowing
-from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.core import grants, results, shadow_runs
+from hearthbeat_routines.core.results import RoutineBrief
 from hearthbeat_routines.core.saving.shadows import switched_with
 from tests.routines.house import HOME, NEWEST, assess, call, compiled, define, refused, write
 
@@ -86,19 +86,22 @@ def test_a_run_says_that_nothing_was_sent_and_what_happened_anyway():
     [("failed", "template_failed"), ("skipped", "missed"), ("unconfirmed", "hub_lost")],
 )
 def test_a_shadow_run_notifies_nobody(status, reason):
-    brief, run = Brief("Night", 1, notify_if_unconfirmed=True), run_of(status=status, reason=reason)
+    brief, run = (
+        RoutineBrief("Night", 1, notify_if_unconfirmed=True),
+        run_of(status=status, reason=reason),
+    )
     assert results.notification(run, brief) is None
     assert results.notification(run.model_copy(update={"shadow": False}), brief)
 
 
 def test_a_live_run_is_withdrawn_when_its_routine_goes_into_shadow():
-    brief = Brief("Night", 2, shadow=True, switched_in=2)
+    brief = RoutineBrief("Night", 2, shadow=True, switched_in=2)
     assert brief.withdrawal(run_of(status="running", shadow=False)) == "put_in_shadow"
     assert brief.withdrawal(run_of(status="running", routineVersion=2)) is None
 
 
 def test_the_tally_counts_each_action_once():
     early, late = run_of("agreed", "watching"), run_of("agreed", "differed")
-    assert shadowing.gained(None, early) == {"agreed": 1}
-    assert shadowing.gained(early, late) == {"differed": 1}
-    assert shadowing.gained(late, late) == {}
+    assert shadow_runs.gained(None, early) == {"agreed": 1}
+    assert shadow_runs.gained(early, late) == {"differed": 1}
+    assert shadow_runs.gained(late, late) == {}

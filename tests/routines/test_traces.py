@@ -7,11 +7,11 @@ import pytest
 
 from hearthbeat_model.run import Cause, Run
 from hearthbeat_model.run_messages import Notice, RunReport
-from hearthbeat_routines.core import notices, results, screening
-from hearthbeat_routines.core.admission import Home, Reported, advance
+from hearthbeat_routines.core import notices, results, sanitizer
+from hearthbeat_routines.core.admission import HomeContext, Reported, advance
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.description import describe
-from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.core.results import RoutineBrief
 from hearthbeat_routines.store.runs import ENTRY
 from tests.routines.house import HOUSE, OFF, WAIT, call, define, state, write
 
@@ -30,7 +30,9 @@ VERSIONS = {
     key: Assessment("local", None, describe(it.routine, HOUSE, {"child": "Child"}), ())
     for key, it in {("r", 1): PARENT, ("child", 4): CHILD}.items()
 }
-HOME = Home("hub", {"r": Brief("Night", 1), "child": Brief("Child", 5)}, HOUSE, VERSIONS)
+HOME = HomeContext(
+    "hub", {"r": RoutineBrief("Night", 1), "child": RoutineBrief("Child", 5)}, HOUSE, VERSIONS
+)
 COLD = {"thingId": "weather", "field": "sensor.temperature", "value": 18}
 DARK = {"thingId": "lamp", "field": "light.on", "value": False}
 DONE = {"index": 0, "kind": "if", "actions": [{"thingId": "lamp", "result": "confirmed"}]}
@@ -49,9 +51,9 @@ def hear(*trace, status="succeeded", steps=(DONE,), condition=None, **fields):
     run = {"id": "a", "routineId": "r", "routineVersion": 1, "cause": "state", "status": status}
     run |= {"steps": steps, "trace": trace, **fields}
     sent = {"type": "run", "sequence": 4000, "run": run, "condition": condition}
-    report = screening.HEARD.validate_json(json.dumps(sent))
+    report = sanitizer.HUB_MESSAGE.validate_json(json.dumps(sent))
     assert isinstance(report, RunReport)
-    report = report.model_copy(update={"run": screening.screened(report.run, NOW)})
+    report = report.model_copy(update={"run": sanitizer.screened(report.run, NOW)})
     outcome = advance([], HOME, Reported("hub", report), NOW)
     return ENTRY.validate_json(ENTRY.dump_json(outcome.entries[0])).run, outcome.notifications
 
@@ -239,7 +241,7 @@ def test_whatever_a_hub_puts_in_a_trace_is_stored_small_readable_and_in_the_plat
     text = run.model_dump_json()
     assert "Forged" not in text and "\\u0000" not in text and "[" * 10 not in text
     assert (run.trace[0].at, run.trace[0].actions) == (NOW, (0,))
-    assert (len(run.trace), run.trace[-1].kind) == (screening.MAX_ENTRIES, "stop")
+    assert (len(run.trace), run.trace[-1].kind) == (sanitizer.MAX_ENTRIES, "stop")
     assert len(text) < 2**21
 
 
@@ -248,7 +250,7 @@ def test_a_run_of_many_weeks_keeps_its_dates():
     waits = [entry("do[1]", "wait_for", at=began + timedelta(weeks=n)) for n in range(10)]
     usual = {"id": "a", "routine_id": "r", "routine_version": 1, "cause": "state"}
     run = Run(**usual, status="succeeded", started_at=began, finished_at=NOW, trace=waits)
-    assert screening.screened(run, NOW) == run
+    assert sanitizer.screened(run, NOW) == run
 
 
 def notice(**fields):

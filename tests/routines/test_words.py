@@ -2,8 +2,8 @@
 
 import pytest
 
-from hearthbeat_routines.core.matching import match
-from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.core.results import RoutineBrief
+from hearthbeat_routines.core.text_match import match
 from tests.routines.house import (
     COFFEE,
     HOUSE,
@@ -177,12 +177,12 @@ def test_a_trigger_that_its_thing_is_not_known_to_report_is_warned_of(trigger, e
 
 
 ROUTINES = {
-    "night": Brief("Bedtime", 1, phrases=("Good night", "おやすみ", "Lights out")),
-    "odd": Brief("(Film | {night})", 1),
-    "named": Brief("Good night", 1),
-    "one": Brief("Away", 1),
-    "two": Brief("away!", 1),
-    "party": Brief("🎉", 1),
+    "night": RoutineBrief("Bedtime", 1, phrases=("Good night", "おやすみ", "Lights out")),
+    "odd": RoutineBrief("(Film | {night})", 1),
+    "named": RoutineBrief("Good night", 1),
+    "one": RoutineBrief("Away", 1),
+    "two": RoutineBrief("away!", 1),
+    "party": RoutineBrief("🎉", 1),
 }
 
 
@@ -254,7 +254,9 @@ def test_a_things_own_name_beats_anothers_with_light_added():
 
 def test_a_phrase_gives_its_own_id_and_a_name_gives_none():
     ids = {"Good night": "late"}
-    routines = {"r": Brief("Bedtime", 1, phrases=("Good night", "Lights out"), phrase_ids=ids)}
+    routines = {
+        "r": RoutineBrief("Bedtime", 1, phrases=("Good night", "Lights out"), phrase_ids=ids)
+    }
     said = ("goodnight, please", "lights out", "bedtime")
     assert [match(text, routines, HOUSE).trigger_id for text in said] == ["late", None, None]
 

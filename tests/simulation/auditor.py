@@ -10,7 +10,12 @@ from math import inf
 from hearthbeat_model.run import ActionResult, Cause, Run, RunStatus
 from hearthbeat_model.run_messages import Chunk
 from hearthbeat_model.thing_messages import CommandAnswer
-from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Kind, Notification, notification
+from hearthbeat_routines.core.results import (
+    UNKNOWN_ROUTINE,
+    Notification,
+    NotificationType,
+    notification,
+)
 from tests.simulation.alarms import Alarms
 from tests.simulation.author import EVERY
 from tests.simulation.checks import Actor, Check, Violation
@@ -167,7 +172,7 @@ class Auditor:
         self._check_claim(answer.id, answer.result, act, done)
 
     def told(self, news: Notification) -> None:
-        self._failures_told[news.source_id] += news.kind is Kind.FAILED
+        self._failures_told[news.source_id] += news.kind is NotificationType.FAILED
 
     def close(self, deleted_hubs: Collection[str]) -> None:
         """Once the faults have stopped and everything has come to rest."""

@@ -19,7 +19,7 @@ from hearthbeat_routines.core.compiler import Assessment, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.results import Brief, Notification
+from hearthbeat_routines.core.results import Notification, RoutineBrief
 from tests.simulation.auditor import Auditor, Books
 from tests.simulation.crashes import Fuse, Killed
 from tests.simulation.house import LAYOUT, SPEAKER
@@ -42,13 +42,13 @@ class Visit:
     versions: Mapping[tuple[str, int], Assessment] = field(default_factory=dict)
     disabled_in: Mapping[str, int] = field(default_factory=dict)
     granted: grants.Grants = field(default_factory=dict)
-    runs: Mapping[str, admission.Entry] = field(default_factory=dict)
+    runs: Mapping[str, admission.RunEntry] = field(default_factory=dict)
     deleted_hubs: frozenset[str] = frozenset()
-    changed: Sequence[admission.Entry] = ()
+    changed: Sequence[admission.RunEntry] = ()
     notifications: Sequence[Notification] = ()
     messages: Sequence[tuple[str, Message]] = ()
 
-    def install(self, news: installation.News) -> None:
+    def install(self, news: installation.InstallationInput) -> None:
         before, outcome = self.home, installation.advance(self.home, self.contents, news, self.now)
         self.home, self.messages = outcome.facts, [*self.messages, *outcome.messages]
         self.granted = grants.revise(
@@ -62,7 +62,7 @@ class Visit:
                 admission.Receipted(news.hub_id, news.receipt.runs, restored, news.arrived_at)
             )
 
-    def admit(self, news: admission.News, run_id: str = "") -> None:
+    def admit(self, news: admission.AdmissionInput, run_id: str = "") -> None:
         everything = isinstance(news, admission.HubLost | admission.Receipted | admission.Tick)
         in_play = [
             entry
@@ -70,10 +70,12 @@ class Visit:
             if entry.due_at or id == run_id or (everything and not entry.run.status.finished)
         ]
         briefs = {
-            id: Brief(id, d.version, d.routine.urgent, disabled_in=self.disabled_in.get(id, 0))
+            id: RoutineBrief(
+                id, d.version, d.routine.urgent, disabled_in=self.disabled_in.get(id, 0)
+            )
             for id, d in self.definitions.items()
         }
-        home = admission.Home(self.home.owner, briefs, LAYOUT, self.versions)
+        home = admission.HomeContext(self.home.owner, briefs, LAYOUT, self.versions)
         outcome = admission.advance(in_play, home, news, self.now)
         self.runs = {**self.runs, **{entry.run.id: entry for entry in outcome.entries}}
         self.changed = [*self.changed, *outcome.entries]

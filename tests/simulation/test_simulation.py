@@ -148,7 +148,7 @@ BUGS = {
     ),
     "a receipt settles nothing after a restore": (
         Check.RESULT, "press restore_a_backup",
-        admission._Turn._hear_receipt, "entry.hub_id == news.hub_id", "False",
+        admission._Turn._hear_receipt, "entry.hub_id == input.hub_id", "False",
     ),
 }  # fmt: skip
 

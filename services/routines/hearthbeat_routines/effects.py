@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Relay:
+class EffectForwarder:
     runtime: Runtime
     liveness: "LivenessServiceAsyncStub"
     _waiting: dict[str, dict[str, Effect]] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """The errors that callers of the routines service may see."""
 
 from hearthbeat_chassis.errors import Problem, ProblemKind, ProblemType
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 HUB_OFFLINE = ProblemType(
     ProblemKind.CONFLICT, "hub_offline", "{why}, so nothing was started or queued."
@@ -57,10 +57,10 @@ NO_REHEARSAL = {
 }
 
 _KINDS = {
-    Reason.EXCLUSIONS_WOULD_BE_DROPPED: ProblemKind.CONFLICT,
-    Reason.EDIT_CONFLICT: ProblemKind.CONFLICT,
-    Reason.ROUTINE_IN_USE: ProblemKind.CONFLICT,
-    Reason.FORBIDDEN: ProblemKind.FORBIDDEN,
+    RefusalReason.EXCLUSIONS_WOULD_BE_DROPPED: ProblemKind.CONFLICT,
+    RefusalReason.EDIT_CONFLICT: ProblemKind.CONFLICT,
+    RefusalReason.ROUTINE_IN_USE: ProblemKind.CONFLICT,
+    RefusalReason.FORBIDDEN: ProblemKind.FORBIDDEN,
 }
 
 

@@ -5,17 +5,19 @@ from functools import partial
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceDeleted, DeviceReleased, HubAssigned
 from hearthbeat.liveness.v1.liveness_pb2 import EffectFinished, HomeChanged
-from hearthbeat_routines import installing
+from hearthbeat_routines import installer
 from hearthbeat_routines.core import admission, installation
-from hearthbeat_routines.effects import Relay
-from hearthbeat_routines.layouts import Follower
-from hearthbeat_routines.store import homes, recording, retention
-from hearthbeat_routines.store.visit import visiting
+from hearthbeat_routines.effects import EffectForwarder
+from hearthbeat_routines.layouts import LayoutFollower
+from hearthbeat_routines.store import homes, retention, run_ledger
+from hearthbeat_routines.store.locked import lock_home
 from hearthbeat_streams.consumers import EventHandlers
 from hearthbeat_streams.runtime import Runtime
 
 
-def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers:
+def handlers(
+    runtime: Runtime, forwarder: EffectForwarder, layouts: LayoutFollower
+) -> EventHandlers:
     return {
         PropertyChanged: partial(_home_changed, runtime),
         PropertyDeleted: partial(_home_deleted, runtime),
@@ -23,45 +25,45 @@ def handlers(runtime: Runtime, relay: Relay, layouts: Follower) -> EventHandlers
         DeviceDeleted: partial(_device_deleted, runtime),
         DeviceReleased: partial(_device_released, runtime),
         HomeChanged: layouts.note,
-        EffectFinished: relay.finished,
+        EffectFinished: forwarder.finished,
     }
 
 
 async def _home_changed(runtime: Runtime, event: PropertyChanged) -> None:
     place = installation.Place(event.revision, event.time_zone, event.latitude, event.longitude)
-    async with visiting(runtime, event.property_id) as visit:
-        await installing.advance(visit, place)
+    async with lock_home(runtime, event.property_id) as locked:
+        await installer.advance(locked, place)
 
 
 async def _home_deleted(runtime: Runtime, event: PropertyDeleted) -> None:
     await retention.forget_history(runtime.database, event.property_id)
-    async with visiting(runtime, event.property_id) as visit:
-        await installing.advance(visit, installation.HomeDeleted())
-        await homes.erase(visit.connection, event.property_id, visit.now)
+    async with lock_home(runtime, event.property_id) as locked:
+        await installer.advance(locked, installation.HomeDeleted())
+        await homes.erase(locked.connection, event.property_id, locked.now)
     runtime.database.scrub()
 
 
 async def _hub_assigned(runtime: Runtime, event: HubAssigned) -> None:
     assignment = installation.Assignment(event.revision, event.device_id or None)
-    async with visiting(runtime, event.property_id) as visit:
-        await installing.assign(visit, assignment)
+    async with lock_home(runtime, event.property_id) as locked:
+        await installer.assign(locked, assignment)
 
 
 async def _device_deleted(runtime: Runtime, event: DeviceDeleted) -> None:
-    async with visiting(runtime, event.property_id) as visit:
-        hub = await homes.note_hub(visit.connection, event.device_id, deleted_at=visit.now)
+    async with lock_home(runtime, event.property_id) as locked:
+        hub = await homes.note_hub(locked.connection, event.device_id, deleted_at=locked.now)
         if hub.home_id:
-            await installing.advance(visit, installation.HubDeleted(hub.id))
-            await recording.advance(visit, admission.HubLost(hub.id))
+            await installer.advance(locked, installation.HubDeleted(hub.id))
+            await run_ledger.advance(locked, admission.HubLost(hub.id))
 
 
 async def _device_released(runtime: Runtime, event: DeviceReleased) -> None:
     """To its home a released hub is as a deleted one, but any home may claim it again."""
     hub_id = event.device_id
-    async with visiting(runtime, event.property_id) as visit:
-        assignment = visit.installation.assignment
+    async with lock_home(runtime, event.property_id) as locked:
+        assignment = locked.installation.assignment
         if assignment.hub_id == hub_id and assignment.revision > event.hub_revision:
             return  # This home has claimed it again.
-        await homes.forget_hub(visit.connection, hub_id, event.property_id)
-        await installing.advance(visit, installation.HubDeleted(hub_id))
-        await recording.advance(visit, admission.HubLost(hub_id))
+        await homes.forget_hub(locked.connection, hub_id, event.property_id)
+        await installer.advance(locked, installation.HubDeleted(hub_id))
+        await run_ledger.advance(locked, admission.HubLost(hub_id))

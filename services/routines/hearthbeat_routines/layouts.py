@@ -14,9 +14,9 @@ from hearthbeat.liveness.v1.liveness_pb2 import HomeChanged
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_chassis.periodic import OUTAGE_PAUSE, every
-from hearthbeat_routines import installing
+from hearthbeat_routines import installer
 from hearthbeat_routines.store import stale_layouts
-from hearthbeat_routines.store.visit import visiting
+from hearthbeat_routines.store.locked import lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Follower:
+class LayoutFollower:
     runtime: Runtime
     liveness: "LivenessServiceAsyncStub"
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
@@ -66,15 +66,15 @@ class Follower:
         """Returns when to try again, if that is needed."""
         try:
             try:
-                layout = await installing.fetch_layout(self.liveness, stale.home_id)
+                layout = await installer.fetch_layout(self.liveness, stale.home_id)
             except Problem as problem:
                 if problem.kind is not ProblemKind.NOT_FOUND:
                     raise
                 layout = None
-            async with visiting(self.runtime, stale.home_id) as visit:
+            async with lock_home(self.runtime, stale.home_id) as locked:
                 if layout:
-                    await installing.rearrange(visit, layout)
-                await stale_layouts.settle(visit.connection, stale.home_id, stale.revision)
+                    await installer.rearrange(locked, layout)
+                await stale_layouts.settle(locked.connection, stale.home_id, stale.revision)
         except Exception as error:
             if isinstance(error, Problem) and error.kind is ProblemKind.UNAVAILABLE:
                 return OUTAGE_PAUSE

@@ -12,8 +12,8 @@ from hearthbeat_chassis.periodic import every
 from hearthbeat_routines import tables
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.settings import NAME
-from hearthbeat_routines.store import recording, runs
-from hearthbeat_routines.store.visit import visiting
+from hearthbeat_routines.store import run_ledger, runs
+from hearthbeat_routines.store.locked import lock_home
 from hearthbeat_streams import checkpoint
 from hearthbeat_streams.runtime import Runtime
 
@@ -40,8 +40,8 @@ async def _raise_count(runtime: Runtime, copied: int | None) -> int:
         queues = await runs.homes_with_queues(connection) if restored else []
     # These come first, so that a crash leaves the restore to be noticed again.
     for home_id in queues:
-        async with visiting(runtime, home_id) as visit:
-            await recording.advance(visit, admission.Restored())
+        async with lock_home(runtime, home_id) as locked:
+            await run_ledger.advance(locked, admission.Restored())
     count = max(count, copied or 0) + 1
     async with runtime.database.write() as connection:
         row = insert(connection, tables.checkpoint).values(id=1, number=count)

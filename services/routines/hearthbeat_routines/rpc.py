@@ -19,12 +19,12 @@ from hearthbeat_model.rehearsal import RehearsalRequest
 from hearthbeat_model.routine import Match, Routine, RoutinePatch
 from hearthbeat_model.run import Start
 from hearthbeat_records.scope import require
-from hearthbeat_routines import installing, masking
-from hearthbeat_routines.editing import Editor
-from hearthbeat_routines.presenting import Presenter
-from hearthbeat_routines.rehearsing import Rehearser
-from hearthbeat_routines.replacing import Replacer
-from hearthbeat_routines.starting import Starter
+from hearthbeat_routines import installer, secret_masks
+from hearthbeat_routines.editor import Editor
+from hearthbeat_routines.presenter import Presenter
+from hearthbeat_routines.rehearser import Rehearser
+from hearthbeat_routines.replacer import Replacer
+from hearthbeat_routines.starter import Starter
 from hearthbeat_routines.store import homes, routines, runs
 
 MAX_SENTENCE = 1000
@@ -90,7 +90,7 @@ class RoutinesService(RoutinesServiceServicer):
 
     async def MaskRoutine(self, request: pb.MaskRoutineRequest, _: Any) -> pb.MaskRoutineResponse:
         routine = parse(Routine, request.routine_json)
-        masked = await masking.preview(self.database, request.property_id, routine)
+        masked = await secret_masks.preview(self.database, request.property_id, routine)
         return pb.MaskRoutineResponse(masked_json=json.dumps(masked))
 
     async def Rehearse(self, request: pb.RehearseRequest, _: Any) -> pb.RehearseResponse:
@@ -101,12 +101,12 @@ class RoutinesService(RoutinesServiceServicer):
     async def MatchText(self, request: pb.MatchTextRequest, _: Any) -> pb.MatchTextResponse:
         if len(request.text) > MAX_SENTENCE:
             raise INVALID("text", why=f"must be at most {MAX_SENTENCE} characters")
-        layout = await installing.fetch_layout(self.editor.liveness, request.property_id)
+        layout = await installer.fetch_layout(self.editor.liveness, request.property_id)
         async with self.database.read() as connection:
             briefs = await routines.briefs(connection, request.property_id)
 
         def find() -> Match:
-            from hearthbeat_routines.core.matching import match  # hassil is slow to import.
+            from hearthbeat_routines.core.text_match import match  # hassil is slow to import.
 
             return match(request.text, briefs, layout)
 

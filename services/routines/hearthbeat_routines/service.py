@@ -13,18 +13,18 @@ from hearthbeat_chassis import rpc_server, times
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_model.topics import Channel
-from hearthbeat_routines import events, restores, roll_call, sweeps
-from hearthbeat_routines.core.screening import HEARD
-from hearthbeat_routines.editing import Editor
-from hearthbeat_routines.effects import Relay
+from hearthbeat_routines import events, receipt_poll, restores, sweeps
+from hearthbeat_routines.core.sanitizer import HUB_MESSAGE
+from hearthbeat_routines.editor import Editor
+from hearthbeat_routines.effects import EffectForwarder
 from hearthbeat_routines.intake import POLICY, Intake
-from hearthbeat_routines.layouts import Follower
-from hearthbeat_routines.presenting import Presenter
-from hearthbeat_routines.rehearsing import Rehearser
-from hearthbeat_routines.replacing import Replacer
+from hearthbeat_routines.layouts import LayoutFollower
+from hearthbeat_routines.presenter import Presenter
+from hearthbeat_routines.rehearser import Rehearser
+from hearthbeat_routines.replacer import Replacer
 from hearthbeat_routines.rpc import RoutinesService
 from hearthbeat_routines.settings import NAME, Settings
-from hearthbeat_routines.starting import Starter
+from hearthbeat_routines.starter import Starter
 from hearthbeat_routines.store.retention import prune
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.hub_reader import consume_hubs
@@ -42,15 +42,19 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         running(NAME, settings) as runtime,
     ):
         liveness = LivenessServiceStub(to_liveness)
-        relay, layouts = Relay(runtime, liveness), Follower(runtime, liveness)
-        intake = Intake(runtime, relay)
+        forwarder, layouts = EffectForwarder(runtime, liveness), LayoutFollower(runtime, liveness)
+        intake = Intake(runtime, forwarder)
         retention = timedelta(days=settings.retention_days)
         # Once before anything can make an offer.
         await until_available(partial(restores.check, runtime, settings.stream_replicas))
         runtime.spawn(restores.keep_checking(runtime, settings.stream_replicas))
-        runtime.spawn(consume_events(runtime.bus, NAME, events.handlers(runtime, relay, layouts)))
+        runtime.spawn(
+            consume_events(runtime.bus, NAME, events.handlers(runtime, forwarder, layouts))
+        )
         runtime.spawn(layouts.keep_up())
-        runtime.spawn(consume_hubs(runtime.bus, NAME, Channel.RUNS, HEARD, intake.store, POLICY))
+        runtime.spawn(
+            consume_hubs(runtime.bus, NAME, Channel.RUNS, HUB_MESSAGE, intake.store, POLICY)
+        )
         runtime.spawn(_keep_time(runtime))
         runtime.spawn(
             every(PRUNE_INTERVAL, lambda: prune(runtime.database, retention, times.now()))
@@ -71,7 +75,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
 
 
 async def _keep_time(runtime: Runtime) -> None:
-    await roll_call.of_homes_with_queues(runtime)
+    await receipt_poll.of_homes_with_queues(runtime)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(every(sweeps.INTERVAL, partial(sweeps.sweep, runtime)))
-        tasks.create_task(roll_call.of_all_homes(runtime))
+        tasks.create_task(receipt_poll.of_all_homes(runtime))

@@ -5,10 +5,10 @@ from datetime import timedelta
 from opentelemetry import metrics
 
 from hearthbeat_chassis import times
-from hearthbeat_routines import installing
+from hearthbeat_routines import installer
 from hearthbeat_routines.core import admission, installation
-from hearthbeat_routines.store import homes, recording, runs
-from hearthbeat_routines.store.visit import transaction
+from hearthbeat_routines.store import homes, run_ledger, runs
+from hearthbeat_routines.store.locked import transaction
 from hearthbeat_streams.runtime import Runtime
 
 # No due time is set nearer than this, so a sweep sees each in time to sleep until it.
@@ -36,14 +36,14 @@ async def sweep(runtime: Runtime) -> timedelta | None:
 
     async with transaction(runtime) as current:
         held = await homes.hold_due(current.connection, now, HOMES_AT_ONCE)
-        visits, wanted = [current.visit(row) for row in held], recording.Wanted()
-        for row, visit in zip(held, visits, strict=True):
+        locked_homes, wanted = [current.home(row) for row in held], run_ledger.RunSelection()
+        for row, locked in zip(held, locked_homes, strict=True):
             if row.due_at and row.due_at <= now:
-                await installing.advance(visit, installation.Tick())
-            wanted.add(visit, admission.Tick())
-        ledger = recording.Ledger(current.connection, wanted)
-        await ledger.load(current.visits)
-        for visit in visits:
-            await ledger.advance(visit, admission.Tick())
+                await installer.advance(locked, installation.Tick())
+            wanted.add(locked, admission.Tick())
+        ledger = run_ledger.Ledger(current.connection, wanted)
+        await ledger.load(current.locked_homes)
+        for locked in locked_homes:
+            await ledger.advance(locked, admission.Tick())
         await ledger.save()
-    return timedelta(0) if visits else HELD_PAUSE
+    return timedelta(0) if locked_homes else HELD_PAUSE

@@ -27,10 +27,10 @@ from hearthbeat_model.run_messages import (
     RunsDown,
     RunStored,
 )
-from hearthbeat_routines.core import results, screening, traces
+from hearthbeat_routines.core import results, sanitizer, traces
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Brief, Notification
+from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Notification, RoutineBrief
 
 OFFER_LIFE = timedelta(seconds=30)
 # For the answer to an offer that the hub took in its last moment.
@@ -45,7 +45,7 @@ SLOWEST_REPEAT = timedelta(minutes=5)
 SETTLE_GRACE = timedelta(seconds=10)
 # What a run may take besides its waits.
 LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
-LONGEST_WAITING = screening.MAX_WAITS * screening.LONGEST_WAIT
+LONGEST_WAITING = sanitizer.MAX_WAITS * sanitizer.LONGEST_WAIT
 
 QUEUED_CAUSES = (Cause.MANUAL, Cause.VOICE)
 
@@ -69,7 +69,7 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Entry:
+class RunEntry:
     """A run as the platform knows it."""
 
     run: Run
@@ -93,10 +93,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Home:
+class HomeContext:
     hub_id: str | None
     """The hub that may run routines now."""
-    routines: Mapping[str, Brief]
+    routines: Mapping[str, RoutineBrief]
     """At least those of the entries and the news."""
     layout: Layout = field(default_factory=Layout)
     """For naming the things in a report."""
@@ -174,12 +174,12 @@ class Restored:
 
 
 _FromHub = Answered | Reported | HubReady | Receipted
-News = Tick | Requested | CancelRequested | _FromHub | HubLost | Restored
+AdmissionInput = Tick | Requested | CancelRequested | _FromHub | HubLost | Restored
 
 
 @dataclass(frozen=True)
-class Outcome:
-    entries: tuple[Entry, ...]
+class AdmissionOutcome:
+    entries: tuple[RunEntry, ...]
     """Those that are new or changed."""
     messages: tuple[tuple[str, RunsDown], ...]
     """Each with the hub that it is for. Send them once the entries are stored."""
@@ -187,21 +187,25 @@ class Outcome:
     wants_receipt: bool
 
 
-def advance(entries: Iterable[Entry], home: Home, news: News, now: datetime) -> Outcome:
+def advance(
+    entries: Iterable[RunEntry], home: HomeContext, input: AdmissionInput, now: datetime
+) -> AdmissionOutcome:
     """`entries` are at least the home's with a `due_at`, and those that the news is about.
 
     A receipt, a lost hub and a `Tick` after an edit are about all open runs.
     """
     before = {entry.run.id: entry for entry in entries}
     turn = _Turn(dict(before), home, now)
-    turn.learn(news)
+    turn.learn(input)
     turn.serve()
     changed = tuple(entry for id, entry in turn.entries.items() if entry != before.get(id))
-    return Outcome(changed, tuple(turn.messages), tuple(turn.notifications), turn.wants_receipt)
+    return AdmissionOutcome(
+        changed, tuple(turn.messages), tuple(turn.notifications), turn.wants_receipt
+    )
 
 
 class _Turn:
-    def __init__(self, entries: dict[str, Entry], home: Home, now: datetime) -> None:
+    def __init__(self, entries: dict[str, RunEntry], home: HomeContext, now: datetime) -> None:
         self.entries = entries
         self.messages: list[tuple[str, RunsDown]] = []
         self.notifications: list[Notification] = []
@@ -209,34 +213,34 @@ class _Turn:
         self._home = home
         self._now = now
 
-    def learn(self, news: News) -> None:
-        match news:
+    def learn(self, input: AdmissionInput) -> None:
+        match input:
             case Tick():
                 pass
             case Requested():
-                self._enter(news)
+                self._enter(input)
             case CancelRequested():
-                self._cancel(self.entries[news.run_id], "cancelled")
+                self._cancel(self.entries[input.run_id], "cancelled")
             case Answered():
-                entry = self.entries.get(news.answer.run_id)
-                if entry and entry.ticket and entry.hub_id == news.hub_id:
-                    self._hear_answer(entry, entry.ticket, news.answer)
+                entry = self.entries.get(input.answer.run_id)
+                if entry and entry.ticket and entry.hub_id == input.hub_id:
+                    self._hear_answer(entry, entry.ticket, input.answer)
             case Reported():
-                self._hear_report(news.hub_id, news.report)
-                if news.hub_deleted:
-                    self._lose(HubLost(news.hub_id))
+                self._hear_report(input.hub_id, input.report)
+                if input.hub_deleted:
+                    self._lose(HubLost(input.hub_id))
             case HubReady():
-                self._try_again(news.hub_id)
+                self._try_again(input.hub_id)
             case Receipted():
-                self._hear_receipt(news)
-                self._try_again(news.hub_id)
+                self._hear_receipt(input)
+                self._try_again(input.hub_id)
             case HubLost():
-                self._lose(news)
+                self._lose(input)
             case Restored():
                 for entry, _ in self._line():
                     self._end(entry, RunStatus.UNCONFIRMED, "restored")
             case _:
-                assert_never(news)
+                assert_never(input)
 
     def serve(self) -> None:
         blocked, running = False, set[str]()
@@ -257,7 +261,7 @@ class _Turn:
                     self._cancel(entry, reason)
                 self._follow(self.entries[entry.run.id])
 
-    def _follow(self, entry: Entry) -> None:
+    def _follow(self, entry: RunEntry) -> None:
         """Of a run that the hub has."""
         if not self._is_due(entry):
             return
@@ -274,7 +278,7 @@ class _Turn:
         dues = filter(None, (again, entry.ask_at, entry.settle_at))
         self._put(replace(entry, due_at=min(dues, default=None)))
 
-    def _serve(self, entry: Entry, ticket: Ticket, *, may_offer: bool) -> None:
+    def _serve(self, entry: RunEntry, ticket: Ticket, *, may_offer: bool) -> None:
         unanswered = ticket.phase is Phase.OFFERED
         if unanswered and ticket.expires_at and self._now < ticket.expires_at + ANSWER_GRACE:
             if self._is_due(entry):
@@ -295,14 +299,14 @@ class _Turn:
                 entry, replace(ticket, phase=Phase.OFFERED, attempt=attempt, expires_at=expires_at)
             )
 
-    def _obstacle(self, entry: Entry) -> str | None:
+    def _obstacle(self, entry: RunEntry) -> str | None:
         if self._home.hub_id != entry.hub_id:
             return "hub_changed"
         if self._brief(entry.run).version != entry.run.routine_version:
             return "routine_changed"
         return "queue_expired" if self._now >= entry.created_at + QUEUE_LIFE else None
 
-    def _send(self, entry: Entry, ticket: Ticket) -> None:
+    def _send(self, entry: RunEntry, ticket: Ticket) -> None:
         assert ticket.expires_at
         if entry.run.cancel_requested_at:
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
@@ -339,9 +343,9 @@ class _Turn:
         )
         position = max((ticket.position for _, ticket in self._line()), default=0) + 1
         ticket = Ticket(position, request.start.force)
-        self._record(Entry(run, self._home.hub_id, self._now, ticket), run)
+        self._record(RunEntry(run, self._home.hub_id, self._now, ticket), run)
 
-    def _cancel(self, entry: Entry, reason: str) -> None:
+    def _cancel(self, entry: RunEntry, reason: str) -> None:
         if entry.ticket and entry.ticket.phase is not Phase.OFFERED:
             # The hub then refuses the id, should a restore bring the run back.
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
@@ -357,30 +361,30 @@ class _Turn:
             if entry.hub_id == hub_id and ticket.phase is Phase.TURNED_AWAY:
                 self._put(replace(entry, due_at=self._now))
 
-    def _hear_receipt(self, news: Receipted) -> None:
-        owed = set(news.runs or ())
+    def _hear_receipt(self, input: Receipted) -> None:
+        owed = set(input.runs or ())
         open_runs = [
             entry
             for entry in self.entries.values()
-            if entry.hub_id == news.hub_id and not entry.run.status.finished
+            if entry.hub_id == input.hub_id and not entry.run.status.finished
         ]
         for entry in open_runs:
             if entry.run.id in owed:
                 self._put(entry if entry.ticket else self._heard_of(entry))
             elif not entry.ticket:
-                self._put(replace(self._unlisted(entry, news), due_at=self._now))
-            elif news.restored:
+                self._put(replace(self._unlisted(entry, input), due_at=self._now))
+            elif input.restored:
                 self._end(entry, RunStatus.UNCONFIRMED, "restored")
 
-    def _unlisted(self, entry: Entry, news: Receipted) -> Entry:
+    def _unlisted(self, entry: RunEntry, input: Receipted) -> RunEntry:
         soon = self._now + SETTLE_GRACE
-        if news.runs is None and not news.restored and self._now < self._latest_end(entry):
+        if input.runs is None and not input.restored and self._now < self._latest_end(entry):
             return replace(entry, ask_at=self._latest_end(entry))
-        if entry.taken_at and news.arrived_at and news.arrived_at < entry.taken_at:
+        if entry.taken_at and input.arrived_at and input.arrived_at < entry.taken_at:
             return replace(entry, ask_at=soon)  # The receipt may be older than the run.
         return replace(entry, ask_at=None, settle_at=entry.settle_at or soon)
 
-    def _latest_end(self, entry: Entry) -> datetime:
+    def _latest_end(self, entry: RunEntry) -> datetime:
         run = entry.run
         version = self._home.versions.get((run.routine_id, run.routine_version))
         # Not by the hub's clock alone, which may be slow.
@@ -391,7 +395,7 @@ class _Turn:
         waits = timedelta(seconds=min(seconds, LONGEST_WAITING.total_seconds()))
         return start + waits + LONGEST_SENDING[version.runs_in if version else RunsIn.CLOUD]
 
-    def _hear_answer(self, entry: Entry, ticket: Ticket, answer: OfferAnswer) -> None:
+    def _hear_answer(self, entry: RunEntry, ticket: Ticket, answer: OfferAnswer) -> None:
         if answer.decision is Decision.ACCEPTED:
             delay = max(0, round((self._now - entry.created_at).total_seconds(), 1))
             running = {"status": RunStatus.RUNNING, "delay_seconds": delay}
@@ -421,7 +425,7 @@ class _Turn:
         began = min(run.started_at or run.finished_at or self._now, self._now)
         if (entry := self.entries.get(run.id)) is None:
             unasked = run.model_copy(update={"cancel_requested_at": None, "delay_seconds": None})
-            entry = Entry(unasked, hub_id, began)
+            entry = RunEntry(unasked, hub_id, began)
         # Of a hub that is lost, only a result is worth more than knowing that it is lost.
         lost = entry.run.reason == "hub_lost" and not run.status.finished
         revived = report.sequence == entry.sequence and entry.run.reason == "result_lost"
@@ -431,7 +435,7 @@ class _Turn:
         elif entry.hub_id == hub_id and (entry.ask_at or entry.settle_at):
             self._put(self._heard_of(entry))
 
-    def _take(self, entry: Entry, report: RunReport) -> None:
+    def _take(self, entry: RunEntry, report: RunReport) -> None:
         run, known = report.run, entry.run
         layout = self._home.layout
         description = self._home.description((run.routine_id, run.routine_version))
@@ -469,7 +473,7 @@ class _Turn:
             if entry.hub_id == lost.hub_id and owed:
                 self._end(entry, RunStatus.UNCONFIRMED, "hub_lost")
 
-    def _heard_of(self, entry: Entry) -> Entry:
+    def _heard_of(self, entry: RunEntry) -> RunEntry:
         due_at = self._now if entry.run.cancel_requested_at else None
         taken_at = entry.taken_at or self._now
         return replace(
@@ -477,13 +481,13 @@ class _Turn:
         )
 
     def _end(
-        self, entry: Entry, status: RunStatus, reason: str, *, behind_itself: bool = False
+        self, entry: RunEntry, status: RunStatus, reason: str, *, behind_itself: bool = False
     ) -> None:
         ending = {"status": status, "reason": reason, "finished_at": self._now}
         cause = explain_run("routine_running") if behind_itself else None
         self._record(entry, entry.run.model_copy(update=ending), cause)
 
-    def _record(self, entry: Entry, run: Run, cause: str | None = None) -> None:
+    def _record(self, entry: RunEntry, run: Run, cause: str | None = None) -> None:
         brief = self._brief(run)
         entry = replace(entry, run=results.explained(run, self._home.routines, cause))
         if run.status.finished:
@@ -494,15 +498,15 @@ class _Turn:
                 entry = replace(entry, told=(*entry.told, told.kind))
         self._put(entry)
 
-    def _line(self) -> list[tuple[Entry, Ticket]]:
+    def _line(self) -> list[tuple[RunEntry, Ticket]]:
         line = [(entry, entry.ticket) for entry in self.entries.values() if entry.ticket]
         return sorted(line, key=lambda pair: pair[1].position)
 
-    def _brief(self, run: Run) -> Brief:
+    def _brief(self, run: Run) -> RoutineBrief:
         return self._home.routines.get(run.routine_id, UNKNOWN_ROUTINE)
 
-    def _is_due(self, entry: Entry) -> bool:
+    def _is_due(self, entry: RunEntry) -> bool:
         return entry.due_at is not None and entry.due_at <= self._now
 
-    def _put(self, entry: Entry) -> None:
+    def _put(self, entry: RunEntry) -> None:
         self.entries[entry.run.id] = entry

@@ -10,7 +10,7 @@ from hearthbeat_model.routine import NotExecutable
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import listed, several
-from hearthbeat_routines.core.installation import Installation, Restored
+from hearthbeat_routines.core.installation import Installation, RestoreDifference
 from hearthbeat_routines.core.lowering import Gap
 from hearthbeat_routines.core.warning_reasons import WarningReason
 
@@ -123,7 +123,7 @@ def hub_worsening(before: Installation, after: Installation, contents: Contents)
     return None
 
 
-def after_restore(restored: Restored, names: Mapping[str, str]) -> str:
+def after_restore(restored: RestoreDifference, names: Mapping[str, str]) -> str:
     said = ["Hearthbeat was restored from a backup, and the routines are as they were then."]
     if back := [f"“{names[id]}”" for id in restored.returned if id in names]:
         said.append(f"Back on the hub, though deleted or stopped since: {listed(back)}.")

@@ -18,7 +18,7 @@ from hearthbeat_routines.core.abilities import FULLEST, Abilities, needed_by
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.description import describe
 from hearthbeat_routines.core.expansion import Expansion, expand
-from hearthbeat_routines.core.fitting import Fitter, LeftOut, fits, size_of
+from hearthbeat_routines.core.hub_capacity import Fitter, LeftOut, fits, size_of
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, lower
 from hearthbeat_routines.core.warnings import home_warnings, loop_warnings, own_warnings

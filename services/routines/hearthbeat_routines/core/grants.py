@@ -18,7 +18,7 @@ from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
 from hearthbeat_model.state import TOGGLE, Capability, Value, capability_of
 from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted_state import By
-from hearthbeat_routines.core.admission import Entry
+from hearthbeat_routines.core.admission import RunEntry
 from hearthbeat_routines.core.contents import Contents
 
 # How long a retired grant stays with no run that needs it, since a cut-off hub may yet report one.
@@ -58,7 +58,7 @@ def any_are_old(grants: Grants, now: datetime) -> bool:
     return any(retired and now - retired >= KEPT_UNUSED for retired in grants.values())
 
 
-def allows(grants: Grants, request: EffectRequest, entry: Entry | None, now: datetime) -> bool:
+def allows(grants: Grants, request: EffectRequest, entry: RunEntry | None, now: datetime) -> bool:
     def granted(what: str) -> bool:
         key = _key(request.routine_id, request.thing_id, what)
         if key not in grants or (retired := grants[key]) is None:
@@ -75,7 +75,7 @@ def allows(grants: Grants, request: EffectRequest, entry: Entry | None, now: dat
 
 
 def refusal(
-    grants: Grants, request: EffectRequest, entry: Entry | None, now: datetime
+    grants: Grants, request: EffectRequest, entry: RunEntry | None, now: datetime
 ) -> EffectAnswer | None:
     """None when the effect is to be started."""
     if not allows(grants, request, entry, now):

@@ -129,11 +129,11 @@ class HomeDeleted:
     pass
 
 
-News = Tick | Place | Assignment | Received | HubDeleted | HomeDeleted
+InstallationInput = Tick | Place | Assignment | Received | HubDeleted | HomeDeleted
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreDifference:
     """How the routines of the backup differ from those that the hub was running."""
 
     returned: tuple[str, ...]
@@ -141,35 +141,37 @@ class Restored:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class InstallationOutcome:
     facts: Installation
     messages: tuple[tuple[str, RunsDown], ...] = ()
     """Each with the hub that it is for. Send them once the facts are stored."""
     emptied: str | None = None
     """The hub of a deleted home that has just shown that it holds nothing."""
-    restored: Restored | None = None
+    restored: RestoreDifference | None = None
 
 
-def advance(facts: Installation, contents: Contents, news: News, now: datetime) -> Outcome:
+def advance(
+    facts: Installation, contents: Contents, input: InstallationInput, now: datetime
+) -> InstallationOutcome:
     """When `limits` come out changed, compile again and follow with a `Tick`."""
     if facts.installed is None:
         # The fullest that an earlier release stored lacks the features that came after it.
         facts = replace(facts, limits=abilities.FULLEST)
     replies: list[tuple[str, RunsDown]] = []
     # Until it is assigned, a waiting hub keeps repeating its receipt, which has its limits.
-    if isinstance(news, Received) and (
-        news.hub_id == facts.holder or news.hub_id != facts.assignment.hub_id
+    if isinstance(input, Received) and (
+        input.hub_id == facts.holder or input.hub_id != facts.assignment.hub_id
     ):
-        stored = ReceiptStored(version=news.receipt.version, crc=news.receipt.crc)
-        replies.append((news.hub_id, stored))
+        stored = ReceiptStored(version=input.receipt.version, crc=input.receipt.crc)
+        replies.append((input.hub_id, stored))
     restored = None
-    if isinstance(news, Received) and _shows_a_restore(facts, news):
-        ours, theirs = [routine.id for routine in contents.routines], set(news.receipt.executable)
+    if isinstance(input, Received) and _shows_a_restore(facts, input):
+        ours, theirs = [routine.id for routine in contents.routines], set(input.receipt.executable)
         returned = tuple(id for id in ours if id in facts.executable and id not in theirs)
-        restored = Restored(returned, len(theirs.difference(ours)))
+        restored = RestoreDifference(returned, len(theirs.difference(ours)))
         # A new epoch, since another hub may have been given the home after the backup.
         facts = replace(facts, epoch=_next_epoch(facts, now), forms={})
-    facts, data = _aim(_learn(facts, news, now), contents, now)
+    facts, data = _aim(_learn(facts, input, now), contents, now)
 
     emptied = None
     released = facts.holder and not facts.owner and facts.installed in (None, facts.desired)
@@ -191,7 +193,7 @@ def advance(facts: Installation, contents: Contents, news: News, now: datetime) 
             due_at=now + pause,
             behind_since=facts.behind_since or now,
         )
-    return Outcome(facts, tuple(replies), emptied, restored)
+    return InstallationOutcome(facts, tuple(replies), emptied, restored)
 
 
 def ask_for_receipt(facts: Installation, contents: Contents) -> tuple[str, RunsDown] | None:
@@ -212,33 +214,35 @@ def was_reset(before: Installation, after: Installation) -> bool:
     )
 
 
-def _learn(facts: Installation, news: News, now: datetime) -> Installation:
-    match news:
+def _learn(facts: Installation, input: InstallationInput, now: datetime) -> Installation:
+    match input:
         case Tick():
             return facts
         case Place():
-            newer = facts.place is None or news.revision > facts.place.revision
-            return replace(facts, place=news) if newer and not facts.deleted else facts
+            newer = facts.place is None or input.revision > facts.place.revision
+            return replace(facts, place=input) if newer and not facts.deleted else facts
         case Assignment():
-            newer = news.revision > facts.assignment.revision
-            return replace(facts, assignment=news) if newer else facts
+            newer = input.revision > facts.assignment.revision
+            return replace(facts, assignment=input) if newer else facts
         case Received():
-            return _take_receipt(facts, news.receipt, now) if news.hub_id == facts.holder else facts
+            return (
+                _take_receipt(facts, input.receipt, now) if input.hub_id == facts.holder else facts
+            )
         case HubDeleted():
-            if news.hub_id == facts.assignment.hub_id:
+            if input.hub_id == facts.assignment.hub_id:
                 facts = replace(facts, assignment=Assignment(facts.assignment.revision))
-            return _pass_to(facts, None, now) if news.hub_id == facts.holder else facts
+            return _pass_to(facts, None, now) if input.hub_id == facts.holder else facts
         case HomeDeleted():
             return replace(facts, deleted=True, place=None)
         case _:
-            assert_never(news)
+            assert_never(input)
 
 
-def _shows_a_restore(facts: Installation, news: Received) -> bool:
-    receipt = news.receipt
+def _shows_a_restore(facts: Installation, input: Received) -> bool:
+    receipt = input.receipt
     mark = Mark(receipt.version, receipt.crc, receipt.size)
     return (
-        news.hub_id == facts.holder
+        input.hub_id == facts.holder
         and facts.installed is not None
         and mark not in (facts.installed, facts.desired)
         and 0 < mark.version < MAX_VERSION // 2

@@ -6,7 +6,7 @@ from datetime import datetime
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.run import Cause
 from hearthbeat_model.run_messages import Notice
-from hearthbeat_routines.core.results import Kind, Notification
+from hearthbeat_routines.core.results import Notification, NotificationType
 
 MAX_RECIPIENTS = 50
 
@@ -45,7 +45,7 @@ def message(notice: Notice, routine_name: str, thing_name: str | None) -> Notifi
     cause = f"triggered by {thing_name}" if thing_name else _CAUSES[notice.cause]
     return Notification(
         notice.id,
-        Kind.MESSAGE,
+        NotificationType.MESSAGE,
         f"{notice.text} (“{routine_name}”, {cause})".lstrip(),
         title=_one_line(notice.title),
         priority=notice.priority,

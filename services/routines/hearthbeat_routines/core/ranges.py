@@ -12,7 +12,7 @@ from hearthbeat_model.wanted_state import By, misfit
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
 
-Test = written.StateTest | written.StateTrigger | written.ChangeTrigger
+FieldTest = written.StateTest | written.StateTrigger | written.ChangeTrigger
 
 
 class Misfit(NamedTuple):
@@ -35,7 +35,7 @@ def misfits(definition: Definition, layout: Layout) -> Iterator[Misfit]:
             yield from _in_a_test(path, entry, layout)
 
 
-def tested_by(test: Test, layout: Layout) -> list[Thing]:
+def tested_by(test: FieldTest, layout: Layout) -> list[Thing]:
     ids = (test.thing_id,) if isinstance(test, written.StateTest) else test.things
     return [layout.things[id] for id in ids if id in layout.things]
 

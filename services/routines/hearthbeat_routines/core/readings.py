@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from hearthbeat_model.fields import FIELDS
 from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_model.template_engine import paths_read
+from hearthbeat_routines.core.entry_tree import own_templates
 from hearthbeat_routines.core.layout import Thing
-from hearthbeat_routines.core.nesting import own_templates
 
 NAME = "name"
 """The thing's own name, which is no reading."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Reason(StrEnum):
+class RefusalReason(StrEnum):
     UNKNOWN_THING = "unknown_thing"
     """The routine names a thing that is not in this home."""
     UNKNOWN_ROOM = "unknown_room"
@@ -40,6 +40,6 @@ class Reason(StrEnum):
 
 @dataclass
 class Refused(Exception):
-    reason: Reason
+    reason: RefusalReason
     field: str
     detail: str

@@ -9,8 +9,8 @@ from typing import TypeVar
 from hearthbeat_model.reasons import UNANSWERED, explain, explain_members, explain_run, explain_step
 from hearthbeat_model.routine import Description, Priority, WhenRunning
 from hearthbeat_model.run import Action, ActionResult, Cause, MemberResult, Run, RunStatus, RunStep
-from hearthbeat_routines.core import evidence, shadowing, traces
-from hearthbeat_routines.core.description.naming import Names
+from hearthbeat_routines.core import condition_readings, shadow_runs, traces
+from hearthbeat_routines.core.description.names import Names
 from hearthbeat_routines.core.description.prose import (
     MAX_NAMED,
     duration,
@@ -43,7 +43,7 @@ _TROUBLES = {
 
 
 @dataclass(frozen=True)
-class Brief:
+class RoutineBrief:
     """What runs and phrase matching need of a routine, which is quick to load at any length."""
 
     name: str
@@ -75,10 +75,10 @@ class Brief:
         return "routine_disabled" if self.disabled_in > run.routine_version else None
 
 
-UNKNOWN_ROUTINE = Brief("Unknown routine", None)
+UNKNOWN_ROUTINE = RoutineBrief("Unknown routine", None)
 
 
-class Kind(StrEnum):
+class NotificationType(StrEnum):
     FAILED = "routine_failed"
     UNCONFIRMED = "routine_unconfirmed"
     MESSAGE = "routine_message"
@@ -89,7 +89,7 @@ class Kind(StrEnum):
 class Notification:
     source_id: str
     """The run, the notice or the occasion."""
-    kind: Kind
+    kind: NotificationType
     text: str
     title: str | None = None
     priority: Priority | None = None
@@ -136,12 +136,12 @@ def failed_condition(
     said = f"Condition {position + 1} of version {run.routine_version} did not hold."
     if description and 0 <= position < len(description.only):
         said = f"Condition {position + 1} did not hold: {description.only[position]}"
-    if seen := evidence.under(f"only[{position}]", run.tests):
-        return f"{said} {sentence(evidence.readings(seen, Names(layout)))}"
+    if seen := condition_readings.under(f"only[{position}]", run.tests):
+        return f"{said} {sentence(condition_readings.readings(seen, Names(layout)))}"
     return said
 
 
-def explained(run: Run, routines: Mapping[str, Brief], cause: str | None) -> Run:
+def explained(run: Run, routines: Mapping[str, RoutineBrief], cause: str | None) -> Run:
     """`cause` opens the explanation, where the caller knows more than the run's reason says."""
     steps = tuple(
         _with(step, actions=tuple(_advised(a, run) for a in step.actions)) for step in run.steps
@@ -153,30 +153,34 @@ def explained(run: Run, routines: Mapping[str, Brief], cause: str | None) -> Run
     elif run.status is RunStatus.SUCCEEDED:
         opening = _success(run, remarked=bool(remarks))
     elif run.status is RunStatus.SHADOWED:
-        opening = shadowing.summary(run)
+        opening = shadow_runs.summary(run)
     elif run.shadow and run.status is not RunStatus.SKIPPED:
-        opening = f"{_opening(run)} {shadowing.summary(run)}"
+        opening = f"{_opening(run)} {shadow_runs.summary(run)}"
     else:
         opening = _opening(run)
     return run.model_copy(update={"explanation": " ".join([opening, *remarks]).strip()})
 
 
-def notification(run: Run, brief: Brief) -> Notification | None:
+def notification(run: Run, brief: RoutineBrief) -> Notification | None:
     if run.shadow:
         return None
     advice = dict.fromkeys(a.advice for step in run.steps for a in step.actions if a.advice)
     why = " ".join([run.explanation or "", *advice])
     if run.status is RunStatus.FAILED:
-        return Notification(_mishap(run), Kind.FAILED, f"“{brief.name}” failed. {why}")
+        return Notification(_mishap(run), NotificationType.FAILED, f"“{brief.name}” failed. {why}")
     begun = any(step.reason != "not_started" for step in run.steps)
     if run.status is RunStatus.CANCELLED and run.reason in WITHDRAWALS and begun and _undone(run):
         which = "it" if brief.withdrawal(run) else "a routine that it runs"
         text = f"“{brief.name}” was stopped, since {which} was {WITHDRAWALS[run.reason]}. "
-        return Notification(run.id, Kind.ATTENTION, text + _undone(run))
+        return Notification(run.id, NotificationType.ATTENTION, text + _undone(run))
     if brief.notify_if_unconfirmed and run.status is RunStatus.UNCONFIRMED:
-        return Notification(_mishap(run), Kind.UNCONFIRMED, f"“{brief.name}” is unconfirmed. {why}")
+        return Notification(
+            _mishap(run), NotificationType.UNCONFIRMED, f"“{brief.name}” is unconfirmed. {why}"
+        )
     if brief.notify_if_unconfirmed and run.reason == "missed":
-        return Notification(_mishap(run), Kind.UNCONFIRMED, f"“{brief.name}” was missed. {why}")
+        return Notification(
+            _mishap(run), NotificationType.UNCONFIRMED, f"“{brief.name}” was missed. {why}"
+        )
     return None
 
 
@@ -233,7 +237,7 @@ def _advised(action: Action, run: Run) -> Action:
     if result is ActionResult.ACCEPTED:
         explanation = traces.with_detail("It was accepted.", action.detail) + f" {_ONLY_ACCEPTED}"
     elif result is ActionResult.WITHHELD:
-        explanation = " ".join(filter(None, (explanation, shadowing.of_action(action))))
+        explanation = " ".join(filter(None, (explanation, shadow_runs.of_action(action))))
     elif advice and action.target:
         advice = _ASK_THE_OTHER_SIDE
     return _with(action, result=result, advice=advice, explanation=explanation)
@@ -302,7 +306,7 @@ def _opening(run: Run) -> str:
     )
 
 
-def _remarks(run: Run, routines: Mapping[str, Brief]) -> Iterator[str]:
+def _remarks(run: Run, routines: Mapping[str, RoutineBrief]) -> Iterator[str]:
     if run.started_at and (run.delay_seconds or 0) >= NOTABLE_DELAY.total_seconds():
         yield f"It started {duration(int(run.delay_seconds or 0))} late."
     if run.trace:

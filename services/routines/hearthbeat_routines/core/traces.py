@@ -9,8 +9,8 @@ from hearthbeat_model.reasons import explain, explain_step
 from hearthbeat_model.routine import Description
 from hearthbeat_model.run import Run, Seen, StepOutcome, Tested, TraceEntry
 from hearthbeat_model.state import Value
-from hearthbeat_routines.core import evidence
-from hearthbeat_routines.core.description.naming import Names
+from hearthbeat_routines.core import condition_readings
+from hearthbeat_routines.core.description.names import Names
 from hearthbeat_routines.core.description.prose import sentence, several, shortened
 from hearthbeat_routines.core.layout import Layout
 
@@ -144,9 +144,9 @@ def _explanation(
     entry: TraceEntry, tests: Sequence[Tested], names: Names, *, has_else: bool
 ) -> str:
     def because(*, held: bool) -> str:
-        return evidence.because(tests, names, held=held)
+        return condition_readings.because(tests, names, held=held)
 
-    read = evidence.readings(entry.seen, names)
+    read = condition_readings.readings(entry.seen, names)
     match entry.outcome:
         case None if entry.reason:
             return _fault(entry)
@@ -205,7 +205,7 @@ def _fired(entry: TraceEntry, names: Names) -> str:
     if not facts.keys() >= {"thingId", "field", "value"}:
         return said
     seen = Seen(thing_id=str(facts["thingId"]), field=str(facts["field"]), value=facts["value"])
-    return f"{said} ({evidence.readings([seen], names)})"
+    return f"{said} ({condition_readings.readings([seen], names)})"
 
 
 def _stop_text(entry: TraceEntry) -> str:

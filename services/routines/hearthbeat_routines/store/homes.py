@@ -20,11 +20,11 @@ from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.grants import Grants
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.store.parsed import Parsed
+from hearthbeat_routines.store.parse_cache import ParseCache
 from hearthbeat_routines.tables import effects, homes, hubs, routines, runs, stale_layouts, versions
 
-INSTALLATION = Parsed(Installation)
-LAYOUT = Parsed(Layout)
+INSTALLATION = ParseCache(Installation)
+LAYOUT = ParseCache(Layout)
 _CONTENTS = TypeAdapter(Contents)
 _GRANTS: TypeAdapter[Grants] = TypeAdapter(Grants)
 
@@ -50,7 +50,7 @@ _SAVE = Prepared(homes.update().where(homes.c.home_id == bindparam("id")))
 
 
 @dataclass(frozen=True)
-class Home:
+class StoredHome:
     installation: Installation
     contents: Contents = field(default_factory=Contents)
     grants: Grants = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Home:
 async def hold(connection: AsyncConnection, home_id: str) -> Any:
     """A home is made on first use, since a request can overtake the event that announces it."""
     if not (found := await _HOLD.rows(connection, id=home_id)):
-        empty = _values(Home(Installation(home_id)))
+        empty = _values(StoredHome(Installation(home_id)))
         new = insert(connection, homes).values(home_id=home_id, layout="{}", **empty)
         await connection.execute(new.on_conflict_do_nothing())
         found = await _HOLD.rows(connection, id=home_id)
@@ -83,9 +83,9 @@ async def hold_due(connection: AsyncConnection, now: datetime, limit: int) -> li
     return list(await connection.execute(unclaimed(due, limit)))
 
 
-async def load_all(connection: AsyncConnection, home_ids: Collection[str]) -> dict[str, Home]:
+async def load_all(connection: AsyncConnection, home_ids: Collection[str]) -> dict[str, StoredHome]:
     return {
-        row.home_id: Home(
+        row.home_id: StoredHome(
             INSTALLATION.read(row.installation),
             _CONTENTS.validate_json(row.contents),
             _GRANTS.validate_json(row.grants),
@@ -94,9 +94,9 @@ async def load_all(connection: AsyncConnection, home_ids: Collection[str]) -> di
     }
 
 
-async def load(connection: AsyncConnection, home_id: str) -> Home:
+async def load(connection: AsyncConnection, home_id: str) -> StoredHome:
     found = await load_all(connection, [home_id])
-    return found.get(home_id) or Home(Installation(home_id))
+    return found.get(home_id) or StoredHome(Installation(home_id))
 
 
 async def installation(connection: AsyncConnection, home_id: str) -> Installation:
@@ -129,12 +129,12 @@ async def _column(connection: AsyncConnection, name: str, home_id: str) -> str |
     return stored
 
 
-async def save(connection: AsyncConnection, home: Home, new_layout: str | None) -> None:
+async def save(connection: AsyncConnection, home: StoredHome, new_layout: str | None) -> None:
     values = _values(home) | ({"layout": new_layout} if new_layout else {})
     await _SAVE.rows(connection, id=home.installation.property_id, **values)
 
 
-def _values(home: Home) -> dict[str, object]:
+def _values(home: StoredHome) -> dict[str, object]:
     return {
         "due_at": home.installation.due_at,
         "installation": INSTALLATION.write(home.installation),

@@ -16,15 +16,15 @@ from hearthbeat_model.run import Run
 from hearthbeat_routines import tables
 from hearthbeat_routines.core.compiler import Assessment, Compiled
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.results import Brief
-from hearthbeat_routines.store.parsed import Parsed
+from hearthbeat_routines.core.results import RoutineBrief
+from hearthbeat_routines.store.parse_cache import ParseCache
 from hearthbeat_routines.tables import routines
 
 # In characters. It bounds the memory that remembered definitions take.
 LONGEST_REMEMBERED = 2000
 
-_ASSESSMENT = Parsed(Assessment)
-_BRIEF = Parsed(Brief)
+_ASSESSMENT = ParseCache(Assessment)
+_BRIEF = ParseCache(RoutineBrief)
 
 _LIVE = routines.c.deleted_at.is_(None)
 _FIND = Prepared(select(routines).where(routines.c.id == bindparam("id"), _LIVE))
@@ -37,10 +37,10 @@ _REPLACED = Prepared(select(tables.versions).where(among(tables.versions.c.id, "
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownRoutines:
     """Of some of one home's routines."""
 
-    briefs: dict[str, Brief] = field(default_factory=dict)
+    briefs: dict[str, RoutineBrief] = field(default_factory=dict)
     versions: dict[tuple[str, int], Assessment] = field(default_factory=dict)
 
 
@@ -58,7 +58,7 @@ def _read(id: str, version: int, text: str, by_owner: bool) -> Definition:
 _remembered = lru_cache(maxsize=MAX_ROUTINES + 100)(_read)
 
 
-def brief(row: Row[Any]) -> Brief:
+def brief(row: Row[Any]) -> RoutineBrief:
     return _BRIEF.read(row.brief)
 
 
@@ -85,7 +85,7 @@ async def of_home(
     return (await connection.execute(query.order_by(routines.c.position).limit(limit))).all()
 
 
-async def briefs(connection: AsyncConnection, home_id: str) -> dict[str, Brief]:
+async def briefs(connection: AsyncConnection, home_id: str) -> dict[str, RoutineBrief]:
     """All that the home has now."""
     own = routines.c.home_id == home_id
     found = await connection.execute(select(routines.c.id, routines.c.brief).where(own, _LIVE))
@@ -97,9 +97,9 @@ async def known(
     ids: Collection[str],
     runs: Iterable[Run],
     nested: Iterable[tuple[str, int]] = (),
-) -> Mapping[str, Known]:
+) -> Mapping[str, KnownRoutines]:
     """For any home: which of those routines it has or had, and what each of those runs ran."""
-    homes: defaultdict[str, Known] = defaultdict(Known)
+    homes: defaultdict[str, KnownRoutines] = defaultdict(KnownRoutines)
     missing = {(run.routine_id, run.routine_version) for run in runs}.union(nested)
     for row in await _CURRENT.rows(connection, ids=ids) if ids else ():
         home = homes[row.home_id]
@@ -192,7 +192,7 @@ def _values(
 ) -> dict[str, object]:
     routine = saved.routine
     phrases = [trigger for trigger in routine.when if isinstance(trigger, PhraseTrigger)]
-    summary = Brief(
+    summary = RoutineBrief(
         name=routine.name,
         version=saved.version,
         urgent=routine.urgent,

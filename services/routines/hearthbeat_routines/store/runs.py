@@ -9,13 +9,13 @@ from sqlalchemy import ClauseElement, Row, bindparam, func, select, tuple_, unio
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.prepared import Insert, Prepared, among
-from hearthbeat_routines.core.admission import Entry
+from hearthbeat_routines.core.admission import RunEntry
 from hearthbeat_routines.tables import runs
 
-ENTRY = TypeAdapter(Entry)
+ENTRY = TypeAdapter(RunEntry)
 
 
-class Request(NamedTuple):
+class StartColumns(NamedTuple):
     """The columns that only a start by hand has."""
 
     idempotency_key: str | None = None
@@ -23,12 +23,12 @@ class Request(NamedTuple):
     trace: str | None = None
 
 
-class Unsaved(NamedTuple):
+class UnsavedRun(NamedTuple):
     home_id: str
     routine_id: str
-    entry: Entry
+    entry: RunEntry
     at: datetime
-    request: Request
+    request: StartColumns
 
 
 def _upsert(insert: Insert) -> ClauseElement:
@@ -57,7 +57,7 @@ _FIND_BY_KEY = Prepared(select(runs).where(runs.c.idempotency_key == bindparam("
 _SAVE = Prepared(_upsert)
 
 
-def owed_by(entry: Entry) -> str | None:
+def owed_by(entry: RunEntry) -> str | None:
     return None if entry.run.status.finished else entry.hub_id
 
 
@@ -80,7 +80,7 @@ async def in_play(
     return {row.id: row for row in rows}.values()
 
 
-async def save(connection: AsyncConnection, unsaved: Iterable[Unsaved]) -> None:
+async def save(connection: AsyncConnection, unsaved: Iterable[UnsavedRun]) -> None:
     rows = [
         {
             "id": entry.run.id,

@@ -6,7 +6,7 @@ from typing import cast
 from hearthbeat_model.routine import Condition, Description, Routine, Step, Trigger
 from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_routines.core.description import conditions, steps, triggers
-from hearthbeat_routines.core.description.naming import Names
+from hearthbeat_routines.core.description.names import Names
 from hearthbeat_routines.core.description.prose import duration, listed, sentence, several
 from hearthbeat_routines.core.layout import Layout
 

@@ -7,7 +7,7 @@ from hearthbeat_model import routine as written
 from hearthbeat_model.fields import FIELDS
 from hearthbeat_model.own_things import PLACE
 from hearthbeat_model.routine import Condition, Day, Occupancy, Operator, SunPosition
-from hearthbeat_routines.core.description.naming import Names, amount
+from hearthbeat_routines.core.description.names import Names, amount
 from hearthbeat_routines.core.description.prose import (
     clock,
     counted,

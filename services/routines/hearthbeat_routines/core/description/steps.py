@@ -14,7 +14,7 @@ from hearthbeat_model.state import TOGGLE, capability_of
 from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted_state import By, StepWantedState, can_fade
 from hearthbeat_routines.core.description import conditions, triggers
-from hearthbeat_routines.core.description.naming import Names, amount
+from hearthbeat_routines.core.description.names import Names, amount
 from hearthbeat_routines.core.description.prose import (
     LONGEST_OUTLINE,
     counted,

@@ -8,7 +8,7 @@ from cronsim import CronSim
 from hearthbeat_model import routine as written
 from hearthbeat_model.routine import USUAL_FLOOR, Reachability, Trigger
 from hearthbeat_routines.core.description import conditions
-from hearthbeat_routines.core.description.naming import Names, amount
+from hearthbeat_routines.core.description.names import Names, amount
 from hearthbeat_routines.core.description.prose import (
     clock,
     datum,

@@ -6,7 +6,7 @@ paths stay as they were written: its action fails, and the rest goes on.
 """
 
 from hearthbeat_routines.core.lowering.definition import Definition
-from hearthbeat_routines.core.lowering.finding import NOWHERE, Gap, Lack, ThingTable
+from hearthbeat_routines.core.lowering.finder import NOWHERE, Gap, Lack, ThingTable
 from hearthbeat_routines.core.lowering.routine import Lowered, lower
 
 __all__ = ["NOWHERE", "Definition", "Gap", "Lack", "Lowered", "ThingTable", "lower"]

@@ -9,7 +9,7 @@ from hearthbeat_model.connectors import SecurityOperation
 from hearthbeat_model.state import Capability
 from hearthbeat_model.wanted_state import can_fade
 from hearthbeat_routines.core.layout import Thing
-from hearthbeat_routines.core.lowering.finding import NOWHERE, Finder, Lack, stand_in
+from hearthbeat_routines.core.lowering.finder import NOWHERE, Finder, Lack, stand_in
 
 
 @dataclass(frozen=True)

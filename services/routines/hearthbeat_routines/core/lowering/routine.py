@@ -10,9 +10,9 @@ from hearthbeat_model.routine import NotExecutable
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering.actions import Actions, is_awaited
 from hearthbeat_routines.core.lowering.definition import Definition
-from hearthbeat_routines.core.lowering.finding import Finder, Gap, ThingTable
-from hearthbeat_routines.core.lowering.templates import Reader, reads_labels
-from hearthbeat_routines.core.lowering.watching import Watching
+from hearthbeat_routines.core.lowering.finder import Finder, Gap, ThingTable
+from hearthbeat_routines.core.lowering.templates import TemplateReader, reads_labels
+from hearthbeat_routines.core.lowering.triggers_and_conditions import TriggersAndConditions
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ def lower(
     definition = definitions[id]
     routine = definition.routine
     find = Finder(layout, table, left_out)
-    reader = Reader(definition, find)
-    watching = Watching(find, reader)
+    reader = TemplateReader(definition, find)
+    watching = TriggersAndConditions(find, reader)
     when = watching.triggers(routine.when)
     only = watching.conditions(routine.only)
     do = _Steps(find, reader, watching, Actions(find)).all(routine.do)
@@ -64,8 +64,8 @@ def lower(
 @dataclass(frozen=True)
 class _Steps:
     find: Finder
-    reader: Reader
-    watching: Watching
+    reader: TemplateReader
+    watching: TriggersAndConditions
     actions: Actions
 
     def all(self, steps: Iterable[written.Step]) -> tuple[installed.InstalledStep, ...]:

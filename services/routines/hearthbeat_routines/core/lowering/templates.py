@@ -9,7 +9,7 @@ from hearthbeat_model import installed
 from hearthbeat_model.routine_tree import EntryRole, walk
 from hearthbeat_routines.core.layout import Thing
 from hearthbeat_routines.core.lowering.definition import Definition
-from hearthbeat_routines.core.lowering.finding import Finder, Lack
+from hearthbeat_routines.core.lowering.finder import Finder, Lack
 from hearthbeat_routines.core.readings import NAME, field_for, readings_in
 
 _OF_THE_TRIGGER = frozenset(("trigger", f"trigger.{NAME}"))
@@ -25,7 +25,7 @@ def reads_labels(
     )
 
 
-class Reader:
+class TemplateReader:
     """A reading of a thing that has gone is left out, so that the hub finds it missing."""
 
     def __init__(self, definition: Definition, find: Finder) -> None:

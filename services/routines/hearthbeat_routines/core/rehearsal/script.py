@@ -8,11 +8,11 @@ from hearthbeat_model.installed import PROTOCOL, InstalledSet
 from hearthbeat_model.rehearsal import FURTHEST, LONGEST_WINDOW, USUAL_WINDOW, RehearsalRequest
 from hearthbeat_routines.core.compiler import Assessment, compile_home
 from hearthbeat_routines.core.contents import Contents
-from hearthbeat_routines.core.fitting import Fitter
+from hearthbeat_routines.core.hub_capacity import Fitter
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,18 @@ class Script:
 def window(asked: RehearsalRequest, now: datetime) -> tuple[datetime, datetime]:
     for name, given in (("from", asked.from_), ("to", asked.to)):
         if given and abs(given - now) > FURTHEST:
-            raise Refused(Reason.INVALID_FIELD, name, f"must be within {FURTHEST.days} days of now")
+            raise Refused(
+                RefusalReason.INVALID_FIELD, name, f"must be within {FURTHEST.days} days of now"
+            )
     start, end = asked.from_, asked.to
     end = end or (start + USUAL_WINDOW if start and start >= now else now)
     start = start or end - USUAL_WINDOW
     if end <= start:
-        raise Refused(Reason.INVALID_FIELD, "to", "must be later than from")
+        raise Refused(RefusalReason.INVALID_FIELD, "to", "must be later than from")
     if end - start > LONGEST_WINDOW:
         why = f"must be at most {LONGEST_WINDOW.days} days"
         field, other = ("to", "after from") if asked.to else ("from", "ago, if to is left out")
-        raise Refused(Reason.INVALID_FIELD, field, f"{why} {other}")
+        raise Refused(RefusalReason.INVALID_FIELD, field, f"{why} {other}")
     return start.astimezone(UTC), end.astimezone(UTC)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from hearthbeat_model.rehearsal import Hole, Rehearsal, RehearsedRun
 from hearthbeat_model.rehearsal_messages import MOST_RUNS, Findings, HoleReason, Played
 from hearthbeat_model.routine import Description
-from hearthbeat_routines.core import results, screening, traces
+from hearthbeat_routines.core import results, sanitizer, traces
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.rehearsal.assumptions import assumptions
 from hearthbeat_routines.core.rehearsal.script import Script
@@ -67,7 +67,7 @@ def _worded(
         return assessment.description if assessment else None
 
     run = played.run
-    run = screening.screened(run, run.finished_at or end)
+    run = sanitizer.screened(run, run.finished_at or end)
     at, description = run.triggered_at or end, script.assessments[script.routine_id].description
     if run.started_at and run.steps:
         delay = max(0, round((run.started_at - at).total_seconds(), 1))
@@ -77,7 +77,8 @@ def _worded(
     if played.condition is not None and run.reason == "condition_failed":
         condition = results.failed_condition(played.condition, run, description, layout)
     briefs = {
-        id: results.Brief(it.routine.name, it.version) for id, it in script.definitions.items()
+        id: results.RoutineBrief(it.routine.name, it.version)
+        for id, it in script.definitions.items()
     }
     run = results.explained(run, briefs, condition)
     return RehearsedRun(

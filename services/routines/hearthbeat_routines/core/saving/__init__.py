@@ -11,11 +11,11 @@ from hearthbeat_routines.core.compiler import NOTHING, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 from hearthbeat_routines.core.saving.budgets import check_growth, check_steps, is_within
 from hearthbeat_routines.core.saving.exclusions import check_exclusions_kept
-from hearthbeat_routines.core.saving.family import check_nesting, check_owner
 from hearthbeat_routines.core.saving.names import check_names
+from hearthbeat_routines.core.saving.nesting import check_nesting, check_owner
 from hearthbeat_routines.core.saving.references import check_references
 from hearthbeat_routines.core.saving.shadows import check_shadows
 from hearthbeat_routines.core.saving.templates import check_templates
@@ -37,7 +37,7 @@ def save(
         check_owner(each, after)
     if len(after) > MAX_ROUTINES:
         raise Refused(
-            Reason.TOO_MANY_ROUTINES,
+            RefusalReason.TOO_MANY_ROUTINES,
             "",
             f"A home holds {MAX_ROUTINES} routines at most. Delete one first.",
         )
@@ -73,7 +73,7 @@ def delete(
     for other in definitions:
         if id in other.children:
             detail = f"“{other.routine.name}” runs this routine. Remove that step first."
-            raise Refused(Reason.ROUTINE_IN_USE, "", detail)
+            raise Refused(RefusalReason.ROUTINE_IN_USE, "", detail)
     return compile_home(
         [other for other in definitions if other.id != id], layout, limits, standing
     )

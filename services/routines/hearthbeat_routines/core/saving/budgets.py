@@ -7,7 +7,7 @@ from hearthbeat_model.routine_tree import EntryRole
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import ACTION_BUDGETS, STEP_BUDGETS, Compiled
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 
 def check_steps(edited: Definition) -> None:
@@ -17,7 +17,7 @@ def check_steps(edited: Definition) -> None:
             f"A routine of origin {origin} may have {STEP_BUDGETS[origin]} steps at most, counting "
             f"those inside branches, and this one has {count}. Remove some."
         )
-        raise Refused(Reason.TOO_MANY_STEPS, "do", detail)
+        raise Refused(RefusalReason.TOO_MANY_STEPS, "do", detail)
 
 
 def is_within(definitions: Mapping[str, Definition], compiled: Compiled) -> bool:
@@ -49,7 +49,7 @@ def check_growth(
     )
     if not compiled.fits and (grows or evicts):
         raise Refused(
-            Reason.HUB_CAPACITY,
+            RefusalReason.HUB_CAPACITY,
             "do",
             f"This home's routines would take {compiled.wanted_bytes} bytes, and its hub holds "
             f"{min(limits.set_bytes, limits.chunks * limits.chunk_bytes)}. "
@@ -66,7 +66,7 @@ def _excess(definition: Definition, compiled: Compiled) -> tuple[int, int]:
 
 def _too_many_actions(definition: Definition, edited: Definition, compiled: Compiled) -> Refused:
     return Refused(
-        Reason.TOO_MANY_ACTIONS,
+        RefusalReason.TOO_MANY_ACTIONS,
         "do",
         f"{_subject(definition, edited)} comes to {compiled.expansions[definition.id].size} "
         "actions with its rooms and nested routines spelled out. "
@@ -83,7 +83,7 @@ def _too_long(definition: Definition, edited: Definition, compiled: Compiled) ->
         and not any(isinstance(parent, RepeatStep) for parent in found.parents)
     ]
     return Refused(
-        Reason.TOO_MANY_ACTIONS,
+        RefusalReason.TOO_MANY_ACTIONS,
         loops[0] if len(loops) == 1 else "do",
         f"{_subject(definition, edited)} can come to "
         f"{compiled.expansions[definition.id].lengths.work} steps and actions, counting each pass "

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from hearthbeat_model.routine import RoomStep
 from hearthbeat_model.state import capability_of
+from hearthbeat_routines.core.entry_paths import place
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.places import place
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 _Target = tuple[str | None, str]
 """A room, and a capability that a step sets there."""
@@ -19,7 +19,7 @@ def check_exclusions_kept(previous: Definition, edited: Definition) -> None:
         if target in guarded and len(paths) > len(was_open[target]):
             path = next(path for path in paths if path not in was_open[target])
             raise Refused(
-                Reason.EXCLUSIONS_WOULD_BE_DROPPED,
+                RefusalReason.EXCLUSIONS_WOULD_BE_DROPPED,
                 f"{path}.excludeThingIds",
                 f"{place(path)} would no longer leave some things in its room unchanged. "
                 "Send excludeThingIds again to keep that, or [] to clear it.",

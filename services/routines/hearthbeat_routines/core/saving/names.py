@@ -7,9 +7,9 @@ from hearthbeat_model import routine as written
 from hearthbeat_model.routine_tree import EntryRole, PlacedEntry
 from hearthbeat_model.template_checks import RESERVED
 from hearthbeat_routines.core.description import listed
+from hearthbeat_routines.core.entry_paths import leads_to, place
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.places import leads_to, place
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 # An object whose only key is `template` is a template.
 _TAKEN = frozenset((*RESERVED, "template"))
@@ -34,7 +34,7 @@ def _check_free(name: str, path: str, things: Collection[str]) -> None:
     if name in _TAKEN or name in things:
         why = "names already gives to a thing" if name in things else "templates already use"
         detail = f"“{name}” is a name that {why}. Choose another."
-        raise Refused(Reason.INVALID_FIELD, path, detail)
+        raise Refused(RefusalReason.INVALID_FIELD, path, detail)
 
 
 def _check_trigger(id: str, condition: PlacedEntry, entries: Sequence[PlacedEntry]) -> None:
@@ -47,7 +47,7 @@ def _check_trigger(id: str, condition: PlacedEntry, entries: Sequence[PlacedEntr
     if id not in ids:
         advice = _nearest(id, ids) or "Give a trigger that id."
         detail = f"{place(condition.path)} asks for the trigger “{id}”, and none has that id."
-        raise Refused(Reason.INVALID_FIELD, f"{condition.path}.id", f"{detail} {advice}")
+        raise Refused(RefusalReason.INVALID_FIELD, f"{condition.path}.id", f"{detail} {advice}")
 
 
 def _check_remembered(name: str, restore: PlacedEntry, earlier: Sequence[PlacedEntry]) -> None:
@@ -59,7 +59,7 @@ def _check_remembered(name: str, restore: PlacedEntry, earlier: Sequence[PlacedE
     if name not in names:
         advice = _nearest(name, names) or "Put a remember step before it."
         detail = f"{place(restore.path)} restores “{name}”, which no earlier step remembers."
-        raise Refused(Reason.INVALID_FIELD, f"{restore.path}.name", f"{detail} {advice}")
+        raise Refused(RefusalReason.INVALID_FIELD, f"{restore.path}.name", f"{detail} {advice}")
 
 
 def _nearest(name: str, known: Sequence[str]) -> str | None:

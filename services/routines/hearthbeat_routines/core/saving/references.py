@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from hearthbeat_model import routine as written
 from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_routines.core.description import listed
+from hearthbeat_routines.core.entry_paths import place
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.naming import things_named
-from hearthbeat_routines.core.places import place
-from hearthbeat_routines.core.ranges import Test
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.ranges import FieldTest
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
+from hearthbeat_routines.core.thing_references import things_named
 
 _NEEDS: Mapping[type[BaseModel], Capability] = {
     written.ButtonTrigger: Capability.BUTTON,
@@ -51,10 +51,10 @@ def check_references(
             name = layout.name_of(id)
             which = f"“{name}”, which is not a {what}" if name else f"a {what} that is not"
             detail = f"{place(reference.path)} names {which} in this home. Choose another."
-            raise Refused(Reason(f"unknown_{what}"), reference.path, detail)
+            raise Refused(RefusalReason(f"unknown_{what}"), reference.path, detail)
         if reference.one_of and reference.one_of.isdisjoint(layout.things[id].capabilities):
             raise Refused(
-                Reason.WRONG_CAPABILITY,
+                RefusalReason.WRONG_CAPABILITY,
                 reference.path,
                 f"{place(reference.path)} needs a {_kinds(sorted(reference.one_of), 'or')}, but "
                 f"“{layout.things[id].name}” is a {_kinds(layout.things[id].capabilities, 'and')}. "
@@ -88,7 +88,7 @@ def _references(definition: Definition) -> Iterator[_Reference]:
 
 def _needs(entry: BaseModel) -> list[str]:
     """The capabilities that each of its things must have."""
-    if isinstance(entry, Test):
+    if isinstance(entry, FieldTest):
         return [capability_of(entry.field)]
     if isinstance(entry, written.ThingStep):
         return sorted(set(map(capability_of, entry.set)))

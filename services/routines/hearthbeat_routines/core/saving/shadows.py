@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.refusals import Reason, Refused
-from hearthbeat_routines.core.saving.family import path_to
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
+from hearthbeat_routines.core.saving.nesting import path_to
 
 
 def check_shadows(edited: Definition, routines: Mapping[str, Definition]) -> None:
@@ -21,7 +21,7 @@ def check_shadows(edited: Definition, routines: Mapping[str, Definition]) -> Non
                 "or use a copy."
             )
             field = path_to(other.id, edited) if is_child else "shadow"
-            raise Refused(Reason.SHADOW_NESTING, field, detail)
+            raise Refused(RefusalReason.SHADOW_NESTING, field, detail)
 
 
 def switched_with(edited: Definition, definitions: Sequence[Definition]) -> dict[str, Definition]:

@@ -10,12 +10,12 @@ from hearthbeat_model.fields import row_of
 from hearthbeat_model.routine_tree import PlacedEntry
 from hearthbeat_model.state import FieldType
 from hearthbeat_model.template_checks import TemplateScope, check
+from hearthbeat_routines.core.entry_paths import leads_to
+from hearthbeat_routines.core.entry_tree import own_templates
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.nesting import own_templates
-from hearthbeat_routines.core.places import leads_to
 from hearthbeat_routines.core.readings import readings_in, readings_of
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 
 def check_templates(edited: Definition, previous: Definition | None, layout: Layout) -> None:
@@ -35,7 +35,7 @@ def _check(path: str, source: str, known: TemplateScope, *, test: bool) -> None:
         check(source, known, test=test)
     except ValueError as error:
         why = str(error) if str(error).endswith((".", "?")) else f"{error}."
-        raise Refused(Reason.INVALID_FIELD, path, f"The template at {path} {why}") from None
+        raise Refused(RefusalReason.INVALID_FIELD, path, f"The template at {path} {why}") from None
 
 
 def _named_beside(path: str, found: PlacedEntry) -> list[str]:

@@ -7,12 +7,12 @@ from hearthbeat_model import routine as written
 from hearthbeat_model.fields import is_reportable
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import Capability, FieldType
+from hearthbeat_routines.core.entry_paths import place
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.naming import things_named
-from hearthbeat_routines.core.places import place
-from hearthbeat_routines.core.ranges import Test, is_no_number, misfits, tested_by
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.ranges import FieldTest, is_no_number, misfits, tested_by
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
+from hearthbeat_routines.core.thing_references import things_named
 
 
 class _Fault(NamedTuple):
@@ -27,19 +27,21 @@ def check_values(edited: Definition, previous: Definition | None, layout: Layout
     inherited = {fault[1:] for fault in _faults(previous, layout)} if previous else ()
     for fault in _faults(edited, layout):
         if fault[1:] not in inherited:
-            raise Refused(Reason.INVALID_FIELD, fault.path, f"{place(fault.path)} {fault.text}")
+            raise Refused(
+                RefusalReason.INVALID_FIELD, fault.path, f"{place(fault.path)} {fault.text}"
+            )
     before = misfits(previous, layout) if previous else ()
     unfit = {(old.thing.id, old.field, old.value) for old in before}
     for it in misfits(edited, layout):
         if it.by_all and (it.thing.id, it.field, it.value) not in unfit:
             where = place(it.path)
             detail = f"In {where[0].lower()}{where[1:]}, {it.field} of “{it.thing.name}”"
-            raise Refused(Reason.INVALID_FIELD, it.path, f"{detail} must be {it.takes}.")
+            raise Refused(RefusalReason.INVALID_FIELD, it.path, f"{detail} must be {it.takes}.")
 
 
 def _faults(definition: Definition, layout: Layout) -> Iterator[_Fault]:
     for path, _, entry, _ in definition.entries:
-        if isinstance(entry, Test):
+        if isinstance(entry, FieldTest):
             yield from _of_a_test(path, entry, layout)
         elif isinstance(entry, written.TimeTrigger):
             yield from _of_a_time(path, entry, layout)
@@ -50,7 +52,7 @@ def _faults(definition: Definition, layout: Layout) -> Iterator[_Fault]:
             yield _Fault(f"{path}.set.{VALUE}", text, ())
 
 
-def _of_a_test(path: str, test: Test, layout: Layout) -> Iterator[_Fault]:
+def _of_a_test(path: str, test: FieldTest, layout: Layout) -> Iterator[_Fault]:
     for thing in tested_by(test, layout):
         if not is_reportable(test.field):
             text = f"tests {test.field}, which no thing reports."

@@ -8,7 +8,7 @@ from hearthbeat_model.routine import Routine, RoutineWarning
 from hearthbeat_routines.core.description import duration, several
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition, Gap
-from hearthbeat_routines.core.lowering.finding import Lack
+from hearthbeat_routines.core.lowering.finder import Lack
 from hearthbeat_routines.core.warning_reasons import WarningReason
 from hearthbeat_routines.core.warnings.contradictions import never_holding
 from hearthbeat_routines.core.warnings.loops import loop_warnings

@@ -11,8 +11,8 @@ from hearthbeat_model import routine as written
 from hearthbeat_model.routine import Condition, Day, Operator, in_window
 from hearthbeat_model.state import Value
 from hearthbeat_model.templates import Template
+from hearthbeat_routines.core.entry_paths import place
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.places import place
 
 _ORDERINGS: Mapping[Operator, Callable[[Any, Any], bool]] = {
     Operator.LT: operator.lt,

@@ -9,9 +9,9 @@ from hearthbeat_model.state import Capability, capability_of
 from hearthbeat_routines.core.description import listed, several
 from hearthbeat_routines.core.layout import Layout, Thing
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.naming import things_named
-from hearthbeat_routines.core.ranges import Test, misfits, tested_by
+from hearthbeat_routines.core.ranges import FieldTest, misfits, tested_by
 from hearthbeat_routines.core.readings import NAME, field_for, readings_in, readings_of
+from hearthbeat_routines.core.thing_references import things_named
 from hearthbeat_routines.core.warning_reasons import WarningReason
 
 
@@ -81,7 +81,7 @@ def _never_reported(definition: Definition, layout: Layout) -> Iterator[str]:
             button = layout.things.get(entry.thing_id)
             if button and entry.action.casefold() not in map(str.casefold, button.actions):
                 yield from _not_listed(button, entry.action, button.actions)
-        elif isinstance(entry, Test) and capability_of(entry.field) == Capability.SENSOR:
+        elif isinstance(entry, FieldTest) and capability_of(entry.field) == Capability.SENSOR:
             for thing in (it for it in tested_by(entry, layout) if entry.field not in it.readings):
                 yield from _not_listed(thing, entry.field, thing.readings)
         elif isinstance(entry, written.StatusTrigger):

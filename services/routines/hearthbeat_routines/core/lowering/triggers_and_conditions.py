@@ -12,14 +12,14 @@ from hearthbeat_model.state import Capability, Value
 from hearthbeat_model.templates import Template
 from hearthbeat_model.wanted_state import as_held
 from hearthbeat_routines.core.layout import Thing
-from hearthbeat_routines.core.lowering.finding import Finder, Lack, enabled
-from hearthbeat_routines.core.lowering.templates import Reader
+from hearthbeat_routines.core.lowering.finder import Finder, Lack, enabled
+from hearthbeat_routines.core.lowering.templates import TemplateReader
 
 
 @dataclass(frozen=True)
-class Watching:
+class TriggersAndConditions:
     find: Finder
-    reader: Reader
+    reader: TemplateReader
 
     def triggers(
         self, triggers: Sequence[written.Trigger]

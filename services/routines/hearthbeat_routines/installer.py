@@ -13,24 +13,24 @@ from hearthbeat.liveness.v1 import liveness_pb2
 from hearthbeat.liveness.v1.liveness_pb2 import GetHomeRequest
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied, RoutinesChanged
 from hearthbeat_model.state import OCCUPANCY, FieldLimits
-from hearthbeat_routines.core import admission, attention, grants, installation, replacing
+from hearthbeat_routines.core import admission, attention, grants, installation, thing_replacement
 from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.compiler import EDITION, Compiled, compile_home
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import Layout, Replacement, Thing
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.store import homes, recording, routines
-from hearthbeat_routines.store.visit import Visit
+from hearthbeat_routines.store import homes, routines, run_ledger
+from hearthbeat_routines.store.locked import LockedHome
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 
 @dataclass(frozen=True)
-class Step:
-    home: homes.Home
-    for_runs: Sequence[admission.News]
+class InstallResult:
+    home: homes.StoredHome
+    for_runs: Sequence[admission.AdmissionInput]
     """What follows from it for the home's runs."""
     compiled: bool
 
@@ -44,145 +44,149 @@ async def fetch_layout(liveness: "LivenessServiceAsyncStub", home_id: str) -> La
 
 
 async def advance(
-    visit: Visit,
-    news: installation.News,
+    locked: LockedHome,
+    input: installation.InstallationInput,
     contents: Contents | None = None,
     layout: Layout | None = None,
 ) -> None:
     """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
-    home = await homes.load(visit.connection, visit.home_id)
-    for consequence in (await learn(visit, home, news, contents, layout)).for_runs:
-        await recording.advance(visit, consequence)
+    home = await homes.load(locked.connection, locked.home_id)
+    for consequence in (await learn(locked, home, input, contents, layout)).for_runs:
+        await run_ledger.advance(locked, consequence)
 
 
 async def learn(
-    visit: Visit,
-    home: homes.Home,
-    news: installation.News,
+    locked: LockedHome,
+    home: homes.StoredHome,
+    input: installation.InstallationInput,
     contents: Contents | None = None,
     layout: Layout | None = None,
-) -> Step:
+) -> InstallResult:
     """As `advance`, for a caller that has the home, and that sees to its runs."""
     before = home.installation
     outdated = contents is None and before.edition != EDITION
     if contents is None:
         contents = home.contents
-    outcome = installation.advance(before, contents, news, visit.now)
+    outcome = installation.advance(before, contents, input, locked.now)
     compiled = (outdated or outcome.facts.limits != before.limits) and not outcome.facts.deleted
     if compiled:
-        fitted = await _recompile(visit, layout or visit.layout, outcome.facts.limits, contents)
+        fitted = await _recompile(locked, layout or locked.layout, outcome.facts.limits, contents)
         if fitted != contents:
-            contents, outcome = fitted, installation.advance(before, fitted, news, visit.now)
+            contents, outcome = fitted, installation.advance(before, fitted, input, locked.now)
 
     after = replace(outcome.facts, edition=EDITION)
     oldest_run = None
-    if grants.any_are_old(home.grants, visit.now):
-        ended_since = visit.now - grants.AFTER_THE_RUN
-        oldest_run = await homes.oldest_open_run(visit.connection, visit.home_id, ended_since)
+    if grants.any_are_old(home.grants, locked.now):
+        ended_since = locked.now - grants.AFTER_THE_RUN
+        oldest_run = await homes.oldest_open_run(locked.connection, locked.home_id, ended_since)
     granted = grants.revise(
-        home.grants, contents, in_sync=after.in_sync, now=visit.now, oldest_run=oldest_run
+        home.grants, contents, in_sync=after.in_sync, now=locked.now, oldest_run=oldest_run
     )
-    updated = homes.Home(after) if after.deleted else homes.Home(after, contents, granted)
-    if layout or updated != home or isinstance(news, installation.Tick):
-        await visit.save(updated, layout)
-    visit.messages.extend(outcome.messages)
+    updated = (
+        homes.StoredHome(after) if after.deleted else homes.StoredHome(after, contents, granted)
+    )
+    if layout or updated != home or isinstance(input, installation.Tick):
+        await locked.save(updated, layout)
+    locked.messages.extend(outcome.messages)
     if outcome.emptied:
-        visit.events.append(HubEmptied(property_id=visit.home_id, device_id=outcome.emptied))
+        locked.events.append(HubEmptied(property_id=locked.home_id, device_id=outcome.emptied))
     if after.deleted:
-        return Step(updated, (), compiled)
+        return InstallResult(updated, (), compiled)
     if (
         replace(after, sent_at=before.sent_at, attempts=before.attempts, due_at=before.due_at)
         != before
     ):
-        announce_change(visit)
+        announce_change(locked)
     if outcome.restored:
-        briefs = await routines.briefs(visit.connection, visit.home_id)
+        briefs = await routines.briefs(locked.connection, locked.home_id)
         names = {id: brief.name for id, brief in briefs.items()}
-        visit.tell(attention.after_restore(outcome.restored, names))
+        locked.tell(attention.after_restore(outcome.restored, names))
     if text := attention.hub_worsening(before, after, contents):
-        visit.tell(text)
-    return Step(updated, list(_for_runs(before, outcome, news)), compiled)
+        locked.tell(text)
+    return InstallResult(updated, list(_for_runs(before, outcome, input)), compiled)
 
 
 def _for_runs(
-    before: Installation, outcome: installation.Outcome, news: installation.News
-) -> Iterator[admission.News]:
+    before: Installation,
+    outcome: installation.InstallationOutcome,
+    input: installation.InstallationInput,
+) -> Iterator[admission.AdmissionInput]:
     if before.holder and installation.was_reset(before, outcome.facts):
         yield admission.HubLost(before.holder, deleted=False)
-    if isinstance(news, installation.Received):
+    if isinstance(input, installation.Received):
         restored = bool(outcome.restored)
-        yield admission.Receipted(news.hub_id, news.receipt.runs, restored, news.arrived_at)
+        yield admission.Receipted(input.hub_id, input.receipt.runs, restored, input.arrived_at)
 
 
-async def assign(visit: Visit, assignment: Assignment) -> None:
+async def assign(locked: LockedHome, assignment: Assignment) -> None:
     # An assignment that comes late must not take back a hub that another home has claimed since.
-    if assignment.hub_id and assignment.revision >= visit.installation.assignment.revision:
-        hub = await homes.note_hub(visit.connection, assignment.hub_id, home_id=visit.home_id)
+    if assignment.hub_id and assignment.revision >= locked.installation.assignment.revision:
+        hub = await homes.note_hub(locked.connection, assignment.hub_id, home_id=locked.home_id)
         if hub.deleted_at:
             assignment = Assignment(assignment.revision)
-    former_owner = visit.installation.owner
-    await advance(visit, assignment)
+    former_owner = locked.installation.owner
+    await advance(locked, assignment)
     # A deleted hub's runs end as lost, by its own event, which may come second.
     if former_owner and assignment.hub_id:
-        await recording.advance(visit, admission.Tick())
+        await run_ledger.advance(locked, admission.Tick())
 
 
-async def rearrange(visit: Visit, fetched: Layout) -> None:
-    known = visit.layout
+async def rearrange(locked: LockedHome, fetched: Layout) -> None:
+    known = locked.layout
     unchanged = fetched == replace(
         known, former_things={}, former_rooms={}, replacements=fetched.replacements
     )
-    if unchanged or fetched.revision < known.revision or visit.installation.deleted:
+    if unchanged or fetched.revision < known.revision or locked.installation.deleted:
         return
-    home = await homes.load(visit.connection, visit.home_id)
-    rows = await routines.of_home(visit.connection, visit.home_id)
+    home = await homes.load(locked.connection, locked.home_id)
+    rows = await routines.of_home(locked.connection, locked.home_id)
     layout = fetched.after(known, lambda id: any(id in row.definition for row in rows))
     replaced = [each for each in fetched.replacements if each.revision > known.revision]
-    contents = await _recompile(visit, layout, home.installation.limits, home.contents, replaced)
-    await advance(visit, installation.Tick(), contents, layout)
+    contents = await _recompile(locked, layout, home.installation.limits, home.contents, replaced)
+    await advance(locked, installation.Tick(), contents, layout)
     if replaced:
-        await recording.advance(visit, admission.Tick())
+        await run_ledger.advance(locked, admission.Tick())
 
 
 async def reassess(
-    visit: Visit, rows: Sequence[Row[Any]], compiled: Compiled, *, edit: bool
+    locked: LockedHome, rows: Sequence[Row[Any]], compiled: Compiled, *, edit: bool
 ) -> None:
     """Store what the compiler has made of `rows`, and tell the household what has got worse."""
-    if changed := await routines.reassess(visit.connection, rows, compiled):
-        announce_change(visit)
+    if changed := await routines.reassess(locked.connection, rows, compiled):
+        announce_change(locked)
         changes = {
             row.id: (routines.assessment(row), compiled.assessments[row.id]) for row in changed
         }
         names = {row.id: routines.brief(row).name for row in changed}
         if text := attention.worsening(changes, names, edit=edit):
-            visit.tell(text)
+            locked.tell(text)
 
 
-def announce_change(visit: Visit) -> None:
-    if (news := RoutinesChanged(property_id=visit.home_id)) not in visit.news:
-        visit.news.append(news)
+def announce_change(locked: LockedHome) -> None:
+    if (update := RoutinesChanged(property_id=locked.home_id)) not in locked.screen_updates:
+        locked.screen_updates.append(update)
 
 
 async def _recompile(
-    visit: Visit,
+    locked: LockedHome,
     layout: Layout,
     limits: Abilities,
     standing: Contents,
     replaced: Sequence[Replacement] = (),
 ) -> Contents:
-    rows = await routines.of_home(visit.connection, visit.home_id)
+    rows = await routines.of_home(locked.connection, locked.home_id)
 
     def compile_all() -> tuple[list[Definition], Compiled]:
-        definitions = replacing.moved(list(map(routines.definition, rows)), replaced)
+        definitions = thing_replacement.moved(list(map(routines.definition, rows)), replaced)
         return definitions, compile_home(definitions, layout, limits, standing)
 
     definitions, compiled = await asyncio.to_thread(compile_all)
     for row, moved in zip(rows, definitions, strict=True):
         if moved.version != row.version:
             assessment = compiled.assessments[row.id]
-            await routines.update(visit.connection, row, moved, assessment, visit.now)
-            announce_change(visit)
-    await reassess(visit, rows, compiled, edit=False)
+            await routines.update(locked.connection, row, moved, assessment, locked.now)
+            announce_change(locked)
+    await reassess(locked, rows, compiled, edit=False)
     return compiled.contents
 
 

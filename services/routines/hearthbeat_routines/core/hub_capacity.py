@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from hearthbeat_model import chunks, installed
 from hearthbeat_model.chunks import Limits
 from hearthbeat_routines.core.contents import Contents
-from hearthbeat_routines.core.holding_back import jobs_lost, no_longer
+from hearthbeat_routines.core.held_back_steps import jobs_lost, no_longer
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, lower
 

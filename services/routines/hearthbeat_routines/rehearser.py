@@ -21,7 +21,7 @@ from hearthbeat_model.rehearsal import RehearsalRequest
 from hearthbeat_model.rehearsal_messages import ANSWER_WITHIN, Refusal, Rehearse, Rehearsed
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 from hearthbeat_records import scope as scopes
-from hearthbeat_routines import installing, masking
+from hearthbeat_routines import installer, secret_masks
 from hearthbeat_routines.core import attention, saving
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
@@ -29,7 +29,7 @@ from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.core.refusals import Refused
 from hearthbeat_routines.core.rehearsal import script, wording
 from hearthbeat_routines.errors import NO_REHEARSAL, NOT_EXECUTABLE, OWNERS_ONLY, to_problem
-from hearthbeat_routines.starting import why_unreachable
+from hearthbeat_routines.starter import why_unreachable
 from hearthbeat_routines.store import homes, routines
 from hearthbeat_streams.platform_bus import PlatformBus
 from hearthbeat_streams.runtime import Runtime
@@ -109,10 +109,10 @@ class Rehearser:
         database, draft = self.runtime.database, asked.routine
         if draft:
             with _in_the_routine():
-                draft = await masking.restored(database, home_id, draft, by_owner=by_owner)
+                draft = await secret_masks.restored(database, home_id, draft, by_owner=by_owner)
                 if draft.security_consent and not by_owner:
                     raise OWNERS_ONLY("securityConsent")
-        fetched = await installing.fetch_layout(self.liveness, home_id)
+        fetched = await installer.fetch_layout(self.liveness, home_id)
         async with database.read() as connection:
             rows = await routines.of_home(connection, home_id)
             home = await homes.load(connection, home_id)

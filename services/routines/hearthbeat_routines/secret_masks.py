@@ -12,7 +12,7 @@ from hearthbeat_chassis.errors import INVALID
 from hearthbeat_model import secrets
 from hearthbeat_model.routine import OutwardStep, Routine, steps_of
 from hearthbeat_routines import tables
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 from hearthbeat_routines.errors import to_problem
 from hearthbeat_routines.store import homes, routines
 
@@ -28,7 +28,7 @@ async def restored(
         return routine
     if not by_owner:
         detail = "Only an owner may save a routine with a call, publish or http step. Ask one to."
-        raise to_problem(Refused(Reason.FORBIDDEN, path, detail))
+        raise to_problem(Refused(RefusalReason.FORBIDDEN, path, detail))
     key = await key_of(database, home_id)
     async with database.read() as connection:
         rows = await routines.of_home(connection, home_id)

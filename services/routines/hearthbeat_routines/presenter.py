@@ -19,8 +19,8 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_model import secrets
 from hearthbeat_model.routine import Routine
 from hearthbeat_model.run import Run
-from hearthbeat_routines import masking
-from hearthbeat_routines.core import attention, results, screening
+from hearthbeat_routines import secret_masks
+from hearthbeat_routines.core import attention, results, sanitizer
 from hearthbeat_routines.core.attention import Ailment, Trouble
 from hearthbeat_routines.core.compiler import Assessment
 from hearthbeat_routines.core.installation import Installation
@@ -64,7 +64,7 @@ class Presenter:
     async def runs(self, rows: Sequence[Row[Any]]) -> list[Run]:
         """One home's. Those stored with impossible dates or without words are completed here."""
         found = [
-            screening.dated(runs.ENTRY.validate_json(row.entry).run, row.stored_at) for row in rows
+            sanitizer.dated(runs.ENTRY.validate_json(row.entry).run, row.stored_at) for row in rows
         ]
         bare = [run for run in found if run.steps and run.steps[0].description is None]
         if not bare:
@@ -91,7 +91,7 @@ class Presenter:
         """Triggers, conditions and steps read as they were written, but for their secrets."""
         if not any(secrets.may_hold(row.definition) for row in rows):
             return [json.loads(row.definition) for row in rows]
-        key = await masking.key_of(self.database, rows[0].home_id)
+        key = await secret_masks.key_of(self.database, rows[0].home_id)
         return await asyncio.to_thread(lambda: [_masked(row, key) for row in rows])
 
     async def _ailments_if_quick(self, home_id: str) -> dict[str, Ailment]:

@@ -10,7 +10,7 @@ from hassil import Intents, RecognizeResult, SlotList, TextSlotList, recognize_a
 from hearthbeat_model.routine import Match, MatchedCommand, MatchKind
 from hearthbeat_model.state import TOGGLE, State, Value
 from hearthbeat_routines.core.layout import Layout
-from hearthbeat_routines.core.results import Brief
+from hearthbeat_routines.core.results import RoutineBrief
 
 _RULES = {
     "turn": "(turn|switch|put|shut)",
@@ -58,7 +58,7 @@ _COURTESY = re.compile(r"^((please|(can|could|would|will) you) )+|( (please|than
 _RUN = re.compile(r"(?:run|start|activate) (?:the |my )?(?:routine )?(.+?)(?: routine)?")
 
 
-def match(text: str, routines: Mapping[str, Brief], layout: Layout) -> Match:
+def match(text: str, routines: Mapping[str, RoutineBrief], layout: Layout) -> Match:
     """A phrase beats a routine's name, and either beats a command."""
     said = _plain(text)
     asked = _COURTESY.sub("", said)

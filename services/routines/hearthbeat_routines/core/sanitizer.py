@@ -63,8 +63,8 @@ def _storable(value: object) -> object:
     return value
 
 
-Heard = wire.RunsUp | UnreadableReport | UnreadableNotice
-HEARD: TypeAdapter[Heard] = TypeAdapter(
+HubMessage = wire.RunsUp | UnreadableReport | UnreadableNotice
+HUB_MESSAGE: TypeAdapter[HubMessage] = TypeAdapter(
     Annotated[
         Annotated[wire.RunsUp, Field(discriminator="type"), BeforeValidator(_storable)]
         | UnreadableReport

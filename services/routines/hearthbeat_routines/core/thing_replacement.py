@@ -12,10 +12,10 @@ from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.attention import why_not
 from hearthbeat_routines.core.compiler import Assessment, compile_home
 from hearthbeat_routines.core.contents import Contents
+from hearthbeat_routines.core.entry_tree import rewritten
 from hearthbeat_routines.core.layout import Layout, Replacement
 from hearthbeat_routines.core.lowering import Definition, Lack
-from hearthbeat_routines.core.naming import ONE_THING, SEVERAL_THINGS
-from hearthbeat_routines.core.nesting import rewritten
+from hearthbeat_routines.core.thing_references import ONE_THING, SEVERAL_THINGS
 
 
 def moved(

@@ -19,7 +19,7 @@ from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core.installation import Installation
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.notices import TagUse
-from hearthbeat_routines.core.results import Kind, Notification
+from hearthbeat_routines.core.results import Notification, NotificationType
 from hearthbeat_routines.store import homes
 from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.runtime import Runtime
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Visit:
+class LockedHome:
     """One home, which no other transaction can change until this one ends."""
 
     connection: AsyncConnection
@@ -40,14 +40,14 @@ class Visit:
     """Each with the hub that it is for."""
     events: list[Message] = field(default_factory=list)
     """For other services."""
-    news: list[screens.PendingUpdate] = field(default_factory=list)
+    screen_updates: list[screens.PendingUpdate] = field(default_factory=list)
     """For open screens."""
 
     @property
     def layout(self) -> Layout:
         return homes.LAYOUT.read(self.stored_layout)
 
-    async def save(self, home: homes.Home, new_layout: Layout | None) -> None:
+    async def save(self, home: homes.StoredHome, new_layout: Layout | None) -> None:
         self.installation = home.installation
         if new_layout is not None:
             self.stored_layout = homes.LAYOUT.write(new_layout, exclude_defaults=True)
@@ -70,7 +70,7 @@ class Visit:
 
     def tell(self, text: str) -> None:
         """Notify the household of something that this visit has found."""
-        self.notify(Notification(f"{self.now} {text}", Kind.ATTENTION, text))
+        self.notify(Notification(f"{self.now} {text}", NotificationType.ATTENTION, text))
 
     def _raised(self, notification: Notification) -> NotificationRaised:
         priority = notification.priority or "unspecified"
@@ -89,31 +89,31 @@ class Visit:
 @dataclass(frozen=True)
 class Transaction:
     connection: AsyncConnection
-    visits: dict[str, Visit] = field(default_factory=dict)
+    locked_homes: dict[str, LockedHome] = field(default_factory=dict)
 
-    def visit(self, held: Any) -> Visit:
+    def home(self, held: Any) -> LockedHome:
         """`held` is a row from one of the `hold` functions of `homes`."""
-        if (visit := self.visits.get(held.home_id)) is None:
+        if (locked := self.locked_homes.get(held.home_id)) is None:
             home = homes.INSTALLATION.read(held.installation)
-            visit = Visit(self.connection, held.home_id, times.now(), home, held.layout)
-            self.visits[held.home_id] = visit
-        return visit
+            locked = LockedHome(self.connection, held.home_id, times.now(), home, held.layout)
+            self.locked_homes[held.home_id] = locked
+        return locked
 
 
 @asynccontextmanager
 async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
     async with runtime.database.write() as connection:
         yield (current := Transaction(connection))
-        visits = current.visits.values()
+        locked_homes = current.locked_homes.values()
         await event_outbox.announce(
-            connection, *(event for visit in visits for event in visit.events)
+            connection, *(event for locked in locked_homes for event in locked.events)
         )
-        for visit in visits:
-            if visit.news:
-                await screens.show(connection, visit.home_id, *visit.news)
+        for locked in locked_homes:
+            if locked.screen_updates:
+                await screens.show(connection, locked.home_id, *locked.screen_updates)
     try:
-        for visit in visits:
-            for hub_id, message in visit.messages:
+        for locked in locked_homes:
+            for hub_id, message in locked.messages:
                 await runtime.bus.send(hub_id, Channel.RUNS, message)
     except Problem as problem:
         # The change stands, and one side or the other repeats whatever goes unanswered.
@@ -121,9 +121,9 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
 
 
 @asynccontextmanager
-async def visiting(runtime: Runtime, home_id: str) -> AsyncIterator[Visit]:
+async def lock_home(runtime: Runtime, home_id: str) -> AsyncIterator[LockedHome]:
     async with transaction(runtime) as current:
-        yield current.visit(await homes.hold(current.connection, home_id))
+        yield current.home(await homes.hold(current.connection, home_id))
 
 
 def derived_id(prefix: str, *parts: str) -> str:

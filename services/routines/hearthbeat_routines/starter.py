@@ -17,13 +17,13 @@ from hearthbeat_chassis.errors import INVALID, NOT_FOUND, Problem
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_model.run import Run, RunStatus, Start
 from hearthbeat_model.topics import HUB_HEARD_WITHIN
-from hearthbeat_routines import installing
+from hearthbeat_routines import installer
 from hearthbeat_routines.core import admission, attention
 from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
-from hearthbeat_routines.store import recording, routines, runs
-from hearthbeat_routines.store.visit import Visit, derived_id, visiting
+from hearthbeat_routines.store import routines, run_ledger, runs
+from hearthbeat_routines.store.locked import LockedHome, derived_id, lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -55,8 +55,8 @@ class Starter:
         assignment = Assignment(hub.revision, hub.device.id)
         request = admission.Requested(secrets.token_hex(16), routine.id, start)
         async for _ in _patiently():
-            async with visiting(self.runtime, routine.home_id) as visit:
-                run = await _admit(visit, assignment, request, key)
+            async with lock_home(self.runtime, routine.home_id) as locked:
+                run = await _admit(locked, assignment, request, key)
             if run:
                 return run
         raise _not_executable(routine, NotExecutable.AWAITING_RECEIPT)
@@ -65,10 +65,10 @@ class Starter:
         run = runs.ENTRY.validate_json(row.entry).run
         if run.status.finished and run.status is not RunStatus.CANCELLED:
             raise RUN_FINISHED(status=run.status)
-        async with visiting(self.runtime, row.home_id) as visit:
-            if visit.installation.deleted:
+        async with lock_home(self.runtime, row.home_id) as locked:
+            if locked.installation.deleted:
                 raise NOT_FOUND(what="run")
-            await recording.advance(visit, admission.CancelRequested(run.id))
+            await run_ledger.advance(locked, admission.CancelRequested(run.id))
         async for _ in _patiently():
             async with self.runtime.database.read() as connection:
                 run = runs.ENTRY.validate_json(
@@ -80,19 +80,19 @@ class Starter:
 
 
 async def _admit(
-    visit: Visit, assignment: Assignment, request: admission.Requested, key: str | None
+    locked: LockedHome, assignment: Assignment, request: admission.Requested, key: str | None
 ) -> Run | None:
     """None while the hub's receipt is awaited."""
-    if key and (earlier := await _replayed(visit.connection, key, request.start)):
+    if key and (earlier := await _replayed(locked.connection, key, request.start)):
         return earlier
-    if assignment.revision > visit.installation.assignment.revision:
-        await installing.assign(visit, assignment)
-    if visit.installation.obstacle(request.routine_id):
+    if assignment.revision > locked.installation.assignment.revision:
+        await installer.assign(locked, assignment)
+    if locked.installation.obstacle(request.routine_id):
         return None
-    stored = runs.Request(
-        key, request.start.model_dump_json(exclude_none=True), recording.current_trace()
+    stored = runs.StartColumns(
+        key, request.start.model_dump_json(exclude_none=True), run_ledger.current_trace()
     )
-    outcome = await recording.advance(visit, request, stored)
+    outcome = await run_ledger.advance(locked, request, stored)
     return next(entry.run for entry in outcome.entries if entry.run.id == request.run_id)
 
 

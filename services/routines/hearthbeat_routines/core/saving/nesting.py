@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from hearthbeat_model.routine import MAX_NESTING, OutwardStep, RoutineStep, is_wait
+from hearthbeat_routines.core.entry_paths import place
 from hearthbeat_routines.core.lowering import Definition
-from hearthbeat_routines.core.places import place
-from hearthbeat_routines.core.refusals import Reason, Refused
+from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 _OUTWARD = "a call, publish or http step"
 
@@ -40,7 +40,7 @@ def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> Non
         ring: list[str] = error.args[1][::-1]
         names = " → ".join(f"“{routines[id].routine.name}”" for id in ring)
         raise Refused(
-            Reason.ROUTINE_CYCLE,
+            RefusalReason.ROUTINE_CYCLE,
             path_to(ring[ring.index(edited.id) + 1], edited),
             f"A routine may not run itself: {names}. Remove one of those steps.",
         ) from None
@@ -56,14 +56,16 @@ def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> Non
                 f"Routines would nest more than {MAX_NESTING} levels below “{routine.name}”. "
                 "Copy the deepest one's steps instead."
             )
-            raise Refused(Reason.NESTING_TOO_DEEP, path_to(deepest, edited), detail)
+            raise Refused(RefusalReason.NESTING_TOO_DEEP, path_to(deepest, edited), detail)
         if routine.urgent and waits[id]:
             waiting = next(routines[child].routine.name for child in graph[id] if waits[child])
             detail = (
                 f"“{routine.name}” is urgent, so it cannot run “{waiting}”, which waits. "
                 "Remove the wait, or switch urgent off."
             )
-            raise Refused(Reason.INVALID_FIELD, "urgent" if id == edited.id else "do", detail)
+            raise Refused(
+                RefusalReason.INVALID_FIELD, "urgent" if id == edited.id else "do", detail
+            )
 
 
 def _with_parents(ids: Iterable[str], routines: Mapping[str, Definition]) -> set[str]:
@@ -78,7 +80,7 @@ def _with_parents(ids: Iterable[str], routines: Mapping[str, Definition]) -> set
 
 def _owners_only(path: str, why: str) -> Refused:
     detail = f"{why} So only an owner may save this routine. Ask one to."
-    return Refused(Reason.FORBIDDEN, path, detail)
+    return Refused(RefusalReason.FORBIDDEN, path, detail)
 
 
 def path_to(child: str, parent: Definition) -> str:

@@ -11,7 +11,7 @@ REMEMBERED_CHARACTERS = 4 * 2**20
 _Document = TypeVar("_Document")
 
 
-class Parsed(Generic[_Document]):
+class ParseCache(Generic[_Document]):
     """The key is the stored text, so no replica can hold an outdated one. Never change a result."""
 
     def __init__(self, kind: type[_Document]) -> None:

@@ -12,13 +12,13 @@ from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, ReplaceEndpo
 from hearthbeat.routines.v1.routines_pb2 import ReplaceThingRequest
 from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind
 from hearthbeat_records import scope
-from hearthbeat_routines import installing
-from hearthbeat_routines.core import replacing
+from hearthbeat_routines import installer
+from hearthbeat_routines.core import thing_replacement
 from hearthbeat_routines.core.description import several
 from hearthbeat_routines.core.layout import Replacement
 from hearthbeat_routines.errors import ROUTINES_WOULD_BREAK
 from hearthbeat_routines.store import homes, routines
-from hearthbeat_routines.store.visit import visiting
+from hearthbeat_routines.store.locked import lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Replacer:
         def find_losses() -> list[str]:
             planned = Replacement(layout.revision + 1, request.id, request.with_id, by_owner)
             definitions, limits = list(map(routines.definition, rows)), home.installation.limits
-            return replacing.losses(planned, definitions, layout, limits, home.contents)
+            return thing_replacement.losses(planned, definitions, layout, limits, home.contents)
 
         in_use = any(request.id in row.definition + row.assessment for row in rows)
         checks = in_use and not request.force and request.id != request.with_id
@@ -75,6 +75,6 @@ class Replacer:
         return found.endpoint.property_id
 
     async def _catch_up(self, home_id: str) -> None:
-        layout = await installing.fetch_layout(self.liveness, home_id)
-        async with visiting(self.runtime, home_id) as visit:
-            await installing.rearrange(visit, layout)
+        layout = await installer.fetch_layout(self.liveness, home_id)
+        async with lock_home(self.runtime, home_id) as locked:
+            await installer.rearrange(locked, layout)

@@ -21,12 +21,12 @@ from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.routine import MAX_ROUTINES
 from hearthbeat_model.run import Run
-from hearthbeat_routines.core import admission, installation, results, shadowing, traces
-from hearthbeat_routines.core.admission import Entry
+from hearthbeat_routines.core import admission, installation, results, shadow_runs, traces
+from hearthbeat_routines.core.admission import RunEntry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
 from hearthbeat_routines.store import homes, routines, runs
-from hearthbeat_routines.store.visit import Visit
+from hearthbeat_routines.store.locked import LockedHome
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_NAMES = Layout()
@@ -36,7 +36,7 @@ _outcomes = metrics.get_meter(__name__).create_counter(
 
 
 @dataclass
-class Wanted:
+class RunSelection:
     """What a ledger loads, besides its homes' runs that have a due time."""
 
     run_ids: set[str] = field(default_factory=set)
@@ -45,30 +45,30 @@ class Wanted:
     routine_ids: set[str] = field(default_factory=set)
     reported: list[Run] = field(default_factory=list)
 
-    def add(self, visit: Visit, news: admission.News) -> None:
-        run_id, hub_id = _subject(visit, news)
+    def add(self, locked: LockedHome, input: admission.AdmissionInput) -> None:
+        run_id, hub_id = _subject(locked, input)
         if run_id:
             self.run_ids.add(run_id)
         if hub_id:
             self.hub_ids.add(hub_id)
-        if isinstance(news, admission.Requested):
-            self.routine_ids.add(news.routine_id)
-        if isinstance(news, admission.Reported):
-            self.reported.append(news.report.run)
+        if isinstance(input, admission.Requested):
+            self.routine_ids.add(input.routine_id)
+        if isinstance(input, admission.Reported):
+            self.reported.append(input.report.run)
 
 
 @dataclass
 class _Runs:
     """One home's."""
 
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, RunEntry] = field(default_factory=dict)
     with_due_time: set[str] = field(default_factory=set)
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: RunEntry) -> None:
         self.entries[entry.run.id] = entry
         (self.with_due_time.add if entry.due_at else self.with_due_time.discard)(entry.run.id)
 
-    def in_play(self, run_id: str | None, owed_by: str | None) -> dict[str, Entry]:
+    def in_play(self, run_id: str | None, owed_by: str | None) -> dict[str, RunEntry]:
         ids = self.with_due_time.copy()
         if run_id in self.entries:
             ids.add(run_id)
@@ -78,14 +78,14 @@ class _Runs:
 
 
 class Ledger:
-    def __init__(self, connection: AsyncConnection, wanted: Wanted) -> None:
+    def __init__(self, connection: AsyncConnection, wanted: RunSelection) -> None:
         self._connection = connection
         self._wanted = wanted
         self._homes: defaultdict[str, _Runs] = defaultdict(_Runs)
         self._home_of_run: dict[str, str] = {}
         self._traces: dict[str, str] = {}
-        self._unsaved: dict[str, runs.Unsaved] = {}
-        self.routines: Mapping[str, routines.Known] = {}
+        self._unsaved: dict[str, runs.UnsavedRun] = {}
+        self.routines: Mapping[str, routines.KnownRoutines] = {}
         """By home."""
 
     async def load(self, home_ids: Collection[str]) -> None:
@@ -111,60 +111,65 @@ class Ledger:
         named.update(id for id, _ in nested)
         self.routines = await routines.known(self._connection, named, about, nested)
 
-    def find(self, visit: Visit, run_id: str) -> Entry | None:
-        return self._homes[visit.home_id].entries.get(run_id)
+    def find(self, locked: LockedHome, run_id: str) -> RunEntry | None:
+        return self._homes[locked.home_id].entries.get(run_id)
 
     async def advance(
-        self, visit: Visit, news: admission.News, request: runs.Request | None = None
-    ) -> admission.Outcome:
+        self,
+        locked: LockedHome,
+        input: admission.AdmissionInput,
+        request: runs.StartColumns | None = None,
+    ) -> admission.AdmissionOutcome:
         """`news` must have been wanted. `request` is stored with the run that it asks for."""
-        entries = self._homes[visit.home_id].in_play(*_subject(visit, news))
+        entries = self._homes[locked.home_id].in_play(*_subject(locked, input))
         if request and sum(bool(each.ticket) for each in entries.values()) >= admission.MAX_QUEUE:
             raise QUEUE_FULL(limit=admission.MAX_QUEUE)
-        known = self.routines[visit.home_id]
-        run = news.report.run if isinstance(news, admission.Reported) else None
-        layout = visit.layout if run and (run.steps or run.tests or run.trace) else _NO_NAMES
-        home = admission.Home(visit.installation.owner, known.briefs, layout, known.versions)
-        outcome = admission.advance(entries.values(), home, news, visit.now)
+        known = self.routines[locked.home_id]
+        run = input.report.run if isinstance(input, admission.Reported) else None
+        layout = locked.layout if run and (run.steps or run.tests or run.trace) else _NO_NAMES
+        home = admission.HomeContext(
+            locked.installation.owner, known.briefs, layout, known.versions
+        )
+        outcome = admission.advance(entries.values(), home, input, locked.now)
         for entry in outcome.entries:
             before = entries.get(entry.run.id)
-            self._keep(visit, entry, None if before else request)
+            self._keep(locked, entry, None if before else request)
             if before is None or before.run != entry.run:
-                _announce(visit, entry.run, before)
+                _announce(locked, entry.run, before)
                 if entry.run.shadow:
-                    await _tally(visit, entry.run, before)
-                _rejoin_trace(self._traces.get(entry.run.id), entry.run, news)
+                    await _tally(locked, entry.run, before)
+                _rejoin_trace(self._traces.get(entry.run.id), entry.run, input)
         for notification in outcome.notifications:
-            visit.notify(notification)
-        visit.messages.extend(outcome.messages)
+            locked.notify(notification)
+        locked.messages.extend(outcome.messages)
         if outcome.wants_receipt:
-            contents = (await homes.load(visit.connection, visit.home_id)).contents
-            if question := installation.ask_for_receipt(visit.installation, contents):
-                visit.messages.append(question)
+            contents = (await homes.load(locked.connection, locked.home_id)).contents
+            if question := installation.ask_for_receipt(locked.installation, contents):
+                locked.messages.append(question)
         return outcome
 
     async def save(self) -> None:
         await runs.save(self._connection, self._unsaved.values())
 
-    def _keep(self, visit: Visit, entry: Entry, request: runs.Request | None) -> None:
-        id, home = entry.run.id, visit.home_id
+    def _keep(self, locked: LockedHome, entry: RunEntry, request: runs.StartColumns | None) -> None:
+        id, home = entry.run.id, locked.home_id
         # Hubs choose the ids of their own runs, and must not reach another home's that way.
         if self._home_of_run.setdefault(id, home) == home:
             self._homes[home].put(entry)
-            request = request or runs.Request()
-            new = runs.Unsaved(home, entry.run.routine_id, entry, visit.now, request)
+            request = request or runs.StartColumns()
+            new = runs.UnsavedRun(home, entry.run.routine_id, entry, locked.now, request)
             self._unsaved[id] = self._unsaved.get(id, new)._replace(entry=entry)
 
 
 async def advance(
-    visit: Visit, news: admission.News, request: runs.Request | None = None
-) -> admission.Outcome:
+    locked: LockedHome, input: admission.AdmissionInput, request: runs.StartColumns | None = None
+) -> admission.AdmissionOutcome:
     """One piece of news by itself."""
-    wanted = Wanted()
-    wanted.add(visit, news)
-    ledger = Ledger(visit.connection, wanted)
-    await ledger.load([visit.home_id])
-    outcome = await ledger.advance(visit, news, request)
+    wanted = RunSelection()
+    wanted.add(locked, input)
+    ledger = Ledger(locked.connection, wanted)
+    await ledger.load([locked.home_id])
+    outcome = await ledger.advance(locked, input, request)
     await ledger.save()
     return outcome
 
@@ -175,17 +180,17 @@ def current_trace() -> str | None:
     return json.dumps(carrier) if carrier else None
 
 
-def _subject(visit: Visit, news: admission.News) -> tuple[str | None, str | None]:
+def _subject(locked: LockedHome, input: admission.AdmissionInput) -> tuple[str | None, str | None]:
     """The run that the news is about, or the hub whose open runs it is about."""
-    match news:
+    match input:
         case admission.Reported():
-            return news.report.run.id, None
+            return input.report.run.id, None
         case admission.CancelRequested():
-            return news.run_id, None
+            return input.run_id, None
         case admission.HubLost() | admission.Receipted():
-            return None, news.hub_id
+            return None, input.hub_id
         case admission.Tick():
-            return None, visit.installation.holder
+            return None, locked.installation.holder
     return None, None
 
 
@@ -195,38 +200,38 @@ def _routines_named_by(about: Iterable[Run]) -> Iterator[str]:
         yield from [id for step in run.steps for id in step.skipped][:MAX_ROUTINES]
 
 
-def _announce(visit: Visit, run: Run, before: Entry | None) -> None:
-    visit.news.append(partial(_changed, visit.home_id, run))
+def _announce(locked: LockedHome, run: Run, before: RunEntry | None) -> None:
+    locked.screen_updates.append(partial(_changed, locked.home_id, run))
     if silent := results.unanswered(run):
-        visit.events.append(WritesUnanswered(property_id=visit.home_id, endpoint_ids=silent))
+        locked.events.append(WritesUnanswered(property_id=locked.home_id, endpoint_ids=silent))
     if run.status.finished and not (before and before.run.status.finished):
         _outcomes.add(1, {"status": run.status.value, "cause": run.cause.value})
     if run.status.finished and not (before and before.run.status is run.status):
-        visit.events.append(_finished(visit, run))
+        locked.events.append(_finished(locked, run))
 
 
-def _finished(visit: Visit, run: Run) -> RunFinished:
+def _finished(locked: LockedHome, run: Run) -> RunFinished:
     return RunFinished(
-        property_id=visit.home_id,
+        property_id=locked.home_id,
         run_id=run.id,
         routine_id=run.routine_id,
         status=run.status.value,
         cause=run.cause.value,
         reason=run.reason and run.reason[:MAX_NAME_LENGTH],
         # A hub's clock may be far out, and a run cannot have ended after it was reported.
-        at=times.to_timestamp(max(min(run.finished_at or visit.now, visit.now), _EPOCH)),
+        at=times.to_timestamp(max(min(run.finished_at or locked.now, locked.now), _EPOCH)),
     )
 
 
-async def _tally(visit: Visit, run: Run, before: Entry | None) -> None:
-    if gained := shadowing.gained(before.run if before else None, run):
-        await routines.add_to_tally(visit.connection, visit.home_id, run, gained)
+async def _tally(locked: LockedHome, run: Run, before: RunEntry | None) -> None:
+    if gained := shadow_runs.gained(before.run if before else None, run):
+        await routines.add_to_tally(locked.connection, locked.home_id, run, gained)
 
 
-def _rejoin_trace(trace: str | None, run: Run, news: admission.News) -> None:
+def _rejoin_trace(trace: str | None, run: Run, input: admission.AdmissionInput) -> None:
     """MQTT 3.1.1 has no headers, so a hub's messages rejoin the request's trace by the run's id."""
     if trace:
-        from_hub = isinstance(news, admission.Answered | admission.Reported)
+        from_hub = isinstance(input, admission.Answered | admission.Reported)
         tracer.start_span(
             "run result" if run.status.finished else "run progress",
             propagate.extract(json.loads(trace)),

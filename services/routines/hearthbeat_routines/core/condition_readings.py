@@ -7,7 +7,7 @@ from hearthbeat_model.fields import FIELDS
 from hearthbeat_model.routine import Day
 from hearthbeat_model.run import Seen, Tested
 from hearthbeat_model.state import Value
-from hearthbeat_routines.core.description.naming import Names, amount
+from hearthbeat_routines.core.description.names import Names, amount
 from hearthbeat_routines.core.description.prose import datum, duration, listed, shortened
 
 MAX_QUOTED = 3

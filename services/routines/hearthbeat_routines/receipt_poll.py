@@ -11,7 +11,7 @@ from functools import partial
 from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.topics import Channel
 from hearthbeat_routines.core import installation
-from hearthbeat_routines.store import homes, roll, runs
+from hearthbeat_routines.store import homes, poll_progress, runs
 from hearthbeat_streams.runtime import Runtime
 
 HOMES_AT_ONCE = 50
@@ -37,13 +37,13 @@ async def of_homes_with_queues(runtime: Runtime) -> None:
 async def of_all_homes(runtime: Runtime) -> None:
     """Replicas that start together share one lap. A home that any has called counts for all."""
 
-    async def find_goal() -> roll.Place:
+    async def find_goal() -> poll_progress.PollPosition:
         async with runtime.database.write() as connection:
-            return await roll.one_lap_on(connection)
+            return await poll_progress.one_lap_on(connection)
 
     async def take_next() -> list[str] | None:
         async with runtime.database.write() as connection:
-            return await roll.take_next(connection, goal, HOMES_AT_ONCE)
+            return await poll_progress.take_next(connection, goal, HOMES_AT_ONCE)
 
     goal = await until_available(find_goal)
     while (ids := await until_available(take_next)) is not None:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from hearthbeat_model import installed
 from hearthbeat_model.routine_tree import EntryRole
-from hearthbeat_routines.core.nesting import lists_of
+from hearthbeat_routines.core.entry_tree import lists_of
 
 _Holder = TypeVar("_Holder", bound=BaseModel)
 
