@@ -15,9 +15,9 @@ from hearthbeat_hub import outward
 from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
-from hearthbeat_hub.flow import CHECK_EVERY
 from hearthbeat_hub.home_assistant import driver
 from hearthbeat_hub.home_assistant.directory import address_of
+from hearthbeat_hub.message_flow import CHECK_EVERY
 from hearthbeat_hub.route import Pressed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import action_guard, chunks
@@ -142,7 +142,7 @@ class Rig:
         def answered(answer=None, _now=None):
             failed = ActionResult.FAILED, "action_refused"
             result = failed if answer and answer.error else (ActionResult.ACCEPTED,)
-            self._inbox.append([outward.Reached(token, *result)])
+            self._inbox.append([outward.RequestEnded(token, *result)])
             return []
 
         match request:
@@ -150,7 +150,9 @@ class Rig:
                 objection = action_guard.objection_to_action(action)
                 objection = objection or action_guard.objection_to_data(action, data)
                 if objection or self.driver.guarded.could_be_worked_by(action, data):
-                    self._inbox.append([outward.Reached(token, ActionResult.FAILED, "guarded")])
+                    self._inbox.append(
+                        [outward.RequestEnded(token, ActionResult.FAILED, "guarded")]
+                    )
                     return
                 domain, _, service = action.partition(".")
                 call = {"domain": domain, "service": service, "service_data": dict(data)}
@@ -202,7 +204,7 @@ class Rig:
         if topic.startswith("remote/"):
             self._inbox.append([Pressed(address_of(topic.removeprefix("remote/")), payload, 0)])
         if any(topic_matches(it, topic) for it in self._interests.topics):
-            self._inbox.append([outward.Received(topic, payload)])
+            self._inbox.append([outward.MessageReceived(topic, payload)])
 
     def _ask(self):
         orders, self._orders = self._orders, []

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from itertools import count
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.external.outreach import Outreach
 from hearthbeat_hub.home_assistant.link import WebSocketLink
 from hearthbeat_hub.outward import (
@@ -12,7 +12,7 @@ from hearthbeat_hub.outward import (
     HttpRequest,
     Interests,
     PublishRequest,
-    Reached,
+    RequestEnded,
     Unheard,
 )
 from hearthbeat_model.routine import HttpMethod
@@ -28,7 +28,7 @@ class Rig:
     def __init__(self, links, group):
         self.links, self.told, self.tasks = links, [], []
         self._group, self._tokens = group, count()
-        self._outreach = Outreach("hub1", links, vitals.uptime(), self.spawn, self.told.extend)
+        self._outreach = Outreach("hub1", links, host_info.uptime(), self.spawn, self.told.extend)
         for link in links:
             self.spawn(link.run(lambda _, link=link: link.flush()))
 
@@ -50,7 +50,7 @@ class Rig:
         """The result, the reason and the detail, as one text."""
         self._outreach.reach(token := str(next(self._tokens)), request)
         await self.tasks[-1]
-        [end] = [it for it in self.of(Reached) if it.token == token]
+        [end] = [it for it in self.of(RequestEnded) if it.token == token]
         return " ".join(filter(None, (end.result, end.reason, end.detail)))
 
     async def call(self, action, **data):

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.external import outreach
 from hearthbeat_hub.home_assistant import link
-from hearthbeat_hub.outward import Happened
+from hearthbeat_hub.outward import EventReceived
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.outward_values import LARGEST_HEARD
 from tests.connector.fake_home_assistant import FakeHomeAssistant
@@ -93,7 +93,7 @@ async def test_a_lost_connection_repeats_no_call_and_keeps_the_events(assistant,
         assert await rig.call("notify.anna") == "unconfirmed no_reply"
         assistant.on_call = lambda: assistant.fire("bell")
         assert await rig.call("notify.ben") == "accepted"
-        assert rig.of(Happened) == [Happened("bell", {})]
+        assert rig.of(EventReceived) == [EventReceived("bell", {})]
     assert [action for action, _, _ in assistant.calls] == ["notify.anna", "notify.ben"]
 
 
@@ -117,8 +117,8 @@ async def test_each_wanted_event_comes_once_and_leaves_the_routes_own_alone(assi
         assistant.report("light.lamp", "on")
         rig.told.clear()
         await rig.call("notify.anna")
-        assert rig.links[0].route.read("t", "ha:light.lamp", (), vitals.uptime()) == []
-        return [it.event for it in rig.of(Happened)]
+        assert rig.links[0].route.read("t", "ha:light.lamp", (), host_info.uptime()) == []
+        return [it.event for it in rig.of(EventReceived)]
 
     assistant.report("light.lamp", "off")
     async with reaching(link_to(assistant)) as rig:

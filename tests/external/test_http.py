@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.external import web
 from hearthbeat_hub.external.outreach import MOST_OPEN
 from tests.connector.fake_home_assistant import FakeHomeAssistant
@@ -131,10 +131,10 @@ async def test_slow_servers_hold_up_only_web_requests_past_the_limit():
 
 
 async def test_a_hub_that_stood_still_sends_nothing_late(monkeypatch):
-    connect, uptime = asyncio.open_connection, vitals.uptime
+    connect, uptime = asyncio.open_connection, host_info.uptime
 
     async def after_a_stall(*arguments, **options):
-        monkeypatch.setattr(vitals, "uptime", lambda: uptime() + 60)
+        monkeypatch.setattr(host_info, "uptime", lambda: uptime() + 60)
         return await connect(*arguments, **options)
 
     monkeypatch.setattr(asyncio, "open_connection", after_a_stall)

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.discovery.link import links as discovery_links
 from hearthbeat_hub.external import trigger_subscriber
 from hearthbeat_hub.external.topic_filters import without_overlap
-from hearthbeat_hub.outward import Received
+from hearthbeat_hub.outward import MessageReceived
 from hearthbeat_hub.zigbee.link import links as zigbee_links
 from hearthbeat_model.outward_values import LARGEST_HEARD, topic_matches
 from hearthbeat_mqtt import client as mqtt
@@ -56,7 +56,7 @@ async def listening(rig, *topics):
 
     async def marked():
         await rig.publish(marker)
-        return any(it.topic == marker for it in rig.of(Received))
+        return any(it.topic == marker for it in rig.of(MessageReceived))
 
     await soon(marked)
 
@@ -66,8 +66,12 @@ async def heard(rig, *messages):
     rig.told.clear()
     for topic, payload in messages:
         assert await rig.publish(topic, payload) == "accepted"
-    await soon(lambda: any(it.topic == messages[-1][0] for it in rig.of(Received)))
-    return [(it.topic, it.payload) for it in rig.of(Received) if not it.topic.startswith("ready/")]
+    await soon(lambda: any(it.topic == messages[-1][0] for it in rig.of(MessageReceived)))
+    return [
+        (it.topic, it.payload)
+        for it in rig.of(MessageReceived)
+        if not it.topic.startswith("ready/")
+    ]
 
 
 async def test_only_the_brokers_word_makes_a_message_accepted(url):
@@ -81,7 +85,7 @@ async def test_a_message_is_heard_once_and_a_retained_one_never(url):
     async with reaching(zigbee(url)) as rig:
         assert await rig.publish("a/old/c", "kept", retain=True) == "accepted"
         await listening(rig, "a/+/c", "a/b/+", "a/b/c", "end")
-        assert "a/old/c" not in [it.topic for it in rig.of(Received)]
+        assert "a/old/c" not in [it.topic for it in rig.of(MessageReceived)]
         sent = [("a/b/c", {"t": "21 °C"}), ("a/x/y", ""), ("a/b/d", "x" * (LARGEST_HEARD + 1))]
         assert await heard(rig, *sent, ("end", 1)) == [("a/b/c", '{"t":"21 °C"}'), ("end", "1")]
         await listening(rig, "a/x/y", "end")
@@ -107,23 +111,23 @@ async def test_a_trigger_on_a_routes_topic_does_not_disturb_the_route(url):
         await listening(rig, "z2m/remote/action")
         await soon(lambda: link.connected and other.connected)
         other.publish("z2m/remote/action", b"\xffsingle")
-        await soon(lambda: Received("z2m/remote/action", "\ufffdsingle") in rig.told)
+        await soon(lambda: MessageReceived("z2m/remote/action", "\ufffdsingle") in rig.told)
         rig.listen()
         other.publish("z2m/remote/action", "double")
         other.publish("z2m/end", "")
         await soon(lambda: "z2m/end" in to_route)
     assert to_route.count("z2m/remote/action") == 2
-    assert "double" not in [it.payload for it in rig.of(Received)]
+    assert "double" not in [it.payload for it in rig.of(MessageReceived)]
 
 
 async def test_a_message_after_a_stall_has_no_known_age(url, monkeypatch):
     async with reaching(zigbee(url)) as rig:
         await listening(rig, "bell")
-        uptime = vitals.uptime
+        uptime = host_info.uptime
         for stall in (0, 60):
-            monkeypatch.setattr(vitals, "uptime", lambda stall=stall: uptime() + stall)
+            monkeypatch.setattr(host_info, "uptime", lambda stall=stall: uptime() + stall)
             await heard(rig, ("bell", ""))
-            assert (rig.of(Received)[-1].max_age >= 60) == bool(stall)
+            assert (rig.of(MessageReceived)[-1].max_age >= 60) == bool(stall)
 
 
 async def test_an_outage_queues_nothing_and_the_subscriptions_return(tmp_path, monkeypatch):
@@ -138,7 +142,7 @@ async def test_an_outage_queues_nothing_and_the_subscriptions_return(tmp_path, m
 
             async def rings():
                 await rig.publish("bell", "back")
-                return rig.of(Received)
+                return rig.of(MessageReceived)
 
             assert {it.payload for it in await soon(rings)} == {"back"}
 

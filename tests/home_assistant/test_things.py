@@ -110,7 +110,7 @@ def test_a_thing_has_its_devices_room_battery_and_identities(rig):
     rig.start()
     rig.report("sensor.cell", "9", device_class="battery")
     assert (rig.things()["lock.door"].room, rig.state("lock.door")["sensor.battery"]) == ("Den", 9)
-    listing = InventoryChanged(**json.loads(rig.routes.kept.recall("listed/")))
+    listing = InventoryChanged(**json.loads(rig.routes.records.recall("listed/")))
     assert listing.identities == {
         "ha:lock.door": ["00158d0001020304", "aabbcc001122", "mqtt:zigbee2mqtt_0x00158d0001020304"]
     }

@@ -15,7 +15,7 @@ from hearthbeat_hub.core.hub import Hub, Signal
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.journal.writer import Writer
-from hearthbeat_hub.outward import Interests, Reached
+from hearthbeat_hub.outward import Interests, RequestEnded
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.zigbee.driver import Driver
 from hearthbeat_model import chunks
@@ -289,7 +289,7 @@ class Rig:
         self.fuse.burn()
         self.requests.append(request)
         if answer := self.outside(request):
-            self._to_hub.append(Reached(token, **answer))
+            self._to_hub.append(RequestEnded(token, **answer))
 
     def listen(self, interests):
         self.interests = interests

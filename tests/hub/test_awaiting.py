@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_hub.outward import Happened, Received
+from hearthbeat_hub.outward import EventReceived, MessageReceived
 from tests.hub.language import OPEN, computed, group, let, repeat, tell, truth, until
 from tests.hub.rig import ON, PRESS, T, daily, reading, write
 from tests.hub.watching import NOTE, Home, on
@@ -48,8 +48,8 @@ def kill_the_porch_lamp(home):
             kill_the_porch_lamp,
             pytest.approx(115, abs=10),
         ),
-        ({"k": "mqtt", "topic": "a/#"}, lambda home: home.tell(Received("a/b", "")), 100),
-        ({"k": "event", "event": "bell"}, lambda home: home.tell(Happened("bell", {})), 100),
+        ({"k": "mqtt", "topic": "a/#"}, lambda home: home.tell(MessageReceived("a/b", "")), 100),
+        ({"k": "event", "event": "bell"}, lambda home: home.tell(EventReceived("bell", {})), 100),
     ],
     ids=lambda it: it["k"] if isinstance(it, dict) else "",
 )

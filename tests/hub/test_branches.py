@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_hub.core.running.report import LARGEST_REPORT
+from hearthbeat_hub.core.runs.report import LARGEST_REPORT
 from hearthbeat_model.run_messages import Cancel, RunReport
 from tests.hub.language import (
     OPEN,

@@ -3,8 +3,8 @@
 from hearthbeat_cli.demo import house_devices
 from hearthbeat_cli.demo.house import House
 from hearthbeat_hub.core.hub import Signal
-from hearthbeat_hub.core.platform.direct import ANSWERS_PER_MESSAGE
-from hearthbeat_hub.core.platform.news import THINGS_PER_MESSAGE
+from hearthbeat_hub.core.platform.direct_requests import ANSWERS_PER_MESSAGE
+from hearthbeat_hub.core.platform.thing_reporter import THINGS_PER_MESSAGE
 from hearthbeat_hub.core.turn import SAVE_DELAY
 from hearthbeat_model.thing_messages import Command, CommandAnswer, CommandAnswers, States
 from tests.hub.rig import ON, Rig, reading, results, routine, write

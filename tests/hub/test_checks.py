@@ -6,7 +6,7 @@ import pytest
 
 from hearthbeat_cli.demo import house_devices
 from hearthbeat_cli.demo.house import House
-from hearthbeat_hub.core.observing.rhythm import Rhythm
+from hearthbeat_hub.core.observation.rhythm import Rhythm
 from hearthbeat_model.thing_messages import Inventory, Read, ReadAnswer, States, ThingInfo
 from tests.hub.rig import Rig
 

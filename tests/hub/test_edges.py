@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from hearthbeat_hub.core.judging import values
-from hearthbeat_hub.core.judging.readings import compare
-from hearthbeat_hub.core.triggers.pasts import MOST_STRETCHES, Past, Stretch
+from hearthbeat_hub.core.evaluation import values
+from hearthbeat_hub.core.evaluation.readings import compare
+from hearthbeat_hub.core.triggers.reading_history import MOST_STRETCHES, ReadingHistory, ValueSpan
 from hearthbeat_hub.route import Recalled
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.routine import Operator
@@ -28,8 +28,8 @@ def above(value, **options):
 
 @pytest.fixture
 def renders(monkeypatch):
-    sources, real = [], values.Values.of
-    monkeypatch.setattr(values.Values, "of", lambda *it: sources.append(it[1]) or real(*it))
+    sources, real = [], values.TemplateValues.of
+    monkeypatch.setattr(values.TemplateValues, "of", lambda *it: sources.append(it[1]) or real(*it))
     return sources
 
 
@@ -358,7 +358,7 @@ def test_a_hold_counts_inside_any_branch_for_a_run_whose_routine_was_edited(cond
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_reading_s_past_never_shortens_a_hold_and_is_exact_while_it_is_short(seed):
-    chance, past = random.Random(seed), Past(value=0, earlier=[Stretch(None, None, 0)])
+    chance, past = random.Random(seed), ReadingHistory(value=0, earlier=[ValueSpan(None, None, 0)])
     now, value, left = 0, 0, []
     for step in range(700):
         now += chance.choice([1, 1, 1, 30])

@@ -12,7 +12,7 @@ from hearthbeat_hub.core.hub import Signal
 from hearthbeat_hub.journal import volumes, writer
 from hearthbeat_hub.journal.entries import Opening, Snapshot, Started, Stopped
 from hearthbeat_hub.journal.reader import Reader
-from hearthbeat_hub.outward import Happened, Received
+from hearthbeat_hub.outward import EventReceived, MessageReceived
 from hearthbeat_model import thing_messages as things
 from tests.hub.rig import ON, PRESS, Rig, routine, write
 
@@ -62,9 +62,9 @@ def test_it_holds_all_kinds_in_order_and_gives_the_state_at_any_moment(rig):
     start, plug = now(rig), address(rig, "plug")
     heard = [
         route.Reported(plug, {"sensor.power": 5}),
-        Received("door/bell", "ding\nö"),
+        MessageReceived("door/bell", "ding\nö"),
         route.Pressed(address(rig, "remote"), "double", 3.5),
-        Happened("tag_scanned", {"id": [1]}, by_call=True),
+        EventReceived("tag_scanned", {"id": [1]}, by_call=True),
         route.Reported(plug, {"sensor.power": 6}, 2, standing=True),
         route.RouteChanged(up=False, reason="zigbee2mqtt_offline"),
     ]

@@ -6,7 +6,13 @@ import pytest
 
 from hearthbeat_hub.core.triggers.messages import BURST
 from hearthbeat_hub.core.triggers.payloads import has, json_in, payload_is
-from hearthbeat_hub.outward import Happened, Interests, PublishRequest, Reached, Received
+from hearthbeat_hub.outward import (
+    EventReceived,
+    Interests,
+    MessageReceived,
+    PublishRequest,
+    RequestEnded,
+)
 from hearthbeat_model.run import ActionResult
 from tests.home_assistant import rig as assistant
 from tests.hub.language import tell
@@ -58,9 +64,17 @@ def test_a_message_starts_one_run_that_can_read_it():
     part = tell("{{ (trigger.json or trigger.data or {}).n | default('-') }}")
     when = mqtt(payload="ring", id="ring"), mqtt(id="any"), BELL | {"data": {"n": 2}, "id": "bell"}
     home = Home(on(*when, do=[says, part]))
-    home.tell(Received("door/a", "RING"), Received("door/b", '{"n":1}'), Received("door/a/b", "x"))
-    home.tell(Happened("bell", {"n": 1}), Happened("other", {"n": 2}), Happened("bell", {"n": 2}))
-    home.tell(Received("door/a", "late", max_age=700))
+    home.tell(
+        MessageReceived("door/a", "RING"),
+        MessageReceived("door/b", '{"n":1}'),
+        MessageReceived("door/a/b", "x"),
+    )
+    home.tell(
+        EventReceived("bell", {"n": 1}),
+        EventReceived("other", {"n": 2}),
+        EventReceived("bell", {"n": 2}),
+    )
+    home.tell(MessageReceived("door/a", "late", max_age=700))
     assert home.told() == ["ring door/a RING", "-", 'any door/b {"n":1}', "1", "bell bell", "2"]
     assert home.ends()[-1] == "missed"
 
@@ -79,7 +93,7 @@ def test_the_hub_listens_for_enabled_triggers_and_for_every_wait():
 def test_odd_json_in_a_message_or_an_event_survives_a_restart(text):
     do = [wait(5), tell("{{ trigger.kind }} {{ [trigger.json, trigger.data] | length }}")]
     home = Home(on(mqtt(), do=do), on(BELL, do=do, id="bell"))
-    home.tell(Received("door/a", text), Happened("bell", {"it": json.loads(text)}))
+    home.tell(MessageReceived("door/a", text), EventReceived("bell", {"it": json.loads(text)}))
     home.restart()
     home.run(10)
     assert sorted(home.told()) == ["event 2", "mqtt 2"]
@@ -88,9 +102,9 @@ def test_odd_json_in_a_message_or_an_event_survives_a_restart(text):
 def test_a_flood_starts_few_runs_keeps_its_last_word_and_spares_other_routines(caplog):
     home = Home(on(mqtt(), do=[tell("{{ trigger.payload }}")]), on(BELL, id="bell"))
     for number in range(2000):
-        home.tell(Received("door/a", str(number)))
+        home.tell(MessageReceived("door/a", str(number)))
         home.run(0.0305)
-    home.tell(Happened("bell", {}))
+    home.tell(EventReceived("bell", {}))
     home.run(15)
     assert home.told()[-2:] == [NOTE["text"], "1999"]
     assert len(home.runs()) == BURST + 7 + 1
@@ -104,18 +118,22 @@ def test_a_flood_starts_few_runs_keeps_its_last_word_and_spares_other_routines(c
 def test_a_routine_that_triggers_itself_is_cut_and_quick_presses_are_not(trigger, step):
     def comes_back(request):
         is_message = isinstance(request, PublishRequest)
-        echo = Received("door/a", "[1]") if is_message else Happened("bell", {}, by_call=True)
+        echo = (
+            MessageReceived("door/a", "[1]")
+            if is_message
+            else EventReceived("bell", {}, by_call=True)
+        )
         home._to_hub.append(echo)
         return {"result": ActionResult.ACCEPTED}
 
     home = Home(on(trigger, do=[step]))
     for _ in range(8):
-        home.tell(Received("door/a", "press"), Happened("bell", {}))
+        home.tell(MessageReceived("door/a", "press"), EventReceived("bell", {}))
         home.run(0.2)
     assert home.ends() == ["succeeded"] * 8
     home.run(60)
     home.outside = comes_back
-    home.tell(Received("door/a", "press"), Happened("bell", {}))
+    home.tell(MessageReceived("door/a", "press"), EventReceived("bell", {}))
     home.run(60)
     assert sorted(home.ends()[8:]) == ["loop"] + ["succeeded"] * 5
 
@@ -125,7 +143,7 @@ def test_a_call_that_changes_the_thing_that_triggers_it_is_cut():
         def reach(self, token, request):
             state = "on" if self.assistant.states["switch.fan"]["state"] == "off" else "off"
             self.assistant.report("switch.fan", state, self.time)
-            self._inbox.append([Reached(token, ActionResult.ACCEPTED)])
+            self._inbox.append([RequestEnded(token, ActionResult.ACCEPTED)])
 
     rig = Toggling()
     rig.assistant.add("switch.fan", "on")

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from hearthbeat_hub.core.judging.readings import compare
+from hearthbeat_hub.core.evaluation.readings import compare
 from hearthbeat_model.routine import Operator
 from hearthbeat_model.thing_messages import Command
 from tests.hub.rig import (

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hearthbeat_hub.outward import Received
+from hearthbeat_hub.outward import MessageReceived
 from hearthbeat_model.run import ActionResult
 from tests.hub.rehearsing import rehearse
 from tests.hub.rig import LOCK, OFF, ON, PRESS, Rig, T, daily, reading, routine, wait, write
@@ -133,7 +133,7 @@ def live_a_week(rig, chance):
         lambda: rig.report("window", contact=chance.random() < 0.6): 5,
         lambda: rig.press(chance.choice(["single", "double"])): 6,
         lambda: rig.command(chance.choice(["porch", "kitchen_lamp"]), chance.choice([ON, OFF])): 2,
-        lambda: rig.tell(Received("bell/front", "ring")): 1,
+        lambda: rig.tell(MessageReceived("bell/front", "ring")): 1,
         lambda: rig.report("leak", water_leak=chance.random() < 0.5): 0.7,
         lambda: rig.restart(after=chance.choice([5, 4 * 3600])): 0.4,
     }

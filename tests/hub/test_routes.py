@@ -58,7 +58,7 @@ class Home:
     def restart(self, *names):
         self.heard, self._inbox = [], deque()
         self.routes = Routes({name: StandIn() for name in names})
-        self.routes.load(self.load(self.routes.kept.prefix, 100))
+        self.routes.load(self.load(self.routes.records.prefix, 100))
         stored = self._disk.for_a_start()
         self._hub = Hub("hub", self.routes, stored, self.now(), boot="b", seed=next(self._ids))
         self.tell(Signal.CONNECTED)
@@ -67,7 +67,7 @@ class Home:
         self._inbox.append(events)
         while self._inbox:
             pump(self._hub, self.routes, self, self._inbox.popleft(), self.now())
-        self.save(self.routes.kept.take_unsaved(), durable=True)
+        self.save(self.routes.records.take_unsaved(), durable=True)
 
     def hear(self, name, *events):
         self.tell(*self.routes.take(name, events, self.time))

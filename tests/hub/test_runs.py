@@ -1,8 +1,8 @@
 import pytest
 
 from hearthbeat_cli.demo.house import House
-from hearthbeat_hub.core.running.merge import merge
-from hearthbeat_hub.core.writing import evidence
+from hearthbeat_hub.core.delivery import confirmer
+from hearthbeat_hub.core.runs.merge import merge
 from hearthbeat_model.run_messages import Cancel, RunReport
 from tests.hub.rig import (
     LOCK,
@@ -213,7 +213,7 @@ def test_the_hub_is_free_while_evidence_is_gathered_and_a_later_write_overtakes(
 
 
 def test_past_the_limit_the_oldest_write_is_unconfirmed(monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_OPEN", 2)
+    monkeypatch.setattr(confirmer, "MOST_OPEN", 2)
     rig = Rig(routine(write("porch", ON), write("hall/lamp", ON), plug(True)))
     assert reasons(rig.result()) == ["too_many_writes", None, None]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_hub.core.running.report import FINAL_SEQUENCE
+from hearthbeat_hub.core.runs.report import FINAL_SEQUENCE
 from hearthbeat_model import run_messages as runs
 from tests.hub.language import OPEN, if_, move_window, tell
 from tests.hub.rig import OFF, ON, PRESS, UNLOCK, Rig, T, reading, results, routine, wait, write

@@ -3,7 +3,7 @@
 import pytest
 
 from hearthbeat_hub.core.hub import Signal
-from hearthbeat_hub.core.running.runner import MOST_PARALLEL
+from hearthbeat_hub.core.runs.runner import MOST_PARALLEL
 from hearthbeat_hub.route import Reported
 from hearthbeat_model.run_messages import RunReport
 from tests.hub.language import (

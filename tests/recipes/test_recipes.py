@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hearthbeat_hub.outward import ActionRequest, PublishRequest, Received
+from hearthbeat_hub.outward import ActionRequest, MessageReceived, PublishRequest
 from tests.recipes.household import PAGE, RECIPES, Household
 
 MOTION = "A motion light with manual override"
@@ -261,7 +261,7 @@ def test_the_heater_the_car_and_the_display_follow_the_price_and_the_limit(livin
     assert home.interests.topics == {"energy/price"}
     for limit, price, word in ((0.1, 0.08, "on"), (0.1, 0.15, "off"), (0.2, 0.15, "on")):
         home.set("Cheap below", limit)
-        home.tell(Received("energy/price", json.dumps({"price": price})))
+        home.tell(MessageReceived("energy/price", json.dumps({"price": price})))
         home.minutes(1)
         assert home.state("Water heater") == word.upper()
         assert home.requests[-2:] == [

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 
 from hearthbeat_hub import outward, route
-from hearthbeat_hub.core.observing.things import LOCKED
+from hearthbeat_hub.core.observation.things import LOCKED
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import FieldType, Limit, State, Value, capability_of
 from hearthbeat_routines.core.layout import Layout, Thing
@@ -26,7 +26,7 @@ TOPIC, EVENT = "bell", "rang"
 REPORT_DELAY = 0.05
 BOLT_TRAVEL = 2.0
 
-Heard = route.RouteEvent | outward.Received | outward.Happened
+Heard = route.RouteEvent | outward.MessageReceived | outward.EventReceived
 
 
 def _thing(id: str, capability: str, *fields: str, room: str = "hall") -> Thing:
@@ -102,8 +102,8 @@ class House:
 
     def ring(self) -> None:
         self.messages += 1
-        self._announce(outward.Received(TOPIC, "rang"))
-        self._announce(outward.Happened(EVENT, {}))
+        self._announce(outward.MessageReceived(TOPIC, "rang"))
+        self._announce(outward.EventReceived(EVENT, {}))
 
     def write(self, hub_id: str, address: str, value: Value) -> None:
         device = self.devices[address]

@@ -9,16 +9,16 @@ from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.platform.installer import SET
 from hearthbeat_hub.core.pump import pump
-from hearthbeat_hub.core.running.execution import Execution
+from hearthbeat_hub.core.runs.execution import Execution
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.outward import (
     ActionRequest,
-    Happened,
+    EventReceived,
     Interests,
+    MessageReceived,
+    OutwardRequest,
     PublishRequest,
-    Reached,
-    Received,
-    Request,
+    RequestEnded,
 )
 from hearthbeat_hub.route import Pressed, Reported, RouteChanged, RouteEvent
 from hearthbeat_hub.routes import Routes
@@ -212,7 +212,7 @@ class Machine:
             self._auditor.spoke(self._actors[message.run_id], message.operation.text, time_left)
         self.link_stall.then(partial(self._uplink, self.id, channel, message))
 
-    def reach(self, token: str, request: Request) -> None:
+    def reach(self, token: str, request: OutwardRequest) -> None:
         hub = self._hub
         assert hub
         self.flush_route()  # A real request leaves after the writes of its turn.
@@ -227,7 +227,7 @@ class Machine:
 
         def answer() -> None:
             self._auditor.answered(run_id, act)
-            self.stall.then(lambda: self._hub is hub and self._pump(Reached(token, result)))
+            self.stall.then(lambda: self._hub is hub and self._pump(RequestEnded(token, result)))
 
         result = self._world.dice.choice((*[ActionResult.ACCEPTED] * 6, ActionResult.FAILED))
         self._world.after(self._world.dice.choice(OUTSIDE_DELAYS), answer)
@@ -287,7 +287,7 @@ class Machine:
             case Reported(address, state, age) if address == WINDOW:
                 causes = (Cause.STATE, Cause.TEMPLATE) if any(state.values()) else ()
                 self._heard |= dict.fromkeys((*causes, Cause.CHANGE), self._world.now - age)
-            case Received(max_age=age) | Happened(max_age=age):
+            case MessageReceived(max_age=age) | EventReceived(max_age=age):
                 self._heard |= dict.fromkeys((Cause.MQTT, Cause.EVENT), self._world.now - age)
         self._pump(*events)
         if isinstance(events[0], Reported) and LEAK in events[0].state:

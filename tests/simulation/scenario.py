@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import count
 
-from hearthbeat_hub.core.observing.things import LOCKED
+from hearthbeat_hub.core.observation.things import LOCKED
 from hearthbeat_model.document import Message
 from hearthbeat_model.run import Cause, Start
 from hearthbeat_model.thing_messages import (

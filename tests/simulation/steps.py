@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from hearthbeat_hub.core.observing.things import LOCKED
+from hearthbeat_hub.core.observation.things import LOCKED
 from hearthbeat_model.run import Cause
 from tests.simulation.house import (
     BLIND,

@@ -10,25 +10,25 @@ import pytest
 from hearthbeat_hub.core import pump
 from hearthbeat_hub.core.clocks.clock import Clock
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
+from hearthbeat_hub.core.delivery.confirmer import Confirmer
+from hearthbeat_hub.core.delivery.write_queues import WriteQueues
+from hearthbeat_hub.core.evaluation.conditions import _Evaluation
 from hearthbeat_hub.core.hub import Hub
-from hearthbeat_hub.core.judging.conditions import _Hearing
-from hearthbeat_hub.core.observing.locks import Locks
-from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.platform.direct import Direct
+from hearthbeat_hub.core.observation.locks import Locks
+from hearthbeat_hub.core.observation.things import Things
+from hearthbeat_hub.core.platform.direct_requests import DirectRequests
 from hearthbeat_hub.core.platform.installer import Installer
-from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
-from hearthbeat_hub.core.running.execution import Execution
-from hearthbeat_hub.core.running.runner import Runner
-from hearthbeat_hub.core.running.sending import Sending
-from hearthbeat_hub.core.running.steps import flow
-from hearthbeat_hub.core.running.strand import Strand
-from hearthbeat_hub.core.running.waiting import Waiting
+from hearthbeat_hub.core.platform.thing_reporter import ThingReporter
+from hearthbeat_hub.core.runs.execution import Execution
+from hearthbeat_hub.core.runs.runner import Runner
+from hearthbeat_hub.core.runs.sender import Sender
+from hearthbeat_hub.core.runs.steps import control_steps
+from hearthbeat_hub.core.runs.strand import Strand
+from hearthbeat_hub.core.runs.waiter import Waiter
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.triggers.watches import Watches
-from hearthbeat_hub.core.writing.evidence import Evidence
-from hearthbeat_hub.core.writing.lanes import Lanes
 from hearthbeat_routines.core import admission
 from tests.simulation.__main__ import play_batch, report
 from tests.simulation.checks import Check, Violation
@@ -39,7 +39,7 @@ from tests.simulation.scenario import play
 BUGS = {
     "a repeated command is obeyed": (
         Check.REPEAT, "command",
-        Direct._command, "if command.id in self._answers:", "if False:",
+        DirectRequests._command, "if command.id in self._answers:", "if False:",
     ),
     "a sensor's edge is not flushed": (
         Check.REPEAT, "move_the_window light_the_hubs_fuse",
@@ -52,7 +52,7 @@ BUGS = {
     ),
     "a restart ends a wait": (
         Check.BARRIER, "start_by_hand kill_the_hub",
-        Waiting._set_timer, "(self, wait.until,", "(self, turn.now,",
+        Waiter._set_timer, "(self, wait.until,", "(self, turn.now,",
     ),
     "any result opens a barrier": (
         Check.BARRIER, "start_by_hand upset_a_device",
@@ -64,11 +64,11 @@ BUGS = {
     ),
     "a loop drops its last pass": (
         Check.BRANCH, "start_by_hand",
-        flow.repeat, "loop.number > loop.times", "loop.number >= loop.times",
+        control_steps.repeat, "loop.number > loop.times", "loop.number >= loop.times",
     ),
     "not is taken for any": (
         Check.BRANCH, "start_by_hand move_the_window",
-        _Hearing._group, 'return group.k == "any"', 'return group.k != "all"',
+        _Evaluation._group, 'return group.k == "any"', 'return group.k != "all"',
     ),
     "a restart leaves the old run going": (
         Check.OVERLAP, "start_by_hand",
@@ -84,17 +84,17 @@ BUGS = {
     ),
     "any report confirms": (
         Check.TRUTH, "command upset_a_device",
-        Evidence._weigh,
+        Confirmer._weigh,
         "self._routes.to(check.address).matches(check.address, name, wanted, reported)",
         "True",
     ),
     "a later write is not flushed": (
         Check.TRUTH, "start_by_hand light_the_hubs_fuse",
-        Sending._write, "execution.outdate_the_disk()", "pass",
+        Sender._write, "execution.outdate_the_disk()", "pass",
     ),
     "a press is never flushed": (
         Check.RESULT, "press light_the_hubs_fuse",
-        Sending._write, "execution.owes_flush = not turn.durable", "pass",
+        Sender._write, "execution.owes_flush = not turn.durable", "pass",
     ),
     "a result is kept only in memory": (
         Check.RESULT, "start_by_hand light_the_hubs_fuse",
@@ -102,7 +102,7 @@ BUGS = {
     ),
     "an alarm merges with its end": (
         Check.ALARM, "leak cut_a_link",
-        News._flush, "later or known.state.get(field) != value", "False",
+        ThingReporter._flush, "later or known.state.get(field) != value", "False",
     ),
     "an alarm is not flushed": (
         Check.ALARM, "leak cut_a_link kill_the_hub",
@@ -118,7 +118,7 @@ BUGS = {
     ),
     "an unlock waits for no round trip": (
         Check.LATE, "command stall_the_route",
-        Lanes._route_is_flowing, "stage = job.stage\n",
+        WriteQueues._route_is_flowing, "stage = job.stage\n",
         "job.cleared_until = self._turn.now + 2; return True\n",
     ),
     "an unlock leaves however long its save took": (

@@ -48,7 +48,7 @@ def hub(
 
     import uvloop
 
-    from hearthbeat_hub import forgetting
+    from hearthbeat_hub import erasure
     from hearthbeat_hub.core.platform.installer import RIVAL, SET
     from hearthbeat_hub.shell import Shell
     from hearthbeat_hub.store import FolderError, Store, described
@@ -59,7 +59,7 @@ def hub(
     links = routes.links(hub_id)
 
     async def serve(store: Store) -> None:
-        forgetting.carry_out(store, hub_id)
+        erasure.carry_out(store, hub_id)
         await Shell(hub_id, store, up, links, check_every).run()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -69,7 +69,7 @@ def hub(
                 store.save({SET: None, RIVAL: None}, durable=True)
                 store.sync()
             uvloop.run(serve(store))
-            while forgetting.is_owed(store):
+            while erasure.is_owed(store):
                 links = routes.links(hub_id)  # The old ones remember the home's things.
                 uvloop.run(serve(store))
     except FolderError as error:

@@ -8,9 +8,9 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from hearthbeat_hub import vitals
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub import host_info
 from hearthbeat_hub.route import Route, RouteEvent
+from hearthbeat_hub.route_records import RouteRecords
 from hearthbeat_mqtt import client as mqtt
 from hearthbeat_mqtt.message import Message
 
@@ -26,7 +26,7 @@ class Link(Protocol):
     def route(self) -> Route: ...
 
     @property
-    def kept(self) -> Kept: ...
+    def records(self) -> RouteRecords: ...
 
     async def run(self, deliver: Deliver) -> None:
         """Stay connected for ever, and deliver the route's events, even none, at each message."""
@@ -37,7 +37,7 @@ class Link(Protocol):
 
 class MqttRoute(Route, Protocol):
     @property
-    def memory(self) -> Kept: ...
+    def memory(self) -> RouteRecords: ...
 
     @property
     def subscriptions(self) -> Sequence[str]:
@@ -70,7 +70,7 @@ class MqttLink:
         """A route that `searches` its whole broker knows its topics only once it is up."""
         self.name = name
         self.route = route
-        self.kept = route.memory
+        self.records = route.memory
         self.broker = broker
         self.searches = searches
         self._client_id = client_id
@@ -81,12 +81,14 @@ class MqttLink:
         return self._client is not None and self._client.connected
 
     async def run(self, deliver: Deliver) -> None:
-        route, now = self.route, vitals.uptime
+        route, now = self.route, host_info.uptime
         self._client = mqtt.Client(
             self.broker,
             client_id=self._client_id,
             subscriptions=route.subscriptions,
-            on_message=lambda topic, data, kept: deliver(route.receive(topic, data, kept, now())),
+            on_message=lambda topic, data, retained: deliver(
+                route.receive(topic, data, retained, now())
+            ),
             on_connect=lambda: deliver(route.connected(now())),
             on_disconnect=lambda: deliver(route.disconnected(now())),
         )

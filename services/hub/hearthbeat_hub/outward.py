@@ -38,7 +38,7 @@ class HttpRequest:
     """None for no body. Text is sent as it is, and anything else as JSON."""
 
 
-Request = ActionRequest | PublishRequest | HttpRequest
+OutwardRequest = ActionRequest | PublishRequest | HttpRequest
 
 
 @runtime_checkable
@@ -56,7 +56,7 @@ def as_text(value: JsonValue) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Reached:
+class RequestEnded:
     """The one end of a request: `accepted`, `failed` or `unconfirmed`."""
 
     token: str
@@ -74,7 +74,7 @@ class Interests:
 
 
 @dataclass(frozen=True, slots=True)
-class Received:
+class MessageReceived:
     """A live MQTT message."""
 
     topic: str
@@ -83,7 +83,7 @@ class Received:
 
 
 @dataclass(frozen=True, slots=True)
-class Happened:
+class EventReceived:
     """A Home Assistant event."""
 
     event: str

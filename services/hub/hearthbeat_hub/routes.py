@@ -12,7 +12,6 @@ from math import inf
 
 from pydantic import TypeAdapter
 
-from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.own_route import OwnRoute
 from hearthbeat_hub.route import (
     BridgesChanged,
@@ -29,6 +28,7 @@ from hearthbeat_hub.route import (
     RouteEvent,
     Suspected,
 )
+from hearthbeat_hub.route_records import RouteRecords
 from hearthbeat_hub.twins import without_twins
 from hearthbeat_model.own_things import is_own
 from hearthbeat_model.thing_messages import ThingInfo
@@ -48,7 +48,7 @@ _LISTED, _MOVED = "listed/", "moved"
 class Routes:
     def __init__(self, routes: Mapping[str, Route]) -> None:
         """`routes` are by name, with the one that is preferred for a shared device first."""
-        self.kept = Kept("routes/")
+        self.records = RouteRecords("routes/")
         self.by_name = dict(routes)
         self.own = OwnRoute()
         """Not among those by name: it has no health, no listing and no part in the inventory."""
@@ -65,13 +65,13 @@ class Routes:
         self._heard_at: dict[str, float] = {}
 
     def load(self, records: Mapping[str, bytes]) -> None:
-        self.kept.load(records)
+        self.records.load(records)
         try:
-            self._heard_on = _HEARD_ON.validate_json(self.kept.recall(_MOVED) or b"{}")
-            for key in self.kept.names():
+            self._heard_on = _HEARD_ON.validate_json(self.records.recall(_MOVED) or b"{}")
+            for key in self.records.names():
                 if (name := key.removeprefix(_LISTED)) != key:
                     listings = self._listings if name in self.by_name else self._former
-                    listings[name] = _LISTING.validate_json(self.kept.recall(key))
+                    listings[name] = _LISTING.validate_json(self.records.recall(key))
         except ValueError:
             log.warning("Ignoring the hub's damaged record of its routes' things.")
         self._awaited -= self._listings.keys()
@@ -132,7 +132,7 @@ class Routes:
                 case RouteChanged():
                     if not event.up and name in self._awaited:
                         self._awaited.remove(name)
-                        taken += self._news()
+                        taken += self._inventory_if_changed()
                     taken.append(replace(event, route=name))
                 case _:
                     taken.append(event)
@@ -142,21 +142,21 @@ class Routes:
         self._listings[name] = listing
         self._any_listed = True
         self._awaited.discard(name)
-        self.kept.keep(_LISTED + name, _LISTING.dump_json(listing, exclude_defaults=True))
+        self.records.keep(_LISTED + name, _LISTING.dump_json(listing, exclude_defaults=True))
         if len(self._listings) == len(self.by_name):
             for former in self._former:
-                self.kept.forget(_LISTED + former)
-        return self._news()
+                self.records.forget(_LISTED + former)
+        return self._inventory_if_changed()
 
     def _heard_elsewhere(self, name: str, address: str, now: float) -> Sequence[RouteEvent]:
         if address not in self._owner or now - self._heard_at.get(address, -inf) < MOVED_AFTER:
             return ()
         self._heard_on = {a: r for a, r in self._heard_on.items() if a in self._owner}
         self._heard_on[address] = name
-        self.kept.keep(_MOVED, _HEARD_ON.dump_json(self._heard_on))
-        return self._news()
+        self.records.keep(_MOVED, _HEARD_ON.dump_json(self._heard_on))
+        return self._inventory_if_changed()
 
-    def _news(self) -> list[RouteEvent]:
+    def _inventory_if_changed(self) -> list[RouteEvent]:
         inventory = self._merge()
         if self._awaited or not self._any_listed or inventory == self._told:
             return []

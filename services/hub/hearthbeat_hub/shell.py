@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from hearthbeat_hub import forgetting, systemd, templating, vitals
+from hearthbeat_hub import erasure, host_info, systemd, templating
 from hearthbeat_hub.core.hub import Event, Hub, Signal
 from hearthbeat_hub.core.platform import outbox
 from hearthbeat_hub.core.pump import pump
@@ -21,7 +21,7 @@ from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.journal import volumes
 from hearthbeat_hub.journal.writer import Writer
 from hearthbeat_hub.link import Link
-from hearthbeat_hub.outward import Interests, Request
+from hearthbeat_hub.outward import Interests, OutwardRequest
 from hearthbeat_hub.route import RouteEvent
 from hearthbeat_hub.routes import Routes
 from hearthbeat_hub.store import Store, is_full
@@ -48,7 +48,7 @@ BURST = 200
 
 
 def _now() -> Now:
-    return Now(time.time(), vitals.uptime())
+    return Now(time.time(), host_info.uptime())
 
 
 class Shell:
@@ -62,10 +62,10 @@ class Shell:
     ) -> None:
         self._id = hub_id
         self._store = store
-        self._forgotten = forgetting.last_done(store)
+        self._forgotten = erasure.last_done(store)
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
-        self._started = self._linked = vitals.uptime()
+        self._started = self._linked = host_info.uptime()
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = 0.0
         self._arrived: list[Event] = []
@@ -75,16 +75,16 @@ class Shell:
         self._availability = f"{topic_prefix(hub_id)}/availability"
         self._links = links
         self._routes = Routes({link.name: link.route for link in links})
-        self._routes.load(store.load(self._routes.kept.prefix, -1))
+        self._routes.load(store.load(self._routes.records.prefix, -1))
         for link in links:
-            link.kept.load(store.load(link.kept.prefix, -1))
-        self._kept = [self._routes.kept, *(link.kept for link in links)]
+            link.records.load(store.load(link.records.prefix, -1))
+        self._route_records = [self._routes.records, *(link.records for link in links)]
         self._hub = Hub(
             hub_id,
             self._routes,
             store.load_all_but(outbox.PREFIX),
             _now(),
-            boot=vitals.boot_id(),
+            boot=host_info.boot_id(),
             seed=secrets.randbits(128),
             check_every=check_every,
             render=templating.render,
@@ -136,7 +136,7 @@ class Shell:
         for link in self._links:
             link.flush()
 
-    def reach(self, token: str, request: Request) -> None:
+    def reach(self, token: str, request: OutwardRequest) -> None:
         self._outreach.reach(token, request)
 
     def listen(self, interests: Interests) -> None:
@@ -196,8 +196,8 @@ class Shell:
             return
         try:
             pump(self._hub, self._routes, self, events, _now())
-            for kept in self._kept:
-                if learnt := kept.take_unsaved():
+            for records in self._route_records:
+                if learnt := records.take_unsaved():
                     self.save(learnt, durable=False)
         except Exception as error:
             self._fail(error)
@@ -208,17 +208,17 @@ class Shell:
             if self._alarm:
                 self._alarm.cancel()
             self._alarm_due = min(dues)
-            self._alarm = self._loop.call_later(self._alarm_due - vitals.uptime(), self._ring)
+            self._alarm = self._loop.call_later(self._alarm_due - host_info.uptime(), self._ring)
 
     def _ring(self) -> None:
         self._alarm = None
         self._tick()
 
     def _tick(self) -> None:
-        self._step([*self._routes.tick(vitals.uptime()), Signal.TICK])
+        self._step([*self._routes.tick(host_info.uptime()), Signal.TICK])
 
     def _from_route(self, name: str, events: list[RouteEvent]) -> None:
-        self._step(self._routes.take(name, events, vitals.uptime()))
+        self._step(self._routes.take(name, events, host_info.uptime()))
 
     def _from_platform(self, topic: str, payload: bytes, retained: bool) -> None:
         messages = RUNS_DOWN if topic == Channel.RUNS.to_hub(self._id) else THINGS_DOWN
@@ -240,7 +240,7 @@ class Shell:
 
     def _forget(self, order: Forget) -> None:
         try:
-            if not self._ended.done() and forgetting.take(self._store, order):
+            if not self._ended.done() and erasure.take(self._store, order):
                 self._stop()
         except Exception as error:
             self._fail(error)
@@ -251,7 +251,7 @@ class Shell:
         self._step(arrived)
 
     def _platform_connected(self) -> None:
-        self._linked = vitals.uptime()
+        self._linked = host_info.uptime()
         self._platform.publish(self._availability, "online", retain=True)
         self._platform.publish(f"{topic_prefix(self._id)}/firmware", version("hearthbeat"))
         self._beat()
@@ -265,10 +265,10 @@ class Shell:
 
     def _beat(self) -> None:
         heartbeat = {
-            "rssi": vitals.signal_strength(),
-            "uptime_s": int(vitals.uptime() - self._started),
-            "heap_free": vitals.free_memory(),
-            "link_s": int(vitals.uptime() - self._linked),
+            "rssi": host_info.signal_strength(),
+            "uptime_s": int(host_info.uptime() - self._started),
+            "heap_free": host_info.free_memory(),
+            "link_s": int(host_info.uptime() - self._linked),
             FORGOTTEN: self._forgotten,
         }
         self._platform.publish(f"{topic_prefix(self._id)}/telemetry", json.dumps(heartbeat))

@@ -17,35 +17,35 @@ from typing import assert_never
 
 from hearthbeat_hub import outward, route
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
-from hearthbeat_hub.core.judging.conditions import Judge
-from hearthbeat_hub.core.judging.values import Sources
-from hearthbeat_hub.core.observing.checks import Checks
-from hearthbeat_hub.core.observing.listening import Listening
-from hearthbeat_hub.core.observing.locks import Locks
-from hearthbeat_hub.core.observing.present import Present, present_of
-from hearthbeat_hub.core.observing.reachability import Reachability
-from hearthbeat_hub.core.observing.recorder import Recorder
-from hearthbeat_hub.core.observing.things import JAMMED, LOCKED, Things
-from hearthbeat_hub.core.observing.wall_switches import WallSwitches
-from hearthbeat_hub.core.platform.direct import Direct
-from hearthbeat_hub.core.platform.health import Troubles
-from hearthbeat_hub.core.platform.holding import Holding
+from hearthbeat_hub.core.delivery.confirmer import Confirmer
+from hearthbeat_hub.core.delivery.connector_effects import ConnectorEffects
+from hearthbeat_hub.core.delivery.outward_requests import OutwardRequests
+from hearthbeat_hub.core.delivery.write_queues import WriteQueues
+from hearthbeat_hub.core.evaluation.conditions import Judge
+from hearthbeat_hub.core.evaluation.values import ValueSources
+from hearthbeat_hub.core.observation.liveness_checks import LivenessChecks
+from hearthbeat_hub.core.observation.locks import Locks
+from hearthbeat_hub.core.observation.present_state import PresentState, present_of
+from hearthbeat_hub.core.observation.reachability import Reachability
+from hearthbeat_hub.core.observation.recorder import Recorder
+from hearthbeat_hub.core.observation.silences import Silences
+from hearthbeat_hub.core.observation.things import JAMMED, LOCKED, Things
+from hearthbeat_hub.core.observation.wall_switches import WallSwitches
+from hearthbeat_hub.core.platform.direct_requests import DirectRequests
+from hearthbeat_hub.core.platform.health import HealthReporter
 from hearthbeat_hub.core.platform.installer import Installer
-from hearthbeat_hub.core.platform.news import News
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
-from hearthbeat_hub.core.platform.pairing import Pairing
-from hearthbeat_hub.core.platform.readings import Readings
-from hearthbeat_hub.core.running.means import Means
-from hearthbeat_hub.core.running.report import FINAL_SEQUENCE
-from hearthbeat_hub.core.running.runner import Runner
+from hearthbeat_hub.core.platform.own_things import OwnThings
+from hearthbeat_hub.core.platform.pairing import PairingRequests
+from hearthbeat_hub.core.platform.reading_uploader import ReadingUploader
+from hearthbeat_hub.core.platform.thing_reporter import ThingReporter
+from hearthbeat_hub.core.runs.context import RunContext
+from hearthbeat_hub.core.runs.report import FINAL_SEQUENCE
+from hearthbeat_hub.core.runs.runner import Runner
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.triggers.triggers import Triggers
-from hearthbeat_hub.core.turn import Call, Now, ReadCall, Stored, Turn
-from hearthbeat_hub.core.writing.cloud import Cloud
-from hearthbeat_hub.core.writing.evidence import Evidence
-from hearthbeat_hub.core.writing.lanes import Lanes
-from hearthbeat_hub.core.writing.reach import Reach
+from hearthbeat_hub.core.turn import IoCall, Now, ReadCall, Stored, Turn
 from hearthbeat_hub.journal.entries import Journal, RowKind
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
@@ -87,7 +87,9 @@ class Loaded:
 
 
 FromShell = Signal | Written | Loaded
-FromOutside = outward.Reached | outward.Received | outward.Happened | outward.Unheard
+FromOutside = (
+    outward.RequestEnded | outward.MessageReceived | outward.EventReceived | outward.Unheard
+)
 Event = FromShell | route.RouteEvent | FromOutside | runs.RunsDown | things.ThingsDown
 
 
@@ -97,7 +99,7 @@ class Work:
     """To be saved as one; None deletes."""
     durable: bool
     """The records must outlast a power cut, and not only the process."""
-    calls: Sequence[Call]
+    calls: Sequence[IoCall]
     messages: Sequence[tuple[Channel, Message]]
 
 
@@ -127,32 +129,36 @@ class Hub:
         self._routes = routes
         self._render, self._prepare = render, prepare
         self._turn = turn = Turn(stored, now, boot, seed)
-        self._troubles = Troubles(turn, routes)
+        self._health = HealthReporter(turn, routes)
         self._clock = PlatformClock(turn, self._clock_changed)
         self._things = Things(turn, routes, stored)
         self._recorder = Recorder(turn, journal, self._things, routes)
-        self._readings = Readings(turn, routes, journal, self._recorder, stored)
-        self._news = News(turn, self._things, self._recorder, self._readings)
-        self._holding = Holding(
-            turn, self._clock, routes.own, self._things, self._news, stored, self._reported
+        self._readings = ReadingUploader(turn, routes, journal, self._recorder, stored)
+        self._reporter = ThingReporter(turn, self._things, self._recorder, self._readings)
+        self._own_things = OwnThings(
+            turn, self._clock, routes.own, self._things, self._reporter, stored, self._reported
         )
         self._reachability = Reachability(turn, routes, self._things, stored, self._recorder)
         self._recorder.start(self._reachability.offline)
-        self._listening = Listening(
-            turn, routes, self._things, stored, self._news, self._reachability.silent_for_a_day
+        self._silences = Silences(
+            turn, routes, self._things, stored, self._reporter, self._reachability.silent_for_a_day
         )
         self._locks = Locks(turn, self._things, self._jammed)
-        self._evidence = Evidence(turn, routes, self._things, self._locks, self._news.suspect)
-        self._lanes = Lanes(
-            turn, routes, self._things, self._locks, self._evidence, self._news.suspect
+        self._confirmer = Confirmer(turn, routes, self._things, self._locks, self._reporter.suspect)
+        self._write_queues = WriteQueues(
+            turn, routes, self._things, self._locks, self._confirmer, self._reporter.suspect
         )
-        self._checks = Checks(
-            turn, routes, self._things, self._news, self._lanes.are_busy, check_every
+        self._checks = LivenessChecks(
+            turn, routes, self._things, self._reporter, self._write_queues.are_busy, check_every
         )
-        self._wall_switches = WallSwitches(turn, routes, self._things, self._news.inventory_changed)
-        self._direct = Direct(turn, self._clock, self._things, self._locks, self._lanes, stored)
-        self._pairing = Pairing(turn, self._clock, routes, stored)
-        self._cloud = Cloud(turn, self._clock)
+        self._wall_switches = WallSwitches(
+            turn, routes, self._things, self._reporter.inventory_changed
+        )
+        self._direct = DirectRequests(
+            turn, self._clock, self._things, self._locks, self._write_queues, stored
+        )
+        self._pairing = PairingRequests(turn, self._clock, routes, stored)
+        self._effects = ConnectorEffects(turn, self._clock)
         self._outbox = Outbox(turn, stored, lambda: self._installer.runs_became_known())
         self._installer: Installer = Installer(
             turn, hub_id, stored, self._set_changed, self._open_runs
@@ -161,19 +167,19 @@ class Hub:
         self._triggers: Triggers = Triggers(
             turn, routes, self._things, self._reachability, judge, stored, self._trigger
         )
-        self._reach = Reach(turn, self._triggers.reached_out)
-        means = Means(
+        self._reach = OutwardRequests(turn, self._triggers.reached_out)
+        context = RunContext(
             turn,
             self._things,
             judge,
             self._triggers,
             self._reachability,
-            self._lanes,
-            self._cloud,
+            self._write_queues,
+            self._effects,
             self._reach,
             self._outbox,
         )
-        self._runner: Runner = Runner(means, self._installer)
+        self._runner: Runner = Runner(context, self._installer)
         self._offers = Offers(turn, self._clock, self._installer, self._runner, stored)
         self._introduced: set[str] = set()
         self._runner.resume(stored)
@@ -211,14 +217,14 @@ class Hub:
         """The monotonic time at which the hub next needs a tick."""
         return self._turn.next_due()
 
-    def present(self, addresses: Iterable[str]) -> Present:
+    def present(self, addresses: Iterable[str]) -> PresentState:
         offline = self._reachability.offline
         return present_of(self._turn, self._routes, self._things, offline, addresses)
 
     def _from_shell(self, event: FromShell) -> None:
         match event:
             case Written():
-                self._lanes.written(event.refusal)
+                self._write_queues.written(event.refusal)
             case Loaded():
                 self._outbox.loaded(event.records)
             case Signal.TICK:
@@ -228,12 +234,12 @@ class Hub:
                 self._turn.connected = True
                 self._clock.connected()
                 self._installer.send_receipt()
-                self._news.connected()
+                self._reporter.connected()
                 self._readings.connected()
-                self._troubles.tell()
+                self._health.tell()
                 self._outbox.send_again()
                 self._runner.connected()
-                self._cloud.connected()
+                self._effects.connected()
             case Signal.DISCONNECTED:
                 self._turn.connected = False
                 self._readings.disconnected()
@@ -250,7 +256,7 @@ class Hub:
             case route.Reported():
                 if not self._routes.to(event.address).up:
                     # After a stall, what was held up comes ahead of the proof that it is over.
-                    self._lanes.expect_route(self._routes.name_of(event.address))
+                    self._write_queues.expect_route(self._routes.name_of(event.address))
                 self._reported(event.address, event.state, event.max_age, standing=event.standing)
             case route.Pressed():
                 self._recorder.note(event.address, RowKind.PRESSED, event.action, event.max_age)
@@ -268,13 +274,13 @@ class Hub:
             case route.PoweredUp():
                 self._wall_switches.powered_up(event.address)
             case route.WriteFailed():
-                self._evidence.troubled(event)
+                self._confirmer.troubled(event)
             case route.InventoryChanged():
-                self._things.take_inventory(event.things, self._listening.seconds)
-                self._holding.inventory_changed()
-                self._news.inventory_changed()
-                self._troubles.of_skipped(event.skipped)
-                self._listening.review()
+                self._things.take_inventory(event.things, self._silences.seconds)
+                self._own_things.inventory_changed()
+                self._reporter.inventory_changed()
+                self._health.of_skipped(event.skipped)
+                self._silences.review()
                 self._checks.review()
                 self._reachability.review()
                 self._regroup(self._things.groups.members)
@@ -284,18 +290,22 @@ class Hub:
             case route.BridgesChanged():
                 info = self._things.info
                 names = [info[address].name for address in event.cut_off if address in info]
-                self._troubles.of_bridges(event.route, names)
+                self._health.of_bridges(event.route, names)
             case route.Suspected():
-                self._news.suspect(event.address)
+                self._reporter.suspect(event.address)
                 self._reachability.suspected(event.address)
             case route.Doubted():
                 self._recorder.note(event.address, RowKind.DOUBTED, event.assumed)
-                self._news.unknown(event.address, self._things.doubt(event.address, event.assumed))
+                self._reporter.unknown(
+                    event.address, self._things.doubt(event.address, event.assumed)
+                )
                 self._locks.doubt(event.address)
                 self._derive(self._things.groups.holding.get(event.address, ()))
             case route.Recalled():
                 self._recorder.note(event.address, RowKind.RECALLED, event.state)
-                self._news.unknown(event.address, self._things.recall(event.address, event.state))
+                self._reporter.unknown(
+                    event.address, self._things.recall(event.address, event.state)
+                )
             case route.Pong():
                 self._things.ping_finished(event)
             case route.PairingAnswered():
@@ -307,13 +317,13 @@ class Hub:
 
     def _from_outside(self, event: FromOutside) -> None:
         match event:
-            case outward.Reached():
+            case outward.RequestEnded():
                 self._reach.ended(event)
-            case outward.Received() | outward.Happened():
+            case outward.MessageReceived() | outward.EventReceived():
                 self._recorder.outside(event)
                 self._triggers.outside(event)
             case outward.Unheard():
-                self._troubles.of_unheard(event.subjects)
+                self._health.of_unheard(event.subjects)
             case _:
                 assert_never(event)
 
@@ -329,7 +339,7 @@ class Hub:
             case runs.NoticeStored():
                 self._outbox.stored(message.id)
             case runs.EffectAnswer():
-                self._cloud.answered(message)
+                self._effects.answered(message)
             case runs.Chunk():
                 self._installer.take(message)
             case runs.ReceiptStored():
@@ -343,21 +353,21 @@ class Hub:
             case things.Read():
                 self._direct.read(message)
             case things.Hold():
-                self._holding.take(message)
+                self._own_things.take(message)
             case things.Pair():
                 self._pairing.request(message)
             case things.StatesStored():
-                self._news.states_stored(message.id)
+                self._reporter.states_stored(message.id)
             case things.HealthStored():
-                self._troubles.stored(message.id)
+                self._health.stored(message.id)
             case things.InventoryStored():
-                self._news.inventory_stored(message)
+                self._reporter.inventory_stored(message)
             case things.RecountStored():
                 self._readings.recount_stored(message.id)
             case things.Resync():
-                self._news.resync()
-                self._troubles.tell()
-                self._listening.retell()
+                self._reporter.resync()
+                self._health.tell()
+                self._silences.retell()
             case EchoReply():
                 self._clock.replied(message)
             case _:
@@ -365,12 +375,12 @@ class Hub:
 
     def _route_changed(self, event: route.RouteChanged) -> None:
         self._recorder.route_changed(event)
-        self._listening.set(event.route, listening=event.up)
-        self._troubles.of_route(event.route, None if event.up else event.reason or "route_down")
+        self._silences.set(event.route, listening=event.up)
+        self._health.of_route(event.route, None if event.up else event.reason or "route_down")
         self._reachability.route_changed(event.route, up=event.up)
         self._triggers.start.review()
         if event.up:
-            self._lanes.route_started(event.route)
+            self._write_queues.route_started(event.route)
             self._read_newcomers()
             return
         for address in self._things.on_route(event.route):
@@ -385,25 +395,25 @@ class Hub:
         # A variable is read back after each write, which is no second reading.
         is_echo = is_variable(address) and self._things.has_said(address, state)
         self._things.record(
-            address, state, ignored, self._listening.seconds, max_age, standing=standing
+            address, state, ignored, self._silences.seconds, max_age, standing=standing
         )
         if route.LOCK_BETWEEN in said:
-            self._news.unknown(address, [LOCKED])
+            self._reporter.unknown(address, [LOCKED])
         if standing or not is_echo:
             self._recorder.reported(address, state, max_age, standing=standing)
-        self._news.heard(address, [*state, *ignored])
+        self._reporter.heard(address, [*state, *ignored])
         self._derive(self._things.groups.holding.get(address, ()))
         self._checks.heard(address)
         self._reachability.heard(address, max_age)
         self._wall_switches.forget(address)
         if not max_age:
-            self._evidence.reported(address, state)
+            self._confirmer.reported(address, state)
         before = self._things.take_recalled(address, state)
         self._triggers.dependants.reported(address, state, max_age, before, standing=standing)
         if JAMMED in state:
-            self._lanes.lock_changed(address)
-        if address in self._holding.concerned:
-            self._holding.reported(address, state, max_age, standing=standing)
+            self._write_queues.lock_changed(address)
+        if address in self._own_things.concerned:
+            self._own_things.reported(address, state, max_age, standing=standing)
 
     def _derive(self, groups: Iterable[str]) -> None:
         for group in groups:
@@ -412,8 +422,8 @@ class Hub:
                 self._recorder.note(
                     group, RowKind.DERIVED, {f: state[f] for f in changed if f in state}
                 )
-                self._news.heard(group, [field for field in changed if field in state])
-                self._news.unknown(group, [field for field in changed if field not in state])
+                self._reporter.heard(group, [field for field in changed if field in state])
+                self._reporter.unknown(group, [field for field in changed if field not in state])
 
     def _regroup(self, groups: Collection[str]) -> None:
         self._derive(groups)
@@ -423,7 +433,7 @@ class Hub:
     def _jammed(self, address: str) -> None:
         self._turn.durable = True
         self._reported(address, {JAMMED: True})
-        self._evidence.jammed(address)
+        self._confirmer.jammed(address)
 
     def _read_newcomers(self) -> None:
         """Most things say nothing until asked, and a new one should show its state at once."""
@@ -453,7 +463,7 @@ class Hub:
         self._runner.clock_changed(missed_downtime)
         self._triggers.clock_changed(missed_downtime)
         if not clock.checking:
-            self._troubles.of_clock(wrong=clock.wrong)
+            self._health.of_clock(wrong=clock.wrong)
             self._outbox.send_again()
 
     def _trigger(self, routine_id: str, occasion: Occasion) -> bool:
@@ -463,7 +473,7 @@ class Hub:
         ended = self._outbox.run_ids
         return None if ended is None else (*self._runner.runs, *ended)
 
-    def _sources(self) -> Sources:
+    def _sources(self) -> ValueSources:
         home = self._installer.home
         assert home is not None
-        return Sources(self._things, self._turn.clock, self._triggers, home, self._render)
+        return ValueSources(self._things, self._turn.clock, self._triggers, home, self._render)

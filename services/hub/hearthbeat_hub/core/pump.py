@@ -5,7 +5,7 @@ from typing import Protocol, assert_never
 
 from hearthbeat_hub.core.hub import Event, Hub, Loaded, Written
 from hearthbeat_hub.core.turn import (
-    Call,
+    IoCall,
     LoadCall,
     Now,
     PairCall,
@@ -14,7 +14,7 @@ from hearthbeat_hub.core.turn import (
     ReadCall,
     WriteCall,
 )
-from hearthbeat_hub.outward import Interests, Reached, Request
+from hearthbeat_hub.outward import Interests, OutwardRequest, RequestEnded
 from hearthbeat_hub.route import OwnerMark, WriteFailed
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model.document import Message
@@ -33,8 +33,8 @@ class Outside(Protocol):
 
     def send(self, channel: Channel, message: Message) -> None: ...
 
-    def reach(self, token: str, request: Request) -> None:
-        """Make the request once. Its `Reached` comes back as an event, in a later pump."""
+    def reach(self, token: str, request: OutwardRequest) -> None:
+        """Make the request once. Its `RequestEnded` comes back as an event, in a later pump."""
 
     def listen(self, interests: Interests) -> None: ...
 
@@ -60,7 +60,7 @@ def pump(hub: Hub, routes: Routes, outside: Outside, events: Iterable[Event], no
     outside.flush_route()
 
 
-def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Event]:
+def _make(call: IoCall, routes: Routes, outside: Outside, now: Now) -> Iterable[Event]:
     match call:
         case WriteCall(latest=float() as latest) if outside.now().monotonic > latest:
             return [Written("too_late")]
@@ -80,7 +80,7 @@ def _make(call: Call, routes: Routes, outside: Outside, now: Now) -> Iterable[Ev
         case LoadCall():
             return [Loaded(outside.load(call.prefix, call.limit))]
         case ReachCall() if outside.now().monotonic > call.latest:
-            return [Reached(call.token, ActionResult.FAILED, "too_late")]
+            return [RequestEnded(call.token, ActionResult.FAILED, "too_late")]
         case ReachCall():
             outside.reach(call.token, call.request)
             return []

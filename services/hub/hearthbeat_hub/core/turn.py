@@ -14,7 +14,7 @@ from typing import TypeVar
 from hearthbeat_hub.core.clocks.clock import Clock
 from hearthbeat_hub.core.clocks.clock import Now as Now
 from hearthbeat_hub.core.timers import Timers
-from hearthbeat_hub.outward import Interests, Request
+from hearthbeat_hub.outward import Interests, OutwardRequest
 from hearthbeat_hub.route import OwnerMark, PairingRoute
 from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
@@ -86,12 +86,12 @@ class PairCall:
 @dataclass(frozen=True, slots=True)
 class ReachCall:
     token: str
-    request: Request
+    request: OutwardRequest
     latest: float
     """The monotonic time after which it must not leave."""
 
 
-Call = WriteCall | PairCall | PingCall | ReadCall | LoadCall | ReachCall | Interests | OwnerMark
+IoCall = WriteCall | PairCall | PingCall | ReadCall | LoadCall | ReachCall | Interests | OwnerMark
 
 
 def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, _M]]:
@@ -103,7 +103,7 @@ def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, 
 class Turn:
     def __init__(self, stored: Stored, now: Now, boot: str, seed: int) -> None:
         self.timers = Timers()
-        self.calls: list[Call] = []
+        self.calls: list[IoCall] = []
         self.messages: list[tuple[Channel, Message]] = []
         self.connected = False
         self.durable = False

@@ -7,7 +7,7 @@ from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.entities import Presence
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.reads import Reads
-from hearthbeat_hub.flow import Flow
+from hearthbeat_hub.message_flow import Flow
 from hearthbeat_hub.route import BridgesChanged, Doubted, Heard, RouteEvent, Suspected
 from hearthbeat_model.state import ReadOutcome
 

@@ -16,8 +16,8 @@ from hearthbeat_hub.discovery.home_assistant import announcements as home_assist
 from hearthbeat_hub.discovery.shelly import announcements as shelly
 from hearthbeat_hub.discovery.shelly.rpc import SOURCES
 from hearthbeat_hub.discovery.tasmota import announcements as tasmota
-from hearthbeat_hub.kept import Kept
 from hearthbeat_hub.route import Skipped
+from hearthbeat_hub.route_records import RouteRecords
 from hearthbeat_model.home_topics import topic_matches
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _RETAINED, _LIVE = b"R", b"L"
 
 
 class Catalogue:
-    def __init__(self, prefix: str, kept: Kept) -> None:
+    def __init__(self, prefix: str, kept: RouteRecords) -> None:
         self.searches = [tasmota.SEARCH] + [
             (f"{prefix}/{platform}/+/config", f"{prefix}/{platform}/+/+/config")
             for platform in home_assistant.SEARCHED

@@ -15,8 +15,7 @@ from hearthbeat_hub.discovery.reads import Reads
 from hearthbeat_hub.discovery.shelly import search as shelly
 from hearthbeat_hub.discovery.subscriptions import Subscriptions
 from hearthbeat_hub.discovery.things import Unwritable
-from hearthbeat_hub.flow import CHECK_EVERY, Flow
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.message_flow import CHECK_EVERY, Flow
 from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
@@ -27,6 +26,7 @@ from hearthbeat_hub.route import (
     RouteEvent,
     WriteFailed,
 )
+from hearthbeat_hub.route_records import RouteRecords
 from hearthbeat_model.agreement import agrees
 from hearthbeat_model.home_topics import is_topic
 from hearthbeat_model.state import ReadOutcome, State, Value
@@ -47,7 +47,7 @@ class Driver:
         if not is_topic(prefix):
             raise ValueError(f"{prefix!r} cannot be the discovery prefix: it is not a plain topic")
         self._prefix = prefix
-        self.memory = Kept(f"discovery/{kept_as}/")
+        self.memory = RouteRecords(f"discovery/{kept_as}/")
         self._outbox: list[Message] = []
         self._check_topic = f"hearthbeat/{prefix}/check"
         # While the broker still has this retained, it has lost no announcement either.

@@ -9,7 +9,7 @@ from datetime import timedelta
 from hearthbeat_hub.discovery.directory import Directory
 from hearthbeat_hub.discovery.presence import Presences
 from hearthbeat_hub.discovery.things import Device, Thing
-from hearthbeat_hub.flow import Flow
+from hearthbeat_hub.message_flow import Flow
 from hearthbeat_hub.route import Heard, ReadFinished, Reported, RouteEvent
 from hearthbeat_model.state import ReadOutcome
 from hearthbeat_mqtt.message import Message

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_model.run import ActionResult
 
 LEAVE_WITHIN = timedelta(seconds=5).total_seconds()
@@ -35,13 +35,13 @@ class NotSent(Exception):
 class Attempt:
     def __init__(self) -> None:
         self.has_left = False
-        self._asked_at = vitals.uptime()
+        self._asked_at = host_info.uptime()
         self.timeout = asyncio.timeout(LEAVE_WITHIN)
 
     def leave(self) -> None:
         """Call it inside `timeout`, and write the request before anything is awaited."""
         # A hub that stood still may wake here before its timer has rung.
-        waited = vitals.uptime() - self._asked_at
+        waited = host_info.uptime() - self._asked_at
         if waited > LEAVE_WITHIN or self.timeout.expired():
             raise NotSent("too_late")
         self.has_left = True

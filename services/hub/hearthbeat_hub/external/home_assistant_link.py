@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from hearthbeat_hub.external.attempt import Attempt, RequestOutcome
-from hearthbeat_hub.outward import ActionRequest, Happened
+from hearthbeat_hub.outward import ActionRequest, EventReceived
 from hearthbeat_hub.route import Route
 
 
@@ -36,7 +36,9 @@ class HomeAssistantLink(Protocol):
     @property
     def refused_events(self) -> Collection[str]: ...
 
-    def listen(self, events: Collection[str], deliver: Callable[[list[Happened]], None]) -> None:
+    def listen(
+        self, events: Collection[str], deliver: Callable[[list[EventReceived]], None]
+    ) -> None:
         """`deliver` is also called, with none, when `refused_events` has changed."""
 
     async def call(self, request: ActionRequest, attempt: Attempt) -> RequestOutcome:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from datetime import timedelta
 from typing import assert_never
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.external import mqtt_publish, web
 from hearthbeat_hub.external.attempt import Attempt, NotSent, RequestOutcome
 from hearthbeat_hub.external.home_assistant_link import HomeAssistantLink
@@ -19,13 +19,13 @@ from hearthbeat_hub.external.trigger_subscriber import TriggerSubscriber
 from hearthbeat_hub.link import Link, MqttLink
 from hearthbeat_hub.outward import (
     ActionRequest,
-    Happened,
+    EventReceived,
     HttpRequest,
     Interests,
+    MessageReceived,
+    OutwardRequest,
     PublishRequest,
-    Reached,
-    Received,
-    Request,
+    RequestEnded,
     Unheard,
 )
 from hearthbeat_hub.route import Route
@@ -41,7 +41,7 @@ MOST_OPEN = 32
 STARTING = timedelta(seconds=10).total_seconds()
 LOOK_AGAIN = timedelta(milliseconds=50).total_seconds()
 
-OutwardEvent = Reached | Received | Happened | Unheard
+OutwardEvent = RequestEnded | MessageReceived | EventReceived | Unheard
 Spawn = Callable[[Coroutine[object, object, None]], "asyncio.Task[None]"]
 
 
@@ -64,13 +64,13 @@ class Outreach:
         self._assistant = next(
             (link for link in links if isinstance(link, HomeAssistantLink)), None
         )
-        self._open: Counter[type[Request]] = Counter()
+        self._open: Counter[type[OutwardRequest]] = Counter()
         self._interests = Interests()
         self._listener: TriggerSubscriber | None = None
         self._listening: asyncio.Task[None] | None = None
         self._unheard = Unheard(())
 
-    def reach(self, token: str, request: Request) -> None:
+    def reach(self, token: str, request: OutwardRequest) -> None:
         self._spawn(self._reach(token, request, Attempt()))
 
     def listen(self, interests: Interests) -> None:
@@ -106,7 +106,7 @@ class Outreach:
             self._unheard = unheard
             self._deliver([unheard])
 
-    async def _reach(self, token: str, request: Request, attempt: Attempt) -> None:
+    async def _reach(self, token: str, request: OutwardRequest, attempt: Attempt) -> None:
         self._open[type(request)] += 1
         try:
             if self._open[type(request)] > MOST_OPEN:
@@ -124,9 +124,9 @@ class Outreach:
             outcome = _cut_short(attempt, "invalid_value")
         finally:
             self._open[type(request)] -= 1
-        self._deliver([Reached(token, outcome.result, outcome.reason, outcome.detail)])
+        self._deliver([RequestEnded(token, outcome.result, outcome.reason, outcome.detail)])
 
-    async def _send(self, request: Request, attempt: Attempt) -> RequestOutcome:
+    async def _send(self, request: OutwardRequest, attempt: Attempt) -> RequestOutcome:
         match request:
             case ActionRequest(action, data):
                 if self._assistant is None:
@@ -159,7 +159,7 @@ class Outreach:
 
     async def _come_up(self, route: Route, reason: str) -> None:
         while not route.up:
-            if vitals.uptime() > self._started + STARTING:
+            if host_info.uptime() > self._started + STARTING:
                 raise NotSent(reason)
             await asyncio.sleep(LOOK_AGAIN)
 
@@ -170,7 +170,7 @@ def _cut_short(attempt: Attempt, reason: str) -> RequestOutcome:
     return RequestOutcome(ActionResult.FAILED, reason)
 
 
-def _why_unreachable(request: Request) -> str:
+def _why_unreachable(request: OutwardRequest) -> str:
     match request:
         case ActionRequest():
             return "home_assistant_down"

@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from hearthbeat_hub.flow import CHECK_EVERY, Flow
 from hearthbeat_hub.home_assistant import remotes, survey
 from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation, OnAnswer
 from hearthbeat_hub.home_assistant.directory import (
@@ -28,7 +27,7 @@ from hearthbeat_hub.home_assistant.restarts import STARTED, Restarts
 from hearthbeat_hub.home_assistant.things import Thing
 from hearthbeat_hub.home_assistant.trigger_events import TriggerEvents
 from hearthbeat_hub.home_assistant.writes import Writes
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.message_flow import CHECK_EVERY, Flow
 from hearthbeat_hub.route import (
     Heard,
     InventoryChanged,
@@ -42,6 +41,7 @@ from hearthbeat_hub.route import (
     Skipped,
     WriteFailed,
 )
+from hearthbeat_hub.route_records import RouteRecords
 from hearthbeat_model.agreement import agrees
 from hearthbeat_model.state import ReadOutcome, State, Value
 from hearthbeat_mqtt.message import Message
@@ -60,7 +60,7 @@ _NEEDS_ADMINISTRATOR = Skipped(
 
 class Driver:
     def __init__(self) -> None:
-        self.memory = Kept("home_assistant/")
+        self.memory = RouteRecords("home_assistant/")
         self._conversation = Conversation(self._heard)
         self._checks: list[Message] = []
         self._flow = Flow("", self._checks, CHECK_EVERY)

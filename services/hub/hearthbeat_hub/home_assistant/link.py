@@ -11,7 +11,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.asyncio.server import broadcast
 from websockets.exceptions import WebSocketException
 
-from hearthbeat_hub import vitals
+from hearthbeat_hub import host_info
 from hearthbeat_hub.external.attempt import Attempt, RequestOutcome
 from hearthbeat_hub.external.home_assistant_link import Peer
 from hearthbeat_hub.home_assistant import action_calls
@@ -19,7 +19,7 @@ from hearthbeat_hub.home_assistant.conversation import CommandAnswer
 from hearthbeat_hub.home_assistant.driver import Driver
 from hearthbeat_hub.home_assistant.websocket import RECONNECT, TokenRefused, signed_in, web_address
 from hearthbeat_hub.link import Deliver, Link
-from hearthbeat_hub.outward import ActionRequest, Happened
+from hearthbeat_hub.outward import ActionRequest, EventReceived
 from hearthbeat_hub.route import RouteEvent
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,14 @@ class WebSocketLink:
     def __init__(self, url: str, token: str) -> None:
         self.name = f"Home Assistant at {urlsplit(url).netloc}"
         self.route = Driver()
-        self.kept = self.route.memory
+        self.records = self.route.memory
         self._url, self._token = url, token
         self._connection: ClientConnection | None = None
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna").decode()
         self.known_as = {Peer(host, parts.port or (443 if parts.scheme == "https" else 80))}
         self._awaited: set[asyncio.Future[CommandAnswer]] = set()
-        self._deliver_events: Callable[[list[Happened]], None] = lambda _: None
+        self._deliver_events: Callable[[list[EventReceived]], None] = lambda _: None
 
     @property
     def refused_events(self) -> Collection[str]:
@@ -61,13 +61,13 @@ class WebSocketLink:
                 await self._follow(deliver)
             except TokenRefused:
                 log.error("%s refused the token in %s.", self.name, TOKEN_VARIABLE)
-                deliver(self.route.disconnected(vitals.uptime(), "home_assistant_token_refused"))
+                deliver(self.route.disconnected(host_info.uptime(), "home_assistant_token_refused"))
                 await asyncio.Future()
             except (OSError, WebSocketException, ValueError) as error:
                 if (cause := f"{error!r:.200}") != logged or self.route.up:
                     log.warning("%s is not answering (%s); trying until it does.", self.name, cause)
                 logged = cause
-            deliver(self.route.disconnected(vitals.uptime()))
+            deliver(self.route.disconnected(host_info.uptime()))
             await asyncio.sleep(RECONNECT.total_seconds())
 
     def flush(self) -> None:
@@ -81,7 +81,9 @@ class WebSocketLink:
             # Unlike `send`, this writes at once, and never keeps a call to send later.
             broadcast([connection], text)
 
-    def listen(self, events: Collection[str], deliver: Callable[[list[Happened]], None]) -> None:
+    def listen(
+        self, events: Collection[str], deliver: Callable[[list[EventReceived]], None]
+    ) -> None:
         self._deliver_events = deliver
         self.route.events.want(events)
         self.flush()
@@ -112,11 +114,11 @@ class WebSocketLink:
             try:
                 log.info("Connected to %s.", self.name)
                 self.known_as.add(Peer.of(self._connection.transport))
-                deliver(self.route.connected(vitals.uptime()))
+                deliver(self.route.connected(host_info.uptime()))
                 while True:
                     data = await self._connection.recv(decode=False)
                     refused = self.refused_events
-                    deliver(self.route.receive(data, vitals.uptime()))
+                    deliver(self.route.receive(data, host_info.uptime()))
                     if (heard := self.route.events.take()) or refused != self.refused_events:
                         self._deliver_events(heard)
             finally:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter
 
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.route_records import RouteRecords
 
 # Each event, with the keys of its data that name the press.
 EVENTS = {
@@ -42,7 +42,7 @@ def presses_in(event_type: str, data: Mapping[str, object]) -> list[str]:
 
 
 class Remotes:
-    def __init__(self, kept: Kept) -> None:
+    def __init__(self, kept: RouteRecords) -> None:
         self._kept = kept
         self.by_device: dict[str, tuple[str, ...]] = {}
 

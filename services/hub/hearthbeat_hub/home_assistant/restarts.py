@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.route_records import RouteRecords
 
 STARTED = "homeassistant_started"
 # A start that the hub learns of later than this, as after its own outage, starts no routine.
@@ -17,7 +17,7 @@ _NAME = "newest_change"
 
 
 class Restarts:
-    def __init__(self, memory: Kept) -> None:
+    def __init__(self, memory: RouteRecords) -> None:
         self._memory = memory
         self._changes: list[float] = []
         self.was_announced = False

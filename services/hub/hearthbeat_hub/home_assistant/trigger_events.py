@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from hearthbeat_hub.home_assistant.conversation import CommandAnswer, Conversation
-from hearthbeat_hub.outward import Happened
+from hearthbeat_hub.outward import EventReceived
 from hearthbeat_hub.route import RouteEvent
 from hearthbeat_model.outward_values import LARGEST_HEARD
 
@@ -23,7 +23,7 @@ class TriggerEvents:
         """None while there is no connection."""
         self._subscriptions: dict[str, int] = {}
         self._too_large: set[str] = set()
-        self._heard: list[Happened] = []
+        self._heard: list[EventReceived] = []
         self.refused: frozenset[str] = frozenset()
         """Most events are told only to an administrator."""
 
@@ -44,12 +44,12 @@ class TriggerEvents:
         if kind not in self._wanted:
             return
         if len(to_json(data)) <= LARGEST_HEARD:
-            self._heard.append(Happened(kind, data, age, by_call))
+            self._heard.append(EventReceived(kind, data, age, by_call))
         elif kind not in self._too_large:
             self._too_large.add(kind)
             log.warning("A %r event over %d bytes starts no routine.", kind, LARGEST_HEARD)
 
-    def take(self) -> list[Happened]:
+    def take(self) -> list[EventReceived]:
         heard, self._heard = self._heard, []
         return heard
 

@@ -77,8 +77,8 @@ Observation = (
     | route.Doubted
     | route.Recalled
     | route.RouteChanged
-    | outward.Received
-    | outward.Happened
+    | outward.MessageReceived
+    | outward.EventReceived
     | Derived
     | FieldsUnknown
     | Offline
@@ -125,9 +125,9 @@ def heard_in(subject: str, row: Row) -> Observation:
         case RowKind.ROUTE_CHANGED:
             return route.RouteChanged(*row[3:])
         case RowKind.RECEIVED:
-            return outward.Received(*row[3:])
+            return outward.MessageReceived(*row[3:])
         case RowKind.HAPPENED:
-            return outward.Happened(*row[3:])
+            return outward.EventReceived(*row[3:])
         case RowKind.UNKNOWN:
             return FieldsUnknown(subject, tuple(row[3]))
         case RowKind.OFFLINE:

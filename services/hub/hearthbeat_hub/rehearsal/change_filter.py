@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import Any
 
-from hearthbeat_hub.core.judging.scope import FieldOf
+from hearthbeat_hub.core.evaluation.scope import FieldOf
 from hearthbeat_hub.journal.entries import HOME
 from hearthbeat_hub.journal.reader import Page
 from hearthbeat_hub.rehearsal.relevance import Relevance

@@ -11,14 +11,14 @@ from pydantic_core import from_json
 
 from hearthbeat_hub import route
 from hearthbeat_hub.core.hub import Event, Hub, Signal
-from hearthbeat_hub.core.observing.present import Present
-from hearthbeat_hub.core.observing.things import Known
+from hearthbeat_hub.core.observation.present_state import PresentState
+from hearthbeat_hub.core.observation.things import ThingRecord
 from hearthbeat_hub.core.platform import installer, outbox
 from hearthbeat_hub.core.pump import pump
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Now
 from hearthbeat_hub.journal.entries import Snapshot
-from hearthbeat_hub.outward import Interests, Reached, Request
+from hearthbeat_hub.outward import Interests, OutwardRequest, RequestEnded
 from hearthbeat_hub.rehearsal.simulated_home import SimulatedHome, SimulatedRoute
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
@@ -62,7 +62,13 @@ class Engine:
     """Its times are dates in seconds. The core's steady time counts from `origin`."""
 
     def __init__(
-        self, asked: Rehearse, present: Present, origin: float, render: Renderer, *, online: bool
+        self,
+        asked: Rehearse,
+        present: PresentState,
+        origin: float,
+        render: Renderer,
+        *,
+        online: bool,
     ) -> None:
         """Unless `online`, the core is spared telling a platform of each report."""
         self._online = online
@@ -110,7 +116,7 @@ class Engine:
     def begin(self, snapshot: Snapshot) -> None:
         for address, state in self.home.states.items():
             state.update(snapshot.states.get(address, {}))
-            known = Known(state=state, changed_at=self._steady(snapshot, address))
+            known = ThingRecord(state=state, changed_at=self._steady(snapshot, address))
             self._records[f"thing/{address}"] = known.encode()
         self.start(snapshot.routes_down)
         for address in sorted(snapshot.offline & self.home.info.keys()):
@@ -199,8 +205,8 @@ class Engine:
         if answer := self._answer_to(message):
             self._answers.append(answer)
 
-    def reach(self, token: str, request: Request) -> None:
-        self._answers.append(Reached(token, ActionResult.ACCEPTED))
+    def reach(self, token: str, request: OutwardRequest) -> None:
+        self._answers.append(RequestEnded(token, ActionResult.ACCEPTED))
 
     def listen(self, interests: Interests) -> None:
         """The journal has what the live hub listened for, and no more."""

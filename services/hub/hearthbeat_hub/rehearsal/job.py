@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from hearthbeat_hub.core.hub import Hub
-from hearthbeat_hub.core.observing.present import Present
+from hearthbeat_hub.core.observation.present_state import PresentState
 from hearthbeat_model.document import Message
 from hearthbeat_model.rehearsal_messages import Rehearse
 
 
 class Job(Message):
     asked: Rehearse
-    present: Present
+    present: PresentState
     journal: str
     """Its folder."""
     intervals: dict[str, str]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hearthbeat_hub.core.judging.readings import distance
-from hearthbeat_hub.core.judging.scope import FieldOf, Scope, field_of, needs_of
-from hearthbeat_hub.core.observing.groups import Groups
-from hearthbeat_hub.core.observing.things import JAMMED, LIGHT_ON
+from hearthbeat_hub.core.evaluation.readings import distance
+from hearthbeat_hub.core.evaluation.scope import FieldOf, Scope, field_of, needs_of
+from hearthbeat_hub.core.observation.groups import Groups
+from hearthbeat_hub.core.observation.things import JAMMED, LIGHT_ON
 from hearthbeat_model import installed
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.routine import WEEK

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import assert_never
 
 from hearthbeat_hub import outward, route
+from hearthbeat_hub.core.evaluation.scope import FieldOf
 from hearthbeat_hub.core.hub import Signal
-from hearthbeat_hub.core.judging.scope import FieldOf
-from hearthbeat_hub.core.observing.present import Present
-from hearthbeat_hub.core.observing.recorder import PAGE
+from hearthbeat_hub.core.observation.present_state import PresentState
+from hearthbeat_hub.core.observation.recorder import PAGE
 from hearthbeat_hub.journal import entries
 from hearthbeat_hub.journal.entries import Snapshot
 from hearthbeat_hub.journal.reader import Page, Reader, Span
@@ -62,7 +62,7 @@ def _date(at: float) -> datetime:
 class _Replay:
     def __init__(self, job: Job, render: Renderer, out_of_time: Callable[[], bool]) -> None:
         self._job, self._out_of_time = job, out_of_time
-        self._present: Present = job.present
+        self._present: PresentState = job.present
         self._start, self._end = job.asked.start.timestamp(), job.asked.end.timestamp()
         self._reader = Reader(Path(job.journal))
         home = InstalledSet.model_validate_json(job.asked.set)
@@ -165,14 +165,14 @@ class _Replay:
         self, at: float, what: entries.Observation | entries.Started | entries.Stopped
     ) -> None:
         engine = self._engine
-        if isinstance(what, outward.Received | outward.Happened):
+        if isinstance(what, outward.MessageReceived | outward.EventReceived):
             if not self._relevance.hears_outside:
                 return
         elif isinstance(what, entries.Derived):
             return  # The core makes a group's state from its members'.
         self._advance(at)
         match what:
-            case route.Pressed() | outward.Received() | outward.Happened():
+            case route.Pressed() | outward.MessageReceived() | outward.EventReceived():
                 engine.tell(what)
             case route.Doubted():
                 engine.tell(route.Doubted(what.address, self._doubted(what.address, what.assumed)))

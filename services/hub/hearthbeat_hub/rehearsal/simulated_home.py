@@ -5,8 +5,8 @@ A thing does as it is told, at once, and stays so until the journal has it chang
 
 from collections.abc import Callable, Iterable, Sequence
 
-from hearthbeat_hub.core.observing.groups import Groups
-from hearthbeat_hub.core.observing.things import CONSEQUENCE, LOCKED
+from hearthbeat_hub.core.observation.groups import Groups
+from hearthbeat_hub.core.observation.things import CONSEQUENCE, LOCKED
 from hearthbeat_hub.instant_route import InstantRoute
 from hearthbeat_hub.own_route import OwnRoute
 from hearthbeat_hub.route import ReadFinished, Reported, RouteEvent, WriteFailed

@@ -10,7 +10,7 @@ from datetime import timedelta
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from hearthbeat_hub.flow import CHECK_EVERY, Flow
+from hearthbeat_hub.message_flow import CHECK_EVERY, Flow
 from hearthbeat_hub.ownership import Ownership
 from hearthbeat_hub.route import (
     InventoryChanged,
@@ -289,7 +289,7 @@ class Driver:
             case "logging" if not retained:
                 return self._logged(payload, now)
             case "request/health_check":
-                self._flow.relayed()
+                self._flow.echoed()
             case "response/health_check" if not retained:
                 if (asked_at := self._flow.own_check(payload)) is not None:
                     return self._checked(asked_at, now)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from hearthbeat_hub.flow import PATIENCE, Flow
+from hearthbeat_hub.message_flow import PATIENCE, Flow
 from hearthbeat_hub.route import Doubted, Heard, PoweredUp, Pressed, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.codecs import Payload
 from hearthbeat_hub.zigbee.device import Device, Readings, Thing, Write, asked_key

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from pydantic import TypeAdapter
 
-from hearthbeat_hub.kept import Kept
+from hearthbeat_hub.route_records import RouteRecords
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _ANSWERS, _VERSION = "answers", "version"
 _BY_MODEL = TypeAdapter(dict[str, dict[str, bool]])
 
 
-class Memory(Kept):
+class Memory(RouteRecords):
     def __init__(self, name: str) -> None:
         super().__init__(f"zigbee/{name}/")
         self._answers: dict[str, dict[str, bool]] = {}

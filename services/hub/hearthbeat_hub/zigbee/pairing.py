@@ -12,7 +12,7 @@ from datetime import timedelta
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from hearthbeat_hub.flow import PING_WAIT, Flow
+from hearthbeat_hub.message_flow import PING_WAIT, Flow
 from hearthbeat_hub.route import PairingAnswered, RouteEvent
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_mqtt.message import Message

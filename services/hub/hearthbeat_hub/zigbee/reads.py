@@ -21,7 +21,7 @@ from datetime import timedelta
 
 from pydantic_core import to_json
 
-from hearthbeat_hub.flow import Flow
+from hearthbeat_hub.message_flow import Flow
 from hearthbeat_hub.route import READ_SECONDS, Heard, ReadFinished, Reported, RouteEvent, Suspected
 from hearthbeat_hub.zigbee.abandoned_requests import ENOUGH_FAILURES, AbandonedRequests
 from hearthbeat_hub.zigbee.bridge import Failure

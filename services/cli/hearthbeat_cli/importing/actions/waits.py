@@ -16,7 +16,7 @@ from hearthbeat_cli.importing.templates.rendering import test_of
 from hearthbeat_cli.importing.templates.values import Const
 from hearthbeat_cli.importing.triggers import triggers
 from hearthbeat_cli.importing.triggers.states import note_the_clock
-from hearthbeat_hub.core.running.steps.flow import PASS_EVERY
+from hearthbeat_hub.core.runs.steps.control_steps import PASS_EVERY
 from hearthbeat_model.routine import LONGEST_WAIT
 
 _WAIT_KEYS = ("timeout", "continue_on_timeout")

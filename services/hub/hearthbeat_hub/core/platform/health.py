@@ -11,7 +11,7 @@ from hearthbeat_model.topics import Channel
 MOST_NAMED = 3
 
 
-class Troubles:
+class HealthReporter:
     def __init__(self, turn: Turn, routes: Routes) -> None:
         self._turn = turn
         self._routes = routes

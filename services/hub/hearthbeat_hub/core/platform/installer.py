@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ConfigDict, ValidationError
 
-from hearthbeat_hub.core.running.plan import Plan, plan_of
+from hearthbeat_hub.core.runs.plan import Plan, plan_of
 from hearthbeat_hub.core.turn import Stored, Turn
 from hearthbeat_hub.route import OwnerMark
 from hearthbeat_model import installed

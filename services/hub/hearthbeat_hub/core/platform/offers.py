@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hearthbeat_hub.core.clocks.platform_clock import PlatformClock
 from hearthbeat_hub.core.platform.installer import Installer
-from hearthbeat_hub.core.running.runner import Obstacle, Runner
+from hearthbeat_hub.core.runs.runner import Obstacle, Runner
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_model.run_messages import Decision, Offer, OfferAnswer

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 
 from hearthbeat_hub.core.clocks.clock import TOLERANCE
-from hearthbeat_hub.core.running.report import redated
+from hearthbeat_hub.core.runs.report import redated
 from hearthbeat_hub.core.turn import LoadCall, Stored, Turn
 from hearthbeat_model.run_messages import RUNS_UP, Notice, RunReport
 from hearthbeat_model.topics import Channel

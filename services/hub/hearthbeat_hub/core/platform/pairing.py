@@ -16,7 +16,7 @@ from hearthbeat_model.topics import Channel
 _LATEST = "pairing"
 
 
-class Pairing:
+class PairingRequests:
     def __init__(self, turn: Turn, clock: PlatformClock, routes: Routes, stored: Stored) -> None:
         self._turn = turn
         self._clock = clock

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Hashable
 from datetime import timedelta
 from typing import NamedTuple
 
-from hearthbeat_hub.core.judging.scope import FieldOf
-from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.evaluation.scope import FieldOf
+from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.state import State
 

@@ -11,7 +11,7 @@ LONGEST_REST = timedelta(days=1).total_seconds()
 LONGER_BY = 4
 
 
-class Fault(Record):
+class FaultRecord(Record):
     told_at: float | None = None
     told: bool = False
     """Since the template last gave an answer."""

@@ -14,7 +14,7 @@ from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.triggers.payloads import has, json_in, payload_is, storable
 from hearthbeat_hub.core.triggers.subscriber import Subscriber
 from hearthbeat_hub.core.turn import Turn
-from hearthbeat_hub.outward import Happened, PublishRequest, Received, as_text
+from hearthbeat_hub.outward import EventReceived, MessageReceived, PublishRequest, as_text
 from hearthbeat_model.installed import HomeAssistantEvent, MqttMessage
 from hearthbeat_model.outward_values import topic_matches
 from hearthbeat_model.run import Cause
@@ -30,7 +30,7 @@ MOST_ECHOES = 256
 # An event that no device made, this soon after a `call` step, is taken for its doing.
 CONSEQUENCE_OF_A_CALL = timedelta(seconds=1).total_seconds()
 
-Heard = MqttMessage | HomeAssistantEvent
+MessageTrigger = MqttMessage | HomeAssistantEvent
 
 
 class _Sent(NamedTuple):
@@ -49,14 +49,14 @@ class _Allowance:
     warned: bool = False
 
 
-class Messages:
+class MessageTriggers:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._by_name: dict[str, tuple[Subscriber, list[Heard]]] = {}
+        self._by_name: dict[str, tuple[Subscriber, list[MessageTrigger]]] = {}
         self._allowances: dict[str, _Allowance] = {}
         self._sent: deque[_Sent] = deque(maxlen=MOST_ECHOES)
 
-    def follow(self, subscriber: Subscriber, triggers: Iterable[Heard]) -> None:
+    def follow(self, subscriber: Subscriber, triggers: Iterable[MessageTrigger]) -> None:
         wanted, before = list(triggers), self._by_name.get(subscriber.name)
         if before and before[1] != wanted:
             self.drop(subscriber.name)
@@ -75,14 +75,14 @@ class Messages:
     def called(self, chain: int) -> None:
         self._sent.append(_Sent(None, chain, self._turn.now + CONSEQUENCE_OF_A_CALL))
 
-    def received(self, message: Received) -> None:
+    def received(self, message: MessageReceived) -> None:
         topic, payload, parsed = message.topic, message.payload, json_in(message.payload)
         chain = 0
         if echoes := self._recent((topic, payload)):
             self._sent.remove(echoes[0])
             chain = echoes[0].chain
 
-        def is_wanted(trigger: Heard) -> bool:
+        def is_wanted(trigger: MessageTrigger) -> bool:
             if not (isinstance(trigger, MqttMessage) and topic_matches(trigger.topic, topic)):
                 return False
             return trigger.payload is None or payload_is(trigger.payload, payload, parsed)
@@ -90,11 +90,11 @@ class Messages:
         facts = {"topic": topic, "payload": storable(payload), "json": parsed}
         self._tell(is_wanted, Cause.MQTT, chain, message.max_age, facts)
 
-    def happened(self, event: Happened) -> None:
+    def happened(self, event: EventReceived) -> None:
         data = storable(event.data)
         chain = max((call.chain for call in self._recent(None) if event.by_call), default=0)
 
-        def is_wanted(trigger: Heard) -> bool:
+        def is_wanted(trigger: MessageTrigger) -> bool:
             if not (isinstance(trigger, HomeAssistantEvent) and trigger.event == event.event):
                 return False
             return has(data, trigger.data or {})
@@ -111,7 +111,7 @@ class Messages:
 
     def _tell(
         self,
-        is_wanted: Callable[[Heard], bool],
+        is_wanted: Callable[[MessageTrigger], bool],
         cause: Cause,
         chain: int,
         age: float,

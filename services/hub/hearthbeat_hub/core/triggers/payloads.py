@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 from pydantic_core import from_json
 
-from hearthbeat_hub.core.judging.readings import compare
+from hearthbeat_hub.core.evaluation.readings import compare
 from hearthbeat_model.routine import Operator
 from hearthbeat_model.state import Value
 

@@ -9,14 +9,14 @@ from collections.abc import Collection
 
 from pydantic import JsonValue
 
-from hearthbeat_hub.core.judging.conditions import Judge
-from hearthbeat_hub.core.judging.readings import StateTest, compare, distance, judge
-from hearthbeat_hub.core.judging.scope import FieldOf
-from hearthbeat_hub.core.observing.reachability import Reachability
-from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.evaluation.conditions import Judge
+from hearthbeat_hub.core.evaluation.readings import StateTest, compare, distance, judge
+from hearthbeat_hub.core.evaluation.scope import FieldOf
+from hearthbeat_hub.core.observation.reachability import Reachability
+from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.triggers.dependants import Cue
-from hearthbeat_hub.core.triggers.faults import Fault
-from hearthbeat_hub.core.triggers.foresight import Outlook
+from hearthbeat_hub.core.triggers.faults import FaultRecord
+from hearthbeat_hub.core.triggers.forecaster import Outlook
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.turn import Record, Turn
 from hearthbeat_model.readings import ALARMS
@@ -26,7 +26,7 @@ from hearthbeat_model.state import OCCUPANCY, Value
 Facts = dict[str, JsonValue]
 
 
-class Memory(Record):
+class WatchRecord(Record):
     result: bool | None
     """The last known result."""
     since: float
@@ -37,7 +37,7 @@ class Memory(Record):
     """What a change is measured from."""
     chain: int = 0
     """Behind the last change of a reading whose age a template asks for."""
-    fault: Fault | None = None
+    fault: FaultRecord | None = None
 
 
 class Trail:
@@ -81,10 +81,10 @@ class Probe(ABC):
     """An edge that is due while its result is unknown waits until it is known."""
 
     @abstractmethod
-    def result(self, memory: Memory) -> bool | None:
+    def result(self, memory: WatchRecord) -> bool | None:
         """Raises `NoValue` for a template that fails."""
 
-    def starts_over(self, memory: Memory, cue: Cue) -> bool:
+    def starts_over(self, memory: WatchRecord, cue: Cue) -> bool:
         """Take note of a cue. Say whether the result counts as false just before it."""
         return False
 
@@ -108,7 +108,7 @@ class Probe(ABC):
     def facts(self, cue: Cue) -> Facts | None:
         return None
 
-    def spend(self, memory: Memory, edge: Occasion | None) -> Occasion | None:
+    def spend(self, memory: WatchRecord, edge: Occasion | None) -> Occasion | None:
         """A turn to true has been dealt with. Returns its edge as it is to be fired."""
         return edge
 
@@ -131,10 +131,10 @@ class StateProbe(Probe):
         self._alarm = wants_true and test.field in ALARMS
         self._needs_none = self._alarm or (wants_true and test.field == OCCUPANCY)
 
-    def result(self, memory: Memory) -> bool | None:
+    def result(self, memory: WatchRecord) -> bool | None:
         return judge(self._test, self._things)
 
-    def starts_over(self, memory: Memory, cue: Cue) -> bool:
+    def starts_over(self, memory: WatchRecord, cue: Cue) -> bool:
         test = self._test
         if self._trail:
             self._trail.follow(cue)
@@ -173,13 +173,13 @@ class ComputedProbe(Probe):
         self._tested, self._was = tested, was
         self.identity, self.readings, self.outlook = identity, outlook.needs.readings, outlook
 
-    def result(self, memory: Memory) -> bool | None:
+    def result(self, memory: WatchRecord) -> bool | None:
         judgement = self._judge.all_of(self._outlook.tests, self._outlook.scope)
         if judgement.fault:
             raise judgement.fault
         return judgement.holds if judgement.known else None
 
-    def starts_over(self, memory: Memory, cue: Cue) -> bool:
+    def starts_over(self, memory: WatchRecord, cue: Cue) -> bool:
         tested = self._tested
         is_told = tested and cue.address == tested[0]
         self._trail.follow(cue._replace(field=tested[1]) if tested and is_told else cue)
@@ -212,11 +212,11 @@ class ChangeProbe(Probe):
         self._holds = holds
         self.identity, self.readings = repr(("change", reading, by)).encode(), [reading]
 
-    def result(self, memory: Memory) -> bool | None:
+    def result(self, memory: WatchRecord) -> bool | None:
         value = self._things.reading(*self._reading)
         return None if value is None else self._has_moved(memory.value, value)
 
-    def starts_over(self, memory: Memory, cue: Cue) -> bool:
+    def starts_over(self, memory: WatchRecord, cue: Cue) -> bool:
         self._trail.follow(cue)
         recalled = cue.recalled.get(self._reading[1])
         if recalled is not None and not memory.pending and self._has_moved(memory.value, recalled):
@@ -226,7 +226,7 @@ class ChangeProbe(Probe):
         wants_rest = self._holds and self._by is None
         return wants_rest and memory.pending is not None and self._trail.previous is not None
 
-    def spend(self, memory: Memory, edge: Occasion | None) -> Occasion | None:
+    def spend(self, memory: WatchRecord, edge: Occasion | None) -> Occasion | None:
         previous, value = memory.value, self._things.reading(*self._reading)
         memory.result, memory.value = False, previous if value is None else value
         facts = {"field": self._reading[1], "value": value, "previous": previous}
@@ -246,7 +246,7 @@ class StatusProbe(Probe):
         self.address, self._online = address, online
         self.identity = repr(("status", address, online)).encode()
 
-    def result(self, memory: Memory) -> bool | None:
+    def result(self, memory: WatchRecord) -> bool | None:
         offline = self._reachability.is_offline(self.address)
         return offline is False if self._online else offline
 

@@ -9,7 +9,7 @@ from typing import assert_never
 from hearthbeat_hub.core.clocks import almanac
 from hearthbeat_hub.core.clocks.almanac import Occurrence
 from hearthbeat_hub.core.clocks.cron import next_cron
-from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.triggers.dependants import Cue, Dependants
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.triggers.subscriber import Subscriber
@@ -24,7 +24,7 @@ from hearthbeat_model.time_of_day import clock_time
 LONGEST_CATCH_UP = 7 * almanac.DAY
 RUNS_REMEMBERED = 32
 
-Dated = At | AtVariable | Sun | Every
+CalendarTrigger = At | AtVariable | Sun | Every
 """Of `Every`, only one with a cron expression."""
 
 
@@ -57,7 +57,7 @@ def _ends(runs: int | tuple[int, int]) -> tuple[int, int]:
 class _Entry:
     key: str
     subscriber: Subscriber
-    trigger: Dated
+    trigger: CalendarTrigger
     memory: _Memory
     after: float
     address: str | None
@@ -93,7 +93,7 @@ class Schedule:
         self._memories = dict(restore(stored, "schedule/", _Memory))
         self._by_name: dict[str, dict[str, _Entry]] = {}
 
-    def follow(self, subscriber: Subscriber, triggers: Iterable[Dated]) -> None:
+    def follow(self, subscriber: Subscriber, triggers: Iterable[CalendarTrigger]) -> None:
         """Keep to these and no others. One that was kept to before remembers its runs."""
         before, entries = self._by_name.pop(subscriber.name, {}), {}
         for trigger in triggers:
@@ -121,7 +121,7 @@ class Schedule:
                 self._rearm(entry)
 
     def _enter(
-        self, key: str, subscriber: Subscriber, trigger: Dated, before: _Entry | None
+        self, key: str, subscriber: Subscriber, trigger: CalendarTrigger, before: _Entry | None
     ) -> _Entry:
         turn, home, address, at = self._turn, subscriber.home, None, None
         place = f"{home.latitude},{home.longitude}" if isinstance(trigger, Sun) else home.zone
@@ -210,7 +210,7 @@ class Schedule:
         )
 
 
-def _key(subscriber: Subscriber, trigger: Dated) -> str:
+def _key(subscriber: Subscriber, trigger: CalendarTrigger) -> str:
     """Neither an id nor a thing's place in the set's table is part of what a trigger is."""
     if isinstance(trigger, AtVariable):
         return f"{subscriber.name}/{subscriber.scope.address(trigger.t)}{trigger.offset:+}"

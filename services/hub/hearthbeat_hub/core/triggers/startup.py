@@ -25,7 +25,7 @@ class _Memory(Record):
     fired_at: tuple[float, ...] = ()
 
 
-class Start:
+class StartTriggers:
     def __init__(self, turn: Turn, routes: Routes, stored: Stored) -> None:
         self._turn = turn
         self._routes = routes

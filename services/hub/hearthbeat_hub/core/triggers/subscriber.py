@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hearthbeat_hub.core.judging.scope import Scope
+from hearthbeat_hub.core.evaluation.scope import Scope
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_model.installed import InstalledSet
 

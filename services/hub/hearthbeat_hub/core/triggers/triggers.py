@@ -10,23 +10,23 @@ from functools import partial
 from typing import assert_never
 
 from hearthbeat_hub import outward
-from hearthbeat_hub.core.judging.conditions import Judge
-from hearthbeat_hub.core.judging.readings import state_test
-from hearthbeat_hub.core.judging.scope import FieldOf, Scope
-from hearthbeat_hub.core.judging.values import ROUNDING
-from hearthbeat_hub.core.observing.reachability import Reachability
-from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.running.plan import Plan
+from hearthbeat_hub.core.evaluation.conditions import Judge
+from hearthbeat_hub.core.evaluation.readings import state_test
+from hearthbeat_hub.core.evaluation.scope import FieldOf, Scope
+from hearthbeat_hub.core.evaluation.values import ROUNDING
+from hearthbeat_hub.core.observation.reachability import Reachability
+from hearthbeat_hub.core.observation.things import Things
+from hearthbeat_hub.core.runs.plan import Plan
 from hearthbeat_hub.core.triggers.dependants import Dependants
-from hearthbeat_hub.core.triggers.foresight import Foresight, Outlook
+from hearthbeat_hub.core.triggers.forecaster import Forecaster, Outlook
 from hearthbeat_hub.core.triggers.intervals import Intervals
-from hearthbeat_hub.core.triggers.messages import Heard, Messages
+from hearthbeat_hub.core.triggers.messages import MessageTrigger, MessageTriggers
 from hearthbeat_hub.core.triggers.occasion import Occasion
-from hearthbeat_hub.core.triggers.pasts import Pasts
-from hearthbeat_hub.core.triggers.schedule import Dated, Schedule
-from hearthbeat_hub.core.triggers.startup import Start
+from hearthbeat_hub.core.triggers.reading_history import ReadingHistories
+from hearthbeat_hub.core.triggers.schedule import CalendarTrigger, Schedule
+from hearthbeat_hub.core.triggers.startup import StartTriggers
 from hearthbeat_hub.core.triggers.subscriber import Subscriber
-from hearthbeat_hub.core.triggers.untils import Untils
+from hearthbeat_hub.core.triggers.until_waits import UntilWaits
 from hearthbeat_hub.core.triggers.watch import Watch, WatchMaker, key_of
 from hearthbeat_hub.core.triggers.watches import Watches
 from hearthbeat_hub.core.turn import Stored, Turn
@@ -69,15 +69,15 @@ class Triggers:
         self._judge = judge
         self._start = start
         self.dependants = dependants = Dependants(turn, things)
-        foresight = Foresight(turn, things, judge, self._true_for)
+        forecaster = Forecaster(turn, things, judge, self._true_for)
         self._maker = WatchMaker(turn, things, judge, reachability)
-        self._watches = Watches(turn, things, judge, dependants, foresight, stored)
-        self._pasts = Pasts(turn, things, dependants, stored)
-        self._untils = Untils(turn, dependants, foresight)
+        self._watches = Watches(turn, things, judge, dependants, forecaster, stored)
+        self._histories = ReadingHistories(turn, things, dependants, stored)
+        self._until_waits = UntilWaits(turn, dependants, forecaster)
         self._schedule = Schedule(turn, things, dependants, stored)
         self._intervals = Intervals(turn, stored)
-        self._messages = Messages(turn)
-        self.start = Start(turn, routes, stored)
+        self._messages = MessageTriggers(turn)
+        self.start = StartTriggers(turn, routes, stored)
         self._buttons: dict[tuple[str, str], dict[str, tuple[Subscriber, str | None]]] = {}
         self._presses: dict[str, list[tuple[str, str]]] = {}
         self._home: InstalledSet | None = None
@@ -113,11 +113,11 @@ class Triggers:
 
     def clock_changed(self, missed_downtime: float | None) -> None:
         if missed_downtime:
-            self._pasts.date_back(missed_downtime)
+            self._histories.date_back(missed_downtime)
         self._watches.clock_changed(missed_downtime)
         self._schedule.rearm()
         self._intervals.clock_changed(missed_downtime)
-        self._untils.clock_changed()
+        self._until_waits.clock_changed()
         self.start.review()
 
     def pressed(self, address: str, action: str, max_age: float) -> None:
@@ -132,13 +132,13 @@ class Triggers:
             )
             subscriber.fire(press)
 
-    def outside(self, event: outward.Received | outward.Happened) -> None:
-        if isinstance(event, outward.Received):
+    def outside(self, event: outward.MessageReceived | outward.EventReceived) -> None:
+        if isinstance(event, outward.MessageReceived):
             self._messages.received(event)
         else:
             self._messages.happened(event)
 
-    def reached_out(self, request: outward.Request, chain: int) -> None:
+    def reached_out(self, request: outward.OutwardRequest, chain: int) -> None:
         """It may come back as a trigger."""
         if isinstance(request, outward.PublishRequest):
             self._messages.published(request, chain)
@@ -192,7 +192,7 @@ class Triggers:
         """What only `keep` held on to is let go at the next install."""
         self._kept.pop(key, None)
         if self._waits.pop(_WAIT + key, None):
-            self._untils.drop(_WAIT + key)
+            self._until_waits.drop(_WAIT + key)
             self._drop(_WAIT + key)
             self._follow_statuses()
 
@@ -206,7 +206,9 @@ class Triggers:
             return
         wait = self._waits[name]
         if wait.on_change:
-            self._untils.follow(name, Outlook(home, wait.scope, wait.conditions), wait.on_change)
+            self._until_waits.follow(
+                name, Outlook(home, wait.scope, wait.conditions), wait.on_change
+            )
         else:
             end = partial(self._end_the_wait, name)
             self._follow(Subscriber(name, home, wait.scope, end, is_wait=True), wait.triggers)
@@ -218,10 +220,10 @@ class Triggers:
         return False
 
     def _follow(self, subscriber: Subscriber, triggers: Sequence[InstalledTrigger]) -> None:
-        dated: list[Dated] = []
+        dated: list[CalendarTrigger] = []
         intervals: list[installed.Every] = []
         watches: list[Watch] = []
-        heard: list[Heard] = []
+        heard: list[MessageTrigger] = []
         self._drop_presses(subscriber.name)
         for trigger in triggers:
             match trigger:
@@ -286,7 +288,7 @@ class Triggers:
                     case installed.HomeAssistantEvent() if is_heard:
                         events.add(entry.event)
         self._watches.follow("", holds)
-        self._pasts.follow(pasts)
+        self._histories.follow(pasts)
         if (
             interests := outward.Interests(frozenset(topics), frozenset(events))
         ) != self._interests:
@@ -297,7 +299,7 @@ class Triggers:
         """For how long a condition with a hold has been true. Its template may raise `NoValue`."""
         if isinstance(test, Reading) and isinstance(test.value, Template):
             wanted = self._judge.values(scope).scalar(test.value)
-            return self._pasts.true_for((scope.address(test.t), test.field), test.op, wanted)
+            return self._histories.true_for((scope.address(test.t), test.field), test.op, wanted)
         return self._watches.true_for(key_of("", state_test(scope, test).encode()))
 
 

@@ -4,12 +4,12 @@ import hashlib
 from dataclasses import dataclass
 from typing import assert_never
 
-from hearthbeat_hub.core.judging.conditions import Judge
-from hearthbeat_hub.core.judging.readings import state_test
-from hearthbeat_hub.core.judging.scope import Scope, field_of, reading_named
-from hearthbeat_hub.core.observing.reachability import Reachability
-from hearthbeat_hub.core.observing.things import Things
-from hearthbeat_hub.core.triggers.foresight import Outlook
+from hearthbeat_hub.core.evaluation.conditions import Judge
+from hearthbeat_hub.core.evaluation.readings import state_test
+from hearthbeat_hub.core.evaluation.scope import Scope, field_of, reading_named
+from hearthbeat_hub.core.observation.reachability import Reachability
+from hearthbeat_hub.core.observation.things import Things
+from hearthbeat_hub.core.triggers.forecaster import Outlook
 from hearthbeat_hub.core.triggers.probes import (
     ChangeProbe,
     ComputedProbe,

@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from functools import partial
 from math import inf
 
-from hearthbeat_hub.core.judging.conditions import Judge
-from hearthbeat_hub.core.judging.values import NoValue
-from hearthbeat_hub.core.observing.things import Things
+from hearthbeat_hub.core.evaluation.conditions import Judge
+from hearthbeat_hub.core.evaluation.values import NoValue
+from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.triggers.dependants import Cue, Dependants
-from hearthbeat_hub.core.triggers.faults import Fault
-from hearthbeat_hub.core.triggers.foresight import Foresight
+from hearthbeat_hub.core.triggers.faults import FaultRecord
+from hearthbeat_hub.core.triggers.forecaster import Forecaster
 from hearthbeat_hub.core.triggers.occasion import Occasion
-from hearthbeat_hub.core.triggers.probes import Memory, StatusProbe
+from hearthbeat_hub.core.triggers.probes import StatusProbe, WatchRecord
 from hearthbeat_hub.core.triggers.watch import Watch
 from hearthbeat_hub.core.turn import LATEST, Stored, Turn, restore
 from hearthbeat_model.routine import WEEK
@@ -37,15 +37,15 @@ class Watches:
         things: Things,
         judge: Judge,
         dependants: Dependants,
-        foresight: Foresight,
+        forecaster: Forecaster,
         stored: Stored,
     ) -> None:
         self._turn = turn
         self._things = things
         self._judge = judge
         self._dependants = dependants
-        self._foresight = foresight
-        self._memories = dict(restore(stored, "watch/", Memory))
+        self._forecaster = forecaster
+        self._memories = dict(restore(stored, "watch/", WatchRecord))
         self._by_name: dict[str, dict[str, Watch]] = {}
         self._statuses: dict[str, tuple[str, Watch]] = {}
         self._started_at: dict[str, float] = {}
@@ -110,7 +110,7 @@ class Watches:
         if isinstance(probe, StatusProbe):
             self._statuses[key] = probe.address, watch
         if (memory := self._memories.get(key)) is None:
-            memory = self._memories[key] = Memory(result=None, since=self._turn.now)
+            memory = self._memories[key] = WatchRecord(result=None, since=self._turn.now)
             memory.result = self._result(watch)
             if memory.result:
                 probe.spend(memory, None)
@@ -209,7 +209,7 @@ class Watches:
         fault = self._memories[watch.key].fault
         if fault and fault.is_resting(self._turn.now):
             return
-        if (ahead := self._foresight.next_look(watch.probe.outlook)) is None:
+        if (ahead := self._forecaster.next_look(watch.probe.outlook)) is None:
             self._turn.timers.cancel(("look", watch.key))
         else:
             self._look_at(watch, self._turn.now + ahead)
@@ -227,11 +227,11 @@ class Watches:
     def _failed(self, watch: Watch, lack: NoValue) -> None:
         turn, memory, subscriber = self._turn, self._memories[watch.key], watch.subscriber
         assert subscriber
-        fault = memory.fault = memory.fault or Fault()
-        is_news = fault.failed(turn.now, runaway=lack.runaway)
+        fault = memory.fault = memory.fault or FaultRecord()
+        is_new = fault.failed(turn.now, runaway=lack.runaway)
         if lack.runaway and watch.probe.outlook:
             self._look_at(watch, turn.now, Cue(age=min(fault.rest, _UNSEEN.age)))
-        if is_news or lack.runaway:
+        if is_new or lack.runaway:
             routine_id = subscriber.scope.routine.id
             log.warning("A trigger of the routine %r has failed: %s", routine_id, lack.detail)
             self._save(watch)
@@ -242,7 +242,7 @@ class Watches:
                     Occasion(cause=watch.cause, due=turn.now, id=watch.id, fault=lack.detail)
                 )
 
-        if is_news:
+        if is_new:
             turn.soon(tell)
 
     # Edges
@@ -254,7 +254,7 @@ class Watches:
         chain, age = cue.chain, cue.age
         if cue.address is None and probe.outlook:
             chain, age = memory.chain, 0
-            memory.since -= cue.age and self._foresight.true_for(probe.outlook, cue.age)
+            memory.since -= cue.age and self._forecaster.true_for(probe.outlook, cue.age)
         return Occasion(
             cause=watch.cause,
             due=memory.since + hold,
