@@ -9,7 +9,7 @@ from types import UnionType
 from sse_starlette import EventSourceResponse
 
 from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER, GRANTS, Need
-from hearthbeat_gateway.web.app import ROUTES
+from hearthbeat_gateway.web.app import HANDLERS
 from reference import descriptions
 from reference.markdown import Page, code, prose
 from reference.shapes import RESOURCES_FILE, Shapes
@@ -33,7 +33,7 @@ def routes_page(shapes: Shapes) -> Page:
     page.heading("Application API")
     by_module: dict[str, dict[str, Need]] = defaultdict(dict)
     for key, need in APPLICATION.items():
-        by_module[ROUTES[key].handler.__module__][key] = need
+        by_module[HANDLERS[key].function.__module__][key] = need
     for module, needs in sorted(by_module.items()):
         page.heading(module.rpartition(".")[2].replace("_", " ").capitalize(), 3)
         page.add(prose((import_module(module).__doc__ or "").partition("\n\n")[0]))
@@ -66,15 +66,15 @@ def _roles_with(need: str) -> Iterable[str]:
 def _write_routes(page: Page, needs: Mapping[str, Need], shapes: Shapes) -> None:
     rows = []
     for key, need in needs.items():
-        route = ROUTES[key]
+        handler = HANDLERS[key]
         query, body, answer = (
             shapes.words(it, page.file) if it else "" for it in shapes.of_routes[key].values()
         )
-        if isinstance(route.types["return"], UnionType):
+        if isinstance(handler.types["return"], UnionType):
             answer += " or CSV"
-        elif route.types["return"] is EventSourceResponse:
+        elif handler.types["return"] is EventSourceResponse:
             answer = "event stream"
         takes = ", ".join(filter(None, [query and f"?{query}", body]))
-        does = page.described(key, inspect.getdoc(route.handler))
-        rows.append([code(key), need, does, takes, f"{route.status.value} {answer}".strip()])
+        does = page.described(key, inspect.getdoc(handler.function))
+        rows.append([code(key), need, does, takes, f"{handler.status.value} {answer}".strip()])
     page.table(["Route", "Needs", "Does", "Takes", "Answers"], rows)

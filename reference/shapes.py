@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core.core_schema import ModelSchema
 
-from hearthbeat_gateway.web import app, problems, rendering
+from hearthbeat_gateway.web import app, problems, proto_json
 from hearthbeat_model.document import ID_PATTERN
 from hearthbeat_model.routine import Condition, Routine, Step, Trigger
 from reference import descriptions
@@ -40,8 +40,8 @@ class Shapes:
         self._wanted: dict[Any, Schema] = {}
         self._messages: dict[str, Schema] = {}
         self.of_routes = {
-            key: {part: self._refer(route.types.get(part)) for part in ("query", "body", "return")}
-            for key, route in app.ROUTES.items()
+            key: {part: self._refer(it.types.get(part)) for part in ("query", "body", "return")}
+            for key, it in app.HANDLERS.items()
         }
         self.problem, self.routine = self._refer(problems.Problem), self._refer(Routine)
         self.unions = {word: self._model(union) for word, union in UNIONS.items()}
@@ -129,7 +129,7 @@ class Shapes:
     def _inner(self, kind: Any) -> Schema:
         if not isinstance(kind, Descriptor):
             return self._model(kind)
-        schema, bases = rendering.schema_of(kind, self._inner), []
+        schema, bases = proto_json.schema_of(kind, self._inner), []
         if "allOf" in schema:
             base, schema = schema["allOf"]
             bases = [base["$ref"]]

@@ -122,7 +122,7 @@ class Shapes:
 
 
 def schemas() -> dict[str, Schema]:
-    document = openapi.document("Hearthbeat", "bearer", APPLICATION, app.ROUTES)
+    document = openapi.document("Hearthbeat", "bearer", APPLICATION, app.HANDLERS)
     published = document["components"]["schemas"]
     shapes = Shapes(published)
     for name in NAMED:

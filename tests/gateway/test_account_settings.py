@@ -8,9 +8,9 @@ from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_gateway import allowed_targets, sending
-from hearthbeat_gateway.account_settings import AccountSettings
-from hearthbeat_gateway.mail import Letter, Mailer, Server
+from hearthbeat_gateway.accounts.mail import Letter, Mailer, MailServer
+from hearthbeat_gateway.accounts.settings import AccountSettings
+from hearthbeat_gateway.notifications import allowed_targets, apprise_client
 from tests.gateway.mailbox import smtp_server
 
 REQUIRED = {"database_url": "sqlite:///unused", "nats_url": "unused", "service_token": "x" * 16}
@@ -58,7 +58,7 @@ def test_a_list_is_read_from_its_variable_as_people_type_it(monkeypatch):
 )
 def test_an_allowed_service_takes_its_usual_url_and_no_options(url):
     assert allowed_targets.is_allowed(url, SERVICES)
-    assert sending.is_usable(url)
+    assert apprise_client.is_usable(url)
     assert not allowed_targets.is_allowed(f"{url}?template=file", SERVICES)
     assert not allowed_targets.is_allowed(url, [])
 
@@ -99,7 +99,7 @@ async def test_mail_signs_in_only_to_a_server_whose_certificate_is_trusted(
     context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
     tls = {"ssl_context": context} if scheme == "smtps" else {"tls_context": context}
     with smtp_server(authenticator=authenticator, auth_require_tls=False, **tls) as mailbox:
-        server = Server.at(f"{scheme}://me%40acme:p%2Fss@localhost:{mailbox.port}")
+        server = MailServer.at(f"{scheme}://me%40acme:p%2Fss@localhost:{mailbox.port}")
         mailer = Mailer(server, "hello@example.org")
         with pytest.raises(Problem, match="mail server"):
             await mailer.send("ada@example.org", Letter("Hello", "Text"))

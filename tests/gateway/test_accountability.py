@@ -11,9 +11,9 @@ import paho.mqtt.client as paho
 import pytest
 
 from hearthbeat_chassis.bus import KEEP_MESSAGES
-from hearthbeat_gateway.audit.actions import ACTIONS, Action
-from hearthbeat_gateway.web.app import ROUTES
-from tests.gateway import remains
+from hearthbeat_gateway.audit.actions import ACTIONS, AuditAction
+from hearthbeat_gateway.web.app import HANDLERS
+from tests.gateway import leftover_data
 from tests.gateway.calls import HOME, PASSWORD, refusal
 from tests.gateway.test_permissions import NEEDS, body
 from tests.gateway.world import FLAG, LAMP, ROUTINE
@@ -23,7 +23,7 @@ from tests.support.waiting import wait_for
 
 LOCK = {"capabilities": ["lock"]}
 UNLOCK = {"set": {"lock.locked": False}}
-CREATES = sorted(key for key, route in ROUTES.items() if route.status == 201)
+CREATES = sorted(key for key, handler in HANDLERS.items() if handler.status == 201)
 # These need a mail server, a provider or a service that the operator allows.
 NOT_SET_UP = {
     "POST /sessions/oidc",
@@ -63,9 +63,9 @@ def answering(world, home, state):
 
 
 def test_every_route_that_is_not_a_read_has_a_sentence_or_a_reason_for_none():
-    assert {key for key in ROUTES if not key.startswith("GET ")} <= set(ACTIONS) <= set(ROUTES)
+    assert {key for key in HANDLERS if not key.startswith("GET ")} <= set(ACTIONS) <= set(HANDLERS)
     for key, action in ACTIONS.items():
-        if isinstance(action, Action):
+        if isinstance(action, AuditAction):
             assert re.fullmatch(r"[a-z]+\.[a-z_]+", action.name), key
         else:
             assert key.startswith(("POST", "PUT /developer/")), key
@@ -122,7 +122,7 @@ def test_a_create_that_is_sent_three_times_at_once_makes_one_thing_and_one_entry
     parameters = described[key.split()[1]]["post"]["parameters"]
     assert "Idempotency-Key" in [it["name"] for it in parameters]
     if key in NOT_SET_UP:
-        assert ROUTES[key].gateway_keeps_key
+        assert HANDLERS[key].gateway_keeps_key
         return
     path, sent, caller = creation(world, key)
     headers, before = caller | {"Idempotency-Key": key}, api.read("/audit?pageSize=1")["items"][0]
@@ -144,7 +144,7 @@ def test_a_create_that_is_sent_three_times_at_once_makes_one_thing_and_one_entry
     secret = r'"(?:secret|token|password|claimCode|phoneUrl|link)":"([^"]+)"'
     secrets = [it[-32:] for it in re.findall(secret, answers[0].text)]
     files = world.platform.data.glob("*.db*")
-    assert remains.in_files(files, [*secrets, PASSWORD]) == set()
+    assert leftover_data.in_files(files, [*secrets, PASSWORD]) == set()
 
 
 def test_a_repeat_gives_nothing_to_another_caller_or_to_one_who_has_lost_the_right(world):
@@ -348,10 +348,10 @@ def test_a_customer_exports_all_that_is_theirs_and_erasing_them_leaves_none_of_i
         assert [it["name"] for it in others["endpoints"]] == ["Guest"]
         assert "rooms" not in others
 
-        assert {it.partition(".")[0] for it in remains.in_tables(data, marks)} == set(
-            remains.SERVICES
+        assert {it.partition(".")[0] for it in leftover_data.in_tables(data, marks)} == set(
+            leftover_data.SERVICES
         )
-        assert remains.in_files((tmp_path / "hub").rglob("*"), marks)
+        assert leftover_data.in_files((tmp_path / "hub").rglob("*"), marks)
 
         assert refusal(theirs.delete("/users/me")) == (409, "last_owner")
         world.give_role(home, world.users["viewer"], "viewer")
@@ -361,14 +361,14 @@ def test_a_customer_exports_all_that_is_theirs_and_erasing_them_leaves_none_of_i
 
         def left():
             files = [*data.glob("*.db*"), *(tmp_path / "hub").rglob("*")]
-            return remains.in_tables(data, marks) | remains.in_files(files, marks)
+            return leftover_data.in_tables(data, marks) | leftover_data.in_files(files, marks)
 
         with suppress(AssertionError):
             wait_for(lambda: not left(), 40, interval=1)
         assert left() == set()
 
     # Events go once every service has read them.
-    limits = remains.in_broker(data, [MARK])
+    limits = leftover_data.in_broker(data, [MARK])
     assert {limit for name, limit in limits.items() if name != "EVENTS"} == {
         KEEP_MESSAGES.total_seconds()
     }

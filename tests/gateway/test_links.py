@@ -7,9 +7,9 @@ import pytest
 from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_gateway import access
-from hearthbeat_gateway.oidc import Identity
+from hearthbeat_gateway.accounts.oidc import Identity
 from hearthbeat_gateway.store import identities, links
-from hearthbeat_gateway.store.links import Purpose
+from hearthbeat_gateway.store.links import LinkPurpose
 from tests.gateway.calls import (
     HOME,
     PASSWORD,
@@ -77,8 +77,8 @@ async def test_a_shown_invitation_works_once_and_never_opens_an_account_that_exi
     made = answer(await invite(api, home, CY, ada, "viewer"), 201)
     assert made["link"] == f"/#invitation={made['code']}"
     with pytest.raises(Problem, match="too old"):
-        later = times.now() + links.LIFE[Purpose.INVITATION]
-        await links.find(database, Purpose.INVITATION, made["code"], later)
+        later = times.now() + links.LIFE[LinkPurpose.INVITATION]
+        await links.find(database, LinkPurpose.INVITATION, made["code"], later)
     racing = (use(api, "/invitations/sign-up", made["code"], email=f"{n}{CY}") for n in range(3))
     assert sorted(each.status_code for each in await asyncio.gather(*racing)) == [201, 409, 409]
     assert len(answer(await api.get("/users?search=CY@"))["items"]) == 1
@@ -235,7 +235,7 @@ async def test_a_providers_sign_up_makes_one_account_and_confirms_only_what_it_v
         token = await identities.sign_in(
             database, identity, may_sign_up=True, invitation=None, user_agent="", now=now
         )
-        return (await access.person(database, f"Bearer {token}", None, now)).user
+        return (await access.identify_user(database, f"Bearer {token}", None, now)).user
 
     ada, again = await asyncio.gather(*(arrive("https://a", ADA, True) for _ in "ab"))
     bo = await arrive("https://b", BO, False)

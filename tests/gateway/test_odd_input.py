@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from hearthbeat_gateway.web.app import ROUTES
+from hearthbeat_gateway.web.app import HANDLERS
 from tests.gateway.calls import HOME, PASSWORD
 from tests.gateway.world import LAMP, World
 from tests.upgrades.kept import platform_on
@@ -134,8 +134,8 @@ def spoilt(value, odd, name=""):
 
 
 def operations(world, ids, part):
-    for key, route in ROUTES.items():
-        if model := route.types.get(part):
+    for key, handler in HANDLERS.items():
+        if model := handler.types.get(part):
             method, path = key.split()
             in_sandbox = "/developer/" in path and "routines" in path
             caller = "dev" if in_sandbox else "live" if "/developer/" in path else "staff"
@@ -179,7 +179,7 @@ def test_a_forged_page_token_is_no_server_error(world, ids):
 
 
 def test_odd_text_in_a_path_is_not_found(world, ids):
-    for key in ROUTES:
+    for key in HANDLERS:
         method, path = key.split()
         caller = world.callers["dev" if "/developer/" in path else "staff"]
         for name in re.findall(r"{(\w+)}", path):

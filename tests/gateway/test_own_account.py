@@ -18,7 +18,7 @@ from tests.gateway.calls import (
     refusal,
     sign_in,
 )
-from tests.gateway.test_delivery import new_hook  # noqa: F401
+from tests.gateway.test_courier import new_hook  # noqa: F401
 from tests.support.waiting import eventually
 
 ADA, BO = "ada@example.org", "bo@example.org"

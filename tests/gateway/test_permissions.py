@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER
-from hearthbeat_gateway.web.app import ROUTES
+from hearthbeat_gateway.web.app import HANDLERS
 from tests.gateway.calls import HOME, PASSWORD, bearer, refusal
 from tests.gateway.world import FLAG, LAMP, ROLES, ROUTINE
 from tests.support.waiting import wait_for
@@ -82,11 +82,11 @@ def body(world, key, home, caller):
         "Rotation": {"environment": "live"},
         "Declaration": {"endpoints": [LAMP]},
         "Answer": {"outcome": "busy"},
-    }.get(getattr(ROUTES[key].types.get("body"), "__name__", None))
+    }.get(getattr(HANDLERS[key].types.get("body"), "__name__", None))
 
 
 def test_the_tables_of_permissions_name_every_route_and_no_other():
-    assert set(ROUTES) == set(NEEDS)
+    assert set(HANDLERS) == set(NEEDS)
 
 
 def test_each_openapi_document_offers_exactly_its_table(world):
@@ -157,7 +157,7 @@ def walk(world, key, in_sandbox):
             assert status == refused, (caller, response.text)
 
 
-@pytest.mark.parametrize("key", sorted(ROUTES))
+@pytest.mark.parametrize("key", sorted(HANDLERS))
 def test_a_route_lets_through_exactly_whom_its_entry_names(world, key):
     walk(world, key, in_sandbox=False)
     if key in DEVELOPER:
@@ -196,7 +196,7 @@ def test_a_deleted_homes_resources_are_gone_at_once_even_for_staff(world):
 
 def test_a_connector_sees_only_its_own_things(world):
     home, second = world.new_home(), world.new_app()
-    world.new_endpoint(home)
+    world.new_thing(home)
     world.api.call("PUT", f"/properties/{home}/connectors/{second['id']}")
     path = f"/developer/v1/properties/{home}/endpoints"
     auth = (second["live"]["appId"], second["live"]["secret"])

@@ -12,7 +12,7 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.outbox import OUTBOX
 from hearthbeat_gateway import access, rate_limits, tables
-from hearthbeat_gateway.credentials import Passwords
+from hearthbeat_gateway.accounts.credentials import Passwords
 from hearthbeat_gateway.documents import Environment, NewProperty, PropertyOrder, PropertyPatch
 from hearthbeat_gateway.permissions import Need, Role
 from hearthbeat_gateway.rate_limits import APP_WINDOW, SIGN_IN_WINDOW, AppLimits, guessing
@@ -27,7 +27,7 @@ from hearthbeat_gateway.store import (
     retention,
     targets,
 )
-from hearthbeat_gateway.web.route import Paged
+from hearthbeat_gateway.web.handler import Paged
 from tests.gateway.calls import HOME, raised
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -64,8 +64,8 @@ async def test_a_sign_in_expires(database):
     ada = await user(database, "ada")
     header = f"Bearer {await accounts.sign_in(database, ada.id, 'hash', NOW)}"
     end = NOW + accounts.SESSION_LIFE
-    assert (await access.person(database, header, None, end - SECOND)).user == ada
-    assert await reason(access.person(database, header, None, end)) == "not_signed_in"
+    assert (await access.identify_user(database, header, None, end - SECOND)).user == ada
+    assert await reason(access.identify_user(database, header, None, end)) == "not_signed_in"
 
 
 async def test_a_password_that_changed_while_it_was_checked_opens_no_session_and_changes_nothing(
@@ -115,7 +115,7 @@ async def test_a_scope_sorts_homes_by_what_the_role_there_allows(database):
     own, seen, _ = await home(database, ada), await home(database, bo), await home(database, bo)
     await members.put(database, seen, ada.id, Role.VIEWER)
     header = f"bearer {await accounts.sign_in(database, ada.id, 'hash', NOW)}"
-    scope = (await access.person(database, header, None, NOW)).scope(Need.CONTROL)
+    scope = (await access.identify_user(database, header, None, NOW)).scope(Need.CONTROL)
     assert not scope.everything
     assert (scope.permitted_property_ids, scope.forbidden_property_ids) == ([own], [seen])
 
@@ -258,7 +258,7 @@ async def test_a_phone_that_reports_too_often_holds_up_no_other(database, monkey
 async def test_rotation_replaces_one_secret_and_an_installed_app_is_not_deleted(database):
     async def check(credentials):
         pair = base64.b64encode(f"{credentials.app_id}:{credentials.secret}".encode()).decode()
-        return await reason(access.app(database, f"Basic {pair}", None))
+        return await reason(access.identify_app(database, f"Basic {pair}", None))
 
     app = await apps.create(database, "Kettle", NOW)
     live = await apps.rotate(database, app.id, Environment.LIVE)

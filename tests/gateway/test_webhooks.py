@@ -15,7 +15,7 @@ from hearthbeat.liveness.v1.thing_events_pb2 import ThingEvent, ThingEvents
 from hearthbeat.routines.v1.run_events_pb2 import RunFinished
 from hearthbeat_chassis import times
 from hearthbeat_chassis.bus import MESSAGE_ID
-from hearthbeat_gateway.webhooks import history, posting, retries
+from hearthbeat_gateway.webhooks import history, retries, signed_post
 from hearthbeat_streams.platform_bus import event_subject
 from tests.gateway.calls import answer, new_home, on_postgresql, refusal
 from tests.support.receiver import Receiver
@@ -295,13 +295,13 @@ async def test_a_bad_address_or_kind_is_refused_by_name(api):
 
 
 async def test_an_attempt_follows_no_redirect_and_waits_only_so_long(monkeypatch):
-    monkeypatch.setattr(posting, "BODY_TIME", timedelta(milliseconds=50))
+    monkeypatch.setattr(signed_post, "BODY_TIME", timedelta(milliseconds=50))
 
     async def attempt(status, **headers):
         receiver.answer, receiver.headers = lambda _: status, headers
-        return await connections.post(receiver.url, "msg_1", b"{}", [posting.secret_of(b"k")])
+        return await connections.post(receiver.url, "msg_1", b"{}", [signed_post.secret_of(b"k")])
 
-    async with aclosing(posting.Connections()) as connections:
+    async with aclosing(signed_post.Connections()) as connections:
         with Receiver() as receiver:
             assert "not followed" in (await attempt(307, Location=receiver.url)).error
             assert len(receiver.requests) == 1
@@ -309,7 +309,7 @@ async def test_an_attempt_follows_no_redirect_and_waits_only_so_long(monkeypatch
             for asked, seconds in (("7", 7), ("9" * 30, 300), ("soon", 0), ("-1", 0)):
                 outcome = await attempt(429, **{"Retry-After": asked})
                 assert outcome.asked_pause == timedelta(seconds=seconds)
-            monkeypatch.setattr(posting, "TIMEOUT", timedelta(milliseconds=50))
+            monkeypatch.setattr(signed_post, "TIMEOUT", timedelta(milliseconds=50))
             receiver.may_answer.clear()
             assert "did not answer" in (await attempt(200)).error
         monkeypatch.undo()

@@ -96,7 +96,7 @@ class World:
             case "deviceId":
                 return api.new_device(home, "generic", **name)["id"]
             case "endpointId":
-                return self.new_endpoint(home)
+                return self.new_thing(home)
             case "variableId":
                 return api.call("POST", f"/properties/{home}/variables", FLAG | name)["id"]
             case "personId":

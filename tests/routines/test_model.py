@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_gateway.web import reading
+from hearthbeat_gateway.web import request_parser
 from hearthbeat_model.routine import Routine
 from tests.routines.house import COFFEE, WAIT, room, state, write
 
@@ -102,7 +102,7 @@ def test_a_mistake_is_refused_at_its_field_with_what_would_be_right(fields, wher
 )
 def test_the_api_names_a_field_that_could_be_computed_and_its_plain_type(step, field, says):
     with pytest.raises(Problem) as raised:
-        reading.document(
+        request_parser.document(
             Routine, {"name": "a", "do": [{"kind": "repeat", "times": 2, "do": [step]}]}
         )
     assert raised.value.field == f"do[0].do[0].{field}"

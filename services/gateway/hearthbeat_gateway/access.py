@@ -13,7 +13,7 @@ from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat.liveness.v1.liveness_pb2 import FindPhoneRequest
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import FORBIDDEN, NOT_FOUND
-from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.accounts.credentials import digest
 from hearthbeat_gateway.documents import Environment, User
 from hearthbeat_gateway.errors import BAD_APP_CREDENTIALS, NOT_SIGNED_IN, SANDBOX_ONLY, STAFF_ONLY
 from hearthbeat_gateway.permissions import GRANTS, Need, Role
@@ -67,7 +67,7 @@ _APP = (
 
 
 @dataclass(frozen=True)
-class Person:
+class UserCaller:
     user: User
     token_hash: str
     roles: Mapping[str, Role]
@@ -96,7 +96,7 @@ class Person:
 
 
 @dataclass(frozen=True)
-class App:
+class AppCaller:
     app_id: str
     developer_app_id: str
     environment: Environment
@@ -111,7 +111,7 @@ class App:
 
 
 @dataclass(frozen=True)
-class Phone:
+class PhoneCaller:
     """It may say where one person is, and nothing else."""
 
     secret_hash: str
@@ -121,7 +121,9 @@ class Phone:
     """The home's."""
 
 
-async def phone(database: Database, liveness: "LivenessServiceAsyncStub", secret: str) -> Phone:
+async def identify_phone(
+    database: Database, liveness: "LivenessServiceAsyncStub", secret: str
+) -> PhoneCaller:
     """A member's phone is refused from the moment that they lose their role, or are disabled."""
     secret_hash = digest(secret)
     found = await liveness.FindPhone(FindPhoneRequest(phone_hash=secret_hash))
@@ -134,12 +136,12 @@ async def phone(database: Database, liveness: "LivenessServiceAsyncStub", secret
         home = (await connection.execute(query.where(homes.c.id == found.property_id))).first()
     if home is None:
         raise NOT_FOUND(what="phone address")
-    return Phone(secret_hash, found.person_id, home.latitude, home.longitude)
+    return PhoneCaller(secret_hash, found.person_id, home.latitude, home.longitude)
 
 
-async def person(
+async def identify_user(
     database: Database, authorization: str, home_id: str | None, now: datetime
-) -> Person:
+) -> UserCaller:
     scheme, _, token = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise NOT_SIGNED_IN()
@@ -157,10 +159,10 @@ async def person(
         if row.home_id and (user.staff or row.role)
     }
     deleted = [row.deleted for row in rows if row.deleted] if home_id is None else []
-    return Person(user, token_hash, roles, deleted)
+    return UserCaller(user, token_hash, roles, deleted)
 
 
-async def app(database: Database, authorization: str, home_id: str | None) -> App:
+async def identify_app(database: Database, authorization: str, home_id: str | None) -> AppCaller:
     scheme, _, encoded = authorization.partition(" ")
     try:
         app_id, _, secret = base64.b64decode(encoded).decode().partition(":")
@@ -175,4 +177,4 @@ async def app(database: Database, authorization: str, home_id: str | None) -> Ap
         raise BAD_APP_CREDENTIALS()
     environment = Environment(row.environment)
     reaches = row.sandbox_home_id if environment is Environment.DEV else row.home_id
-    return App(row.app_id, row.developer_app_id, environment, reaches)
+    return AppCaller(row.app_id, row.developer_app_id, environment, reaches)

@@ -11,7 +11,7 @@ from sqlalchemy import case, literal
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database, Instant, insert
-from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.accounts.credentials import digest
 from hearthbeat_gateway.errors import RateLimited
 from hearthbeat_gateway.tables import counters
 

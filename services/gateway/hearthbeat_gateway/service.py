@@ -16,19 +16,19 @@ from hearthbeat_chassis import rpc_server, times
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.rpc_client import dial
-from hearthbeat_gateway.audit import upkeep
-from hearthbeat_gateway.credentials import Passwords
-from hearthbeat_gateway.delivery import Courier
-from hearthbeat_gateway.feed import Feed
-from hearthbeat_gateway.link_delivery import LinkDelivery
-from hearthbeat_gateway.oidc import Provider
+from hearthbeat_gateway.accounts.credentials import Passwords
+from hearthbeat_gateway.accounts.link_delivery import LinkDelivery
+from hearthbeat_gateway.accounts.oidc import Provider
+from hearthbeat_gateway.audit import background
+from hearthbeat_gateway.notifications.courier import Courier
 from hearthbeat_gateway.rate_limits import AppLimits
-from hearthbeat_gateway.sealing import Sealer
+from hearthbeat_gateway.screen_updates.feed import ScreenFeed
+from hearthbeat_gateway.sealer import Sealer
 from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
-from hearthbeat_gateway.web.route import Parts, Peers
-from hearthbeat_gateway.webhooks import running as webhooks
+from hearthbeat_gateway.web.handler import GatewayParts, Peers
+from hearthbeat_gateway.webhooks import background as webhooks
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.runtime import Runtime, running
 
@@ -45,7 +45,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         dial(settings.routines_address, settings) as routines,
     ):
         database = runtime.database
-        parts = Parts(
+        parts = GatewayParts(
             database=database,
             peers=Peers(
                 IngestServiceStub(ingest),
@@ -58,7 +58,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             links=LinkDelivery(database, settings, runtime.spawn),
             provider=Provider(settings) if settings.oidc_issuer else None,
             app_limits=AppLimits(database, settings.app_requests_per_minute),
-            feed=Feed(runtime.bus),
+            feed=ScreenFeed(runtime.bus),
             webhooks_due=asyncio.Event(),
             stopping=asyncio.Event(),
         )
@@ -67,7 +67,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         )
         runtime.spawn(parts.feed.run())
         webhooks.start(runtime, parts.sealer, parts.webhooks_due)
-        runtime.spawn(upkeep.run(parts, timedelta(days=settings.audit_retention_days)))
+        runtime.spawn(background.run(parts, timedelta(days=settings.audit_retention_days)))
         _start_background_work(runtime, parts, timedelta(days=settings.retention_days))
         async with (
             server.serve(app.build(parts), settings, runtime) as address,
@@ -81,14 +81,14 @@ async def start(settings: Settings) -> AsyncIterator[str]:
                 parts.feed.end_streams()
 
 
-async def _check_in(parts: Parts) -> None:
+async def _check_in(parts: GatewayParts) -> None:
     """Tell liveness that connectors can poll, so that our outage is not taken for theirs."""
     with suppress(Problem):
         await parts.database.check()
         await parts.peers.liveness.CheckIn(CheckInRequest())
 
 
-def _start_background_work(runtime: Runtime, parts: Parts, keep: timedelta) -> None:
+def _start_background_work(runtime: Runtime, parts: GatewayParts, keep: timedelta) -> None:
     database = runtime.database
     services = parts.account_settings.notification_services
     courier = Courier(database, runtime.spawn, parts.sealer, services)

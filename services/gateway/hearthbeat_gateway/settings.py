@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
-from hearthbeat_gateway.account_settings import AccountSettings
-from hearthbeat_gateway.credentials import MIN_PASSWORD_LENGTH, Email
+from hearthbeat_gateway.accounts.credentials import MIN_PASSWORD_LENGTH, Email
+from hearthbeat_gateway.accounts.settings import AccountSettings
 
 
 class Settings(AccountSettings):

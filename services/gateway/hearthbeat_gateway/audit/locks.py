@@ -11,9 +11,9 @@ from hearthbeat.liveness.v1.liveness_pb2 import CommandOutcome
 from hearthbeat.routines.v1.routines_pb2 import GetRunRequest
 from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_gateway.audit import store, subjects
-from hearthbeat_gateway.audit.actions import Subject
+from hearthbeat_gateway.audit.actions import SubjectKind
 from hearthbeat_gateway.audit.entries import UNKNOWN, LockResult
-from hearthbeat_gateway.web.route import Parts
+from hearthbeat_gateway.web.handler import GatewayParts
 from hearthbeat_model.routine import CallStep, RoomStep, RoutineStep, ThingStep
 from hearthbeat_model.routine_tree import walk
 from hearthbeat_model.run import Action, ActionResult, Run
@@ -31,7 +31,7 @@ def verb(wanted: Mapping[str, object]) -> str:
     return "lock" if value is True else "unlock" if value is False else "toggle the lock"
 
 
-async def are_worked_by(parts: Parts, scope: Scope, *routines: BaseModel) -> bool:
+async def are_worked_by(parts: GatewayParts, scope: Scope, *routines: BaseModel) -> bool:
     """In any branch of these routines or patches, or of the routines that they run."""
     waiting, seen = list(routines), set()
     while waiting:
@@ -43,20 +43,22 @@ async def are_worked_by(parts: Parts, scope: Scope, *routines: BaseModel) -> boo
                     return True
                 case RoutineStep(routine_id=id) if id not in seen:
                     seen.add(id)
-                    if nested := (await subjects.find(parts, scope, Subject.ROUTINE, id)).routine:
+                    if nested := (
+                        await subjects.find(parts, scope, SubjectKind.ROUTINE, id)
+                    ).routine:
                         waiting.append(nested)
     return False
 
 
 async def answers(
-    parts: Parts, scope: Scope, outcomes: Iterable[CommandOutcome]
+    parts: GatewayParts, scope: Scope, outcomes: Iterable[CommandOutcome]
 ) -> list[LockResult]:
     """Of the locks among the things that a command reached."""
     results = []
     for outcome in outcomes:
-        thing = subjects.Found(outcome.endpoint_id, is_lock=True)
+        thing = subjects.FoundSubject(outcome.endpoint_id, is_lock=True)
         with suppress(Problem):  # A result is worth keeping without its name.
-            thing = await subjects.find(parts, scope, Subject.THING, outcome.endpoint_id)
+            thing = await subjects.find(parts, scope, SubjectKind.THING, outcome.endpoint_id)
         if thing.is_lock:
             name = thing.name or outcome.endpoint_id
             results.append(LockResult(thing_id=thing.id, name=name, result=outcome.result))
@@ -68,7 +70,7 @@ def worst(results: Iterable[str]) -> str | None:
     return min(results, key=lambda result: result in _WORKED, default=None)
 
 
-async def settle_runs(parts: Parts, home_id: str | None = None) -> None:
+async def settle_runs(parts: GatewayParts, home_id: str | None = None) -> None:
     """Give each entry that started a run with a lock in it the result, if the run has ended."""
     for entry_id, run_id in await store.awaiting_runs(parts.database, home_id):
         try:
@@ -76,14 +78,14 @@ async def settle_runs(parts: Parts, home_id: str | None = None) -> None:
         except Problem as problem:
             if problem.kind is not ProblemKind.NOT_FOUND:
                 return
-            await store.settle(parts.database, entry_id, store.Ending(UNKNOWN))
+            await store.settle(parts.database, entry_id, store.EntryResult(UNKNOWN))
             continue
         run = Run.model_validate_json(stored.run_json)
         if run.status.finished:
             actions = (action for step in run.steps for action in step.actions)
             locks = [_result_of(action) for action in actions if _is_for_a_lock(action)]
             await store.settle(
-                parts.database, entry_id, store.Ending(run.status, run.reason, locks)
+                parts.database, entry_id, store.EntryResult(run.status, run.reason, locks)
             )
 
 

@@ -12,7 +12,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.audit import entries
-from hearthbeat_gateway.audit.actions import Action
+from hearthbeat_gateway.audit.actions import AuditAction
 from hearthbeat_gateway.audit.entries import Actor, ActorKind, AuditEntry, LockResult
 from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.store import pages
@@ -32,7 +32,7 @@ _SHOWN = (
 
 
 @dataclass(frozen=True)
-class Place:
+class EntrySubject:
     """The home and the subject of an entry."""
 
     home_id: str | None = None
@@ -41,12 +41,12 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Beginning:
+class EntryStart:
     at: datetime
     actor_kind: ActorKind
     actor_id: str | None
-    action: Action
-    place: Place
+    action: AuditAction
+    place: EntrySubject
     detail: str = ""
     lock: bool = False
     request_digest: str | None = None
@@ -54,16 +54,16 @@ class Beginning:
 
 
 @dataclass(frozen=True)
-class Ending:
+class EntryResult:
     result: str
     reason: str | None = None
     locks: Sequence[LockResult] = ()
     run_id: str | None = None
-    made: Place | None = None
+    made: EntrySubject | None = None
     """What the request made, which only its answer could name."""
 
 
-async def begin(database: Database, new: Beginning, result: str = entries.UNKNOWN) -> str:
+async def begin(database: Database, new: EntryStart, result: str = entries.UNKNOWN) -> str:
     id, is_app = new_id("aud"), new.actor_kind is ActorKind.APP
     row = audit_entries.insert().values(
         id=id,
@@ -85,7 +85,7 @@ async def begin(database: Database, new: Beginning, result: str = entries.UNKNOW
 
 
 async def settle(
-    database: Database, id: str, ending: Ending, beginning: Beginning | None = None
+    database: Database, id: str, ending: EntryResult, beginning: EntryStart | None = None
 ) -> None:
     """Given the `beginning`, the entry is dropped if it only repeats an earlier one."""
     values = {"result": ending.result, "reason": ending.reason}
@@ -134,7 +134,7 @@ def _of(column: Column[str], id: str | None) -> Any:
     return id and select(column).where(column.table.c.id == id).scalar_subquery()
 
 
-def _values(place: Place) -> dict[str, Any]:
+def _values(place: EntrySubject) -> dict[str, Any]:
     home = {"home_id": place.home_id, "home_name": _of(homes.c.name, place.home_id)}
     if (place.subject_id or "").startswith(_USER_PREFIX):
         user_id = _of(users.c.id, place.subject_id)

@@ -10,17 +10,17 @@ from hearthbeat.ingest.v1.ingest_pb2 import GetDeviceRequest
 from hearthbeat.liveness.v1.liveness_pb2 import GetEndpointRequest, GetRoomRequest
 from hearthbeat.routines.v1.routines_pb2 import GetRoutineRequest, GetRunRequest
 from hearthbeat_chassis.errors import Problem, ProblemKind
-from hearthbeat_gateway.audit.actions import Subject
-from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.accounts.credentials import digest
+from hearthbeat_gateway.audit.actions import SubjectKind
 from hearthbeat_gateway.tables import developer_apps, homes, links
-from hearthbeat_gateway.web.route import Parts
+from hearthbeat_gateway.web.handler import GatewayParts
 from hearthbeat_model.routine import SavedRoutine
 from hearthbeat_model.run import Run
 from hearthbeat_model.state import Capability
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSubject:
     id: str | None = None
     name: str | None = None
     home_id: str | None = None
@@ -28,65 +28,65 @@ class Found:
     is_lock: bool = False
 
 
-async def find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
+async def find(parts: GatewayParts, scope: Scope, subject: SubjectKind, id: str) -> FoundSubject:
     """Only the id, if it is out of the caller's reach. The handler gives that refusal."""
     try:
         return await _find(parts, scope, subject, id)
     except Problem as problem:
         if problem.kind in (ProblemKind.NOT_FOUND, ProblemKind.FORBIDDEN):
-            return Found(id)
+            return FoundSubject(id)
         raise
 
 
-async def _find(parts: Parts, scope: Scope, subject: Subject, id: str) -> Found:
+async def _find(parts: GatewayParts, scope: Scope, subject: SubjectKind, id: str) -> FoundSubject:
     peers = parts.peers
     match subject:
-        case Subject.HOME:
-            return Found(id, await _name(parts, homes.c.name, id), id)
-        case Subject.APP:
-            return Found(id, await _name(parts, developer_apps.c.name, id))
-        case Subject.INVITATION:
+        case SubjectKind.HOME:
+            return FoundSubject(id, await _name(parts, homes.c.name, id), id)
+        case SubjectKind.APP:
+            return FoundSubject(id, await _name(parts, developer_apps.c.name, id))
+        case SubjectKind.INVITATION:
             invitation = await _invitation(parts, links.c.id == id)
-            return invitation or Found(id)
-        case Subject.USER:
-            return Found(id)  # The log shows an address only while the account has it.
-        case Subject.ROOM:
+            return invitation or FoundSubject(id)
+        case SubjectKind.USER:
+            return FoundSubject(id)  # The log shows an address only while the account has it.
+        case SubjectKind.ROOM:
             room = (await peers.liveness.GetRoom(GetRoomRequest(scope=scope, id=id))).room
-            return Found(id, room.name, room.property_id)
-        case Subject.DEVICE:
+            return FoundSubject(id, room.name, room.property_id)
+        case SubjectKind.DEVICE:
             device = (await peers.ingest.GetDevice(GetDeviceRequest(scope=scope, id=id))).device
-            return Found(id, device.name, device.property_id or None)
-        case Subject.THING | Subject.VARIABLE | Subject.PERSON:
+            return FoundSubject(id, device.name, device.property_id or None)
+        case SubjectKind.THING | SubjectKind.VARIABLE | SubjectKind.PERSON:
             found = await peers.liveness.GetEndpoint(GetEndpointRequest(scope=scope, id=id))
             thing = found.endpoint
             is_lock = Capability.LOCK in thing.capabilities
-            return Found(id, thing.name, thing.property_id, is_lock=is_lock)
-        case Subject.ROUTINE:
+            return FoundSubject(id, thing.name, thing.property_id, is_lock=is_lock)
+        case SubjectKind.ROUTINE:
             saved = await peers.routines.GetRoutine(GetRoutineRequest(scope=scope, id=id))
             routine = SavedRoutine.model_validate_json(saved.routine_json)
-            return Found(id, routine.name, routine.property_id, routine)
-        case Subject.RUN:
+            return FoundSubject(id, routine.name, routine.property_id, routine)
+        case SubjectKind.RUN:
             stored = await peers.routines.GetRun(GetRunRequest(scope=scope, id=id))
             run = Run.model_validate_json(stored.run_json)
-            of_routine = await find(parts, scope, Subject.ROUTINE, run.routine_id)
-            return Found(id, of_routine.name, of_routine.home_id)
+            of_routine = await find(parts, scope, SubjectKind.ROUTINE, run.routine_id)
+            return FoundSubject(id, of_routine.name, of_routine.home_id)
         case _:
             assert_never(subject)
 
 
-async def home_invited_to(parts: Parts, code: str) -> str | None:
+async def home_invited_to(parts: GatewayParts, code: str) -> str | None:
     invitation = await _invitation(parts, links.c.code_hash == digest(code))
     return invitation.home_id if invitation else None
 
 
-async def _invitation(parts: Parts, which: ColumnElement[bool]) -> Found | None:
+async def _invitation(parts: GatewayParts, which: ColumnElement[bool]) -> FoundSubject | None:
     query = select(links).where(which, links.c.home_id.is_not(None))
     async with parts.database.read() as connection:
         row = (await connection.execute(query)).first()
-    return Found(row.id, row.email, row.home_id) if row else None
+    return FoundSubject(row.id, row.email, row.home_id) if row else None
 
 
-async def _name(parts: Parts, column: Column[str], id: str) -> str | None:
+async def _name(parts: GatewayParts, column: Column[str], id: str) -> str | None:
     async with parts.database.read() as connection:
         name: str | None = await connection.scalar(select(column).where(column.table.c.id == id))
     return name

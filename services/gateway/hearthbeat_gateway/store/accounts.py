@@ -10,8 +10,8 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.account_errors import ACCOUNT_DISABLED, FIRST_ACCOUNT_KEPT
-from hearthbeat_gateway.credentials import Passwords, digest, new_token
+from hearthbeat_gateway.accounts.credentials import Passwords, digest, new_token
+from hearthbeat_gateway.accounts.errors import ACCOUNT_DISABLED, FIRST_ACCOUNT_KEPT
 from hearthbeat_gateway.documents import Listing, User
 from hearthbeat_gateway.errors import (
     BAD_CODE,

@@ -9,7 +9,7 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.accounts.credentials import digest, new_token
 from hearthbeat_gateway.documents import (
     AppCredentials,
     ConnectedProperty,

@@ -10,8 +10,7 @@ from hearthbeat_chassis.errors import NOT_FOUND, ProblemKind, ProblemType
 from hearthbeat_gateway.audit.entries import UNKNOWN, ActorKind
 from hearthbeat_gateway.errors import FIRST_ACCOUNT, SANDBOX_HOME
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import homes as homes
-from hearthbeat_gateway.store import members
+from hearthbeat_gateway.store import homes, members
 from hearthbeat_gateway.store.accounts import FIRST_STAFF_ID
 from hearthbeat_gateway.tables import (
     audit_entries,

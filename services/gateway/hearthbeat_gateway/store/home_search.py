@@ -17,31 +17,31 @@ MOST_HOMES_OF_CUSTOMERS = 2000
 
 
 @dataclass(frozen=True)
-class Homes:
+class MatchedHomes:
     ids: frozenset[str] = frozenset()
     some_left_out: bool = False
 
 
-async def matching(database: Database, typed: str) -> Homes:
+async def matching(database: Database, typed: str) -> MatchedHomes:
     if not searching.folded(typed):
-        return Homes()
+        return MatchedHomes()
     named, theirs = await asyncio.gather(_named(database, typed), _of_customers(database, typed))
-    return Homes(named.ids | theirs.ids, named.some_left_out or theirs.some_left_out)
+    return MatchedHomes(named.ids | theirs.ids, named.some_left_out or theirs.some_left_out)
 
 
-async def _named(database: Database, typed: str) -> Homes:
+async def _named(database: Database, typed: str) -> MatchedHomes:
     home_id = homes.c.id
     async with database.read() as connection:
         ids = await _containing(connection, home_id, homes.c.search_text, searching.folded(typed))
         if len(ids) <= MOST_MATCHES:
-            return Homes(frozenset(ids))
+            return MatchedHomes(frozenset(ids))
         # Flat 1 must not be crowded out by Flat 10 and the like.
         exact = select(home_id).where(homes.c.sort_key == searching.sort_key(typed))
         first = await connection.scalars(exact.order_by(home_id).limit(MOST_MATCHES))
-        return Homes(frozenset([*first, *ids[:MOST_MATCHES]]), some_left_out=True)
+        return MatchedHomes(frozenset([*first, *ids[:MOST_MATCHES]]), some_left_out=True)
 
 
-async def _of_customers(database: Database, typed: str) -> Homes:
+async def _of_customers(database: Database, typed: str) -> MatchedHomes:
     """A whole address means that customer alone: ann@example.org is not joann@example.org."""
     email, home_id = typed.lower(), memberships.c.home_id
     async with database.read() as connection:
@@ -50,12 +50,12 @@ async def _of_customers(database: Database, typed: str) -> Homes:
             [exact] if exact else await _containing(connection, users.c.id, users.c.email, email)
         )
         if not found:
-            return Homes()
+            return MatchedHomes()
         theirs = select(home_id).where(memberships.c.user_id.in_(found[:MOST_MATCHES]))
         in_order = theirs.order_by(memberships.c.user_id, home_id)
         ids = (await connection.scalars(in_order.limit(MOST_HOMES_OF_CUSTOMERS + 1))).all()
     too_many = len(found) > MOST_MATCHES or len(ids) > MOST_HOMES_OF_CUSTOMERS
-    return Homes(frozenset(ids[:MOST_HOMES_OF_CUSTOMERS]), too_many)
+    return MatchedHomes(frozenset(ids[:MOST_HOMES_OF_CUSTOMERS]), too_many)
 
 
 async def _containing(

@@ -23,7 +23,7 @@ from hearthbeat_gateway.documents import (
 )
 from hearthbeat_gateway.errors import SANDBOX_HOME
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import pages, remains
+from hearthbeat_gateway.store import home_cleanup, pages
 from hearthbeat_gateway.tables import deleted_homes, developer_apps, homes, memberships
 from hearthbeat_streams import event_outbox
 
@@ -114,7 +114,7 @@ async def delete(database: Database, home_id: str, now: datetime) -> None:
 
 async def remove(connection: AsyncConnection, home_id: str, now: datetime) -> None:
     await hold(connection, home_id)
-    await remains.of_deleted_home(connection, home_id, now)
+    await home_cleanup.of_deleted_home(connection, home_id, now)
     await connection.execute(homes.delete().where(homes.c.id == home_id))
     await connection.execute(deleted_homes.insert().values(id=home_id, deleted_at=now))
     await event_outbox.announce(connection, PropertyDeleted(property_id=home_id))

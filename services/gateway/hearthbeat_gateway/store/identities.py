@@ -8,15 +8,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, lock
-from hearthbeat_gateway.account_errors import (
+from hearthbeat_gateway.accounts.errors import (
     ADDRESS_IN_USE,
     IDENTITY_TAKEN,
     PASSWORD_NEEDED,
     PROVIDER_REFUSED,
     SIGN_UP_OFF,
 )
+from hearthbeat_gateway.accounts.oidc import Identity
 from hearthbeat_gateway.documents import Listing
-from hearthbeat_gateway.oidc import Identity
 from hearthbeat_gateway.store import accounts, invitations, pages
 from hearthbeat_gateway.store.links import Link
 from hearthbeat_gateway.tables import identities, users

@@ -10,13 +10,12 @@ from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.account_errors import ADDRESS_IN_USE, NOT_INVITED, TOO_MANY
+from hearthbeat_gateway.accounts.errors import ADDRESS_IN_USE, NOT_INVITED, TOO_MANY
 from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.errors import ALREADY_MEMBER
 from hearthbeat_gateway.permissions import Role
-from hearthbeat_gateway.store import accounts, links, members, pages
-from hearthbeat_gateway.store import homes as homes
-from hearthbeat_gateway.store.links import Link, Purpose
+from hearthbeat_gateway.store import accounts, homes, links, members, pages
+from hearthbeat_gateway.store.links import Link, LinkPurpose
 from hearthbeat_gateway.tables import audit_entries, memberships, users
 from hearthbeat_gateway.tables import links as table
 from hearthbeat_model.document import Document
@@ -45,10 +44,10 @@ async def create(
     """The link and its code. It takes the place of an earlier one for the same address."""
     link = Link(
         new_id("inv"),
-        Purpose.INVITATION,
+        LinkPurpose.INVITATION,
         email,
         mailed,
-        now + links.LIFE[Purpose.INVITATION],
+        now + links.LIFE[LinkPurpose.INVITATION],
         issuer_id=inviter_id,
         home_id=home_id,
         role=role,
@@ -116,4 +115,4 @@ async def join(connection: AsyncConnection, link: Link, user_id: str, now: datet
 
 
 def _open_in(home_id: str, now: datetime) -> ColumnElement[bool]:
-    return (table.c.home_id == home_id) & links.is_usable(Purpose.INVITATION, now)
+    return (table.c.home_id == home_id) & links.is_usable(LinkPurpose.INVITATION, now)

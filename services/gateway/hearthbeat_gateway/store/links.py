@@ -8,29 +8,29 @@ from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database
-from hearthbeat_gateway.account_errors import BAD_LINK
-from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.accounts.credentials import digest, new_token
+from hearthbeat_gateway.accounts.errors import BAD_LINK
 from hearthbeat_gateway.permissions import Role
 from hearthbeat_gateway.tables import links, memberships, users
 
 
-class Purpose(StrEnum):
+class LinkPurpose(StrEnum):
     INVITATION = "invitation"
     RESET = "reset"
     SIGN_UP = "sign-up"
 
 
 LIFE = {
-    Purpose.INVITATION: timedelta(days=7),
-    Purpose.RESET: timedelta(hours=1),
-    Purpose.SIGN_UP: timedelta(days=1),
+    LinkPurpose.INVITATION: timedelta(days=7),
+    LinkPurpose.RESET: timedelta(hours=1),
+    LinkPurpose.SIGN_UP: timedelta(days=1),
 }
 
 
 @dataclass(frozen=True)
 class Link:
     id: str
-    purpose: Purpose
+    purpose: LinkPurpose
     email: str
     mailed: bool
     """Only then does holding it show that the address is one's own."""
@@ -41,7 +41,7 @@ class Link:
     role: str | None = None
 
 
-def is_usable(purpose: Purpose, now: datetime) -> ColumnElement[bool]:
+def is_usable(purpose: LinkPurpose, now: datetime) -> ColumnElement[bool]:
     """Otherwise someone about to be removed could keep a link, and come back by it."""
     owns_the_home = select(memberships).where(
         memberships.c.user_id == links.c.issuer_id,
@@ -67,7 +67,7 @@ async def add(connection: AsyncConnection, link: Link) -> str:
     return code
 
 
-async def find(database: Database, purpose: Purpose, code: str, now: datetime) -> Link:
+async def find(database: Database, purpose: LinkPurpose, code: str, now: datetime) -> Link:
     query = select(*(links.c[field.name] for field in fields(Link))).where(
         links.c.code_hash == digest(code), is_usable(purpose, now)
     )

@@ -8,7 +8,7 @@ from hearthbeat.gateway.v1.events_pb2 import MembersChanged
 from hearthbeat.gateway.v1.people_pb2 import MemberRemoved
 from hearthbeat_chassis.database import Database, insert, lock
 from hearthbeat_chassis.errors import NOT_FOUND
-from hearthbeat_gateway.account_errors import EMAIL_UNCONFIRMED
+from hearthbeat_gateway.accounts.errors import EMAIL_UNCONFIRMED
 from hearthbeat_gateway.documents import Listing, Member
 from hearthbeat_gateway.errors import ALREADY_MEMBER, LAST_OWNER
 from hearthbeat_gateway.permissions import Role

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, select
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import NOT_FOUND
 from hearthbeat_chassis.ids import new_id
-from hearthbeat_gateway.account_errors import TOO_MANY
-from hearthbeat_gateway.sealing import Sealer
-from hearthbeat_gateway.store import homes as homes
+from hearthbeat_gateway.accounts.errors import TOO_MANY
+from hearthbeat_gateway.sealer import Sealer
+from hearthbeat_gateway.store import homes
 from hearthbeat_gateway.tables import memberships, targets
 from hearthbeat_model.document import Document
 

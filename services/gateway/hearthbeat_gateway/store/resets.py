@@ -5,7 +5,7 @@ from datetime import datetime
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.store import accounts, links
-from hearthbeat_gateway.store.links import Link, Purpose
+from hearthbeat_gateway.store.links import Link, LinkPurpose
 from hearthbeat_gateway.tables import identities, sessions, targets, users
 
 
@@ -15,8 +15,10 @@ async def create(
     """The link and its code. Earlier ones still work, or a stranger could spoil them by asking."""
     async with database.write() as connection:
         account = await accounts.hold_enabled(connection, user_id)
-        ends = now + links.LIFE[Purpose.RESET]
-        link = Link(new_id("lnk"), Purpose.RESET, account.email, mailed, ends, issuer_id, user_id)
+        ends = now + links.LIFE[LinkPurpose.RESET]
+        link = Link(
+            new_id("lnk"), LinkPurpose.RESET, account.email, mailed, ends, issuer_id, user_id
+        )
         return link, await links.add(connection, link)
 
 

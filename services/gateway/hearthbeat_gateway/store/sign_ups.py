@@ -6,14 +6,16 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
 from hearthbeat_gateway.errors import EMAIL_TAKEN
 from hearthbeat_gateway.store import accounts, links
-from hearthbeat_gateway.store.links import Link, Purpose
+from hearthbeat_gateway.store.links import Link, LinkPurpose
 
 
 async def create(
     database: Database, email: str, *, mailed: bool, now: datetime
 ) -> tuple[Link, str]:
     """The link and its code."""
-    link = Link(new_id("lnk"), Purpose.SIGN_UP, email, mailed, now + links.LIFE[Purpose.SIGN_UP])
+    link = Link(
+        new_id("lnk"), LinkPurpose.SIGN_UP, email, mailed, now + links.LIFE[LinkPurpose.SIGN_UP]
+    )
     async with database.write() as connection:
         return link, await links.add(connection, link)
 

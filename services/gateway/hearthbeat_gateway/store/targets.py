@@ -31,7 +31,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class NotificationDelivery:
     target_id: str
     notification_id: str
     attempts: int
@@ -83,7 +83,9 @@ async def replace(
         return await _of(connection, home_id)
 
 
-async def next_delivery(database: Database, busy_target_ids: Collection[str]) -> Delivery | None:
+async def next_delivery(
+    database: Database, busy_target_ids: Collection[str]
+) -> NotificationDelivery | None:
     """The one that is due first."""
     title = func.coalesce(notifications.c.title, homes.c.name).label("title")
     query = (
@@ -99,10 +101,12 @@ async def next_delivery(database: Database, busy_target_ids: Collection[str]) ->
     if row is None:
         return None
     priority = _PRIORITIES.get(row["priority"], Priority.NORMAL)
-    return Delivery(**{**row, "reached": frozenset(row["reached"].split()), "priority": priority})
+    return NotificationDelivery(
+        **{**row, "reached": frozenset(row["reached"].split()), "priority": priority}
+    )
 
 
-async def claim(database: Database, delivery: Delivery, until: datetime) -> bool:
+async def claim(database: Database, delivery: NotificationDelivery, until: datetime) -> bool:
     """False if another replica was first. If this one dies, the delivery is due at `until`."""
     unclaimed = deliveries.update().where(_is(delivery), deliveries.c.attempts == delivery.attempts)
     async with database.write() as connection:
@@ -112,7 +116,7 @@ async def claim(database: Database, delivery: Delivery, until: datetime) -> bool
 
 async def settle(
     database: Database,
-    delivery: Delivery,
+    delivery: NotificationDelivery,
     *,
     sent: bool,
     reached: Collection[str],
@@ -131,7 +135,7 @@ async def settle(
         )
 
 
-def _is(delivery: Delivery) -> ColumnElement[bool]:
+def _is(delivery: NotificationDelivery) -> ColumnElement[bool]:
     return (deliveries.c.target_id == delivery.target_id) & (
         deliveries.c.notification_id == delivery.notification_id
     )

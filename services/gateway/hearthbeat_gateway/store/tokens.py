@@ -10,8 +10,8 @@ from sqlalchemy import Column, ColumnElement, RowMapping, Text, func, select
 from hearthbeat.common.v1.common_pb2 import Page
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import NOT_FOUND
-from hearthbeat_gateway.account_errors import SIGN_IN_NEEDED, TOO_MANY
-from hearthbeat_gateway.credentials import digest, new_token
+from hearthbeat_gateway.accounts.credentials import digest, new_token
+from hearthbeat_gateway.accounts.errors import SIGN_IN_NEEDED, TOO_MANY
 from hearthbeat_gateway.documents import Listing
 from hearthbeat_gateway.errors import NOT_SIGNED_IN
 from hearthbeat_gateway.store import accounts, pages

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.responses import Response
 
-from hearthbeat_gateway.web.rendering import render
+from hearthbeat_gateway.web.proto_json import render
 
 NO_STORE = {"Cache-Control": "no-store"}
 _JSON = "application/json"
@@ -18,7 +18,7 @@ _HOME_PREFIX = "prp_"
 
 
 @dataclass(frozen=True)
-class Answer:
+class HandlerAnswer:
     value: object
     response: Response
 

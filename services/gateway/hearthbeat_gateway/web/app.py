@@ -16,8 +16,7 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER, DEVELOPER_PREFIX, Need
-from hearthbeat_gateway.routes import (
+from hearthbeat_gateway.handlers import (
     accounts,
     apps,
     audit,
@@ -43,36 +42,37 @@ from hearthbeat_gateway.routes import (
     tokens,
     webhooks,
 )
+from hearthbeat_gateway.permissions import APPLICATION, DEVELOPER, DEVELOPER_PREFIX, Need
 from hearthbeat_gateway.web import field_table, openapi, problems, routine_schema
 from hearthbeat_gateway.web.dispatch import dispatch
-from hearthbeat_gateway.web.route import Parts, Route
+from hearthbeat_gateway.web.handler import GatewayParts, Handler
 
 CONSOLE = Path(__file__).parents[1] / "console"
-ROUTES = {
-    **health.routes,
-    **accounts.routes,
-    **tokens.routes,
-    **oidc.routes,
-    **sign_ups.routes,
-    **resets.routes,
-    **invitations.routes,
-    **own_targets.routes,
-    **homes.routes,
-    **devices.routes,
-    **factory.routes,
-    **fleet.routes,
-    **things.routes,
-    **own_things.routes,
-    **readings.routes,
-    **routines.routes,
-    **rehearsals.routes,
-    **notifications.routes,
-    **set_aside.routes,
-    **webhooks.routes,
-    **apps.routes,
-    **audit.routes,
-    **own_data.routes,
-    **developer.routes,
+HANDLERS = {
+    **health.handlers,
+    **accounts.handlers,
+    **tokens.handlers,
+    **oidc.handlers,
+    **sign_ups.handlers,
+    **resets.handlers,
+    **invitations.handlers,
+    **own_targets.handlers,
+    **homes.handlers,
+    **devices.handlers,
+    **factory.handlers,
+    **fleet.handlers,
+    **things.handlers,
+    **own_things.handlers,
+    **readings.handlers,
+    **routines.handlers,
+    **rehearsals.handlers,
+    **notifications.handlers,
+    **set_aside.handlers,
+    **webhooks.handlers,
+    **apps.handlers,
+    **audit.handlers,
+    **own_data.handlers,
+    **developer.handlers,
 }
 
 
@@ -92,11 +92,11 @@ class _Console(StaticFiles):
         return await self.get_response("index.html", request.scope)
 
 
-def build(parts: Parts) -> Starlette:
-    paths: defaultdict[str, dict[str, tuple[Route, Need]]] = defaultdict(dict)
+def build(parts: GatewayParts) -> Starlette:
+    paths: defaultdict[str, dict[str, tuple[Handler, Need]]] = defaultdict(dict)
     for key, need in {**APPLICATION, **DEVELOPER}.items():
         method, path = key.split()
-        paths[path][method] = (ROUTES[key], need)
+        paths[path][method] = (HANDLERS[key], need)
     console = _Console(directory=CONSOLE, check_dir=False)
     app = Starlette(
         routes=[
@@ -111,7 +111,7 @@ def build(parts: Parts) -> Starlette:
             routing.Route(routine_schema.PATH, routine_schema.serve),
             routing.Mount("/console", console),
         ],
-        exception_handlers={HTTPException: problems.no_route},
+        exception_handlers={HTTPException: problems.no_handler},
     )
     app.router.redirect_slashes = False
     if origins := parts.account_settings.cors_origins:
@@ -129,7 +129,7 @@ def build(parts: Parts) -> Starlette:
 def _described(prefix: str, title: str, scheme: str, needs: Mapping[str, Need]) -> routing.Route:
     @cache
     def text() -> bytes:
-        return to_json(openapi.document(title, scheme, needs, ROUTES))
+        return to_json(openapi.document(title, scheme, needs, HANDLERS))
 
     def serve(_: Request) -> Response:  # Not a coroutine, so the first call runs off the loop.
         return Response(text(), media_type="application/json")

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from hearthbeat_gateway.web.reading import MAX_BODY_BYTES
+from hearthbeat_gateway.web.request_parser import MAX_BODY_BYTES
 
 # For a new connection to begin its request, and for a request to arrive once it has begun.
 ARRIVAL = timedelta(seconds=10)

@@ -16,13 +16,13 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.errors import INTERNAL, NOT_FOUND, Problem, ProblemKind, ProblemType
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_gateway import access, rate_limits
-from hearthbeat_gateway.audit.actions import Action, action_of
-from hearthbeat_gateway.audit.recording import recorded
+from hearthbeat_gateway.audit.actions import AuditAction, action_of
+from hearthbeat_gateway.audit.recorder import recorded
 from hearthbeat_gateway.permissions import Need
-from hearthbeat_gateway.seed import Seed
-from hearthbeat_gateway.web import idempotency, problems, reading
-from hearthbeat_gateway.web.answer import Answer
-from hearthbeat_gateway.web.route import Call, InProperty, Nothing, Parts, Route
+from hearthbeat_gateway.web import idempotency, problems, request_parser
+from hearthbeat_gateway.web.answer import HandlerAnswer
+from hearthbeat_gateway.web.handler import BodyWithHome, Call, GatewayParts, Handler, NoFields
+from hearthbeat_gateway.web.seed import Seed
 from hearthbeat_model.document import is_id
 
 _CLIENT_LEFT = 499
@@ -43,16 +43,16 @@ _durations = metrics.get_meter(__name__).create_histogram(
 
 
 async def dispatch(
-    parts: Parts, path: str, methods: Mapping[str, tuple[Route, Need]], request: Request
+    parts: GatewayParts, path: str, methods: Mapping[str, tuple[Handler, Need]], request: Request
 ) -> Response:
     method = "GET" if request.method == "HEAD" else request.method
-    (route, need), action = methods[method], action_of(f"{method} {path}")
+    (handler, need), action = methods[method], action_of(f"{method} {path}")
     name, began = f"{request.method} {path}", time.perf_counter()
     with tracer.start_as_current_span(
         name, propagate.extract(request.headers), SpanKind.SERVER
     ) as span:
         try:
-            response = await _answer(parts, route, need, action, request)
+            response = await _answer(parts, handler, need, action, request)
         except Problem as problem:
             response = problems.response(request, problem)
         except ClientDisconnect:
@@ -77,66 +77,70 @@ async def dispatch(
 
 
 async def _answer(
-    parts: Parts, route: Route, need: Need, action: Action | None, request: Request
+    parts: GatewayParts, handler: Handler, need: Need, action: AuditAction | None, request: Request
 ) -> Response:
     ids = {name: id if is_id(id) else "" for name, id in request.path_params.items()}
     caller = await _admit(parts, need, request, ids.get("propertyId"))
-    if isinstance(caller, access.App):
+    if isinstance(caller, access.AppCaller):
         await parts.app_limits.admit(caller.app_id, times.now())
-    elif isinstance(caller, access.Phone):
+    elif isinstance(caller, access.PhoneCaller):
         await rate_limits.admit_phone(parts.database, caller.person_id, times.now())
     if "" in ids.values():
         raise NOT_FOUND(what="id: ids have only lower-case letters, digits and underscores")
 
-    sent = await _read(route, request)
-    if isinstance(sent.get("body"), InProperty):
+    sent = await _read(handler, request)
+    if isinstance(sent.get("body"), BodyWithHome):
         caller = await _admit(parts, need, request, sent["body"].property_id)
 
     call = Call(parts, request, need, caller)
     body, key = sent.get("body"), sent.get("idempotency_key")
-    keyed = idempotency.Keyed.of(call, key, sent["query"], sent["body"]) if key else None
+    keyed = idempotency.KeyedRequest.of(call, key, sent["query"], sent["body"]) if key else None
 
-    async def handle(seed: Seed) -> Answer:
+    async def handle(seed: Seed) -> HandlerAnswer:
         offered = sent | {"seed": seed}
-        arguments = {name: value for name, value in offered.items() if name in route.types}
-        return Answer.of(await route.handler(call, **arguments), route.status)
+        arguments = {name: value for name, value in offered.items() if name in handler.types}
+        return HandlerAnswer.of(await handler.function(call, **arguments), handler.status)
 
-    async def handle_and_record(seed: Seed) -> Answer:
+    async def handle_and_record(seed: Seed) -> HandlerAnswer:
         if action is None:
             return await handle(seed)
-        honours_key = route.gateway_keeps_key or "idempotency_key" in route.types
+        honours_key = handler.gateway_keeps_key or "idempotency_key" in handler.types
         digest = keyed.digest if keyed and honours_key else None
-        return await recorded(call, action, body or Nothing(), digest, partial(handle, seed))
+        return await recorded(call, action, body or NoFields(), digest, partial(handle, seed))
 
-    if keyed and route.gateway_keeps_key:
-        return await idempotency.once(call, route, keyed, handle_and_record)
+    if keyed and handler.gateway_keeps_key:
+        return await idempotency.once(call, handler, keyed, handle_and_record)
     return (await handle_and_record(Seed())).response
 
 
-async def _read(route: Route, request: Request) -> dict[str, Any]:
-    if "raw" in route.types:
-        return {"raw": await reading.raw_body(request)}
+async def _read(handler: Handler, request: Request) -> dict[str, Any]:
+    if "raw" in handler.types:
+        return {"raw": await request_parser.raw_body(request)}
     return {
-        "query": reading.document(route.types.get("query", Nothing), reading.query(request)),
-        "body": reading.document(route.types.get("body", Nothing), await reading.body(request)),
-        "idempotency_key": reading.idempotency_key(request),
+        "query": request_parser.document(
+            handler.types.get("query", NoFields), request_parser.query(request)
+        ),
+        "body": request_parser.document(
+            handler.types.get("body", NoFields), await request_parser.body(request)
+        ),
+        "idempotency_key": request_parser.idempotency_key(request),
     }
 
 
 async def _admit(
-    parts: Parts, need: Need, request: Request, home_id: str | None
-) -> access.Person | access.App | access.Phone | None:
+    parts: GatewayParts, need: Need, request: Request, home_id: str | None
+) -> access.UserCaller | access.AppCaller | access.PhoneCaller | None:
     if need is Need.NOTHING:
         return None
     if need is Need.PHONE:
-        return await access.phone(
+        return await access.identify_phone(
             parts.database, parts.peers.liveness, request.path_params["secret"]
         )
     authorization = request.headers.get("authorization", "")
     caller = (
-        await access.app(parts.database, authorization, home_id)
+        await access.identify_app(parts.database, authorization, home_id)
         if need in (Need.APP, Need.SANDBOX)
-        else await access.person(parts.database, authorization, home_id, times.now())
+        else await access.identify_user(parts.database, authorization, home_id, times.now())
     )
     caller.require(need, home_id)
     return caller

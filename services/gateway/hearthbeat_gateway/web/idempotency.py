@@ -21,14 +21,14 @@ from hearthbeat_chassis import times
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.errors import NOT_FOUND, Problem, ProblemKind, ProblemType
 from hearthbeat_gateway import access
-from hearthbeat_gateway.credentials import digest
+from hearthbeat_gateway.accounts.credentials import digest
 from hearthbeat_gateway.permissions import GRANTS, Need, Role
-from hearthbeat_gateway.seed import Seed
 from hearthbeat_gateway.store import tokens
 from hearthbeat_gateway.store.retention import KEY_LIFE
 from hearthbeat_gateway.tables import idempotency_keys as keys
-from hearthbeat_gateway.web.answer import NO_STORE, Answer
-from hearthbeat_gateway.web.route import Call, Route
+from hearthbeat_gateway.web.answer import NO_STORE, HandlerAnswer
+from hearthbeat_gateway.web.handler import Call, Handler
+from hearthbeat_gateway.web.seed import Seed
 
 # How long a repeat waits for the first request, counted from when that began.
 PATIENCE = timedelta(seconds=20)
@@ -49,7 +49,7 @@ OUTCOME_UNKNOWN = ProblemType(
 
 
 @dataclass(frozen=True)
-class Keyed:
+class KeyedRequest:
     """A request that has a key, as digests that only the gateway's secret key can make."""
 
     id: str
@@ -58,14 +58,14 @@ class Keyed:
     """Of those, and all else that was sent."""
 
     @classmethod
-    def of(cls, call: Call[Any], key: str, *sent: BaseModel) -> "Keyed":
+    def of(cls, call: Call[Any], key: str, *sent: BaseModel) -> "KeyedRequest":
         # Python's mode shows what JSON would mask, so that two secrets differ.
         dumps = [it.model_dump() for it in sent]
         content = to_json(dumps, fallback=lambda secret: secret.get_secret_value()).decode()
         match call.caller:
-            case access.Person(user=user):
+            case access.UserCaller(user=user):
                 caller = user.id
-            case access.App(app_id=app_id):
+            case access.AppCaller(app_id=app_id):
                 caller = app_id
             case _:
                 caller = content  # Strangers differ only in what they send.
@@ -74,17 +74,20 @@ class Keyed:
 
 
 async def once(
-    call: Call[Any], route: Route, keyed: Keyed, handle: Callable[[Seed], Awaitable[Answer]]
+    call: Call[Any],
+    handler: Handler,
+    keyed: KeyedRequest,
+    handle: Callable[[Seed], Awaitable[HandlerAnswer]],
 ) -> Response:
     while True:
         row, is_first = await _take(call, keyed)
         if row.request_digest != keyed.digest:
             raise KEY_REUSED("Idempotency-Key")
         if row.answer is not None:
-            if repeated := await _repeat(call, row, route.status):
+            if repeated := await _repeat(call, row, handler.status):
                 return repeated
             await _forget(call, row)
-        elif is_first or ("seed" in route.types and _is_abandoned(row)):
+        elif is_first or ("seed" in handler.types and _is_abandoned(row)):
             return await _run(call, row, handle, is_first=is_first)
         elif _is_abandoned(row):
             raise OUTCOME_UNKNOWN("Idempotency-Key")
@@ -96,10 +99,10 @@ def _is_abandoned(row: Row[Any]) -> bool:
     return bool(row.cut_short or times.now() > row.created_at + PATIENCE)
 
 
-async def _take(call: Call[Any], keyed: Keyed) -> tuple[Row[Any], bool]:
+async def _take(call: Call[Any], keyed: KeyedRequest) -> tuple[Row[Any], bool]:
     """The key's row, and whether this request made it."""
     this, now = keys.c.id == keyed.id, times.now()
-    user_id = call.caller.user.id if isinstance(call.caller, access.Person) else None
+    user_id = call.caller.user.id if isinstance(call.caller, access.UserCaller) else None
     while True:
         async with call.database.read() as connection:
             found = (await connection.execute(select(keys).where(this))).first()
@@ -116,7 +119,11 @@ async def _take(call: Call[Any], keyed: Keyed) -> tuple[Row[Any], bool]:
 
 
 async def _run(
-    call: Call[Any], row: Row[Any], handle: Callable[[Seed], Awaitable[Answer]], *, is_first: bool
+    call: Call[Any],
+    row: Row[Any],
+    handle: Callable[[Seed], Awaitable[HandlerAnswer]],
+    *,
+    is_first: bool,
 ) -> Response:
     sealer = call.parts.sealer
     try:
@@ -147,19 +154,19 @@ async def _repeat(call: Call[Any], row: Row[Any], status: HTTPStatus) -> Respons
     if (kept := row.answer and call.parts.sealer.open(row.answer, row.id)) in (None, ""):
         raise NOT_FOUND(what="answer any more: what this Idempotency-Key made has been deleted")
     media_type, body = from_json(kept)
-    answer = Answer(None, Response(body, status, NO_STORE, media_type))
+    answer = HandlerAnswer(None, Response(body, status, NO_STORE, media_type))
     if call.caller is None and (token := answer.text("token")):
         try:
-            await access.person(call.database, f"Bearer {token}", None, times.now())
+            await access.identify_user(call.database, f"Bearer {token}", None, times.now())
         except Problem as problem:
             if problem.kind is ProblemKind.UNAVAILABLE:
                 raise
             return None
-    elif isinstance(call.caller, access.Person) and answer.text("token"):
+    elif isinstance(call.caller, access.UserCaller) and answer.text("token"):
         await tokens.require_sign_in(call.database, call.caller.token_hash)
-    elif isinstance(call.caller, access.Person) and row.home_id:
+    elif isinstance(call.caller, access.UserCaller) and row.home_id:
         authorization = call.request.headers["authorization"]
-        caller = await access.person(call.database, authorization, row.home_id, times.now())
+        caller = await access.identify_user(call.database, authorization, row.home_id, times.now())
         caller.require(call.need if call.need in GRANTS[Role.OWNER] else Need.VIEW, row.home_id)
     return answer.response
 

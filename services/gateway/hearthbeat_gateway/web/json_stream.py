@@ -7,11 +7,11 @@ from pydantic_core import to_json
 CHUNK_BYTES = 64 * 1024
 
 
-class Members(dict[str, object]):
+class StreamedObject(dict[str, object]):
     """An object whose values may be `Members`, or asynchronous iterators that become arrays."""
 
 
-async def chunks(document: Members) -> AsyncIterator[bytes]:
+async def chunks(document: StreamedObject) -> AsyncIterator[bytes]:
     waiting = bytearray()
     async for piece in _pieces(document):
         waiting += piece
@@ -23,7 +23,7 @@ async def chunks(document: Members) -> AsyncIterator[bytes]:
 
 async def _pieces(value: object) -> AsyncIterator[bytes]:
     separator = b""
-    if isinstance(value, Members):
+    if isinstance(value, StreamedObject):
         yield b"{"
         for name, member in value.items():
             yield separator + to_json(name) + b":"
@@ -34,7 +34,7 @@ async def _pieces(value: object) -> AsyncIterator[bytes]:
     elif isinstance(value, AsyncIterator):
         yield b"["
         async for item in value:
-            if isinstance(item, Members):
+            if isinstance(item, StreamedObject):
                 yield separator + b"\n"
                 async for piece in _pieces(item):
                     yield piece

@@ -16,9 +16,9 @@ from sse_starlette import EventSourceResponse
 from starlette.responses import StreamingResponse
 
 from hearthbeat_gateway.permissions import Need
-from hearthbeat_gateway.web import problems, reading
-from hearthbeat_gateway.web.rendering import Schema, schema_of
-from hearthbeat_gateway.web.route import Route
+from hearthbeat_gateway.web import problems, request_parser
+from hearthbeat_gateway.web.handler import Handler
+from hearthbeat_gateway.web.proto_json import Schema, schema_of
 from hearthbeat_model.document import ID_PATTERN
 
 _SCHEMAS = "#/components/schemas/"
@@ -51,13 +51,13 @@ class _Schemas:
 
 
 def document(
-    title: str, scheme: str, needs: Mapping[str, Need], routes: Mapping[str, Route]
+    title: str, scheme: str, needs: Mapping[str, Need], handlers: Mapping[str, Handler]
 ) -> Schema:
     schemas = _Schemas()
     paths: defaultdict[str, Schema] = defaultdict(dict)
     for key, need in needs.items():
         method, path = key.split()
-        paths[path][method.lower()] = _operation(path, routes[key], schemas) | {
+        paths[path][method.lower()] = _operation(path, handlers[key], schemas) | {
             "security": [] if need in (Need.NOTHING, Need.PHONE) else [{scheme: []}],
             "x-needs": need,
         }
@@ -74,21 +74,21 @@ def document(
     }
 
 
-def _operation(path: str, route: Route, schemas: _Schemas) -> Schema:
-    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+def _operation(path: str, handler: Handler, schemas: _Schemas) -> Schema:
+    summary, _, description = (inspect.getdoc(handler.function) or "").partition("\n\n")
     operation = {
-        "operationId": route.handler.__name__,
-        "tags": [route.handler.__module__.rpartition(".")[2]],
+        "operationId": handler.function.__name__,
+        "tags": [handler.function.__module__.rpartition(".")[2]],
         "summary": summary,
         "description": description,
-        "parameters": list(_parameters(path, route)),
+        "parameters": list(_parameters(path, handler)),
         "responses": {
-            str(route.status.value): {"description": route.status.phrase}
-            | _content(route.types["return"], schemas),
+            str(handler.status.value): {"description": handler.status.phrase}
+            | _content(handler.types["return"], schemas),
             "default": {"$ref": "#/components/responses/Problem"},
         },
     }
-    if body := route.types.get("body"):
+    if body := handler.types.get("body"):
         operation["requestBody"] = {
             "required": any(field.is_required() for field in body.model_fields.values()),
             "content": {"application/json": {"schema": schemas.refer(body, "validation")}},
@@ -109,18 +109,18 @@ def _content(kind: type | UnionType | None, schemas: _Schemas) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _parameters(path: str, route: Route) -> Iterator[Schema]:
+def _parameters(path: str, handler: Handler) -> Iterator[Schema]:
     for name in re.findall(r"{(\w+)}", path):
         schema: Schema = {"type": "string", "pattern": ID_PATTERN}
         yield {"name": name, "in": "path", "required": True, "schema": schema}
-    if query := route.types.get("query"):
+    if query := handler.types.get("query"):
         root = query.model_json_schema()
         for name, field in root["properties"].items():
-            yield {"name": name, "in": "query", "schema": reading.resolve(root, field)}
-    if route.gateway_keeps_key or "idempotency_key" in route.types:
+            yield {"name": name, "in": "query", "schema": request_parser.resolve(root, field)}
+    if handler.gateway_keeps_key or "idempotency_key" in handler.types:
         yield {
             "name": "Idempotency-Key",
             "in": "header",
             "description": "A repeat with the same key gets the first answer, and acts no more.",
-            "schema": {"type": "string", "maxLength": reading.MAX_KEY_LENGTH},
+            "schema": {"type": "string", "maxLength": request_parser.MAX_KEY_LENGTH},
         }

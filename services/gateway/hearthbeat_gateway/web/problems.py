@@ -40,7 +40,7 @@ def response(request: Request, problem: errors.Problem) -> Response:
     )
 
 
-async def no_route(request: Request, error: Exception) -> Response:
+async def no_handler(request: Request, error: Exception) -> Response:
     """The router's own refusals: no such path, or not with this method."""
     assert isinstance(error, HTTPException)
     status = HTTPStatus(error.status_code)

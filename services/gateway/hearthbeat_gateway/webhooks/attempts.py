@@ -13,12 +13,12 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_gateway.tables import webhook_deliveries as deliveries
 from hearthbeat_gateway.tables import webhooks
-from hearthbeat_gateway.webhooks import posting, queues, retries
-from hearthbeat_gateway.webhooks.queues import Stage
-from hearthbeat_gateway.webhooks.retries import Outcome
+from hearthbeat_gateway.webhooks import queues, retries, signed_post
+from hearthbeat_gateway.webhooks.queues import QueueStage
+from hearthbeat_gateway.webhooks.retries import AttemptOutcome
 
 # After this, what a dead replica was sending goes to another.
-CLAIM = posting.TIMEOUT + timedelta(seconds=5)
+CLAIM = signed_post.TIMEOUT + timedelta(seconds=5)
 
 _column = deliveries.c
 _OF_WEBHOOK = _column.webhook_id == bindparam("webhook")
@@ -34,7 +34,7 @@ _NEWEST_DUE = Prepared(_DUE.order_by(_column.due_at.desc()).limit(1))
 _CLAIM = Prepared(
     deliveries.update()
     .where(_OF_WEBHOOK, among(_column.number, "numbers"))
-    .values(stage=Stage.SENDING.value, attempts=_column.attempts + 1)
+    .values(stage=QueueStage.SENDING.value, attempts=_column.attempts + 1)
     .returning(*_column["number", "id", "queue", "attempts", "last_attempt_at", "body"])
 )
 # Staff may have skipped it meanwhile, or another replica may have taken it over.
@@ -49,7 +49,7 @@ _SETTLE = Prepared(
 
 
 @dataclass(frozen=True)
-class Attempt:
+class DeliveryAttempt:
     number: int
     id: str
     queue: str
@@ -59,7 +59,7 @@ class Attempt:
     body: str
 
 
-Finished = Sequence[tuple[Attempt, Outcome]]
+Finished = Sequence[tuple[DeliveryAttempt, AttemptOutcome]]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ async def survey(database: Database) -> list[Any]:
 
 async def exchange(
     database: Database, webhook_id: str, finished: Finished, room: int, now: datetime
-) -> list[Attempt]:
+) -> list[DeliveryAttempt]:
     """Record the attempts that have finished and claim up to `room` more, in one commit."""
     async with queues.changing(database) as connection:
         if not (rows := await _WEBHOOK.rows(connection, webhook=webhook_id)):
@@ -102,7 +102,7 @@ async def exchange(
     return claimed
 
 
-def _after(health: _Health, outcome: Outcome, now: datetime) -> _Health:
+def _after(health: _Health, outcome: AttemptOutcome, now: datetime) -> _Health:
     if outcome.error is None:
         paused_until = now if retries.is_slowed(health.failures) else health.paused_until
         return _Health(health.enabled, 0, None, paused_until)
@@ -127,10 +127,12 @@ async def _settle(
         }
         if outcome.error is None:
             kept = now + retries.KEPT_FOR
-            delivered.append(row | {"stage": Stage.DELIVERED, "due_at": None, "expires_at": kept})
+            delivered.append(
+                row | {"stage": QueueStage.DELIVERED, "due_at": None, "expires_at": kept}
+            )
         else:
             again = now + retries.pause_after(attempt.count, random.random())
-            failed.append(row | {"stage": Stage.FIRST, "due_at": again})
+            failed.append(row | {"stage": QueueStage.FIRST, "due_at": again})
     await _SETTLE.run_many(connection, delivered)
     await _SETTLE.run_many(connection, failed)
     moved = ((webhook_id, attempt.queue) for attempt, outcome in finished if not outcome.error)
@@ -139,10 +141,10 @@ async def _settle(
 
 async def _claim(
     connection: AsyncConnection, webhook_id: str, numbers: Sequence[int], now: datetime
-) -> list[Attempt]:
+) -> list[DeliveryAttempt]:
     if not numbers:
         return []
     rows = await _CLAIM.rows(
         connection, webhook=webhook_id, numbers=numbers, due_at=now + CLAIM, last_attempt_at=now
     )
-    return [Attempt(*row) for row in rows]
+    return [DeliveryAttempt(*row) for row in rows]

@@ -89,7 +89,7 @@ def _each_once(kinds: list[EventKind]) -> list[EventKind]:
     return list(dict.fromkeys(kinds))
 
 
-Url = Annotated[
+ReceiverUrl = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=MAX_URL_LENGTH),
     AfterValidator(_receiver),
@@ -102,12 +102,12 @@ Moment = Annotated[
 
 
 class NewWebhook(Document):
-    url: Url = Field(description="Where each event is posted.")
+    url: ReceiverUrl = Field(description="Where each event is posted.")
     kinds: Kinds = Field(list(EventKind), description="The types of event to send; all by default.")
 
 
 class WebhookPatch(Document):
-    url: Url | None = Field(None, description="Pending events also go to the new address.")
+    url: ReceiverUrl | None = Field(None, description="Pending events also go to the new address.")
     kinds: Kinds | None = Field(None, description="The types of event to send from now on.")
     enabled: bool | None = Field(None, strict=True, description="While false, its events wait.")
 

@@ -36,7 +36,7 @@ _THING_KINDS = {
 
 
 @dataclass(frozen=True)
-class Event:
+class WebhookEvent:
     kind: EventKind
     at: datetime
     home_id: str
@@ -63,38 +63,44 @@ def _device(device: Device) -> dict[str, str | None]:
     }
 
 
-def _status_changed(change: StatusChange) -> list[Event]:
+def _status_changed(change: StatusChange) -> list[WebhookEvent]:
     device = change.device
     if (kind := DEVICE_KINDS.get(device.status)) is None:
         return []
     data = _device(device) | {"reason": device.reason}
-    return [Event(kind, from_timestamp(change.at), device.property_id, data)]
+    return [WebhookEvent(kind, from_timestamp(change.at), device.property_id, data)]
 
 
-def _claimed(claim: DeviceClaimed) -> list[Event]:
+def _claimed(claim: DeviceClaimed) -> list[WebhookEvent]:
     at = from_timestamp(claim.at)
-    return [Event(EventKind.DEVICE_CLAIMED, at, claim.property_id, _device(claim.device))]
+    return [WebhookEvent(EventKind.DEVICE_CLAIMED, at, claim.property_id, _device(claim.device))]
 
 
-def _released(release: DeviceReleased) -> list[Event]:
+def _released(release: DeviceReleased) -> list[WebhookEvent]:
     data = {"deviceId": release.device_id, "serial": release.serial, "model": release.model}
-    return [Event(EventKind.DEVICE_RELEASED, from_timestamp(release.at), release.property_id, data)]
+    return [
+        WebhookEvent(
+            EventKind.DEVICE_RELEASED, from_timestamp(release.at), release.property_id, data
+        )
+    ]
 
 
-def _of_things(told: ThingEvents) -> list[Event]:
+def _of_things(told: ThingEvents) -> list[WebhookEvent]:
     def data(event: ThingEvent) -> dict[str, str | None]:
         details = {"field": event.field, "reason": event.reason}
         ids = {"endpointId": event.endpoint_id, "deviceId": event.device_id or None}
         return {**ids, "name": event.name, **{key: it for key, it in details.items() if it}}
 
     return [
-        Event(_THING_KINDS[event.kind], from_timestamp(told.at), told.property_id, data(event))
+        WebhookEvent(
+            _THING_KINDS[event.kind], from_timestamp(told.at), told.property_id, data(event)
+        )
         for event in told.events
         if event.kind in _THING_KINDS  # A newer service may know more.
     ]
 
 
-def _run_finished(run: RunFinished) -> list[Event]:
+def _run_finished(run: RunFinished) -> list[WebhookEvent]:
     data = {
         "runId": run.run_id,
         "routineId": run.routine_id,
@@ -102,10 +108,10 @@ def _run_finished(run: RunFinished) -> list[Event]:
         "cause": run.cause,
         "reason": run.reason or None,
     }
-    return [Event(EventKind.RUN_FINISHED, from_timestamp(run.at), run.property_id, data)]
+    return [WebhookEvent(EventKind.RUN_FINISHED, from_timestamp(run.at), run.property_id, data)]
 
 
-PUBLIC_FORMS: Mapping[type[Message], Callable[[Any], list[Event]]] = {
+PUBLIC_FORMS: Mapping[type[Message], Callable[[Any], list[WebhookEvent]]] = {
     DeviceStatusChanged: _status_changed,
     UnclaimedStatusChanged: _status_changed,
     DeviceClaimed: _claimed,

@@ -19,7 +19,7 @@ from hearthbeat_gateway.tables import webhook_deliveries as deliveries
 from hearthbeat_gateway.tables import webhooks
 from hearthbeat_gateway.webhooks import queues, registry
 from hearthbeat_gateway.webhooks.documents import Delivery, DeliveryState, Selection
-from hearthbeat_gateway.webhooks.queues import PENDING, Stage
+from hearthbeat_gateway.webhooks.queues import PENDING, QueueStage
 from hearthbeat_gateway.webhooks.retries import KEPT_FOR, TRIED_FOR
 
 TIDY_INTERVAL = timedelta(minutes=1)
@@ -36,8 +36,8 @@ _lag = _meter.create_gauge(
 _column = deliveries.c
 _STAGES = {
     DeliveryState.PENDING: PENDING,
-    DeliveryState.DELIVERED: (Stage.DELIVERED,),
-    DeliveryState.FAILED: (Stage.FAILED,),
+    DeliveryState.DELIVERED: (QueueStage.DELIVERED,),
+    DeliveryState.FAILED: (QueueStage.FAILED,),
 }
 _STATES = {stage: state for state, stages in _STAGES.items() for stage in stages}
 
@@ -119,16 +119,25 @@ async def _queue_again(
 ) -> None:
     """Each takes its old place in its queue, so it goes ahead of the later events that wait."""
     own = _column.webhook_id == webhook_id
-    again = {"stage": Stage.BEHIND, "attempts": 0, "expires_at": now + TRIED_FOR, "due_at": None}
-    replayed = deliveries.update().where(own, which, _column.stage != Stage.SENDING).values(again)
+    again = {
+        "stage": QueueStage.BEHIND,
+        "attempts": 0,
+        "expires_at": now + TRIED_FOR,
+        "due_at": None,
+    }
+    replayed = (
+        deliveries.update().where(own, which, _column.stage != QueueStage.SENDING).values(again)
+    )
     names = set(await connection.scalars(replayed.returning(_column.queue)))
-    firsts = deliveries.update().where(own, _column.queue.in_(names), _column.stage == Stage.FIRST)
-    await connection.execute(firsts.values(stage=Stage.BEHIND, due_at=None))
+    firsts = deliveries.update().where(
+        own, _column.queue.in_(names), _column.stage == QueueStage.FIRST
+    )
+    await connection.execute(firsts.values(stage=QueueStage.BEHIND, due_at=None))
     await queues.advance(connection, ((webhook_id, name) for name in names), now)
 
 
 async def _give_up(connection: AsyncConnection, which: ColumnElement[bool], now: datetime) -> None:
-    failed = {"stage": Stage.FAILED, "expires_at": now + KEPT_FOR, "due_at": None}
+    failed = {"stage": QueueStage.FAILED, "expires_at": now + KEPT_FOR, "due_at": None}
     pending = deliveries.update().where(which, _column.stage.in_(PENDING)).values(failed)
     rows = await connection.execute(pending.returning(_column.webhook_id, _column.queue))
     await queues.advance(connection, [(row.webhook_id, row.queue) for row in rows], now)
@@ -161,6 +170,6 @@ def _shown(row: RowMapping) -> Delivery:
         attempts=row["attempts"],
         last_attempt_at=row["last_attempt_at"],
         last_error=row["last_error"],
-        next_attempt_at=row["due_at"] if row["stage"] == Stage.FIRST else None,
+        next_attempt_at=row["due_at"] if row["stage"] == QueueStage.FIRST else None,
         event=json.loads(row["body"]),
     )

@@ -21,8 +21,13 @@ from hearthbeat_gateway.tables import webhook_last_statuses as last_statuses
 from hearthbeat_gateway.tables import webhook_position as position
 from hearthbeat_gateway.webhooks import queues
 from hearthbeat_gateway.webhooks.documents import EventKind
-from hearthbeat_gateway.webhooks.events import DEVICE_KINDS, PUBLIC_FORMS, Event, StatusChange
-from hearthbeat_gateway.webhooks.queues import Stage
+from hearthbeat_gateway.webhooks.events import (
+    DEVICE_KINDS,
+    PUBLIC_FORMS,
+    StatusChange,
+    WebhookEvent,
+)
+from hearthbeat_gateway.webhooks.queues import QueueStage
 from hearthbeat_gateway.webhooks.retries import TRIED_FOR
 from hearthbeat_streams.platform_bus import event_subject
 
@@ -131,7 +136,7 @@ def _deliveries(
                 "queue": event.queue,
                 "at": event.at,
                 "body": event.body,
-                "stage": Stage.BEHIND.value,
+                "stage": QueueStage.BEHIND.value,
                 "attempts": 0,
             }
             for id, kinds, since in wishes:
@@ -139,7 +144,7 @@ def _deliveries(
                     yield delivery | {"webhook_id": id}
 
 
-def _unless_erased(event: Event, homes: Collection[str]) -> Event | None:
+def _unless_erased(event: WebhookEvent, homes: Collection[str]) -> WebhookEvent | None:
     """Of a deleted home, only the release of its devices is told, and without naming the home."""
     if event.home_id in homes:
         return event

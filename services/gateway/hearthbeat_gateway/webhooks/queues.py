@@ -20,7 +20,7 @@ _LOCK = "webhooks"
 _PLAN_AFRESH = text("SET LOCAL plan_cache_mode = force_custom_plan")
 
 
-class Stage(StrEnum):
+class QueueStage(StrEnum):
     BEHIND = auto()
     """An earlier event of its queue must go before it."""
     FIRST = auto()
@@ -30,10 +30,10 @@ class Stage(StrEnum):
     FAILED = auto()
 
 
-PENDING = (Stage.BEHIND, Stage.FIRST, Stage.SENDING)
+PENDING = (QueueStage.BEHIND, QueueStage.FIRST, QueueStage.SENDING)
 
 
-def _earliest(stage: Stage) -> ScalarSelect[int]:
+def _earliest(stage: QueueStage) -> ScalarSelect[int]:
     """As a range of one index. Given equalities, PostgreSQL may read a backlog through another."""
     other = deliveries.alias().c
     key = tuple_(other.queue, other.webhook_id, other.stage)
@@ -46,11 +46,11 @@ _ADVANCE = Prepared(
     deliveries.update()
     .where(
         deliveries.c.webhook_id == bindparam("webhook"),
-        deliveries.c.number == _earliest(Stage.BEHIND),
-        _earliest(Stage.FIRST).is_(None),
-        _earliest(Stage.SENDING).is_(None),
+        deliveries.c.number == _earliest(QueueStage.BEHIND),
+        _earliest(QueueStage.FIRST).is_(None),
+        _earliest(QueueStage.SENDING).is_(None),
     )
-    .values(stage=Stage.FIRST.value)
+    .values(stage=QueueStage.FIRST.value)
 )
 
 
@@ -89,7 +89,7 @@ async def _keep_releases(connection: AsyncConnection, home_id: str, now: datetim
         event["data"]["propertyId"] = None
         values = {"queue": event["data"]["deviceId"], "body": to_json(event).decode()}
         if row.stage in PENDING:  # Without its time, an attempt that is under way settles nothing.
-            values |= {"stage": Stage.BEHIND.value, "due_at": None, "last_attempt_at": None}
+            values |= {"stage": QueueStage.BEHIND.value, "due_at": None, "last_attempt_at": None}
             moved.append((row.webhook_id, values["queue"]))
         this = deliveries.update().filter_by(webhook_id=row.webhook_id, number=row.number)
         await connection.execute(this.values(values))

@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import NOT_FOUND, ProblemKind, ProblemType
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_gateway.documents import Listing
-from hearthbeat_gateway.sealing import Sealer
+from hearthbeat_gateway.sealer import Sealer
 from hearthbeat_gateway.store import pages
 from hearthbeat_gateway.tables import webhook_deliveries as deliveries
 from hearthbeat_gateway.tables import webhooks
@@ -23,7 +23,7 @@ from hearthbeat_gateway.webhooks.documents import (
     WebhookStatus,
     WebhookWithSecret,
 )
-from hearthbeat_gateway.webhooks.queues import PENDING, Stage
+from hearthbeat_gateway.webhooks.queues import PENDING, QueueStage
 
 MAX_WEBHOOKS = 100
 OLD_SECRET_SIGNS_FOR = timedelta(days=1)
@@ -38,7 +38,7 @@ _COUNT = select(func.count()).where(deliveries.c.webhook_id == webhooks.c.id)
 _SHOWN = select(
     webhooks,
     _COUNT.where(deliveries.c.stage.in_(PENDING)).scalar_subquery().label("pending"),
-    _COUNT.where(deliveries.c.stage == Stage.FAILED).scalar_subquery().label("failed"),
+    _COUNT.where(deliveries.c.stage == QueueStage.FAILED).scalar_subquery().label("failed"),
 )
 
 
@@ -95,7 +95,7 @@ async def try_again_now(connection: AsyncConnection, id: str, now: datetime) -> 
     """End every pause that earlier failures have earned."""
     fresh = {"failures": 0, "paused_until": now}
     await connection.execute(webhooks.update().where(webhooks.c.id == id).values(fresh))
-    put_off = (deliveries.c.webhook_id == id, deliveries.c.stage == Stage.FIRST)
+    put_off = (deliveries.c.webhook_id == id, deliveries.c.stage == QueueStage.FIRST)
     await connection.execute(
         deliveries.update().where(*put_off, deliveries.c.due_at > now).values(due_at=now)
     )

@@ -23,7 +23,7 @@ SLOW_PACE = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttemptOutcome:
     error: str | None = None
     is_gone: bool = False
     """The receiver wants no more events."""

@@ -14,10 +14,10 @@ from opentelemetry import metrics
 from hearthbeat_chassis import times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every
-from hearthbeat_gateway.sealing import Sealer
-from hearthbeat_gateway.webhooks import attempts, posting, registry, retries
-from hearthbeat_gateway.webhooks.attempts import Attempt
-from hearthbeat_gateway.webhooks.retries import Outcome
+from hearthbeat_gateway.sealer import Sealer
+from hearthbeat_gateway.webhooks import attempts, registry, retries, signed_post
+from hearthbeat_gateway.webhooks.attempts import DeliveryAttempt
+from hearthbeat_gateway.webhooks.retries import AttemptOutcome
 
 # A replica wakes for what it queued itself. This is for what another left behind.
 SWEEP_INTERVAL = timedelta(seconds=5)
@@ -39,9 +39,9 @@ _durations = _meter.create_histogram(
 class _Receiver:
     """This replica's dealings with one webhook."""
 
-    connections: posting.Connections = field(default_factory=posting.Connections)
+    connections: signed_post.Connections = field(default_factory=signed_post.Connections)
     in_flight: int = 0
-    finished: list[tuple[Attempt, Outcome]] = field(default_factory=list)
+    finished: list[tuple[DeliveryAttempt, AttemptOutcome]] = field(default_factory=list)
 
 
 class Sender:
@@ -92,7 +92,7 @@ class Sender:
         return timedelta()
 
     async def _post(
-        self, receiver: _Receiver, webhook: Any, secrets: Sequence[str], attempt: Attempt
+        self, receiver: _Receiver, webhook: Any, secrets: Sequence[str], attempt: DeliveryAttempt
     ) -> None:
         began, body = time.perf_counter(), attempt.body.encode()
         outcome = await receiver.connections.post(webhook.url, attempt.id, body, secrets)
@@ -103,6 +103,6 @@ class Sender:
         self._wake.set()
 
     @staticmethod
-    def _log_change(webhook: Any, latest: Outcome) -> None:
+    def _log_change(webhook: Any, latest: AttemptOutcome) -> None:
         if latest.error and latest.error != webhook.last_error:
             log.warning("webhook %s is failing: %s", webhook.id, latest.error)

@@ -1,0 +1,1 @@
+"""What accounts need apart from their rows: credentials, mail, OpenID Connect and the export."""

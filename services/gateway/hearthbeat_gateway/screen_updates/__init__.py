@@ -1,0 +1,1 @@
+"""Passing the services' screen updates on to open consoles, as server-sent events."""
