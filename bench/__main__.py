@@ -19,10 +19,10 @@ from bench import (
     real_home,
     rehearsals,
     replicas,
-    report,
     reports,
     runs,
-    starting,
+    start_and_idle,
+    tables,
 )
 from bench.figures import Figures
 from bench.setting import Setting
@@ -37,7 +37,7 @@ PARTS = {
     "flood": neighbours.flood,
     "backlogs": neighbours.backlogs,
     "replicas": replicas.replicas,
-    "start": starting.start_and_idle,
+    "start": start_and_idle.start_and_idle,
     "reaction": runs.reaction,
     "manual": runs.manual,
     "heartbeats": fleet.heartbeats,
@@ -101,7 +101,7 @@ def main() -> None:
         for part in PARTS:
             if part in asked.parts or "all" in asked.parts:
                 figures |= _measure(part, setting, asked.home_assistant)
-    print(report.tables(figures))
+    print(tables.tables(figures))
 
 
 main()

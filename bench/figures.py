@@ -11,7 +11,7 @@ import psutil
 
 Figures = dict[str, float]
 
-# Of a core: for any processes at rest, and for each one more.
+# Processes count as quiet below this share of a core, plus a little for each process.
 QUIET_SHARE, QUIET_SHARE_EACH = 0.06, 0.02
 
 
@@ -35,7 +35,7 @@ class Usage:
         self._parents = [psutil.Process(pid) for pid in pids]
 
     def seconds(self) -> float:
-        """Of the processor. A child that has ended counts towards its parent."""
+        """CPU seconds. A child that has ended counts towards its parent."""
         return self._total(lambda process: sum(process.cpu_times()[:4]))
 
     def megabytes(self) -> float:

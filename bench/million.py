@@ -25,7 +25,7 @@ REPEATS = 11
 TURNS_A_SECOND = 10
 HEARTBEAT_SECONDS = 90
 STATUS_CHANGES_A_SECOND = 100
-# The two services' own, without the vacuuming and flushing that the heartbeats cause.
+# The two services' database sessions, without the vacuuming and flushing that the heartbeats cause.
 _SESSIONS = """
     SELECT pid FROM pg_stat_activity
     WHERE backend_type = 'client backend' AND datname IN ('ingest', 'gateway') AND pid <> $1"""

@@ -1,4 +1,4 @@
-"""A million devices, homes and accounts, written by SQL into the tables from before the fleet's."""
+"""A million devices, homes and accounts, written by SQL into an older schema and then migrated."""
 
 import time
 

@@ -7,17 +7,17 @@ from functools import partial
 from itertools import count
 
 from bench.figures import Figures, milliseconds_since
-from bench.played_hub import PlayedHub
-from bench.real_home import RealHome, real_home
-from bench.reports import Site, site
-from bench.setting import Setting
-from bench.street import (
+from bench.played_homes import (
     PATIENCE_SECONDS,
     give_routines,
     in_turn,
     require_stored,
     until_acknowledged,
 )
+from bench.played_hub import PlayedHub
+from bench.real_home import RealHome, real_home
+from bench.reports import Site, site
+from bench.setting import Setting
 from hearthbeat_cli.demo import house_devices
 from tests.support.waiting import eventually
 
@@ -80,7 +80,10 @@ def _plugs() -> list[house_devices.Device]:
 
 
 async def _beside(quiet: RealHome, load: Coroutine[None, None, Figures]) -> Figures:
-    """Gives the slowest of each. A stall spoils one sample alone, which a percentile would hide."""
+    """The quiet home's slowest report and command during `load`.
+
+    A stall spoils only one sample, which a percentile would hide.
+    """
     async with asyncio.TaskGroup() as tasks:
         loading = tasks.create_task(load)
         reporting = tasks.create_task(_report(quiet, loading))

@@ -1,4 +1,4 @@
-"""The things that the measured hub reaches with `--mqtt` and `--home-assistant`.
+"""Simulates the things that the measured hub reaches with `--mqtt` and `--home-assistant`.
 
 Run as a program: `python -m bench.other_routes BROKER_PORT HOME_ASSISTANT_PORT`.
 """

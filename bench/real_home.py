@@ -29,7 +29,7 @@ class RealHome:
     house: house.House
     hub: Usage
     things: dict[str, str]
-    """Their ids, by name."""
+    """The things' ids, by name."""
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
         return await asyncio.to_thread(self.api.call, method, path, body)

@@ -40,7 +40,7 @@ class _House(house.House):
 
 
 def _an_hour(motion: str, plug: str) -> list[bytes]:
-    """Its pages. The plug's machine works for the first ten minutes."""
+    """One hour of journal pages. The plug's machine works for the first ten minutes."""
     chance, pages = random.Random(0), []
     for page in range(120):
         heard: list[tuple[str, int, State]] = []

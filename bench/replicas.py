@@ -11,10 +11,10 @@ from nats.aio.msg import Msg
 
 from bench import reports
 from bench.figures import Figures, Usage
+from bench.played_homes import give_routines, played_homes, require_stored
 from bench.played_hub import PlayedHub
 from bench.reports import Site
 from bench.setting import Setting
-from bench.street import give_routines, require_stored, street
 from hearthbeat_chassis.bus import MESSAGE_ID
 from hearthbeat_cli.operating.service_names import Service
 from tests.drill.gateways import Gateways
@@ -95,7 +95,7 @@ async def _site(setting: Setting, running: Installation) -> AsyncIterator[Site]:
     usage = Usage(running.postgres.pid, *(process.pid for process in running.processes))
     await usage.until_quiet()
     with closing(Api(running.gateway_urls[0], running.settings["staff_token"])) as api:
-        async with street(api, running.mqtt_ports, setting.scaled(reports.HUBS)) as hubs:
+        async with played_homes(api, running.mqtt_ports, setting.scaled(reports.HUBS)) as hubs:
             yield Site(api, hubs, usage)
 
 

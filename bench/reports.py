@@ -6,9 +6,15 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from bench.figures import Figures, Usage
+from bench.played_homes import (
+    give_routines,
+    in_turn,
+    played_homes,
+    require_stored,
+    until_acknowledged,
+)
 from bench.played_hub import PlayedHub
 from bench.setting import Setting
-from bench.street import give_routines, in_turn, require_stored, street, until_acknowledged
 from tests.support.platform import Api, Platform
 
 HUBS = 500
@@ -28,9 +34,9 @@ class Site(NamedTuple):
 
 @asynccontextmanager
 async def site(setting: Setting, homes: int) -> AsyncIterator[Site]:
-    """A new `hearthbeat up`."""
+    """A new `hearthbeat up`, with a played hub in each of its homes."""
     with Platform(setting.new_folder()) as platform:
-        async with street(platform.api, [platform.mqtt_port], homes) as hubs:
+        async with played_homes(platform.api, [platform.mqtt_port], homes) as hubs:
             yield Site(platform.api, hubs, Usage(platform.process.pid))
 
 

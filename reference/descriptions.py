@@ -32,7 +32,7 @@ def of_field(model: type[BaseModel], name: str) -> str:
 
 
 def of_words(enum: type[Enum] | EnumDescriptor) -> dict[str, str]:
-    """By each value of the enum, as the API spells it."""
+    """The description of each value of the enum, keyed as the API spells the value."""
     if isinstance(enum, type):
         written = _docstrings(enum.__module__)
         return {it.value: written.get(f"{enum.__name__}.{it.name}", "") for it in enum}
@@ -64,7 +64,7 @@ def _sources() -> Mapping[str, str]:
 
 @cache
 def _docstrings(module: str) -> Mapping[str, str]:
-    """By `NAME` or `Class.name`."""
+    """A module's attribute docstrings, keyed `NAME` or `Class.name`."""
     return dict(_docstrings_in(ast.parse(_sources()[module]).body, ""))
 
 
@@ -82,7 +82,7 @@ def _docstrings_in(body: Sequence[ast.stmt], prefix: str) -> Iterator[tuple[str,
 
 @cache
 def _proto_comments() -> Mapping[str, str]:
-    """By the full name of a message, a field or an enum's value."""
+    """The protobuf comments, keyed by the full name of a message, a field or an enum's value."""
     root = ROOT / "protos"
     protos = sorted(str(path.relative_to(root)) for path in root.rglob("*.proto"))
     with TemporaryDirectory() as folder:

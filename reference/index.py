@@ -1,6 +1,6 @@
 """Every page of the reference, and the page that lists them."""
 
-from reference import commands, fields, metrics, reasons, routes, routines, variables
+from reference import commands, fields, http_api, metrics, reasons, routines, variables
 from reference.markdown import Page
 from reference.shapes import Shapes
 
@@ -8,8 +8,8 @@ from reference.shapes import Shapes
 def all_pages() -> list[Page]:
     shapes = Shapes()
     pages = [
-        routes.routes_page(shapes),
-        routes.resources_page(shapes),
+        http_api.handlers_page(shapes),
+        http_api.resources_page(shapes),
         routines.page(shapes),
         fields.page(),
         reasons.page(),

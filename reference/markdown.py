@@ -44,7 +44,7 @@ class Page:
 
 
 def prose(text: str) -> str:
-    """On one line. Outside code, what Markdown would take for a tag or emphasis is escaped."""
+    """The text on one line, with tags and emphasis marks escaped outside code."""
     parts = re.split("(`[^`]*`)", " ".join(text.split()))
     parts[::2] = [re.sub(r"[<*]", r"\\\g<0>", part) for part in parts[::2]]
     return "".join(parts)

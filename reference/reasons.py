@@ -102,7 +102,7 @@ def _sentences(templates: Mapping[str, str]) -> dict[str, str]:
 
 
 def _with_blanks(template: str) -> str:
-    """Empty for a template that is only a blank."""
+    """Shows each `{name}` as ‹name›. Empty if the template is nothing but one placeholder."""
     return "" if re.fullmatch(r"{\w+}", template) else re.sub(r"{(\w+).*?}", r"‹\1›", template)
 
 

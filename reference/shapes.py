@@ -39,7 +39,7 @@ class Shapes:
     def __init__(self) -> None:
         self._wanted: dict[Any, Schema] = {}
         self._messages: dict[str, Schema] = {}
-        self.of_routes = {
+        self.of_handlers = {
             key: {part: self._refer(it.types.get(part)) for part in ("query", "body", "return")}
             for key, it in app.HANDLERS.items()
         }
@@ -115,7 +115,7 @@ class Shapes:
         self.write_fields(page, name, is_input=is_input)
 
     def _refer(self, kind: Any) -> Schema:
-        """Empty for what is not a JSON document."""
+        """The schema of a handler's query, body or answer. Empty if that is not a JSON document."""
         if isinstance(kind, UnionType):  # A document, or the same as CSV.
             kind = get_args(kind)[0]
         if kind is not None and issubclass(kind, Message):
@@ -123,7 +123,7 @@ class Shapes:
         return self._model(kind) if kind is not None and issubclass(kind, BaseModel) else {}
 
     def _model(self, kind: Any) -> Schema:
-        """Empty until all the models have been collected."""
+        """The model's schema, which stays empty until all the models have been collected."""
         return self._wanted.setdefault(kind, {})
 
     def _inner(self, kind: Any) -> Schema:

@@ -48,7 +48,7 @@ def runs_without_one_result(record: Record) -> Iterator[str]:
 
 
 def notifications_of_our_outage(record: Record) -> Iterator[str]:
-    """Devices die only in homes kept for that, so any other notification is about us."""
+    """Devices die only in homes kept for that, so any other notification is a false one."""
     bereaved: dict[str, float] = {}
     for id, deaths in record.deaths.items():
         for death in deaths:

@@ -26,7 +26,7 @@ class Form:
     hubs: int
     faults: Callable[[Installation, Fleet, Sequence[Household]], Iterable[Fault]]
     kills: int
-    """Two at the start of each fault, until this many are dead."""
+    """How many devices to kill: two at the start of each fault."""
 
 
 FULL = Form(devices=2000, hubs=20, faults=faults.every_part, kills=68)
@@ -60,7 +60,7 @@ class Drill:
                 await self._recover()
             say("wait for the last runs, and for the killed devices")
             ending.set()
-            await asyncio.gather(*lives, self._until_the_dead_are_mourned())
+            await asyncio.gather(*lives, self._until_deaths_are_notified())
             last = await asyncio.gather(*(home.run() for home in self.households))
             unwell = [run for run in last if run["status"] != "succeeded"]
             assert not unwell, f"{len(unwell)} homes have not recovered, such as: {unwell[0]}"
@@ -97,8 +97,8 @@ class Drill:
         back = time.time()
         await eventually(caught_up, PATIENCE_SECONDS, 0.3)
 
-    async def _until_the_dead_are_mourned(self) -> None:
-        """Their notifications also show that any earlier ones have been filed."""
+    async def _until_deaths_are_notified(self) -> None:
+        """A killed device's notification also shows that any earlier ones have been filed."""
         waiting = set(self.record.killed)
 
         async def all_told() -> bool:

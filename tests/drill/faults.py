@@ -161,7 +161,7 @@ async def dropped(fleet: Fleet) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def hub_cut_short(home: Household) -> AsyncIterator[None]:
-    """Just after a write. This is the home's own outage, so it may be told."""
+    """Kills the hub just after a write. The outage is the home's own, so it may be notified."""
     before = home.writes(BY_HAND)
     await eventually(lambda: home.writes(BY_HAND) > before, parts.PATIENCE_SECONDS, 0.005)
     start = time.time()

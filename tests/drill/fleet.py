@@ -24,12 +24,12 @@ class Fleet:
     record: Record
     living: list[swarm.Device]
     doomed: list[swarm.Device]
-    """Each is alone in its home."""
+    """The devices to be killed. Each is alone in its home."""
     ports: list[int]
-    """Where they connect, which may be changed."""
+    """The ports that the devices connect to. A fault may change them."""
 
     def kill_two(self) -> None:
-        """One closes its socket, and one loses its power."""
+        """One device closes its socket, and the other loses its power."""
         for end in (swarm.Device.kill, swarm.Device.cut_power):
             device = self.doomed.pop()
             self.record.deaths[device.id].append(Death(time.time()))

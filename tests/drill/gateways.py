@@ -55,7 +55,10 @@ class Gateways(httpx.AsyncClient):
             return await self.call("POST", path, body)
 
     async def create_once(self, path: str, body: Json) -> str:
-        """Gives its id. A 503 may have been carried out, so this looks before each attempt."""
+        """Returns the new id.
+
+        A request that got 503 may have worked, so each attempt looks first.
+        """
 
         async def made() -> list[str]:
             found = [each["id"] for each in await self.items(path) if each["name"] == body["name"]]

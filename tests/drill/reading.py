@@ -32,7 +32,7 @@ async def keep_looking(api: Gateways, record: Record, homes: Iterable[str]) -> N
 
 
 async def history(api: Gateways, record: Record, id: str, kind: str = "devices") -> str:
-    """Gives the last status in it."""
+    """Records the history of a device or a thing, and returns its last status."""
     changes = await api.items(f"/{kind}/{id}/history")
     record.offline[id].update(_time(each["at"]) for each in changes if each["status"] == "offline")
     record.last_status[id] = changes[0]["status"] if changes else "nothing"

@@ -26,7 +26,7 @@ class Notification(NamedTuple):
 class Record:
     """Keys are the platform's ids, and times are seconds since 1970."""
 
-    # What the drill did, and what the houses felt.
+    # What the drill did, and what the simulated houses received.
     homes: dict[str, str] = field(default_factory=dict)
     """The home of each device and thing."""
     deaths: dict[str, list[Death]] = field(default_factory=lambda: defaultdict(list))
@@ -39,13 +39,13 @@ class Record:
     offline: dict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
     """When each device or thing read `offline`, in its history or to someone who asked."""
     last_status: dict[str, str] = field(default_factory=dict)
-    """Of each device's history."""
+    """The last status in each device's history."""
     listed_runs: list[str] = field(default_factory=list)
-    """Those in history that were started by hand."""
+    """The runs in history that were started by hand."""
     results: dict[str, set[Result]] = field(default_factory=lambda: defaultdict(set))
     """By run: as first read, and as history has it at the end."""
     admitted_writes: Counter[str] = field(default_factory=Counter)
-    """By thing: the actions and commands that it says were sent."""
+    """By thing: the actions and commands that the platform says were sent."""
     notifications: list[Notification] = field(default_factory=list)
 
     @property

@@ -10,16 +10,16 @@ from tests.drill.network import Link
 
 @dataclass(frozen=True)
 class WeakPoints:
-    """The installation goes round any that is None."""
+    """Where a link or a disk is None, the installation connects directly or uses a plain folder."""
 
     to_postgres: Link | None = None
-    """From the first replica of each service."""
+    """The link from the first replica of each service to PostgreSQL."""
     to_broker: Link | None = None
-    """From the same replicas."""
+    """The link from the same replicas to the broker."""
     to_last_node: Link | None = None
-    """Between that node and the others."""
+    """The link between the last broker node and the others."""
     from_hubs: Link | None = None
-    """Also their load balancer, since a hub knows the broker by one address."""
+    """The hubs' link, which also balances their load, since a hub knows one broker address."""
     postgres_disk: Disk | None = None
     first_node_disk: Disk | None = None
 

@@ -11,7 +11,7 @@ FIRMWARE = Path(__file__).parents[2] / "examples/plug_firmware.py"
 
 @contextmanager
 def plug(mqtt, log):
-    """`mqtt` is a device's credentials. Each write to the relay is a line of the file `log`."""
+    """`mqtt` is a device's credentials. Each write to the switch is a line of the file `log`."""
     settings = [mqtt[key] for key in ("url", "clientId", "password", "topicPrefix")]
     with (
         log.open("a") as output,

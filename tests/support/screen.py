@@ -1,4 +1,4 @@
-"""Watches homes as a gateway does, and keeps the news that the services send."""
+"""Watches homes as a gateway does, and keeps the screen updates that the services send."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -11,11 +11,11 @@ from tests.support.waiting import eventually
 
 class Screen:
     def __init__(self):
-        self.news = []
+        self.updates = []
 
     def shown(self, kind):
         name = kind.DESCRIPTOR.full_name
-        return [kind.FromString(n.event.value) for n in self.news if n.event.TypeName() == name]
+        return [kind.FromString(n.event.value) for n in self.updates if n.event.TypeName() == name]
 
 
 @asynccontextmanager
@@ -24,7 +24,7 @@ async def watching(client, home):
     screen = Screen()
 
     async def keep(message):
-        screen.news.append(ScreenNews.FromString(message.data))
+        screen.updates.append(ScreenNews.FromString(message.data))
 
     async def renew():
         while True:
@@ -35,7 +35,7 @@ async def watching(client, home):
     await client.subscribe(screens.home_subject(home), cb=keep)
     renewing = asyncio.create_task(renew())
     try:
-        await eventually(lambda: screen.news)
+        await eventually(lambda: screen.updates)
         yield screen
     finally:
         renewing.cancel()
@@ -45,7 +45,7 @@ class InProcessScreen(Screen):
     """Takes the broker's place for a database that has no running service."""
 
     async def watch(self, database, home):
-        """Again before each step of a long test, since a watch lapses."""
+        """Call this again before each step of a long test, since a watch lapses."""
         database.commit_hook = database.commit_hook or screens.Sender()
         await database.commit_hook.listen(self)
         watched = WatchedHomes(property_ids=[home])
@@ -57,4 +57,4 @@ class InProcessScreen(Screen):
 
     async def publish(self, subject, payload):
         if subject != screens.SENDERS_SUBJECT:
-            self.news.append(ScreenNews.FromString(payload))
+            self.updates.append(ScreenNews.FromString(payload))

@@ -121,7 +121,10 @@ class Device(asyncio.Protocol):
 async def swarm(
     credentials: Iterable[Mapping[str, str]], ports: Sequence[int], keepalive: int = 60
 ) -> AsyncIterator[list[Device]]:
-    """From the `mqtt` of devices just created, of a kind whose topic is `availability`."""
+    """Connects a device for each of `credentials`, the `mqtt` of a device just created.
+
+    The devices must be of a kind whose topic is `availability`.
+    """
     devices = [Device(mqtt, keepalive) for mqtt in credentials]
     async with living(devices, ports):
         yield devices

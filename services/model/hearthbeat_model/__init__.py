@@ -1,1 +1,1 @@
-"""The documents that users, connectors and hubs write. Imports only Pydantic."""
+"""The documents that users, connectors and hubs write, and the rules that they share."""

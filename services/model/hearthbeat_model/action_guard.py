@@ -1,6 +1,7 @@
 """Which Home Assistant actions no routine may call, as far as their name and data show it.
 
-The platform asks at save, about what is literal. The hub asks again once values are worked out.
+The platform checks the literal values when a routine is saved. The hub checks again once it has
+worked out the templates.
 """
 
 import re
@@ -20,15 +21,18 @@ _RADIO_CODES = {
     "zha": ("cluster_id", (0x0101, 0x0501)),
     "zwave_js": ("command_class", (0x4C, 0x62, 0x63, 0x76, 0x83)),
 }
-# Some actions, such as `camera.snapshot`, run their text as a template. None has a way to say not.
+# Some actions, such as `camera.snapshot`, run their text as a template. None of them lets a caller
+# switch that off.
 _TEMPLATE = re.compile(r"\{[{%#]")
 
 
 @dataclass(frozen=True, slots=True)
 class Objection:
+    """Why a call is refused."""
+
     reason: str
     why: str
-    """It follows the field's name, and quotes no value."""
+    """The rest of a sentence that begins with the field's name. It quotes no value."""
 
 
 def objection_to_action(action: str) -> Objection | None:
@@ -62,12 +66,12 @@ def is_guarded(name: str) -> bool:
 
 
 def entities_in(data: Mapping[str, JsonValue]) -> set[str]:
-    """Under `entity_id`, a scene's `entities`, and every key like them."""
+    """The entity ids under `entity_id`, a scene's `entities`, and every similar key."""
     return {id for key, value in data.items() if "entit" in key for id in ids_in(value)}
 
 
 def ids_in(value: JsonValue) -> set[str]:
-    """Home Assistant takes one, a list, or several with commas between, in any letter case."""
+    """Home Assistant takes one id, a list, or ids with commas between, in any letter case."""
     items = value if isinstance(value, list | dict) else [value]
     texts = (str(item) for item in items if isinstance(item, str | int))
     return {id.strip().lower() for text in texts for id in text.split(",")} - {"", "none"}

@@ -1,4 +1,7 @@
-"""Whether what a thing reports is what it was asked for: one tolerance a field, on every route."""
+"""Whether what a thing reports is what it was asked for.
+
+Each field has one tolerance, which every route uses.
+"""
 
 import math
 from typing import assert_never
@@ -21,6 +24,7 @@ _DEEP_BLUE, _DEEP_BLUE_TOLERANCE = 0.1, 0.05
 
 
 def expected(change: Change) -> State:
+    """The state that a thing must report to confirm this operation."""
     match change:
         case SetOperation():
             return without_levels_if_off(change.state)
@@ -46,6 +50,7 @@ def attainable(field: str, wanted: float, limit: Limit | None) -> float:
 
 
 def agrees(field: str, wanted: Value, reported: Value, limit: Limit | None = None) -> bool:
+    """Whether `reported` is near `wanted`, or near the closest value that the thing can take."""
     if isinstance(wanted, bool) or isinstance(reported, bool):
         return wanted is reported
     if isinstance(wanted, str) or isinstance(reported, str):

@@ -8,7 +8,7 @@ from hearthbeat_model.document import Message
 
 
 class Limits(Message):
-    """The set that a hub has room for. The defaults are those of a hub that does not say."""
+    """How large an installed set a hub has room for. The defaults apply if it does not say."""
 
     set_bytes: int = Field(64 * 1024, ge=256)
     # A chunk ends up to three bytes early rather than split a character, so a full set needs 65.

@@ -1,4 +1,4 @@
-"""The echo by which a hub learns the platform's time. Either channel answers it."""
+"""The echo by which a hub learns the platform's time. It is answered on both channels."""
 
 from typing import Literal
 

@@ -16,7 +16,7 @@ LONGEST_POLL = timedelta(seconds=25)
 
 Address = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=255)]
 ReportedState = Annotated[State, AfterValidator(of_the_right_types)]
-Unknown = Annotated[
+UnknownFields = Annotated[
     tuple[FieldName, ...],
     Field(max_length=100, description="Fields whose last reported value no longer holds."),
 ]
@@ -82,7 +82,7 @@ JobOperation = Annotated[_Write | ReadOperation, Field(discriminator="kind")]
 
 
 class DeclaredEndpoint(Document):
-    address: Address = Field(description="The connector's own lasting id for it.")
+    address: Address = Field(description="The connector's own lasting id for the thing.")
     name: Name
     capabilities: tuple[Capability, ...] = Field(min_length=1)
     """What kinds of thing it is."""
@@ -100,22 +100,22 @@ class Declaration(Document):
     """All of a connector's things in one home."""
 
     endpoints: tuple[DeclaredEndpoint, ...] = Field(max_length=MAX_THINGS)
-    """The whole list. One that is left out leaves the home, and keeps its id if it returns."""
+    """The whole list. A thing that is left out leaves the home, and keeps its id if it returns."""
 
 
 class PushedState(Document):
     address: Address
     """The connector's own id for the thing."""
     state: ReportedState
-    """The fields that it reported. They merge into the stored state."""
-    unknown: Unknown = ()
+    """The fields that the thing reported. They merge into the stored state."""
+    unknown: UnknownFields = ()
 
 
 class Push(Document):
     states: tuple[PushedState, ...] = Field((), max_length=MAX_THINGS)
     """The things' reports."""
     suspects: tuple[Address, ...] = Field(
-        (), max_length=MAX_THINGS, description="Endpoints that seem gone, to be refreshed."
+        (), max_length=MAX_THINGS, description="Things that seem gone, to be refreshed."
     )
 
 
@@ -141,7 +141,7 @@ class Answer(Document):
     """How the attempt ended."""
     state: ReportedState = Field(default_factory=dict)
     """The fields that the thing reported."""
-    unknown: Unknown = ()
+    unknown: UnknownFields = ()
     reason: Text | None = None
     """The connector's own words for what went wrong."""
     played: bool = Field(False, description="Speech was seen to play to its end.")

@@ -15,7 +15,7 @@ ID_PATTERN = r"^[a-z0-9_]+$"
 
 
 class Document(BaseModel):
-    """Written by people, so an unknown field is an error."""
+    """JSON that people write, so an unknown field is an error."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -29,7 +29,7 @@ class Document(BaseModel):
 
 
 class Message(Document):
-    """Written by programs of any age, so an unknown field is ignored."""
+    """JSON that older or newer programs write, so an unknown field is ignored."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -46,7 +46,10 @@ class Word(StrEnum):
 
 
 def by_type(messages: object) -> TypeAdapter[Any]:
-    """Reads any of a union of messages. Like them, it is built only in a program that uses it."""
+    """An adapter that reads any message of a union by its `type`.
+
+    Like the messages, it is built on first use, so a program pays only for those that it needs.
+    """
     union: Any = Annotated[messages, Field(discriminator="type")]
     return TypeAdapter(union, config={"defer_build": True})
 

@@ -17,18 +17,18 @@ class Feature(Word):
     LANGUAGE = "language"
     """Templates, branches, loops, and every other part of a routine that came with them."""
     VARIABLES = "variables"
-    """It holds the home's variables and people."""
+    """The hub holds the home's variables and people."""
     READINGS = "readings"
-    """It dates its own readings, and recounts those that it could not tell at once."""
+    """The hub dates its own readings, and later sends those that it could not send at once."""
     SHADOW = "shadow"
-    """It runs a set's `shadows`, and sends nothing for them."""
+    """The hub runs a set's `shadows`, and sends nothing for them."""
     REHEARSAL = "rehearsal"
     IF_RUNNING = "if_running"
-    """It heeds a `routine` step's `ifRunning`."""
+    """The hub obeys a `routine` step's `ifRunning`."""
 
 
 def _known(names: tuple[str, ...]) -> tuple[str, ...]:
-    """A hub may be newer than its platform."""
+    """Drops unknown features, since a hub may be newer than its platform."""
     return tuple(feature.value for feature in Feature if feature in names)
 
 

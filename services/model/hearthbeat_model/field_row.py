@@ -1,4 +1,4 @@
-"""All that can be said about one field. The rows themselves are in `fields.py`."""
+"""The columns of the table of fields. The rows themselves are in `fields.py`."""
 
 import re
 import unicodedata
@@ -31,52 +31,59 @@ def is_one_line(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class FieldRow:
+    """One field, such as `light.on`: what may be set, how reports are judged, and its wording."""
+
     name: str
     type: FieldType | None
     """None for a variable, or a field with no row of its own, until its thing says."""
     label: str
-    """As it reads in the middle of a sentence."""
+    """The field's name for people, as it reads in the middle of a sentence."""
     unit: str = ""
 
     settable: bool = False
     standard: bool = False
-    """A connector's thing that lists no `fields` takes this one, if it has the capability."""
+    """A connector's thing that lists no `fields` takes this field, if it has the capability."""
     range: tuple[float, float] | None = None
-    """What may be asked of any thing. Each may take less."""
+    """The widest range that may be asked for. A thing's own `Limit` may be narrower."""
     whole: bool = False
     clamped: bool = False
     """A thing goes as far as it can, and so takes a value outside its own range."""
     toggles: bool = False
     fades: bool = False
     level_of: str | None = None
-    """The field that switches it on. While that is false, this one counts as 0."""
+    """The on/off field that this level belongs to. While that is false, the level counts as 0."""
     pattern: tuple[str, str] | None = None
-    """The form of its text, which is then in lower case, and that form in words."""
+    """A regular expression for the field's text in lower case, and the same rule in words."""
     free_text: bool = False
     """Its text may be empty, and as long as `LONGEST_TEXT`."""
 
     tolerance: float = 0
     """How far a thing's own scale may round a value that it was given."""
     gradual: bool = False
-    """It takes time to reach a value, so another value means "not yet"."""
+    """A thing takes time to reach a value, so a report of another value means "not yet"."""
     possible: tuple[float, float] | None = None
     """A reading outside this is an error code."""
     alarm: str | None = None
-    """What it has found while it is true."""
+    """For an alarm, what has been detected while the field is true, such as "a leak"."""
     varies: bool = False
     """Some things report another type under this name, such as a concentration of gas."""
 
     usual: tuple[float, float, float] | None = None
     """The ends and the step of a control, for a thing that gives no range."""
     choices: tuple[str, ...] = ()
-    """The same, for a thing that gives no choices."""
+    """The choices of a control, for a thing that gives none."""
     prominence: Prominence = Prominence.VALUE
     phrase: str = ""
-    """How a value reads in a list of a thing's state, such as "{} open". Else after its label."""
+    """How a value reads in a list of a thing's state, such as "{} open".
+
+    If this is empty, the value follows the label.
+    """
     states: tuple[str, str] = ("no", "yes")
-    """This and the next two are the words for false and for true."""
+    """The words for false and for true, as a state: "off" and "on"."""
     claims: tuple[str, str] | None = None
+    """The words for false and for true, said of a thing: "is dry" and "detects a leak"."""
     verbs: tuple[str, str] | None = None
+    """The words for false and for true, as a command: "unlock" and "lock"."""
 
     @property
     def tested_type(self) -> FieldType | None:
@@ -138,7 +145,7 @@ class FieldRow:
         return f"{value:.10g}{' ' * (self.unit not in ('', '%'))}{self.unit}"
 
     def said(self, value: Value) -> str:
-        """As it reads in a list of a thing's state."""
+        """The value as it reads in a list of a thing's state."""
         named = not isinstance(value, bool) or self.states == ("no", "yes")
         phrase = self.phrase or (f"{self.label} {{}}" if named else "{}")
         return phrase.replace("{}", self.quantity(value))

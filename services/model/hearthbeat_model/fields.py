@@ -14,7 +14,7 @@ from types import MappingProxyType
 from hearthbeat_model.field_row import FieldRow, Prominence
 from hearthbeat_model.state import Capability, FieldType, Limit, Value, capability_of
 
-# What the platform keeps of one thing, so that it stays small enough for an event.
+# The most that the platform keeps of one thing, so that its state fits in an event.
 MAX_FIELDS = 80
 MAX_SETTINGS = 64
 
@@ -140,7 +140,7 @@ _SPELLINGS = {name.lower(): name for name in FIELDS} | dict(FORMER_NAMES)
 
 
 def row_of(field: str, limit: Limit | None = None) -> FieldRow:
-    """The field's own row, or else one made from its name and what its thing says of it."""
+    """The field's row in the table, or else a row made from its name and the thing's `limit`."""
     if row := FIELDS.get(field):
         return row if row.type or limit is None else _typed(field, limit.type, limit.unit)
     if limit is None:
@@ -150,7 +150,7 @@ def row_of(field: str, limit: Limit | None = None) -> FieldRow:
 
 @lru_cache(maxsize=256)
 def _typed(field: str, type: FieldType | None, unit: str | None) -> FieldRow:
-    """Only a variable that is true or false toggles. To another, "toggle" is a word."""
+    """Only a variable that is true or false toggles. To any other, "toggle" is just text."""
     toggles = type in (FieldType.BOOLEAN, None)
     return replace(FIELDS[field], type=type, unit=unit or "", toggles=toggles)
 
@@ -184,7 +184,10 @@ def is_reportable(field: str) -> bool:
 
 
 def spelled(typed: str) -> str:
-    """A field's name from any letter case. That of a reading with no row stays as it was typed."""
+    """The proper spelling of a field's name that was typed in any letter case.
+
+    A reading that has no row keeps the case in which it was typed.
+    """
     capability, dot, name = typed.strip().partition(".")
     if capability.lower() == Capability.SETTING and dot:
         is_a_name = len(name) <= _LONGEST_NAME and re.search("[A-Za-z0-9]", name)
@@ -210,6 +213,7 @@ def capabilities_of(fields: Iterable[str]) -> tuple[Capability, ...]:
 
 
 def under_present_names(state: Mapping[str, Value]) -> Mapping[str, Value]:
+    """The state with each of `FORMER_NAMES` replaced by the field's present name."""
     if FORMER_NAMES.keys().isdisjoint(state):
         return state
     renamed = {FORMER_NAMES[name]: value for name, value in state.items() if name in FORMER_NAMES}

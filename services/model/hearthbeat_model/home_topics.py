@@ -2,7 +2,7 @@
 
 import re
 
-# Whatever routes a hub has, these work devices, or say what the devices are and did.
+# Whatever routes a hub has, these topics control things, or describe them and their state.
 _OF_THINGS = re.compile(
     "(?:zigbee2mqtt|hearthbeat|tasmota/discovery)(?:/.*)?"
     "|homeassistant/(?:status|.+/config)"
@@ -11,7 +11,7 @@ _OF_THINGS = re.compile(
 
 
 def is_topic(topic: str, *, wildcards: bool = False) -> bool:
-    """A broker hangs up on a client that sends it any other."""
+    """Whether the topic is valid. A broker disconnects a client that sends an invalid one."""
     plain = r"[^/+#\x00-\x1f\x7f-\x9f\ud800-\udfff]*"
     level = rf"(?:{plain}|\+)" if wildcards else plain
     last = f"(?:{level}|#)" if wildcards else level
@@ -31,7 +31,7 @@ def topic_matches(topic_filter: str, topic: str) -> bool:
 
 
 def is_things_topic(topic: str) -> bool:
-    """By the usual names alone. Only the hub knows the rest."""
+    """Judges by the usual topic names alone. Only the hub knows its things' other topics."""
     return _OF_THINGS.fullmatch(topic) is not None
 
 

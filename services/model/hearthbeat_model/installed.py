@@ -1,6 +1,10 @@
 """The compact set of routines that a hub installs. A thing is its index in the set's table.
 
 Defaults are left out on the wire, so a routine that uses nothing new installs on any hub.
+
+Keys are short, since a hub has little room: `k` is the kind, `t` the index of a thing (or several),
+`s` seconds, `w` what is written or remembered for groups of things, and `v` a routine's version.
+The routines service compiles these from the documents in `routine/`.
 """
 
 from collections.abc import Iterator
@@ -37,7 +41,7 @@ Fade = Annotated[float, Field(ge=0, le=LONGEST_FADE)]
 class Thing(NamedTuple):
     id: str
     address: str | None
-    """None for a connector's thing, whose writes are cloud effects."""
+    """None for a connector's thing, which the hub asks the platform to write to."""
 
 
 # Triggers. `hold` is the seconds for which a test must have stayed true.
@@ -53,7 +57,7 @@ class AtVariable(Message):
     k: Literal["time_of"]
     t: int
     offset: int = Field(0, ge=-1440, le=1440)
-    """Minutes."""
+    """In minutes."""
     id: str | None = None
 
 
@@ -61,7 +65,7 @@ class Sun(Message):
     k: Literal["sun"]
     event: SunEvent
     offset: int = Field(0, ge=-1440, le=1440)
-    """Minutes."""
+    """In minutes."""
     id: str | None = None
 
 
@@ -80,7 +84,7 @@ class Press(Message):
 
 
 class Reading(Message):
-    """Also a condition. A trigger on several things is one of these for each."""
+    """A test of one field, as a trigger or a condition. A trigger has one for each thing."""
 
     k: Literal["state"]
     t: int
@@ -94,7 +98,7 @@ class Reading(Message):
 
 
 class Presence(Message):
-    """Also a condition. Occupied when any of the things says so; vacant when none does."""
+    """A trigger or a condition. Occupied when any of the things says so; vacant when none does."""
 
     k: Literal["presence"]
     t: tuple[int, ...]
@@ -117,7 +121,7 @@ class Change(Message):
 
 
 class Truth(Message):
-    """Also a condition."""
+    """A template that must give true, as a trigger or a condition."""
 
     k: Literal["template"]
     template: str
@@ -222,16 +226,16 @@ class Announcement(Message):
     t: tuple[int, ...]
     text: str
     wait: bool = False
-    """The step is a barrier that opens only after the announcement."""
+    """Later steps wait until the announcement has been made."""
 
 
 class Writes(Message):
     k: Literal["thing", "room"]
     w: tuple[Write, ...]
     transition_seconds: Fade | Template | None = None
-    """For those of its writes that hold a field that can fade."""
+    """The fade, for each write that holds a field that can fade."""
     confirm: bool = False
-    """The step is a barrier that opens only on confirmation."""
+    """Later steps run only once the writes are confirmed."""
     ready: Announcement | None = None
 
 
@@ -293,7 +297,7 @@ class WaitFor(Message):
     any: tuple[InstalledTrigger, ...] = ()
     s: int | Template
     stop: bool = False
-    """At the timeout."""
+    """A timeout ends the routine."""
 
 
 class Repeat(Message):
@@ -403,15 +407,15 @@ class InstalledRoutine(Message):
     when_running: WhenRunning = WhenRunning.QUEUE
     shadow: bool = False
     reads: dict[str, Source] = Field(default_factory=dict)
-    """Each reading that its templates name, such as `hall.temperature`."""
+    """Each reading that the routine's templates name, such as `hall.temperature`."""
     texts: dict[str, str] = Field(default_factory=dict)
-    """Each fixed text that they name, such as `hall.name`."""
+    """Each fixed text that the templates name, such as `hall.name`."""
     labels: tuple[tuple[int, str], ...] = ()
     """The names of its triggers' things, if a template reads them."""
 
 
 def entries_of(root: InstalledRoutine | InstalledStep | InstalledCondition) -> Iterator[Entry]:
-    """Every trigger, condition and step inside it, however deep."""
+    """Every trigger, condition and step inside `root`, however deep."""
     return (cast("Entry", it.entry) for it in walk(root) if it.role is not EntryRole.BRANCH)
 
 
@@ -420,7 +424,7 @@ def steps_of(root: InstalledRoutine | InstalledStep) -> Iterator[InstalledStep]:
 
 
 def numbers_in(entry: Entry) -> Iterator[int]:
-    """The things that the entry itself names, without those of the entries inside it."""
+    """The indexes of the things that the entry itself names, not counting entries inside it."""
     match entry:
         case AtVariable() | Press() | Reading() | Change() | Status():
             yield entry.t
@@ -442,7 +446,7 @@ def numbers_in(entry: Entry) -> Iterator[int]:
 
 
 def numbers_of(routine: InstalledRoutine) -> Iterator[int]:
-    """Every thing that it uses, not counting the routines that it nests."""
+    """The index of every thing that the routine uses, not counting the routines that it nests."""
     yield from (number for entry in entries_of(routine) for number in numbers_in(entry))
     yield from (source.t for source in routine.reads.values())
 
@@ -459,7 +463,11 @@ class InstalledSet(Message):
     things: tuple[Thing, ...] = ()
     routines: tuple[InstalledRoutine, ...] = ()
     shadows: tuple[InstalledRoutine, ...] = ()
-    """Those with `shadow`. Among `routines`, a hub that ignores that field would run them live."""
+    """The routines in shadow.
+
+    They are kept apart from `routines`, where an older hub that ignores `shadow` would run them
+    live.
+    """
     withheld: tuple[str, ...] = ()
     """Routines that were in an earlier set and cannot start for now. Their runs go on."""
 

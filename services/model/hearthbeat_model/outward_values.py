@@ -1,4 +1,4 @@
-"""Where a routine may listen and reach beyond the home's things: actions, topics and addresses."""
+"""Checked types for what a routine names outside the home's things: actions, topics and URLs."""
 
 import re
 from typing import Annotated
@@ -16,7 +16,7 @@ LARGEST_HEARD = 16 * 1024
 
 _ACTION = r"^[a-z0-9_]+\.[a-z0-9_]+$"
 _HEADER = r"^[A-Za-z0-9_-]+$"
-# They say where a request goes and where it ends, which is the hub's business.
+# Only the hub sets these headers, since they say where a request goes and where it ends.
 HUBS_HEADERS = frozenset({
     "connection", "content-length", "expect", "host", "keep-alive", "proxy-authenticate",
     "proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",

@@ -11,7 +11,7 @@ MOST_VARIABLES = 250
 MOST_PEOPLE = 25
 LONGEST_PLACE = 100
 
-# What their addresses begin with. No route's do.
+# The addresses of variables and people begin with these. No address on a route does.
 VARIABLE_PREFIX = "variable:"
 PERSON_PREFIX = "person:"
 
@@ -21,7 +21,7 @@ def is_variable(address: str | None) -> bool:
 
 
 def is_person(address: str | None) -> bool:
-    """One of the home's people. A tracker or a person of Home Assistant's is not."""
+    """Whether this is one of the home's people. Home Assistant's trackers and persons are not."""
     return address is not None and address.startswith(PERSON_PREFIX)
 
 

@@ -37,12 +37,12 @@ _PLAIN: Mapping[type[BaseModel], str] = {
 
 
 def is_plain(routine: installed.InstalledRoutine) -> bool:
-    """Of the routine itself, and not of those that it nests."""
+    """Judges the routine itself, and not the routines that it nests."""
     return _is_plain(routine)
 
 
 def _is_plain(value: object) -> bool:
-    if isinstance(value, str | int | None):  # Nearly all are, and the tests below are slower.
+    if isinstance(value, str | int | None):  # The commonest case, so it is tested first.
         return True
     if isinstance(value, tuple):
         return all(map(_is_plain, value))
@@ -61,7 +61,7 @@ def _is_plain(value: object) -> bool:
 
 @cache
 def _newer_defaults(kind: type[BaseModel]) -> Mapping[str, object]:
-    """A field at its default is not sent."""
+    """The defaults of the fields that an old hub lacks. A field at its default is not sent."""
     return {
         name: field.get_default(call_default_factory=True)
         for name, field in kind.model_fields.items()

@@ -28,7 +28,7 @@ _ALARM_FIELDS = frozenset(ALARMS)
 
 
 def alarms_in(state: State) -> list[str]:
-    if _ALARM_FIELDS.isdisjoint(state):  # Asked of every report, and nearly always so.
+    if _ALARM_FIELDS.isdisjoint(state):  # A fast path, since this runs for every report.
         return []
     return [field for field in ALARMS if state.get(field) is True]
 

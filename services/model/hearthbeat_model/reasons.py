@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 _MEMBERS_EXPLAINED = 3
 
-# A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.
+# A hub's reasons for a write that got no answer. A refresh finds out if the thing is at fault.
 UNANSWERED = (
     *("no_answer", "no_report"),
     *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
@@ -162,7 +162,7 @@ _PAIRING = {
     "pairing_refused": "Zigbee2MQTT refused the request. Check its log.",
     "pairing_overtaken": "A later request to start or stop pairing has taken this one's place.",
 }
-# The name is that of an action, a topic or a host.
+# In these sentences, `name` is an action, a topic or a host.
 _REACHING = {
     "no_home_assistant": (
         "{name} was not called, because the hub has no Home Assistant. "
@@ -245,7 +245,7 @@ OF_RUNS = {
     "offer_expired": "The request reached the hub too late. Check the hub's network.",
 }
 
-# Of a step that acts on no thing, or that ended its run.
+# The reasons of a step that acts on no thing, or that ended its run.
 OF_STEPS = {
     "value_unknown": "It lacks a value that it needs.",
     "template_failed": "One of its templates failed. Edit the routine.",
@@ -281,7 +281,7 @@ OF_ROUTINES = {
 
 
 def explain(reason: str, name: str) -> str:
-    """For a check, a command, a run's action or a hub's trouble. `name` is the thing's or hub's.
+    """Explains a check, a command, a run's action or a hub's trouble, naming the thing or hub.
 
     An action that was cut short has its run's reason. A hub or a connector may give a reason of its
     own, which is passed on as words.

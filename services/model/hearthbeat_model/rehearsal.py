@@ -47,7 +47,7 @@ class RehearsedRun(Message):
     explanation: str | None = None
     """The same, for people."""
     in_hole: bool = False
-    """It rests on a time that the journal lacks."""
+    """The run depends on a time that the hub's journal lacks."""
     started_at: AwareDatetime | None = None
     """When it would have begun."""
     finished_at: AwareDatetime | None = None
@@ -86,7 +86,7 @@ class Rehearsal(Message):
     to: AwareDatetime
     """Where it ended. That is earlier than was asked if the hub's 20 s for it ran out."""
     complete: bool
-    """It reached the end that was asked for."""
+    """The rehearsal reached the end that was asked for."""
     now: AwareDatetime
     """Before this the journal was replayed. After it, only the calendar moved."""
     counts: dict[RunStatus, int]
@@ -94,7 +94,7 @@ class Rehearsal(Message):
     unlisted: int
     """How many runs came after the last that there was room to list."""
     assumptions: tuple[Assumption, ...]
-    """What it took for granted, and which readings it lacked."""
+    """What the rehearsal took for granted, and which readings it lacked."""
     holes: tuple[Hole, ...]
     """The times that the journal lacks: the 100 longest at most."""
     runs: tuple[RehearsedRun, ...]

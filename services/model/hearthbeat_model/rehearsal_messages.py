@@ -23,7 +23,7 @@ class Rehearse(Message):
     set: str
     """An installed set as JSON, with that routine and those that it nests."""
     addresses: tuple[str, ...]
-    """Of the set's things, so that only the process that rehearses need read it."""
+    """The addresses of the set's things, so that only the rehearsing process need parse `set`."""
     start: AwareDatetime
     end: AwareDatetime
 
@@ -64,17 +64,17 @@ class Findings(Message):
     now: AwareDatetime
     """Where the journal ends and the future begins."""
     counts: dict[RunStatus, int]
-    """Of all runs, also those that there was no room for."""
+    """How many runs had each status, including the runs that there was no room to send."""
     gaps: tuple[Gap, ...] = Field((), max_length=MOST_HOLES)
     unread: tuple[Unread, ...] = Field((), max_length=MOST_UNREAD)
     stopped_at: AwareDatetime | None = None
-    """How far it had come when its time ran out."""
+    """How far the rehearsal had come when its time ran out."""
 
 
 class Refusal(Word):
     BUSY = "busy"
     TOO_MUCH = "too_much"
-    """Time or memory."""
+    """The rehearsal needs too much time or memory."""
     FAILED = "failed"
 
 

@@ -1,6 +1,7 @@
-"""The one way through a routine, as written or as installed, that misses nothing inside a branch.
+"""Walks every trigger, condition and step of a routine, as written or as installed.
 
-A path names an entry as the API does, such as `do[2].then[0].only[1]`.
+Checks use `walk`, so that none overlooks an entry inside a branch. A path names an entry as the API
+does, such as `do[2].then[0].only[1]`.
 """
 
 from collections.abc import Iterator
@@ -28,11 +29,13 @@ LISTS = {
 
 
 class PlacedEntry(NamedTuple):
+    """A trigger, condition, step or branch, and where it stands in its routine."""
+
     path: str
     role: EntryRole
     entry: BaseModel
     parents: tuple[BaseModel, ...]
-    """The entries that it stands inside, outermost first."""
+    """The entries that this entry stands inside, outermost first."""
 
 
 @cache

@@ -47,9 +47,9 @@ BY_HAND = (Cause.MANUAL, Cause.VOICE, Cause.SCREEN, Cause.AI)
 
 class ActionResult(Word):
     CONFIRMED = "confirmed"
-    """The device itself reported the value."""
+    """The thing itself reported the value."""
     ALREADY_SATISFIED = "already_satisfied"
-    """The device had just reported that value, so nothing was sent."""
+    """The thing had just reported that value, so nothing was sent."""
     SUPERSEDED = "superseded"
     """A later write took its place."""
     ACCEPTED = "accepted"
@@ -59,7 +59,7 @@ class ActionResult(Word):
     JAMMED = "jammed"
     """The lock is jammed."""
     FAILED = "failed"
-    """It was refused, or the device reported something else."""
+    """It was refused, or the thing reported something else."""
     NOT_STARTED = "not_started"
     """The run stopped before it."""
     WITHHELD = "withheld"
@@ -96,7 +96,7 @@ class RunStatus(Word):
     SUCCEEDED = "succeeded"
     """Every action is `confirmed`, `already_satisfied`, `superseded` or `accepted`."""
     UNCONFIRMED = "unconfirmed"
-    """Nothing failed, but some device or the hub gave no evidence."""
+    """Nothing failed, but some thing or the hub gave no evidence."""
     FAILED = "failed"
     """An action or a step failed, or the run could not start."""
     CANCELLED = "cancelled"
@@ -327,6 +327,9 @@ class Run(Message):
     tests: tuple[Tested, ...] = Field((), exclude_if=lambda it: not it)
     """The routine's own conditions, as far as they were judged."""
     trace: tuple[TraceEntry, ...] = Field((), exclude_if=lambda it: not it)
-    """In order. Absent when `steps` tells it all, as for a routine with no branch or template."""
+    """What happened at each step, in order.
+
+    Absent when `steps` tells it all, as for a routine with no branch or template.
+    """
     trace_cut: int | None = Field(None, exclude_if=lambda it: it is None)
     """How many entries are left out of the middle of a trace that was too long to send."""

@@ -126,15 +126,15 @@ class Notice(Message):
     text: str
     cause: Cause
     thing_id: str | None = None
-    """What triggered the run."""
+    """The thing that triggered the run."""
     title: str | None = None
     recipients: tuple[str, ...] | None = None
     priority: Priority | None = None
     tag: str | None = None
     clear: bool | None = None
-    """It only takes away the notification with its tag, and its `text` is empty."""
+    """The notice only takes away the notification with its tag, and its `text` is empty."""
     number: int | None = Field(None, ge=0, lt=2**63)
-    """With a tag: higher than in any that the hub made before, as repeats come in any order."""
+    """Orders tagged notices, which may arrive in any order. Each is higher than the hub's last."""
 
 
 class NoticeStored(Message):

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Sort(Enum):
+class TextKind(Enum):
     """What a text is, which says how much of it to suspect."""
 
     URL = auto()
@@ -20,7 +20,7 @@ class Span(NamedTuple):
     start: int
     end: int
     slot: str
-    """What it is the value of, such as a header's name."""
+    """What the secret is the value of, such as a header's name."""
 
 
 _SECRET_NAME = re.compile(
@@ -43,7 +43,7 @@ _URL = re.compile(r"\b[a-z]{2,10}://[^\s\"'<>]+", re.IGNORECASE)
 _URL_PARTS = re.compile(r"[^/]*//(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(.*)", re.DOTALL)
 _WORD = re.compile(r"[A-Z]?[a-z]{0,15}(?:[A-Z][a-z]{2,15}){0,3}\d{0,2}|[A-Z]{1,5}|\d{1,4}")
 _LONGEST_PLAIN_SEGMENT = 40
-# Whoever knows the rest of such an address can use it.
+# The path of a webhook's address is a secret, since whoever knows it can use the webhook.
 _HOOK = re.compile(r"hook|ntfy", re.IGNORECASE)
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
@@ -59,12 +59,15 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
-def secret_spans(text: str, sort: Sort, name: str, *, is_template: bool) -> list[Span]:
-    """In order, and apart. Of a template's tags, only texts and long numbers are ever secret."""
+def secret_spans(text: str, kind: TextKind, name: str, *, is_template: bool) -> list[Span]:
+    """The spans that may be secrets, in order and without overlaps.
+
+    Inside a template's tags, only quoted texts and long numbers are ever secret.
+    """
     tags = list(_TAG.finditer(text)) if is_template else []
     outline = _TAG.sub(lambda tag: _COMPUTED * len(tag[0]), text) if tags else text
     found = [span for tag in tags for span in _in_a_tag(text, *tag.span())]
-    for region in _regions(outline, sort, name):
+    for region in _regions(outline, kind, name):
         for run in re.compile(r"[^\x00]+" if tags else r"(?s).+").finditer(outline, *region[:2]):
             found += [Span(*run.span(), region.slot)] if run[0].strip() else []
         for tag in (tag for tag in tags if region.start <= tag.start() < region.end):
@@ -78,13 +81,13 @@ def secret_spans(text: str, sort: Sort, name: str, *, is_template: bool) -> list
     return apart
 
 
-def _regions(text: str, sort: Sort, name: str) -> Iterator[Span]:
-    if sort is Sort.URL:
+def _regions(text: str, kind: TextKind, name: str) -> Iterator[Span]:
+    if kind is TextKind.URL:
         yield from _in_a_url(text, 0, len(text))
     elif (
-        sort is Sort.SECRET
-        or (sort is Sort.HEADER and not _OPEN_HEADERS.fullmatch(name.lower()))
-        or (sort is Sort.QUERY and _is_secret_query(name, text))
+        kind is TextKind.SECRET
+        or (kind is TextKind.HEADER and not _OPEN_HEADERS.fullmatch(name.lower()))
+        or (kind is TextKind.QUERY and _is_secret_query(name, text))
         or (_TOKEN.fullmatch(text) and _is_random(text) and not _AN_ID.search(name.lower()))
     ):
         scheme = _SCHEME.match(text)

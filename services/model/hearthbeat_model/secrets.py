@@ -16,13 +16,13 @@ from pydantic import JsonValue, ValidationError
 
 from hearthbeat_model.action_guard import PUBLISH
 from hearthbeat_model.routine import CallStep, HttpStep, OutwardStep, PublishStep, Routine, steps_of
-from hearthbeat_model.secret_spans import Sort, is_secret_name, secret_spans
+from hearthbeat_model.secret_spans import TextKind, is_secret_name, secret_spans
 from hearthbeat_model.templates import Template, source_of
 from hearthbeat_model.web_addresses import host_of
 from hearthbeat_model.wording import reworded
 
 MASK = re.compile(r"<secret:[0-9a-f]{16}>")
-# Also one that was cut or mistyped, which must not be stored as if it were the secret.
+# Also matches a mask that was cut or mistyped, which must not be stored as the secret.
 _LIKE_A_MASK = re.compile(r"<\s*secret:[^<>]{0,40}>?", re.IGNORECASE)
 _CARRIERS = ("url", "headers", "query", "body", "data", "payload")
 
@@ -36,12 +36,15 @@ class UnknownMask(ValueError):
 
 
 def may_hold(routine_json: str) -> bool:
-    """Any secret, going by JSON as Pydantic writes it. Most routines then need no parsing."""
+    """Whether a routine's JSON, as Pydantic writes it, may hold a secret.
+
+    This spares most routines from being parsed.
+    """
     return any(f'"kind":"{kind}"' in routine_json for kind in ("call", "publish", "http"))
 
 
 def masked(routine: Routine, key: bytes) -> _Json:
-    """As JSON, with only the fields that were given."""
+    """The routine as JSON with its secrets masked, and with only the fields that were given."""
     written = routine.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     for path, step in _outward(routine):
         _at(written, path).update(_Masking(step, key).fields)
@@ -49,7 +52,7 @@ def masked(routine: Routine, key: bytes) -> _Json:
 
 
 def restored(routine: Routine, saved: Iterable[Routine], key: bytes) -> Routine:
-    """With the secret that each mask stands for in any of the home's `saved` routines."""
+    """The routine with each mask replaced by its secret from the home's `saved` routines."""
     if not (steps := list(_outward(routine))):
         return routine
     known: dict[str, JsonValue] = {}
@@ -135,28 +138,28 @@ class _Masking:
         own_name = step.topic.rpartition("/")[2] if isinstance(step, PublishStep) else ""
         for field, value in _carried(step).items():
             if field in ("headers", "query"):
-                sort = Sort.HEADER if field == "headers" else Sort.QUERY
-                self.fields[field] = {key: self._value(it, sort, key) for key, it in value.items()}
+                kind = TextKind.HEADER if field == "headers" else TextKind.QUERY
+                self.fields[field] = {key: self._value(it, kind, key) for key, it in value.items()}
             else:
-                sort = Sort.URL if field == "url" else Sort.DATA
-                self.fields[field] = self._value(value, sort, own_name)
+                kind = TextKind.URL if field == "url" else TextKind.DATA
+                self.fields[field] = self._value(value, kind, own_name)
 
-    def _value(self, value: JsonValue, sort: Sort, name: str) -> JsonValue:
-        sort = Sort.SECRET if is_secret_name(name) else sort
+    def _value(self, value: JsonValue, kind: TextKind, name: str) -> JsonValue:
+        kind = TextKind.SECRET if is_secret_name(name) else kind
         if isinstance(value, str):
-            return self._text(value, sort, name, is_template=False)
+            return self._text(value, kind, name, is_template=False)
         if (source := source_of(value)) is not None:
-            return {"template": self._text(source, sort, name, is_template=True)}
+            return {"template": self._text(source, kind, name, is_template=True)}
         if isinstance(value, list):
-            return [self._value(part, sort, name) for part in value]
+            return [self._value(part, kind, name) for part in value]
         if isinstance(value, dict):
-            return {key: self._value(part, sort, key) for key, part in value.items()}
-        if sort is Sort.SECRET and value is not None and not isinstance(value, bool):
+            return {key: self._value(part, kind, key) for key, part in value.items()}
+        if kind is TextKind.SECRET and value is not None and not isinstance(value, bool):
             return self._mask(value, name.lower())
         return value
 
-    def _text(self, text: str, sort: Sort, name: str, *, is_template: bool) -> str:
-        for start, end, slot in reversed(secret_spans(text, sort, name, is_template=is_template)):
+    def _text(self, text: str, kind: TextKind, name: str, *, is_template: bool) -> str:
+        for start, end, slot in reversed(secret_spans(text, kind, name, is_template=is_template)):
             text = text[:start] + self._mask(text[start:end], slot) + text[end:]
         return text
 

@@ -32,7 +32,7 @@ Serial = Annotated[
     AfterValidator(_checked),
 ]
 Serials = Annotated[list[Serial], Field(min_length=1, max_length=MOST_IN_A_BATCH)]
-# With a serial, it makes a device's first name.
+# A device is first named after its model and its serial.
 ModelName = Annotated[Name, Field(max_length=100)]
 
 

@@ -1,4 +1,4 @@
-"""What is wrong with a template that can be told when it is saved. Nothing here runs it."""
+"""Finds the mistakes that show when a template is saved. Nothing here runs the template."""
 
 import inspect
 from collections.abc import Collection, Iterable, Mapping
@@ -174,7 +174,7 @@ def _check_built_in(parts: list[str], known: TemplateScope) -> None:
 
 
 def _check_comparison(path: str, fixed: str | float, known: TemplateScope) -> None:
-    """These would be false for ever, with nothing to say why."""
+    """Refuses comparisons that would always be false, with nothing to tell the author why."""
     if isinstance(fixed, str) and path in (*known.booleans, *_BOOLEANS):
         raise ValueError(
             f"compares {path} with text, but it is true or false: write {path}, or not {path}"

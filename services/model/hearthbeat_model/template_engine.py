@@ -72,7 +72,10 @@ Renderer = Callable[[str, Mapping[str, "JsonValue"], Escape], "JsonValue"]
 
 @lru_cache(maxsize=4096)
 def paths_read(source: str) -> frozenset[str]:
-    """Such as `hall.temperature`. A path such as `trigger.json` stands for all that is below it."""
+    """The paths that a template reads, such as `hall.temperature`.
+
+    A path such as `trigger.json` stands for all that is below it.
+    """
     try:
         program = program_of(source)
     except Unreadable:
@@ -83,7 +86,7 @@ def paths_read(source: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def is_cheap(source: str) -> bool:
-    """No part of it runs twice, and every part counts its work."""
+    """Whether no part of the template runs twice, and every part counts its work."""
     try:
         program = program_of(source)
     except Unreadable:
@@ -92,7 +95,10 @@ def is_cheap(source: str) -> bool:
 
 
 def spells_json(source: str) -> bool:
-    """Whether its own text begins a JSON object or list, also after a `set` or inside an `if`."""
+    """Whether the template's literal text begins a JSON object or list.
+
+    That text may follow a `set` or stand inside an `if`.
+    """
     try:
         texts = program_of(source).texts
     except Unreadable:
@@ -103,7 +109,10 @@ def spells_json(source: str) -> bool:
 def render(
     source: str, variables: Mapping[str, "JsonValue"], escape: Escape = Escape.NONE
 ) -> "JsonValue":
-    """Text, or the value itself if one is all that it prints. Raises `Unknown`, `TemplateFault`."""
+    """The template's text, or the value itself if it prints one value and nothing else.
+
+    Raises `Unknown` or `TemplateFault`.
+    """
     program, rendering = _runnable(source), _Rendering(variables)
     token = _rendering.set(rendering)
     try:
@@ -180,7 +189,7 @@ def _filled(outline: str, printed: list[tuple[Any, bool]], escape: Escape) -> st
 
 
 def _turns(text: str) -> bool:
-    """Whether it goes into or out of a JSON string."""
+    """Whether the text enters or leaves a JSON string."""
     return _IN_A_JSON_STRING.findall(text).count('"') % 2 == 1
 
 
@@ -215,7 +224,7 @@ class _Rendering:
     variables: Mapping[str, "JsonValue"]
     meter: Meter = field(default_factory=Meter)
     printed: list[tuple[Any, bool]] = field(default_factory=list)
-    """Each value, and whether `urlencode` has just made it."""
+    """Each printed value, and whether `urlencode` has just made it."""
 
 
 _rendering: ContextVar[_Rendering] = ContextVar("rendering")
@@ -237,6 +246,7 @@ def _sure(value: object) -> object:
 
 
 def _kept(value: object, path: str = "") -> object:
+    """Gives a nameless `Missing` the path that the template used, for the error's sake."""
     return Missing(path) if isinstance(value, Missing) and not value.path else value
 
 

@@ -22,7 +22,7 @@ DEEPEST_DATA = 8
 
 _T = TypeVar("_T")
 
-Source = Annotated[
+TemplateSource = Annotated[
     str,
     StringConstraints(min_length=1, max_length=LONGEST_TEMPLATE, pattern=r"^[^\x00]*$"),
     Field(
@@ -35,7 +35,7 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
 
 
 class Template(Document):
-    template: Source
+    template: TemplateSource
     """The template's source, such as `{{ hall.temperature }}`."""
 
 

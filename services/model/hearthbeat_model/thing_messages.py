@@ -25,7 +25,7 @@ MOST_TROUBLES = 32
 # Zigbee counts the seconds in one byte, and 255 would mean for ever.
 LONGEST_PAIRING = 254
 
-# Of variables and people: all that a home may have, and as many again that are yet to be dropped.
+# Room for all the variables and people of a home, and as many again that are yet to be dropped.
 MOST_HELD = 1000
 
 Stamp = Annotated[int, Field(ge=0, lt=2**53)]
@@ -42,7 +42,7 @@ class ThingInfo(Message):
     name: str
     capabilities: tuple[Capability, ...]
     fields: tuple[str, ...] = ()
-    """Those that can be set, with the device's own settings as `setting.<name>`."""
+    """The fields that can be set, with the device's own settings as `setting.<name>`."""
     limits: FieldLimits = Field(default_factory=dict)
     """Its own ranges and choices, and the type and unit of each field that has no row."""
     readings: tuple[str, ...] = ()
@@ -52,7 +52,7 @@ class ThingInfo(Message):
     vendor: str = ""
     model: str = ""
     room: str = ""
-    """Where to put it when the home first has it."""
+    """The room to put the thing in when it first joins the home."""
     on_wall_switch: bool = False
     """The hub has seen it lose power by itself, more than once."""
     route: str = ""
@@ -60,9 +60,9 @@ class ThingInfo(Message):
     also: tuple[Address, ...] = ()
     """Its addresses on other routes. If the home has it under one of them, it keeps that id."""
     members: tuple[Address, ...] = ()
-    """It is a group: one write to it reaches these things, and its state is made from theirs."""
+    """A group's members. A write to the group reaches them, and its state is made from theirs."""
     entities: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
-    """The ids that Home Assistant knows it by. A sensor's has the field that holds its state."""
+    """The thing's entity ids in Home Assistant. A sensor's id maps to the field of its state."""
 
 
 class Inventory(Message):
@@ -82,7 +82,7 @@ class InventoryStored(Message):
     keeps_readings: bool = False
     """The platform understands `recount`."""
     recount_since: AwareDatetime | None = None
-    """It may have lost the readings from then on."""
+    """The platform may have lost the readings from this time on, and asks for them again."""
 
 
 class Report(Message):
@@ -95,13 +95,16 @@ class Report(Message):
     ignored: State = Field(default_factory=dict)
     """Readings that cannot be true, such as a probe's error code."""
     readings: tuple[Dated, ...] | None = None
-    """What to keep of it, in place of `state` dated by its age. Empty when a recount will tell."""
+    """The readings to store, in place of `state` dated by `age_ms`.
+
+    Empty when a `Recount` will bring them.
+    """
     at: Date | None = None
     """Short for `readings` that are just `state` at that time."""
 
 
 class States(Message):
-    """News of things. The hub sends what it holds again until `states_stored`."""
+    """Things' latest reports. The hub sends what it holds again until `states_stored`."""
 
     type: Literal["states"] = "states"
     id: str
@@ -113,7 +116,7 @@ class States(Message):
     overdue: tuple[Address, ...] = ()
     """Sleepy things that have been silent for several times their usual interval."""
     searching_ms: int | None = Field(None, ge=0, le=10**12)
-    """For this long the hub may find more dead things, which should be told together."""
+    """For this long the hub may find more dead things, which should share one notification."""
 
 
 class StatesStored(Message):
@@ -136,7 +139,7 @@ class Recount(Message):
     id: str
     readings: dict[Address, list[Dated]] = Field(default_factory=dict)
     stretches: tuple[Stretch, ...] = Field((), max_length=MOST_STRETCHES)
-    """Those of which it has now told everything."""
+    """The stretches whose readings the hub has now sent in full."""
     asked_since: AwareDatetime | None = None
     """The `recount_since` that the hub has taken on."""
 
@@ -155,7 +158,7 @@ class HubTrouble(Message):
     route: str = ""
     """The one route that is down, on a hub that has several. Only its things are out of reach."""
     detail: str = Field("", max_length=MOST_DETAIL)
-    """Which things it is about, for the household."""
+    """Which things the trouble is about, for the household."""
 
 
 class Health(Message):
@@ -245,7 +248,7 @@ class RoutePairing(Message):
     seconds: int = Field(0, ge=0, le=LONGEST_PAIRING)
     """How long the route has agreed to stay open."""
     reason: str | None = None
-    """Why it did not agree."""
+    """Why the route did not agree."""
     detail: str = Field("", max_length=MOST_DETAIL)
 
 
@@ -269,7 +272,7 @@ class OwnThing(Message):
 
     address: Address
     stamp: Stamp
-    """Grows with each change. The hub passes over one that is no newer than what it holds."""
+    """Grows with each change. The hub ignores a change that is no newer than what it holds."""
     tenure: Stamp
     """Changes with the home's hub. What a hub held under another tenure is out of date."""
     limit: Limit | None = None
@@ -281,7 +284,10 @@ class OwnThing(Message):
 
 
 class Hold(Message):
-    """Changes to the variables and people that the hub holds. Even none is answered by `held`."""
+    """Changes to the variables and people that the hub holds.
+
+    The hub answers with `held`, even if there are no changes.
+    """
 
     type: Literal["hold"] = "hold"
     things: tuple[OwnThing, ...] = ()

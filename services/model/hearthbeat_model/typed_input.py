@@ -1,4 +1,4 @@
-"""The parts of a routine that people type in more than one way."""
+"""Validators for values that people type in more than one way: times, kinds, fields and tests."""
 
 import math
 from dataclasses import replace
@@ -52,7 +52,11 @@ def is_not_a_number(field: str) -> bool:
 
 
 def of_the_right_types(state: State) -> State:
-    """A connector's `"light.on": "on"` would read as a lamp that never does what it is told."""
+    """Refuses a reported value of the wrong type.
+
+    A connector's `"light.on": "on"` would otherwise look like a lamp that never does what it is
+    told.
+    """
     for field, value in state.items():
         row = row_of(field)
         if capability_of(field) != Capability.SENSOR and not row.is_of_its_type(value):
@@ -61,7 +65,7 @@ def of_the_right_types(state: State) -> State:
 
 
 def tested_value(field: str, value: object, *, ordered: bool) -> Value:
-    """The value of a state test, which could never hold if it had another type than its field."""
+    """Checks a state test's value, since one of another type than its field could never match."""
     if not isinstance(value, Value):
         raise ValueError("must be true, false, a number or text")
     row = row_of(field)

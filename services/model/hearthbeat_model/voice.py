@@ -12,5 +12,5 @@ class VoiceReport(Message):
 
 
 def relayed_voice_topic(relay_id: str, hub_id: str) -> str:
-    """Under the relay's own prefix, so that it never counts as hearing from the hub."""
+    """The topic is under the relay's prefix, so a report never counts as hearing from the hub."""
     return f"{topic_prefix(relay_id)}/{VOICE}/{hub_id}"

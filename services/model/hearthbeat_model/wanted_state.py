@@ -133,13 +133,13 @@ class Order(Document):
 
 
 def features_for(wanted: Mapping[str, object], transition_seconds: object) -> list[Feature]:
-    """What a hub must be able to do to carry this out."""
+    """The features that a hub needs to carry out this `set`."""
     relative = [Feature.RELATIVE_VALUES] * has_relative(wanted)
     return relative + [Feature.FADES] * (transition_seconds is not None)
 
 
 def without_levels_if_off(wanted: dict[str, _Value]) -> dict[str, _Value]:
-    """A lamp or a fan that is switched off is sent nothing else, which would switch it on again."""
+    """Drops the other fields of a lamp or fan being switched off, as they would switch it on."""
     off = tuple(f"{capability_of(power)}." for power in _POWERS if wanted.get(power) is False)
     if not off:
         return wanted
@@ -151,7 +151,10 @@ def has_relative(wanted: Mapping[str, object]) -> bool:
 
 
 def depends_on_state(field: str, value: Value | By, limit: Limit | None = None) -> bool:
-    """Without the `limit` of a variable, "toggle" may be a toggle."""
+    """Whether the value is a toggle or is relative.
+
+    For a variable whose `limit` is not given, the text "toggle" is taken for a toggle.
+    """
     if isinstance(value, str):
         return row_of(field, limit).is_toggle(value)
     return isinstance(value, By)
@@ -160,7 +163,7 @@ def depends_on_state(field: str, value: Value | By, limit: Limit | None = None) 
 def definite(
     wanted: WantedState, state: Mapping[str, Value], limits: Mapping[str, Limit]
 ) -> State | None:
-    """With toggles and relative values worked out from `state`, or None if it lacks one.
+    """Works out toggles and relative values from `state`. None if `state` lacks a needed value.
 
     A lamp that is off counts as at 0%, and dimming it further leaves it off.
     """
@@ -188,7 +191,7 @@ def definite(
 
 
 def _moved(field: str, present: float, by: float, limit: Limit) -> float:
-    """At least one of the thing's own steps, or a fan with three speeds would never move."""
+    """Moves by at least one of the thing's own steps, or a three-speed fan would never move."""
     row, step = row_of(field), max(limit.step or 0, 0)
     aim = present + math.copysign(max(abs(by), step), by)
     if step and math.isfinite(aim / step):

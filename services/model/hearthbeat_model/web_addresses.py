@@ -1,4 +1,7 @@
-"""The addresses to which a routine may make a web request. No error quotes one."""
+"""The addresses to which a routine may make a web request.
+
+No error quotes an address, since one may hold a secret.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -63,13 +66,13 @@ class WebAddress:
 
     @property
     def is_guarded(self) -> bool:
-        """Whether it asks a Home Assistant for an action that a `call` step may not."""
+        """Whether the address asks Home Assistant for an action that a `call` step may not use."""
         found = _ACTION.search(unquote(self.path).lower())
         return found is not None and objection_to_action(f"{found[1]}.{found[2]}") is not None
 
 
 def is_link_local(host: str) -> bool:
-    """Cloud machines hand out their credentials at such an address."""
+    """Link-local addresses are refused, since cloud machines hand out credentials there."""
     try:
         address = ip_address(host.partition("%")[0])
     except ValueError:

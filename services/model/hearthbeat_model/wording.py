@@ -4,7 +4,7 @@ from datetime import datetime, tzinfo
 
 
 def local_moment(moment: datetime, zone: tzinfo, now: datetime) -> str:
-    """On the household's clock, with as much of the date as differs from today's."""
+    """A moment in the home's zone, with as much of the date as differs from today's."""
     local, today = moment.astimezone(zone), now.astimezone(zone)
     clock = f"{local.hour:02}:{local.minute:02}"
     if local.date() == today.date():
@@ -14,7 +14,7 @@ def local_moment(moment: datetime, zone: tzinfo, now: datetime) -> str:
 
 
 def reworded(message: str) -> str:
-    """Pydantic's "Input should be…" and "Tuple should have…", to follow the field's name."""
+    """Rewords Pydantic's "Input should be…" as "must be…", to follow the field's name."""
     if message.startswith("Value error, "):
         return message.removeprefix("Value error, ")
     _, should, rest = message.partition(" should ")

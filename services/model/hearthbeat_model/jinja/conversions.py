@@ -8,6 +8,8 @@ NO_DEFAULT = object()
 
 
 def forgiving(convert: Callable[[Any], object]) -> Callable[..., object]:
+    """Gives a conversion an optional `default`, which it returns instead of failing."""
+
     def converted(value: object, default: object = NO_DEFAULT) -> object:
         try:
             return convert(value)

@@ -1,6 +1,6 @@
 """Reads Jinja's expressions, notes what they use, and writes them again as chains of filters.
 
-`hall.temperature + 1` becomes `none|_read("hall", "temperature")|_sure|_work("+", 1)`. The
+`hall.temperature + 1` becomes `none|_read("hall.temperature")|_sure|_work("+", 1)`. The
 filters that begin with `_` are those of `template_engine`.
 """
 
@@ -35,6 +35,8 @@ class UseKind(StrEnum):
 
 
 class Use(NamedTuple):
+    """One use of a function, filter, test or method in a template."""
+
     role: UseKind
     name: str
     arguments: int | None = None
@@ -44,24 +46,30 @@ class Use(NamedTuple):
 
 @dataclass
 class Notes:
+    """What a template reads, uses and compares, collected for the checks at save."""
+
     reads: list[str] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     compared: list[tuple[str, str | float]] = field(default_factory=list)
-    """Each path that is compared with a fixed text or number, and that."""
+    """Each path that is compared with a fixed text or number, with that value."""
 
 
 class Code(NamedTuple):
+    """One expression, rewritten for MiniJinja."""
+
     text: str
-    """For MiniJinja. A filter can follow it without brackets."""
+    """The rewritten source. A filter can follow it without brackets."""
     may_miss: bool = False
+    """The expression may give `Missing`."""
     path: str | None = None
-    """If it is nothing but a reading."""
+    """The reading's path, if the expression is nothing but a reading."""
     fixed: str | float | None = None
-    """If it is nothing but a text or a number."""
+    """The value, if the expression is nothing but a text or a number."""
     last_filter: str | None = None
 
     @property
     def sure(self) -> str:
+        """The source, made to raise `Unknown` where it would give `Missing`."""
         return f"{self.text}|_sure" if self.may_miss else self.text
 
 
@@ -80,6 +88,8 @@ def quoted(text: str) -> str:
 
 
 class Expressions:
+    """A recursive-descent parser for the expressions of one tag, from the loosest operator down."""
+
     def __init__(self, tag: Tag, notes: Notes, is_local: Callable[[str], bool]) -> None:
         self._tag, self._notes, self._is_local, self._depth = tag, notes, is_local, 0
 
@@ -187,7 +197,7 @@ class Expressions:
         return Code(f"({value} is {negation}{name}{arguments.written()})")
 
     def _followed(self, code: Code) -> Code:
-        """With its parts, slices and methods."""
+        """`code` with any attributes, subscripts, slices and method calls that follow it."""
         while sign := self._tag.take(".", "["):
             if sign == "[":
                 code = self._subscript(code)

@@ -1,4 +1,4 @@
-"""What people bring along from Home Assistant's templates, and how to say it here."""
+"""Names from Home Assistant's templates that do not exist here, each with a hint for the error."""
 
 _READING = "Give the thing a name in the routine's names, and write such as hall.temperature"
 _NOW = "Write now.hour, now.time, now.weekday, now.date or now.timestamp, with no brackets"

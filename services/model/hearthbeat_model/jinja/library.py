@@ -1,7 +1,7 @@
 """Every filter, function, test and method that a routine's template may use.
 
-Those written here do work in step with the size of what they are given, and check before they make
-anything much larger. Those in `UNMETERED` give no such promise.
+The work of each one written here is proportional to its input, and each checks before it makes
+anything much larger. The names in `UNMETERED` give no such promise.
 """
 
 import json
@@ -157,8 +157,9 @@ IN_THE_HOMES_ZONE: dict[str, Function] = {
     "timestamp_custom": times.timestamp_custom,
     "timestamp_local": times.timestamp_local,
 }
-"""These are given `now.zone` before their own arguments."""
+"""These functions are given `now.zone` before their own arguments."""
 
+# Each of these is both a function and a filter.
 _EITHER_WAY: dict[str, Function] = IN_THE_HOMES_ZONE | {
     "abs": lambda value: abs(value),
     "average": _of_some(statistics.fmean),
@@ -260,7 +261,7 @@ OFFERED: dict[UseKind, dict[str, Function | None]] = {
     UseKind.TEST: _TESTS | _UNMETERED_TESTS,
     UseKind.METHOD: _METHODS,
 }
-"""None stands for MiniJinja's own."""
+"""Every name that a template may use. None means that MiniJinja's own version is used."""
 UNMETERED = frozenset(
     {(UseKind.FILTER, name) for name in _UNMETERED_FILTERS}
     | {(UseKind.TEST, name) for name in _UNMETERED_TESTS}

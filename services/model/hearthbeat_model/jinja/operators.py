@@ -127,7 +127,7 @@ def percent_format(pattern: str, *given: object) -> str:
 
 
 def brace_format(pattern: str, /, *given: object, **named: object) -> str:
-    """Unlike Python's own, it reaches no attribute of a value."""
+    """Like `str.format`, except that a field cannot reach an attribute of a value."""
     _has_few_fields(pattern, "{}")
     text, position = "", 0
     for before, name, form, _ in Formatter().parse(pattern):

@@ -19,25 +19,27 @@ _ELSEWHERE = ("include", "import", "from", "extends", "block")
 
 
 class Program(NamedTuple):
+    """A template rewritten for MiniJinja, with the facts that were learnt while reading it."""
+
     text: str
     reads: tuple[str, ...]
     uses: tuple[Use, ...]
     compared: tuple[tuple[str, str | float], ...]
     set_in_a_branch: tuple[str, ...]
-    """Its own names that only some ways through it give a value."""
+    """The template's own names that get a value in only some of its branches."""
     has_tags: bool
     texts: tuple[str, ...]
-    """What it may print of its own, outside its tags, besides white space."""
+    """The literal text outside the tags that the template may print, other than white space."""
     always_has_text: bool
     prints: bool
     repeats: bool
-    """It has a loop or a macro, so a part of it may run more than once."""
+    """The template has a loop or a macro, so a part of it may run more than once."""
     prints_in_a_loop: bool
 
 
 @lru_cache(maxsize=1024)
 def program_of(source: str) -> Program:
-    """Raises `Unreadable`. It works nothing out, so it is quick whatever the template asks for."""
+    """Raises `Unreadable`. Nothing is evaluated, so this is quick for any template."""
     return _Writer().program(normalised(source))
 
 
@@ -50,7 +52,7 @@ class _Block:
     word: str
     at: int
     names: set[str] = field(default_factory=set)
-    """Those that are set inside it. An `if` has none of its own."""
+    """The names that are set inside the block. An `if` has no scope of its own."""
     has_else: bool = False
 
 
@@ -189,7 +191,7 @@ class _Writer:
     def _declare(self, names: list[str]) -> None:
         if self._blocks[-1].word == "if":
             for name in (name for name in names if not self._is_local(name)):
-                if name in self._notes.reads:  # It keeps that value if the branch is not taken.
+                if name in self._notes.reads:  # Keep the routine's value if the `if` is skipped.
                     self._preamble += f"{{% set {name} = none|_read({quoted(name)}) %}}"
                 else:
                     self._set_in_a_branch.append(name)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Unreadable(ValueError):
+    """A syntax error, at the offset `at` in the template's source."""
+
     def __init__(self, why: str, at: int) -> None:
         super().__init__(why)
         self.why, self.at = why, at
@@ -23,7 +25,7 @@ class TokenKind(Enum):
 class Token(NamedTuple):
     kind: TokenKind
     text: str
-    """Of a string, its value."""
+    """The token's text. For a string, its value without quotes or escapes."""
     at: int
 
 

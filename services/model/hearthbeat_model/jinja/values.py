@@ -6,7 +6,7 @@ from typing import Any
 
 LONGEST_TEXT = 16_384
 MOST_WORK = 10_000
-"""For one rendering. Each value that is read or made counts 1, and text counts by its length."""
+"""The budget of one rendering. Each value read or made counts 1, and text counts by its length."""
 _CHARACTERS_TO_A_UNIT = 16
 _LARGEST_NUMBER = 2**63 - 1
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -36,6 +36,8 @@ class Missing:
 
 
 class Meter:
+    """Counts the work of one rendering against `MOST_WORK`."""
+
     def __init__(self) -> None:
         self._left = MOST_WORK
 
@@ -80,7 +82,7 @@ def is_number(value: object) -> bool:
 
 
 def tidy(value: Any) -> Any:
-    """As JSON, without the noise of binary fractions: 21.3 - 21.2 is 0.1, and 20.0 is 20."""
+    """The value as JSON data, without binary noise: 21.3 - 21.2 is 0.1, and 20.0 is 20."""
     match value:
         case float():
             number = float(f"{value:.15g}")

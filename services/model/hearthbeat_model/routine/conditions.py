@@ -11,7 +11,7 @@ from hearthbeat_model.routine.form import shown, titled
 from hearthbeat_model.routine.words import Day, Occupancy, Operator, PresenceSource, SunPosition
 from hearthbeat_model.routine_tree import walk
 from hearthbeat_model.state import Value
-from hearthbeat_model.templates import Computable, Source, Template
+from hearthbeat_model.templates import Computable, Template, TemplateSource
 from hearthbeat_model.typed_input import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
@@ -27,8 +27,8 @@ WEEK = 7 * 86400
 ForSeconds = Computable[Annotated[int, Field(ge=0, le=WEEK), NOT_A_BOOLEAN]]
 OffsetMinutes = Annotated[int, Field(ge=-720, le=720), NOT_A_BOOLEAN]
 
-Held = Annotated[ForSeconds | None, shown("For at least", control="duration", none="At once")]
-Reading = Annotated[TestedField, shown("Reading", control="reading")]
+HeldFor = Annotated[ForSeconds | None, shown("For at least", control="duration", none="At once")]
+ReadingName = Annotated[TestedField, shown("Reading", control="reading")]
 Test = Annotated[
     Operator,
     shown(
@@ -88,14 +88,14 @@ class StateTest(Comparison):
     kind: Literal["state"]
     thing_id: Annotated[Id, shown("Thing", control="thing", having="readings")]
     """The thing to test."""
-    field: Reading
+    field: ReadingName
     """The reading, such as `sensor.temperature`."""
     op: Test = Operator.EQ
     """How to compare. All but `eq` and `ne` are only for numbers."""
     value: Compared
     """What to compare the reading with."""
-    for_seconds: Held = None
-    """How long it must have been so."""
+    for_seconds: HeldFor = None
+    """How long the condition must have held."""
 
 
 class PresenceTest(Document):
@@ -116,8 +116,8 @@ class PresenceTest(Document):
     """The room, which only sensors can tell. The whole home, if left out."""
     is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
     """What it must be. By phones, a home is vacant only when everyone is known to be away."""
-    for_seconds: Held = None
-    """How long it must have been so."""
+    for_seconds: HeldFor = None
+    """How long the condition must have held."""
 
 
 class TimeCondition(Document):
@@ -190,7 +190,7 @@ class TemplateCondition(Document):
     model_config = titled("A template", icon="braces", group="Logic", reads="{template} is true")
 
     kind: Literal["template"]
-    template: Source
+    template: TemplateSource
 
 
 class TriggerCondition(Document):

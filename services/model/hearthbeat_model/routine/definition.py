@@ -17,9 +17,9 @@ from hearthbeat_model.typed_input import NOT_A_BOOLEAN
 
 MAX_ROUTINES = 500
 MAX_NESTING = 3
-"""Of routines that run other routines."""
+"""How deep routines may run other routines."""
 MAX_DEPTH = 12
-"""Of steps and conditions inside one another, in one routine."""
+"""How deep steps and conditions may stand inside one another, in one routine."""
 MAX_NAMES = 50
 
 
@@ -53,7 +53,7 @@ Original = Annotated[
 class Routine(Document):
     name: Name
     enabled: StrictBool = True
-    """Whether it runs without `force`."""
+    """Whether the routine runs without `force`."""
     names: Annotated[
         Names,
         shown(
@@ -96,7 +96,7 @@ class Routine(Document):
             hint="It only records what it would do, and whether that happened anyway.",
         ),
     ] = False
-    """It sends nothing, and records what it would do and whether that happened anyway."""
+    """The routine sends nothing, and records what it would do and whether that happened anyway."""
     origin: Origin = Origin.APP
     """What made it. `app` may have 255 steps, and the others 30. `model` may have 64 actions, and
     the others 255."""
@@ -108,7 +108,10 @@ class Routine(Document):
             hint="It goes ahead of other routines, as a leak alarm should. It cannot hold waits.",
         ),
     ] = False
-    """It need not wait for another run. Neither it nor what it nests may wait or repeat."""
+    """The routine need not wait for another run.
+
+    Neither it nor what it nests may wait or repeat.
+    """
     notify_if_unconfirmed: Annotated[
         StrictBool,
         shown(
@@ -136,7 +139,7 @@ class Routine(Document):
 
 
 def entries_of(routine: Routine) -> Iterator[tuple[str, Trigger | Condition | Step]]:
-    """With its path, every trigger, condition and step, those inside steps included."""
+    """Every trigger, condition and step, however deep, each with its path."""
     found = (it for it in walk(routine) if it.role is not EntryRole.BRANCH)
     return ((it.path, cast("Trigger | Condition | Step", it.entry)) for it in found)
 
@@ -180,7 +183,7 @@ class Description(Document):
     """A sentence for each step."""
     inside: dict[str, str] = Field(
         default_factory=dict,
-        description="Those that stand inside another, by path, such as do[1].then[0].",
+        description="A sentence for each entry inside another, by path, such as do[1].then[0].",
         exclude_if=lambda inside: not inside,
     )
 
@@ -207,7 +210,7 @@ class SavedRoutine(Routine):
     id: str
     property_id: str
     version: int
-    """It grows with each edit that changes something."""
+    """A number that grows with each edit that changes something."""
     runs_in: RunsIn
     """`cloud` if any step notifies or uses a node or a connector. The hub runs both kinds."""
     executable: bool

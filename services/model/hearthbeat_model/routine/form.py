@@ -12,18 +12,20 @@ Control = Literal[
     "thing", "room", "routine", "member", "exclusions", "set", "fade", "reading", "operator",
     "value", "action", "trigger", "time", "duration", "offset", "lines", "address",
 ]  # fmt: skip
-Group = Literal["Time", "The home", "Things", "Tell", "Flow", "Logic", "Beyond the home"]
+MenuGroup = Literal["Time", "The home", "Things", "Tell", "Flow", "Logic", "Beyond the home"]
 GIVEN = "*"
 """In `applies`, any value at all."""
 
 
 class KindForm(TypedDict, total=False):
+    """How the editor shows one kind of trigger, condition or step."""
+
     icon: str
-    group: Group
+    group: MenuGroup
     reads: str
     """A sentence with `{field}` in it. A part in `[ ]` is left out unless its fields are given."""
     starts: dict[str, JsonValue]
-    """What a new one holds."""
+    """The values that a newly added entry starts with."""
     either: list[str]
     """The fields of which exactly one is given."""
     needs: Literal["owner", "consent"]
@@ -31,22 +33,24 @@ class KindForm(TypedDict, total=False):
 
 
 class FieldForm(TypedDict, total=False):
+    """How the editor shows one field."""
+
     control: Control
-    """For a list or a map, that of each of its values."""
+    """The control to draw. For a list or a map, the control of each value."""
     having: str
     """What an offered thing has: a capability, `fields`, `readings`, or a variable's type."""
     labels: dict[str, str]
     none: str
-    """What leaving it out means."""
+    """The words for what leaving the field out means."""
     example: str
     hint: str
     applies: dict[str, JsonValue]
     """What the other fields must hold for this one to have a meaning."""
     advanced: bool
     required: bool
-    """Wherever it applies."""
+    """The field must be given wherever it applies."""
     literal: bool
-    """No template may stand in it."""
+    """The field takes no template."""
     key: str
     """What a map's keys are called."""
     without: list[str]
@@ -54,10 +58,10 @@ class FieldForm(TypedDict, total=False):
 
 
 def titled(title: str, **form: Unpack[KindForm]) -> ConfigDict:
-    """For a kind's `model_config`."""
+    """The `model_config` that gives a kind its title and form."""
     return ConfigDict(json_schema_extra={"x-form": cast("JsonValue", {"title": title, **form})})
 
 
 def shown(title: str, **form: Unpack[FieldForm]) -> object:
-    """For a field's `Annotated`."""
+    """The `Annotated` metadata that gives a field its title and form."""
     return Field(title=title, json_schema_extra={"x-form": cast("JsonValue", form)})

@@ -134,7 +134,7 @@ class NotifyStep(Document):
     priority: Annotated[Priority, shown("Priority", advanced=True)] = Priority.NORMAL
     """How urgent the notification is."""
     tag: Annotated[Computable[Name] | None, shown("Tag", advanced=True)] = Field(
-        None, description="It replaces the home's earlier notification with the same tag."
+        None, description="Replaces the home's earlier notification with the same tag."
     )
     clear: Annotated[StrictBool, shown("Clear instead", advanced=True)] = Field(
         False, description="Only take away the notification with the tag."
@@ -241,7 +241,7 @@ class RememberStep(Document):
     room_id: Annotated[Id | None, shown("Room", control="room")] = None
     """A room, for all of its things."""
     name: Annotated[Identifier, shown("Remember as", advanced=True)] = Field(
-        "before", description="Tells it from others in the same routine."
+        "before", description="The name by which a `restore` step of this routine finds it."
     )
 
     @model_validator(mode="after")

@@ -14,7 +14,7 @@ class MatchKind(Word):
 
 
 class MatchedCommand(Document):
-    """For one thing, one room, or with neither the whole home."""
+    """A command for one thing or one room. With neither, it is for the whole home."""
 
     thing_id: str | None = None
     """The thing that the sentence names."""

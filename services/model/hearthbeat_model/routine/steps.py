@@ -250,7 +250,7 @@ Steps = Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
 
 
 def is_wait(step: object) -> bool:
-    """Of the step itself, and not of those inside it. A loop pauses between its passes."""
+    """Whether the step itself waits, whatever is inside it. A loop does, between its passes."""
     if isinstance(step, ThingStep):
         return step.wait_for_ready or (step.wait_for_result and bool(step.transition_seconds))
     return isinstance(step, WaitStep | WaitForStep | RepeatStep)

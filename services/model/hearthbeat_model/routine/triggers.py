@@ -21,9 +21,9 @@ from hearthbeat_model.routine.conditions import (
     Compared,
     Comparison,
     GoingBy,
-    Held,
+    HeldFor,
     OffsetMinutes,
-    Reading,
+    ReadingName,
     Test,
     Where,
 )
@@ -36,7 +36,7 @@ from hearthbeat_model.routine.words import (
     SunEvent,
 )
 from hearthbeat_model.state import Value
-from hearthbeat_model.templates import SMALL, Source, templates_in
+from hearthbeat_model.templates import SMALL, TemplateSource, templates_in
 from hearthbeat_model.typed_input import (
     ANY_CASE_KIND,
     NOT_A_BOOLEAN,
@@ -133,9 +133,9 @@ class SunTrigger(_Trigger):
 
     kind: Literal["sun"]
     event: Annotated[SunEvent, shown("At")]
-    """Which of the two, at the home's coordinates."""
+    """Sunrise or sunset, at the home's coordinates."""
     offset_minutes: Annotated[OffsetMinutes, shown("Minutes after", control="offset")] = 0
-    """Minutes after it, or before it if negative."""
+    """Minutes after the event, or before it if negative."""
 
 
 class EveryTrigger(_Trigger):
@@ -181,7 +181,7 @@ class StateTrigger(_OnThings, Comparison):
     )
 
     kind: Literal["state"]
-    field: Reading
+    field: ReadingName
     """The reading, such as `sensor.temperature`."""
     op: Test = Operator.EQ
     """How to compare. All but `eq` and `ne` are only for numbers."""
@@ -190,8 +190,8 @@ class StateTrigger(_OnThings, Comparison):
     from_: Annotated[
         Value | None, shown("Only from", control="value", none="Any value", advanced=True)
     ] = Field(None, alias="from", description="The value just before.")
-    for_seconds: Held = None
-    """How long it must stay so before the trigger fires."""
+    for_seconds: HeldFor = None
+    """How long the new state must last before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
     @field_validator("from_", mode="before")
@@ -214,13 +214,13 @@ class ChangeTrigger(_OnThings):
     )
 
     kind: Literal["change"]
-    field: Reading
+    field: ReadingName
     """The reading, such as `sensor.temperature`."""
     by: Annotated[
         Annotated[float, Field(gt=0, le=2**53), NOT_A_BOOLEAN] | None,
         shown("By at least", advanced=True),
     ] = Field(None, description="How far a number must have moved since this last fired.")
-    for_seconds: Held = None
+    for_seconds: HeldFor = None
     """How long the new value must stay, or with `by` stay that far away."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
@@ -236,9 +236,9 @@ class TemplateTrigger(_Trigger):
     )
 
     kind: Literal["template"]
-    template: Source
-    for_seconds: Held = None
-    """How long it must stay so before the trigger fires."""
+    template: TemplateSource
+    for_seconds: HeldFor = None
+    """How long the new state must last before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 
@@ -257,8 +257,8 @@ class StatusTrigger(_OnThings):
     kind: Literal["status"]
     is_: Annotated[Reachability, shown("Goes")] = Field(alias="is")
     """The new status. A lamp on a wall switch, a group, a variable or a person never fires it."""
-    for_seconds: Held = None
-    """How long it must stay so before the trigger fires."""
+    for_seconds: HeldFor = None
+    """How long the new state must last before the trigger fires."""
 
 
 class PresenceTrigger(_Trigger):
@@ -279,8 +279,8 @@ class PresenceTrigger(_Trigger):
     """The room, which only sensors can tell. The whole home, if left out."""
     is_: Annotated[Occupancy, shown("Is")] = Field(alias="is")
     """What it becomes. By phones, a home is vacant only when everyone is known to be away."""
-    for_seconds: Held = None
-    """How long it must stay so before the trigger fires."""
+    for_seconds: HeldFor = None
+    """How long the new state must last before the trigger fires."""
     floor_seconds: FloorSeconds = USUAL_FLOOR
 
 

@@ -1,4 +1,4 @@
-"""The fixed words of a routine."""
+"""The enums of a routine: operators, days, modes and its other fixed words."""
 
 from typing import Self
 

@@ -17,7 +17,9 @@ PATIENCE_SECONDS = 300
 
 
 @asynccontextmanager
-async def street(api: Api, mqtt_ports: Sequence[int], homes: int) -> AsyncIterator[list[PlayedHub]]:
+async def played_homes(
+    api: Api, mqtt_ports: Sequence[int], homes: int
+) -> AsyncIterator[list[PlayedHub]]:
     """Each hub is connected, and has listed its things and their states."""
 
     def register() -> PlayedHub:
@@ -76,7 +78,10 @@ async def in_turn(
     seconds: float,
     most_unacknowledged: int,
 ) -> int:
-    """Evenly, passing over a hub that waits for too much already. Gives the number of acts."""
+    """Calls `act` on the hubs in turn at an even rate, and returns how often it did.
+
+    A hub with too many unacknowledged messages misses its turn.
+    """
     start, turns, acts = time.monotonic(), 0, 0
     while (elapsed := time.monotonic() - start) < seconds:
         due = int(elapsed * per_second) + 1

@@ -1,4 +1,4 @@
-"""The pages of HTTP routes, and of what they take and answer."""
+"""The pages of the HTTP API: its handlers, and what they take and answer."""
 
 import inspect
 from collections import defaultdict
@@ -15,7 +15,7 @@ from reference.markdown import Page, code, prose
 from reference.shapes import RESOURCES_FILE, Shapes
 
 
-def routes_page(shapes: Shapes) -> Page:
+def handlers_page(shapes: Shapes) -> Page:
     page = Page(
         "routes.md",
         "HTTP routes",
@@ -37,9 +37,9 @@ def routes_page(shapes: Shapes) -> Page:
     for module, needs in sorted(by_module.items()):
         page.heading(module.rpartition(".")[2].replace("_", " ").capitalize(), 3)
         page.add(prose((import_module(module).__doc__ or "").partition("\n\n")[0]))
-        _write_routes(page, needs, shapes)
+        _write_handlers(page, needs, shapes)
     page.heading("Developer gateway")
-    _write_routes(page, DEVELOPER, shapes)
+    _write_handlers(page, DEVELOPER, shapes)
     return page
 
 
@@ -49,9 +49,9 @@ def resources_page(shapes: Shapes) -> Page:
         "A *page* is `{items, nextPageToken}`, and its token is empty on the last one. A "
         "*timestamp* is RFC 3339. The limits of text are in characters."
     )
-    routes = shapes.of_routes.values()
-    inputs = shapes.reached_from(*(it[part] for it in routes for part in ("query", "body")))
-    answers = shapes.reached_from(shapes.problem, *(it["return"] for it in routes))
+    handlers = shapes.of_handlers.values()
+    inputs = shapes.reached_from(*(it[part] for it in handlers for part in ("query", "body")))
+    answers = shapes.reached_from(shapes.problem, *(it["return"] for it in handlers))
     for title, names in (("Answers", answers - inputs), ("Queries and bodies", inputs)):
         page.heading(title)
         for name in sorted(names - shapes.in_routines):
@@ -63,12 +63,12 @@ def _roles_with(need: str) -> Iterable[str]:
     return (role for role, granted in GRANTS.items() if need in granted)
 
 
-def _write_routes(page: Page, needs: Mapping[str, Need], shapes: Shapes) -> None:
+def _write_handlers(page: Page, needs: Mapping[str, Need], shapes: Shapes) -> None:
     rows = []
     for key, need in needs.items():
         handler = HANDLERS[key]
         query, body, answer = (
-            shapes.words(it, page.file) if it else "" for it in shapes.of_routes[key].values()
+            shapes.words(it, page.file) if it else "" for it in shapes.of_handlers[key].values()
         )
         if isinstance(handler.types["return"], UnionType):
             answer += " or CSV"
