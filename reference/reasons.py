@@ -58,7 +58,7 @@ def _words() -> Mapping[str, Mapping[str, Mapping[str, str]]]:
         "Devices and things": {
             "Statuses": of_words(common.Status.DESCRIPTOR),
             "Kinds of device": of_words(ingest.DeviceKind.DESCRIPTOR),
-            "Why a device has its status": of_words(device_status.Reason),
+            "Why a device has its status": of_words(device_status.StatusReason),
             "Why a connection was refused": of_words(access.Refusal),
             "Why a thing has its status": {
                 word: said and f"{code(thing_status.StatusReason(word).status)}: {said}"

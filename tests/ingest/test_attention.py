@@ -15,9 +15,9 @@ from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis import times
 from hearthbeat_ingest import attention
 from hearthbeat_model.reasons import explain
-from hearthbeat_model.thing_messages import THINGS_UP, Health, HubTrouble, Report, States
+from hearthbeat_model.thing_messages import THINGS_UP, DeviceReport, Health, HubTrouble, States
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
-from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.hub_batch import BatchPolicy
 from hearthbeat_streams.hub_reader import consume_hubs
 from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import together
@@ -167,11 +167,11 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
         requests = [pb.ReplaySetAsideRequest(id=item.id) for item in items]
         return [(await rig.stub.ReplaySetAside(request)).result for request in requests]
 
-    states = States(id="s", reports=[Report(address="lamp", state={})])
+    states = States(id="s", reports=[DeviceReport(address="lamp", state={})])
     at_the_limit = states.encode().ljust(MAX_PAYLOAD_BYTES - 100)
     async with PlatformBus.connect("test", rig.broker.settings(database_url)) as connection:
         service = asyncio.create_task(
-            consume_hubs(connection, "test", Channel.THINGS, THINGS_UP, handle, Policy())
+            consume_hubs(connection, "test", Channel.THINGS, THINGS_UP, handle, BatchPolicy())
         )
         for payload in (at_the_limit, Health(id="h").encode(), b"not JSON", b"not JSON"):
             firmware.client.publish(Channel.THINGS.from_hub(hub.client_id), payload)

@@ -10,7 +10,7 @@ import pytest
 from hearthbeat.ingest.v1.ingest_pb2 import ListGapsRequest
 from hearthbeat_ingest.broker import config as broker_config
 from hearthbeat_ingest.broker import fault_watch, nodes, ticks
-from hearthbeat_ingest.broker.nodes import Census, NoAnswer, Nodes
+from hearthbeat_ingest.broker.nodes import BrokerNodes, Census, NoAnswer
 from tests.ingest.rig import Broker, Firmware, ingest, until_subscribed
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
@@ -58,7 +58,7 @@ async def test_a_roll_call_covers_every_node_and_fails_while_one_is_frozen(
 
         async def present(*device_ids):
             with suppress(NoAnswer):
-                answer = await Nodes(system).roll_call(device_ids)
+                answer = await BrokerNodes(system).roll_call(device_ids)
                 return {session.device_id for session in answer.sessions}
 
         assert await eventually(present) == set(ids)
@@ -107,11 +107,11 @@ async def test_no_tick_is_vouched_for_while_a_node_is_silent_or_just_gone(monkey
     monkeypatch.setattr(fault_watch, "TAKEOVER", 3600)
     three, two = (Census(0, frozenset(names), 0) for names in ("abc", "ab"))
     answers = [three, NoAnswer(), three, two, two, EOFError()]
-    broker, ticker = create_autospec(Nodes), create_autospec(ticks.Ticker)
+    broker, ticker = create_autospec(BrokerNodes), create_autospec(ticks.Ticker)
     broker.census.side_effect = answers
     ticker.any_is_frozen.return_value = False
     vouched = []
     ticker.vouch.side_effect = lambda _: vouched.append(broker.census.call_count)
     with pytest.raises(EOFError):
-        await fault_watch.Watch(broker, ticker).run()
+        await fault_watch.FaultWatch(broker, ticker).run()
     assert vouched == [0, 1, 3]

@@ -10,8 +10,8 @@ from hearthbeat.gateway.v1.events_pb2 import PropertyDeleted
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest.core import claim_codes, possession
-from hearthbeat_ingest.core.evidence import Evidence
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.evidence import DeviceEvidence
+from hearthbeat_ingest.core.gaps import Span
 from hearthbeat_ingest.core.possession import Proof
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 from tests.ingest.rig import EVERYTHING, ingest, together
@@ -71,26 +71,26 @@ def test_a_code_is_the_same_however_it_is_typed_and_every_letter_counts():
 @pytest.mark.parametrize(
     ("evidence", "outages", "proof"),
     [
-        (Evidence(), [], Proof.NO_FRESH_START),
-        (Evidence(session_start=999), [], Proof.NO_FRESH_START),
-        (Evidence(session_start=1399), [], Proof.NO_FRESH_START),
-        (Evidence(session_start=1401), [], Proof.GIVEN),
-        (Evidence(session_start=1900), [Span(1800, 1890)], Proof.FOLLOWS_AN_OUTAGE),
-        (Evidence(session_start=1900), [Span(1800, 1901)], Proof.FOLLOWS_AN_OUTAGE),
-        (Evidence(session_start=1900), [Span(1910, 1990)], Proof.GIVEN),
-        (Evidence(session_start=1900), [Span(1500, 1590)], Proof.GIVEN),
+        (DeviceEvidence(), [], Proof.NO_FRESH_START),
+        (DeviceEvidence(session_start=999), [], Proof.NO_FRESH_START),
+        (DeviceEvidence(session_start=1399), [], Proof.NO_FRESH_START),
+        (DeviceEvidence(session_start=1401), [], Proof.GIVEN),
+        (DeviceEvidence(session_start=1900), [Span(1800, 1890)], Proof.FOLLOWS_AN_OUTAGE),
+        (DeviceEvidence(session_start=1900), [Span(1800, 1901)], Proof.FOLLOWS_AN_OUTAGE),
+        (DeviceEvidence(session_start=1900), [Span(1910, 1990)], Proof.GIVEN),
+        (DeviceEvidence(session_start=1900), [Span(1500, 1590)], Proof.GIVEN),
         (
-            Evidence(session_start=1900, closed_start=900, closed_at=1850),
+            DeviceEvidence(session_start=1900, closed_start=900, closed_at=1850),
             [Span(1800, 1890)],
             Proof.FOLLOWS_AN_OUTAGE,
         ),
         (
-            Evidence(session_start=1900, closed_start=1900, closed_at=1950),
+            DeviceEvidence(session_start=1900, closed_start=1900, closed_at=1950),
             [Span(1800, 1890)],
             Proof.FOLLOWS_AN_OUTAGE,
         ),
         (
-            Evidence(session_start=1900, closed_start=1891, closed_at=1895),
+            DeviceEvidence(session_start=1900, closed_start=1891, closed_at=1895),
             [Span(1800, 1890)],
             Proof.GIVEN,
         ),

@@ -31,7 +31,7 @@ async def test_early_connections_are_turned_away_even_if_the_first_order_times_o
     monkeypatch.setattr(fault_watch, "INTERVAL", 0)
     node, looks = SlowNode(), []
     ticker = SimpleNamespace(vouch=looks.append, any_is_frozen=any_is_frozen)
-    watching = asyncio.create_task(fault_watch.Watch(node, ticker).run())
+    watching = asyncio.create_task(fault_watch.FaultWatch(node, ticker).run())
     await eventually(lambda: len(looks) > 10)
     watching.cancel()
     assert node.orders == 2

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hearthbeat_ingest.core import reports
-from hearthbeat_ingest.core.offline_rates import Counts, stands_out
+from hearthbeat_ingest.core.offline_rates import StatusCounts, stands_out
 
 INFO = {"Module": "Sonoff Basic", "Version": "14.3.0(release-tasmota)"}
 
@@ -50,15 +50,15 @@ def test_the_latest_version_counts_though_a_heartbeat_without_one_follows():
 @pytest.mark.parametrize(
     ("group", "rest", "marked"),
     [
-        (Counts(800, 200), Counts(9800, 200), True),
-        (Counts(10, 10), Counts(98, 2), True),
-        (Counts(0, 19), Counts(9800, 200), False),  # Too few.
-        (Counts(28, 2), Counts(9800, 200), False),  # Chance.
-        (Counts(97_500, 2500), Counts(882_000, 18_000), False),  # Sure, but slight.
-        (Counts(980, 20, not_heard_from=5000), Counts(9800, 200), False),
-        (Counts(500, 500), Counts(), False),  # Nothing to compare with.
+        (StatusCounts(800, 200), StatusCounts(9800, 200), True),
+        (StatusCounts(10, 10), StatusCounts(98, 2), True),
+        (StatusCounts(0, 19), StatusCounts(9800, 200), False),  # Too few.
+        (StatusCounts(28, 2), StatusCounts(9800, 200), False),  # Chance.
+        (StatusCounts(97_500, 2500), StatusCounts(882_000, 18_000), False),  # Sure, but slight.
+        (StatusCounts(980, 20, not_heard_from=5000), StatusCounts(9800, 200), False),
+        (StatusCounts(500, 500), StatusCounts(), False),  # Nothing to compare with.
     ],
 )
 def test_a_group_stands_out_only_when_it_is_surely_and_much_worse(group, rest, marked):
-    whole = Counts(group.online + rest.online, group.offline + rest.offline)
+    whole = StatusCounts(group.online + rest.online, group.offline + rest.offline)
     assert stands_out(group, whole) == marked

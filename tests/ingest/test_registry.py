@@ -9,7 +9,7 @@ from hearthbeat.gateway.v1.events_pb2 import HOSTING_SELF_HOSTED, PropertyChange
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis.errors import Problem
-from hearthbeat_ingest import housekeeping
+from hearthbeat_ingest import event_handlers
 from tests.ingest.rig import EVERYTHING
 from tests.support.waiting import eventually
 
@@ -159,7 +159,7 @@ async def test_a_deleted_home_keeps_only_its_hub_and_only_until_the_receipt(rig,
     assert not hubs_client.ended
     assert not mute_hubs_client.ended
 
-    monkeypatch.setattr(housekeeping, "WAIT_FOR_RECEIPT", 0.1)
+    monkeypatch.setattr(event_handlers, "WAIT_FOR_RECEIPT", 0.1)
     await rig.announce(PropertyDeleted(property_id="prop_b"))
     await rig.announce(HubEmptied(property_id="prop_a", device_id=hub.client_id))
     await eventually(lambda: hubs_client.ended and mute_hubs_client.ended)

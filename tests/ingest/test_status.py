@@ -12,11 +12,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from hearthbeat_ingest.core import evidence
-from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.evidence import DeviceEvidence
 from hearthbeat_ingest.core.explanation import explain
-from hearthbeat_ingest.core.kinds import Rule
-from hearthbeat_ingest.core.listening import (
-    Listening,
+from hearthbeat_ingest.core.gaps import (
+    ListeningRecord,
     Span,
     clock_setback,
     gaps_between,
@@ -24,7 +23,8 @@ from hearthbeat_ingest.core.listening import (
     mass_disconnects,
     when_elapsed,
 )
-from hearthbeat_ingest.core.status import Status, Subject, after_setback, away_since, judge
+from hearthbeat_ingest.core.kinds import StatusRule
+from hearthbeat_ingest.core.status import Status, StatusSubject, after_setback, away_since, judge
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("device-status.yaml"))
 T0 = 1_800_000_000  # 15 January 2027, 08:00 UTC
@@ -51,11 +51,11 @@ def facts_of(case):
             case ["message", *_]:
                 fact = evidence.message(at)
             case ["rollcall"]:
-                fact = Evidence(listed_at=at)
+                fact = DeviceEvidence(listed_at=at)
         yield at, arrives, fact
         if fact.closed_at or fact.said_offline:
             asked = max(at + 8, arrives)
-            yield asked, asked, Evidence(asked_at=asked)
+            yield asked, asked, DeviceEvidence(asked_at=asked)
 
 
 def answer(case, seconds, arrange):
@@ -71,10 +71,12 @@ def answer(case, seconds, arrange):
         for before, after in pairwise(case.get("relay", []))
         if before[1] <= seconds
     ]
-    rule = Rule[case.get("rule", "heartbeat").upper()]
-    merged = reduce(Evidence.merge, arrange(facts), Evidence())
-    subject = Subject(merged, rule, rule.value.default.total_seconds(), away)
-    verdict = judge(subject, Listening(heard_to, [gap for gap in gaps if gap.end <= now]), now)
+    rule = StatusRule[case.get("rule", "heartbeat").upper()]
+    merged = reduce(DeviceEvidence.merge, arrange(facts), DeviceEvidence())
+    subject = StatusSubject(merged, rule, rule.value.default.total_seconds(), away)
+    verdict = judge(
+        subject, ListeningRecord(heard_to, [gap for gap in gaps if gap.end <= now]), now
+    )
     return f"{seconds} {verdict.status} {verdict.reason}"
 
 
@@ -92,20 +94,22 @@ def test_a_timed_case_gives_its_answers_in_any_order_and_with_repeats(case):
 
 
 def device(*facts, grace=270):
-    return Subject(reduce(Evidence.merge, facts, Evidence()), Rule.HEARTBEAT, grace)
+    return StatusSubject(
+        reduce(DeviceEvidence.merge, facts, DeviceEvidence()), StatusRule.HEARTBEAT, grace
+    )
 
 
 def verdict_at(subject, seconds):
-    return judge(subject, Listening(T0 + seconds), T0 + seconds)
+    return judge(subject, ListeningRecord(T0 + seconds), T0 + seconds)
 
 
 LEFT_AT_20 = (evidence.message(T0), evidence.session(T0, goodbye_at=T0 + 20))
-ASKED_AT_22 = Evidence(asked_at=T0 + 22)
+ASKED_AT_22 = DeviceEvidence(asked_at=T0 + 22)
 
 
 def test_a_goodbye_read_late_still_waits_for_the_brokers_word():
     assert verdict_at(device(*LEFT_AT_20), 60).status == "online"
-    assert verdict_at(device(*LEFT_AT_20, Evidence(asked_at=T0 + 60)), 60).status == "offline"
+    assert verdict_at(device(*LEFT_AT_20, DeviceEvidence(asked_at=T0 + 60)), 60).status == "offline"
 
 
 def test_the_late_end_of_an_older_session_does_not_postpone_a_goodbye():
@@ -116,7 +120,8 @@ def test_the_late_end_of_an_older_session_does_not_postpone_a_goodbye():
 def test_a_status_never_passes_through_not_heard_from_while_the_ticks_keep_up():
     subject = device(evidence.message(T0))
     seen = {
-        judge(subject, Listening(T0 + second - 4), T0 + second).status for second in range(260, 290)
+        judge(subject, ListeningRecord(T0 + second - 4), T0 + second).status
+        for second in range(260, 290)
     }
     assert seen == {"online", "offline"}
 
@@ -135,8 +140,8 @@ def test_a_verdict_holds_exactly_until_the_time_that_it_names(seconds):
 @pytest.mark.parametrize("facts", [(evidence.message(T0),), (*LEFT_AT_20, ASKED_AT_22)])
 def test_a_clock_put_back_never_revives_a_dead_device(facts, setback):
     subject = device(*facts)
-    assert judge(subject, Listening(T0 + 280), T0 + 280 - setback).status == "offline"
-    listening = Listening(T0 + 280 - setback)
+    assert judge(subject, ListeningRecord(T0 + 280), T0 + 280 - setback).status == "offline"
+    listening = ListeningRecord(T0 + 280 - setback)
     once = replace(subject, evidence=after_setback(subject, listening, setback, was_offline=True))
     assert verdict_at(once, 280 - setback).status == "offline"
     assert after_setback(once, listening, setback, was_offline=True) == once.evidence
@@ -144,7 +149,7 @@ def test_a_clock_put_back_never_revives_a_dead_device(facts, setback):
 
 def test_a_device_that_dies_after_a_setback_is_offline_within_one_grace():
     subject = device(evidence.message(T0 + 86400))
-    moved = after_setback(subject, Listening(T0), 86400, was_offline=False)
+    moved = after_setback(subject, ListeningRecord(T0), 86400, was_offline=False)
     assert verdict_at(device(moved), 269).status == "online"
     assert verdict_at(device(moved), 270).status == "offline"
 

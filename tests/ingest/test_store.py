@@ -12,22 +12,22 @@ from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.puller import Delivery
-from hearthbeat_ingest import attention, housekeeping
+from hearthbeat_ingest import attention, event_handlers
 from hearthbeat_ingest.broker import roll_call
 from hearthbeat_ingest.broker.nodes import Census, NoAnswer, OpenSession, RollCall
 from hearthbeat_ingest.broker.streams import SESSIONS, layout
 from hearthbeat_ingest.core import access
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.store import (
-    batches,
-    creating,
     due_work,
-    judging,
+    judged_devices,
     listening_time,
     network_cuts,
+    registration,
     registry,
+    stream_batches,
 )
-from hearthbeat_ingest.store.batches import Batch
+from hearthbeat_ingest.store.stream_batches import StreamBatch
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_ingest.tables import devices, status_changes
 from hearthbeat_model.topics import topic_prefix
@@ -50,10 +50,12 @@ class World:
     async def add(self, kind="generic", relay_id=None, number=1, home="prop_a", grace=None):
         async with self.database.write() as connection:
             for _ in range(number):
-                device = await registry.add(connection, home, "A", Kind(kind), grace, "pw", T0)
+                device = await registry.add(
+                    connection, home, "A", DeviceKind(kind), grace, "pw", T0
+                )
                 self.say(device, "availability", b"online")
                 self.session(device)
-            row = (await judging.one(connection, device, T0)).row
+            row = (await judged_devices.one(connection, device, T0)).row
             await registry.set_relay(connection, row, relay_id, T0)
         return device
 
@@ -90,7 +92,7 @@ class World:
                 self._store(stream, stream.tick_subject, b"")
             self.now += 1
         self.now -= 1
-        self.last = [Batch(s, self._waiting[s], 0) for s in STREAMS if s != stalled]
+        self.last = [StreamBatch(s, self._waiting[s], 0) for s in STREAMS if s != stalled]
         self._waiting |= {batch.stream: [] for batch in self.last}
         await self.commit(self.last)
         await network_cuts.prolong(self.database)
@@ -99,11 +101,11 @@ class World:
 
     async def commit(self, offered):
         async with self.database.write() as connection:
-            await batches.commit(connection, offered)
+            await stream_batches.commit(connection, offered)
 
     async def reason(self, device):
         async with self.database.read() as connection:
-            return (await judging.one(connection, device, self.now)).verdict.reason
+            return (await judged_devices.one(connection, device, self.now)).verdict.reason
 
     async def history(self, device):
         own = select(status_changes).where(status_changes.c.subject_id == device)
@@ -128,7 +130,7 @@ async def world(database_url, monkeypatch):
         await due_work.add_chores(connection)
     made = World(database)
     clock = type("Clock", (), {"time": staticmethod(lambda: made.now)})
-    for module in (roll_call, housekeeping):
+    for module in (roll_call, event_handlers):
         monkeypatch.setattr(module, "time", clock)
     yield made
     await database.close()
@@ -297,7 +299,7 @@ async def test_devices_that_leave_one_after_another_are_no_blackout(world):
 
 async def troubles(world):
     async with world.database.read() as connection:
-        found = await judging.not_plainly_well(connection, "prop_a", world.now)
+        found = await judged_devices.not_plainly_well(connection, "prop_a", world.now)
     return [
         trouble.reason
         for _, trouble in attention.of_home(found, world.now)
@@ -338,23 +340,23 @@ async def test_a_newer_broker_reports_an_oversized_message_by_closing_the_sessio
 
 
 async def test_a_repeat_after_a_restart_gets_a_password_that_works(world):
-    wanted = creating.Wanted("prop_a", "A", Kind.HUB, None, None, False, "ada:1")
+    wanted = registration.NewDevice("prop_a", "A", DeviceKind.HUB, None, None, False, "ada:1")
     async with world.database.write() as connection:
-        first, _ = await creating.create(connection, wanted, "old secret", T0)
-        again, password = await creating.create(connection, wanted, "new secret", T0)
+        first, _ = await registration.create(connection, wanted, "old secret", T0)
+        again, password = await registration.create(connection, wanted, "new secret", T0)
         stored = await connection.scalar(select(devices.c.password_hash))
     assert (again, stored) == (first, access.hashed(password))
 
 
 async def test_a_key_fetches_the_password_for_a_day_and_what_is_stored_does_not(world):
-    wanted = creating.Wanted("prop_a", "A", Kind.HUB, None, None, False, "ada:1")
+    wanted = registration.NewDevice("prop_a", "A", DeviceKind.HUB, None, None, False, "ada:1")
     async with world.database.write() as connection:
-        device, password = await creating.create(connection, wanted, "secret", T0)
+        device, password = await registration.create(connection, wanted, "secret", T0)
         row = (await connection.execute(select(devices))).one()
         guesses = {access.repeatable_password("secret", f"{device}{value}") for value in row}
         assert password not in {*guesses, *row}
         with pytest.raises(Problem, match="over a day old"):
-            await creating.create(connection, wanted, "secret", T0 + 86401)
+            await registration.create(connection, wanted, "secret", T0 + 86401)
 
 
 async def test_roll_calls_keep_a_mute_node_online_and_a_failed_one_is_a_gap(world):
@@ -428,5 +430,5 @@ async def test_old_history_is_forgotten_except_the_status_that_still_held(world)
     await world.run(1)
     await world.run(300)
     world.now += 2 * 86400
-    await housekeeping.forget_the_past(world.database, timedelta(days=1))
+    await event_handlers.forget_the_past(world.database, timedelta(days=1))
     assert await world.history(device) == [(270, "offline")]

@@ -12,7 +12,7 @@ from hearthbeat_model.run_messages import RUNS_UP, Free
 from hearthbeat_model.topics import Channel
 from hearthbeat_streams import hub_reader
 from hearthbeat_streams.consumers import consume_events
-from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.hub_batch import BatchPolicy
 from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
@@ -64,7 +64,7 @@ async def test_a_backlog_of_repeats_is_handled_once_and_a_later_repeat_again(tmp
             for hub in "aaabab":
                 await connection.store(f"{Channel.RUNS}.{hub}", Free().encode(), {})
             reading = hub_reader.consume_hubs(
-                connection, "t", Channel.RUNS, RUNS_UP, handle, Policy()
+                connection, "t", Channel.RUNS, RUNS_UP, handle, BatchPolicy()
             )
             reader = asyncio.create_task(reading)
             await eventually(lambda: heard)

@@ -13,7 +13,7 @@ from hearthbeat.liveness.v1.liveness_pb2 import EndpointsChanged
 from hearthbeat_chassis import bus, outbox
 from hearthbeat_chassis.database import Database, lock
 from hearthbeat_chassis.periodic import until_available
-from hearthbeat_streams import bookmark, event_outbox, ordered_events, read_events
+from hearthbeat_streams import bookmark, event_outbox, event_retention, ordered_events
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
 from tests.ingest.rig import Broker
@@ -73,7 +73,7 @@ async def store(broker, *events):
 
 
 async def kept_after_removal(broker):
-    await read_events.remove(broker)
+    await event_retention.remove(broker)
     return (await broker.jetstream.stream_info(EVENTS)).state.messages
 
 
@@ -181,7 +181,7 @@ async def test_an_event_that_a_power_cut_took_from_the_broker_is_published_again
 
 async def test_events_wait_past_the_streams_limits_for_a_service_that_is_down(broker, monkeypatch):
     seen, late, unread = [], [], []
-    monkeypatch.setattr(read_events, "_unread", SimpleNamespace(set=unread.append))
+    monkeypatch.setattr(event_retention, "_unread", SimpleNamespace(set=unread.append))
     others = [reading(broker, name, seen) for name in ("gateway", "ingest")]
     async with beside(*others, reading(broker, "routines", [], PropertyChanged)):
         await store(broker, PropertyDeleted(property_id="first"))
@@ -236,11 +236,11 @@ async def test_the_released_stream_keeps_its_unread_events_and_sheds_the_rest(co
             filter_subjects=[event_subject(PropertyDeleted)],
         )
         await broker.jetstream.add_consumer(EVENTS, pushed)
-    news = [EndpointsChanged(property_id="x" * 200_000)] * 5
-    await store(broker, PropertyDeleted(property_id="before"), *news)
+    update = [EndpointsChanged(property_id="x" * 200_000)] * 5
+    await store(broker, PropertyDeleted(property_id="before"), *update)
 
     await broker.ensure_shared_streams()
-    await store(broker, *news, PropertyDeleted(property_id="after"))
+    await store(broker, *update, PropertyDeleted(property_id="after"))
     assert await kept_after_removal(broker) == 12
     async with beside(*(reading(broker, name, seen) for name, seen in services.items())):
         await eventually(lambda: is_emptied(broker))

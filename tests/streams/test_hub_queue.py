@@ -9,12 +9,12 @@ import pytest
 
 from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams import backlog_time, hub_queue
-from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 from hearthbeat_streams.hub_queue import BURST, LINE, RATE, ROOM, SHARE, HubQueue
 
 ALARM = -1
-KEEP_ALL = Policy(is_urgent=lambda message: message < 0)
-KEEP_LATEST = Policy(is_urgent=KEEP_ALL.is_urgent, merge=lambda _, newer: newer.message)
+KEEP_ALL = BatchPolicy(is_urgent=lambda message: message < 0)
+KEEP_LATEST = BatchPolicy(is_urgent=KEEP_ALL.is_urgent, merge=lambda _, newer: newer.message)
 GATHER = KEEP_ALL.gather.total_seconds()
 
 
@@ -112,7 +112,7 @@ def test_an_alarm_is_read_even_in_a_flood_unless_the_flood_is_of_alarms():
     def is_read(payload):
         return not queue.turns_away_unread("noisy", Delivery("noisy", payload, 0, 0.0))
 
-    queue = Queue(Policy(is_urgent=KEEP_ALL.is_urgent, looks_urgent=b"alarm".__eq__))
+    queue = Queue(BatchPolicy(is_urgent=KEEP_ALL.is_urgent, looks_urgent=b"alarm".__eq__))
     queue.send("noisy", *range(BURST + hub_queue.FLOOD))
     assert (is_read(b"reading"), is_read(b"alarm")) == (False, True)
     queue.send("noisy", *[ALARM] * SHARE)
@@ -176,7 +176,7 @@ def test_batches_grow_while_they_are_quick_and_shrink_when_they_are_slow():
 @pytest.mark.parametrize("seed", range(5))
 def test_every_message_comes_out_once_and_in_its_hubs_order_or_is_refused(seed):
     dice, numbers = random.Random(seed), count(1)
-    sometimes = Policy(
+    sometimes = BatchPolicy(
         KEEP_ALL.is_urgent, lambda _, newer: newer.message if dice.random() < 0.5 else None
     )
     queue, sent, heard, now = Queue(sometimes), [], [], 0.0
@@ -203,7 +203,10 @@ def test_every_message_comes_out_once_and_in_its_hubs_order_or_is_refused(seed):
 
 
 def test_a_backlog_waits_for_its_part_of_the_period_and_a_quiet_hub_does_not():
-    queue, closed = HubQueue(Policy()), 1000 * backlog_time.PERIOD + backlog_time.OPEN_FOR + 0.01
+    queue, closed = (
+        HubQueue(BatchPolicy()),
+        1000 * backlog_time.PERIOD + backlog_time.OPEN_FOR + 0.01,
+    )
 
     def add(hub, count):
         for number in range(count):

@@ -17,15 +17,15 @@ from hearthbeat_chassis.periodic import until_available
 from hearthbeat_model.clock_messages import Echo
 from hearthbeat_model.thing_messages import THINGS_UP, States
 from hearthbeat_model.topics import Channel
-from hearthbeat_streams import consumers, hub_queue, overtaking, set_aside, shared_consumer
+from hearthbeat_streams import consumers, hub_queue, quiet_hubs, set_aside, shared_consumer
 from hearthbeat_streams.consumers import consume_events
-from hearthbeat_streams.hub_batch import Policy
+from hearthbeat_streams.hub_batch import BatchPolicy
 from hearthbeat_streams.hub_reader import consume_hubs
 from hearthbeat_streams.platform_bus import PlatformBus, event_subject
 from tests.ingest.rig import Broker
 from tests.support.waiting import eventually
 
-KEEP_ALL = Policy()
+KEEP_ALL = BatchPolicy()
 
 
 @pytest.fixture
@@ -117,8 +117,8 @@ async def test_a_quiet_hub_overtakes_a_backlog_that_the_reader_has_no_room_for(
         return stored
 
     monkeypatch.setattr(hub_queue, "ROOM", 50)
-    monkeypatch.setattr(overtaking, "WATCH_FOR", timedelta(minutes=5))
-    monkeypatch.setattr(overtaking, "RUSH", 1)
+    monkeypatch.setattr(quiet_hubs, "WATCH_FOR", timedelta(minutes=5))
+    monkeypatch.setattr(quiet_hubs, "RUSH", 1)
     stored, sent, released = [], [], asyncio.Event()
     async with connected() as connection:
         await send(connection, "noisy", range(2100))
@@ -145,7 +145,7 @@ def test_a_hub_overtakes_only_if_it_is_far_quieter_than_those_it_waits_for(
     others, uncounted, overtakes
 ):
     sent = {str(number): count for number, count in enumerate(others)} | {"quiet": 1}
-    assert overtaking.quiet_ones(sent, uncounted) == ["quiet"] * overtakes
+    assert quiet_hubs.quiet_ones(sent, uncounted) == ["quiet"] * overtakes
 
 
 async def test_echoes_count_towards_a_hubs_rate(connected, monkeypatch):
@@ -177,7 +177,7 @@ async def test_poison_in_a_batch_is_set_aside_and_the_rest_outlasts_an_outage(
     monkeypatch.setattr(periodic, "OUTAGE_PAUSE", timedelta(milliseconds=10))
     monkeypatch.setattr(hub_queue, "RATE", 1)
     stored, outages = [], [UNAVAILABLE(what="database")] * 5
-    policy = Policy(merge=lambda _, newer: newer.message if merges else None)
+    policy = BatchPolicy(merge=lambda _, newer: newer.message if merges else None)
     async with connected() as connection:
         await send(connection, "a", range(250))
         await send(connection, "b", range(250, 260))

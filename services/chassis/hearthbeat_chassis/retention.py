@@ -4,14 +4,14 @@ from datetime import datetime
 
 from sqlalchemy import Column, ColumnElement, Table, select, tuple_
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
+from hearthbeat_chassis.row_locks import take_unlocked
 
 BATCH = 1000
 
 
 async def delete_where(database: Database, table: Table, *expired: ColumnElement[bool]) -> None:
-    batch = unclaimed(select(*table.primary_key).where(*expired), BATCH).correlate(None)
+    batch = take_unlocked(select(*table.primary_key).where(*expired), BATCH).correlate(None)
     delete = table.delete().where(tuple_(*table.primary_key).in_(batch))
     deleted = BATCH
     while deleted >= BATCH:

@@ -7,10 +7,10 @@ from typing import NamedTuple, assert_never
 from hearthbeat.common.v1.common_pb2 import SEVERITY_FAULT, SEVERITY_WARNING, Severity
 from hearthbeat_ingest.core import health, mishaps
 from hearthbeat_ingest.core.access import ADVICE
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.mishaps import Mishap, OtherTrouble, Tally
-from hearthbeat_ingest.core.status import Reason, Status
-from hearthbeat_ingest.store.judging import Judged, Stored
+from hearthbeat_ingest.core.status import Status, StatusReason
+from hearthbeat_ingest.store.judged_devices import DeviceRow, JudgedDevice
 from hearthbeat_model import reasons
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 from hearthbeat_streams.hub_queue import RATE
@@ -28,7 +28,7 @@ class Trouble(NamedTuple):
     since: float
 
 
-def of_home(devices: Iterable[Judged], now: float) -> list[tuple[Judged, Trouble]]:
+def of_home(devices: Iterable[JudgedDevice], now: float) -> list[tuple[JudgedDevice, Trouble]]:
     """Worst first, and the home's hub ahead of its equals, since all else depends on it."""
     found = [
         (judged, trouble)
@@ -40,14 +40,14 @@ def of_home(devices: Iterable[Judged], now: float) -> list[tuple[Judged, Trouble
     )
 
 
-def beside_status(judged: Judged, now: float) -> Iterator[Trouble]:
+def beside_status(judged: JudgedDevice, now: float) -> Iterator[Trouble]:
     row, subject, _ = judged
     for mishap, tally in mishaps.troubling(mishaps.load(row.mishaps), now).items():
         severity = SEVERITY_FAULT if mishap is Mishap.TAKEOVER else SEVERITY_WARNING
         yield Trouble(severity, mishap, _describe(mishap, tally, row), tally.since)
     # A board behind a relay never connects, and could run no routines.
     is_old_board = row.relay_id and not subject.evidence.session_start
-    if row.kind == Kind.HUB and not row.is_home_hub and not is_old_board:
+    if row.kind == DeviceKind.HUB and not row.is_home_hub and not is_old_board:
         cause = "Another hub is this home's hub" if row.hub_id else "It is not the home's hub yet"
         sentence = (
             f"{cause}, so this one runs no routines and its things are not listed. "
@@ -56,7 +56,7 @@ def beside_status(judged: Judged, now: float) -> Iterator[Trouble]:
         yield Trouble(SEVERITY_WARNING, OtherTrouble.HUB_NOT_ASSIGNED, sentence, row.created_at)
 
 
-def stated_by_hub(judged: Judged) -> Iterator[Trouble]:
+def stated_by_hub(judged: JudgedDevice) -> Iterator[Trouble]:
     """Liveness lists and notifies these, so they are only for the hub's own explanation."""
     row, subject, verdict = judged
     if verdict.status is Status.ONLINE:
@@ -64,7 +64,7 @@ def stated_by_hub(judged: Judged) -> Iterator[Trouble]:
             yield Trouble(SEVERITY_FAULT, reason, reasons.explain(reason, row.name), since)
 
 
-def standing_refusal(judged: Judged) -> str | None:
+def standing_refusal(judged: JudgedDevice) -> str | None:
     """Give the advice for a refusal, unless a later connection was let in."""
     row, subject, _ = judged
     if row.refusal and row.refused_at > subject.evidence.session_start:
@@ -72,14 +72,14 @@ def standing_refusal(judged: Judged) -> str | None:
     return None
 
 
-def _of_status(judged: Judged, now: float) -> Iterator[Trouble]:
+def _of_status(judged: JudgedDevice, now: float) -> Iterator[Trouble]:
     row, _, verdict = judged
     refusal = standing_refusal(judged)
     if verdict.status is Status.OFFLINE:
         yield Trouble(SEVERITY_FAULT, "offline", "", verdict.since)
     elif verdict.status is Status.NOT_HEARD_FROM and refusal:
         yield Trouble(SEVERITY_FAULT, "connection_refused", "", row.refused_at)
-    elif verdict.reason is Reason.NEVER_HEARD:
+    elif verdict.reason is StatusReason.NEVER_HEARD:
         severity = SEVERITY_FAULT if row.is_home_hub else SEVERITY_WARNING
         yield Trouble(severity, verdict.reason, "", row.created_at)
     elif verdict.status is Status.NOT_HEARD_FROM:
@@ -88,10 +88,10 @@ def _of_status(judged: Judged, now: float) -> Iterator[Trouble]:
         yield Trouble(SEVERITY_WARNING, "connection_refused", refusal, row.refused_at)
 
 
-def _describe(mishap: Mishap, tally: Tally, row: Stored) -> str:
+def _describe(mishap: Mishap, tally: Tally, row: DeviceRow) -> str:
     messages = "A message" if tally.number == 1 else f"{tally.number} messages"
     match mishap:
-        case Mishap.TAKEOVER if row.kind == Kind.HUB:
+        case Mishap.TAKEOVER if row.kind == DeviceKind.HUB:
             return (
                 "Two hubs are using its credentials and keep cutting each other off, as when a "
                 "copy of its folder runs on another machine. Stop one of them."

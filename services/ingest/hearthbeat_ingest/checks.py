@@ -8,8 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_ingest import errors, render
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.store import judging
+from hearthbeat_ingest.core.kinds import DeviceKind
+from hearthbeat_ingest.store import judged_devices
 from hearthbeat_model.document import Name
 from hearthbeat_model.serials import ModelName, Serials
 from hearthbeat_records import scope
@@ -17,7 +17,7 @@ from hearthbeat_records import scope
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _MODEL: TypeAdapter[str] = TypeAdapter(ModelName)
 _SERIALS: TypeAdapter[list[str]] = TypeAdapter(Serials)
-_KINDS = {number: Kind(kind) for kind, number in render.KINDS.items()}
+_KINDS = {number: DeviceKind(kind) for kind, number in render.KINDS.items()}
 _HubChange = (
     pb.CreateDeviceRequest
     | pb.DeleteDeviceRequest
@@ -33,7 +33,7 @@ def by_owner(request: _HubChange, home_id: str) -> bool:
     return not request.HasField("owner_scope") or scope.permits(request.owner_scope, home_id)
 
 
-def spare_home_hub(row: judging.Stored, request: _HubChange, act: str) -> None:
+def spare_home_hub(row: judged_devices.DeviceRow, request: _HubChange, act: str) -> None:
     if row.is_home_hub and not by_owner(request, row.home_id):
         raise errors.OWNER_NEEDED(act=act)
 
@@ -50,9 +50,9 @@ def serials(given: Iterable[str]) -> list[str]:
     return _checked(_SERIALS, list(given), "serials")
 
 
-def kind(number: pb.DeviceKind.ValueType) -> Kind:
+def kind(number: pb.DeviceKind.ValueType) -> DeviceKind:
     if number not in _KINDS:
-        raise INVALID("kind", why=f"must be one of {', '.join(Kind)}")
+        raise INVALID("kind", why=f"must be one of {', '.join(DeviceKind)}")
     return _KINDS[number]
 
 

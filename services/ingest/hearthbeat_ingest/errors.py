@@ -11,7 +11,7 @@ ONLY_HUBS_ARE_RELAYED = ProblemType(
 WRONG_DEVICE = ProblemType(
     ProblemKind.INVALID,
     "invalid_field",
-    "must be the id of a device of kind {kind} in this property",
+    "must be the id of a device of kind {kind} in this home",
 )
 RELAY_FULL = ProblemType(
     ProblemKind.CONFLICT, "relay_full", "A relay speaks for at most {limit} hubs."

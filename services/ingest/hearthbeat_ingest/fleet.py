@@ -11,7 +11,7 @@ from hearthbeat_chassis import paging
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import INVALID
 from hearthbeat_ingest import render
-from hearthbeat_ingest.core.offline_rates import Counts, stands_out
+from hearthbeat_ingest.core.offline_rates import StatusCounts, stands_out
 from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.store import fleet_counts, fleet_search, registry
 from hearthbeat_ingest.store.fleet_counts import Filters
@@ -39,7 +39,7 @@ async def answer(database: Database, request: pb.GetFleetRequest) -> pb.GetFleet
             if value
         }
         response = await _counted(connection, filters, now)
-        wanted = fleet_search.Wanted({**filters, **by_status}, text, home_ids)
+        wanted = fleet_search.FleetQuery({**filters, **by_status}, text, home_ids)
         found = await fleet_search.first(connection, wanted, after, limit, now)
     page, token = paging.cut(request.page, found, lambda each: each.row.id, render.weight)
     response.items.extend(render.device(each, now) for each in page)
@@ -69,7 +69,7 @@ async def _counted(
     )
 
 
-def _group(value: str, counts: Counts, whole: Counts) -> pb.FleetGroup:
+def _group(value: str, counts: StatusCounts, whole: StatusCounts) -> pb.FleetGroup:
     return pb.FleetGroup(
         value=value or None,
         total=counts.rated + counts.not_heard_from,

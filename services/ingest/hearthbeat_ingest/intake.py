@@ -17,19 +17,19 @@ from nats.js.errors import NotFoundError
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.puller import Puller
-from hearthbeat_ingest import metrics, poison
+from hearthbeat_ingest import metrics, poison_messages
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.broker.streams import Stream
 from hearthbeat_ingest.broker.ticks import Ticker
 from hearthbeat_ingest.store import due_work, listening_time
-from hearthbeat_ingest.store.batches import Batch
+from hearthbeat_ingest.store.stream_batches import StreamBatch
 from hearthbeat_streams import backlog_time
 from hearthbeat_streams.platform_bus import PlatformBus
 
 # Messages wait this long for others to share their commit. With none about, they wait for a tick.
 BUSY_PAUSE = timedelta(milliseconds=250)
 EXPECTANT_PAUSE = timedelta(milliseconds=100)
-EXPECT_NEWS_FOR = timedelta(seconds=1).total_seconds()
+EXPECT_MESSAGES_FOR = timedelta(seconds=1).total_seconds()
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Intake:
         database: Database,
         bus: PlatformBus,
         ticker: Ticker,
-        on_due: Callable[[due_work.Due], None],
+        on_due: Callable[[due_work.DueWork], None],
     ) -> None:
         self._database = database
         self._bus = bus
@@ -57,18 +57,18 @@ class Intake:
         self._all_due = True
         self.wake.set()
 
-    def expect_news(self) -> None:
+    def expect_messages(self) -> None:
         """A device has just connected, and someone may be watching for it."""
         if self._expecting_until < time.monotonic():
             self.wake.set()
-        self._expecting_until = time.monotonic() + EXPECT_NEWS_FOR
+        self._expecting_until = time.monotonic() + EXPECT_MESSAGES_FOR
 
     async def take_in(self) -> timedelta | None:
         count = 0
         try:
             pulled = await self._pull_all()
             if pulled:
-                count = await poison.commit(self._database, self._bus, pulled)
+                count = await poison_messages.commit(self._database, self._bus, pulled)
             async with self._database.read() as connection:
                 due = await due_work.due(connection, time.time())
         except Problem:
@@ -87,9 +87,9 @@ class Intake:
         if time.monotonic() < self._expecting_until:
             self._all_due = True
             return EXPECTANT_PAUSE
-        return BUSY_PAUSE if any(map(_has_news_of_devices, pulled)) else None
+        return BUSY_PAUSE if any(map(_has_device_messages, pulled)) else None
 
-    async def _pull_all(self) -> list[Batch]:
+    async def _pull_all(self) -> list[StreamBatch]:
         own = self._ticker.own_streams() if self._bus.client.is_connected else ()
         await self._close(self._pullers.keys() - set(own))
         due = [stream for stream in own if stream.subjects or self._all_due]
@@ -102,7 +102,7 @@ class Intake:
                 pulled.append(result)
         return pulled
 
-    async def _pull(self, stream: Stream) -> Batch | None:
+    async def _pull(self, stream: Stream) -> StreamBatch | None:
         try:
             if stream not in self._pullers:
                 self._pullers[stream] = await self._open(stream)
@@ -117,7 +117,7 @@ class Intake:
                     await streams.ensure(self._bus, stream)
             return None
         self._troubled.discard(stream)
-        return Batch(stream, pulled.deliveries, pulled.backlog)
+        return StreamBatch(stream, pulled.deliveries, pulled.backlog)
 
     async def _open(self, stream: Stream) -> Puller:
         async with self._database.read() as connection:
@@ -135,10 +135,10 @@ class Intake:
             await self._pullers.pop(stream).close()
 
 
-def _is_backlog_of_hubs(batch: Batch) -> bool:
+def _is_backlog_of_hubs(batch: StreamBatch) -> bool:
     return not batch.stream.subjects and backlog_time.is_backlog(batch.deliveries)
 
 
-def _has_news_of_devices(batch: Batch) -> bool:
+def _has_device_messages(batch: StreamBatch) -> bool:
     tick = batch.stream.tick_subject
     return bool(batch.stream.subjects) and any(each.subject != tick for each in batch.deliveries)

@@ -12,19 +12,19 @@ from hearthbeat_ingest import attention
 from hearthbeat_ingest.attention import Trouble
 from hearthbeat_ingest.core.access import ADVICE
 from hearthbeat_ingest.core.explanation import explain
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.gaps import Span
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.mishaps import OtherTrouble
-from hearthbeat_ingest.core.status import Reason, Status
-from hearthbeat_ingest.store.judging import Judged
+from hearthbeat_ingest.core.status import Status, StatusReason
+from hearthbeat_ingest.store.judged_devices import JudgedDevice
 from hearthbeat_model.topics import topic_prefix
-from hearthbeat_streams.set_aside import Kept
+from hearthbeat_streams.set_aside import SetAsideMessage
 
 STATUSES: dict[str, common_pb2.Status.ValueType] = {
     status: common_pb2.Status.Value(f"STATUS_{status.name}") for status in Status
 }
 KINDS: dict[str, ingest_pb2.DeviceKind.ValueType] = {
-    kind: ingest_pb2.DeviceKind.Value(f"DEVICE_KIND_{kind.name}") for kind in Kind
+    kind: ingest_pb2.DeviceKind.Value(f"DEVICE_KIND_{kind.name}") for kind in DeviceKind
 }
 
 
@@ -37,7 +37,7 @@ def span(gap: Span) -> common_pb2.Span:
     return common_pb2.Span(start=timestamp(gap.start), end=timestamp(gap.end))
 
 
-def device(judged: Judged, now: float) -> ingest_pb2.Device:
+def device(judged: JudgedDevice, now: float) -> ingest_pb2.Device:
     row, subject, verdict = judged
     last_seen = subject.evidence.last_seen
     troubles = [*attention.stated_by_hub(judged), *attention.beside_status(judged, now)]
@@ -78,13 +78,13 @@ def device(judged: Judged, now: float) -> ingest_pb2.Device:
     return view
 
 
-def weight(judged: Judged) -> int:
+def weight(judged: JudgedDevice) -> int:
     """About how many bytes the device adds to a page."""
     return len(judged.row.telemetry or "") + 4 * len(judged.row.name) + 500
 
 
 def attention_items(
-    found: Sequence[tuple[Judged, Trouble]], now: float
+    found: Sequence[tuple[JudgedDevice, Trouble]], now: float
 ) -> list[common_pb2.Attention]:
     listed, rest = found[: attention.MOST_LISTED], found[attention.MOST_LISTED :]
     items = [attention_item(judged, trouble, now) for judged, trouble in listed]
@@ -104,7 +104,7 @@ def attention_items(
     return items
 
 
-def attention_item(judged: Judged, trouble: Trouble, now: float) -> common_pb2.Attention:
+def attention_item(judged: JudgedDevice, trouble: Trouble, now: float) -> common_pb2.Attention:
     return common_pb2.Attention(
         severity=trouble.severity,
         reason=trouble.reason,
@@ -116,7 +116,7 @@ def attention_item(judged: Judged, trouble: Trouble, now: float) -> common_pb2.A
     )
 
 
-def kept(message: Kept) -> ingest_pb2.SetAside:
+def kept(message: SetAsideMessage) -> ingest_pb2.SetAside:
     return ingest_pb2.SetAside(
         id=str(message.sequence),
         service=message.service,
@@ -126,10 +126,10 @@ def kept(message: Kept) -> ingest_pb2.SetAside:
     )
 
 
-def _status_in_words(judged: Judged, now: float) -> str:
+def _status_in_words(judged: JudgedDevice, now: float) -> str:
     row, subject, verdict = judged
     refusal = attention.standing_refusal(judged)
-    if refusal and verdict.reason is Reason.NEVER_HEARD:
+    if refusal and verdict.reason is StatusReason.NEVER_HEARD:
         return refusal
     words = explain(verdict, subject, ZoneInfo(row.time_zone) if row.time_zone else UTC, now)
     return f"{words} {refusal}" if refusal and verdict.status is not Status.ONLINE else words

@@ -14,15 +14,15 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceServicer
 from hearthbeat_chassis import paging, times
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import NOT_FOUND
-from hearthbeat_ingest import attention, checks, errors, fleet, render, replaying
-from hearthbeat_ingest.broker.nodes import Nodes
+from hearthbeat_ingest import attention, checks, errors, fleet, render, set_aside_messages
+from hearthbeat_ingest.broker.nodes import BrokerNodes
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.listening import gaps_between, joined
-from hearthbeat_ingest.factory import claiming, making, releasing
+from hearthbeat_ingest.core.gaps import gaps_between, joined
+from hearthbeat_ingest.factory import claims, device_batches, releases
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import creating, finding, judging, listening_time, registry
-from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.store import judged_devices, listening_time, lookup, registration, registry
+from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
 from hearthbeat_ingest.tables import devices, homes, status_changes
 from hearthbeat_model.document import is_id
 from hearthbeat_model.topics import topic_prefix
@@ -37,7 +37,7 @@ class Ingest(IngestServiceServicer):
         self,
         database: Database,
         bus: PlatformBus,
-        nodes: Nodes,
+        nodes: BrokerNodes,
         settings: Settings,
         on_change: Callable[[], None],
     ) -> None:
@@ -53,7 +53,7 @@ class Ingest(IngestServiceServicer):
         name, kind, now = checks.name(request.name), checks.kind(request.kind), time.time()
         grace = request.grace_seconds if request.HasField("grace_seconds") else None
         registry.check_grace(kind, grace)
-        wanted = creating.Wanted(
+        wanted = registration.NewDevice(
             request.property_id,
             name,
             kind,
@@ -64,8 +64,8 @@ class Ingest(IngestServiceServicer):
         )
         secret = self._settings.signing_seed.get_secret_value()
         async with self._database.write() as connection:
-            device_id, password = await creating.create(connection, wanted, secret, now)
-            device = render.device(await finding.find(connection, device_id), now)
+            device_id, password = await registration.create(connection, wanted, secret, now)
+            device = render.device(await lookup.find(connection, device_id), now)
         if request.relay_id:
             self._on_change()
         return pb.CreateDeviceResponse(device=device, mqtt=self._credentials(device_id, password))
@@ -74,7 +74,7 @@ class Ingest(IngestServiceServicer):
         self, request: pb.GetDeviceRequest, context: object
     ) -> pb.GetDeviceResponse:
         async with self._database.read() as connection:
-            judged = await finding.find(connection, request.id, request.scope)
+            judged = await lookup.find(connection, request.id, request.scope)
         return pb.GetDeviceResponse(device=render.device(judged, time.time()))
 
     async def GetDevices(
@@ -82,22 +82,22 @@ class Ingest(IngestServiceServicer):
     ) -> pb.GetDevicesResponse:
         named, now = devices.c.id.in_(list(filter(is_id, request.ids))), time.time()
         async with self._database.read() as connection:
-            found = await judging.many(connection, judging.DEVICES.where(named), now)
+            found = await judged_devices.many(connection, judged_devices.DEVICES.where(named), now)
         return pb.GetDevicesResponse(items=[render.device(each, now) for each in found])
 
     async def ListDevices(
         self, request: pb.ListDevicesRequest, context: object
     ) -> pb.ListDevicesResponse:
         if not is_id(request.property_id):
-            raise NOT_FOUND(what="property")
+            raise NOT_FOUND(what="home")
         order = (devices.c.created_at, devices.c.id)
-        query = judging.DEVICES.where(devices.c.home_id == request.property_id)
+        query = judged_devices.DEVICES.where(devices.c.home_id == request.property_id)
         if last := paging.after(request.page, _BY_AGE):
             query = query.where(tuple_(*order) > last)
         query = query.order_by(*order).limit(paging.size(request.page) + 1)
         now = time.time()
         async with self._database.read() as connection:
-            found = await judging.many(connection, query, now)
+            found = await judged_devices.many(connection, query, now)
         page, token = paging.cut(
             request.page, found, lambda each: (each.row.created_at, each.row.id), render.weight
         )
@@ -111,7 +111,7 @@ class Ingest(IngestServiceServicer):
         async with self._changing(request.id, request.scope) as (connection, home, (row, *_)):
             if home is None:
                 raise errors.NOT_CLAIMED()
-            change: Changes = {}
+            change: ColumnValues = {}
             if request.HasField("name"):
                 change |= registry.naming(checks.name(request.name))
             if request.HasField("grace_seconds"):
@@ -121,7 +121,7 @@ class Ingest(IngestServiceServicer):
             await update_each(connection, {row.id: change})
             if request.HasField("relay_id"):
                 await registry.set_relay(connection, row, request.relay_id or None, now)
-            device = render.device(await finding.find(connection, row.id), now)
+            device = render.device(await lookup.find(connection, row.id), now)
         return pb.UpdateDeviceResponse(device=device)
 
     async def DeleteDevice(
@@ -132,7 +132,7 @@ class Ingest(IngestServiceServicer):
                 raise errors.NOT_CLAIMED()
             checks.spare_home_hub(judged.row, request, "delete it")
             if judged.row.serial:
-                await releasing.release(connection, home, judged, time.time())
+                await releases.release(connection, home, judged, time.time())
             else:
                 await registry.remove(connection, home, judged.row, time.time())
         return pb.DeleteDeviceResponse()
@@ -146,19 +146,19 @@ class Ingest(IngestServiceServicer):
                 raise errors.STAFF_NEEDED()
             checks.spare_home_hub(row, request, "give it a new password")
             await registry.set_password(connection, row.id, password, now)
-            device = render.device(await finding.find(connection, row.id), now)
+            device = render.device(await lookup.find(connection, row.id), now)
         return pb.RotateCredentialsResponse(device=device, mqtt=self._credentials(row.id, password))
 
     async def CreateBatch(
         self, request: pb.CreateBatchRequest, context: object
     ) -> pb.CreateBatchResponse:
-        wanted = making.Wanted(
+        wanted = device_batches.NewBatch(
             checks.model(request.model),
             checks.kind(request.kind),
             checks.serials(request.serials),
             request.idempotency_key,
         )
-        batch, made = await making.make(self._database, wanted)
+        batch, made = await device_batches.make(self._database, wanted)
         items = (
             pb.MadeDevice(
                 serial=serial, id=id, claim_code=code, mqtt=self._credentials(id, password)
@@ -170,26 +170,26 @@ class Ingest(IngestServiceServicer):
     async def ListBatches(
         self, request: pb.ListBatchesRequest, context: object
     ) -> pb.ListBatchesResponse:
-        return await making.listed(self._database, request.page)
+        return await device_batches.listed(self._database, request.page)
 
     async def DeleteBatch(
         self, request: pb.DeleteBatchRequest, context: object
     ) -> pb.DeleteBatchResponse:
-        await making.delete(self._database, request.id)
+        await device_batches.delete(self._database, request.id)
         self._on_change()
         return pb.DeleteBatchResponse()
 
     async def ClaimDevice(
         self, request: pb.ClaimDeviceRequest, context: object
     ) -> pb.ClaimDeviceResponse:
-        wanted = claiming.Claim(
+        wanted = claims.Claim(
             request.property_id,
             request.claim_code,
             checks.name(request.name) if request.HasField("name") else None,
             checks.by_owner(request, request.property_id),
             request.idempotency_key,
         )
-        device = await claiming.claim(self._database, self._nodes, wanted)
+        device = await claims.claim(self._database, self._nodes, wanted)
         self._on_change()
         return pb.ClaimDeviceResponse(device=device)
 
@@ -202,7 +202,7 @@ class Ingest(IngestServiceServicer):
             if not judged.row.serial:
                 raise errors.NOT_FROM_A_BATCH()
             checks.spare_home_hub(judged.row, request, "release it")
-            await releasing.release(connection, home, judged, time.time())
+            await releases.release(connection, home, judged, time.time())
         return pb.ReleaseDeviceResponse()
 
     async def RetireDevice(
@@ -212,7 +212,7 @@ class Ingest(IngestServiceServicer):
             if not judged.row.serial:
                 raise errors.NOT_FROM_A_BATCH()
             if home is not None:
-                await releasing.release(connection, home, judged, time.time())
+                await releases.release(connection, home, judged, time.time())
             await registry.erase(connection, devices.c.id == judged.row.id, time.time())
         return pb.RetireDeviceResponse()
 
@@ -222,7 +222,7 @@ class Ingest(IngestServiceServicer):
         now = times.now()
         since = history.window_start(request.since, now)
         async with self._database.read() as connection:
-            await finding.find(connection, request.id, request.scope)
+            await lookup.find(connection, request.id, request.scope)
             gaps = await _gaps(connection, since.timestamp())
             found = await history.read(
                 connection, status_changes, request.id, request.page, since, now, gaps
@@ -234,12 +234,16 @@ class Ingest(IngestServiceServicer):
 
     async def GetHub(self, request: pb.GetHubRequest, context: object) -> pb.GetHubResponse:
         if not is_id(request.property_id):
-            raise NOT_FOUND(what="property")
+            raise NOT_FOUND(what="home")
         own = select(homes).where(homes.c.id == request.property_id)
         now = time.time()
         async with self._database.read() as connection:
             home = (await connection.execute(own)).first()
-            hub = await judging.one(connection, home.hub_id, now) if home and home.hub_id else None
+            hub = (
+                await judged_devices.one(connection, home.hub_id, now)
+                if home and home.hub_id
+                else None
+            )
         return pb.GetHubResponse(
             device=render.device(hub, now) if hub else None,
             revision=home.hub_revision if home else 0,
@@ -261,34 +265,34 @@ class Ingest(IngestServiceServicer):
         self, request: pb.ListAttentionRequest, context: object
     ) -> pb.ListAttentionResponse:
         if not is_id(request.property_id):
-            raise NOT_FOUND(what="property")
+            raise NOT_FOUND(what="home")
         now = time.time()
         async with self._database.read() as connection:
-            found = await judging.not_plainly_well(connection, request.property_id, now)
+            found = await judged_devices.not_plainly_well(connection, request.property_id, now)
         items = render.attention_items(attention.of_home(found, now), now)
         return pb.ListAttentionResponse(items=items)
 
     async def ListSetAside(
         self, request: pb.ListSetAsideRequest, context: object
     ) -> pb.ListSetAsideResponse:
-        return await replaying.listed(self._bus, request.page)
+        return await set_aside_messages.listed(self._bus, request.page)
 
     async def ReplaySetAside(
         self, request: pb.ReplaySetAsideRequest, context: object
     ) -> pb.ReplaySetAsideResponse:
-        result = await replaying.replay(self._database, self._bus, request.id)
+        result = await set_aside_messages.replay(self._database, self._bus, request.id)
         return pb.ReplaySetAsideResponse(result=result)
 
     async def DiscardSetAside(
         self, request: pb.DiscardSetAsideRequest, context: object
     ) -> pb.DiscardSetAsideResponse:
-        await replaying.discard(self._database, self._bus, request.id)
+        await set_aside_messages.discard(self._database, self._bus, request.id)
         return pb.DiscardSetAsideResponse()
 
     @asynccontextmanager
-    async def _changing(self, device_id: str, allowed: Scope) -> AsyncIterator[finding.Held]:
+    async def _changing(self, device_id: str, allowed: Scope) -> AsyncIterator[lookup.LockedDevice]:
         async with self._database.write() as connection:
-            yield await finding.hold(connection, device_id, allowed)
+            yield await lookup.hold(connection, device_id, allowed)
         self._on_change()
 
     def _credentials(self, device_id: str, password: str) -> pb.MqttCredentials:

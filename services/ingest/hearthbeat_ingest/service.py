@@ -18,11 +18,11 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_se
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.periodic import every, until_available
-from hearthbeat_ingest import housekeeping, replaying
+from hearthbeat_ingest import event_handlers, set_aside_messages
 from hearthbeat_ingest.broker import eviction, retained, roll_call, streams
 from hearthbeat_ingest.broker.callout import Callout
-from hearthbeat_ingest.broker.fault_watch import Watch
-from hearthbeat_ingest.broker.nodes import Nodes
+from hearthbeat_ingest.broker.fault_watch import FaultWatch
+from hearthbeat_ingest.broker.nodes import BrokerNodes
 from hearthbeat_ingest.broker.ticks import Ticker
 from hearthbeat_ingest.broker.tokens import Signer
 from hearthbeat_ingest.core.mishaps import Mishap
@@ -53,33 +53,35 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         await until_available(lambda: _prepare(runtime, layout))
 
         ticker = Ticker(runtime.bus.client, system, layout)
-        on_due = _start_workers(runtime, Nodes(system), timedelta(days=settings.retention_days))
+        on_due = _start_workers(
+            runtime, BrokerNodes(system), timedelta(days=settings.retention_days)
+        )
         intake = Intake(database, runtime.bus, ticker, on_due)
         callout = Callout(
-            database, Signer(settings.signing_seed.get_secret_value()), intake.expect_news
+            database, Signer(settings.signing_seed.get_secret_value()), intake.expect_messages
         )
         await callout.subscribe(system)
         ticker.report(fit=True)
         handlers: EventHandlers = {
-            PropertyChanged: partial(housekeeping.home_changed, database),
-            PropertyDeleted: partial(housekeeping.home_deleted, database),
-            HubEmptied: partial(housekeeping.hub_emptied, database, runtime.bus),
+            PropertyChanged: partial(event_handlers.home_changed, database),
+            PropertyDeleted: partial(event_handlers.home_deleted, database),
+            HubEmptied: partial(event_handlers.hub_emptied, database, runtime.bus),
             DeviceReleased: partial(retained.forget, runtime.bus),
             DeviceDeleted: partial(retained.forget, runtime.bus),
-            MessageSetAside: partial(housekeeping.note_mishap, database, Mishap.SET_ASIDE),
-            HubHeldBack: partial(housekeeping.note_mishap, database, Mishap.HELD_BACK),
+            MessageSetAside: partial(event_handlers.note_mishap, database, Mishap.SET_ASIDE),
+            HubHeldBack: partial(event_handlers.note_mishap, database, Mishap.HELD_BACK),
         }
-        await replaying.accept_offers(database, runtime.bus)
+        await set_aside_messages.accept_offers(database, runtime.bus)
         runtime.spawn(callout.run())
         runtime.spawn(every(fleet_counts.ADD_UP_INTERVAL, partial(fleet_counts.add_up, database)))
         runtime.spawn(every(network_cuts.PROLONG_INTERVAL, partial(network_cuts.prolong, database)))
         runtime.spawn(every(UNPROMPTED, callout.note_refusals, callout.refused))
-        runtime.spawn(Watch(Nodes(system), ticker).run())
+        runtime.spawn(FaultWatch(BrokerNodes(system), ticker).run())
         runtime.spawn(ticker.run(intake.ticked))
         runtime.spawn(every(UNPROMPTED, intake.take_in, intake.wake))
         runtime.spawn(consume_events(runtime.bus, "ingest", handlers))
 
-        servicer = Ingest(database, runtime.bus, Nodes(system), settings, intake.wake.set)
+        servicer = Ingest(database, runtime.bus, BrokerNodes(system), settings, intake.wake.set)
         register = partial(add_IngestServiceServicer_to_server, servicer)
         yield await stack.enter_async_context(rpc_server.serve(settings, FULL_NAME, register))
 
@@ -92,8 +94,8 @@ async def _prepare(runtime: Runtime, layout: list[streams.Stream]) -> None:
 
 
 def _start_workers(
-    runtime: Runtime, nodes: Nodes, keep: timedelta
-) -> Callable[[due_work.Due], None]:
+    runtime: Runtime, nodes: BrokerNodes, keep: timedelta
+) -> Callable[[due_work.DueWork], None]:
     """Give each kind of work a task, and return the function that wakes those that are due."""
     database = runtime.database
 
@@ -106,10 +108,10 @@ def _start_workers(
     asker = worker(partial(roll_call.ask_about_goodbyes, database, nodes))
     caller = worker(partial(roll_call.call_everyone, database, nodes))
     evictor = worker(partial(eviction.evict, database, nodes, runtime.bus))
-    revoker = worker(partial(housekeeping.revoke_overdue_hubs, database))
-    pruner = worker(partial(housekeeping.forget_the_past, database, keep))
+    revoker = worker(partial(event_handlers.revoke_overdue_hubs, database))
+    pruner = worker(partial(event_handlers.forget_the_past, database, keep))
 
-    def wake_those(due: due_work.Due) -> None:
+    def wake_those(due: due_work.DueWork) -> None:
         for is_due, wake in (
             (due.sweep, sweeper),
             (due.questions, asker),

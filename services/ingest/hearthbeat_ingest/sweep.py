@@ -8,16 +8,16 @@ from sqlalchemy import select
 
 from hearthbeat.common.v1.common_pb2 import NOTIFICATION_KIND_ATTENTION, NotificationRaised
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceStatusChanged, UnclaimedStatusChanged
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.ids import new_id
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_ingest import attention, metrics, render
-from hearthbeat_ingest.core import emptying, mishaps
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core import hub_erasure, mishaps
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.status import Status
-from hearthbeat_ingest.store import judging, registry
+from hearthbeat_ingest.store import judged_devices, registry
+from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
 from hearthbeat_ingest.store.listening_time import HEARD_TO
-from hearthbeat_ingest.store.recording import Changes, update_each
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
@@ -38,9 +38,9 @@ async def sweep(database: Database, send: SendToHub) -> timedelta | None:
     """Judge as of the time heard to, so that falling behind delays history and never bends it."""
     async with database.write() as connection:
         now = await connection.scalar(select(HEARD_TO)) or 0.0
-        due = judging.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
-        batch = await judging.many(connection, unclaimed(due, BATCH, of=devices), now)
-        changes: dict[str, Changes] = {}
+        due = judged_devices.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)
+        batch = await judged_devices.many(connection, take_unlocked(due, BATCH, of=devices), now)
+        changes: dict[str, ColumnValues] = {}
         events: list[DeviceStatusChanged | UnclaimedStatusChanged] = []
         notifications = []
         for judged in batch:
@@ -76,7 +76,7 @@ async def sweep(database: Database, send: SendToHub) -> timedelta | None:
 
 
 def _notifications(
-    judged: judging.Judged, untold: mishaps.Tallies, now: float
+    judged: judged_devices.JudgedDevice, untold: mishaps.Tallies, now: float
 ) -> list[NotificationRaised]:
     return [
         NotificationRaised(
@@ -91,28 +91,28 @@ def _notifications(
     ]
 
 
-def _began(judged: judging.Judged, now: float) -> float:
+def _began(judged: judged_devices.JudgedDevice, now: float) -> float:
     verdict = judged.verdict
     if verdict.status is Status.ONLINE:
         return max(verdict.since, judged.subject.evidence.session_start)
     return verdict.since if verdict.status is Status.OFFLINE else now
 
 
-def _next_look(judged: judging.Judged, now: float) -> float | None:
+def _next_look(judged: judged_devices.JudgedDevice, now: float) -> float | None:
     row, _, verdict = judged
     at = verdict.holds_until
     if verdict.status is not Status.ONLINE and (row.relay_id or verdict.status != row.swept_status):
         at = min(at, now + SECOND_LOOK)
-    if _release_to_forget(judged) and emptying.last_forgotten(row.telemetry) is not None:
+    if _release_to_forget(judged) and hub_erasure.last_forgotten(row.telemetry) is not None:
         at = min(at, now + REMINDER)
     return None if at == math.inf else max(at, now + SOONEST_LOOK)
 
 
-def _release_to_forget(judged: judging.Judged) -> int | None:
+def _release_to_forget(judged: judged_devices.JudgedDevice) -> int | None:
     """Give the release for which a hub that can be reached has yet to empty itself."""
     row, _, verdict = judged
-    is_released_hub = row.kind == Kind.HUB and row.home_id == NO_HOME
+    is_released_hub = row.kind == DeviceKind.HUB and row.home_id == NO_HOME
     if not (is_released_hub and row.released_at and verdict.status is Status.ONLINE):
         return None
-    release = emptying.stamp(row.released_at)
-    return None if emptying.last_forgotten(row.telemetry) == release else release
+    release = hub_erasure.stamp(row.released_at)
+    return None if hub_erasure.last_forgotten(row.telemetry) == release else release

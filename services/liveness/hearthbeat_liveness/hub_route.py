@@ -38,7 +38,7 @@ from hearthbeat_model.thing_messages import (
     ThingsUp,
 )
 from hearthbeat_model.topics import Channel
-from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 
 # History and watches keep one change for each moment, so each message gets its own.
 MOMENT = timedelta(microseconds=1)
@@ -46,7 +46,7 @@ MOMENT = timedelta(microseconds=1)
 RESYNC_PAUSE = timedelta(seconds=30)
 _MILLISECOND = timedelta(milliseconds=1)
 
-POLICY: Policy[ThingsUp] = Policy(
+POLICY: BatchPolicy[ThingsUp] = BatchPolicy(
     is_urgent=batch_policy.is_urgent,
     looks_urgent=batch_policy.looks_like_alarm,
     merge=lambda older, newer: batch_policy.merged(

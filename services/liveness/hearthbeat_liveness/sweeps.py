@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.retention import delete_before, delete_where
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_liveness import tables
 from hearthbeat_liveness.core import incidents, notices
 from hearthbeat_liveness.core.incidents import NoticeKind, Watch
@@ -78,7 +78,7 @@ async def sweep(
 
     async def claim(some: Sequence[str], connection: AsyncConnection) -> list[Any]:
         still_due = overdue.where(owner.in_(some)).correlate(None)
-        free = unclaimed(select(tables.homes).where(home_id.in_(still_due)), len(some))
+        free = take_unlocked(select(tables.homes).where(home_id.in_(still_due)), len(some))
         rows = await connection.execute(free)
         return sorted(map(HomeRow._make, rows), key=lambda row: some.index(row.home_id))
 

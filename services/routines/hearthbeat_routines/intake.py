@@ -21,7 +21,7 @@ from hearthbeat_routines.store import effects, homes, run_ledger
 from hearthbeat_routines.store.effects import Effect
 from hearthbeat_routines.store.locked import LockedHome, transaction
 from hearthbeat_streams import set_aside
-from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 from hearthbeat_streams.runtime import Runtime
 
 _AS_PLANNED = ("condition_failed", "restarted", "already_running")
@@ -38,7 +38,7 @@ def is_urgent(message: HubMessage) -> bool:
     return not isinstance(message, UnreadableReport | UnreadableNotice)
 
 
-POLICY = Policy(is_urgent)
+POLICY = BatchPolicy(is_urgent)
 
 
 @dataclass(frozen=True)

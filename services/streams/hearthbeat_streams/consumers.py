@@ -23,7 +23,7 @@ from hearthbeat_chassis.puller import Delivery
 from hearthbeat_chassis.telemetry import tracer
 from hearthbeat_streams import set_aside
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus, event_subject
-from hearthbeat_streams.set_aside import Original, Replay
+from hearthbeat_streams.set_aside import OriginalMessage, ReplayResult
 from hearthbeat_streams.shared_consumer import SharedConsumer
 
 EVENTS_IN_A_PULL = 64
@@ -48,7 +48,7 @@ EventHandlers = Mapping[type[Event], Callable[[Any], Awaitable[None]]]
 async def consume_events(bus: PlatformBus, service: str, handlers: EventHandlers) -> None:
     """Hand each event to one replica of `service`. Handlers see repeats and any order."""
     async with asyncio.TaskGroup() as tasks:
-        await _Reader(bus, service, handlers, tasks).run()
+        await _EventReader(bus, service, handlers, tasks).run()
 
 
 async def are_being_consumed(bus: PlatformBus, service: str) -> bool:
@@ -61,7 +61,7 @@ async def are_being_consumed(bus: PlatformBus, service: str) -> bool:
     return True
 
 
-class _Reader:
+class _EventReader:
     def __init__(
         self, bus: PlatformBus, service: str, handlers: EventHandlers, tasks: asyncio.TaskGroup
     ) -> None:
@@ -155,10 +155,10 @@ class _Reader:
         with tracer.start_as_current_span(event.__name__, parent, SpanKind.CONSUMER):
             await self._handlers[event](event.FromString(delivery.payload))
 
-    async def _replay(self, original: Original) -> Replay:
+    async def _replay(self, original: OriginalMessage) -> ReplayResult:
         event = self._events[original.subject]
         await self._handlers[event](event.FromString(original.payload))
-        return Replay.REPLAYED
+        return ReplayResult.REPLAYED
 
     def _home_of(self, delivery: Delivery) -> str:
         """An event names its home itself or in the record that it carries, or names a device."""

@@ -20,7 +20,7 @@ class FromHub(Generic[_Up]):
 
 
 @dataclass(frozen=True)
-class Policy(Generic[_Up]):
+class BatchPolicy(Generic[_Up]):
     is_urgent: Callable[[_Up], bool] = lambda _: False
     """Whether a message is stored without waiting for others to share its commit."""
     merge: Callable[[FromHub[_Up], FromHub[_Up]], _Up | None] = lambda _older, _newer: None

@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 
 from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams import backlog_time
-from hearthbeat_streams.hub_batch import FromHub, Policy
+from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 
 # For each second of the broker's time, so that a backlog of the platform's making blames no hub.
 RATE = 100
@@ -47,7 +47,7 @@ _Up = TypeVar("_Up")
 
 
 @dataclass(slots=True)
-class Waiting(Generic[_Up]):
+class QueuedMessage(Generic[_Up]):
     hub_id: str
     heard: FromHub[_Up] | None
     """None if it is unreadable."""
@@ -66,7 +66,7 @@ class _Pace:
 
 @dataclass(slots=True)
 class _Line(Generic[_Up]):
-    waiting: deque[Waiting[_Up]] = field(default_factory=deque)
+    waiting: deque[QueuedMessage[_Up]] = field(default_factory=deque)
     work: float = 0
     urgent: int = 0
     past_rate: bool = False
@@ -80,7 +80,7 @@ def weight(delivery: Delivery) -> int:
 
 
 class HubQueue(Generic[_Up]):
-    def __init__(self, policy: Policy[_Up]) -> None:
+    def __init__(self, policy: BatchPolicy[_Up]) -> None:
         self._policy = policy
         self._gather = policy.gather.total_seconds()
         self._lines: dict[str, _Line[_Up]] = {}
@@ -139,7 +139,7 @@ class HubQueue(Generic[_Up]):
         self._weight += size
         if merged:
             return True
-        line.waiting.append(Waiting(hub_id, heard, [delivery], urgent, size))
+        line.waiting.append(QueuedMessage(hub_id, heard, [delivery], urgent, size))
         line.work += size
         line.backlog |= len(line.waiting) > backlog_time.MOST_OF_A_QUIET_HUB
         line.urgent += urgent
@@ -168,12 +168,12 @@ class HubQueue(Generic[_Up]):
                 return -math.inf
         return self._next_commit - PROMPT_COMMITS * self._gather
 
-    def take(self, now: float) -> list[list[Waiting[_Up]]]:
+    def take(self, now: float) -> list[list[QueuedMessage[_Up]]]:
         """The next batch, hub by hub, with each hub's messages in order."""
         self._next_commit = min(
             max(self._next_commit, now) + self._gather, now + (PROMPT_COMMITS + 1) * self._gather
         )
-        batch: dict[str, list[Waiting[_Up]]] = {}
+        batch: dict[str, list[QueuedMessage[_Up]]] = {}
         given: dict[str, float] = {}
         turns = deque(self._lines)
         if backlog_time.next_opening(now) > now:
@@ -200,7 +200,7 @@ class HubQueue(Generic[_Up]):
                     turns.append(hub_id)
         return list(batch.values())
 
-    def stored(self, batch: list[list[Waiting[_Up]]], seconds: float) -> None:
+    def stored(self, batch: list[list[QueuedMessage[_Up]]], seconds: float) -> None:
         """Learn how much fits in a batch. A small one's time is mostly its commit's."""
         work = sum(each.work for part in batch for each in part)
         fits = work * BATCH_TIME / max(seconds, 1e-6)

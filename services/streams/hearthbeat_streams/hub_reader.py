@@ -31,11 +31,11 @@ from hearthbeat_model.thing_messages import (
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 from hearthbeat_streams import backlog_time, set_aside
 from hearthbeat_streams.held_back import HeldBack
-from hearthbeat_streams.hub_batch import FromHub, Policy
-from hearthbeat_streams.hub_queue import HubQueue, Waiting
-from hearthbeat_streams.overtaking import Overtaking
+from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
+from hearthbeat_streams.hub_queue import HubQueue, QueuedMessage
 from hearthbeat_streams.platform_bus import PlatformBus
-from hearthbeat_streams.set_aside import Original, Replay
+from hearthbeat_streams.quiet_hubs import QuietHubFetcher
+from hearthbeat_streams.set_aside import OriginalMessage, ReplayResult
 from hearthbeat_streams.shared_consumer import SharedConsumer
 
 MESSAGES_IN_A_PULL = 1000
@@ -64,7 +64,7 @@ async def consume_hubs(
     channel: Channel,
     messages: TypeAdapter[_Up],
     store: Callable[[list[FromHub[_Up]]], Awaitable[None]],
-    policy: Policy[_Up],
+    policy: BatchPolicy[_Up],
 ) -> None:
     """Hand each hub message to one replica of `service`, having answered the echoes.
 
@@ -72,10 +72,10 @@ async def consume_hubs(
     late and quiet hubs' may come early, in calls that may overlap. When `store` fails it gets the
     batch again in parts.
     """
-    await _Reader(bus, service, channel, messages, store, policy).run()
+    await _HubReader(bus, service, channel, messages, store, policy).run()
 
 
-class _Reader(Generic[_Up]):
+class _HubReader(Generic[_Up]):
     def __init__(
         self,
         bus: PlatformBus,
@@ -83,7 +83,7 @@ class _Reader(Generic[_Up]):
         channel: Channel,
         messages: TypeAdapter[_Up],
         store: Callable[[list[FromHub[_Up]]], Awaitable[None]],
-        policy: Policy[_Up],
+        policy: BatchPolicy[_Up],
     ) -> None:
         self._bus = bus
         self._service = service
@@ -93,7 +93,7 @@ class _Reader(Generic[_Up]):
         self._queue = HubQueue(policy)
         self._consumer = SharedConsumer(bus, channel.name, service)
         self._held_back = HeldBack(bus, service, channel.name)
-        self._overtaking = Overtaking(bus, channel.name, self._queue.has_backlog)
+        self._quiet_hubs = QuietHubFetcher(bus, channel.name, self._queue.has_backlog)
         self._arrived, self._has_room = asyncio.Event(), asyncio.Event()
         self._busy_at = -math.inf
         self._handled_at: OrderedDict[int, float] = OrderedDict()
@@ -103,7 +103,7 @@ class _Reader(Generic[_Up]):
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_storing())
             tasks.create_task(self._held_back.work_off(self._store_in_spare_time))
-            tasks.create_task(self._overtaking.run(self._store_out_of_turn))
+            tasks.create_task(self._quiet_hubs.run(self._store_out_of_turn))
             await self._consumer.read(self._accept, MESSAGES_IN_A_PULL)
 
     async def _accept(self, deliveries: list[Delivery]) -> None:
@@ -111,12 +111,12 @@ class _Reader(Generic[_Up]):
         is_behind, busy = len(deliveries) == MESSAGES_IN_A_PULL, len(deliveries) >= BUSY_PULL
         if busy:
             self._busy_at = time.monotonic()
-        self._overtaking.pulled(deliveries)
+        self._quiet_hubs.pulled(deliveries)
         is_backlog = is_behind and backlog_time.is_backlog(deliveries)
         for number, delivery in enumerate(deliveries, 1):
             self._queue.passed(delivery)
             hub_id = delivery.subject.partition(".")[2]
-            if _is_for_ingest(hub_id, delivery) or self._overtaking.has_handled(delivery):
+            if _is_for_ingest(hub_id, delivery) or self._quiet_hubs.has_handled(delivery):
                 done.append(delivery)
             elif is_behind and self._queue.turns_away_unread(hub_id, delivery):
                 overflow.append(delivery)
@@ -173,7 +173,9 @@ class _Reader(Generic[_Up]):
                 async with asyncio.timeout(None if pause == math.inf else max(pause, 0.001)):
                     await self._arrived.wait()
 
-    async def _settle(self, batch: list[list[Waiting[_Up]]], deadline: float) -> list[Waiting[_Up]]:
+    async def _settle(
+        self, batch: list[list[QueuedMessage[_Up]]], deadline: float
+    ) -> list[QueuedMessage[_Up]]:
         """Halve what fails, by hub first. Gives what a failing hub has left at the deadline."""
         waiting = [each for part in batch for each in part]
         try:
@@ -191,7 +193,7 @@ class _Reader(Generic[_Up]):
             return waiting
         return [each for half in halves for each in await self._settle(half, deadline)]
 
-    async def _store_new(self, waiting: list[Waiting[_Up]]) -> None:
+    async def _store_new(self, waiting: list[QueuedMessage[_Up]]) -> None:
         """A hub repeats a message until it is answered, so a backlog would feed itself.
 
         A copy that was sent before the first was handled has been answered with it, and is dropped.
@@ -219,7 +221,7 @@ class _Reader(Generic[_Up]):
         while len(self._handled_at) > REMEMBERED:
             self._handled_at.popitem(last=False)
 
-    async def _retry_or_set_aside(self, one: Waiting[_Up]) -> None:
+    async def _retry_or_set_aside(self, one: QueuedMessage[_Up]) -> None:
         if len(one.deliveries) > 1:
             await self._store_out_of_turn(one.deliveries)  # One of those merged is to blame.
             return
@@ -231,7 +233,7 @@ class _Reader(Generic[_Up]):
                 log.exception("could not handle a message on %s", one.deliveries[0].subject)
         await until_available(partial(self._set_aside, one))
 
-    async def _set_aside(self, one: Waiting[_Up]) -> None:
+    async def _set_aside(self, one: QueuedMessage[_Up]) -> None:
         original = set_aside.original_of(one.deliveries[0])
         await set_aside.keep(self._bus, self._service, original, one.hub_id)
 
@@ -261,7 +263,7 @@ class _Reader(Generic[_Up]):
             if heard and isinstance(heard.message, Echo):
                 await self._answer_echo(hub_id, heard.message)
             else:
-                waiting.append(Waiting(hub_id, heard, [delivery]))
+                waiting.append(QueuedMessage(hub_id, heard, [delivery]))
         if waiting:
             await self._settle([waiting], math.inf)
 
@@ -277,19 +279,19 @@ class _Reader(Generic[_Up]):
             return None
         return FromHub(hub_id, datetime.fromtimestamp(delivery.at, UTC), message)
 
-    def _fault_in(self, unreadable: Waiting[_Up]) -> object:
+    def _fault_in(self, unreadable: QueuedMessage[_Up]) -> object:
         try:
             _read(self._messages, unreadable.deliveries[0].payload)
         except ValidationError as error:
             return error.errors()[0]["loc"], error.errors()[0]["type"]
         return None
 
-    async def _replay(self, original: Original) -> Replay:
+    async def _replay(self, original: OriginalMessage) -> ReplayResult:
         message = _read(self._messages, original.payload)
         if not isinstance(message, _WORTH_REPLAYING):
-            return Replay.OUTDATED
+            return ReplayResult.OUTDATED
         await self._store([FromHub(original.subject.partition(".")[2], original.at, message)])
-        return Replay.REPLAYED
+        return ReplayResult.REPLAYED
 
 
 def _is_for_ingest(hub_id: str, delivery: Delivery) -> bool:

@@ -21,7 +21,7 @@ def event_subject(event: type[Event]) -> str:
 
 class PlatformBus(Bus):
     async def ensure_shared_streams(self) -> None:
-        # It has no limits. `read_events` removes what every service has read.
+        # It has no limits. `event_retention` removes what every service has read.
         await self._declare(StreamConfig(name=EVENTS, subjects=["events.>"], max_bytes=-1))
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
         # It holds only the sequences of other streams' messages.

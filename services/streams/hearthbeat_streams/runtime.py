@@ -11,7 +11,7 @@ from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.periodic import every, until_available
 from hearthbeat_chassis.settings import ServiceSettings
-from hearthbeat_streams import event_outbox, read_events, screens
+from hearthbeat_streams import event_outbox, event_retention, screens
 from hearthbeat_streams.platform_bus import PlatformBus
 
 CANCEL_AGAIN = timedelta(milliseconds=500)
@@ -55,6 +55,6 @@ async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runt
         database.commit_hook = sender = screens.Sender()
         await sender.listen(connection.client)
         runtime.spawn(database.watch())
-        runtime.spawn(every(read_events.INTERVAL, lambda: read_events.remove(connection)))
+        runtime.spawn(every(event_retention.INTERVAL, lambda: event_retention.remove(connection)))
         runtime.spawn(event_outbox.publish(database, connection))
         yield runtime

@@ -30,21 +30,21 @@ LEASE = timedelta(seconds=16)
 
 _Made = Message | Iterable[Message]
 PendingUpdate = Message | Callable[[], _Made | Awaitable[_Made]]
-Queued = list[tuple[str, Sequence[PendingUpdate]]]
+QueuedUpdates = list[tuple[str, Sequence[PendingUpdate]]]
 
 
 def home_subject(home_id: str) -> str:
     return f"screens.home.{home_id}"
 
 
-async def show(connection: AsyncConnection, home_id: str, *news: PendingUpdate) -> None:
+async def show(connection: AsyncConnection, home_id: str, *update: PendingUpdate) -> None:
     """Send `news` to the home's open screens once this transaction has committed.
 
     A function gives one message or several. It is called just before the commit, and only if
     the home is watched.
     """
-    if news:
-        connection.info[QUEUED].append((home_id, news))
+    if update:
+        connection.info[QUEUED].append((home_id, update))
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Sender:
 
     async def commit(
         self,
-        queued: Queued,
+        queued: QueuedUpdates,
         revision: Callable[[], Awaitable[int]],
         commit: Callable[[], Awaitable[None]],
     ) -> list[tuple[str, ScreenNews]]:
@@ -80,9 +80,9 @@ class Sender:
             now = time.monotonic()
             events = [
                 (home, event)
-                for home, news in queued
+                for home, update in queued
                 if (watch := self._watches.get(home)) and watch.until > now
-                for item in news
+                for item in update
                 for event in await _made(item)
             ]
             number = await revision() if events else 0
@@ -100,7 +100,7 @@ class Sender:
 
     async def send(self, messages: list[tuple[str, ScreenNews]]) -> None:
         # All are numbered first, so that any that are not sent show as a loss.
-        numbered = [(home, self._numbered(home, news)) for home, news in messages]
+        numbered = [(home, self._numbered(home, update)) for home, update in messages]
         for home, payload in numbered:
             await self._publish(home_subject(home), payload)
 
@@ -122,25 +122,25 @@ class Sender:
         while self._watches and self._watches[oldest := next(iter(self._watches))].until <= now:
             del self._watches[oldest]
 
-    def _numbered(self, home: str, news: ScreenNews) -> bytes:
+    def _numbered(self, home: str, update: ScreenNews) -> bytes:
         watch = self._watches.get(home) or _Watch()
         watch.sequence += 1
-        news.sender, news.sequence = self._name, watch.sequence
-        return news.SerializeToString()
+        update.sender, update.sequence = self._name, watch.sequence
+        return update.SerializeToString()
 
     async def _publish(self, subject: str, payload: bytes) -> None:
         with suppress(NatsError):
             await self._client.publish(subject, payload)
 
 
-async def _made(news: PendingUpdate) -> Iterable[Message]:
-    made = news if isinstance(news, Message) else news()
+async def _made(update: PendingUpdate) -> Iterable[Message]:
+    made = update if isinstance(update, Message) else update()
     if isinstance(made, Awaitable):
         made = await made
     return [made] if isinstance(made, Message) else made
 
 
 def _packed(event: Message, revision: int) -> ScreenNews:
-    news = ScreenNews(revision=revision)
-    news.event.Pack(event)
-    return news
+    update = ScreenNews(revision=revision)
+    update.event.Pack(event)
+    return update

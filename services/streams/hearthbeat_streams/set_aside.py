@@ -33,7 +33,7 @@ _counter = metrics.get_meter(__name__).create_counter(
 
 
 @dataclass(frozen=True)
-class Original:
+class OriginalMessage:
     subject: str
     payload: bytes
     at: datetime
@@ -41,14 +41,14 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Kept:
+class SetAsideMessage:
     sequence: int
     service: str
     device_id: str | None
-    original: Original
+    original: OriginalMessage
 
 
-class Replay(StrEnum):
+class ReplayResult(StrEnum):
     REPLAYED = "replayed"
     # It meant something only when it was sent, or newer news has replaced it.
     OUTDATED = "outdated"
@@ -57,11 +57,15 @@ class Replay(StrEnum):
     GONE = "gone"
 
 
-def original_of(delivery: Delivery) -> Original:
-    return Original(delivery.subject, delivery.payload, datetime.fromtimestamp(delivery.at, UTC))
+def original_of(delivery: Delivery) -> OriginalMessage:
+    return OriginalMessage(
+        delivery.subject, delivery.payload, datetime.fromtimestamp(delivery.at, UTC)
+    )
 
 
-async def keep(bus: PlatformBus, service: str, original: Original, device_id: str | None) -> None:
+async def keep(
+    bus: PlatformBus, service: str, original: OriginalMessage, device_id: str | None
+) -> None:
     """Store a copy, and tell ingest whose it was. The broker drops a hub's prompt repeats."""
     payload, headers = _packed(original)
     digest = hashlib.sha256(f"{service} {original.subject} ".encode() + payload).hexdigest()
@@ -76,7 +80,7 @@ async def keep(bus: PlatformBus, service: str, original: Original, device_id: st
     _counter.add(1)
 
 
-async def first_from(bus: PlatformBus, sequence: int) -> Kept | None:
+async def first_from(bus: PlatformBus, sequence: int) -> SetAsideMessage | None:
     with outages_as_problems():
         try:
             found = await bus.jetstream.get_msg(SET_ASIDE, sequence, "set_aside.>", next=True)
@@ -85,15 +89,17 @@ async def first_from(bus: PlatformBus, sequence: int) -> Kept | None:
     assert found.seq and found.subject and found.time
     headers = found.headers or {}
     original = _unpacked(found.data or b"", {_TIME: found.time.isoformat(), **headers})
-    return Kept(found.seq, found.subject.partition(".")[2], headers.get(_DEVICE), original)
+    return SetAsideMessage(
+        found.seq, found.subject.partition(".")[2], headers.get(_DEVICE), original
+    )
 
 
-async def forget(bus: PlatformBus, kept: Kept) -> None:
+async def forget(bus: PlatformBus, kept: SetAsideMessage) -> None:
     with outages_as_problems():
         await bus.jetstream.delete_msg(SET_ASIDE, kept.sequence)
 
 
-async def offer(bus: PlatformBus, kept: Kept) -> Replay:
+async def offer(bus: PlatformBus, kept: SetAsideMessage) -> ReplayResult:
     """Ask one replica of the service that set a message aside to try it again."""
     payload, headers = _packed(kept.original)
     subject = _replay_subject(kept.service, kept.original.subject.partition(".")[0])
@@ -104,11 +110,14 @@ async def offer(bus: PlatformBus, kept: Kept) -> Replay:
             )
         except (NoRespondersError, TimeoutError) as error:
             raise UNAVAILABLE(what=f"{kept.service} service") from error
-    return Replay(answer.data.decode())
+    return ReplayResult(answer.data.decode())
 
 
 async def accept_offers(
-    bus: PlatformBus, service: str, root: str, replay: Callable[[Original], Awaitable[Replay]]
+    bus: PlatformBus,
+    service: str,
+    root: str,
+    replay: Callable[[OriginalMessage], Awaitable[ReplayResult]],
 ) -> None:
     """Answer offers of the messages whose subjects begin with the token `root`."""
 
@@ -117,7 +126,7 @@ async def accept_offers(
             result = await replay(_unpacked(request.data, request.headers or {}))
         except Exception:
             log.exception("could not replay a message")
-            result = Replay.FAILED
+            result = ReplayResult.FAILED
         await request.respond(result.encode())
 
     await bus.client.subscribe(_replay_subject(service, root), queue=service, cb=answer)
@@ -127,7 +136,7 @@ def _replay_subject(service: str, root: str) -> str:
     return f"replay.{service}.{root}"
 
 
-def _packed(original: Original) -> tuple[bytes, dict[str, str]]:
+def _packed(original: OriginalMessage) -> tuple[bytes, dict[str, str]]:
     """Leave room for the headers, since a copy that the broker refused would block a stream."""
     payload = original.payload
     headers = {_SUBJECT: quote(original.subject)[:LONGEST_SUBJECT], _TIME: original.at.isoformat()}
@@ -136,6 +145,8 @@ def _packed(original: Original) -> tuple[bytes, dict[str, str]]:
     return payload[:MAX_EVENT_BYTES], headers
 
 
-def _unpacked(data: bytes, headers: dict[str, str]) -> Original:
+def _unpacked(data: bytes, headers: dict[str, str]) -> OriginalMessage:
     payload = zlib.decompress(data) if _ENCODING in headers else data
-    return Original(unquote(headers[_SUBJECT]), payload, datetime.fromisoformat(headers[_TIME]))
+    return OriginalMessage(
+        unquote(headers[_SUBJECT]), payload, datetime.fromisoformat(headers[_TIME])
+    )

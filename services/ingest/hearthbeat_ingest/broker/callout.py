@@ -19,9 +19,9 @@ from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.broker.tokens import Signer, read_question
 from hearthbeat_ingest.core import access
-from hearthbeat_ingest.core.access import Attempt, Refusal
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.core.access import ConnectionAttempt, Refusal
+from hearthbeat_ingest.core.kinds import DeviceKind
+from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
 from hearthbeat_ingest.tables import devices
 from hearthbeat_model.document import is_id
 
@@ -37,7 +37,7 @@ class Callout:
         self._signer = signer
         self._on_admit = on_admit
         self._waiting: asyncio.Queue[Msg] = asyncio.Queue()
-        self._refusals: dict[str, Changes] = {}
+        self._refusals: dict[str, ColumnValues] = {}
         self.refused = asyncio.Event()
 
     async def subscribe(self, system: Client) -> None:
@@ -91,7 +91,7 @@ class Callout:
         return answers
 
     async def _look_up(
-        self, attempts: Sequence[Attempt]
+        self, attempts: Sequence[ConnectionAttempt]
     ) -> tuple[dict[str, Row[Any]], dict[str, list[str]]]:
         """Give the devices named, and the hubs of those that are relays."""
         names = {name for attempt in attempts for name in (attempt.username, attempt.client_id)}
@@ -101,7 +101,7 @@ class Callout:
         hubs: dict[str, list[str]] = defaultdict(list)
         async with self._database.read() as connection:
             known = {row.id: row for row in await connection.execute(named)}
-            if relays := [row.id for row in known.values() if row.kind == Kind.RELAY]:
+            if relays := [row.id for row in known.values() if row.kind == DeviceKind.RELAY]:
                 relayed = select(devices.c.relay_id, devices.c.id)
                 for relay_id, hub_id in await connection.execute(
                     relayed.where(devices.c.relay_id.in_(relays))

@@ -10,9 +10,9 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_ingest.broker import retained
 from hearthbeat_ingest.broker.config import AUTH_TIMEOUT_SECONDS
-from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
+from hearthbeat_ingest.broker.nodes import BrokerNodes, NoAnswer
 from hearthbeat_ingest.core.access import session_label
-from hearthbeat_ingest.store.recording import IDS_PER_QUERY
+from hearthbeat_ingest.store.device_writes import IDS_PER_QUERY
 from hearthbeat_ingest.tables import devices, evictions
 from hearthbeat_streams.platform_bus import PlatformBus
 
@@ -20,7 +20,7 @@ from hearthbeat_streams.platform_bus import PlatformBus
 LOOK_AGAIN = timedelta(seconds=3).total_seconds()
 
 
-async def evict(database: Database, nodes: Nodes, bus: PlatformBus) -> None:
+async def evict(database: Database, nodes: BrokerNodes, bus: PlatformBus) -> None:
     now = time.time()
     due = select(evictions.c.device_id).where(evictions.c.due_at <= now).limit(IDS_PER_QUERY)
     claim = (

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from hearthbeat_ingest.broker.nodes import Census, NoAnswer, Nodes
+from hearthbeat_ingest.broker.nodes import BrokerNodes, Census, NoAnswer
 from hearthbeat_ingest.broker.ticks import Ticker
 
 INTERVAL = timedelta(seconds=1).total_seconds()
@@ -23,8 +23,8 @@ TAKEOVER = timedelta(seconds=10).total_seconds()
 log = logging.getLogger(__name__)
 
 
-class Watch:
-    def __init__(self, nodes: Nodes, ticker: Ticker) -> None:
+class FaultWatch:
+    def __init__(self, nodes: BrokerNodes, ticker: Ticker) -> None:
         self._nodes = nodes
         self._ticker = ticker
         self._last: Census | None = None

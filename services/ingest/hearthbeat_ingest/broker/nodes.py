@@ -54,7 +54,7 @@ class Census:
     starts: frozenset[float] = frozenset()
 
 
-class Nodes:
+class BrokerNodes:
     def __init__(self, system: Client) -> None:
         self._system = system
 

@@ -9,12 +9,12 @@ from typing import TypeVar
 from sqlalchemy import select
 
 from hearthbeat_chassis.database import Database
-from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
-from hearthbeat_ingest.core.evidence import Evidence
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.broker.nodes import BrokerNodes, NoAnswer
+from hearthbeat_ingest.core.evidence import DeviceEvidence
+from hearthbeat_ingest.core.gaps import Span
 from hearthbeat_ingest.store import due_work, listening_time, network_cuts
+from hearthbeat_ingest.store.device_writes import DeviceInputs, in_chunks, record
 from hearthbeat_ingest.store.due_work import Chore
-from hearthbeat_ingest.store.recording import News, in_chunks, record
 from hearthbeat_ingest.tables import devices
 
 INTERVAL = timedelta(seconds=60).total_seconds()
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _Answer = TypeVar("_Answer")
 
 
-async def call_everyone(database: Database, nodes: Nodes) -> None:
+async def call_everyone(database: Database, nodes: BrokerNodes) -> None:
     """One replica lists the nodes, and each node's roll call goes to whichever is free."""
     now = time.time()
     async with database.write() as connection:
@@ -43,7 +43,7 @@ async def call_everyone(database: Database, nodes: Nodes) -> None:
         await _call_node(database, nodes, node)
 
 
-async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
+async def ask_about_goodbyes(database: Database, nodes: BrokerNodes) -> None:
     due = select(devices.c.id).where(devices.c.ask_at <= listening_time.HEARD_TO)
     claim = (
         devices.update()
@@ -60,13 +60,13 @@ async def ask_about_goodbyes(database: Database, nodes: Nodes) -> None:
         await _ask_about(database, nodes, device_ids)
 
 
-async def _call_node(database: Database, nodes: Nodes, node: str) -> None:
+async def _call_node(database: Database, nodes: BrokerNodes, node: str) -> None:
     started, part = time.time(), due_work.part_of(Chore.ROLL_CALL, node)
     if answer := await _answer_or_gap(database, nodes.roll_call_of(node)):
-        listed = [Evidence(listed_at=answer.at)]
+        listed = [DeviceEvidence(listed_at=answer.at)]
         for chunk in in_chunks(sorted({session.device_id for session in answer.sessions})):
             async with database.write() as connection:
-                await record(connection, News(facts=dict.fromkeys(chunk, listed)))
+                await record(connection, DeviceInputs(facts=dict.fromkeys(chunk, listed)))
                 await due_work.postpone(connection, part, time.time() + RETRY)
     async with database.write() as connection:
         if not answer:  # The node may have gone, and its devices to others.
@@ -74,15 +74,15 @@ async def _call_node(database: Database, nodes: Nodes, node: str) -> None:
         await due_work.finish_part(connection, Chore.ROLL_CALL, node)
 
 
-async def _ask_about(database: Database, nodes: Nodes, device_ids: Sequence[str]) -> None:
+async def _ask_about(database: Database, nodes: BrokerNodes, device_ids: Sequence[str]) -> None:
     if not (answer := await _answer_or_gap(database, nodes.roll_call(device_ids))):
         return
     present = {session.device_id for session in answer.sessions}
-    listed, asked = Evidence(listed_at=answer.at), Evidence(asked_at=answer.at)
+    listed, asked = DeviceEvidence(listed_at=answer.at), DeviceEvidence(asked_at=answer.at)
     for chunk in in_chunks(sorted(device_ids)):
         facts = {each: [listed, asked] if each in present else [asked] for each in chunk}
         async with database.write() as connection:
-            await record(connection, News(facts=facts))
+            await record(connection, DeviceInputs(facts=facts))
 
 
 async def _answer_or_gap(database: Database, question: Awaitable[_Answer]) -> _Answer | None:

@@ -8,30 +8,30 @@ from dataclasses import dataclass
 import nkeys
 
 from hearthbeat_ingest.broker.config import ACCOUNT, issuer_of
-from hearthbeat_ingest.core.access import Attempt
+from hearthbeat_ingest.core.access import ConnectionAttempt
 
 _UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
-    attempt: Attempt
+class AuthRequest:
+    attempt: ConnectionAttempt
     node: str
     # Made by the node for this one connection, so that an answer cannot be used again.
     user_key: str
 
 
-def read_question(token: bytes) -> Question:
+def read_question(token: bytes) -> AuthRequest:
     """The signature is not checked: only the broker may publish where questions arrive."""
     claims = json.loads(base64.urlsafe_b64decode(token.split(b".")[1] + b"=="))["nats"]
     client, options = claims["client_info"], claims["connect_opts"]
-    attempt = Attempt(
+    attempt = ConnectionAttempt(
         username=options.get("user", ""),
         client_id=client.get("mqtt_id", ""),
         is_mqtt=client.get("type") == "mqtt",
         password=options.get("pass", ""),
     )
-    return Question(attempt, claims["server_id"]["id"], claims["user_nkey"])
+    return AuthRequest(attempt, claims["server_id"]["id"], claims["user_nkey"])
 
 
 class Signer:
@@ -40,21 +40,21 @@ class Signer:
         self._issuer = issuer_of(signing_seed)
 
     def admit(
-        self, question: Question, label: str, publish: list[str], subscribe: list[str]
+        self, question: AuthRequest, label: str, publish: list[str], subscribe: list[str]
     ) -> bytes:
         rights = {"pub": {"allow": publish}, "sub": {"allow": subscribe}, **_UNLIMITED}
         user = self._sign(question, {"aud": ACCOUNT, "name": label}, {"type": "user", **rights})
         return self._answer(question, {"jwt": user.decode()})
 
-    def refuse(self, question: Question, cause: str) -> bytes:
+    def refuse(self, question: AuthRequest, cause: str) -> bytes:
         return self._answer(question, {"error": cause})
 
-    def _answer(self, question: Question, verdict: dict[str, str]) -> bytes:
+    def _answer(self, question: AuthRequest, verdict: dict[str, str]) -> bytes:
         content = {"type": "authorization_response", **verdict}
         return self._sign(question, {"aud": question.node}, content)
 
     def _sign(
-        self, question: Question, about: Mapping[str, str], content: Mapping[str, object]
+        self, question: AuthRequest, about: Mapping[str, str], content: Mapping[str, object]
     ) -> bytes:
         claims = {
             "iss": self._issuer,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from hearthbeat_ingest.core.kinds import HABITS, Kind
+from hearthbeat_ingest.core.kinds import HABITS, DeviceKind
 from hearthbeat_model.topics import Channel, topic_prefix
 
 _BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
@@ -36,7 +36,7 @@ ADVICE: dict[str, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class ConnectionAttempt:
     username: str
     client_id: str
     is_mqtt: bool
@@ -61,7 +61,7 @@ def hashed(password: str) -> str:
     return hashlib.sha256(password.encode()).hexdigest()
 
 
-def refusal_of(attempt: Attempt, device_id: str, password_hash: str) -> Refusal | None:
+def refusal_of(attempt: ConnectionAttempt, device_id: str, password_hash: str) -> Refusal | None:
     """Judge an attempt that names this device as its user or as its client id."""
     if attempt.username != device_id:
         return Refusal.WRONG_USERNAME
@@ -79,11 +79,11 @@ def session_label(device_id: str, access_revision: int) -> str:
 
 def may_publish(device_id: str, kind: str, relayed_hub_ids: Sequence[str]) -> list[str]:
     topics = [topic_prefix(device_id), f"{topic_prefix(device_id)}/>"]
-    if kind == Kind.HUB:
+    if kind == DeviceKind.HUB:
         topics += [channel.from_hub(device_id) for channel in Channel]
-    elif kind == Kind.NODE:
+    elif kind == DeviceKind.NODE:
         topics.append(Channel.THINGS.from_hub(device_id))
-    availability = HABITS[Kind.HUB].availability
+    availability = HABITS[DeviceKind.HUB].availability
     topics += [f"{topic_prefix(hub_id)}/{availability}" for hub_id in relayed_hub_ids]
     return [topic.replace("/", ".") for topic in topics]
 

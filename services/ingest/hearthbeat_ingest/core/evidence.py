@@ -9,7 +9,7 @@ from typing import NamedTuple
 NEVER = 0.0
 
 
-class Evidence(NamedTuple):
+class DeviceEvidence(NamedTuple):
     # The latest message from a living device, and the latest availability payloads.
     last_seen: float = NEVER
     said_online: float = NEVER
@@ -25,9 +25,9 @@ class Evidence(NamedTuple):
     # The latest end of a session that was no orderly close, and so may be the network's doing.
     timed_out_at: float = NEVER
 
-    def merge(self, other: "Evidence") -> "Evidence":
+    def merge(self, other: "DeviceEvidence") -> "DeviceEvidence":
         closed = max((self.closed_start, self.closed_at), (other.closed_start, other.closed_at))
-        return Evidence(
+        return DeviceEvidence(
             last_seen=max(self.last_seen, other.last_seen),
             said_online=max(self.said_online, other.said_online),
             said_offline=max(self.said_offline, other.said_offline),
@@ -39,26 +39,28 @@ class Evidence(NamedTuple):
             timed_out_at=max(self.timed_out_at, other.timed_out_at),
         )
 
-    def shifted(self, seconds: float) -> "Evidence":
-        return Evidence(*(time + seconds if time else NEVER for time in self))
+    def shifted(self, seconds: float) -> "DeviceEvidence":
+        return DeviceEvidence(*(time + seconds if time else NEVER for time in self))
 
-    def no_later_than(self, limit: float) -> "Evidence":
-        return Evidence(*(min(time, limit) for time in self))
-
-
-FIELDS = Evidence._fields
+    def no_later_than(self, limit: float) -> "DeviceEvidence":
+        return DeviceEvidence(*(min(time, limit) for time in self))
 
 
-def message(at: float) -> Evidence:
-    return Evidence(last_seen=at)
+FIELDS = DeviceEvidence._fields
 
 
-def availability(at: float, *, online: bool) -> Evidence:
-    return Evidence(last_seen=at, said_online=at) if online else Evidence(said_offline=at)
+def message(at: float) -> DeviceEvidence:
+    return DeviceEvidence(last_seen=at)
 
 
-def session(start: float, goodbye_at: float = NEVER) -> Evidence:
+def availability(at: float, *, online: bool) -> DeviceEvidence:
+    return (
+        DeviceEvidence(last_seen=at, said_online=at) if online else DeviceEvidence(said_offline=at)
+    )
+
+
+def session(start: float, goodbye_at: float = NEVER) -> DeviceEvidence:
     """A session began. Any end that is not a goodbye says no more than that."""
     if goodbye_at:
-        return Evidence(session_start=start, closed_start=start, closed_at=goodbye_at)
-    return Evidence(session_start=start)
+        return DeviceEvidence(session_start=start, closed_start=start, closed_at=goodbye_at)
+    return DeviceEvidence(session_start=start)

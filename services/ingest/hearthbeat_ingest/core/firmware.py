@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pydantic_core import from_json
 
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.kinds import DeviceKind
 
 MAX_LENGTH = 64
 _LONGEST_PAYLOAD_BYTES = 2048
@@ -49,10 +49,10 @@ def _without_build(text: str) -> str:
 
 
 # By topic under the device's prefix, spelled as a NATS subject. None stands for any kind.
-TOPICS: dict[str, tuple[Kind | None, Callable[[str], object]]] = {
+TOPICS: dict[str, tuple[DeviceKind | None, Callable[[str], object]]] = {
     "firmware": (None, str),
-    "tele.INFO1": (Kind.TASMOTA, _member("Version", inside="Info1")),
-    "sensor.firmware.state": (Kind.ESPHOME, _without_build),
-    "sensor.esphome_version.state": (Kind.ESPHOME, _without_build),
-    "announce": (Kind.SHELLY, _member("ver")),
+    "tele.INFO1": (DeviceKind.TASMOTA, _member("Version", inside="Info1")),
+    "sensor.firmware.state": (DeviceKind.ESPHOME, _without_build),
+    "sensor.esphome_version.state": (DeviceKind.ESPHOME, _without_build),
+    "announce": (DeviceKind.SHELLY, _member("ver")),
 }

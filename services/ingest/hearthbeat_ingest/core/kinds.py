@@ -13,7 +13,7 @@ class Grace:
     shortest: timedelta
 
 
-class Rule(Enum):
+class StatusRule(Enum):
     """What counts as evidence, and how long a device may go without any."""
 
     # Three beats of 90 s.
@@ -23,7 +23,7 @@ class Rule(Enum):
     SLEEPY = Grace(timedelta(hours=24), timedelta(seconds=5))
 
 
-class Kind(StrEnum):
+class DeviceKind(StrEnum):
     HUB = "hub"
     GENERIC = "generic"
     RELAY = "relay"
@@ -39,17 +39,17 @@ class Kind(StrEnum):
 class Habits:
     # The availability topic under the device's prefix, spelled as a NATS subject.
     availability: str
-    rule: Rule
+    rule: StatusRule
 
 
 HABITS: dict[str, Habits] = {
-    Kind.HUB: Habits("availability", Rule.HEARTBEAT),
-    Kind.GENERIC: Habits("availability", Rule.HEARTBEAT),
-    Kind.RELAY: Habits("availability", Rule.HEARTBEAT),
-    Kind.NODE: Habits("availability", Rule.SESSION),
-    Kind.TASMOTA: Habits("tele.LWT", Rule.SESSION),
-    Kind.ESPHOME: Habits("status", Rule.SESSION),
-    Kind.WLED: Habits("status", Rule.SESSION),
-    Kind.SHELLY: Habits("online", Rule.SESSION),
-    Kind.BATTERY: Habits("availability", Rule.SLEEPY),
+    DeviceKind.HUB: Habits("availability", StatusRule.HEARTBEAT),
+    DeviceKind.GENERIC: Habits("availability", StatusRule.HEARTBEAT),
+    DeviceKind.RELAY: Habits("availability", StatusRule.HEARTBEAT),
+    DeviceKind.NODE: Habits("availability", StatusRule.SESSION),
+    DeviceKind.TASMOTA: Habits("tele.LWT", StatusRule.SESSION),
+    DeviceKind.ESPHOME: Habits("status", StatusRule.SESSION),
+    DeviceKind.WLED: Habits("status", StatusRule.SESSION),
+    DeviceKind.SHELLY: Habits("online", StatusRule.SESSION),
+    DeviceKind.BATTERY: Habits("availability", StatusRule.SLEEPY),
 }

@@ -34,7 +34,7 @@ class OtherTrouble(StrEnum):
     """The last item of a list that is cut short, which counts the other devices."""
 
 
-class Rule(NamedTuple):
+class MishapRule(NamedTuple):
     # A tally ends this long after its last mishap.
     lasts: timedelta
     # It is trouble from this many.
@@ -43,13 +43,13 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    Mishap.TAKEOVER: Rule(timedelta(seconds=60), enough=6),
+    Mishap.TAKEOVER: MishapRule(timedelta(seconds=60), enough=6),
     # For as long as the broker keeps it.
-    Mishap.SET_ASIDE: Rule(timedelta(days=2)),
-    Mishap.TOO_LARGE: Rule(timedelta(days=1)),
-    Mishap.BAD_HEARTBEAT: Rule(timedelta(days=1), notifies=False),
+    Mishap.SET_ASIDE: MishapRule(timedelta(days=2)),
+    Mishap.TOO_LARGE: MishapRule(timedelta(days=1)),
+    Mishap.BAD_HEARTBEAT: MishapRule(timedelta(days=1), notifies=False),
     # It is repeated every 10 s. A hub that brings a long backlog has it too, and needs no help.
-    Mishap.HELD_BACK: Rule(timedelta(seconds=25), notifies=False),
+    Mishap.HELD_BACK: MishapRule(timedelta(seconds=25), notifies=False),
 }
 # Two holders of one password take over from each other as fast as they reconnect, which a hub does
 # in about 2 s and WLED in 30 s. A device on a poor link takes over its own session less steadily.

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.gaps import Span
 from hearthbeat_ingest.core.status import LAST_WORDS
 
 # The broker ends a session after one and a half keepalives, which are usually 60 s or less.
@@ -29,7 +29,7 @@ OPEN = math.inf
 class Session(NamedTuple):
     """The newest session of a device that is connected, or was until lately."""
 
-    property_id: str
+    home_id: str
     # The last time that anything came from the device.
     heard_at: float
     closed_at: float = OPEN
@@ -73,4 +73,4 @@ def _nearly_all(count: int, total: int) -> bool:
 
 
 def _widespread(sessions: Sequence[Session]) -> bool:
-    return len({session.property_id for session in sessions}) >= FEWEST_HOMES
+    return len({session.home_id for session in sessions}) >= FEWEST_HOMES

@@ -11,7 +11,7 @@ TIMES_AS_OFTEN = 1.5
 
 
 @dataclass(frozen=True)
-class Counts:
+class StatusCounts:
     online: int = 0
     offline: int = 0
     not_heard_from: int = 0
@@ -30,9 +30,9 @@ class Counts:
         return self.rated < ENOUGH_DEVICES
 
 
-def stands_out(group: Counts, whole: Counts) -> bool:
+def stands_out(group: StatusCounts, whole: StatusCounts) -> bool:
     """Say whether a group is clearly worse than the rest of the whole that it is part of."""
-    rest = Counts(max(whole.online - group.online, 0), max(whole.offline - group.offline, 0))
+    rest = StatusCounts(max(whole.online - group.online, 0), max(whole.offline - group.offline, 0))
     if group.too_few or rest.too_few:
         return False
     lowest, _ = _likely_rates(group)
@@ -40,7 +40,7 @@ def stands_out(group: Counts, whole: Counts) -> bool:
     return lowest > max(highest_of_rest, TIMES_AS_OFTEN * rest.offline / rest.rated)
 
 
-def _likely_rates(counts: Counts) -> tuple[float, float]:
+def _likely_rates(counts: StatusCounts) -> tuple[float, float]:
     """Wilson's score interval."""
     squared = STANDARD_DEVIATIONS**2
     middle = counts.offline + squared / 2

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic_core import from_json, to_json
 
 from hearthbeat_ingest.core import evidence
-from hearthbeat_ingest.core.evidence import Evidence
+from hearthbeat_ingest.core.evidence import DeviceEvidence
 from hearthbeat_ingest.core.mishaps import Mishap
 
 MAX_TELEMETRY_BYTES = 8 * 1024
@@ -56,7 +56,7 @@ def _depth(value: object) -> int:
     return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
-def session_event(payload: bytes, at: float) -> tuple[str, Evidence] | None:
+def session_event(payload: bytes, at: float) -> tuple[str, DeviceEvidence] | None:
     """Read a connect or disconnect event. None when it is not about an MQTT client."""
     event = json.loads(payload)
     client = event["client"]

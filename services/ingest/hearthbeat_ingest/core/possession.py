@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 from enum import Enum, auto
 
-from hearthbeat_ingest.core.evidence import Evidence
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.evidence import DeviceEvidence
+from hearthbeat_ingest.core.gaps import Span
 
 # How long after its start a device may be claimed.
 FRESH_FOR = timedelta(minutes=10).total_seconds()
@@ -26,7 +26,7 @@ class Proof(Enum):
 
 
 def judge(
-    evidence: Evidence,
+    evidence: DeviceEvidence,
     released_at: float,
     outages: Iterable[Span],
     now: float,

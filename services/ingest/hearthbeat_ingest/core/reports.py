@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from hearthbeat_ingest.core import evidence, firmware, payloads
-from hearthbeat_ingest.core.evidence import NEVER, Evidence
-from hearthbeat_ingest.core.kinds import HABITS, Kind
+from hearthbeat_ingest.core.evidence import NEVER, DeviceEvidence
+from hearthbeat_ingest.core.kinds import HABITS, DeviceKind
 from hearthbeat_model.voice import VOICE, VoiceReport
 
 # The subject under the device's prefix, the payload and the broker's stamp.
@@ -18,11 +18,11 @@ _AVAILABILITY_TOPICS = {habits.availability for habits in HABITS.values()}
 
 
 @dataclass(slots=True)
-class Report:
+class DeviceReport:
     # The latest message from a living device.
     last_seen: float = NEVER
     # Whatever is more than a plain sign of life.
-    facts: list[Evidence] = field(default_factory=list)
+    facts: list[DeviceEvidence] = field(default_factory=list)
     telemetry: str | None = None
     firmware: str | None = None
     # When the latest heartbeat came, if it cannot be shown.
@@ -33,9 +33,9 @@ class Report:
     unreadable: int = 0
 
 
-def read(kind: str, published: Sequence[Published]) -> Report:
+def read(kind: str, published: Sequence[Published]) -> DeviceReport:
     """Read from the newest, so that a heartbeat which is already replaced is never parsed."""
-    report = Report()
+    report = DeviceReport()
     availability = HABITS[kind].availability
     for topic, payload, at in reversed(published):
         if not payload:
@@ -62,9 +62,13 @@ def read(kind: str, published: Sequence[Published]) -> Report:
             continue
         elif topic in firmware.TOPICS:
             report.firmware = report.firmware or firmware.stated_on(kind, topic, payload)
-        elif topic == VOICE and kind == Kind.HUB:
+        elif topic == VOICE and kind == DeviceKind.HUB:
             report.voice = report.voice or _voice(payload)
-        elif topic.startswith(f"{VOICE}.") and kind == Kind.RELAY and (voice := _voice(payload)):
+        elif (
+            topic.startswith(f"{VOICE}.")
+            and kind == DeviceKind.RELAY
+            and (voice := _voice(payload))
+        ):
             report.relayed_voices.setdefault(topic.removeprefix(f"{VOICE}."), voice)
         report.last_seen = max(report.last_seen, at)
     return report

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from hearthbeat_ingest.core.evidence import NEVER, Evidence
-from hearthbeat_ingest.core.kinds import HABITS, Rule
-from hearthbeat_ingest.core.listening import Listening, Span, ending_after, joined, when_elapsed
+from hearthbeat_ingest.core.evidence import NEVER, DeviceEvidence
+from hearthbeat_ingest.core.gaps import ListeningRecord, Span, ending_after, joined, when_elapsed
+from hearthbeat_ingest.core.kinds import HABITS, StatusRule
 
 GOODBYE_HOLD = timedelta(seconds=10).total_seconds()
 # A device's last message can be stamped just after its own disconnect.
@@ -29,7 +29,7 @@ class Status(StrEnum):
     NOT_HEARD_FROM = "not_heard_from"
 
 
-class Reason(StrEnum):
+class StatusReason(StrEnum):
     NEVER_HEARD = "never_heard"
     """`not_heard_from`: It has published nothing yet."""
     DISCONNECTED = "disconnected"
@@ -48,18 +48,18 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class StatusSubject:
     """One device, as the rules see it."""
 
-    evidence: Evidence
-    rule: Rule
+    evidence: DeviceEvidence
+    rule: StatusRule
     grace: float
     # When its relay was away. The last span may end at infinity.
     relay_away: Sequence[Span] = ()
 
     @property
     def last_evidence(self) -> float:
-        if self.rule is Rule.SESSION:
+        if self.rule is StatusRule.SESSION:
             return max(self.evidence.last_seen, self.evidence.listed_at)
         return self.evidence.last_seen
 
@@ -67,7 +67,7 @@ class Subject:
 @dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
-    reason: Reason
+    reason: StatusReason
     # The goodbye, the end of the grace or the last evidence, whichever decided.
     since: float
     # The soonest that time alone could change it.
@@ -75,41 +75,49 @@ class Verdict:
 
 
 def subject_of(
-    evidence: Evidence, kind: str, grace: int | None, relay_away: Sequence[Span] = ()
-) -> Subject:
+    evidence: DeviceEvidence, kind: str, grace: int | None, relay_away: Sequence[Span] = ()
+) -> StatusSubject:
     rule = HABITS[kind].rule
-    return Subject(evidence, rule, grace or rule.value.default.total_seconds(), relay_away)
+    return StatusSubject(evidence, rule, grace or rule.value.default.total_seconds(), relay_away)
 
 
-def judge(subject: Subject, listening: Listening, clock: float) -> Verdict:
+def judge(subject: StatusSubject, listening: ListeningRecord, clock: float) -> Verdict:
     evidence, last = subject.evidence, subject.last_evidence
     if not evidence.last_seen:
-        return Verdict(Status.NOT_HEARD_FROM, Reason.NEVER_HEARD, NEVER)
+        return Verdict(Status.NOT_HEARD_FROM, StatusReason.NEVER_HEARD, NEVER)
 
     held_until = math.inf
-    if subject.rule is not Rule.SLEEPY:
+    if subject.rule is not StatusRule.SLEEPY:
         for goodbye in goodbyes(evidence):
             if _may_be_our_doing(goodbye, evidence, listening.gaps):
                 continue
             if listening.heard_to >= goodbye + GOODBYE_HOLD and _was_checked(goodbye, evidence):
-                return Verdict(Status.OFFLINE, Reason.DISCONNECTED, goodbye)
+                return Verdict(Status.OFFLINE, StatusReason.DISCONNECTED, goodbye)
             held_until = min(held_until, goodbye + GOODBYE_HOLD)
 
     if listening.present(clock) < last + subject.grace:
-        reason = Reason.SESSION_OPEN if subject.rule is Rule.SESSION else Reason.HEARD_RECENTLY
+        reason = (
+            StatusReason.SESSION_OPEN
+            if subject.rule is StatusRule.SESSION
+            else StatusReason.HEARD_RECENTLY
+        )
         return Verdict(Status.ONLINE, reason, last, min(held_until, last + subject.grace))
 
     deadline = when_elapsed(listening.gaps, last, subject.grace)
-    reason = Reason.RELAY_DOWN if listening.heard_to >= deadline else Reason.PLATFORM_NOT_LISTENING
+    reason = (
+        StatusReason.RELAY_DOWN
+        if listening.heard_to >= deadline
+        else StatusReason.PLATFORM_NOT_LISTENING
+    )
     if subject.relay_away:
         deaf = joined([*listening.gaps, *subject.relay_away])
         deadline = when_elapsed(deaf, last, subject.grace)
     if listening.heard_to >= deadline:
-        return Verdict(Status.OFFLINE, Reason.SILENT, deadline)
+        return Verdict(Status.OFFLINE, StatusReason.SILENT, deadline)
     return Verdict(Status.NOT_HEARD_FROM, reason, last, min(held_until, deadline))
 
 
-def goodbyes(evidence: Evidence) -> list[float]:
+def goodbyes(evidence: DeviceEvidence) -> list[float]:
     """List, oldest first, the goodbyes that nothing from the device has since contradicted."""
     closed = evidence.closed_at if evidence.closed_start == evidence.session_start else NEVER
     returned = max(evidence.session_start, evidence.said_online)
@@ -123,19 +131,19 @@ def goodbyes(evidence: Evidence) -> list[float]:
     )
 
 
-def when_to_ask(subject: Subject) -> float | None:
+def when_to_ask(subject: StatusSubject) -> float | None:
     """Say when to ask the broker about a goodbye, if one is waiting for that."""
     evidence = subject.evidence
     waiting = [goodbye for goodbye in goodbyes(evidence) if not _was_checked(goodbye, evidence)]
-    return waiting[0] + ASK_AFTER if waiting and subject.rule is not Rule.SLEEPY else None
+    return waiting[0] + ASK_AFTER if waiting and subject.rule is not StatusRule.SLEEPY else None
 
 
-def _was_checked(goodbye: float, evidence: Evidence) -> bool:
+def _was_checked(goodbye: float, evidence: DeviceEvidence) -> bool:
     """A goodbye may be a stray, so it waits for the broker's present word however late that is."""
     return evidence.asked_at > goodbye + LAST_WORDS
 
 
-def _may_be_our_doing(goodbye: float, evidence: Evidence, gaps: Sequence[Span]) -> bool:
+def _may_be_our_doing(goodbye: float, evidence: DeviceEvidence, gaps: Sequence[Span]) -> bool:
     for gap in ending_after(gaps, goodbye - NEAR_A_GAP):
         if gap.start >= goodbye + NEAR_A_GAP:
             return False
@@ -144,7 +152,7 @@ def _may_be_our_doing(goodbye: float, evidence: Evidence, gaps: Sequence[Span]) 
     return False
 
 
-def away_since(relay: Subject, now: float) -> float | None:
+def away_since(relay: StatusSubject, now: float) -> float | None:
     """Say since when a relay could not have spoken for its hubs, if it cannot now.
 
     This gives the hubs the benefit of the doubt: it does not wait out the hold or the grace.
@@ -155,8 +163,8 @@ def away_since(relay: Subject, now: float) -> float | None:
 
 
 def after_setback(
-    subject: Subject, listening: Listening, seconds: float, *, was_offline: bool
-) -> Evidence:
+    subject: StatusSubject, listening: ListeningRecord, seconds: float, *, was_offline: bool
+) -> DeviceEvidence:
     """Carry evidence over to a clock that was put back. Doing so again changes nothing.
 
     A dead device keeps its age. Any other gets one new grace.

@@ -6,10 +6,10 @@ from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.listening import Listening, Span
+from hearthbeat_ingest.core.gaps import ListeningRecord, Span
 from hearthbeat_ingest.core.status import Status, after_setback, subject_of
 from hearthbeat_ingest.store import listening_time
-from hearthbeat_ingest.store.recording import Changes, evidence_of, update_each
+from hearthbeat_ingest.store.device_writes import ColumnValues, evidence_of, update_each
 from hearthbeat_ingest.tables import (
     EVIDENCE,
     chores,
@@ -31,10 +31,10 @@ async def apply(connection: AsyncConnection, now: float, seconds: float) -> None
         await connection.execute(table.update().values(due_at=NEVER))
     await _move_history(connection, datetime.fromtimestamp(now, UTC))
 
-    listening = Listening(now, await listening_time.gaps_since(connection, NEVER))
+    listening = ListeningRecord(now, await listening_time.gaps_since(connection, NEVER))
     columns = devices.c["id", "kind", "grace_seconds", "swept_status", "swept_since"]
     everyone = select(*columns, *EVIDENCE).order_by(devices.c.id).with_for_update()
-    changes: dict[str, Changes] = {}
+    changes: dict[str, ColumnValues] = {}
     for row in await connection.execute(everyone):
         subject = subject_of(evidence_of(row), row.kind, row.grace_seconds)
         was_offline = row.swept_status == Status.OFFLINE

@@ -7,9 +7,9 @@ from enum import StrEnum
 from sqlalchemy import Column, ColumnElement, Double, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.prepared import Prepared
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.store.listening_time import HEARD_TO
 from hearthbeat_ingest.tables import chores, devices, evictions, homes
@@ -21,7 +21,7 @@ class Chore(StrEnum):
 
 
 @dataclass(frozen=True)
-class Due:
+class DueWork:
     heard_to: float
     sweep: bool
     questions: bool
@@ -48,10 +48,10 @@ _DUE = Prepared(
 )
 
 
-async def due(connection: AsyncConnection, clock: float) -> Due:
+async def due(connection: AsyncConnection, clock: float) -> DueWork:
     """One query for everything, since an idle platform runs it every second."""
     [(heard_to, *flags)] = await _DUE.rows(connection, clock=clock)
-    return Due(heard_to, *map(bool, flags))
+    return DueWork(heard_to, *map(bool, flags))
 
 
 async def add_chores(connection: AsyncConnection) -> None:
@@ -83,7 +83,7 @@ async def claim_part(
 ) -> str | None:
     prefix = part_of(chore, "")
     due = select(chores.c.name).where(chores.c.name.startswith(prefix), chores.c.due_at <= now)
-    if (name := await connection.scalar(unclaimed(due, 1))) is None:
+    if (name := await connection.scalar(take_unlocked(due, 1))) is None:
         return None
     await postpone(connection, name, until)
     return str(name).removeprefix(prefix)

@@ -25,7 +25,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database, insert, try_lock
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.offline_rates import ENOUGH_DEVICES, Counts
+from hearthbeat_ingest.core.offline_rates import ENOUGH_DEVICES, StatusCounts
 from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.store.listening_time import HEARD_TO
 from hearthbeat_ingest.tables import TRAITS, devices, fleet_count_changes, fleet_counts
@@ -46,7 +46,7 @@ _ROWS = union_all(
 @dataclass(frozen=True)
 class Groups:
     # By the trait's value, which is empty for devices that have none.
-    listed: dict[str, Counts]
+    listed: dict[str, StatusCounts]
     left_out: int
 
 
@@ -66,11 +66,13 @@ async def spellings(connection: AsyncConnection, trait: str, typed: str) -> list
     return list(await connection.scalars(alike.limit(MOST_GROUPS))) or [typed]
 
 
-async def totals(connection: AsyncConnection, filters: Filters) -> tuple[Counts, Counts]:
+async def totals(
+    connection: AsyncConnection, filters: Filters
+) -> tuple[StatusCounts, StatusCounts]:
     """Count the whole fleet, and the part of it that the filters leave."""
     sums = select(*map(_sum, _STATUSES), *(_sum(name, _within(filters)) for name in _STATUSES))
     row: Sequence[int] = (await connection.execute(sums)).one()
-    return Counts(*row[:3]), Counts(*row[3:])
+    return StatusCounts(*row[:3]), StatusCounts(*row[3:])
 
 
 async def groups(connection: AsyncConnection, trait: str, filters: Filters, rate: float) -> Groups:
@@ -88,7 +90,7 @@ async def groups(connection: AsyncConnection, trait: str, filters: Filters, rate
         )
     )
     rows = (await connection.execute(query.limit(MOST_GROUPS))).all()
-    listed = {row.value: Counts(row.online, row.offline, row.not_heard_from) for row in rows}
+    listed = {row.value: StatusCounts(row.online, row.offline, row.not_heard_from) for row in rows}
     return Groups(listed, rows[0].groups - len(rows) if rows else 0)
 
 

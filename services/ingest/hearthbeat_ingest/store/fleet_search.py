@@ -7,7 +7,7 @@ from sqlalchemy import and_, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis import text_search
-from hearthbeat_ingest.store import judging
+from hearthbeat_ingest.store import judged_devices
 from hearthbeat_ingest.store.fleet_counts import Filters
 from hearthbeat_ingest.tables import FLEET_TERMS, devices, fleet
 
@@ -16,7 +16,7 @@ _RUNS_OF_ZEROS = range(4, 13)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FleetQuery:
     # By column of `fleet`.
     filters: Filters
     # Folded. A device matches by its id, its home's id, or part of its name or serial.
@@ -26,8 +26,8 @@ class Wanted:
 
 
 async def first(
-    connection: AsyncConnection, wanted: Wanted, after: str, limit: int, now: float
-) -> list[judging.Judged]:
+    connection: AsyncConnection, wanted: FleetQuery, after: str, limit: int, now: float
+) -> list[judged_devices.JudgedDevice]:
     passes = and_(true(), *(fleet.c[name].in_(values) for name, values in wanted.filters.items()))
     clues = [text_search.has_any_tag(name.upper(), each) for name, each in wanted.filters.items()]
     condition = passes
@@ -46,5 +46,5 @@ async def first(
         ids += await connection.scalars(theirs.order_by(named.c.id).limit(limit))
     search = text_search.Search(fleet.c.id, condition, FLEET_TERMS, clues)
     ids += await text_search.first_ids(connection, search, limit, after)
-    page = judging.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id).limit(limit)
-    return await judging.many(connection, page, now)
+    page = judged_devices.DEVICES.where(devices.c.id.in_(ids)).order_by(devices.c.id).limit(limit)
+    return await judged_devices.many(connection, page, now)

@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import insert, lock
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.listening import (
+from hearthbeat_ingest.core.gaps import (
     MASS_DEVICES,
     MASS_ONE_IN,
     MASS_WINDOW,

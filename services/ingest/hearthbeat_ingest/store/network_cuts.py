@@ -9,8 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_chassis.database import Database
 from hearthbeat_ingest.core import network_cut
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.gaps import Span
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.network_cut import KEEPALIVE_TIMEOUT, OPEN, SHORT_GRACE, Session
 from hearthbeat_ingest.core.status import LAST_WORDS, Status
 from hearthbeat_ingest.store import listening_time
@@ -88,7 +88,7 @@ def _closed(start: float, end: float) -> ColumnElement[bool]:
         devices.c.closed_at.between(start, end)
         & (devices.c.closed_start == devices.c.session_start)
         & (devices.c.swept_status != Status.OFFLINE)
-        & (devices.c.kind != Kind.BATTERY)
+        & (devices.c.kind != DeviceKind.BATTERY)
     )
 
 

@@ -15,10 +15,10 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_ingest import errors
 from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.kinds import HABITS, LONGEST_GRACE, Kind
+from hearthbeat_ingest.core.kinds import HABITS, LONGEST_GRACE, DeviceKind
 from hearthbeat_ingest.core.status import Status
-from hearthbeat_ingest.store.judging import Stored
-from hearthbeat_ingest.store.recording import Changes, in_chunks, update_each
+from hearthbeat_ingest.store.device_writes import ColumnValues, in_chunks, update_each
+from hearthbeat_ingest.store.judged_devices import DeviceRow
 from hearthbeat_ingest.tables import devices, evictions, homes, relay_absences, status_changes
 from hearthbeat_model.document import is_id
 from hearthbeat_streams import event_outbox
@@ -44,14 +44,14 @@ async def lock_home(connection: AsyncConnection, home_id: str) -> Row[Any]:
 async def lock_living_home(connection: AsyncConnection, home_id: str) -> Row[Any]:
     if is_id(home_id) and not (row := await lock_home(connection, home_id)).deleted:
         return row
-    raise NOT_FOUND(what="property")
+    raise NOT_FOUND(what="home")
 
 
 async def add(
     connection: AsyncConnection,
     home_id: str,
     name: str,
-    kind: Kind,
+    kind: DeviceKind,
     grace: int | None,
     password: str,
     now: float,
@@ -72,11 +72,11 @@ async def add(
     return device_id
 
 
-def naming(name: str) -> Changes:
+def naming(name: str) -> ColumnValues:
     return {"name": name, "folded_name": folded(name)}
 
 
-def factory_naming(model: str, serial: str) -> Changes:
+def factory_naming(model: str, serial: str) -> ColumnValues:
     return naming(f"{model} {serial}")
 
 
@@ -90,18 +90,18 @@ def check_grace(kind: str, seconds: int | None) -> None:
 
 
 async def set_relay(
-    connection: AsyncConnection, hub: Stored, relay_id: str | None, now: float
+    connection: AsyncConnection, hub: DeviceRow, relay_id: str | None, now: float
 ) -> None:
     if relay_id == hub.relay_id:
         return
     if relay_id:
-        if hub.kind != Kind.HUB:
+        if hub.kind != DeviceKind.HUB:
             raise errors.ONLY_HUBS_ARE_RELAYED("relayId")
-        await _require_kind(connection, hub.home_id, relay_id, Kind.RELAY, "relayId")
+        await _require_kind(connection, hub.home_id, relay_id, DeviceKind.RELAY, "relayId")
         count = await connection.scalar(select(func.count()).where(devices.c.relay_id == relay_id))
         if (count or 0) >= MAX_HUBS_PER_RELAY:
             raise errors.RELAY_FULL("relayId", limit=MAX_HUBS_PER_RELAY)
-    change: Changes = {"relay_id": relay_id, "relay_voice": None, "sweep_at": NEVER}
+    change: ColumnValues = {"relay_id": relay_id, "relay_voice": None, "sweep_at": NEVER}
     await update_each(connection, {hub.id: change})
     await _renew_access(connection, [each for each in (hub.relay_id, relay_id) if each], now)
 
@@ -113,13 +113,17 @@ async def set_password(
     await _renew_access(connection, [device_id], now)
 
 
-async def remove(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
+async def remove(
+    connection: AsyncConnection, home: Row[Any], device: DeviceRow, now: float
+) -> None:
     await event_outbox.announce(connection, DeviceDeleted(property_id=home.id, device_id=device.id))
     await detach(connection, home, device, now)
     await erase(connection, devices.c.id == device.id, now)
 
 
-async def detach(connection: AsyncConnection, home: Row[Any], device: Stored, now: float) -> None:
+async def detach(
+    connection: AsyncConnection, home: Row[Any], device: DeviceRow, now: float
+) -> None:
     """End a device's ties to its home's other devices, and its place as the home's hub."""
     await set_relay(connection, device, None, now)
     its_hubs = devices.update().where(devices.c.relay_id == device.id)
@@ -145,7 +149,7 @@ async def forget_history(connection: AsyncConnection, ids: Sequence[str]) -> Non
             await connection.execute(owner.table.delete().where(owner.in_(chunk)))
 
 
-def history_entry(device: Device, at: datetime) -> Changes:
+def history_entry(device: Device, at: datetime) -> ColumnValues:
     return {
         "subject_id": device.id,
         "at": at,
@@ -165,7 +169,7 @@ async def offer_hub(
 
 
 async def assign_hub(connection: AsyncConnection, home: Row[Any], device_id: str) -> None:
-    await _require_kind(connection, home.id, device_id, Kind.HUB, "deviceId")
+    await _require_kind(connection, home.id, device_id, DeviceKind.HUB, "deviceId")
     if home.hub_id != device_id:
         await _set_hub(connection, home, device_id)
 
@@ -179,7 +183,7 @@ async def _set_hub(connection: AsyncConnection, home: Row[Any], device_id: str |
 
 
 async def _require_kind(
-    connection: AsyncConnection, home_id: str, device_id: str, kind: Kind, field: str
+    connection: AsyncConnection, home_id: str, device_id: str, kind: DeviceKind, field: str
 ) -> None:
     own = select(devices.c.kind).where(devices.c.id == device_id, devices.c.home_id == home_id)
     if not is_id(device_id) or await connection.scalar(own) != kind:

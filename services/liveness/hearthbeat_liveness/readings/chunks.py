@@ -15,10 +15,10 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import bindparam, func, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_chassis.retention import delete_where
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_liveness.core import series as rules
 from hearthbeat_liveness.core.series import HOUR, SAME_MOMENT, IncomingReading, Piece, Series
 from hearthbeat_liveness.core.spans import Span, length_of, moment_of
@@ -115,7 +115,7 @@ async def prune(database: Database, now: datetime, retention: timedelta) -> None
     expired = _COLUMN.last_at < moment_of(now - retention)
     await delete_where(database, chunks, _COLUMN.is_whole.in_([False, True]), expired)
     old = (_COLUMN.is_whole.is_(True), _COLUMN.last_at < moment_of(now - WHOLE_FOR) - HOUR)
-    batch = unclaimed(select(*chunks.primary_key).where(*old), THINNED_AT_ONCE).correlate(None)
+    batch = take_unlocked(select(*chunks.primary_key).where(*old), THINNED_AT_ONCE).correlate(None)
     thin = chunks.update().where(tuple_(*chunks.primary_key).in_(batch))
     thinned = THINNED_AT_ONCE
     while thinned >= THINNED_AT_ONCE:

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import Row, bindparam, func, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.prepared import Prepared, among
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_routines.core.contents import Contents
 from hearthbeat_routines.core.grants import Grants
 from hearthbeat_routines.core.installation import Installation
@@ -80,7 +80,7 @@ async def hold_due(connection: AsyncConnection, now: datetime, limit: int) -> li
     )
     longest = union(*(select(each.limit(limit * 20).subquery()) for each in waiting))
     due = _HELD.add_columns(homes.c.due_at).where(homes.c.home_id.in_(longest))
-    return list(await connection.execute(unclaimed(due, limit)))
+    return list(await connection.execute(take_unlocked(due, limit)))
 
 
 async def load_all(connection: AsyncConnection, home_ids: Collection[str]) -> dict[str, StoredHome]:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hearthbeat_chassis.claims import unclaimed
 from hearthbeat_chassis.database import insert
+from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_routines.tables import stale_layouts as stale
 
 
@@ -30,7 +30,7 @@ async def claim(
     connection: AsyncConnection, now: datetime, until: datetime, limit: int
 ) -> list[Any]:
     due = select(stale).where(stale.c.due_at <= now).order_by(stale.c.due_at)
-    rows = list(await connection.execute(unclaimed(due, limit)))
+    rows = list(await connection.execute(take_unlocked(due, limit)))
     taken = stale.c.home_id.in_([row.home_id for row in rows])
     await connection.execute(stale.update().where(taken).values(due_at=until))
     return rows

@@ -11,28 +11,28 @@ from sqlalchemy import Row, Select, bindparam, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_ingest.core import network_cut
-from hearthbeat_ingest.core.evidence import Evidence
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.core.listening import Listening, Span, joined
+from hearthbeat_ingest.core.evidence import DeviceEvidence
+from hearthbeat_ingest.core.gaps import ListeningRecord, Span, joined
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.status import (
     NEAR_A_GAP,
-    Reason,
     Status,
-    Subject,
+    StatusReason,
+    StatusSubject,
     Verdict,
     away_since,
     judge,
     subject_of,
 )
 from hearthbeat_ingest.store import listening_time, network_cuts
-from hearthbeat_ingest.store.recording import evidence_of
+from hearthbeat_ingest.store.device_writes import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, homes, relay_absences
 
 # How soon a silence that a blackout may explain is judged again.
 RECONSIDER = timedelta(seconds=2).total_seconds()
 
 
-class Stored(NamedTuple):
+class DeviceRow(NamedTuple):
     """A device's row, less its evidence. A field of a `Row` takes ten times as long to read."""
 
     id: str
@@ -68,58 +68,63 @@ class Stored(NamedTuple):
 
 # One statement, so that the evidence is as complete as `heard_to` says.
 DEVICES = select(
-    *((devices if name in devices.c else homes).c[name] for name in Stored._fields),
+    *((devices if name in devices.c else homes).c[name] for name in DeviceRow._fields),
     listening_time.HEARD_TO,
     *EVIDENCE,
 ).select_from(devices.outerjoin(homes, homes.c.id == devices.c.home_id))
 _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
 
 
-class Judged(NamedTuple):
-    row: Stored
-    subject: Subject
+class JudgedDevice(NamedTuple):
+    row: DeviceRow
+    subject: StatusSubject
     verdict: Verdict
 
 
-async def one(connection: AsyncConnection, device_id: str, clock: float) -> Judged | None:
+async def one(connection: AsyncConnection, device_id: str, clock: float) -> JudgedDevice | None:
     rows = (await connection.execute(_ONE, {"device": device_id})).all()
     return next(iter(await _judged(connection, rows, clock)), None)
 
 
-async def many(connection: AsyncConnection, query: Select[Any], clock: float) -> list[Judged]:
+async def many(connection: AsyncConnection, query: Select[Any], clock: float) -> list[JudgedDevice]:
     """Run a refinement of `DEVICES`."""
     return await _judged(connection, (await connection.execute(query)).all(), clock)
 
 
-async def not_plainly_well(connection: AsyncConnection, home_id: str, clock: float) -> list[Judged]:
+async def not_plainly_well(
+    connection: AsyncConnection, home_id: str, clock: float
+) -> list[JudgedDevice]:
     """Load a home's devices, except those that are online with nothing else to say of them."""
     doubt = or_(
         devices.c.swept_status != Status.ONLINE,
         devices.c.sweep_at <= clock,
         devices.c.mishaps.is_not(None),
         devices.c.refused_at > devices.c.session_start,
-        devices.c.kind == Kind.HUB,
+        devices.c.kind == DeviceKind.HUB,
     )
     return await many(connection, DEVICES.where(devices.c.home_id == home_id, doubt), clock)
 
 
 async def _judged(
     connection: AsyncConnection, rows: Sequence[Row[Any]], clock: float
-) -> list[Judged]:
+) -> list[JudgedDevice]:
     if not rows:
         return []
-    listening = Listening(rows[0].heard_to)
-    width = len(Stored._fields)
-    judged = [_judge(Stored._make(row[:width]), evidence_of(row), listening, clock) for row in rows]
+    listening = ListeningRecord(rows[0].heard_to)
+    width = len(DeviceRow._fields)
+    judged = [
+        _judge(DeviceRow._make(row[:width]), evidence_of(row), listening, clock) for row in rows
+    ]
     # Gaps and relays only ever excuse a device, so one that needs no excuse needs no more queries.
     doubted = {
         index: each
         for index, each in enumerate(judged)
-        if each.verdict.status is not Status.ONLINE and each.verdict.reason != Reason.NEVER_HEARD
+        if each.verdict.status is not Status.ONLINE
+        and each.verdict.reason != StatusReason.NEVER_HEARD
     }
     if doubted:
         oldest = min(each.subject.evidence.last_seen for each in doubted.values()) - 2 * NEAR_A_GAP
-        listening = Listening(
+        listening = ListeningRecord(
             listening.heard_to, await listening_time.gaps_since(connection, oldest)
         )
         relay_ids = {each.row.relay_id for each in doubted.values() if each.row.relay_id}
@@ -132,14 +137,17 @@ async def _judged(
 
 
 async def _excuse_blackouts(
-    connection: AsyncConnection, judged: list[Judged], listening: Listening, clock: float
+    connection: AsyncConnection,
+    judged: list[JudgedDevice],
+    listening: ListeningRecord,
+    clock: float,
 ) -> None:
     """A cut begins before the timeouts that make it a gap, and a short grace can end between."""
     now = listening.heard_to
     silences = {
         index: Span(subject.last_evidence, verdict.since)
         for index, (row, subject, verdict) in enumerate(judged)
-        if verdict.reason is Reason.SILENT
+        if verdict.reason is StatusReason.SILENT
         and subject.grace < network_cut.SHORT_GRACE
         and row.swept_status != Status.OFFLINE
     }
@@ -155,17 +163,21 @@ async def _excuse_blackouts(
                 continue
             cut_off_until = now
         gaps = joined([*listening.gaps, Span(silence.start, cut_off_until)])
-        verdict = judge(subject, Listening(now, gaps), clock)
+        verdict = judge(subject, ListeningRecord(now, gaps), clock)
         if cut_off_until == now:
             verdict = replace(verdict, holds_until=now + RECONSIDER)
-        judged[index] = Judged(row, subject, verdict)
+        judged[index] = JudgedDevice(row, subject, verdict)
 
 
 def _judge(
-    row: Stored, evidence: Evidence, listening: Listening, clock: float, away: Sequence[Span] = ()
-) -> Judged:
+    row: DeviceRow,
+    evidence: DeviceEvidence,
+    listening: ListeningRecord,
+    clock: float,
+    away: Sequence[Span] = (),
+) -> JudgedDevice:
     subject = subject_of(evidence, row.kind, row.grace_seconds, away)
-    return Judged(row, subject, judge(subject, listening, clock))
+    return JudgedDevice(row, subject, judge(subject, listening, clock))
 
 
 async def _absences(

@@ -8,19 +8,19 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_ingest.broker.streams import sender_of
 from hearthbeat_ingest.core.reports import UNREADABLE
-from hearthbeat_ingest.store import batches
-from hearthbeat_ingest.store.batches import Batch
+from hearthbeat_ingest.store import stream_batches
+from hearthbeat_ingest.store.stream_batches import StreamBatch
 from hearthbeat_streams import set_aside
 from hearthbeat_streams.platform_bus import PlatformBus
 
 log = logging.getLogger(__name__)
 
 
-async def commit(database: Database, bus: PlatformBus, pulled: Sequence[Batch]) -> int:
+async def commit(database: Database, bus: PlatformBus, pulled: Sequence[StreamBatch]) -> int:
     """Halve whatever fails, until one message is left to blame. An outage is passed on."""
     try:
         async with database.write() as connection:
-            return await batches.commit(connection, pulled)
+            return await stream_batches.commit(connection, pulled)
     except Problem:
         raise
     except Exception:

@@ -15,13 +15,13 @@ from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp
-from hearthbeat_ingest.core import emptying
+from hearthbeat_ingest.core import hub_erasure
 from hearthbeat_ingest.core.kinds import LONGEST_GRACE
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.factory import releasing
+from hearthbeat_ingest.factory import releases
 from hearthbeat_ingest.store import due_work, registry
+from hearthbeat_ingest.store.device_writes import DeviceInputs, record
 from hearthbeat_ingest.store.due_work import Chore
-from hearthbeat_ingest.store.recording import News, record
 from hearthbeat_ingest.tables import devices, gaps, homes, relay_absences, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
@@ -51,7 +51,7 @@ async def home_deleted(database: Database, event: PropertyDeleted) -> None:
     async with database.write() as connection:
         home = await registry.lock_home(connection, event.property_id)
         if not home.deleted:
-            await _bury(connection, home, spared_hub=home.hub_id)
+            await _erase_home(connection, home, spared_hub=home.hub_id)
     database.scrub()
 
 
@@ -66,15 +66,15 @@ async def _have_hub_forget(database: Database, bus: PlatformBus, hub_id: str) ->
     query = select(devices.c.telemetry).where(devices.c.id == hub_id, devices.c.serial.is_(None))
     async with database.read() as connection:
         telemetry = await connection.scalar(query)
-    if emptying.last_forgotten(telemetry) is not None:
-        await bus.send(hub_id, Channel.RUNS, Forget(release=emptying.stamp(time.time())))
+    if hub_erasure.last_forgotten(telemetry) is not None:
+        await bus.send(hub_id, Channel.RUNS, Forget(release=hub_erasure.stamp(time.time())))
         with outages_as_problems():
             await bus.client.flush()
 
 
 async def _revoke_hub(database: Database, home_id: str) -> None:
     async with database.write() as connection:
-        await _bury(connection, await registry.lock_home(connection, home_id))
+        await _erase_home(connection, await registry.lock_home(connection, home_id))
 
 
 async def note_mishap(
@@ -82,7 +82,7 @@ async def note_mishap(
 ) -> None:
     at = from_timestamp(event.at).timestamp()
     async with database.write() as connection:
-        await record(connection, News(mishaps={event.device_id: [(at, mishap)]}))
+        await record(connection, DeviceInputs(mishaps={event.device_id: [(at, mishap)]}))
 
 
 async def revoke_overdue_hubs(database: Database) -> None:
@@ -105,9 +105,11 @@ async def forget_the_past(database: Database, keep: timedelta) -> None:
         await delete_where(database, table, table.c.ends_at < before)
 
 
-async def _bury(connection: AsyncConnection, home: Row[Any], spared_hub: str | None = None) -> None:
+async def _erase_home(
+    connection: AsyncConnection, home: Row[Any], spared_hub: str | None = None
+) -> None:
     now, home_id = time.time(), home.id
-    if spared_hub in await releasing.release_all(connection, home, now):
+    if spared_hub in await releases.release_all(connection, home, now):
         spared_hub = None
     theirs = (devices.c.home_id == home_id) & (devices.c.id != (spared_hub or ""))
     await registry.erase(connection, theirs, now)

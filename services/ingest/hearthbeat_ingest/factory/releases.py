@@ -8,12 +8,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.ingest.v1.ingest_pb2 import DeviceReleased
 from hearthbeat_ingest import render
-from hearthbeat_ingest.core import emptying
+from hearthbeat_ingest.core import hub_erasure
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.store import judging, registry
-from hearthbeat_ingest.store.judging import Judged, Stored
-from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.core.kinds import DeviceKind
+from hearthbeat_ingest.store import judged_devices, registry
+from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
+from hearthbeat_ingest.store.judged_devices import DeviceRow, JudgedDevice
 from hearthbeat_ingest.tables import NO_HOME, devices
 from hearthbeat_streams import event_outbox
 
@@ -25,22 +25,26 @@ def after(earlier: float | None, now: float) -> float:
     return max(now, (earlier or NEVER) + _APART)
 
 
-def blank(row: Stored) -> Changes:
+def blank(row: DeviceRow) -> ColumnValues:
     """A device's columns without all that a household set, or that was heard in its home."""
     return {
         **registry.factory_naming(row.model or "", row.serial or ""),
         **dict.fromkeys(("grace_seconds", "refused_at", "refusal", "mishaps", "health")),
         **dict.fromkeys(("hub_voice", "relay_voice", "creation_key")),
-        "telemetry": emptying.without_the_home(row.telemetry) if row.kind == Kind.HUB else None,
+        "telemetry": hub_erasure.without_the_home(row.telemetry)
+        if row.kind == DeviceKind.HUB
+        else None,
     }
 
 
-async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, now: float) -> None:
+async def release(
+    connection: AsyncConnection, home: Row[Any], judged: JudgedDevice, now: float
+) -> None:
     """The caller holds the home's lock, and the device's row."""
     row = judged.row
     # If the broker's clock is ahead, the open session must still not pass for a later one.
     at = max(after(row.claimed_at, now), judged.subject.evidence.session_start)
-    freed: Changes = {"home_id": NO_HOME, "claimed_at": None, "released_at": at}
+    freed: ColumnValues = {"home_id": NO_HOME, "claimed_at": None, "released_at": at}
     await update_each(connection, {row.id: blank(row) | freed | {"sweep_at": NEVER}})
     await registry.forget_history(connection, [row.id])
     event = DeviceReleased(
@@ -57,9 +61,11 @@ async def release(connection: AsyncConnection, home: Row[Any], judged: Judged, n
 
 async def release_all(connection: AsyncConnection, home: Row[Any], now: float) -> list[str]:
     """Release a deleted home's factory devices, and give their ids."""
-    theirs = judging.DEVICES.where(devices.c.home_id == home.id, devices.c.serial.is_not(None))
+    theirs = judged_devices.DEVICES.where(
+        devices.c.home_id == home.id, devices.c.serial.is_not(None)
+    )
     held = theirs.order_by(devices.c.id).with_for_update(of=devices)
-    found = await judging.many(connection, held, now)
+    found = await judged_devices.many(connection, held, now)
     for judged in found:
         await release(connection, home, judged, now)
     return [judged.row.id for judged in found]

@@ -13,17 +13,17 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device, DeviceClaimed
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import UNAVAILABLE
 from hearthbeat_ingest import errors, render
-from hearthbeat_ingest.broker.nodes import NoAnswer, Nodes
-from hearthbeat_ingest.core import access, claim_codes, emptying, possession
+from hearthbeat_ingest.broker.nodes import BrokerNodes, NoAnswer
+from hearthbeat_ingest.core import access, claim_codes, hub_erasure, possession
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.core.listening import Span
+from hearthbeat_ingest.core.gaps import Span
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.possession import Proof
-from hearthbeat_ingest.core.status import Reason
-from hearthbeat_ingest.factory import releasing
-from hearthbeat_ingest.store import judging, listening_time, registry
-from hearthbeat_ingest.store.judging import Judged
-from hearthbeat_ingest.store.recording import Changes, update_each
+from hearthbeat_ingest.core.status import StatusReason
+from hearthbeat_ingest.factory import releases
+from hearthbeat_ingest.store import judged_devices, listening_time, registry
+from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
+from hearthbeat_ingest.store.judged_devices import JudgedDevice
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
 from hearthbeat_streams import event_outbox
 
@@ -46,7 +46,7 @@ class Claim:
         return access.hashed(f"claim {self.home_id} {key}") if key else None
 
 
-async def claim(database: Database, nodes: Nodes, wanted: Claim) -> Device:
+async def claim(database: Database, nodes: BrokerNodes, wanted: Claim) -> Device:
     labelled = select(*devices.c["id", "home_id", "released_at", "creation_key"]).where(
         devices.c.claim_code_hash == claim_codes.hashed(wanted.code)
     )
@@ -80,7 +80,7 @@ def _known(row: Row[Any] | None, code: str) -> Row[Any]:
     raise errors.UNKNOWN_CODE("claimCode")
 
 
-async def _catch_up(database: Database, nodes: Nodes) -> list[Span]:
+async def _catch_up(database: Database, nodes: BrokerNodes) -> list[Span]:
     """Wait until a device that has just connected is known to have. Give the nodes' starts."""
     try:
         census = await nodes.census()
@@ -103,7 +103,7 @@ async def _require_unused_key(connection: AsyncConnection, wanted: Claim) -> Non
 
 async def _require_proof(
     connection: AsyncConnection,
-    judged: Judged,
+    judged: JudgedDevice,
     released_at: float,
     broker_starts: list[Span],
     now: float,
@@ -111,11 +111,13 @@ async def _require_proof(
     since = now - possession.FRESH_FOR - possession.RECONNECTING
     outages = [*await listening_time.gaps_since(connection, since), *broker_starts]
     row, evidence = judged.row, judged.subject.evidence
-    empties_itself = row.kind == Kind.HUB and emptying.last_forgotten(row.telemetry) is not None
+    empties_itself = (
+        row.kind == DeviceKind.HUB and hub_erasure.last_forgotten(row.telemetry) is not None
+    )
     # Such a hub starts over, and a relay loses its right to speak for the home's hubs.
-    disconnects = empties_itself or row.kind == Kind.RELAY
+    disconnects = empties_itself or row.kind == DeviceKind.RELAY
     is_back = evidence.session_start > released_at
-    if empties_itself and is_back and emptying.is_owed(row.telemetry, released_at):
+    if empties_itself and is_back and hub_erasure.is_owed(row.telemetry, released_at):
         raise errors.HUB_NOT_EMPTIED()
     proof = possession.judge(evidence, released_at, outages, now, release_disconnects=disconnects)
     match proof:
@@ -130,14 +132,14 @@ async def _require_proof(
 
 
 async def _move_in(
-    connection: AsyncConnection, home: Row[Any], judged: Judged, wanted: Claim, now: float
+    connection: AsyncConnection, home: Row[Any], judged: JudgedDevice, wanted: Claim, now: float
 ) -> Device:
     row, evidence = judged.row, judged.subject.evidence
-    at = releasing.after(row.released_at, now)
-    change: Changes = {}
+    at = releases.after(row.released_at, now)
+    change: ColumnValues = {}
     # Until its fresh start, a released device may have been in its last home.
     if row.released_at:
-        change |= releasing.blank(row)
+        change |= releases.blank(row)
         if evidence.last_seen < evidence.session_start:
             change["last_seen"] = NEVER
     if wanted.name:
@@ -151,14 +153,14 @@ async def _move_in(
     }
     await update_each(connection, {row.id: change})
     await registry.forget_history(connection, [row.id])
-    if row.kind == Kind.HUB:
+    if row.kind == DeviceKind.HUB:
         await registry.offer_hub(connection, home, row.id, by_owner=wanted.by_owner)
 
     judged = await _judged(connection, row.id, now)
     device, stamp = render.device(judged, now), render.timestamp(at)
     # The home's history opens with the present status. The sweep records one that is new to it.
     verdict = judged.verdict
-    if verdict.status == row.swept_status and verdict.reason is not Reason.NEVER_HEARD:
+    if verdict.status == row.swept_status and verdict.reason is not StatusReason.NEVER_HEARD:
         entry = registry.history_entry(device, stamp.ToDatetime(UTC))
         await connection.execute(status_changes.insert(), entry)
     event = DeviceClaimed(property_id=home.id, device_id=row.id, at=stamp, device=device)
@@ -166,7 +168,7 @@ async def _move_in(
     return device
 
 
-async def _judged(connection: AsyncConnection, device_id: str, now: float) -> Judged:
-    judged = await judging.one(connection, device_id, now)
+async def _judged(connection: AsyncConnection, device_id: str, now: float) -> JudgedDevice:
+    judged = await judged_devices.one(connection, device_id, now)
     assert judged is not None, "its row is locked"
     return judged

@@ -46,7 +46,7 @@ def when_elapsed(spans: Sequence[Span], start: float, seconds: float) -> float:
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListeningRecord:
     # The oldest of the newest ticks that have been processed.
     heard_to: float
     # Joined.

@@ -26,11 +26,11 @@ from hearthbeat_chassis.ids import new_id
 from hearthbeat_ingest import errors, render
 from hearthbeat_ingest.core import access, claim_codes
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.store import registry
-from hearthbeat_ingest.store.creating import KEY_LIFE
-from hearthbeat_ingest.store.recording import Changes, in_chunks
+from hearthbeat_ingest.store.device_writes import ColumnValues, in_chunks
+from hearthbeat_ingest.store.registration import KEY_LIFE
 from hearthbeat_ingest.tables import NO_HOME, batches, devices
 from hearthbeat_model.document import is_id
 from hearthbeat_model.serials import repeats
@@ -43,9 +43,9 @@ _BY_AGE = TypeAdapter(tuple[float, str])
 
 
 @dataclass(frozen=True)
-class Wanted:
+class NewBatch:
     model: str
-    kind: Kind
+    kind: DeviceKind
     serials: Sequence[str]
     idempotency_key: str
 
@@ -54,14 +54,14 @@ class Wanted:
         return access.hashed(json.dumps([self.model, self.kind, self.serials]))
 
 
-class Made(NamedTuple):
+class DeviceSecrets(NamedTuple):
     serial: str
     id: str
     password: str
     claim_code: str
 
 
-async def make(database: Database, wanted: Wanted) -> tuple[pb.Batch, list[Made]]:
+async def make(database: Database, wanted: NewBatch) -> tuple[pb.Batch, list[DeviceSecrets]]:
     if again := [index for _, index in repeats(wanted.serials)]:
         raise errors.SERIAL_REPEATED(f"serials[{again[0]}]", serials=_named(wanted.serials, again))
     key, now = wanted.idempotency_key or secrets.token_hex(), time.time()
@@ -115,10 +115,10 @@ async def delete(database: Database, batch_id: str) -> None:
 
 
 def _prepare(
-    wanted: Wanted, key: str, batch_id: str, now: float
-) -> tuple[list[Made], list[Changes]]:
+    wanted: NewBatch, key: str, batch_id: str, now: float
+) -> tuple[list[DeviceSecrets], list[ColumnValues]]:
     made = [_derive(key, serial, new_id("dev")) for serial in wanted.serials]
-    shared: Changes = {
+    shared: ColumnValues = {
         "home_id": NO_HOME,
         "kind": wanted.kind,
         "model": wanted.model,
@@ -141,15 +141,15 @@ def _prepare(
     ]
 
 
-def _derive(key: str, serial: str, device_id: str) -> Made:
+def _derive(key: str, serial: str, device_id: str) -> DeviceSecrets:
     code = hmac.digest(key.encode(), f"claim code {device_id}".encode(), "sha256")
     password = access.repeatable_password(key, device_id)
-    return Made(serial, device_id, password, claim_codes.from_bytes(code))
+    return DeviceSecrets(serial, device_id, password, claim_codes.from_bytes(code))
 
 
 async def _repeat(
-    connection: AsyncConnection, batch: Row[Any], wanted: Wanted, now: float
-) -> list[Made]:
+    connection: AsyncConnection, batch: Row[Any], wanted: NewBatch, now: float
+) -> list[DeviceSecrets]:
     if batch.request_digest != wanted.digest or now - batch.created_at > KEY_LIFE:
         raise errors.BATCH_KEY_REUSED("Idempotency-Key")
     own = select(*devices.c["serial", "id", "password_hash"]).where(devices.c.batch_id == batch.id)

@@ -7,7 +7,7 @@ from sqlalchemy import FromClause, Select
 _Query = TypeVar("_Query", bound=Select[Any])
 
 
-def unclaimed(due: _Query, limit: int, of: FromClause | None = None) -> _Query:
+def take_unlocked(due: _Query, limit: int, of: FromClause | None = None) -> _Query:
     """The first rows of `due` that no other transaction holds. They are held until this one ends.
 
     Move their due time, or delete them, in the same transaction.

@@ -46,7 +46,7 @@ def quiet_ones(sent: Mapping[str, int], uncounted: int) -> list[str]:
     return sorted((it for it, count in sent.items() if count <= most), key=sent.__getitem__)
 
 
-class Overtaking:
+class QuietHubFetcher:
     def __init__(self, bus: PlatformBus, stream: str, has_backlog: Callable[[str], bool]) -> None:
         self._jetstream = bus.jetstream
         self._stream = stream

@@ -16,12 +16,12 @@ from hearthbeat_ingest import render
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.core import mishaps
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.store import batches
-from hearthbeat_ingest.store.recording import News, record, update_each
+from hearthbeat_ingest.store import stream_batches
+from hearthbeat_ingest.store.device_writes import DeviceInputs, record, update_each
 from hearthbeat_ingest.tables import devices
 from hearthbeat_streams import set_aside
 from hearthbeat_streams.platform_bus import PlatformBus
-from hearthbeat_streams.set_aside import Kept, Original, Replay
+from hearthbeat_streams.set_aside import OriginalMessage, ReplayResult, SetAsideMessage
 
 # More than storing a time with a copy can round it by.
 SAME_MOMENT = 1e-5
@@ -31,7 +31,7 @@ _BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63
 
 async def listed(bus: PlatformBus, page: Page) -> ListSetAsideResponse:
     last = paging.after(page, _BY_SEQUENCE) or 0
-    found: list[Kept] = []
+    found: list[SetAsideMessage] = []
     weight = 0
     while len(found) <= paging.size(page) and weight <= paging.MAX_BYTES:
         if not (kept := await set_aside.first_from(bus, last + 1)):
@@ -44,11 +44,11 @@ async def listed(bus: PlatformBus, page: Page) -> ListSetAsideResponse:
     return ListSetAsideResponse(items=map(render.kept, shown), next_page_token=token)
 
 
-async def replay(database: Database, bus: PlatformBus, message_id: str) -> Replay:
+async def replay(database: Database, bus: PlatformBus, message_id: str) -> ReplayResult:
     if not (kept := await _find(bus, message_id)):
-        return Replay.GONE
+        return ReplayResult.GONE
     result = await set_aside.offer(bus, kept)
-    if result is not Replay.FAILED:
+    if result is not ReplayResult.FAILED:
         await _forget(database, bus, kept)
     return result
 
@@ -58,14 +58,14 @@ async def discard(database: Database, bus: PlatformBus, message_id: str) -> None
         await _forget(database, bus, kept)
 
 
-async def _find(bus: PlatformBus, message_id: str) -> Kept | None:
+async def _find(bus: PlatformBus, message_id: str) -> SetAsideMessage | None:
     if not _ID.fullmatch(message_id):
         return None
     kept = await set_aside.first_from(bus, int(message_id))
     return kept if kept and kept.sequence == int(message_id) else None
 
 
-async def _forget(database: Database, bus: PlatformBus, kept: Kept) -> None:
+async def _forget(database: Database, bus: PlatformBus, kept: SetAsideMessage) -> None:
     await set_aside.forget(bus, kept)
     own = select(devices.c.id, devices.c.mishaps).where(devices.c.id == kept.device_id)
     async with database.write() as connection:
@@ -81,14 +81,16 @@ async def accept_offers(database: Database, bus: PlatformBus) -> None:
         await set_aside.accept_offers(bus, "ingest", root, partial(_take_back, database, stream))
 
 
-async def _take_back(database: Database, stream: streams.Stream, original: Original) -> Replay:
+async def _take_back(
+    database: Database, stream: streams.Stream, original: OriginalMessage
+) -> ReplayResult:
     # The copy's time may have been rounded up, and a replay must not move `lastSeen`.
-    at, news = original.at.timestamp() - SAME_MOMENT / 2, News()
-    batches.sort_out(stream, [Delivery(original.subject, original.payload, 0, at)], news)
+    at, inputs = original.at.timestamp() - SAME_MOMENT / 2, DeviceInputs()
+    stream_batches.sort_out(stream, [Delivery(original.subject, original.payload, 0, at)], inputs)
     heard = select(devices.c.last_seen).where(devices.c.id == streams.sender_of(original.subject))
     async with database.write() as connection:
         # A heartbeat is stored without its time, so an old one would pass for the latest.
         if (await connection.scalar(heard.with_for_update()) or 0) > at + SAME_MOMENT:
-            return Replay.OUTDATED
-        await record(connection, news)
-    return Replay.REPLAYED
+            return ReplayResult.OUTDATED
+        await record(connection, inputs)
+    return ReplayResult.REPLAYED

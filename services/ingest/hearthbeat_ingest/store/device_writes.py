@@ -13,9 +13,9 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.core import health, mishaps, reports
-from hearthbeat_ingest.core.evidence import FIELDS, NEVER, Evidence, message
-from hearthbeat_ingest.core.health import Stated
-from hearthbeat_ingest.core.kinds import Kind
+from hearthbeat_ingest.core.evidence import FIELDS, NEVER, DeviceEvidence, message
+from hearthbeat_ingest.core.health import HubHealth
+from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.core.status import Status, away_since, goodbyes, subject_of, when_to_ask
 from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
@@ -23,7 +23,7 @@ from hearthbeat_ingest.tables import EVIDENCE, devices, relay_absences
 # Few enough that a read never waits long behind the work on one query's rows.
 IDS_PER_QUERY = 500
 
-Changes = dict[str, object]
+ColumnValues = dict[str, object]
 _Item = TypeVar("_Item")
 
 # Every writer of many devices locks them in this order, so none can deadlock another.
@@ -40,43 +40,43 @@ _UPDATE = Prepared(_ONE_DEVICE)
 
 
 @dataclass
-class News:
+class DeviceInputs:
     """By device id: what was published under its prefix, and what else was learnt about it."""
 
     published: dict[str, list[reports.Published]] = field(default_factory=lambda: defaultdict(list))
-    facts: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
+    facts: dict[str, list[DeviceEvidence]] = field(default_factory=lambda: defaultdict(list))
     # When a hub last spoke to another service.
     heard: dict[str, float] = field(default_factory=dict)
     mishaps: dict[str, list[tuple[float, Mishap]]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    health: dict[str, Stated] = field(default_factory=dict)
+    health: dict[str, HubHealth] = field(default_factory=dict)
 
 
-def evidence_of(row: Row[Any]) -> Evidence:
+def evidence_of(row: Row[Any]) -> DeviceEvidence:
     """From a row whose last columns are `EVIDENCE`."""
-    return Evidence._make(row[-len(FIELDS) :])
+    return DeviceEvidence._make(row[-len(FIELDS) :])
 
 
 def in_chunks(ids: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
     return (ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY))
 
 
-async def record(connection: AsyncConnection, news: News) -> None:
-    unregistered = {*news.published, *news.facts, *news.heard, *news.mishaps}
-    changes: dict[str, Changes] = {}
-    relayed_voices: list[Changes] = []
+async def record(connection: AsyncConnection, inputs: DeviceInputs) -> None:
+    unregistered = {*inputs.published, *inputs.facts, *inputs.heard, *inputs.mishaps}
+    changes: dict[str, ColumnValues] = {}
+    relayed_voices: list[ColumnValues] = []
     unreadable = 0
     for ids in in_chunks(sorted(unregistered)):
         for row in await _LOCK.rows(connection, ids=ids):
             device_id, kind, swept_status, tallies, firmware, _, last_seen = row[:7]
             unregistered.remove(device_id)
-            report = reports.read(kind, news.published.get(device_id, ()))
+            report = reports.read(kind, inputs.published.get(device_id, ()))
             unreadable += report.unreadable
-            if device_id in news.heard:
-                report.last_seen = max(report.last_seen, news.heard[device_id])
-            report.facts += news.facts.get(device_id, ())
-            if report.facts or kind == Kind.RELAY:
+            if device_id in inputs.heard:
+                report.last_seen = max(report.last_seen, inputs.heard[device_id])
+            report.facts += inputs.facts.get(device_id, ())
+            if report.facts or kind == DeviceKind.RELAY:
                 change = await _merge(connection, row, [*report.facts, message(report.last_seen)])
             else:
                 change = {"last_seen": max(last_seen, report.last_seen)}
@@ -87,10 +87,10 @@ async def record(connection: AsyncConnection, news: News) -> None:
                 change["telemetry"] = report.telemetry
             if report.firmware and report.firmware != firmware:
                 change["firmware"] = report.firmware
-            if tallies or report.bad_heartbeat_at or device_id in news.mishaps:
-                change |= _count_mishaps(row, report, news.mishaps.get(device_id, []))
-            if device_id in news.health:
-                change["health"] = health.dump(news.health[device_id])
+            if tallies or report.bad_heartbeat_at or device_id in inputs.mishaps:
+                change |= _count_mishaps(row, report, inputs.mishaps.get(device_id, []))
+            if device_id in inputs.health:
+                change["health"] = health.dump(inputs.health[device_id])
             if report.voice:
                 change["hub_voice"] = report.voice
             for hub_id, voice in report.relayed_voices.items():
@@ -101,15 +101,15 @@ async def record(connection: AsyncConnection, news: News) -> None:
     if relayed_voices:
         its_own_hub = _ONE_DEVICE.where(devices.c.relay_id == bindparam("relay"))
         await connection.execute(its_own_hub, relayed_voices)
-    if strays := sum(len(news.published.get(device_id, ())) for device_id in unregistered):
+    if strays := sum(len(inputs.published.get(device_id, ())) for device_id in unregistered):
         metrics.DROPPED.add(strays, {"cause": "unregistered"})
     if unreadable:
         metrics.DROPPED.add(unreadable, {"cause": "unreadable"})
 
 
-async def update_each(connection: AsyncConnection, changes: Mapping[str, Changes]) -> None:
+async def update_each(connection: AsyncConnection, changes: Mapping[str, ColumnValues]) -> None:
     """Write locked rows, with one statement for each set of columns, to spare unchanged indexes."""
-    by_columns: dict[tuple[str, ...], list[Changes]] = defaultdict(list)
+    by_columns: dict[tuple[str, ...], list[ColumnValues]] = defaultdict(list)
     for device_id, change in changes.items():
         if change:
             by_columns[tuple(change)].append({**change, "device": device_id})
@@ -118,10 +118,10 @@ async def update_each(connection: AsyncConnection, changes: Mapping[str, Changes
 
 
 def _count_mishaps(
-    row: Row[Any], report: reports.Report, new: list[tuple[float, Mishap]]
-) -> Changes:
+    row: Row[Any], report: reports.DeviceReport, new: list[tuple[float, Mishap]]
+) -> ColumnValues:
     tallies = before = mishaps.load(row.mishaps)
-    if row.kind == Kind.BATTERY:  # It may fall asleep without closing its session.
+    if row.kind == DeviceKind.BATTERY:  # It may fall asleep without closing its session.
         new = [each for each in new if each[1] is not Mishap.TAKEOVER]
     if report.bad_heartbeat_at:
         new = [*new, (report.bad_heartbeat_at, Mishap.BAD_HEARTBEAT)]
@@ -129,18 +129,22 @@ def _count_mishaps(
         tallies = mishaps.without(tallies, Mishap.BAD_HEARTBEAT)
     now = max([report.last_seen, *(at for at, _ in new)])
     if now:
-        tallies = mishaps.unexpired(mishaps.added(tallies, new, is_hub=row.kind == Kind.HUB), now)
-    change: Changes = {"mishaps": mishaps.dump(tallies)} if tallies != before else {}
+        tallies = mishaps.unexpired(
+            mishaps.added(tallies, new, is_hub=row.kind == DeviceKind.HUB), now
+        )
+    change: ColumnValues = {"mishaps": mishaps.dump(tallies)} if tallies != before else {}
     if mishaps.untold(tallies, now):
         change["sweep_at"] = NEVER
     return change
 
 
-async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidence]) -> Changes:
+async def _merge(
+    connection: AsyncConnection, row: Row[Any], facts: list[DeviceEvidence]
+) -> ColumnValues:
     before = evidence_of(row)
-    after = reduce(Evidence.merge, facts, before)
+    after = reduce(DeviceEvidence.merge, facts, before)
     subject = subject_of(after, row.kind, row.grace_seconds)
-    change: Changes = {
+    change: ColumnValues = {
         name: new for name, old, new in zip(FIELDS, before, after, strict=True) if new != old
     }
     if goodbyes(after):
@@ -148,7 +152,7 @@ async def _merge(connection: AsyncConnection, row: Row[Any], facts: list[Evidenc
     if goodbyes(after) or goodbyes(before) or "asked_at" in change:
         change["ask_at"] = when_to_ask(subject)
 
-    if row.kind == Kind.RELAY:
+    if row.kind == DeviceKind.RELAY:
         now = max(after)
         left = away_since(subject_of(before, row.kind, row.grace_seconds), now)
         if left is not None and left != away_since(subject, now):

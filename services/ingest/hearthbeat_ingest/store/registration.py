@@ -9,9 +9,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat_ingest import errors
 from hearthbeat_ingest.core import access
-from hearthbeat_ingest.core.kinds import Kind
-from hearthbeat_ingest.store import judging, registry
-from hearthbeat_ingest.store.recording import update_each
+from hearthbeat_ingest.core.kinds import DeviceKind
+from hearthbeat_ingest.store import judged_devices, registry
+from hearthbeat_ingest.store.device_writes import update_each
 from hearthbeat_ingest.tables import devices
 
 # A key fetches the password, so it serves no longer than a retry can need.
@@ -19,10 +19,10 @@ KEY_LIFE = timedelta(days=1).total_seconds()
 
 
 @dataclass(frozen=True)
-class Wanted:
+class NewDevice:
     home_id: str
     name: str
-    kind: Kind
+    kind: DeviceKind
     grace_seconds: int | None
     relay_id: str | None
     by_owner: bool
@@ -30,7 +30,7 @@ class Wanted:
 
 
 async def create(
-    connection: AsyncConnection, wanted: Wanted, secret: str, now: float
+    connection: AsyncConnection, wanted: NewDevice, secret: str, now: float
 ) -> tuple[str, str]:
     """Give the device's id and its password."""
     home = await registry.lock_living_home(connection, wanted.home_id)
@@ -47,15 +47,15 @@ async def create(
         password = access.repeatable_password(secret, device_id + wanted.idempotency_key)
         change = {"creation_key": key, "password_hash": access.hashed(password)}
         await update_each(connection, {device_id: dict(change)})
-    if wanted.kind is Kind.HUB:
+    if wanted.kind is DeviceKind.HUB:
         await registry.offer_hub(connection, home, device_id, by_owner=wanted.by_owner)
-    if wanted.relay_id and (hub := await judging.one(connection, device_id, now)):
+    if wanted.relay_id and (hub := await judged_devices.one(connection, device_id, now)):
         await registry.set_relay(connection, hub.row, wanted.relay_id, now)
     return device_id, password
 
 
 async def _repeat(
-    connection: AsyncConnection, row: Row[Any], wanted: Wanted, secret: str, now: float
+    connection: AsyncConnection, row: Row[Any], wanted: NewDevice, secret: str, now: float
 ) -> str:
     asked = (wanted.name, wanted.kind, wanted.grace_seconds, wanted.relay_id)
     is_old = now - row.created_at > KEY_LIFE

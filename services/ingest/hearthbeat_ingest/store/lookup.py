@@ -8,35 +8,35 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hearthbeat.common.v1.common_pb2 import Scope
 from hearthbeat_chassis.errors import NOT_FOUND
-from hearthbeat_ingest.store import judging, registry
+from hearthbeat_ingest.store import judged_devices, registry
 from hearthbeat_ingest.tables import NO_HOME, devices
 from hearthbeat_model.document import is_id
 from hearthbeat_records import scope
 
 
-class Held(NamedTuple):
+class LockedDevice(NamedTuple):
     """A transaction that has a device and its home, if any, to itself."""
 
     connection: AsyncConnection
     home: Row[Any] | None
-    judged: judging.Judged
+    judged: judged_devices.JudgedDevice
 
 
 async def find(
     connection: AsyncConnection, device_id: str, allowed: Scope | None = None
-) -> judging.Judged:
-    if is_id(device_id) and (found := await judging.one(connection, device_id, time.time())):
+) -> judged_devices.JudgedDevice:
+    if is_id(device_id) and (found := await judged_devices.one(connection, device_id, time.time())):
         if allowed is not None:
             scope.require(allowed, found.row.home_id, "device")
         return found
     raise NOT_FOUND(what="device")
 
 
-async def hold(connection: AsyncConnection, device_id: str, allowed: Scope) -> Held:
+async def hold(connection: AsyncConnection, device_id: str, allowed: Scope) -> LockedDevice:
     home_id, home = (await find(connection, device_id, allowed)).row.home_id, None
     if home_id != NO_HOME:
         home = await registry.lock_living_home(connection, home_id)
     locking = select(devices.c.home_id).where(devices.c.id == device_id).with_for_update()
     if await connection.scalar(locking) != home_id:  # It was claimed or released meanwhile.
         raise NOT_FOUND(what="device")
-    return Held(connection, home, await find(connection, device_id))
+    return LockedDevice(connection, home, await find(connection, device_id))

@@ -10,29 +10,29 @@ from hearthbeat_chassis.puller import Delivery
 from hearthbeat_ingest import metrics
 from hearthbeat_ingest.broker.streams import SESSIONS, Stream
 from hearthbeat_ingest.core import evidence, health, payloads
-from hearthbeat_ingest.core.listening import Span, clock_setback, gaps_between
+from hearthbeat_ingest.core.gaps import Span, clock_setback, gaps_between
 from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.store import clock_correction, listening_time, network_cuts
-from hearthbeat_ingest.store.recording import News, record
+from hearthbeat_ingest.store.device_writes import DeviceInputs, record
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Batch:
+class StreamBatch:
     stream: Stream
     deliveries: list[Delivery]
     # Messages that were still waiting behind this batch.
     backlog: int
 
 
-async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
+async def commit(connection: AsyncConnection, batches: Sequence[StreamBatch]) -> int:
     """Give the number of messages other than ticks. Two replicas may offer the same batch."""
     stored = await listening_time.lock_positions(
         connection, [batch.stream.name for batch in batches]
     )
-    news, count = News(), 0
+    inputs, count = DeviceInputs(), 0
     moves, gaps, setbacks = [], [], []
     for batch in batches:
         if (position := stored.get(batch.stream.name)) is None:
@@ -48,15 +48,15 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
         if seconds := clock_setback(ticks):
             heard_to = ticks[-1]
             setbacks.append((heard_to, seconds))
-        sort_out(batch.stream, messages, news)
+        sort_out(batch.stream, messages, inputs)
         count += len(messages)
         gaps += gaps_between(ticks)
         moves.append((batch.stream.name, fresh[-1].sequence, heard_to))
 
-    await record(connection, news)
+    await record(connection, inputs)
     await listening_time.move(connection, moves)
     await listening_time.add_gaps(connection, gaps, "no_ticks")
-    if closes := [f.closed_at for facts in news.facts.values() for f in facts if f.closed_at]:
+    if closes := [f.closed_at for facts in inputs.facts.values() for f in facts if f.closed_at]:
         masses = await listening_time.find_mass_disconnects(
             connection, Span(min(closes), max(closes))
         )
@@ -69,22 +69,22 @@ async def commit(connection: AsyncConnection, batches: Sequence[Batch]) -> int:
     return count
 
 
-def sort_out(stream: Stream, deliveries: Sequence[Delivery], news: News) -> None:
+def sort_out(stream: Stream, deliveries: Sequence[Delivery], inputs: DeviceInputs) -> None:
     if stream == SESSIONS:
-        _sort_session_events(deliveries, news)
+        _sort_session_events(deliveries, inputs)
     elif stream.subjects:
         for subject, payload, _, at, _, _ in deliveries:
             # devices.<shard>.<id>.<topic>
             device_id, _dot, topic = subject[len("devices.0.") :].partition(".")
             if len(payload) > MAX_PAYLOAD_BYTES:
-                _drop_as_too_large(device_id, at, news)
+                _drop_as_too_large(device_id, at, inputs)
             else:
-                news.published[device_id].append((topic, payload, at))
+                inputs.published[device_id].append((topic, payload, at))
     else:
-        _sort_hub_messages(deliveries, news, may_state_health=stream.name == Channel.THINGS.name)
+        _sort_hub_messages(deliveries, inputs, may_state_health=stream.name == Channel.THINGS.name)
 
 
-def _sort_session_events(deliveries: Sequence[Delivery], news: News) -> None:
+def _sort_session_events(deliveries: Sequence[Delivery], inputs: DeviceInputs) -> None:
     for delivery in deliveries:
         try:
             event = payloads.session_event(delivery.payload, delivery.at)
@@ -94,27 +94,27 @@ def _sort_session_events(deliveries: Sequence[Delivery], news: News) -> None:
             continue
         if event:
             device_id, fact = event
-            news.facts[device_id].append(fact)
+            inputs.facts[device_id].append(fact)
             if mishap := payloads.session_mishap(delivery.payload):
-                news.mishaps[device_id].append((delivery.at, mishap))
+                inputs.mishaps[device_id].append((delivery.at, mishap))
 
 
 def _sort_hub_messages(
-    deliveries: Sequence[Delivery], news: News, *, may_state_health: bool
+    deliveries: Sequence[Delivery], inputs: DeviceInputs, *, may_state_health: bool
 ) -> None:
     latest = {}
     for subject, payload, _, at, _, _ in deliveries:
         if len(payload) > MAX_PAYLOAD_BYTES:
-            _drop_as_too_large(subject.partition(".")[2], at, news)
+            _drop_as_too_large(subject.partition(".")[2], at, inputs)
             continue
         latest[subject] = at
         if may_state_health and (stated := health.read(payload, at)):
-            news.health[subject.partition(".")[2]] = stated
+            inputs.health[subject.partition(".")[2]] = stated
     for subject, at in latest.items():
         hub_id = subject.partition(".")[2]
-        news.heard[hub_id] = max(at, news.heard.get(hub_id, at))
+        inputs.heard[hub_id] = max(at, inputs.heard.get(hub_id, at))
 
 
-def _drop_as_too_large(device_id: str, at: float, news: News) -> None:
-    news.mishaps[device_id].append((at, Mishap.TOO_LARGE))
+def _drop_as_too_large(device_id: str, at: float, inputs: DeviceInputs) -> None:
+    inputs.mishaps[device_id].append((at, Mishap.TOO_LARGE))
     metrics.DROPPED.add(1, {"cause": "too_large"})
