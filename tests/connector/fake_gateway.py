@@ -19,12 +19,12 @@ class FakeGateway:
     def __init__(self):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.properties = [{"id": "home", "name": "Home"}]
+        self.homes = [{"id": "home", "name": "Home"}]
         self.lead = timedelta()
         self.faults = []
         """Statuses to answer the next requests with."""
         self.requests = []
-        self.endpoints, self.states, self.suspects, self.answers = {}, {}, [], {}
+        self.things, self.states, self.suspects, self.answers = {}, {}, [], {}
         self.jobs = asyncio.Queue()
         self._ids = count()
 
@@ -80,15 +80,15 @@ class FakeGateway:
         body = await request.body()
         match operation:
             case "properties":
-                return {"items": self.properties}
+                return {"items": self.homes}
             case "endpoints":
                 declared = Declaration.model_validate_json(body).endpoints
-                self.endpoints = {thing.address: thing for thing in declared}
+                self.things = {thing.address: thing for thing in declared}
             case "states":
                 push = Push.model_validate_json(body)
                 self.suspects += push.suspects
                 for pushed in push.states:
-                    if pushed.address in self.endpoints:
+                    if pushed.address in self.things:
                         state = self.states.setdefault(pushed.address, {})
                         state.update(pushed.state)
                         for field in pushed.unknown:

@@ -159,7 +159,7 @@ async def test_refused_credentials_end_it_with_the_platforms_words(gateway):
 
 
 @pytest.mark.parametrize(
-    ("homes", "advice"), [([], "No property has installed"), (["a", "b"], r"a \(A\), b \(B\)")]
+    ("homes", "advice"), [([], "No home has installed"), (["a", "b"], r"a \(A\), b \(B\)")]
 )
 async def test_the_home_is_never_guessed(gateway, homes, advice):
     gateway.homes = [{"id": id, "name": id.upper()} for id in homes]

@@ -13,7 +13,7 @@ from hearthbeat_streams.hub_batch import FromHub
 _ids = count()
 
 
-def switch(address="relay", **more):
+def switch(address="output", **more):
     basics = {"name": address, "capabilities": ["switch"], "fields": ["switch.on"]}
     return {"address": address, **basics, **more}
 

@@ -318,7 +318,7 @@ async def test_a_large_group_s_answers_count_when_they_are_read_after_the_hub_s_
     await played.lists(*(lamp(str(n)) for n in range(400)))
     sent.clear()
     asking = asyncio.create_task(
-        played.call("CommandGroup", home_id=HOME, set_json={"light.on": True})
+        played.call("CommandGroup", property_id=HOME, set_json={"light.on": True})
     )
     await eventually(lambda: sent)
     played.clock.now = sent[0][1].expires_at + timedelta(milliseconds=500)

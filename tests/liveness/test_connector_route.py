@@ -132,9 +132,9 @@ async def test_an_effect_reaches_only_a_connectors_thing_in_its_own_home(home, h
     await start_effect(home, "mute", "cloud", {"kind": "say", "text": "Hello"})
     await home.call(
         "StartEffect",
-        home_id="prop_other",
+        property_id="prop_other",
         id="theirs",
-        thing_id=cloud.id,
+        endpoint_id=cloud.id,
         operation_json=write,
     )
     await start_effect(home, "open", "cloud", write)

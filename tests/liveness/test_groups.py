@@ -24,7 +24,7 @@ async def test_a_room_and_a_home_write_once_to_each_lamp_and_never_to_a_group(ho
     await home.call("CommandGroup", room_id=room.id, set_json=ON)
     assert sorted(command.address for command in hub.got(things.Command)) == ["a", "b"]
     hub.received.clear()
-    await home.call("CommandGroup", home_id=HOME, set_json=ON)
+    await home.call("CommandGroup", property_id=HOME, set_json=ON)
     assert sorted(command.address for command in hub.got(things.Command)) == ["a", "b", "c"]
 
 

@@ -66,7 +66,7 @@ async def test_only_the_assigned_hub_counts_and_a_new_one_is_asked_to_resync(hom
 
 
 @only_sqlite
-async def test_a_repeated_value_is_an_event_but_a_repeated_inventory_or_older_news_is_not(
+async def test_a_repeated_value_is_an_event_but_a_repeated_inventory_or_an_older_report_is_not(
     home, hub, client
 ):
     def states():
@@ -233,7 +233,7 @@ async def test_a_group_command_reaches_each_enabled_member_with_what_it_can_take
     assert [item.result for item in answer.items] == ["confirmed"] * 2
     assert {c.address: c.set for c in hub.got(things.Command)} == {"dim": wanted, "plain": ON}
 
-    await home.call("CommandGroup", home_id=HOME, set_json=OFF)
+    await home.call("CommandGroup", property_id=HOME, set_json=OFF)
     assert {c.address for c in hub.got(things.Command)[2:]} == {"dim", "plain", "far"}
     assert (await home.command("off", ON)).reason == "disabled"
     await home.call("DeleteRoom", id=room.id)
@@ -261,7 +261,7 @@ async def test_a_command_outside_a_things_own_range_is_never_sent(home, hub):
     await hub.list_things(lamp("a", capabilities=["setting"], **own), lamp("b"))
     late = {"setting.delay": 61}
     assert await refusal(home.command("a", late)) == (422, "invalid_value", "set.setting.delay")
-    [item] = (await home.call("CommandGroup", home_id=HOME, set_json=late)).items
+    [item] = (await home.call("CommandGroup", property_id=HOME, set_json=late)).items
     assert (item.reason, hub.got(things.Command)) == ("invalid_value", [])
     assert (await home.command("a", {"Setting.Delay": 60})).result == "confirmed"
 
@@ -286,7 +286,7 @@ async def test_what_a_newer_hub_lists_or_reports_voids_nothing_else(home, hub):
 async def test_bad_requests_and_other_homes_are_refused_by_name(home, hub):
     await hub.list_things(lamp("a"))
     id, room = (await home.thing("a")).id, await home.room("Hall")
-    theirs = (await home.call("CreateRoom", home_id="prop_other", name="Hall")).room
+    theirs = (await home.call("CreateRoom", property_id="prop_other", name="Hall")).room
     assert await refusal(home.edit("a", room_id=theirs.id)) == (422, "invalid_field", "roomId")
     assert await refusal(home.edit("a", name="x\x00")) == (422, "invalid_field", "name")
     assert await refusal(home.command("a", {"light.on": 7})) == (422, "invalid_field", "set")

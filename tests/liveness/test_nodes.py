@@ -49,12 +49,12 @@ def new_node(played, monkeypatch):
 async def node(new_node):
     node = new_node("dev_one", HOME)
     await node.lists(switch())
-    await node.reports("relay", OFF)
+    await node.reports("output", OFF)
     return node
 
 
 async def things_of(played, home):
-    return (await played.call("GetHome", home_id=home)).endpoints
+    return (await played.call("GetHome", property_id=home)).endpoints
 
 
 async def values(played, thing, field):
@@ -98,8 +98,8 @@ async def test_two_nodes_and_a_hub_may_all_use_one_address(played, node, new_nod
     await played.lists(switch())
     await other.lists(switch())
     await node.deliver(
-        node.message("states", reports=[{"address": "relay", "state": OFF}]),
-        other.message("states", reports=[{"address": "relay", "state": ON}]),
+        node.message("states", reports=[{"address": "output", "state": OFF}]),
+        other.message("states", reports=[{"address": "output", "state": ON}]),
     )
     things = await things_of(played, HOME)
     states = {thing.device_id: json.loads(thing.state_json) for thing in things}
@@ -107,7 +107,7 @@ async def test_two_nodes_and_a_hub_may_all_use_one_address(played, node, new_nod
     assert not any(thing.HasField("connector_id") for thing in things)
 
     refresh = asyncio.ensure_future(played.call("RefreshProperty"))
-    results = [{"address": "relay", "outcome": "state", "state": ON}]
+    results = [{"address": "output", "outcome": "state", "state": ON}]
     for each in (node, other):
         [read] = await eventually(partial(each.got, "read"))
         await each.says("read_answer", id=read.id, results=results)
@@ -126,12 +126,12 @@ async def test_a_node_speaks_only_for_its_own_things(played, node, new_node):
     await other.lists(switch("own", route="Attic"), switch("variable:x"), group)
     await other.reports("lamp", {"light.on": True})
     await other.says("health", troubles=[{"reason": "hot", "routeDown": True, "route": "Attic"}])
-    await start_effect(played, "e1", "relay", {"kind": "set", "set": ON})
-    await other.says("command_answer", id="e1", address="relay", result="confirmed", state=ON)
+    await start_effect(played, "e1", "output", {"kind": "set", "set": ON})
+    await other.says("command_answer", id="e1", address="output", result="confirmed", state=ON)
 
     things = await played.things()
-    assert things.keys() == {"lamp", "relay", "own"}
-    assert (await played.state("lamp"), await played.state("relay")) == ({}, OFF)
+    assert things.keys() == {"lamp", "output", "own"}
+    assert (await played.state("lamp"), await played.state("output")) == ({}, OFF)
     assert not any("Out of reach" in thing.explanation for thing in things.values())
     assert await effects(played) == {}
     assert await played.listed() == [("hot", "Device dev_two")]
@@ -139,16 +139,16 @@ async def test_a_node_speaks_only_for_its_own_things(played, node, new_node):
 
 async def test_a_command_needs_no_hub_and_is_sent_once_with_definite_values(played, node):
     played.ingest.hub_id = None
-    toggle = partial(played.command, "relay", {"switch.on": "toggle"}, idempotency_key="k")
+    toggle = partial(played.command, "output", {"switch.on": "toggle"}, idempotency_key="k")
     command, outcome = await answering(node, toggle(), result="confirmed", state=ON)
-    assert (command.set, outcome.result, await played.state("relay")) == (ON, "confirmed", ON)
+    assert (command.set, outcome.result, await played.state("output")) == (ON, "confirmed", ON)
     assert (await toggle()).result == "confirmed"
     assert len(node.got("command")) == 1
-    assert await values(played, await played.thing("relay"), "switch.on") == [False, True]
+    assert await values(played, await played.thing("output"), "switch.on") == [False, True]
 
 
 async def test_a_success_does_not_stand_against_the_state_that_comes_with_it(played, node):
-    _, outcome = await answering(node, played.command("relay", ON), result="confirmed", state=OFF)
+    _, outcome = await answering(node, played.command("output", ON), result="confirmed", state=OFF)
     assert (outcome.result, outcome.reason) == ("failed", "reported_other_value")
 
 
@@ -166,10 +166,10 @@ async def test_an_effect_is_one_command_however_often_it_is_asked_for(played, no
     machine = {"address": "coffee", "name": "Coffee", "capabilities": ["coffee_machine", "speaker"]}
     await node.lists(switch(), machine)
     for id in ("heard", "heard", "unheard", "unheard"):
-        await start_effect(played, id, "relay", {"kind": "set", "set": ON})
+        await start_effect(played, id, "output", {"kind": "set", "set": ON})
     await start_effect(played, "say", "coffee", {"kind": "say", "text": "Hello"})
     await start_effect(played, "ready", "coffee", {"kind": "ready"})
-    await node.says("command_answer", id="heard", address="relay", result="confirmed", state=ON)
+    await node.says("command_answer", id="heard", address="output", result="confirmed", state=ON)
     await node.reports("coffee", {"coffee_machine.status": "ready"})
     await played.passes(20)
     assert [command.id for command in node.got("command")] == ["heard", "unheard"]
@@ -198,7 +198,7 @@ async def test_its_things_follow_its_status_with_one_notice(played, node):
     assert await statuses() == {online}
     await node.becomes("offline")
     assert await statuses() == {offline}
-    outcome = await played.command("relay", ON)
+    outcome = await played.command("output", ON)
     assert (outcome.result, outcome.reason, node.got("command")) == ("failed", "node_offline", [])
     await played.passes(5)
     assert await played.listed() == []  # Ingest lists the device.
@@ -206,27 +206,27 @@ async def test_its_things_follow_its_status_with_one_notice(played, node):
     await played.passes(5)
     assert await statuses() == {online}
     assert await played.kinds_told() == ["offline", "recovered"]
-    relay = await played.thing("relay")
+    output = await played.thing("output")
     events = [e for each in await played.announced(ThingEvents) for e in each.events]
-    reasons = [event.reason for event in events if event.endpoint_id == relay.id]
+    reasons = [event.reason for event in events if event.endpoint_id == output.id]
     assert reasons == ["", "reported_recently", "node_offline", "node_online"]
-    history = (await played.call("GetEndpointHistory", id=relay.id)).history
+    history = (await played.call("GetEndpointHistory", id=output.id)).history
     assert {"node_offline", "node_online"} <= {entry.reason for entry in history.items}
 
 
 async def test_last_words_and_things_that_never_reported_are_offline_with_it(played, node):
     await node.lists(switch(), switch("mute"))
     await node.becomes("offline")
-    await node.reports("relay", ON)  # A last message can be stamped just after the goodbye.
+    await node.reports("output", ON)  # A last message can be stamped just after the goodbye.
     assert {it.reason for it in (await played.things()).values()} == {"node_offline"}
 
 
 async def test_the_things_of_a_node_that_is_not_heard_from_are_not_checked(played, node):
     await node.becomes("offline")
     await node.becomes("not_heard_from")
-    assert (await played.thing("relay")).status == Status.STATUS_NOT_CHECKED
-    await node.reports("relay", ON)
-    assert (await played.thing("relay")).status == Status.STATUS_ONLINE
+    assert (await played.thing("output")).status == Status.STATUS_NOT_CHECKED
+    await node.reports("output", ON)
+    assert (await played.thing("output")).status == Status.STATUS_ONLINE
 
 
 async def test_nothing_is_due_for_an_idle_node_even_if_it_never_answers(played, node, new_node):
@@ -247,9 +247,9 @@ async def test_after_a_restore_its_things_are_in_doubt_until_it_has_answered(pla
     await restore(played)
     node.sent.clear()
     await checkpoints.resync_due_nodes(played.store)
-    assert ((await played.thing("relay")).reason, len(node.got("resync"))) == ("old_state", 1)
-    await node.reports("relay", OFF)
-    assert (await played.thing("relay")).reason == "reported_recently"
+    assert ((await played.thing("output")).reason, len(node.got("resync"))) == ("old_state", 1)
+    await node.reports("output", OFF)
+    assert (await played.thing("output")).reason == "reported_recently"
 
 
 async def test_a_restore_does_not_give_a_sold_node_back_to_its_last_home(played, new_node):
@@ -270,7 +270,7 @@ async def test_things_past_the_homes_limit_are_left_out_and_listed(played, node,
     monkeypatch.setattr(inventory, "MAX_THINGS", 3)
     await played.lists(lamp("lamp"))
     await node.lists(switch(), switch("second"), switch("third"))
-    assert (await played.things()).keys() == {"lamp", "relay", "second"}
+    assert (await played.things()).keys() == {"lamp", "output", "second"}
     [item] = await played.attention()
     assert (item.reason, item.subject_id) == ("things_left_out", node.id)
     assert "1 of the device's things: third" in item.explanation
@@ -281,7 +281,7 @@ async def test_an_inventory_loads_no_things_but_the_nodes_own(played, node, monk
     loaded, load = set(), things.from_row
     monkeypatch.setattr(things, "from_row", lambda row: loaded.add(row.address) or load(row))
     await node.lists(switch("second"))
-    assert loaded == {"relay"}
+    assert loaded == {"output"}
 
 
 async def test_each_thing_is_announced_as_it_enters_a_home_and_as_it_leaves(played, new_node):
@@ -319,18 +319,18 @@ async def test_the_next_owner_sees_nothing_of_the_last(played, new_node, order):
     first_claim = node.claimed(HOME)
     await played.announce(first_claim)
     await node.lists(switch(name="Bedroom heater"))
-    await node.reports("relay", ON)
-    await start_effect(played, "pending", "relay", {"kind": "set", "set": OFF})
-    old = await played.thing("relay")
+    await node.reports("output", ON)
+    await start_effect(played, "pending", "output", {"kind": "set", "set": OFF})
+    old = await played.thing("output")
     late = [
         node.message("inventory", part=0, parts=1, things=[switch(name="Bedroom heater")]),
-        node.message("states", reports=[{"address": "relay", "state": {"sensor.power": 900}}]),
+        node.message("states", reports=[{"address": "output", "state": {"sensor.power": 900}}]),
     ]
     played.clock.advance(seconds=10)
 
     moves = [node.released()]
-    with pytest.raises(Problem, match="no such endpoint"):  # Before any event.
-        await played.command("relay", OFF)
+    with pytest.raises(Problem, match="no such thing"):  # Before any event.
+        await played.command("output", OFF)
     moves.append(node.claimed(NEXT_HOME))
     for event in [*(moves if order == "in turn" else reversed(moves)), first_claim]:
         await played.announce(event)
@@ -344,11 +344,11 @@ async def test_the_next_owner_sees_nothing_of_the_last(played, new_node, order):
 
     await node.lists(switch())
     await node.deliver(late[1])
-    await node.reports("relay", ON | {"button.action": "single"}, ageMs=5000)
+    await node.reports("output", ON | {"button.action": "single"}, ageMs=5000)
     before_the_claim = int(played.clock.now.timestamp() * 1000) - 5000
-    await node.says("recount", readings={"relay": [[before_the_claim, OFF]]})
+    await node.says("recount", readings={"output": [[before_the_claim, OFF]]})
     [new] = await things_of(played, NEXT_HOME)
-    assert (new.id != old.id, new.name, json.loads(new.state_json)) == (True, "relay", ON)
+    assert (new.id != old.id, new.name, json.loads(new.state_json)) == (True, "output", ON)
     assert new.state_updated_at == node.device.claimed_at
     played.clock.advance(seconds=1)
     assert await values(played, new, "switch.on") == [True]
@@ -361,7 +361,7 @@ async def test_a_late_release_leaves_a_node_that_the_same_home_has_claimed_again
     await played.announce(node.claimed(HOME))
     await node.lists(switch())
     await played.announce(release)
-    assert (await played.things()).keys() == {"relay"}
+    assert (await played.things()).keys() == {"output"}
 
 
 async def test_a_deleted_node_does_not_come_back_by_a_late_message(played, node):
@@ -398,6 +398,6 @@ async def test_known_nodes_are_heard_while_ingest_is_away(played, node, new_node
     new = new_node("dev_new", HOME)
     await node.deliver(
         new.message("inventory", part=0, parts=1, things=[]),
-        node.message("states", reports=[{"address": "relay", "state": ON}]),
+        node.message("states", reports=[{"address": "output", "state": ON}]),
     )
-    assert (await played.state("relay"), new.got("inventory_stored")) == (ON, [])
+    assert (await played.state("output"), new.got("inventory_stored")) == (ON, [])

@@ -148,7 +148,7 @@ async def test_a_variables_limits_change_only_if_its_value_fits(played, hub, mon
     assert json.loads(changed.variable_json)["initial"] == "Night"
     assert hub.things[made.address].limit.choices == ("Night", "Away")
     assert await refusal(played.command(made.address, {VALUE: "Day"})) == f"set.{VALUE}"
-    everywhere = played.call("CommandGroup", home_id=HOME, set_json={VALUE: "Away"})
+    everywhere = played.call("CommandGroup", property_id=HOME, set_json={VALUE: "Away"})
     assert await refusal(everywhere) == f"set.{VALUE}"
     monkeypatch.setattr(own_things, "MOST_VARIABLES", 1)
     assert await refusal(hub.variable()) == "too_many_endpoints"

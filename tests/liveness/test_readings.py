@@ -187,7 +187,7 @@ async def test_readings_follow_a_replacement_stay_in_their_home_and_go_with_thei
     await house.call("ReportSighting", phone_hash="h", sighting={"place": "Work"})
     assert await listed(house, person.endpoint.address, "person.place") == [(10, "Work")]
     await house.call("DeleteEndpoint", id=person.endpoint.id)
-    with pytest.raises(Problem, match="endpoint"):
+    with pytest.raises(Problem, match="thing"):
         await read(house, "plug", scope=Scope(permitted_property_ids=["prop_other"]))
     with pytest.raises(Problem, match="kinds: light"):
         await read(house, "lamp", POWER)

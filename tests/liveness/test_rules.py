@@ -146,7 +146,7 @@ def test_a_report_made_before_a_question_does_not_overwrite_its_answer():
         assert evidence.reported(answered, held).state == {"light.on": on}
 
 
-def test_late_news_brings_back_neither_a_dead_thing_nor_a_field_that_became_unknown():
+def test_a_late_report_brings_back_neither_a_dead_thing_nor_a_field_that_became_unknown():
     lock = evidence.reported(LAMP, Report("0x1", {"lock.locked": True}, at(0)))
     lock = evidence.reported(lock, Report("0x1", {}, at(500), unknown=["lock.locked"]))
     dead = replace(lock, unreachable_since=at(600))
@@ -244,7 +244,7 @@ def test_only_two_misses_inside_the_budget_make_a_thing_unreachable(reads):
 
 
 def notifications(changes, until):
-    """Play `(second, down)` changes through a watch, and return `(second, news)`."""
+    """Play `(second, down)` changes through a watch, and return `(second, kind of notice)`."""
     watch, heard, changes = incidents.Watch("dev_1"), [], dict(changes)
     for second in range(until):
         if second in changes:
@@ -252,7 +252,7 @@ def notifications(changes, until):
             watch = incidents.observed(watch, change, at(second))
         if watch.due_at and watch.due_at <= at(second):
             watch, news = incidents.told(watch, at(second))
-            heard += [(second, news)] if news else []
+            heard += [(second, kind of notice)] if news else []
     return heard
 
 

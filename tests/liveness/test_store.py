@@ -147,7 +147,7 @@ async def test_homes_past_the_limit_of_rechecks_wait_their_turn_oldest_first(
     assert asked == [("prop_c", 3), ("prop_a", 3), ("prop_b", 3)]
 
 
-async def test_news_counts_again_once_a_clock_that_ran_ahead_is_put_back(store, clock):
+async def test_reports_count_again_once_a_clock_that_ran_ahead_is_put_back(store, clock):
     dying, reviving = await lamps(store, 2)
     clock.advance(days=365)
     await push(store, [dying, reviving])

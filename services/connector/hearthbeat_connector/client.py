@@ -198,8 +198,8 @@ class Connector:
 
 def _only(homes: tuple[_Home, ...]) -> str:
     if not homes:
-        raise Refused("No property has installed this connector yet. Its owner can do that.")
+        raise Refused("No home has installed this connector yet. Its owner can do that.")
     if len(homes) > 1:
         choices = ", ".join(f"{home.id} ({home.name})" for home in homes)
-        raise Refused(f"Say which property this connector serves: {choices}.")
+        raise Refused(f"Say which home this connector serves: {choices}.")
     return homes[0].id

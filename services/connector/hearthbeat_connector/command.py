@@ -47,7 +47,7 @@ def home_assistant(
         str, _text("home-assistant-token", "A long-lived access token.")
     ],
     home_id: Annotated[
-        str | None, _text("property-id", "Needed if several properties installed the app.")
+        str | None, _text("property-id", "Needed if several homes installed the app.")
     ] = None,
     include: Annotated[
         _Filters,

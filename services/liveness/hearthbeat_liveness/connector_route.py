@@ -24,7 +24,7 @@ async def declare(home: Home, route: str, declaration: Declaration) -> None:
     seen: set[str] = set()
     for index, declared in enumerate(declaration.endpoints):
         if declared.address in seen:
-            raise INVALID(f"endpoints[{index}].address", why="is already used by another endpoint")
+            raise INVALID(f"endpoints[{index}].address", why="is already used by another thing")
         seen.add(declared.address)
     result = await thing_updates.take_listings(
         home, route, list(map(from_connector, declaration.endpoints))

@@ -5,7 +5,7 @@ from hearthbeat_chassis.errors import ProblemKind, ProblemType
 TOO_MANY_THINGS = ProblemType(
     ProblemKind.INVALID,
     "too_many_endpoints",
-    "A home can have {limit:,} endpoints, and this would be {over:,} too many.",
+    "A home can have {limit:,} things, and this would be {over:,} too many.",
 )
 TOO_MANY_ROOMS = ProblemType(
     ProblemKind.INVALID, "too_many_rooms", "A home can have {limit:,} rooms."
@@ -19,10 +19,10 @@ HUB_TOO_OLD = ProblemType(
 UNSUPPORTED_FIELD = ProblemType(
     ProblemKind.INVALID,
     "unsupported_field",
-    "This endpoint cannot set {name}; it can set {offered}.",
+    "This thing cannot set {name}; it can set {offered}.",
 )
 INVALID_VALUE = ProblemType(
-    ProblemKind.INVALID, "invalid_value", "On this endpoint, {name} must be {takes}."
+    ProblemKind.INVALID, "invalid_value", "On this thing, {name} must be {takes}."
 )
 KEY_REUSED = ProblemType(
     ProblemKind.CONFLICT,

@@ -43,7 +43,7 @@ async def replace_thing(home: Home, new: Thing, request: pb.ReplaceEndpointReque
             raise ALREADY_REPLACED(id=earlier.new_id)
         return
     if old is None and not request.name_in_routines:
-        raise NOT_FOUND(what="endpoint")
+        raise NOT_FOUND(what="thing")
 
     name = (old and old.name.removesuffix(REPLACED)) or one_line(request.name_in_routines)
     own_rooms = {room.id for room in await rooms.of_home(home.connection, home.id)}
@@ -88,7 +88,7 @@ async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Thing | N
     named = things.SELECT.where(tables.things.c.id == request.id)
     old = next(map(things.from_row, await home.connection.execute(named)), None)
     if old and old.home_id != home.id:
-        scope.require(request.scope, old.home_id, "endpoint")
+        scope.require(request.scope, old.home_id, "thing")
         raise INVALID("withId", why="must be a thing in the same home")
     return old
 

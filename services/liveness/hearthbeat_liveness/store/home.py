@@ -139,7 +139,7 @@ class Store:
                 await connection.execute(new.on_conflict_do_nothing())
                 rows = await _BY_HOME.rows(connection, id=home_id)
             if rows[0].deleted:
-                raise NOT_FOUND(what="property")
+                raise NOT_FOUND(what="home")
             return rows
 
         async with self.homes(lock) as [home]:
