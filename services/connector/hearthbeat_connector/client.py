@@ -55,9 +55,10 @@ class _Jobs(Message):
 
 
 class Connector:
-    """One app's connection to one home, which may be left out if the app has only one.
+    """One app's connection to one home. `property_id` may be left out if the app has only one home.
 
-    `declare`, `push` and `suspect` return at once. `run` delivers their latest word.
+    `declare`, `push` and `suspect` return at once. `run` delivers the latest of what they were
+    given.
     """
 
     def __init__(self, url: str, app_id: str, secret: str, property_id: str | None = None) -> None:
@@ -80,7 +81,7 @@ class Connector:
         self._has_updates.set()
 
     def push(self, address: str, state: State, unknown: Iterable[str] = ()) -> None:
-        """Pass on what a thing has just reported, and the fields whose last value is void."""
+        """Pass on what a thing has just reported, and the fields whose value is no longer known."""
         self._merge(PushedState(address=address, state=state, unknown=tuple(unknown)))
         self._suspects.discard(address)
         self._unsent.add(address)
@@ -105,7 +106,8 @@ class Connector:
         cancelled at the deadline. Writes to one address take turns; all else overlaps.
         """
         async with self._gateway.http:
-            # Also the first reading of the platform's clock, so it must come before any job.
+            # This request also gives the first reading of the platform's clock, so it must come
+            # before any job.
             offered = await self._gateway.ask("GET", "/properties", None, _Homes)
             home = f"/properties/{quote(self._home_id or _only(offered.items), safe='')}"
             try:
@@ -174,11 +176,11 @@ class Connector:
         except (Refused, TimeoutError) as error:
             log.warning("The answer to job %s was not taken: %r", job.id, error)
         if answer.state and job.address in self._states:
-            # The answer and a push may have crossed, so the newest state gets the last word.
+            # The answer and a push may have crossed, so the newest state is pushed once more.
             self.push(job.address, {})
 
     async def _carry_out(self, job: Job, received: datetime, handle: Handler) -> Answer | None:
-        """None when nothing can be said: the thing may or may not have acted."""
+        """Run the handler. Returns None if the thing may or may not have acted."""
         latest_start = self._gateway.clock.latest_start(job, received)
         reading = isinstance(job.operation, ReadOperation)
         async with nullcontext() if reading else self._turns[job.address]:

@@ -16,13 +16,15 @@ DATE_LAG = timedelta(seconds=2)
 
 class PlatformClock:
     def __init__(self) -> None:
-        # A slow answer understates the lead, so the largest counts. Few, so that a step is learned.
+        # How far the platform's clock was ahead of this one, in recent answers. A slow answer
+        # understates that, so the largest counts. Only a few are kept, so that a clock that is
+        # reset is soon learned.
         self._leads: deque[timedelta] = deque(maxlen=4)
 
     def heard(self, date: datetime, now: datetime) -> None:
         self._leads.append(date - now)
 
     def latest_start(self, job: Job, received: datetime) -> datetime:
-        """On this machine's clock."""
+        """The latest time at which the job may be started, on this machine's clock."""
         by_duration = received + timedelta(seconds=job.seconds_left)
         return min([by_duration, *(job.deadline - lead - DATE_LAG for lead in self._leads)])

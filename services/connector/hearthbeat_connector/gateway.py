@@ -50,7 +50,7 @@ class Gateway:
             raise Refused(f"{response.url} does not answer as Hearthbeat does.") from None
 
     async def send(self, method: str, path: str, body: BaseModel | None) -> httpx.Response:
-        """Every operation of a connector is safe to repeat."""
+        """Send a request until it is answered. Every operation of a connector is safe to repeat."""
         json = body and body.model_dump(mode="json", exclude_defaults=True)
         pause = FIRST_PAUSE
         while True:

@@ -1,1 +1,1 @@
-"""Rooms and things: their state and status, and asking or telling them something."""
+"""Rooms and things: their state, status and readings, and the commands and reads sent to them."""

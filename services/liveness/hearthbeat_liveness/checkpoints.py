@@ -1,4 +1,8 @@
-"""Catching up after a restore, and knowing when this service or the gateway was away."""
+"""Detects a restored database and catches up, and tracks outages of this service and the gateway.
+
+A counter goes up every few seconds, in the database and then in the broker. If the broker's is
+ahead or missing, the database may be from a backup, and hubs and nodes are asked to resync.
+"""
 
 import logging
 from contextlib import suppress
@@ -29,7 +33,7 @@ INTERVAL = timedelta(seconds=2)
 PAUSE = timedelta(seconds=15)
 # A snapshot of the whole machine takes the broker back too, and shows only as a long pause.
 LONG_PAUSE = timedelta(minutes=5)
-# Three of the gateway's check-ins.
+# The gateway counts as away after three missed check-ins.
 GATEWAY_PAUSE = timedelta(seconds=30)
 RESYNCS_A_SECOND = 50
 SHORTEST_RETRY = timedelta(seconds=3)
@@ -41,11 +45,14 @@ log = logging.getLogger(__name__)
 
 
 async def keep_taking(store: Store, replicas: int) -> None:
-    """The last one puts the broker ahead of every backup that was made while the service ran."""
+    """Take checkpoints until stopped.
+
+    The final checkpoint puts the broker ahead of every backup that was made while the service ran.
+    """
     try:
         await every(INTERVAL, partial(take, store, replicas))
     finally:
-        with suppress(Problem):  # If it hangs, the runtime cancels again.
+        with suppress(Problem):  # If this hangs, the runtime cancels again.
             await take(store, replicas, stopping=True)
 
 
@@ -101,7 +108,7 @@ async def _start_catching_up(connection: AsyncConnection, now: datetime, since: 
 
 
 async def unbroken(connection: AsyncConnection, since: datetime, now: datetime) -> bool:
-    """Whether the service has been at work all that time."""
+    """Whether the service has run with no outage from `since` until `now`."""
     last = (await connection.execute(select(tables.checkpoint))).first()
     return last is not None and last.resumed_at <= since and now - last.at <= PAUSE
 
@@ -117,7 +124,7 @@ async def gateway_checks_in(store: Store) -> None:
 
 
 async def gateway_since(connection: AsyncConnection, now: datetime) -> datetime:
-    """Since when connectors have been able to poll. It is `now` while they cannot."""
+    """Since when connectors have been able to poll, or `now` while they cannot."""
     return _gateway_since((await connection.execute(select(tables.checkpoint))).first(), now)
 
 

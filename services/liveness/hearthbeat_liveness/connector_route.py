@@ -1,4 +1,4 @@
-"""What a connector says, and the jobs that it takes."""
+"""Handles a connector's calls: its declaration, its states, its polls for jobs and its answers."""
 
 from datetime import datetime, timedelta
 
@@ -86,7 +86,8 @@ async def answer(home: Home, route: str, job_id: str, given: Answer) -> None:
     in_time = job.result is None and job.reason is None and home.now < job.deadline
     says_something = given.state or given.unknown or job.operation.kind == "read"
     if given.outcome is ReadOutcome.STATE and says_something:
-        # All that is known of a late or repeated answer is that it followed the job.
+        # A late or repeated answer is dated when the job was taken, the earliest that it can be
+        # from.
         report = _report(job.address, given, home.now if in_time else job.taken_at)
         await thing_updates.take_reports(home, route, [report])
     if in_time:

@@ -24,7 +24,7 @@ from hearthbeat_model.wanted_state import Order
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
-# With the longest addresses, this many still fit the broker's limit on a payload.
+# With the longest addresses, this many reads still fit the broker's limit on a payload.
 READS_PER_MESSAGE = 150
 
 
@@ -134,7 +134,7 @@ class DirectRequest:
         return reads
 
     async def _ended(self, pending: Sequence[Job]) -> list[Job]:
-        """Those of `pending` that have ended, by an answer or by their deadline."""
+        """The `pending` jobs that have ended, by an answer or by their deadline."""
         now = self._store.now()
         if any(job.deadline <= now for job in pending):
             async with self._store.home(self._home_id) as home:

@@ -25,7 +25,7 @@ async def start(
     operation: AnyOperation,
     deadline: datetime,
 ) -> None:
-    """An id that is known already starts nothing, so a node is sent each command once."""
+    """Start an effect. A known `effect_id` starts nothing, so a node gets each command once."""
     recipients = Recipients(store, ingest, home_id)
     async with store.read() as connection:
         found = await things.get(connection, thing_id)

@@ -1,4 +1,4 @@
-"""What other services announce. Each handler tolerates repeats and any order."""
+"""Handlers of other services' events. Each tolerates repeats and any order."""
 
 from datetime import datetime
 from functools import partial
@@ -102,7 +102,7 @@ async def _device_status_changed(store: Store, event: DeviceStatusChanged) -> No
 
 
 async def _writes_unanswered(store: Store, event: WritesUnanswered) -> None:
-    """Refresh the things that a routine wrote to in vain, whether or not its hub suspects them."""
+    """Refresh the things that did not answer a routine's write, even if the hub suspects none."""
     column = tables.things.c
     named = column.id.in_(list(event.endpoint_ids))
     sent_to = (column.route == HUB) | column.route.startswith(OF_A_NODE)
@@ -124,10 +124,13 @@ async def _device_deleted(store: Store, event: DeviceDeleted) -> None:
 
 
 async def _device_left(store: Store, home_id: str, device_id: str, at: datetime) -> None:
-    """A blank watch dated now stays behind, so that a late status event changes nothing."""
+    """Remove a device from its home.
+
+    A blank watch dated now stays behind, so that a late status event changes nothing.
+    """
     await node_moves.place(store, [Placement(device_id, None, at)])
     if not home_id:
-        return  # It was waiting to be claimed.
+        return  # The device was waiting to be claimed.
     async with store.home(home_id) as home:
         if not await nodes.of_home(home, tables.nodes.c.id == device_id):  # Not claimed again.
             await node_moves.leave(home, device_id)

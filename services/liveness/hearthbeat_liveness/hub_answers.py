@@ -26,7 +26,7 @@ class AnsweredJobs:
     home: Home
     route: str
     dates_readings: bool
-    """It tells its readings apart, so none is taken from its answers."""
+    """The sender sends its readings separately, so none is taken from its answers."""
     named: set[tuple[str, str]] = field(default_factory=set)
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)
     ended: list[Job] = field(default_factory=list)
@@ -41,6 +41,7 @@ class AnsweredJobs:
 
 
 def answered(message: ThingsUp) -> list[tuple[str, str]]:
+    """The job id and the address of each answer in a message."""
     match message:
         case ReadAnswer():
             job_id = one_line(message.id)
@@ -114,7 +115,7 @@ async def take_command(
 def _report(
     asked: AnsweredJobs, address: str, state: State, job: Job | None, at: datetime
 ) -> Report:
-    """An answer that was held up or repeated was made by its job's deadline, not on arrival."""
+    """An answer as a report. A delayed or repeated answer is dated at its job's deadline."""
     keep = KeepReadings.NONE if asked.dates_readings else KeepReadings.CHANGES
     if job is None:
         return Report(address, state, at, keep=keep)

@@ -1,4 +1,4 @@
-"""A hub's troubles. One of its several routes has a health of its own, apart from the hub's."""
+"""Stores a hub's `health` message. Each of a hub's several routes has its own health record."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta

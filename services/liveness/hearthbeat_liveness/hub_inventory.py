@@ -45,8 +45,8 @@ async def _take_whole(home: Home, whole: list[Inventory], at: datetime) -> list[
         await own_things_sync.check(home)
     left_out = [*result.turned_away, *(it.name for it in listings if it.address == NO_ADDRESS)]
     await routes.change(home, HUB, lambda known: health.leaving_out(known, left_out, home.now))
-    # Reports of the newcomers may have come first, and been dropped as unknown. Asked before it
-    # hears that this inventory is stored, the hub need not send another.
+    # Reports of new things may have come first, and been dropped as unknown. The resync request
+    # goes before the acknowledgement, so that the hub need not send another inventory.
     behind = result.joined or result.changed or was_asked
     since = await recounts.wanted_since(home)
     stored = InventoryStored(id=whole[0].id, keeps_readings=True, recount_since=since)

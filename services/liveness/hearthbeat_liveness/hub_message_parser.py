@@ -76,7 +76,7 @@ def _salvaged(sent: Any, validate: Callable[[object], ThingsUp]) -> ThingsUp:
 
 
 def _thing(sent: _Json) -> _Json:
-    """Its address is enough to keep a known thing in the home."""
+    """Keep the valid parts of a listed thing. Its address alone keeps a known thing in the home."""
     address = (
         sent["address"] if _fits(_ADDRESS.validate_python, sent.get("address")) else NO_ADDRESS
     )
@@ -95,7 +95,7 @@ def _thing(sent: _Json) -> _Json:
 
 
 def _report(given: object) -> _Json:
-    """A value that is none, such as null or NaN, becomes an ignored reading."""
+    """Keep the valid parts of a report. A null, a NaN or the like becomes an ignored reading."""
     sent = _object(given)
     state, ignored = (
         {k: v for k, v in _object(sent.get(key)).items() if _fits(_FIELD.validate_python, k)}

@@ -1,4 +1,4 @@
-"""The way of a batch of hubs' messages, from the broker to the database and back to the hubs."""
+"""Stores a batch of hubs' messages from the broker, and acknowledges them to the hubs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 
 # History and watches keep one change for each moment, so each message gets its own.
 MOMENT = timedelta(microseconds=1)
-# How long after one dispute the resync for another waits.
+# The shortest time between two resyncs that disputed reports cause.
 RESYNC_PAUSE = timedelta(seconds=30)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -67,7 +67,7 @@ class _Hub:
 
 
 async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> list[FromHub[ThingsUp]]:
-    """One transaction. Reports and answers take the same few statements, however many they are.
+    """Store a batch in one transaction, with the same few statements for any number of reports.
 
     Returns the messages that are not from a home's hub. A hub that is not assigned gets no reply,
     and so repeats itself until it is.
@@ -90,7 +90,7 @@ async def receive(store: Store, batch: Sequence[FromHub[ThingsUp]]) -> list[From
 
 
 def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> list[_Hub]:
-    """Also notes the things and jobs that each hub names, so that only those are loaded."""
+    """Group a batch by hub, noting the things and jobs that each names so that only those load."""
     hubs = {}
     for home in homes:
         id = home.row.hub_id
@@ -104,6 +104,7 @@ def _sort_by_hub(batch: Sequence[FromHub[ThingsUp]], homes: Sequence[Home]) -> l
 
 
 def name_things(message: ThingsUp, asked: AnsweredJobs) -> Iterator[str]:
+    """Yield the addresses that a message names, and add the jobs that it answers to `asked`."""
     if isinstance(message, States):
         for report in message.reports:
             yield report.address
@@ -147,7 +148,7 @@ async def _apply(hub: _Hub, delivery: FromHub[ThingsUp]) -> None:
 
 
 def acknowledgements(delivery: FromHub[ThingsUp]) -> list[Message]:
-    """An inventory's are not among these, since they depend on what it changed."""
+    """The replies to a message, except to an inventory, whose replies depend on what it changed."""
     match message := delivery.message:
         case States():
             told = (*delivery.merged, message)
@@ -197,7 +198,7 @@ async def weigh(
     at: datetime,
     joined_at: datetime | None,
 ) -> bool:
-    """Returns whether a report is disputed, which only a resync can settle."""
+    """Apply a `states` message. Returns whether a report is disputed, which needs a resync."""
     known = draft.things
     for r in message.reports:
         if dated := r.readings if r.at is None else [(r.at, r.state)]:
@@ -210,7 +211,10 @@ async def weigh(
 
 
 async def _ask_for_resync(home: Home) -> None:
-    """An overloaded platform sees many disputes, and each resync adds to its load."""
+    """Schedule a resync, after a pause.
+
+    An overloaded platform sees many disputes, and each resync adds to its load.
+    """
     if home.row.resync_at is None:
         last = min(home.row.behind_since or home.now - RESYNC_PAUSE, home.now)
         await home.update(behind_since=home.now, resync_at=max(last + RESYNC_PAUSE, home.now))

@@ -1,4 +1,4 @@
-"""A node's inventory. One that comes while no home has the node is kept until it is claimed."""
+"""Stores a node's inventory. An unclaimed node's inventory is kept until a home claims the node."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -46,7 +46,7 @@ async def take_part(
 
 
 async def take_whole(home: Home, node_id: str, whole: list[Inventory]) -> bool:
-    """Returns whether it changed the home's things."""
+    """Apply a complete inventory, and return whether it changed the home's things."""
     route = node_route_id(node_id)
     # A group's members are listed too, and a command to their room would write to them twice.
     things = [(thing, part) for part in whole for thing in part.things if not thing.members]

@@ -1,4 +1,4 @@
-"""A node joins a home with the things that it has listed, and leaves none of them behind."""
+"""Moves a node between homes. Its listed things join with it, and are erased when it leaves."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def placement_of(node: Device) -> Placement:
 
 
 async def place(store: Store, placements: Sequence[Placement]) -> None:
-    """A placement that is older than the node's last move changes nothing."""
+    """Apply placements. A placement that is older than the node's last move changes nothing."""
     while placements:
         ids = sorted(each.device_id for each in placements)
         home_ids = {each.home_id for each in placements if each.home_id}
@@ -79,7 +79,10 @@ async def _place(store: Store, held: nodes.LockedNodes, node: Node, placement: P
 
 
 async def status_changed(home: Home, node_id: str, status: Status.ValueType, at: datetime) -> None:
-    """Its things follow. One that is back is asked again for whatever it has not answered."""
+    """Apply a node's status to its things.
+
+    A node that is back online is asked again for any resync that it has not answered.
+    """
     down, unheard = status == STATUS_OFFLINE, status == STATUS_NOT_HEARD_FROM
     follow = partial(health.with_status, offline=down, unheard=unheard, at=at, now=home.now)
     await routes.change(home, node_route_id(node_id), follow)
@@ -91,7 +94,7 @@ async def status_changed(home: Home, node_id: str, status: Status.ValueType, at:
 
 
 async def leave(home: Home, node_id: str) -> None:
-    """Erase its things, with their readings and history, and end what was asked of them."""
+    """Erase the node's things, with their readings and history, and end their open jobs."""
     route = node_route_id(node_id)
     open_jobs = await jobs.of_home(home, jobs.OPEN, tables.jobs.c.route == route)
     await jobs.finish(

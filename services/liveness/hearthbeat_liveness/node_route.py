@@ -1,4 +1,4 @@
-"""The way of nodes' messages. They come in the hubs' stream, and mean what a hub's mean."""
+"""Stores nodes' messages, which arrive in the hubs' stream and use the hubs' protocol."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -56,7 +56,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Share:
-    """One node's share of a batch. A node that no home has is without a draft."""
+    """One node's share of a batch. A node that is in no home has no draft."""
 
     node: Node
     draft: RouteDraft | None = None
@@ -89,7 +89,10 @@ class Receiver:
             return await nodes.named(connection, ids)
 
     async def _look_up(self, unknown: Sequence[Node]) -> bool:
-        """Place those that are nodes. While ingest is away they get no reply, and so repeat."""
+        """Ask ingest about unknown senders, and place those that are nodes.
+
+        While ingest is away the senders get no reply, and so repeat their messages.
+        """
         ids, failed_at = [node.id for node in unknown], self._lookup_failed_at
         if failed_at and abs(self._store.now() - failed_at) < PAUSE_AFTER_FAILED_LOOKUP:
             return False
@@ -111,7 +114,7 @@ class Receiver:
 
 
 async def _store(store: Store, known: dict[str, Node], batch: Sequence[FromHub[ThingsUp]]) -> None:
-    """One transaction. Reports and answers take the same few statements, however many they are."""
+    """Store a batch in one transaction, with the same few statements for any number of reports."""
     home_ids = {node.home_id for node in known.values() if node.home_id}
     async with nodes.locked(store, known, home_ids) as held:
         shares = _sort_by_node(batch, held)
@@ -137,7 +140,10 @@ async def _store(store: Store, known: dict[str, Node], batch: Sequence[FromHub[T
 
 
 def _sort_by_node(batch: Sequence[FromHub[ThingsUp]], held: nodes.LockedNodes) -> list[_Share]:
-    """A node that has just moved is left out. Its new home asks it for all that it knows."""
+    """Group a batch by node.
+
+    A node that has just moved is left out, since its new home asks it for a resync.
+    """
     shares = {}
     for node in held.nodes.values():
         if node.home_id is None:
@@ -184,7 +190,8 @@ async def _apply(share: _Share, delivery: FromHub[ThingsUp]) -> None:
             await recounts.take(draft, message, journal_since)
         case Health():
             troubles = [
-                # A node's routes have no health of their own, and one is not all of its things.
+                # A node's own routes have no health records, and one of them being down does not
+                # cut off all of the node's things.
                 hub_health.trouble_of(each, at, route_down=each.route_down and not each.route)
                 for each in message.troubles
             ]

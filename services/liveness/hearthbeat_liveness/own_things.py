@@ -75,7 +75,10 @@ async def remove(home: Home, thing: Thing) -> None:
 
 
 async def member_removed(home: Home, user_id: str, *, erased: bool = False) -> None:
-    """The person stays, for the household's routines. An `erased` member's whereabouts do not."""
+    """Unlink a removed member from their person, who stays for the household's routines.
+
+    An `erased` member's whereabouts are deleted too.
+    """
     for person in await things.of_home(home.connection, home.id, *_PEOPLE):
         if person.traits.own and person.traits.own.user_id == user_id:
             unplaced = await _forget_whereabouts(home, person) if erased else person
@@ -123,7 +126,11 @@ def _can_be_followed(thing: Thing) -> bool:
 async def _with_changes(
     home: Home, person: Thing, record: SyncRecord, changes: pb.PersonChanges
 ) -> tuple[Thing, SyncRecord]:
-    """A person has one source, and a source or a member is one person."""
+    """Apply changes to a person.
+
+    A person has either a phone or a followed thing, and no two people share a member or a followed
+    thing.
+    """
     before = after = person.traits.own or OwnTraits()
     if changes.follows and changes.phone_hash:
         raise INVALID("follows", why="cannot be given for a person whose phone reports")

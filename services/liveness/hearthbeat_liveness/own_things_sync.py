@@ -1,7 +1,8 @@
-"""Having the hub hold the home's variables and people.
+"""Keeps the hub's copies of the home's variables and people up to date.
 
-`hold` carries what the hub lacks, and is repeated until its `held` matches. A hub tells its health
-on each connection, and is then asked again, since it may have lost its disk or be another hub.
+A `hold` message carries what the hub lacks, and is repeated until the hub's `held` answer matches.
+A hub sends its health on each connection and is then sent `hold` again, since it may have lost its
+disk or be another hub.
 """
 
 from collections.abc import Iterator, Mapping
@@ -25,25 +26,29 @@ THINGS_PER_MESSAGE = 20
 
 
 def hub_is_too_old(home: Home) -> bool:
-    """A hub that has sent no inventory yet gets the benefit of the doubt."""
+    """Whether the hub cannot hold variables.
+
+    A hub with no inventory yet is assumed to be able to.
+    """
     listed = (home.row.hub_features or {}).get(home.row.hub_id)
     return listed is not None and Feature.VARIABLES not in listed
 
 
 async def pass_on(home: Home, record: SyncRecord) -> None:
-    """Store a change that the hub should have."""
+    """Record that a variable or a person has changed, and send the change to the hub."""
     await sync_records.save(home, [rules.changed(record, home.now)])
     await offer(home)
 
 
 async def offer(home: Home) -> None:
+    """Send the hub whatever it lacks, and restart the retries."""
     await home.update(hold_since=home.now)
     await _send(home)
     home.chores.add(Chore.HOLD)
 
 
 async def check(home: Home) -> None:
-    """The hub may no longer have what it had. A home that never had any is spared the work."""
+    """Check that the hub still has its copies, unless the home never had a variable or a person."""
     if home.row.hold_since:
         await offer(home)
 
@@ -57,6 +62,7 @@ async def repeat_due(store: Store) -> timedelta | None:
 
 
 async def take(draft: RouteDraft, message: Held, at: datetime) -> None:
+    """Apply the hub's `held` message, which lists the stamps that it has."""
     home = draft.home
     before = await sync_records.of_home(home)
     held = {address: stamp for address, stamp in message.stamps.items() if is_own(address)}
@@ -78,7 +84,7 @@ async def take(draft: RouteDraft, message: Held, at: datetime) -> None:
 
 
 def _needs_new_offer(before: SyncRecord | None, unsettled: SyncRecord) -> bool:
-    """Whether what is already on its way to the hub will not do."""
+    """Whether the `hold` that is already on its way to the hub lacks this change."""
     return before is None or before.is_settled or before.stamp != unsettled.stamp
 
 
@@ -116,7 +122,10 @@ async def _show(home: Home, known: Mapping[str, SyncRecord]) -> dict[str, Thing]
 
 
 async def _followed(home: Home, people: list[Thing]) -> dict[str | None, str]:
-    """The addresses of the things that they follow, by id. One that has left may return."""
+    """The addresses of the things that `people` follow, by id.
+
+    Things that have left are included, since they may return.
+    """
     if not (
         ids := [it.traits.own.follows for it in people if it.traits.own and it.traits.own.follows]
     ):
@@ -145,7 +154,7 @@ def _for_hub(thing: Thing, record: SyncRecord, followed: Mapping[str | None, str
 
 
 def _messages(things: list[OwnThing], drop: list[str]) -> Iterator[Hold]:
-    """At least one, since its answer is what says how things stand."""
+    """The `hold` messages. There is always at least one, since its answer says what the hub has."""
     yield Hold(things=tuple(things[:THINGS_PER_MESSAGE]), drop=tuple(drop))
     for start in range(THINGS_PER_MESSAGE, len(things), THINGS_PER_MESSAGE):
         yield Hold(things=tuple(things[start : start + THINGS_PER_MESSAGE]))

@@ -30,7 +30,8 @@ from hearthbeat_model.topics import Channel
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
-# The hub must begin within the first. It then needs up to 4 s, so none opens after the second.
+# The hub must begin within `EXPIRES_AFTER`. It then needs up to 4 s, so pairing never opens after
+# `WAIT` has passed.
 EXPIRES_AFTER = timedelta(seconds=4)
 WAIT = timedelta(seconds=9)
 
@@ -59,7 +60,7 @@ async def ask(
 
 
 async def pass_on(store: Store, hub_id: str, answer: PairAnswer) -> None:
-    """To whichever replica waits for it."""
+    """Publish the hub's answer to whichever replica waits for it."""
     with suppress(NatsError):
         await store.bus.client.publish(_subject(hub_id, answer.id), answer.encode())
 

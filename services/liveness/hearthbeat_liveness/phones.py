@@ -1,4 +1,4 @@
-"""Taking in what a person's phone says, which is known by the hash of its secret."""
+"""Stores the sightings from a person's phone. A phone is identified by the hash of its secret."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -34,7 +34,7 @@ async def find(store: Store, phone_hash: str) -> pb.FindPhoneResponse:
 
 
 async def report(store: Store, phone_hash: str, sent: pb.Sighting) -> None:
-    """The state shows at once. Only a change of place is news for the hub."""
+    """Store a sighting. The state shows at once, but only a change of place is sent to the hub."""
     async with store.home((await find(store, phone_hash)).property_id) as home:
         person = await _person(home.connection, phone_hash)
         record = await sync_records.get(home, person.address)

@@ -1,4 +1,4 @@
-"""The refreshes that nobody asked for: claimed when due, and run a bounded number at a time."""
+"""Runs the refreshes that the platform schedules for itself, in a limited number of homes at once."""
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
@@ -32,7 +32,10 @@ class Rechecks:
         self._places = HOMES_AT_ONCE
 
     async def start_due(self) -> timedelta | None:
-        """What there is no place for stays unclaimed, so another replica may take it."""
+        """Start the due rechecks.
+
+        Those over the limit stay unclaimed, for another replica to take.
+        """
         if not self._places:
             return None
         due = tables.things.c.recheck_at
@@ -44,7 +47,7 @@ class Rechecks:
         if found := await things.of_home(home.connection, home.id, due):
             claimed = [recheck.claimed(thing, soon) for thing in found]
             await things.save(home, claimed, columns=things.EVIDENCE)
-            if home.is_searched:  # Asking the known dead would leave the search no radio.
+            if home.is_searched:  # Reads of dead things would take the radio from the hub's search.
                 claimed = [it for it in claimed if not (it.unreachable_since and it.route == HUB)]
             if claimed:
                 self._places -= 1

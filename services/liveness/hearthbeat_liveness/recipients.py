@@ -1,4 +1,4 @@
-"""Sending jobs to a home's hub and nodes, each once. A connector comes for its own."""
+"""Sends jobs to a home's hub and nodes, each once. A connector polls for its jobs instead."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Recipients:
         self._ingest = ingest
         self._home_id = home_id
         self._refusals: dict[str, str | None] = {HUB: "no_hub"}
-        """By route: why nothing is sent there."""
+        """For each route, the reason why nothing can be sent there, or None."""
         self.hub_id = ""
 
     async def find(self, targets: Sequence[Thing]) -> None:
@@ -50,7 +50,7 @@ class Recipients:
         return job.ending(ActionResult.FAILED, refusal)
 
     async def send(self, queued: Sequence[Job], reading_time: timedelta = timedelta()) -> None:
-        """A command expires `reading_time` before its job does."""
+        """Send the open jobs. A command expires `reading_time` before its job does."""
         by_route: defaultdict[str, list[Job]] = defaultdict(list)
         for job in queued:
             if is_sent_to(job.route) and not (job.result or job.taken_at):

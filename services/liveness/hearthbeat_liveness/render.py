@@ -1,4 +1,4 @@
-"""The core's values as the protos carry them."""
+"""Converts the core's values to protobuf messages."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -86,7 +86,7 @@ def attention(concern: Concern) -> common_pb2.Attention:
 
 
 def changes(home_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.EndpointsChanged]:
-    """As few events as the bus's limit on a payload allows."""
+    """Pack things into as few screen updates as the bus's limit on a payload allows."""
     start = size = 0
     for index, item in enumerate(changed):
         size += item.ByteSize()
@@ -98,7 +98,7 @@ def changes(home_id: str, changed: Sequence[pb.Endpoint]) -> Iterator[pb.Endpoin
 
 
 def outcome(job: Job, name: str | None = None, things: Sequence[Thing] = ()) -> pb.CommandOutcome:
-    """`things` has those members of a group that the job names."""
+    """A job's outcome. `things` holds the group members that the job names."""
     result = ActionResult(job.result or ActionResult.UNCONFIRMED)
     by_address = {thing.address: thing for thing in things}
     members = [_member(found, by_address.get(found["address"])) for found in job.members or ()]

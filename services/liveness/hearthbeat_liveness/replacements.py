@@ -74,7 +74,7 @@ async def replace_thing(home: Home, new: Thing, request: pb.ReplaceEndpointReque
 
 
 async def of_home(connection: AsyncConnection, home_id: str) -> list[pb.Replacement]:
-    """Oldest first."""
+    """The home's latest replacements, oldest first."""
     own = select(replacements).where(replacements.c.home_id == home_id)
     rows = (await connection.execute(own.order_by(_NEWEST_FIRST).limit(MOST_LISTED))).all()
     return [
@@ -84,7 +84,7 @@ async def of_home(connection: AsyncConnection, home_id: str) -> list[pb.Replacem
 
 
 async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Thing | None:
-    """Even one that has left the home, until it is pruned."""
+    """Find the thing to be replaced, even if it has left the home, as long as it is not yet pruned."""
     named = things.SELECT.where(tables.things.c.id == request.id)
     old = next(map(things.from_row, await home.connection.execute(named)), None)
     if old and old.home_id != home.id:
@@ -94,14 +94,16 @@ async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Thing | N
 
 
 def _is_as_replaced(old: Thing | None, earlier: Any) -> bool:
-    """False once it has been put to use again."""
+    """Whether the old thing is still retired, and has not been put to use again."""
     if old is None or old.left_at == earlier.at:
         return True
     return not old.enabled and old.name.endswith(REPLACED)
 
 
 def _retired(old: Thing, home: Home) -> Thing:
-    """One that its route still lists would come straight back if it were deleted."""
+    """Disable the old thing if its route still lists it, since a deleted thing would come straight
+    back.
+    """
     if old.left_at:
         return inventory.forgotten(old, home.now)
     return replace(
@@ -114,7 +116,7 @@ def _retired(old: Thing, home: Home) -> Thing:
 
 
 async def _move_history(home: Home, old: Thing, new: Thing) -> None:
-    """The place had the old thing's statuses until now, and has the new one's from now on."""
+    """Give the new thing the old thing's status history up to now, in place of its own."""
     connection, changes = home.connection, status_changes.c
     past = (changes.subject_id == old.id, changes.at < home.now)
     was_deleted = not old.name

@@ -1,4 +1,6 @@
-"""Looking at the routes that are due: telling of troubles that have lasted, and probing."""
+"""The periodic check of routes: it notifies of troubles that have lasted, and probes routes that
+are down.
+"""
 
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -54,5 +56,5 @@ async def _probe(home: Home, route: str) -> None:
     askable.sort(key=lambda it: it.state_updated_at.timestamp() if it.state_updated_at else 0)
     if askable:
         await things.have_refreshed(home, tables.things.c.id == askable[-1].id)
-    else:  # Nothing could show that it is back.
+    else:  # No thing could show that the route is back, so assume that it is.
         await routes.change(home, route, lambda known: rules.working(known, home.now))

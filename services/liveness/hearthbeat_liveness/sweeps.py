@@ -19,7 +19,8 @@ from hearthbeat_liveness.store import jobs, things, watches
 from hearthbeat_liveness.store.home import Home, HomeRow, Store, room_names, unless_gone
 from hearthbeat_records import history
 
-# A replica wakes for what it scheduled itself. This is for what another left behind.
+# A replica wakes for the work that it scheduled itself. This interval finds work that another
+# replica left behind.
 INTERVAL = timedelta(seconds=5)
 STALE_INTERVAL = timedelta(minutes=1)
 PRUNE_INTERVAL = timedelta(minutes=10)
@@ -91,7 +92,8 @@ async def sweep(
                 await work(home)
         done += len(homes)
         if not ids and not done:
-            # Waiting for one keeps this from spinning, and a busy home from being passed over.
+            # Every due home was locked. Waiting for one stops this loop from spinning, and a busy
+            # home from being passed over for ever.
             await unless_gone(partial(_in_home, work), store, some[0])
     return timedelta()
 

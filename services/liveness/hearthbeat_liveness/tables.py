@@ -34,17 +34,19 @@ homes = Table(
     Column("behind_since", Instant),
     Column("resync_at", Instant, index=True),
     Column("searching_until", Instant),
-    # By the id of the hub that sent the last inventory, since the home may have another by now.
+    # The hub's features, keyed by the id of the hub that sent the last inventory, since the home
+    # may have another hub by now.
     Column("hub_features", JSON),
     # When the hub last had to be told of variables or people, and when it is told again.
     Column("hold_since", Instant),
     Column("hold_at", Instant, index=True),
-    # When it got its present hub, and from when on a restore may have lost that hub's readings.
+    # When the home got its present hub, and from when on a restore may have lost that hub's
+    # readings.
     Column("hub_since", Instant),
     Column("recount_since", Instant),
 )
 
-# One row.
+# This table has one row. See `checkpoints.py`.
 checkpoint = Table(
     "checkpoint",
     metadata,
@@ -216,7 +218,7 @@ new_readings = Table(
     "new_readings",
     metadata,
     Column("property_id", Text, primary_key=True, key="home_id"),
-    # About the time at which it was added, in microseconds.
+    # Roughly when the row was added, in microseconds since 1970.
     Column("number", BigInteger, primary_key=True, autoincrement=False),
     Column("noted", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
@@ -232,7 +234,7 @@ reading_chunks = Table(
     Column("readings", Integer, nullable=False),
     Column("is_whole", Boolean, nullable=False),
     Column("hours", LargeBinary, nullable=False),
-    # Last, so that SQLite reads the rest of a row without it.
+    # This large column is last, so that SQLite can read the rest of a row without it.
     Column("whole", LargeBinary, nullable=False),
     Index(None, "is_whole", "last_at"),
 )

@@ -1,4 +1,4 @@
-"""Taking in what a route says of its things, the same way for a hub, a node and a connector."""
+"""Applies a route's listings and reports to its things, alike for a hub, a node and a connector."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -66,7 +66,7 @@ async def _erase_longest_gone(home: Home) -> None:
 async def take_reports(
     home: Home, route: str, reports: Sequence[Report], suspects: Sequence[str] = ()
 ) -> dict[str, Thing]:
-    """Returns the things that were named and are known, by address."""
+    """Apply and store reports. Returns the known things that were named, by address."""
     draft = RouteDraft(home, route, [*(report.address for report in reports), *suspects])
     await drafts.load([draft])
     changed = await weigh_reports(draft, reports, suspects)
@@ -132,7 +132,7 @@ async def route_refuses(home: Home, route: str, reason: str | None, at: datetime
 
 
 async def confirm_fulfilled_jobs(home: Home, reported: Mapping[str, Thing]) -> None:
-    """Confirm the jobs that wait for a connector's or a node's thing to be ready, or to arrive."""
+    """Confirm the open jobs that waited for these things to be ready, or to finish moving."""
     column = tables.jobs.c
     open_jobs = await jobs.of_home(
         home, jobs.OPEN, column.thing_id.in_(list(reported)), column.deadline > home.now

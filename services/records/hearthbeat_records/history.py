@@ -70,6 +70,7 @@ async def read(
     now: datetime,
     gaps: Sequence[Span],
 ) -> History:
+    """One page of a subject's status changes, newest first, with its uptime outside the `gaps`."""
     own = table.c.subject_id == subject_id
     opening = await connection.scalar(select(func.max(table.c.at)).where(own, table.c.at <= since))
     window = select(table).where(own, table.c.at >= (opening or since))

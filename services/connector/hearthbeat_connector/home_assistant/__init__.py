@@ -1,1 +1,4 @@
-"""The connector for Home Assistant. Only `bridge` and `websocket` do I/O."""
+"""The connector for Home Assistant.
+
+`bridge` keeps the connection, `mirror` reports states, and `jobs` acts.
+"""

@@ -25,7 +25,7 @@ class Bridge:
         self._mirror: Mirror | None = None
 
     async def run(self) -> None:
-        """Until cancelled or `Refused`."""
+        """Run until cancelled or `Refused`."""
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._connector.run(self._handle))

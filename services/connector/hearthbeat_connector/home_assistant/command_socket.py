@@ -1,4 +1,4 @@
-"""Commands whose answers are awaited, and events, on a connection that has signed in."""
+"""Sends commands and receives their answers and events, on a signed-in Home Assistant WebSocket."""
 
 import asyncio
 import json

@@ -1,4 +1,7 @@
-"""What an entity's reports prove. A service call that returns proves nothing."""
+"""Judges from an entity's reports whether a job took effect.
+
+A service call's return proves nothing.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,7 +13,7 @@ from hearthbeat_model.routine import MusicAction
 from hearthbeat_model.state import FieldLimits, State, Value
 
 _SPEECH_MARKS = ("/api/tts_proxy/", "media-source://tts/")
-# A player reports its start a little late, so a whole message can look this much short.
+# A player reports its start a little late, so a whole message can seem this much too short.
 REPORTING_LAG = timedelta(seconds=1.5)
 
 

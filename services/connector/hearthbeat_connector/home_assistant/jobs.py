@@ -29,8 +29,9 @@ _MISS = Answer(outcome=ReadOutcome.NO_ANSWER, reason="unavailable")
 async def carry_out(job: Job, mirror: Mirror) -> Answer:
     until = asyncio.get_running_loop().time() + job.seconds_left - ANSWERING.total_seconds()
     try:
-        # The pong comes after every earlier event. And a call sent to a Home Assistant that hangs
-        # would be carried out whenever it wakes.
+        # Ping first, for two reasons. The pong comes after every earlier event, so the mirror is
+        # then up to date. And a call sent to a Home Assistant that hangs would be carried out
+        # whenever it wakes.
         async with asyncio.timeout(PING_PATIENCE.total_seconds()):
             await mirror.socket.command("ping")
     except (Gone, TimeoutError):

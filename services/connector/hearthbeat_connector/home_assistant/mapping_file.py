@@ -96,7 +96,7 @@ def parse(content: bytes) -> tuple[CoffeeMachine, ...]:
 
 
 def _line(node: Any, path: tuple[int | str, ...]) -> int:
-    """Of the deepest part of `path` that the file has."""
+    """The line number of the deepest part of `path` that the file has."""
     line = 0
     for part in path:
         if not isinstance(node, CommentedMap | CommentedSeq) or part not in (node.lc.data or {}):

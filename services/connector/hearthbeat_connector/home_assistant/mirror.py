@@ -51,7 +51,7 @@ class Mirror:
         self._outdated = asyncio.Event()
 
     async def follow(self) -> None:
-        # While it starts, entities are absent or `unavailable` through no fault of their own.
+        # While Home Assistant starts, healthy entities are absent or `unavailable`.
         while (await self._config()).state != "RUNNING":
             await asyncio.sleep(SETTLING.total_seconds())
         for event_type in _EVENTS:

@@ -36,7 +36,7 @@ class Thing:
     entity_id: str
     coffee: CoffeeMachine | None = None
     batteries: tuple[str, ...] = ()
-    """The entities that tell of its device's battery, and are no things themselves."""
+    """The entities that report its device's battery, and are not things themselves."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -56,7 +56,7 @@ class Thing:
 
 
 def _status(machine: CoffeeMachine, sensor: Entity | None) -> str:
-    """Of a machine that has power. Behind a plug, its sensor is often away at first."""
+    """The status of a machine that has power. Behind a plug, its sensor is often away at first."""
     if sensor is None or not sensor.known:
         return "unknown"
     word = " ".join(sensor.state.lower().split())

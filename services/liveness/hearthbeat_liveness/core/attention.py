@@ -16,8 +16,8 @@ from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, alarms_in, bat
 
 SKIPPED = "announcements_skipped"
 
-# A weak battery recovers by day and sags by night. It is the same episode until it has been
-# well for this long, or reads as full as only a new one does.
+# A weak battery recovers by day and sags by night. That counts as one episode until the battery has
+# been well for this long, or reads as full as only a new battery does.
 BATTERY_WELL_FOR = timedelta(days=7)
 NEW_BATTERY_PERCENT = 50
 
@@ -28,15 +28,15 @@ class FindingReason(StrEnum):
     JAMMED = auto()
     """A lock is jammed. It then has no `lock.locked`."""
     OFFLINE = auto()
-    """Its status is `offline`, and it is not on a wall switch."""
+    """The thing's status is `offline`, and it is not on a wall switch."""
     OVERDUE = auto()
     """A sleepy thing has been silent for far longer than usual. It is `offline` after a day."""
     LOW_BATTERY = auto()
     """`sensor.battery` is 10 or less, or the thing flags a low battery."""
     READING_IGNORED = auto()
-    """Its latest value for a field cannot be true, so it was not stored."""
+    """The thing's latest value for a field cannot be true, so it was not stored."""
     TOO_MANY_FIELDS = auto()
-    """It reports more fields than a thing may have, so some are not stored."""
+    """The thing reports more fields than the limit, so some are not stored."""
 
 
 class Severity(Enum):
@@ -47,6 +47,8 @@ class Severity(Enum):
 
 @dataclass(frozen=True)
 class Concern:
+    """One item in a home's list of what needs attention."""
+
     severity: Severity
     reason: str
     subject_id: str
@@ -58,21 +60,22 @@ class Concern:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that is wrong with a thing."""
+    """One fault or warning that a thing has now."""
 
     severity: Severity
     reason: str
     words: str
-    """They follow the thing's name."""
+    """The rest of a sentence that begins with the thing's name."""
     field: str = ""
 
     @property
     def episode(self) -> str:
+        """The key of this finding in `Thing.episodes`."""
         return self.field or self.reason
 
 
 def findings(thing: Thing, now: datetime) -> Iterator[Finding]:
-    """Worst first."""
+    """What is wrong with the thing, worst first."""
     return _findings(thing, judge(thing, now))
 
 
@@ -115,7 +118,10 @@ def _findings(thing: Thing, status: StatusReason | None) -> Iterator[Finding]:
 
 
 def headline(thing: Thing, now: datetime) -> list[str]:
-    """The sentences that lead its explanation. Its status has words of its own."""
+    """The sentences that begin a thing's explanation.
+
+    Being offline is left out, because the status explains that.
+    """
     return [
         f"It {found.words}"
         for found in findings(thing, now)
@@ -135,7 +141,10 @@ def of_thing(thing: Thing, now: datetime) -> Iterator[Concern]:
 
 
 def reviewed(thing: Thing, now: datetime) -> tuple[Thing, list[Finding]]:
-    """Bring its episodes up to date, and give the findings that have just begun one."""
+    """Update the thing's episodes, and return the findings that have just begun one.
+
+    An episode is the time for which a finding lasts. The household is notified once for each.
+    """
     found = {f.episode: f for f in _findings(thing, None)}
     if thing.left_at or not (found or thing.episodes):
         return thing, []
@@ -147,7 +156,7 @@ def reviewed(thing: Thing, now: datetime) -> tuple[Thing, list[Finding]]:
     began = [(thing.state_updated_at or now).timestamp()]
     episodes = {key: list(earlier.get(key, began)[:1]) for key in found}
     renewed = (_battery_percent(thing) or 0) >= NEW_BATTERY_PERCENT
-    # Beside a flag, the percentage may have been high all along.
+    # If the thing has a low-battery flag, a high percentage does not prove that the battery is new.
     flagged = any(field in thing.state for field in LOW_BATTERY_FIELDS)
     low = FindingReason.LOW_BATTERY
     if low in earlier.keys() - found and (flagged or not renewed):
@@ -169,7 +178,7 @@ def of_device(route: Route, device_id: str, name: str, now: datetime) -> Iterato
 
 
 def of_connector(route: Route, home: Sequence[Thing], now: datetime) -> Iterator[Concern]:
-    """A connector has no page of its own, so its trouble stands under the first of its things."""
+    """A connector has no page of its own, so its trouble is listed under its first thing."""
     things = [thing for thing in home if thing.route == route.id and thing.enabled]
     if things and (trouble := routes.outage(route, now)):
         name = named(things)

@@ -15,7 +15,7 @@ from hearthbeat_model.thing_messages import (
     ThingsUp,
 )
 
-# A merge costs in step with its size, so a longer message is not made.
+# The cost of a merge grows with its size, so a merged message holds at most this many reports.
 MAX_MERGED_REPORTS = 40
 _ALARM_NAMES = "|".join(map(re.escape, (*ALARMS, "lock.jammed")))
 _RAISED_ALARM = re.compile(rf'"(?:{_ALARM_NAMES})"\s*:\s*true'.encode())
@@ -32,9 +32,10 @@ def looks_like_alarm(payload: bytes) -> bool:
 
 
 def merged(older: ThingsUp, newer: ThingsUp, between: timedelta) -> States | None:
-    """Both as one message, dated as the newer. Only a number may give way to a later number.
+    """Merge two messages into one that is dated as the newer, or return None if that is unsafe.
 
-    So a door that opened, a button's action, a low battery and an impossible reading are all seen.
+    Only a number may be replaced by a later number. So a door that opened, a button's action, a low
+    battery and an impossible reading are never lost.
     """
     if not (isinstance(older, States) and isinstance(newer, States)):
         return None
@@ -69,14 +70,16 @@ def _raises_alarm(report: Report) -> bool:
 
 
 def _is_plain(report: Report) -> bool:
+    """Whether the report holds only ordinary values, which a merge may replace."""
     if report.unknown or report.ignored or battery_is_low(report.state) or _raises_alarm(report):
         return False
     if report.at is not None or report.readings:
-        return False  # Its hub takes an acknowledgement to mean that they are kept.
+        return False  # The hub takes an acknowledgement to mean that its readings are kept.
     return all(is_believable(name, value) for name, value in report.state.items())
 
 
 def _has_edge(older: Report, newer: Report) -> bool:
+    """Whether a boolean or a text differs between the reports."""
     pairs = ((value, newer.state.get(name, value)) for name, value in older.state.items())
     return any(
         (old != new or type(old) is not type(new))

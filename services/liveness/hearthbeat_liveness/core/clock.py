@@ -1,4 +1,7 @@
-"""Times written by a clock that has since been put back. Left alone, they would outrank news."""
+"""Handles times that were stored before a clock was put back.
+
+Left alone, they would make every new report look out of date.
+"""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -6,16 +9,17 @@ from datetime import datetime, timedelta
 from hearthbeat_liveness.core.recheck import next_recheck
 from hearthbeat_liveness.core.thing import Thing
 
-# Further ahead than the broker's and the replicas' clocks may differ.
+# A time further ahead than this is wrong: the broker's and the replicas' clocks differ by less.
 SKEW = timedelta(minutes=1)
 
 
 def outranks(known: datetime | None, incoming: datetime, now: datetime) -> bool:
+    """Whether a stored time makes an incoming message stale. A time in the future never does."""
     return known is not None and incoming <= known <= now + SKEW
 
 
 def redated(thing: Thing, now: datetime) -> Thing:
-    """Move its evidence out of the future to just before now, in the same order."""
+    """Move the thing's future times to just before now, keeping their order."""
     times = (thing.state_updated_at, thing.unreachable_since, thing.silent_since)
     if not (future := [time for time in times if time and time > now + SKEW]):
         return thing

@@ -1,4 +1,7 @@
-"""How news changes a thing's evidence. Newer beats older, whichever arrives first."""
+"""How reports change a thing's evidence: its state, and when it was last heard or missed.
+
+Newer evidence beats older, whichever arrives first.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +18,8 @@ from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.readings import ALARMS, LOW_BATTERY_FIELDS, is_possible
 from hearthbeat_model.state import Value
 
-# A report that stalls on its way seems this much newer at most: then its connection is dropped.
+# The most by which a stalled connection can make a report seem newer than it is. After this long
+# the connection is dropped.
 LONGEST_STALL = timedelta(seconds=100)
 # Reports that seem to have been made this close together are taken in the order of arrival.
 USUAL_DELAY = timedelta(seconds=1)
@@ -23,10 +27,11 @@ USUAL_DELAY = timedelta(seconds=1)
 FIRST_REPEAT = timedelta(seconds=2)
 # A day, less slack for the last report having been dated on arrival.
 SURELY_SILENT = timedelta(hours=23)
-# An open screen hears of a repeated value after a pause, and this often from a thing with none.
+# A repeated value causes a screen update if it follows a pause of the first length. A thing that
+# never pauses causes one update in each period of the second length.
 REPEAT_AFTER_PAUSE = timedelta(seconds=2)
 REPEAT_EVERY = timedelta(seconds=10)
-# These keep any one thing small enough for an event.
+# These limits keep any one thing small enough for a screen update.
 MAX_TEXT = 255
 MAX_IGNORED = 8
 MAX_SHORT_TEXT = 40
@@ -38,7 +43,8 @@ ALWAYS_STORED = frozenset(
 )
 _SHORT = ALWAYS_STORED - {VALUE}
 _shown = attrgetter("state", "ignored", "left_out", "overdue")
-# No hub calls a thing overdue sooner. If it has reported since, the hub's word came late.
+# No hub calls a thing overdue after less silence than this. If the thing has reported more
+# recently, the hub's message was delayed.
 SURELY_OVERDUE = timedelta(minutes=20)
 
 
@@ -47,12 +53,14 @@ class KeepReadings(Enum):
 
     ALL = auto()
     CHANGES = auto()
-    """It is an answer, and a report may say the same."""
+    """Only changed values: they come from an answer, and a report may hold the same ones."""
     NONE = auto()
-    """Its hub tells them apart, with their own dates."""
+    """None: the hub sends its readings separately, with their own dates."""
 
 
 class Report(NamedTuple):
+    """What a route has said of one thing's state, with the times that are needed to order it."""
+
     address: str
     state: Mapping[str, Value]
     arrived: datetime
@@ -60,9 +68,9 @@ class Report(NamedTuple):
     unknown: Sequence[str] = ()
     ignored: Mapping[str, Value] = MappingProxyType({})
     asked_at: datetime | None = None
-    """An answer was made after its question, however long it took to arrive."""
+    """For an answer, when the question was asked. The answer cannot be older than that."""
     resynced_at: datetime | None = None
-    """When its hub last began to tell all that it knows."""
+    """When the hub last began a resync, in which it sends all that it knows."""
     keep: KeepReadings = KeepReadings.ALL
 
     @property
@@ -75,7 +83,7 @@ def is_believable(name: str, value: Value) -> bool:
 
 
 def reported(thing: Thing, report: Report) -> Thing:
-    """Any report shows that the thing was alive, even one with nothing that can be stored."""
+    """Apply a report. Even a report with no value to store shows that the thing was alive."""
     made = report.made
     latest = max(made, thing.state_updated_at or made)
     values = vars(thing) | _merged(thing, report)
@@ -92,7 +100,10 @@ def reported(thing: Thing, report: Report) -> Thing:
 
 
 def _merged(thing: Thing, report: Report) -> dict[str, object]:
-    """A later arrival wins unless its age says that it is older. See `is_disputed`."""
+    """Merge the report's values, field by field.
+
+    A later arrival wins unless its age shows that it is older. See `is_disputed`.
+    """
     state, times = dict(under_present_names(thing.state)), dict(thing.field_times)
     ignored, left_out = dict(thing.ignored), thing.left_out
     moment, resynced_at = report.made, report.resynced_at
@@ -135,14 +146,15 @@ def _merged(thing: Thing, report: Report) -> dict[str, object]:
 
 
 def is_disputed(thing: Thing, report: Report) -> bool:
-    """Whether the times cannot tell if a report or a different stored value is the newer.
+    """Whether the times cannot show which is newer: the report, or a different stored value.
 
     A stall makes a report seem newer than it is, and a repeat arrives after newer reports. Only the
-    hub knows. What it says after a resync settles it. Ask before the report is weighed.
+    hub knows the order, so a resync settles the dispute. Call this before `reported`.
     """
     arrived = report.arrived.timestamp()
     made = arrived - report.age.total_seconds()
-    # `earliest` is a delay before the stored value seems to have been made, so this is one after.
+    # `earliest` is one usual delay before the stored value seems to have been made. This margin
+    # reaches to one delay after it.
     margin = 2 * USUAL_DELAY.seconds if report.age >= FIRST_REPEAT else 0
     for name in (*report.state, *report.unknown):
         if thing.state.get(name) == report.state.get(name) or name not in thing.field_times:
@@ -158,7 +170,7 @@ def is_disputed(thing: Thing, report: Report) -> bool:
 
 
 def is_worth_showing(before: Thing, after: Thing) -> bool:
-    """Whether open screens should hear of what reports have changed."""
+    """Whether the change that reports have made deserves a screen update."""
     if _shown(before) != _shown(after):
         return True
     last, latest = before.state_updated_at, after.state_updated_at
@@ -170,6 +182,7 @@ def is_worth_showing(before: Thing, after: Thing) -> bool:
 
 
 def found_silent(thing: Thing, at: datetime) -> Thing:
+    """Apply a hub's claim that a sleepy thing has been silent for a day."""
     since = at - SURELY_SILENT
     heard = thing.state_updated_at is not None and thing.state_updated_at >= since
     if heard or thing.silent_since or not thing.traits.sleepy:
@@ -178,12 +191,14 @@ def found_silent(thing: Thing, at: datetime) -> Thing:
 
 
 def found_overdue(thing: Thing, at: datetime) -> Thing:
+    """Apply a hub's claim that a sleepy thing has been silent for far longer than usual."""
     last = thing.state_updated_at
     stands = thing.traits.sleepy and last is not None and last < at - SURELY_OVERDUE
     return replace(thing, overdue=True) if stands else thing
 
 
 def switched(thing: Thing, enabled: bool, now: datetime) -> Thing:
+    """The thing after the household has enabled or disabled it."""
     if enabled == thing.enabled:
         return thing
     if enabled:

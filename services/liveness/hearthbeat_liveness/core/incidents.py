@@ -1,7 +1,9 @@
-"""When a household is told that a device or a thing has failed, returned or turned unstable.
+"""Decides when to tell a household that a device or a thing has failed, returned or turned
+unstable.
 
-A watch holds what is true of one subject and what the household believes. Changes only make it due.
-When one falls due, every watch of that home is told at once, so one cause gives one notification.
+A watch holds the true state of one subject and what the household was last told. A change only
+makes the watch due. When one watch falls due, all of that home's watches are handled together, so
+that one cause gives one notification.
 """
 
 from dataclasses import dataclass, replace
@@ -13,12 +15,15 @@ from hearthbeat_liveness.core.clock import outranks
 GATHER = timedelta(seconds=2)
 FLAP_WINDOW = timedelta(minutes=10)
 MAX_FLIPS = 4
-# While a hub searches for more dead things, word of those that it has found waits up to this long.
+# While a hub searches for more dead things, the notification about those already found waits up to
+# this long.
 LONGEST_HOLD = timedelta(minutes=20)
 LOOK_AT_HELD_EVERY = timedelta(seconds=3)
 
 
 class NoticeKind(StrEnum):
+    """What a notification says has happened to a watch's subject."""
+
     OFFLINE = auto()
     RECOVERED = auto()
     UNSTABLE = auto()
@@ -26,6 +31,8 @@ class NoticeKind(StrEnum):
 
 @dataclass(frozen=True)
 class WatchChange:
+    """An observation that a device, a thing or a route is up or down."""
+
     subject_id: str
     name: str
     down: bool
@@ -66,13 +73,14 @@ def observed(watch: Watch, change: WatchChange, now: datetime) -> Watch:
 
 
 def held(watch: Watch, now: datetime) -> Watch | None:
-    """The watch put off for a moment, if it is a failure that may wait for others."""
+    """The watch postponed for a moment, or None if its notification must not wait for others."""
     fresh = watch.changed_at is not None and now - watch.changed_at < LONGEST_HOLD
     waits = fresh and watch.down and not (watch.told_down or watch.unstable)
     return replace(watch, due_at=now + LOOK_AT_HELD_EVERY) if waits else None
 
 
 def told(watch: Watch, now: datetime) -> tuple[Watch, NoticeKind | None]:
+    """The watch after the household has been told, and what to tell them, if anything."""
     if watch.unstable and not watch.told_unstable:
         return replace(watch, told_unstable=True, due_at=now + FLAP_WINDOW), NoticeKind.UNSTABLE
     if watch.unstable and watch.due_at and now < watch.due_at:

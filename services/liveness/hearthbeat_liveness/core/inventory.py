@@ -24,6 +24,8 @@ MAX_WORD = 64
 
 @dataclass(frozen=True)
 class Listing:
+    """One thing as a hub, a node or a connector describes it."""
+
     address: str
     name: str
     traits: Traits
@@ -31,7 +33,7 @@ class Listing:
     hub_route: str | None = None
     on_wall_switch: bool = False
     also: tuple[str, ...] = ()
-    """Addresses that the home may have it under, from another of the hub's routes."""
+    """Other addresses by which the home may know this thing, from another of the hub's routes."""
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,19 @@ class Reconciled:
     joined: list[Thing]
     changed: list[Thing]
     turned_away: list[str]
-    """The names of those that did not fit under the home's limit."""
+    """The names of the things that did not fit under the home's limit."""
 
 
 def _settable(listed: Collection[str]) -> tuple[str, ...]:
-    """A newer route may list fields that this platform does not know."""
+    """The listed fields that can be set. A newer route may list fields unknown to this version."""
     settings = tuple(dict.fromkeys(filter(is_setting, listed)))[:MAX_SETTINGS]
     return (*(field for field in SETTABLE if field in listed), *settings)
 
 
 def _limits(given: FieldLimits, fields: Iterable[str]) -> FieldLimits:
-    """Those of `fields`, with only the choices that a command could hold.
+    """The limits of `fields`, with only the choices that a command could hold.
 
-    A list is kept whole or not at all, since part of one would refuse what the thing takes.
+    A list of choices is kept whole or not at all, since part of a list would refuse valid values.
     """
     kept, room = {}, MAX_CHOICE_BYTES
     for field in filter(given.__contains__, fields):
@@ -94,7 +96,7 @@ def from_hub(thing: ThingInfo, hub_id: str = "", features: tuple[str, ...] = ())
 
 
 def from_node(thing: ThingInfo, node_id: str, features: tuple[str, ...]) -> Listing:
-    """Named routes and Home Assistant's ids are the hub's alone, and a node's could clash."""
+    """Drop the route's name and Home Assistant's ids, which could clash with the hub's."""
     return from_hub(thing.model_copy(update={"route": "", "entities": {}}), node_id, features)
 
 
@@ -116,9 +118,9 @@ def reconcile(
     now: datetime,
     elsewhere: int = 0,
 ) -> Reconciled:
-    """Make one route's things those listed. At the limit, the ones already here stay.
+    """Make one route's things match its listings. At the home's limit, existing things stay.
 
-    The home's other routes have `elsewhere` things, which count towards that limit.
+    `elsewhere` is the number of things on the home's other routes, which count towards the limit.
     """
     listed = {it.address: it for it in listings if not (is_sent_to(route) and is_own(it.address))}
     of_route = [it for it in on_route if it.traits.own is None]
@@ -173,6 +175,6 @@ def _relisted(thing: Thing, listing: Listing, now: datetime) -> Thing:
 
 
 def forgotten(thing: Thing, now: datetime) -> Thing:
-    """All but its identity goes, so that routines find it again if its route lists it again."""
+    """Keep only the thing's identity, so that routines find it if its route lists it again."""
     identity = (thing.id, thing.home_id, thing.route, thing.address)
     return Thing(*identity, name="", traits=Traits(()), left_at=now)

@@ -1,4 +1,7 @@
-"""A job is one thing asked of one thing. These rules say whether it is sent, and how it ends."""
+"""A job is one operation asked of one thing.
+
+These rules say whether it is sent, and how it ends.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +42,8 @@ LOCK_WAIT = timedelta(seconds=15)
 READING_TIME_PER_ANSWER = timedelta(milliseconds=2)
 
 STILL_MOVING = "still_moving"
-# A hub's reasons for a write that met silence. A refresh finds out if it is the thing's.
+# The reasons that a hub gives for an unanswered write. A refresh then finds out whether the thing
+# itself is at fault.
 UNANSWERED = (
     *("no_answer", "no_report"),
     *("route_down", "broker_unreachable", "zigbee2mqtt_offline", "zigbee2mqtt_not_answering"),
@@ -66,7 +70,7 @@ AnyOperation: TypeAlias = (
 class Job:
     home_id: str
     id: str
-    """Reads that go to a hub or a node in one message share theirs."""
+    """Reads that go to a hub or a node in one message have the same id."""
     address: str
     thing_id: str
     route: str
@@ -74,9 +78,12 @@ class Job:
     created_at: datetime
     deadline: datetime
     waiter: str | None
-    """The refresh or command that it is part of. An effect has none, and ends in an event."""
+    """The refresh or command that waits for this job.
+
+    A routine's effect has no waiter, and ends in an event.
+    """
     fingerprint: str = ""
-    """Of the command, so that a reused idempotency key is noticed."""
+    """A hash of the command, so that a reused idempotency key is noticed."""
     taken_at: datetime | None = None
     result: str | None = None
     """A `ReadOutcome` from a read that was answered, and otherwise an `ActionResult`."""
@@ -132,7 +139,7 @@ def admitted(job: Job, thing: Thing, now: datetime) -> Job:
 
 
 def _fitted_to_node(job: Job, operation: SetOperation, thing: Thing) -> Job:
-    """A small firmware lists no features. It gets definite values, to be set at once."""
+    """Simplify a write for a node that lacks features: absolute values, and no fade."""
     if Feature.FADES not in thing.traits.features:
         operation = operation.model_copy(update={"transition_seconds": None})
     if Feature.RELATIVE_VALUES in thing.traits.features:
@@ -156,7 +163,10 @@ def _with_definite_values(job: Job, operation: SetOperation, thing: Thing) -> Jo
 
 
 def is_addressed(thing: Thing, wanted: WantedState) -> bool:
-    """By a command to its room. Most things have settings, and few have the one that is named."""
+    """Whether a command to the thing's room applies to it.
+
+    A setting must match by name, since most things have settings and few have the named one.
+    """
     traits = thing.traits
     return any(
         field in traits.fields if is_setting(field) else capability_of(field) in traits.capabilities
@@ -165,19 +175,23 @@ def is_addressed(thing: Thing, wanted: WantedState) -> bool:
 
 
 def standing_for(named: Sequence[Thing], members: Sequence[Thing]) -> list[Thing]:
-    """With each group's enabled `members` in its place, so that no lamp is written to twice."""
+    """Replace each group with its enabled `members`, so that no lamp is written to twice."""
     found = {it.id: it for it in (*named, *members) if it.enabled and not it.traits.members}
     return list(found.values())
 
 
 def share_of(order: Order, thing: Thing) -> SetOperation:
+    """The part of an order that this thing can take."""
     own = {field: value for field, value in order.set.items() if field in thing.traits.fields}
     seconds = order.transition_seconds if can_fade(own) else None
     return SetOperation(kind="set", set=own, transition_seconds=seconds)
 
 
 def within_features(job: Job, traits: Traits, hub_id: str) -> Job:
-    """An older hub would drop what it does not know. What its forerunner could do is no guide."""
+    """Fail a write that needs a feature which the hub lacks, since an older hub would drop it.
+
+    Features that the home's previous hub listed do not count.
+    """
     if job.result or traits.own or not isinstance(job.operation, SetOperation):
         return job
     listed = traits.features if traits.listed_by == hub_id else ()
@@ -233,7 +247,7 @@ def answered(job: Job, answer: Answer, traits: Traits) -> Job:
 
 
 def checked(job: Job, answer: CommandAnswer, traits: Traits) -> CommandAnswer:
-    """A node's success does not stand against the state that comes with it."""
+    """Overrule a node's claim of success if the state in its answer contradicts it."""
     succeeded = answer.result in (ActionResult.CONFIRMED, ActionResult.ALREADY_SATISFIED)
     if not succeeded or not isinstance(job.operation, SetOperation):
         return answer

@@ -1,6 +1,6 @@
 """A node: a device that lists things of its own, and can move from one home to another.
 
-Ingest knows which home has it. Word of that comes in any order, so the latest move wins.
+Ingest knows which home has a node. Its events arrive in any order, so the latest move wins.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 from hearthbeat_liveness.core.evidence import Report
 from hearthbeat_model.past_readings import PRESS
 
-# The pauses between requests for all that a node knows. After the last request it is left alone
-# until it next comes online, so that a node which never answers costs nothing.
+# The pauses between resync requests, which ask a node for all that it knows. After the last request
+# the node is left alone until it next comes online, so that a node which never answers costs
+# nothing.
 RESYNC_PAUSES = (timedelta(seconds=3), timedelta(seconds=10), timedelta(seconds=30))
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -23,18 +24,18 @@ class Node:
     """While false, ingest is asked what and where the device is before its messages are taken."""
     home_id: str | None = None
     moved_at: datetime | None = None
-    """When it was last claimed, released or deleted."""
+    """When the node was last claimed, released or deleted."""
     inventory_at: datetime | None = None
     """An inventory from before this is out of date."""
     features: Sequence[str] = ()
     resyncs: int | None = None
-    """How often it has been asked for all that it knows. None once it has answered."""
+    """How many resync requests the node has been sent. None once it has answered."""
     resync_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Word of which home has a device, or that none has."""
+    """Ingest's statement of which home has a device, or that none has."""
 
     device_id: str
     home_id: str | None
@@ -45,7 +46,10 @@ class Placement:
 
 
 def departure(node: Node) -> Placement:
-    """For a node that ingest no longer has in any home. Every real move since then outranks it."""
+    """The placement of a node that ingest no longer has in any home.
+
+    It is dated just after the last known move, so that any real move since then wins.
+    """
     return Placement(node.id, None, (node.moved_at or _EPOCH) + timedelta(microseconds=1))
 
 
@@ -56,7 +60,7 @@ def is_move(node: Node, placement: Placement) -> bool:
 
 
 def moved(node: Node, placement: Placement, now: datetime) -> Node:
-    """What it listed while it was in a home is no part of the next."""
+    """Apply a move. The inventory that the node sent in one home is not carried to the next."""
     after = replace(node, home_id=placement.home_id, moved_at=placement.since)
     if node.home_id or not placement.home_id:
         after = replace(after, inventory_at=placement.since, features=())
@@ -64,6 +68,7 @@ def moved(node: Node, placement: Placement, now: datetime) -> Node:
 
 
 def behind(node: Node, ask_at: datetime) -> Node:
+    """Schedule a resync request, unless one is scheduled already."""
     return node if node.resync_at else replace(node, resyncs=0, resync_at=ask_at)
 
 
@@ -78,7 +83,10 @@ def caught_up(node: Node) -> Node:
 
 
 def for_its_home(report: Report, node: Node) -> Report:
-    """A state from before the claim still holds, but when it began is not this home's to know."""
+    """Date a report from before the claim at the claim, and drop its button press.
+
+    The state still holds, but the new home must not learn when it began.
+    """
     if node.moved_at is None or report.made >= node.moved_at:
         return report
     state = {name: value for name, value in report.state.items() if name != PRESS}

@@ -29,7 +29,7 @@ class NoticeSubject:
     room: str = ""
     explanation: str = ""
     reaches: int = 0
-    """How many things depend on it, if it is the home's hub."""
+    """If the subject is the home's hub, how many things depend on it."""
     is_device: bool = False
 
     def __str__(self) -> str:

@@ -1,4 +1,7 @@
-"""What the hub should hold of a variable or a person, against what it has said that it holds."""
+"""The rules for keeping the hub's copy of each variable and person up to date.
+
+Each change gets a higher stamp. The hub reports the stamps that it holds, and is sent the rest.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -7,17 +10,19 @@ from hearthbeat_liveness.core.thing import SyncStatus
 from hearthbeat_liveness.core.whereabouts import Trail
 
 SHORTEST_RETRY = timedelta(seconds=2)
-# A hub that connects says so, and is then asked at once.
+# Retries can be this rare because a hub that connects is sent its changes at once.
 LONGEST_RETRY = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class SyncRecord:
+    """Which version of one variable or person the hub should have, and which it has."""
+
     address: str
     stamp: int | None
-    """Of its latest change. None once it is deleted, until the hub has dropped it."""
+    """The stamp of the latest change. None after deletion, until the hub has dropped its copy."""
     tenure: int = 0
-    """Its stamp when it was first meant for the hub `hub_id`."""
+    """The stamp at which the thing was first meant for the hub `hub_id`."""
     hub_id: str | None = None
     held: int | None = None
     """The stamp that the hub has."""
@@ -30,13 +35,19 @@ class SyncRecord:
 
 
 def changed(record: SyncRecord, now: datetime) -> SyncRecord:
-    """A time, so that a restored database does not give out a stamp for the second time."""
+    """Give the record a new stamp.
+
+    Stamps are times, so that a restored database does not reuse one.
+    """
     latest = max(record.stamp or 0, record.held or 0)
     return replace(record, stamp=max(latest + 1, int(now.timestamp() * 1000)))
 
 
 def meant_for(record: SyncRecord, hub_id: str, now: datetime) -> SyncRecord:
-    """A hub that has been the home's before must not go on from the values that it had then."""
+    """Start a new tenure if the home's hub has changed.
+
+    A hub that served this home before must not continue from the values that it had then.
+    """
     if record.hub_id == hub_id or record.stamp is None:
         return record
     record = changed(record, now)

@@ -37,11 +37,14 @@ def _why_unasked(thing: Thing) -> str:
 
 
 class Refresh:
+    """Tracks which things of one refresh are due to be asked, and the verdict on each."""
+
     def __init__(self, things: Iterable[Thing], now: datetime) -> None:
         self.began = now
         self.ends = now + BUDGET
         self.checks: dict[str, Check] = {}
-        """By thing id. Whatever is unfinished already holds its verdict for running out."""
+        """By thing id. An unfinished check already holds the verdict that applies if time runs out.
+        """
         self._to_ask: dict[str, datetime] = {}
         self._asked: set[str] = set()
         self._missed: set[str] = set()
@@ -60,7 +63,7 @@ class Refresh:
         return due
 
     def ended(self, thing_id: str, outcome: str, reason: str | None, now: datetime) -> None:
-        """A read has ended. Any `outcome` but a state or a miss says nothing of the thing."""
+        """Record the end of a read. Only a state or a miss says anything about the thing."""
         self._asked.discard(thing_id)
         if outcome == ReadOutcome.STATE:
             self.checks[thing_id] = Check(CheckResult.ANSWERED)

@@ -1,4 +1,4 @@
-"""Which readings a report adds to a thing's past."""
+"""Decides which values of a report, or of a hub's journal, are kept as readings."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
@@ -19,6 +19,8 @@ _SAME_MOMENT = timedelta(microseconds=SAME_MOMENT)
 
 
 class NotedReadings(NamedTuple):
+    """Values of one thing at one time, in microseconds since 1970, that are yet to be stored."""
+
     thing_id: str
     at: int
     values: Values
@@ -26,7 +28,7 @@ class NotedReadings(NamedTuple):
 
 
 def of_report(before: Thing, after: Thing, report: Report, place: int) -> NotedReadings | None:
-    """Dated by its age. `place` keeps the order of reports that came together."""
+    """The report's readings, dated by its age. `place` orders reports that came together."""
     made, last, age = report.made, before.state_updated_at, report.age
     values: Values = report.state
     if report.unknown:
@@ -48,7 +50,10 @@ def of_report(before: Thing, after: Thing, report: Report, place: int) -> NotedR
 def of_journal(
     thing: Thing, dated: Iterable[tuple[int, Values]], hub_since: datetime | None, now: datetime
 ) -> Iterator[NotedReadings]:
-    """Dated by the hub. What it heard for another home, or of a thing since deleted, stays out."""
+    """Readings that the hub has dated.
+
+    Those from before the hub joined this home, or from before the thing was deleted, are left out.
+    """
     began = max(filter(None, (hub_since, thing.watched_since)), default=None)
     earliest, latest = moment_of(began - SKEW) if began else 0, moment_of(now + SKEW)
     for at_ms, values in dated:

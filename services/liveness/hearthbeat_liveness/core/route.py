@@ -1,8 +1,8 @@
 """The health of a route: the home's hub, one of that hub's several routes, a node or a connector.
 
-A trouble is listed at once, but is told only when it has lasted, so that a restart passes quietly.
-While a route is down its things are neither vouched for nor called dead. Only a node's things are
-part of their route, and are offline with it.
+A trouble is listed at once, but the household is notified only when it has lasted, so that a
+restart passes quietly. While a route is down its things count as neither online nor offline. The
+exception is a node's things, which are part of the node and go offline with it.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from hearthbeat_liveness.core.thing import node_of
 
 # Longer than Zigbee2MQTT takes to restart.
 GRACE = timedelta(seconds=60)
-# Time for the messages behind an old one to be read, before it is acted on.
+# Before a delayed message is acted on, the messages queued behind it get this long to be read.
 SOONEST_LOOK = timedelta(seconds=5)
 # A route that refused a question does not say when it is back, so it is asked again.
 PROBE_EVERY = timedelta(seconds=20)
@@ -22,7 +22,8 @@ PROBE_WHEN_LOST_EVERY = timedelta(seconds=60)
 RECORD_POLLS_EVERY = timedelta(seconds=20)
 POLLS_STOPPED_AFTER = timedelta(minutes=2)
 TELL_OF_STOPPED_POLLS_AFTER = timedelta(minutes=5)
-# A trouble this old is told on arrival. A wrong clock ends as soon as its hub can tell of it.
+# A trouble that is already this old is notified on arrival. A wrong clock, for example, is over by
+# the time that its hub can report it.
 TELL_AT_ONCE_AFTER = timedelta(minutes=10)
 MAX_LEFT_OUT_NAMED = 5
 
@@ -55,18 +56,20 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Route:
+    """What is known of one route's health. It is stored as JSON, under these field names."""
+
     id: str
 
     admitted: tuple[Trouble, ...] = ()
-    """What a hub's latest `health` holds."""
+    """The troubles in the latest `health` message of a hub or a node."""
     admitted_at: datetime | None = None
     offline_since: datetime | None = None
     """A hub's or a node's own status, which ingest decides and lists."""
     unheard: bool = False
-    """It is a node whose status is `not_heard_from`."""
+    """The route is a node whose status is `not_heard_from`."""
     status_at: datetime | None = None
     refusal: Trouble | None = None
-    """From `provider_down` answers, for a route that sends no `health`."""
+    """The trouble inferred from `provider_down` answers, for a route that sends no `health`."""
     refused_at: datetime | None = None
     probed_at: datetime | None = None
     polled_at: datetime | None = None
@@ -76,13 +79,13 @@ class Route:
     left_out: LeftOut | None = None
 
     lost: bool = False
-    """It has been down for long enough to tell the household."""
+    """The route has been down for long enough to tell the household."""
     told: tuple[str, ...] = ()
     """The other troubles that the household knows of."""
 
 
 def troubles(route: Route, now: datetime) -> list[Trouble]:
-    """What is wrong with it. An offline hub's last word is too old to show."""
+    """What is wrong with the route. An offline hub's last `health` is too old to show."""
     if route.offline_since:
         return []
     return [
@@ -93,7 +96,7 @@ def troubles(route: Route, now: datetime) -> list[Trouble]:
 
 
 def outage(route: Route, now: datetime) -> Trouble | None:
-    """Why its things can be neither heard nor reached."""
+    """Why the route's things can be neither heard nor reached, if that is so."""
     if route.unheard and route.status_at:
         return Trouble(NODE_UNHEARD, route.status_at, route_down=True)
     if route.offline_since and node_of(route.id):
@@ -105,6 +108,7 @@ def outage(route: Route, now: datetime) -> Trouble | None:
 
 
 def admitting(route: Route, admitted: Sequence[Trouble], at: datetime, now: datetime) -> Route:
+    """Apply the troubles of a `health` message."""
     if outranks(route.admitted_at, at, now):
         return route
     if route.lost:  # A hub that restarts counts from its start, but the outage goes on.
@@ -124,6 +128,7 @@ def with_status(
 
 
 def refusing(route: Route, reason: str, at: datetime) -> Route:
+    """Apply a `provider_down` answer. It is ignored if the route reports its own health."""
     if route.admitted_at:
         return route
     since = route.refusal.since if route.refusal else at
@@ -131,7 +136,7 @@ def refusing(route: Route, reason: str, at: datetime) -> Route:
 
 
 def working(route: Route, at: datetime) -> Route:
-    """It reached or heard a thing `at` that time."""
+    """Record that the route reached or heard a thing `at` that time."""
     if route.offline_since and at > route.offline_since + GRACE:
         route = replace(route, offline_since=None)
     if route.unheard and route.status_at and at > route.status_at:
@@ -156,7 +161,7 @@ def leaving_out(route: Route, names: Sequence[str], now: datetime) -> Route:
 
 
 def looked_at(route: Route, gateway_since: datetime, now: datetime) -> Route:
-    """Draw the conclusions that only time brings. The platform must have been listening."""
+    """Apply the rules that depend on time passing. Call this only if the platform has been up."""
     if route.polled_at and route.polled_at < gateway_since:
         route = replace(route, could_poll_since=gateway_since)
     if (silent := _silent_since(route)) and now - silent >= POLLS_STOPPED_AFTER:

@@ -34,7 +34,7 @@ class IncomingReading(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Readings in a row, from the first to the last. A None is a piece by itself."""
+    """A summary of consecutive readings. A None is a piece by itself."""
 
     start: int
     end: int
@@ -46,7 +46,7 @@ class Piece(NamedTuple):
 
 
 def joined(old: Series, new: Sequence[IncomingReading]) -> Series:
-    """A time has one reading, so what comes twice is kept once."""
+    """Merge new readings into a series. A reading that arrives twice is kept once."""
     known = {at: value for at, value, may_be_repeat in new if not may_be_repeat}
     known.update(zip(old.times, old.values, strict=True))
     times = sorted(known)
@@ -136,9 +136,10 @@ class Bucket:
 def in_buckets(
     pieces: Sequence[Piece], grid: Grid, held: Callable[[Span], Iterable[Span]]
 ) -> list[Bucket]:
-    """Those in which anything is known. `held` gives the parts of a span in which a value holds.
+    """The buckets in which anything is known.
 
-    `pieces` are in order, none crosses a bucket's edge, and the first may be before the window.
+    `held` gives the parts of a span in which a value holds. `pieces` are in order, none crosses a
+    bucket's edge, and the first may be before the window.
     """
     buckets: dict[int, Bucket] = {}
     since, until = grid.window
@@ -164,7 +165,7 @@ def in_buckets(
 
 
 def unknown_in(pieces: Sequence[Piece], window: Span) -> list[Span]:
-    """Before the first reading, and from each None."""
+    """The spans with no known value: before the first reading, and after each None."""
     first = pieces[0].start if pieces else window.end
     spans = [Span(p.start, then) for p, then in _with_ends(pieces, window.end) if p.last is None]
     before = [Span(-1, window.start)]

@@ -28,7 +28,7 @@ def date_of(moment: int) -> datetime:
 
 
 def united(spans: Iterable[Span]) -> list[Span]:
-    """In order, with none that touches another."""
+    """The spans in order, with those that touch or overlap joined."""
     result: list[Span] = []
     for span in sorted(spans):
         if result and span.start <= result[-1].end:
@@ -39,7 +39,7 @@ def united(spans: Iterable[Span]) -> list[Span]:
 
 
 def without(span: Span, others: Sequence[Span]) -> Iterator[Span]:
-    """What is left of it. `others` are united."""
+    """The parts of `span` outside `others`, which must come from `united`."""
     start = span.start
     for index in range(bisect_right(others, start, key=attrgetter("end")), len(others)):
         other = others[index]

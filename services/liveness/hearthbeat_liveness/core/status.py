@@ -24,31 +24,31 @@ class StatusReason(StrEnum):
     DISABLED = auto()
     """The household set `enabled` to false."""
     LEFT = auto()
-    """Its hub or connector no longer lists it."""
+    """The thing's hub, node or connector no longer lists it."""
     NODE_OFFLINE = auto()
-    """The node that it belongs to is offline."""
+    """The node that the thing belongs to is offline."""
     NO_ANSWER = auto()
-    """It missed twice in one refresh, and has not reported since."""
+    """The thing failed to answer twice in one refresh, and has not reported since."""
     SILENT_FOR_A_DAY = auto()
-    """It is sleepy, and the hub listened for 24 hours and heard nothing."""
+    """The thing is sleepy, and the hub listened for 24 hours and heard nothing."""
     ROUTE_DOWN = auto()
-    """Its route has been down for over a minute, or its node is not heard from."""
+    """The thing's route has been down for over a minute, or its node is not heard from."""
     REPORTED_RECENTLY = auto()
-    """It reported in the last 15 minutes."""
+    """The thing reported in the last 15 minutes."""
     NODE_ONLINE = auto()
-    """Its last report is older, and its node is online."""
+    """The thing's last report is over 15 minutes old, but its node is online."""
     OLD_STATE = auto()
-    """Its last report is old, or may be from a backup. Nothing says that it has failed."""
+    """The last report is old, or may be from a backup. Nothing says that the thing has failed."""
     NO_MEMBER_HEARD = auto()
-    """It is a group, and none of its members answers."""
+    """The thing is a group, and none of its members answers."""
     NO_STATE_YET = auto()
-    """It has never reported."""
+    """The thing has never reported."""
     HELD_BY_HUB = auto()
-    """It is a variable or a person, and the hub has it."""
+    """The hub has this variable or person."""
     NOT_ON_HUB = auto()
-    """It is a variable or a person that has not reached a hub yet. It gets there by itself."""
+    """This variable or person has not reached a hub yet. It gets there by itself."""
     HUB_TOO_OLD = auto()
-    """It is a variable or a person, and the home's hub is older than 0.3.0."""
+    """The home's hub is older than 0.3.0, so it cannot hold this variable or person."""
 
     @property
     def status(self) -> Status:
@@ -74,6 +74,7 @@ _STATUSES = {
 
 
 def judge(thing: Thing, now: datetime) -> StatusReason:
+    """The reason for the thing's status. The first rule that applies wins."""
     reported = thing.state_updated_at
     if not thing.enabled:
         return StatusReason.DISABLED
@@ -106,7 +107,7 @@ def _follows_its_node(thing: Thing) -> bool:
 
 
 def _judge_own(thing: Thing, own: OwnTraits, now: datetime) -> StatusReason:
-    """A variable or a person is as good as its hub, however long it has not changed."""
+    """A variable or a person is online while its hub is, however long ago it last changed."""
     if own.keeping is not SyncStatus.HELD:
         return (
             StatusReason.HUB_TOO_OLD
@@ -121,6 +122,7 @@ def _judge_own(thing: Thing, own: OwnTraits, now: datetime) -> StatusReason:
 
 
 def _stands(failure: datetime | None, thing: Thing) -> bool:
+    """Whether a failure is newer than the thing's last report."""
     reported = thing.state_updated_at
     return failure is not None and (reported is None or failure > reported)
 
@@ -133,14 +135,18 @@ def _silent_from(thing: Thing) -> datetime | None:
 
 
 def _cut_off_from(thing: Thing) -> datetime | None:
-    """When its route's outage outlasts a restart, unless the thing has been heard even so."""
+    """When the route's outage becomes longer than a restart.
+
+    None if the thing was heard after that.
+    """
     if thing.route_down_since is None:
         return None
     # A node's own status has allowed for a reconnection, and its things are part of it.
     if thing.route_down in (NODE_OFFLINE, NODE_UNHEARD):
         return thing.route_down_since
     cut_off, reported = thing.route_down_since + GRACE, thing.state_updated_at
-    # It needs none of the hub's routes, and what a phone reports says nothing of the hub.
+    # A variable or a person needs none of the hub's routes, and a phone's report does not show that
+    # the hub is up.
     if thing.traits.own:
         return cut_off if thing.route_down == HUB_OFFLINE else None
     return None if reported and reported > cut_off else cut_off

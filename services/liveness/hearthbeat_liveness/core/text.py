@@ -1,4 +1,4 @@
-"""A route's text, which nobody is there to correct, made fit to store and show."""
+"""Makes text from a route fit to store and show. It is not refused, as nobody could correct it."""
 
 from hearthbeat_model.document import MAX_NAME_LENGTH
 

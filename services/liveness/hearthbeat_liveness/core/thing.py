@@ -11,11 +11,11 @@ from hearthbeat_model.state import Limit, Value
 from hearthbeat_model.variables import Variable
 
 HUB = ""
-"""The `route` of what the home's hub reaches. Any other is a node's, or a connector's id."""
+"""The `route` of things that the home's hub reaches. Others name a node or a connector."""
 OF_A_NODE = "node/"
-"""Begins the `route` of a node's things. The node's id follows."""
+"""The prefix of the `route` of a node's things. The node's id follows."""
 OF_THE_HUB = "hub/"
-"""Begins the id under which one of a hub's several routes has its health. Its name follows."""
+"""The prefix of the id of one of a hub's several routes. The route's name follows."""
 
 
 def hub_route_id(name: str) -> str | None:
@@ -45,18 +45,20 @@ class SyncStatus(StrEnum):
 
 @dataclass(frozen=True)
 class OwnTraits:
-    """What a variable or a person is. The household says that, and no inventory does."""
+    """The definition of a variable or a person, which comes from the household."""
 
     keeping: SyncStatus = SyncStatus.WAITING
     variable: Variable | None = None
     user_id: str | None = None
     follows: str | None = None
-    """A thing's id."""
+    """The id of the thing whose presence is this person's."""
     has_phone: bool = False
 
 
 @dataclass(frozen=True)
 class Traits:
+    """What a thing is and can do, as its route lists it."""
+
     capabilities: tuple[str, ...]
     fields: tuple[str, ...] = ()
     limits: Mapping[str, Limit] = field(default_factory=dict)
@@ -71,7 +73,7 @@ class Traits:
     entities: Mapping[str, str] = field(default_factory=dict)
     listed_by: str = ""
     features: tuple[str, ...] = ()
-    """The hub or node whose inventory it came in, and what that can do."""
+    """The features of `listed_by`, the hub or node whose inventory the thing came in."""
     own: OwnTraits | None = None
 
     @property
@@ -80,13 +82,16 @@ class Traits:
 
     @property
     def is_told_to_the_hub(self) -> bool:
-        """The hub only repeats what a phone said here, and by now the phone may have said more."""
+        """Whether this is a person whose place the platform sends to the hub.
+
+        The hub's reports of such a person only echo that, and may be out of date.
+        """
         return self.own is not None and self.is_person and not self.own.follows
 
 
 @dataclass(frozen=True)
 class Thing:
-    """Times inside a mapping are seconds since 1970."""
+    """One row of the things table. Times inside a mapping are seconds since 1970."""
 
     id: str
     home_id: str
@@ -96,18 +101,18 @@ class Thing:
     traits: Traits
 
     hub_route: str | None = None
-    """The id of the route that reaches it, if its hub has several."""
+    """The id of the route that reaches the thing, if its hub has several."""
     named_by_household: bool = False
     room_id: str | None = None
     enabled: bool = True
     on_wall_switch: bool | None = None
-    """Its power is cut on purpose. None until the household or the hub has said."""
+    """The thing's power is cut on purpose. None until the household or the hub has said."""
     left_at: datetime | None = None
-    """One that has left is hidden, and kept so that it returns as itself."""
+    """A thing that has left is hidden, but is kept so that it has the same id if it returns."""
 
     state: Mapping[str, Value] = field(default_factory=dict)
     field_times: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """The earliest that each field's latest news can have been made, and when it arrived."""
+    """For each field: the earliest that its latest report can have been made, and its arrival."""
     ignored: Mapping[str, str] = field(default_factory=dict)
     """The fields whose latest reading cannot be true, each with that reading."""
     left_out: str | None = None
@@ -116,25 +121,27 @@ class Thing:
     unreachable_since: datetime | None = None
     silent_since: datetime | None = None
     overdue: bool = False
-    """It is sleepy, and has been silent for far longer than it usually is."""
+    """The thing is sleepy, and has been silent for far longer than usual."""
     watched_since: datetime | None = None
-    """When it was enabled again or came back. A day's silence counts from then."""
+    """When the thing was enabled again or came back. A day's silence counts from then."""
     restored: bool = False
-    """Its state may be from a backup, and its route has not reported since."""
+    """The state may be from a backup, and the route has not reported since."""
 
     route_down: str | None = None
-    """Why its route can neither hear nor reach it. This and its time are stored with the route."""
+    """Why the thing's route is down. This and `route_down_since` are stored with the route."""
     route_down_since: datetime | None = None
 
     episodes: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """When each thing that is wrong with it began and, for one that may return, when it ended."""
+    """For each finding: when it began and, for a low battery that may return, when it ended."""
     recheck_at: datetime | None = None
     recorded_status: str | None = None
     """The last status written to history. Reads never use it."""
 
     @classmethod
     def of(cls, every_field: dict[str, object]) -> Self:
-        """Far cheaper than the constructor or `replace`, which every report would pay for."""
+        """Build a thing far more cheaply than the constructor or `replace`, since every report
+        does.
+        """
         thing = object.__new__(cls)
         object.__setattr__(thing, "__dict__", every_field)
         return thing

@@ -13,15 +13,17 @@ from hearthbeat_model.own_things import AT_HOME, AWAY
 # In metres.
 HOME_WITHIN = 100
 AWAY_BEYOND = 150
-# A position from a mast alone is vaguer than this.
+# A position from a mobile mast alone is less accurate than this.
 VAGUEST = 200
 
 
 @dataclass(frozen=True)
 class Sighting:
+    """One report from a phone."""
+
     at: datetime
     place: str | None = None
-    """The phone has worked it out by itself. The rest is for one that has only measured."""
+    """The place, if the phone has worked it out. Otherwise the fields below are used."""
     distance: float | None = None
     accuracy: float = 0
     regions: tuple[str, ...] = ()
@@ -31,12 +33,14 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Trail:
+    """Where a person is and since when, after all the sightings so far."""
+
     place: str
     place_since: datetime
     home_since: datetime
     seen_at: datetime
     has_home_region: bool = False
-    """The phone has a region called home, which knows the house better than its coordinates do."""
+    """The phone has a region called home, which is trusted over the distance to the house."""
 
 
 def after(trail: Trail | None, sighting: Sighting, now: datetime) -> Trail | None:

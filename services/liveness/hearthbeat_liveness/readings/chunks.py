@@ -1,6 +1,7 @@
 """A field's readings on disk, in chunks that do not overlap.
 
-A chunk holds its readings whole, until they are too old for that, and summed up by the hour.
+A chunk holds hourly summaries and, until it is too old, every single reading (`whole`). A chunk's
+"head" is its row without the single readings.
 """
 
 import zlib
@@ -25,7 +26,8 @@ from hearthbeat_liveness.core.spans import Span, length_of, moment_of
 from hearthbeat_liveness.tables import reading_chunks as chunks
 from hearthbeat_model.past_readings import WHOLE_FOR
 
-# A chunk of fewer readings takes new ones in. A row's own bytes would outweigh theirs.
+# New readings are added to a chunk that has fewer than this, since a row of their own would cost
+# more bytes than they do.
 SMALL = 100
 # Chunks in a row are joined once they have this many, so that a month has few enough rows.
 FULL = 2000
@@ -66,11 +68,11 @@ _WHOLE = Prepared(
 async def add(
     connection: AsyncConnection, thing: str, name: str, new: list[IncomingReading]
 ) -> None:
-    """They may be of any age, and may be there already. The caller holds the home."""
+    """Add readings, which may be of any age or already stored. The caller holds the home's lock."""
     new.sort(key=attrgetter("at"))
     while new:
         before = await _LATEST.rows(connection, thing=thing, name=name, at=new[-1].at)
-        # Those that are older than the nearest chunk belong to an earlier one.
+        # Readings that are older than the nearest chunk belong to an earlier chunk.
         cut = bisect_left(new, before[0].first_at, key=attrgetter("at")) if before else 0
         new, some = new[:cut], new[cut:]
         if before and not before[0].is_whole:
@@ -90,7 +92,7 @@ async def add(
 
 
 async def in_window(connection: AsyncConnection, thing: str, name: str, window: Span) -> list[Any]:
-    """Without their whole readings, and from the one that has the last reading before it."""
+    """The heads of the window's chunks, from the chunk with the last reading before the window."""
     since, until = window
     return await _IN_WINDOW.rows(connection, thing=thing, name=name, since=since, until=until)
 
@@ -98,7 +100,7 @@ async def in_window(connection: AsyncConnection, thing: str, name: str, window: 
 async def whole(
     connection: AsyncConnection, thing: str, name: str, heads: Sequence[Any]
 ) -> dict[int, Series]:
-    """By `first_at`."""
+    """The single readings of these chunks, by each chunk's `first_at`."""
     starts = [head.first_at for head in heads]
     rows = await _WHOLE.rows(connection, thing=thing, name=name, starts=starts)
     return {row.first_at: _unpacked(row) for row in rows}
@@ -111,7 +113,7 @@ def hours_of(head: Any) -> Iterator[Piece]:
 
 
 async def prune(database: Database, now: datetime, retention: timedelta) -> None:
-    # By `is_whole` as well, which the index begins with.
+    # The condition on `is_whole` lets the query use the index, which begins with that column.
     expired = _COLUMN.last_at < moment_of(now - retention)
     await delete_where(database, chunks, _COLUMN.is_whole.in_([False, True]), expired)
     old = (_COLUMN.is_whole.is_(True), _COLUMN.last_at < moment_of(now - WHOLE_FOR) - HOUR)
@@ -124,7 +126,7 @@ async def prune(database: Database, now: datetime, retention: timedelta) -> None
 
 
 def _to_join(before: Sequence[Any], new: Sequence[IncomingReading]) -> Sequence[Any]:
-    """Of the chunks before them, nearest first, those to write anew together with them."""
+    """Which of the chunks `before` the new readings, nearest first, to rewrite together with them."""
     open_ones = []
     for head in before:
         if not head.is_whole or head.readings >= FULL or new[-1].at - head.first_at > LONGEST:

@@ -16,7 +16,7 @@ from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.store.route_spans import SpanKind
 from hearthbeat_liveness.tables import route_spans, status_changes
 
-# The hub and the platform do not date the ends of an outage quite alike.
+# A shorter gap is ignored, since the hub and the platform date an outage's ends differently.
 SHORTEST = length_of(timedelta(seconds=3))
 # For each status that is a gap, how long before it was recorded the thing was lost.
 _LOST_BEFORE: dict[str, timedelta] = {

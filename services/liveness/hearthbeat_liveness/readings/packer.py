@@ -1,4 +1,4 @@
-"""Moving a home's new readings into their chunks, and what else changes the chunks."""
+"""Moves a home's new readings into their chunks. It also erases, hands over and prunes chunks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from hearthbeat_liveness.tables import new_readings, reading_chunks, route_spans
 
 INTERVAL = timedelta(minutes=1)
 PRUNE_INTERVAL = timedelta(hours=1)
-# A quiet home's are packed at this age, however few they are.
+# A quiet home's readings are packed at this age, however few they are.
 LONGEST_WAIT = timedelta(hours=6)
 
 
 async def pack(home: Home) -> None:
-    """Afterwards the chunks hold every reading that the home had before."""
+    """Pack all of the home's waiting readings, including those still in the log."""
     await home.new_readings.sort(home.connection)
     await _pack_sorted(home)
 
@@ -64,7 +64,7 @@ async def erase(home: Home, ids: Sequence[str]) -> None:
 
 
 async def hand_over(home: Home, old: Thing, new: Thing) -> None:
-    """The place had the old thing's readings until now, and has the new one's from now on."""
+    """Give the new thing the old thing's readings up to now, in place of its own for those fields."""
     await pack(home)
     connection, column = home.connection, reading_chunks.c
     its_fields = select(column.field).where(column.thing_id == old.id).distinct()

@@ -1,4 +1,4 @@
-"""Answering for one field: a page of its readings, or buckets for a graph."""
+"""Answers a query on one field: a page of its readings, or buckets for a graph."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -31,11 +31,11 @@ from hearthbeat_records import history
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
-# A graph of more readings than this is made from their hours, so that it stays quick.
+# A graph of more readings than this is made from hourly summaries, so that it stays quick.
 MOST_UNPACKED = 100_000
-# In a graph of hours, this many chunks are unpacked even so, since a gap begins or ends in them.
+# An hourly graph still unpacks up to this many chunks, in which a gap begins or ends.
 MOST_AT_EDGES = 16
-# Of text in one page, which keeps it within the limit on an RPC's answer.
+# The most text in one page, which keeps the page within the limit on an RPC's answer.
 MOST_CHARACTERS = 300_000
 
 _NEVER = 2**56
@@ -77,7 +77,9 @@ class _Field:
         return within(Span(window.start, min(window.end, self.now)), [*self.out_of_reach, *unknown])
 
     async def standing(self, window: Span) -> Series:
-        """The state, for a field that has not been reported since readings were first kept."""
+        """The present state as one reading, for a field with no report since readings were first
+        kept.
+        """
         value, at = self.thing.state.get(self.name), self.thing.state_updated_at
         if times := self.thing.field_times.get(self.name):
             at = min(date_of(int(times[1] * SECOND)), at) if at else None
@@ -93,7 +95,7 @@ async def answer(
     request: pb.GetReadingsRequest,
     retention: timedelta,
 ) -> bytes:
-    """A `Readings` document."""
+    """Answer the request with a `Readings` document, as JSON."""
     await packer.catch_up(store, thing.home_id)
     now = store.now()
     asked = _asked(request, now)
@@ -202,7 +204,7 @@ def _with_last_before(series: Series, window: Span) -> Series:
 
 
 async def _page(field: _Field, window: Span, size: int) -> _Item:
-    """Hours as far as the readings are too old to be whole, and then readings."""
+    """One page: hourly summaries where single readings are no longer kept, and then readings."""
     oldest_whole = moment_of(date_of(field.now) - WHOLE_FOR) // HOUR * HOUR
     turn = min(max(oldest_whole, window.start), window.end)
     items: list[tuple[int, _Item]] = []
@@ -232,7 +234,7 @@ async def _page(field: _Field, window: Span, size: int) -> _Item:
 
 
 async def _first_readings(field: _Field, window: Span, least: int) -> Series:
-    """At least so many if there are, after the last one before the window."""
+    """The last reading before the window, and then at least `least` readings if there are so many."""
     series, wanted, count = Series([], []), [], 0
     for head in await field.heads(window):
         if head.last_at < window.start:

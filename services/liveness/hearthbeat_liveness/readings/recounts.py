@@ -1,6 +1,7 @@
-"""What a hub or a node tells from its journal. It changes no state, and so raises no alarm.
+"""Stores the past readings that a hub or a node sends from its journal (a "recount").
 
-`joined_at` is when the home got that hub or node. What is older is passed over.
+A recount changes no state, and so raises no alarm. `joined_at` is when the home got that hub or
+node, and older readings are skipped.
 """
 
 from collections.abc import Iterable
@@ -47,7 +48,7 @@ async def take(draft: RouteDraft, message: Recount, joined_at: datetime | None) 
 
 
 async def wanted_since(home: Home) -> datetime | None:
-    """After a restore: from when on readings that the hub has told may be missing."""
+    """After a restore, the time from which readings that the hub has already sent may be missing."""
     if home.row.recount_since is None:
         return None
     return await route_spans.away_since(home, home.row.recount_since - RESTORE_MARGIN)

@@ -1,4 +1,4 @@
-"""What follows from a change to a thing: history, watches, alarms and news for screens."""
+"""What follows from a change to a thing: history, watches, alarms and screen updates."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ _Begun = list[tuple[Thing, attention.Finding]]
 
 @dataclass
 class Consequences:
-    """Gathered in memory for one home, until `write` stores those of many."""
+    """One home's consequences, gathered in memory until `write` stores those of many homes."""
 
     home: Home
     history: list[dict[str, object]] = field(default_factory=list)
@@ -30,10 +30,13 @@ class Consequences:
     begun: list[_Begun] = field(default_factory=list)
     """Findings that began together, and so share a notification."""
     events: list[tuple[ThingEvent, WatchChange | None]] = field(default_factory=list)
-    """One that has a change is announced only if that change is new to the thing's watch."""
+    """An event with a change is announced only if that change is new to the thing's watch."""
 
     def draw(self, changed: Iterable[Thing], to_show: Container[str]) -> list[Thing]:
-        """Returns the things to store. Screens hear of a new status, and of the `newsworthy`."""
+        """Work out the consequences of changes, and return the things to store.
+
+        A thing gets a screen update if its status is new or its id is in `to_show`.
+        """
         recorded, now = [], self.home.now
         begun: _Begun = []
         for unreviewed in changed:
@@ -86,7 +89,7 @@ class Consequences:
 
 
 async def write(drawn: Sequence[Consequences]) -> None:
-    """Store what was drawn in the homes of one transaction."""
+    """Store the consequences gathered for the homes of one transaction."""
     connection = drawn[0].home.connection
     await _ADD_HISTORY.run_many(connection, [row for own in drawn for row in own.history])
     watched = [(own.home, change) for own in drawn for change in own.watched]

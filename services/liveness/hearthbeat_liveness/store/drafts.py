@@ -18,8 +18,8 @@ from hearthbeat_liveness.store.consequences import Consequences
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_liveness.tables import things as table
 
-# A report leaves `stale_at` alone while it is this far off, which spares its index a write.
-# The sweep that then comes early only moves it on.
+# A report leaves `stale_at` alone while that time is this far off, which spares its index a write.
+# The sweep then comes early, and only moves the time on.
 KEEP_STALE_AT = timedelta(minutes=5)
 
 
@@ -42,7 +42,7 @@ _SAVE_EVIDENCE = Prepared(_ONE)
 _SAVE_READINGS = Prepared(
     _ONE.values({name: bindparam(name, type_=FastJson()) for name in ("state", "field_times")})
 )
-# All that the usual report changes. None of them has an index.
+# The only columns that the usual report changes. None of them has an index.
 _READINGS = ("state", "field_times", "state_updated_at")
 _other_evidence = attrgetter(*(set(things.EVIDENCE) - {*_READINGS, "stale_at"}))
 
@@ -58,9 +58,9 @@ class RouteDraft:
 
     def _forget(self) -> None:
         self.things: dict[str, Thing] = {}
-        """By address. One that is unknown or has left is missing."""
+        """By address. A thing that is unknown or has left is missing."""
         self.stored: dict[str, tuple[Thing, datetime | None]] = {}
-        """Each as it was loaded, with its `stale_at`."""
+        """Each thing as it was loaded, with its `stale_at`."""
         self.consequences = Consequences(self.home)
         self._health: Route | None = None
 
@@ -77,7 +77,11 @@ class RouteDraft:
 
     @asynccontextmanager
     async def in_database(self) -> AsyncIterator[None]:
-        """For the rare change that reaches past the named things, such as an inventory."""
+        """Save the draft, let the block work on the database directly, and then load the draft
+        again.
+
+        This is for the rare change that reaches past the named things, such as an inventory.
+        """
         await save([self])
         self._forget()
         yield

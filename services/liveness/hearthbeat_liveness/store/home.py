@@ -57,6 +57,10 @@ class Chore(Enum):
 
 @dataclass
 class Home:
+    """One locked home inside a transaction, with the events and messages that the transaction will
+    send.
+    """
+
     connection: AsyncConnection
     row: Any
     """A named tuple of the columns of `homes`."""
@@ -64,13 +68,13 @@ class Home:
     new_readings: NewReadings
     events: list[Message] = field(default_factory=list)
     shown: list[Thing] = field(default_factory=list)
-    """What open screens are to hear of, in order."""
+    """The things to send in screen updates, in order."""
     noted: list[NotedReadings] = field(default_factory=list)
     """Readings to keep."""
     rearranged: bool = False
-    """Rooms or things were added, edited or removed."""
+    """Rooms or things were added, edited or removed, so the home's revision goes up."""
     for_hub: list[HubMessage] = field(default_factory=list)
-    """Sent once, after the commit. Whoever adds one sees to its repeats."""
+    """Messages for the hub, sent once after the commit. The caller arranges any retries."""
     signals: set[str] = field(default_factory=set)
     chores: set[Chore] = field(default_factory=set)
 
@@ -95,7 +99,7 @@ class Home:
 
     @property
     def is_searched(self) -> bool:
-        """Whether its hub has missed a thing, and is looking for others."""
+        """Whether the hub has found a dead thing, and is looking for others."""
         until = self.row.searching_until
         return until is not None and self.now < until
 
@@ -118,6 +122,8 @@ class Home:
 
 
 class Store:
+    """Opens transactions on homes, and sends what they have gathered."""
+
     def __init__(
         self, database: Database, bus: PlatformBus, clock: Callable[[], datetime] = times.now
     ) -> None:
@@ -131,7 +137,9 @@ class Store:
 
     @asynccontextmanager
     async def home(self, home_id: str) -> AsyncIterator[Home]:
-        """A home is made on first use, since a request can overtake the event that announces it."""
+        """Lock one home. Its row is made on first use, since a request can overtake the event that
+        announces the home.
+        """
 
         async def lock(connection: AsyncConnection) -> list[Any]:
             if not (rows := await _BY_HOME.rows(connection, id=home_id)):
@@ -146,7 +154,7 @@ class Store:
             yield home
 
     def homes_of_hubs(self, hub_ids: Iterable[str]) -> AbstractAsyncContextManager[list[Home]]:
-        """A hub that is not assigned has none."""
+        """Lock the homes of these hubs. A hub that is not assigned has no home."""
         return self.homes(partial(_BY_HUBS.rows, ids=hub_ids))
 
     @asynccontextmanager
@@ -184,7 +192,7 @@ class Store:
 async def unless_gone(
     work: Callable[[Store, _Input], Awaitable[None]], store: Store, subject: _Input
 ) -> None:
-    """Do `work`, and let it drop if its home was deleted."""
+    """Do `work`, and ignore the failure if its home was deleted."""
     try:
         await work(store, subject)
     except Problem as problem:

@@ -20,7 +20,7 @@ from hearthbeat_liveness.store import keys, things
 from hearthbeat_liveness.store.home import Chore, Home
 from hearthbeat_liveness.tables import jobs
 
-# For this long an idempotency key, or an effect's id, is known again.
+# A repeated idempotency key, or effect id, is recognised for this long.
 KEEP_WRITES = timedelta(days=1)
 KEEP_READS = timedelta(minutes=5)
 MAX_TAKEN = 500
@@ -48,7 +48,7 @@ def _job(row: Any) -> Job:
 
 
 def queue_key(home_id: str, route: str) -> str:
-    """What is signalled when a connector has new jobs."""
+    """The key that is signalled when a connector has new jobs."""
     return f"{home_id}/{route}"
 
 
@@ -76,7 +76,7 @@ async def add(home: Home, new: Sequence[Job]) -> None:
 
 
 async def at_keys(connection: AsyncConnection, wanted: Sequence[Sequence[str]]) -> list[Job]:
-    """Each key is a home's id, a job's id and an address."""
+    """Find jobs by key. Each key is a home's id, a job's id and an address."""
     return [_job(row) for row in await _AT_KEYS.rows(connection, keys=keys.listed(wanted))]
 
 
@@ -98,7 +98,7 @@ async def store_ends(ended: Sequence[tuple[Home, Job]]) -> None:
 
 
 async def finish(home: Home, ended: Sequence[Job]) -> None:
-    """Also has a thing that is still moving read later."""
+    """Store the ends of jobs, and schedule a later read of each thing that is still moving."""
     await store_ends([(home, job) for job in ended])
     if moving := [job.thing_id for job in ended if job.reason == STILL_MOVING and job.result]:
         await things.have_refreshed(home, tables.things.c.id.in_(moving), on_its_way)

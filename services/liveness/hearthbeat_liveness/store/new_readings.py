@@ -19,7 +19,8 @@ from hearthbeat_liveness.core.report_readings import NotedReadings
 from hearthbeat_liveness.core.spans import moment_of
 from hearthbeat_liveness.tables import new_readings, reading_log
 
-# These count reports. The log is sorted once it has enough for each of its homes, or is long.
+# These limits count reports. The log is sorted once it has enough for each of its homes, or is
+# long.
 SORT_AFTER, WORTH_A_ROW, LONGEST_LOG = 1000, 25, 20_000
 # Packing costs for each field that it touches, so it waits until a home has many.
 PACK_AFTER = 2000
@@ -39,7 +40,10 @@ _ANY = Prepared(
 
 
 class NewReadings:
-    """Counts what this replica has added. What a restart forgets is packed by its age."""
+    """The log, with counts of what this replica has added to it.
+
+    A restart loses the counts, and those readings are then packed when they are old enough.
+    """
 
     def __init__(self) -> None:
         self.due: set[str] = set()
@@ -62,7 +66,10 @@ class NewReadings:
         await _LOG.rows(connection, noted=_packed(by_home))
 
     async def sort(self, connection: AsyncConnection) -> None:
-        """Empty the log. It takes no home's row, so a transaction that holds some may call it."""
+        """Sort the log into rows by home.
+
+        This locks no home, so a transaction that holds some homes may call it.
+        """
         self._logged, self._logged_homes = 0, set()
         await database.lock(connection, reading_log.name)
         by_home: defaultdict[str, list[object]] = defaultdict(list)
@@ -79,7 +86,7 @@ class NewReadings:
         await _ADD.run_many(connection, rows)
 
     async def take(self, connection: AsyncConnection, home: str) -> list[NotedReadings]:
-        """Remove all of the home's that have been sorted."""
+        """Remove and return all of the home's sorted readings."""
         self.forget(home)
         rows = sorted(await _TAKE.rows(connection, home=home))
         return [noted for row in rows for noted in _unpacked(row.noted)]
@@ -95,7 +102,8 @@ async def may_have(connection: AsyncConnection, home: str) -> bool:
 
 
 def _packed(value: object) -> bytes:
-    # A small table, since setting up the usual one costs more than a few reports do.
+    # A small compression window, since setting up the usual one costs more than compressing a few
+    # reports.
     deflater = zlib.compressobj(1, wbits=-12, memLevel=4)
     return deflater.compress(to_json(value)) + deflater.flush()
 

@@ -26,9 +26,9 @@ class LockedNodes:
 
     connection: AsyncConnection
     nodes: dict[str, Node]
-    """By id. Those that have been changed here are stored at the end."""
+    """By id. Changed nodes are stored when the transaction ends."""
     homes: dict[str, Home] = field(default_factory=dict)
-    """By id. A deleted one is missing."""
+    """By id. A deleted home is missing."""
 
 
 async def named(connection: AsyncConnection, ids: Iterable[str]) -> dict[str, Node]:
@@ -49,7 +49,10 @@ async def save(connection: AsyncConnection, changed: Iterable[Node]) -> None:
 async def locked(
     store: Store, node_ids: Collection[str], home_ids: Collection[str]
 ) -> AsyncIterator[LockedNodes]:
-    """A node may have moved to a home that is not among these, since it was last read."""
+    """Lock homes and then nodes.
+
+    Since it was last read, a node may have moved to a home that is not in `home_ids`.
+    """
     held: LockedNodes
 
     async def lock(connection: AsyncConnection) -> list[Any]:

@@ -42,7 +42,7 @@ async def page_of(
 
 
 async def add(home: Home, names: Mapping[str, str]) -> list[Room]:
-    """`names` is by the id that each room is to have."""
+    """Add rooms. `names` maps each new room's id to its name."""
     rows = [{"id": id, "home_id": home.id, "name": name} for id, name in names.items()]
     if rows:
         held = await home.connection.scalar(select(func.count()).where(rooms.c.home_id == home.id))
@@ -54,7 +54,7 @@ async def add(home: Home, names: Mapping[str, str]) -> list[Room]:
 
 
 async def ids_for(home: Home, names: Sequence[str]) -> dict[str, str]:
-    """The room of each name, in any letter case, made where the home has none."""
+    """The room id for each name, in any letter case. Missing rooms are made."""
     ids = {room.name.casefold(): room.id for room in await of_home(home.connection, home.id)}
     missing = {name.casefold(): name for name in reversed(names) if name.casefold() not in ids}
     added = await add(home, {new_id("room"): name for name in missing.values()})

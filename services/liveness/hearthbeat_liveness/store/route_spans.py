@@ -1,4 +1,4 @@
-"""When a home's routes were down or its hub was away, and when the hub listened even so."""
+"""Stores the times when a route was down or a hub was away. Gaps in readings come from these."""
 
 from datetime import datetime
 from enum import StrEnum, auto
@@ -17,7 +17,7 @@ class SpanKind(StrEnum):
     AWAY = auto()
     """The platform did not hear the hub or the node."""
     RECOUNTED = auto()
-    """The hub has told all that it heard."""
+    """The hub has since sent, from its journal, all that it heard in this span."""
 
 
 async def outage_changed(home: Home, route: str, outage: Trouble | None, at: datetime) -> None:
@@ -31,7 +31,7 @@ async def outage_changed(home: Home, route: str, outage: Trouble | None, at: dat
 
 
 async def add(home: Home, route: str, kind: SpanKind, since: datetime, until: datetime) -> None:
-    """It becomes one with those that it touches."""
+    """Add a span, joining it with the spans of its kind that it touches."""
     own = (spans.c.home_id == home.id, spans.c.route == route, spans.c.kind == kind)
     touching = spans.delete().where(*own, spans.c.since <= until, spans.c.until >= since)
     for row in await home.connection.execute(touching.returning(spans.c.since, spans.c.until)):
@@ -40,7 +40,7 @@ async def add(home: Home, route: str, kind: SpanKind, since: datetime, until: da
 
 
 async def away_since(home: Home, moment: datetime) -> datetime:
-    """That moment, or the start of the hub's absence if it was away then."""
+    """`moment`, or the start of the hub's absence if the hub was away then."""
     own = (spans.c.home_id == home.id, spans.c.kind == SpanKind.AWAY, spans.c.since < moment)
     lasted = spans.c.until.is_(None) | (spans.c.until >= moment)
     then = select(spans.c.since).where(*own, spans.c.route == HUB, lasted)

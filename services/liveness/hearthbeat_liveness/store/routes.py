@@ -75,7 +75,7 @@ async def save(home: Home, before: Route, after: Route) -> None:
     if after.lost != before.lost:
         await _watch(home, after)
     if new_troubles := set(after.told) - set(before.told):
-        heard = replace(after, offline_since=None)  # Its health may overtake its status.
+        heard = replace(after, offline_since=None)  # A hub's health may overtake its status.
         name = notices.THE_HUB
         if node_of(after.id):
             things = await things_of(home, after.id)
@@ -86,7 +86,7 @@ async def save(home: Home, before: Route, after: Route) -> None:
 
 
 async def drop_healthy(home: Home, ids: Sequence[str]) -> None:
-    """Their watches stay, to tell of the recovery."""
+    """Delete the records of healthy routes. Their watches stay, to notify of the recovery."""
     own = (routes.c.home_id == home.id, routes.c.id.in_(ids))
     await home.connection.execute(routes.delete().where(*own))
 

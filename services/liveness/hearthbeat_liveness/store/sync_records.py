@@ -1,4 +1,4 @@
-"""The entries of a home's variables and people, which say how far the hub has them."""
+"""Loads and saves the records of which variables and people the hub has."""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,7 +14,7 @@ _RECORD = TypeAdapter(SyncRecord)
 
 
 async def of_home(home: Home) -> dict[str, SyncRecord]:
-    """By address."""
+    """The home's records, by address."""
     rows = await home.connection.execute(select(table).where(table.c.home_id == home.id))
     return {row.address: _RECORD.validate_python(row._asdict()) for row in rows}
 

@@ -59,7 +59,8 @@ SELECT: Select[*tuple[Any, ...]] = select(
         for column in things.c
         if column.key in {field.name for field in fields(Thing)}
     ),
-    # A hub that is offline says more than its route's last trouble, which began earlier.
+    # A hub's being offline is the better reason, but its route's trouble began earlier and so gives
+    # the time.
     func.coalesce(routes.c.down_reason, _HUB_ROUTE.c.down_reason).label("route_down"),
     func.coalesce(_HUB_ROUTE.c.down_since, routes.c.down_since).label("route_down_since"),
 ).select_from(
@@ -73,7 +74,7 @@ SELECT: Select[*tuple[Any, ...]] = select(
 )
 _FIELDS = SELECT.selected_columns.keys()
 _UPDATE = things.update().where(things.c.id == bindparam("key"))
-# What a report can change. Writing no more than these spares the other columns' indexes.
+# The columns that a report can change. Writing only these spares the other columns' indexes.
 EVIDENCE = (
     *("state", "field_times", "state_updated_at", "unreachable_since", "silent_since"),
     "overdue",
@@ -147,7 +148,7 @@ async def save(
     to_show: Iterable[str] = (),
     columns: Sequence[str] = _EVERYTHING,
 ) -> None:
-    """Store them. An event goes out for those with a new status, and for the `newsworthy` ids."""
+    """Store things. A thing gets a screen update if its status is new or its id is in `to_show`."""
     if changed:
         recorded = await _record(home, changed, to_show)
         rows = [values(thing, columns) | {"key": thing.id} for thing in recorded]
@@ -186,6 +187,7 @@ async def have_refreshed(
     which: ColumnElement[bool],
     when: Callable[[Thing, datetime], Thing] = recheck.suspected,
 ) -> None:
+    """Schedule a recheck of the things that `which` selects, at the time that `when` gives."""
     found = await of_home(home.connection, home.id, which)
     await save(home, [when(thing, home.now) for thing in found], columns=EVIDENCE)
     home.chores.add(Chore.RECHECK)

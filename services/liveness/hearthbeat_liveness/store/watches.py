@@ -48,9 +48,9 @@ async def observe(home: Home, changes: Sequence[WatchChange]) -> None:
 
 
 async def observe_all(changes: Sequence[tuple[Home, WatchChange]]) -> list[WatchChange]:
-    """The changes may be those of several homes in one transaction.
+    """Apply changes to their watches, which may be in several homes of one transaction.
 
-    Returns those that are a watch's first, or that turn it between up and down.
+    Returns the changes that are a watch's first, or that turn it between up and down.
     """
     if not changes:
         return []
