@@ -71,7 +71,7 @@ class Intake:
     ) -> None:
         hub_id, bus = heard.hub_id, self.runtime.bus
         log.warning("hub %s sent a %s that cannot be read", hub_id, message.type)
-        original = set_aside.Original(f"{Channel.RUNS}.{hub_id}", message.encode(), heard.at)
+        original = set_aside.OriginalMessage(f"{Channel.RUNS}.{hub_id}", message.encode(), heard.at)
         await set_aside.keep(bus, NAME, original, hub_id)
         await bus.send(hub_id, Channel.RUNS, message.answer)
 
