@@ -102,7 +102,7 @@ async def test_the_time_of_a_frozen_replica_is_a_gap(broker, tmp_path):
 
 
 async def test_no_tick_is_vouched_for_while_a_node_is_silent_or_just_gone(monkeypatch):
-    """Apart from the cluster, where a stream that the node led would stall the ticks anyway."""
+    """This test has no cluster, where a stream that the node led would stall the ticks anyway."""
     monkeypatch.setattr(fault_watch, "INTERVAL", 0)
     monkeypatch.setattr(fault_watch, "TAKEOVER", 3600)
     three, two = (Census(0, frozenset(names), 0) for names in ("abc", "ab"))

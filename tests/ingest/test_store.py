@@ -12,7 +12,7 @@ from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_chassis.errors import Problem
 from hearthbeat_chassis.puller import Delivery
-from hearthbeat_ingest import attention, event_handlers
+from hearthbeat_ingest import attention, retention
 from hearthbeat_ingest.broker import roll_call
 from hearthbeat_ingest.broker.nodes import Census, NoAnswer, OpenSession, RollCall
 from hearthbeat_ingest.broker.streams import SESSIONS, layout
@@ -130,7 +130,7 @@ async def world(database_url, monkeypatch):
         await due_work.add_chores(connection)
     made = World(database)
     clock = type("Clock", (), {"time": staticmethod(lambda: made.now)})
-    for module in (roll_call, event_handlers):
+    for module in (roll_call, retention):
         monkeypatch.setattr(module, "time", clock)
     yield made
     await database.close()
@@ -430,5 +430,5 @@ async def test_old_history_is_forgotten_except_the_status_that_still_held(world)
     await world.run(1)
     await world.run(300)
     world.now += 2 * 86400
-    await event_handlers.forget_the_past(world.database, timedelta(days=1))
+    await retention.forget_the_past(world.database, timedelta(days=1))
     assert await world.history(device) == [(270, "offline")]

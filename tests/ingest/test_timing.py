@@ -34,7 +34,7 @@ async def killed_reads_offline_after_the_hold(rig):
 
 
 async def never_reads_offline(rig, mqtt):
-    """Until a device that is killed later has been found out."""
+    """Watch the device until another, which is killed later, has been found offline."""
     await asyncio.sleep(1)
     witness, firmware = await rig.online()
     firmware.kill()

@@ -102,12 +102,12 @@ async def announce(database, home, revision):
         )
 
 
-def relaying(database, connection):
+def publishing(database, connection):
     return event_outbox.publish(database, connection)
 
 
 @on_postgresql
-async def test_three_relays_publish_each_event_once_and_in_its_homes_order(
+async def test_three_publishers_publish_each_event_once_and_in_its_homes_order(
     broker, connect, replicas
 ):
     async def changes(home):
@@ -116,8 +116,8 @@ async def test_three_relays_publish_each_event_once_and_in_its_homes_order(
 
     homes, heard, count = "abcdef", await overheard(broker), 0
     connections = [await connect() for _ in replicas]
-    async with beside(*map(relaying, replicas, connections)):
-        # One relay can lose every race for a while.
+    async with beside(*map(publishing, replicas, connections)):
+        # One publisher can lose every race for a while.
         while count < 150 and not all(c.client.stats["out_msgs"] for c in connections):
             count += 15
             await asyncio.gather(*map(changes, homes))
@@ -133,14 +133,16 @@ async def test_one_homes_backlog_in_the_outbox_does_not_hold_up_anothers_event(b
     async with replicas[0].write() as connection:
         events = (PropertyChanged(property_id="prop_a", revision=number) for number in backlog)
         await event_outbox.announce(connection, *events, PropertyChanged(property_id="prop_ab"))
-    async with beside(relaying(replicas[0], broker)):
+    async with beside(publishing(replicas[0], broker)):
         await eventually(lambda: len(heard) > len(backlog))
     assert heard.index(("prop_ab", 0)) <= outbox.SHARE
     assert [revision for home, revision in heard if home == "prop_a"] == list(backlog)
 
 
 @on_postgresql
-async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(broker, replicas):
+async def test_a_stuck_publisher_holds_up_only_its_own_homes_and_only_until_it_dies(
+    broker, replicas
+):
     class Stuck:
         async def store(self, *_):
             holding.set()
@@ -148,11 +150,11 @@ async def test_a_stuck_relay_holds_up_only_its_own_homes_and_only_until_it_dies(
 
     holding, heard = asyncio.Event(), await overheard(broker)
     await announce(replicas[0], "a", 1)
-    dying = asyncio.create_task(relaying(replicas[0], Stuck()))
+    dying = asyncio.create_task(publishing(replicas[0], Stuck()))
     await holding.wait()
     await announce(replicas[1], "a", 2)
     await announce(replicas[1], "b", 1)
-    async with beside(relaying(replicas[1], broker)):
+    async with beside(publishing(replicas[1], broker)):
         assert await eventually(lambda: heard) == [("b", 1)]
         dying.cancel()
         await eventually(lambda: heard == [("b", 1), ("a", 1), ("a", 2)])
@@ -169,12 +171,12 @@ async def test_an_event_that_a_power_cut_took_from_the_broker_is_published_again
     monkeypatch.setattr(outbox, "BROKER_FLUSH", timedelta(hours=1))
     monkeypatch.setattr(outbox, "SWEEP_INTERVAL", timedelta(milliseconds=10))
     database, heard = replicas[0], await overheard(broker)
-    async with beside(relaying(database, broker)):
+    async with beside(publishing(database, broker)):
         for revision in (1, 2):
             await announce(database, "a", revision)
             await eventually(lambda: ("a", revision) in heard)  # noqa: B023
     monkeypatch.setattr(outbox, "BROKER_FLUSH", timedelta())
-    async with beside(relaying(database, broker)):
+    async with beside(publishing(database, broker)):
         await eventually(outbox_is_empty)
     await eventually(lambda: heard == [("a", 1), ("a", 2)] * 2)
 

@@ -54,7 +54,7 @@ def reader(connection, store, policy=KEEP_ALL):
 
 
 async def send(connection, hub, ids):
-    """Returns once the stream has them all."""
+    """Publish the messages, and return once the stream has them all."""
     *others, last = [States(id=str(id)).encode() for id in ids]
     for payload in others:
         await connection.client.publish(f"things.{hub}", payload)
@@ -221,7 +221,7 @@ async def test_replicas_share_the_messages_and_take_over_what_a_stopped_one_held
 
 async def test_the_first_releases_consumers_are_taken_over_where_they_had_got_to(connected):
     async def read_as_the_first_release(stream, subjects):
-        """It has handled the first and third of four, and was stopped."""
+        """The old service has handled the first and third of four messages, and was stopped."""
         pushed = await connection.client.subscribe(f"deliver.{stream}.t", queue="t")
         config = ConsumerConfig(
             durable_name="t",

@@ -1,4 +1,4 @@
-"""The connection to NATS, with its outages as problems."""
+"""The connection to NATS. An outage of the broker is raised as a `Problem`."""
 
 import asyncio
 import logging
@@ -18,12 +18,12 @@ from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, ProblemKind, Probl
 from hearthbeat_chassis.settings import ServiceSettings
 
 MESSAGE_ID = "Nats-Msg-Id"
-# nats-server 2.10 does not hold MQTT clients to its limit on a payload, and a stream
-# refuses a message in silence. So streams take more than the limit, for their readers to judge.
+# nats-server 2.10 does not apply its payload limit to MQTT clients, and a stream drops an oversized
+# message silently. So streams accept more than the limit, and their readers report it.
 LARGEST_STORED_BYTES = 8 * 2**20
 KEEP_MESSAGES = timedelta(days=2)
 REQUEST_TIMEOUT = timedelta(seconds=3)
-# A frozen broker node is left for another after three of these.
+# After three unanswered pings, the client leaves a frozen broker node for another.
 PING_INTERVAL = timedelta(seconds=2)
 STREAMS_TOO_LARGE = ProblemType(
     ProblemKind.UNAVAILABLE,
@@ -38,8 +38,10 @@ log = logging.getLogger(__name__)
 
 
 class _Client(Client):
-    """Python 3.11's `wait_for`, which the library uses, drops a cancellation that comes together
-    with the answer. The task would then run on, and its service would never stop.
+    """A NATS client that never loses a cancellation.
+
+    The library uses Python 3.11's `wait_for`, which drops a cancellation that comes together with
+    the answer. The task would then run on, and its service would never stop.
     """
 
     async def request(self, *given: Any, **named: Any) -> Msg:
@@ -64,9 +66,12 @@ def _keeping_cancellation() -> Iterator[None]:
 
 
 class Bus:
+    """One service's connection to the broker, which reconnects by itself."""
+
     def __init__(self, client: Client, settings: ServiceSettings) -> None:
         self.client = client
         self.jetstream = client.jetstream(timeout=REQUEST_TIMEOUT.seconds)
+        # Each of these is set whenever the connection has come back.
         self.set_on_return: list[asyncio.Event] = []
         self._settings = settings
 
@@ -92,7 +97,7 @@ class Bus:
             closed.set()
 
         async def fail_if_closed() -> None:
-            """After some errors the client gives up for good. The service must not go on deaf."""
+            """After some errors the client stops reconnecting, and the service must then fail."""
             await closed.wait()
             raise ConnectionError(f"the broker has turned {name} away: {bus.client.last_error}")
 
@@ -113,14 +118,14 @@ class Bus:
                 yield bus
                 guard.cancel()
         finally:
-            # Closing writes out what is left, even to a closed socket.
+            # Closing flushes the client's buffer, which fails if the socket is already closed.
             with suppress(OSError, RuntimeError):
                 await bus.client.close()
 
     async def ensure_stream(
         self, name: str, *subjects: str, largest: int = LARGEST_STORED_BYTES, share: float = 1
     ) -> None:
-        """A stream that drops its oldest messages to stay within its age and size."""
+        """Declare a stream that drops its oldest messages to stay within its age and size."""
         await self._declare(
             StreamConfig(
                 name=name,
@@ -140,7 +145,7 @@ class Bus:
                 await self.jetstream.add_stream(config)
 
     async def bucket(self, name: str) -> KeyValue:
-        """A few small values that the broker keeps."""
+        """Open or create a key-value bucket for a few small values."""
         try:
             return await self.jetstream.key_value(name)
         except nats.js.errors.NotFoundError:
@@ -149,7 +154,7 @@ class Bus:
             )
 
     async def store(self, subject: str, payload: bytes, headers: dict[str, str]) -> None:
-        """Publish, and wait until a stream has it."""
+        """Publish a message, and wait until a stream has stored it."""
         self._require_connection()
         with outages_as_problems():
             await self.jetstream.publish(subject, payload, headers=headers)
@@ -172,6 +177,9 @@ def outages_as_problems() -> Iterator[None]:
 
 
 async def until_subscribed(client: Client) -> None:
-    """Wait until the broker has every subscription. The first flush can overtake one."""
+    """Wait until the broker has every subscription.
+
+    One flush is not enough, because its ping can be sent ahead of a subscription.
+    """
     await client.flush()
     await client.flush()

@@ -28,7 +28,8 @@ class Certificate:
             return
         self._loaded = changed_at
         try:
-            # A pair that is half renewed would spoil the context in use, so try another first.
+            # A new certificate with the old key would spoil the context in use, so the files are
+            # tried on a spare context first.
             self._load_into(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
             self._load_into(self.context)
         except OSError as error:
@@ -38,4 +39,5 @@ class Certificate:
         return [file.stat().st_ctime_ns for file in self._files if file.exists()]
 
     def _load_into(self, context: ssl.SSLContext) -> None:
-        context.load_cert_chain(*self._files, password=b"")  # Or OpenSSL asks at the terminal.
+        # Without a password, OpenSSL would ask for one at the terminal if the key is encrypted.
+        context.load_cert_chain(*self._files, password=b"")

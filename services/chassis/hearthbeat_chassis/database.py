@@ -16,18 +16,21 @@ from hearthbeat_chassis.errors import DISK_FULL, UNAVAILABLE, Problem
 from hearthbeat_chassis.postgres import Postgres, driver_of
 from hearthbeat_chassis.sqlite import Sqlite
 
+# The key, in a transaction's `info`, that says whether it has added to the outbox.
 ANNOUNCED = "announced"
 QUEUED = "queued"
 """The key, in a transaction's `info`, of its list for the database's `CommitHook`."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-# PostgreSQL's codes for what is no fault of the work in hand: a lost connection, a refused login,
-# a missing or closed database, a deadlock, a lack of resources, a shutdown and a failing disk.
+# PostgreSQL's codes for failures that the statement did not cause: a lost connection, a refused
+# login, a missing or closed database, a deadlock, a lack of resources, a shutdown and a failing
+# disk.
 _PASSING_FAULTS = ("08", "25P03", "28", "3D", "40", "53", "55000", "57", "58")
 _SQLITE_PASSING_FAULTS = ("SQLITE_BUSY", "SQLITE_IOERR")
 _OUT_OF_SPACE = ("53100", "SQLITE_FULL")
-# Every service has an outbox, and nobody sees a row that is gone before its commit.
+# The trial write uses the outbox, which every service has. Its row is deleted before the commit, so
+# nobody sees it.
 _TRIAL_WRITE = text("INSERT INTO outbox (subject, headers, payload) VALUES ('', '', :payload)")
 _UNDO_TRIAL = text("DELETE FROM outbox WHERE subject = ''")
 _TRIAL_BYTES = 64 * 1024
@@ -52,7 +55,7 @@ class Instant(TypeDecorator[datetime]):
 
 
 class CommitHook(Protocol):
-    """Commits each transaction that has queued something, and sends that on afterwards."""
+    """Wraps the commit of each transaction that has queued items, to send messages after it."""
 
     async def commit(
         self,
@@ -65,6 +68,8 @@ class CommitHook(Protocol):
 
 
 class Database:
+    """Hands out connections, and raises an outage or a full disk as a `Problem`."""
+
     def __init__(self, url: str) -> None:
         self.is_sqlite = url.startswith("sqlite")
         self.announced = asyncio.Event()
@@ -76,7 +81,7 @@ class Database:
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
-        """Each statement sees what was committed before it."""
+        """A connection for reading. Each statement sees what was committed before it began."""
         with self._outages_as_problems():
             async with self._server.read() as connection:
                 yield connection
@@ -105,7 +110,10 @@ class Database:
                     await hook.send(messages)
 
     async def check(self) -> None:
-        """Raise the problem that a write would meet now, and try one only after a failure."""
+        """Raise the problem that a write would meet now.
+
+        A real write is tried only after one has failed for lack of space.
+        """
         if self._disk_is_full():
             raise DISK_FULL(what="database")
         if self._was_full:
@@ -119,19 +127,22 @@ class Database:
             await connection.execute(select(1))
 
     async def resize_pages(self) -> None:
-        """Call before anything else uses the database."""
+        """Give an older SQLite file today's page size. Call this before any other use."""
         if isinstance(self._server, Sqlite):
             await self._server.resize_pages()
 
     async def watch(self) -> None:
-        """While this runs, a frozen server fails its callers, and `scrub` takes effect."""
+        """Run as a background task, to detect a frozen PostgreSQL or to carry out `scrub`."""
         if isinstance(self._server, Postgres):
             await self._server.watch()
         else:
             await self._server.scrub_after_erasures()
 
     def scrub(self) -> None:
-        """Have what was just erased leave SQLite's files too. PostgreSQL's own vacuum does that."""
+        """Have rows that were just erased wiped from SQLite's files too.
+
+        On PostgreSQL, the server's own vacuum does that.
+        """
         if isinstance(self._server, Sqlite):
             self._server.erased.set()
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 
 class ProblemKind(IntEnum):
-    """The value is the HTTP status."""
+    """The broad class of a problem. The value is the HTTP status."""
 
     UNAUTHENTICATED = 401
     FORBIDDEN = 403
@@ -22,6 +22,8 @@ class ProblemKind(IntEnum):
 
 
 class Problem(Exception):
+    """An error that a caller may see. `reason` is for programs, and `detail` is for people."""
+
     def __init__(self, kind: ProblemKind, reason: str, detail: str, field: str = "") -> None:
         super().__init__(detail)
         self.kind = kind
@@ -33,6 +35,8 @@ class Problem(Exception):
 
 @dataclass(frozen=True)
 class ProblemType:
+    """The declaration of one problem. Call it with its template's values to get the exception."""
+
     kind: ProblemKind
     reason: str
     template: str
@@ -42,7 +46,7 @@ class ProblemType:
 
 
 NOT_FOUND = ProblemType(ProblemKind.NOT_FOUND, "not_found", "There is no such {what}.")
-"""There is no such route or resource, or it is in a home that the caller cannot see."""
+"""There is no such URL or resource, or it is in a home that the caller cannot see."""
 FORBIDDEN = ProblemType(ProblemKind.FORBIDDEN, "forbidden", "Your role here does not allow this.")
 """The caller's role or credentials do not allow this."""
 INVALID = ProblemType(ProblemKind.INVALID, "invalid_field", "{why}")

@@ -24,13 +24,14 @@ from hearthbeat_chassis.database import ANNOUNCED, Database, try_lock
 from hearthbeat_chassis.periodic import every
 from hearthbeat_chassis.prepared import Prepared, among
 
-# For rows left behind by a replica that died, and for tidying up. A commit wakes its publisher.
+# A commit wakes its own replica's publisher. This timer only finds rows that a dead replica left
+# behind, and removes rows that were published.
 SWEEP_INTERVAL = timedelta(seconds=5)
-# Before looking again at rows that another replica held.
+# How long to wait before looking again at rows that another replica had locked.
 HELD_PAUSE = timedelta(milliseconds=50)
-# With the broker's timeout, less than PostgreSQL lets a transaction sit idle.
+# This limit plus the broker's timeout must be less than PostgreSQL lets a transaction sit idle.
 LONGEST_ROUND = timedelta(seconds=1)
-# The broker writes its streams through to the disk every second.
+# How long a published row is kept on SQLite. The broker flushes its streams to disk every second.
 BROKER_FLUSH = timedelta(seconds=3)
 BATCH = 200
 # The most of one key's rows in a round, while more than a batch is waiting.
@@ -64,6 +65,7 @@ _REMOVE = Prepared(OUTBOX.delete().where(among(OUTBOX.c.id, "ids")))
 
 
 async def add(connection: AsyncConnection, rows: list[dict[str, str | bytes]]) -> None:
+    """Add rows from `new_row` to the outbox, in the caller's transaction."""
     await _ADD.run_many(connection, rows)
     connection.info[ANNOUNCED] = True
 
@@ -78,6 +80,8 @@ def new_row(subject: str, event: Message, headers: dict[str, str]) -> dict[str, 
 
 
 class Publisher:
+    """Publishes the outbox's rows to the broker, and then deletes them."""
+
     def __init__(self, database: Database, bus: Bus, key_header: str) -> None:
         self._key_header = key_header
         self._database = database
@@ -104,7 +108,7 @@ class Publisher:
     async def _shared_out(
         self, connection: AsyncConnection, oldest: dict[int, str]
     ) -> dict[int, str]:
-        """Look past the keys that fill the batch, so that their backlog holds up no other."""
+        """Add other keys' rows to a batch that a few keys fill, so that no backlog delays them."""
         crowding = [key for key, count in Counter(oldest.values()).items() if count > SHARE]
         if crowding and (began := time.monotonic()) >= self._search_at:
             marks = (json.dumps({self._key_header: key}).strip("{}") for key in crowding)
@@ -122,6 +126,7 @@ class Publisher:
         return shares
 
     async def _publish_a_share(self, keys: Mapping[int, str]) -> int:
+        """On PostgreSQL, publish and delete the rows whose keys no other replica has locked."""
         async with self._database.write() as connection:
             held = await try_lock(connection, *set(keys.values()))
             mine = {id: key for id, key in keys.items() if key in held}
@@ -130,7 +135,10 @@ class Publisher:
         return len(sent)
 
     async def _publish_alone(self, keys: Mapping[int, str]) -> int:
-        """One power cut stops the service and the broker, so rows stay until the broker's flush."""
+        """On SQLite, publish the rows but keep them until the broker has flushed.
+
+        One power cut can stop both the service and the broker.
+        """
         async with self._database.read() as connection:
             sent = await _publish(connection, self._bus, keys)
         self._published_at |= dict.fromkeys(sent, time.monotonic())
@@ -139,7 +147,8 @@ class Publisher:
     async def _remove_flushed(self) -> None:
         edge = time.monotonic() - BROKER_FLUSH.total_seconds()
         oldest = next(iter(self._published_at.values()), edge)
-        if oldest < edge - BROKER_FLUSH.total_seconds():  # Many rows then share one commit.
+        # Waiting twice as long lets many deletions share one commit.
+        if oldest < edge - BROKER_FLUSH.total_seconds():
             flushed = [id for id, at in self._published_at.items() if at < edge]
             async with self._database.write() as connection:
                 await _REMOVE.rows(connection, ids=flushed)
@@ -151,7 +160,7 @@ class Publisher:
 
 
 async def _publish(connection: AsyncConnection, bus: Bus, keys: Mapping[int, str]) -> list[int]:
-    """Publish each key's rows in order, beside the other keys'. Returns those that went."""
+    """Publish each key's rows in order, and the keys concurrently. Give the ids that were sent."""
     by_key = defaultdict(list)
     for row in await _READ.rows(connection, ids=keys):
         by_key[keys[row.id]].append(row)

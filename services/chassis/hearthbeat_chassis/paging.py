@@ -1,4 +1,4 @@
-"""Pages by key, so that the thousandth costs what the first does."""
+"""Paging by sort key, so that the thousandth page costs no more than the first."""
 
 import base64
 import json
@@ -43,7 +43,7 @@ def cut(
     key: Callable[[_Item], object],
     weigh: Callable[[_Item], int] = lambda _: 0,
 ) -> tuple[Sequence[_Item], str]:
-    """A page and the next one's token, from a query with a limit of `size(page) + 1`."""
+    """Give a page and the next page's token, from a query limited to `size(page) + 1`."""
     count = weight = 0
     for item in items[: size(page)]:
         weight += weigh(item)

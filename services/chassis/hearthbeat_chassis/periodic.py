@@ -36,7 +36,10 @@ async def every(
     work: Callable[[], Awaitable[timedelta | None]],
     wake: asyncio.Event | None = None,
 ) -> None:
-    """Do `work` now, then after each `interval`, a shorter pause that it returns, or `wake`."""
+    """Do `work` now, and again after each `interval`.
+
+    It runs sooner if it returns a shorter pause, or if `wake` is set.
+    """
     wake = wake or asyncio.Event()
     while True:
         wake.clear()

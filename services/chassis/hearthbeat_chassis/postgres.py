@@ -2,7 +2,8 @@
 
 A stopped server refuses connections at once. A frozen or cut-off one says nothing, and would hold
 every caller until its statement timed out. So when work has waited a while, a new connection asks
-the server for a sign of life. Without one, all waiting work fails, as does new work until there is.
+the server for a sign of life. If none comes, all waiting work fails, and so does new work until the
+server answers again.
 
 Behind a pooler such as PgBouncer, each transaction may get another session, so nothing may be left
 in one: no prepared statement, and no setting.
@@ -46,7 +47,7 @@ _MICROSECONDS = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigin
 
 
 class UnusableUrl(Exception):
-    """No waiting will mend it. Its text names the cause, and holds no password."""
+    """A database URL that can never work. The message names the cause and holds no password."""
 
 
 class Postgres:
@@ -95,7 +96,9 @@ class Postgres:
                 async with _ending_transaction(driver):
                     if self._pooled and writes:
                         await driver.execute(f"BEGIN; {_limit_idling(in_session=False)}")
-                    elif self._pooled or writes:  # A pooler must not move a query once prepared.
+                    # A transaction keeps the pooler from changing sessions between preparing and
+                    # running a query.
+                    elif self._pooled or writes:
                         await driver.execute("BEGIN")
                     yield connection
 
@@ -123,7 +126,10 @@ class Postgres:
                         connection.terminate()
 
     async def _is_silent(self) -> bool:
-        """A refusal of any kind is not silence."""
+        """Whether a new connection times out.
+
+        A refusal of any kind shows that the server is alive.
+        """
         with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, Problem):
             try:
                 (await self._connect()).terminate()
@@ -149,7 +155,8 @@ class Postgres:
                 statement_cache_size=0 if pooled else 100,
             )
         try:
-            # A pooler makes up the process id that it gives its clients.
+            # A pooler makes up the process id that it gives its clients, so this condition holds
+            # only on a direct connection.
             direct = f"WHERE pg_backend_pid() = {connection.get_server_pid()}"
             done = await connection.execute(
                 f"{_limit_idling(in_session=True)} {direct}", timeout=seconds
@@ -214,7 +221,10 @@ def _plain_refusals() -> Iterator[None]:
 
 
 def _replace_if_closed(connection: Any, *_: object) -> None:
-    """Spares the first request after a restart, and costs no round trip."""
+    """Replace a closed connection, so that the first request after a restart does not fail.
+
+    The check costs no round trip.
+    """
     if connection.driver_connection.is_closed():
         raise exc.DisconnectionError
 

@@ -1,6 +1,7 @@
 """Turns a URL that was written for libpq into one for asyncpg.
 
-asyncpg reads most of it alike, but sends each parameter that it does not know to the server.
+asyncpg reads most of such a URL in the same way, but sends each parameter that it does not know to
+the server.
 """
 
 import os
@@ -8,7 +9,7 @@ import ssl
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
-# These only tune libpq or tell some other client of a pooler.
+# These parameters are dropped. They only tune libpq, or tell some other client about a pooler.
 _NEEDLESS = {
     "client_encoding",
     "fallback_application_name",
@@ -23,7 +24,8 @@ _NEEDLESS = {
     "sslsni",
     "tcp_user_timeout",
 }
-# To ignore one of these would be less safe than the URL asks, or reach another server.
+# These parameters are refused. Ignoring one would be less safe than the URL asks, or reach another
+# server.
 _UNSUPPORTED = {"hostaddr", "replication", "require_auth", "requirepeer", "requiressl", "sslcrldir"}
 _FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 _CHOICES = {

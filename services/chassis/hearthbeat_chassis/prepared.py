@@ -39,7 +39,9 @@ _Convert = Callable[[Any], Any]
 
 
 class Prepared:
-    """Make one at import. For an upsert, give a function of the database's own `insert`.
+    """A statement that is compiled on first use. Define it at module level.
+
+    For an upsert, give a function of the database's own `insert`.
 
     As with `execute`, values are named by `bindparam`, and other names are columns to write.
     """
@@ -49,7 +51,7 @@ class Prepared:
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
     async def rows(self, connection: AsyncConnection, /, **values: Any) -> list[Any]:
-        """Run it once. The rows, if it returns any, are named tuples."""
+        """Run the statement once. The rows, if it returns any, are named tuples."""
         compiled = self._for(connection.dialect, values)
         arguments = compiled.arguments(values)
         if isinstance(connection, InlineConnection):
@@ -58,7 +60,7 @@ class Prepared:
         return compiled.rows(await driver_of(connection).fetch(compiled.sql, *arguments))
 
     async def run_many(self, connection: AsyncConnection, each: Sequence[Values]) -> None:
-        """Run it for each set of values. All sets have the same names."""
+        """Run the statement for each set of values. All sets must have the same names."""
         if not each:
             return
         compiled = self._for(connection.dialect, each[0])

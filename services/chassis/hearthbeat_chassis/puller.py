@@ -32,7 +32,7 @@ class Delivery(NamedTuple):
     payload: bytes
     sequence: int
     at: float
-    """The broker's time."""
+    """When the broker stored the message, in seconds since 1970 on its own clock."""
     reply: str = ""
     headers: dict[str, str] | None = None
 
@@ -40,13 +40,13 @@ class Delivery(NamedTuple):
 class Pulled(NamedTuple):
     deliveries: list[Delivery]
     backlog: int
-    """Messages that were still waiting behind these."""
+    """How many messages were still waiting behind these."""
     delivered: int
-    """All that the consumer has delivered, to anyone, up to the last of these."""
+    """How many messages the consumer has delivered to any reader, up to the last of these."""
 
 
 class MessageLost(NatsError):
-    """It was lost on its way from the broker, which will not offer it again."""
+    """A message was lost on its way from the broker, which will not offer it again."""
 
 
 class Puller:
@@ -88,7 +88,7 @@ class Puller:
     async def close(self) -> None:
         with suppress(NatsError):
             await self._inbox.unsubscribe()
-            if self._discard_subject:  # If this is lost, the consumer expires.
+            if self._discard_subject:  # If this request is lost, the consumer expires by itself.
                 await self._client.publish(self._discard_subject, reply=self._inbox.subject)
 
     async def take(self, most: int = BATCH_MESSAGES) -> Pulled:

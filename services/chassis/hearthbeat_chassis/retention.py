@@ -1,4 +1,7 @@
-"""Deleting old rows in transactions short enough to hold nothing up. Replicas take other rows."""
+"""Deletes old rows in transactions that are too short to delay other work.
+
+Replicas that do so at the same time take different rows.
+"""
 
 from datetime import datetime
 

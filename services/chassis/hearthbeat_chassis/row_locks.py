@@ -8,8 +8,9 @@ _Query = TypeVar("_Query", bound=Select[Any])
 
 
 def take_unlocked(due: _Query, limit: int, of: FromClause | None = None) -> _Query:
-    """The first rows of `due` that no other transaction holds. They are held until this one ends.
+    """Make a query lock the first rows of `due` that no other transaction has locked.
 
-    Move their due time, or delete them, in the same transaction.
+    The locks last until this transaction ends. Move the rows' due time, or delete them, before
+    then.
     """
     return due.limit(limit).with_for_update(of=of, skip_locked=True)

@@ -21,7 +21,7 @@ _OPTIONS: list[tuple[str, str | int]] = [
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2000),
     ("grpc.dns_min_time_between_resolutions_ms", 2000),
-    # These take a frozen replica out of the rotation.
+    # The keepalive options take a frozen replica out of the rotation.
     ("grpc.keepalive_time_ms", 5000),
     ("grpc.keepalive_timeout_ms", 4000),
     ("grpc.http2.ping_timeout_ms", 4000),

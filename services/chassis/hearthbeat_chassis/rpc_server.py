@@ -73,7 +73,10 @@ class _Chain(grpc.aio.ServerInterceptor):
 async def serve(
     settings: ServiceSettings, name: str, register: Callable[[grpc.aio.Server], None]
 ) -> AsyncIterator[str]:
-    """Serve the service of that full name, and yield its address. Leaving drains it."""
+    """Serve the gRPC service whose full name is `name`, and yield its address.
+
+    On exit, calls in progress get time to finish.
+    """
     chain = _Chain(settings.service_token.get_secret_value())
     server = grpc.aio.server(interceptors=[chain], options=_OPTIONS)
     register(server)

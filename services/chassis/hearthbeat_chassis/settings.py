@@ -65,11 +65,11 @@ class ServiceSettings(DatabaseSettings):
     grpc_cert: Path | None = None
     """A PEM certificate chain. With it, gRPC is served over TLS."""
     grpc_key: Path | None = Field(None, validate_default=True)
-    """That certificate's key."""
+    """The key of the gRPC certificate."""
     grpc_ca: Path | None = None
     """A CA file. With it, calls to other services use TLS."""
     grpc_server_name: str | None = None
-    """The name to expect in their certificates, where it is not the one dialled."""
+    """The name to expect in other services' certificates, if it is not the one dialled."""
     drain_seconds: float = Field(5, ge=0)
     """How long calls in progress may take after SIGTERM."""
 

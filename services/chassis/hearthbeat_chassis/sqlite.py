@@ -23,11 +23,13 @@ BUSY_TIMEOUT = timedelta(seconds=10)
 BUSY_PAUSE = timedelta(milliseconds=5)
 # How long one connection's statements may keep the loop from other tasks.
 TURN = timedelta(milliseconds=2)
-# With less, a write may still fit in the log that SQLite has, but the next one will not.
+# With less free space the disk counts as full. One write may still fit in SQLite's existing log
+# file, but the next will not.
 LEAST_FREE_BYTES = 2**20
-# A commit writes each page that it touched, whole.
+# Pages are small because a commit writes the whole of each page that it touched.
 PAGE_BYTES = 1024
-# How often the log is emptied after an erasure, and for how long: some rows go a minute late.
+# How often the write-ahead log is emptied after an erasure, and for how long. Some rows are deleted
+# a minute after the rest.
 SCRUB_INTERVAL = timedelta(seconds=2)
 SCRUB_TIME = timedelta(seconds=90)
 _PRAGMAS = (
@@ -67,6 +69,7 @@ class InlineConnection(AsyncConnection):
         self._turn_ends = time.monotonic() + TURN.total_seconds()
 
     async def share_loop(self) -> None:
+        """Let other tasks run, if this connection's turn on the event loop is over."""
         if time.monotonic() > self._turn_ends:
             await asyncio.sleep(0)
             self.start_turn()
@@ -128,7 +131,10 @@ class Sqlite:
         await asyncio.wrap_future(self._thread.submit(_resize_pages, Path(self._path)))
 
     async def scrub_after_erasures(self) -> None:
-        """The write-ahead log holds old pages until it is overwritten, which may take days."""
+        """Empty the write-ahead log after each erasure.
+
+        The log holds old pages until they are overwritten, which may take days.
+        """
         while True:
             await self.erased.wait()
             self.erased.clear()
@@ -137,7 +143,7 @@ class Sqlite:
                 await self._empty_log()
 
     async def _empty_log(self) -> None:
-        """Another process's reader, such as a backup's, leaves it for the next try."""
+        """If another process is reading, as a backup does, the log stays until the next try."""
         async with self._one_writer:
             await self._until_flushed()
             if self._writer:
@@ -204,7 +210,7 @@ def _resize_pages(path: Path) -> None:
 
 
 async def _begin(driver: sqlite3.Connection) -> None:
-    """Another process may hold the file, as a backup does."""
+    """Begin a write, waiting while another process, such as a backup, has the file locked."""
     give_up_at = time.monotonic() + BUSY_TIMEOUT.seconds
     while True:
         try:

@@ -2,8 +2,9 @@
 
 On PostgreSQL a migration gives the table a GIN index of each row's *terms*: the three characters
 that begin at each place in its text, and any tags, such as `MODEL=plug`. That needs no extension.
-The index is quick for what is rare, and reading the table in order is quick for what is common.
-The planner cannot tell which a search is, so a page begins with the one and ends with the other.
+The index is quick for what is rare, and reading the table in order is quick for what is common. The
+planner cannot tell which a search is, so a search first reads some rows in order, and then uses the
+index for the rest of the page.
 """
 
 import math
@@ -55,7 +56,8 @@ async def first_ids(
         select(key.label("id"), search.condition.label("matches"), place.label("place"))
         .where(key > after)
         .order_by(key)
-        # In the statement itself, or a plan that is kept for any limit would sort the table.
+        # The limit is written into the SQL. As a parameter, it could get a generic plan that sorts
+        # the whole table.
         .limit(literal(count, literal_execute=True))
         .subquery()
     )

@@ -1,4 +1,4 @@
-"""The shell's clock, and times as protobuf carries them."""
+"""The current time, and conversions to and from protobuf's timestamps."""
 
 from datetime import UTC, datetime
 

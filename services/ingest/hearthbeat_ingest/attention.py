@@ -1,4 +1,8 @@
-"""What is wrong with a device. Its explanation, the home's list and notifications all follow."""
+"""What is wrong with a device.
+
+Its explanation, its home's list of what needs attention, and notifications are all made from these
+troubles.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -23,13 +27,16 @@ STRAY_REFUSAL = timedelta(minutes=10).total_seconds()
 class Trouble(NamedTuple):
     severity: Severity.ValueType
     reason: str
-    # Empty where the status's own explanation says it.
+    # Empty if the explanation of the device's status already describes the trouble.
     sentence: str
     since: float
 
 
 def of_home(devices: Iterable[JudgedDevice], now: float) -> list[tuple[JudgedDevice, Trouble]]:
-    """Worst first, and the home's hub ahead of its equals, since all else depends on it."""
+    """List a home's troubles, worst first.
+
+    Within a severity the home's hub comes first, since everything else depends on it.
+    """
     found = [
         (judged, trouble)
         for judged in devices
@@ -41,6 +48,7 @@ def of_home(devices: Iterable[JudgedDevice], now: float) -> list[tuple[JudgedDev
 
 
 def beside_status(judged: JudgedDevice, now: float) -> Iterator[Trouble]:
+    """Give the troubles that a device can have whatever its status."""
     row, subject, _ = judged
     for mishap, tally in mishaps.troubling(mishaps.load(row.mishaps), now).items():
         severity = SEVERITY_FAULT if mishap is Mishap.TAKEOVER else SEVERITY_WARNING
@@ -57,7 +65,10 @@ def beside_status(judged: JudgedDevice, now: float) -> Iterator[Trouble]:
 
 
 def stated_by_hub(judged: JudgedDevice) -> Iterator[Trouble]:
-    """Liveness lists and notifies these, so they are only for the hub's own explanation."""
+    """Give the troubles that a hub reports about itself, for its own explanation only.
+
+    Liveness is the service that lists them and notifies the home.
+    """
     row, subject, verdict = judged
     if verdict.status is Status.ONLINE:
         for reason, since in health.troubles(row.health, subject.evidence.session_start).items():

@@ -29,11 +29,16 @@ _Value = TypeVar("_Value")
 
 
 def by_owner(request: _HubChange, home_id: str) -> bool:
-    """A caller that acts for no person names no owner scope, and its token reaches every home."""
+    """Whether the caller owns the home.
+
+    A program that acts for no person sends no owner scope, and counts as an owner, since the
+    service token reaches every home.
+    """
     return not request.HasField("owner_scope") or scope.permits(request.owner_scope, home_id)
 
 
 def spare_home_hub(row: judged_devices.DeviceRow, request: _HubChange, act: str) -> None:
+    """Refuse to `act` on the home's hub unless the caller is an owner."""
     if row.is_home_hub and not by_owner(request, row.home_id):
         raise errors.OWNER_NEEDED(act=act)
 

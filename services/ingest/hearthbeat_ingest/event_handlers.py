@@ -1,7 +1,7 @@
-"""Follows other services' events, and forgets what is past keeping."""
+"""Handles other services' events, and erases a deleted home once its hub has been emptied."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,24 +13,19 @@ from hearthbeat.ingest.v1.ingest_pb2 import HubHeldBack, MessageSetAside
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis.bus import outages_as_problems
 from hearthbeat_chassis.database import Database
-from hearthbeat_chassis.retention import delete_where
 from hearthbeat_chassis.times import from_timestamp
 from hearthbeat_ingest.core import hub_erasure
-from hearthbeat_ingest.core.kinds import LONGEST_GRACE
 from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.factory import releases
-from hearthbeat_ingest.store import due_work, registry
+from hearthbeat_ingest.store import registry
 from hearthbeat_ingest.store.device_writes import DeviceInputs, record
-from hearthbeat_ingest.store.due_work import Chore
-from hearthbeat_ingest.tables import devices, gaps, homes, relay_absences, status_changes
+from hearthbeat_ingest.tables import devices, homes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel
-from hearthbeat_records import history
 from hearthbeat_streams.platform_bus import PlatformBus
 
 # How long a deleted home's hub may stay connected to be told to forget its routines.
 WAIT_FOR_RECEIPT = timedelta(seconds=60).total_seconds()
-RETENTION_INTERVAL = timedelta(hours=1).total_seconds()
 
 
 async def home_changed(database: Database, event: PropertyChanged) -> None:
@@ -56,13 +51,19 @@ async def home_deleted(database: Database, event: PropertyDeleted) -> None:
 
 
 async def hub_emptied(database: Database, bus: PlatformBus, event: HubEmptied) -> None:
-    """Only a deleted home's hub is emptied, so this may stand in for a late PropertyDeleted."""
+    """Finish erasing a deleted home, now that its hub has dropped its routines.
+
+    Only a deleted home's hub is emptied, so this event may stand in for a late `PropertyDeleted`.
+    """
     await _have_hub_forget(database, bus, event.device_id)
     await _revoke_hub(database, event.property_id)
 
 
 async def _have_hub_forget(database: Database, bus: PlatformBus, hub_id: str) -> None:
-    """Its results and journal go too, while it is still connected. A release sees to its own."""
+    """Tell a hub that is still connected to erase its results and journal too.
+
+    A factory hub is left out, because the sweep tells it after its release.
+    """
     query = select(devices.c.telemetry).where(devices.c.id == hub_id, devices.c.serial.is_(None))
     async with database.read() as connection:
         telemetry = await connection.scalar(query)
@@ -93,21 +94,13 @@ async def revoke_overdue_hubs(database: Database) -> None:
         await _revoke_hub(database, home_id)
 
 
-async def forget_the_past(database: Database, keep: timedelta) -> None:
-    now = time.time()
-    async with database.write() as connection:
-        if not await due_work.claim(connection, Chore.RETENTION, now, now + RETENTION_INTERVAL):
-            return
-    await history.forget_before(database, status_changes, datetime.fromtimestamp(now, UTC) - keep)
-    # These excuse silence, so they matter for as long as any grace can run.
-    before = now - (keep + LONGEST_GRACE).total_seconds()
-    for table in (gaps, relay_absences):
-        await delete_where(database, table, table.c.ends_at < before)
-
-
 async def _erase_home(
     connection: AsyncConnection, home: Row[Any], spared_hub: str | None = None
 ) -> None:
+    """Release or erase a home's devices, and leave a tombstone.
+
+    `spared_hub` stays for a while, to be told to forget its routines.
+    """
     now, home_id = time.time(), home.id
     if spared_hub in await releases.release_all(connection, home, now):
         spared_hub = None

@@ -26,8 +26,9 @@ from hearthbeat_ingest.store.stream_batches import StreamBatch
 from hearthbeat_streams import backlog_time
 from hearthbeat_streams.platform_bus import PlatformBus
 
-# Messages wait this long for others to share their commit. With none about, they wait for a tick.
+# Messages wait this long for others to share their commit. An idle intake waits for the next tick.
 BUSY_PAUSE = timedelta(milliseconds=250)
+# Just after a device has connected, the intake pauses for only this long.
 EXPECTANT_PAUSE = timedelta(milliseconds=100)
 EXPECT_MESSAGES_FOR = timedelta(seconds=1).total_seconds()
 
@@ -58,12 +59,13 @@ class Intake:
         self.wake.set()
 
     def expect_messages(self) -> None:
-        """A device has just connected, and someone may be watching for it."""
+        """Pull more often for a moment: a device has connected, and someone may be watching."""
         if self._expecting_until < time.monotonic():
             self.wake.set()
         self._expecting_until = time.monotonic() + EXPECT_MESSAGES_FOR
 
     async def take_in(self) -> timedelta | None:
+        """Pull and commit one round of batches. Give the pause before the next, if it is short."""
         count = 0
         try:
             pulled = await self._pull_all()

@@ -9,7 +9,7 @@ _meter = metrics.get_meter("hearthbeat_ingest")
 
 
 class _Lag:
-    """Worked out at each export, so that it goes on growing while the intake is stuck."""
+    """The lag is worked out at each export, so that it keeps growing while the intake is stuck."""
 
     heard_to = 0.0
 

@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 async def commit(database: Database, bus: PlatformBus, pulled: Sequence[StreamBatch]) -> int:
-    """Halve whatever fails, until one message is left to blame. An outage is passed on."""
+    """Commit the batches, halving whatever fails until one message is left to set aside.
+
+    An outage is raised to the caller.
+    """
     try:
         async with database.write() as connection:
             return await stream_batches.commit(connection, pulled)
@@ -39,7 +42,7 @@ async def commit(database: Database, bus: PlatformBus, pulled: Sequence[StreamBa
         parts = [replace(batch, deliveries=half) for half in halves]
     elif first.payload != UNREADABLE:
         await set_aside.keep(bus, "ingest", set_aside.original_of(first), sender_of(first.subject))
-        # Without its content, it still shows that the device is alive.
+        # Without its payload, the message still shows that the device is alive.
         parts = [replace(batch, deliveries=[first._replace(payload=UNREADABLE)])]
     else:
         return 1  # The next tick takes the position past it.

@@ -1,4 +1,4 @@
-"""A judged device as callers see it."""
+"""Turns devices, troubles and set-aside messages into the protobuf messages that callers see."""
 
 from collections.abc import Sequence
 from datetime import UTC

@@ -18,7 +18,7 @@ from hearthbeat.ingest.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_se
 from hearthbeat.routines.v1.routines_pb2 import HubEmptied
 from hearthbeat_chassis import rpc_server
 from hearthbeat_chassis.periodic import every, until_available
-from hearthbeat_ingest import event_handlers, set_aside_messages
+from hearthbeat_ingest import event_handlers, retention, set_aside_messages
 from hearthbeat_ingest.broker import eviction, retained, roll_call, streams
 from hearthbeat_ingest.broker.callout import Callout
 from hearthbeat_ingest.broker.fault_watch import FaultWatch
@@ -36,7 +36,8 @@ from hearthbeat_streams.platform_bus import PlatformBus
 from hearthbeat_streams.runtime import Runtime, running
 
 FULL_NAME = DESCRIPTOR.services_by_name["IngestService"].full_name
-# Workers are woken when something is due, and the intake by each tick. This is only a backstop.
+# Workers are woken when something is due, and the intake by each tick. This interval is only a
+# backstop.
 UNPROMPTED = timedelta(minutes=10)
 
 
@@ -109,7 +110,7 @@ def _start_workers(
     caller = worker(partial(roll_call.call_everyone, database, nodes))
     evictor = worker(partial(eviction.evict, database, nodes, runtime.bus))
     revoker = worker(partial(event_handlers.revoke_overdue_hubs, database))
-    pruner = worker(partial(event_handlers.forget_the_past, database, keep))
+    pruner = worker(partial(retention.forget_the_past, database, keep))
 
     def wake_those(due: due_work.DueWork) -> None:
         for is_due, wake in (

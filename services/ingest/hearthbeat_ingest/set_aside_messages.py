@@ -23,7 +23,7 @@ from hearthbeat_streams import set_aside
 from hearthbeat_streams.platform_bus import PlatformBus
 from hearthbeat_streams.set_aside import OriginalMessage, ReplayResult, SetAsideMessage
 
-# More than storing a time with a copy can round it by.
+# Times this close count as equal. The margin covers the rounding of a set-aside copy's time.
 SAME_MOMENT = 1e-5
 _ID = re.compile("[1-9][0-9]{0,17}")
 _BY_SEQUENCE: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])

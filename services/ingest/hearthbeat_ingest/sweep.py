@@ -1,4 +1,7 @@
-"""Records status changes and tells households of mishaps. Reads never wait for it."""
+"""The sweep: records status changes, and tells households of mishaps.
+
+Reads work out a status by themselves, so they never wait for the sweep.
+"""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -24,9 +27,11 @@ from hearthbeat_model.topics import Channel
 from hearthbeat_streams import event_outbox
 
 BATCH = 500
-# A gap that is noticed late, or news of its relay, can change a status with no news of the device.
+# A device that is not online is judged again after this long. A gap that is noticed late, or its
+# relay's return, can change its status with no message from the device.
 SECOND_LOOK = timedelta(seconds=15).total_seconds()
 SOONEST_LOOK = timedelta(milliseconds=500).total_seconds()
+# The least time between two entries of one device's history.
 APART = timedelta(milliseconds=1).total_seconds()
 # How often a released hub is told again to forget its last home.
 REMINDER = timedelta(seconds=5).total_seconds()
@@ -35,7 +40,10 @@ SendToHub = Callable[[str, Channel, Forget], Awaitable[None]]
 
 
 async def sweep(database: Database, send: SendToHub) -> timedelta | None:
-    """Judge as of the time heard to, so that falling behind delays history and never bends it."""
+    """Judge the devices that are due, as of the time up to which the streams have been read.
+
+    Falling behind then delays the history, and never makes it wrong.
+    """
     async with database.write() as connection:
         now = await connection.scalar(select(HEARD_TO)) or 0.0
         due = judged_devices.DEVICES.where(devices.c.sweep_at <= now).order_by(devices.c.sweep_at)

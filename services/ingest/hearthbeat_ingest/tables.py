@@ -13,7 +13,7 @@ from hearthbeat_records import history
 
 metadata = schema.new_metadata()
 
-# The `property_id` of a factory device that no home has claimed.
+# The `home_id` of a factory device that no home has claimed.
 NO_HOME = ""
 
 devices = Table(
@@ -37,7 +37,8 @@ devices = Table(
     *(Column(name, Double, nullable=False, default=evidence.NEVER) for name in evidence.FIELDS),
     # When to ask the broker about a goodbye.
     Column("ask_at", Double, index=True),
-    # What the sweep last saw, which a blackout cannot take back, and when it looks again.
+    # The status that the sweep last saw and since when, which a network cut that is found later
+    # cannot take back, and when the sweep looks again.
     Column("swept_status", Text, nullable=False),
     Column("swept_since", Double, nullable=False),
     Column("sweep_at", Double, index=True),
@@ -76,12 +77,12 @@ batches = Table(
     Index(None, "created_at", "id"),
 )
 
-# What the fleet is counted by. Each is empty for a device that has none.
+# The columns that the fleet is counted by. Each is empty for a device that has no value.
 TRAITS = ("model", "batch_id", "firmware")
 
-# What each device is searched by. It is apart from `devices`, so that no heartbeat pays for its
-# index. Triggers on `devices` write this table and `fleet_count_changes`; on SQLite, a migration
-# that copies `devices` to alter it has to make them again.
+# The text that each device is searched by. This table is apart from `devices`, so that no heartbeat
+# pays for its index. Triggers on `devices` write this table and `fleet_count_changes`; on SQLite, a
+# migration that copies `devices` to alter it has to make them again.
 fleet = Table(
     "fleet",
     metadata,
@@ -117,7 +118,7 @@ homes = Table(
     Column("hub_id", Text),
     Column("hub_revision", BigInteger, nullable=False, default=0),
     Column("deleted", Boolean, nullable=False, default=False),
-    # When a deleted home's hub is revoked, even without its receipt.
+    # When a deleted home's hub is revoked, even if it has not confirmed that it is empty.
     Column("revoke_at", Double, index=True),
 )
 
@@ -137,7 +138,7 @@ gaps = Table(
     Column("starts_at", Double, nullable=False),
 )
 
-# Past spans in which a relay was away. A present one follows from its evidence.
+# Past spans in which a relay was away. A present absence follows from the relay's evidence.
 relay_absences = Table(
     "relay_absences",
     metadata,

@@ -1,1 +1,1 @@
-"""What the four services send and read through the broker: events, hubs' messages and news."""
+"""What the services send and read through the broker: events, hubs' messages, screen updates."""

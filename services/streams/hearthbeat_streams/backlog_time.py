@@ -1,9 +1,9 @@
-"""The part of each moment in which a backlog may be worked on.
+"""Limits work on backlogs to a window in each short period, so that requests stay quick.
 
 A person's request takes dozens of turns of the event loop, and work on a backlog makes every turn
-long. So all such work in a process starts only in the same part of a short period, and the rest
-is free for requests to run through. Only hubs that each have many messages waiting make a backlog.
-A little from each of many hubs is the ordinary load, and is never slowed.
+long. So all such work in a process starts only inside the same window, and the rest of the period
+is free for requests. Only hubs that each have many messages waiting make a backlog. A few messages
+from each of many hubs is the ordinary load, and is never slowed.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ def is_backlog(deliveries: Sequence[Delivery]) -> bool:
 
 
 def next_opening(now: float) -> float:
-    """On the monotonic clock. It is `now` while work may start."""
+    """Give when backlog work may next start, on the monotonic clock: `now` inside a window."""
     into = now % PERIOD
     return now if into < OPEN_FOR else now - into + PERIOD
 

@@ -16,7 +16,7 @@ BUCKET = "bookmarks"
 
 
 def place_of(consumer: ConsumerInfo | None) -> int:
-    """Every message up to this one has been acknowledged."""
+    """Give the stream sequence up to which the consumer has acknowledged every message."""
     if consumer is None:
         return 0
     floor = consumer.ack_floor.stream_seq if consumer.ack_floor else 0
@@ -30,7 +30,11 @@ class Bookmark:
         self._key = f"{stream}.{consumer}"
 
     async def read(self) -> int | None:
-        """None in a cluster, whose consumers have to outlive a node by themselves."""
+        """Give the saved place.
+
+        A cluster gives None, because its consumers must survive the loss of a node and so are kept
+        on disk.
+        """
         stream = await self._bus.jetstream.stream_info(self._stream)
         if stream.cluster and stream.cluster.name:
             return None

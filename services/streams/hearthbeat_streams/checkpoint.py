@@ -1,7 +1,8 @@
 """Noticing that a service's database was restored from a backup.
 
 A count is raised in the database and then copied to the broker, which no backup holds. If the
-broker's is missing or ahead, one of the two has lost what hubs were told is stored.
+broker's count is missing or ahead, then the broker or the database has lost something that hubs
+were told is stored.
 """
 
 from collections.abc import Awaitable, Callable
@@ -21,9 +22,10 @@ async def take(
     replicas: int,
     raise_count: Callable[[int | None], Awaitable[int]],
 ) -> None:
-    """`raise_count` gets the broker's count, or None from a new broker, and stores a higher one.
+    """Raise the count in the database, and copy it to the broker.
 
-    Take the first before consuming events.
+    `raise_count` gets the broker's count, or None from a new broker, and stores a higher one. Take
+    the first checkpoint before consuming events.
     """
     with outages_as_problems():
         try:
@@ -42,5 +44,5 @@ async def take(
 
 
 async def _has_served(bus: PlatformBus, service: str) -> bool:
-    """After an upgrade in place the broker has no count yet, but it knows the service."""
+    """Whether the broker knows the service, as it does after an upgrade that left no count."""
     return any([await find(bus, EVENTS, name) for name in (service, consumer_name(service))])

@@ -28,15 +28,16 @@ from hearthbeat_streams.shared_consumer import SharedConsumer
 
 EVENTS_IN_A_PULL = 64
 HOMES_AT_ONCE = 8
-# A home that has taken this long is waiting for something, and no longer counts among those.
+# A home whose events take this long is waiting for something, and stops counting towards
+# `HOMES_AT_ONCE`.
 SLOW = timedelta(milliseconds=100)
-# Past these, an event is left to the broker, which offers it again later.
+# Past either of these limits, an event is left to the broker, which offers it again later.
 MOST_FOR_A_HOME = 500
 MOST_RETRIED = 100
-# The broker offers what was left ahead of anything new, so a home's surplus must not all come back
-# at once. It comes in waves of `MOST_FOR_A_HOME`, this far apart.
+# The broker offers returned events ahead of new ones, so a home's surplus must not all come back at
+# once. It comes back in waves of `MOST_FOR_A_HOME` events, this far apart.
 WAVE = timedelta(seconds=5)
-# Past this, nothing more is pulled.
+# While this many events wait in memory, no more are pulled.
 MOST_WAITING = 5000
 RETRY_PAUSE = timedelta(milliseconds=100)
 
@@ -62,6 +63,8 @@ async def are_being_consumed(bus: PlatformBus, service: str) -> bool:
 
 
 class _EventReader:
+    """Keeps a queue of events for each home, and works through several homes at once."""
+
     def __init__(
         self, bus: PlatformBus, service: str, handlers: EventHandlers, tasks: asyncio.TaskGroup
     ) -> None:
@@ -161,7 +164,7 @@ class _EventReader:
         return ReplayResult.REPLAYED
 
     def _home_of(self, delivery: Delivery) -> str:
-        """An event names its home itself or in the record that it carries, or names a device."""
+        """Give the id to queue an event by: its home's or, if it names no home, its device's."""
         try:
             event = self._events[delivery.subject].FromString(delivery.payload)
         except (KeyError, DecodeError):

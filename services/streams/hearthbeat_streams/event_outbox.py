@@ -1,4 +1,4 @@
-"""Announcing an event: to other services through the outbox, and to its home's open screens."""
+"""Sends each event to other services through the outbox, and to its home's open screens."""
 
 from urllib.parse import quote
 
@@ -14,7 +14,7 @@ _HOME_HEADER = "Hearthbeat-Property"
 
 
 async def announce(connection: AsyncConnection, *events: Message) -> None:
-    """Tell the other services, and the home's open screens. Hold the home's lock to keep order."""
+    """Send events once the transaction commits. Hold the home's lock to keep them in order."""
     if events:
         await outbox.add(connection, [_row(event) for event in events])
         for event in events:
@@ -31,6 +31,6 @@ def _row(event: Message) -> dict[str, str | bytes]:
 
 
 def _home_of(event: Message) -> str:
-    """An event names its home, or holds a resource that does."""
+    """Find the home's id in the event itself, or in a resource that the event carries."""
     parts = [event, *(value for _, value in event.ListFields())]
     return next((part.property_id for part in parts if hasattr(part, "property_id")), "")

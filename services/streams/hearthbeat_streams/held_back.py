@@ -1,6 +1,6 @@
 """Hubs' messages that are put off, so that they hold up no other hub and fill no memory.
 
-They stay where they are in their stream. A small stream beside it lists their sequences.
+The messages stay in their own stream. The small stream HELD_BACK lists their sequence numbers.
 """
 
 import asyncio
@@ -43,7 +43,7 @@ class HeldBack:
         self._announced_since = 0.0
 
     async def add(self, deliveries: Sequence[Delivery]) -> None:
-        """Once this has returned, they may be acknowledged."""
+        """Put off these messages. The caller may acknowledge them once this has returned."""
         for start in range(0, len(deliveries), MESSAGES_IN_A_LIST):
             sequences = [each.sequence for each in deliveries[start : start + MESSAGES_IN_A_LIST]]
             await self._bus.store(self._subject, json.dumps(sequences).encode(), {})
@@ -55,11 +55,11 @@ class HeldBack:
         if hub_id not in self._announced:
             self._announced.add(hub_id)
             event = HubHeldBack(device_id=hub_id, at=times.to_timestamp(times.now()))
-            with suppress(Problem):  # It is said again soon.
+            with suppress(Problem):  # The announcement is repeated soon.
                 await self._bus.store(event_subject(HubHeldBack), event.SerializeToString(), {})
 
     async def work_off(self, handle: Handler) -> None:
-        """Pass them to `handle`, a few at a time and for at most half of the time."""
+        """Pass held-back messages to `handle`, a few at a time and for at most half of the time."""
 
         async def accept(lists: list[Delivery]) -> None:
             listed = {sequence for each in lists for sequence in json.loads(each.payload)}
@@ -71,7 +71,10 @@ class HeldBack:
         await self._lists.read(accept, LISTS_AT_ONCE)
 
     async def _read_on(self, left: list[int], handle: Handler) -> None:
-        """Read from the last of `left`, which is the earliest, and remove what has been handled."""
+        """Handle messages from the earliest sequence in `left`, and remove those from the list.
+
+        `left` is in descending order.
+        """
         with outages_as_problems():
             puller = await Puller.starting_at(self._bus.client, self._stream, left[-1])
         wanted, reached = set(left), left[-1] - 1

@@ -10,10 +10,12 @@ _Up = TypeVar("_Up")
 
 @dataclass(frozen=True, slots=True)
 class FromHub(Generic[_Up]):
+    """A parsed message, with the hub that sent it."""
+
     hub_id: str
-    """Proven by the broker, which lets a hub publish only on its own topics."""
+    """The sender can be trusted, because the broker lets a hub publish only on its own topics."""
     at: datetime
-    """The broker's time."""
+    """When the broker stored the message."""
     message: _Up
     merged: Sequence[_Up] = ()
     """Earlier messages that `message` includes. The hub awaits an acknowledgement of each."""
@@ -21,14 +23,17 @@ class FromHub(Generic[_Up]):
 
 @dataclass(frozen=True)
 class BatchPolicy(Generic[_Up]):
+    """A service's rules for gathering its hubs' messages into batches."""
+
     is_urgent: Callable[[_Up], bool] = lambda _: False
     """Whether a message is stored without waiting for others to share its commit."""
     merge: Callable[[FromHub[_Up], FromHub[_Up]], _Up | None] = lambda _older, _newer: None
-    """One message, dated as the newer, that says all that matters of two. None keeps both.
+    """Combine two messages into one that is dated as the newer, or give None to keep both.
 
-    Asked only about consecutive messages of a hub that is past its rate, and never an urgent one.
+    It is called only for consecutive messages of a hub that is past its rate, and never for an
+    urgent message.
     """
     gather: timedelta = timedelta(milliseconds=250)
     """The time between commits under steady load. A lone message does not wait."""
     looks_urgent: Callable[[bytes], bool] = lambda _: False
-    """A quick test of a payload, for a flood that there is no time to read whole."""
+    """Guess urgency from a raw payload, during a flood that leaves no time to parse it."""

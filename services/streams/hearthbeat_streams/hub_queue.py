@@ -1,8 +1,8 @@
-"""Hubs' messages that wait for a commit: which go next, and when. No I/O.
+"""Decides which of the hubs' waiting messages go into the next commit, and when. No I/O.
 
-Each hub has a line of its own, and a batch takes from every line in turn, so a hub waits behind
-its own messages only. A hub that is past its rate has its messages merged where the service allows,
-and gets a small part of each batch. When its line is full, or reading its messages would keep other
+Each hub has a line of its own, and a batch takes from every line in turn, so a hub waits behind its
+own messages only. A hub that is past its rate has its messages merged where the service allows, and
+gets a small part of each batch. When its line is full, or reading its messages would keep other
 hubs' unread, they are put off.
 
 Amounts are weights: one for a message, and one more for each KiB.
@@ -18,29 +18,33 @@ from hearthbeat_chassis.puller import Delivery
 from hearthbeat_streams import backlog_time
 from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 
-# For each second of the broker's time, so that a backlog of the platform's making blames no hub.
+# The weight that a hub may send each second, and in one burst. Seconds are counted on the broker's
+# stamps, so that no hub is blamed for a backlog that the platform caused.
 RATE = 100
 BURST = 200
-# No burst of answers or alarms goes this far past the rate.
+# A hub this far past its rate is flooding. No burst of answers or alarms is so large.
 FLOOD = 2000
-# A hub is named only once it has been past its rate for this long.
+# A hub's status says that it is held back only once it has been past its rate for this long.
 NAMED_AFTER = timedelta(seconds=5).total_seconds()
 FORGOTTEN_AFTER = timedelta(seconds=10).total_seconds()
-# For a hub that is past its rate: its part of a batch, and the most that waits in memory.
+# Limits for a hub that is past its rate: its share of a batch, and how much may wait in its line
+# before an ordinary message, or an urgent one, is put off.
 SHARE = 50
 LINE = 200
 URGENT_LINE = 5000
-# A merge costs in step with the message that it makes.
+# The most messages that are merged into one, since a merge costs more as its result grows.
 MOST_MERGED = 10
+# The fraction of a merged message's weight that counts as work.
 MERGED_WORK = 0.1
 # The most that waits in memory for all hubs.
 ROOM = 30_000
 # Batches are sized to take this long, since everything else waits for one to end.
 BATCH_TIME = timedelta(milliseconds=150).total_seconds()
-# A batch of backlogs is this much smaller, so that it ends near the end of the time for those.
+# A batch that holds only backlogs is smaller by this factor, so that it ends near the end of the
+# window in `backlog_time`.
 BACKLOG_BATCH = 0.5
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 25, 100, 2000
-# So many commits may follow each other closely before messages are made to wait.
+# This many commits may follow each other closely before messages are made to wait.
 PROMPT_COMMITS = 10
 
 _Up = TypeVar("_Up")
@@ -48,9 +52,11 @@ _Up = TypeVar("_Up")
 
 @dataclass(slots=True)
 class QueuedMessage(Generic[_Up]):
+    """One message in a hub's line. It has several deliveries if others were merged into it."""
+
     hub_id: str
     heard: FromHub[_Up] | None
-    """None if it is unreadable."""
+    """The parsed message, or None if it is unreadable."""
     deliveries: list[Delivery]
     urgent: bool = False
     work: float = 0
@@ -58,6 +64,8 @@ class QueuedMessage(Generic[_Up]):
 
 @dataclass(slots=True)
 class _Pace:
+    """A token bucket that measures one hub against its rate."""
+
     at: float
     allowance: float = BURST
     excess: int = 0
@@ -71,7 +79,8 @@ class _Line(Generic[_Up]):
     urgent: int = 0
     past_rate: bool = False
     backlog: bool = False
-    # The stretch of the stream in which the last message came, if another may be merged into it.
+    # The stretch in which the last message came, or None if nothing may be merged into that
+    # message. A stretch is a run of the stream that this replica received with no holes.
     stretch: int | None = None
 
 
@@ -99,16 +108,22 @@ class HubQueue(Generic[_Up]):
         return self._weight < ROOM
 
     def passed(self, delivery: Delivery) -> None:
-        """Tell of every delivery. What another replica took may belong between two of a hub's."""
+        """Call this for every delivery, so that holes in the sequence are noticed.
+
+        Another replica may have taken a hub's message in a hole, so nothing is merged across one.
+        """
         self._stretch += delivery.sequence != self._last_sequence + 1
         self._last_sequence = delivery.sequence
 
     def count(self, hub_id: str, delivery: Delivery) -> None:
-        """For a message that is not queued, and still counts towards its hub's rate."""
+        """Count a message that is not queued towards its hub's rate."""
         self._count(hub_id, weight(delivery), delivery.at)
 
     def turns_away_unread(self, hub_id: str, delivery: Delivery) -> bool:
-        """Ask before `add` when there is no time to see whether a flood's message is urgent."""
+        """Whether to put off a flooding hub's message without parsing it.
+
+        Ask before `add` when the reader is behind.
+        """
         pace = self._paces.get(hub_id)
         if pace is None or pace.excess < FLOOD or delivery.at - pace.at > BURST / 2 / RATE:
             return False
@@ -124,7 +139,10 @@ class HubQueue(Generic[_Up]):
     def add(
         self, hub_id: str, heard: FromHub[_Up] | None, delivery: Delivery, *, busy: bool = False
     ) -> bool:
-        """False if it must be put off. `busy` says that other messages wait to be read."""
+        """Queue a message, or give False if it must be put off.
+
+        `busy` says that other messages are waiting to be read.
+        """
         size = weight(delivery)
         urgent = heard is not None and self._policy.is_urgent(heard.message)
         excess = self._count(hub_id, size, delivery.at)
@@ -195,13 +213,17 @@ class HubQueue(Generic[_Up]):
             self._urgent -= first.urgent
             self._weight -= sum(map(weight, first.deliveries))
             if line.waiting:
-                self._lines[hub_id] = line  # Now the last, for the next batch too.
+                # The hub moves to the back of the order, for the next batch too.
+                self._lines[hub_id] = line
                 if not line.past_rate or line.urgent or given[hub_id] < SHARE:
                     turns.append(hub_id)
         return list(batch.values())
 
     def stored(self, batch: list[list[QueuedMessage[_Up]]], seconds: float) -> None:
-        """Learn how much fits in a batch. A small one's time is mostly its commit's."""
+        """Adjust the batch size to the time that a batch took.
+
+        A small batch's time is mostly its commit's, so it never lowers the size.
+        """
         work = sum(each.work for part in batch for each in part)
         fits = work * BATCH_TIME / max(seconds, 1e-6)
         if fits > self._batch_limit or (seconds > BATCH_TIME and work >= SMALLEST_BATCH):

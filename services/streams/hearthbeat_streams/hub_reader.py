@@ -39,15 +39,17 @@ from hearthbeat_streams.set_aside import OriginalMessage, ReplayResult
 from hearthbeat_streams.shared_consumer import SharedConsumer
 
 MESSAGES_IN_A_PULL = 1000
-# A pull that brings so many shows that there is no time to spare, for about this long.
+# After a pull of `BUSY_PULL` messages, the reader counts as busy for `BUSY_FOR`.
 BUSY_PULL, BUSY_FOR = 200, timedelta(milliseconds=500)
-# After so many, other tasks get the event loop.
+# After this many messages, other tasks get the event loop.
 MESSAGES_IN_A_TURN = 200
+# How many handled messages are remembered, to recognize a hub's repeats.
 REMEMBERED = 50_000
 CLOCK_SKEW = timedelta(seconds=3)
 # How long the search for a message that cannot be stored may keep other hubs waiting.
 LONGEST_SEARCH = timedelta(milliseconds=250)
-# These record the past. Any other message of a hub asks for an act or describes the present.
+# Only messages that record the past are replayed. A hub's other messages ask for an action or
+# describe the present.
 _WORTH_REPLAYING = (Inventory, States, ReadAnswer, CommandAnswer, CommandAnswers, RunReport, Notice)
 
 log = logging.getLogger(__name__)
@@ -66,11 +68,11 @@ async def consume_hubs(
     store: Callable[[list[FromHub[_Up]]], Awaitable[None]],
     policy: BatchPolicy[_Up],
 ) -> None:
-    """Hand each hub message to one replica of `service`, having answered the echoes.
+    """Hand each hub message to one replica of `service`, except echoes, which are answered here.
 
-    `store` sees repeats. A hub's messages are in order within a batch, but held-back ones come
-    late and quiet hubs' may come early, in calls that may overlap. When `store` fails it gets the
-    batch again in parts.
+    `store` sees repeats. A hub's messages are in order within a batch, but held-back ones come late
+    and quiet hubs' may come early, in calls that may overlap. When `store` fails it gets the batch
+    again in parts.
     """
     await _HubReader(bus, service, channel, messages, store, policy).run()
 
@@ -143,7 +145,9 @@ class _HubReader(Generic[_Up]):
     ) -> bool:
         try:
             return self._queue.add(hub_id, heard, delivery, busy=busy)
-        except Exception:  # From the service's policy, which a held-back message does without.
+        except Exception:
+            # The service's policy failed. The message is put off, and is later stored without the
+            # policy.
             log.exception("could not queue a message on %s", delivery.subject)
             return False
 
@@ -176,7 +180,10 @@ class _HubReader(Generic[_Up]):
     async def _settle(
         self, batch: list[list[QueuedMessage[_Up]]], deadline: float
     ) -> list[QueuedMessage[_Up]]:
-        """Halve what fails, by hub first. Gives what a failing hub has left at the deadline."""
+        """Store a batch. If that fails, store each half, splitting between hubs first.
+
+        Gives the messages of a failing hub that are still not stored at the deadline.
+        """
         waiting = [each for part in batch for each in part]
         try:
             await until_available(partial(self._store_new, waiting))
@@ -194,9 +201,10 @@ class _HubReader(Generic[_Up]):
         return [each for half in halves for each in await self._settle(half, deadline)]
 
     async def _store_new(self, waiting: list[QueuedMessage[_Up]]) -> None:
-        """A hub repeats a message until it is answered, so a backlog would feed itself.
+        """Store the messages that are not needless repeats.
 
-        A copy that was sent before the first was handled has been answered with it, and is dropped.
+        A hub repeats a message until it is answered, so a backlog would feed itself. A copy that
+        was sent before the first was handled has been answered with the first, and is dropped.
         """
         now, skew = time.time(), CLOCK_SKEW.total_seconds()
         handled: dict[int, float] = {}
@@ -223,7 +231,8 @@ class _HubReader(Generic[_Up]):
 
     async def _retry_or_set_aside(self, one: QueuedMessage[_Up]) -> None:
         if len(one.deliveries) > 1:
-            await self._store_out_of_turn(one.deliveries)  # One of those merged is to blame.
+            # One of the merged messages is to blame, so they are stored unmerged.
+            await self._store_out_of_turn(one.deliveries)
             return
         for _ in range(set_aside.ATTEMPTS - 1):
             try:
@@ -295,12 +304,15 @@ class _HubReader(Generic[_Up]):
 
 
 def _is_for_ingest(hub_id: str, delivery: Delivery) -> bool:
-    """Its ticks, and a message that is too large, which it shows on the hub."""
+    """Whether only ingest needs the message: its own tick, or an oversized one that it reports."""
     return hub_id == "tick" or len(delivery.payload) > MAX_PAYLOAD_BYTES
 
 
 def _read(messages: TypeAdapter[_Up], payload: bytes) -> _Up:
-    """A name with a stray byte or half a surrogate pair must not cost the whole message."""
+    """Parse a message, replacing invalid text.
+
+    A name with a stray byte or half a surrogate pair must not cost the whole message.
+    """
     try:
         return messages.validate_json(payload)
     except ValidationError as error:

@@ -22,7 +22,7 @@ from hearthbeat_streams import bookmark
 from hearthbeat_streams.platform_bus import EVENTS, PlatformBus
 
 BATCH = 200
-# Events that come steadily then share a commit.
+# This pause lets events that come steadily share a commit.
 BETWEEN_PULLS = timedelta(milliseconds=50)
 AFTER_FAILURE = timedelta(seconds=1)
 _KEY = f"{EVENTS}.in_order"
@@ -48,7 +48,10 @@ async def read(bus: PlatformBus, store: Store) -> None:
 
 
 async def stored_through(bus: PlatformBus) -> int | None:
-    """The stream must keep every later event. None if nothing has ever read it in order."""
+    """Give the sequence up to which events were stored in order, or None if they never were.
+
+    The stream must keep every later event.
+    """
     with suppress(NotFoundError):
         return int((await (await bus.bucket(bookmark.BUCKET)).get(_KEY)).value or 0)
     return None

@@ -21,10 +21,10 @@ def event_subject(event: type[Event]) -> str:
 
 class PlatformBus(Bus):
     async def ensure_shared_streams(self) -> None:
-        # It has no limits. `event_retention` removes what every service has read.
+        # The stream of events has no limits. `event_retention` removes what every service has read.
         await self._declare(StreamConfig(name=EVENTS, subjects=["events.>"], max_bytes=-1))
         await self.ensure_stream(SET_ASIDE, "set_aside.>")
-        # It holds only the sequences of other streams' messages.
+        # This stream is small, because it holds only the sequences of other streams' messages.
         await self.ensure_stream(HELD_BACK, "held_back.*", largest=2**13, share=1 / 8)
         for channel in Channel:
             await self.ensure_stream(channel.name, f"{channel}.*", largest=LARGEST_FROM_HUB_BYTES)

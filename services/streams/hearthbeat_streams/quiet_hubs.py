@@ -1,8 +1,8 @@
-"""Quiet hubs' messages, fetched ahead of a backlog that other hubs have made.
+"""Fetches quiet hubs' messages ahead of a backlog that other hubs have made.
 
 A stream is read in order, and a flood can arrive faster than it can even be skipped. So while the
-reader is behind, the broker's count of messages for each hub shows who has said only a little, and
-those messages are fetched one by one. The cost does not depend on the size of the flood.
+reader is behind, the broker's count of messages for each hub shows which hubs have sent only a few,
+and those messages are fetched one by one. The cost does not depend on the size of the flood.
 """
 
 import asyncio
@@ -23,20 +23,22 @@ from hearthbeat_streams.platform_bus import PlatformBus
 # With so many messages unread, a new one would wait for a noticeable time.
 FAR_BEHIND = 1000
 LOOK_EVERY = timedelta(milliseconds=100)
-# Counting starts at the first sign of a rush, so that it is under way if a backlog follows.
+# A pull of `RUSH` messages starts the counting, for `WATCH_FOR`, so that it is under way if a
+# backlog follows.
 RUSH, WATCH_FOR = 200, timedelta(seconds=2)
 # Counting costs in step with the number of hubs, so a large fleet is counted less often.
 PAUSE_FOR_EACH_HUB = timedelta(microseconds=20)
 HUBS_AT_ONCE = 50
-# A quiet hub has sent at most this share of what a typical message's hub has.
+# A hub is quiet if it has sent at most this share of what the sender of a typical message has.
 QUIET_SHARE = 1 / 5
 
 
 def quiet_ones(sent: Mapping[str, int], uncounted: int) -> list[str]:
-    """The subjects to fetch ahead, quietest first. `uncounted` unread messages predate `sent`.
+    """The subjects to fetch ahead, quietest first.
 
-    When every hub sends about as much there are none. Fetching a message by itself costs several
-    times what reading it in order does, and would only put the reader further behind.
+    `sent` counts messages by subject, and `uncounted` is how many unread messages are older than
+    that count. When every hub sends about as much there are none. Fetching a message by itself
+    costs several times what reading it in order does, and would only put the reader further behind.
     """
     most: float = MOST_OF_A_QUIET_HUB
     # A backlog that is older than the count may be all one hub's.
@@ -58,7 +60,7 @@ class QuietHubFetcher:
         self._handled: set[tuple[int, str]] = set()
 
     def pulled(self, deliveries: list[Delivery]) -> None:
-        # Outside a rush it may go back, as it does in a broker that has come back empty.
+        # Outside a rush the position may go back, as it does when a broker has come back empty.
         self._read_to = max(deliveries[-1].sequence, self._read_to * self._rush.is_set())
         if len(deliveries) >= RUSH:
             self._rush_at = time.monotonic()
@@ -68,7 +70,11 @@ class QuietHubFetcher:
         return bool(self._handled) and (delivery.sequence, delivery.subject) in self._handled
 
     async def run(self, handle: Callable[[list[Delivery]], Awaitable[None]]) -> None:
-        """The reader still gets each message. One that it misses here only takes its turn."""
+        """Pass quiet hubs' messages to `handle` during each rush.
+
+        The ordinary reader still gets every message, so one that is missed here only waits its
+        turn.
+        """
         while await self._rush.wait():
             with suppress(NatsError, TimeoutError):
                 await self._overtake(handle)
@@ -95,7 +101,8 @@ class QuietHubFetcher:
                 await handle(deliveries)
                 self._handled = {key for key in self._handled if key[0] > self._read_to}
                 self._handled.update((each.sequence, each.subject) for each in deliveries)
-            if len(chosen) == HUBS_AT_ONCE:  # In order is cheaper, and must keep half the time.
+            # Reading in order is cheaper, so it must keep half of the time.
+            if len(chosen) == HUBS_AT_ONCE:
                 await asyncio.sleep(time.monotonic() - began)
 
     async def _count(self) -> tuple[Counter[str], int]:

@@ -19,6 +19,8 @@ CANCEL_AGAIN = timedelta(milliseconds=500)
 
 @dataclass(frozen=True)
 class Runtime:
+    """A running service's database, bus and background tasks."""
+
     database: Database
     bus: PlatformBus
     _group: asyncio.TaskGroup
@@ -40,6 +42,7 @@ class Runtime:
 
 @asynccontextmanager
 async def running(service: str, settings: ServiceSettings) -> AsyncIterator[Runtime]:
+    """Open and migrate the database, connect, and start the tasks that every service has."""
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url.get_secret_value())
         stack.push_async_callback(database.close)

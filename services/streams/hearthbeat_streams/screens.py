@@ -1,7 +1,8 @@
-"""News for open screens. It goes out after the commit, on plain NATS, and only for watched homes.
+"""Screen updates: what open consoles are told about a home.
 
-Gateways keep telling every replica which homes they watch. A replica answers for each home, and
-numbers all that it sends about one, so a gateway can tell when it has missed something.
+An update goes out after its commit, on plain NATS, and only if the home is watched. Gateways keep
+telling every replica which homes they watch. A replica answers for each home, and numbers all that
+it sends about one, so a gateway can tell when it has missed an update.
 """
 
 import asyncio
@@ -22,10 +23,10 @@ from hearthbeat.common.v1.screens_pb2 import ScreenNews, WatchedHomes
 from hearthbeat_chassis.database import QUEUED
 
 WATCH_SUBJECT = "screens.watch"
-# Each replica says its name here when it starts, and whenever a gateway speaks.
+# Each replica publishes its name here when it starts, and after each list of watched homes.
 SENDERS_SUBJECT = "screens.senders"
 RENEW_INTERVAL = timedelta(seconds=5)
-# After this long without a word, a gateway or a sender is taken to be gone.
+# A gateway or a sender that has been silent for this long is taken to be gone.
 LEASE = timedelta(seconds=16)
 
 _Made = Message | Iterable[Message]
@@ -37,25 +38,26 @@ def home_subject(home_id: str) -> str:
     return f"screens.home.{home_id}"
 
 
-async def show(connection: AsyncConnection, home_id: str, *update: PendingUpdate) -> None:
-    """Send `news` to the home's open screens once this transaction has committed.
+async def show(connection: AsyncConnection, home_id: str, *updates: PendingUpdate) -> None:
+    """Send updates to the home's open screens once this transaction has committed.
 
-    A function gives one message or several. It is called just before the commit, and only if
-    the home is watched.
+    An update may be a function that gives one message or several. The function is called just
+    before the commit, and only if the home is watched.
     """
-    if update:
-        connection.info[QUEUED].append((home_id, update))
+    if updates:
+        connection.info[QUEUED].append((home_id, updates))
 
 
 @dataclass
 class _Watch:
     until: float = 0
-    # From the clock, so that a watch that lapsed and was made again shows as a loss.
+    # The numbering starts from the clock, so that a watch that lapsed and was made again shows as a
+    # loss.
     sequence: int = field(default_factory=time.time_ns)
 
 
 class Sender:
-    """One replica's side of the exchange, and its database's commit hook."""
+    """Sends one replica's screen updates. It is the database's commit hook."""
 
     def __init__(self) -> None:
         self._name = secrets.token_hex(8)
@@ -74,22 +76,23 @@ class Sender:
         revision: Callable[[], Awaitable[int]],
         commit: Callable[[], Awaitable[None]],
     ) -> list[tuple[str, ScreenNews]]:
-        """Make the news that someone watches, and commit. Pass the result to `send`."""
+        """Build the updates of watched homes, and commit. Pass the result to `send`."""
         self._commits.add(done := asyncio.Event())
         try:
             now = time.monotonic()
             events = [
                 (home, event)
-                for home, update in queued
+                for home, updates in queued
                 if (watch := self._watches.get(home)) and watch.until > now
-                for item in update
+                for item in updates
                 for event in await _made(item)
             ]
             number = await revision() if events else 0
             try:
                 await commit()
             except BaseException:
-                # It may have committed all the same.
+                # The transaction may have committed anyway. Dropping the watches makes the gateways
+                # see a loss.
                 for home, _ in events:
                     self._watches.pop(home, None)
                 raise
@@ -112,7 +115,8 @@ class Sender:
             # The dictionary stays in the order of lapsing.
             self._watches[home] = watch = self._watches.pop(home, None) or _Watch()
             watch.until = now + LEASE.total_seconds()
-        # These may have passed over a home. Once they end, its screen can read what they changed.
+        # Commits in progress may have skipped a home that was not yet watched. Answer after they
+        # end, so that the home's screen can read what they changed.
         for done in list(self._commits):
             await done.wait()
         await self.send([(home, ScreenNews()) for home in homes])

@@ -34,14 +34,18 @@ _counter = metrics.get_meter(__name__).create_counter(
 
 @dataclass(frozen=True)
 class OriginalMessage:
+    """A message as it first arrived."""
+
     subject: str
     payload: bytes
     at: datetime
-    """The broker's time. A replay keeps it, so that old news stays old."""
+    """When the broker stored it. A replay keeps this time, so the message does not look new."""
 
 
 @dataclass(frozen=True)
 class SetAsideMessage:
+    """The copy of a message in the stream SET_ASIDE."""
+
     sequence: int
     service: str
     device_id: str | None
@@ -50,10 +54,10 @@ class SetAsideMessage:
 
 class ReplayResult(StrEnum):
     REPLAYED = "replayed"
-    # It meant something only when it was sent, or newer news has replaced it.
+    # The message meant something only when it was sent, or a newer one has replaced it.
     OUTDATED = "outdated"
     FAILED = "failed"
-    # It has expired, or an earlier call dealt with it.
+    # The message has expired, or an earlier call dealt with it.
     GONE = "gone"
 
 
@@ -66,7 +70,10 @@ def original_of(delivery: Delivery) -> OriginalMessage:
 async def keep(
     bus: PlatformBus, service: str, original: OriginalMessage, device_id: str | None
 ) -> None:
-    """Store a copy, and tell ingest whose it was. The broker drops a hub's prompt repeats."""
+    """Store a copy of a message, and tell ingest which device sent it.
+
+    The id is a digest, so the broker drops the copy if a hub soon repeats the message.
+    """
     payload, headers = _packed(original)
     digest = hashlib.sha256(f"{service} {original.subject} ".encode() + payload).hexdigest()
     headers[MESSAGE_ID] = digest
@@ -137,7 +144,10 @@ def _replay_subject(service: str, root: str) -> str:
 
 
 def _packed(original: OriginalMessage) -> tuple[bytes, dict[str, str]]:
-    """Leave room for the headers, since a copy that the broker refused would block a stream."""
+    """Compress or cut the payload to leave room for the headers.
+
+    A copy that the broker refused would block a stream.
+    """
     payload = original.payload
     headers = {_SUBJECT: quote(original.subject)[:LONGEST_SUBJECT], _TIME: original.at.isoformat()}
     if len(payload) > MAX_EVENT_BYTES and len(small := zlib.compress(payload)) <= MAX_EVENT_BYTES:

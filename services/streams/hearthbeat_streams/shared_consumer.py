@@ -23,7 +23,7 @@ from hearthbeat_streams import bookmark
 from hearthbeat_streams.bookmark import Bookmark, place_of
 from hearthbeat_streams.platform_bus import PlatformBus
 
-# After this, what a dead or frozen replica held goes to another.
+# After this long, messages that a dead or frozen replica held go to another replica.
 ACK_WAIT = timedelta(seconds=10)
 # Under load, a pull for each message would cost more than the message.
 BETWEEN_PULLS = timedelta(milliseconds=20)
@@ -37,7 +37,10 @@ log = logging.getLogger(__name__)
 
 
 def consumer_name(service: str) -> str:
-    """Version 0.1 had push consumers under the bare name, and the broker cannot convert one."""
+    """Name a service's pull consumer.
+
+    Version 0.1 had push consumers under the bare name, and the broker cannot convert one.
+    """
     return f"{service}_pull"
 
 
@@ -58,9 +61,10 @@ class SharedConsumer:
         self._stream = stream
         self._service = service
         self._subjects = subjects
-        # Only streams that are read whole are busy enough to need one.
+        # Only streams that are read whole are busy enough to need a bookmark.
         self._bookmark = None if subjects else Bookmark(bus, stream, consumer_name(service))
         self._puller: Puller | None = None
+        # The reply subject of each message that has been pulled and not yet answered.
         self._in_hand: dict[Key, str] = {}
         self._kept_at = 0.0
 
@@ -87,17 +91,20 @@ class SharedConsumer:
         await self._answer(replies, b"")
 
     def leave(self, deliveries: Iterable[Delivery]) -> None:
-        """The broker will offer these again."""
+        """Drop these messages without acknowledging them, so that the broker offers them again."""
         for each in deliveries:
             del self._in_hand[each.sequence, each.at]
 
     async def leave_for(self, delivery: Delivery, seconds: float) -> None:
-        """The broker will offer it again, but no sooner than this."""
+        """Return a message to the broker, which offers it again after at least `seconds`."""
         reply = self._in_hand.pop((delivery.sequence, delivery.at))
         await self._answer([reply], b'-NAK {"delay":%d}' % (seconds * 10**9))
 
     async def keep_the_rest(self) -> None:
-        """Call after progress, so that a long queue's work is not given to a second replica."""
+        """Tell the broker that the unanswered messages are still being worked on.
+
+        Call this after progress, so that a long queue's work is not given to a second replica.
+        """
         if (now := time.monotonic()) - self._kept_at > ACK_WAIT.total_seconds() / 2:
             self._kept_at = now
             await self._answer(list(self._in_hand.values()), b"+WPI")
@@ -165,7 +172,7 @@ class SharedConsumer:
                 await self._bookmark.write(place_of(consumer))
 
     async def _open(self) -> Puller:
-        """The broker may have come back empty."""
+        """Create the consumer each time, because the broker may have come back empty."""
         await until_available(self._create)
         return await Puller(self._bus.client, self._stream, consumer_name(self._service)).open()
 
@@ -182,7 +189,8 @@ class SharedConsumer:
                 pushed = await find(self._bus, self._stream, self._service)
                 existing = await find(self._bus, self._stream, name)
                 if existing and existing.config.mem_storage and place_of(existing) < (marked or 0):
-                    await jetstream.delete_consumer(self._stream, name)  # It has lost its place.
+                    # The consumer has lost its place, so it is made again from the bookmark.
+                    await jetstream.delete_consumer(self._stream, name)
                     existing = None
                 if existing:
                     start, in_memory = existing.config.opt_start_seq, existing.config.mem_storage
@@ -203,7 +211,8 @@ class SharedConsumer:
                 await self._bus.ensure_shared_streams()
                 raise
             await self._mark_place()
-            # An older replica that still runs would make its own again, from the stream's start.
+            # Version 0.1's push consumer is deleted only once it is unused. A replica that still
+            # ran would make it again, from the stream's start.
             if pushed and not pushed.push_bound:
                 with suppress(NotFoundError):
                     await jetstream.delete_consumer(self._stream, self._service)

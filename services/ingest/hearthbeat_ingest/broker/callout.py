@@ -1,4 +1,4 @@
-"""Answers the broker when it asks whether a connection may come in, many at a time."""
+"""The auth callout: answers, in batches, when the broker asks whether to admit a connection."""
 
 import asyncio
 import logging
@@ -55,7 +55,10 @@ class Callout:
                     await request.respond(answer)
 
     async def note_refusals(self) -> None:
-        """Apart from admitting, so that wrong passwords cannot make right ones wait on the disk."""
+        """Store the refusals.
+
+        This is a task of its own, so that wrong passwords cannot make right ones wait for the disk.
+        """
         refusals, self._refusals = self._refusals, {}
         if refusals:
             async with self._database.write() as connection:

@@ -9,7 +9,7 @@ SYSTEM_ACCOUNT = "SYS"
 SERVICE_USER = "hearthbeat"
 SYSTEM_USER = "system"
 MAX_PAYLOAD_BYTES = 256 * 1024
-# Long enough for the last of ten thousand devices that knock at once.
+# Long enough for the last of ten thousand devices that connect at once.
 AUTH_TIMEOUT_SECONDS = 15
 SESSION_SUBJECTS = (f"$SYS.ACCOUNT.{ACCOUNT}.CONNECT", f"$SYS.ACCOUNT.{ACCOUNT}.DISCONNECT")
 
@@ -21,7 +21,7 @@ def new_signing_seed() -> str:
 
 
 def issuer_of(signing_seed: str) -> str:
-    """Give the public key by which the broker knows those answers."""
+    """Give the public key with which the broker verifies ingest's answers."""
     public_key: bytes = nkeys.from_seed(signing_seed.encode()).public_key
     return public_key.decode()
 
@@ -40,7 +40,7 @@ def broker_config(
     """Describe one broker node. Write it with `json.dumps(..., ensure_ascii=False)`.
 
     The services sign in as `SERVICE_USER`. Ingest alone also signs in as `SYSTEM_USER`, to admit
-    devices, list their sessions and close them. Everyone else is put to ingest.
+    devices, list their sessions and close them. The broker asks ingest about every other client.
     """
     return {
         "server_name": server_name,
@@ -48,8 +48,8 @@ def broker_config(
         "max_payload": MAX_PAYLOAD_BYTES,
         # Room for the largest batches that a service may be pulling from all its streams at once.
         "max_pending": 160 * 2**20,
-        # A frozen replica or node keeps its share of the work until it has missed two of these.
-        # MQTT clients are not pinged.
+        # A frozen replica or node keeps its share of the work until it has missed two pings. MQTT
+        # clients are not pinged.
         "ping_interval": "5s",
         # The default of two minutes loses acknowledged writes in a power cut, and "always" would
         # wait for the disk on every heartbeat.

@@ -16,7 +16,8 @@ from hearthbeat_ingest.store.device_writes import IDS_PER_QUERY
 from hearthbeat_ingest.tables import devices, evictions
 from hearthbeat_streams.platform_bus import PlatformBus
 
-# A connection that was being admitted at the moment of the change shows up only afterwards.
+# Sessions are checked again after this long, because a connection that was being admitted at the
+# moment of the change shows up only afterwards.
 LOOK_AGAIN = timedelta(seconds=3).total_seconds()
 
 
@@ -47,11 +48,12 @@ async def evict(database: Database, nodes: BrokerNodes, bus: PlatformBus) -> Non
     with outages_as_problems():
         for session in outdated:
             await nodes.close(session)
-    # At every look, since closing a session may publish a will that is retained.
+    # Purge on every check, since closing a session may publish a will that is retained.
     for device_id in set(ids) - {row.id for row in present}:
         await retained.purge(bus, device_id)
 
-    # An order stays until a look that was late enough has found nothing to close.
+    # An eviction is finished once a check finds nothing to close, and any admission that was under
+    # way has timed out.
     settled = set(ids) - {session.device_id for session in outdated}
     old = evictions.c.ordered_at < now - AUTH_TIMEOUT_SECONDS
     async with database.write() as connection:

@@ -1,7 +1,7 @@
 """Watches for faults that shut some devices out while the streams still flow.
 
-A broker node that freezes or dies takes its devices with it, and a replica that freezes sits on its
-share of the questions about who may connect. Ticks are withheld meanwhile, which makes a gap.
+A broker node that freezes or dies takes its devices with it, and a replica that freezes leaves its
+share of the broker's auth requests unanswered. Ticks are withheld meanwhile, which makes a gap.
 """
 
 import asyncio
@@ -15,9 +15,10 @@ from hearthbeat_ingest.broker.nodes import BrokerNodes, Census, NoAnswer
 from hearthbeat_ingest.broker.ticks import Ticker
 
 INTERVAL = timedelta(seconds=1).total_seconds()
-# A look that finds all well vouches for this long.
+# How long ticks may be sent after a check that found no fault.
 GOOD_FOR = timedelta(seconds=2.5).total_seconds()
-# For the other nodes to elect leaders, without which they admit nobody.
+# How long the remaining nodes get to elect leaders after one has gone. Until then they admit
+# nobody.
 TAKEOVER = timedelta(seconds=10).total_seconds()
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class FaultWatch:
             await self._turn_away_early_comers(last)
         is_lone_node = last and len(last.nodes) == 1 and last.reconnects == self._nodes.reconnects
         if is_lone_node and not self._changed:
-            return  # The ticks speak for it.
+            return  # If a lone node fails, the ticks stop by themselves.
         self._last = census = await self._nodes.census()
         if not last or (last.nodes, last.reconnects) != (census.nodes, census.reconnects):
             self._changed = True
@@ -55,9 +56,10 @@ class FaultWatch:
             self._settled_at = time.monotonic() + TAKEOVER
 
     async def _turn_away_early_comers(self, census: Census) -> None:
-        """The broker never repeats a question that no replica was there to hear.
+        """Close the connections whose auth request no replica heard, so that they try again.
 
-        Without an answer this is tried again after a new census, since a node may have gone.
+        The broker never repeats such a request. If a node does not answer, this is tried again
+        after a new census, since the node may have gone.
         """
         with suppress(NoAnswer):
             count = await self._nodes.turn_away_waiting(census)

@@ -17,7 +17,7 @@ from hearthbeat_ingest.core.payloads import broker_time
 TIMEOUT = timedelta(seconds=3)
 # A node looks at every connection to answer any page, so few and large pages are cheapest.
 PAGE = 16384
-# For the same reason, one whole roll call is cheaper than many questions.
+# For more devices than this, one whole roll call is cheaper than a question about each.
 MOST_ASKED_SINGLY = 8
 # The account that holds a connection until the callout has answered.
 NOT_ADMITTED = "$G"
@@ -32,7 +32,7 @@ class OpenSession:
     device_id: str
     node: str
     connection: int
-    # What the callout named it.
+    # The name that the callout gave the session, from `access.session_label`.
     label: str
 
 
@@ -45,10 +45,12 @@ class RollCall:
 
 @dataclass(frozen=True)
 class Census:
-    # On the broker's clock.
+    """Which of the broker's nodes are running."""
+
+    # When the census was taken, on the broker's clock.
     at: float
     nodes: frozenset[str]
-    # Of our own connection, until then.
+    # How many times ingest's own connection had reconnected by then.
     reconnects: int
     # When each node's process began.
     starts: frozenset[float] = frozenset()
@@ -98,7 +100,7 @@ class BrokerNodes:
         return count
 
     async def census(self) -> Census:
-        """Collect answers until every node that any of them has a route to has answered."""
+        """Collect answers until every node that any of them names as a peer has answered."""
         if not self._system.is_connected:
             raise NoAnswer("there is no connection")
         reconnects = self.reconnects

@@ -11,12 +11,13 @@ from hearthbeat_streams.platform_bus import PlatformBus
 
 # nats-server's own streams, which it makes when the first MQTT client connects.
 _RETAINED = ("$MQTT_rmsgs", "$MQTT.rmsgs")
-# What waits for a persistent session to come back. Neither stream has a limit on age.
+# This stream holds messages for persistent sessions that are away. Neither stream has a limit on
+# age.
 _UNDELIVERED = ("$MQTT_msgs", "$MQTT.msgs")
 
 
 async def forget(bus: PlatformBus, event: DeviceReleased | DeviceDeleted) -> None:
-    """A device would otherwise be handed them when it subscribes, in whatever home."""
+    """Purge a device's messages, or it would be handed them when it subscribes in its next home."""
     await purge(bus, event.device_id)
 
 

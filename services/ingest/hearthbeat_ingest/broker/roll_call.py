@@ -18,7 +18,7 @@ from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.tables import devices
 
 INTERVAL = timedelta(seconds=60).total_seconds()
-# After this a roll call that failed, or whose replica died, is tried again.
+# After this long, a roll call that failed, or whose replica died, is tried again.
 RETRY = timedelta(seconds=4).total_seconds()
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,8 @@ async def ask_about_goodbyes(database: Database, nodes: BrokerNodes) -> None:
     async with database.write() as connection:
         claimed = (await connection.execute(claim)).all()
         timeouts = {each: at for each, closed_at, at in claimed if at and at == closed_at}
-        # A goodbye counts only once it has been asked about, so this holds it until the next try.
+        # A goodbye counts only once it has been asked about. Leaving out those that a network cut
+        # may explain holds them until the next try.
         held = await network_cuts.in_doubt(connection, timeouts)
     if device_ids := [row.id for row in claimed if row.id not in held]:
         await _ask_about(database, nodes, device_ids)
@@ -91,7 +92,7 @@ async def _answer_or_gap(database: Database, question: Awaitable[_Answer]) -> _A
         return await question
     except NoAnswer as error:
         log.warning("A roll call could not be had: %s", error)
-        # It reaches to the next try, so that a run of failures is one gap.
+        # The gap reaches to the next try, so that a run of failures is one gap.
         gap = Span(started, max(time.time(), started + RETRY) + 1)
         async with database.write() as connection:
             await listening_time.add_gaps(connection, [gap], "no_roll_call")

@@ -30,7 +30,11 @@ def sender_of(subject: str) -> str | None:
 
 
 def layout(partitions: int) -> list[Stream]:
-    """Give each partition a stream: a consumer with a filter costs the broker a hundredfold."""
+    """List the streams that ingest reads.
+
+    Each partition has its own, because a consumer with a filter costs the broker a hundred times as
+    much.
+    """
     devices = [
         Stream(
             f"{_PARTITION}{index + 1}_OF_{partitions}",

@@ -37,14 +37,18 @@ class Ticker:
         self._vouched_until = -math.inf
 
     def vouch(self, seconds: float) -> None:
-        """Devices can reach every node and every replica."""
+        """Allow ticks for `seconds`, because devices can reach every node and every replica."""
         self._vouched_until = time.monotonic() + seconds
 
     def report(self, *, fit: bool) -> None:
+        """Note whether this replica has just reached its database."""
         self._fit_at = time.monotonic() if fit else -math.inf
 
     def own_streams(self) -> Sequence[Stream]:
-        """Replicas may briefly disagree. That delays a stream or reads it twice, and no worse."""
+        """Give this replica's share of the streams.
+
+        Replicas may briefly disagree, which at worst delays a stream or has it read twice.
+        """
         recently = time.monotonic() - GONE_AFTER
         replicas = sorted(
             {self._name, *(name for name, at in self._others.items() if at > recently)}
@@ -69,7 +73,8 @@ class Ticker:
         while True:
             fit = time.monotonic() - self._fit_at < UNFIT_AFTER
             if fit and self._nats.is_connected and self._system.is_connected:
-                with suppress(NatsError):  # A tick that is lost is what a gap is made of.
+                # A lost tick needs no handling: missing ticks become a gap.
+                with suppress(NatsError):
                     await self._nats.publish(REPLICAS_SUBJECT, self._name.encode())
                     for stream in self._streams if time.monotonic() < self._vouched_until else ():
                         await self._nats.publish(stream.tick_subject)

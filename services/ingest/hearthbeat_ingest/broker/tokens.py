@@ -22,7 +22,10 @@ class AuthRequest:
 
 
 def read_question(token: bytes) -> AuthRequest:
-    """The signature is not checked: only the broker may publish where questions arrive."""
+    """Read an auth request.
+
+    Its signature is not checked, because only the broker may publish on that subject.
+    """
     claims = json.loads(base64.urlsafe_b64decode(token.split(b".")[1] + b"=="))["nats"]
     client, options = claims["client_info"], claims["connect_opts"]
     attempt = ConnectionAttempt(

@@ -49,9 +49,10 @@ def new_password() -> str:
 
 
 def repeatable_password(secret: str, salt: str) -> str:
-    """Give a repeated request the same password, though only its hash is stored.
+    """Derive a password, so that a repeated request gets the same one though only a hash is kept.
 
-    The salt must hold something that is not stored either, or the secret would unlock a backup.
+    The salt must hold something that is not stored either. Otherwise the secret and a backup would
+    together reveal the password.
     """
     return hmac.new(secret.encode(), salt.encode(), "sha256").hexdigest()[:32]
 
@@ -91,8 +92,8 @@ def may_publish(device_id: str, kind: str, relayed_hub_ids: Sequence[str]) -> li
 def may_subscribe(device_id: str) -> list[str]:
     # MQTT's `a/#` also matches `a`, and the broker wants permission for both.
     roots = [topic_prefix(device_id).replace("/", "."), f"to.{device_id}"]
-    # Above QoS 0 it delivers through two subjects of its own. It lets no client name the first,
-    # and ends the second with this hash of the client id.
+    # Above QoS 0 the broker delivers through two subjects of its own. It lets no client name the
+    # first, and ends the second with this hash of the client id.
     digest = hashlib.sha256(device_id.encode()).digest()
     session = "".join(_BASE_62[byte % len(_BASE_62)] for byte in digest[:8])
     internal = ["$MQTT.sub.>", f"$MQTT.deliver.pubrel.{session}"]

@@ -10,6 +10,13 @@ NEVER = 0.0
 
 
 class DeviceEvidence(NamedTuple):
+    """The latest time of each kind of observation of a device. A single new fact has the same
+    shape, with `NEVER` in the other fields.
+
+    A goodbye is an `offline` availability payload, or the end of a session by a close or a timeout.
+    A roll call asks the broker which sessions are open.
+    """
+
     # The latest message from a living device, and the latest availability payloads.
     last_seen: float = NEVER
     said_online: float = NEVER
@@ -22,7 +29,7 @@ class DeviceEvidence(NamedTuple):
     # The latest roll call that listed the device, and the latest that followed its goodbye.
     listed_at: float = NEVER
     asked_at: float = NEVER
-    # The latest end of a session that was no orderly close, and so may be the network's doing.
+    # When a session last timed out or broke instead of closing, which the network may have caused.
     timed_out_at: float = NEVER
 
     def merge(self, other: "DeviceEvidence") -> "DeviceEvidence":
@@ -60,7 +67,10 @@ def availability(at: float, *, online: bool) -> DeviceEvidence:
 
 
 def session(start: float, goodbye_at: float = NEVER) -> DeviceEvidence:
-    """A session began. Any end that is not a goodbye says no more than that."""
+    """Make the fact that a session began, and ended in a goodbye if `goodbye_at` is given.
+
+    Any other end of a session, such as a takeover, shows only that it began.
+    """
     if goodbye_at:
         return DeviceEvidence(session_start=start, closed_start=start, closed_at=goodbye_at)
     return DeviceEvidence(session_start=start)

@@ -9,7 +9,7 @@ from hearthbeat_ingest.core.kinds import DeviceKind
 
 MAX_LENGTH = 64
 _LONGEST_PAYLOAD_BYTES = 2048
-# What ESPHome's `version` sensor adds differs with each build, so no two devices would share it.
+# ESPHome's `version` sensor adds details of the build, which no two devices would share.
 _ESPHOME_BUILD = re.compile(r" (\(config hash |[A-Z][a-z]{2} +\d+ \d{4}, ).*")
 
 
@@ -33,7 +33,7 @@ def stated_on(kind: str, topic: str, payload: bytes) -> str | None:
 
 
 def _member(name: str, *, inside: str | None = None) -> Callable[[str], object]:
-    """Older Tasmota leaves out the outer object."""
+    """Make a reader of one JSON member. `inside` may be missing, as it is in older Tasmota."""
 
     def read(text: str) -> object:
         document = from_json(text)
@@ -48,7 +48,8 @@ def _without_build(text: str) -> str:
     return _ESPHOME_BUILD.sub("", text)
 
 
-# By topic under the device's prefix, spelled as a NATS subject. None stands for any kind.
+# The kind of device that uses each topic (None for any), and the reader of its payload. Topics are
+# under the device's prefix, spelled as NATS subjects.
 TOPICS: dict[str, tuple[DeviceKind | None, Callable[[str], object]]] = {
     "firmware": (None, str),
     "tele.INFO1": (DeviceKind.TASMOTA, _member("Version", inside="Info1")),

@@ -1,4 +1,8 @@
-"""When the platform was listening. Silence means something only then."""
+"""Gaps: the spans of time in which the platform was not listening.
+
+A device's silence counts only outside them. Ingest sends a tick through every stream each second,
+so a long pause between two ticks is a gap. So is a mass disconnect.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 LONGEST_TICK_INTERVAL = timedelta(seconds=5).total_seconds()
+# A mass disconnect is more than `MASS_DEVICES` goodbyes within this window, if that is also more
+# than one in `MASS_ONE_IN` of the connected devices.
 MASS_WINDOW = timedelta(seconds=10).total_seconds()
 MASS_DEVICES = 100
 MASS_ONE_IN = 10
@@ -47,13 +53,15 @@ def when_elapsed(spans: Sequence[Span], start: float, seconds: float) -> float:
 
 @dataclass(frozen=True)
 class ListeningRecord:
-    # The oldest of the newest ticks that have been processed.
+    """How far the platform has read its streams, and the gaps before then."""
+
+    # Every stream has been read up to this time: the earliest of the streams' latest ticks.
     heard_to: float
-    # Joined.
+    # Sorted and not touching, as `joined` gives them.
     gaps: Sequence[Span] = ()
 
     def present(self, clock: float) -> float:
-        """Prefer the ticks to the reader's clock, unless they have fallen behind it."""
+        """Give the time to judge by: `heard_to`, or the reader's clock if the ticks are behind."""
         return clock if clock - self.heard_to > LONGEST_TICK_INTERVAL else self.heard_to
 
 

@@ -1,4 +1,7 @@
-"""What a hub says is wrong with itself. Liveness acknowledges it; ingest only repeats it."""
+"""The troubles that a hub reports about itself.
+
+Liveness acknowledges these reports, and ingest only shows them on the device.
+"""
 
 from typing import NamedTuple
 
@@ -17,7 +20,7 @@ _HUB_HEALTH = TypeAdapter(HubHealth)
 
 
 def read(payload: bytes, at: float) -> HubHealth | None:
-    """Read a message of the things channel. Nearly all are something else, and go unparsed."""
+    """Read a health report from the things channel. Most other messages are not even parsed."""
     if b'"health"' not in payload:
         return None
     try:
@@ -36,6 +39,9 @@ def dump(stated: HubHealth) -> str | None:
 
 
 def troubles(text: str | None, session_start: float) -> dict[str, float]:
-    """A hub states its health anew on each connection, or else has no trouble."""
+    """Give the troubles stated in the present session.
+
+    A hub that still has a trouble states it again on each connection.
+    """
     stated = _HUB_HEALTH.validate_json(text) if text else None
     return stated.troubles if stated and stated.at >= session_start else {}

@@ -9,6 +9,8 @@ LONGEST_GRACE = timedelta(days=366)
 
 @dataclass(frozen=True)
 class Grace:
+    """How long a device may be silent and still be online."""
+
     default: timedelta
     shortest: timedelta
 
@@ -37,6 +39,8 @@ class DeviceKind(StrEnum):
 
 @dataclass(frozen=True)
 class Habits:
+    """How one kind of device shows that it is alive."""
+
     # The availability topic under the device's prefix, spelled as a NATS subject.
     availability: str
     rule: StatusRule

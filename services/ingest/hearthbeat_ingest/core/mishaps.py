@@ -1,4 +1,4 @@
-"""Things that went wrong with a device's messages or sessions, and how long each one matters."""
+"""Faults in a device's messages or sessions, and how long each one matters."""
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
@@ -9,27 +9,31 @@ from pydantic import TypeAdapter
 
 
 class Mishap(StrEnum):
-    """The value is the reason that callers see."""
+    """A kind of fault that is counted for each device. The value is the reason that callers see."""
 
     TAKEOVER = "credentials_shared"
-    """Six connections in a row have each cut off the one before. It ends a minute after the
-    last."""
+    """Six connections in a row have each cut off the one before.
+
+    The trouble ends a minute after the last.
+    """
     SET_ASIDE = "message_set_aside"
-    """A service could not handle a message of it. It ends when that is replayed or discarded, or
-    after two days."""
+    """A service could not handle one of the device's messages.
+
+    The trouble ends when that message is replayed or discarded, or after two days.
+    """
     TOO_LARGE = "message_too_large"
-    """It sent a message of more than 256 KiB. It ends after a day."""
+    """The device sent a message of more than 256 KiB. The trouble ends after a day."""
     BAD_HEARTBEAT = "heartbeat_unreadable"
-    """Its latest heartbeat cannot be shown. It ends with the next good one."""
+    """The device's latest heartbeat cannot be shown. The trouble ends with the next good one."""
     HELD_BACK = "held_back"
-    """It is a hub that has been past its rate for 5 s. It ends within 25 s of catching up."""
+    """The hub has been past its rate for 5 s. The trouble ends within 25 s of catching up."""
 
 
 class OtherTrouble(StrEnum):
     """The reasons in a home's list of troubled devices that count no mishap."""
 
     HUB_NOT_ASSIGNED = "hub_not_assigned"
-    """It is a hub, but not the home's. It ends when the hub is assigned or deleted."""
+    """The device is a hub, but not the home's. The trouble ends when it is assigned or deleted."""
     MORE_DEVICES = "more_devices"
     """The last item of a list that is cut short, which counts the other devices."""
 
@@ -37,18 +41,19 @@ class OtherTrouble(StrEnum):
 class MishapRule(NamedTuple):
     # A tally ends this long after its last mishap.
     lasts: timedelta
-    # It is trouble from this many.
+    # How many mishaps it takes to be shown as a trouble.
     enough: int = 1
     notifies: bool = True
 
 
 RULES = {
     Mishap.TAKEOVER: MishapRule(timedelta(seconds=60), enough=6),
-    # For as long as the broker keeps it.
+    # This is as long as the broker keeps a message that was set aside.
     Mishap.SET_ASIDE: MishapRule(timedelta(days=2)),
     Mishap.TOO_LARGE: MishapRule(timedelta(days=1)),
     Mishap.BAD_HEARTBEAT: MishapRule(timedelta(days=1), notifies=False),
-    # It is repeated every 10 s. A hub that brings a long backlog has it too, and needs no help.
+    # Services repeat this mishap every 10 s. It does not notify, because a hub that brings a long
+    # backlog has it too, and needs no help.
     Mishap.HELD_BACK: MishapRule(timedelta(seconds=25), notifies=False),
 }
 # Two holders of one password take over from each other as fast as they reconnect, which a hub does
@@ -58,6 +63,8 @@ OTHER_TAKEOVERS_APART = timedelta(seconds=35)
 
 
 class Tally(NamedTuple):
+    """How many mishaps of one kind a device has had, and the times of the first and the last."""
+
     since: float
     last: float
     number: int
@@ -78,7 +85,7 @@ def dump(tallies: Tallies) -> str | None:
 
 
 def unexpired(tallies: Tallies, now: float) -> Tallies:
-    """A tally that lies far ahead is from before the clock was put back."""
+    """Drop the tallies that have ended, and any far in the future, left by a clock put back."""
     return {
         mishap: tally
         for mishap, tally in tallies.items()

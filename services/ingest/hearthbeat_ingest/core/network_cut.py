@@ -51,7 +51,7 @@ def find(sessions: Sequence[Session]) -> Span | None:
 
 
 def may_be_beginning(sessions: Sequence[Session], timed_out_at: float, now: float) -> bool:
-    """Whether nothing has yet shown that devices could reach the platform at this timeout."""
+    """Whether a timeout may be the first of a cut: nearly all devices were silent before it."""
     if now >= timed_out_at + KEEPALIVE_TIMEOUT:
         return False
     silent = [session for session in sessions if session.heard_at < timed_out_at - CUT_LEADS_BY]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 # Below this many devices that are online or offline, a rate says too little to be compared.
 ENOUGH_DEVICES = 20
-# Strict, because an answer compares hundreds of groups at once.
+# These thresholds are strict, because one answer compares hundreds of groups.
 STANDARD_DEVIATIONS = 3
 TIMES_AS_OFTEN = 1.5
 
@@ -18,7 +18,11 @@ class StatusCounts:
 
     @property
     def rated(self) -> int:
-        """As in uptime, `not_heard_from` counts as neither: it may be in its box, or our fault."""
+        """Count the devices that are online or offline.
+
+        As in uptime, `not_heard_from` is neither: the device may still be in its box, or the fault
+        may be the platform's.
+        """
         return self.online + self.offline
 
     @property

@@ -13,7 +13,8 @@ MAX_TELEMETRY_BYTES = 8 * 1024
 MAX_TELEMETRY_DEPTH = 24
 _LONGEST_AVAILABILITY_BYTES = 1024
 _MEANS_ONLINE = {"online": True, "true": True, "offline": False, "false": False}
-# A close, or a keepalive that ran out; not a takeover, a protocol error or a shutdown.
+# The broker's reasons for a disconnect. A goodbye is a close or a timeout, and never a takeover, a
+# protocol error or a shutdown.
 _TIMEOUTS = {"Read Error", "Write Error", "Stale Connection"}
 _GOODBYES = {"Client Closed", "Kicked", *_TIMEOUTS}
 _MISHAPS = {
@@ -57,7 +58,7 @@ def _depth(value: object) -> int:
 
 
 def session_event(payload: bytes, at: float) -> tuple[str, DeviceEvidence] | None:
-    """Read a connect or disconnect event. None when it is not about an MQTT client."""
+    """Read the broker's report of a connect or disconnect. None if it is not of an MQTT client."""
     event = json.loads(payload)
     client = event["client"]
     if "client_id" not in client:
@@ -72,7 +73,7 @@ def session_event(payload: bytes, at: float) -> tuple[str, DeviceEvidence] | Non
 
 
 def session_mishap(payload: bytes) -> Mishap | None:
-    """Say what a readable event's session ended by, if that was a fault of the device."""
+    """Give the mishap that ended a session, if any. `session_event` must have read the payload."""
     return _MISHAPS.get(json.loads(payload).get("reason")) if b'"reason"' in payload else None
 
 

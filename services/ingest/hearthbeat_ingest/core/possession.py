@@ -40,7 +40,8 @@ def judge(
     if release_disconnects and is_first_since and start < released_at + AFTER_A_RELEASE:
         return Proof.NO_FRESH_START
     for outage in outages:
-        # A device that has said goodbye since the outage was already back from it.
+        # If an earlier session ended after the outage, the device had already come back from the
+        # outage.
         was_back = outage.end < evidence.closed_at and evidence.closed_start < start
         may_explain = released_at < outage.end and outage.start <= start < outage.end + RECONNECTING
         if may_explain and not was_back:

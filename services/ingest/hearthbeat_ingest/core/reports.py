@@ -19,16 +19,18 @@ _AVAILABILITY_TOPICS = {habits.availability for habits in HABITS.values()}
 
 @dataclass(slots=True)
 class DeviceReport:
+    """What one device's messages in one batch say about it."""
+
     # The latest message from a living device.
     last_seen: float = NEVER
-    # Whatever is more than a plain sign of life.
+    # Evidence other than a plain sign of life, such as availability payloads.
     facts: list[DeviceEvidence] = field(default_factory=list)
     telemetry: str | None = None
     firmware: str | None = None
     # When the latest heartbeat came, if it cannot be shown.
     bad_heartbeat_at: float = NEVER
     voice: str | None = None
-    # From a relay, by hub id.
+    # The voice states that a relay reported for its hubs, by hub id.
     relayed_voices: dict[str, str] = field(default_factory=dict)
     unreadable: int = 0
 
@@ -75,7 +77,7 @@ def read(kind: str, published: Sequence[Published]) -> DeviceReport:
 
 
 def _is_stray_will(topic: str, payload: bytes) -> bool:
-    """A device whose will is on the wrong topic must not be revived by it."""
+    """Whether this is a last will on the wrong topic, which must not count as a sign of life."""
     suspect = topic in _AVAILABILITY_TOPICS or b"offline" in payload[:32].lower()
     return suspect and payloads.says_online(payload) is False
 

@@ -2,8 +2,8 @@
 
 A device is offline for one of two reasons. It said goodbye, and nothing has contradicted that for
 ten seconds. Or it has been silent for a whole grace, counting only the time in which it could have
-been heard. When neither holds and its evidence is old, the fault may be ours, and the answer is
-`not_heard_from`.
+been heard. When neither holds and its evidence is old, the fault may be the platform's, and the
+answer is `not_heard_from`.
 """
 
 import math
@@ -16,10 +16,13 @@ from hearthbeat_ingest.core.evidence import NEVER, DeviceEvidence
 from hearthbeat_ingest.core.gaps import ListeningRecord, Span, ending_after, joined, when_elapsed
 from hearthbeat_ingest.core.kinds import HABITS, StatusRule
 
+# How long a device has to come back before its goodbye makes it offline.
 GOODBYE_HOLD = timedelta(seconds=10).total_seconds()
 # A device's last message can be stamped just after its own disconnect.
 LAST_WORDS = timedelta(seconds=1).total_seconds()
+# How long after a goodbye the broker is asked whether the device is connected.
 ASK_AFTER = timedelta(seconds=2).total_seconds()
+# A goodbye this close to a gap may be the platform's doing, and is ignored.
 NEAR_A_GAP = timedelta(seconds=10).total_seconds()
 
 
@@ -31,20 +34,23 @@ class Status(StrEnum):
 
 class StatusReason(StrEnum):
     NEVER_HEARD = "never_heard"
-    """`not_heard_from`: It has published nothing yet."""
+    """`not_heard_from`: The device has published nothing yet."""
     DISCONNECTED = "disconnected"
-    """`offline`: It said goodbye or lost its connection, and was not back within 10 s."""
+    """`offline`: The device said goodbye or lost its connection, and was not back within 10 s."""
     HEARD_RECENTLY = "heard_recently"
-    """`online`: Its last message is younger than its grace."""
+    """`online`: The device's last message is younger than its grace."""
     SESSION_OPEN = "session_open"
-    """`online`: It was heard, or the broker listed its connection, within its grace."""
+    """`online`: The device was heard, or the broker listed its connection, within its grace."""
     SILENT = "silent"
-    """`offline`: It was silent for a whole grace while it could have been heard."""
+    """`offline`: The device was silent for a whole grace while it could have been heard."""
     PLATFORM_NOT_LISTENING = "platform_not_listening"
-    """`not_heard_from`: Its last message is old, but the platform was away for part of that
-    time."""
+    """`not_heard_from`: The device's last message is old, but the platform was away for part of
+    that time.
+    """
     RELAY_DOWN = "relay_down"
-    """`not_heard_from`: Its last message is old, but its relay was away for part of that time."""
+    """`not_heard_from`: The hub's last message is old, but its relay was away for part of that
+    time.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,9 +74,9 @@ class StatusSubject:
 class Verdict:
     status: Status
     reason: StatusReason
-    # The goodbye, the end of the grace or the last evidence, whichever decided.
+    # The time of the goodbye, the end of the grace or the last evidence, whichever decided.
     since: float
-    # The soonest that time alone could change it.
+    # The earliest time at which the verdict could change with no new evidence.
     holds_until: float = math.inf
 
 
@@ -82,6 +88,7 @@ def subject_of(
 
 
 def judge(subject: StatusSubject, listening: ListeningRecord, clock: float) -> Verdict:
+    """Work out a device's status by the rules at the top of this module."""
     evidence, last = subject.evidence, subject.last_evidence
     if not evidence.last_seen:
         return Verdict(Status.NOT_HEARD_FROM, StatusReason.NEVER_HEARD, NEVER)
@@ -139,7 +146,10 @@ def when_to_ask(subject: StatusSubject) -> float | None:
 
 
 def _was_checked(goodbye: float, evidence: DeviceEvidence) -> bool:
-    """A goodbye may be a stray, so it waits for the broker's present word however late that is."""
+    """Whether a roll call has followed the goodbye.
+
+    A goodbye may be a stray, so it never counts before that, however late the roll call is.
+    """
     return evidence.asked_at > goodbye + LAST_WORDS
 
 

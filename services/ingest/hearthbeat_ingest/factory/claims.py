@@ -81,7 +81,10 @@ def _known(row: Row[Any] | None, code: str) -> Row[Any]:
 
 
 async def _catch_up(database: Database, nodes: BrokerNodes) -> list[Span]:
-    """Wait until a device that has just connected is known to have. Give the nodes' starts."""
+    """Wait until ingest has read the connections that were made before now.
+
+    Give the times at which the broker's nodes started, as outages.
+    """
     try:
         census = await nodes.census()
     except NoAnswer as error:
@@ -114,7 +117,8 @@ async def _require_proof(
     empties_itself = (
         row.kind == DeviceKind.HUB and hub_erasure.last_forgotten(row.telemetry) is not None
     )
-    # Such a hub starts over, and a relay loses its right to speak for the home's hubs.
+    # A release disconnects a hub that erases itself, because the hub starts over. It also
+    # disconnects a relay, which loses its right to speak for the home's hubs.
     disconnects = empties_itself or row.kind == DeviceKind.RELAY
     is_back = evidence.session_start > released_at
     if empties_itself and is_back and hub_erasure.is_owed(row.telemetry, released_at):
@@ -137,7 +141,7 @@ async def _move_in(
     row, evidence = judged.row, judged.subject.evidence
     at = releases.after(row.released_at, now)
     change: ColumnValues = {}
-    # Until its fresh start, a released device may have been in its last home.
+    # What a released device sent before its fresh start may come from its last home.
     if row.released_at:
         change |= releases.blank(row)
         if evidence.last_seen < evidence.session_start:
@@ -158,7 +162,8 @@ async def _move_in(
 
     judged = await _judged(connection, row.id, now)
     device, stamp = render.device(judged, now), render.timestamp(at)
-    # The home's history opens with the present status. The sweep records one that is new to it.
+    # The home's history opens with the present status. If the sweep has not seen that status yet,
+    # the sweep records it instead.
     verdict = judged.verdict
     if verdict.status == row.swept_status and verdict.reason is not StatusReason.NEVER_HEARD:
         entry = registry.history_entry(device, stamp.ToDatetime(UTC))

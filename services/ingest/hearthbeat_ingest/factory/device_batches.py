@@ -37,7 +37,7 @@ from hearthbeat_model.serials import repeats
 
 # As many serials as fit in a problem's detail.
 MOST_NAMED = 4
-# Held while a batch is made, so that two cannot both find a serial free.
+# The key of the lock that keeps two batches from both finding a serial free.
 _MAKING = "making a batch"
 _BY_AGE = TypeAdapter(tuple[float, str])
 
@@ -150,6 +150,7 @@ def _derive(key: str, serial: str, device_id: str) -> DeviceSecrets:
 async def _repeat(
     connection: AsyncConnection, batch: Row[Any], wanted: NewBatch, now: float
 ) -> list[DeviceSecrets]:
+    """Derive an earlier batch's secrets again, for a repeat of its request."""
     if batch.request_digest != wanted.digest or now - batch.created_at > KEY_LIFE:
         raise errors.BATCH_KEY_REUSED("Idempotency-Key")
     own = select(*devices.c["serial", "id", "password_hash"]).where(devices.c.batch_id == batch.id)

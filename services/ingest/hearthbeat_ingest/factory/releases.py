@@ -22,11 +22,12 @@ _APART = timedelta(milliseconds=1).total_seconds()
 
 
 def after(earlier: float | None, now: float) -> float:
+    """Give `now`, or a time just after `earlier` if that is later."""
     return max(now, (earlier or NEVER) + _APART)
 
 
 def blank(row: DeviceRow) -> ColumnValues:
-    """A device's columns without all that a household set, or that was heard in its home."""
+    """Give the values that clear all that a household set, or that was heard in its home."""
     return {
         **registry.factory_naming(row.model or "", row.serial or ""),
         **dict.fromkeys(("grace_seconds", "refused_at", "refusal", "mishaps", "health")),
@@ -40,7 +41,7 @@ def blank(row: DeviceRow) -> ColumnValues:
 async def release(
     connection: AsyncConnection, home: Row[Any], judged: JudgedDevice, now: float
 ) -> None:
-    """The caller holds the home's lock, and the device's row."""
+    """Take a device out of its home. The caller must have locked the home and the device."""
     row = judged.row
     # If the broker's clock is ahead, the open session must still not pass for a later one.
     at = max(after(row.claimed_at, now), judged.subject.evidence.session_start)

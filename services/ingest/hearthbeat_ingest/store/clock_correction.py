@@ -1,4 +1,7 @@
-"""Brings stored times back with a clock that was put back, since "latest wins" never would."""
+"""Moves stored times back when the broker's clock was put back.
+
+The latest time always wins a merge, so new evidence would never replace them.
+"""
 
 from datetime import UTC, datetime
 
@@ -22,7 +25,10 @@ from hearthbeat_ingest.tables import (
 
 
 async def apply(connection: AsyncConnection, now: float, seconds: float) -> None:
-    """Each stream meets the jump at its own point, so this may run several times for one."""
+    """Correct for a clock that went back by `seconds`.
+
+    Each stream meets the jump at its own point, so this may run several times for one jump.
+    """
     cut = gaps.delete().where(gaps.c.ends_at > now).returning(gaps.c.starts_at)
     if starts := [start for start in await connection.scalars(cut) if start < now]:
         await listening_time.add_gaps(connection, [Span(min(starts), now)], "no_ticks")

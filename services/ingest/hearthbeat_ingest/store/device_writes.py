@@ -41,8 +41,9 @@ _UPDATE = Prepared(_ONE_DEVICE)
 
 @dataclass
 class DeviceInputs:
-    """By device id: what was published under its prefix, and what else was learnt about it."""
+    """What has arrived about devices and has yet to be stored, by device id."""
 
+    # The messages that each device published under its prefix.
     published: dict[str, list[reports.Published]] = field(default_factory=lambda: defaultdict(list))
     facts: dict[str, list[DeviceEvidence]] = field(default_factory=lambda: defaultdict(list))
     # When a hub last spoke to another service.
@@ -54,7 +55,7 @@ class DeviceInputs:
 
 
 def evidence_of(row: Row[Any]) -> DeviceEvidence:
-    """From a row whose last columns are `EVIDENCE`."""
+    """Take the evidence from a row whose last columns are `EVIDENCE`."""
     return DeviceEvidence._make(row[-len(FIELDS) :])
 
 
@@ -63,6 +64,7 @@ def in_chunks(ids: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
 
 
 async def record(connection: AsyncConnection, inputs: DeviceInputs) -> None:
+    """Lock the devices that `inputs` names, and merge the inputs into their rows."""
     unregistered = {*inputs.published, *inputs.facts, *inputs.heard, *inputs.mishaps}
     changes: dict[str, ColumnValues] = {}
     relayed_voices: list[ColumnValues] = []
@@ -80,7 +82,8 @@ async def record(connection: AsyncConnection, inputs: DeviceInputs) -> None:
                 change = await _merge(connection, row, [*report.facts, message(report.last_seen)])
             else:
                 change = {"last_seen": max(last_seen, report.last_seen)}
-            # An online device needs no sweep for being heard again: its due time will find that.
+            # An online device that is heard again needs no early sweep. The sweep will see the new
+            # time when the device is next due.
             if swept_status != Status.ONLINE:
                 change["sweep_at"] = NEVER
             if report.telemetry:
@@ -121,7 +124,8 @@ def _count_mishaps(
     row: Row[Any], report: reports.DeviceReport, new: list[tuple[float, Mishap]]
 ) -> ColumnValues:
     tallies = before = mishaps.load(row.mishaps)
-    if row.kind == DeviceKind.BATTERY:  # It may fall asleep without closing its session.
+    # A battery device may fall asleep without closing its session, and then take it over.
+    if row.kind == DeviceKind.BATTERY:
         new = [each for each in new if each[1] is not Mishap.TAKEOVER]
     if report.bad_heartbeat_at:
         new = [*new, (report.bad_heartbeat_at, Mishap.BAD_HEARTBEAT)]

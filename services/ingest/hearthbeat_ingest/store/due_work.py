@@ -22,6 +22,8 @@ class Chore(StrEnum):
 
 @dataclass(frozen=True)
 class DueWork:
+    """Which kinds of background work are due."""
+
     heard_to: float
     sweep: bool
     questions: bool
@@ -35,7 +37,8 @@ def _passed(column: Column[float], time: ColumnElement[float]) -> ColumnElement[
 
 
 _CLOCK = bindparam("clock", type_=Double[float]())
-# What judges a device goes by how far the platform has heard; the rest goes by the clock.
+# Work that judges a device is due by how far the streams have been read. Other work is due by the
+# clock.
 _DUE = Prepared(
     select(
         HEARD_TO,

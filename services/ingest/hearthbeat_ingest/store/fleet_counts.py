@@ -34,7 +34,7 @@ MOST_GROUPS = 100
 ADD_UP_INTERVAL = timedelta(seconds=2)
 CHANGES_AT_ONCE = 2000
 
-# The values that each of `TRAITS` may have. One that is missing may have any.
+# The values that each of `TRAITS` may have. A trait that is not listed may have any.
 Filters = Mapping[str, Sequence[str]]
 
 _STATUSES = tuple(status.value for status in Status)
@@ -76,7 +76,10 @@ async def totals(
 
 
 async def groups(connection: AsyncConnection, trait: str, filters: Filters, rate: float) -> Groups:
-    """Where there are too many, keep those that are most surely offline at more than `rate`."""
+    """Count devices by the value of `trait`.
+
+    If there are too many groups, keep those whose offline rate is most surely above `rate`.
+    """
     value = _ROWS.c[trait]
     sums = select(value.label("value"), *(_sum(name).label(name) for name in _STATUSES))
     each = sums.where(_within(filters)).group_by(value).subquery()

@@ -1,4 +1,7 @@
-"""Finds a page of the fleet's devices. It goes by the sweep, so that it judges no other device."""
+"""Finds a page of the fleet's devices.
+
+It filters by the status that the sweep stored, so only the devices on the page are judged.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,11 +20,12 @@ _RUNS_OF_ZEROS = range(4, 13)
 
 @dataclass(frozen=True)
 class FleetQuery:
-    # By column of `fleet`.
+    # The allowed values, by column of `fleet`.
     filters: Filters
-    # Folded. A device matches by its id, its home's id, or part of its name or serial.
+    # Text from `registry.folded`. A device matches by its id, its home's id, or part of its name or
+    # serial.
     text: str
-    # A device in one of these matches whatever its own text.
+    # A device in one of these homes matches whatever its own text.
     home_ids: Sequence[str]
 
 
@@ -39,7 +43,7 @@ async def first(
             clues.append(text_search.has_any_tag("ZEROS", [str(max(runs))]))
         in_homes = devices.c.home_id.in_([wanted.text, *wanted.home_ids])
         named = select(devices.c.id).where(in_homes | (devices.c.id == wanted.text)).cte()
-        # Worked out first, or the planner might look for these few along the whole table.
+        # Materialized, or the planner might scan the whole table for these few devices.
         named = named.prefix_with("MATERIALIZED")
         listed = select(fleet.c.id).where(fleet.c.id == named.c.id, passes).scalar_subquery()
         theirs = select(named.c.id).where(named.c.id > after, listed.is_not(None))

@@ -28,7 +28,7 @@ from hearthbeat_ingest.store import listening_time, network_cuts
 from hearthbeat_ingest.store.device_writes import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, homes, relay_absences
 
-# How soon a silence that a blackout may explain is judged again.
+# How soon a silence that a network cut may explain is judged again.
 RECONSIDER = timedelta(seconds=2).total_seconds()
 
 
@@ -76,6 +76,8 @@ _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
 
 
 class JudgedDevice(NamedTuple):
+    """A device's row, what the status rules were given, and what they decided."""
+
     row: DeviceRow
     subject: StatusSubject
     verdict: Verdict
@@ -87,7 +89,7 @@ async def one(connection: AsyncConnection, device_id: str, clock: float) -> Judg
 
 
 async def many(connection: AsyncConnection, query: Select[Any], clock: float) -> list[JudgedDevice]:
-    """Run a refinement of `DEVICES`."""
+    """Judge the devices that `query` finds. The query must be built on `DEVICES`."""
     return await _judged(connection, (await connection.execute(query)).all(), clock)
 
 
@@ -142,7 +144,10 @@ async def _excuse_blackouts(
     listening: ListeningRecord,
     clock: float,
 ) -> None:
-    """A cut begins before the timeouts that make it a gap, and a short grace can end between."""
+    """Judge again the silent devices with a short grace, allowing for a network cut.
+
+    A cut begins before the timeouts that make it a gap, and a short grace can end in between.
+    """
     now = listening.heard_to
     silences = {
         index: Span(subject.last_evidence, verdict.since)

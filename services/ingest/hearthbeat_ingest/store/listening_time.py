@@ -1,4 +1,6 @@
-"""How far each stream has been heard, and the gaps in that."""
+"""Stores how far each stream has been read, and the gaps in which the platform was not
+listening.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -21,7 +23,8 @@ from hearthbeat_ingest.core.gaps import (
 )
 from hearthbeat_ingest.tables import devices, gaps, positions
 
-# Two roll calls. A broker that shuts down reports no disconnects, so an older session may be gone.
+# A session counts as open if it began or was listed within two roll calls. A broker that shuts down
+# reports no disconnects, so an older session may be gone.
 RECENTLY_CONNECTED = timedelta(seconds=130).total_seconds()
 
 HEARD_TO = select(func.min(positions.c.heard_to)).scalar_subquery().label("heard_to")
@@ -92,7 +95,7 @@ async def find_mass_disconnects(connection: AsyncConnection, closes: Span) -> li
     times = (await connection.scalars(select(devices.c.closed_at).where(near))).all()
     if len(times) <= MASS_DEVICES:
         return []
-    # Beyond this many, no more counting can make it a tenth.
+    # Counting stops here: with more devices connected, the goodbyes cannot be a tenth of them.
     enough = select(literal(1)).where(near | still_open(start)).limit(len(times) * MASS_ONE_IN)
     connected = await connection.scalar(select(func.count()).select_from(enough.subquery()))
     return mass_disconnects(times, connected or 0)

@@ -15,7 +15,7 @@ from hearthbeat_records import scope
 
 
 class LockedDevice(NamedTuple):
-    """A transaction that has a device and its home, if any, to itself."""
+    """A device and its home, if it has one, with the transaction that has locked both."""
 
     connection: AsyncConnection
     home: Row[Any] | None

@@ -18,9 +18,10 @@ from hearthbeat_ingest.tables import devices
 
 # Enough devices to tell whether a tenth of a large installation is being heard.
 SAMPLE = 1000
-# After this long with nobody back, households are better told than not.
+# A cut stops being prolonged after this long. If no device is back by then, households had better
+# be told.
 LONGEST = timedelta(minutes=15).total_seconds()
-# Well inside the shortest grace.
+# This is well inside the shortest grace.
 PROLONG_INTERVAL = timedelta(seconds=2)
 CAUSE = "blackout"
 
@@ -31,7 +32,10 @@ async def record(connection: AsyncConnection, last_close: float) -> None:
 
 
 async def prolong(database: Database) -> None:
-    """A cut lasts until some device is heard again. An orderly close shows that there is none."""
+    """Extend a cut's gap until some device is heard again.
+
+    An orderly close shows that the network is not cut.
+    """
     async with database.read() as connection:
         latest = select(func.max(devices.c.closed_at), listening_time.HEARD_TO)
         last, now = (time or 0 for time in (await connection.execute(latest)).one())
@@ -83,7 +87,11 @@ async def _find(connection: AsyncConnection, last_close: float) -> Span | None:
 
 
 def _closed(start: float, end: float) -> ColumnElement[bool]:
-    """A goodbye that households were told of is settled, and a sleepy device's means nothing."""
+    """Match the devices whose newest session ended in this span.
+
+    A goodbye that households were told of is settled, and a battery device's means nothing, so both
+    are left out.
+    """
     return (
         devices.c.closed_at.between(start, end)
         & (devices.c.closed_start == devices.c.session_start)

@@ -14,7 +14,7 @@ from hearthbeat_ingest.store import judged_devices, registry
 from hearthbeat_ingest.store.device_writes import update_each
 from hearthbeat_ingest.tables import devices
 
-# A key fetches the password, so it serves no longer than a retry can need.
+# An idempotency key can fetch the password again, so it lasts no longer than a retry can need.
 KEY_LIFE = timedelta(days=1).total_seconds()
 
 

@@ -32,7 +32,10 @@ def folded(text: str) -> str:
 
 
 async def lock_home(connection: AsyncConnection, home_id: str) -> Row[Any]:
-    """A request can outrun the event that announces its home, so this makes the row."""
+    """Lock a home and give its row.
+
+    A request can outrun the event that announces its home, so a missing row is created.
+    """
     await lock(connection, home_id)
     own = select(homes).where(homes.c.id == home_id)
     if row := (await connection.execute(own)).first():
@@ -137,7 +140,8 @@ async def detach(
 
 
 async def erase(connection: AsyncConnection, which: ColumnElement[bool], now: float) -> None:
-    # The devices first: the sweep writes history only for a device that it has locked.
+    # Delete the devices before their history, because the sweep writes history only for a device
+    # that it has locked.
     ids = (await connection.scalars(devices.delete().where(which).returning(devices.c.id))).all()
     await forget_history(connection, ids)
     await _evict(connection, ids, now)
@@ -191,7 +195,7 @@ async def _require_kind(
 
 
 async def _renew_access(connection: AsyncConnection, ids: Sequence[str], now: float) -> None:
-    """The broker fixes a session's rights when it connects, so the session has to end."""
+    """End these devices' sessions, since the broker sets a session's rights only as it connects."""
     renewed = devices.update().values(access_revision=devices.c.access_revision + 1)
     await connection.execute(renewed.where(devices.c.id.in_(ids)))
     await _evict(connection, ids, now)

@@ -1,4 +1,4 @@
-"""Commits batches from the streams together with how far they reach."""
+"""Stores batches of the streams' messages, together with each stream's new position."""
 
 import logging
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ class StreamBatch:
 
 
 async def commit(connection: AsyncConnection, batches: Sequence[StreamBatch]) -> int:
-    """Give the number of messages other than ticks. Two replicas may offer the same batch."""
+    """Store the batches, and give the number of messages other than ticks.
+
+    Two replicas may offer the same batch, so messages before the stored position are skipped.
+    """
     stored = await listening_time.lock_positions(
         connection, [batch.stream.name for batch in batches]
     )
@@ -70,6 +73,7 @@ async def commit(connection: AsyncConnection, batches: Sequence[StreamBatch]) ->
 
 
 def sort_out(stream: Stream, deliveries: Sequence[Delivery], inputs: DeviceInputs) -> None:
+    """Add a stream's messages to `inputs`, by device."""
     if stream == SESSIONS:
         _sort_session_events(deliveries, inputs)
     elif stream.subjects:
