@@ -251,8 +251,8 @@ def notifications(changes, until):
             change = incidents.WatchChange("dev_1", "Plug", changes[second], "", at(second))
             watch = incidents.observed(watch, change, at(second))
         if watch.due_at and watch.due_at <= at(second):
-            watch, news = incidents.told(watch, at(second))
-            heard += [(second, kind of notice)] if news else []
+            watch, kind = incidents.told(watch, at(second))
+            heard += [(second, kind)] if kind else []
     return heard
 
 
@@ -270,7 +270,7 @@ def test_a_fifth_change_in_ten_minutes_is_one_unstable_and_then_quiet_until_it_s
 
 def test_changes_spread_over_more_than_ten_minutes_are_not_unstable():
     heard = notifications(flapping(8, every=151), until=1300)
-    assert [news for _, news in heard] == ["offline", "recovered"] * 4
+    assert [kind for _, kind in heard] == ["offline", "recovered"] * 4
 
 
 def test_things_in_no_room_are_listed_after_a_colon():

@@ -6,9 +6,7 @@ from pydantic import TypeAdapter
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID, NOT_FOUND
-from hearthbeat_liveness import (
-    tables,
-)
+from hearthbeat_liveness import tables
 from hearthbeat_liveness.core.jobs import is_addressed, standing_for
 from hearthbeat_liveness.core.route import NODE_LEFT
 from hearthbeat_liveness.core.thing import Thing

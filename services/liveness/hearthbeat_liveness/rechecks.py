@@ -1,4 +1,4 @@
-"""Runs the refreshes that the platform schedules for itself, in a limited number of homes at once."""
+"""Runs the refreshes that the platform schedules itself, in a limited number of homes at once."""
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine

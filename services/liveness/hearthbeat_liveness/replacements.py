@@ -101,9 +101,7 @@ def _is_as_replaced(old: Thing | None, earlier: Any) -> bool:
 
 
 def _retired(old: Thing, home: Home) -> Thing:
-    """Disable the old thing if its route still lists it, since a deleted thing would come straight
-    back.
-    """
+    """Disable the old thing if its route still lists it, since deleting it would not last."""
     if old.left_at:
         return inventory.forgotten(old, home.now)
     return replace(

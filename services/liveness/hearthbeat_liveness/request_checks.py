@@ -1,7 +1,7 @@
 """Checks of the ids, names and other fields in a gRPC request."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,8 +11,6 @@ from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model.document import Name, is_id
 
-if TYPE_CHECKING:
-    pass
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _Value = TypeVar("_Value")

@@ -1,22 +1,16 @@
 """A household's edits to a thing: changing its name, room or settings, and deleting it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from hearthbeat.liveness.v1 import liveness_pb2 as pb
 from hearthbeat_chassis.errors import INVALID
-from hearthbeat_liveness import (
-    own_things,
-)
+from hearthbeat_liveness import own_things
 from hearthbeat_liveness.core import evidence, inventory
 from hearthbeat_liveness.core.thing import Thing
 from hearthbeat_liveness.readings import packer
 from hearthbeat_liveness.request_checks import still_there, valid_name
 from hearthbeat_liveness.store import rooms, things
 from hearthbeat_liveness.store.home import Home
-
-if TYPE_CHECKING:
-    pass
 
 
 async def update(home: Home, thing_id: str, request: pb.UpdateEndpointRequest) -> Thing:

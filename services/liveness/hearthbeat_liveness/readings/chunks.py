@@ -126,7 +126,7 @@ async def prune(database: Database, now: datetime, retention: timedelta) -> None
 
 
 def _to_join(before: Sequence[Any], new: Sequence[IncomingReading]) -> Sequence[Any]:
-    """Which of the chunks `before` the new readings, nearest first, to rewrite together with them."""
+    """Of the chunks `before` the new readings, nearest first, those to rewrite with them."""
     open_ones = []
     for head in before:
         if not head.is_whole or head.readings >= FULL or new[-1].at - head.first_at > LONGEST:

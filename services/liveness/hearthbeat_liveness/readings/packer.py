@@ -64,7 +64,7 @@ async def erase(home: Home, ids: Sequence[str]) -> None:
 
 
 async def hand_over(home: Home, old: Thing, new: Thing) -> None:
-    """Give the new thing the old thing's readings up to now, in place of its own for those fields."""
+    """Give the new thing the old thing's past readings, in place of its own for those fields."""
     await pack(home)
     connection, column = home.connection, reading_chunks.c
     its_fields = select(column.field).where(column.thing_id == old.id).distinct()

@@ -234,7 +234,7 @@ async def _page(field: _Field, window: Span, size: int) -> _Item:
 
 
 async def _first_readings(field: _Field, window: Span, least: int) -> Series:
-    """The last reading before the window, and then at least `least` readings if there are so many."""
+    """The last reading before the window, then `least` readings or more, if there are so many."""
     series, wanted, count = Series([], []), [], 0
     for head in await field.heads(window):
         if head.last_at < window.start:

@@ -48,7 +48,7 @@ async def take(draft: RouteDraft, message: Recount, joined_at: datetime | None) 
 
 
 async def wanted_since(home: Home) -> datetime | None:
-    """After a restore, the time from which readings that the hub has already sent may be missing."""
+    """After a restore, the time from which readings that the hub already sent may be missing."""
     if home.row.recount_since is None:
         return None
     return await route_spans.away_since(home, home.row.recount_since - RESTORE_MARGIN)
