@@ -135,7 +135,7 @@ class Client:
         self._asked: dict[int | None, Sequence[str]] = {}
         self._trips: dict[int | None, Callable[[], object]] = {}
         self.refused: set[str] = set()
-        """The topics that the broker did not let it have, when it last asked."""
+        """The topics for which the broker refused the client's latest subscription."""
         self._on_message = on_message
         self._on_connect = on_connect
         self._on_disconnect = on_disconnect
@@ -176,7 +176,8 @@ class Client:
     def round_trip(self, then: Callable[[], object]) -> None:
         """Call `then` once all that the broker has sent so far has come, if the connection lasts.
 
-        Giving up a topic that it never had gets an answer whatever the broker's rules allow.
+        It unsubscribes from a topic that it never had, which gets an answer whatever the broker's
+        access rules allow.
         """
         if (session := self._session) and self._catch_up(session):
             self._trips[session.unsubscribe("hearthbeat/nothing")[1]] = then

@@ -13,7 +13,7 @@ TIMEOUT = timedelta(seconds=5)
 @dataclass(frozen=True)
 class HttpAnswer:
     status: int
-    # Cut off just past the limit, or where the other end stalled.
+    # The body is cut off just past the limit, or where the other end stalled.
     body: bytes
 
 

@@ -1,1 +1,1 @@
-"""The route to whatever announces itself on the home's broker. No I/O."""
+"""The route to devices that announce themselves on the home's MQTT broker. No I/O."""

@@ -1,4 +1,4 @@
-"""Telling the engine of the things that have gone, and of those that are back."""
+"""Tells the engine which things have gone, which are back, and which have lost their bridge."""
 
 import math
 from datetime import timedelta
@@ -57,7 +57,7 @@ class AbsenceReporter:
         return events + self._tell_of(tuple(cut_off))
 
     def stop(self) -> list[RouteEvent]:
-        """The route is down, which is all that can be said of its bridges."""
+        """Stop reporting. While the whole route is down, nothing is known about its bridges."""
         self.due = math.inf
         return self._tell_of(())
 

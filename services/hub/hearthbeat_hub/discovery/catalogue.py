@@ -1,6 +1,6 @@
-"""Every announcement that stands, and why the others were skipped.
+"""The announcements that are in force, and why the others were skipped.
 
-They are kept across a restart. A broker may have lost its retained messages, and a dead device
+They are stored across a restart. A broker may have lost its retained messages, and a dead device
 does not announce itself again: it must stay in the home to be found dead.
 """
 
@@ -26,7 +26,7 @@ LARGEST = 256 * 1024
 MOST = 10_000
 MOST_BYTES = 16 * 1024 * 1024
 MOST_SKIPPED = 100
-# A record's first byte says whether the broker was seen to keep the announcement.
+# A stored record's first byte says whether the broker was seen to retain the announcement.
 _RETAINED, _LIVE = b"R", b"L"
 
 
@@ -45,10 +45,10 @@ class Catalogue:
         self._bytes = 0
         self._faults: dict[str, str] = {}
         self._retained: set[str] = set()
-        # Those that stand only because the latest on their topic is bad.
+        # Topics whose latest announcement is bad, so that an earlier one is still in force.
         self._superseded: set[str] = set()
         self.unseen: set[str] = set()
-        """Those that the broker once kept, and has not sent on this connection."""
+        """Topics that the broker once retained, and has not sent on this connection."""
 
     @property
     def skipped(self) -> Iterator[Skipped]:
@@ -76,7 +76,10 @@ class Catalogue:
         self.unseen = set(self._retained)
 
     def take(self, topic: str, payload: bytes, retained: bool) -> bool:
-        """True if anything has changed."""
+        """Store an announcement, or withdraw it if it is empty.
+
+        Returns whether anything changed.
+        """
         self.unseen.discard(topic)
         if not payload:
             return self.forget(topic)
@@ -105,7 +108,11 @@ class Catalogue:
         return known
 
     def broker_forgot(self) -> None:
-        """What is missing was not withdrawn, and its absence says nothing from now on."""
+        """The broker has lost its retained messages, so keep the announcements that it did not
+        send.
+
+        They were not withdrawn, and from now on their absence from the broker means nothing.
+        """
         for topic in self.unseen:
             self._retained.discard(topic)
             self._kept.keep(topic, _LIVE + self.recall(topic))
@@ -119,7 +126,7 @@ class Catalogue:
             log.warning("Skipping %.200r: %r", topic, why)
 
     def _read(self, topic: str, payload: bytes) -> bool:
-        """False if it is of no use. The last good one on its topic then stands."""
+        """Parse an announcement. Returns False if it is unusable; the last good one then stays."""
         growth = len(payload) - self._sizes.get(topic, 0)
         try:
             if len(payload) > LARGEST:

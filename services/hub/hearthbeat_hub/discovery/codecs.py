@@ -99,14 +99,14 @@ def celsius(unit: str) -> Number:
 
 @dataclass(frozen=True, slots=True)
 class Percent:
-    """A share of the way from `zero` to `full`."""
+    """A percentage for the hub, and a number between `zero` and `full` for the device."""
 
     zero: float = 0
     full: float = 100
     is_level: bool = False
-    """A brightness or a speed, which is 1 or more. Being off is a field of its own."""
+    """The value is a brightness or a speed, and so at least 1. Being off is another field."""
     in_steps: bool = False
-    """Each of a fan's few speeds stands for every share up to its own."""
+    """For a fan with a few speeds: a percentage is rounded up to the next speed."""
 
     def __post_init__(self) -> None:
         if self.zero == self.full:
@@ -140,7 +140,7 @@ class White:
 
 
 class Colour(Enum):
-    """Numbers with commas between them."""
+    """A colour, which the device writes as numbers with commas between them."""
 
     HS = auto()
     XY = auto()

@@ -1,4 +1,4 @@
-"""Which announcements are one device, and who listens to each topic."""
+"""Groups announcements into devices, and finds which entities a message's topic concerns."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,6 +18,8 @@ _BRIDGE_STATE = "/bridge/state"
 
 
 class TopicIndex(Generic[_Listener]):
+    """Finds what was added under a topic, or under a filter that matches the topic."""
+
     def __init__(self) -> None:
         self.by_topic: dict[str, list[_Listener]] = {}
         self._filters: list[tuple[re.Pattern[str], list[_Listener]]] = []
@@ -53,7 +55,7 @@ class Directory:
         return [*self.presences.by_topic, *self.speakers.by_topic, *self.parts.by_topic]
 
     def hears(self, topic: str) -> bool:
-        """Whether a message on it says something of a device, or is meant for a bridge."""
+        """Whether a message on the topic tells of a device, or is meant for a bridge."""
         states = (it for it in self.presences.by_topic if it.endswith(_BRIDGE_STATE))
         bases = tuple(f"{it.removesuffix(_BRIDGE_STATE)}/" for it in states)
         heard = self.parts.of(topic) or self.speakers.of(topic) or self.presences.of(topic)
@@ -106,7 +108,10 @@ class Directory:
 
 
 def _by_device(announcements: Iterable[Announcement]) -> dict[str, list[Announcement]]:
-    """Announcements that share an identity, with the best format first. Order does not matter."""
+    """Group the announcements that share an identity, with the best format first in each group.
+
+    The result does not depend on the order in which they came.
+    """
 
     def fullest_first(announcement: Announcement) -> tuple[int, bool, int, tuple[str, ...]]:
         identities = announcement.hardware.identities

@@ -43,6 +43,8 @@ LARGEST_STATE = 64 * 1024
 
 
 class Driver:
+    """Implements `Route` for the devices that announce themselves on one broker."""
+
     def __init__(self, prefix: str = USUAL_PREFIX, *, kept_as: str = "") -> None:
         if not is_topic(prefix):
             raise ValueError(f"{prefix!r} cannot be the discovery prefix: it is not a plain topic")
@@ -50,7 +52,8 @@ class Driver:
         self.memory = RouteRecords(f"discovery/{kept_as}/")
         self._outbox: list[Message] = []
         self._check_topic = f"hearthbeat/{prefix}/check"
-        # While the broker still has this retained, it has lost no announcement either.
+        # The hub retains a message here. While the broker still has it, the broker has lost no
+        # announcement either.
         self._witness_topic = f"hearthbeat/{prefix}/kept"
         self._flow = Flow(self._check_topic, self._outbox, CHECK_EVERY)
         self._ownership = Ownership(prefix, self._outbox)
@@ -85,7 +88,8 @@ class Driver:
         announces = topic.startswith(f"{self._prefix}/") and topic.endswith("/config")
         return (
             announces
-            # Devices answer the first by saying all again, and a Shelly is learnt from the second.
+            # Devices answer a `status` message by announcing again, and a Shelly is learnt from its
+            # `events/rpc` topic.
             or topic == f"{self._prefix}/status"
             or topic.endswith("/events/rpc")
             or self._catalogue.reserves(topic)
@@ -250,6 +254,10 @@ class Driver:
         return events + self._update_route(now)
 
     def _turn_page(self, now: float) -> list[RouteEvent]:
+        """Subscribe to the next page of topics.
+
+        After the last, drop the withdrawn announcements.
+        """
         self._paged_at = math.inf
         if self._subscriptions.turn_page():
             self._await_page(now)
@@ -285,7 +293,8 @@ class Driver:
         ):
             self._await_page(now)
         inventory = self._directory.inventory(self._catalogue.skipped)
-        # Until the broker has been searched, no things may only mean none found yet.
+        # Until the broker has been searched, an empty inventory may only mean that nothing was
+        # found yet.
         if inventory == self._inventory or not (inventory.things or self._settled):
             return []
         self._inventory = inventory

@@ -15,7 +15,7 @@ from hearthbeat_hub.discovery.payloads import Payload, Rendered
 from hearthbeat_model.state import FieldType, Limit, State
 from hearthbeat_mqtt.message import Message
 
-# Two points are events, not fields: a button's action, and a device's refusal of a write.
+# These two names of a `Point` are not fields: a button's press, and a device's refusal of a write.
 ACTION = "action"
 REFUSAL = "refusal"
 ANY_VALUE = Limit()
@@ -24,6 +24,8 @@ _Shareable = TypeVar("_Shareable", bound=Hashable)
 
 
 class Finder(Hashable, Protocol):
+    """Picks one value's text out of a message."""
+
     def find(self, payload: Payload) -> str | None: ...
 
 
@@ -38,19 +40,20 @@ def _first_equal(part: Hashable) -> Hashable:
 
 
 def shared(part: _Shareable) -> _Shareable:
+    """Return an equal object that is already in memory, if there is one, to save space."""
     return cast("_Shareable", _first_equal(part))
 
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """Where a device says one field's value."""
+    """Where a device publishes one field's value, and how to decode it."""
 
     field: str
     topic: str
     finder: Finder
     codec: Decoder
     lapses_after: float = 0
-    """The device says only "true", which then holds for this long."""
+    """For a device that only ever says "true": the seconds after which the value turns false."""
 
 
 def point(field: str, topic: str, finder: Finder, codec: Decoder, lapses_after: float = 0) -> Point:
@@ -77,14 +80,16 @@ class AvailabilityMode(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Entity:
+    """One control, sensor, setting or button of a device, in the same shape for every format."""
+
     key: str
-    """The same at every announcement, and like no other on its device."""
+    """The entity's id, which is unique on its device and the same at every announcement."""
     name: str
     points: tuple[Point, ...]
     field: str = ""
     """The one field of a sensor or a setting. A control has several, and a button has none."""
     own_field: str = ""
-    """Its field's name when another entity of the device has a claim to the usual one."""
+    """The field's name to use when another entity of the device also wants the usual name."""
     limit: Limit = ANY_VALUE
     controls: Mapping[str, Limit] | None = None
     """The fields that a control can be set to."""
@@ -93,13 +98,13 @@ class Entity:
     writer: EntityWriter | None = None
     actions: tuple[str, ...] = ()
     optimistic: bool = False
-    """What it says after a write may be only what it was asked for."""
+    """The state that the entity publishes after a write may only repeat what it was asked for."""
     command_topics: tuple[str, ...] = ()
-    """Given for an optimistic control, since it may echo another client's write too."""
+    """The command topics of an optimistic control, watched because it echoes others' writes too."""
     presences: tuple[Presence, ...] = ()
     needs: AvailabilityMode = AvailabilityMode.ALL
     expires_after: float = 0
-    """It promises a message at least this often."""
+    """The entity promises a message at least this often, in seconds."""
 
 
 def reading_limit(type: FieldType | None, unit: str = "") -> Limit:
@@ -112,7 +117,10 @@ def speed_limit(speeds: float) -> Limit:
 
 
 class Format(IntEnum):
-    """A device that announces itself in two formats is taken in the first, which can be read."""
+    """The announcement formats, best first.
+
+    A device that uses two is taken in the better one, in which it can be asked for its state.
+    """
 
     TASMOTA = auto()
     SHELLY = auto()
@@ -122,17 +130,17 @@ class Format(IntEnum):
 @dataclass(frozen=True, slots=True)
 class Hardware:
     identities: tuple[str, ...]
-    """Its MAC and IEEE addresses, and then `mqtt:` and each of its other identifiers."""
+    """The device's MAC and IEEE addresses, and then its other identifiers, each after `mqtt:`."""
     name: str = ""
     vendor: str = ""
     model: str = ""
     sleepy: bool = False
     cached: bool = False
-    """A bridge speaks for it, and says old values again."""
+    """A bridge publishes for the device, and repeats old values."""
     question: tuple[Message, ...] = ()
-    """Makes it say its state."""
+    """The messages that make the device publish its state. Empty if it cannot be asked."""
     own_topics: tuple[str, ...] = ()
-    """Any live message on these shows that it is alive."""
+    """Any live message on these topics shows that the device is alive."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -141,6 +149,6 @@ class Announcement:
     hardware: Hardware
     entities: tuple[Entity, ...]
     faults: tuple[str, ...] = ()
-    """Why parts of it are left out."""
+    """Why parts of the announcement were left out."""
     reserved: tuple[str, ...] = ()
     """Filters for the topics that work the device, also in ways that the hub does not use."""

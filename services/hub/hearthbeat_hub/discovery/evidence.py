@@ -1,7 +1,7 @@
 """What a message on an entity's topic lets the hub conclude.
 
-Only the device's own word is evidence. So these are not: a retained message, a bridge's repeat of
-what it remembers, and what an optimistic entity says after a write.
+Only what the device itself says now is evidence. A retained message is not, nor is a bridge's
+repeat of what it remembers, nor what an optimistic entity says after a write.
 """
 
 import math
@@ -29,13 +29,16 @@ from hearthbeat_hub.route import (
 from hearthbeat_model.readings import alarms_in
 from hearthbeat_model.state import State, Value
 
-# Longer than the engine waits for a write's confirmation.
+# How long after a write an optimistic entity's state may be only an echo. This is longer than the
+# engine waits for a write's confirmation.
 ECHOING = timedelta(seconds=35).total_seconds()
-# How often a message about one of a device's things is passed on as life of the others.
+# At most this often, a message from a device is passed on as a sign of life for all its things.
 STILL_ALIVE = timedelta(seconds=30).total_seconds()
 
 
 class DiscoveryInterpreter:
+    """Turns messages on entities' topics into route events."""
+
     def __init__(
         self, directory: Directory, presences: Presences, faults_changed: Callable[[], None]
     ) -> None:

@@ -1,4 +1,7 @@
-"""MiniJinja, with what Home Assistant adds to Jinja. Its fuel does not bound all its work."""
+"""MiniJinja, with what Home Assistant adds to Jinja.
+
+Its limit on steps (`FUEL`) does not bound all its work, so call it through templates.py.
+"""
 
 import json
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""`--mqtt URL`."""
+"""Makes the links for `--mqtt URL`."""
 
 from collections.abc import Sequence
 

@@ -20,7 +20,7 @@ class Payload:
 
     @cached_property
     def document(self) -> object:
-        """None if it is not JSON."""
+        """The parsed message, or None if it is not JSON."""
         try:
             return from_json(self.text)
         except ValueError:
@@ -72,7 +72,10 @@ class JsonPath:
     parts: Keys = ()
     """The members that together make the value, which are joined with commas."""
     only_if: tuple[Keys, tuple[object, ...]] | None = None
-    """Another place in the message, and what it must hold. None stands for nothing."""
+    """Another place in the message, and the values that it may hold.
+
+    None stands for a missing one.
+    """
     unless: tuple[Keys, tuple[object, ...]] | None = None
 
     def find(self, payload: Payload) -> str | None:

@@ -1,4 +1,4 @@
-"""What last wills, availability topics and broken promises say about who is there."""
+"""Whether a device is connected, going by its last will, availability topics and `expire_after`."""
 
 import math
 from datetime import timedelta
@@ -12,11 +12,11 @@ from hearthbeat_hub.discovery.templates import RETRY_TEMPLATE
 from hearthbeat_hub.discovery.things import Thing
 from hearthbeat_model.state import ReadOutcome
 
-# A restart or a lost Wi-Fi link takes less than this.
+# A device's restart, or a lost Wi-Fi link, takes less than this.
 BLIP = timedelta(seconds=30).total_seconds()
 # The hub's outage may have been the broker's, and devices wait up to this long to try again.
 RECONNECTING = timedelta(minutes=2).total_seconds()
-# A bridge that has just started says all that it remembers.
+# For this long after it starts, a bridge may be repeating all the states that it remembers.
 REPLAYING = timedelta(minutes=1).total_seconds()
 LONGEST_MESSAGE = 4096
 MOST_TOPICS = 10_000
@@ -53,7 +53,10 @@ class Presences:
                     self._weigh(presence, payload, at)
 
     def take(self, topic: str, payload: bytes, retained: bool, now: float) -> list[Presence]:
-        """Those that have turned from offline to online."""
+        """Note an availability message.
+
+        Returns the presences that turned from offline to online.
+        """
         if len(payload) > LONGEST_MESSAGE:
             return []
         if topic in self._messages or len(self._messages) < MOST_TOPICS:
@@ -79,7 +82,10 @@ class Presences:
         return now < self._connected_at + RECONNECTING
 
     def absence(self, thing: Thing, now: float) -> tuple[ReadOutcome, str] | None:
-        """How a read ends if the thing says nothing more. None if nothing is known against it."""
+        """The outcome and reason of a read, if the thing stays silent.
+
+        Returns None if nothing suggests that the thing is gone.
+        """
         device = thing.device
         offline = [self._offline(*rule) for rule in thing.presences]
         if offline and all(offline):
@@ -97,11 +103,14 @@ class Presences:
         return None
 
     def _is_a_bridges(self, presence: Presence, thing: Thing) -> bool:
-        """A device that can be asked has its own will, even if others are reached through it."""
+        """Whether the topic tells of a bridge in front of the thing, and not of its own device.
+
+        A device that can be asked has its own will, even if others are reached through it.
+        """
         return presence.topic in self._directory.bridges and not thing.device.hardware.question
 
     def _weigh(self, presence: Presence, payload: Payload, now: float) -> bool:
-        """True if it says online."""
+        """Store what the message says of this presence. Returns whether it says online."""
         if now < self._failed_at.get(presence, -math.inf) + RETRY_TEMPLATE:
             return False
         try:
@@ -116,7 +125,7 @@ class Presences:
         return text == presence.online
 
     def _offline(self, presences: tuple[Presence, ...], needs: AvailabilityMode) -> list[Presence]:
-        """The topics that make an entity unavailable. One that has said nothing counts for none."""
+        """The presences that make an entity unavailable. Those with no message yet are ignored."""
         said = [presence for presence in presences if presence in self._words]
         offline = [presence for presence in said if not self._words[presence].online]
         if not offline or needs is AvailabilityMode.ALL:

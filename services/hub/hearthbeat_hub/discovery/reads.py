@@ -111,7 +111,10 @@ class Reads:
         return next((due for due in dues if due > self._flow.checked_at), math.inf)
 
     def _ask(self, device: Device) -> None:
-        """The things of one device are often read together, and one answer serves them all."""
+        """Ask the device for its state, unless that question is already last in the outbox.
+
+        The things of one device are often read together, and one answer serves them all.
+        """
         question = list(device.hardware.question)
         if self._outbox[-len(question) :] != question:
             self._outbox += question

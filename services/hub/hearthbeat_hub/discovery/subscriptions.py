@@ -23,7 +23,10 @@ def pattern(topic: str) -> str:
 
 class Subscriptions:
     def __init__(self, own: Sequence[str], searches: Sequence[Sequence[str]]) -> None:
-        """`own` come at once. Each of `searches` may find thousands of messages, so is a page."""
+        """The `own` topics are subscribed to at once.
+
+        Each of `searches` may bring thousands of messages, so it is a page by itself.
+        """
         self._own = self.topics = tuple(own)
         self._searches = searches
         self._fixed = {*own, *(topic for search in searches for topic in search)}

@@ -17,7 +17,7 @@ from hearthbeat_hub.template_worker import Dialect, worker
 
 LONGEST_TEMPLATE = 4096
 CPU_FOR_A_MESSAGE = timedelta(milliseconds=100).total_seconds()
-# A template may have failed on one message only.
+# A failed template is tried again after this long, since it may have failed on one message only.
 RETRY_TEMPLATE = timedelta(minutes=1).total_seconds()
 _TOO_COSTLY = "a template takes too much time or memory"
 
@@ -73,6 +73,9 @@ def render(source: str, variables: Mapping[str, object], allowance: Allowance) -
 
 @lru_cache(maxsize=2048)
 def is_plain(source: str) -> bool:
-    """It has no loop, assignment or repetition. Quoted text is judged as if it were code."""
+    """Whether the template has no loop, assignment or repetition, and so is cheap to run.
+
+    Quoted text is judged as if it were code.
+    """
     few = source.count("|") <= MOST_PLAIN_FILTERS and source.count("value") <= MOST_PLAIN_USES
     return few and not _NOT_PLAIN.search(_PLAIN_PARTS.sub(" ", source))

@@ -30,12 +30,12 @@ from hearthbeat_mqtt.message import Message
 MOST_ENTITIES = 512
 MOST_SETTINGS = 64
 MOST_ACTIONS = 256
-# A shorter promise is a way to clear a value, not a heartbeat.
+# An `expire_after` of fewer seconds than this is a way to clear a value, not a heartbeat.
 SHORTEST_EXPIRY = 60
 
 
 class Unwritable(ValueError):
-    """Its text is the reason that the engine is given."""
+    """A write cannot be sent. The exception's text is the reason that the engine is given."""
 
 
 class FieldFault(NamedTuple):
@@ -159,7 +159,8 @@ class Device:
             if name and (claims[name] > 1 or name in taken):
                 is_flag = row is not None and entity.limit.type is FieldType.BOOLEAN
                 if is_flag or (row and name not in taken and name not in named_for_it):
-                    # Under another name an alarm would be no alarm, and a door no door.
+                    # The entity becomes a thing of its own, because under another field name an
+                    # alarm or a door would not be recognised as one.
                     things.append(self._alone(entity, named=True))
                     continue
                 name = entity.own_field
@@ -213,7 +214,7 @@ class Device:
 
 
 def _without_wills(entities: list[Entity]) -> list[Entity]:
-    """A sensor on the topic of the last will would show a device alive as it died."""
+    """Leave out sensors on a last will's topic, which would show a device alive just as it died."""
     wills = {p.topic for entity in entities for p in entity.presences if not p.finder.template}
     return [e for e in entities if not (e.field and any(p.topic in wills for p in e.points))]
 
@@ -223,7 +224,7 @@ def _digest(text: str) -> str:
 
 
 def _short(key: str) -> str:
-    """Fit to be half of an address."""
+    """Make the key short and plain enough to be half of an address."""
     if len(key) <= 100 and "/" not in key and key.isprintable():
         return key
     return "".join(c if c.isprintable() and c != "/" else "_" for c in key[:80]) + _digest(key)

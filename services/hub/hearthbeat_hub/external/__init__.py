@@ -1,1 +1,1 @@
-"""What routines send beyond the home's things, and what their triggers hear from there."""
+"""Requests that routines send beyond the home's things, and messages that triggers wait for."""

@@ -1,6 +1,6 @@
-"""One request's only try: whether it has left the hub, and how long it may still take.
+"""The single attempt at a request: whether it has left the hub, and how long it may still take.
 
-What has not left has surely failed. What has left, and has no answer, is unconfirmed.
+A request that never left has surely failed. One that left and got no answer is unconfirmed.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from hearthbeat_hub import host_info
 from hearthbeat_model.run import ActionResult
 
 LEAVE_WITHIN = timedelta(seconds=5).total_seconds()
-# Just short of when the core gives up, so that a run shows the true reason.
+# This ends just before the core gives up, so that a run shows the true reason.
 ANSWER_WITHIN = timedelta(seconds=14).total_seconds()
 
 
@@ -23,7 +23,8 @@ class RequestOutcome:
     result: ActionResult
     reason: str | None = None
     detail: str | None = None
-    """Shown to the household, so never a value of the request, nor the other side's own words."""
+    """Shown to the household, so it never holds a value of the request, nor text from the server.
+    """
 
 
 class NotSent(Exception):
@@ -39,7 +40,10 @@ class Attempt:
         self.timeout = asyncio.timeout(LEAVE_WITHIN)
 
     def leave(self) -> None:
-        """Call it inside `timeout`, and write the request before anything is awaited."""
+        """Mark the request as sent.
+
+        Call this inside `timeout`, and then write the request before anything is awaited.
+        """
         # A hub that stood still may wake here before its timer has rung.
         waited = host_info.uptime() - self._asked_at
         if waited > LEAVE_WITHIN or self.timeout.expired():
@@ -49,6 +53,6 @@ class Attempt:
 
 
 def discard_unsent(link: socket.socket) -> None:
-    """Or the system would go on trying to deliver it for minutes after the socket is closed."""
+    """Make closing the socket drop its unsent data, which the system would retry for minutes."""
     with suppress(OSError):
         link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -1,4 +1,7 @@
-"""What reaching out needs of the link to Home Assistant, whose code a hub may never load."""
+"""What this package needs of the link to Home Assistant.
+
+It is a protocol, so that a hub with no Home Assistant never loads that code.
+"""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -16,7 +19,7 @@ class Peer(NamedTuple):
 
     @classmethod
     def of(cls, transport: asyncio.BaseTransport) -> "Peer":
-        """All of this machine's own addresses count as one."""
+        """The far end of a connection. All of this machine's own addresses count as `localhost`."""
         near, far = (transport.get_extra_info(name) for name in ("sockname", "peername"))
         if not (near and far):
             raise ConnectionError
@@ -31,7 +34,7 @@ class HomeAssistantLink(Protocol):
 
     @property
     def known_as(self) -> Collection[Peer]:
-        """By the name that the hub was given, and by each address at which it has answered."""
+        """Home Assistant's host as the hub was given it, and each address at which it has answered."""
 
     @property
     def refused_events(self) -> Collection[str]: ...
@@ -39,7 +42,7 @@ class HomeAssistantLink(Protocol):
     def listen(
         self, events: Collection[str], deliver: Callable[[list[EventReceived]], None]
     ) -> None:
-        """`deliver` is also called, with none, when `refused_events` has changed."""
+        """Subscribe to the events. `deliver` gets an empty list when `refused_events` changes."""
 
     async def call(self, request: ActionRequest, attempt: Attempt) -> RequestOutcome:
         """Raises `NotSent`, or `OSError` once there is no connection."""

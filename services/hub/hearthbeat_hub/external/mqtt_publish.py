@@ -26,7 +26,8 @@ from hearthbeat_mqtt.message import Message
 _VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
 # In seconds. It also ends a handshake that hangs.
 _KEEPALIVE = 15
-# Apart from the loop's own, so that a broker which hangs keeps no other client from connecting.
+# These threads are apart from the loop's own, so that a broker which hangs keeps no other client
+# from connecting.
 _THREADS = ThreadPoolExecutor(4, "publishing")
 
 

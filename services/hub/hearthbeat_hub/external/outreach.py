@@ -35,9 +35,10 @@ from hearthbeat_model.run import ActionResult
 
 log = logging.getLogger(__name__)
 
-# Of each kind, so that slow web servers hold up no action and no message.
+# The most open requests of each kind, so that slow web servers hold up no action and no message.
 MOST_OPEN = 32
-# A run may start, or go on after a restart, before the routes have connected.
+# For this long after the hub starts, a request waits for its route, because a run may start or
+# resume before the routes have connected.
 STARTING = timedelta(seconds=10).total_seconds()
 LOOK_AGAIN = timedelta(milliseconds=50).total_seconds()
 
@@ -59,15 +60,16 @@ class Outreach:
         self._started = started
         self._spawn, self._deliver = spawn, deliver
         self._brokers = [link for link in links if isinstance(link, MqttLink)]
-        # One broker, since brokers may be bridged and would then bring each message twice.
-        self._home = min(self._brokers, key=lambda link: not link.searches, default=None)
+        # Only one broker is used, since brokers may be bridged and would then bring each message
+        # twice.
+        self._main_broker = min(self._brokers, key=lambda link: not link.searches, default=None)
         self._assistant = next(
             (link for link in links if isinstance(link, HomeAssistantLink)), None
         )
         self._open: Counter[type[OutwardRequest]] = Counter()
         self._interests = Interests()
-        self._listener: TriggerSubscriber | None = None
-        self._listening: asyncio.Task[None] | None = None
+        self._subscriber: TriggerSubscriber | None = None
+        self._subscriber_task: asyncio.Task[None] | None = None
         self._unheard = Unheard(())
 
     def reach(self, token: str, request: OutwardRequest) -> None:
@@ -77,16 +79,16 @@ class Outreach:
         self._interests = interests
         if self._assistant:
             self._assistant.listen(interests.events, self._heard)
-        if self._home and interests.topics and self._listener is None:
-            self._listener = TriggerSubscriber(
-                self._home, self._hub_id, self._deliver, self._review
+        if self._main_broker and interests.topics and self._subscriber is None:
+            self._subscriber = TriggerSubscriber(
+                self._main_broker, self._hub_id, self._deliver, self._review
             )
-            self._listening = self._spawn(self._listener.run())
-        if self._listener and self._listening:
-            self._listener.want(interests.topics)
+            self._subscriber_task = self._spawn(self._subscriber.run())
+        if self._subscriber and self._subscriber_task:
+            self._subscriber.want(interests.topics)
             if not interests.topics:
-                self._listening.cancel()
-                self._listener = self._listening = None
+                self._subscriber_task.cancel()
+                self._subscriber = self._subscriber_task = None
         asyncio.get_running_loop().call_soon(self._review)
 
     def _heard(self, events: Sequence[OutwardEvent]) -> None:
@@ -95,8 +97,8 @@ class Outreach:
         self._review()
 
     def _review(self) -> None:
-        subjects = self._listener.unheard if self._listener else []
-        if self._interests.topics and not self._home:
+        subjects = self._subscriber.unheard if self._subscriber else []
+        if self._interests.topics and not self._main_broker:
             subjects.append("MQTT messages (start it with --mqtt)")
         if self._interests.events and not self._assistant:
             subjects.append("Home Assistant's events (start it with --home-assistant)")
@@ -118,7 +120,7 @@ class Outreach:
         except OSError:
             outcome = _cut_short(attempt, _why_unreachable(request))
         except Exception as error:
-            # Its words may quote a secret.
+            # Only the error's type and place are logged, because its text may quote a secret.
             place = "".join(traceback.format_tb(error.__traceback__))
             log.error("Could not send %r: %s\n%s", request, type(error).__name__, place)
             outcome = _cut_short(attempt, "invalid_value")
@@ -139,21 +141,23 @@ class Outreach:
                 await self._come_up(self._assistant.route, reason="home_assistant_down")
                 return await self._assistant.call(request, attempt)
             case PublishRequest():
-                if self._home is None:
+                if self._main_broker is None:
                     raise NotSent("no_broker")
                 await self._check_topic(request.topic)
-                return await mqtt_publish.publish(self._home.broker, self._hub_id, request, attempt)
+                return await mqtt_publish.publish(
+                    self._main_broker.broker, self._hub_id, request, attempt
+                )
             case HttpRequest():
                 return await web.fetch(request, self._assistant, attempt)
             case _:
                 assert_never(request)
 
     async def _check_topic(self, topic: str) -> None:
-        """Against every route, since its broker may be bridged to this one."""
+        """Refuse a topic that any route uses, since its broker may be bridged to this one."""
         if not is_topic(topic):
             raise NotSent("invalid_value")
-        if self._home and self._home.searches:
-            await self._come_up(self._home.route, reason="broker_unreachable")
+        if self._main_broker and self._main_broker.searches:
+            await self._come_up(self._main_broker.route, reason="broker_unreachable")
         if is_things_topic(topic) or any(link.route.uses(topic) for link in self._brokers):
             raise NotSent("route_topic")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def without_overlap(filters: Iterable[str]) -> tuple[str, ...]:
-    """They match all that `filters` do, and perhaps more."""
+    """Filters that do not overlap, and that match all that `filters` do and perhaps more."""
     wanted = set(filters)
     # Most are plain topics, which cannot overlap each other.
     plain = {it for it in wanted if "+" not in it and "#" not in it}

@@ -1,4 +1,4 @@
-"""Hearing the messages that triggers wait for, on a connection apart from the routes'."""
+"""Receives the MQTT messages that triggers wait for, on a connection apart from the routes'."""
 
 import asyncio
 import logging
@@ -18,7 +18,8 @@ from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 
-# Longer than the client waits between two tries.
+# With no connection for this long, the broker is taken to refuse one. This is longer than the
+# client waits between two tries.
 SHUT_OUT_AFTER = timedelta(seconds=30).total_seconds()
 BETWEEN_WARNINGS = timedelta(minutes=1).total_seconds()
 
@@ -61,7 +62,7 @@ class TriggerSubscriber:
         self._filters = frozenset(filters)
         self._wide = [it for it in filters if "+" in it or "#" in it]
         before, self._subscriptions = set(self._subscriptions), without_overlap(filters)
-        # The old go before the new come, since an old one may overlap a new one.
+        # Unsubscribe from the old filters first, since an old one may overlap a new one.
         self._client.subscribe([it for it in self._subscriptions if it in before])
         self._client.subscribe(self._subscriptions)
         self._flow.check(host_info.uptime())
@@ -73,7 +74,7 @@ class TriggerSubscriber:
             while True:
                 self._flow.tick(now := host_info.uptime())
                 self._send_checks()
-                # A broker that is down is the route's trouble already.
+                # A broker that is down is already reported by its route.
                 if self._client.connected or not self._link.connected:
                     self._well_at = now
                 self._review()

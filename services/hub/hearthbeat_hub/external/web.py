@@ -18,10 +18,11 @@ from hearthbeat_hub.outward import HttpRequest
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.web_addresses import WebAddress, is_link_local
 
-# For each of a host's addresses but the last.
+# The time to connect to each of a host's addresses. The last gets whatever time is left.
 CONNECT_WITHIN = timedelta(seconds=1.5).total_seconds()
 LARGEST_HEAD = 32 * 1024
-# These work entities, or make up their states and events. A proxy may serve others on that port.
+# These paths of Home Assistant's API work entities, or make up their states and events. Other paths
+# are allowed, because a proxy may serve other programs on the same port.
 _ASSISTANTS_API = re.compile(
     "/api/+(?:services|states|events|conversation|intent|config|hassio|mcp|alexa|google_assistant)"
     "(?:/|$)"
@@ -60,7 +61,11 @@ async def fetch(
 
 
 async def _look_up(address: WebAddress) -> list[str]:
-    """What is checked is what is connected to, whatever the name stands for a moment later."""
+    """The host's addresses that may be used.
+
+    The caller connects to these very addresses, so a name that changes its meaning after the check
+    gains nothing.
+    """
     loop = asyncio.get_running_loop()
     found = await loop.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
     hosts = dict.fromkeys(str(place[0]) for *_, place in found)

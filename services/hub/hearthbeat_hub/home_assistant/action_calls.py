@@ -40,7 +40,10 @@ async def call(
 
 
 def _is_readable(request: ActionRequest) -> bool:
-    """Home Assistant hangs up on half a character, or on a number that no float holds."""
+    """Whether Home Assistant can parse the data.
+
+    It hangs up on a lone surrogate, or on a number that no float holds.
+    """
     try:
         as_text(json.loads(json.dumps(dict(request.data)), parse_int=float)).encode()
     except ValueError:
@@ -49,7 +52,10 @@ def _is_readable(request: ActionRequest) -> bool:
 
 
 def _cause(answer: CommandAnswer, request: ActionRequest) -> str:
-    """Home Assistant's words may quote a secret, so only the keys that they name are passed on."""
+    """The error's code, and the request's keys that it names.
+
+    Home Assistant's own message is not passed on, because it may quote a secret.
+    """
     named = [
         key for key in re.findall(r"['\"](\w{1,40})['\"]", answer.message) if key in request.data
     ]

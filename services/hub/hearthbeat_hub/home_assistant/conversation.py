@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from hearthbeat_hub.route import RouteEvent
 
-# Home Assistant writes a list's answer so. Any other spelling is parsed whole.
+# How Home Assistant begins an answer that is a list. Any other spelling is parsed whole.
 _LIST = re.compile(rb'\{"id": ?(\d+), ?"type": ?"result", ?"success": ?true, ?"result": ?\[')
 _BETWEEN = re.compile(r"[\s,]*")
 _PIECE = 16 * 1024
@@ -49,12 +49,14 @@ class Conversation:
         return texts
 
     def end(self) -> None:
-        """Nothing of one connection is said or awaited on the next."""
+        """Drop all that is unsent or unanswered, so that nothing carries over to the next
+        connection.
+        """
         self._outbox.clear()
         self._waiting.clear()
 
     def receive(self, data: bytes, now: float) -> list[RouteEvent]:
-        """Raises `ValueError` for what Home Assistant would not say."""
+        """Handle one message. Raises `ValueError` for one that Home Assistant would not send."""
         if start := _LIST.match(data):
             entries = _entries(memoryview(data)[start.end() :])
             return self._answered(int(start[1]), CommandAnswer(entries), now)
@@ -74,7 +76,10 @@ class Conversation:
 
 
 def _entries(data: memoryview) -> Iterator[object]:
-    """`data` begins inside a list. As one string it could take four times its size."""
+    """Parse a list's entries one at a time, from `data` that begins just inside the list.
+
+    Decoded as one string, the data could take four times its size.
+    """
     parser, decoder = json.JSONDecoder(), codecs.getincrementaldecoder("utf-8")()
     text, at = "", 0
     while True:

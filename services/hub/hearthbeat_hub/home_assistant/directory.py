@@ -21,7 +21,7 @@ from hearthbeat_model.state import State
 
 # The ids of two labels that the household may give an entity in Home Assistant.
 BRING_IN, LEAVE_OUT = "hearthbeat", "no_hearthbeat"
-# Parts of Home Assistant itself, more than of the home.
+# These domains belong to Home Assistant more than to the home, so they need the label to come in.
 _ONLY_IF_LABELLED = frozenset({
     "ai_task", "assist_satellite", "automation", "conversation", "geo_location", "image", "notify",
     "stt", "tts", "update", "wake_word", "zone",
@@ -32,6 +32,8 @@ _LONGEST_KEY = 250
 
 
 class EntityState(NamedTuple):
+    """An entity, and its state as the hub's fields."""
+
     entity: Entity
     state: State
 
@@ -63,7 +65,10 @@ class Directory:
         documents: Iterable[object],
         remotes: Mapping[str, tuple[str, ...]],
     ) -> list[tuple[Thing, EntityState]]:
-        """Returns each entity's thing, which does not hold its state yet, and that state."""
+        """Make the things anew.
+
+        Returns each entity's thing with its state, which is not stored yet.
+        """
         before, self.things, self.skipped = self.things, {}, {}
         entries = {entry.entity_id: entry for entry in registries.entities}
         origins = _Origins(registries)
@@ -104,7 +109,7 @@ class Directory:
         return found
 
     def inventory(self, more_skipped: Iterable[Skipped]) -> InventoryChanged:
-        """Controls come first, since a full home turns the last away."""
+        """List the things with controls first, because a home at its limit refuses the last."""
         things = sorted(self.things.values(), key=lambda it: (not it.info.fields, it.address))
         return InventoryChanged(
             tuple(thing.info for thing in things),
@@ -130,7 +135,7 @@ class Directory:
     def _give_batteries(
         self, found: list[tuple[Thing, EntityState]], batteries: dict[str, list[EntityState]]
     ) -> None:
-        """One thing of each device carries its battery: a control if it has one."""
+        """Give each device's battery reading to one of its things: a control, if it has one."""
         self.by_battery = {}
 
         def controls_first(pair: tuple[Thing, EntityState]) -> tuple[bool, str]:

@@ -50,7 +50,7 @@ log = logging.getLogger(__name__)
 
 COMING_UP = timedelta(seconds=10).total_seconds()
 BETWEEN_ROLL_CALLS = timedelta(seconds=1).total_seconds()
-# A change in one thing's description sends the whole inventory.
+# The least time between inventories, since a change to one thing's description sends them all.
 BETWEEN_LISTINGS = timedelta(seconds=10).total_seconds()
 _NEEDS_ADMINISTRATOR = Skipped(
     "ZHA's and deCONZ's remotes",
@@ -59,6 +59,8 @@ _NEEDS_ADMINISTRATOR = Skipped(
 
 
 class Driver:
+    """Implements `Route` for one Home Assistant."""
+
     def __init__(self) -> None:
         self.memory = RouteRecords("home_assistant/")
         self._conversation = Conversation(self._heard)
@@ -87,7 +89,10 @@ class Driver:
 
     @property
     def hangs(self) -> bool:
-        """The connection must be dropped, so that no more calls pile up in it."""
+        """Whether Home Assistant has stopped answering.
+
+        The connection must then be dropped, so that no more calls pile up in it.
+        """
         return self._flow.silent
 
     def drain(self) -> list[str]:
@@ -99,11 +104,14 @@ class Driver:
         return self._conversation.drain()
 
     def ask(self, kind: str, then: OnAnswer, /, **arguments: JsonValue) -> None:
-        """`then` is never called if the connection ends first."""
+        """Send a command.
+
+        `then` gets the answer, and is never called if the connection ends first.
+        """
         self._conversation.send(kind, then, **arguments)
 
     def connected(self, now: float) -> list[RouteEvent]:
-        """And signed in."""
+        """Call this once the socket is connected and signed in."""
         self._remotes.restore()
         # A stall cannot outlast its connection, since nothing is carried over.
         self._flow = Flow("", self._checks, CHECK_EVERY)
@@ -126,7 +134,7 @@ class Driver:
         return [*self._down(reason), *pongs, *self._reads.end_all("home_assistant_down")]
 
     def receive(self, data: bytes, now: float) -> list[RouteEvent]:
-        """Raises `ValueError` if the connection is no longer to be believed."""
+        """Handle one message. Raises `ValueError` if the connection should be dropped."""
         events = self._conversation.receive(data, now)
         if self._survey.starting and not self._up:
             events += self._down("home_assistant_starting")
@@ -170,7 +178,7 @@ class Driver:
         return thing is not None and agrees(field, wanted, reported, thing.info.limits.get(field))
 
     def trusts_already_so(self, address: str) -> bool:
-        """What looks recent may be Home Assistant's old record."""
+        """Never, because a state that looks recent may be Home Assistant's old record."""
         return False
 
     def things_named(self, data: Mapping[str, JsonValue]) -> list[str]:
@@ -183,7 +191,7 @@ class Driver:
         return address_of(thing.origin.device) if thing and thing.origin.device else address
 
     def mark_owner(self, mark: OwnerMark) -> None:
-        """Home Assistant has no place for it."""
+        """Does nothing: Home Assistant has no place to keep an owner's mark."""
 
     def tick(self, now: float) -> list[RouteEvent]:
         events = self._flow.tick(now) + self._reads.finish(now, live=not self._flow.age(now))
@@ -273,7 +281,8 @@ class Driver:
         self, kind: str, data: dict[str, Any], by_call: bool, now: float
     ) -> list[RouteEvent]:
         if kind == STARTED and not self._up:
-            # A routine that it started now could reach none of its things.
+            # The event is held until the route is up, because a routine that started now could
+            # reach none of its things.
             self._restarts.was_announced = True
             return []
         self.events.hear(kind, data, self._flow.age(now), by_call)

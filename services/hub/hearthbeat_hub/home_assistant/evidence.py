@@ -1,9 +1,9 @@
-"""What Home Assistant's word on an entity lets the hub conclude.
+"""What Home Assistant's state of an entity lets the hub conclude.
 
-A change that is seen as it happens is the thing's own word. All else is Home Assistant's record:
-what is fetched on connecting, and the state with which an entity returns. Once a round trip has
-shown that Home Assistant still calls the entity available, that record is passed on as standing,
-which is never an edge. An assumed state is only ever a guess.
+A change that is seen as it happens counts as the thing's own report. All else is only Home
+Assistant's record: what is fetched on connecting, and the state with which an entity returns. Once
+a round trip has shown that Home Assistant still calls the entity available, that record is passed
+on as a `standing` report, which never counts as a change. An assumed state is only ever a guess.
 """
 
 import math
@@ -34,23 +34,28 @@ from hearthbeat_model.state import ReadOutcome, State
 BLIP = timedelta(seconds=30).total_seconds()
 # Integrations go on finding their devices after Home Assistant has started.
 RECONNECTING = timedelta(minutes=2).total_seconds()
-# Under a third of the usual `--check-every`, which leaves the checks' pace to the radios.
+# How often an available thing is reported as heard. This is under a third of the usual
+# `--check-every`, so the hub's paced checks of silent things are left for those on radios.
 STILL_AVAILABLE = timedelta(minutes=3).total_seconds()
 MOST_IN_A_ROLL_CALL = 100
-# A restored entity shows the time of an old press.
+# A press that is older than this is ignored, since a restored entity shows its last press's time.
 LATEST_PRESS = timedelta(seconds=5)
-# So many devices, if they are all that an integration has, do not die together: it does.
+# If an integration has this many devices and all are unavailable, the integration is at fault.
 FEWEST_IN_AN_OUTAGE = 3
 
 
 class HomeAssistantInterpreter:
+    """Turns entities' states and their changes into route events."""
+
     def __init__(self, writes: Writes) -> None:
         self._writes = writes
         self.outages: dict[str, Origin] = {}
-        """The integrations that have lost all their devices, each with one of those."""
+        """The integrations that have lost all their devices, each with the origin of one such
+        device.
+        """
 
     def fetched(self, thing: Thing, seen: EntityState, now: float) -> list[RouteEvent]:
-        """The state as it is found on connecting, or when the entity is new."""
+        """Take a state that was fetched: on connecting, or because the entity is new."""
         thing.absent_from = now + RECONNECTING if seen.entity.unavailable else math.inf
         thing.suspected = False
         return self._take_record(thing, seen)
@@ -74,7 +79,7 @@ class HomeAssistantInterpreter:
         return [*events, Pressed(thing.address, press, age)] if press else events
 
     def read(self, thing: Thing, now: float) -> tuple[ReadOutcome, State, str]:
-        """Only just after a round trip."""
+        """Answer a read from the record. Call it only just after a round trip has come back."""
         write = self._writes.latest(thing, now)
         if thing.unavailable:
             if now < thing.absent_from:
@@ -101,7 +106,11 @@ class HomeAssistantInterpreter:
         return ReadOutcome.STATE, state, ""
 
     def roll_call(self, things: Iterable[Thing], now: float) -> list[RouteEvent]:
-        """Only just after a round trip. A full one may have left some for the next."""
+        """Report the things that have gone, and those that are still there and due a report.
+
+        Call it only just after a round trip. A result of `MOST_IN_A_ROLL_CALL` events may have left
+        some things for the next call.
+        """
         events: list[RouteEvent] = []
         for thing in things:
             if len(events) == MOST_IN_A_ROLL_CALL:
@@ -123,7 +132,10 @@ class HomeAssistantInterpreter:
         return events
 
     def find_outages(self, things: Iterable[Thing], now: float) -> bool:
-        """True if they have changed. One that is found gives its things time to return, too."""
+        """Update `outages`, and return whether they changed.
+
+        When an outage ends, the things that are still unavailable get time to return.
+        """
         lost: dict[str, list[Thing]] = defaultdict(list)
         working = {""}
         for thing in things:
@@ -154,7 +166,7 @@ class HomeAssistantInterpreter:
         return [*self._lapsed(thing, before), Recalled(thing.address, recalled)]
 
     def _lapsed(self, thing: Thing, before: State) -> list[RouteEvent]:
-        """Readings that no longer hold. A lamp that is off keeps the levels that it had."""
+        """Doubt the readings that the new state lacks. A lamp that is off keeps its last levels."""
         assert thing.entity is not None
         unknown = readings.unknown(thing.entity) if thing.entity.domain != "lock" else ()
         gone = {

@@ -1,4 +1,4 @@
-"""`--home-assistant URL`."""
+"""Makes the link for `--home-assistant URL`, and runs its WebSocket."""
 
 import asyncio
 import logging

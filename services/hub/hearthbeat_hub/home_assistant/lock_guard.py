@@ -14,23 +14,28 @@ Target = tuple[str, str]
 
 _EVERYTHING = ("entity_id", "all")
 _FOLLOWED = tuple(f"{domain}." for domain in (*GUARDED_DOMAINS, "scene", "group"))
-# Its actions hand themselves on to every domain.
+# The actions of this domain are passed on to entities of every domain.
 _GENERIC = "homeassistant"
 
 
 class LockGuard:
+    """Decides whether a routine's `call` step could work a lock or an alarm panel."""
+
     def __init__(self) -> None:
         self._members: dict[str, set[str]] = {}
         """Every lock, panel, scene and group, with the entities that it stands for."""
         self._targets: dict[str, set[Target]] = {}
         self._integrations: dict[str, str] = {}
-        """Of each lock and panel."""
+        """The integration of each lock and panel."""
         self._harmless: dict[str, set[Target]] = {}
         """For each of those integrations, its other devices and their entities."""
 
     @property
     def lacks_sources(self) -> bool:
-        """An entity with no unique id is in no registry, so its integration must be asked for."""
+        """Whether some lock's or panel's integration is unknown, and must be asked for.
+
+        That happens for an entity with no unique id, which is in no registry.
+        """
         return any(is_guarded(id) and id not in self._integrations for id in self._members)
 
     def take_sources(self, sources: object) -> None:
@@ -42,7 +47,7 @@ class LockGuard:
                     self._integrations.setdefault(entity_id, "")
 
     def surveyed(self, registries: Registries, documents: Iterable[object]) -> Iterator[object]:
-        """Hands the states on, since they can be gone through only once."""
+        """Learn from a survey, yielding each state again because they can be iterated only once."""
         self._members = {}
         self._take_registries(registries)
         for document in documents:
@@ -65,7 +70,8 @@ class LockGuard:
             if ("entity_id", entity_id) in targets:
                 return True
             ways = self._targets.get(entity_id, set())
-            # Any other action passes over it, as `light.turn_off` does over a room's lock.
+            # An action of any other domain skips the entity, as `light.turn_off` skips a room's
+            # lock.
             if domain in (_GENERIC, entity_id.partition(".")[0]):
                 ways = ways | {_EVERYTHING}
             else:
@@ -73,7 +79,8 @@ class LockGuard:
             if ways & targets:
                 return True
         if domain in self._integrations.values() and name != "reload":
-            # It speaks to the lock's own radio or service, in ways that the hub cannot follow.
+            # The action speaks to the lock's own radio or service, in ways that the hub cannot
+            # follow.
             return not (targets and targets <= self._harmless.get(domain, set()))
         return False
 

@@ -51,7 +51,7 @@ class Remotes:
             self.by_device = _LEARNT.validate_json(self._kept.recall("remotes"))
 
     def learn(self, device: str, presses: list[str]) -> bool:
-        """True if any was new."""
+        """Remember a remote's presses. Returns whether any of them was new."""
         known = self.by_device.get(device, ())
         every = tuple(dict.fromkeys((*known, *presses)))[:MOST_PRESSES]
         if every == known or (not known and len(self.by_device) >= MOST_REMOTES):

@@ -1,7 +1,8 @@
-"""Telling a restart of Home Assistant from a connection that only dropped.
+"""Tells a restart of Home Assistant from a connection that only dropped.
 
-Its own event often comes before the hub is connected again, and always before the route is up. But
-a restart writes every state anew, so all of them are then newer than any from before.
+The `homeassistant_started` event often comes before the hub is connected again, and always before
+the route is up. But a restart writes every state anew, so all states are then newer than any from
+before.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,10 +22,10 @@ class Restarts:
         self._memory = memory
         self._changes: list[float] = []
         self.was_announced = False
-        """Its own event has come since the route was last up."""
+        """Home Assistant's start event has come since the route was last up."""
 
     def dating(self, documents: Iterable[object]) -> Iterator[object]:
-        """The same states, which can be gone through only once."""
+        """Note when each state changed, and yield it, since `documents` can be read only once."""
         self._changes = []
         for document in documents:
             if isinstance(document, dict):
@@ -34,7 +35,7 @@ class Restarts:
             yield document
 
     def has_just_started(self) -> bool:
-        """Ask once as the route comes up, when its states have been dated."""
+        """Whether Home Assistant restarted. Call it once as the route comes up, after `dating`."""
         announced, changes, before = self.was_announced, self._changes, self._memory.recall(_NAME)
         self.was_announced, self._changes = False, []
         if not changes:

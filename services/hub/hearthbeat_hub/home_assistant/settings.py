@@ -19,14 +19,14 @@ class Setting:
     field: str
     type: FieldType
     service: str = ""
-    """A flag has none: it is turned on and off."""
+    """The service that sets the value. A flag has none, since it is turned on and off."""
     argument: str = "value"
     attribute: str = ""
-    """Where its value is, if not in the state."""
+    """The attribute that holds the value, if the entity's state does not."""
     listed_in: str = ""
     feature: int = 0
     full: int = 0
-    """For a percentage, what Home Assistant calls all of it."""
+    """For a percentage, Home Assistant's value for 100%."""
 
     def limit(self, entity: Entity) -> Limit:
         if self.full:
@@ -61,7 +61,7 @@ class Action:
     service: str
     feature: int = 0
     shown_by: tuple[str, ...] = ()
-    """The states that confirm it. With none, Home Assistant's having carried it out does."""
+    """The states that confirm the action. If there are none, a successful call confirms it."""
 
 
 # fmt: off

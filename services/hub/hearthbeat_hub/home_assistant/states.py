@@ -16,7 +16,7 @@ from hearthbeat_model.state import FieldLimits, FieldType, Limit, State, Value
 
 MOST_ATTRIBUTES = 24
 LONGEST_TEXT = 255
-# Their state is the time of the last press. An event entity names its own presses.
+# The state of these domains is the time of the last press. An event entity names its own presses.
 PRESSES = {
     "button": "press", "input_button": "press", "scene": "activate", "tag": "scan", "event": "",
 }  # fmt: skip
@@ -25,7 +25,8 @@ PRESSES = {
 _MAPPED = readings.CAPABILITIES.keys() - {"media_player", "alarm_control_panel"}
 _PEOPLE = ("person", "device_tracker")
 _ONLY_SETTINGS = ("text", "input_text", "counter", "automation")
-# These describe the entity, change with the clock, or are nobody else's business.
+# These attributes are not readings: they describe the entity, change with the clock, or are
+# private.
 _NO_READING = re.compile(
     r"friendly_name|icon|attribution|editable|id|initial|restored|assumed_state|pattern|step"
     r"|(device|state)_class|last_reset|color_mode|is_closed|media_position.*|media_content_id"
@@ -42,7 +43,7 @@ def is_mapped(entity: Entity) -> bool:
 
 
 def settable(entity: Entity, degrees: str) -> FieldLimits:
-    """An empty limit stands for any value."""
+    """The fields that can be set, with their limits. An empty limit stands for any value."""
     if is_mapped(entity):
         limits = readings.limits(entity, degrees)
         return {field: limits.get(field, reading_limit()) for field in readings.fields(entity)}
@@ -53,7 +54,7 @@ def settable(entity: Entity, degrees: str) -> FieldLimits:
 
 
 def main_readings(entity: Entity) -> FieldLimits:
-    """What its state is read as, whether or not it has one now."""
+    """The fields that the entity's state is read into, whether or not it has a state now."""
     if entity.domain in _PEOPLE:
         return dict.fromkeys(("person.home", "person.place"), reading_limit())
     if entity.domain in ("sensor", "binary_sensor"):
@@ -78,7 +79,7 @@ def actions(entity: Entity) -> tuple[str, ...]:
 
 
 def state(entity: Entity, attributes: Mapping[str, object], degrees: str) -> State:
-    """Empty when Home Assistant does not know."""
+    """The entity's fields and values, or none if Home Assistant does not know its state."""
     if not entity.known:
         return {}
     own = {field: value for field, value in _own(entity, attributes, degrees) if value is not None}
@@ -98,7 +99,7 @@ def _own(
         yield (LOCK_BETWEEN, True) if locked is None else ("lock.locked", locked)
     elif is_mapped(entity):
         for field, value in readings.state(entity, degrees).items():
-            # Some give the position that they are heading for.
+            # While they move, some covers and valves give the position that they are heading for.
             if not (entity.under_way and field.startswith(("cover.", "valve."))):
                 yield _renamed(field, entity.attributes.unit_of_measurement), value
     elif entity.domain in _PEOPLE:
@@ -124,7 +125,7 @@ def _attributes(
         if name in taken or not isinstance(value, Value) or not (field := attribute_field(name)):
             continue
         if isinstance(value, str):
-            # An address often holds a key.
+            # A URL often holds a secret key.
             if len(value) > LONGEST_TEXT or "://" in value or "token=" in value:
                 continue
         elif not abs(value) < LARGEST_NUMBER:
@@ -145,7 +146,10 @@ def attribute_field(name: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def _renamed(field: str, unit: str | None) -> str:
-    """The connector keeps a device class's spelling. The hub's routes all use the table's."""
+    """The field's name in the table of fields, which all the hub's routes use.
+
+    The connector keeps the device class's spelling instead.
+    """
     if field == "sensor.battery" and unit not in (None, "%"):
         return "sensor.batteryVoltage"
     if field == "sensor.carbon_dioxide":

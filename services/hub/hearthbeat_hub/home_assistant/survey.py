@@ -51,7 +51,7 @@ class Survey:
         self._under_way = self._overtaken = False
         self._restarts = 0
         self.starting = False
-        """While Home Assistant starts, entities are absent or unavailable through no fault."""
+        """Home Assistant is starting, so an absent or unavailable entity is not a fault."""
 
     @property
     def due(self) -> float:

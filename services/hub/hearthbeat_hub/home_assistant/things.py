@@ -20,14 +20,14 @@ class Origin:
 
     device: str = ""
     integration: str = ""
-    """The id of its config entry, such as one Zigbee network or one bridge."""
+    """The id of the thing's config entry, such as one Zigbee network or one bridge."""
     platform: str = ""
     room: str = ""
     vendor: str = ""
     model: str = ""
     identities: tuple[str, ...] = ()
     name: str = ""
-    """Only for a remote, which is a device and not an entity."""
+    """Only a remote has a name here, because it is a device with no entity to name it."""
     presses: tuple[str, ...] = ()
 
 
@@ -36,19 +36,19 @@ class Thing:
     address: str
     origin: Origin
     entity: Entity | None = None
-    """A remote has its battery's, if any."""
+    """For a remote, this is its battery's entity, or None."""
     state: State = field(default_factory=dict)
     battery: State = field(default_factory=dict)
     info: ThingInfo = field(init=False)
     attributes: tuple[str, ...] = ()
-    """Every reading that it has shown, since attributes come and go with the state."""
+    """Every reading that the thing has shown, since attributes come and go with the state."""
     pressed_at: str = ""
     absent_from: float = math.inf
-    """When its being unavailable starts to count against it."""
+    """From this time on, being unavailable counts as the thing having gone."""
     suspected: bool = False
     told_at: float = -math.inf
     untold: bool = True
-    """The engine may not have its whole state."""
+    """The engine may not have been given the thing's whole state."""
 
     @property
     def unavailable(self) -> bool:
@@ -63,7 +63,7 @@ class Thing:
         return self.entity is not None and self.entity.domain in states.PRESSES
 
     def note_attributes(self) -> bool:
-        """True if there are new ones."""
+        """Add the readings that are shown now to `attributes`. Returns whether any was new."""
         shown = (*self.attributes, *self.battery, *self.state)
         readings = {name: None for name in shown if capability_of(name) == Capability.SENSOR}
         before, self.attributes = self.attributes, tuple(readings)[:MOST_READINGS]

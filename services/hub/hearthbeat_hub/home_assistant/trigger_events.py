@@ -1,4 +1,4 @@
-"""The events that routines listen for, beside those that the route takes for itself."""
+"""Subscribes to the Home Assistant events that routines' triggers wait for."""
 
 import logging
 from collections.abc import Collection, Iterable
@@ -20,12 +20,12 @@ class TriggerEvents:
         self._conversation = conversation
         self._wanted: frozenset[str] = frozenset()
         self._routes_own: Collection[str] | None = None
-        """None while there is no connection."""
+        """The events that the route itself subscribes to, or None while there is no connection."""
         self._subscriptions: dict[str, int] = {}
         self._too_large: set[str] = set()
         self._heard: list[EventReceived] = []
         self.refused: frozenset[str] = frozenset()
-        """Most events are told only to an administrator."""
+        """The events that Home Assistant refused. It sends most kinds only to an administrator."""
 
     def want(self, kinds: Iterable[str]) -> None:
         self._wanted = frozenset(kinds)
@@ -33,7 +33,7 @@ class TriggerEvents:
         self._subscribe()
 
     def connected(self, routes_own: Collection[str]) -> None:
-        """A second subscription to one of the route's own would bring each event twice."""
+        """Subscribe, except to `routes_own`: a second subscription would bring each event twice."""
         self._routes_own = routes_own
         self._subscribe()
 

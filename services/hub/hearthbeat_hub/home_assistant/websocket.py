@@ -16,11 +16,14 @@ RECONNECT = timedelta(seconds=2)
 
 
 class TokenRefused(Exception):
-    """Not to be tried again: Home Assistant can ban an address for failed sign-ins."""
+    """The token was refused.
+
+    Do not retry: Home Assistant can ban an address for failed sign-ins.
+    """
 
 
 def web_address(given: str) -> str:
-    """The address as a browser uses it. An error never quotes it."""
+    """Check and tidy Home Assistant's URL. An error never quotes it, since it may hold a secret."""
     try:
         url = urlsplit(given.strip())
         (url.hostname or "").encode("idna")

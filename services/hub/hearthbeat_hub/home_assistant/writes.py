@@ -1,4 +1,4 @@
-"""Sending service calls, each once, and remembering what came of a thing's latest."""
+"""Sends each write's service calls, once, and remembers how each thing's latest write went."""
 
 import logging
 from collections import deque
@@ -18,7 +18,7 @@ from hearthbeat_model.wanted_state import choice_for, misfit
 
 log = logging.getLogger(__name__)
 
-# Longer than the engine waits for a write's confirmation.
+# How long a write is remembered, which is longer than the engine waits for its confirmation.
 JUDGING = timedelta(seconds=35).total_seconds()
 # The later calls of a write wait for the earlier, and are dropped if that takes longer than this.
 LATEST_CALL = timedelta(seconds=10).total_seconds()
@@ -44,7 +44,7 @@ class Writes:
     def start(
         self, thing: Thing, wanted: State, fade: float | None, degrees: str, now: float
     ) -> None:
-        """Raises `Impossible`, and has then sent nothing."""
+        """Send a write's first call. Raises `Impossible` before anything is sent."""
         if thing.entity is None or not wanted.keys() <= {*thing.info.fields}:
             raise Impossible("unsupported_field")
         # Home Assistant would do nothing, and call that a success.
@@ -64,7 +64,7 @@ class Writes:
         self._send_next(thing, write)
 
     def latest(self, thing: Thing, now: float) -> Write | None:
-        """Only while the engine may still be judging it."""
+        """The thing's latest write, while the engine may still be waiting for its confirmation."""
         write = self._latest.get(thing.address)
         if write and now > write.judged_until:
             del self._latest[thing.address]
@@ -110,7 +110,7 @@ class Writes:
         word = write.wanted.get(settings.ACTION)
         action = settings.actions_of(thing.entity).get(str(word)) if thing.entity else None
         if action and not action.shown_by and not thing.unavailable:
-            # It is over as soon as it is done, so it does not stay in the thing's state.
+            # The action is over as soon as it is done, so it does not stay in the thing's state.
             done: State = {settings.ACTION: action.word}
             return [Reported(address, done), Doubted(address, done)]
         return []

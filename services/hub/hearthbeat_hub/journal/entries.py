@@ -20,7 +20,7 @@ from hearthbeat_model.state import State, Value
 from hearthbeat_model.thing_messages import Dated
 
 KEPT_FOR = timedelta(days=14).total_seconds()
-# The subject of the rows that are about no one thing.
+# A row's subject is its thing's address, or this for a row that is about no one thing.
 HOME = ""
 
 
@@ -68,7 +68,7 @@ class Started:
 
 @dataclass(frozen=True, slots=True)
 class Stopped:
-    """The last moment that is known before a hole."""
+    """The last moment that was recorded before a hole, which is a time that the journal lacks."""
 
 
 Observation = (
@@ -87,12 +87,12 @@ Observation = (
 
 class JournalEntry(NamedTuple):
     at: float
-    """When the hub heard it, in seconds since 1970. No two of one thing are within a ms."""
+    """When the hub heard it, in seconds since 1970. One thing's entries are at least 1 ms apart."""
     what: Observation | Started | Stopped
 
 
 class RowKind(IntEnum):
-    """These numbers are on disk."""
+    """What a row holds. These numbers are stored on disk, so they must not change."""
 
     REPORTED = 0
     PRESSED = 1
@@ -106,7 +106,8 @@ class RowKind(IntEnum):
     OFFLINE = 9
 
 
-# Its place in the page, its ms since the volume's start, its `RowKind`, and what `heard_in` reads.
+# A row holds its place in the page, its ms since the volume's start, its `RowKind`, and then the
+# details that `heard_in` reads.
 Row = Sequence[Any]
 
 
@@ -161,7 +162,7 @@ def values_in(kind: RowKind, detail: Any) -> Values | None:
 
 
 class Opening(NamedTuple):
-    """When a volume starts."""
+    """When a volume starts, by the steady clock and by the wall clock."""
 
     steady_ms: int
     wall_ms: int
@@ -170,7 +171,7 @@ class Opening(NamedTuple):
 
 
 class ReadingsPart(NamedTuple):
-    """As much of the past as one message should tell."""
+    """As many past readings as fit in one message to the platform."""
 
     readings: dict[str, list[Dated]]
     stretches: list[thing_messages.Stretch]
@@ -192,7 +193,10 @@ class Journal(Protocol):
         """Whether the open volume is as large as one should be."""
 
     def recount(self, since_ms: int, until_ms: int) -> Iterator[ReadingsPart]:
-        """The readings of that time. Each part is read as it is asked for."""
+        """The readings between the two times.
+
+        Each part is read from disk only when it is asked for.
+        """
 
     def redate(self, stretch: Stretch) -> None:
         """Correct the last volumes, which were dated by a clock that nothing had confirmed."""

@@ -1,4 +1,4 @@
-"""The index of a long page, which spares a reader inflating one that has nothing for it.
+"""The index of a long page, which lets a reader skip the page without inflating it.
 
 The index is an extra field in the page's gzip header (RFC 1952), which any other reader passes
 over. It has a checksum, the page's end, and a tag of two bytes for each subject.
@@ -19,7 +19,7 @@ _FIELD_ID = b"HB"
 _HEADER = struct.Struct("<10sH2sHII")
 _FIELD_HEADER_BYTES, _BYTES_BEFORE_END = 4, 8
 _END = struct.Struct("<q")
-# Few enough that all of them fit in an extra field.
+# The number of different tags. It is small enough for all of them to fit in an extra field.
 _TAGS = 2**14
 # No page comes near this, so a greater length is damage, and must not be allocated.
 _LONGEST_BYTES = 2**25
@@ -30,7 +30,10 @@ class Indexed(NamedTuple):
     tags: bytes
     """A subject whose tag is not in these is not in the page."""
     deflated: memoryview
-    """With no gzip header. The checksum of the index has vouched for it."""
+    """The page's data, with no gzip header.
+
+    The index's checksum has already been checked over it.
+    """
 
 
 def tag_of(subject: str) -> bytes:
@@ -38,7 +41,7 @@ def tag_of(subject: str) -> bytes:
 
 
 def added(member: bytes, until_ms: int, subjects: Iterable[str]) -> bytes:
-    """`member` has a header with no optional parts, as zlib writes it."""
+    """Add an index to a gzip member whose header has no optional parts, as zlib writes it."""
     index = _END.pack(until_ms) + b"".join(sorted(set(map(tag_of, subjects))))
     rest, length = index + member[_PLAIN_HEADER_BYTES:], _BYTES_BEFORE_END + len(index)
     lengths = _FIELD_HEADER_BYTES + length, _FIELD_ID, length
@@ -46,7 +49,10 @@ def added(member: bytes, until_ms: int, subjects: Iterable[str]) -> bytes:
 
 
 def read(file: BinaryIO) -> Indexed | None:
-    """The page at the file's position, if it has an index and is sound. Else nothing is taken."""
+    """Read the page at the file's position.
+
+    If it has no index or is damaged, return None and leave the position as it was.
+    """
     header, rest = file.read(_HEADER.size), b""
     if len(header) == _HEADER.size and header.startswith(_OPENING):
         _, all_fields, _, length, checksum, size = _HEADER.unpack(header)

@@ -1,29 +1,30 @@
-"""A time of the journal as the platform is told it: readings, and when the hub was listening."""
+"""Turns a period of the journal into what the platform is sent: readings, and when the hub ran."""
 
 from collections.abc import Iterator
 
 from hearthbeat_hub import route
 from hearthbeat_hub.journal.entries import (
     Derived,
+    FieldsUnknown,
     Observation,
-    RowKind,
     ReadingsPart,
+    RowKind,
     Started,
     Stopped,
-    FieldsUnknown,
     Values,
     values_in,
 )
 from hearthbeat_hub.journal.reader import Reader
 from hearthbeat_model.thing_messages import MOST_STRETCHES, Dated, Stretch
 
-# About 20 KiB. An entry with nothing to tell counts too, since reading it takes time.
+# The values in one part, which make about 20 KiB. An entry with no reading counts too, since
+# reading it takes time.
 PART_VALUES = 600
 _VALUE_CHARACTERS = 30
 
 
 def parts_of(reader: Reader, since_ms: int, until_ms: int) -> Iterator[ReadingsPart]:
-    """At least one. The journal must have been written up to `until_ms`."""
+    """Yield at least one part. The journal must have been written up to `until_ms`."""
     since, until = since_ms / 1000, until_ms / 1000
     readings: dict[str, list[Dated]] = {}
     stretches: list[Stretch] = []

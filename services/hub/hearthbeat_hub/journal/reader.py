@@ -1,4 +1,4 @@
-"""Reading the journal. Any process may, also while the hub writes it."""
+"""Reads the journal. Any process may do so, even while the hub writes it."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -63,7 +63,10 @@ class Reader:
                     yield entry
 
     def dated_entries(self, since: float, until: float) -> Iterator[JournalEntry]:
-        """With the very dates that they were given. A time with a wrong clock is a hole."""
+        """Like `entries`, but with the dates as they were stored.
+
+        Volumes that were written with a wrong clock are skipped.
+        """
         for volume, then in self._from(since):
             if volume.opening.trust is not Trust.WRONG:
                 yield from self._entries_of(volume, then, since, until, None)
@@ -79,7 +82,9 @@ class Reader:
         return Snapshot()
 
     def holes(self, since: float, until: float) -> list[Span]:
-        """When the hub was not running or could not write, and the times before and after all."""
+        """The times that the journal lacks: when the hub was not running or could not write, and
+        the times before its start and after its end.
+        """
         if not self._volumes:
             return [Span(since, until)]
         holes = [Span(-inf, self._volumes[0].start)]
@@ -153,7 +158,10 @@ class Reader:
                 yield from volumes.pages_in(file, subjects)
 
     def _path_of(self, volume: Volume) -> Path:
-        """By its number, since the hub may have dated it afresh. It may also have deleted it."""
+        """The volume's file, which may since have been deleted.
+
+        It is found by its number if the hub has corrected its date, and so renamed it.
+        """
         path = self._folder / volume.name
         return path if path.exists() else next(self._folder.glob(f"{volume.number:08}_*.gz"), path)
 

@@ -1,4 +1,4 @@
-"""Writing the journal. It never flushes the disk, and gives way before the disk is full."""
+"""Writes the journal. It never flushes the disk, and deletes old volumes before the disk fills."""
 
 import logging
 import shutil
@@ -90,7 +90,8 @@ class Writer:
     def _make_room(self, volume: Volume, needed: int) -> None:
         free = shutil.disk_usage(self.folder).free - LEAST_FREE_BYTES
         lacking = needed - min(free, self._most_bytes - sum(self._sizes.values()))
-        # Steady time, since a clock that is set years ahead must not empty the journal.
+        # Age is judged by steady time, since a clock that is set years ahead must not empty the
+        # journal.
         oldest_ms = volume.opening.steady_ms - KEPT_FOR * 1000
         kept = list(self._sizes)
         for old, then in zip(kept, [*kept[1:], volume], strict=False):

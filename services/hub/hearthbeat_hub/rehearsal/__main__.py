@@ -21,7 +21,8 @@ OUT_OF_MEMORY = 3
 def main() -> None:
     _give_way()
     gc.disable()  # Loading makes no garbage worth looking for.
-    # Only now, since loading the engine is most of a short rehearsal's work.
+    # The imports come after the priority is lowered, since loading the engine is most of a short
+    # rehearsal's work.
     from hearthbeat_hub import templating
     from hearthbeat_hub.rehearsal.job import Job
     from hearthbeat_hub.rehearsal.reply_parts import answer
@@ -47,7 +48,7 @@ def _give_way() -> None:
         with suppress(ValueError):  # A lower limit is in force.
             resource.setrlimit(kind, (most, most))
     if sys.platform == "linux":
-        # It never takes the processor from a hub that has it, and goes first if memory runs out.
+        # The process never takes the processor from the hub, and is ended first if memory runs out.
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         with suppress(OSError):

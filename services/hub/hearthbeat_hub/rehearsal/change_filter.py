@@ -18,7 +18,7 @@ from hearthbeat_model.state import State, Value
 
 _NO_BAND = (inf, -inf)
 _NUMBERS = {int, float}
-# Its place, its time, its kind and its state: no `max_age`, and not standing.
+# The length of a live report's row: place, time, kind and state, with no `max_age` or `standing`.
 _LIVE_REPORT = 4
 
 
@@ -27,7 +27,7 @@ class ChangeFilter:
         self._relevance = relevance
         self.fields = {address: relevance.fields_of(address) for address in addresses}
         self.recorded: dict[str, State] = {address: {} for address in self.fields}
-        """As the journal has them, whatever the rehearsed routine has done."""
+        """The states as the journal has them, whatever the rehearsed routine has done."""
         self._bands: dict[FieldOf, tuple[float, float]] = {}
         """For a number, the open range in which it can move unnoticed."""
         self._waiting: dict[FieldOf, tuple[float, Value]] = {}
@@ -38,12 +38,12 @@ class ChangeFilter:
             self._bands[address, field] = self._band_around((address, field), value)
 
     def doubt(self, address: str, field: str) -> None:
-        """Its next report is a change, whatever it says."""
+        """Forget the field's value, so that its next report counts as a change whatever it says."""
         self.recorded[address].pop(field, None)
         self._bands.pop((address, field), None)
 
     def changes_in(self, at: float, report: Reported) -> State:
-        """What the engine must hear of it now. The rest waits."""
+        """The report's changes that the engine must hear now. The rest wait for `take_waiting`."""
         address = report.address
         recorded, fields = self.recorded[address], self.fields[address]
         updates = {f: it for f, it in report.state.items() if f in fields and it != recorded.get(f)}
@@ -56,13 +56,13 @@ class ChangeFilter:
         return updates
 
     def take_waiting(self) -> list[tuple[float, Reported]]:
-        """Oldest first."""
+        """Remove and return the changes that were held back, oldest first."""
         waiting, self._waiting = self._waiting, {}
         dated = sorted(waiting.items(), key=lambda it: it[1][0])
         return [(at, Reported(address, {f: value})) for (address, f), (at, value) in dated]
 
     def thinned(self, page: Page) -> Page:
-        """Of a page in which nothing would be noticed, only each thing's last values."""
+        """Cut a page down to each thing's last values, if the routine would notice none of it."""
         thin: Page = []
         for address, rows in page:
             states = [row[3] for row in rows if not row[2] and len(row) == _LIVE_REPORT]

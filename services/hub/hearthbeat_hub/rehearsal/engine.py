@@ -30,12 +30,16 @@ from hearthbeat_model.run import ActionResult, Cause, RunStatus
 from hearthbeat_model.template_engine import Renderer
 from hearthbeat_model.topics import Channel
 
-# Of the runs that are listed.
+# The most bytes that the listed runs may take together.
 MOST_BYTES = 2**20
 
 
 class _Core(Hub):
-    """What a journal tells that no route can: the hub's own verdicts. And runs only in a window."""
+    """The hub's core, changed in two ways for a rehearsal.
+
+    It can be told the verdicts that the journal holds, such as that a thing is offline, and it
+    starts runs only inside the window.
+    """
 
     def __init__(self, admits: Callable[[Occasion], bool], *given: Any, **named: Any) -> None:
         self._admits = admits
@@ -59,7 +63,10 @@ class _Core(Hub):
 
 
 class Engine:
-    """Its times are dates in seconds. The core's steady time counts from `origin`."""
+    """Drives a `_Core`, and plays its store and its platform.
+
+    Times here are dates in seconds, and the core's steady time counts from `origin`.
+    """
 
     def __init__(
         self,
@@ -70,7 +77,9 @@ class Engine:
         *,
         online: bool,
     ) -> None:
-        """Unless `online`, the core is spared telling a platform of each report."""
+        """Unless `online` is set, the core runs as if disconnected, which saves sending each
+        report.
+        """
         self._online = online
         self.time = self._origin = origin
         self.played: list[Played] = []
@@ -107,7 +116,7 @@ class Engine:
         return inf if due is None else due + self._origin
 
     def keep_rhythms(self, intervals: Mapping[str, str], skew: float) -> None:
-        """Beat in step with the saved routine, whose records these are."""
+        """Make `every` triggers fire in step with the saved routine, whose records these are."""
         for key, record in intervals.items():
             seconds = int(key.rpartition("/")[2])
             due = (json.loads(record)["due"] + skew - self._origin) % seconds
@@ -142,7 +151,7 @@ class Engine:
             render=self._render,
         )
         self.tell(*events)
-        if not self._online:  # Only now, when it has been told the time.
+        if not self._online:  # Disconnect only now, after the core has been told the time.
             self.tell(Signal.DISCONNECTED)
 
     def stop(self) -> None:
@@ -176,7 +185,7 @@ class Engine:
         self.tell(change)
 
     def take_up(self, address: str, snapshot: Snapshot, fields: Iterable[str]) -> None:
-        """Make these readings as they are in the snapshot, which is no change that anyone made."""
+        """Set these fields as the snapshot has them, without that counting as a change."""
         state = snapshot.states.get(address, {})
         if updates := {field: state[field] for field in fields if field in state}:
             self.report(route.Reported(address, updates, standing=True))
@@ -199,7 +208,7 @@ class Engine:
                 self._records[key] = record
 
     def load(self, prefix: str, limit: int) -> Mapping[str, bytes]:
-        return {}  # It is for the outbox, of which nothing is kept here.
+        return {}  # Only the outbox is loaded this way, and a rehearsal keeps none.
 
     def send(self, channel: Channel, message: Message) -> None:
         if answer := self._answer_to(message):
@@ -209,10 +218,10 @@ class Engine:
         self._answers.append(RequestEnded(token, ActionResult.ACCEPTED))
 
     def listen(self, interests: Interests) -> None:
-        """The journal has what the live hub listened for, and no more."""
+        """Does nothing: the journal has only what the live hub listened for."""
 
     def flush_route(self) -> None:
-        """Nothing leaves."""
+        """Does nothing: a rehearsal sends nothing to devices."""
 
     def _answer_to(self, message: Message) -> Event | None:
         """The platform's part: it stores all, and a connector does as it is asked."""
@@ -246,7 +255,9 @@ class Engine:
             self._room -= len(played.encode())
 
     def _admits(self, occasion: Occasion) -> bool:
-        """The rehearsal's own start is none of the hub's."""
+        """Whether a trigger may start a run: it is in the window, and not the rehearsal's own
+        start.
+        """
         start, end = self._window
         is_real = occasion.cause is not Cause.START or self._starts > 1
         return is_real and start - 1e-5 <= occasion.due + self._origin < end - 1e-5

@@ -13,7 +13,7 @@ class Job(Message):
     asked: Rehearse
     present: PresentState
     journal: str
-    """Its folder."""
+    """The journal's folder."""
     intervals: dict[str, str]
     """The hub's records of the saved routine's `every` triggers."""
 

@@ -1,4 +1,4 @@
-"""The hub's end of rehearsals: one process at a time, and a short line for it."""
+"""Runs each rehearsal in a process of its own, one at a time, with a short queue."""
 
 import asyncio
 import logging
@@ -15,10 +15,10 @@ from hearthbeat_model.rehearsal_messages import ANSWER_WITHIN, Refusal, Rehearse
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 3
-"""The one that is being played, and those that wait."""
-# Left for a process that is told to stop to write what it has.
+"""The most rehearsals that are open: the one that is being played, and those that wait."""
+# The time that a process gets to write what it has, after it must stop.
 WINDING_UP = timedelta(seconds=4).total_seconds()
-# One that has waited so long that less than this is left is not begun.
+# A rehearsal is refused if it has waited so long that less than this is left.
 LEAST_TIME = timedelta(seconds=5).total_seconds()
 
 
@@ -29,7 +29,7 @@ class RehearsalQueue:
         self._turn = asyncio.Lock()
 
     async def take(self, asked: Rehearse) -> None:
-        """Whatever goes wrong with a rehearsal, the hub goes on."""
+        """Run a rehearsal and send its answer. A failure is sent as a refusal, and never raised."""
         if asked.id in self._open:
             return
         if len(self._open) >= MOST_AT_ONCE:
@@ -54,17 +54,18 @@ class RehearsalQueue:
             return [_refusal(asked, Refusal.BUSY)]
         job = self._job_of(asked).encode()
         command = (sys.executable, "-P", "-m", str(__package__), str(deadline - WINDING_UP))
-        # Not the event loop's own way, which forks the whole hub and holds it up meanwhile.
+        # asyncio's own subprocess is not used, because it forks the whole hub and holds it up
+        # meanwhile.
         process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, process_group=0)
         try:
             answer, complaints = await asyncio.to_thread(_talk, process, job, deadline)
         finally:
-            process.kill()  # If the hub is stopping.
+            process.kill()  # The process still runs here only if the hub is stopping.
         if not process.returncode:
             return answer.splitlines()
         if process.returncode < 0 or process.returncode == OUT_OF_MEMORY:
             return [_refusal(asked, Refusal.TOO_MUCH)]
-        # Only where it failed: an error's own words may quote the routine, and so a secret.
+        # Log only where it failed: an error's text may quote the routine, and so a secret.
         places = [it.strip() for it in complaints.splitlines() if it.startswith(b'  File "')]
         log.warning("A rehearsal failed: %s", b"".join(places[-1:]).decode(errors="replace"))
         return [_refusal(asked, Refusal.FAILED)]

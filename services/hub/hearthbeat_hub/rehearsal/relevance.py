@@ -18,9 +18,9 @@ from hearthbeat_model.thing_messages import ThingInfo
 @dataclass(slots=True)
 class Relevance:
     read: set[FieldOf] = field(default_factory=set)
-    """What triggers, conditions and templates name."""
+    """The fields that triggers, conditions and templates name."""
     written: set[FieldOf] = field(default_factory=set)
-    """What a write may start from, or change."""
+    """The fields that a write may start from, or change."""
     every_change: set[FieldOf] = field(default_factory=set)
     thresholds: dict[FieldOf, list[float]] = field(default_factory=dict)
     longest_hold: float = 0

@@ -1,4 +1,4 @@
-"""One rehearsal: the journal up to now, and from there the calendar alone."""
+"""One rehearsal: it replays the journal up to now, and after that only lets time pass."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -195,7 +195,10 @@ class _Replay:
                 assert_never(what)
 
     def _doubted(self, address: str, state: State) -> State:
-        """Those of its fields that the core must be told of. Their next reports are changes."""
+        """The part of a doubted state that the core must be told of.
+
+        The next reports of those fields count as changes.
+        """
         fields = self._fields[address] & state.keys()
         for field in fields:
             self._changes.doubt(address, field)
@@ -222,7 +225,10 @@ class _Replay:
         self._take_up(snapshot, self._changes.recorded)
 
     def _take_up_the_present(self) -> None:
-        """What the routine would have done last week has no bearing on tomorrow."""
+        """Switch to the home's real state now.
+
+        What the routine would have done last week has no bearing on tomorrow.
+        """
         engine = self._engine
         self._advance(self._present.at)
         for name in list(self._down_since):
@@ -244,7 +250,7 @@ class _Replay:
             if (offline := address in snapshot.offline) != (address in engine.home.offline):
                 engine.set_offline(address, offline=offline)
 
-    # What to say of it
+    # The findings
 
     def _note_unread(self) -> None:
         groups = self._engine.home.groups.members

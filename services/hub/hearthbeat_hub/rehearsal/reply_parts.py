@@ -1,4 +1,4 @@
-"""A job's answer, in parts that the broker takes."""
+"""Runs a job, and splits its answer into parts that are small enough for the broker."""
 
 from collections.abc import Callable
 

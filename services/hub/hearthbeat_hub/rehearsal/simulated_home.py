@@ -16,6 +16,8 @@ from hearthbeat_model.thing_messages import ThingInfo
 
 
 class SimulatedHome:
+    """The states of the things in a rehearsal, and the writes that the journal may yet repeat."""
+
     def __init__(self, things: Iterable[ThingInfo], now: Callable[[], float]) -> None:
         self.info = {thing.address: thing for thing in things}
         self.groups = Groups(self.info.values())
@@ -58,7 +60,7 @@ class SimulatedHome:
 
 
 class SimulatedRoute(InstantRoute):
-    """In the place of one of the hub's routes."""
+    """Takes the place of one of the hub's routes, and leads to a `SimulatedHome`."""
 
     def __init__(self, home: SimulatedHome) -> None:
         self._home = home
@@ -73,7 +75,7 @@ class SimulatedRoute(InstantRoute):
             reason = "unsupported_field" if thing else "unknown_thing"
             return [WriteFailed(address, tuple(set), reason, sent=False)]
         reports = self._home.obey(address, set, fade or 0)
-        # Any other thing is read straight after a write, and one report will do.
+        # Any thing but a lock is read straight after a write, and that one report is enough.
         return reports if LOCKED in set else []
 
     def read(self, token: str, address: str, fields: Sequence[str], now: float) -> list[RouteEvent]:

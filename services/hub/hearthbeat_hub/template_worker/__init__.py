@@ -16,7 +16,8 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-# The worker ends a template that has had its CPU time. This is for a worker that gets none.
+# The worker itself ends a template that has had its CPU time. This limit is for a worker that gets
+# no CPU at all.
 LONGEST_WAIT = timedelta(seconds=10).total_seconds()
 
 
@@ -40,7 +41,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        """It does not wait for the process to be ready."""
+        """Start the process unless it is running, without waiting for it to be ready."""
         if self._process and self._process.poll() is None:
             return
         self.stop()
@@ -62,7 +63,7 @@ class Worker:
         seconds: float,
         escape: str | None = None,
     ) -> TemplateAnswer | None:
-        """None if the template was ended for its time or its memory."""
+        """Run a template. Returns None if it was ended for taking too much time or memory."""
         question = json.dumps([dialect, source, variables, seconds, escape], default=dict)
         line = b""
         self.start()

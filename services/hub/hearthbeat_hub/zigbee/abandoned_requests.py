@@ -8,23 +8,26 @@ from dataclasses import dataclass, field
 
 from hearthbeat_hub.zigbee.radio import GIVEN_UP
 
-# As many as a refresh needs misses.
+# This many late failures show a device to be dead. A refresh needs as many misses.
 ENOUGH_FAILURES = 2
 
 
 @dataclass(slots=True)
 class AbandonedRequests:
-    """One device's, since it was last heard."""
+    """The abandoned requests to one device, since that device was last heard."""
 
     sent: list[float] = field(default_factory=list)
     failures: int = 0
-    """How many of them are known not to have reached it."""
+    """How many of the requests are known not to have reached the device."""
 
     def add(self, sent: float) -> None:
         self.sent = [*(at for at in self.sent if at + GIVEN_UP > sent), sent]
 
     def take_one(self, now: float) -> bool:
-        """Whether a failure that is logged now belongs to one of them."""
+        """Whether a failure logged now belongs to one of the requests.
+
+        If so, the oldest is dropped.
+        """
         waiting = [at for at in self.sent if at + GIVEN_UP > now]
         self.sent = waiting[1:]
         return bool(waiting)

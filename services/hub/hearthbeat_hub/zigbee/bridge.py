@@ -42,6 +42,8 @@ class Endpoint(BaseModel):
 
 
 class DeviceEntry(BaseModel):
+    """One item of `bridge/devices`, as Zigbee2MQTT writes it."""
+
     ieee_address: Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{1,16}$")]
     friendly_name: Annotated[str, StringConstraints(pattern=r"^[^+#\x00]+$", max_length=4096)]
     type: str | None = None
@@ -53,7 +55,7 @@ class DeviceEntry(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """A device in `bridge/devices`."""
+    """What the hub keeps of a device in `bridge/devices`."""
 
     ieee: str
     name: str
@@ -62,13 +64,16 @@ class Listing:
     sleepy: bool
     layout: Layout
     hides_failures: bool
-    """Its converter logs nothing when a read fails, as that of Hue lamps does."""
+    """The device's converter logs nothing when a read fails. Hue lamps are like this."""
     fades: bool
-    """It has a `transition` option. Tuya's converters refuse a whole write that holds one."""
+    """The device has a `transition` option.
+
+    Tuya's converters refuse a whole write that holds one.
+    """
     may_chatter: bool
-    """It may send, unasked, a message that is not about the field that is being read."""
+    """The device may send, unasked, a message that is not about the field that is being read."""
     gangs: Mapping[int, str] = field(default_factory=dict)
-    """The names of its Zigbee endpoints, by number. Version 1 gives none."""
+    """The names of the device's Zigbee endpoints, by number. Zigbee2MQTT 1 gives none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +135,11 @@ GROUPS = TypeAdapter(list[GroupEntry])
 
 
 def parse_devices(payload: bytes) -> list[Listed]:
-    """Each device is reduced as it is parsed: the whole list would take 30 MB for 500 of them."""
+    """Parse `bridge/devices`.
+
+    Each device is reduced as soon as it is parsed, because the whole list would take 30 MB for 500
+    devices.
+    """
     layouts: _Layouts = {}
 
     def reduce(raw: dict[str, Any]) -> object:
@@ -210,5 +219,5 @@ def parse_failure(line: LogLine) -> Failure | None:
 
 
 def says_online(payload: bytes) -> bool:
-    """Version 1 sends the bare word, and version 2 `{"state": "online"}`."""
+    """Zigbee2MQTT 1 sends the bare word, and version 2 sends `{"state": "online"}`."""
     return b"online" in payload

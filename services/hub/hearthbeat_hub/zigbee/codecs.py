@@ -48,7 +48,7 @@ class Codec:
     """Text, or a choice among `values`."""
 
     key: ClassVar[str] = ""
-    """The field whose tolerance applies."""
+    """The name of the field whose tolerance `same` uses."""
     values: tuple[str, ...] = ()
 
     @property
@@ -65,7 +65,7 @@ class Codec:
         raise ValueError("not one of the device's choices")
 
     def same(self, wanted: Value, reported: Value) -> bool:
-        self.encode(wanted)  # What the device cannot take, it never has.
+        self.encode(wanted)  # Raises for a value that the device cannot take, and so cannot have.
         return agrees(self.key, wanted, reported, self.limit)
 
 
@@ -80,7 +80,7 @@ class Mode(Codec):
 
 @dataclass(frozen=True, slots=True)
 class Choice(Codec):
-    """Some choices are numbers to the device. To us they are all words."""
+    """A choice that the hub shows as text, although the device may take it as a number."""
 
     raw: tuple[object, ...] = ()
 
@@ -140,7 +140,11 @@ WARNING = Binary(
 
 @dataclass(frozen=True, slots=True)
 class Bolt(Binary):
-    """Written as `state` and read from `lock_state`, since a jam comes with `"state": "UNLOCK"`."""
+    """A lock's bolt.
+
+    It is written as `state` but read from `lock_state`, because a jam comes with `"state":
+    "UNLOCK"`.
+    """
 
     def decode(self, raw: object, message: Payload) -> Value | None:
         return True if raw == "locked" else False if raw == "unlocked" else None
@@ -148,13 +152,18 @@ class Bolt(Binary):
 
 @dataclass(frozen=True, slots=True)
 class Between(Codec):
+    """True while a lock's bolt is neither locked nor unlocked."""
+
     def decode(self, raw: object, message: Payload) -> Value | None:
         return True if raw == "not_fully_locked" else None
 
 
 @dataclass(frozen=True, slots=True)
 class FlagSource:
-    """One property that can raise a flag: with a value in `raised`, or else as a low percentage."""
+    """A Zigbee property that can raise a flag, such as smoke or a low battery.
+
+    It does so with a value in `raised` or, if `raised` is empty, by being a low percentage.
+    """
 
     name: str
     raised: tuple[object, ...] = ()
@@ -170,6 +179,8 @@ class FlagSource:
 
 @dataclass(frozen=True, slots=True)
 class AnyFlagSource(Codec):
+    """A flag that is true while any of its sources raises it."""
+
     sources: tuple[FlagSource, ...] = ()
 
     def decode(self, raw: object, message: Payload) -> Value | None:
@@ -242,11 +253,14 @@ class Brightness(Codec):
 
 @dataclass(frozen=True, slots=True)
 class ColourTemperature(Codec):
-    """Kelvin as mireds. In colour mode the reading is old, or only Zigbee2MQTT's estimate."""
+    """Kelvin for the hub, mireds for the lamp.
+
+    In colour mode the lamp's value is ignored, because it is old or only Zigbee2MQTT's estimate.
+    """
 
     key = "light.colorTemp"
     suffix: str = ""
-    """What the lamp's properties end in."""
+    """The suffix of the lamp's Zigbee properties, which names its gang."""
     low: float = 150
     high: float = 500
 

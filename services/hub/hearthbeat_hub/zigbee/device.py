@@ -1,4 +1,8 @@
-"""One physical device: its things, its open writes, and which of its readings are its own word."""
+"""One physical device: its things, its open writes, and which of its values it really reported.
+
+A *gang* is one separately controlled part of a device, and each gang is a thing. An *echo* is the
+state that Zigbee2MQTT publishes after a write on the assumption that the device obeyed.
+"""
 
 import math
 import re
@@ -23,14 +27,14 @@ from hearthbeat_model.wanted_state import without_levels_if_off
 ECHO_WAIT = timedelta(seconds=1).total_seconds()
 WRITE_WAIT = timedelta(milliseconds=100).total_seconds()
 MOST_OPEN_WRITES = 256
-# A device that has repeated itself unasked within this may well do so again during a read.
+# A device that repeated its state unasked within this time may well do so again during a read.
 TALKATIVE = timedelta(seconds=10).total_seconds()
 TIMER_SLACK = timedelta(milliseconds=500).total_seconds()
 # Zigbee2MQTT would take such a name apart wrongly in a `/set` or `/get` topic.
 AMBIGUOUS_NAME = re.compile("^bridge|/[gs]et(/|$)")
 _ABOUT_THE_MESSAGE = frozenset({"linkquality", "last_seen", "elapsed"})
-# Their converters drop the answer to a read of some setting, and leave no sign of that in the
-# message. `make sweep` finds them.
+# The converters of these models drop the answer to a read of some setting, and leave no sign of
+# that in the message. `make sweep` finds them.
 _LOSES_SETTINGS = frozenset(
     {"4566702", "545D6102", "GL-C-007-2ID", "GL-C-008-2ID", "HE300_ZB", "QBKG21LM"}
     | {"SR-ZG9093TRV", "TS110E_1gang_2", "WT-A03E", "ZC0101"}
@@ -49,9 +53,9 @@ class Thing:
     published: dict[str, Value] = field(default_factory=dict)
     # Fields that may have changed without the device saying so. The next read asks for them.
     doubted: tuple[str, ...] = ()
-    # Fields whose value in Zigbee2MQTT's cache the device has not vouched for.
+    # Fields whose value in Zigbee2MQTT's cache the device has not confirmed.
     assumed: tuple[str, ...] = ()
-    # Those that the last echo changed and that cannot be read.
+    # Fields that the last echo changed and that cannot be read.
     guessed: tuple[str, ...] = ()
     # Fields that were read, and whose answers are in the next message that is let through.
     owed: tuple[str, ...] = ()
@@ -69,6 +73,7 @@ class Thing:
         self.assumed = tuple(dict.fromkeys((*self.assumed, *keys)))
 
     def vouch(self, keys: Iterable[str]) -> None:
+        """Note that the device itself has confirmed these fields."""
         if self.assumed or self.doubted:
             asked = {asked_key(key) for key in keys}
             self.assumed = tuple(key for key in self.assumed if asked_key(key) not in asked)
@@ -100,7 +105,7 @@ class Thing:
 
 @dataclass(eq=False, slots=True)
 class Write:
-    """A `/set` that may yet echo or fail. Another client's has no `thing`."""
+    """A `/set` that may yet echo or fail. `thing` is None if another client sent it."""
 
     sent: float
     echoes: bool
@@ -131,13 +136,14 @@ class Device:
             for gang, fields in self.translator.gangs.items()
         }
         self.options = Options()
-        # Every message repeats all fields.
+        # Zigbee2MQTT's `cache_state` is on, so every message repeats all fields.
         self.cached = True
-        # A write to one of its groups is published as if the device had reported it.
+        # The device is in an optimistic group: a write to the group is published as the device's
+        # state.
         self.grouped = False
         # Zigbee2MQTT's web page is on, and its writes do not pass the broker.
         self.unseen_writers = False
-        # The last request that ended did not reach it, and it has not been heard since.
+        # The last request that ended did not reach the device, which has not been heard since.
         self.unreachable = False
         # The properties that Zigbee2MQTT has said it has no converter to ask for.
         self.never_asked: tuple[str, ...] = ()
@@ -167,7 +173,7 @@ class Device:
 
     @property
     def blurred(self) -> bool:
-        """A message with the field in it is not always the answer to a read of that field."""
+        """Whether a message can hold a field without being the answer to a read of that field."""
         return self.cached or self.grouped
 
     def is_talkative(self, now: float) -> bool:
@@ -211,7 +217,7 @@ class Device:
         return {self.things[gang]: state for gang, state in self.translator.decode(message).items()}
 
     def contradicts(self, name: str) -> bool:
-        """Whether the last message changed an unlisted `state…` to other than this one."""
+        """Whether the last message changed an unlisted `state…` property to contradict `name`."""
         own = self._states.get(name)
         return own in ("ON", "OFF") and any(raw != own for raw in self._strays.values())
 
@@ -225,7 +231,9 @@ class Device:
         )
 
     def absorb(self, readings: Readings) -> tuple[Readings, Readings]:
-        """Keep what was published. Returns what is not merely the cache again, and what differs."""
+        """Store what was published, and return two parts of it: the fresh values, which cannot be
+        just a repeat of the cache, and the values that differ from the last message's.
+        """
         fresh: Readings = {}
         changes: Readings = {}
         for thing, state in readings.items():

@@ -11,12 +11,15 @@ from hearthbeat_hub.zigbee.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# Keeps a group's address within the limit.
+# At most this much of the base topic goes into a group's address, to keep it within the limit.
 MOST_OF_BASE = 200
 
 
 class DeviceChanges(NamedTuple):
-    """A device whose model has changed is both gone and new."""
+    """How a device list differs from the last.
+
+    A device whose model changed is both gone and new.
+    """
 
     new: list[Device]
     renamed: list[Device]
@@ -30,7 +33,7 @@ class Directory:
         self.by_topic: dict[str, Device] = {}
         self.things: dict[str, Thing] = {}
         self.groups: dict[str, groups.Group] = {}
-        """Those that are things, by address."""
+        """The groups that are things, by address."""
         self._base = base
         self._network = base[:MOST_OF_BASE]
         self._left_out: set[tuple[str, str]] = set()

@@ -25,7 +25,7 @@ class Doubts:
         self._next = math.inf
 
     def raise_about(self, device: Device, at: float, fade: float = 0) -> list[RouteEvent]:
-        """Doubt all of its controls, and read them at `at`."""
+        """Mark all the device's controls as doubted, and plan to read them at `at`."""
         events: list[RouteEvent] = []
         for thing in device.things.values():
             controls = [key for key, field in thing.fields.items() if field.settable and field.main]

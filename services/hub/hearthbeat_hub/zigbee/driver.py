@@ -42,7 +42,7 @@ from hearthbeat_mqtt.message import Message
 
 log = logging.getLogger(__name__)
 
-# A route that is not up this long after the hub's start or a new connection is down for a reason.
+# If the route is not up this long after a start or a new connection, the driver reports why.
 COMING_UP = timedelta(seconds=10).total_seconds()
 # Zigbee2MQTT says "online" before it listens. It logs when it does, unless its log is turned down.
 START_WAIT = timedelta(seconds=2).total_seconds()
@@ -58,6 +58,10 @@ SET_TOPIC = re.compile("(.+?)/set(?:/.+)?")
 
 
 class Driver:
+    """Implements `Route` for one Zigbee2MQTT. It sorts messages by topic and hands them on: device
+    states to `ZigbeeInterpreter`, logged failures to `Reads`, and lists to `Directory`.
+    """
+
     def __init__(
         self, base: str = "zigbee2mqtt", *, check_every: float = CHECK_EVERY, kept_as: str = ""
     ) -> None:
@@ -86,7 +90,7 @@ class Driver:
         self._missing = set(KEPT_TOPICS)
         self._listed: list[bridge.Listed] | None = None
         self._own_group_sets: Counter[str] = Counter()
-        """Those that the broker has yet to hand back, by the name in their topic."""
+        """How many of the hub's own group writes the broker has yet to hand back, by group name."""
         self._unavailable: set[str] = set()
         self._reason, self._was_up = "", False
         self._reason_due: float | None = None
@@ -319,12 +323,16 @@ class Driver:
         if not (retained or was_online):
             self._held_until, self._reason_due = now + START_WAIT, now + COMING_UP
         events = self._update_route(now)
-        # It listens by the time that held messages leave, and a broker may have forgotten its list.
+        # Zigbee2MQTT will be listening when the held messages leave. Its answer to this check
+        # brings the route up even if the broker has lost the device list.
         self._flow.check(now)
         return events
 
     def _checked(self, asked_at: float, now: float) -> list[RouteEvent]:
-        """Zigbee2MQTT is there, whatever the broker has kept. What it has kept has come by now."""
+        """A health check was answered, so Zigbee2MQTT is online whatever the broker has retained.
+
+        All retained messages have come by now, so any list that is missing is taken from memory.
+        """
         events = self._flow.answered(asked_at, now) + self._pairing.checked(asked_at, now)
         self._reads.radio.healthy(asked_at, now)
         self._online = True
@@ -340,7 +348,8 @@ class Driver:
             if (listed := bridge.parse_devices(payload)) != self._listed:
                 self._listed = listed
                 self.memory.keep(what, payload)
-                # Or the groups would leave the home until their own list comes.
+                # Use the remembered groups, or they would leave the home until their own list
+                # comes.
                 if "groups" in self._missing and (kept := self.memory.recall("groups")):
                     self._directory.take_groups(bridge.GROUPS.validate_json(kept))
                 return self._take_inventory(listed, now)
@@ -426,7 +435,9 @@ class Driver:
     def _someone_wrote(
         self, device: Device, echoes: bool, payload: bytes, now: float
     ) -> list[RouteEvent]:
-        """Another client's write changes a bulb in silence, or echoes like ours: ask afterwards."""
+        """Plan a read after another client's write, which may change a device silently or only
+        echo.
+        """
         if not self._up:
             return []
         device.open_write(Write(now, echoes and not device.listing.layout.is_lock))

@@ -1,4 +1,4 @@
-"""Sorting each message about a device into a `MessageKind`, and drawing what rules.py allows from it."""
+"""Sorts each message about a device into a `MessageKind`, and concludes what rules.py allows."""
 
 import math
 from dataclasses import dataclass
@@ -13,13 +13,17 @@ from hearthbeat_hub.zigbee.reads import Reads
 from hearthbeat_hub.zigbee.replays import Replays
 from hearthbeat_hub.zigbee.rules import RULES, May, MessageKind
 
-# A device that reports what it was sent does so within this.
+# A device that reports the value that it was sent does so within this time.
 REACTION = timedelta(seconds=3).total_seconds()
 
 
 @dataclass(slots=True)
 class _DeviceMessage:
-    """A message on a device's topic, and what is known of it before it is sorted."""
+    """A message on a device's topic, and what is known of it before it is sorted.
+
+    `fresh` and `changes` are the two results of `Device.absorb`. `held` is how long Zigbee2MQTT may
+    have kept the message back, and `age` how long a stall may have delayed it.
+    """
 
     device: Device
     message: Payload
@@ -28,13 +32,16 @@ class _DeviceMessage:
     changes: Readings
     action: str | None
     first: bool
-    """It is filled from the cache, and has no message before it to differ from."""
+    """This is the device's first message and is filled from the cache, so its changes are unknown.
+    """
     held: float
     age: float
     now: float
 
 
 class ZigbeeInterpreter:
+    """Turns what Zigbee2MQTT publishes about a device into route events."""
+
     def __init__(self, flow: Flow, reads: Reads, doubts: Doubts, replays: Replays) -> None:
         self._flow = flow
         self._reads = reads
@@ -44,7 +51,10 @@ class ZigbeeInterpreter:
     def note(
         self, device: Device, kind: MessageKind, now: float, *, after: float = 0, fade: float = 0
     ) -> list[RouteEvent]:
-        """Weigh a kind that holds no state. Any read is sent `after` seconds from now."""
+        """Act on a kind of message that holds no state.
+
+        Any read is sent `after` seconds from now.
+        """
         may, things = RULES[kind], device.things.values()
         events: list[RouteEvent] = []
         if kind is MessageKind.ANNOUNCEMENT:
@@ -61,6 +71,7 @@ class ZigbeeInterpreter:
     def weigh(
         self, device: Device, message: Payload, retained: bool, now: float
     ) -> list[RouteEvent]:
+        """Act on a message from the device's state topic."""
         readings = device.decode(message)
         fresh, changes = device.absorb(readings)
         action = device.translator.action(message)
@@ -148,7 +159,7 @@ class ZigbeeInterpreter:
     def _sift(
         self, incoming: _DeviceMessage, own: Readings, echo: Write | None, *, answers: bool
     ) -> list[RouteEvent]:
-        """Add to `own` the news that only the device can have caused, and doubt the rest."""
+        """Add to `own` the fresh values that only the device can have caused. Doubt the rest."""
         events: list[RouteEvent] = []
         device = incoming.device
         for thing, state in incoming.fresh.items():
@@ -163,7 +174,8 @@ class ZigbeeInterpreter:
                     guess[key] = value
                 elif key in changed or not answers:
                     unsure.append(asked_key(key))
-            # Whoever opened the write has seen to a read, and a first answer has nothing new.
+            # No new read is needed after an echo, since whoever opened the write has planned one,
+            # nor for a first answer, which has nothing new.
             if unsure and not (echo or (answers and (incoming.first or not device.cached))):
                 self._doubts.read(thing, unsure, incoming.now)
             if chosen := [k for k, f in thing.fields.items() if f.chosen_by in changed]:
@@ -181,7 +193,8 @@ class ZigbeeInterpreter:
 
     def _is_own(self, incoming: _DeviceMessage, thing: Thing, key: str, echo: Write | None) -> bool:
         device = incoming.device
-        # Even in the cache a sensor's reading is its own last word, and an alarm cannot wait.
+        # A sensor's reading always came from the device, even if it is cached. And an alarm cannot
+        # wait for a read.
         if thing.fields[key].sensed:
             return True
         if incoming.first or incoming.now - incoming.held < device.written_at:
@@ -190,7 +203,8 @@ class ZigbeeInterpreter:
             return True
         if echo or incoming.age or device.writes or self._will_ask(thing, key):
             return False
-        # It cannot be asked, so it counts if no write can be behind it, or the write has echoed.
+        # The field cannot be read, so its value counts if no unseen write can have caused it, or if
+        # the write has already echoed.
         after_echo = key in thing.guessed and incoming.now < device.echoed_at + REACTION
         return not device.unseen_writers or (after_echo and key not in incoming.changes[thing])
 
@@ -206,10 +220,11 @@ def _owed(incoming: _DeviceMessage) -> Readings:
 
 
 def _repeated(incoming: _DeviceMessage, own: Readings) -> list[RouteEvent]:
-    """What a live message with no news says, when nothing else explains it.
+    """Draw what follows from a live message that has no fresh value and that nothing else explains.
 
-    A sensor has said what was only replayed. A device that cannot be asked has reported what it was
-    just sent; as that is only likely, it is dated at the echo, and so confirms no write.
+    For a sensor, it confirms the values that had only been replayed. For a device that cannot be
+    read, it probably reports what the device was just sent. As that is only likely, the report is
+    dated at the echo, and so confirms no write.
     """
     events: list[RouteEvent] = []
     since_echo = incoming.now - incoming.device.echoed_at

@@ -30,13 +30,16 @@ class Setpoints:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """A model's fields by gang, where "" is the device itself. `actions` is None for no button."""
+    """A model's fields by gang.
+
+    The gang "" is the device itself, and `actions` is None if the model has no button.
+    """
 
     gangs: Mapping[str, Mapping[str, Field]]
     actions: tuple[str, ...] | None
     by_property: Mapping[str, Sequence[tuple[str, Field]]]
     buttons: Mapping[str, str]
-    """Each property that holds an action, with what is added to tell its actions apart."""
+    """Each Zigbee property that holds an action, with the suffix that tells its actions apart."""
     setpoints: Mapping[str, Setpoints]
     has_settings: bool
 
@@ -85,7 +88,7 @@ def lay_out(exposes: Sequence[Expose], description: str = "") -> Layout:
 def _add_readings(
     gangs: dict[str, dict[str, Field]], exposes: Sequence[Expose], description: str
 ) -> None:
-    """Each reading under its own name, and then the usual flags for those with unusual names."""
+    """Add each reading under its own name, and then the standard flags that the readings raise."""
     controlled = {field.reported_as for fields in gangs.values() for field in fields.values()}
     flags: dict[tuple[str, str], list[codecs.FlagSource]] = {}
     for expose in exposes:
@@ -222,7 +225,7 @@ def _is_reading(expose: Expose) -> bool:
 
 
 def _reading(key: str, expose: Expose) -> Field:
-    """With its unit, unless that is the one in the table of fields."""
+    """Make a reading's field. It carries a unit only if that differs from the table of fields."""
     field = expose.field(key, _reading_codec(expose))
     if expose.type != "numeric" or not expose.unit or expose.unit == row_of(key).unit:
         return field

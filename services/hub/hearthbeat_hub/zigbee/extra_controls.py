@@ -13,7 +13,8 @@ Gangs = dict[str, dict[str, Field]]
 
 _MAIN_TYPES = ("light", "climate", "cover", "fan")
 _A_SIREN = re.compile(r"siren|sound|^alarm$|and alarm", re.IGNORECASE)
-# Secrets, and what would wipe a device or open a door past the checks that a lock's field has.
+# These are never offered as settings: secrets, and whatever would wipe a device or open a door
+# without the checks that a lock's field has.
 _NO_SETTING = re.compile(r"passw|(^|_)(pin|code|reset|unlock|pairing)(_|$)|^(running_)?state$")
 
 
@@ -30,7 +31,7 @@ def add_to(gangs: Gangs, exposes: Sequence[Expose], description: str) -> None:
 
 
 def _gang_for(gangs: Gangs, expose: Expose) -> dict[str, Field]:
-    """What belongs to the whole device goes to its first gang, unless it is a thing itself."""
+    """The gang that gets this control: the one that it names, else the device, else the first."""
     names = (expose.endpoint, "", *gangs)
     return gangs.setdefault(next((name for name in names if name in gangs), "") or "", {})
 
@@ -48,7 +49,7 @@ def _add_siren(gangs: Gangs, expose: Expose, description: str) -> None:
     if expose.name == "warning" and {"mode", "duration"} <= expose.by_name.keys():
         codec = codecs.WARNING
     elif expose.name == "alarm" and expose.type == "binary":
-        # On other things it only enables an alarm, and is a setting.
+        # On a device that is no siren, `alarm` only enables an alarm, and is a setting.
         if expose.allows(Access.REPORTED) and not _A_SIREN.search(description):
             return
         codec = expose.binary
@@ -82,7 +83,10 @@ def _add_settings(gangs: Gangs, exposes: Sequence[Expose]) -> None:
 
 
 def _settings(exposes: Sequence[Expose]) -> Iterator[Expose]:
-    """What can only be written is an action, such as `identify`, and has no value to show."""
+    """The exposes that become settings.
+
+    One that can only be written, such as `identify`, is left out because it has no value to show.
+    """
     for outer in exposes:
         for expose in (outer.features or ()) if outer.type in _MAIN_TYPES else (outer,):
             if (

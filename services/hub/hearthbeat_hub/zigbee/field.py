@@ -68,7 +68,7 @@ class Field:
     key: str
     codec: codecs.Codec
     reported_as: str
-    """Empty for what can only be written."""
+    """The Zigbee property that reports the field. Empty if the field can only be written."""
     asked_as: str
     settable: bool
     readable: bool
@@ -77,7 +77,8 @@ class Field:
     chosen_by: str | None = None
     """The field whose value decides which of the device's properties this one stands for."""
     main: bool = True
-    """Any other is read only when it is named. A device may have dozens of settings."""
+    """A field that is not main is read only when it is named: a device may have dozens of settings.
+    """
 
     def is_answered_by(self, message: codecs.Payload) -> bool:
         names = (self.reported_as, self.also_answered_by or self.reported_as)

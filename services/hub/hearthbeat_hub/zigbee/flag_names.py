@@ -45,7 +45,7 @@ _BY_CHOICE = {
 def given_by(
     name: str, reported_as: str, codec: codecs.Codec, description: str
 ) -> Iterator[tuple[str, codecs.FlagSource]]:
-    """The flags that a reading bears on, each with the values that raise it."""
+    """The flags that a reading can raise, each with the values that raise it."""
     flag = next((flag for names, flag in _BY_NAME.items() if re.fullmatch(names, name)), None)
     if re.fullmatch(_UNNAMED, name):
         about = description.lower()

@@ -13,7 +13,7 @@ from hearthbeat_model.fields import capabilities_of
 from hearthbeat_model.state import Limit, State
 from hearthbeat_model.thing_messages import ThingInfo
 
-# Zigbee2MQTT's own, for hearing remotes.
+# Zigbee2MQTT keeps this group for itself, to hear remotes.
 DEFAULT_BIND_GROUP = 901
 # The properties that a group takes, by field.
 _PROPERTIES = {
@@ -25,12 +25,12 @@ _PROPERTIES = {
     "cover.position": ("position", "state"),
     "cover.tilt": ("tilt",),
 }
-# Those that an optimistic group publishes as its members' own.
+# The properties that an optimistic group publishes as if its members had reported them.
 ECHOED = frozenset({"state", "brightness", "color_temp", "color"})
 
 
 class Unusable(ValueError):
-    """A write to the group could do what the hub would not follow."""
+    """The group is left out, because the hub could not follow the effects of a write to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Group:
     name: str
     members: tuple[Thing, ...]
     fields: tuple[str, ...]
-    """Those that every member can be set by."""
+    """The fields that can be set on every member."""
 
     @property
     def topic_name(self) -> str:
@@ -83,13 +83,14 @@ class Group:
 
 
 def share_of(member: Thing, set: State) -> State:
+    """The part of a group's write that applies to this member, under the member's field names."""
     return {known.key: value for key, value in set.items() if (known := _field(member, key))}
 
 
 def as_thing(
     listed: bridge.GroupEntry, devices: Mapping[str, Device], network: str
 ) -> Group | None:
-    """None for a group with nothing to control."""
+    """Make a thing of a group. Returns None for a group with nothing to control."""
     if listed.id == DEFAULT_BIND_GROUP:
         return None
     members: dict[Thing, None] = {}

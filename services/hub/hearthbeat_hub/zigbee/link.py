@@ -1,4 +1,4 @@
-"""`--zigbee2mqtt URL`."""
+"""Makes the links for `--zigbee2mqtt URL`."""
 
 from collections.abc import Sequence
 

@@ -30,7 +30,7 @@ class Memory(RouteRecords):
             log.warning("Ignoring the hub's damaged record of which models answer.")
 
     def learn_for(self, version: str) -> None:
-        """Another version of Zigbee2MQTT has other converters."""
+        """Forget which models answer if Zigbee2MQTT has a new version, and so new converters."""
         if self.recall(_VERSION) != version.encode():
             self._answers = {}
             self.keep(_VERSION, version.encode())
@@ -41,7 +41,10 @@ class Memory(RouteRecords):
         return self._answers.get(model, {}).get(name)
 
     def learn(self, model: str, name: str, *, answers: bool) -> None:
-        """One device that answers shows that the model does, whatever another has failed to do."""
+        """Note whether a model answers reads of a property.
+
+        One device that answers shows that the model does, so a later failure does not undo that.
+        """
         if not self.answers(model, name):
             self._set(model, name, answers)
 

@@ -15,7 +15,7 @@ class Read:
     token: str | None
     thing: Thing
     keys: list[str]
-    """In the order of asking. The last one is there again for each repeat."""
+    """The fields, in the order of asking. The last is appended again for each repeated request."""
     deadline: float
     urgent: bool
     answered: int = 0
@@ -52,7 +52,7 @@ class Read:
         self.request, self.settles_at, self.awaits_mark = None, math.inf, False
 
     def unsure(self) -> set[str]:
-        """The answered keys that may only be the cache, in a message about something else."""
+        """The answered keys whose values may only be the cache, in an unrelated message."""
         thing, answered = self.thing, set(self.keys[: self.answered])
         if not thing.device.blurred:
             return set()

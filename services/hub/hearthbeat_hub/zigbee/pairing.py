@@ -34,7 +34,7 @@ class _Request:
     began: float
     due: float
     seconds: int | None = None
-    """What was sent, once it has been."""
+    """The duration that was sent to Zigbee2MQTT, or None until the request has been sent."""
 
 
 class Pairing:
@@ -60,7 +60,7 @@ class Pairing:
         return events
 
     def checked(self, asked_at: float, now: float) -> list[RouteEvent]:
-        """A health check has come back."""
+        """A health check has come back. If it was prompt, send the waiting request to open."""
         request = self._open
         if not request or request.until is None or request.seconds is not None:
             return []

@@ -12,14 +12,17 @@ from datetime import timedelta
 
 # The fewest slots that any adapter has, unless `adapter_concurrent` says otherwise.
 FEWEST_SLOTS = 2
-# Reads not known to be on the air. More would only stand in front of the household's commands.
+# The most reads that may be out and not known to be on the air. More would only stand in front of
+# the household's commands.
 WINDOW = 16
-# By now Zigbee2MQTT has given up on a request, retries included.
+# After this long Zigbee2MQTT has given up on a request, retries included.
 GIVEN_UP = timedelta(seconds=30).total_seconds()
 
 
 @dataclass(eq=False, slots=True)
 class RadioRequest:
+    """One `/get`, and what is known of its progress. reads.py explains marks."""
+
     sent: float
     found_slot: bool
     on_air_since: float = math.inf
@@ -27,9 +30,9 @@ class RadioRequest:
     replied: bool = False
     # A message came that lacked the field altogether.
     passed_by: bool = False
-    # When its mark came, and so Zigbee2MQTT had finished with it.
+    # When the request's mark was logged, which shows that Zigbee2MQTT had finished with it.
     ended_at: float = math.inf
-    # A converter has failed on some device's message since.
+    # A converter has failed on some device's message since the request was sent.
     may_be_garbled: bool = False
     # Zigbee2MQTT has said, with no device's name, that it cannot ask for such a key.
     may_be_unsent: bool = False
@@ -40,6 +43,8 @@ class RadioRequest:
 
 
 class Radio:
+    """The hub's estimate of what is in Zigbee2MQTT's queue for the radio."""
+
     def __init__(self) -> None:
         self.slots = FEWEST_SLOTS
         # Zigbee2MQTT has dealt with everything that was sent up to this time.

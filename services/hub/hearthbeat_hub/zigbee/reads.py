@@ -36,9 +36,9 @@ from hearthbeat_mqtt.message import Message
 
 # A lock wakes only every few seconds. Two misses of this length still fit a refresh's budget.
 LOCK_READ_SECONDS = timedelta(seconds=6.5).total_seconds()
-# The quiet after an answer that shows it was the last message.
+# If nothing follows an answer for this long, the answer was the last message.
 SETTLE = timedelta(milliseconds=150).total_seconds()
-# The quiet that stands in for a mark, until Zigbee2MQTT has been seen to log one.
+# This longer wait takes the place of a mark, until Zigbee2MQTT has been seen to log one.
 LONG_SETTLE = timedelta(seconds=1.5).total_seconds()
 # Some devices acknowledge a request first, and answer it in a message of its own.
 AFTER_MARK = timedelta(milliseconds=500).total_seconds()
@@ -57,6 +57,13 @@ LAG = timedelta(seconds=1.5).total_seconds()
 
 
 class Reads:
+    """Runs all the reads of one Zigbee network.
+
+    A read waits in its device's queue, and then in `_line` for room on the radio. `hear`, `failed`
+    and `marked` move it on, and `_finish` ends it. `_witness` is a thing that has just answered,
+    which is asked again to test the radio when nothing else answers.
+    """
+
     def __init__(self, base: str, outbox: list[Message], flow: Flow, memory: Memory) -> None:
         self.radio = Radio()
         self._base = base
@@ -119,7 +126,7 @@ class Reads:
         self.start_over(device, now)
 
     def start_over(self, device: Device, now: float) -> None:
-        """Only what is asked after a write, and after its echo, can count."""
+        """Restart the device's read, since only what is asked after a write and its echo counts."""
         if queue := self._queues.get(device):
             queue[0].start_over()
             self._marked = {n: m for n, m in self._marked.items() if m[0] is not queue[0]}
@@ -214,7 +221,10 @@ class Reads:
         return self._fail(device, failure, now)
 
     def garbled(self, now: float) -> None:
-        """Zigbee2MQTT could not convert a message, and does not say whose."""
+        """Note that Zigbee2MQTT could not convert a message.
+
+        It does not say which device sent it.
+        """
         for read, *_ in self._queues.values():
             if read.request and now < read.request.sent + LAG:
                 read.request.may_be_garbled = True
@@ -316,14 +326,21 @@ class Reads:
         return self.go_on(read, now)
 
     def _is_filed_rightly(self, device: Device, known: Field) -> bool:
-        """Some converters put the answer under another name, and leave the cache to speak here."""
+        """Whether the field's value can be taken as the answer.
+
+        Some converters put the answer under another name, and the field then only shows the cache.
+        """
         name = known.reported_as
         if device.contradicts(name) or (not known.main and device.may_have_misfiled(name)):
             self._memory.unlearn(device.model, known.asked_as)
         return self._memory.answers(device.model, known.asked_as) is not False
 
     def _prove(self, read: Read, key: str, *, surely: bool) -> None:
-        """A message that comes well after the mark may be a report, and teaches nothing."""
+        """Note that the last message followed the device's answer for `key`.
+
+        The model is remembered as one that answers only if `surely`, because a message that comes
+        well after the mark may be a chance report.
+        """
         device = read.thing.device
         if surely:
             self._memory.learn(device.model, read.thing.fields[key].asked_as, answers=True)
@@ -426,7 +443,8 @@ class Reads:
                 self._send(read, now)
             if read.request:
                 return
-        # From the far end, since the neighbours of dead devices are often on the same dead circuit.
+        # Take from the end of the line, since the neighbours of dead devices are often on the same
+        # dead circuit.
         while self._line and not self._send(self._line.pop(), now):
             pass
 
@@ -452,7 +470,10 @@ class Reads:
         return self._finish(read, ReadOutcome.BUSY, "radio_busy")
 
     def _silent(self, read: Read, request: RadioRequest) -> list[RouteEvent]:
-        """A mark that has not come shows that Zigbee2MQTT is still trying to reach the device."""
+        """End a read that was on the air and got nothing back.
+
+        A mark that has not come shows that Zigbee2MQTT is still trying to reach the device.
+        """
         device = read.thing.device
         if request.may_be_garbled and not request.marked:
             return self._finish(read, ReadOutcome.BUSY, "heard_but_not_answered")
@@ -522,7 +543,10 @@ def _is_delayed(device: Device) -> bool:
 
 
 def _suspect(device: Device, *, again: bool = False) -> list[RouteEvent]:
-    """Not at every failure, or the platform's refresh would start the next."""
+    """Report the device's things as suspected, unless it is already known to be unreachable.
+
+    Doing so at every failure would make each of the platform's refreshes start the next.
+    """
     known, device.unreachable = device.unreachable and not again, True
     things = () if known or device.listing.sleepy else device.things.values()
     return [Suspected(thing.address) for thing in things]

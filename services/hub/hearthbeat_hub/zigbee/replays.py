@@ -16,7 +16,7 @@ from hearthbeat_hub.zigbee.device import Device, Readings
 # The replay comes at once after a start or a rename, or later if extensions are slow to start.
 PROMPT_REPLAY = timedelta(seconds=3).total_seconds()
 LATE_REPLAY = timedelta(seconds=30).total_seconds()
-# The log line follows the last replayed state within this.
+# The log line that ends a start follows the last replayed state within this time.
 QUIET = timedelta(milliseconds=400).total_seconds()
 # Replayed states follow each other within this.
 BURST_GAP = timedelta(milliseconds=100).total_seconds()
@@ -44,6 +44,7 @@ class Replays:
         self._starting_since = self._found_at = -math.inf
 
     def is_one(self, device: Device, message: Payload, fresh: Readings, now: float) -> bool:
+        """Whether the message is certainly a replay of the cache."""
         if not fresh and message.get("update", device.firmware) != device.firmware:
             return True
         if fresh and not device.cached:
@@ -62,7 +63,7 @@ class Replays:
     def screen(
         self, device: Device, events: list[RouteEvent], now: float, *, first: bool
     ) -> list[RouteEvent]:
-        """Keep back what a message shows, if the next moment may yet show it to be a replay."""
+        """Hold back a message's events while it may still turn out to be part of a replay."""
         unproven = first or (not self.end_is_logged and device.last_message < self._starting_since)
         if not (unproven and events and device.cached and self._may_be_starting(device, now)):
             return events

@@ -1,11 +1,11 @@
 """What the hub may conclude from each kind of message about a device.
 
-Only the device's own word is evidence, and only when its age is known. Zigbee2MQTT publishes that
-word on one topic with much else: values that it assumes after a write, and its cache again, whole,
-at a start, a rename or a firmware check. By default it also fills every message with the cache.
+Only what the device itself said is evidence, and only when its age is known. Zigbee2MQTT publishes
+that on one topic with much else: values that it assumes after a write, and its whole cache again at
+a start, a rename or a firmware check. By default it also fills every message with the cache.
 
-So a message is judged in three steps. It is sorted into a `MessageKind` by what the hub knows to be going
-on (evidence.py). It is cut down to its changes, since a repeated field may be the cache. And
+So a message is judged in three steps. It is sorted into a `MessageKind` by what the hub knows to be
+going on (evidence.py). It is cut down to its changes, since a repeated field may be the cache. And
 `RULES` says what may follow. When in doubt a message proves nothing, and the device is asked.
 
 One rule holds throughout. A control that Zigbee2MQTT could have assumed is never reported for
@@ -25,11 +25,12 @@ class MessageKind(Enum):
     ECHO = auto()
     """What Zigbee2MQTT assumes after a write that the hub saw, to the device or to its group."""
     MAYBE_ECHO = auto()
-    """It could be the echo of a write that the hub cannot see, or it could be the device."""
+    """Either the echo of a write that the hub cannot see, or a report from the device."""
     HELD_BACK = auto()
-    """The device's, but `throttle` or `debounce` may have kept it since before the last request."""
+    """From the device, but `throttle` or `debounce` may have held it since before the last request.
+    """
     UNDATED = auto()
-    """The device's, but it came during a stall or just after. Its events have a `max_age`."""
+    """From the device, but it came during a stall or just after. Its events have a `max_age`."""
     UNDATED_MAYBE_ECHO = auto()
     LIVE = auto()
     ANNOUNCEMENT = auto()
@@ -44,13 +45,15 @@ class MessageKind(Enum):
 
 
 class May(Flag):
+    """What the hub may conclude from a message, or do about it."""
+
     NOTHING = 0
     LIVE = auto()
     """The device is alive, even if no field counts."""
     REPORT = auto()
     """Report the changes that only the device can have caused, and any press."""
     ANSWER = auto()
-    """It may be the answer to an open read."""
+    """The message may be the answer to an open read."""
     DOUBT = auto()
     """The controls may have changed unseen: trust no reading of them, and read them."""
     SUSPECT = auto()

@@ -17,7 +17,7 @@ Patterns = Annotated[
 
 
 class Options(BaseModel):
-    """A device's or a group's. The patterns match whole property names."""
+    """The options of a device or a group. The patterns match whole property names."""
 
     optimistic: Annotated[bool, BeforeValidator(bool)] = True
     transition: Seconds = 0
@@ -60,7 +60,7 @@ def _as_in_version_2(frontend: object) -> object:
 
 
 class Settings(BaseModel):
-    """Whatever is not stated has Zigbee2MQTT's default. None of it is secret."""
+    """Whatever is not stated has Zigbee2MQTT's default. No secret is among these settings."""
 
     advanced: Advanced = Advanced()
     frontend: Annotated[Frontend, BeforeValidator(_as_in_version_2)] = Frontend()

@@ -47,7 +47,10 @@ class Translator:
         return states
 
     def action(self, message: codecs.Payload) -> str | None:
-        """The press in a message. Any action counts, listed or not."""
+        """The button press in a message.
+
+        Any action counts, even one that the model does not list.
+        """
         for name, suffix in (("action", ""), *self._layout.buttons.items()):
             if isinstance(action := message.get(name), str) and action:
                 return (action + suffix)[: codecs.LONGEST_TEXT]
@@ -90,7 +93,10 @@ class Translator:
         self._swappable[gang][TARGET] = self._target(gang, self._last.get(name))
 
     def _target(self, gang: str, mode: object) -> Field:
-        """In `auto`, the target is that of what the thermostat last did."""
+        """The setpoint that is the target in this mode.
+
+        In `auto`, it is the one for whichever the thermostat last did, heating or cooling.
+        """
         both = self._layout.setpoints[gang]
         if mode == "auto" and both.running_state:
             mode = self._last.get(both.running_state)

@@ -1,4 +1,4 @@
-"""A message on `PREFIX/PLATFORM/[NODE/]OBJECT/config`: one entity, or a device with all of its."""
+"""Parses a message on `PREFIX/PLATFORM/[NODE/]OBJECT/config`: one entity, or a whole device."""
 
 import re
 import sys

@@ -25,10 +25,10 @@ class Command:
     template: str | None = None
     variables: tuple[tuple[str, float | None], ...] = ()
     plain_as: str = ""
-    """The variable that has the field's value on the hub's own scale."""
+    """The name of a template variable that gets the field's value on the hub's own scale."""
 
     def message(self, value: Value, more: Mapping[str, object] | None = None) -> Message:
-        """Never retained, whatever the device asks: the broker would repeat it."""
+        """The message is never retained, whatever the device asks: the broker would repeat it."""
         raw = self.codec.encode(value)
         if self.template is None:
             return Message(self.topic, str(raw))

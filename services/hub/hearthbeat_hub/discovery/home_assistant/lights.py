@@ -55,7 +55,7 @@ def _level(scale: float) -> Percent:
 
 
 def _numbers(mode: str, value: Value) -> tuple[float, ...]:
-    """A colour leaves the white channels dark."""
+    """A colour's numbers in this mode. Any white channels are 0."""
     codec, letters, _ = _MODES[mode]
     return (*codec.parts(value), 0, 0)[: len(letters)]
 

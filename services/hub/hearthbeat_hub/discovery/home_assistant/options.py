@@ -103,7 +103,7 @@ class Options:
         return sys.intern(topic)
 
     def template(self, *names: str) -> str | None:
-        """The first of these that is given."""
+        """The first of the named templates that the announcement gives."""
         for name in names:
             if name in self:
                 try:

@@ -30,7 +30,7 @@ _NOT_NUMBERS = ("date", "enum", "timestamp", "uptime")
 
 
 def _fields(it: Options, name: str, usual: str | None, type: FieldType | None) -> tuple[str, str]:
-    """The field that its device class gives it, and the one that its name does."""
+    """Two names for the entity's field: one from its device class, and one from its own name."""
     own = reading_field(name)[:80]
     if (row := FIELDS.get(own)) and type and row.tested_type not in (None, type):
         own += "State"
@@ -62,7 +62,7 @@ def sensor(it: Options, name: str) -> Entity:
         type, codec = FieldType.NUMBER, Number()
     else:
         type, codec = None, codecs.NumberOrText()
-    # Some give a battery's voltage its class, and 3 V is not a battery at 3%.
+    # Some devices give a battery's voltage the class `battery`, and 3 V is not a battery at 3%.
     usual = None if kind == "battery" and unit not in ("%", "") else _NUMBER_NAMES.get(kind)
     field, own = _fields(it, name, usual, type)
     if own == "sensor.battery" and unit not in ("%", ""):

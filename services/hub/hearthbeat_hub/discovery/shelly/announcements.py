@@ -81,7 +81,10 @@ KINDS = frozenset({*_OUTPUTS, "cover", *_SENSORS})
 
 @dataclass(frozen=True, slots=True)
 class _Press:
-    """A notification may hold several events, such as a release and the press that it ends."""
+    """Finds an input's press.
+
+    A notification may hold several events, such as a release and the press that it ends.
+    """
 
     component: str
 
@@ -159,7 +162,7 @@ class _Component:
     def _points(
         self, field: str, keys: Keys, codec: Decoder, parts: Keys = (), mode: str = ""
     ) -> tuple[Point, ...]:
-        """An answer has the whole status, and a notification what has changed."""
+        """A field's two points: in an answer, which has the whole status, and in a notification."""
         places = (
             (rpc.answers_topic(self._prefix), "result"),
             (rpc.events_topic(self._prefix), "params"),

@@ -7,10 +7,11 @@ from hearthbeat_hub.discovery.codecs import Colour
 from hearthbeat_model.state import State
 from hearthbeat_mqtt.message import Message
 
-# A device answers on `SOURCE/rpc`, so a source of its own tells its answers from the others'.
+# A device answers on `SOURCE/rpc`. The hub uses another source for each device, to tell their
+# answers apart.
 SOURCES = "hearthbeat/shelly/"
 TO_ALL = "shellies/command"
-# An answer repeats its request's id. Writes have those from `FIRST_WRITE` on, one a component.
+# An answer repeats its request's id. Each component's writes have one id, from `FIRST_WRITE` on.
 STATUS, CONFIG, FIRST_WRITE = 1, 2, 10
 SHORTEST_FADE = 0.5
 

@@ -12,7 +12,7 @@ from hearthbeat_model.home_topics import is_topic
 from hearthbeat_mqtt.message import Message
 
 _PREFIXES = ("+", "+/+", "+/+/+")
-# These bring nothing retained, and must be in place before anything is asked.
+# These topics have no retained messages, and must be subscribed to before anything is asked.
 LISTENED_TO = (f"{rpc.SOURCES}#", *map(rpc.events_topic, _PREFIXES))
 SEARCH = tuple(f"{prefix}/online" for prefix in _PREFIXES)
 ASK_AGAIN = timedelta(minutes=1).total_seconds()
@@ -30,7 +30,7 @@ class Search:
         self._begun: dict[str, Description] = {}
 
     def take(self, topic: str, payload: Payload, retained: bool, now: float) -> bool:
-        """True if a description has changed."""
+        """Look at a message for signs of a Shelly. Returns whether a description has changed."""
         if topic.endswith("/online"):
             prefix = topic.removesuffix("/online")
             if payload.text == "true":
@@ -116,7 +116,7 @@ class Search:
 
 
 def _lasting_keys(status: dict[str, object]) -> list[str]:
-    """Without those of a timer or a movement, which come and go."""
+    """The keys of a component's status, less those of a timer or a movement, which come and go."""
     keys = {key for key in status if not re.match("timer_|move_|target_|transition|errors", key)}
     # Only a calibrated cover takes a position.
     keys = keys | {"current_pos"} if status.get("pos_control") else keys - {"current_pos"}

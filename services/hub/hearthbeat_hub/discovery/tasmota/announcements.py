@@ -36,7 +36,7 @@ _RELAY, _LIGHT, _SHUTTER = 1, 2, 3
 _DIMMER, _WHITES, _RGB, _RGBW, _RGB_AND_WHITES = range(1, 6)
 _SCHEMES = ("Solid", "Wake up", "Cycle up", "Cycle down", "Random")
 _PRESSES = ("SINGLE", "DOUBLE", "TRIPLE", "QUAD", "PENTA", "HOLD")
-# By `SwitchMode`: those that say on and off, that say only on, and that say toggle and hold.
+# Values of `SwitchMode`, by what the switch then sends: on and off, only on, toggle, and hold.
 _FOLLOWING, _ONLY_ON = (1, 2, 3, 4, 5, 6, 9, 10, 13, 14, 15, 16), (13, 14)
 _TOGGLING, _HOLDING = (0, 3, 4, 5, 6, 7, 8, 11, 12), (5, 6, 8, 9, 10)
 _QUANTITIES = {
@@ -83,7 +83,9 @@ class _Device:
         return Announcement(Format.TASMOTA, hardware, present, reserved=self._reserved())
 
     def _reserved(self) -> tuple[str, ...]:
-        """With the group topic and the fallback topic that every device has until told not."""
+        """The device's own topics, with the group topic and the fallback topic that it has by
+        default.
+        """
         it = self._config
         group = it.model_copy(update={"topic": "tasmotas"}).base(0)
         fallback = f"{it.prefixes[0]}/DVES_{it.mac[-6:]}_fb/"
@@ -93,7 +95,10 @@ class _Device:
         return tuple(point(field, at, path, codec) for at in (self._result, self._tele + "STATE"))
 
     def _sensed(self, field: str, keys: Keys, codec: Decoder, unit: str = "") -> tuple[Point, ...]:
-        """`unit` is the one of temperatures in the messages that these points are for."""
+        """A sensor's points.
+
+        With `unit`, they match only messages with temperatures in that unit.
+        """
         points = []
         for topic, root in ((self._tele + "SENSOR", ()), (self._stat + "STATUS10", ("StatusSNS",))):
             only_if = (
@@ -159,7 +164,7 @@ class _Device:
         level = Percent(is_level=True)
         points = self._stated("light.brightness", JsonPath((said,)), level)
         commands: list[tuple[str, str, Codec]] = [("light.brightness", asked, level)]
-        # A lamp that has both shows its colour while its white is dark.
+        # A lamp with both colour and white channels shows its colour while its white is at 0.
         white, both = ("White",), kind >= _RGBW
         if kind >= _RGB:
             path = JsonPath(("HSBColor",), only_if=(white, (0, None)) if both else None)
@@ -244,7 +249,7 @@ class _Device:
 
 
 def _leaves(node: object, keys: Keys = ()) -> Iterator[Keys]:
-    """The way to each number. A probe that is not ready yet gives null."""
+    """The keys that lead to each number. Null counts too: a probe that is not ready gives it."""
     if isinstance(node, dict) and len(keys) < 3:
         for key, child in node.items():
             yield from _leaves(child, (*keys, key))

@@ -1,4 +1,4 @@
-"""What a device says of itself, under names that can be read."""
+"""A Tasmota device's `config` announcement, with its abbreviated keys spelled out."""
 
 from typing import Annotated
 
@@ -21,7 +21,7 @@ class Config(BaseModel):
     online: str = Field("Online", alias="onln")
     offline: str = Field("Offline", alias="ofln")
     words: tuple[str, str, str, str] = Field(alias="state")
-    """For off, on, toggle and hold."""
+    """The device's words for off, on, toggle and hold."""
     relays: Annotated[list[int], _Few] = Field([], alias="rl")
     switch_modes: Annotated[list[int], _Few] = Field([], alias="swc")
     switch_names: Annotated[list[str | None], _Few] = Field([], alias="swn")

@@ -15,7 +15,7 @@ REFUSALS = frozenset({"not_found", "invalid_format", "service_validation_error",
 
 
 class Impossible(Exception):
-    """Its text is the reason for the refusal."""
+    """The entity cannot be set as asked. The exception's text is the reason for the refusal."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ def for_state(state: State, entity: Entity, degrees: str, fade: float | None) ->
 
 
 def _set(wanted: State, entity: Entity, degrees: str) -> list[Call]:
-    """A mode or a preset comes before the setpoints, which it may change."""
+    """The calls for anything but a light.
+
+    A mode or a preset goes before the setpoints, which it may change.
+    """
     offered = {control.field: control for control in controls.of(entity)}
     calls = [
         _single(name, value, entity)
@@ -98,7 +101,10 @@ def _in(degrees: str, celsius: Value | None) -> float | None:
 
 
 def _ends(thermostat: Entity, low: float | None, high: float | None) -> dict[str, JsonValue]:
-    """Home Assistant takes both ends at once, and refuses them crossed."""
+    """The data for a thermostat's range.
+
+    Home Assistant needs both ends, with low not above high.
+    """
     it = thermostat.attributes
     if high is None and low is not None:
         high = max(low, it.target_temp_high or low)

@@ -12,7 +12,7 @@ class Control:
     field: str
     domain: str
     feature: int
-    """The bit of `supported_features` that offers it."""
+    """The bit of `supported_features` that offers the control."""
     attribute: str
     service: str
     argument: str = ""
@@ -44,6 +44,10 @@ _CONTROLS = (
 
 
 def of(entity: Entity) -> Iterator[Control]:
-    """Listing choices offers them too: a fan with speeds takes presets without that bit."""
+    """The entity's controls.
+
+    One that lists choices is offered even without its feature bit: a fan with speeds takes presets
+    that way.
+    """
     own = (it for it in _CONTROLS if it.domain == entity.domain)
     return (it for it in own if entity.supports(it.feature) or it.choices(entity))

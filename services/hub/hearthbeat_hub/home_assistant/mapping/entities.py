@@ -69,7 +69,7 @@ class Attributes:
     @field_validator("*", mode="wrap")
     @classmethod
     def _absent_if_odd(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
-        """Integrations put anything in attributes, and one odd value should cost only itself."""
+        """Treat an invalid attribute as absent, since integrations put anything in attributes."""
         try:
             return validate(value)
         except ValidationError:
@@ -100,7 +100,9 @@ class Entity(_Document):
 
     @property
     def outline(self) -> tuple[object, ...]:
-        """All that a declaration depends on."""
+        """The attributes that the thing's description depends on, to tell when it must be made
+        anew.
+        """
         it = self.attributes
         return (
             (it.friendly_name, it.device_class, it.assumed_state, it.supported_features),

@@ -123,7 +123,10 @@ def unknown(entity: Entity) -> tuple[str, ...]:
 
 
 def state(entity: Entity, degrees: str) -> State:
-    """Empty when Home Assistant does not know. `degrees` is the unit that thermostats are in."""
+    """The entity's fields and values, or none if Home Assistant does not know its state.
+
+    `degrees` is the unit that thermostats are in.
+    """
     if not entity.known:
         return {}
     capability = CAPABILITIES[entity.domain]
@@ -184,7 +187,7 @@ def _values(entity: Entity, degrees: str) -> dict[str, Value | None]:
 
 
 def _target(thermostat: Entity) -> float | None:
-    """Of two setpoints, the mode chooses."""
+    """The thermostat's target. If it has two setpoints, its mode chooses between them."""
     it = thermostat.attributes
     if it.temperature is not None:
         return it.temperature

@@ -7,7 +7,10 @@ from hearthbeat_model.document import MAX_NAME_LENGTH
 
 
 def is_devices_battery(entity: Entity, entry: Registration) -> bool:
-    """A battery that stays out only because it is a diagnostic. A phone's runs low every day."""
+    """Whether the entity is a battery reading that is left out only for being a diagnostic.
+
+    A phone's battery does not count, because it runs low every day.
+    """
     return (
         entity.domain in ("sensor", "binary_sensor")
         and entity.attributes.device_class == "battery"
