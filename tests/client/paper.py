@@ -4,8 +4,8 @@ import pytest
 
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Member, Property, Room, Thing
-from hearthbeat_cli.client.routine_file import reading
-from hearthbeat_cli.client.routine_file.findings import Faults
+from hearthbeat_cli.client.routine_file import reader
+from hearthbeat_cli.client.routine_file.faults import Faults
 from hearthbeat_model.fields import SETTABLE
 from hearthbeat_model.state import capability_of
 
@@ -65,7 +65,7 @@ def home_of(things=THINGS, rooms=("Hall",)):
 
 def read(text, home=None, prune=False):
     content = text if isinstance(text, bytes) else text.encode()
-    return reading.read(content, home or home_of(), prune=prune)
+    return reader.read(content, home or home_of(), prune=prune)
 
 
 def faults(text, **options):

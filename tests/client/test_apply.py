@@ -12,7 +12,7 @@ from unittest.mock import patch
 import httpx
 import pytest
 
-from hearthbeat_cli.client.routine_file.shape import KINDS
+from hearthbeat_cli.client.routine_file.syntax import KINDS
 from hearthbeat_model import routine as model
 from tests.connector.fake_home_assistant import TOKEN
 from tests.connector.running import in_a_thread

@@ -13,7 +13,7 @@ from paho.mqtt import client as paho
 from ruamel.yaml import YAML
 
 from hearthbeat_cli.client import devices, runs
-from hearthbeat_cli.client.commands import DeviceKind
+from hearthbeat_cli.client.commands.shared import DeviceKind
 from hearthbeat_cli.client.exits import Exit
 from hearthbeat_cli.client.resources import MqttCredentials
 from hearthbeat_cli.client.terminal import Terminal

@@ -3,7 +3,7 @@
 import pytest
 
 from hearthbeat_cli.client import changes
-from hearthbeat_cli.client.routine_file import writing
+from hearthbeat_cli.client.routine_file import writer
 from tests.client.paper import faults, home_of, read, thing, variable
 
 
@@ -69,7 +69,7 @@ def test_an_export_changes_nothing_and_makes_the_same_in_an_empty_home():
         variable("braces", "{{ a }}", {"type": "text"}, "{{ b }}"),
     ]
     home.things |= {it.id: it for it in more}
-    text = writing.as_yaml(writing.exported(home, ()))
+    text = writer.as_yaml(writer.exported(home, ()))
     assert planned(text, home, prune=True) == []
     made = [it.thing for it in read(text, home.with_things({"tracker": more[0]})).things]
     own = [it for it in home.things.values() if it.variable or it.person]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearthbeat_cli.client.routine_file import shape, writing
+from hearthbeat_cli.client.routine_file import syntax, writer
 from hearthbeat_model.routine import MAX_DEPTH
 from tests.client.paper import faults, home_of, read, with_entry
 
@@ -80,7 +80,7 @@ A = {"template": "{{ now.day }}"}
 )
 def test_each_form_is_read_as_people_type_it(section, typed, expected):
     [wanted] = read(with_entry(section, typed)).routines
-    [entry] = writing.essence(wanted.routine)[section]
+    [entry] = writer.essence(wanted.routine)[section]
     assert {key: entry[key] for key in expected} == expected
 
 
@@ -144,8 +144,8 @@ def test_the_deepest_routine_can_be_written_and_one_deeper_is_refused():
         return f"routines: [{{name: Deep, do: [{text}]}}]"
 
     [deepest] = read(nested(MAX_DEPTH)).routines
-    written = writing.as_yaml(
-        {"routines": [writing.spelt(deepest.routine, shape.Names(home_of()))]}
+    written = writer.as_yaml(
+        {"routines": [writer.spelt(deepest.routine, syntax.ReferenceNames(home_of()))]}
     )
     assert read(written).routines[0].routine == deepest.routine
     assert faults(nested(MAX_DEPTH + 1)) == [(1, f"do must be nested at most {MAX_DEPTH} deep.")]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from hearthbeat_cli.client.routine_file import shape, writing
+from hearthbeat_cli.client.routine_file import syntax, writer
 from hearthbeat_model.document import Name
 from hearthbeat_model.routine import Routine
 from tests.client.paper import AWKWARD, faults, home_of, read, with_entry
@@ -56,7 +56,7 @@ from tests.client.paper import AWKWARD, faults, home_of, read, with_entry
 )
 def test_values_are_read_as_people_type_them(section, typed, expected):
     [wanted] = read(with_entry(section, typed)).routines
-    [entry] = writing.essence(wanted.routine)[section]
+    [entry] = writer.essence(wanted.routine)[section]
     assert {key: entry[key] for key in expected} == expected
 
 
@@ -169,6 +169,6 @@ def test_any_names_and_values_survive_being_written_and_read(things, rooms, valu
             {"kind": "say", "text": f"{things[0]}\n\t\x1b{things[1]}", "roomIds": ["room_1"]},
         ],
     )
-    text = writing.as_yaml(writing.spelt(routine, shape.Names(home)))
+    text = writer.as_yaml(writer.spelt(routine, syntax.ReferenceNames(home)))
     assert "\x1b" not in text
     assert read(text, home).routines[0].routine.model_dump_json() == routine.model_dump_json()

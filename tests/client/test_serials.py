@@ -23,7 +23,7 @@ def read(tmp_path):
         else:
             file.write_bytes(content if isinstance(content, bytes) else content.encode())
         try:
-            return serials.read(serials.Source(file, **options)).serials
+            return serials.read(serials.SerialsFile(file, **options)).serials
         except Stop as stop:
             return str(stop)
 

@@ -10,7 +10,7 @@ from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
-from hearthbeat_cli.client.routine_file import rehearsal, shape, writing
+from hearthbeat_cli.client.routine_file import platform_checks, syntax, writer
 from hearthbeat_model import routine as model
 from hearthbeat_model.routine_tree import LISTS, EntryRole, walk
 from tests.client.paper import AWKWARD, home_of, read, thing, variable
@@ -101,7 +101,7 @@ class Drawer:
 
     def entries(self, role, depth):
         def is_flat(kind):
-            return LISTS.keys().isdisjoint(shape.keys_of(kind))
+            return LISTS.keys().isdisjoint(syntax.keys_of(kind))
 
         kinds = [it for it in SHAPES[role] if depth < 2 or is_flat(it) or role is EntryRole.BRANCH]
         if depth and role is EntryRole.TRIGGER:
@@ -111,7 +111,7 @@ class Drawer:
         return [self.entry(self.pick(kinds), depth + 1) for _ in range(count)]
 
     def value(self, kind, field, reading):
-        annotation = shape.annotation_of(kind, field)
+        annotation = syntax.annotation_of(kind, field)
         things, tested, values = reading
         if field == "kind":
             return get_args(annotation)[0]
@@ -119,7 +119,7 @@ class Drawer:
             return self.pick([True, False])
         if isinstance(annotation, type) and issubclass(annotation, Enum):
             return self.pick(list(annotation))
-        if field != "set" and shape.is_computable(kind, field) and self.random.random() < 0.25:
+        if field != "set" and syntax.is_computable(kind, field) and self.random.random() < 0.25:
             prefix = "https://example.org/" * (field == "url")
             template = {"template": prefix + self.pick(SOURCES)}
             return {"a": template} if field in ("headers", "query") else template
@@ -178,26 +178,26 @@ def furnished():
 
 
 def test_the_file_has_every_kind_that_the_model_has():
-    for role, kinds in shape.KINDS.items():
-        named = {get_args(shape.annotation_of(it, "kind"))[0]: it for it in SHAPES[role]}
+    for role, kinds in syntax.KINDS.items():
+        named = {get_args(syntax.annotation_of(it, "kind"))[0]: it for it in SHAPES[role]}
         assert {name: it.model for name, it in kinds.items()} == named
 
 
 def test_every_field_of_every_kind_survives_being_written_and_read(monkeypatch):
     # Drawn by chance, their templates read what no routine names. Only the spelling is at stake.
-    monkeypatch.setattr(rehearsal, "refusal", lambda *_: None)
+    monkeypatch.setattr(platform_checks, "refusal", lambda *_: None)
     home = furnished()
-    names = shape.Names(home)
+    names = syntax.ReferenceNames(home)
     everything = [model.Routine, *(it for kinds in SHAPES.values() for it in kinds)]
-    unseen = {(kind, field) for kind in everything for field in shape.keys_of(kind)}
+    unseen = {(kind, field) for kind in everything for field in syntax.keys_of(kind)}
     unseen |= {(kind, "kind") for kind in everything if "kind" in kind.model_fields}
     # A new field changes every draw, so it goes on until chance has shown them all.
     for seed in (it for it in range(5 * SEEDS) if it < SEEDS or unseen):
         routine = Drawer(seed, unseen).entry(model.Routine, 0)
         for entry in (routine, *(it.entry for it in walk(routine))):
             unseen -= {(type(entry), it) for it in entry.model_dump(exclude_defaults=True)}
-        spelt = writing.spelt(routine, names)
-        for text in (writing.as_yaml(spelt), json.dumps(spelt, ensure_ascii=False)):
+        spelt = writer.spelt(routine, names)
+        for text in (writer.as_yaml(spelt), json.dumps(spelt, ensure_ascii=False)):
             [wanted] = read(text, home).routines
             assert wanted.routine.model_dump_json() == routine.model_dump_json(), (seed, text)
     assert not unseen

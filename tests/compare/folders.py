@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hearthbeat_cli.importing.folder import read_folder
 from hearthbeat_cli.importing.household import LAST_RUN
-from hearthbeat_cli.importing.offline import Offline
+from hearthbeat_cli.importing.offline_directory import OfflineDirectory
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
 from tests.compare.assistant import CannotPlay
@@ -16,7 +16,7 @@ from tests.compare.trial import Trial
 class Readings:
     def __init__(self, path, assistant):
         self._assistant, self._ours = assistant, read_folder(Path(path))
-        self.items = translate(self._ours, Offline(self._ours), variables=True).items
+        self.items = translate(self._ours, OfflineDirectory(self._ours), variables=True).items
         self._used = {
             it.automation: sorted({id.removesuffix(LAST_RUN) for id in it.entities})
             for it in self.items

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import count
 
-from hearthbeat_cli.importing.directory import Match
+from hearthbeat_cli.importing.directory import EntityMatch
 from hearthbeat_cli.importing.household import LAST_RUN
-from hearthbeat_cli.importing.offline import Offline, stand_in, thing_of
+from hearthbeat_cli.importing.offline_directory import OfflineDirectory, stand_in, thing_of
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
 from hearthbeat_model import installed
@@ -27,12 +27,12 @@ class Inventory:
 
     infos: dict
     degrees: str
-    assumed: Offline
+    assumed: OfflineDirectory
     offline = False
 
     def entity(self, entity_id):
         info = self.infos.get(entity_id)
-        return info and Match(thing_of(stand_in("thing", entity_id), info))
+        return info and EntityMatch(thing_of(stand_in("thing", entity_id), info))
 
     def remote(self, device_id, action):
         return self.assumed.remote(device_id, action)
@@ -86,7 +86,7 @@ class Ours:
         return replace(outcome, errors=[*outcome.errors, *troubles])
 
     def _compile(self, inventory, as_variables):
-        directory = Inventory(inventory, self._place["degrees"], Offline(self._folder))
+        directory = Inventory(inventory, self._place["degrees"], OfflineDirectory(self._folder))
         translation = translate(self._folder, directory, variables=as_variables)
         item = translation.items[0]
         if item.fit is not Fit.EXACT:

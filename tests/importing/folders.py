@@ -7,7 +7,7 @@ from textwrap import dedent
 from typing import Any
 
 from hearthbeat_cli.importing.folder import read_folder
-from hearthbeat_cli.importing.offline import Offline
+from hearthbeat_cli.importing.offline_directory import OfflineDirectory
 from hearthbeat_cli.importing.results import Translated, Translation
 from hearthbeat_cli.importing.translation import translate
 
@@ -31,7 +31,7 @@ def written(root: Path, files: dict[str, str]) -> Path:
 
 def translated(root: Path, files: dict[str, str], *, secrets: bool = False) -> Translation:
     folder = read_folder(written(root, files), secrets=secrets)
-    return translate(folder, Offline(folder))
+    return translate(folder, OfflineDirectory(folder))
 
 
 def automation(alias: str = "One", when: str = AT_SEVEN, do: str = LAMP_ON, more: str = "") -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.resources import Member, Property, Thing
-from hearthbeat_cli.client.routine_file import reading, rehearsal
+from hearthbeat_cli.client.routine_file import platform_checks, reader
 from hearthbeat_cli.demo import house_devices as devices
 from hearthbeat_cli.demo.house import House
 from hearthbeat_model import chunks, installed
@@ -56,7 +56,7 @@ class Household(Rig):
             self.house.control(device=name, report=device.state.copy() if device.battery else {})
         self.run(1)
         home = self._home()
-        contents = reading.read(self._text.encode(), home, prune=False)
+        contents = reader.read(self._text.encode(), home, prune=False)
         assert contents.warnings == []
         self.own = {it.thing.name: it.thing for it in contents.things}
         self._where = {}
@@ -65,7 +65,7 @@ class Household(Rig):
             self._hold(name, limit=variable and variable.limit, value=variable and variable.initial)
             if thing.person:
                 self.goes(name, "home")
-        layout = rehearsal.layout_of(
+        layout = platform_checks.layout_of(
             home.with_things(home.things | {it.id: it for it in self.own.values()})
         )
         saved = []
@@ -119,7 +119,7 @@ class Household(Rig):
         self.run(60 * count)
 
     def state(self, name, key="state"):
-        """The device's own, and not what the hub believes."""
+        """The simulated device's own state, and not what the hub believes."""
         return self.house.devices[name].state[key]
 
     def notices(self):

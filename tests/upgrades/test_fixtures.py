@@ -18,7 +18,7 @@ from paho.mqtt.publish import single
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_cli.failure import Failure
-from hearthbeat_cli.operating import backups, upgrading
+from hearthbeat_cli.operating import backups, upgrade_backup
 from tests.support.platform import Api, hub
 from tests.support.waiting import wait_for
 from tests.upgrades.kept import FIXTURES, MEMBER, count_rows, metadata_of, platform_on
@@ -101,7 +101,7 @@ async def test_migrating_gives_todays_tables_and_loses_no_row(restored, facts):
 def test_an_upgrade_backs_up_once_and_keeps_only_its_own_backup(restored, kept, tmp_path):
     data = restored[0].data
     (data / "before-upgrade-to-0.0.1.zip").touch()
-    upgrading.back_up_first(data)
+    upgrade_backup.back_up_first(data)
     [archive] = data.glob("before-upgrade-to-*")
     if kept.parent.name == version("hearthbeat"):
         assert archive.stat().st_size == 0  # Nothing to migrate.
@@ -110,12 +110,12 @@ def test_an_upgrade_backs_up_once_and_keeps_only_its_own_backup(restored, kept, 
     for file in data.glob("*.db"):
         assert dump_of(tmp_path / "back" / file.name) == dump_of(file)
     before = archive.stat().st_mtime_ns
-    upgrading.back_up_first(data)
+    upgrade_backup.back_up_first(data)
     assert archive.stat().st_mtime_ns == before
     with zipfile.ZipFile(archive, "a") as made:
         made.comment = b"the migrations of another build of this version"
     before = archive.stat().st_ino
-    upgrading.back_up_first(data)
+    upgrade_backup.back_up_first(data)
     assert archive.stat().st_ino != before
 
 
@@ -128,7 +128,7 @@ def test_data_of_a_newer_version_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "ingest.db")) as database:
         database.execute("CREATE TABLE alembic_version AS SELECT '9999' AS version_num")
     with pytest.raises(Failure, match="A newer Hearthbeat"):
-        upgrading.back_up_first(tmp_path)
+        upgrade_backup.back_up_first(tmp_path)
 
 
 def test_the_platform_gives_the_same_answers_and_knows_the_old_passwords(restored, facts, kept):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hearthbeat_cli.demo import house_devices
-from hearthbeat_cli.demo.house_devices import Reading
+from hearthbeat_cli.demo.house_devices import ReadBehaviour
 from hearthbeat_hub.route import Doubted, Heard, Pressed, Reported, Suspected
 from hearthbeat_hub.zigbee.rules import RULES, MessageKind
 from tests.zigbee.rig import Rig
@@ -19,7 +19,7 @@ def strict(request):
     return request.param
 
 
-def one_plug(reading_is=Reading.ANSWERED, options=None, **house):
+def one_plug(reading_is=ReadBehaviour.ANSWERED, options=None, **house):
     plug = house_devices.plug("plug")
     plug.reading_is, plug.options = reading_is, options or {}
     return Rig([plug, house_devices.remote("remote")], **house)
@@ -69,8 +69,8 @@ def test_a_write_is_judged_through_a_short_delay(strict, options, mode, state):
         {"options": {"throttle": 30}},
         {"options": {"debounce": 30}},
         {"options": {"filtered_attributes": ["state", "link.*"]}},
-        {"reading_is": Reading.NOT_PASSED_ON},
-        {"reading_is": Reading.FAILS_IN_SILENCE},
+        {"reading_is": ReadBehaviour.NOT_PASSED_ON},
+        {"reading_is": ReadBehaviour.FAILS_IN_SILENCE},
     ],
     ids=str,
 )
@@ -83,12 +83,12 @@ def test_a_quirk_keeps_no_dead_device_from_missing_twice(strict, quirk, dead_sec
 
 
 def test_a_hue_lamp_that_was_never_alive_misses_though_nothing_is_logged(strict):
-    rig = one_plug(Reading.FAILS_IN_SILENCE, strict=strict)
+    rig = one_plug(ReadBehaviour.FAILS_IN_SILENCE, strict=strict)
     rig.control(device="plug", mode="dead")
     assert refresh(rig) == ["no_answer"] * 2
 
 
-@pytest.mark.parametrize("reading_is", [Reading.NOT_ASKED, Reading.NOT_PASSED_ON])
+@pytest.mark.parametrize("reading_is", [ReadBehaviour.NOT_ASKED, ReadBehaviour.NOT_PASSED_ON])
 def test_a_model_that_only_claims_to_be_readable_neither_misses_nor_confirms(strict, reading_is):
     rig = one_plug(reading_is, strict=strict)
     assert [rig.read("plug").reason for _ in range(2)] == ["cannot_be_read"] * 2
@@ -105,7 +105,7 @@ def test_a_model_that_only_claims_to_be_readable_neither_misses_nor_confirms(str
 
 
 def test_a_request_that_no_converter_takes_is_not_sent_again(strict):
-    rig = one_plug(Reading.NOT_ASKED, strict=strict)
+    rig = one_plug(ReadBehaviour.NOT_ASKED, strict=strict)
     rig.read("plug")
     rig.sent.clear()
     assert (rig.read("plug").reason, rig.sent) == ("cannot_be_read", [])
@@ -114,7 +114,7 @@ def test_a_request_that_no_converter_takes_is_not_sent_again(strict):
 def test_an_answer_that_a_converter_fails_on_is_no_miss(strict):
     rig = one_plug(strict=strict)
     rig.read("plug")
-    rig.house.devices["plug"].reading_is = Reading.NOT_PASSED_ON
+    rig.house.devices["plug"].reading_is = ReadBehaviour.NOT_PASSED_ON
     token = rig.ask("plug")
     line = "z2m: Exception while calling fromZigbee converter: Cannot read properties of undefined"
     rig.publish("bridge/logging", {"level": "error", "message": line})
@@ -238,10 +238,10 @@ def test_every_bulb_is_read_after_a_power_cut_however_busy_the_radio():
 
 
 def test_another_version_of_zigbee2mqtt_may_answer_what_this_one_did_not():
-    rig = one_plug(Reading.NOT_ASKED)
+    rig = one_plug(ReadBehaviour.NOT_ASKED)
     rig.control(device="plug", report={"state": "OFF"})
     assert rig.read("plug").reason == "cannot_be_read"
-    rig.house.devices["plug"].reading_is = Reading.ANSWERED
+    rig.house.devices["plug"].reading_is = ReadBehaviour.ANSWERED
     rig.publish("bridge/info", {"version": "3.0.0"})
     assert rig.read("plug").state == OFF
 

@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 
 from hearthbeat_cli import plain_help
-from hearthbeat_cli.client import commands
-from hearthbeat_cli.client.factory.commands import batch_commands
+from hearthbeat_cli.client.commands import things
+from hearthbeat_cli.client.commands.batch import batch_commands
+from hearthbeat_cli.client.commands.device import device_commands
+from hearthbeat_cli.client.commands.fleet import fleet
+from hearthbeat_cli.client.commands.home import home_commands
+from hearthbeat_cli.client.commands.login import login, logout
+from hearthbeat_cli.client.commands.person import person_commands
+from hearthbeat_cli.client.commands.routine import routine_commands
+from hearthbeat_cli.client.commands.set_aside import set_aside_commands
+from hearthbeat_cli.client.commands.variable import variable_commands
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.importing.command import import_commands
 from hearthbeat_cli.operating import commands as operating
@@ -46,17 +54,17 @@ for command in operating.COMMANDS:
     app.command(rich_help_panel="Run the platform")(command)
 app.add_typer(operating.service_commands, name="service", rich_help_panel="Run the platform")
 app.add_typer(batch_commands, name="batch", rich_help_panel="Run the platform")
-app.command(rich_help_panel="Run the platform")(commands.fleet)
-app.add_typer(commands.set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
+app.command(rich_help_panel="Run the platform")(fleet)
+app.add_typer(set_aside_commands, name="set-aside", rich_help_panel="Run the platform")
 
-for use in (commands.status, commands.why, commands.readings, commands.login, commands.logout):
+for use in (things.status, things.why, things.readings, login, logout):
     app.command(rich_help_panel="Use a home")(use)
-app.command("set", rich_help_panel="Use a home")(commands.set_thing)
-app.add_typer(commands.routine_commands, name="routine", rich_help_panel="Use a home")
-app.add_typer(commands.variable_commands, name="variable", rich_help_panel="Use a home")
-app.add_typer(commands.person_commands, name="person", rich_help_panel="Use a home")
-app.add_typer(commands.device_commands, name="device", rich_help_panel="Use a home")
-app.add_typer(commands.home_commands, name="home", rich_help_panel="Use a home")
+app.command("set", rich_help_panel="Use a home")(things.set_thing)
+app.add_typer(routine_commands, name="routine", rich_help_panel="Use a home")
+app.add_typer(variable_commands, name="variable", rich_help_panel="Use a home")
+app.add_typer(person_commands, name="person", rich_help_panel="Use a home")
+app.add_typer(device_commands, name="device", rich_help_panel="Use a home")
+app.add_typer(home_commands, name="home", rich_help_panel="Use a home")
 app.add_typer(import_commands, name="import", rich_help_panel="Use a home")
 
 connector = typer.Typer(help="Bring another system's things into a home.", no_args_is_help=True)

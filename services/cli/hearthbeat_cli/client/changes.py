@@ -11,13 +11,13 @@ from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import quoted
 from hearthbeat_cli.client.resources import Thing
-from hearthbeat_cli.client.routine_file import shape, writing
-from hearthbeat_cli.client.routine_file.declarations import Declared
+from hearthbeat_cli.client.routine_file import syntax, writer
+from hearthbeat_cli.client.routine_file.declarations import DeclaredThing
 from hearthbeat_cli.client.routine_file.entries import references
-from hearthbeat_cli.client.routine_file.findings import Faults
-from hearthbeat_cli.client.routine_file.reading import Contents, Wanted
-from hearthbeat_cli.client.routine_file.tree import Fault
-from hearthbeat_cli.client.routine_file.writing import Plain
+from hearthbeat_cli.client.routine_file.faults import Faults
+from hearthbeat_cli.client.routine_file.reader import FileContents, FileRoutine
+from hearthbeat_cli.client.routine_file.writer import Plain
+from hearthbeat_cli.client.routine_file.yaml_tree import Fault
 from hearthbeat_model.routine import OutwardStep, Routine, SavedRoutine, steps_of
 from hearthbeat_model.secrets import MASK
 from hearthbeat_model.variables import VariablePatch
@@ -31,7 +31,7 @@ class Change:
     sort: Sort
     id: str
     name: str
-    wanted: Wanted | Declared | None
+    wanted: FileRoutine | DeclaredThing | None
     diff: list[str]
     masks_gained: frozenset[str] = frozenset()
     masks_lost: frozenset[str] = frozenset()
@@ -50,15 +50,15 @@ class Change:
     @property
     def needs(self) -> set[str]:
         """The ids and the stand-ins that it names."""
-        return set(references(self.wanted.routine) if isinstance(self.wanted, Wanted) else ())
+        return set(references(self.wanted.routine) if isinstance(self.wanted, FileRoutine) else ())
 
 
-def plan(home: Home, contents: Contents, *, prune: bool) -> Iterator[Change]:
-    old_names = shape.Names(home)
+def plan(home: Home, contents: FileContents, *, prune: bool) -> Iterator[Change]:
+    old_names = syntax.ReferenceNames(home)
     for declared in contents.things:
         thing, held = declared.thing, home.things.get(declared.thing.id)
-        before = writing.declared(held, old_names) if held else None
-        after = writing.declared(thing, old_names)
+        before = writer.declared(held, old_names) if held else None
+        after = writer.declared(thing, old_names)
         if before and "initial" in before:
             after["initial"] = before["initial"]  # It counts only when the variable is made.
         if before != after:
@@ -69,18 +69,18 @@ def plan(home: Home, contents: Contents, *, prune: bool) -> Iterator[Change]:
     for wanted in contents.routines:
         saved, routine = home.routines.get(wanted.id), wanted.routine
         if _differs(saved, routine) and _differs(saved, routine := _masked(home, wanted)):
-            before = writing.spelt(saved, old_names) if saved else None
-            diff = _diff(before, writing.spelt(routine, contents.names))
+            before = writer.spelt(saved, old_names) if saved else None
+            diff = _diff(before, writer.spelt(routine, contents.names))
             action: Literal["create", "update"] = "update" if saved else "create"
             gained, lost = _masks(wanted.routine) - _masks(saved), _masks(saved) - _masks(routine)
             yield Change(action, "routine", wanted.id, routine.name, wanted, diff, gained, lost)
     for id in contents.unlisted if prune else ():
         if saved := home.routines.get(id):
-            diff = _diff(writing.spelt(saved, old_names), None)
+            diff = _diff(writer.spelt(saved, old_names), None)
             yield Change("delete", "routine", id, saved.name, None, diff, masks_lost=_masks(saved))
         else:
             thing = home.things[id]
-            diff = _diff(writing.declared(thing, old_names), None)
+            diff = _diff(writer.declared(thing, old_names), None)
             yield Change("delete", sort_of(thing), id, thing.name, None, diff)
 
 
@@ -88,11 +88,11 @@ def sort_of(thing: Thing | None) -> Sort:
     return "routine" if thing is None else "variable" if thing.variable else "person"
 
 
-def _masked(home: Home, wanted: Wanted) -> Routine:
+def _masked(home: Home, wanted: FileRoutine) -> Routine:
     """As it would read back, so that a secret is neither shown nor taken for a change."""
     if not any(isinstance(step, OutwardStep) for _, step in steps_of(wanted.routine)):
         return wanted.routine
-    body = writing.essence(wanted.routine)
+    body = writer.essence(wanted.routine)
     try:
         return home.api.send(Routine, "POST", f"{home.path}/routines/masks", body)
     except Refused as refused:
@@ -113,12 +113,12 @@ def _differs(saved: Routine | None, routine: Routine) -> bool:
 
 def _fingerprint(routine: Routine) -> str:
     """As text, since Python holds `True` equal to 1."""
-    return json.dumps(writing.essence(routine), sort_keys=True)
+    return json.dumps(writer.essence(routine), sort_keys=True)
 
 
 def _diff(before: Plain | None, after: Plain | None) -> list[str]:
     """Empty when only an id has changed, behind a name that stays."""
-    old, new = (writing.as_yaml(it).splitlines() if it else [] for it in (before, after))
+    old, new = (writer.as_yaml(it).splitlines() if it else [] for it in (before, after))
     lines = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
     return ["  …" if it.startswith("@@") else f"{it[0]} {it[1:]}" for it in lines]
 
@@ -128,7 +128,7 @@ def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
     if change.wanted is None:
         home.api.delete(f"/{'routines' if change.sort == 'routine' else 'endpoints'}/{change.id}")
         return change.id
-    if isinstance(change.wanted, Declared):
+    if isinstance(change.wanted, DeclaredThing):
         return send_thing(home, change.wanted.thing).id
     body = body_of(change.wanted.routine, home.routines.get(change.id), made)
     if change.action == "create":
@@ -140,12 +140,12 @@ def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
 def body_of(routine: Routine, saved: Routine | None, made: Mapping[str, str]) -> Plain:
     """An edit keeps what it leaves out, so it also gives each default that it returns to."""
     usual = routine.model_dump(mode="json")
-    body = {key: usual[key] for key in (writing.essence(saved) if saved else ())}
-    body |= writing.essence(routine)
+    body = {key: usual[key] for key in (writer.essence(saved) if saved else ())}
+    body |= writer.essence(routine)
     if routine.names:
         body["names"] = {name: made.get(id, id) for name, id in routine.names.items()}
-    for entry in writing.entries_in(body):
-        for field in shape.REFERENCES.keys() & entry.keys():
+    for entry in writer.entries_in(body):
+        for field in syntax.REFERENCES.keys() & entry.keys():
             ids = entry[field]
             entry[field] = (
                 made.get(ids, ids) if isinstance(ids, str) else [made.get(it, it) for it in ids]

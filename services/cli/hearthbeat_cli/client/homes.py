@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from hearthbeat_cli.client.api import Api, Refused
 from hearthbeat_cli.client.exits import Exit, Stop
-from hearthbeat_cli.client.names import Directory, Entry, listed, quoted
+from hearthbeat_cli.client.names import NameDirectory, NameEntry, listed, quoted
 from hearthbeat_cli.client.resources import (
     Attention,
     DeveloperApp,
@@ -78,44 +78,46 @@ class Home:
         return [it for it in self.attention if it.subject_id == id]
 
     @cached_property
-    def thing_names(self) -> Directory:
+    def thing_names(self) -> NameDirectory:
         def qualifier(it: Thing) -> str | None:
             return "variable" if it.variable else "person" if it.person else self.room_of(it)
 
-        entries = (Entry(it.id, it.name, qualifier(it)) for it in self.things.values())
-        return Directory("thing", entries)
+        entries = (NameEntry(it.id, it.name, qualifier(it)) for it in self.things.values())
+        return NameDirectory("thing", entries)
 
     @cached_property
-    def variable_names(self) -> Directory:
+    def variable_names(self) -> NameDirectory:
         return directory("variable", (it for it in self.things.values() if it.variable))
 
     @cached_property
-    def person_names(self) -> Directory:
+    def person_names(self) -> NameDirectory:
         return directory("person", (it for it in self.things.values() if it.person))
 
     @cached_property
-    def tracker_names(self) -> Directory:
+    def tracker_names(self) -> NameDirectory:
         """Home Assistant's persons and trackers, which one of the home's people can follow."""
         things = (it for it in self.things.values() if Capability.PERSON in it.capabilities)
         return directory("Home Assistant person", (it for it in things if not it.person))
 
     @cached_property
-    def member_names(self) -> Directory:
+    def member_names(self) -> NameDirectory:
         """An account has only its address, but a person may stand for it."""
 
         def people(user_id: str) -> tuple[str, ...]:
             things = self.things.values()
             return tuple(it.name for it in things if it.person and it.person.user_id == user_id)
 
-        entries = (Entry(id, it.email, aliases=people(id)) for id, it in self.members.items())
-        return Directory("member", entries)
+        entries = (NameEntry(id, it.email, aliases=people(id)) for id, it in self.members.items())
+        return NameDirectory("member", entries)
 
     @cached_property
-    def device_names(self) -> Directory:
-        return Directory("device", (Entry(it.id, it.name, it.kind) for it in self.devices.values()))
+    def device_names(self) -> NameDirectory:
+        return NameDirectory(
+            "device", (NameEntry(it.id, it.name, it.kind) for it in self.devices.values())
+        )
 
     @cached_property
-    def routine_names(self) -> Directory:
+    def routine_names(self) -> NameDirectory:
         return directory("routine", self.routines.values())
 
     def room_of(self, thing: Thing) -> str | None:
@@ -123,8 +125,8 @@ class Home:
         return room.name if room else None
 
 
-def directory(what: str, items: Iterable[Property | Room | SavedRoutine | Thing]) -> Directory:
-    return Directory(what, (Entry(it.id, it.name) for it in items))
+def directory(what: str, items: Iterable[Property | Room | SavedRoutine | Thing]) -> NameDirectory:
+    return NameDirectory(what, (NameEntry(it.id, it.name) for it in items))
 
 
 def choose(api: Api, name: str | None) -> Property:

@@ -14,7 +14,7 @@ _APOSTROPHES = str.maketrans("‘’", "''")
 
 
 @dataclass(frozen=True)
-class Entry:
+class NameEntry:
     id: str
     name: str
     qualifier: str | None = None
@@ -59,14 +59,14 @@ def advice(typed: str, choices: Iterable[str]) -> str:
     return f"Use {listed(map(quoted, known.values()))}." if known else "There are none yet."
 
 
-class Directory:
+class NameDirectory:
     """Letter case and spacing matter only between names that differ in nothing else."""
 
-    def __init__(self, what: str, entries: Iterable[Entry]) -> None:
+    def __init__(self, what: str, entries: Iterable[NameEntry]) -> None:
         self._what = what
         self.entries = {entry.id: entry for entry in entries}
-        self._exact: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
-        self._folded: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        self._exact: defaultdict[str, dict[str, NameEntry]] = defaultdict(dict)
+        self._folded: defaultdict[str, dict[str, NameEntry]] = defaultdict(dict)
         for entry in self.entries.values():
             for spelling in entry.spellings:
                 self._exact[spelling][entry.id] = self._folded[fold(spelling)][entry.id] = entry

@@ -9,7 +9,7 @@ from hearthbeat_cli.client.homes import Home
 from hearthbeat_cli.client.names import listed
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import fields
-from hearthbeat_cli.client.routine_file.tree import Fault, Node
+from hearthbeat_cli.client.routine_file.yaml_tree import Fault, Node
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, safe
 from hearthbeat_model.fields import row_of
 from hearthbeat_model.past_readings import PRESS, Bucket, Readings

@@ -10,7 +10,7 @@ from rich.text import Text
 from hearthbeat_cli.client import steps, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.names import Directory, Entry, quoted
+from hearthbeat_cli.client.names import NameDirectory, NameEntry, quoted
 from hearthbeat_cli.client.resources import Receipt
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined
 from hearthbeat_model.routine import SavedRoutine
@@ -37,9 +37,9 @@ def start(
     routine = home.routines[home.routine_names.find(name)]
     body: dict[str, object] = {"force": force}
     if trigger is not None:
-        if not (ids := [Entry(it.id, it.id) for it in routine.when if it.id]):
+        if not (ids := [NameEntry(it.id, it.id) for it in routine.when if it.id]):
             raise Stop(Exit.BAD_INPUT, "usage", f"No trigger of {quoted(routine.name)} has an id.")
-        body["triggerId"] = Directory("trigger of this routine", ids).find(trigger)
+        body["triggerId"] = NameDirectory("trigger of this routine", ids).find(trigger)
     receipt = home.api.send(Receipt, "POST", f"/routines/{routine.id}/run", body)
     if not wait:
         out.data(receipt)

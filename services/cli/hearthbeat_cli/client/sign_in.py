@@ -10,7 +10,7 @@ import httpx
 import typer
 from pydantic import ValidationError
 
-from hearthbeat_cli.client import homes, local
+from hearthbeat_cli.client import homes, local_platform
 from hearthbeat_cli.client.api import Api, Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.resources import Session, User
@@ -37,7 +37,7 @@ class Login(Message):
     def api(self) -> Api:
         url, token = self.url, self.token
         if self.data:
-            if not (url := local.announced(self.data) or ""):
+            if not (url := local_platform.announced(self.data) or ""):
                 text = f"Hearthbeat is not running in {self.data}. Start it, or sign in elsewhere."
                 raise Stop(Exit.UNREACHABLE, "unreachable", text)
             try:
@@ -147,7 +147,7 @@ def _address(typed: str) -> tuple[str, str]:
 
 def _on_this_machine() -> Login:
     for demo in (False, True):
-        if local.announced(folder := data_folder.chosen(None, demo=demo)):
+        if local_platform.announced(folder := data_folder.chosen(None, demo=demo)):
             return Login(data=folder)
     raise _not_signed_in(
         "You are not signed in, and no `hearthbeat up` is running in its usual folder.",

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from hearthbeat_cli.client import own_things, routines, words
+from hearthbeat_cli.client import routines, variables_and_people, words
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.homes import Home
-from hearthbeat_cli.client.names import Directory
+from hearthbeat_cli.client.names import NameDirectory
 from hearthbeat_cli.client.resources import Device, History, Status, Thing
 from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined
 
@@ -24,7 +24,7 @@ def explain(out: Terminal, home: Home, name: str, *, refresh: bool) -> Exit:
         *home.device_names.entries.values(),
         *(replace(it, qualifier="routine") for it in home.routine_names.entries.values()),
     )
-    id = Directory("thing, device or routine", entries).find(name)
+    id = NameDirectory("thing, device or routine", entries).find(name)
     if refresh and id not in home.things:
         raise Stop(Exit.BAD_INPUT, "usage", "Only a thing can be asked; leave out --refresh.")
     if id in home.routines:
@@ -79,7 +79,7 @@ def _about_thing(home: Home, thing: Thing) -> _Rows:
     rows: _Rows = []
     if check := thing.check:
         rows.append(("Just now", check.explanation or "It answered."))
-    rows.append(("Person", own_things.about_person(home, thing)))
+    rows.append(("Person", variables_and_people.about_person(home, thing)))
     rows.append(("Room", home.room_of(thing) or ""))
     if thing.connector_id:
         rows.append(("Through", "a connector"))

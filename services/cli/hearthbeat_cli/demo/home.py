@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from hearthbeat_cli.demo import appliances, house, house_devices, past
-from hearthbeat_cli.demo.furnishing import BLOWN, furnish
+from hearthbeat_cli.demo import appliances, house, house_devices, past_week
+from hearthbeat_cli.demo.rooms_and_routines import BLOWN, furnish
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import children, nats_server
 from hearthbeat_cli.operating.data_folder import DataFolder
@@ -59,10 +59,10 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
             stack.callback(group.create_task(work).cancel)
         hub_folder = folder.path / f"hub-{hub['id']}"
         if not (hub["lastSeen"] or hub_folder.exists()):
-            await past.backdate_hub(folder.path / "liveness.db", home_id)
+            await past_week.backdate_hub(folder.path / "liveness.db", home_id)
             addresses = {name: device.ieee for name, device in simulated.devices.items()}
             now = datetime.now(ZoneInfo(ZONE))
-            past.write_journal(volumes.folder_of(hub_folder, hub["id"]), addresses, now)
+            past_week.write_journal(volumes.folder_of(hub_folder, hub["id"]), addresses, now)
         settings = {
             "HEARTHBEAT_DATA": str(hub_folder),
             "HEARTHBEAT_CHECK_EVERY": os.environ.get("HEARTHBEAT_CHECK_EVERY", CHECK_EVERY_SECONDS),

@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from hearthbeat_cli.demo.house_devices import Device, Json, Mode, Reading, furnished
+from hearthbeat_cli.demo.house_devices import Device, Json, Mode, ReadBehaviour, furnished
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_mqtt.client import Broker, Client
 from hearthbeat_mqtt.message import Message
@@ -245,12 +245,12 @@ class House:
         for key in request:
             if key not in device.state:
                 self._log("error", f"No converter available for '{key}' on '{device.name}': (\"\")")
-            elif device.reading_is is Reading.NOT_ASKED:
+            elif device.reading_is is ReadBehaviour.NOT_ASKED:
                 self._log("error", f"No converter available for 'get' '{key}' ()")
             elif not (yield "read"):
-                if device.reading_is is not Reading.FAILS_IN_SILENCE:
+                if device.reading_is is not ReadBehaviour.FAILS_IN_SILENCE:
                     self._fail(device, "get", key)
-            elif device.reading_is is not Reading.NOT_PASSED_ON:
+            elif device.reading_is is not ReadBehaviour.NOT_PASSED_ON:
                 self._hear(device, device.reading(key))
 
     def _set_group(self, name: str, request: Json) -> None:

@@ -17,7 +17,7 @@ class Mode(StrEnum):
     JAM = "jam"
 
 
-class Reading(StrEnum):
+class ReadBehaviour(StrEnum):
     """What a model's converters make of a `/get`, whatever its `exposes` promise."""
 
     ANSWERED = "answered"
@@ -40,12 +40,12 @@ class Device:
     ieee: str = ""
     options: Json = field(default_factory=dict)
     """Its options in Zigbee2MQTT."""
-    reading_is: Reading = Reading.ANSWERED
+    reading_is: ReadBehaviour = ReadBehaviour.ANSWERED
 
     def listing(self) -> Json:
         definition: Json = {"vendor": "Simulated", "model": self.model, "exposes": self.exposes}
         definition["options"] = [{"name": "transition"}] * ("brightness" in self.state)
-        if self.reading_is is Reading.FAILS_IN_SILENCE:
+        if self.reading_is is ReadBehaviour.FAILS_IN_SILENCE:
             definition["options"].append({"name": "hue_native_control"})
         reported = [{"attribute": key} for key in self.state if self.reports_changes]
         return {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hearthbeat_cli.client.commands import HomeName, Json, _home, _run
+from hearthbeat_cli.client.commands.shared import HomeName, JsonFlag, chosen_home, run_command
 from hearthbeat_cli.client.exits import Exit, Stop
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 import_commands = typer.Typer(help="Bring automations over as routines.", no_args_is_help=True)
 
-Names = Annotated[
+RoutineNames = Annotated[
     list[str], typer.Argument(metavar="NAME...", help="Imported routines, each in quotes.")
 ]
 Address = Annotated[
@@ -50,12 +50,12 @@ def home_assistant(
     ] = False,
     secrets: Annotated[bool, typer.Option("--secrets", help="Read secrets.yaml.")] = False,
     home: HomeName = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Write Home Assistant's automations to a routines file, and apply it in shadow."""
     from hearthbeat_cli.importing.folder import read_folder
-    from hearthbeat_cli.importing.live.bringing import bring
-    from hearthbeat_cli.importing.offline import Offline
+    from hearthbeat_cli.importing.live.import_into_home import bring
+    from hearthbeat_cli.importing.offline_directory import OfflineDirectory
     from hearthbeat_cli.importing.report import show
     from hearthbeat_cli.importing.translation import translate
 
@@ -64,43 +64,50 @@ def home_assistant(
             raise Stop(Exit.BAD_INPUT, "usage", "--offline can only tell. Add --dry-run.")
         folder = read_folder(path, secrets=secrets)
         if offline:
-            show(translate(folder, Offline(folder)).items, folder.problems, out)
+            show(translate(folder, OfflineDirectory(folder)).items, folder.problems, out)
             return Exit.FINE
         options = {"dry_run": dry_run, "overwrite": overwrite, "variables": variables}
-        return bring(out, _home(home), folder, output, **options)
+        return bring(out, chosen_home(home), folder, output, **options)
 
-    _run(json, work)
+    run_command(json, work)
 
 
 @import_commands.command("go-live")
 def go_live(
-    names: Names,
+    names: RoutineNames,
     url: Address = None,
     together: Together = False,
     keep_variables: Annotated[
         bool, typer.Option("--keep-variables", help="Do not give them Home Assistant's values.")
     ] = False,
     home: HomeName = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Make an imported routine live, and switch off its original in Home Assistant."""
-    from hearthbeat_cli.importing.live.handing_over import go_live
-    from hearthbeat_cli.importing.live.originals import Assistant
+    from hearthbeat_cli.importing.live.handover import go_live
+    from hearthbeat_cli.importing.live.originals import HomeAssistantApi
 
     options = {"together": together, "keep_variables": keep_variables}
-    _run(json, lambda out: go_live(out, _home(home), Assistant(url), names, **options))
+    run_command(
+        json, lambda out: go_live(out, chosen_home(home), HomeAssistantApi(url), names, **options)
+    )
 
 
 @import_commands.command("hand-back")
 def hand_back(
-    names: Names,
+    names: RoutineNames,
     url: Address = None,
     together: Together = False,
     home: HomeName = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Put an imported routine back in shadow, and switch its original on again."""
-    from hearthbeat_cli.importing.live.handing_over import hand_back
-    from hearthbeat_cli.importing.live.originals import Assistant
+    from hearthbeat_cli.importing.live.handover import hand_back
+    from hearthbeat_cli.importing.live.originals import HomeAssistantApi
 
-    _run(json, lambda out: hand_back(out, _home(home), Assistant(url), names, together=together))
+    run_command(
+        json,
+        lambda out: hand_back(
+            out, chosen_home(home), HomeAssistantApi(url), names, together=together
+        ),
+    )

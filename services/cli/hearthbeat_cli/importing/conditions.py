@@ -4,18 +4,18 @@ from typing import Any
 
 from hearthbeat_cli.importing import devices
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry, given
+from hearthbeat_cli.importing.draft import Binding, EntryJson, RoutineDraft, given
 from hearthbeat_cli.importing.durations import hold_of, number_of, offset_minutes, time_of_day
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.household import ENTITY_ID
 from hearthbeat_cli.importing.logic import Condition, Leaf, all_of, any_of, holding, none_of
-from hearthbeat_cli.importing.readings import NO_VALUE, Kind, Reading, Test, reading_of
+from hearthbeat_cli.importing.readings import NO_VALUE, Reading, ReadingTest, ValueKind, reading_of
 from hearthbeat_cli.importing.targets import entities_named, entities_reached
 from hearthbeat_cli.importing.templates import entities
-from hearthbeat_cli.importing.templates.library import Use, used
+from hearthbeat_cli.importing.templates.conversion import source_of, test_of, value_of
+from hearthbeat_cli.importing.templates.functions import TemplateCall, used
 from hearthbeat_cli.importing.templates.operators import SIGNS, compared
-from hearthbeat_cli.importing.templates.rendering import source_of, test_of, value_of
 from hearthbeat_cli.importing.templates.values import (
     FALSE,
     TRUE,
@@ -44,7 +44,7 @@ _HELPERS_AS_STATES = (
 )
 
 
-def is_enabled(draft: Draft, config: Any) -> bool:
+def is_enabled(draft: RoutineDraft, config: Any) -> bool:
     if not isinstance(config, dict) or "enabled" not in config:
         return True
     if not isinstance(enabled := test_of(draft, config["enabled"], lax=True), Const):
@@ -54,18 +54,18 @@ def is_enabled(draft: Draft, config: Any) -> bool:
     return bool(enabled.value)
 
 
-def conditions(draft: Draft, configs: Any) -> list[Condition]:
+def conditions(draft: RoutineDraft, configs: Any) -> list[Condition]:
     found: list[Condition] = []
     for config in as_list(configs):
         # One that fails counts as open, so that the faults of the steps behind it are told too.
-        condition: Condition | None = holding(Code("true", Kind.BOOLEAN))
-        with draft.noting("A condition"):
+        condition: Condition | None = holding(Code("true", ValueKind.BOOLEAN))
+        with draft.catching_faults("A condition"):
             condition = _condition(draft, given(config)) if is_enabled(draft, config) else None
         found += [] if condition is None else [condition]
     return found
 
 
-def _condition(draft: Draft, config: Any) -> Condition:
+def _condition(draft: RoutineDraft, config: Any) -> Condition:
     if isinstance(config, str | bool):
         return holding(test_of(draft, config))
     kind = config.get("condition")
@@ -122,17 +122,17 @@ def _condition(draft: Draft, config: Any) -> Condition:
     raise Unsupported(f"The condition {kind} has no match here.")
 
 
-def fired(draft: Draft, id: str) -> Condition:
+def fired(draft: RoutineDraft, id: str) -> Condition:
     if id not in draft.trigger_ids:
         draft.remark(
             f"No trigger has the id {id}, so what asks for it never holds, and is left out."
         )
         return False
-    is_it = compared(draft, Code("trigger.id", Kind.TEXT), "==", Const(id))
+    is_it = compared(draft, Code("trigger.id", ValueKind.TEXT), "==", Const(id))
     return Leaf({"kind": "trigger", "id": id}, is_it)
 
 
-def zone_name(draft: Draft, zone: object) -> str:
+def zone_name(draft: RoutineDraft, zone: object) -> str:
     zone_id = draft.home.entity_id(given(zone))
     name = "home" if zone_id == "zone.home" else draft.home.folder.zones.get(zone_id)
     name = name or draft.home.folder.registry.name_of(zone_id)
@@ -143,7 +143,7 @@ def zone_name(draft: Draft, zone: object) -> str:
     return name
 
 
-def state_word(draft: Draft, word: Any, attribute: object) -> Any:
+def state_word(draft: RoutineDraft, word: Any, attribute: object) -> Any:
     if isinstance(given(word), bool) and not attribute:
         spelt = "on" if word else "off"
         why = f"YAML reads it as {str(word).lower()}, which Home Assistant refuses"
@@ -152,8 +152,8 @@ def state_word(draft: Draft, word: Any, attribute: object) -> Any:
     return word
 
 
-def tested(draft: Draft, reading: Reading, test: Test, hold: Entry) -> Leaf:
-    entry: Entry = {"kind": "state", "thingId": reading.thing.id, "field": reading.field}
+def tested(draft: RoutineDraft, reading: Reading, test: ReadingTest, hold: EntryJson) -> Leaf:
+    entry: EntryJson = {"kind": "state", "thingId": reading.thing.id, "field": reading.field}
     entry |= ({} if test.op == "eq" else {"op": test.op}) | {"value": test.value} | hold
     try:
         path = Code(entities.path_of(draft, reading), reading.kind)
@@ -162,7 +162,7 @@ def tested(draft: Draft, reading: Reading, test: Test, hold: Entry) -> Leaf:
     return Leaf(entry, None if hold else compared(draft, path, SIGNS[test.op], Const(test.value)))
 
 
-def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
+def _state(draft: RoutineDraft, entity_id: str, config: Config) -> Condition:
     attribute, hold = config.get("attribute"), hold_of(draft, config.get("for"))
 
     def one(word: Any) -> Condition:
@@ -189,13 +189,13 @@ def _state(draft: Draft, entity_id: str, config: Config) -> Condition:
     )
 
 
-def _is_computed(draft: Draft, entity_id: str, attribute: str | None) -> bool:
+def _is_computed(draft: RoutineDraft, entity_id: str, attribute: str | None) -> bool:
     """No thing's reading holds it, so only a template can test it."""
     is_heard = bool(attribute) and entity_id == draft.heard
     return is_heard or draft.works_out_the_sun(entity_id) or entity_id in entities.CLOCKS
 
 
-def _of_a_group(draft: Draft, entity_id: str, word: object) -> Condition | None:
+def _of_a_group(draft: RoutineDraft, entity_id: str, word: object) -> Condition | None:
     """The group's own thing would lag behind the member that started the run."""
     if entity_id not in draft.home.folder.groups:
         return None
@@ -207,13 +207,13 @@ def _of_a_group(draft: Draft, entity_id: str, word: object) -> Condition | None:
     return None
 
 
-def _subject(draft: Draft, entity_id: str, attribute: str | None) -> Value:
+def _subject(draft: RoutineDraft, entity_id: str, attribute: str | None) -> Value:
     if attribute:
         return entities.attribute(draft, entity_id, attribute)
     return entities.state(draft, entity_id)
 
 
-def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
+def numeric(draft: RoutineDraft, entity_id: str, config: Config) -> Condition:
     ends = {op: given(config.get(key)) for op, key in (("gt", "above"), ("lt", "below"))}
     ends = {op: end for op, end in ends.items() if end is not None}
     attribute, template = config.get("attribute"), config.get("value_template")
@@ -221,7 +221,7 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
         raise Unsupported(f"A numeric_state test of {entity_id} has neither above nor below.")
 
     def as_number(value: Value) -> Value:
-        return used(draft, Use(UseKind.FILTER, "float", [value], {}))
+        return used(draft, TemplateCall(UseKind.FILTER, "float", [value], {}))
 
     def bound(end: Any) -> Value:
         if isinstance(end, str) and not end.lstrip("+-").replace(".", "", 1).isdigit():
@@ -234,7 +234,7 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
     is_plain = not (template or is_lamps or _is_computed(draft, entity_id, attribute))
     if is_plain and len(numbers) == len(bounds):
         reading = reading_of(draft.home, entity_id, attribute)
-        tests = (Test(op, reading.scale.ours(number)) for op, number in numbers.items())
+        tests = (ReadingTest(op, reading.scale.ours(number)) for op, number in numbers.items())
         return all_of([tested(draft, reading, it, {}) for it in tests])
     value = _subject(draft, entity_id, attribute) if not template else FALSE
     if template:
@@ -242,7 +242,7 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
         value = value_of(draft.within({"state": state}), template)
     is_there = negated(compared(draft, value, "==", Const(None))) if is_lamps else TRUE
     value = (
-        used(draft, Use(UseKind.FILTER, "float", [value, Const(0)], {}))
+        used(draft, TemplateCall(UseKind.FILTER, "float", [value, Const(0)], {}))
         if is_lamps
         else as_number(value)
     )
@@ -254,11 +254,11 @@ def numeric(draft: Draft, entity_id: str, config: Config) -> Condition:
 def days(weekdays: Any) -> Condition:
     if not (names := list(dict.fromkeys(str(it).lower() for it in as_list(weekdays)))):
         return True
-    today = Code(f"now.weekday in {names}", Kind.BOOLEAN, Level.COMPARISON)
+    today = Code(f"now.weekday in {names}", ValueKind.BOOLEAN, Level.COMPARISON)
     return len(names) == 7 or Leaf({"kind": "days", "days": names}, today)
 
 
-def _window(draft: Draft, config: Config) -> Condition:
+def _window(draft: RoutineDraft, config: Config) -> Condition:
     def end(key: str) -> Any:
         if config.get(key) is None:
             return _MIDNIGHT
@@ -278,11 +278,11 @@ def _window(draft: Draft, config: Config) -> Condition:
 
 def _daylight(*, up: bool, **offsets: int) -> Leaf:
     moved = {f"{event}OffsetMinutes": minutes for event, minutes in offsets.items() if minutes}
-    value = None if moved else (truth if up else negated)(Code("sun.up", Kind.BOOLEAN))
+    value = None if moved else (truth if up else negated)(Code("sun.up", ValueKind.BOOLEAN))
     return Leaf({"kind": "sun", "is": "up" if up else "down", **moved}, value)
 
 
-def _sun(draft: Draft, config: Config) -> Condition:
+def _sun(draft: RoutineDraft, config: Config) -> Condition:
     """Home Assistant goes by today's sunrise or sunset, so `after: sunset` ends at midnight."""
     sides = {side: config[side] for side in ("after", "before") if config.get(side)}
     moves = {side: offset_minutes(draft, config.get(f"{side}_offset")) for side in sides}

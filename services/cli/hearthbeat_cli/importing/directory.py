@@ -7,7 +7,7 @@ from hearthbeat_routines.core.layout import Thing
 
 
 @dataclass(frozen=True)
-class Match:
+class EntityMatch:
     thing: Thing
     field: str | None = None
     """Of a sensor or a binary sensor, the field that holds its state. The first reading if None."""
@@ -15,7 +15,7 @@ class Match:
     """Of a sensor, the unit that Home Assistant shows. A temperature's is `degrees` if None."""
 
 
-class Directory(Protocol):
+class EntityDirectory(Protocol):
     @property
     def offline(self) -> bool:
         """Its things are assumed, so each is taken to have whatever attribute is asked of it."""
@@ -24,7 +24,7 @@ class Directory(Protocol):
     def degrees(self) -> str:
         """The unit of Home Assistant's temperatures: °C or °F."""
 
-    def entity(self, entity_id: str) -> Match | None: ...
+    def entity(self, entity_id: str) -> EntityMatch | None: ...
 
     def remote(self, device_id: str, action: str) -> Thing | None:
         """The thing with this device's presses."""

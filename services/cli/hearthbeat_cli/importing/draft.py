@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hearthbeat_cli.importing.faults import NeedsRegistry, Unsupported, Untranslatable
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
-from hearthbeat_cli.importing.helpers import ITS_LAST_RUN, ITS_SWITCH
+from hearthbeat_cli.importing.helper_variables import ITS_LAST_RUN, ITS_SWITCH
 from hearthbeat_cli.importing.household import Household
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_model.routine import Routine
@@ -20,7 +20,7 @@ from hearthbeat_routines.core.layout import Thing
 if TYPE_CHECKING:
     from hearthbeat_cli.importing.templates.values import Value
 
-Entry = dict[str, Any]
+EntryJson = dict[str, Any]
 """A trigger, a condition or a step, as the API takes it."""
 
 _LONGEST_STEM = 36
@@ -45,7 +45,7 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRoutine:
     id: str
     routine: Routine | None
     notes: tuple[Note, ...]
@@ -76,7 +76,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RoutineDraft:
     home: Household
     notes: list[Note] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
@@ -107,11 +107,11 @@ class Draft:
         """Says why an action is left to Home Assistant."""
         self.progress.kept.append(Note(fit, text))
 
-    def within(self, scope: Mapping[str, Binding]) -> "Draft":
+    def within(self, scope: Mapping[str, Binding]) -> "RoutineDraft":
         return replace(self, scope={**self.scope, **scope})
 
     @contextmanager
-    def noting(self, what: str) -> Iterator[None]:
+    def catching_faults(self, what: str) -> Iterator[None]:
         """A fault ends only this part, so that the notes name all that stands in the way."""
         self.progress.entries += 1
         if self.progress.entries > _MOST_ENTRIES:

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from hearthbeat_cli.importing.draft import Draft, given
+from hearthbeat_cli.importing.draft import RoutineDraft, given
 from hearthbeat_cli.importing.faults import Unsupported
-from hearthbeat_cli.importing.folder.parsing import Sexagesimal
-from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.folder.yaml_file import Sexagesimal
+from hearthbeat_cli.importing.readings import ValueKind
 from hearthbeat_cli.importing.templates import times
+from hearthbeat_cli.importing.templates.conversion import data_of, value_of
 from hearthbeat_cli.importing.templates.operators import arithmetic, compared
-from hearthbeat_cli.importing.templates.rendering import data_of, value_of
 from hearthbeat_cli.importing.templates.values import (
     Const,
     Record,
@@ -26,11 +26,11 @@ from hearthbeat_model.time_of_day import clock_text, clock_time
 _PERIOD = re.compile(r"([-+]?)(\d+):(\d+)(?::(\d+(?:\.\d*)?))?")
 
 
-def seconds_of(draft: Draft, config: Any) -> Value:
+def seconds_of(draft: RoutineDraft, config: Any) -> Value:
     return spread(value_of(draft, config), lambda it: _seconds(draft, it))
 
 
-def _seconds(draft: Draft, value: Value) -> Value:
+def _seconds(draft: RoutineDraft, value: Value) -> Value:
     match value:
         case Const(value=dict() as amounts):
             return _seconds(draft, Record({unit: Const(it) for unit, it in amounts.items()}))
@@ -43,9 +43,9 @@ def _seconds(draft: Draft, value: Value) -> Value:
             return number_of(value)
         case Span():
             return value.seconds
-    if code(value).kind is Kind.NUMBER:
+    if code(value).kind is ValueKind.NUMBER:
         return value
-    as_clock = arithmetic(filtered(value, "minutes", kind=Kind.NUMBER), "*", Const(60))
+    as_clock = arithmetic(filtered(value, "minutes", kind=ValueKind.NUMBER), "*", Const(60))
     if isinstance(value, Text):
         return _of_a_clock(value) or as_clock
     return choice(
@@ -68,7 +68,11 @@ def _of_a_clock(text: Text) -> Value | None:
 def number_of(value: Value) -> Value:
     def one(it: Value) -> Value:
         if not isinstance(it, Const):
-            return it if code(it).kind is Kind.NUMBER else filtered(it, "float", kind=Kind.NUMBER)
+            return (
+                it
+                if code(it).kind is ValueKind.NUMBER
+                else filtered(it, "float", kind=ValueKind.NUMBER)
+            )
         if it.value is None:
             return it
         try:
@@ -80,7 +84,7 @@ def number_of(value: Value) -> Value:
     return spread(value, one)
 
 
-def whole_seconds(draft: Draft, seconds: Value, least: int = 0) -> Any:
+def whole_seconds(draft: RoutineDraft, seconds: Value, least: int = 0) -> Any:
     if not isinstance(seconds, Const):
         return data_of(seconds)
     if (whole := max(round(seconds.value), least)) != seconds.value:
@@ -88,13 +92,13 @@ def whole_seconds(draft: Draft, seconds: Value, least: int = 0) -> Any:
     return whole
 
 
-def hold_of(draft: Draft, config: Any) -> dict[str, Any]:
+def hold_of(draft: RoutineDraft, config: Any) -> dict[str, Any]:
     """`for`, as a trigger's or a condition's own key."""
     seconds = whole_seconds(draft, seconds_of(draft, config)) if config else 0
     return {"forSeconds": seconds} if seconds else {}
 
 
-def offset_minutes(draft: Draft, config: Any) -> int:
+def offset_minutes(draft: RoutineDraft, config: Any) -> int:
     if not isinstance(seconds := seconds_of(draft, config or 0), Const):
         raise Unsupported("An offset is a template.")
     if (minutes := round(seconds.value / 60)) * 60 != seconds.value:
@@ -102,7 +106,7 @@ def offset_minutes(draft: Draft, config: Any) -> int:
     return int(minutes)
 
 
-def time_of_day(draft: Draft, config: Any) -> str | None:
+def time_of_day(draft: RoutineDraft, config: Any) -> str | None:
     """None for what is no time, and so may be an entity."""
     if isinstance(config, Sexagesimal):
         why = "YAML reads it as a number, which Home Assistant refuses"

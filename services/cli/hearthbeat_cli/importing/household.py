@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hearthbeat_cli.importing.directory import Directory, Match
+from hearthbeat_cli.importing.directory import EntityDirectory, EntityMatch
 from hearthbeat_cli.importing.faults import NeedsRegistry, Unsupported, Untranslatable
 from hearthbeat_cli.importing.folder import Automation, Folder
-from hearthbeat_cli.importing.helpers import is_true, new_variable, variable_for
+from hearthbeat_cli.importing.helper_variables import is_true, new_variable, variable_for
 from hearthbeat_cli.importing.results import NewVariable
 from hearthbeat_model.document import MAX_NAME_LENGTH
 from hearthbeat_model.state import capability_of
@@ -17,7 +17,7 @@ from hearthbeat_model.variables import Variable, VariableType
 from hearthbeat_routines.core.layout import Layout, Thing
 
 if TYPE_CHECKING:
-    from hearthbeat_cli.importing.draft import Finished
+    from hearthbeat_cli.importing.draft import FinishedRoutine
 
 ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
 LAST_RUN = ".last_triggered"
@@ -25,7 +25,7 @@ LAST_RUN = ".last_triggered"
 _OPAQUE = re.compile("[0-9a-f]{32}")
 
 
-class Names:
+class UniqueNames:
     """Gives each name out once, whatever its letter case."""
 
     def __init__(self) -> None:
@@ -43,7 +43,12 @@ class Names:
 
 class Household:
     def __init__(
-        self, folder: Folder, directory: Directory, staying: Collection[str], *, variables: bool
+        self,
+        folder: Folder,
+        directory: EntityDirectory,
+        staying: Collection[str],
+        *,
+        variables: bool,
     ) -> None:
         """`staying` are the entity ids of the automations that remain Home Assistant's."""
         self.folder, self.directory = folder, directory
@@ -56,10 +61,10 @@ class Household:
         """By the id of the thing or the variable."""
         self.variables: dict[str, NewVariable] = {}
         """By entity id."""
-        self.scripts: dict[str, Finished] = {}
+        self.scripts: dict[str, FinishedRoutine] = {}
         """Those that have been tried as routines of their own, by entity id."""
-        self.routine_names = Names()
-        self._variable_names = Names()
+        self.routine_names = UniqueNames()
+        self._variable_names = UniqueNames()
         self._helpers = folder.helpers if variables else {}
 
     @property
@@ -83,9 +88,9 @@ class Household:
             return NeedsRegistry(what, id)
         return Unsupported(f"Home Assistant's registry no longer has the {what} {id}.")
 
-    def match(self, entity_id: str) -> Match:
+    def match(self, entity_id: str) -> EntityMatch:
         if variable := self.variable(entity_id):
-            found = Match(variable.thing)
+            found = EntityMatch(variable.thing)
         elif entity := self.directory.entity(entity_id):
             found = entity
         else:

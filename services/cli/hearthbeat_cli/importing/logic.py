@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hearthbeat_cli.importing.draft import Entry
-from hearthbeat_cli.importing.readings import Kind
-from hearthbeat_cli.importing.templates.rendering import source_of
+from hearthbeat_cli.importing.draft import EntryJson
+from hearthbeat_cli.importing.readings import ValueKind
+from hearthbeat_cli.importing.templates.conversion import source_of
 from hearthbeat_cli.importing.templates.values import (
     Code,
     Const,
@@ -21,7 +21,7 @@ from hearthbeat_model.routine.conditions import MAX_CONDITIONS
 
 @dataclass(frozen=True)
 class Leaf:
-    entry: Entry
+    entry: EntryJson
     value: Value | None = None
     """The same test as an expression, for when a list would be too long."""
 
@@ -61,12 +61,12 @@ def none_of(conditions: Iterable[Condition]) -> Condition:
 def holding(value: Value) -> Condition:
     if isinstance(test := truth(value), Const):
         return bool(test.value)
-    if test.kind is not Kind.BOOLEAN:
-        test = negated(Code(f"not ({test.text})", Kind.BOOLEAN, Level.NOT))
+    if test.kind is not ValueKind.BOOLEAN:
+        test = negated(Code(f"not ({test.text})", ValueKind.BOOLEAN, Level.NOT))
     return Leaf({"kind": "template", "template": source_of(test)}, test)
 
 
-def entries_of(condition: Condition) -> list[Entry]:
+def entries_of(condition: Condition) -> list[EntryJson]:
     """As a list that must all hold."""
     if isinstance(condition, bool):
         return [] if condition else [{"kind": "template", "template": "{{ false }}"}]
@@ -76,7 +76,7 @@ def entries_of(condition: Condition) -> list[Entry]:
     return _entry(condition)["of"] if is_all else [_entry(condition)]
 
 
-def _entry(it: Condition) -> Entry:
+def _entry(it: Condition) -> EntryJson:
     if isinstance(it, Group):
         return {"kind": it.kind, "of": list(map(_entry, it.of))}
     assert isinstance(it, Leaf)

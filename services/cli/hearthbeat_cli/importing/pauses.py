@@ -6,19 +6,19 @@ thing's second command waits for its first, while those to other things go ahead
 
 from collections.abc import Iterable, Iterator
 
-from hearthbeat_cli.importing.draft import Draft, Entry
+from hearthbeat_cli.importing.draft import EntryJson, RoutineDraft
 from hearthbeat_model.own_things import VALUE
 
 _FAN_ON = {"set": {"fan.on": True}}
 
 
-def pause(seconds: float) -> Entry:
+def pause(seconds: float) -> EntryJson:
     """Only a template can give a wait part of a second, or none. Earlier writes leave first."""
     return {"kind": "wait", "seconds": {"template": f"{{{{ {round(seconds, 3)} }}}}"}}
 
 
-def in_order(draft: Draft, steps: list[Entry]) -> list[Entry]:
-    found: list[Entry] = []
+def in_order(draft: RoutineDraft, steps: list[EntryJson]) -> list[EntryJson]:
+    found: list[EntryJson] = []
     for step in steps:
         if found and "fan.speed" in step.get("set", ()) and found[-1] == step | _FAN_ON:
             # A speed is sent after a command to switch on, which would then be the second.
@@ -32,10 +32,10 @@ def in_order(draft: Draft, steps: list[Entry]) -> list[Entry]:
     return found
 
 
-def _out_of_turn(draft: Draft, before: list[Entry], last: Entry) -> str | None:
+def _out_of_turn(draft: RoutineDraft, before: list[EntryJson], last: EntryJson) -> str | None:
     """An entity whose write `last` would merge with, or overtake."""
     written: set[str] = set()
-    gathered: dict[str, Entry] = {}
+    gathered: dict[str, EntryJson] = {}
     held_back = None
     for steps in (before, [last]):
         clash = None
@@ -58,7 +58,7 @@ def _out_of_turn(draft: Draft, before: list[Entry], last: Entry) -> str | None:
     return clash
 
 
-def _with_scripts(draft: Draft, steps: Iterable[Entry]) -> Iterator[Entry]:
+def _with_scripts(draft: RoutineDraft, steps: Iterable[EntryJson]) -> Iterator[EntryJson]:
     for step in steps:
         if step["kind"] != "routine":
             yield step

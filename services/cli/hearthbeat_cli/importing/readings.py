@@ -22,7 +22,7 @@ from hearthbeat_routines.core.layout import Thing
 NO_VALUE = ("unavailable", "unknown")
 
 
-class Kind(Enum):
+class ValueKind(Enum):
     BOOLEAN = auto()
     NUMBER = auto()
     TEXT = auto()
@@ -30,7 +30,7 @@ class Kind(Enum):
     ANY = auto()
 
 
-class Test(NamedTuple):
+class ReadingTest(NamedTuple):
     op: str
     value: Value
 
@@ -48,14 +48,17 @@ class Scale(NamedTuple):
 
 SAME = Scale()
 _FAHRENHEIT, _KELVIN = Scale(1.8, 32, 1), Scale(1, 273.15)
-_ON_OFF = {"on": Test("eq", True), "off": Test("eq", False)}
-_PAIRS: Mapping[str, tuple[str, Mapping[str, Test]]] = {
+_ON_OFF = {"on": ReadingTest("eq", True), "off": ReadingTest("eq", False)}
+_PAIRS: Mapping[str, tuple[str, Mapping[str, ReadingTest]]] = {
     **{it: (f"{it}.on", _ON_OFF) for it in ("light", "switch", "fan", "siren")},
     "input_boolean": ("switch.on", _ON_OFF),
     "automation": ("setting.enabled", _ON_OFF),
-    "lock": ("lock.locked", {"locked": Test("eq", True), "unlocked": Test("eq", False)}),
-    "valve": ("valve.open", {"open": Test("eq", True), "closed": Test("eq", False)}),
-    "cover": ("cover.position", {"open": Test("gt", 0), "closed": Test("eq", 0)}),
+    "lock": (
+        "lock.locked",
+        {"locked": ReadingTest("eq", True), "unlocked": ReadingTest("eq", False)},
+    ),
+    "valve": ("valve.open", {"open": ReadingTest("eq", True), "closed": ReadingTest("eq", False)}),
+    "cover": ("cover.position", {"open": ReadingTest("gt", 0), "closed": ReadingTest("eq", 0)}),
 }
 _PASSING = ("opening", "closing", "locking", "unlocking", "jammed", "open", "stopped")
 _SETTINGS = ("number", "select", "text", "input_number", "input_select", "input_text", "counter")
@@ -89,18 +92,18 @@ class Reading:
     entity_id: str
     thing: Thing
     field: str
-    words: Mapping[str, Test]
+    words: Mapping[str, ReadingTest]
     """The states that are spelt otherwise here."""
     is_pair: bool = False
     """It is always one of its two `words`."""
     scale: Scale = SAME
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ValueKind:
         type = row_of(self.field, self.thing.limits.get(self.field)).tested_type
-        return Kind.__members__.get(type.name, Kind.ANY) if type else Kind.ANY
+        return ValueKind.__members__.get(type.name, ValueKind.ANY) if type else ValueKind.ANY
 
-    def test(self, theirs: object) -> Test | None:
+    def test(self, theirs: object) -> ReadingTest | None:
         """None for a value that it never has."""
         if isinstance(theirs, str) and theirs in self.words:
             return self.words[theirs]
@@ -109,19 +112,19 @@ class Reading:
                 raise Unsupported(f"The hub does not tell when {self.entity_id} is {theirs}.")
             return None
         if isinstance(theirs, bool):
-            return Test("eq", theirs)
+            return ReadingTest("eq", theirs)
         if not isinstance(theirs, str | int | float):
             raise Unsupported(f"{self.entity_id} is compared with what is not one value.")
         if self.field == PLACE:
-            return None if theirs in ("away", "Home") else Test("eq", str(theirs))
+            return None if theirs in ("away", "Home") else ReadingTest("eq", str(theirs))
         number = number_or_text(str(theirs))
-        if self.kind in (Kind.TEXT, Kind.TIME):
+        if self.kind in (ValueKind.TEXT, ValueKind.TIME):
             choices = getattr(self.thing.limits.get(self.field), "choices", None)
             is_foreign = is_variable(self.thing.address) and choices and theirs not in choices
-            return None if is_foreign else Test("eq", str(theirs))
+            return None if is_foreign else ReadingTest("eq", str(theirs))
         if isinstance(number, str | None):
-            return None if self.kind is Kind.NUMBER else Test("eq", str(theirs))
-        return Test("eq", self.scale.ours(number))
+            return None if self.kind is ValueKind.NUMBER else ReadingTest("eq", str(theirs))
+        return ReadingTest("eq", self.scale.ours(number))
 
 
 def temperature_scale(unit: str | None) -> Scale:
@@ -151,7 +154,7 @@ def _state(home: Household, entity_id: str) -> Reading:
         unit = (found.unit or home.directory.degrees) if name == "sensor.temperature" else None
         return replace(plain, field=name, scale=temperature_scale(unit))
     if domain in ("person", "device_tracker"):
-        return replace(plain, field=PLACE, words={"not_home": Test("eq", "away")})
+        return replace(plain, field=PLACE, words={"not_home": ReadingTest("eq", "away")})
     if domain == "climate":
         return replace(plain, field="thermostat.mode")
     return replace(plain, field=SETTING) if domain in _SETTINGS else plain

@@ -8,24 +8,32 @@ from typing import Any
 from hearthbeat_cli.importing.actions import variables as named
 from hearthbeat_cli.importing.actions.flow import actions_of, sequence
 from hearthbeat_cli.importing.conditions import conditions, tested
-from hearthbeat_cli.importing.directory import Directory, domain_of
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, Note, Reliance, worst
+from hearthbeat_cli.importing.directory import EntityDirectory, domain_of
+from hearthbeat_cli.importing.draft import (
+    Binding,
+    EntryJson,
+    FinishedRoutine,
+    Note,
+    Reliance,
+    RoutineDraft,
+    worst,
+)
 from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
-from hearthbeat_cli.importing.finishing import entries_in, finished
+from hearthbeat_cli.importing.final_checks import entries_in, finished
 from hearthbeat_cli.importing.folder import Automation, Folder
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Withheld
-from hearthbeat_cli.importing.folder.reading import HELPERS
-from hearthbeat_cli.importing.helpers import ITS_LAST_RUN, ITS_SWITCH
+from hearthbeat_cli.importing.folder.reader import HELPERS
+from hearthbeat_cli.importing.helper_variables import ITS_LAST_RUN, ITS_SWITCH
 from hearthbeat_cli.importing.household import LAST_RUN, Household
 from hearthbeat_cli.importing.logic import all_of, entries_of
-from hearthbeat_cli.importing.offline import stand_in
-from hearthbeat_cli.importing.readings import Kind, Test, reading_of
+from hearthbeat_cli.importing.offline_directory import stand_in
+from hearthbeat_cli.importing.readings import ReadingTest, ValueKind, reading_of
 from hearthbeat_cli.importing.results import Fit, Translated, Translation
 from hearthbeat_cli.importing.templates.context import trigger_object
+from hearthbeat_cli.importing.templates.conversion import value_of
 from hearthbeat_cli.importing.templates.entities import state_object
 from hearthbeat_cli.importing.templates.operators import compared
-from hearthbeat_cli.importing.templates.rendering import value_of
 from hearthbeat_cli.importing.templates.values import UNDEFINED, Code, Const, choice
 from hearthbeat_cli.importing.triggers import Triggers, triggers
 from hearthbeat_model.routine import Routine
@@ -37,7 +45,7 @@ _KEYS = (
 _MODES = {"single": "ignore", "restart": "restart", "queued": "queue", "parallel": "parallel"}
 
 
-def translate(folder: Folder, directory: Directory, *, variables: bool = True) -> Translation:
+def translate(folder: Folder, directory: EntityDirectory, *, variables: bool = True) -> Translation:
     """With `variables`, the helpers that the folder defines become variables."""
     staying: set[str] = set()
     switched: set[str] = set()
@@ -55,10 +63,10 @@ def translate(folder: Folder, directory: Directory, *, variables: bool = True) -
         switched, staying = switched | asked, staying | failed
 
 
-def _best(home: Household, it: Automation, name: str, switched: Collection[str]) -> Finished:
+def _best(home: Household, it: Automation, name: str, switched: Collection[str]) -> FinishedRoutine:
     """One that can do without Home Assistant does, even if it then differs."""
 
-    def differences(result: Finished) -> int:
+    def differences(result: FinishedRoutine) -> int:
         return sum(note.fit is Fit.CHANGED for note in result.notes)
 
     own = _attempt(home, it, name, switched, Reliance.LEAST)
@@ -73,14 +81,14 @@ def _best(home: Household, it: Automation, name: str, switched: Collection[str])
 
 def _attempt(
     home: Household, it: Automation, name: str, switched: Collection[str], reliance: Reliance
-) -> Finished:
-    draft = Draft(home, inside=(it.entity_id,), reliance=reliance)
+) -> FinishedRoutine:
+    draft = RoutineDraft(home, inside=(it.entity_id,), reliance=reliance)
     id = stand_in("routine", f"{name} automation")
     try:
         if it.fault:
             raise Unsupported(it.fault)
         asked = switched if it.entity_id in home.automations else ()
-        document: Entry = {"name": name} | _routine(draft, it, it.entity_id in asked)
+        document: EntryJson = {"name": name} | _routine(draft, it, it.entity_id in asked)
         if it.entity_id + LAST_RUN in asked:
             stamp = {"variable.value": {"template": "{{ now.timestamp }}"}}
             last_run = home.match(it.entity_id + LAST_RUN).thing
@@ -95,10 +103,10 @@ def _attempt(
     except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
         why = "It is not in Home Assistant's form."
     notes = dict.fromkeys((*draft.notes, Note(Fit.UNSUPPORTED, why)))
-    return Finished(id, None, tuple(notes), False, (), 1, False)
+    return FinishedRoutine(id, None, tuple(notes), False, (), 1, False)
 
 
-def _routine(draft: Draft, automation: Automation, has_a_switch: bool) -> Entry:
+def _routine(draft: RoutineDraft, automation: Automation, has_a_switch: bool) -> EntryJson:
     draft.expect_only(automation.config, "The automation", *_KEYS)
     config = _with_defaults(draft, automation.config)
     starts = config.get("triggers", config.get("trigger"))
@@ -116,17 +124,17 @@ def _routine(draft: Draft, automation: Automation, has_a_switch: bool) -> Entry:
     only = [when.guard, *conditions(before, config.get("conditions", config.get("condition")))]
     if has_a_switch:
         switch = reading_of(draft.home, automation.entity_id)
-        only.insert(0, tested(draft, switch, Test("eq", True), {}))
+        only.insert(0, tested(draft, switch, ReadingTest("eq", True), {}))
         draft.remark(f"Others switch it on and off, which is now the variable {switch.thing.name}.")
     steps = named.bind(draft, config.get("variables") or {}) + sequence(draft, actions_of(config))
-    document: Entry = {"when": when.entries, "only": entries_of(all_of(only)), "do": steps}
+    document: EntryJson = {"when": when.entries, "only": entries_of(all_of(only)), "do": steps}
     if not (has_a_switch or draft.home.is_on(automation)):
         draft.remark("It is switched off in Home Assistant, and so is the routine.")
         document["enabled"] = False
     return document | {"whenRunning": _mode(draft, config, document)}
 
 
-def _with_defaults(draft: Draft, config: Any) -> Any:
+def _with_defaults(draft: RoutineDraft, config: Any) -> Any:
     match config:
         case Withheld(default=str() as default):
             draft.changed(f"{config.why} Its default is used.")
@@ -139,15 +147,15 @@ def _with_defaults(draft: Draft, config: Any) -> Any:
     return config
 
 
-def _bind_triggers_own(draft: Draft, when: Triggers) -> None:
+def _bind_triggers_own(draft: RoutineDraft, when: Triggers) -> None:
     for id, own in when.variables:
-        is_it = compared(draft, Code("trigger.id", Kind.TEXT), "==", Const(id))
+        is_it = compared(draft, Code("trigger.id", ValueKind.TEXT), "==", Const(id))
         for name, config in own.items():
             otherwise = draft.scope[name].value if name in draft.scope else UNDEFINED
             draft.scope[name] = Binding(choice(is_it, value_of(draft, config), otherwise))
 
 
-def _mode(draft: Draft, config: Config, document: Entry) -> str:
+def _mode(draft: RoutineDraft, config: Config, document: EntryJson) -> str:
     if (mode := config.get("mode", "single")) not in _MODES:
         raise Unsupported(f"The mode {mode} is not one of Home Assistant's.")
     if draft.progress.waits:
@@ -172,7 +180,7 @@ def _mode(draft: Draft, config: Config, document: Entry) -> str:
     return "ignore" if mode == "single" and any(id in watched for id in own) else "queue"
 
 
-def _gathered(home: Household, results: list[Finished]) -> Translation:
+def _gathered(home: Household, results: list[FinishedRoutine]) -> Translation:
     items, routines, scripts = [], dict[str, Routine](), dict[str, str]()
     for automation, result in zip(home.folder.automations, results, strict=True):
         family = {key: home.scripts[key] for key in result.nested} if result.routine else {}

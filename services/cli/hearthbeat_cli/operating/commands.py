@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hearthbeat_cli.client.commands import Json
+from hearthbeat_cli.client.commands.shared import JsonFlag
 from hearthbeat_cli.operating import data_folder, options
 from hearthbeat_cli.operating.addresses import LOOPBACK
 from hearthbeat_cli.operating.service_names import Service
@@ -123,7 +123,7 @@ def doctor(
     home_assistant: route_options.HomeAssistant = None,
     platform: HubAlone = None,
     data: options.Data = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Check the disk, the clock, the brokers and each route. Exits with 1 on a fault."""
     from hearthbeat_cli.client.terminal import Terminal

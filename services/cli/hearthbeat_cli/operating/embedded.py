@@ -11,7 +11,7 @@ from pathlib import Path
 from hearthbeat_chassis import telemetry
 from hearthbeat_chassis.certificate import Certificate
 from hearthbeat_chassis.settings import STREAM_MEGABYTES
-from hearthbeat_cli.client import local
+from hearthbeat_cli.client import local_platform
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import (
     children,
@@ -22,7 +22,7 @@ from hearthbeat_cli.operating import (
     own_home,
     own_hub,
     services,
-    upgrading,
+    upgrade_backup,
 )
 from hearthbeat_cli.operating.addresses import LOOPBACK, Addresses, Tls, from_here, joined
 from hearthbeat_cli.operating.data_folder import DataFolder
@@ -46,7 +46,7 @@ async def running(
         folder = stack.enter_context(data_folder.hold(data))
         addresses.require_free()
         certificate = addresses.tls and load_certificate(addresses.tls)
-        upgrading.back_up_first(folder.path)
+        upgrade_backup.back_up_first(folder.path)
         mqtt = _plain_mqtt(addresses)
         broker = await stack.enter_async_context(_broker(folder, joined(*mqtt)))
         code = secrets.token_urlsafe(16)
@@ -66,8 +66,10 @@ async def running(
             hints = "No route was given, so the home's hub is not running. Add --zigbee2mqtt URL."
         else:
             hints = "Next: sign in, create a home, and add a device or a hub."
-        stack.enter_context(local.announce(folder.path, f"mqtt://{from_here(*mqtt)}", local.MQTT))
-        stack.enter_context(local.announce(folder.path, f"http://{http}"))
+        stack.enter_context(
+            local_platform.announce(folder.path, f"mqtt://{from_here(*mqtt)}", local_platform.MQTT)
+        )
+        stack.enter_context(local_platform.announce(folder.path, f"http://{http}"))
         last_start.write(folder.path, routes, addresses.ports_by_option())
         gc.freeze()
         print(_banner(folder, addresses, code, hints), flush=True)

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hearthbeat_cli.client import local
+from hearthbeat_cli.client import local_platform
 from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating import embedded, last_start, nats_server, units
 from hearthbeat_cli.operating.addresses import Addresses
@@ -69,7 +69,7 @@ def install(unit: Unit, addresses: Addresses | None) -> None:
     """Returns once the service is ready."""
     _require_systemd()
     if addresses and not _is_active(unit.name):
-        if local.announced(unit.data):
+        if local_platform.announced(unit.data):
             raise Failure(f"Hearthbeat is running in {unit.data}. Stop it with Ctrl-C first.")
         if not unit.binds_low_port:
             addresses.require_free()

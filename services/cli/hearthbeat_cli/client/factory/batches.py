@@ -26,7 +26,7 @@ _MOST_ROWS_NAMED = 10
 _SLOW_FROM = 500
 
 
-def preview(out: Terminal, source: serials.Source) -> Exit:
+def preview(out: Terminal, source: serials.SerialsFile) -> Exit:
     found = _read(out, source)
     out.data({"serials": found})
     for serial in found:
@@ -36,7 +36,7 @@ def preview(out: Terminal, source: serials.Source) -> Exit:
 
 def add(
     out: Terminal,
-    source: serials.Source,
+    source: serials.SerialsFile,
     model: str,
     kind: str,
     folder: Path | None,
@@ -85,7 +85,7 @@ def delete(out: Terminal, api: Api, batch_id: str, *, yes: bool) -> Exit:
     return Exit.FINE
 
 
-def _read(out: Terminal, source: serials.Source) -> list[str]:
+def _read(out: Terminal, source: serials.SerialsFile) -> list[str]:
     found = serials.read(source)
     if without := found.rows_without:
         rows = ", ".join(map(str, without[:_MOST_ROWS_NAMED]))

@@ -29,7 +29,7 @@ _AS_IS = "If it is right, add --as-is."
 
 
 @dataclass(frozen=True)
-class Source:
+class SerialsFile:
     path: Path
     column: str | None = None
     sheet: str | None = None
@@ -38,7 +38,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSerials:
     serials: list[str]
     rows_without: list[int]
     """The numbers of rows that hold something, but no serial."""
@@ -50,12 +50,12 @@ class _Column(NamedTuple):
     heading: Row | None
 
 
-class _Entry(NamedTuple):
+class _SerialInRow(NamedTuple):
     row: int
     serial: str
 
 
-def read(source: Source) -> Found:
+def read(source: SerialsFile) -> FoundSerials:
     path, column = source.path, _column(source, sheets.read(source.path))
     entries = list(_entries(source, column))
     if not entries:
@@ -71,7 +71,7 @@ def read(source: Source) -> Found:
         more = f" {len(twice) - 1:,} more rows repeat a serial." if len(twice) > 1 else ""
         raise bad_file(path, f"{again.serial} is in row {first.row} and in row {again.row}.{more}")
     without = [row.number for row in column.rows if not row.at(column.position).text]
-    return Found(serials, without)
+    return FoundSerials(serials, without)
 
 
 def checked(path: Path, row: Row, column: int) -> str:
@@ -89,13 +89,13 @@ def folded(heading: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", heading).casefold()))
 
 
-def _is_heading(source: Source, text: str) -> bool:
+def _is_heading(source: SerialsFile, text: str) -> bool:
     if source.column and not _NUMBER.fullmatch(source.column):
         return bool(text) and folded(text) == folded(source.column)
     return bool(_HEADING.fullmatch(folded(text)))
 
 
-def _column(source: Source, found: list[Sheet]) -> _Column:
+def _column(source: SerialsFile, found: list[Sheet]) -> _Column:
     names = ", ".join(sheet.name for sheet in found)
     if source.sheet is not None:
         found = [sheet for sheet in found if folded(sheet.name) == folded(source.sheet)]
@@ -109,7 +109,7 @@ def _column(source: Source, found: list[Sheet]) -> _Column:
     return headed[0] if headed else _without_a_heading(source, found[0])
 
 
-def _under_a_heading(source: Source, sheet: Sheet) -> _Column | None:
+def _under_a_heading(source: SerialsFile, sheet: Sheet) -> _Column | None:
     def named(row: Row) -> list[int]:
         return [at for at, cell in enumerate(row.cells) if _is_heading(source, cell.text)]
 
@@ -130,7 +130,7 @@ def _under_a_heading(source: Source, sheet: Sheet) -> _Column | None:
     return _Column(rows, positions[0], heading)
 
 
-def _without_a_heading(source: Source, sheet: Sheet) -> _Column:
+def _without_a_heading(source: SerialsFile, sheet: Sheet) -> _Column:
     if source.column and _NUMBER.fullmatch(source.column):
         return _Column(sheet.rows, max(int(source.column), 1) - 1, None)
     filled = {at for row in sheet.rows for at in row.filled}
@@ -146,16 +146,16 @@ def _without_a_heading(source: Source, sheet: Sheet) -> _Column:
     return _Column(sheet.rows, filled.pop(), None)
 
 
-def _entries(source: Source, column: _Column) -> Iterator[_Entry]:
+def _entries(source: SerialsFile, column: _Column) -> Iterator[_SerialInRow]:
     for row in column.rows:
         if row.at(column.position).text:
             serial = checked(source.path, row, column.position)
             if source.digits and _NUMBER.fullmatch(serial):
                 serial = serial.zfill(source.digits)
-            yield _Entry(row.number, serial)
+            yield _SerialInRow(row.number, serial)
 
 
-def _doubts(entries: Sequence[_Entry], column: _Column) -> Iterator[str]:
+def _doubts(entries: Sequence[_SerialInRow], column: _Column) -> Iterator[str]:
     if column.heading:
         for row in column.rows:
             if len(column.heading.cells) == 1 and len(row.filled) > 1:

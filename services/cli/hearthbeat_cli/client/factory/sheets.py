@@ -30,7 +30,7 @@ _NOT_UNICODE = "its letters depend on the file's encoding. Save it as CSV UTF-8"
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
-class Cell(NamedTuple):
+class SheetCell(NamedTuple):
     text: str
     fault: str = ""
     """Why the text may not be what its author meant."""
@@ -38,10 +38,10 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     number: int
-    cells: Sequence[Cell]
+    cells: Sequence[SheetCell]
 
-    def at(self, column: int) -> Cell:
-        return self.cells[column] if column < len(self.cells) else Cell("")
+    def at(self, column: int) -> SheetCell:
+        return self.cells[column] if column < len(self.cells) else SheetCell("")
 
     @property
     def filled(self) -> list[int]:
@@ -73,7 +73,7 @@ def read(path: Path) -> list[Sheet]:
     return _workbook(path, data) if data.startswith(_ZIP) else [_csv(path, data)]
 
 
-def _sheet(path: Path, name: str, rows: Iterator[Sequence[Cell]]) -> Sheet:
+def _sheet(path: Path, name: str, rows: Iterator[Sequence[SheetCell]]) -> Sheet:
     numbered = (Row(number, cells) for number, cells in enumerate(rows, 1))
     kept = list(islice((row for row in numbered if row.filled), MOST_ROWS + 1))
     if len(kept) > MOST_ROWS:
@@ -105,11 +105,11 @@ def _unquoted(line: str) -> str:
     return re.sub(r'"[^"]*"|\b\d,\d+E\+\d+\b', "", line)
 
 
-def _text_cell(text: str, fault: str = "") -> Cell:
+def _text_cell(text: str, fault: str = "") -> SheetCell:
     text = text.translate(_INVISIBLE).strip()
     if kept := _KEPT_AS_TEXT.fullmatch(text):
         text = (kept[1] or kept[2] or "").strip()
-    return Cell(text, "" if text.isascii() else fault)
+    return SheetCell(text, "" if text.isascii() else fault)
 
 
 def _workbook(path: Path, data: bytes) -> list[Sheet]:
@@ -124,23 +124,23 @@ def _workbook(path: Path, data: bytes) -> list[Sheet]:
         raise bad_file(path, "It cannot be read as .xlsx. Save it as .xlsx or CSV.") from None
 
 
-def _rows_of(worksheet: Any) -> Iterator[list[Cell]]:
+def _rows_of(worksheet: Any) -> Iterator[list[SheetCell]]:
     worksheet.reset_dimensions()  # Some programs state a size that is too small.
     for row in worksheet.iter_rows():
         yield [_workbook_cell(cell) for cell in row[:MOST_COLUMNS]]
 
 
-def _workbook_cell(cell: Any) -> Cell:
+def _workbook_cell(cell: Any) -> SheetCell:
     value, layout = cell.value, cell.number_format
     if value is None or (isinstance(value, str) and cell.data_type != "e"):
         return _text_cell(value or "")
     if type(value) not in (int, float) or value != int(value):
-        return Cell(str(value), f"that is a date, a fraction or an error. {_AS_TEXT}")
+        return SheetCell(str(value), f"that is a date, a fraction or an error. {_AS_TEXT}")
     digits = str(int(value))
     if len(digits) > KEPT_DIGITS:
-        return Cell(digits, f"a spreadsheet keeps only {KEPT_DIGITS} digits. {_AS_TEXT}")
+        return SheetCell(digits, f"a spreadsheet keeps only {KEPT_DIGITS} digits. {_AS_TEXT}")
     if re.fullmatch("0+", layout):
-        return Cell(digits.zfill(len(layout)))
+        return SheetCell(digits.zfill(len(layout)))
     if layout in ("General", "@", "#,##0", "0.00E+00"):
-        return Cell(digits)
-    return Cell(digits, f"the spreadsheet shows it as {layout}. Save the sheet as CSV")
+        return SheetCell(digits)
+    return SheetCell(digits, f"the spreadsheet shows it as {layout}. Save the sheet as CSV")

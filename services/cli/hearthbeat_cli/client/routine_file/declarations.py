@@ -5,24 +5,24 @@ from dataclasses import dataclass
 
 from hearthbeat_cli.client.exits import Stop
 from hearthbeat_cli.client.homes import Home, new_thing
-from hearthbeat_cli.client.names import Directory, quoted
+from hearthbeat_cli.client.names import NameDirectory, quoted
 from hearthbeat_cli.client.resources import Person, Thing
-from hearthbeat_cli.client.routine_file import fields, shape, typed
+from hearthbeat_cli.client.routine_file import fields, syntax, typed_values
 from hearthbeat_cli.client.routine_file.entries import validated
-from hearthbeat_cli.client.routine_file.findings import Findings
-from hearthbeat_cli.client.routine_file.identity import Head, identify
-from hearthbeat_cli.client.routine_file.tree import Node
+from hearthbeat_cli.client.routine_file.faults import FaultCollector
+from hearthbeat_cli.client.routine_file.identity import FileItem, identify
+from hearthbeat_cli.client.routine_file.yaml_tree import Node
 from hearthbeat_model.document import Document, Name
 from hearthbeat_model.own_things import HOME, PLACE, VALUE
 from hearthbeat_model.state import Capability, FieldType, Limit
 from hearthbeat_model.variables import Variable, VariableType
 
-_VARIABLE_KEYS = {"name": "name", **shape.keys_of(Variable)}
+_VARIABLE_KEYS = {"name": "name", **syntax.keys_of(Variable)}
 _PERSON_KEYS = {"name": "name", "userId": "member", "follows": "follows"}
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredThing:
     thing: Thing
     """Its id is a stand-in, if it is new."""
     line: int
@@ -32,37 +32,37 @@ class _Named(Document):
     name: Name
 
 
-def variables(nodes: Iterable[Node], home: Home, findings: Findings) -> list[Declared]:
+def variables(nodes: Iterable[Node], home: Home, findings: FaultCollector) -> list[DeclaredThing]:
     found = []
     heads = identify("variable", nodes, _VARIABLE_KEYS, home.variable_names, findings)
     for id, head in heads.items():
-        with findings.noting():
-            found.append(Declared(variable(id, head, home.things.get(id)), head.node.line))
+        with findings.catching_faults():
+            found.append(DeclaredThing(variable(id, head, home.things.get(id)), head.node.line))
     return found
 
 
-def people(nodes: Iterable[Node], home: Home, findings: Findings) -> list[Declared]:
+def people(nodes: Iterable[Node], home: Home, findings: FaultCollector) -> list[DeclaredThing]:
     """A name alone will do for a person."""
     spelt_out = (it if it.is_map else Node(it.line, ((Node(it.line, "name"), it),)) for it in nodes)
     found = []
     heads = identify("person", spelt_out, _PERSON_KEYS, home.person_names, findings)
     for id, head in heads.items():
-        with findings.noting():
-            found.append(Declared(_person(id, head, home), head.node.line))
+        with findings.catching_faults():
+            found.append(DeclaredThing(_person(id, head, home), head.node.line))
     return found
 
 
-def variable(id: str, head: Head, saved: Thing | None) -> Thing:
+def variable(id: str, head: FileItem, saved: Thing | None) -> Thing:
     parts = head.parts
     values: dict[str, object] = {}
     if "choices" in parts:
         choices = [it.text("A choice") for it in parts["choices"].items()]
         values = {"type": VariableType.CHOICE, "choices": choices}
     if "type" in parts:
-        values["type"] = VariableType(typed.word(parts["type"], "type", VariableType))
+        values["type"] = VariableType(typed_values.word(parts["type"], "type", VariableType))
     for key in parts.keys() & {"min", "max", "unit"}:
         text = parts[key].text(key)
-        values[key] = text if key == "unit" else typed.guess(text)
+        values[key] = text if key == "unit" else typed_values.guess(text)
     if isinstance(type := values.get("type"), VariableType):
         held = FieldType.TEXT if type is VariableType.CHOICE else FieldType(type)
         if "initial" in parts:
@@ -89,7 +89,7 @@ def _usual_initial(type: VariableType, values: dict[str, object]) -> dict[str, o
     return {} if type is VariableType.TIME else {"initial": ""}
 
 
-def _person(id: str, head: Head, home: Home) -> Thing:
+def _person(id: str, head: FileItem, home: Home) -> Thing:
     """What the file leaves out stays as it is, so that naming someone never undoes their setup."""
     saved = home.things.get(id)
     person = (saved and saved.person) or Person(user_id=None, follows=None, has_phone=False)
@@ -103,7 +103,7 @@ def _person(id: str, head: Head, home: Home) -> Thing:
     return _named(id, head, saved, Capability.PERSON).model_copy(update=about)
 
 
-def _id(node: Node, key: str, names: Directory, saved: str | None) -> str | None:
+def _id(node: Node, key: str, names: NameDirectory, saved: str | None) -> str | None:
     if node.says_null:
         return None
     text = node.text(key)
@@ -113,7 +113,7 @@ def _id(node: Node, key: str, names: Directory, saved: str | None) -> str | None
         raise node.fault(str(stop)) from None
 
 
-def _named(id: str, head: Head, saved: Thing | None, capability: Capability) -> Thing:
+def _named(id: str, head: FileItem, saved: Thing | None, capability: Capability) -> Thing:
     name = validated(_Named, {"name": head.name}, head.node, head.parts, {"name": "name"}).name
     if saved:
         return saved.model_copy(update={"name": name})

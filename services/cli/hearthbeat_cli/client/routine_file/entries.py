@@ -10,18 +10,25 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from hearthbeat_cli.client.exits import Stop
 from hearthbeat_cli.client.names import quoted
 from hearthbeat_cli.client.resources import Thing
-from hearthbeat_cli.client.routine_file import braces, data, fields, kinds, suitability, typed
-from hearthbeat_cli.client.routine_file.findings import Findings
-from hearthbeat_cli.client.routine_file.shape import (
+from hearthbeat_cli.client.routine_file import (
+    fields,
+    free_form,
+    kinds,
+    suitability,
+    template_text,
+    typed_values,
+)
+from hearthbeat_cli.client.routine_file.faults import FaultCollector
+from hearthbeat_cli.client.routine_file.syntax import (
     KINDS,
     REFERENCES,
     WHOLE_HOME,
-    Names,
+    ReferenceNames,
     annotation_of,
     is_computable,
     keys_of,
 )
-from hearthbeat_cli.client.routine_file.tree import Node
+from hearthbeat_cli.client.routine_file.yaml_tree import Node
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.own_things import VALUE
@@ -37,27 +44,27 @@ def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
     """A value that depends on nothing but its own field."""
     annotation = annotation_of(shape, field)
     if annotation is bool:
-        return typed.boolean(node, key)
+        return typed_values.boolean(node, key)
     if isinstance(annotation, type) and issubclass(annotation, Enum):
-        return typed.word(node, key, (it.value for it in annotation))
+        return typed_values.word(node, key, (it.value for it in annotation))
     match field:
         case "at" | "after" | "before":
-            return typed.clock(node, key)
+            return typed_values.clock(node, key)
         case "seconds" | "forSeconds" | "floorSeconds":
-            return typed.length(node, key, 1)
+            return typed_values.length(node, key, 1)
         case "transitionSeconds":
-            return typed.seconds(node, key)
+            return typed_values.seconds(node, key)
         case "offsetMinutes" | "sunriseOffsetMinutes" | "sunsetOffsetMinutes":
-            return typed.length(node, key, 60)
+            return typed_values.length(node, key, 60)
         case "volume":
-            typed.refuse_a_step(node, key)
-            return typed.guess(node.text(key))
+            typed_values.refuse_a_step(node, key)
+            return typed_values.guess(node.text(key))
         case "by":
-            return typed.guess(node.text(key))
+            return typed_values.guess(node.text(key))
         case "times":
-            return typed.guess(node.text(key).lower().removesuffix("times"))
+            return typed_values.guess(node.text(key).lower().removesuffix("times"))
         case "days":
-            return typed.days(node)
+            return typed_values.days(node)
         case "name" if shape in (model.RememberStep, model.RestoreStep):
             return _identifier(node.text(key), node)
         case _:
@@ -86,10 +93,10 @@ def validated(
 class RoutineReader:
     def __init__(
         self,
-        names: Names,
+        names: ReferenceNames,
         things: Mapping[str, Thing],
         saved: model.Routine | None,
-        findings: Findings,
+        findings: FaultCollector,
     ) -> None:
         self._names, self._things, self._findings = names, things, findings
         # What the routine holds now stays acceptable, whatever has become of its things.
@@ -104,7 +111,7 @@ class RoutineReader:
         with self._findings.all_or_nothing():
             for field, part in parts.items():
                 self.lines[field] = part.line
-                with self._findings.noting():
+                with self._findings.catching_faults():
                     if field in LISTS:
                         values[field] = self._list(LISTS[field], part, field)
                     elif field == "names":
@@ -115,7 +122,7 @@ class RoutineReader:
 
     def _template_names(self, node: Node) -> dict[str, str | None]:
         found = {}
-        for name, value in data.named(node, "names") if node.content is not None else ():
+        for name, value in free_form.named(node, "names") if node.content is not None else ():
             self.lines[f"names.{name}"] = value.line
             found[_identifier(name, value)] = self._id("thingId", value, name)
         return found
@@ -125,7 +132,7 @@ class RoutineReader:
         with self._findings.all_or_nothing():
             for index, item in enumerate(node.items()):
                 self.lines[place := f"{path}[{index}]"] = item.line
-                with self._findings.noting():
+                with self._findings.catching_faults():
                     entries.append(self._entry(role, item, place))
         return entries
 
@@ -145,7 +152,7 @@ class RoutineReader:
                 part = parts[field]
                 self.lines[place := f"{path}.{field}"] = part.line
                 if field in LISTS:
-                    with self._findings.noting():
+                    with self._findings.catching_faults():
                         values[field] = self._list(LISTS[field], part, place)
                 else:
                     values[field] = self._value(kind.model, field, part, keys[field], values)
@@ -177,29 +184,31 @@ class RoutineReader:
             case "field":
                 return fields.tested_field(node, thing)
             case "template":
-                return braces.source(node)
+                return template_text.source(node)
             case "values":
                 return {
-                    _identifier(name, it): data.read(it, name, for_templates=True)
-                    for name, it in data.named(node, key)
+                    _identifier(name, it): free_form.read(it, name, for_templates=True)
+                    for name, it in free_form.named(node, key)
                 }
             case "each":
-                return data.read(node, key, for_templates=True)
+                return free_form.read(node, key, for_templates=True)
             case "data":
-                return data.read(node, key)
+                return free_form.read(node, key)
             case "body" | "payload" if shape is not model.MqttTrigger:
-                return data.message(node, key)
+                return free_form.message(node, key)
             case "headers" | "query":
                 return {
-                    name: braces.template(it) or braces.unescaped(it, name).text(name)
-                    for name, it in data.named(node, key)
+                    name: template_text.template(it) or template_text.unescaped(it, name).text(name)
+                    for name, it in free_form.named(node, key)
                 }
-        if is_computable(shape, field) and (template := braces.template(node)):
+        if is_computable(shape, field) and (template := template_text.template(node)):
             return template
-        node = braces.unescaped(node, key)
+        node = template_text.unescaped(node, key)
         if field in ("value", "from"):
             if field == "value" and model.Operator(earlier.get("op", "eq")).ordered:
-                return typed.guess(node.text(key))  # Only a number will do, in quotes or not.
+                return typed_values.guess(
+                    node.text(key)
+                )  # Only a number will do, in quotes or not.
             return fields.tested(node, earlier.get("field", ""), thing)
         return simple(shape, field, node, key)
 
@@ -210,7 +219,7 @@ class RoutineReader:
         except Stop as stop:
             if text in self._saved_ids:
                 return text
-            if braces.template(node):
+            if template_text.template(node):
                 raise node.fault(f"{key} takes a name, and cannot be a template.") from None
             if field == "variableId":
                 raise node.fault(f"{key} takes HH:MM, or a variable. {stop}") from None

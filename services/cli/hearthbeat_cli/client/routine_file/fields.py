@@ -7,8 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
-from hearthbeat_cli.client.routine_file import braces, typed
-from hearthbeat_cli.client.routine_file.tree import Node, squeezed
+from hearthbeat_cli.client.routine_file import template_text, typed_values
+from hearthbeat_cli.client.routine_file.yaml_tree import Node, squeezed
 from hearthbeat_model.fields import SETTABLE, is_setting, row_of, spelled
 from hearthbeat_model.own_things import VALUE
 from hearthbeat_model.state import FieldType, Limit, Value, capability_of
@@ -29,7 +29,7 @@ def wanted(node: Node, thing: Thing | None) -> dict[str, object]:
         if field in found:
             raise key.fault(f"{field} is given twice.")
         limit = thing.limits.get(field) if thing else None
-        found[field] = braces.template(value) or (
+        found[field] = template_text.template(value) or (
             _relative(value, field) if value.is_map else _absolute(value, field, limit)
         )
     return found
@@ -39,21 +39,21 @@ def _field_left_out(node: Node, thing: Thing | None) -> str | None:
     if thing and thing.variable:
         return None if node.is_map and node.keys not in (["by"], ["template"]) else VALUE
     switches = isinstance(node.content, str) and SETTABLE["light.on"].accepts(
-        typed.guess(node.content.lower())
+        typed_values.guess(node.content.lower())
     )
-    return "on" if switches or braces.template(node) else None
+    return "on" if switches or template_text.template(node) else None
 
 
 def _relative(node: Node, field: str) -> dict[str, Value]:
     pairs = list(node.pairs(f"{field}: {{by: 10}}"))
     if len(pairs) != 1:
         raise node.fault(f"{field} must be one value, or a change such as {{by: 10}}.")
-    return {key.text("A key"): typed.guess(value.text("by")) for key, value in pairs}
+    return {key.text("A key"): typed_values.guess(value.text("by")) for key, value in pairs}
 
 
 def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
     """What a setting is depends on its thing. With no thing to ask, quotes make it text."""
-    node = braces.unescaped(node, field)
+    node = template_text.unescaped(node, field)
     if field == VALUE and limit:
         return held(node, "The value", limit)
     row, text = row_of(field), node.text(field)
@@ -61,8 +61,8 @@ def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
     is_text = row.type is None and (node.has_quotes or row_of(field, limit).type is FieldType.TEXT)
     if row.type in (FieldType.NUMBER, None) and not is_text:
         may_be_negative = row.range is None or row.range[0] < 0
-        typed.refuse_a_step(node, field, relative=True, may_be_negative=may_be_negative)
-    for reading in (text,) if is_text else (typed.guess(text), text):
+        typed_values.refuse_a_step(node, field, relative=True, may_be_negative=may_be_negative)
+    for reading in (text,) if is_text else (typed_values.guess(text), text):
         if row.accepts(reading):
             return reading
     raise node.fault(f"{field} must be {row.expected}.")
@@ -72,10 +72,10 @@ def held(node: Node, key: str, limit: Limit) -> Value:
     """A variable's value. Its type decides, so to a choice `off` is a word."""
     text = node.text(key)
     if limit.type is FieldType.TIME:
-        return typed.clock(node, key)
+        return typed_values.clock(node, key)
     if limit.type is FieldType.NUMBER:
-        typed.refuse_a_step(node, key, relative=True, may_be_negative=True)
-    return text if limit.type is FieldType.TEXT else typed.guess(text)
+        typed_values.refuse_a_step(node, key, relative=True, may_be_negative=True)
+    return text if limit.type is FieldType.TEXT else typed_values.guess(text)
 
 
 def reported(thing: Thing | None) -> list[str]:
@@ -96,7 +96,7 @@ def tested(node: Node, field: str, thing: Thing | None) -> Value:
     if field == VALUE and thing and (limit := thing.limits.get(field)):
         return held(node, "value", limit)
     text = node.text("value")
-    guessed = typed.guess(text)
+    guessed = typed_values.guess(text)
     if row_of(field).tested_type:
         try:
             return tested_value(field, guessed, ordered=False)

@@ -4,38 +4,42 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hearthbeat_cli.client.names import Directory, fold, listed, quoted
-from hearthbeat_cli.client.routine_file.findings import Findings
-from hearthbeat_cli.client.routine_file.tree import Node, by_key
+from hearthbeat_cli.client.names import NameDirectory, fold, listed, quoted
+from hearthbeat_cli.client.routine_file.faults import FaultCollector
+from hearthbeat_cli.client.routine_file.yaml_tree import Node, by_key
 
 
 @dataclass(frozen=True)
-class Head:
+class FileItem:
     name: str
     node: Node
     parts: dict[str, Node]
 
 
 def identify(
-    what: str, nodes: Iterable[Node], keys: Mapping[str, str], saved: Directory, findings: Findings
-) -> dict[str, Head]:
+    what: str,
+    nodes: Iterable[Node],
+    keys: Mapping[str, str],
+    saved: NameDirectory,
+    findings: FaultCollector,
+) -> dict[str, FileItem]:
     """By the id of the saved one with its `id`, or else its name. A new one gets a stand-in."""
     heads = []
     for node in nodes:
-        with findings.noting():
+        with findings.catching_faults():
             parts = by_key(node.pairs("name: My name"), {**keys, "id": "id"}, f"a {what}")
             if "name" not in parts:
                 raise node.fault(f"This {what} has no name.")
-            heads.append(Head(parts["name"].text("name"), node, parts))
+            heads.append(FileItem(parts["name"].text("name"), node, parts))
     claimed = {str(head.parts["id"].content).strip() for head in heads if "id" in head.parts}
     namesakes = defaultdict(list)
     for entry in saved.entries.values():
         if entry.id not in claimed:
             namesakes[fold(entry.name)].append(entry)
-    identified: dict[str, Head] = {}
+    identified: dict[str, FileItem] = {}
     new: dict[str, str] = {}
     for head in heads:
-        with findings.noting():
+        with findings.catching_faults():
             alike = namesakes[fold(head.name)]
             ids = [it.id for it in [it for it in alike if it.name == head.name] or alike]
             if "id" in head.parts:

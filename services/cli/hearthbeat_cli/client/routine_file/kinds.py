@@ -3,9 +3,9 @@
 import re
 
 from hearthbeat_cli.client.names import advice, quoted
-from hearthbeat_cli.client.routine_file import braces
-from hearthbeat_cli.client.routine_file.shape import KINDS, Kind, keys_of
-from hearthbeat_cli.client.routine_file.tree import Node, by_key, squeezed
+from hearthbeat_cli.client.routine_file import template_text
+from hearthbeat_cli.client.routine_file.syntax import KINDS, EntrySyntax, keys_of
+from hearthbeat_cli.client.routine_file.yaml_tree import Node, by_key, squeezed
 from hearthbeat_model import routine as model
 from hearthbeat_model.routine_tree import LISTS, EntryRole
 
@@ -50,7 +50,7 @@ def split(role: EntryRole, node: Node) -> tuple[str, dict[str, Node]]:
     return name, by_key(pairs, own, f"{article} {name} {noun}")
 
 
-def main_field(kind: Kind, value: Node) -> str | None:
+def main_field(kind: EntrySyntax, value: Node) -> str | None:
     """The field that a kind's own value stands for."""
     text = value.content.strip() if isinstance(value.content, str) else None
     match kind.other:
@@ -67,14 +67,14 @@ def _spelt_out(role: EntryRole, node: Node) -> Node:
     """A lone template needs no `template:`, and a lone `stop` no colon."""
     if not isinstance(node.content, str):
         return node
-    if "template" in KINDS[role] and braces.template(node):
+    if "template" in KINDS[role] and template_text.template(node):
         return Node(node.line, ((Node(node.line, "template"), node),))
     if re.fullmatch(r"\w+", node.content):
         return Node(node.line, ((node, Node(node.line, None)),))
     return node
 
 
-def _beside_the_kind(name: str, kind: Kind, key: Node, value: Node) -> _Pairs:
+def _beside_the_kind(name: str, kind: EntrySyntax, key: Node, value: Node) -> _Pairs:
     def pair(field: str, node: Node) -> tuple[Node, Node]:
         return Node(key.line, field), node
 
@@ -85,7 +85,7 @@ def _beside_the_kind(name: str, kind: Kind, key: Node, value: Node) -> _Pairs:
     if field := main_field(kind, value):
         return [pair(field, value)]
     text = value.content if isinstance(value.content, str) else ""
-    if kind.model is model.WaitForStep and braces.template(value):
+    if kind.model is model.WaitForStep and template_text.template(value):
         return [pair("until", value)]
     span = re.fullmatch(r"([^-–]+?)(?:[-–]| to )([^-–]+)", text)
     if kind.model is model.TimeCondition and span:
@@ -93,11 +93,11 @@ def _beside_the_kind(name: str, kind: Kind, key: Node, value: Node) -> _Pairs:
     return list(value.pairs(_EXAMPLES_WITH_NO_MAIN_FIELD[name]))
 
 
-def _holds_fields(kind: Kind, value: Node) -> bool:
+def _holds_fields(kind: EntrySyntax, value: Node) -> bool:
     """As in `wait: {seconds: 5}`, and unlike `if: {sun: down}` or `let: {values: 5}`."""
     if not value.is_map or kind.main == "values":
         return False
     own = {squeezed(it) for pair in keys_of(kind.model).items() for it in pair}
     if own.intersection(value.keys):
         return True
-    return kind.main not in LISTS and kind.main != "text" and not braces.template(value)
+    return kind.main not in LISTS and kind.main != "text" and not template_text.template(value)

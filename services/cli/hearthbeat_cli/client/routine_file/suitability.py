@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from hearthbeat_cli.client.names import advice, listed, quoted
 from hearthbeat_cli.client.resources import Thing
 from hearthbeat_cli.client.routine_file import fields
-from hearthbeat_cli.client.routine_file.tree import Fault, Node
+from hearthbeat_cli.client.routine_file.yaml_tree import Fault, Node
 from hearthbeat_model import routine as model
 from hearthbeat_model.document import Document
 from hearthbeat_model.fields import is_reportable, is_setting, row_of

@@ -5,22 +5,29 @@ from typing import Any
 
 from hearthbeat_cli.importing import devices
 from hearthbeat_cli.importing.actions import variables
-from hearthbeat_cli.importing.actions.request import NoStep, Request
+from hearthbeat_cli.importing.actions.request import ActionRequest, NoStep
 from hearthbeat_cli.importing.actions.services import branch, first_of, service, takes_time
 from hearthbeat_cli.importing.actions.waits import delay, wait_for_template, wait_for_trigger
 from hearthbeat_cli.importing.conditions import conditions, is_enabled
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry, Finished, given, worst
+from hearthbeat_cli.importing.draft import (
+    Binding,
+    EntryJson,
+    FinishedRoutine,
+    RoutineDraft,
+    given,
+    worst,
+)
 from hearthbeat_cli.importing.durations import number_of
 from hearthbeat_cli.importing.faults import Unsupported
-from hearthbeat_cli.importing.finishing import finished
+from hearthbeat_cli.importing.final_checks import finished
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.logic import Condition, all_of, any_of, entries_of, holding, none_of
-from hearthbeat_cli.importing.offline import stand_in
-from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.offline_directory import stand_in
+from hearthbeat_cli.importing.readings import ValueKind
 from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.templates.context import repeat_record
+from hearthbeat_cli.importing.templates.conversion import data_of, value_of
 from hearthbeat_cli.importing.templates.operators import arithmetic, compared
-from hearthbeat_cli.importing.templates.rendering import data_of, value_of
 from hearthbeat_cli.importing.templates.values import Code, Const, Record, Value, filtered
 from hearthbeat_model.routine.definition import MAX_NESTING
 from hearthbeat_model.routine.steps import MAX_PASSES
@@ -30,11 +37,11 @@ _MOST_SPELT_OUT = 25
 _IF_RUNNING = {"single": "ignore", "restart": "restart"}
 
 
-def sequence(draft: Draft, configs: Any) -> list[Entry]:
-    steps: list[Entry] = []
+def sequence(draft: RoutineDraft, configs: Any) -> list[EntryJson]:
+    steps: list[EntryJson] = []
     configs = as_list(configs)
     for index, config in enumerate(configs):
-        with draft.noting("An action"):
+        with draft.catching_faults("An action"):
             if not is_enabled(draft, given(config)):
                 continue
             if isinstance(config, str) or any(key in config for key in _CONDITIONS):
@@ -47,14 +54,14 @@ def sequence(draft: Draft, configs: Any) -> list[Entry]:
     return steps
 
 
-def _if(draft: Draft, test: Condition, then: Any, otherwise: Any) -> list[Entry]:
+def _if(draft: RoutineDraft, test: Condition, then: Any, otherwise: Any) -> list[EntryJson]:
     """A branch that can never be taken is not read, as is much of a blueprint."""
     if isinstance(test, bool):
         return sequence(draft, then if test else otherwise)
     return branch(test, sequence(draft, then), sequence(draft, otherwise))
 
 
-def _action(draft: Draft, config: Config) -> list[Entry]:
+def _action(draft: RoutineDraft, config: Config) -> list[EntryJson]:
     match config:
         case {"action": _} | {"service": _} | {"service_template": _}:
             return service(draft, config, _run)
@@ -95,8 +102,8 @@ def _action(draft: Draft, config: Config) -> list[Entry]:
     raise Unsupported(f"An action with {keys} has no match here.")
 
 
-def _choose(draft: Draft, options: list[Config], default: Any) -> list[Entry]:
-    ways: list[tuple[Condition, list[Entry]]] = []
+def _choose(draft: RoutineDraft, options: list[Config], default: Any) -> list[EntryJson]:
+    ways: list[tuple[Condition, list[EntryJson]]] = []
     for option in options:
         if (test := all_of(conditions(draft, option["conditions"]))) is True:
             default = option["sequence"]
@@ -111,8 +118,8 @@ def _choose(draft: Draft, options: list[Config], default: Any) -> list[Entry]:
     return first_of(ways, steps)
 
 
-def _repeat(draft: Draft, loop: Config) -> list[Entry]:
-    def within(record: Record) -> Draft:
+def _repeat(draft: RoutineDraft, loop: Config) -> list[EntryJson]:
+    def within(record: Record) -> RoutineDraft:
         draft.scope["repeat"] = Binding(record)
         return draft
 
@@ -124,7 +131,7 @@ def _repeat(draft: Draft, loop: Config) -> list[Entry]:
             if isinstance(items, Const) and len(items.value) <= _MOST_SPELT_OUT:
                 return _spelt_out(draft, items.value, loop["sequence"])
             head["each"] = data_of(items)
-            within(repeat_record(draft, filtered(items, "length", kind=Kind.NUMBER)))
+            within(repeat_record(draft, filtered(items, "length", kind=ValueKind.NUMBER)))
         elif "count" in loop:
             if (count := number_of(value_of(draft, loop["count"]))) == Const(0):
                 return []
@@ -145,9 +152,9 @@ def _repeat(draft: Draft, loop: Config) -> list[Entry]:
         draft.scope.update({"repeat": outer} if outer else {})
 
 
-def _spelt_out(draft: Draft, items: list[Any], actions: Any) -> list[Entry]:
+def _spelt_out(draft: RoutineDraft, items: list[Any], actions: Any) -> list[EntryJson]:
     """An item may name an entity, which a step cannot take from a template."""
-    steps: list[Entry] = []
+    steps: list[EntryJson] = []
     for index, item in enumerate(items, 1):
         parts = {"item": item, "index": index, "first": index == 1, "last": index == len(items)}
         draft.scope["repeat"] = Binding(Const(parts))
@@ -155,8 +162,8 @@ def _spelt_out(draft: Draft, items: list[Any], actions: Any) -> list[Entry]:
     return steps
 
 
-def _while(draft: Draft, loop: Config) -> list[Entry]:
-    index = Code("repeat.index", Kind.NUMBER)
+def _while(draft: RoutineDraft, loop: Config) -> list[EntryJson]:
+    index = Code("repeat.index", ValueKind.NUMBER)
     if "while" in loop:
         test = all_of(conditions(draft, loop["while"]))
     else:
@@ -164,14 +171,14 @@ def _while(draft: Draft, loop: Config) -> list[Entry]:
         done = Binding(Record({"index": arithmetic(index, "-", Const(1))}))
         until = all_of(conditions(draft.within({"repeat": done}), loop["until"]))
         test = any_of([holding(compared(draft, index, "==", Const(1))), none_of([until])])
-    return entries_of(test) or entries_of(holding(Code("true", Kind.BOOLEAN)))
+    return entries_of(test) or entries_of(holding(Code("true", ValueKind.BOOLEAN)))
 
 
 def actions_of(config: Config) -> Any:
     return config.get("actions", config.get("action", config.get("sequence")))
 
 
-def _run(request: Request, entity_id: str) -> list[Entry]:
+def _run(request: ActionRequest, entity_id: str) -> list[EntryJson]:
     """A script's routine, or its steps written in here if it is given values."""
     draft, home = request.draft, request.draft.home
     is_awaited = request.domain == "script" and request.service != "turn_on"
@@ -191,7 +198,7 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
             steps[0]["ifRunning"], may_clash = _IF_RUNNING[mode], False
     else:
         before = draft.progress.waits
-        inner = Draft(home, [], draft.names, progress=draft.progress, spelt_out=True)
+        inner = RoutineDraft(home, [], draft.names, progress=draft.progress, spelt_out=True)
         inner = replace(inner, reliance=draft.reliance)
         config = dict(other.config)
         if request.data.get("skip_condition") == Const(False):
@@ -212,13 +219,13 @@ def _run(request: Request, entity_id: str) -> list[Entry]:
     return steps if worst(notes) is not Fit.NEEDS_REGISTRY else []
 
 
-def _may_overlap(draft: Draft, script_id: str) -> bool:
+def _may_overlap(draft: RoutineDraft, script_id: str) -> bool:
     caller = draft.home.automations.get(draft.inside[0])
     is_parallel = caller is not None and caller.config.get("mode") == "parallel"
     return is_parallel or len(draft.home.naming(script_id)) > 1
 
 
-def _variables(request: Request) -> dict[str, Value]:
+def _variables(request: ActionRequest) -> dict[str, Value]:
     match request.data.get("variables"):
         case None | Const(value=None):
             return {}
@@ -229,7 +236,7 @@ def _variables(request: Request) -> dict[str, Value]:
     raise NoStep
 
 
-def _script(draft: Draft, config: Config, passed: dict[str, Value]) -> list[Entry]:
+def _script(draft: RoutineDraft, config: Config, passed: dict[str, Value]) -> list[EntryJson]:
     draft = replace(draft, reassigned=variables.reassigned([config, {"variables": passed}]))
     steps = [
         it for name, value in passed.items() for it in variables.bind_value(draft, name, value)
@@ -238,12 +245,12 @@ def _script(draft: Draft, config: Config, passed: dict[str, Value]) -> list[Entr
     return steps + variables.bind(draft, own) + sequence(draft, actions_of(config))
 
 
-def _as_a_routine(caller: Draft, entity_id: str) -> Finished:
+def _as_a_routine(caller: RoutineDraft, entity_id: str) -> FinishedRoutine:
     home = caller.home
     if entity_id not in home.scripts:
         script, draft = (
             home.folder.scripts[entity_id],
-            Draft(home, inside=(*caller.inside, entity_id)),
+            RoutineDraft(home, inside=(*caller.inside, entity_id)),
         )
         steps = _script(draft, script.config, {})
         document = {"name": home.routine_names.unique(script.name), "do": steps}

@@ -4,11 +4,11 @@ import colorsys
 from functools import partial
 from typing import Any
 
-from hearthbeat_cli.importing.actions.request import NoStep, Request, ours
+from hearthbeat_cli.importing.actions.request import ActionRequest, NoStep, ours
 from hearthbeat_cli.importing.durations import number_of
-from hearthbeat_cli.importing.readings import Kind, Scale
+from hearthbeat_cli.importing.readings import Scale, ValueKind
+from hearthbeat_cli.importing.templates.conversion import data_of, text_of
 from hearthbeat_cli.importing.templates.operators import arithmetic, compared
-from hearthbeat_cli.importing.templates.rendering import data_of, text_of
 from hearthbeat_cli.importing.templates.values import (
     FALSE,
     NONE,
@@ -34,7 +34,7 @@ _NAMED = {
 DATA = (*_LEVELS, *_STEPS, *_WHITES, *_COLOURS, "effect", "transition")
 
 
-def wanted(request: Request) -> dict[str, Any]:
+def wanted(request: ActionRequest) -> dict[str, Any]:
     request.takes(*(("transition",) if request.service == "turn_off" else DATA))
     if request.service == "turn_off":
         return {"light.on": False}
@@ -74,7 +74,7 @@ def _anothers(value: Value) -> Code | None:
     return value.unscaled[1] if isinstance(value, Code) and value.unscaled and is_one else None
 
 
-def _shines(request: Request, level: Value) -> Value:
+def _shines(request: ActionRequest, level: Value) -> Value:
     if _anothers(level) or level == NONE:
         return TRUE
     return compared(request.draft, number_of(level), ">", Const(0))
@@ -88,7 +88,7 @@ def _level(value: Value, scale: Scale) -> Value:
     percent = ours(value, scale, digits=0)
     if isinstance(percent, Const):
         return Const(min(max(percent.value, 1), 100))
-    return filtered(percent, "clamp", Const(1), Const(100), kind=Kind.NUMBER)
+    return filtered(percent, "clamp", Const(1), Const(100), kind=ValueKind.NUMBER)
 
 
 def _colour(key: str, given: Any) -> str:

@@ -2,12 +2,12 @@
 
 import re
 
-from hearthbeat_cli.importing.actions.request import NoStep, Request
-from hearthbeat_cli.importing.draft import Entry
+from hearthbeat_cli.importing.actions.request import ActionRequest, NoStep
+from hearthbeat_cli.importing.draft import EntryJson
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import ids_of
-from hearthbeat_cli.importing.helpers import is_true
-from hearthbeat_cli.importing.templates.rendering import data_of, text_of
+from hearthbeat_cli.importing.helper_variables import is_true
+from hearthbeat_cli.importing.templates.conversion import data_of, text_of
 from hearthbeat_cli.importing.templates.values import Const, Record, Value
 
 _EVERYONE = ("notify", "persistent_notification")
@@ -41,7 +41,7 @@ _LOOKS = frozenset({
 })  # fmt: skip
 
 
-def notify(request: Request) -> list[Entry]:
+def notify(request: ActionRequest) -> list[EntryJson]:
     """One with buttons, pictures or links is Home Assistant's to send, and raises `NoStep`."""
     draft, data, notifier = request.draft, request.data, request.service
     if request.domain == "persistent_notification":
@@ -68,7 +68,9 @@ def notify(request: Request) -> list[Entry]:
         raise NoStep
     if extra.keys() - {"tag", "priority", "ttl", *_LOOKS}:
         raise NoStep
-    step: Entry = {"kind": "notify"} | ({"tag": text_of(extra["tag"])} if "tag" in extra else {})
+    step: EntryJson = {"kind": "notify"} | (
+        {"tag": text_of(extra["tag"])} if "tag" in extra else {}
+    )
     if said == "clear_notification" and "tag" in extra:
         senders = draft.home.naming(str(step["tag"])) if isinstance(step["tag"], str) else []
         if not senders or any(map(_RICH.search, senders)):
@@ -81,7 +83,7 @@ def notify(request: Request) -> list[Entry]:
     return [step | _words(request) | _recipients(request, notifiers)]
 
 
-def telegram(request: Request) -> list[Entry]:
+def telegram(request: ActionRequest) -> list[EntryJson]:
     """A plain message is a notification, and each chat stands for a member."""
     request.takes("message", "title", "target", "chat_id", "config_entry_id")
     chats = [
@@ -95,7 +97,7 @@ def telegram(request: Request) -> list[Entry]:
     return [{"kind": "notify"} | _words(request) | _recipients(request, notifiers)]
 
 
-def _words(request: Request) -> Entry:
+def _words(request: ActionRequest) -> EntryJson:
     words = {"text": request.data["message"], "title": request.data.get("title", Const(""))}
     if words["text"] in (Const(""), Const(None)):
         raise NoStep
@@ -113,7 +115,7 @@ def _parts(value: Value | None) -> dict[str, Value]:
     raise NoStep
 
 
-def _recipients(request: Request, notifiers: list[str]) -> Entry:
+def _recipients(request: ActionRequest, notifiers: list[str]) -> EntryJson:
     draft, members = request.draft, list[str]()
     for notifier in notifiers:
         found = None if notifier in _EVERYONE else draft.home.directory.recipients(notifier)
@@ -126,7 +128,7 @@ def _recipients(request: Request, notifiers: list[str]) -> Entry:
     return {"recipients": list(dict.fromkeys(members))}
 
 
-def publish(request: Request) -> list[Entry]:
+def publish(request: ActionRequest) -> list[EntryJson]:
     request.takes("topic", "payload", "payload_template", "retain", "qos")
     data = request.data
     if not isinstance(topic := data["topic"], Const):

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.draft import RoutineDraft
 from hearthbeat_cli.importing.durations import number_of
-from hearthbeat_cli.importing.readings import SAME, Kind, Scale
+from hearthbeat_cli.importing.readings import SAME, Scale, ValueKind
 from hearthbeat_cli.importing.templates.operators import arithmetic
 from hearthbeat_cli.importing.templates.values import Const, Value, filtered
 
@@ -16,8 +16,8 @@ class NoStep(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
-    draft: Draft
+class ActionRequest:
+    draft: RoutineDraft
     domain: str
     service: str
     target: Mapping[str, Any]
@@ -45,4 +45,4 @@ def ours(value: Value, scale: Scale = SAME, digits: int | None = None) -> Value:
     )
     if digits is None:
         return number
-    return filtered(number, "round", *[Const(digits)] * bool(digits), kind=Kind.NUMBER)
+    return filtered(number, "round", *[Const(digits)] * bool(digits), kind=ValueKind.NUMBER)

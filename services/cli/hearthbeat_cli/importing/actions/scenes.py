@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hearthbeat_cli.importing.actions.request import NoStep
-from hearthbeat_cli.importing.directory import Directory, domain_of
+from hearthbeat_cli.importing.directory import EntityDirectory, domain_of
 from hearthbeat_cli.importing.folder.contents import Config
 
 _COLOUR_OF_MODE = {
@@ -19,7 +19,7 @@ _ONE_VALUE = {
 }  # fmt: skip
 
 
-def actions_of(entities: Config, transition: Any, directory: Directory) -> Iterator[Config]:
+def actions_of(entities: Config, transition: Any, directory: EntityDirectory) -> Iterator[Config]:
     """In Home Assistant's own form. Raises `NoStep` for an entity that has no such plain action."""
     for entity_id, given in entities.items():
         attributes = given if isinstance(given, dict) else {"state": given}
@@ -39,7 +39,9 @@ def actions_of(entities: Config, transition: Any, directory: Directory) -> Itera
                 yield from _slats(entity_id, state, known, directory)
 
 
-def _slats(entity_id: str, state: str, attributes: Config, directory: Directory) -> list[Config]:
+def _slats(
+    entity_id: str, state: str, attributes: Config, directory: EntityDirectory
+) -> list[Config]:
     """Where the scene does not say how, they open and close with their cover."""
     if (found := directory.entity(entity_id)) is None:
         raise NoStep

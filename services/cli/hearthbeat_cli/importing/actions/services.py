@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from hearthbeat_cli.importing.actions import messages, scenes, writes
-from hearthbeat_cli.importing.actions.request import NoStep, Request
+from hearthbeat_cli.importing.actions.request import ActionRequest, NoStep
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry, given
+from hearthbeat_cli.importing.draft import Binding, EntryJson, RoutineDraft, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, ids_of
 from hearthbeat_cli.importing.logic import Condition, any_of, entries_of, holding, none_of
 from hearthbeat_cli.importing.targets import KEYS, entities_named, entities_reached
+from hearthbeat_cli.importing.templates.conversion import data_of, is_template, spelt_out, value_of
 from hearthbeat_cli.importing.templates.entities import state_object
-from hearthbeat_cli.importing.templates.rendering import data_of, is_template, spelt_out, value_of
 from hearthbeat_cli.importing.templates.values import (
     Choice,
     Const,
@@ -25,7 +25,7 @@ from hearthbeat_cli.importing.templates.values import (
 )
 from hearthbeat_model.action_guard import is_guarded
 
-Runner = Callable[[Request, str], list[Entry]]
+Runner = Callable[[ActionRequest, str], list[EntryJson]]
 """Gives the steps for running a script or an automation, by its entity id."""
 
 _NATIVE = (
@@ -46,7 +46,7 @@ _MOST_IN_A_CHAIN = 8
 _OF_ALL_SCRIPTS = ("turn_on", "turn_off", "toggle", "reload")
 
 
-def service(draft: Draft, config: Config, run: Runner) -> list[Entry]:
+def service(draft: RoutineDraft, config: Config, run: Runner) -> list[EntryJson]:
     if "response_variable" in config:
         raise Unsupported("An action has a response_variable, and a call here gives no answer.")
     keys = ("action", "service", "service_template")
@@ -69,11 +69,11 @@ def service(draft: Draft, config: Config, run: Runner) -> list[Entry]:
     return _by_cases(draft, {"": name, **parts}, run)
 
 
-def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Entry]:
+def _by_cases(draft: RoutineDraft, parts: Mapping[str, Value], run: Runner) -> list[EntryJson]:
     """A name, a target or a topic that is one of a few becomes an `if` over those."""
     for key in (it for it in ("", *KEYS, "topic") if it in parts):
         if isinstance(value := spelt_out(parts[key]), Choice) and is_known(value):
-            ways: list[tuple[Condition, list[Entry]]] = []
+            ways: list[tuple[Condition, list[EntryJson]]] = []
             while isinstance(value, Choice):
                 steps = _by_cases(draft, {**parts, key: value.then}, run)
                 ways, value = [*ways, (holding(value.test), steps)], value.otherwise
@@ -87,7 +87,7 @@ def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Ent
     data = {key: settled(it) for key, it in parts.items() if key}
     named = {key: it for key in KEYS if isinstance(it := data.get(key), Const)}
     rest = {key: it for key, it in data.items() if key not in named}
-    request = Request(draft, domain, word, {k: data_of(it) for k, it in named.items()}, rest)
+    request = ActionRequest(draft, domain, word, {k: data_of(it) for k, it in named.items()}, rest)
     before = len(draft.notes)
     draft.progress.actions += 1
     try:
@@ -98,7 +98,7 @@ def _by_cases(draft: Draft, parts: Mapping[str, Value], run: Runner) -> list[Ent
     return [call(request)]
 
 
-def branch(test: Condition, then: list[Entry], otherwise: list[Entry]) -> list[Entry]:
+def branch(test: Condition, then: list[EntryJson], otherwise: list[EntryJson]) -> list[EntryJson]:
     if isinstance(test, bool):
         return then if test else otherwise
     if not then:
@@ -109,7 +109,9 @@ def branch(test: Condition, then: list[Entry], otherwise: list[Entry]) -> list[E
     ]
 
 
-def first_of(ways: list[tuple[Condition, list[Entry]]], otherwise: list[Entry]) -> list[Entry]:
+def first_of(
+    ways: list[tuple[Condition, list[EntryJson]]], otherwise: list[EntryJson]
+) -> list[EntryJson]:
     """The steps of the first test that holds. Many are halved, since steps nest only so deep."""
     if len(ways) > _MOST_IN_A_CHAIN:
         *early, (last_test, last) = ways[: len(ways) // 2]
@@ -120,7 +122,7 @@ def first_of(ways: list[tuple[Condition, list[Entry]]], otherwise: list[Entry]) 
     return otherwise
 
 
-def call(request: Request) -> Entry:
+def call(request: ActionRequest) -> EntryJson:
     name = f"{request.domain}.{request.service}"
     if is_guarded(name):
         raise Unsupported(f"{name} has no step here, and no call may work a lock or an alarm.")
@@ -137,7 +139,7 @@ def call(request: Request) -> Entry:
     return {"kind": "call", "action": name} | ({"data": data} if data else {})
 
 
-def _native(request: Request, run: Runner) -> list[Entry]:
+def _native(request: ActionRequest, run: Runner) -> list[EntryJson]:
     draft, domain, word = request.draft, request.domain, request.service
     if domain in ("notify", "persistent_notification"):
         return messages.notify(request)
@@ -161,7 +163,7 @@ def _native(request: Request, run: Runner) -> list[Entry]:
     if ids_of(request.target.get("entity_id")) == ["all"]:
         draft.changed(f"{domain}.{word} on all reaches each such thing of the home, on any route.")
         return _rooms(request, [None])
-    steps: list[Entry] = []
+    steps: list[EntryJson] = []
     target = dict(request.target)
     if not draft.home.folder.registry.entities:
         if target.keys() & {"floor_id", "label_id"}:
@@ -182,7 +184,7 @@ def _native(request: Request, run: Runner) -> list[Entry]:
     return steps
 
 
-def _rooms(request: Request, rooms: list[str | None]) -> list[Entry]:
+def _rooms(request: ActionRequest, rooms: list[str | None]) -> list[EntryJson]:
     if (
         request.domain not in ("light", "switch", "fan", "cover", "lock")
         or request.service == "toggle"
@@ -193,7 +195,7 @@ def _rooms(request: Request, rooms: list[str | None]) -> list[Entry]:
     return [step | ({"roomId": id} if id else {}) for id in rooms]
 
 
-def _on_one(request: Request, entity_id: str, run: Runner) -> list[Entry]:
+def _on_one(request: ActionRequest, entity_id: str, run: Runner) -> list[EntryJson]:
     draft, domain, word = request.draft, domain_of(entity_id), request.service
     request = replace(request, target={"entity_id": entity_id})
     try:
@@ -223,13 +225,13 @@ def takes_time(config: Any) -> bool:
     return isinstance(config, list) and any(map(takes_time, config))
 
 
-def _scene(request: Request, entities: Config, run: Runner) -> list[Entry]:
+def _scene(request: ActionRequest, entities: Config, run: Runner) -> list[EntryJson]:
     transition = request.known("transition") if "transition" in request.data else None
     actions = list(scenes.actions_of(entities, transition, request.draft.home.directory))
     return [step for action in actions for step in service(request.draft, action, run)]
 
 
-def _of_cameras(request: Request) -> list[Entry]:
+def _of_cameras(request: ActionRequest) -> list[EntryJson]:
     """Home Assistant works a file's name out again for each camera, which no call may ask of it."""
     name, draft = request.data["filename"], request.draft
     pieces = name.pieces if isinstance(name, Text) else (name,)
@@ -255,7 +257,7 @@ def _of_cameras(request: Request) -> list[Entry]:
     return [{"kind": "parallel", "branches": [{"do": [it]} for it in steps]}]
 
 
-def _remember(request: Request) -> list[Entry]:
+def _remember(request: ActionRequest) -> list[EntryJson]:
     """Only for a snapshot that this run alone puts back, since ours lasts no longer."""
     request.takes("scene_id", "snapshot_entities")
     draft, scene = request.draft, f"scene.{request.known('scene_id')}"
@@ -272,7 +274,7 @@ def _remember(request: Request) -> list[Entry]:
     return [{"kind": "remember", "thingIds": things, "name": draft.identifier(scene, scene[6:])}]
 
 
-def _alarm(request: Request, entity_id: str) -> list[Entry]:
+def _alarm(request: ActionRequest, entity_id: str) -> list[EntryJson]:
     home = request.draft.home
     if request.service not in _ALARM_MODES:
         raise NoStep

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry
+from hearthbeat_cli.importing.draft import Binding, EntryJson, RoutineDraft
 from hearthbeat_cli.importing.faults import Unsupported, Untranslatable
 from hearthbeat_cli.importing.folder.contents import Config
-from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.readings import ValueKind
+from hearthbeat_cli.importing.templates.conversion import data_of, value_of
 from hearthbeat_cli.importing.templates.operators import is_special
-from hearthbeat_cli.importing.templates.rendering import data_of, value_of
 from hearthbeat_cli.importing.templates.values import (
     UNDEFINED,
     Choice,
@@ -39,9 +39,9 @@ def _assigned(config: Any) -> Iterator[str]:
             yield from _assigned(part)
 
 
-def bind(draft: Draft, variables: Config, *, lets: bool = True) -> list[Entry]:
+def bind(draft: RoutineDraft, variables: Config, *, lets: bool = True) -> list[EntryJson]:
     """Without `lets`, as for the conditions that come before any step, each is written in."""
-    steps: list[Entry] = []
+    steps: list[EntryJson] = []
     for name, config in variables.items():
         own = replace(draft, notes=[])
         try:
@@ -58,15 +58,17 @@ def bind(draft: Draft, variables: Config, *, lets: bool = True) -> list[Entry]:
     return steps
 
 
-def forget(draft: Draft) -> None:
+def forget(draft: RoutineDraft) -> None:
     """Where ways through the steps meet, only the run knows which of them set a variable last."""
     for name in draft.reassigned & draft.scope.keys():
         if called := draft.names.get(f"{draft.inside} {name}"):
             draft.scope[name] = replace(draft.scope[name], value=Code(called))
 
 
-def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> list[Entry]:
-    steps: list[Entry] = []
+def bind_value(
+    draft: RoutineDraft, name: str, value: Value, *, lets: bool = True
+) -> list[EntryJson]:
+    steps: list[EntryJson] = []
     is_shared = name in draft.reassigned
 
     def let(it: Value) -> Code:
@@ -75,7 +77,7 @@ def bind_value(draft: Draft, name: str, value: Value, *, lets: bool = True) -> l
         steps.append({"kind": "let", "values": {called: data_of(it)}})
         return Code(
             called,
-            Kind.ANY if is_shared else code(it).kind,
+            ValueKind.ANY if is_shared else code(it).kind,
             is_float=is_float(it) and not is_shared,
         )
 

@@ -3,16 +3,16 @@
 from typing import Any
 
 from hearthbeat_cli.importing.actions.services import branch
-from hearthbeat_cli.importing.draft import Binding, Draft, Entry
+from hearthbeat_cli.importing.draft import Binding, EntryJson, RoutineDraft
 from hearthbeat_cli.importing.durations import seconds_of, whole_seconds
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config
-from hearthbeat_cli.importing.helpers import is_true
+from hearthbeat_cli.importing.helper_variables import is_true
 from hearthbeat_cli.importing.logic import entries_of, holding
 from hearthbeat_cli.importing.pauses import pause
 from hearthbeat_cli.importing.templates.context import wait_object
+from hearthbeat_cli.importing.templates.conversion import test_of
 from hearthbeat_cli.importing.templates.operators import compared
-from hearthbeat_cli.importing.templates.rendering import test_of
 from hearthbeat_cli.importing.templates.values import Const
 from hearthbeat_cli.importing.triggers import triggers
 from hearthbeat_cli.importing.triggers.states import note_the_clock
@@ -22,7 +22,7 @@ from hearthbeat_model.routine import LONGEST_WAIT
 _WAIT_KEYS = ("timeout", "continue_on_timeout")
 
 
-def delay(draft: Draft, config: Any) -> list[Entry]:
+def delay(draft: RoutineDraft, config: Any) -> list[EntryJson]:
     if (seconds := seconds_of(draft, config)) == Const(0):
         return []
     draft.progress.waits += 1
@@ -38,7 +38,7 @@ def delay(draft: Draft, config: Any) -> list[Entry]:
     return branch(holding(compared(draft, seconds, ">=", Const(1))), [step], [])
 
 
-def wait_for_template(draft: Draft, config: Config) -> list[Entry]:
+def wait_for_template(draft: RoutineDraft, config: Config) -> list[EntryJson]:
     draft.expect_only(config, "A wait_template", "wait_template", *_WAIT_KEYS)
     until = entries_of(holding(test_of(draft, config["wait_template"], lax=True)))
     until = until or [{"kind": "template", "template": "{{ true }}"}]
@@ -48,7 +48,7 @@ def wait_for_template(draft: Draft, config: Config) -> list[Entry]:
     return [step]
 
 
-def wait_for_trigger(draft: Draft, config: Config) -> list[Entry]:
+def wait_for_trigger(draft: RoutineDraft, config: Config) -> list[EntryJson]:
     draft.expect_only(config, "A wait_for_trigger", "wait_for_trigger", *_WAIT_KEYS)
     found = triggers(draft, config["wait_for_trigger"], of_a_wait=True)
     if found.guard is not True or found.variables:
@@ -60,7 +60,7 @@ def wait_for_trigger(draft: Draft, config: Config) -> list[Entry]:
     return [step]
 
 
-def _wait(draft: Draft, config: Config, end: Entry) -> Entry:
+def _wait(draft: RoutineDraft, config: Config, end: EntryJson) -> EntryJson:
     draft.progress.waits += 1
     step = {"kind": "wait_for", **end}
     if config.get("timeout") is None:

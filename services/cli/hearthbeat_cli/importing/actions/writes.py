@@ -4,16 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 from hearthbeat_cli.importing.actions import lights
-from hearthbeat_cli.importing.actions.request import NoStep, Request, ours
+from hearthbeat_cli.importing.actions.request import ActionRequest, NoStep, ours
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Entry
+from hearthbeat_cli.importing.draft import EntryJson
 from hearthbeat_cli.importing.durations import number_of, time_of_day
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import as_list
 from hearthbeat_cli.importing.readings import Scale, reading_of, temperature_scale
 from hearthbeat_cli.importing.templates import entities
+from hearthbeat_cli.importing.templates.conversion import data_of, text_of
 from hearthbeat_cli.importing.templates.operators import compared
-from hearthbeat_cli.importing.templates.rendering import data_of, text_of
 from hearthbeat_cli.importing.templates.values import (
     Const,
     Moment,
@@ -26,7 +26,7 @@ from hearthbeat_model.own_things import VALUE, is_variable
 from hearthbeat_model.wanted_state import can_fade
 from hearthbeat_routines.core.layout import Thing
 
-Wanted = dict[str, Any]
+FieldWrites = dict[str, Any]
 
 SWITCHING = {"turn_on": True, "turn_off": False, "toggle": "toggle"}
 _POWERS = {
@@ -34,7 +34,7 @@ _POWERS = {
     "media_player": "setting.power", "remote": "setting.power", "humidifier": "setting.power",
     "automation": "setting.enabled",
 }  # fmt: skip
-_FIXED: dict[str, Wanted] = {
+_FIXED: dict[str, FieldWrites] = {
     "lock.lock": {"lock.locked": True},
     "lock.unlock": {"lock.locked": False},
     "cover.open_cover": {"cover.position": 100},
@@ -86,7 +86,7 @@ _SETPOINTS = {
 }
 
 
-def write(request: Request, entity_id: str) -> list[Entry]:
+def write(request: ActionRequest, entity_id: str) -> list[EntryJson]:
     """Raises `NoStep`."""
     request = replace(request, domain=domain_of(entity_id))
     try:
@@ -110,18 +110,18 @@ def write(request: Request, entity_id: str) -> list[Entry]:
     return [{"kind": "thing", "thingId": thing.id, "set": wanted, **fade(request, wanted)}]
 
 
-def fade(request: Request, wanted: Wanted) -> Entry:
+def fade(request: ActionRequest, wanted: FieldWrites) -> EntryJson:
     if "transition" not in request.data or not can_fade(wanted):
         return {}
     return {"transitionSeconds": data_of(number_of(request.data["transition"]))}
 
 
-def _can(thing: Thing, wanted: Wanted) -> bool:
+def _can(thing: Thing, wanted: FieldWrites) -> bool:
     fixed = ((field, it) for field, it in wanted.items() if not isinstance(it, dict))
     return set(wanted) <= set(thing.fields) and not any(thing.misfit(*it) for it in fixed)
 
 
-def wanted_by(request: Request, entity_id: str) -> Wanted:
+def wanted_by(request: ActionRequest, entity_id: str) -> FieldWrites:
     domain, service, data = request.domain, request.service, request.data
     name = f"{domain}.{service}"
     if domain == "light" and service in SWITCHING:
@@ -165,7 +165,7 @@ def wanted_by(request: Request, entity_id: str) -> Wanted:
     raise NoStep
 
 
-def _variable(request: Request, entity_id: str) -> Any:
+def _variable(request: ActionRequest, entity_id: str) -> Any:
     """A helper that has become a variable cannot be left to Home Assistant."""
     draft, service, data = request.draft, request.service, request.data
     config = draft.home.folder.helpers.get(entity_id, {})
@@ -196,7 +196,7 @@ def _variable(request: Request, entity_id: str) -> Any:
     raise Unsupported(f"{request.domain}.{service} has no match for the variable {entity_id}.")
 
 
-def _time(request: Request) -> Any:
+def _time(request: ActionRequest) -> Any:
     [(key, value)] = request.data.items()
     if key == "time":
         return time_of_day(request.draft, value.value) if type(value) is Const else text_of(value)

@@ -8,7 +8,7 @@ from typing import Any
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config
 from hearthbeat_cli.importing.folder.includes import Includes
-from hearthbeat_cli.importing.folder.parsing import Broken, Tagged
+from hearthbeat_cli.importing.folder.yaml_file import Broken, Tagged
 
 _MOTION = {"trigger": "state", "entity_id": Tagged("input", "motion_entity", Path())}
 _LAMPS = {"target": Tagged("input", "light_target", Path())}

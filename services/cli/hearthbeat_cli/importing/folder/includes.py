@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hearthbeat_cli.importing.folder.parsing import Broken, Located, Tagged, parse
+from hearthbeat_cli.importing.folder.yaml_file import Broken, Located, Tagged, parse
 
 SECRETS = "secrets.yaml"
 # With aliases and includes spelt out. A household of 200 automations comes to about 20,000.

@@ -29,7 +29,7 @@ class Original:
     """Its `initial_state` switches it on whenever Home Assistant starts."""
 
 
-class Assistant:
+class HomeAssistantApi:
     """Each method raises `Stop`."""
 
     def __init__(self, url: str | None) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.draft import RoutineDraft
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config
-from hearthbeat_cli.importing.readings import Kind, Reading
+from hearthbeat_cli.importing.readings import Reading, ValueKind
 from hearthbeat_cli.importing.templates import entities
 from hearthbeat_cli.importing.templates.operators import compared
 from hearthbeat_cli.importing.templates.values import (
@@ -29,7 +29,7 @@ _OF_A_MESSAGE = {"payload": "payload", "topic": "topic", "payload_json": "json"}
 
 
 @dataclass(frozen=True)
-class Source:
+class TriggerSource:
     """One of the original's triggers, for one of its entities."""
 
     id: str
@@ -44,13 +44,15 @@ class Source:
     attribute: str | None = None
 
 
-def trigger_object(draft: Draft, sources: Sequence[Source], root: str = "trigger") -> Object:
+def trigger_object(
+    draft: RoutineDraft, sources: Sequence[TriggerSource], root: str = "trigger"
+) -> Object:
     waits = draft.progress.waits
 
     def part(name: str) -> Value:
         platforms = {it.kind for it in sources}
         if name == "id":
-            return Code(f"{root}.id", Kind.TEXT) if len(sources) != 1 else Const(sources[0].id)
+            return Code(f"{root}.id", ValueKind.TEXT) if len(sources) != 1 else Const(sources[0].id)
         if name in _OF_A_MESSAGE and "mqtt" in platforms:
             return entities.optional(f"{root}.{_OF_A_MESSAGE[name]}")
         if name == "event" and any(it.platform == "event" for it in sources):
@@ -60,8 +62,8 @@ def trigger_object(draft: Draft, sources: Sequence[Source], root: str = "trigger
     return Object(root, part)
 
 
-def wait_object(draft: Draft, sources: Sequence[Source]) -> Object:
-    met, ended_by = Code("wait.met", Kind.BOOLEAN), trigger_object(draft, sources, "wait")
+def wait_object(draft: RoutineDraft, sources: Sequence[TriggerSource]) -> Object:
+    met, ended_by = Code("wait.met", ValueKind.BOOLEAN), trigger_object(draft, sources, "wait")
 
     def part(name: str) -> Value:
         if name == "completed":
@@ -73,8 +75,8 @@ def wait_object(draft: Draft, sources: Sequence[Source]) -> Object:
     return Object("wait", part)
 
 
-def repeat_record(draft: Draft, passes: Value | None) -> Record:
-    index = Code("repeat.index", Kind.NUMBER)
+def repeat_record(draft: RoutineDraft, passes: Value | None) -> Record:
+    index = Code("repeat.index", ValueKind.NUMBER)
     parts: dict[str, Value] = {"index": index, "item": Code("repeat.item")}
     parts["first"] = compared(draft, index, "==", Const(1))
     return Record(parts | ({"last": compared(draft, index, "==", passes)} if passes else {}))
@@ -85,15 +87,18 @@ def _of_an_event(root: str, name: str) -> Value:
         case "data":
             return entities.optional(f"{root}.data")
         case "event_type":
-            return Code(f"{root}.event", Kind.TEXT)
+            return Code(f"{root}.event", ValueKind.TEXT)
     raise Unsupported(f"A template reads trigger.event.{name}, which the hub does not pass on.")
 
 
 def _by_source(
-    draft: Draft, sources: Sequence[Source], root: str, work: Callable[[Source], Value]
+    draft: RoutineDraft,
+    sources: Sequence[TriggerSource],
+    root: str,
+    work: Callable[[TriggerSource], Value],
 ) -> Value:
     """A choice by which trigger fired. Triggers that give the same share one case."""
-    groups: list[tuple[Value, list[Source]]] = []
+    groups: list[tuple[Value, list[TriggerSource]]] = []
     for source in sources:
         value = work(source)
         if (same := next((its for it, its in groups if it == value), None)) is None:
@@ -106,10 +111,14 @@ def _by_source(
 
 
 def _fired(
-    draft: Draft, source: Source, alike: list[Source], sources: Sequence[Source], root: str
+    draft: RoutineDraft,
+    source: TriggerSource,
+    alike: list[TriggerSource],
+    sources: Sequence[TriggerSource],
+    root: str,
 ) -> Value:
     def has(part: str, value: Value) -> Value:
-        return compared(draft, Code(f"{root}.{part}", Kind.TEXT), "==", value)
+        return compared(draft, Code(f"{root}.{part}", ValueKind.TEXT), "==", value)
 
     others = [it for it in sources if it not in alike]
     if source.reading and all(it.entity_id != source.entity_id for it in others):
@@ -129,7 +138,7 @@ def _fired(
     return both(*tests)
 
 
-def _part(draft: Draft, source: Source, root: str, name: str, waits: int) -> Value:
+def _part(draft: RoutineDraft, source: TriggerSource, root: str, name: str, waits: int) -> Value:
     match name:
         case "platform":
             return Const(source.platform)
@@ -156,7 +165,7 @@ def _part(draft: Draft, source: Source, root: str, name: str, waits: int) -> Val
 
 
 def _state_object(
-    draft: Draft, source: Source, entity_id: str, root: str, end: str, waits: int
+    draft: RoutineDraft, source: TriggerSource, entity_id: str, root: str, end: str, waits: int
 ) -> Value:
     present, is_new = entities.state_object(draft, entity_id), end == "to_state"
     path = f"{root}.{'value' if is_new else 'previous'}"
@@ -188,10 +197,10 @@ def _state_object(
             case "state" | "attributes" | "context" if is_event:
                 return entities.optional(f"{whole}.{name}")
             case "last_changed" | "last_updated" if is_event:
-                stamp = filtered(Code(f"{whole}.{name}"), "as_timestamp", kind=Kind.NUMBER)
+                stamp = filtered(Code(f"{whole}.{name}"), "as_timestamp", kind=ValueKind.NUMBER)
                 return Moment(stamp, is_local=False)
             case "name":
-                return Code(f"{root}.name", Kind.TEXT)
+                return Code(f"{root}.name", ValueKind.TEXT)
             case "attributes":
                 return Object(f"trigger.{end}.attributes of {entity_id}", of_attributes)
             case "state" if source.kind == "status" and is_new == ("to" in source.config):

@@ -1,7 +1,7 @@
 """Arithmetic and comparisons, also on states, dates and durations."""
 
-from hearthbeat_cli.importing.draft import Draft
-from hearthbeat_cli.importing.readings import NO_VALUE, SAME, Kind
+from hearthbeat_cli.importing.draft import RoutineDraft
+from hearthbeat_cli.importing.readings import NO_VALUE, SAME, ValueKind
 from hearthbeat_cli.importing.templates.values import (
     FALSE,
     Choice,
@@ -56,19 +56,19 @@ def arithmetic(left: Value, sign: str, right: Value) -> Value:
         case (Items() | Const(value=list()), "+", Items() | Const(value=list())):
             return Items(members_of(left).members + members_of(right).members)
         case (_, "*" | "/", Const(value=1)) | (_, "+" | "-", Const(value=0)) if (
-            code(left).kind is Kind.NUMBER
+            code(left).kind is ValueKind.NUMBER
         ):
             return left
-        case Const(value=0), "+", _ if code(right).kind is Kind.NUMBER:
+        case Const(value=0), "+", _ if code(right).kind is ValueKind.NUMBER:
             return right
 
     def write(one: Value, other: Value) -> Code:
         level = _LEVELS.get(sign, Level.PRODUCT)
         a, b = (code(one), code(other)) if sign == "~" else (strict(one), strict(other))
-        is_text = sign == "~" or (sign in "+%*" and a.kind is Kind.TEXT)
-        is_number = sign not in "+%*" or Kind.NUMBER in (a.kind, b.kind)
+        is_text = sign == "~" or (sign in "+%*" and a.kind is ValueKind.TEXT)
+        is_number = sign not in "+%*" or ValueKind.NUMBER in (a.kind, b.kind)
         has_a_point = not is_text and (sign == "/" or is_float(one) or is_float(other))
-        kind = Kind.TEXT if is_text else Kind.NUMBER if is_number else Kind.ANY
+        kind = ValueKind.TEXT if is_text else ValueKind.NUMBER if is_number else ValueKind.ANY
         return Code(f"{a.at(level)} {sign} {b.at(level + 1)}", kind, level, is_float=has_a_point)
 
     return worked(write, left, right)
@@ -78,7 +78,7 @@ def members_of(value: Items | Const) -> Items:
     return value if isinstance(value, Items) else listed(*map(Const, value.value))
 
 
-def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
+def compared(draft: RoutineDraft, left: Value, sign: str, right: Value) -> Value:
     if sign in ("!=", "not in") and _is_decided_by_cases(left, right):
         return negated(compared(draft, left, "==" if sign == "!=" else "in", right))
     asks_for_no_value = sign == "==" and isinstance(right, Const) and right.value in NO_VALUE
@@ -102,16 +102,16 @@ def compared(draft: Draft, left: Value, sign: str, right: Value) -> Value:
                 return FALSE
             if reading.field in (SETTING, VALUE) and "number." in reading.entity_id:
                 draft.changed(f"{reading.entity_id} is compared as a number, and not as its text.")
-            if reading.kind is not Kind.TIME and reading.scale == SAME:
+            if reading.kind is not ValueKind.TIME and reading.scale == SAME:
                 return _written(bare, SIGNS[test.op], Const(test.value))
         case _, "in", Const(value=list() as words) if _has_a_state(left):
             return either(*(compared(draft, left, "==", Const(word)) for word in words))
         case _, "in", Items(members=members):
             return either(*(both(test, compared(draft, left, "==", it)) for test, it in members))
     is_heard = isinstance(left, Code) and left.bare and left.text.startswith(("trigger.", "wait."))
-    if is_heard and sign[0] in "<>" and code(right).kind is Kind.NUMBER:
+    if is_heard and sign[0] in "<>" and code(right).kind is ValueKind.NUMBER:
         # What fails in a condition is false in Home Assistant, and would end the run here.
-        guard = Code(f"{code(left).text} is number", Kind.BOOLEAN, Level.COMPARISON)
+        guard = Code(f"{code(left).text} is number", ValueKind.BOOLEAN, Level.COMPARISON)
         return both(guard, _written(left, sign, right))
     return _written(left, sign, right)
 
@@ -126,25 +126,25 @@ def _has_a_state(value: Value) -> bool:
     return isinstance(value, Choice) or (isinstance(value, Code) and value.state_of is not None)
 
 
-def _lacks_a_value(draft: Draft, reading: Code, entity_id: str) -> Value:
+def _lacks_a_value(draft: RoutineDraft, reading: Code, entity_id: str) -> Value:
     """No trigger fires for a value that is missing."""
     if reading.text.startswith(("trigger.", "wait.")):
         return FALSE
     draft.changed(UNAVAILABLE.format(entity_id))
-    return Code(f"{reading.at(Level.FILTER)} is undefined", Kind.BOOLEAN, Level.COMPARISON)
+    return Code(f"{reading.at(Level.FILTER)} is undefined", ValueKind.BOOLEAN, Level.COMPARISON)
 
 
 def _measure(moment: Moment) -> Value:
     if not moment.part:
         return moment.timestamp
     form = Const("%Y-%m-%d" if moment.part == "date" else "%H:%M:%S")
-    return filtered(moment.timestamp, "timestamp_custom", form, kind=Kind.TEXT)
+    return filtered(moment.timestamp, "timestamp_custom", form, kind=ValueKind.TEXT)
 
 
 def _written(left: Value, sign: str, right: Value) -> Value:
     def write(one: Value, other: Value) -> Code:
         form = code if sign in ("==", "!=", "in", "not in") else strict
         text = f"{form(one).at(Level.SUM)} {sign} {form(other).at(Level.SUM)}"
-        return Code(text, Kind.BOOLEAN, Level.COMPARISON)
+        return Code(text, ValueKind.BOOLEAN, Level.COMPARISON)
 
     return worked(write, left, right)

@@ -1,6 +1,6 @@
 """Reading a part of a value, with a dot or with brackets."""
 
-from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.draft import RoutineDraft
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.templates import times
 from hearthbeat_cli.importing.templates.entities import optional
@@ -31,7 +31,7 @@ def whole(value: Value) -> None:
         raise Unsupported(f"A template goes into the attribute {value.attribute}. {why}.")
 
 
-def part_of(draft: Draft, value: Value, key: Value) -> Value:
+def part_of(draft: RoutineDraft, value: Value, key: Value) -> Value:
     if isinstance(value, Choice):
         return spread(value, lambda it: part_of(draft, it, key))
     if isinstance(key, Choice) and is_known(key):

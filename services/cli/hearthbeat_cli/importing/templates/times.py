@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hearthbeat_cli.importing.faults import Unsupported
-from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.readings import ValueKind
 from hearthbeat_cli.importing.templates.operators import arithmetic
 from hearthbeat_cli.importing.templates.values import (
     FALSE,
@@ -31,9 +31,9 @@ _PRINTED = {"": "%Y-%m-%d %H:%M:%S", "date": "%Y-%m-%d", "time": "%H:%M:%S"}
 def formatted(moment: Moment, form: Value) -> Value:
     is_now = moment.timestamp == NOW.timestamp and moment.is_local
     if is_now and isinstance(form, Const) and form.value in _OF_NOW:
-        return Code(_OF_NOW[form.value], Kind.TEXT)
+        return Code(_OF_NOW[form.value], ValueKind.TEXT)
     zone = () if moment.is_local else (FALSE,)
-    return filtered(moment.timestamp, "timestamp_custom", form, *zone, kind=Kind.TEXT)
+    return filtered(moment.timestamp, "timestamp_custom", form, *zone, kind=ValueKind.TEXT)
 
 
 def printed(moment: Moment) -> Value:
@@ -41,7 +41,7 @@ def printed(moment: Moment) -> Value:
 
 
 def _number(moment: Moment, form: str) -> Value:
-    return filtered(formatted(moment, Const(form)), "int", kind=Kind.NUMBER)
+    return filtered(formatted(moment, Const(form)), "int", kind=ValueKind.NUMBER)
 
 
 def part_of(value: Moment | Span, name: object) -> Value:
@@ -50,7 +50,9 @@ def part_of(value: Moment | Span, name: object) -> Value:
         return arithmetic(whole, "//" if name == "days" else "%", Const(86400))
     if isinstance(value, Moment) and name in _PARTS:
         return (
-            Code(f"now.{name}", Kind.NUMBER) if value == NOW else _number(value, _PARTS[str(name)])
+            Code(f"now.{name}", ValueKind.NUMBER)
+            if value == NOW
+            else _number(value, _PARTS[str(name)])
         )
     raise Unsupported(f"A template reads {name} of a date or a duration.")
 
@@ -77,7 +79,7 @@ def method_of(
             return replace(value, is_local=True)
         case Moment(part=""), "isoformat", []:
             spelling = "timestamp_local" if value.is_local else "timestamp_utc"
-            return filtered(value.timestamp, spelling, kind=Kind.TEXT)
+            return filtered(value.timestamp, spelling, kind=ValueKind.TEXT)
         case Moment(), "isoformat", []:
             return printed(value)
         case Moment(), "replace", [] if named.keys() <= {"hour", "minute", "second", "microsecond"}:
@@ -99,5 +101,5 @@ def span(amounts: Mapping[str, Value]) -> Span:
 def today_at(time: Value) -> Moment:
     if isinstance(time, Const):
         time = Const(":".join(part.zfill(2) for part in str(time.value).split(":")))
-    day = Code("now.date ~ ' '", Kind.TEXT, Level.JOIN)
-    return Moment(filtered(arithmetic(day, "~", time), "as_timestamp", kind=Kind.NUMBER))
+    day = Code("now.date ~ ' '", ValueKind.TEXT, Level.JOIN)
+    return Moment(filtered(arithmetic(day, "~", time), "as_timestamp", kind=ValueKind.NUMBER))

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
-from hearthbeat_cli.importing.draft import Draft
+from hearthbeat_cli.importing.draft import RoutineDraft
 from hearthbeat_cli.importing.faults import Unsupported
-from hearthbeat_cli.importing.readings import Kind
+from hearthbeat_cli.importing.readings import ValueKind
 from hearthbeat_cli.importing.templates import entities, times
-from hearthbeat_cli.importing.templates.library import Use, used
+from hearthbeat_cli.importing.templates.functions import TemplateCall, used
 from hearthbeat_cli.importing.templates.operators import arithmetic, compared, members_of
 from hearthbeat_cli.importing.templates.parts import part_of, whole
 from hearthbeat_cli.importing.templates.values import (
@@ -46,7 +46,7 @@ _COMPARISONS = {
 }  # fmt: skip
 _CONSTANTS = {"pi": 3.141592653589793, "e": 2.718281828459045, "tau": 6.283185307179586}
 
-Names = dict[str, Value]
+Scope = dict[str, Value]
 
 
 @lru_cache(maxsize=1024)
@@ -57,17 +57,17 @@ def _parsed(source: str) -> nodes.Template:
         raise Unsupported(f"Jinja cannot read a template: {error.message}.") from None
 
 
-def output_of(draft: Draft, source: str) -> Text:
+def output_of(draft: RoutineDraft, source: str) -> Text:
     return _Walk(draft).block(_parsed(source).body, {})
 
 
 class _Walk:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: RoutineDraft) -> None:
         self._draft = draft
         self._left = _MOST_NODES
         self._macros: dict[str, nodes.Macro] = {}
 
-    def block(self, body: Iterable[nodes.Node], names: Names) -> Text:
+    def block(self, body: Iterable[nodes.Node], names: Scope) -> Text:
         pieces: list[Value] = []
         for node in body:
             match node:
@@ -89,14 +89,14 @@ class _Walk:
         flat = (it for piece in pieces for it in (piece.pieces if type(piece) is Text else [piece]))
         return Text(tuple(flat))
 
-    def _printed(self, node: nodes.Expr, names: Names) -> Value:
+    def _printed(self, node: nodes.Expr, names: Scope) -> Value:
         if isinstance(value := self._value(node, names), Moment):
             if not value.part:
                 self._draft.changed("A moment is printed to the second, and without its zone.")
             return times.printed(value)
         return value
 
-    def _if(self, branches: list[nodes.If], otherwise: list[nodes.Node], names: Names) -> Value:
+    def _if(self, branches: list[nodes.If], otherwise: list[nodes.Node], names: Scope) -> Value:
         if not branches:
             return self.block(otherwise, names)
         test, first = truth(self._value(branches[0].test, names)), branches[0].body
@@ -109,7 +109,7 @@ class _Walk:
         self._merge(test, own, names)
         return choice(test, then, rest)
 
-    def _merge(self, test: Value, own: Names, names: Names) -> None:
+    def _merge(self, test: Value, own: Scope, names: Scope) -> None:
         for name in {**own, **names}:
             then, otherwise = (it.get(name) or self._outer(name) for it in (own, names))
             if isinstance(then, Record) and isinstance(otherwise, Record):
@@ -121,7 +121,7 @@ class _Walk:
             else:
                 names[name] = choice(test, then, otherwise)
 
-    def _for(self, node: nodes.For, names: Names) -> list[Value]:
+    def _for(self, node: nodes.For, names: Scope) -> list[Value]:
         whole(over := self._value(node.iter, names))
         if not isinstance(over, Items | Const):
             code(over)
@@ -141,7 +141,7 @@ class _Walk:
                 self._merge(test, kept, names)
         return pieces
 
-    def _assign(self, target: nodes.Node, value: Value, names: Names) -> None:
+    def _assign(self, target: nodes.Node, value: Value, names: Scope) -> None:
         match target:
             case nodes.Name():
                 names[target.name] = value
@@ -173,7 +173,7 @@ class _Walk:
         )
         return Const(self._draft.inside[0].replace(".", "_"))
 
-    def _value(self, node: nodes.Node, names: Names) -> Value:
+    def _value(self, node: nodes.Node, names: Scope) -> Value:
         draft = self._draft
         self._left -= 1
         if self._left < 0:
@@ -237,7 +237,7 @@ class _Walk:
                 return used(draft, self._use(node, names))
         raise Unsupported(f"A template has an expression with no match: {type(node).__name__}.")
 
-    def _called(self, macro: nodes.Macro, use: Use, names: Names) -> Text:
+    def _called(self, macro: nodes.Macro, use: TemplateCall, names: Scope) -> Text:
         keys = [it.name for it in macro.args]
         defaults = (self._value(it, names) for it in reversed(macro.defaults))
         own = names | dict.fromkeys(keys, UNDEFINED) | dict(zip(keys[::-1], defaults, strict=False))
@@ -245,7 +245,7 @@ class _Walk:
             macro.body, own | dict(zip(keys, use.arguments, strict=False)) | dict(use.named)
         )
 
-    def _logic(self, node: nodes.And | nodes.Or, names: Names) -> Value:
+    def _logic(self, node: nodes.And | nodes.Or, names: Scope) -> Value:
         """Each gives one of its sides, which need not be true or false."""
         left, is_and = self._value(node.left, names), isinstance(node, nodes.And)
         if truth(left) == Const(not is_and):
@@ -258,7 +258,7 @@ class _Walk:
             return Code(f"{left.at(level)} {node.operator} {code(right).at(level)}", level=level)
         return choice(left, right, left) if is_and else choice(left, left, right)
 
-    def _use(self, node: nodes.Filter | nodes.Test | nodes.Call, names: Names) -> Use:
+    def _use(self, node: nodes.Filter | nodes.Test | nodes.Call, names: Scope) -> TemplateCall:
         if node.dyn_args or node.dyn_kwargs:
             raise Unsupported("A template passes arguments with * or **.")
         subject: nodes.Node | None
@@ -274,13 +274,13 @@ class _Walk:
                 raise Unsupported("A template calls what is not a function.")
         arguments = [self._value(it, names) for it in (subject, *node.args) if it is not None]
         named = {str(it.key): self._value(it.value, names) for it in node.kwargs}
-        return Use(role, name, arguments, named)
+        return TemplateCall(role, name, arguments, named)
 
 
 def _sliced(value: Value, *ends: Value) -> Code:
     subject = code(value)
     inside = ":".join("" if it == NONE else code(it).text for it in ends).removesuffix(":")
-    kind = Kind.TEXT if subject.kind is Kind.TEXT else Kind.ANY
+    kind = ValueKind.TEXT if subject.kind is ValueKind.TEXT else ValueKind.ANY
     return Code(f"{subject.at(Level.ATOM)}[{inside}]", kind)
 
 

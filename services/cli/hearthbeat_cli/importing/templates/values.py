@@ -9,7 +9,7 @@ from typing import Any
 
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.includes import Withheld
-from hearthbeat_cli.importing.readings import Kind, Reading, Scale
+from hearthbeat_cli.importing.readings import Reading, Scale, ValueKind
 from hearthbeat_model.template_engine import TemplateFault, Unknown, is_cheap, render
 from hearthbeat_model.templates import LONGEST_TEMPLATE
 
@@ -46,7 +46,7 @@ class Code:
     """An expression in our language."""
 
     text: str
-    kind: Kind = Kind.ANY
+    kind: ValueKind = ValueKind.ANY
     level: Level = Level.ATOM
     bare: "Code | None" = None
     """Without the `default` that makes a missing value none, or the filter that makes it text."""
@@ -121,7 +121,7 @@ class Object:
 
 Value = Const | Code | Choice | Text | Items | Record | Moment | Span | Object
 TRUE, FALSE, NONE, UNDEFINED = Const(True), Const(False), Const(None), Const(None, True)
-NOW = Moment(Code("now.timestamp", Kind.NUMBER))
+NOW = Moment(Code("now.timestamp", ValueKind.NUMBER))
 
 
 def literal(value: Any) -> str:
@@ -147,17 +147,24 @@ def code(value: Value) -> Code:
         case Code():
             return value
         case Const(value=it):
-            kinds = {bool: Kind.BOOLEAN, int: Kind.NUMBER, float: Kind.NUMBER, str: Kind.TEXT}
+            kinds = {
+                bool: ValueKind.BOOLEAN,
+                int: ValueKind.NUMBER,
+                float: ValueKind.NUMBER,
+                str: ValueKind.TEXT,
+            }
             text = literal(it)
             level = Level.SIGN if text.startswith("-") else Level.ATOM
-            return Code(text, kinds.get(type(it), Kind.ANY), level)
+            return Code(text, kinds.get(type(it), ValueKind.ANY), level)
         case Choice():
             then, otherwise = code(value.then), code(value.otherwise)
             text = f"{then.at(Level.OR)} if {value.test.at(Level.OR)} else {otherwise.text}"
-            return Code(text, then.kind if then.kind is otherwise.kind else Kind.ANY, Level.CHOICE)
+            return Code(
+                text, then.kind if then.kind is otherwise.kind else ValueKind.ANY, Level.CHOICE
+            )
         case Text(pieces=pieces):
             texts = [code(it).at(Level.PRODUCT) for it in pieces]
-            return Code(" ~ ".join(["''"] * (2 - len(texts)) + texts), Kind.TEXT, Level.JOIN)
+            return Code(" ~ ".join(["''"] * (2 - len(texts)) + texts), ValueKind.TEXT, Level.JOIN)
         case Items(members=members):
             if all(test == TRUE for test, _ in members):
                 return Code(f"[{', '.join(code(it).text for _, it in members)}]")
@@ -220,8 +227,8 @@ def negated(value: Value) -> Const | Code:
         return Const(not it.value)
     if it.level is Level.NOT and it.bare:
         return it.bare
-    bare = it if it.kind is Kind.BOOLEAN else None
-    return Code(f"not {it.at(Level.FILTER)}", Kind.BOOLEAN, Level.NOT, bare=bare)
+    bare = it if it.kind is ValueKind.BOOLEAN else None
+    return Code(f"not {it.at(Level.FILTER)}", ValueKind.BOOLEAN, Level.NOT, bare=bare)
 
 
 def both(*values: Value) -> Const | Code:
@@ -240,14 +247,14 @@ def _joined(values: tuple[Value, ...], word: str, level: Level, neutral: Const) 
     if len(codes) < 2:
         return codes[0] if codes else neutral
     terms = tuple(codes) if neutral == TRUE else ()
-    kind = Kind.BOOLEAN if all(it.kind is Kind.BOOLEAN for it in codes) else Kind.ANY
+    kind = ValueKind.BOOLEAN if all(it.kind is ValueKind.BOOLEAN for it in codes) else ValueKind.ANY
     return Code(f" {word} ".join(it.at(level) for it in codes), kind, level, terms=terms)
 
 
 def is_boolean(value: Value) -> bool:
     if isinstance(value, Const):
         return isinstance(value.value, bool)
-    return isinstance(value, Code) and value.kind is Kind.BOOLEAN
+    return isinstance(value, Code) and value.kind is ValueKind.BOOLEAN
 
 
 def choice(test: Value, then: Value, otherwise: Value, *, merge: bool = True) -> Value:
@@ -258,7 +265,7 @@ def choice(test: Value, then: Value, otherwise: Value, *, merge: bool = True) ->
         otherwise = otherwise.otherwise
     if then == otherwise and is_boolean(then) == is_boolean(otherwise):
         return then
-    if test.kind is Kind.BOOLEAN and is_boolean(then) and is_boolean(otherwise):
+    if test.kind is ValueKind.BOOLEAN and is_boolean(then) and is_boolean(otherwise):
         if isinstance(then, Const):
             return either(test, otherwise) if then.value else both(negated(test), otherwise)
         if isinstance(otherwise, Const):
@@ -319,7 +326,7 @@ def worked(write: Callable[..., Code], *operands: Value) -> Value:
         return written
 
 
-def filtered(value: Value, name: str, *arguments: Value, kind: Kind = Kind.ANY) -> Value:
+def filtered(value: Value, name: str, *arguments: Value, kind: ValueKind = ValueKind.ANY) -> Value:
     def write(subject: Value, *more: Value) -> Code:
         inside = f"({', '.join(code(it).text for it in more)})" if more else ""
         return Code(f"{code(subject).at(Level.FILTER)} | {name}{inside}", kind, Level.FILTER)

@@ -7,13 +7,13 @@ from typing import Any
 
 from hearthbeat_cli.importing import devices
 from hearthbeat_cli.importing.conditions import is_enabled
-from hearthbeat_cli.importing.draft import Draft, Entry, Reliance, given
+from hearthbeat_cli.importing.draft import EntryJson, Reliance, RoutineDraft, given
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.logic import Condition, Leaf, all_of, any_of, none_of
-from hearthbeat_cli.importing.templates.context import Source
+from hearthbeat_cli.importing.templates.context import TriggerSource
 from hearthbeat_cli.importing.triggers import clocks, messages, states
-from hearthbeat_cli.importing.triggers.made import Made
+from hearthbeat_cli.importing.triggers.translated_trigger import TranslatedTrigger
 from hearthbeat_hub.core.triggers.payloads import has
 
 _WITH_A_FLOOR = ("state", "change", "template")
@@ -25,8 +25,8 @@ _NEVER_BUILT_IN = {
 
 @dataclass(frozen=True)
 class Triggers:
-    entries: list[Entry]
-    sources: list[Source]
+    entries: list[EntryJson]
+    sources: list[TriggerSource]
     guard: Condition
     """What must hold as well, where no trigger of ours is as choosy as the original."""
     variables: list[tuple[str, Config]]
@@ -39,14 +39,14 @@ class Triggers:
         return ids.pop() if len(ids) == 1 else None
 
 
-def triggers(draft: Draft, configs: Any, *, of_a_wait: bool = False) -> Triggers:
-    made: list[tuple[str, Made]] = []
+def triggers(draft: RoutineDraft, configs: Any, *, of_a_wait: bool = False) -> Triggers:
+    made: list[tuple[str, TranslatedTrigger]] = []
     sources, variables = [], []
     if of_a_wait:
         # A wait cannot test the event that ends it.
         draft = replace(draft, reliance=min(draft.reliance, Reliance.WHERE_OURS_DIFFER))
     for index, config in enumerate(_flat(configs)):
-        with draft.noting("A trigger"):
+        with draft.catching_faults("A trigger"):
             if is_enabled(draft, given(config)):
                 id, platform = (
                     str(config.get("id", index)),
@@ -61,7 +61,9 @@ def triggers(draft: Draft, configs: Any, *, of_a_wait: bool = False) -> Triggers
                 for it in _made(draft, own | {"trigger": platform}):
                     made.append((id, it))
                     about = (it.entity_id, it.reading, it.attribute)
-                    sources.append(Source(id, index, platform, it.entry["kind"], own, *about))
+                    sources.append(
+                        TriggerSource(id, index, platform, it.entry["kind"], own, *about)
+                    )
                 variables += [(id, config["variables"])] if config.get("variables") else []
     if any(_hides(first, later) for (_, first), (_, later) in combinations(made, 2)):
         draft.changed("Of the triggers that hear the same message, only the first is tested.")
@@ -69,7 +71,7 @@ def triggers(draft: Draft, configs: Any, *, of_a_wait: bool = False) -> Triggers
     return Triggers(entries, sources, _guard(made), variables)
 
 
-def _hides(first: Made, later: Made) -> bool:
+def _hides(first: TranslatedTrigger, later: TranslatedTrigger) -> bool:
     """A message fires only the first trigger that it fits, whose guard may then refuse it."""
     is_choosy = first.entry["kind"] in ("event", "mqtt") and first.guard is not True
     return is_choosy and (has(first.entry, later.entry) or has(later.entry, first.entry))
@@ -81,7 +83,7 @@ def _flat(configs: Any) -> Iterator[Any]:
         yield from _flat(config["triggers"]) if is_list else [config]
 
 
-def _made(draft: Draft, config: Config) -> list[Made]:
+def _made(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     kind = config["trigger"]
     if "." not in kind and isinstance(config.get("options"), dict):
         config = {key: it for key, it in config.items() if key != "options"} | config["options"]
@@ -102,13 +104,13 @@ def _made(draft: Draft, config: Config) -> list[Made]:
     raise Unsupported(f"The trigger {kind} has no match here.{advice}")
 
 
-def _options(id: str, entry: Entry, of_a_wait: bool) -> Entry:
+def _options(id: str, entry: EntryJson, of_a_wait: bool) -> EntryJson:
     """Home Assistant keeps no least time between two starts."""
     has_floor = entry["kind"] in _WITH_A_FLOOR and not of_a_wait
     return {"id": id} | ({"floorSeconds": 0} if has_floor else {})
 
 
-def _guard(made: list[tuple[str, Made]]) -> Condition:
+def _guard(made: list[tuple[str, TranslatedTrigger]]) -> Condition:
     guards: dict[str, Condition] = {}
     for id, it in made:
         if guards.setdefault(id, it.guard) != it.guard:

@@ -4,16 +4,16 @@ from typing import Any
 
 from hearthbeat_cli.importing.conditions import days
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Draft, Entry, Reliance
+from hearthbeat_cli.importing.draft import EntryJson, Reliance, RoutineDraft
 from hearthbeat_cli.importing.durations import offset_minutes, time_of_day
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
 from hearthbeat_cli.importing.logic import all_of, holding
-from hearthbeat_cli.importing.readings import Kind, reading_of
+from hearthbeat_cli.importing.readings import ValueKind, reading_of
+from hearthbeat_cli.importing.templates.conversion import value_of
 from hearthbeat_cli.importing.templates.entities import path_of
-from hearthbeat_cli.importing.templates.rendering import value_of
 from hearthbeat_cli.importing.templates.values import Code, Const, Level
-from hearthbeat_cli.importing.triggers.made import Made, Makers
+from hearthbeat_cli.importing.triggers.translated_trigger import TranslatedTrigger, TriggerMakers
 from hearthbeat_hub.home_assistant.restarts import STARTED
 
 # The hub tries a template a minute ahead, and so could pass over a shorter stretch of truth.
@@ -21,7 +21,7 @@ _SURE_TO_BE_SEEN = 90
 _JUST_NOW = 10
 
 
-def _time(draft: Draft, config: Config) -> list[Made]:
+def _time(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     if not isinstance(times := value_of(draft, config["at"]), Const):
         raise Unsupported("A time trigger's at is a template that only the run can answer.")
     found = [_at(draft, it) for it in as_list(times.value)]
@@ -30,11 +30,11 @@ def _time(draft: Draft, config: Config) -> list[Made]:
         # A time that is moved into the past starts nothing.
         just_now = " or ".join(f"0 <= {age} < {_JUST_NOW}" for age in ages)
         others = "trigger.kind != 'template' or " * (len(ages) < len(found))
-        guards.append(holding(Code(others + just_now, Kind.BOOLEAN, Level.OR)))
-    return [Made(entry, guard=all_of(guards)) for entry, _ in found]
+        guards.append(holding(Code(others + just_now, ValueKind.BOOLEAN, Level.OR)))
+    return [TranslatedTrigger(entry, guard=all_of(guards)) for entry, _ in found]
 
 
-def _at(draft: Draft, at: Any) -> tuple[Entry, str | None]:
+def _at(draft: RoutineDraft, at: Any) -> tuple[EntryJson, str | None]:
     """With the seconds since it was due, if a template has to watch it."""
     if not isinstance(at, dict) and (fixed := time_of_day(draft, at)):
         return {"kind": "time", "at": fixed}, None
@@ -54,20 +54,20 @@ def _at(draft: Draft, at: Any) -> tuple[Entry, str | None]:
     return {"kind": "template", "template": f"{{{{ 0 <= {age} < {_SURE_TO_BE_SEEN} }}}}"}, age
 
 
-def _pattern(draft: Draft, config: Config) -> list[Made]:
+def _pattern(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     hours, minutes, seconds = (config.get(it) for it in ("hours", "minutes", "seconds"))
     if hours is minutes is seconds is None:
         raise Unsupported("A time_pattern trigger gives no hours, minutes or seconds.")
     minutes = 0 if minutes is None and hours is not None else minutes
     hour, minute, second = _cron(hours, 24), _cron(minutes, 60), _cron(seconds or 0, 60)
     if second == "0":
-        return [Made({"kind": "every", "cron": f"{minute} {hour} * * *"})]
+        return [TranslatedTrigger({"kind": "every", "cron": f"{minute} {hour} * * *"})]
     if hour == minute == "*" and not second.isdigit():
         every = int(second[2:] or 1)
         draft.changed(f"It runs every {every} s, but not at the same seconds of each minute.")
-        return [Made({"kind": "every", "seconds": every})]
+        return [TranslatedTrigger({"kind": "every", "seconds": every})]
     draft.changed(f"It runs once at the start of each such minute, and not at seconds: {seconds}.")
-    return [Made({"kind": "every", "cron": f"{minute} {hour} * * *"})]
+    return [TranslatedTrigger({"kind": "every", "cron": f"{minute} {hour} * * *"})]
 
 
 def _cron(part: Any, size: int) -> str:
@@ -77,24 +77,24 @@ def _cron(part: Any, size: int) -> str:
     return "0" if (step := int(text[1:])) >= size else "*" if step == 1 else f"*/{step}"
 
 
-def _sun(draft: Draft, config: Config) -> list[Made]:
+def _sun(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     minutes = offset_minutes(draft, config.get("offset"))
     moved = {"offsetMinutes": minutes} if minutes else {}
-    return [Made({"kind": "sun", "event": config["event"], **moved})]
+    return [TranslatedTrigger({"kind": "sun", "event": config["event"], **moved})]
 
 
-def _start(draft: Draft, config: Config) -> list[Made]:
+def _start(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     if config["event"] != "start":
         raise Unsupported(
             f"The trigger homeassistant, for its {config['event']}, has no match here."
         )
     if draft.reliance is not Reliance.LEAST:
-        return [Made({"kind": "event", "event": STARTED})]
+        return [TranslatedTrigger({"kind": "event", "event": STARTED})]
     draft.changed("It runs when the hub starts, and not when Home Assistant does.")
-    return [Made({"kind": "start"})]
+    return [TranslatedTrigger({"kind": "start"})]
 
 
-MAKERS: Makers = {
+MAKERS: TriggerMakers = {
     "time": (_time, ("at", "weekday")),
     "time_pattern": (_pattern, ("hours", "minutes", "seconds")),
     "sun": (_sun, ("event", "offset")),

@@ -6,17 +6,17 @@ from typing import Any
 
 from hearthbeat_cli.importing.conditions import numeric, state_word, tested, zone_name
 from hearthbeat_cli.importing.directory import domain_of
-from hearthbeat_cli.importing.draft import Draft, Entry, Reliance
+from hearthbeat_cli.importing.draft import EntryJson, Reliance, RoutineDraft
 from hearthbeat_cli.importing.durations import hold_of, seconds_of
 from hearthbeat_cli.importing.faults import Unsupported
 from hearthbeat_cli.importing.folder.contents import Config, as_list
-from hearthbeat_cli.importing.folder.reading import HELPERS
+from hearthbeat_cli.importing.folder.reader import HELPERS
 from hearthbeat_cli.importing.logic import Leaf, entries_of, expression_of, holding
-from hearthbeat_cli.importing.readings import NO_VALUE, Reading, Test, reading_of
+from hearthbeat_cli.importing.readings import NO_VALUE, Reading, ReadingTest, reading_of
 from hearthbeat_cli.importing.targets import entities_named
 from hearthbeat_cli.importing.templates import entities
+from hearthbeat_cli.importing.templates.conversion import test_of
 from hearthbeat_cli.importing.templates.operators import compared
-from hearthbeat_cli.importing.templates.rendering import test_of
 from hearthbeat_cli.importing.templates.values import (
     TRUE,
     Const,
@@ -25,7 +25,7 @@ from hearthbeat_cli.importing.templates.values import (
     either,
     negated,
 )
-from hearthbeat_cli.importing.triggers.made import Made, Makers
+from hearthbeat_cli.importing.triggers.translated_trigger import TranslatedTrigger, TriggerMakers
 from hearthbeat_hub.home_assistant.states import PRESSES
 from hearthbeat_model.template_engine import paths_read
 
@@ -48,22 +48,22 @@ class _Side:
         only = None if self.only is None else [it for it in self.only if it not in NO_VALUE]
         return _Side(only, [it for it in self.but if it not in NO_VALUE])
 
-    def test(self, draft: Draft, value: Value) -> Value:
+    def test(self, draft: RoutineDraft, value: Value) -> Value:
         def among(words: Sequence[Any]) -> Value:
             return either(*(compared(draft, value, "==", Const(it)) for it in words))
 
         return both(TRUE if self.only is None else among(self.only), negated(among(self.but)))
 
 
-def _side(draft: Draft, config: Config, key: str) -> _Side:
+def _side(draft: RoutineDraft, config: Config, key: str) -> _Side:
     def words(name: str) -> list[Any]:
         return [state_word(draft, it, config.get("attribute")) for it in as_list(config.get(name))]
 
     return _Side(None if config.get(key) in (None, "*") else words(key), words(f"not_{key}"))
 
 
-def _state(draft: Draft, config: Config) -> list[Made]:
-    made: list[Made] = []
+def _state(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
+    made: list[TranslatedTrigger] = []
     for entity_id in entities_named(draft.home, config["entity_id"]):
         try:
             made += _of_one(draft, entity_id, config)
@@ -74,7 +74,7 @@ def _state(draft: Draft, config: Config) -> list[Made]:
     return made
 
 
-def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
+def _of_one(draft: RoutineDraft, entity_id: str, config: Config) -> list[TranslatedTrigger]:
     was, now = _side(draft, config, "from"), _side(draft, config, "to")
     attribute, hold = config.get("attribute"), hold_of(draft, config.get("for"))
     is_choosy = any(key in config for key in _SIDES)
@@ -84,10 +84,12 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
         draft.changed(entities.SUN_STATE)
         return _of_the_sun(was, now, hold)
     if entity_id == "sensor.time" and not (attribute or hold or was.only or now.only):
-        return [Made({"kind": "every", "cron": "* * * * *"}, entity_id)]
+        return [TranslatedTrigger({"kind": "every", "cron": "* * * * *"}, entity_id)]
     if PRESSES.get(domain_of(entity_id)) and not (attribute or hold or was.only or now.only):
         thing, action = draft.home.match(entity_id).thing, PRESSES[domain_of(entity_id)]
-        return [Made({"kind": "button", "thingId": thing.id, "action": action}, entity_id)]
+        return [
+            TranslatedTrigger({"kind": "button", "thingId": thing.id, "action": action}, entity_id)
+        ]
     takes_attributes = not (is_choosy or attribute or domain_of(entity_id) in HELPERS)
     needed = Reliance.WHERE_OURS_DIFFER if takes_attributes else Reliance.EVERY_STATE_TRIGGER
     if draft.reliance >= needed and not (hold or draft.home.variable(entity_id)):
@@ -107,19 +109,19 @@ def _of_one(draft: Draft, entity_id: str, config: Config) -> list[Made]:
     return made
 
 
-def _of_the_sun(was: _Side, now: _Side, hold: Entry) -> list[Made]:
+def _of_the_sun(was: _Side, now: _Side, hold: EntryJson) -> list[TranslatedTrigger]:
     seconds = hold.get("forSeconds", 0)
     if not isinstance(seconds, int) or seconds % 60:
         raise Unsupported("A state trigger on the sun has a for that is not whole minutes.")
     moved = {"offsetMinutes": seconds // 60} if seconds else {}
     turns = zip(reversed(_SUN_EVENTS), _SUN_EVENTS, strict=True)
     events = [_SUN_EVENTS[new] for old, new in turns if was.admits(old) and now.admits(new)]
-    return [Made({"kind": "sun", "event": it, **moved}, entities.SUN) for it in events]
+    return [TranslatedTrigger({"kind": "sun", "event": it, **moved}, entities.SUN) for it in events]
 
 
 def _of_dropping_out(
-    draft: Draft, reading: Reading, was: _Side, now: _Side, hold: Entry
-) -> list[Made]:
+    draft: RoutineDraft, reading: Reading, was: _Side, now: _Side, hold: EntryJson
+) -> list[TranslatedTrigger]:
     made, id = [], reading.entity_id
     for side, status in ((now, "offline"), (was, "online")):
         if "unknown" in (side.only or ()):
@@ -128,16 +130,21 @@ def _of_dropping_out(
             how = "is found offline, which takes 30 s or more" if side is now else "is back online"
             draft.changed(f"In place of unavailable, it starts when {id} {how}.")
             entry = {"kind": "status", "thingId": reading.thing.id, "is": status, **hold}
-            made.append(Made(entry, id, reading))
+            made.append(TranslatedTrigger(entry, id, reading))
     return made
 
 
 def _of_values(
-    draft: Draft, reading: Reading, was: _Side, now: _Side, hold: Entry, attribute: str | None
-) -> list[Made]:
-    def made(test: Test, old: Test | None = None) -> Made:
+    draft: RoutineDraft,
+    reading: Reading,
+    was: _Side,
+    now: _Side,
+    hold: EntryJson,
+    attribute: str | None,
+) -> list[TranslatedTrigger]:
+    def made(test: ReadingTest, old: ReadingTest | None = None) -> TranslatedTrigger:
         entry = tested(draft, reading, test, hold).entry | ({"from": old.value} if old else {})
-        return Made(entry, reading.entity_id, reading, attribute)
+        return TranslatedTrigger(entry, reading.entity_id, reading, attribute)
 
     olds, news = ([t for w in it.only or () if (t := reading.test(w))] for it in (was, now))
     if reading.is_pair:
@@ -150,7 +157,7 @@ def _of_values(
             made(new, old) for new in news for old in (olds if was.only else [None]) if old != new
         ]
     elif was.only is not None and not now.but:
-        return [made(Test("ne", old.value), old) for old in olds]
+        return [made(ReadingTest("ne", old.value), old) for old in olds]
     if hold:
         draft.changed(
             f"A value of {reading.entity_id} that leaves and returns within its for starts nothing."
@@ -159,10 +166,10 @@ def _of_values(
     previous, value = spelt(reading, "trigger.previous"), spelt(reading, "trigger.value")
     guard = reading.is_pair or holding(both(was.test(draft, previous), now.test(draft, value)))
     entry = {"kind": "change", "thingId": reading.thing.id, "field": reading.field, **hold}
-    return [Made(entry, reading.entity_id, reading, attribute, guard)]
+    return [TranslatedTrigger(entry, reading.entity_id, reading, attribute, guard)]
 
 
-def _as_an_event(draft: Draft, entity_id: str, config: Config) -> Made:
+def _as_an_event(draft: RoutineDraft, entity_id: str, config: Config) -> TranslatedTrigger:
     """For what no thing shows, such as a cover that is opening."""
     attribute = config.get("attribute")
     part = f"attributes[{attribute!r}]" if attribute else "state"
@@ -174,15 +181,15 @@ def _as_an_event(draft: Draft, entity_id: str, config: Config) -> Made:
         was.test(draft, old),
         now.test(draft, new),
     )
-    data: Entry = {"entity_id": entity_id}
+    data: EntryJson = {"entity_id": entity_id}
     if not attribute and now.only and len(now.only) == 1:
         data["new_state"] = {"state": str(now.only[0])}
     draft.remark(f"No thing shows what it watches of {entity_id}, so it hears state_changed.")
     entry = {"kind": "event", "event": "state_changed", "data": data}
-    return Made(entry, entity_id, guard=holding(guard))
+    return TranslatedTrigger(entry, entity_id, guard=holding(guard))
 
 
-def _numeric(draft: Draft, config: Config) -> list[Made]:
+def _numeric(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     made, attribute = [], config.get("attribute")
     hold = hold_of(draft, config.get("for"))
     for id in entities_named(draft.home, config["entity_id"]):
@@ -197,35 +204,35 @@ def _numeric(draft: Draft, config: Config) -> list[Made]:
             draft.changed(f"Not only {id} starts it, but all that its value_template reads.")
         is_plain = not draft.works_out_the_sun(id) and not config.get("value_template")
         reading = reading_of(draft.home, id, attribute) if is_plain else None
-        made.append(Made(entry | hold, id, reading, attribute))
+        made.append(TranslatedTrigger(entry | hold, id, reading, attribute))
     for end in (config.get("above"), config.get("below")):
         if isinstance(end, str) and end[:1].isalpha():
             draft.changed(f"It also starts when {end} is what moves, and the reading stays.")
     return made
 
 
-def _template(draft: Draft, config: Config) -> list[Made]:
+def _template(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     test = holding(test_of(draft, config["value_template"], lax=True))
     if isinstance(test, bool):
         draft.remark("A template trigger can never change, and is left out.")
         return []
     [entry] = entries_of(test)
     note_the_clock(draft, entry)
-    return [Made(entry | hold_of(draft, config.get("for")))]
+    return [TranslatedTrigger(entry | hold_of(draft, config.get("for")))]
 
 
-def note_the_clock(draft: Draft, entry: Entry) -> None:
+def note_the_clock(draft: RoutineDraft, entry: EntryJson) -> None:
     paths = paths_read(entry.get("template", ""))
     if any(it in ("now.timestamp", "now.second") or it.startswith("held.") for it in paths):
         draft.changed("A template that watches the clock is up to the second, and not the minute.")
 
 
-def _zone(draft: Draft, config: Config) -> list[Made]:
+def _zone(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     side = "from" if config.get("event") == "leave" else "to"
     return _state(draft, {"entity_id": config["entity_id"], side: zone_name(draft, config["zone"])})
 
 
-def _calendar(draft: Draft, config: Config) -> list[Made]:
+def _calendar(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
     if seconds_of(draft, config.get("offset") or 0) != Const(0):
         raise Unsupported("A calendar trigger has an offset, and the hub sees only what is on now.")
     id = config["entity_id"]
@@ -233,7 +240,7 @@ def _calendar(draft: Draft, config: Config) -> list[Made]:
     return _state(draft, {"entity_id": id, "to": "off" if config.get("event") == "end" else "on"})
 
 
-MAKERS: Makers = {
+MAKERS: TriggerMakers = {
     "calendar": (_calendar, ("entity_id", "event", "offset")),
     "state": (_state, ("entity_id", "attribute", "for", *_SIDES)),
     "numeric_state": (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearthbeat_cli.client import local
+from hearthbeat_cli.client import local_platform
 from hearthbeat_cli.client.api import Api
 from hearthbeat_cli.client.exits import Stop
 from hearthbeat_cli.client.homes import Home
@@ -16,7 +16,7 @@ _ITS_LOG = "Its log is in its terminal, or in: journalctl -u hearthbeat"
 
 
 def findings(folder: Path, *, runs_hub: bool) -> Iterator[Finding]:
-    if not local.announced(folder):
+    if not local_platform.announced(folder):
         advice = "Start it with `hearthbeat up`, or give its folder with --data."
         yield fault("Platform", f"It is not running in {folder}.", f"{advice} {_ITS_LOG}")
         return
@@ -36,7 +36,7 @@ def findings(folder: Path, *, runs_hub: bool) -> Iterator[Finding]:
 
 def broker_of(folder: Path) -> mqtt.Broker | None:
     """The plain MQTT port of the platform that is running there."""
-    url = local.announced(folder, local.MQTT)
+    url = local_platform.announced(folder, local_platform.MQTT)
     return mqtt.Broker.parse(url) if url else None
 
 

@@ -1,0 +1,80 @@
+"""Moving routines between shadow and live, which those that nest each other do together."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from hearthbeat_cli.client.changes import Change
+from hearthbeat_cli.client.homes import Home
+from hearthbeat_cli.client.names import quoted
+from hearthbeat_cli.client.routine_file.faults import Faults
+from hearthbeat_cli.client.routine_file.reader import FileContents, FileRoutine
+from hearthbeat_cli.client.routine_file.yaml_tree import Fault
+from hearthbeat_model.routine import Routine, RoutineStep, SavedRoutine, steps_of
+
+
+def is_automation(routine: Routine) -> bool:
+    return routine.original.startswith("automation.")
+
+
+def children_of(routine: Routine) -> list[str]:
+    return [step.routine_id for _, step in steps_of(routine) if isinstance(step, RoutineStep)]
+
+
+def reached(ids: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:
+    """These, and all that any number of steps from neighbour to neighbour leads to."""
+    found = list(dict.fromkeys(ids))
+    for id in found:
+        found += [it for it in dict.fromkeys(neighbours(id)) if it not in found]
+    return found
+
+
+def family_of(home: Home, id: str) -> list[str]:
+    children = {id: children_of(it) for id, it in home.routines.items()}
+    return reached([id], lambda id: (*children[id], *(it for it in children if id in children[it])))
+
+
+def switch(home: Home, routine: SavedRoutine, *, shadow: bool, **more: object) -> SavedRoutine:
+    """An edit that does not repeat the consent withdraws it."""
+    body = {
+        "shadow": shadow,
+        "version": routine.version,
+        "securityConsent": routine.security_consent,
+    }
+    return home.api.send(SavedRoutine, "PATCH", f"/routines/{routine.id}", body | more)
+
+
+def refuse_to_switch_imports(home: Home, contents: FileContents) -> None:
+    """A file from before a routine went live would leave its job to nobody."""
+    faults = []
+    for wanted in contents.routines:
+        saved, shadow = home.routines.get(wanted.id), wanted.routine.shadow
+        if saved and is_automation(saved) and wanted.routine.original and saved.shadow != shadow:
+            text = (
+                f"{quoted(saved.name)} is {'in shadow' if saved.shadow else 'live'} now, and its "
+                f"original must be switched with it. Write shadow: {str(saved.shadow).lower()}, or "
+                f"first run: hearthbeat import {'hand-back' if shadow else 'go-live'}"
+            )
+            faults.append(Fault(wanted.line_of("shadow"), text))
+    if faults:
+        raise Faults(faults)
+
+
+def switch_families(home: Home, changes: Sequence[Change]) -> Home:
+    """Where a file switches all of a family, since no one of them could go first.
+
+    The versions in between are the saved ones, so a family that goes live must be otherwise as it
+    was. If it is not, the platform's refusal says what stands in the way.
+    """
+    wanted = {it.id: it.wanted.routine for it in changes if isinstance(it.wanted, FileRoutine)}
+    for id, routine in wanted.items():
+        if id in home.routines and home.routines[id].shadow != routine.shadow:
+            family = family_of(home, id)
+            agreed = all(it in wanted and wanted[it].shadow == routine.shadow for it in family)
+            if len(family) > 1 and agreed and (routine.shadow or _as_saved(changes, family)):
+                switch(home, home.routines[id], shadow=routine.shadow, withRelatives=True)
+                home = home.reread()
+    return home
+
+
+def _as_saved(changes: Sequence[Change], ids: Sequence[str]) -> bool:
+    lines = (line for it in changes if it.id in ids for line in it.diff if line[0] in "+-")
+    return all(line == "- shadow: true" for line in lines)
