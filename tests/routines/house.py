@@ -74,18 +74,18 @@ HOME = layout_of(
     variable("wake", type="time"),
     person("anna"),
 )
-"""With variables and a person."""
+"""The house, with variables and a person."""
 
 
 def changed(layout, id, **fields):
-    """With that thing changed, or with no fields, gone."""
+    """The layout with that thing changed, or removed if no fields are given."""
     things = dict(layout.things)
     old = things.pop(id)
     return replace(layout, things=things | ({id: replace(old, **fields)} if fields else {}))
 
 
 def without(*ids, layout=HOUSE):
-    """Once those things and rooms have left."""
+    """The layout after those things and rooms have left."""
     rooms = {id: name for id, name in layout.rooms.items() if id not in ids}
     things = {
         id: replace(thing, room_id=None) if thing.room_id in ids else thing
@@ -96,7 +96,7 @@ def without(*ids, layout=HOUSE):
 
 
 def lamps(count):
-    """With ids and addresses as long as real ones."""
+    """A layout with ids and addresses as long as real ones."""
     return layout_of(
         *(thing(f"end_{n:012}", "light", "hall", address=f"0x{n:016x}") for n in range(count))
     )
@@ -160,7 +160,7 @@ def save(edited, *saved, layout=HOUSE, after=None, **limits):
 
 
 def assess(*definitions, layout=HOME):
-    """What a hub that can do everything would make of the first."""
+    """What a hub that can do everything would make of the first routine."""
     return compiled(*definitions, layout=layout, **NEWEST).assessments[definitions[0].id]
 
 
@@ -171,7 +171,7 @@ def refused(edited, *saved, layout=HOME):
 
 
 def accepted(edited, *saved, layout=HOME):
-    """Its form on the hub, which can run it."""
+    """The routine's form on the hub, which must be able to run it."""
     contents = save(edited, *saved, layout=layout, **NEWEST).contents
     [routine] = [routine for routine in contents.routines if routine.id == edited.id]
     return routine, [thing.id for thing in contents.things]

@@ -43,7 +43,7 @@ HOUSE = GetHomeResponse(
 
 
 class World:
-    """The service's own code on a real database, with a still clock. It keeps all that leaves."""
+    """The service's code on a real database and a stopped clock. It records all that is sent."""
 
     def __init__(self, database, monkeypatch):
         self.database, self.bus = database, self

@@ -284,7 +284,7 @@ def test_a_receipt_is_asked_for_with_one_chunk_of_the_set_that_the_hub_holds():
     )
 
 
-def test_a_deleted_propertys_hub_is_emptied_and_late_news_revives_nothing():
+def test_a_deleted_homes_hub_is_emptied_and_a_late_event_revives_nothing():
     rig = installed()
     rig.tell(HomeDeleted())
     assert (rig.last(), rig.emptied) == (("a", 0), None)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from hearthbeat_chassis import schema
 from hearthbeat_chassis.database import Database
 from hearthbeat_routines.presenter import Presenter
-from hearthbeat_routines.store import runs
+from hearthbeat_routines.store import homes, runs
 from hearthbeat_routines.store.routines import definition
 from tests.upgrades.kept import FIXTURES
 
@@ -51,3 +51,8 @@ def test_a_definition_is_read_once_for_each_text_that_it_has_had():
 
     assert read("A") is read("A")
     assert (read("B").routine.name, read("A", by_owner=None).by_owner) == ("B", False)
+
+
+def test_an_installation_stores_its_homes_id_as_property_id():
+    read = homes.INSTALLATION.read('{"property_id": "home"}')
+    assert json.loads(homes.INSTALLATION.write(read))["property_id"] == "home"

@@ -60,7 +60,7 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
         )
         self.effects = []
         self.stalled = None
-        """Once it is a list, calls to liveness go there, unanswered until it is None again."""
+        """While this is a list, calls to liveness are put in it and go unanswered."""
 
     def add_lamp(self, id):
         light = {"capabilities": ["light"], "fields": ["light.on"], "enabled": True}
@@ -84,7 +84,7 @@ class Peers(ingest_pb2_grpc.IngestServiceServicer, liveness_pb2_grpc.LivenessSer
 
 
 class Rig:
-    """Its hubs install what they are sent and give receipts. The rest is up to each test."""
+    """The service, with hubs that install each set and give receipts. Tests do the rest."""
 
     def __init__(self, settings, peers, connection):
         self.settings, self.peers, self.bus = settings, peers, connection
@@ -555,7 +555,7 @@ async def test_two_replicas_keep_one_set_one_queue_and_one_notification(rig):
         ended |= offered
         await asyncio.gather(*(rig.report(*offered, ids[1], "failed") for _ in range(4)))
     await eventually(lambda: len({told.id for told in rig.announced(NotificationRaised)}) == 7)
-    # The broker drops an event that both replicas relay, by this header.
+    # The broker drops an event that both replicas publish, by this header.
     subject = event_subject(NotificationRaised)
     assert len({e.headers[bus.MESSAGE_ID] for e in rig.events if e.subject == subject}) == 7
 
@@ -603,7 +603,9 @@ async def test_history_is_newest_first_private_told_once_and_pruned(rig):
     assert await refusal(rig.read_run("a")) == (404, "not_found")
 
 
-async def test_only_an_installed_effect_in_time_is_relayed_and_its_answer_is_kept(rig, monkeypatch):
+async def test_only_an_installed_effect_in_time_is_forwarded_and_its_answer_is_kept(
+    rig, monkeypatch
+):
     await rig.settle()
     id = await rig.ready(ARM, securityConsent=True)
 

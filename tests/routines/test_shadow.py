@@ -40,7 +40,7 @@ def test_an_older_hub_that_comes_by_the_set_finds_no_shadow_among_its_routines()
     assert [[it["id"] for it in sent[key]] for key in ("routines", "shadows")] == [["live"], ["r"]]
 
 
-def test_the_platform_would_relay_no_effect_for_one():
+def test_the_platform_would_forward_no_effect_for_one():
     def granted(shadow):
         speaks = define({"kind": "say", "text": "Hello", "roomIds": ["kitchen"]}, shadow=shadow)
         contents = compiled(speaks, layout=HOME, **NEWEST).contents

@@ -57,7 +57,8 @@ class Editor:
         try:
             routine = Routine.model_validate(json.loads(row.definition) | changes)
         except ValidationError as error:
-            # Each field is valid alone, so this is a rule between a new one and a saved one.
+            # Each field is valid alone, so the error is a conflict between a new field and a saved
+            # one.
             fault = error.errors()[0]
             raise INVALID(str(fault["loc"][0]), why=reworded(fault["msg"])) from None
         database, by_owner = self.runtime.database, scopes.permits(owners, row.home_id)
@@ -110,7 +111,7 @@ class Editor:
             await installer.rearrange(locked, fetched)
             home = await homes.load(connection, home_id)
             if home.installation.deleted:
-                raise NOT_FOUND(what="property")
+                raise NOT_FOUND(what="home")
             rows = await routines.of_home(connection, home_id)
             row = next((row for row in rows if row.id == edited.id), None)
             if (row.version if row else 0) != edited.version - 1:
@@ -138,7 +139,7 @@ class Editor:
 
 
 async def _install(locked: LockedHome, rows: Sequence[Row[Any]], compiled: Compiled) -> None:
-    """`rows` are the routines that remain, as they were before the edit."""
+    """Store and install an edit's result. `rows` are the remaining routines, as before the edit."""
     await installer.reassess(locked, rows, compiled, edit=True)
     await installer.advance(locked, installation.Tick(), compiled.contents)
     await run_ledger.advance(locked, admission.Tick())
@@ -146,7 +147,7 @@ async def _install(locked: LockedHome, rows: Sequence[Row[Any]], compiled: Compi
 
 
 async def _check(rows: Sequence[Row[Any]], check: Callable[[list[Definition]], _Result]) -> _Result:
-    """In a thread, since a full home takes long enough to hold up every other request."""
+    """Run `check` in a thread, since a full home takes long enough to hold up other requests."""
     try:
         return await asyncio.to_thread(lambda: check([routines.definition(row) for row in rows]))
     except Refused as refused:

@@ -1,4 +1,7 @@
-"""The cloud-effect relay: a hub's request goes to liveness once, and its outcome comes back."""
+"""Forwards a hub's requests for cloud effects to liveness, and sends the outcomes back.
+
+A cloud effect is an action on a thing that the hub cannot reach, such as a connector's.
+"""
 
 import logging
 from dataclasses import dataclass, field
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 
 # The longest effect is the ten minutes that a coffee machine may take.
 LONGEST_EFFECT = timedelta(minutes=11)
-# For one home. A hub repeats a request until it is answered, so none is lost by not fitting.
+# The most effects that wait for one home. A hub repeats a request until it is answered, so a
+# request that does not fit is not lost.
 MAX_WAITING = 2000
 
 log = logging.getLogger(__name__)
@@ -30,10 +34,10 @@ class EffectForwarder:
     runtime: Runtime
     liveness: "LivenessServiceAsyncStub"
     _waiting: dict[str, dict[str, Effect]] = field(default_factory=dict)
-    """By home and id."""
+    """The effects not yet passed to liveness, by home id and effect id."""
 
     def start(self, effect: Effect) -> None:
-        """Returns at once. A home's effects go to liveness in order, and wait for no other's."""
+        """Queue the effect and return. Each home has its own queue, which is sent in order."""
         if (line := self._waiting.get(effect.home_id)) is None:
             line = self._waiting[effect.home_id] = {}
             self.runtime.spawn(self._start_all(effect.home_id))
@@ -58,7 +62,7 @@ class EffectForwarder:
         del self._waiting[home_id]
 
     async def _start(self, effect: Effect) -> None:
-        # A repeat may carry any time at all.
+        # A repeated request may carry any deadline at all, so the deadline is clamped.
         earliest, latest = effect.asked_at - LONGEST_EFFECT, effect.asked_at + LONGEST_EFFECT
         request = StartEffectRequest(
             id=effect.id,

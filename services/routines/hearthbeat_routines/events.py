@@ -58,7 +58,7 @@ async def _device_deleted(runtime: Runtime, event: DeviceDeleted) -> None:
 
 
 async def _device_released(runtime: Runtime, event: DeviceReleased) -> None:
-    """To its home a released hub is as a deleted one, but any home may claim it again."""
+    """The home treats a released hub as deleted, but any home may claim the hub again."""
     hub_id = event.device_id
     async with lock_home(runtime, event.property_id) as locked:
         assignment = locked.installation.assignment

@@ -1,4 +1,4 @@
-"""The shell around the installation core, which also compiles again when the home changes."""
+"""Runs `core/installation.py` against the database, and compiles again when a home changes."""
 
 import asyncio
 import json
@@ -31,8 +31,9 @@ if TYPE_CHECKING:
 class InstallResult:
     home: homes.StoredHome
     for_runs: Sequence[admission.AdmissionInput]
-    """What follows from it for the home's runs."""
+    """The inputs that the caller must pass on to the admission core."""
     compiled: bool
+    """The routines were compiled again, so their stored assessments may have changed."""
 
 
 async def fetch_layout(liveness: "LivenessServiceAsyncStub", home_id: str) -> Layout:
@@ -49,7 +50,10 @@ async def advance(
     contents: Contents | None = None,
     layout: Layout | None = None,
 ) -> None:
-    """Give the core `news`, and with it newly compiled `contents` and their `layout`."""
+    """Apply `input` to the home's installation, and then its consequences to the home's runs.
+
+    `contents` and `layout` are given when the caller has just compiled the home.
+    """
     home = await homes.load(locked.connection, locked.home_id)
     for consequence in (await learn(locked, home, input, contents, layout)).for_runs:
         await run_ledger.advance(locked, consequence)
@@ -62,7 +66,7 @@ async def learn(
     contents: Contents | None = None,
     layout: Layout | None = None,
 ) -> InstallResult:
-    """As `advance`, for a caller that has the home, and that sees to its runs."""
+    """Like `advance`, for a caller that has loaded the home and will update its runs itself."""
     before = home.installation
     outdated = contents is None and before.edition != EDITION
     if contents is None:
@@ -126,12 +130,14 @@ async def assign(locked: LockedHome, assignment: Assignment) -> None:
             assignment = Assignment(assignment.revision)
     former_owner = locked.installation.owner
     await advance(locked, assignment)
-    # A deleted hub's runs end as lost, by its own event, which may come second.
+    # With no new hub there is no `Tick`: a deleted hub's runs must end as lost, through the
+    # `DeviceDeleted` event, which may come after this one.
     if former_owner and assignment.hub_id:
         await run_ledger.advance(locked, admission.Tick())
 
 
 async def rearrange(locked: LockedHome, fetched: Layout) -> None:
+    """Store a newly fetched layout, apply its replacements of things, and compile again."""
     known = locked.layout
     unchanged = fetched == replace(
         known, former_things={}, former_rooms={}, replacements=fetched.replacements

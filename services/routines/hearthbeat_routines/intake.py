@@ -1,4 +1,7 @@
-"""The way of hubs' messages: a batch is one transaction, and ends as its messages would in turn."""
+"""Stores hubs' messages in batches.
+
+A batch is one transaction, with the same result as handling its messages one at a time.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def is_urgent(message: HubMessage) -> bool:
-    """All but the reports of a triggered run that is going well, for which nobody waits."""
+    """Whether to store the message at once. Nobody waits for a triggered run that goes well."""
     if isinstance(message, wire.RunReport):
         ordinary = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUCCEEDED, RunStatus.SHADOWED)
         run = message.run
@@ -77,9 +80,11 @@ class Intake:
 
 
 class _Batch:
+    """One batch of messages: `load` what they need, `hear` each in turn, and then `save`."""
+
     def __init__(self, connection: AsyncConnection, locked_homes: dict[str, LockedHome]) -> None:
         self.locked_homes = locked_homes
-        """By hub."""
+        """The locked home of each hub, by the hub's id."""
         self.to_start: list[Effect] = []
         self._connection = connection
         self._wanted = run_ledger.RunSelection()
@@ -87,7 +92,7 @@ class _Batch:
         self._new_effects: list[tuple[Effect, wire.EffectAnswer | None]] = []
 
     async def load(self, heard: list[FromHub[HubMessage]]) -> None:
-        """All that the messages need, with at most one statement for each kind of thing."""
+        """Load all that the messages need, with at most one statement for each kind of record."""
         connection, wanted = self._connection, self._wanted
         with_receipts, with_effects, effect_ids = set[str](), set[str](), set[str]()
         for each in heard:
@@ -109,7 +114,8 @@ class _Batch:
         self._homes = await homes.load_all(connection, with_receipts)
         self._grants = await homes.grants(connection, with_effects)
         self._answers = await effects.answers(connection, effect_ids)
-        # Read only now that the homes are held, since another replica may have been deleting one.
+        # Deleted hubs are read after the homes are locked, since another replica may have been
+        # deleting one.
         former = [
             id for id, locked in self.locked_homes.items() if id != locked.installation.holder
         ]
@@ -137,7 +143,7 @@ class _Batch:
             case wire.EffectRequest():
                 self._hear_request(locked, Effect(locked.home_id, hub_id, message, locked.now))
             case Echo() | Rehearsed() | UnreadableReport() | UnreadableNotice():
-                pass  # Nothing of these is for the database.
+                pass  # These messages store nothing.
             case _:
                 assert_never(message)
 

@@ -1,7 +1,7 @@
-"""Following the rooms and things of each home, which liveness owns.
+"""Keeps this service's copy of each home's rooms and things up to date. Liveness owns them.
 
-An event only notes that a home's layout is stale. The fetching is apart from the events, so that
-none of them waits for liveness.
+An event only marks a home's layout as stale. A separate task fetches it, so that no event handler
+waits for liveness.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from hearthbeat_streams.runtime import Runtime
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
-# Only for what a replica that died has left: an event wakes its own replica.
+# Polling only finds the work of a replica that died, since an event wakes its own replica.
 INTERVAL = timedelta(seconds=5)
 # How long a replica has for the homes that it has claimed.
 CLAIM = timedelta(seconds=10)
@@ -63,7 +63,7 @@ class LayoutFollower:
         return timedelta(0) if len(pauses) < len(claimed) else OUTAGE_PAUSE
 
     async def _follow(self, stale: Any) -> timedelta | None:
-        """Returns when to try again, if that is needed."""
+        """Fetch and apply one home's layout. Returns the pause before a retry, if one is needed."""
         try:
             try:
                 layout = await installer.fetch_layout(self.liveness, stale.home_id)

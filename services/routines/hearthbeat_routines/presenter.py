@@ -50,7 +50,7 @@ class Presenter:
     _rested_at: float = 0
 
     async def routines(self, rows: Sequence[Row[Any]]) -> list[str]:
-        """One home's, each as a SavedRoutine."""
+        """One home's routines, each as the JSON of a `SavedRoutine`."""
         if not rows:
             return []
         async with self.database.read() as connection:
@@ -62,7 +62,7 @@ class Presenter:
         return [_saved(*it, home, ailments) for it in zip(rows, written, assessments, strict=True)]
 
     async def runs(self, rows: Sequence[Row[Any]]) -> list[Run]:
-        """One home's. Those stored with impossible dates or without words are completed here."""
+        """One home's runs. Any stored with impossible dates or without sentences is mended here."""
         found = [
             sanitizer.dated(runs.ENTRY.validate_json(row.entry).run, row.stored_at) for row in rows
         ]
@@ -88,7 +88,7 @@ class Presenter:
         return list(_attention(rows, home, ailments))
 
     async def _written(self, rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
-        """Triggers, conditions and steps read as they were written, but for their secrets."""
+        """The routines as they were written, except that their secrets are masked."""
         if not any(secrets.may_hold(row.definition) for row in rows):
             return [json.loads(row.definition) for row in rows]
         key = await secret_masks.key_of(self.database, rows[0].home_id)

@@ -1,6 +1,6 @@
-"""Asking every hub for its receipt at start, since the database may have come from a backup.
+"""Asks every hub for its receipt at start, since the database may have come from a backup.
 
-A hub gives one by itself only when it connects, and it may have stayed connected throughout.
+A hub sends a receipt unasked only when it connects, and it may have stayed connected throughout.
 """
 
 import asyncio
@@ -19,9 +19,10 @@ PAUSE = timedelta(seconds=1)
 
 
 async def of_homes_with_queues(runtime: Runtime) -> None:
-    """Returns once their hubs have had time to answer, and so to stop a restored queue.
+    """Ask the hubs of homes with queued runs, and give their receipts time to end a restored queue.
 
-    A snapshot of the whole machine takes the broker back too, so that only a hub can show it.
+    Restoring a snapshot of the whole machine takes the broker back too, so only a hub can reveal
+    it.
     """
 
     async def ask() -> bool:
@@ -35,7 +36,7 @@ async def of_homes_with_queues(runtime: Runtime) -> None:
 
 
 async def of_all_homes(runtime: Runtime) -> None:
-    """Replicas that start together share one lap. A home that any has called counts for all."""
+    """Ask every hub once. Replicas that start together share one pass (a lap) over the homes."""
 
     async def find_goal() -> poll_progress.PollPosition:
         async with runtime.database.write() as connection:

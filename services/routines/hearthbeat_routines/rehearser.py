@@ -39,7 +39,8 @@ if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub
 
 WAIT = ANSWER_WITHIN + timedelta(seconds=3)
-# For one home on one replica, which bounds the compiling. The hub keeps the real count.
+# The most rehearsals for one home on one replica, which bounds the compiling. The hub enforces the
+# overall limit.
 MOST_AT_ONCE = 4
 
 _REFUSALS = {
@@ -57,7 +58,7 @@ class Rehearser:
     _open: Counter[str] = field(default_factory=Counter)
 
     async def rehearse(self, home_id: str, asked: RehearsalRequest, owners: Scope) -> str:
-        """Gives a `Rehearsal` as JSON."""
+        """Returns a `Rehearsal` as JSON."""
         if self._open[home_id] >= MOST_AT_ONCE:
             raise NO_REHEARSAL["too_many_rehearsals"]()
         self._open[home_id] += 1
@@ -140,7 +141,7 @@ class Rehearser:
         if not hub.HasField("device"):
             raise NO_REHEARSAL["no_hub"]()
         why = why_unreachable(hub)
-        # Until then the features are another hub's, or a guess.
+        # Until the hub has taken over, the stored features are another hub's, or a guess.
         if not why and not (home.owner == hub.device.id and home.installed and home.place):
             why = "The hub has not yet taken over this home's routines"
         if why:
@@ -152,7 +153,7 @@ class Rehearser:
 
 @contextmanager
 def _in_the_routine() -> Iterator[None]:
-    """A save's refusal names a field of the routine, which here is one field of the request."""
+    """Prefix an error's field with `routine.`, since the routine is one part of this request."""
     try:
         yield
     except (Refused, Problem) as error:
@@ -162,13 +163,16 @@ def _in_the_routine() -> Iterator[None]:
 
 
 async def pass_on(bus: PlatformBus, hub_id: str, part: Rehearsed) -> None:
-    """To whichever replica waits for it."""
+    """Publish a part of a hub's answer for whichever replica is waiting for it."""
     with suppress(NatsError):
         await bus.client.publish(_subject(hub_id, part.id), part.encode())
 
 
 async def _exchange(bus: PlatformBus, hub_id: str, request: Rehearse) -> list[Rehearsed]:
-    """The parts, in order. They may come through several replicas, and twice."""
+    """Send the request and return the answer's parts in order.
+
+    Parts may arrive through several replicas, and more than once.
+    """
     parts: dict[int, Rehearsed] = {}
     with outages_as_problems():
         subscription = await bus.client.subscribe(_subject(hub_id, request.id))

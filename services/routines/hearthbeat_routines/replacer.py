@@ -1,7 +1,7 @@
-"""Replacing a thing: see what its routines would lose, have liveness do it, and then follow.
+"""Replaces a thing: checks what routines would lose, asks liveness, and then moves the routines.
 
-Once liveness has committed, the routines follow even if this request fails: its event makes the
-layout stale, and `installing.rearrange` moves them.
+Once liveness has committed, the routines are moved even if this request fails: liveness's event
+makes the layout stale, and `installer.rearrange` moves them.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ class Replacer:
             layout = await homes.layout(connection, home_id)
             rows = await routines.of_home(connection, home_id)
         if request.with_id not in layout.things:
-            raise NOT_FOUND("withId", what="endpoint")
+            raise NOT_FOUND("withId", what="thing")
 
         def find_losses() -> list[str]:
             planned = Replacement(layout.revision + 1, request.id, request.with_id, by_owner)
@@ -63,14 +63,14 @@ class Replacer:
         await self._catch_up(home_id)
 
     async def _home_of_new(self, request: ReplaceThingRequest) -> str:
-        """The old thing may be known only to the routines that name it."""
+        """The new thing's home. The old thing may have gone, and be known only to routines."""
         try:
             found = await self.liveness.GetEndpoint(
                 GetEndpointRequest(scope=request.scope, id=request.with_id)
             )
         except Problem as problem:
             if problem.kind is ProblemKind.NOT_FOUND:
-                raise NOT_FOUND("withId", what="endpoint") from None
+                raise NOT_FOUND("withId", what="thing") from None
             raise
         return found.endpoint.property_id
 

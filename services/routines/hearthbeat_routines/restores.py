@@ -1,4 +1,8 @@
-"""Dropping a queue that came from a backup, since a hub may have run and forgotten its runs."""
+"""Notices a restore from a backup, and ends the queued runs, which a hub may have run already.
+
+A counter rises in the database and is copied to the broker. A database that is behind the copy was
+restored.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -21,7 +25,7 @@ INTERVAL = timedelta(seconds=2)
 
 
 async def keep_checking(runtime: Runtime, replicas: int) -> None:
-    """The last check puts the broker ahead of every backup that was made while the service ran."""
+    """Check regularly and at shutdown, so that the broker is ahead of any backup made meanwhile."""
     try:
         await every(INTERVAL, partial(check, runtime, replicas))
     finally:
@@ -38,7 +42,8 @@ async def _raise_count(runtime: Runtime, copied: int | None) -> int:
         count: int = await connection.scalar(select(tables.checkpoint.c.number)) or 0
         restored = copied is None or copied > count
         queues = await runs.homes_with_queues(connection) if restored else []
-    # These come first, so that a crash leaves the restore to be noticed again.
+    # The queues are ended before the count rises, so that after a crash the restore is noticed
+    # again.
     for home_id in queues:
         async with lock_home(runtime, home_id) as locked:
             await run_ledger.advance(locked, admission.Restored())

@@ -22,7 +22,10 @@ _KEY_BYTES = 32
 async def restored(
     database: Database, home_id: str, routine: Routine, *, by_owner: bool
 ) -> Routine:
-    """Others are refused before anything is compared, or they could try guesses at a secret."""
+    """The routine with each mask replaced by the saved secret that it stands for.
+
+    A non-owner is refused before anything is compared, or they could test guesses at a secret.
+    """
     outward = (path for path, step in steps_of(routine) if isinstance(step, OutwardStep))
     if (path := next(outward, None)) is None:
         return routine
@@ -40,13 +43,13 @@ async def restored(
 
 
 async def preview(database: Database, home_id: str, routine: Routine) -> dict[str, Any]:
-    """As it would read back if an owner saved it."""
+    """The routine with its secrets masked, as it would read back if an owner saved it."""
     whole = await restored(database, home_id, routine, by_owner=True)
     return await asyncio.to_thread(secrets.masked, whole, await key_of(database, home_id))
 
 
 async def key_of(database: Database, home_id: str) -> bytes:
-    """Made on first use. It never changes, so an export's masks stay good."""
+    """The home's key for masks, made on first use. It never changes, so exports stay valid."""
     async with database.read() as connection:
         key = await _stored_key(connection, home_id)
     if key is None:

@@ -45,7 +45,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
         forwarder, layouts = EffectForwarder(runtime, liveness), LayoutFollower(runtime, liveness)
         intake = Intake(runtime, forwarder)
         retention = timedelta(days=settings.retention_days)
-        # Once before anything can make an offer.
+        # Check for a restore before anything can offer a queued run to a hub.
         await until_available(partial(restores.check, runtime, settings.stream_replicas))
         runtime.spawn(restores.keep_checking(runtime, settings.stream_replicas))
         runtime.spawn(

@@ -29,7 +29,8 @@ from hearthbeat_streams.runtime import Runtime
 if TYPE_CHECKING:
     from hearthbeat.ingest.v1.ingest_pb2_grpc import IngestServiceAsyncStub
 
-# A connected hub gives a receipt, or ends a run, within moments. So "save, then run" just works.
+# How long a request waits for the hub's receipt, or for a cancelled run to end. A connected hub
+# takes moments, so a start straight after a save works.
 HUB_PATIENCE = timedelta(seconds=2)
 LOOK_AGAIN = timedelta(milliseconds=40)
 
@@ -82,7 +83,7 @@ class Starter:
 async def _admit(
     locked: LockedHome, assignment: Assignment, request: admission.Requested, key: str | None
 ) -> Run | None:
-    """None while the hub's receipt is awaited."""
+    """Queue the run, or return None while the hub has not yet confirmed the routine."""
     if key and (earlier := await _replayed(locked.connection, key, request.start)):
         return earlier
     if assignment.revision > locked.installation.assignment.revision:
@@ -127,6 +128,7 @@ def _not_executable(row: Row[Any], obstacle: NotExecutable) -> Problem:
 
 
 async def _patiently() -> AsyncIterator[None]:
+    """Yield at once, and then repeatedly until `HUB_PATIENCE` has passed."""
     deadline = times.now() + HUB_PATIENCE
     yield
     while times.now() < deadline:

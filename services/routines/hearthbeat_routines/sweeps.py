@@ -11,11 +11,11 @@ from hearthbeat_routines.store import homes, run_ledger, runs
 from hearthbeat_routines.store.locked import transaction
 from hearthbeat_streams.runtime import Runtime
 
-# No due time is set nearer than this, so a sweep sees each in time to sleep until it.
+# No due time is set sooner than this, so a sweep always sees it in time to wake for it.
 INTERVAL = min(installation.FIRST_RETRY, admission.REPEAT_PAUSE)
-# Few, since their hubs' messages wait while they are held.
+# Few homes are locked at once, since their hubs' messages wait meanwhile.
 HOMES_AT_ONCE = 20
-# When other transactions hold every home that is due.
+# The pause when other transactions have locked every home that is due.
 HELD_PAUSE = timedelta(milliseconds=100)
 
 _queue_depth = metrics.get_meter(__name__).create_gauge(

@@ -1,4 +1,4 @@
-"""The routines service's tables. Facts of the cores are JSON; what is searched is a column."""
+"""The routines service's tables. The cores' state is JSON, and what is searched is a column."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
@@ -42,7 +42,7 @@ routines = Table(
     Column("definition", Text, nullable=False),
     Column("assessment", Text, nullable=False),
     Column("idempotency_key", Text, index=True, unique=True),
-    Column("by_owner", Boolean),  # Null where it was not noted.
+    Column("by_owner", Boolean),  # Null in rows saved before this column existed.
     # The tally of a shadow routine's present version.
     Column("agreed", BigInteger),
     Column("differed", BigInteger),
@@ -87,7 +87,7 @@ checkpoint = Table(
     Column("number", BigInteger, nullable=False),
 )
 
-# One row.
+# One row, with the position of the poll for receipts (see `receipt_poll.py`).
 roll_call = Table(
     "roll_call",
     metadata,

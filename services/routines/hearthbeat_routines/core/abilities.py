@@ -14,6 +14,8 @@ MOST_CHUNKS = 8192
 
 
 class Abilities(Limits):
+    """A hub's limits on the size of a set, and the optional features that it has."""
+
     features: tuple[str, ...] = ()
 
 
@@ -22,6 +24,7 @@ FULLEST = Abilities(**vars(chunks.LARGEST), features=tuple(Feature))
 
 
 def reported(limits: Limits, features: tuple[str, ...]) -> Abilities:
+    """The abilities in a hub's receipt, capped at what the platform supports."""
     return Abilities(
         set_bytes=min(limits.set_bytes, FULLEST.set_bytes),
         chunks=min(limits.chunks, MOST_CHUNKS),
@@ -33,7 +36,7 @@ def reported(limits: Limits, features: tuple[str, ...]) -> Abilities:
 def needed_by(
     routine: installed.InstalledRoutine, things: Sequence[installed.Thing]
 ) -> Iterator[Feature]:
-    """Not counting the routines that it nests."""
+    """The features that the routine itself needs, not counting the routines that it nests."""
     if not is_plain(routine):
         yield Feature.LANGUAGE
     if routine.shadow:

@@ -1,12 +1,13 @@
-"""From a start by hand to the hub's result: offers, the queue, cancelling, and telling people.
+"""The life of a run on the platform: the queue, offers to the hub, cancels and results.
 
-A run holds a `Ticket` until the hub accepts it or it ends. Queued causes go to the hub one at a
-time, oldest first. An attempt is repeated until it is answered or expires, which is safe because
-a hub runs an id once. Whatever the platform concludes, the hub's own result replaces it.
+A start by hand is *offered* to the hub, which may accept it, refuse it or be busy. The run has a
+`Ticket` until the hub accepts it or it ends. Runs with one of the `QUEUED_CAUSES` are offered one
+at a time, oldest first. An offer is repeated until it is answered or expires, which is safe because
+a hub runs each id only once. The hub's own result replaces whatever the platform concluded.
 
-Once the hub has a run, a cancel is repeated for as long as the run is open. Only the hub's receipt
-can show that a result is lost, as after a restore. Time alone is a reason to ask for a receipt,
-since the hub may just be cut off.
+Once the hub has a run, a cancel is repeated for as long as the run is open. Only the hub's receipt,
+which lists the runs that it still owes results for, can show that a result is lost, as after a
+restore. A long silence is only a reason to ask for a receipt, since the hub may be cut off.
 """
 
 from collections.abc import Iterable, Mapping
@@ -33,17 +34,18 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.results import UNKNOWN_ROUTINE, Notification, RoutineBrief
 
 OFFER_LIFE = timedelta(seconds=30)
-# For the answer to an offer that the hub took in its last moment.
+# How long after an offer expires its answer is awaited, in case the hub took it at the last moment.
 ANSWER_GRACE = timedelta(seconds=3)
 REPEAT_PAUSE = timedelta(seconds=3)
 BUSY_PAUSE = timedelta(seconds=5)
 QUEUE_LIFE = timedelta(minutes=10)
 MAX_QUEUE = 256
-# A hub that was away is asked again by its receipt, so these can be rare.
+# The longest pause between repeats. It can be long, because the receipt of a hub that reconnects
+# prompts a repeat.
 SLOWEST_REPEAT = timedelta(minutes=5)
-# For a report that crossed the receipt.
+# How long to wait for a report that was on its way when a receipt left its run out.
 SETTLE_GRACE = timedelta(seconds=10)
-# What a run may take besides its waits.
+# The longest that a run may take, apart from its waits.
 LONGEST_SENDING = {RunsIn.LOCAL: timedelta(minutes=1), RunsIn.CLOUD: timedelta(minutes=12)}
 LONGEST_WAITING = sanitizer.MAX_WAITS * sanitizer.LONGEST_WAIT
 
@@ -51,6 +53,8 @@ QUEUED_CAUSES = (Cause.MANUAL, Cause.VOICE)
 
 
 class Phase(StrEnum):
+    """Where a start stands: not yet offered, awaiting the hub's answer, or to be offered again."""
+
     IN_LINE = "in_line"
     OFFERED = "offered"
     TURNED_AWAY = "turned_away"
@@ -58,12 +62,14 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Ticket:
+    """A run's place in its home's queue, until the hub accepts the run or it ends."""
+
     position: int
     force: bool
     phase: Phase = Phase.IN_LINE
     attempt: int = 0
     expires_at: datetime | None = None
-    """Of the latest attempt."""
+    """When the latest offer expires."""
     behind_itself: bool = False
     """The hub is busy only with this same routine, so other routines' starts may pass."""
 
@@ -77,31 +83,36 @@ class RunEntry:
     created_at: datetime
     ticket: Ticket | None = None
     sequence: int | None = None
-    """Of the hub's latest report."""
+    """The sequence number of the hub's latest report."""
     taken_at: datetime | None = None
-    """When the hub was first known to have it."""
+    """When the platform first learned that the hub has the run."""
     cancel_reason: str = "cancelled"
-    """It counts once the run has a `cancel_requested_at`."""
+    """Why the run is being cancelled. It applies only once the run has a `cancel_requested_at`."""
     ask_at: datetime | None = None
-    """When to ask the hub for a receipt, unless it speaks of the run first."""
+    """When to ask the hub for a receipt, unless the hub mentions the run first."""
     settle_at: datetime | None = None
-    """When its result counts as lost, unless the hub speaks of it first."""
+    """When the run's result counts as lost, unless the hub mentions the run first."""
     told: tuple[str, ...] = ()
-    """The kinds of notification raised for it."""
+    """The kinds of notification already raised for the run."""
     due_at: datetime | None = None
-    """When to give it a `Tick`. Set for as long as it has a ticket, a cancel or a time above."""
+    """When the run next needs a `Tick`.
+
+    It is set while the run has a ticket, a pending cancel, an `ask_at` or a `settle_at`.
+    """
 
 
 @dataclass(frozen=True)
 class HomeContext:
+    """What `advance` needs to know about the home, apart from its runs."""
+
     hub_id: str | None
     """The hub that may run routines now."""
     routines: Mapping[str, RoutineBrief]
-    """At least those of the entries and the news."""
+    """By id. It must include the routines that the entries and the input refer to."""
     layout: Layout = field(default_factory=Layout)
-    """For naming the things in a report."""
+    """Gives the names of the things in a report."""
     versions: Mapping[tuple[str, int], Assessment] = field(default_factory=dict)
-    """By routine and version, for the runs that the hub's news is about."""
+    """By routine id and version, for the runs that the hub's message is about."""
 
     def description(self, version: traces.Version) -> Description | None:
         return self.versions[version].description if version in self.versions else None
@@ -114,7 +125,7 @@ class Tick:
 
 @dataclass(frozen=True)
 class Requested:
-    """For a routine that is executable, on a hub that is online."""
+    """A start by hand. The caller has checked that the routine can run and the hub is online."""
 
     run_id: str
     routine_id: str
@@ -137,12 +148,12 @@ class Reported:
     hub_id: str
     report: RunReport
     hub_deleted: bool = False
-    """The report was already on its way, and no other will follow it."""
+    """The hub was deleted while this report was on its way, so no other report will follow."""
 
 
 @dataclass(frozen=True)
 class HubReady:
-    """It has said that it is free."""
+    """The hub has said that it is free to take another run."""
 
     hub_id: str
 
@@ -153,16 +164,16 @@ class Receipted:
 
     hub_id: str
     runs: tuple[str, ...] | None
-    """All that it owes a result for, if it says."""
+    """The runs that the hub still owes a result for. None if its receipt does not list them."""
     restored: bool = False
     """The receipt shows that the entries come from a backup."""
     arrived_at: datetime | None = None
-    """At the broker."""
+    """When the receipt reached the broker."""
 
 
 @dataclass(frozen=True)
 class HubLost:
-    """It was deleted, or has forgotten its runs."""
+    """The hub was deleted, or has forgotten its runs."""
 
     hub_id: str
     deleted: bool = True
@@ -180,9 +191,9 @@ AdmissionInput = Tick | Requested | CancelRequested | _FromHub | HubLost | Resto
 @dataclass(frozen=True)
 class AdmissionOutcome:
     entries: tuple[RunEntry, ...]
-    """Those that are new or changed."""
+    """The entries that are new or changed."""
     messages: tuple[tuple[str, RunsDown], ...]
-    """Each with the hub that it is for. Send them once the entries are stored."""
+    """Pairs of a hub's id and a message for it. Send them only after the entries are stored."""
     notifications: tuple[Notification, ...]
     wants_receipt: bool
 
@@ -190,9 +201,10 @@ class AdmissionOutcome:
 def advance(
     entries: Iterable[RunEntry], home: HomeContext, input: AdmissionInput, now: datetime
 ) -> AdmissionOutcome:
-    """`entries` are at least the home's with a `due_at`, and those that the news is about.
+    """Apply one input to a home's runs, and then do whatever is due.
 
-    A receipt, a lost hub and a `Tick` after an edit are about all open runs.
+    `entries` must include the home's runs that have a `due_at`, and the runs that the input is
+    about. A receipt, a lost hub and a `Tick` after an edit are about all open runs.
     """
     before = {entry.run.id: entry for entry in entries}
     turn = _Turn(dict(before), home, now)
@@ -205,6 +217,8 @@ def advance(
 
 
 class _Turn:
+    """The working state of one call of `advance`."""
+
     def __init__(self, entries: dict[str, RunEntry], home: HomeContext, now: datetime) -> None:
         self.entries = entries
         self.messages: list[tuple[str, RunsDown]] = []
@@ -243,6 +257,7 @@ class _Turn:
                 assert_never(input)
 
     def serve(self) -> None:
+        """Move the queue on, and then check on each run that the hub has."""
         blocked, running = False, set[str]()
         for entry, ticket in self._line():
             routine_id = entry.run.routine_id
@@ -262,7 +277,7 @@ class _Turn:
                 self._follow(self.entries[entry.run.id])
 
     def _follow(self, entry: RunEntry) -> None:
-        """Of a run that the hub has."""
+        """For a run that the hub has: repeat its cancel, ask for a receipt, or give it up."""
         if not self._is_due(entry):
             return
         if entry.settle_at and entry.settle_at <= self._now:
@@ -279,13 +294,15 @@ class _Turn:
         self._put(replace(entry, due_at=min(dues, default=None)))
 
     def _serve(self, entry: RunEntry, ticket: Ticket, *, may_offer: bool) -> None:
+        """For a queued run: offer it, repeat the offer, leave it waiting, or end it."""
         unanswered = ticket.phase is Phase.OFFERED
         if unanswered and ticket.expires_at and self._now < ticket.expires_at + ANSWER_GRACE:
             if self._is_due(entry):
                 self._send(entry, ticket)
             return
         obstacle = self._obstacle(entry)
-        # A run that the hub has turned away before is being held, and outlasts a silence.
+        # Silence ends a run on its first offer. A run that the hub has turned away before stays
+        # queued.
         if unanswered and (obstacle or entry.run.cancel_requested_at or ticket.attempt == 1):
             self._end(entry, RunStatus.UNCONFIRMED, "no_answer")
         elif obstacle:
@@ -310,7 +327,8 @@ class _Turn:
         assert ticket.expires_at
         if entry.run.cancel_requested_at:
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
-        # An expired copy starts nothing, and makes the hub say what became of the attempt.
+        # A withdrawn offer is sent as already expired. That starts nothing, and makes the hub say
+        # what became of the attempt.
         overtaken = self._obstacle(entry) not in (None, "queue_expired")
         withdrawn = entry.run.cancel_requested_at or overtaken
         offer = Offer(
@@ -347,7 +365,7 @@ class _Turn:
 
     def _cancel(self, entry: RunEntry, reason: str) -> None:
         if entry.ticket and entry.ticket.phase is not Phase.OFFERED:
-            # The hub then refuses the id, should a restore bring the run back.
+            # The cancel makes the hub refuse this id, in case a restore brings the run back.
             self.messages.append((entry.hub_id, Cancel(run_id=entry.run.id)))
             self._end(entry, RunStatus.CANCELLED, "cancelled")
         elif entry.run.cancel_requested_at and not entry.run.status.finished:
@@ -377,6 +395,7 @@ class _Turn:
                 self._end(entry, RunStatus.UNCONFIRMED, "restored")
 
     def _unlisted(self, entry: RunEntry, input: Receipted) -> RunEntry:
+        """Decide when to ask again about, or give up on, a run that a receipt does not list."""
         soon = self._now + SETTLE_GRACE
         if input.runs is None and not input.restored and self._now < self._latest_end(entry):
             return replace(entry, ask_at=self._latest_end(entry))
@@ -385,9 +404,10 @@ class _Turn:
         return replace(entry, ask_at=None, settle_at=entry.settle_at or soon)
 
     def _latest_end(self, entry: RunEntry) -> datetime:
+        """The time by which the run must have ended."""
         run = entry.run
         version = self._home.versions.get((run.routine_id, run.routine_version))
-        # Not by the hub's clock alone, which may be slow.
+        # The platform's own times count too, because the hub's clock may be slow.
         start = max(filter(None, (run.started_at, entry.taken_at, entry.created_at)))
         if run.status is RunStatus.QUEUED:
             start += QUEUE_LIFE
@@ -400,7 +420,8 @@ class _Turn:
             delay = max(0, round((self._now - entry.created_at).total_seconds(), 1))
             running = {"status": RunStatus.RUNNING, "delay_seconds": delay}
             entry = self._heard_of(replace(entry, run=entry.run.model_copy(update=running)))
-            # The hub also answers so for a run that it finished before a restore.
+            # A hub also answers "accepted" for a run that it finished before a restore. No report
+            # follows then, so a receipt must be asked for.
             entry = replace(entry, ask_at=self._latest_end(entry), due_at=self._now)
             self._record(entry, entry.run)
         elif answer.attempt != ticket.attempt or ticket.phase is not Phase.OFFERED:
@@ -426,7 +447,8 @@ class _Turn:
         if (entry := self.entries.get(run.id)) is None:
             unasked = run.model_copy(update={"cancel_requested_at": None, "delay_seconds": None})
             entry = RunEntry(unasked, hub_id, began)
-        # Of a hub that is lost, only a result is worth more than knowing that it is lost.
+        # A run that ended as `hub_lost` is changed only by a final result, not by a progress
+        # report.
         lost = entry.run.reason == "hub_lost" and not run.status.finished
         revived = report.sequence == entry.sequence and entry.run.reason == "result_lost"
         stale = entry.sequence is not None and report.sequence <= entry.sequence and not revived
@@ -454,7 +476,7 @@ class _Turn:
         self._record(replace(self._heard_of(entry), sequence=report.sequence), run, condition)
 
     def _delay(self, run: Run, known: Run) -> float | None:
-        """By one clock where that is possible: the hub's, or else the platform's."""
+        """How late the run started, by a single clock if possible: the hub's, or the platform's."""
         if run.started_at is None or not (run.steps or run.status is RunStatus.RUNNING):
             return None
         if run.triggered_at is None and known.delay_seconds is not None:
@@ -474,6 +496,7 @@ class _Turn:
                 self._end(entry, RunStatus.UNCONFIRMED, "hub_lost")
 
     def _heard_of(self, entry: RunEntry) -> RunEntry:
+        """The entry once the hub is known to have the run: out of the queue, and not overdue."""
         due_at = self._now if entry.run.cancel_requested_at else None
         taken_at = entry.taken_at or self._now
         return replace(
@@ -499,6 +522,7 @@ class _Turn:
         self._put(entry)
 
     def _line(self) -> list[tuple[RunEntry, Ticket]]:
+        """The queued runs, oldest first."""
         line = [(entry, entry.ticket) for entry in self.entries.values() if entry.ticket]
         return sorted(line, key=lambda pair: pair[1].position)
 

@@ -27,6 +27,8 @@ class Ailment:
 
 @dataclass(frozen=True)
 class Trouble:
+    """One item for the list of what needs attention. If it is not a fault, it is a warning."""
+
     reason: str
     explanation: str
     is_fault: bool = True
@@ -34,6 +36,7 @@ class Trouble:
 
 
 def why_not(name: str, assessment: Assessment, obstacle: NotExecutable) -> str:
+    """The sentence that says why the routine called `name` cannot run."""
     if obstacle is NotExecutable.MISSING_THING and assessment.stopped_by:
         return f"“{name}” cannot run. {_sentences(assessment.stopped_by)}"
     return explain_routine(obstacle, f"“{name}”")
@@ -63,6 +66,7 @@ def of_routine(
 
 
 def ailing(name: str, assessment: Assessment, ailments: Mapping[str, Ailment]) -> Iterator[Trouble]:
+    """Warnings about the routine's things that are offline or jammed."""
     by_state: dict[str, list[Ailment]] = defaultdict(list)
     for ailment in (ailments[id] for id in assessment.uses if id in ailments):
         by_state[ailment.state].append(ailment)
@@ -75,7 +79,10 @@ def ailing(name: str, assessment: Assessment, ailments: Mapping[str, Ailment]) -
 
 
 def of_hub(home: Installation, now: datetime) -> Trouble | None:
-    """A hub that has never connected holds nothing, and is listed among the devices."""
+    """The trouble of a hub that has not confirmed its set for too long.
+
+    A hub that has never connected is left out: it holds nothing, and is listed among the devices.
+    """
     if home.deleted or home.installed is None or not home.is_overdue(now):
         return None
     reason = "out_of_sync" if home.owner else "handover_waiting"
@@ -87,7 +94,8 @@ def worsening(
 ) -> str | None:
     """What to tell the household of one change, given the assessments before and after it.
 
-    Whoever makes an edit sees what the routine lacks, so then only a stoppage is news.
+    Whoever makes an edit sees what the routine lacks, so after an `edit` only routines that have
+    stopped are mentioned.
     """
     gaps: list[Gap] = []
     stopped: dict[NotExecutable, list[str]] = defaultdict(list)

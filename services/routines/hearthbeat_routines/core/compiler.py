@@ -23,7 +23,8 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import Definition, Gap, ThingTable, lower
 from hearthbeat_routines.core.warnings import home_warnings, loop_warnings, own_warnings
 
-# Raise it when the same routines would compile otherwise, and add a migration that makes homes due.
+# Raise this number whenever unchanged routines would compile differently, and add a migration that
+# makes every home due, so that each is compiled again.
 EDITION = 1
 STEP_BUDGETS = {Origin.APP: MAX_STEPS, Origin.REMOTE_CELL: 30, Origin.MODEL: 30}
 ACTION_BUDGETS = {Origin.APP: 255, Origin.REMOTE_CELL: 255, Origin.MODEL: 64}
@@ -33,6 +34,8 @@ NOTHING = Contents()
 
 @dataclass(frozen=True)
 class Assessment:
+    """What the compiler found out about one routine. It is stored with the routine."""
+
     runs_in: RunsIn
     obstacle: NotExecutable | None
     description: Description
@@ -41,20 +44,22 @@ class Assessment:
     wait_seconds: int = 0
     """The longest that a run can wait in all."""
     uses: tuple[str, ...] = ()
-    """Things, by id. This and the gaps include those of the routines that it nests."""
+    """The ids of the things that it uses. Like `gaps`, this includes its nested routines'."""
     gaps: tuple[Gap, ...] = ()
     stopped_by: tuple[Gap, ...] = ()
     needs_an_owner: bool = False
-    """To save it, even unchanged. Another obstacle may be the one that shows."""
+    """An owner must save the routine, even unchanged. `obstacle` may show another cause first."""
 
 
 @dataclass(frozen=True)
 class Compiled:
+    """A home's set of routines, and what the compiler found out about each, by id."""
+
     contents: Contents
     assessments: Mapping[str, Assessment]
     expansions: Mapping[str, Expansion]
     wanted_bytes: int
-    """The size of the set with nothing left out for want of room."""
+    """The size that the set would have if the hub had room for everything."""
     fits: bool
 
 
@@ -108,7 +113,7 @@ def compile_home(
 def _draft(
     definitions: Mapping[str, Definition], layout: Layout, hub: Abilities, left_out: LeftOut
 ) -> tuple[Contents, dict[str, Expansion]]:
-    """Every routine in the hub's form, whether or not it can run, and what each comes to."""
+    """Every routine in the hub's form, whether or not it can run, and the totals of each."""
     table = ThingTable()
     lowered = {
         id: lower(id, definitions, layout, table, left_out.get(id, ())) for id in definitions
@@ -132,7 +137,8 @@ def _obstacles(
         yield NotExecutable.TOO_LARGE
     if hub.features != FULLEST.features and any(need not in hub.features for need in needs):
         yield NotExecutable.HUB_TOO_OLD
-    # A child's consent is not its parent's, or anyone who may edit could choose when it runs.
+    # A parent needs its own consent. Otherwise anyone who may edit could choose when a nested
+    # routine changes the alarm.
     if totals.secures and not definition.routine.security_consent:
         yield NotExecutable.SECURITY_CONSENT
     if totals.reaches_out and not definition.by_owner:

@@ -19,12 +19,15 @@ def readings(seen: Iterable[Seen], names: Names) -> str:
 
 
 def under(path: str, tests: Sequence[Tested]) -> list[Seen]:
-    """What that condition read, with those inside it."""
+    """The readings of the condition at `path`, and of the conditions inside it."""
     return [it for test in tests if f"{test.path}.".startswith(f"{path}.") for it in test.seen]
 
 
 def because(tests: Sequence[Tested], names: Names, *, held: bool) -> str:
-    """A clause, from the conditions that came out that way. Empty if the hub gave none."""
+    """A ", since ..." clause quoting the conditions that `held`, or that did not.
+
+    It is empty if the hub reported no such condition.
+    """
     deciding = [it for it in tests if "." not in it.path and bool(it.held) is held]
     if not deciding:
         return ""

@@ -9,15 +9,17 @@ from hearthbeat_model import installed
 
 @dataclass(frozen=True)
 class Contents:
-    """An installed set without its heading."""
+    """An installed set without its heading, which is its version, home, epoch and place."""
 
     things: tuple[installed.Thing, ...] = ()
     routines: tuple[installed.InstalledRoutine, ...] = ()
     withheld: tuple[str, ...] = ()
+    """Routines that the hub once held and that still exist, but are not in this set."""
     left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each routine, the things that there is no room for. The hub is not told."""
 
     def under(self, heading: installed.InstalledSet) -> bytes:
+        """The encoded set: these contents under `heading`."""
         parts = {
             "things": self.things,
             "routines": tuple(it for it in self.routines if not it.shadow),
@@ -30,7 +32,10 @@ class Contents:
         return frozenset(self.things[number].id for number in installed.numbers_of(routine))
 
     def fingerprints(self, salt: str) -> dict[str, str]:
-        """Each changes with its routine and those that it nests, however things are numbered."""
+        """A hash for each routine, by id.
+
+        It changes with the routine and those that it nests, but not with the numbering of things.
+        """
         found: dict[str, str] = {}
         for routine in self.routines:
             parts = [salt, routine.v, *self._from_the_home(routine, found)]
@@ -40,7 +45,10 @@ class Contents:
     def _from_the_home(
         self, routine: installed.InstalledRoutine, nested: Mapping[str, str]
     ) -> Iterator[object]:
-        """All that can change with no edit. What is absent adds nothing, so older ones stay."""
+        """The parts of a routine that can change without an edit.
+
+        An absent part yields nothing, so that fingerprints stored by older releases stay valid.
+        """
         for entry in installed.entries_of(routine):
             yield entry.k
             yield from (tuple(self.things[number]) for number in installed.numbers_in(entry))

@@ -10,7 +10,7 @@ _INNER = re.compile(rf"(\w+)\[(\d+)\]((?:\.(?:{'|'.join(LISTS)})\[\d+\])*)")
 
 
 def place(path: str) -> str:
-    """`do[0].thingId` as a person counts: Step 1. One further in also says where."""
+    """A path in words: `do[0].thingId` is "Step 1". A nested entry's inner path is added."""
     if (parts := _INNER.match(path)) is None:
         return f"“{path.removeprefix('names.')}” in names"
     outermost = f"{_ENTRY_NAMES[parts[1]]} {int(parts[2]) + 1}"
@@ -18,7 +18,7 @@ def place(path: str) -> str:
 
 
 def leads_to(earlier: PlacedEntry, later: PlacedEntry) -> bool:
-    """Whether a step can be over when an entry that is written after it is reached."""
+    """Whether the step `earlier` can have finished by the time that a run reaches `later`."""
     parts = zip(earlier.path.split("."), later.path.split("."), strict=False)
     for depth, (one, other) in enumerate(parts):
         if one != other:

@@ -1,4 +1,4 @@
-"""Taking an entry of a routine apart from the entries inside it, in either form."""
+"""Works on the tree of a routine's triggers, conditions and steps, as written or as installed."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
@@ -14,18 +14,18 @@ _Root = TypeVar("_Root", bound=BaseModel)
 
 @cache
 def lists_of(kind: type[BaseModel]) -> Mapping[str, EntryRole]:
-    """The attributes that `walk` goes into."""
+    """The attributes of this type that hold inner entries, which are those that `walk` enters."""
     keys = ((name, field.alias or name) for name, field in kind.model_fields.items())
     return {name: LISTS[key] for name, key in keys if key in LISTS}
 
 
 def own_templates(entry: BaseModel, path: str = "") -> Iterator[tuple[str, str]]:
-    """As `templates_in`, without those of the entries inside it."""
+    """The entry's own templates, without those of the entries inside it."""
     return templates_in(entry.model_copy(update=dict.fromkeys(lists_of(type(entry)), ())), path)
 
 
 def rewritten(root: _Root, changes: Callable[[BaseModel], Mapping[str, object]]) -> _Root:
-    """With `changes` made to it and to every entry inside it. It is itself if there are none."""
+    """`root` with `changes` applied to it and to each entry inside. Itself if nothing changes."""
     update = dict(changes(root))
     for name in lists_of(type(root)):
         before = getattr(root, name) or ()

@@ -1,4 +1,4 @@
-"""What a routine comes to, with its rooms and the routines that it nests spelled out."""
+"""A routine's totals, counting the things in its rooms and the routines that it nests."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,16 +22,16 @@ from hearthbeat_routines.core.lowering import Gap, Lowered
 class Expansion:
     actions: int
     steps: int
-    """This and the actions count every branch, and a loop's steps once."""
+    """Both `steps` and `actions` count every branch, and count a loop's steps once."""
     lengths: Lengths
     loops: bool
     fade_seconds: int
     """The longest fade, which the run's result waits for even when no step does."""
     cloud: bool
     secures: bool
-    """It reaches a security step."""
+    """The routine, or one that it nests, has a security step."""
     reaches_out: bool
-    """It reaches a call, publish or http step."""
+    """The routine, or one that it nests, has a call, publish or http step."""
     obstacles: frozenset[NotExecutable]
     uses: frozenset[str]
     gaps: tuple[Gap, ...]
@@ -39,7 +39,7 @@ class Expansion:
 
     @property
     def size(self) -> int:
-        """A wait is no action, but nesting must not multiply waits without bound either."""
+        """What the budget counts. Steps count too, so that nesting cannot multiply waits."""
         return max(self.actions, self.steps)
 
     @property
@@ -49,7 +49,7 @@ class Expansion:
 
 
 def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Expansion:
-    """`others` holds the routines that it nests."""
+    """Add up a routine's totals. `others` must have those of the routines that it nests."""
     found = list(installed.steps_of(own.routine))
     calls = [step.id for step in found if isinstance(step, installed.Call)]
     nested = [others[id] for id in calls]
@@ -73,7 +73,7 @@ def expand(own: Lowered, draft: Contents, others: Mapping[str, Expansion]) -> Ex
 
 
 def _is_cloud(step: installed.InstalledStep, things: Sequence[installed.Thing]) -> bool:
-    """The hub reaches out by itself, so a call, publish or http step is local."""
+    """Whether the step needs the platform. The hub does call, publish and http steps itself."""
     if isinstance(step, installed.Writes):
         return any(things[n].address is None for write in step.w for n in write.things)
     return isinstance(step, installed.Notify | installed.Effects)

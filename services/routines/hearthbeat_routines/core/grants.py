@@ -1,10 +1,10 @@
-"""Which cloud effects a hub may ask for: those that its installed routines hold.
+"""Which cloud effects a hub may ask for: only those that its installed routines contain.
 
-A value can be computed, so a grant is for a thing and a field, or a kind of operation. Locks and
-alarms are the exception: theirs name the value, so that leave to lock is never leave to unlock.
+A step's value can be computed, so a grant names a thing and a field, or a kind of operation. Grants
+for locks and alarms name the value too, so that permission to lock never allows unlocking.
 
-An install does not disturb the run in progress, so a grant that a new set drops is only retired:
-it still serves the runs that began before.
+An install does not disturb the run in progress, so a grant that a new set drops is only retired: it
+still serves the runs that began before.
 """
 
 import hashlib
@@ -27,7 +27,7 @@ KEPT_UNUSED = timedelta(days=11)
 AFTER_THE_RUN = timedelta(minutes=15)
 
 Grants = Mapping[str, datetime | None]
-"""When each was retired, if it was."""
+"""By each grant's key, when the grant was retired. None for a grant that is in force."""
 
 
 def revise(
@@ -38,9 +38,11 @@ def revise(
     now: datetime,
     oldest_run: datetime | None = None,
 ) -> Grants:
-    """Until its receipt comes, the hub may hold either the old set or the new.
+    """The grants for `contents`, with the earlier grants that may still be needed.
 
-    `oldest_run` is when the oldest began that may still ask. It matters only if `any_are_old`.
+    Grants are retired only once the hub is `in_sync`, since until then it may hold either set.
+    `oldest_run` is the start of the oldest run that may still ask for an effect. It matters only if
+    `any_are_old`.
     """
     kept = {
         key: retired or (now if in_sync else None)
@@ -77,7 +79,7 @@ def allows(grants: Grants, request: EffectRequest, entry: RunEntry | None, now: 
 def refusal(
     grants: Grants, request: EffectRequest, entry: RunEntry | None, now: datetime
 ) -> EffectAnswer | None:
-    """None when the effect is to be started."""
+    """The answer that refuses the request, or None if the effect is to be started."""
     if not allows(grants, request, entry, now):
         return EffectAnswer(id=request.id, result=ActionResult.FAILED, reason="not_permitted")
     if request.expires_at <= now:
@@ -113,7 +115,10 @@ def _to_set(field: str, value: Value | By | Template) -> list[str]:
 
 
 def _asked(operation: Operation) -> Iterator[tuple[str, str]]:
-    """Each part of it, in general and exactly. A `set` goes by field, as the hub merges writes."""
+    """For each part of the operation, the general and the exact grant that would allow it.
+
+    A `set` is checked field by field, because the hub merges writes.
+    """
     if isinstance(operation, SetOperation):
         for field, value in operation.set.items():
             for each in (True, False) if value == TOGGLE else (value,):
@@ -123,7 +128,7 @@ def _asked(operation: Operation) -> Iterator[tuple[str, str]]:
 
 
 def _exactly(field: str, value: Value | By) -> str:
-    """The same for 10 and 10.0."""
+    """The text of a grant for one value. It is the same for 10 and 10.0."""
     if isinstance(value, By):
         return f"{field}={('by', float(value.by))!r}"
     return f"{field}={value if isinstance(value, bool | str) else float(value)!r}"

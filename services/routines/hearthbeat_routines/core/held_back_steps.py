@@ -1,4 +1,4 @@
-"""Keeping the parts of a routine that have grown with the home as they were, for want of room."""
+"""When the hub is full, keeps the old form of each part of a routine that grew with the home."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -16,7 +16,10 @@ _Holder = TypeVar("_Holder", bound=BaseModel)
 def no_longer(
     new: installed.InstalledRoutine, old: installed.InstalledRoutine, known_things: int
 ) -> installed.InstalledRoutine:
-    """Both are of one version, and `old` names only things with a number below `known_things`."""
+    """`new`, with each part that is longer than in `old` put back as it was.
+
+    Both are the same version of one routine. `old` names only things numbered below `known_things`.
+    """
     numbers = {
         "reads": [source.t for source in new.reads.values()],
         "labels": [number for number, _ in new.labels],
@@ -34,14 +37,14 @@ def no_longer(
 def jobs_lost(
     wanted: installed.InstalledRoutine, kept: installed.InstalledRoutine
 ) -> Iterator[int]:
-    """The things for which `kept` does less."""
+    """The numbers of the things for which `kept` does less than `wanted`."""
     for whole, held in zip(installed.steps_of(wanted), installed.steps_of(kept), strict=True):
         yield from (number for number, _ in _jobs(whole) - _jobs(held))
     yield from (source.t for key, source in wanted.reads.items() if key not in kept.reads)
 
 
 def _held(new: _Holder, old: _Holder, known_things: int) -> _Holder:
-    """Steps match one for one. A list of triggers or conditions is kept or taken whole."""
+    """Steps are compared one for one. A list of triggers or conditions is kept or taken whole."""
 
     def step(now: installed.InstalledStep, was: installed.InstalledStep) -> BaseModel:
         if lists_of(type(now)):
@@ -74,7 +77,7 @@ def _length(entries: Iterable[installed.Entry]) -> int:
 
 
 def _narrowed(step: installed.InstalledStep, to: Collection[int]) -> installed.InstalledStep:
-    """So that a thing which was disabled, or has left the room, is let alone."""
+    """Limit an old step to the things in `to`, so that a disabled or moved thing is left alone."""
 
     def among(things: Iterable[int]) -> tuple[int, ...]:
         return tuple(number for number in things if number in to)
@@ -92,7 +95,7 @@ def _narrowed(step: installed.InstalledStep, to: Collection[int]) -> installed.I
 
 
 def _jobs(step: installed.InstalledStep) -> set[tuple[int, str]]:
-    """Each thing that it acts on, alone and with each field that it sets or remembers."""
+    """Pairs of a thing that the step acts on and a field that it sets or remembers, or ""."""
     parts = step.w if isinstance(step, installed.Writes | installed.Remember) else ()
     fields = {(n, field) for things, named in parts for n in things for field in named}
     return fields | {(number, "") for number in installed.numbers_in(step)}

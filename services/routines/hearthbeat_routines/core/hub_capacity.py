@@ -1,8 +1,8 @@
-"""Choosing what goes into the set when the hub has no room for everything.
+"""Chooses what goes into the set when the hub has no room for everything.
 
 Routines that were running come first, as they were. Other routines come next, and last the things
-that have since joined a running routine. So a new lamp never costs the home a routine.
-Nor does any other change to the home: at worst, each step that has grown stays as it was.
+that have since joined a running routine. So neither a new lamp nor any other change to the home
+stops a routine: at worst, each step that has grown stays as it was.
 """
 
 from bisect import bisect_left
@@ -17,6 +17,7 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.lowering import NOWHERE, Definition, ThingTable, lower
 
 LeftOut = Mapping[str, tuple[str, ...]]
+"""By routine id, the ids of the things that the routine goes without."""
 
 # A set is measured under the longest heading, so that it still fits after a move or a handover.
 _LONGEST_HEADING = installed.InstalledSet(
@@ -44,6 +45,8 @@ def fits(contents: Contents, limits: Limits) -> bool:
 
 @dataclass(frozen=True)
 class Fitter:
+    """Builds sets from a home's routines, and finds the largest that its hub can hold."""
+
     definitions: Mapping[str, Definition]
     """Oldest first."""
     layout: Layout
@@ -66,7 +69,7 @@ class Fitter:
         return gained
 
     def with_nested(self, ids: Iterable[str]) -> list[str]:
-        """In the given order, except that any leading part holds all that it nests."""
+        """The routines in the given order, each preceded by the routines that it nests."""
         placed: dict[str, None] = {}
 
         def place(id: str) -> None:
@@ -89,7 +92,7 @@ class Fitter:
         return Contents(tuple(table.rows), routines, self._withheld(chosen), waiting)
 
     def wanted(self, ids: Sequence[str], left_out: LeftOut, whole: Contents) -> Contents:
-        """As `assemble`, but most homes' routines need not be lowered a second time."""
+        """The same as `assemble`, but reuses `whole` if it can, as it can for most homes."""
         if left_out or self.with_nested(ids) != [routine.id for routine in whole.routines]:
             return self.assemble(ids, left_out)
         return whole
@@ -97,7 +100,7 @@ class Fitter:
     def most_that_fits(
         self, runnable: Sequence[str], growth: LeftOut, left_out: LeftOut, limits: Limits
     ) -> Contents:
-        """`left_out` is the part of `growth` that must wait in any case."""
+        """The fullest set within `limits`. `left_out` is the growth that must wait in any case."""
         running = {routine.id for routine in self.standing.routines}
 
         def rank(id: str) -> tuple[bool, ...]:
@@ -123,7 +126,10 @@ class Fitter:
         return contents if fits(contents, limits) else replace(contents, withheld=())
 
     def _held_back(self, ids: Collection[str], growth: LeftOut) -> Contents:
-        """Over the standing table of things, in which no unedited routine is longer than it was."""
+        """A set in which no unedited routine is longer than it was.
+
+        It keeps the standing table of things, so that no thing's number gets longer.
+        """
         before = {routine.id: routine for routine in self.standing.routines}
         table, trial = ThingTable(self.standing.things), ThingTable(self.standing.things)
         returned = self.layout.things.keys() & {t.id for t in table.rows if t.address == NOWHERE}
@@ -150,6 +156,6 @@ class Fitter:
         return lower(id, self.definitions, self.layout, table, left_out).routine
 
     def _withheld(self, chosen: Collection[str]) -> tuple[str, ...]:
-        """Only a routine that the hub has held can have a run that should go on."""
+        """The routines left out of the set that the hub has held, and so may still be running."""
         held = {*self.standing.withheld, *(routine.id for routine in self.standing.routines)}
         return tuple(id for id in self.definitions if id in held and id not in chosen)

@@ -1,9 +1,11 @@
-"""Getting a home's set onto its hub: versions, retries, receipts and handover.
+"""Getting a home's set of routines onto its hub: versions, retries, receipts and handover.
 
-Only one hub, the *holder*, is ever sent routines. While another is assigned, or the home is
-deleted, the holder is sent an empty set; its receipt for that, or its deletion, passes the role on.
-A new holder is sent an empty set too, until its first receipt. So one that has never answered has
-never had routines, and is not waited for.
+A hub confirms the set that it holds with a *receipt*. The set is sent until the two match.
+
+Only one hub, the *holder*, is ever sent routines. While another hub is assigned, or the home is
+deleted, the holder is sent an empty set. Its receipt for that, or its deletion, passes the role on.
+A new holder is also sent an empty set until its first receipt. So a hub that has never answered has
+never had routines, and a handover does not wait for it.
 
 A receipt for a set that was never issued here means that this database was restored from a backup.
 """
@@ -22,7 +24,8 @@ from hearthbeat_routines.core.abilities import Abilities
 from hearthbeat_routines.core.contents import Contents
 
 FIRST_RETRY = timedelta(seconds=2)
-# A hub that was away asks by its receipt when it connects, so these can be rare.
+# The longest pause between retries. It can be long, because the receipt of a hub that reconnects
+# prompts a retry.
 SLOWEST_RETRY = timedelta(minutes=5)
 LONG_OUT_OF_SYNC = timedelta(minutes=2)
 MAX_VERSION = 2**31 - 1
@@ -31,6 +34,8 @@ REMEMBERED_SETS = 64
 
 @dataclass(frozen=True)
 class Place:
+    """A home's time zone and position. A higher `revision` is newer."""
+
     revision: int
     zone: str
     latitude: float
@@ -39,13 +44,15 @@ class Place:
 
 @dataclass(frozen=True)
 class Assignment:
+    """The hub that ingest has assigned to the home, if any. A higher `revision` is newer."""
+
     revision: int = 0
     hub_id: str | None = None
 
 
 @dataclass(frozen=True)
 class Mark:
-    """What a receipt must repeat."""
+    """Identifies one version of a set. A receipt confirms the set by repeating these values."""
 
     version: int = 0
     crc: int = 0
@@ -57,20 +64,29 @@ class Form(NamedTuple):
 
     fingerprint: str
     since: int
-    """The first version of the set that held it so."""
+    """The first version of the set that held the routine with this fingerprint."""
 
 
 @dataclass(frozen=True)
 class Installation:
+    """What a home's hub should hold, and what it has confirmed.
+
+    This is stored as JSON, so its field names must not change.
+    """
+
     property_id: str
+    """The home's id, under the name that stored installations use."""
     place: Place | None = None
     assignment: Assignment = field(default_factory=Assignment)
     deleted: bool = False
     holder: str | None = None
     epoch: int = 0
-    """When the holder took over. A time, since its mark in the home outlives this database."""
+    """When the holder took over.
+
+    It is a time and not a count, because the holder's mark in the home outlives this database.
+    """
     limits: Abilities = field(default_factory=lambda: abilities.FULLEST)
-    """The holder's, and the fullest until it has reported."""
+    """The holder's abilities. They are `FULLEST` until the holder has reported its own."""
     desired: Mark = field(default_factory=Mark)
     installed: Mark | None = None
     executable: tuple[str, ...] = ()
@@ -78,12 +94,12 @@ class Installation:
     """The CRC of each version since the installed one."""
     forms: Mapping[str, Form] = field(default_factory=dict)
     edition: int = 0
-    """Of the compiler that made the contents."""
+    """The `EDITION` of the compiler that made the contents."""
     behind_since: datetime | None = None
     sent_at: datetime | None = None
     attempts: int = 0
     due_at: datetime | None = None
-    """When to give it a `Tick`."""
+    """When the installation next needs a `Tick`."""
 
     @property
     def owner(self) -> str | None:
@@ -95,6 +111,7 @@ class Installation:
         return self.owner is not None and self.place is not None and self.installed == self.desired
 
     def obstacle(self, routine_id: str) -> NotExecutable | None:
+        """Why the hub cannot run the routine yet. A routine runs on while others are installed."""
         if self.assignment.hub_id is None:
             return NotExecutable.NO_HUB
         form = self.forms.get(routine_id)
@@ -114,6 +131,8 @@ class Tick:
 
 @dataclass(frozen=True)
 class Received:
+    """A hub has sent a receipt."""
+
     hub_id: str
     receipt: Receipt
     arrived_at: datetime | None = None
@@ -144,7 +163,7 @@ class RestoreDifference:
 class InstallationOutcome:
     facts: Installation
     messages: tuple[tuple[str, RunsDown], ...] = ()
-    """Each with the hub that it is for. Send them once the facts are stored."""
+    """Pairs of a hub's id and a message for it. Send them only after `facts` is stored."""
     emptied: str | None = None
     """The hub of a deleted home that has just shown that it holds nothing."""
     restored: RestoreDifference | None = None
@@ -153,12 +172,16 @@ class InstallationOutcome:
 def advance(
     facts: Installation, contents: Contents, input: InstallationInput, now: datetime
 ) -> InstallationOutcome:
-    """When `limits` come out changed, compile again and follow with a `Tick`."""
+    """Apply one input to an installation, and send the set if that is due.
+
+    If `limits` come out changed, the caller must compile again and follow with a `Tick`.
+    """
     if facts.installed is None:
-        # The fullest that an earlier release stored lacks the features that came after it.
+        # An earlier release may have stored its own `FULLEST`, which lacks the newer features.
         facts = replace(facts, limits=abilities.FULLEST)
     replies: list[tuple[str, RunsDown]] = []
-    # Until it is assigned, a waiting hub keeps repeating its receipt, which has its limits.
+    # A hub that waits to become the holder gets no acknowledgement. So it keeps repeating its
+    # receipt, which carries the limits that are needed once it takes over.
     if isinstance(input, Received) and (
         input.hub_id == facts.holder or input.hub_id != facts.assignment.hub_id
     ):
@@ -197,7 +220,7 @@ def advance(
 
 
 def ask_for_receipt(facts: Installation, contents: Contents) -> tuple[str, RunsDown] | None:
-    """A hub answers a chunk of the set that it holds, or of an older one, with its receipt."""
+    """A message that prompts a receipt. A hub gives one for a chunk of its set or an older one."""
     data = _encode(facts, contents, facts.desired.version)
     if facts.holder and data and facts.in_sync:
         return facts.holder, _cut(data, facts)[0]
@@ -205,7 +228,7 @@ def ask_for_receipt(facts: Installation, contents: Contents) -> tuple[str, RunsD
 
 
 def was_reset(before: Installation, after: Installation) -> bool:
-    """The holder has forgotten its set, and with it the runs that it owed results for."""
+    """Whether the holder has forgotten its set, and with it the runs that it owed results for."""
     return (
         before.holder == after.holder
         and before.installed is not None
@@ -258,7 +281,8 @@ def _take_receipt(facts: Installation, receipt: Receipt, now: datetime) -> Insta
         return facts
     mark = Mark(receipt.version, receipt.crc, receipt.size)
     limits = abilities.reported(receipt.limits, receipt.features)
-    # The same receipt again is a reconnection, or a hub that cannot take the set: do not hammer it.
+    # A repeated receipt means a reconnection, or a hub that cannot take the set. So the set is not
+    # sent again at once.
     repeated = mark == facts.installed and limits == facts.limits
     desired = facts.desired
     # In a burst of edits each receipt is for an earlier set, and the latest is already on its way.
@@ -283,6 +307,7 @@ def _next_epoch(facts: Installation, now: datetime) -> int:
 
 
 def _pass_to(facts: Installation, hub_id: str | None, now: datetime) -> Installation:
+    """Make `hub_id` the holder, about which nothing is known yet."""
     return replace(
         facts,
         holder=hub_id,
@@ -299,7 +324,7 @@ def _pass_to(facts: Installation, hub_id: str | None, now: datetime) -> Installa
 def _aim(
     facts: Installation, contents: Contents, now: datetime
 ) -> tuple[Installation, bytes | None]:
-    """What the holder should have, under a new version if it differs from the last."""
+    """Encode the set that the holder should have, under a new version if it has changed."""
     version = facts.desired.version
     data = _encode(facts, contents, version)
     if data is None:

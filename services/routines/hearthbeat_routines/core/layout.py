@@ -10,7 +10,8 @@ from hearthbeat_model.own_things import is_own, is_person
 from hearthbeat_model.state import Capability, Limit, Value, capability_of
 from hearthbeat_model.wanted_state import By, misfit
 
-# For the runs that a hub has yet to report. Those that a routine names are all remembered.
+# How many former names are kept for runs that a hub has yet to report. The names of things and
+# rooms that a routine still uses are kept besides.
 REMEMBERED_NAMES = 100
 _NEVER_RESTORED = (Capability.LOCK, Capability.SETTING)
 
@@ -25,7 +26,7 @@ class Thing:
     address: str | None
     """None for a node's or a connector's thing, which the hub reaches by a cloud effect."""
     fields: tuple[str, ...] = ()
-    """Those that can be set."""
+    """The fields that can be set."""
     room_id: str | None = None
     enabled: bool = True
     senses_occupancy: bool = False
@@ -33,7 +34,7 @@ class Thing:
     """Fields that it was last seen to report as text or as true and false."""
     actions: tuple[str, ...] = ()
     readings: tuple[str, ...] = ()
-    """With `actions`, what its model is listed as reporting. Empty where there is no list."""
+    """This and `actions` are what the thing's model is listed as reporting. Empty with no list."""
     limits: Mapping[str, Limit] = field(default_factory=dict)
     members: tuple[str, ...] = ()
     """The addresses of a group's members."""
@@ -48,7 +49,7 @@ class Thing:
 
     @property
     def goes_offline(self) -> bool:
-        """A lamp on a wall switch is only switched off, and the others have no radio."""
+        """False for a lamp on a wall switch, and for groups, variables and people (no radio)."""
         return not (self.on_wall_switch or self.members or is_own(self.address))
 
     def has(self, state_field: str) -> bool:
@@ -64,8 +65,10 @@ class Thing:
 
 @dataclass(frozen=True)
 class Replacement:
+    """One thing has taken the place of another."""
+
     revision: int
-    """The first layout that shows it."""
+    """The first revision of the layout that shows the replacement."""
     old_id: str
     new_id: str
     by_owner: bool
@@ -73,6 +76,8 @@ class Replacement:
 
 @dataclass(frozen=True)
 class Layout:
+    """This service's copy of one home's rooms and things, which liveness owns."""
+
     revision: int = 0
     rooms: Mapping[str, str] = field(default_factory=dict)
     """Names by id."""
@@ -84,7 +89,7 @@ class Layout:
     """Oldest first, and only in a layout that has just been fetched."""
 
     def after(self, earlier: "Layout", is_used: Callable[[str], bool]) -> "Layout":
-        """This layout, remembering what `earlier` had or remembered and this one lacks."""
+        """This layout, with the names of the things and rooms that have left since `earlier`."""
 
         def gone(names: Mapping[str, str]) -> dict[str, str]:
             ids = [id for id in names if id not in self.things and id not in self.rooms]
@@ -100,16 +105,16 @@ class Layout:
         )
 
     def name_of(self, id: str) -> str | None:
-        """Of a thing or a room, present or former."""
+        """The name of a thing or a room, present or former."""
         if id in self.things:
             return self.things[id].name
         return self.rooms.get(id) or self.former_things.get(id) or self.former_rooms.get(id)
 
     def members(self, room_id: str | None) -> Sequence[Thing]:
-        """A room's things, or with no room the whole home's, in a lasting order.
+        """A room's things, or the whole home's if `room_id` is None, in a stable order.
 
-        A group's members stand in its place, so that no lamp is written to twice. A variable or a
-        person may be shown in a room, and is no member of it.
+        A group is replaced by its members, so that no lamp is written to twice. A variable or a
+        person may be shown in a room, but is not one of its members.
         """
         return self._members.get(room_id, ())
 

@@ -23,7 +23,7 @@ class Lengths(NamedTuple):
 
 
 def remembered(steps: Iterable[installed.InstalledStep]) -> dict[str, int]:
-    """By name, the most things that a `restore` step may have to set."""
+    """For each name that `remember` steps use, the most things that a `restore` may have to set."""
     most: dict[str, int] = {}
     for step in steps:
         if isinstance(step, installed.Remember):
@@ -33,7 +33,7 @@ def remembered(steps: Iterable[installed.InstalledStep]) -> dict[str, int]:
 
 
 def actions_of(step: installed.InstalledStep, kept: Mapping[str, int]) -> int:
-    """Its own, and not those of the steps inside it. `kept` is what `remembered` gave."""
+    """The step's own actions, without those of steps inside it. `kept` comes from `remembered`."""
     match step:
         case installed.Writes():
             return sum(len(write.things) for write in step.w)
@@ -65,7 +65,7 @@ def lengths_of(
     def work(step: installed.InstalledStep) -> float:
         if isinstance(step, installed.Call):
             return 1 + nested[step.id].work
-        # A hub counts the beginning of such a wait, and its end.
+        # A hub counts a `wait_for` twice: at its beginning and at its end.
         return 2 if isinstance(step, installed.WaitFor) else 1 + actions_of(step, kept)
 
     def waits(step: installed.InstalledStep) -> float:
@@ -93,7 +93,7 @@ def lengths_of(
 
 
 class _Ways(NamedTuple):
-    """The longest way through some steps that goes on after them, and the longest that stops."""
+    """The longest path through some steps that carries on, and the longest that stops."""
 
     onward: float
     stopping: float
@@ -101,11 +101,13 @@ class _Ways(NamedTuple):
 
 @dataclass(frozen=True)
 class _Measure:
+    """Finds the costliest path through steps, for one way of costing a step."""
+
     cost: Callable[[installed.InstalledStep], float]
-    """Of a step itself, and not of those inside it."""
+    """The cost of a step itself, without the steps inside it."""
     side_by_side: Callable[[Iterable[float]], float]
     open_passes: int
-    """Those of a loop with no literal count."""
+    """How many passes to assume for a loop with no literal count."""
     each_pass: float
 
     def longest(self, steps: Sequence[installed.InstalledStep]) -> int:
@@ -132,7 +134,7 @@ class _Measure:
             case installed.Repeat():
                 one = _Ways(*(way + self.each_pass for way in self._through(step.do)))
                 earlier = max(one.onward, 0) * (_passes(step, self.open_passes) - 1)
-                # Only a literal count rules out that it makes no pass at all.
+                # A loop with no literal count may make no pass at all.
                 onward = max(earlier + one.onward, _NEVER if _passes(step, 0) else 0)
                 return _Ways(onward, earlier + one.stopping)
         return None

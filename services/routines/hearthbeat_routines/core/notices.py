@@ -32,6 +32,8 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class TagUse:
+    """A notice used a tag, and so replaces or clears the earlier notification with that tag."""
+
     tag: str
     hub_id: str
     number: int
@@ -39,7 +41,7 @@ class TagUse:
 
 
 def message(notice: Notice, routine_name: str, thing_name: str | None) -> Notification | None:
-    """None for one that only clears."""
+    """The notification for a notice, or None if the notice only clears a tag."""
     if notice.clear:
         return None
     cause = f"triggered by {thing_name}" if thing_name else _CAUSES[notice.cause]

@@ -27,7 +27,7 @@ class Misfit(NamedTuple):
 
 
 def misfits(definition: Definition, layout: Layout) -> Iterator[Misfit]:
-    """The hub checks a computed value, once there is one."""
+    """The literal values that do not fit their things. The hub checks computed values itself."""
     for path, _, entry, _ in definition.entries:
         if isinstance(entry, written.ThingStep | written.RoomStep):
             yield from _in_a_step(path, entry, layout)
@@ -66,7 +66,7 @@ def _in_a_step(
 def _in_a_test(
     path: str, test: written.StateTest | written.StateTrigger, layout: Layout
 ) -> Iterator[Misfit]:
-    """A variable may be compared with a number outside its range, and with no other type."""
+    """A variable may be compared with a number outside its range, but not with another type."""
     values = {"value": test.value, "from": getattr(test, "from_", None)}
     for variable in tested_by(test, layout):
         limit = variable.limits.get(VALUE) or Limit()

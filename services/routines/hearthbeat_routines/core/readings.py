@@ -29,7 +29,10 @@ def readings_in(entry: BaseModel, names: Collection[str]) -> Iterator[tuple[str,
 
 
 def readings_of(thing: Thing) -> dict[str, str]:
-    """Fields, by each name that they have. Two that end alike have only their full ones."""
+    """The thing's fields, by each name that a template may use.
+
+    Two fields with the same last part have only their full names.
+    """
     shown = dict.fromkeys((*thing.fields, *thing.readings, *thing.reported, *thing.limits))
     usual = [field for field in FIELDS if field not in shown and _may_report(thing, field, shown)]
     short = _by_last_part([*shown, *usual]) | _by_last_part(shown)
@@ -37,7 +40,10 @@ def readings_of(thing: Thing) -> dict[str, str]:
 
 
 def field_for(thing: Thing, reading: str) -> str | None:
-    """Laxer than a save, since a sensor may stop reporting what it did and then start again."""
+    """The field that a template's `reading` means.
+
+    This accepts more than a save does, since a sensor may stop reporting a field and start again.
+    """
     if reading in (readings := readings_of(thing)):
         return readings[reading]
     field = f"{Capability.SENSOR}.{reading.removeprefix('sensor_')}"
@@ -46,7 +52,7 @@ def field_for(thing: Thing, reading: str) -> str | None:
 
 
 def _may_report(thing: Thing, field: str, shown: Collection[str]) -> bool:
-    """Of a field in the table, which the thing has not been seen to have."""
+    """Whether the thing may report a standard field that it has not yet been seen to have."""
     if not thing.has(field):
         return False
     if capability_of(field) == Capability.SENSOR:

@@ -40,6 +40,8 @@ class RefusalReason(StrEnum):
 
 @dataclass
 class Refused(Exception):
+    """An edit or a rehearsal is refused. `field` is the path of the part at fault."""
+
     reason: RefusalReason
     field: str
     detail: str

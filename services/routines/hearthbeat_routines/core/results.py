@@ -48,26 +48,26 @@ class RoutineBrief:
 
     name: str
     version: int | None
-    """None once it is deleted."""
+    """None once the routine is deleted."""
     urgent: bool = False
     notify_if_unconfirmed: bool = False
     phrases: tuple[str, ...] = ()
     disabled_in: int = 0
-    """The latest version that switched it off."""
+    """The latest version that switched the routine off."""
     when_running: WhenRunning = WhenRunning.QUEUE
     phrase_ids: Mapping[str, str] = field(default_factory=dict)
-    """By phrase, for those that have an id."""
+    """Trigger ids by phrase, for the phrase triggers that have an id."""
     shadow: bool = False
     switched_in: int = 0
-    """The latest version that put it in shadow or made it live."""
+    """The latest version that put the routine in shadow or made it live."""
 
     @property
     def takes_turns(self) -> bool:
-        """Any other's start is meant to act at once on its run under way, so it joins no line."""
+        """Whether its starts wait in the home's queue. Other routines' starts must act at once."""
         return not (self.urgent or self.shadow) and self.when_running is WhenRunning.QUEUE
 
     def withdrawal(self, run: Run) -> str | None:
-        """Why one of its runs must stop, if it must."""
+        """Why this run of the routine must stop, or None if it may go on."""
         if self.version is None:
             return "routine_deleted"
         if self.switched_in > run.routine_version:
@@ -88,17 +88,17 @@ class NotificationType(StrEnum):
 @dataclass(frozen=True)
 class Notification:
     source_id: str
-    """The run, the notice or the occasion."""
+    """Identifies the run, notice or occasion. Notifications of one source and kind are merged."""
     kind: NotificationType
     text: str
     title: str | None = None
     priority: Priority | None = None
     recipients: tuple[str, ...] = ()
-    """Users' ids. With none it is for the whole household."""
+    """Users' ids. With none, the notification is for the whole household."""
 
 
 def named(run: Run, description: Description | None, layout: Layout) -> Run:
-    """With each step's sentence, from the version that ran, and each thing's name."""
+    """The run with each thing's name, and each step's sentence from the version that ran."""
     sentences = description.do if description and len(description.do) == len(run.steps) else ()
     steps = tuple(
         step.model_copy(
@@ -117,7 +117,7 @@ def named(run: Run, description: Description | None, layout: Layout) -> Run:
 
 
 def completed(run: Run, description: Description | None, layout: Layout) -> Run:
-    """For a run that was stored without them: the words that can still be found."""
+    """Add the names, sentences and advice that can still be found to a run stored without them."""
     steps = []
     for step, worded in zip(run.steps, named(run, description, layout).steps, strict=True):
         actions = tuple(
@@ -142,7 +142,10 @@ def failed_condition(
 
 
 def explained(run: Run, routines: Mapping[str, RoutineBrief], cause: str | None) -> Run:
-    """`cause` opens the explanation, where the caller knows more than the run's reason says."""
+    """The run with its explanation, and with advice for each action.
+
+    `cause` opens the explanation, where the caller knows more than the run's reason says.
+    """
     steps = tuple(
         _with(step, actions=tuple(_advised(a, run) for a in step.actions)) for step in run.steps
     )
@@ -185,7 +188,11 @@ def notification(run: Run, brief: RoutineBrief) -> Notification | None:
 
 
 def _mishap(run: Run) -> str:
-    """Notifications with one source are one. A routine that runs by the minute fails so too."""
+    """The source id for a notification about a run that went wrong.
+
+    A routine that runs every minute can fail every minute, so its like failures share one id, and
+    therefore one notification, in each period of `TELL_AGAIN`.
+    """
     if run.cause not in _RECURRING or run.finished_at is None:
         return run.id
     actions = (action for step in run.steps for action in step.actions)
@@ -195,13 +202,13 @@ def _mishap(run: Run) -> str:
 
 
 def unanswered(run: Run) -> list[str]:
-    """The things that met a finished run's writes with silence."""
+    """The ids of the things that did not answer a finished run's writes."""
     actions = (action for step in run.steps for action in step.actions if run.status.finished)
     return list(dict.fromkeys(a.thing_id for a in actions if a.thing_id and a.reason in UNANSWERED))
 
 
 def _with(document: _Document, **values: object) -> _Document:
-    """Copying is most of what a report costs, and a run that goes well gains few words."""
+    """Copy the document only if a value differs, since copying is most of what a report costs."""
     same = values.items() <= vars(document).items()
     return document if same else document.model_copy(update=values)
 
@@ -209,7 +216,8 @@ def _with(document: _Document, **values: object) -> _Document:
 def _named(action: Action, layout: Layout) -> Action:
     id, reason = action.thing_id, action.reason
     name = layout.name_of(id or "")
-    # Lowering stands a room in for the things that it lacks, so that there is an action to fail.
+    # For a room with nothing to act on, the compiler uses the room's id as a thing's, so that there
+    # is an action to fail.
     if id in layout.rooms or id in layout.former_rooms:
         if action.result is ActionResult.FAILED:
             reason = "no_speaker" if id in layout.rooms else "missing_room"
@@ -296,9 +304,9 @@ def _opening(run: Run) -> str:
     if run.status is RunStatus.CANCELLED:
         why = explain_run(run.reason or "") or explain_run("cancelled")
         return f"{why} {_undone(run)}".strip()
-    # Once the hub has reported steps, it was a device that did not answer.
-    about_a_device = run.reason == "no_answer" and run.steps
-    opening = "" if about_a_device else explain_run(run.reason or "") or ""
+    # Once the hub has reported steps, `no_answer` is about a thing and not about the hub.
+    about_a_thing = run.reason == "no_answer" and run.steps
+    opening = "" if about_a_thing else explain_run(run.reason or "") or ""
     said = f"{traces.ending(run) or opening} {_troubles(run)}".strip()
     reason = run.reason or "no_reason_given"
     return said or traces.with_detail(
@@ -326,7 +334,7 @@ def _was_skipped(step: RunStep) -> bool:
 
 
 def _spared(step: RunStep, action: Action) -> bool:
-    """A `stop` came first, so it was never meant to be done."""
+    """Whether a `stop` step came first, so that the action was never meant to be done."""
     return action.result is ActionResult.NOT_STARTED and "stopped" in (step.reason, action.reason)
 
 

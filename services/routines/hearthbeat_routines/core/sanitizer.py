@@ -1,4 +1,7 @@
-"""Making a hub's messages safe to store. Even an unreadable one is answered, or it repeats."""
+"""Makes a hub's messages safe to store, by bounding their text, sizes and dates.
+
+An unreadable report or notice is still recognised and answered, or the hub would repeat it.
+"""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
@@ -13,17 +16,17 @@ from hearthbeat_model.templates import DEEPEST_DATA
 EARLIEST_RUN = datetime(2020, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=10)
 LONGEST_RUN = timedelta(days=31)
-# What each entry of a trace may add to that: the longest `wait_for`.
+# What each entry of a trace may add to `LONGEST_RUN`: the longest `wait_for`.
 LONGEST_WAIT = timedelta(weeks=1)
 MAX_WAITS = 1000
 MAX_ENTRIES = 2100
-# Ten conditions, with the groups that hold them.
+# Enough for ten conditions and the groups that hold them.
 MAX_TESTS = 30
 MAX_SEEN = 100
 
 
 class _Whole(Message):
-    """It keeps the fields that it does not know, to be set aside."""
+    """A message that keeps its unknown fields, so that it can be set aside whole."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -75,6 +78,7 @@ HUB_MESSAGE: TypeAdapter[HubMessage] = TypeAdapter(
 
 
 def screened(run: Run, heard_at: datetime) -> Run:
+    """The run with its trace cut to the limits above, and with plausible dates."""
     if run.trace or run.tests:
         half = MAX_ENTRIES // 2
         kept = (*run.trace[:half], *run.trace[half:][-half:])

@@ -69,7 +69,7 @@ def match(text: str, routines: Mapping[str, RoutineBrief], layout: Layout) -> Ma
         key = _squeezed(wording)
         for spellings in (phrases, names):
             found = [id for id in spellings if key in spellings[id]]
-            # A trial copy must not take the words from the routine that acts on them.
+            # A shadow routine must not take a phrase or a name from a live routine.
             found = [id for id in found if not routines[id].shadow] or found
             if len(found) > 1:
                 return Match(kind=MatchKind.AMBIGUOUS)
@@ -101,7 +101,7 @@ def _plain(text: str) -> str:
 
 
 def _squeezed(text: str) -> str:
-    """Speech gives "goodnight" or "good night" as it pleases, and some scripts have no spaces."""
+    """Drop spaces: speech may give "goodnight" or "good night", and some scripts have none."""
     return _plain(text).replace(" ", "")
 
 

@@ -9,7 +9,7 @@ SEVERAL_THINGS = {"thing_ids": "thingIds"}
 
 
 def things_named(entry: BaseModel) -> Iterator[tuple[str, str]]:
-    """Each id, after its path within the entry."""
+    """Pairs of a path within the entry and the id of the thing that is named there."""
     fields = vars(entry)
     yield from ((key, fields[name]) for name, key in ONE_THING.items() if fields.get(name))
     for name, key in SEVERAL_THINGS.items():

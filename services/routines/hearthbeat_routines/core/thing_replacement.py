@@ -21,13 +21,14 @@ from hearthbeat_routines.core.thing_references import ONE_THING, SEVERAL_THINGS
 def moved(
     definitions: Sequence[Definition], replacements: Iterable[Replacement]
 ) -> list[Definition]:
-    """Each as after one edit that names the new things, or itself if it is not affected."""
+    """The routines with new things in place of the old. Each that changes gets a new version."""
     routines = {definition.id: definition.routine for definition in definitions}
     by_others: set[str] = set()
     for it in replacements:
         for id, before in routines.items():
             routines[id] = rewritten(before, partial(_changes, old=it.old_id, new=it.new_id))
-            # Or whoever may edit could choose which button disarms the alarm, or reaches out.
+            # A replacement by a non-owner withdraws consent. Otherwise anyone who may edit could
+            # choose which button disarms the alarm, or sends a web request.
             if routines[id] is not before and not it.by_owner:
                 by_others.add(id)
                 if before.security_consent:
@@ -45,7 +46,10 @@ def moved(
 
 
 def _reaching_out_above(ids: set[str], definitions: Sequence[Definition]) -> set[str]:
-    """A child decides whether and when the later steps of those that nest it run."""
+    """Of `ids` and the routines that nest them, those that reach a call, publish or http step.
+
+    Parents count because a nested routine decides whether and when its parent's later steps run.
+    """
     by_id = {definition.id: definition for definition in definitions}
     above, reaching = set(ids), set[str]()
     for id in TopologicalSorter({it.id: it.children for it in definitions}).static_order():
@@ -67,7 +71,7 @@ def losses(
     standing: Contents,
 ) -> list[str]:
     """A sentence or two for each routine that would be worse off."""
-    # Under one name throughout, so that a warning that it had before reads the same after.
+    # The new thing takes the old name in both compilations, so that their warnings can be compared.
     new = layout.things[replacement.new_id]
     renamed = replace(new, name=layout.name_of(replacement.old_id) or new.name)
     layout = replace(layout, things={**layout.things, new.id: renamed})
@@ -82,7 +86,7 @@ def losses(
 
 
 def _changes(part: BaseModel, old: str, new: str) -> dict[str, object]:
-    """To the routine itself, or to one of its entries."""
+    """The fields to change in `part`, which is the routine itself or one of its entries."""
     fields = vars(part)
     changes: dict[str, object] = {name: new for name in ONE_THING if fields.get(name) == old}
     for name in (*SEVERAL_THINGS, "exclude_thing_ids"):
@@ -94,6 +98,7 @@ def _changes(part: BaseModel, old: str, new: str) -> dict[str, object]:
 
 
 def _foreseen(layout: Layout, replacement: Replacement) -> Layout:
+    """The layout as it will be once liveness has made the replacement."""
     things = dict(layout.things)
     old, new = things.pop(replacement.old_id, None), things[replacement.new_id]
     things[new.id] = replace(new, room_id=(old and old.room_id) or new.room_id, enabled=True)

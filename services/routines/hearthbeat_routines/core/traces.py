@@ -18,7 +18,7 @@ from hearthbeat_routines.core.layout import Layout
 WORDS_OF_A_TRACE = 200_000
 SHORTEST_SENTENCE = 40
 LONGEST_SENTENCE = 400
-# Of a step that the run's own explanation quotes.
+# The longest quotation of a step in the run's own explanation.
 LONGEST_MENTION = 120
 
 Version = tuple[str, int]
@@ -28,7 +28,7 @@ _OUTERMOST = re.compile(r"(only|do)\[([0-9]{1,3})\]")
 
 
 def versions_of(run: Run) -> set[Version]:
-    """Its own, and those of the routines that it has nested so far."""
+    """The version that the run ran, and the versions of the routines that it has nested so far."""
     nested = (version for entry in run.trace for version in (_nested(entry), _called(entry)))
     return {(run.routine_id, run.routine_version), *filter(None, nested)}
 
@@ -36,6 +36,7 @@ def versions_of(run: Run) -> set[Version]:
 def worded(
     run: Run, description_of: Callable[[Version], Description | None], layout: Layout
 ) -> Run:
+    """The run with a sentence and an explanation for each trace entry and tested condition."""
     if not (run.trace or run.tests):
         return run
     sentences = len(run.tests) + sum(2 + len(entry.tests) for entry in run.trace)
@@ -46,7 +47,7 @@ def worded(
 
 
 def with_detail(explanation: str, detail: str | None) -> str:
-    """The hub's own words go with the first sentence, before any advice."""
+    """Put the hub's `detail` in brackets after the first sentence, before any advice."""
     if not detail:
         return explanation
     first, stop, advice = explanation.removesuffix(".").partition(". ")
@@ -54,7 +55,7 @@ def with_detail(explanation: str, detail: str | None) -> str:
 
 
 def ending(run: Run) -> str:
-    """Of a run that a step ended as failed, by a `stop` or by a fault."""
+    """The sentence for a run that a `stop` step or a step's fault made fail. Otherwise empty."""
     ends = (StepOutcome.FAILED, StepOutcome.STOPPED)
     last = next((entry for entry in reversed(run.trace) if entry.outcome in ends), None)
     if run.reason == "stopped" and last and last.kind == "stop":
@@ -65,12 +66,12 @@ def ending(run: Run) -> str:
 
 
 def was_stopped(run: Run) -> bool:
-    """By a `stop` or a timeout of its own, and not of a routine that it nests."""
+    """Whether the routine's own `stop` or timeout ended the run, and not a nested routine's."""
     return any(entry.reason == "stopped" and not entry.nested for entry in run.trace)
 
 
 def remarks(run: Run) -> Iterator[str]:
-    """What someone who reads no trace should still know of it."""
+    """Sentences for the run's explanation, so that people need not read the trace."""
     if not run.status.finished:
         ends = {step.ends_at for step in run.steps if step.ends_at}
         waiting = (entry for entry in run.trace if entry.ends_at in ends)
@@ -223,7 +224,7 @@ def _nested(entry: TraceEntry) -> Version | None:
 
 
 def _called(entry: TraceEntry) -> Version | None:
-    """The routine that a `routine` step names, whose conditions its tests are."""
+    """The routine that a `routine` step runs. The entry's tests are that routine's conditions."""
     values = (entry.kind == "routine" and entry.values) or {}
     id, version = values.get("routineId"), values.get("version")
     return (id, version) if isinstance(id, str) and isinstance(version, int) else None

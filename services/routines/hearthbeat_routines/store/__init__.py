@@ -1,1 +1,1 @@
-"""Loading and storing the facts of the cores."""
+"""Loads and stores the state that the modules of `core` work on."""

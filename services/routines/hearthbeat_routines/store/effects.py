@@ -36,7 +36,7 @@ def id_of(hub_id: str, request: EffectRequest) -> str:
 async def answers(
     connection: AsyncConnection, ids: Collection[str]
 ) -> dict[str, EffectAnswer | None]:
-    """Of those that were asked for before."""
+    """The stored answer, or None, for each of these effects that was asked for before."""
     rows = await _ANSWERS.rows(connection, ids=ids) if ids else ()
     return {id: EffectAnswer.model_validate_json(text) if text else None for id, text in rows}
 
@@ -61,7 +61,7 @@ async def add(
 async def answer(
     connection: AsyncConnection, id: str, result: ActionResult, reason: str | None
 ) -> tuple[str, EffectAnswer] | None:
-    """The hub to tell and what to tell it, unless the effect already has its answer."""
+    """Store an answer and return it with its hub's id, unless the effect is unknown or answered."""
     unanswered = select(effects).where(effects.c.id == id, effects.c.answer.is_(None))
     if (row := (await connection.execute(unanswered.with_for_update())).first()) is None:
         return None

@@ -57,7 +57,7 @@ class StoredHome:
 
 
 async def hold(connection: AsyncConnection, home_id: str) -> Any:
-    """A home is made on first use, since a request can overtake the event that announces it."""
+    """Lock the home's row, creating it if needed: a request can overtake the home's first event."""
     if not (found := await _HOLD.rows(connection, id=home_id)):
         empty = _values(StoredHome(Installation(home_id)))
         new = insert(connection, homes).values(home_id=home_id, layout="{}", **empty)
@@ -67,13 +67,13 @@ async def hold(connection: AsyncConnection, home_id: str) -> Any:
 
 
 async def hold_of_hubs(connection: AsyncConnection, hub_ids: Collection[str]) -> list[Any]:
-    """A row for each hub that was ever assigned, with its `hub_id`."""
+    """Lock these hubs' homes. Returns a row, with `hub_id`, for each hub that was ever assigned."""
     return await _HOLD_OF_HUBS.rows(connection, ids=hub_ids)
 
 
 async def hold_due(connection: AsyncConnection, now: datetime, limit: int) -> list[Any]:
-    """Homes whose installation or runs have waited longest, and that no other transaction holds."""
-    # More than will be taken, so that other replicas find some too.
+    """Lock the homes whose installation or runs are most overdue, skipping any already locked."""
+    # Select more homes than will be taken, so that other replicas find some too.
     waiting = (
         select(table.c.home_id).where(table.c.due_at <= now).order_by(table.c.due_at)
         for table in (homes, runs)
@@ -112,7 +112,7 @@ async def grants(connection: AsyncConnection, home_ids: Collection[str]) -> dict
 async def oldest_open_run(
     connection: AsyncConnection, home_id: str, ended_since: datetime
 ) -> datetime | None:
-    """When it began. One that has only just ended counts too."""
+    """When the home's oldest open run began. A run that has only just ended counts too."""
     is_open = runs.c.owed_by.is_not(None) | (runs.c.stored_at >= ended_since)
     query = select(func.min(runs.c.created_at)).where(runs.c.home_id == home_id, is_open)
     oldest: datetime | None = await connection.scalar(query)
@@ -144,7 +144,7 @@ def _values(home: StoredHome) -> dict[str, object]:
 
 
 async def erase(connection: AsyncConnection, home_id: str, now: datetime) -> None:
-    """Leaves the home's row as a tombstone, and for emptying its hub."""
+    """Delete the home's data. Its own row stays, as a tombstone and so that its hub is emptied."""
     for table in (routines, versions, runs, effects, stale_layouts):
         await connection.execute(table.delete().where(table.c.home_id == home_id))
     await connection.execute(
@@ -168,7 +168,7 @@ async def deleted_hubs(connection: AsyncConnection, hub_ids: Collection[str]) ->
 
 
 async def forget_hub(connection: AsyncConnection, hub_id: str, home_id: str) -> None:
-    """Unless another home has it by now."""
+    """Forget that the hub belongs to this home, unless another home has claimed it by now."""
     its_row = (hubs.c.id == hub_id, hubs.c.home_id == home_id)
     await connection.execute(hubs.delete().where(*its_row))
 

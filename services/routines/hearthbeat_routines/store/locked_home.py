@@ -1,4 +1,4 @@
-"""A transaction that holds one home or several, and what is sent once it has committed."""
+"""A transaction that locks one home or several, and what is sent once it has committed."""
 
 import hashlib
 import logging
@@ -37,11 +37,11 @@ class LockedHome:
     installation: Installation
     stored_layout: str
     messages: list[tuple[str, RunsDown]] = field(default_factory=list)
-    """Each with the hub that it is for."""
+    """Pairs of a hub's id and a message for it, sent after the commit."""
     events: list[Message] = field(default_factory=list)
-    """For other services."""
+    """Events for other services, written to the outbox in this transaction."""
     screen_updates: list[screens.PendingUpdate] = field(default_factory=list)
-    """For open screens."""
+    """Updates for open consoles, written in this transaction too."""
 
     @property
     def layout(self) -> Layout:
@@ -69,7 +69,7 @@ class LockedHome:
         self.events.append(used)
 
     def tell(self, text: str) -> None:
-        """Notify the household of something that this visit has found."""
+        """Notify the household of something that needs attention."""
         self.notify(Notification(f"{self.now} {text}", NotificationType.ATTENTION, text))
 
     def _raised(self, notification: Notification) -> NotificationRaised:
@@ -122,6 +122,7 @@ async def transaction(runtime: Runtime) -> AsyncIterator[Transaction]:
 
 @asynccontextmanager
 async def lock_home(runtime: Runtime, home_id: str) -> AsyncIterator[LockedHome]:
+    """Open a transaction that locks one home."""
     async with transaction(runtime) as current:
         yield current.home(await homes.hold(current.connection, home_id))
 

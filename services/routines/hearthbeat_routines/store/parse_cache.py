@@ -1,18 +1,18 @@
-"""Documents that every message of a home needs, parsed once for each text that they have had."""
+"""A cache of parsed JSON columns, for the documents that every message of a home needs."""
 
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-# For each kind of document. Parsed, they take several times as much memory.
+# The most text that each cache keeps. Parsed documents take several times as much memory.
 REMEMBERED_CHARACTERS = 4 * 2**20
 
 _Document = TypeVar("_Document")
 
 
 class ParseCache(Generic[_Document]):
-    """The key is the stored text, so no replica can hold an outdated one. Never change a result."""
+    """Keyed by the stored text, so it is never stale. Results are shared: do not change them."""
 
     def __init__(self, kind: type[_Document]) -> None:
         self._adapter = TypeAdapter(kind)

@@ -1,4 +1,4 @@
-"""How far the replicas have come in calling the roll: a lap of the homes, and a place in it."""
+"""How far the replicas have come in asking every hub for its receipt. See `receipt_poll.py`."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ from hearthbeat_routines.tables import roll_call
 
 
 class PollPosition(NamedTuple):
+    """The number of the pass over all homes, and the id of the last home taken in that pass."""
+
     lap: int
     after: str
 
 
 async def one_lap_on(connection: AsyncConnection) -> PollPosition:
-    """Where the call will be once every home has been called again."""
+    """The position that the poll will have once every home has been asked again."""
     first = insert(connection, roll_call).values(id=1, lap=0, after="")
     await connection.execute(first.on_conflict_do_nothing())
     now = (await connection.execute(select(roll_call))).one()
@@ -26,7 +28,7 @@ async def one_lap_on(connection: AsyncConnection) -> PollPosition:
 async def take_next(
     connection: AsyncConnection, goal: PollPosition, limit: int
 ) -> list[str] | None:
-    """The homes that this replica is to call, or None once the call has reached `goal`."""
+    """The next homes for this replica to ask, or None once the poll has reached `goal`."""
     short = tuple_(roll_call.c.lap, roll_call.c.after) < tuple(goal)
     now = (await connection.execute(select(roll_call).where(short).with_for_update())).first()
     if now is None:

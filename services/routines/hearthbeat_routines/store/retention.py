@@ -26,7 +26,8 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
     ):
         await delete_before(database, column, now - life)
     await delete_where(database, runs, runs.c.stored_at < now - retention, runs.c.owed_by.is_(None))
-    # A run that is this old may have any old version of its home, as its own or nested.
+    # A home with an open run this old keeps all its old versions, since the run may use or nest any
+    # of them.
     edge = now - tombstones
     waiting = select(runs.c.home_id).where(runs.c.owed_by > "", runs.c.created_at < edge)
     unused = versions.c.replaced_at < edge, versions.c.home_id.not_in(waiting)
@@ -34,5 +35,5 @@ async def prune(database: Database, retention: timedelta, now: datetime) -> None
 
 
 async def forget_history(database: Database, home_id: str) -> None:
-    """A deleted home's past runs, which may be too many for the transaction that erases it."""
+    """Delete a home's past runs, which may be too many for the transaction that erases the home."""
     await delete_where(database, runs, runs.c.home_id == home_id, runs.c.due_at.is_(None))

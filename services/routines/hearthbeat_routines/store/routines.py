@@ -1,4 +1,4 @@
-"""Definitions, each with what the compiler last made of it."""
+"""Stored routines, each with the compiler's latest assessment, and their replaced versions."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ from hearthbeat_routines.core.results import RoutineBrief
 from hearthbeat_routines.store.parse_cache import ParseCache
 from hearthbeat_routines.tables import routines
 
-# In characters. It bounds the memory that remembered definitions take.
+# The longest definition that is cached, in characters. It bounds the cache's memory.
 LONGEST_REMEMBERED = 2000
 
 _ASSESSMENT = ParseCache(Assessment)
@@ -38,14 +38,14 @@ _REPLACED = Prepared(select(tables.versions).where(among(tables.versions.c.id, "
 
 @dataclass(frozen=True)
 class KnownRoutines:
-    """Of some of one home's routines."""
+    """The briefs of some of one home's routines, and the assessments of some of their versions."""
 
     briefs: dict[str, RoutineBrief] = field(default_factory=dict)
     versions: dict[tuple[str, int], Assessment] = field(default_factory=dict)
 
 
 def definition(row: Row[Any]) -> Definition:
-    """Each save goes through all of a home's routines, and nearly all are as at the last one."""
+    """Parse a row. Results are cached, since each save reads all of a home's routines again."""
     read = _remembered if len(row.definition) <= LONGEST_REMEMBERED else _read
     return read(row.id, row.version, row.definition, bool(row.by_owner))
 
@@ -54,7 +54,7 @@ def _read(id: str, version: int, text: str, by_owner: bool) -> Definition:
     return Definition(id, version, Routine.model_validate_json(text), by_owner)
 
 
-# Room for a full home and its edits. Unlike `Parsed`, it is safe in the compiler's threads.
+# Room for a full home and its edits. Unlike `ParseCache`, this is safe in the compiler's threads.
 _remembered = lru_cache(maxsize=MAX_ROUTINES + 100)(_read)
 
 
@@ -86,7 +86,7 @@ async def of_home(
 
 
 async def briefs(connection: AsyncConnection, home_id: str) -> dict[str, RoutineBrief]:
-    """All that the home has now."""
+    """The briefs of all the routines that the home has now, by id."""
     own = routines.c.home_id == home_id
     found = await connection.execute(select(routines.c.id, routines.c.brief).where(own, _LIVE))
     return {id: _BRIEF.read(text) for id, text in found}
@@ -98,7 +98,7 @@ async def known(
     runs: Iterable[Run],
     nested: Iterable[tuple[str, int]] = (),
 ) -> Mapping[str, KnownRoutines]:
-    """For any home: which of those routines it has or had, and what each of those runs ran."""
+    """By home id: the briefs of `ids`, deleted or not, and the versions in `runs` and `nested`."""
     homes: defaultdict[str, KnownRoutines] = defaultdict(KnownRoutines)
     missing = {(run.routine_id, run.routine_version) for run in runs}.union(nested)
     for row in await _CURRENT.rows(connection, ids=ids) if ids else ():

@@ -1,6 +1,6 @@
-"""The shell around the admission core: load the runs in play, advance them, and store them.
+"""Runs `core/admission.py` against the database: loads runs, advances them, and stores them.
 
-A `Ledger` reads once and writes once, whatever the number of homes and of pieces of news between.
+A `Ledger` reads once and writes once, however many homes and inputs it handles in between.
 """
 
 import json
@@ -41,7 +41,7 @@ class RunSelection:
 
     run_ids: set[str] = field(default_factory=set)
     hub_ids: set[str] = field(default_factory=set)
-    """For all the runs that they owe a result for."""
+    """Hubs whose unfinished runs are all loaded."""
     routine_ids: set[str] = field(default_factory=set)
     reported: list[Run] = field(default_factory=list)
 
@@ -59,7 +59,7 @@ class RunSelection:
 
 @dataclass
 class _Runs:
-    """One home's."""
+    """One home's loaded runs."""
 
     entries: dict[str, RunEntry] = field(default_factory=dict)
     with_due_time: set[str] = field(default_factory=set)
@@ -78,6 +78,8 @@ class _Runs:
 
 
 class Ledger:
+    """The runs that one transaction works on: `load`, then `advance` for each input, then `save`."""
+
     def __init__(self, connection: AsyncConnection, wanted: RunSelection) -> None:
         self._connection = connection
         self._wanted = wanted
@@ -86,7 +88,7 @@ class Ledger:
         self._traces: dict[str, str] = {}
         self._unsaved: dict[str, runs.UnsavedRun] = {}
         self.routines: Mapping[str, routines.KnownRoutines] = {}
-        """By home."""
+        """What is known of the routines that the runs refer to, by home id."""
 
     async def load(self, home_ids: Collection[str]) -> None:
         wanted = self._wanted
@@ -98,7 +100,7 @@ class Ledger:
         await self.load_routines()
 
     async def load_routines(self) -> None:
-        """Again after a home has been compiled."""
+        """Load the routines that the runs refer to. Call it again after compiling a home."""
         stored = (entry.run for home in self._homes.values() for entry in home.entries.values())
         about = [*stored, *self._wanted.reported]
         named = self._wanted.routine_ids.union(_routines_named_by(about))
@@ -120,7 +122,7 @@ class Ledger:
         input: admission.AdmissionInput,
         request: runs.StartColumns | None = None,
     ) -> admission.AdmissionOutcome:
-        """`news` must have been wanted. `request` is stored with the run that it asks for."""
+        """Apply an input that the selection covers. `request` is stored with a new run."""
         entries = self._homes[locked.home_id].in_play(*_subject(locked, input))
         if request and sum(bool(each.ticket) for each in entries.values()) >= admission.MAX_QUEUE:
             raise QUEUE_FULL(limit=admission.MAX_QUEUE)
@@ -164,7 +166,7 @@ class Ledger:
 async def advance(
     locked: LockedHome, input: admission.AdmissionInput, request: runs.StartColumns | None = None
 ) -> admission.AdmissionOutcome:
-    """One piece of news by itself."""
+    """Load, advance and save for a single input."""
     wanted = RunSelection()
     wanted.add(locked, input)
     ledger = Ledger(locked.connection, wanted)
@@ -181,7 +183,7 @@ def current_trace() -> str | None:
 
 
 def _subject(locked: LockedHome, input: admission.AdmissionInput) -> tuple[str | None, str | None]:
-    """The run that the news is about, or the hub whose open runs it is about."""
+    """The id of the run that the input is about, or of the hub whose open runs it is about."""
     match input:
         case admission.Reported():
             return input.report.run.id, None

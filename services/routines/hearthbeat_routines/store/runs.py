@@ -42,7 +42,7 @@ def _upsert(insert: Insert) -> ClauseElement:
     )
 
 
-# A range, which SQLite takes from an index where IS NOT NULL would scan history.
+# A range test, because SQLite uses an index for it where IS NOT NULL would scan all history.
 _HAS_DUE_TIME = runs.c.due_at > datetime(1970, 1, 1, tzinfo=UTC)
 _FACTS = select(runs.c.id, runs.c.home_id, runs.c.entry, runs.c.trace)
 _IN_PLAY = Prepared(
@@ -75,7 +75,7 @@ async def in_play(
     run_ids: Collection[str],
     hub_ids: Collection[str],
 ) -> Iterable[Any]:
-    """The homes' runs that have a due time, those runs, and the runs that those hubs owe."""
+    """The runs of `home_ids` that have a due time, `run_ids`, and the open runs of `hub_ids`."""
     rows = await _IN_PLAY.rows(connection, homes=home_ids, ids=run_ids, hubs=hub_ids)
     return {row.id: row for row in rows}.values()
 

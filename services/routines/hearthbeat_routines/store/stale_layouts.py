@@ -42,6 +42,6 @@ async def postpone(connection: AsyncConnection, home_id: str, until: datetime) -
 
 
 async def settle(connection: AsyncConnection, home_id: str, revision: int) -> None:
-    """A change that was noted since the claim of `revision` stays due."""
+    """Mark the layout as fetched, unless a change newer than `revision` has been noted since."""
     own = stale.c.home_id == home_id
     await connection.execute(stale.delete().where(own, stale.c.revision <= revision))

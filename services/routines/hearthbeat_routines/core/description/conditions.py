@@ -86,7 +86,10 @@ def claim(condition: Condition, names: Names, *, denied: bool = False) -> str:
 def claims(
     conditions: Sequence[Condition], names: Names, *, every: bool = True, denied: bool = False
 ) -> str:
-    """That every one holds, or else that some one does. Those past an outline are only counted."""
+    """The claim that `every` condition holds, or else that one does.
+
+    Conditions that do not fit in an outline are only counted.
+    """
     many = len(conditions) > 1
     shown = outlined(_member(it, names, denied=denied, among_others=many) for it in conditions)
     if not (left := len(conditions) - len(shown)):

@@ -41,7 +41,7 @@ class Names:
         return row_of(name, thing.limits.get(name) if thing else None)
 
     def reading(self, ids: Sequence[str], name: str) -> str:
-        """Of any one of the things. A variable is known by its name alone."""
+        """The phrase for a field of any one of the things. A variable goes by its name alone."""
         owners = self.things(ids, "or")
         return owners if name == VALUE else f"the {self.row(ids[0], name).label} of {owners}"
 

@@ -11,16 +11,16 @@ from hearthbeat_model.typed_input import clock_text
 
 MAX_NAMED = 10
 MAX_SENTENCES = 4
-# Of a template or a piece of data, in its entry's own sentence.
+# The most characters quoted from a template or a piece of data.
 LONGEST_QUOTE = 200
-# Of one list of conditions, triggers or steps, in the sentence of the entry that holds them.
+# The most characters spent on one inner list of conditions, triggers or steps (an "outline").
 LONGEST_OUTLINE = 120
 
 _DAY = 86400
 
 
 def sentence(text: str) -> str:
-    """A name such as iPad, or a template's now.hour, keeps its small letter."""
+    """Add a capital and a full stop. A first word such as iPad or now.hour keeps its case."""
     word = text.partition(" ")[0]
     first = text[0].upper() if word.islower() and "." not in word else text[0]
     return f"{first}{text[1:]}."
@@ -38,7 +38,7 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
 
 
 def several(sentences: Iterable[str]) -> str:
-    """Each once, and no more than a person would read."""
+    """Join the distinct sentences, up to `MAX_SENTENCES`, and count the rest."""
     distinct = list(dict.fromkeys(sentences))
     if len(distinct) > MAX_SENTENCES:
         distinct[MAX_SENTENCES - 1 :] = [f"There are {len(distinct) - MAX_SENTENCES + 1} more."]
@@ -46,7 +46,7 @@ def several(sentences: Iterable[str]) -> str:
 
 
 def outlined(phrases: Iterable[str]) -> Sequence[str]:
-    """As many of the first as fit in an outline. The rest are never worked out."""
+    """The leading phrases that fit in `LONGEST_OUTLINE`. Later ones are never computed."""
     shown: list[str] = []
     room = LONGEST_OUTLINE
     for phrase in phrases:

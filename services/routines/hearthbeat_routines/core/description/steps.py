@@ -1,6 +1,7 @@
 """Steps in words, each as an order.
 
-A step that reaches out is known by its action, topic or host alone. Any other part may be a secret.
+A call, publish or http step is described by its action, topic or host alone, because any other part
+may be a secret.
 """
 
 from collections.abc import Sequence

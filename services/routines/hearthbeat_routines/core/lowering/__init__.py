@@ -1,8 +1,9 @@
-"""Turns one routine into the hub's form, with rooms resolved to their present members.
+"""Lowering turns a routine as written into the hub's form, with rooms resolved to their things.
 
-What the home lacks is a `Gap`. It stops the routine in a condition, in a step that is waited for,
-or in every trigger of a list, however deep these stand. Any other step keeps its place, so that
-paths stay as they were written: its action fails, and the rest goes on.
+Something that the routine names and the home lacks is a `Gap`. A gap stops the routine if it is in
+a condition, in a step that is waited for, or in every trigger of a list, at any depth. Any other
+step with a gap keeps its place, so that paths stay as written: its action fails, and the rest goes
+on.
 """
 
 from hearthbeat_routines.core.lowering.definition import Definition

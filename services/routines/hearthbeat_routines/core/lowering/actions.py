@@ -100,7 +100,7 @@ class Actions:
         return installed.Announcement(t=voices, text=text, wait=step.wait_for_ready)
 
     def _voices(self, room_ids: Sequence[str]) -> list[Thing]:
-        """A room with no speaker is a gap only when none of the rooms has one."""
+        """The rooms' speakers. A room with none is a gap only when none of the rooms has one."""
         rooms = list(dict.fromkeys(room_ids))
         speakers = self._speakers(rooms)
         lost = [room_id for room_id in rooms if self.find.is_deleted(room_id)]
@@ -122,5 +122,5 @@ def is_awaited(step: written.Step) -> bool:
 
 
 def _one_a_room(speakers: Iterable[Thing]) -> Iterable[Thing]:
-    """Two speakers in a room would talk over each other."""
+    """One speaker for each room, since two would talk over each other."""
     return {speaker.room_id: speaker for speaker in speakers}.values()

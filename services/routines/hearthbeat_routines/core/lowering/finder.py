@@ -9,30 +9,32 @@ from hearthbeat_model.reasons import explain
 from hearthbeat_model.routine import NotExecutable
 from hearthbeat_routines.core.layout import Layout, Thing
 
-# No device has this address, so a hub fails a write to it at once, with or without the internet.
+# No thing has this address, so a hub fails a write to it at once, with or without the internet.
 NOWHERE = "-"
 
 
 class Lack(StrEnum):
     MISSING_THING = auto()
-    """It runs only in part, because a thing that it names has left the home."""
+    """The routine runs only in part, because a thing that it names has left the home."""
     MISSING_ROOM = auto()
-    """It runs only in part, because a room that it names was deleted."""
+    """The routine runs only in part, because a room that it names was deleted."""
     LOST_CAPABILITY = auto()
-    """It runs only in part, because a thing can no longer do what it asks."""
+    """The routine runs only in part, because a thing can no longer do what it asks."""
     NO_SPEAKER = auto()
-    """It speaks or plays music in a room that has no speaker."""
+    """The routine speaks or plays music in a room that has no speaker."""
     NO_SENSOR = auto()
-    """It asks about presence where there is no occupancy sensor."""
+    """The routine asks about presence where there is no occupancy sensor."""
     LEFT_OUT = auto()
-    """It goes on without new things, which would overfill the hub or pass a limit on actions."""
+    """The routine leaves out new things, which would overfill the hub or pass the action limit."""
 
 
 @dataclass(frozen=True)
 class Gap:
+    """A thing or a room that a routine needs and cannot use, with the reason."""
+
     lack: Lack
     id: str
-    """Of the thing or the room."""
+    """The id of the thing or the room."""
     name: str
 
     @property
@@ -58,7 +60,10 @@ class ThingTable:
 
 
 class Finder:
-    """For one routine. The things that are `left_out` are treated as if they were disabled."""
+    """Looks up one routine's things and rooms, and collects the gaps and obstacles that it meets.
+
+    The things that are `left_out` are treated as if they were disabled.
+    """
 
     def __init__(self, layout: Layout, table: ThingTable, left_out: Collection[str]) -> None:
         self.layout = layout
@@ -71,6 +76,7 @@ class Finder:
         """The things that were left out, which never stop a routine."""
 
     def stop_for_gaps_from(self, first: int) -> None:
+        """Mark the gaps from index `first` on as gaps that stop the routine."""
         self.stopped_by += self.gaps[first:]
 
     def watched(self, thing_id: str, *needs: str) -> list[Thing]:
@@ -83,7 +89,7 @@ class Finder:
         return [thing]
 
     def on_the_hub(self, things: Collection[Thing]) -> list[Thing]:
-        """Those of a room's things that a hub can read. There must be one, if there are any."""
+        """The things that a hub can read. Having only unreadable things is an obstacle."""
         readable = [thing for thing in things if thing.address is not None]
         if things and not readable:
             self.obstacles.add(NotExecutable.CLOUD_STATE)
@@ -122,7 +128,7 @@ class Finder:
 
 
 def stand_in(id: str) -> Thing:
-    """For a thing that has gone, or for a room with nothing to act on."""
+    """A placeholder whose action fails, for a missing thing or a room with nothing to act on."""
     return Thing(id, name="", capabilities=(), address=NOWHERE, room_id=id)
 
 

@@ -17,13 +17,13 @@ from hearthbeat_routines.core.lowering.triggers_and_conditions import TriggersAn
 
 @dataclass(frozen=True)
 class Lowered:
-    """Nested routines are still calls."""
+    """One routine in the hub's form. The routines that it nests stay as calls."""
 
     routine: installed.InstalledRoutine
     obstacles: frozenset[NotExecutable]
     gaps: tuple[Gap, ...]
     stopped_by: tuple[Gap, ...]
-    """The gaps that it cannot run with."""
+    """The gaps that stop the routine from running."""
 
 
 def lower(
@@ -33,7 +33,7 @@ def lower(
     table: ThingTable,
     left_out: Collection[str],
 ) -> Lowered:
-    """The things that are `left_out` are treated as if they were disabled."""
+    """Turn one routine into the hub's form, treating the things in `left_out` as disabled."""
     definition = definitions[id]
     routine = definition.routine
     find = Finder(layout, table, left_out)

@@ -26,7 +26,10 @@ def reads_labels(
 
 
 class TemplateReader:
-    """A reading of a thing that has gone is left out, so that the hub finds it missing."""
+    """Collects the fields and names of things that one routine's templates read.
+
+    A reading of a thing that has gone is left out, so that the hub finds it missing.
+    """
 
     def __init__(self, definition: Definition, find: Finder) -> None:
         self._definition = definition
@@ -35,7 +38,7 @@ class TemplateReader:
         self._texts: dict[str, str] = {}
 
     def read(self, entry: BaseModel) -> bool:
-        """Takes in the entry's own templates. False if a thing that they read cannot serve."""
+        """Collect what the entry's own templates read. False if one of those things is unusable."""
         if not self._definition.has_templates:
             return True
         served = [self._read(*each) for each in readings_in(entry, self._definition.routine.names)]
@@ -70,7 +73,7 @@ class TemplateReader:
         for entry in (found.entry for found in walk(routine) if found.role is EntryRole.TRIGGER):
             numbers += installed.numbers_in(cast("installed.InstalledTrigger", entry))
             if isinstance(entry, installed.Truth):
-                # Its thing is whichever one's report has turned it true.
+                # A template trigger's thing is whichever one made it true, so each needs a label.
                 keys = (".".join(it) for it in readings_in(entry, self._definition.routine.names))
                 numbers += sorted(self._reads[key].t for key in keys if key in self._reads)
         return {number: things[rows[number].id].name for number in numbers}

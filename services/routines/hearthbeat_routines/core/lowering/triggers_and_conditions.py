@@ -38,7 +38,7 @@ class TriggersAndConditions:
     def conditions(
         self, conditions: Iterable[written.Condition]
     ) -> tuple[installed.InstalledCondition, ...]:
-        """One is left out only with an obstacle, so those that reach a hub keep their paths."""
+        """A condition is dropped only if the routine cannot run, so paths on a hub stay right."""
         first = len(self.find.gaps)
         lowered = self._conditions(conditions)
         self.find.stop_for_gaps_from(first)

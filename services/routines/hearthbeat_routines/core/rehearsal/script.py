@@ -1,4 +1,4 @@
-"""The window of a rehearsal, and the set that the hub is to play in it. Each raises `Refused`."""
+"""The time window of a rehearsal, and the set of routines that the hub is to rehearse in it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +17,14 @@ from hearthbeat_routines.core.refusals import RefusalReason, Refused
 
 @dataclass(frozen=True)
 class Script:
+    """One routine and those that it nests, compiled for a rehearsal."""
+
     routine_id: str
     definitions: Mapping[str, Definition]
     """The routine and those that it nests, as they were given or saved."""
     assessments: Mapping[str, Assessment]
     contents: Contents
-    """Without the routine, if it cannot run."""
+    """The compiled set. It lacks the routine if the routine cannot run."""
 
     def set_for(self, home: Installation) -> InstalledSet:
         assert home.place
@@ -40,6 +42,7 @@ class Script:
 
 
 def window(asked: RehearsalRequest, now: datetime) -> tuple[datetime, datetime]:
+    """The start and end of the rehearsal, with defaults filled in. Raises `Refused`."""
     for name, given in (("from", asked.from_), ("to", asked.to)):
         if given and abs(given - now) > FURTHEST:
             raise Refused(
@@ -68,7 +71,7 @@ def script(
 
 
 def _as_if_live(definition: Definition, *, is_nested: bool) -> Definition:
-    """Nothing is sent, so nobody's leave is needed. Only the one routine is triggered."""
+    """A rehearsal sends nothing, so it needs no consent. Nested routines lose their triggers."""
     changes: dict[str, object] = {"security_consent": True, "shadow": False}
     changes |= {"when": ()} if is_nested else {"enabled": True}
     return replace(definition, routine=definition.routine.model_copy(update=changes), by_owner=True)

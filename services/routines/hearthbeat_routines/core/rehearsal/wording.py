@@ -11,7 +11,7 @@ from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.core.rehearsal.assumptions import assumptions
 from hearthbeat_routines.core.rehearsal.script import Script
 
-# Of the listed runs, with their words. gRPC takes 4 MiB.
+# The most that the listed runs may take with their explanations, since gRPC's limit is 4 MiB.
 MOST_BYTES = 3 * 2**20
 
 _HOLES = {

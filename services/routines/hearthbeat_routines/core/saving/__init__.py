@@ -1,6 +1,6 @@
 """The checks that an edit must pass before anything is stored. Each raises `Refused`.
 
-What the home's own changes have already broken never blocks an edit that leaves it as it is.
+A fault that a change to the home has already caused never blocks an edit that leaves it as it is.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,10 @@ def save(
     standing: Contents = NOTHING,
     switched: Sequence[Definition] = (),
 ) -> Compiled:
-    """The home with `edited` added or replaced, and the relatives that are `switched` with it."""
+    """Check the edit, and compile the home with `edited` added or replaced.
+
+    `switched` are the related routines that go into or out of shadow with it.
+    """
     before = {definition.id: definition for definition in definitions}
     previous, after = before.get(edited.id), before | {it.id: it for it in (edited, *switched)}
     for each in (edited, *switched):
@@ -57,7 +60,7 @@ def save(
 
 
 def check_wording(edited: Definition, previous: Definition | None, layout: Layout) -> None:
-    """Its values, names and templates, which need none of the home's other routines."""
+    """Check values, names and templates. These checks need none of the home's other routines."""
     check_values(edited, previous, layout)
     check_names(edited)
     check_templates(edited, previous, layout)

@@ -31,7 +31,7 @@ def check_growth(
     unedited: Compiled,
     limits: Abilities,
 ) -> None:
-    """What is past a limit already may stay so, and may not grow."""
+    """A routine or a set that is already past a limit may stay so, but may not grow."""
     for definition in (edited, *(it for it in before.values() if it.id != edited.id)):
         actions, work = _excess(definition, compiled)
         old = before.get(definition.id)
@@ -58,7 +58,7 @@ def check_growth(
 
 
 def _excess(definition: Definition, compiled: Compiled) -> tuple[int, int]:
-    """Over the limit on actions, and over that on a run's length."""
+    """How far the routine is over the limit on actions, and over the limit on a run's length."""
     totals = compiled.expansions[definition.id]
     actions = totals.size - ACTION_BUDGETS[definition.routine.origin]
     return max(actions, 0), totals.overrun

@@ -13,7 +13,10 @@ _Target = tuple[str | None, str]
 
 
 def check_exclusions_kept(previous: Definition, edited: Definition) -> None:
-    """One branch may spare a lamp that another does not, so such steps may stay as many."""
+    """Refuse more steps without `excludeThingIds` than before, where a step had exclusions.
+
+    Steps are counted, because one branch may exclude a lamp that another branch does not.
+    """
     guarded, was_open = _room_steps(previous)
     for target, paths in _room_steps(edited)[1].items():
         if target in guarded and len(paths) > len(was_open[target]):
@@ -27,7 +30,7 @@ def check_exclusions_kept(previous: Definition, edited: Definition) -> None:
 
 
 def _room_steps(definition: Definition) -> tuple[set[_Target], dict[_Target, list[str]]]:
-    """Where its steps have exclusions, and the paths of those that say nothing of them."""
+    """The targets that have exclusions, and by target the paths of steps with no such field."""
     guarded, silent = set(), defaultdict(list)
     for path, _, step, _ in definition.entries:
         if isinstance(step, RoomStep):

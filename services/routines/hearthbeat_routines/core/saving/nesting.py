@@ -12,7 +12,11 @@ _OUTWARD = "a call, publish or http step"
 
 
 def check_owner(edited: Definition, routines: Mapping[str, Definition]) -> None:
-    """A child decides whether and when its parent's later steps run, so it is an owner's too."""
+    """Only an owner may save a routine that reaches a call, publish or http step.
+
+    The same goes for any routine that such a routine nests, because a nested routine decides
+    whether and when its parent's later steps run.
+    """
     if edited.by_owner:
         return
     direct = (
@@ -69,7 +73,7 @@ def check_nesting(edited: Definition, routines: Mapping[str, Definition]) -> Non
 
 
 def _with_parents(ids: Iterable[str], routines: Mapping[str, Definition]) -> set[str]:
-    """These, and all that run any of them, however indirectly."""
+    """These routines, and every routine that runs one of them, however indirectly."""
     found = newest = set(ids)
     while newest:
         others = (it for id, it in routines.items() if id not in found)

@@ -1,4 +1,4 @@
-"""Whether the things, rooms and routines that a routine names are in the home, and of a kind."""
+"""Checks that the things, rooms and routines that a routine names exist, and are the right kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -87,7 +87,7 @@ def _references(definition: Definition) -> Iterator[_Reference]:
 
 
 def _needs(entry: BaseModel) -> list[str]:
-    """The capabilities that each of its things must have."""
+    """The capabilities that each of the entry's things must have."""
     if isinstance(entry, FieldTest):
         return [capability_of(entry.field)]
     if isinstance(entry, written.ThingStep):

@@ -25,7 +25,7 @@ def check_shadows(edited: Definition, routines: Mapping[str, Definition]) -> Non
 
 
 def switched_with(edited: Definition, definitions: Sequence[Definition]) -> dict[str, Definition]:
-    """The next versions of those that are joined to it by nesting, and stand on the other side."""
+    """New versions of the routines linked to `edited` by nesting, with `shadow` set to match it."""
     routines = {it.id: it for it in (*definitions, edited)}
     found = newest = {edited.id}
     while newest:
@@ -41,7 +41,7 @@ def switched_with(edited: Definition, definitions: Sequence[Definition]) -> dict
 
 
 def _switched(relative: Definition, edited: Definition) -> Definition:
-    """Its steps are the same, so an owner's switch keeps its consent."""
+    """The relative's steps do not change, so it keeps its consent if an owner makes the switch."""
     consent = relative.routine.security_consent and edited.by_owner
     changes = {"shadow": edited.routine.shadow, "security_consent": consent}
     routine = relative.routine.model_copy(update=changes)

@@ -47,7 +47,7 @@ def _named_beside(path: str, found: PlacedEntry) -> list[str]:
 
 
 def _read_before(previous: Definition | None) -> set[tuple[str, str]]:
-    """Things and their readings."""
+    """The pairs of a thing's id and a reading that the previous version's templates used."""
     if previous is None:
         return set()
     names = previous.routine.names

@@ -18,9 +18,9 @@ from hearthbeat_routines.core.thing_references import things_named
 class _Fault(NamedTuple):
     path: str
     text: str
-    """To follow the entry's place."""
+    """The rest of a sentence that begins with the entry's place, such as "Step 1"."""
     subject: tuple[object, ...]
-    """With `text`, it tells a fault that the routine had before, wherever that stands now."""
+    """With `text`, this identifies a fault that the previous version had, even if it has moved."""
 
 
 def check_values(edited: Definition, previous: Definition | None, layout: Layout) -> None:

@@ -54,7 +54,10 @@ def _can_all_hold(conditions: Sequence[Condition]) -> bool:
 
 
 def _ways(conditions: Sequence[Condition], *, true: bool, each: bool) -> list[list[_Claim]]:
-    """The ways for `each` of them, or else for one, to be `true`. Ten conditions have few."""
+    """The ways in which `each` condition, or else any one, can come out as `true`.
+
+    A routine has at most ten conditions, so there are few.
+    """
     options = [_ways_of_one(condition, true) for condition in conditions]
     return [list(chain(*way)) for way in product(*options)] if each else list(chain(*options))
 
@@ -67,7 +70,7 @@ def _ways_of_one(condition: Condition, true: bool) -> list[list[_Claim]]:
             return _ways(condition.of, true=true, each=not true)
         case written.NotCondition():
             return _ways(condition.of, true=not true, each=true)
-    # One that must have held for a time can be false whatever the reading is now.
+    # A condition with `for_seconds` can be false whatever the reading is now.
     if not true and getattr(condition, "for_seconds", None):
         return [[]]
     return [[_Claim(condition, true)]]

@@ -94,7 +94,10 @@ def _fires(
     *,
     again: bool,
 ) -> bool:
-    """A routine that only ever gives its trigger one answer does not fire it `again`."""
+    """Whether the writes can fire the trigger. `again` means that it is the writer's own trigger.
+
+    A routine whose writes always give its own trigger the same answer does not fire it again.
+    """
     if (
         isinstance(trigger, installed.Reading)
         and (trigger.t, trigger.field) == source
