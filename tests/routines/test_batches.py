@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from hearthbeat_routines.store.locked import lock_home
 from sqlalchemy import select
 
 from hearthbeat.gateway.v1.events_pb2 import PropertyChanged, PropertyDeleted
@@ -25,6 +24,7 @@ from hearthbeat_routines.core import admission
 from hearthbeat_routines.editor import Editor
 from hearthbeat_routines.intake import Intake, is_urgent
 from hearthbeat_routines.store import poll_progress, run_ledger, runs
+from hearthbeat_routines.store.locked_home import lock_home
 from hearthbeat_streams import event_outbox, screens
 from hearthbeat_streams.hub_batch import FromHub
 from tests.routines.house import define, write

@@ -24,7 +24,7 @@ from hearthbeat_routines.core.refusals import RefusalReason, Refused
 from hearthbeat_routines.core.saving.shadows import switched_with
 from hearthbeat_routines.errors import KEY_REUSED, OWNERS_ONLY, to_problem
 from hearthbeat_routines.store import homes, routines, run_ledger
-from hearthbeat_routines.store.locked import LockedHome, derived_id, lock_home
+from hearthbeat_routines.store.locked_home import LockedHome, derived_id, lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from hearthbeat_routines.core import admission, installation
 from hearthbeat_routines.effects import EffectForwarder
 from hearthbeat_routines.layouts import LayoutFollower
 from hearthbeat_routines.store import homes, retention, run_ledger
-from hearthbeat_routines.store.locked import lock_home
+from hearthbeat_routines.store.locked_home import lock_home
 from hearthbeat_streams.consumers import EventHandlers
 from hearthbeat_streams.runtime import Runtime
 

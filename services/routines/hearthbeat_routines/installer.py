@@ -21,7 +21,7 @@ from hearthbeat_routines.core.installation import Assignment, Installation
 from hearthbeat_routines.core.layout import Layout, Replacement, Thing
 from hearthbeat_routines.core.lowering import Definition
 from hearthbeat_routines.store import homes, routines, run_ledger
-from hearthbeat_routines.store.locked import LockedHome
+from hearthbeat_routines.store.locked_home import LockedHome
 
 if TYPE_CHECKING:
     from hearthbeat.liveness.v1.liveness_pb2_grpc import LivenessServiceAsyncStub

@@ -22,7 +22,7 @@ from hearthbeat_routines.effects import EffectForwarder
 from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import effects, homes, run_ledger
 from hearthbeat_routines.store.effects import Effect
-from hearthbeat_routines.store.locked import LockedHome, transaction
+from hearthbeat_routines.store.locked_home import LockedHome, transaction
 from hearthbeat_streams import set_aside
 from hearthbeat_streams.hub_batch import BatchPolicy, FromHub
 from hearthbeat_streams.runtime import Runtime

@@ -16,7 +16,7 @@ from hearthbeat_chassis.errors import Problem, ProblemKind
 from hearthbeat_chassis.periodic import OUTAGE_PAUSE, every
 from hearthbeat_routines import installer
 from hearthbeat_routines.store import stale_layouts
-from hearthbeat_routines.store.locked import lock_home
+from hearthbeat_routines.store.locked_home import lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from hearthbeat_routines.core.description import several
 from hearthbeat_routines.core.layout import Replacement
 from hearthbeat_routines.errors import ROUTINES_WOULD_BREAK
 from hearthbeat_routines.store import homes, routines
-from hearthbeat_routines.store.locked import lock_home
+from hearthbeat_routines.store.locked_home import lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:

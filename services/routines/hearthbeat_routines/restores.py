@@ -17,7 +17,7 @@ from hearthbeat_routines import tables
 from hearthbeat_routines.core import admission
 from hearthbeat_routines.settings import NAME
 from hearthbeat_routines.store import run_ledger, runs
-from hearthbeat_routines.store.locked import lock_home
+from hearthbeat_routines.store.locked_home import lock_home
 from hearthbeat_streams import checkpoint
 from hearthbeat_streams.runtime import Runtime
 

@@ -23,7 +23,7 @@ from hearthbeat_routines.core.description import listed
 from hearthbeat_routines.core.installation import Assignment
 from hearthbeat_routines.errors import HUB_OFFLINE, KEY_REUSED, NOT_EXECUTABLE, RUN_FINISHED
 from hearthbeat_routines.store import routines, run_ledger, runs
-from hearthbeat_routines.store.locked import LockedHome, derived_id, lock_home
+from hearthbeat_routines.store.locked_home import LockedHome, derived_id, lock_home
 from hearthbeat_streams.runtime import Runtime
 
 if TYPE_CHECKING:

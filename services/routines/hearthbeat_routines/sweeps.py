@@ -8,7 +8,7 @@ from hearthbeat_chassis import times
 from hearthbeat_routines import installer
 from hearthbeat_routines.core import admission, installation
 from hearthbeat_routines.store import homes, run_ledger, runs
-from hearthbeat_routines.store.locked import transaction
+from hearthbeat_routines.store.locked_home import transaction
 from hearthbeat_streams.runtime import Runtime
 
 # No due time is set sooner than this, so a sweep always sees it in time to wake for it.

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_chassis.prepared import Prepared, among
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.run_messages import EffectAnswer, EffectRequest
-from hearthbeat_routines.store.locked import derived_id
+from hearthbeat_routines.store.locked_home import derived_id
 from hearthbeat_routines.tables import effects
 
 _ANSWERS = Prepared(select(effects.c.id, effects.c.answer).where(among(effects.c.id, "ids")))

@@ -26,7 +26,7 @@ from hearthbeat_routines.core.admission import RunEntry
 from hearthbeat_routines.core.layout import Layout
 from hearthbeat_routines.errors import QUEUE_FULL
 from hearthbeat_routines.store import homes, routines, runs
-from hearthbeat_routines.store.locked import LockedHome
+from hearthbeat_routines.store.locked_home import LockedHome
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_NAMES = Layout()
@@ -78,7 +78,7 @@ class _Runs:
 
 
 class Ledger:
-    """The runs that one transaction works on: `load`, then `advance` for each input, then `save`."""
+    """The runs of one transaction. Call `load`, then `advance` for each input, then `save`."""
 
     def __init__(self, connection: AsyncConnection, wanted: RunSelection) -> None:
         self._connection = connection
