@@ -24,7 +24,7 @@ async def serve(broker_port: int, assistant_port: int) -> None:
     nodes.publish("shed/status", "online", retain=True)
     for n in range(LAMPS_A_ROUTE):
         assistant.report(f"light.bulb_{n}", "off")
-        [(topic, config)] = announced.relay(f"relay_{n}", dev={"ids": f"node_{n}"}).items()
+        [(topic, config)] = announced.switch(f"switch_{n}", dev={"ids": f"node_{n}"}).items()
         nodes.publish(topic, json.dumps(config), retain=True)
         nodes.publish(config["stat_t"], "OFF", retain=True)
     async with assistant.serving():
