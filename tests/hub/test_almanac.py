@@ -1,3 +1,5 @@
+"""Daily times, sunrises and sunsets."""
+
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Effects on connectors' things, which the hub asks the platform to carry out."""
+
 import pytest
 
 from hearthbeat_hub.route import Pressed

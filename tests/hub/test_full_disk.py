@@ -1,3 +1,5 @@
+"""What the hub says when its disk is full."""
+
 import sqlite3
 from contextlib import closing
 

@@ -1,3 +1,5 @@
+"""Runs from start to result: their writes, waits, locks and restarts."""
+
 import pytest
 
 from hearthbeat_cli.demo.house import House

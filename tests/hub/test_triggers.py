@@ -1,3 +1,5 @@
+"""Triggers on times, the sun, buttons and readings."""
+
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from importlib.resources import files
@@ -102,7 +104,7 @@ def test_a_change_of_zone_does_not_fire_twice_on_one_date():
     assert len(rig.runs()) == 2
 
 
-def test_days_are_those_of_the_property():
+def test_days_are_those_of_the_home():
     tuesday = routine(NOTE, only=[{"k": "days", "days": ["tue"]}])
     assert Rig(tuesday, zone="Pacific/Auckland").result().status == "succeeded"
     assert Rig(tuesday).result().reason == "condition_failed"

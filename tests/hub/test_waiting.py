@@ -72,7 +72,7 @@ def test_a_wait_for_holds_no_turn():
     assert rig.answer(rig.offer("other")) == "accepted"
 
 
-@pytest.mark.parametrize("how", ["live", "old news", "after a restart", "in a stall"])
+@pytest.mark.parametrize("how", ["live", "an old report", "after a restart", "in a stall"])
 def test_a_door_opens_after_a_wait_only_if_its_end_is_known_to_be_recent(how):
     rig = home(until(OPEN, s=60 if how == "in a stall" else 6000), write("door", UNLOCK))
     rig.command("door", {"lock.locked": True})
@@ -82,7 +82,7 @@ def test_a_door_opens_after_a_wait_only_if_its_end_is_known_to_be_recent(how):
     if how == "in a stall":
         rig.time += 120
         rig.tell(Signal.TICK)
-    elif how == "old news":
+    elif how == "an old report":
         rig.run(3000)
         rig.tell(Reported(rig.house.devices["window"].ieee, {"sensor.open": True}, max_age=100))
     else:

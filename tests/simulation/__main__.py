@@ -28,7 +28,7 @@ def prepare() -> None:
 class Batch:
     played: int
     tally: Counter[str]
-    """Of the seeds that passed."""
+    """The tally of the seeds that passed."""
     failures: dict[int, str]
     cpu_seconds: float
 

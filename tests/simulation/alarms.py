@@ -1,4 +1,4 @@
-"""The check that the platform hears of each leak, though it was over before the hub could tell."""
+"""Checks that the platform hears of each leak, even one that ended before the hub could report."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -13,7 +13,7 @@ class Alarms:
     def __init__(self, world: World) -> None:
         self._world = world
         self._dry: dict[str, bool] = {}
-        """Whether each hub is sure to hold the cellar as dry, so that a leak is news to it."""
+        """Whether each hub is sure to hold the cellar as dry, so that a leak is a change for it."""
         self._untold: Counter[str] = Counter()
         self._messages: set[str] = set()
 

@@ -124,7 +124,9 @@ class Auditor:
         self._answered.add((run_id, act))
 
     def power_cut(self, hub_id: str, *, down_since: float, clock_leaps: bool) -> None:
-        """`down_since` is earlier than now for a hub that was killed and is only just starting."""
+        """Note a power cut. `down_since` is earlier than now for a hub that was killed and is only
+        just starting.
+        """
         self._power_cuts.append((hub_id, self._world.now, clock_leaps))
         # A press is flushed only after its first writes, so a cut at that moment leaves no history.
         for trail in self._trails.values():
@@ -171,11 +173,11 @@ class Auditor:
         done = dict([self._commands[answer.id]]) if answer.id in self._commands else {}
         self._check_claim(answer.id, answer.result, act, done)
 
-    def told(self, news: Notification) -> None:
-        self._failures_told[news.source_id] += news.kind is NotificationType.FAILED
+    def told(self, notice: Notification) -> None:
+        self._failures_told[notice.source_id] += notice.kind is NotificationType.FAILED
 
     def close(self, deleted_hubs: Collection[str]) -> None:
-        """Once the faults have stopped and everything has come to rest."""
+        """The final checks, made once the faults have stopped and everything has come to rest."""
         self.alarms.close(deleted_hubs)
         for id, trail in self._trails.items():
             run = self._history.get(id)

@@ -52,15 +52,15 @@ LAYOUT = Layout(1, {it.room_id: it.room_id for it in _THINGS}, {it.id: it for it
 class Mood(StrEnum):
     WELL = auto()
     SILENT = auto()
-    """It neither acts nor answers."""
+    """The device neither acts nor answers."""
     STUBBORN = auto()
-    """It answers, and does not do as it is told. A lock jams."""
+    """The device answers, but does not do as it is told. A lock jams."""
 
 
 @dataclass
 class Device:
     name: str
-    """Of its one field."""
+    """The name of the device's one field."""
     value: Value | None
     """None for a bolt that is neither in nor out."""
     mood: Mood = Mood.WELL
@@ -124,7 +124,7 @@ class House:
         self._change(DOOR, locked)
 
     def flicker_and_die(self, address: str, value: Value) -> None:
-        """Its last word is a value that it no longer holds."""
+        """Make the device's last report give a value that it no longer holds."""
         device = self.devices[address]
         before = device.value
         self._change(address, value, tell=False)

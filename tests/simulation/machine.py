@@ -46,7 +46,7 @@ OUTSIDE_DELAYS = (0.05, 0.05, 0.05, 1, 4, 20)
 
 
 class _Runs(dict[str, Execution]):
-    """The runner's runs, which also tells of each new one."""
+    """Stands in for the runner's table of runs, and reports each new run."""
 
     def __init__(self, runs: dict[str, Execution], on_birth: Callable[[Execution], None]) -> None:
         super().__init__(runs)
@@ -66,7 +66,8 @@ class _OpenHub(Hub):
         return self._early
 
     def _set_changed(self) -> None:
-        if not isinstance(runs := self._runner.runs, _Runs):  # It is starting.
+        # The hub is still starting.
+        if not isinstance(runs := self._runner.runs, _Runs):
             self._early = list(runs.values())
             self._runner.runs = _Runs(runs, self._early.append)
         super()._set_changed()
@@ -115,7 +116,7 @@ class Machine:
         self._alarm = Alarm(world, lambda: self.step(Signal.TICK))
         self._booted = -1.0
         self._down_since = inf
-        """When it died, if it has not got through a turn since."""
+        """When the hub died, if it has not got through a turn since."""
         self._clock_error = self._error_seen = self._some_error(0.25, 0.0)
         self._patient_until = -inf
         self._online = self._in_range = True

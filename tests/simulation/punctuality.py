@@ -18,7 +18,7 @@ class Punctuality:
     def __init__(self, world: World) -> None:
         self._world = world
         self.asked_at: dict[str, float] = {}
-        """Of each start by hand and each command."""
+        """The time of each start by hand and each command."""
         self.platform_error = 0.0
         """The furthest that the platform's clock has been from true time."""
 

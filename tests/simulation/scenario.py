@@ -50,7 +50,7 @@ PAUSES = (0, 0.03, 0.3, 0.3, 0.3, 1, 1, 1, 3, 3, 3, 12)
 OUTAGES = (1, 4, 4, 15, 45)
 STALLS = (1, 4, 15, 45, 45, 120, 700)
 CAUSES = (Cause.MANUAL, Cause.MANUAL, Cause.MANUAL, Cause.VOICE, Cause.SCREEN, Cause.AI)
-# Liveness is no part of this, and only keeps the hub's news moving.
+# The liveness service is not simulated. Its replies only keep the hub's reports moving.
 LIVENESS_DELAY = 1.9
 TIME_TO_REST = 4 * 3600
 # A hub's clock keeps to one date, so that a daily trigger has one occasion.
@@ -305,7 +305,7 @@ class Scenario:
         self._ask_for_something()
 
     def _stall_a_report(self) -> None:
-        """It arrives after a write of the very value that it names."""
+        """Delay a report so that it arrives after a write of the very value that it names."""
         self._stall("route", self._assigned.route_stall)
         self._house.flicker_and_die(*(act := self._author.level()))
         self._send_command(act)

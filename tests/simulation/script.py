@@ -26,11 +26,11 @@ class Line:
     act: Act | None
     barrier: bool
     seconds: float
-    """How long it waits, unless `unless` has happened."""
+    """How long the line waits, unless `unless` has happened."""
     unless: str | None
     longest: float
     after: tuple[int, ...]
-    """The lines that come straight before it."""
+    """The lines that come straight before this one."""
     before_it: frozenset[int]
     parts: frozenset[Part]
 
@@ -38,7 +38,7 @@ class Line:
 class Script:
     def __init__(self, *, overlaps: bool) -> None:
         self.overlaps = overlaps
-        """Its runs may go on side by side."""
+        """The routine's runs may go on side by side."""
         self.lines: list[Line] = []
         self.positions: dict[Act, int] = {}
         self.by_window: dict[str, bool] = {}
@@ -80,7 +80,7 @@ class Script:
         self.heads = tuple(sorted(ends))
 
     def least_time(self, start: int, end: int, waits: Callable[[Line], float]) -> float:
-        """Between two lines, along the slowest way."""
+        """The time between two lines, along the slowest way."""
         times = {start: 0.0}
         for n in sorted(self.lines[end].before_it | {end}):
             line = self.lines[n]

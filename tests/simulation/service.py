@@ -48,22 +48,22 @@ class Visit:
     notifications: Sequence[Notification] = ()
     messages: Sequence[tuple[str, Message]] = ()
 
-    def install(self, news: installation.InstallationInput) -> None:
-        before, outcome = self.home, installation.advance(self.home, self.contents, news, self.now)
+    def install(self, given: installation.InstallationInput) -> None:
+        before, outcome = self.home, installation.advance(self.home, self.contents, given, self.now)
         self.home, self.messages = outcome.facts, [*self.messages, *outcome.messages]
         self.granted = grants.revise(
             self.granted, self.contents, in_sync=self.home.in_sync, now=self.now
         )
         if before.holder and installation.was_reset(before, self.home):
             self.admit(admission.HubLost(before.holder, deleted=False))
-        if isinstance(news, installation.Received):
+        if isinstance(given, installation.Received):
             restored = bool(outcome.restored)
             self.admit(
-                admission.Receipted(news.hub_id, news.receipt.runs, restored, news.arrived_at)
+                admission.Receipted(given.hub_id, given.receipt.runs, restored, given.arrived_at)
             )
 
-    def admit(self, news: admission.AdmissionInput, run_id: str = "") -> None:
-        everything = isinstance(news, admission.HubLost | admission.Receipted | admission.Tick)
+    def admit(self, given: admission.AdmissionInput, run_id: str = "") -> None:
+        everything = isinstance(given, admission.HubLost | admission.Receipted | admission.Tick)
         in_play = [
             entry
             for id, entry in self.runs.items()
@@ -76,7 +76,7 @@ class Visit:
             for id, d in self.definitions.items()
         }
         home = admission.HomeContext(self.home.owner, briefs, LAYOUT, self.versions)
-        outcome = admission.advance(in_play, home, news, self.now)
+        outcome = admission.advance(in_play, home, given, self.now)
         self.runs = {**self.runs, **{entry.run.id: entry for entry in outcome.entries}}
         self.changed = [*self.changed, *outcome.entries]
         self.notifications = [*self.notifications, *outcome.notifications]

@@ -21,6 +21,7 @@ from hearthbeat_hub.core.platform.installer import Installer
 from hearthbeat_hub.core.platform.offers import Offers
 from hearthbeat_hub.core.platform.outbox import Outbox
 from hearthbeat_hub.core.platform.thing_reporter import ThingReporter
+from hearthbeat_hub.core.route_events import RouteEventDispatcher
 from hearthbeat_hub.core.runs.execution import Execution
 from hearthbeat_hub.core.runs.runner import Runner
 from hearthbeat_hub.core.runs.sender import Sender
@@ -34,8 +35,8 @@ from tests.simulation.__main__ import play_batch, report
 from tests.simulation.checks import Check, Violation
 from tests.simulation.scenario import play
 
-# Each is the check that it breaks and the events that show it soonest; then a function, a piece of
-# its source, and what to put in its place.
+# Each bug gives the check that must catch it and the events that show it soonest; then a function,
+# a piece of its source, and what to put in its place.
 BUGS = {
     "a repeated command is obeyed": (
         Check.REPEAT, "command",
@@ -114,7 +115,7 @@ BUGS = {
     ),
     "a report from before a stall confirms": (
         Check.TRUTH, "stall_a_report",
-        Hub._reported, "if not max_age:", "if True:",
+        RouteEventDispatcher.reported, "if not max_age:", "if True:",
     ),
     "an unlock waits for no round trip": (
         Check.LATE, "command stall_the_route",

@@ -1,1 +1,1 @@
-"""The program in the home that runs its routines and reaches its Zigbee things."""
+"""The program in the home that runs its routines and reaches its things."""

@@ -1,4 +1,4 @@
-"""`hearthbeat hub`."""
+"""The `hearthbeat hub` command: its options, and starting the hub's process."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +70,8 @@ def hub(
                 store.sync()
             uvloop.run(serve(store))
             while erasure.is_owed(store):
-                links = routes.links(hub_id)  # The old ones remember the home's things.
+                # The old links still remember the erased home's things.
+                links = routes.links(hub_id)
                 uvloop.run(serve(store))
     except FolderError as error:
         typer.echo(f"The hub cannot start: {error}.", err=True)
@@ -81,7 +82,7 @@ def hub(
 
 
 def platform_broker(url: str) -> "Broker":
-    """The value of `--platform`, whose user name is the hub's id."""
+    """Parse the value of `--platform`, whose user name is the hub's id."""
     from hearthbeat_model.document import is_id
     from hearthbeat_mqtt.client import Broker
 

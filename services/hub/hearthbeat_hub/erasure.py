@@ -22,7 +22,7 @@ def last_done(store: Store) -> int:
 
 
 def take(store: Store, order: Forget) -> bool:
-    """Whether the order is new, and the hub must now stop for it."""
+    """Store the platform's order to erase. Returns True if it is new, so the hub must stop."""
     if is_new := order.release > last_done(store):
         store.save({_OWED: b"%d" % order.release}, durable=True)
     return is_new

@@ -1,4 +1,4 @@
-"""What the hub tells of its machine. Linux has all of it; elsewhere it is unknown."""
+"""Facts about the machine that the hub runs on. Outside Linux most are unknown."""
 
 import time
 from pathlib import Path
@@ -28,6 +28,6 @@ def free_memory() -> int | None:
 
 
 def signal_strength() -> int | None:
-    """In dBm, or None on a cable."""
+    """The Wi-Fi signal in dBm, or None on a cable."""
     interfaces = _lines("/proc/net/wireless")[2:]
     return int(float(interfaces[0].split()[3])) if interfaces else None

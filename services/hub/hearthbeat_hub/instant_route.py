@@ -1,11 +1,11 @@
-"""What the routes share that lead to no network, and answer every call at once."""
+"""A base for routes that use no network, and so answer every call at once."""
 
 from hearthbeat_hub.route import OwnerMark, Pong, RouteEvent
 from hearthbeat_model.state import Value
 
 
 class InstantRoute:
-    """All of a `Route` but `write` and `read`."""
+    """Implements every method of `Route` except `write` and `read`."""
 
     up = True
 
@@ -19,14 +19,14 @@ class InstantRoute:
         return wanted == reported
 
     def trusts_already_so(self, address: str) -> bool:
-        """Else a write of the same value would have two results, by the age of the last report."""
+        """Never, or the result of writing the same value would depend on the last report's age."""
         return False
 
     def device_of(self, address: str) -> str:
         return address
 
     def mark_owner(self, mark: OwnerMark) -> None:
-        """It has no broker to keep a mark on."""
+        """Do nothing: this route has no broker to keep a mark on."""
 
     def tick(self, now: float) -> list[RouteEvent]:
         return []

@@ -20,7 +20,9 @@ Deliver = Callable[[list[RouteEvent]], None]
 class Link(Protocol):
     @property
     def name(self) -> str:
-        """For the household, such as `Zigbee2MQTT at HOST:PORT`. The same after a restart."""
+        """The name that the household sees, such as `Zigbee2MQTT at HOST:PORT`. It is the same
+        after a restart.
+        """
 
     @property
     def route(self) -> Route: ...
@@ -29,22 +31,31 @@ class Link(Protocol):
     def records(self) -> RouteRecords: ...
 
     async def run(self, deliver: Deliver) -> None:
-        """Stay connected for ever, and deliver the route's events, even none, at each message."""
+        """Stay connected for ever.
+
+        Call `deliver` after each message, even if it caused no events.
+        """
 
     def flush(self) -> None:
-        """Put on the wire whatever the route has to say. Nothing waits for a later connection."""
+        """Send the route's pending messages. With no connection they are dropped, not queued."""
 
 
 class MqttRoute(Route, Protocol):
+    """A route whose driver speaks MQTT. `MqttLink` does the I/O for it."""
+
     @property
     def memory(self) -> RouteRecords: ...
 
     @property
     def subscriptions(self) -> Sequence[str]:
-        """A change is a new sequence. Topics that it adds are subscribed to at the next flush."""
+        """The route's topics, as a new sequence whenever they change. Added topics are subscribed
+        to at the next flush.
+        """
 
     def uses(self, topic: str) -> bool:
-        """Whether a message on it could work one of the route's things, or pass for their word."""
+        """Whether a message on this topic could control one of the route's things, or be mistaken
+        for a report from one.
+        """
 
     def connected(self, now: float) -> list[RouteEvent]: ...
 
@@ -102,5 +113,7 @@ class MqttLink:
 
 
 def client_id(hub_id: str, name: str | None) -> str:
-    """Routes may share a broker, so all but the first Zigbee2MQTT add their `name`'s checksum."""
+    """An MQTT client id. Routes may share a broker, so every route except the first Zigbee2MQTT
+    adds the checksum of its `name`.
+    """
     return f"hearthbeat-{hub_id}" + (f"-{zlib.crc32(name.encode()):08x}" if name else "")

@@ -1,8 +1,8 @@
-"""Whether messages are flowing now, found by round trips through the broker and any bridge.
+"""Detects stalls on a route, by timing health checks through its broker and any bridge.
 
-No message carries its age. A health check that comes back promptly shows that nothing was waiting
-in front of it, so what arrives until the next one is due is live. If that proof lapses, then
-the bridge, the link or the hub has stood still, and ages are unknown until there is a new proof.
+No message carries its age. A health check that comes back promptly proves that nothing was queued
+in front of it, so messages that arrive until the next check is due are live. If that proof lapses,
+the bridge, the link or the hub has stalled, and ages are unknown until there is a new proof.
 """
 
 import math
@@ -21,12 +21,15 @@ PATIENCE = timedelta(seconds=5).total_seconds()
 # Frames that waited in the radio's adapter may come after the first answer.
 SETTLING = timedelta(seconds=2).total_seconds()
 PING_WAIT = timedelta(seconds=2).total_seconds()
-# Counted, not timed, so that the hub's own stall is not held against the route.
+# Unanswered checks are counted, not timed, so that a stall of the hub itself is not blamed on the
+# route.
 MOST_UNANSWERED = 4
 TRANSACTION = re.compile(rb'"hearthbeat:([-+.e0-9]+)"')
 
 
 class Flow:
+    """Sends one route's health checks and pings, and says how old an arriving message may be."""
+
     def __init__(self, topic: str, outbox: list[Message], check_every: float) -> None:
         self._topic = topic
         self._outbox = outbox
@@ -34,7 +37,7 @@ class Flow:
         self._pings: dict[str, float] = {}
         self._asked: deque[float] = deque(maxlen=64)
         self._due = math.inf
-        # None while there is nothing that could be standing still.
+        # When a check last proved the route live. None while the far end is known to be away.
         self._proved_at: float | None = None
         self._stalled_since: float | None = None
         self._live_at = -math.inf
@@ -47,7 +50,7 @@ class Flow:
 
     @property
     def broker_silent(self) -> bool:
-        """The broker does not even hand the hub's own requests back to it."""
+        """Whether the broker has stopped handing even the hub's own requests back to it."""
         return self._unechoed > MOST_UNANSWERED
 
     def connected(self, now: float) -> None:
@@ -59,7 +62,7 @@ class Flow:
         self._due = math.inf
 
     def started(self, now: float, *, retained: bool) -> None:
-        """The far end is there. A stall before that still has to settle."""
+        """Note that the far end is online. An earlier stall must still settle."""
         self.age(now)
         if self._proved_at is None:
             self._proved_at = now
@@ -91,10 +94,13 @@ class Flow:
         self.check(now)
 
     def echoed(self) -> None:
+        """Note that the broker has handed one of the hub's own checks back to it."""
         self._unechoed = 0
 
     def own_check(self, response: bytes) -> float | None:
-        """When this hub sent the health check that is answered, if it did."""
+        """The time at which this hub sent the check that `response` answers, or None if
+        it did not.
+        """
         found = TRANSACTION.search(response)
         asked_at = float(found[1]) if found else None
         return asked_at if asked_at in self._asked or asked_at in self._pings.values() else None

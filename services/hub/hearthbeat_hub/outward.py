@@ -1,4 +1,4 @@
-"""What the core asks of the world beyond the home's things, and what it hears back. No I/O.
+"""What the core asks of the world beyond the home's things, and the events that come back. No I/O.
 
 A request has all its templates worked out. It may hold secrets, so it prints none of its values.
 """
@@ -57,7 +57,7 @@ def as_text(value: JsonValue) -> str:
 
 @dataclass(frozen=True, slots=True)
 class RequestEnded:
-    """The one end of a request: `accepted`, `failed` or `unconfirmed`."""
+    """The single result of a request: `accepted`, `failed` or `unconfirmed`."""
 
     token: str
     result: ActionResult
@@ -90,11 +90,13 @@ class EventReceived:
     data: Mapping[str, JsonValue]
     max_age: float = 0
     by_call: bool = False
-    """It comes of a user's call, which may be the hub's, and not of a device."""
+    """The event was caused by a user's call, which may be the hub's own, and not by a device."""
 
 
 @dataclass(frozen=True, slots=True)
 class Unheard:
-    """All that triggers listen for in vain. Empty once there is nothing."""
+    """The topics and event types that triggers need and the hub cannot listen to. Empty once there
+    are none.
+    """
 
     subjects: tuple[str, ...]

@@ -1,6 +1,7 @@
 """The route to the hub's variables and people. It is always up, and answers at once.
 
-It has only what a write or a read needs. `core/platform/holding.py` fills it, and keeps it on disk.
+It holds only what a write or a read needs. `core/platform/own_things.py` fills it, and saves it to
+disk.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,9 @@ class OwnRoute(InstantRoute):
     def __init__(self) -> None:
         self.things: dict[str, ThingInfo] = {}
         self.values: dict[str, Value] = {}
-        """Each variable's. The engine hears of a write only after the other calls of its turn."""
+        """Each variable's value. It is kept here too, since the core learns of a write only after
+        the other calls of its turn.
+        """
 
     def write(
         self, address: str, set: State, now: float, fade: float | None = None

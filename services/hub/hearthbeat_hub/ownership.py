@@ -17,6 +17,8 @@ class _Mark(document.Message):
 
 
 class Ownership:
+    """Reads the mark, and publishes this hub's own unless the broker has one at least as new."""
+
     def __init__(self, base: str, outbox: list[Message]) -> None:
         self.topic = f"hearthbeat/{base}/owner"
         self.due = math.inf

@@ -1,18 +1,19 @@
-"""What the run engine asks of a route to the home's things, and what it hears back. No I/O.
+"""The interface between the core and a route to the home's things: its calls and events. No I/O.
 
-The engine owns policy: order, evidence windows, extra reads, toggles and jams. The route owns what
-is true: it never reports an echo, a cached field or a replay, and never repeats a write.
+The core decides policy: the order of writes, how long to wait for confirmation, extra reads,
+toggles and jams. The route decides what is true: it never reports an echo, a cached field or a
+replay, and never repeats a write.
 
 A thing is keyed by its `address`, which no other kind of route may use: for Zigbee `<ieee>`, or
 `<ieee>/<gang>`. States are flat maps keyed `capability.field`. `now` is monotonic seconds. Each
 call returns the events that it caused.
 
-What arrives during or just after a stall of the hub or the route has no known age. Its `max_age`
-is the time since the route last proved to be flowing. A message that is known to be live has 0.
+What arrives during or just after a stall of the hub or the route has no known age. Its `max_age` is
+the time since the route last proved to be flowing. A message that is known to be live has 0.
 
 A lock that says `locked` or `unlocked` is `{"lock.locked": bool}`. One that says `not_fully_locked`
 is `{LOCK_BETWEEN: True}`, with no `lock.locked`. A bolt in motion says that too, so the route never
-reports `lock.jammed`: the engine calls it a jam once it outlasts the movement, takes any later
+reports `lock.jammed`: the core calls it a jam once it outlasts the movement, takes any later
 `lock.locked` as the end of it, and passes `lock.jammed` on in place of `LOCK_BETWEEN`.
 """
 
@@ -58,13 +59,15 @@ class InventoryChanged:
 
 @dataclass(frozen=True, slots=True)
 class Reported:
-    """The fields that the device itself has just vouched for, and no others."""
+    """The fields that the device itself has just reported, and no cached ones."""
 
     address: str
     state: State
     max_age: float = 0
     standing: bool = False
-    """The route's source says that these hold, and not since when. Only an alarm is an edge."""
+    """The source says that these values hold, but not since when. Such a report fires only triggers
+    on alarms.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,7 @@ class Pressed:
 
 @dataclass(frozen=True, slots=True)
 class Heard:
-    """The device is alive, but its message held no field that counts as evidence."""
+    """The device is alive, but its message held no field that can be trusted as new."""
 
     address: str
     max_age: float = 0
@@ -96,7 +99,7 @@ class Doubted:
     """The thing may have changed unseen. The route reads it, where it can be read.
 
     `assumed` is what the route now guesses for fields that cannot be read, as after others' writes.
-    Their last readings no longer hold. A toggle may rest on the guess, and nothing else may.
+    Their last readings no longer hold. Only a toggle may use the guess.
     """
 
     address: str
@@ -105,9 +108,10 @@ class Doubted:
 
 @dataclass(frozen=True, slots=True)
 class Recalled:
-    """What the thing said at an unknown time, such as a retained message. No life, and no edge.
+    """A state of unknown age, such as a retained message.
 
-    A toggle may rest on it, and the thing's next report is an edge if it differs.
+    It is no sign of life and fires no trigger. A toggle may start from it, and the thing's next
+    report counts as a change if it differs.
     """
 
     address: str
@@ -116,7 +120,7 @@ class Recalled:
 
 @dataclass(frozen=True, slots=True)
 class Pong:
-    """The one end of a ping: whether the round trip through the route came back in time."""
+    """The single answer to a ping: whether the round trip came back in time."""
 
     token: str
     answered: bool
@@ -124,7 +128,7 @@ class Pong:
 
 @dataclass(frozen=True, slots=True)
 class ReadFinished:
-    """The one end of a read.
+    """The single answer to a read.
 
     With the outcome `state`, a `Reported` of the same fields comes just before it. Otherwise
     `state` is empty and `reason` says why; only `no_answer` says anything about the thing.
@@ -139,7 +143,7 @@ class ReadFinished:
 
 @dataclass(frozen=True, slots=True)
 class WriteFailed:
-    """A write did not go well. One that does is silent: only `Reported` confirms it.
+    """A write failed. A write that succeeds has no event of its own: only `Reported` confirms it.
 
     With `sent` false, `write` itself returns this and nothing left the hub: `reason` is
     `route_down`, `unknown_thing`, `unsupported_field`, `invalid_value` or `mode_unknown`. With
@@ -155,7 +159,7 @@ class WriteFailed:
 
 @dataclass(frozen=True, slots=True)
 class RouteChanged:
-    """The route came up, or is down for a new `reason`. It starts down, with none yet.
+    """The route came up, or is down for a new `reason`. Every route starts down, with no reason.
 
     A route that is not up must give a reason within about 10 s of the hub's start.
     """
@@ -168,7 +172,9 @@ class RouteChanged:
 
 @dataclass(frozen=True, slots=True)
 class Suspected:
-    """The route itself thinks that the thing is unreachable. A reason to read it, not a miss."""
+    """The route thinks that the thing is unreachable. The core reads the thing to find out, and
+    does not count this as a missed read.
+    """
 
     address: str
 
@@ -192,7 +198,7 @@ class OwnerMark:
 
 @dataclass(frozen=True, slots=True)
 class PairingAnswered:
-    """The one end of a request to pair. With no `reason`, the route is open for `seconds`."""
+    """The single answer to a request to pair. With no `reason`, the route is open for `seconds`."""
 
     token: str
     seconds: int = 0
@@ -255,7 +261,7 @@ class Route(Protocol):
         """Whether `reported` is what writing `wanted` gives, at the device's resolution."""
 
     def trusts_already_so(self, address: str) -> bool:
-        """Whether a recent report from this thing may stand in for a write."""
+        """Whether a write may be skipped when the thing has recently reported the wanted value."""
 
     def device_of(self, address: str) -> str:
         """The physical device, which the gangs of one switch share."""

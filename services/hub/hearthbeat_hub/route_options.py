@@ -44,7 +44,7 @@ HomeAssistant = Annotated[
     ),
 ]
 
-# Each option with its package. A device that two routes see belongs to the earlier.
+# The package that implements each option. A device that two routes see belongs to the earlier one.
 _PACKAGES = {
     "--zigbee2mqtt": "zigbee",
     "--mqtt": "discovery",
@@ -68,7 +68,7 @@ class RouteUrls:
         return any(self.by_option.values())
 
     def variables(self) -> dict[str, str]:
-        """The same routes, for another process and off its command line."""
+        """The routes as environment variables, which keeps passwords off a child's command line."""
         return {
             f"HEARTHBEAT{option[1:].replace('-', '_').upper()}": " ".join(urls)
             for option, urls in self.by_option.items()
@@ -78,7 +78,7 @@ class RouteUrls:
         return self == RouteUrls.given(*(os.environ.get(it, "").split() for it in self.variables()))
 
     def links(self, hub_id: str = "hub") -> list["Link"]:
-        """A route's code is imported only if it is used, which keeps the hub small."""
+        """Make a link for each URL. Only the drivers in use are imported, to keep the hub small."""
         from hearthbeat_hub.routes import MOST_ROUTES
 
         links: dict[str, Link] = {}

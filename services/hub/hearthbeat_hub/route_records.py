@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 
 class RouteRecords:
+    """A route's compressed records. The shell loads them at the start and saves the changes."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self._packed: dict[str, bytes] = {}
@@ -31,7 +33,7 @@ class RouteRecords:
             self._unsaved[self.prefix + name] = None
 
     def recall(self, name: str) -> bytes:
-        """Empty if there is no such record, or if it is damaged."""
+        """The record's payload, or empty bytes if it is missing or damaged."""
         try:
             return zlib.decompress(self._packed[self.prefix + name])
         except (KeyError, zlib.error):

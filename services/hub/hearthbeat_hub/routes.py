@@ -1,4 +1,4 @@
-"""All of the hub's routes as the engine sees them: one inventory, and one route to each thing.
+"""All of the hub's routes as the core sees them: one inventory, and one route to each thing.
 
 Each route's last listing is kept across a restart, so that a route which is down at the start
 neither loses its things nor holds up the others. No I/O.
@@ -37,7 +37,8 @@ log = logging.getLogger(__name__)
 
 MOST_ROUTES = 16
 OWN = "the hub's own things"
-# An address that two routes list moves to the one that hears it, if its own has not for this long.
+# An address that two routes list moves to the route that hears it, once its present route has not
+# heard it for this long.
 MOVED_AFTER = timedelta(seconds=60).total_seconds()
 
 _LISTING = TypeAdapter(InventoryChanged)
@@ -51,12 +52,14 @@ class Routes:
         self.records = RouteRecords("routes/")
         self.by_name = dict(routes)
         self.own = OwnRoute()
-        """Not among those by name: it has no health, no listing and no part in the inventory."""
+        """The route to variables and people. It is not in `by_name`, since it has no health, no
+        listing and no part in the inventory.
+        """
         self._alone = len(routes) == 1
         self._listings: dict[str, InventoryChanged] = {}
         self._former: dict[str, InventoryChanged] = {}
         self._awaited = set(routes)
-        """Those that have neither a listing nor a reason to have none."""
+        """The routes that have neither listed their things nor said why they are down."""
         self._any_listed = False
         self._told: InventoryChanged | None = None
         self._owner: dict[str, str] = {}
@@ -78,15 +81,19 @@ class Routes:
         self._merge()
 
     def things(self) -> tuple[ThingInfo, ...]:
-        """As last listed, even before a restart."""
+        """The things that the routes last listed, even if that was before a restart."""
         return self._merge().things
 
     def shown_name(self, name: str) -> str:
-        """What the platform is told. A hub's only route needs no name."""
+        """The route's name as the platform is told it. A hub's only route needs no name."""
         return "" if self._alone else name
 
     def name_of(self, address: str) -> str:
-        """A thing that no route lists may be on one that is down. Else the first refuses it."""
+        """The name of the thing's route.
+
+        An unlisted thing may be on a route that is down, so that route is named. If all are up, the
+        first route is named, and will refuse the call.
+        """
         if name := self._owner.get(address):
             return name
         if is_own(address):
@@ -110,7 +117,10 @@ class Routes:
         return min((due for due in dues if due is not None), default=None)
 
     def take(self, name: str, events: Iterable[RouteEvent], now: float) -> list[RouteEvent]:
-        """Turn one route's events into the engine's. Every event of a route must pass here."""
+        """Turn one route's events into the core's.
+
+        Every event of a route must pass through here.
+        """
         taken: list[RouteEvent] = []
         for event in events:
             match event:

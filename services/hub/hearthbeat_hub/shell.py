@@ -52,6 +52,8 @@ def _now() -> Now:
 
 
 class Shell:
+    """Does the core's I/O. It is the `Outside` that `pump` works through."""
+
     def __init__(
         self,
         hub_id: str,
@@ -108,7 +110,8 @@ class Shell:
             self._loop.add_signal_handler(stop, self._stop)
         async with self._group:
             self._tick()
-            # What exists now lasts for good, and walking it would stall a command now and then.
+            # The objects that exist now are never freed, and a garbage collection that scanned them
+            # would now and then delay a command.
             gc.freeze()
             links = (link.run(partial(self._from_route, link.name)) for link in self._links)
             for job in (self._platform.run(), self._keep_beating(), systemd.report_alive(), *links):
@@ -146,7 +149,7 @@ class Shell:
 
     @cached_property
     def _outreach(self) -> "Outreach":
-        """Its code is loaded only if a routine needs it, which keeps the hub small."""
+        """The sender of outward requests. It is imported on first use, to keep the hub small."""
         from hearthbeat_hub.external.outreach import Outreach
 
         return Outreach(self._id, self._links, self._started, self._spawn, self._step)
@@ -183,7 +186,7 @@ class Shell:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
-        """Memory may now be ahead of the disk. Only a restart from the disk is safe."""
+        """Stop the hub. Memory may now be ahead of the disk, so only a restart is safe."""
         if self._ended.done():
             return
         if is_full(error, self._store.folder):
@@ -203,7 +206,8 @@ class Shell:
             self._fail(error)
             return
         dues = [due for due in (self._hub.next_due(), self._routes.next_due()) if due is not None]
-        # An alarm that is too early is left to ring: that costs less than moving it at every step.
+        # A timer that is set too early is left to fire, which costs less than moving it at every
+        # step.
         if dues and (self._alarm is None or min(dues) < self._alarm_due):
             if self._alarm:
                 self._alarm.cancel()

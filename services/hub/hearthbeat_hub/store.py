@@ -41,7 +41,9 @@ def described(error: sqlite3.Error | OSError, folder: Path) -> str:
 
 
 class Store:
-    """Each hub id has its own file, so a folder never runs one home's routines for another."""
+    """A table of keys and values. Each hub id has its own file, so a folder never runs one home's
+    routines for another.
+    """
 
     def __init__(self, folder: Path, hub_id: str) -> None:
         self.folder = folder
@@ -82,7 +84,7 @@ class Store:
         self.unsynced = True
 
     def replace_all(self, records: Mapping[str, bytes]) -> None:
-        """Keep only these, and leave no trace of the others in the file or its log."""
+        """Keep only these records, and leave no trace of the others in the file or its log."""
         database = self._database
         with database:
             database.execute("DELETE FROM records")

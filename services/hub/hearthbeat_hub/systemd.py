@@ -6,7 +6,7 @@ import socket
 from contextlib import suppress
 
 READY, ALIVE = b"READY=1", b"WATCHDOG=1"
-# So that two signs in a row may come late.
+# With this many signs of life in each watchdog timeout, two in a row may come late.
 SIGNS_PER_TIMEOUT = 4
 
 

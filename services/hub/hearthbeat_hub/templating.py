@@ -14,7 +14,8 @@ from hearthbeat_model import template_engine
 from hearthbeat_model.template_engine import Escape, TemplateFault, Unknown, is_cheap
 
 CPU_FOR_A_TEMPLATE = timedelta(milliseconds=50)
-# It may have run away on one value only.
+# How long a template that hit its limits is refused. It is then tried again, since only one input
+# may have been the cause.
 REST_AFTER_A_RUNAWAY = timedelta(minutes=1)
 
 

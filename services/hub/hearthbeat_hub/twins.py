@@ -71,14 +71,18 @@ def without_twins(
 def _pairs(
     shown: Sequence[ThingInfo], hidden: Sequence[ThingInfo]
 ) -> list[tuple[ThingInfo, ThingInfo]]:
-    """Only those that cannot be mistaken: two gangs of one switch must never change places."""
+    """Pair shown things with their hidden twins, but only where the match is unambiguous: two gangs
+    of one switch must never change places.
+    """
     return _unmistakable([(one, other) for one in shown for other in hidden if _alike(one, other)])
 
 
 def _holders(
     shown: Sequence[ThingInfo], hidden: Sequence[ThingInfo]
 ) -> Iterator[tuple[ThingInfo, ThingInfo]]:
-    """The thing that has each hidden entity's state. One thing may have several sensors'."""
+    """Pair each hidden Home Assistant entity with the shown thing that has its state. One thing may
+    have the states of several sensor entities.
+    """
     by_field: dict[str, list[ThingInfo]] = defaultdict(list)
     for twin in hidden:
         for field in twin.entities.values():

@@ -2,15 +2,15 @@
 
 Give `handle` each event, then carry out `work` and hand back what its calls gave, until there is
 none. `pump.py` does exactly that. Work comes in two phases, so that a command never waits for a
-report: first the route's calls, then, once there are none left, the messages to the platform.
-Its records must be saved before the rest of it is done. A hub built from the saved records carries
-on from there, wherever the last one was killed.
+report: first the route's calls, then, once there are none left, the messages to the platform. The
+records of a `Work` must be saved before its calls and messages are made. A hub built from the saved
+records carries on from there, wherever the last one was killed.
 
-A press travels `triggers` -> `runner` -> `strand` -> `steps` -> `lanes` -> the route, and its
-result `evidence` -> `execution` -> `outbox`.
+A button press travels `route_events` -> `triggers` -> `runner` -> `strand` -> `steps` ->
+`write_queues` -> the route. Its result travels `confirmer` -> `execution` -> `outbox`.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import assert_never
@@ -29,7 +29,7 @@ from hearthbeat_hub.core.observation.present_state import PresentState, present_
 from hearthbeat_hub.core.observation.reachability import Reachability
 from hearthbeat_hub.core.observation.recorder import Recorder
 from hearthbeat_hub.core.observation.silences import Silences
-from hearthbeat_hub.core.observation.things import JAMMED, LOCKED, Things
+from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.observation.wall_switches import WallSwitches
 from hearthbeat_hub.core.platform.direct_requests import DirectRequests
 from hearthbeat_hub.core.platform.health import HealthReporter
@@ -40,24 +40,23 @@ from hearthbeat_hub.core.platform.own_things import OwnThings
 from hearthbeat_hub.core.platform.pairing import PairingRequests
 from hearthbeat_hub.core.platform.reading_uploader import ReadingUploader
 from hearthbeat_hub.core.platform.thing_reporter import ThingReporter
+from hearthbeat_hub.core.route_events import RouteEventDispatcher
 from hearthbeat_hub.core.runs.context import RunContext
 from hearthbeat_hub.core.runs.report import FINAL_SEQUENCE
 from hearthbeat_hub.core.runs.runner import Runner
 from hearthbeat_hub.core.triggers.occasion import Occasion
 from hearthbeat_hub.core.triggers.triggers import Triggers
 from hearthbeat_hub.core.turn import IoCall, Now, ReadCall, Stored, Turn
-from hearthbeat_hub.journal.entries import Journal, RowKind
+from hearthbeat_hub.journal.entries import Journal
 from hearthbeat_hub.routes import Routes
 from hearthbeat_model import run_messages as runs
 from hearthbeat_model import template_engine
 from hearthbeat_model import thing_messages as things
 from hearthbeat_model.clock_messages import EchoReply
 from hearthbeat_model.document import Message
-from hearthbeat_model.own_things import is_variable
-from hearthbeat_model.readings import sifted
 from hearthbeat_model.rehearsal_messages import Rehearse
 from hearthbeat_model.releases import Forget
-from hearthbeat_model.state import ReadOutcome, State
+from hearthbeat_model.state import State
 from hearthbeat_model.templates import templates_in
 from hearthbeat_model.topics import Channel
 
@@ -67,14 +66,14 @@ class Signal(Enum):
     DISCONNECTED = auto()
     STOPPING = auto()
     TICK = auto()
-    """Nothing but time has passed. Send one at `next_due`, and now and then for clock steps."""
+    """Only time has passed. Send a tick at `next_due`, and now and then to notice clock steps."""
     WRITE_JOURNAL = auto()
     """Someone is about to read the journal."""
 
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """The answer to a write call. They come back in the order of the calls."""
+    """The answer to a write call. Answers come back in the order of the calls."""
 
     refusal: str | None
 
@@ -96,7 +95,7 @@ Event = FromShell | route.RouteEvent | FromOutside | runs.RunsDown | things.Thin
 @dataclass(frozen=True, slots=True)
 class Work:
     records: Mapping[str, bytes | None]
-    """To be saved as one; None deletes."""
+    """The records to save in one transaction. None deletes a record."""
     durable: bool
     """The records must outlast a power cut, and not only the process."""
     calls: Sequence[IoCall]
@@ -104,6 +103,8 @@ class Work:
 
 
 class Hub:
+    """Builds the parts of the core, and passes each event to the part that it concerns."""
+
     def __init__(
         self,
         hub_id: str,
@@ -143,19 +144,17 @@ class Hub:
         self._silences = Silences(
             turn, routes, self._things, stored, self._reporter, self._reachability.silent_for_a_day
         )
-        self._locks = Locks(turn, self._things, self._jammed)
-        self._confirmer = Confirmer(turn, routes, self._things, self._locks, self._reporter.suspect)
+        locks = Locks(turn, self._things, self._jammed)
+        confirmer = Confirmer(turn, routes, self._things, locks, self._reporter.suspect)
         self._write_queues = WriteQueues(
-            turn, routes, self._things, self._locks, self._confirmer, self._reporter.suspect
+            turn, routes, self._things, locks, confirmer, self._reporter.suspect
         )
-        self._checks = LivenessChecks(
+        checks = LivenessChecks(
             turn, routes, self._things, self._reporter, self._write_queues.are_busy, check_every
         )
-        self._wall_switches = WallSwitches(
-            turn, routes, self._things, self._reporter.inventory_changed
-        )
+        wall_switches = WallSwitches(turn, routes, self._things, self._reporter.inventory_changed)
         self._direct = DirectRequests(
-            turn, self._clock, self._things, self._locks, self._write_queues, stored
+            turn, self._clock, self._things, locks, self._write_queues, stored
         )
         self._pairing = PairingRequests(turn, self._clock, routes, stored)
         self._effects = ConnectorEffects(turn, self._clock)
@@ -181,7 +180,25 @@ class Hub:
         )
         self._runner: Runner = Runner(context, self._installer)
         self._offers = Offers(turn, self._clock, self._installer, self._runner, stored)
-        self._introduced: set[str] = set()
+        self._route_events: RouteEventDispatcher = RouteEventDispatcher(
+            turn=turn,
+            routes=routes,
+            things=self._things,
+            recorder=self._recorder,
+            reporter=self._reporter,
+            health=self._health,
+            own_things=self._own_things,
+            reachability=self._reachability,
+            silences=self._silences,
+            checks=checks,
+            wall_switches=wall_switches,
+            locks=locks,
+            confirmer=confirmer,
+            write_queues=self._write_queues,
+            triggers=self._triggers,
+            pairing=self._pairing,
+            installer=self._installer,
+        )
         self._runner.resume(stored)
         self._set_changed()
         turn.settle()
@@ -191,7 +208,7 @@ class Hub:
             self._clock.stepped()
         self._turn.settle()
         if isinstance(event, route.RouteEvent):
-            self._from_route(event)
+            self._route_events.handle(event)
         elif isinstance(event, FromShell):
             self._from_shell(event)
         elif isinstance(event, FromOutside):
@@ -201,6 +218,7 @@ class Hub:
         self._turn.settle()
 
     def work(self) -> Work | None:
+        """The next batch of work for the shell, or None if there is no more."""
         turn = self._turn
         messages: list[tuple[Channel, Message]] = []
         if not turn.calls:
@@ -251,70 +269,6 @@ class Hub:
             case _:
                 assert_never(event)
 
-    def _from_route(self, event: route.RouteEvent) -> None:
-        match event:
-            case route.Reported():
-                if not self._routes.to(event.address).up:
-                    # After a stall, what was held up comes ahead of the proof that it is over.
-                    self._write_queues.expect_route(self._routes.name_of(event.address))
-                self._reported(event.address, event.state, event.max_age, standing=event.standing)
-            case route.Pressed():
-                self._recorder.note(event.address, RowKind.PRESSED, event.action, event.max_age)
-                self._triggers.pressed(event.address, event.action, event.max_age)
-            case route.Heard():
-                self._reported(event.address, {}, event.max_age)
-            case route.ReadFinished():
-                if event.outcome is ReadOutcome.NO_ANSWER:
-                    self._wall_switches.missed(event.address)
-                    self._things.missed(event.address)
-                    self._regroup(self._things.groups.holding.get(event.address, ()))
-                self._checks.read_ended(event)
-                self._reachability.read_ended(event)
-                self._things.read_finished(event)
-            case route.PoweredUp():
-                self._wall_switches.powered_up(event.address)
-            case route.WriteFailed():
-                self._confirmer.troubled(event)
-            case route.InventoryChanged():
-                self._things.take_inventory(event.things, self._silences.seconds)
-                self._own_things.inventory_changed()
-                self._reporter.inventory_changed()
-                self._health.of_skipped(event.skipped)
-                self._silences.review()
-                self._checks.review()
-                self._reachability.review()
-                self._regroup(self._things.groups.members)
-                self._read_newcomers()
-            case route.RouteChanged():
-                self._route_changed(event)
-            case route.BridgesChanged():
-                info = self._things.info
-                names = [info[address].name for address in event.cut_off if address in info]
-                self._health.of_bridges(event.route, names)
-            case route.Suspected():
-                self._reporter.suspect(event.address)
-                self._reachability.suspected(event.address)
-            case route.Doubted():
-                self._recorder.note(event.address, RowKind.DOUBTED, event.assumed)
-                self._reporter.unknown(
-                    event.address, self._things.doubt(event.address, event.assumed)
-                )
-                self._locks.doubt(event.address)
-                self._derive(self._things.groups.holding.get(event.address, ()))
-            case route.Recalled():
-                self._recorder.note(event.address, RowKind.RECALLED, event.state)
-                self._reporter.unknown(
-                    event.address, self._things.recall(event.address, event.state)
-                )
-            case route.Pong():
-                self._things.ping_finished(event)
-            case route.PairingAnswered():
-                self._pairing.answered(event)
-            case route.OwnerMark():
-                self._installer.marked(event)
-            case _:
-                assert_never(event)
-
     def _from_outside(self, event: FromOutside) -> None:
         match event:
             case outward.RequestEnded():
@@ -345,9 +299,11 @@ class Hub:
             case runs.ReceiptStored():
                 self._installer.receipt_stored(message)
             case Rehearse():
-                pass  # The shell gives it to a process of its own.
+                # The shell runs a rehearsal in a process of its own.
+                pass
             case Forget():
-                pass  # The shell stops for it, and a new core starts from nothing.
+                # The shell stops the core for this order, and a new core starts from nothing.
+                pass
             case things.Command():
                 self._direct.command(message)
             case things.Read():
@@ -373,78 +329,8 @@ class Hub:
             case _:
                 assert_never(message)
 
-    def _route_changed(self, event: route.RouteChanged) -> None:
-        self._recorder.route_changed(event)
-        self._silences.set(event.route, listening=event.up)
-        self._health.of_route(event.route, None if event.up else event.reason or "route_down")
-        self._reachability.route_changed(event.route, up=event.up)
-        self._triggers.start.review()
-        if event.up:
-            self._write_queues.route_started(event.route)
-            self._read_newcomers()
-            return
-        for address in self._things.on_route(event.route):
-            self._wall_switches.forget(address)
-            self._locks.doubt(address)
-            self._things.doubt(address, {})
-
-    def _reported(
-        self, address: str, said: State, max_age: float = 0, *, standing: bool = False
-    ) -> None:
-        state, ignored = sifted(self._locks.follow(address, said, live=not max_age))
-        # A variable is read back after each write, which is no second reading.
-        is_echo = is_variable(address) and self._things.has_said(address, state)
-        self._things.record(
-            address, state, ignored, self._silences.seconds, max_age, standing=standing
-        )
-        if route.LOCK_BETWEEN in said:
-            self._reporter.unknown(address, [LOCKED])
-        if standing or not is_echo:
-            self._recorder.reported(address, state, max_age, standing=standing)
-        self._reporter.heard(address, [*state, *ignored])
-        self._derive(self._things.groups.holding.get(address, ()))
-        self._checks.heard(address)
-        self._reachability.heard(address, max_age)
-        self._wall_switches.forget(address)
-        if not max_age:
-            self._confirmer.reported(address, state)
-        before = self._things.take_recalled(address, state)
-        self._triggers.dependants.reported(address, state, max_age, before, standing=standing)
-        if JAMMED in state:
-            self._write_queues.lock_changed(address)
-        if address in self._own_things.concerned:
-            self._own_things.reported(address, state, max_age, standing=standing)
-
-    def _derive(self, groups: Iterable[str]) -> None:
-        for group in groups:
-            if (changed := self._things.derive(group)) is not None:
-                state = self._things.known[group].state
-                self._recorder.note(
-                    group, RowKind.DERIVED, {f: state[f] for f in changed if f in state}
-                )
-                self._reporter.heard(group, [field for field in changed if field in state])
-                self._reporter.unknown(group, [field for field in changed if field not in state])
-
-    def _regroup(self, groups: Collection[str]) -> None:
-        self._derive(groups)
-        for group in groups:
-            self._triggers.dependants.regrouped(group)
-
-    def _jammed(self, address: str) -> None:
-        self._turn.durable = True
-        self._reported(address, {JAMMED: True})
-        self._confirmer.jammed(address)
-
-    def _read_newcomers(self) -> None:
-        """Most things say nothing until asked, and a new one should show its state at once."""
-        self._introduced.intersection_update(self._things.info)
-        for address, info in self._things.info.items():
-            if address not in self._introduced and self._routes.to(address).up:
-                self._introduced.add(address)
-                if not (info.sleepy or info.members or self._things.known[address].state):
-                    self._things.read(address, (), lambda _: None)
-
     def _set_changed(self) -> None:
+        """Bring triggers and runs into line with the installed set of routines."""
         home = self._installer.home
         if self._prepare:
             computing = [plan.routine for plan in self._installer.plans.values() if not plan.plain]
@@ -465,6 +351,16 @@ class Hub:
         if not clock.checking:
             self._health.of_clock(wrong=clock.wrong)
             self._outbox.send_again()
+
+    # These are callbacks for parts that are built before the part that they must call.
+
+    def _reported(
+        self, address: str, said: State, max_age: float = 0, *, standing: bool = False
+    ) -> None:
+        self._route_events.reported(address, said, max_age, standing=standing)
+
+    def _jammed(self, address: str) -> None:
+        self._route_events.jammed(address)
 
     def _trigger(self, routine_id: str, occasion: Occasion) -> bool:
         return self._runner.trigger(routine_id, occasion)

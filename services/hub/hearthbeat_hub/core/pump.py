@@ -1,4 +1,7 @@
-"""Carrying out the hub's work in the order that keeps its promises. The I/O is the caller's."""
+"""Feeds events to the core and carries out its work: first saves, then calls, then messages.
+
+The caller supplies the I/O, as an `Outside`.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Protocol, assert_never
@@ -23,7 +26,7 @@ from hearthbeat_model.topics import Channel
 
 
 class Outside(Protocol):
-    """The disk and the network, or a simulation of them that may raise to play a kill."""
+    """The disk and the network, or a simulation of them that may raise to imitate a crash."""
 
     def now(self) -> Now: ...
 
@@ -39,7 +42,7 @@ class Outside(Protocol):
     def listen(self, interests: Interests) -> None: ...
 
     def flush_route(self) -> None:
-        """Put on the wire whatever the routes have to say."""
+        """Send the routes' pending messages."""
 
 
 def pump(hub: Hub, routes: Routes, outside: Outside, events: Iterable[Event], now: Now) -> None:

@@ -1,6 +1,7 @@
 """What the parts of the core share: the time, the timers, and the work that they have asked for.
 
-`now` is steady time and `wall` is calendar time, as `clock.py` describes them.
+A *turn* is the handling of one batch of events, up to the point where no work is left. `now` is
+steady time and `wall` is calendar time, as `clocks/clock.py` describes them.
 """
 
 import random
@@ -20,7 +21,7 @@ from hearthbeat_model.document import Message
 from hearthbeat_model.state import State
 from hearthbeat_model.topics import Channel
 
-# How far what was due may be overdue and still happen.
+# Anything that is overdue by this much or more is missed, and does not happen.
 LATEST = timedelta(minutes=10).total_seconds()
 FIRST_RETRY = timedelta(seconds=2).total_seconds()
 SLOWEST_RETRY = timedelta(seconds=30).total_seconds()
@@ -36,11 +37,12 @@ class Record(Message):
     """State that the core changes in place and that survives a restart."""
 
     model_config = {"frozen": False}  # noqa: RUF012
-    # Pydantic's own costs ten times as much, a dozen times between a press and its command.
+    # Pydantic's `__setattr__` costs ten times as much, and runs a dozen times between a press and
+    # its command.
     __setattr__ = object.__setattr__
 
     def encode(self) -> bytes:
-        """Unlike a message, with its nulls: a field with no default must read back."""
+        """Encode with nulls, unlike a message, since a field with no default must read back."""
         return self.__pydantic_serializer__.to_json(self)
 
 
@@ -49,7 +51,7 @@ class WriteCall:
     address: str
     set: State
     latest: float | None = None
-    """The monotonic time after which it must not leave, should the hub stall on the way."""
+    """The monotonic time after which the write must not be sent, should the hub stall first."""
     fade: float | None = None
 
 
@@ -88,7 +90,7 @@ class ReachCall:
     token: str
     request: OutwardRequest
     latest: float
-    """The monotonic time after which it must not leave."""
+    """The monotonic time after which the request must not be sent."""
 
 
 IoCall = WriteCall | PairCall | PingCall | ReadCall | LoadCall | ReachCall | Interests | OwnerMark
@@ -101,13 +103,17 @@ def restore(stored: Stored, prefix: str, kind: type[_M]) -> Iterator[tuple[str, 
 
 
 class Turn:
+    """The one object through which every part reads the time and asks for saves and I/O."""
+
     def __init__(self, stored: Stored, now: Now, boot: str, seed: int) -> None:
         self.timers = Timers()
         self.calls: list[IoCall] = []
         self.messages: list[tuple[Channel, Message]] = []
         self.connected = False
         self.durable = False
-        """Losing the unsaved records to a power cut could repeat a write or break a promise."""
+        """Set this when losing the unsaved records to a power cut could repeat a write or break a
+        promise. The next save is then flushed to disk.
+        """
         self._unsaved: dict[str, Message | bytes | None] = {}
         self._postponed: dict[str, Message] = {}
         self._soon: deque[Callable[[], None]] = deque()
@@ -133,7 +139,9 @@ class Turn:
         self.save("clock", self.clock.encode())
 
     def flush_time(self) -> None:
-        """Or the next boot would take a step or a correction for time that had passed."""
+        """Save the clock durably, or the next boot would mistake a step or a correction for time
+        that had passed.
+        """
         self.save_time()
         self.durable = True
 
@@ -162,7 +170,7 @@ class Turn:
             return
         self._postponed[key] = record
         if "postponed" not in self.timers:
-            # After the turn's writes, so that none of them waits for it.
+            # The save comes after the turn's writes, so that none of them waits for it.
             save = partial(self.afterwards, "postponed", self.save_postponed)
             self.timers.set("postponed", self.now + SAVE_DELAY, save)
 
@@ -183,7 +191,9 @@ class Turn:
     def repeat(
         self, name: Hashable, action: Callable[[], None], pause: float = FIRST_RETRY
     ) -> None:
-        """Act now, and ever more slowly until the timer is cancelled or the platform is lost."""
+        """Act now, and repeat at growing intervals until the timer `name` is cancelled or the
+        platform disconnects.
+        """
         if self.connected:
             slower = min(2 * pause, SLOWEST_RETRY)
             self.timers.set(name, self.now + pause, lambda: self.repeat(name, action, slower))
@@ -198,11 +208,13 @@ class Turn:
         self._afterwards[name] = action
 
     def settle(self) -> None:
+        """Run everything that `soon` has queued, and every timer that is due."""
         while self._soon or self.timers.fire_next(self.now + _ROUNDING):
             if self._soon:
                 self._soon.popleft()()
 
     def finish(self) -> None:
+        """Run everything that `afterwards` has queued."""
         while self._afterwards:
             self._afterwards.pop(next(iter(self._afterwards)))()
             self.settle()

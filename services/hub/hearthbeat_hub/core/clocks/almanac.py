@@ -21,10 +21,12 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 @dataclass(frozen=True, slots=True)
 class Occurrence:
-    """One firing of a calendar trigger. `number` identifies it, whatever the clock does later."""
+    """One firing of a calendar trigger. `number` identifies the firing, whatever the clock does
+    later.
+    """
 
     number: int
-    """For a daily time or the sun, its day."""
+    """For a daily time or a sun event, this is the ordinal of its day."""
     at: int
 
 
@@ -45,7 +47,7 @@ def daily_instant(zone: str, day: date, at: time) -> int:
     first, second = int(wanted.timestamp()), int(wanted.replace(fold=1).timestamp())
     if first <= second:
         return first
-    # A skipped time: its two readings lie either side of the change.
+    # The clocks skipped this time, so its two interpretations lie either side of the change.
     offset_before = wanted.utcoffset()
     return _first_second(second, first, lambda t: local_time(zone, t).utcoffset() != offset_before)
 
@@ -60,7 +62,9 @@ def next_daily(zone: str, at: time, after: float) -> Occurrence:
 
 
 def next_alarm(zone: str, at: time, offset: int, after: float) -> Occurrence:
-    """As `next_daily`, moved by `offset` seconds. Another time on the same day is another one."""
+    """Like `next_daily`, but moved by `offset` seconds. The number includes the time of day, so an
+    alarm that is set to a new time can fire again on the same day.
+    """
     daily = next_daily(zone, at, after - offset)
     return Occurrence(
         daily.number * DAY + at.hour * 3600 + at.minute * 60 + at.second, daily.at + offset

@@ -16,9 +16,10 @@ from pydantic import TypeAdapter
 SMALLEST_STEP = timedelta(seconds=1).total_seconds()
 # Clocks that differ by no more than this agree.
 TOLERANCE = timedelta(seconds=2).total_seconds()
-# A clock that is off by no more than this has drifted. One that is further off was never set.
+# A clock that is off by no more than this has drifted. A larger error means that it was never set.
 DRIFT = timedelta(minutes=1).total_seconds()
-# A longer uptime says nothing of the downtime: the hub may be in a container, or have been moved.
+# Uptime up to this long counts towards the hub's downtime. A longer one proves nothing: the hub may
+# be in a container, or have been moved.
 LONGEST_BOOT = timedelta(minutes=10).total_seconds()
 EARLIEST = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
 FURTHEST = datetime(3000, 1, 1, tzinfo=UTC).timestamp()
@@ -39,7 +40,7 @@ class Trust(StrEnum):
 
 
 class Stretch(NamedTuple):
-    """Steady times that were dated by an unconfirmed clock, and the skew that they really had."""
+    """A span of steady time that an unconfirmed clock dated, and the skew that it really had."""
 
     start: float
     end: float
@@ -58,7 +59,9 @@ class _Saved:
     """Wall time less the system's time."""
     trust: Trust = Trust.ASSUMED
     least_skew: float | None = None
-    """From the platform's last word. Steady time can miss time, and so the skew can only grow."""
+    """The least that the skew can be, from the platform's last answer. Steady time can only miss
+    time, so the true skew can only grow.
+    """
     unconfirmed_since: float | None = None
     misdated: Stretch | None = None
 
@@ -67,10 +70,14 @@ _SAVED = TypeAdapter(_Saved)
 
 
 class Clock:
+    """Gives `steady` and `wall` time, and carries both across clock steps and reboots."""
+
     def __init__(self, saved: bytes | None, now: Now, boot: str) -> None:
         """`boot` names the origin of monotonic time, or is empty if that is unknown."""
         self.checking = False
-        """The platform's time may be moments away, so nothing goes by the wall until it is here."""
+        """True while the platform's time may be about to arrive. Whatever depends on wall time
+        waits for it.
+        """
         self.rebooted = False
         self._checked_at = self._check_took = 0.0
         self._skew_before_reboot: float | None = None
@@ -105,11 +112,15 @@ class Clock:
         return self._saved.misdated
 
     def is_before_the_start(self, steady: float) -> bool:
-        """After a downtime that no clock counted, the hub starts at the last time that it saved."""
+        """Whether a steady time is from before this start of the hub. The start itself counts,
+        since after a downtime that no clock measured the hub starts at the last time that it saved.
+        """
         return steady <= self._started_at + 1e-6
 
     def overdue(self, due: float) -> float:
-        """By how much something is overdue. A check that has just held it up is not counted."""
+        """How many seconds ago `due` passed, not counting a clock check that has just
+        delayed it.
+        """
         return self.steady - due - (self._check_took if self.steady == self._checked_at else 0)
 
     def end_check(self, took: float) -> None:
@@ -144,7 +155,9 @@ class Clock:
         return True
 
     def correct(self, earliest: float, latest: float) -> bool:
-        """Take the platform's word that the time is between these. Say whether that is news."""
+        """Accept from the platform that the time is between these bounds. Returns True if that
+        changed the wall time or the trust in it.
+        """
         clock, before = self._saved, (self.confirmed, self._saved.correction)
         agreeing = (
             wall
@@ -159,7 +172,9 @@ class Clock:
         return not before[0] or abs(clock.correction - before[1]) >= SMALLEST_STEP
 
     def take_missed_downtime(self) -> float | None:
-        """How much longer the machine was off than steady time says: once, if it can be known."""
+        """How much longer the machine was off than steady time says. It is returned once after a
+        reboot, and only if the clock was confirmed both before and since.
+        """
         before = self._skew_before_reboot
         if before is None or not self.confirmed:
             return None
@@ -186,7 +201,8 @@ class Clock:
         least = clock.latest + (now.monotonic if just_booted else 0)
         if_set = now.wall - clock.skew
         if_unchanged = if_set + clock.correction
-        # Of the two the earlier is taken, so that no wait is cut short, unless it cannot be true.
+        # The system's clock may or may not have been set during the reboot. The earlier estimate is
+        # taken, so that no wait is cut short, unless it cannot be true.
         slow = clock.correction > 0 and if_set < least - TOLERANCE
         self.steady = max(least, if_unchanged if slow else min(if_set, if_unchanged))
         self._system = now.wall

@@ -10,10 +10,10 @@ _HOURS_IN_A_DAY = 24
 
 
 def next_cron(zone: str, expression: str, after: float) -> Occurrence | None:
-    """Occurrences are numbered by their minute. None if there is none in fifty years.
+    """The next occurrence, numbered by its minute, or None if there is none in fifty years.
 
-    One that names every hour is a rhythm, which goes on through a repeated hour. Any other names
-    times of day, and each of those comes once on each date.
+    An expression that names every hour keeps firing through an hour that daylight saving repeats.
+    Any other names times of day, and each of those fires once on each date.
     """
     moment = local_time(zone, after)
     times_of_day = CronSim(expression, moment.replace(tzinfo=None))

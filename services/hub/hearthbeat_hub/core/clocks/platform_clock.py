@@ -19,7 +19,8 @@ from hearthbeat_model.topics import Channel
 GOOD_ROUND_TRIP = timedelta(seconds=1).total_seconds()
 LONGEST_ROUND_TRIP = timedelta(seconds=10).total_seconds()
 REFRESH = timedelta(minutes=15).total_seconds()
-# Short enough that a hub with no internet still sends an unlock that fell due as it started.
+# How long the calendar waits for the platform's time. It is short enough that a hub with no
+# internet still sends an unlock that fell due as it started.
 LONGEST_CHECK = timedelta(seconds=10).total_seconds()
 MOST_WAITING = 4096
 
@@ -59,6 +60,7 @@ class PlatformClock:
         self._on_change()
 
     def once_known(self, action: Callable[[], None]) -> None:
+        """Run the action now, or as soon as the platform's time is known."""
         if self.known:
             action()
         else:
@@ -104,7 +106,7 @@ class PlatformClock:
 
         def time_is_up() -> None:
             if turn.now - due > GOOD_ROUND_TRIP:
-                # The hub stood still, so it has not given the platform its time to answer.
+                # The hub itself stalled, so the platform has not had its full time to answer.
                 self._hold_the_calendar()
             else:
                 self._end_the_check(LONGEST_CHECK)

@@ -1,4 +1,4 @@
-"""Finding out, in the background, what came of each write. It reads, and never writes again."""
+"""Finds out, in the background, the result of each write. It reads, and never writes again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,6 +39,8 @@ class _Progress:
 
 
 class Confirmer:
+    """Keeps a `WriteCheck` for each open write, and reads the thing until that has a result."""
+
     def __init__(
         self,
         turn: Turn,
@@ -61,9 +63,9 @@ class Confirmer:
         return {f: v for check in self._checks(address) for f, v in check.wanted.items()}
 
     def just_sent(self, address: str, *, arriving: bool = False) -> State:
-        """Those of them that it may not have had time to act on, whatever it reports.
+        """The awaited values that the thing may not have had time to act on, whatever it reports.
 
-        `arriving` leaves out the aim of a slow fade, from which the lamp may still be far.
+        `arriving` leaves out the target of a slow fade, from which the lamp may still be far.
         """
         recent = (
             check
@@ -84,7 +86,9 @@ class Confirmer:
         gates: bool,
         fade: float | None,
     ) -> None:
-        """Watch a write that has just left. `on_checked` says that the device is done with it."""
+        """Watch a write that has just left. `on_checked` is called when the device is ready for
+        another.
+        """
         self._overtake(address, wanted)
         now, is_lock = self._turn.now, LOCKED in wanted
         ends = min(deadline, now + (LOCK_WINDOW if is_lock else WINDOW) + (fade or 0))
@@ -104,7 +108,7 @@ class Confirmer:
             self._close(next(iter(self._oldest_first)), ActionResult.UNCONFIRMED, "too_many_writes")
 
     def reported(self, address: str, state: State) -> None:
-        """Only for what is known to have been said just now."""
+        """Compare a report with the open writes. Call this only for a live report."""
         for check in self._checks(address):
             for name, value in state.items():
                 if name in check.wanted:
@@ -207,7 +211,9 @@ class Confirmer:
                 self._read_the_end(check, name, (fade_left,) * (fade_left > 0) + END_READS)
 
     def _read_the_end(self, check: WriteCheck, name: str, pauses: tuple[float, ...]) -> None:
-        """Few things report where they stop, and the state shown would stay half way."""
+        """Keep reading a thing that was still moving. Few things report where they stop, so the
+        state shown would stay half way.
+        """
 
         def read() -> None:
             reading = self._things.reading(check.address, name)

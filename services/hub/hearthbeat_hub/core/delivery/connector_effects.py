@@ -1,4 +1,4 @@
-"""Effects on connectors' things, asked of the platform one at a time per run and per thing."""
+"""Asks the platform for effects on connectors' things, one at a time per run and per thing."""
 
 from collections import deque
 from collections.abc import Callable
@@ -25,6 +25,8 @@ ANSWER = timedelta(seconds=3).total_seconds()
 
 @dataclass(eq=False, slots=True)
 class Effect:
+    """One operation on a connector's thing, such as speech, which the platform carries out."""
+
     owner: object
     run_id: str
     routine_id: str
@@ -79,7 +81,7 @@ class ConnectorEffects:
             waiting = self._turn.messages
             self._turn.messages = [it for it in waiting if it[1] is not asked.request]
             if asked.sendings == len(waiting) - len(self._turn.messages):
-                # It never left, so no answer will come to free its thing.
+                # The request never left, so no answer will come to free its thing.
                 self._end(asked, ActionResult.NOT_STARTED, None)
 
     def connected(self) -> None:

@@ -14,7 +14,9 @@ LEAVING = timedelta(seconds=5).total_seconds()
 
 class OutwardRequests:
     def __init__(self, turn: Turn, on_request: Callable[[OutwardRequest, int], None]) -> None:
-        """`on_request` learns of each with its chain, since it may come back as a trigger."""
+        """`on_request` is told of each request and its chain, since it may come back as
+        a trigger.
+        """
         self._turn = turn
         self._on_request = on_request
         self._open: dict[str, Callable[[RequestEnded], None]] = {}

@@ -1,7 +1,7 @@
 """One write, what the thing has said since, and the verdict that this supports.
 
-"Not yet" is never "no". A write has failed only if the thing, once it has had time to act, has
-come to rest at another value and still says so when the time is up.
+A slow thing is not a failed one. A write has failed only if the thing, once it has had time to act,
+has come to rest at another value and still says so when the time is up.
 """
 
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from hearthbeat_model.fields import FIELDS
 from hearthbeat_model.run import ActionResult
 from hearthbeat_model.state import State, Value
 
-# Until then another value may only be the old one, so it is not held against the device.
+# For this long after a write, a different value may just be the old one, so it does not count as a
+# failure.
 REACTION = timedelta(seconds=1).total_seconds()
 SECOND_READ = timedelta(seconds=6).total_seconds()
 # The last read leaves this long before the verdict, so that its answer can still count.
@@ -37,6 +38,8 @@ class _Said:
 
 @dataclass(eq=False, slots=True)
 class WriteCheck:
+    """One sent write that is waiting to be confirmed."""
+
     address: str
     wanted: State
     sent: float
@@ -44,7 +47,9 @@ class WriteCheck:
     fade: float
     """How long the route has told the thing to take."""
     gates: bool
-    """Later steps depend on its confirmation, so a repeat of its value does not supersede it."""
+    """Later steps depend on this write's confirmation, so a repeat of its value does not supersede
+    it.
+    """
     matched: set[str] = field(default_factory=set)
     overtaken: bool = False
     reason: str | None = None
@@ -78,7 +83,7 @@ class WriteCheck:
             self._said[name] = _Said(value, now, now, changed=said is not None)
 
     def verdict(self, *, sleepy: bool) -> tuple[ActionResult, str]:
-        """Once the time is up without a match."""
+        """The result and its reason, once the time is up without a matching report."""
         if self.reason == "refused":
             return ActionResult.FAILED, self.reason
         if self._under_way() and self.reason != "no_answer":

@@ -1,14 +1,14 @@
-"""The only way to a device: one queue each, shared by routines and direct commands.
+"""One queue of writes for each device. Every routine and direct command goes through it.
 
 A write leaves when it is at the head of its queue and the device is ready for it. A lock is ready
 when its last job has a verdict. Any other device is ready for the same run's next write when it has
-answered the last, and for anyone else's at once: a person's second thought overtakes their first.
+answered the last, and for anyone else's at once: a person who changes their mind need not wait.
 
 A write to a group stands in the queue of every member, and leaves when all are ready for it. It
 neither passes another job nor is passed, so the queues never wait for each other.
 
-An unlock leaves only straight after a round trip through the route. A route that stands still would
-keep the command, and open the door whenever it woke.
+An unlock leaves only straight after a round trip through the route. A stalled route would keep the
+command, and open the door whenever it recovered.
 """
 
 from collections import deque
@@ -59,26 +59,28 @@ class _Stage(Enum):
 
 @dataclass(eq=False, slots=True)
 class WriteJob:
+    """One write to a thing or a group, from when it is queued until it is sent."""
+
     owner: str
     address: str
     set: WantedState
     due: float
-    """When it would have left had nothing held it up."""
+    """When the write would have left had nothing held it up."""
     on_verdict: OnVerdict
     before_sending: Callable[[State], None]
     after_sending: Callable[[], None] = lambda: None
     on_members: Callable[[tuple[MemberResult, ...]], None] = lambda _: None
-    """Before a group's verdict, with the members that did not confirm it."""
+    """Called before a group's verdict, with the members that did not confirm the write."""
     fade: float | None = None
     chain: int = 0
     urgent: bool = False
-    """It goes ahead of the jobs in its queue that have not begun."""
+    """The job goes ahead of those in its queue that have not begun."""
     gates: bool = False
-    """Later steps depend on its confirmation."""
+    """Later steps depend on this write's confirmation."""
     deadline: float = inf
-    """Only a direct command has one."""
+    """Only a direct command has a deadline."""
     devices: tuple[str, ...] = ()
-    """Those in whose queues it stands."""
+    """The devices in whose queues the job stands."""
     to_group: bool = False
     stage: _Stage = _Stage.NEW
     read_failure: str = ""
@@ -95,7 +97,9 @@ class WriteJob:
         return self.set.get(LOCKED) is False
 
     def passes(self, earlier: "WriteJob") -> bool:
-        """A job for the same thing would undo it afterwards, so is passed only to be replaced."""
+        """Whether this job may go ahead of `earlier`. An earlier job for the same thing would undo
+        this one, so it is passed only if this one replaces it.
+        """
         if not self.urgent or earlier.urgent or earlier.stage is not _Stage.NEW:
             return False
         if self.to_group or earlier.to_group:
@@ -161,7 +165,10 @@ class WriteQueues:
         return bool(self._busy_with) or any(self._routes.to(address).up for address in waiting)
 
     def expect_route(self, name: str) -> None:
-        """It is down, and may be about to come up: routines wait for that."""
+        """Note that the route is down and may be about to come up.
+
+        Routines' writes wait for that.
+        """
         if ("route_start", name) not in self._turn.timers:
             due = self._turn.now + ROUTE_START
             self._turn.timers.set(("route_start", name), due, lambda: self.route_started(name))
@@ -252,7 +259,9 @@ class WriteQueues:
         return False
 
     def _cannot_say(self, job: WriteJob) -> bool:
-        """A lock that cannot be read might otherwise never be driven."""
+        """Whether to drive a lock whose state is unknown. One that cannot be read might otherwise
+        never be driven.
+        """
         stuck = self._locks.is_jammed(job.address) or self._locks.is_moving(job.address)
         return job.unreadable and not stuck
 
@@ -303,7 +312,7 @@ class WriteQueues:
     def _read_first(self, device: str, job: WriteJob, fields: list[str]) -> None:
         def finished(end: ReadFinished) -> None:
             job.stage = _Stage.READ
-            # These say more than "unknown": there is no such thing, or no way to it.
+            # These reasons say more than "unknown": there is no such thing, or no way to it.
             if end.reason in ("unknown_thing", "route_down"):
                 job.read_failure = end.reason
             job.unreadable = end.reason == "cannot_be_read"

@@ -1,4 +1,4 @@
-"""What a write starts from, and how much of it has to be sent, for a thing or for a group."""
+"""Works out a write's values, for a thing or a group: what it starts from, and what to send."""
 
 from hearthbeat_hub.core.delivery.confirmer import Confirmer
 from hearthbeat_hub.core.observation.things import LOCKED, Things
@@ -15,7 +15,9 @@ class WriteValues:
         self._confirmer = confirmer
 
     def present(self, address: str, wanted: WantedState) -> tuple[State, dict[str, list[str]]]:
-        """What its toggles and relative values start from, and by thing, what is only a guess."""
+        """The state that the write's toggles and relative values start from, and for each thing the
+        fields of that state that are only a guess.
+        """
         things = self._things
         if address not in things.groups.members:
             state, guessed = self._present(address, wanted)
@@ -30,7 +32,9 @@ class WriteValues:
         return things.groups.combined(fields, states), guesses
 
     def needed(self, address: str, wanted: State, *, direct: bool) -> State:
-        """A routine leaves out what is already so. A group is sent what any member needs."""
+        """The fields that must be sent. A routine leaves out those that already have the value, and
+        a group is sent whatever any member needs.
+        """
         groups = self._things.groups
         if address in groups.members:
             shares = groups.shares(address, wanted)
@@ -68,7 +72,9 @@ class WriteValues:
         return present, list(dict.fromkeys(guessed))
 
     def _may_be_off(self, address: str, power: str, *, skipping: bool) -> bool:
-        """A level switches a lamp on, and a lamp that is off goes on reporting its old level."""
+        """Whether the lamp may need switching on too. A write of a level implies "on", and a lamp
+        that is off keeps reporting its old level.
+        """
         known = self._things.fresh_reading if skipping else self._things.reading
         return self._things.can_set(address, power) and known(address, power) is not True
 

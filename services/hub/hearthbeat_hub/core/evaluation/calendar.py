@@ -24,7 +24,7 @@ def now_at(home: InstalledSet, wall: float) -> dict[str, JsonValue]:
 
 
 def sun_at(home: InstalledSet, wall: float) -> dict[str, JsonValue]:
-    """A day with no sunrise or no sunset lacks that part."""
+    """The value of `sun`. On a day with no sunrise or no sunset, that key is missing."""
     place, moment = Observer(home.latitude, home.longitude), datetime.fromtimestamp(wall, UTC)
     found: dict[str, JsonValue] = {
         "up": almanac.sun_is_up(home.latitude, home.longitude, wall),
@@ -41,7 +41,10 @@ def sun_at(home: InstalledSet, wall: float) -> dict[str, JsonValue]:
 
 
 def counts_as_day(home: InstalledSet, test: Daylight, wall: float) -> bool:
-    """A day runs from a moved sunrise to the moved sunset that follows the real one."""
+    """Whether it is day, when sunrise and sunset are moved by the test's offsets.
+
+    A day runs from a moved sunrise to the moved sunset that follows the real sunrise.
+    """
     rise, down = test.rise * 60, test.set * 60
     place = home.latitude, home.longitude
     if rise == down:

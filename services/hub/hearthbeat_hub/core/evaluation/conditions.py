@@ -1,6 +1,7 @@
-"""Judging conditions, at the property's place and time.
+"""Judges conditions, at the home's place and time.
 
-An answer may be unknown, as for a missing reading. It stays unknown under `not`, and fails.
+An answer may be unknown, as for a missing reading. An unknown answer stays unknown under `not`, and
+counts as a condition that does not hold.
 """
 
 from collections.abc import Callable, Sequence
@@ -43,11 +44,13 @@ _HOLDS = Judgement()
 
 
 class Judge:
+    """Evaluates conditions and templates against what the hub knows now."""
+
     def __init__(self, sources: Callable[[], ValueSources]) -> None:
         self._sources = sources
 
     def later(self, seconds: float) -> "Judge":
-        """One that answers as if that time had passed, with the same readings."""
+        """A judge that answers as if this many seconds had passed, with the same readings."""
         return Judge(lambda: replace(self._sources(), ahead=seconds))
 
     def values(self, scope: Scope) -> TemplateValues:
@@ -56,7 +59,11 @@ class Judge:
     def all_of(
         self, conditions: Sequence[InstalledCondition], scope: Scope, *, told_as: str | None = None
     ) -> Judgement:
-        """With `told_as`, the name of their list, the answer tells what decided each one."""
+        """Test the conditions in order, and stop at the first that does not hold.
+
+        `told_as` is the name of their list in a trace. With it, the judgement also records the
+        values that decided each condition.
+        """
         if not conditions:
             return _HOLDS
         evaluation = _Evaluation(self._sources(), scope, tells=told_as is not None)
@@ -70,6 +77,8 @@ class Judge:
 
 
 class _Evaluation:
+    """One evaluation of a list of conditions, with what it has found so far."""
+
     def __init__(self, sources: ValueSources, scope: Scope, *, tells: bool) -> None:
         self._sources = sources
         self._scope = scope

@@ -22,7 +22,10 @@ _OPERATORS = {
 
 
 class StateTest(Message):
-    """Of several sensors, any one shows a room occupied, and it takes all to show it vacant."""
+    """A comparison of one field with a value, on one thing or several.
+
+    With several sensors, any one shows a room occupied, and it takes all to show it vacant.
+    """
 
     k: Literal["state"] = "state"
     addresses: tuple[str, ...]
@@ -35,7 +38,9 @@ class StateTest(Message):
 def state_test(
     scope: Scope, test: installed.Reading | installed.Presence, value: Value | None = None
 ) -> StateTest:
-    """`value` is what a template in the test has come to. A hold that is one counts as 0."""
+    """Make a `StateTest`. `value` is the result of the test's template, if it has one. A hold that
+    is a template counts as 0.
+    """
     given = test.value if isinstance(test, installed.Reading) else test.occupied
     wanted = given if isinstance(given, Value) else value
     assert wanted is not None
@@ -69,7 +74,8 @@ def compare(reading: Value | None, op: Operator, value: Value) -> bool | None:
     if op in (Operator.EQ, Operator.NE):
         if isinstance(reading, bool) and isinstance(value, bool):
             return (reading == value) == (op is Operator.EQ)
-        # Among the choices Off, 1 and 2, Off is known not to be 1.
+        # Text that is not a number is compared as text, so that among the choices Off, 1 and 2, Off
+        # is known not to be 1.
         if isinstance(reading, str) and isinstance(value, str) and distance(reading, value) is None:
             return (reading.strip().casefold() == value.strip().casefold()) == (op is Operator.EQ)
     left, right = as_number(reading), as_number(value)

@@ -1,4 +1,4 @@
-"""Where a condition or a template stands, and what its answer depends on."""
+"""The names that a condition or a template can use, and what its answer depends on."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +29,9 @@ class Scope:
     """`trigger`, `wait`, `repeat`, and what `let` steps have named."""
 
     def thing(self, number: int) -> Thing:
-        """Raises ValueError, as `address` does, for a routine that cannot run."""
+        """The thing with that number. Like `address`, it raises ValueError if the routine is
+        invalid.
+        """
         try:
             if number >= 0:
                 return self.things[number]
@@ -45,11 +47,13 @@ class Scope:
 
 @dataclass(frozen=True, slots=True)
 class Dependencies:
+    """The readings and the clock that some conditions or templates depend on."""
+
     readings: frozenset[FieldOf] = frozenset()
     held: frozenset[FieldOf] = frozenset()
-    """The readings whose age it asks for."""
+    """The readings whose age a template asks for, with `held`."""
     clock: bool = False
-    """It goes by the time of day, the date or the sun."""
+    """The answer depends on the time of day, the date or the sun."""
     templates: int = 0
 
 
@@ -65,7 +69,7 @@ def field_of(test: installed.Reading | installed.Presence) -> str:
 def needs_of(
     scope: Scope, conditions: Iterable[installed.InstalledCondition] = (), computed: object = None
 ) -> Dependencies:
-    """Of these conditions, and of the templates anywhere in them or in `computed`."""
+    """The dependencies of these conditions, and of the templates in them or in `computed`."""
     conditions = tuple(conditions)
     readings: set[FieldOf] = set()
     held: set[FieldOf] = set()
@@ -85,5 +89,7 @@ def needs_of(
 
 
 def reading_named(path: str) -> str:
-    """`hall.open`, of `held.hall.open` or `mode.value.upper` and the like."""
+    """The reading that a template's path names: `hall.open` for `held.hall.open`, and `mode.value`
+    for `mode.value.upper`.
+    """
     return ".".join(path.removeprefix(HELD).split(".")[:2])

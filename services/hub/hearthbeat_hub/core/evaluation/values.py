@@ -43,7 +43,7 @@ _CLOCK_TIME: TypeAdapter[time] = TypeAdapter(ClockTime)
 
 
 class History(Protocol):
-    """What only watching over time can tell."""
+    """Answers the questions about a reading's past. `Triggers` implements it."""
 
     def holds(
         self, scope: Scope, test: installed.Reading | installed.Presence, seconds: float
@@ -56,6 +56,8 @@ class History(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ValueSources:
+    """Everything that a condition or a template can read."""
+
     things: Things
     clock: Clock
     history: History
@@ -71,6 +73,8 @@ class ValueSources:
 
 @dataclass
 class NoValue(Exception):
+    """A template gave no usable value. `runaway` means that it hit a limit of time or memory."""
+
     reason: str
     detail: str
     runaway: bool = False
@@ -85,7 +89,10 @@ def shown(value: JsonValue) -> Value | None:
 
 
 class TemplateValues:
-    """Each method raises `NoValue`. `seen` gathers what the templates read on the way."""
+    """Evaluates the templates of one step or condition.
+
+    Each method may raise `NoValue`. `seen` collects the values that the templates read.
+    """
 
     def __init__(self, sources: ValueSources, scope: Scope) -> None:
         self._sources = sources
@@ -94,7 +101,7 @@ class TemplateValues:
 
     @property
     def seen(self) -> tuple[Seen, ...]:
-        """Those that are missing come first, since they explain a failure."""
+        """The values that were read. Missing ones come first, since they explain a failure."""
         return tuple(sorted(self._seen.values(), key=lambda it: it.value is not None))[:MOST_SEEN]
 
     def of(self, source: str, escape: Escape = Escape.NONE) -> JsonValue:
@@ -116,7 +123,9 @@ class TemplateValues:
         return [self.data(part) for part in given] if isinstance(given, list) else given
 
     def payload(self, given: JsonValue) -> JsonValue:
-        """In a template that spells out JSON, no value can end its string."""
+        """Like `data`, but a template that spells out JSON has its values escaped, so that none can
+        break out of its string.
+        """
         if (source := source_of(given)) is not None and spells_json(source):
             return self.of(source, Escape.JSON)
         return self.data(given)
@@ -159,7 +168,9 @@ class TemplateValues:
         return value
 
     def setting(self, field: str, given: Template, limit: Limit | None) -> Value | By:
-        """Held to the same rules as a value that was written out, and to the thing's own range."""
+        """A value for a field, checked like one that was written out, and against the thing's own
+        limits.
+        """
         row = row_of(field, limit)
         value: Value = (
             self.text(given, MAX_TEXT_LENGTH)
@@ -216,7 +227,7 @@ def _put(variables: dict[str, JsonValue], path: str, value: JsonValue) -> None:
 
 
 def _find(variables: Mapping[str, JsonValue], path: str) -> JsonValue:
-    """As far along the path as there is data: its end may be a method."""
+    """Follow the path for as long as there is data, since its last part may name a method."""
     found: JsonValue = dict(variables)
     for part in path.split("."):
         if isinstance(found, dict):

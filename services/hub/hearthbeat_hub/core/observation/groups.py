@@ -1,7 +1,7 @@
 """Groups: which things each one reaches, and the state and the verdict that follow from theirs.
 
-A group has no word of its own. It is on while any member is, so a toggle switches a half-lit room
-off, and its levels are the average of the members that are on.
+A group reports no state of its own. It is on while any member is, so a toggle switches a half-lit
+room off, and its levels are the average of the members that are on.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ class Groups:
         self._plugs = {m for m in self.holding if m in info and "light.on" not in info[m].fields}
 
     def own_field(self, member: str, field: str) -> str:
-        """A plug among lamps goes on and off with them."""
+        """The member's name for a group's field. A plug among lamps goes on and off with them."""
         return "switch.on" if field == "light.on" and member in self._plugs else field
 
     def shares(self, group: str, wanted: Mapping[str, _Value]) -> dict[str, dict[str, _Value]]:
@@ -59,7 +59,7 @@ class Groups:
 
 
 class MemberTally:
-    """Gathers the members' verdicts on one write into the group's."""
+    """Combines the members' results for one write into the group's result."""
 
     def __init__(
         self,

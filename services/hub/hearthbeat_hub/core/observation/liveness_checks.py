@@ -1,8 +1,9 @@
-"""Reading the mains things that have gone silent, so that a dead one is found unasked.
+"""Reads the mains things that have gone silent, so that a dead one is found unasked.
 
-One check is open at a time. A miss only makes a suspect, which the platform then refreshes. It also
-starts a search of the other things, since those on one circuit die together. While the hub
-searches, the platform holds back its notification, so that they are told as one.
+One check is open at a time. A missed check only reports the thing as a suspect, which the platform
+then reads again (a *refresh*). A miss also starts a *search* of the other things, since those on
+one circuit die together. During a search the platform holds back its notification, so that the
+household hears of them all at once.
 """
 
 from collections import deque
@@ -30,7 +31,8 @@ EARLIEST = 1 / 3
 ENOUGH_ANSWERS = 25
 LONGEST_SEARCH = timedelta(minutes=20).total_seconds()
 MOST_TRIES = 3
-# Outlasts the slowest pace and one read, so that the hold lasts from step to step.
+# How long the platform is asked to hold its notification. It outlasts the slowest pace and one
+# read, so the hold does not lapse between the steps of a search.
 HOLD = timedelta(seconds=30).total_seconds()
 # How long the platform's refresh of a suspect can take.
 REFRESH = timedelta(seconds=20).total_seconds()
@@ -40,7 +42,9 @@ _GOLDEN = 0.6180339887
 @dataclass(slots=True)
 class _Miss:
     in_a_row: int
-    """The misses since its last check. Two are a refresh that has marked the thing offline."""
+    """The missed reads since the thing's last check. Two mean that the platform's refresh has
+    marked it offline.
+    """
     at: float
 
 
@@ -54,7 +58,7 @@ class _Search:
 
 
 def _is_checked(thing: ThingInfo) -> bool:
-    """A lock can be read although it runs on a battery, which checks would drain."""
+    """Whether the thing gets checks. A battery lock can be read, but checks would drain it."""
     on_battery = Capability.LOCK in thing.capabilities and "sensor.battery" in thing.readings
     return not (thing.sleepy or thing.members or on_battery or is_own(thing.address))
 
@@ -76,7 +80,7 @@ class LivenessChecks:
         self._commands_under_way = commands_under_way
         self._every = every
         self._asked_at: dict[str, float] = {}
-        """Holds every thing that is checked."""
+        """When each thing was last checked. Every thing that gets checks has an entry."""
         self._missed: dict[str, _Miss] = {}
         self._search: _Search | None = None
         self._asking: str | None = None
@@ -98,7 +102,7 @@ class LivenessChecks:
         self._missed.pop(address, None)
 
     def read_ended(self, end: ReadFinished) -> None:
-        """Of any read, whoever asked."""
+        """Take note of any finished read, whichever part of the hub asked for it."""
         address, now, miss = end.address, self._turn.now, self._missed.get(end.address)
         if end.outcome is not ReadOutcome.NO_ANSWER:
             if miss and miss.in_a_row < 2:
@@ -108,7 +112,9 @@ class LivenessChecks:
         elif address in self._asked_at:
             self._missed[address] = _Miss(1, now)
             if self._things.info[address].on_wall_switch:
-                return  # It goes every night, and a search would hold up word of real failures.
+                # Such a lamp loses power every night, and a search would delay the notification of
+                # real failures.
+                return
             if self._search is None:
                 self._search = _Search(self._things.read_began(end), self._scattered())
                 self._reporter.hold_notices(now + HOLD)
@@ -139,7 +145,9 @@ class LivenessChecks:
         self._things.read(address, (), partial(self._checked, now))
 
     def _next_due(self) -> tuple[str | None, float]:
-        """The thing that has been silent longest, and the latest time that keeps all on time."""
+        """The thing that has been silent longest, and the latest time at which to read it so that
+        every later check is on time too.
+        """
         now, every = self._turn.now, self._every
         silent_since = sorted(
             (max(asked_at, min(self._things.known[address].heard_at or -inf, now)), address)
@@ -182,7 +190,7 @@ class LivenessChecks:
 
     def _checked(self, began: float, end: ReadFinished) -> None:
         self._asking, now, search = None, self._turn.now, self._search
-        # Of the reasons to be busy, only this one is about the radio and not the thing.
+        # `radio_busy` is the only busy reason that concerns the radio and not the thing.
         crowded = end.reason == "radio_busy" or end.outcome is ReadOutcome.PROVIDER_DOWN
         self._pace = min(2 * self._pace, SLOWEST_PACE) if crowded else PACE
         if miss := self._missed.get(end.address):

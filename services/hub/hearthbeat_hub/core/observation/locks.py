@@ -1,4 +1,4 @@
-"""Telling a jam from a bolt in motion. Both say "between"; a jam goes on saying it."""
+"""Tells a jammed lock from a bolt in motion. Both report "between"; a jam keeps doing so."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -25,14 +25,14 @@ class Locks:
         return ("jam", address) in self._turn.timers
 
     def is_at_rest(self, address: str) -> bool:
-        """Whether its latest word was locked or unlocked, and no later one can have been missed."""
+        """Whether the lock last reported locked or unlocked, and no later report can be missing."""
         return address in self._at_rest
 
     def doubt(self, address: str) -> None:
         self._at_rest.discard(address)
 
     def follow(self, address: str, state: State, *, live: bool) -> State:
-        """Take note of a report, and give it back as `public` does."""
+        """Take note of a lock's report, and return it in the form that `public` gives."""
         if LOCKED in state:
             (self._at_rest.add if live else self._at_rest.discard)(address)
             self._turn.timers.cancel(("jam", address))

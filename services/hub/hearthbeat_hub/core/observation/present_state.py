@@ -16,14 +16,14 @@ class PresentState:
     skew: float
     """Wall time less steady time."""
     things: dict[str, list[ThingInfo]]
-    """By route. Each route is here, even with no things."""
+    """The things by route name. Every route has an entry, even if it is empty."""
     snapshot: Snapshot
 
 
 def present_of(
     turn: Turn, routes: Routes, things: Things, offline: Collection[str], wanted: Iterable[str]
 ) -> PresentState:
-    """With the members of the groups among them."""
+    """The present state of the wanted things, and of the members of any groups among them."""
     wall_of, snapshot = turn.clock.wall_of, Snapshot()
     by_route: dict[str, list[ThingInfo]] = {name: [] for name in routes.by_name}
     # Until a route has come up, only its listing from before the start knows its things.

@@ -1,8 +1,9 @@
 """Which things are offline, by the platform's own rule, so that it is known with no internet.
 
-A mains thing becomes a suspect by a missed read or by its route's word, and is offline after two
-more misses. A sleepy one is offline after a day's silence. Any word from it ends that. Everyone's
-reads count, and the hub adds reads of its own only for the things that a trigger follows.
+A mains thing becomes a suspect by a missed read or when its route says so, and is offline after two
+more misses. A sleepy thing is offline after a day's silence. Any message brings a thing back
+online. Every read counts, whoever asked for it, and the hub adds reads of its own only for the
+things that a trigger follows.
 """
 
 from collections.abc import Collection
@@ -19,10 +20,12 @@ from hearthbeat_hub.routes import Routes
 from hearthbeat_model.state import ReadOutcome
 
 MISSES = 2
-# Longer than the platform waits within a refresh, so that the hub adds no read to those.
+# The pause between reads of a suspect. It is longer than the platform's own pause between them, so
+# that the hub adds no read while the platform is checking.
 PAUSE = timedelta(seconds=3).total_seconds()
 SLOWEST_PAUSE = timedelta(minutes=1).total_seconds()
-# For a thing that has been offline for under so long, the time between reads.
+# Pairs of seconds: a thing that has been offline for less than the first is read again after the
+# second.
 RECHECKS = ((600, 60), (3600, 300))
 SLOWEST_RECHECK = timedelta(minutes=30).total_seconds()
 _PREFIX = "offline/"
@@ -64,13 +67,17 @@ class Reachability:
         return self._offline.keys()
 
     def follow(self, addresses: Collection[str], on_change: OnChange) -> None:
-        """Keep the verdicts on these things current, and tell of each change."""
+        """Keep the status of these things current, and call `on_change` when it may
+        have changed.
+        """
         before, self._followed, self._on_change = self._followed, frozenset(addresses), on_change
         for address in sorted(self._followed - before):
             self._ask_in(0, address)
 
     def is_offline(self, address: str) -> bool | None:
-        """None if it was, and has not been asked since the hub was last away."""
+        """Whether the thing is offline. None if it was offline and has not been read since the hub
+        or its route was last down.
+        """
         if address in self._unchecked and not self._things.is_sleepy(address):
             return None
         return address in self._offline
@@ -93,7 +100,7 @@ class Reachability:
             self._mark(address)
 
     def read_ended(self, end: ReadFinished) -> None:
-        """Of any read, whoever asked."""
+        """Take note of any finished read, whichever part of the hub asked for it."""
         address, missed = end.address, end.outcome is ReadOutcome.NO_ANSWER
         if address in self._offline:
             if missed and address in self._unchecked:
@@ -124,7 +131,7 @@ class Reachability:
             elif address in self._offline:
                 self._unchecked.add(address)
             else:
-                # Its misses may have been the first sign of the route's own failure.
+                # The suspect's misses may have been the first sign of the route's own failure.
                 del self._suspects[address]
 
     def review(self) -> None:
@@ -161,7 +168,9 @@ class Reachability:
             self._on_change(address, max_age, standing=standing)
 
     def _until_recheck(self, address: str) -> float:
-        """A little longer than the platform takes, whose read then serves for both."""
+        """Seconds until the next read. It is a little longer than the platform's interval, so that
+        the platform's read serves both.
+        """
         gone_for = (
             0 if address in self._unchecked else self._turn.now - self._offline[address].since
         )

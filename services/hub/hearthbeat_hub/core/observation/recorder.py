@@ -1,4 +1,4 @@
-"""Noting what the hub hears, and handing it to the journal a page at a time."""
+"""Collects what the hub hears, and writes it to the journal a page at a time."""
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -21,7 +21,8 @@ from hearthbeat_hub.routes import Routes
 from hearthbeat_model.state import State
 
 PAGE = timedelta(seconds=30).total_seconds()
-# A silent home gets an empty page this often, which bounds how early a hole seems to start.
+# A silent home gets an empty page this often, which bounds how much too early a gap in the journal
+# can seem to start.
 EMPTY_PAGE = timedelta(minutes=5).total_seconds()
 VOLUME = timedelta(hours=1).total_seconds()
 # Keeps the writing of a page to about a millisecond.
@@ -31,7 +32,7 @@ _ROW_CHARACTERS = 100
 
 
 class Recorder:
-    """With no journal it does nothing. Pages are written after a turn's writes have left."""
+    """Does nothing if there is no journal. Pages are written after a turn's writes have left."""
 
     def __init__(
         self,
@@ -52,7 +53,9 @@ class Recorder:
         self._opening = Opening(0, 0, _trust_in(turn.clock), after_hole=True)
         self._is_open = False
         self.on_reading: Callable[[str, int | None, Values], None] = lambda *_: None
-        """Told of each, with its date in the journal unless that may yet be corrected."""
+        """Called for each reading, with its date in the journal, or None if that date may yet be
+        corrected.
+        """
 
     @property
     def is_recording(self) -> bool:
@@ -78,7 +81,8 @@ class Recorder:
             return
         ms = int(self._turn.now * 1000)
         if subject:
-            # A thing and a time name a reading, also at the platform.
+            # A reading is identified by its thing and its time, here and on the platform, so each
+            # row of a thing gets a millisecond of its own.
             ms = self._last_ms[subject] = max(ms, self._last_ms.get(subject, ms - 1) + 1)
         self._count += 1
         row: Row = (self._count, ms - self._opening.steady_ms, kind.value, *details)
@@ -162,7 +166,7 @@ class Recorder:
             self._routes_down,
         )
         self._is_open = journal.open(self._opening, snapshot)
-        # Or after a reboot steady time could go back to before this volume.
+        # Without this, steady time could go back to before this volume after a reboot.
         self._turn.save_time()
 
 

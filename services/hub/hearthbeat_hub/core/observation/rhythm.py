@@ -1,4 +1,4 @@
-"""A sleepy thing's usual interval between messages. Times are the hub's listening time."""
+"""A sleepy thing's usual interval between messages. Times are listening time (`silences.py`)."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -13,7 +13,8 @@ FEWEST_GAPS = 8
 # A sensor may lose a message or two and be well.
 TIMES_THE_USUAL = 4
 SOONEST = timedelta(minutes=30).total_seconds()
-# Until a night has been seen, in which a sensor that reports changes has little to say.
+# On the first day the limit is longer. No night has been seen yet, and at night a sensor that
+# reports changes has little to say.
 SOONEST_ON_THE_FIRST_DAY = timedelta(hours=3).total_seconds()
 _WAITS_FOR_PEOPLE = {"sensor.occupancy", "sensor.open", "sensor.vibration"}
 
@@ -26,7 +27,8 @@ class Rhythm(NamedTuple):
 
     def heard(self, before: float, now: float) -> "Rhythm":
         gap = now - before
-        if gap >= DAY:  # It was dead, or keeps to no interval.
+        # The thing was dead, or keeps to no interval, so start again.
+        if gap >= DAY:
             return Rhythm(now)
         gaps = min(self.gaps + 1, FEWEST_GAPS)
         if (now - self.first_heard) // WEEK > (before - self.first_heard) // WEEK:
@@ -34,7 +36,9 @@ class Rhythm(NamedTuple):
         return self._replace(gaps=gaps, longest=max(self.longest, gap))
 
     def overdue_after(self, thing: ThingInfo, last_heard: float) -> float | None:
-        """How long a silence is far too long, if enough is known to say."""
+        """The seconds of silence after which the thing is overdue, or None if too
+        little is known.
+        """
         first_day = last_heard - self.first_heard < DAY
         by_people = Capability.BUTTON in thing.capabilities or _WAITS_FOR_PEOPLE & {*thing.readings}
         if self.gaps < FEWEST_GAPS or (first_day and by_people):

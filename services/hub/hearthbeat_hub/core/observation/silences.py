@@ -1,6 +1,8 @@
-"""Counting the time for which the hub could have heard a sleepy thing, across restarts.
+"""Finds the sleepy things that have been silent for too long.
 
-One count runs while any route is up. A thing is let off the time that its own route is down.
+A sleepy thing cannot be read, so only its silence shows that it is dead. Silence is measured in
+*listening time*: a count of seconds that runs while any route is up, and is kept across restarts.
+The time for which a thing's own route is down does not count against it.
 """
 
 from collections.abc import Callable
@@ -12,7 +14,7 @@ from hearthbeat_hub.core.turn import Record, Stored, Turn
 from hearthbeat_hub.routes import Routes
 
 SILENCE = timedelta(days=1).total_seconds()
-# A restart loses at most this much listening, which only delays a verdict.
+# A restart loses at most this much listening time, which only delays a verdict.
 SAVE_EVERY = timedelta(minutes=10).total_seconds()
 
 
@@ -56,6 +58,7 @@ class Silences:
         self.review()
 
     def retell(self) -> None:
+        """Report every silent thing again, for a platform that has lost its data."""
         self._told = set()
         self.review()
 
@@ -82,7 +85,9 @@ class Silences:
                 self._turn.timers.set("listening", self._turn.now + SAVE_EVERY, self.review)
 
     def _let_off(self) -> float:
-        """Bring the things of routes that are down up to date with the count, and return it."""
+        """Excuse the things on routes that are down for the time since the last call. Returns the
+        listening time.
+        """
         seconds = self.seconds
         for route, down_from in self._down_from.items():
             self._down_from[route] = seconds

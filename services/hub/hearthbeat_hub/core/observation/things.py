@@ -19,9 +19,10 @@ from hearthbeat_model.state import RIVAL_FIELDS, State, Value
 from hearthbeat_model.thing_messages import ThingInfo
 
 FRESH = timedelta(seconds=90).total_seconds()
-# A report this soon after a write may be its doing.
+# A report this soon after a write may have been caused by the write.
 CONSEQUENCE = timedelta(seconds=30).total_seconds()
-# Of one thing, in one outage. It bounds what a faulty sensor piles up.
+# The most alarm changes kept for one thing while the platform is unreachable. It bounds what a
+# faulty sensor piles up.
 MOST_ALARM_CHANGES = 100
 # One power cut may be a fault. A lamp that has had this many of its own is on a wall switch.
 WALL_SWITCH_CUTS = 2
@@ -48,7 +49,7 @@ def effects_of(write: Mapping[str, _Value]) -> dict[str, _Value | bool | None]:
 
 
 def replaced_by(write: Mapping[str, _Value]) -> dict[str, _Value | bool | None]:
-    """The same, with the levels that no longer matter once a light is switched off."""
+    """Like `effects_of`, plus the levels that no longer matter once a light is switched off."""
     levels = LIGHT_LEVELS if write.get(LIGHT_ON) is False else ()
     return effects_of(write) | dict.fromkeys(levels)
 
@@ -64,22 +65,28 @@ class AlarmChange(NamedTuple):
 
 
 class ThingRecord(Record):
+    """What the hub has stored about one thing."""
+
     state: dict[str, Value]
     heard_at: float | None = None
     listened: float = 0
-    """The hub's listening time when it was last heard, or first seen."""
+    """The hub's listening time (`silences.py`) when the thing was last heard, or first listed."""
     rhythm: Rhythm | None = None
     power_cuts: int = 0
     misses: int = 0
-    """Since it was last heard. Counted only for a member of a group."""
+    """The missed reads since the thing was last heard. Counted only for a member of a group."""
     news: list[str] | None = None
-    """The fields that the platform has not stored. Empty when it has only been heard."""
+    """The fields that the platform has not yet stored. An empty list means that it only needs to
+    learn that the thing was heard, and None that it is up to date.
+    """
     alarm_changes: tuple[AlarmChange, ...] = ()
-    """Those that the platform has not stored, oldest first. A later report does not replace one."""
+    """The alarm changes that the platform has not stored, oldest first. A later report never
+    replaces one.
+    """
     ignored: dict[str, Value] = Field(default_factory=dict)
     """The fields whose last reading cannot be true."""
     overwritten: dict[str, Value | None] = Field(default_factory=dict)
-    """What has been written over a reading, for as long as the thing has not reported since."""
+    """The values that were written or guessed since the thing last reported those fields."""
     changed_at: dict[str, float] = Field(default_factory=dict)
     """When each reading took its value, where that is known."""
 
@@ -92,6 +99,8 @@ class _Written(NamedTuple):
 
 
 class Things:
+    """The inventory and the state of every thing. Reads and pings also start here."""
+
     def __init__(self, turn: Turn, routes: Routes, stored: Stored) -> None:
         self._turn = turn
         self._routes = routes
@@ -126,7 +135,10 @@ class Things:
         self._turn.save(f"thing/{address}", None)
 
     def had_power_cut(self, address: str) -> bool:
-        """Count a cut of its own, and say whether that has shown it to be on a wall switch."""
+        """Count a power cut of this lamp alone.
+
+        Returns True if that marks it as on a wall switch.
+        """
         self.known[address].power_cuts += 1
         self.save(address)
         self._mark_wall_switch(address)
@@ -158,7 +170,7 @@ class Things:
         *,
         standing: bool,
     ) -> None:
-        """A report of unknown age is dated as early as it can be, and is never fresh."""
+        """Store a report. One of unknown age is dated as early as it can be, and is never fresh."""
         if (known := self.known.get(address)) is None:
             known = self.known[address] = ThingRecord(state={})
         at = self._turn.now - max_age
@@ -195,7 +207,7 @@ class Things:
                 reported_at[field] = at
             else:
                 reported_at.pop(field, None)
-                # It may be from before a write, unless nothing has been written for as long.
+                # A report of unknown age may predate a write, unless the last write is older still.
                 write = self._written.get(address, {}).get(field)
                 if write is None or write.at < at:
                     known.overwritten.pop(field, None)
@@ -204,7 +216,8 @@ class Things:
             return
         self._turn.save_later(f"thing/{address}", known)
         if self.is_sleepy(address):
-            # It may say no more for hours. Only the writes of its press need not wait for this.
+            # A sleepy thing may not report again for hours, so save it in this turn, after any
+            # writes that its press has caused.
             self._turn.afterwards(("thing", address), lambda: self.save_if_postponed(address))
 
     def missed(self, address: str) -> None:
@@ -214,8 +227,9 @@ class Things:
             self.save(address)
 
     def derive(self, group: str) -> list[str] | None:
-        """Make a group's state anew from its members' last words. Returns the fields that have
-        changed, or None if there is nothing to tell.
+        """Work out a group's state from its members' last reports.
+
+        Returns the fields that have changed, or None if there is nothing to report.
         """
         if group not in self.info:
             return None
@@ -229,7 +243,8 @@ class Things:
         if not changed and heard_at <= told_at + GROUP_HEARD_EVERY:
             return None
         for field in changed:
-            # With no member heard since the start, it had changed before, and was not yet saved.
+            # If no member was heard since the hub started, the change is older and was never saved,
+            # so its time is unknown.
             if self._turn.clock.is_before_the_start(heard_at):
                 known.changed_at.pop(field, None)
             else:
@@ -250,7 +265,7 @@ class Things:
     def _group_reading(
         self, group: str, field: str, reading: Callable[[str, str], Value | None]
     ) -> Value | None:
-        """One member shows that the group is on. Anything else takes them all."""
+        """A group's reading. One member that is on is enough; any other value needs them all."""
         states: dict[str, State] = {}
         for member in self._counted(group):
             names = (self.groups.own_field(member, field), LIGHT_ON)
@@ -293,7 +308,7 @@ class Things:
         return known is not None and state.items() <= known.state.items()
 
     def reading(self, address: str, field: str) -> Value | None:
-        """The thing's last word, unless another value has been written since."""
+        """The thing's last reported value, or None if another value has been written since."""
         if address in self.groups.members:
             return self._group_reading(address, field, self.reading)
         known = self.known.get(address)
@@ -311,7 +326,8 @@ class Things:
         if known is None or reading is None:
             return None
         if reading != known.state.get(field):
-            return 0  # A variable, whose report follows within this turn.
+            # The thing is a variable that was just written. Its report follows within this turn.
+            return 0
         at, clock = known.changed_at.get(field), self._turn.clock
         is_downtime_unknown = clock.rebooted and not clock.tells_the_time
         if at is None or (is_downtime_unknown and clock.is_before_the_start(at)):
@@ -327,7 +343,9 @@ class Things:
                     self.save(address)
 
     def likeliest(self, address: str, field: str) -> Value | None:
-        """The later of its last word and the last write: enough for a toggle, and no evidence."""
+        """The last report or the last write, whichever is later. It is good enough for a toggle,
+        but proves nothing.
+        """
         known = self.known.get(address)
         return known.overwritten.get(field, known.state.get(field)) if known else None
 
@@ -363,7 +381,11 @@ class Things:
                 self.save(address)
 
     def chain_behind(self, address: str, field: str, value: Value) -> int:
-        """How many runs in a row led to this report. A write explains only its first match."""
+        """How many runs in a row, each triggered by the last one's writes, led to this report.
+
+        The runner uses the count to stop loops. A write explains only the first report that matches
+        it.
+        """
         write = self._written.get(address, {}).get(field)
         if write is None or self._turn.now - write.at > CONSEQUENCE + write.fade:
             return 0

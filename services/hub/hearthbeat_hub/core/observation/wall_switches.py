@@ -1,4 +1,4 @@
-"""Noticing a lamp that is on a wall switch: it goes missing, and then says that it has power."""
+"""Detects a lamp on a wall switch: it misses a read, and later says that it has powered up."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -23,13 +23,15 @@ class WallSwitches:
         self._on_marked = on_marked
         self._missing: set[str] = set()
         self._back: dict[str, bool] = {}
-        """What has just got its power back, each with whether it had been missed."""
+        """The things that have just powered up, each with whether it had missed a read."""
 
     def missed(self, address: str) -> None:
         self._missing.add(address)
 
     def forget(self, address: str) -> None:
-        """It was heard, or its route went down, as it does when the whole house loses power."""
+        """Forget a miss, because the thing was heard, or because its route went down, as it does
+        when the whole home loses power.
+        """
         self._missing.discard(address)
 
     def powered_up(self, address: str) -> None:

@@ -124,7 +124,7 @@ class DirectRequests:
         self._write_queues.submit(job)
 
     def _write_ahead(self, command: Command, _: State) -> None:
-        """Keep what a repeat of the command is told, should the hub die before the verdict."""
+        """Save the answer that a repeat of the command gets, if the hub dies before the result."""
         self._keep(command, ActionResult.UNCONFIRMED, "interrupted", {})
         self._turn.durable = True
 
@@ -140,7 +140,7 @@ class DirectRequests:
         self._tell(answer)
 
     def _tell(self, answer: CommandAnswer) -> None:
-        """An answer waits for others only while there are commands to bring some."""
+        """Queue an answer. It waits to share a message only while other commands are open."""
         self._ready.append(answer)
         if len(self._ready) == ANSWERS_PER_MESSAGE:
             self._send_answers()

@@ -1,4 +1,4 @@
-"""Telling the platform what is wrong with the hub itself, until it has stored it."""
+"""Reports what is wrong with the hub itself, and repeats that until the platform stores it."""
 
 from collections.abc import Sequence
 

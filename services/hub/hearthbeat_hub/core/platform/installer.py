@@ -1,4 +1,7 @@
-"""The installed set: taking a new one whole or not at all, its receipt, and who owns the home."""
+"""Installs the platform's set of routines, whole or not at all.
+
+It also sends the receipt that says which set the hub has, and tracks which hub owns the home.
+"""
 
 import logging
 from collections.abc import Callable
@@ -22,9 +25,11 @@ log = logging.getLogger(__name__)
 
 SET = "set"
 RIVAL = "rival"
-# A report that is delayed past a restore opens a run that only a receipt can settle.
+# How often the receipt is sent again. A run's report that arrives after the platform was restored
+# from a backup opens a run there that only a receipt can close.
 RECEIPT_PAUSE = timedelta(hours=1).total_seconds()
-# How long a part of a newer set keeps older ones out. A restored platform never sends the rest.
+# How long a partly received set keeps older versions out. It must end, since a platform that was
+# restored from a backup never sends the rest.
 CHUNK_PATIENCE = timedelta(seconds=10).total_seconds()
 
 
@@ -57,9 +62,10 @@ def _receipt(version: int, data: bytes, executable: tuple[str, ...]) -> Receipt:
 
 
 def _parse(data: bytes) -> InstalledSet:
-    """A routine with any part that this hub does not know is withheld, and the others run.
+    """Parse a set. A routine with any part that this hub does not know is withheld, and the others
+    run.
 
-    The shadows join the routines.
+    Shadow routines are put among the routines, each marked `shadow`.
     """
     unread = _UnreadSet.model_validate_json(data)
     routines, withheld = [], list(unread.withheld)
@@ -125,6 +131,7 @@ class Installer:
 
     @property
     def deposed(self) -> bool:
+        """Whether a newer hub has taken over the home, so that this one must run nothing."""
         return self.home is not None and self._rival > self.home.epoch
 
     def exists(self, routine_id: str) -> bool:

@@ -1,4 +1,7 @@
-"""Answering the platform's offers of runs by hand. An answer is on disk before it is given."""
+"""Answers the platform's offers of runs that people start by hand.
+
+An answer is on disk before it is sent, so a repeated offer never starts a second run.
+"""
 
 from datetime import timedelta
 from functools import partial
@@ -12,8 +15,8 @@ from hearthbeat_hub.core.turn import Stored, Turn, restore
 from hearthbeat_model.run_messages import Decision, Offer, OfferAnswer
 from hearthbeat_model.topics import Channel
 
-# Longer than the platform holds a run. Even with the result stored, a platform that is restored
-# from a backup may offer the run again until then.
+# How long an answer is remembered. It is longer than the platform holds a run, since a platform
+# that is restored from a backup may offer the run again, even one whose result it had stored.
 MEMORY = timedelta(minutes=12).total_seconds()
 FORGETTING_PAUSE = timedelta(minutes=4).total_seconds()
 _EVERY_ATTEMPT = 2**31
@@ -21,7 +24,7 @@ _EVERY_ATTEMPT = 2**31
 
 class _Answer(NamedTuple):
     attempt: int
-    """It stands for this attempt and all earlier ones."""
+    """The answer holds for this attempt and all earlier ones."""
     decision: Decision
     reason: str | None
     until: float
@@ -43,7 +46,7 @@ class Offers:
         self._clock.once_known(partial(self._answer, offer))
 
     def cancel(self, run_id: str) -> None:
-        """The offer may be yet to come, so the id is refused from now on."""
+        """Cancel the run. If its offer has yet to arrive, the offer will be refused."""
         if run_id in self._runner.runs:
             self._runner.cancel(run_id)
         elif run_id not in self._answers or self._answers[run_id].attempt != _EVERY_ATTEMPT:

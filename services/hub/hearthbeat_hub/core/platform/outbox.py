@@ -39,12 +39,16 @@ class Outbox:
 
     @property
     def run_ids(self) -> list[str] | None:
-        """Of the results that the platform has not stored, unless there are too many to say."""
+        """The ids of the results that the platform has not stored, or None if some are only on
+        disk.
+        """
         held = (id for id, (_, message) in self._window.items() if isinstance(message, RunReport))
         return None if self._more_on_disk else [*held, *sorted(self._expected)]
 
     def next_number(self) -> int:
-        """For a notice with a tag. It goes by the clock too, so that it outlasts a lost disk."""
+        """A rising number for a notice with a tag. It follows the clock, so it keeps rising even if
+        the disk is lost.
+        """
         self._number = max(self._number + 1, int(self._turn.wall * 1e6))
         self._turn.save(NUMBER, str(self._number).encode())
         return self._number
@@ -95,7 +99,7 @@ class Outbox:
             self._turn.send(Channel.RUNS, self._rightly_dated(key, message))
 
     def _rightly_dated(self, key: str, report: RunReport) -> RunReport:
-        """A run may have ended before the platform could correct the clock."""
+        """The report, with its dates corrected if the run ended while the hub's clock was wrong."""
         stretch, finished_at = self._turn.clock.misdated, report.run.finished_at
         posted = float(key.removeprefix(PREFIX)[:_TIME_WIDTH])
         if stretch is None or finished_at is None:

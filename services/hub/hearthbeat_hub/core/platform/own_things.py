@@ -1,7 +1,7 @@
-"""Holding the home's variables and people, as the platform defines them.
+"""Keeps the home's variables and people on the hub, as the platform defines them.
 
-A variable's value is the hub's: the platform gives only the one to start from. Where a person is
-comes from the platform, which hears their phone, or from the thing that they follow.
+The hub owns a variable's value: the platform gives only the initial one. A person's place comes
+from the platform, which hears from their phone, or from the thing that the person follows.
 """
 
 from collections import defaultdict
@@ -58,7 +58,9 @@ class OwnThings:
         self._index()
 
     def take(self, message: Hold) -> None:
-        """Commands wait for the same, so one that was sent after this message stays behind it."""
+        """Apply the message once the platform's time is known. Commands wait for that too, so a
+        command that was sent after this message stays behind it.
+        """
         self._clock.once_known(partial(self._take, message))
 
     def reported(self, address: str, state: State, max_age: float, *, standing: bool) -> None:
@@ -115,7 +117,9 @@ class OwnThings:
         self.concerned = {*self._held, *self._followers}
 
     def _fill(self, thing: OwnThing, *, afresh: bool) -> None:
-        """What a thing starts from is no change that anyone made, and so no edge."""
+        """Give a variable or a person its state. An initial state is reported as `standing`: nobody
+        changed it, so it must fire no trigger.
+        """
         address = thing.address
         if is_variable(address):
             before = None if afresh else self._route.values.get(address)
@@ -134,7 +138,7 @@ class OwnThings:
             self._lose_track_of(address)
 
     def _locate(self, person: str, where: Whereabouts, *, standing: bool) -> None:
-        """Each change is as old as it really is, however long the hub was away."""
+        """Report a person's place, each field with its true age, however long the hub was away."""
         by_age: dict[float, State] = defaultdict(dict)
         for field, value, since in (
             (HOME, where.place == AT_HOME, where.home_since),
@@ -146,9 +150,11 @@ class OwnThings:
 
     def _place(self, person: str, state: State, max_age: float, *, standing: bool) -> None:
         known = self._state(person)
-        news = {f: state[f] for f in (HOME, PLACE) if f in state and state[f] != known.get(f)}
-        if news:
-            self._report(person, news, max_age, standing=standing or news.keys().isdisjoint(known))
+        changed = {f: state[f] for f in (HOME, PLACE) if f in state and state[f] != known.get(f)}
+        if changed:
+            self._report(
+                person, changed, max_age, standing=standing or changed.keys().isdisjoint(known)
+            )
 
     def _lose_track_of(self, person: str) -> None:
         fields = list(self._state(person))

@@ -1,7 +1,8 @@
 """The platform's requests to let new devices join, passed on to every route that can pair.
 
-A request names the time at which pairing ends, so one that is held up opens the network for less.
-The latest is kept on disk, so that neither a repeat nor a straggler can undo a stop.
+A request names the time at which pairing ends, so a delayed request opens the network for less
+time. The latest request is kept on disk, so that neither a repeat nor a late arrival can undo a
+stop.
 """
 
 from functools import partial

@@ -1,7 +1,8 @@
-"""Getting every reading to the platform, which keeps one for each thing, field and date.
+"""Gets every reading to the platform, which keeps one for each thing, field and date.
 
-Reports carry them as they come. Whatever they could not carry is *owed*, and is recounted from the
-journal with the same dates, so it does no harm to recount too much.
+State reports carry readings as they come. Whatever they could not carry is *owed*, and is later
+sent from the journal in a *recount*. A recount gives the same dates, so sending too much does no
+harm.
 """
 
 from collections.abc import Iterator
@@ -15,15 +16,15 @@ from hearthbeat_model.thing_messages import Dated, InventoryStored, Recount
 from hearthbeat_model.topics import Channel
 
 KEY = "readings_told"
-# Of one thing, in one report.
+# The most readings of one thing that one report carries.
 MOST_CARRIED = 20
-# Alarms and the latest states go first.
+# A recount starts after this pause, so that alarms and the latest states go first.
 FIRST_PAUSE = timedelta(seconds=1).total_seconds()
-# Keeps a recount to under half of the hub's rate.
+# The pause between parts keeps a recount to under half of the hub's message rate.
 PART_PAUSE = timedelta(seconds=0.5).total_seconds()
-# For a thing that goes on saying more than reports can carry.
+# The pause between recounts, while a thing keeps giving more readings than reports can carry.
 NEXT_PAUSE = timedelta(seconds=10).total_seconds()
-# A restart recounts at most about this much that the platform has.
+# How often progress is saved. After a restart, at most about this much is sent a second time.
 SAVE_EVERY_MS = 300_000
 # Each reading of a thing gets a ms of its own, so those of a burst are dated a little ahead.
 MOST_AHEAD_MS = 1000
@@ -44,7 +45,7 @@ class ReadingUploader:
         self._recorder = recorder
         recorder.on_reading = self._heard
         self._told_ms = self._saved_ms = int(stored.get(KEY, 0))
-        """The platform has stored all that was heard before then."""
+        """The platform has stored every reading from before this date."""
         self._untold: dict[str, list[Dated]] = {}
         self._owed = True
         self._wanted = False
@@ -53,7 +54,10 @@ class ReadingUploader:
         self._sent: tuple[Recount, int] | None = None
 
     def take(self, address: str) -> tuple[Dated, ...] | None:
-        """For the thing's next report. None leaves it to the platform to date that report."""
+        """The dated readings for the thing's next report.
+
+        None lets the platform date the report.
+        """
         if dated := self._untold.pop(address, None):
             return tuple(dated)
         return () if self._recorder.is_recording else None
@@ -104,7 +108,7 @@ class ReadingUploader:
     def _go_on_in(self, seconds: float) -> None:
         turn = self._turn
         if self._journal and self._wanted and turn.connected and "recount" not in turn.timers:
-            # After the turn's writes, since it reads the disk.
+            # A recount reads the disk, so it waits until the turn's writes have left.
             turn.timers.set(
                 "recount", turn.now + seconds, lambda: turn.afterwards(KEY, self._go_on)
             )

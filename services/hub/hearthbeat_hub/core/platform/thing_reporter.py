@@ -1,4 +1,4 @@
-"""Telling the liveness service what things there are and what they said, until it has stored it."""
+"""Reports the inventory and things' states to the liveness service, until it has stored them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ INVENTORY_PART_BYTES = MAX_PAYLOAD_BYTES // 2
 class _Batch:
     id: str
     reports: dict[str, tuple[Report, float]]
-    """Each with the time at which its thing was heard."""
+    """Each report, with the time at which its thing was heard."""
     alarms: tuple[str, ...]
     """The things whose report holds their oldest alarm change."""
     suspects: tuple[str, ...]
@@ -42,7 +42,8 @@ class _Batch:
 class ThingReporter:
     """One batch is in flight at a time, so the busier the home, the fuller the batches.
 
-    A thing's unsent reports merge into one. Only the changes of an alarm are each told, and first.
+    A thing's unsent reports merge into one. The exception is an alarm: each of its changes is sent,
+    and ahead of other reports.
     """
 
     def __init__(
@@ -104,7 +105,7 @@ class ThingReporter:
         self._flush_later()
 
     def hold_notices(self, until: float) -> None:
-        """Have the platform wait with word of dead things, since more may be found."""
+        """Ask the platform to delay its notification of dead things, since more may be found."""
         self._hold_until = until
         self._flush_later()
 
@@ -212,7 +213,9 @@ class ThingReporter:
 
 
 def _in_parts(things: Iterable[ThingInfo]) -> list[list[ThingInfo]]:
-    """Forty things with dozens of settings each would not fit one message."""
+    """Split the inventory by count and by size. Forty things with dozens of settings each would not
+    fit one message.
+    """
     parts: list[list[ThingInfo]] = [[]]
     filled = 0
     for thing in things:
@@ -228,17 +231,19 @@ def _in_parts(things: Iterable[ThingInfo]) -> list[list[ThingInfo]]:
 
 
 def _report(address: str, known: ThingRecord, dated: tuple[Dated, ...] | None) -> Report:
-    """An impossible reading stands in for the field's older value, which is no longer news."""
-    news = known.news or ()
-    state = {f: known.state[f] for f in news if f in known.state and f not in known.ignored}
+    """The report of a thing's unsent fields. A field whose last reading was impossible is sent
+    under `ignored`, and its older value is left out.
+    """
+    unsent = known.news or ()
+    state = {f: known.state[f] for f in unsent if f in known.state and f not in known.ignored}
     at = dated[0][0] if dated and len(dated) == 1 and dated[0][1] == state else None
     return Report(
         address=address,
         state=state,
         at=at,
         readings=dated if at is None else None,
-        ignored={f: known.ignored[f] for f in news if f in known.ignored},
-        unknown=tuple(f for f in news if f not in known.state and f not in known.ignored),
+        ignored={f: known.ignored[f] for f in unsent if f in known.ignored},
+        unknown=tuple(f for f in unsent if f not in known.state and f not in known.ignored),
     )
 
 

@@ -1,4 +1,4 @@
-"""What a run acts through."""
+"""The parts of the core that a run uses, and its callbacks to the runner."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -45,7 +45,11 @@ class ToPlatform(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class RunContext:
-    """A run sends through the last four and nothing else. A shadow run has dead ends for them."""
+    """What a run reads from and sends through.
+
+    A run sends only through the last four fields. For a shadow run, `shadow/context.py` replaces
+    those with stand-ins that withhold what is sent.
+    """
 
     turn: Turn
     things: Things
@@ -60,18 +64,18 @@ class RunContext:
 
 @dataclass(frozen=True, slots=True)
 class RunnerHooks:
-    """How a run tells the runner of itself."""
+    """The callbacks by which a run tells the runner what it is doing."""
 
     on_rest: Callable[[], None]
-    """It has begun a wait that holds no turn."""
+    """The run has begun a `wait_for`, during which it holds up no start by hand."""
     on_aside: Callable[["Execution", str], None]
-    """It leaves the steps of that block to a run of their own."""
+    """The run hands the steps of that block to an aside run, and does not wait for them."""
     on_free: Callable[["Execution"], None]
-    """It has nothing more to send."""
+    """The run has nothing more to send."""
     on_end: Callable[["Execution"], None]
     on_withheld: Callable[
         [ActionRecord, str | None, WantedState, float | None, Callable[[], None]], None
     ]
-    """It is in shadow, and would have sent that write. See `Comparer.watch`."""
+    """The run is in shadow, and would have sent that write. See `Comparer.watch`."""
     under_way: Callable[[], Iterable["Execution"]]
-    """The runs that have steps left, with this one."""
+    """Gives the runs that have steps left, including this one."""

@@ -23,7 +23,7 @@ PROGRESS_DELAY = timedelta(milliseconds=250).total_seconds()
 # a run with more than a few saves and reports them together, after this long for each action.
 FEW_ACTIONS = 32
 DELAY_PER_ACTION = timedelta(milliseconds=1).total_seconds()
-# The same for each entry of a trace, which a loop can lengthen four times a second.
+# A like delay for each entry of a trace, which a loop can lengthen four times a second.
 DELAY_PER_ENTRY = timedelta(milliseconds=20).total_seconds()
 # After this many templates in one turn, a run lets the hub see to whatever else has come.
 TEMPLATES_IN_A_TURN = 20
@@ -31,6 +31,8 @@ REST = timedelta(milliseconds=1).total_seconds()
 
 
 class Execution:
+    """A run in memory: its saved `RunRecord`, the `Plan` that it follows, and its strands."""
+
     def __init__(self, context: RunContext, hooks: RunnerHooks, plan: Plan, run: RunRecord) -> None:
         self.context = context
         self.hooks = hooks
@@ -40,13 +42,14 @@ class Execution:
         self._undecided: dict[int, tuple[ActionRecord, str | None]] = {}
         """The actions with no result yet, each with the address that it writes to."""
         self._actions = self.size = 0
-        """Its steps and actions so far."""
+        """`size` counts the run's steps and actions so far."""
         self._count(run.trace)
         self.strand = Strand(self, run.position, None)
         self._freed = self._made_known = self.owes_flush = False
         self._templates, self._counted_at = 0, 0.0
         self.carried = False
-        """All its times are from before a reboot, whose length may yet be learnt."""
+        """True while the run's times are all from before a reboot, whose length may yet be learnt.
+        """
 
     @property
     def has_steps_left(self) -> bool:
@@ -54,7 +57,7 @@ class Execution:
 
     @property
     def effects_id(self) -> str:
-        """The run that the platform knows."""
+        """The id under which the platform knows this run. An aside run uses its parent's."""
         return self.run.aside_of or self.run.id
 
     def follow(self, plan: Plan) -> None:
@@ -74,10 +77,11 @@ class Execution:
         self.run.occasion = self.run.occasion.doubted()
 
     def resume(self) -> None:
-        """Carry on after a restart, which only waits survive."""
+        """Carry on after a restart. A run survives one only if it was waiting."""
         run = self.run
         for outcome in run.watched():
-            outcome.agreement = Agreement.UNKNOWN  # The thing may have been there meanwhile.
+            # The thing may have reached the wanted state while the hub was off.
+            outcome.agreement = Agreement.UNKNOWN
         if run.status.finished:
             self._end(run.status, run.reason)
         elif not run.position.only_waits:
@@ -104,7 +108,7 @@ class Execution:
         self.changed()
 
     def stop(self, status: RunStatus, reason: str) -> None:
-        """End it now. What was sent stays sent."""
+        """End the run now. Writes that were already sent are not undone."""
         run = self.run
         if run.status.finished:
             return
@@ -126,7 +130,7 @@ class Execution:
         self.run.failure = self.run.failure or reason
         self.strand.abandon(0, reason)
 
-    # For its strands
+    # The methods below are for the run's strands.
 
     def trace(self, *entries: TraceRecord) -> None:
         self.run.trace += entries
@@ -158,7 +162,7 @@ class Execution:
         self.go_on()
 
     def compared(self) -> None:
-        """One of its withheld writes has its agreement."""
+        """Called when a withheld write of this shadow run has been compared with the real thing."""
         if not self.run.status.finished:
             self.changed()
         elif self.run.watched():
@@ -167,7 +171,9 @@ class Execution:
             self._turn.afterwards(self, self._post_result)
 
     def awaits_evidence_of(self, readings: Iterable[FieldOf]) -> bool:
-        """Whether a write of this run, or of a group that they share, may yet change one."""
+        """Whether an unconfirmed write of this run may yet change one of these readings, directly
+        or through a group.
+        """
         members = self.context.things.groups.members
         read = {
             (each, capability_of(field))
@@ -200,9 +206,11 @@ class Execution:
             turn.timers.set((self, "progress"), turn.now + delay, self._send_progress)
 
     def outdate_the_disk(self) -> None:
-        """A power cut must not bring back an earlier record, from which the run would go on or lie.
+        """Make this turn's save durable, if the disk has an earlier record of this run.
 
-        A new run has none, which spares a press the flush before its first writes.
+        A power cut must not bring that record back, since the run would then repeat steps or report
+        a wrong result. A new run has no such record, so a press waits for no flush before its first
+        writes.
         """
         self._turn.durable |= not self._turn.is_unsaved(f"plan/{self.run.id}")
 
@@ -223,7 +231,7 @@ class Execution:
                     self._undecided[id(outcome)] = outcome, None
 
     def _keep_watching(self) -> None:
-        """How long its conditions have held must be known even if its routine is edited."""
+        """Keep timing the holds of the run's conditions, even if its routine is edited."""
         if not self.plan.plain:
             self.context.triggers.keep(self.run.id, self.plan.scopes.values())
 
@@ -259,7 +267,8 @@ class Execution:
 
     def _post_result(self) -> None:
         if self.plan.routine.shadow and self.run.watched():
-            # The platform sees it ended now, and gets its result when the last agreement is in.
+            # The platform is told now that the run has ended, and gets the final result once the
+            # last comparison is done.
             self._turn.durable = True
             self.save()
             if not self._turn.clock.checking:

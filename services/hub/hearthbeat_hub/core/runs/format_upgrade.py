@@ -1,4 +1,4 @@
-"""Bringing the runs in a hub's file of format 1 to today's form, once, as the hub starts.
+"""Converts the runs in a hub's file of format 1 to today's form, once, as the hub starts.
 
 That format laid a routine's steps flat, kept a result for every action from the start, and counted
 progress as a position among the flat steps.
@@ -139,7 +139,9 @@ class _Run:
         child = self._routine(
             id or "", old["only"], position + 1, old["end"], block, reached and not skipped
         )
-        if not id:  # Its parent has been edited since. A branch does the same.
+        # The parent has been edited since, so the nested routine's id is lost. An `if` step behaves
+        # the same.
+        if not id:
             return {"k": "if", "only": child["only"], "then": child["do"]}
         self._nested[id] = child
         return {"k": "routine", "id": id}

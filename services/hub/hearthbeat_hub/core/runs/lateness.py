@@ -1,4 +1,4 @@
-"""Counting the time that a run loses at its barriers, which decides whether it may still unlock."""
+"""Counts the time that a run loses at its barriers. A run that is too late may not unlock."""
 
 from datetime import timedelta
 
@@ -10,9 +10,10 @@ LONGEST_GAP = timedelta(seconds=3).total_seconds()
 
 
 class Lateness:
-    """Waiting for an answer is the routine's own doing, but only while the hub is there to hear it.
+    """Adds to a strand's lateness the time for which the hub stalled while the strand waited.
 
-    An answer has no due time to be late against, so a pulse shows whether the hub stood still.
+    Waiting for an answer is part of the routine, and makes it no later. But an answer has no due
+    time to measure against, so a timer fires every `PULSE`, and a long gap shows a stall.
     """
 
     def __init__(self, turn: Turn, position: RunPosition) -> None:
@@ -26,7 +27,7 @@ class Lateness:
         self.moved_at = self._turn.now
 
     def held_up(self) -> None:
-        """The time since it last moved is lost."""
+        """Count all the time since the run last moved as lateness."""
         self._position.late += self._turn.now - self.moved_at
         self.moved()
 

@@ -10,7 +10,9 @@ def is_for_a_light(wanted: WantedState) -> bool:
 
 
 def can_merge(earlier: WantedState, later: WantedState) -> bool:
-    """A relative value starts from where the write before it left the lamp, as a fade does."""
+    """Writes with relative values never merge: such a value starts from where the write before it
+    left the lamp, as a fade does.
+    """
     return not (has_relative(earlier) or has_relative(later))
 
 
@@ -18,7 +20,7 @@ def merge(earlier: WantedState, later: WantedState) -> WantedState:
     """The result is empty when two toggles cancel out."""
     earlier, later = without_levels_if_off(earlier), dict(later)
     if LIGHT_ON not in later and earlier.get(LIGHT_ON, True) is not True:
-        # A level or a colour is asked of a light that is to shine.
+        # A write of a level or a colour implies that the light is to be on.
         if any(later.get(field) for field in LIGHT_LEVELS):
             later[LIGHT_ON] = True
     elif later.get(LIGHT_ON) == TOGGLE and LIGHT_ON not in earlier and earlier.get(BRIGHTNESS):

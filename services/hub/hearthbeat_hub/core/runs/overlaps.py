@@ -19,12 +19,12 @@ class Visit:
 
     strand: "Strand"
     depth: int = 0
-    """Of the routine's own steps, among the strand's frames."""
+    """The index, among the strand's frames, of the routine's own list of steps."""
     entered_by: StepNode | None = None
-    """None in a run of that routine itself."""
+    """The step that nests the routine. None in a run of the routine itself."""
 
     def cut_short(self) -> None:
-        """A run that nests the routine goes on with its next step."""
+        """End the visit. A run that only nests the routine goes on with its next step."""
         if self.entered_by is None:
             self.strand.execution.stop(RunStatus.CANCELLED, "restarted")
         else:

@@ -1,6 +1,7 @@
 """A routine made ready to run, with the routines that it nests and the things that they use.
 
-A plan stands alone, so a run keeps its own through an install or a restart.
+A plan is self-contained and is saved with each run, so an install or a restart does not change a
+run's steps.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,21 +36,23 @@ Step = installed.InstalledStep | ReadyStep
 
 @dataclass(frozen=True, slots=True)
 class StepNode:
-    """A step in its place."""
+    """A step, with its place in the plan."""
 
     step: Step
     path: str
     index: int
-    """The position, in the routine that was started, of the step that this stands in."""
+    """The position of the top-level step that contains this one, in the routine that was started.
+    """
     scope: Scope
     base: str = ""
-    """The path of the step that runs its routine. Empty in the routine that was started."""
+    """The path of the step that nests this step's routine. Empty in the routine that was started.
+    """
     needs: Dependencies = NOTHING
-    """What it reads as it begins."""
+    """What the step reads as it begins."""
     gates: bool = False
-    """Later steps run only if its actions are confirmed."""
+    """Later steps run only if this step's actions are confirmed."""
     vital: bool = False
-    """The run fails unless its actions succeed."""
+    """The run fails unless this step's actions succeed."""
     quiet_jam: bool = False
 
     def inside(self, name: str) -> str:
@@ -63,7 +66,7 @@ def block_of(base: str) -> str:
 
 class Plan(Message):
     routines: tuple[InstalledRoutine, ...]
-    """Its own comes first."""
+    """The routine that is started comes first, and then those that it nests."""
     things: dict[int, Thing]
 
     @property
@@ -76,7 +79,9 @@ class Plan(Message):
 
     @cached_property
     def plain(self) -> bool:
-        """Its `steps` tell all about a run, which then reports no trace."""
+        """Whether the routines are so simple that a report's `steps` tell all, and need
+        no trace.
+        """
         return all(map(is_plain, self.routines))
 
     @cached_property
@@ -89,7 +94,7 @@ class Plan(Message):
 
     @cached_property
     def needs(self) -> Dependencies:
-        """Of its own conditions."""
+        """The dependencies of the routine's own conditions."""
         return needs_of(self.scope, self.routine.only)
 
     @cached_property
@@ -99,7 +104,7 @@ class Plan(Message):
 
     @cached_property
     def nodes(self) -> Mapping[str, StepNode]:
-        """By path. Where a step is spelled out as several, this has the first."""
+        """Every node by its path. Where one step became several nodes, this has the first."""
         return {node.path: node for block in self.blocks.values() for node in reversed(block)}
 
     def within(self, node: StepNode) -> Iterator[StepNode]:
@@ -130,7 +135,7 @@ def plan_of(
 
 
 def _check_readings(scope: Scope, *, triggers: bool) -> None:
-    """The hub reads only its own things."""
+    """Raise ValueError if the routine reads a connector's thing, which the hub cannot do."""
     routine = scope.routine
     for entry in installed.entries_of(routine):
         acts = isinstance(entry, installed.Writes | installed.Effects)
@@ -142,6 +147,8 @@ def _check_readings(scope: Scope, *, triggers: bool) -> None:
 
 
 class _Layout:
+    """Builds `Plan.blocks`."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._count = 0
@@ -196,7 +203,7 @@ class _Layout:
     def _writes(
         self, node: StepNode, step: installed.Writes, within: tuple[InstalledRoutine, ...]
     ) -> list[StepNode]:
-        """A coffee machine's announcement becomes steps: after the write, or in a run aside."""
+        """A coffee machine's announcement becomes steps: after the write, or in an aside run."""
         quiet = all(write.set.keys() == {LOCKED} for write in step.w) and all(
             routine.origin is not Origin.MODEL for routine in within
         )

@@ -1,4 +1,4 @@
-"""A run as it is kept on disk, in one record: its position, its values and its trace."""
+"""A run's record on disk: its position, its values and its trace."""
 
 from collections.abc import Iterator
 from enum import StrEnum, auto
@@ -25,25 +25,27 @@ SUCCESSES = (*CONFIRMATIONS, ActionResult.SUPERSEDED, ActionResult.ACCEPTED)
 
 
 class ActionRecord(Record):
-    """One action. Its result is given once."""
+    """One action of a step, such as a write to one thing. Its result is set only once."""
 
     thing_id: str | None = None
     target: str | None = None
     set: WantedState | None = None
-    """What was sent, or else what was to be."""
+    """The values that were sent, or else those that were to be sent."""
     sent: bool = False
     result: ActionResult | None = None
     reason: str | None = None
     detail: str | None = None
     members: tuple[MemberResult, ...] = ()
     continues: bool = False
-    """It waits for the thing of the action before it, and the two are reported as one."""
+    """This is the wait for the previous action's thing to be ready. The two are reported as one
+    action.
+    """
     agreement: Agreement | None = None
     found: dict[str, Value] | None = None
 
 
 class TraceRecord(Record):
-    """One thing that happened at one step. Afterwards only its actions' results are filled in."""
+    """One entry of a run's trace. Once added, only its actions' results are filled in."""
 
     path: str
     at: float | None
@@ -63,7 +65,7 @@ class Loop(Record):
     items: list[JsonValue] | None = None
     times: int | None = None
     number: int = 0
-    """Of the pass under way."""
+    """The number of the pass that is under way, from 1."""
     began_at: float = 0
 
 
@@ -73,14 +75,14 @@ class Frame(Record):
     block: str
     next: int = 0
     loop: Loop | None = None
-    """While `next` is a `repeat` that has begun."""
+    """Set while `next` is a `repeat` step that has begun."""
 
 
 class WaitKind(StrEnum):
     TIME = auto()
     NEXT_PASS = auto()
     WAIT_FOR = "news"
-    """A `wait_for`."""
+    """A `wait_for` step. "news" is the value that released hubs have stored."""
     READINESS = auto()
 
 
@@ -96,7 +98,7 @@ class RunPosition(Record):
     """Outermost first."""
     wait: WaitRecord | None = None
     branches: tuple["RunPosition", ...] = ()
-    """Of the `parallel` step that it is at."""
+    """The positions of the branches, while the run is at a `parallel` step."""
     ended: bool = False
     broken: bool = False
     """A step that later ones depend on was not confirmed."""
@@ -112,12 +114,18 @@ class RunPosition(Record):
 
     @property
     def wait_has_own_end(self) -> bool:
-        """A wait for readiness has none to be late against."""
+        """Whether the wait has a due time to measure lateness from.
+
+        A wait for readiness has none.
+        """
         return self.wait is not None and self.wait.awaited is not WaitKind.READINESS
 
     @property
     def only_waits(self) -> bool:
-        """Nothing is on its way, so a restart can take it up from here."""
+        """Whether every branch is in a wait.
+
+        Nothing is then being sent, so a restart can resume.
+        """
         if self.branches:
             going = [branch for branch in self.branches if not branch.ended]
             return bool(going) and all(branch.only_waits for branch in going)
@@ -130,7 +138,7 @@ class RunRecord(Record):
     position: RunPosition
     trace: list[TraceRecord]
     thing_id: str | None = None
-    """What triggered it."""
+    """The thing that triggered the run."""
     status: RunStatus = RunStatus.QUEUED
     reason: str | None = None
     detail: str | None = None
@@ -145,7 +153,9 @@ class RunRecord(Record):
     failure: str | None = None
     """Why a step has ended the run as failed."""
     aside_of: str | None = None
-    """It is the rest of a step that this run did not wait for, and has no history of its own."""
+    """Set in an *aside run*, which finishes a step that the run with this id did not wait for. An
+    aside run has no history of its own.
+    """
 
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)

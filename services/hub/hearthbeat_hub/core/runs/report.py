@@ -1,4 +1,4 @@
-"""What a run's record comes to: its status, and the report that the platform gets."""
+"""Turns a run's record into its status, and into the report that the platform gets."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
@@ -31,7 +31,7 @@ from hearthbeat_model.topics import MAX_PAYLOAD_BYTES
 FINAL_SEQUENCE = 1_000_000
 # The platform adds words to a report, and the broker must still take it.
 LARGEST_REPORT = MAX_PAYLOAD_BYTES * 3 // 4
-# It leaves room for some of the trace.
+# The steps may take this much of a report, which leaves room for some of the trace.
 LARGEST_STEPS = LARGEST_REPORT * 5 // 6
 
 DateOf = Callable[[float], datetime]
@@ -101,7 +101,7 @@ def _sequence(plan: Plan, run: RunRecord) -> int:
 def _actions(
     plan: Plan, entries: Iterable[TraceRecord]
 ) -> tuple[list[list[Action]], list[tuple[int, ...]]]:
-    """Those of each step of the routine, and where each entry's stand among them."""
+    """The actions of each top-level step, and for each trace entry its actions' indexes there."""
     actions: list[list[Action]] = [[] for _ in plan.routine.do]
     places: list[tuple[int, ...]] = []
     latest: dict[str, int] = {}
@@ -195,7 +195,10 @@ def _trace(
 
 
 def _within_the_limit(report: RunReport) -> RunReport:
-    """A long loop gives up the middle of its trace. Its actions all keep their results."""
+    """Shrink a report to fit.
+
+    The middle of a long trace is cut, and every action keeps its result.
+    """
     if len(report.encode()) <= LARGEST_REPORT:
         return report
     steps = report.run.steps
@@ -225,7 +228,7 @@ def _bare_after(steps: Iterable[RunStep], whole: int) -> Iterator[RunStep]:
 
 
 def redated(run: Run, since: datetime, shift: timedelta) -> Run:
-    """A result whose dates from `since` on were given by a clock that was `shift` behind."""
+    """Correct a result whose dates from `since` on came from a clock that was `shift` behind."""
     assert run.finished_at
     finished_at = run.finished_at + shift
 

@@ -1,6 +1,6 @@
-"""Whose turn it is.
+"""Decides when a run may begin, and keeps the runs that are queued or under way.
 
-A run hands its writes to the lanes all at once, and the lanes keep each device's writes in order.
+A run hands its writes to the write queues all at once, and they keep each device's writes in order.
 So runs need not exclude each other, and a start waits for only two things:
 
 - the run of its own routine, until that has nothing more to send, or only toggles, unless the
@@ -57,7 +57,7 @@ class Runner:
             self._rested, self._put_aside, self._freed, self._ended, watch, lambda: self._under_way
         )
         self._read_live: set[str | None] | None = None
-        """By the installed routines. Worked out when a shadow run first asks."""
+        """The addresses that live routines read. Worked out when a shadow run first asks."""
         self.runs: dict[str, Execution] = {}
         self._asides: dict[str, Execution] = {}
         self._under_way: list[Execution] = []
@@ -120,7 +120,7 @@ class Runner:
         return not execution.run.status.finished
 
     def start(self, run_id: str, plan: Plan, occasion: Occasion) -> None:
-        """Begin a run by hand, to which there is no obstacle."""
+        """Begin a run by hand. The caller has already checked `obstacle_to`."""
         self._begin(self._create(run_id, plan, occasion))
 
     def cancel(self, run_id: str) -> None:
@@ -134,7 +134,9 @@ class Runner:
             execution.stop(RunStatus.FAILED, reason)
 
     def cancel_withdrawn(self) -> None:
-        """End the runs of the routines that the last install deleted, disabled or switched."""
+        """End the runs of the routines that the last install deleted, disabled, or moved into or
+        out of shadow.
+        """
         self._read_live = None
         for execution in [*self._queue.values(), *self._under_way, *self._asides.values()]:
             routine = execution.plan.routine
@@ -277,7 +279,9 @@ class Runner:
         execution.start()
 
     def _may_run(self, execution: Execution) -> bool:
-        """If not, it has been ended with the reason."""
+        """Whether the routine is enabled and its conditions hold. If not, the run is ended with the
+        reason.
+        """
         run, plan = execution.run, execution.plan
         if not plan.routine.enabled:
             execution.stop(RunStatus.SKIPPED, "routine_disabled")

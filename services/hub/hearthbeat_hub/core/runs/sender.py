@@ -1,4 +1,4 @@
-"""A strand's writes and effects: gathering them up to a barrier, and seeing them leave."""
+"""Sends a strand's writes and effects: gathers them until a barrier, and tracks each one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,9 +31,9 @@ class PendingAction:
     operation: Operation | None = None
     gates: bool = False
     merges: bool = True
-    """With a later write to the same light."""
+    """Whether it may be merged with a later write to the same light."""
     then: Callable[[], None] | None = None
-    """Once it has its result."""
+    """Called once the action has its result."""
 
 
 class Sender:
@@ -87,7 +87,7 @@ class Sender:
         execution.changed()
 
     def _merged(self, batch: list[PendingAction]) -> list[PendingAction]:
-        """With each light's writes folded into its last."""
+        """The batch, with each light's writes merged into its last one."""
         last_write: dict[str, PendingAction] = {}
         last_group = None
         for pending in batch:
@@ -132,7 +132,8 @@ class Sender:
             turn.save(f"run/{run.id}", run)
 
         def after_sending() -> None:
-            # The flush that a press was spared comes now, or a power cut would hide its run.
+            # A new run's first writes left without a flush. Flush now, or a power cut would leave
+            # no record of the run.
             if execution.owes_flush:
                 execution.owes_flush, turn.durable = False, True
                 turn.save(f"run/{run.id}", run)

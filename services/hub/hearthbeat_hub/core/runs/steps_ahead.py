@@ -1,4 +1,4 @@
-"""What lies ahead of a run's position."""
+"""Lists the steps, routines and actions that a run has not reached yet."""
 
 from collections.abc import Iterable, Iterator
 
@@ -78,4 +78,5 @@ def planned(node: StepNode) -> list[ActionRecord]:
 
 
 def written_out(wanted: StepWantedState) -> WantedState | None:
+    """The fields whose values are not templates, or None if there are none."""
     return {f: value for f, value in wanted.items() if not isinstance(value, Template)} or None

@@ -1,8 +1,9 @@
-"""Moving a run, or one of its branches, from step to step.
+"""A strand moves a run, or one branch of a `parallel` step, from step to step.
 
-The writes between two barriers are gathered and released together, and the lanes keep each device's
-writes in order. A barrier begins only when every earlier write has left and every earlier effect
-has ended. A step that reads a thing also waits for the evidence of the run's own writes to it.
+A *barrier* is a step that begins only when every earlier write has left and every earlier effect
+has ended. The writes between two barriers are gathered and released together, and the write queues
+keep each device's writes in order. A step that reads a thing also waits for the results of the
+run's own writes to it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -57,7 +58,7 @@ class Strand:
 
     @cached_property
     def waiter(self) -> Waiter:
-        """Most strands never wait."""
+        """The strand's waiter. It is made on first use, since most strands never wait."""
         return Waiter(self)
 
     def all(self) -> Iterator["Strand"]:
@@ -67,7 +68,9 @@ class Strand:
 
     @property
     def only_toggles_left(self) -> bool:
-        """Or relative values. All are in the lanes, where a dead lamp holds up only its own."""
+        """Whether all that is left is toggles or relative values that are already queued. There a
+        dead lamp holds up only its own writes.
+        """
         position = self.position
         busy = position.frames or position.wait or self._branches or self._barrier
         return not busy and self.sender.only_toggles_left
@@ -86,7 +89,8 @@ class Strand:
                 if node is None and not (self._parent and self.sender.effects):
                     return True
                 break
-        # The lanes count what a write loses, and a wait has its own end to be late against.
+        # Watch for stalls only where nothing else measures lateness: a queued write and a timed
+        # wait each have a due time.
         if not (self.sender.only_in_queues or self.position.wait_has_own_end or self._branches):
             self.lateness.watch_for_stalls(waiting=True)
         return False
@@ -96,7 +100,7 @@ class Strand:
             self.waiter.cancel()
         self.lateness.watch_for_stalls(waiting=False)
 
-    # For the steps
+    # The methods below are for the steps.
 
     def trace(self, node: StepNode, **parts: Any) -> TraceRecord:
         self.execution.trace(entry := TraceRecord(path=node.path, at=self._turn.now, **parts))
@@ -138,7 +142,7 @@ class Strand:
         self.position.frames.append(Frame(block=block))
 
     def stay(self) -> None:
-        """Come to this step again."""
+        """Take the current step again next, instead of moving on."""
         self.position.frames[-1].next -= 1
 
     def fork(self, blocks: Sequence[str]) -> None:
@@ -152,11 +156,15 @@ class Strand:
         ]
 
     def hold_for(self, actions: Sequence[ActionRecord], *, gates: bool) -> None:
-        """Go on when they have results, and with `gates` only if those are confirmations."""
+        """Hold the strand until these actions have results. With `gates`, go on only if all are
+        confirmed.
+        """
         self._barrier, self._gates = actions, gates
 
     def break_off(self) -> None:
-        """A step that the later ones depend on was not confirmed. Other branches still finish."""
+        """End this strand, since a step that later ones depend on was not confirmed. Other branches
+        still finish.
+        """
         self.position.broken = True
         self.abandon(0, "barrier_failed")
 
@@ -168,7 +176,9 @@ class Strand:
             self._parent.leave_routine(node)
 
     def abandon(self, depth: int, reason: str | None) -> None:
-        """Leave every list of steps from that depth inwards. With a reason, history tells so."""
+        """Leave every list of steps from that depth inwards. With a `reason`, the skipped actions
+        are traced as not started.
+        """
         for branch in self._branches:
             branch.abandon(0, reason)
         self.waiter.give_up(reason or "stopped")
@@ -176,7 +186,8 @@ class Strand:
         if reason:
             ahead = nodes_ahead(execution.plan, frames[depth:])
             execution.trace(*unreached(execution.plan, ahead, reason))
-            # After a plain stop a parent goes on, and still depends on what this awaits.
+            # The barrier is cleared only here. After a plain stop the parent routine goes on, and
+            # still depends on the actions that it awaits.
             self._barrier, self._gates = (), False
         del frames[depth:]
         execution.changed()

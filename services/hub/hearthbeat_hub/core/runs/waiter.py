@@ -1,7 +1,7 @@
-"""A strand's wait: for a time, for a loop's next pass, for news, or for a machine to be ready.
+"""A strand's wait: for a time, a loop's next pass, a `wait_for`, or a machine to be ready.
 
-The wait is part of the run's record, so it outlasts a restart. The step that began it is taken
-again when it ends, and finds here how it ended.
+The wait is part of the run's record, so it outlasts a restart. A `wait_for` or readiness step is
+taken again when its wait ends, and learns how it ended from `take_ending`.
 """
 
 from dataclasses import dataclass
@@ -72,7 +72,8 @@ class Waiter:
     def clock_changed(self, *, carried: bool) -> None:
         if (wait := self._position.wait) and carried:
             self._set_timer(wait)
-        # What holds only now that the time is put right may have held for any length of time.
+        # A condition that holds only now that the clock is right may have held for any length of
+        # time, so the run counts as too late to unlock.
         unseen = wait is not None and wait.awaited is WaitKind.WAIT_FOR
         unseen = unseen and (carried or self._node().needs.clock)
         self._turn.soon(partial(self._look, (LATEST_UNLOCK + 1) * unseen))
@@ -162,10 +163,12 @@ class Waiter:
         assert wait
         if wait.awaited is not WaitKind.READINESS:
             self._end(WaitEnding(False), self._turn.now - wait.until)
-        elif not self._watching:  # Or else the platform's answer is about to come.
+        # While the platform is watching the machine, its own answer is about to come.
+        elif not self._watching:
             self._ready(ActionResult.FAILED, "platform_unreachable")
 
     def _unseen(self) -> float:
+        """Lateness to add just after a restart: enough to stop an unlock, else 0."""
         resumed = self._resumed_at
         return (LATEST_UNLOCK + 1) * (
             resumed is not None and self._turn.now - resumed < CATCHING_UP

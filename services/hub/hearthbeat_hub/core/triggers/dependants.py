@@ -9,7 +9,7 @@ from hearthbeat_hub.core.observation.things import Things
 from hearthbeat_hub.core.turn import Turn
 from hearthbeat_model.state import State
 
-# A report this soon after a `call` step that names the thing may be its doing.
+# A report this soon after a `call` step that names the thing may have been caused by the call.
 CONSEQUENCE_OF_A_CALL = timedelta(seconds=5).total_seconds()
 _NOTHING: State = {}
 
@@ -22,7 +22,7 @@ class Cue(NamedTuple):
     field: str | None = None
     chain: int = 0
     age: float = 0
-    """How long ago it may have come about."""
+    """How long ago the change may have happened."""
     standing: bool = False
     said: State = _NOTHING
     recalled: State = _NOTHING
@@ -33,6 +33,8 @@ OnCue = Callable[[Cue], None]
 
 
 class Dependants:
+    """An index from each reading to the triggers, holds and waits that depend on it."""
+
     def __init__(self, turn: Turn, things: Things) -> None:
         self._turn = turn
         self._things = things
@@ -54,7 +56,10 @@ class Dependants:
             self._by_thing[address].pop(name, None)
 
     def called(self, address: str, chain: int) -> None:
-        """As with a write, it explains only the first report."""
+        """Note that a `call` step named this thing.
+
+        Like a write, it explains only the next report.
+        """
         self._called[address] = chain, self._turn.now + CONSEQUENCE_OF_A_CALL
 
     def reported(
@@ -74,7 +79,8 @@ class Dependants:
                     (name, on_cue, Cue(group, read, chain, max_age, standing))
                     for name, (read, on_cue) in self._by_thing.get(group, {}).items()
                 ]
-        # The longest chain is behind an edge that several fields of one report have made.
+        # Each dependant gets one cue for a report. If several of its fields were reported, it gets
+        # the cue with the longest chain, so that loops are still found.
         touched.sort(key=lambda each: -each[2].chain)
         told: set[Hashable] = set()
         for name, on_cue, cue in touched:
@@ -83,6 +89,6 @@ class Dependants:
                 on_cue(cue)
 
     def regrouped(self, group: str) -> None:
-        """Other members now count in its state."""
+        """Cue the group's dependants, since the members that count in its state have changed."""
         for field, on_cue in list(self._by_thing.get(group, {}).values()):
             on_cue(Cue(group, field))

@@ -1,4 +1,4 @@
-"""A trigger whose template fails: how often that is told, and how long a runaway is left alone."""
+"""Limits how often a trigger's failing template is reported, and how soon it is tried again."""
 
 from datetime import timedelta
 
@@ -14,7 +14,7 @@ LONGER_BY = 4
 class FaultRecord(Record):
     told_at: float | None = None
     told: bool = False
-    """Since the template last gave an answer."""
+    """Whether a failure was reported since the template last gave an answer."""
     rest: float = 0
     rests_until: float | None = None
 
@@ -22,7 +22,7 @@ class FaultRecord(Record):
         return self.rests_until is not None and now < self.rests_until - 0.001
 
     def failed(self, now: float, *, runaway: bool) -> bool:
-        """Say whether to tell of it."""
+        """Note a failure. Returns True if it should be reported as a failed run."""
         if runaway:
             self.rest = min(max(LONGER_BY * self.rest, FIRST_REST), LONGEST_REST)
             self.rests_until = now + self.rest
@@ -32,7 +32,7 @@ class FaultRecord(Record):
         return True
 
     def answered(self) -> bool:
-        """Say whether that has changed this record."""
+        """Note that the template worked. Returns True if this record has changed."""
         changed = self.told or self.rests_until is not None
         self.told, self.rest, self.rests_until = False, 0, None
         return changed

@@ -1,8 +1,8 @@
-"""When time alone may next change the answer to some conditions, so that nothing has to poll.
+"""Predicts when time alone may next change some conditions' answer, so that nothing polls.
 
-Most of the clock moves in steps that are known: a window's ends, a sunset, the next minute. For a
-value that never stands still, such as `held`, the conditions are tried a minute ahead with today's
-readings, and if they differ there, the very second is found by halving.
+Most clock values change at known moments: a window's ends, a sunset, the next minute. For a value
+that changes all the time, such as `held`, the conditions are tried a minute ahead with the present
+readings. If the answer differs there, bisection finds the exact second.
 """
 
 import re
@@ -39,7 +39,7 @@ HeldFor = Callable[[Scope, installed.Reading | installed.Presence], float | None
 
 
 class Outlook:
-    """Of one list of conditions. What does not depend on the moment is worked out once."""
+    """How one list of conditions depends on time and on readings, worked out once."""
 
     def __init__(
         self, home: InstalledSet, scope: Scope, conditions: Sequence[InstalledCondition]
@@ -82,7 +82,9 @@ class Forecaster:
         self._held_for = held_for
 
     def next_look(self, outlook: Outlook) -> float | None:
-        """In how many seconds. None if only a report or the setting of the clock can matter."""
+        """Seconds until the conditions should be judged again, or None if only a report or a change
+        of the clock can alter the answer.
+        """
         aheads = [*self._ends_of_holds(outlook)]
         if outlook.step and self._turn.clock.tells_the_time:
             aheads += self._steps_of_the_clock(outlook, outlook.step)
@@ -91,7 +93,9 @@ class Forecaster:
         return min(aheads, default=None)
 
     def true_for(self, outlook: Outlook, longest: float) -> float:
-        """For how long conditions that hold now have held, if the hub was not there to see."""
+        """How long conditions that hold now have held, up to `longest`, when the hub was not
+        watching.
+        """
         ages = (self._things.held(*reading) for reading in outlook.needs.readings)
         longest = min([longest, *(age for age in ages if age is not None)])
         now = self._answers(outlook, outlook.tests, 0)
@@ -163,7 +167,9 @@ class Forecaster:
 
 
 def _until(at: time, zone: str, wall: float) -> float:
-    """By the face of the clock. The look at each quarter makes up for a change of the clocks."""
+    """Seconds until the local clock shows `at`, ignoring daylight saving. The look at each quarter
+    of an hour makes up for that.
+    """
     local = almanac.local_time(zone, wall).replace(tzinfo=None)
     wanted = local.replace(hour=at.hour, minute=at.minute, second=at.second, microsecond=0)
     return (wanted - local).total_seconds() % almanac.DAY or almanac.DAY

@@ -1,4 +1,4 @@
-"""Firing `every` so many seconds, on steady time, so that no step of the clock moves a beat."""
+"""Fires `every` triggers on steady time, so that setting the clock does not move them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,10 +31,10 @@ class Intervals:
         self._memories = dict(restore(stored, _PREFIX, _Memory))
         self._by_name: dict[str, dict[str, _Entry]] = {}
         self._carried = set(self._memories) if turn.clock.rebooted else set()
-        """Those whose beat is from before a reboot, whose length may yet be learnt."""
+        """The intervals whose due time is from before a reboot, whose length may yet be learnt."""
 
     def follow(self, subscriber: Subscriber, triggers: Iterable[Every]) -> None:
-        """Keep to these and no others. One that was kept to before keeps its rhythm."""
+        """Replace the subscriber's intervals. One that it already had keeps its due time."""
         entries: dict[str, _Entry] = {}
         for trigger in triggers:
             if trigger.s:
@@ -54,7 +54,7 @@ class Intervals:
             self._forget(key)
 
     def sweep(self) -> None:
-        """Forget the stored memories that nobody has asked for."""
+        """Delete the stored records of intervals that no subscriber has any more."""
         followed = {key for entries in self._by_name.values() for key in entries}
         for key in [key for key in self._memories if key not in followed]:
             self._forget(key)
@@ -85,11 +85,13 @@ class Intervals:
             turn.timers.set(("interval", entry.key), due, partial(self._beat, entry, due))
 
     def _beat(self, entry: _Entry, first: float) -> None:
-        """After downtime one `missed` stands for all beats, and at most the last of them runs."""
+        """Fire an interval. After downtime, one `missed` run stands for all the firings that were
+        lost, and at most the last of them runs.
+        """
         turn = self._turn
         last = first + max(turn.now - first, 0) // entry.seconds * entry.seconds
         dues = [first] if turn.clock.overdue(first) >= LATEST else []
-        # Any later, and it would crowd the next one.
+        # The last firing is dropped if it is so late that it would crowd the next one.
         if turn.clock.overdue(last) < min(LATEST, max(entry.seconds / 2, 1)):
             dues.append(last)
         unsure = entry.key in self._carried

@@ -1,4 +1,8 @@
-"""Firing `mqtt` and `event` triggers, which others can send at any rate and routines can cause."""
+"""Fires `mqtt` and `event` triggers.
+
+Others can send these at any rate, so starts are rate limited. Routines can cause them too, so the
+hub matches them with what it sent, in order to find loops.
+"""
 
 import logging
 from collections import deque
@@ -27,7 +31,7 @@ PAUSE = timedelta(seconds=10).total_seconds()
 # How long the hub's own message may take to come back from the broker.
 ECHO = timedelta(seconds=30).total_seconds()
 MOST_ECHOES = 256
-# An event that no device made, this soon after a `call` step, is taken for its doing.
+# An event that no device made, this soon after a `call` step, is taken to be caused by the call.
 CONSEQUENCE_OF_A_CALL = timedelta(seconds=1).total_seconds()
 
 MessageTrigger = MqttMessage | HomeAssistantEvent
@@ -42,10 +46,12 @@ class _Sent(NamedTuple):
 
 @dataclass(slots=True)
 class _Allowance:
+    """One routine's rate limit."""
+
     whole_at: float
-    """When it will be whole again."""
+    """When the routine will be allowed a full burst again."""
     waiting: Occasion | None = None
-    """The newest message beyond it, so that the last word of a flood is not lost."""
+    """The newest message over the limit. It runs later, so the end of a flood is not lost."""
     warned: bool = False
 
 
@@ -152,6 +158,7 @@ class MessageTriggers:
         occasion, allowance.waiting = allowance.waiting, None
         allowance.whole_at = max(allowance.whole_at, self._turn.now) + PAUSE
         if occasion:
-            # Or a power cut just after the run's first write would leave it no history.
+            # Without this, a power cut just after the run's first write would leave no record of
+            # the run.
             self._turn.durable = True
             subscriber.fire(occasion)

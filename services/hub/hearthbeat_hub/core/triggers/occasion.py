@@ -8,25 +8,29 @@ from hearthbeat_model.run import Cause
 
 
 class Occasion(Message):
+    """One firing of a trigger, or one start by hand."""
+
     cause: Cause
     due: float
     address: str | None = None
     chain: int = 0
-    """How many runs in a row, each by its writes, led to it."""
+    """How many runs in a row, each triggered by the last one's writes, led to this firing."""
     force: bool = False
     age: float = 0
-    """How long before `due` it may really have come about, if it was heard after a stall."""
+    """How long before `due` the event may really have happened, if it was heard after a stall."""
     alarm: bool = False
     unsure: bool = False
-    """It is from before a reboot of unknown length, so it may be any amount late."""
+    """The firing is from before a reboot of unknown length, so it may be any amount late."""
     id: str | None = None
-    """The trigger's."""
+    """The id of the trigger that fired."""
     facts: dict[str, JsonValue] | None = None
     """What templates read under `trigger`, other than its id, its kind and its thing."""
     fault: str | None = None
     """Why the trigger's template could not be worked out. The run fails, and says so."""
     deferred: float = 0
-    """How long after `due` the routine's floor held it. That makes it late, and not missed."""
+    """How long after `due` the routine's floor (its least time between starts) held the firing
+    back. That makes it late, but not missed.
+    """
 
     def is_missed(self, overdue: float) -> bool:
         stale_press = self.cause is Cause.BUTTON and self.age > 0

@@ -1,4 +1,4 @@
-"""What others' messages and events hold: whether it is what a trigger asks for, and as data."""
+"""Parses the payloads of MQTT messages and Home Assistant events, and matches them to triggers."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _LARGEST_WHOLE_NUMBER = 2**63 - 1
 
 
 def json_in(payload: str) -> JsonValue:
-    """None if it is not JSON."""
+    """The parsed payload, or None if it is not JSON."""
     try:
         return storable(from_json(payload.removeprefix("\ufeff"), allow_inf_nan=False))
     except ValueError:
@@ -24,7 +24,9 @@ def json_in(payload: str) -> JsonValue:
 
 
 def storable(data: object, depth: int = DEEPEST) -> JsonValue:
-    """With None for any part that is too deep, or is no finite number."""
+    """The data as storable JSON, with None for any part that is too deep or is not a
+    finite number.
+    """
     match data:
         case str():
             return data.encode(errors="replace").decode()
@@ -43,7 +45,7 @@ def storable(data: object, depth: int = DEEPEST) -> JsonValue:
 
 
 def payload_is(wanted: str, payload: str, parsed: JsonValue) -> bool:
-    """As text, whatever its case and the spaces around it, or as the same JSON."""
+    """Whether the payload equals `wanted`: as text, ignoring case and outer spaces, or as JSON."""
     if _same_text(wanted, payload):
         return True
     data = json_in(wanted) if isinstance(parsed, dict | list) else None
@@ -51,7 +53,7 @@ def payload_is(wanted: str, payload: str, parsed: JsonValue) -> bool:
 
 
 def has(found: JsonValue, wanted: JsonValue) -> bool:
-    """An object may hold more than is wanted of it, at any depth."""
+    """Whether `found` matches `wanted`. An object may have extra keys, at any depth."""
     if isinstance(wanted, dict):
         return isinstance(found, dict) and all(
             key in found and has(found[key], part) for key, part in wanted.items()

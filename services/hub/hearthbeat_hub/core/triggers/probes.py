@@ -1,7 +1,8 @@
-"""What each kind of watched trigger asks. `watches.py` turns the answers into edges and runs.
+"""A probe is the test behind one kind of watched trigger. `watches.py` acts on its results.
 
-A probe's `identity` keys its memory on disk, so it holds all that gives the memory its meaning, and
-nothing that an edit may change while a hold runs on, such as an id or a floor.
+A probe's `identity` is the key of its record on disk. So it includes everything that gives the
+record its meaning, and nothing that an edit may change while a hold runs on, such as an id or a
+floor.
 """
 
 from abc import ABC, abstractmethod
@@ -27,6 +28,8 @@ Facts = dict[str, JsonValue]
 
 
 class WatchRecord(Record):
+    """What is stored about one watch."""
+
     result: bool | None
     """The last known result."""
     since: float
@@ -36,7 +39,7 @@ class WatchRecord(Record):
     value: Value | None = None
     """What a change is measured from."""
     chain: int = 0
-    """Behind the last change of a reading whose age a template asks for."""
+    """The `Occasion.chain` of the last change to a reading whose age a template asks for."""
     fault: FaultRecord | None = None
 
 
@@ -44,7 +47,7 @@ class Trail:
     """Each reading's value, and the one before it if the latest cue was a change."""
 
     def __init__(self, things: Things, readings: Collection[FieldOf], *, afresh: bool) -> None:
-        """With `afresh`, a value that has been written over is not where a change comes from."""
+        """With `afresh`, a reading that has been overwritten since its report starts as unknown."""
         self._things = things
         first = things.reading if afresh else things.last_word
         self._values = {reading: first(*reading) for reading in readings}
@@ -52,7 +55,10 @@ class Trail:
         self.changed: set[FieldOf] = set()
 
     def follow(self, cue: Cue) -> None:
-        """One report may hold several of the readings. `previous` is of the cue's own."""
+        """Update from a cue.
+
+        A report may hold several readings; `previous` is for the cue's field.
+        """
         self.previous, self.changed = None, set()
         for (address, field), last in self._values.items():
             if (
@@ -76,9 +82,9 @@ class Probe(ABC):
     identity: bytes
     readings: Collection[FieldOf] = ()
     outlook: Outlook | None = None
-    """For one that time alone can change."""
+    """Set for a probe whose result time alone can change."""
     outwaits_doubt = True
-    """An edge that is due while its result is unknown waits until it is known."""
+    """If True, an edge that falls due while the result is unknown waits until it is known."""
 
     @abstractmethod
     def result(self, memory: WatchRecord) -> bool | None:
@@ -89,7 +95,7 @@ class Probe(ABC):
         return False
 
     def resets_an_age(self) -> bool:
-        """Whether that cue changed a reading whose `held` it asks for."""
+        """Whether the latest cue changed a reading whose `held` the template asks for."""
         return False
 
     def admits(self, cue: Cue) -> bool:
@@ -109,7 +115,10 @@ class Probe(ABC):
         return None
 
     def spend(self, memory: WatchRecord, edge: Occasion | None) -> Occasion | None:
-        """A turn to true has been dealt with. Returns its edge as it is to be fired."""
+        """Note that a turn to true has been dealt with.
+
+        Returns the edge in the form to be fired.
+        """
         return edge
 
     def _is_told_of(self, fields: Collection[str], cue: Cue) -> bool:
@@ -117,7 +126,7 @@ class Probe(ABC):
 
 
 class StateProbe(Probe):
-    """A reading, or a room's, against a value that is written out."""
+    """Compares a reading, or a room's readings, with a fixed value."""
 
     outwaits_doubt = False
 
@@ -158,7 +167,7 @@ class StateProbe(Probe):
 
 
 class ComputedProbe(Probe):
-    """A template, or one reading (`tested`) against a template's value."""
+    """Tests a template, or compares one reading (`tested`) with a template's value."""
 
     def __init__(
         self,
@@ -222,7 +231,8 @@ class ChangeProbe(Probe):
         if recalled is not None and not memory.pending and self._has_moved(memory.value, recalled):
             memory.value = recalled
             return True
-        # A hold is of one value. With `by` it is of the distance, as such a number is never still.
+        # A hold needs the value to stay the same. With `by` it only needs to stay far enough away,
+        # since such a number never stands still.
         wants_rest = self._holds and self._by is None
         return wants_rest and memory.pending is not None and self._trail.previous is not None
 
@@ -251,8 +261,10 @@ class StatusProbe(Probe):
         return offline is False if self._online else offline
 
     def admits(self, cue: Cue) -> bool:
-        """The platform leaves a lamp on a wall switch out of the trigger, unless the household has
-        overruled the hub's mark. So the hub goes by that mark only while it cannot pass it on.
+        """Whether the change counts, given that the thing may be a lamp on a wall switch.
+
+        The platform leaves such a lamp out of the trigger, unless the household has overruled the
+        hub's mark. So the hub applies its own mark only while it cannot reach the platform.
         """
         thing = self._things.info.get(self.address)
         return thing is not None and (self._turn.connected or not thing.on_wall_switch)

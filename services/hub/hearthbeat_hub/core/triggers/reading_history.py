@@ -1,7 +1,7 @@
-"""Where a reading has been, for a condition with a hold whose value is a template.
+"""A reading's recent values, for a condition that has a hold and compares with a template.
 
-That value may come from the run, so the test cannot be followed in advance. It is asked afterwards:
-for how long has the reading been on this side of this value?
+The template's value may come from the run, so the test cannot be followed in advance. The question
+is asked afterwards: for how long has the reading been on this side of this value?
 """
 
 from collections.abc import Collection
@@ -16,13 +16,17 @@ from hearthbeat_hub.core.turn import SAVE_DELAY, Record, Stored, Turn, restore
 from hearthbeat_model.routine import Operator
 from hearthbeat_model.state import Value
 
-# Beyond this many, neighbours merge. That can lengthen a hold by a small share, never shorten it.
+# Beyond this many spans, neighbours merge. That can lengthen a hold by a small share, but never
+# shortens it.
 MOST_STRETCHES = 128
 _PREFIX = "past/"
 
 
 class ValueSpan(NamedTuple):
-    """The reading was between two values until some time. With None for them, it is unknown."""
+    """The reading was between `low` and `high` until that time.
+
+    If they are None, it was unknown.
+    """
 
     low: Value | None
     high: Value | None
@@ -48,7 +52,7 @@ class ReadingHistory(Record):
 
     def change(self, value: Value, now: float) -> None:
         left = ValueSpan(self.value, self.value, now)
-        # Only the last time that it had a value can matter.
+        # Only the last span with a given value can matter.
         earlier = [it for it in self.earlier if it[:2] != left[:2]]
         self.value, self.earlier = value, [*earlier, left]
         if len(self.earlier) > MOST_STRETCHES:
@@ -58,7 +62,7 @@ class ReadingHistory(Record):
         return next(it.until for it in reversed(self.earlier) if not it.passes(op, wanted))
 
     def _merge_two(self, now: float) -> None:
-        """Those whose ends are closest for their age."""
+        """Merge the two neighbouring spans whose ends are closest, relative to their age."""
         earlier = self.earlier
         first = min(
             range(len(earlier) - 2),
@@ -75,7 +79,7 @@ class ReadingHistories:
         self._histories = dict(restore(stored, _PREFIX, ReadingHistory))
 
     def follow(self, readings: Collection[FieldOf]) -> None:
-        """These and no others."""
+        """Keep a history of these readings, and drop all other histories."""
         wanted = {_key(reading): reading for reading in sorted(readings)}
         for key in [key for key in self._histories if key not in wanted]:
             del self._histories[key]
@@ -112,7 +116,8 @@ class ReadingHistories:
             return
         restless = turn.now - past.earlier[-1].until < SAVE_DELAY
         past.change(value, turn.now)
-        # A metering plug's past waits for the disk together with the reading itself.
+        # For a reading that changes often, such as a metering plug's, the history's save is
+        # postponed together with the reading's.
         if restless and turn.is_postponed(f"thing/{reading[0]}"):
             turn.save_later(_PREFIX + key, past)
         else:

@@ -25,16 +25,20 @@ LONGEST_CATCH_UP = 7 * almanac.DAY
 RUNS_REMEMBERED = 32
 
 CalendarTrigger = At | AtVariable | Sun | Every
-"""Of `Every`, only one with a cron expression."""
+"""An `Every` belongs here only if it has a cron expression."""
 
 
 class _Memory(Record):
     place: str
-    """All beyond the trigger itself that decides when it is due."""
+    """Everything besides the trigger that decides when it is due: the zone or the position, and a
+    variable's time.
+    """
     handled: float
     """The wall time up to which nothing more is to be reported as missed."""
     ran: list[int | tuple[int, int]]
-    """The numbers of its latest runs. Cron's are too many to list, so a series is its two ends."""
+    """The numbers of the occurrences that ran lately. A cron trigger has too many to list, so an
+    unbroken series is stored as its two ends.
+    """
     made_at: float | None = None
     """The steady time of `handled`, for as long as that may have come from a wrong clock."""
 
@@ -42,7 +46,7 @@ class _Memory(Record):
         return any(first <= number <= last for first, last in map(_ends, self.ran))
 
     def note_run(self, number: int, follows: int | None) -> None:
-        """`follows` is the number of the occurrence just before it, if they make a series."""
+        """Note that an occurrence ran. `follows` is the number of the one before it in a series."""
         if self.ran and _ends(self.ran[-1])[1] == follows:
             self.ran = [*self.ran[:-1], (_ends(self.ran[-1])[0], number)]
         else:
@@ -61,9 +65,9 @@ class _Entry:
     memory: _Memory
     after: float
     address: str | None
-    """Its variable's."""
+    """The address of the variable that holds the time, if the trigger has one."""
     at: time | None
-    """Its variable's value."""
+    """The time that the variable holds."""
 
     def next(self, after: float) -> Occurrence | None:
         home, trigger = self.subscriber.home, self.trigger
@@ -94,7 +98,10 @@ class Schedule:
         self._by_name: dict[str, dict[str, _Entry]] = {}
 
     def follow(self, subscriber: Subscriber, triggers: Iterable[CalendarTrigger]) -> None:
-        """Keep to these and no others. One that was kept to before remembers its runs."""
+        """Replace the subscriber's calendar triggers.
+
+        One that it already had remembers its runs.
+        """
         before, entries = self._by_name.pop(subscriber.name, {}), {}
         for trigger in triggers:
             if (key := _key(subscriber, trigger)) not in entries:
@@ -109,7 +116,7 @@ class Schedule:
             self._forget(key)
 
     def sweep(self) -> None:
-        """Forget the stored memories that nobody has asked for."""
+        """Delete the stored records of triggers that no subscriber has any more."""
         followed = {key for entries in self._by_name.values() for key in entries}
         for key in [key for key in self._memories if key not in followed]:
             self._forget(key)
@@ -195,7 +202,7 @@ class Schedule:
                 memory.note_run(occurrence.number, follows)
             turn.save(f"schedule/{entry.key}", memory)
             turn.durable = True
-        # Before it fires, since a wait that it ends drops the entry.
+        # Arm the next occurrence before firing, since a firing that ends a wait drops this entry.
         self._arm(entry, occurrence.number if is_cron else None)
         if is_told:
             entry.subscriber.fire(self._occasion(entry, due))
@@ -211,7 +218,9 @@ class Schedule:
 
 
 def _key(subscriber: Subscriber, trigger: CalendarTrigger) -> str:
-    """Neither an id nor a thing's place in the set's table is part of what a trigger is."""
+    """The key of the trigger's record. It leaves out the trigger's id and the thing's number, which
+    an edit may change.
+    """
     if isinstance(trigger, AtVariable):
         return f"{subscriber.name}/{subscriber.scope.address(trigger.t)}{trigger.offset:+}"
     return f"{subscriber.name}/{trigger.model_copy(update={'id': None}).encode().decode()}"

@@ -13,9 +13,11 @@ from hearthbeat_model.run import Cause
 
 log = logging.getLogger(__name__)
 
-# They wait for the routes, whose things they will read, but not for one that stays down.
+# Start triggers wait this long for the routes, whose things they will read. A route that stays down
+# does not stop them.
 LONGEST_WAIT = timedelta(seconds=30).total_seconds()
-# A hub that keeps crashing fires them only this often. The start that lasts still gets its turn.
+# A hub that keeps crashing fires its start triggers only this often. Once it stays up, they do
+# fire.
 MOST_STARTS = 5
 WITHIN = timedelta(minutes=10).total_seconds()
 _KEY = "starts"
@@ -47,7 +49,7 @@ class StartTriggers:
         self.review()
 
     def review(self) -> None:
-        """The routes or the clock may be ready, once the rest of this turn's news is in."""
+        """Check, after this turn's other events, whether the routes and the clock are ready."""
         if self._owed:
             self._turn.afterwards("start", self._fire_if_ready)
 

@@ -15,9 +15,9 @@ class Subscriber:
     home: InstalledSet
     scope: Scope
     fire: Callable[[Occasion], bool]
-    """Says whether a run has begun or is waiting its turn."""
+    """Called when a trigger fires. Returns True if a run has begun or is waiting its turn."""
     is_wait: bool = False
     plain: bool = False
-    """It uses nothing that could read an occasion's facts."""
+    """The routine uses nothing that could read an occasion's facts."""
     asks_which: bool = False
-    """It asks which trigger fired, so one run cannot serve several."""
+    """The routine asks which trigger fired, so one run cannot serve several triggers."""

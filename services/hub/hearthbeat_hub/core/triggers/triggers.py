@@ -1,7 +1,7 @@
 """Everything that starts a routine or ends a run's wait, kept in step with the installed set.
 
-Both are a `Subscriber`, whose triggers are shared out by kind: to `schedule` (the calendar),
-`intervals`, `watches` (readings, templates and statuses), `messages` and `startup`.
+A routine and a wait are each a `Subscriber`, whose triggers are shared out by kind: to `schedule`
+(the calendar), `intervals`, `watches` (readings, templates and statuses), `messages` and `startup`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -38,7 +38,7 @@ from hearthbeat_model.run import Cause
 from hearthbeat_model.template_engine import paths_read
 from hearthbeat_model.templates import Template, templates_in
 
-# No routine's id begins with it.
+# The prefix of a wait's subscriber name. No routine's id begins with it.
 _WAIT = "~"
 
 
@@ -87,7 +87,9 @@ class Triggers:
         self._interests = outward.Interests()
 
     def install(self, home: InstalledSet | None, plans: Mapping[str, Plan]) -> None:
-        """After a restart, the runs that wait have asked again before the first call of this."""
+        """Follow the triggers of a new set. After a restart, waiting runs have registered their
+        waits again before the first call.
+        """
         self._home, before = home, self._routines
         self._routines = {
             id: self._subscriber(home, plan)
@@ -139,7 +141,7 @@ class Triggers:
             self._messages.happened(event)
 
     def reached_out(self, request: outward.OutwardRequest, chain: int) -> None:
-        """It may come back as a trigger."""
+        """Note a run's outward request, since it may come back as a trigger and make a loop."""
         if isinstance(request, outward.PublishRequest):
             self._messages.published(request, chain)
         elif isinstance(request, outward.ActionRequest):
@@ -158,7 +160,7 @@ class Triggers:
     def held(self, address: str, field: str) -> float | None:
         return self._things.held(address, field)
 
-    # For runs. Each `key` lasts across a restart, and is asked for again after one.
+    # For runs. A `key` is the same after a restart, when the run must register it again.
 
     def keep(self, key: str, scopes: Iterable[Scope]) -> None:
         """Go on timing these routines' conditions, and listening for them, after an edit."""
@@ -171,7 +173,10 @@ class Triggers:
         triggers: Sequence[InstalledTrigger],
         on_fire: Callable[[Occasion], None],
     ) -> None:
-        """`on_fire` may ignore an occasion that is too late, and may release the key."""
+        """Call `on_fire` when any trigger fires.
+
+        It may ignore a late occasion, or release the key.
+        """
         self._waits[_WAIT + key] = _Wait(scope, triggers, on_fire)
         self._follow_the_wait(_WAIT + key)
         if self._home:
@@ -184,12 +189,14 @@ class Triggers:
         conditions: Sequence[installed.InstalledCondition],
         on_change: Callable[[float], None],
     ) -> None:
-        """Call whenever their answer may have changed, with how long ago that may have been."""
+        """Call `on_change` whenever the conditions' answer may have changed, with how long ago."""
         self._waits[_WAIT + key] = _Wait(scope, conditions=conditions, on_change=on_change)
         self._follow_the_wait(_WAIT + key)
 
     def release(self, key: str) -> None:
-        """What only `keep` held on to is let go at the next install."""
+        """End a wait or a `keep`. The holds and topics that only `keep` needed go at the next
+        install.
+        """
         self._kept.pop(key, None)
         if self._waits.pop(_WAIT + key, None):
             self._until_waits.drop(_WAIT + key)
@@ -214,7 +221,9 @@ class Triggers:
             self._follow(Subscriber(name, home, wait.scope, end, is_wait=True), wait.triggers)
 
     def _end_the_wait(self, name: str, occasion: Occasion) -> bool:
-        """The same press or message may just have ended its run, by starting the routine again."""
+        """Pass a firing to the wait, unless it is gone: the same press or message may just have
+        ended its run, by restarting the routine.
+        """
         if (wait := self._waits.get(name)) and wait.on_fire:
             wait.on_fire(occasion)
         return False
@@ -269,7 +278,11 @@ class Triggers:
         self._reachability.follow(self._watches.statuses, self._watches.status_changed)
 
     def _prepare_for_runs(self, scopes: list[Scope]) -> None:
-        """A hold must be timed before a run asks, and an answer can outrun a new subscription."""
+        """Start timing holds and listening to topics before any run needs them.
+
+        A hold must be timed before a run asks about it, and a reply could outrun a new
+        subscription.
+        """
         holds: list[Watch] = []
         pasts: set[FieldOf] = set()
         topics: set[str] = set()

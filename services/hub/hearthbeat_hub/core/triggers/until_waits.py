@@ -16,7 +16,7 @@ class _Until:
 
 
 class UntilWaits:
-    """It keeps no record: a run judges its conditions afresh after a restart."""
+    """Nothing here is stored, since a run judges its conditions afresh after a restart."""
 
     def __init__(self, turn: Turn, dependants: Dependants, forecaster: Forecaster) -> None:
         self._turn = turn
@@ -39,7 +39,10 @@ class UntilWaits:
             self._plan_later(name)
 
     def _cued(self, name: str, cue: Cue) -> None:
-        """Once the report has reached every hold. A standing one may be of any age."""
+        """Wake the run once the report has updated every hold.
+
+        A standing report may be of any age.
+        """
         self._turn.soon(partial(self._wake, name, LATEST if cue.standing else cue.age))
 
     def _wake(self, name: str, age: float) -> None:

@@ -62,7 +62,8 @@ class WatchMaker:
 
     def for_trigger(self, subscriber: Subscriber, trigger: Watched) -> Watch:
         probe, hold = self._probe(subscriber, trigger), trigger.hold
-        # Released hubs' keys stand as they are: a `StateTest` has its hold in it.
+        # A `StateTest` already includes a fixed hold. Adding it again would change the keys that
+        # released hubs have stored.
         is_in_test = isinstance(probe, StateProbe) and isinstance(hold, int)
         key = key_of(subscriber.name, probe.identity + (b"" if is_in_test else _spelled(hold)))
         floor = 0 if subscriber.is_wait or isinstance(trigger, Status) else trigger.floor
@@ -106,7 +107,9 @@ def _spelled(hold: int | Template) -> bytes:
 
 
 def _meaning(scope: Scope, source: str, *more: object) -> bytes:
-    """The same text means something else once a name in it stands for another thing."""
+    """A template's identity. It includes the readings, since the same text means something else
+    once a name in it stands for another thing.
+    """
     names = sorted(
         {reading_named(path) for path in paths_read(source)} & scope.routine.reads.keys()
     )

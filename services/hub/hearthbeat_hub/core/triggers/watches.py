@@ -1,8 +1,8 @@
-"""Following tests over time: their edges, how long they have been true, and the floor.
+"""Follows tests over time, and fires a trigger when its test turns true.
 
 An edge is a turn from false to true. It is `pending` until it has held for long enough and the
-routine's floor has passed, and fires then if its test is still true. Unknown is neither result, so
-it makes no edge and ends no hold.
+routine's *floor* (its least time between starts) has passed, and fires then if its test is still
+true. Unknown is neither result, so it makes no edge and ends no hold.
 """
 
 import logging
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 # Of the edges that wait for one floor, an alarm's goes first by this much.
 _HEAD_START = 0.002
-# Time that the hub did not see go by. An edge from this far back is `missed`, whenever it was.
+# The cue for time that the hub did not see go by. An edge from this far back is reported as
+# `missed`.
 _UNSEEN = Cue(age=LATEST + 60)
 
 
@@ -51,7 +52,7 @@ class Watches:
         self._started_at: dict[str, float] = {}
         self._starts_as_stored = {key: it.started_at for key, it in self._memories.items()}
         self._carried: set[str] = set()
-        """The memories that are unchanged since before a reboot, whose length may yet be learnt."""
+        """The records that are unchanged since before a reboot, whose length may yet be learnt."""
         for key, memory in self._memories.items() if turn.clock.rebooted else ():
             if not (memory.pending and memory.pending.unsure):
                 self._carried.add(key)
@@ -65,7 +66,7 @@ class Watches:
         return {address for address, _ in self._statuses.values()}
 
     def follow(self, name: str, watches: Iterable[Watch]) -> None:
-        """These and no others, for that subscriber. One that it had keeps its memory and timer."""
+        """Replace the subscriber's watches. One that it already had keeps its record and timer."""
         wanted: dict[str, Watch] = {}
         for watch in watches:
             wanted.setdefault(watch.key, watch)
@@ -81,7 +82,7 @@ class Watches:
                 self._arm(watch)
 
     def sweep(self) -> None:
-        """Forget the stored memories that nobody has asked for."""
+        """Delete the stored records of watches that no subscriber has any more."""
         followed = {key for watches in self._by_name.values() for key in watches}
         for key in [key for key in self._memories if key not in followed]:
             self._forget(key)
@@ -133,7 +134,9 @@ class Watches:
         return self._by_name.get(watch.name, {}).get(watch.key) is watch
 
     def _save(self, watch: Watch) -> None:
-        """After a restart, a memory must find the readings that it was made from."""
+        """Save the watch's record together with its readings, so that they agree after
+        a restart.
+        """
         for address, _ in watch.probe.readings:
             self._things.save_if_postponed(address)
         self._turn.save(f"watch/{watch.key}", self._memories[watch.key])
@@ -160,13 +163,16 @@ class Watches:
     # Results
 
     def _update(self, watch: Watch, cue: Cue) -> None:
-        """No run starts from here, so every memory is up to date before any condition is judged."""
+        """Test the watch again. Runs start later, from a timer, so that every record is up to date
+        before any condition is judged.
+        """
         probe, memory = watch.probe, self._memories[watch.key]
         if probe.starts_over(memory, cue):
             memory.result, memory.pending = False, None
             self._save(watch)
         if probe.resets_an_age() and memory.chain != cue.chain:
-            # An edge that comes of a reading's age follows from its last change, as a hold's does.
+            # An edge caused by a reading's age continues the chain of that reading's last change,
+            # as the end of a hold does.
             memory.chain = cue.chain
             self._save(watch)
         if (result := self._result(watch)) is None:

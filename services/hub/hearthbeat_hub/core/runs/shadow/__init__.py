@@ -1,1 +1,1 @@
-"""Running a routine in shadow: the same steps, through means that lead nowhere."""
+"""Runs a routine in shadow: it takes the same steps, but what they send is withheld."""

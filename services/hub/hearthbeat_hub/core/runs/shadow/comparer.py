@@ -1,6 +1,7 @@
 """Watching whether a thing gets to the state that a shadow run would have given it.
 
-It goes by what the hub hears anyway, and asks nothing of the thing.
+It uses only what the hub hears anyway, and never reads the thing. "The other system" below is
+whatever still controls the home, such as Home Assistant.
 """
 
 from collections.abc import Callable
@@ -46,7 +47,7 @@ class Comparer:
         self._reachability = context.reachability
         self._dependants = context.triggers.dependants
         self._staying: list[_Comparison] = []
-        """Those whose things were there already."""
+        """The comparisons whose things were already in the wanted state, and must stay in it."""
 
     def watch(
         self,
@@ -56,12 +57,13 @@ class Comparer:
         fade: float | None,
         then: Callable[[], None],
     ) -> None:
-        """Give the outcome its agreement, and call `then` if that comes later."""
+        """Set the action's `agreement`. If that has to wait, call `then` once it is set."""
         aims = self._aims(address, wanted) if address else None
         if not aims:
             outcome.agreement = Agreement.UNKNOWN
             return
-        # They stayed for as long as they were meant to.
+        # Earlier comparisons of these fields count as agreed: the thing stayed in their state until
+        # the routine itself wanted another.
         for earlier in [it for it in self._staying if not aims.keys().isdisjoint(it.aims)]:
             self._end(earlier, Agreement.AGREED)
         turn, new = self._turn, _Comparison(outcome, aims, then)
@@ -104,7 +106,7 @@ class Comparer:
         }
 
     def _known(self, address: str, name: str) -> Value | None:
-        """The thing's own word, unless it may have changed unseen since."""
+        """The thing's last report, or None if it may have changed unseen since."""
         in_doubt = not is_own(address) and (
             self._things.reported_at(address, name) == -inf or address in self._reachability.offline
         )

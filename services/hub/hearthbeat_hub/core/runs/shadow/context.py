@@ -1,7 +1,7 @@
-"""What a shadow run has in place of each way out of the hub.
+"""The `RunContext` of a shadow run, whose senders withhold what they are given.
 
-A step acts only through its run's `RunContext`. A shadow run's hold none of the real senders, so a new
-kind of step sends nothing without having to know of shadows.
+A step acts only through its run's context. A shadow run's context holds none of the real senders,
+so a new kind of step sends nothing without having to know of shadows.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ from hearthbeat_model.wanted_state import depends_on_state
 
 
 def context_for_shadows(live: RunContext, is_read_live: Callable[[str], bool]) -> RunContext:
-    """Every part is named, so that a new one must be decided on here."""
+    """Each field is listed here, so that whoever adds one must decide what a shadow run gets."""
     return RunContext(
         turn=live.turn,
         things=live.things,
@@ -36,7 +36,9 @@ def context_for_shadows(live: RunContext, is_read_live: Callable[[str], bool]) -
 
 
 def addresses_read_by(plan: Plan) -> Iterator[str | None]:
-    """All that it uses, but for what it only sets to a value of its own."""
+    """The addresses that the plan depends on. A thing that it only sets to a fixed value is left
+    out.
+    """
     for routine in plan.routines:
         numbers = [source.t for source in routine.reads.values()]
         for entry in installed.entries_of(routine):
@@ -50,7 +52,10 @@ def addresses_read_by(plan: Plan) -> Iterator[str | None]:
 
 @dataclass(frozen=True, slots=True)
 class _WriteQueues:
-    """Shadow routines that hand each other a mode could not be tried if it never changed."""
+    """Withholds every write, except to a variable that no live routine reads.
+
+    Shadow routines that pass a mode to each other could not be tried if it never changed.
+    """
 
     _real: ToThings
     _is_read_live: Callable[[str], bool]

@@ -1,4 +1,4 @@
-"""Taking a step. Each kind has one function, which may raise `NoValue` to fail the run."""
+"""Takes a step. Each kind has one function, which may raise `NoValue` to fail the run."""
 
 from typing import TYPE_CHECKING, assert_never
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def is_barrier(node: StepNode) -> bool:
-    """Whether the writes before it must have left before it begins."""
+    """Whether this step must wait until all earlier writes have left."""
     step = node.step
     if isinstance(step, installed.Effects):
         return step.k != "music"

@@ -20,7 +20,7 @@ from hearthbeat_model.templates import Template
 if TYPE_CHECKING:
     from hearthbeat_hub.core.runs.strand import Strand
 
-# From the start of one pass of a loop to that of the next, at least.
+# The least time from the start of one pass of a loop to the start of the next.
 PASS_EVERY = timedelta(milliseconds=250).total_seconds()
 MOST_VALUE_BYTES = 32 * 1024
 LONGEST_TEXT = 300
@@ -34,7 +34,7 @@ def _judged(
 
 
 def _sound(judgement: Judgement) -> Judgement:
-    """A template that is at fault must not quietly pick the other branch."""
+    """Raise the judgement's fault, so that a broken template cannot pick the other branch."""
     if judgement.fault:
         raise judgement.fault
     return judgement
@@ -78,7 +78,8 @@ def nest(strand: "Strand", node: StepNode, step: installed.Call) -> None:
     execution, plan = strand.execution, strand.execution.plan
     child = plan.scopes[step.id]
     if values := execution.run.values:
-        values.pop(node.path, None)  # From an earlier pass of a loop.
+        # Drop the values that the routine named in an earlier pass of a loop.
+        values.pop(node.path, None)
     scope = Scope(
         child.routine, child.things, {"trigger": strand.scope(node).values.get("trigger")}
     )

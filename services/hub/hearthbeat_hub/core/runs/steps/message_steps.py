@@ -1,4 +1,4 @@
-"""The steps that tell the household, or something beyond the home's things."""
+"""The steps that send a message: `notify`, `call`, `publish` and `http`."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from hearthbeat_model.templates import Template
 if TYPE_CHECKING:
     from hearthbeat_hub.core.runs.strand import Strand
 
-# Above what a template can give, since a request is never sent cut short.
+# A length above what any template can give, since a request must never be cut short.
 _WHOLE = 2**20
 
 
@@ -81,7 +81,9 @@ def http(strand: "Strand", node: StepNode, step: installed.Http) -> None:
 def _reach(
     strand: "Strand", node: StepNode, request_of: Callable[[TemplateValues], OutwardRequest]
 ) -> None:
-    """History keeps what the templates read, and never the request, which may hold a secret."""
+    """Make an outward request. The trace keeps what the templates read, and never the request,
+    which may hold a secret.
+    """
     execution, values = strand.execution, strand.values(node)
     entry = strand.trace(node, actions=tuple(planned(node)))
     [outcome] = entry.actions

@@ -74,7 +74,7 @@ def _worked_out(given: StepWantedState, values: TemplateValues, limits: FieldLim
 
 
 def _announce_later(strand: "Strand", node: StepNode, power: ActionRecord) -> None:
-    """The run moves on, and may be over long before the machine is ready."""
+    """Announce the machine from an aside run, since this run may end long before it is ready."""
     if power.sent and power.result is not ActionResult.FAILED:
         strand.execution.hooks.on_aside(strand.execution, node.inside(ANNOUNCEMENT))
 
@@ -148,13 +148,15 @@ def remember(strand: "Strand", node: StepNode, step: installed.Remember) -> None
 
 
 def _settings(things: Things, address: str, fields: tuple[str, ...]) -> dict[str, Value] | None:
-    """What would put the thing back, or None if that is not known. A write counts as its word."""
+    """The settings that would restore the thing, or None if they are not known. A value that was
+    written counts as if the thing had reported it.
+    """
     read = {field: things.likeliest(address, field) for field in fields if field != LOCKED}
     known = {field: value for field, value in read.items() if value is not None}
     for field in list(known):
         if field in known and (rival := RIVAL_FIELDS.get(field)) in known:
             del known[min(sorted((field, rival)), key=partial(things.reported_at, address))]
-    # Its levels alone would switch on a lamp that may have been off.
+    # Restoring only a lamp's levels would switch it on, when it may have been off.
     unsure = any(field.endswith(".on") and field not in known for field in read)
     return None if unsure or not known else known
 
@@ -174,7 +176,8 @@ def restore(strand: "Strand", node: StepNode, step: installed.Restore) -> None:
         now = partial(things.likeliest, node.scope.address(t))
         levels: WantedState = {f: value for f, value in settings.items() if f not in wanted}
         if now(LIGHT_ON) and any(now(field) != value for field, value in levels.items()):
-            # Or a lamp that flashed blue would come on blue the next time.
+            # Restore the levels before switching off, or a lamp that flashed blue would come on
+            # blue the next time.
             first = ActionRecord(thing_id=thing.id, set=levels)
             batch.append(PendingAction(first, thing, levels, merges=False))
             actions.append(first)
