@@ -40,7 +40,7 @@ async def sign_in(api, email, password=PASSWORD):
 
 
 async def new_user(api, email):
-    """Their id, and the headers that sign them in."""
+    """A new user's id, and the headers that sign them in."""
     user = answer(await api.post("/users", json={"email": email, "password": PASSWORD}), 201)
     return user["id"], await sign_in(api, email)
 

@@ -78,7 +78,7 @@ async def database(database_url):
 
 @pytest.fixture
 async def sender(nats_url):
-    """Another service's side of the news for screens."""
+    """Sends screen updates, as another service does."""
     client, sender = await nats.connect(nats_url), screens.Sender()
     await sender.listen(client)
     await until_subscribed(client)

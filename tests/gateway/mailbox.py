@@ -30,7 +30,7 @@ class Mailbox:
         return "250 OK"
 
     async def take(self, recipient):
-        """The next message, which must be for them alone."""
+        """The next message, which must be for this recipient alone."""
         await eventually(lambda: self.messages, interval=0.01)
         recipients, message = self.messages.pop(0)
         assert recipients == [recipient]

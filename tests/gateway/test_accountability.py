@@ -24,7 +24,7 @@ from tests.support.waiting import wait_for
 LOCK = {"capabilities": ["lock"]}
 UNLOCK = {"set": {"lock.locked": False}}
 CREATES = sorted(key for key, handler in HANDLERS.items() if handler.status == 201)
-# These need a mail server, a provider or a service that the operator allows.
+# These handlers need a mail server, a provider or a service that the operator allows.
 NOT_SET_UP = {
     "POST /sessions/oidc",
     "POST /users/me/identities",
@@ -62,7 +62,7 @@ def answering(world, home, state):
         done.result()
 
 
-def test_every_route_that_is_not_a_read_has_a_sentence_or_a_reason_for_none():
+def test_every_handler_that_is_not_a_read_has_a_sentence_or_a_reason_for_none():
     assert {key for key in HANDLERS if not key.startswith("GET ")} <= set(ACTIONS) <= set(HANDLERS)
     for key, action in ACTIONS.items():
         if isinstance(action, AuditAction):
@@ -78,7 +78,7 @@ def described(world):
 
 
 def creation(world, key):
-    """The path, the body and the caller of a request that this route accepts."""
+    """The path, the body and the caller of a request that this handler accepts."""
     api, is_app = world.api, "/developer/" in key
     home = world.app["sandboxPropertyId"] if is_app else world.home
     template = key.split()[1]
@@ -380,7 +380,7 @@ def test_a_customer_exports_all_that_is_theirs_and_erasing_them_leaves_none_of_i
 
 
 def test_a_lock_command_has_its_entry_even_if_the_platform_dies_before_the_answer(world):
-    """It leaves the module's platform dead, so it comes last."""
+    """This test leaves the module's platform dead, so it comes last."""
     home = world.new_home()
     path = f"/endpoints/{world.declare(home, Door=LOCK)['Door']}/commands"
     take_jobs(world, home, 0)

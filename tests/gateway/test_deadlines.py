@@ -63,7 +63,7 @@ async def test_a_large_body_on_a_slow_link_earns_the_time_that_it_needs(api, mon
 
     async def slowly():
         yield b" " * 500_000
-        await held(api)  # It began later than this request, and is dropped.
+        await held(api)  # This idle connection began after the request, and is dropped.
         yield b'{"name": "Kettle"}'
 
     answer(await api.post("/developer-apps", content=slowly()), 201)

@@ -1,4 +1,4 @@
-"""Which homes a search of the fleet means, on both databases."""
+"""Which homes match a search of the fleet, on both databases."""
 
 from datetime import UTC, datetime
 
@@ -27,8 +27,8 @@ async def test_homes_are_found_by_name_and_by_customer_and_a_cut_is_told(databas
         names[(await homes.create(database, new, owner, datetime.now(UTC))).id] = name
 
     async def found(text):
-        made = await home_search.matching(database, text)
-        return {names[each] for each in made.ids}, made.some_left_out
+        found = await home_search.matching(database, text)
+        return {names[each] for each in found.ids}, found.some_left_out
 
     assert await found("TEAU  v") == await found("Ann@Example.org") == ({"Château Vert"}, False)
     assert await found("ann@") == ({"Château Vert", "Flat 10", "Flat 11"}, False)

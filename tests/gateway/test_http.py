@@ -78,7 +78,7 @@ async def test_it_answers_probes_over_http_and_grpc(replica):
         assert checked.status == checked.SERVING
 
 
-async def test_a_request_is_a_span_of_its_callers_trace_named_by_its_route(api, monkeypatch):
+async def test_a_request_is_a_span_of_its_callers_trace_named_by_its_path(api, monkeypatch):
     provider, spans = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(spans))
     monkeypatch.setattr(dispatch, "tracer", provider.get_tracer("test"))

@@ -1,4 +1,4 @@
-"""Every route, with every kind of caller, on the real platform."""
+"""Every handler, with every kind of caller, on the real platform."""
 
 import re
 
@@ -39,7 +39,7 @@ def expected_refusal(key, caller, in_sandbox):
 
 
 def body(world, key, home, caller):
-    """One that the route accepts."""
+    """A body that the handler accepts."""
     viewer = world.users["viewer"]["email"]
     if key.endswith("/pairing"):
         return {"seconds": 60}
@@ -85,7 +85,7 @@ def body(world, key, home, caller):
     }.get(getattr(HANDLERS[key].types.get("body"), "__name__", None))
 
 
-def test_the_tables_of_permissions_name_every_route_and_no_other():
+def test_the_tables_of_permissions_name_every_handler_and_no_other():
     assert set(HANDLERS) == set(NEEDS)
 
 
@@ -158,7 +158,7 @@ def walk(world, key, in_sandbox):
 
 
 @pytest.mark.parametrize("key", sorted(HANDLERS))
-def test_a_route_lets_through_exactly_whom_its_entry_names(world, key):
+def test_a_handler_lets_through_exactly_whom_its_entry_names(world, key):
     walk(world, key, in_sandbox=False)
     if key in DEVELOPER:
         walk(world, key, in_sandbox=True)

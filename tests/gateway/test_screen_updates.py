@@ -58,7 +58,7 @@ def run(home, id, outcome):
     return RunChanged(property_id=home, run_json=json.dumps({"id": id, "outcome": outcome}))
 
 
-async def test_news_that_was_overtaken_does_not_take_a_screen_backwards(api, show):
+async def test_an_update_that_was_overtaken_does_not_take_a_screen_backwards(api, show):
     home = await new_home(api)
     async with following(api, home) as events:
         for id, outcome, revision in (("a", "done", 20), ("a", "running", 10), ("b", "late", 10)):
@@ -67,17 +67,17 @@ async def test_news_that_was_overtaken_does_not_take_a_screen_backwards(api, sho
         assert [await anext(outcomes), await anext(outcomes)] == ["done", "late"]
 
 
-async def test_news_is_made_only_for_a_watched_home_and_rendered_once(api, show, monkeypatch):
-    def news():
+async def test_an_update_is_made_only_for_a_watched_home_and_rendered_once(api, show, monkeypatch):
+    def update():
         made.append(home)
         return [run(home, "a", "done")]
 
     made, rendered, home = [], [], await new_home(api)
     monkeypatch.setattr(watched_home, "render", lambda each: rendered.append(each) or render(each))
-    await show(home, news)
+    await show(home, update)
     assert made == []
     async with following(api, home) as first, following(api, home) as second:
-        await show(home, news)
+        await show(home, update)
         assert await anext(first) == await anext(second) == ("run", {"id": "a", "outcome": "done"})
     assert (len(made), len(rendered)) == (1, 1)
 
@@ -88,7 +88,7 @@ def short_leases(monkeypatch):
     return partial(monkeypatch.setattr, screens, "LEASE")
 
 
-async def test_a_stream_ends_if_the_last_news_was_lost_and_the_next_one_works(
+async def test_a_stream_ends_if_the_last_update_was_lost_and_the_next_one_works(
     short_leases, api, show
 ):
     home = await new_home(api)

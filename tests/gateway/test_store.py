@@ -35,7 +35,7 @@ SECOND = timedelta(seconds=1)
 
 
 async def reason(work):
-    """Why it was refused, or None if it was not."""
+    """Why the call was refused, or None if it was not."""
     try:
         await work
     except Problem as problem:

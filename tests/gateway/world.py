@@ -66,7 +66,7 @@ class World:
         return self.api.call("POST", "/batches", self.batch_body())
 
     def new_thing(self, home):
-        """Disabled, so that commands and refreshes wait for no connector."""
+        """The thing is disabled, so that commands and refreshes wait for no connector."""
         path, live = f"/developer/v1/properties/{home}/endpoints", self.callers["live"]
         (lamp,) = self.api.call("PUT", path, {"endpoints": [LAMP]}, headers=live)["items"]
         return self.api.call("PATCH", f"/endpoints/{lamp['id']}", {"enabled": False})["id"]

@@ -1,4 +1,4 @@
-"""Who is calling and whether they may, from one query."""
+"""Who is calling (a user, a developer app or a phone), and whether they may make the request."""
 
 import base64
 import hmac
@@ -40,7 +40,8 @@ _SIGNED_IN = (
         or_(sessions.c.expires_at.is_(None), sessions.c.expires_at > bindparam("now")),
     )
 )
-# Staff need no roles, and may have created thousands of homes: the null spares reading those rows.
+# Staff need no roles, and may have created thousands of homes. For them the `case` gives null, so
+# the join reads none of those rows.
 _THEIRS = memberships.c.user_id == case((~users.c.staff, users.c.id))
 _IN_ONE_HOME = (
     _SIGNED_IN.add_columns(homes.c.id.label("home_id"), memberships.c.role)
@@ -68,15 +69,18 @@ _APP = (
 
 @dataclass(frozen=True)
 class UserCaller:
+    """A caller with an account's sign-in or API token."""
+
     user: User
     token_hash: str
     roles: Mapping[str, Role]
-    """In the home that the request names or, where it names none, in all of theirs."""
-    deleted_property_ids: list[str]
+    """The role in the home that the request names or, if it names none, in each of their homes."""
+    deleted_home_ids: list[str]
 
     def scope(self, need: Need) -> Scope:
+        """The homes where the user has this right, for another service to check against."""
         if self.user.staff:
-            return Scope(everything=True, deleted_property_ids=self.deleted_property_ids)
+            return Scope(everything=True, deleted_property_ids=self.deleted_home_ids)
         return Scope(
             permitted_property_ids=[id for id, role in self.roles.items() if need in GRANTS[role]],
             forbidden_property_ids=[
@@ -86,7 +90,7 @@ class UserCaller:
 
     def require(self, need: Need, home_id: str | None) -> None:
         if home_id is not None and home_id not in self.roles:
-            raise NOT_FOUND(what="property")
+            raise NOT_FOUND(what="home")
         if self.user.staff:
             return
         if need is Need.STAFF:
@@ -97,28 +101,32 @@ class UserCaller:
 
 @dataclass(frozen=True)
 class AppCaller:
+    """A caller with a developer app's DEV or LIVE credentials."""
+
     app_id: str
     developer_app_id: str
     environment: Environment
     reaches: str | None
-    """Its sandbox or, for LIVE, the home that the request names if that installed it."""
+    """The home that it may use: for DEV its sandbox, and for LIVE the home that the request names,
+    if that home has installed the app.
+    """
 
     def require(self, need: Need, home_id: str | None) -> None:
         if home_id not in (None, self.reaches):
-            raise NOT_FOUND(what="property")
+            raise NOT_FOUND(what="home")
         if need is Need.SANDBOX and self.environment is not Environment.DEV:
             raise SANDBOX_ONLY()
 
 
 @dataclass(frozen=True)
 class PhoneCaller:
-    """It may say where one person is, and nothing else."""
+    """A caller that may only report where one person is."""
 
     secret_hash: str
     person_id: str
     latitude: float
     longitude: float
-    """The home's."""
+    """With `latitude`, the position of the home, and not of the phone."""
 
 
 async def identify_phone(

@@ -1,4 +1,4 @@
-"""One list of what needs attention, from the services' three: worst first, each cause once."""
+"""Merges what ingest, liveness and routines say needs attention: worst first, each cause once."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -8,8 +8,8 @@ from hearthbeat.ingest.v1.ingest_pb2 import Device
 from hearthbeat_gateway import searching
 from hearthbeat_model.routine import NotExecutable
 
-# These are about the hub, though each routine has them.
-_FOR_WANT_OF_THE_HUB = (NotExecutable.NO_HUB, NotExecutable.AWAITING_RECEIPT)
+# These reasons are about the hub, though the routines service gives them for every routine.
+_HUB_REASONS = (NotExecutable.NO_HUB, NotExecutable.AWAITING_RECEIPT)
 
 
 def merged(
@@ -18,15 +18,16 @@ def merged(
     of_things: Sequence[Attention],
     of_routines: Sequence[Attention],
 ) -> list[Attention]:
-    """`hub` is empty for a home without one."""
+    """The home's one list. `hub` is an empty message for a home without a hub."""
     is_silent = bool(hub.id and hub.status != STATUS_ONLINE and of_devices)
     is_doubled = any(
         (item.subject_id, item.reason) == (hub.id, "credentials_shared") for item in of_devices
     )
-    if is_silent or is_doubled:  # What it last said of itself is stale, or may be its copy's.
+    # What the hub last reported about itself is stale, or may have come from a copy of it.
+    if is_silent or is_doubled:
         of_things = [item for item in of_things if item.subject_id != hub.id]
     if is_silent or any(item.subject == SUBJECT_DEVICE for item in of_routines):
-        of_routines = [item for item in of_routines if item.reason not in _FOR_WANT_OF_THE_HUB]
+        of_routines = [item for item in of_routines if item.reason not in _HUB_REASONS]
 
     items = [*map(copy, of_devices), *map(copy, of_things)]
     silence = next((it for it in items if is_silent and it.subject_id == hub.id), None)
@@ -42,7 +43,8 @@ def merged(
         key=lambda item: (
             item.severity,
             item.subject,
-            not item.subject_id,  # An item that counts the rest follows them.
+            # An item such as "and 5 more" comes after the items that it adds to.
+            not item.subject_id,
             item.subject_id != hub.id,
             searching.sort_key(item.name),
         ),
@@ -50,10 +52,10 @@ def merged(
 
 
 def _gathered(of_routines: Sequence[Attention]) -> Iterator[Attention]:
-    """The first routine that lacks the hub stands for the others."""
+    """Routines that cannot run because of the hub share one item for each reason."""
     alike: dict[str, list[Attention]] = {}
     for item in map(copy, of_routines):
-        if item.reason in _FOR_WANT_OF_THE_HUB:
+        if item.reason in _HUB_REASONS:
             alike.setdefault(item.reason, []).append(item)
         else:
             yield item

@@ -1,4 +1,4 @@
-"""The gateway's own problems."""
+"""The gateway's own error types. `accounts/errors.py` has more, about accounts."""
 
 import math
 from datetime import timedelta

@@ -1,7 +1,8 @@
-"""Who may call each route. A route that is in neither table is not served.
+"""Who may call each HTTP handler. A handler that is in neither table is not served.
 
-A route with `{propertyId}` in its path, or `propertyId` in its body, is decided in the gateway. For
-the others the caller's scope goes with the call, for the service that finds the resource to apply.
+A request with `{propertyId}` in its path, or `propertyId` in its body, is decided in the gateway.
+For any other, the caller's scope (the homes where they have the right) goes with the call, and the
+service that finds the resource applies it.
 """
 
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ class Need(StrEnum):
     STAFF = "staff"
     """A staff account's token."""
     PHONE = "phone"
-    """The secret in the path is a person's phone's."""
+    """The secret of a person's phone, given in the path."""
     APP = "app"
     """DEV credentials in their sandbox, or LIVE ones where the connector is installed."""
     SANDBOX = "sandbox"
@@ -158,7 +159,7 @@ APPLICATION: Mapping[str, Need] = {
     "GET /properties/{propertyId}/routines": Need.VIEW,
     "POST /properties/{propertyId}/routines": Need.MANAGE,
     "POST /properties/{propertyId}/routines/masks": Need.OWNER,
-    # A routine that is not saved needs MANAGE, which the route sees to.
+    # Rehearsing a routine that is not saved needs MANAGE, which the handler checks.
     "POST /properties/{propertyId}/rehearsals": Need.VIEW,
     "POST /routines/match": Need.VIEW,
     "GET /routines/{routineId}": Need.VIEW,

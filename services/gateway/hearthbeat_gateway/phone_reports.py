@@ -1,6 +1,6 @@
-"""What a phone sends, as a sighting: OwnTracks' messages, or a plain word from any other app.
+"""Turns what a phone sends into a sighting: OwnTracks' messages, or a word from any other app.
 
-Coordinates end here. What goes on is a distance from the home.
+Coordinates go no further than this module. Only the distance from the home is passed on.
 """
 
 import json
@@ -39,7 +39,7 @@ _FOLLOWING = "+"
 
 
 class _OwnTracks(Message):
-    """A `location`, or with an `event` a `transition`."""
+    """An OwnTracks `location` message, or a `transition`, which also has an `event`."""
 
     lat: Annotated[float, Field(ge=-90, le=90)] | None = None
     lon: Annotated[float, Field(ge=-180, le=180)] | None = None
@@ -54,7 +54,7 @@ class _OwnTracks(Message):
 def read(
     raw: bytes, query: Mapping[str, str], phone: PhoneCaller, now: datetime
 ) -> Sighting | None:
-    """None for what says nothing of where the phone is."""
+    """The sighting in a request, or None if the request does not say where the phone is."""
     try:
         text = raw.decode(json.detect_encoding(raw)).strip()
         sent = request_parser.decode(raw) if text.startswith(("{", "[")) else _form(text)
@@ -112,7 +112,7 @@ def _from_owntracks(sent: Mapping[str, Any], phone: PhoneCaller, now: datetime) 
     else:
         setattr(sighting, "entered" if it.event == "enter" else "left", it.desc)
     sighting.accuracy = 0 if by_beacon else it.acc or 0
-    # iOS marks a position that is no good with a negative accuracy.
+    # iOS marks an invalid position with a negative accuracy.
     return sighting if sighting.accuracy >= 0 else None
 
 

@@ -16,17 +16,20 @@ from hearthbeat_gateway.errors import RateLimited
 from hearthbeat_gateway.tables import counters
 
 SIGN_IN_WINDOW = timedelta(minutes=5)
-# The first is low and the others high, so that one stranger cannot lock an account's owner out.
+# The first limit is low and the others high, so that one stranger cannot lock an account's owner
+# out.
 FAILURES_PER_ACCOUNT_AND_CLIENT = 10
 FAILURES_PER_ACCOUNT = 100
 FAILURES_PER_CLIENT = 100
 
 APP_WINDOW = timedelta(minutes=1)
-# A replica draws an app's allowance in this many portions, to spare a write on most requests.
+# A replica takes an app's allowance from the database in this many portions, so that most requests
+# need no write.
 PORTIONS = 100
 
 PHONE_WINDOW = timedelta(minutes=1)
-# OwnTracks sends its whole queue after a time offline, and on iOS drops what is refused.
+# This is high because OwnTracks sends its whole queue after a time offline, and on iOS drops what
+# is refused.
 REPORTS_PER_PHONE = 600
 
 
@@ -34,7 +37,10 @@ REPORTS_PER_PHONE = 600
 async def guessing(
     database: Database, account: str, client: str, now: datetime
 ) -> AsyncIterator[None]:
-    """Count an attempt before it is made, so that none slips by in parallel. Success undoes it."""
+    """Limit guesses at a secret. The attempt is refunded if the block raises nothing.
+
+    It is counted before it is made, so that parallel attempts cannot slip past the limit.
+    """
     limits = {
         digest(f"account {account}"): FAILURES_PER_ACCOUNT,
         digest(f"client {client}"): FAILURES_PER_CLIENT,
@@ -79,6 +85,8 @@ class _Allowance:
 
 
 class AppLimits:
+    """Limits each developer app's requests per minute, over all replicas."""
+
     def __init__(self, database: Database, per_minute: int) -> None:
         self._database = database
         self._limit = per_minute
@@ -103,7 +111,7 @@ class AppLimits:
 async def _count(
     connection: AsyncConnection, key: str, amount: int, window: timedelta, now: datetime
 ) -> tuple[int, datetime]:
-    """Add to the open window, or open one. Gives its total and its end."""
+    """Add to the key's current window, or open a new one. Returns the window's total and end."""
     over = counters.c.ends_at <= now
     added = insert(connection, counters).values(key=key, used=amount, ends_at=now + window)
     counted = added.on_conflict_do_update(

@@ -19,7 +19,7 @@ from hearthbeat_chassis.rpc_client import dial
 from hearthbeat_gateway.accounts.credentials import Passwords
 from hearthbeat_gateway.accounts.link_delivery import LinkDelivery
 from hearthbeat_gateway.accounts.oidc import Provider
-from hearthbeat_gateway.audit import background
+from hearthbeat_gateway.audit import background as audit_tasks
 from hearthbeat_gateway.notifications.courier import Courier
 from hearthbeat_gateway.rate_limits import AppLimits
 from hearthbeat_gateway.screen_updates.feed import ScreenFeed
@@ -28,7 +28,7 @@ from hearthbeat_gateway.settings import Settings
 from hearthbeat_gateway.store import accounts, inbox, retention
 from hearthbeat_gateway.web import app, server
 from hearthbeat_gateway.web.handler import GatewayParts, Peers
-from hearthbeat_gateway.webhooks import background as webhooks
+from hearthbeat_gateway.webhooks import background as webhook_tasks
 from hearthbeat_streams.consumers import consume_events
 from hearthbeat_streams.runtime import Runtime, running
 
@@ -37,7 +37,7 @@ CHECK_IN_INTERVAL = timedelta(seconds=10)
 
 @asynccontextmanager
 async def start(settings: Settings) -> AsyncIterator[str]:
-    """Yields the HTTP address."""
+    """Run the gateway, and yield its HTTP address."""
     async with (
         running("gateway", settings) as runtime,
         dial(settings.ingest_address, settings) as ingest,
@@ -66,8 +66,8 @@ async def start(settings: Settings) -> AsyncIterator[str]:
             lambda: accounts.ensure_first_staff(database, parts.passwords, settings, times.now())
         )
         runtime.spawn(parts.feed.run())
-        webhooks.start(runtime, parts.sealer, parts.webhooks_due)
-        runtime.spawn(background.run(parts, timedelta(days=settings.audit_retention_days)))
+        webhook_tasks.start(runtime, parts.sealer, parts.webhooks_due)
+        runtime.spawn(audit_tasks.run(parts, timedelta(days=settings.audit_retention_days)))
         _start_background_work(runtime, parts, timedelta(days=settings.retention_days))
         async with (
             server.serve(app.build(parts), settings, runtime) as address,

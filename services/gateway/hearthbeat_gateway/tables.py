@@ -1,4 +1,4 @@
-"""The gateway's tables."""
+"""The gateway's tables. The database's names say "property" where the code's keys say "home"."""
 
 from sqlalchemy import (
     BigInteger,
@@ -70,7 +70,7 @@ sessions = Table(
     Column("user_agent", Text),
 )
 
-# Who an account is at an OpenID Connect provider.
+# The identities at an OpenID Connect provider that sign in to each account.
 identities = Table(
     "identities",
     metadata,
@@ -89,11 +89,11 @@ links = Table(
     Column("email", Text, nullable=False, index=True),
     Column("mailed", Boolean, nullable=False),
     Column("expires_at", Instant, nullable=False, index=True),
-    # The owner or staff account that made it, if any did.
+    # The owner or staff account that made the link, if any did.
     Column("issuer_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),
     # Whose password a reset sets.
     Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),
-    # What an invitation gives.
+    # The home and the role that an invitation gives.
     Column(
         "property_id",
         Text,
@@ -140,7 +140,7 @@ homes = Table(
     Index(None, "sort_key", "id"),
 )
 
-# For `text_search.py`.
+# The indexes that the chassis's `text_search.py` uses.
 for searched in (homes.c.search_text, users.c.email):
     Index(f"ix_{searched.table.name}_terms", func.terms(searched), postgresql_using="gin").ddl_if(
         dialect="postgresql"
@@ -203,12 +203,12 @@ notifications = Table(
     Column("title", Text),
     Column("priority", Integer, nullable=False, server_default=str(PRIORITY_NORMAL)),
     Column("tag", Text),
-    # Users' ids, between spaces. With none it is for everyone.
+    # Users' ids, separated by spaces. Empty for a notification that is for everyone.
     Column("recipients", Text, nullable=False, server_default=""),
     Index(None, "home_id", "created_at", "id"),
 )
 
-# The latest use of each tag. It outlasts a clearing, so that no earlier use can come back.
+# The latest use of each tag. The row outlasts a clearing, so a delayed earlier use is ignored.
 tags = Table(
     "tags",
     metadata,
@@ -228,9 +228,9 @@ targets = Table(
     Column("position", Integer, nullable=False),
     Column("url", Text, nullable=False),
     Column("failing", Boolean, nullable=False),
-    # The member whose own it is. Null for one that the household shares.
+    # The member whom the target belongs to. Null for a target that the household shares.
     Column("user_id", Text),
-    # That member added it. Its URL is then sealed, and staff's list leaves it out.
+    # True if the member added the target. Its URL is then sealed, and staff's list leaves it out.
     Column("self_set", Boolean, nullable=False, server_default="0"),
 )
 
@@ -241,11 +241,11 @@ deliveries = Table(
     _part_of("notification_id", "notifications", key=True, index=True),
     Column("attempts", Integer, nullable=False),
     Column("due_at", Instant, nullable=False, index=True),
-    # A digest for each recipient and piece that earlier attempts got through, between spaces.
+    # A digest for each recipient and piece that earlier attempts delivered, separated by spaces.
     Column("reached", Text, nullable=False, server_default=""),
 )
 
-# An entry outlives its home and its subject, so only accounts are held by foreign keys.
+# An entry outlives its home and its subject, so only its accounts have foreign keys.
 audit_entries = Table(
     "audit_entries",
     metadata,
@@ -254,7 +254,7 @@ audit_entries = Table(
     Column("actor_kind", Text, nullable=False),
     Column("user_id", Text, ForeignKey("users.id", ondelete="SET NULL")),
     Column("app_id", Text),
-    Column("staff_email", Text),  # Of a staff account that has since been erased.
+    Column("staff_email", Text),  # Set when the staff account that acted is erased.
     Column("action", Text, nullable=False),
     Column("phrase", Text, nullable=False),
     Column("detail", Text, nullable=False),
@@ -290,9 +290,9 @@ idempotency_keys = Table(
     Column("request_digest", Text, nullable=False),
     Column("created_at", Instant, nullable=False, index=True),
     Column("cut_short", Boolean, nullable=False, server_default="0"),
-    # Sealed. Null until there is one, and empty once it has been erased.
+    # The first answer, sealed. Null until there is one, and empty once it has been erased.
     Column("answer", Text),
-    # Who asked, and what the answer shows.
+    # Who asked, and the home and the resource in the answer, so that erasing them finds this row.
     Column("user_id", Text, index=True),
     Column("property_id", Text, index=True, key="home_id"),
     Column("subject_id", Text, index=True),
@@ -303,13 +303,13 @@ webhooks = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("url", Text, nullable=False),
-    Column("kinds", Text, nullable=False),  # Between spaces.
+    Column("kinds", Text, nullable=False),  # Separated by spaces.
     Column("enabled", Boolean, nullable=False),
     Column("sealed_secret", Text, nullable=False),
     Column("sealed_old_secret", Text),
     Column("old_secret_ends_at", Instant),
     Column("created_at", Instant, nullable=False),
-    Column("failures", Integer, nullable=False),  # In a row.
+    Column("failures", Integer, nullable=False),  # Since the last success.
     Column("last_error", Text),
     Column("paused_until", Instant, nullable=False),
 )
@@ -320,7 +320,7 @@ webhook_deliveries = Table(
     _part_of("webhook_id", "webhooks", key=True),
     Column("number", BigInteger, primary_key=True, autoincrement=False),
     Column("id", Text, nullable=False),
-    # The home's id, or that of a device which is in no home.
+    # The home's id, or the device's id for a device that is in no home.
     Column("queue", Text, nullable=False),
     Column("at", Instant, nullable=False),
     Column("body", Text, nullable=False),
@@ -329,7 +329,7 @@ webhook_deliveries = Table(
     Column("attempts", Integer, nullable=False),
     Column("last_attempt_at", Instant),
     Column("last_error", Text),
-    # When a pending one is given up, or any other is forgotten.
+    # When a pending delivery is given up, or a finished one is deleted.
     Column("expires_at", Instant, nullable=False, index=True),
     Index("ix_webhook_deliveries_by_id", "webhook_id", "id", unique=True),
     Index("ix_webhook_deliveries_by_queue", "queue", "webhook_id", "stage", "number"),

@@ -56,26 +56,29 @@ def digest(token: str) -> str:
 
 
 class Passwords:
-    """Argon2id on one thread, so that a flood of sign-ins costs one core and 19 MiB."""
+    """Hashes with Argon2id on one thread, so that a flood of sign-ins costs one core and 19 MiB."""
 
     def __init__(self) -> None:
         self._hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
         self._thread = ThreadPoolExecutor(1, "passwords")
 
     async def hash(self, password: str) -> str:
-        return await asyncio.wrap_future(self._thread.submit(self._hasher.hash, _typed(password)))
+        return await asyncio.wrap_future(
+            self._thread.submit(self._hasher.hash, _normalized(password))
+        )
 
     async def matches(self, hashed: str | None, password: str) -> bool:
         if hashed is None:
-            await self.hash(password)  # Takes as long, so that timing reveals no accounts.
+            # This takes as long as a check, so timing does not reveal which accounts exist.
+            await self.hash(password)
             return False
-        check = self._thread.submit(self._hasher.verify, hashed, _typed(password))
+        check = self._thread.submit(self._hasher.verify, hashed, _normalized(password))
         try:
             return await asyncio.wrap_future(check)
         except VerifyMismatchError:
             return False
 
 
-def _typed(password: str) -> str:
-    """Keyboards differ in how they spell an accent."""
+def _normalized(password: str) -> str:
+    """Normalize the password, since keyboards differ in how they encode an accent."""
     return unicodedata.normalize("NFC", password)

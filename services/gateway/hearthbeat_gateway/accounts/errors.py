@@ -1,8 +1,8 @@
-"""The problems of signing in and up, of links, and of a person's own tokens and targets."""
+"""The errors of signing in and up, of one-time links, and of a user's own tokens and targets."""
 
 from hearthbeat_chassis.errors import ProblemKind, ProblemType
 
-# Neither is a 401, which would tell a client that the token that it sent has ended.
+# Neither of these two is a 401, which would tell a client that its own token has ended.
 BAD_LINK = ProblemType(
     ProblemKind.CONFLICT, "bad_link", "This link is wrong, used or too old. Ask for a new one."
 )

@@ -1,4 +1,7 @@
-"""All that the platform holds of one account, in the API's own shapes, read a page at a time."""
+"""The export of all that the platform holds about one account.
+
+It has the API's own shapes, and is read a page at a time while it is being sent.
+"""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -55,7 +58,7 @@ def of(parts: GatewayParts, user: User, now: datetime) -> StreamedObject:
 
 
 async def _homes(parts: GatewayParts, user: User, now: datetime) -> _Items:
-    """Each role is read just before its home is, so one that was lost meanwhile gives nothing."""
+    """Homes are listed one at a time, so a home whose role is lost meanwhile is not exported."""
     as_member = user.model_copy(update={"staff": False})
     async for shown in _all(partial(homes.page, parts.database, as_member), size=1):
         home = _Home(parts, shown["id"], user.id)
@@ -90,7 +93,7 @@ class _Home:
         )
 
     def their_part(self) -> StreamedObject:
-        """Of someone else's home: the person that stands for them, and what they were told."""
+        """What a user gets of a home that they do not own: their person and their notifications."""
         return StreamedObject(
             endpoints=self._things(lambda it: (it["person"] or {}).get("userId") == self.user_id),
             notifications=self._notifications(),
@@ -169,7 +172,7 @@ def _as_json(page: Message | BaseModel) -> Any:
 
 @contextmanager
 def _unless_deleted() -> Iterator[None]:
-    """What is deleted meanwhile only ends its own list. Any other failure ends the export."""
+    """A resource that is deleted meanwhile only ends its own list. Other errors end the export."""
     try:
         yield
     except Problem as problem:

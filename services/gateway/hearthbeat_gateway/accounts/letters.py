@@ -1,4 +1,4 @@
-"""The words of the platform's mail. What users wrote stays out of the subjects."""
+"""The texts of the platform's mail. What users wrote stays out of the subject lines."""
 
 from hearthbeat_gateway.accounts.mail import Letter
 

@@ -51,7 +51,7 @@ class LinkDelivery:
         return self.mailer is not None
 
     async def deliver(self, link: Link, code: str, letter: Callable[[str], Letter]) -> Delivered:
-        """A link whose mail fails is withdrawn."""
+        """Mail the link, or return it to be shown. If the mail fails, the link is withdrawn."""
         # A browser sends nothing after `#`, so no proxy logs the code.
         url = f"{self.console_url}#{link.purpose}={code}"
         if not self.mailer:
@@ -64,7 +64,10 @@ class LinkDelivery:
         return Delivered(mailed=True, link=None, code=None, expires_at=link.expires_at)
 
     def later(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Work apart from the request, so that neither its answer nor its timing tells of it."""
+        """Run `work` in the background, with retries.
+
+        Neither the request's answer nor its timing then reveals whether any mail was sent.
+        """
 
         async def attempts() -> None:
             for pause in (timedelta(), *RETRY_PAUSES):

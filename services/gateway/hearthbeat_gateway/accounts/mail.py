@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from hearthbeat_gateway.accounts.errors import MAIL_FAILED
 
 TIMEOUT_SECONDS = 15
-# A header would read any of the excluded characters as a list of addresses, a name or a comment.
+# A mail header would read the excluded characters as a list of addresses, a name or a comment.
 ONE_MAILBOX = re.compile(r'(?!.*=\?)[^\s@,;:<>()\[\]\\"]+@[^\s@,;:<>()\[\]\\"]+')
 
 log = logging.getLogger(__name__)
@@ -75,12 +75,13 @@ class Mailer:
     sender: str
 
     async def send(self, recipient: str, letter: Letter) -> None:
-        """Returns once the server has taken it."""
+        """Returns once the server has accepted the message."""
         if not ONE_MAILBOX.fullmatch(recipient):
             raise MAIL_FAILED()
         try:
             await asyncio.to_thread(self._send, recipient, letter)
-        except (OSError, ValueError) as error:  # A server's words may quote the recipient.
+        except (OSError, ValueError) as error:
+            # The error's text is not logged, since the server may quote the recipient.
             code = getattr(error, "smtp_code", "")
             log.warning("mail through %s failed: %s %s", self.server.host, type(error), code)
             raise MAIL_FAILED() from None

@@ -13,7 +13,7 @@ INVITATIONS_PER_OWNER = 30
 
 
 async def admit_request(database: Database, email: str, client: str, now: datetime) -> None:
-    """For a password reset or a sign-up."""
+    """Count a request for a password reset or a sign-up, and refuse one that is over a limit."""
     limits = {f"links for {email}": PER_ADDRESS, f"links from {client}": PER_CLIENT}
     await rate_limits.spend(database, limits, WINDOW, "requests for links", now)
 

@@ -35,7 +35,8 @@ class Provider:
         # Imported only where a provider is set, since it would slow every other start.
         from authlib.integrations.starlette_client import StarletteIntegration, StarletteOAuth2App
 
-        logging.getLogger("authlib").setLevel(logging.INFO)  # It logs the verifier below that.
+        # At DEBUG, Authlib logs the PKCE verifier.
+        logging.getLogger("authlib").setLevel(logging.INFO)
         self._issuer = str(settings.oidc_issuer).removesuffix("/")
         self._way_back = f"{settings.public_url}/"
         secret = settings.oidc_client_secret
@@ -82,7 +83,10 @@ class Provider:
         return Identity(issuer, subject, _address(claims.get("email")), verified)
 
     async def _exact_issuer(self) -> str:
-        """Authlib holds ID tokens to the issuer in the metadata, which must therefore be ours."""
+        """The issuer in the provider's metadata, which must be the one in our settings.
+
+        Authlib checks ID tokens against the metadata's issuer, and not against ours.
+        """
         issuer = str((await self._client.load_server_metadata()).get("issuer"))
         if issuer.removesuffix("/") != self._issuer:
             log.error("HEARTHBEAT_OIDC_ISSUER is not the provider's issuer, which is %r", issuer)
@@ -111,6 +115,6 @@ def _failures_as_problems() -> Iterator[None]:
     except AuthlibBaseError as error:
         log.warning("a sign-in at the provider failed: %r", error.error)
         raise PROVIDER_REFUSED(why=f"the provider's answer was {error.error}") from None
-    except (HTTPError, ValueError) as error:  # The second is for an answer that is not JSON.
+    except (HTTPError, ValueError) as error:  # A ValueError means an answer that is not JSON.
         log.warning("the sign-in provider cannot be used: %r", error)
         raise UNAVAILABLE(what="sign-in provider") from None

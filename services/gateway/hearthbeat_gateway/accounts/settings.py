@@ -35,7 +35,7 @@ def _web_address(text: str) -> HttpUrl:
 
 
 def _origin(text: str) -> str:
-    """As a browser writes it: in lower case, with no default port and no last slash."""
+    """The origin as a browser writes it: in lower case, with no default port and no last slash."""
     if (url := _web_address(text)).path != "/":
         raise ValueError("must have nothing after the host and port")
     return str(url).removesuffix("/")
@@ -75,7 +75,7 @@ class AccountSettings(ServiceSettings):
     """Anyone whom the provider signs in gets an account, even while `sign_up` is off."""
 
     public_url: Annotated[str, AfterValidator(_origin)] | None = Field(None, validate_default=True)
-    """Where browsers reach the console. Links, and the provider's way back, are made from it."""
+    """Where browsers reach the console. Links and the provider's redirect address start with it."""
     sign_up: bool = False
     """Anyone may make an account."""
     notification_services: Annotated[tuple[str, ...], NoDecode, _each(allowed_targets.service)] = ()

@@ -1,15 +1,15 @@
-"""What the audit log says of each route that is not a GET."""
+"""What the audit log records for each handler that is not a GET, and for the exports."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
 NAME = "{name}"
-"""In a phrase, where the subject is named."""
+"""The placeholder in a phrase for the name of the entry's subject."""
 
 
 class SubjectKind(Enum):
-    """What an action is done to, where the request names it. The value is its path parameter."""
+    """The kind of resource that an action is done to. The value is its path parameter."""
 
     HOME = "propertyId"
     USER = "userId"
@@ -25,13 +25,13 @@ class SubjectKind(Enum):
 
 
 class Unrecorded(Enum):
-    """Why a route leaves no entry."""
+    """Why a handler leaves no audit entry."""
 
     CHANGES_NOTHING = auto()
     A_REPORT = auto()
-    """A phone or a connector says what it has seen. Nobody has decided anything."""
+    """A phone or a connector reports what it has seen, which is nobody's decision."""
     ASKS_FOR_A_LINK = auto()
-    """Any stranger may. The use of the link has an entry."""
+    """Anyone may ask for a link without signing in. Using the link is what gets an entry."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class AuditAction:
     name: str
     """For programs and filters: the kind of subject, a dot, and what was done."""
     phrase: str
-    """What follows the actor in a sentence. It names the answer's resource if that is new."""
+    """What follows the actor in a sentence. For a create, `{name}` is the new resource."""
     subject: SubjectKind | None = None
-    """None for what the answer shows, or else the last id in the path."""
+    """If None, the subject is the resource in the answer, or else the last id in the path."""
 
 
 _P = "/properties/{propertyId}"
@@ -214,7 +214,10 @@ ACTIONS: Mapping[str, AuditAction | Unrecorded] = {
 
 
 def action_of(key: str) -> AuditAction | None:
-    """None for a route that leaves no entry. One that the table lacks is recorded all the same."""
+    """The action for a method and path, or None if that handler leaves no entry.
+
+    A handler that changes something and is missing from `ACTIONS` is recorded all the same.
+    """
     if key.startswith("GET ") and key not in ACTIONS:
         return None
     action = ACTIONS.get(key, AuditAction("route.called", f"called {key}"))

@@ -1,4 +1,4 @@
-"""The audit log's background work."""
+"""The audit log's background work: filling in the results of runs, and removing old entries."""
 
 import asyncio
 from datetime import datetime, timedelta

@@ -8,7 +8,7 @@ from hearthbeat_model.wanted_state import Order
 # No other value is ever copied from a body, so a new field cannot bring a secret into the log.
 _SHOWN_VALUES = ("role", "staff", "disabled", "enabled", "environment", "seconds", "with_id")
 _NOT_A_CHANGE = {"current_password"}
-# A command with none of these is everyday use, such as a lamp's.
+# A command that sets none of these fields is everyday use, such as a lamp's, and is not recorded.
 _RECORDED_FIELDS = ("lock.", "security.", "setting.")
 
 
@@ -18,7 +18,7 @@ def is_everyday(order: Order) -> bool:
 
 def of(body: BaseModel, *, is_patch: bool) -> str:
     if isinstance(body, Order):
-        # A setting's value may be a keypad's code.
+        # The values are left out, since a setting's value may be a keypad's code.
         said = (locks.verb(body.set) if it == locks.LOCKED else f"set {it}" for it in body.set)
         return ", ".join(said)
     given = [name for name, _ in body if name in body.model_fields_set - _NOT_A_CHANGE]

@@ -12,7 +12,7 @@ DONE = "done"
 REFUSED = "refused"
 UNKNOWN = "unknown"
 STARTED = "started"
-"""A run that works a lock has not ended yet."""
+"""The result of an entry that started a run with a lock in it, until that run ends."""
 
 _ERASED = "an erased account"
 _RESULTS = {
@@ -78,6 +78,7 @@ def sentences(entry: AuditEntry, phrase: str, detail: str) -> str:
 def _subject(entry: AuditEntry) -> str:
     if entry.subject_name:
         return f"“{entry.subject_name}”"
-    if entry.subject_id and not entry.action.startswith("invitation."):  # That names a person.
+    # An invitation's id would still point to the erased person.
+    if entry.subject_id and not entry.action.startswith("invitation."):
         return entry.subject_id
     return "(name unknown)" if entry.result == UNKNOWN else "(since erased)"

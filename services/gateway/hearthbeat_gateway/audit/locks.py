@@ -32,7 +32,7 @@ def verb(wanted: Mapping[str, object]) -> str:
 
 
 async def are_worked_by(parts: GatewayParts, scope: Scope, *routines: BaseModel) -> bool:
-    """In any branch of these routines or patches, or of the routines that they run."""
+    """Whether any step of these routines or patches, or of those that they run, works a lock."""
     waiting, seen = list(routines), set()
     while waiting:
         for _, _, step, _ in walk(waiting.pop()):
@@ -53,11 +53,12 @@ async def are_worked_by(parts: GatewayParts, scope: Scope, *routines: BaseModel)
 async def answers(
     parts: GatewayParts, scope: Scope, outcomes: Iterable[CommandOutcome]
 ) -> list[LockResult]:
-    """Of the locks among the things that a command reached."""
+    """The result for each lock among the things that a command reached."""
     results = []
     for outcome in outcomes:
         thing = subjects.FoundSubject(outcome.endpoint_id, is_lock=True)
-        with suppress(Problem):  # A result is worth keeping without its name.
+        # A result is worth keeping even if the thing's name cannot be read.
+        with suppress(Problem):
             thing = await subjects.find(parts, scope, SubjectKind.THING, outcome.endpoint_id)
         if thing.is_lock:
             name = thing.name or outcome.endpoint_id
@@ -71,7 +72,7 @@ def worst(results: Iterable[str]) -> str | None:
 
 
 async def settle_runs(parts: GatewayParts, home_id: str | None = None) -> None:
-    """Give each entry that started a run with a lock in it the result, if the run has ended."""
+    """Fill in the result of each entry that started a run with a lock in it, once the run ends."""
     for entry_id, run_id in await store.awaiting_runs(parts.database, home_id):
         try:
             stored = await parts.peers.routines.GetRun(GetRunRequest(scope=_EVERYTHING, id=run_id))

@@ -48,10 +48,10 @@ async def recorded(
         answer = await handle()
     except Problem as problem:
         if problem.kind < ProblemKind.INTERNAL:
-            await _unless_away(_refuse(call, id, beginning, problem))
+            await _log_if_it_fails(_refuse(call, id, beginning, problem))
         raise
     ending = await _ending(call, beginning, answer)
-    await _unless_away(store.settle(call.database, id, ending, beginning))
+    await _log_if_it_fails(store.settle(call.database, id, ending, beginning))
     return answer
 
 
@@ -67,7 +67,7 @@ async def _beginning(call: Call[Any], action: AuditAction, body: BaseModel) -> E
         found = subjects.FoundSubject(others[-1] if others else None, given_name)
     home_id = ids.get(SubjectKind.HOME.value, found.home_id)
     home_id = home_id or await _home_joined(call, action, body)
-    # A body may name a device of the caller's other home, whose name this home must not learn.
+    # A body may name a device in another of the caller's homes. This home must not learn its name.
     name_here = found.name if found.home_id in (None, home_id) else None
 
     detail = details.of(body, is_patch=call.request.method == "PATCH")
@@ -98,7 +98,7 @@ async def _ending(call: Call[Any], beginning: EntryStart, answer: HandlerAnswer)
 
 
 async def _refuse(call: Call[Any], id: str, beginning: EntryStart, problem: Problem) -> None:
-    """A refusal changed nothing, so only an attempt on a home's lock is worth keeping."""
+    """Drop the entry of a refused request, which changed nothing, unless it tried a home's lock."""
     if beginning.lock and beginning.place.home_id and not _saves(beginning.action):
         await store.settle(call.database, id, EntryResult(entries.REFUSED, problem.reason))
     else:
@@ -115,7 +115,10 @@ async def _recorded_afterwards(
     body: BaseModel,
     handle: Callable[[], Awaitable[HandlerAnswer]],
 ) -> HandlerAnswer:
-    """Only the answer tells who signed in, and strangers' failed tries must not fill the log."""
+    """Record a request from someone who is not signed in, only after it has succeeded.
+
+    Only the answer tells who they are, and strangers' failed tries must not fill the log.
+    """
     home_id = await _home_joined(call, action, body)
     answer = await handle()
     caller = None
@@ -125,7 +128,7 @@ async def _recorded_afterwards(
     beginning = EntryStart(
         times.now(), kind, actor_id, JOINED if home_id else action, EntrySubject(home_id)
     )
-    await _unless_away(store.begin(call.database, beginning, entries.DONE))
+    await _log_if_it_fails(store.begin(call.database, beginning, entries.DONE))
     return answer
 
 
@@ -161,8 +164,8 @@ def _scope(call: Call[Any]) -> Scope:
     return call.scope
 
 
-async def _unless_away(write: Awaitable[object]) -> None:
-    """The caller is owed the handler's answer, whatever has become of the database since."""
+async def _log_if_it_fails(write: Awaitable[object]) -> None:
+    """Only log a failed write: the handler has acted, so the caller must still get its answer."""
     try:
         await write
     except Problem as problem:

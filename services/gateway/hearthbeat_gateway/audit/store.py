@@ -1,4 +1,4 @@
-"""The audit log's rows. They hold accounts by reference, so an erased address is gone here too."""
+"""The audit log's rows. They refer to accounts by id, so an erased address is gone here too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +42,8 @@ class EntrySubject:
 
 @dataclass(frozen=True)
 class EntryStart:
+    """What is known of an entry before its handler runs."""
+
     at: datetime
     actor_kind: ActorKind
     actor_id: str | None
@@ -55,6 +57,8 @@ class EntryStart:
 
 @dataclass(frozen=True)
 class EntryResult:
+    """What is added to an entry after its handler has run."""
+
     result: str
     reason: str | None = None
     locks: Sequence[LockResult] = ()
@@ -87,7 +91,7 @@ async def begin(database: Database, new: EntryStart, result: str = entries.UNKNO
 async def settle(
     database: Database, id: str, ending: EntryResult, beginning: EntryStart | None = None
 ) -> None:
-    """Given the `beginning`, the entry is dropped if it only repeats an earlier one."""
+    """Store an entry's result. Given `beginning`, an entry that only repeats another is dropped."""
     values = {"result": ending.result, "reason": ending.reason}
     values |= {"locks": to_json(ending.locks).decode()} if ending.locks else {}
     values |= {"run_id": ending.run_id} if ending.run_id else {}
@@ -130,7 +134,7 @@ async def page(
 
 
 def _of(column: Column[str], id: str | None) -> Any:
-    """The column of the row with this id, which is null if that has just been deleted."""
+    """A subquery for `column` in the row with this id. It is null if that row was just deleted."""
     return id and select(column).where(column.table.c.id == id).scalar_subquery()
 
 

@@ -29,7 +29,10 @@ class FoundSubject:
 
 
 async def find(parts: GatewayParts, scope: Scope, subject: SubjectKind, id: str) -> FoundSubject:
-    """Only the id, if it is out of the caller's reach. The handler gives that refusal."""
+    """Look the subject up. If the caller cannot reach it, only its id is returned.
+
+    Refusing the request is left to the handler.
+    """
     try:
         return await _find(parts, scope, subject, id)
     except Problem as problem:
@@ -49,7 +52,8 @@ async def _find(parts: GatewayParts, scope: Scope, subject: SubjectKind, id: str
             invitation = await _invitation(parts, links.c.id == id)
             return invitation or FoundSubject(id)
         case SubjectKind.USER:
-            return FoundSubject(id)  # The log shows an address only while the account has it.
+            # No name is stored, so the log shows an address only while the account has it.
+            return FoundSubject(id)
         case SubjectKind.ROOM:
             room = (await peers.liveness.GetRoom(GetRoomRequest(scope=scope, id=id))).room
             return FoundSubject(id, room.name, room.property_id)

@@ -41,8 +41,8 @@ import { shell } from "./ui/shell.js";
 import { applyTheme } from "./ui/theme.js";
 import { toast, toastsView } from "./ui/toast.js";
 
-// A third entry is the right that the screen needs.
-const ROUTES = [
+// Each row is an address, its screen and, optionally, the right that the screen needs.
+const SCREENS = [
   ["", landingScreen],
   ["/homes", homesScreen],
   ["/new-home", newHomeScreen],
@@ -85,14 +85,17 @@ let openLink = null;
 let startProblem = null;
 let entered = false;
 
-const follow = () => navigate(ROUTES, () => ({ view: () => missing("page", HOMES) }));
+const follow = () => navigate(SCREENS, () => ({ view: () => missing("page", HOMES) }));
 
-/** Go in as whoever the stored token names. After a sign-in the address may be someone else's. */
+/**
+ * Start as the user whose token is stored. After a sign-in, the address may still be that of the previous
+ * user's page.
+ */
 async function enter({ justSignedIn }) {
   const user = await identify();
   if (!user) return showSignIn();
   const returning = user.id === session.user?.id;
-  if (!returning && justSignedIn && !(await mayOpen(ROUTES, user))) history.replaceState(null, "", "#/");
+  if (!returning && justSignedIn && !(await mayOpen(SCREENS, user))) history.replaceState(null, "", "#/");
   if (!returning && session.user) {
     // Loading the page again leaves nothing of the last user's in memory.
     entered = false;

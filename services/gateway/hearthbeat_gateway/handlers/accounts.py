@@ -160,7 +160,7 @@ async def sign_out(call: Call[UserCaller]) -> None:
 async def guard_staff_account(
     call: Call[UserCaller], user_id: str, *, becomes_staff: bool = False
 ) -> None:
-    """An API token may open a way into a customer's account, but not into one of staff."""
+    """Refuse an API token that would open a way into a staff account. A customer's is allowed."""
     if becomes_staff or (await accounts.get(call.database, user_id)).staff:
         await tokens.require_sign_in(call.database, call.caller.token_hash)
 

@@ -1,4 +1,4 @@
-"""What a connector does through the Developer gateway. It only ever names its own things."""
+"""What a connector does through the Developer gateway. It can reach only its own things."""
 
 import asyncio
 
@@ -12,7 +12,7 @@ from hearthbeat_gateway.web.handler import Call, Handlers, Paged
 from hearthbeat_model.connectors import LONGEST_POLL, Answer, Declaration, Push
 from hearthbeat_model.document import Document
 
-# Enough to write a whole home's things.
+# This is long enough for liveness to store all of a home's things.
 WORK_SECONDS = 15
 
 handlers = Handlers()
@@ -61,7 +61,7 @@ async def take_jobs(call: Call[AppCaller], body: Poll) -> pb.TakeJobsResponse:
     taking = asyncio.ensure_future(
         call.peers.liveness.TakeJobs(request, timeout=body.wait_seconds + WORK_SECONDS)
     )
-    # A poll that nobody is waiting on would swallow the next job.
+    # The poll is cancelled if the connector hangs up, or it would take the next job and lose it.
     hung_up = asyncio.ensure_future(call.request.receive())
     waits = (taking, hung_up, asyncio.ensure_future(call.parts.stopping.wait()))
     try:

@@ -63,7 +63,7 @@ async def create_device(
         grace_seconds=body.grace_seconds,
         relay_id=body.relay_id,
         owner_scope=call.caller.scope(Need.OWNER),
-        # A repeat shows the password again, so a key is its sender's alone.
+        # A repeat shows the password again, so a key must work only for the user who sent it.
         idempotency_key=idempotency_key and f"{call.caller.user.id}:{idempotency_key}",
     )
     return await call.peers.ingest.CreateDevice(request)

@@ -20,11 +20,11 @@ from hearthbeat_gateway.web.spreadsheets import Format
 from hearthbeat_model.document import MAX_NAME_LENGTH, Document, Name
 from hearthbeat_model.serials import ModelName, Serials
 
-# Batches are made one at a time, so one may wait for others.
+# Batches are made one at a time, so a request may have to wait for others.
 BATCH_PATIENCE = timedelta(seconds=40)
-# The claim of a released device waits for the broker, and for news of the device's connection.
+# The claim of a released device waits for the broker, and to hear of the device's connection.
 CLAIM_PATIENCE = timedelta(seconds=10)
-# Each field of a device's `mqtt`, by its column.
+# The name of each field of a device's `mqtt`, by the heading of its CSV column.
 _MQTT_COLUMNS = {field.json_name: field.name for field in pb.MqttCredentials.DESCRIPTOR.fields}
 
 handlers = Handlers()
@@ -60,7 +60,7 @@ async def create_batch(
         model=body.model,
         kind=pb.DeviceKind.Value(body.kind.name),
         serials=body.serials,
-        # The secrets are derived from this, and a caller's own key may be easy to guess.
+        # The devices' secrets are derived from this key, and the caller's own may be easy to guess.
         idempotency_key=idempotency_key
         and call.parts.sealer.digest("batch", call.caller.user.id, idempotency_key),
     )
@@ -104,7 +104,7 @@ async def claim_device(
         idempotency_key=idempotency_key and f"{user_id}:{idempotency_key}",
     )
     client = call.request.client.host if call.request.client else ""
-    # Counted apart from wrong passwords, so that neither can use up the other's attempts.
+    # Wrong codes are counted apart from wrong passwords, so neither uses up the other's attempts.
     async with rate_limits.guessing(
         call.database, f"claim {user_id}", f"claim {client}", times.now()
     ):

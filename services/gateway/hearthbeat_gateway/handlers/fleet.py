@@ -20,8 +20,8 @@ DeviceStatus = Annotated[Word, words_of(Status.DESCRIPTOR)]
 class FleetSearch(Paged):
     search: SearchText = Field(
         "",
-        description="The id of a device or a property, or part of a device's name or serial, "
-        "of a property's name or address, or of a member's email.",
+        description="The id of a device or a home, or part of a device's name or serial, "
+        "of a home's name or address, or of a member's email.",
     )
     status: DeviceStatus | None = Field(None, description="Only devices with this status.")
     model: SearchText = Field("", description="Only devices of this model.")

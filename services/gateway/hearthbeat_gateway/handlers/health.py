@@ -1,4 +1,4 @@
-"""Probes."""
+"""Health and readiness probes."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ handlers = Handlers()
 
 class Health(Document):
     status: Literal["ok"]
-    """Anything else is answered as a problem."""
+    """Always `ok`, since a failure is answered as a problem."""
 
 
 @handlers.add("GET /healthz")

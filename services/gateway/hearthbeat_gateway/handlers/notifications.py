@@ -1,4 +1,4 @@
-"""What needs attention, the inbox, where it is forwarded to, and the event stream."""
+"""What needs attention, the inbox, where notifications are sent, and the event stream."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +23,7 @@ from hearthbeat_gateway.web.handler import Call, Handlers, Paged
 from hearthbeat_model.document import Document, Id
 
 MAX_TARGETS = 20
-# A reader that takes nothing for this long is gone.
+# A client that reads nothing of its event stream for this long is taken to be gone.
 SEND_TIMEOUT_SECONDS = 30
 
 handlers = Handlers()
@@ -32,7 +32,7 @@ TargetUrl = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2
 
 
 def _without_quoting(given: object, read: Callable[[object], object]) -> object:
-    """The path of a fault would hold its key, which is a secret."""
+    """Replace Pydantic's error, whose path would quote a key of the map: a secret URL."""
     try:
         return read(given)
     except ValidationError:

@@ -76,7 +76,7 @@ async def _erase(call: Call[UserCaller], user_id: str, query: Erasure) -> None:
 
 async def _export(call: Call[UserCaller], user: User) -> StreamingResponse:
     peers, now = call.peers, times.now()
-    # Asked before the answer begins, so that a service which is away gives a problem document.
+    # Each service is tried before the answer begins, so that an outage still gives a problem.
     await asyncio.gather(
         peers.ingest.ListDevices(ListDevicesRequest(property_id=_NO_HOME)),
         peers.liveness.ListRooms(ListRoomsRequest(property_id=_NO_HOME)),

@@ -25,7 +25,7 @@ handlers = Handlers()
 
 
 def _with_its_plus(given: object) -> object:
-    """An offset's `+` that was typed straight into a URL arrives as a space."""
+    """Restore the `+` of a time's offset, which arrives as a space if it was not URL-encoded."""
     if isinstance(given, str) and given.strip()[-6:-5] == " " and given.count(":") > 1:
         return "+".join(given.strip().rsplit(" ", 1))
     return given
@@ -69,7 +69,7 @@ async def get_readings(
     )
     if spreadsheets.is_wanted(call.request, query.format):
         request.page.size = MOST_ITEMS
-        # Asked before the answer begins, so that a refusal is still a problem document.
+        # The first page is read before the answer begins, so that a refusal is still a problem.
         first = await call.peers.liveness.GetReadings(request)
         text, headers = _as_csv(call, request, first), spreadsheets.headers(request.id)
         return StreamingResponse(text, headers=headers, media_type=spreadsheets.CSV)

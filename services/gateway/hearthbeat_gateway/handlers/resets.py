@@ -54,7 +54,8 @@ async def ask_for_reset(call: Call[None], body: ResetWanted) -> ResetAsked:
         account = await accounts.find(parts.database, body.email)
         if account is None or account["disabled"]:
             return
-        # A password would let such a person in even after the provider had shut them out.
+        # An account that signs in only at the provider gets no link. A password would let its
+        # holder in even after the provider had shut them out.
         is_the_providers = account["email_confirmed"] and not account["password_hash"]
         if not is_the_providers:
             await _deliver(parts, account["id"], issuer_id=None)

@@ -11,7 +11,7 @@ from hearthbeat_model.document import Text
 from hearthbeat_model.routine import Routine, RoutinePatch
 from hearthbeat_model.run import Start
 
-# A save compiles the home's whole set, and the first match loads the grammar.
+# A save compiles all of the home's routines, and the first match loads the grammar.
 COMPILE_SECONDS = 15
 
 handlers = Handlers()

@@ -1,4 +1,4 @@
-"""The ways in that a platform offers, and making one's own account."""
+"""The ways of signing in that a platform offers, and making one's own account."""
 
 from http import HTTPStatus
 

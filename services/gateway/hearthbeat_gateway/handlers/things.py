@@ -1,4 +1,4 @@
-"""Rooms and things, and asking or telling them something."""
+"""Rooms and things, and refreshing or commanding them."""
 
 from http import HTTPStatus
 
@@ -17,7 +17,7 @@ from hearthbeat_model.document import Document, Id, Name
 from hearthbeat_model.thing_messages import LONGEST_PAIRING
 from hearthbeat_model.wanted_state import Order
 
-# Liveness gives its verdict within 17 s.
+# Liveness answers a refresh or a command within 17 s.
 VERDICT_SECONDS = 25
 
 handlers = Handlers()

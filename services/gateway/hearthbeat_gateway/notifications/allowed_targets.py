@@ -20,7 +20,7 @@ _WORD = "[A-Za-z0-9_-][A-Za-z0-9_.-]*"
 
 
 def service(text: str) -> str:
-    """An entry of the operator's list, in its one spelling."""
+    """Check one entry of the operator's list of services, and return it in its normal spelling."""
     entry = text.lower().rstrip(":/")
     if entry not in _WITH_A_KNOWN_HOST and not _WITH_ONE_HOST.fullmatch(entry):
         raise ValueError(

@@ -13,8 +13,8 @@ _WEB_HOOKS = ("json", "jsons", "form", "forms", "xml", "xmls")
 
 @cache
 def _apprise() -> ModuleType:
-    """Imported on first use, since it loads every one of its plug-ins."""
-    for name in ("apprise", "urllib3"):  # Their warnings quote URLs.
+    """Import Apprise on first use, since it loads every one of its plug-ins."""
+    for name in ("apprise", "urllib3"):  # Their warnings quote URLs, which hold secrets.
         logging.getLogger(name).propagate = False
     import apprise
 
@@ -31,7 +31,11 @@ def is_usable(url: str) -> bool:
 def send(
     url: str, title: str, text: str, reached: set[str], priority: Priority = Priority.NORMAL
 ) -> bool:
-    """Whether every recipient now has every piece. Skips what is in `reached`, and adds to it."""
+    """Send the text, and return whether every recipient now has every piece of it.
+
+    A long text is split into pieces. `reached` holds a digest for each recipient and piece that has
+    gone: those are skipped, and new ones are added.
+    """
     apprise = _apprise()
     asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
     settings = {"overflow": "split", **apprise.plugins.url_to_dict(url)}
@@ -44,7 +48,7 @@ def send(
 
 
 def _with_priority(settings: dict[str, Any], priority: Priority) -> dict[str, object]:
-    """For a service that knows the word, unless its URL gives a priority of its own."""
+    """The settings that pass the priority on, if the service knows it and the URL sets none."""
     if settings["schema"] in _WEB_HOOKS:
         return {"payload": {"priority": priority.value, **settings["payload"]}}
     plugin = _apprise().plugins.N_MGR[settings["schema"]]
@@ -55,14 +59,16 @@ def _with_priority(settings: dict[str, Any], priority: Priority) -> dict[str, ob
 
 
 def _track(service: Any, reached: set[str]) -> None:
-    """Plug-ins ask these two methods before and after each recipient of each piece.
+    """Make the plug-in keep its record of what was delivered in `reached`.
 
-    Apprise's own answers last for one call, and our attempts are hours and restarts apart.
+    Plug-ins call these two methods before and after each recipient of each piece. Apprise's own
+    record lasts for one call, but our attempts can be hours and restarts apart.
     """
 
     def mark(key: object, per_message: bool) -> str:
         piece, _ = service._slot(key, per_message)
-        whole_piece = type(key) is object  # Its repr would differ from one process to the next.
+        # The repr of a bare `object` would differ from one process to the next.
+        whole_piece = type(key) is object
         return digest(f"{piece} {'' if whole_piece else repr(key)}")
 
     service.is_delivered = lambda key, per_message=False: mark(key, per_message) in reached

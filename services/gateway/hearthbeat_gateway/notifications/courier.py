@@ -21,7 +21,7 @@ from hearthbeat_gateway.sealer import Sealer
 from hearthbeat_gateway.store import targets
 from hearthbeat_gateway.store.targets import NotificationDelivery
 
-# Only for what a replica left behind when it died.
+# A new notification wakes the courier. The sweep only finds what a dead replica left behind.
 SWEEP_INTERVAL = timedelta(seconds=30)
 CLAIM = timedelta(minutes=2)
 FIRST_RETRY = timedelta(seconds=2)
@@ -46,12 +46,14 @@ def retry_after(attempts: int) -> timedelta | None:
 def _send(delivery: NotificationDelivery, url: str, reached: set[str]) -> bool:
     try:
         return apprise_client.send(url, delivery.title, delivery.text, reached, delivery.priority)
-    except Exception as error:  # Its text may quote the URL.
+    except Exception as error:  # The error's text is not logged, since it may quote the secret URL.
         log.warning("sending to target %s raised %s", delivery.target_id, type(error).__name__)
         return False
 
 
 class Courier:
+    """Claims the deliveries that are due from the database, sends them, and schedules retries."""
+
     def __init__(
         self,
         database: Database,
@@ -96,7 +98,8 @@ class Courier:
         reached = set(delivery.reached)
         outcome: Future[bool] = Future()
         outcome.set_running_or_notify_cancel()
-        # Not a pool's thread, which a target that never answers would make the process wait for.
+        # A daemon thread, since the process would wait at exit for a pool's thread that a target
+        # hangs.
         Thread(
             target=lambda: outcome.set_result(self._attempt(delivery, reached)), daemon=True
         ).start()

@@ -21,7 +21,7 @@ async def check_new(
 async def check_edit(
     call: Call[UserCaller], routine_id: str, patch: Routine | RoutinePatch
 ) -> None:
-    """Someone who has left since the last save does not block it."""
+    """Check an edit's recipients. One who is in the saved routine may stay, even after leaving."""
     if named := list(_named_in(patch)):
         request = GetRoutineRequest(scope=call.scope, id=routine_id)
         found = await call.peers.routines.GetRoutine(request)

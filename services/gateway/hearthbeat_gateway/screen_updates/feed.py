@@ -1,4 +1,7 @@
-"""Hands the services' news to the event streams that this replica holds open."""
+"""Passes the services' screen updates to the event streams that this replica holds open.
+
+A sender is one replica of a service. `hearthbeat_streams.screens` is the senders' side.
+"""
 
 import asyncio
 import time
@@ -28,7 +31,7 @@ from hearthbeat_streams.platform_bus import PlatformBus
 
 # How soon a quiet stream notices that its sign-in has ended. A busy one checks before each write.
 RECHECK = timedelta(seconds=3)
-# A reader this far behind is dropped, and reads the lists afresh when it comes back.
+# A reader this far behind is dropped. Its console reads the lists afresh when it reconnects.
 MAX_BACKLOG_BYTES = 4 * 2**20
 # How long a new stream waits for a sender that may have died.
 ANSWER_WAIT = timedelta(seconds=1)
@@ -37,6 +40,8 @@ HOMES_PER_MESSAGE = 1000
 
 @dataclass(eq=False)
 class _Reader:
+    """One open event stream, with what has yet to be written to it."""
+
     user_id: str
     backlog: bytearray = field(default_factory=bytearray)
     woken: asyncio.Event = field(default_factory=asyncio.Event)
@@ -51,13 +56,17 @@ class _Reader:
 
 @dataclass
 class _Audience:
+    """All the open streams of one home."""
+
     home: WatchedHome = field(default_factory=WatchedHome)
     readers: set[_Reader] = field(default_factory=set)
     answered: asyncio.Event = field(default_factory=asyncio.Event)
-    """Every known sender has said that it will send the home's news."""
+    """Set once every known sender has confirmed that it will send the home's updates."""
 
 
 class ScreenFeed:
+    """Subscribes to the homes that have an open stream here, and tells the senders about them."""
+
     def __init__(self, bus: PlatformBus) -> None:
         self._client = bus.client
         self._audiences: dict[str, _Audience] = {}
@@ -86,7 +95,11 @@ class ScreenFeed:
         role: Role,
         role_now: Callable[[], Awaitable[Role | None]],
     ) -> AsyncIterator[bytes]:
-        """Ends rather than miss an event, as it would have across a break with the broker."""
+        """One client's server-sent events.
+
+        The stream ends whenever it may have missed an update, such as across a break with the
+        broker.
+        """
         reader, joined = _Reader(user_id), self._client.stats["reconnects"]
         is_first = home_id not in self._audiences
         audience = self._audiences.setdefault(home_id, _Audience())
@@ -136,7 +149,7 @@ class ScreenFeed:
                 with outages_as_problems():
                     await self._subscriptions.pop(closed).unsubscribe()
             homes = list(self._audiences)
-            # With no homes, the answers still say which senders there are.
+            # Ask even if no home is watched, since the answers say which senders exist.
             for start in range(0, len(homes) or 1, HOMES_PER_MESSAGE):
                 await self._ask_for(homes[start : start + HOMES_PER_MESSAGE])
 
@@ -157,7 +170,9 @@ class ScreenFeed:
         self._senders_heard_at[sender] = time.monotonic()
 
     def _forget_silent_senders(self) -> None:
-        """One may have died between a commit and its news."""
+        """End the streams that a silent sender fed. It may have died between a commit and its
+        update.
+        """
         edge = time.monotonic() - screens.LEASE.total_seconds()
         if silent := {name for name, at in self._senders_heard_at.items() if at < edge}:
             for name in silent:
@@ -169,17 +184,17 @@ class ScreenFeed:
     async def _pass_on(self, home_id: str, message: Msg) -> None:
         if (audience := self._audiences.get(home_id)) is None:
             return
-        news = ScreenNews.FromString(message.data)
-        self._senders_heard_at[news.sender] = time.monotonic()
+        update = ScreenNews.FromString(message.data)
+        self._senders_heard_at[update.sender] = time.monotonic()
         try:
-            frames = audience.home.frames(news)
+            frames = audience.home.frames(update)
         except UpdateMissed:
             self._end(home_id)
             return
         if audience.home.sequences.keys() >= self._senders_heard_at.keys():
             audience.answered.set()
         if frames:
-            recipients = recipients_of(news)
+            recipients = recipients_of(update)
             for reader in audience.readers:
                 if not recipients or reader.user_id in recipients:
                     reader.add(frames)

@@ -1,4 +1,4 @@
-"""What a gateway knows of one watched home: which news is next, and which is out of date."""
+"""Turns one home's screen updates into server-sent events, and notices lost or overtaken ones."""
 
 import json
 from collections import OrderedDict
@@ -28,10 +28,10 @@ from hearthbeat.routines.v1.routines_pb2 import GetRunResponse, RoutinesChanged,
 from hearthbeat_gateway.web.proto_json import render
 
 REMEMBERED_RESOURCES = 5000
-# News that is further behind means a frozen replica, or a database whose clock was set back.
+# An update that is further behind means a frozen replica, or a database whose clock was set back.
 LONGEST_OVERTAKING = timedelta(seconds=2)
 
-# An event's resources, each with its id. With none, the data is an empty object.
+# Gives the resources in an update, each with its id. If None, the data is an empty object.
 _Resources = Callable[[Any], Iterable[tuple[str, Message]]] | None
 
 _SHOWN: dict[type[Message], tuple[str, _Resources]] = {
@@ -53,54 +53,57 @@ _SHOWN: dict[type[Message], tuple[str, _Resources]] = {
     RoutinesChanged: ("routines", None),
     HubAssigned: ("routines", None),
 }
-_BY_NAME = {event.DESCRIPTOR.full_name: event for event in _SHOWN}
+_BY_NAME = {message_type.DESCRIPTOR.full_name: message_type for message_type in _SHOWN}
 
 
 class UpdateMissed(Exception):
-    """The home's screens have to read their lists again."""
+    """A screen update was lost, so the home's consoles have to read their lists again."""
 
 
 def frame(name: str, data: bytes) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
 
 
-def recipients_of(news: ScreenNews) -> Collection[str]:
-    """The only users who may see it. With none, all who see the home may."""
-    event = _BY_NAME.get(news.event.TypeName())
-    if event is NotificationFiled:
-        return NotificationFiled.FromString(news.event.value).notification.recipients
-    if event is NotificationRemoved:
-        return NotificationRemoved.FromString(news.event.value).recipients
+def recipients_of(update: ScreenNews) -> Collection[str]:
+    """The only users who may see the update. If it is empty, all who see the home may."""
+    message_type = _BY_NAME.get(update.event.TypeName())
+    if message_type is NotificationFiled:
+        return NotificationFiled.FromString(update.event.value).notification.recipients
+    if message_type is NotificationRemoved:
+        return NotificationRemoved.FromString(update.event.value).recipients
     return ()
 
 
 class WatchedHome:
+    """The last sequence number from each sender, and the last revision shown of each resource."""
+
     def __init__(self) -> None:
         self.is_shown = False
-        """A screen may have read its lists, so every sender must already be sending."""
+        """True once a console may have read its lists. From then on, no update may be missing."""
         self.sequences: dict[str, int] = {}
         self._revisions: OrderedDict[tuple[str, str], int] = OrderedDict()
 
-    def frames(self, news: ScreenNews) -> bytes:
-        """The server-sent events that `news` makes."""
-        last = self.sequences.get(news.sender)
-        if self.is_shown and last != news.sequence - 1:
+    def frames(self, update: ScreenNews) -> bytes:
+        """The server-sent events for one screen update. Raises `UpdateMissed` after a gap."""
+        last = self.sequences.get(update.sender)
+        if self.is_shown and last != update.sequence - 1:
             raise UpdateMissed
-        self.sequences[news.sender] = news.sequence
-        if (event := _BY_NAME.get(news.event.TypeName())) is None:
+        self.sequences[update.sender] = update.sequence
+        if (message_type := _BY_NAME.get(update.event.TypeName())) is None:
             return b""
-        name, resources = _SHOWN[event]
+        name, resources = _SHOWN[message_type]
         if resources is None:
             return frame(name, b"{}")
-        kind = name.removesuffix("_removed")  # So that a late filing cannot undo a removal.
+        # A removal shares its notification's revision, so a late filing cannot undo it.
+        kind = name.removesuffix("_removed")
         return b"".join(
             frame(name, render(resource))
-            for id, resource in resources(event.FromString(news.event.value))
-            if self._is_latest((kind, id), news.revision)
+            for id, resource in resources(message_type.FromString(update.event.value))
+            if self._is_latest((kind, id), update.revision)
         )
 
     def _is_latest(self, resource: tuple[str, str], revision: int) -> bool:
-        """One replica's news can overtake another's."""
+        """Whether no newer revision has been shown. One replica's update can overtake another's."""
         behind = timedelta(microseconds=self._revisions.get(resource, revision) - revision)
         if behind > LONGEST_OVERTAKING:
             raise UpdateMissed

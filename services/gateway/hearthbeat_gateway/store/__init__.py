@@ -1,1 +1,1 @@
-"""The gateway's own records."""
+"""Reading and changing the gateway's own records, with the rules that must hold in them."""

@@ -40,6 +40,7 @@ MAX_USER_AGENT_LENGTH = 300
 async def ensure_first_staff(
     database: Database, passwords: Passwords, settings: Settings, now: datetime
 ) -> None:
+    """Bring the first staff account, its token and its code in line with the settings."""
     password = settings.staff_password
     hashed = await passwords.hash(password.get_secret_value()) if password else None
     async with database.write() as connection:
@@ -70,7 +71,7 @@ async def ensure_first_staff(
 
 
 async def create(database: Database, email: str, password_hash: str, *, staff: bool) -> User:
-    """For staff, whose word confirms the address."""
+    """Create an account for staff, whose word counts as confirming its address."""
     new = users.insert().values(
         id=new_id("usr"),
         email=email,
@@ -89,7 +90,7 @@ async def create(database: Database, email: str, password_hash: str, *, staff: b
 async def register(
     connection: AsyncConnection, email: str, password_hash: str | None, *, confirmed: bool
 ) -> str | None:
-    """Someone's own new account. Gives its id, or None for a taken address."""
+    """Create the account of someone who signs up. Returns its id, or None for a taken address."""
     new = insert(connection, users).values(
         id=new_id("usr"),
         email=email,
@@ -105,7 +106,7 @@ async def register(
 
 
 async def confirm(connection: AsyncConnection, user_id: str, email: str) -> bool:
-    """The user has shown that they hold this address. True if that newly confirms their own."""
+    """Note that the user has proved this address. True if it is theirs and was unconfirmed."""
     unconfirmed = users.update().filter_by(id=user_id, email=email, email_confirmed=False)
     return bool((await connection.execute(unconfirmed.values(email_confirmed=True))).rowcount)
 
@@ -122,7 +123,7 @@ async def note_mentions(
 
 
 async def hold_enabled(connection: AsyncConnection, user_id: str) -> User:
-    """Keep the account from changing until the transaction ends. A disabled one is refused."""
+    """Lock the account until the transaction ends, and refuse a disabled one."""
     if (user := await _hold(connection, user_id)).disabled:
         raise ACCOUNT_DISABLED()
     return user
@@ -180,7 +181,8 @@ async def update(
                         sessions.c.expires_at.is_not(None),
                     )
                 )
-                # Or a repeat of that sign-in would give its token for the old password.
+                # Otherwise a repeat of that sign-in's request would give its token for the old
+                # password.
                 kept = idempotency_keys.c.subject_id == keep_token_hash
                 await connection.execute(idempotency_keys.delete().where(kept))
             return await _hold(connection, user_id)
@@ -189,7 +191,7 @@ async def update(
 
 
 async def administer(database: Database, user_id: str, changes: Mapping[str, str | bool]) -> User:
-    """Set the columns that staff may. Disabling ends every sign-in, API token and reset link."""
+    """Apply staff's changes. Disabling ends every sign-in, API token and reset link."""
     try:
         async with database.write() as connection:
             before = await _hold(connection, user_id)
@@ -203,7 +205,7 @@ async def administer(database: Database, user_id: str, changes: Mapping[str, str
                 await note_mentions(connection, user_id, before.email)
             if after.disabled:
                 await connection.execute(sessions.delete().where(sessions.c.user_id == user_id))
-            # A link that was given out for a customer must not come to open a staff account.
+            # A reset link that was made for a customer must not open the account once it is staff.
             await links.withdraw_resets(connection, user_id)
             await members.recheck_streams(connection, user_id)
             return after
@@ -222,7 +224,7 @@ async def get(database: Database, user_id: str) -> User:
 async def sign_in(
     database: Database, user_id: str, password_hash: str, now: datetime, user_agent: str = ""
 ) -> str:
-    """A token, unless the password that was checked has been changed meanwhile."""
+    """Return a new token, unless the password that was checked has been changed meanwhile."""
     async with database.write() as connection:
         await lock(connection, user_id)
         if await _password_hash(connection, user_id) != password_hash:
@@ -231,11 +233,12 @@ async def sign_in(
 
 
 async def redeem(database: Database, code: str, now: datetime, user_agent: str = "") -> str:
+    """Use up the sign-in code from the settings, and return a token of the first staff account."""
     async with database.write() as connection:
         spent = await connection.execute(
             sign_in_codes.update()
             .where(sign_in_codes.c.code_hash == digest(code), sign_in_codes.c.expires_at > now)
-            .values(expires_at=now - CODE_LIFE)  # Past by any replica's clock.
+            .values(expires_at=now - CODE_LIFE)  # This time is in the past by any replica's clock.
         )
         if not spent.rowcount:
             raise BAD_CODE()

@@ -67,7 +67,8 @@ async def delete(database: Database, developer_app_id: str, now: datetime) -> No
         )
         if name := await connection.scalar(installed.limit(1)):
             raise APP_IN_USE(name=name)
-        await home_store.remove(connection, sandbox_id, now)  # The app's rows go with its sandbox.
+        # Deleting the sandbox cascades to the app's rows.
+        await home_store.remove(connection, sandbox_id, now)
 
 
 async def install(database: Database, home_id: str, developer_app_id: str) -> Connector:
@@ -125,7 +126,7 @@ async def _hold(connection: AsyncConnection, developer_app_id: str) -> RowMappin
 async def _issue(
     connection: AsyncConnection, developer_app_id: str, environment: Environment
 ) -> AppCredentials:
-    """A new secret, under the App ID that the environment already has, if any."""
+    """Issue a new secret, under the App ID that the environment already has, if any."""
     secret = new_token()
     hashed = {"secret_hash": digest(secret)}
     row = insert(connection, app_credentials).values(

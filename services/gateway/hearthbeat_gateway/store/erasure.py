@@ -34,7 +34,10 @@ HOME_SHARED = ProblemType(
 async def erase(
     database: Database, user_id: str, now: datetime, *, with_homes: bool = False
 ) -> None:
-    """All or nothing. `with_homes` also deletes the homes in which nobody else has a role."""
+    """Erase the account in one transaction.
+
+    `with_homes` also deletes the homes in which nobody else has a role.
+    """
     if user_id == FIRST_STAFF_ID:
         raise FIRST_ACCOUNT()
     async with database.write() as connection:
@@ -80,7 +83,10 @@ async def _delete_homes(connection: AsyncConnection, user_id: str, now: datetime
 
 
 async def _erase_from_audit_log(connection: AsyncConnection, user_id: str, email: str) -> None:
-    """Their entries in homes that live on stay, without their name. Staff's keep it."""
+    """Remove the user's name from the log. Their entries in homes that still exist stay.
+
+    What they did as staff keeps their address.
+    """
     entry = audit_entries.c
     by_them, as_staff = entry.user_id == user_id, entry.actor_kind == ActorKind.STAFF
     deleted_homes = select(past_owners.c.home_id).where(past_owners.c.user_id == user_id)

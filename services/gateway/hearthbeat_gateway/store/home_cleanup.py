@@ -1,4 +1,4 @@
-"""What the gateway holds of a home in tables that do not go with it."""
+"""Clears a deleted home from the tables that no foreign key cascades to."""
 
 from datetime import datetime
 
@@ -12,12 +12,15 @@ from hearthbeat_gateway.webhooks import queues
 
 
 async def of_deleted_home(connection: AsyncConnection, home_id: str, now: datetime) -> None:
-    """Call while it still has its members. Its audit entries stay until an owner is erased."""
+    """Call this while the home still has its members.
+
+    The home's audit entries stay until one of its owners is erased, so the owners are noted.
+    """
     owners = select(memberships.c.home_id, memberships.c.user_id, literal(now, Instant)).where(
         memberships.c.home_id == home_id, memberships.c.role == Role.OWNER
     )
     await connection.execute(past_owners.insert().from_select(list(past_owners.c), owners))
-    # The keys stay, so that a late repeat does not make the home again.
+    # Idempotency keys lose their answers but stay, so a late repeat does not make the home again.
     answers = idempotency_keys.update().where(idempotency_keys.c.home_id == home_id)
     await connection.execute(answers.values(answer=""))
     await queues.erase_home(connection, home_id, now)

@@ -1,4 +1,4 @@
-"""The homes that a search of the fleet means: by name or address, or by a member's email."""
+"""The homes that match a search of the fleet: by name or address, or by a member's email."""
 
 import asyncio
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_gateway import searching
 from hearthbeat_gateway.tables import homes, memberships, users
 
-# Devices are in another service's database, so the homes' ids have to be sent there.
+# Devices are in another service's database, so the homes' ids are sent there and must be few.
 MOST_MATCHES = 200
 MOST_HOMES_OF_CUSTOMERS = 2000
 
@@ -35,14 +35,17 @@ async def _named(database: Database, typed: str) -> MatchedHomes:
         ids = await _containing(connection, home_id, homes.c.search_text, searching.folded(typed))
         if len(ids) <= MOST_MATCHES:
             return MatchedHomes(frozenset(ids))
-        # Flat 1 must not be crowded out by Flat 10 and the like.
+        # Exact matches go in too, so that Flat 1 is not crowded out by Flat 10 and the like.
         exact = select(home_id).where(homes.c.sort_key == searching.sort_key(typed))
         first = await connection.scalars(exact.order_by(home_id).limit(MOST_MATCHES))
         return MatchedHomes(frozenset([*first, *ids[:MOST_MATCHES]]), some_left_out=True)
 
 
 async def _of_customers(database: Database, typed: str) -> MatchedHomes:
-    """A whole address means that customer alone: ann@example.org is not joann@example.org."""
+    """The homes of the users whose address has this text.
+
+    A whole address means that user alone: ann@example.org is not joann@example.org.
+    """
     email, home_id = typed.lower(), memberships.c.home_id
     async with database.read() as connection:
         exact = await connection.scalar(select(users.c.id).where(users.c.email == email))

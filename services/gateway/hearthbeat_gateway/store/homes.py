@@ -31,7 +31,7 @@ from hearthbeat_streams import event_outbox
 async def create(
     database: Database, new: NewProperty, owner_id: str, now: datetime, id: str | None = None
 ) -> Property:
-    """If a home has this `id` already, that is the answer."""
+    """Create a home with its owner. If a home has this `id` already, return that one."""
     id = id or new_id("prp")
     async with database.write() as connection:
         with suppress(Problem):
@@ -70,7 +70,7 @@ async def page(
     search: str = "",
     order: PropertyOrder = PropertyOrder.CREATED,
 ) -> Listing[Property]:
-    """The user's own, or every one for staff."""
+    """A page of the user's own homes or, for staff, of all homes."""
     query = (
         select(homes, literal(Role.OWNER.value).label("role"))
         if user.staff
@@ -129,7 +129,7 @@ async def hold(connection: AsyncConnection, home_id: str) -> RowMapping:
 async def _row(connection: AsyncConnection, home_id: str) -> RowMapping:
     found = await connection.execute(select(homes).where(homes.c.id == home_id))
     if (row := found.mappings().first()) is None:
-        raise NOT_FOUND(what="property")
+        raise NOT_FOUND(what="home")
     return row
 
 

@@ -1,4 +1,4 @@
-"""Which account a provider's issuer and subject stand for."""
+"""The identities at an OpenID Connect provider, and the account that each one signs in to."""
 
 from datetime import datetime
 
@@ -39,7 +39,7 @@ async def sign_in(
     user_agent: str,
     now: datetime,
 ) -> str:
-    """A token. An invitation is accepted too, and allows a new account."""
+    """Sign in, and return the token. An invitation is accepted too, and allows a new account."""
     async with database.write() as connection:
         user_id = await _holder(connection, identity) or await _by_address(connection, identity)
         if user_id is None:
@@ -52,7 +52,7 @@ async def sign_in(
 
 
 async def connect(database: Database, user_id: str, identity: Identity) -> ConnectedIdentity:
-    """It takes the place of the account's earlier one."""
+    """Connect the identity to the account, in place of any earlier one."""
     async with database.write() as connection:
         if await _holder(connection, identity) not in (None, user_id):
             raise IDENTITY_TAKEN()
@@ -87,9 +87,9 @@ async def _holder(connection: AsyncConnection, identity: Identity) -> str | None
 
 
 async def _by_address(connection: AsyncConnection, identity: Identity) -> str | None:
-    """Tie it to the account that has its address, only if both sides have proved that address.
+    """Connect the identity to the account with its address, if both sides have proved the address.
 
-    An account with another subject at this provider is not taken: an address can change hands.
+    An account that has another identity at this provider is refused: an address can change hands.
     """
     same_address = select(users.c.id).where(users.c.email == identity.email)
     user_id: str | None = await connection.scalar(same_address)

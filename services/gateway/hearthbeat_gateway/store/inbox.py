@@ -25,7 +25,7 @@ from hearthbeat_streams import screens
 
 
 async def file(database: Database, raised: NotificationRaised, now: datetime) -> None:
-    """Store it and queue it for its targets, unless it is a repeat or its home is gone."""
+    """Store a notification and queue its deliveries, unless it is a repeat or its home is gone."""
     async with database.write() as connection:
         if await _hold(connection, raised.property_id):
             await _add(connection, raised, None, now)
@@ -60,7 +60,7 @@ async def use_tag(database: Database, used: TagUsed, now: datetime) -> None:
 
 
 async def page(database: Database, home_id: str, wanted: Page, user_id: str = "") -> Inbox:
-    """Those for everyone, and those for that user."""
+    """A page of the notifications that are for everyone, or for that user."""
     recipients = notifications.c.recipients
     theirs = (literal(" ") + recipients + " ").contains(f" {user_id} ", autoescape=True)
     query = select(notifications).where(
@@ -117,7 +117,7 @@ async def _add(
 async def _recipients(
     connection: AsyncConnection, home_id: str, wanted: Sequence[str]
 ) -> list[str]:
-    """Those who are still members, or else the owners. With no owner either, it is for everyone."""
+    """The wanted recipients who are still members, or else the owners. Empty means everyone."""
     if not wanted:
         return []
     query = select(memberships).where(memberships.c.home_id == home_id)
@@ -127,7 +127,10 @@ async def _recipients(
 
 
 def _may_receive(home_id: str, recipients: Sequence[str]) -> ColumnElement[bool]:
-    """Anyone may be reading a target that has no user."""
+    """Which targets get a notification.
+
+    Anyone may be reading a target that has no user, so it gets nothing that has recipients.
+    """
     members = (
         select(memberships.c.user_id)
         .join(users)
@@ -139,9 +142,9 @@ def _may_receive(home_id: str, recipients: Sequence[str]) -> ColumnElement[bool]
 
 
 async def _remove(connection: AsyncConnection, home_id: str, id: str) -> None:
-    """Its deliveries go with it, so that no retry brings old news."""
+    """Delete a notification with its deliveries, so that no retry sends an outdated text."""
     gone = notifications.delete().where(notifications.c.id == id)
     recipients = await connection.scalar(gone.returning(notifications.c.recipients))
     if recipients is not None:
-        news = NotificationRemoved(id=id, property_id=home_id, recipients=recipients.split())
-        await screens.show(connection, home_id, news)
+        removed = NotificationRemoved(id=id, property_id=home_id, recipients=recipients.split())
+        await screens.show(connection, home_id, removed)

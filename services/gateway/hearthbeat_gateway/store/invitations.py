@@ -41,7 +41,7 @@ async def create(
     mailed: bool,
     now: datetime,
 ) -> tuple[Link, str]:
-    """The link and its code. It takes the place of an earlier one for the same address."""
+    """Create an invitation in place of any for the same address. Returns its link and code."""
     link = Link(
         new_id("inv"),
         LinkPurpose.INVITATION,
@@ -91,7 +91,7 @@ async def accept(database: Database, link: Link, user_id: str, now: datetime) ->
 async def accept_as_new(
     database: Database, link: Link, email: str, password_hash: str, user_agent: str, now: datetime
 ) -> str:
-    """Make the account, and give its token. It never opens one that exists."""
+    """Accept with a new account, and return its token. An existing account is never opened."""
     async with database.write() as connection:
         confirmed = link.mailed and email == link.email
         user_id = await accounts.register(connection, email, password_hash, confirmed=confirmed)
@@ -102,7 +102,11 @@ async def accept_as_new(
 
 
 async def join(connection: AsyncConnection, link: Link, user_id: str, now: datetime) -> None:
-    """An account that only claims the invited address does not keep its real holder out."""
+    """Use the invitation, and give the user its role.
+
+    If an account has confirmed the invited address, only that account may. One that merely claims
+    the address does not keep its real holder out.
+    """
     await members.join(connection, str(link.home_id), user_id, Role(str(link.role)))
     await links.spend(connection, link, now)
     holder = select(users.c.id).where(users.c.email == link.email, users.c.email_confirmed)

@@ -1,4 +1,7 @@
-"""One-time links. Only a code's hash is kept, and a link lasts no longer than its maker's right."""
+"""One-time links for invitations, password resets and sign-ups.
+
+Only the hash of a link's code is stored, and a link works only while its maker could make it.
+"""
 
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime, timedelta
@@ -33,7 +36,7 @@ class Link:
     purpose: LinkPurpose
     email: str
     mailed: bool
-    """Only then does holding it show that the address is one's own."""
+    """Only a mailed link proves that the address belongs to whoever holds the link."""
     expires_at: datetime
     issuer_id: str | None = None
     user_id: str | None = None
@@ -42,7 +45,10 @@ class Link:
 
 
 def is_usable(purpose: LinkPurpose, now: datetime) -> ColumnElement[bool]:
-    """Otherwise someone about to be removed could keep a link, and come back by it."""
+    """The condition that a link has not expired, and that its maker still has the right to it.
+
+    Otherwise an owner who is about to be removed could keep a link, and come back by it.
+    """
     owns_the_home = select(memberships).where(
         memberships.c.user_id == links.c.issuer_id,
         memberships.c.home_id == links.c.home_id,
@@ -61,7 +67,7 @@ def is_usable(purpose: LinkPurpose, now: datetime) -> ColumnElement[bool]:
 
 
 async def add(connection: AsyncConnection, link: Link) -> str:
-    """Gives its code."""
+    """Store the link, and return its secret code."""
     code = new_token()
     await connection.execute(links.insert().values(code_hash=digest(code), **asdict(link)))
     return code
@@ -79,7 +85,7 @@ async def find(database: Database, purpose: LinkPurpose, code: str, now: datetim
 
 
 async def spend(connection: AsyncConnection, link: Link, now: datetime) -> None:
-    """Of two who use it at once, one is refused. Lock its user and its home first."""
+    """Use the link up. Of two who use it at once, one is refused. Lock its user and home first."""
     this = links.delete().where(links.c.id == link.id, is_usable(link.purpose, now))
     if not (await connection.execute(this)).rowcount:
         raise BAD_LINK()

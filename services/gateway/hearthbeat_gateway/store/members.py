@@ -35,7 +35,10 @@ async def ids(database: Database, home_id: str) -> set[str]:
 
 
 async def add(database: Database, home_id: str, user_id: str, role: Role) -> Member:
-    """For an account that was found by its address, which anyone might have claimed."""
+    """Add an account that was found by its address.
+
+    Anyone might have claimed that address, so it must be confirmed, or have been given by staff.
+    """
     known = select(users.c.email_confirmed | users.c.made_by_staff).where(users.c.id == user_id)
     async with database.write() as connection:
         member = await join(connection, home_id, user_id, role)
@@ -75,7 +78,10 @@ async def remove(database: Database, home_id: str, user_id: str) -> None:
 
 
 async def release(connection: AsyncConnection, user_id: str) -> None:
-    """Make sure that every home can do without this user, until the transaction ends."""
+    """Announce that the user leaves all their homes, and refuse if one would have no owner.
+
+    The homes stay locked until the transaction ends.
+    """
     await lock(connection, user_id)
     theirs = memberships.c.user_id == user_id
     ids = select(memberships.c.home_id).where(theirs).order_by(memberships.c.home_id)
@@ -102,7 +108,7 @@ async def _tell_of_removal(
 
 
 async def _hold(connection: AsyncConnection, home_id: str, user_id: str) -> str:
-    """Keep the user and the home from changing. Gives the user's address."""
+    """Lock the user and the home, and return the user's address."""
     await lock(connection, user_id)
     await home_store.hold(connection, home_id)
     email: str | None = await connection.scalar(select(users.c.email).where(users.c.id == user_id))
@@ -124,6 +130,7 @@ def _membership(home_id: str, user_id: str) -> ColumnElement[bool]:
 
 
 async def _keep_an_owner(connection: AsyncConnection, leaving: ColumnElement[bool]) -> None:
+    """Refuse if losing these memberships would leave a home with no enabled owner."""
     others = memberships.alias()
     another = select(others.join(users)).where(
         ~users.c.disabled,

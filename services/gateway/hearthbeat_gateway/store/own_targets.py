@@ -33,7 +33,7 @@ async def of(database: Database, sealer: Sealer, home_id: str, user_id: str) -> 
 async def add(
     database: Database, sealer: Sealer, home_id: str, user_id: str, url: str
 ) -> OwnTarget:
-    """A URL that they have already is not added twice."""
+    """Add a target for the member. A URL that they already have is not added twice."""
     role = select(memberships.c.role).filter_by(home_id=home_id, user_id=user_id)
     async with database.write() as connection:
         await homes.hold(connection, home_id)
@@ -72,6 +72,6 @@ def _theirs(home_id: str, user_id: str) -> ColumnElement[bool]:
 
 
 def _shown(id: str, url: str | None, *, failing: bool) -> OwnTarget:
-    """A URL is None once the key that sealed it is gone."""
+    """`url` is None if the key that sealed it is gone."""
     service = url.partition("://")[0].lower() if url else "unknown"
     return OwnTarget(id=id, service=service, failing=failing or url is None)

@@ -1,4 +1,4 @@
-"""One page of a query, by key."""
+"""Reads one page of a query, going on from the key of the previous page's last row."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -12,7 +12,10 @@ from hearthbeat_gateway.tables import identities, sessions, targets, users
 async def create(
     database: Database, user_id: str, *, issuer_id: str | None, mailed: bool, now: datetime
 ) -> tuple[Link, str]:
-    """The link and its code. Earlier ones still work, or a stranger could spoil them by asking."""
+    """Create a reset link, and return it with its code.
+
+    Earlier links still work, or a stranger could cancel them by asking for another.
+    """
     async with database.write() as connection:
         account = await accounts.hold_enabled(connection, user_id)
         ends = now + links.LIFE[LinkPurpose.RESET]
@@ -25,7 +28,7 @@ async def create(
 async def complete(
     database: Database, link: Link, password_hash: str, user_agent: str, now: datetime
 ) -> str:
-    """Set the password, close every other way into the account, and give a token."""
+    """Set the password, close every other way into the account, and return a token."""
     user_id = str(link.user_id)
     async with database.write() as connection:
         await lock(connection, user_id)
@@ -41,7 +44,7 @@ async def complete(
         )
         await connection.execute(identities.delete().where(identities.c.user_id == user_id))
         if link.mailed and await accounts.confirm(connection, user_id, link.email):
-            # Until now the account may have been someone else's, who only claimed the address.
+            # Until now the account may have belonged to someone who only claimed the address.
             await connection.execute(
                 targets.delete().where(targets.c.user_id == user_id, targets.c.self_set)
             )

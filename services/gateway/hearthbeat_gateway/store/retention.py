@@ -1,4 +1,4 @@
-"""Removing what has expired."""
+"""Deletes the rows that have expired."""
 
 from datetime import datetime, timedelta
 

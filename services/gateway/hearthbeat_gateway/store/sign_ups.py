@@ -12,7 +12,7 @@ from hearthbeat_gateway.store.links import Link, LinkPurpose
 async def create(
     database: Database, email: str, *, mailed: bool, now: datetime
 ) -> tuple[Link, str]:
-    """The link and its code."""
+    """Create a sign-up link, and return it with its code."""
     link = Link(
         new_id("lnk"), LinkPurpose.SIGN_UP, email, mailed, now + links.LIFE[LinkPurpose.SIGN_UP]
     )
@@ -23,7 +23,7 @@ async def create(
 async def complete(
     database: Database, link: Link, password_hash: str, user_agent: str, now: datetime
 ) -> str:
-    """Make the account, and give its token."""
+    """Make the account, and return its token."""
     async with database.write() as connection:
         await links.spend(connection, link, now)
         user_id = await accounts.register(

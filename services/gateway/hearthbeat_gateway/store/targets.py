@@ -26,7 +26,7 @@ class Target:
 
     @property
     def masked(self) -> str:
-        """Any part of a URL but its scheme may be the secret: a host, a topic, a path."""
+        """The URL as shown. Any part but the scheme may be a secret: a host, topic or path."""
         return f"{self.url.partition('://')[0]}://****/{self.id}"
 
 
@@ -56,9 +56,10 @@ async def replace(
     urls: Sequence[str],
     user_ids: Mapping[str, str] | None = None,
 ) -> list[Target]:
-    """A URL that was there before keeps its id and what is owed to it, unless it changes hands.
+    """Replace the targets that staff have set for a home.
 
-    `user_ids` are by URL. Without them, each also keeps its user.
+    A URL that was there before keeps its id and its pending deliveries, unless its user changes.
+    `user_ids` are by URL. Without them, each target also keeps its user.
     """
     async with database.write() as connection:
         await home_store.hold(connection, home_id)
@@ -86,7 +87,7 @@ async def replace(
 async def next_delivery(
     database: Database, busy_target_ids: Collection[str]
 ) -> NotificationDelivery | None:
-    """The one that is due first."""
+    """The delivery that is due first, among the targets that are not busy."""
     title = func.coalesce(notifications.c.title, homes.c.name).label("title")
     query = (
         select(deliveries, *targets.c["url", "self_set"], title)
@@ -107,7 +108,10 @@ async def next_delivery(
 
 
 async def claim(database: Database, delivery: NotificationDelivery, until: datetime) -> bool:
-    """False if another replica was first. If this one dies, the delivery is due at `until`."""
+    """Take a delivery for this replica, or return False if another was first.
+
+    If this replica dies, the delivery becomes due again at `until`.
+    """
     unclaimed = deliveries.update().where(_is(delivery), deliveries.c.attempts == delivery.attempts)
     async with database.write() as connection:
         claimed = unclaimed.values(attempts=delivery.attempts + 1, due_at=until)

@@ -21,7 +21,7 @@ from hearthbeat_model.document import Document
 MAX_API_TOKENS = 100
 RECENT = timedelta(minutes=15)
 
-# A token's id is the start of its hash, so tokens from before there were ids have one too.
+# A token's id is the start of its hash, so tokens that were made before ids existed have one too.
 _ID_LENGTH = 20
 _ID = func.substr(sessions.c.token_hash, 1, _ID_LENGTH, type_=Text).label("id")
 _IS_API_TOKEN = sessions.c.name.is_not(None)
@@ -79,7 +79,8 @@ async def create(
     maker = select(sessions.c.user_id).where(sessions.c.token_hash == maker_hash)
     async with database.write() as connection:
         await accounts.hold_enabled(connection, user_id)
-        if not await connection.scalar(maker):  # A new password has ended it meanwhile.
+        # A change of password has ended the caller's sign-in meanwhile.
+        if not await connection.scalar(maker):
             raise NOT_SIGNED_IN()
         if (await connection.execute(count)).scalar_one() >= MAX_API_TOKENS:
             raise TOO_MANY(limit=MAX_API_TOKENS, what="API tokens to an account")
@@ -101,7 +102,10 @@ async def end(database: Database, user_id: str, id: str, now: datetime, *, named
 async def require_sign_in(
     database: Database, token_hash: str, *, recent_at: datetime | None = None
 ) -> None:
-    """Refuse an API token, so that one which leaks cannot make a way in that outlasts it."""
+    """Refuse an API token, so that a leaked one cannot make a way in that outlasts it.
+
+    With `recent_at`, also refuse a sign-in that was more than `RECENT` before that time.
+    """
     query = select(sessions).where(sessions.c.token_hash == token_hash)
     async with database.read() as connection:
         row = (await connection.execute(query)).first()
@@ -119,7 +123,7 @@ async def require_sign_in(
 
 
 def _theirs(user_id: str, now: datetime) -> ColumnElement[bool]:
-    """It leaves out the lasting token from the settings, which has no end."""
+    """The user's current tokens, without the lasting token from the settings, which has no end."""
     return (sessions.c.user_id == user_id) & (sessions.c.expires_at > now)
 
 

@@ -1,1 +1,1 @@
-"""How a declared route becomes HTTP and OpenAPI."""
+"""The HTTP machinery: how a declared handler is served, and described in OpenAPI."""

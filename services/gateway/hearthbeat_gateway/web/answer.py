@@ -41,7 +41,7 @@ class HandlerAnswer:
 
     @property
     def home_id(self) -> str | None:
-        """Of the home that the answer shows, or shows something in."""
+        """The id of the home that the answer shows, or that the resource in the answer is in."""
         id = self.text("id") or ""
         return id if id.startswith(_HOME_PREFIX) else self.text("propertyId")
 

@@ -1,4 +1,4 @@
-"""The ASGI application: the routes in the tables of permissions, their documents, the console."""
+"""The ASGI application: the handlers in the permission tables, OpenAPI, and the console's files."""
 
 import os
 from collections import defaultdict
@@ -85,7 +85,8 @@ class _Console(StaticFiles):
         status_code: int = 200,
     ) -> Response:
         response = super().file_response(full_path, stat_result, scope, status_code)
-        response.headers["Cache-Control"] = "no-cache"  # Never half of one version, half another.
+        # So a browser never mixes the files of two versions.
+        response.headers["Cache-Control"] = "no-cache"
         return response
 
     async def index(self, request: Request) -> Response:

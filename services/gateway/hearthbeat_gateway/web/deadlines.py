@@ -1,4 +1,4 @@
-"""Deadlines for what a client owes. Uvicorn has one only between requests.
+"""Deadlines for a client to send its request. Uvicorn has one only between requests.
 
 An answer may take any time, so event streams and long polls have none.
 """
@@ -11,15 +11,17 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hearthbeat_gateway.web.request_parser import MAX_BODY_BYTES
 
-# For a new connection to begin its request, and for a request to arrive once it has begun.
+# How long a new connection has to begin its request, and a request has to arrive once begun.
 ARRIVAL = timedelta(seconds=10)
 # A body earns its request more time at this rate, so that a slow link can still send the largest.
 SLOWEST_BYTES_PER_SECOND = 8192
 
 
 class TimedConnection(HttpToolsProtocol):
+    """Uvicorn's HTTP connection, with a deadline that `server.py` checks every second."""
+
     _due: float | None = None
-    """None while the next move is the server's."""
+    """When the client's time runs out. None while the client is waiting for the server."""
     _body_bytes = 0
 
     def end_if_overdue(self) -> None:
@@ -42,14 +44,17 @@ class TimedConnection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self._due = None
-        self._idle_if_answered()  # A refusal does not wait for the body.
+        self._idle_if_answered()  # A refusal may have been sent before the body arrived.
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
         self._idle_if_answered()
 
     def _idle_if_answered(self) -> None:
-        """Uvicorn's own timer is stopped for good by any byte, even one that begins no request."""
+        """Start the keep-alive deadline.
+
+        Uvicorn's own timer is stopped for good by any byte, even one that begins no request.
+        """
         if self._due is None and self.cycle.response_complete:
             self._allow(self.timeout_keep_alive)
 

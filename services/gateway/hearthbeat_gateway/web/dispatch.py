@@ -1,4 +1,6 @@
-"""The way of every request: who is it, may they, what did they send, and the answer."""
+"""The steps of every request: identify the caller, check their right, read what they sent, and call
+the handler, with its audit entry and its `Idempotency-Key`.
+"""
 
 import asyncio
 import logging
@@ -58,8 +60,9 @@ async def dispatch(
         except ClientDisconnect:
             response = Response(status_code=_CLIENT_LEFT)
         except asyncio.CancelledError:
-            # Uvicorn cancels what outlasts the drain, and would log that as a crash and answer in
-            # plain text. The task ends with this answer, so nothing is kept waiting.
+            # Uvicorn cancels a request that outlasts the drain at shutdown, and would log a crash
+            # and answer in plain text. The task ends with this answer, so swallowing the
+            # cancellation keeps nothing waiting.
             response = problems.response(request, _STOPPING())
         except Exception:
             log.exception("%s failed", name)

@@ -1,4 +1,4 @@
-"""The model's table of fields, as a module that the console imports."""
+"""Serves the model's table of fields as a JavaScript module that the console imports."""
 
 from functools import cache
 

@@ -1,9 +1,10 @@
-"""How a route is declared, and what its handler is given.
+"""How an HTTP handler is declared, and what it is given.
 
 A handler's signature is the whole declaration: `body` and `query` are read as their annotated
-documents, `idempotency_key` is that header, and the return type is the response's schema. One that
-takes `raw` gets the body's bytes, and reads the request by itself. A create that takes `seed` draws
-its ids and secrets from that, and promises that running it twice with one seed makes one thing.
+documents, `idempotency_key` is that header, and the return type is the response's schema. A handler
+that takes `raw` gets the body's bytes, and reads the request by itself. A create that takes `seed`
+draws its ids and secrets from that, and promises that running it twice with one seed makes one
+resource.
 """
 
 import asyncio
@@ -43,6 +44,8 @@ _Function = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
 
 @dataclass(frozen=True)
 class Peers:
+    """The gRPC clients of the other services."""
+
     ingest: "IngestServiceAsyncStub"
     liveness: "LivenessServiceAsyncStub"
     routines: "RoutinesServiceAsyncStub"
@@ -50,7 +53,7 @@ class Peers:
 
 @dataclass(frozen=True)
 class GatewayParts:
-    """What the handlers work with."""
+    """The gateway's long-lived objects, which every handler can use."""
 
     database: Database
     peers: Peers
@@ -97,6 +100,8 @@ class Call(Generic[_Caller]):
 
 @dataclass(frozen=True)
 class Handler:
+    """A handler's function, and the status of its successful answer."""
+
     function: Callable[..., Awaitable[Any]]
     status: HTTPStatus
 
@@ -106,13 +111,13 @@ class Handler:
 
     @property
     def gateway_keeps_key(self) -> bool:
-        """It creates something, and its service does not see to `Idempotency-Key`."""
+        """True for a create whose service does not deal with `Idempotency-Key` itself."""
         creates = self.status in (HTTPStatus.CREATED, HTTPStatus.ACCEPTED)
         return creates and "idempotency_key" not in self.types
 
 
 class Handlers(dict[str, Handler]):
-    """By method and path, as in the table of permissions."""
+    """One module's handlers, by method and path as in the table of permissions."""
 
     def add(self, key: str, status: HTTPStatus = HTTPStatus.OK) -> Callable[[_Function], _Function]:
         def register(function: _Function) -> _Function:
@@ -130,7 +135,7 @@ SearchText = Annotated[
 
 
 class NoFields(Document):
-    """The query or body of a route that takes none."""
+    """The query or body of a handler that takes none."""
 
 
 class BodyWithHome(Document):

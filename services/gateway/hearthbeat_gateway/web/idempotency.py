@@ -1,7 +1,8 @@
 """`Idempotency-Key` for every create whose service does not keep keys itself.
 
-The first request takes a row, runs, and seals its answer there. A repeat reads that answer, or
-waits for it. If the first was cut short, only a handler that takes a `Seed` may be run again.
+The first request inserts a row, runs, and stores its answer there, sealed. A repeat reads that
+answer, or waits for it. If the first was cut short, only a handler that takes a `Seed` is run
+again.
 """
 
 import asyncio
@@ -50,16 +51,16 @@ OUTCOME_UNKNOWN = ProblemType(
 
 @dataclass(frozen=True)
 class KeyedRequest:
-    """A request that has a key, as digests that only the gateway's secret key can make."""
+    """A request that has an `Idempotency-Key`, as digests made with the gateway's secret key."""
 
     id: str
-    """Of the caller, the path and the key."""
+    """The digest of the caller, the path and the key."""
     digest: str
-    """Of those, and all else that was sent."""
+    """The digest of `id`, the query and the body."""
 
     @classmethod
     def of(cls, call: Call[Any], key: str, *sent: BaseModel) -> "KeyedRequest":
-        # Python's mode shows what JSON would mask, so that two secrets differ.
+        # A dump in JSON mode would mask secrets, and two different secrets would look the same.
         dumps = [it.model_dump() for it in sent]
         content = to_json(dumps, fallback=lambda secret: secret.get_secret_value()).decode()
         match call.caller:
@@ -68,7 +69,7 @@ class KeyedRequest:
             case access.AppCaller(app_id=app_id):
                 caller = app_id
             case _:
-                caller = content  # Strangers differ only in what they send.
+                caller = content  # Callers who are not signed in differ only in what they send.
         id = call.parts.sealer.digest(caller, call.request.url.path, key)
         return cls(id, call.parts.sealer.digest(id, content))
 
@@ -79,6 +80,7 @@ async def once(
     keyed: KeyedRequest,
     handle: Callable[[Seed], Awaitable[HandlerAnswer]],
 ) -> Response:
+    """Run `handle` for the first request with this key, and give each repeat the same answer."""
     while True:
         row, is_first = await _take(call, keyed)
         if row.request_digest != keyed.digest:
@@ -138,7 +140,8 @@ async def _run(
     response = answer.response
     kept = to_json([response.media_type, bytes(response.body).decode()]).decode()
     token = answer.text("token")
-    with suppress(Problem):  # The caller is owed the answer, even if no repeat can have it.
+    # The caller must get the answer, even if it cannot be stored for a repeat.
+    with suppress(Problem):
         await _note(
             call,
             row,
@@ -150,7 +153,7 @@ async def _run(
 
 
 async def _repeat(call: Call[Any], row: Row[Any], status: HTTPStatus) -> Response | None:
-    """The first answer, if the caller may still have it. None for a sign-in that has ended."""
+    """The stored answer, if the caller may still have it. None for a sign-in that has ended."""
     if (kept := row.answer and call.parts.sealer.open(row.answer, row.id)) in (None, ""):
         raise NOT_FOUND(what="answer any more: what this Idempotency-Key made has been deleted")
     media_type, body = from_json(kept)

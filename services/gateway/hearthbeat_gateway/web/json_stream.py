@@ -1,4 +1,4 @@
-"""One JSON document, written while its parts are still being read."""
+"""Writes one JSON document while its parts are still being read."""
 
 from collections.abc import AsyncIterator
 
@@ -8,7 +8,7 @@ CHUNK_BYTES = 64 * 1024
 
 
 class StreamedObject(dict[str, object]):
-    """An object whose values may be `Members`, or asynchronous iterators that become arrays."""
+    """A JSON object whose values may be more of these, or async iterators that become arrays."""
 
 
 async def chunks(document: StreamedObject) -> AsyncIterator[bytes]:

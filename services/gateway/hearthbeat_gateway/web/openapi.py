@@ -1,4 +1,4 @@
-"""An OpenAPI document, from a table of permissions and its routes' signatures."""
+"""Builds an OpenAPI document from a table of permissions and its handlers' signatures."""
 
 import inspect
 import re

@@ -47,7 +47,7 @@ _EMBEDDED: dict[str, Any] = {
     "ListRunsResponse.items_json": Run,
     "TakeJobsResponse.items_json": Job,
 }
-# Published without presence, before they could be absent.
+# These fields were published before they could be absent, so an empty one stands for null.
 _NULL_WHEN_EMPTY = {"hearthbeat.ingest.v1.Device.property_id"}
 _SCALARS = {
     FieldDescriptor.CPPTYPE_BOOL: "boolean",
@@ -76,7 +76,7 @@ def schema_of(message: Descriptor, refer: Refer) -> Schema:
 
 
 def words_of(enum: EnumDescriptor) -> GetPydanticSchema:
-    """Annotates a `Word` in a request as one of this enum's values; its `name` is protobuf's."""
+    """Annotates a `Word` in a request as one of this enum's values. Its `name` is protobuf's."""
     members = {enum.values_by_number[number].name: word for number, word in _words(enum)}
     words = Word(enum.name, members)  # type: ignore[call-arg]
     return GetPydanticSchema(lambda _, handler: handler(words))
@@ -106,7 +106,10 @@ def _split(message: Descriptor) -> tuple[FieldDescriptor | None, list[FieldDescr
 
 @cache
 def _converter(message: Descriptor) -> Callable[[Any], Any]:
-    """Every decision is made once here, so that a page of 1,000 only reads its fields."""
+    """A function that converts messages of this type.
+
+    The descriptor is examined once, here, so that a page of 1,000 messages only reads their fields.
+    """
     resource, fields = _split(message)
     readers = [(_name(field), _reader(field)) for field in fields]
 

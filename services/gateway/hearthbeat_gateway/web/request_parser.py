@@ -1,4 +1,4 @@
-"""A request's body and query as documents, or a problem that says what is wrong and where."""
+"""Reads a request's body and query as documents, or raises a problem that names the bad field."""
 
 import difflib
 import json
@@ -19,7 +19,7 @@ from hearthbeat_model.wording import reworded
 MAX_BODY_BYTES = 2**20
 MAX_DEPTH = 32
 MAX_KEY_LENGTH = 200
-# A request's own text is quoted in a problem only this far.
+# A problem quotes at most this many characters of the request's own text.
 MAX_QUOTED = 100
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -57,7 +57,7 @@ async def raw_body(request: Request) -> bytes:
 
 
 def decode(raw: bytes) -> dict[str, Any]:
-    """No body at all is an empty object."""
+    """Parse a JSON object. An empty body counts as an empty object."""
     try:
         text = raw.decode(json.detect_encoding(raw)).strip()
         value = from_json(text or "{}", allow_inf_nan=False)
@@ -81,7 +81,7 @@ def decode(raw: bytes) -> dict[str, Any]:
 
 
 def query(request: Request) -> dict[str, str]:
-    """Starlette's own would put a replacement character for what is not UTF-8."""
+    """Parse the query. Starlette would accept bad UTF-8, and put in a replacement character."""
     try:
         text = request.scope["query_string"].decode()
         return dict(parse_qsl(text, keep_blank_values=True, errors="strict"))
@@ -112,7 +112,10 @@ def _schema(model: type[BaseModel]) -> Schema:
 
 
 def _problem(root: Schema, fault: ErrorDetails) -> Problem:
-    """Follows the fault through the schema, which tells a field from the name of a union's arm."""
+    """Word a validation error as a problem, with the path of its field.
+
+    Pydantic's location mixes fields with the names of a union's arms. The schema tells them apart.
+    """
     path, parent, node = "", root, root
     for part in fault["loc"]:
         if "discriminator" in node:
@@ -156,7 +159,7 @@ def _values(node: Schema) -> Schema:
 
 
 def resolve(root: Schema, node: Schema) -> Schema:
-    """Past a reference, and past the null of an optional field."""
+    """The schema that a node stands for, after following `$ref` and dropping an optional's null."""
     if "$ref" in node:
         return resolve(root, root["$defs"].get(node["$ref"].rpartition("/")[2], {}))
     arms = [arm for arm in node.get("anyOf", ()) if arm.get("type") != "null"]

@@ -1,4 +1,4 @@
-"""A routine's JSON Schema, as a module from which the console draws its editor."""
+"""Serves a routine's JSON Schema as a JavaScript module, for the console's editor."""
 
 from functools import cache
 

@@ -11,11 +11,11 @@ class Seed:
     _secret: str = field(default_factory=secrets.token_hex, repr=False)
 
     def id(self, prefix: str) -> str:
-        """In the form of the chassis's `new_id`."""
+        """An id in the form that the chassis's `new_id` gives."""
         return f"{prefix}_{base64.b32hexencode(self._drawn(f'id {prefix}')).decode().lower()[:12]}"
 
     def secret(self, purpose: str = "") -> str:
-        """In the form of `new_token`."""
+        """A secret in the form that `new_token` gives."""
         return self._drawn(f"secret {purpose}").hex()
 
     def _drawn(self, label: str) -> bytes:

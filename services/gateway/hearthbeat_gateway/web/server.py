@@ -1,4 +1,4 @@
-"""Uvicorn, inside a process that it does not own."""
+"""Runs Uvicorn as one task of a process, without letting it take over signals or logging."""
 
 import resource
 import socket
@@ -26,7 +26,7 @@ _HEADERS = [
     ("X-Content-Type-Options", "nosniff"),
     ("Referrer-Policy", "no-referrer"),
 ]
-# Longer than a load balancer keeps an idle connection, so that it is never the one surprised.
+# This is longer than a load balancer keeps an idle connection, so the balancer always closes first.
 KEEP_ALIVE_SECONDS = 75
 # The usual limit of 1,024 would let idle clients keep out everyone else until their deadlines.
 OPEN_FILES = 65_536
@@ -34,7 +34,10 @@ OPEN_FILES = 65_536
 
 @asynccontextmanager
 async def serve(app: ASGIApp, settings: Settings, runtime: Runtime) -> AsyncIterator[str]:
-    """Yields the plain address. Leaving drains it. `Server.serve` would take over the signals."""
+    """Serve HTTP and perhaps HTTPS, and yield the HTTP address. Leaving drains the requests.
+
+    Uvicorn's `Server.serve` is not used, because it would take over the process's signals.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS may refuse a number below its hard limit.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
@@ -75,7 +78,8 @@ async def _listening(
     server.lifespan = config.lifespan_class(config)
 
     async def tick() -> None:
-        # This renews the headers of every response. Uvicorn's own loop wakes ten times as often.
+        # `on_tick` renews the Date header of responses. Uvicorn's own loop wakes ten times as
+        # often.
         await server.on_tick(0)
         for connection in server.server_state.connections:
             assert isinstance(connection, TimedConnection)

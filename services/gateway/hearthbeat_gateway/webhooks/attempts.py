@@ -17,7 +17,7 @@ from hearthbeat_gateway.webhooks import queues, retries, signed_post
 from hearthbeat_gateway.webhooks.queues import QueueStage
 from hearthbeat_gateway.webhooks.retries import AttemptOutcome
 
-# After this, what a dead replica was sending goes to another.
+# How long a claim lasts. After it, another replica takes over what a dead one was sending.
 CLAIM = signed_post.TIMEOUT + timedelta(seconds=5)
 
 _column = deliveries.c
@@ -37,7 +37,7 @@ _CLAIM = Prepared(
     .values(stage=QueueStage.SENDING.value, attempts=_column.attempts + 1)
     .returning(*_column["number", "id", "queue", "attempts", "last_attempt_at", "body"])
 )
-# Staff may have skipped it meanwhile, or another replica may have taken it over.
+# This matches nothing if staff skipped the delivery meanwhile, or another replica took it over.
 _SETTLE = Prepared(
     deliveries.update().where(
         _OF_WEBHOOK,
@@ -54,7 +54,7 @@ class DeliveryAttempt:
     id: str
     queue: str
     count: int
-    """Of the delivery's attempts, with this one."""
+    """How many attempts the delivery has had, including this one."""
     claimed_at: datetime
     body: str
 
@@ -91,7 +91,8 @@ async def exchange(
         claimed = []
         if room and health.enabled and health.paused_until <= now:
             is_slowed = retries.is_slowed(health.failures)
-            # The newest, so that a few homes that always fail cannot use up a slowed webhook.
+            # A slowed webhook tries its newest delivery, so a few homes that always fail cannot use
+            # up all its attempts.
             due = _NEWEST_DUE if is_slowed else _OLDEST_DUE
             found = await due.rows(connection, webhook=webhook_id, now=now)
             claimed = await _claim(connection, webhook_id, [it.number for it in found[:room]], now)

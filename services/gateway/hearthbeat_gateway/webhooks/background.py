@@ -14,7 +14,7 @@ from hearthbeat_streams.runtime import Runtime
 
 
 def start(runtime: Runtime, sealer: Sealer, wake: asyncio.Event) -> None:
-    """Whoever makes a delivery due sets `wake`."""
+    """Start the tasks. Code that makes a delivery due sets `wake`."""
     database = runtime.database
 
     async def take(batch: Sequence[Stored]) -> None:

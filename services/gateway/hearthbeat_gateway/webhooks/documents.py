@@ -26,13 +26,13 @@ class EventKind(Word):
     THING_OFFLINE = "thing.offline"
     """A thing's status becomes `offline`. With the same fields."""
     THING_CLAIMED = "thing.claimed"
-    """A node's thing enters a home. With `endpointId`, `deviceId`, `name`."""
     """A node's thing enters a home, at the claim or when the node first lists it. With
-    `endpointId`, `deviceId`, `name`."""
+    `endpointId`, `deviceId`, `name`.
+    """
     THING_RELEASED = "thing.released"
-    """A thing is erased, because its node has left the home. With the same fields."""
-    """A node's thing is erased, because the node has left a home that stays. With the same
-    fields."""
+    """A node's thing is erased, because the node has left a home that still exists. With the same
+    fields.
+    """
     ALARM_RAISED = "alarm.raised"
     """A thing reports smoke, carbon monoxide, gas or a leak. With `endpointId`, `deviceId`, `name`,
     `field`."""
@@ -44,22 +44,22 @@ class EventKind(Word):
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
-        """The API's routes call a thing a thing."""
+        """Accept `endpoint.` for `thing.`, since the API's paths call a thing an endpoint."""
         return super()._missing_(str(value).lower().replace("endpoint.", "thing."))
 
 
 class DeliveryState(Word):
     PENDING = "pending"
-    """The event has yet to be taken by the receiver."""
+    """The receiver has not yet accepted the event."""
     DELIVERED = "delivered"
-    """The receiver took it."""
+    """The receiver accepted the event."""
     FAILED = "failed"
-    """It was given up or skipped. It can be replayed while it is kept."""
+    """The event was given up or skipped. It can be replayed while it is kept."""
 
 
 class WebhookStatus(Word):
     WORKING = "working"
-    """Its receiver takes what is sent."""
+    """The receiver accepts what is sent."""
     FAILING = "failing"
     """Attempts are failing, and `lastError` says how."""
     PAUSED = "paused"

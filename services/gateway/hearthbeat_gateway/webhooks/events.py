@@ -1,4 +1,4 @@
-"""The public form of the services' events."""
+"""Turns the services' internal events into the public ones that webhooks send."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from hearthbeat_gateway.webhooks.documents import EventKind
 
 StatusChange = DeviceStatusChanged | UnclaimedStatusChanged
 
-# `not_heard_from` is the platform's or a relay's silence, and says nothing of the device.
+# `not_heard_from` has no event: it means that the platform or a relay is silent, not the device.
 DEVICE_KINDS = {STATUS_ONLINE: EventKind.DEVICE_ONLINE, STATUS_OFFLINE: EventKind.DEVICE_OFFLINE}
 _THING_KINDS = {
     ThingEvent.KIND_ONLINE: EventKind.THING_ONLINE,
@@ -96,7 +96,8 @@ def _of_things(told: ThingEvents) -> list[WebhookEvent]:
             _THING_KINDS[event.kind], from_timestamp(told.at), told.property_id, data(event)
         )
         for event in told.events
-        if event.kind in _THING_KINDS  # A newer service may know more.
+        # A newer service may send kinds that this gateway does not know.
+        if event.kind in _THING_KINDS
     ]
 
 

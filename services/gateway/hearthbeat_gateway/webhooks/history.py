@@ -53,7 +53,10 @@ async def page(
 
 
 async def replay(database: Database, webhook_id: str, only: Selection, now: datetime) -> int:
-    """Oldest first, in short transactions, so that a long replay holds up no other webhook."""
+    """Queue the selected deliveries again, oldest first, and return how many there were.
+
+    It uses short transactions, so that a long replay holds up no other webhook.
+    """
     async with queues.changing(database) as connection:
         await registry.require(connection, webhook_id)
         await registry.try_again_now(connection, webhook_id, now)
@@ -85,7 +88,7 @@ async def skip(database: Database, webhook_id: str, id: str, now: datetime) -> D
 
 
 async def tidy(database: Database, now: datetime) -> None:
-    """Give up on what has been tried for long enough, and forget what has been kept for long."""
+    """Give up on deliveries after `TRIED_FOR`, and delete finished ones after `KEPT_FOR`."""
     expired = _column.expires_at < now
     await delete_where(database, deliveries, expired, _column.stage.not_in(PENDING))
     key = tuple_(_column.webhook_id, _column.number)
@@ -117,7 +120,7 @@ async def _measure_lag(database: Database, now: datetime) -> None:
 async def _queue_again(
     connection: AsyncConnection, webhook_id: str, which: ColumnElement[bool], now: datetime
 ) -> None:
-    """Each takes its old place in its queue, so it goes ahead of the later events that wait."""
+    """Each delivery takes its old place in its queue, ahead of the later events that wait."""
     own = _column.webhook_id == webhook_id
     again = {
         "stage": QueueStage.BEHIND,

@@ -47,14 +47,18 @@ _Read = list[tuple[Stored, Message]]
 
 
 async def take(database: Database, batch: Sequence[Stored], now: datetime) -> bool:
-    """Whether it held anything that a webhook might want. Another replica may have come first."""
+    """Queue a batch of events, and return whether the sender may have new work.
+
+    It also may if another replica has queued the same batch first.
+    """
     if not (read := list(_decoded(batch))):
         return False
     async with queues.changing(database) as connection:
         number = 0
         for last in await _POSITION.rows(connection):
             number = last.number
-            # A broker that lost its end uses sequences again, and a clock can be put back.
+            # Skip what was already taken. Both tests are needed: a broker that lost its latest
+            # messages uses their sequence numbers again, and a clock can be put back.
             read = [(s, m) for s, m in read if s.sequence > last.sequence or s.at > last.stored_at]
         if not read:
             return True
@@ -66,7 +70,8 @@ async def take(database: Database, batch: Sequence[Stored], now: datetime) -> bo
             row |= {"number": number_of_row, "expires_at": now + TRIED_FOR}
         await _ADD.run_many(connection, rows)
         await queues.advance(connection, ((row["webhook_id"], row["queue"]) for row in rows), now)
-        # Without webhooks, most events then cost the disk nothing.
+        # The position is saved only with other changes, so without webhooks most events cost no
+        # write.
         if rows or remembered:
             await _save_position(connection, read[-1][0], number + len(rows))
     return bool(rows)
@@ -152,7 +157,7 @@ def _unless_erased(event: WebhookEvent, homes: Collection[str]) -> WebhookEvent 
 
 
 def _id_of(stored: Stored, place: int) -> str:
-    """An outbox that publishes an event twice gives it the same header both times."""
+    """A delivery's id, made from the outbox's header, so an event published twice has one id."""
     source = (stored.headers or {}).get(MESSAGE_ID) or f"{stored.sequence} {stored.at}"
     return "msg_" + hashlib.sha256(f"{source} {place}".encode()).hexdigest()[:32]
 

@@ -1,4 +1,7 @@
-"""Each webhook's deliveries, in one queue for each home. Only a queue's first has a due time."""
+"""Each webhook's deliveries, in one queue for each home.
+
+Only the first delivery of a queue has a due time, which keeps a home's events in order.
+"""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -25,7 +28,7 @@ class QueueStage(StrEnum):
     """An earlier event of its queue must go before it."""
     FIRST = auto()
     SENDING = auto()
-    """Its due time is when another replica may take it over."""
+    """A replica has claimed it. Its due time is when another replica may take it over."""
     DELIVERED = auto()
     FAILED = auto()
 
@@ -34,7 +37,11 @@ PENDING = (QueueStage.BEHIND, QueueStage.FIRST, QueueStage.SENDING)
 
 
 def _earliest(stage: QueueStage) -> ScalarSelect[int]:
-    """As a range of one index. Given equalities, PostgreSQL may read a backlog through another."""
+    """A subquery for the number of a queue's first delivery in this stage.
+
+    It is written as a range of one index. Given equalities, PostgreSQL may choose another index,
+    and read a whole backlog.
+    """
     other = deliveries.alias().c
     key = tuple_(other.queue, other.webhook_id, other.stage)
     wanted = tuple_(bindparam("name", type_=Text), bindparam("webhook", type_=Text), stage.value)
@@ -56,7 +63,7 @@ _ADVANCE = Prepared(
 
 @asynccontextmanager
 async def changing(database: Database) -> AsyncIterator[AsyncConnection]:
-    """A transaction beside which no other changes a webhook or a queue."""
+    """A transaction that holds the one lock on all webhooks and their queues."""
     async with database.write() as connection:
         if not database.is_sqlite:
             await connection.execute(_PLAN_AFRESH)
@@ -80,7 +87,10 @@ async def erase_home(connection: AsyncConnection, home_id: str, now: datetime) -
 
 
 async def _keep_releases(connection: AsyncConnection, home_id: str, now: datetime) -> None:
-    """The maker must still hear that a device is free. Each moves to its device's own queue."""
+    """Move the home's `device.released` events to their devices' own queues.
+
+    The maker must still hear that a device is free after its home is deleted.
+    """
     column, moved = deliveries.c, []
     is_release = column.body.startswith(f'{{"type":"{EventKind.DEVICE_RELEASED}"')
     releases = select(deliveries).where(column.queue == home_id, is_release)
@@ -88,7 +98,8 @@ async def _keep_releases(connection: AsyncConnection, home_id: str, now: datetim
         event = from_json(row.body)
         event["data"]["propertyId"] = None
         values = {"queue": event["data"]["deviceId"], "body": to_json(event).decode()}
-        if row.stage in PENDING:  # Without its time, an attempt that is under way settles nothing.
+        # Clearing `last_attempt_at` keeps an attempt that is under way from recording its result.
+        if row.stage in PENDING:
             values |= {"stage": QueueStage.BEHIND.value, "due_at": None, "last_attempt_at": None}
             moved.append((row.webhook_id, values["queue"]))
         this = deliveries.update().filter_by(webhook_id=row.webhook_id, number=row.number)

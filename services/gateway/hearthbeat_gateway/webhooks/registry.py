@@ -45,7 +45,7 @@ _SHOWN = select(
 async def create(
     database: Database, sealer: Sealer, id: str, secret: str, new: NewWebhook, now: datetime
 ) -> WebhookWithSecret:
-    """A repeat with the same id makes nothing more."""
+    """Create a webhook. A repeat with the same id returns the existing one."""
     async with queues.changing(database) as connection:
         ids = (await connection.scalars(select(webhooks.c.id))).all()
         if id not in ids:
@@ -119,7 +119,7 @@ async def replace_secret(
 
 
 async def delete(database: Database, id: str, now: datetime) -> None:
-    """Its deliveries go in short transactions, so that a large backlog holds nothing up."""
+    """Delete a webhook. Its deliveries go in short transactions, so a backlog holds nothing up."""
     await update(database, id, WebhookPatch(enabled=False), now)
     await delete_where(database, deliveries, deliveries.c.webhook_id == id)
     async with queues.changing(database) as connection:
@@ -127,7 +127,7 @@ async def delete(database: Database, id: str, now: datetime) -> None:
 
 
 async def seal_again(database: Database, sealer: Sealer) -> None:
-    """Move the secrets to the current key, so that the one before it may change."""
+    """Encrypt the secrets again with the current key, so that the earlier key may be changed."""
     async with queues.changing(database) as connection:
         for row in (await connection.execute(select(webhooks))).mappings().all():
             for name in ("sealed_secret", "sealed_old_secret"):
@@ -137,7 +137,7 @@ async def seal_again(database: Database, sealer: Sealer) -> None:
 
 
 def secrets_of(webhook: Any, sealer: Sealer, now: datetime) -> list[str]:
-    """Those that sign a request now. There are none if the gateway's key has changed."""
+    """The secrets that sign a request now. There are none if the gateway's key has changed."""
     if (current := sealer.open(webhook.sealed_secret, webhook.id)) is None:
         return []
     overlaps = webhook.old_secret_ends_at and now < webhook.old_secret_ends_at

@@ -1,7 +1,7 @@
-"""When a delivery is tried again, and how hard a failing receiver is pressed.
+"""When a delivery is tried again, and how often a failing receiver is called.
 
-A failure puts off its own queue alone. Only a row of failures, with no success among them, slows
-the whole webhook, so a dead receiver costs the same whatever its backlog.
+A failure delays only its own queue. Only several failures with no success between them slow the
+whole webhook, so a dead receiver costs the same whatever its backlog.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from datetime import timedelta
 
 TRIED_FOR = timedelta(days=3)
 KEPT_FOR = timedelta(days=7)
-"""After it was delivered or given up."""
+"""How long a delivery is kept after it was delivered or given up."""
 
 FIRST_PAUSE = timedelta(seconds=1)
 GROWTH = 1.5
@@ -17,22 +17,28 @@ LONGEST_PAUSE = timedelta(minutes=5)
 JITTER = 0.2
 
 AT_ONCE = 16
-"""Requests from one replica to one receiver."""
+"""The most requests that one replica has open to one receiver."""
 FAILURES_TO_SLOW = 8
 SLOW_PACE = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
 class AttemptOutcome:
+    """How one request to a receiver went. `error` is None for a success."""
+
     error: str | None = None
     is_gone: bool = False
     """The receiver wants no more events."""
     asked_pause: timedelta = timedelta()
-    """For the whole webhook."""
+    """The receiver's `Retry-After`, which pauses the whole webhook."""
 
 
 def pause_after(attempts: int, luck: float) -> timedelta:
-    """`luck` is from 0 to 1, and keeps queues that failed together from retrying together."""
+    """The pause before the next attempt.
+
+    `luck` is a random number from 0 to 1, so that queues which failed together do not retry
+    together.
+    """
     steps = min(GROWTH ** min(attempts - 1, 100), LONGEST_PAUSE / FIRST_PAUSE)
     return FIRST_PAUSE * steps * (1 - JITTER * luck)
 

@@ -1,4 +1,6 @@
-"""Posts what is due. Each webhook has its own connections, and no loop waits for a receiver."""
+"""Posts the deliveries that are due. Each webhook has its own connections, and each request its own
+task, so a slow receiver delays no other.
+"""
 
 import asyncio
 import logging
@@ -19,7 +21,7 @@ from hearthbeat_gateway.webhooks import attempts, registry, retries, signed_post
 from hearthbeat_gateway.webhooks.attempts import DeliveryAttempt
 from hearthbeat_gateway.webhooks.retries import AttemptOutcome
 
-# A replica wakes for what it queued itself. This is for what another left behind.
+# A replica wakes for what it queued itself. The sweep finds what another replica left behind.
 SWEEP_INTERVAL = timedelta(seconds=5)
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ _durations = _meter.create_histogram(
 
 @dataclass
 class _Receiver:
-    """This replica's dealings with one webhook."""
+    """This replica's connections and open requests for one webhook."""
 
     connections: signed_post.Connections = field(default_factory=signed_post.Connections)
     in_flight: int = 0
@@ -73,7 +75,11 @@ class Sender:
         return min((pause for pause in pauses if pause is not None), default=None)
 
     async def _serve(self, webhook: Any) -> timedelta | None:
-        """Returns the time until it needs another look, unless a finished request will ask."""
+        """Record a webhook's finished attempts, and start the ones that are due.
+
+        Returns the time until the next call, or None if nothing is due before something wakes the
+        sender.
+        """
         receiver, now = self._receivers[webhook.id], times.now()
         secrets = registry.secrets_of(webhook, self._sealer, now)
         room = retries.AT_ONCE - receiver.in_flight if secrets else 0

@@ -44,9 +44,10 @@ def signed_headers(id: str, body: bytes, secrets: Iterable[str], now: datetime) 
 
 
 class Connections:
-    """To one receiver. Each is a transport of its own, since httpx's pool costs more as it grows.
+    """The connections to one receiver.
 
-    Unlike a client, a transport follows no redirect, keeps no cookie and logs no URL.
+    Each is a transport of its own, since httpx's pool costs more as it grows. Unlike a client, a
+    transport follows no redirect, keeps no cookie and logs no URL.
     """
 
     def __init__(self) -> None:
@@ -77,7 +78,8 @@ async def _post(
             response = await transport.handle_async_request(request)
     except TimeoutError:
         return AttemptOutcome(f"The receiver did not answer in {TIMEOUT.total_seconds():g} s.")
-    except Exception as error:  # Whatever a receiver or its address does is its failure, not ours.
+    except Exception as error:
+        # Any error here counts as the receiver's failure, and must not stop the sender.
         return AttemptOutcome(_explain(error))
     await _discard_body(response)
     return _outcome(response)
@@ -95,7 +97,9 @@ async def _discard_body(response: httpx.Response) -> None:
 
 
 def _explain(error: Exception) -> str:
-    """Only a failure to connect is quoted. Other errors may hold the URL or the answer."""
+    """Word an error for staff. Only a failure to connect is quoted: others may hold the URL or the
+    answer.
+    """
     if isinstance(error, httpx.ConnectError):
         return f"Could not connect to the receiver: {str(error) or 'the connection was closed'}."
     return f"The receiver gave no HTTP answer ({type(error).__name__})."

@@ -14,7 +14,7 @@ export class Problem extends Error {
     Object.assign(this, { status, reason, field });
   }
 
-  /** The request may have been carried out all the same. */
+  /** True if the request may have been carried out in spite of this error. */
   get inDoubt() {
     return this.status === 0 || this.status >= 500;
   }
@@ -71,7 +71,7 @@ export function creator(path, options) {
       pending = null;
       return { made, from: attempt.body };
     } catch (problem) {
-      // Only a refusal of the body itself proves that no earlier try made it.
+      // Only a refusal of the body itself proves that no earlier try made the resource.
       if (![409, 413, 422].includes(problem.status)) throw problem;
       pending = null;
       if (attempt.body === body || problem.reason === "outcome_unknown") throw problem;
@@ -80,7 +80,7 @@ export function creator(path, options) {
   };
 }
 
-/** As `creator`, where another name after a lost answer means a second resource. It gives only the resource. */
+/** Like `creator`, but a changed name after a lost answer makes a second resource. It returns only the resource. */
 export function namedCreator(path) {
   const create = creator(path);
   return async function createNamed(body) {

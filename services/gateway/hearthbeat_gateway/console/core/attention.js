@@ -9,11 +9,14 @@ const POLL_MS = 15_000;
 
 const gist = (items) => items.map(({ subjectId, reason }) => `${subjectId} ${reason}`).join();
 
-/** A trouble shows in its subject's explanation. An ordinary report changes only the times in that. */
+/**
+ * A text that changes when a thing's or device's trouble does. It leaves out the explanation's times, which
+ * any report changes.
+ */
 export const standing = (subject) => subject && `${subject.name} ${subject.status} ${subject.explanation.replace(/\d/g, "")}`;
 
 export class Attention {
-  /** Worst first, and null until it has been read. After a `problem` it is as last read. */
+  /** The items, worst first. Null before the first read, and left as they were if a read fails. */
   items = null;
   problem = null;
   #owed = 0;
@@ -28,7 +31,7 @@ export class Attention {
     return this.items?.filter(({ subjectId }) => subjectId === id) ?? [];
   }
 
-  /** Keep it current until `signal` aborts. */
+  /** Keep the list current until `signal` aborts. */
   watch(signal) {
     const timer = setInterval(() => this.#read(1), POLL_MS);
     signal.addEventListener("abort", () => {
@@ -37,7 +40,7 @@ export class Attention {
     });
   }
 
-  /** Something has happened: read it now, and once more after a pause. */
+  /** Call this when the list may have changed. It is read now, and once more after a pause. */
   changed() {
     this.#read(2);
   }

@@ -2,7 +2,7 @@
 // outlive live updates, and so do focus, scroll and whatever was typed. A string is always text.
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "title"]);
-// What is half typed in these, such as "1.0", is not the value that it stands for.
+// In these inputs a half-typed text, such as "1.0", differs from the value that it parses to.
 const PARSED = "[type=number], [type=time]";
 const ATTRIBUTE_NAMES = { defaultValue: "value" };
 const NOT_ATTRIBUTES = new Set(["key", "value", "checked", "created"]);

@@ -3,7 +3,7 @@
 import { ROWS } from "./field-table.js";
 import { capitalised, plain, spaced } from "./words.js";
 
-// A slider with more stops than this cannot be put on the one that is wanted.
+// On a slider with more stops than this, a user cannot hit the one that they want.
 const MOST_STOPS = 500;
 
 export const VARIABLE = "variable.value";
@@ -21,12 +21,12 @@ function shown(row) {
 
 export const FIELDS = Object.fromEntries(ROWS.map((row) => [row.name, shown(row)]));
 
-/** Those of `fields` that have a row come first, in the table's order. */
+/** Sort `fields` in the order of the field table. Fields that it lacks come last. */
 export const inOrder = (fields) => [...new Set([...Object.keys(FIELDS).filter((field) => fields.includes(field)), ...fields])];
 
 export const fades = (set) => Object.keys(set).some((field) => FIELDS[field]?.fades);
 
-/** What a thing reports or is known to be able to, with the best known first. */
+/** The fields that a thing reports or is known to be able to report, in the field table's order. */
 export const readingsOf = (thing) => inOrder([...thing.readings, ...thing.fields, ...Object.keys(thing.state), ...(thing.person ? ["person.home", PLACE] : [])]);
 
 /** A variable, or a field with no row, takes its type from what its thing says of it, or from a value that it has had. */
@@ -79,12 +79,12 @@ const quantity = (number, unit) => `${Number(number.toFixed(2))}${unit && unit !
 export function valueText(field, value, thing) {
   const { yes, no, unit, phrase } = describeField(field, value, thing);
   if (typeof value === "boolean") return value ? yes : no;
-  // People wrote these themselves.
+  // A variable's value and a place's name are the user's own words, so they are shown unchanged.
   if (typeof value !== "number") return [VARIABLE, PLACE].includes(field) ? value || "Empty" : plain(value);
   return quantity(value, unit) + (phrase.startsWith("{}") ? phrase.slice(2) : "");
 }
 
-/** With its label, unless the value speaks for itself: "Humidity 45%", but "21 °C". */
+/** A value with its field's label, unless it is clear without: "Humidity 45%", but "21 °C". */
 export function stateText(field, value, thing) {
   const { label, phrase } = describeField(field, value, thing);
   const text = valueText(field, value, thing);

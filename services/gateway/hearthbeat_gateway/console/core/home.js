@@ -7,12 +7,12 @@ import { parseExactly } from "./json.js";
 import { follow } from "./stream.js";
 
 export const LAST_HOME_KEY = "hearthbeat.home";
-// A heartbeat raises no event.
+// Devices are read again this often, because a heartbeat sends no screen update.
 const REREAD_MS = 60_000;
 const KEPT_NOTIFICATIONS = 100;
 // Things and routines have limits of their own, but one home can hold a whole fleet of devices.
 const KEPT_DEVICES = 2000;
-// The events that carry one item, and the part that holds it.
+// The server-sent events that carry one item, each with the part of `Home` that holds such items.
 const PARTS = { endpoint: "things", device: "devices", notification: "notifications" };
 
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -35,12 +35,12 @@ class Home extends EventTarget {
     super();
     this.id = id;
     this.path = `/properties/${id}`;
-    // A trouble also changes explanations and warnings, which may raise no event.
+    // A trouble also changes explanations and warnings, which may send no screen update.
     this.attention = new Attention(`${this.path}/attention`, () => this.#catchUp("things", "devices", "routines"));
   }
 
   can(right) {
-    return this.property?.may.includes(right);
+    return this.details?.may.includes(right);
   }
 
   href(...parts) {
@@ -52,8 +52,9 @@ class Home extends EventTarget {
     this.addEventListener(name, (event) => listener(event.detail), { signal });
   }
 
+  /** How each part is read. The result is stored under the same name, such as `home.details` or `home.things`. */
   #readers = {
-    property: () => get(this.path),
+    details: () => get(this.path),
     hub: () => get(`${this.path}/hub`),
     rooms: () => getAll(`${this.path}/rooms`).then(index),
     things: () => getAll(`${this.path}/endpoints`).then(index),
@@ -91,7 +92,7 @@ class Home extends EventTarget {
     return read.done;
   }
 
-  /** A slow answer may come when another home has been opened. */
+  /** Store an item, unless it is another home's: a slow answer may arrive after the user has changed homes. */
   keep(part, item) {
     if (item.propertyId !== this.id) return;
     if (["things", "devices"].includes(part) && standing(this[part]?.get(item.id)) !== standing(item)) this.attention.changed();
@@ -99,7 +100,7 @@ class Home extends EventTarget {
     this.#arrivals.get(part)?.push(item);
   }
 
-  /** A part that cannot be read is stale, so the stream starts over until it can be. */
+  /** Read these parts again. If that fails they are stale, so the stream starts over until they can be read. */
   #catchUp(...parts) {
     this.reread(...parts).catch((problem) => {
       if (!this.#following) return;
@@ -112,13 +113,13 @@ class Home extends EventTarget {
     if (name in PARTS) this.keep(PARTS[name], data);
     if (name === "notification_removed") {
       this.notifications?.delete(data.id);
-      // A read that is under way may still hold it.
+      // A read that is under way may still bring the removed notification back.
       if (this.#arrivals.has("notifications")) this.#catchUp("notifications");
     }
-    if (name === "home") this.#catchUp("property", "rooms", "things", "devices");
+    if (name === "home") this.#catchUp("details", "rooms", "things", "devices");
     if (name === "routines") this.#catchUp("routines", "hub");
     // Without a role the stream ends, and the next try learns whether the home or the sign-in has gone.
-    if (name === "access" && data.role && this.property) Object.assign(this.property, data);
+    if (name === "access" && data.role && this.details) Object.assign(this.details, data);
     if (["home", "routines", "notification"].includes(name)) this.attention.changed();
     this.dispatchEvent(new CustomEvent(name, { detail: data }));
     redraw();

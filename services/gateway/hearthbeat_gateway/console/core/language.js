@@ -13,7 +13,10 @@ const TEMPLATE = "#/$defs/Template";
 const defined = (ref) => SCHEMA.$defs[ref.split("/").at(-1)];
 const refsOf = (list) => String(Object.values(list.items.discriminator?.mapping ?? {}));
 
-/** Past references and null. A union with a template is its other arm, made `computable`. */
+/**
+ * Follow a schema's `$ref` and drop its null. A union of a value and a template becomes the value, marked
+ * `computable`.
+ */
 function unwrapped({ $ref, anyOf, oneOf, ...node }) {
   if ($ref) {
     const { title, description, ...target } = defined($ref);
@@ -25,7 +28,7 @@ function unwrapped({ $ref, anyOf, oneOf, ...node }) {
   return { ...(arms.length === 1 && unwrapped(arms[0])), ...(computable && { computable }), ...node };
 }
 
-/** Its `type` is entries, list, map, enum, boolean, integer, number, string or json. */
+/** The shape of a schema. Its `type` is entries, list, map, enum, boolean, integer, number, string or json. */
 function shapeOf(given, inherited = {}) {
   const { "x-form": form = {}, ...node } = unwrapped(given);
   const shape = { hint: node.description, example: node.examples?.[0], ...node, ...inherited, ...form };
@@ -44,7 +47,7 @@ function shapeOf(given, inherited = {}) {
 
 const kinds = new Map();
 
-/** Kinds hold lists of themselves, so a list looks its own up only when asked. */
+/** The shape of a list of entries. Kinds contain lists of themselves, so the list finds its kinds only when asked. */
 function entriesShape(shape) {
   const refs = shape.items.discriminator ? shape.items.oneOf.map(({ $ref }) => $ref) : [shape.items.$ref];
   const root = Object.keys(NOUNS).find((key) => refsOf(SCHEMA.properties[key]) === refsOf(shape));
@@ -87,10 +90,10 @@ export const rootOf = (routine) => ({ entry: routine, kind: ROUTINE, path: "" })
 export const placesIn = (parent, field) => (parent.entry[field.key] ?? []).map((entry, index) =>
   ({ entry, kind: field.kindOf(entry), path: `${pathTo(parent, field.key)}[${index}]`, parent, field, index }));
 
-/** Every place inside one, each before those inside it. */
+/** Every place inside `parent`, each before the places inside it. */
 export const walk = (parent) => listsOf(parent.kind).flatMap((field) => placesIn(parent, field)).flatMap((place) => [place, ...walk(place)]);
 
-/** The places around one, from the nearest to the routine itself. */
+/** The places that contain a place, from the nearest to the routine itself. */
 export const around = ({ parent }) => (parent ? [parent, ...around(parent)] : []);
 
 /** The ids that an entry's own fields give for this control, such as "thing". */

@@ -13,8 +13,8 @@ export function go(hash) {
   location.hash = hash;
 }
 
-function find(routes, hash) {
-  for (const [pattern, screen, right] of routes) {
+function find(screens, hash) {
+  for (const [pattern, screen, right] of screens) {
     const expression = new RegExp(`^#?${pattern.replace(/:(\w+)/g, "(?<$1>[a-z0-9_]+)")}/?$`);
     const match = expression.exec(hash);
     if (match) return { screen, right, ...match.groups };
@@ -23,12 +23,12 @@ function find(routes, hash) {
 }
 
 /** Whether the address leads this user anywhere. */
-export async function mayOpen(routes, user) {
-  const route = find(routes, location.hash);
-  return route?.homeId ? withinReach(route.homeId) : route?.right !== "staff" || user.staff;
+export async function mayOpen(screens, user) {
+  const found = find(screens, location.hash);
+  return found?.homeId ? withinReach(found.homeId) : found?.right !== "staff" || user.staff;
 }
 
-/** Whatever the visit holds is dropped without a question. */
+/** End the visit to the screen, without asking about unsaved changes. */
 export function endVisit() {
   visit?.ended.abort();
   visit = null;
@@ -38,16 +38,16 @@ export function endVisit() {
 export const remember = (name, value) => history.replaceState({ ...history.state, [name]: value }, "");
 export const recall = (name) => history.state?.[name];
 
-export function navigate(routes, otherwise) {
+export function navigate(screens, otherwise) {
   if (visit?.instance?.unsaved?.() && !confirm("Leave without saving your changes?")) {
     history.pushState(null, "", visit.hash);
     return;
   }
   const first = visit === null;
   endVisit();
-  const route = find(routes, location.hash) ?? { screen: otherwise };
-  if (route.homeId) openHome(route.homeId);
-  visit = { ...route, hash: location.hash, ended: new AbortController(), first };
+  const found = find(screens, location.hash) ?? { screen: otherwise };
+  if (found.homeId) openHome(found.homeId);
+  visit = { ...found, hash: location.hash, ended: new AbortController(), first };
   redraw();
 }
 

@@ -7,7 +7,7 @@ import { redraw } from "./dom.js";
 const SIGN_OUT_PATIENCE_MS = 3000;
 const SIGN_OUT_RETRY_MS = 10_000;
 
-/** `notice` is for the sign-in screen. It raises `left` with `{ forGood }` when a sign-in ends. */
+/** `notice` is a message for the sign-in screen. The session raises `left` with `{ forGood }` when a sign-in ends. */
 export const session = Object.assign(new EventTarget(), { user: null, notice: null });
 
 export async function signIn(path, credentials) {
@@ -31,7 +31,7 @@ export function leave({ forGood, notice = null }) {
   redraw();
 }
 
-/** Whether the platform answered. If not, it is asked again for as long as the page is open. */
+/** End the token, and return whether the platform answered. If it did not, this is retried while the page is open. */
 async function revoke(token) {
   const signal = AbortSignal.timeout(SIGN_OUT_PATIENCE_MS);
   const answered = await remove("/sessions/current", undefined, { token, signal }).then(() => true, (problem) => !problem.inDoubt);

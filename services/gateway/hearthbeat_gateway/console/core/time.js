@@ -8,7 +8,7 @@ export const DAY_MS = 24 * HOUR_MS;
 const formats = new Map();
 
 function format(time, options) {
-  const full = { ...options, hourCycle: "h23", timeZone: home?.property?.timeZone };
+  const full = { ...options, hourCycle: "h23", timeZone: home?.details?.timeZone };
   const key = JSON.stringify(full);
   if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat("en-GB", full));
   return formats.get(key).format(new Date(time));

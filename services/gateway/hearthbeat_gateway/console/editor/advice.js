@@ -14,7 +14,7 @@ export function needs(routine, need, seen = new Set()) {
 
 const callersOf = (id) => [...home.routines.values()].filter((routine) => walk(rootOf(routine)).some((place) => idsIn(place, "routine").includes(id)));
 
-/** Whether only an owner may save it: it reaches past the home's things, or a routine that runs it does. */
+/** Whether only an owner may save the draft: it reaches past the home's things, or a routine that runs it does. */
 export function isOwners(draft, id) {
   const above = new Set(id ? callersOf(id) : []);
   for (const routine of above) for (const caller of callersOf(routine.id)) above.add(caller);
@@ -26,7 +26,10 @@ const isMotion = ({ is, source, field, op, value }) =>
 
 const switchesOff = ({ entry, kind }) => withControl(kind, "set").some(({ key }) => [entry[key]["light.on"], entry[key]["switch.on"]].includes(false));
 
-/** Motion starts it, and it switches something off after a wait. Queued, it would do so on someone. */
+/**
+ * Whether motion starts the draft, and it switches something off after a wait. If its runs queued, the first
+ * would do that while someone is still there.
+ */
 export function isMotionLight(draft) {
   const places = walk(rootOf(draft));
   const firstWait = places.findIndex(({ kind }) => kind.waits);

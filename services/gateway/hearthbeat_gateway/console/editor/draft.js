@@ -3,7 +3,7 @@
 import { copy, isObject, same } from "../core/json.js";
 import { ROUTINE, rootOf, walk } from "../core/language.js";
 
-// Where a routine came from is for the program that wrote it to say.
+// `origin` and `original` are set by the program that wrote the routine, so the editor leaves them out.
 const FIELDS = ROUTINE.fields.filter(({ key }) => !["origin", "original"].includes(key));
 const KEYS = FIELDS.map(({ key }) => key);
 const EMPTY = { string: "", map: {}, entries: [] };
@@ -12,7 +12,7 @@ export const editedKeys = (base, draft) => KEYS.filter((key) => !same(base[key],
 
 const isData = (shape) => !shape.control && (shape.each ?? shape).type === "json";
 
-/** With no routine, a blank one. Only data that is passed on keeps the spelling of its numbers. */
+/** A draft of the routine, or a blank draft. Numbers keep their spelling only in data that a step passes on. */
 export function draftOf(routine = {}) {
   const draft = copy(Object.fromEntries(FIELDS.map((field) => [field.key, routine[field.key] ?? field.default ?? EMPTY[field.type]])));
   for (const { entry, kind } of walk(rootOf(draft))) {

@@ -31,18 +31,19 @@ const exclusionsIn = (routine) => walk(rootOf(routine)).flatMap(({ entry, kind }
 
 function bodyOf(draft, base) {
   const body = copy(draft);
-  // The platform refuses to guess whether a step without exclusions has lost those of a saved one.
+  // If the saved routine has exclusions, each step states its own, even if empty. The platform refuses to
+  // guess whether they were dropped.
   if (exclusionsIn(base).some(([entry, key]) => entry[key]?.length)) for (const [entry, key] of exclusionsIn(body)) entry[key] ??= [];
   return { ...body, securityConsent: draft.securityConsent && needs(draft, "consent") && home.can("owner") };
 }
 
-/** The platform counts in seconds, whichever unit the field is showing. */
+/** Reword the limit in an error about a duration. The platform counts in seconds, whichever unit the field shows. */
 function inSeconds(draft, { field, message }) {
   const isDuration = walk(rootOf(draft)).some((place) => withControl(place.kind, "duration").some(({ key }) => pathTo(place, key) === field));
   return isDuration ? message.replace(/\d+(?=\.?$)/, (seconds) => (seconds < 60 ? durationText(Number(seconds)) : `${seconds} seconds (${durationText(Number(seconds))})`)) : message;
 }
 
-/** Only what was edited. An edit that does not repeat the consent withdraws it. */
+/** A patch of the edited keys. It repeats the security consent, which an edit would otherwise withdraw. */
 function patchOf(keys, body) {
   return Object.fromEntries((keys.length ? [...keys, "securityConsent"] : []).map((key) => [key, body[key]]));
 }
@@ -104,14 +105,14 @@ function editor({ id, signal }) {
     } catch (problem) {
       if (problem.inDoubt) unanswered = { sent, edit };
       else if ([404, 409].includes(problem.status)) await Promise.allSettled([owner.reread("routines")]);
-      // The notes above the button explain these, and offer the way on.
+      // The notes above the Save button explain these two cases, and say what to do next.
       if (!saved()) throw new Problem({ detail: "Nothing was saved." });
       if (problem.reason === "edit_conflict") throw new Problem({ detail: "Nothing was saved. Choose a version first." });
       throw problem;
     }
   }
 
-  /** An earlier try, whose answer was lost, may have made it from an earlier draft. */
+  /** Create the routine. An earlier try, whose answer was lost, may have created it from an earlier draft. */
   async function make(sent) {
     const body = bodyOf(sent, base);
     const { made, from } = await create(body);
@@ -143,7 +144,7 @@ function editor({ id, signal }) {
 
   const form = new Form(() => save().catch((problem) => Promise.reject(atItsField(problem))));
 
-  /** A fault shows at its field, as a save's would. */
+  /** An error in the draft shows at its field, as it would on saving. */
   const rehearsal = new Rehearsal(async (ask) => {
     form.clearErrors();
     try {
@@ -164,7 +165,8 @@ function editor({ id, signal }) {
     if (key === "securityConsent") {
       return needs(draft, "consent") && (home.can("owner") ? draw(slot(key)) : note("warn", "It changes the alarm, so it will not run until an owner allows this version."));
     }
-    // Alone, it would leave the job to both systems or to neither.
+    // Switching only `shadow` would leave an imported automation running both here and in Home Assistant, or
+    // in neither.
     if (key === "shadow" && saved() && isAutomation(saved())) return switchHint(saved());
     if (key !== "enabled") return draw(slot(key));
     return [h("div", { onchange: () => cancels.reload() }, draw(slot(key))), disabling() && cancels.value && note("warn", WILL_CANCEL)];

@@ -9,7 +9,7 @@ import { choose, chosenIn, fieldsInUse, isSaid, memoryOf } from "./slot.js";
 
 const MASKED = "What reads <secret:…> is kept hidden. Leave it as it is to keep the secret, or type over it.";
 
-/** One thing becomes the first of several, and the first of several becomes the one. */
+/** Carry a value over to another field. One thing becomes a list of one, and a list gives its first thing. */
 function carried(from, to, value) {
   if (value === undefined || !to.control || from.control !== to.control || from.having !== to.having) return blankValue(to);
   return to.type === "list" ? [value].flat() : [value].flat()[0];
@@ -30,7 +30,7 @@ function eitherView(editing, place) {
   return h("div.wide", h("div.either", kind.either.map((key) => option(fieldOf(kind, key)))));
 }
 
-/** Null for an entry that has only lists, which stand below its card. */
+/** An entry's form. Null for an entry that has only lists, which stand below its card. */
 export function entryForm(editing, place) {
   const { entry, kind } = place;
   const memory = memoryOf(entry);

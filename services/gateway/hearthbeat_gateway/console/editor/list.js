@@ -32,7 +32,7 @@ export function reveal(draft, path) {
   }
 }
 
-/** Errors name entries by their place, which is about to change. */
+/** Wrap a change to the order of entries. It clears the errors, which name entries by their position. */
 const rearrange = (editing, change) => () => {
   editing.form.clearErrors();
   editing.removed = null;
@@ -94,7 +94,7 @@ function entryView(editing, place) {
   const line = [icon(kind.icon), h("span", sentenceOf(editing, place))];
   const tooled = editing.tooled === entry;
 
-  // What is inside is drawn first, so that it takes its own errors.
+  // The inner parts are drawn first, so that each shows its own errors before this card takes the rest.
   const form = memory.open && entryForm(editing, place);
   const lists = used.filter((each) => each.type === "entries" && (memory.open || !(isFolded(each) || isSpare(each))))
     .map((list) => branchView(editing, place, list));
@@ -139,7 +139,7 @@ function adder(editing, parent, field) {
     editing.adding = editing.tooled = null;
     focus(...[".entry-form :is(input, select, textarea)", ".adder button", ".entry-more"].map((inside) => `#${idOf(entry)} ${inside}`));
   })();
-  // Where branches end together, their buttons stand one under another.
+  // The button names its branch, because the buttons of branches that end together stand one under another.
   const whither = parent.parent && field.noun === "step" ? ` to “${parent.kind.name ? field.title : sentenceOf(editing, parent)}”` : "";
   const isOpen = editing.adding === id;
   const onclick = () => (kinds.length === 1 ? add(kinds[0]) : (editing.adding = isOpen ? null : id));

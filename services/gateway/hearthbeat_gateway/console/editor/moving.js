@@ -38,7 +38,7 @@ export function move(place, target) {
 
 const accepts = (parent, field, { kind }) => hasRoom(parent, field) && field.offered().includes(kind);
 
-/** One place up (-1) or down (1). From either end of a branch, that is out of it. */
+/** The target one position up (-1) or down (1). From either end of a branch, that leads out of the branch. */
 export function beside(place, way) {
   const { parent, field, index } = place;
   if (index + way >= 0 && index + way < lengthOf(parent, field)) return { parent, field, index: index + way };
@@ -46,7 +46,7 @@ export function beside(place, way) {
   return outer && accepts(outer.parent, outer.field, place) ? { ...outer, index: outer.index + (way > 0) } : null;
 }
 
-/** Every other list that could hold it. It goes last, or right after the entry that it comes out of. */
+/** Every other list that could hold the entry. It would go last, or right after the entry that it comes out of. */
 export function destinations(draft, place) {
   const root = rootOf(draft);
   const outside = [root, ...walk(root)].filter((each) => ![each, ...around(each)].some(({ entry }) => entry === place.entry));

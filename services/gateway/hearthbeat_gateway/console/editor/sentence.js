@@ -10,7 +10,7 @@ const PLACEHOLDER = /\{(\w+)\}/g;
 const and = new Intl.ListFormat("en-GB");
 const or = new Intl.ListFormat("en-GB", { type: "disjunction" });
 
-/** "Home Assistant" and "POST" keep their capitals. */
+/** Put the first letter in lower case. Names such as "Home Assistant" and "POST" keep their capitals. */
 const lowered = (text) => text.replace(/^(\[?)([A-Z])(?![A-Z]|[a-z]* [A-Z])/, (_, bracket, first) => bracket + first.toLowerCase());
 
 function entriesText(editing, place, field) {
@@ -34,7 +34,10 @@ function valueText(editing, place, shape, value) {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** Null if it has nothing to say. A tick says nothing itself, and only decides whether its part is there. */
+/**
+ * A field's words in the sentence, or null for none. A tick box has no words, and only decides whether its
+ * part is shown.
+ */
 function fieldText(editing, place, field) {
   if (field.type === "entries") return entriesText(editing, place, field) || null;
   const value = place.entry[field.key] ?? field.default;
@@ -42,7 +45,7 @@ function fieldText(editing, place, field) {
   return (value == null ? field.none && lowered(field.none) : valueText(editing, place, field, value)) || null;
 }
 
-/** It is the kind's title until the entry has all that its sentence needs. */
+/** The entry's clause, which is just its kind's title until the entry has all that its sentence needs. */
 function clause(editing, place) {
   const { entry, kind } = place;
   let whole = true;

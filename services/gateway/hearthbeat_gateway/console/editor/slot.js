@@ -42,7 +42,7 @@ function matches(wanted, value) {
   return wanted === GIVEN ? value != null : wanted === value;
 }
 
-/** The field of its `either` that an entry uses. */
+/** Which of its kind's alternative fields (`either`) an entry uses. */
 export const chosenIn = ({ entry, kind }) => kind.either.find((key) => key in entry) ?? memoryOf(entry).chosen ?? kind.either[0];
 
 function applies({ entry, kind }, field) {
@@ -51,7 +51,7 @@ function applies({ entry, kind }, field) {
   return Object.entries(field.applies ?? {}).every(([key, wanted]) => matches(wanted, entry[key] ?? fieldOf(kind, key).default));
 }
 
-/** One that was saved with a value stays in sight, whether it applies or not. */
+/** The fields to show. A field that was saved with a value stays in sight, whether it applies or not. */
 export const fieldsInUse = (place) => place.kind.fields.filter((field) => applies(place, field) || isSaid(place.entry, field));
 
 /** Make a change to an entry, and put aside or bring back the fields whose meaning it changes. */
@@ -69,7 +69,7 @@ function change(place, make) {
   });
 }
 
-/** `first` is what the field starts as if it has had no value yet. */
+/** Switch an entry to the alternative field `key`. `first` is that field's value if it has had none yet. */
 export function choose(place, key, first) {
   const { entry } = place;
   const last = chosenIn(place);
@@ -106,7 +106,7 @@ export class Slot {
     this.required = field.required || place.kind.either.includes(field.key);
   }
 
-  /** A slot within this one's value. `after` carries a write to it into this one. */
+  /** A slot for a part of this slot's value. `after` carries a write to the part into the whole. */
   inner({ shape, holder, key, path, after, required = false }) {
     const made = new Slot(this.editing, this.place, shape, () => {
       after?.();
@@ -127,7 +127,7 @@ export class Slot {
     return this.holder[this.key];
   }
 
-  /** Undefined leaves the key out. */
+  /** Write the value to the draft. Undefined removes the key. */
   set(value) {
     change(this.place, () => {
       if (value === undefined) delete this.holder[this.key];

@@ -1,3 +1,5 @@
+// The signed-in user's own account.
+
 import { patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { session, signOut } from "../core/session.js";

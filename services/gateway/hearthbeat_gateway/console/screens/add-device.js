@@ -13,7 +13,7 @@ export function addDeviceScreen({ id: suggested, signal }) {
   const create = creator(`${home.path}/devices`);
   let added = null;
 
-  /** An earlier try, whose answer was lost, may have made it with another name or kind. */
+  /** Create the device. An earlier try, whose answer was lost, may have created it with another name or kind. */
   async function register(values) {
     const { made, from } = await create(values);
     if (from.kind !== values.kind) return remove(`/devices/${made.id}`).then(() => register(values));

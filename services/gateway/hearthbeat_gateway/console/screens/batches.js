@@ -14,7 +14,7 @@ const HEADING = /^(serials?( ?(numbers?|no\.?))?|s\/?n)$/i;
 
 const counted = (size) => (size === 1 ? "1 device" : `${size.toLocaleString("en")} devices`);
 
-/** A column as a spreadsheet puts it on the clipboard. */
+/** Read the serials from a column that was pasted from a spreadsheet. */
 function serialsIn(text) {
   const lines = text.split(/[\r\n]+/).map((line) => line.trim()).filter(Boolean);
   const several = lines.find((line) => /[\t;]|,(?!\d+E\+)/.test(line));

@@ -25,7 +25,7 @@ function claimForm(homeOf, signal) {
     if (signal.aborted) return;
     if (home?.id === homeId) home.keep("devices", made);
     toast(`${made.name} is yours.`);
-    // The code leaves the browser's history with this entry.
+    // Replacing this history entry keeps the claim code out of the browser's history.
     location.replace(`#/homes/${homeId}/devices/${made.id}`);
   }, { closes: true });
 }

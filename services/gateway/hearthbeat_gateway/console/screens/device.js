@@ -19,7 +19,7 @@ import { thingRow } from "../ui/things.js";
 import { statusHistory } from "../ui/timeline.js";
 import { toast } from "../ui/toast.js";
 
-// Heartbeats raise no events.
+// The device is polled, because a heartbeat sends no screen update.
 const POLL_MS = 15_000;
 
 function size(bytes) {
@@ -83,7 +83,7 @@ export function deviceScreen({ id, signal }) {
     if (home.devices.has(id) && !signal.aborted) home.keep("devices", device);
     return device;
   });
-  // It may be one of those that a very large home leaves unread.
+  // In a very large home, the device may be one that `home.devices` has not read.
   const current = () => home.devices.get(id) ?? (home.hasMoreDevices && !latest.problem ? latest.value : null);
   const history = statusHistory(path, signal, current);
   every(POLL_MS, signal, () => latest.reload());

@@ -25,7 +25,7 @@ export function landingScreen({ signal }) {
 
 export function homesScreen() {
   const homes = new Search("/properties", { order: "name" });
-  // The box stays while an emptied search is being answered.
+  // The search box stays while an emptied search is being answered.
   let searched = false;
   function search() {
     searched = true;
@@ -53,7 +53,7 @@ export function newHomeCard(then) {
   const form = new Form(async (values) => {
     const body = homeFrom(values);
     const { made, from } = await create(body);
-    // An earlier try, whose answer was lost, made it with what was typed then.
+    // If an earlier try lost its answer, it made the home with what was typed then, so the home is corrected.
     return then(from === body ? made : await patch(`/properties/${made.id}`, body));
   }, { closes: true });
   const initial = { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, hosting: "hosted" };

@@ -1,3 +1,5 @@
+// A home's members and invitations.
+
 import { getAll, post, put, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { closeHome, home } from "../core/home.js";
@@ -29,7 +31,7 @@ export function membersScreen({ signal }) {
   const members = new Remote(() => getAll(path));
   home.on("home", signal, () => members.reload());
   // The change may have been to the user's own role.
-  const reload = () => Promise.allSettled([members.reload(), home.reread("property")]);
+  const reload = () => Promise.allSettled([members.reload(), home.reread("details")]);
 
   const invitationsPath = `${home.path}/invitations`;
   let invitations = null;
@@ -44,7 +46,7 @@ export function membersScreen({ signal }) {
   }
 
   const form = new Form((values) => post(path, values).then(reload, (problem) => {
-    // Only an account that is known to have the address can be added by it.
+    // Only an account with a confirmed address can be added directly. Anyone else is invited.
     if (!["invalid_field", "email_unconfirmed"].includes(problem.reason)) throw problem;
     return invite(values);
   }));
@@ -62,7 +64,7 @@ export function membersScreen({ signal }) {
   }
 
   const leave = () => ask({
-    title: `Leave ${home.property.name}?`,
+    title: `Leave ${home.details.name}?`,
     text: "You will no longer see this home, until an owner adds you again.",
     submit: "Leave",
     kind: "danger solid",

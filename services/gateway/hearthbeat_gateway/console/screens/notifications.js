@@ -42,7 +42,7 @@ export function notificationsScreen({ signal }) {
     const [label, tone, shape] = KINDS[notification.kind] ?? KINDS.attention;
     const { id, title, text, priority, recipients } = notification;
     const detail = [label, recipients?.length > 0 && (recipients.length > 1 ? "Not for everyone" : "Only for you"), clock(notification.createdAt)].filter(Boolean).join(" · ");
-    // Other kinds are as pressing as their own look says.
+    // Only a routine's message takes its tone from its priority. Other kinds have a tone of their own.
     const urgency = notification.kind === "routine_message" && PRIORITIES[priority];
     return row({ key: id, shape, tone: urgency?.tone ?? tone, title: [title && h("strong.headline", title), h("span.message", text)], detail: [detail, urgency && [" ", badge(urgency)]] },
       created(notification) > readBefore && h("span.unread", "New"));

@@ -27,13 +27,13 @@ function roomCard(room, things) {
 
 const roomOf = (thing) => home.rooms.get(thing.roomId);
 
-/** Room by room, and last those that have none. */
+/** The things room by room, and last those that are in no room. */
 function inRoomOrder(things) {
   const members = Map.groupBy(byName(things), roomOf);
   return [...byName(home.rooms.values()), undefined].flatMap((room) => members.get(room) ?? []);
 }
 
-/** In a new home this is every thing, so it has the page's whole width. */
+/** The things that are in no room. In a new home that is all of them, so the card has the page's whole width. */
 function unplacedCard(things) {
   const actions = home.can("manage") && linkButton("Put them in rooms", home.href("settings", "rooms"), { kind: "small" });
   return h("div.spread", card({ title: "Not in a room", actions }, rows(things.map(thingRow))));
@@ -77,7 +77,7 @@ export function overviewScreen() {
   const list = longList("Find a thing or a room", (thing) => `${thing.name} ${roomOf(thing)?.name ?? ""}`);
 
   function view() {
-    const title = home.property.name;
+    const title = home.details.name;
     if (!home.things.size && !home.devices.size) return page({ title }, home.attention.items?.length > 0 && attention(), welcome());
     const things = inRoomOrder(home.things.values());
     const lead = [count(things.length, "thing"), count(home.rooms.size, "room"), count(home.devices.size, "device")];

@@ -19,7 +19,10 @@ import { status } from "../ui/status.js";
 
 const ON_A_NEW_START = { restart: "It starts over.", ignore: "The new start is ignored.", parallel: "Both runs go on at once." };
 
-/** The platform's sentence for a step tells all the steps inside it. Here they stand under a short one instead. */
+/**
+ * The platform's sentence for a step covers all the steps inside it. Here those are listed under a short
+ * sentence instead.
+ */
 function sentences(routine, parent, field) {
   const inside = (place) => place.kind.fields.filter((list) => isOutline(list) && place.entry[list.key]?.length);
   const described = (place) => describedAs(routine, place);
@@ -48,7 +51,7 @@ function runRow(run) {
   return row({ key: run.id, title, href: home.href("runs", run.id), detail }, status(shadowLookOf(run) ?? runStatus(run)));
 }
 
-/** Only that, since the rest may be older than what the page has. */
+/** Keep only the tally from this answer, since the rest may be older than what the page has. */
 function keepTally({ id, version, tally }) {
   const routine = home.routines.get(id);
   if (routine?.version === version) home.keep("routines", { ...routine, tally });

@@ -37,7 +37,7 @@ function hubNote({ deviceId, inSync }) {
 }
 
 export function routinesScreen() {
-  // A run changes a tally, and says nothing of it.
+  // A run changes a shadow routine's tally without a screen update, so the routines are read again.
   if ([...home.routines.values()].some(({ shadow }) => shadow)) home.reread("routines").catch(() => {});
 
   function view() {

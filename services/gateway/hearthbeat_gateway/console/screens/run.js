@@ -38,7 +38,7 @@ export function runScreen({ id, signal }) {
     if (unfinished(now)) return button("Cancel run", () => post(`/runs/${id}/cancel`).then(() => run.reload()));
     if (!routine) return null;
     const force = FORCEABLE.includes(now.reason);
-    // Its branches may go by which trigger it was.
+    // The new run gets the same trigger, since the routine's branches may depend on it.
     const triggerId = routine.when.find((trigger) => trigger.id === now.triggerId)?.id;
     return button(force ? "Run anyway" : "Run again", () => startRun(routine, { force, triggerId }), { shape: "play" });
   }

@@ -57,7 +57,7 @@ function targetsCard() {
 }
 
 function deletionCard() {
-  const forget = () => askToDelete(home.property.name, "Its devices, rooms, routines and history go for good, for every member.", async () => {
+  const forget = () => askToDelete(home.details.name, "Its devices, rooms, routines and history go for good, for every member.", async () => {
     await remove(home.path);
     closeHome();
     go("#/homes");
@@ -69,15 +69,15 @@ export function settingsScreen() {
   const targets = session.user.staff && targetsCard();
   const form = new Form(async (values) => {
     const owner = home;
-    owner.property = await patch(owner.path, form.edited(homeFrom(values)));
+    owner.details = await patch(owner.path, form.edited(homeFrom(values)));
     toast("Saved.");
   });
 
   function view() {
-    const { name, timeZone, address, latitude, longitude } = home.property;
+    const { name, timeZone, address, latitude, longitude } = home.details;
     return settingsPage("General",
       card({ title: "Home" }, home.can("manage")
-        ? form.view({ submit: "Save" }, homeFields(form, home.property))
+        ? form.view({ submit: "Save" }, homeFields(form, home.details))
         : facts([["Name", name], ["Time zone", timeZone], ["Address", address], ["Location", `${latitude}, ${longitude}`]])),
       targets && targets(),
       home.can("owner") && deletionCard());

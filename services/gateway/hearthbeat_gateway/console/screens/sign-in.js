@@ -42,7 +42,7 @@ export function signInScreen(enter) {
     signInForm.view({ submit: "Sign in", beside: provider && button(`Continue with ${provider}`, () => leaveForProvider()) },
       emailInput(signInForm),
       signInForm.input("password", "Password", { type: "password", autocomplete: "current-password" })),
-    // Drawn together, so that neither takes the other's place under a finger.
+    // Both links appear at once, so that neither takes the other's place under a finger.
     (options.value || options.problem) && h("div.actions", link("Forgot your password?", forgetting), signUp && link("Create an account", signingUp)));
   }
 

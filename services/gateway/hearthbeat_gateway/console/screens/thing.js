@@ -73,7 +73,7 @@ function aboutCard(thing) {
 
 export function thingScreen({ id, signal }) {
   const path = `/endpoints/${id}`;
-  const back = [home.property.name, home.href()];
+  const back = [home.details.name, home.href()];
   const current = () => home.things.get(id);
   const history = statusHistory(path, signal, current);
   const readings = readingsCard(path, signal, current);

@@ -60,7 +60,7 @@ export function usersScreen() {
     const { id, email, staff, disabled, emailConfirmed } = user;
     const standing = [staff && "Staff", disabled && "Disabled", !emailConfirmed && "Address not confirmed"].filter(Boolean).join(" · ");
     const small = (label, name, action) => button(label, action, { kind: "small", name });
-    // Below the address, which would have no room beside them on a phone.
+    // The buttons go below the address, which would have no room beside them on a phone.
     const actions = h("div.actions",
       small("Edit", `Edit ${email}`, () => edit(user)),
       small("Reset", `Reset the password of ${email}`, () => resetPassword(user)),

@@ -17,7 +17,7 @@ const WORST_FIRST = [
 const HOUR = 3600;
 
 export const worst = (looks) => WORST_FIRST.find((look) => looks.includes(look));
-/** What a shadow run did not send goes by whether it happened anyway. */
+/** The name of an action's look. A shadow run sends nothing, so its actions go by whether they happened anyway. */
 export const lookOf = (action) => action.agreement ?? action.result;
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 
@@ -35,7 +35,7 @@ export function actionRow(action, kind, result) {
   return row({ title, href: thing && home.href("things", thing.id), detail }, status(action.agreement ?? result));
 }
 
-/** A wait that something else may end has a limit, and not an end. */
+/** A wait's progress. With `atMost`, something else may end the wait sooner, so `endsAt` is shown as a limit. */
 export function waitView(startedAt, endsAt, { atMost = false } = {}) {
   const [max, left] = [secondsBetween(startedAt, endsAt), Math.max(Math.ceil(secondsBetween(Date.now(), endsAt)), 0)];
   const until = left < HOUR ? exactClock(endsAt) : moment(endsAt).replace(/^Today, /, "");

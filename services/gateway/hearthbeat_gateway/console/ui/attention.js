@@ -41,7 +41,7 @@ export function attentionCard() {
   let shown = FIRST_SHOWN;
   return () => {
     const { items, problem } = home.attention;
-    // A page that is not live cannot vouch for the home.
+    // "All is well" is shown only while the page is live, since otherwise the list may be stale.
     if (!items?.length) return problem ? unread() : items && home.link === "live" && allWell();
     return [unread(), h("div.trouble", card({ title: "Needs attention" },
       rows(items.slice(0, shown).map(itemRow)),
@@ -51,7 +51,7 @@ export function attentionCard() {
 
 const itemNotes = (items) => [unread(), items.map(({ severity, explanation }) => note(SEVERITIES[severity].tone, explanation))];
 
-/** A routine's items, but for the one that says why it cannot run, which its page says anyway. */
+/** A routine's attention items, except the reason why it cannot run, which its page shows anyway. */
 export function attentionNotes({ id, notExecutableExplanation: obstacle }) {
   return itemNotes(home.attention.about(id).filter(({ explanation }) => !obstacle || !explanation.includes(obstacle)));
 }

@@ -48,7 +48,7 @@ async function record(owner, outcomes, set) {
   }
 }
 
-/** Show a value that the user has not let go of. */
+/** Show the value that the user is still dragging a slider to. */
 export const hold = (thing, field, value) => wishes.set(`${thing.id} ${field}`, { value, held: true });
 
 export const release = (thing, field) => wish(thing, field)?.held && wishes.delete(`${thing.id} ${field}`);
@@ -65,7 +65,7 @@ export async function command(thing, field, value, { settle = false } = {}) {
   if (latest()) wishes.delete(`${thing.id} ${field}`);
 }
 
-/** `path` is a room's or the home's. */
+/** Command all the things of a room or of the home, whichever `path` is. */
 export async function commandGroup(path, set) {
   const owner = home;
   const { items } = await post(`${path}/commands`, { set });

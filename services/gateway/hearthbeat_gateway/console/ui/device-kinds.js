@@ -12,7 +12,7 @@ const connection = (m) => [
   ["Broker", m.host], ["Port", m.port], ["Username", m.username], ["Password", m.password], ["Client ID", m.clientId],
 ];
 
-/** For firmware that cannot use TLS, which `who` names. */
+/** The setup step for firmware that cannot use TLS. `who` is its name. */
 const withoutTls = (who, plain, paste) => plain
   ? { say: `${who} cannot use TLS. Use this instead, which is not encrypted:`, paste: paste(plain) }
   : { warn: `${who} cannot use TLS, and this platform has no plain MQTT port. Ask its operator to open one.` };

@@ -8,7 +8,7 @@ import { KINDS } from "./device-kinds.js";
 import { card, copyable, copyableFacts, note } from "./parts.js";
 import { Remote } from "./remote.js";
 
-// A refused connection changes no status, so no event tells of it.
+// The device is polled, because a refused connection changes no status and so sends no screen update.
 const POLL_MS = 2000;
 const LOOPBACK = /^(localhost|127\.|\[::1\])/;
 
@@ -34,7 +34,7 @@ export function deviceSetup(issued, signal) {
 
   function progress(now) {
     if (connected()) return note("good", h("strong", "It has connected. "), `${now.name} is online.`);
-    // A refusal from before this password was made says nothing about it.
+    // A refused connection from before this password was made says nothing about the new password.
     return (now.lastRefusal?.at !== issued.lastRefusal?.at && refusalNote(now)) || h("div.note.info.waiting", h("div", h("strong", "Waiting for it to connect. "), now.explanation));
   }
 

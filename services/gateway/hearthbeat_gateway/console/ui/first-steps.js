@@ -13,7 +13,7 @@ function placeCard() {
   let found = {};
   const form = new Form(async ({ timeZone, latitude, longitude }) => {
     const asked = home;
-    asked.property = await patch(asked.path, { timeZone, latitude: Number(latitude), longitude: Number(longitude) });
+    asked.details = await patch(asked.path, { timeZone, latitude: Number(latitude), longitude: Number(longitude) });
     toast("Saved.");
   });
   const locate = () => navigator.geolocation.getCurrentPosition(
@@ -24,13 +24,14 @@ function placeCard() {
     () => toast("The browser did not give its position. Type it in instead."));
   const lead = "The clock and position below are guesses. Sunrise, sunset and timed routines follow them.";
   return () => {
-    // A server's clock is often left at UTC, and the browser's is the household's.
-    const timeZone = home.property.timeZone.endsWith("UTC") ? Intl.DateTimeFormat().resolvedOptions().timeZone : home.property.timeZone;
-    // That zone has no city to guess from.
-    const unknown = home.property.latitude === 0 && home.property.longitude === 0 && { latitude: "", longitude: "" };
+    // A server's clock is often left at UTC. The browser's time zone is then more likely to be the
+    // household's.
+    const timeZone = home.details.timeZone.endsWith("UTC") ? Intl.DateTimeFormat().resolvedOptions().timeZone : home.details.timeZone;
+    // A position of 0, 0 means that the server's time zone had no city to guess from.
+    const unknown = home.details.latitude === 0 && home.details.longitude === 0 && { latitude: "", longitude: "" };
     return card({ key: "place", title: "Where is this home?", lead }, form.view(
       { submit: "Save place", beside: isSecureContext && button("Use where I am", locate) },
-      placeFields(form, { ...home.property, timeZone, ...unknown, ...found })));
+      placeFields(form, { ...home.details, timeZone, ...unknown, ...found })));
   };
 }
 
@@ -49,8 +50,8 @@ export function firstSteps() {
   return () => {
     const hasHub = [...home.devices.values()].some(({ kind }) => kind === "hub");
     const cards = [
-      home.property.placeGuessed && home.can("manage") && place(),
-      !home.property.placeGuessed && session.user.staff && !session.user.hasPassword && passwordCard(),
+      home.details.placeGuessed && home.can("manage") && place(),
+      !home.details.placeGuessed && session.user.staff && !session.user.hasPassword && passwordCard(),
       hasHub && !home.things.size && waitingCard(),
     ].filter(Boolean);
     return cards.length > 0 && h("div.spread", cards);

@@ -8,7 +8,7 @@ const AT_FIRST = 3;
 
 const number = (value) => value.toLocaleString("en");
 
-/** A rate of a handful of devices would look surer than it is, so those are only counted. */
+/** The share of a group that is offline. A small group gets a count, since a percentage would look surer than it is. */
 export function offlineShare({ counts, offlineRate, tooFew }) {
   if (offlineRate === null) return "none heard from";
   if (tooFew) return `${counts.offline} of ${counts.online + counts.offline} offline`;

@@ -42,7 +42,7 @@ export class Form {
     this.#errors = [];
   }
 
-  /** For an error that something other than sending the form has found. */
+  /** Show an error that was found by something other than submitting the form. */
   showError(error) {
     this.#errors = [error];
     redraw(() => document.querySelector("form [aria-invalid=true], form .error")?.focus());
@@ -50,7 +50,8 @@ export class Form {
 
   #note({ target }) {
     const value = target.type === "checkbox" ? target.checked : target.value;
-    // A field that is put back is not edited, unless a save is about to change what it was put back to.
+    // A field that is changed back to its initial value counts as unedited, unless a save is about to change
+    // that value.
     if (!this.busy && value === this.#initial.get(target.name)) this.#typed.delete(target.name);
     else this.#typed.set(target.name, value);
     this.#errors = this.#errors.filter((error) => !target.name || !within(error.field, target.name));
@@ -89,7 +90,10 @@ export class Form {
     redraw(() => element.querySelector("[aria-invalid=true], .error")?.focus());
   }
 
-  /** A name may hold a key that the user typed, and ids are listed with spaces between them. */
+  /**
+   * A field's element id. Spaces are escaped: a name may hold a key that the user typed, and ARIA separates
+   * ids by spaces.
+   */
   #idOf(name) {
     return `${this.#id}-${name.replaceAll(" ", "%20")}`;
   }

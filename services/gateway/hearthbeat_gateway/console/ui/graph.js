@@ -3,11 +3,11 @@
 import { h } from "../core/dom.js";
 
 const [WIDTH, HEIGHT] = [1000, 100];
-// A leak of a second must still be seen in a month.
+// The least width of a mark, so that a leak of one second can still be seen in a month's graph.
 const NARROWEST = 4;
 const MOST_LANES = 6;
 
-/** Round numbers that take in both, about four steps apart. */
+/** Round numbers for an axis that covers `low` to `high` in about four steps. */
 function steps(low, high, smallest = 0) {
   const rough = Math.max((high - low || Math.abs(high) || 1) / 4, smallest);
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -17,7 +17,10 @@ function steps(low, high, smallest = 0) {
   return Array.from({ length: count + 1 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
 }
 
-/** Each bucket's parts that lie in no gap. One that is all in a gap still has its readings, as a point. */
+/**
+ * The parts of each bucket that lie in no gap. A bucket that is wholly in a gap still shows its readings, as
+ * a point.
+ */
 export function knownParts({ items, gaps, bucketSeconds, until }) {
   const spans = gaps.map(({ start, end }) => [Date.parse(start), Date.parse(end)]);
   return items.flatMap((bucket, index) => {
@@ -34,7 +37,7 @@ export function knownParts({ items, gaps, bucketSeconds, until }) {
   });
 }
 
-/** Parts that follow each other with no gap between. */
+/** Group the parts into runs that have no gap in them. */
 function unbroken(parts) {
   const runs = [];
   parts.forEach((part, index) => (index && part.start - parts[index - 1].end <= 1 ? runs.at(-1).push(part) : runs.push([part])));

@@ -9,11 +9,11 @@ const HOSTING = [
   ["self_hosted", "Self-hosted: the relay reports it"],
 ];
 
-export function placeFields(form, property) {
+export function placeFields(form, details) {
   const degrees = (name, label, most, placeholder) =>
-    form.input(name, label, { type: "number", step: "any", min: -most, max: most, placeholder, initial: property[name] });
+    form.input(name, label, { type: "number", step: "any", min: -most, max: most, placeholder, initial: details[name] });
   return [
-    form.input("timeZone", "Time zone", { list: "zones", initial: property.timeZone, hint: "Routines follow this clock." }),
+    form.input("timeZone", "Time zone", { list: "zones", initial: details.timeZone, hint: "Routines follow this clock." }),
     h("datalist", { id: "zones" }, options(ZONES)),
     h("div",
       h("div.fields", degrees("latitude", "Latitude", 90, "51.5"), degrees("longitude", "Longitude", 180, "-0.1")),
@@ -21,12 +21,12 @@ export function placeFields(form, property) {
   ];
 }
 
-export function homeFields(form, property, others = []) {
+export function homeFields(form, details, others = []) {
   return [
-    form.name("Name", others, "You have a home with this name already.", { initial: property.name }),
-    placeFields(form, property),
-    form.input("address", "Address (optional)", { required: false, initial: property.address }),
-    form.select("hosting", "Voice state", HOSTING, { initial: property.hosting, hint: "This matters only for hubs with a microphone." }),
+    form.name("Name", others, "You have a home with this name already.", { initial: details.name }),
+    placeFields(form, details),
+    form.input("address", "Address (optional)", { required: false, initial: details.address }),
+    form.select("hosting", "Voice state", HOSTING, { initial: details.hosting, hint: "This matters only for hubs with a microphone." }),
   ];
 }
 

@@ -8,7 +8,7 @@ import { thingRow } from "./things.js";
 
 const LONGEST_SECONDS = 254;
 
-/** By the home's id, so that a countdown outlasts a visit to another page. */
+/** The pairing in each home, by its id, so that a countdown outlasts a visit to another page. */
 const sessions = new Map();
 
 const secondsLeft = (session) => Math.max(0, Math.ceil((session.ends - Date.now()) / 1000));

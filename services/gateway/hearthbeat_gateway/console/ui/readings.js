@@ -13,7 +13,7 @@ import { Remote } from "./remote.js";
 import { legend, statusStrip } from "./timeline.js";
 
 const PRESS = "button.action";
-// Every zone's offset is a whole number of these.
+// Every time zone's offset is a whole number of quarter hours.
 const QUARTER_MS = 900_000;
 const isMidnight = (at) => clock(at) === "00:00";
 
@@ -23,7 +23,7 @@ const PERIODS = [
   { name: "Month", length: 30 * DAY_MS, points: 181, marked: (at) => weekday(at) === "Mon" && isMidnight(at), mark: dayAndMonth },
 ];
 
-/** What changes by itself comes first, and a thing's own settings last. */
+/** The fields to offer. Those that change by themselves come first, and the thing's own settings last. */
 function fieldsOf(thing) {
   const fields = readingsOf(thing).filter((field) => field !== PRESS);
   const rank = (field) => (isSetting(field) ? 3 : /battery|linkquality/i.test(field) ? 2 : field.startsWith("sensor.") ? 0 : 1);
@@ -71,7 +71,7 @@ function pointedText(kind, { items, gaps, bucketSeconds }, at, say) {
   return `${moment(bucket?.at ?? at)}: ${bucket ? bucketText(kind, bucket, bucketSeconds, say) : nothing}`;
 }
 
-/** The card of `/endpoints/ID`. `subject` gives the thing's present form. */
+/** The readings card of the thing at `path`. `subject` returns the thing as it is now. */
 export function readingsCard(path, signal, subject) {
   let [chosen, period, back, pointed] = [null, PERIODS[0], 0, null];
   let [remote, readAt, readOf] = [];

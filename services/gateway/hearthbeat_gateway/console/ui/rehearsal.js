@@ -18,7 +18,7 @@ const FIRST_RUNS = 20;
 const FIRST_HOLES = 3;
 const NOTABLE_HOLE_SECONDS = 3600;
 
-// The platform's own "now" ends last week, as this browser's clock may be off.
+// Last week has no window of its own, so it ends at the platform's "now": this browser's clock may be wrong.
 const PERIODS = [
   { label: "Last week", verb: "have run", window: () => ({}) },
   { label: "Next week", verb: "run", window: () => ({ from: new Date(), to: new Date(Date.now() + 7 * DAY_MS) }) },
@@ -42,7 +42,7 @@ function headline({ label, verb }, { counts, complete, holes }) {
 
 /** Each day of the window by the home's clock, with its runs. `placeOf` gives a time's minute in it. */
 function daysOf({ from, to, runs }) {
-  const timeZone = home.property.timeZone;
+  const timeZone = home.details.timeZone;
   const date = new Intl.DateTimeFormat("sv-SE", { timeZone });
   const name = new Intl.DateTimeFormat("en-GB", { timeZone, weekday: "short", day: "numeric" });
   const keyOf = (time) => date.format(new Date(time));

@@ -1,4 +1,4 @@
-// Data that a screen reads for itself, with its waiting and failed looks.
+// Data that a screen reads for itself, and what it shows while waiting or after a failure.
 
 import { get, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";

@@ -7,7 +7,7 @@ import { ask } from "./dialog.js";
 import { button, card, row, rows } from "./parts.js";
 import { toast } from "./toast.js";
 
-/** `old` has an `id`, and while it is in the home all else that a thing has. */
+/** Ask which thing replaces `old`. If `old` has left the home, it has only an `id`. */
 export function askToReplace(old, afterwards) {
   const alike = (thing) => old.capabilities?.some((each) => thing.capabilities.includes(each)) ?? true;
   const others = byName(home.things.values()).filter((thing) => thing.id !== old.id);

@@ -16,7 +16,7 @@ export const unfinished = (run) => ["queued", "running"].includes(run.status);
 export const runStatus = (run) => (unfinished(run) && run.cancelRequestedAt ? "cancel_asked" : run.status);
 export const isUnderWay = async (id) => (await get(`/routines/${id}/runs?pageSize=1000`)).items.some(unfinished);
 
-/** Those that the routine's attention items do not say already. */
+/** The routine's warnings that its attention items do not already give. */
 export const otherWarnings = ({ id, warnings }) =>
   warnings.filter(({ text }) => !home.attention.about(id).some(({ explanation }) => explanation.includes(text)));
 
@@ -43,7 +43,8 @@ export function routineNotes(routine, version = "this version") {
   ];
 }
 
-// Run, pressed again this soon after a lost answer, is the same wish and must not run it twice.
+// Pressing Run again this soon after a lost answer repeats the same request, and must not run the routine
+// twice.
 const SAME_START_MS = 60_000;
 let lastStart = null;
 

@@ -24,7 +24,7 @@ function progressOf(step, run) {
   return cutShort ? "cancelled" : "done";
 }
 
-/** A step that the trace says nothing of. In one that is waiting, an action may come before the wait or after it. */
+/** Draw a step that is not in the trace. In a waiting step, an action may come before the wait or after it. */
 function stepView(step, run, sentence) {
   const look = progressOf(step, run);
   const waiting = unfinished(run) && step.startedAt && step.endsAt && !run.steps[step.index + 1]?.startedAt;
@@ -36,7 +36,10 @@ function stepView(step, run, sentence) {
     step.actions.length > 0 && h("ul.rows", step.actions.map((action) => actionRow(action, step.kind, shown(action)))));
 }
 
-/** `sentences` stand in for those that its steps lack. `unfolded` keeps which of its passes are open. */
+/**
+ * Draw a run's steps. `sentences` describe those that have no sentence. `unfolded` remembers which loop
+ * passes are open.
+ */
 export function runSteps(run, unfolded, sentences = []) {
   const tree = treeOf(run.trace ?? []);
   const view = (step) => {

@@ -14,7 +14,7 @@ const COUNTED = { agreed: "happened anyway", differed: "did not", unknown: "coul
 const childrenOf = (routine) => walk(rootOf(routine)).map(({ entry }) => entry.routineId).filter(Boolean);
 export const isAutomation = (routine) => routine.original?.startsWith("automation.");
 
-/** Those that nesting joins it to, which can only be switched with it. */
+/** The routines that run this one or are run by it, at any depth. They can only leave shadow together. */
 function relativesOf(routine) {
   const found = new Set([routine]);
   for (const each of found) {

@@ -58,7 +58,7 @@ export function shell(key, content) {
       brand(),
       h("a.switcher", { href: "#/homes", title: "Switch home" },
         h("span",
-          h("span.switcher-name", home?.property?.name ?? "Homes"),
+          h("span.switcher-name", home?.details?.name ?? "Homes"),
           home?.ready && h(`span.link.${home.link}`, LINK_WORDS[home.link])),
         icon("swap")),
       h("button.button.bare.menu-button", { ...menu, onclick: () => (menuOpen = !menuOpen) }, icon("menu")),

@@ -20,11 +20,14 @@ addEventListener("scrollend", () => (flicked = false));
 addEventListener("scroll", ({ timeStamp }) => flicked && (coastedAt = timeStamp));
 
 for (const end of ["touchend", "touchcancel"]) {
-  // The slider's own `change` follows this event.
+  // `scrolledFrom` is cleared a moment later, because the slider's own `change` follows this event.
   addEventListener(end, ({ touches }) => touches.length || setTimeout(() => (scrolledFrom = null)), { passive: true });
 }
 
-/** The browser does not scroll for a very short stroke, or for one that sets off sideways and curves. */
+/**
+ * Whether a stroke was meant to scroll. The browser does not scroll for a very short one, or one that starts
+ * sideways and curves.
+ */
 const meantAsScroll = ({ pointerType, clientY }) =>
   pointerType !== "mouse" && Math.abs(clientY - stroke.y) > Math.max(stroke.sideways, TAP_PX);
 

@@ -56,7 +56,7 @@ export const SEVERITIES = {
 /** How the worst of a subject's attention items looks, leaving out the one that is its status. */
 export function worstOf({ id, status: name, troubles }) {
   const item = home?.attention.about(id).find(({ reason }) => reason !== name);
-  // Fleet lists the devices of homes that are not open.
+  // The fleet lists devices of homes that are not open, so their own `troubles` stand in for attention items.
   return item ? SEVERITIES[item.severity] : troubles?.length ? SEVERITIES.warning : null;
 }
 
@@ -68,7 +68,7 @@ export function badge({ label, tone, shape }) {
 
 export const status = (name) => badge(LOOKS[name]);
 
-/** The explanation, for beside a badge that has said its first word already. */
+/** The explanation without its first word, for use beside a badge that shows that word. */
 export const why = ({ status: name, explanation }) => explanation?.replace(`${LOOKS[name].label}. `, "");
 
 /** A status with the reason for it, at the top of its own screen. */

@@ -27,14 +27,14 @@ function summary(thing) {
   const { state, status, capabilities } = thing;
   // A place that has a name says more than "Away".
   if (thing.person && !["home", "away", undefined].includes(state["person.place"])) return `${stateText("person.home", state["person.home"] ?? false)} · ${state["person.place"]}`;
-  const telling = (field) =>
+  const isWorthShowing = (field) =>
     field in state && FIELDS[field].prominence !== "none" &&
     !(FIELDS[field].prominence === "if_true" && !state[field]) &&
     state[FIELDS[field].level_of] !== false &&
     !(field === "coffee_machine.power" && "coffee_machine.status" in state);
   // A sensor's "No smoke · No gas" must not crowd out its "Leak".
   const raised = (field) => field.startsWith("sensor.") && state[field] === true;
-  const fields = Object.keys(FIELDS).filter(telling).sort((a, b) => raised(b) - raised(a));
+  const fields = Object.keys(FIELDS).filter(isWorthShowing).sort((a, b) => raised(b) - raised(a));
   const parts = fields.slice(0, 3).map((field) => stateText(field, state[field], thing));
   const boltUnknown = capabilities.includes("lock") && !("lock.locked" in state) && Object.keys(state).length > 0;
   if (boltUnknown) parts.unshift("Not known to be locked");
@@ -55,7 +55,8 @@ export function control(thing, field, name) {
   const send = (wanted, how) => command(thing, field, wanted, how);
   const common = { "aria-label": name, "aria-busy": Boolean(wished) };
 
-  // A switch could only ever sound a siren that does not report.
+  // These get two buttons. A switch for a siren that never reports would always show off, and so could only
+  // turn it on.
   if (field === "lock.locked" || (type === "boolean" && !toggles && !(field in thing.state))) {
     const order = (wanted) => {
       const verb = capitalised((verbs ?? ["turn off", "turn on"])[Number(wanted)]);
@@ -70,7 +71,7 @@ export function control(thing, field, name) {
   if (type === "time" || (type === "text" ? !words.length : type === "number" && (!stops || field === VARIABLE))) {
     const bounds = type === "number" && { min, max, step: limit.step ?? "any" };
     const given = (target) => (target.value || (mayBeEmpty && type === "text")) && target.reportValidity() && send(bounds ? target.valueAsNumber : target.value);
-    // A time reports a change at each part of it that is typed.
+    // A time input fires `change` for each part that is typed, so it is sent only when the user has finished.
     const sending = type === "time"
       ? { step: value?.length > 5 ? 1 : null, onblur: ({ target }) => target.value !== value && given(target), onkeydown: ({ key, target }) => key === "Enter" && target.blur() }
       : { onchange: ({ target }) => given(target) };
@@ -78,7 +79,7 @@ export function control(thing, field, name) {
     const props = { ...common, ...bounds, ...sending, type, key: String(value), defaultValue: value ?? "", placeholder: value === "" ? "Empty" : "Unknown" };
     return [h("input", props), unit && h("span.muted", unit)];
   }
-  // A scene or a script is something to do again, and a list sends only a change.
+  // A scene or a script gets buttons, since it is run repeatedly and a select sends only a change.
   if (field === "setting.action") {
     const order = (word) => button(capitalised(plain(word)), () => send(word), { kind: "small", name: `${capitalised(plain(word))} ${thing.name}` });
     return h("div.actions", words.map(order));

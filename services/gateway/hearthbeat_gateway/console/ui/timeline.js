@@ -9,7 +9,7 @@ import { Remote } from "./remote.js";
 import { LOOKS, status, why } from "./status.js";
 
 const WIDTH = 1000;
-// A minute offline in a week must still be seen.
+// The least width of a mark, so that a minute offline can still be seen in a week.
 const NARROWEST = 3;
 // The browser's clock may be this far behind the platform's.
 const SKEW_MS = 120_000;
@@ -79,15 +79,15 @@ export function legend(history) {
   return h("ul.legend", [...looks].map(({ label, tone }) => h(`li.${tone}`, label)));
 }
 
-/** The history card of `/devices/ID` or `/endpoints/ID`. `subject` gives its present form. */
+/** The history card of the device or thing at `path`. `subject` returns it as it is now. */
 export function statusHistory(path, signal, subject) {
   const since = ({ length }) => new Date(Date.now() - length).toISOString();
   const histories = new Remote(() =>
     Promise.all(WINDOWS.map((window) => getAll(`${path}/history`, { since: since(window) }))));
   let shown = FIRST_CHANGES;
 
-  // The record follows the status by a moment, so ask until the two agree.
-  // A device that has never been heard has no record to wait for.
+  // The history lags a moment behind the status, so it is read again until the two agree.
+  // A device that has never been heard has no history to wait for.
   const behind = () => subject() && subject().reason !== "never_heard" && histories.value?.[0].items[0]?.status !== subject().status;
   every(2000, signal, () => behind() && histories.reload());
   every(60_000, signal, () => histories.reload());

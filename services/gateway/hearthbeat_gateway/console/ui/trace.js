@@ -13,7 +13,7 @@ import { LOOKS } from "./status.js";
 const TROUBLE = ["failed", "jammed", "unconfirmed", "differed"];
 const SEQUELS = ["pass", "done", "met", "timed_out", "failed"];
 const TAKEN = { then: "Then", else: "Otherwise" };
-// An explanation quotes the conditions too, so above a list of them these stand in for it.
+// These replace an entry's explanation above a list of its conditions, which the explanation would repeat.
 const OUTCOMES = {
   then: "It took the “then” branch, since:",
   else: "It did not take the “then” branch, since:",
@@ -24,7 +24,7 @@ const OUTCOMES = {
   met: "The wait ended, since:",
   timed_out: "The time ran out. At the end:",
 };
-// The explanation words these already.
+// The values that are not listed for each kind of step, because its explanation gives them already.
 const BOOKKEEPING = { routine: ["routineId", "version"], stop: ["text"], wait_for: ["id", "kind", "thingId"] };
 
 /**
@@ -54,7 +54,7 @@ function readingText({ name, thingId, thingName, field, value }) {
   return `${subject}: ${field ? stateText(field, value, thing) : value}`;
 }
 
-/** Conditions, each with what it read. Those inside any, all and not stand under theirs. */
+/** Draw conditions, each with what it read. Those inside an `any`, `all` or `not` stand under it. */
 export function testsView(tests, outer = null) {
   const parentOf = ({ path }) => tests.findLast((other) => other.path !== path && within(path, other.path)) ?? null;
   const own = tests.filter((test) => parentOf(test) === outer);
@@ -109,7 +109,7 @@ export class Trace {
     return worst(this.#actions(node).map((action) => lookOf(action) ?? "under_way")) ?? "done";
   }
 
-  /** What is inside a step shows on it only if it is trouble, or still going. */
+  /** A step's look. The steps inside it count only if they had trouble, or are still going. */
   #lookOver(steps, own) {
     const inner = steps.map((node) => this.#look(node)).map((look) => (look === "waiting" ? "under_way" : look));
     return worst([own, ...inner.filter((look) => [...TROUBLE, "under_way", "cancelled"].includes(look))]);
@@ -166,7 +166,8 @@ export class Trace {
     const told = node.entries.filter((entry) => entry.outcome !== "pass" && (entry.kind !== "wait_for" || entry === last)).map(entryView);
     const look = worst([this.#look(node), ...spare.map(({ result }) => result ?? "under_way")]);
     const described = first.description ?? (heading === "h2" ? this.step.description : null);
-    // Its sentence tells all the steps inside it, which follow anyway.
+    // Such a step's own sentence describes all the steps inside it, which are drawn below anyway, so its
+    // title is used.
     const spelledOut = holdsSteps(first.kind) && node.steps.length + node.passes.length > 0;
     const sentence = (!spelledOut && described) || stepTitle(first.kind);
     return timelineStop({ key: this.run.trace.indexOf(first), look, sentence, at: first.at, heading },

@@ -10,7 +10,7 @@ import { Form } from "./form.js";
 import { button, card, copyable, iconButton, row, rows } from "./parts.js";
 import { Pages, Remote } from "./remote.js";
 
-// A browser names those that it descends from too, so the first match counts.
+// A user agent also names the browsers that it descends from, so the first match counts.
 const BROWSERS = [["Edg", "Edge"], ["Firefox", "Firefox"], ["Chrome", "Chrome"], ["Safari", "Safari"]];
 const SYSTEMS = [["Android", "Android"], ["iPhone", "iPhone"], ["iPad", "iPad"], ["Windows", "Windows"], ["Mac OS", "macOS"], ["Linux", "Linux"]];
 const LIVES = [["30", "30 days"], ["365", "A year"], ["3650", "Ten years"]];

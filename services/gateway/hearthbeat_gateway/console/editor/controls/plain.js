@@ -16,7 +16,7 @@ const unitOf = (seconds) => UNITS.find(([size]) => seconds > 0 && seconds % size
 export const durationText = (seconds) => count(seconds / unitOf(seconds)[0], unitOf(seconds)[1]);
 export const labelOf = ({ labels }, word) => labels?.[word] ?? plain(word);
 
-/** An empty field is a key left out, unless `empty` says what it is. */
+/** The props of a field that is typed in. Emptying it removes the key, unless `empty` gives a value for that. */
 function typing(slot, { empty, ...props }) {
   const { none, example, hint, default: usual } = slot.shape;
   const oninput = ({ target }) => slot.set(target.value || empty);
@@ -33,7 +33,7 @@ export function lines(slot, { label = slot.shape.title, ...given } = {}) {
   return h("div.wide", slot.form.field(slot.path, label, h("textarea", { rows: 1, ...props }), hint));
 }
 
-/** An input would drop the line breaks of a saved text. */
+/** A text field. A text with line breaks gets a box of several lines, since an input would drop them. */
 export const text = (slot, props) => ((slot.memory.lines ||= String(slot.value).includes("\n")) ? lines : input)(slot, props);
 
 export function number(slot, props) {
@@ -46,7 +46,7 @@ export function time(slot, props) {
   return input(slot, { type: "time", value, step: value?.length > 5 ? 1 : null, ...props });
 }
 
-/** Seconds, typed in whichever unit suits. Another unit keeps the number, as in "5, but minutes". */
+/** A duration in seconds, typed in any unit. Changing the unit keeps the number, so 5 seconds become 5 minutes. */
 export function duration(slot) {
   const { memory, shape } = slot;
   memory.unit ??= unitOf(slot.value ?? shape.default)[0];
@@ -86,7 +86,10 @@ export function flag(slot) {
   return group(slot, checkbox(title, { checked: slot.value ?? usual ?? false, onchange: ({ target }) => slot.set(target.checked) }, hint));
 }
 
-/** Any number of the choices, kept in their order. Of many, it shows those ticked and a few found. */
+/**
+ * Tick boxes for any number of the choices, kept in their order. A long list shows the ticked ones and a few
+ * search results.
+ */
 export function several(slot, choices) {
   const { memory, shape } = slot;
   const chosen = slot.value ?? [];
@@ -119,7 +122,7 @@ function parsed(typed) {
   }
 }
 
-/** Any value. Whether it is text is chosen, never guessed, so that "5" and 5 stay apart. */
+/** A field for any JSON value. The user chooses whether it is text, so that "5" and 5 stay apart. */
 export function json(slot) {
   const { memory, shape, value } = slot;
   memory.asJson ??= value !== undefined && typeof value !== "string";

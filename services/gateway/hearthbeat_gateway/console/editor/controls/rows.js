@@ -11,7 +11,7 @@ let lastId = 0;
 
 const listOf = (values) => (values.includes(undefined) ? new Unfinished(values, "Fill in each item, or remove it.") : values);
 
-/** The rows outlive each value that is made of them, so that a row keeps its focus while its key is typed. */
+/** The rows of a value. They are remembered between edits, so that a row keeps its focus while its key is typed. */
 function rowsOf({ memory, shape, value }) {
   if (!memory.rows || memory.of !== value) {
     const pairs = shape.type === "map" ? pairsOf(value) : (value?.typed ?? value ?? []).map((item) => [null, item]);

@@ -25,7 +25,7 @@ function membersOf(place) {
   return thingsThat((thing) => !roomId || thing.roomId === roomId);
 }
 
-/** A value that the saved routine gives already must not block another edit. */
+/** Whether the saved routine already gives the thing this value. Such a value must not block another edit. */
 const isInherited = ({ editing, key, value }, thing) =>
   value !== undefined && walk(rootOf(editing.base)).some((saved) => idsIn(saved, "thing").includes(thing.id) && setOf(saved)[key] === value);
 
@@ -129,7 +129,7 @@ export const exclusions = {
     const choices = thingChoices((thing) => slot.value?.includes(thing.id) || (members.has(thing) && reached(thing)));
     return (choices.length > 0 || slot.value?.length > 0) && several(slot, choices);
   },
-  /** The platform refuses an exclusion that the step could not reach anyway. */
+  /** Drop the exclusions of things that the step no longer reaches, which the platform would refuse. */
   follow(place, changed, { key }) {
     if (!place.entry[key] || !["room", "set"].includes(changed.control)) return;
     const memory = memoryOf(place.entry, key);

@@ -17,7 +17,7 @@ const SOURCES = { now: "The time", sun: "The sun", trigger: "The trigger", wait:
 
 const valuesNamedIn = (places) => [...new Set(places.filter(({ kind }) => kind.name === "let").flatMap(({ entry }) => pairsOf(entry.values).map(([name]) => name)))];
 
-/** A name for a thing that nothing else in the draft has: "Hall lamp" is `hall_lamp`. */
+/** A template name for a thing, which nothing else in the draft uses: "Hall lamp" is `hall_lamp`. */
 export function freeName(draft, thing) {
   const words = thing.name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g) ?? [];
   const stem = (/^[a-z]/.test(words[0] ?? "") ? words : ["thing", ...words]).join("_").slice(0, LONGEST_NAME);
@@ -27,7 +27,10 @@ export function freeName(draft, thing) {
   return name;
 }
 
-/** A reading is its field's last part, or `capability_part` where a thing has two such fields. */
+/**
+ * The names by which a template reads a thing: each field's last part, or `capability_part` where two fields
+ * share that.
+ */
 export function readableOf(thing) {
   const fields = readingsOf(thing).map((field) => field.split(/\.(.*)/s));
   const isShared = (part) => part === "name" || fields.filter(([, other]) => other === part).length > 1;
@@ -94,7 +97,7 @@ export function templateBox(slot, source, write, hint) {
 
 const asSource = (value) => (typeof value === "string" ? value : ["number", "boolean"].includes(typeof value) ? `{{ ${value} }}` : "");
 
-/** The slot's plain control with a switch to a template, if it can hold one. Neither forgets the other. */
+/** The slot's plain control, with a switch to a template if it can hold one. Switching remembers both values. */
 export function orTemplate(slot, drawPlain) {
   const { memory, shape, value } = slot;
   const computed = shape.computable && isTemplate(value);

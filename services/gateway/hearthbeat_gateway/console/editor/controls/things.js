@@ -49,7 +49,7 @@ function newTest({ kind }, field, thing) {
   return { [keyOf(kind, "reading")]: field, [keyOf(kind, "operator")]: "eq", [keyOf(kind, "value")]: first };
 }
 
-/** A test that was meant for another thing. "Off" means the same of a light and of a plug. */
+/** Adapt a test to a newly chosen thing. "Off" means the same for a light as for a plug. */
 function carryTestOver(place) {
   const [[thing], own, key] = [thingsOf(place), sharedReadings(place), keyOf(place.kind, "reading")];
   if (!thing) return;
@@ -63,7 +63,10 @@ function carryTestOver(place) {
   });
 }
 
-/** A template may suit any reading, and is too much work to lose. */
+/**
+ * Reset the test for a newly chosen reading. Templates stay: they may suit any reading, and are much work to
+ * type again.
+ */
 function startTestOver(place, field) {
   const fresh = newTest(place, field, thingsOf(place)[0]);
   for (const key of testKeys(place.kind).filter((each) => !isTemplate(place.entry[each]))) {
