@@ -127,8 +127,8 @@ def schemas() -> dict[str, Schema]:
     shapes = Shapes(published)
     for name in NAMED:
         shapes.named(name)
-    for name, route in UNNAMED.items():
-        method, path = route.split()
+    for name, operation in UNNAMED.items():
+        method, path = operation.split()
         success, *_ = document["paths"][path][method.lower()]["responses"].values()
         shapes.found[name] = shapes.loosened(success["content"]["application/json"]["schema"])
     shapes.found["Thing"]["properties"]["limits"] = {"type": "object", "default": {}}  # Never None.

@@ -6,7 +6,7 @@ from tests.support.platform import Platform
 
 @pytest.fixture(scope="module")
 def platform(tmp_path_factory):
-    """For a user whose XDG_DATA_HOME is `folder`, it runs in the demo's usual place."""
+    """The demo, run in its usual folder for a user whose XDG_DATA_HOME is `folder`."""
     folder = tmp_path_factory.mktemp("demo")
     with Platform(folder, demo=True) as running:
         (folder / "hearthbeat").mkdir()
@@ -17,5 +17,5 @@ def platform(tmp_path_factory):
 
 @pytest.fixture
 def user(platform, tmp_path):
-    """On the platform's machine, and never signed in."""
+    """A user on the platform's machine, who has never signed in."""
     return User(tmp_path, XDG_DATA_HOME=str(platform.data.parent), HEARTHBEAT_HOME="Demo home")

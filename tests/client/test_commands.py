@@ -31,14 +31,14 @@ def thing(platform, name):
 
 
 def row(output, name):
-    """The cells of the last line that has it."""
+    """The cells of the last line of output that contains the text."""
     line = [line for line in output.splitlines() if name in line][-1]
     return re.split(r" {2,}", line[line.index(name) :])
 
 
 @pytest.fixture
 def stranger(tmp_path):
-    """On another machine."""
+    """A user on another machine."""
     return User(tmp_path / "elsewhere")
 
 

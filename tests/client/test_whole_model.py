@@ -184,7 +184,7 @@ def test_the_file_has_every_kind_that_the_model_has():
 
 
 def test_every_field_of_every_kind_survives_being_written_and_read(monkeypatch):
-    # Drawn by chance, their templates read what no routine names. Only the spelling is at stake.
+    # Random templates read unknown names. Only spelling is tested, so the checks are skipped.
     monkeypatch.setattr(platform_checks, "refusal", lambda *_: None)
     home = furnished()
     names = syntax.ReferenceNames(home)

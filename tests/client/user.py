@@ -21,7 +21,7 @@ class User:
         self.env = dict.fromkeys(unset, "") | own | variables
 
     def __call__(self, *words, exits=0, input=None):
-        """What it printed. In this process, which saves starting Python each time."""
+        """Run a command and return its output. It runs in this process, to save starting Python."""
         result = CliRunner().invoke(
             app, list(map(str, words)), input=input, env=self.env, catch_exceptions=False
         )
@@ -35,7 +35,7 @@ class User:
 
     @contextmanager
     def started(self, *words, **options):
-        """As a process. Yields it, and a function that reads its output so far."""
+        """Run a command as a process. Yields the process, and a reader of its output so far."""
         with tempfile.NamedTemporaryFile("w", dir=self.folder) as log:
             output = {"stdout": log, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
             env = os.environ | self.env

@@ -14,7 +14,7 @@ class CannotPlay(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PlayedStory:
     effects: list[Effect]
     reached: set
     errors: list[str]
@@ -55,7 +55,7 @@ class Assistant:
         answer, self._is_open = self.ask(*orders, ["close"]), False
         effects = [Effect(**it | {"strand": tuple(it["strand"])}) for it in answer["effects"]]
         reached = {(it.removeprefix("automation."), path) for it, path in answer["reached"]}
-        return Outcome(effects, reached, answer["errors"])
+        return PlayedStory(effects, reached, answer["errors"])
 
     def play(self, source, cast, story):
         self.open(source, cast, story, live=True)

@@ -217,7 +217,7 @@ class Cast:
         return [it for it in values if it not in (*OUTAGES, None) and not ENTITY.match(str(it))]
 
     def _helper(self, entity_id):
-        """Its configuration, made up if the folder lacks it."""
+        """A helper's configuration, made up if the folder lacks it."""
         if entity_id in self._source.parts:
             return self._source.parts[entity_id]
         return {

@@ -23,7 +23,7 @@ class Effect:
     subject: str
     values: dict
     idle: bool = False
-    """It left the device as it was."""
+    """Whether the effect left the device as it was."""
     call: int = 0
     strand: tuple = ()
     """The run, and the parallel branches inside it."""
@@ -161,7 +161,7 @@ def first_difference(theirs, ours, *, until, close=CLOSE, may_skip=()):
 
 
 def _take(effect, waiting, close, *, in_order):
-    """Remove its match from Home Assistant's effects, if it has one."""
+    """Remove the effect's match from Home Assistant's effects, if it has one."""
     for number, it in enumerate(waiting):
         if abs(it.at - effect.at) <= close and agree(it, effect):
             earlier = waiting[:number] if in_order else ()

@@ -9,7 +9,7 @@ from hearthbeat_cli.importing.results import Fit
 from hearthbeat_cli.importing.translation import translate
 from tests.compare.assistant import CannotPlay
 from tests.compare.ours import Ours
-from tests.compare.source import Source
+from tests.compare.source import AutomationSource
 from tests.compare.trial import Trial
 
 
@@ -40,7 +40,7 @@ class Readings:
         try:
             if not (entity_id := self._places.get((automation.file, automation.line))):
                 raise CannotPlay("Home Assistant's loader finds no automation there")
-            source = Source(entity_id, self.theirs, self._used[automation])
+            source = AutomationSource(entity_id, self.theirs, self._used[automation])
             if source.problem:
                 raise CannotPlay(source.problem)
             ours = Ours(self._ours, automation, source, self.theirs["place"], meddle)

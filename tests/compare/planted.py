@@ -7,7 +7,7 @@ STORIES = 6
 
 
 def changed(key, change):
-    """In the first entry that has the key."""
+    """Plant a change in the first entry that has the key."""
 
     def meddle(routine):
         written = routine.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -63,12 +63,12 @@ def named_in(config):
 class Branch:
     owner: str
     path: str
-    """Of its first step, in the traces of its automation or script."""
+    """The path of the branch's first step, in the traces of its automation or script."""
     needs: tuple
     """The conditions on the way there, each with the answer that leads to it."""
 
 
-class Source:
+class AutomationSource:
     def __init__(self, entity_id, folder, more=()):
         """`more` are entities that its text does not show, as when a template builds their ids."""
         self.entity_id, self._folder = entity_id, folder

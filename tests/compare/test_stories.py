@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from tests.compare.cast import Cast
-from tests.compare.source import Source
+from tests.compare.source import AutomationSource
 from tests.compare.stories import tell
 
 PLACE = {"time_zone": "Europe/London", "latitude": 51.5, "longitude": 0, "degrees": "°C"}
@@ -18,7 +18,7 @@ FOLDER = {"place": PLACE, "parts": PARTS, "classes": {}, "rest_commands": {}}
 
 
 def stories(seed):
-    source = Source("automation.fan", FOLDER)
+    source = AutomationSource("automation.fan", FOLDER)
     return [tell(source, Cast(source, FOLDER), PLACE, seed, number) for number in range(4)]
 
 
@@ -27,7 +27,7 @@ def test_a_seed_gives_the_same_stories_and_another_seed_others():
 
 
 def test_the_branches_of_a_called_script_count():
-    paths = [it.path for it in Source("automation.fan", FOLDER).branches]
+    paths = [it.path for it in AutomationSource("automation.fan", FOLDER).branches]
     assert paths == ["action/0", "sequence/0", "sequence/0/then/0", "sequence/0/else/0"]
 
 

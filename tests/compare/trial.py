@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tests.compare import effects, stories
-from tests.compare.assistant import CannotPlay, Outcome
+from tests.compare.assistant import CannotPlay, PlayedStory
 from tests.compare.cast import Cast
 
 # While a part is unreached, this many more stories are tried on Home Assistant alone.
@@ -14,8 +14,8 @@ MORE_TRIES = 12
 class Finding:
     story: stories.Story
     difference: effects.Difference
-    theirs: Outcome
-    ours: Outcome
+    theirs: PlayedStory
+    ours: PlayedStory
 
 
 @dataclass

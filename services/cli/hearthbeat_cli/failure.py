@@ -2,4 +2,4 @@
 
 
 class Failure(Exception):
-    """Its text says what went wrong and what to do."""
+    """An error whose text says what went wrong and what to do."""

@@ -10,14 +10,14 @@ _TYPE = re.compile(r"<(?:list\[)?(.*?)(?: range|\])?>")
 
 
 def use() -> None:
-    """Typer has no setting for this, and builds these objects itself."""
+    """Patch Typer's classes, since it has no setting for this and builds the objects itself."""
     for kind in (TyperOption, TyperArgument):
         kind.display_type_rich = _what_it_takes  # type: ignore[method-assign]
         kind._get_number_range_help_str = _range_in_words  # type: ignore[method-assign]
 
 
 def _range_in_words(self: TyperOption | TyperArgument) -> str | None:
-    """Left out beside a word such as PORT, where its width would cut the next column short."""
+    """A number's range. It is left out beside a word such as PORT, to keep the column narrow."""
     if self.metavar or (self.min is None and self.max is None):
         return None
     if self.min is None or self.max is None:

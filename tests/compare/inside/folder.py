@@ -132,7 +132,7 @@ class Folder:
             main.write_text("\n".join(lines))
         whole = self._read(main)
         packages = whole.get("homeassistant", {}).get("packages") or {}
-        # Merging imports each integration, so only those that are played are left in.
+        # Merging imports each integration, so only those that stories use are left in.
         played = {
             name: {key: it for key, it in package.items() if key.split(" ")[0] in _PLAYED}
             for name, package in packages.items()

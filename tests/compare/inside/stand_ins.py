@@ -102,7 +102,7 @@ class Device(StandIn):
         if "hvac_mode" in values:
             values["state"] = values.pop("hvac_mode")
         if "brightness" in values:
-            # It dims in whole percents, as most lamps do.
+            # The lamp dims in whole percents, as most lamps do.
             values["brightness"] = round(max(1, round(values["brightness"] / 2.55)) * 255 / 100)
         if "percentage" in values:
             values["state"] = "on" if values["percentage"] else "off"

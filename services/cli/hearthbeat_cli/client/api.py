@@ -12,7 +12,7 @@ from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.resources import Problem
 from hearthbeat_model.document import Message
 
-# Longer than a refresh takes, and than the event stream stays quiet.
+# The timeout is longer than a refresh takes, and than the live stream ever stays quiet.
 PATIENCE = timedelta(seconds=45)
 PAGE_SIZE = 1000
 
@@ -38,6 +38,8 @@ class Refused(Stop):
 
 
 class Api:
+    """A client for one platform and one token. Every failure is raised as a `Stop`."""
+
     def __init__(self, url: str, token: str = "") -> None:
         self.url = url
         self._http = httpx.Client(
@@ -59,7 +61,7 @@ class Api:
             return reply.model_validate_json(response.content)
 
     def create(self, path: str, body: object, key: str, **query: str) -> bytes:
-        """The answer as it came. A repeat with the same key makes nothing more."""
+        """Post, and return the raw answer. A repeat with the same `key` creates nothing more."""
         with self._failures():
             sent = self._http.post(path, json=body, params=query, headers={"Idempotency-Key": key})
             return self._checked(sent).content
@@ -73,7 +75,7 @@ class Api:
             self._checked(self._http.delete(path))
 
     def items(self, item: type[_Reply], path: str, page_size: int = PAGE_SIZE) -> Iterator[_Reply]:
-        """Reads a page only when it is needed."""
+        """Yield every item of a paged list, reading each page only when it is needed."""
         shape: type[_Page[_Reply]] = _Page[item]  # type: ignore[valid-type]
         token = ""
         while True:
@@ -83,12 +85,12 @@ class Api:
                 return
 
     def download(self, path: str, **query: str) -> Iterator[str]:
-        """A text, as it arrives."""
+        """Yield the text of a response as it arrives."""
         with self._failures(), self._http.stream("GET", path, params=query) as response:
             yield from self._checked(response).iter_text()
 
-    def events(self, path: str) -> Iterator[tuple[str, str]]:
-        """Each server-sent event's name and data, after an `open` once the stream is live."""
+    def screen_updates(self, path: str) -> Iterator[tuple[str, str]]:
+        """Yield each screen update's name and data, after an `open` once the stream is live."""
         with self._failures(), self._http.stream("GET", path) as response:
             self._checked(response)
             name, rest = "", b""

@@ -27,6 +27,12 @@ Sort = Literal["routine", "variable", "person"]
 
 @dataclass
 class Change:
+    """One routine, variable or person to create, update or delete.
+
+    The API shows a routine's secrets as masks. `masks_gained` and `masks_lost` track secrets that
+    move between routines, which decides the order of the saves.
+    """
+
     action: Literal["create", "update", "delete"]
     sort: Sort
     id: str
@@ -49,7 +55,7 @@ class Change:
 
     @property
     def needs(self) -> set[str]:
-        """The ids and the stand-ins that it names."""
+        """The ids that the routine refers to, including stand-ins for what is yet to be made."""
         return set(references(self.wanted.routine) if isinstance(self.wanted, FileRoutine) else ())
 
 
@@ -60,7 +66,8 @@ def plan(home: Home, contents: FileContents, *, prune: bool) -> Iterator[Change]
         before = writer.declared(held, old_names) if held else None
         after = writer.declared(thing, old_names)
         if before and "initial" in before:
-            after["initial"] = before["initial"]  # It counts only when the variable is made.
+            # The initial value counts only when the variable is made.
+            after["initial"] = before["initial"]
         if before != after:
             diff = _diff(before, after)
             yield Change(
@@ -89,7 +96,7 @@ def sort_of(thing: Thing | None) -> Sort:
 
 
 def _masked(home: Home, wanted: FileRoutine) -> Routine:
-    """As it would read back, so that a secret is neither shown nor taken for a change."""
+    """The routine with its secrets masked, so that none is shown or mistaken for a change."""
     if not any(isinstance(step, OutwardStep) for _, step in steps_of(wanted.routine)):
         return wanted.routine
     body = writer.essence(wanted.routine)
@@ -112,19 +119,19 @@ def _differs(saved: Routine | None, routine: Routine) -> bool:
 
 
 def _fingerprint(routine: Routine) -> str:
-    """As text, since Python holds `True` equal to 1."""
+    """The routine as text for comparing, since Python holds `True` equal to 1."""
     return json.dumps(writer.essence(routine), sort_keys=True)
 
 
 def _diff(before: Plain | None, after: Plain | None) -> list[str]:
-    """Empty when only an id has changed, behind a name that stays."""
+    """The lines of a diff. It is empty if only an id has changed, and its name has not."""
     old, new = (writer.as_yaml(it).splitlines() if it else [] for it in (before, after))
     lines = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
     return ["  …" if it.startswith("@@") else f"{it[0]} {it[1:]}" for it in lines]
 
 
 def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
-    """Its id. `made` has the real id for each stand-in that it needs."""
+    """Make one change and return its subject's id. `made` maps stand-in ids to real ones."""
     if change.wanted is None:
         home.api.delete(f"/{'routines' if change.sort == 'routine' else 'endpoints'}/{change.id}")
         return change.id
@@ -138,7 +145,10 @@ def send(home: Home, change: Change, made: Mapping[str, str]) -> str:
 
 
 def body_of(routine: Routine, saved: Routine | None, made: Mapping[str, str]) -> Plain:
-    """An edit keeps what it leaves out, so it also gives each default that it returns to."""
+    """The request body that saves a routine.
+
+    An edit keeps the fields that it leaves out, so a field that returns to its default is sent too.
+    """
     usual = routine.model_dump(mode="json")
     body = {key: usual[key] for key in (writer.essence(saved) if saved else ())}
     body |= writer.essence(routine)

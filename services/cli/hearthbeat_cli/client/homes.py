@@ -29,7 +29,7 @@ _NO_HOME = "You have no home yet. Make one with: hearthbeat home add"
 
 
 class Home:
-    """Each list is read once, when it is first needed, and is keyed by id."""
+    """One home as the API shows it. Each list is read once, on first use, and is keyed by id."""
 
     def __init__(self, api: Api, details: Property) -> None:
         self.api, self.details = api, details
@@ -40,7 +40,7 @@ class Home:
         return Home(self.api, self.api.get(Property, self.path))
 
     def with_things(self, things: dict[str, Thing]) -> "Home":
-        """As it will be, keeping the other lists that have been read."""
+        """A copy of the home with other things, which keeps the other lists already read."""
         home = Home(self.api, self.details)
         read = vars(self).keys() & {"rooms", "routines", "members"}
         vars(home).update({it: vars(self)[it] for it in read}, things=things)
@@ -101,7 +101,7 @@ class Home:
 
     @cached_property
     def member_names(self) -> NameDirectory:
-        """An account has only its address, but a person may stand for it."""
+        """Members by email address, or by the name of a person who is linked to the account."""
 
         def people(user_id: str) -> tuple[str, ...]:
             things = self.things.values()
@@ -130,7 +130,7 @@ def directory(what: str, items: Iterable[Property | Room | SavedRoutine | Thing]
 
 
 def choose(api: Api, name: str | None) -> Property:
-    """Without a name, the only home."""
+    """The home with this name or id. Without a name, the user's only home."""
     if name and re.fullmatch("prp_[a-z0-9]+", name):
         with suppress(Refused):  # Quicker than the list, which for staff is the whole fleet.
             return api.get(Property, f"/properties/{name}")
@@ -149,7 +149,7 @@ def choose(api: Api, name: str | None) -> Property:
 
 
 def _without_sandboxes(api: Api, homes: dict[str, Property]) -> list[Property]:
-    """Staff see each developer app's sandbox as a home."""
+    """The homes that are not a developer app's sandbox, which staff see as homes too."""
     apps = api.items(DeveloperApp, "/developer-apps") if api.get(User, "/users/me").staff else ()
     sandboxes = {app.sandbox_property_id for app in apps}
     return [home for id, home in homes.items() if id not in sandboxes]
@@ -198,7 +198,7 @@ def _body(
 
 
 def hub_address(thing: Thing) -> str | None:
-    """None for a connector's or a node's thing, whose address means nothing to the hub."""
+    """The thing's address on the hub, or None if a connector or a node reaches the thing."""
     return None if thing.connector_id or thing.device_id else thing.address
 
 

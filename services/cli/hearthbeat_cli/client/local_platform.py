@@ -10,7 +10,10 @@ HTTP, MQTT = "url", "mqtt-url"
 
 @contextmanager
 def announce(folder: Path, url: str, name: str = HTTP) -> Iterator[None]:
-    """The lock ends with the process, so a token is never sent to a port that has changed hands."""
+    """Write the platform's address to a file, and keep the file locked during the block.
+
+    The lock ends with the process, so no token is ever sent to a port that another program took.
+    """
     with (folder / name).open("w") as file:
         print(url, file=file, flush=True)
         fcntl.flock(file, fcntl.LOCK_EX)

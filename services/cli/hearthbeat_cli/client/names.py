@@ -15,15 +15,17 @@ _APOSTROPHES = str.maketrans("‘’", "''")
 
 @dataclass(frozen=True)
 class NameEntry:
+    """Something that can be looked up by name."""
+
     id: str
     name: str
     qualifier: str | None = None
-    """What tells it from others of its name, such as its room."""
+    """What tells this entry from others of the same name, such as its room."""
     aliases: tuple[str, ...] = ()
 
     @property
     def spellings(self) -> list[str]:
-        """Plainest first."""
+        """Every text that can name this entry, plainest first."""
         qualified = (f"{self.name} ({it})" for it in (self.qualifier, self.id) if it)
         return [self.name, *qualified, self.id, *self.aliases]
 
@@ -45,7 +47,7 @@ def quoted(text: str) -> str:
 
 
 def advice(typed: str, choices: Iterable[str]) -> str:
-    """The nearest choice, or else all of them."""
+    """A sentence that suggests the nearest choice, or else lists all the choices."""
     known = {fold(choice): choice for choice in choices}
     wanted = fold(typed[:MAX_NAME_LENGTH])
     holders = [key for key in known if len(wanted) > 2 and wanted in key]
@@ -60,7 +62,10 @@ def advice(typed: str, choices: Iterable[str]) -> str:
 
 
 class NameDirectory:
-    """Letter case and spacing matter only between names that differ in nothing else."""
+    """Finds ids by the names that people type.
+
+    Letter case and spacing matter only between names that differ in nothing else.
+    """
 
     def __init__(self, what: str, entries: Iterable[NameEntry]) -> None:
         self._what = what
@@ -78,7 +83,7 @@ class NameDirectory:
         return list(self._exact.get(typed) or self._folded.get(fold(typed), {}))
 
     def find(self, typed: str) -> str:
-        """Its id."""
+        """The id of the one entry that the text names. Raises `Stop` for none or several."""
         match self.matches(typed):
             case [id]:
                 return id
@@ -95,6 +100,6 @@ class NameDirectory:
         return [name for it in self.entries.values() for name in (it.name, *it.aliases)]
 
     def label(self, id: str) -> str:
-        """The plainest text that finds it and nothing else. What has gone keeps its id."""
+        """The plainest text that finds this entry and no other, or the id if it is unknown."""
         spellings = self.entries[id].spellings if id in self.entries else []
         return next((it for it in spellings if self.matches(it) == [id]), id)

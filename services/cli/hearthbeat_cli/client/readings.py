@@ -44,7 +44,7 @@ def show(
 
 
 def _for_stdout(text: str) -> str:
-    """A file gets the very text, and a terminal nothing that could steer it."""
+    """A file gets the exact text. For a terminal, control characters are escaped."""
     return "\n".join(map(safe, text.replace("\r", "").split("\n"))) if sys.stdout.isatty() else text
 
 

@@ -66,7 +66,7 @@ def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, y
 
 
 def tell_of(out: Terminal, home: Home, changes: Iterable[Change]) -> None:
-    """What is left to do about each, now that it is made."""
+    """Print what the user still has to do about each change that has been made."""
     for change in changes:
         if saved := home.routines.get(change.id):
             for remark in routines.remarks(saved):
@@ -76,7 +76,10 @@ def tell_of(out: Terminal, home: Home, changes: Iterable[Change]) -> None:
 
 
 def _offer_a_phone(out: Terminal, thing: Thing) -> None:
-    """The address is a secret, which has no place in the log of a script that applies a file."""
+    """Print the command that gives a person's phone address, and not the address itself.
+
+    The address is a secret, which has no place in the log of a script that applies a file.
+    """
     if thing.person and not thing.person.follows:
         command = f"hearthbeat person phone {shlex.quote(thing.name)}"
         out.line(bold(thing.name), ": For their phone's address, run: ", command)
@@ -120,7 +123,7 @@ def _show(out: Terminal, home: Home, contents: FileContents, changes: list[Chang
 
 
 def carry_out(home: Home, file: str, changes: list[Change]) -> None:
-    """In rounds, since one change can make way for another.
+    """Make the changes in rounds, since one change can make way for another.
 
     What a routine names must exist before it does, and be out of use before it is deleted.
     """
@@ -151,11 +154,14 @@ def carry_out(home: Home, file: str, changes: list[Change]) -> None:
 
 
 def _takes_what_is_in_use(change: Change, changes: list[Change]) -> bool:
-    """The platform would allow these, and a routine that is yet to be saved would suffer."""
+    """Whether the change would remove something that a routine yet to be saved still needs.
+
+    The platform would allow such a change, so the order has to be kept here.
+    """
     waiting = [it for it in changes if it.sort == "routine" and not it.done]
     if change.action == "delete" and change.sort != "routine":
         return bool(waiting)
-    # A secret is kept only while some routine has it.
+    # The platform keeps a secret only while some routine has it.
     return any(change.masks_lost & it.masks_gained for it in waiting)
 
 
@@ -168,7 +174,7 @@ def _refusal(file: str, change: Change, refused: Refused) -> str:
 
 
 def in_sync(home: Home) -> Home:
-    """Read again, once the hub has the latest routines or has been given long enough."""
+    """Read the home again, once the hub has the latest routines or `HUB_PATIENCE` has passed."""
     home = home.reread()
     hub = home.devices.get(home.hub.device_id or "")
     deadline = time.monotonic() + HUB_PATIENCE.total_seconds()

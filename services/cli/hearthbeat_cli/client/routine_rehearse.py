@@ -20,13 +20,13 @@ from hearthbeat_cli.client.terminal import Cell, Terminal, bold, dim, joined, st
 from hearthbeat_model.rehearsal import Rehearsal, RehearsedRun
 from hearthbeat_model.run import Run, RunStatus
 
-# More runs than this are shown only on the timeline, but for the last of them.
+# Only the last runs are listed, up to this many. Earlier ones appear on the timeline alone.
 MOST_LISTED = 15
 SLOTS_IN_A_DAY = 48
 
 _AWAY = re.compile(r"([+-]) ?(\d{1,4}) ?([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-# The first that applies to a slot of the timeline.
+# A slot of the timeline shows the first of these marks that applies to it.
 _MARKS = {
     RunStatus.FAILED: ("✗", "bold red"),
     RunStatus.UNCONFIRMED: ("?", "yellow"),

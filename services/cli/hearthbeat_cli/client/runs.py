@@ -18,9 +18,9 @@ from hearthbeat_model.run import Run, RunStatus
 
 FIRST_POLL = timedelta(seconds=0.1)
 SLOWEST_POLL = timedelta(seconds=1)
-# A shorter delay is not worth a word.
+# A run's delay is shown only if it is at least this long.
 NOTICEABLE_DELAY = timedelta(seconds=2)
-# Among how many of a routine's latest runs one under way is looked for.
+# How many of a routine's latest runs are searched for one that is under way.
 RUNS_SEARCHED = 300
 
 EXITS = {
@@ -59,7 +59,7 @@ def start(
 
 
 def cancel(out: Terminal, home: Home, name: str) -> Exit:
-    """One run by its id, or every run of a routine that is under way."""
+    """Cancel one run by its id, or all of a routine's runs that are under way."""
     ids = [name]
     if not re.fullmatch("[0-9a-f]{32}", name) or home.routine_names.matches(name):
         routine = home.routines[home.routine_names.find(name)]
@@ -79,7 +79,7 @@ def latest(home: Home, routine: SavedRoutine, limit: int) -> list[Run]:
 
 
 def warn_if_under_way(out: Terminal, home: Home, routine: SavedRoutine) -> None:
-    """Before the routine is deleted or switched off."""
+    """Warn that deleting or switching off the routine will cancel a run."""
     if any(not run.status.finished for run in latest(home, routine, RUNS_SEARCHED)):
         text = "has a run under way. It will be cancelled, and its remaining steps left undone."
         out.complain(f"{quoted(routine.name)} {text}")

@@ -11,7 +11,7 @@ _PATH = "/set-aside"
 _NONE = "No message is set aside."
 _RESULTS = {
     "replayed": "Replayed, with the time that it first had.",
-    "outdated": "Dropped: it meant something only at the time, or newer news has replaced it.",
+    "outdated": "Dropped: it meant something only at the time, or a newer message has replaced it.",
     "gone": "There is no such message.",
     "failed": "Failed again, and is kept. Its service's log has the cause.",
 }

@@ -1,4 +1,7 @@
-"""Moving routines between shadow and live, which those that nest each other do together."""
+"""Switches routines between shadow and live.
+
+Routines that run one another form a family, and a family has to switch together.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -20,7 +23,7 @@ def children_of(routine: Routine) -> list[str]:
 
 
 def reached(ids: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:
-    """These, and all that any number of steps from neighbour to neighbour leads to."""
+    """The given ids, and every id that can be reached from them through `neighbours`."""
     found = list(dict.fromkeys(ids))
     for id in found:
         found += [it for it in dict.fromkeys(neighbours(id)) if it not in found]
@@ -33,7 +36,7 @@ def family_of(home: Home, id: str) -> list[str]:
 
 
 def switch(home: Home, routine: SavedRoutine, *, shadow: bool, **more: object) -> SavedRoutine:
-    """An edit that does not repeat the consent withdraws it."""
+    """Switch one routine. The security consent is repeated, or the edit would withdraw it."""
     body = {
         "shadow": shadow,
         "version": routine.version,
@@ -43,7 +46,10 @@ def switch(home: Home, routine: SavedRoutine, *, shadow: bool, **more: object) -
 
 
 def refuse_to_switch_imports(home: Home, contents: FileContents) -> None:
-    """A file from before a routine went live would leave its job to nobody."""
+    """Refuse a file that switches an imported routine without its original.
+
+    A file from before the routine went live would leave both the routine and its original off.
+    """
     faults = []
     for wanted in contents.routines:
         saved, shadow = home.routines.get(wanted.id), wanted.routine.shadow
@@ -59,10 +65,10 @@ def refuse_to_switch_imports(home: Home, contents: FileContents) -> None:
 
 
 def switch_families(home: Home, changes: Sequence[Change]) -> Home:
-    """Where a file switches all of a family, since no one of them could go first.
+    """Switch each family that the file switches whole, since no member could go first.
 
-    The versions in between are the saved ones, so a family that goes live must be otherwise as it
-    was. If it is not, the platform's refusal says what stands in the way.
+    This switches the saved versions, so a family goes live here only if the file changes nothing
+    else in it. Otherwise the platform's refusal says what stands in the way.
     """
     wanted = {it.id: it.wanted.routine for it in changes if isinstance(it.wanted, FileRoutine)}
     for id, routine in wanted.items():

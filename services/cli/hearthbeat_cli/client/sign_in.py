@@ -25,12 +25,12 @@ TOKEN_VARIABLE = "HEARTHBEAT_TOKEN"
 
 
 class Login(Message):
-    """An address and a token, or else a data folder, which has the current ones."""
+    """A saved sign-in: an address and a token, or else a data folder to read both from."""
 
     url: str = ""
     token: str = ""
     is_api_token: bool = False
-    """Other programs may be using it, so signing out only forgets it."""
+    """Other programs may be using an API token, so signing out forgets it but does not end it."""
     data: Path | None = None
     home: str | None = None
 
@@ -50,7 +50,7 @@ class Login(Message):
 
 
 def current() -> Login:
-    """The variables, or else the saved login, or else the platform on this machine."""
+    """The sign-in from the environment, or else the saved one, or else the local platform's."""
     url, token = (os.environ.get(it, "").strip() for it in (URL_VARIABLE, TOKEN_VARIABLE))
     if token and not url:
         raise _not_signed_in("HEARTHBEAT_TOKEN is set, so set HEARTHBEAT_URL too.")
@@ -87,7 +87,7 @@ def login(
             new = _new_session(new.api().url, "", email)
     api = new.api()
     user = api.get(User, "/users/me")
-    # Before the home is looked up, since a link's code works only once.
+    # Save before the home is looked up, which may fail, since a link's code works only once.
     _save(new)
     out.line("Signed in to ", api.url, " as ", bold(user.email), ".")
     chosen = homes.choose(api, home) if home else None
@@ -104,7 +104,7 @@ def logout(out: Terminal) -> Exit:
         try:
             saved.api().delete("/sessions/current")
         except Refused:
-            pass  # It had ended already.
+            pass  # The session had ended already.
         except Stop as stop:
             out.complain(*stop.lines, "The token is forgotten here, and expires by itself there.")
     _file().unlink(missing_ok=True)

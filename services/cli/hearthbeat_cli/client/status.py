@@ -80,11 +80,11 @@ def _gist(it: Device | Thing) -> Cell:
 
 
 def watch(out: Terminal, home: Home) -> NoReturn:
-    """Until Ctrl-C, or until access is lost. It waits out an outage."""
+    """Show changes until Ctrl-C or until access is lost, reconnecting after an outage."""
     watcher = _Watcher(out, home)
     while True:
         try:
-            for name, data in home.api.events(f"{home.path}/events"):
+            for name, data in home.api.screen_updates(f"{home.path}/events"):
                 watcher.hear(name, data)
         except Stop as stop:
             if stop.exit is not Exit.UNREACHABLE:
@@ -94,6 +94,8 @@ def watch(out: Terminal, home: Home) -> NoReturn:
 
 
 class _Watcher:
+    """Prints a line for each screen update that changes something."""
+
     def __init__(self, out: Terminal, home: Home) -> None:
         self._out, self._home = out, home
         self._known: dict[str, Device | Thing] | None = None
@@ -125,7 +127,7 @@ class _Watcher:
                 self._log(styled("! notice", "cyan"), bold(notice.title or ""), notice.text)
 
     def _catch_up(self) -> None:
-        """The stream replays nothing, so what was missed shows as a difference."""
+        """Read the home again and print the differences, since the stream replays nothing missed."""
         self._home = home = self._home.reread()
         self._out.data({"event": "snapshot", "data": _snapshot(home)})
         present = _everything(home)
@@ -156,7 +158,8 @@ class _Watcher:
         if role:
             self._log(words.verdict("changed"), f"Your role here is now {role}.")
         else:
-            self._live = False  # The stream's end is no outage, and opening it again says why.
+            # Access was lost, so the stream's end is no outage. Reopening it will give the reason.
+            self._live = False
 
     def _notice_run(self, run: Run) -> None:
         if run.status.finished:

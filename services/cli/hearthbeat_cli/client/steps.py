@@ -55,13 +55,13 @@ def show(out: Terminal, home: Home, routine: SavedRoutine | None, run: Run) -> N
 
 
 class _Trace:
-    """Of one step of `do`, as an outline. Branches that ran side by side are told in turn."""
+    """Prints one top-level step's trace as an outline, with parallel branches one after another."""
 
     def __init__(self, out: Terminal, home: Home, step: RunStep) -> None:
         self._out, self._home, self._actions = out, home, step.actions
 
     def step(self, path: str, entries: Sequence[TraceEntry], indent: int) -> None:
-        """The entries are the step's own, and those of the steps inside it."""
+        """Print a step from its own trace entries and those of the steps inside it."""
         stretches: list[list[TraceEntry]] = []
         for entry in entries:
             if entry.path == path or not stretches:
@@ -78,7 +78,7 @@ class _Trace:
                 self._stretch(path, stretch, indent)
 
     def _course(self, entries: Iterable[TraceEntry]) -> object:
-        """Equal for passes that differ only in their values."""
+        """A key that is equal for passes of a loop that differ only in their values."""
         return sorted(
             (it.path, it.outcome or "", [(a.thing_id or "", a.result or "") for a in self._of(it)])
             for it in entries
@@ -105,7 +105,7 @@ class _Trace:
         values = entry.values or {}
         has_more = entry.tests or entry.seen or entry.reason or values.keys() - {"item"}
         if entry.outcome and not has_more:
-            why = ""  # It would only repeat the outcome.
+            why = ""  # The explanation would only repeat the outcome.
         turn = words.plain(entry.outcome or "") if entry.outcome is not StepOutcome.ENTERED else ""
         if entry.outcome is StepOutcome.PASS:
             turn += f" {entry.number}" + (f": {_json(values['item'])}" if "item" in values else "")

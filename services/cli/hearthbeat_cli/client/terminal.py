@@ -42,7 +42,7 @@ def joined(*cells: Cell, by: str = "") -> Text:
 
 
 class Terminal:
-    """With `as_json` it prints only what is given to `data`, and otherwise only the rest."""
+    """A command's output. With `as_json` only `data` prints, and otherwise everything else does."""
 
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
@@ -55,7 +55,7 @@ class Terminal:
             print(json.dumps(to_jsonable_python(value)), flush=True)
 
     def line(self, *cells: Cell) -> None:
-        """Never broken, so that it can be copied."""
+        """Print a line without wrapping it, so that it can be copied."""
         if not self.as_json:
             self._console.print(joined(*cells), soft_wrap=True)
 
@@ -81,10 +81,10 @@ class Terminal:
             self.table(rows)
 
     def confirm(self, question: str) -> bool:
-        """A script is not asked, and goes on."""
+        """Ask the user. With `--json` or without a terminal, the answer is yes."""
         return self.as_json or not sys.stdin.isatty() or typer.confirm(safe(question), err=True)
 
     def complain(self, *lines: str) -> None:
-        """On standard error, with `--json` too."""
+        """Print on standard error, even with `--json`."""
         for line in lines:
             print(safe(line), file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""`hearthbeat set`: one command to one thing, and what the thing said to it."""
+"""`hearthbeat set`: sends one command to one thing, and shows the result."""
 
 import re
 from collections.abc import Sequence
@@ -44,7 +44,10 @@ def command(out: Terminal, home: Home, thing: Thing, body: object) -> Exit:
 
 
 def _split(typed: Sequence[str]) -> tuple[str, list[str]]:
-    """Only one switch word counts, since a name may end in another."""
+    """Split the words into a name and settings.
+
+    Only the last `on`, `off` or `toggle` is a setting, since a name may end in such a word too.
+    """
     name, settings, switched = list(typed), [], False
     while len(name) > 1:
         is_switch = name[-1].lower() in _SWITCH_WORDS and not switched

@@ -29,7 +29,7 @@ def list_variables(out: Terminal, home: Home) -> Exit:
 def add_variable(
     out: Terminal, home: Home, name: str, choices: Sequence[str], given: Mapping[str, str | None]
 ) -> Exit:
-    """The options are read as a file's keys are."""
+    """Add a variable. The options are parsed like the keys of a variable in a routines file."""
     _refuse_a_namesake(home.variable_names, "variable", name)
     parts = {key: Node(0, text) for key, text in given.items() if text is not None}
     if "type" not in parts and not choices:

@@ -86,7 +86,7 @@ def _about_thing(home: Home, thing: Thing) -> _Rows:
     elif device := home.devices.get(thing.device_id or home.hub.device_id or ""):
         rows.append(("Through", joined(device.name, words.verdict(device.status), by="  ")))
     rows.append(("Last report", words.moment(thing.state_updated_at, home.zone)))
-    # Spelt as a routine would use them.
+    # The fields and values are spelt as in a routines file.
     fields = (
         f"{key}: {str(it).lower() if isinstance(it, bool) else it}"
         for key, it in thing.state.items()

@@ -63,7 +63,7 @@ def _phrase(row: FieldRow, value: Value | By) -> str:
 
 
 def moment(at: datetime | None, zone: tzinfo) -> str:
-    """On the home's clock, with the date unless it is today."""
+    """A time on the home's clock, with the date unless it is today."""
     if at is None:
         return "never"
     local = at.astimezone(zone)

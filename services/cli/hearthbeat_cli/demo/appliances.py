@@ -98,7 +98,7 @@ class _Kitchen:
 async def run(
     url: str, app_id: str, secret: str, home_id: str, habits: Habits | None = None
 ) -> None:
-    """Until cancelled, or until someone removes the connector from the home."""
+    """Run the appliances until cancelled, or until the connector is removed from the home."""
     connector = Connector(url, app_id, secret, home_id)
     connector.declare([SPEAKER, COFFEE_MACHINE])
     kitchen = _Kitchen(connector, habits or Habits())

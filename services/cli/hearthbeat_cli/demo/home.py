@@ -75,7 +75,8 @@ async def running(folder: DataFolder, http: str, mqtt: str) -> AsyncIterator[str
         )
         try:
             async with asyncio.timeout(PATIENCE.seconds):
-                # After a restart it still reads online, and a read sent before it is back is lost.
+                # After a restart the hub still reads online, and a read sent before it is back is
+                # lost.
                 path = f"/devices/{hub['id']}"
                 while (await api.call("GET", path))["lastSeen"] == hub["lastSeen"]:
                     await asyncio.sleep(0.1)
@@ -117,7 +118,7 @@ async def _wake(api: StaffApi, home: str, simulated: house.House) -> None:
 
 @asynccontextmanager
 async def _home_broker(folder: DataFolder) -> AsyncIterator[str]:
-    """Stands where a home has Mosquitto, so that the demo needs nothing more installed."""
+    """Run a broker in place of a home's Mosquitto, so that the demo needs no more installed."""
     port = children.free_port()
     config = {
         "server_name": "home",

@@ -79,9 +79,10 @@ class Order(BaseModel):
 
 
 class House:
-    """`strict` is `cache_state: false` with `optimistic: false`.
+    """A simulated Zigbee2MQTT. `strict` means `cache_state: false` with `optimistic: false`.
 
-    The radio has `slots` for frames, one to a device. A dead device holds its for `dead_seconds`.
+    The radio carries `slots` frames at once, and one for each device at most. A frame to a dead
+    device holds its slot for `dead_seconds`.
     """
 
     def __init__(
@@ -102,7 +103,7 @@ class House:
         self.devices: dict[str, Device] = {}
         self.joinable_until = 0.0
         self.unpaired: list[Device] = []
-        """These join when the network is next opened."""
+        """The devices that join when the network is next opened."""
         self.frames: deque[Frame] = deque(maxlen=100_000)
         self.flush: Callable[[], None] = lambda: None
         """Called after the house was acted on directly. `serve` sets it."""
@@ -303,7 +304,7 @@ class House:
         self._waiting.append((device, command, exchange))
 
     def _transmit(self, now: float) -> None:
-        """First come, first sent, passing over a device that already has a frame on the air."""
+        """Send waiting frames in order, skipping a device that already has a frame on the air."""
         busy = {device for _, _, device, _ in self._on_air}
         index = 0
         while index < len(self._waiting) and len(self._on_air) < self._slots:
@@ -319,7 +320,7 @@ class House:
             heapq.heappush(self._on_air, (now + seconds, next(self._order), device, exchange))
 
     def _hear(self, device: Device, state: Json) -> None:
-        """The device has spoken. Its options may hold that back, though not from the cache."""
+        """Take a device's report. `debounce` or `throttle` may delay it, but it is cached at once."""
         _, held = self._held.get(device, (0.0, {}))
         if seconds := device.options.get("debounce"):
             self._held[device] = self._now + seconds, held | state
@@ -372,7 +373,8 @@ class House:
         self._log("error", f"Publish '{verb}' '{key}' to '{device.name}' failed: '{error}'")
 
     def _log(self, level: str, text: str) -> None:
-        # Like the real one, which also logs each publish, it drops a line that repeats the last.
+        # Real Zigbee2MQTT drops a line that repeats the last. It also logs each publish, which is
+        # why a publish clears `_last_logged`.
         if text != self._last_logged:
             self._last_logged = text
             self._publish("bridge/logging", {"level": level, "message": f"z2m: {text}"})

@@ -35,7 +35,7 @@ class Device:
     state: Json = field(default_factory=dict)
     battery: bool = False
     reports_changes: bool = False
-    """Like most bulbs, a device that does not must be asked what a command did."""
+    """Whether it reports its own changes. Most bulbs do not, and must be read after a command."""
     mode: Mode = Mode.OK
     ieee: str = ""
     options: Json = field(default_factory=dict)
@@ -149,7 +149,7 @@ def sensor(name: str, reading: str) -> Device:
 
 
 def furnished() -> list[Device]:
-    """No name holds a space or a dot, which nats-server's MQTT listener cannot carry."""
+    """The demo's devices. Names have no space or dot, which nats-server's MQTT cannot carry."""
     return [
         lamp("hall/lamp"),
         lamp("kitchen_lamp", colour=True),

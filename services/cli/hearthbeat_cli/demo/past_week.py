@@ -29,7 +29,7 @@ Happening = tuple[datetime, str, State | str]
 
 
 def write_journal(journal: Path, addresses: Mapping[str, str], now: datetime) -> None:
-    """`now` is in the home's time zone."""
+    """Write the week into a hub's journal. `now` is in the home's time zone."""
     first = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
     days = (_day(first + timedelta(days=number)) for number in range(DAYS + 1))
     happened = sorted((it for day in days for it in day if it[0] < now), key=lambda it: it[0])
@@ -50,7 +50,10 @@ def write_journal(journal: Path, addresses: Mapping[str, str], now: datetime) ->
 
 
 async def backdate_hub(liveness_database: Path, home_id: str) -> None:
-    """The platform takes no reading from before a hub joined its home. No API can change that."""
+    """Make the hub seem to have joined long ago, by editing the liveness database.
+
+    The platform takes no reading from before a hub joined its home, and no API can change that.
+    """
 
     def try_once() -> int:
         with closing(sqlite3.connect(liveness_database, timeout=30)) as database, database:

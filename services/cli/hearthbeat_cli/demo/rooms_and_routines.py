@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from hearthbeat_cli.operating.staff_api import Json, StaffApi
 
 BLOWN = "garden"
-# The name that Zigbee2MQTT gives it: the household's name for it, and its room.
+# Each thing's name and room in the home, by the name that Zigbee2MQTT gives it.
 THINGS = {
     "hall/lamp": ("Hall lamp", "Hall"),
     "door": ("Front door", "Hall"),
@@ -25,7 +25,7 @@ APPLIANCES = ("Kitchen speaker", "Coffee machine")
 
 
 async def furnish(api: StaffApi, home: str) -> None:
-    """Once a routine exists the home is the user's, and is left as it is."""
+    """Name the things, and add rooms and routines, unless the home already has a routine."""
     if await api.by_name(f"{home}/routines"):
         return
     while len(things := await api.by_name(f"{home}/endpoints")) < len(THINGS) + len(APPLIANCES):

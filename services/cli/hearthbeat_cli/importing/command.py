@@ -1,4 +1,7 @@
-"""The arguments of `hearthbeat import`. `hearthbeat hub` loads this too, so all else is on use."""
+"""The arguments of `hearthbeat import`.
+
+`hearthbeat hub` loads this module too, so each command imports its code only when it runs.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""Home Assistant's conditions as ours."""
+"""Translates Home Assistant's conditions into a routine's."""
 
 from typing import Any
 
@@ -57,7 +57,8 @@ def is_enabled(draft: RoutineDraft, config: Any) -> bool:
 def conditions(draft: RoutineDraft, configs: Any) -> list[Condition]:
     found: list[Condition] = []
     for config in as_list(configs):
-        # One that fails counts as open, so that the faults of the steps behind it are told too.
+        # A condition that cannot be translated counts as undecided, so that the faults of the steps
+        # behind it are reported too.
         condition: Condition | None = holding(Code("true", ValueKind.BOOLEAN))
         with draft.catching_faults("A condition"):
             condition = _condition(draft, given(config)) if is_enabled(draft, config) else None
@@ -190,13 +191,13 @@ def _state(draft: RoutineDraft, entity_id: str, config: Config) -> Condition:
 
 
 def _is_computed(draft: RoutineDraft, entity_id: str, attribute: str | None) -> bool:
-    """No thing's reading holds it, so only a template can test it."""
+    """Whether no thing's reading holds the value, so that only a template can test it."""
     is_heard = bool(attribute) and entity_id == draft.heard
     return is_heard or draft.works_out_the_sun(entity_id) or entity_id in entities.CLOCKS
 
 
 def _of_a_group(draft: RoutineDraft, entity_id: str, word: object) -> Condition | None:
-    """The group's own thing would lag behind the member that started the run."""
+    """Test a group by its members, since its own thing lags behind the one that started the run."""
     if entity_id not in draft.home.folder.groups:
         return None
     members = entities_reached(draft.home, {"entity_id": entity_id})

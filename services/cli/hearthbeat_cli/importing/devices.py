@@ -1,4 +1,5 @@
-"""A device's triggers, conditions and actions, and those named for a purpose, as the plain ones.
+"""Rewrites device automations, and named ones such as `door.is_open`, into plain triggers,
+conditions and actions.
 
 Home Assistant itself carries most of them out in just this way.
 """
@@ -61,7 +62,7 @@ _SENSED = {"detected": "on", "opened": "on", "open": "on"} | dict.fromkeys(
 
 
 def _of_an_entity(config: Config, word: str) -> dict[str, Any] | None:
-    """With `trigger` as the kind and `to` as the state, for a condition too."""
+    """The plain trigger for a device trigger or condition that is about an entity, if any."""
     domain = config["domain"]
     base = {key: config[key] for key in ("entity_id", "for", "above", "below") if key in config}
     if domain == "sensor":
@@ -153,7 +154,7 @@ def plain_action(home: Household, config: Config) -> Config:
 
 
 def plain_purpose(home: Household, name: str, config: Config, what: str) -> dict[str, Any]:
-    """Of such as `light.turned_on` or `door.is_open`: entities, `to`, `for` and `behavior`."""
+    """Rewrite the likes of `light.turned_on` as `entity_id`, `to`, `for` and `behavior`."""
     domain, _, word = name.partition(".")
     word, options = word.removeprefix("is_"), dict(config.get("options") or {})
     state = {

@@ -1,4 +1,4 @@
-"""Which thing each of Home Assistant's entities is, as a translation asks it."""
+"""The interface by which a translation asks which thing each of Home Assistant's entities is."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,15 +10,15 @@ from hearthbeat_routines.core.layout import Thing
 class EntityMatch:
     thing: Thing
     field: str | None = None
-    """Of a sensor or a binary sensor, the field that holds its state. The first reading if None."""
+    """The field that holds a sensor's state. None means the thing's first reading."""
     unit: str | None = None
-    """Of a sensor, the unit that Home Assistant shows. A temperature's is `degrees` if None."""
+    """The unit that Home Assistant shows for a sensor. For a temperature, None means `degrees`."""
 
 
 class EntityDirectory(Protocol):
     @property
     def offline(self) -> bool:
-        """Its things are assumed, so each is taken to have whatever attribute is asked of it."""
+        """Whether the things are only assumed, and so taken to have any attribute asked of them."""
 
     @property
     def degrees(self) -> str:
@@ -36,7 +36,7 @@ class EntityDirectory(Protocol):
         """A room's id. Asked only if there is no registry to list the area's entities."""
 
     def recipients(self, notifier: str) -> tuple[str, ...] | None:
-        """The ids of the members whom such as `mobile_app_anna` reaches, if that is known."""
+        """The ids of the members whom a notifier like `mobile_app_anna` reaches, if known."""
 
 
 def domain_of(entity_id: str) -> str:

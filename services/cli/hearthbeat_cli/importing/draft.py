@@ -33,19 +33,21 @@ class Reliance(IntEnum):
 
     LEAST = auto()
     WHERE_OURS_DIFFER = auto()
-    """Its start, its sun, and a change of attributes alone."""
+    """Also use Home Assistant's own start, its sun, and changes of attributes alone."""
     EVERY_STATE_TRIGGER = auto()
-    """Since `state_changed` holds all of an entity, with what no thing shows."""
+    """Also use `state_changed` for every state trigger: it holds details that no thing shows."""
 
 
 class Note(NamedTuple):
     fit: Fit
-    """The best that the automation can be, given this."""
+    """The best fit that the automation can have, given this note."""
     text: str
 
 
 @dataclass(frozen=True)
 class FinishedRoutine:
+    """The result of translating one automation or script. `routine` is None if that failed."""
+
     id: str
     routine: Routine | None
     notes: tuple[Note, ...]
@@ -53,7 +55,7 @@ class FinishedRoutine:
     nested: tuple[str, ...]
     """The entity ids of the scripts that it runs as routines, at any depth, innermost first."""
     height: int
-    """How many levels of routines it makes, with itself."""
+    """How many levels deep its routines nest, counting itself."""
     waits: bool
 
 
@@ -77,6 +79,11 @@ class Progress:
 
 @dataclass(frozen=True)
 class RoutineDraft:
+    """The working state of one translation: its notes, names and the variables in scope.
+
+    Copies made for inner scopes share the same `notes`, `names` and `progress`.
+    """
+
     home: Household
     notes: list[Note] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
@@ -88,7 +95,7 @@ class RoutineDraft:
     inside: tuple[str, ...] = ()
     """The entity ids of the automation and the scripts that lead here."""
     spelt_out: bool = False
-    """These steps are a script's, written into its caller."""
+    """Whether these steps are a script's, inlined into its caller."""
     progress: Progress = field(default_factory=Progress)
     reliance: Reliance = Reliance.LEAST
     heard: str | None = None
@@ -98,9 +105,11 @@ class RoutineDraft:
         return entity_id == "sun.sun" and self.reliance is Reliance.LEAST
 
     def remark(self, text: str) -> None:
+        """Add a note that does not affect how well the routine fits."""
         self.notes.append(Note(Fit.EXACT, text))
 
     def changed(self, text: str) -> None:
+        """Add a note that the routine behaves differently from its original."""
         self.notes.append(Note(Fit.CHANGED, text))
 
     def keep(self, text: str, fit: Fit = Fit.EXACT) -> None:
@@ -112,7 +121,7 @@ class RoutineDraft:
 
     @contextmanager
     def catching_faults(self, what: str) -> Iterator[None]:
-        """A fault ends only this part, so that the notes name all that stands in the way."""
+        """Turn a fault in the block into a note and carry on, so that every obstacle is reported."""
         self.progress.entries += 1
         if self.progress.entries > _MOST_ENTRIES:
             raise Unsupported("With its scripts spelt out, it has too many steps.")
@@ -149,7 +158,7 @@ class RoutineDraft:
 
 
 def given(value: Any) -> Any:
-    """The value, if it was read."""
+    """Return the value. Raises `Unsupported` if it was withheld, as a secret may be."""
     if isinstance(value, Withheld):
         raise Unsupported(value.why)
     return value

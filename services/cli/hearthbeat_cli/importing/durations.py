@@ -54,7 +54,7 @@ def _seconds(draft: RoutineDraft, value: Value) -> Value:
 
 
 def _of_a_clock(text: Text) -> Value | None:
-    """Such as `00:{{ minutes }}:00`, where a part need not have two digits."""
+    """The seconds in text such as `00:{{ minutes }}:00`, where a part need not have two digits."""
     parts: list[Value] = []
     for piece in text.pieces:
         is_written = isinstance(piece, Const)
@@ -107,7 +107,7 @@ def offset_minutes(draft: RoutineDraft, config: Any) -> int:
 
 
 def time_of_day(draft: RoutineDraft, config: Any) -> str | None:
-    """None for what is no time, and so may be an entity."""
+    """The time of day as text, or None if the value is no time, and so may be an entity."""
     if isinstance(config, Sexagesimal):
         why = "YAML reads it as a number, which Home Assistant refuses"
         draft.changed(f"{config.text} is taken as a time. With no quotes, {why}.")

@@ -2,13 +2,15 @@
 
 
 class Untranslatable(Exception):
-    pass
+    """A part of an automation cannot be translated."""
 
 
 class Unsupported(Untranslatable):
-    pass
+    """Routines have no equivalent for this part."""
 
 
 class NeedsRegistry(Untranslatable):
+    """This part could be translated if the folder had Home Assistant's registry."""
+
     def __init__(self, what: str, id: str) -> None:
         super().__init__(f"Only Home Assistant's registry knows which {what} {id} is.")

@@ -89,7 +89,7 @@ def _paths(document: EntryJson) -> set[str]:
 
 
 def _drop_unread_values(document: EntryJson) -> bool:
-    """True if there were any. A step that this leaves empty goes too."""
+    """Drop unread `let` values, and steps that this leaves empty. True if any was dropped."""
     read, dropped = {path.partition(".")[0] for path in _paths(document)}, False
 
     def is_idle(step: Any) -> bool:
@@ -110,7 +110,10 @@ def _drop_unread_values(document: EntryJson) -> bool:
 
 
 def _drop_unread_ids(document: EntryJson) -> None:
-    """Triggers with no id can merge, and a wait's must not answer for the routine's own."""
+    """Drop trigger ids that nothing reads.
+
+    Triggers without ids can merge, and a wait's trigger must not pass for one of the routine's.
+    """
     paths = _paths(document)
     asked = {it["id"] for it in entries_in(document) if it.get("kind") == "trigger"}
     for trigger in document.get("when", ()):
@@ -122,7 +125,7 @@ def _drop_unread_ids(document: EntryJson) -> None:
 
 
 def _merged(entries: list[EntryJson]) -> list[EntryJson]:
-    """Those that differ only in their thing become one."""
+    """Merge triggers that differ only in their thing."""
     found: list[tuple[EntryJson, list[str]]] = []
     for entry in entries:
         has_many = entry["kind"] in ("state", "change", "status")

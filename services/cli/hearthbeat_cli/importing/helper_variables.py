@@ -27,7 +27,7 @@ def new_variable(entity_id: str, name: str, variable: Variable) -> NewVariable:
 
 
 def variable_for(entity_id: str, config: Config, last_state: str | None) -> Variable | None:
-    """None for a helper that no variable can stand for, such as one with a date."""
+    """The variable for a helper, or None if none can stand for it, as with a date."""
     for start in (last_state, config.get("initial"), None):
         with suppress(ValueError, TypeError, LookupError):
             return Variable.model_validate(_parts(domain_of(entity_id), config, start))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
 LAST_RUN = ".last_triggered"
-"""After an automation's entity id, it names the variable with the timestamp of its last run."""
+"""Appended to an automation's entity id, this names the variable for its last run's time."""
 _OPAQUE = re.compile("[0-9a-f]{32}")
 
 
@@ -42,6 +42,8 @@ class UniqueNames:
 
 
 class Household:
+    """What all the translations of one folder share, which grows as they use things and scripts."""
+
     def __init__(
         self,
         folder: Folder,
@@ -58,11 +60,11 @@ class Household:
         self.things: dict[str, Thing] = {}
         self.rooms: dict[str, str] = {}
         self.entity_ids: dict[str, str] = {}
-        """By the id of the thing or the variable."""
+        """Entity ids, by the id of the thing or the variable that stands for each."""
         self.variables: dict[str, NewVariable] = {}
         """By entity id."""
         self.scripts: dict[str, FinishedRoutine] = {}
-        """Those that have been tried as routines of their own, by entity id."""
+        """The scripts that have been tried as routines of their own, by entity id."""
         self.routine_names = UniqueNames()
         self._variable_names = UniqueNames()
         self._helpers = folder.helpers if variables else {}
@@ -103,7 +105,7 @@ class Household:
         return self.things.setdefault(thing.id, thing)
 
     def expect(self, thing: Thing, field: str) -> Thing:
-        """Only the running system knows which attributes an entity has."""
+        """Offline, assume that the thing has the field: only a running system knows attributes."""
         thing = self.things[thing.id]
         if self.directory.offline and field not in (*thing.fields, *thing.readings):
             capabilities = tuple(dict.fromkeys((*thing.capabilities, capability_of(field))))

@@ -59,6 +59,7 @@ def none_of(conditions: Iterable[Condition]) -> Condition:
 
 
 def holding(value: Value) -> Condition:
+    """The condition that a template value is true."""
     if isinstance(test := truth(value), Const):
         return bool(test.value)
     if test.kind is not ValueKind.BOOLEAN:
@@ -67,7 +68,7 @@ def holding(value: Value) -> Condition:
 
 
 def entries_of(condition: Condition) -> list[EntryJson]:
-    """As a list that must all hold."""
+    """The condition as a list of entries that must all hold."""
     if isinstance(condition, bool):
         return [] if condition else [{"kind": "template", "template": "{{ false }}"}]
     if _size(condition) > MAX_CONDITIONS:

@@ -24,7 +24,7 @@ _ABLE: dict[str, Any] = {
 
 
 def stand_in(kind: str, name: str) -> str:
-    """An id for what the platform has not given one."""
+    """A stable, made-up id for something that the platform has not yet given one."""
     digest = hashlib.blake2s(name.encode(errors="replace"), digest_size=4).hexdigest()
     return f"{kind}_{slug(name)}"[: MAX_ID_LENGTH - 9] + f"_{digest}"
 
@@ -43,6 +43,8 @@ def thing_of(id: str, info: ThingInfo) -> Thing:
 
 
 class OfflineDirectory:
+    """The `EntityDirectory` for `--offline`, which assumes that every entity is a thing."""
+
     offline = True
 
     def __init__(self, folder: Folder) -> None:

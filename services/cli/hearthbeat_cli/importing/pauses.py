@@ -13,7 +13,7 @@ _FAN_ON = {"set": {"fan.on": True}}
 
 
 def pause(seconds: float) -> EntryJson:
-    """Only a template can give a wait part of a second, or none. Earlier writes leave first."""
+    """A wait of under a second, or of none, which needs a template. Earlier writes leave first."""
     return {"kind": "wait", "seconds": {"template": f"{{{{ {round(seconds, 3)} }}}}"}}
 
 
@@ -33,7 +33,7 @@ def in_order(draft: RoutineDraft, steps: list[EntryJson]) -> list[EntryJson]:
 
 
 def _out_of_turn(draft: RoutineDraft, before: list[EntryJson], last: EntryJson) -> str | None:
-    """An entity whose write `last` would merge with, or overtake."""
+    """The entity, if any, whose earlier write `last` would merge with or overtake."""
     written: set[str] = set()
     gathered: dict[str, EntryJson] = {}
     held_back = None

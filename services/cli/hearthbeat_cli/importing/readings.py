@@ -89,13 +89,15 @@ _LISTS = ("entity_id", "entities", "forecast", "options", "hs_color", "xy_color"
 
 @dataclass(frozen=True)
 class Reading:
+    """The field of a thing that holds an entity's state or attribute."""
+
     entity_id: str
     thing: Thing
     field: str
     words: Mapping[str, ReadingTest]
     """The states that are spelt otherwise here."""
     is_pair: bool = False
-    """It is always one of its two `words`."""
+    """Whether the state is always one of the two `words`."""
     scale: Scale = SAME
 
     @property
@@ -104,7 +106,7 @@ class Reading:
         return ValueKind.__members__.get(type.name, ValueKind.ANY) if type else ValueKind.ANY
 
     def test(self, theirs: object) -> ReadingTest | None:
-        """None for a value that it never has."""
+        """Our test for one of Home Assistant's values, or None if the reading never has it."""
         if isinstance(theirs, str) and theirs in self.words:
             return self.words[theirs]
         if self.is_pair:

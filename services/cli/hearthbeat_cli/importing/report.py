@@ -1,4 +1,4 @@
-"""Telling how each automation fits."""
+"""Prints how well each automation fits as a routine."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a translation gives."""
+"""The types that a translation returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class NewVariable:
 
     entity_id: str
     thing: Thing
-    """Its id is a stand-in."""
+    """The variable as a thing, with a stand-in id."""
     variable: Variable
 
 
@@ -34,7 +34,7 @@ class Translated:
     notes: tuple[str, ...]
     needs_home_assistant: bool = False
     routine_id: str | None = None
-    """None unless it is exact or changed."""
+    """The routine's stand-in id. None unless the fit is exact or changed."""
     nested: tuple[str, ...] = ()
     """The ids of the routines that it runs, at any depth, each before any that runs it."""
     entities: Mapping[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Translation:
     items: tuple[Translated, ...]
     """One for each automation, in the folder's order."""
     routines: Mapping[str, Routine]
-    """By stand-in id, each before any that runs it. Their names differ."""
+    """The routines by stand-in id, each before any that runs it. Their names are unique."""
     scripts: Mapping[str, str]
     """The entity id of each script that became a routine, by that routine's id."""
     variables: Mapping[str, NewVariable]

@@ -18,7 +18,7 @@ def entities_named(home: Household, config: object) -> list[str]:
 
 
 def entities_reached(home: Household, target: Config) -> list[str]:
-    """With the folder's groups spelt out."""
+    """Every entity that a target reaches, with the folder's groups replaced by their members."""
     found = list(_members(home, entities_named(home, target.get("entity_id")), ()))
     registry = home.folder.registry
     for key in INDIRECT:

@@ -64,7 +64,7 @@ def translate(folder: Folder, directory: EntityDirectory, *, variables: bool = T
 
 
 def _best(home: Household, it: Automation, name: str, switched: Collection[str]) -> FinishedRoutine:
-    """One that can do without Home Assistant does, even if it then differs."""
+    """Choose the best translation. One that needs no Home Assistant wins, even if it differs."""
 
     def differences(result: FinishedRoutine) -> int:
         return sum(note.fit is Fit.CHANGED for note in result.notes)

@@ -21,7 +21,7 @@ class Tls:
     cert: Path
     key: Path
     plain_mqtt_port: int | None
-    """For firmware that has no TLS."""
+    """An extra port without TLS, for firmware that has none."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Addresses:
         return f"mqtt{'s' if self.tls else ''}://{self.public(self.mqtt_port)}"
 
     def public(self, port: int) -> str:
-        """As devices and browsers reach it."""
+        """The host and port by which devices and browsers reach this machine."""
         own_name = socket.gethostname() if self.host in _EVERY_INTERFACE else self.host
         return joined(self.advertise or own_name, port)
 
@@ -79,7 +79,7 @@ class Addresses:
 
 
 def from_here(host: str, port: int) -> str:
-    """How this machine reaches what listens there."""
+    """The address by which this machine reaches a server that listens on `host` and `port`."""
     return joined({"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host), port)
 
 

@@ -14,7 +14,8 @@ from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating.data_folder import ADMIN_TOKEN, HUB_ID, SECRET_KEY
 from hearthbeat_cli.operating.service_names import Service
 
-# Those that refer to others go first, so that a live copy holds everything they refer to.
+# Databases that refer to others are copied first, so that a copy of a running platform holds
+# everything that they refer to.
 _DATABASES = [
     f"{service}.db"
     for service in (Service.GATEWAY, Service.ROUTINES, Service.LIVENESS, Service.INGEST)

@@ -14,7 +14,8 @@ from hearthbeat_cli.failure import Failure
 from hearthbeat_cli.operating.data_folder import DataFolder
 
 STOP_TIMEOUT = timedelta(seconds=10)
-# Our end of the child's standard input closes however we die, and the watcher then ends it.
+# This shell line ends the child when its standard input closes, which happens however this process
+# dies.
 _WITH_WATCHER = 'exec 9<&0; (read -r _ <&9; kill $$ 2>/dev/null) & exec "$@"'
 
 
@@ -69,7 +70,7 @@ async def child(
     env: Mapping[str, str] | None = None,
     vital: bool = True,
 ) -> AsyncIterator[None]:
-    """Run `command` with its output in the data folder. If a vital one ends early, so do we."""
+    """Run `command`, logging to the data folder. If a vital child ends early, raise `Failure`."""
     log = folder.log_of(name)
 
     async def watch(started: asyncio.subprocess.Process) -> None:

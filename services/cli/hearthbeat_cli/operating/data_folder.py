@@ -23,7 +23,7 @@ CHILDREN_EXIT = timedelta(seconds=15)
 BROKER = "broker"
 MEGABYTE = 2**20
 LEAST_FREE_MEGABYTES = 20
-# The broker's six streams then take at most a quarter of the room.
+# Each stream gets 1 MB for this many free, so the broker's six take at most a quarter of the room.
 ROOM_PER_STREAM_MEGABYTE = 24
 
 
@@ -37,7 +37,7 @@ class DataFolder:
         return self.secret(ADMIN_TOKEN)
 
     def secret(self, name: str) -> str:
-        """Made on the first start, or on the next one after its file is deleted."""
+        """Read a secret from its file, making a new one if the file is missing."""
         if not (self.path / name).exists():
             self.write(name, secrets.token_urlsafe(32))
         return (self.path / name).read_text("utf-8-sig").strip()

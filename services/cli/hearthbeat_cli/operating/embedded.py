@@ -146,7 +146,8 @@ def _settings(folder: DataFolder, addresses: Addresses) -> dict[str, object]:
 async def _services(folder: DataFolder, settings: dict[str, object]) -> AsyncIterator[str]:
     """Yields the address at which this machine reaches the gateway, without TLS."""
     for service in Service:
-        services.load(service)  # Now, since an import would stall the services already running.
+        # Import now, since a later import would stall the services already running.
+        services.load(service)
     async with AsyncExitStack() as stack:
         for service in Service:
             url = f"sqlite:///{folder.path / service}.db"
@@ -173,7 +174,7 @@ async def _hub(folder: DataFolder, routes: RouteUrls, http: str, mqtt: str) -> A
 
 @asynccontextmanager
 async def _broker(folder: DataFolder, mqtt_listen: str) -> AsyncIterator[dict[str, str]]:
-    """Yields the settings that reach it. Its secrets are new each time, and are not kept."""
+    """Run the broker and yield the settings that reach it. Each start has new, unsaved secrets."""
     port, seed = children.free_port(), broker_config.new_signing_seed()
     service_password, system_password = secrets.token_hex(), secrets.token_hex()
     config = broker_config.broker_config(

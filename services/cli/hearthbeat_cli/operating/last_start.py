@@ -18,7 +18,7 @@ SOMEONE = "USER"
 class LastStart:
     routes: dict[str, list[str]] = field(default_factory=dict)
     ports: dict[str, int] = field(default_factory=dict)
-    """By option."""
+    """Each port, by the name of its option."""
     platform: str | None = None
     """The broker of a hub that runs alone."""
 

@@ -31,7 +31,7 @@ async def _until_stopped(running: AbstractAsyncContextManager[object]) -> None:
     started = False
 
     def on_signal() -> None:
-        # Once started, leave by the front door, so that calls in progress can finish.
+        # Once started, shut down without cancelling, so that calls in progress can finish.
         if not started and not stop.is_set():
             task.cancel()
         stop.set()

@@ -19,7 +19,7 @@ from hearthbeat_cli.operating import children
 from hearthbeat_cli.operating.data_folder import MEGABYTE, DataFolder
 
 OLDEST = (2, 10)
-"""The first with auth callout."""
+"""The first version of nats-server that has auth callout."""
 # Debian 12 has only 2.9, and Debian 13's binary runs on it.
 NEWER_DEBIAN = "trixie"
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"

@@ -86,7 +86,7 @@ def addresses(
 
 
 def _refuse_own_broker(routes: RouteUrls, mqtt_port: int) -> None:
-    """If the home's broker is down just now, the port would seem free, and be taken from it."""
+    """Refuse the port of the home's own broker, which would seem free while that is down."""
     for option in ("--zigbee2mqtt", "--mqtt"):
         for url in map(urlsplit, routes.by_option[option]):
             if url.hostname in ("localhost", LOOPBACK) and (url.port or 1883) == mqtt_port:

@@ -11,7 +11,7 @@ from hearthbeat_cli.operating.staff_api import Json, StaffApi
 
 
 async def find_or_make_hub(api: StaffApi, folder: DataFolder) -> Json:
-    """Every step can be repeated, so a start that was cut short is finished by the next."""
+    """Find or make the home's hub. Every step can be repeated, in case a start is cut short."""
     marker = folder.path / HUB_ID
     if marker.exists():
         found = await api.get(f"/devices/{marker.read_text().strip()}")

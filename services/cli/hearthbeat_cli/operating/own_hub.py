@@ -54,7 +54,10 @@ async def running(
 
 
 async def _url_once_locked_out(api: StaffApi, hub_id: str, broker: str) -> str:
-    """Nobody can hand this hub a password that was made in the console, so it gets another."""
+    """Wait until the hub's password is refused, then return its URL with a new password.
+
+    A password that was made in the console cannot be handed to this hub, so it gets another.
+    """
     began = datetime.now(UTC)
     while True:
         await asyncio.sleep(SIGN_IN_CHECK.total_seconds())
@@ -63,7 +66,8 @@ async def _url_once_locked_out(api: StaffApi, hub_id: str, broker: str) -> str:
             hub = {} if found.status_code == 404 else found.raise_for_status().json()
             if not hub.get("propertyId"):
                 log.warning("The hub is in no home now. Start Hearthbeat again for a new hub.")
-                await asyncio.Event().wait()  # It runs on, since it may have yet to erase its data.
+                # Wait for ever, so that the hub runs on: it may have yet to erase its data.
+                await asyncio.Event().wait()
             refusal = hub.get("lastRefusal") or {}
             refused = refusal and datetime.fromisoformat(refusal["at"]) > began
             if refused and not (refusal["resolved"] or hub["connected"]):
@@ -71,7 +75,7 @@ async def _url_once_locked_out(api: StaffApi, hub_id: str, broker: str) -> str:
 
 
 async def _run_once(folder: DataFolder, variables: Mapping[str, str]) -> str:
-    """Says how it ended."""
+    """Run the hub until it exits or misses its watchdog, and return a phrase that says which."""
     with (
         tempfile.TemporaryDirectory() as private,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as signs,

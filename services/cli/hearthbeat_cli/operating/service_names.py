@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Service(StrEnum):
-    """In the order that they start: each calls only those before it."""
+    """The services in the order that they start: each calls only those before it."""
 
     INGEST = "ingest"
     LIVENESS = "liveness"

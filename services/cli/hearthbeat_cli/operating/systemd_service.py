@@ -19,7 +19,7 @@ from hearthbeat_hub.route_options import RouteUrls
 UNITS, VARIABLES = Path("/etc/systemd/system"), Path("/etc/hearthbeat")
 FIRST_UNPRIVILEGED_PORT = 1024
 _SETTINGS = re.compile(r"(HEARTHBEAT|OTEL)_\w+|SSL_CERT_FILE|FORWARDED_ALLOW_IPS|TZ")
-# These belong to one command, or to someone's sign-in.
+# These variables belong to one command or to someone's sign-in, so the unit leaves them out.
 _NOT_KEPT = {f"HEARTHBEAT_{it}" for it in ("URL", "TOKEN", "HOME", "DATA", "RESET", "PLATFORM")}
 _HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 
@@ -55,7 +55,7 @@ def for_hub(data: Path, platform: str, routes: RouteUrls) -> Unit:
 
 
 def write(unit: Unit, folder: Path) -> Path:
-    """Write the two files there, and start nothing. Returns the unit's."""
+    """Write the unit and its variables file, and start nothing. Returns the unit's path."""
     folder.mkdir(parents=True, exist_ok=True)
     variables, file = folder / f"{unit.name}.env", folder / f"{unit.name}.service"
     variables.unlink(missing_ok=True)
@@ -122,7 +122,7 @@ def _unit(
 
 
 def _outermost_hidden(paths: set[Path]) -> list[Path]:
-    """Those that the unit's sandbox would hide, less any that is inside another."""
+    """The paths that the unit's sandbox would hide, except any that is inside another."""
     hidden = {it for it in paths if it.exists() and any(map(it.is_relative_to, _HIDDEN))}
     return sorted(it for it in hidden if hidden.isdisjoint(it.parents))
 

@@ -17,7 +17,7 @@ _PREFIX = "before-upgrade-to-"
 
 
 def back_up_first(folder: Path) -> None:
-    """Only the latest is kept, since a backup also holds what people have since deleted."""
+    """Back up if a migration is due, and delete older backups, which hold data since deleted."""
     applied = {service: _revision(folder / f"{service}.db") for service in Service}
     known = {service: schema.revisions(service) for service in Service}
     if any(revision and revision not in known[service] for service, revision in applied.items()):

@@ -37,6 +37,7 @@ NewName = Annotated[list[str], typer.Argument(metavar="NAME", help="What to call
 
 
 def run_command(as_json: bool, work: Callable[["Terminal"], Exit]) -> NoReturn:
+    """Do a command's work, print any `Stop` as an error, and exit with the resulting code."""
     from hearthbeat_cli.client.terminal import Terminal
 
     out = Terminal(as_json=as_json)
@@ -54,6 +55,7 @@ def joined_words(words: list[str] | None) -> str:
 
 
 def chosen_home(name: str | None) -> "Home":
+    """The home with this name, or else the one saved at login, or else the user's only home."""
     from hearthbeat_cli.client import homes, sign_in
 
     login = sign_in.current()

@@ -1,4 +1,6 @@
-"""`batch`: making devices from a spreadsheet, and keeping the answer that comes only once."""
+"""The `batch` commands: make devices from a spreadsheet, and save their credentials, which the
+platform gives out only once.
+"""
 
 import os
 import re
@@ -19,10 +21,10 @@ from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
 from hearthbeat_model.spreadsheet_text import as_written
 
 CREDENTIALS = "devices.csv"
-# Holds the request's Idempotency-Key until the answer is on the disk.
+# This file holds the request's Idempotency-Key until the answer is on the disk.
 _UNFINISHED = "unfinished"
 _MOST_ROWS_NAMED = 10
-# So many labels take seconds to draw.
+# From this many labels on, drawing takes seconds, so the user is told to wait.
 _SLOW_FROM = 500
 
 
@@ -95,7 +97,10 @@ def _read(out: Terminal, source: serials.SerialsFile) -> list[str]:
 
 
 def _make(api: Api, body: object, folder: Path) -> None:
-    """After any failure, the same command gets the same batch: its key waits in the folder."""
+    """Create the batch and save its credentials.
+
+    The idempotency key stays in the folder, so a repeat after any failure gets the same batch.
+    """
     key_file, partial = folder / _UNFINISHED, folder / f"{CREDENTIALS}.part"
     if is_first_try := not key_file.exists():
         _write_secret(key_file, secrets.token_hex(16).encode())
@@ -104,7 +109,7 @@ def _make(api: Api, body: object, folder: Path) -> None:
     except Refused:
         if is_first_try:
             key_file.unlink()
-            with suppress(OSError):  # It has other files.
+            with suppress(OSError):  # The folder has other files.
                 folder.rmdir()
         raise
     except Stop as stop:

@@ -12,9 +12,10 @@ import segno
 from hearthbeat_model.spreadsheet_text import inert
 
 PAGE, TABLE, PICTURES = "labels.html", "labels.csv", "qr"
-# Pixels to a module. At 300 dots to the inch a code is then about 22 mm wide.
+# Pixels for each square of a QR code. At 300 dots to the inch a code is about 22 mm wide.
 _SCALE = 6
-# Trying all eight masks, as the standard advises, takes several times as long. Any can be read.
+# Trying all eight QR masks, as the standard advises, takes several times as long. Scanners read any
+# mask.
 _MASK = 2
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -39,11 +40,11 @@ class Label(NamedTuple):
 
     @property
     def picture(self) -> str:
-        """A serial may hold characters that a file's name cannot."""
+        """The QR picture's path. The serial is escaped, since a file name cannot hold all text."""
         return f"{PICTURES}/SN-{quote(self.serial, safe='')[:240]}.png"
 
     def link(self, console_url: str) -> str:
-        """The code follows the `#`, so that no server or proxy logs it."""
+        """The QR code's link. The claim code follows the `#`, so no server or proxy logs it."""
         return f"{console_url}/#/claim/{self.claim_code.replace('-', '').lower()}"
 
 

@@ -1,6 +1,6 @@
-"""Finding the serials in a spreadsheet, and stopping at any that it may have changed.
+"""Finds the serials in a spreadsheet, and refuses any that the spreadsheet may have altered.
 
-A serial ends up on a label and in a device for good, so a doubt is a question and never a guess.
+A serial ends up on a label and in a device for good, so in doubt the user is asked.
 """
 
 import re
@@ -30,6 +30,8 @@ _AS_IS = "If it is right, add --as-is."
 
 @dataclass(frozen=True)
 class SerialsFile:
+    """A spreadsheet, with the user's options for finding the serials in it."""
+
     path: Path
     column: str | None = None
     sheet: str | None = None
@@ -156,6 +158,7 @@ def _entries(source: SerialsFile, column: _Column) -> Iterator[_SerialInRow]:
 
 
 def _doubts(entries: Sequence[_SerialInRow], column: _Column) -> Iterator[str]:
+    """Yield a sentence for each sign that a serial is not what its author meant."""
     if column.heading:
         for row in column.rows:
             if len(column.heading.cells) == 1 and len(row.filled) > 1:
@@ -166,7 +169,8 @@ def _doubts(entries: Sequence[_SerialInRow], column: _Column) -> Iterator[str]:
 
     worded = [entry for entry in entries if _is_words(entry.serial)]
     if 0 < len(worded) <= len(entries) / 2:
-        # Letters alone may be chance, except where a heading or a total would be.
+        # A serial may lack digits by chance, so it is doubted only where a heading or a total would
+        # be, or if it has a space.
         ends = {entries[-1]} if column.heading else {entries[0], entries[-1]}
         for entry in worded:
             if entry in ends or " " in entry.serial:

@@ -53,7 +53,7 @@ class Sheet:
     name: str
     """Empty for a CSV file."""
     rows: Sequence[Row]
-    """Those that are not empty."""
+    """The rows that are not empty."""
 
 
 def bad_file(path: Path, problem: str, *advice: str) -> Stop:
@@ -101,7 +101,7 @@ def _csv(path: Path, data: bytes) -> Sheet:
 
 
 def _unquoted(line: str) -> str:
-    """The line without what holds no separator: quoted text, and a rounded number's comma."""
+    """The line without quoted text and numbers like 1,2E+15, whose commas separate nothing."""
     return re.sub(r'"[^"]*"|\b\d,\d+E\+\d+\b', "", line)
 
 
@@ -114,7 +114,8 @@ def _text_cell(text: str, fault: str = "") -> SheetCell:
 
 def _workbook(path: Path, data: bytes) -> list[Sheet]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # About styles and drawings.
+        # The warnings are about styles and drawings.
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             shown: list[Any] = [it for it in book.worksheets if it.sheet_state == "visible"]
             return [_sheet(path, it.title, _rows_of(it)) for it in shown]

@@ -24,7 +24,7 @@ _PERSON_KEYS = {"name": "name", "userId": "member", "follows": "follows"}
 @dataclass(frozen=True)
 class DeclaredThing:
     thing: Thing
-    """Its id is a stand-in, if it is new."""
+    """A new thing has a stand-in id."""
     line: int
 
 
@@ -42,7 +42,7 @@ def variables(nodes: Iterable[Node], home: Home, findings: FaultCollector) -> li
 
 
 def people(nodes: Iterable[Node], home: Home, findings: FaultCollector) -> list[DeclaredThing]:
-    """A name alone will do for a person."""
+    """Read the `people` section, in which a name alone is enough for a person."""
     spelt_out = (it if it.is_map else Node(it.line, ((Node(it.line, "name"), it),)) for it in nodes)
     found = []
     heads = identify("person", spelt_out, _PERSON_KEYS, home.person_names, findings)
@@ -78,7 +78,7 @@ def variable(id: str, head: FileItem, saved: Thing | None) -> Thing:
 
 
 def _usual_initial(type: VariableType, values: dict[str, object]) -> dict[str, object]:
-    """A time has none, since a routine would then start at a time that nobody chose."""
+    """The default initial value. A time has none, or routines would start when nobody chose."""
     match type, values:
         case VariableType.BOOLEAN, _:
             return {"initial": False}
@@ -90,7 +90,7 @@ def _usual_initial(type: VariableType, values: dict[str, object]) -> dict[str, o
 
 
 def _person(id: str, head: FileItem, home: Home) -> Thing:
-    """What the file leaves out stays as it is, so that naming someone never undoes their setup."""
+    """Read one person. Keys left out keep their saved values, so naming someone undoes nothing."""
     saved = home.things.get(id)
     person = (saved and saved.person) or Person(user_id=None, follows=None, has_phone=False)
     if node := head.parts.get("userId"):

@@ -41,7 +41,7 @@ _IDENTIFIER = TypeAdapter(Identifier)
 
 
 def simple(shape: type[Document], field: str, node: Node, key: str) -> object:
-    """A value that depends on nothing but its own field."""
+    """Read a value whose meaning depends only on its own field, and not on a thing."""
     annotation = annotation_of(shape, field)
     if annotation is bool:
         return typed_values.boolean(node, key)
@@ -91,6 +91,8 @@ def validated(
 
 
 class RoutineReader:
+    """Reads one routine from its YAML nodes, and records the line of each part for errors."""
+
     def __init__(
         self,
         names: ReferenceNames,
@@ -103,7 +105,7 @@ class RoutineReader:
         self._saved = [it.entry for it in walk(saved)] if saved else []
         self._saved_ids = set(references(saved)) if saved else set()
         self.lines: dict[str, int] = {}
-        """By path: of the routine (""), its entries (`do[2].then[0]`) and their keys."""
+        """Line numbers by path: the routine (""), its entries (`do[2].then[0]`) and their keys."""
 
     def read(self, node: Node, parts: Mapping[str, Node]) -> model.Routine:
         self.lines[""] = node.line
@@ -162,7 +164,7 @@ class RoutineReader:
         return entry
 
     def _field_of_a_variable(self, parts: Mapping[str, Node]) -> dict[str, Node]:
-        """It has only the one, which therefore goes without saying."""
+        """A variable has only one field, so an entry that names a variable may leave it out."""
         named = parts.get("thingId") or parts.get("thingIds")
         for node in named.items()[:1] if named else ():
             if self._id("thingId", node, "thing") in self._names["variable"].entries:
@@ -230,7 +232,7 @@ class RoutineReader:
 
 
 def references(routine: model.Routine) -> Iterator[str]:
-    """The id of everything that it names."""
+    """Yield the id of every thing, room, routine and member that the routine names."""
     yield from routine.names.values()
     for found in walk(routine):
         yield from _own_references(found.entry)

@@ -10,12 +10,14 @@ MAX_FAULTS = 20
 
 
 class Faults(Exception):
+    """All the faults of a file, in the order of their lines."""
+
     def __init__(self, faults: list[Fault]) -> None:
         self.faults = sorted(faults, key=lambda fault: fault.line)
 
 
 class _AlreadyNoted(Exception):
-    pass
+    """Ends a block whose faults have already been recorded."""
 
 
 @dataclass
@@ -25,7 +27,7 @@ class FaultCollector:
 
     @contextmanager
     def catching_faults(self) -> Iterator[None]:
-        """A fault ends only the block."""
+        """Record a fault that the block raises, and carry on after the block."""
         try:
             yield
         except _AlreadyNoted:
@@ -37,7 +39,10 @@ class FaultCollector:
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """A fault noted inside also ends the `noting` around it, since a part is now missing."""
+        """Also end the enclosing `catching_faults` block if a fault was recorded in this one.
+
+        The enclosing value would lack a part, and report faults that only follow from the first.
+        """
         earlier = len(self.faults)
         yield
         if len(self.faults) > earlier:

@@ -52,7 +52,7 @@ def _relative(node: Node, field: str) -> dict[str, Value]:
 
 
 def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
-    """What a setting is depends on its thing. With no thing to ask, quotes make it text."""
+    """Read a value to set. A setting's type comes from its thing, or else quotes make it text."""
     node = template_text.unescaped(node, field)
     if field == VALUE and limit:
         return held(node, "The value", limit)
@@ -69,7 +69,7 @@ def _absolute(node: Node, field: str, limit: Limit | None) -> Value:
 
 
 def held(node: Node, key: str, limit: Limit) -> Value:
-    """A variable's value. Its type decides, so to a choice `off` is a word."""
+    """Read a variable's value by the variable's type, so that to a choice `off` is a word."""
     text = node.text(key)
     if limit.type is FieldType.TIME:
         return typed_values.clock(node, key)

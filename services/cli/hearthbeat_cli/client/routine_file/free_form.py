@@ -10,19 +10,20 @@ from hearthbeat_cli.client.routine_file import template_text, typed_values
 from hearthbeat_cli.client.routine_file.yaml_tree import Node
 from hearthbeat_model.templates import source_of
 
-# JSON's own numbers, so that `007` and `+44` stay text. Python reads none of over 4,300 digits.
+# Only JSON's forms count as numbers, so that `007` and `+44` stay text. The length is limited
+# because Python refuses a number of over 4,300 digits.
 _JSON = re.compile(
     r"true|false|-?(?:0|[1-9]\d{0,4000})(?:\.\d+)?(?:e[-+]?\d+)?", re.ASCII | re.IGNORECASE
 )
 
 
 def is_not_text(text: str) -> bool:
-    """Whether it needs quotes to stay text, wherever it stands."""
+    """Whether the text would be read as a number or a boolean unless it had quotes."""
     return typed_values.guess(text) != text or _JSON.fullmatch(text) is not None
 
 
 def read(node: Node, key: str, *, for_templates: bool = False) -> JsonValue:
-    """What goes to another system keeps `ON` or `off` as text. To a template they are booleans."""
+    """Read a value. `ON` and `off` stay text for another system, but are booleans in templates."""
     if (found := template_text.template(node)) and not _is_only_a_key(node):
         return dict(found)
     if isinstance(node.content, list):
@@ -57,7 +58,7 @@ def message(node: Node, key: str) -> JsonValue:
 
 
 def named(node: Node, key: str) -> Iterator[tuple[str, Node]]:
-    """A map whose keys are the writer's own."""
+    """Yield the pairs of a map whose keys the user chose, and refuse a repeated key."""
     seen = set()
     for name, value in node.pairs(f"{key}: {{name: value}}"):
         name.text("A key")
@@ -68,7 +69,7 @@ def named(node: Node, key: str) -> Iterator[tuple[str, Node]]:
 
 
 def written(value: JsonValue) -> object:
-    """As `read` takes it back."""
+    """The value in the file's form, such that `read` gives the same value back."""
     if (source := source_of(value)) is not None:
         return template_text.written(source)
     if isinstance(value, dict):

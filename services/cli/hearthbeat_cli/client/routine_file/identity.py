@@ -1,4 +1,4 @@
-"""Which of the home's routines, variables or people each of a file's is."""
+"""Matches each routine, variable or person in a file with the saved one that it stands for."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,6 +11,8 @@ from hearthbeat_cli.client.routine_file.yaml_tree import Node, by_key
 
 @dataclass(frozen=True)
 class FileItem:
+    """A routine, variable or person in a file, split into its keys but not yet read."""
+
     name: str
     node: Node
     parts: dict[str, Node]
@@ -23,7 +25,10 @@ def identify(
     saved: NameDirectory,
     findings: FaultCollector,
 ) -> dict[str, FileItem]:
-    """By the id of the saved one with its `id`, or else its name. A new one gets a stand-in."""
+    """Key each item by the id of the saved item that has its `id`, or else its name.
+
+    A new item gets a stand-in id, which is replaced by a real one when the item is created.
+    """
     heads = []
     for node in nodes:
         with findings.catching_faults():

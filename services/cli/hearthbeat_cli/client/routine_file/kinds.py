@@ -94,7 +94,10 @@ def _beside_the_kind(name: str, kind: EntrySyntax, key: Node, value: Node) -> _P
 
 
 def _holds_fields(kind: EntrySyntax, value: Node) -> bool:
-    """As in `wait: {seconds: 5}`, and unlike `if: {sun: down}` or `let: {values: 5}`."""
+    """Whether the value is a map of the kind's own fields, as in `wait: {seconds: 5}`.
+
+    In `if: {sun: down}` and `let: {values: 5}` the map is the value of the main field instead.
+    """
     if not value.is_map or kind.main == "values":
         return False
     own = {squeezed(it) for pair in keys_of(kind.model).items() for it in pair}

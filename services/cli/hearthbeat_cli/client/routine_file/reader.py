@@ -1,4 +1,4 @@
-"""From a file to the home that it asks for, or to all that is wrong with it."""
+"""Reads a routines file against a home, and gives its contents or all of its faults."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -20,14 +20,16 @@ _MOST = {"variables": MOST_VARIABLES, "people": MOST_PEOPLE, "routines": MAX_ROU
 
 @dataclass(frozen=True)
 class FileRoutine:
+    """A routine as the file gives it."""
+
     id: str
-    """A stand-in, if the routine is new."""
+    """The saved routine's id, or a stand-in if the routine is new."""
     routine: Routine
     lines: Mapping[str, int]
-    """Of the routine (""), its entries (`do[2].then[0]`) and their keys (`urgent`)."""
+    """Line numbers by path: the routine (""), its entries (`do[2].then[0]`) and their keys."""
 
     def line_of(self, path: str) -> int:
-        """Of the nearest part that holds what the path names."""
+        """The line of the part at this path, or of the nearest part that contains it."""
         while path not in self.lines:
             path = path[: max(path.rfind("."), path.rfind("["), 0)]
         return self.lines[path]
@@ -43,9 +45,9 @@ class FileContents:
     things: list[DeclaredThing]
     routines: list[FileRoutine]
     unlisted: Collection[str]
-    """What the home has and the file lacks, of the sorts that the file has a section for."""
+    """The ids of what the home has and the file lacks, counting only the file's sections."""
     names: syntax.ReferenceNames
-    """As they will be once the file is applied."""
+    """The home's names as they will be once the file is applied."""
     warnings: list[Fault]
 
 

@@ -1,4 +1,4 @@
-"""Whether an entry asks of its things what they can do.
+"""Checks that a trigger, condition or step asks only for what its things can do.
 
 The platform checks this too, but only once the file's earlier routines have been saved.
 """
@@ -19,7 +19,7 @@ from hearthbeat_model.wanted_state import choice_for, misfit
 
 
 def check(entry: Document, parts: Mapping[str, Node], things: Mapping[str, Thing]) -> list[Fault]:
-    """Raises a fault, and returns warnings."""
+    """Return the entry's warnings. Raises `Fault` if a thing cannot do what is asked."""
     thing = things.get(getattr(entry, "thing_id", None) or "")
     match entry:
         case model.RoomStep():
@@ -78,7 +78,7 @@ def _could_hold(variable: Thing, value: Value, node: Node) -> None:
 
 
 def _doubt(thing: Thing, text: str, known: Collection[str], node: Node) -> Iterator[Fault]:
-    """Only a warning, since a device may report more than it declares."""
+    """Warn of an unknown field or action. A device may report more than it declares."""
     if known and text not in known:
         told = f"{quoted(thing.name)} is not known to report {quoted(text)}."
         yield node.fault(f"{told} {advice(text, known)}")

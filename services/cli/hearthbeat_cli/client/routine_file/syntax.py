@@ -18,10 +18,12 @@ from hearthbeat_model.templates import Template
 
 @dataclass(frozen=True)
 class EntrySyntax:
+    """How one kind of trigger, condition or step is written. Its value fills the field `main`."""
+
     model: type[Document]
     main: str | None
     other: str | None = None
-    """What the kind's value is instead, when it has that field's form."""
+    """The field that the kind's value fills instead of `main`, if it has that field's form."""
     bare: bool = False
     """The kind may stand without a value."""
 
@@ -78,7 +80,7 @@ KINDS: Mapping[EntryRole, Mapping[str, EntrySyntax]] = {
         "room": EntrySyntax(model.RoomStep, "roomId"),
     },
 }
-# The model's field: the file's key, and what it names.
+# For each field of the model that holds ids: its key in the file, and the sort of item named.
 REFERENCES = {
     "thingId": ("thing", "thing"),
     "thingIds": ("things", "thing"),
@@ -90,7 +92,7 @@ REFERENCES = {
     "readyRoomIds": ("readyRooms", "room"),
     "recipients": ("to", "member"),
 }
-# Spelt out, so that a forgotten room does not mean every room.
+# The whole home must be asked for by name, so that a forgotten room does not mean every room.
 WHOLE_HOME = NameEntry("whole home", "all")
 
 

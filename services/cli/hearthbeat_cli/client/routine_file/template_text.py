@@ -14,7 +14,7 @@ _END_RAW = re.compile(r"\{(%\s*endraw\s*%\})")
 
 
 def plain_text(text: str) -> str | None:
-    """None for a template."""
+    """The text with its escapes removed, or None if it is a template."""
     parts: list[str] = []
     position = 0
     while tag := _TAG.search(text, position):
@@ -30,23 +30,23 @@ def plain_text(text: str) -> str | None:
 def escaped(text: str) -> str:
     if not _TAG.search(text):
         return text
-    # An `endraw` of the text's own is cut in two, or it would end the escape.
+    # An `endraw` inside the text is cut in two, or it would end the escape.
     return "{% raw %}" + _END_RAW.sub(r"{{% endraw %}{% raw %}\1", text) + "{% endraw %}"
 
 
 def written(source: str) -> str | dict[str, str]:
-    """A template that could pass for plain text keeps the API's form."""
+    """A template in the file's form. If it could pass for plain text, it keeps the API's form."""
     return source if plain_text(source) is None else {"template": source}
 
 
 def source(node: Node) -> str:
-    """Only quotes keep spaces at the ends. Those of a `|` or `>` block are just its layout."""
+    """A template's source. Spaces at its ends count only in quotes, and not in a YAML block."""
     stripped = node.text("template")
     return str(node.content) if node.style in ("'", '"') else stripped
 
 
 def template(node: Node) -> dict[str, str] | None:
-    """In the API's form, if it is one."""
+    """The node as a template in the API's form, or None if it is not a template."""
     match node.content:
         case str(text) if plain_text(text) is None:
             return {"template": source(node)}
@@ -56,7 +56,7 @@ def template(node: Node) -> dict[str, str] | None:
 
 
 def unescaped(node: Node, key: str) -> Node:
-    """For a place that takes no template."""
+    """The node with its escapes removed, for a field that takes no template."""
     if not isinstance(node.content, str):
         return node
     if (text := plain_text(node.content)) is None:

@@ -1,4 +1,4 @@
-"""Single values as people type them."""
+"""Parses single values as people type them: numbers, booleans, times, durations and days."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _DAY_GROUPS = {"weekday": _WEEK[:5], "weekend": _WEEK[5:]}
 
 
 def guess(text: str) -> Value:
-    """What it would mean as a state's value, if it may be other than text."""
+    """The number or boolean that the text spells, or else the text itself."""
     word = text.strip().lower()
     if number := _NUMBER.fullmatch(word):
         return float(number[1]) if any(number.groups()[1:]) else int(number[1])
@@ -29,7 +29,10 @@ def guess(text: str) -> Value:
 def refuse_a_step(
     node: Node, key: str, *, relative: bool = False, may_be_negative: bool = False
 ) -> None:
-    """`+10` reads as ten more, but `-10` could be a temperature, so a step is spelt out."""
+    """Refuse a sign that looks like a relative change.
+
+    `+10` reads as ten more, but `-10` could be a temperature, so a change is written `{by: 10}`.
+    """
     text = node.text(key)
     if _NUMBER.fullmatch(text.lower()) and text[0] in ("+" if may_be_negative else "+-"):
         way = f"To go up or down by a step, write {{by: {guess(text)}}}. Otherwise give"
@@ -52,7 +55,7 @@ def word(node: Node, key: str, choices: Iterable[str]) -> str:
 
 
 def clock(node: Node, key: str) -> str:
-    """The model reads the 24-hour clock."""
+    """Convert a 12-hour time to the 24-hour clock, which is what the model reads."""
     text = node.text(key)
     twelve = re.fullmatch(r"(0?[1-9]|1[0-2])((?::\d\d){0,2})\s*([ap])\.?m\.?", text.lower())
     if twelve is None:
@@ -61,7 +64,7 @@ def clock(node: Node, key: str) -> str:
 
 
 def length(node: Node, key: str, unit: int) -> Value:
-    """In units of that many seconds, which a bare number is in already."""
+    """Read a duration, in units of `unit` seconds. A bare number is in those units already."""
     text = " ".join(node.text(key).lower().split())
     if re.fullmatch(r"[-+]?\d{1,9}(\.0*)?", text):
         return int(float(text))
@@ -76,7 +79,7 @@ def length(node: Node, key: str, unit: int) -> Value:
 
 
 def length_text(seconds: int) -> str:
-    """As `length` reads it."""
+    """Write a duration in a form that `length` reads."""
     parts = []
     for name, size in zip(("d", "h", "min", "s"), _SECONDS.values(), strict=True):
         count, seconds = divmod(seconds, size)

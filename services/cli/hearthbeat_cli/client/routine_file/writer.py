@@ -41,7 +41,7 @@ def export(out: Terminal, home: Home, chosen: Sequence[str]) -> Exit:
 
 
 def exported(home: Home, chosen: Sequence[str]) -> dict[str, list[Plain]]:
-    """Chosen routines come with the variables and the people that they name."""
+    """The file's sections. Chosen routines come with the variables and people that they name."""
     ids = dict.fromkeys(map(home.routine_names.find, chosen)) or home.routines
     names = syntax.ReferenceNames(home)
     used = {it for id in ids for it in references(home.routines[id])} if chosen else home.things
@@ -87,7 +87,7 @@ def entries_in(plain: Plain) -> Iterator[Plain]:
 
 
 def essence(routine: Routine) -> Plain:
-    """In the API's form, without what makes no difference."""
+    """The routine in the API's form, without defaults and other parts that change nothing."""
     plain = routine.model_dump(
         mode="json", include=set(Routine.model_fields), exclude_defaults=True
     )
@@ -103,7 +103,7 @@ def essence(routine: Routine) -> Plain:
 
 
 def spelt(routine: Routine, names: syntax.ReferenceNames) -> Plain:
-    """In the file's form: the name, the options, and then the lists."""
+    """The routine in the file's form: the name, the options, and then the lists."""
     plain = essence(routine)
     if "names" in plain:
         plain["names"] = {it: names["thing"].label(id) for it, id in plain.pop("names").items()}
@@ -138,7 +138,7 @@ def _entry(role: EntryRole, entry: Plain, names: syntax.ReferenceNames) -> Plain
 
 
 def _reads_back_as(kind: syntax.EntrySyntax, value: object) -> str | None:
-    """A variable called `7 o'clock` would be taken for a time."""
+    """The field that the reader would give this value. A variable `7 o'clock` reads as a time."""
     if isinstance(value, list):
         return kinds.main_field(kind, Node(0, []))
     return kinds.main_field(kind, Node(0, value if isinstance(value, str) else None))
@@ -165,7 +165,7 @@ def as_yaml(plain: object) -> str:
 
 
 class _Null:
-    """The library writes None as nothing at all, which the reader takes for a slip."""
+    """Written as `null`. The library writes None as nothing, which the reader refuses."""
 
     @staticmethod
     def represent(representer: BaseRepresenter, _: object) -> ScalarNode:
@@ -191,7 +191,7 @@ def _styled(value: object, key: str | None = None) -> object:
 
 
 def _is_short(value: object) -> bool:
-    """It holds no template and no list of entries."""
+    """Whether the value fits on one line: it holds no template and no list of entries."""
     if isinstance(value, dict):
         return all(key not in LISTS and _is_short(it) for key, it in value.items())
     if isinstance(value, list):

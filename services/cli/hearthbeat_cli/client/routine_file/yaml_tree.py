@@ -21,7 +21,7 @@ from hearthbeat_cli.client.names import advice, quoted
 MAX_BYTES = 2 * 2**20
 # The deepest routine that the model takes, with the deepest data at its bottom, comes to about 50.
 MAX_DEPTH = 64
-# With aliases spelt out. A full hub's routines come to about 20,000.
+# The limit counts values with aliases expanded. A full hub's routines come to about 20,000.
 MAX_VALUES = 100_000
 
 _QUOTE = "Text that starts with # or holds “: ” needs quotes."
@@ -30,6 +30,8 @@ _BARE_TEMPLATE = re.compile(r"""[^"']*\{[{%]""")
 
 
 class Fault(Exception):
+    """A mistake in a file, with its line."""
+
     def __init__(self, line: int, text: str) -> None:
         super().__init__(text)
         self.line = line
@@ -37,7 +39,7 @@ class Fault(Exception):
 
 @contextmanager
 def faults_as_usage() -> Iterator[None]:
-    """For values that were typed on the command line, and so have no line."""
+    """Report a `Fault` as a usage error, for values that were typed on the command line."""
     try:
         yield
     except Fault as fault:
@@ -46,12 +48,14 @@ def faults_as_usage() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Node:
+    """One YAML value: text, a list, a map (as a tuple of pairs), or None if it is empty."""
+
     line: int
     content: "str | list[Node] | tuple[tuple[Node, Node], ...] | None"
     style: str = ""
     """The mark that opened its text: a quote, `|` or `>`."""
     says_null: bool = False
-    """As against having been left empty, perhaps by a `#` that began a comment."""
+    """True for a written `null`, and false for a value left empty, as by a stray `#`."""
 
     @property
     def has_quotes(self) -> bool:
@@ -63,7 +67,7 @@ class Node:
 
     @property
     def keys(self) -> list[str]:
-        """Of a map, squeezed."""
+        """A map's keys, normalized by `squeezed`."""
         pairs = self.content if isinstance(self.content, tuple) else ()
         return [squeezed(key.text("A key")) for key, _ in pairs]
 
@@ -78,7 +82,7 @@ class Node:
         return self.content.strip()
 
     def items(self) -> "list[Node]":
-        """A lone item needs no dash."""
+        """The node as a list. A single item needs no dash."""
         if self.content is None:
             return []
         return self.content if isinstance(self.content, list) else [self]
@@ -90,12 +94,12 @@ class Node:
 
 
 def squeezed(key: str) -> str:
-    """The same for `forSeconds`, `for_seconds` and `For seconds`."""
+    """Normalize a key, so that `forSeconds`, `for_seconds` and `For seconds` are equal."""
     return re.sub(r"[\s_-]", "", key).lower()
 
 
 def by_key(pairs: Iterable[tuple[Node, Node]], keys: dict[str, str], of: str) -> dict[str, Node]:
-    """`keys` gives each field's key. The field's own name will do as well."""
+    """A map's values by field. `keys` gives each field's key; the field's name works too."""
     fields = {squeezed(it): field for field, key in keys.items() for it in (field, key)}
     found: dict[str, Node] = {}
     for key, value in pairs:
@@ -109,7 +113,7 @@ def by_key(pairs: Iterable[tuple[Node, Node]], keys: dict[str, str], of: str) ->
 
 
 def parse(content: bytes) -> list[Node]:
-    """The documents that are not empty."""
+    """Parse a file into its YAML documents, leaving out the empty ones."""
     if len(content) > MAX_BYTES:
         raise Fault(1, f"The file is over the limit of {MAX_BYTES // 2**20} MiB.")
     yaml = YAML(typ="safe", pure=True)
@@ -122,7 +126,7 @@ def parse(content: bytes) -> list[Node]:
         line = content.count(b"\n", 0, error.position) + 1
         raise Fault(line, f"This is not plain text ({error.reason}). Save it as UTF-8.") from None
     except (ValueError, OverflowError, AssertionError):
-        # How the library refuses a `\U` escape that is no character, or an unknown `%YAML`.
+        # The library raises these for a `\U` escape that is no character, or an unknown `%YAML`.
         raise Fault(1, "The file has an escape or a directive that YAML does not know.") from None
     values = count()
 
@@ -130,7 +134,7 @@ def parse(content: bytes) -> list[Node]:
         if next(values) > MAX_VALUES or depth > MAX_DEPTH:
             raise Fault(line, f"The file is over the limit of {MAX_VALUES:,} values, or loops.")
         if node.tag == "tag:yaml.org,2002:null":
-            # Its own mark is where the next thing starts.
+            # An empty value's position is that of the next token, so its parent's line is used.
             return Node(line, None, says_null=bool(node.value))
         if not str(node.tag).startswith("tag:yaml.org"):
             raise Fault(line, "Text that starts with ! needs quotes.")
@@ -158,7 +162,7 @@ def _merges(key: Node) -> bool:
 
 
 def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:
-    """With what `<<: *anchor` brings in."""
+    """A map's pairs, including those that `<<: *anchor` brings in."""
     own = [(key, value) for key, value in pairs if not _merges(key)]
     for source in (it for key, value in pairs if _merges(key) for it in value.items()):
         taken = {key.text("A key") for key, _ in own}

@@ -45,7 +45,7 @@ def sequence(draft: RoutineDraft, configs: Any) -> list[EntryJson]:
             if not is_enabled(draft, given(config)):
                 continue
             if isinstance(config, str) or any(key in config for key in _CONDITIONS):
-                # It ends only the sequence that it stands in.
+                # A condition that fails ends only the sequence that it stands in.
                 test = all_of(conditions(draft, [config]))
                 steps += _if(draft, test, configs[index + 1 :], [])
                 break
@@ -55,7 +55,7 @@ def sequence(draft: RoutineDraft, configs: Any) -> list[EntryJson]:
 
 
 def _if(draft: RoutineDraft, test: Condition, then: Any, otherwise: Any) -> list[EntryJson]:
-    """A branch that can never be taken is not read, as is much of a blueprint."""
+    """Translate an `if`. A branch that is never taken, as is common in blueprints, is not read."""
     if isinstance(test, bool):
         return sequence(draft, then if test else otherwise)
     return branch(test, sequence(draft, then), sequence(draft, otherwise))
@@ -138,7 +138,8 @@ def _repeat(draft: RoutineDraft, loop: Config) -> list[EntryJson]:
             head["times"] = data_of(count)
             within(repeat_record(draft, count))
         else:
-            draft.progress.waits += 1  # Its test is also made after each pass.
+            # The loop's test is also made after each pass, so it counts as coming after a wait.
+            draft.progress.waits += 1
             head["while"] = _while(within(repeat_record(draft, None)), loop)
         if not isinstance(head.get("times"), int):
             draft.changed(f"A loop ends after {MAX_PASSES} passes here.")
@@ -153,7 +154,7 @@ def _repeat(draft: RoutineDraft, loop: Config) -> list[EntryJson]:
 
 
 def _spelt_out(draft: RoutineDraft, items: list[Any], actions: Any) -> list[EntryJson]:
-    """An item may name an entity, which a step cannot take from a template."""
+    """Unroll a loop, since an item may name an entity, which a step cannot take from a template."""
     steps: list[EntryJson] = []
     for index, item in enumerate(items, 1):
         parts = {"item": item, "index": index, "first": index == 1, "last": index == len(items)}

@@ -1,4 +1,4 @@
-"""What `light.turn_on` and its kin ask of a lamp."""
+"""Translates the data of `light.turn_on`, `turn_off` and `toggle` into a lamp's fields."""
 
 import colorsys
 from functools import partial
@@ -25,7 +25,7 @@ _LEVELS = {"brightness": _OF_255, "brightness_pct": Scale()}
 _STEPS = {"brightness_step": _OF_255, "brightness_step_pct": Scale()}
 _WHITES = ("color_temp_kelvin", "kelvin", "color_temp")
 _COLOURS = ("rgb_color", "hs_color", "color_name")
-# The commonest of the web's names. Any other stays a call.
+# The commonest CSS colour names. An action with any other name stays a `call` step.
 _NAMED = {
     "red": "ff0000", "green": "008000", "blue": "0000ff", "white": "ffffff", "yellow": "ffff00",
     "orange": "ffa500", "purple": "800080", "pink": "ffc0cb", "cyan": "00ffff", "lime": "00ff00",
@@ -67,7 +67,7 @@ def wanted(request: ActionRequest) -> dict[str, Any]:
 
 
 def _anothers(value: Value) -> Code | None:
-    """Another lamp's brightness, if that is what it is."""
+    """Our own reading of another lamp's brightness, if the value is just that reading."""
     is_one = (
         isinstance(value, Code) and value.unscaled and value.unscaled[0].factor == _OF_255.factor
     )

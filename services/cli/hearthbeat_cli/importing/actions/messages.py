@@ -11,7 +11,8 @@ from hearthbeat_cli.importing.templates.conversion import data_of, text_of
 from hearthbeat_cli.importing.templates.values import Const, Record, Value
 
 _EVERYONE = ("notify", "persistent_notification")
-# These speak, write a file or work a device, and tell no member.
+# Notifiers with these words in their names speak, write a file or work a device. They notify no
+# member.
 _NOT_TO_PEOPLE = (
     "alexa",
     "google_assistant",
@@ -31,7 +32,7 @@ _COMMANDS = (
     "clear_badge",
     "update_",
 )
-# A notification with one of these is Home Assistant's to send, and so to clear.
+# Home Assistant still sends a notification that has one of these keys, so it must clear it too.
 _RICH = re.compile(r"'data': \{[^{}]*'(actions|image|url|clickAction|attachment)':")
 # How a phone shows or sounds a notification.
 _LOOKS = frozenset({
@@ -42,7 +43,7 @@ _LOOKS = frozenset({
 
 
 def notify(request: ActionRequest) -> list[EntryJson]:
-    """One with buttons, pictures or links is Home Assistant's to send, and raises `NoStep`."""
+    """Translate a notification. Raises `NoStep` if it has buttons, pictures or links."""
     draft, data, notifier = request.draft, request.data, request.service
     if request.domain == "persistent_notification":
         request.takes("message", "title", "notification_id")

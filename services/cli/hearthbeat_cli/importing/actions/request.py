@@ -12,7 +12,7 @@ from hearthbeat_cli.importing.templates.values import Const, Value, filtered
 
 
 class NoStep(Exception):
-    """Only Home Assistant can do this, so it stays a `call`."""
+    """Only Home Assistant can carry out the action, so it stays a `call` step."""
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,25 @@ class ActionRequest:
     data: Mapping[str, Value]
 
     def takes(self, *keys: str) -> None:
+        """Raise `NoStep` if the action's data has any key but these."""
         if not self.data.keys() <= set(keys):
             raise NoStep
 
     def needs(self, key: str) -> Value:
-        """Its one piece of data."""
+        """The value of `key`. Raises `NoStep` unless that is the action's only data."""
         if list(self.data) != [key]:
             raise NoStep
         return self.data[key]
 
     def known(self, key: str) -> Any:
+        """The constant value of `key`. Raises `NoStep` if only a run can know it."""
         if not isinstance(value := self.data[key], Const):
             raise NoStep
         return value.value
 
 
 def ours(value: Value, scale: Scale = SAME, digits: int | None = None) -> Value:
+    """Convert a number from Home Assistant's scale to Hearthbeat's."""
     number = arithmetic(
         arithmetic(number_of(value), "-", Const(scale.offset)), "/", Const(scale.factor)
     )

@@ -20,7 +20,7 @@ _ONE_VALUE = {
 
 
 def actions_of(entities: Config, transition: Any, directory: EntityDirectory) -> Iterator[Config]:
-    """In Home Assistant's own form. Raises `NoStep` for an entity that has no such plain action."""
+    """Yield a scene as Home Assistant actions. Raises `NoStep` if an entity has no plain one."""
     for entity_id, given in entities.items():
         attributes = given if isinstance(given, dict) else {"state": given}
         state = attributes["state"]
@@ -42,7 +42,7 @@ def actions_of(entities: Config, transition: Any, directory: EntityDirectory) ->
 def _slats(
     entity_id: str, state: str, attributes: Config, directory: EntityDirectory
 ) -> list[Config]:
-    """Where the scene does not say how, they open and close with their cover."""
+    """The action for a cover's slats, which follow the cover unless the scene gives a tilt."""
     if (found := directory.entity(entity_id)) is None:
         raise NoStep
     if "cover.tilt" not in found.thing.fields:

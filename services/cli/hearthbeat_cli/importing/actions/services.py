@@ -61,7 +61,7 @@ def service(draft: RoutineDraft, config: Config, run: Runner) -> list[EntryJson]
             case _:
                 raise Unsupported(f"An action's whole {key} is a template.")
         if isinstance(written := config.get(key), dict) and is_template(written.get("payload")):
-            # Taken with the rest, it would lose the text that it was rendered as.
+            # The payload is read by itself, or it would lose the text that it was rendered as.
             parts["payload"] = value_of(draft, written["payload"])
     if "entity_id" in config:
         parts["entity_id"] = value_of(draft, config["entity_id"])
@@ -112,7 +112,7 @@ def branch(test: Condition, then: list[EntryJson], otherwise: list[EntryJson]) -
 def first_of(
     ways: list[tuple[Condition, list[EntryJson]]], otherwise: list[EntryJson]
 ) -> list[EntryJson]:
-    """The steps of the first test that holds. Many are halved, since steps nest only so deep."""
+    """Run the steps of the first test that holds. A long list is halved, to limit nesting."""
     if len(ways) > _MOST_IN_A_CHAIN:
         *early, (last_test, last) = ways[: len(ways) // 2]
         in_early = any_of([*(test for test, _ in early), last_test])
@@ -232,7 +232,10 @@ def _scene(request: ActionRequest, entities: Config, run: Runner) -> list[EntryJ
 
 
 def _of_cameras(request: ActionRequest) -> list[EntryJson]:
-    """Home Assistant works a file's name out again for each camera, which no call may ask of it."""
+    """Make one call for each camera, with the template in its file name filled in.
+
+    Home Assistant would render that template for each camera, but a `call` may not pass it one.
+    """
     name, draft = request.data["filename"], request.draft
     pieces = name.pieces if isinstance(name, Text) else (name,)
     if not any(isinstance(it, Const) and is_template(it.value) for it in pieces):
@@ -258,7 +261,7 @@ def _of_cameras(request: ActionRequest) -> list[EntryJson]:
 
 
 def _remember(request: ActionRequest) -> list[EntryJson]:
-    """Only for a snapshot that this run alone puts back, since ours lasts no longer."""
+    """Translate `scene.create`, only if the same run restores it: `remember` lasts for one run."""
     request.takes("scene_id", "snapshot_entities")
     draft, scene = request.draft, f"scene.{request.known('scene_id')}"
     ids = entities_named(draft.home, request.known("snapshot_entities"))

@@ -40,7 +40,10 @@ def _assigned(config: Any) -> Iterator[str]:
 
 
 def bind(draft: RoutineDraft, variables: Config, *, lets: bool = True) -> list[EntryJson]:
-    """Without `lets`, as for the conditions that come before any step, each is written in."""
+    """Bring variables into scope, and return the `let` steps that they need.
+
+    Without `lets`, as for conditions before the first step, each value is inlined where it is read.
+    """
     steps: list[EntryJson] = []
     for name, config in variables.items():
         own = replace(draft, notes=[])
@@ -59,7 +62,7 @@ def bind(draft: RoutineDraft, variables: Config, *, lets: bool = True) -> list[E
 
 
 def forget(draft: RoutineDraft) -> None:
-    """Where ways through the steps meet, only the run knows which of them set a variable last."""
+    """Stop inlining reassigned variables: where branches meet, only a run knows their values."""
     for name in draft.reassigned & draft.scope.keys():
         if called := draft.names.get(f"{draft.inside} {name}"):
             draft.scope[name] = replace(draft.scope[name], value=Code(called))
@@ -82,7 +85,7 @@ def bind_value(
         )
 
     def kept(it: Value) -> Value:
-        """Its shape stays known, and only what could change later is worked out now."""
+        """Keep the value's structure, and store in a `let` only the parts that could change."""
         match it:
             case Const():
                 return it

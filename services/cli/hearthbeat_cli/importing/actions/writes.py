@@ -87,7 +87,7 @@ _SETPOINTS = {
 
 
 def write(request: ActionRequest, entity_id: str) -> list[EntryJson]:
-    """Raises `NoStep`."""
+    """The step that sets the entity's thing or variable. Raises `NoStep` if there is none."""
     request = replace(request, domain=domain_of(entity_id))
     try:
         thing = request.draft.home.match(entity_id).thing
@@ -166,7 +166,7 @@ def wanted_by(request: ActionRequest, entity_id: str) -> FieldWrites:
 
 
 def _variable(request: ActionRequest, entity_id: str) -> Any:
-    """A helper that has become a variable cannot be left to Home Assistant."""
+    """The value to give a variable. It never raises `NoStep`, as the helper is no longer used."""
     draft, service, data = request.draft, request.service, request.data
     config = draft.home.folder.helpers.get(entity_id, {})
     options = [str(it) for it in as_list(config.get("options"))]

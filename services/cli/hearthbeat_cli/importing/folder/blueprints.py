@@ -12,7 +12,7 @@ from hearthbeat_cli.importing.folder.yaml_file import Broken, Tagged
 
 _MOTION = {"trigger": "state", "entity_id": Tagged("input", "motion_entity", Path())}
 _LAMPS = {"target": Tagged("input", "light_target", Path())}
-# Every installation has this one, so households seldom keep it with their own files.
+# Every installation has this blueprint, so households seldom keep it with their own files.
 _STOCK: Mapping[str, Config] = {
     "automation/homeassistant/motion_light.yaml": {
         "blueprint": {"input": {"no_motion_wait": {"default": 120}}},
@@ -29,7 +29,7 @@ _STOCK: Mapping[str, Config] = {
 
 
 def expanded(config: Config, domain: str, files: Includes) -> Config:
-    """Raises `Unsupported`. The automation's own keys, such as its alias, count over the rest."""
+    """Fill in any blueprint, whose keys yield to the automation's own. Raises `Unsupported`."""
     if (use := config.get("use_blueprint")) is None:
         return config
     if not (isinstance(use, dict) and isinstance(use.get("path"), str)):

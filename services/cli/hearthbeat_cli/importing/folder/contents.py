@@ -15,10 +15,10 @@ Config = Mapping[str, Any]
 class Automation:
     name: str
     file: str
-    """From the folder's root, with forward slashes."""
+    """The path from the folder's root, with forward slashes."""
     line: int
     entity_id: str
-    """The registry's, or else the one that Home Assistant makes from the alias."""
+    """The entity id in the registry, or else the one that Home Assistant makes from the alias."""
     id: str | None
     config: Config
     fault: str | None = None
@@ -34,7 +34,7 @@ class Script:
 
 @dataclass(frozen=True)
 class Folder:
-    """Each mapping is by entity id."""
+    """Everything that was read from a configuration folder. Each mapping is by entity id."""
 
     automations: tuple[Automation, ...] = ()
     scripts: Mapping[str, Script] = field(default_factory=dict)
@@ -42,15 +42,15 @@ class Folder:
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     helpers: Mapping[str, Config] = field(default_factory=dict)
     zones: Mapping[str, str] = field(default_factory=dict)
-    """Their names, which are what a person's state is while there."""
+    """Each zone's name, which is a person's state while they are there."""
     last_states: Mapping[str, str] = field(default_factory=dict)
-    """Of helpers and automations, as Home Assistant last saved them."""
+    """The states of helpers and automations, as Home Assistant last saved them."""
     registry: Registry = field(default_factory=Registry)
     degrees: str = "°C"
     problems: tuple[str, ...] = ()
     """A sentence for each file that was not read."""
     secrets: frozenset[str] = frozenset()
-    """Those that were read, so that no note shows one."""
+    """The secrets that were read, kept so that they can be removed from notes."""
 
 
 def slug(text: object) -> str:
@@ -65,6 +65,6 @@ def as_list(value: Any) -> list[Any]:
 
 
 def ids_of(value: Any) -> list[str]:
-    """One, a list, or several with commas between."""
+    """The ids in a value: one id, a list, or several with commas between."""
     parts = (part for it in as_list(value) for part in str(it).split(","))
     return [id for part in parts if (id := part.strip().lower())]

@@ -8,7 +8,8 @@ from typing import Any
 from hearthbeat_cli.importing.folder.yaml_file import Broken, Located, Tagged, parse
 
 SECRETS = "secrets.yaml"
-# With aliases and includes spelt out. A household of 200 automations comes to about 20,000.
+# The limit counts values with aliases and includes expanded. A household of 200 automations comes
+# to about 20,000.
 MOST_VALUES = 500_000
 DEEPEST = 120
 _OF_FOLDERS = (
@@ -29,6 +30,8 @@ class TooLarge(Exception):
 
 
 class Includes:
+    """Reads the files of one folder and follows their tags, noting what it could not read."""
+
     def __init__(self, root: Path, *, secrets: bool) -> None:
         self.root = root.resolve()
         self.problems: list[str] = []
@@ -52,7 +55,8 @@ class Includes:
             return self._unread(path, "is outside the folder, so it was not read")
         if SECRETS in (real.name, path.name) and not self._secrets:
             return self._unread(path, "is read only with --secrets")
-        if not os.path.isfile(real):  # Unlike Path's, it takes any name, and any lack of rights.
+        # Unlike `Path.is_file`, this does not raise for a bad name or a lack of rights.
+        if not os.path.isfile(real):
             return self._unread(path, "is not in the folder")
         if real not in self._parsed:
             self._parsed[real] = parse(Path(os.path.normpath(path)))
@@ -65,7 +69,7 @@ class Includes:
         return [it for it in found if "/." not in f"/{it.relative_to(folder).as_posix()}"]
 
     def opened(self, value: Any) -> Any:
-        """With its own tag followed, and not those inside it."""
+        """The value with its own tag followed, but not the tags inside it."""
         seen = set()
         while isinstance(value, Tagged) and value.tag != "input":
             if value in seen:
@@ -109,7 +113,10 @@ class Includes:
         return self._unread(path, "is not a folder inside this one")
 
     def _folder(self, tag: str, path: Path) -> Any:
-        """What was not read keeps its place, or an automation would lose conditions unseen."""
+        """Follow an `!include_dir_*` tag.
+
+        A file that was not read keeps its place, or an automation could silently lose conditions.
+        """
         if unread := self._unread_folder(path):
             return unread
         parts = [(it.stem, self.opened_file(it)) for it in self.files_in(path)]

@@ -79,7 +79,7 @@ class _FolderReader:
         return [main, *self._packages(self._core.get("packages"))]
 
     def _by_custom(self) -> list[Config]:
-        """With no main file, by the names that files and folders usually have."""
+        """Without a main file, find the configuration by the usual names of files and folders."""
         root, found = self._files.root, list[Config]()
         for domain in ("automation", "script", "scene", "group", *HELPERS):
             for path in (root / f"{domain}s.yaml", root / f"{domain}.yaml"):
@@ -112,7 +112,7 @@ class _FolderReader:
         return value
 
     def _sections(self, domain: str) -> Iterator[Any]:
-        """Under `automation:`, and under such as `automation kitchen:`."""
+        """Yield a domain's sections, such as `automation:` and `automation kitchen:`."""
         for source in self._sources:
             yield from (it for key, it in source.items() if str(key).split(" ")[0] == domain)
 
@@ -155,7 +155,7 @@ class _FolderReader:
     def _automations(self) -> Iterator[Automation]:
         taken: set[str] = set()
         given = (it for section in self._sections("automation") for it in self._listed(section))
-        # Aliases can make millions of a few lines.
+        # Stop at the limit, since YAML aliases can make millions of automations from a few lines.
         found = list(islice(given, MOST_AUTOMATIONS + 1))
         if len(found) > MOST_AUTOMATIONS:
             raise Failure(f"{self._files.root} has over {MOST_AUTOMATIONS:,} automations.")
@@ -201,7 +201,7 @@ class _FolderReader:
         for key, given in self._named("group"):
             group = self._whole(given)
             members = as_list(group.get("entities") if isinstance(group, dict) else group)
-            # One with `all` is on only while each member is, and stays Home Assistant's.
+            # A group with `all` is on only while each member is, and is left to Home Assistant.
             wants_all = isinstance(group, dict) and group.get("all")
             if members and not wants_all and all(isinstance(it, str) for it in members):
                 yield f"group.{slug(key)}", tuple(ids_of(members))

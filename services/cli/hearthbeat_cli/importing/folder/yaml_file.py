@@ -16,6 +16,8 @@ _ALIAS = re.compile(r"^(?:- +| {0,2}|\t)alias: *['\"]?(.*?)['\"]?\s*$", re.MULTI
 
 
 class Located(dict[Any, Any]):
+    """A YAML mapping that knows its file and line."""
+
     file: Path = Path()
     line: int = 1
     repeated: tuple[str, ...] = ()
@@ -29,7 +31,7 @@ class Located(dict[Any, Any]):
 
 @dataclass(frozen=True)
 class Tagged:
-    """Such as `!include automations.yaml`."""
+    """A tag that is yet to be followed, such as `!include automations.yaml`."""
 
     tag: str
     text: str
@@ -86,7 +88,7 @@ _Loader.add_multi_constructor("!", _tagged)
 
 
 def parse(file: Path) -> Any:
-    """Of a file with a mistake, each top-level entry is read alone, and only one is `Broken`."""
+    """Parse a file. If it has a mistake, only the top-level entry with that is `Broken`."""
     try:
         if file.stat().st_size > MOST_BYTES:
             return Broken(file, 1, f"it is over {MOST_BYTES // 2**20} MiB")
@@ -103,7 +105,8 @@ def _document(text: str, file: Path) -> Any:
     loader = _Loader(text)
     loader.file = file
     try:
-        # The library's C code would overflow its stack.
+        # Check the depth first, since deep nesting would overflow the stack of the library's C
+        # code.
         steps = (
             isinstance(it, yaml.CollectionStartEvent) - isinstance(it, yaml.CollectionEndEvent)
             for it in yaml.parse(text, yaml.CSafeLoader)

@@ -1,8 +1,8 @@
-"""`import go-live` and `import hand-back`: which of two systems does a routine's job.
+"""`import go-live` and `import hand-back`: move a job between Home Assistant and the hub.
 
-The one that has the job stops, and is seen to, before the other starts. So nothing acts twice. A
-failure in between is undone where it is sure that the other has not started, and is otherwise told
-in so many words. Either command can be repeated until it succeeds.
+The system that has the job is confirmed to have stopped before the other starts, so nothing acts
+twice. A failure in between is undone if the other system has surely not started. Otherwise the user
+is told that neither may be acting. Either command can be repeated until it succeeds.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,8 @@ def go_live(
     originals = {id: _original(assistant, home.routines[id]) for id in ids}
     _check_the_hub(home)
     for id, original in originals.items():
-        # One whose variable is given the original's state does not begin to act.
+        # If a routine's on/off variable gets the original's state, going live cannot make it begin
+        # to act.
         follows = (
             not keep_variables and helper_values.switch_of(home, home.routines[id]) is not None
         )
@@ -128,7 +129,7 @@ def _named(home: Home, names: Sequence[str]) -> list[str]:
 
 
 def _chosen(home: Home, names: Sequence[str], *, shadow: bool, together: bool) -> list[str]:
-    """Parents come first, since they take their children with them."""
+    """The routines to move. Parents come first, since they take their children with them."""
     ids = _named(home, names)
     for routine in (home.routines[id] for id in ids):
         if not shadow_switch.is_automation(routine):
@@ -191,7 +192,7 @@ def _check_readiness(
 
 
 def _taken_back(home: Home, ids: Sequence[str]) -> bool:
-    """Routines that belong together go live all or none. False if the hub may yet run one live."""
+    """Put moved routines back in shadow, as all go live or none. False if one may still be live."""
     try:
         for id in ids:
             shadow_moves.move(home.reread(), ids, id, shadow=True)
@@ -205,7 +206,7 @@ def _taken_back(home: Home, ids: Sequence[str]) -> bool:
 def _undo(
     home: Home, assistant: HomeAssistantApi, id: str, original: Original, is_settled: bool
 ) -> tuple[bool, str]:
-    """Whether exactly one of the two has the job, and what to say of it."""
+    """Restore an original if safe. Returns whether just one system has the job, and a message."""
     name = quoted(home.routines[id].name)
     with suppress(Stop):
         if not home.api.get(SavedRoutine, f"/routines/{id}").shadow:

@@ -38,12 +38,12 @@ _BY_HAND = (
 
 
 def switch_of(home: Home, routine: Routine) -> Thing | None:
-    """The variable that says whether it is on, if others switch it or ask."""
+    """The variable that holds whether the routine is on, if others switch or test that."""
     return home.things.get(routine.names.get(ITS_SWITCH, ""))
 
 
 def _stale(home: Home, assistant: HomeAssistantApi, ids: Sequence[str]) -> dict[str, Value]:
-    """Home Assistant's value for each of their variables that has another. Raises `Stop`."""
+    """Home Assistant's value for each variable of these routines that differs. Raises `Stop`."""
 
     def used_by(routines: Sequence[str]) -> set[str]:
         below = (it for id in routines for it in shadow_moves.below(home, id))
@@ -75,7 +75,7 @@ def _stale(home: Home, assistant: HomeAssistantApi, ids: Sequence[str]) -> dict[
 
 
 def carry(out: Terminal, home: Home, assistant: HomeAssistantApi, ids: Sequence[str]) -> None:
-    """While their routines are in shadow, so that the change makes nothing act."""
+    """Give variables their helpers' values, while the routines are in shadow and cannot act."""
     values = _stale(home, assistant, ids)
     for id, value in values.items():
         name = home.things[id].name
@@ -126,7 +126,7 @@ def _setting(domain: str, value: Value) -> tuple[str, dict[str, Value]]:
 
 
 def _helpers_of(thing: Thing, states: Sequence[Any]) -> list[Any]:
-    """A variable is known by its helper's name and type, as it is when importing again."""
+    """The helpers with the variable's name and type, which is also how a new import matches."""
     assert thing.variable
     type = thing.variable.type
     helpers = [it for it in states if _TYPES.get(domain_of(it["entity_id"])) is type]
@@ -145,7 +145,7 @@ def _helpers_value(thing: Thing, states: Sequence[Any]) -> Value:
 
 
 def _value_of(helper: Any, thing: Thing) -> Value | None:
-    """As the variable would hold it, if it can."""
+    """The helper's state as a value of the variable, or None if the variable cannot hold it."""
     assert thing.variable
     type, state = thing.variable.type, helper["state"]
     if state not in ("unknown", "unavailable"):

@@ -72,7 +72,7 @@ def bring(
 
 
 def _write(file: Path, text: str, *, overwrite: bool) -> None:
-    """Only its owner may read it, since a request in it may hold a secret."""
+    """Write the routines file for its owner's eyes only, since a request may hold a secret."""
     try:
         if not overwrite and file.exists():
             before = file.read_bytes().decode(errors="replace")
@@ -84,7 +84,7 @@ def _write(file: Path, text: str, *, overwrite: bool) -> None:
                     "Name another file with --output, or replace it with --overwrite.",
                 )
         with open(file, "wb", opener=partial(os.open, mode=0o600)) as written:
-            if file.is_file():  # One that was there has kept its mode.
+            if file.is_file():  # A file that already existed has kept its old mode.
                 file.chmod(0o600)
             written.write(text.encode())
     except OSError as error:

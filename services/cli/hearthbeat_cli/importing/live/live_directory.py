@@ -1,6 +1,6 @@
-"""Which of a home's things each entity is: by the hub's word, or else by the folder's registry.
+"""Matches entities with a home's things, by what the hub reports or by the folder's registry.
 
-Where two things could be meant, neither is.
+An entity that could be either of two things matches neither.
 """
 
 import re
@@ -34,12 +34,15 @@ def reaches_home_assistant(home: Home) -> bool:
 
 
 class LiveDirectory:
+    """The `EntityDirectory` for a real home."""
+
     offline = False
 
     def __init__(self, folder: Folder, home: Home) -> None:
         self.degrees = folder.degrees
         self.people: dict[str, Thing] = {}
-        """Those of the home's that stand for Home Assistant's, made or yet to be."""
+        """The home's people who stand for Home Assistant's persons, including any yet to be made.
+        """
         self._home, self._registry, self._assumed = home, folder.registry, OfflineDirectory(folder)
         self._laid_out = layout_of(home).things
         things = [it for it in home.things.values() if hub_address(it)]
@@ -78,7 +81,7 @@ class LiveDirectory:
         return rooms[0] if len(rooms) == 1 else None
 
     def recipients(self, notifier: str) -> tuple[str, ...] | None:
-        """A phone's name is no proof of whose it is, so the translation says that all are told."""
+        """Always None: a phone's name is no proof of whose it is, so everyone is notified."""
         return None
 
     def _find(self, entity_id: str, row: EntityRow | None) -> tuple[Thing | None, str | None]:
@@ -103,7 +106,7 @@ class LiveDirectory:
             return self._reading(row, things, assumed.readings[0], part)
         if domain_of(row.entity_id) == "event":
             return _only(it for it in things if it.actions), None
-        # A device's child lock is a switch too, and Zigbee2MQTT's id tells it from the relay.
+        # A device's child lock is a switch too, and Zigbee2MQTT's id tells it from the main output.
         kind, _, gang = part.partition("_")
         if row.entity_category or kind not in ("", domain_of(row.entity_id)):
             return None, None
@@ -122,7 +125,7 @@ class LiveDirectory:
         return None, None
 
     def _has_a_twin(self, row: EntityRow) -> bool:
-        """Such as a second thermometer on the same device."""
+        """Whether the device has another entity of the same sort, such as a second thermometer."""
 
         def sort_of(it: EntityRow) -> object:
             kind = it.device_class or it.original_device_class
@@ -139,7 +142,7 @@ class LiveDirectory:
         return list({it.id: it for it in found}.values())
 
     def _person(self, entity_id: str, followed: Thing | None) -> Thing:
-        """One of the home's own, who can be given a phone once Home Assistant has gone."""
+        """Find or plan a person of the home, who can be given a phone once Home Assistant has gone."""
         home, spelt = self._home, entity_id.partition(".")[2].replace("_", " ").title()
         name = followed.name if followed else self._registry.name_of(entity_id) or spelt
         people = [it for it in home.things.values() if it.person]

@@ -30,7 +30,7 @@ class Original:
 
 
 class HomeAssistantApi:
-    """Each method raises `Stop`."""
+    """A client for Home Assistant's WebSocket API. Each method raises `Stop` if it fails."""
 
     def __init__(self, url: str | None) -> None:
         self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -47,7 +47,7 @@ class HomeAssistantApi:
             raise Stop(Exit.BAD_INPUT, "usage", f"--home-assistant: {error}.") from None
 
     def original_of(self, routine: Routine) -> Original | None:
-        """None if it has been deleted. An id is surer than an entity id, which may be a guess."""
+        """The routine's original, or None if deleted. Its id is tried since entity ids are guessed."""
         entity_id, _, id = routine.original.partition("#")
         states = [it for it in self._states() if it["state"] in ("on", "off")]
         by_id = [it for it in states if id and str(it["attributes"].get("id")) == id]
@@ -62,13 +62,14 @@ class HomeAssistantApi:
         return Original(found[0]["entity_id"], found[0]["state"] == "on", starts_on)
 
     def switch(self, original: Original, *, on: bool) -> None:
-        """A run under way is left to finish, so that a light that it has lit still goes off."""
+        """Switch an automation. A run under way may finish, so a light that it lit still goes off."""
         action = {"service": "turn_on", "service_data": {}}
         if not on:
             action = {"service": "turn_off", "service_data": {"stop_actions": False}}
         target = {"entity_id": original.entity_id}
         self._ask("call_service", domain="automation", target=target, **action)
-        # By itself it saves them only every 15 minutes, and a power cut would undo this.
+        # By itself Home Assistant saves states only every 15 minutes, so a power cut would undo
+        # this.
         self._ask(
             "call_service",
             domain="homeassistant",

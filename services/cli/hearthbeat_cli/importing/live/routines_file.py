@@ -60,7 +60,7 @@ def is_unedited(text: str) -> bool:
 def draft(
     home: Home, translation: Translation, people: Mapping[str, Thing], *, overwrite: bool
 ) -> RoutinesFile:
-    """A routine that the home would refuse is left out, with its fault as its note."""
+    """Build the file. A routine that the home would refuse is left out, with a note on why."""
     items = translation.items
     while True:
         drafter = _FileBuilder(home, replace(translation, items=items), people, overwrite)
@@ -93,7 +93,7 @@ class _FileBuilder:
         self._home, self._translation, self._overwrite = home, translation, overwrite
         self.kept: list[str] = []
         self._ids: dict[str, str] = {}
-        """The home's id for each stand-in that it has something for."""
+        """The real id for each stand-in that matches something already in the home."""
         self._routines: dict[str, Routine] = {}
         self._comments: dict[str, list[str]] = {}
         self._own = dict(people)
@@ -103,7 +103,7 @@ class _FileBuilder:
                 self._add_item(item, item.routine_id)
 
     def text(self) -> tuple[str, dict[str, range]]:
-        """With the lines of each routine, by its stand-in."""
+        """The file's text, and the lines of each routine by its stand-in id."""
         used = {it for routine in self._routines.values() for it in references(routine)}
         home = self._home.with_things(self._home.things | self._own)
         named = self._home.routine_names.entries | {
@@ -131,7 +131,7 @@ class _FileBuilder:
         return _sealed(text + "\n"), lines
 
     def _add_variables(self) -> None:
-        """One that the home has, of that name and type, is from an earlier import."""
+        """Add the variables, reusing any of the same name and type as left by an earlier import."""
         saved = [it for it in self._home.things.values() if it.variable]
         for id, new in self._translation.variables.items():
             others = [it for it in saved if it.variable and it.variable.type != new.variable.type]
@@ -157,7 +157,7 @@ class _FileBuilder:
         self._comments[self._ids[stand_in]] = [f"From {_place(item)}{fit}", *item.notes]
 
     def _saved(self, original: str, *, any_side: bool) -> SavedRoutine | None:
-        """An automation's id outlasts a change of its name, and of its entity id with that."""
+        """Find an earlier import's routine, by the automation's id if any: it outlasts a rename."""
 
         def key(text: str) -> str:
             return text[text.find("#") :] if "#" in text else text
@@ -189,7 +189,7 @@ class _FileBuilder:
 
 
 def with_ids(plain: writer.Plain, ids: Mapping[str, str]) -> Routine:
-    """The routine in the API's form, naming other things and routines."""
+    """Build a routine from its API form, replacing the ids that `ids` maps."""
     plain["names"] = {name: ids.get(id, id) for name, id in plain.get("names", {}).items()}
     for entry in writer.entries_in(plain):
         for field in syntax.REFERENCES.keys() & entry.keys():
@@ -201,7 +201,7 @@ def with_ids(plain: writer.Plain, ids: Mapping[str, str]) -> Routine:
 
 
 def _differs(saved: Routine, routine: Routine) -> bool:
-    """A saved secret reads as its mask, so such a routine cannot be compared."""
+    """Whether the routines differ. One with a masked secret cannot be compared, so never does."""
     masked = MASK.search(saved.model_dump_json())
     return not masked and writer.essence(saved) != writer.essence(routine)
 

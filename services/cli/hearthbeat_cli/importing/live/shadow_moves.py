@@ -11,15 +11,15 @@ from hearthbeat_model.routine import SavedRoutine, ThingStep, steps_of
 
 
 def below(home: Home, id: str) -> list[str]:
-    """It and all that it runs."""
+    """The routine's id, and the ids of all the routines that it runs at any depth."""
     return shadow_switch.reached([id], lambda id: shadow_switch.children_of(home.routines[id]))
 
 
 def partners(home: Home, ids: Sequence[str], *, shadow: bool) -> list[str]:
-    """The other imported routines that cannot stay behind on that side.
+    """The other imported routines that must move along with these.
 
-    An automation that another runs is one. So is one that shares a variable which either sets,
-    since Home Assistant's helper and the home's variable do not follow each other.
+    Two routines are tied if one runs the other. They are also tied if they share a variable that
+    either sets, since Home Assistant's helper and the home's variable do not follow each other.
     """
     peers = [
         id
@@ -46,7 +46,7 @@ def variables_set(home: Home, id: str) -> Iterator[str]:
 
 
 def move(home: Home, ids: Sequence[str], id: str, *, shadow: bool) -> None:
-    """One edit makes the change, so it is made whole or not at all.
+    """Move a routine to shadow or live in one edit, so that it moves whole or not at all.
 
     A script that routines other than `ids` still run is copied to the other side, once.
     """
@@ -62,11 +62,11 @@ def move(home: Home, ids: Sequence[str], id: str, *, shadow: bool) -> None:
 
 
 def _copies(home: Home, parent: SavedRoutine) -> dict[str, str]:
-    """For each routine that it runs, one on the other side that does the same."""
+    """For each routine that `parent` runs, find or make a copy on the other side."""
     found = {}
     for id in dict.fromkeys(shadow_switch.children_of(parent)):
         child = home.routines[id]
-        # It runs only when its parent runs it: triggers would act beside the child's own original.
+        # The copy gets no triggers, since they would act beside the child's own original.
         plain = writer.essence(child) | {"shadow": not child.shadow, "when": []}
         plain["original"] = "" if shadow_switch.is_automation(child) else child.original
         copy = with_ids(plain, _copies(home, child))

@@ -36,7 +36,7 @@ class TriggerSource:
     index: int
     platform: str
     kind: str
-    """That of our trigger."""
+    """The kind of the routine's trigger that it became."""
     config: Config
     entity_id: str | None = None
     reading: Reading | None = None

@@ -1,4 +1,4 @@
-"""From any value of a configuration to what it comes to, and from that to a routine's value."""
+"""Converts a configuration's values, templates included, to `Value`s, and those to JSON."""
 
 import ast
 import re
@@ -45,7 +45,7 @@ def is_template(value: Any) -> bool:
 
 
 def value_of(draft: RoutineDraft, config: Any) -> Value:
-    """Templates may stand anywhere inside it. Each gives the type that its text looks like."""
+    """Evaluate configuration with templates anywhere in it. Each gets the type its text suggests."""
     match config:
         case str() if is_template(config):
             return _result(output_of(draft, config))
@@ -57,7 +57,7 @@ def value_of(draft: RoutineDraft, config: Any) -> Value:
 
 
 def test_of(draft: RoutineDraft, config: Any, *, lax: bool = False) -> Const | Code:
-    """A condition wants the word `true`. With `lax`, as in a trigger, `on` or `1` will do."""
+    """A template as a test that its result is `true`. With `lax`, `on` or `1` will do too."""
 
     def holds(value: Value) -> Value:
         if is_boolean(value):

@@ -50,7 +50,7 @@ def path_of(draft: RoutineDraft, reading: Reading) -> str:
 
 
 def scaled(reading: Reading, path: str) -> Code:
-    """As the number that Home Assistant has."""
+    """The reading at `path`, converted to Home Assistant's scale."""
     value: Value = Code(path, ValueKind.NUMBER if reading.scale != SAME else reading.kind)
     if (scale := reading.scale) != SAME:
         value = arithmetic(arithmetic(value, "*", Const(scale.factor)), "+", Const(scale.offset))
@@ -136,7 +136,7 @@ def attribute(draft: RoutineDraft, entity_id: str, name: str) -> Value:
 
 
 def _as_heard(draft: RoutineDraft, entity_id: str, name: str) -> Code:
-    """Until the run has waited or acted, the entity is as its event told."""
+    """Read an attribute from the `state_changed` event, which is current until a wait or action."""
     if attribute_field(name) is None:
         draft.remark(f"It reads {name} of {entity_id}, which the history of its runs may show.")
     return Code(f"trigger.data.new_state.attributes.get({literal(name)})")

@@ -72,10 +72,12 @@ _SELECTING = _OF_LISTS[:4]
 
 @dataclass(frozen=True)
 class TemplateCall:
+    """One use of a function, filter, test or method in a template."""
+
     role: UseKind
     name: str
     arguments: Sequence[Value]
-    """With the value before a filter, a test or a method first."""
+    """The positional arguments. The subject of a filter, test or method comes first."""
     named: Mapping[str, Value]
 
 
@@ -176,7 +178,7 @@ def _of_times(draft: RoutineDraft, use: TemplateCall) -> Value | None:
 
 
 def _of_presence(draft: RoutineDraft, use: TemplateCall) -> Value | None:
-    """Whether a value is there. Ours count none as missing, and Jinja's do not."""
+    """Translate `defined`, `default` and the like. Unlike Jinja's, ours count none as missing."""
     is_test = use.role is UseKind.TEST
     match use.name, use.arguments:
         case "defined" | "undefined", [Code(bare=Code() as bare, state_of=None)] if is_test:

@@ -39,7 +39,7 @@ UNAVAILABLE = (
 
 
 def is_special(value: Value) -> bool:
-    """It has no form in our templates, so work on it must be done case by case."""
+    """Whether the value has no form in our templates, and so must be handled case by case."""
     return any(isinstance(it, Moment | Span | Object) for it in cases(value))
 
 
@@ -127,7 +127,7 @@ def _has_a_state(value: Value) -> bool:
 
 
 def _lacks_a_value(draft: RoutineDraft, reading: Code, entity_id: str) -> Value:
-    """No trigger fires for a value that is missing."""
+    """The test that a reading is missing. A trigger's value never is, or it would not fire."""
     if reading.text.startswith(("trigger.", "wait.")):
         return FALSE
     draft.changed(UNAVAILABLE.format(entity_id))

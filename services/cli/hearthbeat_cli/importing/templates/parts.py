@@ -25,7 +25,7 @@ from hearthbeat_cli.importing.templates.values import (
 
 
 def whole(value: Value) -> None:
-    """Refuses to go into what the hub would not have."""
+    """Refuse to look inside an attribute, since the hub carries only plain values."""
     if isinstance(value, Code) and value.attribute:
         why = "The hub carries only attributes that are one plain value"
         raise Unsupported(f"A template goes into the attribute {value.attribute}. {why}.")

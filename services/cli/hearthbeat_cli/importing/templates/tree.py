@@ -246,7 +246,7 @@ class _Walk:
         )
 
     def _logic(self, node: nodes.And | nodes.Or, names: Scope) -> Value:
-        """Each gives one of its sides, which need not be true or false."""
+        """Translate `and` or `or`, which gives one of its sides, and not always a boolean."""
         left, is_and = self._value(node.left, names), isinstance(node, nodes.And)
         if truth(left) == Const(not is_and):
             return left

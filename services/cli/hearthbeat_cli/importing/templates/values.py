@@ -35,6 +35,8 @@ class Level(IntEnum):
 
 @dataclass(frozen=True)
 class Const:
+    """A value that is known at import time."""
+
     value: Any
     is_undefined: bool = False
     rendered: str | None = field(default=None, compare=False)
@@ -43,25 +45,25 @@ class Const:
 
 @dataclass(frozen=True)
 class Code:
-    """An expression in our language."""
+    """An expression in Hearthbeat's template language, whose value only a run knows."""
 
     text: str
     kind: ValueKind = ValueKind.ANY
     level: Level = Level.ATOM
     bare: "Code | None" = None
-    """Without the `default` that makes a missing value none, or the filter that makes it text."""
+    """The expression without the `default` or the `string` filter that was added to it."""
     state_of: Reading | None = field(default=None, compare=False)
-    """It is the text of this reading, which `bare` holds."""
+    """Set if the expression is the text of this reading, which `bare` holds."""
     tests: Reading | None = field(default=None, compare=False)
-    """It tells which of this reading's two states holds."""
+    """Set if the expression tells which of this reading's two states holds."""
     terms: tuple["Code", ...] = field(default=(), compare=False)
-    """Tests that hold whenever it does."""
+    """Tests that are true whenever this expression is."""
     unscaled: "tuple[Scale, Code] | None" = field(default=None, compare=False)
-    """It is this reading of ours, on Home Assistant's scale."""
+    """Set if the expression is this reading, converted to Home Assistant's scale."""
     is_float: bool = field(default=False, compare=False)
-    """Home Assistant would print it with `.0` when it is whole."""
+    """Whether Home Assistant would print a whole value with `.0`."""
     attribute: str = ""
-    """It is this attribute, which the hub carries only if it is one plain value."""
+    """The attribute that this reads, which the hub carries only if it is one plain value."""
 
     def __post_init__(self) -> None:
         if len(self.text) > LONGEST_TEMPLATE:
@@ -73,6 +75,8 @@ class Code:
 
 @dataclass(frozen=True)
 class Choice:
+    """One of two values, by a test that only a run can answer. `size` counts all nested cases."""
+
     test: Code
     then: "Value"
     otherwise: "Value"
@@ -113,7 +117,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Object:
-    """One of Home Assistant's own, such as a state or a trigger. Only its parts can be written."""
+    """An object of Home Assistant's, such as a state. Only its parts can be translated."""
 
     name: str
     part: Callable[[str], "Value"] = field(compare=False)
@@ -185,7 +189,7 @@ def is_float(value: Value) -> bool:
 
 
 def strict(value: Value) -> Code:
-    """For where Home Assistant too would fail on a missing value."""
+    """The expression without its default, for where Home Assistant too fails on a missing value."""
     it = code(value)
     return it.bare if it.bare and not it.state_of else it
 
@@ -195,7 +199,7 @@ def listed(*values: Value) -> Items:
 
 
 def settled(value: Value) -> Value:
-    """A list or a mapping of constants as one."""
+    """Turn a list or a mapping that holds only constants into one constant."""
     if isinstance(value, Items):
         known = [it for test, part in value.members if test == TRUE for it in [settled(part)]]
         if len(known) == len(value.members) and all(isinstance(it, Const) for it in known):
@@ -208,7 +212,7 @@ def settled(value: Value) -> Value:
 
 
 def truth(value: Value) -> Const | Code:
-    """As `if` takes it."""
+    """The value as a test, in the way that `if` takes it."""
     match value := settled(value):
         case Const():
             return Const(bool(value.value))
@@ -306,7 +310,7 @@ def cases(value: Value) -> Iterator[Value]:
 
 
 def is_known(value: Value) -> bool:
-    """Each of its cases is a constant."""
+    """Whether every case of the value is a constant."""
     return all(isinstance(settled(it), Const) for it in cases(value))
 
 

@@ -1,4 +1,4 @@
-"""Home Assistant's triggers as ours."""
+"""Translates Home Assistant's triggers into a routine's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,11 +30,11 @@ class Triggers:
     guard: Condition
     """What must hold as well, where no trigger of ours is as choosy as the original."""
     variables: list[tuple[str, Config]]
-    """Those that a trigger sets, with its id."""
+    """The variables that each trigger sets, with the trigger's id."""
 
     @property
     def heard(self) -> str | None:
-        """The one entity whose `state_changed` they all hear."""
+        """The entity, if every trigger listens for the `state_changed` of that same one."""
         ids = {it.entity_id if it.kind == "event" else None for it in self.sources}
         return ids.pop() if len(ids) == 1 else None
 
@@ -105,7 +105,7 @@ def _made(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
 
 
 def _options(id: str, entry: EntryJson, of_a_wait: bool) -> EntryJson:
-    """Home Assistant keeps no least time between two starts."""
+    """A trigger's id, and no floor: Home Assistant has no minimum time between two starts."""
     has_floor = entry["kind"] in _WITH_A_FLOOR and not of_a_wait
     return {"id": id} | ({"floorSeconds": 0} if has_floor else {})
 

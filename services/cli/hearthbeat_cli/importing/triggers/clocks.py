@@ -35,7 +35,7 @@ def _time(draft: RoutineDraft, config: Config) -> list[TranslatedTrigger]:
 
 
 def _at(draft: RoutineDraft, at: Any) -> tuple[EntryJson, str | None]:
-    """With the seconds since it was due, if a template has to watch it."""
+    """A time trigger and, if a template watches the time, an expression for how overdue it is."""
     if not isinstance(at, dict) and (fixed := time_of_day(draft, at)):
         return {"kind": "time", "at": fixed}, None
     entity_id = draft.home.entity_id(at["entity_id"] if isinstance(at, dict) else at)

@@ -146,7 +146,9 @@ def _of_values(
         entry = tested(draft, reading, test, hold).entry | ({"from": old.value} if old else {})
         return TranslatedTrigger(entry, reading.entity_id, reading, attribute)
 
-    olds, news = ([t for w in it.only or () if (t := reading.test(w))] for it in (was, now))
+    old_tests, new_tests = (
+        [t for w in it.only or () if (t := reading.test(w))] for it in (was, now)
+    )
     if reading.is_pair:
         turns = zip(reversed(list(reading.words)), reading.words, strict=True)
         tests = [reading.words[new] for old, new in turns if was.admits(old) and now.admits(new)]
@@ -154,10 +156,13 @@ def _of_values(
             return list(map(made, tests))
     elif now.only is not None and not was.but:
         return [
-            made(new, old) for new in news for old in (olds if was.only else [None]) if old != new
+            made(new, old)
+            for new in new_tests
+            for old in (old_tests if was.only else [None])
+            if old != new
         ]
     elif was.only is not None and not now.but:
-        return [made(ReadingTest("ne", old.value), old) for old in olds]
+        return [made(ReadingTest("ne", old.value), old) for old in old_tests]
     if hold:
         draft.changed(
             f"A value of {reading.entity_id} that leaves and returns within its for starts nothing."
@@ -170,7 +175,7 @@ def _of_values(
 
 
 def _as_an_event(draft: RoutineDraft, entity_id: str, config: Config) -> TranslatedTrigger:
-    """For what no thing shows, such as a cover that is opening."""
+    """Listen for `state_changed`, to see what no thing shows, such as a cover that is opening."""
     attribute = config.get("attribute")
     part = f"attributes[{attribute!r}]" if attribute else "state"
     old, new = (entities.optional(f"trigger.data.{it}_state.{part}") for it in ("old", "new"))

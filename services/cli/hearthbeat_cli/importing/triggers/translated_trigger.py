@@ -1,4 +1,4 @@
-"""One trigger of ours, with what it stands for."""
+"""One translated trigger, with the entity that it watches and any condition that it needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

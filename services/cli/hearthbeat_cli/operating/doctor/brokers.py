@@ -46,7 +46,7 @@ def routes(urls: RouteUrls) -> Iterator[Finding]:
 
 
 def remembered_routes(urls: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
-    """The routes of the last start. No secret is kept, so one that needs any is only knocked at."""
+    """Check the last start's routes. No secret is kept, so sign-ins are not tested."""
     for option, check, look in (
         ("--zigbee2mqtt", "Zigbee2MQTT", _zigbee2mqtt),
         ("--mqtt", "MQTT", _announcements),
@@ -66,7 +66,7 @@ def _answers(option: str, check: str, broker: mqtt.Broker) -> Finding:
 
 
 async def _home_assistant_answers(url: str) -> Finding:
-    """It offers no token, since Home Assistant may ban an address for a wrong one."""
+    """Check that Home Assistant answers, with no token: a wrong one may get this address banned."""
     check = "Home Assistant"
     try:
         async with httpx.AsyncClient(timeout=ANSWER_TIME.seconds) as client:
@@ -78,7 +78,7 @@ async def _home_assistant_answers(url: str) -> Finding:
 
 
 def platform(broker: mqtt.Broker) -> Finding:
-    """It knocks with no name, since signing in as the hub would cut the hub off."""
+    """Check the platform's broker anonymously, since signing in as the hub would cut it off."""
 
     def knock(check: str, nameless: mqtt.Broker) -> Finding:
         try:

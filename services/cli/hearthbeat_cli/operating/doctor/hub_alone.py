@@ -12,7 +12,7 @@ LOCK = "hub.lock"
 
 
 def findings(folder: Path, *, knows_addresses: bool) -> Iterator[Finding]:
-    """Before a hub's first start there is nothing to check."""
+    """Check that the hub is running. Before its first start there is nothing to check."""
     if not os.access(folder / LOCK, os.R_OK):
         return
     with (folder / LOCK).open() as lock:

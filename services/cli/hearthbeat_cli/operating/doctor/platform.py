@@ -51,7 +51,7 @@ def _homes(api: Api) -> Iterator[Finding]:
         if hub.status != Status.ONLINE:
             yield fault("Hub", hub.explanation, "Start it, or read its log.")
         elif troubles := home.attention_to(hub.id):
-            # Each names its route and its cure.
+            # Each explanation already names the route and the cure.
             for it in troubles:
                 yield (warning if it.severity == "warning" else fault)("Hub", it.explanation, "")
         else:
