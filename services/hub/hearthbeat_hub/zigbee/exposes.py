@@ -104,7 +104,7 @@ def _add_readings(
             ):
                 flags.setdefault((gang, flag), []).append(source)
     for (gang, flag), found in flags.items():
-        wire, codec = found[0].name, codecs.AnyFlagSource(flag_names=tuple(found))
+        wire, codec = found[0].name, codecs.AnyFlagSource(sources=tuple(found))
         # On one model, `gas` is a concentration.
         is_number = flag in gangs[gang] and isinstance(gangs[gang][flag].codec, codecs.Number)
         key = f"{flag}Alarm" if is_number else flag
