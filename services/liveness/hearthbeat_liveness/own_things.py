@@ -128,7 +128,7 @@ async def _with_changes(
 ) -> tuple[Thing, SyncRecord]:
     """Apply changes to a person.
 
-    A person has either a phone or a followed thing, and no two people share a member or a followed
+    A person has a phone or a followed thing, never both. No two people share a member or a followed
     thing.
     """
     before = after = person.traits.own or OwnTraits()

@@ -84,7 +84,7 @@ async def of_home(connection: AsyncConnection, home_id: str) -> list[pb.Replacem
 
 
 async def _find_old(home: Home, request: pb.ReplaceEndpointRequest) -> Thing | None:
-    """Find the thing to be replaced, even if it has left the home, as long as it is not yet pruned."""
+    """Find the thing to be replaced. A thing that has left is found until it is pruned."""
     named = things.SELECT.where(tables.things.c.id == request.id)
     old = next(map(things.from_row, await home.connection.execute(named)), None)
     if old and old.home_id != home.id:

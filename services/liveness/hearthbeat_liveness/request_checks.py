@@ -11,7 +11,6 @@ from hearthbeat_liveness.store import things
 from hearthbeat_liveness.store.home import Home
 from hearthbeat_model.document import Name, is_id
 
-
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _Value = TypeVar("_Value")
 

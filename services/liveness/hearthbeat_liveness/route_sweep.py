@@ -1,6 +1,4 @@
-"""The periodic check of routes: it notifies of troubles that have lasted, and probes routes that
-are down.
-"""
+"""The periodic check of routes: it notifies of lasting troubles, and probes refusing routes."""
 
 from datetime import timedelta
 from typing import TYPE_CHECKING

@@ -1,6 +1,4 @@
-"""When the platform refreshes a thing by itself: while it is unreachable, or when its route
-suspects it.
-"""
+"""When the platform refreshes a thing by itself: while it is unreachable, or when suspected."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta

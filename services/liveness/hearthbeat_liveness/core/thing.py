@@ -139,9 +139,7 @@ class Thing:
 
     @classmethod
     def of(cls, every_field: dict[str, object]) -> Self:
-        """Build a thing far more cheaply than the constructor or `replace`, since every report
-        does.
-        """
+        """Build a thing far more cheaply than `replace` can, since every report makes one."""
         thing = object.__new__(cls)
         object.__setattr__(thing, "__dict__", every_field)
         return thing

@@ -77,9 +77,7 @@ class _Field:
         return within(Span(window.start, min(window.end, self.now)), [*self.out_of_reach, *unknown])
 
     async def standing(self, window: Span) -> Series:
-        """The present state as one reading, for a field with no report since readings were first
-        kept.
-        """
+        """The present state as one reading, for a field not reported since readings began."""
         value, at = self.thing.state.get(self.name), self.thing.state_updated_at
         if times := self.thing.field_times.get(self.name):
             at = min(date_of(int(times[1] * SECOND)), at) if at else None

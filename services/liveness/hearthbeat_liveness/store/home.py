@@ -57,9 +57,7 @@ class Chore(Enum):
 
 @dataclass
 class Home:
-    """One locked home inside a transaction, with the events and messages that the transaction will
-    send.
-    """
+    """One locked home in a transaction, with the events and messages that it will send."""
 
     connection: AsyncConnection
     row: Any
