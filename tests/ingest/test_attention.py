@@ -15,7 +15,7 @@ from hearthbeat.ingest.v1 import ingest_pb2 as pb
 from hearthbeat_chassis import times
 from hearthbeat_ingest import attention
 from hearthbeat_model.reasons import explain
-from hearthbeat_model.thing_messages import THINGS_UP, DeviceReport, Health, HubTrouble, States
+from hearthbeat_model.thing_messages import THINGS_UP, Health, HubTrouble, Report, States
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 from hearthbeat_streams.hub_batch import BatchPolicy
 from hearthbeat_streams.hub_reader import consume_hubs
@@ -167,7 +167,7 @@ async def test_what_a_service_sets_aside_shows_and_is_replayed_with_its_own_time
         requests = [pb.ReplaySetAsideRequest(id=item.id) for item in items]
         return [(await rig.stub.ReplaySetAside(request)).result for request in requests]
 
-    states = States(id="s", reports=[DeviceReport(address="lamp", state={})])
+    states = States(id="s", reports=[Report(address="lamp", state={})])
     at_the_limit = states.encode().ljust(MAX_PAYLOAD_BYTES - 100)
     async with PlatformBus.connect("test", rig.broker.settings(database_url)) as connection:
         service = asyncio.create_task(

@@ -23,7 +23,7 @@ NAMES = ["Küche 100%", "O'Neil \\ & (co):*", "a_b", "axb", "台所", "Hall plug
 def device(n):
     return {
         "id": f"dev_{n * 37 % 120:03}",
-        "property_id": f"prop_{n % 40}",
+        "home_id": f"prop_{n % 40}",
         "kind": "generic",
         "password_hash": "",
         "created_at": T0,
@@ -73,7 +73,7 @@ async def test_every_search_pages_through_just_what_matches(database, monkeypatc
             search=text,
         )
     await check(lambda row: row["id"] == "dev_037", search="dev_037")
-    await check(lambda row: row["property_id"] == "prop_3", search="prop_3")
+    await check(lambda row: row["home_id"] == "prop_3", search="prop_3")
     await check(lambda row: row["model"] != "Plug", model=" lamp 'b' ")
     await check(lambda row: False, model="Plu")
     await check(
@@ -84,11 +84,11 @@ async def test_every_search_pages_through_just_what_matches(database, monkeypatc
     await check(
         lambda row: (
             row["firmware"] == "1.0"
-            and (row["name"] == "axb" or row["property_id"] in ("prop_3", "prop_4"))
+            and (row["name"] == "axb" or row["home_id"] in ("prop_3", "prop_4"))
         ),
         search="axb",
         firmware="1.0",
-        home_ids=["prop_3", "prop_4"],
+        property_ids=["prop_3", "prop_4"],
     )
     with pytest.raises(Problem):
         await ask(database, firmware="1\0")
