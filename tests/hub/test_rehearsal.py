@@ -180,7 +180,7 @@ def test_out_of_time_after_the_window_it_does_not_pass_over_an_open_run(rig):
     assert (runs, findings.stopped_at) == ([], utc("2027-01-04T13:00"))
 
 
-def test_the_desk_turns_away_what_it_has_no_room_or_time_for(rig, monkeypatch, tmp_path):
+def test_the_queue_turns_away_what_it_has_no_room_or_time_for(rig, monkeypatch, tmp_path):
     stuck = tmp_path / "python"
     stuck.write_text("#!/bin/sh\nexec sleep 60\n")
     stuck.chmod(0o700)

@@ -9,7 +9,7 @@ from hearthbeat_model.thing_messages import Read
 from tests.home_assistant import rig as assistant
 from tests.hub.language import tell
 from tests.hub.rig import NAMES, ON, T
-from tests.hub.test_checks import Checked
+from tests.hub.test_liveness_checks import Checked
 from tests.hub.watching import NOTE, Home, on
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400

@@ -81,7 +81,7 @@ class _OpenHub(Hub):
         return any(known.news is not None for known in self._things.known.values())
 
     def owner_of(self, write: State) -> str:
-        return next(job.owner for job, sent in self._lanes._leaving if sent is write)
+        return next(job.owner for job, sent in self._write_queues._leaving if sent is write)
 
     def asker_of(self, token: str) -> str:
         return str(inspect.getclosurevars(self._reach._open[token]).nonlocals["execution"].run.id)
