@@ -24,7 +24,7 @@ class Exit(IntEnum):
 
 
 class Stop(Exception):
-    """Ends a command with an exit code. `lines` are for people, `reason` and `facts` for `--json`."""
+    """Ends a command. `lines` are for people, and `reason` and `facts` are for `--json`."""
 
     def __init__(self, exit: Exit, reason: str, *lines: str, **facts: object) -> None:
         super().__init__("\n".join(lines))

@@ -127,7 +127,7 @@ class _Watcher:
                 self._log(styled("! notice", "cyan"), bold(notice.title or ""), notice.text)
 
     def _catch_up(self) -> None:
-        """Read the home again and print the differences, since the stream replays nothing missed."""
+        """Read the home again and print the differences, since the stream replays nothing."""
         self._home = home = self._home.reread()
         self._out.data({"event": "snapshot", "data": _snapshot(home)})
         present = _everything(home)

@@ -320,7 +320,7 @@ class House:
             heapq.heappush(self._on_air, (now + seconds, next(self._order), device, exchange))
 
     def _hear(self, device: Device, state: Json) -> None:
-        """Take a device's report. `debounce` or `throttle` may delay it, but it is cached at once."""
+        """Take a device's report. Its options may delay publishing, but not caching."""
         _, held = self._held.get(device, (0.0, {}))
         if seconds := device.options.get("debounce"):
             self._held[device] = self._now + seconds, held | state

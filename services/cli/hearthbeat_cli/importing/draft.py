@@ -121,7 +121,7 @@ class RoutineDraft:
 
     @contextmanager
     def catching_faults(self, what: str) -> Iterator[None]:
-        """Turn a fault in the block into a note and carry on, so that every obstacle is reported."""
+        """Turn a fault in the block into a note and carry on, so that all are reported."""
         self.progress.entries += 1
         if self.progress.entries > _MOST_ENTRIES:
             raise Unsupported("With its scripts spelt out, it has too many steps.")

@@ -142,7 +142,7 @@ class LiveDirectory:
         return list({it.id: it for it in found}.values())
 
     def _person(self, entity_id: str, followed: Thing | None) -> Thing:
-        """Find or plan a person of the home, who can be given a phone once Home Assistant has gone."""
+        """Find or plan a person of the home, who can have a phone once Home Assistant has gone."""
         home, spelt = self._home, entity_id.partition(".")[2].replace("_", " ").title()
         name = followed.name if followed else self._registry.name_of(entity_id) or spelt
         people = [it for it in home.things.values() if it.person]

@@ -47,7 +47,7 @@ class HomeAssistantApi:
             raise Stop(Exit.BAD_INPUT, "usage", f"--home-assistant: {error}.") from None
 
     def original_of(self, routine: Routine) -> Original | None:
-        """The routine's original, or None if deleted. Its id is tried since entity ids are guessed."""
+        """The original, or None if deleted. An id is preferred, as an entity id may be a guess."""
         entity_id, _, id = routine.original.partition("#")
         states = [it for it in self._states() if it["state"] in ("on", "off")]
         by_id = [it for it in states if id and str(it["attributes"].get("id")) == id]
@@ -62,7 +62,7 @@ class HomeAssistantApi:
         return Original(found[0]["entity_id"], found[0]["state"] == "on", starts_on)
 
     def switch(self, original: Original, *, on: bool) -> None:
-        """Switch an automation. A run under way may finish, so a light that it lit still goes off."""
+        """Switch an automation. A run under way finishes, so a light it lit still goes off."""
         action = {"service": "turn_on", "service_data": {}}
         if not on:
             action = {"service": "turn_off", "service_data": {"stop_actions": False}}

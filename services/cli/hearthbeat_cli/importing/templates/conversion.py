@@ -45,7 +45,7 @@ def is_template(value: Any) -> bool:
 
 
 def value_of(draft: RoutineDraft, config: Any) -> Value:
-    """Evaluate configuration with templates anywhere in it. Each gets the type its text suggests."""
+    """Evaluate configuration with templates in it. Each gets the type that its text suggests."""
     match config:
         case str() if is_template(config):
             return _result(output_of(draft, config))
