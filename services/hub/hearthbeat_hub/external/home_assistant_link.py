@@ -42,7 +42,7 @@ class HomeAssistantLink(Protocol):
     def listen(
         self, events: Collection[str], deliver: Callable[[list[EventReceived]], None]
     ) -> None:
-        """Subscribe to the events. `deliver` gets an empty list when `refused_events` changes."""
+        """Subscribe. `deliver` also gets an empty list when `refused_events` changes."""
 
     async def call(self, request: ActionRequest, attempt: Attempt) -> RequestOutcome:
         """Raises `NotSent`, or `OSError` once there is no connection."""
