@@ -77,7 +77,7 @@ class _OpenHub(Hub):
         return self._turn.clock.confirmed
 
     @property
-    def has_news(self) -> bool:
+    def has_unsent_reports(self) -> bool:
         return any(known.news is not None for known in self._things.known.values())
 
     def owner_of(self, write: State) -> str:
@@ -131,7 +131,7 @@ class Machine:
     def owes_nothing(self) -> bool:
         owed = ("run/", "plan/", outbox.PREFIX)
         still = self.stall.on or self.route_stall.on or self.link_stall.on
-        if not self._hub or still or self._hub.has_news:
+        if not self._hub or still or self._hub.has_unsent_reports:
             return False
         return not any(key.startswith(owed) for key in self.disk.records)
 
