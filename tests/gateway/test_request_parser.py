@@ -9,7 +9,7 @@ from hearthbeat_gateway.documents import NewProperty
 from hearthbeat_gateway.handlers.devices import DevicePatch, NewDevice
 from hearthbeat_gateway.web.handler import HistoryQuery, NoFields
 from hearthbeat_gateway.web.request_parser import decode, document
-from hearthbeat_model.connectors import HandlerAnswer, Push
+from hearthbeat_model.connectors import Answer, Push
 from hearthbeat_model.routine import Routine, RoutinePatch
 from tests.gateway.calls import HOME
 
@@ -52,7 +52,7 @@ def pushed(state):
         (pushed({"on": 1}), "states[0].state.on", "such"),
         (pushed({"light.on": "on"}), "states[0].state", "light.on must be true or false"),
         (
-            (HandlerAnswer, {"outcome": "state", "state": {"cover.position": "40"}}),
+            (Answer, {"outcome": "state", "state": {"cover.position": "40"}}),
             "state",
             "a number",
         ),

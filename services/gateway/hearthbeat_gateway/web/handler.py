@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 _NO_NUL = r"^[^\x00]*$"
 
 _Caller = TypeVar("_Caller")
-_Function = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
+_Function = TypeVar("_Function", bound=Callable[..., Awaitable[Any]])
 
 
 @dataclass(frozen=True)
