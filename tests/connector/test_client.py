@@ -165,3 +165,11 @@ async def test_the_home_is_never_guessed(gateway, homes, advice):
     gateway.homes = [{"id": id, "name": id.upper()} for id in homes]
     with pytest.raises(Refused, match=advice):
         await Plug(gateway, home_id=None).run()
+
+
+async def test_an_answered_state_is_not_pushed_again_as_a_later_sign_of_life(gateway, plug):
+    await gateway.answer(gateway.offer("a", ON))
+    for number in range(2):  # The second push leaves after any repeat of the answer would have.
+        plug.connector.push("other", {"sensor.count": number})
+        await eventually(lambda number=number: gateway.requests.count("states") > number)
+    assert gateway.states == {}

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
@@ -69,6 +69,10 @@ class Connector:
         self._states: dict[str, State] = {}
         self._unknown: dict[str, tuple[str, ...]] = {}
         self._unsent: set[str] = set()
+        self._pushing: set[str] = set()
+        """The addresses in the push that is on its way."""
+        self._activity: Counter[str] = Counter()
+        """By address: goes up with each new state and each finished push."""
         self._suspects: set[str] = set()
         self._has_updates = asyncio.Event()
         self._taken: set[str] = set()
@@ -125,6 +129,7 @@ class Connector:
                 raise refusals.exceptions[0] from None
 
     def _merge(self, update: PushedState) -> None:
+        self._activity[update.address] += 1
         before = self._states.get(update.address, {})
         state = {key: value for key, value in before.items() if key not in update.unknown}
         self._states[update.address] = state | update.state
@@ -142,7 +147,11 @@ class Connector:
             await self._gateway.send("PUT", f"{home}/endpoints", declaration)
             self._declared = declaration
         elif self._unsent or self._suspects:
-            await self._gateway.send("POST", f"{home}/states", self._next_push())
+            push = self._next_push()
+            self._pushing = {state.address for state in push.states}
+            await self._gateway.send("POST", f"{home}/states", push)
+            self._activity.update(self._pushing)
+            self._pushing = set()
         else:
             return False
         return True
@@ -170,13 +179,17 @@ class Connector:
             self._merge(PushedState(address=job.address, state=answer.state))
         elif answer.outcome is ReadOutcome.NO_ANSWER:
             self.retract(job.address)
+        activity, taken = self._activity[job.address], False
         try:
             async with asyncio.timeout_at(forgotten), self._answering:
                 await self._gateway.send("POST", f"{home}/jobs/{job.id}/answer", answer)
+                taken = True
         except (Refused, TimeoutError) as error:
             log.warning("The answer to job %s was not taken: %r", job.id, error)
-        if answer.state and job.address in self._states:
-            # The answer and a push may have crossed, so the newest state is pushed once more.
+        # If the answer was lost, or may have crossed a push or another answer, the newest state is
+        # pushed once more. Otherwise it is not: the platform would take it for a new sign of life.
+        crossed = self._activity[job.address] != activity or job.address in self._pushing
+        if answer.state and job.address in self._states and (crossed or not taken):
             self.push(job.address, {})
 
     async def _carry_out(self, job: Job, received: datetime, handle: Handler) -> Answer | None:
