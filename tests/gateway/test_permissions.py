@@ -131,7 +131,10 @@ def walk(world, key, in_sandbox):
     for caller, headers in world.callers.items():
         if path is None:
             home = world.app["sandboxPropertyId"] if in_sandbox else world.home
-            if key == "DELETE /properties/{propertyId}" or key.endswith("/members/me"):
+            # A replacement leaves an enabled thing, which a command to its home would wait for.
+            if key == "DELETE /properties/{propertyId}" or key.endswith(
+                ("/members/me", "/replace")
+            ):
                 home = world.new_home()
             ids = {name: world.new_id(name, home) for name in re.findall(r"{(\w+)}", template)}
             path = template.format(**ids) + "?field=light.on" * key.endswith("/readings")
