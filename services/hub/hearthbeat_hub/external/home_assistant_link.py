@@ -34,7 +34,7 @@ class HomeAssistantLink(Protocol):
 
     @property
     def known_as(self) -> Collection[Peer]:
-        """Home Assistant's host as the hub was given it, and each address at which it has answered."""
+        """The host that the hub was given, and each address at which Home Assistant answered."""
 
     @property
     def refused_events(self) -> Collection[str]: ...
