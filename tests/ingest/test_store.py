@@ -20,8 +20,8 @@ from hearthbeat_ingest.core import access
 from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.store import (
     due_work,
+    gap_records,
     judged_devices,
-    listening_time,
     network_cuts,
     registration,
     registry,
@@ -115,7 +115,7 @@ class World:
 
     async def gaps(self):
         async with self.database.read() as connection:
-            return [(a - T0, b - T0) for a, b in await listening_time.gaps_since(connection, 0)]
+            return [(a - T0, b - T0) for a, b in await gap_records.gaps_since(connection, 0)]
 
     def _store(self, stream, subject, payload):
         self._waiting[stream].append(Delivery(subject, payload, next(self._sequence), self.now))
@@ -126,7 +126,7 @@ async def world(database_url, monkeypatch):
     database = Database(database_url)
     await schema.migrate(database, "ingest")
     async with database.write() as connection:
-        await listening_time.adopt(connection, [stream.name for stream in STREAMS])
+        await gap_records.adopt(connection, [stream.name for stream in STREAMS])
         await due_work.add_chores(connection)
     made = World(database)
     clock = type("Clock", (), {"time": staticmethod(lambda: made.now)})

@@ -17,6 +17,7 @@ from tests.upgrades.kept import FIXTURES, MEMBER, count_rows, platform_on
 from tests.upgrades.releases import COMMITS
 
 LISTS = ("members", "rooms", "devices", "endpoints", "routines", "connectors", "notifications")
+SECRETS = ("admin-token", "secret-key")
 
 
 def live(api):
@@ -27,6 +28,10 @@ def live(api):
     api.call("PUT", f"{path}/members/{member}", {"role": "member"})
     device = api.new_device(home, "generic", "Küche 温度計")
     api.call("POST", f"{path}/refresh")
+    batch = api.call("POST", "/batches", {"model": "Plug", "kind": "node", "serials": ["01", "02"]})
+    api.call("POST", f"{path}/claims", {"claimCode": batch["items"][0]["claimCode"]})
+    api.call("POST", "/webhooks", {"url": "http://hook.invalid/", "kinds": ["alarm.raised"]})
+    api.call("POST", f"{path}/invitations", {"email": "guest@example.org", "role": "viewer"})
 
     def start(*steps):
         return api.call("POST", f"/routines/{api.new_routine(home, do=steps)}/run", {})["id"]
@@ -45,7 +50,8 @@ def live(api):
     named = {"kind": "let", "values": {"hour": {"template": "{{ now.hour }}"}}}
     waiting = start(named, {"kind": "parallel", "branches": branches}, hook)
     wait_for(lambda: api.read(f"/runs/{waiting}")["status"] == "running")
-    paths = [path, f"/runs/{finished}", "/developer-apps", *(f"{path}/{name}" for name in LISTS)]
+    paths = [path, f"/runs/{finished}", "/developer-apps", "/batches"]
+    paths += (f"{path}/{name}" for name in LISTS)
     return {
         "home": home,
         "device": device["mqtt"],
@@ -76,7 +82,7 @@ def keep(target, server_url):
         if server_url is None:
             backups.write(platform.data, target / "backup.zip")
             (target / "data").mkdir()
-            for path in [*platform.data.glob("*.db*"), platform.data / "admin-token"]:
+            for path in [*platform.data.glob("*.db*"), *(platform.data / it for it in SECRETS)]:
                 shutil.copy(path, target / "data")
             return
         for name, url in urls.items():

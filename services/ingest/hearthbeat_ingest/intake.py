@@ -21,7 +21,7 @@ from hearthbeat_ingest import metrics, poison_messages
 from hearthbeat_ingest.broker import streams
 from hearthbeat_ingest.broker.streams import Stream
 from hearthbeat_ingest.broker.ticks import Ticker
-from hearthbeat_ingest.store import due_work, listening_time
+from hearthbeat_ingest.store import due_work, gap_records
 from hearthbeat_ingest.store.stream_batches import StreamBatch
 from hearthbeat_streams import backlog_time
 from hearthbeat_streams.platform_bus import PlatformBus
@@ -123,12 +123,12 @@ class Intake:
 
     async def _open(self, stream: Stream) -> Puller:
         async with self._database.read() as connection:
-            sequence, heard_to = await listening_time.position(connection, stream.name)
+            sequence, heard_to = await gap_records.position(connection, stream.name)
         if sequence > (await self._bus.jetstream.stream_info(stream.name)).state.last_seq:
             log.warning("%s has lost messages, and is read again by time", stream.name)
             sequence = 0
             async with self._database.write() as connection:
-                await listening_time.move(connection, [(stream.name, sequence, heard_to)])
+                await gap_records.move(connection, [(stream.name, sequence, heard_to)])
         start = sequence + 1 if sequence else datetime.fromtimestamp(heard_to, UTC)
         return await Puller.starting_at(self._bus.client, stream.name, start)
 

@@ -21,7 +21,7 @@ from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.core.gaps import gaps_between, joined
 from hearthbeat_ingest.factory import claims, device_batches, releases
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import judged_devices, listening_time, lookup, registration, registry
+from hearthbeat_ingest.store import gap_records, judged_devices, lookup, registration, registry
 from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
 from hearthbeat_ingest.tables import devices, homes, status_changes
 from hearthbeat_model.document import is_id
@@ -309,6 +309,6 @@ class Ingest(IngestServiceServicer):
 async def _gaps(connection: AsyncConnection, since: float) -> list[Span]:
     """The recorded gaps and, while the platform is not listening, the present one."""
     now = time.time()
-    heard_to = await connection.scalar(select(listening_time.HEARD_TO)) or now
-    gaps = await listening_time.gaps_since(connection, since)
+    heard_to = await connection.scalar(select(gap_records.HEARD_TO)) or now
+    gaps = await gap_records.gaps_since(connection, since)
     return [render.span(gap) for gap in joined([*gaps, *gaps_between([heard_to, now])])]

@@ -29,7 +29,7 @@ from hearthbeat_ingest.core.mishaps import Mishap
 from hearthbeat_ingest.intake import Intake
 from hearthbeat_ingest.rpc import Ingest
 from hearthbeat_ingest.settings import Settings
-from hearthbeat_ingest.store import due_work, fleet_counts, listening_time, network_cuts
+from hearthbeat_ingest.store import due_work, fleet_counts, gap_records, network_cuts
 from hearthbeat_ingest.sweep import sweep
 from hearthbeat_streams.consumers import EventHandlers, consume_events
 from hearthbeat_streams.platform_bus import PlatformBus
@@ -90,7 +90,7 @@ async def start(settings: Settings) -> AsyncIterator[str]:
 async def _prepare(runtime: Runtime, layout: list[streams.Stream]) -> None:
     await streams.declare(runtime.bus, layout)
     async with runtime.database.write() as connection:
-        await listening_time.adopt(connection, [stream.name for stream in layout])
+        await gap_records.adopt(connection, [stream.name for stream in layout])
         await due_work.add_chores(connection)
 
 

@@ -20,7 +20,7 @@ from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.status import Status
 from hearthbeat_ingest.store import judged_devices, registry
 from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
-from hearthbeat_ingest.store.listening_time import HEARD_TO
+from hearthbeat_ingest.store.gap_records import HEARD_TO
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
 from hearthbeat_model.releases import Forget
 from hearthbeat_model.topics import Channel

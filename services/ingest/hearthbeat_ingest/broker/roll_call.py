@@ -12,7 +12,7 @@ from hearthbeat_chassis.database import Database
 from hearthbeat_ingest.broker.nodes import BrokerNodes, NoAnswer
 from hearthbeat_ingest.core.evidence import DeviceEvidence
 from hearthbeat_ingest.core.gaps import Span
-from hearthbeat_ingest.store import due_work, listening_time, network_cuts
+from hearthbeat_ingest.store import due_work, gap_records, network_cuts
 from hearthbeat_ingest.store.device_writes import DeviceInputs, in_chunks, record
 from hearthbeat_ingest.store.due_work import Chore
 from hearthbeat_ingest.tables import devices
@@ -44,11 +44,11 @@ async def call_everyone(database: Database, nodes: BrokerNodes) -> None:
 
 
 async def ask_about_goodbyes(database: Database, nodes: BrokerNodes) -> None:
-    due = select(devices.c.id).where(devices.c.ask_at <= listening_time.HEARD_TO)
+    due = select(devices.c.id).where(devices.c.ask_at <= gap_records.HEARD_TO)
     claim = (
         devices.update()
         .where(devices.c.id.in_(due.correlate(None).with_for_update(skip_locked=True)))
-        .values(ask_at=listening_time.HEARD_TO + RETRY)
+        .values(ask_at=gap_records.HEARD_TO + RETRY)
         .returning(devices.c.id, devices.c.closed_at, devices.c.timed_out_at)
     )
     async with database.write() as connection:
@@ -95,5 +95,5 @@ async def _answer_or_gap(database: Database, question: Awaitable[_Answer]) -> _A
         # The gap reaches to the next try, so that a run of failures is one gap.
         gap = Span(started, max(time.time(), started + RETRY) + 1)
         async with database.write() as connection:
-            await listening_time.add_gaps(connection, [gap], "no_roll_call")
+            await gap_records.add_gaps(connection, [gap], "no_roll_call")
         return None

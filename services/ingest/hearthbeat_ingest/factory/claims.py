@@ -21,7 +21,7 @@ from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.possession import Proof
 from hearthbeat_ingest.core.status import StatusReason
 from hearthbeat_ingest.factory import releases
-from hearthbeat_ingest.store import judged_devices, listening_time, registry
+from hearthbeat_ingest.store import gap_records, judged_devices, registry
 from hearthbeat_ingest.store.device_writes import ColumnValues, update_each
 from hearthbeat_ingest.store.judged_devices import JudgedDevice
 from hearthbeat_ingest.tables import NO_HOME, devices, status_changes
@@ -92,7 +92,7 @@ async def _catch_up(database: Database, nodes: BrokerNodes) -> list[Span]:
     give_up_at = time.monotonic() + CATCHING_UP
     while time.monotonic() < give_up_at:
         async with database.read() as connection:
-            if (await connection.scalar(select(listening_time.HEARD_TO)) or NEVER) >= census.at:
+            if (await connection.scalar(select(gap_records.HEARD_TO)) or NEVER) >= census.at:
                 break
         await asyncio.sleep(_LOOK_AGAIN)
     return [Span(start, start) for start in census.starts]
@@ -112,7 +112,7 @@ async def _require_proof(
     now: float,
 ) -> None:
     since = now - possession.FRESH_FOR - possession.RECONNECTING
-    outages = [*await listening_time.gaps_since(connection, since), *broker_starts]
+    outages = [*await gap_records.gaps_since(connection, since), *broker_starts]
     row, evidence = judged.row, judged.subject.evidence
     empties_itself = (
         row.kind == DeviceKind.HUB and hub_erasure.last_forgotten(row.telemetry) is not None

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.core.gaps import ListeningRecord, Span
 from hearthbeat_ingest.core.status import Status, after_setback, subject_of
-from hearthbeat_ingest.store import listening_time
+from hearthbeat_ingest.store import gap_records
 from hearthbeat_ingest.store.device_writes import ColumnValues, evidence_of, update_each
 from hearthbeat_ingest.tables import (
     EVIDENCE,
@@ -31,13 +31,13 @@ async def apply(connection: AsyncConnection, now: float, seconds: float) -> None
     """
     cut = gaps.delete().where(gaps.c.ends_at > now).returning(gaps.c.starts_at)
     if starts := [start for start in await connection.scalars(cut) if start < now]:
-        await listening_time.add_gaps(connection, [Span(min(starts), now)], "no_ticks")
+        await gap_records.add_gaps(connection, [Span(min(starts), now)], "no_ticks")
     await connection.execute(relay_absences.delete().where(relay_absences.c.ends_at > now))
     for table in (chores, evictions):
         await connection.execute(table.update().values(due_at=NEVER))
     await _move_history(connection, datetime.fromtimestamp(now, UTC))
 
-    listening = ListeningRecord(now, await listening_time.gaps_since(connection, NEVER))
+    listening = ListeningRecord(now, await gap_records.gaps_since(connection, NEVER))
     columns = devices.c["id", "kind", "grace_seconds", "swept_status", "swept_since"]
     everyone = select(*columns, *EVIDENCE).order_by(devices.c.id).with_for_update()
     changes: dict[str, ColumnValues] = {}

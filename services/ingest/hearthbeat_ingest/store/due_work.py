@@ -11,7 +11,7 @@ from hearthbeat_chassis.database import insert
 from hearthbeat_chassis.prepared import Prepared
 from hearthbeat_chassis.row_locks import take_unlocked
 from hearthbeat_ingest.core.evidence import NEVER
-from hearthbeat_ingest.store.listening_time import HEARD_TO
+from hearthbeat_ingest.store.gap_records import HEARD_TO
 from hearthbeat_ingest.tables import chores, devices, evictions, homes
 
 

@@ -27,7 +27,7 @@ from hearthbeat_chassis.database import Database, insert, try_lock
 from hearthbeat_ingest.core.evidence import NEVER
 from hearthbeat_ingest.core.offline_rates import ENOUGH_DEVICES, StatusCounts
 from hearthbeat_ingest.core.status import Status
-from hearthbeat_ingest.store.listening_time import HEARD_TO
+from hearthbeat_ingest.store.gap_records import HEARD_TO
 from hearthbeat_ingest.tables import TRAITS, devices, fleet_count_changes, fleet_counts
 
 MOST_GROUPS = 100

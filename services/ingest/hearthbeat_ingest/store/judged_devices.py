@@ -24,7 +24,7 @@ from hearthbeat_ingest.core.status import (
     judge,
     subject_of,
 )
-from hearthbeat_ingest.store import listening_time, network_cuts
+from hearthbeat_ingest.store import gap_records, network_cuts
 from hearthbeat_ingest.store.device_writes import evidence_of
 from hearthbeat_ingest.tables import EVIDENCE, devices, homes, relay_absences
 
@@ -69,7 +69,7 @@ class DeviceRow(NamedTuple):
 # One statement, so that the evidence is as complete as `heard_to` says.
 DEVICES = select(
     *((devices if name in devices.c else homes).c[name] for name in DeviceRow._fields),
-    listening_time.HEARD_TO,
+    gap_records.HEARD_TO,
     *EVIDENCE,
 ).select_from(devices.outerjoin(homes, homes.c.id == devices.c.home_id))
 _ONE: Select[Any] = DEVICES.where(devices.c.id == bindparam("device"))
@@ -127,7 +127,7 @@ async def _judged(
     if doubted:
         oldest = min(each.subject.evidence.last_seen for each in doubted.values()) - 2 * NEAR_A_GAP
         listening = ListeningRecord(
-            listening.heard_to, await listening_time.gaps_since(connection, oldest)
+            listening.heard_to, await gap_records.gaps_since(connection, oldest)
         )
         relay_ids = {each.row.relay_id for each in doubted.values() if each.row.relay_id}
         away = await _absences(connection, relay_ids, oldest, listening.heard_to)

@@ -13,7 +13,7 @@ from hearthbeat_ingest.core.gaps import Span
 from hearthbeat_ingest.core.kinds import DeviceKind
 from hearthbeat_ingest.core.network_cut import KEEPALIVE_TIMEOUT, OPEN, SHORT_GRACE, Session
 from hearthbeat_ingest.core.status import LAST_WORDS, Status
-from hearthbeat_ingest.store import listening_time
+from hearthbeat_ingest.store import gap_records
 from hearthbeat_ingest.tables import devices
 
 # Enough devices to tell whether a tenth of a large installation is being heard.
@@ -28,7 +28,7 @@ CAUSE = "blackout"
 
 async def record(connection: AsyncConnection, last_close: float) -> None:
     if found := await _find(connection, last_close):
-        await listening_time.add_gaps(connection, [found], CAUSE)
+        await gap_records.add_gaps(connection, [found], CAUSE)
 
 
 async def prolong(database: Database) -> None:
@@ -37,9 +37,9 @@ async def prolong(database: Database) -> None:
     An orderly close shows that the network is not cut.
     """
     async with database.read() as connection:
-        latest = select(func.max(devices.c.closed_at), listening_time.HEARD_TO)
+        latest = select(func.max(devices.c.closed_at), gap_records.HEARD_TO)
         last, now = (time or 0 for time in (await connection.execute(latest)).one())
-        if not (0 < now - last < LONGEST and await listening_time.gaps_since(connection, last - 1)):
+        if not (0 < now - last < LONGEST and await gap_records.gaps_since(connection, last - 1)):
             return
         timed_out = exists().where(devices.c.closed_at == last, devices.c.timed_out_at == last)
         if not await connection.scalar(select(timed_out)):
@@ -50,14 +50,14 @@ async def prolong(database: Database) -> None:
         if not await _find(connection, last):
             return
     async with database.write() as connection:
-        await listening_time.add_gaps(connection, [Span(last, now)], CAUSE)
+        await gap_records.add_gaps(connection, [Span(last, now)], CAUSE)
 
 
 async def in_doubt(connection: AsyncConnection, timeouts: Mapping[str, float]) -> set[str]:
     """Pick the devices whose sessions may have timed out because the platform is cut off."""
     if not timeouts:
         return set()
-    now = await connection.scalar(select(listening_time.HEARD_TO)) or 0
+    now = await connection.scalar(select(gap_records.HEARD_TO)) or 0
     start = max(min(timeouts.values()), now - KEEPALIVE_TIMEOUT)
     sessions = await sample(connection, Span(start, now))
     return {
@@ -68,7 +68,7 @@ async def in_doubt(connection: AsyncConnection, timeouts: Mapping[str, float]) -
 async def sample(connection: AsyncConnection, during: Span) -> Sequence[Session]:
     return await _sessions(
         connection,
-        _closed(during.start, during.end) | listening_time.still_open(during.start),
+        _closed(during.start, during.end) | gap_records.still_open(during.start),
         SAMPLE,
     )
 
@@ -80,7 +80,7 @@ async def _find(connection: AsyncConnection, last_close: float) -> Span | None:
     if count < network_cut.FEWEST_HOMES:
         return None
     most_spared = count // (network_cut.SPARED_ONE_IN - 1)
-    spared = await _sessions(connection, listening_time.still_open(start), most_spared + 1)
+    spared = await _sessions(connection, gap_records.still_open(start), most_spared + 1)
     if len(spared) > most_spared:
         return None
     return network_cut.find([*await _sessions(connection, closed, count), *spared])

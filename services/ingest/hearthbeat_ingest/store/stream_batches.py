@@ -12,7 +12,7 @@ from hearthbeat_ingest.broker.streams import SESSIONS, Stream
 from hearthbeat_ingest.core import evidence, health, payloads
 from hearthbeat_ingest.core.gaps import Span, clock_setback, gaps_between
 from hearthbeat_ingest.core.mishaps import Mishap
-from hearthbeat_ingest.store import clock_correction, listening_time, network_cuts
+from hearthbeat_ingest.store import clock_correction, gap_records, network_cuts
 from hearthbeat_ingest.store.device_writes import DeviceInputs, record
 from hearthbeat_model.topics import MAX_PAYLOAD_BYTES, Channel
 
@@ -32,9 +32,7 @@ async def commit(connection: AsyncConnection, batches: Sequence[StreamBatch]) ->
 
     Two replicas may offer the same batch, so messages before the stored position are skipped.
     """
-    stored = await listening_time.lock_positions(
-        connection, [batch.stream.name for batch in batches]
-    )
+    stored = await gap_records.lock_positions(connection, [batch.stream.name for batch in batches])
     inputs, count = DeviceInputs(), 0
     moves, gaps, setbacks = [], [], []
     for batch in batches:
@@ -57,13 +55,11 @@ async def commit(connection: AsyncConnection, batches: Sequence[StreamBatch]) ->
         moves.append((batch.stream.name, fresh[-1].sequence, heard_to))
 
     await record(connection, inputs)
-    await listening_time.move(connection, moves)
-    await listening_time.add_gaps(connection, gaps, "no_ticks")
+    await gap_records.move(connection, moves)
+    await gap_records.add_gaps(connection, gaps, "no_ticks")
     if closes := [f.closed_at for facts in inputs.facts.values() for f in facts if f.closed_at]:
-        masses = await listening_time.find_mass_disconnects(
-            connection, Span(min(closes), max(closes))
-        )
-        await listening_time.add_gaps(connection, masses, "mass_disconnect")
+        masses = await gap_records.find_mass_disconnects(connection, Span(min(closes), max(closes)))
+        await gap_records.add_gaps(connection, masses, "mass_disconnect")
         await network_cuts.record(connection, max(closes))
     if setbacks:
         now, seconds = max(setbacks)
