@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.plain_routines import is_plain
+from hearthbeat_model.routine import Step
 from hearthbeat_routines.core.contents import Contents
 from tests.routines.house import (
     COFFEE,
@@ -38,6 +39,14 @@ from tests.routines.house import (
 )
 
 RELEASED = {"features": ("fades", "relative_values")}
+FEATURES_IN_0_4_0 = (
+    *("fades", "relative_values", "pairing", "language", "variables", "readings", "shadow"),
+    *("rehearsal", "if_running"),
+)
+STEPS_IN_0_4_0 = {
+    *("thing", "room", "wait", "notify", "say", "music", "security", "routine", "if", "wait_for"),
+    *("repeat", "let", "stop", "parallel", "remember", "restore", "call", "publish", "http"),
+}
 HEADING = InstalledSet(
     protocol=2, version=1, property_id="h", epoch=1, zone="UTC", latitude=0, longitude=0
 )
@@ -179,6 +188,17 @@ def test_each_new_part_reaches_a_new_hub_whole_and_a_released_hub_not_at_all(par
         old = compiled(definition, define(call("r"), id="parent"), layout=HOME, **RELEASED)
         assert not is_plain(routine), entry
         assert [it.obstacle for it in old.assessments.values()] == ["hub_too_old"] * 2
+
+
+def test_a_step_that_release_0_4_0_lacks_needs_a_feature_of_its_own():
+    """A new step needs `language` by itself, but a hub may list that and not know the step."""
+    kinds = TypeAdapter(Step).json_schema()["discriminator"]["mapping"].keys()
+    assert kinds >= STEPS_IN_0_4_0
+    examples = {entry["kind"]: entry for entry, _ in STEPS}
+    for kind in kinds - STEPS_IN_0_4_0:
+        assert kind in examples, f"Give {kind} a row in STEPS."
+        old = compiled(define(examples[kind]), layout=HOME, features=FEATURES_IN_0_4_0)
+        assert old.assessments["r"].obstacle == "hub_too_old", f"Give {kind} a feature."
 
 
 def test_an_option_is_new_only_away_from_its_default():

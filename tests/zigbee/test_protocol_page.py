@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from hearthbeat_model.chunks import checksum
+from hearthbeat_model.features import Feature
 from hearthbeat_model.installed import InstalledSet
 from hearthbeat_model.run_messages import Chunk, RunsDown, RunsUp
 from hearthbeat_model.thing_messages import ThingsDown, ThingsUp
@@ -46,3 +47,11 @@ def test_every_field_is_named():
     shapes = DOCUMENTS.json_schema()["$defs"].values()
     fields = {name for shape in shapes for name in shape.get("properties", ())}
     assert {name for name in fields if not re.search(f'[`"]{name}[`"?]', PAGE)} == set()
+
+
+def test_every_feature_and_every_kind_in_a_routine_is_named():
+    shapes = InstalledSet.model_json_schema()["$defs"].values()
+    keys = [shape["properties"]["k"] for shape in shapes if "k" in shape.get("properties", ())]
+    kinds = {kind for key in keys for kind in key.get("enum") or [key["const"]]}
+    assert kinds >= {"room", "wait_for"}
+    assert {name for name in (*kinds, *Feature) if f"`{name}`" not in PAGE} == set()

@@ -125,6 +125,7 @@ APPLICATION: Mapping[str, Need] = {
     "POST /properties/{propertyId}/devices": Need.MANAGE,
     "GET /devices/{deviceId}": Need.VIEW,
     "PATCH /devices/{deviceId}": Need.MANAGE,
+    # For the home's hub, ingest also asks for an owner: see `spare_home_hub` in its `checks.py`.
     "DELETE /devices/{deviceId}": Need.MANAGE,
     "POST /devices/{deviceId}/credentials": Need.MANAGE,
     "POST /properties/{propertyId}/claims": Need.MANAGE,

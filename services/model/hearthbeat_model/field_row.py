@@ -76,7 +76,7 @@ class FieldRow:
     phrase: str = ""
     """How a value reads in a list of a thing's state, such as "{} open".
 
-    If this is empty, the value follows the label.
+    If this is empty, the value follows the label, but a flag with its own `states` has no label.
     """
     states: tuple[str, str] = ("no", "yes")
     """The words for false and for true, as a state: "off" and "on"."""

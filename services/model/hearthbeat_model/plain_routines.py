@@ -1,7 +1,8 @@
 """Whether a routine uses only what a hub without the feature `language` can run.
 
 Such a hub ignores a field that it does not know. So the table lists what it does know, and any
-kind or field that is added to `installed.py` counts as new without being named here.
+kind or field that is added to `installed.py` counts as new without being named here. That keeps it
+only from hubs without `language`, so an addition still needs a feature of its own.
 """
 
 from collections.abc import Mapping

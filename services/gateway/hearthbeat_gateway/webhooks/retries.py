@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 TRIED_FOR = timedelta(days=3)
+"""How long after it was queued or replayed a delivery is given up, which `history` does."""
 KEPT_FOR = timedelta(days=7)
 """How long a delivery is kept after it was delivered or given up."""
 

@@ -144,6 +144,7 @@ def reviewed(thing: Thing, now: datetime) -> tuple[Thing, list[Finding]]:
     """Update the thing's episodes, and return the findings that have just begun one.
 
     An episode is the time for which a finding lasts. The household is notified once for each.
+    It is stored as `[began]`, or as `[began, recovered]` while a low battery reads well again.
     """
     found = {f.episode: f for f in _findings(thing, None)}
     if thing.left_at or not (found or thing.episodes):

@@ -38,6 +38,7 @@ from hearthbeat_model.wanted_state import (
     without_levels_if_off,
 )
 
+# An unlock that is held up for longer fails as `too_late`, since whoever wanted it may have gone.
 LATEST_UNLOCK = timedelta(seconds=30).total_seconds()
 # How long a round trip through the route clears an unlock to leave.
 CLEARANCE = timedelta(seconds=2).total_seconds()
