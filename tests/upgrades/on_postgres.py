@@ -3,7 +3,7 @@
 import os
 
 from hearthbeat_cli import main
-from hearthbeat_cli.demo import past
+from hearthbeat_cli.demo import past_week
 from hearthbeat_cli.operating import services
 
 _start = services.start
@@ -18,6 +18,6 @@ async def leave_the_hub_as_it_is(*_):
 
 
 if __name__ == "__main__":
-    past.backdate_hub = leave_the_hub_as_it_is
+    past_week.backdate_hub = leave_the_hub_as_it_is
     services.start = start
     main.main()
