@@ -28,8 +28,8 @@ class Household:
         self.id = self.api.new_home(timeZone="UTC")
         self.device = self.api.new_device(self.id, "hub")
         self.start_hub()
-        wait_for(lambda: len(self.endpoints()) == 7)
-        self.ids = {name: thing["id"] for name, thing in self.endpoints().items()}
+        wait_for(lambda: len(self.things()) == 7)
+        self.ids = {name: thing["id"] for name, thing in self.things().items()}
         self.until_reachable()
 
     def start_hub(self):

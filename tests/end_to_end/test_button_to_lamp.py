@@ -31,13 +31,13 @@ def test_a_press_turns_a_lamp_on_and_history_confirms_it(home, on_press):
     [run] = home.history(routine, 1)
     assert (run["cause"], run["status"], results(run)) == ("button", "succeeded", ["confirmed"])
     assert home.writes("hall/lamp") == ["on"]
-    assert wait_for(lambda: home.endpoints()["hall/lamp"]["state"].get("light.on"))
+    assert wait_for(lambda: home.things()["hall/lamp"]["state"].get("light.on"))
 
 
 def test_a_press_switches_a_nodes_thing_once_by_way_of_the_platform(home, tmp_path):
     node, log = home.api.new_device(home.id, "node"), tmp_path / "plug.log"
     with plug(node["mqtt"], log):
-        thing = wait_for(lambda: (it := home.endpoints().get("Plug")) and it["state"] and it)
+        thing = wait_for(lambda: (it := home.things().get("Plug")) and it["state"] and it)
         assert (thing["deviceId"], thing["connectorId"]) == (node["id"], None)
         press = {"kind": "button", "thingId": home.ids["remote"], "action": "single"}
         toggle = {"kind": "thing", "thingId": thing["id"], "set": {"switch.on": "toggle"}}
@@ -49,7 +49,7 @@ def test_a_press_switches_a_nodes_thing_once_by_way_of_the_platform(home, tmp_pa
         assert log.read_text() == "relay on\n"
         home.api.call("DELETE", f"/routines/{routine}")
         home.api.call("DELETE", f"/devices/{node['id']}")
-        wait_for(lambda: "Plug" not in home.endpoints())
+        wait_for(lambda: "Plug" not in home.things())
 
 
 def test_a_lamp_that_acknowledges_and_stays_off_is_not_confirmed(home, on_press):
@@ -59,7 +59,7 @@ def test_a_lamp_that_acknowledges_and_stays_off_is_not_confirmed(home, on_press)
     [run] = home.history(routine, 1)
     assert (run["status"], results(run)) == ("failed", ["failed"])
     assert home.writes("porch") == ["on"]
-    assert home.endpoints()["porch"]["state"]["light.on"] is False
+    assert home.things()["porch"]["state"]["light.on"] is False
 
     def told():
         kinds = [each["kind"] for each in home.api.items(f"/properties/{home.id}/notifications")]

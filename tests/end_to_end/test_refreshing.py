@@ -86,9 +86,9 @@ def test_a_refresh_with_zigbee2mqtt_frozen_marks_nothing(home):
 
 
 def test_a_revived_lamp_returns_by_itself_at_a_recheck(home, porch):
-    assert home.endpoints()["porch"]["unreachableSince"] == porch[1]["unreachableSince"]
+    assert home.things()["porch"]["unreachableSince"] == porch[1]["unreachableSince"]
     home.radio.control(device="porch", mode="ok")
-    wait_for(lambda: home.endpoints()["porch"]["status"] == "online", timeout=140, interval=1)
+    wait_for(lambda: home.things()["porch"]["status"] == "online", timeout=140, interval=1)
 
     def told():
         notes = home.api.items(f"/properties/{home.id}/notifications")

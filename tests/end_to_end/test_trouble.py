@@ -41,7 +41,7 @@ def test_no_unlock_waits_in_a_frozen_zigbee2mqtt_and_the_household_is_told_once(
             *(home.api.read(p)["explanation"] for p in pages),
         ]
         assert all("Zigbee2MQTT" in text for text in texts), texts
-        assert "offline" not in {thing["status"] for thing in home.endpoints().values()}
+        assert "offline" not in {thing["status"] for thing in home.things().values()}
     finally:
         home.zigbee2mqtt.send_signal(signal.SIGCONT)
     wait_for(lambda: told(home, "recovered"))
