@@ -8,13 +8,15 @@ apt-install = $(SUDO) apt-get update -qq && \
 PROTOS := $(wildcard protos/hearthbeat/*/v1/*.proto)
 
 PYTEST := $(BIN)/pytest --numprocesses 8 --dist loadfile --no-loadscope-reorder
-.PHONY: generate run test test-console lint protos migration schemas reference lock dev programs
+.PHONY: generate run test test-release test-console lint protos migration schemas reference lock dev programs
 
 run: .venv/.run  ## Set up, then start the platform with a demo house
 	$(BIN)/hearthbeat up --demo $(ARGS)
 
-test: dev programs  ## Set up, then run the tests, other than those in a browser
-	$(PYTEST) --ignore tests/console $(ARGS)
+test: dev programs  ## Set up, then run the tests, other than those of the two targets below
+	$(PYTEST) --ignore tests/console --ignore tests/deploy --ignore tests/upgrades $(ARGS)
+test-release: dev programs  ## Test the chart, Compose, systemd units, and earlier releases' data and hubs
+	$(PYTEST) --numprocesses 4 tests/deploy tests/upgrades $(ARGS)
 test-console: dev programs  ## Run the console's tests in Chromium
 	$(PYTEST) --numprocesses 4 tests/console $(ARGS)
 

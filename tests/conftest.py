@@ -15,10 +15,9 @@ gc.set_threshold(50_000)  # At the default, collections take a seventh of the te
 
 
 def pytest_collection_modifyitems(items):
-    """The files that mostly wait on real processes start first, so that none is left for last."""
-    items.sort(
-        key=lambda item: item.path.parent.name not in ("end_to_end", "connector", "upgrades")
-    )
+    """The longest files start first, so that none is left to run alone at the end."""
+    first = ("end_to_end", "connector", "simulation", "upgrades")
+    items.sort(key=lambda item: item.path.parent.name not in first)
 
 
 @pytest.fixture(scope="session")
