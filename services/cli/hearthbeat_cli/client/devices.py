@@ -57,8 +57,7 @@ def new_password(out: Terminal, home: Home, name: str) -> Exit:
 def remove(out: Terminal, home: Home, name: str, *, yes: bool) -> Exit:
     device = home.devices[home.device_names.find(name)]
     loss = " Routines stop until the home has another hub." * (device.id == home.hub.device_id)
-    if not (yes or out.confirm(f"Remove {quoted(device.name)} and its history?{loss}")):
-        out.line("Nothing was changed.")
+    if out.declined(f"Remove {quoted(device.name)} and its history?{loss}", yes=yes):
         return Exit.DID_NOT_RUN
     home.api.delete(f"/devices/{device.id}")
     out.data({"id": device.id, "removed": True})

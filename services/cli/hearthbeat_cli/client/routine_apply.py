@@ -49,8 +49,7 @@ def apply(out: Terminal, home: Home, file: str, *, dry_run: bool, prune: bool, y
         if saved and not saved.shadow and ends_runs:
             runs.warn_if_under_way(out, home, saved)
     if changes and not dry_run:
-        if not (yes or out.confirm("Apply?")):
-            out.line("Nothing was changed.")
+        if out.declined("Apply?", yes=yes):
             return Exit.DID_NOT_RUN
         carry_out(home, file, changes)
         home = once_the_hub_has_them(out, home)

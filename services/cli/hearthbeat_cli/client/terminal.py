@@ -80,9 +80,12 @@ class Terminal:
             self.line(bold(title))
             self.table(rows)
 
-    def confirm(self, question: str) -> bool:
-        """Ask the user. With `--json` or without a terminal, the answer is yes."""
-        return self.as_json or not sys.stdin.isatty() or typer.confirm(safe(question), err=True)
+    def declined(self, question: str, *, yes: bool) -> bool:
+        """Ask the user, unless there is `--yes`, `--json` or no terminal. A no is acknowledged."""
+        if yes or self.as_json or not sys.stdin.isatty() or typer.confirm(safe(question), err=True):
+            return False
+        self.line("Nothing was changed.")
+        return True
 
     def complain(self, *lines: str) -> None:
         """Print on standard error, even with `--json`."""

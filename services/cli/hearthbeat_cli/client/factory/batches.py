@@ -14,7 +14,6 @@ from hearthbeat_cli.client import sign_in
 from hearthbeat_cli.client.api import Api, Refused
 from hearthbeat_cli.client.exits import Exit, Stop
 from hearthbeat_cli.client.factory import labels, serials, sheets
-from hearthbeat_cli.client.factory.claims import declined
 from hearthbeat_cli.client.factory.labels import Label
 from hearthbeat_cli.client.resources import Batch
 from hearthbeat_cli.client.terminal import Terminal, bold, dim, styled
@@ -79,7 +78,7 @@ def show_all(out: Terminal, api: Api) -> Exit:
 
 
 def delete(out: Terminal, api: Api, batch_id: str, *, yes: bool) -> Exit:
-    if declined(out, "Its devices will never connect again. Delete the batch?", yes=yes):
+    if out.declined("Its devices will never connect again. Delete the batch?", yes=yes):
         return Exit.DID_NOT_RUN
     api.delete(f"/batches/{quote(batch_id.strip().lower(), safe='')}")
     out.data({"id": batch_id})

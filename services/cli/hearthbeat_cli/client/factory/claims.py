@@ -21,7 +21,7 @@ def claim(out: Terminal, home: Home, typed: str, name: str | None) -> Exit:
 
 def release(out: Terminal, home: Home, name: str, *, yes: bool) -> Exit:
     device = home.devices[home.device_names.find(name)]
-    if declined(out, f"Its history and its things go. Release {device.name}?", yes=yes):
+    if out.declined(f"Its history and its things go. Release {device.name}?", yes=yes):
         return Exit.DID_NOT_RUN
     home.api.post(f"/devices/{device.id}/release")
     out.data({"id": device.id})
@@ -33,16 +33,9 @@ def release(out: Terminal, home: Home, name: str, *, yes: bool) -> Exit:
 def retire(out: Terminal, api: Api, device_id: str, *, yes: bool) -> Exit:
     path = f"/devices/{quote(device_id.strip().lower(), safe='')}"
     device = api.get(Device, path)
-    if declined(out, f"It will never connect again. Retire {device.name}?", yes=yes):
+    if out.declined(f"It will never connect again. Retire {device.name}?", yes=yes):
         return Exit.DID_NOT_RUN
     api.post(f"{path}/retire")
     out.data({"id": device.id})
     out.line(bold(device.name), " is retired.")
     return Exit.FINE
-
-
-def declined(out: Terminal, question: str, *, yes: bool) -> bool:
-    if yes or out.confirm(question):
-        return False
-    out.line("Nothing was changed.")
-    return True
